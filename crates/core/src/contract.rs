@@ -1,0 +1,174 @@
+//! What a run is set up with, and the acceptance contract that freezes it.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::graph::Graph;
+use crate::identity::Identity;
+use crate::packet::PlanReply;
+use crate::registry::{Model, Registry};
+use crate::task::{Profile, Task, Terms};
+use crate::{Digest, FORMAT, ModelId, Oid, Result, RunId};
+
+/// Everything that is fixed before any model is called: a ledger's first entry.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    pub run: RunId,
+    pub task: Task,
+    pub graph: Graph,
+    pub registry: Registry,
+    pub supervisor: ModelId,
+    pub named_worker: Option<ModelId>,
+    pub source: Source,
+    pub base: Base,
+    pub containment: Containment,
+    pub baseline: Baseline,
+}
+
+/// Where the user's work is.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    /// The top of the git working tree, or the folder itself outside git.
+    pub root: PathBuf,
+    /// The artifact root, relative to `root`.
+    pub prefix: PathBuf,
+    pub in_git: bool,
+}
+
+impl Source {
+    pub fn artifact_root(&self) -> PathBuf {
+        self.root.join(&self.prefix).components().collect()
+    }
+}
+
+/// The working tree as it stood at the start.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Base {
+    pub head: Option<Oid>,
+    /// `head`, or a child of it that holds the uncommitted changes.
+    pub commit: Oid,
+    pub tree: Oid,
+    /// Ignored dependency folders, which the copies borrow read-only.
+    pub borrowed: Vec<PathBuf>,
+}
+
+/// How processes are contained, and what that leaves open.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Containment {
+    pub backend: Backend,
+    pub gaps: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Backend {
+    Landlock,
+    /// The user passed `--no-sandbox`.
+    None,
+}
+
+/// How the commands did on the base.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Baseline {
+    /// `None` without a test command.
+    pub tests_passed: Option<bool>,
+    pub test_millis: u64,
+    /// Tracked files that the commands rewrite even on the base.
+    pub rewritten: Vec<String>,
+}
+
+impl Setup {
+    pub fn supervisor(&self) -> Result<&Model> {
+        self.registry.get(&self.supervisor)
+    }
+
+    /// Whether anyone but the user and the supervisor had a hand in the task's plan. If so,
+    /// the supervisor never sees that plan and derives its own.
+    pub fn plan_is_tainted(&self) -> bool {
+        let supervisor = self.supervisor().map(Identity::of);
+        self.task.plan_authors.iter().any(|author| {
+            let model = author.parse().and_then(|id| self.registry.get(&id));
+            match (model, &supervisor) {
+                (Ok(model), Ok(supervisor)) => Identity::of(model).same_as(supervisor).is_none(),
+                _ => author != "user",
+            }
+        })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Criterion {
+    pub id: String,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Contract {
+    pub v: u32,
+    pub run: RunId,
+    pub supervisor: ModelId,
+    pub objective: String,
+    /// The supervisor's own wording, where it had to derive everything afresh.
+    pub derived_objective: Option<String>,
+    pub plan: String,
+    pub plan_rederived: bool,
+    pub profile: Profile,
+    pub criteria: Vec<Criterion>,
+    #[serde(flatten)]
+    pub terms: Terms,
+    pub base_commit: Oid,
+    pub base_tree: Oid,
+    pub task_sha256: Digest,
+    pub graph_sha256: Digest,
+    pub registry_sha256: Digest,
+}
+
+impl Contract {
+    /// The supervisor's reply can only add: scope, gates and holds come from the task alone.
+    pub fn draw_up(setup: &Setup, reply: &PlanReply) -> Self {
+        let task = &setup.task;
+        let objective = task.criteria.is_empty().then_some(&task.objective);
+        let mut criteria: Vec<Criterion> = Vec::new();
+        for text in objective.into_iter().chain(&task.criteria).chain(&reply.criteria) {
+            let text = text.trim();
+            if !text.is_empty() && !criteria.iter().any(|known| known.text == text) {
+                criteria
+                    .push(Criterion { id: format!("c{}", criteria.len() + 1), text: text.into() });
+            }
+        }
+        let plan_rederived = setup.plan_is_tainted();
+        Self {
+            v: FORMAT,
+            run: setup.run.clone(),
+            supervisor: setup.supervisor.clone(),
+            objective: task.objective.clone(),
+            derived_objective: reply.objective.clone().filter(|_| plan_rederived),
+            plan: reply.plan.trim().to_owned(),
+            plan_rederived,
+            profile: task.profile,
+            criteria,
+            terms: task.terms.clone(),
+            base_commit: setup.base.commit.clone(),
+            base_tree: setup.base.tree.clone(),
+            task_sha256: Digest::of_document(task),
+            graph_sha256: Digest::of_document(&setup.graph),
+            registry_sha256: Digest::of_document(&setup.registry),
+        }
+    }
+
+    /// Whether this contract holds everything that the user asked for in `setup`.
+    pub(crate) fn honours(&self, setup: &Setup) -> bool {
+        let reply = PlanReply {
+            objective: self.derived_objective.clone(),
+            plan: self.plan.clone(),
+            criteria: self.criteria.iter().map(|criterion| criterion.text.clone()).collect(),
+        };
+        let digests = |from: &Self| {
+            (from.task_sha256.clone(), from.graph_sha256.clone(), from.registry_sha256.clone())
+        };
+        // The digests are of the documents as the writer of this contract serialised them.
+        let (task_sha256, graph_sha256, registry_sha256) = digests(self);
+        *self == Self { task_sha256, graph_sha256, registry_sha256, ..Self::draw_up(setup, &reply) }
+    }
+}

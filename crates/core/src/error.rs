@@ -1,0 +1,86 @@
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, and what to do about it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub code: Code,
+    pub message: String,
+    pub hint: String,
+}
+
+/// The kind of an error, a refusal or a blocker. Programs match on these names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Code {
+    Usage,
+    InvalidInput,
+    InvalidGraph,
+    LimitExceeded,
+    Io,
+    Git,
+    InvalidKey,
+    KeyRequested,
+    KeyLeaked,
+    Tampered,
+    NoSuchRun,
+    RunBusy,
+    NoSandbox,
+    CommandCannotRun,
+    ModelUnavailable,
+    Authentication,
+    AdapterFailed,
+    Timeout,
+    UnreadableReply,
+    NoWorker,
+    SameModel,
+    SupervisorChanged,
+    WorkerBlocked,
+    SupervisorBlocked,
+    HumanHold,
+    ChangedAfterGates,
+    GraphEnded,
+    IllegalStep,
+    VerdictRefused,
+    Conflict,
+}
+
+impl Error {
+    pub fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { code, message: message.into(), hint: hint.into() }
+    }
+
+    pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::new(Code::InvalidInput, message, hint)
+    }
+
+    /// Puts the place where the error arose in front of its message.
+    pub fn within(mut self, place: impl std::fmt::Display) -> Self {
+        self.message = format!("{place}: {}", self.message);
+        self
+    }
+}
+
+/// Turns an I/O error into one that names the action and the path.
+pub trait IoContext<T> {
+    fn at(self, action: &str, path: &Path) -> Result<T>;
+}
+
+impl<T> IoContext<T> for std::io::Result<T> {
+    fn at(self, action: &str, path: &Path) -> Result<T> {
+        use std::io::ErrorKind::*;
+        self.map_err(|error| {
+            let hint = match error.kind() {
+                NotFound => "Check the path.",
+                StorageFull | QuotaExceeded => "Free some disk space, then try again.",
+                _ => "Check the path and its permissions.",
+            };
+            Error::new(Code::Io, format!("cannot {action} {}: {error}", path.display()), hint)
+        })
+    }
+}

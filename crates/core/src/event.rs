@@ -1,0 +1,80 @@
+//! The entries of a run's ledger.
+
+use serde::{Deserialize, Serialize};
+
+use crate::contract::{Contract, Setup};
+use crate::gate::GateReport;
+use crate::identity::Call;
+use crate::packet::WorkReply;
+use crate::registry::Adapter;
+use crate::routing::Route;
+use crate::verdict::{Channel, Verdict};
+use crate::{Digest, Error, ModelId, Oid};
+
+/// A document with the digest of its file. The file's bytes are the blob of that digest, so
+/// they stay the same when a later release adds a field to the type.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Filed<T> {
+    pub sha256: Digest,
+    pub document: T,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    Started(Box<Setup>),
+    Called(Box<Call>),
+    Planned(Box<Filed<Contract>>),
+    Routed(Route),
+    /// A work packet was written, and is about to be sent unless the worker is manual.
+    Dispatched(Box<Dispatch>),
+    Worked {
+        tree: Oid,
+        reply: WorkReply,
+    },
+    /// The work was read again before a verdict, so the gates must run again.
+    Reread {
+        tree: Oid,
+    },
+    Gated(Box<Filed<GateReport>>),
+    HoldResolved {
+        hold: String,
+        note: Option<String>,
+        channel: Channel,
+    },
+    Signed(Box<Filed<Verdict>>),
+    /// A reply or a signature that was not accepted.
+    Refused(Error),
+    Retried,
+    Exhausted,
+    Excluded {
+        worker: ModelId,
+        reason: String,
+    },
+    /// The run cannot go on for now. It stays at its node, and the step can be tried again.
+    Stalled(Error),
+    KeyLeaked {
+        key_id: String,
+        place: String,
+    },
+    Landed(Landing),
+    Applied,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Dispatch {
+    pub attempt: u32,
+    pub worker: ModelId,
+    /// The adapter from `--adapter-config`, where it stood in for the registry's.
+    pub adapter: Option<Adapter>,
+    /// The blob of `worker-packet.md`.
+    pub prompt: Digest,
+    /// Nothing contained the worker, and the key was in a file.
+    pub key_exposed: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Landing {
+    pub branch: String,
+    pub commit: Oid,
+}

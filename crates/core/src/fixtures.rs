@@ -1,0 +1,89 @@
+//! A small, sound run for tests to spoil.
+
+use serde::Serialize;
+use serde_json::json;
+
+use crate::contract::{Contract, Setup};
+use crate::event::Filed;
+use crate::gate::{ChangeSummary, GateReport, GateType, Observation, Subject};
+use crate::graph::Graph;
+use crate::packet::{Audit, CriterionAnswer, Decision, Finding, PlanReply};
+use crate::task::TaskFile;
+use crate::verdict::{Channel, Verdict};
+use crate::{Digest, Oid};
+
+pub(crate) fn oid(digit: char) -> Oid {
+    digit.to_string().repeat(40).parse().unwrap()
+}
+
+pub(crate) fn filed<T: Serialize>(document: T) -> Box<Filed<T>> {
+    Box::new(Filed { sha256: Digest::of_document(&document), document })
+}
+
+pub(crate) fn setup() -> Setup {
+    let task = json!({"objective": "Fix it", "test": "pytest", "max_worker_retries": 1});
+    let task: TaskFile = serde_json::from_value(task).unwrap();
+    let model = |id| json!({"id": id, "adapter": {"kind": "command", "argv": [id]}});
+    serde_json::from_value(json!({
+        "run": "20260101-000000-000abcde",
+        "task": task.resolve(TaskFile::default()).unwrap(),
+        "graph": Graph::default(),
+        "registry": {"models": [model("w"), model("w2"), model("s")]},
+        "supervisor": "s",
+        "source": {"root": "/project", "prefix": "", "in_git": true},
+        "base": {"commit": oid('a'), "tree": oid('b'), "borrowed": []},
+        "containment": {"backend": "landlock", "gaps": []},
+        "baseline": {"test_millis": 0, "rewritten": []},
+    }))
+    .unwrap()
+}
+
+pub(crate) fn contract() -> Contract {
+    let reply = PlanReply { objective: None, plan: "Edit".into(), criteria: vec!["More".into()] };
+    Contract::draw_up(&setup(), &reply)
+}
+
+pub(crate) fn report(attempt: u32, failing: Option<GateType>) -> GateReport {
+    let contract_sha256 = Digest::of_document(&contract());
+    let subject = Subject { run: setup().run, attempt, tree: oid('c'), contract_sha256 };
+    let results = GateType::UNIVERSAL.into_iter().chain([GateType::Command]).map(|kind| {
+        let seen = Observation { passed: Some(kind) != failing, ..Observation::pass("a", "seen") };
+        (kind, vec![seen])
+    });
+    let change = ChangeSummary {
+        files: vec!["a".into()],
+        binary_files: Vec::new(),
+        diff_sha256: Digest::of("diff"),
+        diff_bytes: 4,
+    };
+    GateReport::new(subject, results.collect(), Vec::new(), change, false)
+}
+
+pub(crate) fn finding(correction: &str) -> Finding {
+    let [gate, artifact, evidence, correction] =
+        ["c1", "a", "line 3", correction].map(String::from);
+    Finding { gate, artifact, evidence, correction }
+}
+
+pub(crate) fn pass(report: &GateReport) -> Verdict {
+    let answer = |id: &str| CriterionAnswer { id: id.into(), met: true, why: "seen".into() };
+    Verdict {
+        v: 1,
+        subject: report.subject.clone(),
+        gate_report_sha256: Digest::of_document(report),
+        supervisor: "s".parse().unwrap(),
+        worker: "w".parse().unwrap(),
+        channel: Channel::Adapter,
+        audit: Audit {
+            verdict: Decision::Pass,
+            criteria: vec![answer("c1"), answer("c2")],
+            flags: Vec::new(),
+            evidence_refs: vec![report.gates[1].evidence[0].to_string()],
+            findings: Vec::new(),
+            blocker: None,
+        },
+        diff_parts: vec![4],
+        files_audited: report.change.files.clone(),
+        not_proved: Vec::new(),
+    }
+}

@@ -1,0 +1,94 @@
+//! The graph whose edges a run follows.
+
+mod check;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Graph {
+    pub v: u32,
+    pub start: String,
+    pub nodes: BTreeMap<String, Node>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Node {
+    pub kind: Step,
+    /// The node that each outcome leads to.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub on: BTreeMap<Outcome, String>,
+    /// Entering the node more often than this ends the run as BLOCKED.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_visits: Option<u32>,
+}
+
+/// What happens at a node.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    Plan,
+    Route,
+    Work,
+    Gates,
+    Audit,
+    Retry,
+    Exclude,
+    Pass,
+    Blocked,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Planned,
+    Routed,
+    Nobody,
+    Done,
+    Passed,
+    Failed,
+    SameModel,
+    Pass,
+    Revise,
+    Blocked,
+    Again,
+    Exhausted,
+    Excluded,
+}
+
+impl Step {
+    fn outcomes(self) -> &'static [Outcome] {
+        use Outcome::*;
+        match self {
+            Self::Plan => &[Planned],
+            Self::Route => &[Routed, Nobody],
+            Self::Work => &[Done, Blocked],
+            Self::Gates => &[Passed, Failed, SameModel],
+            Self::Audit => &[Pass, Revise, Blocked],
+            Self::Retry => &[Again, Exhausted],
+            Self::Exclude => &[Excluded],
+            Self::Pass | Self::Blocked => &[],
+        }
+    }
+}
+
+impl Default for Graph {
+    fn default() -> Self {
+        serde_json::from_str(include_str!("default.json")).expect("the built-in graph parses")
+    }
+}
+
+impl Graph {
+    /// Refuses a graph that is incomplete, that could reach PASS without the gates and the
+    /// audit, or that could loop for ever.
+    pub fn check(&self) -> Result<()> {
+        check::shape(self)?;
+        check::order(self)?;
+        check::bounds(self)
+    }
+}

@@ -1,0 +1,167 @@
+//! Reads the JSON and TOML that users write, and explains what is wrong with it.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::text::{nearest, shorten};
+use crate::{Code, Error, Result};
+
+const MIB: usize = 1 << 20;
+
+/// The bounds that the `[limits]` table of the user's configuration can raise.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub input_bytes: usize,
+    pub nesting: usize,
+    pub reply_bytes: usize,
+    /// How much a log keeps of each end of a process's output.
+    pub log_bytes: usize,
+    pub diff_bytes: usize,
+    pub audit_parts: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            input_bytes: 16 * MIB,
+            nesting: 64,
+            reply_bytes: 8 * MIB,
+            log_bytes: 5 * MIB,
+            diff_bytes: 64 * MIB,
+            audit_parts: 64,
+        }
+    }
+}
+
+/// The error for passing the limit called `key`.
+pub fn over_limit(what: &str, key: &str, limit: usize) -> Error {
+    Error::new(
+        Code::LimitExceeded,
+        format!("{what} is over the limit `{key}` ({limit})"),
+        format!("Make it smaller, or raise `{key}` under [limits] in your config.toml."),
+    )
+}
+
+/// Parses the contents of the file called `name`. Its ending, or else its first character,
+/// tells JSON from TOML.
+pub fn parse<T: DeserializeOwned>(name: &str, bytes: &[u8], limits: &Limits) -> Result<T> {
+    if bytes.len() > limits.input_bytes {
+        return Err(over_limit(&format!("the size of {name}"), "input_bytes", limits.input_bytes));
+    }
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    if malformed || text.contains('\0') {
+        let line = 1 + text.split(['\u{fffd}', '\0']).next().unwrap_or("").matches('\n').count();
+        let message = format!("{name}, line {line}: this is not UTF-8 text");
+        return Err(Error::invalid(message, "Save the file as UTF-8."));
+    }
+    let explain = |line: usize, problem: &str| explain(name, &text, line, problem);
+    let too_deep = || over_limit(&format!("the nesting of {name}"), "nesting", limits.nesting);
+    let is_json =
+        name.ends_with(".json") || (!name.ends_with(".toml") && text.trim_start().starts_with('{'));
+    if is_json {
+        match serde_json::from_str::<serde_json::Value>(&text) {
+            Ok(value) if depth(&value) > limits.nesting => return Err(too_deep()),
+            Ok(value) if !value.is_object() => return Err(explain(1, "expected an object")),
+            Err(error) if error.to_string().starts_with("recursion") => return Err(too_deep()),
+            _ => {}
+        }
+        serde_json::from_str(&text).map_err(|error| {
+            let problem = error.to_string();
+            explain(error.line(), problem.rsplit_once(" at line ").map_or(&problem, |cut| cut.0))
+        })
+    } else {
+        match toml::from_str::<serde_json::Value>(&text) {
+            Ok(value) if depth(&value) > limits.nesting => return Err(too_deep()),
+            Err(error) if error.message().contains("recurs") => return Err(too_deep()),
+            _ => {}
+        }
+        toml::from_str(&text).map_err(|error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or("");
+            explain(1 + before.matches('\n').count(), error.message())
+        })
+    }
+}
+
+fn depth(value: &serde_json::Value) -> usize {
+    match value {
+        serde_json::Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        serde_json::Value::Object(map) => 1 + map.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+fn explain(name: &str, text: &str, line: usize, problem: &str) -> Error {
+    let source = shorten(text.lines().nth(line.saturating_sub(1)).unwrap_or("").trim(), 160);
+    // serde words these as: unknown field `x`, expected one of `a`, `b`
+    let unknown = [("unknown field", "key"), ("unknown variant", "value")]
+        .into_iter()
+        .find_map(|(prefix, noun)| problem.starts_with(prefix).then_some(noun));
+    let mut quoted = problem.split('`').skip(1).step_by(2);
+    let (problem, hint) = match (unknown, quoted.next()) {
+        (Some(noun), Some(word)) => {
+            let known: Vec<&str> = quoted.collect();
+            let all = format!("The known {noun}s are: {}.", known.join(", "));
+            let problem = format!("unknown {noun} `{}`", shorten(word, 80));
+            match nearest(word, known) {
+                Some(near) => (problem, format!("Did you mean `{near}`? {all}")),
+                None => (problem, all),
+            }
+        }
+        _ => (shorten(problem.trim(), 300), "Correct that line, then try again.".to_owned()),
+    };
+    Error::invalid(format!("{name}, line {line}: {problem}\n  {line} | {source}"), hint)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::task::TaskFile;
+
+    fn check(name: &str, bytes: &[u8]) -> Result<TaskFile> {
+        parse(name, bytes, &Limits::default())
+    }
+
+    #[test]
+    fn an_unknown_key_shows_its_line_and_the_nearest_key() {
+        for (name, text) in [
+            ("t.json", "{\"objective\": \"x\",\n \"protcet\": []}"),
+            ("t.toml", "objective = \"x\"\nprotcet = []"),
+        ] {
+            let error = check(name, text.as_bytes()).unwrap_err();
+            assert!(error.message.contains("line 2: unknown key `protcet`"), "{error}");
+            assert!(error.hint.starts_with("Did you mean `protect`?"), "{}", error.hint);
+        }
+    }
+
+    #[test]
+    fn byte_order_marks_and_utf16_are_read() {
+        let text = "\u{feff}{\"objective\": \"café\"}\r\n";
+        let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [text.as_bytes(), &utf16] {
+            assert_eq!(check("task", bytes).unwrap().objective.as_deref(), Some("café"));
+        }
+        let latin1 = check("t.toml", b"\nobjective = \"caf\xe9\"").unwrap_err();
+        assert_eq!(latin1.message, "t.toml, line 2: this is not UTF-8 text");
+    }
+
+    #[test]
+    fn limits_are_named() {
+        for levels in [70, 5000] {
+            let nest = format!("{}{}", "[".repeat(levels), "]".repeat(levels));
+            for (name, text) in
+                [("t.json", format!("{{\"a\":{nest}}}")), ("t", format!("a={nest}"))]
+            {
+                assert!(check(name, text.as_bytes()).unwrap_err().message.contains("`nesting`"));
+            }
+        }
+        let large = check("t.json", &vec![b' '; 17 * MIB]).unwrap_err();
+        assert!(large.message.contains("`input_bytes`"));
+    }
+
+    #[test]
+    fn a_repeated_key_is_an_error() {
+        let error = check("t.json", br#"{"protect": ["a"], "protect": []}"#).unwrap_err();
+        assert!(error.message.contains("duplicate field `protect`"));
+    }
+}

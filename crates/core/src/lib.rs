@@ -1,0 +1,34 @@
+//! The rules of a supervised run. This crate does no I/O and reads no clock: the same
+//! ledger always folds to the same state.
+
+pub mod caveat;
+pub mod command;
+pub mod contract;
+mod error;
+pub mod event;
+pub mod gate;
+pub mod graph;
+pub mod identity;
+mod ids;
+pub mod input;
+pub mod packet;
+pub mod registry;
+pub mod reply;
+pub mod routing;
+pub mod scope;
+pub mod state;
+pub mod task;
+pub mod text;
+pub mod verdict;
+
+#[cfg(test)]
+mod fixtures;
+
+pub use error::{Code, Error, IoContext, Result};
+pub use ids::{Digest, ModelId, Oid, RunId};
+
+/// The environment variable that may hold the supervision key.
+pub const KEY_VARIABLE: &str = "CMS_SUPERVISION_KEY";
+
+/// The version of every document that a run stores.
+pub const FORMAT: u32 = 1;

@@ -1,0 +1,218 @@
+//! What a model is sent, and what it must answer. Every adapter carries these.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::contract::{Contract, Criterion};
+use crate::gate::{EvidenceRef, Flag, GateType};
+use crate::{ModelId, Oid, RunId};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    Plan,
+    Work,
+    Audit,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Packet {
+    pub v: u32,
+    pub run: RunId,
+    pub objective: String,
+    #[serde(flatten)]
+    pub body: Body,
+    /// Why the last reply was refused, when a model is asked once more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rejected: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "role", rename_all = "snake_case")]
+pub enum Body {
+    Plan(PlanBody),
+    Work(WorkBody),
+    Audit(Box<AuditBody>),
+}
+
+impl Packet {
+    pub fn purpose(&self) -> Purpose {
+        match self.body {
+            Body::Plan(_) => Purpose::Plan,
+            Body::Work(_) => Purpose::Work,
+            Body::Audit(_) => Purpose::Audit,
+        }
+    }
+}
+
+/// The gates that a model should know about.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Rules {
+    pub allow: Vec<String>,
+    pub protect: Vec<String>,
+    pub required_files: Vec<PathBuf>,
+    pub markers: Vec<String>,
+    pub commands: Vec<String>,
+}
+
+impl From<&crate::task::Terms> for Rules {
+    fn from(terms: &crate::task::Terms) -> Self {
+        Self {
+            allow: terms.allow.clone(),
+            protect: terms.protect.clone(),
+            required_files: terms.required_files.clone(),
+            markers: terms.markers.clone(),
+            commands: terms.checks().map(ToString::to_string).collect(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PlanBody {
+    /// The user's own criteria, which stand whatever the reply says.
+    pub user_criteria: Vec<String>,
+    pub draft_plan: Option<String>,
+    /// A worker had a hand in the task's plan, so that plan is withheld.
+    pub derive_afresh: bool,
+    #[serde(flatten)]
+    pub rules: Rules,
+    pub files: Vec<String>,
+    pub files_not_listed: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct WorkBody {
+    pub attempt: u32,
+    pub plan: String,
+    pub criteria: Vec<Criterion>,
+    #[serde(flatten)]
+    pub rules: Rules,
+    pub revision: Option<Revision>,
+    pub instructions: String,
+}
+
+/// Why an attempt was sent back.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Revision {
+    pub attempt: u32,
+    pub source: Objector,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Objector {
+    Gates,
+    Supervisor,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub gate: String,
+    pub artifact: String,
+    pub evidence: String,
+    pub correction: String,
+}
+
+/// Nothing that the worker said is in here.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AuditBody {
+    pub attempt: u32,
+    pub tree: Oid,
+    pub contract: Contract,
+    pub criteria: Vec<Criterion>,
+    pub files: Vec<String>,
+    pub diff: String,
+    /// Which part of the diff this is, counted from 1.
+    pub part: usize,
+    pub parts: usize,
+    pub flags: Vec<Flag>,
+    pub evidence: Vec<EvidenceRef>,
+    pub evidence_details: Vec<EvidenceDetail>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct EvidenceDetail {
+    #[serde(rename = "ref")]
+    pub reference: EvidenceRef,
+    pub gate: GateType,
+    pub artifact: String,
+    pub text: String,
+}
+
+/// Reads `null` as if the key had been left out.
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    d: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(d).map(Option::unwrap_or_default)
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub struct PlanReply {
+    pub objective: Option<String>,
+    pub plan: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub criteria: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct WorkReply {
+    pub status: WorkStatus,
+    #[serde(default, deserialize_with = "or_default")]
+    pub summary: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WorkStatus {
+    Done,
+    Blocked,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Decision {
+    Pass,
+    Revise,
+    Blocked,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Audit {
+    pub verdict: Decision,
+    #[serde(default, deserialize_with = "or_default")]
+    pub criteria: Vec<CriterionAnswer>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub flags: Vec<FlagAnswer>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub evidence_refs: Vec<String>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub findings: Vec<Finding>,
+    pub blocker: Option<String>,
+}
+
+/// An audit, with whatever its author says it is about. Each of those must match.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub struct AuditReply {
+    #[serde(flatten)]
+    pub audit: Audit,
+    pub run: Option<String>,
+    pub attempt: Option<u32>,
+    pub tree: Option<String>,
+    pub supervisor: Option<ModelId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CriterionAnswer {
+    pub id: String,
+    pub met: bool,
+    pub why: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FlagAnswer {
+    pub id: String,
+    pub justified: bool,
+    pub why: String,
+}

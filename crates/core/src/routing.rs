@@ -1,0 +1,296 @@
+//! Who supervises and who works. `docs/run.md` describes the order.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::identity::{Identity, share_family};
+use crate::registry::{Model, Registry, Role};
+use crate::{Code, Error, ModelId, Result, text};
+
+/// A worker's attempts in earlier runs.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub passed: u32,
+    pub attempts: u32,
+}
+
+impl Record {
+    /// The pass rate with one pass and one failure added, so that a newcomer stands at a half.
+    fn score(self) -> f64 {
+        f64::from(self.passed + 1) / f64::from(self.attempts + 2)
+    }
+}
+
+/// What was found out about the models just now.
+#[derive(Debug, Default)]
+pub struct Facts {
+    /// Why each model that cannot be reached cannot be.
+    pub unavailable: BTreeMap<ModelId, String>,
+    pub records: BTreeMap<ModelId, Record>,
+}
+
+pub struct Request<'a> {
+    pub registry: &'a Registry,
+    pub capabilities: &'a [String],
+    /// The worker that the user named. No other is routed until that one is excluded.
+    pub named: Option<&'a ModelId>,
+    pub excluded: &'a BTreeMap<ModelId, String>,
+    pub facts: &'a Facts,
+}
+
+/// The choice of a worker, with the reasons for and against every model.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Route {
+    pub worker: Option<ModelId>,
+    /// Those who qualify, best first, then the others.
+    pub candidates: Vec<Candidate>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Candidate {
+    pub id: ModelId,
+    pub standing: Standing,
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    Qualified,
+    /// Qualifies in every other way, so trying later could help.
+    Unavailable,
+    Unqualified,
+}
+
+impl Route {
+    /// The blocker for a route that found nobody.
+    pub fn nobody(&self) -> Error {
+        let reasons = self.candidates.iter().map(|each| format!("{}: {}", each.id, each.reason));
+        Error::new(
+            Code::NoWorker,
+            format!("no worker qualifies ({})", reasons.collect::<Vec<_>>().join("; ")),
+            "Make another model available, or name one with --worker in a new run.",
+        )
+    }
+}
+
+impl Request<'_> {
+    /// `identity` is the supervisor's, with whatever its receipts have revealed.
+    pub fn route(&self, supervisor: &Model, identity: &Identity) -> Route {
+        let mut qualified = Vec::new();
+        let mut others = Vec::new();
+        for model in &self.registry.models {
+            let unqualified = self.objection(model, supervisor, identity);
+            let objection = (unqualified.map(|why| (Standing::Unqualified, why)))
+                .or_else(|| Some((Standing::Unavailable, self.unavailable(model)?)));
+            match objection {
+                Some((standing, reason)) => {
+                    others.push(Candidate { id: model.id.clone(), standing, reason });
+                }
+                None => qualified.push(model),
+            }
+        }
+        // The sort is stable, so the registry's order breaks ties.
+        qualified.sort_by(|a, b| self.rank(a, b, supervisor));
+        let worker = qualified.first().map(|model| model.id.clone());
+        let qualified = qualified.into_iter().map(|model| Candidate {
+            id: model.id.clone(),
+            standing: Standing::Qualified,
+            reason: self.merits(model, supervisor),
+        });
+        Route { worker, candidates: qualified.chain(others).collect() }
+    }
+
+    /// Picks the supervisor: the one named, or else the one that leaves the best worker.
+    pub fn pin(&self, named: Option<&ModelId>) -> Result<&Model> {
+        if let Some(id) = named {
+            let model = self.registry.get(id)?;
+            if !model.has_role(Role::Supervisor) {
+                let hint = "Name another supervisor, or add the role in the registry.";
+                return Err(Error::invalid(format!("`{id}` has no `supervisor` role"), hint));
+            }
+            return match self.unavailable(model) {
+                Some(why) => Err(Error::new(
+                    Code::ModelUnavailable,
+                    format!("the supervisor `{id}` is {why}"),
+                    "Mend that or name another; `countersign doctor` checks every model.",
+                )),
+                None => Ok(model),
+            };
+        }
+        let able = self.registry.models.iter().filter(|model| {
+            model.has_role(Role::Supervisor)
+                && self.unavailable(model).is_none()
+                && self.named != Some(&model.id)
+        });
+        let best = able.min_by_key(|supervisor| {
+            let worker = self.route(supervisor, &Identity::of(supervisor)).worker;
+            let worker = worker.and_then(|id| self.registry.get(&id).ok());
+            let family = worker.map(|worker| family_rank(worker, supervisor));
+            (worker.is_none(), supervisor.is_manual(), family, supervisor.has_role(Role::Worker))
+        });
+        best.ok_or_else(|| {
+            let absent = self.facts.unavailable.iter().map(|(id, why)| format!("; {id}: {why}"));
+            Error::new(
+                Code::ModelUnavailable,
+                format!("no model is available to supervise{}", absent.collect::<String>()),
+                "Name two, as in `--worker claude --supervisor codex`, or run `countersign setup`.",
+            )
+        })
+    }
+
+    fn objection(&self, model: &Model, supervisor: &Model, identity: &Identity) -> Option<String> {
+        let own = Identity::of(model);
+        let lacks =
+            |needed: &&String| model.capabilities.as_ref().is_some_and(|c| !c.contains(needed));
+        let mut twins = self.excluded.keys().filter_map(|id| self.registry.get(id).ok());
+        if model.id == supervisor.id {
+            Some("it is the supervisor".to_owned())
+        } else if let Some(why) = self.excluded.get(&model.id) {
+            Some(format!("excluded, as {why}"))
+        } else if !model.has_role(Role::Worker) {
+            Some("it has no `worker` role".to_owned())
+        } else if let Some(needed) = self.capabilities.iter().find(lacks) {
+            Some(format!("it lacks the capability `{needed}`"))
+        } else if let Some(why) = own.same_as(identity) {
+            Some(format!("it is the same model as the supervisor: {why}"))
+        } else if let Some(twin) = twins.find(|twin| own.same_as(&Identity::of(twin)).is_some()) {
+            Some(format!("it is the same model as the excluded `{}`", twin.id))
+        } else {
+            let named = self.named.filter(|id| **id != model.id && !self.excluded.contains_key(id));
+            named.map(|id| format!("`{id}` was named as the worker"))
+        }
+    }
+
+    fn unavailable(&self, model: &Model) -> Option<String> {
+        if model.available == Some(false) {
+            return Some("unavailable: the registry says so".to_owned());
+        }
+        self.facts.unavailable.get(&model.id).map(|why| format!("unavailable: {why}"))
+    }
+
+    fn record(&self, model: &Model) -> Record {
+        self.facts.records.get(&model.id).copied().unwrap_or_default()
+    }
+
+    fn rank(&self, a: &Model, b: &Model, supervisor: &Model) -> Ordering {
+        let price = |model: &Model| model.cost.map_or(f64::INFINITY, |c| c.input + c.output);
+        (a.is_manual().cmp(&b.is_manual()))
+            .then(family_rank(a, supervisor).cmp(&family_rank(b, supervisor)))
+            .then(self.record(b).score().total_cmp(&self.record(a).score()))
+            .then(price(a).total_cmp(&price(b)))
+    }
+
+    fn merits(&self, model: &Model, supervisor: &Model) -> String {
+        let named = (self.named == Some(&model.id)).then(|| "named as the worker".to_owned());
+        let family = match share_family(model, supervisor) {
+            Some(false) => "another family than the supervisor's",
+            Some(true) => "the supervisor's family",
+            None => "family unknown",
+        };
+        let record = (self.facts.records.get(&model.id))
+            .map(|past| format!("passed {} of {} earlier attempts", past.passed, past.attempts));
+        let cost =
+            model.cost.map(|c| format!("${} in, ${} out a million tokens", c.input, c.output));
+        text::list([named, Some(family.to_owned()), record, cost].into_iter().flatten(), 4)
+    }
+}
+
+fn family_rank(worker: &Model, supervisor: &Model) -> u8 {
+    match share_family(worker, supervisor) {
+        Some(false) => 0,
+        None => 1,
+        Some(true) => 2,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[derive(Default)]
+    struct Case {
+        named: Option<ModelId>,
+        excluded: BTreeMap<ModelId, String>,
+        facts: Facts,
+    }
+
+    fn id(name: &str) -> ModelId {
+        name.parse().unwrap()
+    }
+
+    /// Pins `s` from among `models`, and gives the workers who qualify, best first.
+    fn check(models: Value, case: &Case) -> Vec<String> {
+        let mut models = models.as_array().unwrap().clone();
+        models
+            .push(json!({"id": "s", "family": "z", "roles": ["supervisor"], "underlying": "big"}));
+        for model in &mut models {
+            model["adapter"] = json!({"kind": "command", "argv": [model["id"]]});
+        }
+        let registry = serde_json::from_value(json!({"models": models})).unwrap();
+        let request = Request {
+            registry: &registry,
+            capabilities: &["code".to_owned()],
+            named: case.named.as_ref(),
+            excluded: &case.excluded,
+            facts: &case.facts,
+        };
+        let supervisor = request.pin(Some(&id("s"))).unwrap();
+        let route = request.route(supervisor, &Identity::of(supervisor));
+        let qualified = route.candidates.iter().filter(|c| c.standing == Standing::Qualified);
+        let order: Vec<_> = qualified.map(|candidate| candidate.id.to_string()).collect();
+        assert_eq!(route.worker.map(|id| id.to_string()).as_ref(), order.first());
+        order
+    }
+
+    #[test]
+    fn role_capability_availability_and_identity_disqualify() {
+        let models = json!([
+            {"id": "role", "roles": ["supervisor"]},
+            {"id": "skill", "capabilities": ["vision"]},
+            {"id": "off", "available": false},
+            {"id": "down"},
+            {"id": "alias", "underlying": "Big"},
+            {"id": "kin", "family": "z"},
+        ]);
+        let mut case = Case::default();
+        case.facts.unavailable.insert(id("down"), "not installed".into());
+        assert_eq!(check(models, &case), ["kin"]);
+    }
+
+    #[test]
+    fn family_then_record_then_cost_then_registry_order() {
+        let cost = |dollars: u32| json!({"input": dollars, "output": dollars});
+        let models = json!([
+            {"id": "kin", "family": "z", "cost": cost(0)},
+            {"id": "unknown", "cost": cost(0)},
+            {"id": "unpriced", "family": "a"},
+            {"id": "dear", "family": "a", "cost": cost(9)},
+            {"id": "first", "family": "a", "cost": cost(1)},
+            {"id": "also", "family": "a", "cost": cost(1)},
+            {"id": "proven", "family": "a", "cost": cost(99)},
+        ]);
+        let mut case = Case::default();
+        case.facts.records.insert(id("proven"), Record { passed: 3, attempts: 4 });
+        case.facts.records.insert(id("kin"), Record { passed: 9, attempts: 9 });
+        let order = ["proven", "first", "also", "dear", "unpriced", "unknown", "kin"];
+        assert_eq!(check(models, &case), order);
+    }
+
+    #[test]
+    fn a_named_worker_is_not_swapped_until_it_is_excluded() {
+        let models = json!([
+            {"id": "other"}, {"id": "w", "underlying": "m"}, {"id": "twin", "underlying": "m"},
+        ]);
+        let mut case = Case { named: Some(id("w")), ..Case::default() };
+        assert_eq!(check(models.clone(), &case), ["w"]);
+        case.facts.unavailable.insert(id("w"), "not installed".into());
+        assert!(check(models.clone(), &case).is_empty());
+        case.excluded.insert(id("w"), "it failed".into());
+        assert_eq!(check(models, &case), ["other"]);
+    }
+}

@@ -1,0 +1,281 @@
+//! A run's state: a fold over its ledger's events, and the questions it can answer.
+
+mod apply;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::contract::{Contract, Setup};
+use crate::event::{Event, Filed, Landing};
+use crate::gate::GateReport;
+use crate::graph::{Outcome, Step};
+use crate::identity::{Call, Identity, plain_name};
+use crate::packet::{Purpose, Revision, WorkReply};
+use crate::registry::Model;
+use crate::routing::Route;
+use crate::verdict::{Case, Pass, Verdict};
+use crate::{Code, Error, ModelId, Oid, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Status {
+    Planning,
+    Planned,
+    Routed,
+    AwaitingWork,
+    PendingGates,
+    PendingSupervisor,
+    Revise,
+    /// PASS is signed, and its branch is not made yet.
+    Landing,
+    Pass,
+    Blocked,
+}
+
+#[derive(Debug, Clone)]
+pub struct Attempt {
+    pub number: u32,
+    /// The registry's entry, with the adapter that was really used.
+    pub worker: Model,
+    pub key_exposed: bool,
+    pub edited_outside: bool,
+    pub tree: Option<Oid>,
+    pub reply: Option<WorkReply>,
+    pub report: Option<Filed<GateReport>>,
+    pub verdict: Option<Filed<Verdict>>,
+}
+
+/// An edge that the run has taken.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Transition {
+    pub from: String,
+    pub outcome: Outcome,
+    pub to: String,
+}
+
+#[derive(Debug, Clone)]
+pub struct State {
+    setup: Setup,
+    node: String,
+    path: Vec<Transition>,
+    contract: Option<Filed<Contract>>,
+    route: Option<Route>,
+    worker: Option<ModelId>,
+    retries: BTreeMap<ModelId, u32>,
+    excluded: BTreeMap<ModelId, String>,
+    attempts: Vec<Attempt>,
+    revision: Option<Revision>,
+    calls: Vec<Call>,
+    resolved_holds: Vec<String>,
+    /// Why the run would be blocked if the last outcome leads to a `blocked` node.
+    cause: Option<Error>,
+    /// A node was entered more often than its `max_visits`.
+    overrun: bool,
+    stall: Option<Error>,
+    leaked_keys: Vec<String>,
+    pass: Option<Pass>,
+    landing: Option<Landing>,
+    applied: bool,
+}
+
+impl State {
+    pub fn setup(&self) -> &Setup {
+        &self.setup
+    }
+
+    pub fn node(&self) -> &str {
+        &self.node
+    }
+
+    /// What is to happen at the current node.
+    pub fn step(&self) -> Step {
+        if self.overrun { Step::Blocked } else { self.setup.graph.nodes[&self.node].kind }
+    }
+
+    pub fn path(&self) -> &[Transition] {
+        &self.path
+    }
+
+    pub fn contract(&self) -> Result<&Filed<Contract>> {
+        self.contract.as_ref().ok_or_else(|| self.illegal("there is no contract yet"))
+    }
+
+    pub fn route(&self) -> Option<&Route> {
+        self.route.as_ref()
+    }
+
+    /// The registry's entry for the worker who is routed now.
+    pub fn worker(&self) -> Result<&Model> {
+        let id = self.worker.as_ref().ok_or_else(|| self.illegal("no worker is routed"))?;
+        self.setup.registry.get(id)
+    }
+
+    pub fn excluded(&self) -> &BTreeMap<ModelId, String> {
+        &self.excluded
+    }
+
+    pub fn attempts(&self) -> &[Attempt] {
+        &self.attempts
+    }
+
+    pub fn attempt(&self) -> Option<&Attempt> {
+        self.attempts.last()
+    }
+
+    /// The attempt whose packet is out and whose work is not in.
+    pub fn open_attempt(&self) -> Option<&Attempt> {
+        self.attempt().filter(|attempt| attempt.tree.is_none())
+    }
+
+    /// The number that the next work packet bears.
+    pub fn next_attempt(&self) -> u32 {
+        self.attempt().map_or(1, |last| last.number + u32::from(last.tree.is_some()))
+    }
+
+    pub fn revision(&self) -> Option<&Revision> {
+        self.revision.as_ref()
+    }
+
+    pub fn all_calls(&self) -> &[Call] {
+        &self.calls
+    }
+
+    pub fn calls<'a>(&'a self, model: &'a ModelId) -> impl Iterator<Item = &'a Call> {
+        self.calls.iter().filter(move |call| call.model == *model)
+    }
+
+    /// A model's names, with those that its receipts in this run have revealed.
+    pub fn identity(&self, model: &Model) -> Identity {
+        Identity::of(model).served(self.calls(&model.id))
+    }
+
+    pub fn open_holds(&self) -> Vec<&String> {
+        let holds = self.setup.task.terms.holds.iter();
+        holds.filter(|hold| !self.resolved_holds.contains(hold)).collect()
+    }
+
+    pub fn leaked_keys(&self) -> &[String] {
+        &self.leaked_keys
+    }
+
+    /// The proof of PASS, once the graph has led to a `pass` node with one.
+    pub fn pass(&self) -> Option<&Pass> {
+        self.pass.as_ref().filter(|_| self.step() == Step::Pass)
+    }
+
+    pub fn landing(&self) -> Option<&Landing> {
+        self.landing.as_ref()
+    }
+
+    pub fn applied(&self) -> bool {
+        self.applied
+    }
+
+    /// The contract and the current gate report, which a verdict is judged against.
+    pub fn case(&self) -> Result<Case<'_>> {
+        let report = self.attempt().and_then(|attempt| attempt.report.as_ref());
+        let report =
+            report.ok_or_else(|| self.illegal("the gates have not run on this attempt"))?;
+        let contract = &self.contract()?.document;
+        Ok(Case { contract, report: &report.document, report_sha256: &report.sha256 })
+    }
+
+    /// Refuses an audit whose receipts show the worker's model, or not the one that planned.
+    pub fn check_auditor(&self) -> Result<()> {
+        let supervisor = self.setup.supervisor()?;
+        let Some(attempt) = self.attempt() else { return Ok(()) };
+        let succeeded = |purpose| {
+            self.calls(&supervisor.id)
+                .filter(move |c| c.purpose == purpose && c.error.is_none())
+                .last()
+        };
+        let (plan, audit) = (succeeded(Purpose::Plan), succeeded(Purpose::Audit));
+        let auditor = Identity::of(supervisor).served(plan.into_iter().chain(audit));
+        if let Some(why) = auditor.same_as(&self.identity(&attempt.worker)) {
+            return Err(Error::new(
+                Code::SameModel,
+                format!("the supervisor and the worker are the same model: {why}"),
+                "Start a new run with two different models.",
+            ));
+        }
+        let served = |call: Option<&Call>| -> Vec<String> {
+            call.iter().flat_map(|call| &call.served_models).map(|n| plain_name(n)).collect()
+        };
+        let (planner, auditor) = (served(plan), served(audit));
+        match auditor.iter().find(|name| !planner.is_empty() && !planner.contains(name)) {
+            Some(other) => Err(Error::new(
+                Code::SupervisorChanged,
+                format!("the audit was served by {other}, but the plan by {}", planner.join(", ")),
+                "Run `countersign resume` once the route serves the pinned model again.",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    pub fn blocker(&self) -> Option<Error> {
+        if self.step() != Step::Blocked {
+            return self.stall.clone();
+        }
+        self.cause.clone().or_else(|| {
+            let message = format!("the graph ends the run at its node `{}`", self.node);
+            Some(Error::new(Code::GraphEnded, message, "Every attempt is kept. Start a new run."))
+        })
+    }
+
+    pub fn status(&self) -> Status {
+        match self.step() {
+            _ if self.blocker().is_some() => Status::Blocked,
+            Step::Plan => Status::Planning,
+            Step::Route if self.attempts.is_empty() => Status::Planned,
+            Step::Work if self.open_attempt().is_some() => Status::AwaitingWork,
+            Step::Work if self.revision.is_none() => Status::Routed,
+            Step::Route | Step::Work | Step::Retry | Step::Exclude => Status::Revise,
+            Step::Gates => Status::PendingGates,
+            Step::Audit => Status::PendingSupervisor,
+            Step::Pass if self.pass.is_some() && self.landing.is_some() => Status::Pass,
+            Step::Pass => Status::Landing,
+            Step::Blocked => Status::Blocked,
+        }
+    }
+
+    /// The event that follows by itself at a `retry` or `exclude` node.
+    pub fn automatic(&self) -> Option<Event> {
+        let worker = self.worker.clone()?;
+        match self.step() {
+            Step::Retry if self.has_retries() => Some(Event::Retried),
+            Step::Retry => Some(Event::Exhausted),
+            Step::Exclude => {
+                let failed = self.attempts.iter().filter(|each| each.worker.id == worker).count();
+                let reason = match &self.cause {
+                    Some(cause) if cause.code == Code::SameModel => cause.message.clone(),
+                    _ => format!("it did not pass in {failed} attempt(s)"),
+                };
+                Some(Event::Excluded { worker, reason })
+            }
+            _ => None,
+        }
+    }
+
+    fn has_retries(&self) -> bool {
+        let used = self.worker.as_ref().and_then(|worker| self.retries.get(worker));
+        used.copied().unwrap_or(0) < self.setup.task.terms.max_worker_retries
+    }
+
+    /// The refusal of a step that the run is not ready for.
+    pub fn illegal(&self, why: &str) -> Error {
+        let status = crate::text::name(&self.status());
+        let message = format!("{why}: the run is {status}, at the node `{}`", self.node);
+        Error::new(Code::IllegalStep, message, "`countersign status` shows what can be done next.")
+    }
+
+    /// Refuses unless the run is at a node of the kind `step`.
+    pub fn expect(&self, step: Step) -> Result<()> {
+        if self.step() == step {
+            return Ok(());
+        }
+        Err(self.illegal(&format!("it is not the time for `{}`", crate::text::name(&step))))
+    }
+}

@@ -1,0 +1,247 @@
+//! What the user asks for: the keys of a task file and of `countersign.toml`.
+
+use std::path::{Component, Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::command::CommandLine;
+use crate::scope::Scope;
+use crate::{Error, Result, text};
+
+/// The name of a repository's policy file.
+pub const POLICY_FILE: &str = "countersign.toml";
+
+const MARKERS: [&str; 6] = ["TODO", "FIXME", "XXX", "todo!", "unimplemented!", "<<<<<<<"];
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Profile {
+    #[default]
+    Code,
+    Visual,
+    Research,
+    ExternalAction,
+}
+
+/// What the gates' commands may reach beyond their checkout.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Grants {
+    pub env: Vec<String>,
+    pub read: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
+    pub network: bool,
+    pub ports: Vec<u16>,
+    pub sockets: Vec<PathBuf>,
+}
+
+impl Grants {
+    pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        self.read.iter_mut().chain(&mut self.write).chain(&mut self.sockets)
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            env: union(self.env, other.env),
+            read: union(self.read, other.read),
+            write: union(self.write, other.write),
+            network: self.network || other.network,
+            ports: union(self.ports, other.ports),
+            sockets: union(self.sockets, other.sockets),
+        }
+    }
+}
+
+fn union<T: PartialEq>(mut first: Vec<T>, second: Vec<T>) -> Vec<T> {
+    for item in second {
+        if !first.contains(&item) {
+            first.push(item);
+        }
+    }
+    first
+}
+
+/// A task as it is written, with every key optional.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TaskFile {
+    pub objective: Option<String>,
+    pub artifact_root: Option<PathBuf>,
+    pub profile: Option<Profile>,
+    pub criteria: Option<Vec<String>>,
+    pub plan: Option<String>,
+    pub plan_authors: Vec<String>,
+    pub capabilities: Option<Vec<String>>,
+    pub allow: Option<Vec<String>>,
+    pub protect: Vec<String>,
+    pub setup: Option<CommandLine>,
+    pub test: Option<CommandLine>,
+    pub commands: Option<Vec<CommandLine>>,
+    pub clean_run: Option<bool>,
+    pub command_timeout_secs: Option<u64>,
+    pub required_files: Option<Vec<PathBuf>>,
+    pub markers: Option<Vec<String>>,
+    pub known_failures: Option<Vec<String>>,
+    pub allow_test_changes: Option<Vec<String>>,
+    pub holds: Vec<String>,
+    pub max_worker_retries: Option<u32>,
+    pub sandbox: Grants,
+}
+
+/// A task with its defaults filled in and its values checked.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub objective: String,
+    pub profile: Profile,
+    pub criteria: Vec<String>,
+    pub plan: Option<String>,
+    pub plan_authors: Vec<String>,
+    pub capabilities: Vec<String>,
+    #[serde(flatten)]
+    pub terms: Terms,
+}
+
+/// The part of a task that the gates enforce. It passes into the contract as it is.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Terms {
+    pub allow: Vec<String>,
+    pub protect: Vec<String>,
+    pub setup: Option<CommandLine>,
+    pub test: Option<CommandLine>,
+    pub commands: Vec<CommandLine>,
+    /// Unset: only when an earlier candidate has run in the gates' checkout.
+    pub clean_run: Option<bool>,
+    pub command_timeout_secs: u64,
+    pub required_files: Vec<PathBuf>,
+    pub markers: Vec<String>,
+    pub known_failures: Vec<String>,
+    pub allow_test_changes: Vec<String>,
+    pub holds: Vec<String>,
+    pub max_worker_retries: u32,
+    pub sandbox: Grants,
+}
+
+impl Terms {
+    /// The commands that must exit 0, the test command first.
+    pub fn checks(&self) -> impl Iterator<Item = &CommandLine> {
+        self.test.iter().chain(&self.commands)
+    }
+}
+
+impl TaskFile {
+    /// Fills the gaps from `defaults`. Protected paths, holds and grants add up instead.
+    pub fn resolve(self, defaults: Self) -> Result<Task> {
+        let terms = Terms {
+            allow: self.allow.or(defaults.allow).unwrap_or_default(),
+            protect: union(defaults.protect, self.protect),
+            setup: self.setup.or(defaults.setup),
+            test: self.test.or(defaults.test),
+            commands: self.commands.or(defaults.commands).unwrap_or_default(),
+            clean_run: self.clean_run.or(defaults.clean_run),
+            command_timeout_secs: (self.command_timeout_secs.or(defaults.command_timeout_secs))
+                .unwrap_or(1800),
+            required_files: self.required_files.or(defaults.required_files).unwrap_or_default(),
+            markers: (self.markers.or(defaults.markers))
+                .unwrap_or_else(|| MARKERS.map(String::from).into()),
+            known_failures: self.known_failures.or(defaults.known_failures).unwrap_or_default(),
+            allow_test_changes: (self.allow_test_changes.or(defaults.allow_test_changes))
+                .unwrap_or_default(),
+            holds: union(Vec::new(), [defaults.holds, self.holds].concat()),
+            max_worker_retries: self
+                .max_worker_retries
+                .or(defaults.max_worker_retries)
+                .unwrap_or(2),
+            sandbox: defaults.sandbox.and(self.sandbox),
+        };
+        let (plan, plan_authors) = match self.plan {
+            Some(plan) => (Some(plan), self.plan_authors),
+            None => (defaults.plan, union(self.plan_authors, defaults.plan_authors)),
+        };
+        let profile = self.profile.or(defaults.profile).unwrap_or_default();
+        let task = Task {
+            objective: self.objective.or(defaults.objective).unwrap_or_default().trim().to_owned(),
+            profile,
+            criteria: self.criteria.or(defaults.criteria).unwrap_or_default(),
+            plan,
+            plan_authors,
+            capabilities: (self.capabilities.or(defaults.capabilities))
+                .unwrap_or_else(|| vec![text::name(&profile)]),
+            terms,
+        };
+        task.check().map(|()| task)
+    }
+}
+
+impl Task {
+    fn check(&self) -> Result<()> {
+        let terms = &self.terms;
+        if self.objective.is_empty() {
+            let hint = "Say what to do, as in `countersign run \"Fix the rounding\"`, or give the \
+                        task file an `objective`.";
+            return Err(Error::invalid("the task has no objective", hint));
+        }
+        if self.profile != Profile::Code {
+            let message = format!("this version has no `{}` profile", text::name(&self.profile));
+            return Err(Error::invalid(message, "Use the `code` profile."));
+        }
+        for (key, items) in
+            [("criteria", &self.criteria), ("holds", &terms.holds), ("markers", &terms.markers)]
+        {
+            if items.iter().any(|item| item.trim().is_empty()) {
+                return Err(Error::invalid(format!("`{key}` has an empty item"), "Remove it."));
+            }
+        }
+        if terms.command_timeout_secs == 0 {
+            return Err(Error::invalid("`command_timeout_secs` is 0", "Give it at least 1."));
+        }
+        if let Some(path) = terms.required_files.iter().find(|path| !stays_inside(path)) {
+            let message = format!("the required file `{}` is outside the project", path.display());
+            return Err(Error::invalid(message, "Write it relative to the artifact root."));
+        }
+        Scope::new(&terms.allow, &terms.protect).map(drop)
+    }
+}
+
+/// Whether `path` is relative, names something, and never goes up.
+pub fn stays_inside(path: &Path) -> bool {
+    path.file_name().is_some()
+        && path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn check(task: Value, defaults: Value) -> Result<Task> {
+        let read = |value| serde_json::from_value::<TaskFile>(value).unwrap();
+        read(task).resolve(read(defaults))
+    }
+
+    #[test]
+    fn a_task_replaces_defaults_but_keeps_their_protections() {
+        let task = check(
+            json!({"objective": "x", "test": "mine", "protect": ["b"], "holds": []}),
+            json!({"test": "theirs", "allow": ["src"], "protect": ["a"], "holds": ["legal"]}),
+        );
+        let terms = task.unwrap().terms;
+        assert_eq!(terms.test.unwrap().argv(), ["mine"]);
+        assert_eq!(terms.allow, ["src"]);
+        assert_eq!(terms.protect, ["a", "b"]);
+        assert_eq!(terms.holds, ["legal"]);
+    }
+
+    #[test]
+    fn bad_values_are_named() {
+        for (task, expected) in [
+            (json!({"objective": " "}), "no objective"),
+            (json!({"objective": "x", "required_files": ["../a"]}), "`../a` is outside"),
+            (json!({"objective": "x", "criteria": [""]}), "`criteria` has an empty"),
+            (json!({"objective": "x", "profile": "visual"}), "no `visual` profile"),
+        ] {
+            let error = check(task, json!({})).unwrap_err();
+            assert!(error.message.contains(expected), "{error}");
+        }
+    }
+}

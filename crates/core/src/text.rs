@@ -1,0 +1,89 @@
+//! Shortening and cleaning text, always on character boundaries.
+
+use serde::Serialize;
+
+/// The start of `text`, at most `limit` bytes of it.
+pub fn shorten(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(limit)])
+}
+
+/// The start and the end of a log, where test runners put what matters.
+pub fn excerpt(text: &str, limit: usize) -> String {
+    let text = text.trim();
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    let head = text.floor_char_boundary(limit / 4);
+    let tail = text.ceil_char_boundary(text.len() - limit * 3 / 4);
+    format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..])
+}
+
+/// Spells out the characters that could steer a terminal or reorder what it shows.
+pub fn printable(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if reorders || (c.is_control() && c != '\n' && c != '\t') {
+            out.extend(c.escape_default());
+        } else {
+            out.push(c);
+        }
+    }
+    out
+}
+
+/// The candidate most like `word`, if any is close.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(&word, candidate), candidate))
+        .filter(|(likeness, _)| *likeness > 0.7)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
+}
+
+/// A list for a sentence: the first `limit` items, then how many more there are.
+pub fn list<T: std::fmt::Display>(items: impl IntoIterator<Item = T>, limit: usize) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<String> = items.by_ref().take(limit).map(|item| item.to_string()).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// The bytes of the JSON file that holds `value`.
+///
+/// # Panics
+/// If `value` holds a path that is not UTF-8. Such paths are refused on the way in.
+pub fn document(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("our own types serialise") + "\n"
+}
+
+/// The name that an enum's variant has in JSON.
+pub fn name(variant: &impl Serialize) -> String {
+    document(variant).trim().trim_matches('"').to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn chinese_text_is_cut_between_characters_at_every_limit() {
+        let text = "发票的四舍五入".repeat(4);
+        for limit in 0..text.len() {
+            assert!(text.starts_with(shorten(&text, limit).trim_end_matches('…')));
+            assert!(excerpt(&text, limit).contains("bytes left out"));
+        }
+    }
+
+    #[test]
+    fn escape_sequences_become_text() {
+        assert_eq!(printable("a\x1b[2J\r\u{202e}é\n"), "a\\u{1b}[2J\\r\\u{202e}é\n");
+    }
+}

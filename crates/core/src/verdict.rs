@@ -1,0 +1,302 @@
+//! What makes a verdict acceptable, and the only source of [`Pass`].
+
+use serde::{Deserialize, Serialize};
+
+use crate::caveat::Caveat;
+use crate::contract::Contract;
+use crate::gate::{EvidenceRef, GateReport, GateType, Subject};
+use crate::packet::{Audit, AuditReply, Decision, Finding};
+use crate::text::{name, shorten};
+use crate::{Code, Digest, Error, ModelId, Result};
+
+/// Words that say nothing: a field made of these alone names nothing.
+const FILLER: &str = "a again all and better code correct do fix harder improve it just make more \
+    n na none nothing null once please properly redo retry revise that the this try work";
+
+/// An audit, bound to what was audited. The ledger entry that holds it is its signature.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Verdict {
+    pub v: u32,
+    #[serde(flatten)]
+    pub subject: Subject,
+    pub gate_report_sha256: Digest,
+    pub supervisor: ModelId,
+    pub worker: ModelId,
+    pub channel: Channel,
+    #[serde(flatten)]
+    pub audit: Audit,
+    /// The size of each part in which the diff was audited.
+    pub diff_parts: Vec<usize>,
+    pub files_audited: Vec<String>,
+    pub not_proved: Vec<Caveat>,
+}
+
+/// How a decision reached the controller.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Channel {
+    /// The reply of a model that the controller called.
+    Adapter,
+    /// A command typed at a terminal.
+    Terminal,
+    /// A command run without one: a script, or an agent, could have given it.
+    Script,
+}
+
+/// Proof that every gate passed on one tree and that the pinned supervisor approved it.
+/// It cannot be built or deserialised outside this module.
+#[derive(Debug, Clone)]
+pub struct Pass(Subject);
+
+impl Pass {
+    pub fn subject(&self) -> &Subject {
+        &self.0
+    }
+}
+
+/// What a verdict is judged against. The digest is of the report as it was stored.
+#[derive(Clone, Copy)]
+pub struct Case<'a> {
+    pub contract: &'a Contract,
+    pub report: &'a GateReport,
+    pub report_sha256: &'a Digest,
+}
+
+fn require(holds: bool, why: impl FnOnce() -> String) -> Result<()> {
+    let hint = "`countersign status` shows the criteria and the current evidence.";
+    if holds { Ok(()) } else { Err(Error::new(Code::VerdictRefused, why(), hint)) }
+}
+
+fn is_empty_talk(text: &str) -> bool {
+    let text = text.to_lowercase();
+    let mut words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    words.all(|word| FILLER.split_whitespace().any(|filler| filler == word))
+}
+
+impl Audit {
+    /// The blocker, unless it is a way of saying that there is none.
+    pub fn named_blocker(&self) -> Option<&str> {
+        self.blocker.as_deref().filter(|blocker| !is_empty_talk(blocker))
+    }
+
+    /// One audit out of those of a diff's parts. The gravest verdict stands.
+    pub fn merge(parts: Vec<Self>) -> Option<Self> {
+        parts.into_iter().reduce(|mut all, part| {
+            all.verdict = all.verdict.max(part.verdict);
+            all.blocker = all.named_blocker().or(part.named_blocker()).map(str::to_owned);
+            all.criteria.extend(part.criteria);
+            all.flags.extend(part.flags);
+            all.findings.extend(part.findings);
+            for reference in part.evidence_refs {
+                if !all.evidence_refs.contains(&reference) {
+                    all.evidence_refs.push(reference);
+                }
+            }
+            all
+        })
+    }
+}
+
+impl Case<'_> {
+    /// Checks one reply, so that its author can be told what is wrong with it.
+    pub fn admit(&self, reply: AuditReply) -> Result<Audit> {
+        let subject = &self.report.subject;
+        for (what, claimed, actual) in [
+            ("run", reply.run, subject.run.to_string()),
+            ("attempt", reply.attempt.map(|n| n.to_string()), subject.attempt.to_string()),
+            ("tree", reply.tree, subject.tree.to_string()),
+            (
+                "supervisor",
+                reply.supervisor.map(|id| id.to_string()),
+                self.contract.supervisor.to_string(),
+            ),
+        ] {
+            let claimed = claimed.unwrap_or_else(|| actual.clone());
+            require(claimed == actual, || {
+                format!(
+                    "the verdict is from another {what}: {}, not {actual}",
+                    shorten(&claimed, 80)
+                )
+            })?;
+        }
+        self.check_audit(&reply.audit).map(|()| reply.audit)
+    }
+
+    /// Accepts or refuses a verdict. An accepted PASS yields the proof.
+    pub(crate) fn judge(&self, verdict: &Verdict) -> Result<Option<Pass>> {
+        let report = self.report;
+        require(verdict.subject == report.subject, || {
+            "the verdict is from another run, attempt, tree or contract".to_owned()
+        })?;
+        require(verdict.gate_report_sha256 == *self.report_sha256, || {
+            "the verdict is about another gate report".to_owned()
+        })?;
+        require(verdict.supervisor == self.contract.supervisor, || {
+            format!("`{}` is not the pinned supervisor", verdict.supervisor)
+        })?;
+        require(verdict.supervisor != verdict.worker, || "nobody approves their own work".into())?;
+        self.check_audit(&verdict.audit)?;
+        if verdict.audit.verdict != Decision::Pass {
+            return Ok(None);
+        }
+        let count = |kind| report.gates.iter().filter(|gate| gate.kind == kind).count();
+        require(report.is_consistent() && report.passed, || "a gate failed".to_owned())?;
+        require(
+            GateType::UNIVERSAL.into_iter().all(|kind| count(kind) > 0)
+                && count(GateType::Command) >= self.contract.terms.checks().count(),
+            || "a gate did not run".to_owned(),
+        )?;
+        require(
+            verdict.diff_parts.iter().sum::<usize>() == report.change.diff_bytes
+                && verdict.files_audited == report.change.files,
+            || "the audit did not cover the whole diff".to_owned(),
+        )?;
+        Ok(Some(Pass(report.subject.clone())))
+    }
+
+    fn check_audit(&self, audit: &Audit) -> Result<()> {
+        match audit.verdict {
+            Decision::Pass => self.check_pass(audit),
+            Decision::Revise => {
+                require(!audit.findings.is_empty(), || {
+                    "REVISE needs a finding with gate, artifact, evidence and correction".into()
+                })?;
+                audit.findings.iter().try_for_each(check_finding)
+            }
+            Decision::Blocked => {
+                require(audit.named_blocker().is_some(), || "BLOCKED must name its blocker".into())
+            }
+        }
+    }
+
+    fn check_pass(&self, audit: &Audit) -> Result<()> {
+        let criteria: Vec<_> = audit.criteria.iter().map(|a| (&a.id, a.met, &a.why)).collect();
+        check_answers("criterion", "met", self.contract.criteria.iter().map(|c| &c.id), &criteria)?;
+        let flags: Vec<_> = audit.flags.iter().map(|a| (&a.id, a.justified, &a.why)).collect();
+        check_answers("flag", "justified", self.report.flags.iter().map(|f| &f.id), &flags)?;
+        require(audit.findings.is_empty() && audit.named_blocker().is_none(), || {
+            "PASS cannot come with findings or a blocker".to_owned()
+        })?;
+        require(!audit.evidence_refs.is_empty(), || "PASS must cite evidence".to_owned())?;
+        for cited in &audit.evidence_refs {
+            let reference = cited.parse::<EvidenceRef>().ok();
+            let seen = self.report.evidence().find(|(known, _)| Some(*known) == reference.as_ref());
+            require(seen.is_some_and(|(_, seen)| seen.passed), || {
+                let cited = shorten(cited, 120);
+                format!("{cited:?} is not current, passing evidence: it is stale or was made up")
+            })?;
+        }
+        Ok(())
+    }
+}
+
+fn check_answers<'a>(
+    noun: &str,
+    good: &str,
+    mut asked: impl Iterator<Item = &'a String>,
+    answers: &[(&String, bool, &String)],
+) -> Result<()> {
+    answers.iter().try_for_each(|(id, yes, _)| {
+        require(*yes, || format!("PASS, although the {noun} {} is not {good}", shorten(id, 40)))
+    })?;
+    asked.try_for_each(|id| {
+        let answered = answers.iter().any(|(to, _, why)| *to == id && !why.trim().is_empty());
+        require(answered, || format!("PASS must answer the {noun} {id}, with a reason"))
+    })
+}
+
+fn check_finding(finding: &Finding) -> Result<()> {
+    let Finding { gate, artifact, evidence, correction } = finding;
+    for (field, text) in [("gate", gate), ("artifact", artifact), ("evidence", evidence)] {
+        require(!text.trim().is_empty(), || format!("a finding must name its {field}"))?;
+    }
+    require(!is_empty_talk(correction), || {
+        let verdict = name(&Decision::Revise);
+        format!("{:?} is no correction; {verdict} must say what to change", shorten(correction, 80))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures;
+    use crate::gate::Flag;
+
+    /// Judges a sound PASS after `spoil` has had its way with it and with the report.
+    fn check(spoil: impl FnOnce(&mut Verdict, &mut GateReport)) -> Result<bool> {
+        let contract = fixtures::contract();
+        let mut report = fixtures::report(1, None);
+        let mut verdict = fixtures::pass(&report);
+        let report_sha256 = &verdict.gate_report_sha256.clone();
+        spoil(&mut verdict, &mut report);
+        let case = Case { contract: &contract, report: &report, report_sha256 };
+        case.judge(&verdict).map(|pass| pass.is_some())
+    }
+
+    #[track_caller]
+    fn refused(expected: &str, spoil: impl FnOnce(&mut Verdict, &mut GateReport)) {
+        let error = check(spoil).unwrap_err();
+        assert!(error.message.contains(expected), "{error}");
+    }
+
+    #[test]
+    fn a_sound_verdict_passes() {
+        assert_eq!(check(|_, _| {}), Ok(true));
+        assert_eq!(check(|v, _| v.audit.blocker = Some("None.".into())), Ok(true));
+    }
+
+    #[test]
+    fn a_verdict_from_elsewhere_is_refused() {
+        refused("another run", |v, _| v.subject.attempt = 2);
+        refused("another run", |v, _| v.subject.tree = fixtures::oid('f'));
+        refused("another run", |v, _| v.subject.run = "20260101-000000-000fffff".parse().unwrap());
+        refused("another run", |v, _| v.subject.contract_sha256 = Digest::of("x"));
+        refused("another gate report", |v, _| v.gate_report_sha256 = Digest::of("x"));
+        refused("not the pinned", |v, _| v.supervisor = "w2".parse().unwrap());
+        refused("their own work", |v, _| v.worker = v.supervisor.clone());
+    }
+
+    #[test]
+    fn pass_answers_everything_and_cites_current_evidence() {
+        refused("must answer the criterion c1", |v, _| drop(v.audit.criteria.remove(0)));
+        refused("with a reason", |v, _| v.audit.criteria[0].why = " ".into());
+        refused("is not met", |v, _| v.audit.criteria[1].met = false);
+        refused("must cite", |v, _| v.audit.evidence_refs.clear());
+        refused("stale", |v, _| {
+            v.audit
+                .evidence_refs
+                .extend(fixtures::pass(&fixtures::report(2, None)).audit.evidence_refs);
+        });
+        refused("findings or a blocker", |v, _| v.audit.blocker = Some("no database".into()));
+        refused("whole diff", |v, _| v.diff_parts[0] -= 1);
+        refused("must answer the flag f1", |_, report| {
+            let [id, rule, path, message] = ["f1"; 4].map(String::from);
+            report.flags.push(Flag { id, rule, path, message });
+        });
+    }
+
+    #[test]
+    fn no_prose_overrules_a_gate() {
+        refused("a gate failed", |_, r| *r = fixtures::report(1, Some(GateType::Command)));
+        refused("a gate failed", |_, r| r.gates[3].details[0].passed = false);
+        refused("did not run", |_, r| r.gates.retain(|gate| gate.kind != GateType::Command));
+        refused("did not run", |_, r| r.gates.retain(|gate| gate.kind != GateType::Hashes));
+    }
+
+    #[test]
+    fn revise_and_blocked_must_be_specific() {
+        let revise = |correction: &'static str| {
+            move |v: &mut Verdict, _: &mut GateReport| {
+                v.audit.verdict = Decision::Revise;
+                v.audit.findings.push(fixtures::finding(correction));
+            }
+        };
+        assert_eq!(check(revise("Round half up.")), Ok(false));
+        assert_eq!(check(revise("使用四舍五入")), Ok(false));
+        for vague in ["try again", "Please fix it and try again!", ""] {
+            refused("is no correction", revise(vague));
+        }
+        refused("needs a finding", |v, _| v.audit.verdict = Decision::Revise);
+        refused("name its blocker", |v, _| v.audit.verdict = Decision::Blocked);
+    }
+}

@@ -1,0 +1,60 @@
+//! Runs the project's own commands in a copy, contained.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use countersign_core::Result;
+use countersign_core::command::CommandLine;
+use countersign_core::task::Terms;
+use countersign_sandbox::{Host, Network, Output, Policy, Sandbox};
+use countersign_workspace::Checkout;
+
+/// How the commands of one run are started.
+pub struct Shell<'a> {
+    pub host: &'a Host,
+    pub sandbox: Sandbox,
+    pub terms: &'a Terms,
+    /// What every copy refers to outside itself: git objects and borrowed dependencies.
+    pub shared: Vec<PathBuf>,
+    pub log_bytes: usize,
+}
+
+impl Shell<'_> {
+    /// Runs a test or another check. It has no network unless that is granted.
+    pub fn check(&self, copy: &Checkout, command: &CommandLine) -> Result<Output> {
+        let grants = &self.terms.sandbox;
+        let network = match &grants.ports[..] {
+            _ if grants.network => Network::Open,
+            [] => Network::Off,
+            ports => Network::Ports(ports.to_vec()),
+        };
+        self.run(copy, command, network)
+    }
+
+    /// Runs the setup command, which fetches dependencies and so has the network.
+    pub fn set_up(&self, copy: &Checkout, command: &CommandLine) -> Result<Output> {
+        self.run(copy, command, Network::Open)
+    }
+
+    fn run(&self, copy: &Checkout, command: &CommandLine, network: Network) -> Result<Output> {
+        let grants = &self.terms.sandbox;
+        let (argv, dir) = (command.argv(), copy.workdir());
+        let policy = Policy {
+            write: [&[copy.tree().to_owned()], &grants.write[..]].concat(),
+            read: [&self.shared[..], &grants.read].concat(),
+            sockets: grants.sockets.clone(),
+            network,
+            ..Policy::default()
+        };
+        let program = self.host.find(&argv[0], &dir)?;
+        let mut process =
+            self.host.contained(self.sandbox, policy, &program, &dir, copy.scratch())?;
+        // Test runners that would otherwise watch for changes or ask questions look at `CI`.
+        process = process.env("CI", "true");
+        for name in &grants.env {
+            process = process.envs(self.host.export(name)?.map(|value| (name, value)));
+        }
+        let timeout = Duration::from_secs(self.terms.command_timeout_secs);
+        process.args(&argv[1..]).merge_streams().keep(self.log_bytes).timeout(timeout).run()
+    }
+}

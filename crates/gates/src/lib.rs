@@ -1,0 +1,12 @@
+//! The hard gates. They see trees, commands and receipts, and never what a model said.
+
+mod commands;
+mod detect;
+mod files;
+mod markers;
+mod runner;
+mod trial;
+
+pub use commands::Shell;
+pub use detect::test_command;
+pub use runner::{Candidate, Gates, Records};

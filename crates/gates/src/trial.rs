@@ -1,0 +1,121 @@
+//! Tries the commands on the base, before any model is called.
+
+use countersign_core::command::CommandLine;
+use countersign_core::contract::Baseline;
+use countersign_core::text::excerpt;
+use countersign_core::{Code, Error, Result};
+use countersign_sandbox::{Ending, Output, explain_denial};
+
+use crate::Gates;
+
+/// What launchers print when they have nothing to launch, each with a word that the command
+/// must contain. Failing tests print none of these.
+const NOTHING_TO_RUN: [(&str, &str); 14] = [
+    ("python", ": No module named "),
+    ("python", ": can't open file "),
+    ("pytest", "ERROR: usage: "),
+    ("pytest", "ERROR: file or directory not found"),
+    ("unittest", "Start directory is not importable"),
+    ("npm", "Missing script: "),
+    ("npm", "Could not read package.json"),
+    ("yarn", "error Command \""),
+    ("make", "No rule to make target"),
+    ("cargo", "error: could not find `Cargo.toml`"),
+    ("cargo", "error: no such command"),
+    ("cargo", "but --offline was specified"),
+    ("cargo", "you're using offline mode"),
+    ("go", "does not contain main module"),
+];
+
+impl Gates<'_> {
+    /// A command that fails on the base is normal: that may be the bug. One that cannot run is
+    /// a configuration error. `warn` gets what the user should know.
+    pub fn try_base(&self, warn: &dyn Fn(String)) -> Result<Baseline> {
+        self.prepare(&self.base.tree, &self.base.commit)?;
+        let terms = self.shell.terms;
+        if let Some(setup) = &terms.setup {
+            (self.announce)(setup);
+            let output = self.shell.set_up(&self.copy, setup)?;
+            if !output.succeeded() {
+                return Err(cannot_run(setup, &output));
+            }
+        }
+        let mut baseline = Baseline::default();
+        for command in terms.checks() {
+            (self.announce)(command);
+            let output = self.shell.check(&self.copy, command);
+            let output = output.map_err(|error| error.within(format!("`{command}` cannot run")))?;
+            let log = output.stdout.text();
+            if could_not_run(command, output.ending, &log) {
+                return Err(cannot_run(command, &output));
+            }
+            if let Some(hint) = explain_denial(&log).filter(|_| !output.succeeded()) {
+                warn(format!(
+                    "`{command}` fails on the base, perhaps because of the sandbox. {hint}"
+                ));
+            }
+            if terms.test.as_ref() == Some(command) {
+                baseline.tests_passed = Some(output.succeeded());
+                baseline.test_millis = output.elapsed.as_millis() as u64;
+            }
+        }
+        baseline.rewritten =
+            self.copy.modified()?.iter().map(|p| p.display().to_string()).collect();
+        Ok(baseline)
+    }
+}
+
+fn could_not_run(command: &CommandLine, ending: Ending, log: &str) -> bool {
+    let line = command.to_string();
+    let launcher_said = |(word, sign): &(&str, &str)| {
+        // A traceback can quote the same words; the launcher's own line starts with its name.
+        let own = |said: &str| {
+            *word != "python" || said.split(':').next().is_some_and(|s| s.contains("python"))
+        };
+        line.contains(word) && log.lines().any(|said| said.contains(sign) && own(said))
+    };
+    match ending {
+        Ending::Exited(0) => false,
+        Ending::Exited(126 | 127) | Ending::TimedOut(_) => true,
+        _ => {
+            let no_script =
+                |said: &str| said.starts_with("sh: 0: ") || said.starts_with("sh: cannot open");
+            NOTHING_TO_RUN.iter().any(launcher_said) || log.lines().any(no_script)
+        }
+    }
+}
+
+fn cannot_run(command: &CommandLine, output: &Output) -> Error {
+    let log = output.stdout.text();
+    let hint = match output.ending {
+        Ending::TimedOut(_) => "Raise `command_timeout_secs`, or name a quicker command.",
+        _ => explain_denial(&log).unwrap_or(
+            "Name a command that works with --test, or install what it needs with `setup`. \
+             It runs in a copy that has no ignored files but node_modules and .venv.",
+        ),
+    };
+    let message = format!(
+        "`{command}` cannot run on the base: it {}\n{}",
+        output.ending,
+        excerpt(&log, 1500)
+    );
+    Error::new(Code::CommandCannotRun, message, hint)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(command: &str, code: i32, log: &str) -> bool {
+        could_not_run(&command.parse().unwrap(), Ending::Exited(code), log)
+    }
+
+    #[test]
+    fn a_missing_runner_is_told_from_a_failing_test() {
+        assert!(check("python3 -m pytest", 1, "/usr/bin/python3: No module named pytest"));
+        assert!(check("npm test", 127, "sh: 1: jest: not found"));
+        assert!(!check("python3 -m pytest", 2, "E   ModuleNotFoundError: No module named 'new'"));
+        assert!(!check("python3 -m pytest", 1, "1 failed"));
+        assert!(!check("./t", 1, "No rule to make target"));
+    }
+}

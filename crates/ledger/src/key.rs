@@ -1,0 +1,129 @@
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
+use countersign_core::{Code, Error, Result};
+use hkdf::Hkdf;
+use hmac::{Hmac, KeyInit, Mac};
+use memchr::memmem;
+use sha2::Sha256;
+use zeroize::Zeroizing;
+
+/// The supervision key. It has no `Debug` and no way to be printed.
+#[derive(Clone)]
+pub struct Key {
+    secret: Zeroizing<[u8; 32]>,
+    id: String,
+    mac: Hmac<Sha256>,
+}
+
+impl Key {
+    /// Reads 64 hex digits. `origin` says where they are from, for the error.
+    pub(crate) fn parse(text: &[u8], origin: &str) -> Result<Self> {
+        let mut secret = Zeroizing::new([0; 32]);
+        hex::decode_to_slice(text.trim_ascii(), &mut *secret).map_err(|_| {
+            let hint = "`openssl rand -hex 32` makes a key. Earlier runs need the key they had.";
+            Error::new(Code::InvalidKey, format!("{origin} does not hold 64 hex digits"), hint)
+        })?;
+        Ok(Self::from_secret(secret))
+    }
+
+    pub(crate) fn generate() -> Result<Self> {
+        let mut secret = Zeroizing::new([0; 32]);
+        getrandom::fill(&mut *secret).map_err(|error| {
+            Error::new(Code::Io, format!("no randomness for a new key: {error}"), "Try again.")
+        })?;
+        Ok(Self::from_secret(secret))
+    }
+
+    fn from_secret(secret: Zeroizing<[u8; 32]>) -> Self {
+        let derive = |label: &str| {
+            let mut derived = Zeroizing::new([0; 32]);
+            let hkdf = Hkdf::<Sha256>::new(None, &*secret);
+            hkdf.expand(label.as_bytes(), &mut *derived).expect("32 bytes is a valid length");
+            derived
+        };
+        let id = hex::encode(&derive("countersign key id v1")[..8]);
+        let mac =
+            Hmac::new_from_slice(&*derive("countersign hmac v1")).expect("any length will do");
+        Self { secret, id, mac }
+    }
+
+    /// A public name for the key, from which the key cannot be worked out.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub(crate) fn to_hex(&self) -> Zeroizing<String> {
+        Zeroizing::new(hex::encode(*self.secret))
+    }
+
+    fn keyed(&self, label: &str, ledger: &str, message: &[u8]) -> Hmac<Sha256> {
+        let mut mac = self.mac.clone();
+        for part in [label.as_bytes(), b"\0", ledger.as_bytes(), b"\0", message] {
+            mac.update(part);
+        }
+        mac
+    }
+
+    pub(crate) fn sign(&self, label: &str, ledger: &str, message: &[u8]) -> String {
+        hex::encode(self.keyed(label, ledger, message).finalize().into_bytes())
+    }
+
+    pub(crate) fn verify(&self, label: &str, ledger: &str, message: &[u8], mac: &[u8]) -> bool {
+        let mut tag = [0; 32];
+        // One tag has one spelling, so that no byte of a record can change unnoticed.
+        !mac.iter().any(u8::is_ascii_uppercase)
+            && hex::decode_to_slice(mac, &mut tag).is_ok()
+            && self.keyed(label, ledger, message).verify_slice(&tag).is_ok()
+    }
+
+    /// The ways in which the key could be written down by accident or by a simple trick.
+    fn spellings(&self) -> Vec<Zeroizing<Vec<u8>>> {
+        let hex = self.to_hex();
+        let mut spellings = vec![hex.as_bytes().to_vec(), hex.to_uppercase().into_bytes()];
+        // A made-up key such as all zeroes is, as raw bytes, part of many honest files.
+        let distinct: std::collections::BTreeSet<u8> = self.secret.iter().copied().collect();
+        if distinct.len() > 16 {
+            spellings.push(self.secret.to_vec());
+            spellings.push(STANDARD_NO_PAD.encode(&self.secret[..30]).into_bytes());
+            spellings.push(URL_SAFE_NO_PAD.encode(&self.secret[..30]).into_bytes());
+        }
+        // Inside longer base64 the digits can start at any of three offsets.
+        let inner = |skip: usize| STANDARD_NO_PAD.encode(&hex[skip..skip + 60]).into_bytes();
+        spellings.extend((0..3).map(inner));
+        spellings.into_iter().map(Zeroizing::new).collect()
+    }
+
+    /// A test for whether bytes hold the key, in hex, raw or in base64.
+    pub fn detector(&self) -> impl Fn(&[u8]) -> bool + Send + Sync + use<> {
+        let spellings = self.spellings();
+        move |bytes| spellings.iter().any(|spelling| memmem::find(bytes, spelling).is_some())
+    }
+
+    /// `text` with every spelling of the key replaced.
+    pub fn redact(&self, text: &str) -> String {
+        let spellings = self.spellings();
+        let texts = spellings.iter().filter_map(|spelling| std::str::from_utf8(spelling).ok());
+        texts.fold(text.to_owned(), |text, spelling| text.replace(spelling, "[key removed]"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_key_is_found_in_its_usual_spellings_and_can_be_removed() {
+        let key = Key::generate().unwrap();
+        let (found, hex) = (key.detector(), key.to_hex().to_string());
+        let mut texts = vec![hex.to_uppercase(), STANDARD_NO_PAD.encode(*key.secret)];
+        texts.extend(
+            ["", "K", "K="].map(|before| STANDARD_NO_PAD.encode(format!("{before}{hex}\n"))),
+        );
+        for text in texts.into_iter().chain([format!("a {hex} b")]) {
+            assert!(found(text.as_bytes()), "{text}");
+            assert!(!found(key.redact(&text).as_bytes()));
+        }
+        assert!(found(&*key.secret));
+        assert!(!found(Key::generate().unwrap().to_hex().as_bytes()));
+    }
+}

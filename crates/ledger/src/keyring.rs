@@ -1,0 +1,105 @@
+use std::path::{Path, PathBuf};
+
+use countersign_core::{Code, Error, KEY_VARIABLE, Result};
+use serde::Serialize;
+use zeroize::Zeroizing;
+
+use crate::files::{private_dir, read_optional, write_atomically, write_once};
+use crate::key::Key;
+
+const KEY_FILE: &str = "supervision.key";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum KeySource {
+    Environment,
+    File,
+}
+
+/// The key in use, and the folder that holds retired keys and the ledgers' heads.
+#[derive(Clone)]
+pub struct Keyring {
+    dir: PathBuf,
+    current: Key,
+    source: KeySource,
+}
+
+impl Keyring {
+    /// Takes the key from `variable` if that is set, and else from a file made on first use.
+    pub fn open(dir: &Path, variable: Option<&[u8]>) -> Result<Self> {
+        let (current, source) = match variable {
+            Some(text) => (Key::parse(text, KEY_VARIABLE)?, KeySource::Environment),
+            None => {
+                let path = dir.join(KEY_FILE);
+                if !path.exists() {
+                    private_dir(dir)?;
+                    write_once(&path, Key::generate()?.to_hex().as_bytes())?;
+                }
+                let text = Zeroizing::new(read_optional(&path)?.unwrap_or_default());
+                (Key::parse(&text, &path.display().to_string())?, KeySource::File)
+            }
+        };
+        Ok(Self { dir: dir.to_owned(), current, source })
+    }
+
+    pub fn key(&self) -> &Key {
+        &self.current
+    }
+
+    pub fn source(&self) -> KeySource {
+        self.source
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// Keeps the current key for checking old entries only. A key from a file is replaced at
+    /// once; one from the environment is for its owner to replace.
+    pub fn rotate(&mut self) -> Result<()> {
+        private_dir(&self.dir.join("retired"))?;
+        write_once(&self.retired_path(self.current.id()), self.current.to_hex().as_bytes())?;
+        if self.source == KeySource::File {
+            self.current = Key::generate()?;
+            write_atomically(&self.dir.join(KEY_FILE), self.current.to_hex().as_bytes())?;
+        }
+        Ok(())
+    }
+
+    fn retired_path(&self, id: &str) -> PathBuf {
+        self.dir.join("retired").join(format!("{id}.key"))
+    }
+
+    /// The key for new entries.
+    pub(crate) fn signing(&self) -> Result<&Key> {
+        let id = self.current.id();
+        if !self.retired_path(id).exists() {
+            return Ok(&self.current);
+        }
+        let hint = match self.source {
+            KeySource::Environment => format!("Set {KEY_VARIABLE} to `openssl rand -hex 32`."),
+            KeySource::File => "Run `countersign key rotate` again.".to_owned(),
+        };
+        Err(Error::new(Code::InvalidKey, format!("the key {id} is retired"), hint))
+    }
+
+    /// The current or retired key with this id.
+    pub(crate) fn find(&self, id: &str) -> Result<Key> {
+        if id == self.current.id() {
+            return Ok(self.current.clone());
+        }
+        let plausible = id.len() == 16 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let path = self.retired_path(id);
+        match plausible.then(|| read_optional(&path)).transpose()?.flatten() {
+            Some(text) => Key::parse(&Zeroizing::new(text), &path.display().to_string()),
+            None => Err(Error::new(
+                Code::InvalidKey,
+                format!(
+                    "it was signed with the key {id:.16?}, but ours is {:?}",
+                    self.current.id()
+                ),
+                format!("Use the {KEY_VARIABLE} and the COUNTERSIGN_HOME that it was made with."),
+            )),
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! The supervision key, the hash-chained ledger that it authenticates, and content-addressed
+//! blobs. This crate does not know what the entries mean.
+
+mod blobs;
+mod chain;
+mod files;
+mod head;
+mod key;
+mod keyring;
+mod ledger;
+
+pub use blobs::Blobs;
+pub use files::{private_dir, write_atomically};
+pub use key::Key;
+pub use keyring::{KeySource, Keyring};
+pub use ledger::{Entry, Ledger, Soundness};
+
+fn tampered(message: String) -> countersign_core::Error {
+    let hint = "This record cannot be trusted. Restore it from a backup, or start a new run.";
+    countersign_core::Error::new(countersign_core::Code::Tampered, message, hint)
+}

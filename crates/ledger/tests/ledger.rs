@@ -1,0 +1,143 @@
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use countersign_core::{Code, Result};
+use countersign_ledger::{Entry, Keyring, Ledger, Soundness};
+use tempfile::TempDir;
+
+struct Fixture {
+    dir: TempDir,
+    keys: Keyring,
+    path: PathBuf,
+    bytes: Vec<u8>,
+}
+
+/// A ledger with the entries 1 to 4.
+fn fixture() -> Fixture {
+    let dir = tempfile::tempdir().unwrap();
+    let keys = Keyring::open(&dir.path().join("keys"), None).unwrap();
+    let path = dir.path().join("ledger.jsonl");
+    Ledger::create(&path, "one", &keys, &1).unwrap().append(&[2, 3, 4], |_| Ok(())).unwrap();
+    Fixture { bytes: fs::read(&path).unwrap(), dir, keys, path }
+}
+
+impl Fixture {
+    fn open(&self) -> Result<(Ledger, Vec<u32>)> {
+        let mut events = Vec::new();
+        let ledger = Ledger::open(&self.path, &self.keys, |entry: Entry<u32>| {
+            events.push(entry.event);
+            Ok(())
+        })?;
+        Ok((ledger, events))
+    }
+
+    fn check(&self, bytes: &[u8]) -> Result<(Vec<u32>, Soundness)> {
+        fs::write(&self.path, bytes).unwrap();
+        self.open().map(|(ledger, events)| (events, ledger.soundness()))
+    }
+
+    fn lines(&self) -> Vec<&[u8]> {
+        self.bytes.split_inclusive(|byte| *byte == b'\n').collect()
+    }
+}
+
+#[test]
+fn every_changed_byte_and_every_cut_shows() {
+    let fixture = fixture();
+    assert_eq!(fixture.check(&fixture.bytes).unwrap().0, [1, 2, 3, 4]);
+    for at in 0..fixture.bytes.len() {
+        for flip in [0x01, 0x20] {
+            let mut edited = fixture.bytes.clone();
+            edited[at] ^= flip;
+            assert!(fixture.check(&edited).is_err(), "byte {at} ^ {flip}");
+        }
+        assert!(fixture.check(&fixture.bytes[..at]).is_err(), "cut at {at}");
+    }
+}
+
+#[test]
+fn removed_moved_and_repeated_entries_are_named() {
+    let fixture = fixture();
+    let lines = fixture.lines();
+    for (order, entry) in [
+        (&[1, 2, 3][..], 1),
+        (&[0, 2, 3], 2),
+        (&[0, 2, 1, 3], 2),
+        (&[0, 1, 2], 4),
+        (&[0, 1, 2, 3, 3], 5),
+    ] {
+        let bytes: Vec<u8> = order.iter().flat_map(|index| lines[*index]).copied().collect();
+        let error = fixture.check(&bytes).unwrap_err();
+        assert_eq!(error.code, Code::Tampered);
+        assert!(error.message.contains(&format!("entry {entry}:")), "{order:?}: {error}");
+    }
+}
+
+#[test]
+fn an_entry_of_another_ledger_does_not_fit() {
+    let fixture = fixture();
+    let other = fixture.dir.path().join("other.jsonl");
+    Ledger::create(&other, "two", &fixture.keys, &1).unwrap();
+    let spliced = [&fs::read(other).unwrap(), fixture.lines()[1]].concat();
+    assert!(fixture.check(&spliced).unwrap_err().message.contains("another ledger"));
+}
+
+#[test]
+fn a_torn_last_line_is_recovered() {
+    let fixture = fixture();
+    let torn = [&fixture.bytes[..], b"{\"v\":1,\"se"].concat();
+    let sound = |torn_bytes| Soundness { truncation_checked: true, torn_bytes };
+    assert_eq!(fixture.check(&torn).unwrap(), (vec![1, 2, 3, 4], sound(10)));
+    fixture.open().unwrap().0.append(&[5], |_| Ok(())).unwrap();
+    let (ledger, events) = fixture.open().unwrap();
+    assert_eq!((events, ledger.soundness()), (vec![1, 2, 3, 4, 5], sound(0)));
+}
+
+#[test]
+fn the_head_may_lag_and_without_it_truncation_is_unchecked() {
+    let fixture = fixture();
+    let head = fixture.dir.path().join("keys/heads/one.json");
+    let old = fs::read_to_string(&head).unwrap();
+    fixture.open().unwrap().0.append(&[5], |_| Ok(())).unwrap();
+    fs::write(&head, &old).unwrap();
+    assert_eq!(fixture.open().unwrap().1.len(), 5);
+    fs::write(&head, old.replace("\"seq\": 4", "\"seq\": 1")).unwrap();
+    assert!(fixture.check(fixture.lines()[0]).is_err());
+    fs::remove_file(&head).unwrap();
+    assert!(!fixture.check(fixture.lines()[0]).unwrap().1.truncation_checked);
+}
+
+#[test]
+fn a_wrong_key_opens_nothing_and_a_retired_one_signs_nothing() {
+    let mut fixture = fixture();
+    let dir = fixture.dir.path().join("keys");
+    let mode = fs::metadata(dir.join("supervision.key")).unwrap().permissions().mode();
+    assert_eq!(mode & 0o777, 0o600);
+    let first = fixture.keys.clone();
+    fixture.keys = Keyring::open(&dir, Some(&[b'a'; 64])).unwrap();
+    assert_eq!(fixture.check(&fixture.bytes).unwrap_err().code, Code::InvalidKey);
+
+    fixture.keys = first.clone();
+    fixture.keys.rotate().unwrap();
+    fixture.open().unwrap().0.append(&[5], |_| Ok(())).unwrap();
+    assert_eq!(fixture.open().unwrap().1, [1, 2, 3, 4, 5]);
+    assert!(Ledger::create(&fixture.dir.path().join("new"), "new", &first, &1).is_err());
+}
+
+#[test]
+fn writers_that_share_a_ledger_lose_nothing() {
+    let fixture = fixture();
+    std::thread::scope(|scope| {
+        for writer in 1..=4 {
+            let mut ledger = fixture.open().unwrap().0;
+            scope.spawn(move || {
+                for event in (0..10).map(|n| writer * 100 + n) {
+                    ledger.append(&[event], |_| Ok(())).unwrap();
+                }
+            });
+        }
+    });
+    let events: std::collections::BTreeSet<u32> = fixture.open().unwrap().1.into_iter().collect();
+    assert_eq!(events.len(), 44);
+}

@@ -1,0 +1,31 @@
+//! Recognises a failure that the sandbox may have caused, and names the setting for it.
+
+const REFUSED: [&str; 4] = ["permission denied", "operation not permitted", "eacces", "eperm"];
+const NO_NETWORK: [&str; 6] = [
+    "name resolution",
+    "could not resolve",
+    "couldn't resolve",
+    "eai_again",
+    "network is unreachable",
+    "offline mode",
+];
+const SOCKETS: [&str; 6] = ["socket", "connect ", "listen ", "dial tcp", "bind", "urlopen"];
+
+/// A hint for a failed command's output, if that looks like a denial.
+pub fn explain_denial(output: &str) -> Option<&'static str> {
+    let output = output.to_lowercase();
+    let has = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
+    if has(&NO_NETWORK) || (has(&REFUSED) && has(&SOCKETS)) {
+        Some(
+            "Gates have no network. If the command needs it, grant `ports`, `sockets` or \
+             `network = true` under [sandbox].",
+        )
+    } else if has(&REFUSED) {
+        Some(
+            "Gates can write only their checkout and $TMPDIR, and cannot read your own checkout \
+             or credentials. If the command needs more, grant `write` or `read` under [sandbox].",
+        )
+    } else {
+        None
+    }
+}

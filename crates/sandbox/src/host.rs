@@ -1,0 +1,155 @@
+//! The caller's environment, and the part of it that a contained process may have.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use countersign_core::registry::key_requested;
+use countersign_core::{Code, Error, IoContext, Result};
+use serde::Deserialize;
+
+use crate::policy::real_path;
+use crate::{Network, Policy, Process, Sandbox};
+
+#[derive(Deserialize)]
+struct Lists {
+    inherit: Vec<String>,
+    proxies: Vec<String>,
+    hidden: Vec<PathBuf>,
+    hidden_by_variable: Vec<String>,
+    hidden_absolute: Vec<PathBuf>,
+}
+
+static LISTS: LazyLock<Lists> =
+    LazyLock::new(|| toml::from_str(include_str!("host.toml")).expect("host.toml parses"));
+
+type Detector = Arc<dyn Fn(&[u8]) -> bool + Send + Sync>;
+
+/// What libraries know of the machine. They read the environment only through this.
+#[derive(Clone)]
+pub struct Host {
+    variables: BTreeMap<OsString, OsString>,
+    hidden: Vec<PathBuf>,
+    secret: Vec<PathBuf>,
+    holds_key: Detector,
+}
+
+/// Whether a variable's name suggests that it holds a credential.
+pub fn looks_like_credential(name: &str) -> bool {
+    let name = name.to_uppercase();
+    let ends = ["KEY", "TOKEN", "SECRET", "CREDENTIALS", "PASSWORD", "PASSWD", "AUTH", "_PAT"];
+    ends.iter().any(|end| name.ends_with(end))
+        || name.contains("SECRET")
+        || name.contains("API_KEY")
+}
+
+impl Host {
+    /// `secret` are the folders with keys, and `holds_key` recognises the key in a value.
+    pub fn new(
+        variables: impl IntoIterator<Item = (OsString, OsString)>,
+        secret: Vec<PathBuf>,
+        holds_key: impl Fn(&[u8]) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        let (variables, holds_key) = (variables.into_iter().collect(), Arc::new(holds_key));
+        let mut host = Self { variables, hidden: LISTS.hidden_absolute.clone(), secret, holds_key };
+        if let Some(home) = host.home() {
+            host.hidden.extend(LISTS.hidden.iter().map(|path| home.join(path)));
+        }
+        let moved = LISTS.hidden_by_variable.iter().filter_map(|name| host.path(name));
+        host.hidden.extend(moved.collect::<Vec<_>>());
+        host
+    }
+
+    /// A variable's value, unless it is unset or empty.
+    pub fn var(&self, name: &str) -> Option<&OsStr> {
+        self.variables.get(OsStr::new(name)).map(OsString::as_os_str).filter(|v| !v.is_empty())
+    }
+
+    /// A variable's value, if it is an absolute path.
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        self.var(name).map(PathBuf::from).filter(|path| path.is_absolute())
+    }
+
+    pub fn home(&self) -> Option<PathBuf> {
+        self.path("HOME")
+    }
+
+    /// A variable's value for handing on. Refused if the key is in it.
+    pub fn export(&self, name: &str) -> Result<Option<&OsStr>> {
+        match self.var(name) {
+            Some(value) if self.holds_key(value.as_encoded_bytes()) => {
+                Err(key_requested(&format!("whatever names the variable {name}")))
+            }
+            value => Ok(value),
+        }
+    }
+
+    pub fn holds_key(&self, bytes: &[u8]) -> bool {
+        (self.holds_key)(bytes)
+    }
+
+    pub fn hide(&mut self, path: PathBuf) {
+        self.hidden.push(path);
+    }
+
+    /// Whether contained processes cannot see `path` without a grant.
+    pub fn hides(&self, path: &Path) -> bool {
+        let path = real_path(path);
+        self.hidden.iter().chain(&self.secret).any(|hidden| path.starts_with(real_path(hidden)))
+    }
+
+    fn search_path(&self) -> &OsStr {
+        self.var("PATH").unwrap_or(OsStr::new("/usr/local/bin:/usr/bin:/bin"))
+    }
+
+    /// Finds a program as a shell in `dir` would.
+    pub fn find(&self, program: &str, dir: &Path) -> Result<PathBuf> {
+        which::which_in(program, Some(self.search_path()), dir).map_err(|_| {
+            let what = if program.contains('/') { "no executable file" } else { "not on PATH" };
+            let message = format!("the program `{program}` is {what}");
+            Error::new(Code::CommandCannotRun, message, "Install it, or correct its name.")
+        })
+    }
+
+    /// One of our own tools, not contained. It still gets no more of the environment than
+    /// `PATH` and `names`.
+    pub fn trusted(&self, program: &Path, dir: &Path, names: &[&str]) -> Process {
+        let inherited = names.iter().filter_map(|name| Some((name, self.var(name)?)));
+        Process::new(program, dir).env("PATH", self.search_path()).envs(inherited)
+    }
+
+    /// A process under `policy`, with this host's hidden paths added. Its temporary files and
+    /// its caches go into two folders in `scratch`, which it may write.
+    pub fn contained(
+        &self,
+        sandbox: Sandbox,
+        mut policy: Policy,
+        program: &Path,
+        dir: &Path,
+        scratch: &Path,
+    ) -> Result<Process> {
+        let mut process = Process::new(program, dir).env("PATH", self.search_path());
+        let online = policy.network == Network::Open;
+        for name in LISTS.inherit.iter().chain(LISTS.proxies.iter().filter(|_| online)) {
+            process = process.envs(self.export(name)?.map(|value| (name, value)));
+        }
+        if let Some(home) = self.home().filter(|_| self.var("COREPACK_HOME").is_none()) {
+            process = process.env("COREPACK_HOME", home.join(".cache/node/corepack"));
+        }
+        if !online {
+            process = process.env("CARGO_NET_OFFLINE", "true");
+        }
+        let (temporary, cache) = (scratch.join("tmp"), scratch.join("cache"));
+        process = process.env("TMPDIR", &temporary).env("XDG_CACHE_HOME", &cache);
+        process = process.env("npm_config_cache", cache.join("npm"));
+        for folder in [temporary, cache] {
+            std::fs::create_dir_all(&folder).at("create", &folder)?;
+            policy.write.push(folder);
+        }
+        policy.hidden.extend(self.hidden.iter().cloned());
+        policy.secret.extend(self.secret.iter().cloned());
+        let quiet = [("NO_COLOR", "1"), ("TERM", "dumb"), ("npm_config_update_notifier", "false")];
+        Ok(process.envs(quiet).confined(sandbox, policy.resolved()?))
+    }
+}

@@ -1,0 +1,91 @@
+//! The Landlock and seccomp back end.
+
+mod filesystem;
+mod seccomp;
+
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
+
+use countersign_core::{Code, Error, Result};
+use rustix::thread::{CapabilitySet, CapabilitySets};
+use seccompiler::BpfProgram;
+
+use crate::{Network, Policy};
+
+/// The Landlock versions that brought what this back end uses.
+mod since {
+    /// Without it no file can move between folders, and most builds fail.
+    pub(super) const RENAME: u32 = 2;
+    pub(super) const TRUNCATE: u32 = 3;
+    pub(super) const TCP: u32 = 4;
+    pub(super) const SCOPES: u32 = 6;
+    pub(super) const UNIX_SOCKETS: u32 = 9;
+}
+
+/// The Landlock version to use, or why there is none.
+pub(crate) fn abi() -> Result<u32, String> {
+    seccomp::architecture()?;
+    // SAFETY: with the flag 1, the call only reports the version and reads no memory.
+    let version = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1u32) };
+    match u32::try_from(version) {
+        Ok(version) if version >= since::RENAME => Ok(version.min(since::UNIX_SOCKETS)),
+        Ok(version) => Err(format!("this kernel's Landlock, version {version}, is too old")),
+        Err(_) => Err(format!("Landlock is off or forbidden ({})", io::Error::last_os_error())),
+    }
+}
+
+pub(crate) fn gaps(abi: u32) -> Vec<String> {
+    let children =
+        crate::reaper::CHILDREN.to_str().is_ok_and(|path| std::fs::exists(path).is_ok_and(|e| e));
+    let gaps = [
+        (true, "the names of hidden files can be listed"),
+        (true, "the modes and times of the user's other files can be changed"),
+        (abi < since::SCOPES, "the user's other processes can be sent signals"),
+        (!children, "a process that leaves its group can outlive its step"),
+    ];
+    gaps.into_iter().filter(|(open, _)| *open).map(|(_, gap)| gap.to_owned()).collect()
+}
+
+/// A policy in the form that the kernel takes, made before the fork.
+pub(crate) struct Compiled {
+    ruleset: OwnedFd,
+    filters: Vec<BpfProgram>,
+}
+
+impl Compiled {
+    pub(crate) fn new(policy: &Policy, abi: u32) -> Result<Self> {
+        let refuse = |what: String, hint| Error::new(Code::NoSandbox, what, hint);
+        if matches!(policy.network, Network::Ports(_)) && abi < since::TCP {
+            let message = "this kernel cannot limit a process to some `ports`".to_owned();
+            return Err(refuse(message, "Use Linux 6.7 or later, or grant `network = true`."));
+        }
+        if !policy.sockets.is_empty() && abi < since::UNIX_SOCKETS {
+            let message = "this kernel cannot limit a process to some `sockets`".to_owned();
+            return Err(refuse(message, "Use Linux 7.1 or later, or grant TCP `ports` instead."));
+        }
+        let failed = |why| refuse(format!("cannot set up the sandbox: {why}"), "Check the grants.");
+        Ok(Self {
+            ruleset: filesystem::ruleset(policy, abi).map_err(failed)?,
+            filters: seccomp::filters(policy, abi).map_err(failed)?,
+        })
+    }
+
+    /// Confines the calling process. It runs after a fork, and so must not allocate.
+    pub(crate) fn enter(&self) -> io::Result<()> {
+        // With this, an empty permitted set stays empty when root runs another program.
+        rustix::thread::set_no_new_privs(true)?;
+        let none = CapabilitySet::empty();
+        let sets = CapabilitySets { effective: none, permitted: none, inheritable: none };
+        rustix::thread::set_capabilities(None, sets)?;
+        // SAFETY: the descriptor is a live Landlock ruleset.
+        if unsafe { libc::syscall(libc::SYS_landlock_restrict_self, self.ruleset.as_raw_fd(), 0) }
+            != 0
+        {
+            return Err(io::Error::last_os_error());
+        }
+        for filter in &self.filters {
+            seccompiler::apply_filter(filter).map_err(|_| io::Error::last_os_error())?;
+        }
+        Ok(())
+    }
+}

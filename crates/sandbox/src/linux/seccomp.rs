@@ -1,0 +1,168 @@
+//! Compiles a policy to seccomp filters, which close what Landlock leaves open.
+
+use std::collections::BTreeMap;
+
+use libc::{c_int, c_long};
+use seccompiler::SeccompCmpOp::{self, Eq, MaskedEq, Ne};
+use seccompiler::{
+    BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCondition, SeccompFilter,
+    SeccompRule, TargetArch, sock_filter,
+};
+
+use super::since;
+use crate::{Network, Policy};
+
+/// Calls that libc has no name for on every architecture. Their numbers are the same on all.
+const FCHMODAT2: c_long = 452;
+const SETXATTRAT: c_long = 463;
+const REMOVEXATTRAT: c_long = 466;
+const FILE_SETATTR: c_long = 469;
+const SOCKET_TYPE: u64 = 0xf;
+
+/// An argument's position, how to compare it, and with what.
+type Condition = (u8, SeccompCmpOp, c_int);
+
+/// A call to fail with an error number when all of some conditions hold.
+struct Denial(c_int, c_long, Vec<Condition>);
+
+fn has_bits(argument: u8, bits: c_int) -> Condition {
+    (argument, MaskedEq(bits as u64), bits)
+}
+
+pub(super) fn architecture() -> Result<TargetArch, String> {
+    let name = std::env::consts::ARCH;
+    name.try_into().map_err(|_| format!("there is no seccomp filter for {name}"))
+}
+
+fn denials(policy: &Policy, abi: u32) -> Vec<Denial> {
+    let mut all = Vec::new();
+    let mut deny = |errno, call, when: &[Condition]| all.push(Denial(errno, call, when.to_vec()));
+
+    // io_uring would do the calls below without making them; keyrings hold logins.
+    for call in
+        [libc::SYS_io_uring_setup, libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key]
+    {
+        deny(libc::ENOSYS, call, &[]);
+    }
+    for call in [libc::SYS_bpf, libc::SYS_perf_event_open, libc::SYS_open_by_handle_at] {
+        deny(libc::EPERM, call, &[]);
+    }
+    for request in [libc::TIOCSTI as c_int, libc::FS_IOC_SETFLAGS as c_int] {
+        deny(libc::EPERM, libc::SYS_ioctl, &[(1, Eq, request)]);
+    }
+    // Landlock does not govern attributes, so an ACL or a set-id bit could go on any file.
+    let set =
+        [libc::SYS_setxattr, libc::SYS_lsetxattr, libc::SYS_fsetxattr, SETXATTRAT, FILE_SETATTR];
+    let remove =
+        [libc::SYS_removexattr, libc::SYS_lremovexattr, libc::SYS_fremovexattr, REMOVEXATTRAT];
+    for call in set.into_iter().chain(remove) {
+        deny(libc::EOPNOTSUPP, call, &[]);
+    }
+    for bit in [libc::S_ISUID as c_int, libc::S_ISGID as c_int] {
+        #[cfg(target_arch = "x86_64")]
+        deny(libc::EPERM, libc::SYS_chmod, &[has_bits(1, bit)]);
+        for (call, mode) in [(libc::SYS_fchmod, 1), (libc::SYS_fchmodat, 2), (FCHMODAT2, 2)] {
+            deny(libc::EPERM, call, &[has_bits(mode, bit)]);
+        }
+    }
+
+    if abi < since::TRUNCATE {
+        let truncates_unwritten =
+            |flags| (flags, MaskedEq((libc::O_ACCMODE | libc::O_TRUNC) as u64), libc::O_TRUNC);
+        #[cfg(target_arch = "x86_64")]
+        deny(libc::EACCES, libc::SYS_open, &[truncates_unwritten(1)]);
+        #[cfg(target_arch = "x86_64")]
+        deny(libc::EACCES, libc::SYS_open, &[has_bits(1, libc::O_ACCMODE)]);
+        deny(libc::EACCES, libc::SYS_openat, &[truncates_unwritten(2)]);
+        deny(libc::EACCES, libc::SYS_openat, &[has_bits(2, libc::O_ACCMODE)]);
+        deny(libc::EACCES, libc::SYS_truncate, &[]);
+        deny(libc::ENOSYS, libc::SYS_openat2, &[]);
+    }
+
+    // Docker, tmux and the session bus all run commands for whoever reaches their socket.
+    if abi < since::UNIX_SOCKETS {
+        deny(libc::EACCES, libc::SYS_socket, &[(0, Eq, libc::AF_UNIX)]);
+        for kind in [libc::SOCK_DGRAM, libc::SOCK_RAW] {
+            deny(libc::EACCES, libc::SYS_socketpair, &[(1, MaskedEq(SOCKET_TYPE), kind)]);
+        }
+    }
+    let mut families = vec![libc::AF_UNIX, libc::AF_NETLINK];
+    if policy.network != Network::Off {
+        families.extend([libc::AF_INET, libc::AF_INET6]);
+    }
+    let other_family: Vec<_> = families.into_iter().map(|family| (0, Ne, family)).collect();
+    deny(libc::EACCES, libc::SYS_socket, &other_family);
+    deny(
+        libc::EACCES,
+        libc::SYS_socket,
+        &[(0, Eq, libc::AF_NETLINK), (2, Ne, libc::NETLINK_ROUTE)],
+    );
+    if matches!(policy.network, Network::Ports(_)) {
+        // Landlock's port rules see only plain TCP, and not a connection opened by Fast Open.
+        for family in [libc::AF_INET, libc::AF_INET6].map(|family| (0, Eq, family)) {
+            deny(
+                libc::EACCES,
+                libc::SYS_socket,
+                &[family.clone(), (2, Ne, 0), (2, Ne, libc::IPPROTO_TCP)],
+            );
+            for bit in [2, 4, 8] {
+                deny(libc::EACCES, libc::SYS_socket, &[family.clone(), has_bits(1, bit)]);
+            }
+        }
+        for (call, flags) in
+            [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)]
+        {
+            deny(libc::EACCES, call, &[has_bits(flags, libc::MSG_FASTOPEN)]);
+        }
+    }
+
+    if policy.single_process {
+        #[cfg(target_arch = "x86_64")]
+        for call in [libc::SYS_fork, libc::SYS_vfork] {
+            deny(libc::EPERM, call, &[]);
+        }
+        deny(libc::EPERM, libc::SYS_clone, &[(0, MaskedEq(libc::CLONE_THREAD as u64), 0)]);
+        // A filter cannot read this call's flags; on ENOSYS, libc uses `clone` instead.
+        deny(libc::ENOSYS, libc::SYS_clone3, &[]);
+    }
+    all
+}
+
+/// One filter for each error number.
+pub(super) fn filters(policy: &Policy, abi: u32) -> Result<Vec<BpfProgram>, String> {
+    let architecture = architecture()?;
+    let compile = || -> Result<Vec<BpfProgram>, BackendError> {
+        let mut by_errno: BTreeMap<c_int, BTreeMap<i64, Vec<SeccompRule>>> = BTreeMap::new();
+        for Denial(errno, call, when) in denials(policy, abi) {
+            let rules = by_errno.entry(errno).or_default().entry(call).or_default();
+            if !when.is_empty() {
+                let conditions = when.into_iter().map(|(argument, compare, value)| {
+                    SeccompCondition::new(
+                        argument,
+                        SeccompCmpArgLen::Dword,
+                        compare,
+                        u64::from(value as u32),
+                    )
+                });
+                rules.push(SeccompRule::new(conditions.collect::<Result<_, _>>()?)?);
+            }
+        }
+        let filters = by_errno.into_iter().map(|(errno, rules)| {
+            let action = SeccompAction::Errno(errno as u32);
+            SeccompFilter::new(rules, SeccompAction::Allow, action, architecture)?.try_into()
+        });
+        filters.chain([Ok(no_x32())]).collect()
+    };
+    compile().map_err(|error| error.to_string())
+}
+
+/// The x32 interface offers the same calls under other numbers, which no rule above matches.
+fn no_x32() -> BpfProgram {
+    let op = |code: u32, jf, k| sock_filter { code: code as u16, jt: 0, jf, k };
+    vec![
+        op(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
+        op(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, 1, 0x4000_0000),
+        op(libc::BPF_RET | libc::BPF_K, 0, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32),
+        op(libc::BPF_RET | libc::BPF_K, 0, libc::SECCOMP_RET_ALLOW),
+    ]
+}

@@ -1,0 +1,112 @@
+//! Brings a worker's change into the user's working tree: all of it, or none.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use countersign_core::{Oid, Result};
+
+use crate::files::write;
+use crate::{Change, Entry, Store};
+
+pub enum Applied {
+    /// These files were written. `exact` says that the working tree is now the audited tree.
+    Done { files: Vec<PathBuf>, exact: bool },
+    /// Nothing was written, as the user's own edits to these files are in the way.
+    Conflict(Vec<PathBuf>),
+}
+
+impl Store {
+    /// Merges the change from `base` to `passed` with the working tree as it stands. The user's
+    /// index and HEAD stay as they are.
+    pub fn apply(&self, base: &Oid, passed: &Oid) -> Result<Applied> {
+        let scratch = self.scratch()?;
+        let index = scratch.path().join("index");
+        let working = self.working_tree(&index)?;
+        let ours = working.snapshot(&working.untracked()?)?;
+        let edited = self.changed(base, &ours)?.into_iter();
+        let edited: BTreeMap<PathBuf, Option<Entry>> =
+            edited.map(|c| (c.full_path, c.new)).collect();
+        let changes = self.changed(base, passed)?;
+        let removed = |path: &Path| changes.iter().any(|c| c.full_path == path && c.new.is_none());
+
+        let (mut updates, mut files, mut conflicts) = (Vec::new(), Vec::new(), Vec::new());
+        for change in &changes {
+            let current = edited.get(&change.full_path).unwrap_or(&change.old);
+            let merged = if *current == change.old || *current == change.new {
+                Some(change.new.clone())
+            } else {
+                self.merge(change, current, scratch.path())?.map(Some)
+            };
+            match merged {
+                Some(merged) if merged == *current => {}
+                Some(merged)
+                    if current.is_some() || !self.is_occupied(&change.full_path, &removed) =>
+                {
+                    let (mode, oid) =
+                        merged.as_ref().map_or(("0", base), |e| (e.mode.octal(), &e.oid));
+                    let mut line = OsString::from(format!("{mode} {oid}\t"));
+                    line.push(&change.full_path);
+                    updates.push(line);
+                    files.push(change.path.clone());
+                }
+                _ => conflicts.push(change.path.clone()),
+            }
+        }
+        if !conflicts.is_empty() {
+            return Ok(Applied::Conflict(conflicts));
+        }
+        let merging = crate::snapshot::Tree { index: &scratch.path().join("merged"), ..working };
+        merging.git(["read-tree", ours.as_str()]).run()?;
+        merging.git(["update-index", "-z", "--index-info"]).paths(updates).run()?;
+        let merged = merging.git(["write-tree"]).oid()?;
+        // What is about to be overwritten stays reachable, whatever happens next.
+        let before = self.commit(&ours, None, "The working tree before `countersign apply`")?;
+        self.git(["update-ref", &format!("refs/kept/{ours}"), before.as_str()]).run()?;
+        // Git checks every file against the snapshot first, and writes none if one has changed.
+        let switch =
+            ["read-tree", "-m", "-u", "--no-recurse-submodules", ours.as_str(), merged.as_str()];
+        working.git(switch).run()?;
+        Ok(Applied::Done { files, exact: merged == *passed })
+    }
+
+    /// Whether a new file at `path` would replace something that the change does not remove,
+    /// such as an ignored file, which git itself would overwrite.
+    fn is_occupied(&self, path: &Path, removed: &dyn Fn(&Path) -> bool) -> bool {
+        let root = &self.source.root;
+        let is_no_folder =
+            |path: &Path| root.join(path).symlink_metadata().is_ok_and(|f| !f.is_dir());
+        if let Some(blocking) = path.ancestors().filter(|path| is_no_folder(path)).last() {
+            return !removed(blocking);
+        }
+        let mut beneath = walkdir::WalkDir::new(root.join(path)).into_iter().flatten();
+        beneath.any(|e| !e.file_type().is_dir() && !e.path().strip_prefix(root).is_ok_and(removed))
+    }
+
+    /// A three-way merge of one file, or `None` on a conflict.
+    fn merge(
+        &self,
+        change: &Change,
+        current: &Option<Entry>,
+        scratch: &Path,
+    ) -> Result<Option<Entry>> {
+        let (Some(ours), Some(base), Some(theirs)) = (current, &change.old, &change.new) else {
+            return Ok(None);
+        };
+        let sides = [ours, base, theirs];
+        if !sides.iter().all(|side| side.mode.is_file()) {
+            return Ok(None);
+        }
+        for (oid, bytes) in self.blobs(sides.iter().map(|side| &side.oid), usize::MAX)? {
+            write(&scratch.join(oid.as_str()), bytes)?;
+        }
+        let files = sides.map(|side| scratch.join(side.oid.as_str()));
+        let merged = self.git(["merge-file", "-p", "-q"]).args(files).attempt()?;
+        if !merged.succeeded() {
+            return Ok(None);
+        }
+        let store = self.git(["hash-object", "-w", "--no-filters", "--stdin"]);
+        let mode = if ours.mode == base.mode { theirs.mode } else { ours.mode };
+        Ok(Some(Entry { mode, oid: store.input(merged.stdout.bytes()).oid()? }))
+    }
+}

@@ -1,0 +1,67 @@
+//! Puts a passed tree on a branch.
+
+use std::path::Path;
+
+use countersign_core::contract::Base;
+use countersign_core::event::Landing;
+use countersign_core::verdict::Pass;
+use countersign_core::{Code, Error, Oid, Result};
+
+use crate::Store;
+use crate::git::Call;
+
+impl Store {
+    /// The repository that a run's branch is in: the user's, or outside git the store.
+    pub fn home_of_branches(&self) -> &Path {
+        if self.source.in_git { &self.source.root } else { &self.dir }
+    }
+
+    fn branches<const N: usize>(&self, args: [&str; N]) -> Call {
+        if self.source.in_git {
+            self.git.user(&self.source.root).args(args)
+        } else {
+            self.git(args)
+        }
+    }
+
+    /// Where `branch` points now, if it exists.
+    pub fn branch_tip(&self, branch: &str) -> Result<Option<Oid>> {
+        let tip = self.branches(["rev-parse", "-q", "--verify", &format!("refs/heads/{branch}")]);
+        tip.answer()?.map(|id| id.parse()).transpose()
+    }
+
+    /// Makes the branch `countersign/RUN`, with one commit on top of the base. After a crash
+    /// it can be called again.
+    pub fn land(&self, pass: &Pass, base: &Base, message: &str) -> Result<Landing> {
+        let subject = pass.subject();
+        let branch = format!("countersign/{}", subject.run);
+        let name = format!("refs/heads/{branch}");
+        let commit = match self
+            .git(["rev-parse", "-q", "--verify", "refs/heads/passed"])
+            .answer()?
+        {
+            Some(earlier) if self.tree_of(&earlier.parse()?)? == subject.tree => earlier.parse()?,
+            _ => self.commit(&subject.tree, Some(&base.commit), message)?,
+        };
+        self.git(["update-ref", "refs/heads/passed", commit.as_str()]).run()?;
+        if self.source.in_git {
+            let known = base.head.iter().map(|head| format!("^{head}\n")).collect::<String>();
+            let pack = self.git(["pack-objects", "-q", "--revs", "--stdout"]);
+            let pack = pack.input(format!("{commit}\n{known}")).run()?;
+            self.branches(["unpack-objects", "-q"]).input(pack).run()?;
+        }
+        match self.branch_tip(&branch)? {
+            None => drop(self.branches(["update-ref", &name, commit.as_str(), ""]).run()?),
+            Some(tip) if tip == commit => {}
+            Some(_) => {
+                let message = format!("the branch {branch} already exists, with other work on it");
+                return Err(Error::new(
+                    Code::Conflict,
+                    message,
+                    "Rename it, then `countersign resume`.",
+                ));
+            }
+        }
+        Ok(Landing { branch, commit })
+    }
+}

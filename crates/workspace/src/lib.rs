@@ -1,0 +1,23 @@
+//! Snapshots, diffs, private copies and landing, through git's command line.
+//!
+//! Git only ever runs with a git directory that the controller owns, or in the user's own
+//! repository. It never reads a `.git` that a worker or a gate could write.
+
+mod apply;
+mod attributes;
+mod changes;
+mod checkout;
+mod files;
+mod git;
+mod land;
+mod snapshot;
+mod source;
+mod store;
+
+pub use apply::Applied;
+pub use changes::{Change, Changes, Entry, Mode};
+pub use checkout::Checkout;
+pub use files::{has_link_on_the_way, remove_tree};
+pub use git::Git;
+pub use source::locate;
+pub use store::{Opening, Store};

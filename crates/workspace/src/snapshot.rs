@@ -1,0 +1,87 @@
+//! Turns a folder into a git tree.
+
+use std::path::{Path, PathBuf};
+
+use countersign_core::{Oid, Result};
+use walkdir::WalkDir;
+
+use crate::git::Call;
+use crate::{Store, has_link_on_the_way};
+
+/// A folder, seen through an index of the store's.
+pub(crate) struct Tree<'a> {
+    pub(crate) store: &'a Store,
+    pub(crate) dir: &'a Path,
+    pub(crate) index: &'a Path,
+}
+
+impl Tree<'_> {
+    pub(crate) fn git<const N: usize>(&self, args: [&str; N]) -> Call {
+        let call = self.store.git.isolated(&self.store.dir, self.dir);
+        call.env("GIT_WORK_TREE", self.dir).env("GIT_INDEX_FILE", self.index).args(args)
+    }
+
+    /// Tracked files that may have changed. Looking into a submodule would run git there,
+    /// with that folder's own configuration.
+    pub(crate) fn stale(&self) -> Result<Vec<PathBuf>> {
+        self.git(["diff-files", "-z", "--name-only", "--ignore-submodules=all"]).list()
+    }
+
+    pub(crate) fn refresh(&self) -> Result<()> {
+        self.git(["update-index", "-q", "--ignore-submodules", "--refresh"]).run().map(drop)
+    }
+
+    /// Files that are neither tracked nor ignored.
+    pub(crate) fn untracked(&self) -> Result<Vec<PathBuf>> {
+        let mut files = Vec::new();
+        for path in self.git(["ls-files", "-z", "--others", "--exclude-standard"]).list()? {
+            if path.as_os_str().as_encoded_bytes().ends_with(b"/") {
+                files.extend(self.inside_repository(&path)?);
+            } else {
+                files.push(path);
+            }
+        }
+        Ok(files)
+    }
+
+    /// Git lists a folder with a `.git` of its own as one entry. Its files are work too.
+    fn inside_repository(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        let walk = WalkDir::new(self.dir.join(folder)).into_iter();
+        let entries = walk.filter_entry(|entry| entry.file_name() != ".git").flatten();
+        let files: Vec<PathBuf> = entries
+            .filter(|entry| !entry.file_type().is_dir())
+            .filter_map(|entry| {
+                Some(Path::new(".").join(entry.path().strip_prefix(self.dir).ok()?))
+            })
+            .collect();
+        let ignored = self.ignored(&files)?;
+        let kept = files.into_iter().filter(|file| !ignored.contains(file));
+        Ok(kept.map(|file| file.components().skip(1).collect()).collect())
+    }
+
+    /// Those of `paths`, each starting with `./`, that the ignore rules match.
+    fn ignored(&self, paths: &[PathBuf]) -> Result<std::collections::BTreeSet<PathBuf>> {
+        let check = self.git(["check-ignore", "-z", "--stdin", "--no-index"]);
+        let output = check.env("GIT_LITERAL_PATHSPECS", "0").paths(paths).attempt()?;
+        Ok(crate::git::records(&output.stdout.bytes()).map(crate::git::path).collect())
+    }
+
+    /// Brings the index up to date with the folder, and stores the result.
+    pub(crate) fn snapshot(&self, untracked: &[PathBuf]) -> Result<Oid> {
+        let stale = self.stale()?;
+        let (present, gone): (Vec<_>, Vec<_>) = stale.iter().chain(untracked).partition(|path| {
+            let found = self.dir.join(path).symlink_metadata();
+            found.is_ok_and(|found| found.is_file() || found.is_symlink())
+                && !has_link_on_the_way(self.dir, path)
+        });
+        if !gone.is_empty() {
+            self.git(["update-index", "--force-remove", "-z", "--stdin"]).paths(gone).run()?;
+        }
+        if !present.is_empty() {
+            self.git(["update-index", "--add", "--replace", "-z", "--stdin"])
+                .paths(present)
+                .run()?;
+        }
+        self.git(["write-tree"]).oid()
+    }
+}

@@ -1,0 +1,116 @@
+//! Finds the user's working tree, and asks their repository about it.
+
+use std::path::{Path, PathBuf};
+
+use countersign_core::contract::Source;
+use countersign_core::{Error, IoContext, Oid, Result};
+
+use crate::git::{Git, failure, fields, records};
+
+/// The working tree that `dir` is in. A folder that is outside git, or that git ignores, is
+/// a tree of its own.
+pub fn locate(git: &Git, dir: &Path) -> Result<Source> {
+    let dir = dir.canonicalize().at("open the artifact root", dir)?;
+    if !dir.is_dir() || dir.to_str().is_none() {
+        let message = format!("{} is not a folder with a name in UTF-8", dir.display());
+        return Err(Error::invalid(message, "Point `artifact_root` at the project's folder."));
+    }
+    let plain = Source { root: dir.clone(), prefix: PathBuf::new(), in_git: false };
+    let top = git.user(&dir).args(["rev-parse", "--show-toplevel"]).attempt()?;
+    let source = if top.succeeded() {
+        let root = PathBuf::from(top.stdout.text().trim_end_matches('\n'));
+        let prefix = dir.strip_prefix(&root).unwrap_or(Path::new("")).to_owned();
+        let ignored = git.user(&root).env("GIT_LITERAL_PATHSPECS", "0");
+        let ignored = ignored
+            .args(["check-ignore", "-q", "-z", "--stdin"])
+            .paths([Path::new(".").join(&prefix)]);
+        let apart = root != dir && (holds_home(git, &root) || ignored.attempt()?.succeeded());
+        if apart { plain } else { Source { root, prefix, in_git: true } }
+    } else if top.stderr.text().contains("not a git repository") {
+        plain
+    } else {
+        return Err(failure("rev-parse", &top));
+    };
+    if !source.in_git && holds_home(git, &source.root) && has_logins(git) {
+        let message =
+            format!("{} holds your home folder, which would be sent to models", dir.display());
+        return Err(Error::invalid(message, "Run this in the project's own folder."));
+    }
+    Ok(source)
+}
+
+fn holds_home(git: &Git, root: &Path) -> bool {
+    let home = git.host().home().and_then(|home| home.canonicalize().ok());
+    home.is_some_and(|home| home.starts_with(root))
+}
+
+fn has_logins(git: &Git) -> bool {
+    let entries = git.host().home().into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+    entries.into_iter().any(|entry| git.host().hides(&entry.path()))
+}
+
+/// The user's repository, which is only ever read, except to add a branch.
+pub(crate) struct Repository<'a> {
+    pub(crate) git: &'a Git,
+    pub(crate) root: &'a Path,
+}
+
+/// What the user's index tracks, in the form of `update-index --index-info`.
+#[derive(Default)]
+pub(crate) struct Tracked {
+    pub(crate) index_info: Vec<PathBuf>,
+    /// Left out by a sparse checkout, and so not deleted.
+    pub(crate) sparse: Vec<PathBuf>,
+}
+
+impl Repository<'_> {
+    fn ask(&self, args: &[&str]) -> Result<Option<String>> {
+        self.git.user(self.root).args(args).answer()
+    }
+
+    pub(crate) fn head(&self) -> Result<Option<Oid>> {
+        self.ask(&["rev-parse", "-q", "--verify", "HEAD^{commit}"])?
+            .map(|id| id.parse())
+            .transpose()
+    }
+
+    pub(crate) fn object_format(&self) -> Result<Option<String>> {
+        self.ask(&["rev-parse", "--show-object-format"])
+    }
+
+    pub(crate) fn config(&self, key: &str) -> Result<Option<String>> {
+        self.ask(&["config", "--get", key])
+    }
+
+    /// Where a file of the git directory is, in a linked worktree too.
+    pub(crate) fn git_path(&self, name: &str) -> Result<PathBuf> {
+        let found = self.git.user(self.root).args(["rev-parse", "--git-path", name]).run()?;
+        Ok(self.root.join(crate::git::path(found.trim_ascii_end())))
+    }
+
+    /// The ignore rules that are not in the working tree.
+    pub(crate) fn excludes(&self) -> Result<Vec<u8>> {
+        let host = self.git.host();
+        let config = host.path("XDG_CONFIG_HOME").or(host.home().map(|home| home.join(".config")));
+        let global = self.ask(&["config", "--path", "--get", "core.excludesFile"])?;
+        let global =
+            global.map(|path| self.root.join(path)).or(config.map(|c| c.join("git/ignore")));
+        let files = global.into_iter().chain([self.git_path("info/exclude")?]);
+        Ok(files.filter_map(|file| std::fs::read(file).ok()).collect::<Vec<_>>().join(&b'\n'))
+    }
+
+    pub(crate) fn tracked(&self) -> Result<Tracked> {
+        let listing = self.git.user(self.root).args(["ls-files", "-z", "--stage", "-t"]).run()?;
+        let mut tracked = Tracked::default();
+        for (words, path) in records(&listing).map(fields) {
+            let [tag, mode, oid, ..] = words[..] else { continue };
+            let mut line = std::ffi::OsString::from(format!("{mode} {oid}\t"));
+            line.push(&path);
+            tracked.index_info.push(line.into());
+            if tag == "S" && self.root.join(&path).symlink_metadata().is_err() {
+                tracked.sparse.push(path);
+            }
+        }
+        Ok(tracked)
+    }
+}

@@ -1,0 +1,1 @@
+"""Gets llama-server and open models, for `scripts/try` and for CI."""
