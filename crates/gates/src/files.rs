@@ -82,7 +82,7 @@ pub(crate) fn required(store: &Store, tree: &Oid, terms: &Terms) -> Result<Vec<O
 }
 
 /// Each file that the change leaves, with its SHA-256, in the layout of `sha256sum`.
-pub(crate) fn manifest(changes: &Changes) -> String {
+pub fn manifest(changes: &Changes) -> String {
     let left = changes.list.iter().filter(|change| change.new.is_some());
     let line =
         |c: &Change| format!("{}  {}\n", Digest::of(changes.contents(&c.new)), c.path.display());

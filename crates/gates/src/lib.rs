@@ -9,4 +9,5 @@ mod trial;
 
 pub use commands::Shell;
 pub use detect::test_command;
+pub use files::manifest;
 pub use runner::{Candidate, Gates, Records};

@@ -1,1 +1,16 @@
+//! The one way to call a model. Every adapter takes a packet and gives an [`Answer`]; what the
+//! answer is worth is for the caller to judge.
 
+mod agent;
+mod caller;
+mod chat;
+mod command;
+mod discover;
+mod prompt;
+mod schema;
+mod vendors;
+
+pub use caller::{Answer, Caller, Job, Place, Tests};
+pub use discover::Installed;
+pub use prompt::{WORK_INSTRUCTIONS, prompt};
+pub use vendors::Vendors;

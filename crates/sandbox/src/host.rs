@@ -9,7 +9,7 @@ use countersign_core::registry::key_requested;
 use countersign_core::{Code, Error, IoContext, Result};
 use serde::Deserialize;
 
-use crate::policy::real_path;
+use crate::policy::{check_grant, real_path};
 use crate::{Network, Policy, Process, Sandbox};
 
 #[derive(Deserialize)]
@@ -87,6 +87,11 @@ impl Host {
 
     pub fn holds_key(&self, bytes: &[u8]) -> bool {
         (self.holds_key)(bytes)
+    }
+
+    /// Refuses a path that no process may be granted.
+    pub fn check_grant(&self, path: &Path) -> Result<()> {
+        check_grant(path, &self.secret)
     }
 
     pub fn hide(&mut self, path: PathBuf) {

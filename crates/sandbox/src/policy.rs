@@ -43,15 +43,19 @@ impl Policy {
             ..self.clone()
         };
         let mut grants = policy.write.iter().chain(&policy.read).chain(&policy.sockets);
-        match grants.find(|grant| policy.secret.iter().any(|secret| grant.starts_with(secret))) {
-            Some(grant) => Err(Error::new(
-                Code::KeyRequested,
-                format!("{} holds the supervision key, and cannot be granted", grant.display()),
-                "Remove it from `read` or `write`.",
-            )),
-            None => Ok(policy),
-        }
+        grants.try_for_each(|grant| check_grant(grant, &policy.secret))?;
+        Ok(policy)
     }
+}
+
+pub(crate) fn check_grant(grant: &Path, secrets: &[PathBuf]) -> Result<()> {
+    let real = real_path(grant);
+    if !secrets.iter().any(|secret| real.starts_with(real_path(secret))) {
+        return Ok(());
+    }
+    let message =
+        format!("{} is kept with the supervision key, and cannot be granted", grant.display());
+    Err(Error::new(Code::KeyRequested, message, "Remove it from `read` or `write`."))
 }
 
 /// `path` without links, even where its last parts do not exist yet.

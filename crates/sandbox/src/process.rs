@@ -174,7 +174,8 @@ impl Process {
         let stderr = drain(stderr, self.keep, None, sender.clone());
         thread::spawn(move || {
             let status = child.wait().ok();
-            let code = status.and_then(|status| status.code().or(Some(128 + status.signal()?)));
+            let code =
+                status.and_then(|status| status.code().or_else(|| Some(128 + status.signal()?)));
             drop(sender.send(Message::Exited(code.unwrap_or(125))));
         });
         let (lifeline, timeout) = (Some(lifeline), self.timeout);

@@ -1,5 +1,6 @@
 //! A private copy of a tree, which persists and is reset by difference.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -10,6 +11,8 @@ use countersign_core::{IoContext, Oid, Result};
 use crate::Store;
 use crate::files::{has_link_on_the_way, remove_tree, write};
 use crate::snapshot::Tree;
+
+const GENERATED: &str = "generated";
 
 /// A contained process may write `tree`. The index and the marks beside it are the controller's.
 pub struct Checkout<'a> {
@@ -57,6 +60,15 @@ impl Checkout<'_> {
 
     pub fn set_mark(&self, name: &str, value: &str) -> Result<()> {
         write(&self.home.join(name), value)
+    }
+
+    /// Removes all that the copy's processes could write, but for the tree.
+    pub fn clear_scratch(&self) -> Result<()> {
+        let entries =
+            fs::read_dir(&self.home).into_iter().flatten().flatten().map(|entry| entry.path());
+        entries
+            .filter(|path| path.is_dir() && *path != self.tree)
+            .try_for_each(|path| remove_tree(&path))
     }
 
     /// Removes the copy with every cache in it.
@@ -145,9 +157,21 @@ impl Checkout<'_> {
         Ok(())
     }
 
+    /// Leaves the untracked files that are there now, such as a setup command's, out of later
+    /// snapshots.
+    pub fn ignore_untracked(&self) -> Result<()> {
+        let files = self.view().untracked()?;
+        let files: Vec<&str> = files.iter().filter_map(|file| file.to_str()).collect();
+        self.set_mark(GENERATED, &files.join("\0"))
+    }
+
     /// The copy as it stands now.
     pub fn snapshot(&self) -> Result<Oid> {
-        self.view().snapshot(&self.view().untracked()?)
+        let generated = self.mark(GENERATED).unwrap_or_default();
+        let generated: BTreeSet<&Path> = generated.split('\0').map(Path::new).collect();
+        let mut untracked = self.view().untracked()?;
+        untracked.retain(|file| !generated.contains(file.as_path()));
+        self.view().snapshot(&untracked)
     }
 
     /// Tracked files whose contents or mode differ from the last reset.

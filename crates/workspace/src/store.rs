@@ -178,12 +178,17 @@ impl Store {
     }
 
     /// Keeps `tree` for good, as the branch `attempt-N` of the store.
-    pub fn keep(&self, attempt: u32, tree: &Oid, base: &Base) -> Result<Oid> {
+    pub fn keep(&self, attempt: u32, tree: &Oid, base: &Base) -> Result<()> {
         let commit = self.commit(tree, Some(&base.commit), &format!("Attempt {attempt}"))?;
         for name in [format!("refs/heads/attempt-{attempt}"), format!("refs/kept/{tree}")] {
             self.git(["update-ref", &name, commit.as_str()]).run()?;
         }
-        Ok(commit)
+        Ok(())
+    }
+
+    /// The commit that [`keep`](Self::keep) made of `tree`.
+    pub fn kept(&self, tree: &Oid) -> Result<Oid> {
+        self.git(["rev-parse", "--verify", &format!("refs/kept/{tree}")]).oid()
     }
 
     /// The folders that git needs to read in order to work inside a copy.

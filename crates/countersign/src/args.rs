@@ -1,0 +1,258 @@
+//! The command line, as it is typed.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use countersign_core::ModelId;
+use countersign_core::command::CommandLine;
+
+const EXAMPLES: &str = "Examples:
+  countersign run \"Fix the rounding in invoices\" --worker claude --supervisor codex
+  countersign apply
+
+Exit codes: 0 success; 1 the run needs revision or supervision, or is blocked or refused;
+2 invalid configuration, authentication or input.";
+
+/// One model does the work, hard gates test it, and another model audits the evidence.
+#[derive(Parser)]
+#[command(name = "countersign", version, after_help = EXAMPLES)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    #[command(flatten)]
+    pub(crate) global: Global,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+pub(crate) struct Global {
+    /// Print the JSON result even on a terminal
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+    /// The models to use, instead of your own registry (a run keeps the one it began with)
+    #[arg(long, global = true, value_name = "FILE")]
+    pub(crate) registry: Option<PathBuf>,
+    /// The graph to follow, instead of the built-in one (a run keeps the one it began with)
+    #[arg(long, global = true, value_name = "FILE")]
+    pub(crate) graph: Option<PathBuf>,
+    /// Where runs are kept
+    #[arg(long, global = true, value_name = "DIR")]
+    pub(crate) runs_dir: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Supervise a task from plan to verdict
+    Run(Start),
+    /// Bring a passed run's change into your working tree
+    Apply(Which),
+    /// Go on with a run that was interrupted or is blocked
+    Resume(Which),
+    /// Show where a run stands, and what can be done next
+    Status(Which),
+    /// List this project's runs
+    List(List),
+    /// Check every receipt of a run again
+    Validate(Which),
+    /// Resolve a hold that waits for a person
+    #[command(subcommand)]
+    Hold(Hold),
+    /// Step: start a run and freeze its contract
+    Init(Init),
+    /// Step: plan again, if `init` could not
+    Plan(Plan),
+    /// Step: choose the worker
+    Route(Which),
+    /// Step: send the work packet, or write it for a manual worker
+    Packet(Packet),
+    /// Step: run the gates on the work as it stands
+    Verify(Which),
+    /// Step: have the supervising model audit the work
+    Audit(Which),
+    /// Step: give your own verdict, if you are the supervisor
+    Sign(Box<Sign>),
+    /// Find the installed models, and write your registry
+    Setup(Setup),
+    /// Check the graph, the registry, the sandbox and a task, without calling a model
+    Doctor(Start),
+    /// Draw the graph as SVG
+    Graph(Draw),
+    /// Show or replace the supervision key
+    #[command(subcommand)]
+    Key(Key),
+}
+
+#[derive(Args)]
+pub(crate) struct Start {
+    /// What is to be done
+    pub(crate) objective: Option<String>,
+    /// A task file, in JSON or TOML
+    #[arg(long, value_name = "FILE")]
+    pub(crate) task: Option<PathBuf>,
+    /// Who works first: a registry id, claude[:MODEL], codex[:MODEL], ollama:MODEL or manual
+    #[arg(long, value_name = "ID")]
+    pub(crate) worker: Option<ModelId>,
+    /// Who plans and audits, named in the same way
+    #[arg(long, value_name = "ID")]
+    pub(crate) supervisor: Option<ModelId>,
+    /// The test command, if it should not be detected
+    #[arg(long, value_name = "CMD")]
+    pub(crate) test: Option<CommandLine>,
+    /// Let models and tests do whatever you can; the verdict records it
+    #[arg(long)]
+    pub(crate) no_sandbox: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Which {
+    /// A run's folder, or the start of its id [default: this project's latest run]
+    #[arg(value_name = "RUN", conflicts_with = "run")]
+    name: Option<PathBuf>,
+    /// The same, as an option
+    #[arg(long, value_name = "RUN")]
+    run: Option<PathBuf>,
+}
+
+impl Which {
+    pub(crate) fn name(&self) -> Option<&std::path::Path> {
+        self.name.as_deref().or(self.run.as_deref())
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Init {
+    #[command(flatten)]
+    pub(crate) start: Start,
+    /// Your plan, if you are the supervisor
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) plan: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct Plan {
+    #[command(flatten)]
+    pub(crate) which: Which,
+    /// Your plan, if you are the supervisor
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) plan: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct Packet {
+    #[command(flatten)]
+    pub(crate) which: Which,
+    /// A file with an adapter to use for this attempt, instead of the worker's own
+    #[arg(long, value_name = "FILE")]
+    pub(crate) adapter_config: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+#[value(rename_all = "UPPER")]
+pub(crate) enum Verdict {
+    Pass,
+    Revise,
+    Blocked,
+}
+
+#[derive(Args)]
+pub(crate) struct Sign {
+    #[command(flatten)]
+    pub(crate) which: Which,
+    /// Your verdict. With PASS you attest that every criterion is met
+    #[arg(long, ignore_case = true, required_unless_present = "verdict_file")]
+    pub(crate) verdict: Option<Verdict>,
+    /// PASS: evidence that you rely on, from `status`; repeat for more
+    #[arg(long, value_name = "TYPE:INDEX:SHA256")]
+    pub(crate) evidence_ref: Vec<String>,
+    /// PASS: why the criteria are met
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) note: Option<String>,
+    /// PASS: why a flagged change is justified; once for each flag
+    #[arg(long, value_name = "ID=WHY")]
+    pub(crate) justify: Vec<String>,
+    /// REVISE: the gate or criterion that is not met; repeat all four for more findings
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) gate: Vec<String>,
+    /// REVISE: the file that is wrong
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) artifact: Vec<String>,
+    /// REVISE: what you saw
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) evidence: Vec<String>,
+    /// REVISE: what to change
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) correction: Vec<String>,
+    /// BLOCKED: what is in the way
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) blocker: Option<String>,
+    /// A whole audit reply in a file, instead of the options above
+    #[arg(long, value_name = "FILE", conflicts_with_all = [
+        "verdict", "evidence_ref", "note", "justify", "gate", "artifact", "evidence", "correction", "blocker",
+    ])]
+    pub(crate) verdict_file: Option<PathBuf>,
+    /// Refuse unless this is the current attempt
+    #[arg(long, value_name = "N")]
+    pub(crate) attempt: Option<u32>,
+    /// Refuse unless this is the tree that the gates passed
+    #[arg(long, value_name = "OID")]
+    pub(crate) tree: Option<String>,
+    /// Refuse unless this is the pinned supervisor
+    #[arg(long, value_name = "ID")]
+    pub(crate) supervisor: Option<ModelId>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Hold {
+    /// Say that a hold no longer stands
+    Resolve {
+        /// The hold's text, or its number in `status`
+        hold: String,
+        /// A run's folder, or the start of its id [default: this project's latest run]
+        #[arg(long, value_name = "RUN")]
+        run: Option<PathBuf>,
+        /// Why, for the record
+        #[arg(long, value_name = "TEXT")]
+        note: Option<String>,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct List {
+    /// The runs of every project
+    #[arg(long)]
+    pub(crate) all: bool,
+    /// How many of the latest to show
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    pub(crate) limit: usize,
+}
+
+#[derive(Args)]
+pub(crate) struct Setup {
+    /// Write without asking
+    #[arg(long, short)]
+    pub(crate) yes: bool,
+    /// A GGUF file to serve with llama-server; repeat for more
+    #[arg(long, value_name = "FILE")]
+    pub(crate) gguf: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct Draw {
+    /// Write the SVG to this file
+    #[arg(long, short, value_name = "FILE")]
+    pub(crate) out: Option<PathBuf>,
+    /// Write the graph's JSON to this new file, to start your own from
+    #[arg(long, value_name = "FILE")]
+    pub(crate) source: Option<PathBuf>,
+    /// Draw this run's graph, with the path that it took
+    #[arg(long, value_name = "RUN")]
+    pub(crate) run: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Key {
+    /// Show the key's id and where it comes from, never the key
+    Show,
+    /// Retire the key, after a leak. Runs that it signed still open
+    Rotate,
+}

@@ -1,0 +1,56 @@
+//! `list`: the latest runs.
+
+use std::path::PathBuf;
+
+use countersign_core::text::{name, shorten};
+use countersign_run::{Catalog, Journal};
+use serde_json::json;
+
+use crate::args::List;
+use crate::config::Config;
+use crate::output::Outcome;
+
+pub(super) fn list(config: &Config, args: &List) -> Outcome {
+    let catalog = Catalog(&config.context);
+    let dirs: Vec<PathBuf> = match args.all {
+        true => catalog.all().into_iter().take(args.limit).collect(),
+        false => catalog.here(&config.here).take(args.limit).collect(),
+    };
+    let (mut runs, mut lines) = (Vec::new(), Vec::new());
+    for dir in dirs {
+        let id = dir.file_name().unwrap_or_default().to_string_lossy();
+        let (status, text) = match Journal::open(&dir, &config.context.keys) {
+            Ok(journal) => {
+                let (state, setup) = (journal.state(), journal.state().setup());
+                runs.push(json!({
+                    "run": id,
+                    "run_dir": dir,
+                    "status": state.status(),
+                    "objective": setup.task.objective,
+                    "artifact_root": setup.source.artifact_root(),
+                    "started": journal.entries().first().map(|entry| entry.at),
+                    "attempts": state.attempts().len(),
+                    "branch": state.landing().map(|landing| &landing.branch),
+                    "applied": state.applied(),
+                }));
+                let applied = if state.applied() { ", applied" } else { "" };
+                (name(&state.status()) + applied, setup.task.objective.clone())
+            }
+            Err(error) => {
+                runs.push(json!({"run": id, "run_dir": dir, "status": "INVALID", "error": error}));
+                ("INVALID".to_owned(), "see `countersign validate`".to_owned())
+            }
+        };
+        lines.push(format!(
+            "{id}  {status:<18}  {}",
+            shorten(text.lines().next().unwrap_or_default(), 60)
+        ));
+    }
+    if lines.is_empty() {
+        lines.push(format!(
+            "There are no runs{}.",
+            if args.all { "" } else { " of this project; --all shows every project's" }
+        ));
+    }
+    Outcome::new(true, &json!({"runs": runs}), lines.join("\n"))
+}

@@ -1,0 +1,42 @@
+//! One function for each command.
+
+mod doctor;
+mod graph;
+mod key;
+mod list;
+mod setup;
+mod sign;
+mod start;
+mod steps;
+
+use countersign_core::Result;
+
+use crate::args::{Command, Global, Hold};
+use crate::config::Config;
+use crate::output::Outcome;
+
+pub(crate) fn run(command: Command, global: &Global) -> Result<Outcome> {
+    let mut config = Config::load(global)?;
+    match command {
+        Command::Run(args) => start::run(&config, args),
+        Command::Init(args) => start::init(&config, args),
+        Command::Resume(which) => steps::resume(&config, &which),
+        Command::Plan(args) => steps::take(&config, args.which.name(), |run| run.plan(args.plan)),
+        Command::Route(which) => steps::take(&config, which.name(), |run| run.route()),
+        Command::Packet(args) => steps::packet(&config, &args),
+        Command::Verify(which) => steps::take(&config, which.name(), |run| run.verify()),
+        Command::Audit(which) => steps::take(&config, which.name(), |run| run.audit()),
+        Command::Sign(args) => sign::sign(&config, &args),
+        Command::Hold(Hold::Resolve { hold, run, note }) => {
+            steps::resolve(&config, run.as_deref(), &hold, note)
+        }
+        Command::Status(which) => steps::status(&config, &which),
+        Command::Validate(which) => steps::validate(&config, &which),
+        Command::Apply(which) => steps::apply(&config, &which),
+        Command::List(args) => Ok(list::list(&config, &args)),
+        Command::Setup(args) => setup::setup(&config, &args),
+        Command::Doctor(args) => doctor::doctor(&config, args),
+        Command::Graph(args) => graph::draw(&config, &args),
+        Command::Key(action) => key::key(&mut config, &action),
+    }
+}

@@ -1,0 +1,79 @@
+//! `setup`: adds the installed models to the user's registry, after asking.
+
+use std::fs;
+use std::path::Path;
+
+use countersign_core::registry::Registry;
+use countersign_core::text::document;
+use countersign_core::{Error, IoContext, Result};
+use countersign_ledger::{private_dir, write_atomically};
+use countersign_run::read_input;
+use serde_json::json;
+
+use crate::args::Setup;
+use crate::config::{Config, usable};
+use crate::output::{Outcome, confirm, say};
+
+pub(super) fn setup(config: &Config, args: &Setup) -> Result<Outcome> {
+    let (context, file) = (&config.context, usable(&config.registry_file())?);
+    let gguf =
+        args.gguf.iter().map(|file| fs::metadata(file).at("read", file).and_then(|_| usable(file)));
+    let found = context.models().installed(&gguf.collect::<Result<Vec<_>>>()?)?;
+    let known: Registry =
+        if file.exists() { read_input(&file, &context.limits)?.0 } else { Registry::default() };
+    let new = Registry {
+        models: found.models.into_iter().filter(|model| known.get(&model.id).is_err()).collect(),
+    };
+    new.check()?;
+
+    found.notes.iter().for_each(|note| say(note));
+    for model in &new.models {
+        let problem =
+            context.models().obstacle(model).map(|why| format!(" ({why})")).unwrap_or_default();
+        say(&format!("  {}: {}{problem}", model.id, context.models().recipient(model)));
+    }
+    let question =
+        format!("Add these to {}? Runs may then send your code to them.", file.display());
+    let (status, summary) = match (new.models.is_empty(), known.models.is_empty()) {
+        (true, true) => (
+            "NOTHING_FOUND",
+            "No model was found. Install Claude Code, Codex or Ollama, or pass --gguf FILE."
+                .to_owned(),
+        ),
+        (true, false) => {
+            ("UNCHANGED", format!("{} has every model that was found.", file.display()))
+        }
+        _ if args.yes || confirm(&question) == Some(true) => {
+            add(&file, known, &new, config)?;
+            ("WRITTEN", format!("Wrote {}. Next: countersign run \"OBJECTIVE\"", file.display()))
+        }
+        _ => (
+            "NOT_WRITTEN",
+            "Nothing was written. Answer yes on a terminal, or pass --yes.".to_owned(),
+        ),
+    };
+    let result = json!({"status": status, "registry": file, "models": new.models});
+    Ok(Outcome::new(matches!(status, "WRITTEN" | "UNCHANGED"), &result, summary))
+}
+
+/// TOML is added to, so that the user's comments stay.
+fn add(file: &Path, mut all: Registry, new: &Registry, config: &Config) -> Result<()> {
+    all.models.extend(new.models.iter().cloned());
+    let text = if file.extension().is_some_and(|ending| ending == "json") {
+        document(&all)
+    } else {
+        let old = if file.exists() {
+            fs::read_to_string(file).at("read", file)? + "\n"
+        } else {
+            String::new()
+        };
+        old + &toml::to_string(new).unwrap_or_default()
+    };
+    let name = file.to_string_lossy();
+    if countersign_core::input::parse(&name, text.as_bytes(), &config.context.limits) != Ok(all) {
+        let hint = "Write its models as [[models]] tables, or add these by hand.";
+        return Err(Error::invalid(format!("{name} cannot be added to as it is written"), hint));
+    }
+    private_dir(file.parent().unwrap_or(file))?;
+    write_atomically(file, text.as_bytes())
+}

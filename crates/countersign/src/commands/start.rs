@@ -1,0 +1,78 @@
+//! `run` and `init`: from what was typed to a run that has started.
+
+use countersign_core::registry::Registry;
+use countersign_core::task::TaskFile;
+use countersign_core::{ModelId, Result};
+use countersign_run::{Progress, Request};
+
+use super::steps::{Goal, report};
+use crate::args::{Init, Start};
+use crate::config::Config;
+use crate::output::Outcome;
+
+pub(super) fn run(config: &Config, args: Start) -> Result<Outcome> {
+    let context = &config.context;
+    let mut run = context.start(context.preview(request(config, args)?)?)?;
+    let driven = run.drive();
+    report(config, run.journal(), driven, Goal::Pass)
+}
+
+pub(super) fn init(config: &Config, args: Init) -> Result<Outcome> {
+    let context = &config.context;
+    let mut run = context.start(context.preview(request(config, args.start)?)?)?;
+    let planned = run.plan(args.plan);
+    report(config, run.journal(), planned, Goal::NextStep)
+}
+
+pub(super) fn request(config: &Config, args: Start) -> Result<Request> {
+    let Start { objective, task, worker, supervisor, test, no_sandbox } = args;
+    let file = task.map(|path| config.context.read_task(&path)).transpose()?.unwrap_or_default();
+    let task = TaskFile {
+        objective: objective.or(file.objective),
+        test: test.or(file.test),
+        sandbox: config.grants.clone().and(file.sandbox),
+        ..file
+    };
+    let mut registry = config.registry()?;
+    let [worker, supervisor] = name_models(config, &mut registry, [worker, supervisor])?;
+    Ok(Request {
+        task,
+        here: config.here.clone(),
+        graph: config.graph()?,
+        registry,
+        worker,
+        supervisor,
+        no_sandbox,
+    })
+}
+
+/// Adds the models that are named on the command line but not in the registry. One client for
+/// both roles, or as the only model there is, stands for two of its models.
+fn name_models(
+    config: &Config,
+    registry: &mut Registry,
+    mut named: [Option<ModelId>; 2],
+) -> Result<[Option<ModelId>; 2]> {
+    let models = config.context.models();
+    let only = match &named {
+        [Some(worker), Some(supervisor)]
+            if worker == supervisor && registry.get(worker).is_err() =>
+        {
+            Some(worker)
+        }
+        [Some(one), None] | [None, Some(one)] if registry.models.is_empty() => Some(one),
+        _ => None,
+    };
+    if let Some([worker, supervisor]) = only.and_then(|id| models.pair(id)) {
+        let warning =
+            format!("There is one vendor, so {worker} will work and {supervisor} supervise.");
+        (config.context.progress)(Progress::Warning(warning));
+        named = [Some(worker), Some(supervisor)];
+    }
+    for id in named.iter().flatten() {
+        if registry.get(id).is_err() {
+            registry.models.extend(models.shorthand(id)?);
+        }
+    }
+    Ok(named)
+}

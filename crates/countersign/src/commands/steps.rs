@@ -1,0 +1,147 @@
+//! The commands that take up a run which exists.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use countersign_core::registry::Adapter;
+use countersign_core::state::Status;
+use countersign_core::text::{list, name};
+use countersign_core::verdict::Channel;
+use countersign_core::{Code, Error, Result};
+use countersign_run::{Applied, Catalog, Journal, Run, read_input, resolve_adapter};
+use serde_json::json;
+
+use crate::args::{Packet, Which};
+use crate::config::Config;
+use crate::output::Outcome;
+use crate::summary;
+use crate::view::View;
+
+/// What counts as a command's success.
+#[derive(Clone, Copy)]
+pub(super) enum Goal {
+    Pass,
+    NextStep,
+}
+
+pub(super) fn find(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
+    Catalog(&config.context).find(name, &config.here)
+}
+
+pub(super) fn channel() -> Channel {
+    if std::io::stdin().is_terminal() { Channel::Terminal } else { Channel::Script }
+}
+
+/// Shows the run after a step. A refusal leaves the run valid, so it is a result and no error.
+pub(super) fn report(
+    config: &Config,
+    journal: &Journal,
+    step: Result<()>,
+    goal: Goal,
+) -> Result<Outcome> {
+    let mut view = View::of(journal, &config.context);
+    match step {
+        Err(error)
+            if matches!(error.code, Code::IllegalStep | Code::VerdictRefused | Code::Conflict) =>
+        {
+            view.refused = Some(error);
+        }
+        other => other?,
+    }
+    let success = view.is_fine() && (matches!(goal, Goal::NextStep) || view.status == Status::Pass);
+    Ok(Outcome::new(success, &view, summary::of(&view)))
+}
+
+pub(super) fn take(
+    config: &Config,
+    name: Option<&Path>,
+    step: impl FnOnce(&mut Run) -> Result<()>,
+) -> Result<Outcome> {
+    let mut run = Run::open(&config.context, &find(config, name)?)?;
+    let taken = step(&mut run);
+    report(config, run.journal(), taken, Goal::NextStep)
+}
+
+pub(super) fn resume(config: &Config, which: &Which) -> Result<Outcome> {
+    let mut run = Run::open(&config.context, &find(config, which.name())?)?;
+    let driven = run.drive();
+    report(config, run.journal(), driven, Goal::Pass)
+}
+
+pub(super) fn packet(config: &Config, args: &Packet) -> Result<Outcome> {
+    let read = |file: &PathBuf| {
+        let (mut adapter, folder): (Adapter, _) = read_input(file, &config.context.limits)?;
+        let resolved = resolve_adapter(&mut adapter, &folder, &config.context.host);
+        resolved.map(|()| adapter).map_err(|error| error.within(file.display()))
+    };
+    let adapter = args.adapter_config.as_ref().map(read).transpose()?;
+    take(config, args.which.name(), |run| run.dispatch(adapter))
+}
+
+pub(super) fn resolve(
+    config: &Config,
+    name: Option<&Path>,
+    hold: &str,
+    note: Option<String>,
+) -> Result<Outcome> {
+    take(config, name, |run| run.resolve_hold(hold, note, channel()))
+}
+
+pub(super) fn status(config: &Config, which: &Which) -> Result<Outcome> {
+    let journal = Journal::inspect(&find(config, which.name())?, &config.context.keys)?;
+    let view = View::of(&journal, &config.context).with_history(&journal);
+    Ok(Outcome::new(view.is_fine(), &view, summary::of(&view)))
+}
+
+pub(super) fn validate(config: &Config, which: &Which) -> Result<Outcome> {
+    let (journal, checked) = config.context.validate(&find(config, which.name())?)?;
+    let (status, run) = (journal.state().status(), &journal.state().setup().run);
+    let notes: String = checked.notes.iter().map(|note| format!("\n  note: {note}")).collect();
+    let counts = format!("{} entries and {} blobs", checked.entries, checked.blobs);
+    let summary = format!(
+        "The record of run {run} is intact: {counts}. Its status is {}.{notes}",
+        name(&status)
+    );
+    let mut result = json!({"valid": true, "status": status, "run": run, "run_dir": journal.dir().to_string_lossy()});
+    extend(&mut result, json!(checked));
+    Ok(Outcome::new(true, &result, summary))
+}
+
+pub(super) fn apply(config: &Config, which: &Which) -> Result<Outcome> {
+    let mut run = Run::open(&config.context, &find(config, which.name())?)?;
+    let names =
+        |files: &[PathBuf]| files.iter().map(|file| file.display().to_string()).collect::<Vec<_>>();
+    let (files, exact) = match run.apply() {
+        Ok(Applied::Done { files, exact }) => (names(&files), exact),
+        Ok(Applied::Conflict(files)) => {
+            let message = format!(
+                "your own changes to {} conflict with the run's; nothing was written",
+                list(names(&files), 20)
+            );
+            let hint = "Undo or stash those changes and apply again, or cherry-pick the branch and resolve them.";
+            return report(
+                config,
+                run.journal(),
+                Err(Error::new(Code::Conflict, message, hint)),
+                Goal::Pass,
+            );
+        }
+        Err(error) => return report(config, run.journal(), Err(error), Goal::Pass),
+    };
+    let mut summary = match files.is_empty() {
+        true => "The change is in your working tree already.".to_owned(),
+        false => format!("Applied, not staged or committed: {}", list(&files, 20)),
+    };
+    if !exact {
+        summary += "\nYour tree has changed since the run began, and the two have not been tested together.";
+    }
+    let mut result = json!(View::of(run.journal(), &config.context));
+    extend(&mut result, json!({"files": files, "exact": exact}));
+    Ok(Outcome::new(true, &result, summary))
+}
+
+fn extend(object: &mut serde_json::Value, more: serde_json::Value) {
+    if let (Some(object), serde_json::Value::Object(more)) = (object.as_object_mut(), more) {
+        object.extend(more);
+    }
+}

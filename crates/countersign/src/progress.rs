@@ -1,0 +1,143 @@
+//! Shows what a run is doing, a line at a time.
+
+use countersign_core::contract::Setup;
+use countersign_core::event::Event;
+use countersign_core::identity::Call;
+use countersign_core::routing::Route;
+use countersign_core::state::State;
+use countersign_core::task::Grants;
+use countersign_core::text::{list, name, shorten};
+use countersign_run::Progress;
+
+use crate::output::say;
+use crate::summary::{cost, indented};
+
+const MAX_LISTED_FILES: usize = 200;
+
+pub(crate) fn show(progress: Progress) {
+    let (label, text) = match progress {
+        Progress::Untracked(files) => {
+            let names = list(files.iter().map(|file| file.display()), MAX_LISTED_FILES);
+            ("untracked", format!("the models will see these too: {names}"))
+        }
+        Progress::Command(command) => ("running", command.to_string()),
+        Progress::Sending { model, purpose, recipient } => {
+            ("sending", format!("the {} packet to {model}: {recipient}", name(&purpose)))
+        }
+        Progress::Warning(text) => ("warning", text),
+        Progress::Recorded(event, state) => describe(event, state),
+    };
+    if !text.is_empty() {
+        say(&format!("{label:>10}  {}", indented(&text, 12)));
+    }
+}
+
+/// A label and a text for an event. The text is empty where the summary says it all.
+pub(crate) fn describe(event: &Event, state: &State) -> (&'static str, String) {
+    match event {
+        Event::Started(setup) => ("started", started(setup)),
+        Event::Called(call) => ("answered", called(call)),
+        Event::Planned(contract) => {
+            let criteria = contract
+                .document
+                .criteria
+                .iter()
+                .map(|c| format!("\n{}: {}", c.id, shorten(&c.text, 300)));
+            ("contract", format!("frozen, with these criteria:{}", criteria.collect::<String>()))
+        }
+        Event::Routed(route) => ("routed", routed(route)),
+        Event::Dispatched(sent) => ("attempt", format!("{} by {}", sent.attempt, sent.worker)),
+        Event::Worked { tree, reply } => {
+            ("worked", format!("{}: tree {}", name(&reply.status), tree.short()))
+        }
+        Event::Reread { tree } => ("reread", format!("the work is now tree {}", tree.short())),
+        Event::Gated(report) => {
+            let report = &report.document;
+            let failed = report.evidence().filter(|(_, seen)| !seen.passed).map(|(_, seen)| {
+                format!(
+                    "\n{}: {}",
+                    seen.artifact,
+                    shorten(seen.text.lines().next().unwrap_or_default(), 200)
+                )
+            });
+            match report.failed().count() {
+                0 => ("gates", format!("all {} passed", report.gates.len())),
+                count => {
+                    ("gates", format!("{count} failed:{}", failed.take(10).collect::<String>()))
+                }
+            }
+        }
+        Event::HoldResolved { hold, .. } => ("resolved", hold.clone()),
+        Event::Signed(verdict) => {
+            let verdict = &verdict.document;
+            let findings = verdict
+                .audit
+                .findings
+                .iter()
+                .map(|f| format!("\n{}: {}", f.artifact, shorten(&f.correction, 300)));
+            (
+                "verdict",
+                format!(
+                    "{} from {}{}",
+                    name(&verdict.audit.verdict),
+                    verdict.supervisor,
+                    findings.collect::<String>()
+                ),
+            )
+        }
+        Event::Refused(error) => ("refused", shorten(&error.message, 400)),
+        Event::Exhausted => {
+            let retries = state.setup().task.terms.max_worker_retries;
+            ("exhausted", format!("`max_worker_retries` is {retries}"))
+        }
+        Event::Excluded { worker, reason } => ("excluded", format!("{worker}, as {reason}")),
+        Event::Retried
+        | Event::Stalled(_)
+        | Event::KeyLeaked { .. }
+        | Event::Landed(_)
+        | Event::Applied => ("", String::new()),
+    }
+}
+
+fn started(setup: &Setup) -> String {
+    let mut text = format!(
+        "run {} in {}, supervised by {}",
+        setup.run,
+        setup.source.artifact_root().display(),
+        setup.supervisor
+    );
+    if setup.source.in_git && setup.base.head.as_ref() != Some(&setup.base.commit) {
+        text += "\nyour uncommitted changes are included, as a parent commit of their own";
+    }
+    if let Some(passed) = setup.baseline.tests_passed {
+        text +=
+            if passed { "\nthe tests pass on the base" } else { "\nthe tests fail on the base" };
+    }
+    let grants = &setup.task.terms.sandbox;
+    if *grants != Grants::default() {
+        text += &format!("\nthe gates are granted {}", serde_json::json!(grants));
+    }
+    text
+}
+
+fn called(call: &Call) -> String {
+    let seconds = call.millis as f64 / 1000.0;
+    if let Some(error) = &call.error {
+        return format!(
+            "{} failed after {seconds:.1} s: {}",
+            call.model,
+            shorten(&error.message, 400)
+        );
+    }
+    let served = match call.served_models.as_slice() {
+        [] => "serving model unverified".to_owned(),
+        names => format!("served by {}", list(names.iter().map(|name| shorten(name, 40)), 3)),
+    };
+    format!("{} in {seconds:.1} s; {served}; {}", call.model, cost(&call.usage))
+}
+
+pub(crate) fn routed(route: &Route) -> String {
+    let chosen = route.worker.as_ref().map_or("nobody".to_owned(), ToString::to_string);
+    let reasons = route.candidates.iter().map(|each| format!("\n{}: {}", each.id, each.reason));
+    format!("to {chosen}{}", reasons.collect::<String>())
+}

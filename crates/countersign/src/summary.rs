@@ -1,0 +1,92 @@
+//! The readable ending of a command that concerns one run.
+
+use countersign_core::identity::Usage;
+use countersign_core::state::Status;
+use countersign_core::text::{excerpt, name};
+
+use crate::view::View;
+
+/// Indents every line but the first, so that no text from a model can pose as a line of ours.
+pub(crate) fn indented(text: &str, by: usize) -> String {
+    text.trim_end().replace('\n', &format!("\n{:by$}", ""))
+}
+
+pub(crate) fn cost(usage: &Usage) -> String {
+    let tokens = match usage.input_tokens.zip(usage.output_tokens) {
+        Some((input, output)) => format!("{input} tokens in, {output} out"),
+        None => "tokens unknown".to_owned(),
+    };
+    let money =
+        usage.cost_usd.map_or("cost unknown".to_owned(), |dollars| format!("${dollars:.4}"));
+    format!("{tokens}; {money}")
+}
+
+pub(crate) fn of(view: &View) -> String {
+    let mut lines = Vec::new();
+    for event in view.history.iter().flat_map(|history| &history.events) {
+        lines.push(
+            format!("{:>4}  {:<13} {}", event.seq, event.kind, indented(&event.text, 20))
+                .trim_end()
+                .to_owned(),
+        );
+    }
+    lines.push(format!("\n{}  run {}, attempt {}", name(&view.status), view.run, view.attempts));
+    let mut add =
+        |label: &str, text: &str| lines.push(format!("  {label:<11} {}", indented(text, 14)));
+    for (label, error) in
+        view.refused.iter().map(|e| ("refused", e)).chain(view.blockers.iter().map(|e| ("why", e)))
+    {
+        add(label, &format!("{}\n{}", excerpt(&error.message, 3000), error.hint));
+    }
+    for finding in view.findings.iter().take(10) {
+        let evidence = excerpt(&finding.evidence, 1200);
+        add(
+            "finding",
+            &format!("{}: {}\n{evidence}\n{}", finding.gate, finding.artifact, finding.correction),
+        );
+    }
+    for hold in view.holds.iter().filter(|hold| !hold.resolved) {
+        add(&format!("hold {}", hold.number), hold.text);
+    }
+    if view.next.contains(&"sign") {
+        view.criteria.iter().for_each(|criterion| add(&criterion.id, &criterion.text));
+        view.flags
+            .iter()
+            .for_each(|flag| add(&flag.id, &format!("{}: {}", flag.path, flag.message)));
+        add("diff", &format!("{}/change.diff", view.run_dir));
+        add("evidence", &view.evidence_refs.join("\n"));
+    }
+    if let Some(workspace) = view.workspace.as_ref().filter(|_| view.status == Status::AwaitingWork)
+    {
+        add("packet", &format!("{}/worker-packet.md", view.run_dir));
+        add("work in", &workspace.display().to_string());
+    }
+    if let Some(landing) = &view.landing {
+        add(
+            "branch",
+            &format!("{} ({}) in {}", landing.branch, landing.commit.short(), landing.repository),
+        );
+        let caveats: Vec<&str> =
+            view.not_proved.iter().map(|caveat| caveat.message.as_str()).collect();
+        add("not proved", &caveats.join("\n"));
+    }
+    if view.usage.input_tokens != Some(0) && matches!(view.status, Status::Pass | Status::Blocked) {
+        add("usage", &cost(&view.usage));
+    }
+    add("folder", &view.run_dir);
+    // A stalled run is best taken up as a whole.
+    let stalled =
+        view.next.iter().find(|next| **next == "resume" && view.status == Status::Blocked);
+    match stalled.or(view.next.first()).copied() {
+        Some("sign") => {
+            add("next", &format!("countersign sign --run {} --verdict VERDICT ...", view.run))
+        }
+        Some("hold resolve") => {
+            add("next", &format!("countersign hold resolve NUMBER --run {}", view.run))
+        }
+        Some("key rotate") => add("next", "countersign key rotate"),
+        Some(command) => add("next", &format!("countersign {command} --run {}", view.run)),
+        None => {}
+    }
+    lines.join("\n")
+}

@@ -1,0 +1,219 @@
+//! The JSON result of every command that concerns one run.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use countersign_core::caveat::Caveat;
+use countersign_core::contract::Criterion;
+use countersign_core::gate::{EvidenceRef, Flag};
+use countersign_core::graph::Step;
+use countersign_core::identity::{Call, Usage};
+use countersign_core::packet::Finding;
+use countersign_core::registry::Model;
+use countersign_core::routing::Route;
+use countersign_core::state::{State, Status, Transition};
+use countersign_core::{Code, Error, ModelId, Oid, RunId};
+use countersign_run::{Context, Journal};
+use serde::Serialize;
+
+#[derive(Serialize)]
+pub(crate) struct View<'a> {
+    pub(crate) status: Status,
+    pub(crate) run: &'a RunId,
+    pub(crate) run_dir: String,
+    pub(crate) objective: &'a str,
+    pub(crate) node: &'a str,
+    /// The commands that make sense now.
+    pub(crate) next: Vec<&'static str>,
+    pub(crate) attempts: usize,
+    pub(crate) assignments: Assignments<'a>,
+    pub(crate) exclusions: &'a BTreeMap<ModelId, String>,
+    pub(crate) blockers: Vec<Error>,
+    /// Why this command did nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) refused: Option<Error>,
+    pub(crate) criteria: &'a [Criterion],
+    pub(crate) holds: Vec<Hold<'a>>,
+    pub(crate) route: Option<&'a Route>,
+    /// Where the worker's files are, while the run goes on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) workspace: Option<PathBuf>,
+    pub(crate) tree: Option<&'a Oid>,
+    pub(crate) findings: &'a [Finding],
+    pub(crate) flags: &'a [Flag],
+    /// On PASS, what the verdict cites. Before it, what a verdict could cite.
+    pub(crate) evidence_refs: Vec<String>,
+    #[serde(flatten)]
+    pub(crate) landing: Option<Landing<'a>>,
+    pub(crate) not_proved: &'a [Caveat],
+    pub(crate) usage: Usage,
+    #[serde(flatten)]
+    pub(crate) history: Option<History<'a>>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Assignments<'a> {
+    pub(crate) supervisor: &'a ModelId,
+    pub(crate) worker: Option<&'a ModelId>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Hold<'a> {
+    pub(crate) number: usize,
+    pub(crate) text: &'a str,
+    pub(crate) resolved: bool,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Landing<'a> {
+    pub(crate) branch: &'a str,
+    pub(crate) commit: &'a Oid,
+    /// The repository that has the branch.
+    pub(crate) repository: String,
+    pub(crate) applied: bool,
+}
+
+#[derive(Serialize)]
+pub(crate) struct History<'a> {
+    pub(crate) events: Vec<Line>,
+    path: &'a [Transition],
+    calls: &'a [Call],
+}
+
+#[derive(Serialize)]
+pub(crate) struct Line {
+    pub(crate) seq: u64,
+    pub(crate) at: String,
+    #[serde(rename = "type")]
+    pub(crate) kind: String,
+    pub(crate) text: String,
+}
+
+impl<'a> View<'a> {
+    pub(crate) fn of(journal: &'a Journal, context: &Context) -> Self {
+        let (state, setup) = (journal.state(), journal.state().setup());
+        let attempt = state.attempt();
+        let report = state.case().ok().map(|case| case.report);
+        let verdict = attempt.and_then(|attempt| Some(&attempt.verdict.as_ref()?.document));
+        let evidence_refs = match (state.pass().and(verdict), report) {
+            (Some(verdict), _) => verdict.audit.evidence_refs.clone(),
+            (_, Some(report)) if state.step() == Step::Audit => {
+                report.evidence().map(|(reference, _)| EvidenceRef::to_string(reference)).collect()
+            }
+            _ => Vec::new(),
+        };
+        let worker =
+            current_worker(state).filter(|_| !matches!(state.step(), Step::Pass | Step::Blocked));
+        let workspace = worker.map(|w| {
+            if w.is_manual() { setup.source.artifact_root() } else { context.workspace(state) }
+        });
+        let open_holds = state.open_holds();
+        let holds = (1..).zip(&setup.task.terms.holds);
+        Self {
+            status: state.status(),
+            run: &setup.run,
+            run_dir: journal.dir().display().to_string(),
+            objective: &setup.task.objective,
+            node: state.node(),
+            next: next(state, context),
+            attempts: state.attempts().len(),
+            assignments: Assignments {
+                supervisor: &setup.supervisor,
+                worker: state.worker().ok().map(|w| &w.id),
+            },
+            exclusions: state.excluded(),
+            blockers: Vec::from_iter(state.blocker()),
+            refused: None,
+            criteria: state.contract().map_or(&[], |contract| &contract.document.criteria),
+            holds: holds
+                .map(|(number, text)| Hold { number, text, resolved: !open_holds.contains(&text) })
+                .collect(),
+            route: state.route(),
+            workspace,
+            tree: attempt.and_then(|attempt| attempt.tree.as_ref()),
+            findings: state.revision().map_or(&[], |revision| &revision.findings),
+            flags: report.map_or(&[], |report| &report.flags),
+            evidence_refs,
+            landing: state.landing().map(|landing| Landing {
+                branch: &landing.branch,
+                commit: &landing.commit,
+                repository: match setup.source.in_git {
+                    true => setup.source.root.display().to_string(),
+                    false => journal.store_dir().display().to_string(),
+                },
+                applied: state.applied(),
+            }),
+            not_proved: verdict.map_or(&[], |verdict| &verdict.not_proved),
+            usage: total(state.all_calls()),
+            history: None,
+        }
+    }
+
+    pub(crate) fn with_history(self, journal: &'a Journal) -> Self {
+        let state = journal.state();
+        let events = journal.entries().iter().map(|entry| Line {
+            seq: entry.seq,
+            at: entry.at.to_string(),
+            kind: serde_json::json!(entry.event)["type"].as_str().unwrap_or_default().to_owned(),
+            text: crate::progress::describe(&entry.event, state).1,
+        });
+        Self {
+            history: Some(History {
+                events: events.collect(),
+                path: state.path(),
+                calls: state.all_calls(),
+            }),
+            ..self
+        }
+    }
+
+    /// Whether the run needs nothing but its next step.
+    pub(crate) fn is_fine(&self) -> bool {
+        let needs_more =
+            [Status::Revise, Status::PendingSupervisor, Status::Blocked, Status::Landing];
+        self.refused.is_none() && !needs_more.contains(&self.status)
+    }
+}
+
+/// The worker as the attempt in hand reaches it, which `--adapter-config` can change.
+fn current_worker(state: &State) -> Option<&Model> {
+    let in_hand = if state.step() == Step::Work { state.open_attempt() } else { state.attempt() };
+    state.worker().ok().map(|routed| in_hand.map_or(routed, |attempt| &attempt.worker))
+}
+
+fn next(state: &State, context: &Context) -> Vec<&'static str> {
+    let blocked_by = |code| state.blocker().is_some_and(|blocker| blocker.code == code);
+    let by_person = state.setup().supervisor().is_ok_and(Model::is_manual);
+    let by_hand = current_worker(state).is_some_and(Model::is_manual);
+    match state.step() {
+        _ if state.leaked_keys().iter().any(|id| id == context.keys.key().id()) => {
+            vec!["key rotate"]
+        }
+        Step::Gates if blocked_by(Code::HumanHold) => vec!["hold resolve"],
+        Step::Audit if blocked_by(Code::ChangedAfterGates) => vec!["verify", "resume"],
+        Step::Plan => vec!["plan", "resume"],
+        Step::Route => vec!["route", "resume"],
+        Step::Work if by_hand && state.open_attempt().is_some() => vec!["verify"],
+        Step::Work if by_hand => vec!["packet", "verify"],
+        Step::Work => vec!["packet", "resume"],
+        Step::Gates => vec!["verify", "resume"],
+        Step::Audit if by_person => vec!["sign", "verify"],
+        Step::Audit => vec!["audit", "resume", "verify"],
+        Step::Pass if state.applied() => vec!["validate"],
+        Step::Pass if state.landing().is_some() => vec!["apply", "validate"],
+        Step::Pass | Step::Retry | Step::Exclude => vec!["resume"],
+        Step::Blocked => Vec::new(),
+    }
+}
+
+/// A total is unknown if any of its parts is.
+fn total(calls: &[Call]) -> Usage {
+    let tokens = |of: fn(&Usage) -> Option<u64>| {
+        calls.iter().try_fold(0, |sum: u64, call| Some(sum.saturating_add(of(&call.usage)?)))
+    };
+    Usage {
+        input_tokens: tokens(|usage| usage.input_tokens),
+        output_tokens: tokens(|usage| usage.output_tokens),
+        cost_usd: calls.iter().try_fold(0.0, |sum, call| Some(sum + call.usage.cost_usd?)),
+    }
+}

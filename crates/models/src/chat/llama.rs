@@ -1,0 +1,84 @@
+//! Starts `llama-server` on a GGUF file for the length of one call.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use countersign_core::text::excerpt;
+use countersign_core::{Digest, IoContext, Result};
+use countersign_sandbox::{Policy, Running};
+use sha2::{Digest as _, Sha256};
+
+use super::{context_tokens, get_json};
+use crate::caller::{Caller, Job, Notes, failed, timed_out};
+use crate::vendors::fill;
+
+/// Dropping it stops the server.
+pub(super) struct Server {
+    pub(super) url: String,
+    /// Made up for this server, so that no other local process can use it.
+    pub(super) key: String,
+    /// The SHA-256 of the file that the server says it loaded.
+    pub(super) served: String,
+    _process: Running,
+}
+
+impl Server {
+    pub(super) fn start(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Self> {
+        let (adapter, vendor) = (&job.model.adapter, &caller.vendors.llama_cpp);
+        let file = adapter.model.as_deref().unwrap_or_default();
+        let program = caller
+            .host
+            .find(adapter.program.as_ref().unwrap_or(&vendor.program), Path::new("/"))?;
+        let port = TcpListener::bind("127.0.0.1:0").and_then(|free| free.local_addr());
+        let port = port.map_err(|error| failed(format!("no local port is free: {error}")))?.port();
+        let mut key = [0; 16];
+        getrandom::fill(&mut key).map_err(|error| failed(error.to_string()))?;
+        let key = hex::encode(key);
+
+        let (port, context) = (port.to_string(), context_tokens(caller, adapter).to_string());
+        let values = [("model", file), ("port", &port), ("context_tokens", &context)];
+        let args = fill(vendor.args.iter().chain(&adapter.args), &values);
+        let policy =
+            Policy { read: vec![file.into()], write: vendor.devices.clone(), ..Policy::default() };
+        let process = caller.process(job, &program, policy, notes)?;
+        let mut process =
+            process.args(args).env(&vendor.key_variable, &key).merge_streams().spawn()?;
+
+        let (root, started) = (format!("http://127.0.0.1:{port}"), Instant::now());
+        while get_json(caller.host, &format!("{root}/health"), &key).is_none() {
+            if process.ends_within(Duration::from_millis(100)) {
+                let output = process.wait();
+                notes.log_output(&output);
+                let said = excerpt(&output.stdout.text(), 1200);
+                return Err(failed(format!(
+                    "llama-server {} before it was ready: {said}",
+                    output.ending
+                )));
+            }
+            if started.elapsed() > job.timeout() {
+                return Err(timed_out(job.timeout()));
+            }
+        }
+        let props = get_json(caller.host, &format!("{root}/props"), &key).unwrap_or_default();
+        let loaded = props["model_path"].as_str().map(PathBuf::from);
+        let loaded = loaded
+            .ok_or_else(|| failed("llama-server does not say which file it loaded".into()))?;
+        let served = format!("sha256:{}", file_digest(&loaded).at("read", &loaded)?);
+        notes.log("model file", &format!("{} {served}", loaded.display()));
+        Ok(Self { url: format!("{root}/v1"), key, served, _process: process })
+    }
+}
+
+fn file_digest(path: &Path) -> io::Result<Digest> {
+    let (mut reader, mut hasher) =
+        (BufReader::with_capacity(1 << 20, File::open(path)?), Sha256::new());
+    while let piece @ [_, ..] = reader.fill_buf()? {
+        let length = piece.len();
+        hasher.update(piece);
+        reader.consume(length);
+    }
+    Ok(Digest::from_bytes(hasher.finalize().into()))
+}

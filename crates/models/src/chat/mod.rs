@@ -1,0 +1,49 @@
+//! The adapters for a bare model behind a chat API: `openai` and `llama-cpp`.
+
+mod editor;
+mod http;
+mod llama;
+mod work;
+
+use countersign_core::Result;
+use countersign_core::registry::{Adapter, Kind};
+
+use self::http::{Chat, Message};
+pub(crate) use self::http::{get_json, is_loopback};
+use crate::caller::{Caller, Job, Notes};
+use crate::prompt::render_packet;
+use crate::schema::{Dialect, reply_schema};
+
+/// Assumed of an API that says nothing of its context.
+const CONTEXT_TOKENS: usize = 32_768;
+
+pub(crate) fn context_tokens(caller: &Caller, adapter: &Adapter) -> usize {
+    let local = (adapter.kind == Kind::LlamaCpp).then_some(caller.vendors.llama_cpp.context_tokens);
+    adapter.context_tokens.or(local).unwrap_or(CONTEXT_TOKENS)
+}
+
+pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<String> {
+    let adapter = &job.model.adapter;
+    let (chat, server) = if adapter.kind == Kind::LlamaCpp {
+        let server = llama::Server::start(caller, job, notes)?;
+        let chat = Chat::new(caller, job, &server.url, Some(server.key.clone()));
+        (chat.with_defaults(&caller.vendors.llama_cpp.request), Some(server))
+    } else {
+        let url = adapter.base_url.as_deref().unwrap_or_default();
+        (Chat::new(caller, job, url, caller.api_key(adapter, notes)?), None)
+    };
+    let dialect = if server.is_some() { Dialect::Grammar } else { Dialect::Strict };
+    let reply = if job.is_work() {
+        work::run(caller, job, &chat, dialect, notes)
+    } else {
+        let prompt = render_packet(job.packet, dialect == Dialect::Grammar)?;
+        notes.log("user", &prompt);
+        chat.send(&[Message::user(prompt)], &reply_schema(job.packet, dialect), notes)?.whole()
+    };
+    if let Some(server) = server {
+        // The name in a reply is only a label; the file is the model.
+        notes.served_models = vec![server.served.clone()];
+        notes.usage.cost_usd = Some(0.0);
+    }
+    reply
+}

@@ -1,0 +1,81 @@
+//! The `command` adapter: one process that reads a packet and prints a reply.
+
+use std::path::{Path, PathBuf};
+
+use countersign_core::input::over_limit;
+use countersign_core::packet::Purpose;
+use countersign_core::registry::Adapter;
+use countersign_core::text::{document, excerpt};
+use countersign_core::{Error, Result, reply};
+use countersign_sandbox::{Ending, Policy};
+use serde_json::Value;
+
+use crate::caller::{Caller, Job, Notes, failed, in_time};
+
+/// How shells and language runtimes report that they could not start a process.
+const NO_FORK: [&str; 4] = ["fork", "operation not permitted", "eperm", "spawn"];
+
+pub(crate) fn argv(adapter: &Adapter) -> Result<Vec<String>> {
+    adapter
+        .argv
+        .as_ref()
+        .ok_or_else(|| Error::invalid("the adapter has no `argv`", "Add it."))?
+        .split()
+}
+
+pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<String> {
+    let adapter = &job.model.adapter;
+    let argv = argv(adapter)?;
+    let program = caller.host.find(&argv[0], Path::new("/"))?;
+    // A script that the user keeps in their checkout can still be read, with its neighbours.
+    let files = argv.iter().map(PathBuf::from).filter(|path| path.is_absolute() && path.is_file());
+    let read = files
+        .filter(|file| caller.host.hides(file))
+        .filter_map(|file| Some(file.parent()?.to_owned()));
+    let policy = Policy { read: read.collect(), single_process: true, ..Policy::default() };
+    let key = adapter.api_key_env.iter().zip(caller.api_key(adapter, notes)?);
+
+    let limit = caller.limits.reply_bytes;
+    let marker = match job.packet.purpose() {
+        Purpose::Plan => "plan",
+        Purpose::Work => "status",
+        Purpose::Audit => "verdict",
+    };
+    let mut so_far = Vec::new();
+    let is_complete = move |piece: &[u8]| {
+        so_far.extend(piece);
+        let could_end = matches!(piece.trim_ascii_end().last(), Some(b'}' | b'"' | b'`'));
+        let parses = || reply::extract::<Value>(&String::from_utf8_lossy(&so_far), marker).is_ok();
+        so_far.len() > limit || (could_end && parses())
+    };
+    let process = caller.process(job, &program, policy, notes)?.args(&argv[1..]).envs(key);
+    let packet = serde_json::to_string(job.packet).unwrap_or_else(|_| document(job.packet)) + "\n";
+    let output = process.input(packet).keep(limit.div_ceil(2)).until(is_complete).run()?;
+    notes.log_output(&output);
+    in_time(&output)?;
+    if output.stdout.total() > limit as u64 {
+        return Err(over_limit("the reply", "reply_bytes", limit));
+    }
+    let (stdout, stderr) = (output.stdout.text(), output.stderr.text());
+    let answer = reply::extract::<Value>(&stdout, marker);
+    let tried_to_fork = NO_FORK.iter().any(|sign| stderr.to_lowercase().contains(sign));
+    let crashed = !matches!(output.ending, Ending::Exited(0) | Ending::Answered);
+    if crashed || (answer.is_err() && tried_to_fork) {
+        let mut error =
+            failed(format!("{} {}: {}", argv[0], output.ending, excerpt(&stderr, 1200)));
+        if tried_to_fork {
+            error.message +=
+                "\nA `command` adapter is one process, and cannot start a child process.";
+            error.hint =
+                "If `argv` names a launcher script or a shim (pyenv, asdf, npx), name the \
+                          real interpreter instead, such as /usr/bin/python3. Threads work."
+                    .to_owned();
+        }
+        return Err(error);
+    }
+    if let Ok(answer) = answer {
+        notes.served(answer["served_model"].as_str().unwrap_or_default());
+        notes.usage = serde_json::from_value(answer["usage"].clone()).unwrap_or_default();
+    }
+    Ok(stdout)
+}

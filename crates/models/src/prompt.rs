@@ -1,0 +1,70 @@
+//! Turns a packet into a prompt. The words are in `prompts/`.
+
+use std::sync::LazyLock;
+
+use countersign_core::Result;
+use countersign_core::packet::Packet;
+use countersign_core::text::{excerpt, name};
+use minijinja::{Environment, UndefinedBehavior};
+use serde_json::{Value, json};
+
+use crate::caller::failed;
+
+/// What every worker is told, whatever carries the packet.
+pub const WORK_INSTRUCTIONS: &str = include_str!("../prompts/instructions.txt").trim_ascii();
+
+static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
+    let mut templates = Environment::new();
+    templates.set_syntax(
+        minijinja::syntax::SyntaxConfig::builder()
+            .trim_blocks(true)
+            .build()
+            .expect("the syntax is valid"),
+    );
+    templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    templates.add_filter("fenced", fenced);
+    templates.add_filter("excerpt", |text: &str, limit: usize| excerpt(text, limit));
+    for (name, source) in [
+        ("plan", include_str!("../prompts/plan.md")),
+        ("work", include_str!("../prompts/work.md")),
+        ("bare-work", include_str!("../prompts/bare-work.md")),
+        ("audit", include_str!("../prompts/audit.md")),
+    ] {
+        templates.add_template(name, source).expect("the templates parse");
+    }
+    templates
+});
+
+/// Quotes `text` between fences that nothing in it can close.
+fn fenced(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.strip_suffix('\n').unwrap_or(text))
+}
+
+/// The prompt that carries `packet` to an agent or a person.
+pub fn prompt(packet: &Packet) -> Result<String> {
+    render_packet(packet, false)
+}
+
+/// `brief` is for local models, which take a minute to read 2,000 tokens.
+pub(crate) fn render_packet(packet: &Packet, brief: bool) -> Result<String> {
+    render(&name(&packet.purpose()), packet, json!({"brief": brief}))
+}
+
+pub(crate) fn render(template: &str, packet: &Packet, mut context: Value) -> Result<String> {
+    context["p"] = json!(packet);
+    let context = minijinja::Value::from(minijinja::value::Serde(&context));
+    let rendered = TEMPLATES.get_template(template).and_then(|template| template.render(context));
+    rendered
+        .map(|text| text + "\n")
+        .map_err(|error| failed(format!("cannot write the prompt: {error}")))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn quoted_text_cannot_close_its_fence() {
+        assert_eq!(super::fenced("a\n````\nb\n"), "`````\na\n````\nb\n`````");
+    }
+}

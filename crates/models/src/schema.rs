@@ -1,0 +1,124 @@
+//! JSON Schemas that help a model to answer in the right shape. They are only a help: every
+//! reply is validated in the same way, with or without one.
+
+use countersign_core::packet::{AuditBody, Body, Packet};
+use serde_json::{Map, Value, json};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Dialect {
+    /// What hosted APIs accept: one object, with every key required.
+    Strict,
+    /// llama.cpp compiles a schema to a grammar, so it can offer alternatives and bound
+    /// lengths. That keeps a small model from running on until its tokens are gone.
+    Grammar,
+}
+
+fn object<'a>(properties: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
+    let properties: Map<_, _> =
+        properties.into_iter().map(|(key, schema)| (key.to_owned(), schema)).collect();
+    let required: Vec<_> = properties.keys().cloned().collect();
+    json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+}
+
+fn one_of<T: ToString>(values: impl IntoIterator<Item = T>) -> Value {
+    json!({"type": "string", "enum": values.into_iter().map(|v| v.to_string()).collect::<Vec<_>>()})
+}
+
+impl Dialect {
+    fn text(self, longest: usize) -> Value {
+        match self {
+            Self::Strict => json!({"type": "string"}),
+            Self::Grammar => json!({"type": "string", "minLength": 1, "maxLength": longest}),
+        }
+    }
+
+    fn list(self, item: Value, least: usize, most: usize) -> Value {
+        match self {
+            Self::Strict => json!({"type": "array", "items": item}),
+            Self::Grammar => {
+                json!({"type": "array", "items": item, "minItems": least, "maxItems": most})
+            }
+        }
+    }
+
+    /// One answer for each id. The reason comes first, so that it is thought of first.
+    fn answers(self, ids: Vec<&String>, key: &str) -> Value {
+        let answer =
+            |id| object([("id", id), ("why", self.text(300)), (key, json!({"type": "boolean"}))]);
+        match self {
+            _ if ids.is_empty() => self.list(answer(json!({"type": "string"})), 0, 0),
+            Self::Strict => self.list(answer(one_of(ids)), 0, 0),
+            Self::Grammar => {
+                json!({"type": "array", "prefixItems": ids.iter().map(|id| answer(one_of([id]))).collect::<Vec<_>>()})
+            }
+        }
+    }
+}
+
+pub(crate) fn reply_schema(packet: &Packet, dialect: Dialect) -> Value {
+    match &packet.body {
+        Body::Plan(body) => {
+            let objective = body.derive_afresh.then(|| ("objective", dialect.text(300)));
+            let rest =
+                [("plan", dialect.text(500)), ("criteria", dialect.list(dialect.text(200), 0, 2))];
+            object(objective.into_iter().chain(rest))
+        }
+        Body::Work(_) => {
+            object([("status", one_of(["done", "blocked"])), ("summary", dialect.text(500))])
+        }
+        Body::Audit(body) => audit_schema(body, dialect),
+    }
+}
+
+fn audit_schema(body: &AuditBody, dialect: Dialect) -> Value {
+    let criteria =
+        ("criteria", dialect.answers(body.criteria.iter().map(|c| &c.id).collect(), "met"));
+    let flags = ("flags", dialect.answers(body.flags.iter().map(|f| &f.id).collect(), "justified"));
+    let refs = ("evidence_refs", dialect.list(one_of(&body.evidence), 1, 2));
+    let finding =
+        object(["gate", "artifact", "evidence", "correction"].map(|key| (key, dialect.text(300))));
+    let findings = ("findings", dialect.list(finding, 1, 2));
+    if dialect == Dialect::Strict {
+        let verdict = ("verdict", one_of(["PASS", "REVISE", "BLOCKED"]));
+        let blocker = ("blocker", json!({"type": ["string", "null"]}));
+        return object([criteria, flags, verdict, refs, findings, blocker]);
+    }
+    let answers = [Some(criteria), (!body.flags.is_empty()).then_some(flags)];
+    let endings =
+        [("PASS", refs), ("REVISE", findings), ("BLOCKED", ("blocker", dialect.text(300)))];
+    let choices = endings.map(|(verdict, ending)| {
+        object(answers.iter().flatten().cloned().chain([("verdict", one_of([verdict])), ending]))
+    });
+    json!({"anyOf": choices})
+}
+
+/// One step of a bare model's work.
+pub(crate) fn action_schema(dialect: Dialect) -> Value {
+    let actions: [(&str, &[&str]); 8] = [
+        ("write", &["path", "content"]),
+        ("replace", &["path", "old", "new"]),
+        ("read", &["path"]),
+        ("read", &["path", "line"]),
+        ("delete", &["path"]),
+        ("test", &[]),
+        ("done", &["summary"]),
+        ("blocked", &["summary"]),
+    ];
+    let kind = |key: &str| if key == "line" { "integer" } else { "string" };
+    if dialect == Dialect::Strict {
+        let names = ["write", "replace", "read", "delete", "test", "done", "blocked"];
+        let keys = ["path", "line", "content", "old", "new", "summary"];
+        let optional = keys.map(|key| (key, json!({"type": [kind(key), "null"]})));
+        return object([("action", one_of(names))].into_iter().chain(optional));
+    }
+    let choices = actions.map(|(name, keys)| {
+        let schema =
+            |key| if key == "summary" { dialect.text(200) } else { json!({"type": kind(key)}) };
+        object(
+            [("action", one_of([name]))]
+                .into_iter()
+                .chain(keys.iter().map(|key| (*key, schema(*key)))),
+        )
+    });
+    json!({"anyOf": choices})
+}

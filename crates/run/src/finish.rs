@@ -1,0 +1,39 @@
+//! What follows PASS: the branch, and bringing the change into the user's checkout.
+
+use countersign_core::Result;
+use countersign_core::event::Event;
+use countersign_core::text::{printable, shorten};
+use countersign_workspace::Applied;
+
+use crate::Run;
+
+impl Run<'_> {
+    pub(crate) fn land(&mut self) -> Result<()> {
+        let (state, setup) = (self.state(), &self.site.setup);
+        let pass = state.pass().ok_or_else(|| state.illegal("there is no PASS"))?;
+        let objective = printable(&setup.task.objective);
+        let subject = shorten(objective.lines().next().unwrap_or_default(), 72);
+        let body = if subject == objective { String::new() } else { format!("{objective}\n\n") };
+        let message = format!(
+            "{subject}\n\n{body}Countersign-Run: {}\nCountersign-Worker: {}\nCountersign-Supervisor: {}",
+            setup.run,
+            state.worker()?.id,
+            setup.supervisor,
+        );
+        let landing = self.site.store.land(pass, &setup.base, &message)?;
+        self.record(Event::Landed(landing))
+    }
+
+    /// Applies the signed tree's change, whatever has become of the branch since.
+    pub fn apply(&mut self) -> Result<Applied> {
+        let state = self.state();
+        let pass = state.pass().filter(|_| state.landing().is_some());
+        let pass = pass.ok_or_else(|| state.illegal("only a PASS can be applied"))?;
+        self.journal.check_trees(self.context)?;
+        let applied = self.site.store.apply(&self.site.setup.base.tree, &pass.subject().tree)?;
+        if matches!(applied, Applied::Done { .. }) && !state.applied() {
+            self.record(Event::Applied)?;
+        }
+        Ok(applied)
+    }
+}

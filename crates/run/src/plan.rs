@@ -1,0 +1,71 @@
+//! The supervisor plans, and the contract is frozen.
+
+use countersign_core::contract::Contract;
+use countersign_core::event::Event;
+use countersign_core::graph::Step;
+use countersign_core::packet::{Body, PlanBody, PlanReply};
+use countersign_core::reply::{extract, unreadable};
+use countersign_core::{Code, Error, Result};
+
+use crate::Run;
+
+const MAX_LISTED_FILES: usize = 100;
+const MAX_ADDED_CRITERIA: usize = 50;
+
+impl Run<'_> {
+    /// `own_plan` is the plan of a person who supervises.
+    pub fn plan(&mut self, own_plan: Option<String>) -> Result<()> {
+        self.step(|run| run.make_plan(own_plan))
+    }
+
+    pub(crate) fn make_plan(&mut self, own_plan: Option<String>) -> Result<()> {
+        self.state().expect(Step::Plan)?;
+        let site = self.site.clone();
+        let (setup, supervisor) = (&site.setup, site.setup.supervisor()?);
+        let derive_afresh = setup.plan_is_tainted();
+        let draft_plan = setup.task.plan.clone().filter(|_| !derive_afresh);
+
+        let reply = if supervisor.is_manual() {
+            let by_default = (!derive_afresh).then(|| setup.task.objective.clone());
+            let plan = own_plan.or(draft_plan).or(by_default).ok_or_else(|| {
+                let message = "a worker wrote some of the task's plan, so the supervisor must write a new one";
+                Error::new(Code::InvalidInput, message, "Give yours with `countersign plan --plan TEXT`.")
+            })?;
+            PlanReply { objective: None, plan, criteria: Vec::new() }
+        } else if own_plan.is_some() {
+            let message =
+                format!("`{}` is the supervisor, and writes the plan itself", supervisor.id);
+            return Err(Error::new(Code::Usage, message, "Put a draft in the task file's `plan`."));
+        } else {
+            let place = self.review_place(supervisor, &setup.base.tree)?;
+            let mut files: Vec<_> = place.files.iter().collect();
+            files.sort_by_key(|file| file.components().count());
+            let packet = self.packet(Body::Plan(PlanBody {
+                user_criteria: setup.task.criteria.clone(),
+                draft_plan,
+                derive_afresh,
+                rules: (&setup.task.terms).into(),
+                files_not_listed: files.len().saturating_sub(MAX_LISTED_FILES),
+                files: files
+                    .iter()
+                    .take(MAX_LISTED_FILES)
+                    .map(|file| file.display().to_string())
+                    .collect(),
+            }));
+            self.ask(supervisor, packet, &place, None, |_, text| read_plan(text))?
+        };
+        let contract = self.journal.file("the plan", Contract::draw_up(setup, &reply))?;
+        self.record(Event::Planned(contract))
+    }
+}
+
+fn read_plan(text: &str) -> Result<PlanReply> {
+    let reply: PlanReply = extract(text, "plan")?;
+    if reply.plan.trim().is_empty() {
+        return Err(unreadable("the plan is empty"));
+    }
+    if reply.criteria.len() > MAX_ADDED_CRITERIA {
+        return Err(unreadable(format!("the plan has more than {MAX_ADDED_CRITERIA} criteria")));
+    }
+    Ok(reply)
+}

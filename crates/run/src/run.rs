@@ -1,0 +1,245 @@
+//! A run that this process drives, and what its steps share.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use countersign_core::command::CommandLine;
+use countersign_core::contract::{Backend, Setup};
+use countersign_core::event::Event;
+use countersign_core::graph::Step;
+use countersign_core::routing::{self, Standing};
+use countersign_core::state::{State, Status};
+use countersign_core::verdict::Channel;
+use countersign_core::{Code, Error, Result, text};
+use countersign_gates::{Gates, Shell};
+use countersign_sandbox::{Host, Sandbox};
+use countersign_workspace::{Checkout, Git, Store, remove_tree};
+
+use crate::journal::{leak, lock, store_dir};
+use crate::{Context, Journal};
+
+/// Where a run's processes run, and what they cannot see.
+pub(crate) struct Site {
+    pub(crate) setup: Setup,
+    pub(crate) host: Host,
+    pub(crate) store: Store,
+    copies: PathBuf,
+}
+
+impl Site {
+    pub(crate) fn new(context: &Context, setup: &Setup, dir: &Path) -> Result<Self> {
+        let mut host = context.host.clone();
+        // With the user's checkout out of sight, nothing can test it in the candidate's place.
+        for hidden in [dir, &context.runs_dir, &context.work_dir, &setup.source.root] {
+            host.hide(hidden.to_owned());
+        }
+        let store = Store::open(Git::find(&host)?, store_dir(dir), setup.source.clone());
+        Ok(Self { setup: setup.clone(), host, store, copies: context.copies_of(&setup.run) })
+    }
+
+    /// A run that began contained never goes on uncontained.
+    pub(crate) fn sandbox(&self) -> Result<Sandbox> {
+        if self.setup.containment.backend == Backend::None {
+            Ok(Sandbox::None)
+        } else {
+            Sandbox::detect()
+        }
+    }
+
+    pub(crate) fn copy(&self, name: &str) -> Checkout<'_> {
+        self.store.checkout(self.copies.join(name))
+    }
+
+    pub(crate) fn shared(&self) -> Vec<PathBuf> {
+        let borrowed =
+            self.setup.base.borrowed.iter().map(|folder| self.setup.source.root.join(folder));
+        self.store.object_folders().into_iter().chain(borrowed).collect()
+    }
+
+    pub(crate) fn shell(&self, context: &Context) -> Result<Shell<'_>> {
+        let (terms, log_bytes) = (&self.setup.task.terms, context.limits.log_bytes);
+        Ok(Shell {
+            host: &self.host,
+            sandbox: self.sandbox()?,
+            terms,
+            shared: self.shared(),
+            log_bytes,
+        })
+    }
+
+    pub(crate) fn gates<'a>(
+        &'a self,
+        context: &Context,
+        announce: &'a dyn Fn(&CommandLine),
+    ) -> Result<Gates<'a>> {
+        let (shell, copy) = (self.shell(context)?, self.copy("gates"));
+        Ok(Gates { shell, store: &self.store, base: &self.setup.base, copy, announce })
+    }
+}
+
+/// While this lives, no other command can add to the run.
+pub struct Run<'a> {
+    pub(crate) context: &'a Context,
+    pub(crate) journal: Journal,
+    pub(crate) site: std::rc::Rc<Site>,
+    _lock: File,
+}
+
+impl<'a> Run<'a> {
+    pub(crate) fn new(context: &'a Context, journal: Journal, lock: File) -> Result<Self> {
+        let site = Site::new(context, journal.state().setup(), journal.dir())?.into();
+        Ok(Self { context, journal, site, _lock: lock })
+    }
+
+    pub fn open(context: &'a Context, dir: &Path) -> Result<Self> {
+        let lock = lock(dir)?;
+        let journal = Journal::open(dir, &context.keys)?;
+        journal.restore_views()?;
+        let mut run = Self::new(context, journal, lock)?;
+        // A crash can tear a group of entries in two.
+        if let Some(event) = run.state().automatic() {
+            run.record(event)?;
+        }
+        Ok(run)
+    }
+
+    pub fn journal(&self) -> &Journal {
+        &self.journal
+    }
+
+    pub fn state(&self) -> &State {
+        self.journal.state()
+    }
+
+    pub(crate) fn record(&mut self, event: Event) -> Result<()> {
+        self.journal.record(self.context, event)
+    }
+
+    pub(crate) fn key_is_burnt(&self) -> bool {
+        self.state().leaked_keys().iter().any(|id| id == self.context.keys.key().id())
+    }
+
+    /// Takes one step. If something stops it, the run is BLOCKED where it stands, and the step
+    /// can be taken again later. Only a request that makes no sense now comes back as an error.
+    pub(crate) fn step(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        if self.key_is_burnt() {
+            return Ok(());
+        }
+        let outcome = step(self).map_err(|error| {
+            let quotes_key = self.context.host.holds_key(error.message.as_bytes());
+            if quotes_key { leak("an error message") } else { error }
+        });
+        match outcome {
+            Ok(()) => {}
+            Err(error) if error.code == Code::KeyLeaked => {
+                let key_id = self.context.keys.key().id().to_owned();
+                self.record(Event::KeyLeaked { key_id, place: error.message })?;
+            }
+            Err(error) if is_callers_fault(error.code) => return Err(error),
+            Err(error) => self.record(Event::Stalled(error))?,
+        }
+        if self.state().step() == Step::Blocked || self.state().status() == Status::Pass {
+            // Every attempt is in the store, so only caches go. If some stay, nothing is lost.
+            let _ = remove_tree(&self.site.copies);
+        }
+        Ok(())
+    }
+
+    /// Follows the graph until the run ends, is blocked, or needs a person.
+    pub fn drive(&mut self) -> Result<()> {
+        if self.state().step() == Step::Audit {
+            self.step(|run| run.read_again(false))?;
+        }
+        loop {
+            let state = self.state();
+            let before = self.journal.entries().len();
+            match state.step() {
+                Step::Plan => {
+                    self.step(|run| run.ensure_a_worker().and_then(|()| run.make_plan(None)))?
+                }
+                Step::Route => self.route()?,
+                Step::Work if state.open_attempt().is_some_and(|open| open.worker.is_manual()) => {
+                    break;
+                }
+                Step::Work => self.dispatch(None)?,
+                Step::Gates => {
+                    self.step(|run| run.read_again(false).and_then(|()| run.run_gates()))?
+                }
+                Step::Audit if state.setup().supervisor()?.is_manual() => break,
+                Step::Audit => self.audit()?,
+                Step::Pass if state.landing().is_none() => self.step(Self::land)?,
+                _ => break,
+            }
+            if self.state().status() == Status::Blocked || self.journal.entries().len() == before {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn choose_worker(&self) -> Result<routing::Route> {
+        let (state, setup) = (self.state(), self.state().setup());
+        let request = routing::Request {
+            registry: &setup.registry,
+            capabilities: &setup.task.capabilities,
+            named: setup.named_worker.as_ref(),
+            excluded: state.excluded(),
+            facts: &self.context.facts(&setup.registry, Some(self.journal.dir())),
+        };
+        Ok(request.route(setup.supervisor()?, &state.identity(setup.supervisor()?)))
+    }
+
+    /// Spares the cost of a plan that nobody could carry out.
+    fn ensure_a_worker(&self) -> Result<()> {
+        let route = self.choose_worker()?;
+        if route.worker.is_some() { Ok(()) } else { Err(route.nobody()) }
+    }
+
+    pub fn route(&mut self) -> Result<()> {
+        self.step(|run| {
+            run.state().expect(Step::Route)?;
+            let route = run.choose_worker()?;
+            let may_return =
+                route.candidates.iter().any(|each| each.standing == Standing::Unavailable);
+            if route.worker.is_none() && may_return {
+                let hint = "Make that model available, then run `countersign resume`.".to_owned();
+                return Err(Error { hint, ..route.nobody() });
+            }
+            run.record(Event::Routed(route))
+        })
+    }
+
+    /// `name` is a hold's text, or its place among the task's holds, counted from 1.
+    pub fn resolve_hold(
+        &mut self,
+        name: &str,
+        note: Option<String>,
+        channel: Channel,
+    ) -> Result<()> {
+        let holds = &self.state().setup().task.terms.holds;
+        let numbered = || holds.get(name.parse::<usize>().ok()?.checked_sub(1)?);
+        let hold = holds.iter().find(|hold| *hold == name).or_else(numbered).cloned().ok_or_else(
+            || {
+                let known = text::list(
+                    (1..).zip(holds).map(|(number, hold)| format!("{number} ({hold})")),
+                    20,
+                );
+                let hint = if holds.is_empty() {
+                    "It has no holds.".into()
+                } else {
+                    format!("Its holds are: {known}.")
+                };
+                Error::invalid(format!("this run has no hold {name:?}"), hint)
+            },
+        )?;
+        self.step(|run| run.record(Event::HoldResolved { hold, note, channel }))
+    }
+}
+
+fn is_callers_fault(code: Code) -> bool {
+    use Code::*;
+    matches!(
+        code,
+        IllegalStep | VerdictRefused | Usage | Tampered | InvalidKey | KeyRequested | RunBusy
+    )
+}

@@ -1,0 +1,177 @@
+//! Sets a run up: pins the supervisor, takes the base and tries the commands on it.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use countersign_core::contract::{Baseline, Setup, Source};
+use countersign_core::event::Event;
+use countersign_core::graph::Graph;
+use countersign_core::identity::Identity;
+use countersign_core::registry::{Registry, Role};
+use countersign_core::routing::{self, Facts, Route};
+use countersign_core::task::{Task, TaskFile};
+use countersign_core::{Code, Error, IoContext, ModelId, Result, RunId, text};
+use countersign_ledger::private_dir;
+use countersign_sandbox::Sandbox;
+use countersign_workspace::{Git, Store, remove_tree};
+
+use crate::journal::{lock, store_dir};
+use crate::run::Site;
+use crate::{Catalog, Context, Journal, Progress, Run};
+
+/// What the user asks for.
+pub struct Request {
+    pub task: TaskFile,
+    /// The folder that the command was given in.
+    pub here: PathBuf,
+    pub graph: Graph,
+    pub registry: Registry,
+    pub worker: Option<ModelId>,
+    pub supervisor: Option<ModelId>,
+    pub no_sandbox: bool,
+}
+
+/// A request that has been checked. Nothing has been written or sent yet.
+pub struct Preview {
+    pub task: Task,
+    pub source: Source,
+    pub supervisor: ModelId,
+    /// Who would work, were the run routed now.
+    pub route: Route,
+    graph: Graph,
+    registry: Registry,
+    worker: Option<ModelId>,
+    no_sandbox: bool,
+}
+
+impl Context {
+    /// Who can be reached and, where there is a choice, how each has done before.
+    pub(crate) fn facts(&self, registry: &Registry, current: Option<&Path>) -> Facts {
+        let models = self.models();
+        let obstacles =
+            registry.models.iter().filter_map(|m| Some((m.id.clone(), models.obstacle(m)?)));
+        let workers = registry.models.iter().filter(|model| model.has_role(Role::Worker)).count();
+        let records = if workers > 1 { Catalog(self).records(current) } else { BTreeMap::new() };
+        Facts { unavailable: obstacles.collect(), records }
+    }
+
+    pub fn preview(&self, request: Request) -> Result<Preview> {
+        let Request { task, here, graph, registry, worker, supervisor, no_sandbox } = request;
+        graph.check()?;
+        registry.check()?;
+        worker.iter().try_for_each(|id| registry.get(id).map(drop))?;
+        let (task, source) = self.settle_task(task, &here, &registry)?;
+        let routing = routing::Request {
+            registry: &registry,
+            capabilities: &task.capabilities,
+            named: worker.as_ref(),
+            excluded: &BTreeMap::new(),
+            facts: &self.facts(&registry, None),
+        };
+        let pinned = routing.pin(supervisor.as_ref())?;
+        let (route, supervisor) = (routing.route(pinned, &Identity::of(pinned)), pinned.id.clone());
+        Ok(Preview { task, source, supervisor, route, graph, registry, worker, no_sandbox })
+    }
+
+    /// Makes the run's folder. On an error, nothing is left behind and no model was called.
+    pub fn start(&self, preview: Preview) -> Result<Run<'_>> {
+        let id = new_id()?;
+        let dir = self.runs_dir.join(id.as_str());
+        private_dir(&self.runs_dir)?;
+        private_dir(&self.work_dir)?;
+        fs::create_dir(&dir).at("create", &dir)?;
+        let started = self.set_up(preview, &id, &dir);
+        if started.is_err() {
+            // The error that matters is the one in hand.
+            let _ = remove_tree(&dir).and(remove_tree(&self.copies_of(&id)));
+        }
+        started
+    }
+
+    fn set_up(&self, preview: Preview, id: &RunId, dir: &Path) -> Result<Run<'_>> {
+        let Preview { task, source, supervisor, graph, registry, worker, no_sandbox, .. } = preview;
+        let lock = lock(dir)?;
+        let sandbox = if no_sandbox { Sandbox::None } else { Sandbox::detect()? };
+        let store = Store::open(Git::find(&self.host)?, store_dir(dir), source.clone());
+        let opening = store.create(&self.own_dirs)?;
+        if !opening.untracked.is_empty() {
+            (self.progress)(Progress::Untracked(&opening.untracked));
+        }
+        let mut base = opening.base;
+        if task.terms.setup.is_some() {
+            base.borrowed.clear();
+        }
+        let mut setup = Setup {
+            run: id.clone(),
+            task,
+            graph,
+            registry,
+            supervisor,
+            named_worker: worker,
+            source,
+            base,
+            containment: sandbox.containment(),
+            baseline: Baseline::default(),
+        };
+        let leaked = self.find_key(&mut setup, &store)?;
+        if leaked.is_none() {
+            self.warn_of_gaps(&setup.task);
+            let site = Site::new(self, &setup, dir)?;
+            let announce = |command: &_| (self.progress)(Progress::Command(command));
+            let baseline = site
+                .gates(self, &announce)?
+                .try_base(&|text| (self.progress)(Progress::Warning(text)))?;
+            setup.baseline = baseline;
+        }
+        let journal = Journal::create(dir, &self.keys, setup)?;
+        (self.progress)(Progress::Recorded(&journal.entries()[0].event, journal.state()));
+        let mut run = Run::new(self, journal, lock)?;
+        if let Some(place) = leaked {
+            run.record(Event::KeyLeaked { key_id: self.keys.key().id().to_owned(), place })?;
+        }
+        Ok(run)
+    }
+
+    /// Looks for the key in what the models are about to get, and takes it out of `setup`.
+    fn find_key(&self, setup: &mut Setup, store: &Store) -> Result<Option<String>> {
+        let (key, written) = (self.keys.key(), text::document(setup));
+        let holds_key = key.detector();
+        if holds_key(written.as_bytes()) {
+            let redacted = serde_json::from_str(&key.redact(&written));
+            *setup =
+                redacted.map_err(|_| crate::journal::leak("the key is in the configuration"))?;
+            return Ok(Some("the task or the registry".to_owned()));
+        }
+        let read = |path: &Path| {
+            path.symlink_metadata().ok().filter(|m| m.is_file()).and_then(|_| fs::read(path).ok())
+        };
+        let mut files = store.files(&setup.base.tree)?.into_iter();
+        let found = files.find(|file| {
+            read(&setup.source.root.join(file)).is_some_and(|bytes| holds_key(&bytes))
+        });
+        Ok(found.map(|file| format!("the project's file {}", file.display())))
+    }
+
+    fn warn_of_gaps(&self, task: &Task) {
+        let warn = |text: &str| (self.progress)(Progress::Warning(text.to_owned()));
+        if task.terms.checks().next().is_none() {
+            warn(
+                "No test command was given or found, so nothing will be run. Name one with --test.",
+            );
+        }
+        if !task.terms.known_failures.is_empty() {
+            warn(
+                "This version judges a command by its exit code, so `known_failures` excuses nothing.",
+            );
+        }
+    }
+}
+
+fn new_id() -> Result<RunId> {
+    let random =
+        getrandom::u32().map_err(|error| Error::new(Code::Io, error.to_string(), "Try again."))?;
+    let now = jiff::Timestamp::now();
+    format!("{}-{:03}{:05x}", now.strftime("%Y%m%d-%H%M%S"), now.subsec_millisecond(), random >> 12)
+        .parse()
+}

@@ -1,0 +1,165 @@
+//! Reads input files, and puts a task together from the user's words and the project's policy.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use countersign_core::command::Words;
+use countersign_core::contract::Source;
+use countersign_core::input::{self, Limits};
+use countersign_core::registry::{Adapter, Kind, Registry, key_requested};
+use countersign_core::task::{Grants, POLICY_FILE, Task, TaskFile};
+use countersign_core::{Error, IoContext, KEY_VARIABLE, Result};
+use countersign_gates::test_command;
+use countersign_sandbox::{Host, looks_like_credential};
+use countersign_workspace::{Git, locate};
+use serde::de::DeserializeOwned;
+
+use crate::Context;
+
+/// Reads a JSON or TOML file, and gives the folder that its relative paths start from.
+pub fn read_input<T: DeserializeOwned>(path: &Path, limits: &Limits) -> Result<(T, PathBuf)> {
+    let mut bytes = Vec::new();
+    let most = (limits.input_bytes as u64).saturating_add(1);
+    File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes)).at("read", path)?;
+    let mut folder = std::path::absolute(path).at("find", path)?;
+    folder.pop();
+    if folder.to_str().is_none() {
+        return Err(Error::invalid(
+            format!("{} is not a path in UTF-8", folder.display()),
+            "Rename it.",
+        ));
+    }
+    Ok((input::parse(&path.display().to_string(), &bytes, limits)?, folder))
+}
+
+fn resolve(path: &Path, folder: &Path, host: &Host) -> PathBuf {
+    match (path.strip_prefix("~"), host.home()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => folder.join(path).components().collect(),
+    }
+}
+
+/// Checks an adapter, and makes its paths absolute. A word of `argv` is a path if there is
+/// such a file in `folder`.
+pub fn resolve_adapter(adapter: &mut Adapter, folder: &Path, host: &Host) -> Result<()> {
+    adapter.check()?;
+    for name in adapter.variables() {
+        host.export(name)?;
+    }
+    let absolute =
+        |word: &String| resolve(Path::new(word), folder, host).to_string_lossy().into_owned();
+    if let Some(argv) = &adapter.argv {
+        let words = argv.split()?.into_iter().enumerate().map(|(index, word)| {
+            let is_file = Path::new(&absolute(&word)).is_file();
+            let on_path = || !word.contains('/') && host.find(&word, folder).is_ok();
+            let is_path =
+                if index == 0 { word.contains('/') || (is_file && !on_path()) } else { is_file };
+            if is_path { absolute(&word) } else { word }
+        });
+        adapter.argv = Some(Words::Array(words.collect()));
+    }
+    adapter.program =
+        adapter.program.take().map(|name| if name.contains('/') { absolute(&name) } else { name });
+    if let Some(file) = adapter.model.as_mut().filter(|_| adapter.kind == Kind::LlamaCpp) {
+        let path = PathBuf::from(absolute(file));
+        *file = path.canonicalize().unwrap_or(path).to_string_lossy().into_owned();
+    }
+    for path in adapter.read.iter_mut().chain(&mut adapter.write) {
+        *path = resolve(path, folder, host);
+        host.check_grant(path)?;
+    }
+    Ok(())
+}
+
+impl Context {
+    /// Reads a task file and makes its paths absolute.
+    pub fn read_task(&self, path: &Path) -> Result<TaskFile> {
+        let (mut task, folder): (TaskFile, _) = read_input(path, &self.limits)?;
+        task.artifact_root = task.artifact_root.map(|root| resolve(&root, &folder, &self.host));
+        self.resolve_grants(&mut task.sandbox, &folder)
+            .map_err(|error| error.within(path.display()))?;
+        Ok(task)
+    }
+
+    /// Checks `[sandbox]` grants, and makes their paths absolute.
+    pub fn resolve_grants(&self, grants: &mut Grants, folder: &Path) -> Result<()> {
+        for name in &grants.env {
+            if name == KEY_VARIABLE {
+                return Err(key_requested("`env` under [sandbox]"));
+            }
+            self.host.export(name)?;
+        }
+        grants.paths_mut().try_for_each(|path| {
+            *path = resolve(path, folder, &self.host);
+            self.host.check_grant(path)
+        })
+    }
+
+    /// The task and the project that it is about. Without an `artifact_root`, that is the
+    /// nearest folder, from `here` up to the top of the repository, with a policy or tests.
+    pub(crate) fn settle_task(
+        &self,
+        given: TaskFile,
+        here: &Path,
+        registry: &Registry,
+    ) -> Result<(Task, Source)> {
+        let mut source =
+            locate(&Git::find(&self.host)?, given.artifact_root.as_deref().unwrap_or(here))?;
+        if given.artifact_root.is_none() {
+            let is_project = |dir: &Path| {
+                dir.join(POLICY_FILE).exists() || test_command(dir, &self.host).is_some()
+            };
+            let nearest = source.prefix.ancestors().find(|prefix| {
+                !prefix.ends_with("tests")
+                    && !prefix.ends_with("test")
+                    && is_project(&source.root.join(prefix))
+            });
+            source.prefix = nearest.map(Path::to_owned).unwrap_or_default();
+        }
+        let root = source.artifact_root();
+        let mut task = given.resolve(self.read_policy(&root.join(POLICY_FILE), registry)?)?;
+        task.terms.test = task.terms.test.or_else(|| test_command(&root, &self.host));
+        Ok((task, source))
+    }
+
+    /// Checks the policy in `folder`, if there is one.
+    pub fn check_policy(&self, folder: &Path, registry: &Registry) -> Result<()> {
+        self.read_policy(&folder.join(POLICY_FILE), registry).map(drop)
+    }
+
+    /// Anyone may have written a repository's policy, so it cannot reach for a credential.
+    fn read_policy(&self, path: &Path, registry: &Registry) -> Result<TaskFile> {
+        if !path.exists() {
+            return Ok(TaskFile::default());
+        }
+        let mut policy = self.read_task(path)?;
+        let refuse = |what: String| {
+            let hint =
+                "If you trust it, move that setting to a task file or to your own config.toml.";
+            Err(Error::invalid(
+                format!("{}: a repository's policy cannot {what}", path.display()),
+                hint,
+            ))
+        };
+        if policy
+            .artifact_root
+            .as_ref()
+            .is_some_and(|root| root.canonicalize().ok().as_deref() != path.parent())
+        {
+            return refuse("move the `artifact_root`".to_owned());
+        }
+        let is_models = |name: &String| {
+            registry.models.iter().any(|model| model.adapter.variables().any(|v| v == name))
+        };
+        if let Some(name) =
+            policy.sandbox.env.iter().find(|name| looks_like_credential(name) || is_models(name))
+        {
+            return refuse(format!("name the credential {name}"));
+        }
+        if let Some(granted) = policy.sandbox.paths_mut().find(|granted| self.host.hides(granted)) {
+            return refuse(format!("open the hidden path {}", granted.display()));
+        }
+        Ok(policy)
+    }
+}

@@ -1,0 +1,145 @@
+//! Checks every receipt of a run again. It changes nothing.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use countersign_core::event::{Event, Filed};
+use countersign_core::gate::{GateReport, GateType};
+use countersign_core::{Code, Digest, Error, Result};
+use countersign_gates::manifest;
+use countersign_workspace::{Git, Store};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Context, Journal};
+
+#[derive(Debug, Serialize)]
+pub struct Validation {
+    pub entries: usize,
+    pub blobs: usize,
+    pub head: Option<Digest>,
+    pub truncation_checked: bool,
+    /// What could not be checked here, and what is odd without being wrong.
+    pub notes: Vec<String>,
+}
+
+fn mismatch(message: String) -> Error {
+    Error::new(Code::Tampered, message, "This run's evidence cannot be trusted. Start a new run.")
+}
+
+impl Context {
+    pub fn validate(&self, dir: &Path) -> Result<(Journal, Validation)> {
+        // Opening checks the signatures, the chain and the head, and judges every step again.
+        let journal = Journal::open(dir, &self.keys)?;
+        journal.views.check(dir)?;
+        let blobs = journal.check_blobs()?;
+        let soundness = journal.ledger.soundness();
+        let mut notes = journal.check_trees(self)?;
+        if !soundness.truncation_checked {
+            notes.push(
+                "truncation is unchecked: this machine has no record of the ledger's head".into(),
+            );
+        }
+        if soundness.torn_bytes > 0 {
+            notes.push(format!(
+                "a torn last line of {} bytes, as a crash leaves, was ignored",
+                soundness.torn_bytes
+            ));
+        }
+        let (entries, head) = (journal.entries().len(), journal.ledger.head().cloned());
+        let truncation_checked = soundness.truncation_checked;
+        Ok((journal, Validation { entries, blobs, head, truncation_checked, notes }))
+    }
+}
+
+impl Journal {
+    fn check_filed<'a, T: DeserializeOwned + PartialEq>(
+        &self,
+        filed: &'a Filed<T>,
+    ) -> Result<&'a Digest> {
+        let stored = serde_json::from_slice::<T>(&self.blobs.get(&filed.sha256)?);
+        if stored.is_ok_and(|stored| stored == filed.document) {
+            return Ok(&filed.sha256);
+        }
+        Err(mismatch(format!(
+            "{} is not the ledger's document",
+            self.blobs.path(&filed.sha256).display()
+        )))
+    }
+
+    /// Gives how many blobs the ledger refers to.
+    fn check_blobs(&self) -> Result<usize> {
+        let mut digests = BTreeSet::new();
+        for entry in self.entries() {
+            match &entry.event {
+                Event::Called(call) => digests.extend([&call.packet, &call.transcript]),
+                Event::Dispatched(sent) => digests.extend([&sent.prompt]),
+                Event::Planned(contract) => digests.extend([self.check_filed(contract)?]),
+                Event::Signed(verdict) => digests.extend([self.check_filed(verdict)?]),
+                Event::Gated(report) => {
+                    digests
+                        .extend([self.check_filed(report)?, &report.document.change.diff_sha256]);
+                    digests.extend(
+                        report.document.evidence().filter_map(|(_, seen)| seen.blob.as_ref()),
+                    );
+                }
+                _ => {}
+            }
+        }
+        digests.iter().try_for_each(|digest| self.blobs.get(digest).map(drop))?;
+        Ok(digests.len())
+    }
+
+    /// Checks that the store still holds the files that the gates hashed, and the commit that
+    /// was landed. Gives notes on what it could not check.
+    pub(crate) fn check_trees(&self, context: &Context) -> Result<Vec<String>> {
+        let (state, setup) = (self.state(), self.state().setup());
+        let store = Store::open(Git::find(&context.host)?, self.store_dir(), setup.source.clone());
+        if !self.store_dir().exists() {
+            return Err(mismatch(format!("{} is missing", self.store_dir().display())));
+        }
+        if setup.source.in_git && !store.object_folders().iter().all(|folder| folder.exists()) {
+            let root = setup.source.root.display();
+            return Ok(vec![format!(
+                "the trees are unchecked: the repository {root} is no longer there"
+            )]);
+        }
+        let damaged =
+            |error: Error| mismatch(format!("{} is damaged: {error}", self.store_dir().display()));
+        for report in state.attempts().iter().filter_map(|attempt| attempt.report.as_ref()) {
+            let subject = &report.document.subject;
+            let changes =
+                store.changes(&setup.base.tree, &subject.tree, usize::MAX).map_err(damaged)?;
+            let files = changes.list.iter().map(|change| change.path.display().to_string());
+            if recorded_manifest(&report.document) != Some(&Digest::of(manifest(&changes)))
+                || !files.eq(report.document.change.files.iter().cloned())
+            {
+                return Err(mismatch(format!(
+                    "the files of attempt {} are not the ones tested",
+                    subject.attempt
+                )));
+            }
+        }
+        let Some((pass, landing)) = state.pass().zip(state.landing()) else {
+            return Ok(Vec::new());
+        };
+        if store.tree_of(&landing.commit).map_err(damaged)? != pass.subject().tree {
+            return Err(mismatch(format!(
+                "the commit {} is not the tree that was signed",
+                landing.commit
+            )));
+        }
+        let moved = store.branch_tip(&landing.branch)?.as_ref() != Some(&landing.commit);
+        let note = || {
+            format!(
+                "the branch {} is no longer at the signed commit {}",
+                landing.branch, landing.commit
+            )
+        };
+        Ok(Vec::from_iter(moved.then(note)))
+    }
+}
+
+fn recorded_manifest(report: &GateReport) -> Option<&Digest> {
+    report.gates.iter().find(|gate| gate.kind == GateType::Hashes)?.details.first()?.blob.as_ref()
+}

@@ -1,0 +1,102 @@
+//! Runs the gates on the current attempt.
+
+use countersign_core::event::Event;
+use countersign_core::gate::Subject;
+use countersign_core::graph::Step;
+use countersign_core::packet::{WorkReply, WorkStatus};
+use countersign_core::{Code, Error, Result};
+use countersign_gates::Candidate;
+
+use crate::journal::leak;
+use crate::{Progress, Run};
+
+impl Run<'_> {
+    /// Takes the work as it stands, and runs every gate on it. This is also how a manual
+    /// worker's work is handed in, and how work is tested again after it has changed.
+    pub fn verify(&mut self) -> Result<()> {
+        self.step(|run| {
+            let state = run.state();
+            let worker = state.open_attempt().map(|open| &open.worker).or(state.worker().ok());
+            match state.step() {
+                Step::Work if worker.is_some_and(|worker| worker.is_manual()) => {
+                    if state.open_attempt().is_none() {
+                        run.issue_packet(None)?;
+                    }
+                    let reply = WorkReply { status: WorkStatus::Done, summary: String::new() };
+                    run.hand_in(run.work_as_it_stands()?, reply)?;
+                }
+                Step::Gates => run.read_again(false)?,
+                Step::Audit => run.read_again(true)?,
+                _ => return Err(state.illegal("there is no work to verify")),
+            }
+            if run.state().step() == Step::Gates { run.run_gates() } else { Ok(()) }
+        })
+    }
+
+    /// Voids the attempt's gate report if the work has changed since, or `regardless`.
+    pub(crate) fn read_again(&mut self, regardless: bool) -> Result<()> {
+        let tree = self.work_as_it_stands()?;
+        match self.state().attempt() {
+            Some(attempt) if regardless || attempt.tree.as_ref() != Some(&tree) => {
+                self.site.store.keep(attempt.number, &tree, &self.site.setup.base)?;
+                self.record(Event::Reread { tree })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses if the work is no longer the tree that the gates passed.
+    pub(crate) fn ensure_unchanged(&self) -> Result<()> {
+        let (gated, now) = (&self.state().case()?.report.subject.tree, self.work_as_it_stands()?);
+        if *gated == now {
+            return Ok(());
+        }
+        let changed = self.site.store.changed(gated, &now)?;
+        let files =
+            countersign_core::text::list(changed.iter().map(|change| change.path.display()), 5);
+        let hint = "Run `countersign verify` to test the work as it is now.";
+        Err(Error::new(
+            Code::ChangedAfterGates,
+            format!("{files} changed after the gates ran"),
+            hint,
+        ))
+    }
+
+    pub(crate) fn run_gates(&mut self) -> Result<()> {
+        let (context, state, site) = (self.context, self.state(), &self.site);
+        let (setup, supervisor) = (&site.setup, site.setup.supervisor()?);
+        let attempt = state.attempt().and_then(|attempt| Some((attempt, attempt.tree.clone()?)));
+        let (attempt, tree) = attempt.ok_or_else(|| state.illegal("there is no work to verify"))?;
+
+        let changes = site.store.changes(&setup.base.tree, &tree, context.limits.diff_bytes)?;
+        let holds_key = |bytes: &[u8]| context.host.holds_key(bytes);
+        if holds_key(changes.diff.as_bytes())
+            || changes.list.iter().any(|c| holds_key(changes.contents(&c.new)))
+        {
+            return Err(leak("the changed files"));
+        }
+        let receipts = state
+            .all_calls()
+            .iter()
+            .flat_map(|call| [call.packet.clone(), call.transcript.clone()]);
+        let candidate = Candidate {
+            commit: site.store.kept(&tree)?,
+            subject: Subject {
+                run: setup.run.clone(),
+                attempt: attempt.number,
+                tree,
+                contract_sha256: state.contract()?.sha256.clone(),
+            },
+            changes: &changes,
+            baseline: &setup.baseline,
+            same_model: state.identity(&attempt.worker).same_as(&state.identity(supervisor)),
+            parties: format!("worker {} and supervisor {}", attempt.worker.id, supervisor.id),
+            open_holds: state.open_holds().into_iter().cloned().collect(),
+            receipts: receipts.collect(),
+        };
+        let announce = |command: &_| (context.progress)(Progress::Command(command));
+        let report = site.gates(context, &announce)?.run(candidate, &self.journal)?;
+        let report = self.journal.file("the gate report", report)?;
+        self.record(Event::Gated(report))
+    }
+}

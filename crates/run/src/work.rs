@@ -1,0 +1,147 @@
+//! Sends the work packet, and takes in the work.
+
+use countersign_core::contract::Backend;
+use countersign_core::event::{Dispatch, Event};
+use countersign_core::graph::Step;
+use countersign_core::identity::Identity;
+use countersign_core::packet::{Body, Packet, WorkBody, WorkReply, WorkStatus};
+use countersign_core::registry::{Adapter, Model};
+use countersign_core::reply::{extract, unreadable};
+use countersign_core::text::{excerpt, shorten};
+use countersign_core::{Code, Error, Oid, Result};
+use countersign_gates::Records;
+use countersign_ledger::KeySource;
+use countersign_models::{Tests, WORK_INSTRUCTIONS, prompt};
+use countersign_workspace::Checkout;
+
+use crate::{Progress, Run};
+
+pub(crate) const COPY: &str = "work";
+/// The mark on the worker's copy that says whose it is.
+const OWNER: &str = "owner";
+const QUICK_TEST_MILLIS: u64 = 10_000;
+const MAX_SUMMARY_BYTES: usize = 4000;
+
+impl Run<'_> {
+    /// Sends the packet through the worker's adapter, or through `adapter`. For a manual worker
+    /// it only writes the packet.
+    pub fn dispatch(&mut self, adapter: Option<Adapter>) -> Result<()> {
+        self.step(|run| {
+            let (worker, packet) = run.issue_packet(adapter)?;
+            if worker.is_manual() { Ok(()) } else { run.have_it_done(&worker, packet) }
+        })
+    }
+
+    pub(crate) fn issue_packet(&mut self, adapter: Option<Adapter>) -> Result<(Model, Packet)> {
+        let state = self.state();
+        state.expect(Step::Work)?;
+        let mut worker = state.worker()?.clone();
+        worker.adapter = adapter.clone().unwrap_or(worker.adapter);
+        let supervisor = state.identity(state.setup().supervisor()?);
+        if let Some(why) = adapter.as_ref().and_then(|_| Identity::of(&worker).same_as(&supervisor))
+        {
+            return Err(state.illegal(&format!("that adapter is the supervisor's model ({why})")));
+        }
+        let contract = &state.contract()?.document;
+        let attempt = state.next_attempt();
+        let packet = self.packet(Body::Work(WorkBody {
+            attempt,
+            plan: contract.plan.clone(),
+            criteria: contract.criteria.clone(),
+            rules: (&contract.terms).into(),
+            revision: state.revision().cloned(),
+            instructions: WORK_INSTRUCTIONS.to_owned(),
+        }));
+        let uncontained = worker.is_manual() || state.setup().containment.backend == Backend::None;
+        let dispatch = Dispatch {
+            attempt,
+            worker: worker.id.clone(),
+            adapter,
+            prompt: self.journal.put("the work packet", prompt(&packet)?.as_bytes())?,
+            key_exposed: uncontained && self.context.keys.source() == KeySource::File,
+        };
+        self.record(Event::Dispatched(Box::new(dispatch)))?;
+        Ok((worker, packet))
+    }
+
+    fn have_it_done(&mut self, worker: &Model, packet: Packet) -> Result<()> {
+        let site = self.site.clone();
+        let (copy, shell) = (site.copy(COPY), site.shell(self.context)?);
+        self.furnish(&copy, worker)?;
+        let before = copy.snapshot()?;
+        let place = self.place(&copy, &before)?;
+        let run_tests = site.setup.task.terms.test.as_ref().map(|test| || shell.check(&copy, test));
+        let quick = site.setup.baseline.test_millis < QUICK_TEST_MILLIS;
+        let tests = run_tests.as_ref().map(|run| Tests { run, quick });
+
+        let is_agent = self.context.models().is_agent(worker);
+        let (tree, reply) = self.ask(worker, packet, &place, tests.as_ref(), |_, text| {
+            let tree = copy.snapshot()?;
+            let reply = match extract::<WorkReply>(text, "status") {
+                Ok(reply)
+                    if reply.status == WorkStatus::Blocked && reply.summary.trim().is_empty() =>
+                {
+                    return Err(unreadable("`blocked` needs its reason in `summary`"));
+                }
+                // An agent that finished its turn and changed files has handed in work, in
+                // whatever words. One that changed nothing may only have printed an error.
+                Err(_) if is_agent && tree != before && !text.contains("\"blocked\"") => {
+                    WorkReply { status: WorkStatus::Done, summary: text.to_owned() }
+                }
+                reply => reply?,
+            };
+            Ok((tree, WorkReply { summary: shorten(&reply.summary, MAX_SUMMARY_BYTES), ..reply }))
+        })?;
+        self.hand_in(tree, reply)
+    }
+
+    pub(crate) fn hand_in(&mut self, tree: Oid, reply: WorkReply) -> Result<()> {
+        self.site.store.keep(self.state().next_attempt(), &tree, &self.site.setup.base)?;
+        self.record(Event::Worked { tree, reply })
+    }
+
+    /// A worker goes on in its own copy. A new one starts from the base.
+    fn furnish(&self, copy: &Checkout, worker: &Model) -> Result<()> {
+        let (setup, context) = (&self.site.setup, self.context);
+        let mut own =
+            self.state().attempts().iter().rev().take_while(|each| each.worker.id == worker.id);
+        let last = own.find_map(|attempt| attempt.tree.as_ref());
+        let by_hand =
+            self.state().attempts().iter().rev().nth(1).is_some_and(|a| a.worker.is_manual());
+        if copy.exists() && copy.mark(OWNER).as_deref() == Some(worker.id.as_str()) && !by_hand {
+            return Ok(());
+        }
+        copy.wipe()?;
+        copy.reset(&setup.base.tree)?;
+        copy.add_repository(&setup.base.commit)?;
+        last.into_iter().try_for_each(|tree| copy.reset(tree))?;
+        copy.borrow(&setup.base.borrowed)?;
+        if let Some(command) = &setup.task.terms.setup {
+            (context.progress)(Progress::Command(command));
+            let output = self.site.shell(context)?.set_up(copy, command)?;
+            if !output.succeeded() {
+                let log = excerpt(&output.stdout.text(), 1500);
+                let message = format!("`{command}` {} in the worker's copy\n{log}", output.ending);
+                return Err(Error::new(
+                    Code::CommandCannotRun,
+                    message,
+                    "Mend it, then `countersign resume`.",
+                ));
+            }
+            copy.ignore_untracked()?;
+        }
+        copy.set_mark(OWNER, worker.id.as_str())
+    }
+
+    /// The current attempt's work as it stands now, wherever its worker left it.
+    pub(crate) fn work_as_it_stands(&self) -> Result<Oid> {
+        let attempt =
+            self.state().attempt().ok_or_else(|| self.state().illegal("there is no work yet"))?;
+        let copy = self.site.copy(COPY);
+        match &attempt.tree {
+            _ if attempt.worker.is_manual() => self.site.store.snapshot_source(),
+            Some(tree) if !copy.exists() => Ok(tree.clone()),
+            _ => copy.snapshot(),
+        }
+    }
+}

@@ -1,0 +1,2 @@
+def average(scores: list[float]) -> float:
+    return sum(scores) / len(scores)

@@ -1,0 +1,3 @@
+def unique(items: list[int]) -> list[int]:
+    """The items without repeats."""
+    return sorted(set(items))
