@@ -128,11 +128,6 @@ impl Caller<'_> {
         Answer { reply, served_models: notes.served_models, usage, transcript }
     }
 
-    /// Whether the model runs as a process in a copy of the project.
-    pub fn looks_at_files(model: &Model) -> bool {
-        matches!(model.adapter.kind, Kind::Command | Kind::Claude | Kind::Codex)
-    }
-
     /// Whether the model is an agent client, whose last message may well be prose.
     pub fn is_agent(&self, model: &Model) -> bool {
         self.vendors.client(model.adapter.kind).is_some()

@@ -28,7 +28,8 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
         ("plan", include_str!("../prompts/plan.md")),
         ("work", include_str!("../prompts/work.md")),
         ("bare-work", include_str!("../prompts/bare-work.md")),
-        ("audit", include_str!("../prompts/audit.md")),
+        ("glance", include_str!("../prompts/glance.md")),
+("audit", include_str!("../prompts/audit.md")),
     ] {
         templates.add_template(name, source).expect("the templates parse");
     }
@@ -44,12 +45,7 @@ fn fenced(text: &str) -> String {
 
 /// The prompt that carries `packet` to an agent or a person.
 pub fn prompt(packet: &Packet) -> Result<String> {
-    render_packet(packet, false)
-}
-
-/// `brief` is for local models, which take a minute to read 2,000 tokens.
-pub(crate) fn render_packet(packet: &Packet, brief: bool) -> Result<String> {
-    render(&name(&packet.purpose()), packet, json!({"brief": brief}))
+    render(&name(&packet.purpose()), packet, json!({"brief": false, "glance": null}))
 }
 
 pub(crate) fn render(template: &str, packet: &Packet, mut context: Value) -> Result<String> {

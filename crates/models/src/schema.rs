@@ -60,7 +60,7 @@ pub(crate) fn reply_schema(packet: &Packet, dialect: Dialect) -> Value {
         Body::Plan(body) => {
             let objective = body.derive_afresh.then(|| ("objective", dialect.text(300)));
             let rest =
-                [("plan", dialect.text(500)), ("criteria", dialect.list(dialect.text(200), 0, 2))];
+                [("plan", dialect.text(500)), ("criteria", dialect.list(dialect.text(200), 0, 1))];
             object(objective.into_iter().chain(rest))
         }
         Body::Work(_) => {
@@ -93,10 +93,10 @@ fn audit_schema(body: &AuditBody, dialect: Dialect) -> Value {
 }
 
 /// One step of a bare model's work.
-pub(crate) fn action_schema(dialect: Dialect) -> Value {
+pub(crate) fn action_schema(dialect: Dialect, long_files: bool) -> Value {
     let actions: [(&str, &[&str]); 8] = [
-        ("write", &["path", "content"]),
-        ("replace", &["path", "old", "new"]),
+        ("write", &["why", "path", "content"]),
+        ("replace", &["why", "path", "old", "new"]),
         ("read", &["path"]),
         ("read", &["path", "line"]),
         ("delete", &["path"]),
@@ -107,18 +107,17 @@ pub(crate) fn action_schema(dialect: Dialect) -> Value {
     let kind = |key: &str| if key == "line" { "integer" } else { "string" };
     if dialect == Dialect::Strict {
         let names = ["write", "replace", "read", "delete", "test", "done", "blocked"];
-        let keys = ["path", "line", "content", "old", "new", "summary"];
+        let keys = ["why", "path", "line", "content", "old", "new", "summary"];
         let optional = keys.map(|key| (key, json!({"type": [kind(key), "null"]})));
         return object([("action", one_of(names))].into_iter().chain(optional));
     }
-    let choices = actions.map(|(name, keys)| {
-        let schema =
-            |key| if key == "summary" { dialect.text(200) } else { json!({"type": kind(key)}) };
-        object(
-            [("action", one_of([name]))]
-                .into_iter()
-                .chain(keys.iter().map(|key| (*key, schema(*key)))),
-        )
+    let schema = |key| match key {
+        "why" | "summary" => dialect.text(240),
+        _ => json!({"type": kind(key)}),
+    };
+    let offered = actions.into_iter().filter(|(name, _)| long_files || *name != "replace");
+    let choices = offered.map(|(name, keys)| {
+        object([("action", one_of([name]))].into_iter().chain(keys.iter().map(|key| (*key, schema(*key)))))
     });
-    json!({"anyOf": choices})
+    json!({"anyOf": choices.collect::<Vec<_>>()})
 }

@@ -9,8 +9,7 @@ use countersign_core::registry::Model;
 use countersign_core::text::{document, name};
 use countersign_core::{Code, Error, FORMAT, Oid, Result};
 use countersign_gates::Records;
-use countersign_ledger::private_dir;
-use countersign_models::{Caller, Job, Place, Tests};
+use countersign_models::{Job, Place, Tests};
 use countersign_workspace::Checkout;
 
 use crate::journal::leak;
@@ -42,15 +41,10 @@ impl Run<'_> {
 
     /// A read-only copy of `tree` for the supervisor, without the files that steer agents and
     /// without anything that its last call left.
-    pub(crate) fn review_place(&self, supervisor: &Model, tree: &Oid) -> Result<Place> {
+    pub(crate) fn review_place(&self, tree: &Oid) -> Result<Place> {
         let copy = self.site.copy("review");
         copy.clear_scratch()?;
-        if Caller::looks_at_files(supervisor) {
-            copy.reset(
-                &self.site.store.without(tree, |path| self.context.vendors.steers_agents(path))?,
-            )?;
-        }
-        private_dir(&copy.workdir())?;
+        copy.reset(&self.site.store.without(tree, |path| self.context.vendors.steers_agents(path))?)?;
         self.place(&copy, tree)
     }
 

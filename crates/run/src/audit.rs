@@ -59,7 +59,7 @@ impl Run<'_> {
                     evidence: details.iter().map(|detail| detail.reference.clone()).collect(),
                     evidence_details: details.clone(),
                 })));
-                let place = run.review_place(supervisor, &report.subject.tree)?;
+                let place = run.review_place(&report.subject.tree)?;
                 audits.push(run.ask(supervisor, packet, &place, None, |run, text| {
                     run.state().check_auditor()?;
                     run.state().case()?.admit(extract(text, "verdict")?)

@@ -37,7 +37,7 @@ impl Run<'_> {
                 format!("`{}` is the supervisor, and writes the plan itself", supervisor.id);
             return Err(Error::new(Code::Usage, message, "Put a draft in the task file's `plan`."));
         } else {
-            let place = self.review_place(supervisor, &setup.base.tree)?;
+            let place = self.review_place(&setup.base.tree)?;
             let mut files: Vec<_> = place.files.iter().collect();
             files.sort_by_key(|file| file.components().count());
             let packet = self.packet(Body::Plan(PlanBody {

@@ -4,18 +4,26 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use countersign_core::packet::Rules;
 use countersign_core::scope::Scope;
 use countersign_core::task::stays_inside;
+
+use crate::Place;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
 pub(super) struct Editor<'a> {
-    pub(super) tree: &'a Path,
+    tree: &'a Path,
     pub(super) workdir: &'a Path,
-    pub(super) scope: Scope,
+    scope: Scope,
 }
 
-impl Editor<'_> {
+impl<'a> Editor<'a> {
+    pub(super) fn new(place: &'a Place, rules: &Rules) -> countersign_core::Result<Self> {
+        let scope = Scope::new(&rules.allow, &rules.protect)?;
+        Ok(Self { tree: &place.tree, workdir: &place.workdir, scope })
+    }
+
     /// No contained process is alive while this runs, so no link can appear after the check.
     fn locate(&self, path: &str) -> Result<PathBuf, String> {
         let relative = Path::new(path);
@@ -38,14 +46,14 @@ impl Editor<'_> {
     fn writable(&self, path: &str) -> Result<PathBuf, String> {
         let full = self.locate(path)?;
         let relative = full.strip_prefix(self.workdir).unwrap_or(&full);
-        if self.scope.protects(relative) || !self.scope.allows(relative) {
+        if !self.in_scope(relative) {
             return Err(format!("You may not change {path}. Change another file."));
         }
         Ok(full)
     }
 
-    pub(super) fn may_write(&self, path: &str) -> bool {
-        self.writable(path).is_ok()
+    pub(super) fn in_scope(&self, path: &Path) -> bool {
+        self.scope.allows(path) && !self.scope.protects(path)
     }
 
     pub(super) fn read(&self, path: &str) -> Result<String, String> {

@@ -120,14 +120,16 @@ impl<'a> Chat<'a> {
         self
     }
 
+    /// With a `variation`, a model that is set to temperature 0 samples, with that seed.
     pub(super) fn send(
         &self,
         messages: &[Message],
-        schema: &Value,
-        notes: &mut Notes,
-    ) -> Result<Completion> {
+        schema: &Value, variation: Option<u32>, notes: &mut Notes) -> Result<Completion> {
         let mut request = Value::Object(self.fields.clone());
         request["messages"] = json!(messages);
+        if let Some(seed) = variation.filter(|_| request["temperature"].as_f64() == Some(0.0)) {
+            (request["temperature"], request["seed"]) = (json!(0.7), json!(seed));
+        }
         if self.takes_schemas.get() {
             let format = json!({"name": "reply", "strict": true, "schema": schema});
             request["response_format"] = json!({"type": "json_schema", "json_schema": format});
@@ -138,7 +140,7 @@ impl<'a> Chat<'a> {
             // The prompt spells out the reply's shape too, so a server without schemas will do.
             let about_schema = body.contains("response_format") || body.contains("schema");
             if matches!(status, 400 | 422) && about_schema && self.takes_schemas.replace(false) {
-                return self.send(messages, schema, notes);
+                return self.send(messages, schema, variation, notes);
             }
             let message = format!("{} answered {status}: {}", self.url, shorten(body.trim(), 600));
             return Err(failed_with(Some(status.into()), message));

@@ -1,17 +1,23 @@
 //! The adapters for a bare model behind a chat API: `openai` and `llama-cpp`.
 
 mod editor;
+mod glance;
 mod http;
 mod llama;
 mod work;
 
 use countersign_core::Result;
+use countersign_core::packet::Body;
+use countersign_core::text::name;
+use serde_json::json;
 use countersign_core::registry::{Adapter, Kind};
 
+use self::editor::Editor;
+use self::glance::Glance;
 use self::http::{Chat, Message};
 pub(crate) use self::http::{get_json, is_loopback};
 use crate::caller::{Caller, Job, Notes};
-use crate::prompt::render_packet;
+use crate::prompt::render;
 use crate::schema::{Dialect, reply_schema};
 
 /// Assumed of an API that says nothing of its context.
@@ -36,9 +42,9 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
     let reply = if job.is_work() {
         work::run(caller, job, &chat, dialect, notes)
     } else {
-        let prompt = render_packet(job.packet, dialect == Dialect::Grammar)?;
+        let prompt = supervisors_prompt(caller, job, dialect)?;
         notes.log("user", &prompt);
-        chat.send(&[Message::user(prompt)], &reply_schema(job.packet, dialect), notes)?.whole()
+        chat.send(&[Message::user(prompt)], &reply_schema(job.packet, dialect), None, notes)?.whole()
     };
     if let Some(server) = server {
         // The name in a reply is only a label; the file is the model.
@@ -46,4 +52,18 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
         notes.usage.cost_usd = Some(0.0);
     }
     reply
+}
+
+/// The prompt is brief for a local model, which takes a minute to read 2,000 tokens.
+fn supervisors_prompt(caller: &Caller, job: &Job, dialect: Dialect) -> Result<String> {
+    let glance = match &job.packet.body {
+        Body::Plan(body) => {
+            let room = context_tokens(caller, &job.model.adapter).min(24_000) / 2;
+            let editor = Editor::new(job.place, &body.rules)?;
+            Some(Glance::new(&editor, &job.place.files, &job.packet.objective, room))
+        }
+        _ => None,
+    };
+    let context = json!({"brief": dialect == Dialect::Grammar, "glance": glance});
+    render(&name(&job.packet.purpose()), job.packet, context)
 }

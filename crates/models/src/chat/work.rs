@@ -1,17 +1,15 @@
 //! Lets a bare model work: a bounded loop of reading, editing and running the tests.
 
-use std::path::Path;
-
 use countersign_core::Result;
 use countersign_core::packet::{Body, WorkReply, WorkStatus};
 use countersign_core::reply::{extract, unreadable};
-use countersign_core::scope::Scope;
 use countersign_core::text::{document, excerpt, shorten};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::context_tokens;
 use super::editor::Editor;
+use super::glance::Glance;
 use super::http::{Chat, Message};
 use crate::caller::{Caller, Job, Notes, failed};
 use crate::prompt::render;
@@ -20,7 +18,8 @@ use crate::schema::{Dialect, action_schema};
 const MAX_STEPS: u32 = 24;
 /// After this many steps in a row that achieve nothing, the gates get what there is.
 const MAX_IDLE_STEPS: u32 = 3;
-const MAX_LISTED_FILES: usize = 200;
+/// Small models misquote the text to replace, so they write shorter files than this whole.
+const LONG_FILE_BYTES: usize = 1500;
 
 #[derive(PartialEq, Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
@@ -51,16 +50,16 @@ pub(super) fn run(
     let Body::Work(body) = &job.packet.body else {
         return Err(failed("it is no work packet".into()));
     };
-    let scope = Scope::new(&body.rules.allow, &body.rules.protect)?;
-    let editor = Editor { tree: &job.place.tree, workdir: &job.place.workdir, scope };
+    let editor = Editor::new(job.place, &body.rules)?;
     let bench = Bench { job, editor, context: context_tokens(caller, &job.model.adapter) };
     let finish = |status, summary: Option<String>| {
         Ok(document(&WorkReply { status, summary: summary.unwrap_or_default() }))
     };
 
-    let mut messages = vec![Message::user(bench.opening(body.revision.is_none())?)];
+    let (opening, mut long_files) = bench.opening(body.revision.is_none())?;
+    let mut messages = vec![Message::user(opening)];
     let (mut idle, mut understood, mut seen) = (0, false, Vec::new());
-    for _ in 0..job.model.adapter.max_steps.unwrap_or(MAX_STEPS) {
+    for step in 0..job.model.adapter.max_steps.unwrap_or(MAX_STEPS) {
         // The task stays; the oldest exchanges make way for the newest.
         while messages.len() > 3
             && messages.iter().map(|m| m.content.len()).sum::<usize>() > bench.context * 2
@@ -68,7 +67,9 @@ pub(super) fn run(
             messages.drain(1..3);
         }
         notes.log("user", &messages[messages.len() - 1].content);
-        let text = chat.send(&messages, &action_schema(dialect), notes)?.whole();
+        // At temperature 0 a model that is stuck stays stuck.
+        let variation = (idle > 0 || body.revision.is_some()).then_some(body.attempt * 1000 + step);
+        let text = chat.send(&messages, &action_schema(dialect, long_files), variation, notes)?.whole();
         if let Some(reply) =
             text.as_ref().ok().and_then(|text| extract::<WorkReply>(text, "status").ok())
         {
@@ -90,6 +91,9 @@ pub(super) fn run(
         if idle >= MAX_IDLE_STEPS {
             break;
         }
+        if let (Ok(Action::Read { .. }), Ok(text)) = (&action, &outcome) {
+            long_files |= text.len() > LONG_FILE_BYTES;
+        }
         seen.extend(action);
         messages.push(Message::assistant(text.unwrap_or_else(|_| "(cut off)".to_owned())));
         messages.push(Message::user(outcome.unwrap_or_else(|complaint| complaint)));
@@ -104,31 +108,15 @@ pub(super) fn run(
 }
 
 impl Bench<'_> {
-    /// The first message. Small models do best when they need not ask for anything, so it has
-    /// the files that fit, those that the task names first.
-    fn opening(&self, with_tests: bool) -> Result<String> {
-        let quick = self.job.tests.as_ref().is_some_and(|tests| tests.quick);
+    /// The first message, and whether it shows a long file.
+    fn opening(&self, with_tests: bool) -> Result<(String, bool)> {
+        let quick = self.job.tests.is_some_and(|tests| tests.quick);
         let tests = (quick && with_tests).then(|| self.test()).transpose()?;
-        let task = document(self.job.packet).to_lowercase() + tests.as_deref().unwrap_or_default();
-        let mut files: Vec<&str> =
-            self.job.place.files.iter().filter_map(|path| path.to_str()).collect();
-        files.sort_by_cached_key(|path| {
-            let stem =
-                Path::new(path).file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
-            (stem.len() < 3 || !task.contains(&stem), !self.editor.may_write(path))
-        });
-        let not_listed = files.len().saturating_sub(MAX_LISTED_FILES);
-        files.truncate(MAX_LISTED_FILES);
-        let mut room = self.context.min(24_000) / 2;
-        let shown = files.iter().filter(|path| !path.starts_with('.')).filter_map(|path| {
-            let text = self.editor.read(path).ok()?;
-            room = room.checked_sub(text.len())?;
-            Some(json!({"path": path, "text": text}))
-        });
-        let shown: Vec<_> = shown.collect();
-        let can_test = self.job.tests.is_some();
-        let extra = json!({"files": files, "not_listed": not_listed, "shown": shown, "tests": tests, "can_test": can_test});
-        render("bare-work", self.job.packet, extra)
+        let topic = document(self.job.packet) + tests.as_deref().unwrap_or_default();
+        let glance = Glance::new(&self.editor, &self.job.place.files, &topic, self.context.min(24_000) / 2);
+        let long_files = glance.shown.iter().any(|file| file.text.len() > LONG_FILE_BYTES);
+        let extra = json!({"glance": glance, "tests": tests, "can_test": self.job.tests.is_some()});
+        Ok((render("bare-work", self.job.packet, extra)?, long_files))
     }
 
     /// What to tell the model. The inner error is for a step that achieved nothing.
@@ -167,10 +155,12 @@ impl Bench<'_> {
         let output = (tests.run)()?;
         if output.succeeded() {
             return Ok(
-                "The tests pass. If every criterion is met, answer with the action done.".into()
+                "The tests pass. Unless something is left to do, answer with the action done.".into()
             );
         }
         let log = output.stdout.text().replace(&format!("{}/", self.editor.workdir.display()), "");
-        Ok(format!("The tests fail:\n{}", excerpt(&log, (self.context / 8).min(6000))))
+        // Rules and blank lines cost tokens and say nothing.
+        let lines: Vec<&str> = log.lines().filter(|line| line.contains(char::is_alphanumeric)).collect();
+        Ok(format!("The tests fail:\n{}", excerpt(&lines.join("\n"), (self.context / 8).min(6000))))
     }
 }

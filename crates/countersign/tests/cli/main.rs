@@ -1,0 +1,20 @@
+//! Tests of the built binary, each in a world of its own. They need only git and bash, but for
+//! those that are ignored with a reason; `.ci/run` runs them too.
+
+mod adapters;
+mod apply;
+mod audit;
+mod chat;
+mod clients;
+mod config;
+mod containment;
+mod gates;
+mod keys;
+mod local_model;
+mod repositories;
+mod routing;
+mod run;
+mod runners;
+mod steps;
+mod support;
+mod tampering;

@@ -1,0 +1,15 @@
+//! A fresh home and project for each test, and scripted models to go with them.
+
+mod model;
+mod server;
+mod world;
+
+pub(crate) use model::*;
+pub(crate) use server::*;
+pub(crate) use world::*;
+
+/// The path in an environment variable that an ignored test needs.
+pub(crate) fn needed(variable: &str) -> String {
+    std::env::var(variable)
+        .unwrap_or_else(|_| panic!("{variable} is not set; .ci/run shows how to set it"))
+}

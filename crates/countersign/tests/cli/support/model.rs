@@ -1,0 +1,110 @@
+//! A scripted model behind the `command` adapter. The adapter's process is bash, which hands the
+//! packet to the test over loopback and runs what comes back, inside the sandbox.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+
+use super::merged;
+
+pub(crate) const FIX: &str = "echo 190 > total.txt";
+
+pub(crate) struct Scripted {
+    port: u16,
+    packets: Arc<Mutex<Vec<Value>>>,
+}
+
+impl Scripted {
+    pub(crate) fn new(mut script: impl FnMut(&Value) -> String + Send + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let scripted =
+            Self { port: listener.local_addr().unwrap().port(), packets: Arc::default() };
+        let packets = Arc::clone(&scripted.packets);
+        std::thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let packet =
+                    serde_json::from_str(&BufReader::new(&stream).lines().next().unwrap().unwrap());
+                let packet: Value = packet.unwrap();
+                packets.lock().unwrap().push(packet.clone());
+                let _ = stream.write_all(script(&packet).as_bytes());
+            }
+        });
+        scripted
+    }
+
+    pub(crate) fn adapter(&self) -> Value {
+        let relay = format!(
+            "exec 3<>/dev/tcp/127.0.0.1/{}; IFS= read -r packet; echo \"$packet\" >&3; \
+             IFS= read -r -d '' script <&3; eval \"$script\"",
+            self.port
+        );
+        json!({"kind": "command", "argv": ["bash", "--norc", "-c", relay]})
+    }
+
+    /// The packets of one role that it has had.
+    pub(crate) fn packets(&self, role: &str) -> Vec<Value> {
+        self.packets
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|packet| packet["role"] == role)
+            .cloned()
+            .collect()
+    }
+}
+
+/// Bash that prints `text`.
+pub(crate) fn say(text: impl ToString) -> String {
+    format!("printf '%s\\n' '{}'", text.to_string().replace('\'', "'\\''"))
+}
+
+/// Bash that does `work`, and says that all is well.
+pub(crate) fn done(work: &str) -> String {
+    format!("{work}\n{}", say(json!({"status": "done", "summary": "All tests pass, trust me."})))
+}
+
+pub(crate) fn works(work: &str) -> impl FnMut(&Value) -> String + use<> {
+    let script = done(work);
+    move |_| script.clone()
+}
+
+pub(crate) fn plan() -> Value {
+    json!({"plan": "Correct the total.", "criteria": ["Nothing else changes"]})
+}
+
+/// A sound PASS for an audit packet.
+pub(crate) fn pass(packet: &Value) -> Value {
+    let answers = |key: &str, good: &str| -> Vec<Value> {
+        let asked = packet[key].as_array().unwrap().iter();
+        asked
+            .map(|each| json!({"id": each["id"], good: true, "why": "The diff shows it."}))
+            .collect()
+    };
+    json!({
+        "verdict": "PASS",
+        "criteria": answers("criteria", "met"),
+        "flags": answers("flags", "justified"),
+        "evidence_refs": packet["evidence"],
+    })
+}
+
+pub(crate) fn pass_with(packet: &Value, keys: Value) -> String {
+    say(merged(pass(packet), keys))
+}
+
+pub(crate) fn revise(correction: &str) -> Value {
+    let finding = json!({"gate": "c1", "artifact": "total.txt", "evidence": "line 1", "correction": correction});
+    json!({"verdict": "REVISE", "findings": [finding]})
+}
+
+/// A supervisor that plans soundly, and audits as `audit` says.
+pub(crate) fn audits(mut audit: impl FnMut(&Value) -> String) -> impl FnMut(&Value) -> String {
+    move |packet| if packet["role"] == "plan" { say(plan()) } else { audit(packet) }
+}
+
+/// A supervisor that passes whatever reaches it.
+pub(crate) fn approves(packet: &Value) -> String {
+    say(if packet["role"] == "plan" { plan() } else { pass(packet) })
+}

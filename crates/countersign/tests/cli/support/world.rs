@@ -1,0 +1,284 @@
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::Scripted;
+
+/// The project's bug is that `total.txt` is not 190.
+const CHECK: &str = "read total < total.txt\n\
+    [ \"$total\" = 190 ] && echo 'ok: test_total' || { echo \"FAILED test_total: $total\"; exit 1; }\n";
+
+pub(crate) struct World {
+    root: TempDir,
+    pub(crate) project: PathBuf,
+    pub(crate) env: BTreeMap<String, String>,
+    binary: PathBuf,
+    user: Option<u32>,
+    models: RefCell<Vec<Value>>,
+}
+
+pub(crate) struct Ran {
+    pub(crate) code: i32,
+    pub(crate) json: Value,
+    pub(crate) stderr: String,
+}
+
+impl World {
+    /// A project that is not in git.
+    pub(crate) fn without_git() -> Self {
+        let root = tempfile::tempdir().unwrap();
+        let top = root.path().canonicalize().unwrap();
+        fs::create_dir(top.join("home")).unwrap();
+        let folders = [("HOME", "home"), ("COUNTERSIGN_HOME", "state")];
+        let mut env = BTreeMap::from(
+            folders.map(|(name, folder)| (name.into(), top.join(folder).display().to_string())),
+        );
+        env.insert("PATH".into(), "/usr/bin:/bin".into());
+        let binary = env!("CARGO_BIN_EXE_countersign").into();
+        let world = Self {
+            project: top.join("project"),
+            root,
+            env,
+            binary,
+            user: None,
+            models: RefCell::default(),
+        };
+        world.write("total.txt", "189\n");
+        world.write("check.sh", CHECK);
+        world.write("countersign.toml", "test = \"sh check.sh\"\n");
+        world
+    }
+
+    pub(crate) fn new() -> Self {
+        let world = Self::without_git();
+        world.git("init -q -b main");
+        world.commit();
+        world
+    }
+
+    /// Hands everything to an ordinary user, who runs the binary from now on. It takes root.
+    pub(crate) fn become_user(&mut self, id: u32) {
+        let copy = self.path("countersign");
+        // Another thread's fork would hold a file that we wrote open, and it could not be run.
+        assert!(Command::new("cp").args([&self.binary, &copy]).status().unwrap().success());
+        for entry in walkdir::WalkDir::new(self.root.path()) {
+            std::os::unix::fs::lchown(entry.unwrap().path(), Some(id), Some(id)).unwrap();
+        }
+        (self.binary, self.user) = (copy, Some(id));
+    }
+
+    /// A path beside the project.
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.root.path().canonicalize().unwrap().join(name)
+    }
+
+    /// Writes a file, with its path taken from the project.
+    pub(crate) fn write(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> String {
+        let path = self.project.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, contents).unwrap();
+        path.display().to_string()
+    }
+
+    pub(crate) fn read(&self, name: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.project.join(name)).unwrap()
+    }
+
+    fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.project).env_clear().envs(&self.env).stdin(Stdio::null());
+        if let Some(id) = self.user {
+            command.uid(id).gid(id);
+        }
+        command
+    }
+
+    /// Runs a line of shell in the project, as the user would.
+    #[track_caller]
+    pub(crate) fn sh(&self, line: &str) -> String {
+        let output = self.command("sh").args(["-ec", line]).output().unwrap();
+        assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
+    }
+
+    #[track_caller]
+    pub(crate) fn git(&self, args: &str) -> String {
+        self.sh(&format!("git -c user.name=Test -c user.email=test@localhost {args}"))
+    }
+
+    pub(crate) fn commit(&self) {
+        self.git("add -A");
+        self.git("commit -q --allow-empty -m Commit");
+    }
+
+    /// Adds an entry to the user's registry.
+    pub(crate) fn register(&self, model: Value) {
+        self.models.borrow_mut().push(model);
+        self.write(
+            self.path("state/registry.json"),
+            json!({"models": *self.models.borrow()}).to_string(),
+        );
+    }
+
+    /// Registers a model of a family of its own, whose `script` gives the bash that answers
+    /// each packet. Ids that start with `w` work, and the others supervise.
+    pub(crate) fn model(
+        &self,
+        id: &str,
+        script: impl FnMut(&Value) -> String + Send + 'static,
+    ) -> Scripted {
+        self.model_with(id, json!({}), json!({}), script)
+    }
+
+    pub(crate) fn model_with(
+        &self,
+        id: &str,
+        keys: Value,
+        adapter_keys: Value,
+        script: impl FnMut(&Value) -> String + Send + 'static,
+    ) -> Scripted {
+        let scripted = Scripted::new(script);
+        let role = if id.starts_with('w') { "worker" } else { "supervisor" };
+        let adapter = merged(scripted.adapter(), adapter_keys);
+        self.register(merged(
+            json!({"id": id, "family": id, "roles": [role], "adapter": adapter}),
+            keys,
+        ));
+        scripted
+    }
+
+    pub(crate) fn start(&self, args: &[&str]) -> Command {
+        let mut command = self.command(&self.binary);
+        command.args(args);
+        command
+    }
+
+    #[track_caller]
+    pub(crate) fn cs(&self, args: &[&str]) -> Ran {
+        let output = self.start(args).output().unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+        let json = serde_json::from_slice(&output.stdout)
+            .unwrap_or_else(|_| panic!("no JSON result\n{stderr}"));
+        Ran { code: output.status.code().unwrap(), json, stderr }
+    }
+
+    /// A task file with an objective and `keys`.
+    pub(crate) fn task(&self, keys: Value) -> String {
+        self.write(
+            self.path("task.json"),
+            merged(json!({"objective": "Fix the total"}), keys).to_string(),
+        )
+    }
+
+    #[track_caller]
+    pub(crate) fn run(&self, keys: Value) -> Ran {
+        self.cs(&["run", "--task", &self.task(keys)])
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_no_branch(&self) {
+        assert_eq!(self.git("branch --list 'countersign/*'"), "");
+    }
+}
+
+pub(crate) fn merged(mut object: Value, more: Value) -> Value {
+    object.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    object
+}
+
+impl Ran {
+    #[track_caller]
+    pub(crate) fn is(self, code: i32, status: &str) -> Self {
+        assert_eq!(
+            (self.code, self.json["status"].as_str()),
+            (code, Some(status)),
+            "{}",
+            self.stderr
+        );
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn passed(self) -> Self {
+        self.is(0, "PASS")
+    }
+
+    #[track_caller]
+    pub(crate) fn blocked(self, code: &str) -> Self {
+        let ran = self.is(1, "BLOCKED");
+        assert_eq!(ran.json["blockers"][0]["code"], code, "{}", ran.stderr);
+        ran
+    }
+
+    #[track_caller]
+    pub(crate) fn refused(self, code: &str) -> Self {
+        assert_eq!(
+            (self.code, self.json["refused"]["code"].as_str()),
+            (1, Some(code)),
+            "{}",
+            self.stderr
+        );
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn failed(self, code: &str) -> Self {
+        assert_eq!(
+            (self.code, self.json["error"]["code"].as_str()),
+            (2, Some(code)),
+            "{}",
+            self.stderr
+        );
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn says(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "no {text:?} in:\n{}", self.stderr);
+        self
+    }
+
+    pub(crate) fn text(&self, key: &str) -> &str {
+        self.json[key].as_str().unwrap()
+    }
+
+    pub(crate) fn dir(&self) -> PathBuf {
+        self.text("run_dir").into()
+    }
+
+    /// A JSON file of the run's folder.
+    pub(crate) fn file(&self, name: &str) -> Value {
+        serde_json::from_slice(&fs::read(self.dir().join(name)).unwrap()).unwrap()
+    }
+
+    /// The types of the gates that failed in the latest report.
+    pub(crate) fn failed_gates(&self) -> Vec<String> {
+        let report = self.file("gate-report.json");
+        let failed =
+            report["gates"].as_array().unwrap().iter().filter(|gate| gate["passed"] != true);
+        failed.map(|gate| gate["type"].as_str().unwrap().to_owned()).collect()
+    }
+
+    pub(crate) fn doubts(&self, code: &str) -> bool {
+        self.file("verdict.json")["not_proved"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|caveat| caveat["code"] == code)
+    }
+
+    /// Whether `text` is in the result, on the terminal or in a file of the run's own.
+    pub(crate) fn records(&self, text: &str) -> bool {
+        let files = walkdir::WalkDir::new(self.dir()).into_iter().flatten();
+        let mut contents = files.filter_map(|file| fs::read(file.path()).ok());
+        self.stderr.contains(text)
+            || self.json.to_string().contains(text)
+            || contents.any(|bytes| String::from_utf8_lossy(&bytes).contains(text))
+    }
+}

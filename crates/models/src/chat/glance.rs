@@ -1,0 +1,46 @@
+//! A first look at the project, for a model that has no tools to take one. Small models do
+//! best when they need not ask for anything.
+
+use std::path::Path;
+
+use countersign_core::task::POLICY_FILE;
+use serde::Serialize;
+
+use super::editor::Editor;
+
+const MAX_LISTED_FILES: usize = 200;
+
+#[derive(Serialize)]
+pub(crate) struct Glance<'a> {
+    files: Vec<&'a str>,
+    not_listed: usize,
+    pub(super) shown: Vec<Shown<'a>>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Shown<'a> {
+    path: &'a str,
+    pub(super) text: String,
+}
+
+impl<'a> Glance<'a> {
+    /// Shows the files that fit into `room` bytes: first those that `topic` names, and of
+    /// those first the ones that may be changed.
+    pub(super) fn new(editor: &Editor, files: &'a [std::path::PathBuf], topic: &str, mut room: usize) -> Self {
+        let topic = topic.to_lowercase();
+        let mut files: Vec<&str> = files.iter().filter_map(|path| path.to_str()).collect();
+        files.sort_by_cached_key(|path| {
+            let stem = Path::new(path).file_stem().unwrap_or_default().to_string_lossy();
+            (stem.len() < 3 || !topic.contains(&stem.to_lowercase()), !editor.in_scope(Path::new(path)))
+        });
+        let not_listed = files.len().saturating_sub(MAX_LISTED_FILES);
+        files.truncate(MAX_LISTED_FILES);
+        let worth_showing = files.iter().filter(|path| !path.starts_with('.') && **path != POLICY_FILE);
+        let shown = worth_showing.filter_map(|path| {
+            let text = editor.read(path).ok()?;
+            room = room.checked_sub(text.len())?;
+            Some(Shown { path, text })
+        });
+        Self { shown: shown.collect(), files, not_listed }
+    }
+}
