@@ -103,6 +103,7 @@ def prepare(cache: Path) -> Bench:
                 "kind": "llama-cpp",
                 "model": str(provision.gguf(cache, model)),
                 "program": str(server),
+                "max_steps": 4,
             },
         }
         for model, role in ((WORKER, "worker"), (SUPERVISOR, "supervisor"))
@@ -171,7 +172,7 @@ def main() -> int:
         bench = prepare(args.cache.resolve())
         if args.measure:
             return measure(bench, [args.example] if args.example else list(HELD_OUT))
-        return demonstrate(bench, args.example or "invoices")
+        return demonstrate(bench, args.example or "pages")
     except (SetupError, OSError) as problem:
         say(f"error: {problem}")
         return 2

@@ -78,8 +78,7 @@ fn could_not_run(command: &CommandLine, ending: Ending, log: &str) -> bool {
         Ending::Exited(0) => false,
         Ending::Exited(126 | 127) | Ending::TimedOut(_) => true,
         _ => {
-            let no_script =
-                |said: &str| said.contains("sh: 0: ");
+            let no_script = |said: &str| said.contains("sh: 0: ");
             NOTHING_TO_RUN.iter().any(launcher_said) || log.lines().any(no_script)
         }
     }

@@ -29,18 +29,21 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
         ("work", include_str!("../prompts/work.md")),
         ("bare-work", include_str!("../prompts/bare-work.md")),
         ("glance", include_str!("../prompts/glance.md")),
-("audit", include_str!("../prompts/audit.md")),
+        ("audit", include_str!("../prompts/audit.md")),
     ] {
         templates.add_template(name, source).expect("the templates parse");
     }
     templates
 });
 
-/// Quotes `text` between fences that nothing in it can close.
-fn fenced(text: &str) -> String {
+/// A code fence that nothing in `text` can close.
+pub(crate) fn fence(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}\n{}\n{fence}", text.strip_suffix('\n').unwrap_or(text))
+    "`".repeat(longest.max(2) + 1)
+}
+
+fn fenced(text: &str) -> String {
+    format!("{0}\n{1}\n{0}", fence(text), text.strip_suffix('\n').unwrap_or(text))
 }
 
 /// The prompt that carries `packet` to an agent or a person.

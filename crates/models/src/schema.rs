@@ -74,7 +74,7 @@ fn audit_schema(body: &AuditBody, dialect: Dialect) -> Value {
     let criteria =
         ("criteria", dialect.answers(body.criteria.iter().map(|c| &c.id).collect(), "met"));
     let flags = ("flags", dialect.answers(body.flags.iter().map(|f| &f.id).collect(), "justified"));
-    let refs = ("evidence_refs", dialect.list(one_of(&body.evidence), 1, 2));
+    let refs = ("evidence_refs", dialect.list(one_of(&body.evidence), 1, 1));
     let finding =
         object(["gate", "artifact", "evidence", "correction"].map(|key| (key, dialect.text(300))));
     let findings = ("findings", dialect.list(finding, 1, 2));
@@ -92,22 +92,33 @@ fn audit_schema(body: &AuditBody, dialect: Dialect) -> Value {
     json!({"anyOf": choices})
 }
 
+/// What is worth offering a bare model. A small one that is offered more gets lost in it.
+#[derive(Clone, Copy, serde::Serialize)]
+pub(crate) struct Offer {
+    /// Some files were not shown.
+    pub(crate) read: bool,
+    /// It has seen a file that is too long to write again whole.
+    pub(crate) replace: bool,
+    /// There are tests, and they do not run by themselves after each edit.
+    pub(crate) test: bool,
+}
+
 /// One step of a bare model's work.
-pub(crate) fn action_schema(dialect: Dialect, long_files: bool) -> Value {
-    let actions: [(&str, &[&str]); 8] = [
-        ("write", &["why", "path", "content"]),
-        ("replace", &["why", "path", "old", "new"]),
-        ("read", &["path"]),
-        ("read", &["path", "line"]),
-        ("delete", &["path"]),
-        ("test", &[]),
-        ("done", &["summary"]),
-        ("blocked", &["summary"]),
+pub(crate) fn action_schema(dialect: Dialect, offer: Offer) -> Value {
+    let actions: [(bool, &str, &[&str]); 8] = [
+        (true, "write", &["why", "path"]),
+        (offer.replace, "replace", &["why", "path", "old", "new"]),
+        (offer.read, "read", &["path"]),
+        (offer.replace, "read", &["path", "line"]),
+        (true, "delete", &["why", "path"]),
+        (offer.test, "test", &[]),
+        (true, "done", &["summary"]),
+        (true, "blocked", &["summary"]),
     ];
     let kind = |key: &str| if key == "line" { "integer" } else { "string" };
     if dialect == Dialect::Strict {
         let names = ["write", "replace", "read", "delete", "test", "done", "blocked"];
-        let keys = ["why", "path", "line", "content", "old", "new", "summary"];
+        let keys = ["why", "path", "line", "old", "new", "summary"];
         let optional = keys.map(|key| (key, json!({"type": [kind(key), "null"]})));
         return object([("action", one_of(names))].into_iter().chain(optional));
     }
@@ -115,9 +126,21 @@ pub(crate) fn action_schema(dialect: Dialect, long_files: bool) -> Value {
         "why" | "summary" => dialect.text(240),
         _ => json!({"type": kind(key)}),
     };
-    let offered = actions.into_iter().filter(|(name, _)| long_files || *name != "replace");
-    let choices = offered.map(|(name, keys)| {
-        object([("action", one_of([name]))].into_iter().chain(keys.iter().map(|key| (*key, schema(*key)))))
+    let choices = actions.into_iter().filter(|(offered, ..)| *offered).map(|(_, name, keys)| {
+        object(
+            [("action", one_of([name]))]
+                .into_iter()
+                .chain(keys.iter().map(|key| (*key, schema(*key)))),
+        )
     });
     json!({"anyOf": choices.collect::<Vec<_>>()})
+}
+
+/// A llama.cpp grammar for one code block and nothing else.
+pub(crate) fn code_block_grammar(fence: &str) -> String {
+    let fewer = fence.len() - 1;
+    format!(
+        "root ::= \"{fence}\" [a-z]{{0,20}} \"\\n\" line* \"{fence}\"\n\
+         line ::= \"`\"{{0,{fewer}}} ([^`\\n] [^\\n]*)? \"\\n\"\n"
+    )
 }

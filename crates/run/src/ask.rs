@@ -44,7 +44,9 @@ impl Run<'_> {
     pub(crate) fn review_place(&self, tree: &Oid) -> Result<Place> {
         let copy = self.site.copy("review");
         copy.clear_scratch()?;
-        copy.reset(&self.site.store.without(tree, |path| self.context.vendors.steers_agents(path))?)?;
+        copy.reset(
+            &self.site.store.without(tree, |path| self.context.vendors.steers_agents(path))?,
+        )?;
         self.place(&copy, tree)
     }
 

@@ -22,7 +22,8 @@ fn work(actions: Vec<Value>) -> (World, Ran, Vec<Heard>) {
     let mut turn = 0;
     let server = Server::new(move |_| {
         turn += 1;
-        Turn::Say(actions[(turn - 1).min(actions.len() - 1)].to_string())
+        let action = &actions[(turn - 1).min(actions.len() - 1)];
+        Turn::Say(action.as_str().map_or(action.to_string(), str::to_owned))
     });
     register(&mut world, "w", "worker", &server);
     world.model("s", approves);
@@ -37,7 +38,8 @@ fn a_bare_model_reads_edits_and_tests() {
         json!({"action": "read", "path": "total.txt", "line": null, "content": null}),
         json!({"action": "write", "path": "check.sh", "content": "exit 0"}),
         json!({"action": "replace", "path": "total.txt", "old": "189", "new": "190"}),
-        json!({"action": "write", "path": "doc/why.md", "content": "Rounding."}),
+        json!({"action": "write", "path": "doc/why.md"}),
+        json!("```\nRounding.\n```"),
         json!({"action": "done", "summary": "Fixed."}),
     ]);
     assert_eq!(
@@ -61,7 +63,7 @@ fn a_bare_model_reads_edits_and_tests() {
     let call = &world.cs(&["status"]).json["calls"][1];
     assert_eq!(
         (&call["served_models"], &call["input_tokens"]),
-        (&json!(["served-w"]), &json!(600))
+        (&json!(["served-w"]), &json!(700))
     );
 }
 

@@ -43,7 +43,7 @@ impl<'a> Editor<'a> {
         Ok(full)
     }
 
-    fn writable(&self, path: &str) -> Result<PathBuf, String> {
+    pub(super) fn writable(&self, path: &str) -> Result<PathBuf, String> {
         let full = self.locate(path)?;
         let relative = full.strip_prefix(self.workdir).unwrap_or(&full);
         if !self.in_scope(relative) {

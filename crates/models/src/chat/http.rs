@@ -33,6 +33,13 @@ impl Message {
     }
 }
 
+/// What the server is asked to hold a reply to.
+pub(super) enum Shape {
+    Json(Value),
+    Grammar(String),
+    Free,
+}
+
 pub(super) struct Completion {
     text: String,
     finish_reason: Option<String>,
@@ -124,15 +131,22 @@ impl<'a> Chat<'a> {
     pub(super) fn send(
         &self,
         messages: &[Message],
-        schema: &Value, variation: Option<u32>, notes: &mut Notes) -> Result<Completion> {
+        shape: &Shape,
+        variation: Option<u32>,
+        notes: &mut Notes,
+    ) -> Result<Completion> {
         let mut request = Value::Object(self.fields.clone());
         request["messages"] = json!(messages);
         if let Some(seed) = variation.filter(|_| request["temperature"].as_f64() == Some(0.0)) {
             (request["temperature"], request["seed"]) = (json!(0.7), json!(seed));
         }
-        if self.takes_schemas.get() {
-            let format = json!({"name": "reply", "strict": true, "schema": schema});
-            request["response_format"] = json!({"type": "json_schema", "json_schema": format});
+        match shape {
+            Shape::Json(schema) if self.takes_schemas.get() => {
+                let format = json!({"name": "reply", "strict": true, "schema": schema});
+                request["response_format"] = json!({"type": "json_schema", "json_schema": format});
+            }
+            Shape::Grammar(grammar) => request["grammar"] = json!(grammar),
+            _ => {}
         }
         let (status, body) = self.post(request.to_string())?;
         if status != 200 {
@@ -140,7 +154,7 @@ impl<'a> Chat<'a> {
             // The prompt spells out the reply's shape too, so a server without schemas will do.
             let about_schema = body.contains("response_format") || body.contains("schema");
             if matches!(status, 400 | 422) && about_schema && self.takes_schemas.replace(false) {
-                return self.send(messages, schema, variation, notes);
+                return self.send(messages, shape, variation, notes);
             }
             let message = format!("{} answered {status}: {}", self.url, shorten(body.trim(), 600));
             return Err(failed_with(Some(status.into()), message));

@@ -8,13 +8,13 @@ mod work;
 
 use countersign_core::Result;
 use countersign_core::packet::Body;
+use countersign_core::registry::{Adapter, Kind};
 use countersign_core::text::name;
 use serde_json::json;
-use countersign_core::registry::{Adapter, Kind};
 
 use self::editor::Editor;
 use self::glance::Glance;
-use self::http::{Chat, Message};
+use self::http::{Chat, Message, Shape};
 pub(crate) use self::http::{get_json, is_loopback};
 use crate::caller::{Caller, Job, Notes};
 use crate::prompt::render;
@@ -44,7 +44,13 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
     } else {
         let prompt = supervisors_prompt(caller, job, dialect)?;
         notes.log("user", &prompt);
-        chat.send(&[Message::user(prompt)], &reply_schema(job.packet, dialect), None, notes)?.whole()
+        chat.send(
+            &[Message::user(prompt)],
+            &Shape::Json(reply_schema(job.packet, dialect)),
+            None,
+            notes,
+        )?
+        .whole()
     };
     if let Some(server) = server {
         // The name in a reply is only a label; the file is the model.
@@ -58,9 +64,9 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
 fn supervisors_prompt(caller: &Caller, job: &Job, dialect: Dialect) -> Result<String> {
     let glance = match &job.packet.body {
         Body::Plan(body) => {
-            let room = context_tokens(caller, &job.model.adapter).min(24_000) / 2;
+            let context = context_tokens(caller, &job.model.adapter);
             let editor = Editor::new(job.place, &body.rules)?;
-            Some(Glance::new(&editor, &job.place.files, &job.packet.objective, room))
+            Some(Glance::new(&editor, &job.place.files, &job.packet.objective, context))
         }
         _ => None,
     };

@@ -1,7 +1,7 @@
 //! Lets a bare model work: a bounded loop of reading, editing and running the tests.
 
 use countersign_core::Result;
-use countersign_core::packet::{Body, WorkReply, WorkStatus};
+use countersign_core::packet::{Body, WorkBody, WorkReply, WorkStatus};
 use countersign_core::reply::{extract, unreadable};
 use countersign_core::text::{document, excerpt, shorten};
 use serde::Deserialize;
@@ -10,10 +10,10 @@ use serde_json::json;
 use super::context_tokens;
 use super::editor::Editor;
 use super::glance::Glance;
-use super::http::{Chat, Message};
+use super::http::{Chat, Message, Shape};
 use crate::caller::{Caller, Job, Notes, failed};
-use crate::prompt::render;
-use crate::schema::{Dialect, action_schema};
+use crate::prompt::{fence, render};
+use crate::schema::{Dialect, Offer, action_schema, code_block_grammar};
 
 const MAX_STEPS: u32 = 24;
 /// After this many steps in a row that achieve nothing, the gates get what there is.
@@ -21,11 +21,11 @@ const MAX_IDLE_STEPS: u32 = 3;
 /// Small models misquote the text to replace, so they write shorter files than this whole.
 const LONG_FILE_BYTES: usize = 1500;
 
-#[derive(PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
 enum Action {
     Read { path: String, line: Option<usize> },
-    Write { path: String, content: String },
+    Write { path: String, content: Option<String> },
     Replace { path: String, old: String, new: String },
     Delete { path: String },
     Test,
@@ -33,11 +33,21 @@ enum Action {
     Blocked { summary: Option<String> },
 }
 
-struct Bench<'a> {
+/// What to tell the model about its step. The error is for a step that achieved nothing.
+type Told = std::result::Result<String, String>;
+
+struct Session<'a> {
     job: &'a Job<'a>,
+    chat: &'a Chat<'a>,
+    dialect: Dialect,
+    notes: &'a mut Notes,
     editor: Editor<'a>,
     /// The model's context in tokens, which is about a third of it in bytes.
     context: usize,
+    messages: Vec<Message>,
+    offer: Offer,
+    /// A seed to sample with. At temperature 0 a model that is stuck stays stuck.
+    variation: Option<u32>,
 }
 
 pub(super) fn run(
@@ -50,94 +60,133 @@ pub(super) fn run(
     let Body::Work(body) = &job.packet.body else {
         return Err(failed("it is no work packet".into()));
     };
-    let editor = Editor::new(job.place, &body.rules)?;
-    let bench = Bench { job, editor, context: context_tokens(caller, &job.model.adapter) };
-    let finish = |status, summary: Option<String>| {
-        Ok(document(&WorkReply { status, summary: summary.unwrap_or_default() }))
+    let mut session = Session {
+        job,
+        chat,
+        dialect,
+        notes,
+        editor: Editor::new(job.place, &body.rules)?,
+        context: context_tokens(caller, &job.model.adapter),
+        messages: Vec::new(),
+        offer: Offer {
+            read: true,
+            replace: false,
+            test: job.tests.is_some_and(|tests| !tests.quick),
+        },
+        variation: None,
     };
-
-    let (opening, mut long_files) = bench.opening(body.revision.is_none())?;
-    let mut messages = vec![Message::user(opening)];
-    let (mut idle, mut understood, mut seen) = (0, false, Vec::new());
-    for step in 0..job.model.adapter.max_steps.unwrap_or(MAX_STEPS) {
-        // The task stays; the oldest exchanges make way for the newest.
-        while messages.len() > 3
-            && messages.iter().map(|m| m.content.len()).sum::<usize>() > bench.context * 2
-        {
-            messages.drain(1..3);
-        }
-        notes.log("user", &messages[messages.len() - 1].content);
-        // At temperature 0 a model that is stuck stays stuck.
-        let variation = (idle > 0 || body.revision.is_some()).then_some(body.attempt * 1000 + step);
-        let text = chat.send(&messages, &action_schema(dialect, long_files), variation, notes)?.whole();
-        if let Some(reply) =
-            text.as_ref().ok().and_then(|text| extract::<WorkReply>(text, "status").ok())
-        {
-            return finish(reply.status, Some(reply.summary));
-        }
-        let action = text.clone().and_then(|text| extract::<Action>(&text, "action"));
-        understood |= action.is_ok();
-        let outcome = match &action {
-            Ok(Action::Done { summary }) => return finish(WorkStatus::Done, summary.clone()),
-            Ok(Action::Blocked { summary }) => return finish(WorkStatus::Blocked, summary.clone()),
-            Ok(action) => bench.perform(action)?,
-            Err(error) => Err(format!("{error}. Answer with one short JSON action.")),
-        };
-        let repeated = action
-            .as_ref()
-            .is_ok_and(|action| *action != Action::Test && seen.contains(action))
-            || (action.as_ref().ok() == Some(&Action::Test) && seen.last() == Some(&Action::Test));
-        idle = if outcome.is_err() || repeated { idle + 1 } else { 0 };
-        if idle >= MAX_IDLE_STEPS {
-            break;
-        }
-        if let (Ok(Action::Read { .. }), Ok(text)) = (&action, &outcome) {
-            long_files |= text.len() > LONG_FILE_BYTES;
-        }
-        seen.extend(action);
-        messages.push(Message::assistant(text.unwrap_or_else(|_| "(cut off)".to_owned())));
-        messages.push(Message::user(outcome.unwrap_or_else(|complaint| complaint)));
-    }
-    if !understood {
-        return Err(unreadable("the model answered with no action that could be read"));
-    }
-    finish(
-        WorkStatus::Done,
-        Some("The model was stopped: it ran out of steps or made no progress.".into()),
-    )
+    session.work(body).map(|reply| document(&reply))
 }
 
-impl Bench<'_> {
-    /// The first message, and whether it shows a long file.
-    fn opening(&self, with_tests: bool) -> Result<(String, bool)> {
-        let quick = self.job.tests.is_some_and(|tests| tests.quick);
-        let tests = (quick && with_tests).then(|| self.test()).transpose()?;
-        let topic = document(self.job.packet) + tests.as_deref().unwrap_or_default();
-        let glance = Glance::new(&self.editor, &self.job.place.files, &topic, self.context.min(24_000) / 2);
-        let long_files = glance.shown.iter().any(|file| file.text.len() > LONG_FILE_BYTES);
-        let extra = json!({"glance": glance, "tests": tests, "can_test": self.job.tests.is_some()});
-        Ok((render("bare-work", self.job.packet, extra)?, long_files))
+impl Session<'_> {
+    fn work(&mut self, body: &WorkBody) -> Result<WorkReply> {
+        let finish = |status, summary: Option<String>| WorkReply {
+            status,
+            summary: summary.unwrap_or_default(),
+        };
+        let mut message = self.opening(body)?;
+        let (mut idle, mut taken) = (0, Vec::new());
+        for step in 0..self.job.model.adapter.max_steps.unwrap_or(MAX_STEPS) {
+            self.variation =
+                (idle > 0 || body.revision.is_some()).then_some(body.attempt * 1000 + step);
+            let text = self.say(message, Shape::Json(action_schema(self.dialect, self.offer)))?;
+            if let Ok(reply) = text.clone().and_then(|text| extract(&text, "status")) {
+                return Ok(reply);
+            }
+            let (told, is_repeat) = match text.and_then(|text| extract(&text, "action")) {
+                Ok(Action::Done { summary }) => return Ok(finish(WorkStatus::Done, summary)),
+                Ok(Action::Blocked { summary }) => return Ok(finish(WorkStatus::Blocked, summary)),
+                Ok(mut action) => {
+                    let told = self.perform(&mut action)?;
+                    let is_repeat = match action {
+                        Action::Test => taken.last() == Some(&action),
+                        _ => taken.contains(&action),
+                    };
+                    taken.push(action);
+                    (told, is_repeat)
+                }
+                Err(error) => (Err(format!("{error}. Answer with one short JSON action.")), false),
+            };
+            idle = if told.is_err() || is_repeat { idle + 1 } else { 0 };
+            if idle >= MAX_IDLE_STEPS {
+                break;
+            }
+            message = told.unwrap_or_else(|complaint| complaint);
+        }
+        if taken.is_empty() {
+            return Err(unreadable("the model answered with no action that could be read"));
+        }
+        let summary = "The model was stopped: it ran out of steps or made no progress.";
+        Ok(finish(WorkStatus::Done, Some(summary.into())))
     }
 
-    /// What to tell the model. The inner error is for a step that achieved nothing.
-    fn perform(&self, action: &Action) -> Result<Result<String, String>> {
+    /// Goes on with the conversation. The inner error is for a reply that was cut off.
+    fn say(&mut self, message: String, shape: Shape) -> Result<Result<String>> {
+        self.notes.log("user", &message);
+        self.messages.push(Message::user(message));
+        // The task stays; the oldest exchanges make way for the newest.
+        let size = |messages: &[Message]| messages.iter().map(|m| m.content.len()).sum::<usize>();
+        while self.messages.len() > 3 && size(&self.messages) > self.context * 2 {
+            self.messages.drain(1..3);
+            self.offer.read = true;
+        }
+        let text = self.chat.send(&self.messages, &shape, self.variation, self.notes)?.whole();
+        self.messages.push(Message::assistant(text.clone().unwrap_or_else(|_| "(cut off)".into())));
+        Ok(text)
+    }
+
+    fn opening(&mut self, body: &WorkBody) -> Result<String> {
+        let tests =
+            (self.tests_by_itself() && body.revision.is_none()).then(|| self.test()).transpose()?;
+        let topic = document(self.job.packet) + tests.as_deref().unwrap_or_default();
+        let glance = Glance::new(&self.editor, &self.job.place.files, &topic, self.context);
+        self.offer.read = !glance.is_complete;
+        self.offer.replace = glance.shown.iter().any(|file| file.text.len() > LONG_FILE_BYTES);
+        render(
+            "bare-work",
+            self.job.packet,
+            json!({"glance": glance, "tests": tests, "offer": self.offer}),
+        )
+    }
+
+    fn perform(&mut self, action: &mut Action) -> Result<Told> {
         let edited = match action {
             Action::Read { path, line } => return Ok(self.read(path, line.unwrap_or(1))),
-            Action::Write { path, content } => self.editor.write(path, content),
+            Action::Write { path, content: Some(content) } => self.editor.write(path, content),
+            Action::Write { path, content } => self
+                .ask_for_file(path)?
+                .and_then(|text| self.editor.write(path, content.insert(text))),
             Action::Replace { path, old, new } => self.editor.replace(path, old, new),
             Action::Delete { path } => self.editor.delete(path),
             _ => return self.test().map(Ok),
         };
         Ok(match edited {
-            Ok(()) if self.job.tests.as_ref().is_some_and(|tests| tests.quick) => {
-                Ok(format!("Saved. {}", self.test()?))
-            }
+            Ok(()) if self.tests_by_itself() => Ok(format!("Saved. {}", self.test()?)),
             edited => edited.map(|()| "Saved.".to_owned()),
         })
     }
 
-    fn read(&self, path: &str, first: usize) -> Result<String, String> {
+    /// A file comes as a code block, since small models garble code inside a JSON string.
+    fn ask_for_file(&mut self, path: &str) -> Result<Told> {
+        if let Err(complaint) = self.editor.writable(path) {
+            return Ok(Err(complaint));
+        }
+        let may_have_blocks = if path.ends_with(".md") { "```" } else { "" };
+        let fence = fence(&(self.editor.read(path).unwrap_or_default() + may_have_blocks));
+        let shape = match self.dialect {
+            Dialect::Grammar => Shape::Grammar(code_block_grammar(&fence)),
+            Dialect::Strict => Shape::Free,
+        };
+        let request =
+            format!("Write the whole new {path} in one code block. Keep all that need not change.");
+        let text = self.say(request, shape)?.unwrap_or_default();
+        let block = code_block(&text).map(str::to_owned);
+        Ok(block.ok_or_else(|| "That was not one whole code block, so nothing was saved.".into()))
+    }
+
+    fn read(&mut self, path: &str, first: usize) -> Told {
         let text = self.editor.read(path)?;
+        self.offer.replace |= text.len() > LONG_FILE_BYTES;
         let mut shown = String::new();
         for (number, line) in (1..).zip(text.lines()).skip(first.saturating_sub(1)) {
             if shown.len() > self.context / 2 {
@@ -148,19 +197,47 @@ impl Bench<'_> {
         Ok(if shown.is_empty() { "[empty]".to_owned() } else { shown })
     }
 
+    fn tests_by_itself(&self) -> bool {
+        self.job.tests.is_some_and(|tests| tests.quick)
+    }
+
     fn test(&self) -> Result<String> {
-        let Some(tests) = &self.job.tests else {
+        let Some(tests) = self.job.tests else {
             return Ok("This project has no test command.".into());
         };
         let output = (tests.run)()?;
         if output.succeeded() {
             return Ok(
-                "The tests pass. Unless something is left to do, answer with the action done.".into()
+                "The tests pass. Unless something is left to do, answer with the action done."
+                    .into(),
             );
         }
         let log = output.stdout.text().replace(&format!("{}/", self.editor.workdir.display()), "");
         // Rules and blank lines cost tokens and say nothing.
-        let lines: Vec<&str> = log.lines().filter(|line| line.contains(char::is_alphanumeric)).collect();
-        Ok(format!("The tests fail:\n{}", excerpt(&lines.join("\n"), (self.context / 8).min(6000))))
+        let lines: Vec<&str> =
+            log.lines().filter(|line| line.contains(char::is_alphanumeric)).collect();
+        let log = excerpt(&lines.join("\n"), (self.context / 8).min(6000));
+        Ok(format!("The tests fail:\n{log}\nFind the fault in the code, and mend it there."))
+    }
+}
+
+/// What lies between the first fence and the last.
+fn code_block(text: &str) -> Option<&str> {
+    let opening = text.find("```")?;
+    let start = opening + text[opening..].find('\n')?;
+    let end = start + text[start..].rfind("\n```")?;
+    Some(&text[start + 1..=end])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::code_block;
+
+    #[test]
+    fn a_block_must_be_closed_and_may_hold_others() {
+        assert_eq!(code_block("Here:\n```py\na = 1\n```\nDone."), Some("a = 1\n"));
+        assert_eq!(code_block("````\n```sh\nls\n```\n````"), Some("```sh\nls\n```\n"));
+        assert_eq!(code_block("```\n```"), Some(""));
+        assert_eq!(code_block("```py\na = "), None);
     }
 }
