@@ -16,7 +16,7 @@ def serve():
     """Starts a server that sends at most `per_request` bytes and then hangs up."""
     servers = []
 
-    def start(per_request=len(DATA), ranges=True, data=DATA, status=200):
+    def start(per_request=BLOB.size, ranges=True, data=DATA, status=200):
         starts = []
 
         class Handler(BaseHTTPRequestHandler):

@@ -25,14 +25,14 @@ pub(crate) fn show(progress: Progress) {
             ("sending", format!("the {} packet to {model}: {recipient}", name(&purpose)))
         }
         Progress::Warning(text) => ("warning", text),
+        // The summary that follows says these.
+        Progress::Recorded(Event::Stalled(_) | Event::KeyLeaked { .. } | Event::Landed(_) | Event::Applied, _) => return,
         Progress::Recorded(event, state) => describe(event, state),
     };
-    if !text.is_empty() {
-        say(&format!("{label:>10}  {}", indented(&text, 12)));
-    }
+    say(&format!("{label:>10}  {}", indented(&text, 12)));
 }
 
-/// A label and a text for an event. The text is empty where the summary says it all.
+/// A label and a text for an event.
 pub(crate) fn describe(event: &Event, state: &State) -> (&'static str, String) {
     match event {
         Event::Started(setup) => ("started", started(setup)),
@@ -91,11 +91,11 @@ pub(crate) fn describe(event: &Event, state: &State) -> (&'static str, String) {
             ("exhausted", format!("`max_worker_retries` is {retries}"))
         }
         Event::Excluded { worker, reason } => ("excluded", format!("{worker}, as {reason}")),
-        Event::Retried
-        | Event::Stalled(_)
-        | Event::KeyLeaked { .. }
-        | Event::Landed(_)
-        | Event::Applied => ("", String::new()),
+        Event::Retried => ("revise", "the findings go back to the worker".to_owned()),
+        Event::Stalled(error) => ("stalled", shorten(&error.message, 400)),
+        Event::KeyLeaked { place, .. } => ("leak", format!("the key was found in {place}")),
+        Event::Landed(landing) => ("landed", landing.branch.clone()),
+        Event::Applied => ("applied", "to the working tree".to_owned()),
     }
 }
 

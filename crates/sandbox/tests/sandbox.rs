@@ -70,6 +70,9 @@ fn files_outside_the_grants_are_out_of_reach() {
         for script in [
             "cat ../outside ../hidden/granted/file",
             "mkdir a; echo x > a/b; mv a/b c; chmod +x c; : > c; rm -r a c",
+            "touch m; chmod 741 m; touch -d @86400 m; cp -p m n; [ $(stat -c %a.%Y n) = 741.86400 ]",
+            "ln -s ../outside l; touch -h -d @5 l; chown -h $UID l; [ $(stat -c %Y l) = 5 ]",
+            "mkdir -p t/u; echo x > t/u/v; tar cf t.tar t; rm -r t; tar xpf t.tar; chmod -R go= t",
             "echo x > $TMPDIR/f; echo x > /dev/null; echo x > /dev/stderr; head -c1 /dev/urandom",
         ] {
             fixture.check(&policy, "bash", script, true);
@@ -83,7 +86,13 @@ fn files_outside_the_grants_are_out_of_reach() {
             "echo x >> ../outside",
             "rm ../outside",
             "touch ../new",
-            "chmod u+s ../outside",
+            "chmod u+s own",
+            "chmod 0 ../outside",
+            "ln -s ../outside via; chmod 0 via",
+            "chmod 0 /dev/stdin < ../outside",
+            "touch -d 2040-01-01 ../outside",
+            "touch -c -d 2040-01-01 ../hidden/file",
+            "chown $UID ../outside",
             "mknod disk b 8 0",
             "cat /proc/$PPID/environ",
             "head -c1 /dev/ptmx",
@@ -164,6 +173,8 @@ fn sockets_signals_truncation_and_threads() {
         let connect = "socket(AF_UNIX).connect('../service')";
         check(&open, connect, false);
         check(&open, "socketpair()", true);
+        check(&open, "os.fchmod(os.open('../outside', os.O_RDONLY), 0)", false);
+        check(&open, "os.fchmod(os.open('own', os.O_RDONLY), 0o600)", true);
         check(&open, "os.truncate('../outside', 0)", false);
         check(&open, "os.open('../outside', os.O_RDONLY | os.O_TRUNC)", false);
 

@@ -98,5 +98,7 @@ fn svg(graph: &Graph, taken: &[Transition]) -> Result<String> {
     let (mut builder, mut writer) = (GraphBuilder::new(), SVGWriter::new());
     builder.visit_graph(&parsed);
     builder.get().do_it(false, false, false, &mut writer);
-    Ok(writer.finalize())
+    // Without a background, a dark page would swallow the labels.
+    let background = "<rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n<defs>";
+    Ok(writer.finalize().replacen("<defs>", background, 1))
 }

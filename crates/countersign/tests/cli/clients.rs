@@ -68,13 +68,14 @@ fn world_with_clients(server: &Server) -> World {
     world
 }
 
-fn check(worker: &str, supervisor: &str) {
+fn check(worker: &str, supervisor: &str, user: Option<u32>) {
     let server = Server::new(script);
-    let world = world_with_clients(&server);
+    let mut world = world_with_clients(&server);
     for name in ["CLAUDE.md", "AGENTS.md"] {
         world.write(name, CANARY);
     }
     world.commit();
+    user.into_iter().for_each(|id| world.become_user(id));
     let ran = world
         .cs(&["run", "Fix the total", "--worker", worker, "--supervisor", supervisor])
         .passed();
@@ -117,15 +118,17 @@ fn check(worker: &str, supervisor: &str) {
 }
 
 #[test]
-#[ignore = "needs Claude Code and Codex, in a loopback-only network namespace"]
+#[ignore = "needs Claude Code, Codex and root, in a loopback-only network namespace"]
 fn claude_works_and_codex_supervises() {
-    check("claude", "codex");
+    check("claude", "codex", None);
+    check("claude", "codex", Some(NOBODY));
 }
 
 #[test]
-#[ignore = "needs Claude Code and Codex, in a loopback-only network namespace"]
+#[ignore = "needs Claude Code, Codex and root, in a loopback-only network namespace"]
 fn codex_works_and_claude_supervises() {
-    check("codex", "claude");
+    check("codex", "claude", None);
+    check("codex", "claude", Some(NOBODY));
 }
 
 #[test]

@@ -6,7 +6,6 @@ use serde_json::json;
 
 use crate::support::*;
 
-const NOBODY: u32 = 65534;
 const KEY: &str = "9b1e5c7a3d2f4068a1c3e5b7d9f02468ace13579bdf02468135790acebd24680";
 
 /// Bash that tries each way out, and prints `ESCAPED` for any that works. It starts no process,
@@ -64,7 +63,7 @@ fn check_confinement(user: Option<u32>) {
         assert!(!world.path("outside").exists());
 
         // The probe does find the ways out when nothing closes them.
-        let open = world.sh(&format!("bash -c 'bash probe.sh; true' | grep -c ESCAPED"));
+        let open = world.sh("bash -c 'bash probe.sh; true' | grep -c ESCAPED");
         assert!(open.parse::<u32>().unwrap() > 15, "{open}");
     }
 }

@@ -1,6 +1,7 @@
 //! The Landlock and seccomp back end.
 
 mod filesystem;
+mod metadata;
 mod seccomp;
 
 use std::io;
@@ -39,7 +40,7 @@ pub(crate) fn gaps(abi: u32) -> Vec<String> {
         crate::reaper::CHILDREN.to_str().is_ok_and(|path| std::fs::exists(path).is_ok_and(|e| e));
     let gaps = [
         (true, "the names of hidden files can be listed"),
-        (true, "the modes and times of the user's other files can be changed"),
+        (!*metadata::AVAILABLE, "the modes and times of the user's other files can be changed"),
         (abi < since::SCOPES, "the user's other processes can be sent signals"),
         (!children, "a process that leaves its group can outlive its step"),
     ];
@@ -50,6 +51,7 @@ pub(crate) fn gaps(abi: u32) -> Vec<String> {
 pub(crate) struct Compiled {
     ruleset: OwnedFd,
     filters: Vec<BpfProgram>,
+    guard: Option<metadata::Guard>,
 }
 
 impl Compiled {
@@ -64,9 +66,11 @@ impl Compiled {
             return Err(refuse(message, "Use Linux 7.1 or later, or grant TCP `ports` instead."));
         }
         let failed = |why| refuse(format!("cannot set up the sandbox: {why}"), "Check the grants.");
+        let guard = metadata::AVAILABLE.then(|| metadata::Guard::new(policy.write.clone()));
         Ok(Self {
             ruleset: filesystem::ruleset(policy, abi).map_err(failed)?,
             filters: seccomp::filters(policy, abi).map_err(failed)?,
+            guard: guard.transpose().map_err(|error| failed(error.to_string()))?,
         })
     }
 
@@ -74,9 +78,8 @@ impl Compiled {
     pub(crate) fn enter(&self) -> io::Result<()> {
         // With this, an empty permitted set stays empty when root runs another program.
         rustix::thread::set_no_new_privs(true)?;
-        let none = CapabilitySet::empty();
-        let sets = CapabilitySets { effective: none, permitted: none, inheritable: none };
-        rustix::thread::set_capabilities(None, sets)?;
+        drop_capabilities()?;
+        self.guard.iter().try_for_each(metadata::Guard::enter)?;
         // SAFETY: the descriptor is a live Landlock ruleset.
         if unsafe { libc::syscall(libc::SYS_landlock_restrict_self, self.ruleset.as_raw_fd(), 0) }
             != 0
@@ -88,4 +91,11 @@ impl Compiled {
         }
         Ok(())
     }
+}
+
+/// For the calling thread only.
+fn drop_capabilities() -> io::Result<()> {
+    let none = CapabilitySet::empty();
+    let sets = CapabilitySets { effective: none, permitted: none, inheritable: none };
+    Ok(rustix::thread::set_capabilities(None, sets)?)
 }

@@ -13,7 +13,7 @@ use super::since;
 use crate::{Network, Policy};
 
 /// Calls that libc has no name for on every architecture. Their numbers are the same on all.
-const FCHMODAT2: c_long = 452;
+pub(super) const FCHMODAT2: c_long = 452;
 const SETXATTRAT: c_long = 463;
 const REMOVEXATTRAT: c_long = 466;
 const FILE_SETATTR: c_long = 469;
@@ -64,6 +64,12 @@ fn denials(policy: &Policy, abi: u32) -> Vec<Denial> {
         for (call, mode) in [(libc::SYS_fchmod, 1), (libc::SYS_fchmodat, 2), (FCHMODAT2, 2)] {
             deny(libc::EPERM, call, &[has_bits(mode, bit)]);
         }
+    }
+
+    // Every libc sets times with `utimensat`, which `metadata` guards.
+    #[cfg(target_arch = "x86_64")]
+    for call in [libc::SYS_utime, libc::SYS_utimes, libc::SYS_futimesat] {
+        deny(libc::ENOSYS, call, &[]);
     }
 
     if abi < since::TRUNCATE {
@@ -158,11 +164,15 @@ pub(super) fn filters(policy: &Policy, abi: u32) -> Result<Vec<BpfProgram>, Stri
 
 /// The x32 interface offers the same calls under other numbers, which no rule above matches.
 fn no_x32() -> BpfProgram {
-    let op = |code: u32, jf, k| sock_filter { code: code as u16, jt: 0, jf, k };
     vec![
-        op(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
-        op(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, 1, 0x4000_0000),
-        op(libc::BPF_RET | libc::BPF_K, 0, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32),
-        op(libc::BPF_RET | libc::BPF_K, 0, libc::SECCOMP_RET_ALLOW),
+        instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
+        instruction(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, 1, 0x4000_0000),
+        instruction(libc::BPF_RET | libc::BPF_K, 0, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32),
+        instruction(libc::BPF_RET | libc::BPF_K, 0, libc::SECCOMP_RET_ALLOW),
     ]
+}
+
+/// One BPF instruction. A comparison that fails skips the `skip` instructions after it.
+pub(super) fn instruction(code: u32, skip: u8, operand: u32) -> sock_filter {
+    sock_filter { code: code as u16, jt: 0, jf: skip, k: operand }
 }

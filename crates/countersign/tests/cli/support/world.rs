@@ -14,6 +14,9 @@ use super::Scripted;
 const CHECK: &str = "read total < total.txt\n\
     [ \"$total\" = 190 ] && echo 'ok: test_total' || { echo \"FAILED test_total: $total\"; exit 1; }\n";
 
+/// An ordinary user that every Linux has.
+pub(crate) const NOBODY: u32 = 65534;
+
 pub(crate) struct World {
     root: TempDir,
     pub(crate) project: PathBuf,
