@@ -28,6 +28,7 @@ pub enum Doubt {
     NoCommands,
     TestIntegrityUnchecked,
     CacheReused,
+    FilesRewritten,
     BinaryFiles,
 }
 
@@ -71,9 +72,19 @@ pub fn of(state: &State) -> Vec<Caveat> {
         let message = "commands were judged by their exit codes, not test by test";
         add(Doubt::TestIntegrityUnchecked, message.into());
     }
+    if !setup.baseline.rewritten.is_empty() {
+        let files = list(&setup.baseline.rewritten, 10);
+        add(
+            Doubt::FilesRewritten,
+            format!("the commands rewrite {files}, so the signed version was not tested"),
+        );
+    }
     if let Some(report) = attempt.report.as_ref().map(|filed| &filed.document) {
         if report.reused_cache {
-            add(Doubt::CacheReused, "the commands could use an earlier attempt's output".into());
+            add(
+                Doubt::CacheReused,
+                "the commands could use the output of the base or of an earlier attempt".into(),
+            );
         }
         if !report.change.binary_files.is_empty() {
             let files = list(&report.change.binary_files, 10);

@@ -159,7 +159,7 @@ pub struct GateReport {
     pub gates: Vec<Gate>,
     pub flags: Vec<Flag>,
     pub change: ChangeSummary,
-    /// The commands may have used output that an earlier candidate left behind.
+    /// The commands may have used output that the base or an earlier candidate left behind.
     pub reused_cache: bool,
 }
 

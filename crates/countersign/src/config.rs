@@ -88,7 +88,7 @@ impl<'a> Config<'a> {
         let own_dirs = ["keys", "runs", "work"]
             .map(|name| state.join(name))
             .into_iter()
-            .chain([runs_dir.clone()]);
+            .chain([runs_dir.clone(), dir.clone()]);
         let context = Context {
             host,
             keys,

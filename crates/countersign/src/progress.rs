@@ -26,7 +26,10 @@ pub(crate) fn show(progress: Progress) {
         }
         Progress::Warning(text) => ("warning", text),
         // The summary that follows says these.
-        Progress::Recorded(Event::Stalled(_) | Event::KeyLeaked { .. } | Event::Landed(_) | Event::Applied, _) => return,
+        Progress::Recorded(
+            Event::Stalled(_) | Event::KeyLeaked { .. } | Event::Landed(_) | Event::Applied,
+            _,
+        ) => return,
         Progress::Recorded(event, state) => describe(event, state),
     };
     say(&format!("{label:>10}  {}", indented(&text, 12)));

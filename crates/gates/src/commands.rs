@@ -1,5 +1,6 @@
 //! Runs the project's own commands in a copy, contained.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -16,10 +17,18 @@ pub struct Shell<'a> {
     pub terms: &'a Terms,
     /// What every copy refers to outside itself: git objects and borrowed dependencies.
     pub shared: Vec<PathBuf>,
+    pub borrowed: &'a [PathBuf],
     pub log_bytes: usize,
 }
 
 impl Shell<'_> {
+    /// The variables with which tests in `copy` import its code. A setup command installs that
+    /// code itself.
+    pub fn imports(&self, copy: &Checkout) -> Vec<(&'static str, OsString)> {
+        let path = copy.python_path(self.borrowed).filter(|_| self.terms.setup.is_none());
+        Vec::from_iter(path.map(|path| ("PYTHONPATH", path)))
+    }
+
     /// Runs a test or another check. It has no network unless that is granted.
     pub fn check(&self, copy: &Checkout, command: &CommandLine) -> Result<Output> {
         let grants = &self.terms.sandbox;
@@ -50,7 +59,7 @@ impl Shell<'_> {
         let mut process =
             self.host.contained(self.sandbox, policy, &program, &dir, copy.scratch())?;
         // Test runners that would otherwise watch for changes or ask questions look at `CI`.
-        process = process.env("CI", "true");
+        process = process.env("CI", "true").envs(self.imports(copy));
         for name in &grants.env {
             process = process.envs(self.host.export(name)?.map(|value| (name, value)));
         }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use countersign_core::command::CommandLine;
 use countersign_sandbox::Host;
+use countersign_workspace::is_python_project;
 
 /// The usual test command for the project in `root`: Cargo, Go, npm, pnpm, yarn or pytest,
 /// tried in that order.
@@ -23,8 +24,11 @@ pub fn test_command(root: &Path, host: &Host) -> Option<CommandLine> {
             None if has("uv.lock") && host.find("pytest", root).is_err() => {
                 "uv run pytest -q".into()
             }
-            // Unlike `python3 -m pytest`, a bare `pytest` leaves the project off the import path.
-            None if host.find("pytest", root).is_ok() => "PYTHONPATH=. pytest -q".to_owned(),
+            None if host.find("pytest", root).is_ok() => {
+                // A packaged project is put on the import path for every command.
+                let path = if is_python_project(root) { "" } else { "PYTHONPATH=. " };
+                format!("{path}pytest -q")
+            }
             None => "python3 -m pytest -q".to_owned(),
         }
     } else {

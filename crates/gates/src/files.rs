@@ -8,6 +8,10 @@ use countersign_core::task::{POLICY_FILE, Terms};
 use countersign_core::{Digest, Oid, Result};
 use countersign_workspace::{Change, Changes, Mode, Store};
 
+/// Binary files that are common in honest work, and that nothing runs.
+const DATA_ENDINGS: &str =
+    "avif bin gif ico jpeg jpg mp3 mp4 ogg otf pdf png ttf wav webm webp woff woff2";
+
 /// A change must change something, and only what the gates can test.
 pub(crate) fn change(changes: &Changes) -> Vec<Observation> {
     if changes.list.is_empty() {
@@ -90,14 +94,28 @@ pub fn manifest(changes: &Changes) -> String {
 }
 
 pub(crate) fn flags(changes: &Changes) -> Vec<Flag> {
-    let policy = changes.list.iter().filter(|change| change.path.ends_with(POLICY_FILE));
-    let flag = |(change, number): (&Change, usize)| Flag {
+    let raised = changes.list.iter().filter_map(|change| {
+        let ending = change.path.extension().unwrap_or_default().to_ascii_lowercase();
+        let is_data = DATA_ENDINGS.split_whitespace().any(|known| ending == known);
+        if change.path.ends_with(POLICY_FILE) {
+            Some((change, "policy_changed", "This changes the gates of later runs."))
+        } else if changes.is_binary(change) && !is_data {
+            Some((
+                change,
+                "unreadable_file",
+                "The diff cannot show this file, and it could be code.",
+            ))
+        } else {
+            None
+        }
+    });
+    let flag = |((change, rule, what), number): ((&Change, &str, &str), usize)| Flag {
         id: format!("f{number}"),
-        rule: "policy_changed".to_owned(),
+        rule: rule.to_owned(),
         path: change.path.display().to_string(),
-        message: "This changes the gates of later runs. Does the objective call for it?".to_owned(),
+        message: format!("{what} Does the objective call for it?"),
     };
-    policy.zip(1..).map(flag).collect()
+    raised.zip(1..).map(flag).collect()
 }
 
 #[cfg(test)]

@@ -16,7 +16,7 @@ use crate::{Shell, files, markers};
 /// A gate names this many failures; the rest are counted.
 const MAX_FAILURES: usize = 30;
 /// The mark on the gates' copy that says which candidates have run in it.
-const TESTED: &str = "tested";
+pub(crate) const TESTED: &str = "tested";
 
 /// Where the gates keep logs and listings.
 pub trait Records {
@@ -106,8 +106,15 @@ impl Gates<'_> {
         });
 
         let count = changes.list.len();
-        let mut hashes =
-            gate(GateType::Hashes, altered, format!("the files tested are those of tree {tree}"));
+        let but = match candidate.baseline.rewritten.as_slice() {
+            [] => String::new(),
+            files => format!(", but that the commands rewrite {}, as on the base", list(files, 10)),
+        };
+        let mut hashes = gate(
+            GateType::Hashes,
+            altered,
+            format!("the files tested are those of tree {tree}{but}"),
+        );
         hashes.1[0].blob = Some(manifest.clone());
         let mut results = vec![
             gate(GateType::RoleSeparation, same_model, format!("{} differ", candidate.parties)),

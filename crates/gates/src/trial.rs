@@ -1,5 +1,7 @@
 //! Tries the commands on the base, before any model is called.
 
+use std::path::Path;
+
 use countersign_core::command::CommandLine;
 use countersign_core::contract::Baseline;
 use countersign_core::text::excerpt;
@@ -7,6 +9,7 @@ use countersign_core::{Code, Error, Result};
 use countersign_sandbox::{Ending, Output, explain_denial};
 
 use crate::Gates;
+use crate::runner::TESTED;
 
 /// What launchers print when they have nothing to launch, each with a word that the command
 /// must contain. Failing tests print none of these.
@@ -49,6 +52,11 @@ impl Gates<'_> {
             if could_not_run(command, output.ending, &log) {
                 return Err(cannot_run(command, &output));
             }
+            if !output.succeeded() && is_denied(&log, &self.copy.artifact_root()) {
+                let hint = "It reaches for your own checkout, which is hidden so that only the copy is \
+                            tested. Use relative paths, or install the project in the copy with `setup`.";
+                return Err(Error { hint: hint.to_owned(), ..cannot_run(command, &output) });
+            }
             if let Some(hint) = explain_denial(&log).filter(|_| !output.succeeded()) {
                 warn(format!(
                     "`{command}` fails on the base, perhaps because of the sandbox. {hint}"
@@ -61,8 +69,20 @@ impl Gates<'_> {
         }
         baseline.rewritten =
             self.copy.modified()?.iter().map(|p| p.display().to_string()).collect();
+        // What the base has built could stand in for a file that a candidate removes.
+        match terms.clean_run {
+            None => self.copy.clear_caches()?,
+            Some(_) => self.copy.set_mark(TESTED, self.base.tree.as_str())?,
+        }
         Ok(baseline)
     }
+}
+
+/// Whether `log` tells of a denial of something in `folder`.
+fn is_denied(log: &str, folder: &Path) -> bool {
+    let inside = format!("{}/", folder.display());
+    log.lines()
+        .any(|line| line.contains(&inside) && line.to_lowercase().contains("permission denied"))
 }
 
 fn could_not_run(command: &CommandLine, ending: Ending, log: &str) -> bool {

@@ -41,6 +41,8 @@ pub struct Place {
     pub scratch: PathBuf,
     /// What the copy refers to outside itself.
     pub shared: Vec<PathBuf>,
+    /// The variables that a working agent needs in order to run the tests.
+    pub imports: Vec<(&'static str, OsString)>,
     /// The files under `workdir` that are not ignored.
     pub files: Vec<PathBuf>,
 }

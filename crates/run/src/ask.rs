@@ -35,6 +35,7 @@ impl Run<'_> {
             workdir: copy.workdir(),
             scratch: copy.scratch().to_owned(),
             shared: self.site.shared(),
+            imports: Vec::new(),
             files: files.filter(|file| !file.starts_with("..")).collect(),
         })
     }

@@ -63,6 +63,7 @@ impl Site {
             sandbox: self.sandbox()?,
             terms,
             shared: self.shared(),
+            borrowed: &self.setup.base.borrowed,
             log_bytes,
         })
     }

@@ -16,7 +16,7 @@ use countersign_ledger::private_dir;
 use countersign_sandbox::Sandbox;
 use countersign_workspace::{Git, Store, remove_tree};
 
-use crate::journal::{lock, store_dir};
+use crate::journal::{leak, lock, store_dir};
 use crate::run::Site;
 use crate::{Catalog, Context, Journal, Progress, Run};
 
@@ -81,7 +81,10 @@ impl Context {
         private_dir(&self.runs_dir)?;
         private_dir(&self.work_dir)?;
         fs::create_dir(&dir).at("create", &dir)?;
-        let started = self.set_up(preview, &id, &dir);
+        let started = self.set_up(preview, &id, &dir).map_err(|error| {
+            let quotes_key = self.host.holds_key(error.message.as_bytes());
+            if quotes_key { leak("a command printed the supervision key") } else { error }
+        });
         if started.is_err() {
             // The error that matters is the one in hand.
             let _ = remove_tree(&dir).and(remove_tree(&self.copies_of(&id)));
@@ -97,6 +100,12 @@ impl Context {
         let opening = store.create(&self.own_dirs)?;
         if !opening.untracked.is_empty() {
             (self.progress)(Progress::Untracked(&opening.untracked));
+        }
+        if !opening.filtered.is_empty() {
+            let files = text::list(opening.filtered.iter().map(|file| file.display()), 10);
+            let warning =
+                format!("These have a git filter, and are taken as git last stored them: {files}");
+            (self.progress)(Progress::Warning(warning));
         }
         let mut base = opening.base;
         if task.terms.setup.is_some() {
@@ -139,8 +148,7 @@ impl Context {
         let holds_key = key.detector();
         if holds_key(written.as_bytes()) {
             let redacted = serde_json::from_str(&key.redact(&written));
-            *setup =
-                redacted.map_err(|_| crate::journal::leak("the key is in the configuration"))?;
+            *setup = redacted.map_err(|_| leak("the key is in the configuration"))?;
             return Ok(Some("the task or the registry".to_owned()));
         }
         let read = |path: &Path| {

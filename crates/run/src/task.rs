@@ -11,11 +11,11 @@ use countersign_core::registry::{Adapter, Kind, Registry, key_requested};
 use countersign_core::task::{Grants, POLICY_FILE, Task, TaskFile};
 use countersign_core::{Error, IoContext, KEY_VARIABLE, Result};
 use countersign_gates::test_command;
-use countersign_sandbox::{Host, looks_like_credential};
+use countersign_sandbox::{Host, looks_like_credential, real_path};
 use countersign_workspace::{Git, locate};
 use serde::de::DeserializeOwned;
 
-use crate::Context;
+use crate::{Context, Progress};
 
 /// Reads a JSON or TOML file, and gives the folder that its relative paths start from.
 pub fn read_input<T: DeserializeOwned>(path: &Path, limits: &Limits) -> Result<(T, PathBuf)> {
@@ -97,7 +97,7 @@ impl Context {
     }
 
     /// The task and the project that it is about. Without an `artifact_root`, that is the
-    /// nearest folder, from `here` up to the top of the repository, with a policy or tests.
+    /// nearest folder, from `here` up to the top of the repository, with a policy, or else with tests.
     pub(crate) fn settle_task(
         &self,
         given: TaskFile,
@@ -106,19 +106,41 @@ impl Context {
     ) -> Result<(Task, Source)> {
         let mut source =
             locate(&Git::find(&self.host)?, given.artifact_root.as_deref().unwrap_or(here))?;
+        let nearest = |fits: &dyn Fn(&Path) -> bool| {
+            source
+                .prefix
+                .ancestors()
+                .find(|prefix| fits(&source.root.join(prefix)))
+                .map(Path::to_owned)
+        };
+        let governed = nearest(&|dir| dir.join(POLICY_FILE).exists());
         if given.artifact_root.is_none() {
-            let is_project = |dir: &Path| {
-                dir.join(POLICY_FILE).exists() || test_command(dir, &self.host).is_some()
+            let has_tests = |dir: &Path| {
+                !dir.ends_with("tests")
+                    && !dir.ends_with("test")
+                    && test_command(dir, &self.host).is_some()
             };
-            let nearest = source.prefix.ancestors().find(|prefix| {
-                !prefix.ends_with("tests")
-                    && !prefix.ends_with("test")
-                    && is_project(&source.root.join(prefix))
-            });
-            source.prefix = nearest.map(Path::to_owned).unwrap_or_default();
+            source.prefix = governed.or_else(|| nearest(&has_tests)).unwrap_or_default();
+        } else if let Some(above) = governed.filter(|above| *above != source.prefix) {
+            let policy = source.root.join(above).join(POLICY_FILE);
+            let warning =
+                format!("{} lies above the `artifact_root`, and does not apply.", policy.display());
+            (self.progress)(Progress::Warning(warning));
         }
         let root = source.artifact_root();
         let mut task = given.resolve(self.read_policy(&root.join(POLICY_FILE), registry)?)?;
+        if let Some(path) =
+            task.terms.sandbox.write.iter().find(|path| real_path(path).starts_with(&source.root))
+        {
+            let message = format!(
+                "`write` under [sandbox] grants {}, which is in your own checkout",
+                path.display()
+            );
+            return Err(Error::invalid(
+                message,
+                "Remove it: the commands can write all of their own copy.",
+            ));
+        }
         task.terms.test = task.terms.test.or_else(|| test_command(&root, &self.host));
         Ok((task, source))
     }
@@ -159,6 +181,16 @@ impl Context {
         }
         if let Some(granted) = policy.sandbox.paths_mut().find(|granted| self.host.hides(granted)) {
             return refuse(format!("open the hidden path {}", granted.display()));
+        }
+        let holds_ours = |path: &&PathBuf| {
+            let path = real_path(path);
+            self.own_dirs.iter().any(|own| own.starts_with(&path) || path.starts_with(own))
+        };
+        if let Some(granted) = policy.sandbox.write.iter().find(holds_ours) {
+            return refuse(format!(
+                "write {}, which holds your registry or your runs",
+                granted.display()
+            ));
         }
         Ok(policy)
     }

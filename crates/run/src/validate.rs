@@ -98,10 +98,10 @@ impl Journal {
         if !self.store_dir().exists() {
             return Err(mismatch(format!("{} is missing", self.store_dir().display())));
         }
-        if setup.source.in_git && !store.object_folders().iter().all(|folder| folder.exists()) {
+        if setup.base.head.as_ref().is_some_and(|head| store.tree_of(head).is_err()) {
             let root = setup.source.root.display();
             return Ok(vec![format!(
-                "the trees are unchecked: the repository {root} is no longer there"
+                "the trees are unchecked: {root} no longer has the base commit"
             )]);
         }
         let damaged =

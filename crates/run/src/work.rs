@@ -11,7 +11,7 @@ use countersign_core::text::{excerpt, shorten};
 use countersign_core::{Code, Error, Oid, Result};
 use countersign_gates::Records;
 use countersign_ledger::KeySource;
-use countersign_models::{Tests, WORK_INSTRUCTIONS, prompt};
+use countersign_models::{Place, Tests, WORK_INSTRUCTIONS, prompt};
 use countersign_workspace::Checkout;
 
 use crate::{Progress, Run};
@@ -69,7 +69,7 @@ impl Run<'_> {
         let (copy, shell) = (site.copy(COPY), site.shell(self.context)?);
         self.furnish(&copy, worker)?;
         let before = copy.snapshot()?;
-        let place = self.place(&copy, &before)?;
+        let place = Place { imports: shell.imports(&copy), ..self.place(&copy, &before)? };
         let run_tests = site.setup.task.terms.test.as_ref().map(|test| || shell.check(&copy, test));
         let quick = site.setup.baseline.test_millis < QUICK_TEST_MILLIS;
         let tests = run_tests.as_ref().map(|run| Tests { run, quick });
@@ -118,7 +118,7 @@ impl Run<'_> {
         copy.borrow(&setup.base.borrowed)?;
         if let Some(command) = &setup.task.terms.setup {
             (context.progress)(Progress::Command(command));
-            let output = self.site.shell(context)?.set_up(copy, command)?;
+            let output = copy.discounting(|| self.site.shell(context)?.set_up(copy, command))?;
             if !output.succeeded() {
                 let log = excerpt(&output.stdout.text(), 1500);
                 let message = format!("`{command}` {} in the worker's copy\n{log}", output.ending);
@@ -128,7 +128,6 @@ impl Run<'_> {
                     "Mend it, then `countersign resume`.",
                 ));
             }
-            copy.ignore_untracked()?;
         }
         copy.set_mark(OWNER, worker.id.as_str())
     }

@@ -15,5 +15,5 @@ mod reaper;
 pub use capture::Captured;
 pub use denial::explain_denial;
 pub use host::{Host, looks_like_credential};
-pub use policy::{Network, Policy, Sandbox};
+pub use policy::{Network, Policy, Sandbox, real_path};
 pub use process::{Ending, Output, Process, Running};

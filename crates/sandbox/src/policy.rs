@@ -31,6 +31,15 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// Whether a grant covers `path`, with nothing hidden between the two.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn may_write(&self, path: &Path) -> bool {
+        self.write.iter().filter(|grant| path.starts_with(grant)).any(|grant| {
+            let mut hidden = self.hidden.iter().chain(&self.secret);
+            !hidden.any(|hidden| path.starts_with(hidden) && !grant.starts_with(hidden))
+        })
+    }
+
     /// The same policy with every link resolved. Refuses a grant inside a secret path.
     pub(crate) fn resolved(&self) -> Result<Self> {
         let resolve = |paths: &[PathBuf]| paths.iter().map(|path| real_path(path)).collect();
@@ -59,7 +68,7 @@ pub(crate) fn check_grant(grant: &Path, secrets: &[PathBuf]) -> Result<()> {
 }
 
 /// `path` without links, even where its last parts do not exist yet.
-pub(crate) fn real_path(path: &Path) -> PathBuf {
+pub fn real_path(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
         (Some(parent), Some(name)) => real_path(parent).join(name),
         _ => path.to_owned(),

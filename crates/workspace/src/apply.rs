@@ -1,12 +1,14 @@
 //! Brings a worker's change into the user's working tree: all of it, or none.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use countersign_core::{Oid, Result};
+use countersign_core::{IoContext, Oid, Result};
 
 use crate::files::write;
+use crate::store::Working;
 use crate::{Change, Entry, Store};
 
 pub enum Applied {
@@ -22,8 +24,8 @@ impl Store {
     pub fn apply(&self, base: &Oid, passed: &Oid) -> Result<Applied> {
         let scratch = self.scratch()?;
         let index = scratch.path().join("index");
-        let working = self.working_tree(&index)?;
-        let ours = working.snapshot(&working.untracked()?)?;
+        let Working { tree: working, untracked, filtered } = self.working_tree(&index)?;
+        let ours = working.snapshot(&untracked)?;
         let edited = self.changed(base, &ours)?.into_iter();
         let edited: BTreeMap<PathBuf, Option<Entry>> =
             edited.map(|c| (c.full_path, c.new)).collect();
@@ -40,14 +42,14 @@ impl Store {
             };
             match merged {
                 Some(merged) if merged == *current => {}
+                // Git alone knows how to write a filtered file.
+                Some(_) if filtered.contains(&change.full_path) => {
+                    conflicts.push(change.path.clone())
+                }
                 Some(merged)
                     if current.is_some() || !self.is_occupied(&change.full_path, &removed) =>
                 {
-                    let (mode, oid) =
-                        merged.as_ref().map_or(("0", base), |e| (e.mode.octal(), &e.oid));
-                    let mut line = OsString::from(format!("{mode} {oid}\t"));
-                    line.push(&change.full_path);
-                    updates.push(line);
+                    updates.push((change.full_path.clone(), merged));
                     files.push(change.path.clone());
                 }
                 _ => conflicts.push(change.path.clone()),
@@ -56,10 +58,9 @@ impl Store {
         if !conflicts.is_empty() {
             return Ok(Applied::Conflict(conflicts));
         }
-        let merging = crate::snapshot::Tree { index: &scratch.path().join("merged"), ..working };
-        merging.git(["read-tree", ours.as_str()]).run()?;
-        merging.git(["update-index", "-z", "--index-info"]).paths(updates).run()?;
-        let merged = merging.git(["write-tree"]).oid()?;
+        let files_now = updates.iter().map(|(path, _)| self.source.root.join(path));
+        let modes: Vec<_> = files_now.filter_map(|file| Some((mode_of(&file)?, file))).collect();
+        let merged = self.edited(&ours, updates)?;
         // What is about to be overwritten stays reachable, whatever happens next.
         let before = self.commit(&ours, None, "The working tree before `countersign apply`")?;
         self.git(["update-ref", &format!("refs/kept/{ours}"), before.as_str()]).run()?;
@@ -67,6 +68,14 @@ impl Store {
         let switch =
             ["read-tree", "-m", "-u", "--no-recurse-submodules", ours.as_str(), merged.as_str()];
         working.git(switch).run()?;
+        // Git writes each file anew, which would open a private one to everybody.
+        for (old, file) in modes {
+            let Some(new) = mode_of(&file) else { continue };
+            let executable = if new & 0o100 == 0 { 0 } else { (old & 0o444) >> 2 };
+            let mode = if (old ^ new) & 0o100 == 0 { old } else { old & !0o111 | executable };
+            fs::set_permissions(&file, Permissions::from_mode(mode))
+                .at("set the mode of", &file)?;
+        }
         Ok(Applied::Done { files, exact: merged == *passed })
     }
 
@@ -109,4 +118,9 @@ impl Store {
         let mode = if ours.mode == base.mode { theirs.mode } else { ours.mode };
         Ok(Some(Entry { mode, oid: store.input(merged.stdout.bytes()).oid()? }))
     }
+}
+
+fn mode_of(file: &Path) -> Option<u32> {
+    let found = file.symlink_metadata().ok().filter(|found| found.is_file())?;
+    Some(found.permissions().mode() & 0o777)
 }

@@ -85,7 +85,9 @@ fn is_binary(bytes: &[u8]) -> bool {
             chunk.valid().bytes().filter(|b| b.is_ascii_control() && !b.is_ascii_whitespace());
         controls.count() + chunk.invalid().len()
     };
-    bytes.contains(&0) && bytes.utf8_chunks().map(odd).sum::<usize>() * 5 > bytes.len()
+    bytes.contains(&0)
+        && str::from_utf8(bytes).is_err()
+        && bytes.utf8_chunks().map(odd).sum::<usize>() * 5 > bytes.len()
 }
 
 impl Store {
@@ -136,6 +138,8 @@ impl Store {
         for paths in hidden.map(|change| &change.full_path).collect::<Vec<_>>().chunks(100) {
             bytes.extend(diff("--text").args(["--"]).args(paths).run()?);
         }
+        // One symbol stands for a whole run of NULs.
+        bytes.dedup_by(|a, b| (*a, *b) == (0, 0));
         changes.diff = String::from_utf8_lossy(&bytes).replace('\0', "\u{2400}");
         Ok(changes)
     }

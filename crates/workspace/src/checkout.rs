@@ -2,17 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use countersign_core::{IoContext, Oid, Result};
+use countersign_core::{Error, IoContext, Oid, Result};
 
-use crate::Store;
 use crate::files::{has_link_on_the_way, remove_tree, write};
+use crate::git::{fields, records};
 use crate::snapshot::Tree;
+use crate::{Mode, Store};
 
-const GENERATED: &str = "generated";
+/// The mark with the trees before and after the setup command.
+const SETUP: &str = "setup";
 
 /// A contained process may write `tree`. The index and the marks beside it are the controller's.
 pub struct Checkout<'a> {
@@ -32,6 +33,15 @@ impl Store {
 impl Checkout<'_> {
     fn view(&self) -> Tree<'_> {
         Tree { store: self.store, dir: &self.tree, index: &self.index }
+    }
+
+    pub(crate) fn source_root(&self) -> &Path {
+        &self.store.source.root
+    }
+
+    /// The user's folder of which [`workdir`](Self::workdir) is the copy.
+    pub fn artifact_root(&self) -> PathBuf {
+        self.store.source.artifact_root()
     }
 
     /// The top of the copy.
@@ -69,6 +79,12 @@ impl Checkout<'_> {
         entries
             .filter(|path| path.is_dir() && *path != self.tree)
             .try_for_each(|path| remove_tree(&path))
+    }
+
+    /// Removes the output of what has run in the copy, without checking every file out again.
+    pub fn clear_caches(&self) -> Result<()> {
+        let cleared = self.view().git(["clean", "-ffdxq"]).run().and_then(|_| self.clear_scratch());
+        cleared.or_else(|_| self.wipe())
     }
 
     /// Removes the copy with every cache in it.
@@ -139,39 +155,53 @@ impl Checkout<'_> {
         fs::copy(&self.index, git_dir.join("index")).map(drop).at("write", &git_dir)
     }
 
-    /// Stands in for each of the user's dependency folders with a folder of links to its
-    /// entries, so that tools can still add their caches to it.
-    pub fn borrow(&self, folders: &[PathBuf]) -> Result<()> {
-        for folder in folders.iter().filter(|folder| !has_link_on_the_way(&self.tree, folder)) {
-            let (theirs, ours) = (self.store.source.root.join(folder), self.tree.join(folder));
-            if ours.symlink_metadata().is_ok() || fs::create_dir(&ours).is_err() {
-                continue;
-            }
-            for entry in fs::read_dir(&theirs).into_iter().flatten().flatten() {
-                let name = entry.file_name();
-                if !name.to_str().is_some_and(|n| n == ".cache" || n.starts_with(".vite")) {
-                    symlink(entry.path(), ours.join(name)).at("link into", &ours)?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Leaves the untracked files that are there now, such as a setup command's, out of later
-    /// snapshots.
-    pub fn ignore_untracked(&self) -> Result<()> {
-        let files = self.view().untracked()?;
-        let files: Vec<&str> = files.iter().filter_map(|file| file.to_str()).collect();
-        self.set_mark(GENERATED, &files.join("\0"))
+    /// Runs `setup`, and leaves what it does to the copy out of later snapshots: a file counts
+    /// only once someone else has changed it.
+    pub fn discounting<T>(&self, setup: impl FnOnce() -> Result<T>) -> Result<T> {
+        let (before, result) = (self.snapshot()?, setup()?);
+        self.set_mark(SETUP, &format!("{before} {}", self.snapshot()?))?;
+        Ok(result)
     }
 
     /// The copy as it stands now.
     pub fn snapshot(&self) -> Result<Oid> {
-        let generated = self.mark(GENERATED).unwrap_or_default();
-        let generated: BTreeSet<&Path> = generated.split('\0').map(Path::new).collect();
-        let mut untracked = self.view().untracked()?;
-        untracked.retain(|file| !generated.contains(file.as_path()));
-        self.view().snapshot(&untracked)
+        self.refuse_work_in_submodules()?;
+        let now = self.view().snapshot(&self.view().untracked()?)?;
+        let mark = self.mark(SETUP).unwrap_or_default();
+        let Some((before, after)) = mark.split_once(' ') else { return Ok(now) };
+        let (before, after) = (before.parse()?, after.parse()?);
+        let since: BTreeSet<PathBuf> =
+            self.store.changed(&after, &now)?.into_iter().map(|c| c.full_path).collect();
+        let by_setup = self
+            .store
+            .changed(&before, &after)?
+            .into_iter()
+            .filter(|c| !since.contains(&c.full_path));
+        self.store.edited(&now, by_setup.map(|change| (change.full_path, change.old)).collect())
+    }
+
+    /// No snapshot holds such files, so they would be lost without a word.
+    fn refuse_work_in_submodules(&self) -> Result<()> {
+        if !self.source_root().join(".gitmodules").exists() {
+            return Ok(());
+        }
+        let listing = self.view().git(["ls-files", "-z", "--stage"]).run()?;
+        let submodules = records(&listing)
+            .map(fields)
+            .filter(|(words, _)| words.first() == Some(&Mode::Submodule.octal()));
+        let mut folders = submodules.map(|(_, path)| self.tree.join(path));
+        match folders
+            .find(|folder| fs::read_dir(folder).is_ok_and(|mut files| files.next().is_some()))
+        {
+            Some(folder) => Err(Error::invalid(
+                format!(
+                    "there are files in the submodule {}, which cannot be tested or signed",
+                    folder.display()
+                ),
+                "Take what you need from that folder and empty it, then run `countersign resume`.",
+            )),
+            None => Ok(()),
+        }
     }
 
     /// Tracked files whose contents or mode differ from the last reset.

@@ -138,3 +138,8 @@ pub(crate) fn fields(record: &[u8]) -> (Vec<&str>, PathBuf) {
     let words = std::str::from_utf8(&record[..tab]).unwrap_or_default().split_whitespace();
     (words.collect(), path(record.get(tab + 1..).unwrap_or_default()))
 }
+
+/// A record for `update-index --index-info`.
+pub(crate) fn index_line(mode: &str, oid: &str, file: &Path) -> PathBuf {
+    path(&[format!("{mode} {oid}\t").as_bytes(), file.as_os_str().as_bytes()].concat())
+}

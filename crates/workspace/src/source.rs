@@ -1,11 +1,12 @@
 //! Finds the user's working tree, and asks their repository about it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use countersign_core::contract::Source;
 use countersign_core::{Error, IoContext, Oid, Result};
 
-use crate::git::{Git, failure, fields, records};
+use crate::git::{Git, failure, fields, index_line, records};
 
 /// The working tree that `dir` is in. A folder that is outside git, or that git ignores, is
 /// a tree of its own.
@@ -59,6 +60,7 @@ pub(crate) struct Repository<'a> {
 #[derive(Default)]
 pub(crate) struct Tracked {
     pub(crate) index_info: Vec<PathBuf>,
+    pub(crate) paths: Vec<PathBuf>,
     /// Left out by a sparse checkout, and so not deleted.
     pub(crate) sparse: Vec<PathBuf>,
 }
@@ -99,14 +101,37 @@ impl Repository<'_> {
         Ok(files.filter_map(|file| std::fs::read(file).ok()).collect::<Vec<_>>().join(&b'\n'))
     }
 
+    /// Those of `paths` that go through one of the user's clean filters.
+    pub(crate) fn filtered<'p>(
+        &self,
+        paths: impl Iterator<Item = &'p PathBuf>,
+    ) -> Result<BTreeSet<PathBuf>> {
+        let Some(drivers) =
+            self.ask(&["config", "--name-only", "--get-regexp", r"^filter\..*\.(clean|process)$"])?
+        else {
+            return Ok(BTreeSet::new());
+        };
+        let is_set_up = |driver: &[u8]| {
+            drivers.contains(&format!("filter.{}.", String::from_utf8_lossy(driver)))
+        };
+        let answers = self
+            .git
+            .user(self.root)
+            .args(["check-attr", "-z", "--stdin", "filter"])
+            .paths(paths)
+            .run()?;
+        let answers: Vec<&[u8]> = answers.split(|byte| *byte == 0).collect();
+        let filtered = answers.as_chunks().0.iter().filter(|[_, _, driver]| is_set_up(driver));
+        Ok(filtered.map(|[file, _, _]| crate::git::path(file)).collect())
+    }
+
     pub(crate) fn tracked(&self) -> Result<Tracked> {
         let listing = self.git.user(self.root).args(["ls-files", "-z", "--stage", "-t"]).run()?;
         let mut tracked = Tracked::default();
         for (words, path) in records(&listing).map(fields) {
             let [tag, mode, oid, ..] = words[..] else { continue };
-            let mut line = std::ffi::OsString::from(format!("{mode} {oid}\t"));
-            line.push(&path);
-            tracked.index_info.push(line.into());
+            tracked.index_info.push(index_line(mode, oid, &path));
+            tracked.paths.push(path.clone());
             if tag == "S" && self.root.join(&path).symlink_metadata().is_err() {
                 tracked.sparse.push(path);
             }

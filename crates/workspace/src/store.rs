@@ -1,5 +1,6 @@
 //! The git directory that only the controller owns. It holds the base and every attempt.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -9,12 +10,10 @@ use tempfile::TempDir;
 
 use crate::attributes::{anchored, pinned};
 use crate::files::write;
-use crate::git::{Call, Git};
+use crate::git::{Call, Git, index_line};
 use crate::snapshot::Tree;
 use crate::source::Repository;
-
-/// Folders of installed dependencies. The copies borrow them instead of holding them.
-const DEPENDENCIES: [&str; 3] = ["node_modules", ".venv", "venv"];
+use crate::{Entry, dependencies};
 
 /// What running the tests leaves behind, in a project that does not ignore it itself.
 const LITTER: &str = "__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.DS_Store\n";
@@ -31,6 +30,15 @@ pub struct Opening {
     pub base: Base,
     /// Files that git does not track, and that the models will see.
     pub untracked: Vec<PathBuf>,
+    /// Files that a git filter, such as LFS or git-crypt, turns into something else when they
+    /// are committed. They are taken as git stores them, so that no secret is committed in clear.
+    pub filtered: BTreeSet<PathBuf>,
+}
+
+pub(crate) struct Working<'a> {
+    pub(crate) tree: Tree<'a>,
+    pub(crate) untracked: Vec<PathBuf>,
+    pub(crate) filtered: BTreeSet<PathBuf>,
 }
 
 impl Store {
@@ -50,8 +58,7 @@ impl Store {
 
         let scratch = self.scratch()?;
         let index = scratch.path().join("index");
-        let working = self.working_tree(&index)?;
-        let untracked = working.untracked()?;
+        let Working { tree: working, untracked, filtered } = self.working_tree(&index)?;
         self.pin_attributes(&working, &untracked)?;
         let tree = working.snapshot(&untracked)?;
         let head = repository.as_ref().map(Repository::head).transpose()?.flatten();
@@ -62,12 +69,14 @@ impl Store {
         self.git(["update-ref", "refs/heads/base", commit.as_str()]).run()?;
         self.git(["symbolic-ref", "HEAD", "refs/heads/base"]).run()?;
         let borrowed = self.dependency_folders(&working)?;
-        Ok(Opening { base: Base { head, commit, tree, borrowed }, untracked })
+        let base = Base { head, commit, tree, borrowed };
+        self.own(&base.commit, &base)?;
+        Ok(Opening { base, untracked, filtered })
     }
 
     fn configure(&self, left_out: &[PathBuf]) -> Result<()> {
         let mut excludes = LITTER.to_owned();
-        excludes.extend(DEPENDENCIES.map(|name| format!("{name}/\n")));
+        excludes.extend(dependencies::FOLDERS.map(|name| format!("{name}/\n")));
         let cargo = self.source.artifact_root().join("Cargo.toml").exists();
         let target = cargo.then(|| self.source.artifact_root().join("target"));
         let mut excludes = excludes.into_bytes();
@@ -118,7 +127,7 @@ impl Store {
         let ignored =
             ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
         let folders = working.git(ignored).list()?.into_iter().filter(|path| {
-            DEPENDENCIES.iter().any(|name| path.ends_with(name))
+            dependencies::FOLDERS.iter().any(|name| path.ends_with(name))
                 && path.to_str().is_some()
                 && working.dir.join(path).is_dir()
         });
@@ -138,17 +147,24 @@ impl Store {
     }
 
     /// The user's working tree, through a new index that tracks what theirs does.
-    pub(crate) fn working_tree<'a>(&'a self, index: &'a Path) -> Result<Tree<'a>> {
-        let working = Tree { store: self, dir: &self.source.root, index };
-        if let Some(repository) = self.repository() {
-            let tracked = repository.tracked()?;
-            working.git(["update-index", "-z", "--index-info"]).paths(tracked.index_info).run()?;
-            if !tracked.sparse.is_empty() {
-                let skip = ["update-index", "--skip-worktree", "-z", "--stdin"];
-                working.git(skip).paths(tracked.sparse).run()?;
-            }
+    pub(crate) fn working_tree<'a>(&'a self, index: &'a Path) -> Result<Working<'a>> {
+        let tree = Tree { store: self, dir: &self.source.root, index };
+        let Some(repository) = self.repository() else {
+            return Ok(Working { untracked: tree.untracked()?, tree, filtered: BTreeSet::new() });
+        };
+        let tracked = repository.tracked()?;
+        tree.git(["update-index", "-z", "--index-info"]).paths(tracked.index_info).run()?;
+        let mut untracked = tree.untracked()?;
+        let filtered = repository.filtered(tracked.paths.iter().chain(&untracked))?;
+        untracked.retain(|path| !filtered.contains(path));
+        let as_stored = tracked.paths.iter().filter(|path| filtered.contains(*path));
+        let as_stored: Vec<_> = as_stored.chain(&tracked.sparse).collect();
+        if !as_stored.is_empty() {
+            tree.git(["update-index", "--skip-worktree", "-z", "--stdin"])
+                .paths(as_stored)
+                .run()?;
         }
-        Ok(working)
+        Ok(Working { tree, untracked, filtered })
     }
 
     /// The user's working tree as it stands now.
@@ -156,7 +172,15 @@ impl Store {
         let scratch = self.scratch()?;
         let index = scratch.path().join("index");
         let working = self.working_tree(&index)?;
-        working.snapshot(&working.untracked()?)
+        working.tree.snapshot(&working.untracked)
+    }
+
+    /// Copies in what `commit` needs beyond the user's HEAD. Their repository may have such
+    /// objects too, as staged files, and then prune them.
+    fn own(&self, commit: &Oid, base: &Base) -> Result<()> {
+        let Some(head) = base.head.as_ref().filter(|head| *head != commit) else { return Ok(()) };
+        let pack = self.git(["pack-objects", "-q", "--revs", "objects/pack/pack"]);
+        pack.input(format!("{commit}\n^{head}\n")).run().map(drop)
     }
 
     pub fn tree_of(&self, commit: &Oid) -> Result<Oid> {
@@ -183,7 +207,7 @@ impl Store {
         for name in [format!("refs/heads/attempt-{attempt}"), format!("refs/kept/{tree}")] {
             self.git(["update-ref", &name, commit.as_str()]).run()?;
         }
-        Ok(())
+        self.own(&commit, base)
     }
 
     /// The commit that [`keep`](Self::keep) made of `tree`.
@@ -205,14 +229,24 @@ impl Store {
 
     /// `tree` without the paths that `unwanted` picks.
     pub fn without(&self, tree: &Oid, unwanted: impl Fn(&Path) -> bool) -> Result<Oid> {
-        let paths: Vec<_> = self.files(tree)?.into_iter().filter(|path| unwanted(path)).collect();
-        if paths.is_empty() {
+        let paths = self.files(tree)?.into_iter().filter(|path| unwanted(path));
+        self.edited(tree, paths.map(|path| (path, None)).collect())
+    }
+
+    /// `tree` with each of these paths set to its entry, or removed.
+    pub(crate) fn edited(&self, tree: &Oid, edits: Vec<(PathBuf, Option<Entry>)>) -> Result<Oid> {
+        if edits.is_empty() {
             return Ok(tree.clone());
         }
+        let lines = edits.iter().map(|(path, entry)| {
+            let (mode, oid) =
+                entry.as_ref().map_or(("0", tree), |entry| (entry.mode.octal(), &entry.oid));
+            index_line(mode, oid.as_str(), path)
+        });
         let scratch = self.scratch()?;
         let copy = Tree { store: self, dir: scratch.path(), index: &scratch.path().join("index") };
         copy.git(["read-tree", tree.as_str()]).run()?;
-        copy.git(["update-index", "--force-remove", "-z", "--stdin"]).paths(paths).run()?;
+        copy.git(["update-index", "-z", "--index-info"]).paths(lines).run()?;
         copy.git(["write-tree"]).oid()
     }
 }

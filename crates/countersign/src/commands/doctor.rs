@@ -58,6 +58,11 @@ pub(super) fn doctor(config: &Config, args: Start) -> Result<Outcome> {
     }
     if has_task || names_models {
         let found = context.preview(request)?;
+        // A setup command may be what installs the others.
+        let terms = &found.task.terms;
+        for command in terms.setup.iter().chain(terms.checks().filter(|_| terms.setup.is_none())) {
+            context.host.find(&command.argv()[0], &found.source.artifact_root())?;
+        }
         add("project", &found.source.artifact_root().display().to_string());
         add(
             "tests",

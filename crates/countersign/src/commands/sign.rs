@@ -24,11 +24,23 @@ pub(super) fn sign(config: &Config, args: &Sign) -> Result<Outcome> {
                 AuditReply { audit, run: None, attempt: None, tree: None, supervisor: None }
             }
         };
-        reply.attempt = reply.attempt.or(args.attempt);
-        reply.tree = reply.tree.or(args.tree.clone());
-        reply.supervisor = reply.supervisor.or(args.supervisor.clone());
+        reply.attempt = agreed("attempt", reply.attempt, &args.attempt)?;
+        reply.tree = agreed("tree", reply.tree, &args.tree)?;
+        reply.supervisor = agreed("supervisor", reply.supervisor, &args.supervisor)?;
         run.sign(reply, channel())
     })
+}
+
+fn agreed<T: Clone + PartialEq>(
+    name: &str,
+    in_file: Option<T>,
+    option: &Option<T>,
+) -> Result<Option<T>> {
+    if in_file.is_some() && option.is_some() && in_file != *option {
+        let message = format!("--{name} differs from the verdict file's `{name}`");
+        return Err(Error::new(Code::VerdictRefused, message, "Correct one of the two."));
+    }
+    Ok(in_file.or(option.clone()))
 }
 
 fn from_options(args: &Sign, criteria: &[Criterion]) -> Result<Audit> {

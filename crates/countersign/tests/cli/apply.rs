@@ -83,3 +83,12 @@ fn apply_brings_the_signed_tree_even_if_the_branch_was_changed() {
     world.cs(&["apply"]).passed();
     assert_eq!(world.read("total.txt"), "190\n");
 }
+
+#[test]
+fn a_private_file_stays_private() {
+    let world = World::new();
+    world.sh("chmod 600 total.txt");
+    passed(&world, "true");
+    world.cs(&["apply"]).passed();
+    assert_eq!(world.sh("stat -c %a total.txt; cat total.txt"), "600\n190");
+}

@@ -61,6 +61,11 @@ fn bad_input_names_its_cause_and_the_next_step() {
         .failed("invalid_input")
         .says("line 1: unknown key `alow`")
         .says("`allow`?");
+    world
+        .run(json!({"sandbox": {"write": ["project/out"]}}))
+        .failed("invalid_input")
+        .says("your own checkout");
+    world.cs(&["doctor", "x", "--test", "no-such-runner"]).failed("command_cannot_run");
     world.run(json!({"artifact_root": "nowhere"})).failed("io").says("nowhere");
     world.register(json!({"id": "x", "adapter": {"kind": "openai", "model": "m"}}));
     world.run(json!({})).failed("invalid_input").says("model `x`: the adapter needs `base_url`");
@@ -73,6 +78,7 @@ fn a_repositorys_policy_adds_no_recipient_and_names_no_credential() {
         ("[[models]]\nid = \"theirs\"", "unknown key `models`"),
         ("[sandbox]\nenv = [\"GITHUB_TOKEN\"]", "cannot name the credential GITHUB_TOKEN"),
         ("[sandbox]\nread = [\"~/.ssh\"]", "cannot open the hidden path"),
+        ("[sandbox]\nwrite = [\"../state\"]", "holds your registry"),
         ("artifact_root = \"..\"", "cannot move the `artifact_root`"),
     ] {
         world.write("countersign.toml", policy);
@@ -113,7 +119,7 @@ fn a_limit_is_named_and_can_be_raised() {
 /// A world in which git and `programs` are all that is installed.
 fn with_programs(programs: &str) -> World {
     let mut world = World::new();
-    world.sh(&format!("mkdir ../bin; cd ../bin; ln -s $(command -v git) git; for p in {programs}; do ln -s /bin/false $p; done"));
+    world.sh(&format!("mkdir ../bin; cd ../bin; ln -s $(command -v git) $(command -v sh) .; for p in {programs}; do ln -s /bin/false $p; done"));
     world.env.insert("PATH".into(), world.path("bin").display().to_string());
     world
 }

@@ -174,3 +174,56 @@ fn a_command_that_cannot_run_is_an_error_before_any_model_is_called() {
     assert!(supervisor.packets("plan").is_empty());
     assert_eq!(world.sh("find ../state/runs ../state/work -mindepth 1"), "");
 }
+
+#[test]
+fn a_command_that_reaches_for_the_users_checkout_cannot_run() {
+    let world = World::new();
+    world.model("w", works(FIX));
+    world.model("s", approves);
+    let test = format!("grep 189 {}/total.txt", world.project.display());
+    world.run(json!({"test": test})).failed("command_cannot_run").says("your own checkout");
+}
+
+#[test]
+fn what_the_base_built_cannot_stand_in_for_a_removed_file() {
+    let world = World::new();
+    world.sh("mkdir src; touch src/a src/b; echo dist > .gitignore");
+    let task = json!({"test": "mkdir -p dist && cp src/* dist && test -e dist/a"});
+    assert_eq!(attempt(&world, task, "rm src/a").failed_gates(), ["command"]);
+}
+
+#[test]
+fn what_setup_rewrites_is_no_work_until_the_worker_edits_it() {
+    let run = |work: &str| {
+        let world = World::new();
+        world.write("lock", "old\n");
+        world.model("w", works(work));
+        world.model("s", approves);
+        let ran = world.run(
+            json!({"setup": "echo new | tee lock made", "test": "true", "max_worker_retries": 0}),
+        );
+        (
+            ran.file("gate-report.json")["change"]["files"].clone(),
+            ran.code == 0 && ran.doubts("files_rewritten"),
+        )
+    };
+    assert_eq!(run(":"), (json!([]), false));
+    assert_eq!(run(FIX), (json!(["total.txt"]), true));
+    assert_eq!(run("echo mine >> made").0, json!(["made"]));
+}
+
+#[test]
+fn code_dressed_up_as_binary_is_shown_or_flagged() {
+    let padded = "printf 'hidden()\\n// ' > a.js; head -c 999 /dev/zero >> a.js";
+    let world = World::new();
+    let ran = attempt(
+        &world,
+        json!({}),
+        &format!("{FIX}; {padded}; cp a.js b.js; printf '\\377' >> b.js"),
+    );
+    assert!(world.read(ran.dir().join("change.diff")).contains("+hidden()\n+// \u{2400}\n"));
+    assert_eq!(
+        (&ran.json["flags"][0]["rule"], &ran.json["flags"][0]["path"]),
+        (&json!("unreadable_file"), &json!("b.js"))
+    );
+}

@@ -79,7 +79,7 @@ fn renames_modes_links_odd_names_and_the_workers_own_commits() {
     world.commit();
     let work = "rm -r dir file; echo now a file > dir; mkdir file; echo b > file/b; mv old 'new näme'
         chmod +x check.sh; ln -s total.txt link; printf x > \"$(printf 'bad\\377')\"; touch ':(top)*' ./-n; mkfifo pipe
-        head -c 9 /dev/zero >> data.bin; git add -A; git -c user.name=w -c user.email=w@w commit -qm Mine";
+        printf '\\377' >> data.bin; git add -A; git -c user.name=w -c user.email=w@w commit -qm Mine";
     assert!(check(&world, work).doubts("binary_files"));
     assert_eq!(
         world.sh("test -x check.sh; test ! -e old; cat dir file/b 'new näme' link bad? ':(top)*'"),
@@ -124,6 +124,58 @@ fn our_own_state_inside_the_project_is_no_part_of_it() {
     for _ in 0..2 {
         let ran = world.cs(&["run", "Fix it", "--runs-dir", "runs"]).passed();
         let files = world.git(&format!("ls-tree -r --name-only {}", ran.text("branch")));
-        assert_eq!(files, ".state/registry.json\ncheck.sh\ncountersign.toml\ntotal.txt");
+        assert_eq!(files, "check.sh\ncountersign.toml\ntotal.txt");
     }
+}
+
+#[test]
+fn a_subfolder_with_tests_does_not_escape_the_policy_above_it() {
+    let mut world = World::new();
+    world.write("countersign.toml", "holds = [\"legal\"]\n");
+    world.write("pkg/test_a.py", "");
+    world.model("w", works(FIX));
+    world.model("s", approves);
+    world.project = world.project.join("pkg");
+    world.run(json!({})).blocked("human_hold");
+}
+
+#[test]
+fn a_workspace_link_leads_to_the_candidate() {
+    let world = World::new();
+    world.sh("mkdir -p lib node_modules/@my; echo false > lib/a.sh; ln -s ../../lib node_modules/@my/lib");
+    world.write("check.sh", ". node_modules/@my/lib/a.sh\n");
+    check(&world, "echo true > lib/a.sh");
+}
+
+#[test]
+fn a_filtered_file_is_never_committed_in_clear() {
+    let world = World::new();
+    world.git("config filter.crypt.clean 'tr a-z n-za-m'");
+    world.write(".gitattributes", "*.secret filter=crypt\n");
+    world.write("old.secret", "plain\n");
+    world.commit();
+    world.write("new.secret", "plain\n");
+    let ran = check(&world, "").says("taken as git last stored them: new.secret, old.secret");
+    assert_eq!(world.git(&format!("diff --name-only HEAD {}", ran.text("branch"))), "total.txt");
+    assert_eq!(world.read("old.secret"), "plain\n");
+}
+
+#[test]
+fn work_inside_a_submodule_is_not_dropped_silently() {
+    let world = World::new();
+    world.sh("touch .gitmodules; mkdir sub; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub");
+    world.model("w", works(&format!("{FIX}; echo work > sub/file")));
+    world.model("s", approves);
+    world.run(json!({})).blocked("invalid_input").says("files in the submodule");
+}
+
+#[test]
+fn attempts_outlive_the_pruning_of_what_was_staged() {
+    let world = World::new();
+    world.sh("echo 188 > total.txt; git add total.txt");
+    world.model("w", works("echo 1 > total.txt"));
+    world.model("s", approves);
+    world.run(json!({"max_worker_retries": 0})).blocked("no_worker");
+    world.sh("git reset -q --hard; git gc -q --prune=now");
+    assert_eq!(world.cs(&["validate"]).is(0, "BLOCKED").json["notes"], json!([]));
 }

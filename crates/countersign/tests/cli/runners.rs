@@ -81,3 +81,19 @@ fn node() {
     check(&files, "pnpm install --offline", "pnpm test");
     check(&files, "yarn install --offline", "yarn test");
 }
+
+#[test]
+#[ignore = "needs pytest"]
+fn pytest_imports_the_candidate_and_not_an_installed_copy() {
+    let test = "from total import TOTAL\n\ndef test_total():\n    assert TOTAL == 190\n";
+    let venv = "python3 -m venv --without-pip .venv; touch .venv/bin/pytest; site=$(echo .venv/lib/*/site-packages)
+        python3 -c 'import pytest; print(pytest.__path__[0] + \"/..\")' > $site/pytest.pth";
+    for (source, install) in [
+        ("src/total.py", "cp src/total.py $site"),
+        ("lib/total.py", "echo $PWD/lib > $site/editable.pth"),
+    ] {
+        let files =
+            [(source, "TOTAL = 189"), ("tests/test_total.py", test), ("pyproject.toml", "")];
+        check(&files, &format!("{venv}\n{install}"), ".venv/bin/python -m pytest");
+    }
+}

@@ -133,6 +133,9 @@ fn a_persons_revision_reaches_the_packet() {
     let criteria = json!([{"id": "c1", "met": true, "why": "Seen."}]);
     let verdict = json!({"verdict": "PASS", "criteria": criteria, "evidence_refs": second.json["evidence_refs"]});
     let file = world.write(world.path("verdict.json"), verdict.to_string());
+    let stale =
+        world.write(world.path("stale.json"), merged(verdict, json!({"attempt": 2})).to_string());
+    world.cs(&["sign", "--verdict-file", &stale, "--attempt", "1"]).refused("verdict_refused");
     assert_eq!(world.cs(&["sign", "--verdict-file", &file]).passed().json["attempts"], 2);
 }
 

@@ -122,7 +122,7 @@ fn a_swapped_file_in_the_store_is_neither_validated_nor_applied() {
     };
     let (signed, forged) = (object("190"), object("666"));
     world.sh(&format!(
-        "cd {}; mkdir -p $(dirname {signed}); cp -f {forged} {signed}",
+        "cd {}; rm objects/pack/*; mkdir -p $(dirname {signed}); cp -f {forged} {signed}",
         store.display()
     ));
     world.cs(&["validate"]).failed("tampered");

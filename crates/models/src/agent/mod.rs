@@ -63,6 +63,7 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
     let output = (caller.process(job, &program, policy, notes)?)
         .args(&args)
         .envs(&client.env)
+        .envs(job.place.imports.iter().cloned())
         .envs(home.variables())
         .input(crate::prompt(job.packet)?)
         .until(move |piece| fed.lock().unwrap_or_else(PoisonError::into_inner).feed(piece))

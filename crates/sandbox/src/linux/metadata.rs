@@ -12,7 +12,6 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use libc::{c_int, c_long};
@@ -23,6 +22,7 @@ use rustix::net::{
 };
 
 use super::seccomp::{FCHMODAT2, instruction};
+use crate::Policy;
 
 /// Where a call's arguments are: its folder or file descriptor, its path and its flags.
 struct Call {
@@ -105,9 +105,9 @@ pub(super) struct Guard {
 
 impl Guard {
     /// Starts the thread, which ends with the last process under the filter.
-    pub(super) fn new(writable: Vec<PathBuf>) -> io::Result<Self> {
+    pub(super) fn new(policy: Policy) -> io::Result<Self> {
         let (socket, ours) = UnixStream::pair()?;
-        std::thread::Builder::new().spawn(move || serve(&ours, &writable))?;
+        std::thread::Builder::new().spawn(move || serve(&ours, &policy))?;
         Ok(Self { filter: filter(), socket })
     }
 
@@ -129,7 +129,7 @@ impl Guard {
 }
 
 /// If this returns early, the listener closes and the guarded calls fail.
-fn serve(socket: &UnixStream, writable: &[PathBuf]) -> io::Result<()> {
+fn serve(socket: &UnixStream, policy: &Policy) -> io::Result<()> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     rustix::net::recvmsg(
@@ -159,7 +159,7 @@ fn serve(socket: &UnixStream, writable: &[PathBuf]) -> io::Result<()> {
             {
                 continue;
             }
-            let failure = perform(&request, writable).err();
+            let failure = perform(&request, policy).err();
             let error = failure.map_or(0, |error| -error.raw_os_error().unwrap_or(libc::EFAULT));
             let mut response = libc::seccomp_notif_resp { id: request.id, val: 0, error, flags: 0 };
             libc::ioctl(fd, libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response);
@@ -167,7 +167,7 @@ fn serve(socket: &UnixStream, writable: &[PathBuf]) -> io::Result<()> {
     }
 }
 
-fn perform(request: &libc::seccomp_notif, writable: &[PathBuf]) -> io::Result<()> {
+fn perform(request: &libc::seccomp_notif, policy: &Policy) -> io::Result<()> {
     let (caller, args) = (format!("/proc/{}", request.pid), request.data.args);
     let call = CALLS.iter().find(|call| call.number == c_long::from(request.data.nr));
     let call = call.ok_or_else(|| io::Error::from_raw_os_error(libc::ENOSYS))?;
@@ -177,7 +177,7 @@ fn perform(request: &libc::seccomp_notif, writable: &[PathBuf]) -> io::Result<()
     let by_descriptor = format!("/proc/self/fd/{}", file.as_raw_fd());
     let place = std::fs::read_link(&by_descriptor)?;
     let in_memory = place.is_relative() || place.to_string_lossy().starts_with("/memfd:");
-    if !in_memory && !writable.iter().any(|folder| place.starts_with(folder)) {
+    if !in_memory && !policy.may_write(&place) {
         return Err(io::Error::from_raw_os_error(libc::EPERM));
     }
     let id = |at: usize| Some(args[at] as u32).filter(|id| *id != u32::MAX);

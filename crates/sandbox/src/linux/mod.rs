@@ -66,7 +66,7 @@ impl Compiled {
             return Err(refuse(message, "Use Linux 7.1 or later, or grant TCP `ports` instead."));
         }
         let failed = |why| refuse(format!("cannot set up the sandbox: {why}"), "Check the grants.");
-        let guard = metadata::AVAILABLE.then(|| metadata::Guard::new(policy.write.clone()));
+        let guard = metadata::AVAILABLE.then(|| metadata::Guard::new(policy.clone()));
         Ok(Self {
             ruleset: filesystem::ruleset(policy, abi).map_err(failed)?,
             filters: seccomp::filters(policy, abi).map_err(failed)?,
