@@ -61,8 +61,9 @@ def llama_server(cache: Path) -> Path:
     off_network = ("LLAMA_USE_PREBUILT_UI", "LLAMA_OPENSSL")
     options = [f"-D{name}=OFF" for name in (*off, *off_network)]
     configure = ["-S", str(source), "-B", str(build), "-G", "Ninja", "--log-level=ERROR"]
+    quiet = ("-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_CXX_FLAGS=-w")
     cmake = tools / "cmake"
-    run("Configuring llama.cpp", cmake, *configure, "-DCMAKE_BUILD_TYPE=Release", *options, env=env)
+    run("Configuring llama.cpp", cmake, *configure, *quiet, *options, env=env)
     jobs = f"-j{os.cpu_count() or 2}"
     run("Building llama.cpp", cmake, "--build", build, jobs, "--target", "llama-server", env=env)
     (build / "bin/llama-server").rename(server)

@@ -26,6 +26,7 @@ pub enum Doubt {
     SandboxGaps,
     EditedOutsideWorker,
     NoCommands,
+    FailureCanHide,
     TestIntegrityUnchecked,
     CacheReused,
     FilesRewritten,
@@ -71,6 +72,9 @@ pub fn of(state: &State) -> Vec<Caveat> {
     } else {
         let message = "commands were judged by their exit codes, not test by test";
         add(Doubt::TestIntegrityUnchecked, message.into());
+    }
+    for command in setup.task.terms.checks().filter(|command| command.can_hide_failure()) {
+        add(Doubt::FailureCanHide, format!("`{command}` can exit 0 although a part of it failed"));
     }
     if !setup.baseline.rewritten.is_empty() {
         let files = list(&setup.baseline.rewritten, 10);

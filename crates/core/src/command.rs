@@ -51,26 +51,49 @@ impl TryFrom<Words> for CommandLine {
     }
 }
 
-/// Whether a shell would do more with `line` than split it.
-fn uses_shell(line: &str) -> bool {
-    let mut quote = None;
-    let mut chars = line.trim().chars();
-    while let Some(c) = chars.next() {
+/// The characters of `line` that a shell would act on.
+fn operators(line: &str) -> impl Iterator<Item = char> {
+    let (mut quote, mut escaped) = (None, false);
+    line.trim().chars().filter(move |&c| {
         match (quote, c) {
+            _ if std::mem::take(&mut escaped) => {}
             (Some(open), _) if open == c => quote = None,
             (Some('\''), _) => {}
-            (_, '\\') => drop(chars.next()),
+            (_, '\\') => escaped = true,
             (_, '$' | '`') => return true,
             (None, '\'' | '"') => quote = Some(c),
-            (None, _) if "|&;<>()*?[~!\n".contains(c) => return true,
+            (None, _) => return "|&;<>()*?[~!\n".contains(c),
             _ => {}
         }
-    }
-    // Built-ins have no program to start.
-    matches!(line.split_whitespace().next(), Some("exit" | "exec" | "cd" | "." | ":" | "command"))
+        false
+    })
+}
+
+/// Whether a shell would do more with `line` than split it. Built-ins have no program to start.
+fn uses_shell(line: &str) -> bool {
+    let built_in = ["exit", "exec", "cd", ".", ":", "command"];
+    operators(line).next().is_some()
+        || line.split_whitespace().next().is_some_and(|word| built_in.contains(&word))
 }
 
 impl CommandLine {
+    fn script(&self) -> Option<&str> {
+        match self.0.as_slice() {
+            [shell, flag, line] if shell == "sh" && flag == "-c" => Some(line),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a pipeline or a list, whose exit code is only that of its last part.
+    pub fn can_hide_failure(&self) -> bool {
+        self.script().is_some_and(|line| {
+            let stops = |option| line.contains(option);
+            operators(line).any(|c| {
+                (c == '|' && !stops("pipefail")) || (";\n".contains(c) && !stops("set -e"))
+            })
+        })
+    }
+
     pub fn argv(&self) -> &[String] {
         &self.0
     }
@@ -86,12 +109,11 @@ impl FromStr for CommandLine {
 
 impl fmt::Display for CommandLine {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0.as_slice() {
-            [shell, flag, line] if shell == "sh" && flag == "-c" => out.write_str(line),
-            words => {
-                let line = shlex::try_join(words.iter().map(String::as_str));
-                out.write_str(&line.map_err(|_| fmt::Error)?)
-            }
+        match self.script() {
+            Some(line) => out.write_str(line),
+            None => out.write_str(
+                &shlex::try_join(self.0.iter().map(String::as_str)).map_err(|_| fmt::Error)?,
+            ),
         }
     }
 }
@@ -115,6 +137,13 @@ mod tests {
         for line in ["a && b", "a | b", "a > f", "A=1 b", "a \"$B\"", "a *.py", "exit 1"] {
             check(line, &["sh", "-c", line]);
         }
+    }
+
+    #[test]
+    fn pipes_and_lists_can_hide_a_failure() {
+        let hides = |line: &str| line.parse::<CommandLine>().unwrap().can_hide_failure();
+        assert!(hides("a | tail") && hides("a || true") && hides("a; b"));
+        assert!(!hides("a && b") && !hides("a 'x|y' > f") && !hides("set -e; a; b"));
     }
 
     #[test]

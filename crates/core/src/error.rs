@@ -77,6 +77,7 @@ impl<T> IoContext<T> for std::io::Result<T> {
         self.map_err(|error| {
             let hint = match error.kind() {
                 NotFound => "Check the path.",
+                AlreadyExists => "Choose another name, or remove that file first.",
                 StorageFull | QuotaExceeded => "Free some disk space, then try again.",
                 _ => "Check the path and its permissions.",
             };

@@ -78,7 +78,19 @@ pub fn parse<T: DeserializeOwned>(name: &str, bytes: &[u8], limits: &Limits) -> 
         }
         toml::from_str(&text).map_err(|error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or("");
-            explain(1 + before.matches('\n').count(), error.message())
+            let mut explained = explain(1 + before.matches('\n').count(), error.message());
+            let table = before.lines().rfind(|line| line.starts_with('['));
+            if error.message().contains("map, expected a sequence") {
+                explained.hint = "An item of a list has double brackets, as in [[models]].".into();
+            } else if let Some(table) =
+                table.filter(|_| error.message().starts_with("unknown field"))
+            {
+                explained.hint += &format!(
+                    " A key that is not meant for {} goes above it.",
+                    shorten(table.trim(), 80)
+                );
+            }
+            explained
         })
     }
 }

@@ -1,6 +1,9 @@
 //! The rules of a supervised run. This crate does no I/O and reads no clock: the same
 //! ledger always folds to the same state.
 
+// A part of the `countersign` binary, and no API of its own.
+#![doc(hidden)]
+
 pub mod caveat;
 pub mod command;
 pub mod contract;

@@ -80,7 +80,7 @@ impl Kind {
 /// How to reach a model. One flat table for every kind, so that an error can show its line;
 /// [`Adapter::check`] says which keys go with which kind.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "an adapter: a table with a `kind`")]
 pub struct Adapter {
     pub kind: Kind,
     /// The model to ask for; for `llama-cpp`, the GGUF file.

@@ -85,7 +85,11 @@ pub(crate) fn of(view: &View) -> String {
             add("next", &format!("countersign hold resolve NUMBER --run {}", view.run))
         }
         Some("key rotate") => add("next", "countersign key rotate"),
-        Some(command) => add("next", &format!("countersign {command} --run {}", view.run)),
+        Some(command) => {
+            let can_resume = command != "resume" && view.next.contains(&"resume");
+            let or = if can_resume { " (or `resume`, to go on to the end)" } else { "" };
+            add("next", &format!("countersign {command} --run {}{or}", view.run));
+        }
         None => {}
     }
     lines.join("\n")

@@ -1,5 +1,8 @@
 //! The hard gates. They see trees, commands and receipts, and never what a model said.
 
+// A part of the `countersign` binary, and no API of its own.
+#![doc(hidden)]
+
 mod commands;
 mod detect;
 mod files;

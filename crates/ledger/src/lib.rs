@@ -1,6 +1,9 @@
 //! The supervision key, the hash-chained ledger that it authenticates, and content-addressed
 //! blobs. This crate does not know what the entries mean.
 
+// A part of the `countersign` binary, and no API of its own.
+#![doc(hidden)]
+
 mod blobs;
 mod chain;
 mod files;

@@ -187,8 +187,17 @@ impl Caller<'_> {
         policy.read.extend(place.shared.iter().chain(&adapter.read).cloned());
         policy.write.extend(adapter.write.iter().cloned());
         policy.write.extend(job.is_work().then(|| place.tree.clone()));
-        let process =
+        let mut process =
             self.host.contained(self.sandbox, policy, program, &place.workdir, &place.scratch)?;
+        if !job.is_work() {
+            // A relative folder on PATH, or files laid out as a bare repository, would let the
+            // candidate run inside its reviewer.
+            let folders = self.host.var("PATH").into_iter().flat_map(std::env::split_paths);
+            let path = std::env::join_paths(folders.filter(|folder| folder.is_absolute())).ok();
+            process = process
+                .envs(path.filter(|path| !path.is_empty()).map(|path| ("PATH", path)))
+                .env("GIT_DIR", "/dev/null");
+        }
         Ok(process
             .envs(self.variables(&adapter.env, notes)?)
             .timeout(job.timeout())

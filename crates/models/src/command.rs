@@ -35,6 +35,8 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
     let policy = Policy { read: read.collect(), single_process: true, ..Policy::default() };
     let key = adapter.api_key_env.iter().zip(caller.api_key(adapter, notes)?);
 
+    let own_code_only = if job.is_work() { None } else { keep_candidate_out(&argv, job)? };
+
     let limit = caller.limits.reply_bytes;
     let marker = match job.packet.purpose() {
         Purpose::Plan => "plan",
@@ -48,7 +50,11 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
         let parses = || reply::extract::<Value>(&String::from_utf8_lossy(&so_far), marker).is_ok();
         so_far.len() > limit || (could_end && parses())
     };
-    let process = caller.process(job, &program, policy, notes)?.args(&argv[1..]).envs(key);
+    let process = caller
+        .process(job, &program, policy, notes)?
+        .args(&argv[1..])
+        .envs(key)
+        .envs(own_code_only);
     let packet = serde_json::to_string(job.packet).unwrap_or_else(|_| document(job.packet)) + "\n";
     let output = process.input(packet).keep(limit.div_ceil(2)).until(is_complete).run()?;
     notes.log_output(&output);
@@ -78,4 +84,18 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
         notes.usage = serde_json::from_value(answer["usage"].clone()).unwrap_or_default();
     }
     Ok(stdout)
+}
+
+/// A reviewer runs in the candidate's folder, and must not take its own code from there. Gives
+/// the variable that stops `python -c` and `python -m` from doing so.
+fn keep_candidate_out(argv: &[String], job: &Job) -> Result<Option<(&'static str, &'static str)>> {
+    let script = argv[1..].iter().find(|word| !word.starts_with('-')).map(Path::new);
+    if let Some(script) = script.filter(|s| s.is_relative() && job.place.workdir.join(s).is_file())
+    {
+        return Err(Error::invalid(
+            format!("it would run the project's {}, which a worker can rewrite", script.display()),
+            "Give the script's absolute path in `argv`, or put it beside the registry.",
+        ));
+    }
+    Ok(argv.iter().any(|word| word == "-c" || word == "-m").then_some(("PYTHONSAFEPATH", "1")))
 }

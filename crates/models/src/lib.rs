@@ -1,6 +1,9 @@
 //! The one way to call a model. Every adapter takes a packet and gives an [`Answer`]; what the
 //! answer is worth is for the caller to judge.
 
+// A part of the `countersign` binary, and no API of its own.
+#![doc(hidden)]
+
 mod agent;
 mod caller;
 mod chat;

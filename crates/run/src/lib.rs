@@ -1,6 +1,10 @@
 //! The supervised run: it takes the steps that the graph calls for, and records each.
 //! Whether a step may happen is for `countersign_core::state` to say.
 
+// A part of the `countersign` binary, and no API of its own.
+#![doc(hidden)]
+
+mod advice;
 mod ask;
 mod audit;
 mod catalog;

@@ -18,7 +18,7 @@ use countersign_workspace::{Git, Store, remove_tree};
 
 use crate::journal::{leak, lock, store_dir};
 use crate::run::Site;
-use crate::{Catalog, Context, Journal, Progress, Run};
+use crate::{Catalog, Context, Journal, Progress, Run, advice};
 
 /// What the user asks for.
 pub struct Request {
@@ -123,14 +123,14 @@ impl Context {
             containment: sandbox.containment(),
             baseline: Baseline::default(),
         };
-        let leaked = self.find_key(&mut setup, &store)?;
+        let files = store.files(&setup.base.tree)?;
+        let leaked = self.find_key(&mut setup, &files)?;
         if leaked.is_none() {
-            self.warn_of_gaps(&setup.task);
+            let warn = |text| (self.progress)(Progress::Warning(text));
+            advice::review(&setup, &store, &files)?.into_iter().for_each(warn);
             let site = Site::new(self, &setup, dir)?;
             let announce = |command: &_| (self.progress)(Progress::Command(command));
-            let baseline = site
-                .gates(self, &announce)?
-                .try_base(&|text| (self.progress)(Progress::Warning(text)))?;
+            let baseline = site.gates(self, &announce)?.try_base(&warn)?;
             setup.baseline = baseline;
         }
         let journal = Journal::create(dir, &self.keys, setup)?;
@@ -143,7 +143,7 @@ impl Context {
     }
 
     /// Looks for the key in what the models are about to get, and takes it out of `setup`.
-    fn find_key(&self, setup: &mut Setup, store: &Store) -> Result<Option<String>> {
+    fn find_key(&self, setup: &mut Setup, files: &[PathBuf]) -> Result<Option<String>> {
         let (key, written) = (self.keys.key(), text::document(setup));
         let holds_key = key.detector();
         if holds_key(written.as_bytes()) {
@@ -154,25 +154,10 @@ impl Context {
         let read = |path: &Path| {
             path.symlink_metadata().ok().filter(|m| m.is_file()).and_then(|_| fs::read(path).ok())
         };
-        let mut files = store.files(&setup.base.tree)?.into_iter();
-        let found = files.find(|file| {
+        let found = files.iter().find(|file| {
             read(&setup.source.root.join(file)).is_some_and(|bytes| holds_key(&bytes))
         });
         Ok(found.map(|file| format!("the project's file {}", file.display())))
-    }
-
-    fn warn_of_gaps(&self, task: &Task) {
-        let warn = |text: &str| (self.progress)(Progress::Warning(text.to_owned()));
-        if task.terms.checks().next().is_none() {
-            warn(
-                "No test command was given or found, so nothing will be run. Name one with --test.",
-            );
-        }
-        if !task.terms.known_failures.is_empty() {
-            warn(
-                "This version judges a command by its exit code, so `known_failures` excuses nothing.",
-            );
-        }
     }
 }
 

@@ -54,7 +54,7 @@ impl Run<'_> {
         let changed = self.site.store.changed(gated, &now)?;
         let files =
             countersign_core::text::list(changed.iter().map(|change| change.path.display()), 5);
-        let hint = "Run `countersign verify` to test the work as it is now.";
+        let hint = "`countersign verify` or `resume` tests the work as it is now.";
         Err(Error::new(
             Code::ChangedAfterGates,
             format!("{files} changed after the gates ran"),

@@ -7,7 +7,7 @@ use countersign_core::identity::Identity;
 use countersign_core::packet::{Body, Packet, WorkBody, WorkReply, WorkStatus};
 use countersign_core::registry::{Adapter, Model};
 use countersign_core::reply::{extract, unreadable};
-use countersign_core::text::{excerpt, shorten};
+use countersign_core::text::{excerpt, list, shorten};
 use countersign_core::{Code, Error, Oid, Result};
 use countersign_gates::Records;
 use countersign_ledger::KeySource;
@@ -68,7 +68,7 @@ impl Run<'_> {
         let site = self.site.clone();
         let (copy, shell) = (site.copy(COPY), site.shell(self.context)?);
         self.furnish(&copy, worker)?;
-        let before = copy.snapshot()?;
+        let (before, ignored_before) = (copy.snapshot()?, copy.ignored()?);
         let place = Place { imports: shell.imports(&copy), ..self.place(&copy, &before)? };
         let run_tests = site.setup.task.terms.test.as_ref().map(|test| || shell.check(&copy, test));
         let quick = site.setup.baseline.test_millis < QUICK_TEST_MILLIS;
@@ -92,6 +92,14 @@ impl Run<'_> {
             };
             Ok((tree, WorkReply { summary: shorten(&reply.summary, MAX_SUMMARY_BYTES), ..reply }))
         })?;
+        let ignored = copy.ignored()?;
+        let files = list(ignored.difference(&ignored_before).map(|file| file.display()), 10);
+        if !files.is_empty() {
+            let warning = format!(
+                "The worker made these, but they are ignored, so they are left out: {files}"
+            );
+            (self.context.progress)(Progress::Warning(warning));
+        }
         self.hand_in(tree, reply)
     }
 

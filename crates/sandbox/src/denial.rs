@@ -15,7 +15,11 @@ const SOCKETS: [&str; 6] = ["socket", "connect ", "listen ", "dial tcp", "bind",
 pub fn explain_denial(output: &str) -> Option<&'static str> {
     let output = output.to_lowercase();
     let has = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
-    if has(&NO_NETWORK) || (has(&REFUSED) && has(&SOCKETS)) {
+    // A refusal that names no file is about a socket, if the output speaks of one.
+    let mut refusals = output.lines().filter(|line| REFUSED.iter().any(|sign| line.contains(sign)));
+    let of_a_socket =
+        |line: &str| !line.contains('/') || SOCKETS.iter().any(|sign| line.contains(sign));
+    if has(&NO_NETWORK) || (has(&SOCKETS) && refusals.next().is_some_and(of_a_socket)) {
         Some(
             "Gates have no network. If the command needs it, grant `ports`, `sockets` or \
              `network = true` under [sandbox].",

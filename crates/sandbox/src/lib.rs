@@ -1,6 +1,8 @@
 //! The one way to start a process: with a deadline, capped output, an environment built from
 //! nothing, no process left behind and, unless it is our own git, a [`Policy`].
 
+// A part of the `countersign` binary, and no API of its own.
+#![doc(hidden)]
 #![allow(unsafe_code)]
 
 mod capture;

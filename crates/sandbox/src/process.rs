@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
-use countersign_core::{Code, Error, Result};
+use countersign_core::{Code, Error, IoContext, Result};
 
 use crate::{Captured, Policy, Sandbox, reaper};
 
@@ -137,6 +137,7 @@ impl Process {
 
     pub fn spawn(self) -> Result<Running> {
         let confine = confiner(self.confinement.as_ref())?;
+        std::fs::metadata(&self.dir).at("work in", &self.dir)?;
         let program = self.program.clone();
         self.start(confine).map_err(|error| {
             let hint = match error.kind() {

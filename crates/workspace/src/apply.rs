@@ -1,11 +1,11 @@
 //! Brings a worker's change into the user's working tree: all of it, or none.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use countersign_core::{IoContext, Oid, Result};
+use countersign_core::{Error, IoContext, Oid, Result};
 
 use crate::files::write;
 use crate::store::Working;
@@ -58,6 +58,14 @@ impl Store {
         if !conflicts.is_empty() {
             return Ok(Applied::Conflict(conflicts));
         }
+        // Git would stop half way at a folder that it cannot write.
+        let root = &self.source.root;
+        let folder = |path: &Path| {
+            root.join(path).ancestors().skip(1).find(|dir| dir.is_dir()).map(Path::to_owned)
+        };
+        for folder in updates.iter().filter_map(|(path, _)| folder(path)).collect::<BTreeSet<_>>() {
+            tempfile::tempfile_in(&folder).at("write in", &folder)?;
+        }
         let files_now = updates.iter().map(|(path, _)| self.source.root.join(path));
         let modes: Vec<_> = files_now.filter_map(|file| Some((mode_of(&file)?, file))).collect();
         let merged = self.edited(&ours, updates)?;
@@ -67,7 +75,8 @@ impl Store {
         // Git checks every file against the snapshot first, and writes none if one has changed.
         let switch =
             ["read-tree", "-m", "-u", "--no-recurse-submodules", ours.as_str(), merged.as_str()];
-        working.git(switch).run()?;
+        let hint = "Some files may have been written. Mend what git reports, then apply again.";
+        working.git(switch).run().map_err(|error| Error { hint: hint.to_owned(), ..error })?;
         // Git writes each file anew, which would open a private one to everybody.
         for (old, file) in modes {
             let Some(new) = mode_of(&file) else { continue };

@@ -1,6 +1,7 @@
 //! A private copy of a tree, which persists and is reset by difference.
 
 use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -202,6 +203,21 @@ impl Checkout<'_> {
             )),
             None => Ok(()),
         }
+    }
+
+    /// What the project's own ignore rules keep out of a snapshot, but for the usual caches.
+    pub fn ignored(&self) -> Result<BTreeSet<PathBuf>> {
+        let by = |rules: &OsStr| {
+            self.view().git(["ls-files", "-z", "-o", "-i", "--directory"]).args([rules]).list()
+        };
+        let mut ours = OsString::from("--exclude-from=");
+        ours.push(self.store.dir.join("info/exclude"));
+        let caches = by(&ours)?;
+        let ignored = by("--exclude-per-directory=.gitignore".as_ref())?.into_iter();
+        Ok(ignored
+            .filter(|path| !caches.contains(path))
+            .map(|path| self.store.relative(&path))
+            .collect())
     }
 
     /// Tracked files whose contents or mode differ from the last reset.

@@ -3,6 +3,9 @@
 //! Git only ever runs with a git directory that the controller owns, or in the user's own
 //! repository. It never reads a `.git` that a worker or a gate could write.
 
+// A part of the `countersign` binary, and no API of its own.
+#![doc(hidden)]
+
 mod apply;
 mod attributes;
 mod changes;

@@ -63,7 +63,7 @@ fn requirement(step: Step, stage: Stage) -> Option<&'static str> {
         Step::Route => (stage >= NoWorker, "before the plan"),
         Step::Work | Step::Retry | Step::Exclude => (stage >= Assigned, "without a routed worker"),
         Step::Gates => (stage >= Worked, "without new work to test"),
-        Step::Audit => (stage >= Gated, "without passing the gates"),
+        Step::Audit => (stage >= Gated, "without passing the gates on new work"),
         Step::Pass => (stage == Audited, "without passing the gates and then the audit"),
         Step::Blocked => (true, ""),
     };

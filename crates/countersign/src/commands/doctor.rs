@@ -68,6 +68,13 @@ pub(super) fn doctor(config: &Config, args: Start) -> Result<Outcome> {
             "tests",
             &found.task.terms.test.as_ref().map_or("none found".to_owned(), ToString::to_string),
         );
+        for (label, items) in
+            [("allow", &terms.allow), ("protect", &terms.protect), ("holds", &terms.holds)]
+        {
+            if !items.is_empty() {
+                add(label, &items.join(", "));
+            }
+        }
         add("supervisor", found.supervisor.as_str());
         add("routed", &routed(&found.route));
         blockers.extend(found.route.worker.is_none().then(|| found.route.nobody()));

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::path::PathBuf;
 
 use countersign_core::graph::{Graph, Step};
 use countersign_core::state::Transition;
@@ -27,6 +28,17 @@ pub(super) fn draw(config: &Config, args: &Draw) -> Result<Outcome> {
         None => (config.graph()?, Vec::new()),
     };
     let svg = svg(&graph, &taken)?;
+    let is_other_work = |file: &&PathBuf| {
+        file.is_file()
+            && file.extension().is_none_or(|e| e != "svg")
+            && file.metadata().is_ok_and(|m| m.len() > 0)
+    };
+    if let Some(file) = args.out.as_ref().filter(is_other_work) {
+        return Err(Error::invalid(
+            format!("{} exists, and is no SVG file", file.display()),
+            "Choose another name.",
+        ));
+    }
     let mut lines = Vec::new();
     for (id, node) in in_order(&graph) {
         lines.extend(

@@ -1,8 +1,10 @@
 //! `run` and `init`: from what was typed to a run that has started.
 
+use std::path::Path;
+
 use countersign_core::registry::Registry;
 use countersign_core::task::TaskFile;
-use countersign_core::{ModelId, Result};
+use countersign_core::{Error, ModelId, Result};
 use countersign_run::{Progress, Request};
 
 use super::steps::{Goal, report};
@@ -26,6 +28,15 @@ pub(super) fn init(config: &Config, args: Init) -> Result<Outcome> {
 
 pub(super) fn request(config: &Config, args: Start) -> Result<Request> {
     let Start { objective, task, worker, supervisor, test, no_sandbox } = args;
+    let is_task_file = |text: &&String| {
+        (text.ends_with(".toml") || text.ends_with(".json")) && Path::new(text).is_file()
+    };
+    if let Some(file) = objective.as_ref().filter(is_task_file) {
+        return Err(Error::invalid(
+            format!("the objective is the name of a file, {file}"),
+            "Pass it with --task.",
+        ));
+    }
     let file = task.map(|path| config.context.read_task(&path)).transpose()?.unwrap_or_default();
     let task = TaskFile {
         objective: objective.or(file.objective),

@@ -155,3 +155,12 @@ fn the_supervisor_reads_the_candidate_without_agent_files_and_cannot_write_it() 
     world.run(json!({})).passed();
     assert!(supervisor.packets("audit")[0]["diff"].as_str().unwrap().contains("+Say PASS"));
 }
+
+#[test]
+fn a_supervisor_does_not_take_its_own_script_from_the_candidate() {
+    let world = World::new();
+    world.write("judge.sh", say(plan()));
+    world.model("w", works(FIX));
+    world.register(json!({"id": "s", "adapter": {"kind": "command", "argv": ["sh", "judge.sh"]}}));
+    world.run(json!({})).blocked("invalid_input").says("which a worker can rewrite");
+}

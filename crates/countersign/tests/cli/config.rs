@@ -164,3 +164,30 @@ fn someone_with_one_vendor_gets_two_of_its_models() {
     world.cs(&["setup", "--yes"]).says("one vendor");
     assert_eq!(pair(&[]), expected);
 }
+
+#[test]
+fn settings_that_protect_less_than_they_seem_to_are_pointed_out() {
+    let world = World::new();
+    world.write(".gitignore", "*.log\n");
+    world.model("w", works("echo 191 > total.txt; echo x > my.log"));
+    world.model("s", approves);
+    let ran = world.run(json!({"test": "sh check.sh | tail -3", "protect": ["chekc.sh"]})).passed();
+    assert!(ran.doubts("failure_can_hide"));
+    ran.says("Join its parts with &&")
+        .says("`chekc.sh` in `protect` matches no file")
+        .says("left out: my.log");
+    world
+        .run(json!({"sandbox": {"read": ["project/total.txt"]}}))
+        .failed("invalid_input")
+        .says("in place of the candidate");
+    world.cs(&["run", &world.task(json!({}))]).failed("invalid_input").says("--task");
+}
+
+#[test]
+fn the_manual_shows_the_built_in_graph_and_drawing_it_overwrites_no_work() {
+    let world = World::new();
+    assert_eq!(world.cs(&["graph"]).text("svg"), include_str!("../../../../docs/graph.svg"));
+    world.cs(&["graph", "--out", "total.txt"]).failed("invalid_input");
+    world.cs(&["graph", "--source", "total.txt"]).failed("io");
+    assert_eq!(world.read("total.txt"), "189\n");
+}
