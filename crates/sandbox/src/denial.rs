@@ -1,7 +1,9 @@
 //! Recognises a failure that the sandbox may have caused, and names the setting for it.
 
 const REFUSED: [&str; 4] = ["permission denied", "operation not permitted", "eacces", "eperm"];
-const NO_NETWORK: [&str; 6] = [
+const NO_NETWORK: [&str; 8] = [
+    "connection refused",
+    "econnrefused",
     "name resolution",
     "could not resolve",
     "couldn't resolve",
@@ -21,7 +23,8 @@ pub fn explain_denial(output: &str) -> Option<&'static str> {
         |line: &str| !line.contains('/') || SOCKETS.iter().any(|sign| line.contains(sign));
     if has(&NO_NETWORK) || (has(&SOCKETS) && refusals.next().is_some_and(of_a_socket)) {
         Some(
-            "Gates have no network. If the command needs it, grant `ports`, `sockets` or \
+            "Gates cannot reach the network or this machine's services. If the command needs to, grant \
+             `ports`, `sockets` or \
              `network = true` under [sandbox].",
         )
     } else if has(&REFUSED) {

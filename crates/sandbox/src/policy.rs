@@ -78,8 +78,9 @@ pub fn real_path(path: &Path) -> PathBuf {
 /// A way of enforcing a policy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Sandbox {
-    /// Landlock at this ABI version, with seccomp.
-    Landlock(u32),
+    /// Landlock at this ABI version, with seccomp. With `namespaces`, each process has its own
+    /// shared memory and terminals, and its own loopback if it has no network.
+    Landlock { abi: u32, namespaces: bool },
     /// Nothing is enforced but the deadline, the output cap and the environment.
     None,
 }
@@ -88,7 +89,8 @@ impl Sandbox {
     /// The best back end that works here.
     pub fn detect() -> Result<Self> {
         #[cfg(target_os = "linux")]
-        let found = crate::linux::abi().map(Self::Landlock);
+        let found = crate::linux::abi()
+            .map(|abi| Self::Landlock { abi, namespaces: *crate::linux::namespaces::AVAILABLE });
         #[cfg(not(target_os = "linux"))]
         let found = Err("this release has a sandbox for Linux only".to_owned());
         found.map_err(|why| {
@@ -105,7 +107,7 @@ impl Sandbox {
     pub fn containment(self) -> Containment {
         match self {
             #[cfg(target_os = "linux")]
-            Self::Landlock(abi) => {
+            Self::Landlock { abi, .. } => {
                 Containment { backend: Backend::Landlock, gaps: crate::linux::gaps(abi) }
             }
             _ => Containment { backend: Backend::None, gaps: Vec::new() },

@@ -190,8 +190,8 @@ fn confiner(confinement: Option<&(Sandbox, Policy)>) -> Result<Confiner> {
     match confinement {
         None | Some((Sandbox::None, _)) => Ok(Box::new(|| Ok(()))),
         #[cfg(target_os = "linux")]
-        Some((Sandbox::Landlock(abi), policy)) => {
-            let compiled = crate::linux::Compiled::new(policy, *abi)?;
+        Some((Sandbox::Landlock { abi, namespaces }, policy)) => {
+            let compiled = crate::linux::Compiled::new(policy, *abi, *namespaces)?;
             Ok(Box::new(move || compiled.enter()))
         }
         #[cfg(not(target_os = "linux"))]

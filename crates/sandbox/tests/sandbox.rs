@@ -16,25 +16,25 @@ struct Fixture {
     _root: TempDir,
     top: PathBuf,
     abi: u32,
+    namespaces: bool,
 }
 
-/// A fixture for each Landlock version from `least` that this kernel has.
-fn fixtures(least: u32) -> Vec<Fixture> {
-    let Ok(Sandbox::Landlock(newest)) = Sandbox::detect() else {
+/// A fixture for each Landlock version that this kernel has, and one with namespaces if it can.
+fn fixtures() -> Vec<Fixture> {
+    let Ok(Sandbox::Landlock { abi: newest, namespaces }) = Sandbox::detect() else {
         panic!("these tests need Landlock")
     };
-    assert!(newest >= least, "this test needs Landlock version {least}");
-    let versions = [2, 4, 6, 9].into_iter().filter(|abi| (least..=newest).contains(abi));
-    let fixture = |abi| {
+    let versions = [2, 4, 6, 9].into_iter().filter(|abi| *abi <= newest).map(|abi| (abi, false));
+    let fixture = |(abi, namespaces)| {
         let root = tempfile::tempdir().unwrap();
         let top = root.path().canonicalize().unwrap();
         for file in ["work/own", "keys/key", "hidden/file", "hidden/granted/file", "outside"] {
             fs::create_dir_all(top.join(file).parent().unwrap()).unwrap();
             fs::write(top.join(file), "text\n").unwrap();
         }
-        Fixture { _root: root, top, abi }
+        Fixture { _root: root, top, abi, namespaces }
     };
-    versions.map(fixture).collect()
+    versions.chain(namespaces.then_some((newest, true))).map(fixture).collect()
 }
 
 impl Fixture {
@@ -43,8 +43,13 @@ impl Fixture {
         let (work, program) = (self.top.join("work"), host.find(program, Path::new("/")).unwrap());
         policy.write.push(work.clone());
         policy.hidden.push(self.top.join("hidden"));
-        let process =
-            host.contained(Sandbox::Landlock(self.abi), policy, &program, &work, &self.top);
+        let process = host.contained(
+            Sandbox::Landlock { abi: self.abi, namespaces: self.namespaces },
+            policy,
+            &program,
+            &work,
+            &self.top,
+        );
         process.unwrap().args(["-c", script]).merge_streams()
     }
 
@@ -52,8 +57,9 @@ impl Fixture {
     fn check(&self, policy: &Policy, program: &str, script: &str, allowed: bool) {
         let output = self.process(policy.clone(), program, script).run().unwrap();
         let said = output.stdout.text();
-        let denied =
-            ["Permission denied", "not permitted", "cross-device"].iter().any(|s| said.contains(s));
+        let denied = ["Permission denied", "not permitted", "cross-device", "Connection refused"]
+            .iter()
+            .any(|s| said.contains(s));
         assert!(
             if allowed { output.succeeded() } else { !output.succeeded() && denied },
             "ABI {}: {script}: {said}",
@@ -64,7 +70,7 @@ impl Fixture {
 
 #[test]
 fn files_outside_the_grants_are_out_of_reach() {
-    for fixture in fixtures(2) {
+    for fixture in fixtures() {
         let read = vec![fixture.top.join("hidden/granted"), fixture.top.clone()];
         let policy = Policy { read, ..Policy::default() };
         for script in [
@@ -95,7 +101,7 @@ fn files_outside_the_grants_are_out_of_reach() {
             "chown $UID ../outside",
             "mknod disk b 8 0",
             "cat /proc/$PPID/environ",
-            "head -c1 /dev/ptmx",
+            "head -c1 /dev/kmsg",
         ] {
             fixture.check(&policy, "bash", script, false);
         }
@@ -106,8 +112,9 @@ fn files_outside_the_grants_are_out_of_reach() {
 #[test]
 fn the_network_is_off_unless_it_is_open() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    for fixture in fixtures(2) {
-        for protocol in ["tcp", "udp"] {
+    for fixture in fixtures() {
+        // In a network of its own, a datagram can be sent, and reaches nobody.
+        for protocol in ["tcp", "udp"].into_iter().take(if fixture.namespaces { 1 } else { 2 }) {
             let connect = format!(
                 "exec 3<>/dev/{protocol}/127.0.0.1/{}",
                 listener.local_addr().unwrap().port()
@@ -127,7 +134,7 @@ fn the_network_is_off_unless_it_is_open() {
 fn no_process_is_left_behind() {
     let daemons = "(setsid sh -c 'trap \"\" TERM; sleep 600 & echo $$ $! > pids; wait' &); \
                    until [ -s pids ]; do sleep 0.01; done";
-    for fixture in fixtures(2).into_iter().take(1) {
+    for fixture in fixtures().into_iter().take(1) {
         let limit = Duration::from_secs(3);
         for (rest, ending) in
             [("exit 3", Ending::Exited(3)), ("trap '' TERM; sleep 600", Ending::TimedOut(limit))]
@@ -148,20 +155,20 @@ fn no_process_is_left_behind() {
 
 #[test]
 fn a_process_killed_by_a_signal_did_not_succeed() {
-    for fixture in fixtures(2) {
+    for fixture in fixtures() {
         let output = fixture.process(Policy::default(), "bash", "kill -9 $$").run().unwrap();
         assert_eq!(output.ending, Ending::Exited(137));
     }
 }
 
 #[test]
-#[ignore = "needs Python, and Linux 7.1 for every Landlock version"]
+#[ignore = "needs Python, namespaces, and Linux 7.1 for every Landlock version"]
 fn sockets_signals_truncation_and_threads() {
     let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
     let [granted, other] =
         listeners.each_ref().map(|listener| listener.local_addr().unwrap().port());
-    let all = fixtures(2);
-    assert_eq!(all.last().unwrap().abi, 9);
+    let all = fixtures();
+    assert!(all.last().is_some_and(|last| last.abi == 9 && last.namespaces));
     for fixture in all {
         let check = |policy: &Policy, code: &str, allowed| {
             let script = format!("import os, subprocess, threading; from socket import *; {code}");
@@ -177,6 +184,14 @@ fn sockets_signals_truncation_and_threads() {
         check(&open, "os.fchmod(os.open('own', os.O_RDONLY), 0o600)", true);
         check(&open, "os.truncate('../outside', 0)", false);
         check(&open, "os.open('../outside', os.O_RDONLY | os.O_TRUNC)", false);
+
+        for own in [
+            "s = create_server(('127.0.0.1', 0)); create_connection(s.getsockname())",
+            "import multiprocessing; multiprocessing.Lock(); assert not os.listdir('/dev/shm')",
+            "os.close(os.open('/dev/ptmx', os.O_RDWR)); assert os.ttyname(os.openpty()[1]) == '/dev/pts/0'",
+        ] {
+            check(&Policy::default(), own, fixture.namespaces);
+        }
 
         let single = Policy { single_process: true, ..Policy::default() };
         check(&single, "t = threading.Thread(target=print); t.start(); t.join()", true);

@@ -27,11 +27,17 @@ pub(super) fn doctor(config: &Config, args: Start) -> Result<Outcome> {
     add("graph", "every path to PASS has the gates and the audit, and every loop has a bound");
     add("key", &format!("{}, from the {}", context.keys.key().id(), name(&context.keys.source())));
     let sandbox = if request.no_sandbox { Ok(Sandbox::None) } else { Sandbox::detect() };
+    let lacks_namespaces = matches!(sandbox, Ok(Sandbox::Landlock { namespaces: false, .. }));
     let containment = sandbox.map(Sandbox::containment).map_err(|error| blockers.push(error)).ok();
     if let Some(containment) = &containment {
         let gaps: String =
             containment.gaps.iter().map(|gap| format!("\nleft open: {gap}")).collect();
-        add("sandbox", &(name(&containment.backend) + &gaps));
+        let lack =
+            "\nnamespaces are forbidden here, so tests get no loopback, /dev/shm or terminals";
+        add(
+            "sandbox",
+            &(name(&containment.backend) + &gaps + if lacks_namespaces { lack } else { "" }),
+        );
     }
     let mut models = Vec::new();
     for model in &request.registry.models {

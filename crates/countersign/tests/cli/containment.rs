@@ -152,6 +152,19 @@ fn a_gate_gets_the_variables_and_folders_that_are_granted() {
 }
 
 #[test]
+#[ignore = "needs Python, root and user namespaces"]
+fn an_ordinary_users_tests_can_serve_on_a_loopback_of_their_own() {
+    let mut world = World::new();
+    world.model("w", works(FIX));
+    world.model("s", approves);
+    let serve = "import multiprocessing, os, socket; multiprocessing.Lock(); os.openpty(); os.chmod('.', 0o750)
+server = socket.create_server(('127.0.0.1', 0)); socket.create_connection(server.getsockname())";
+    let task = world.task(json!({"commands": [["python3", "-c", serve]]}));
+    world.become_user(NOBODY);
+    world.cs(&["run", "--task", &task]).passed();
+}
+
+#[test]
 fn going_without_a_sandbox_is_recorded() {
     let world = World::new();
     world.model("w", works(FIX));

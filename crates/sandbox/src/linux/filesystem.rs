@@ -1,6 +1,8 @@
 //! Compiles a policy to a Landlock ruleset.
 
-use std::os::fd::OwnedFd;
+use std::ffi::CStr;
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::path::{Path, PathBuf};
 
 use landlock::{
@@ -39,7 +41,7 @@ fn build(policy: &Policy, version: u32) -> Result<RulesetCreated, RulesetError> 
     // Many tools list the folders above their own, so names stay visible everywhere.
     rules.grant(Path::new("/"), AccessFs::ReadDir.into())?;
     let read = AccessFs::ReadFile | AccessFs::Execute;
-    let write = all & !(AccessFs::MakeBlock | AccessFs::MakeChar);
+    let write = writing(abi);
     rules.grant_around_hidden(Path::new("/"), read)?;
     for (paths, access) in [
         (&policy.read, read),
@@ -55,6 +57,39 @@ fn build(policy: &Policy, version: u32) -> Result<RulesetCreated, RulesetError> 
         }
     }
     Ok(rules.ruleset)
+}
+
+fn writing(abi: ABI) -> BitFlags<AccessFs> {
+    AccessFs::from_all(abi) & !(AccessFs::MakeBlock | AccessFs::MakeChar)
+}
+
+/// Makes `path` writable. It runs after a fork, and so must not allocate.
+pub(super) fn add_own(ruleset: &OwnedFd, version: u32, path: &CStr) -> io::Result<()> {
+    /// The kernel's `landlock_path_beneath_attr`: the rights, and the file that gets them.
+    #[repr(C, packed)]
+    struct Rule(u64, RawFd);
+    const PATH_BENEATH: u32 = 1;
+
+    let (abi, file) = (
+        ABI::from(version as i32),
+        rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?,
+    );
+    let is_folder = FileType::from_raw_mode(rustix::fs::fstat(&file)?.st_mode).is_dir();
+    let access = if is_folder { writing(abi) } else { AccessFs::from_file(abi) };
+    let rule = Rule(access.bits(), file.as_raw_fd());
+    // SAFETY: both descriptors are live, and the kernel only reads the rule.
+    match unsafe {
+        libc::syscall(
+            libc::SYS_landlock_add_rule,
+            ruleset.as_raw_fd(),
+            PATH_BENEATH,
+            &raw const rule,
+            0,
+        )
+    } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
 }
 
 struct Rules<'a> {

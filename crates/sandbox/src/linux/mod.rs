@@ -2,6 +2,7 @@
 
 mod filesystem;
 mod metadata;
+pub(crate) mod namespaces;
 mod seccomp;
 
 use std::io;
@@ -11,6 +12,7 @@ use countersign_core::{Code, Error, Result};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 use seccompiler::BpfProgram;
 
+use self::namespaces::Namespaces;
 use crate::{Network, Policy};
 
 /// The Landlock versions that brought what this back end uses.
@@ -49,13 +51,15 @@ pub(crate) fn gaps(abi: u32) -> Vec<String> {
 
 /// A policy in the form that the kernel takes, made before the fork.
 pub(crate) struct Compiled {
+    abi: u32,
     ruleset: OwnedFd,
     filters: Vec<BpfProgram>,
     guard: Option<metadata::Guard>,
+    namespaces: Option<Namespaces>,
 }
 
 impl Compiled {
-    pub(crate) fn new(policy: &Policy, abi: u32) -> Result<Self> {
+    pub(crate) fn new(policy: &Policy, abi: u32, namespaces: bool) -> Result<Self> {
         let refuse = |what: String, hint| Error::new(Code::NoSandbox, what, hint);
         if matches!(policy.network, Network::Ports(_)) && abi < since::TCP {
             let message = "this kernel cannot limit a process to some `ports`".to_owned();
@@ -68,14 +72,23 @@ impl Compiled {
         let failed = |why| refuse(format!("cannot set up the sandbox: {why}"), "Check the grants.");
         let guard = metadata::AVAILABLE.then(|| metadata::Guard::new(policy.clone()));
         Ok(Self {
+            abi,
             ruleset: filesystem::ruleset(policy, abi).map_err(failed)?,
-            filters: seccomp::filters(policy, abi).map_err(failed)?,
+            filters: seccomp::filters(policy, abi, namespaces).map_err(failed)?,
+            namespaces: namespaces.then(|| Namespaces::new(policy)),
             guard: guard.transpose().map_err(|error| failed(error.to_string()))?,
         })
     }
 
     /// Confines the calling process. It runs after a fork, and so must not allocate.
     pub(crate) fn enter(&self) -> io::Result<()> {
+        if let Some(namespaces) = &self.namespaces {
+            namespaces.enter()?;
+            // A rule is tied to a file system, so these can only be made now.
+            namespaces
+                .devices()
+                .try_for_each(|path| filesystem::add_own(&self.ruleset, self.abi, path))?;
+        }
         // With this, an empty permitted set stays empty when root runs another program.
         rustix::thread::set_no_new_privs(true)?;
         drop_capabilities()?;

@@ -34,7 +34,7 @@ pub(super) fn architecture() -> Result<TargetArch, String> {
     name.try_into().map_err(|_| format!("there is no seccomp filter for {name}"))
 }
 
-fn denials(policy: &Policy, abi: u32) -> Vec<Denial> {
+fn denials(policy: &Policy, abi: u32, namespaces: bool) -> Vec<Denial> {
     let mut all = Vec::new();
     let mut deny = |errno, call, when: &[Condition]| all.push(Denial(errno, call, when.to_vec()));
 
@@ -93,7 +93,8 @@ fn denials(policy: &Policy, abi: u32) -> Vec<Denial> {
         }
     }
     let mut families = vec![libc::AF_UNIX, libc::AF_NETLINK];
-    if policy.network != Network::Off {
+    // With namespaces, a process that has no network has a loopback of its own.
+    if policy.network != Network::Off || namespaces {
         families.extend([libc::AF_INET, libc::AF_INET6]);
     }
     let other_family: Vec<_> = families.into_iter().map(|family| (0, Ne, family)).collect();
@@ -135,11 +136,15 @@ fn denials(policy: &Policy, abi: u32) -> Vec<Denial> {
 }
 
 /// One filter for each error number.
-pub(super) fn filters(policy: &Policy, abi: u32) -> Result<Vec<BpfProgram>, String> {
+pub(super) fn filters(
+    policy: &Policy,
+    abi: u32,
+    namespaces: bool,
+) -> Result<Vec<BpfProgram>, String> {
     let architecture = architecture()?;
     let compile = || -> Result<Vec<BpfProgram>, BackendError> {
         let mut by_errno: BTreeMap<c_int, BTreeMap<i64, Vec<SeccompRule>>> = BTreeMap::new();
-        for Denial(errno, call, when) in denials(policy, abi) {
+        for Denial(errno, call, when) in denials(policy, abi, namespaces) {
             let rules = by_errno.entry(errno).or_default().entry(call).or_default();
             if !when.is_empty() {
                 let conditions = when.into_iter().map(|(argument, compare, value)| {
