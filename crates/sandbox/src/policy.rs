@@ -89,8 +89,7 @@ impl Sandbox {
     /// The best back end that works here.
     pub fn detect() -> Result<Self> {
         #[cfg(target_os = "linux")]
-        let found = crate::linux::abi()
-            .map(|abi| Self::Landlock { abi, namespaces: *crate::linux::namespaces::AVAILABLE });
+        let found = crate::linux::detect();
         #[cfg(not(target_os = "linux"))]
         let found = Err("this release has a sandbox for Linux only".to_owned());
         found.map_err(|why| {

@@ -92,8 +92,12 @@ fn pytest_imports_the_candidate_and_not_an_installed_copy() {
         ("src/total.py", "cp src/total.py $site"),
         ("lib/total.py", "echo $PWD/lib > $site/editable.pth"),
     ] {
-        let files =
-            [(source, "TOTAL = 189"), ("tests/test_total.py", test), ("pyproject.toml", "")];
+        let files = [
+            (source, "TOTAL = 189"),
+            ("tests/test_total.py", test),
+            ("pyproject.toml", ""),
+            (".gitignore", ".venv"),
+        ];
         check(&files, &format!("{venv}\n{install}"), ".venv/bin/python -m pytest");
     }
 }

@@ -2,7 +2,7 @@
 
 mod filesystem;
 mod metadata;
-pub(crate) mod namespaces;
+mod namespaces;
 mod seccomp;
 
 use std::io;
@@ -13,7 +13,7 @@ use rustix::thread::{CapabilitySet, CapabilitySets};
 use seccompiler::BpfProgram;
 
 use self::namespaces::Namespaces;
-use crate::{Network, Policy};
+use crate::{Network, Policy, Sandbox};
 
 /// The Landlock versions that brought what this back end uses.
 mod since {
@@ -25,8 +25,21 @@ mod since {
     pub(super) const UNIX_SOCKETS: u32 = 9;
 }
 
-/// The Landlock version to use, or why there is none.
-pub(crate) fn abi() -> Result<u32, String> {
+/// What this kernel can enforce, or why it can enforce nothing.
+pub(crate) fn detect() -> Result<Sandbox, String> {
+    let abi = abi()?;
+    // Lets tests run real programs as an older, stricter kernel would. Not in a release build.
+    let pretended =
+        std::env::var("COUNTERSIGN_TEST_LANDLOCK").ok().filter(|_| cfg!(debug_assertions));
+    Ok(match pretended.and_then(|version| version.parse::<u32>().ok()) {
+        Some(older) => {
+            Sandbox::Landlock { abi: older.clamp(since::RENAME, abi), namespaces: false }
+        }
+        None => Sandbox::Landlock { abi, namespaces: *namespaces::AVAILABLE },
+    })
+}
+
+fn abi() -> Result<u32, String> {
     seccomp::architecture()?;
     // SAFETY: with the flag 1, the call only reports the version and reads no memory.
     let version = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1u32) };

@@ -21,7 +21,7 @@ const MOUNTS: [(&CStr, &CStr, &CStr); 2] =
     [(c"/dev/shm", c"tmpfs", c"mode=1777"), (c"/dev/pts", c"devpts", c"newinstance,ptmxmode=0666")];
 
 /// Containers and AppArmor often forbid namespaces, so a child tries them once.
-pub(crate) static AVAILABLE: LazyLock<bool> = LazyLock::new(|| {
+pub(super) static AVAILABLE: LazyLock<bool> = LazyLock::new(|| {
     let trial = Namespaces::new(&Policy::default());
     // SAFETY: the child makes only system calls, and leaves without returning.
     let child = match unsafe { libc::fork() } {

@@ -14,6 +14,9 @@ use super::Scripted;
 const CHECK: &str = "read total < total.txt\n\
     [ \"$total\" = 190 ] && echo 'ok: test_total' || { echo \"FAILED test_total: $total\"; exit 1; }\n";
 
+/// Makes a debug build use no more than this version of Landlock, and no namespaces.
+const OLDER_KERNEL: &str = "COUNTERSIGN_TEST_LANDLOCK";
+
 /// An ordinary user that every Linux has.
 pub(crate) const NOBODY: u32 = 65534;
 
@@ -43,6 +46,7 @@ impl World {
             folders.map(|(name, folder)| (name.into(), top.join(folder).display().to_string())),
         );
         env.insert("PATH".into(), "/usr/bin:/bin".into());
+        env.extend(std::env::var(OLDER_KERNEL).map(|version| (OLDER_KERNEL.into(), version)));
         let binary = env!("CARGO_BIN_EXE_countersign").into();
         let world = Self {
             project: top.join("project"),
