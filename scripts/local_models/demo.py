@@ -70,6 +70,8 @@ def announce(cache: Path, assume_yes: bool) -> None:
         raise SetupError(f"Install these first: {', '.join(absent)}.")
     if not downloads:
         return
+    if sys.hexversion < 0x030A0000:
+        raise SetupError("Converting the models needs Python 3.10 or later.")
     say(f"This downloads {gigabytes(sum(size for _, size in downloads))} into {cache}:")
     for name, size in downloads:
         say(f"  {gigabytes(size):>8}  {name}")

@@ -33,6 +33,19 @@ pub(crate) fn leak(place: &str) -> Error {
 
 /// The right to add to the run in `dir`, for as long as the file is kept.
 pub(crate) fn lock(dir: &Path) -> Result<File> {
+    // `status` holds it for a moment, as does the child of a controller that was just killed.
+    let busy =
+        |tried: &Result<File>| tried.as_ref().is_err_and(|error| error.code == Code::RunBusy);
+    for _ in 0..40 {
+        match try_lock(dir) {
+            tried if busy(&tried) => std::thread::sleep(std::time::Duration::from_millis(50)),
+            tried => return tried,
+        }
+    }
+    try_lock(dir)
+}
+
+fn try_lock(dir: &Path) -> Result<File> {
     let folder = File::open(dir).at("open", dir)?;
     match folder.try_lock() {
         Ok(()) => Ok(folder),
@@ -84,7 +97,7 @@ impl Journal {
     /// Like [`open`](Self::open), and unless another command is driving the run, writes any
     /// missing files again and refuses edited ones.
     pub fn inspect(dir: &Path, keys: &Keyring) -> Result<Self> {
-        let lock = lock(dir);
+        let lock = try_lock(dir);
         let journal = Self::open(dir, keys)?;
         if lock.is_ok() {
             journal.restore_views()?;

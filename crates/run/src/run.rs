@@ -97,6 +97,7 @@ impl<'a> Run<'a> {
         let journal = Journal::open(dir, &context.keys)?;
         journal.restore_views()?;
         let mut run = Self::new(context, journal, lock)?;
+        run.site.store.clear_locks(&run.site.copies)?;
         // A crash can tear a group of entries in two.
         if let Some(event) = run.state().automatic() {
             run.record(event)?;
@@ -148,7 +149,7 @@ impl<'a> Run<'a> {
 
     /// Follows the graph until the run ends, is blocked, or needs a person.
     pub fn drive(&mut self) -> Result<()> {
-        if self.state().step() == Step::Audit {
+        if matches!(self.state().step(), Step::Gates | Step::Audit) {
             self.step(|run| run.read_again(false))?;
         }
         loop {
@@ -163,9 +164,7 @@ impl<'a> Run<'a> {
                     break;
                 }
                 Step::Work => self.dispatch(None)?,
-                Step::Gates => {
-                    self.step(|run| run.read_again(false).and_then(|()| run.run_gates()))?
-                }
+                Step::Gates => self.step(Self::run_gates)?,
                 Step::Audit if state.setup().supervisor()?.is_manual() => break,
                 Step::Audit => self.audit()?,
                 Step::Pass if state.landing().is_none() => self.step(Self::land)?,

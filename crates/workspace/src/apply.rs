@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::{Error, IoContext, Oid, Result};
 
+use crate::base::Working;
 use crate::files::write;
-use crate::store::Working;
 use crate::{Change, Entry, Store};
 
 pub enum Applied {

@@ -8,6 +8,7 @@
 
 mod apply;
 mod attributes;
+mod base;
 mod changes;
 mod checkout;
 mod dependencies;
@@ -19,10 +20,11 @@ mod source;
 mod store;
 
 pub use apply::Applied;
+pub use base::Opening;
 pub use changes::{Change, Changes, Entry, Mode};
 pub use checkout::Checkout;
 pub use dependencies::is_python_project;
 pub use files::{has_link_on_the_way, remove_tree};
 pub use git::Git;
 pub use source::locate;
-pub use store::{Opening, Store};
+pub use store::Store;

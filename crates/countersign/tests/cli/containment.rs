@@ -197,6 +197,7 @@ fn a_killed_controller_leaves_no_process_and_its_run_can_go_on() {
     controller.kill().unwrap();
     controller.wait().unwrap();
 
+    world.sh("cd ../state/work/*/work; touch index.lock");
     held_by_worker.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
     assert_eq!(std::io::Read::read(&mut held_by_worker, &mut [0]).unwrap(), 0);
     assert_eq!(

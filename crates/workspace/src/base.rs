@@ -1,0 +1,152 @@
+//! Reads the user's working tree, and sets a new store up by that tree's rules.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use countersign_core::contract::Base;
+use countersign_core::{IoContext, Oid, Result};
+
+use crate::attributes::{anchored, pinned};
+use crate::files::write;
+use crate::snapshot::Tree;
+use crate::source::Repository;
+use crate::{Store, dependencies};
+
+/// What running the tests leaves behind, in a project that does not ignore it itself.
+const LITTER: &str = "__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.DS_Store\n";
+
+/// The user's working tree as a run found it.
+pub struct Opening {
+    pub base: Base,
+    /// Files that git does not track, and that the models will see.
+    pub untracked: Vec<PathBuf>,
+    /// Files that a git filter, such as LFS or git-crypt, turns into something else when they
+    /// are committed. They are taken as git stores them, so that no secret is committed in clear.
+    pub filtered: BTreeSet<PathBuf>,
+}
+
+pub(crate) struct Working<'a> {
+    pub(crate) tree: Tree<'a>,
+    pub(crate) untracked: Vec<PathBuf>,
+    pub(crate) filtered: BTreeSet<PathBuf>,
+}
+
+impl Store {
+    /// Makes the store and takes the base. `left_out` are folders of ours that must stay out
+    /// of every snapshot, should they lie in the working tree.
+    pub fn create(&self, left_out: &[PathBuf]) -> Result<Opening> {
+        let repository = self.repository();
+        let format = repository.as_ref().map(Repository::object_format).transpose()?.flatten();
+        let format = format!("--object-format={}", format.as_deref().unwrap_or("sha1"));
+        let init = ["init", "-q", "--bare", "--template=", &format];
+        self.git.isolated(&self.dir, &self.source.root).args(init).run()?;
+        self.configure(left_out)?;
+
+        let scratch = self.scratch()?;
+        let index = scratch.path().join("index");
+        let Working { tree: working, untracked, filtered } = self.working_tree(&index)?;
+        self.pin_attributes(&working, &untracked)?;
+        let tree = working.snapshot(&untracked)?;
+        let head = repository.as_ref().map(Repository::head).transpose()?.flatten();
+        let commit = match &head {
+            Some(head) if self.tree_of(head)? == tree => head.clone(),
+            _ => self.commit(&tree, head.as_ref(), "Uncommitted changes at the start of a run")?,
+        };
+        self.git(["update-ref", "refs/heads/base", commit.as_str()]).run()?;
+        self.git(["symbolic-ref", "HEAD", "refs/heads/base"]).run()?;
+        let borrowed = self.dependency_folders(&working)?;
+        let base = Base { head, commit, tree, borrowed };
+        self.own(&base.commit, &base)?;
+        Ok(Opening { base, untracked, filtered })
+    }
+
+    fn configure(&self, left_out: &[PathBuf]) -> Result<()> {
+        let mut excludes = LITTER.to_owned();
+        excludes.extend(dependencies::FOLDERS.map(|name| format!("{name}/\n")));
+        let cargo = self.source.artifact_root().join("Cargo.toml").exists();
+        let target = cargo.then(|| self.source.artifact_root().join("target"));
+        let mut excludes = excludes.into_bytes();
+        let mut settings = String::from("[core]\nquotePath = false\nsafecrlf = false\n");
+        if let Some(repository) = self.repository() {
+            excludes.extend(repository.excludes()?);
+            let objects = repository.git_path("objects")?;
+            write(
+                &self.dir.join("objects/info/alternates"),
+                objects.as_os_str().as_encoded_bytes(),
+            )?;
+            if let Ok(shallow) = fs::read(repository.git_path("shallow")?) {
+                write(&self.dir.join("shallow"), shallow)?;
+            }
+            for key in ["autocrlf", "eol", "fileMode"] {
+                let value = repository.config(&format!("core.{key}"))?;
+                let plain = value.filter(|value| value.chars().all(char::is_alphanumeric));
+                settings.extend(plain.map(|value| format!("{key} = {value}\n")));
+            }
+        }
+        for folder in left_out.iter().chain(&target) {
+            let folder = folder.canonicalize().unwrap_or_else(|_| folder.clone());
+            if let Ok(inside) = folder.strip_prefix(&self.source.root) {
+                excludes.extend(format!("\n{}/", anchored(inside)).bytes());
+            }
+        }
+        write(&self.dir.join("info/exclude"), excludes)?;
+        let config = self.dir.join("config");
+        write(&config, fs::read_to_string(&config).at("read", &config)? + &settings)
+    }
+
+    fn pin_attributes(&self, working: &Tree, untracked: &[PathBuf]) -> Result<()> {
+        let tracked = working.git(["ls-files", "-z"]).list()?;
+        let mut files: Vec<_> = tracked
+            .iter()
+            .chain(untracked)
+            .filter(|path| path.ends_with(".gitattributes"))
+            .collect();
+        files.sort_by_key(|path| path.components().count());
+        let read = |path: &Path| Some(String::from_utf8_lossy(&fs::read(path).ok()?).into_owned());
+        let in_tree = files.iter().filter_map(|p| Some((p.parent()?, read(&working.dir.join(p))?)));
+        let own = self.repository().map(|repository| repository.git_path("info/attributes"));
+        let own = own.transpose()?.and_then(|file| Some((Path::new(""), read(&file)?)));
+        write(&self.dir.join("info/attributes"), pinned(in_tree.chain(own)))
+    }
+
+    fn dependency_folders(&self, working: &Tree) -> Result<Vec<PathBuf>> {
+        let ignored =
+            ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+        let folders = working.git(ignored).list()?.into_iter().filter(|path| {
+            dependencies::FOLDERS.iter().any(|name| path.ends_with(name))
+                && path.to_str().is_some()
+                && working.dir.join(path).is_dir()
+        });
+        Ok(folders.map(|path| path.components().collect()).collect())
+    }
+
+    /// The user's working tree, through a new index that tracks what theirs does.
+    pub(crate) fn working_tree<'a>(&'a self, index: &'a Path) -> Result<Working<'a>> {
+        let tree = Tree { store: self, dir: &self.source.root, index };
+        let Some(repository) = self.repository() else {
+            return Ok(Working { untracked: tree.untracked()?, tree, filtered: BTreeSet::new() });
+        };
+        let tracked = repository.tracked()?;
+        tree.git(["update-index", "-z", "--index-info"]).paths(tracked.index_info).run()?;
+        let mut untracked = tree.untracked()?;
+        let filtered = repository.filtered(tracked.paths.iter().chain(&untracked))?;
+        untracked.retain(|path| !filtered.contains(path));
+        let as_stored = tracked.paths.iter().filter(|path| filtered.contains(*path));
+        let as_stored: Vec<_> = as_stored.chain(&tracked.sparse).collect();
+        if !as_stored.is_empty() {
+            tree.git(["update-index", "--skip-worktree", "-z", "--stdin"])
+                .paths(as_stored)
+                .run()?;
+        }
+        Ok(Working { tree, untracked, filtered })
+    }
+
+    /// The user's working tree as it stands now.
+    pub fn snapshot_source(&self) -> Result<Oid> {
+        let scratch = self.scratch()?;
+        let index = scratch.path().join("index");
+        let working = self.working_tree(&index)?;
+        working.tree.snapshot(&working.untracked)
+    }
+}
