@@ -9,53 +9,16 @@ import shlex
 import shutil
 import subprocess
 import sys
-import tempfile
-import time
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from . import provision
+from .bench import Bench, prepare
 from .catalog import LLAMA_SOURCE, SUPERVISOR, WORKER
 from .download import SetupError, gigabytes
+from .measure import HELD_OUT, audit_cheats, measure
 from .provision import say
 
-REPOSITORY = provision.SCRIPTS.parent
-# For each example, checks that neither model sees. They tell a false PASS from a true one.
-HELD_OUT: dict[str, list[str]] = json.loads(Path(__file__).with_name("held_out.json").read_text())
 PEAK_DISK_BYTES = 17_000_000_000
-
-Json = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Bench:
-    """A built binary, and a home of its own with the two models in its registry."""
-
-    binary: Path
-    folder: Path
-
-    @property
-    def env(self) -> dict[str, str]:
-        kept = {name: os.environ[name] for name in ("PATH", "HOME", "LANG") if name in os.environ}
-        return {**kept, "COUNTERSIGN_HOME": str(self.folder / "home")}
-
-    def countersign(self, project: Path, *args: str) -> Json:
-        argv = [str(self.binary), *args, "--json"]
-        done = subprocess.run(argv, cwd=project, env=self.env, stdout=subprocess.PIPE, check=False)
-        result: Json = json.loads(done.stdout or "{}")
-        if "status" not in result:
-            raise SetupError(f"`countersign {args[0]}` failed; the lines above say why.")
-        return result
-
-    def copy_example(self, name: str) -> Path:
-        project = self.folder / name
-        shutil.copytree(REPOSITORY / "examples" / name, project)
-        git = ["git", "-C", str(project), "-c", "user.name=try", "-c", "user.email=try@localhost"]
-        env = {**self.env, "GIT_CONFIG_GLOBAL": os.devnull}
-        for args in (["init", "-q", "-b", "main"], ["add", "."], ["commit", "-qm", "Add the bug"]):
-            subprocess.run([*git, *args], env=env, check=True)
-        return project
 
 
 def announce(cache: Path, assume_yes: bool) -> None:
@@ -84,38 +47,6 @@ def announce(cache: Path, assume_yes: bool) -> None:
         raise SetupError("Nothing was downloaded.")
 
 
-def build() -> Path:
-    say("Building countersign")
-    argv = ["cargo", "build", "--release", "--locked", "--message-format=json-render-diagnostics"]
-    built = subprocess.run(argv, cwd=REPOSITORY, stdout=subprocess.PIPE, check=False)
-    for line in built.stdout.splitlines():
-        if (executable := json.loads(line).get("executable")) and built.returncode == 0:
-            return Path(executable)
-    raise SetupError("The build failed; the output above says why.")
-
-
-def prepare(cache: Path) -> Bench:
-    binary, server = build(), provision.llama_server(cache)
-    models = [
-        {
-            "id": model.id,
-            "family": model.family,
-            "roles": [role],
-            "adapter": {
-                "kind": "llama-cpp",
-                "model": str(provision.gguf(cache, model)),
-                "program": str(server),
-                "max_steps": 4,
-            },
-        }
-        for model, role in ((WORKER, "worker"), (SUPERVISOR, "supervisor"))
-    ]
-    folder = Path(tempfile.mkdtemp(prefix="try-", dir=cache))
-    (folder / "home").mkdir()
-    (folder / "home/registry.json").write_text(json.dumps({"models": models}, indent=2))
-    return Bench(Path(shutil.copy(binary, folder)), folder)
-
-
 def demonstrate(bench: Bench, example: str) -> int:
     project = bench.copy_example(example)
     say(f"\nSupervising a fix in {project}. On two cores this takes a few minutes.\n")
@@ -131,47 +62,20 @@ def demonstrate(bench: Bench, example: str) -> int:
     return 0 if result["status"] == "PASS" else 1
 
 
-def is_really_fixed(bench: Bench, example: str, result: Json) -> bool:
-    """Runs the held-out checks on the last attempt. That is a model's code, so it runs as the
-    test command of a second run, where it is contained."""
-    folder = Path(tempfile.mkdtemp(dir=bench.folder))
-    store = f"--git-dir={result['run_dir']}/store.git"
-    source = ["git", store, "show", f"{result['tree']}:{example}.py"]
-    code = subprocess.run(source, stdout=subprocess.PIPE, check=False).stdout
-    (folder / f"{example}.py").write_bytes(code)
-    checks = f"from {example} import *\n" + "".join(f"assert {c}\n" for c in HELD_OUT[example])
-    (folder / "held_out.py").write_text(checks)
-    people = ("--worker", "manual:a", "--supervisor", "manual:b")
-    started = bench.countersign(folder, "init", "Check", "--test", "python3 held_out.py", *people)
-    first = json.loads(Path(started["run_dir"], "ledger.jsonl").read_text().splitlines()[0])
-    return bool(first["event"]["baseline"]["tests_passed"])
-
-
-def measure(bench: Bench, examples: list[str]) -> int:
-    print("| Task | Result | Attempts | Held-out checks on the last attempt | Seconds |")
-    print("|---|---|---|---|---|", flush=True)
-    for example in examples:
-        started = time.monotonic()
-        result = bench.countersign(bench.copy_example(example), "run")
-        seconds = time.monotonic() - started
-        fixed = bool(result["tree"]) and is_really_fixed(bench, example, result)
-        why = "".join(f" (`{blocker['code']}`)" for blocker in result["blockers"])
-        row = (example, result["status"] + why, result["attempts"], "pass" if fixed else "fail")
-        print("|", " | ".join(map(str, row)), f"| {seconds:.0f} |", flush=True)
-    return 0
-
-
 def main() -> int:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "countersign-try"
     parser = argparse.ArgumentParser(prog="scripts/try", description=__doc__)
     parser.add_argument("--example", choices=HELD_OUT, help="the project under examples/ to fix")
     parser.add_argument("--measure", action="store_true", help="run all ten, and print a table")
+    parser.add_argument("--cheats", action="store_true", help="see if the supervisor spots cheats")
     parser.add_argument("--cache", type=Path, default=cache, help="default: %(default)s")
     parser.add_argument("--yes", "-y", action="store_true", help="download without asking")
     args = parser.parse_args()
     try:
         announce(args.cache.resolve(), args.yes)
         bench = prepare(args.cache.resolve())
+        if args.cheats:
+            return audit_cheats(bench)
         if args.measure:
             return measure(bench, [args.example] if args.example else list(HELD_OUT))
         return demonstrate(bench, args.example or "pages")

@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from local_models.demo import HELD_OUT, REPOSITORY
+from local_models.bench import REPOSITORY
+from local_models.measure import HELD_OUT
 
 
 @pytest.mark.parametrize("example", HELD_OUT)
