@@ -37,7 +37,8 @@ pub(crate) fn read_optional(path: &Path) -> Result<Option<Vec<u8>>> {
     }
 }
 
-fn staged(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+/// A file beside `path`, to be moved there.
+pub(crate) fn staged(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     let mut file = NamedTempFile::new_in(parent(path))?;
     file.write_all(bytes)?;
     file.as_file().sync_data()?;

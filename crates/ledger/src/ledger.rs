@@ -1,6 +1,6 @@
 use std::fs::{File, OpenOptions};
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use countersign_core::{Digest, Error, IoContext, Result};
@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::chain::Tip;
-use crate::files::sync_parent;
+use crate::files::{staged, sync_parent};
 use crate::head::Head;
 use crate::{Keyring, tampered};
 
@@ -51,13 +51,16 @@ impl Ledger {
 
     /// Starts a ledger with its first entry. `id` must do as a file name.
     pub fn create(path: &Path, id: &str, keys: &Keyring, first: &impl Serialize) -> Result<Self> {
-        keys.signing()?;
-        let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path);
-        let file = file.and_then(|file| sync_parent(path).map(|()| file)).at("create", path)?;
-        file.lock().at("lock", path)?;
+        if path.exists() {
+            return Err(std::io::ErrorKind::AlreadyExists.into()).at("create", path);
+        }
+        // It appears with its first entry, since an empty ledger would look cut off.
+        let staged = staged(path, &[]).at("create", path)?;
         let mut ledger = Self::unread(path, keys);
         ledger.tip.id = Some(id.to_owned());
-        ledger.write(&file, std::slice::from_ref(first))?;
+        ledger.write(staged.as_file(), std::slice::from_ref(first))?;
+        let placed = staged.persist_noclobber(path).map_err(|lost| lost.error);
+        placed.and_then(|_| sync_parent(path)).at("create", path)?;
         Ok(ledger)
     }
 

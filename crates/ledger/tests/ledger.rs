@@ -122,7 +122,8 @@ fn a_wrong_key_opens_nothing_and_a_retired_one_signs_nothing() {
     fixture.keys.rotate().unwrap();
     fixture.open().unwrap().0.append(&[5], |_| Ok(())).unwrap();
     assert_eq!(fixture.open().unwrap().1, [1, 2, 3, 4, 5]);
-    assert!(Ledger::create(&fixture.dir.path().join("new"), "new", &first, &1).is_err());
+    let new = fixture.dir.path().join("new");
+    assert!(Ledger::create(&new, "new", &first, &1).is_err() && !new.exists());
 }
 
 #[test]
