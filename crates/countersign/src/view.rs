@@ -186,7 +186,7 @@ fn next(state: &State, context: &Context) -> Vec<&'static str> {
     let by_person = state.setup().supervisor().is_ok_and(Model::is_manual);
     let by_hand = current_worker(state).is_some_and(Model::is_manual);
     match state.step() {
-        _ if state.leaked_keys().iter().any(|id| id == context.keys.key().id()) => {
+        _ if state.has_leaked(context.keys.key().id()) => {
             vec!["key rotate"]
         }
         Step::Gates if blocked_by(Code::HumanHold) => vec!["hold resolve"],

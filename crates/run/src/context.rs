@@ -5,7 +5,7 @@ use countersign_core::event::Event;
 use countersign_core::input::Limits;
 use countersign_core::packet::Purpose;
 use countersign_core::state::State;
-use countersign_core::{Digest, ModelId, RunId};
+use countersign_core::{Digest, Error, ModelId, RunId};
 use countersign_ledger::Keyring;
 use countersign_models::{Caller, Vendors};
 use countersign_sandbox::{Host, Sandbox};
@@ -49,6 +49,15 @@ impl Context {
 
     pub(crate) fn caller<'a>(&'a self, host: &'a Host, sandbox: Sandbox) -> Caller<'a> {
         Caller { host, sandbox, vendors: &self.vendors, limits: &self.limits }
+    }
+
+    /// `error`, unless it quotes the key: then a leak in `place`.
+    pub(crate) fn screen(&self, error: Error, place: &str) -> Error {
+        if self.host.holds_key(error.message.as_bytes()) {
+            crate::journal::leak(place)
+        } else {
+            error
+        }
     }
 
     /// The name is short because the path of a Unix socket in `TMPDIR` has only 108 bytes.

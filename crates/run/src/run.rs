@@ -15,7 +15,7 @@ use countersign_gates::{Gates, Shell};
 use countersign_sandbox::{Host, Sandbox};
 use countersign_workspace::{Checkout, Git, Store, remove_tree};
 
-use crate::journal::{leak, lock, store_dir};
+use crate::journal::{lock, store_dir};
 use crate::{Context, Journal};
 
 /// Where a run's processes run, and what they cannot see.
@@ -117,20 +117,13 @@ impl<'a> Run<'a> {
         self.journal.record(self.context, event)
     }
 
-    pub(crate) fn key_is_burnt(&self) -> bool {
-        self.state().leaked_keys().iter().any(|id| id == self.context.keys.key().id())
-    }
-
     /// Takes one step. If something stops it, the run is BLOCKED where it stands, and the step
     /// can be taken again later. Only a request that makes no sense now comes back as an error.
     pub(crate) fn step(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        if self.key_is_burnt() {
+        if self.state().has_leaked(self.context.keys.key().id()) {
             return Ok(());
         }
-        let outcome = step(self).map_err(|error| {
-            let quotes_key = self.context.host.holds_key(error.message.as_bytes());
-            if quotes_key { leak("an error message") } else { error }
-        });
+        let outcome = step(self).map_err(|error| self.context.screen(error, "an error message"));
         match outcome {
             Ok(()) => {}
             Err(error) if error.code == Code::KeyLeaked => {

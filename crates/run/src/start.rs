@@ -81,10 +81,9 @@ impl Context {
         private_dir(&self.runs_dir)?;
         private_dir(&self.work_dir)?;
         fs::create_dir(&dir).at("create", &dir)?;
-        let started = self.set_up(preview, &id, &dir).map_err(|error| {
-            let quotes_key = self.host.holds_key(error.message.as_bytes());
-            if quotes_key { leak("a command printed the supervision key") } else { error }
-        });
+        let started = self
+            .set_up(preview, &id, &dir)
+            .map_err(|error| self.screen(error, "a command printed the supervision key"));
         if started.is_err() {
             // The error that matters is the one in hand.
             let _ = remove_tree(&dir).and(remove_tree(&self.copies_of(&id)));

@@ -157,8 +157,9 @@ impl State {
         holds.filter(|hold| !self.resolved_holds.contains(hold)).collect()
     }
 
-    pub fn leaked_keys(&self) -> &[String] {
-        &self.leaked_keys
+    /// Whether this key has leaked in the run, which then takes no step with it.
+    pub fn has_leaked(&self, key_id: &str) -> bool {
+        self.leaked_keys.iter().any(|id| id == key_id)
     }
 
     /// The proof of PASS, once the graph has led to a `pass` node with one.

@@ -19,10 +19,7 @@ fn check(script: impl FnMut(&Value) -> String + Send + 'static) -> (World, Ran) 
 /// A world whose worker is a shell script in Claude Code's place.
 fn with_agent(script: &str, keys: Value) -> World {
     let world = World::new();
-    let program = world.write(world.path("agent"), format!("#!/bin/sh\n{script}\n"));
-    world.sh(&format!("chmod +x {program}"));
-    let adapter = merged(json!({"kind": "claude", "program": program}), keys);
-    world.register(json!({"id": "w", "roles": ["worker"], "adapter": adapter}));
+    world.agent(&format!("#!/bin/sh\n{script}\n"), keys);
     world.model("s", approves);
     world
 }

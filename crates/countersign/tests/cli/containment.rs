@@ -100,13 +100,9 @@ fn nothing_that_a_worker_or_a_gate_leaves_runs_outside_the_sandbox() {
         marker.display()
     );
     world.git("config core.hooksPath hooks");
-    let agent = world.write(
-        world.path("agent"),
-        format!("#!/bin/sh -e\n{FIX}\n{plant}\n{}", crate::adapters::CLAUDE_DONE),
-    );
-    world.sh(&format!("chmod +x {agent}"));
-    world.register(
-        json!({"id": "w", "roles": ["worker"], "adapter": {"kind": "claude", "program": agent}}),
+    world.agent(
+        &format!("#!/bin/sh -e\n{FIX}\n{plant}\n{}", crate::adapters::CLAUDE_DONE),
+        json!({}),
     );
     world.model("s", approves);
     let ran = world.run(json!({"commands": [["sh", "-ec", plant]]})).passed();

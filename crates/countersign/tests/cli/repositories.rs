@@ -6,13 +6,9 @@ use crate::support::*;
 
 /// Runs a worker with a shell's full powers, and applies the result.
 fn check(world: &World, work: &str) -> Ran {
-    let program = world.write(
-        world.path("agent"),
-        format!("#!/bin/sh -e\n{FIX}\n{work}\n{}", crate::adapters::CLAUDE_DONE),
-    );
-    world.sh(&format!("chmod +x {program}"));
-    world.register(
-        json!({"id": "w", "roles": ["worker"], "adapter": {"kind": "claude", "program": program}}),
+    world.agent(
+        &format!("#!/bin/sh -e\n{FIX}\n{work}\n{}", crate::adapters::CLAUDE_DONE),
+        json!({}),
     );
     world.model("s", approves);
     let ran = world.run(json!({"max_worker_retries": 0})).passed();

@@ -160,6 +160,14 @@ impl World {
         scripted
     }
 
+    /// Registers the worker `w`: a shell script in Claude Code's place. It starts with `#!`.
+    pub(crate) fn agent(&self, script: &str, adapter_keys: Value) {
+        let program = self.write(self.path("agent"), script);
+        self.sh(&format!("chmod +x {program}"));
+        let adapter = merged(json!({"kind": "claude", "program": program}), adapter_keys);
+        self.register(json!({"id": "w", "roles": ["worker"], "adapter": adapter}));
+    }
+
     pub(crate) fn start(&self, args: &[&str]) -> Command {
         let mut command = self.command(&self.binary);
         command.args(args);
