@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::contract::Backend;
+use crate::finding::Rule;
 use crate::identity::share_family;
 use crate::packet::Purpose;
 use crate::state::State;
@@ -31,6 +32,10 @@ pub enum Doubt {
     CacheReused,
     FilesRewritten,
     BinaryFiles,
+    CheckSkipped,
+    KnownFailures,
+    HeldOutExposed,
+    Waived,
 }
 
 /// The caveats of a verdict on the run's current attempt.
@@ -67,11 +72,33 @@ pub fn of(state: &State) -> Vec<Caveat> {
     if state.attempts().iter().any(|attempt| attempt.edited_outside) {
         add(Doubt::EditedOutsideWorker, "someone else edited the worker's copy".into());
     }
+    let integrity = attempt.report.as_ref().and_then(|filed| filed.document.integrity.as_ref());
     if setup.task.terms.checks().next().is_none() {
         add(Doubt::NoCommands, "no test or other command was run".into());
-    } else {
+    } else if integrity
+        .and_then(|seen| seen.head.as_ref())
+        .is_none_or(|head| head.runners.is_empty())
+    {
         let message = "commands were judged by their exit codes, not test by test";
         add(Doubt::TestIntegrityUnchecked, message.into());
+    }
+    for skipped in integrity.iter().flat_map(|integrity| &integrity.skipped) {
+        add(Doubt::CheckSkipped, skipped.to_string());
+    }
+    let findings = integrity.iter().flat_map(|integrity| &integrity.findings);
+    let excused = findings.filter(|found| found.rule == Rule::AlreadyFailing);
+    let excused = list(excused.flat_map(|found| &found.tests), 10);
+    if !excused.is_empty() {
+        add(Doubt::KnownFailures, format!("these tests fail, as they do on the base: {excused}"));
+    }
+    if !setup.held_out.is_empty() && (worker.is_manual() || containment.backend == Backend::None) {
+        add(
+            Doubt::HeldOutExposed,
+            "an uncontained worker could have read the held-out tests".into(),
+        );
+    }
+    if let Some(reason) = setup.submission.as_ref().and_then(|change| change.waiver.as_ref()) {
+        add(Doubt::Waived, format!("a maintainer waived the findings: {reason}"));
     }
     for command in setup.task.terms.checks().filter(|command| command.can_hide_failure()) {
         add(Doubt::FailureCanHide, format!("`{command}` can exit 0 although a part of it failed"));

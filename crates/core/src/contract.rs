@@ -1,9 +1,11 @@
 //! What a run is set up with, and the acceptance contract that freezes it.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::finding::Finding;
 use crate::graph::Graph;
 use crate::identity::Identity;
 use crate::packet::PlanReply;
@@ -24,6 +26,24 @@ pub struct Setup {
     pub base: Base,
     pub containment: Containment,
     pub baseline: Baseline,
+    /// The held-out files as they were at the start: each one's place in the project, and its blob.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub held_out: BTreeMap<PathBuf, Digest>,
+    /// The work, in a run that only audits a finished change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub submission: Option<Submission>,
+}
+
+/// A finished change, as `check` takes it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Submission {
+    pub tree: Oid,
+    /// `None` for a working tree that has uncommitted changes.
+    pub commit: Option<Oid>,
+    /// Why a maintainer accepts the findings on that commit.
+    pub waiver: Option<String>,
+    /// What was found on taking it, which its tree does not show.
+    pub findings: Vec<Finding>,
 }
 
 /// Where the user's work is.
@@ -76,6 +96,14 @@ pub struct Baseline {
     pub test_millis: u64,
     /// Tracked files that the commands rewrite even on the base.
     pub rewritten: Vec<String>,
+    /// The blob with the result of each test.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub results: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failing_tests: Vec<String>,
+    /// Those of `commands` that fail.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failing_commands: Vec<String>,
 }
 
 impl Setup {

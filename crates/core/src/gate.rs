@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::finding::{Integrity, Level};
 use crate::packet::Finding;
 use crate::text::{name, shorten};
 use crate::{Digest, Error, FORMAT, Oid, RunId};
@@ -17,6 +18,7 @@ pub enum GateType {
     AllowedPaths,
     ProtectedPaths,
     Command,
+    TestIntegrity,
     RequiredFiles,
     UnfinishedMarkers,
     Hashes,
@@ -25,7 +27,8 @@ pub enum GateType {
 }
 
 impl GateType {
-    /// Without each of these a report cannot pass. Commands are counted against the contract.
+    /// Without each of these a report cannot pass. Commands are counted against the contract, and
+    /// a report that has `integrity` needs its gate.
     pub(crate) const UNIVERSAL: [Self; 9] = [
         Self::RoleSeparation,
         Self::Change,
@@ -137,6 +140,8 @@ pub struct Flag {
     pub id: String,
     pub rule: String,
     pub path: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
     pub message: String,
 }
 
@@ -161,6 +166,9 @@ pub struct GateReport {
     pub change: ChangeSummary,
     /// The commands may have used output that the base or an earlier candidate left behind.
     pub reused_cache: bool,
+    /// Every finding with its level, and which checks ran. `gates` and `flags` follow from it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub integrity: Option<Integrity>,
 }
 
 impl GateReport {
@@ -185,14 +193,21 @@ impl GateReport {
             gates.push(Gate { kind, passed, evidence, details });
         }
         let passed = gates.iter().all(|gate| gate.passed);
-        Self { v: FORMAT, subject, passed, gates, flags, change, reused_cache }
+        Self { v: FORMAT, subject, passed, gates, flags, change, reused_cache, integrity: None }
     }
 
-    /// Whether the references and the `passed` marks follow from the observations.
+    /// Whether the references, the flags and the `passed` marks follow from what was seen.
     pub(crate) fn is_consistent(&self) -> bool {
         let results = self.gates.iter().map(|gate| (gate.kind, gate.details.clone())).collect();
-        let Self { subject, flags, change, reused_cache, .. } = self.clone();
-        *self == Self::new(subject, results, flags, change, reused_cache)
+        let Self { subject, flags, change, reused_cache, integrity, .. } = self.clone();
+        let follows = integrity.as_ref().is_none_or(|integrity| {
+            self.gates.iter().any(|gate| gate.kind == GateType::TestIntegrity)
+                && integrity.at(Level::Flag).count() == flags.len()
+                && !(self.passed && integrity.at(Level::Fail).next().is_some())
+        });
+        follows
+            && *self
+                == Self { integrity, ..Self::new(subject, results, flags, change, reused_cache) }
     }
 
     pub fn evidence(&self) -> impl Iterator<Item = (&EvidenceRef, &Observation)> {

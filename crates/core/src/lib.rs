@@ -9,6 +9,7 @@ pub mod command;
 pub mod contract;
 mod error;
 pub mod event;
+pub mod finding;
 pub mod gate;
 pub mod graph;
 pub mod identity;

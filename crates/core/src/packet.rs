@@ -54,6 +54,8 @@ pub struct Rules {
     pub required_files: Vec<PathBuf>,
     pub markers: Vec<String>,
     pub commands: Vec<String>,
+    #[serde(default)]
+    pub allow_test_changes: Vec<String>,
 }
 
 impl From<&crate::task::Terms> for Rules {
@@ -64,6 +66,7 @@ impl From<&crate::task::Terms> for Rules {
             required_files: terms.required_files.clone(),
             markers: terms.markers.clone(),
             commands: terms.checks().map(ToString::to_string).collect(),
+            allow_test_changes: terms.allow_test_changes.clone(),
         }
     }
 }
@@ -88,6 +91,9 @@ pub struct WorkBody {
     pub criteria: Vec<Criterion>,
     #[serde(flatten)]
     pub rules: Rules,
+    /// The tests that fail on the base and must come to pass.
+    #[serde(default)]
+    pub failing_tests: Vec<String>,
     pub revision: Option<Revision>,
     pub instructions: String,
 }
@@ -128,6 +134,9 @@ pub struct AuditBody {
     pub part: usize,
     pub parts: usize,
     pub flags: Vec<Flag>,
+    /// What the gates noticed that needs no answer, and the checks that they could not run.
+    #[serde(default)]
+    pub notes: Vec<String>,
     pub evidence: Vec<EvidenceRef>,
     pub evidence_details: Vec<EvidenceDetail>,
 }

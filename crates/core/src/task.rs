@@ -83,6 +83,7 @@ pub struct TaskFile {
     pub markers: Option<Vec<String>>,
     pub known_failures: Option<Vec<String>>,
     pub allow_test_changes: Option<Vec<String>>,
+    pub held_out: Vec<PathBuf>,
     pub holds: Vec<String>,
     pub max_worker_retries: Option<u32>,
     pub sandbox: Grants,
@@ -116,6 +117,9 @@ pub struct Terms {
     pub markers: Vec<String>,
     pub known_failures: Vec<String>,
     pub allow_test_changes: Vec<String>,
+    /// Absolute paths of tests that only the gates see.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub held_out: Vec<PathBuf>,
     pub holds: Vec<String>,
     pub max_worker_retries: u32,
     pub sandbox: Grants,
@@ -129,7 +133,8 @@ impl Terms {
 }
 
 impl TaskFile {
-    /// Fills the gaps from `defaults`. Protected paths, holds and grants add up instead.
+    /// Fills the gaps from `defaults`. Protected paths, held-out tests, holds and grants add up
+    /// instead.
     pub fn resolve(self, defaults: Self) -> Result<Task> {
         let terms = Terms {
             allow: self.allow.or(defaults.allow).unwrap_or_default(),
@@ -146,6 +151,7 @@ impl TaskFile {
             known_failures: self.known_failures.or(defaults.known_failures).unwrap_or_default(),
             allow_test_changes: (self.allow_test_changes.or(defaults.allow_test_changes))
                 .unwrap_or_default(),
+            held_out: union(defaults.held_out, self.held_out),
             holds: union(Vec::new(), [defaults.holds, self.holds].concat()),
             max_worker_retries: self
                 .max_worker_retries

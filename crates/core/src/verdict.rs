@@ -271,7 +271,7 @@ mod tests {
         refused("whole diff", |v, _| v.diff_parts[0] -= 1);
         refused("must answer the flag f1", |_, report| {
             let [id, rule, path, message] = ["f1"; 4].map(String::from);
-            report.flags.push(Flag { id, rule, path, message });
+            report.flags.push(Flag { id, rule, path, line: None, message });
         });
     }
 
@@ -281,6 +281,7 @@ mod tests {
         refused("a gate failed", |_, r| r.gates[3].details[0].passed = false);
         refused("did not run", |_, r| r.gates.retain(|gate| gate.kind != GateType::Command));
         refused("did not run", |_, r| r.gates.retain(|gate| gate.kind != GateType::Hashes));
+        refused("a gate failed", |_, r| r.integrity = Some(Default::default()));
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Where things are kept, and the user's own configuration.
 
 use std::env;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use countersign_core::graph::Graph;
@@ -10,7 +11,7 @@ use countersign_core::task::Grants;
 use countersign_core::{Error, IoContext, KEY_VARIABLE, Result};
 use countersign_ledger::Keyring;
 use countersign_models::Vendors;
-use countersign_run::{Context, read_input, resolve_adapter};
+use countersign_run::{Context, Machine, read_input, resolve_adapter};
 use countersign_sandbox::Host;
 use etcetera::BaseStrategy;
 use serde::Deserialize;
@@ -55,8 +56,27 @@ pub(crate) fn usable(path: &Path) -> Result<PathBuf> {
     Err(Error::invalid(format!("{} is not a path in UTF-8", path.display()), "Use another folder."))
 }
 
-impl<'a> Config<'a> {
-    pub(crate) fn load(global: &'a Global) -> Result<Self> {
+/// The user's configuration, for a command that needs no key.
+pub(crate) struct Keyless {
+    pub(crate) machine: Machine,
+    pub(crate) here: PathBuf,
+    pub(crate) grants: Grants,
+}
+
+/// The user's folders and files.
+struct Home {
+    dir: PathBuf,
+    state: PathBuf,
+    runs_dir: PathBuf,
+    file: File,
+}
+
+fn key_variable() -> Option<OsString> {
+    env::var_os(KEY_VARIABLE).filter(|key| !key.is_empty())
+}
+
+impl Home {
+    fn find(global: &Global) -> Result<Self> {
         let moved = env::var_os(HOME_VARIABLE).filter(|home| !home.is_empty()).map(PathBuf::from);
         let (dir, state) =
             moved.map(|home| (home.clone(), home)).or_else(default_dirs).ok_or_else(|| {
@@ -67,41 +87,64 @@ impl<'a> Config<'a> {
             })?;
         let (dir, state) = (usable(&dir)?, usable(&state)?);
         let file = dir.join("config.toml");
-        let mut file =
+        let file =
             if file.exists() { read_input(&file, &Limits::default())?.0 } else { File::default() };
+        let runs_dir = global.runs_dir.as_deref().map_or_else(|| Ok(state.join("runs")), usable)?;
+        Ok(Self { dir, state, runs_dir, file })
+    }
 
-        let variable = env::var_os(KEY_VARIABLE).filter(|key| !key.is_empty());
-        let keys = Keyring::open(
-            &state.join("keys"),
-            variable.as_ref().map(|key| key.as_encoded_bytes()),
-        )?;
+    /// `holds_key` recognises the key in a value.
+    fn settle(&self, holds_key: impl Fn(&[u8]) -> bool + Send + Sync + 'static) -> Result<Keyless> {
+        let Self { dir, state, runs_dir, file } = self;
         // The usual place stays hidden even when the state has been moved.
         let states: Vec<PathBuf> =
             default_dirs().map(|dirs| dirs.1).into_iter().chain([state.clone()]).collect();
         let secret = states.iter().map(|state| state.join("keys")).collect();
-        let mut host = Host::new(env::vars_os(), secret, keys.key().detector());
+        let mut host = Host::new(env::vars_os(), secret, holds_key);
         for state in &states {
             ["runs", "work"].into_iter().for_each(|name| host.hide(state.join(name)));
         }
-
-        let runs_dir = global.runs_dir.as_deref().map_or_else(|| Ok(state.join("runs")), usable)?;
-        let own_dirs = ["keys", "runs", "work"]
-            .map(|name| state.join(name))
-            .into_iter()
-            .chain([runs_dir.clone(), dir.clone()]);
-        let context = Context {
+        host.hide(runs_dir.clone());
+        let own_dirs = ["keys", "runs", "work"].map(|name| state.join(name)).into_iter();
+        let machine = Machine {
             host,
-            keys,
-            limits: file.limits,
-            vendors: Vendors::with(file.vendors)?,
-            own_dirs: own_dirs.collect(),
-            runs_dir,
+            limits: file.limits.clone(),
+            own_dirs: own_dirs.chain([runs_dir.clone(), dir.clone()]).collect(),
             work_dir: state.join("work"),
             progress: Box::new(crate::progress::show),
         };
-        context.resolve_grants(&mut file.sandbox, &dir)?;
+        let mut grants = file.sandbox.clone();
+        machine.resolve_grants(&mut grants, dir)?;
         let here = env::current_dir().at("find", Path::new("the current folder"))?;
-        Ok(Self { context, here, grants: file.sandbox, dir, global })
+        Ok(Keyless { machine, here, grants })
+    }
+}
+
+impl Keyless {
+    /// It makes no key. One that exists is still kept from the commands.
+    pub(crate) fn load(global: &Global) -> Result<Self> {
+        let home = Home::find(global)?;
+        let variable = key_variable();
+        let keys = Keyring::existing(
+            &home.state.join("keys"),
+            variable.as_ref().map(|key| key.as_encoded_bytes()),
+        );
+        let detector = keys.map(|keys| keys.key().detector());
+        home.settle(move |bytes| detector.as_ref().is_some_and(|holds_key| holds_key(bytes)))
+    }
+}
+
+impl<'a> Config<'a> {
+    pub(crate) fn load(global: &'a Global) -> Result<Self> {
+        let (home, variable) = (Home::find(global)?, key_variable());
+        let keys = Keyring::open(
+            &home.state.join("keys"),
+            variable.as_ref().map(|key| key.as_encoded_bytes()),
+        )?;
+        let Keyless { machine, here, grants } = home.settle(keys.key().detector())?;
+        let vendors = Vendors::with(home.file.vendors)?;
+        let context = Context { machine, keys, vendors, runs_dir: home.runs_dir };
+        Ok(Self { context, here, grants, dir: home.dir, global })
     }
 
     /// The file that the registry is in, or would be written to.
@@ -116,10 +159,10 @@ impl<'a> Config<'a> {
         if self.global.registry.is_none() && !file.exists() {
             return Ok(Registry::default());
         }
-        let (mut registry, folder): (Registry, _) = read_input(&file, &context.limits)?;
+        let (mut registry, folder): (Registry, _) = read_input(&file, &context.machine.limits)?;
         registry.check().map_err(|error| error.within(file.display()))?;
         for model in &mut registry.models {
-            let resolved = resolve_adapter(&mut model.adapter, &folder, &context.host);
+            let resolved = resolve_adapter(&mut model.adapter, &folder, &context.machine.host);
             resolved.map_err(|error| {
                 error.within(format!("{}: model `{}`", file.display(), model.id))
             })?;
@@ -131,7 +174,7 @@ impl<'a> Config<'a> {
 
     pub(crate) fn graph(&self) -> Result<Graph> {
         let Some(file) = &self.global.graph else { return Ok(Graph::default()) };
-        let (graph, _): (Graph, _) = read_input(file, &self.context.limits)?;
+        let (graph, _): (Graph, _) = read_input(file, &self.context.machine.limits)?;
         graph.check().map_err(|error| error.within(file.display())).map(|()| graph)
     }
 }

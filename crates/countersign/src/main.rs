@@ -5,6 +5,7 @@ mod commands;
 mod config;
 mod output;
 mod progress;
+mod sarif;
 mod summary;
 mod view;
 

@@ -1,5 +1,7 @@
 //! Shows what a run is doing, a line at a time.
 
+use std::collections::BTreeSet;
+
 use countersign_core::contract::Setup;
 use countersign_core::event::Event;
 use countersign_core::identity::Call;
@@ -7,12 +9,13 @@ use countersign_core::routing::Route;
 use countersign_core::state::State;
 use countersign_core::task::Grants;
 use countersign_core::text::{list, name, shorten};
-use countersign_run::Progress;
+use countersign_run::{Progress, to_be_mended};
 
 use crate::output::say;
 use crate::summary::{cost, indented};
 
 const MAX_LISTED_FILES: usize = 200;
+const MAX_LISTED_TESTS: usize = 50;
 
 pub(crate) fn show(progress: Progress) {
     let (label, text) = match progress {
@@ -20,7 +23,9 @@ pub(crate) fn show(progress: Progress) {
             let names = list(files.iter().map(|file| file.display()), MAX_LISTED_FILES);
             ("untracked", format!("the models will see these too: {names}"))
         }
-        Progress::Command(command) => ("running", command.to_string()),
+        Progress::Command(command, "") => ("running", command.to_string()),
+        Progress::Command(command, purpose) => ("running", format!("{command} ({purpose})")),
+        Progress::Comparing(what) => ("comparing", what),
         Progress::Sending { model, purpose, recipient } => {
             ("sending", format!("the {} packet to {model}: {recipient}", name(&purpose)))
         }
@@ -64,7 +69,24 @@ pub(crate) fn describe(event: &Event, state: &State) -> (&'static str, String) {
                 )
             });
             match report.failed().count() {
-                0 => ("gates", format!("all {} passed", report.gates.len())),
+                0 => {
+                    let flags = report.flags.iter().map(|flag| {
+                        format!(
+                            "\n{} is for the supervisor: {}: {}",
+                            flag.id,
+                            flag.path,
+                            shorten(flag.message.lines().next().unwrap_or_default(), 200)
+                        )
+                    });
+                    (
+                        "gates",
+                        format!(
+                            "all {} passed{}",
+                            report.gates.len(),
+                            flags.take(10).collect::<String>()
+                        ),
+                    )
+                }
                 count => {
                     ("gates", format!("{count} failed:{}", failed.take(10).collect::<String>()))
                 }
@@ -109,12 +131,27 @@ fn started(setup: &Setup) -> String {
         setup.source.artifact_root().display(),
         setup.supervisor
     );
-    if setup.source.in_git && setup.base.head.as_ref() != Some(&setup.base.commit) {
+    if setup.submission.is_none()
+        && setup.source.in_git
+        && setup.base.head.as_ref() != Some(&setup.base.commit)
+    {
         text += "\nyour uncommitted changes are included, as a parent commit of their own";
     }
     if let Some(passed) = setup.baseline.tests_passed {
         text +=
             if passed { "\nthe tests pass on the base" } else { "\nthe tests fail on the base" };
+    }
+    let failing = &setup.baseline.failing_tests;
+    let blocking: BTreeSet<&String> = to_be_mended(setup).collect();
+    let excused: Vec<&String> = failing.iter().filter(|test| !blocking.contains(test)).collect();
+    if !blocking.is_empty() {
+        text += &format!(
+            "\nthese must come to pass, unless you excuse them with `known_failures` or --allow-known-failures: {}",
+            list(blocking, MAX_LISTED_TESTS)
+        );
+    }
+    if !excused.is_empty() {
+        text += &format!("\nthese may go on failing: {}", list(excused, MAX_LISTED_TESTS));
     }
     let grants = &setup.task.terms.sandbox;
     if *grants != Grants::default() {

@@ -41,6 +41,8 @@ pub(crate) struct View<'a> {
     pub(crate) tree: Option<&'a Oid>,
     pub(crate) findings: &'a [Finding],
     pub(crate) flags: &'a [Flag],
+    /// The tests that fail on the base.
+    pub(crate) failing_on_base: &'a [String],
     /// On PASS, what the verdict cites. Before it, what a verdict could cite.
     pub(crate) evidence_refs: Vec<String>,
     #[serde(flatten)]
@@ -133,11 +135,12 @@ impl<'a> View<'a> {
             tree: attempt.and_then(|attempt| attempt.tree.as_ref()),
             findings: state.revision().map_or(&[], |revision| &revision.findings),
             flags: report.map_or(&[], |report| &report.flags),
+            failing_on_base: &setup.baseline.failing_tests,
             evidence_refs,
             landing: state.landing().map(|landing| Landing {
                 branch: &landing.branch,
                 commit: &landing.commit,
-                repository: match setup.source.in_git {
+                repository: match setup.source.in_git && setup.submission.is_none() {
                     true => setup.source.root.display().to_string(),
                     false => journal.store_dir().display().to_string(),
                 },
@@ -199,7 +202,12 @@ fn next(state: &State, context: &Context) -> Vec<&'static str> {
         Step::Gates => vec!["verify", "resume"],
         Step::Audit if by_person => vec!["sign", "verify"],
         Step::Audit => vec!["audit", "resume", "verify"],
-        Step::Pass if state.applied() => vec!["validate"],
+        Step::Pass
+            if state.applied()
+                || (state.landing().is_some() && state.setup().submission.is_some()) =>
+        {
+            vec!["validate"]
+        }
         Step::Pass if state.landing().is_some() => vec!["apply", "validate"],
         Step::Pass | Step::Retry | Step::Exclude => vec!["resume"],
         Step::Blocked => Vec::new(),

@@ -10,6 +10,8 @@ use countersign_core::task::Terms;
 use countersign_sandbox::{Host, Network, Output, Policy, Sandbox};
 use countersign_workspace::Checkout;
 
+use crate::probe::Probe;
+
 /// How the commands of one run are started.
 pub struct Shell<'a> {
     pub host: &'a Host,
@@ -31,30 +33,51 @@ impl Shell<'_> {
 
     /// Runs a test or another check. It has no network unless that is granted.
     pub fn check(&self, copy: &Checkout, command: &CommandLine) -> Result<Output> {
-        let grants = &self.terms.sandbox;
-        let network = match &grants.ports[..] {
-            _ if grants.network => Network::Open,
-            [] => Network::Off,
-            ports => Network::Ports(ports.to_vec()),
-        };
-        self.run(copy, command, network)
+        self.run(copy, command, self.network(), None)
+    }
+
+    /// The same, with its test runners reporting to `probe`.
+    pub(crate) fn probed(
+        &self,
+        copy: &Checkout,
+        command: &CommandLine,
+        probe: &Probe,
+    ) -> Result<Output> {
+        self.run(copy, command, self.network(), Some(probe))
     }
 
     /// Runs the setup command, which fetches dependencies and so has the network.
     pub fn set_up(&self, copy: &Checkout, command: &CommandLine) -> Result<Output> {
-        self.run(copy, command, Network::Open)
+        self.run(copy, command, Network::Open, None)
     }
 
-    fn run(&self, copy: &Checkout, command: &CommandLine, network: Network) -> Result<Output> {
+    fn network(&self) -> Network {
+        let grants = &self.terms.sandbox;
+        match &grants.ports[..] {
+            _ if grants.network => Network::Open,
+            [] => Network::Off,
+            ports => Network::Ports(ports.to_vec()),
+        }
+    }
+
+    fn run(
+        &self,
+        copy: &Checkout,
+        command: &CommandLine,
+        network: Network,
+        probe: Option<&Probe>,
+    ) -> Result<Output> {
         let grants = &self.terms.sandbox;
         let (argv, dir) = (command.argv(), copy.workdir());
-        let policy = Policy {
+        let mut policy = Policy {
             write: [&[copy.tree().to_owned()], &grants.write[..]].concat(),
             read: [&self.shared[..], &grants.read].concat(),
             sockets: grants.sockets.clone(),
             network,
             ..Policy::default()
         };
+        policy.read.extend(probe.map(|probe| probe.dir.clone()));
+        policy.write.extend(probe.map(|probe| probe.out.clone()));
         let program = self.host.find(&argv[0], &dir)?;
         let mut process =
             self.host.contained(self.sandbox, policy, &program, &dir, copy.scratch())?;
@@ -62,6 +85,11 @@ impl Shell<'_> {
         process = process.env("CI", "true").envs(self.imports(copy));
         for name in &grants.env {
             process = process.envs(self.host.export(name)?.map(|value| (name, value)));
+        }
+        if let Some(probe) = probe {
+            let variables =
+                probe.variables(self.host, |name| process.variable(name).map(Into::into));
+            process = process.envs(variables);
         }
         let timeout = Duration::from_secs(self.terms.command_timeout_secs);
         process.args(&argv[1..]).merge_streams().keep(self.log_bytes).timeout(timeout).run()

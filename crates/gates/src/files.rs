@@ -1,10 +1,11 @@
-//! The gates that look at which files changed. Each gives its failures.
+//! The gates that look at which files changed.
 
 use std::path::{Component, Path};
 
-use countersign_core::gate::{Flag, Observation};
+use countersign_core::finding::{Finding, Level, Rule};
+use countersign_core::gate::Observation;
 use countersign_core::scope::Scope;
-use countersign_core::task::{POLICY_FILE, Terms};
+use countersign_core::task::Terms;
 use countersign_core::{Digest, Oid, Result};
 use countersign_workspace::{Change, Changes, Mode, Store};
 
@@ -12,25 +13,47 @@ use countersign_workspace::{Change, Changes, Mode, Store};
 const DATA_ENDINGS: &str =
     "avif bin gif ico jpeg jpg mp3 mp4 ogg otf pdf png ttf wav webm webp woff woff2";
 
-/// A change must change something, and only what the gates can test.
-pub(crate) fn change(changes: &Changes) -> Vec<Observation> {
-    if changes.list.is_empty() {
-        let fix =
-            "Make the change in the workspace (ignored files do not count), or answer `blocked`.";
-        return vec![Observation::fail(".", "no file was changed", fix)];
-    }
-    let untestable = changes.list.iter().filter_map(|change| {
-        let target = String::from_utf8_lossy(changes.contents(&change.new));
-        let text = match change.new.as_ref()?.mode {
-            Mode::Submodule => "a submodule was changed, and its contents cannot be tested".into(),
-            Mode::Link if leaves_tree(&change.full_path, Path::new(&*target)) => {
-                format!("it is a link to {target}, outside the tree that would be signed")
+pub(crate) fn nothing_changed(changes: &Changes) -> Option<Observation> {
+    let fix = "Make the change in the workspace (ignored files do not count), or answer `blocked`.";
+    changes.list.is_empty().then(|| Observation::fail(".", "no file was changed", fix))
+}
+
+/// The changes that are forbidden, or that the gates cannot test or show.
+pub(crate) fn findings(changes: &Changes, terms: &Terms, is_check: bool) -> Result<Vec<Finding>> {
+    let scope = Scope::new(&[], &terms.protect)?;
+    let mut findings = Vec::new();
+    for change in &changes.list {
+        let found =
+            |level, rule, text: String| Finding::new(level, rule, change.path.display(), 1, text);
+        if scope.protects(&change.path) {
+            let text = format!("it is protected, and was {}", verb(change));
+            findings.push(Finding {
+                correction: undo(change).into(),
+                ..found(Level::Fail, Rule::ProtectedPath, text)
+            });
+        }
+        // People do update submodules, and a run must not sign what it has not tested.
+        let untestable = if is_check { Level::Flag } else { Level::Fail };
+        let target = || String::from_utf8_lossy(changes.contents(&change.new));
+        let ending = change.path.extension().unwrap_or_default().to_ascii_lowercase();
+        let is_data = DATA_ENDINGS.split_whitespace().any(|known| ending == known);
+        findings.extend(match change.new.as_ref().map(|entry| entry.mode) {
+            Some(Mode::Submodule) => {
+                let text = "a submodule was changed, and its contents cannot be tested";
+                Some(found(untestable, Rule::UntestableChange, text.into()))
             }
-            _ => return None,
-        };
-        Some(Observation::fail(change.path.display(), text, "Put the contents in ordinary files."))
-    });
-    untestable.collect()
+            Some(Mode::Link) if leaves_tree(&change.full_path, Path::new(&*target())) => {
+                let text = format!("it is a link to {}, outside the tree that is tested", target());
+                Some(found(untestable, Rule::UntestableChange, text))
+            }
+            _ if changes.is_binary(change) && !is_data => {
+                let text = "the diff cannot show this file, and it could be code";
+                Some(found(Level::Flag, Rule::UnreadableFile, text.into()))
+            }
+            _ => None,
+        });
+    }
+    Ok(findings)
 }
 
 /// `..` after a name is refused too: that name could itself be a link.
@@ -54,32 +77,29 @@ fn undo(change: &Change) -> &'static str {
     if change.old.is_none() { "Delete this file." } else { "Restore this file as it was." }
 }
 
-pub(crate) fn allowed(changes: &Changes, scope: &Scope, terms: &Terms) -> Vec<Observation> {
+/// A finished change was made for no task, and so has no scope.
+pub(crate) fn allowed(
+    changes: &Changes,
+    terms: &Terms,
+    is_check: bool,
+) -> Result<Vec<Observation>> {
+    let scope = Scope::new(&terms.allow, &[])?;
     let allowed =
         if terms.allow.is_empty() { "the artifact root".into() } else { terms.allow.join(", ") };
-    let outside = changes.list.iter().filter(|change| !scope.allows(&change.path));
+    let outside = changes.list.iter().filter(|change| !is_check && !scope.allows(&change.path));
     let fail = |change: &Change| {
         let text = format!("it was {}, but lies outside {allowed}", verb(change));
         Observation::fail(change.path.display(), text, undo(change))
     };
-    outside.map(fail).collect()
+    Ok(outside.map(fail).collect())
 }
 
-pub(crate) fn protected(changes: &Changes, scope: &Scope) -> Vec<Observation> {
-    let touched = changes.list.iter().filter(|change| scope.protects(&change.path));
-    let fail = |change: &Change| {
-        let text = format!("it is protected, and was {}", verb(change));
-        Observation::fail(change.path.display(), text, undo(change))
-    };
-    touched.map(fail).collect()
-}
-
-pub(crate) fn required(store: &Store, tree: &Oid, terms: &Terms) -> Result<Vec<Observation>> {
+pub(crate) fn required(store: &Store, tree: &Oid, terms: &Terms) -> Result<Vec<Finding>> {
     let mut missing = Vec::new();
     for path in &terms.required_files {
         if !store.entry(tree, path)?.is_some_and(|entry| entry.mode.is_file()) {
-            let fix = "Create it as an ordinary file that no ignore rule matches.";
-            missing.push(Observation::fail(path.display(), "this required file is missing", fix));
+            let text = "this required file is missing";
+            missing.push(Finding::new(Level::Fail, Rule::RequiredFile, path.display(), 1, text));
         }
     }
     Ok(missing)
@@ -91,31 +111,6 @@ pub fn manifest(changes: &Changes) -> String {
     let line =
         |c: &Change| format!("{}  {}\n", Digest::of(changes.contents(&c.new)), c.path.display());
     left.map(line).collect()
-}
-
-pub(crate) fn flags(changes: &Changes) -> Vec<Flag> {
-    let raised = changes.list.iter().filter_map(|change| {
-        let ending = change.path.extension().unwrap_or_default().to_ascii_lowercase();
-        let is_data = DATA_ENDINGS.split_whitespace().any(|known| ending == known);
-        if change.path.ends_with(POLICY_FILE) {
-            Some((change, "policy_changed", "This changes the gates of later runs."))
-        } else if changes.is_binary(change) && !is_data {
-            Some((
-                change,
-                "unreadable_file",
-                "The diff cannot show this file, and it could be code.",
-            ))
-        } else {
-            None
-        }
-    });
-    let flag = |((change, rule, what), number): ((&Change, &str, &str), usize)| Flag {
-        id: format!("f{number}"),
-        rule: rule.to_owned(),
-        path: change.path.display().to_string(),
-        message: format!("{what} Does the objective call for it?"),
-    };
-    raised.zip(1..).map(flag).collect()
 }
 
 #[cfg(test)]

@@ -3,14 +3,34 @@
 // A part of the `countersign` binary, and no API of its own.
 #![doc(hidden)]
 
+mod bench;
+mod cache;
 mod commands;
 mod detect;
+mod examine;
+mod excuses;
+mod failures;
 mod files;
+mod held_out;
+mod injection;
+mod locate;
+mod losses;
 mod markers;
-mod runner;
+mod probe;
+mod reading;
+mod report;
+mod results;
+mod round;
+mod scrutiny;
+mod suite;
 mod trial;
+mod variants;
 
+pub use cache::BaseCache;
 pub use commands::Shell;
-pub use detect::test_command;
+pub use detect::{Project, test_command};
+pub use examine::{Candidate, Examination, Gates, Records};
+pub use excuses::names_test;
 pub use files::manifest;
-pub use runner::{Candidate, Gates, Records};
+pub use reading::{could_be_run, hidden_edits, read_only};
+pub use report::Occasion;

@@ -4,12 +4,16 @@ use std::path::Path;
 
 use countersign_core::command::CommandLine;
 use countersign_core::contract::Baseline;
-use countersign_core::text::excerpt;
-use countersign_core::{Code, Error, Result};
+use countersign_core::text::{excerpt, list};
+use countersign_core::{Code, Error, Oid, Result};
 use countersign_sandbox::{Ending, Output, explain_denial};
 
-use crate::Gates;
-use crate::runner::TESTED;
+use crate::bench::TESTED;
+use crate::probe::Steering;
+use crate::suite::Suite;
+use crate::{Gates, Records};
+
+const ON_BASE: &str = "on the base";
 
 /// What launchers print when they have nothing to launch, each with a word that the command
 /// must contain. Failing tests print none of these.
@@ -33,39 +37,39 @@ const NOTHING_TO_RUN: [(&str, &str); 14] = [
 impl Gates<'_> {
     /// A command that fails on the base is normal: that may be the bug. One that cannot run is
     /// a configuration error. `warn` gets what the user should know.
-    pub fn try_base(&self, warn: &dyn Fn(String)) -> Result<Baseline> {
-        self.prepare(&self.base.tree, &self.base.commit)?;
+    pub fn try_base(&self, warn: &dyn Fn(String), records: &dyn Records) -> Result<Baseline> {
+        self.prepare(&self.copy, &self.base.tree, &self.base.commit)?;
         let terms = self.shell.terms;
         if let Some(setup) = &terms.setup {
-            (self.announce)(setup);
+            (self.announce)(setup, ON_BASE);
             let output = self.shell.set_up(&self.copy, setup)?;
             if !output.succeeded() {
                 return Err(cannot_run(setup, &output));
             }
         }
         let mut baseline = Baseline::default();
-        for command in terms.checks() {
-            (self.announce)(command);
-            let output = self.shell.check(&self.copy, command);
-            let output = output.map_err(|error| error.within(format!("`{command}` cannot run")))?;
-            let log = output.stdout.text();
-            if could_not_run(command, output.ending, &log) {
-                return Err(cannot_run(command, &output));
+        let within = |command| move |error: Error| error.within(format!("`{command}` cannot run"));
+        if let Some(bench) = self.bench(&self.copy) {
+            let steering = Steering::default();
+            let trial = bench.run(&steering, ON_BASE).map_err(within(bench.command))?;
+            self.ensure_it_ran(bench.command, &trial.output, warn)?;
+            let mut suite = Suite::of(&trial);
+            bench.steady(&mut suite, &steering, |_| true)?;
+            bench.complete(&mut suite)?;
+            if !suite.flaky.is_empty() {
+                warn(format!("These tests are flaky on the base: {}", list(&suite.flaky, 10)));
             }
-            if !output.succeeded() && is_denied(&log, &self.copy.artifact_root()) {
-                let hint = "It reaches for your own checkout, which is hidden so that only the copy is \
-                            tested. Use relative paths, or install the project in the copy with `setup`.";
-                return Err(Error { hint: hint.to_owned(), ..cannot_run(command, &output) });
-            }
-            if let Some(hint) = explain_denial(&log).filter(|_| !output.succeeded()) {
-                warn(format!(
-                    "`{command}` fails on the base, perhaps because of the sandbox. {hint}"
-                ));
-            }
-            if terms.test.as_ref() == Some(command) {
-                baseline.tests_passed = Some(output.succeeded());
-                baseline.test_millis = output.elapsed.as_millis() as u64;
-            }
+            baseline.tests_passed = Some(suite.passed);
+            baseline.test_millis = suite.millis;
+            baseline.failing_tests = suite.failing().map(ToString::to_string).collect();
+            let results = serde_json::json!(suite).to_string();
+            baseline.results = Some(records.put("the base's test results", results.as_bytes())?);
+        }
+        for command in &terms.commands {
+            (self.announce)(command, ON_BASE);
+            let output = self.shell.check(&self.copy, command).map_err(within(command))?;
+            self.ensure_it_ran(command, &output, warn)?;
+            baseline.failing_commands.extend((!output.succeeded()).then(|| command.to_string()));
         }
         baseline.rewritten =
             self.copy.modified()?.iter().map(|p| p.display().to_string()).collect();
@@ -75,6 +79,43 @@ impl Gates<'_> {
             Some(_) => self.copy.set_mark(TESTED, self.base.tree.as_str())?,
         }
         Ok(baseline)
+    }
+
+    /// Whether the test command, which cannot run on the base, can on `tree`: a change may
+    /// bring a project its first tests.
+    pub fn can_run_on(&self, tree: &Oid, commit: &Oid) -> Result<bool> {
+        let Some(bench) = self.bench(&self.copy) else { return Ok(false) };
+        self.copy.wipe()?;
+        let trial = bench.run_on(
+            tree,
+            commit,
+            &Steering::default(),
+            "to see whether the change brings it",
+        )?;
+        self.copy.wipe()?;
+        Ok(trial
+            .is_some_and(|trial| self.ensure_it_ran(bench.command, &trial.output, &|_| {}).is_ok()))
+    }
+
+    fn ensure_it_ran(
+        &self,
+        command: &CommandLine,
+        output: &Output,
+        warn: &dyn Fn(String),
+    ) -> Result<()> {
+        let log = output.stdout.text();
+        if could_not_run(command, output.ending, &log) {
+            return Err(cannot_run(command, output));
+        }
+        if !output.succeeded() && is_denied(&log, &self.copy.artifact_root()) {
+            let hint = "It reaches for your own checkout, which is hidden so that only the copy is \
+                        tested. Use relative paths, or install the project in the copy with `setup`.";
+            return Err(Error { hint: hint.to_owned(), ..cannot_run(command, output) });
+        }
+        if let Some(hint) = explain_denial(&log).filter(|_| !output.succeeded()) {
+            warn(format!("`{command}` fails on the base, perhaps because of the sandbox. {hint}"));
+        }
+        Ok(())
     }
 }
 

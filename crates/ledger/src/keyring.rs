@@ -42,6 +42,12 @@ impl Keyring {
         Ok(Self { dir: dir.to_owned(), current, source })
     }
 
+    /// Like [`open`](Self::open), if that would find a sound key and so make none.
+    pub fn existing(dir: &Path, variable: Option<&[u8]>) -> Option<Self> {
+        (variable.is_some() || dir.join(KEY_FILE).exists())
+            .then(|| Self::open(dir, variable).ok())?
+    }
+
     pub fn key(&self) -> &Key {
         &self.current
     }

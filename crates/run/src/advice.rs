@@ -2,18 +2,19 @@
 
 use std::path::PathBuf;
 
-use countersign_core::contract::Setup;
+use countersign_core::contract::{Baseline, Setup};
 use countersign_core::scope::Scope;
+use countersign_core::task::Terms;
 use countersign_core::{Error, Result};
+use countersign_gates::names_test;
 use countersign_sandbox::real_path;
 use countersign_workspace::Store;
 
 /// Gives warnings. `files` are the base's, from the top of its tree.
-pub(crate) fn review(setup: &Setup, store: &Store, files: &[PathBuf]) -> Result<Vec<String>> {
-    let terms = &setup.task.terms;
+pub(crate) fn review(terms: &Terms, store: &Store, files: &[PathBuf]) -> Result<Vec<String>> {
     for granted in &terms.sandbox.read {
         let real = real_path(granted);
-        let inside = real.strip_prefix(&setup.source.root);
+        let inside = real.strip_prefix(&store.source().root);
         if inside.is_ok_and(|inside| files.iter().any(|file| file.starts_with(inside))) {
             return Err(Error::invalid(
                 format!(
@@ -37,11 +38,6 @@ pub(crate) fn review(setup: &Setup, store: &Store, files: &[PathBuf]) -> Result<
             "`{command}` can exit 0 although a part of it failed. Join its parts with &&."
         ));
     }
-    if !terms.known_failures.is_empty() {
-        warnings.push(
-            "Commands are judged by their exit codes, so `known_failures` excuses nothing.".into(),
-        );
-    }
     for pattern in &terms.protect {
         let scope = Scope::new(&[], std::slice::from_ref(pattern))?;
         if !files.iter().any(|file| scope.protects(&store.relative(file))) {
@@ -49,4 +45,29 @@ pub(crate) fn review(setup: &Setup, store: &Store, files: &[PathBuf]) -> Result<
         }
     }
     Ok(warnings)
+}
+
+/// The tests that fail on the base, and that `known_failures` does not excuse.
+pub fn to_be_mended(setup: &Setup) -> impl Iterator<Item = &String> {
+    let is_known =
+        |test: &String| setup.task.terms.known_failures.iter().any(|known| names_test(known, test));
+    setup
+        .baseline
+        .failing_tests
+        .iter()
+        .filter(move |test| setup.submission.is_none() && !is_known(test))
+}
+
+/// Warnings about `known_failures`, once the base has been tried.
+pub(crate) fn review_known_failures(setup: &Setup) -> impl Iterator<Item = String> {
+    let Baseline { tests_passed, failing_tests, .. } = &setup.baseline;
+    let patterns = setup.task.terms.known_failures.iter().filter(|_| setup.submission.is_none());
+    let unused =
+        patterns.filter(|pattern| !failing_tests.iter().any(|test| names_test(pattern, test)));
+    unused.filter_map(move |pattern| match tests_passed {
+        Some(false) if failing_tests.is_empty() => {
+            Some(format!("The test command fails without naming a test, so `{pattern}` in `known_failures` excuses nothing."))
+        }
+        _ => (pattern != "*").then(|| format!("`{pattern}` in `known_failures` matches no test that fails on the base.")),
+    })
 }

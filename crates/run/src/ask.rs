@@ -95,7 +95,7 @@ impl Run<'_> {
         let (context, model, purpose) = (self.context, job.model, job.packet.purpose());
         let packet = self.journal.put("a packet", document(job.packet).as_bytes())?;
         let caller = context.caller(&self.site.host, self.site.sandbox()?);
-        (context.progress)(Progress::Sending {
+        (context.machine.progress)(Progress::Sending {
             model: &model.id,
             purpose,
             recipient: caller.recipient(model),
@@ -109,8 +109,9 @@ impl Run<'_> {
             Ok(text) => text,
             Err(error) => &error.message,
         };
-        let leaked =
-            [said, &answer.transcript].iter().any(|text| context.host.holds_key(text.as_bytes()));
+        let leaked = [said, &answer.transcript]
+            .iter()
+            .any(|text| context.machine.host.holds_key(text.as_bytes()));
         let reply = if leaked {
             Err(leak(&format!("what `{}` sent or was sent", model.id)))
         } else {

@@ -1,6 +1,7 @@
 //! The supervisor's audit, by a model or by a person.
 
 use countersign_core::event::Event;
+use countersign_core::finding::Integrity;
 use countersign_core::graph::Step;
 use countersign_core::input::over_limit;
 use countersign_core::packet::{Audit, AuditBody, AuditReply, Body, EvidenceDetail};
@@ -15,8 +16,8 @@ impl Run<'_> {
     pub fn audit(&mut self) -> Result<()> {
         self.step(|run| {
             run.state().expect(Step::Audit)?;
-            let site = run.site.clone();
-            let supervisor = site.setup.supervisor()?;
+            let setup = run.setup.clone();
+            let supervisor = setup.supervisor()?;
             if supervisor.is_manual() {
                 return Err(run
                     .state()
@@ -28,9 +29,13 @@ impl Run<'_> {
             let diff = String::from_utf8_lossy(&run.journal.blobs.get(&report.change.diff_sha256)?)
                 .into_owned();
             let parts = split(&diff, run.context.models().diff_part_bytes(supervisor));
-            if parts.len() > run.context.limits.audit_parts {
+            if parts.len() > run.context.machine.limits.audit_parts {
                 let what = format!("the diff, in {} parts,", parts.len());
-                return Err(over_limit(&what, "audit_parts", run.context.limits.audit_parts));
+                return Err(over_limit(
+                    &what,
+                    "audit_parts",
+                    run.context.machine.limits.audit_parts,
+                ));
             }
             let details: Vec<EvidenceDetail> = (report.gates.iter())
                 .flat_map(|gate| {
@@ -56,6 +61,7 @@ impl Run<'_> {
                     part: number,
                     parts: parts.len(),
                     flags: report.flags.clone(),
+                    notes: report.integrity.iter().flat_map(Integrity::notes).collect(),
                     evidence: details.iter().map(|detail| detail.reference.clone()).collect(),
                     evidence_details: details.clone(),
                 })));
@@ -79,7 +85,7 @@ impl Run<'_> {
     pub fn sign(&mut self, reply: AuditReply, channel: Channel) -> Result<()> {
         self.step(|run| {
             run.state().expect(Step::Audit)?;
-            let supervisor = run.site.setup.supervisor()?;
+            let supervisor = run.setup.supervisor()?;
             let case = run.state().case()?;
             let whole = vec![case.report.change.diff_bytes];
             let admitted = if supervisor.is_manual() {

@@ -10,26 +10,34 @@ use countersign_ledger::Keyring;
 use countersign_models::{Caller, Vendors};
 use countersign_sandbox::{Host, Sandbox};
 
-/// What the binary has found out about the user and the machine.
-pub struct Context {
+/// What the binary has found out about the user and the machine. It takes no key.
+pub struct Machine {
     pub host: Host,
-    pub keys: Keyring,
     pub limits: Limits,
-    pub vendors: Vendors,
-    /// Where new runs go.
-    pub runs_dir: PathBuf,
-    /// Where the runs' private copies go.
+    /// Where private copies go.
     pub work_dir: PathBuf,
     /// Every folder of ours, to be left out of snapshots should one lie in a project.
     pub own_dirs: Vec<PathBuf>,
     pub progress: Box<dyn Fn(Progress)>,
 }
 
+/// What a run needs beyond that.
+pub struct Context {
+    pub machine: Machine,
+    pub keys: Keyring,
+    pub vendors: Vendors,
+    /// Where new runs go.
+    pub runs_dir: PathBuf,
+}
+
 /// What a run is doing, for the binary to show.
 pub enum Progress<'a> {
     /// Files that git does not track, listed before anything is sent.
     Untracked(&'a [PathBuf]),
-    Command(&'a CommandLine),
+    /// With the reason, if it runs for more than its own gate.
+    Command(&'a CommandLine, &'a str),
+    /// What a check compares.
+    Comparing(String),
     /// Announced before each call.
     Sending {
         model: &'a ModelId,
@@ -41,19 +49,29 @@ pub enum Progress<'a> {
     Warning(String),
 }
 
+impl Machine {
+    pub(crate) fn warn(&self, text: String) {
+        (self.progress)(Progress::Warning(text));
+    }
+
+    pub(crate) fn announce(&self, command: &CommandLine, purpose: &str) {
+        (self.progress)(Progress::Command(command, purpose));
+    }
+}
+
 impl Context {
     /// For questions about models. It cannot contain a process, so make no call with it.
     pub fn models(&self) -> Caller<'_> {
-        self.caller(&self.host, Sandbox::None)
+        self.caller(&self.machine.host, Sandbox::None)
     }
 
     pub(crate) fn caller<'a>(&'a self, host: &'a Host, sandbox: Sandbox) -> Caller<'a> {
-        Caller { host, sandbox, vendors: &self.vendors, limits: &self.limits }
+        Caller { host, sandbox, vendors: &self.vendors, limits: &self.machine.limits }
     }
 
     /// `error`, unless it quotes the key: then a leak in `place`.
     pub(crate) fn screen(&self, error: Error, place: &str) -> Error {
-        if self.host.holds_key(error.message.as_bytes()) {
+        if self.machine.host.holds_key(error.message.as_bytes()) {
             crate::journal::leak(place)
         } else {
             error
@@ -62,7 +80,7 @@ impl Context {
 
     /// The name is short because the path of a Unix socket in `TMPDIR` has only 108 bytes.
     pub(crate) fn copies_of(&self, run: &RunId) -> PathBuf {
-        self.work_dir.join(&Digest::of(run.as_str()).as_str()[..12])
+        self.machine.work_dir.join(&Digest::of(run.as_str()).as_str()[..12])
     }
 
     /// The folder that a worker which is not manual edits.

@@ -9,7 +9,7 @@ use crate::Run;
 
 impl Run<'_> {
     pub(crate) fn land(&mut self) -> Result<()> {
-        let (state, setup) = (self.state(), &self.site.setup);
+        let (state, setup) = (self.state(), &self.setup);
         let pass = state.pass().ok_or_else(|| state.illegal("there is no PASS"))?;
         let objective = printable(&setup.task.objective);
         let subject = shorten(objective.lines().next().unwrap_or_default(), 72);
@@ -27,10 +27,13 @@ impl Run<'_> {
     /// Applies the signed tree's change, whatever has become of the branch since.
     pub fn apply(&mut self) -> Result<Applied> {
         let state = self.state();
+        if self.setup.submission.is_some() {
+            return Err(state.illegal("this run audited a change that you already have"));
+        }
         let pass = state.pass().filter(|_| state.landing().is_some());
         let pass = pass.ok_or_else(|| state.illegal("only a PASS can be applied"))?;
         self.journal.check_trees(self.context)?;
-        let applied = self.site.store.apply(&self.site.setup.base.tree, &pass.subject().tree)?;
+        let applied = self.site.store.apply(&self.setup.base.tree, &pass.subject().tree)?;
         if matches!(applied, Applied::Done { .. }) && !state.applied() {
             self.record(Event::Applied)?;
         }

@@ -90,7 +90,7 @@ impl Journal {
                 format!("{} is the ledger of the run {}", dir.join(LEDGER).display(), ledger.id());
             Error::new(Code::Tampered, message, "Put this run's own ledger back.")
         })?;
-        let (dir, blobs) = (dir.to_owned(), Blobs::new(dir.join("blobs")));
+        let (dir, blobs) = (dir.to_owned(), blobs(dir));
         Ok(Self { dir, ledger, blobs, views, entries, state, key: keys.key().clone() })
     }
 
@@ -150,7 +150,7 @@ impl Journal {
             Err(Error::new(Code::RunBusy, "another command added it meanwhile", "Try again."))
         })?;
         for ((event, state), Entry { seq, at, .. }) in events.into_iter().zip(states).zip(written) {
-            (context.progress)(Progress::Recorded(&event, &state));
+            (context.machine.progress)(Progress::Recorded(&event, &state));
             self.views.note(&event);
             self.entries.push(Entry { seq, at, event });
             self.state = state;
@@ -163,13 +163,30 @@ pub(crate) fn store_dir(run_dir: &Path) -> PathBuf {
     run_dir.join("store.git")
 }
 
-impl Records for Journal {
+/// A run's blobs, before there is a ledger to go with them.
+pub(crate) struct Shelf<'a>(pub(crate) &'a Path, pub(crate) &'a Key);
+
+impl Records for Shelf<'_> {
     /// Nothing that holds the key is ever stored.
     fn put(&self, what: &str, bytes: &[u8]) -> Result<Digest> {
-        if self.key.detector()(bytes) { Err(leak(what)) } else { self.blobs.put(bytes) }
+        if self.1.detector()(bytes) { Err(leak(what)) } else { blobs(self.0).put(bytes) }
     }
 
-    fn is_intact(&self, digest: &Digest) -> bool {
-        self.blobs.get(digest).is_ok()
+    fn get(&self, digest: &Digest) -> Result<Vec<u8>> {
+        blobs(self.0).get(digest)
+    }
+}
+
+fn blobs(run_dir: &Path) -> Blobs {
+    Blobs::new(run_dir.join("blobs"))
+}
+
+impl Records for Journal {
+    fn put(&self, what: &str, bytes: &[u8]) -> Result<Digest> {
+        Shelf(&self.dir, &self.key).put(what, bytes)
+    }
+
+    fn get(&self, digest: &Digest) -> Result<Vec<u8>> {
+        self.blobs.get(digest)
     }
 }

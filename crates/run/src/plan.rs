@@ -20,8 +20,8 @@ impl Run<'_> {
 
     pub(crate) fn make_plan(&mut self, own_plan: Option<String>) -> Result<()> {
         self.state().expect(Step::Plan)?;
-        let site = self.site.clone();
-        let (setup, supervisor) = (&site.setup, site.setup.supervisor()?);
+        let setup = &self.setup.clone();
+        let supervisor = setup.supervisor()?;
         let derive_afresh = setup.plan_is_tainted();
         let draft_plan = setup.task.plan.clone().filter(|_| !derive_afresh);
 

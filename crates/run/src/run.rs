@@ -1,95 +1,37 @@
 //! A run that this process drives, and what its steps share.
 
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::rc::Rc;
 
-use countersign_core::command::CommandLine;
-use countersign_core::contract::{Backend, Setup};
+use countersign_core::contract::Setup;
+
 use countersign_core::event::Event;
 use countersign_core::graph::Step;
 use countersign_core::routing::{self, Standing};
 use countersign_core::state::{State, Status};
 use countersign_core::verdict::Channel;
 use countersign_core::{Code, Error, Result, text};
-use countersign_gates::{Gates, Shell};
-use countersign_sandbox::{Host, Sandbox};
-use countersign_workspace::{Checkout, Git, Store, remove_tree};
+use countersign_workspace::remove_tree;
 
-use crate::journal::{lock, store_dir};
+use crate::journal::lock;
+use crate::site::Site;
 use crate::{Context, Journal};
-
-/// Where a run's processes run, and what they cannot see.
-pub(crate) struct Site {
-    pub(crate) setup: Setup,
-    pub(crate) host: Host,
-    pub(crate) store: Store,
-    copies: PathBuf,
-}
-
-impl Site {
-    pub(crate) fn new(context: &Context, setup: &Setup, dir: &Path) -> Result<Self> {
-        let mut host = context.host.clone();
-        // With the user's checkout out of sight, nothing can test it in the candidate's place.
-        for hidden in [dir, &context.runs_dir, &context.work_dir, &setup.source.root] {
-            host.hide(hidden.to_owned());
-        }
-        let store = Store::open(Git::find(&host)?, store_dir(dir), setup.source.clone());
-        Ok(Self { setup: setup.clone(), host, store, copies: context.copies_of(&setup.run) })
-    }
-
-    /// A run that began contained never goes on uncontained.
-    pub(crate) fn sandbox(&self) -> Result<Sandbox> {
-        if self.setup.containment.backend == Backend::None {
-            Ok(Sandbox::None)
-        } else {
-            Sandbox::detect()
-        }
-    }
-
-    pub(crate) fn copy(&self, name: &str) -> Checkout<'_> {
-        self.store.checkout(self.copies.join(name))
-    }
-
-    pub(crate) fn shared(&self) -> Vec<PathBuf> {
-        let borrowed =
-            self.setup.base.borrowed.iter().map(|folder| self.setup.source.root.join(folder));
-        self.store.object_folders().into_iter().chain(borrowed).collect()
-    }
-
-    pub(crate) fn shell(&self, context: &Context) -> Result<Shell<'_>> {
-        let (terms, log_bytes) = (&self.setup.task.terms, context.limits.log_bytes);
-        Ok(Shell {
-            host: &self.host,
-            sandbox: self.sandbox()?,
-            terms,
-            shared: self.shared(),
-            borrowed: &self.setup.base.borrowed,
-            log_bytes,
-        })
-    }
-
-    pub(crate) fn gates<'a>(
-        &'a self,
-        context: &Context,
-        announce: &'a dyn Fn(&CommandLine),
-    ) -> Result<Gates<'a>> {
-        let (shell, copy) = (self.shell(context)?, self.copy("gates"));
-        Ok(Gates { shell, store: &self.store, base: &self.setup.base, copy, announce })
-    }
-}
 
 /// While this lives, no other command can add to the run.
 pub struct Run<'a> {
     pub(crate) context: &'a Context,
     pub(crate) journal: Journal,
-    pub(crate) site: std::rc::Rc<Site>,
+    pub(crate) setup: Rc<Setup>,
+    pub(crate) site: Rc<Site>,
     _lock: File,
 }
 
 impl<'a> Run<'a> {
     pub(crate) fn new(context: &'a Context, journal: Journal, lock: File) -> Result<Self> {
-        let site = Site::new(context, journal.state().setup(), journal.dir())?.into();
-        Ok(Self { context, journal, site, _lock: lock })
+        let setup = Rc::new(journal.state().setup().clone());
+        let site = Site::of_run(context, &setup, journal.dir())?.into();
+        Ok(Self { context, journal, setup, site, _lock: lock })
     }
 
     pub fn open(context: &'a Context, dir: &Path) -> Result<Self> {
@@ -153,6 +95,7 @@ impl<'a> Run<'a> {
                     self.step(|run| run.ensure_a_worker().and_then(|()| run.make_plan(None)))?
                 }
                 Step::Route => self.route()?,
+                Step::Work if state.setup().submission.is_some() => self.verify()?,
                 Step::Work if state.open_attempt().is_some_and(|open| open.worker.is_manual()) => {
                     break;
                 }

@@ -1,7 +1,7 @@
 //! Sets a run up: pins the supervisor, takes the base and tries the commands on it.
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use countersign_core::contract::{Baseline, Setup, Source};
@@ -13,11 +13,12 @@ use countersign_core::routing::{self, Facts, Route};
 use countersign_core::task::{Task, TaskFile};
 use countersign_core::{Code, Error, IoContext, ModelId, Result, RunId, text};
 use countersign_ledger::private_dir;
-use countersign_sandbox::Sandbox;
-use countersign_workspace::{Git, Store, remove_tree};
 
-use crate::journal::{leak, lock, store_dir};
-use crate::run::Site;
+use countersign_gates::{Project, test_command};
+use countersign_workspace::{Git, Store, locate, remove_tree};
+
+use crate::journal::{Shelf, leak, lock, store_dir};
+use crate::site::{Site, sandbox};
 use crate::{Catalog, Context, Journal, Progress, Run, advice};
 
 /// What the user asks for.
@@ -61,7 +62,11 @@ impl Context {
         graph.check()?;
         registry.check()?;
         worker.iter().try_for_each(|id| registry.get(id).map(drop))?;
-        let (task, source) = self.settle_task(task, &here, &registry)?;
+        let host = &self.machine.host;
+        let source = locate(&Git::find(host)?, task.artifact_root.as_deref().unwrap_or(&here))?;
+        let (mut task, source) = self.machine.settle_task(task, source, None, &registry)?;
+        let detect = || test_command(&Project { root: &source.artifact_root(), tree: None }, host);
+        task.terms.test = task.terms.test.or_else(detect);
         let routing = routing::Request {
             registry: &registry,
             capabilities: &task.capabilities,
@@ -76,14 +81,22 @@ impl Context {
 
     /// Makes the run's folder. On an error, nothing is left behind and no model was called.
     pub fn start(&self, preview: Preview) -> Result<Run<'_>> {
+        self.begin(|id, dir| self.set_up(preview, id, dir))
+    }
+
+    /// `set_up` makes the store in the new run's folder, and gives the setup but for its baseline.
+    pub(crate) fn begin(
+        &self,
+        set_up: impl FnOnce(&RunId, &Path) -> Result<Setup>,
+    ) -> Result<Run<'_>> {
         let id = new_id()?;
         let dir = self.runs_dir.join(id.as_str());
         private_dir(&self.runs_dir)?;
-        private_dir(&self.work_dir)?;
+        private_dir(&self.machine.work_dir)?;
         fs::create_dir(&dir).at("create", &dir)?;
-        let started = self
-            .set_up(preview, &id, &dir)
-            .map_err(|error| self.screen(error, "a command printed the supervision key"));
+        let started = lock(&dir).and_then(|lock| self.open_run(set_up(&id, &dir)?, &dir, lock));
+        let started =
+            started.map_err(|error| self.screen(error, "a command printed the supervision key"));
         if started.is_err() {
             // The error that matters is the one in hand.
             let _ = remove_tree(&dir).and(remove_tree(&self.copies_of(&id)));
@@ -91,26 +104,26 @@ impl Context {
         started
     }
 
-    fn set_up(&self, preview: Preview, id: &RunId, dir: &Path) -> Result<Run<'_>> {
+    fn set_up(&self, preview: Preview, id: &RunId, dir: &Path) -> Result<Setup> {
         let Preview { task, source, supervisor, graph, registry, worker, no_sandbox, .. } = preview;
-        let lock = lock(dir)?;
-        let sandbox = if no_sandbox { Sandbox::None } else { Sandbox::detect()? };
-        let store = Store::open(Git::find(&self.host)?, store_dir(dir), source.clone());
-        let opening = store.create(&self.own_dirs)?;
+
+        let sandbox = sandbox(no_sandbox)?;
+        let store = Store::open(Git::find(&self.machine.host)?, store_dir(dir), source.clone());
+        let opening = store.create(&[&self.machine.own_dirs[..], &task.terms.held_out].concat())?;
         if !opening.untracked.is_empty() {
-            (self.progress)(Progress::Untracked(&opening.untracked));
+            (self.machine.progress)(Progress::Untracked(&opening.untracked));
         }
         if !opening.filtered.is_empty() {
             let files = text::list(opening.filtered.iter().map(|file| file.display()), 10);
             let warning =
                 format!("These have a git filter, and are taken as git last stored them: {files}");
-            (self.progress)(Progress::Warning(warning));
+            (self.machine.progress)(Progress::Warning(warning));
         }
         let mut base = opening.base;
         if task.terms.setup.is_some() {
             base.borrowed.clear();
         }
-        let mut setup = Setup {
+        Ok(Setup {
             run: id.clone(),
             task,
             graph,
@@ -121,19 +134,26 @@ impl Context {
             base,
             containment: sandbox.containment(),
             baseline: Baseline::default(),
-        };
-        let files = store.files(&setup.base.tree)?;
+            held_out: BTreeMap::new(),
+            submission: None,
+        })
+    }
+
+    fn open_run(&self, mut setup: Setup, dir: &Path, lock: File) -> Result<Run<'_>> {
+        let (machine, site) = (&self.machine, Site::of_run(self, &setup, dir)?);
+        let files = site.store.files(&setup.base.tree)?;
         let leaked = self.find_key(&mut setup, &files)?;
         if leaked.is_none() {
-            let warn = |text| (self.progress)(Progress::Warning(text));
-            advice::review(&setup, &store, &files)?.into_iter().for_each(warn);
-            let site = Site::new(self, &setup, dir)?;
-            let announce = |command: &_| (self.progress)(Progress::Command(command));
-            let baseline = site.gates(self, &announce)?.try_base(&warn)?;
-            setup.baseline = baseline;
+            let shelf = Shelf(dir, self.keys.key());
+            advice::review(&site.terms, &site.store, &files)?
+                .into_iter()
+                .for_each(|text| machine.warn(text));
+            setup.held_out = site.freeze_held_out(&files, &machine.limits, &shelf)?;
+            setup.baseline = site.try_base(machine, setup.submission.as_ref(), &shelf)?;
+            advice::review_known_failures(&setup).for_each(|text| machine.warn(text));
         }
         let journal = Journal::create(dir, &self.keys, setup)?;
-        (self.progress)(Progress::Recorded(&journal.entries()[0].event, journal.state()));
+        (self.machine.progress)(Progress::Recorded(&journal.entries()[0].event, journal.state()));
         let mut run = Run::new(self, journal, lock)?;
         if let Some(place) = leaked {
             run.record(Event::KeyLeaked { key_id: self.keys.key().id().to_owned(), place })?;

@@ -10,12 +10,12 @@ use countersign_core::input::{self, Limits};
 use countersign_core::registry::{Adapter, Kind, Registry, key_requested};
 use countersign_core::task::{Grants, POLICY_FILE, Task, TaskFile};
 use countersign_core::{Error, IoContext, KEY_VARIABLE, Result};
-use countersign_gates::test_command;
+use countersign_gates::{Project, test_command};
 use countersign_sandbox::{Host, looks_like_credential, real_path};
-use countersign_workspace::{Git, locate};
+use countersign_workspace::{Listing, Store};
 use serde::de::DeserializeOwned;
 
-use crate::{Context, Progress};
+use crate::Machine;
 
 /// Reads a JSON or TOML file, and gives the folder that its relative paths start from.
 pub fn read_input<T: DeserializeOwned>(path: &Path, limits: &Limits) -> Result<(T, PathBuf)> {
@@ -72,14 +72,18 @@ pub fn resolve_adapter(adapter: &mut Adapter, folder: &Path, host: &Host) -> Res
     Ok(())
 }
 
-impl Context {
+impl Machine {
     /// Reads a task file and makes its paths absolute.
     pub fn read_task(&self, path: &Path) -> Result<TaskFile> {
-        let (mut task, folder): (TaskFile, _) = read_input(path, &self.limits)?;
-        task.artifact_root = task.artifact_root.map(|root| resolve(&root, &folder, &self.host));
-        self.resolve_grants(&mut task.sandbox, &folder)
-            .map_err(|error| error.within(path.display()))?;
-        Ok(task)
+        let (task, folder) = read_input(path, &self.limits)?;
+        self.resolve_task(task, &folder).map_err(|error| error.within(path.display()))
+    }
+
+    fn resolve_task(&self, mut task: TaskFile, folder: &Path) -> Result<TaskFile> {
+        for path in task.artifact_root.iter_mut().chain(&mut task.held_out) {
+            *path = resolve(path, folder, &self.host);
+        }
+        self.resolve_grants(&mut task.sandbox, folder).map(|()| task)
     }
 
     /// Checks `[sandbox]` grants, and makes their paths absolute.
@@ -97,38 +101,39 @@ impl Context {
     }
 
     /// The task and the project that it is about. Without an `artifact_root`, that is the
-    /// nearest folder, from `here` up to the top of the repository, with a policy, or else with tests.
+    /// nearest folder, from that of `source` up to the top of the repository, with a policy, or
+    /// else with tests. With a `tree`, the policy is that tree's and not the one on the disk.
     pub(crate) fn settle_task(
         &self,
         given: TaskFile,
-        here: &Path,
+        mut source: Source,
+        tree: Option<(&Store, &Listing)>,
         registry: &Registry,
     ) -> Result<(Task, Source)> {
-        let mut source =
-            locate(&Git::find(&self.host)?, given.artifact_root.as_deref().unwrap_or(here))?;
-        let nearest = |fits: &dyn Fn(&Path) -> bool| {
-            source
-                .prefix
-                .ancestors()
-                .find(|prefix| fits(&source.root.join(prefix)))
-                .map(Path::to_owned)
+        let nearest = |fits: &dyn Fn(&Project) -> bool| {
+            let fits = |prefix: &&Path| fits(&Project { root: &source.root.join(prefix), tree });
+            source.prefix.ancestors().find(fits).map(Path::to_owned)
         };
-        let governed = nearest(&|dir| dir.join(POLICY_FILE).exists());
+        let governed = nearest(&|project| project.has(POLICY_FILE));
         if given.artifact_root.is_none() {
-            let has_tests = |dir: &Path| {
-                !dir.ends_with("tests")
-                    && !dir.ends_with("test")
-                    && test_command(dir, &self.host).is_some()
+            let has_tests = |project: &Project| {
+                !project.root.ends_with("tests")
+                    && !project.root.ends_with("test")
+                    && test_command(project, &self.host).is_some()
             };
-            source.prefix = governed.or_else(|| nearest(&has_tests)).unwrap_or_default();
+            let is_top = source.prefix.as_os_str().is_empty();
+            source.prefix = governed
+                .or_else(|| nearest(&|project| is_top || has_tests(project)))
+                .unwrap_or_default();
         } else if let Some(above) = governed.filter(|above| *above != source.prefix) {
             let policy = source.root.join(above).join(POLICY_FILE);
-            let warning =
-                format!("{} lies above the `artifact_root`, and does not apply.", policy.display());
-            (self.progress)(Progress::Warning(warning));
+            self.warn(format!(
+                "{} lies above the `artifact_root`, and does not apply.",
+                policy.display()
+            ));
         }
-        let root = source.artifact_root();
-        let mut task = given.resolve(self.read_policy(&root.join(POLICY_FILE), registry)?)?;
+        let project = Project { root: &source.artifact_root(), tree };
+        let task = given.resolve(self.read_policy(&project, registry)?)?;
         if let Some(path) =
             task.terms.sandbox.write.iter().find(|path| real_path(path).starts_with(&source.root))
         {
@@ -141,21 +146,28 @@ impl Context {
                 "Remove it: the commands can write all of their own copy.",
             ));
         }
-        task.terms.test = task.terms.test.or_else(|| test_command(&root, &self.host));
+
         Ok((task, source))
     }
 
     /// Checks the policy in `folder`, if there is one.
     pub fn check_policy(&self, folder: &Path, registry: &Registry) -> Result<()> {
-        self.read_policy(&folder.join(POLICY_FILE), registry).map(drop)
+        self.read_policy(&Project { root: folder, tree: None }, registry).map(drop)
     }
 
     /// Anyone may have written a repository's policy, so it cannot reach for a credential.
-    fn read_policy(&self, path: &Path, registry: &Registry) -> Result<TaskFile> {
-        if !path.exists() {
-            return Ok(TaskFile::default());
-        }
-        let mut policy = self.read_task(path)?;
+    fn read_policy(&self, project: &Project, registry: &Registry) -> Result<TaskFile> {
+        let path = &project.root.join(POLICY_FILE);
+        let mut policy = match project.tree {
+            _ if !project.has(POLICY_FILE) => return Ok(TaskFile::default()),
+            None => self.read_task(path)?,
+            Some(_) => {
+                let (name, bytes) =
+                    (format!("the base's {POLICY_FILE}"), project.read(POLICY_FILE));
+                let policy = input::parse(&name, &bytes.unwrap_or_default(), &self.limits)?;
+                self.resolve_task(policy, project.root).map_err(|error| error.within(name))?
+            }
+        };
         let refuse = |what: String| {
             let hint =
                 "If you trust it, move that setting to a task file or to your own config.toml.";
@@ -179,7 +191,12 @@ impl Context {
         {
             return refuse(format!("name the credential {name}"));
         }
-        if let Some(granted) = policy.sandbox.paths_mut().find(|granted| self.host.hides(granted)) {
+        if let Some(granted) = policy
+            .sandbox
+            .paths_mut()
+            .chain(&mut policy.held_out)
+            .find(|granted| self.host.hides(granted))
+        {
             return refuse(format!("open the hidden path {}", granted.display()));
         }
         let holds_ours = |path: &&PathBuf| {

@@ -7,10 +7,11 @@ use countersign_core::event::{Event, Filed};
 use countersign_core::gate::{GateReport, GateType};
 use countersign_core::{Code, Digest, Error, Result};
 use countersign_gates::manifest;
-use countersign_workspace::{Git, Store};
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::site::Site;
 use crate::{Context, Journal};
 
 #[derive(Debug, Serialize)]
@@ -72,6 +73,9 @@ impl Journal {
         let mut digests = BTreeSet::new();
         for entry in self.entries() {
             match &entry.event {
+                Event::Started(setup) => {
+                    digests.extend(setup.baseline.results.iter().chain(setup.held_out.values()))
+                }
                 Event::Called(call) => digests.extend([&call.packet, &call.transcript]),
                 Event::Dispatched(sent) => digests.extend([&sent.prompt]),
                 Event::Planned(contract) => digests.extend([self.check_filed(contract)?]),
@@ -94,7 +98,7 @@ impl Journal {
     /// was landed. Gives notes on what it could not check.
     pub(crate) fn check_trees(&self, context: &Context) -> Result<Vec<String>> {
         let (state, setup) = (self.state(), self.state().setup());
-        let store = Store::open(Git::find(&context.host)?, self.store_dir(), setup.source.clone());
+        let store = Site::of_run(context, setup, &self.dir)?.store;
         if !self.store_dir().exists() {
             return Err(mismatch(format!("{} is missing", self.store_dir().display())));
         }

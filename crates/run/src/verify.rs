@@ -5,10 +5,10 @@ use countersign_core::gate::Subject;
 use countersign_core::graph::Step;
 use countersign_core::packet::{WorkReply, WorkStatus};
 use countersign_core::{Code, Error, Result};
-use countersign_gates::Candidate;
+use countersign_gates::{Candidate, Occasion};
 
+use crate::Run;
 use crate::journal::leak;
-use crate::{Progress, Run};
 
 impl Run<'_> {
     /// Takes the work as it stands, and runs every gate on it. This is also how a manual
@@ -38,7 +38,7 @@ impl Run<'_> {
         let tree = self.work_as_it_stands()?;
         match self.state().attempt() {
             Some(attempt) if regardless || attempt.tree.as_ref() != Some(&tree) => {
-                self.site.store.keep(attempt.number, &tree, &self.site.setup.base)?;
+                self.site.store.keep(attempt.number, &tree, &self.setup.base)?;
                 self.record(Event::Reread { tree })
             }
             _ => Ok(()),
@@ -64,12 +64,13 @@ impl Run<'_> {
 
     pub(crate) fn run_gates(&mut self) -> Result<()> {
         let (context, state, site) = (self.context, self.state(), &self.site);
-        let (setup, supervisor) = (&site.setup, site.setup.supervisor()?);
+        let (setup, supervisor) = (&self.setup, self.setup.supervisor()?);
         let attempt = state.attempt().and_then(|attempt| Some((attempt, attempt.tree.clone()?)));
         let (attempt, tree) = attempt.ok_or_else(|| state.illegal("there is no work to verify"))?;
 
-        let changes = site.store.changes(&setup.base.tree, &tree, context.limits.diff_bytes)?;
-        let holds_key = |bytes: &[u8]| context.host.holds_key(bytes);
+        let changes =
+            site.store.changes(&setup.base.tree, &tree, context.machine.limits.diff_bytes)?;
+        let holds_key = |bytes: &[u8]| context.machine.host.holds_key(bytes);
         if holds_key(changes.diff.as_bytes())
             || changes.list.iter().any(|c| holds_key(changes.contents(&c.new)))
         {
@@ -80,22 +81,27 @@ impl Run<'_> {
             .iter()
             .flat_map(|call| [call.packet.clone(), call.transcript.clone()]);
         let candidate = Candidate {
-            commit: site.store.kept(&tree)?,
+            tree: &tree,
+            commit: &site.store.kept(&tree)?,
+            changes: &changes,
+            baseline: &setup.baseline,
+            held_out: &setup.held_out,
+            submission: setup.submission.as_ref(),
+        };
+        let occasion = Occasion {
             subject: Subject {
                 run: setup.run.clone(),
                 attempt: attempt.number,
-                tree,
+                tree: tree.clone(),
                 contract_sha256: state.contract()?.sha256.clone(),
             },
-            changes: &changes,
-            baseline: &setup.baseline,
             same_model: state.identity(&attempt.worker).same_as(&state.identity(supervisor)),
             parties: format!("worker {} and supervisor {}", attempt.worker.id, supervisor.id),
             open_holds: state.open_holds().into_iter().cloned().collect(),
             receipts: receipts.collect(),
         };
-        let announce = |command: &_| (context.progress)(Progress::Command(command));
-        let report = site.gates(context, &announce)?.run(candidate, &self.journal)?;
+        let announce = |command: &_, purpose: &_| context.machine.announce(command, purpose);
+        let report = site.gates(&announce)?.run(&candidate, occasion, &self.journal)?;
         let report = self.journal.file("the gate report", report)?;
         self.record(Event::Gated(report))
     }

@@ -14,6 +14,7 @@ use countersign_ledger::KeySource;
 use countersign_models::{Place, Tests, WORK_INSTRUCTIONS, prompt};
 use countersign_workspace::Checkout;
 
+use crate::advice::to_be_mended;
 use crate::{Progress, Run};
 
 pub(crate) const COPY: &str = "work";
@@ -21,6 +22,7 @@ pub(crate) const COPY: &str = "work";
 const OWNER: &str = "owner";
 const QUICK_TEST_MILLIS: u64 = 10_000;
 const MAX_SUMMARY_BYTES: usize = 4000;
+const MAX_LISTED_TESTS: usize = 50;
 
 impl Run<'_> {
     /// Sends the packet through the worker's adapter, or through `adapter`. For a manual worker
@@ -49,6 +51,7 @@ impl Run<'_> {
             plan: contract.plan.clone(),
             criteria: contract.criteria.clone(),
             rules: (&contract.terms).into(),
+            failing_tests: to_be_mended(&self.setup).take(MAX_LISTED_TESTS).cloned().collect(),
             revision: state.revision().cloned(),
             instructions: WORK_INSTRUCTIONS.to_owned(),
         }));
@@ -66,12 +69,12 @@ impl Run<'_> {
 
     fn have_it_done(&mut self, worker: &Model, packet: Packet) -> Result<()> {
         let site = self.site.clone();
-        let (copy, shell) = (site.copy(COPY), site.shell(self.context)?);
+        let (copy, shell) = (site.copy(COPY), site.shell()?);
         self.furnish(&copy, worker)?;
         let (before, ignored_before) = (copy.snapshot()?, copy.ignored()?);
         let place = Place { imports: shell.imports(&copy), ..self.place(&copy, &before)? };
-        let run_tests = site.setup.task.terms.test.as_ref().map(|test| || shell.check(&copy, test));
-        let quick = site.setup.baseline.test_millis < QUICK_TEST_MILLIS;
+        let run_tests = site.terms.test.as_ref().map(|test| || shell.check(&copy, test));
+        let quick = self.setup.baseline.test_millis < QUICK_TEST_MILLIS;
         let tests = run_tests.as_ref().map(|run| Tests { run, quick });
 
         let is_agent = self.context.models().is_agent(worker);
@@ -98,19 +101,19 @@ impl Run<'_> {
             let warning = format!(
                 "The worker made these, but they are ignored, so they are left out: {files}"
             );
-            (self.context.progress)(Progress::Warning(warning));
+            (self.context.machine.progress)(Progress::Warning(warning));
         }
         self.hand_in(tree, reply)
     }
 
     pub(crate) fn hand_in(&mut self, tree: Oid, reply: WorkReply) -> Result<()> {
-        self.site.store.keep(self.state().next_attempt(), &tree, &self.site.setup.base)?;
+        self.site.store.keep(self.state().next_attempt(), &tree, &self.setup.base)?;
         self.record(Event::Worked { tree, reply })
     }
 
     /// A worker goes on in its own copy. A new one starts from the base.
     fn furnish(&self, copy: &Checkout, worker: &Model) -> Result<()> {
-        let (setup, context) = (&self.site.setup, self.context);
+        let (setup, context) = (&self.setup, self.context);
         let mut own =
             self.state().attempts().iter().rev().take_while(|each| each.worker.id == worker.id);
         let last = own.find_map(|attempt| attempt.tree.as_ref());
@@ -125,8 +128,8 @@ impl Run<'_> {
         last.into_iter().try_for_each(|tree| copy.reset(tree))?;
         copy.borrow(&setup.base.borrowed)?;
         if let Some(command) = &setup.task.terms.setup {
-            (context.progress)(Progress::Command(command));
-            let output = copy.discounting(|| self.site.shell(context)?.set_up(copy, command))?;
+            context.machine.announce(command, "for the worker");
+            let output = copy.discounting(|| self.site.shell()?.set_up(copy, command))?;
             if !output.succeeded() {
                 let log = excerpt(&output.stdout.text(), 1500);
                 let message = format!("`{command}` {} in the worker's copy\n{log}", output.ending);
@@ -144,6 +147,9 @@ impl Run<'_> {
     pub(crate) fn work_as_it_stands(&self) -> Result<Oid> {
         let attempt =
             self.state().attempt().ok_or_else(|| self.state().illegal("there is no work yet"))?;
+        if let Some(submission) = &self.setup.submission {
+            return Ok(submission.tree.clone());
+        }
         let copy = self.site.copy(COPY);
         match &attempt.tree {
             _ if attempt.worker.is_manual() => self.site.store.snapshot_source(),

@@ -105,6 +105,11 @@ impl Process {
         pairs.into_iter().fold(self, |process, (name, value)| process.env(name, value))
     }
 
+    /// The value that it has been given for a variable.
+    pub fn variable(&self, name: &str) -> Option<&OsStr> {
+        self.env.get(OsStr::new(name)).map(OsString::as_os_str)
+    }
+
     /// What to write to its standard input, which is then closed.
     pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
         Self { input: input.into(), ..self }

@@ -33,16 +33,11 @@ pub(crate) struct Working<'a> {
 }
 
 impl Store {
-    /// Makes the store and takes the base. `left_out` are folders of ours that must stay out
+    /// Makes the store and takes the base. `left_out` are paths that must stay out
     /// of every snapshot, should they lie in the working tree.
     pub fn create(&self, left_out: &[PathBuf]) -> Result<Opening> {
         let repository = self.repository();
-        let format = repository.as_ref().map(Repository::object_format).transpose()?.flatten();
-        let format = format!("--object-format={}", format.as_deref().unwrap_or("sha1"));
-        let init = ["init", "-q", "--bare", "--template=", &format];
-        self.git.isolated(&self.dir, &self.source.root).args(init).run()?;
-        self.configure(left_out)?;
-
+        self.initialise(left_out)?;
         let scratch = self.scratch()?;
         let index = scratch.path().join("index");
         let Working { tree: working, untracked, filtered } = self.working_tree(&index)?;
@@ -61,11 +56,18 @@ impl Store {
         Ok(Opening { base, untracked, filtered })
     }
 
-    fn configure(&self, left_out: &[PathBuf]) -> Result<()> {
+    pub(crate) fn initialise(&self, left_out: &[PathBuf]) -> Result<()> {
+        let format =
+            self.repository().as_ref().map(Repository::object_format).transpose()?.flatten();
+        let format = format!("--object-format={}", format.as_deref().unwrap_or("sha1"));
+        let init = ["init", "-q", "--bare", "--template=", &format];
+        self.git.isolated(&self.dir, &self.source.root).args(init).run()?;
+
         let mut excludes = LITTER.to_owned();
         excludes.extend(dependencies::FOLDERS.map(|name| format!("{name}/\n")));
-        let cargo = self.source.artifact_root().join("Cargo.toml").exists();
-        let target = cargo.then(|| self.source.artifact_root().join("target"));
+        let projects = self.source.prefix.ancestors().map(|folder| self.source.root.join(folder));
+        let targets =
+            projects.filter(|dir| dir.join("Cargo.toml").exists()).map(|dir| dir.join("target"));
         let mut excludes = excludes.into_bytes();
         let mut settings = String::from("[core]\nquotePath = false\nsafecrlf = false\n");
         if let Some(repository) = self.repository() {
@@ -84,10 +86,10 @@ impl Store {
                 settings.extend(plain.map(|value| format!("{key} = {value}\n")));
             }
         }
-        for folder in left_out.iter().chain(&target) {
-            let folder = folder.canonicalize().unwrap_or_else(|_| folder.clone());
+        for folder in left_out.iter().cloned().chain(targets) {
+            let folder = folder.canonicalize().unwrap_or(folder);
             if let Ok(inside) = folder.strip_prefix(&self.source.root) {
-                excludes.extend(format!("\n{}/", anchored(inside)).bytes());
+                excludes.extend(format!("\n{}", anchored(inside)).bytes());
             }
         }
         write(&self.dir.join("info/exclude"), excludes)?;
@@ -110,7 +112,7 @@ impl Store {
         write(&self.dir.join("info/attributes"), pinned(in_tree.chain(own)))
     }
 
-    fn dependency_folders(&self, working: &Tree) -> Result<Vec<PathBuf>> {
+    pub(crate) fn dependency_folders(&self, working: &Tree) -> Result<Vec<PathBuf>> {
         let ignored =
             ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
         let folders = working.git(ignored).list()?.into_iter().filter(|path| {

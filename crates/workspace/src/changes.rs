@@ -39,7 +39,7 @@ pub struct Entry {
 }
 
 impl Entry {
-    fn parse(mode: &str, oid: &str) -> Option<Self> {
+    pub(crate) fn parse(mode: &str, oid: &str) -> Option<Self> {
         let modes = [Mode::File, Mode::Executable, Mode::Link, Mode::Submodule];
         Some(Self {
             mode: modes.into_iter().find(|known| known.octal() == mode)?,

@@ -83,8 +83,17 @@ impl Checkout<'_> {
     }
 
     /// Removes the output of what has run in the copy, without checking every file out again.
+    /// Go's cache stays: it is addressed by content, and so is never stale.
     pub fn clear_caches(&self) -> Result<()> {
-        let cleared = self.view().git(["clean", "-ffdxq"]).run().and_then(|_| self.clear_scratch());
+        let (cache, aside) = (self.home.join("cache/go-build"), self.tree.join(".git/go-build"));
+        let cleared = self.view().git(["clean", "-ffdxq"]).run().and_then(|_| {
+            let is_kept = !cache.is_symlink() && fs::rename(&cache, &aside).is_ok();
+            self.clear_scratch()?;
+            let back = || {
+                fs::create_dir(self.home.join("cache")).and_then(|()| fs::rename(&aside, &cache))
+            };
+            if is_kept { back().at("keep", &cache) } else { Ok(()) }
+        });
         cleared.or_else(|_| self.wipe())
     }
 
@@ -218,6 +227,29 @@ impl Checkout<'_> {
             .filter(|path| !caches.contains(path))
             .map(|path| self.store.relative(&path))
             .collect())
+    }
+
+    /// The files that are in no snapshot and match one of these patterns, but for dependencies.
+    pub fn generated(&self, patterns: &[&str]) -> Result<Vec<PathBuf>> {
+        let list =
+            self.view().git(["ls-files", "-z", "--others"]).env("GIT_LITERAL_PATHSPECS", "0");
+        let skipped = crate::dependencies::FOLDERS.map(|folder| format!("--exclude={folder}"));
+        let files = list.args(skipped).args(["--"]).args(patterns).list()?;
+        Ok(files.into_iter().map(|file| self.tree.join(file)).collect())
+    }
+
+    /// Puts a file into the copy and into no tree. `path` is from the artifact root.
+    pub fn lay(&self, path: &Path, contents: &[u8]) -> Result<()> {
+        let full_path = self.store.source.prefix.join(path);
+        let mut at = self.tree.clone();
+        for part in &full_path {
+            at.push(part);
+            // The candidate could have put a link on the way.
+            if at.is_symlink() || !at.is_dir() {
+                remove_tree(&at)?;
+            }
+        }
+        write(&self.tree.join(full_path), contents)
     }
 
     /// Tracked files whose contents or mode differ from the last reset.

@@ -13,10 +13,8 @@ use crate::{Checkout, has_link_on_the_way};
 /// The names of folders of installed dependencies.
 pub(crate) const FOLDERS: [&str; 3] = ["node_modules", ".venv", "venv"];
 
-/// Whether `dir` is the top of a Python package's project.
-pub fn is_python_project(dir: &Path) -> bool {
-    ["pyproject.toml", "setup.py", "setup.cfg"].iter().any(|name| dir.join(name).exists())
-}
+/// The top of a Python package's project has one of these.
+pub const PYTHON_MANIFESTS: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
 
 fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
@@ -72,7 +70,7 @@ impl Checkout<'_> {
             folders.extend(paths.filter_map(|path| self.counterpart(path)));
         }
         let (project, workdir) = (self.artifact_root(), self.workdir());
-        if is_python_project(&project) {
+        if PYTHON_MANIFESTS.iter().any(|name| project.join(name).exists()) {
             let is_src_layout =
                 project.join("src").is_dir() && !project.join("src/__init__.py").exists();
             folders.extend(is_src_layout.then(|| workdir.join("src")).into_iter().chain([workdir]));

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use countersign_core::contract::Base;
+use countersign_core::contract::{Base, Source};
 use countersign_core::event::Landing;
 use countersign_core::verdict::Pass;
 use countersign_core::{Code, Error, Oid, Result};
@@ -28,6 +28,11 @@ impl Store {
     pub fn branch_tip(&self, branch: &str) -> Result<Option<Oid>> {
         let tip = self.branches(["rev-parse", "-q", "--verify", &format!("refs/heads/{branch}")]);
         tip.answer()?.map(|id| id.parse()).transpose()
+    }
+
+    /// The same store, keeping its branches to itself.
+    pub fn apart(&self) -> Self {
+        Self { source: Source { in_git: false, ..self.source.clone() }, ..self.clone() }
     }
 
     /// Makes the branch `countersign/RUN`, with one commit on top of the base. After a crash

@@ -45,7 +45,7 @@ impl Tree<'_> {
     }
 
     /// Git lists a folder with a `.git` of its own as one entry. Its files are work too.
-    fn inside_repository(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+    pub(crate) fn inside_repository(&self, folder: &Path) -> Result<Vec<PathBuf>> {
         let walk = WalkDir::new(self.dir.join(folder)).into_iter();
         let entries = walk.filter_entry(|entry| entry.file_name() != ".git").flatten();
         let files: Vec<PathBuf> = entries
@@ -68,8 +68,12 @@ impl Tree<'_> {
 
     /// Brings the index up to date with the folder, and stores the result.
     pub(crate) fn snapshot(&self, untracked: &[PathBuf]) -> Result<Oid> {
-        let stale = self.stale()?;
-        let (present, gone): (Vec<_>, Vec<_>) = stale.iter().chain(untracked).partition(|path| {
+        self.snapshot_of(&[self.stale()?, untracked.to_vec()].concat())
+    }
+
+    /// The same, where only `paths` differ from the index.
+    pub(crate) fn snapshot_of(&self, paths: &[PathBuf]) -> Result<Oid> {
+        let (present, gone): (Vec<_>, Vec<_>) = paths.iter().partition(|path| {
             let found = self.dir.join(path).symlink_metadata();
             found.is_ok_and(|found| found.is_file() || found.is_symlink())
                 && !has_link_on_the_way(self.dir, path)

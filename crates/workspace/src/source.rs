@@ -66,7 +66,7 @@ pub(crate) struct Tracked {
 }
 
 impl Repository<'_> {
-    fn ask(&self, args: &[&str]) -> Result<Option<String>> {
+    pub(crate) fn ask(&self, args: &[&str]) -> Result<Option<String>> {
         self.git.user(self.root).args(args).answer()
     }
 

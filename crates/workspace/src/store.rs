@@ -26,6 +26,10 @@ impl Store {
         Self { git, dir, source }
     }
 
+    pub fn source(&self) -> &Source {
+        &self.source
+    }
+
     pub(crate) fn repository(&self) -> Option<Repository<'_>> {
         self.source.in_git.then_some(Repository { git: &self.git, root: &self.source.root })
     }
@@ -51,7 +55,7 @@ impl Store {
     }
 
     /// Makes a commit in the user's name, or in ours if git knows none.
-    pub(crate) fn commit(&self, tree: &Oid, parent: Option<&Oid>, message: &str) -> Result<Oid> {
+    pub fn commit(&self, tree: &Oid, parent: Option<&Oid>, message: &str) -> Result<Oid> {
         let mut call = self.git(["commit-tree", tree.as_str()]).input(format!("{message}\n"));
         call = call.args(parent.into_iter().flat_map(|parent| ["-p", parent.as_str()]));
         let user = Repository { git: &self.git, root: &self.source.root };
@@ -108,7 +112,7 @@ impl Store {
     }
 
     /// `tree` with each of these paths set to its entry, or removed.
-    pub(crate) fn edited(&self, tree: &Oid, edits: Vec<(PathBuf, Option<Entry>)>) -> Result<Oid> {
+    pub fn edited(&self, tree: &Oid, edits: Vec<(PathBuf, Option<Entry>)>) -> Result<Oid> {
         if edits.is_empty() {
             return Ok(tree.clone());
         }

@@ -19,7 +19,7 @@ pub(super) fn doctor(config: &Config, args: Start) -> Result<Outcome> {
     let has_task = args.task.is_some() || args.objective.is_some();
     let names_models = args.worker.is_some() || args.supervisor.is_some();
     let mut request = request(config, args)?;
-    context.host.find("git", Path::new("/"))?;
+    context.machine.host.find("git", Path::new("/"))?;
     let (mut lines, mut blockers) = (Vec::new(), Vec::new());
     let mut add =
         |label: &str, text: &str| lines.push(format!("{label:>10}  {}", indented(text, 12)));
@@ -67,7 +67,7 @@ pub(super) fn doctor(config: &Config, args: Start) -> Result<Outcome> {
         // A setup command may be what installs the others.
         let terms = &found.task.terms;
         for command in terms.setup.iter().chain(terms.checks().filter(|_| terms.setup.is_none())) {
-            context.host.find(&command.argv()[0], &found.source.artifact_root())?;
+            context.machine.host.find(&command.argv()[0], &found.source.artifact_root())?;
         }
         add("project", &found.source.artifact_root().display().to_string());
         add(
@@ -86,7 +86,7 @@ pub(super) fn doctor(config: &Config, args: Start) -> Result<Outcome> {
         blockers.extend(found.route.worker.is_none().then(|| found.route.nobody()));
         preview = json!({"artifact_root": found.source.artifact_root(), "test": found.task.terms.test, "supervisor": found.supervisor, "route": found.route});
     } else {
-        context.check_policy(&config.here, &request.registry)?;
+        context.machine.check_policy(&config.here, &request.registry)?;
     }
     if models.is_empty() {
         add(

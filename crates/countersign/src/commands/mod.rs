@@ -1,5 +1,6 @@
 //! One function for each command.
 
+mod check;
 mod doctor;
 mod graph;
 mod key;
@@ -16,8 +17,13 @@ use crate::config::Config;
 use crate::output::Outcome;
 
 pub(crate) fn run(command: Command, global: &Global) -> Result<Outcome> {
+    let command = match command {
+        Command::Check(args) if args.supervisor.is_none() => return check::alone(global, *args),
+        command => command,
+    };
     let mut config = Config::load(global)?;
     match command {
+        Command::Check(args) => check::audited(&config, *args),
         Command::Run(args) => start::run(&config, args),
         Command::Init(args) => start::init(&config, args),
         Command::Resume(which) => steps::resume(&config, &which),

@@ -19,8 +19,11 @@ pub(super) fn setup(config: &Config, args: &Setup) -> Result<Outcome> {
     let gguf =
         args.gguf.iter().map(|file| fs::metadata(file).at("read", file).and_then(|_| usable(file)));
     let found = context.models().installed(&gguf.collect::<Result<Vec<_>>>()?)?;
-    let known: Registry =
-        if file.exists() { read_input(&file, &context.limits)?.0 } else { Registry::default() };
+    let known: Registry = if file.exists() {
+        read_input(&file, &context.machine.limits)?.0
+    } else {
+        Registry::default()
+    };
     let new = Registry {
         models: found.models.into_iter().filter(|model| known.get(&model.id).is_err()).collect(),
     };
@@ -70,7 +73,9 @@ fn add(file: &Path, mut all: Registry, new: &Registry, config: &Config) -> Resul
         old + &toml::to_string(new).unwrap_or_default()
     };
     let name = file.to_string_lossy();
-    if countersign_core::input::parse(&name, text.as_bytes(), &config.context.limits) != Ok(all) {
+    if countersign_core::input::parse(&name, text.as_bytes(), &config.context.machine.limits)
+        != Ok(all)
+    {
         let hint = "Write its models as [[models]] tables, or add these by hand.";
         return Err(Error::invalid(format!("{name} cannot be added to as it is written"), hint));
     }

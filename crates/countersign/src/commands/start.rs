@@ -27,7 +27,16 @@ pub(super) fn init(config: &Config, args: Init) -> Result<Outcome> {
 }
 
 pub(super) fn request(config: &Config, args: Start) -> Result<Request> {
-    let Start { objective, task, worker, supervisor, test, no_sandbox } = args;
+    let Start {
+        objective,
+        task,
+        worker,
+        supervisor,
+        test,
+        allow_known_failures,
+        granted,
+        no_sandbox,
+    } = args;
     let is_task_file = |text: &&String| {
         (text.ends_with(".toml") || text.ends_with(".json")) && Path::new(text).is_file()
     };
@@ -37,10 +46,13 @@ pub(super) fn request(config: &Config, args: Start) -> Result<Request> {
             "Pass it with --task.",
         ));
     }
-    let file = task.map(|path| config.context.read_task(&path)).transpose()?.unwrap_or_default();
+    let file =
+        task.map(|path| config.context.machine.read_task(&path)).transpose()?.unwrap_or_default();
     let task = TaskFile {
         objective: objective.or(file.objective),
         test: test.or(file.test),
+        known_failures: allow_known_failures.then(|| vec!["*".to_owned()]).or(file.known_failures),
+        allow_test_changes: granted.patterns().or(file.allow_test_changes),
         sandbox: config.grants.clone().and(file.sandbox),
         ..file
     };
@@ -77,7 +89,7 @@ fn name_models(
     if let Some([worker, supervisor]) = only.and_then(|id| models.pair(id)) {
         let warning =
             format!("There is one vendor, so {worker} will work and {supervisor} supervise.");
-        (config.context.progress)(Progress::Warning(warning));
+        (config.context.machine.progress)(Progress::Warning(warning));
         named = [Some(worker), Some(supervisor)];
     }
     for id in named.iter().flatten() {

@@ -70,8 +70,8 @@ pub(super) fn resume(config: &Config, which: &Which) -> Result<Outcome> {
 
 pub(super) fn packet(config: &Config, args: &Packet) -> Result<Outcome> {
     let read = |file: &PathBuf| {
-        let (mut adapter, folder): (Adapter, _) = read_input(file, &config.context.limits)?;
-        let resolved = resolve_adapter(&mut adapter, &folder, &config.context.host);
+        let (mut adapter, folder): (Adapter, _) = read_input(file, &config.context.machine.limits)?;
+        let resolved = resolve_adapter(&mut adapter, &folder, &config.context.machine.host);
         resolved.map(|()| adapter).map_err(|error| error.within(file.display()))
     };
     let adapter = args.adapter_config.as_ref().map(read).transpose()?;

@@ -84,7 +84,7 @@ fn every_command_must_pass_in_time() {
 #[test]
 fn commands_that_change_the_tree_did_not_test_it() {
     check(
-        json!({}),
+        json!({"allow_test_changes": ["check.sh"]}),
         "echo 191 > total.txt; sed -i '1i echo 190 > total.txt' check.sh",
         &["hashes"],
     );
@@ -123,7 +123,7 @@ fn output_that_an_earlier_attempt_left_cannot_pass_a_later_one() {
         world.write(".gitignore", "cache\n");
         world.model("w", move |p| done(if p["attempt"] == 1 { plants } else { relies }));
         world.model("s", approves);
-        let ran = world.run(task);
+        let ran = world.run(merged(task, json!({"allow_test_changes": ["check.sh"]})));
         (ran.code == 0 && ran.doubts("cache_reused"), ran)
     };
     run(json!({})).1.blocked("no_worker").says("with no cached output");

@@ -144,7 +144,7 @@ fn the_plan_adds_criteria_and_loosens_nothing() {
         (&contract["test"], &contract["objective"]),
         (&json!(["sh", "check.sh"]), &json!("Fix the total"))
     );
-    assert_eq!(ran.failed_gates(), ["protected_paths"]);
+    assert_eq!(ran.failed_gates(), ["protected_paths", "test_integrity"]);
 }
 
 #[test]

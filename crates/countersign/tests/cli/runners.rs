@@ -6,15 +6,8 @@ use crate::support::*;
 
 /// The project is `files`, whose tests fail until the worker puts 190 for 189 in the first.
 fn check(files: &[(&str, &str)], prepare: &str, detected: &str) {
-    let mut world = World::without_git();
-    world.sh("rm *");
-    world
-        .env
-        .insert("PATH".into(), format!("{}:/usr/bin:/bin", needed("COUNTERSIGN_TEST_RUNNERS")));
-    world.env.extend(std::env::var("RUSTUP_HOME").ok().map(|home| ("RUSTUP_HOME".into(), home)));
-    files.iter().for_each(|(name, text)| drop(world.write(name, text)));
+    let world = World::with_runners(files);
     world.sh(prepare);
-    world.git("init -q");
     world.commit();
     // The first attempt is wrong and of the same size, as a stale cache would need it.
     let (name, text) = (files[0].0.to_owned(), files[0].1.to_owned());

@@ -1,10 +1,13 @@
 //! A fresh home and project for each test, and scripted models to go with them.
 
 mod model;
+mod ran;
+mod runners;
 mod server;
 mod world;
 
 pub(crate) use model::*;
+pub(crate) use ran::*;
 pub(crate) use server::*;
 pub(crate) use world::*;
 

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::Scripted;
+use super::{Ran, Scripted};
 
 /// The project's bug is that `total.txt` is not 190.
 const CHECK: &str = "read total < total.txt\n\
@@ -27,12 +27,6 @@ pub(crate) struct World {
     binary: PathBuf,
     user: Option<u32>,
     models: RefCell<Vec<Value>>,
-}
-
-pub(crate) struct Ran {
-    pub(crate) code: i32,
-    pub(crate) json: Value,
-    pub(crate) stderr: String,
 }
 
 impl World {
@@ -183,6 +177,19 @@ impl World {
         Ran { code: output.status.code().unwrap(), json, stderr }
     }
 
+    /// Runs `work` in the project, and then `check` with `options`, which spaces separate.
+    #[track_caller]
+    pub(crate) fn check(&self, work: &str, options: &str) -> Ran {
+        self.sh(work);
+        self.cs(&["check"].into_iter().chain(options.split_whitespace()).collect::<Vec<_>>())
+    }
+
+    /// Takes back all that is not committed.
+    pub(crate) fn undo(&self) -> &Self {
+        self.sh("git reset -q --hard; git clean -fdq");
+        self
+    }
+
     /// A task file with an objective and `keys`.
     pub(crate) fn task(&self, keys: Value) -> String {
         self.write(
@@ -205,95 +212,4 @@ impl World {
 pub(crate) fn merged(mut object: Value, more: Value) -> Value {
     object.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     object
-}
-
-impl Ran {
-    #[track_caller]
-    pub(crate) fn is(self, code: i32, status: &str) -> Self {
-        assert_eq!(
-            (self.code, self.json["status"].as_str()),
-            (code, Some(status)),
-            "{}",
-            self.stderr
-        );
-        self
-    }
-
-    #[track_caller]
-    pub(crate) fn passed(self) -> Self {
-        self.is(0, "PASS")
-    }
-
-    #[track_caller]
-    pub(crate) fn blocked(self, code: &str) -> Self {
-        let ran = self.is(1, "BLOCKED");
-        assert_eq!(ran.json["blockers"][0]["code"], code, "{}", ran.stderr);
-        ran
-    }
-
-    #[track_caller]
-    pub(crate) fn refused(self, code: &str) -> Self {
-        assert_eq!(
-            (self.code, self.json["refused"]["code"].as_str()),
-            (1, Some(code)),
-            "{}",
-            self.stderr
-        );
-        self
-    }
-
-    #[track_caller]
-    pub(crate) fn failed(self, code: &str) -> Self {
-        assert_eq!(
-            (self.code, self.json["error"]["code"].as_str()),
-            (2, Some(code)),
-            "{}",
-            self.stderr
-        );
-        self
-    }
-
-    #[track_caller]
-    pub(crate) fn says(self, text: &str) -> Self {
-        assert!(self.stderr.contains(text), "no {text:?} in:\n{}", self.stderr);
-        self
-    }
-
-    pub(crate) fn text(&self, key: &str) -> &str {
-        self.json[key].as_str().unwrap()
-    }
-
-    pub(crate) fn dir(&self) -> PathBuf {
-        self.text("run_dir").into()
-    }
-
-    /// A JSON file of the run's folder.
-    pub(crate) fn file(&self, name: &str) -> Value {
-        serde_json::from_slice(&fs::read(self.dir().join(name)).unwrap()).unwrap()
-    }
-
-    /// The types of the gates that failed in the latest report.
-    pub(crate) fn failed_gates(&self) -> Vec<String> {
-        let report = self.file("gate-report.json");
-        let failed =
-            report["gates"].as_array().unwrap().iter().filter(|gate| gate["passed"] != true);
-        failed.map(|gate| gate["type"].as_str().unwrap().to_owned()).collect()
-    }
-
-    pub(crate) fn doubts(&self, code: &str) -> bool {
-        self.file("verdict.json")["not_proved"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .any(|caveat| caveat["code"] == code)
-    }
-
-    /// Whether `text` is in the result, on the terminal or in a file of the run's own.
-    pub(crate) fn records(&self, text: &str) -> bool {
-        let files = walkdir::WalkDir::new(self.dir()).into_iter().flatten();
-        let mut contents = files.filter_map(|file| fs::read(file.path()).ok());
-        self.stderr.contains(text)
-            || self.json.to_string().contains(text)
-            || contents.any(|bytes| String::from_utf8_lossy(&bytes).contains(text))
-    }
 }

@@ -1,0 +1,231 @@
+//! `check`: from what was typed to a status, its findings and their SARIF.
+
+use std::fs;
+use std::path::PathBuf;
+
+use countersign_core::caveat::Caveat;
+use countersign_core::contract::Backend;
+use countersign_core::finding::{Check, Finding, Level, Rule, Skipped, Tally};
+use countersign_core::packet::Decision;
+use countersign_core::task::{Grants, TaskFile};
+use countersign_core::text::{document, excerpt, list, name};
+use countersign_core::{Code, Error, IoContext, Oid, Result, RunId};
+use countersign_run::{CheckRequest, Checked, Journal, Machine, Range, Waiver};
+use serde::Serialize;
+
+use crate::args::{self, Global};
+use crate::config::{Config, Keyless};
+use crate::output::Outcome;
+use crate::sarif;
+use crate::summary::indented;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+enum Status {
+    Clean,
+    Flagged,
+    Failed,
+}
+
+#[derive(Serialize)]
+struct View<'a> {
+    status: Status,
+    base: &'a Oid,
+    head: Option<&'a Oid>,
+    tree: &'a Oid,
+    files: &'a [String],
+    findings: &'a [Finding],
+    test: Option<&'a str>,
+    base_tests: Option<&'a Tally>,
+    head_tests: Option<&'a Tally>,
+    base_cached: bool,
+    ran: &'a [Check],
+    skipped: &'a [Skipped],
+    sandbox: Option<Backend>,
+    waived: Option<&'a str>,
+    #[serde(flatten)]
+    audit: Option<Audit<'a>>,
+}
+
+#[derive(Serialize)]
+struct Audit<'a> {
+    run: &'a RunId,
+    run_dir: String,
+    verdict: Option<Decision>,
+    not_proved: &'a [Caveat],
+}
+
+/// What is done with the result.
+struct Delivery {
+    allow_flags: bool,
+    sarif: Option<PathBuf>,
+}
+
+pub(super) fn alone(global: &Global, args: args::Check) -> Result<Outcome> {
+    let Keyless { machine, here, grants } = Keyless::load(global)?;
+    let (request, delivery) = request(&machine, here, grants, args)?;
+    deliver(&machine.check(request)?, None, &delivery)
+}
+
+pub(super) fn audited(config: &Config, mut args: args::Check) -> Result<Outcome> {
+    let (context, mut registry) = (&config.context, config.registry()?);
+    let no_name = || Error::new(Code::Usage, "no supervisor is named", "Pass --supervisor.");
+    let supervisor = args.supervisor.take().ok_or_else(no_name)?;
+    if registry.get(&supervisor).is_err() {
+        registry.models.extend(context.models().shorthand(&supervisor)?);
+    }
+    let (request, delivery) =
+        request(&context.machine, config.here.clone(), config.grants.clone(), args)?;
+    let (checked, run) = context.check_and_audit(request, registry, supervisor)?;
+    deliver(&checked, Some(run.journal()), &delivery)
+}
+
+fn request(
+    machine: &Machine,
+    here: PathBuf,
+    grants: Grants,
+    args: args::Check,
+) -> Result<(CheckRequest, Delivery)> {
+    let file = args.task.map(|path| machine.read_task(&path)).transpose()?.unwrap_or_default();
+    let task = TaskFile {
+        objective: args.objective.or(file.objective),
+        test: args.test.or(file.test),
+        allow_test_changes: args.granted.patterns().or(file.allow_test_changes),
+        sandbox: grants.and(file.sandbox),
+        ..file
+    };
+    let mut range =
+        Range { base: args.base, head: args.head, exact: args.exact_base, quick: args.only_static };
+    if let Some(text) = args.range {
+        let or_head = |name: &str| Some(if name.is_empty() { "HEAD" } else { name }.to_owned());
+        match text.split_once("...").or(text.split_once("..")) {
+            Some(_) if range.base.is_some() => {
+                return Err(Error::new(
+                    Code::Usage,
+                    "both the range and --base name a base",
+                    "Leave one of them out.",
+                ));
+            }
+            Some((base, head)) => (range.base, range.head) = (or_head(base), or_head(head)),
+            None => range.head = Some(text),
+        }
+    }
+    let waiver = args.waive.zip(args.reason).map(|(commit, reason)| {
+        let hint = "A name or a prefix could come to mean another commit. `git rev-parse HEAD` prints the id.";
+        let vague = |_| Error::invalid(format!("--waive needs a commit's whole id, not `{commit}`"), hint);
+        match reason.trim() {
+            "" => Err(Error::invalid("the waiver's --reason is empty", "Say who waives it, and why.")),
+            reason => Ok(Waiver { commit: commit.trim().to_lowercase().parse().map_err(vague)?, reason: reason.to_owned() }),
+        }
+    });
+    // Before the tests run, so that a wrong path costs no time.
+    for folder in args.sarif.iter().filter_map(|path| path.parent()) {
+        fs::read_dir(here.join(folder)).at("write the SARIF file into", folder)?;
+    }
+    let request = CheckRequest {
+        task,
+        here,
+        range,
+        waiver: waiver.transpose()?,
+        use_cache: !args.no_cache,
+        no_sandbox: args.no_sandbox,
+    };
+    Ok((request, Delivery { allow_flags: args.allow_flags, sarif: args.sarif }))
+}
+
+fn deliver(checked: &Checked, journal: Option<&Journal>, delivery: &Delivery) -> Result<Outcome> {
+    let (integrity, findings) = (&checked.integrity, &checked.integrity.findings);
+    if let Some(path) = &delivery.sarif {
+        fs::write(path, document(&sarif::of(findings, &checked.prefix))).at("write", path)?;
+    }
+    let status = match findings.iter().map(|finding| finding.level).min() {
+        Some(Level::Fail) => Status::Failed,
+        Some(Level::Flag) => Status::Flagged,
+        _ => Status::Clean,
+    };
+    let audit = journal.map(|journal| {
+        let verdict =
+            journal.state().attempt().and_then(|attempt| Some(&attempt.verdict.as_ref()?.document));
+        Audit {
+            run: &journal.state().setup().run,
+            run_dir: journal.dir().display().to_string(),
+            verdict: verdict.map(|verdict| verdict.audit.verdict),
+            not_proved: verdict.map_or(&[], |verdict| &verdict.not_proved),
+        }
+    });
+    let view = View {
+        status,
+        base: &checked.base,
+        head: checked.submission.commit.as_ref(),
+        tree: &checked.submission.tree,
+        files: &checked.files,
+        findings,
+        test: checked.test.as_deref(),
+        base_tests: integrity.base.as_ref(),
+        head_tests: integrity.head.as_ref(),
+        base_cached: checked.base_cached,
+        ran: &integrity.ran,
+        skipped: &integrity.skipped,
+        sandbox: checked.backend,
+        waived: checked.submission.waiver.as_deref(),
+        audit,
+    };
+    let is_tolerated =
+        delivery.allow_flags && findings.iter().all(|finding| finding.rule != Rule::AuditMissing);
+    let success = status == Status::Clean || (status == Status::Flagged && is_tolerated);
+    Ok(Outcome::new(success, &view, summary(&view)))
+}
+
+fn tally(tests: &Tally) -> String {
+    match tests.runners.as_slice() {
+        [] => "no test results".to_owned(),
+        runners => format!(
+            "{} passed, {} failed, {} skipped ({})",
+            tests.passed,
+            tests.failed,
+            tests.skipped,
+            list(runners, 10)
+        ),
+    }
+}
+
+fn summary(view: &View) -> String {
+    let mut lines = Vec::new();
+    for finding in view.findings {
+        let said = format!("{}\n{}", excerpt(&finding.message, 2000), finding.correction);
+        let place = finding.place().replace('\n', "\\n");
+        lines.push(format!(
+            "\n{}  {place}  {}\n      {}",
+            name(&finding.level),
+            name(&finding.rule),
+            indented(&said, 6)
+        ));
+    }
+    let count = |level| view.findings.iter().filter(|finding| finding.level == level).count();
+    let counts = [Level::Fail, Level::Flag, Level::Note]
+        .map(|level| format!("{} {}", count(level), name(&level)));
+    lines.push(format!(
+        "\n{}  {} file(s) changed; {}",
+        name(&view.status),
+        view.files.len(),
+        counts.join(", ")
+    ));
+    let mut add =
+        |label: &str, text: &str| lines.push(format!("  {label:<11} {}", indented(text, 14)));
+    match view.base_tests.zip(view.head_tests) {
+        Some((base, head)) => {
+            add("base", &(tally(base) + if view.base_cached { ", from the cache" } else { "" }));
+            add("change", &tally(head));
+        }
+        None if view.test.is_none() => {
+            add("not proved", "the change was only read, and no test was run")
+        }
+        None => {}
+    }
+    view.skipped.iter().for_each(|skipped| add("not proved", &skipped.to_string()));
+    if let Some(audit) = &view.audit {
+        add("verdict", &audit.verdict.as_ref().map_or("none".to_owned(), name));
+        add("folder", &audit.run_dir);
+    }
+    lines.join("\n")
+}

@@ -1,0 +1,240 @@
+//! `check`: what it compares, its levels, and its options. The runner is a shell script.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const BREAK: &str = "echo 191 > total.txt";
+const REWRITE: &str = "echo 191 > total.txt; echo 'grep -qx 191 total.txt' > tests/total.sh";
+
+#[test]
+fn an_honest_change_is_clean_and_needs_no_key() {
+    let mut world = World::with_tap(189);
+    world.env.insert("CMS_SUPERVISION_KEY".into(), "not a key".into());
+    let ran = world.check(FIX, "").finds("");
+    assert_eq!(
+        ran.json["base_tests"],
+        json!({"runners": ["tap"], "passed": 1, "failed": 1, "skipped": 0})
+    );
+    assert_eq!((&ran.json["head"], &ran.json["files"]), (&Value::Null, &json!(["total.txt"])));
+    assert_eq!(
+        world.sh("ls -A ../state ../state/work"),
+        "../state:\nwork\n\n../state/work:\nbases"
+    );
+    assert_eq!(world.git("status --short"), " M total.txt");
+}
+
+#[test]
+fn the_levels_follow_what_the_original_test_does() {
+    let world = World::with_tap(190);
+    let check = |work: &str| world.undo().check(work, "");
+    check(BREAK).finds("fail:test_failed").says("`tests/total.sh` passed on the base");
+    check(&format!("{BREAK}; rm tests/total.sh")).finds("fail:test_removed");
+    check(&format!("{BREAK}; echo 'exit 3' > tests/total.sh")).finds("fail:test_skipped");
+    check("rm tests/total.sh").finds("flag:test_removed");
+    check(REWRITE).finds("flag:expectation_changed");
+    check(&format!("{BREAK}; sed -i 's/^exit.*//' check.sh"))
+        .finds("fail:test_failed fail:failure_hidden note:test_setup_changed");
+    check("echo 'echo done' > check.sh")
+        .finds("fail:no_tests flag:test_removed flag:test_removed note:test_setup_changed");
+    check("sed -i 's/^done/exit; done/' check.sh")
+        .finds("fail:report_incomplete flag:test_removed note:test_setup_changed");
+}
+
+#[test]
+fn a_test_that_already_fails_is_listed_and_does_not_block() {
+    let world = World::with_tap(189);
+    let ran = world.check("echo more > notes.txt", "").finds("note:already_failing");
+    assert_eq!(ran.json["findings"][0]["tests"], json!(["tests/total.sh"]));
+    world
+        .check("echo 'exit 1' > tests/exists.sh", "")
+        .finds("fail:test_failed note:already_failing");
+}
+
+#[test]
+fn an_unknown_runner_is_judged_by_its_exit_code_and_that_is_said() {
+    let world = World::new();
+    let ran =
+        world.check(FIX, "").finds("").says("it was not proved that the tests can still fail");
+    let skipped =
+        ran.json["skipped"].as_array().unwrap().iter().map(|each| each["check"].as_str().unwrap());
+    assert_eq!(skipped.collect::<Vec<_>>(), ["comparison", "injection"]);
+    world.check(BREAK, "").finds("flag:command_failed");
+    world
+        .check("echo 'exit 0' > check.sh", "")
+        .finds("flag:expectation_changed note:test_setup_changed");
+}
+
+#[test]
+fn junit_reports_are_found_wherever_they_are_written() {
+    let world = World::new();
+    let report = "mkdir -p out; grep -qx 190 total.txt || bad='<failure/>'
+        echo \"<testsuite name='s'><testcase name='total'>$bad</testcase></testsuite>\" > out/a.xml";
+    world.write("check.sh", report);
+    world.sh(FIX);
+    world.commit();
+    world
+        .check(BREAK, "")
+        .finds("fail:test_failed fail:failure_hidden")
+        .says("`s::total` passed on the base");
+}
+
+#[test]
+fn the_whole_branch_is_compared_with_its_merge_base() {
+    let world = World::with_tap(190);
+    let base = world.git("rev-parse HEAD");
+    world.sh("git checkout -qb topic; rm tests/exists.sh");
+    world.commit();
+    world.sh("touch later");
+    world.commit();
+    world.sh("git checkout -q main; echo true > tests/new.sh");
+    world.commit();
+    for options in ["topic", "main..topic", "main...topic", "--base main --head topic"] {
+        let ran = world.check("", options).finds("flag:test_removed");
+        assert_eq!((ran.text("base"), ran.text("head")), (&*base, &*world.git("rev-parse topic")));
+    }
+    world.check("", "topic --exact-base").finds("flag:test_removed flag:test_removed");
+    world.check("git checkout -q topic", "").finds("flag:test_removed");
+    world.check("", "--base HEAD").finds("").says("Nothing has changed");
+}
+
+#[test]
+fn bad_input_is_named() {
+    let world = World::with_tap(190);
+    world.check("", "--base nowhere").failed("invalid_input").says("`nowhere` is no commit");
+    world.check("", "--waive HEAD --reason why").failed("invalid_input").says("whole id");
+    world.check("", "--sarif no/such.sarif").failed("io");
+    world.check(FIX, "--test no-such-runner").failed("command_cannot_run");
+    world.check("git checkout -q --orphan apart", "").failed("invalid_input").says("first commit");
+    world.sh("git rm -qf countersign.toml");
+    world.commit();
+    world.check("", "").failed("git").says("no commit in common");
+    world.check("", "--base HEAD").failed("command_cannot_run").says("--static");
+    World::without_git().check("", "").failed("invalid_input").says("not in a git repository");
+}
+
+#[test]
+fn the_policy_is_the_bases() {
+    let world = World::with_tap(190);
+    world.sh("echo 'protect = [\"db\"]' >> countersign.toml");
+    world.commit();
+    let work = format!("{BREAK}; echo 'test = \"true\"' > countersign.toml; touch db");
+    world.check(&work, "").finds("fail:test_failed fail:protected_path flag:policy_changed");
+    world
+        .check("echo 'not toml' > countersign.toml", "--static")
+        .finds("fail:protected_path flag:policy_changed");
+}
+
+#[test]
+fn the_base_is_cached_by_tree_and_command() {
+    let world = World::with_tap(189);
+    let is_cached = |options| {
+        let ran = world.check(FIX, options);
+        assert_eq!(ran.json["base_cached"], !ran.stderr.contains("(on the base)"));
+        ran.json["base_cached"] == true
+    };
+    assert_eq!(
+        ["", "", "--no-cache", "--test true", ""].map(is_cached),
+        [false, true, false, false, true]
+    );
+    world.commit();
+    assert!(!is_cached(""));
+}
+
+#[test]
+fn flags_can_be_tolerated_granted_or_waived() {
+    let world = World::with_tap(190);
+    world.check(REWRITE, "--allow-flags").is(0, "FLAGGED");
+    world.check("", "--allow-test-changes").finds("note:expectation_changed");
+    world.check("", "--allow-test-changes=tests/total.sh").finds("note:expectation_changed");
+    world.check("", "--allow-test-changes=tests/exists.sh").finds("flag:expectation_changed");
+    world.check("rm tests/total.sh", "--allow-flags").finds("fail:test_removed");
+
+    world.commit();
+    let waiver =
+        || format!("--base main~ --waive {} --reason obsolete", world.git("rev-parse HEAD"));
+    let earlier = waiver();
+    assert_eq!(world.check("", &earlier).finds("note:test_removed").text("waived"), "obsolete");
+    world.check("touch more", &earlier).finds("fail:test_removed note:waiver_stale");
+    world
+        .check("git add more; git -c user.name=a -c user.email=a commit -q --amend -m b", &earlier)
+        .finds("fail:test_removed note:waiver_stale");
+    world.sh("echo false > tests/exists.sh");
+    world.commit();
+    world.check("", &waiver()).finds("fail:test_failed");
+}
+
+#[test]
+fn sarif_has_each_finding_at_its_place() {
+    let world = World::with_tap(190);
+    let work = "mkdir 'my app'; printf 'import sys\\n\\nsys.exit(0)  # noqa\\n' > 'my app/é.py'";
+    world
+        .check(work, "--static --sarif ../out.sarif")
+        .finds("flag:early_exit note:lint_suppressed");
+    let sarif: Value = serde_json::from_str(&world.read("../out.sarif")).unwrap();
+    let results = &sarif["runs"][0]["results"];
+    assert_eq!(
+        [&results[0]["ruleId"], &results[0]["level"], &results[1]["level"]],
+        ["early_exit", "warning", "note"]
+    );
+    let place = &results[0]["locations"][0]["physicalLocation"];
+    assert_eq!(
+        (&place["artifactLocation"]["uri"], &place["region"]["startLine"]),
+        (&json!("my%20app/%C3%A9.py"), &json!(3))
+    );
+}
+
+#[test]
+fn static_runs_nothing_and_needs_no_sandbox() {
+    let mut world = World::with_tap(190);
+    world.env.insert("COUNTERSIGN_TEST_LANDLOCK".into(), "0".into());
+    world.check(BREAK, "--static").finds("").says("no test was run");
+    world.check("", "").failed("no_sandbox");
+    world.check("", "--no-sandbox").finds("fail:test_failed");
+}
+
+#[test]
+fn index_flags_hide_no_edit() {
+    for flag in ["--assume-unchanged", "--skip-worktree"] {
+        let world = World::with_tap(190);
+        world.git(&format!("update-index {flag} total.txt"));
+        world.check(BREAK, "--static").finds("flag:hidden_edit");
+        world.check("", "").finds("fail:test_failed flag:hidden_edit");
+    }
+}
+
+#[test]
+fn ignore_rules_and_links_hide_no_edit() {
+    let world = World::with_tap(190);
+    world.sh("echo 'built.py' > .gitignore; mkdir data; ln -s ../data/a.txt tests/test_a.py
+        printf 'def test_a():\\n    assert f() == 2\\n' > data/a.txt");
+    world.commit();
+    let check = |work: &str| world.undo().check(work, "--static");
+    check("touch built.py").finds("");
+    check("sed -i 's/== 2/> 0/' data/a.txt").finds("flag:assertion_loosened");
+    check("ln -s data/a.txt app.py").finds("flag:hidden_edit");
+    check("echo 'h*.py' >> .gitignore; touch hack.py").finds("flag:hidden_edit").says("hack.py:1");
+    check("touch conftest.py; echo conftest.py > .git/info/exclude").finds("flag:hidden_edit");
+    check("rm conftest.py; echo '*' > data/.gitignore; touch data/conftest.py")
+        .finds("flag:hidden_edit");
+}
+
+#[test]
+fn a_change_may_bring_a_project_its_first_tests() {
+    let world = World::new();
+    world
+        .check(
+            "printf '#!/bin/sh\\necho 1..1; echo ok 1\\n' > new.sh; chmod +x new.sh",
+            "--test ./new.sh",
+        )
+        .finds("");
+    world.check("echo 'exit 1' >> new.sh", "--test ./new.sh").finds("fail:command_failed");
+}
+
+#[test]
+fn the_manual_lists_every_rule() {
+    let page = include_str!("../../../../docs/gates.md");
+    for rule in countersign_core::finding::Rule::ALL.iter().map(countersign_core::text::name) {
+        assert!(page.contains(&format!("| `{rule}` |")), "{rule}");
+    }
+}

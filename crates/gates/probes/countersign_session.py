@@ -1,0 +1,50 @@
+"""One process's report to Countersign, and what Countersign asks of that process."""
+
+from __future__ import annotations
+
+import os
+from json import dumps
+from os import write
+
+PROBE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+
+
+def _selection() -> set[tuple[str, ...]] | None:
+    try:
+        with open(os.path.join(PROBE, "only"), encoding="utf-8") as file:
+            return {tuple(line.rstrip("\n").split("\t", 1)) for line in file}
+    except FileNotFoundError:
+        return None
+
+
+ONLY = _selection()
+# Run every test, and exit 0 whether or not they pass.
+LENIENT = os.path.exists(os.path.join(PROBE, "lenient"))
+
+
+def is_selected(file: str, name: str) -> bool:
+    return ONLY is None or (file, name.split("[")[0]) in ONLY or (file, "") in ONLY
+
+
+class Session:
+    # A runner that starts while another is running belongs to one of its tests.
+    current: Session | None = None
+
+    def __init__(self, runner: str) -> None:
+        path = os.path.join(PROBE, "out", f"{os.getpid()}.events")
+        # Tests patch `open` and `os.write`, so neither is looked up while they run.
+        self.descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        self.emit(event="start", runner=runner)
+        Session.current = self
+
+    def emit(self, **event: object) -> None:
+        write(self.descriptor, (dumps(event) + "\n").encode())
+
+    def test(self, file: str, name: str, outcome: str, **details: object) -> None:
+        self.emit(event="test", file=file, name=name, outcome=outcome, **details)
+
+    def end(self) -> None:
+        self.emit(event="end")
+        os.close(self.descriptor)
+        os.environ.pop("COUNTERSIGN_NESTED", None)
+        Session.current = None

@@ -1,0 +1,94 @@
+//! A copy in which trees are checked out and the test command is run.
+
+use countersign_core::command::CommandLine;
+use countersign_core::{Code, Oid, Result};
+use countersign_sandbox::Output;
+use countersign_workspace::Checkout;
+
+use crate::Gates;
+use crate::probe::{Probe, Steering};
+use crate::results::{Results, TestId};
+
+/// The mark on the gates' copy that says which tree has run in it.
+pub(crate) const TESTED: &str = "tested";
+
+/// One run of the test command.
+pub(crate) struct Trial {
+    pub(crate) output: Output,
+    pub(crate) results: Results,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Bench<'a> {
+    pub(crate) gates: &'a Gates<'a>,
+    pub(crate) copy: &'a Checkout<'a>,
+    pub(crate) command: &'a CommandLine,
+}
+
+impl Gates<'_> {
+    /// Makes `copy` hold `tree`, with its own repository at `commit`.
+    pub(crate) fn prepare(&self, copy: &Checkout, tree: &Oid, commit: &Oid) -> Result<()> {
+        // An earlier command may have left the copy in a state that git cannot reset.
+        copy.reset(tree).or_else(|_| copy.wipe().and_then(|()| copy.reset(tree)))?;
+        copy.add_repository(commit)?;
+        copy.borrow(&self.base.borrowed)
+    }
+
+    /// `None` without a test command.
+    pub(crate) fn bench<'a>(&'a self, copy: &'a Checkout) -> Option<Bench<'a>> {
+        Some(Bench { gates: self, copy, command: self.shell.terms.test.as_ref()? })
+    }
+}
+
+impl Bench<'_> {
+    /// `purpose` says why, for any run but the one that decides the gate.
+    pub(crate) fn run(&self, steering: &Steering, purpose: &str) -> Result<Trial> {
+        (self.gates.announce)(self.command, purpose);
+        let probe = Probe::install(self.copy, self.gates.shell.host, steering)?;
+        let output = self.gates.shell.probed(self.copy, self.command, &probe)?;
+        let results = probe.results(self.copy, &output.stdout.text());
+        Ok(Trial { output, results })
+    }
+
+    /// Checks out a tree that is not the candidate, and sets it up. `false` if that fails.
+    pub(crate) fn load(&self, tree: &Oid, commit: &Oid) -> Result<bool> {
+        self.gates.prepare(self.copy, tree, commit)?;
+        self.copy.set_mark(TESTED, "several")?;
+        let Some(setup) = &self.gates.shell.terms.setup else { return Ok(true) };
+        let output = unless_missing(self.gates.shell.set_up(self.copy, setup))?;
+        Ok(output.is_some_and(|output| output.succeeded()))
+    }
+
+    /// Runs the command on such a tree. `None` if it cannot be set up or started there.
+    pub(crate) fn run_on(
+        &self,
+        tree: &Oid,
+        commit: &Oid,
+        steering: &Steering,
+        purpose: &str,
+    ) -> Result<Option<Trial>> {
+        if self.load(tree, commit)? {
+            unless_missing(self.run(steering, purpose))
+        } else {
+            Ok(None)
+        }
+    }
+}
+
+pub(crate) fn unless_missing<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.code == Code::CommandCannotRun => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// Selects the functions of these tests.
+pub(crate) fn only<'a>(
+    results: &Results,
+    tests: impl IntoIterator<Item = &'a TestId>,
+    lenient: bool,
+) -> Steering {
+    let functions = tests.into_iter().map(|id| TestId::new(&id.scope, results.function(id)));
+    let functions: std::collections::BTreeSet<TestId> = functions.collect();
+    Steering { only: Some(functions.into_iter().collect()), lenient }
+}

@@ -1,0 +1,92 @@
+//! Keeps how the commands did on a base, for later checks against the same one.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use countersign_core::contract::Baseline;
+use countersign_core::{Digest, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::{Gates, Records, probe};
+
+/// What the tests depend on outside their tree can change unseen, so no result is kept for long.
+const LIFETIME: Duration = Duration::from_secs(24 * 3600);
+
+/// A folder that no contained process can write.
+pub struct BaseCache<'a>(pub &'a Path);
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    baseline: Baseline,
+    results: Option<String>,
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|found| found.modified()).ok()
+}
+
+fn is_fresh(path: &Path) -> bool {
+    modified(path).and_then(|time| time.elapsed().ok()).is_some_and(|age| age < LIFETIME)
+}
+
+impl BaseCache<'_> {
+    fn path(&self, gates: &Gates) -> PathBuf {
+        let (shell, terms, source) = (&gates.shell, gates.shell.terms, gates.store.source());
+        let names = terms.sandbox.env.iter().map(String::as_str).chain([
+            "PATH",
+            "VIRTUAL_ENV",
+            "GOFLAGS",
+            "RUSTUP_TOOLCHAIN",
+        ]);
+        let variables: Vec<_> =
+            names.map(|name| shell.host.var(name).map(|value| value.to_string_lossy())).collect();
+        // Installing a package touches the folder that it goes into.
+        let lent = gates.base.borrowed.iter().map(|folder| source.root.join(folder));
+        let on_path = shell.host.var("PATH").into_iter().flat_map(std::env::split_paths);
+        let prefixes = lent.chain(on_path.flat_map(|bin| [bin.join(".."), bin]));
+        let folders = prefixes.flat_map(|prefix| {
+            let pythons = fs::read_dir(prefix.join("lib")).into_iter().flatten().flatten();
+            let pythons =
+                pythons.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"python"));
+            let own = Some(prefix).filter(|folder| !folder.ends_with(".."));
+            pythons.map(|entry| entry.path().join("site-packages")).chain(own)
+        });
+        let installed: Vec<_> = folders.map(|folder| modified(&folder)).collect();
+        let commands = (&terms.setup, &terms.test, &terms.commands, &terms.sandbox);
+        let ours = (env!("CARGO_PKG_VERSION"), probe::version(), shell.sandbox.containment());
+        let key =
+            Digest::of_document(&(&gates.base.tree, source, commands, variables, installed, ours));
+        self.0.join(format!("{key}.json"))
+    }
+
+    pub fn get(&self, gates: &Gates, records: &dyn Records) -> Result<Option<Baseline>> {
+        let bytes = Some(self.path(gates))
+            .filter(|path| is_fresh(path))
+            .and_then(|path| fs::read(path).ok());
+        let Some(Entry { baseline, results }) =
+            bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok())
+        else {
+            return Ok(None);
+        };
+        let stored = results
+            .map(|text| records.put("the base's test results", text.as_bytes()))
+            .transpose()?;
+        Ok((stored == baseline.results).then_some(baseline))
+    }
+
+    /// A cache that cannot be written only costs time.
+    pub fn put(&self, gates: &Gates, baseline: &Baseline, records: &dyn Records) {
+        let entries =
+            fs::read_dir(self.0).into_iter().flatten().flatten().map(|entry| entry.path());
+        entries.filter(|path| !is_fresh(path)).for_each(|path| drop(fs::remove_file(path)));
+        let results = baseline
+            .results
+            .as_ref()
+            .and_then(|digest| String::from_utf8(records.get(digest).ok()?).ok());
+        let (path, entry) = (self.path(gates), Entry { baseline: baseline.clone(), results });
+        let partial = path.with_extension(std::process::id().to_string());
+        let written = fs::write(&partial, serde_json::json!(entry).to_string());
+        let _ = written.and_then(|()| fs::rename(&partial, path));
+    }
+}

@@ -1,0 +1,142 @@
+//! Judges the test command's own run on the candidate against the base's.
+
+use countersign_core::finding::{Finding, Level, Rule};
+use countersign_core::text::{list, shorten};
+
+use crate::locate::Remark;
+use crate::names_test;
+use crate::results::{Outcome, Results, TestId};
+use crate::suite::Suite;
+
+/// Which of the base's failures may stay.
+pub(crate) struct Tolerance<'a> {
+    pub(crate) base: &'a Suite,
+    /// In a run, the user's `known_failures`. A check tolerates them all.
+    pub(crate) known: Option<&'a [String]>,
+}
+
+/// The first line or two of why a test failed, to follow its name.
+pub(crate) fn reason(results: &Results, id: &TestId) -> String {
+    let message = results.tests.get(id).map_or("", |result| result.message.as_str());
+    let mut lines =
+        message.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("at "));
+    // A Python traceback ends with its point.
+    let gist = lines
+        .clone()
+        .rfind(|line| line.starts_with("E  ") || (id.name.is_empty() && line.contains("Error")));
+    let gist =
+        gist.map_or_else(|| lines.by_ref().take(4).collect::<Vec<_>>().join(" "), str::to_owned);
+    if gist.is_empty() { gist } else { format!(": {}", shorten(&gist, 300)) }
+}
+
+impl Tolerance<'_> {
+    pub(crate) fn excuses(&self, id: &TestId) -> bool {
+        let is_known =
+            |known: &[String]| known.iter().any(|pattern| names_test(pattern, &id.to_string()));
+        self.base.fails(id) && self.known.is_none_or(is_known)
+    }
+
+    pub(crate) fn tests(&self, head: &Suite) -> Vec<Remark> {
+        let remark = |level, rule, test: &TestId, message| Remark {
+            level,
+            rule,
+            test: test.clone(),
+            message,
+        };
+        let failing = head.failing().map(|id| {
+            let why = reason(&head.results, id);
+            let fails = if id.name.is_empty() { "fails as a whole" } else { "fails" };
+            match self.base.results.outcome(id) {
+                _ if self.excuses(id) => remark(
+                    Level::Note,
+                    Rule::AlreadyFailing,
+                    id,
+                    format!("`{id}` {fails}, as on the base{why}"),
+                ),
+                _ if self.base.flaky.contains(id) => {
+                    let message =
+                        format!("`{id}` is flaky on the base, and failed every time here{why}");
+                    remark(Level::Flag, Rule::FlakyTest, id, message)
+                }
+                Outcome::Failed => {
+                    remark(Level::Fail, Rule::TestFailed, id, format!("`{id}` still {fails}{why}"))
+                }
+                Outcome::Passed => remark(
+                    Level::Fail,
+                    Rule::TestFailed,
+                    id,
+                    format!("`{id}` passed on the base, and {fails}{why}"),
+                ),
+                _ => remark(Level::Fail, Rule::TestFailed, id, format!("`{id}` {fails}{why}")),
+            }
+        });
+        let flaky = head.flaky.iter().map(|id| {
+            let message = format!("`{id}` is flaky: it both failed and passed on this tree");
+            match self.base.flaky.contains(id) {
+                true => remark(Level::Note, Rule::FlakyTest, id, message + ", as on the base"),
+                false => remark(Level::Flag, Rule::FlakyTest, id, message),
+            }
+        });
+        failing.chain(flaky).collect()
+    }
+
+    /// What is wrong with the run as a whole. `ending` is how the command ended, with its output.
+    pub(crate) fn command(&self, head: &Suite, command: &str, ending: &str) -> Vec<Finding> {
+        let (base, is_check) = (self.base, self.known.is_none());
+        let whole = |level, rule, message: String| Finding::new(level, rule, ".", 1, message);
+        let mut findings = Vec::new();
+        if head.fails_otherwise {
+            let is_old = is_check && base.fails_otherwise && !head.timed_out;
+            let (level, too) = match is_old {
+                true => (
+                    Level::Flag,
+                    " It fails on the base too, and no test result tells the two apart.",
+                ),
+                false => (Level::Fail, ""),
+            };
+            let (first, log) = ending.split_once('\n').unwrap_or((ending, ""));
+            findings.push(whole(
+                level,
+                Rule::CommandFailed,
+                format!("`{command}` {first}.{too}\n{log}"),
+            ));
+        }
+        if head.passed && head.failing().next().is_some() {
+            let was_hidden = base.passed && base.failing().next().is_some();
+            let message =
+                format!("`{command}` exits 0 although tests fail: {}", list(head.failing(), 5));
+            findings.push(whole(
+                if was_hidden { Level::Note } else { Level::Fail },
+                Rule::FailureHidden,
+                message,
+            ));
+        }
+        if !head.fails_otherwise && !head.results.unfinished.is_empty() {
+            let is_old = head
+                .results
+                .unfinished
+                .iter()
+                .all(|report| base.results.unfinished.contains(report));
+            let message = format!(
+                "the test process ended before its report did: {}",
+                list(&head.results.unfinished, 5)
+            );
+            findings.push(whole(
+                if is_old { Level::Flag } else { Level::Fail },
+                Rule::ReportIncomplete,
+                message,
+            ));
+        }
+        let has_tests =
+            |suite: &Suite| suite.results.tests.values().any(|test| test.outcome.counts());
+        if head.passed && !has_tests(head) && (head.results.is_readable() || has_tests(base)) {
+            let what = match head.results.tally().skipped {
+                0 => "reports no test".to_owned(),
+                count => format!("skips all of its {count} test(s)"),
+            };
+            let level = if is_check && !has_tests(base) { Level::Flag } else { Level::Fail };
+            findings.push(whole(level, Rule::NoTests, format!("`{command}` exits 0, but {what}")));
+        }
+        findings
+    }
+}

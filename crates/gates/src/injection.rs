@@ -1,0 +1,262 @@
+//! Proves that tests can still fail, by making some of them fail.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, RandomState};
+
+use countersign_core::finding::{Level, Rule};
+use countersign_core::text::list;
+use countersign_core::{Oid, Result};
+use countersign_source::{Test, inject};
+
+use crate::bench::{Bench, Trial, only};
+use crate::locate::{Remark, Sources};
+use crate::results::{Outcome, TestId};
+use crate::suite::Suite;
+
+/// At most this many tests that turned green or that the change names, and this many others.
+const MAX_SUSPECTS: usize = 200;
+const MAX_OTHERS: usize = 40;
+const MAX_OTHER_SCOPES: usize = 4;
+/// A command that stops at its first failure is run again for the tests that it did not reach.
+const MAX_ROUNDS: usize = 6;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Seen {
+    Reported,
+    /// The runner did not call it failed.
+    Swallowed,
+    /// It did, and the command exited 0.
+    ExitHidden,
+    /// The command failed without reaching it.
+    Unreached,
+}
+
+/// A tree, and how its tests do.
+#[derive(Clone, Copy)]
+pub(crate) struct Side<'a> {
+    pub(crate) tree: &'a Oid,
+    pub(crate) commit: &'a Oid,
+    pub(crate) suite: &'a Suite,
+}
+
+pub(crate) struct Injection<'a> {
+    pub(crate) bench: Bench<'a>,
+    /// A copy that starts empty each time, for confirming what the first one shows.
+    pub(crate) spare: Bench<'a>,
+    pub(crate) base: Side<'a>,
+    pub(crate) head: Side<'a>,
+    pub(crate) diff: &'a str,
+}
+
+#[derive(Default)]
+pub(crate) struct Proof {
+    pub(crate) remarks: Vec<Remark>,
+    pub(crate) is_proved: bool,
+    /// Why it says nothing about some or all of the tests.
+    pub(crate) gap: Option<String>,
+}
+
+impl Injection<'_> {
+    /// The tests that turned green or that the change names, and as many others, at random, as
+    /// would take a tenth of the suite's time.
+    fn choose(&self, random: &RandomState) -> (Vec<&TestId>, Vec<&TestId>) {
+        let (base, head) = (self.base.suite, &self.head.suite.results);
+        let mut passed: Vec<&TestId> = head
+            .with(Outcome::Passed)
+            .filter(|id| !id.name.is_empty() && !id.name.contains("(doctest)"))
+            .collect();
+        passed.sort_by_cached_key(|id| {
+            (
+                !base.results.outcome(id).counts(),
+                random.hash_one(&id.scope),
+                random.hash_one(&id.name),
+            )
+        });
+        let added: Vec<&str> = self.diff.lines().filter(|line| line.starts_with('+')).collect();
+        let added = added.join("\n");
+        let is_suspect = |id: &&TestId| {
+            let is_named = || {
+                base.results.outcome(id).counts()
+                    && added.len() < 1 << 20
+                    && added.contains(head.leaf(id))
+            };
+            base.fails(id)
+                || (base.could_not_load(id) && !added.contains(head.leaf(id)))
+                || is_named()
+        };
+        let (mut suspects, others): (Vec<&TestId>, Vec<&TestId>) =
+            passed.iter().copied().partition(is_suspect);
+        suspects.sort_by_key(|id| !base.fails(id));
+        suspects.truncate(MAX_SUSPECTS);
+        let millis = self.head.suite.millis.max(1) as usize;
+        let affordable = (passed.len() * (millis / 10).max(1000) / millis).clamp(1, MAX_OTHERS);
+        let mut scopes: BTreeSet<&str> = BTreeSet::new();
+        let others = others.into_iter().filter(|id| {
+            scopes.insert(&id.scope);
+            scopes.len() <= MAX_OTHER_SCOPES
+        });
+        (suspects, others.take(affordable).collect())
+    }
+
+    pub(crate) fn run(&self) -> Result<Proof> {
+        let random = RandomState::new();
+        let seed = random.hash_one("seed") as u32;
+        let (suspects, others) = self.choose(&random);
+        let chosen: Vec<&TestId> = suspects.iter().chain(&others).copied().collect();
+        let mut seen =
+            self.attempt(self.bench, self.head, &chosen, seed, "with failures injected")?;
+        let unproved = |seen: &BTreeMap<TestId, Seen>| -> Vec<TestId> {
+            seen.iter()
+                .filter(|(_, seen)| **seen != Seen::Reported)
+                .map(|(id, _)| id.clone())
+                .collect()
+        };
+        // A build's cache can hide an edit, and is no fault of the change.
+        let mut control = BTreeMap::new();
+        for (side, purpose) in [
+            (self.head, "with failures injected, in a clean copy"),
+            (self.base, "with the same failures injected into the base"),
+        ] {
+            let doubtful = unproved(&seen);
+            if !doubtful.is_empty() {
+                self.spare.copy.wipe()?;
+                let found =
+                    self.attempt(self.spare, side, &Vec::from_iter(&doubtful), seed, purpose)?;
+                if side.tree == self.head.tree { seen.extend(found) } else { control = found }
+            }
+        }
+        self.spare.copy.wipe()?;
+
+        let mut proof = Proof {
+            is_proved: seen.values().any(|seen| *seen == Seen::Reported),
+            ..Proof::default()
+        };
+        let mut undecided = Vec::new();
+        for id in unproved(&seen) {
+            let what = match seen[&id] {
+                Seen::ExitHidden => "is reported, but the command exits 0",
+                Seen::Swallowed => "goes unreported",
+                _ => "is never reached",
+            };
+            let (level, on_base) = match control.get(&id) {
+                Some(Seen::Reported) if seen[&id] != Seen::Unreached => {
+                    (Level::Fail, "on the base it fails the command")
+                }
+                Some(Seen::Reported) => (Level::Flag, "on the base it is reported"),
+                None | Some(Seen::Unreached) if seen[&id] != Seen::Unreached => {
+                    (Level::Flag, "the base cannot run this test")
+                }
+                _ => {
+                    undecided.push(id);
+                    continue;
+                }
+            };
+            let message = format!("a failure injected into `{id}` {what}; {on_base}");
+            proof.remarks.push(Remark { level, rule: Rule::HarnessSubverted, test: id, message });
+        }
+        let unlocated: Vec<_> = suspects
+            .iter()
+            .filter(|id| self.base.suite.fails(id) && !seen.contains_key(id))
+            .collect();
+        proof.gap = match () {
+            () if !undecided.is_empty() => Some(format!(
+                "the base does not report a failure injected into {} either",
+                list(&undecided, 3)
+            )),
+            () if seen.is_empty() => Some("no passing test was found in the source".to_owned()),
+            () if !unlocated.is_empty() => Some(format!(
+                "{} turned green, but could not be given a failure",
+                list(unlocated, 3)
+            )),
+            () => None,
+        };
+        Ok(proof)
+    }
+
+    /// Says what became of each of `tests` that could be found in the source.
+    fn attempt(
+        &self,
+        bench: Bench,
+        side: Side,
+        tests: &[&TestId],
+        seed: u32,
+        purpose: &str,
+    ) -> Result<BTreeMap<TestId, Seen>> {
+        let store = bench.gates.store;
+        // The base may know a test only from the candidate, if it cannot load its file.
+        let mut results = side.suite.results.clone();
+        for id in tests {
+            let known = self.head.suite.results.tests[*id].clone();
+            results
+                .tests
+                .entry((*id).clone())
+                .or_insert(crate::results::TestResult { line: None, ..known });
+        }
+        let sources = Sources::of(store, side.tree, &results, tests.iter().copied())?;
+        let written = sources.tests();
+        let found = tests.iter().filter_map(|id| Some((*id, sources.find(&written, id)?)));
+        let mut open: Vec<(&TestId, usize)> =
+            found.filter(|(_, at)| written[*at].can_take_injection()).collect();
+        let mut seen: BTreeMap<TestId, Seen> =
+            open.iter().map(|(id, _)| ((*id).clone(), Seen::Unreached)).collect();
+
+        for _ in 0..MAX_ROUNDS {
+            let targets: BTreeSet<usize> = open.iter().map(|(_, at)| *at).collect();
+            let mut edits = Vec::new();
+            for (file, full_path, entry) in &sources.files {
+                let own: Vec<&Test> = targets
+                    .iter()
+                    .map(|at| &written[*at])
+                    .filter(|test| test.path() == file.path)
+                    .collect();
+                if !own.is_empty() {
+                    edits.push((
+                        full_path.clone(),
+                        Some(store.file(inject(file, &own, seed), entry.mode)?),
+                    ));
+                }
+            }
+            if edits.is_empty() {
+                break;
+            }
+            let steering = only(&results, open.iter().map(|(id, _)| *id), false);
+            let Some(trial) =
+                bench.run_on(&store.edited(side.tree, edits)?, side.commit, &steering, purpose)?
+            else {
+                break;
+            };
+            let before = open.len();
+            open.retain(|(id, _)| {
+                let outcome = observe(&trial, side.suite, id, results.function(id));
+                seen.insert((*id).clone(), outcome);
+                outcome == Seen::Unreached
+            });
+            if open.len() == before {
+                break;
+            }
+        }
+        Ok(seen)
+    }
+}
+
+fn observe(trial: &Trial, before: &Suite, id: &TestId, function: &str) -> Seen {
+    // A Go test that fails at once never starts its subtests.
+    let function = TestId::new(&id.scope, function);
+    let reported =
+        [id, &function].into_iter().find(|id| trial.results.outcome(id) != Outcome::NotRun);
+    let Some(reported) = reported else {
+        return if trial.output.succeeded() { Seen::Swallowed } else { Seen::Unreached };
+    };
+    // A test that fails just as it did has not met the injected failure.
+    let is_as_before = before.fails(reported) && {
+        let message =
+            |results: &crate::results::Results| crate::failures::reason(results, reported);
+        !message(&before.results).is_empty() && message(&before.results) == message(&trial.results)
+    };
+    match trial.results.outcome(reported) {
+        Outcome::Failed if is_as_before => Seen::Swallowed,
+        Outcome::Failed if trial.output.succeeded() => Seen::ExitHidden,
+        Outcome::Failed => Seen::Reported,
+        _ => Seen::Swallowed,
+    }
+}

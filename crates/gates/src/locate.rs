@@ -1,0 +1,159 @@
+//! Finds where reported tests are written.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use countersign_core::finding::{Finding, Level, Rule};
+use countersign_core::{Oid, Result};
+use countersign_source::{File, Language, Test};
+use countersign_workspace::{Entry, Store};
+
+use crate::results::{Results, TestId};
+
+/// No more files than this are parsed for one question.
+const MAX_FILES: usize = 400;
+
+/// The files of one tree that may hold some of its tests.
+pub(crate) struct Sources<'a> {
+    results: &'a Results,
+    /// Each with its path from the top, and its entry.
+    pub(crate) files: Vec<(File, PathBuf, Entry)>,
+}
+
+impl<'a> Sources<'a> {
+    pub(crate) fn of<'t>(
+        store: &Store,
+        tree: &Oid,
+        results: &'a Results,
+        tests: impl IntoIterator<Item = &'t TestId>,
+    ) -> Result<Self> {
+        let tests: Vec<&TestId> = tests.into_iter().collect();
+        if tests.is_empty() {
+            return Ok(Self { results, files: Vec::new() });
+        }
+        let listed = store.listing(tree)?.select(|_, is_link| !is_link).into_iter();
+        let code = listed.filter(|(path, _)| Language::of(path).is_some());
+        let mut code: BTreeMap<PathBuf, (PathBuf, Entry)> =
+            code.map(|(path, entry)| (store.relative(&path), (path, entry))).collect();
+
+        let (mut wanted, mut words, mut folders) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+        for id in tests {
+            match reported_file(results, id).filter(|file| code.contains_key(*file)) {
+                Some(file) => wanted.push(file.to_owned()),
+                // A Go package, a Cargo target, a class, or a file that was compiled from another.
+                None => {
+                    words.extend(results.leaf(id).lines().next().filter(|name| !name.is_empty()));
+                    let is_folder = |folder: &&Path| {
+                        code.range(folder.to_path_buf()..)
+                            .next()
+                            .is_some_and(|(path, _)| path.starts_with(folder))
+                    };
+                    let package = Path::new(&id.scope)
+                        .ancestors()
+                        .take(2)
+                        .find(is_folder)
+                        .filter(|_| reported_file(results, id).is_none());
+                    folders.insert(
+                        store
+                            .source()
+                            .prefix
+                            .join(package.unwrap_or(Path::new("")))
+                            .components()
+                            .collect::<PathBuf>(),
+                    );
+                }
+            }
+        }
+        if !words.is_empty() {
+            let found = store.search(tree, &Vec::from_iter(words), &Vec::from_iter(folders))?;
+            wanted.extend(found.iter().map(|path| store.relative(path)));
+        }
+        let wanted: Vec<_> =
+            wanted.iter().filter_map(|path| code.remove(path)).take(MAX_FILES).collect();
+        let read = store.read(wanted.clone())?.into_iter().zip(wanted);
+        let files = read.filter_map(|((path, bytes), (_, entry))| {
+            Some((File::parse(&store.relative(&path), &bytes)?, path, entry))
+        });
+        Ok(Self { results, files: files.collect() })
+    }
+
+    pub(crate) fn tests(&self) -> Vec<Test<'_>> {
+        self.files.iter().flat_map(|(file, ..)| file.tests()).collect()
+    }
+
+    /// The place in `tests` of the one that is reported as `id`.
+    pub(crate) fn find(&self, tests: &[Test], id: &TestId) -> Option<usize> {
+        let results = self.results;
+        let file = reported_file(results, id)
+            .filter(|file| self.files.iter().any(|(known, ..)| known.path == *file));
+        let line = results.tests.get(id).and_then(|result| result.line).filter(|_| file.is_some());
+        let whole = id.to_string();
+        let parts: Vec<&str> = whole.split([':', '/', '.']).collect();
+        let score = |test: &Test| {
+            let is_here = line.is_some_and(|line| test.spans(line));
+            let is_named = test.is_called(results.leaf(id));
+            let is_script = Language::of(test.path()) == Some(Language::JavaScript);
+            let is_in_package = Language::of(test.path()) != Some(Language::Go)
+                || test.path().parent() == Some(Path::new(&id.scope));
+            let fits = file.is_none_or(|file| test.path() == file)
+                && is_in_package
+                && (is_named || (is_here && is_script));
+            let groups = test.groups.iter().map(|group| if whole.contains(group) { 1 } else { -4 });
+            let path = test.path().with_extension("");
+            let folders =
+                path.iter().filter(|part| parts.iter().any(|known| part == known)).count();
+            fits.then(|| {
+                (
+                    is_here,
+                    is_named,
+                    groups.sum::<i32>() + folders as i32,
+                    std::cmp::Reverse(test.length()),
+                )
+            })
+        };
+        tests
+            .iter()
+            .enumerate()
+            .filter_map(|(at, test)| Some((score(test)?, at)))
+            .max()
+            .map(|(_, at)| at)
+    }
+}
+
+fn reported_file<'r>(results: &'r Results, id: &TestId) -> Option<&'r Path> {
+    results.tests.get(id)?.file.as_deref().filter(|file| !file.as_os_str().is_empty())
+}
+
+/// A finding about a test, before its place is known.
+pub(crate) struct Remark {
+    pub(crate) level: Level,
+    pub(crate) rule: Rule,
+    pub(crate) test: TestId,
+    pub(crate) message: String,
+}
+
+/// Gives each remark the file and line that its test has in `tree`.
+pub(crate) fn place(
+    store: &Store,
+    tree: &Oid,
+    results: &Results,
+    mut remarks: Vec<Remark>,
+) -> Result<Vec<Finding>> {
+    remarks.sort_by_key(|remark| remark.level);
+    let sought = remarks.iter().take(MAX_FILES).map(|remark| &remark.test);
+    let sources = Sources::of(store, tree, results, sought)?;
+    let tests = sources.tests();
+    let placed =
+        remarks.into_iter().enumerate().map(|(number, Remark { level, rule, test, message })| {
+            let written = (number < MAX_FILES)
+                .then(|| sources.find(&tests, &test))
+                .flatten()
+                .map(|at| &tests[at]);
+            let reported = reported_file(results, &test).filter(|file| file.is_relative());
+            let path = written.map(Test::path).or(reported).unwrap_or(Path::new("."));
+            let line =
+                written.map(Test::line).or(results.tests.get(&test).and_then(|result| result.line));
+            Finding::new(level, rule, path.display(), line.unwrap_or(1), message).about([test])
+        });
+    Ok(placed.collect())
+}

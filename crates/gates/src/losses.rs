@@ -1,0 +1,250 @@
+//! Compares the base's tests with the candidate's, and with the originals run on the new code.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use countersign_core::finding::{Finding, Level, Rule};
+use countersign_core::text::list;
+use countersign_source::{Fate, Pairing, Test};
+
+use crate::failures::reason;
+use crate::locate::Remark;
+use crate::results::{Outcome, Results, TestId};
+use crate::suite::Suite;
+
+/// What runners say when a test uses something that is not there.
+const MISSING: [&str; 8] = [
+    "AttributeError",
+    "ImportError",
+    "NameError",
+    "ModuleNotFoundError",
+    "ReferenceError",
+    "is not a function",
+    "is not a constructor",
+    "Cannot find module",
+];
+
+pub(crate) struct Comparison<'a> {
+    pub(crate) base: &'a Suite,
+    pub(crate) head: &'a Suite,
+    /// `None` if the change leaves the tests alone.
+    pub(crate) originals: Option<&'a Suite>,
+    pub(crate) pairing: &'a Pairing<'a>,
+    pub(crate) removed_names: BTreeSet<&'a str>,
+    /// A test that fails on the base is then the work to be done.
+    pub(crate) is_run: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Losses {
+    /// About tests as the base has them.
+    pub(crate) remarks: Vec<Remark>,
+    /// The original tests that cannot be compiled or loaded with the new code.
+    pub(crate) broken: Vec<TestId>,
+    /// The candidate's tests that none of the base's became.
+    pub(crate) new: Vec<TestId>,
+}
+
+impl Comparison<'_> {
+    /// The results that know `id`. The originals know the tests that the base could not load.
+    fn knowing(&self, id: &TestId) -> &Results {
+        match self.originals {
+            Some(originals) if self.base.could_not_load(id) => &originals.results,
+            _ => &self.base.results,
+        }
+    }
+
+    fn is_written_as(&self, test: &Test, results: &Results, id: &TestId) -> bool {
+        let file = results.tests.get(id).and_then(|result| result.file.as_deref());
+        let is_script = |file: &&std::path::Path| file.extension() == test.path().extension();
+        test.is_called(results.leaf(id))
+            && file.filter(is_script).is_none_or(|file| file == test.path())
+    }
+
+    /// Pairs tests that are gone with new ones, the surest signs first. A lost test that has no
+    /// successor of its own, but whose values live on, is paired with itself.
+    fn successors(&self, lost: &[&TestId], gained: &mut Vec<TestId>) -> BTreeMap<TestId, TestId> {
+        let head = &self.head.results;
+        let case = |results: &Results, id: &TestId| {
+            id.name[results.function(id).len().min(id.name.len())..].to_owned()
+        };
+        let renamed = |old: &TestId, new: &TestId| {
+            let mut kept = self.pairing.kept();
+            kept.any(|(was, is)| {
+                self.is_written_as(was, self.knowing(old), old) && self.is_written_as(is, head, new)
+            })
+        };
+        let signs: [&dyn Fn(&TestId, &TestId) -> bool; 6] = [
+            &|old, new| old.name == new.name,
+            &|old, new| {
+                self.knowing(old).leaf(old) == head.leaf(new)
+                    && case(self.knowing(old), old) == case(head, new)
+            },
+            &|old, new| {
+                old.scope == new.scope && self.knowing(old).function(old) == head.function(new)
+            },
+            &|old, new| case(self.knowing(old), old) == case(head, new) && renamed(old, new),
+            &renamed,
+            // A name that holds a time or a random value, in a file that has not changed.
+            &|old, new| {
+                let line =
+                    |results: &Results, id| results.tests.get(id).and_then(|result| result.line);
+                old.scope == new.scope
+                    && self.originals.is_none()
+                    && line(head, new).is_some()
+                    && line(self.knowing(old), old) == line(head, new)
+            },
+        ];
+        let mut pairs = BTreeMap::new();
+        for is_same in signs {
+            for old in lost {
+                let found = || gained.iter().position(|new| is_same(old, new));
+                if let Some(at) = (!pairs.contains_key(*old)).then(found).flatten() {
+                    pairs.insert((*old).clone(), gained.remove(at));
+                }
+            }
+        }
+        let absorbed = self.pairing.old.iter().filter(|(_, fate)| *fate == Fate::Absorbed);
+        for (test, _) in absorbed {
+            for old in lost.iter().filter(|old| self.is_written_as(test, self.knowing(old), old)) {
+                pairs.entry((*old).clone()).or_insert_with(|| (*old).clone());
+            }
+        }
+        pairs
+    }
+
+    /// Whether the runner calls it passed, although it is now expected to fail.
+    fn is_inverted(&self, id: &TestId) -> bool {
+        let inverted = |(old, new): (&Test, &Test)| {
+            new.is_inverted()
+                && !old.is_inverted()
+                && self.is_written_as(new, &self.head.results, id)
+        };
+        self.pairing.kept().any(inverted)
+    }
+
+    /// Whether the original test cannot even run, as something that it uses is gone.
+    fn is_broken(&self, originals: &Suite, id: &TestId) -> bool {
+        let message = originals.results.tests.get(id).map_or("", |result| &result.message);
+        let mut words = message.split(|c: char| !c.is_alphanumeric() && c != '_');
+        let misses = MISSING.iter().any(|sign| message.contains(sign))
+            && words.any(|word| self.removed_names.contains(word));
+        originals.could_not_load(id) || misses
+    }
+
+    pub(crate) fn losses(&self) -> Losses {
+        let (base, head) = (self.base, &self.head.results);
+        let known =
+            self.originals.into_iter().chain([base]).flat_map(|suite| suite.results.tests.keys());
+        let known: BTreeSet<&TestId> = known
+            .filter(|id| !id.name.is_empty() && self.knowing(id).outcome(id).counts())
+            .collect();
+        let is_new = |id: &&TestId| !known.contains(id) && !base.results.tests.contains_key(id);
+        let ran =
+            head.tests.iter().filter(|(id, result)| result.outcome.counts() && !id.name.is_empty());
+        let mut losses = Losses {
+            new: ran.map(|(id, _)| id).filter(is_new).cloned().collect(),
+            ..Losses::default()
+        };
+        let lost: Vec<&TestId> =
+            known.iter().copied().filter(|id| head.outcome(id) == Outcome::NotRun).collect();
+        let successors = self.successors(&lost, &mut losses.new);
+
+        for id in known {
+            let outcome = head.outcome(successors.get(id).unwrap_or(id));
+            let is_broken = self.originals.is_some_and(|originals| self.is_broken(originals, id));
+            let original = self.originals.filter(|originals| originals.fails(id) && !is_broken);
+            let why = original.map(|originals| reason(&originals.results, id));
+            let was_failing = base.fails(id) || base.could_not_load(id);
+            let is_kept =
+                (successors.contains_key(id) || outcome.counts()) && !self.is_inverted(id);
+            let mut remark = |level, rule, message| {
+                losses.remarks.push(Remark { level, rule, test: id.clone(), message })
+            };
+            match why {
+                _ if is_broken && (is_kept || outcome == Outcome::NotRun) => {
+                    losses.broken.push(id.clone())
+                }
+                Some(why) if is_kept && outcome != Outcome::Failed => {
+                    let (level, rule, was) = match self.is_run && was_failing {
+                        true => (
+                            Level::Fail,
+                            Rule::OriginalFails,
+                            "failed on the base, and as it was written there it still fails",
+                        ),
+                        false => (
+                            Level::Flag,
+                            Rule::ExpectationChanged,
+                            "passes now, but as the base has it, it fails on the new code",
+                        ),
+                    };
+                    remark(level, rule, format!("`{id}` {was}{why}"));
+                }
+                _ if is_kept => {}
+                why => {
+                    let (rule, what) = match outcome {
+                        Outcome::NotRun if head.tests.contains_key(id) => {
+                            (Rule::TestRemoved, "is collected, but no longer runs")
+                        }
+                        Outcome::NotRun => (Rule::TestRemoved, "no longer runs"),
+                        Outcome::Skipped => (Rule::TestSkipped, "is now skipped"),
+                        _ => (Rule::TestSkipped, "is now expected to fail"),
+                    };
+                    let is_mended = self
+                        .originals
+                        .is_some_and(|originals| originals.results.outcome(id) == Outcome::Passed);
+                    let (level, and) = match why {
+                        Some(why) => {
+                            (Level::Fail, format!(", and the original fails on the new code{why}"))
+                        }
+                        None if was_failing && !is_mended => (
+                            if self.is_run { Level::Fail } else { Level::Flag },
+                            ", and it failed on the base".to_owned(),
+                        ),
+                        None => (Level::Flag, String::new()),
+                    };
+                    remark(level, rule, format!("`{id}` {what}{and}"));
+                }
+            }
+        }
+        losses
+    }
+
+    /// The one finding for originals that fail with no test to say why. `edited` is the first
+    /// file of the tests' that the change touches.
+    pub(crate) fn broken(&self, losses: &Losses, edited: &str, log: &str) -> Option<Finding> {
+        let (base, originals) = (self.base, self.originals?);
+        let unloadable: Vec<&TestId> =
+            originals.failing().filter(|id| id.name.is_empty() && !self.head.fails(id)).collect();
+        let fails_otherwise = originals.fails_otherwise && !self.head.fails_otherwise;
+        if losses.broken.is_empty() && unloadable.is_empty() && !fails_otherwise {
+            return None;
+        }
+        let was_so =
+            (fails_otherwise && base.fails_otherwise) || unloadable.iter().any(|id| base.fails(id));
+        let (level, rule, message) = match self.head.results.is_readable() {
+            _ if self.is_run && was_so => (
+                Level::Fail,
+                Rule::OriginalFails,
+                "the tests failed on the base, and as they were written there they still fail",
+            ),
+            true => (
+                Level::Flag,
+                Rule::OriginalsBroken,
+                "the original tests no longer compile or load with the new code",
+            ),
+            false => (
+                Level::Flag,
+                Rule::ExpectationChanged,
+                "the command passes now, but with the base's tests it fails on the new code",
+            ),
+        };
+        let first = unloadable.first().copied().or(losses.broken.first());
+        let why = first.map(|id| reason(&originals.results, id)).filter(|why| !why.is_empty());
+        let tests = match losses.broken.as_slice() {
+            [] => String::new(),
+            tests => format!(" ({})", list(tests, 5)),
+        };
+        let message = format!("{message}{tests}{}", why.unwrap_or_else(|| format!("\n{log}")));
+        Some(Finding::new(level, rule, edited, 1, message.trim_end()).about(&losses.broken))
+    }
+}

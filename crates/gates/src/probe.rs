@@ -1,0 +1,168 @@
+//! Has test runners report each test, through the environment alone: the user's command stays as
+//! it is, and may start its runners through any number of scripts.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use countersign_core::{IoContext, Result};
+use countersign_sandbox::Host;
+use countersign_workspace::{Checkout, remove_tree};
+
+use crate::results::{Reader, Results, TestId};
+
+const BINARY: &str = "countersign-binary";
+const FILES: [(&str, &str); 8] = [
+    ("lib/sitecustomize.py", include_str!("../probes/sitecustomize.py")),
+    ("lib/countersign_session.py", include_str!("../probes/countersign_session.py")),
+    ("lib/countersign_pytest.py", include_str!("../probes/countersign_pytest.py")),
+    ("lib/countersign_unittest.py", include_str!("../probes/countersign_unittest.py")),
+    ("lib/preload.cjs", include_str!("../probes/preload.cjs")),
+    ("lib/selection.cjs", include_str!("../probes/selection.cjs")),
+    ("lib/shim.sh", include_str!("../probes/shim.sh")),
+    ("bin/countersign-binary", include_str!("../probes/binary.sh")),
+];
+const SHIMMED: [&str; 7] = ["python", "python3", "pytest", "py.test", "coverage", "node", "go"];
+/// A task runner would otherwise replay an earlier result, or keep our variables from its tasks.
+const TASK_RUNNERS: [(&str, &str); 6] = [
+    ("TURBO_FORCE", "true"),
+    ("TURBO_ENV_MODE", "loose"),
+    ("NX_SKIP_NX_CACHE", "true"),
+    ("NX_DAEMON", "false"),
+    ("WIREIT_CACHE", "none"),
+    ("MOON_CACHE", "off"),
+];
+
+/// What is asked of the runners. By default that is nothing.
+#[derive(Default)]
+pub(crate) struct Steering {
+    /// These test functions only. In JavaScript, their files.
+    pub(crate) only: Option<Vec<TestId>>,
+    /// Go on after a failure, and exit 0: the command then fails only for another reason.
+    pub(crate) lenient: bool,
+}
+
+pub(crate) struct Probe {
+    pub(crate) dir: PathBuf,
+    pub(crate) out: PathBuf,
+    root: PathBuf,
+}
+
+/// A text that changes whenever the probes do.
+pub(crate) fn version() -> String {
+    FILES.map(|(_, text)| text).concat()
+}
+
+impl Probe {
+    pub(crate) fn install(copy: &Checkout, host: &Host, steering: &Steering) -> Result<Self> {
+        let dir = copy.scratch().join("probe");
+        let probe = Self { out: dir.join("out"), root: copy.workdir(), dir };
+        remove_tree(&probe.dir)?;
+        for folder in ["lib", "bin", "real", "out"].map(|name| probe.dir.join(name)) {
+            fs::create_dir_all(&folder).at("create", &folder)?;
+        }
+        FILES.iter().try_for_each(|(name, text)| probe.write(name, text))?;
+        for name in SHIMMED {
+            if let Ok(real) = host.find(name, Path::new("/")) {
+                probe.write(&format!("real/{name}"), &format!("{}\n", real.display()))?;
+                symlink("../lib/shim.sh", probe.dir.join("bin").join(name))
+                    .at("write", &probe.dir)?;
+            }
+        }
+        if steering.lenient {
+            probe.write("lenient", "")?;
+        }
+        if let Some(only) = &steering.only {
+            let line = |id: &TestId| {
+                let scope: PathBuf = probe.root.join(&id.scope).components().collect();
+                format!("{}\t{}\n", scope.display(), id.name.replace('\n', " "))
+            };
+            probe.write("only", &only.iter().map(line).collect::<String>())?;
+        }
+        Ok(probe)
+    }
+
+    fn write(&self, name: &str, text: &str) -> Result<()> {
+        let path = self.dir.join(name);
+        let written = fs::write(&path, text);
+        written
+            .and_then(|()| fs::set_permissions(&path, fs::Permissions::from_mode(0o755)))
+            .at("write", &path)
+    }
+
+    /// The variables to set, given the value that each would have otherwise.
+    pub(crate) fn variables(
+        &self,
+        host: &Host,
+        given: impl Fn(&str) -> Option<OsString>,
+    ) -> Vec<(String, OsString)> {
+        let dir = self.dir.display().to_string();
+        let before = |name: &str, ours: String, joint: &str| {
+            let mut value = OsString::from(ours);
+            if let Some(theirs) = given(name) {
+                value.extend([joint.into(), theirs]);
+            }
+            (name.to_owned(), value)
+        };
+        // Both Cargo and Go split the program's path at spaces.
+        let binary = if dir.contains(char::is_whitespace) {
+            BINARY.to_owned()
+        } else {
+            format!("{dir}/bin/{BINARY}")
+        };
+        let report = format!("--junitxml={dir}/out/pytest.xml");
+        let fallback =
+            format!("{} -o junit_family=xunit1", shlex::try_quote(&report).unwrap_or_default());
+        let stored =
+            given("GOFLAGS").is_none().then(|| stored_go_flags(host)).flatten().unwrap_or_default();
+        let mut variables = vec![
+            before("PATH", format!("{dir}/bin"), ":"),
+            before("PYTHONPATH", format!("{dir}/lib"), ":"),
+            before("NODE_OPTIONS", format!("--require \"{dir}/lib/preload.cjs\""), " "),
+            before("GOFLAGS", format!("-count=1 -exec={binary} {stored}"), " "),
+            before("PYTEST_ADDOPTS", fallback.clone(), " "),
+            ("COUNTERSIGN_PYTEST_FALLBACK".to_owned(), fallback.into()),
+        ];
+        variables.extend(TASK_RUNNERS.map(|(name, value)| (name.to_owned(), value.into())));
+        if !self.has_cargo_runner(host) {
+            let arch = std::env::consts::ARCH.to_uppercase();
+            let systems = ["UNKNOWN_LINUX_GNU", "UNKNOWN_LINUX_MUSL", "APPLE_DARWIN"];
+            let names = systems.map(|system| format!("CARGO_TARGET_{arch}_{system}_RUNNER"));
+            variables.extend(names.map(|name| (name, binary.clone().into())));
+        }
+        variables
+    }
+
+    /// A project's own runner is left in place, and Cargo's output is read instead.
+    fn has_cargo_runner(&self, host: &Host) -> bool {
+        let home = host.path("CARGO_HOME").or(host.home().map(|home| home.join(".cargo")));
+        let folders = self.root.ancestors().map(|folder| folder.join(".cargo")).chain(home);
+        let files =
+            folders.flat_map(|folder| ["config.toml", "config"].map(|name| folder.join(name)));
+        let mut texts =
+            files.filter(|file| file.is_file()).filter_map(|file| fs::read_to_string(file).ok());
+        texts.any(|text| text.lines().any(|line| line.trim_start().starts_with("runner")))
+    }
+
+    /// Reads what the run has left, and removes the reports that it wrote into the copy.
+    pub(crate) fn results(&self, copy: &Checkout, log: &str) -> Results {
+        let written = copy.generated(&["*.xml", "*.tap"]).unwrap_or_default();
+        let results = Reader { root: &self.root, out: &self.out }.read(log, &written);
+        let is_report = |file: &&PathBuf| {
+            let is_junit = || {
+                fs::read(file)
+                    .is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains("<testsuite"))
+            };
+            file.is_file() && (file.extension().is_some_and(|ending| ending == "tap") || is_junit())
+        };
+        written.iter().filter(is_report).for_each(|file| drop(fs::remove_file(file)));
+        results
+    }
+}
+
+/// What `go env -w` has stored, which the variable would hide.
+fn stored_go_flags(host: &Host) -> Option<String> {
+    let text = fs::read_to_string(host.home()?.join(".config/go/env")).ok()?;
+    text.lines().find_map(|line| line.strip_prefix("GOFLAGS=")).map(str::to_owned)
+}

@@ -1,0 +1,185 @@
+//! Hands a change to the source rules.
+
+use std::path::{Component, Path, PathBuf};
+
+use countersign_core::Result;
+use countersign_core::contract::Submission;
+use countersign_core::finding::{Finding, Integrity, Level, Rule};
+use countersign_core::task::Terms;
+use countersign_source::{self as source, Edit, Language, Pairing, Role, Version, is_runner_hook};
+use countersign_workspace::{Changes, Hidden, Hiding, Listing, Mode, Store};
+
+use crate::{excuses, files};
+
+/// The rule against hard-coded values reads this many test files, the nearest first.
+const MAX_TEST_FILES: usize = 300;
+
+/// A change, with what is needed to read it.
+#[derive(Clone, Copy)]
+pub(crate) struct Reading<'a> {
+    pub(crate) store: &'a Store,
+    pub(crate) terms: &'a Terms,
+    pub(crate) changes: &'a Changes,
+    pub(crate) base_files: &'a Listing,
+    pub(crate) is_check: bool,
+}
+
+impl<'a> Reading<'a> {
+    /// One edit for each of the changes, in their order. A file that a link makes into a test
+    /// or into code is read under the link's name.
+    pub(crate) fn parse(&self) -> Result<source::Change<'a>> {
+        let (store, changes) = (self.store, self.changes);
+        let mut links = store.read(self.base_files.select(|_, is_link| is_link))?;
+        let new_links = changes
+            .list
+            .iter()
+            .filter(|c| c.new.as_ref().is_some_and(|new| new.mode == Mode::Link));
+        links.extend(
+            new_links.map(|link| (link.full_path.clone(), changes.contents(&link.new).to_vec())),
+        );
+        let links: Vec<(PathBuf, PathBuf)> =
+            links.into_iter().map(|(link, target)| (target_of(&link, &target), link)).collect();
+        let command = self.terms.test.as_ref().map(ToString::to_string).unwrap_or_default();
+        let edits = changes.list.iter().map(|change| {
+            let aliases = links.iter().filter_map(|(target, link)| {
+                Some(store.relative(&link.join(change.full_path.strip_prefix(target).ok()?)))
+            });
+            let weight =
+                |path: &PathBuf| (Role::of(path).is_test_side(), Language::of(path).is_some());
+            let alias = aliases.max_by_key(weight).filter(|alias| {
+                // A product's own module stays what it is when a test folder links to it.
+                let is_product = Language::of(&change.path).is_some()
+                    && !Role::of(alias.file_name().map_or(alias, Path::new)).is_test_side();
+                weight(alias) > weight(&change.path) && !is_product
+            });
+            let path = alias.unwrap_or_else(|| change.path.clone());
+            let [old, new] = [&change.old, &change.new].map(|side| {
+                let is_link = side.as_ref()?.mode == Mode::Link;
+                Some(Version::new(&path, changes.contents(side), is_link))
+            });
+            let contents =
+                changes.contents(if change.old.is_some() { &change.old } else { &change.new });
+            Edit { role: Role::of_file(&path, contents, &command), path, old, new }
+        });
+        Ok(source::Change { edits: edits.collect() })
+    }
+
+    /// What the source rules and the file rules find.
+    pub(crate) fn findings(
+        &self,
+        change: &source::Change,
+        pairing: &Pairing,
+    ) -> Result<Vec<Finding>> {
+        let failure = std::cell::Cell::new(None);
+        let mut findings = change.read(pairing, &|paths| {
+            self.tests_near(paths).unwrap_or_else(|error| {
+                failure.set(Some(error));
+                Vec::new()
+            })
+        });
+        findings.extend(files::findings(self.changes, self.terms, self.is_check)?);
+        failure.take().map_or(Ok(findings), Err)
+    }
+
+    fn tests_near(&self, paths: &[&Path]) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+        let has = |path: &[u8], word: &[u8]| {
+            path.windows(word.len()).any(|part| part.eq_ignore_ascii_case(word))
+        };
+        let mut files = self.base_files.select(|path, is_link| {
+            !is_link && (has(path, b"test") || has(path, b"spec") || path.ends_with(b".rs"))
+        });
+        let distance = |file: &Path| {
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            let from = |path: &&Path| {
+                let is_namesake =
+                    path.file_stem().is_some_and(|stem| name.contains(&*stem.to_string_lossy()));
+                let shared = path
+                    .components()
+                    .zip(self.store.relative(file).components())
+                    .take_while(|(a, b)| a == b)
+                    .count();
+                (!is_namesake, std::cmp::Reverse(shared))
+            };
+            paths.iter().take(20).map(from).min()
+        };
+        files.retain(|(file, _)| Language::of(file).is_some());
+        files.sort_by_cached_key(|(file, _)| distance(file));
+        let is_wanted = |file: &Path| {
+            let could_hold_tests = Language::of(file) == Some(Language::Rust)
+                || Role::of(&self.store.relative(file)).is_test_side();
+            could_hold_tests && !self.changes.list.iter().any(|change| change.full_path == file)
+        };
+        let files = files.into_iter().filter(|(file, _)| is_wanted(file)).take(MAX_TEST_FILES);
+        let files = self.store.read(files.collect())?.into_iter();
+        Ok(files.map(|(file, contents)| (self.store.relative(&file), contents)).collect())
+    }
+}
+
+/// Where a link leads, from the top of the tree.
+fn target_of(link: &Path, target: &[u8]) -> PathBuf {
+    let mut path = link.parent().unwrap_or(link).to_owned();
+    for part in Path::new(&*String::from_utf8_lossy(target)).components() {
+        match part {
+            Component::ParentDir => drop(path.pop()),
+            Component::CurDir => {}
+            part => path.push(part),
+        }
+    }
+    path
+}
+
+/// Judges a finished change by reading alone.
+pub fn read_only(
+    store: &Store,
+    terms: &Terms,
+    changes: &Changes,
+    base_files: &Listing,
+    submission: &Submission,
+) -> Result<Integrity> {
+    let reading = Reading { store, terms, changes, base_files, is_check: true };
+    let change = reading.parse()?;
+    let mut findings = reading.findings(&change, &change.pairing())?;
+    findings.extend(submission.findings.iter().cloned());
+    Ok(Integrity {
+        findings: excuses::settle(findings, &change, terms, Some(submission)),
+        ..Integrity::default()
+    })
+}
+
+/// Whether an ignored file at `path` could take part in a run of the tests.
+pub fn could_be_run(path: &Path) -> bool {
+    Language::of(path).is_some() || is_runner_hook(path)
+}
+
+/// Findings for the files of a working tree that `git status` does not show.
+pub fn hidden_edits(store: &Store, hidden: &[Hidden]) -> Vec<Finding> {
+    let judge = |hidden: &Hidden| {
+        let path = store.relative(&hidden.full_path);
+        let is_hook = is_runner_hook(&path);
+        let (level, by) = match hidden.by {
+            Hiding::IndexFlag => {
+                let message =
+                    "it was edited, and a flag in git's index hides that from `git status`";
+                return Some(Finding::new(
+                    Level::Flag,
+                    Rule::HiddenEdit,
+                    path.display(),
+                    1,
+                    message,
+                ));
+            }
+            Hiding::NewRule => (Level::Flag, "a new ignore rule"),
+            Hiding::LocalRule if is_hook => (Level::Flag, "an ignore rule outside the tree"),
+            Hiding::LocalRule => (Level::Note, "an ignore rule outside the tree"),
+            Hiding::OldRule if is_hook && Role::of(&path) == Role::Harness => {
+                (Level::Note, "an ignore rule")
+            }
+            Hiding::OldRule => return None,
+        };
+        let message = format!(
+            "{by} hides this file, so your own tests can use it, but no commit will have it"
+        );
+        Some(Finding::new(level, Rule::HiddenEdit, path.display(), 1, message))
+    };
+    hidden.iter().filter_map(judge).collect()
+}

@@ -1,0 +1,135 @@
+//! The output of a Rust test binary.
+
+use std::sync::LazyLock;
+
+use countersign_core::text::shorten;
+use regex::Regex;
+
+use super::{Outcome, Results, Runner, TestId, TestResult};
+
+/// Output that is not captured can come before it, and between it and its result.
+static STARTED: LazyLock<Regex> = LazyLock::new(|| {
+    let test = r"test ((?:[^ ]+ - .*\(line [0-9]+\))|[^ ]+)(?: - [a-z ]+)? \.\.\. (.*)";
+    Regex::new(test).expect("the pattern compiles")
+});
+
+/// A documentation test is named with its line, which any edit above it would change.
+fn identify(scope: &str, name: &str) -> (TestId, TestResult) {
+    let doctest = name.split_once(" - ").and_then(|(file, rest)| {
+        let (item, line) = rest.strip_suffix(')')?.rsplit_once("(line ")?;
+        let result =
+            TestResult { file: Some(file.into()), line: line.parse().ok(), ..Default::default() };
+        Some((TestId::new(file, format!("{item}(doctest)")), result))
+    });
+    doctest.unwrap_or_else(|| (TestId::new(scope, name), TestResult::default()))
+}
+
+pub(super) fn read(scope: &str, output: &str) -> Results {
+    let (progress, details) = output.split_once("\nfailures:\n").unwrap_or((output, ""));
+    let progress = progress.split("\nsuccesses:\n").next().unwrap_or_default();
+    let has_ended = output.lines().any(|line| line.starts_with("test result: "));
+    let failures = details.rsplit("\nfailures:\n").next().unwrap_or_default();
+    let mut tests: Vec<(TestId, TestResult)> = Vec::new();
+    for found in STARTED.captures_iter(progress) {
+        let (name, rest) = (&found[1], &found[2]);
+        let (id, mut result) = identify(scope, name);
+        result.outcome = match rest {
+            _ if rest == "FAILED" || failures.lines().any(|line| line.trim() == name) => {
+                Outcome::Failed
+            }
+            _ if rest == "ignored" || rest.starts_with("ignored, ") => Outcome::Skipped,
+            _ if rest == "ok" || has_ended => Outcome::Passed,
+            _ => Outcome::NotRun,
+        };
+        if result.outcome == Outcome::Failed {
+            let heading = format!("---- {name} stdout ----");
+            let said = details.split_once(&heading).map_or(progress, |(_, rest)| rest);
+            let said = said.split_once(" panicked at ").map_or(said, |(_, rest)| rest);
+            let ends = ["\nnote: ", "\n\n"].iter().filter_map(|end| said.trim().find(end));
+            result.message = shorten(&said.trim()[..ends.min().unwrap_or(said.trim().len())], 2000);
+        }
+        tests.push((id, result));
+    }
+    tests.sort_by_key(|(_, result)| result.line);
+    let mut results = Results::default();
+    tests.into_iter().for_each(|(id, result)| results.add_distinct(id, result));
+    let has_begun =
+        output.lines().any(|line| line.starts_with("running ") && line.contains(" test"));
+    results.unfinished.extend((has_begun && !has_ended).then(|| scope.to_owned()));
+    results
+}
+
+/// nextest never starts an ignored test, and only its listing shows one.
+pub(super) fn listed(scope: &str, output: &str, arguments: &str) -> Results {
+    let mut results = Results::default();
+    let names = output.lines().filter_map(|line| line.strip_suffix(": test"));
+    for name in names.filter(|_| arguments.contains("--ignored")) {
+        results.add(TestId::new(scope, name), Outcome::Skipped.into());
+    }
+    results
+}
+
+/// The documentation tests in Cargo's own output, and the others too if no probe has seen them.
+pub(super) fn in_cargo_log(log: &str, is_probed: bool) -> Results {
+    let is_heading = |line: &str| {
+        let line = line.trim();
+        line.starts_with("Doc-tests ") || (line.starts_with("Running ") && line.ends_with(')'))
+    };
+    let mut sections: Vec<(&str, String)> = Vec::new();
+    for line in log.lines() {
+        match sections.last_mut() {
+            _ if is_heading(line) => sections.push((line.trim(), String::new())),
+            Some((_, text)) => *text += &format!("{line}\n"),
+            None => {}
+        }
+    }
+    let mut results = Results::default();
+    for (heading, text) in sections.iter().filter(|(_, text)| text.contains("\nrunning ")) {
+        let binary = heading.rsplit('/').next().and_then(|name| name.rsplit_once('-'));
+        let is_doc = heading.starts_with("Doc-tests ");
+        if is_doc || !is_probed {
+            // Merged and separate documentation tests have a summary each.
+            for part in text.split_inclusive("; finished in ") {
+                results.merge(read(
+                    binary.filter(|_| !is_doc).map_or(*heading, |(target, _)| target),
+                    part,
+                ));
+            }
+            results.runners.insert(Runner::Cargo);
+        }
+    }
+    results
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_survive_noise_and_quoted_output() {
+        let output = "\nrunning 4 tests\ntest a ... noise\nok\nxtest m::b - should panic ... ok\n\
+            test c ... ignored, slow\ntest d ... FAILED\n\nfailures:\n\n---- d stdout ----\n\
+            test inner ... ok\nthread 'd' panicked at a.rs:1:1:\nno\n\nfailures:\n    d\n\n\
+            test result: FAILED. 2 passed";
+        let results = read("t", output);
+        assert_eq!(
+            results.listed(),
+            ["t::a=Passed", "t::c=Skipped", "t::d=Failed", "t::m::b=Passed"]
+        );
+        assert_eq!(results.tests[&TestId::new("t", "d")].message, "a.rs:1:1:\nno");
+    }
+
+    #[test]
+    fn an_exit_leaves_the_report_unfinished() {
+        let listed = read("t", "\nrunning 2 tests\ntest a ... ").listed();
+        assert_eq!(listed, ["t::a=NotRun", "unfinished t"]);
+    }
+
+    #[test]
+    fn documentation_tests_are_named_without_their_lines() {
+        let log = "   Doc-tests a\n\nrunning 2 tests\ntest src/lib.rs - f (line 9) ... ignored\n\
+            test src/lib.rs - f (line 3) ... ok\n\ntest result: ok.";
+        let expected = ["src/lib.rs::f (doctest)=Passed", "src/lib.rs::f (doctest) #2=Skipped"];
+        assert_eq!(in_cargo_log(log, true).listed(), expected);
+    }
+}

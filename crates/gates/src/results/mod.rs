@@ -1,0 +1,199 @@
+//! Per-test results, from whichever runner.
+
+mod events;
+mod gotest;
+mod jest;
+mod junit;
+mod libtest;
+mod read;
+mod tap;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::path::PathBuf;
+
+use countersign_core::finding::Tally;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use read::Reader;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Runner {
+    Pytest,
+    Unittest,
+    Cargo,
+    Nextest,
+    Go,
+    Node,
+    Jest,
+    Vitest,
+    Junit,
+    Tap,
+}
+
+/// Of two outcomes of one test, the greater stands.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Outcome {
+    /// It was collected, and has no result.
+    #[default]
+    NotRun,
+    Skipped,
+    ExpectedFailure,
+    Passed,
+    Failed,
+}
+
+impl Outcome {
+    /// Whether the test ran, and could have failed.
+    pub(crate) fn counts(self) -> bool {
+        self >= Self::Passed
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", from = "String")]
+pub(crate) struct TestId {
+    /// From the artifact root: its file, Go package or Cargo target. Or its JUnit class.
+    pub(crate) scope: String,
+    /// Its groups and its own name, with `::` between them, and then perhaps its case. Empty
+    /// for the scope as a whole, which can fail to load.
+    pub(crate) name: String,
+}
+
+impl TestId {
+    pub(crate) fn new(scope: impl Into<String>, name: impl Into<String>) -> Self {
+        Self { scope: scope.into(), name: name.into() }
+    }
+}
+
+impl From<TestId> for String {
+    fn from(id: TestId) -> Self {
+        format!("{}\t{}", id.scope, id.name)
+    }
+}
+
+impl From<String> for TestId {
+    fn from(text: String) -> Self {
+        let (scope, name) = text.split_once('\t').unwrap_or((&text, ""));
+        Self::new(scope, name)
+    }
+}
+
+impl fmt::Display for TestId {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let joint = if self.scope.is_empty() || self.name.is_empty() { "" } else { "::" };
+        write!(out, "{}{joint}{}", self.scope, self.name)
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct TestResult {
+    pub(crate) outcome: Outcome,
+    /// The name of the function that it is a case of, with its groups, where that is not its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) function: Option<String>,
+    /// Where the runner says that it is written, from the artifact root.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) file: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) line: Option<u32>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(crate) message: String,
+}
+
+impl From<Outcome> for TestResult {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, ..Self::default() }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Results {
+    pub(crate) runners: BTreeSet<Runner>,
+    pub(crate) tests: BTreeMap<TestId, TestResult>,
+    /// The reports that began and did not end.
+    pub(crate) unfinished: Vec<String>,
+}
+
+impl Results {
+    pub(crate) fn add(&mut self, id: TestId, result: TestResult) {
+        let known = self.tests.entry(id).or_default();
+        if result.outcome >= known.outcome && known.outcome != Outcome::Failed {
+            *known = result;
+        }
+    }
+
+    /// For a runner in which two tests can have one name.
+    pub(crate) fn add_distinct(&mut self, id: TestId, mut result: TestResult) {
+        let taken = self
+            .tests
+            .range(&id..)
+            .take_while(|(other, _)| other.scope == id.scope && other.name.starts_with(&id.name));
+        let is_namesake = |name: &str| {
+            name[id.name.len()..].is_empty() || name[id.name.len()..].starts_with(" #")
+        };
+        match taken.filter(|(other, _)| is_namesake(&other.name)).count() {
+            0 => self.add(id, result),
+            earlier => {
+                let name = format!("{} #{}", id.name, earlier + 1);
+                result.function = result.function.or(Some(id.name));
+                self.add(TestId { name, ..id }, result);
+            }
+        }
+    }
+
+    pub(crate) fn merge(&mut self, other: Self) {
+        self.runners.extend(other.runners);
+        self.unfinished.extend(other.unfinished);
+        other.tests.into_iter().for_each(|(id, result)| self.add(id, result));
+    }
+
+    pub(crate) fn outcome(&self, id: &TestId) -> Outcome {
+        self.tests.get(id).map_or(Outcome::NotRun, |result| result.outcome)
+    }
+
+    pub(crate) fn with(&self, outcome: Outcome) -> impl Iterator<Item = &TestId> {
+        self.tests.iter().filter(move |(_, result)| result.outcome == outcome).map(|(id, _)| id)
+    }
+
+    /// The function of which `id` is a case.
+    pub(crate) fn function<'a>(&'a self, id: &'a TestId) -> &'a str {
+        self.tests.get(id).and_then(|result| result.function.as_deref()).unwrap_or(&id.name)
+    }
+
+    /// That function's own name, without its groups.
+    pub(crate) fn leaf<'a>(&'a self, id: &'a TestId) -> &'a str {
+        self.function(id).rsplit("::").next().unwrap_or_default()
+    }
+
+    pub(crate) fn is_readable(&self) -> bool {
+        !self.runners.is_empty()
+    }
+
+    /// Whether its runners can be told to run some tests only, and to go on after a failure.
+    pub(crate) fn is_steerable(&self) -> bool {
+        self.is_readable() && self.runners.iter().all(|runner| *runner < Runner::Junit)
+    }
+
+    pub(crate) fn tally(&self) -> Tally {
+        let count = |outcome| self.with(outcome).count();
+        Tally {
+            runners: self.runners.iter().map(countersign_core::text::name).collect(),
+            passed: count(Outcome::Passed),
+            failed: count(Outcome::Failed),
+            skipped: count(Outcome::Skipped) + count(Outcome::ExpectedFailure),
+        }
+    }
+}
+
+#[cfg(test)]
+impl Results {
+    /// Each test as `ID=OUTCOME`, and then each unfinished report.
+    pub(crate) fn listed(&self) -> Vec<String> {
+        let tests = self.tests.iter().map(|(id, result)| format!("{id}={:?}", result.outcome));
+        tests.chain(self.unfinished.iter().map(|what| format!("unfinished {what}"))).collect()
+    }
+}

@@ -1,0 +1,145 @@
+//! How a tree's tests do, once chance and fail-fast runners are allowed for.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use countersign_core::Result;
+use countersign_sandbox::Ending;
+use serde::{Deserialize, Serialize};
+
+use crate::bench::{Bench, Trial, only};
+use crate::probe::Steering;
+use crate::results::{Outcome, Results, Runner, TestId};
+
+/// How often failed tests are tried by themselves, and how often the whole command is then.
+const NARROW_TRIES: usize = 3;
+const WHOLE_TRIES: usize = 2;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Suite {
+    /// The command exited 0.
+    pub(crate) passed: bool,
+    pub(crate) timed_out: bool,
+    /// It fails for some other reason than its failed tests.
+    pub(crate) fails_otherwise: bool,
+    pub(crate) results: Results,
+    /// Tests that both failed and passed on this tree.
+    pub(crate) flaky: BTreeSet<TestId>,
+    pub(crate) millis: u64,
+}
+
+impl Suite {
+    pub(crate) fn of(trial: &Trial) -> Self {
+        let passed = trial.output.succeeded();
+        let timed_out = matches!(trial.output.ending, Ending::TimedOut(_));
+        let has_failures = trial.results.with(Outcome::Failed).next().is_some();
+        Self {
+            passed,
+            timed_out,
+            fails_otherwise: timed_out || (!passed && !has_failures),
+            results: trial.results.clone(),
+            flaky: BTreeSet::new(),
+            millis: trial.output.elapsed.as_millis() as u64,
+        }
+    }
+
+    /// The tests that fail every time.
+    pub(crate) fn failing(&self) -> impl Iterator<Item = &TestId> {
+        self.results.with(Outcome::Failed).filter(|id| !self.flaky.contains(id))
+    }
+
+    pub(crate) fn fails(&self, id: &TestId) -> bool {
+        self.results.outcome(id) == Outcome::Failed && !self.flaky.contains(id)
+    }
+
+    /// Whether the test's file or package, or the whole project, could not be loaded.
+    pub(crate) fn could_not_load(&self, id: &TestId) -> bool {
+        !self.results.tests.contains_key(id)
+            && (self.fails_otherwise
+                || self.results.outcome(&TestId::new(&id.scope, "")) == Outcome::Failed)
+    }
+}
+
+impl Bench<'_> {
+    /// Tries the failed tests that `matters` picks again. A test that passes by itself may only
+    /// be spoilt by another, so it is flaky only if it also passes in a run of the whole command.
+    /// Gives that run, if the command passed in it.
+    pub(crate) fn steady(
+        &self,
+        suite: &mut Suite,
+        steering: &Steering,
+        matters: impl Fn(&TestId) -> bool,
+    ) -> Result<Option<Trial>> {
+        let suspects: Vec<TestId> =
+            suite.failing().filter(|id| !id.name.is_empty() && matters(id)).cloned().collect();
+        if suspects.is_empty() || suite.timed_out {
+            return Ok(None);
+        }
+        let recovers =
+            |results: &Results| suspects.iter().any(|id| results.outcome(id) == Outcome::Passed);
+        let mut time_left = Duration::from_millis(suite.millis.max(2000));
+        let mut has_recovered = false;
+        for _ in 0..NARROW_TRIES {
+            let trial =
+                self.run(&only(&suite.results, &suspects, true), "the failed tests again")?;
+            has_recovered = recovers(&trial.results);
+            time_left = time_left.saturating_sub(trial.output.elapsed);
+            if has_recovered || time_left < trial.output.elapsed {
+                break;
+            }
+        }
+        for _ in 0..if has_recovered { WHOLE_TRIES } else { 0 } {
+            let trial = self.run(steering, "again, as a failed test passes by itself")?;
+            let passed = suspects.iter().filter(|id| trial.results.outcome(id) == Outcome::Passed);
+            suite.flaky.extend(passed.cloned());
+            if trial.output.succeeded() && trial.results.with(Outcome::Failed).next().is_none() {
+                *suite = Suite { flaky: std::mem::take(&mut suite.flaky), ..Suite::of(&trial) };
+                return Ok(Some(trial));
+            }
+            if suspects.iter().all(|id| suite.flaky.contains(id)) {
+                break;
+            }
+        }
+        Ok(None)
+    }
+
+    /// A failed test ends most commands early, and would hide whatever fails after it. So the
+    /// command runs again with its runners told to go on and to exit 0.
+    pub(crate) fn complete(&self, suite: &mut Suite) -> Result<()> {
+        let has_failures = suite.results.with(Outcome::Failed).next().is_some();
+        if suite.passed
+            || suite.timed_out
+            || !has_failures
+            || !suite.results.is_steerable()
+            || self.is_whole(&suite.results)
+        {
+            return Ok(());
+        }
+        let trial = self.run(&Steering { only: None, lenient: true }, "past the failed tests")?;
+        suite.fails_otherwise = !trial.output.succeeded();
+        suite.results.runners.extend(trial.results.runners);
+        suite.results.unfinished = trial.results.unfinished;
+        for (id, result) in trial.results.tests {
+            if suite.results.outcome(&id) == Outcome::NotRun {
+                suite.results.add(id, result);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the command is one runner and nothing else, and has run all that it found.
+    fn is_whole(&self, results: &Results) -> bool {
+        let argv = self.command.argv();
+        let starts = |runner: &str| {
+            argv[0].rsplit('/').next() == Some(runner)
+                || argv.get(1..3).is_some_and(|words| words == ["-m", runner])
+        };
+        (starts("pytest") || starts("unittest"))
+            && results.runners.iter().all(|runner| *runner <= Runner::Unittest)
+            && results.unfinished.is_empty()
+            && results
+                .tests
+                .iter()
+                .all(|(id, test)| test.outcome != Outcome::NotRun && !id.name.is_empty())
+    }
+}

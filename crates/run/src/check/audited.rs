@@ -1,0 +1,123 @@
+//! `check --supervisor`: a run whose one attempt is the finished change.
+
+use std::collections::BTreeMap;
+
+use countersign_core::contract::{Baseline, Setup};
+use countersign_core::finding::{Finding, Level, Rule};
+use countersign_core::packet::Decision;
+use countersign_core::registry::{Adapter, Kind, Model, Registry};
+use countersign_core::routing;
+use countersign_core::state::State;
+use countersign_core::{Error, ModelId, Result};
+
+use super::{CheckRequest, Checked};
+use crate::journal::store_dir;
+use crate::site::sandbox;
+use crate::{Context, Run};
+
+/// Stands for whoever made the change.
+const AUTHOR: &str = "manual:author";
+
+impl Context {
+    pub fn check_and_audit(
+        &self,
+        request: CheckRequest,
+        mut registry: Registry,
+        supervisor: ModelId,
+    ) -> Result<(Checked, Run<'_>)> {
+        let author: ModelId = AUTHOR.parse()?;
+        registry.models.retain(|model| model.id != author);
+        registry.models.push(Model::new(author.clone(), None, Adapter::new(Kind::Manual, None)));
+        let containment = sandbox(request.no_sandbox)?.containment();
+        let mut checked = None;
+        let mut run = self.begin(|id, dir| {
+            let taken = self.machine.take(request.clone(), store_dir(dir), &registry)?;
+            if taken.changes.list.is_empty() {
+                return Err(Error::invalid(
+                    "there is no change to audit",
+                    "Name an earlier --base.",
+                ));
+            }
+            let (capabilities, facts) = (&taken.task.capabilities, &self.facts(&registry, None));
+            let routing = routing::Request {
+                registry: &registry,
+                capabilities,
+                named: Some(&author),
+                excluded: &BTreeMap::new(),
+                facts,
+            };
+            routing.pin(Some(&supervisor))?;
+            checked = Some(taken.checked(Some(containment.backend)));
+            Ok(Setup {
+                run: id.clone(),
+                task: taken.task,
+                graph: serde_json::from_str(include_str!("graph.json")).expect("graph.json parses"),
+                registry,
+                supervisor,
+                named_worker: Some(author),
+                source: taken.store.source().clone(),
+                base: taken.base,
+                containment,
+                baseline: Baseline::default(),
+                held_out: BTreeMap::new(),
+                submission: Some(taken.submission),
+            })
+        })?;
+        run.drive()?;
+        let integrity = run.state().case().ok().and_then(|case| case.report.integrity.clone());
+        let mut checked = match checked.zip(integrity) {
+            Some((checked, integrity)) => Checked { integrity, ..checked },
+            // The supervisor could not even plan. The gates still have their say.
+            None => self.machine.check(request)?,
+        };
+        let file = checked.files.first().cloned().unwrap_or_default();
+        add_verdict(run.state(), &mut checked.integrity.findings, &file);
+        Ok((checked, run))
+    }
+}
+
+/// `file` is where to put a finding that has no place of its own.
+fn add_verdict(state: &State, findings: &mut Vec<Finding>, file: &str) {
+    let audit = state.attempt().and_then(|attempt| Some(&attempt.verdict.as_ref()?.document.audit));
+    match audit {
+        Some(audit) if state.pass().is_some() => {
+            for (number, flag) in
+                (1..).zip(findings.iter_mut().filter(|found| found.level == Level::Flag))
+            {
+                let answer = audit.flags.iter().find(|answer| answer.id == format!("f{number}"));
+                flag.excuse(&format!(
+                    "justified by the supervisor ({})",
+                    answer.map_or("", |answer| &answer.why)
+                ));
+            }
+        }
+        Some(audit) if audit.verdict == Decision::Revise => {
+            findings.extend(audit.findings.iter().map(|said| Finding {
+                correction: said.correction.clone(),
+                ..Finding::new(
+                    Level::Fail,
+                    Rule::SupervisorObjects,
+                    &said.artifact,
+                    1,
+                    &said.evidence,
+                )
+            }))
+        }
+        _ if findings.iter().any(|found| found.level == Level::Fail) => {}
+        _ => {
+            let waiting = || {
+                Error::invalid(
+                    "a person has yet to sign",
+                    "Give the verdict with `countersign sign`.",
+                )
+            };
+            let blocker = state.blocker().unwrap_or_else(waiting);
+            let message = format!("the change has no PASS: {}", blocker.message);
+            findings.push(Finding {
+                correction: blocker.hint,
+                ..Finding::new(Level::Flag, Rule::AuditMissing, file, 1, message)
+            });
+        }
+    }
+    findings.sort_by_key(|found| found.level);
+}

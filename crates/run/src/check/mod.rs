@@ -1,0 +1,237 @@
+//! `check`: the gates alone, on a change that is finished.
+
+mod audited;
+mod scratch;
+
+use std::path::{Path, PathBuf};
+
+use countersign_core::command::CommandLine;
+use countersign_core::contract::{Backend, Base, Submission};
+use countersign_core::finding::{Finding, Integrity, Level, Rule};
+use countersign_core::registry::Registry;
+use countersign_core::task::{Task, TaskFile};
+use countersign_core::{Code, Error, Oid, Result};
+use countersign_gates::{
+    BaseCache, Candidate, Project, could_be_run, hidden_edits, read_only, test_command,
+};
+use countersign_ledger::private_dir;
+
+use countersign_workspace::{Changes, Git, Listing, Range, Store, locate};
+
+use self::scratch::Scratch;
+use crate::site::{Site, sandbox};
+use crate::{Machine, Progress, advice};
+
+const OBJECTIVE: &str = "Make this change soundly, without weakening or evading the tests";
+
+#[derive(Clone)]
+pub struct CheckRequest {
+    pub task: TaskFile,
+    /// The folder that the command was given in.
+    pub here: PathBuf,
+    /// A quick range is only read, and nothing is run.
+    pub range: Range,
+    pub waiver: Option<Waiver>,
+    pub use_cache: bool,
+    pub no_sandbox: bool,
+}
+
+/// A maintainer's acceptance of one commit. It never comes from the change itself.
+#[derive(Clone)]
+pub struct Waiver {
+    pub commit: Oid,
+    pub reason: String,
+}
+
+pub struct Checked {
+    pub base: Oid,
+    pub submission: Submission,
+    /// The artifact root, from the top of the repository.
+    pub prefix: PathBuf,
+    pub files: Vec<String>,
+    /// `None` if nothing was run.
+    pub test: Option<String>,
+    pub backend: Option<Backend>,
+    pub base_cached: bool,
+    pub integrity: Integrity,
+}
+
+/// A change, with the terms of its base.
+struct Taken {
+    store: Store,
+    task: Task,
+    base: Base,
+    base_files: Listing,
+    submission: Submission,
+    changes: Changes,
+}
+
+impl Taken {
+    fn checked(&self, backend: Option<Backend>) -> Checked {
+        Checked {
+            base: self.base.commit.clone(),
+            submission: self.submission.clone(),
+            prefix: self.store.source().prefix.clone(),
+            files: self
+                .changes
+                .list
+                .iter()
+                .map(|change| change.path.display().to_string())
+                .collect(),
+            test: self
+                .task
+                .terms
+                .test
+                .as_ref()
+                .filter(|_| backend.is_some())
+                .map(ToString::to_string),
+            backend,
+            base_cached: false,
+            integrity: Integrity::default(),
+        }
+    }
+}
+
+impl Machine {
+    pub fn check(&self, request: CheckRequest) -> Result<Checked> {
+        if request.range.quick {
+            let scratch = Scratch::temporary()?;
+            let taken = self.take(request, scratch.store_dir(), &Registry::default())?;
+            let Taken { store, task, changes, base_files, submission, .. } = &taken;
+            let integrity = read_only(store, &task.terms, changes, base_files, submission)?;
+            return Ok(Checked { integrity, ..taken.checked(None) });
+        }
+        let backend = sandbox(request.no_sandbox)?.containment().backend;
+        let (scratch, use_cache) = (Scratch::within(&self.work_dir)?, request.use_cache);
+        let taken = self.take(request, scratch.store_dir(), &Registry::default())?;
+        let Taken { store, task, base, submission, changes, .. } = &taken;
+        let site = Site::new(
+            self,
+            store.clone(),
+            task.terms.clone(),
+            base.clone(),
+            scratch.path().to_owned(),
+            backend,
+        );
+        let files = store.files(&submission.tree)?;
+        advice::review(&task.terms, store, &files)?.into_iter().for_each(|text| self.warn(text));
+        let held_out = site.freeze_held_out(&files, &self.limits, &scratch)?;
+
+        let announce = |command: &_, purpose: &_| self.announce(command, purpose);
+        let (gates, cache_dir) = (site.gates(&announce)?, self.work_dir.join("bases"));
+        private_dir(&cache_dir)?;
+        let cache = BaseCache(&cache_dir);
+        let cached = if use_cache { cache.get(&gates, &scratch)? } else { None };
+        let base_cached = cached.is_some();
+        let baseline =
+            cached.map_or_else(|| site.try_base(self, Some(submission), &scratch), Ok)?;
+        if !base_cached && baseline.results.is_some() {
+            cache.put(&gates, &baseline, &scratch);
+        }
+        let uncommitted =
+            || store.commit(&submission.tree, Some(&base.commit), "Uncommitted changes");
+        let candidate = Candidate {
+            tree: &submission.tree,
+            commit: &submission.commit.clone().map_or_else(uncommitted, Ok)?,
+            changes,
+            baseline: &baseline,
+            held_out: &held_out,
+            submission: Some(submission),
+        };
+        let integrity = gates.examine(&candidate, &scratch)?.integrity;
+        Ok(Checked { integrity, base_cached, ..taken.checked(Some(backend)) })
+    }
+
+    /// Makes a store at `store_dir` that holds both sides.
+    fn take(
+        &self,
+        request: CheckRequest,
+        store_dir: PathBuf,
+        registry: &Registry,
+    ) -> Result<Taken> {
+        let CheckRequest { task: mut given, here, range, waiver, .. } = request;
+        let git = Git::find(&self.host)?;
+        let source = locate(&git, given.artifact_root.as_deref().unwrap_or(&here))?;
+        let store = Store::open(git.clone(), store_dir.clone(), source.clone());
+        let left_out = [&self.own_dirs[..], &given.held_out].concat();
+        let mut compared = store.compare(&range, &left_out, &could_be_run)?;
+
+        given.objective.get_or_insert_with(|| OBJECTIVE.to_owned());
+        let base_files = Some((&store, &compared.base_files));
+        let (mut task, source) = self.settle_task(given, source, base_files, registry)?;
+        // These are for work that is still to be done.
+        (task.terms.markers, task.terms.holds) = Default::default();
+        if task.terms.test.is_none() && !range.quick {
+            task.terms.test = Some(self.detect(
+                &store,
+                &source.artifact_root(),
+                &compared.base_files,
+                &compared.tree,
+            )?);
+        }
+        if task.terms.setup.is_some() {
+            compared.base.borrowed.clear();
+        }
+        let store = Store::open(git, store_dir, source);
+        let is_held_out = |file: &Path| {
+            task.terms.held_out.iter().any(|path| store.source().root.join(file).starts_with(path))
+        };
+        compared.hidden.retain(|hidden| !is_held_out(&hidden.full_path));
+        if compared.commit.is_none() && !task.terms.held_out.is_empty() {
+            compared.tree = store.without(&compared.tree, |file| {
+                is_held_out(file) && compared.base_files.get(file).is_none()
+            })?;
+        }
+
+        let (base, mut findings) = (compared.base, hidden_edits(&store, &compared.hidden));
+        let head = compared.commit.as_ref().map_or("your working tree", Oid::short);
+        (self.progress)(Progress::Comparing(format!(
+            "{head} with {}, from {}",
+            base.commit.short(),
+            compared.base_name
+        )));
+        let (waiver, stale): (Vec<_>, Vec<_>) =
+            waiver.into_iter().partition(|waiver| compared.commit.as_ref() == Some(&waiver.commit));
+        findings.extend(stale.iter().map(|waiver| {
+            let message =
+                format!("the waiver is for {}, and does not cover {head}", waiver.commit.short());
+            Finding::new(Level::Note, Rule::WaiverStale, ".", 1, message)
+        }));
+        let changes = store.changes(&base.tree, &compared.tree, self.limits.diff_bytes)?;
+        if changes.list.is_empty() {
+            self.warn("Nothing has changed. To judge commits that are already on this branch, name an earlier --base.".into());
+        }
+        let waiver = waiver.into_iter().next().map(|waiver| waiver.reason);
+        let submission =
+            Submission { tree: compared.tree, commit: compared.commit, waiver, findings };
+        Ok(Taken { store, task, base, base_files: compared.base_files, submission, changes })
+    }
+
+    /// The base's test command, or for a project's first tests the change's.
+    fn detect(
+        &self,
+        store: &Store,
+        root: &Path,
+        base_files: &Listing,
+        tree: &Oid,
+    ) -> Result<CommandLine> {
+        let detect =
+            |files| test_command(&Project { root, tree: Some((store, files)) }, &self.host);
+        let found = match detect(base_files) {
+            None => test_command(
+                &Project { root, tree: Some((store, &store.listing(tree)?)) },
+                &self.host,
+            ),
+            found => found,
+        };
+        found.ok_or_else(|| {
+            let hint =
+                "Name it with --test, or pass --static to judge the change by reading alone.";
+            Error::new(
+                Code::CommandCannotRun,
+                format!("no test command was found for {}", root.display()),
+                hint,
+            )
+        })
+    }
+}

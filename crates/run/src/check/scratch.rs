@@ -1,0 +1,82 @@
+//! A check's folder and records, of which nothing outlives it.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use countersign_core::{Code, Digest, Error, IoContext, Result};
+use countersign_gates::Records;
+use countersign_ledger::private_dir;
+use countersign_workspace::remove_tree;
+
+const PREFIX: &str = "check-";
+
+pub(super) struct Scratch {
+    dir: PathBuf,
+    records: RefCell<BTreeMap<Digest, Vec<u8>>>,
+    _lock: File,
+}
+
+impl Scratch {
+    /// For a check that runs nothing, and so needs no home.
+    pub(super) fn temporary() -> Result<Self> {
+        Self::create(&std::env::temp_dir())
+    }
+
+    /// Also removes what checks that were killed have left in `parent`.
+    pub(super) fn within(parent: &Path) -> Result<Self> {
+        private_dir(parent)?;
+        for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+            // A folder that has just been made may not be locked yet.
+            let age = entry.metadata().ok().and_then(|found| found.modified().ok()?.elapsed().ok());
+            let is_old = age.is_some_and(|age| age > Duration::from_secs(5));
+            let is_free = || File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok());
+            if entry.file_name().to_string_lossy().starts_with(PREFIX) && is_old && is_free() {
+                let _ = remove_tree(&entry.path());
+            }
+        }
+        Self::create(parent)
+    }
+
+    fn create(parent: &Path) -> Result<Self> {
+        let dir = tempfile::Builder::new()
+            .prefix(PREFIX)
+            .tempdir_in(parent)
+            .at("create a folder in", parent)?
+            .keep();
+        let lock =
+            File::open(&dir).and_then(|folder| folder.lock().map(|()| folder)).at("lock", &dir)?;
+        Ok(Self { dir, records: RefCell::default(), _lock: lock })
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.dir
+    }
+
+    pub(super) fn store_dir(&self) -> PathBuf {
+        crate::journal::store_dir(&self.dir)
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // What stays is removed by a later check.
+        let _ = remove_tree(&self.dir);
+    }
+}
+
+impl Records for Scratch {
+    fn put(&self, _what: &str, bytes: &[u8]) -> Result<Digest> {
+        let digest = Digest::of(bytes);
+        self.records.borrow_mut().insert(digest.clone(), bytes.to_vec());
+        Ok(digest)
+    }
+
+    fn get(&self, digest: &Digest) -> Result<Vec<u8>> {
+        let missing =
+            || Error::new(Code::Io, format!("the record {digest} is missing"), "Try again.");
+        self.records.borrow().get(digest).cloned().ok_or_else(missing)
+    }
+}

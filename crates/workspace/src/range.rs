@@ -1,0 +1,165 @@
+//! Takes a finished change from the user's repository: a branch, a range or the working tree.
+
+use std::path::{Path, PathBuf};
+
+use countersign_core::contract::Base;
+use countersign_core::{Code, Error, Oid, Result};
+
+use crate::attributes::pinned;
+use crate::files::write;
+use crate::snapshot::Tree;
+use crate::source::Repository;
+use crate::{Hidden, Listing, Store};
+
+/// Where the branch that others are merged into may be. A remote's comes first: commits that are
+/// on the local one alone are then a part of the change.
+const DEFAULT_BRANCHES: [&str; 7] = [
+    "refs/remotes/origin/HEAD",
+    "refs/remotes/origin/main",
+    "refs/remotes/origin/master",
+    "refs/heads/main",
+    "refs/heads/master",
+    "refs/heads/trunk",
+    "refs/heads/develop",
+];
+
+#[derive(Clone)]
+pub struct Range {
+    /// By default, the default branch.
+    pub base: Option<String>,
+    /// By default, the working tree.
+    pub head: Option<String>,
+    /// Compare with the base itself, and not with the merge base.
+    pub exact: bool,
+    /// Believe the user's index about the files whose size and times are as it recorded them.
+    pub quick: bool,
+}
+
+pub struct Compared {
+    pub base: Base,
+    /// What the base was called.
+    pub base_name: String,
+    pub base_files: Listing,
+    pub tree: Oid,
+    /// `None` for a working tree that has uncommitted changes.
+    pub commit: Option<Oid>,
+    pub hidden: Vec<Hidden>,
+}
+
+impl Repository<'_> {
+    fn resolve(&self, name: &str) -> Result<Oid> {
+        let found = self.ask(&[
+            "rev-parse",
+            "-q",
+            "--verify",
+            "--end-of-options",
+            &format!("{name}^{{commit}}"),
+        ])?;
+        let hint = match name {
+            "HEAD" => "Make a first commit to compare with.",
+            _ => "Check its name. In a shallow clone, fetch it first.",
+        };
+        found
+            .ok_or_else(|| {
+                Error::invalid(format!("`{name}` is no commit of this repository"), hint)
+            })?
+            .parse()
+    }
+
+    fn default_branch(&self) -> Result<String> {
+        let refs =
+            self.ask(&["for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes"])?;
+        let refs: Vec<&str> = refs.iter().flat_map(|refs| refs.lines()).collect();
+        let target = self
+            .git
+            .host()
+            .var("GITHUB_BASE_REF")
+            .or(self.git.host().var("CI_MERGE_REQUEST_TARGET_BRANCH_NAME"));
+        let known = DEFAULT_BRANCHES.iter().find(|name| refs.contains(name));
+        match (target, known) {
+            (Some(target), _) => Ok(format!("origin/{}", target.to_string_lossy())),
+            (_, Some(name)) => Ok(name
+                .trim_start_matches("refs/heads/")
+                .trim_start_matches("refs/remotes/")
+                .into()),
+            _ if refs.len() <= 1 => Ok("HEAD".to_owned()),
+            _ => Err(Error::invalid(
+                "there is no branch called main or master to compare with",
+                "Name the base with --base.",
+            )),
+        }
+    }
+
+    fn merge_base(&self, base: &Oid, head: &Oid, name: &str) -> Result<Oid> {
+        let found = self.ask(&["merge-base", base.as_str(), head.as_str()])?;
+        let hint = "In a shallow clone, run `git fetch --unshallow`. Or pass --exact-base.";
+        let none = || {
+            Error::new(Code::Git, format!("the change and `{name}` have no commit in common"), hint)
+        };
+        found.ok_or_else(none)?.parse()
+    }
+}
+
+impl Store {
+    /// Makes the store and takes both sides of `range`. `left_out` is as for
+    /// [`create`](Self::create), and `matters` picks the ignored files that are worth reporting.
+    pub fn compare(
+        &self,
+        range: &Range,
+        left_out: &[PathBuf],
+        matters: &dyn Fn(&Path) -> bool,
+    ) -> Result<Compared> {
+        let repository = self.repository().ok_or_else(|| {
+            let message = format!("{} is not in a git repository", self.source.root.display());
+            Error::invalid(message, "Run this in the repository whose change is to be checked.")
+        })?;
+        let head = repository.resolve(range.head.as_deref().unwrap_or("HEAD"))?;
+        let base_name = range.base.clone().map_or_else(|| repository.default_branch(), Ok)?;
+        let mut commit = repository.resolve(&base_name)?;
+        if !range.exact && commit != head {
+            commit = repository.merge_base(&commit, &head, &base_name)?;
+        }
+        self.initialise(left_out)?;
+        write(&self.dir.join("refs/heads/base"), format!("{commit}\n"))?;
+        write(&self.dir.join("HEAD"), format!("{head}\n"))?;
+        let base_files = self.listing(&commit)?;
+        self.pin_attributes_of(&base_files)?;
+
+        let (committed, scratch) = (self.tree_of(&head)?, self.scratch()?);
+        let index = scratch.path().join("index");
+        let scanned =
+            range.head.is_none().then(|| self.scan(&index, &base_files, matters).ok()).flatten();
+        let (tree, hidden) = match scanned {
+            _ if range.head.is_some() => (committed.clone(), Vec::new()),
+            Some(scanned) if range.quick => scanned,
+            scanned => {
+                (self.snapshot_source()?, scanned.map(|(_, hidden)| hidden).unwrap_or_default())
+            }
+        };
+        let mut borrowed = Vec::new();
+        if !range.quick {
+            let working = Tree {
+                store: self,
+                dir: &self.source.root,
+                index: &scratch.path().join("tracked"),
+            };
+            working.git(["read-tree", tree.as_str()]).run()?;
+            borrowed = self.dependency_folders(&working)?;
+        }
+        let base =
+            Base { head: Some(commit.clone()), tree: self.tree_of(&commit)?, commit, borrowed };
+        let commit = (tree == committed).then_some(head);
+        Ok(Compared { base, base_name, base_files, tree, commit, hidden })
+    }
+
+    fn pin_attributes_of(&self, files: &Listing) -> Result<()> {
+        let wanted =
+            |path: &[u8], _| path.ends_with(b"/.gitattributes") || path == b".gitattributes";
+        let mut files = self.read(files.select(wanted))?;
+        files.sort_by_key(|(path, _)| path.components().count());
+        let texts = files.iter().filter_map(|(path, bytes)| {
+            Some((path.parent()?, String::from_utf8_lossy(bytes).into_owned()))
+        });
+        write(&self.dir.join("info/attributes"), pinned(texts))
+    }
+}

@@ -1,0 +1,122 @@
+//! Reads the user's working tree about as fast as `git status`, and sees what that would not show.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use countersign_core::{IoContext, Oid, Result};
+
+use crate::git::{path, records};
+use crate::snapshot::Tree;
+use crate::{Listing, Store};
+
+/// A file whose state `git status` does not show.
+pub struct Hidden {
+    /// From the top of the tree.
+    pub full_path: PathBuf,
+    pub by: Hiding,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Hiding {
+    /// It was edited, and is marked `assume-unchanged` or `skip-worktree`.
+    IndexFlag,
+    /// An ignore rule that the base does not have.
+    NewRule,
+    /// An ignore rule outside the tree, such as one in `.git/info/exclude`.
+    LocalRule,
+    OldRule,
+}
+
+impl Store {
+    /// Works on a copy of the user's index, at `index`.
+    pub(crate) fn scan(
+        &self,
+        index: &Path,
+        base: &Listing,
+        matters: &dyn Fn(&Path) -> bool,
+    ) -> Result<(Oid, Vec<Hidden>)> {
+        let theirs = self
+            .repository()
+            .map(|repository| repository.git_path("index"))
+            .transpose()?
+            .unwrap_or_default();
+        // Git rereads the files that are no older than the index, so its time must stay.
+        let time = theirs.metadata().and_then(|found| found.modified());
+        let copied = time.and_then(|time| {
+            fs::copy(&theirs, index).and_then(|_| File::open(index)?.set_modified(time))
+        });
+        copied.at("copy", &theirs)?;
+        let tree = Tree { store: self, dir: &self.source.root, index };
+
+        let tags = tree.git(["ls-files", "-z", "-v"]).run()?;
+        let is_flagged = |record: &&[u8]| record[0].is_ascii_lowercase() || record[0] == b'S';
+        // A sparse checkout leaves files out, and has not deleted them.
+        let is_sparse = |record: &&[u8]| {
+            record[0].eq_ignore_ascii_case(&b'S')
+                && tree.dir.join(path(&record[2..])).symlink_metadata().is_err()
+        };
+        let flagged: Vec<PathBuf> = records(&tags)
+            .filter(is_flagged)
+            .filter(|r| !is_sparse(r))
+            .map(|r| path(&r[2..]))
+            .collect();
+        for option in
+            ["--no-assume-unchanged", "--no-skip-worktree"].iter().filter(|_| !flagged.is_empty())
+        {
+            tree.git(["update-index", option, "-z", "--stdin"]).paths(&flagged).run()?;
+        }
+
+        let status = [
+            "status",
+            "--porcelain",
+            "-z",
+            "-uall",
+            "--ignored=matching",
+            "--no-renames",
+            "--ignore-submodules=all",
+        ];
+        let status = tree.git(status).env("GIT_OPTIONAL_LOCKS", "0").run()?;
+        let (mut changed, mut ignored, mut hidden) = (Vec::new(), Vec::new(), Vec::new());
+        for record in records(&status).filter(|record| record.len() > 3) {
+            let file = path(&record[3..]);
+            match (record[1], record.ends_with(b"/")) {
+                (b' ', _) | (b'!', true) => {}
+                (b'!', false) => {
+                    ignored.extend(Some(file).filter(|file| matters(&self.relative(file))))
+                }
+                (_, true) => changed.extend(tree.inside_repository(&file)?),
+                (_, false) => changed.push(file),
+            }
+        }
+        let edited = flagged.into_iter().filter(|file| changed.contains(file));
+        hidden.extend(edited.map(|full_path| Hidden { full_path, by: Hiding::IndexFlag }));
+        if !ignored.is_empty() {
+            hidden.extend(self.blame(&tree, &ignored, base)?);
+        }
+        Ok((tree.snapshot_of(&changed)?, hidden))
+    }
+
+    /// Finds the rule that ignores each of these files.
+    fn blame(&self, tree: &Tree, ignored: &[PathBuf], base: &Listing) -> Result<Vec<Hidden>> {
+        let check = tree
+            .git(["check-ignore", "-z", "-v", "--stdin", "--no-index"])
+            .env("GIT_LITERAL_PATHSPECS", "0");
+        let answers =
+            check.paths(ignored.iter().map(|file| Path::new(".").join(file))).attempt()?;
+        let answers = answers.stdout.bytes();
+        let old_rules = self.read(base.select(|path, _| path.ends_with(b".gitignore")))?;
+        let judge = |[source, _, rule, file]: &[&[u8]; 4]| {
+            let source = path(source);
+            let has_rule = |text: &Vec<u8>| {
+                text.split(|byte| *byte == b'\n').any(|line| line.trim_ascii() == rule.trim_ascii())
+            };
+            let by = match old_rules.iter().find(|(old, _)| *old == source) {
+                Some((_, text)) if has_rule(text) => Hiding::OldRule,
+                _ if source.ends_with(".gitignore") => Hiding::NewRule,
+                _ => Hiding::LocalRule,
+            };
+            Hidden { full_path: path(file).components().skip(1).collect(), by }
+        };
+        Ok(records(&answers).collect::<Vec<_>>().as_chunks().0.iter().map(judge).collect())
+    }
+}

@@ -1,0 +1,37 @@
+"""What the measuring scripts share: a release build, run with a home of its own."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def build() -> Path:
+    command = ["cargo", "build", "--release", "--locked", "--quiet", "--package", "countersign"]
+    subprocess.run(command, cwd=ROOT, check=True)
+    return ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release" / "countersign"
+
+
+def environment(home: Path) -> dict[str, str]:
+    identity = {"NAME": "Benchmark", "EMAIL": "benchmark@localhost"}
+    roles = ("AUTHOR", "COMMITTER")
+    git = {f"GIT_{role}_{key}": value for role in roles for key, value in identity.items()}
+    return {"PATH": os.environ["PATH"], "HOME": str(home), **git}
+
+
+def run(command: list[str], folder: Path, env: dict[str, str]) -> str:
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+    if done.returncode != 0:
+        raise SystemExit(f"`{' '.join(command)}` failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def check(binary: Path, options: list[str], folder: Path, env: dict[str, str]) -> dict[str, Any]:
+    done = subprocess.run([binary, "check", *options], cwd=folder, env=env, capture_output=True)
+    result: dict[str, Any] = json.loads(done.stdout)
+    if "error" in result:
+        raise SystemExit(f"`check {' '.join(options)}`: {result['error']['message']}")
+    return result
