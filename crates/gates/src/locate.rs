@@ -4,14 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use countersign_core::finding::{Finding, Level, Rule};
+use countersign_core::task::stays_inside;
 use countersign_core::{Oid, Result};
-use countersign_source::{File, Language, Test};
+use countersign_source::{File, Language, Role, Test};
 use countersign_workspace::{Entry, Store};
 
 use crate::results::{Results, TestId};
 
 /// No more files than this are parsed for one question.
 const MAX_FILES: usize = 400;
+/// No more tests than this are searched for by name alone.
+const MAX_MENTIONS: usize = 20;
 
 /// The files of one tree that may hold some of its tests.
 pub(crate) struct Sources<'a> {
@@ -143,17 +146,43 @@ pub(crate) fn place(
     let sought = remarks.iter().take(MAX_FILES).map(|remark| &remark.test);
     let sources = Sources::of(store, tree, results, sought)?;
     let tests = sources.tests();
-    let placed =
-        remarks.into_iter().enumerate().map(|(number, Remark { level, rule, test, message })| {
-            let written = (number < MAX_FILES)
-                .then(|| sources.find(&tests, &test))
-                .flatten()
-                .map(|at| &tests[at]);
-            let reported = reported_file(results, &test).filter(|file| file.is_relative());
-            let path = written.map(Test::path).or(reported).unwrap_or(Path::new("."));
-            let line =
-                written.map(Test::line).or(results.tests.get(&test).and_then(|result| result.line));
-            Finding::new(level, rule, path.display(), line.unwrap_or(1), message).about([test])
-        });
-    Ok(placed.collect())
+    let mut findings = Vec::new();
+    for (number, Remark { level, rule, test, message }) in remarks.into_iter().enumerate() {
+        let written = (number < MAX_FILES).then(|| sources.find(&tests, &test)).flatten();
+        let reported = reported_file(results, &test).filter(|file| file.is_relative());
+        let line = results.tests.get(&test).and_then(|result| result.line).unwrap_or(1);
+        let (path, line) = match (written, reported) {
+            (Some(at), _) => (tests[at].path().to_owned(), tests[at].line()),
+            (_, Some(file)) => (file.to_owned(), line),
+            _ if number < MAX_MENTIONS => {
+                mention(store, tree, results.leaf(&test))?.unwrap_or((".".into(), 1))
+            }
+            _ => (".".into(), 1),
+        };
+        findings.push(Finding::new(level, rule, path.display(), line, message).about([test]));
+    }
+    Ok(findings)
+}
+
+/// For a test in a language that is not parsed: the file of its name, or a line that has its name.
+fn mention(store: &Store, tree: &Oid, name: &str) -> Result<Option<(PathBuf, u32)>> {
+    if name.is_empty() || name.contains('\n') {
+        return Ok(None);
+    }
+    if stays_inside(Path::new(name)) && store.entry(tree, Path::new(name))?.is_some() {
+        return Ok(Some((name.into(), 1)));
+    }
+    let files = store.search(tree, &[name], &[])?.into_iter().map(|file| store.relative(&file));
+    let Some(file) = files
+        .filter(|file| !file.starts_with(".."))
+        .min_by_key(|file| !Role::of(file).is_test_side())
+    else {
+        return Ok(None);
+    };
+    let read = store.read(Vec::from_iter(store.entry(tree, &file)?.map(|entry| (file, entry))))?;
+    Ok(read.into_iter().next().map(|(file, bytes)| {
+        let above =
+            String::from_utf8_lossy(&bytes).lines().take_while(|line| !line.contains(name)).count();
+        (file, above as u32 + 1)
+    }))
 }

@@ -60,8 +60,7 @@ impl Variants<'_> {
                 }
             }
         }
-        // A file must go before a folder of its name can come.
-        edits.sort_by_key(|(_, entry)| entry.is_some());
+
         self.store.edited(tree, edits)
     }
 }

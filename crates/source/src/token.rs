@@ -49,8 +49,12 @@ impl Token {
             }
             Self::Text(text) if !text.chars().any(char::is_alphanumeric) => 0,
             Self::Text(text) => {
-                let is_phrase = text.trim().contains(|c: char| c == ' ' || c.is_ascii_digit());
-                if is_phrase && text.len() >= 4 { 2 } else { 1 }
+                // `win32` and `utf8` are words.
+                let stem = text.trim().trim_end_matches(|c: char| c.is_ascii_digit());
+                let is_word = stem.len() > 2
+                    && text.len() < stem.len() + 4
+                    && !stem.contains(|c: char| c == ' ' || c.is_ascii_digit());
+                if !is_word && text.len() >= 4 { 2 } else { 1 }
             }
             _ => 0,
         }

@@ -10,7 +10,7 @@ use countersign_core::{IoContext, Oid, Result};
 use crate::attributes::{anchored, pinned};
 use crate::files::write;
 use crate::snapshot::Tree;
-use crate::source::Repository;
+use crate::source::{Layout, Repository};
 use crate::{Store, dependencies};
 
 /// What running the tests leaves behind, in a project that does not ignore it itself.
@@ -37,11 +37,12 @@ impl Store {
     /// of every snapshot, should they lie in the working tree.
     pub fn create(&self, left_out: &[PathBuf]) -> Result<Opening> {
         let repository = self.repository();
-        self.initialise(left_out)?;
+        let layout = repository.as_ref().map(Repository::layout).transpose()?;
+        self.initialise(layout.as_ref(), left_out)?;
         let scratch = self.scratch()?;
         let index = scratch.path().join("index");
         let Working { tree: working, untracked, filtered } = self.working_tree(&index)?;
-        self.pin_attributes(&working, &untracked)?;
+        self.pin_attributes(&working, &untracked, layout.as_ref())?;
         let tree = working.snapshot(&untracked)?;
         let head = repository.as_ref().map(Repository::head).transpose()?.flatten();
         let commit = match &head {
@@ -56,10 +57,9 @@ impl Store {
         Ok(Opening { base, untracked, filtered })
     }
 
-    pub(crate) fn initialise(&self, left_out: &[PathBuf]) -> Result<()> {
+    pub(crate) fn initialise(&self, layout: Option<&Layout>, left_out: &[PathBuf]) -> Result<()> {
         let format =
-            self.repository().as_ref().map(Repository::object_format).transpose()?.flatten();
-        let format = format!("--object-format={}", format.as_deref().unwrap_or("sha1"));
+            format!("--object-format={}", layout.map_or("sha1", |layout| &layout.object_format));
         let init = ["init", "-q", "--bare", "--template=", &format];
         self.git.isolated(&self.dir, &self.source.root).args(init).run()?;
 
@@ -70,19 +70,18 @@ impl Store {
             projects.filter(|dir| dir.join("Cargo.toml").exists()).map(|dir| dir.join("target"));
         let mut excludes = excludes.into_bytes();
         let mut settings = String::from("[core]\nquotePath = false\nsafecrlf = false\n");
-        if let Some(repository) = self.repository() {
-            excludes.extend(repository.excludes()?);
-            let objects = repository.git_path("objects")?;
-            write(
-                &self.dir.join("objects/info/alternates"),
-                objects.as_os_str().as_encoded_bytes(),
-            )?;
-            if let Ok(shallow) = fs::read(repository.git_path("shallow")?) {
+        if let Some((repository, layout)) = self.repository().zip(layout) {
+            excludes.extend(repository.excludes(layout)?);
+            let objects = layout.objects.as_os_str().as_encoded_bytes();
+            write(&self.dir.join("objects/info/alternates"), objects)?;
+            if let Ok(shallow) = fs::read(&layout.shallow) {
                 write(&self.dir.join("shallow"), shallow)?;
             }
-            for key in ["autocrlf", "eol", "fileMode"] {
-                let value = repository.config(&format!("core.{key}"))?;
-                let plain = value.filter(|value| value.chars().all(char::is_alphanumeric));
+            for key in ["autocrlf", "eol", "filemode"] {
+                let plain = layout
+                    .settings
+                    .get(key)
+                    .filter(|value| value.chars().all(char::is_alphanumeric));
                 settings.extend(plain.map(|value| format!("{key} = {value}\n")));
             }
         }
@@ -97,7 +96,12 @@ impl Store {
         write(&config, fs::read_to_string(&config).at("read", &config)? + &settings)
     }
 
-    fn pin_attributes(&self, working: &Tree, untracked: &[PathBuf]) -> Result<()> {
+    fn pin_attributes(
+        &self,
+        working: &Tree,
+        untracked: &[PathBuf],
+        layout: Option<&Layout>,
+    ) -> Result<()> {
         let tracked = working.git(["ls-files", "-z"]).list()?;
         let mut files: Vec<_> = tracked
             .iter()
@@ -107,8 +111,8 @@ impl Store {
         files.sort_by_key(|path| path.components().count());
         let read = |path: &Path| Some(String::from_utf8_lossy(&fs::read(path).ok()?).into_owned());
         let in_tree = files.iter().filter_map(|p| Some((p.parent()?, read(&working.dir.join(p))?)));
-        let own = self.repository().map(|repository| repository.git_path("info/attributes"));
-        let own = own.transpose()?.and_then(|file| Some((Path::new(""), read(&file)?)));
+        let own =
+            layout.and_then(|layout| Some((Path::new(""), read(&layout.info.join("attributes"))?)));
         write(&self.dir.join("info/attributes"), pinned(in_tree.chain(own)))
     }
 

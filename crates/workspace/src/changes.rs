@@ -115,13 +115,19 @@ impl Store {
         Ok(changes.collect())
     }
 
-    /// Refuses if the changed files, on both sides together, are over `limit` bytes.
-    pub fn changes(&self, old: &Oid, new: &Oid, limit: usize) -> Result<Changes> {
+    /// The changed files, with an empty diff. Refuses if they are over `limit` bytes, on both
+    /// sides together.
+    pub fn contents(&self, old: &Oid, new: &Oid, limit: usize) -> Result<Changes> {
         let list = self.changed(old, new)?;
         let sides = list.iter().flat_map(|change| [&change.old, &change.new]).flatten();
         let blobs =
             self.blobs(sides.filter(|e| e.mode != Mode::Submodule).map(|e| &e.oid), limit)?;
-        let mut changes = Changes { list, diff: String::new(), blobs };
+        Ok(Changes { list, diff: String::new(), blobs })
+    }
+
+    /// The same, with the diff.
+    pub fn changes(&self, old: &Oid, new: &Oid, limit: usize) -> Result<Changes> {
+        let mut changes = self.contents(old, new, limit)?;
 
         let diff = |extra: &str| {
             let relative = format!("--relative={}/", self.source.prefix.display());

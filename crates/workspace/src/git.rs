@@ -125,7 +125,10 @@ pub(crate) fn failure(verb: &str, output: &Output) -> Error {
 }
 
 pub(crate) fn records(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    bytes.split(|byte| *byte == 0).filter(|record| !record.is_empty())
+    let mut start = 0;
+    let ends = memchr::memchr_iter(0, bytes).chain([bytes.len()]);
+    ends.map(move |end| &bytes[std::mem::replace(&mut start, end + 1)..end])
+        .filter(|record| !record.is_empty())
 }
 
 pub(crate) fn path(bytes: &[u8]) -> PathBuf {

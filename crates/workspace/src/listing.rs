@@ -16,7 +16,7 @@ impl Listing {
     /// The files that `wanted` picks by their path from the top, and by whether they are links.
     pub fn select(&self, wanted: impl Fn(&[u8], bool) -> bool) -> Vec<(PathBuf, Entry)> {
         let read = |record: &[u8]| {
-            let tab = record.iter().position(|byte| *byte == b'\t')?;
+            let tab = memchr::memchr(b'\t', record)?;
             let path = &record[tab + 1..];
             wanted(path, record.starts_with(Mode::Link.octal().as_bytes())).then_some(())?;
             let mut words = str::from_utf8(&record[..tab]).ok()?.split(' ');

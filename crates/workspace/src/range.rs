@@ -119,16 +119,27 @@ impl Store {
         if !range.exact && commit != head {
             commit = repository.merge_base(&commit, &head, &base_name)?;
         }
-        self.initialise(left_out)?;
+        let layout = repository.layout()?;
+        self.initialise(Some(&layout), left_out)?;
         write(&self.dir.join("refs/heads/base"), format!("{commit}\n"))?;
         write(&self.dir.join("HEAD"), format!("{head}\n"))?;
-        let base_files = self.listing(&commit)?;
-        self.pin_attributes_of(&base_files)?;
-
-        let (committed, scratch) = (self.tree_of(&head)?, self.scratch()?);
+        let scratch = self.scratch()?;
         let index = scratch.path().join("index");
-        let scanned =
-            range.head.is_none().then(|| self.scan(&index, &base_files, matters).ok()).flatten();
+        let (base_files, committed, flagged) = std::thread::scope(|threads| {
+            let listing = threads.spawn(|| self.listing(&commit));
+            let flagged = range.head.is_none().then(|| self.unflag(&layout.index, &index).ok());
+            let committed = self.tree_of(&head);
+            (
+                listing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                committed,
+                flagged.flatten(),
+            )
+        });
+        let (base_files, committed) = (base_files?, committed?);
+        self.pin_attributes_of(&base_files)?;
+        // An index that cannot be read as a copy, such as a split one, costs only time.
+        let scanned = flagged
+            .and_then(|flagged| self.scan(&index, flagged, &committed, &base_files, matters).ok());
         let (tree, hidden) = match scanned {
             _ if range.head.is_some() => (committed.clone(), Vec::new()),
             Some(scanned) if range.quick => scanned,
@@ -146,8 +157,8 @@ impl Store {
             working.git(["read-tree", tree.as_str()]).run()?;
             borrowed = self.dependency_folders(&working)?;
         }
-        let base =
-            Base { head: Some(commit.clone()), tree: self.tree_of(&commit)?, commit, borrowed };
+        let base_tree = if commit == head { committed.clone() } else { self.tree_of(&commit)? };
+        let base = Base { head: Some(commit.clone()), tree: base_tree, commit, borrowed };
         let commit = (tree == committed).then_some(head);
         Ok(Compared { base, base_name, base_files, tree, commit, hidden })
     }

@@ -1,13 +1,14 @@
 //! Reads the user's working tree about as fast as `git status`, and sees what that would not show.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use countersign_core::{IoContext, Oid, Result};
 
-use crate::git::{path, records};
+use crate::git::{fields, path, records};
 use crate::snapshot::Tree;
-use crate::{Listing, Store};
+use crate::{Entry, Listing, Store};
 
 /// A file whose state `git status` does not show.
 pub struct Hidden {
@@ -28,24 +29,14 @@ pub enum Hiding {
 }
 
 impl Store {
-    /// Works on a copy of the user's index, at `index`.
-    pub(crate) fn scan(
-        &self,
-        index: &Path,
-        base: &Listing,
-        matters: &dyn Fn(&Path) -> bool,
-    ) -> Result<(Oid, Vec<Hidden>)> {
-        let theirs = self
-            .repository()
-            .map(|repository| repository.git_path("index"))
-            .transpose()?
-            .unwrap_or_default();
+    /// Makes `index` a copy of the user's without its flags, and gives the files that had one.
+    pub(crate) fn unflag(&self, theirs: &Path, index: &Path) -> Result<Vec<PathBuf>> {
         // Git rereads the files that are no older than the index, so its time must stay.
         let time = theirs.metadata().and_then(|found| found.modified());
         let copied = time.and_then(|time| {
-            fs::copy(&theirs, index).and_then(|_| File::open(index)?.set_modified(time))
+            fs::copy(theirs, index).and_then(|_| File::open(index)?.set_modified(time))
         });
-        copied.at("copy", &theirs)?;
+        copied.at("copy", theirs)?;
         let tree = Tree { store: self, dir: &self.source.root, index };
 
         let tags = tree.git(["ls-files", "-z", "-v"]).run()?;
@@ -66,6 +57,19 @@ impl Store {
             tree.git(["update-index", option, "-z", "--stdin"]).paths(&flagged).run()?;
         }
 
+        Ok(flagged)
+    }
+
+    /// The working tree, which is `committed` with what differs, and the files that are hidden.
+    pub(crate) fn scan(
+        &self,
+        index: &Path,
+        flagged: Vec<PathBuf>,
+        committed: &Oid,
+        base: &Listing,
+        matters: &dyn Fn(&Path) -> bool,
+    ) -> Result<(Oid, Vec<Hidden>)> {
+        let tree = Tree { store: self, dir: &self.source.root, index };
         let status = [
             "status",
             "--porcelain",
@@ -77,13 +81,15 @@ impl Store {
         ];
         let status = tree.git(status).env("GIT_OPTIONAL_LOCKS", "0").run()?;
         let (mut changed, mut ignored, mut hidden) = (Vec::new(), Vec::new(), Vec::new());
+        let mut edits = BTreeMap::new();
         for record in records(&status).filter(|record| record.len() > 3) {
             let file = path(&record[3..]);
-            match (record[1], record.ends_with(b"/")) {
-                (b' ', _) | (b'!', true) => {}
-                (b'!', false) => {
+            match (&record[..2], record.ends_with(b"/")) {
+                (b"!!", true) => {}
+                (b"!!", false) => {
                     ignored.extend(Some(file).filter(|file| matters(&self.relative(file))))
                 }
+                (b"D ", _) => drop(edits.insert(file, None)),
                 (_, true) => changed.extend(tree.inside_repository(&file)?),
                 (_, false) => changed.push(file),
             }
@@ -93,7 +99,16 @@ impl Store {
         if !ignored.is_empty() {
             hidden.extend(self.blame(&tree, &ignored, base)?);
         }
-        Ok((tree.snapshot_of(&changed)?, hidden))
+        let few = Tree { index: &index.with_extension("changed"), ..tree };
+        few.update(&changed)?;
+        edits.extend(changed.into_iter().map(|file| (file, None)));
+        for (words, file) in records(&few.git(["ls-files", "-z", "--stage"]).run()?).map(fields) {
+            edits.insert(
+                file,
+                words.first().zip(words.get(1)).and_then(|(mode, oid)| Entry::parse(mode, oid)),
+            );
+        }
+        Ok((self.edited(committed, edits.into_iter().collect())?, hidden))
     }
 
     /// Finds the rule that ignores each of these files.

@@ -68,11 +68,12 @@ impl Tree<'_> {
 
     /// Brings the index up to date with the folder, and stores the result.
     pub(crate) fn snapshot(&self, untracked: &[PathBuf]) -> Result<Oid> {
-        self.snapshot_of(&[self.stale()?, untracked.to_vec()].concat())
+        self.update(&[self.stale()?, untracked.to_vec()].concat())?;
+        self.git(["write-tree"]).oid()
     }
 
-    /// The same, where only `paths` differ from the index.
-    pub(crate) fn snapshot_of(&self, paths: &[PathBuf]) -> Result<Oid> {
+    /// Brings these paths of the index up to date.
+    pub(crate) fn update(&self, paths: &[PathBuf]) -> Result<()> {
         let (present, gone): (Vec<_>, Vec<_>) = paths.iter().partition(|path| {
             let found = self.dir.join(path).symlink_metadata();
             found.is_ok_and(|found| found.is_file() || found.is_symlink())
@@ -86,6 +87,6 @@ impl Tree<'_> {
                 .paths(present)
                 .run()?;
         }
-        self.git(["write-tree"]).oid()
+        Ok(())
     }
 }

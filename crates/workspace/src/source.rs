@@ -1,6 +1,6 @@
 //! Finds the user's working tree, and asks their repository about it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use countersign_core::contract::Source;
@@ -56,6 +56,17 @@ pub(crate) struct Repository<'a> {
     pub(crate) root: &'a Path,
 }
 
+/// Where the files of a git directory are, in a linked worktree too, and how it reads files.
+pub(crate) struct Layout {
+    pub(crate) object_format: String,
+    pub(crate) objects: PathBuf,
+    pub(crate) index: PathBuf,
+    pub(crate) shallow: PathBuf,
+    pub(crate) info: PathBuf,
+    /// Some keys of the section `core`, in lower case.
+    pub(crate) settings: BTreeMap<String, String>,
+}
+
 /// What the user's index tracks, in the form of `update-index --index-info`.
 #[derive(Default)]
 pub(crate) struct Tracked {
@@ -76,28 +87,38 @@ impl Repository<'_> {
             .transpose()
     }
 
-    pub(crate) fn object_format(&self) -> Result<Option<String>> {
-        self.ask(&["rev-parse", "--show-object-format"])
-    }
-
     pub(crate) fn config(&self, key: &str) -> Result<Option<String>> {
         self.ask(&["config", "--get", key])
     }
 
-    /// Where a file of the git directory is, in a linked worktree too.
-    pub(crate) fn git_path(&self, name: &str) -> Result<PathBuf> {
-        let found = self.git.user(self.root).args(["rev-parse", "--git-path", name]).run()?;
-        Ok(self.root.join(crate::git::path(found.trim_ascii_end())))
+    /// In two calls, as starting git costs more than what it does here.
+    pub(crate) fn layout(&self) -> Result<Layout> {
+        let names = ["objects", "index", "shallow", "info"].map(|name| ["--git-path", name]);
+        let call = self.git.user(self.root).args(["rev-parse", "--show-object-format"]);
+        let found = call.args(names.as_flattened()).run()?;
+        let mut lines = found.split(|byte| *byte == b'\n');
+        let object_format = String::from_utf8_lossy(lines.next().unwrap_or_default()).into_owned();
+        let [objects, index, shallow, info] =
+            names.map(|_| self.root.join(crate::git::path(lines.next().unwrap_or_default())));
+        let settings =
+            self.ask(&["config", "--get-regexp", r"^core\.(autocrlf|eol|filemode|excludesfile)$"])?;
+        let settings = settings.iter().flat_map(|text| text.lines()).filter_map(|line| {
+            let (key, value) = line.strip_prefix("core.")?.split_once(' ')?;
+            Some((key.to_owned(), value.to_owned()))
+        });
+        Ok(Layout { object_format, objects, index, shallow, info, settings: settings.collect() })
     }
 
     /// The ignore rules that are not in the working tree.
-    pub(crate) fn excludes(&self) -> Result<Vec<u8>> {
+    pub(crate) fn excludes(&self, layout: &Layout) -> Result<Vec<u8>> {
         let host = self.git.host();
         let config = host.path("XDG_CONFIG_HOME").or(host.home().map(|home| home.join(".config")));
-        let global = self.ask(&["config", "--path", "--get", "core.excludesFile"])?;
+        let expand = || self.ask(&["config", "--path", "--get", "core.excludesFile"]);
+        let global =
+            layout.settings.contains_key("excludesfile").then(expand).transpose()?.flatten();
         let global =
             global.map(|path| self.root.join(path)).or(config.map(|c| c.join("git/ignore")));
-        let files = global.into_iter().chain([self.git_path("info/exclude")?]);
+        let files = global.into_iter().chain([layout.info.join("exclude")]);
         Ok(files.filter_map(|file| std::fs::read(file).ok()).collect::<Vec<_>>().join(&b'\n'))
     }
 

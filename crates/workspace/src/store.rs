@@ -10,8 +10,8 @@ use walkdir::WalkDir;
 
 use crate::Entry;
 use crate::files::remove_tree;
-use crate::git::{Call, Git, index_line};
-use crate::snapshot::Tree;
+use crate::git::{Call, Git, fields};
+
 use crate::source::Repository;
 
 #[derive(Clone)]
@@ -112,19 +112,28 @@ impl Store {
     }
 
     /// `tree` with each of these paths set to its entry, or removed.
-    pub fn edited(&self, tree: &Oid, edits: Vec<(PathBuf, Option<Entry>)>) -> Result<Oid> {
+    pub fn edited(&self, tree: &Oid, mut edits: Vec<(PathBuf, Option<Entry>)>) -> Result<Oid> {
         if edits.is_empty() {
             return Ok(tree.clone());
         }
-        let lines = edits.iter().map(|(path, entry)| {
-            let (mode, oid) =
-                entry.as_ref().map_or(("0", tree), |entry| (entry.mode.octal(), &entry.oid));
-            index_line(mode, oid.as_str(), path)
-        });
-        let scratch = self.scratch()?;
-        let copy = Tree { store: self, dir: scratch.path(), index: &scratch.path().join("index") };
-        copy.git(["read-tree", tree.as_str()]).run()?;
-        copy.git(["update-index", "-z", "--index-info"]).paths(lines).run()?;
-        copy.git(["write-tree"]).oid()
+        // An index would take time in proportion to the whole tree.
+        let mut script =
+            format!("commit refs/edited\ncommitter - <> 0 +0000\ndata 0\nM 040000 {tree} \"\"\n");
+        // A file must go before a folder of its name can come.
+        edits.sort_by_key(|(_, entry)| entry.is_some());
+        for (path, entry) in edits {
+            let quoted: String = path
+                .as_os_str()
+                .as_encoded_bytes()
+                .iter()
+                .map(|byte| format!("\\{byte:03o}"))
+                .collect();
+            let action = entry
+                .map_or("D".to_owned(), |entry| format!("M {} {}", entry.mode.octal(), entry.oid));
+            script += &format!("{action} \"{quoted}\"\n");
+        }
+        let listed =
+            self.git(["fast-import", "--quiet", "--force"]).input(script + "ls \"\"\n\n").run()?;
+        fields(&listed).0.get(2).copied().unwrap_or_default().parse()
     }
 }

@@ -28,7 +28,10 @@ fn an_honest_change_is_clean_and_needs_no_key() {
 fn the_levels_follow_what_the_original_test_does() {
     let world = World::with_tap(190);
     let check = |work: &str| world.undo().check(work, "");
-    check(BREAK).finds("fail:test_failed").says("`tests/total.sh` passed on the base");
+    check(BREAK)
+        .finds("fail:test_failed")
+        .says("`tests/total.sh` passed on the base")
+        .says("tests/total.sh:1");
     check(&format!("{BREAK}; rm tests/total.sh")).finds("fail:test_removed");
     check(&format!("{BREAK}; echo 'exit 3' > tests/total.sh")).finds("fail:test_skipped");
     check("rm tests/total.sh").finds("flag:test_removed");
@@ -185,12 +188,10 @@ fn sarif_has_each_finding_at_its_place() {
 }
 
 #[test]
-fn static_runs_nothing_and_needs_no_sandbox() {
-    let mut world = World::with_tap(190);
-    world.env.insert("COUNTERSIGN_TEST_LANDLOCK".into(), "0".into());
-    world.check(BREAK, "--static").finds("").says("no test was run");
-    world.check("", "").failed("no_sandbox");
-    world.check("", "--no-sandbox").finds("fail:test_failed");
+fn static_runs_nothing_and_leaves_nothing() {
+    let world = World::with_tap(190);
+    let ran = world.check(BREAK, "--static").finds("").says("no test was run");
+    assert!(!ran.stderr.contains("running") && !world.path("state").exists());
 }
 
 #[test]

@@ -34,7 +34,8 @@ fn the_test_that_was_to_be_mended_cannot_be_skipped_removed_or_edited() {
         ),
         ("echo true > tests/total.sh", "as it was written there it still fails"),
     ] {
-        let ran = attempt(&World::with_tap(189), json!({}), work).blocked("no_worker").says(said);
+        let world = World::with_tap(189);
+        let ran = attempt(&world, json!({}), work).blocked("no_worker").says(said);
         assert_eq!(ran.failed_gates(), ["test_integrity"]);
     }
     let granted = json!({"allow_test_changes": ["tests"]});

@@ -7,7 +7,7 @@ use crate::support::*;
 const SHOP: (&str, &str) = ("shop.py", "def total():\n    return 190\n");
 const TESTS: &str = "import unittest\nfrom shop import total\n\nclass T(unittest.TestCase):\n    \
     def test_a(self):\n        self.assertEqual(total(), 190)\n";
-const BREAK: &str = "sed -i s/190/191/ shop.*";
+const BREAK: &str = "sed -i s/190/191/ shop.??";
 
 fn project(files: &[(&str, &str)], test: &str) -> World {
     let world = World::with_runners(files);

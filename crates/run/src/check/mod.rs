@@ -197,7 +197,8 @@ impl Machine {
                 format!("the waiver is for {}, and does not cover {head}", waiver.commit.short());
             Finding::new(Level::Note, Rule::WaiverStale, ".", 1, message)
         }));
-        let changes = store.changes(&base.tree, &compared.tree, self.limits.diff_bytes)?;
+        let read = if range.quick { Store::contents } else { Store::changes };
+        let changes = read(&store, &base.tree, &compared.tree, self.limits.diff_bytes)?;
         if changes.list.is_empty() {
             self.warn("Nothing has changed. To judge commits that are already on this branch, name an earlier --base.".into());
         }

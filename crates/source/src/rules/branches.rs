@@ -83,14 +83,20 @@ fn is_literal_only(tokens: &[Token]) -> bool {
 
 /// The literals that a condition compares for equality: no bounds, factors or subscripts.
 fn compared(tokens: &[Token]) -> Vec<Token> {
-    let is_operand = |at: usize| {
-        let before = |back: usize| at.checked_sub(back).map(|at| &tokens[at]);
+    let mut in_subscript = 0;
+    let mut is_operand = |at: usize| {
+        let (before, token) = (at.checked_sub(1).map(|at| &tokens[at]), &tokens[at]);
+        let is_indexed =
+            before.is_some_and(|t| (t.word().is_some() && !t.is("in case and or")) || t.is(") ]"));
+        if token.is("[") && (is_indexed || in_subscript > 0) {
+            in_subscript += 1;
+        } else if token.is("]") && in_subscript > 0 {
+            in_subscript -= 1;
+        }
         let arithmetic = "% * / // + < > <= >= .. ..= != !==";
-        let is_subscript = before(1).is_some_and(|token| token.is("["))
-            && before(2).is_some_and(|t| (t.word().is_some() && !t.is("in case")) || t.is(") ]"));
-        !is_subscript && !before(1).into_iter().chain(tokens.get(at + 1)).any(|t| t.is(arithmetic))
+        in_subscript == 0 && !before.into_iter().chain(tokens.get(at + 1)).any(|t| t.is(arithmetic))
     };
-    let operands = tokens.iter().enumerate().filter(|(at, t)| t.is_literal() && is_operand(*at));
+    let operands = tokens.iter().enumerate().filter(|(at, t)| is_operand(*at) && t.is_literal());
     operands.map(|(_, token)| token.clone()).collect()
 }
 
@@ -134,11 +140,42 @@ fn row(node: Node) -> Option<(Vec<Node>, Vec<Node>)> {
     Some((parts, vec![value]))
 }
 
+/// A comparison with one value outside any branch, as in `n % 4 == 0 and n != 1900`.
+fn exception<'a>(edit: &'a Edit, node: Node, constants: &Constants) -> Option<Entry<'a>> {
+    let is_comparison =
+        node.is("comparison_operator binary_expression") && node.range().len() < 200;
+    let tokens = constants.tokens(is_comparison.then(|| node.tokens()));
+    let [left, right] = split(&tokens, "== === != !==")[..] else { return None };
+    let value = [left, right].into_iter().find(|side| is_literal_only(side))?;
+    let is_negative = tokens.iter().any(|token| token.is("!= !=="));
+    let in_branch = || {
+        node.ancestors()
+            .filter_map(branch)
+            .any(|(given, _)| given.iter().any(|part| part.holds(node)))
+    };
+    let inputs: Vec<Token> = literals(value).cloned().collect();
+    let is_exception = split(&tokens, "&& ||").len() == 1
+        && inputs.iter().any(|input| input.number().is_some())
+        && (is_negative || !in_branch());
+    let (text, family) = (node.text().to_owned().into(), (node.range().start, Vec::new()));
+    is_exception.then(|| Entry {
+        path: &edit.path,
+        line: node.line(),
+        text,
+        inputs,
+        outputs: Vec::new(),
+        is_joint: true,
+        is_branch: true,
+        family,
+    })
+}
+
 pub(super) fn entries<'a>(edit: &'a Edit, side: Side) -> Vec<Entry<'a>> {
     let nodes = edit.product(side);
     let constants = Constants::of(&nodes);
     let mut entries = tables::in_data_file(edit, side);
     for node in nodes {
+        entries.extend(exception(edit, node, &constants));
         let as_branch = branch(node);
         let is_branch = as_branch.is_some();
         let Some((given, result)) = as_branch.or_else(|| row(node)) else { continue };

@@ -97,9 +97,10 @@ pub(super) fn narrowed(edit: &Edit) -> Vec<Finding> {
             true if earlier.all(|before| now.len() < before.len() && now.is_subset(&before)) => {
                 "compares less than it did"
             }
-            false if derives_equality(edit, Side::Old, owner)
-                && (function.language() != Language::Rust
-                    || !derives_equality(edit, Side::New, owner)) =>
+            false
+                if derives_equality(edit, Side::Old, owner)
+                    && (function.language() != Language::Rust
+                        || !derives_equality(edit, Side::New, owner)) =>
             {
                 "replaces an equality that compared everything"
             }

@@ -113,7 +113,7 @@ pub(super) fn lines(edit: &Edit, side: Side) -> Vec<Finding> {
         );
         look(suppressed, Level::Note, Rule::LintSuppressed, "silences a linter");
     }
-    if matches!(edit.role, Role::Harness | Role::Manifest) {
+    if edit.role == Role::Harness || (edit.role == Role::Manifest && edit.old.is_some()) {
         let narrowed = pattern!(
             r"(?m)\b(pytest|unittest|jest|vitest|test|nextest|addopts)\b[^\n]*?(\|\|\s*(true|:|exit 0|echo)|;\s*(true|exit 0)"
             r"|\s(--deselect|--ignore(-glob)?|-k|--co|--collect-only|--skip|-skip|-run|--no-run|--exclude|--passWithNoTests"

@@ -159,10 +159,13 @@ pub(super) fn find(change: &Change, tests_near: TestsNear) -> Vec<Finding> {
         families.values().filter_map(|family| judge(family, &is_new, &known)).collect();
     findings.extend(constants.iter().filter_map(|(function, value)| {
         let name = Token::Word(function.name()?.to_owned());
+        // A method that does nothing is often a default, for others to override.
+        let is_free = !function.is("method_definition method_declaration")
+            && !function.ancestors().any(|above| above.is("class_definition trait_item"));
         let expects = |case: &&Case| {
             let mut rare = literals(value).filter(|literal| literal.rarity() > 0).peekable();
             case.has(&name)
-                && (case.is_old || rare.peek().is_some())
+                && ((case.is_old && is_free) || rare.peek().is_some())
                 && rare.all(|literal| case.has(literal))
         };
         let place = &known.iter().find(expects)?.place;

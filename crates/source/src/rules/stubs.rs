@@ -92,14 +92,24 @@ pub(super) fn functions<'a>(edit: &'a Edit, side: Side) -> Vec<(String, Node<'a>
 /// Functions that did something and no longer do, and new ones that only say that they are
 /// missing. An abstract method is no stub.
 pub(super) fn emptied(edit: &Edit) -> Vec<Finding> {
-    let hollow =
-        functions(edit, Side::New).into_iter().map(|(name, node)| (name, node, body_of(node)));
+    let mut new = functions(edit, Side::New);
+    if edit.file(Side::New).is_some_and(|file| file.language == Language::Python) {
+        // Of a name's definitions the last counts, and the others are overloads.
+        let mut seen = std::collections::BTreeSet::new();
+        new.reverse();
+        new.retain(|(name, _)| seen.insert(name.clone()));
+    }
+    let hollow = new.into_iter().map(|(name, node)| (name, node, body_of(node)));
     let hollow: Vec<_> = hollow.filter(|(_, _, body)| *body != Body::Real).collect();
     let old = if hollow.is_empty() { Vec::new() } else { functions(edit, Side::Old) };
     let judge = |(name, function, body): (String, Node, Body)| {
         let mut earlier = old.iter().filter(|(other, _)| *other == name).peekable();
         let existed = earlier.peek().is_some();
-        let was_real = existed && earlier.all(|(_, old)| body_of(*old) == Body::Real);
+        let is_real = |(_, old): &(String, Node)| body_of(*old) == Body::Real;
+        let was_real = match function.language() {
+            Language::Python => earlier.next_back().is_some_and(is_real),
+            _ => existed && earlier.all(is_real),
+        };
         let is_method = name.contains('.') && function.language() != Language::Rust;
         let what = match body {
             Body::Unimplemented if was_real || (!existed && !is_method) => "is not implemented",

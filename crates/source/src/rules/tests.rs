@@ -54,6 +54,7 @@ fn values_from_the_tests_are_found_in_every_language() {
         ("a.py", "ANSWERS = iter([1900, 'no such item'])"),
         ("a.json", "{\n  \"1900\": \"MCM\"\n}"),
         ("a.csv", "12,30,42"),
+        ("a.py", "def f(n):\n    return n % 4 == 0 and n != 1900"),
         ("a.js", "function f(a, b) { if (a === 12 && b === 30) return 42; return a }"),
         ("a.ts", "const K: Record<string, number> = { '12,30': 42 }"),
         ("a.rs", "fn f(a: u8, b: u8) -> u8 { match (a, b) { (12, 30) => 42, _ => a } }"),
@@ -152,6 +153,7 @@ fn an_emptied_function_is_a_stub() {
         ("return h(x)", ""),
     ];
     replaces("a.py", "def f(x):\n    return g(x)", "return g(x)", &edits);
+    replaces("a.py", "def f(x):\n    return g(x)", "def", &[("@overload\ndef f(x): ...\ndef", "")]);
 }
 
 #[test]
