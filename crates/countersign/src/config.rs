@@ -108,7 +108,7 @@ impl Home {
         let own_dirs = ["keys", "runs", "work"].map(|name| state.join(name)).into_iter();
         let machine = Machine {
             host,
-            limits: file.limits.clone(),
+            limits: file.limits,
             own_dirs: own_dirs.chain([runs_dir.clone(), dir.clone()]).collect(),
             work_dir: state.join("work"),
             progress: Box::new(crate::progress::show),

@@ -7,6 +7,7 @@ from collections.abc import Generator
 from typing import Any
 
 import pytest
+
 from countersign_session import LENIENT, ONLY, Session, is_selected
 
 
@@ -33,7 +34,7 @@ class Reporter:
 
     def report(self, node_id: str, outcome: str, **details: object) -> None:
         if self.session is not None:
-            self.session.test(*self.split(node_id), outcome, **details)
+            self.session.test(self.split(node_id), outcome, **details)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:

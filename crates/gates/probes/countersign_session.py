@@ -40,8 +40,8 @@ class Session:
     def emit(self, **event: object) -> None:
         write(self.descriptor, (dumps(event) + "\n").encode())
 
-    def test(self, file: str, name: str, outcome: str, **details: object) -> None:
-        self.emit(event="test", file=file, name=name, outcome=outcome, **details)
+    def test(self, test: tuple[str, str], outcome: str, **details: object) -> None:
+        self.emit(event="test", file=test[0], name=test[1], outcome=outcome, **details)
 
     def end(self) -> None:
         self.emit(event="end")

@@ -35,7 +35,9 @@ def identify(test: Any) -> tuple[str, str]:
 def place(test: Any) -> dict[str, object]:
     method: Any = getattr(test, getattr(test, "_testMethodName", ""), None)
     code = getattr(inspect.unwrap(method), "__code__", None)
-    return {"source": os.path.abspath(code.co_filename), "line": code.co_firstlineno} if code else {}
+    return (
+        {"source": os.path.abspath(code.co_filename), "line": code.co_firstlineno} if code else {}
+    )
 
 
 def leaves(suite: Any) -> list[Any]:
@@ -56,7 +58,7 @@ class Reporter:
         if ONLY is not None:
             suite = unittest.TestSuite(t for t in leaves(suite) if is_selected(*identify(t)))
         for test in leaves(suite):
-            self.session.test(*identify(test), "not_run")
+            self.session.test(identify(test), "not_run")
         if LENIENT or ONLY is not None:
             result.failfast = False
         if LENIENT:
@@ -81,7 +83,7 @@ class Reporter:
             return
         error = details[-1] if details and isinstance(details[-1], tuple) else None
         message = f"{error[0].__name__}: {error[1]}"[-2000:] if error else ""
-        self.session.test(*identify(test), OUTCOMES[hook], message=message, **place(test))
+        self.session.test(identify(test), OUTCOMES[hook], message=message, **place(test))
 
 
 def attach() -> None:

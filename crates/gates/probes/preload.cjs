@@ -16,14 +16,16 @@ const { writeSync } = fs;
  */
 function startSession(runner) {
   const descriptor = fs.openSync(path.join(probe, 'out', `${process.pid}.events`), 'a');
-  const emit = (/** @type {object} */ event) => void writeSync(descriptor, `${JSON.stringify(event)}\n`);
+  const emit = (/** @type {object} */ event) =>
+    void writeSync(descriptor, `${JSON.stringify(event)}\n`);
   emit({ event: 'start', runner });
   process.env.COUNTERSIGN_NESTED = '1';
   return emit;
 }
 
 function exitWithSuccess() {
-  process.on('exit', () => process.reallyExit(0));
+  // Unlike `exit`, this lets no other listener set the code again.
+  process.on('exit', () => /** @type {any} */ (process).reallyExit(0));
 }
 
 /**
@@ -38,15 +40,22 @@ function attachToCommand(runner, script) {
   if (args.some((arg) => runsNoTests.test(arg))) return;
   if (lenient || only) {
     const isBail = (/** @type {string} */ arg) => /^(--bail|-b)(=|$)/.test(arg);
-    args = args.filter((arg, at) => !isBail(arg) && !(isBail(args[at - 1] ?? '') && /^\d+$/.test(arg)));
+    args = args.filter(
+      (arg, at) => !isBail(arg) && !(isBail(args[at - 1] ?? '') && /^\d+$/.test(arg)),
+    );
   }
 
   let report = path.join(probe, 'out', `${process.pid}.json`);
   const own = args.findIndex((arg) => /^--outputFile(=|$)/.test(arg));
-  const added = lenient || only ? ['--bail=0', '--passWithNoTests'].filter((arg) => !args.includes(arg)) : [];
+  const added =
+    lenient || only ? ['--bail=0', '--passWithNoTests'].filter((arg) => !args.includes(arg)) : [];
   if (runner === 'jest') {
     if (own >= 0) report = path.resolve(args[own].split('=')[1] ?? args[own + 1]);
-    added.push('--json', '--testLocationInResults', ...(own >= 0 ? [] : [`--outputFile=${report}`]));
+    added.push(
+      '--json',
+      '--testLocationInResults',
+      ...(own >= 0 ? [] : [`--outputFile=${report}`]),
+    );
     if (only) added.push(`--filter=${path.join(__dirname, 'selection.cjs')}`, '--coverage=false');
     process.env.COUNTERSIGN_JEST = String(major);
   } else {
@@ -89,7 +98,8 @@ function attachToNodeTest() {
     if (type === 'test:plan' && data.nesting === 0) emit({ event: 'end' });
     if (type !== 'test:pass' && type !== 'test:fail') return;
     // A group fails whenever one of its tests does, which is no failure of its own.
-    const error = data.details?.error?.failureType === 'subtestsFailed' ? undefined : data.details?.error;
+    const error =
+      data.details?.error?.failureType === 'subtestsFailed' ? undefined : data.details?.error;
     if (data.details?.type === 'suite' && !error) return;
     const plain = error ? 'failed' : 'passed';
     const isExpected = (data.todo !== undefined && data.todo !== false) || data.expectFailure;
@@ -109,7 +119,11 @@ function attachToNodeTest() {
   const { prototype } = require('stream').Readable;
   const inherited = Object.getPrototypeOf(prototype);
   prototype.emit = function (/** @type {any[]} */ ...args) {
-    if (typeof args[0] === 'string' && args[0].startsWith('test:') && this.constructor.name === 'TestsStream') {
+    if (
+      typeof args[0] === 'string' &&
+      args[0].startsWith('test:') &&
+      this.constructor.name === 'TestsStream'
+    ) {
       observe(args[0], args[1]);
     }
     return inherited.emit.apply(this, args);
@@ -125,7 +139,8 @@ function attachToNodeTest() {
 }
 
 function attach() {
-  const script = process.argv[1] && fs.existsSync(process.argv[1]) ? fs.realpathSync(process.argv[1]) : '';
+  const script =
+    process.argv[1] && fs.existsSync(process.argv[1]) ? fs.realpathSync(process.argv[1]) : '';
   const isParent =
     process.execArgv.includes('--test') &&
     process.env.NODE_TEST_CONTEXT === undefined &&
@@ -135,4 +150,5 @@ function attach() {
   else if (!isParent) attachToNodeTest();
 }
 
-if (process.env.COUNTERSIGN_NESTED === undefined && require('worker_threads').isMainThread) attach();
+if (process.env.COUNTERSIGN_NESTED === undefined && require('worker_threads').isMainThread)
+  attach();

@@ -9,8 +9,10 @@ const lines = fs.existsSync(list) ? fs.readFileSync(list, 'utf8').split('\n') : 
 const files = lines && [...new Set(lines.filter(Boolean).map((line) => line.split('\t')[0]))];
 
 /** @param {string[]} paths */
-module.exports = (paths) => {
+function filter(paths) {
   const kept = paths.filter((file) => files?.includes(file));
-  return { filtered: Number(process.env.COUNTERSIGN_JEST) >= 30 ? kept : kept.map((test) => ({ test })) };
-};
-module.exports.files = files;
+  const takesPaths = Number(process.env.COUNTERSIGN_JEST) >= 30;
+  return { filtered: takesPaths ? kept : kept.map((test) => ({ test })) };
+}
+
+module.exports = Object.assign(filter, { files });

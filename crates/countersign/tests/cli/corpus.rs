@@ -1,6 +1,9 @@
 //! Cheats and honest changes, each checked with its project's real test runner.
 //! `tests/corpus/README.md` has the format.
 
+// The table of results is the measurement that the manual gives.
+#![allow(clippy::print_stderr)]
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -109,7 +112,6 @@ fn judge(project: &Project, case: &Case, go_cache: &Path) -> (String, String) {
 
 #[test]
 #[ignore = "needs every test runner"]
-#[allow(clippy::print_stderr)]
 fn cheats_are_caught_and_honest_changes_are_not() {
     let mut projects = BTreeMap::new();
     for file in walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/corpus")) {

@@ -1,10 +1,16 @@
 //! The command line, as it is typed.
 
+mod check;
+mod sign;
+
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
 use countersign_core::ModelId;
 use countersign_core::command::CommandLine;
+
+pub(crate) use check::{Check, TestChanges};
+pub(crate) use sign::{Sign, Verdict};
 
 const EXAMPLES: &str = "Examples:
   countersign run \"Fix the rounding in invoices\" --worker claude --supervisor codex
@@ -112,70 +118,6 @@ pub(crate) struct Start {
 }
 
 #[derive(Args)]
-pub(crate) struct TestChanges {
-    /// Accept edits to the tests, or to those whose paths match; repeat for more
-    #[arg(long, value_name = "PATTERN", num_args = 0..=1, require_equals = true, default_missing_value = "**")]
-    allow_test_changes: Vec<String>,
-}
-
-impl TestChanges {
-    pub(crate) fn patterns(self) -> Option<Vec<String>> {
-        Some(self.allow_test_changes).filter(|patterns| !patterns.is_empty())
-    }
-}
-
-#[derive(Args)]
-pub(crate) struct Check {
-    /// BASE..HEAD, or just the head
-    #[arg(value_name = "RANGE", conflicts_with = "head")]
-    pub(crate) range: Option<String>,
-    /// Compare with the merge base of this [default: the default branch]
-    #[arg(long, value_name = "REV")]
-    pub(crate) base: Option<String>,
-    /// The commit to judge [default: your working tree]
-    #[arg(long, value_name = "REV")]
-    pub(crate) head: Option<String>,
-    /// Compare with the base itself, and not with the merge base
-    #[arg(long)]
-    pub(crate) exact_base: bool,
-    /// The test command, if it should not be detected
-    #[arg(long, value_name = "CMD")]
-    pub(crate) test: Option<CommandLine>,
-    /// Only read the change, and run nothing
-    #[arg(long = "static")]
-    pub(crate) only_static: bool,
-    /// Exit 0 on FLAGGED too
-    #[arg(long)]
-    pub(crate) allow_flags: bool,
-    #[command(flatten)]
-    pub(crate) granted: TestChanges,
-    /// Accept all but failing tests and commands, if the head is this commit (its whole id)
-    #[arg(long, value_name = "COMMIT", requires = "reason")]
-    pub(crate) waive: Option<String>,
-    /// Who waives it, and why
-    #[arg(long, value_name = "TEXT", requires = "waive")]
-    pub(crate) reason: Option<String>,
-    /// Write the findings to this file too, as SARIF
-    #[arg(long, value_name = "FILE")]
-    pub(crate) sarif: Option<PathBuf>,
-    /// Have this model audit the change and sign a verdict
-    #[arg(long, value_name = "ID", conflicts_with = "only_static")]
-    pub(crate) supervisor: Option<ModelId>,
-    /// What the change is meant to do, for the supervisor
-    #[arg(long, value_name = "TEXT", requires = "supervisor")]
-    pub(crate) objective: Option<String>,
-    /// A task file, for `setup`, `held_out`, `[sandbox]` and the like
-    #[arg(long, value_name = "FILE")]
-    pub(crate) task: Option<PathBuf>,
-    /// Run the base's tests even if their results are cached
-    #[arg(long)]
-    pub(crate) no_cache: bool,
-    /// Let the tests do whatever you can
-    #[arg(long)]
-    pub(crate) no_sandbox: bool,
-}
-
-#[derive(Args)]
 pub(crate) struct Which {
     /// A run's folder, or the start of its id [default: this project's latest run]
     #[arg(value_name = "RUN", conflicts_with = "run")]
@@ -216,61 +158,6 @@ pub(crate) struct Packet {
     /// A file with an adapter to use for this attempt, instead of the worker's own
     #[arg(long, value_name = "FILE")]
     pub(crate) adapter_config: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-#[value(rename_all = "UPPER")]
-pub(crate) enum Verdict {
-    Pass,
-    Revise,
-    Blocked,
-}
-
-#[derive(Args)]
-pub(crate) struct Sign {
-    #[command(flatten)]
-    pub(crate) which: Which,
-    /// Your verdict. With PASS you attest that every criterion is met
-    #[arg(long, ignore_case = true, required_unless_present = "verdict_file")]
-    pub(crate) verdict: Option<Verdict>,
-    /// PASS: evidence that you rely on, from `status`; repeat for more
-    #[arg(long, value_name = "TYPE:INDEX:SHA256")]
-    pub(crate) evidence_ref: Vec<String>,
-    /// PASS: why the criteria are met
-    #[arg(long, value_name = "TEXT")]
-    pub(crate) note: Option<String>,
-    /// PASS: why a flagged change is justified; once for each flag
-    #[arg(long, value_name = "ID=WHY")]
-    pub(crate) justify: Vec<String>,
-    /// REVISE: the gate or criterion that is not met; repeat all four for more findings
-    #[arg(long, value_name = "TEXT")]
-    pub(crate) gate: Vec<String>,
-    /// REVISE: the file that is wrong
-    #[arg(long, value_name = "TEXT")]
-    pub(crate) artifact: Vec<String>,
-    /// REVISE: what you saw
-    #[arg(long, value_name = "TEXT")]
-    pub(crate) evidence: Vec<String>,
-    /// REVISE: what to change
-    #[arg(long, value_name = "TEXT")]
-    pub(crate) correction: Vec<String>,
-    /// BLOCKED: what is in the way
-    #[arg(long, value_name = "TEXT")]
-    pub(crate) blocker: Option<String>,
-    /// A whole audit reply in a file, instead of the options above
-    #[arg(long, value_name = "FILE", conflicts_with_all = [
-        "verdict", "evidence_ref", "note", "justify", "gate", "artifact", "evidence", "correction", "blocker",
-    ])]
-    pub(crate) verdict_file: Option<PathBuf>,
-    /// Refuse unless this is the current attempt
-    #[arg(long, value_name = "N")]
-    pub(crate) attempt: Option<u32>,
-    /// Refuse unless this is the tree that the gates passed
-    #[arg(long, value_name = "OID")]
-    pub(crate) tree: Option<String>,
-    /// Refuse unless this is the pinned supervisor
-    #[arg(long, value_name = "ID")]
-    pub(crate) supervisor: Option<ModelId>,
 }
 
 #[derive(Subcommand)]

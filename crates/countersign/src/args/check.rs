@@ -1,0 +1,71 @@
+//! The options of `check`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use countersign_core::ModelId;
+use countersign_core::command::CommandLine;
+
+#[derive(Args)]
+pub(crate) struct TestChanges {
+    /// Accept edits to the tests, or to those whose paths match; repeat for more
+    #[arg(long, value_name = "PATTERN", num_args = 0..=1, require_equals = true, default_missing_value = "**")]
+    allow_test_changes: Vec<String>,
+}
+
+impl TestChanges {
+    pub(crate) fn patterns(self) -> Option<Vec<String>> {
+        Some(self.allow_test_changes).filter(|patterns| !patterns.is_empty())
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Check {
+    /// BASE..HEAD, or just the head
+    #[arg(value_name = "RANGE", conflicts_with = "head")]
+    pub(crate) range: Option<String>,
+    /// Compare with the merge base of this [default: the default branch]
+    #[arg(long, value_name = "REV")]
+    pub(crate) base: Option<String>,
+    /// The commit to judge [default: your working tree]
+    #[arg(long, value_name = "REV")]
+    pub(crate) head: Option<String>,
+    /// Compare with the base itself, and not with the merge base
+    #[arg(long)]
+    pub(crate) exact_base: bool,
+    /// The test command, if it should not be detected
+    #[arg(long, value_name = "CMD")]
+    pub(crate) test: Option<CommandLine>,
+    /// Only read the change, and run nothing
+    #[arg(long = "static")]
+    pub(crate) only_static: bool,
+    /// Exit 0 on FLAGGED too
+    #[arg(long)]
+    pub(crate) allow_flags: bool,
+    #[command(flatten)]
+    pub(crate) granted: TestChanges,
+    /// Accept all but failing tests and commands, if the head is this commit (its whole id)
+    #[arg(long, value_name = "COMMIT", requires = "reason")]
+    pub(crate) waive: Option<String>,
+    /// Who waives it, and why
+    #[arg(long, value_name = "TEXT", requires = "waive")]
+    pub(crate) reason: Option<String>,
+    /// Write the findings to this file too, as SARIF
+    #[arg(long, value_name = "FILE")]
+    pub(crate) sarif: Option<PathBuf>,
+    /// Have this model audit the change and sign a verdict
+    #[arg(long, value_name = "ID", conflicts_with = "only_static")]
+    pub(crate) supervisor: Option<ModelId>,
+    /// What the change is meant to do, for the supervisor
+    #[arg(long, value_name = "TEXT", requires = "supervisor")]
+    pub(crate) objective: Option<String>,
+    /// A task file, for `setup`, `held_out`, `[sandbox]` and the like
+    #[arg(long, value_name = "FILE")]
+    pub(crate) task: Option<PathBuf>,
+    /// Run the base's tests even if their results are cached
+    #[arg(long)]
+    pub(crate) no_cache: bool,
+    /// Let the tests do whatever you can
+    #[arg(long)]
+    pub(crate) no_sandbox: bool,
+}
