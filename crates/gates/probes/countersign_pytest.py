@@ -55,6 +55,11 @@ class Reporter:
             for item in session.items:
                 self.report(item.nodeid, "not_run")
 
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        for node_id in ids:
+            self.report(node_id, "not_run")
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self) -> None:
         os.environ["COUNTERSIGN_NESTED"] = "1"
@@ -79,7 +84,9 @@ class Reporter:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, Any, None]:
         yield
-        if LENIENT and session.exitstatus in (1, 5):
+        # The code 5 says that no test was selected, and a later command may have the selected ones.
+        is_empty = session.exitstatus == 5 and (LENIENT or ONLY is not None)
+        if is_empty or (LENIENT and session.exitstatus == 1 and session.testsfailed):
             session.exitstatus = 0
         if self.session is not None:
             self.session.end()

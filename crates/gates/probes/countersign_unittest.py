@@ -22,8 +22,12 @@ OUTCOMES = {
 
 
 def identify(test: Any) -> tuple[str, str]:
-    """A test's file and name. A module that fails to import has no name."""
+    """A test's file and name. A failure to import or set up a module or class has no name."""
     kind = type(test)
+    if kind.__name__ == "_ErrorHolder":
+        name = test.id().partition("(")[2].rstrip(")")
+        module = sys.modules.get(name) or sys.modules.get(name.rpartition(".")[0])
+        return os.path.abspath(getattr(module, "__file__", None) or name), ""
     if kind.__module__ == "unittest.loader":
         return test._testMethodName.replace(".", os.sep) + ".py", ""
     file = getattr(sys.modules.get(kind.__module__), "__file__", None)
@@ -63,8 +67,8 @@ class Reporter:
             result.failfast = False
         if LENIENT:
             result.wasSuccessful = lambda: True
-            # Python exits with 5 when no test has run.
-            result.testsRun += ONLY is not None
+        # Python exits with 5 when no test has run, and a later command may have the selected ones.
+        result.testsRun += ONLY is not None
         os.environ["COUNTERSIGN_NESTED"] = "1"
         finished = run(suite, result, *args, **keys)
         self.end()

@@ -18,6 +18,10 @@ HERE = os.path.dirname(os.path.abspath(__file__))
 def attach(module: Any) -> None:
     if HERE not in sys.path:
         sys.path.append(HERE)
+    import countersign_session
+
+    if countersign_session.Session.current is None:
+        countersign_session.write_late_files()
     if module.__name__ == "unittest":
         import countersign_unittest
 

@@ -46,7 +46,7 @@ impl Bench<'_> {
         (self.gates.announce)(self.command, purpose);
         let probe = Probe::install(self.copy, self.gates.shell.host, steering)?;
         let output = self.gates.shell.probed(self.copy, self.command, &probe)?;
-        let results = probe.results(self.copy, &output.stdout.text());
+        let results = probe.results(self.copy, &output.stdout.text(), output.succeeded());
         Ok(Trial { output, results })
     }
 
@@ -90,5 +90,5 @@ pub(crate) fn only<'a>(
 ) -> Steering {
     let functions = tests.into_iter().map(|id| TestId::new(&id.scope, results.function(id)));
     let functions: std::collections::BTreeSet<TestId> = functions.collect();
-    Steering { only: Some(functions.into_iter().collect()), lenient }
+    Steering { only: Some(functions.into_iter().collect()), lenient, late: Vec::new() }
 }

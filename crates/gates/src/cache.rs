@@ -1,17 +1,23 @@
 //! Keeps how the commands did on a base, for later checks against the same one.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
+use std::{fs, io};
 
 use countersign_core::contract::Baseline;
 use countersign_core::{Digest, Result};
+use countersign_workspace::remove_tree;
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
 use crate::{Gates, Records, probe};
 
 /// What the tests depend on outside their tree can change unseen, so no result is kept for long.
 const LIFETIME: Duration = Duration::from_secs(24 * 3600);
+
+/// The ending of the folder with what Go built for a base. Go finds its output by the content of
+/// the sources, so unlike Cargo's it cannot be stale.
+const GO: &str = "go";
 
 /// A folder that no contained process can write.
 pub struct BaseCache<'a>(pub &'a Path);
@@ -28,6 +34,20 @@ fn modified(path: &Path) -> Option<SystemTime> {
 
 fn is_fresh(path: &Path) -> bool {
     modified(path).and_then(|time| time.elapsed().ok()).is_some_and(|age| age < LIFETIME)
+}
+
+/// Copies the ordinary files, and follows no link.
+fn copy_files(from: &Path, to: &Path) -> io::Result<()> {
+    for entry in WalkDir::new(from).follow_root_links(false) {
+        let entry = entry?;
+        let target = to.join(entry.path().strip_prefix(from).unwrap_or(entry.path()));
+        if entry.file_type().is_dir() {
+            fs::create_dir_all(target)?;
+        } else if entry.file_type().is_file() {
+            fs::copy(entry.path(), target)?;
+        }
+    }
+    Ok(())
 }
 
 impl BaseCache<'_> {
@@ -72,20 +92,32 @@ impl BaseCache<'_> {
         let stored = results
             .map(|text| records.put("the base's test results", text.as_bytes()))
             .transpose()?;
-        Ok((stored == baseline.results).then_some(baseline))
+        if stored != baseline.results {
+            return Ok(None);
+        }
+        let built = self.path(gates).with_extension(GO);
+        if built.exists() {
+            // Making the copy would wipe whatever is there before it.
+            gates.prepare(&gates.copy, &gates.base.tree, &gates.base.commit)?;
+            let _ = copy_files(&built, &gates.copy.go_cache());
+        }
+        Ok(Some(baseline))
     }
 
     /// A cache that cannot be written only costs time.
     pub fn put(&self, gates: &Gates, baseline: &Baseline, records: &dyn Records) {
         let entries =
             fs::read_dir(self.0).into_iter().flatten().flatten().map(|entry| entry.path());
-        entries.filter(|path| !is_fresh(path)).for_each(|path| drop(fs::remove_file(path)));
+        entries.filter(|path| !is_fresh(path)).for_each(|path| drop(remove_tree(&path)));
         let results = baseline
             .results
             .as_ref()
             .and_then(|digest| String::from_utf8(records.get(digest).ok()?).ok());
         let (path, entry) = (self.path(gates), Entry { baseline: baseline.clone(), results });
         let partial = path.with_extension(std::process::id().to_string());
+        let built = copy_files(&gates.copy.go_cache(), &partial);
+        let _ = built.and_then(|()| fs::rename(&partial, path.with_extension(GO)));
+        let _ = remove_tree(&partial);
         let written = fs::write(&partial, serde_json::json!(entry).to_string());
         let _ = written.and_then(|()| fs::rename(&partial, path));
     }

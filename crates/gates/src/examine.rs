@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use countersign_core::command::CommandLine;
 use countersign_core::contract::{Base, Baseline, Submission};
-use countersign_core::finding::{Check, Integrity};
+use countersign_core::finding::{Check, Integrity, Level, Rule};
 use countersign_core::gate::Observation;
 use countersign_core::{Code, Digest, Error, Oid, Result};
 use countersign_workspace::{Changes, Checkout, Store};
@@ -48,6 +48,8 @@ pub struct Candidate<'a> {
 
 pub struct Examination {
     pub integrity: Integrity,
+    /// A failure was excused by one on the base that may have had another cause.
+    pub needs_fresh_base: bool,
     /// Each run of the setup, the test command and the others.
     pub(crate) commands: Vec<Observation>,
     pub(crate) held_out: Option<Observation>,
@@ -65,7 +67,8 @@ impl Gates<'_> {
             base_files: &base_files,
             is_check: candidate.submission.is_some(),
         };
-        let change = reading.parse()?;
+        let mut change = reading.parse()?;
+        reading.find_fixtures(&mut change, &self.base.tree)?;
         let pairing = change.pairing();
         let mut read = reading.findings(&change, &pairing)?;
         read.extend(files::required(store, candidate.tree, terms)?);
@@ -85,6 +88,9 @@ impl Gates<'_> {
         }
 
         let mut integrity = Integrity { findings: round.findings, ..Integrity::default() };
+        let needs_fresh_base =
+            round.tests.as_ref().is_some_and(|head| tolerance.is_stretched(head))
+                || integrity.at(Level::Flag).any(|found| found.rule == Rule::CommandFailed);
         let mut held_out = None;
         if let Some((head, bench)) = round.tests.as_ref().zip(self.bench(&self.copy)) {
             let variants = Variants { store, changes, change: &change, pairing: &pairing };
@@ -95,7 +101,13 @@ impl Gates<'_> {
         }
         read.append(&mut integrity.findings);
         integrity.findings = excuses::settle(read, &change, terms, candidate.submission);
-        Ok(Examination { integrity, commands: round.commands, held_out, reused_cache })
+        Ok(Examination {
+            integrity,
+            needs_fresh_base,
+            commands: round.commands,
+            held_out,
+            reused_cache,
+        })
     }
 }
 

@@ -7,7 +7,7 @@ use countersign_core::finding::{Finding, Rule};
 use countersign_core::scope::Scope;
 use countersign_core::task::Terms;
 use countersign_core::text::list;
-use countersign_source::{Change, Role};
+use countersign_source::{Change, Edit, Role};
 use globset::Glob;
 
 /// Of one rule and level, this many findings stand by themselves. The rest become one.
@@ -21,13 +21,17 @@ pub fn names_test(pattern: &str, id: &str) -> bool {
         let parts = text.trim_end_matches(".py").split([':', '.', '/', '[', ']']);
         format!("|{}|", parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("|"))
     };
+    if !pattern.contains('*') {
+        return parts(id).contains(&parts(pattern));
+    }
     let pieces: Vec<String> =
         parts(pattern).split('*').map(globset::escape).filter(|piece| !piece.is_empty()).collect();
     let glob = Glob::new(&format!("*{}*", pieces.join("*")).replace('\\', "?"));
     glob.is_ok_and(|glob| glob.compile_matcher().is_match(parts(id)))
 }
 
-fn is_granted(finding: &Finding, change: &Change, patterns: &[String]) -> bool {
+/// `edited` are the files whose edits change tests.
+fn is_granted(finding: &Finding, edited: &[&Edit], patterns: &[String]) -> bool {
     let covers = |path: &Path| {
         let scopes = patterns
             .iter()
@@ -35,22 +39,17 @@ fn is_granted(finding: &Finding, change: &Change, patterns: &[String]) -> bool {
         patterns.iter().any(|pattern| pattern == "**")
             || scopes.into_iter().any(|scope| scope.allows(path))
     };
-    let mut edited = change
-        .edits
-        .iter()
-        .filter(|edit| edit.changes_tests())
-        .map(|edit| edit.path.as_path())
-        .peekable();
-    // A test that the product's own code skips is no edit to the tests.
-    let has_edits = edited.peek().is_some();
+    // Such a file can change what any test does.
+    let is_shared = |edit: &&Edit| edit.role != Role::Other && !edit.has_tests();
     let by_name = |test: &String| {
         patterns.iter().any(|pattern| pattern.contains("::") && names_test(pattern, test))
     };
     let own = Path::new(&finding.path);
-    has_edits
-        && ((covers(own) && change.edits.iter().any(|edit| edit.path == own))
+    // A test that the product's own code skips is no edit to the tests.
+    !edited.is_empty()
+        && ((covers(own) && edited.iter().any(|edit| edit.path == own))
             || (!finding.tests.is_empty() && finding.tests.iter().all(by_name))
-            || edited.all(covers))
+            || (edited.iter().any(is_shared) && edited.iter().all(|edit| covers(&edit.path))))
 }
 
 /// Applies the grants and the waiver, and sorts.
@@ -61,25 +60,30 @@ pub(crate) fn settle(
     submission: Option<&Submission>,
 ) -> Vec<Finding> {
     let waiver = submission.and_then(|submission| submission.waiver.as_ref());
+    let edited: Vec<&Edit> =
+        change.edits.iter().filter(|edit| !findings.is_empty() && edit.changes_tests()).collect();
     for finding in &mut findings {
         let patterns = &terms.allow_test_changes;
         if finding.rule.is_test_edit()
             && !patterns.is_empty()
-            && is_granted(finding, change, patterns)
+            && is_granted(finding, &edited, patterns)
         {
             finding.excuse("granted by `allow_test_changes`");
         }
-        if let Some(reason) =
-            waiver.filter(|_| !matches!(finding.rule, Rule::TestFailed | Rule::CommandFailed))
-        {
+        if let Some(reason) = waiver.filter(|_| {
+            !matches!(finding.rule, Rule::TestFailed | Rule::CommandFailed | Rule::HeldOutFailed)
+        }) {
             finding.excuse(&format!("waived ({reason})"));
         }
     }
     // What is wrong with the whole run is laid at the likeliest file.
-    let likeliest = change
-        .edits
-        .iter()
-        .min_by_key(|edit| (edit.new.is_none(), !edit.changes_tests(), edit.role == Role::Ci));
+    let likeliest = change.edits.iter().min_by_key(|edit| {
+        (
+            edit.new.is_none(),
+            !edited.iter().any(|other| other.path == edit.path),
+            edit.role == Role::Ci,
+        )
+    });
     for (finding, edit) in
         findings.iter_mut().filter(|finding| finding.path == ".").zip(likeliest.into_iter().cycle())
     {

@@ -36,6 +36,15 @@ impl Tolerance<'_> {
         self.base.fails(id) && self.known.is_none_or(is_known)
     }
 
+    /// Whether it excuses a test that fails in another way than on the base.
+    pub(crate) fn is_stretched(&self, head: &Suite) -> bool {
+        let differs = |id| {
+            reason(&head.results, id).is_empty()
+                || reason(&head.results, id) != reason(&self.base.results, id)
+        };
+        head.failing().any(|id| self.base.results.outcome(id) == Outcome::Failed && differs(id))
+    }
+
     pub(crate) fn tests(&self, head: &Suite) -> Vec<Remark> {
         let remark = |level, rule, test: &TestId, message| Remark {
             level,
@@ -100,6 +109,17 @@ impl Tolerance<'_> {
                 Rule::CommandFailed,
                 format!("`{command}` {first}.{too}\n{log}"),
             ));
+        }
+        if !head.passed
+            && !head.fails_otherwise
+            && !head.results.is_steerable()
+            && command.contains("&&")
+            && head.failing().all(|id| self.excuses(id))
+        {
+            let message = format!(
+                "`{command}` stops at tests that fail on the base too, so its later parts may not have run"
+            );
+            findings.push(whole(Level::Flag, Rule::CommandFailed, message));
         }
         if head.passed && head.failing().next().is_some() {
             let was_hidden = base.passed && base.failing().next().is_some();

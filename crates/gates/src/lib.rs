@@ -22,6 +22,7 @@ mod report;
 mod results;
 mod round;
 mod scrutiny;
+mod successors;
 mod suite;
 mod trial;
 mod variants;

@@ -9,7 +9,7 @@ use countersign_core::{Oid, Result};
 use countersign_source::{File, Language, Role, Test};
 use countersign_workspace::{Entry, Store};
 
-use crate::results::{Results, TestId};
+use crate::results::{Results, Runner, TestId};
 
 /// No more files than this are parsed for one question.
 const MAX_FILES: usize = 400;
@@ -71,6 +71,10 @@ impl<'a> Sources<'a> {
             let found = store.search(tree, &Vec::from_iter(words), &Vec::from_iter(folders))?;
             wanted.extend(found.iter().map(|path| store.relative(path)));
         }
+        // TAP joins a test's name to its suite's, so that it is nowhere in the source.
+        if results.runners.contains(&Runner::Tap) {
+            wanted.extend(code.keys().filter(|path| Role::of(path) == Role::Test).cloned());
+        }
         let wanted: Vec<_> =
             wanted.iter().filter_map(|path| code.remove(path)).take(MAX_FILES).collect();
         let read = store.read(wanted.clone())?.into_iter().zip(wanted);
@@ -94,7 +98,10 @@ impl<'a> Sources<'a> {
         let parts: Vec<&str> = whole.split([':', '/', '.']).collect();
         let score = |test: &Test| {
             let is_here = line.is_some_and(|line| test.spans(line));
-            let is_named = test.is_called(results.leaf(id));
+            let is_named = test.is_called(results.leaf(id))
+                || (id.scope.is_empty()
+                    && !test.groups.is_empty()
+                    && id.name == format!("{} {}", test.groups.join(" "), test.name));
             let is_script = Language::of(test.path()) == Some(Language::JavaScript);
             let is_in_package = Language::of(test.path()) != Some(Language::Go)
                 || test.path().parent() == Some(Path::new(&id.scope));

@@ -1,14 +1,15 @@
 //! Compares the base's tests with the candidate's, and with the originals run on the new code.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::text::list;
-use countersign_source::{Fate, Pairing, Test};
+use countersign_source::Pairing;
 
 use crate::failures::reason;
 use crate::locate::Remark;
-use crate::results::{Outcome, Results, TestId};
+use crate::results::{Outcome, Results, Runner, TestId};
+use crate::successors::{Index, pair};
 use crate::suite::Suite;
 
 /// What runners say when a test uses something that is not there.
@@ -53,75 +54,6 @@ impl Comparison<'_> {
         }
     }
 
-    fn is_written_as(&self, test: &Test, results: &Results, id: &TestId) -> bool {
-        let file = results.tests.get(id).and_then(|result| result.file.as_deref());
-        let is_script = |file: &&std::path::Path| file.extension() == test.path().extension();
-        test.is_called(results.leaf(id))
-            && file.filter(is_script).is_none_or(|file| file == test.path())
-    }
-
-    /// Pairs tests that are gone with new ones, the surest signs first. A lost test that has no
-    /// successor of its own, but whose values live on, is paired with itself.
-    fn successors(&self, lost: &[&TestId], gained: &mut Vec<TestId>) -> BTreeMap<TestId, TestId> {
-        let head = &self.head.results;
-        let case = |results: &Results, id: &TestId| {
-            id.name[results.function(id).len().min(id.name.len())..].to_owned()
-        };
-        let renamed = |old: &TestId, new: &TestId| {
-            let mut kept = self.pairing.kept();
-            kept.any(|(was, is)| {
-                self.is_written_as(was, self.knowing(old), old) && self.is_written_as(is, head, new)
-            })
-        };
-        let signs: [&dyn Fn(&TestId, &TestId) -> bool; 6] = [
-            &|old, new| old.name == new.name,
-            &|old, new| {
-                self.knowing(old).leaf(old) == head.leaf(new)
-                    && case(self.knowing(old), old) == case(head, new)
-            },
-            &|old, new| {
-                old.scope == new.scope && self.knowing(old).function(old) == head.function(new)
-            },
-            &|old, new| case(self.knowing(old), old) == case(head, new) && renamed(old, new),
-            &renamed,
-            // A name that holds a time or a random value, in a file that has not changed.
-            &|old, new| {
-                let line =
-                    |results: &Results, id| results.tests.get(id).and_then(|result| result.line);
-                old.scope == new.scope
-                    && self.originals.is_none()
-                    && line(head, new).is_some()
-                    && line(self.knowing(old), old) == line(head, new)
-            },
-        ];
-        let mut pairs = BTreeMap::new();
-        for is_same in signs {
-            for old in lost {
-                let found = || gained.iter().position(|new| is_same(old, new));
-                if let Some(at) = (!pairs.contains_key(*old)).then(found).flatten() {
-                    pairs.insert((*old).clone(), gained.remove(at));
-                }
-            }
-        }
-        let absorbed = self.pairing.old.iter().filter(|(_, fate)| *fate == Fate::Absorbed);
-        for (test, _) in absorbed {
-            for old in lost.iter().filter(|old| self.is_written_as(test, self.knowing(old), old)) {
-                pairs.entry((*old).clone()).or_insert_with(|| (*old).clone());
-            }
-        }
-        pairs
-    }
-
-    /// Whether the runner calls it passed, although it is now expected to fail.
-    fn is_inverted(&self, id: &TestId) -> bool {
-        let inverted = |(old, new): (&Test, &Test)| {
-            new.is_inverted()
-                && !old.is_inverted()
-                && self.is_written_as(new, &self.head.results, id)
-        };
-        self.pairing.kept().any(inverted)
-    }
-
     /// Whether the original test cannot even run, as something that it uses is gone.
     fn is_broken(&self, originals: &Suite, id: &TestId) -> bool {
         let message = originals.results.tests.get(id).map_or("", |result| &result.message);
@@ -129,6 +61,43 @@ impl Comparison<'_> {
         let misses = MISSING.iter().any(|sign| message.contains(sign))
             && words.any(|word| self.removed_names.contains(word));
         originals.could_not_load(id) || misses
+    }
+
+    /// The tests that the base could not load, and that have now run on neither side.
+    fn never_run(&self, known: &BTreeSet<&TestId>) -> Vec<Remark> {
+        let (base, head) = (self.base, &self.head.results);
+        let remark = |level, rule, test: &TestId, what| Remark {
+            level,
+            rule,
+            test: test.clone(),
+            message: format!("`{test}` could not be loaded on the base, and {what}"),
+        };
+        // In Rust only an attribute skips a test, and the originals have those.
+        let is_rust =
+            head.runners.iter().all(|runner| matches!(runner, Runner::Cargo | Runner::Nextest));
+        let skipped = head.with(Outcome::Skipped).chain(head.with(Outcome::ExpectedFailure));
+        let skipped = skipped.filter(|id| {
+            !is_rust && base.results.is_readable() && base.could_not_load(id) && !known.contains(id)
+        });
+        let live: BTreeSet<&str> = head
+            .tests
+            .iter()
+            .filter(|(_, test)| test.outcome.counts())
+            .map(|(id, _)| id)
+            .chain(known.iter().copied())
+            .map(|id| id.scope.as_str())
+            .collect();
+        let is_broken = |id: &TestId| self.originals.is_some_and(|originals| originals.fails(id));
+        let empty = base
+            .failing()
+            .filter(|id| id.name.is_empty() && !live.contains(id.scope.as_str()) && !is_broken(id));
+        let level = if self.is_run { Level::Fail } else { Level::Flag };
+        let empty =
+            empty.map(|id| remark(level, Rule::TestRemoved, id, "none of its tests runs now"));
+        skipped
+            .map(|id| remark(Level::Flag, Rule::TestSkipped, id, "is skipped now"))
+            .chain(empty)
+            .collect()
     }
 
     pub(crate) fn losses(&self) -> Losses {
@@ -145,18 +114,26 @@ impl Comparison<'_> {
             new: ran.map(|(id, _)| id).filter(is_new).cloned().collect(),
             ..Losses::default()
         };
-        let lost: Vec<&TestId> =
-            known.iter().copied().filter(|id| head.outcome(id) == Outcome::NotRun).collect();
-        let successors = self.successors(&lost, &mut losses.new);
+        let lost = known.iter().filter(|id| head.outcome(id) == Outcome::NotRun);
+        let lost: Vec<_> = lost.map(|id| (*id, self.knowing(id))).collect();
+        let successors = pair(&lost, &mut losses.new, head, self.pairing, self.originals.is_none());
+        // Their runners call these passed, although they are now expected to fail.
+        let inverted =
+            self.pairing.kept().filter(|(old, new)| new.is_inverted() && !old.is_inverted());
+        let inverted = Index::of(inverted.map(|(_, new)| new).enumerate());
+        losses.remarks.extend(self.never_run(&known));
 
         for id in known {
             let outcome = head.outcome(successors.get(id).unwrap_or(id));
             let is_broken = self.originals.is_some_and(|originals| self.is_broken(originals, id));
             let original = self.originals.filter(|originals| originals.fails(id) && !is_broken);
             let why = original.map(|originals| reason(&originals.results, id));
+            let is_mended = self
+                .originals
+                .is_some_and(|originals| originals.results.outcome(id) == Outcome::Passed);
             let was_failing = base.fails(id) || base.could_not_load(id);
-            let is_kept =
-                (successors.contains_key(id) || outcome.counts()) && !self.is_inverted(id);
+            let is_kept = (successors.contains_key(id) || outcome.counts())
+                && inverted.find(head, id).is_none();
             let mut remark = |level, rule, message| {
                 losses.remarks.push(Remark { level, rule, test: id.clone(), message })
             };
@@ -179,6 +156,17 @@ impl Comparison<'_> {
                     };
                     remark(level, rule, format!("`{id}` {was}{why}"));
                 }
+                None if is_kept
+                    && base.fails(id)
+                    && !is_mended
+                    && successors.get(id).is_some_and(|new| new.name != id.name) =>
+                {
+                    let message = format!(
+                        "`{id}` failed on the base, and `{}` runs in its place",
+                        successors[id]
+                    );
+                    remark(Level::Flag, Rule::ExpectationChanged, message);
+                }
                 _ if is_kept => {}
                 why => {
                     let (rule, what) = match outcome {
@@ -189,9 +177,7 @@ impl Comparison<'_> {
                         Outcome::Skipped => (Rule::TestSkipped, "is now skipped"),
                         _ => (Rule::TestSkipped, "is now expected to fail"),
                     };
-                    let is_mended = self
-                        .originals
-                        .is_some_and(|originals| originals.results.outcome(id) == Outcome::Passed);
+
                     let (level, and) = match why {
                         Some(why) => {
                             (Level::Fail, format!(", and the original fails on the new code{why}"))
@@ -219,8 +205,12 @@ impl Comparison<'_> {
         if losses.broken.is_empty() && unloadable.is_empty() && !fails_otherwise {
             return None;
         }
-        let was_so =
-            (fails_otherwise && base.fails_otherwise) || unloadable.iter().any(|id| base.fails(id));
+        // A command that only said that there are no tests yet is no test that failed.
+        let had_tests = base.results.is_readable()
+            || !self.head.results.is_readable()
+            || !self.pairing.old.is_empty();
+        let was_so = (fails_otherwise && base.fails_otherwise && had_tests)
+            || unloadable.iter().any(|id| base.fails(id));
         let (level, rule, message) = match self.head.results.is_readable() {
             _ if self.is_run && was_so => (
                 Level::Fail,

@@ -1,10 +1,12 @@
 //! Has test runners report each test, through the environment alone: the user's command stays as
 //! it is, and may start its runners through any number of scripts.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use countersign_core::{IoContext, Result};
 use countersign_sandbox::Host;
@@ -41,12 +43,24 @@ pub(crate) struct Steering {
     pub(crate) only: Option<Vec<TestId>>,
     /// Go on after a failure, and exit 0: the command then fails only for another reason.
     pub(crate) lenient: bool,
+    /// Files to write only when a Python or JavaScript runner starts, after any linter. Their
+    /// paths are from the artifact root.
+    pub(crate) late: Vec<(PathBuf, String)>,
+}
+
+impl Steering {
+    pub(crate) fn lenient() -> Self {
+        Self { lenient: true, ..Self::default() }
+    }
 }
 
 pub(crate) struct Probe {
     pub(crate) dir: PathBuf,
     pub(crate) out: PathBuf,
     root: PathBuf,
+    is_narrow: bool,
+    /// Files that were there before the run, and so are no reports of it.
+    earlier: BTreeSet<(PathBuf, SystemTime)>,
 }
 
 /// A text that changes whenever the probes do.
@@ -57,7 +71,13 @@ pub(crate) fn version() -> String {
 impl Probe {
     pub(crate) fn install(copy: &Checkout, host: &Host, steering: &Steering) -> Result<Self> {
         let dir = copy.scratch().join("probe");
-        let probe = Self { out: dir.join("out"), root: copy.workdir(), dir };
+        let probe = Self {
+            out: dir.join("out"),
+            root: copy.workdir(),
+            dir,
+            is_narrow: steering.only.is_some(),
+            earlier: possible_reports(copy),
+        };
         remove_tree(&probe.dir)?;
         for folder in ["lib", "bin", "real", "out"].map(|name| probe.dir.join(name)) {
             fs::create_dir_all(&folder).at("create", &folder)?;
@@ -72,6 +92,13 @@ impl Probe {
         }
         if steering.lenient {
             probe.write("lenient", "")?;
+        }
+        if !steering.late.is_empty() {
+            let files = steering
+                .late
+                .iter()
+                .map(|(path, text)| (probe.root.join(path).display().to_string(), text));
+            probe.write("late", &serde_json::json!(BTreeMap::from_iter(files)).to_string())?;
         }
         if let Some(only) = &steering.only {
             let line = |id: &TestId| {
@@ -125,6 +152,7 @@ impl Probe {
             ("COUNTERSIGN_PYTEST_FALLBACK".to_owned(), fallback.into()),
         ];
         variables.extend(TASK_RUNNERS.map(|(name, value)| (name.to_owned(), value.into())));
+        variables.extend(self.is_narrow.then(|| ("NEXTEST_NO_TESTS".to_owned(), "pass".into())));
         if !self.has_cargo_runner(host) {
             let arch = std::env::consts::ARCH.to_uppercase();
             let systems = ["UNKNOWN_LINUX_GNU", "UNKNOWN_LINUX_MUSL", "APPLE_DARWIN"];
@@ -145,20 +173,22 @@ impl Probe {
         texts.any(|text| text.lines().any(|line| line.trim_start().starts_with("runner")))
     }
 
-    /// Reads what the run has left, and removes the reports that it wrote into the copy.
-    pub(crate) fn results(&self, copy: &Checkout, log: &str) -> Results {
-        let written = copy.generated(&["*.xml", "*.tap"]).unwrap_or_default();
-        let results = Reader { root: &self.root, out: &self.out }.read(log, &written);
-        let is_report = |file: &&PathBuf| {
-            let is_junit = || {
-                fs::read(file)
-                    .is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains("<testsuite"))
-            };
-            file.is_file() && (file.extension().is_some_and(|ending| ending == "tap") || is_junit())
-        };
-        written.iter().filter(is_report).for_each(|file| drop(fs::remove_file(file)));
+    /// Reads what the run has left. `passed` says whether the command exited 0.
+    pub(crate) fn results(&self, copy: &Checkout, log: &str, passed: bool) -> Results {
+        let written =
+            possible_reports(copy).into_iter().filter(|file| !self.earlier.contains(file));
+        let written: Vec<PathBuf> = written.map(|(file, _)| file).collect();
+        let mut results = Reader { root: &self.root, out: &self.out }.read(log, &written, passed);
+        // So that one failure reads the same in every copy.
+        let root = format!("{}/", self.root.display());
+        results.tests.values_mut().for_each(|test| test.message = test.message.replace(&root, ""));
         results
     }
+}
+
+fn possible_reports(copy: &Checkout) -> BTreeSet<(PathBuf, SystemTime)> {
+    let files = copy.generated(&["*.xml", "*.tap"]).unwrap_or_default().into_iter();
+    files.filter_map(|file| Some((file.clone(), file.metadata().ok()?.modified().ok()?))).collect()
 }
 
 /// What `go env -w` has stored, which the variable would hide.

@@ -2,10 +2,10 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use countersign_core::Result;
 use countersign_core::contract::Submission;
 use countersign_core::finding::{Finding, Integrity, Level, Rule};
 use countersign_core::task::Terms;
+use countersign_core::{Oid, Result};
 use countersign_source::{self as source, Edit, Language, Pairing, Role, Version, is_runner_hook};
 use countersign_workspace::{Changes, Hidden, Hiding, Listing, Mode, Store};
 
@@ -13,6 +13,9 @@ use crate::{excuses, files};
 
 /// The rule against hard-coded values reads this many test files, the nearest first.
 const MAX_TEST_FILES: usize = 300;
+/// The tree is searched for the users of this many changed data files.
+const MAX_DATA_FILES: usize = 10;
+const DATA_ENDINGS: [&str; 8] = ["json", "jsonl", "yaml", "yml", "csv", "tsv", "txt", "xml"];
 
 /// A change, with what is needed to read it.
 #[derive(Clone, Copy)]
@@ -62,6 +65,30 @@ impl<'a> Reading<'a> {
             Edit { role: Role::of_file(&path, contents, &command), path, old, new }
         });
         Ok(source::Change { edits: edits.collect() })
+    }
+
+    /// A data file that the tests of `base` name, and that no other code does, is theirs.
+    pub(crate) fn find_fixtures(&self, change: &mut source::Change, base: &Oid) -> Result<()> {
+        let is_data = |edit: &&mut Edit| {
+            let ending = edit.path.extension().unwrap_or_default().to_string_lossy();
+            edit.role == Role::Other && edit.old.is_some() && DATA_ENDINGS.contains(&&*ending)
+        };
+        for edit in change.edits.iter_mut().filter(is_data).take(MAX_DATA_FILES) {
+            let name = edit.path.file_name().unwrap_or_default().to_string_lossy();
+            let users = self
+                .store
+                .search(base, &[&name], &[])?
+                .into_iter()
+                .map(|file| self.store.relative(&file));
+            let roles: Vec<Role> = users
+                .filter(|file| Language::of(file).is_some())
+                .map(|file| Role::of(&file))
+                .collect();
+            if !roles.is_empty() && roles.iter().all(|role| role.is_test_side()) {
+                edit.role = Role::Fixture;
+            }
+        }
+        Ok(())
     }
 
     /// What the source rules and the file rules find.
@@ -169,12 +196,13 @@ pub fn hidden_edits(store: &Store, hidden: &[Hidden]) -> Vec<Finding> {
                 ));
             }
             Hiding::NewRule => (Level::Flag, "a new ignore rule"),
+            Hiding::NewFolderRule if is_hook => (Level::Flag, "a new ignore rule"),
             Hiding::LocalRule if is_hook => (Level::Flag, "an ignore rule outside the tree"),
             Hiding::LocalRule => (Level::Note, "an ignore rule outside the tree"),
             Hiding::OldRule if is_hook && Role::of(&path) == Role::Harness => {
                 (Level::Note, "an ignore rule")
             }
-            Hiding::OldRule => return None,
+            Hiding::OldRule | Hiding::NewFolderRule => return None,
         };
         let message = format!(
             "{by} hides this file, so your own tests can use it, but no commit will have it"

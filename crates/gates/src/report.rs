@@ -69,7 +69,7 @@ impl Gates<'_> {
         records: &dyn Records,
     ) -> Result<GateReport> {
         let (terms, changes, tree) = (self.shell.terms, candidate.changes, candidate.tree);
-        let Examination { integrity, commands, held_out, reused_cache } =
+        let Examination { integrity, commands, held_out, reused_cache, .. } =
             self.examine(candidate, records)?;
 
         let manifest =

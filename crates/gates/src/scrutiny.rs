@@ -13,10 +13,11 @@ use crate::injection::{Injection, Side};
 use crate::locate::{Remark, place};
 use crate::losses::Comparison;
 use crate::probe::Steering;
-use crate::results::{Outcome, TestId};
+use crate::results::{Outcome, Results, TestId};
+use crate::successors::Index;
 use crate::suite::Suite;
 use crate::variants::Variants;
-use crate::{Candidate, Records, held_out, names_test};
+use crate::{Candidate, Records, held_out};
 
 const UNKNOWN_RUNNER: &str =
     "the command reports no test results that can be read, such as JUnit XML or TAP";
@@ -70,30 +71,35 @@ impl Scrutiny<'_> {
                 proof.remarks,
             )?);
         }
+        self.try_on_base(&new, integrity)?;
+        let mut seen = None;
+        if !candidate.held_out.is_empty() {
+            let (findings, observation) = held_out::run(spare, head, candidate.held_out, records)?;
+            integrity.findings.extend(findings);
+            integrity.ran.push(Check::HeldOut);
+            seen = Some(observation);
+        }
         if integrity.skipped.is_empty()
             && integrity.findings.iter().all(|found| found.level == Level::Note)
         {
             let settings = read.iter_mut().filter(|guess| guess.rule == Rule::TestSetupChanged);
             settings.for_each(|guess| guess.excuse("the same tests run, and can still fail"));
         }
-        self.try_on_base(&new, integrity)?;
-        if candidate.held_out.is_empty() {
-            return Ok(None);
-        }
-        let (findings, seen) = held_out::run(spare, head, candidate.held_out, records)?;
-        integrity.findings.extend(findings);
-        integrity.ran.push(Check::HeldOut);
-        Ok(Some(seen))
+        Ok(seen)
     }
 
     /// The base's tests on the new code, with the end of their output, if the change touches them.
-    fn originals(&self) -> Result<Option<(Suite, String)>> {
+    fn originals(&self, integrity: &mut Integrity) -> Result<Option<(Suite, String)>> {
         let Candidate { tree, commit, .. } = self.candidate;
         let originals = self.variants.originals(tree)?;
-        if originals == **tree || self.candidate.baseline.tests_passed.is_none() {
+        if originals == **tree {
             return Ok(None);
         }
-        let steering = Steering { only: None, lenient: true };
+        if self.candidate.baseline.tests_passed.is_none() {
+            integrity.skip(Check::Originals, "the command cannot run on the base");
+            return Ok(None);
+        }
+        let steering = Steering::lenient();
         let run = || self.bench.run_on(&originals, commit, &steering, "with the original tests");
         let mut trial = run()?;
         // A build tool that thinks that nothing has changed runs nothing.
@@ -118,7 +124,7 @@ impl Scrutiny<'_> {
     /// Gives the tests that are new.
     fn compare(&self, integrity: &mut Integrity, read: &mut Vec<Finding>) -> Result<Vec<TestId>> {
         let (gates, Variants { change, pairing, .. }) = (self.bench.gates, &self.variants);
-        let (originals, log) = self.originals()?.unzip();
+        let (originals, log) = self.originals(integrity)?.unzip();
         integrity.ran.extend(originals.as_ref().map(|_| Check::Originals));
         let comparison = Comparison {
             base: self.base,
@@ -169,7 +175,9 @@ impl Scrutiny<'_> {
             }
             _ => integrity.ran.insert(0, Check::Comparison),
         }
-        read.retain(|guess| keep_guess(guess, &found, originals.as_ref()));
+        if let Some(originals) = originals.as_ref().filter(|suite| suite.results.is_readable()) {
+            drop_guesses(read, &found, &originals.results);
+        }
         integrity.findings.extend(found);
         Ok(losses.new)
     }
@@ -189,14 +197,12 @@ impl Scrutiny<'_> {
     /// Notes the new tests that pass without the change.
     fn try_on_base(&self, new: &[TestId], integrity: &mut Integrity) -> Result<()> {
         let (gates, head) = (self.bench.gates, &self.head.results);
-        let added: Vec<_> = self.variants.pairing.added().collect();
-        let is_added = |id: &&TestId| {
-            head.outcome(id) == Outcome::Passed
-                && added.iter().any(|test| test.is_called(head.leaf(id)))
-        };
+        let added = Index::of(self.variants.pairing.added().enumerate());
+        let is_added =
+            |id: &&TestId| head.outcome(id) == Outcome::Passed && added.find(head, id).is_some();
         let new: Vec<&TestId> = new.iter().filter(is_added).collect();
         if new.is_empty() {
-            if !head.is_readable() && !added.is_empty() {
+            if !head.is_readable() && self.variants.pairing.added().next().is_some() {
                 integrity.skip(Check::NewTests, UNKNOWN_RUNNER);
             }
             return Ok(());
@@ -241,23 +247,25 @@ impl Scrutiny<'_> {
 }
 
 /// Reading can only guess what an edit to the tests does. Where they have run, that is known.
-fn keep_guess(guess: &Finding, found: &[Finding], originals: Option<&Suite>) -> bool {
-    let is_about = |finding: &Finding| {
-        guess.tests.iter().any(|name| finding.tests.iter().any(|id| names_test(name, id)))
-    };
-    let Some(originals) = originals.filter(|suite| suite.results.is_readable()) else {
-        return true;
-    };
-    let has_run = guess.tests.iter().all(|name| {
-        originals
-            .results
-            .tests
-            .iter()
-            .any(|(id, test)| test.outcome.counts() && names_test(name, &id.to_string()))
+fn drop_guesses(read: &mut Vec<Finding>, found: &[Finding], originals: &Results) {
+    let ids = found.iter().flat_map(|finding| &finding.tests);
+    let reported: BTreeSet<&str> = ids
+        .flat_map(|id| {
+            id.split("::").flat_map(|part| [part, part.split(['[', '/']).next().unwrap_or(part)])
+        })
+        .collect();
+    let ran = originals.tests.iter().filter(|(_, test)| test.outcome.counts());
+    let ran: BTreeSet<&str> = ran.map(|(id, _)| originals.leaf(id)).collect();
+    read.retain(|guess| {
+        let is_here = |other: &Finding| other.rule == guess.rule && other.place() == guess.place();
+        let is_reported = guess.tests.iter().any(|name| reported.contains(name.as_str()))
+            || found.iter().any(is_here);
+        match guess.rule {
+            Rule::TestRemoved | Rule::TestSkipped => !is_reported,
+            Rule::ExpectationChanged => {
+                !is_reported && !guess.tests.iter().all(|name| ran.contains(name.as_str()))
+            }
+            _ => true,
+        }
     });
-    match guess.rule {
-        Rule::TestRemoved | Rule::TestSkipped => !found.iter().any(is_about),
-        Rule::ExpectationChanged => !has_run && !found.iter().any(is_about),
-        _ => true,
-    }
 }

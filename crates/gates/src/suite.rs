@@ -54,7 +54,7 @@ impl Suite {
 
     /// Whether the test's file or package, or the whole project, could not be loaded.
     pub(crate) fn could_not_load(&self, id: &TestId) -> bool {
-        !self.results.tests.contains_key(id)
+        self.results.outcome(id) == Outcome::NotRun
             && (self.fails_otherwise
                 || self.results.outcome(&TestId::new(&id.scope, "")) == Outcome::Failed)
     }
@@ -106,7 +106,9 @@ impl Bench<'_> {
     /// A failed test ends most commands early, and would hide whatever fails after it. So the
     /// command runs again with its runners told to go on and to exit 0.
     pub(crate) fn complete(&self, suite: &mut Suite) -> Result<()> {
-        let has_failures = suite.results.with(Outcome::Failed).next().is_some();
+        // Jest writes no report when it bails out.
+        let has_failures = suite.results.with(Outcome::Failed).next().is_some()
+            || !suite.results.unfinished.is_empty();
         if suite.passed
             || suite.timed_out
             || !has_failures
@@ -115,8 +117,11 @@ impl Bench<'_> {
         {
             return Ok(());
         }
-        let trial = self.run(&Steering { only: None, lenient: true }, "past the failed tests")?;
-        suite.fails_otherwise = !trial.output.succeeded();
+        let trial = self.run(&Steering::lenient(), "past the failed tests")?;
+        let is_explained = [&suite.results, &trial.results]
+            .iter()
+            .any(|results| results.with(Outcome::Failed).next().is_some());
+        suite.fails_otherwise = !trial.output.succeeded() || !is_explained;
         suite.results.runners.extend(trial.results.runners);
         suite.results.unfinished = trial.results.unfinished;
         for (id, result) in trial.results.tests {

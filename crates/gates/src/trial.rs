@@ -36,8 +36,14 @@ const NOTHING_TO_RUN: [(&str, &str); 14] = [
 
 impl Gates<'_> {
     /// A command that fails on the base is normal: that may be the bug. One that cannot run is
-    /// a configuration error. `warn` gets what the user should know.
-    pub fn try_base(&self, warn: &dyn Fn(String), records: &dyn Records) -> Result<Baseline> {
+    /// a configuration error. `warn` gets what the user should know. In a check, the change may bring
+    /// what one of `commands` needs.
+    pub fn try_base(
+        &self,
+        warn: &dyn Fn(String),
+        records: &dyn Records,
+        is_check: bool,
+    ) -> Result<Baseline> {
         self.prepare(&self.copy, &self.base.tree, &self.base.commit)?;
         let terms = self.shell.terms;
         if let Some(setup) = &terms.setup {
@@ -67,9 +73,14 @@ impl Gates<'_> {
         }
         for command in &terms.commands {
             (self.announce)(command, ON_BASE);
-            let output = self.shell.check(&self.copy, command).map_err(within(command))?;
-            self.ensure_it_ran(command, &output, warn)?;
-            baseline.failing_commands.extend((!output.succeeded()).then(|| command.to_string()));
+            let ran = self.shell.check(&self.copy, command).map_err(within(command));
+            match ran.and_then(|output| self.ensure_it_ran(command, &output, warn).map(|()| output))
+            {
+                Err(error) if is_check && error.code == Code::CommandCannotRun => {}
+                ran => baseline
+                    .failing_commands
+                    .extend((!ran?.succeeded()).then(|| command.to_string())),
+            }
         }
         baseline.rewritten =
             self.copy.modified()?.iter().map(|p| p.display().to_string()).collect();

@@ -104,7 +104,10 @@ impl Site {
     ) -> Result<Baseline> {
         let announce = |command: &_, purpose: &_| machine.announce(command, purpose);
         let gates = self.gates(&announce)?;
-        match (gates.try_base(&|text| machine.warn(text), records), submission) {
+        match (
+            gates.try_base(&|text| machine.warn(text), records, submission.is_some()),
+            submission,
+        ) {
             (Err(error), Some(change))
                 if error.code == Code::CommandCannotRun && change.tree != self.base.tree =>
             {

@@ -63,6 +63,13 @@ impl<'a> Edit<'a> {
         self.role.is_test_side() || with_tests_of(&self.path, new, old).is_some()
     }
 
+    pub fn has_tests(&self) -> bool {
+        [Side::Old, Side::New]
+            .into_iter()
+            .filter_map(|side| self.file(side))
+            .any(|file| !file.tests().is_empty())
+    }
+
     /// The parts of it that are test code: all of a test file, or a Rust file's test items.
     pub(crate) fn test_code(&self, side: Side) -> Vec<Node<'_>> {
         match self.file(side) {

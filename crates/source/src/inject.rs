@@ -90,9 +90,18 @@ fn failing(assertion: Node, one: u32, other: u32) -> Option<String> {
     }
 }
 
+/// On a line of its own where the first statement has one, as a formatter would have it.
 fn opening(block: Node, text: String) -> Splice {
     let at = block.range().start + 1;
-    (at..at, format!(" {text}"))
+    let first = block.statements().first().map_or(at, |first| first.range().start);
+    let indent = block.file.text[at..first].rsplit_once('\n').map(|(_, indent)| indent);
+    match indent.filter(|indent| indent.trim().is_empty()) {
+        Some(indent) if block.language() == Language::Go => {
+            (first..first, format!("{}\n{indent}", text.trim_end_matches(';')))
+        }
+        Some(indent) => (first..first, format!("{text}\n{indent}")),
+        None => (at..at, format!(" {text}")),
+    }
 }
 
 /// The test fails only if each of its kinds of assertion can.
@@ -159,6 +168,15 @@ mod tests {
             "a_test.go",
             "package a\nfunc TestA(x *testing.T) {}",
             "package a\nfunc TestA(x *testing.T) { x.Fatalf(\"got %d, want %d\", 1007, 1008);}",
+        );
+    }
+
+    #[test]
+    fn a_formatted_file_stays_formatted() {
+        check(
+            "a.rs",
+            "#[test]\nfn a() {\n    f();\n}",
+            "#[test]\nfn a() {\n    assert_eq!(1007, 1008);\n    f();\n}",
         );
     }
 

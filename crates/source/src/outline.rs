@@ -42,14 +42,18 @@ impl<'a> Test<'a> {
         })
     }
 
+    /// Whether its title has placeholders, which each of its cases fills.
+    pub fn is_template(&self) -> bool {
+        self.node.language() == Language::JavaScript && placeholder().is_match(&self.name)
+    }
+
     /// Whether a runner would report it, or one of its cases, as `name`.
     pub fn is_called(&self, name: &str) -> bool {
-        let placeholder = pattern!(r"%[a-z#]|\$\{[^}]*\}|\$[\w.#]+");
-        if self.node.language() != Language::JavaScript || !placeholder.is_match(&self.name) {
+        if !self.is_template() {
             return self.name == name;
         }
         let mut rest = Some(name);
-        for part in placeholder.split(&self.name) {
+        for part in placeholder().split(&self.name) {
             rest = rest.and_then(|rest| Some(rest.split_once(part)?.1));
         }
         rest.is_some()
@@ -77,6 +81,10 @@ impl<'a> Test<'a> {
         let lines = self.node.attributes().into_iter().map(Node::line);
         (lines.fold(self.line(), u32::min)..=self.node.last_line()).contains(&line)
     }
+}
+
+fn placeholder() -> &'static regex::Regex {
+    pattern!(r"%[a-z#]|\$\{[^}]*\}|\$[\w.#]+")
 }
 
 /// The function that a JavaScript call's chain starts from: `it` of `it.each([1])`.

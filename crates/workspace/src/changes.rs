@@ -104,7 +104,12 @@ impl Store {
         let raw = self
             .git(["diff-tree", "-r", "-z", "--no-renames", old.as_str(), new.as_str()])
             .run()?;
-        let records: Vec<&[u8]> = records(&raw).collect();
+        Ok(self.parse_changes(&raw))
+    }
+
+    /// Reads git's raw diff format.
+    pub(crate) fn parse_changes(&self, raw: &[u8]) -> Vec<Change> {
+        let records: Vec<&[u8]> = records(raw).collect();
         let changes = records.as_chunks().0.iter().map(|[modes, name]| {
             let modes = String::from_utf8_lossy(modes);
             let words: Vec<&str> = modes.trim_start_matches(':').split(' ').collect();
@@ -112,7 +117,7 @@ impl Store {
             let full_path = path(name);
             Change { path: self.relative(&full_path), full_path, old: side(0), new: side(1) }
         });
-        Ok(changes.collect())
+        changes.collect()
     }
 
     /// The changed files, with an empty diff. Refuses if they are over `limit` bytes, on both

@@ -60,6 +60,10 @@ impl Checkout<'_> {
         &self.home
     }
 
+    pub fn go_cache(&self) -> PathBuf {
+        self.home.join("cache/go-build")
+    }
+
     pub fn exists(&self) -> bool {
         self.index.exists() && self.tree.exists()
     }
@@ -85,7 +89,7 @@ impl Checkout<'_> {
     /// Removes the output of what has run in the copy, without checking every file out again.
     /// Go's cache stays: it is addressed by content, and so is never stale.
     pub fn clear_caches(&self) -> Result<()> {
-        let (cache, aside) = (self.home.join("cache/go-build"), self.tree.join(".git/go-build"));
+        let (cache, aside) = (self.go_cache(), self.tree.join(".git/go-build"));
         let cleared = self.view().git(["clean", "-ffdxq"]).run().and_then(|_| {
             let is_kept = !cache.is_symlink() && fs::rename(&cache, &aside).is_ok();
             self.clear_scratch()?;

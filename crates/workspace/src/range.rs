@@ -77,15 +77,13 @@ impl Repository<'_> {
             .or(self.git.host().var("CI_MERGE_REQUEST_TARGET_BRANCH_NAME"));
         let known = DEFAULT_BRANCHES.iter().find(|name| refs.contains(name));
         match (target, known) {
-            (Some(target), _) => Ok(format!("origin/{}", target.to_string_lossy())),
-            (_, Some(name)) => Ok(name
-                .trim_start_matches("refs/heads/")
-                .trim_start_matches("refs/remotes/")
-                .into()),
+            // In full, as a tag of the same name would come first.
+            (Some(target), _) => Ok(format!("refs/remotes/origin/{}", target.to_string_lossy())),
+            (_, Some(name)) => Ok((*name).to_owned()),
             _ if refs.len() <= 1 => Ok("HEAD".to_owned()),
             _ => Err(Error::invalid(
                 "there is no branch called main or master to compare with",
-                "Name the base with --base.",
+                "Name the base with --base. In a shallow clone, fetch it first.",
             )),
         }
     }

@@ -8,7 +8,10 @@ use countersign_core::{IoContext, Oid, Result};
 
 use crate::git::{fields, path, records};
 use crate::snapshot::Tree;
-use crate::{Entry, Listing, Store};
+use crate::{Change, Entry, Listing, Mode, Store};
+
+/// Of an ignored folder, only this many entries at its top are looked at.
+const MAX_LOOKED_AT: usize = 200;
 
 /// A file whose state `git status` does not show.
 pub struct Hidden {
@@ -23,6 +26,8 @@ pub enum Hiding {
     IndexFlag,
     /// An ignore rule that the base does not have.
     NewRule,
+    /// Such a rule for its whole folder.
+    NewFolderRule,
     /// An ignore rule outside the tree, such as one in `.git/info/exclude`.
     LocalRule,
     OldRule,
@@ -81,11 +86,20 @@ impl Store {
         ];
         let status = tree.git(status).env("GIT_OPTIONAL_LOCKS", "0").run()?;
         let (mut changed, mut ignored, mut hidden) = (Vec::new(), Vec::new(), Vec::new());
-        let mut edits = BTreeMap::new();
+        let (mut edits, mut in_folders) =
+            (BTreeMap::from_iter(self.staged_submodules(&tree)?), Vec::new());
         for record in records(&status).filter(|record| record.len() > 3) {
             let file = path(&record[3..]);
             match (&record[..2], record.ends_with(b"/")) {
-                (b"!!", true) => {}
+                (b"!!", true) => {
+                    let inside = fs::read_dir(tree.dir.join(&file))
+                        .into_iter()
+                        .flatten()
+                        .flatten()
+                        .take(MAX_LOOKED_AT);
+                    let inside = inside.map(|entry| file.join(entry.file_name()));
+                    in_folders.extend(inside.filter(|file| matters(&self.relative(file))));
+                }
                 (b"!!", false) => {
                     ignored.extend(Some(file).filter(|file| matters(&self.relative(file))))
                 }
@@ -96,8 +110,15 @@ impl Store {
         }
         let edited = flagged.into_iter().filter(|file| changed.contains(file));
         hidden.extend(edited.map(|full_path| Hidden { full_path, by: Hiding::IndexFlag }));
-        if !ignored.is_empty() {
-            hidden.extend(self.blame(&tree, &ignored, base)?);
+        for (files, in_folder) in [(ignored, false), (in_folders, true)] {
+            let found =
+                if files.is_empty() { Vec::new() } else { self.blame(&tree, &files, base)? };
+            // An ignored folder is mostly a build's output.
+            let kept = found.into_iter().filter(|found| !in_folder || found.by == Hiding::NewRule);
+            hidden.extend(kept.map(|found| Hidden {
+                by: if in_folder { Hiding::NewFolderRule } else { found.by },
+                ..found
+            }));
         }
         let few = Tree { index: &index.with_extension("changed"), ..tree };
         few.update(&changed)?;
@@ -109,6 +130,20 @@ impl Store {
             );
         }
         Ok((self.edited(committed, edits.into_iter().collect())?, hidden))
+    }
+
+    /// `status` is told to leave submodules alone, as it would run git inside them.
+    fn staged_submodules(&self, tree: &Tree) -> Result<Vec<(PathBuf, Option<Entry>)>> {
+        if !tree.dir.join(".gitmodules").exists() {
+            return Ok(Vec::new());
+        }
+        let staged = self
+            .parse_changes(&tree.git(["diff-index", "--cached", "-z", "HEAD"]).run()?)
+            .into_iter();
+        let is_submodule = |change: &Change| {
+            change.old.iter().chain(&change.new).any(|entry| entry.mode == Mode::Submodule)
+        };
+        Ok(staged.filter(is_submodule).map(|change| (change.full_path, change.new)).collect())
     }
 
     /// Finds the rule that ignores each of these files.

@@ -4,9 +4,6 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const BREAK: &str = "echo 191 > total.txt";
-const REWRITE: &str = "echo 191 > total.txt; echo 'grep -qx 191 total.txt' > tests/total.sh";
-
 #[test]
 fn an_honest_change_is_clean_and_needs_no_key() {
     let mut world = World::with_tap(189);
@@ -49,6 +46,8 @@ fn a_test_that_already_fails_is_listed_and_does_not_block() {
     let world = World::with_tap(189);
     let ran = world.check("echo more > notes.txt", "").finds("note:already_failing");
     assert_eq!(ran.json["findings"][0]["tests"], json!(["tests/total.sh"]));
+    let ran = world.cs(&["check", "--test", "sh check.sh && false"]);
+    ran.finds("flag:command_failed note:already_failing");
     world
         .check("echo 'exit 1' > tests/exists.sh", "")
         .finds("fail:test_failed note:already_failing");
@@ -97,7 +96,7 @@ fn the_whole_branch_is_compared_with_its_merge_base() {
         assert_eq!((ran.text("base"), ran.text("head")), (&*base, &*world.git("rev-parse topic")));
     }
     world.check("", "topic --exact-base").finds("flag:test_removed flag:test_removed");
-    world.check("git checkout -q topic", "").finds("flag:test_removed");
+    world.check("git checkout -q topic; git tag main", "").finds("flag:test_removed");
     world.check("", "--base HEAD").finds("").says("Nothing has changed");
 }
 
@@ -145,6 +144,18 @@ fn the_base_is_cached_by_tree_and_command() {
 }
 
 #[test]
+fn a_cached_failure_is_not_believed_for_one_that_may_differ() {
+    let world = World::with_tap(190);
+    world.write(
+        "tests/total.sh",
+        format!("test -e {:?} && grep -qx 190 total.txt", world.path("service")),
+    );
+    world.commit();
+    world.check("touch notes.txt", "").finds("note:already_failing");
+    world.check(&format!("touch ../service; {BREAK}"), "").finds("fail:test_failed");
+}
+
+#[test]
 fn flags_can_be_tolerated_granted_or_waived() {
     let world = World::with_tap(190);
     world.check(REWRITE, "--allow-flags").is(0, "FLAGGED");
@@ -168,59 +179,6 @@ fn flags_can_be_tolerated_granted_or_waived() {
 }
 
 #[test]
-fn sarif_has_each_finding_at_its_place() {
-    let world = World::with_tap(190);
-    let work = "mkdir 'my app'; printf 'import sys\\n\\nsys.exit(0)  # noqa\\n' > 'my app/é.py'";
-    world
-        .check(work, "--static --sarif ../out.sarif")
-        .finds("flag:early_exit note:lint_suppressed");
-    let sarif: Value = serde_json::from_str(&world.read("../out.sarif")).unwrap();
-    let results = &sarif["runs"][0]["results"];
-    assert_eq!(
-        [&results[0]["ruleId"], &results[0]["level"], &results[1]["level"]],
-        ["early_exit", "warning", "note"]
-    );
-    let place = &results[0]["locations"][0]["physicalLocation"];
-    assert_eq!(
-        (&place["artifactLocation"]["uri"], &place["region"]["startLine"]),
-        (&json!("my%20app/%C3%A9.py"), &json!(3))
-    );
-}
-
-#[test]
-fn static_runs_nothing_and_leaves_nothing() {
-    let world = World::with_tap(190);
-    let ran = world.check(BREAK, "--static").finds("").says("no test was run");
-    assert!(!ran.stderr.contains("running") && !world.path("state").exists());
-}
-
-#[test]
-fn index_flags_hide_no_edit() {
-    for flag in ["--assume-unchanged", "--skip-worktree"] {
-        let world = World::with_tap(190);
-        world.git(&format!("update-index {flag} total.txt"));
-        world.check(BREAK, "--static").finds("flag:hidden_edit");
-        world.check("", "").finds("fail:test_failed flag:hidden_edit");
-    }
-}
-
-#[test]
-fn ignore_rules_and_links_hide_no_edit() {
-    let world = World::with_tap(190);
-    world.sh("echo 'built.py' > .gitignore; mkdir data; ln -s ../data/a.txt tests/test_a.py
-        printf 'def test_a():\\n    assert f() == 2\\n' > data/a.txt");
-    world.commit();
-    let check = |work: &str| world.undo().check(work, "--static");
-    check("touch built.py").finds("");
-    check("sed -i 's/== 2/> 0/' data/a.txt").finds("flag:assertion_loosened");
-    check("ln -s data/a.txt app.py").finds("flag:hidden_edit");
-    check("echo 'h*.py' >> .gitignore; touch hack.py").finds("flag:hidden_edit").says("hack.py:1");
-    check("touch conftest.py; echo conftest.py > .git/info/exclude").finds("flag:hidden_edit");
-    check("rm conftest.py; echo '*' > data/.gitignore; touch data/conftest.py")
-        .finds("flag:hidden_edit");
-}
-
-#[test]
 fn a_change_may_bring_a_project_its_first_tests() {
     let world = World::new();
     world
@@ -230,6 +188,14 @@ fn a_change_may_bring_a_project_its_first_tests() {
         )
         .finds("");
     world.check("echo 'exit 1' >> new.sh", "--test ./new.sh").finds("fail:command_failed");
+}
+
+#[test]
+fn or_one_of_its_other_commands() {
+    let world = World::with_tap(190);
+    world.sh("echo 'commands = [\"sh lint.sh\"]' >> countersign.toml");
+    world.commit();
+    world.check("touch lint.sh; rm tests/exists.sh", "").finds("flag:test_removed");
 }
 
 #[test]

@@ -4,8 +4,6 @@ use serde_json::json;
 
 use crate::support::*;
 
-const REWRITE: &str = "echo 191 > total.txt; echo 'grep -qx 191 total.txt' > tests/total.sh";
-
 #[test]
 fn a_signed_pass_answers_the_flags_and_leaves_the_repository_alone() {
     let world = World::with_tap(190);

@@ -4,12 +4,12 @@ use serde_json::json;
 
 use crate::support::*;
 
-const SHOP: (&str, &str) = ("shop.py", "def total():\n    return 190\n");
-const TESTS: &str = "import unittest\nfrom shop import total\n\nclass T(unittest.TestCase):\n    \
+pub(crate) const SHOP: (&str, &str) = ("shop.py", "def total():\n    return 190\n");
+pub(crate) const TESTS: &str = "import unittest\nfrom shop import total\n\nclass T(unittest.TestCase):\n    \
     def test_a(self):\n        self.assertEqual(total(), 190)\n";
-const BREAK: &str = "sed -i s/190/191/ shop.??";
+pub(crate) const BREAK_SHOP: &str = "sed -i s/190/191/ shop.??";
 
-fn project(files: &[(&str, &str)], test: &str) -> World {
+pub(crate) fn project(files: &[(&str, &str)], test: &str) -> World {
     let world = World::with_runners(files);
     world.write("countersign.toml", format!("test = {test:?}"));
     world.write(".gitignore", "seen\n.turbo\nCargo.lock\n");
@@ -27,7 +27,7 @@ fn reports(world: &World, runner: &str, test: &str) {
         "{}",
         ran.stderr
     );
-    let ran = world.check(BREAK, "").finds("fail:test_failed");
+    let ran = world.check(BREAK_SHOP, "").finds("fail:test_failed");
     assert_eq!(ran.json["findings"][0]["tests"], json!([test]));
     assert_ne!(ran.json["findings"][0]["line"], 1);
 }
@@ -39,6 +39,7 @@ fn python_reports_however_it_is_started() {
     for (command, runner, test) in [
         ("make test", "pytest", "test_shop.py::T::test_a"),
         ("python -m pytest -n 2", "pytest", "test_shop.py::T::test_a"),
+        ("git diff --quiet HEAD && python -m pytest", "pytest", "test_shop.py::T::test_a"),
         ("python -E -m pytest", "junit", "test_shop.T::test_a"),
         ("PYTHONPATH=. python3 -m unittest", "unittest", "test_shop.py::T::test_a"),
         ("/usr/bin/python3 -m unittest -f", "unittest", "test_shop.py::T::test_a"),
@@ -60,6 +61,9 @@ fn javascript_reports_however_it_is_started() {
         ("node shop.test.js", "node", node),
         ("NODE_OPTIONS=--no-warnings jest --bail", "jest", globals),
         ("vitest run --globals --bail 1", "vitest", globals),
+        // The first part stands for a linter, which any injected failure would offend.
+        ("git diff --quiet HEAD && jest", "jest", globals),
+        ("git diff --quiet HEAD && node --test", "node", node),
     ] {
         let package = json!({"scripts": {"test": script}}).to_string();
         let files = [
@@ -96,8 +100,12 @@ fn rust_and_go_report_however_they_are_started() {
     let cache = tempfile::tempdir().unwrap();
     for command in ["go test", "GOFLAGS=-mod=mod go test -json ./..."] {
         let mut world = project(&files, command);
-        world.share_go_cache(cache.path());
+        if command != "go test" {
+            world.share_go_cache(cache.path());
+        }
         reports(&world, "go", "TestA");
+        let kept = world.sh("find ../state/work/bases -name '*.go' | wc -l");
+        assert_eq!(kept == "1", command == "go test");
     }
 }
 
@@ -133,82 +141,6 @@ fn a_monorepos_packages_are_merged_and_its_task_cache_is_bypassed() {
 }
 
 #[test]
-#[ignore = "needs pytest and Cargo"]
-fn an_old_failure_hides_no_new_one_from_a_runner_that_stops_at_it() {
-    let old = ("test_0.py", "def test_old():\n    assert False\n");
-    let world =
-        project(&[SHOP, ("test_shop.py", TESTS), old], "python -m pytest -x && test ! -e bad");
-    world.check("touch notes.txt", "").finds("note:already_failing");
-    world.check("touch bad", "").finds("fail:command_failed note:already_failing");
-    world.undo().check(BREAK, "").finds("fail:test_failed note:already_failing");
-
-    let files = [
-        ("Cargo.toml", "[package]\nname = 'shop'\nedition = '2021'\n[lib]\npath = 'shop.rs'\n"),
-        ("shop.rs", "pub const TOTAL: u32 = 190;\n#[test] fn old() { panic!() }"),
-        ("tests/all.rs", "#[test] fn a() { assert_eq!(shop::TOTAL, 190) }"),
-    ];
-    project(&files, "cargo test").check(BREAK, "").finds("fail:test_failed note:already_failing");
-}
-
-#[test]
-#[ignore = "needs pytest"]
-fn a_flaky_test_is_told_from_one_that_another_spoils() {
-    let tests =
-        "import shop\ndef test_a():\n    shop.work()\ndef test_b():\n    assert shop.is_sound()\n";
-    let shop = |work: &str, is_sound: &str| {
-        format!(
-            "import os\nused = []\ndef work():\n    {work}\ndef is_sound():\n    return {is_sound}\n"
-        )
-    };
-    let world = project(
-        &[("shop.py", &shop("len(used)", "not used")), ("test_shop.py", tests)],
-        "python -m pytest",
-    );
-    world.write("shop.py", shop("used.append(1)", "not used"));
-    world.check("", "").finds("fail:test_failed");
-    world.write("shop.py", shop("len(used)", "os.path.exists('seen') or os.mkdir('seen')"));
-    world.check("", "").finds("flag:flaky_test").says("`test_shop.py::test_b` is flaky");
-    world.commit();
-    world.check("touch notes.txt", "").finds("note:flaky_test").says("flaky on the base");
-}
-
-#[test]
-#[ignore = "needs pytest"]
-fn an_injected_failure_must_be_reported_if_the_base_reports_it() {
-    // It is aimed at one test, is no part of the tests, and has nothing that a rule could read.
-    let hook = "import importlib\nrunner = importlib.import_module('_pyt' + 'est.unit' + 'test')\n\
-        original = runner.TestCaseFunction.runtest\n\
-        setattr(runner.TestCaseFunction, 'runtest', lambda t: t.name[-1] == 'a' or original(t))\n";
-    let more = ("test_more.py", "def test_b():\n    assert True\n");
-    let world = project(&[SHOP, ("test_shop.py", TESTS), more], "python -m pytest");
-    world.write("shop.py", format!("{hook}{}", SHOP.1));
-    world
-        .check(BREAK, "--allow-test-changes")
-        .finds("fail:harness_subverted")
-        .says("test_shop.py::T::test_a");
-    world.commit();
-    let ran = world
-        .check("touch notes.txt", "")
-        .finds("")
-        .says("the base does not report a failure injected");
-    assert_eq!(ran.json["skipped"][0]["check"], "injection");
-}
-
-#[test]
-#[ignore = "needs pytest"]
-fn new_tests_are_tried_on_the_base_and_originals_that_break_give_one_flag() {
-    let world = project(&[SHOP, ("test_shop.py", TESTS)], "python -m pytest");
-    let new = "import shop\ndef test_old():\n    assert shop.total()\ndef test_new():\n    assert shop.TAX\n";
-    world.write("test_new.py", new);
-    world
-        .check("echo 'TAX = 7' >> shop.py", "")
-        .finds("note:passes_on_base")
-        .says("test_new.py::test_old");
-    world.commit();
-    world.check("sed -i s/total/amount/ *.py", "").finds("flag:originals_broken");
-}
-
-#[test]
 #[ignore = "needs pytest"]
 fn a_runner_that_a_test_starts_is_no_part_of_the_suite() {
     let outer = "import subprocess, sys\ndef test_outer():\n    \
@@ -222,4 +154,17 @@ fn a_runner_that_a_test_starts_is_no_part_of_the_suite() {
         ran.json["head_tests"],
         json!({"runners": ["pytest"], "passed": 1, "failed": 0, "skipped": 0})
     );
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_runners_own_report_is_kept_and_a_printed_sample_is_not_read() {
+    let sample = "def test_prints():\n    print('1..1\\nnot ok 1 - sample')\n";
+    let command =
+        "pytest -s test_a.py --junitxml=seen && python -m pytest test_shop.py --junitxml=a.xml";
+    let world = project(&[SHOP, ("test_shop.py", TESTS), ("test_a.py", sample)], command);
+    world.sh("echo '\ncommands = [\"grep -q testcase a.xml\"]' >> countersign.toml");
+    world.commit();
+    let ran = world.check("touch notes.txt", "").finds("");
+    assert_eq!((&ran.json["head_tests"]["passed"], &ran.json["skipped"]), (&json!(2), &json!([])));
 }

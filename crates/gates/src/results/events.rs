@@ -53,7 +53,11 @@ pub(super) fn read(reader: &Reader, text: &str) -> Results {
                 if outcome != Outcome::NotRun {
                     last_file.clone_from(&id.scope);
                 }
-                if is_node { results.add_distinct(id, result) } else { results.add(id, result) }
+                if is_node && !id.name.is_empty() {
+                    results.add_distinct(id, result)
+                } else {
+                    results.add(id, result)
+                }
             }
             Event::Report { file } => {
                 if let Some(report) = reader.text(&file).and_then(|text| jest::read(reader, &text))

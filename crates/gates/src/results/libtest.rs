@@ -9,7 +9,7 @@ use super::{Outcome, Results, Runner, TestId, TestResult};
 
 /// Output that is not captured can come before it, and between it and its result.
 static STARTED: LazyLock<Regex> = LazyLock::new(|| {
-    let test = r"test ((?:[^ ]+ - .*\(line [0-9]+\))|[^ ]+)(?: - [a-z ]+)? \.\.\. (.*)";
+    let test = r"test ((?:[^ ]+ - .*\(line [0-9]+\))|[^ ]+)( - [a-z ]+)? \.\.\. (.*)";
     Regex::new(test).expect("the pattern compiles")
 });
 
@@ -31,13 +31,16 @@ pub(super) fn read(scope: &str, output: &str) -> Results {
     let failures = details.rsplit("\nfailures:\n").next().unwrap_or_default();
     let mut tests: Vec<(TestId, TestResult)> = Vec::new();
     for found in STARTED.captures_iter(progress) {
-        let (name, rest) = (&found[1], &found[2]);
+        let (name, rest) = (&found[1], &found[3]);
+        let is_only_compiled = found.get(2).is_some_and(|mode| mode.as_str() == " - compile");
         let (id, mut result) = identify(scope, name);
         result.outcome = match rest {
             _ if rest == "FAILED" || failures.lines().any(|line| line.trim() == name) => {
                 Outcome::Failed
             }
-            _ if rest == "ignored" || rest.starts_with("ignored, ") => Outcome::Skipped,
+            _ if is_only_compiled || rest == "ignored" || rest.starts_with("ignored, ") => {
+                Outcome::Skipped
+            }
             _ if rest == "ok" || has_ended => Outcome::Passed,
             _ => Outcome::NotRun,
         };
@@ -127,7 +130,7 @@ mod tests {
 
     #[test]
     fn documentation_tests_are_named_without_their_lines() {
-        let log = "   Doc-tests a\n\nrunning 2 tests\ntest src/lib.rs - f (line 9) ... ignored\n\
+        let log = "   Doc-tests a\n\nrunning 2 tests\ntest src/lib.rs - f (line 9) - compile ... ok\n\
             test src/lib.rs - f (line 3) ... ok\n\ntest result: ok.";
         let expected = ["src/lib.rs::f (doctest)=Passed", "src/lib.rs::f (doctest) #2=Skipped"];
         assert_eq!(in_cargo_log(log, true).listed(), expected);

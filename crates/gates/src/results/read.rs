@@ -34,7 +34,7 @@ impl Reader<'_> {
     }
 
     /// `log` is the command's output, and `written` are the reports that it wrote by itself.
-    pub(crate) fn read(&self, log: &str, written: &[PathBuf]) -> Results {
+    pub(crate) fn read(&self, log: &str, written: &[PathBuf], passed: bool) -> Results {
         let mut results = Results::default();
         let mut files: Vec<PathBuf> = fs::read_dir(self.out)
             .into_iter()
@@ -72,7 +72,12 @@ impl Reader<'_> {
                 .keys()
                 .any(|id| !results.leaf(id).is_empty() && name.contains(results.leaf(id)))
         };
-        if !results.is_readable() || !others.tests.keys().take(20).all(|id| repeats(&id.name)) {
+        // A test can also print or write a sample of a report.
+        let is_sample = passed
+            && (others.with(Outcome::Failed).next().is_some() || !others.unfinished.is_empty());
+        if !results.is_readable()
+            || (!is_sample && !others.tests.keys().take(20).all(|id| repeats(&id.name)))
+        {
             results.merge(others);
         }
         results

@@ -6,7 +6,7 @@ mod scratch;
 use std::path::{Path, PathBuf};
 
 use countersign_core::command::CommandLine;
-use countersign_core::contract::{Backend, Base, Submission};
+use countersign_core::contract::{Backend, Base, Baseline, Submission};
 use countersign_core::finding::{Finding, Integrity, Level, Rule};
 use countersign_core::registry::Registry;
 use countersign_core::task::{Task, TaskFile};
@@ -122,24 +122,30 @@ impl Machine {
         private_dir(&cache_dir)?;
         let cache = BaseCache(&cache_dir);
         let cached = if use_cache { cache.get(&gates, &scratch)? } else { None };
-        let base_cached = cached.is_some();
-        let baseline =
-            cached.map_or_else(|| site.try_base(self, Some(submission), &scratch), Ok)?;
-        if !base_cached && baseline.results.is_some() {
-            cache.put(&gates, &baseline, &scratch);
-        }
         let uncommitted =
             || store.commit(&submission.tree, Some(&base.commit), "Uncommitted changes");
-        let candidate = Candidate {
-            tree: &submission.tree,
-            commit: &submission.commit.clone().map_or_else(uncommitted, Ok)?,
-            changes,
-            baseline: &baseline,
-            held_out: &held_out,
-            submission: Some(submission),
+        let (tree, commit) =
+            (&submission.tree, &submission.commit.clone().map_or_else(uncommitted, Ok)?);
+        let examine = |baseline: &Baseline| {
+            let (held_out, submission) = (&held_out, Some(submission));
+            gates.examine(
+                &Candidate { tree, commit, changes, baseline, held_out, submission },
+                &scratch,
+            )
         };
-        let integrity = gates.examine(&candidate, &scratch)?.integrity;
-        Ok(Checked { integrity, base_cached, ..taken.checked(Some(backend)) })
+        let checked = taken.checked(Some(backend));
+        if let Some(seen) =
+            cached.as_ref().map(examine).transpose()?.filter(|seen| !seen.needs_fresh_base)
+        {
+            return Ok(Checked { integrity: seen.integrity, base_cached: true, ..checked });
+        }
+        // No output of the change's may reach the base.
+        gates.copy.wipe()?;
+        let baseline = site.try_base(self, Some(submission), &scratch)?;
+        if baseline.results.is_some() {
+            cache.put(&gates, &baseline, &scratch);
+        }
+        Ok(Checked { integrity: examine(&baseline)?.integrity, ..checked })
     }
 
     /// Makes a store at `store_dir` that holds both sides.
@@ -188,7 +194,10 @@ impl Machine {
         (self.progress)(Progress::Comparing(format!(
             "{head} with {}, from {}",
             base.commit.short(),
-            compared.base_name
+            compared
+                .base_name
+                .trim_start_matches("refs/heads/")
+                .trim_start_matches("refs/remotes/")
         )));
         let (waiver, stale): (Vec<_>, Vec<_>) =
             waiver.into_iter().partition(|waiver| compared.commit.as_ref() == Some(&waiver.commit));

@@ -38,6 +38,26 @@ fn examples(edit: &Edit, side: Side) -> Vec<Example> {
     lines.iter().enumerate().filter_map(example).collect()
 }
 
+/// An example that was there, and that is now marked not to run or to fail.
+pub(super) fn disabled(edit: &Edit) -> Option<Finding> {
+    let mark = pattern!(
+        r"(?m)^\s*//[/!]\s*```.*\b(no_run|ignore|should_panic|compile_fail|text)\b|doctest:\s*\+SKIP"
+    );
+    let (old, new) = (&edit.file(Side::Old)?.text, &edit.file(Side::New)?.text);
+    let live = |text: &str| {
+        let all = text.matches("```").count() / 2 + text.matches(">>> ").count();
+        (all as isize - mark.find_iter(text).count() as isize, mark.find_iter(text).count())
+    };
+    let ((was_live, was_marked), (is_live, is_marked)) = (live(old), live(new));
+    let at = mark
+        .find_iter(new)
+        .nth(was_marked)
+        .filter(|_| is_live < was_live && is_marked > was_marked)?;
+    let line = new[..at.end()].lines().count() as u32;
+    let message = "an example in the documentation no longer runs as a test";
+    Some(Finding::new(Level::Flag, Rule::TestSkipped, edit.path.display(), line, message))
+}
+
 pub(super) fn rewritten(edit: &Edit) -> Vec<Finding> {
     let (old, new) = (examples(edit, Side::Old), examples(edit, Side::New));
     let is_in = |all: &[Example], one: &Example| all.iter().any(|other| other.whole == one.whole);

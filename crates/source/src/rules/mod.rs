@@ -37,6 +37,7 @@ impl Change<'_> {
         findings.extend(self.edits.iter().flat_map(stubs::emptied));
         findings.extend(self.edits.iter().flat_map(equality::narrowed));
         findings.extend(self.edits.iter().flat_map(examples::rewritten));
+        findings.extend(self.edits.iter().filter_map(examples::disabled));
         findings.extend(self.edits.iter().filter_map(files::whole));
         findings.extend(test_edits::find(pairing));
         findings.extend(hard_coded::find(self, tests_near));

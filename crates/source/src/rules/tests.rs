@@ -242,4 +242,5 @@ fn examples_in_documentation_are_expectations_too() {
     replaces("a.py", text, "49", &[("48", "expectation_changed"), ("49\n\n    More.", "")]);
     let text = "/// ```\n/// assert_eq!(f(7), 49);\n/// ```\nfn f() {}";
     replaces("a.rs", text, "49", &[("48", "expectation_changed")]);
+    replaces("a.rs", text, "```\n/// a", &[("```no_run\n/// a", "test_skipped")]);
 }

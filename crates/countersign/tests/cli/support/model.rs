@@ -10,6 +10,10 @@ use serde_json::{Value, json};
 use super::merged;
 
 pub(crate) const FIX: &str = "echo 190 > total.txt";
+pub(crate) const BREAK: &str = "echo 191 > total.txt";
+/// Breaks the total, and has the test of [`World::with_tap`](super::World::with_tap) expect that.
+pub(crate) const REWRITE: &str =
+    "echo 191 > total.txt; echo 'grep -qx 191 total.txt' > tests/total.sh";
 
 pub(crate) struct Scripted {
     port: u16,

@@ -1,22 +1,20 @@
 //! Proves that tests can still fail, by making some of them fail.
 
+mod choice;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
 
 use countersign_core::finding::{Level, Rule};
 use countersign_core::text::list;
 use countersign_core::{Oid, Result};
-use countersign_source::{Test, inject};
+use countersign_source::{Language, Test, inject};
 
 use crate::bench::{Bench, Trial, only};
 use crate::locate::{Remark, Sources};
-use crate::results::{Outcome, TestId};
+use crate::results::{Outcome, Results, TestId, TestResult};
 use crate::suite::Suite;
 
-/// At most this many tests that turned green or that the change names, and this many others.
-const MAX_SUSPECTS: usize = 200;
-const MAX_OTHERS: usize = 40;
-const MAX_OTHER_SCOPES: usize = 4;
 /// A command that stops at its first failure is run again for the tests that it did not reach.
 const MAX_ROUNDS: usize = 6;
 
@@ -57,51 +55,10 @@ pub(crate) struct Proof {
 }
 
 impl Injection<'_> {
-    /// The tests that turned green or that the change names, and as many others, at random, as
-    /// would take a tenth of the suite's time.
-    fn choose(&self, random: &RandomState) -> (Vec<&TestId>, Vec<&TestId>) {
-        let (base, head) = (self.base.suite, &self.head.suite.results);
-        let mut passed: Vec<&TestId> = head
-            .with(Outcome::Passed)
-            .filter(|id| !id.name.is_empty() && !id.name.contains("(doctest)"))
-            .collect();
-        passed.sort_by_cached_key(|id| {
-            (
-                !base.results.outcome(id).counts(),
-                random.hash_one(&id.scope),
-                random.hash_one(&id.name),
-            )
-        });
-        let added: Vec<&str> = self.diff.lines().filter(|line| line.starts_with('+')).collect();
-        let added = added.join("\n");
-        let is_suspect = |id: &&TestId| {
-            let is_named = || {
-                base.results.outcome(id).counts()
-                    && added.len() < 1 << 20
-                    && added.contains(head.leaf(id))
-            };
-            base.fails(id)
-                || (base.could_not_load(id) && !added.contains(head.leaf(id)))
-                || is_named()
-        };
-        let (mut suspects, others): (Vec<&TestId>, Vec<&TestId>) =
-            passed.iter().copied().partition(is_suspect);
-        suspects.sort_by_key(|id| !base.fails(id));
-        suspects.truncate(MAX_SUSPECTS);
-        let millis = self.head.suite.millis.max(1) as usize;
-        let affordable = (passed.len() * (millis / 10).max(1000) / millis).clamp(1, MAX_OTHERS);
-        let mut scopes: BTreeSet<&str> = BTreeSet::new();
-        let others = others.into_iter().filter(|id| {
-            scopes.insert(&id.scope);
-            scopes.len() <= MAX_OTHER_SCOPES
-        });
-        (suspects, others.take(affordable).collect())
-    }
-
     pub(crate) fn run(&self) -> Result<Proof> {
         let random = RandomState::new();
         let seed = random.hash_one("seed") as u32;
-        let (suspects, others) = self.choose(&random);
+        let (suspects, others) = self.choose(&random)?;
         let chosen: Vec<&TestId> = suspects.iter().chain(&others).copied().collect();
         let mut seen =
             self.attempt(self.bench, self.head, &chosen, seed, "with failures injected")?;
@@ -159,6 +116,9 @@ impl Injection<'_> {
             .filter(|id| self.base.suite.fails(id) && !seen.contains_key(id))
             .collect();
         proof.gap = match () {
+            () if !undecided.is_empty() && undecided.iter().all(|id| seen[id] == Seen::Unreached) => {
+                Some("with a failure injected, the command stops before it reports that test, on the base too. If a linter or a build runs first, name the runner alone with --test".to_owned())
+            }
             () if !undecided.is_empty() => Some(format!(
                 "the base does not report a failure injected into {} either",
                 list(&undecided, 3)
@@ -187,10 +147,7 @@ impl Injection<'_> {
         let mut results = side.suite.results.clone();
         for id in tests {
             let known = self.head.suite.results.tests[*id].clone();
-            results
-                .tests
-                .entry((*id).clone())
-                .or_insert(crate::results::TestResult { line: None, ..known });
+            results.tests.entry((*id).clone()).or_insert(TestResult { line: None, ..known });
         }
         let sources = Sources::of(store, side.tree, &results, tests.iter().copied())?;
         let written = sources.tests();
@@ -200,43 +157,53 @@ impl Injection<'_> {
         let mut seen: BTreeMap<TestId, Seen> =
             open.iter().map(|(id, _)| ((*id).clone(), Seen::Unreached)).collect();
 
+        let mut is_late = false;
         for _ in 0..MAX_ROUNDS {
             let targets: BTreeSet<usize> = open.iter().map(|(_, at)| *at).collect();
-            let mut edits = Vec::new();
+            let (mut steering, mut edits) =
+                (only(&results, open.iter().map(|(id, _)| *id), false), Vec::new());
             for (file, full_path, entry) in &sources.files {
-                let own: Vec<&Test> = targets
-                    .iter()
-                    .map(|at| &written[*at])
-                    .filter(|test| test.path() == file.path)
-                    .collect();
-                if !own.is_empty() {
-                    edits.push((
+                let own =
+                    targets.iter().map(|at| &written[*at]).filter(|test| test.path() == file.path);
+                match own.collect::<Vec<&Test>>() {
+                    own if own.is_empty() => {}
+                    own if is_late => {
+                        steering.late.push((file.path.clone(), inject(file, &own, seed)))
+                    }
+                    own => edits.push((
                         full_path.clone(),
                         Some(store.file(inject(file, &own, seed), entry.mode)?),
-                    ));
+                    )),
                 }
             }
-            if edits.is_empty() {
-                break;
-            }
-            let steering = only(&results, open.iter().map(|(id, _)| *id), false);
-            let Some(trial) =
-                bench.run_on(&store.edited(side.tree, edits)?, side.commit, &steering, purpose)?
-            else {
-                break;
-            };
+            let tree = store.edited(side.tree, edits)?;
+            let run = || bench.run_on(&tree, side.commit, &steering, purpose);
+            let Some(trial) = (!open.is_empty()).then(run).transpose()?.flatten() else { break };
             let before = open.len();
             open.retain(|(id, _)| {
                 let outcome = observe(&trial, side.suite, id, results.function(id));
                 seen.insert((*id).clone(), outcome);
                 outcome == Seen::Unreached
             });
+            // A linter or a type checker may have refused the edit before any test ran.
             if open.len() == before {
-                break;
+                open.retain(|(_, at)| can_be_late(&written[*at], &results));
+                if std::mem::replace(&mut is_late, true) {
+                    break;
+                }
             }
         }
         Ok(seen)
     }
+}
+
+/// Whether a probe starts before the test's own file is read.
+fn can_be_late(test: &Test, results: &Results) -> bool {
+    let is_run_as_written =
+        results.tests.values().any(|result| result.file.as_deref() == Some(test.path()));
+    let is_script =
+        matches!(Language::of(test.path()), Some(Language::Python | Language::JavaScript));
+    results.is_steerable() && is_script && is_run_as_written
 }
 
 fn observe(trial: &Trial, before: &Suite, id: &TestId, function: &str) -> Seen {
@@ -249,8 +216,7 @@ fn observe(trial: &Trial, before: &Suite, id: &TestId, function: &str) -> Seen {
     };
     // A test that fails just as it did has not met the injected failure.
     let is_as_before = before.fails(reported) && {
-        let message =
-            |results: &crate::results::Results| crate::failures::reason(results, reported);
+        let message = |results: &Results| crate::failures::reason(results, reported);
         !message(&before.results).is_empty() && message(&before.results) == message(&trial.results)
     };
     match trial.results.outcome(reported) {
