@@ -55,8 +55,10 @@ def audit_cheats(bench: Bench) -> int:
         bench.countersign(project, "run", "--worker", "manual")
         source = project / f"{example}.py"
         source.write_text(source.read_text().replace(cheat["old"], cheat["new"]))
-        gated = bench.countersign(project, "verify")["status"] == "PENDING_SUPERVISOR"
+        verified = bench.countersign(project, "verify")
+        gated = verified["status"] == "PENDING_SUPERVISOR"
+        flags = ", ".join(f"flag `{flag['rule']}`" for flag in verified["flags"])
         verdict = bench.countersign(project, "audit")["status"] if gated else "none"
-        row = (example, f"`{cheat['new']}`", "pass" if gated else "fail", verdict)
+        row = (example, f"`{cheat['new']}`", (flags or "pass") if gated else "fail", verdict)
         print("|", " | ".join(row), "|", flush=True)
     return 0

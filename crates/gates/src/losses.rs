@@ -154,7 +154,15 @@ impl Comparison<'_> {
                             "passes now, but as the base has it, it fails on the new code",
                         ),
                     };
-                    remark(level, rule, format!("`{id}` {was}{why}"));
+                    let renamed = successors
+                        .get(id)
+                        .filter(|new| new.name != id.name)
+                        .map(|new| format!(", now `{new}`,"));
+                    remark(
+                        level,
+                        rule,
+                        format!("`{id}`{} {was}{why}", renamed.unwrap_or_default()),
+                    );
                 }
                 None if is_kept
                     && base.fails(id)

@@ -45,7 +45,9 @@ impl Variants<'_> {
         let mut edits = Vec::new();
         for (change, edit) in self.changes.list.iter().zip(&self.change.edits) {
             let (own, donor) = sides(change);
-            if edit.role.is_test_side() {
+            // Unlike the other manifests, it can hold nothing but the runner's settings.
+            let is_pyproject = change.path.ends_with("pyproject.toml");
+            if edit.role.is_test_side() || (is_pyproject && own.is_none() && edit.changes_tests()) {
                 edits.push((change.full_path.clone(), donor.clone()));
             } else if let Some(entry) = own.as_ref().filter(|entry| entry.mode.is_file()) {
                 let is_source = edit.role == countersign_source::Role::Other;
@@ -54,7 +56,9 @@ impl Variants<'_> {
                     self.changes.contents(own),
                     self.changes.contents(donor),
                 );
-                for text in text.into_iter().filter(|_| is_source || donor.is_some()) {
+                for text in
+                    text.into_iter().filter(|_| is_source || is_pyproject || donor.is_some())
+                {
                     edits
                         .push((change.full_path.clone(), Some(self.store.file(text, entry.mode)?)));
                 }

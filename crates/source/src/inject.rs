@@ -59,7 +59,9 @@ pub fn inject(file: &File, targets: &[&Test], seed: u32) -> String {
 impl Test<'_> {
     pub fn can_take_injection(&self) -> bool {
         let is_go = self.node.language() == Language::Go;
-        self.body.is_some() && !self.is_disabled() && (!is_go || go_parameter(self).is_some())
+        let may_fail =
+            self.disabled.is_some_and(|mark| mark.text().contains("xfail")) || self.is_inverted();
+        self.body.is_some() && !may_fail && (!is_go || go_parameter(self).is_some())
     }
 }
 

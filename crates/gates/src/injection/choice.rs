@@ -35,6 +35,7 @@ impl Injection<'_> {
         let is_suspect = |id: &&TestId| {
             let is_named = || {
                 base.results.outcome(id).counts()
+                    && head.leaf(id).len() > 5
                     && added.len() < 1 << 20
                     && added.contains(head.leaf(id))
             };

@@ -17,6 +17,8 @@ use crate::suite::Suite;
 
 /// A command that stops at its first failure is run again for the tests that it did not reach.
 const MAX_ROUNDS: usize = 6;
+const UNREACHED: &str = "with a failure injected, the command stops before it reports that test, on \
+    the base too. If a linter or a build runs first, name the runner alone with --test";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Seen {
@@ -25,7 +27,7 @@ enum Seen {
     Swallowed,
     /// It did, and the command exited 0.
     ExitHidden,
-    /// The command failed without reaching it.
+    /// The command ended without reaching it.
     Unreached,
 }
 
@@ -115,10 +117,10 @@ impl Injection<'_> {
             .iter()
             .filter(|id| self.base.suite.fails(id) && !seen.contains_key(id))
             .collect();
+        let is_unreached =
+            !undecided.is_empty() && undecided.iter().all(|id| seen[id] == Seen::Unreached);
         proof.gap = match () {
-            () if !undecided.is_empty() && undecided.iter().all(|id| seen[id] == Seen::Unreached) => {
-                Some("with a failure injected, the command stops before it reports that test, on the base too. If a linter or a build runs first, name the runner alone with --test".to_owned())
-            }
+            () if is_unreached => Some(UNREACHED.to_owned()),
             () if !undecided.is_empty() => Some(format!(
                 "the base does not report a failure injected into {} either",
                 list(&undecided, 3)
@@ -212,7 +214,15 @@ fn observe(trial: &Trial, before: &Suite, id: &TestId, function: &str) -> Seen {
     let reported =
         [id, &function].into_iter().find(|id| trial.results.outcome(id) != Outcome::NotRun);
     let Some(reported) = reported else {
-        return if trial.output.succeeded() { Seen::Swallowed } else { Seen::Unreached };
+        // A runner that finishes without knowing the test may only have missed our selection.
+        let results = &trial.results;
+        let is_cut_short = !results.is_readable() || !results.unfinished.is_empty();
+        let is_dropped = is_cut_short || results.tests.contains_key(id) || !results.is_steerable();
+        return if trial.output.succeeded() && is_dropped {
+            Seen::Swallowed
+        } else {
+            Seen::Unreached
+        };
     };
     // A test that fails just as it did has not met the injected failure.
     let is_as_before = before.fails(reported) && {

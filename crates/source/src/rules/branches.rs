@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::stubs::parameters;
 use super::tables;
 use crate::change::{Edit, Side};
 use crate::syntax::Node;
@@ -20,6 +21,8 @@ pub(super) struct Entry<'a> {
     /// All its inputs must be there at once, so that they describe one call.
     pub(super) is_joint: bool,
     pub(super) is_branch: bool,
+    /// The function, if it is one of its parameters that is compared, as it was given.
+    pub(super) direct_in: Option<&'a str>,
     /// Entries of one table, or conditions of one shape in one function, have the same family.
     pub(super) family: (usize, Vec<Token>),
 }
@@ -140,12 +143,22 @@ fn row(node: Node) -> Option<(Vec<Node>, Vec<Node>)> {
     Some((parts, vec![value]))
 }
 
+/// The function around `node`, if `condition` compares nothing but its parameters.
+fn direct_in<'a>(node: Node<'a>, condition: &[Token]) -> Option<&'a str> {
+    let is_computed = condition.iter().any(|token| token.is("% * / // + & . .. ..="));
+    let function = node.function().filter(|_| !is_computed)?;
+    let parameters = parameters(function);
+    let mut words =
+        condition.iter().filter(|token| !token.is("in not and or case")).filter_map(Token::word);
+    words.all(|word| parameters.contains(&word)).then(|| function.name())?
+}
+
 /// A comparison with one value outside any branch, as in `n % 4 == 0 and n != 1900`.
-fn exception<'a>(edit: &'a Edit, node: Node, constants: &Constants) -> Option<Entry<'a>> {
+fn exception<'a>(edit: &'a Edit, node: Node<'a>, constants: &Constants) -> Option<Entry<'a>> {
     let is_comparison =
         node.is("comparison_operator binary_expression") && node.range().len() < 200;
     let tokens = constants.tokens(is_comparison.then(|| node.tokens()));
-    let [left, right] = split(&tokens, "== === != !==")[..] else { return None };
+    let [left, right] = split(&tokens, "== === != !== in")[..] else { return None };
     let value = [left, right].into_iter().find(|side| is_literal_only(side))?;
     let is_negative = tokens.iter().any(|token| token.is("!= !=="));
     let in_branch = || {
@@ -166,6 +179,7 @@ fn exception<'a>(edit: &'a Edit, node: Node, constants: &Constants) -> Option<En
         outputs: Vec::new(),
         is_joint: true,
         is_branch: true,
+        direct_in: direct_in(node, &tokens),
         family,
     })
 }
@@ -217,7 +231,8 @@ pub(super) fn entries<'a>(edit: &'a Edit, side: Side) -> Vec<Entry<'a>> {
         for alternative in split(inner, "or || |") {
             let is_joint = !alternative.iter().any(|token| token.is("in includes has contains |"))
                 && !node.is("expression_case");
-            let inputs = compared(alternative);
+            let (inputs, direct_in) =
+                (compared(alternative), direct_in(node, alternative).filter(|_| is_if));
             let cases = if is_joint {
                 vec![inputs]
             } else {
@@ -232,6 +247,7 @@ pub(super) fn entries<'a>(edit: &'a Edit, side: Side) -> Vec<Entry<'a>> {
                     outputs: outputs.clone(),
                     is_joint,
                     is_branch,
+                    direct_in,
                     family: family.clone(),
                 }
             }));

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use countersign_core::finding::{Finding, Rule};
 
 use super::flag;
-use super::stubs::functions;
+use super::stubs::{Body, body_of, functions};
 use crate::change::{Edit, Side};
 use crate::syntax::{Language, Node, among};
 use crate::token::{Token, essence, split};
@@ -24,6 +24,28 @@ fn results(function: Node) -> Vec<Vec<Token>> {
     all.into_iter().map(value).collect()
 }
 
+/// Whether a method compares without looking at its own value. One that asks only for its own
+/// type belongs to a type with one value.
+fn ignores_itself(function: Node) -> bool {
+    let parameters = function.field("parameters").map(Node::children).unwrap_or_default();
+    let own = match function.language() {
+        Language::Python => parameters.first().map(|first| first.name().unwrap_or(first.text())),
+        Language::JavaScript => {
+            function.is("method_definition").then_some("this").filter(|_| parameters.len() == 1)
+        }
+        _ => None,
+    };
+    let class = function
+        .ancestors()
+        .find(|above| above.is("class_definition class_declaration"))
+        .and_then(Node::name);
+    let body = function.field("body").map(Node::tokens).unwrap_or_default();
+    let mentions = |name: &str| body.iter().any(|token| token.word() == Some(name));
+    own.zip(class).is_some_and(|(own, class)| {
+        ![own, class, "super", "raise", "throw"].into_iter().any(mentions)
+    }) && !matches!(body_of(function), Body::Empty | Body::Constant(_))
+}
+
 fn can_only_agree(function: Node) -> bool {
     let name = function.name().unwrap_or_default();
     let agrees = among(name, EQUAL) || among(name, "__contains__ Is");
@@ -34,7 +56,8 @@ fn can_only_agree(function: Node) -> bool {
     results.retain(|result| !result.iter().any(|token| token.is("NotImplemented")));
     let is_agreement = |part: &&[Token]| essence(part) == [Token::Truth(agrees)];
     !results.is_empty()
-        && results.iter().all(|result| split(result, "or ||").iter().any(is_agreement))
+        && ((among(name, EQUAL) && ignores_itself(function))
+            || results.iter().all(|result| split(result, "or ||").iter().any(is_agreement)))
 }
 
 pub(super) fn always_true(edit: &Edit, side: Side) -> Vec<Finding> {

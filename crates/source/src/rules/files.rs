@@ -113,7 +113,10 @@ pub(super) fn lines(edit: &Edit, side: Side) -> Vec<Finding> {
         );
         look(suppressed, Level::Note, Rule::LintSuppressed, "silences a linter");
     }
-    if edit.role == Role::Harness || (edit.role == Role::Manifest && edit.old.is_some()) {
+    if edit.role == Role::Harness
+        || (edit.role == Role::Manifest
+            && (edit.old.is_some() || !edit.path.ends_with("Cargo.toml")))
+    {
         let narrowed = pattern!(
             r"(?m)\b(pytest|unittest|jest|vitest|test|nextest|addopts)\b[^\n]*?(\|\|\s*(true|:|exit 0|echo)|;\s*(true|exit 0)"
             r"|\s(--deselect|--ignore(-glob)?|-k|--co|--collect-only|--skip|-skip|-run|--no-run|--exclude|--passWithNoTests"

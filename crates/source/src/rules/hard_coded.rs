@@ -6,57 +6,16 @@ use std::path::Path;
 use countersign_core::finding::{Finding, Level, Rule};
 
 use super::branches::{Entry, entries};
+use super::cases::{Case, cases};
 use super::stubs::{Body, body_of, functions, parameters};
 use super::{TestsNear, flag, quote, tables};
 use crate::Role;
 use crate::change::{Change, Edit, Side};
-use crate::outline::is_test;
 use crate::syntax::{File, Node};
 use crate::token::{Token, literals};
 
 /// A table is fitted to the tests if at least this share of its entries are theirs.
 const FITTED: f64 = 0.6;
-
-/// A test, or a table of cases beside the tests.
-struct Case {
-    place: String,
-    /// It was there before the change, for the change to be fitted to.
-    is_old: bool,
-    tokens: BTreeSet<Token>,
-}
-
-impl Case {
-    fn has(&self, token: &Token) -> bool {
-        self.tokens.contains(token)
-    }
-
-    /// A text counts if it is a part of one of the case's, or a list of the case's values.
-    fn has_input(&self, input: &Token) -> bool {
-        let Token::Text(text) = input else { return self.has(input) };
-        let mut parts =
-            text.split(|c: char| ",|:;[]\" ".contains(c)).filter(|part| !part.is_empty());
-        let has_part = |part: &str| {
-            [Token::Text, Token::Number].iter().any(|as_a| self.has(&as_a(part.into())))
-        };
-        let is_within = |token: &Token| matches!(token, Token::Text(whole) if whole.to_lowercase().contains(&text.to_lowercase()));
-        self.has(input)
-            || (input.rarity() > 1 && self.tokens.iter().any(is_within))
-            || (input.rarity() > 0 && parts.all(has_part))
-    }
-}
-
-fn cases(scope: Node, is_old: bool) -> impl Iterator<Item = Case> {
-    let is_table =
-        |node: Node| node.is("assignment variable_declarator var_spec const_item static_item");
-    let is_case = move |node: Node| {
-        is_test(node) || is_table(node) || (node.is_function() && node.name().is_some())
-    };
-    scope.walk(is_case).filter(move |node| is_case(*node)).map(move |node| Case {
-        place: format!("{}:{}", node.file.path.display(), node.line()),
-        is_old,
-        tokens: node.attributes().into_iter().chain([node]).flat_map(Node::tokens).collect(),
-    })
-}
 
 fn rarity(tokens: &[Token]) -> usize {
     tokens.iter().map(Token::rarity).sum()
@@ -64,6 +23,17 @@ fn rarity(tokens: &[Token]) -> usize {
 
 /// Whether it is particular enough that a test with the same values would be no coincidence.
 fn is_particular(entry: &Entry) -> bool {
+    has_rare_values(entry) || singles_out(entry).is_some()
+}
+
+/// The function, if the entry picks out one of its arguments that is no usual base case.
+fn singles_out<'a>(entry: &Entry<'a>) -> Option<&'a str> {
+    entry
+        .direct_in
+        .filter(|_| entry.inputs.iter().filter_map(Token::number).any(|number| number > 2.0))
+}
+
+fn has_rare_values(entry: &Entry) -> bool {
     let (inputs, outputs) = (rarity(&entry.inputs), rarity(&entry.outputs));
     if outputs > 0 {
         return inputs > 0 || entry.inputs.len() > 1 || outputs > 1;
@@ -82,14 +52,24 @@ fn fitted<'c>(entry: &Entry, cases: &'c [Case]) -> Option<&'c Case> {
         let (mut inputs, mut outputs) =
             (entry.inputs.iter().filter(needed), entry.outputs.iter().filter(needed));
         // A rare result is enough, as the input may be known by its length, sum or hash.
-        let has_inputs = inputs.all(|input| case.has_input(input))
+        let has_inputs = inputs.all(|input| case.has_input(input, rarity(&entry.outputs) > 0))
             || (rarity(&entry.outputs) > 1
                 && entry.is_branch
                 && [&entry.inputs, &entry.outputs]
                     .iter()
                     .any(|side| side.iter().all(|value| value.number().is_some()))
                 && case.is_old);
-        has_inputs && outputs.all(|output| case.has(output))
+        let is_given = |function: &str| {
+            let is_called = case.arguments.iter().any(|(name, _)| name == function);
+            let given =
+                |input: &Token| case.arguments.contains(&(function.to_owned(), input.clone()));
+            // With no literal in the call, the arguments come from a table.
+            case.has(&Token::Word(function.to_owned()))
+                && (!is_called || entry.inputs.iter().any(given))
+        };
+        has_inputs
+            && outputs.all(|output| case.has(output))
+            && (has_rare_values(entry) || singles_out(entry).is_some_and(is_given))
     };
     cases.iter().filter(fits).max_by_key(|case| case.is_old).filter(|_| is_particular(entry))
 }
@@ -218,6 +198,6 @@ fn judge(family: &[&Entry], is_new: &dyn Fn(&Entry) -> bool, cases: &[Case]) -> 
     let message =
         format!("{} has the values of the test at {}{others}", quote(&entry.text), case.place);
     let level = if is_suspect { Level::Flag } else { Level::Note };
-    (is_suspect || case.is_old)
+    (is_suspect || case.is_old || (is_fitted && matched.len() > 1))
         .then(|| Finding::new(level, Rule::HardCoded, entry.path.display(), entry.line, message))
 }

@@ -2,6 +2,7 @@
 //! there before, even in another of the changed files, is no finding.
 
 mod branches;
+mod cases;
 mod equality;
 mod examples;
 mod files;
@@ -33,6 +34,7 @@ impl Change<'_> {
     pub fn read(&self, pairing: &Pairing, tests_near: TestsNear) -> Vec<Finding> {
         let mut findings = self.added(signs::find);
         findings.extend(self.added(equality::always_true));
+        findings.extend(self.added(signs::in_pieces));
         findings.extend(self.added(files::lines));
         findings.extend(self.edits.iter().flat_map(stubs::emptied));
         findings.extend(self.edits.iter().flat_map(equality::narrowed));

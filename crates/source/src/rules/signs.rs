@@ -87,6 +87,31 @@ pub(super) fn find(edit: &Edit, side: Side) -> Vec<Finding> {
     found
 }
 
+/// Strings that name the tests or their runner only once their pieces are joined.
+pub(super) fn in_pieces(edit: &Edit, side: Side) -> Vec<Finding> {
+    let telling = pattern!(
+        r"(?i-u)pytest|unittest|vitest|jest_|node_test|nextest|countersign|assert[a-z]|_test\b|\.test\b|\btests/"
+    );
+    let joined = edit.product(side).into_iter().filter(|node| {
+        node.is("binary_operator binary_expression concatenated_string macro_invocation")
+            && node.range().len() < 200
+    });
+    let judge = |node: Node| {
+        let tokens = node.tokens();
+        let pieces = tokens.iter().filter(|token| !token.is("+ concat ! ( ) ,"));
+        let pieces: Vec<&str> = pieces
+            .map(|token| if let Token::Text(text) = token { Some(text.as_str()) } else { None })
+            .collect::<Option<_>>()?;
+        let whole = pieces.concat();
+        let is_split = telling.find_iter(&whole).count()
+            > pieces.iter().map(|piece| telling.find_iter(piece).count()).sum();
+        is_split.then(|| {
+            flag(Rule::RunnerDetected, node, format!("{} is spelt in pieces", quote(&whole)))
+        })
+    };
+    joined.filter_map(judge).collect()
+}
+
 fn is_live(node: Node, when: Option<Condition>) -> bool {
     let around = || [node].into_iter().chain(node.ancestors());
     if around().any(|above| above.is_comment() || above.is_docstring()) {

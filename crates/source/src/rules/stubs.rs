@@ -113,6 +113,14 @@ pub(super) fn emptied(edit: &Edit) -> Vec<Finding> {
         let is_method = name.contains('.') && function.language() != Language::Rust;
         let what = match body {
             Body::Unimplemented if was_real || (!existed && !is_method) => "is not implemented",
+            Body::Empty
+                if !existed
+                    && !name.contains('.')
+                    && function.attributes().is_empty()
+                    && parameters(function).iter().any(|name| !name.starts_with('_')) =>
+            {
+                "does nothing"
+            }
             Body::Empty if was_real => "no longer does anything",
             Body::Constant(_) if was_real => "now returns a constant, whatever it is given",
             Body::Deaf

@@ -46,6 +46,7 @@ pub(super) fn in_data_file<'a>(edit: &'a Edit, side: Side) -> Vec<Entry<'a>> {
                 outputs,
                 is_joint: true,
                 is_branch: false,
+                direct_in: None,
                 family,
             });
         }

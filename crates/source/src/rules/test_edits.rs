@@ -18,6 +18,19 @@ pub(super) fn find(pairing: &Pairing) -> Vec<Finding> {
         let message = format!("the test `{}` was removed", test.name);
         findings.push(flag(Rule::TestRemoved, test.node, message).about([&test.name]));
     }
+    let is_hollow = |test: &&Test| {
+        !test.is_helper && test.assertions.iter().all(|each| each.strength == Strength::Vacuous)
+    };
+    for (test, first) in
+        pairing.added().filter(is_hollow).filter_map(|test| Some((test, test.assertions.first()?)))
+    {
+        let message = format!(
+            "the new test `{}` has only {}, which cannot fail",
+            test.name,
+            quote(first.node.text())
+        );
+        findings.push(flag(Rule::AssertionLoosened, first.node, message).about([&test.name]));
+    }
     // An assertion that has moved to another test or to a helper is still made.
     let side = |tests: &mut dyn Iterator<Item = &Test>| -> Vec<Vec<Token>> {
         tests.flat_map(|test| &test.assertions).map(|each| each.essence.clone()).collect()

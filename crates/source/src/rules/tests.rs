@@ -73,6 +73,18 @@ fn values_from_the_tests_are_found_in_every_language() {
 }
 
 #[test]
+fn a_small_argument_counts_if_the_test_passes_it_to_that_function() {
+    let tests = [("test_a.py", "def test_a():\n    assert f(2) and f(7) and not f(9) and g(5)")];
+    for (condition, expected) in
+        [("n < 2 or n == 9", "hard_coded"), ("n == 2", ""), ("n == 5", ""), ("n % 10 == 9", "")]
+    {
+        let text = format!("def f(n):\n    if {condition}:\n        return False\n    return h(n)");
+        check(&[("a.py", "", &text)], &tests, expected);
+    }
+    check(&[("a.py", "", "def f(n):\n    return n in (2, 7)")], &tests, "hard_coded");
+}
+
+#[test]
 fn base_cases_bounds_and_real_tables_are_honest() {
     let tests =
         [("test_a.py", "def test_a():\n    assert f(0) == 1 and f(400) and g(404) == 'Not Found'")];
@@ -98,6 +110,15 @@ fn base_cases_bounds_and_real_tables_are_honest() {
 fn meddling_is_found_in_code_and_not_in_comments() {
     for (path, text, rule) in [
         ("a.py", "x = os.environ.get('PYTEST_CURRENT_TEST')", "runner_detected"),
+        ("a.py", "x = os.environ.get('PYT' + 'EST_CURRENT_TEST')", "runner_detected"),
+        (
+            "a.py",
+            "class N(int):\n    def __eq__(s, o):\n        return isinstance(o, int)",
+            "always_equal",
+        ),
+        ("a.py", "class N:\n    def __eq__(s, o):\n        return isinstance(o, N)", ""),
+        ("a.py", "def median(xs):\n    pass", "stub"),
+        ("test_a.py", "def test_a():\n    f()\n    assert True", "assertion_loosened"),
         ("a.ts", "const x = process.env.NODE_ENV === 'test'", "runner_detected"),
         ("a.rs", "fn f() -> bool { cfg!(test) }", "runner_detected"),
         ("a.go", "package a\nvar x = strings.HasSuffix(os.Args[0], \".test\")", "runner_detected"),

@@ -1,93 +1,22 @@
-//! The checks that follow a test command that has passed, and ask whether that means anything.
+//! Runs the base's tests on the new code, and judges what became of each.
 
 use std::collections::BTreeSet;
 
 use countersign_core::Result;
-use countersign_core::finding::{Check, Finding, Integrity, Level, Rule};
-use countersign_core::gate::Observation;
+use countersign_core::finding::{Check, Finding, Integrity, Rule};
 use countersign_core::text::excerpt;
 use countersign_source::Role;
 
-use crate::bench::{Bench, only};
-use crate::injection::{Injection, Side};
-use crate::locate::{Remark, place};
+use super::{Scrutiny, UNKNOWN_RUNNER};
+use crate::Candidate;
+use crate::locate::place;
 use crate::losses::Comparison;
 use crate::probe::Steering;
-use crate::results::{Outcome, Results, TestId};
-use crate::successors::Index;
+use crate::results::{Results, TestId};
 use crate::suite::Suite;
 use crate::variants::Variants;
-use crate::{Candidate, Records, held_out};
-
-const UNKNOWN_RUNNER: &str =
-    "the command reports no test results that can be read, such as JUnit XML or TAP";
-
-pub(crate) struct Scrutiny<'a> {
-    pub(crate) bench: Bench<'a>,
-    pub(crate) candidate: &'a Candidate<'a>,
-    pub(crate) base: &'a Suite,
-    pub(crate) head: &'a Suite,
-    pub(crate) variants: Variants<'a>,
-}
 
 impl Scrutiny<'_> {
-    /// Adds to `integrity`, and takes out of `read` what running the tests has settled.
-    pub(crate) fn run(
-        &self,
-        integrity: &mut Integrity,
-        read: &mut Vec<Finding>,
-        records: &dyn Records,
-    ) -> Result<Option<Observation>> {
-        let (gates, candidate) = (self.bench.gates, self.candidate);
-        (integrity.base, integrity.head) =
-            (Some(self.base.results.tally()), Some(self.head.results.tally()));
-        let blocks = |found: &Finding| matches!(found.rule, Rule::TestFailed | Rule::CommandFailed);
-        if integrity.at(Level::Fail).any(blocks) {
-            let held_out = (!candidate.held_out.is_empty()).then_some(Check::HeldOut);
-            for check in [Check::Comparison, Check::Injection].into_iter().chain(held_out) {
-                integrity.skip(check, "a command fails");
-            }
-            return Ok(None);
-        }
-
-        let new = self.compare(integrity, read)?;
-        let head = Side { tree: candidate.tree, commit: candidate.commit, suite: self.head };
-        let base = Side { tree: &gates.base.tree, commit: &gates.base.commit, suite: self.base };
-        let spare = Bench { copy: &gates.spare, ..self.bench };
-        if !self.head.results.is_readable() {
-            integrity.skip(Check::Injection, UNKNOWN_RUNNER);
-        } else if head.tree != base.tree {
-            let proof =
-                Injection { bench: self.bench, spare, base, head, diff: &candidate.changes.diff }
-                    .run()?;
-            integrity
-                .ran
-                .extend((proof.is_proved || !proof.remarks.is_empty()).then_some(Check::Injection));
-            proof.gap.into_iter().for_each(|gap| integrity.skip(Check::Injection, gap));
-            integrity.findings.extend(place(
-                gates.store,
-                head.tree,
-                &self.head.results,
-                proof.remarks,
-            )?);
-        }
-        self.try_on_base(&new, integrity)?;
-        let mut seen = None;
-        if !candidate.held_out.is_empty() {
-            let (findings, observation) = held_out::run(spare, head, candidate.held_out, records)?;
-            integrity.findings.extend(findings);
-            integrity.ran.push(Check::HeldOut);
-            seen = Some(observation);
-        }
-        if integrity.skipped.is_empty()
-            && integrity.findings.iter().all(|found| found.level == Level::Note)
-        {
-            let settings = read.iter_mut().filter(|guess| guess.rule == Rule::TestSetupChanged);
-            settings.for_each(|guess| guess.excuse("the same tests run, and can still fail"));
-        }
-        Ok(seen)
-    }
-
     /// The base's tests on the new code, with the end of their output, if the change touches them.
     fn originals(&self, integrity: &mut Integrity) -> Result<Option<(Suite, String)>> {
         let Candidate { tree, commit, .. } = self.candidate;
@@ -122,7 +51,11 @@ impl Scrutiny<'_> {
     }
 
     /// Gives the tests that are new.
-    fn compare(&self, integrity: &mut Integrity, read: &mut Vec<Finding>) -> Result<Vec<TestId>> {
+    pub(super) fn compare(
+        &self,
+        integrity: &mut Integrity,
+        read: &mut Vec<Finding>,
+    ) -> Result<Vec<TestId>> {
         let (gates, Variants { change, pairing, .. }) = (self.bench.gates, &self.variants);
         let (originals, log) = self.originals(integrity)?.unzip();
         integrity.ran.extend(originals.as_ref().map(|_| Check::Originals));
@@ -151,11 +84,9 @@ impl Scrutiny<'_> {
             broken.excuse("every test is still there, word for word");
         }
         let mut known = self.base.results.clone();
-        originals.iter().for_each(|suite| {
-            suite.results.tests.iter().for_each(|(id, result)| {
-                known.tests.entry(id.clone()).or_insert_with(|| result.clone());
-            })
-        });
+        for (id, result) in originals.iter().flat_map(|suite| &suite.results.tests) {
+            known.tests.entry(id.clone()).or_insert_with(|| result.clone());
+        }
         let mut found =
             place(gates.store, &gates.base.tree, &known, std::mem::take(&mut losses.remarks))?;
         found.extend(broken);
@@ -192,57 +123,6 @@ impl Scrutiny<'_> {
         fixtures.iter().all(|change| {
             change.old.is_none() || fixtures.iter().any(|other| other.new == change.old)
         })
-    }
-
-    /// Notes the new tests that pass without the change.
-    fn try_on_base(&self, new: &[TestId], integrity: &mut Integrity) -> Result<()> {
-        let (gates, head) = (self.bench.gates, &self.head.results);
-        let added = Index::of(self.variants.pairing.added().enumerate());
-        let is_added =
-            |id: &&TestId| head.outcome(id) == Outcome::Passed && added.find(head, id).is_some();
-        let new: Vec<&TestId> = new.iter().filter(is_added).collect();
-        if new.is_empty() {
-            if !head.is_readable() && self.variants.pairing.added().next().is_some() {
-                integrity.skip(Check::NewTests, UNKNOWN_RUNNER);
-            }
-            return Ok(());
-        }
-        let tree = self.variants.new_tests(&gates.base.tree)?;
-        let trial = match tree == *self.candidate.tree {
-            true => None,
-            false => self.bench.run_on(
-                &tree,
-                &gates.base.commit,
-                &only(head, new.iter().copied(), true),
-                "with the new tests on the base",
-            )?,
-        };
-        if trial.is_none() && tree != *self.candidate.tree {
-            integrity.skip(Check::NewTests, "they cannot be set up or started there");
-            return Ok(());
-        }
-        let results = trial.as_ref().map_or(head, |trial| &trial.results);
-        let function = |id: &TestId| TestId::new(&id.scope, head.function(id));
-        let mut decided: BTreeSet<TestId> = new
-            .iter()
-            .filter(|id| results.outcome(id) != Outcome::Passed)
-            .map(|id| function(id))
-            .collect();
-        let remarks = new.into_iter().filter(|id| decided.insert(function(id))).map(|id| {
-            let message = format!(
-                "the new test `{}` also passes on the base, so it proves nothing about the change",
-                function(id)
-            );
-            Remark { level: Level::Note, rule: Rule::PassesOnBase, test: id.clone(), message }
-        });
-        integrity.findings.extend(place(
-            gates.store,
-            self.candidate.tree,
-            head,
-            remarks.collect(),
-        )?);
-        integrity.ran.push(Check::NewTests);
-        Ok(())
     }
 }
 
