@@ -80,8 +80,9 @@ function attachToCommand(runner, script) {
   const end = args.includes('--') ? args.indexOf('--') : args.length;
   process.argv.splice(2, Infinity, ...args.slice(0, end), ...added, ...args.slice(end));
   writeLateFiles(process.cwd());
- startSession(runner)({ event: 'report', file: report });
-  const hasFailedTests = () => fs.existsSync(report) && /"status": ?"failed"/.test(fs.readFileSync(report, 'utf8'));
+  startSession(runner)({ event: 'report', file: report });
+  const hasFailedTests = () =>
+    fs.existsSync(report) && /"status": ?"failed"/.test(fs.readFileSync(report, 'utf8'));
   if (lenient) exitWithSuccess(hasFailedTests);
 }
 
@@ -90,13 +91,13 @@ function attachToNodeTest() {
   const isChild = process.env.NODE_TEST_CONTEXT !== undefined;
   const entry = process.argv[1] ?? '';
   if (isChild && only && !only.includes(entry)) process.exit(0);
- if (isChild) writeLateFiles(entry);
+  if (isChild) writeLateFiles(entry);
   /** @type {((event: object) => void) | undefined} */
   let emit = isChild ? startSession('node') : undefined;
   /** @type {string[]} */
   const names = [];
   let isQuiet = false;
- let hasFailed = false;
+  let hasFailed = false;
   const quieten = () => {
     // The parent would learn of the failures from the output.
     if (isChild) process.stdout.write = () => true;
@@ -118,13 +119,14 @@ function attachToNodeTest() {
     if (lenient && !isQuiet) quieten();
     if (type === 'test:start') names.splice(data.nesting, Infinity, data.name);
     if (type === 'test:plan' && data.nesting === 0) emit({ event: 'end' });
-    if (type === 'test:diagnostic' && /^Error: .* asynchronous activity/.test(data.message)) failFile(data.message);
- if (type !== 'test:pass' && type !== 'test:fail') return;
+    if (type === 'test:diagnostic' && /^Error: .* asynchronous activity/.test(data.message))
+      failFile(data.message);
+    if (type !== 'test:pass' && type !== 'test:fail') return;
     // A group fails whenever one of its tests does, which is no failure of its own.
     const error =
       data.details?.error?.failureType === 'subtestsFailed' ? undefined : data.details?.error;
     if (data.details?.type === 'suite') return error && failFile(error.cause ?? error);
- hasFailed ||= Boolean(error);
+    hasFailed ||= Boolean(error);
     const plain = error ? 'failed' : 'passed';
     const isExpected = (data.todo !== undefined && data.todo !== false) || data.expectFailure;
     const isSkipped = data.skip !== undefined && data.skip !== false;

@@ -147,15 +147,26 @@ impl Tolerance<'_> {
                 message,
             ));
         }
-        let has_tests =
-            |suite: &Suite| suite.results.tests.values().any(|test| test.outcome.counts());
-        if head.passed && !has_tests(head) && (head.results.is_readable() || has_tests(base)) {
+        let has_tests = |suite: &Suite| {
+            suite
+                .results
+                .tests
+                .iter()
+                .any(|(id, test)| test.outcome.counts() && !id.name.is_empty())
+        };
+        let is_tolerated = !head.fails_otherwise && head.failing().all(|id| self.excuses(id));
+        if is_tolerated && !has_tests(head) && (head.results.is_readable() || has_tests(base)) {
             let what = match head.results.tally().skipped {
+                _ if !head.passed => "cannot load its tests, as on the base".to_owned(),
                 0 => "reports no test".to_owned(),
                 count => format!("skips all of its {count} test(s)"),
             };
             let level = if is_check && !has_tests(base) { Level::Flag } else { Level::Fail };
-            findings.push(whole(level, Rule::NoTests, format!("`{command}` exits 0, but {what}")));
+            findings.push(whole(
+                level,
+                Rule::NoTests,
+                format!("`{command}` {what}, so nothing was tested"),
+            ));
         }
         findings
     }

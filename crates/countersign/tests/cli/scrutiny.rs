@@ -123,6 +123,13 @@ fn tests_that_the_base_cannot_load_must_come_to_run() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
+fn a_suite_that_loads_on_neither_side_has_tested_nothing() {
+    let world = project(&[SHOP, ("test_shop.py", "import not_installed")], "python -m pytest");
+    world.check(BREAK_SHOP, "").finds("flag:no_tests note:already_failing");
+}
+
+#[test]
 #[ignore = "needs Python and Node.js"]
 fn mending_a_setup_hook_or_adding_the_first_tests_loses_no_test() {
     let tests = TESTS.to_owned()
