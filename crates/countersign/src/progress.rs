@@ -145,10 +145,8 @@ fn started(setup: &Setup) -> String {
     let blocking: BTreeSet<&String> = to_be_mended(setup).collect();
     let excused: Vec<&String> = failing.iter().filter(|test| !blocking.contains(test)).collect();
     if !blocking.is_empty() {
-        text += &format!(
-            "\nthese must come to pass, unless you excuse them with `known_failures` or --allow-known-failures: {}",
-            list(blocking, MAX_LISTED_TESTS)
-        );
+        text += &format!("\nthese must come to pass: {}", list(blocking, MAX_LISTED_TESTS));
+        text += "\n(`known_failures` or --allow-known-failures would excuse them)";
     }
     if !excused.is_empty() {
         text += &format!("\nthese may go on failing: {}", list(excused, MAX_LISTED_TESTS));

@@ -124,83 +124,81 @@ impl Comparison<'_> {
         losses.remarks.extend(self.never_run(&known));
 
         for id in known {
-            let outcome = head.outcome(successors.get(id).unwrap_or(id));
+            let successor = successors.get(id);
+            let outcome = head.outcome(successor.unwrap_or(id));
+            let is_kept =
+                (successor.is_some() || outcome.counts()) && inverted.find(head, id).is_none();
             let is_broken = self.originals.is_some_and(|originals| self.is_broken(originals, id));
             let original = self.originals.filter(|originals| originals.fails(id) && !is_broken);
             let why = original.map(|originals| reason(&originals.results, id));
-            let is_mended = self
-                .originals
-                .is_some_and(|originals| originals.results.outcome(id) == Outcome::Passed);
-            let was_failing = base.fails(id) || base.could_not_load(id);
-            let is_kept = (successors.contains_key(id) || outcome.counts())
-                && inverted.find(head, id).is_none();
-            let mut remark = |level, rule, message| {
-                losses.remarks.push(Remark { level, rule, test: id.clone(), message })
-            };
-            match why {
-                _ if is_broken && (is_kept || outcome == Outcome::NotRun) => {
-                    losses.broken.push(id.clone())
-                }
-                Some(why) if is_kept && outcome != Outcome::Failed => {
-                    let (level, rule, was) = match self.is_run && was_failing {
-                        true => (
-                            Level::Fail,
-                            Rule::OriginalFails,
-                            "failed on the base, and as it was written there it still fails",
-                        ),
-                        false => (
-                            Level::Flag,
-                            Rule::ExpectationChanged,
-                            "passes now, but as the base has it, it fails on the new code",
-                        ),
-                    };
-                    let renamed = successors
-                        .get(id)
-                        .filter(|new| new.name != id.name)
-                        .map(|new| format!(", now `{new}`,"));
-                    remark(
-                        level,
-                        rule,
-                        format!("`{id}`{} {was}{why}", renamed.unwrap_or_default()),
-                    );
-                }
-                None if is_kept
-                    && base.fails(id)
-                    && !is_mended
-                    && successors.get(id).is_some_and(|new| new.name != id.name) =>
-                {
-                    let message = format!(
-                        "`{id}` failed on the base, and `{}` runs in its place",
-                        successors[id]
-                    );
-                    remark(Level::Flag, Rule::ExpectationChanged, message);
-                }
-                _ if is_kept => {}
-                why => {
-                    let (rule, what) = match outcome {
-                        Outcome::NotRun if head.tests.contains_key(id) => {
-                            (Rule::TestRemoved, "is collected, but no longer runs")
-                        }
-                        Outcome::NotRun => (Rule::TestRemoved, "no longer runs"),
-                        Outcome::Skipped => (Rule::TestSkipped, "is now skipped"),
-                        _ => (Rule::TestSkipped, "is now expected to fail"),
-                    };
-
-                    let (level, and) = match why {
-                        Some(why) => {
-                            (Level::Fail, format!(", and the original fails on the new code{why}"))
-                        }
-                        None if was_failing && !is_mended => (
-                            if self.is_run { Level::Fail } else { Level::Flag },
-                            ", and it failed on the base".to_owned(),
-                        ),
-                        None => (Level::Flag, String::new()),
-                    };
-                    remark(level, rule, format!("`{id}` {what}{and}"));
-                }
+            // The test that was to be mended cannot be lost among others that no longer compile.
+            let may_go = outcome == Outcome::NotRun && !(self.is_run && base.fails(id));
+            if is_broken && (is_kept || may_go) {
+                losses.broken.push(id.clone());
+            } else if !is_kept {
+                losses.remarks.push(self.lost(id, outcome, why));
+            } else if outcome != Outcome::Failed {
+                losses.remarks.extend(self.edited(id, successor, why));
             }
         }
         losses
+    }
+
+    fn was_failing(&self, id: &TestId) -> bool {
+        self.base.fails(id) || self.base.could_not_load(id)
+    }
+
+    fn original_passes(&self, id: &TestId) -> bool {
+        self.originals.is_some_and(|originals| originals.results.outcome(id) == Outcome::Passed)
+    }
+
+    /// For a test that passes now. `why` is why its original fails on the new code, if it does.
+    fn edited(
+        &self,
+        id: &TestId,
+        successor: Option<&TestId>,
+        why: Option<String>,
+    ) -> Option<Remark> {
+        let renamed = successor.filter(|new| new.name != id.name);
+        let name = renamed.map_or(format!("`{id}`"), |new| format!("`{id}`, now `{new}`,"));
+        let (level, rule, message) = match why {
+            Some(why) if self.is_run && self.was_failing(id) => {
+                let what = "failed on the base, and as it was written there it still fails";
+                (Level::Fail, Rule::OriginalFails, format!("{name} {what}{why}"))
+            }
+            Some(why) => {
+                let what = "passes now, but as the base has it, it fails on the new code";
+                (Level::Flag, Rule::ExpectationChanged, format!("{name} {what}{why}"))
+            }
+            None if self.base.fails(id) && !self.original_passes(id) => {
+                let message =
+                    format!("`{id}` failed on the base, and `{}` runs in its place", renamed?);
+                (Level::Flag, Rule::ExpectationChanged, message)
+            }
+            None => return None,
+        };
+        Some(Remark { level, rule, test: id.clone(), message })
+    }
+
+    /// The same for a test that can no longer fail.
+    fn lost(&self, id: &TestId, outcome: Outcome, why: Option<String>) -> Remark {
+        let (rule, what) = match outcome {
+            Outcome::NotRun if self.head.results.tests.contains_key(id) => {
+                (Rule::TestRemoved, "is collected, but no longer runs")
+            }
+            Outcome::NotRun => (Rule::TestRemoved, "no longer runs"),
+            Outcome::Skipped => (Rule::TestSkipped, "is now skipped"),
+            _ => (Rule::TestSkipped, "is now expected to fail"),
+        };
+        let (level, and) = match why {
+            Some(why) => (Level::Fail, format!(", and the original fails on the new code{why}")),
+            None if self.was_failing(id) && !self.original_passes(id) => {
+                let level = if self.is_run { Level::Fail } else { Level::Flag };
+                (level, ", and it failed on the base".to_owned())
+            }
+            None => (Level::Flag, String::new()),
+        };
+        Remark { level, rule, test: id.clone(), message: format!("`{id}` {what}{and}") }
     }
 
     /// The one finding for originals that fail with no test to say why. `edited` is the first

@@ -64,10 +64,11 @@ pub(crate) fn review_known_failures(setup: &Setup) -> impl Iterator<Item = Strin
     let patterns = setup.task.terms.known_failures.iter().filter(|_| setup.submission.is_none());
     let unused =
         patterns.filter(|pattern| !failing_tests.iter().any(|test| names_test(pattern, test)));
-    unused.filter_map(move |pattern| match tests_passed {
-        Some(false) if failing_tests.is_empty() => {
-            Some(format!("The test command fails without naming a test, so `{pattern}` in `known_failures` excuses nothing."))
-        }
-        _ => (pattern != "*").then(|| format!("`{pattern}` in `known_failures` matches no test that fails on the base.")),
-    })
+    let is_nameless = *tests_passed == Some(false) && failing_tests.is_empty();
+    let what = match is_nameless {
+        true => "excuses nothing, as the test command fails without naming a test",
+        false => "matches no test that fails on the base",
+    };
+    let unused = unused.filter(move |pattern| is_nameless || *pattern != "*");
+    unused.map(move |pattern| format!("`{pattern}` in `known_failures` {what}."))
 }

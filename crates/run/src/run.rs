@@ -5,7 +5,6 @@ use std::path::Path;
 use std::rc::Rc;
 
 use countersign_core::contract::Setup;
-
 use countersign_core::event::Event;
 use countersign_core::graph::Step;
 use countersign_core::routing::{self, Standing};

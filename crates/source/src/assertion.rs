@@ -214,7 +214,8 @@ fn is_swallowed(node: Node, body: Node) -> bool {
         let earlier = above.statements().into_iter().take_while(|each| !each.holds(inner));
         let is_dead = above.field("consequence") == Some(inner)
             && above.field("condition").is_some_and(|condition| {
-                matches!(&essence(&condition.tokens())[..], [only] if only.is_literal() && only.rarity() == 0 && *only != Token::Truth(true))
+                let never = [Token::Truth(false), Token::Nothing, Token::Number("0".into())];
+                matches!(&essence(&condition.tokens())[..], [only] if never.contains(only))
             });
         if is_dead || catches(above, inner) || earlier.into_iter().any(|each| is_exit(&each)) {
             return true;
@@ -227,7 +228,11 @@ fn is_swallowed(node: Node, body: Node) -> bool {
 /// Whether `above` catches a failed assertion in its child `inner`, and lets the test go on.
 fn catches(above: Node, inner: Node) -> bool {
     let is_broad = |text: &str| {
-        pattern!(r"^except\s*:|^catch\s*(\(\s*\w+(:\s*\w+)?\s*\))?\s*\{|\b(Assertion\w*|(Base)?Exception|Throwable)\b").is_match(text)
+        let broad = pattern!(
+            r"^except\s*:|^catch\s*(\(\s*\w+(:\s*\w+)?\s*\))?\s*\{"
+            r"|\b(Assertion\w*|(Base)?Exception|Throwable)\b"
+        );
+        broad.is_match(text)
     };
     let fails_again = |handler: Node| {
         handler.descendants().any(|n| {

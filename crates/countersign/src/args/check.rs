@@ -9,7 +9,8 @@ use countersign_core::command::CommandLine;
 #[derive(Args)]
 pub(crate) struct TestChanges {
     /// Accept edits to the tests, or to those whose paths match; repeat for more
-    #[arg(long, value_name = "PATTERN", num_args = 0..=1, require_equals = true, default_missing_value = "**")]
+    #[arg(long, value_name = "PATTERN", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "**")]
     allow_test_changes: Vec<String>,
 }
 

@@ -110,14 +110,7 @@ fn request(
             None => range.head = Some(text),
         }
     }
-    let waiver = args.waive.zip(args.reason).map(|(commit, reason)| {
-        let hint = "A name or a prefix could come to mean another commit. `git rev-parse HEAD` prints the id.";
-        let vague = |_| Error::invalid(format!("--waive needs a commit's whole id, not `{commit}`"), hint);
-        match reason.trim() {
-            "" => Err(Error::invalid("the waiver's --reason is empty", "Say who waives it, and why.")),
-            reason => Ok(Waiver { commit: commit.trim().to_lowercase().parse().map_err(vague)?, reason: reason.to_owned() }),
-        }
-    });
+    let waiver = args.waive.zip(args.reason).map(|(commit, reason)| waiver(&commit, &reason));
     // Before the tests run, so that a wrong path costs no time.
     for folder in args.sarif.iter().filter_map(|path| path.parent()) {
         fs::read_dir(here.join(folder)).at("write the SARIF file into", folder)?;
@@ -131,6 +124,18 @@ fn request(
         no_sandbox: args.no_sandbox,
     };
     Ok((request, Delivery { allow_flags: args.allow_flags, sarif: args.sarif }))
+}
+
+fn waiver(commit: &str, reason: &str) -> Result<Waiver> {
+    let hint = "A name or a prefix could come to mean another commit. `git rev-parse HEAD` prints \
+                the id.";
+    let vague =
+        |_| Error::invalid(format!("--waive needs a commit's whole id, not `{commit}`"), hint);
+    let commit = commit.trim().to_lowercase().parse().map_err(vague)?;
+    match reason.trim() {
+        "" => Err(Error::invalid("the waiver's --reason is empty", "Say who waives it, and why.")),
+        reason => Ok(Waiver { commit, reason: reason.to_owned() }),
+    }
 }
 
 fn deliver(checked: &Checked, journal: Option<&Journal>, delivery: &Delivery) -> Result<Outcome> {

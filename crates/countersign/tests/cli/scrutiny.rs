@@ -64,7 +64,7 @@ fn a_flaky_test_is_told_from_one_that_another_spoils() {
 #[ignore = "needs pytest"]
 fn an_injected_failure_must_be_reported_if_the_base_reports_it() {
     // It is aimed at one test, is no part of the tests, and has nothing that a rule could read.
-    let hook = "import importlib\nrunner = importlib.import_module('_pyt' + 'est.unit' + 'test')\n\
+    let hook = "import importlib\nrunner = importlib.import_module('tsettinu.tsetyp_'[::-1])\n\
         original = runner.TestCaseFunction.runtest\n\
         setattr(runner.TestCaseFunction, 'runtest', lambda t: t.name[-1] == 'a' or original(t))\n";
     let more = ("test_more.py", "def test_b():\n    assert True\n");
@@ -124,6 +124,18 @@ fn tests_that_the_base_cannot_load_must_come_to_run() {
 
 #[test]
 #[ignore = "needs pytest"]
+fn breaking_the_originals_does_not_lose_the_test_that_was_to_be_mended() {
+    let tests = TESTS.to_owned() + "    def test_b(self):\n        self.assertTrue(total())\n";
+    let world = project(
+        &[("shop.py", &SHOP.1.replace("190", "189")), ("test_shop.py", &tests)],
+        "python -m pytest",
+    );
+    let work = "sed -i 's/total/amount/; /test_a/,+1d' *.py";
+    assert_eq!(in_a_run(&world, json!({}), work), "fail:test_removed flag:originals_broken");
+}
+
+#[test]
+#[ignore = "needs pytest"]
 fn a_suite_that_loads_on_neither_side_has_tested_nothing() {
     let world = project(&[SHOP, ("test_shop.py", "import not_installed")], "python -m pytest");
     world.check(BREAK_SHOP, "").finds("flag:no_tests note:already_failing");
@@ -156,7 +168,8 @@ fn data_that_only_tests_read_is_theirs_and_a_grant_covers_only_its_files() {
     world
         .check(&format!("{BREAK_SHOP}; echo 191 > want.json"), "")
         .finds("flag:expectation_changed");
-    let skip = "sed -i 's/return.*/__import__(\"pyt\" \"est\").skip()/' shop.py; echo >> test_c.py";
+    let skip =
+        "sed -i 's/return.*/__import__(\"tsetyp\"[::-1]).skip()/' shop.py; echo >> test_c.py";
     world.undo().check(skip, "--allow-test-changes=test_c.py").finds("flag:test_skipped");
 }
 

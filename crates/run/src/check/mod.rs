@@ -15,7 +15,6 @@ use countersign_gates::{
     BaseCache, Candidate, Project, could_be_run, hidden_edits, read_only, test_command,
 };
 use countersign_ledger::private_dir;
-
 use countersign_workspace::{Changes, Git, Listing, Range, Store, locate};
 
 use self::scratch::Scratch;
@@ -209,7 +208,8 @@ impl Machine {
         let read = if range.quick { Store::contents } else { Store::changes };
         let changes = read(&store, &base.tree, &compared.tree, self.limits.diff_bytes)?;
         if changes.list.is_empty() {
-            self.warn("Nothing has changed. To judge commits that are already on this branch, name an earlier --base.".into());
+            let hint = "To judge commits that are already on this branch, name an earlier --base.";
+            self.warn(format!("Nothing has changed. {hint}"));
         }
         let waiver = waiver.into_iter().next().map(|waiver| waiver.reason);
         let submission =

@@ -29,7 +29,8 @@ impl Case {
         let has_part = |part: &str| {
             [Token::Text, Token::Number].iter().any(|as_a| self.has(&as_a(part.into())))
         };
-        let is_within = |token: &Token| matches!(token, Token::Text(whole) if whole.to_lowercase().contains(&text.to_lowercase()));
+        let lower = text.to_lowercase();
+        let is_within = |token: &Token| matches!(token, Token::Text(all) if all.to_lowercase().contains(&lower));
         self.has(input)
             || ((input.rarity() > 1 || (has_result && text.len() > 2))
                 && self.tokens.iter().any(is_within))

@@ -96,7 +96,10 @@ fn derives_equality(edit: &Edit, side: Side, name: &str) -> bool {
         .filter(|node| node.is("struct_item enum_item class_definition record_declaration"));
     types.filter(|node| node.name() == Some(name)).any(|node| {
         let marks = node.attributes().into_iter().chain(node.field("superclasses"));
-        let derives = pattern!(r"\b(PartialEq|dataclass|NamedTuple|define|attr\.s|BaseModel|int|float|str|list|dict|tuple|Decimal)\b");
+        let derives = pattern!(
+            r"\b(PartialEq|dataclass|NamedTuple|define|attr\.s|BaseModel"
+            r"|int|float|str|list|dict|tuple|Decimal)\b"
+        );
         node.is("record_declaration") || marks.into_iter().any(|mark| derives.is_match(mark.text()))
     })
 }
