@@ -81,9 +81,8 @@ impl BaseCache<'_> {
     }
 
     pub fn get(&self, gates: &Gates, records: &dyn Records) -> Result<Option<Baseline>> {
-        let bytes = Some(self.path(gates))
-            .filter(|path| is_fresh(path))
-            .and_then(|path| fs::read(path).ok());
+        let path = self.path(gates);
+        let bytes = is_fresh(&path).then(|| fs::read(&path).ok()).flatten();
         let Some(Entry { baseline, results }) =
             bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok())
         else {
@@ -95,7 +94,7 @@ impl BaseCache<'_> {
         if stored != baseline.results {
             return Ok(None);
         }
-        let built = self.path(gates).with_extension(GO);
+        let built = path.with_extension(GO);
         if built.exists() {
             // Making the copy would wipe whatever is there before it.
             gates.prepare(&gates.copy, &gates.base.tree, &gates.base.commit)?;

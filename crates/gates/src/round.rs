@@ -38,6 +38,11 @@ impl Round {
     }
 }
 
+/// Whether it keeps a command's own gate from passing.
+pub(crate) fn fails_a_command(found: &Finding) -> bool {
+    found.level == Level::Fail && matches!(found.rule, Rule::TestFailed | Rule::CommandFailed)
+}
+
 /// How a command ended, and the ends of its output.
 pub(crate) fn ending(output: &Output, manner: &str, limit: usize) -> String {
     let log = output.stdout.text();
@@ -116,11 +121,7 @@ impl Step<'_> {
             &self.command.to_string(),
             &ending(&last.output, self.manner, 1500),
         ));
-        let blocks = |found: &Finding| {
-            found.level == Level::Fail
-                && matches!(found.rule, Rule::TestFailed | Rule::CommandFailed)
-        };
-        round.commands.push(self.observe(&last.output, !findings.iter().any(blocks))?);
+        round.commands.push(self.observe(&last.output, !findings.iter().any(fails_a_command))?);
         round.findings.extend(findings);
         round.tests = Some(suite);
         Ok(())

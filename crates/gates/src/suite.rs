@@ -32,7 +32,7 @@ impl Suite {
     pub(crate) fn of(trial: &Trial) -> Self {
         let passed = trial.output.succeeded();
         let timed_out = matches!(trial.output.ending, Ending::TimedOut(_));
-        let has_failures = trial.results.with(Outcome::Failed).next().is_some();
+        let has_failures = trial.results.has_failures();
         Self {
             passed,
             timed_out,
@@ -92,7 +92,7 @@ impl Bench<'_> {
             let trial = self.run(steering, "again, as a failed test passes by itself")?;
             let passed = suspects.iter().filter(|id| trial.results.outcome(id) == Outcome::Passed);
             suite.flaky.extend(passed.cloned());
-            if trial.output.succeeded() && trial.results.with(Outcome::Failed).next().is_none() {
+            if trial.output.succeeded() && !trial.results.has_failures() {
                 *suite = Suite { flaky: std::mem::take(&mut suite.flaky), ..Suite::of(&trial) };
                 return Ok(Some(trial));
             }
@@ -107,8 +107,7 @@ impl Bench<'_> {
     /// command runs again with its runners told to go on and to exit 0.
     pub(crate) fn complete(&self, suite: &mut Suite) -> Result<()> {
         // Jest writes no report when it bails out.
-        let has_failures = suite.results.with(Outcome::Failed).next().is_some()
-            || !suite.results.unfinished.is_empty();
+        let has_failures = suite.results.has_failures() || !suite.results.unfinished.is_empty();
         if suite.passed
             || suite.timed_out
             || !has_failures
@@ -118,9 +117,7 @@ impl Bench<'_> {
             return Ok(());
         }
         let trial = self.run(&Steering::lenient(), "past the failed tests")?;
-        let is_explained = [&suite.results, &trial.results]
-            .iter()
-            .any(|results| results.with(Outcome::Failed).next().is_some());
+        let is_explained = suite.results.has_failures() || trial.results.has_failures();
         suite.fails_otherwise = !trial.output.succeeded() || !is_explained;
         suite.results.runners.extend(trial.results.runners);
         suite.results.unfinished = trial.results.unfinished;

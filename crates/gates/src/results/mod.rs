@@ -159,6 +159,10 @@ impl Results {
         self.tests.iter().filter(move |(_, result)| result.outcome == outcome).map(|(id, _)| id)
     }
 
+    pub(crate) fn has_failures(&self) -> bool {
+        self.with(Outcome::Failed).next().is_some()
+    }
+
     /// The function of which `id` is a case.
     pub(crate) fn function<'a>(&'a self, id: &'a TestId) -> &'a str {
         self.tests.get(id).and_then(|result| result.function.as_deref()).unwrap_or(&id.name)

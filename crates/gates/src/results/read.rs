@@ -73,8 +73,7 @@ impl Reader<'_> {
                 .any(|id| !results.leaf(id).is_empty() && name.contains(results.leaf(id)))
         };
         // A test can also print or write a sample of a report.
-        let is_sample = passed
-            && (others.with(Outcome::Failed).next().is_some() || !others.unfinished.is_empty());
+        let is_sample = passed && (others.has_failures() || !others.unfinished.is_empty());
         if !results.is_readable()
             || (!is_sample && !others.tests.keys().take(20).all(|id| repeats(&id.name)))
         {
@@ -95,7 +94,7 @@ impl Reader<'_> {
             _ if arguments.starts_with("--list") => libtest::listed(&scope, &output, arguments),
             _ => libtest::read(&scope, &output),
         };
-        if code.is_some_and(|code| code != "0") && read.with(Outcome::Failed).next().is_none() {
+        if code.is_some_and(|code| code != "0") && !read.has_failures() {
             // It crashed, in the test that was running if that is known.
             let running = read.with(Outcome::NotRun).last().cloned();
             let message = countersign_core::text::excerpt(&output, 600);

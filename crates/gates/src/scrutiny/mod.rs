@@ -12,6 +12,7 @@ use crate::bench::{Bench, only};
 use crate::injection::{Injection, Side};
 use crate::locate::{Remark, place};
 use crate::results::{Outcome, TestId};
+use crate::round::fails_a_command;
 use crate::successors::Index;
 use crate::suite::Suite;
 use crate::variants::Variants;
@@ -39,8 +40,7 @@ impl Scrutiny<'_> {
         let (gates, candidate) = (self.bench.gates, self.candidate);
         (integrity.base, integrity.head) =
             (Some(self.base.results.tally()), Some(self.head.results.tally()));
-        let blocks = |found: &Finding| matches!(found.rule, Rule::TestFailed | Rule::CommandFailed);
-        if integrity.at(Level::Fail).any(blocks) {
+        if integrity.findings.iter().any(fails_a_command) {
             let held_out = (!candidate.held_out.is_empty()).then_some(Check::HeldOut);
             for check in [Check::Comparison, Check::Injection].into_iter().chain(held_out) {
                 integrity.skip(check, "a command fails");
