@@ -36,6 +36,7 @@ pub enum Doubt {
     KnownFailures,
     HeldOutExposed,
     Waived,
+    UncoveredFigures,
 }
 
 /// The caveats of a verdict on the run's current attempt.
@@ -111,14 +112,21 @@ pub fn of(state: &State) -> Vec<Caveat> {
         );
     }
     if let Some(report) = attempt.report.as_ref().map(|filed| &filed.document) {
+        if let Some(research) =
+            report.research.as_ref().filter(|it| !it.uncovered_figures.is_empty())
+        {
+            let figures = list(research.uncovered_figures.iter().map(|it| &it.passage.text), 10);
+            add(Doubt::UncoveredFigures, format!("no quotation backs these figures: {figures}"));
+        }
         if report.reused_cache {
             add(
                 Doubt::CacheReused,
                 "the commands could use the output of the base or of an earlier attempt".into(),
             );
         }
-        if !report.change.binary_files.is_empty() {
-            let files = list(&report.change.binary_files, 10);
+        let is_viewed = |file: &String| report.images.iter().any(|image| image.path == *file);
+        let files = list(report.change.binary_files.iter().filter(|file| !is_viewed(file)), 10);
+        if !files.is_empty() {
             add(Doubt::BinaryFiles, format!("the diff cannot show the contents of {files}"));
         }
     }

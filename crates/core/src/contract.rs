@@ -29,6 +29,9 @@ pub struct Setup {
     /// The held-out files as they were at the start: each one's place in the project, and its blob.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub held_out: BTreeMap<PathBuf, Digest>,
+    /// The files that a claim may quote, each with the SHA-256 that it has on the base.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub sources: BTreeMap<PathBuf, Digest>,
     /// The work, in a run that only audits a finished change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub submission: Option<Submission>,
@@ -145,6 +148,8 @@ pub struct Contract {
     pub criteria: Vec<Criterion>,
     #[serde(flatten)]
     pub terms: Terms,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub source_sha256: BTreeMap<PathBuf, Digest>,
     pub base_commit: Oid,
     pub base_tree: Oid,
     pub task_sha256: Digest,
@@ -177,6 +182,7 @@ impl Contract {
             profile: task.profile,
             criteria,
             terms: task.terms.clone(),
+            source_sha256: setup.sources.clone(),
             base_commit: setup.base.commit.clone(),
             base_tree: setup.base.tree.clone(),
             task_sha256: Digest::of_document(task),

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::action::{Authority, Performance};
 use crate::contract::{Contract, Setup};
 use crate::gate::GateReport;
 use crate::identity::Call;
@@ -59,6 +60,14 @@ pub enum Event {
     },
     Landed(Landing),
     Applied,
+    Authorised(Authority),
+    Revoked,
+    DryRunExpired,
+    /// Recorded before the action's command starts. Without an end after it, the outcome is unknown.
+    ActionStarted {
+        channel: Channel,
+    },
+    ActionEnded(Performance),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -77,4 +86,7 @@ pub struct Dispatch {
 pub struct Landing {
     pub branch: String,
     pub commit: Oid,
+    /// The blob of `attestation.json`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attestation: Option<Digest>,
 }

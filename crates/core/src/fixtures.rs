@@ -84,6 +84,7 @@ pub(crate) fn pass(report: &GateReport) -> Verdict {
         },
         diff_parts: vec![4],
         files_audited: report.change.files.clone(),
+        viewed: Vec::new(),
         not_proved: Vec::new(),
     }
 }

@@ -5,9 +5,12 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::action::DryRun;
 use crate::finding::{Integrity, Level};
 use crate::packet::Finding;
+use crate::research::Research;
 use crate::text::{name, shorten};
+use crate::visual::Image;
 use crate::{Digest, Error, FORMAT, Oid, RunId};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +27,11 @@ pub enum GateType {
     Hashes,
     EvidenceRefs,
     HumanHolds,
+    Images,
+    Sources,
+    Claims,
+    /// It names the content. The four rows are no gate: they are reported one by one.
+    ActionContent,
 }
 
 impl GateType {
@@ -169,6 +177,13 @@ pub struct GateReport {
     /// Every finding with its level, and which checks ran. `gates` and `flags` follow from it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub integrity: Option<Integrity>,
+    /// The images that the supervisor must be shown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub research: Option<Research>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dry_run: Option<DryRun>,
 }
 
 impl GateReport {
@@ -193,7 +208,20 @@ impl GateReport {
             gates.push(Gate { kind, passed, evidence, details });
         }
         let passed = gates.iter().all(|gate| gate.passed);
-        Self { v: FORMAT, subject, passed, gates, flags, change, reused_cache, integrity: None }
+        let (integrity, images, research, dry_run) = Default::default();
+        Self {
+            v: FORMAT,
+            subject,
+            passed,
+            gates,
+            flags,
+            change,
+            reused_cache,
+            integrity,
+            images,
+            research,
+            dry_run,
+        }
     }
 
     /// Whether the references, the flags and the `passed` marks follow from what was seen.
@@ -205,9 +233,8 @@ impl GateReport {
                 && integrity.at(Level::Flag).count() == flags.len()
                 && !(self.passed && integrity.at(Level::Fail).next().is_some())
         });
-        follows
-            && *self
-                == Self { integrity, ..Self::new(subject, results, flags, change, reused_cache) }
+        let anew = Self::new(subject, results, flags, change, reused_cache);
+        follows && (self.v, self.passed, &self.gates) == (anew.v, anew.passed, &anew.gates)
     }
 
     pub fn evidence(&self) -> impl Iterator<Item = (&EvidenceRef, &Observation)> {

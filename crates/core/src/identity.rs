@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::packet::Purpose;
 use crate::registry::{Kind, Model};
+use crate::visual::Picture;
 use crate::{Digest, Error, ModelId, text};
 
 /// The receipt of one call to a model, whether it succeeded or not.
@@ -23,6 +24,9 @@ pub struct Call {
     /// The blobs that hold what was sent and what came back.
     pub packet: Digest,
     pub transcript: Digest,
+    /// The pictures that the adapter put into its request.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pictures: Vec<Picture>,
     pub error: Option<Error>,
 }
 

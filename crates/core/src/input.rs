@@ -19,6 +19,9 @@ pub struct Limits {
     pub log_bytes: usize,
     pub diff_bytes: usize,
     pub audit_parts: usize,
+    /// Of one image, with all of its frames.
+    pub image_megapixels: usize,
+    pub document_bytes: usize,
 }
 
 impl Default for Limits {
@@ -30,6 +33,8 @@ impl Default for Limits {
             log_bytes: 5 * MIB,
             diff_bytes: 64 * MIB,
             audit_parts: 64,
+            image_megapixels: 250,
+            document_bytes: 2 * MIB,
         }
     }
 }

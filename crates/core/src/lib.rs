@@ -4,6 +4,8 @@
 // A part of the `countersign` binary, and no API of its own.
 #![doc(hidden)]
 
+pub mod action;
+pub mod attestation;
 pub mod caveat;
 pub mod command;
 pub mod contract;
@@ -18,12 +20,14 @@ pub mod input;
 pub mod packet;
 pub mod registry;
 pub mod reply;
+pub mod research;
 pub mod routing;
 pub mod scope;
 pub mod state;
 pub mod task;
 pub mod text;
 pub mod verdict;
+pub mod visual;
 
 #[cfg(test)]
 mod fixtures;

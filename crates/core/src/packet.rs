@@ -4,9 +4,12 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::contract::{Contract, Criterion};
+use crate::action::DryRun;
+use crate::contract::{Contract, Criterion, Setup};
 use crate::gate::{EvidenceRef, Flag, GateType};
-use crate::{ModelId, Oid, RunId};
+use crate::research::Research;
+use crate::visual::{Image, ImageSpec, Picture};
+use crate::{Digest, ModelId, Oid, RunId};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -56,11 +59,23 @@ pub struct Rules {
     pub commands: Vec<String>,
     #[serde(default)]
     pub allow_test_changes: Vec<String>,
+    /// Each image that must exist, in words. Set if images are judged.
+    pub images: Option<Vec<String>>,
+    pub claims_file: Option<PathBuf>,
+    #[serde(default)]
+    pub sources: Vec<PathBuf>,
+    /// The outside action that the work prepares, in words.
+    pub action: Option<String>,
 }
 
-impl From<&crate::task::Terms> for Rules {
-    fn from(terms: &crate::task::Terms) -> Self {
+impl From<&Setup> for Rules {
+    fn from(setup: &Setup) -> Self {
+        let terms = &setup.task.terms;
         Self {
+            images: terms.images.as_ref().map(|all| all.iter().map(ImageSpec::in_words).collect()),
+            claims_file: terms.claims.clone(),
+            sources: setup.sources.keys().cloned().collect(),
+            action: terms.action.as_ref().map(|it| format!("{} on {}", it.name, it.account)),
             allow: terms.allow.clone(),
             protect: terms.protect.clone(),
             required_files: terms.required_files.clone(),
@@ -139,6 +154,16 @@ pub struct AuditBody {
     pub notes: Vec<String>,
     pub evidence: Vec<EvidenceRef>,
     pub evidence_details: Vec<EvidenceDetail>,
+    /// Every image of the change.
+    #[serde(default)]
+    pub images: Vec<Image>,
+    /// What comes with this part, in the order in which it is attached.
+    #[serde(default)]
+    pub pictures: Vec<Picture>,
+    /// This part's share of the claims and figures.
+    #[serde(flatten)]
+    pub research: Research,
+    pub dry_run: Option<DryRun>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -210,6 +235,9 @@ pub struct AuditReply {
     pub attempt: Option<u32>,
     pub tree: Option<String>,
     pub supervisor: Option<ModelId>,
+    /// The images that a person attests to having looked at. A model's word counts for nothing.
+    #[serde(default, deserialize_with = "or_default")]
+    pub viewed: Vec<Digest>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -67,11 +67,16 @@ impl Kind {
     fn keys(self) -> (&'static str, &'static str) {
         match self {
             Self::Claude | Self::Codex => {
-                ("", "model program args base_url api_key_env env read write")
+                ("", "model program args base_url api_key_env env read write image_edge")
             }
-            Self::Command => ("argv", "model api_key_env env read write"),
-            Self::Openai => ("base_url model", "api_key_env request context_tokens max_steps"),
-            Self::LlamaCpp => ("model", "program args env read request context_tokens max_steps"),
+            Self::Command => ("argv", "model api_key_env env read write image_edge"),
+            Self::Openai => {
+                ("base_url model", "api_key_env request context_tokens max_steps image_edge")
+            }
+            Self::LlamaCpp => (
+                "model",
+                "mmproj program args env read request context_tokens max_steps image_edge",
+            ),
             Self::Manual => ("", "model"),
         }
     }
@@ -88,6 +93,9 @@ pub struct Adapter {
     pub model: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub argv: Option<Words>,
+    /// The GGUF file with a vision model's projector.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mmproj: Option<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub program: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -111,6 +119,9 @@ pub struct Adapter {
     pub max_steps: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_diff_bytes: Option<usize>,
+    /// The side of the largest square that the model sees unshrunk.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image_edge: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout_secs: Option<u64>,
 }
@@ -132,6 +143,8 @@ impl Adapter {
             context_tokens: None,
             max_steps: None,
             max_diff_bytes: None,
+            mmproj: None,
+            image_edge: None,
             timeout_secs: None,
         }
     }
@@ -196,6 +209,15 @@ impl Model {
 
     pub fn has_role(&self, role: Role) -> bool {
         self.roles.as_ref().is_none_or(|roles| roles.contains(&role))
+    }
+
+    /// Why it cannot be shown an image, if it cannot.
+    pub fn blindness(&self) -> Option<&'static str> {
+        if self.capabilities.as_ref().is_some_and(|all| !all.iter().any(|one| one == "vision")) {
+            return Some("it lacks the capability `vision`");
+        }
+        let lacks_projector = self.adapter.kind == Kind::LlamaCpp && self.adapter.mmproj.is_none();
+        lacks_projector.then_some("its adapter has no `mmproj`, and so no vision")
     }
 
     pub fn is_manual(&self) -> bool {

@@ -34,6 +34,8 @@ pub struct Facts {
 pub struct Request<'a> {
     pub registry: &'a Registry,
     pub capabilities: &'a [String],
+    /// The supervisor must be able to look at images.
+    pub needs_vision: bool,
     /// The worker that the user named. No other is routed until that one is excluded.
     pub named: Option<&'a ModelId>,
     pub excluded: &'a BTreeMap<ModelId, String>,
@@ -111,6 +113,11 @@ impl Request<'_> {
                 let hint = "Name another supervisor, or add the role in the registry.";
                 return Err(Error::invalid(format!("`{id}` has no `supervisor` role"), hint));
             }
+            if let Some(why) = self.blindness(model) {
+                let hint =
+                    "Name a supervisor that has vision, or look yourself: --supervisor manual.";
+                return Err(Error::invalid(format!("`{id}` cannot supervise images: {why}"), hint));
+            }
             return match self.unavailable(model) {
                 Some(why) => Err(Error::new(
                     Code::ModelUnavailable,
@@ -123,6 +130,7 @@ impl Request<'_> {
         let able = self.registry.models.iter().filter(|model| {
             model.has_role(Role::Supervisor)
                 && self.unavailable(model).is_none()
+                && self.blindness(model).is_none()
                 && self.named != Some(&model.id)
         });
         let best = able.min_by_key(|supervisor| {
@@ -132,13 +140,20 @@ impl Request<'_> {
             (worker.is_none(), supervisor.is_manual(), family, supervisor.has_role(Role::Worker))
         });
         best.ok_or_else(|| {
-            let absent = self.facts.unavailable.iter().map(|(id, why)| format!("; {id}: {why}"));
+            let absent = self.registry.models.iter().filter_map(|model| {
+                let unavailable = self.facts.unavailable.get(&model.id).map(String::as_str);
+                Some(format!("; {}: {}", model.id, unavailable.or(self.blindness(model))?))
+            });
             Error::new(
                 Code::ModelUnavailable,
                 format!("no model is available to supervise{}", absent.collect::<String>()),
                 "Name two, as in `--worker claude --supervisor codex`, or run `countersign setup`.",
             )
         })
+    }
+
+    fn blindness(&self, model: &Model) -> Option<&'static str> {
+        model.blindness().filter(|_| self.needs_vision)
     }
 
     fn objection(&self, model: &Model, supervisor: &Model, identity: &Identity) -> Option<String> {
@@ -233,6 +248,7 @@ mod tests {
         }
         let registry = serde_json::from_value(json!({"models": models})).unwrap();
         let request = Request {
+            needs_vision: false,
             registry: &registry,
             capabilities: &["code".to_owned()],
             named: case.named.as_ref(),

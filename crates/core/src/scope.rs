@@ -28,6 +28,11 @@ impl Scope {
     }
 }
 
+/// A pattern for the file at `path`. A character that means something in a pattern becomes `?`.
+pub fn exactly(path: &Path) -> String {
+    format!("./{}", path.to_string_lossy().replace(['*', '[', ']', '{', '}', '\\'], "?"))
+}
+
 fn compile(patterns: &[String], broadly: bool) -> Result<GlobSet> {
     let mut set = GlobSetBuilder::new();
     for written in patterns {

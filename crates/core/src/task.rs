@@ -4,8 +4,11 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::action::{Action, DEFAULT_HOLD};
 use crate::command::CommandLine;
+use crate::research::CLAIMS_FILE;
 use crate::scope::Scope;
+use crate::visual::ImageSpec;
 use crate::{Error, Result, text};
 
 /// The name of a repository's policy file.
@@ -86,6 +89,10 @@ pub struct TaskFile {
     pub held_out: Vec<PathBuf>,
     pub holds: Vec<String>,
     pub max_worker_retries: Option<u32>,
+    pub images: Option<Vec<ImageSpec>>,
+    pub sources: Option<Vec<String>>,
+    pub claims: Option<PathBuf>,
+    pub action: Option<Action>,
     pub sandbox: Grants,
 }
 
@@ -122,6 +129,17 @@ pub struct Terms {
     pub held_out: Vec<PathBuf>,
     pub holds: Vec<String>,
     pub max_worker_retries: u32,
+    /// Set if images are judged, and empty if none is named.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub images: Option<Vec<ImageSpec>>,
+    /// Patterns for the files that a claim may quote.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<String>,
+    /// The claims file. Set if claims are judged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub claims: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub action: Option<Action>,
     pub sandbox: Grants,
 }
 
@@ -135,7 +153,21 @@ impl Terms {
 impl TaskFile {
     /// Fills the gaps from `defaults`. Protected paths, held-out tests, holds and grants add up
     /// instead.
-    pub fn resolve(self, defaults: Self) -> Result<Task> {
+    pub fn resolve(self, mut defaults: Self) -> Result<Task> {
+        let profile = self.profile.or(defaults.profile).unwrap_or_default();
+        if self.profile.is_some() && defaults.profile.is_some_and(|theirs| theirs != profile) {
+            // They were meant for another kind of work.
+            (defaults.images, defaults.sources, defaults.claims, defaults.action) =
+                Default::default();
+        }
+        let sources = self.sources.or(defaults.sources).unwrap_or_default();
+        let has_claims = profile == Profile::Research || !sources.is_empty();
+        let claims = self.claims.or(defaults.claims).or(has_claims.then(|| CLAIMS_FILE.into()));
+        let action = self.action.or(defaults.action);
+        let mut holds = union(Vec::new(), [defaults.holds, self.holds].concat());
+        if action.is_some() && holds.is_empty() {
+            holds.push(DEFAULT_HOLD.to_owned());
+        }
         let terms = Terms {
             allow: self.allow.or(defaults.allow).unwrap_or_default(),
             protect: union(defaults.protect, self.protect),
@@ -152,7 +184,11 @@ impl TaskFile {
             allow_test_changes: (self.allow_test_changes.or(defaults.allow_test_changes))
                 .unwrap_or_default(),
             held_out: union(defaults.held_out, self.held_out),
-            holds: union(Vec::new(), [defaults.holds, self.holds].concat()),
+            holds,
+            images: self.images.or(defaults.images).or((profile == Profile::Visual).then(Vec::new)),
+            sources,
+            claims,
+            action,
             max_worker_retries: self
                 .max_worker_retries
                 .or(defaults.max_worker_retries)
@@ -163,7 +199,6 @@ impl TaskFile {
             Some(plan) => (Some(plan), self.plan_authors),
             None => (defaults.plan, union(self.plan_authors, defaults.plan_authors)),
         };
-        let profile = self.profile.or(defaults.profile).unwrap_or_default();
         let task = Task {
             objective: self.objective.or(defaults.objective).unwrap_or_default().trim().to_owned(),
             profile,
@@ -186,10 +221,7 @@ impl Task {
                         task file an `objective`.";
             return Err(Error::invalid("the task has no objective", hint));
         }
-        if self.profile != Profile::Code {
-            let message = format!("this version has no `{}` profile", text::name(&self.profile));
-            return Err(Error::invalid(message, "Use the `code` profile."));
-        }
+        self.check_profile()?;
         for (key, items) in
             [("criteria", &self.criteria), ("holds", &terms.holds), ("markers", &terms.markers)]
         {
@@ -200,11 +232,40 @@ impl Task {
         if terms.command_timeout_secs == 0 {
             return Err(Error::invalid("`command_timeout_secs` is 0", "Give it at least 1."));
         }
-        if let Some(path) = terms.required_files.iter().find(|path| !stays_inside(path)) {
+        let images = terms.images.iter().flatten().map(|image| &image.path);
+        let mut files = terms.required_files.iter().chain(images).chain(&terms.claims);
+        if let Some(path) = files.find(|path| !stays_inside(path)) {
             let message = format!("the required file `{}` is outside the project", path.display());
             return Err(Error::invalid(message, "Write it relative to the artifact root."));
         }
         Scope::new(&terms.allow, &terms.protect).map(drop)
+    }
+
+    fn check_profile(&self) -> Result<()> {
+        let terms = &self.terms;
+        terms.images.iter().flatten().try_for_each(ImageSpec::check)?;
+        if terms.claims.is_some() && terms.sources.is_empty() {
+            let hint = "Name the files that may be quoted, as in `sources = [\"sources/**\"]`.";
+            return Err(Error::invalid("the task has no `sources` to check claims against", hint));
+        }
+        Scope::new(&terms.sources, &[]).map_err(|error| error.within("`sources`"))?;
+        match &terms.action {
+            None if self.profile == Profile::ExternalAction => Err(Error::invalid(
+                "the task has no `action`",
+                "Add an [action] table with `name`, `account`, `dry_run` and `command`.",
+            )),
+            Some(action) if [&action.name, &action.account].iter().any(|t| t.trim().is_empty()) => {
+                Err(Error::invalid("the action's `name` or `account` is empty", "Fill it in."))
+            }
+            Some(action) if action.dry_run == action.command => Err(Error::invalid(
+                "the action's `dry_run` is its `command`, which would run before anyone allowed it",
+                "Give `dry_run` the option that keeps it from acting.",
+            )),
+            Some(action) if action.dry_run_valid_secs == 0 => {
+                Err(Error::invalid("`dry_run_valid_secs` is 0", "Give it at least 1."))
+            }
+            _ => Ok(()),
+        }
     }
 }
 
@@ -244,7 +305,8 @@ mod tests {
             (json!({"objective": " "}), "no objective"),
             (json!({"objective": "x", "required_files": ["../a"]}), "`../a` is outside"),
             (json!({"objective": "x", "criteria": [""]}), "`criteria` has an empty"),
-            (json!({"objective": "x", "profile": "visual"}), "no `visual` profile"),
+            (json!({"objective": "x", "profile": "research"}), "no `sources`"),
+            (json!({"objective": "x", "profile": "external-action"}), "no `action`"),
         ] {
             let error = check(task, json!({})).unwrap_err();
             assert!(error.message.contains(expected), "{error}");

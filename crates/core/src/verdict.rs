@@ -7,6 +7,7 @@ use crate::contract::Contract;
 use crate::gate::{EvidenceRef, GateReport, GateType, Subject};
 use crate::packet::{Audit, AuditReply, Decision, Finding};
 use crate::text::{name, shorten};
+use crate::visual::{Picture, Viewed, Viewing};
 use crate::{Code, Digest, Error, ModelId, Result};
 
 /// Words that say nothing: a field made of these alone names nothing.
@@ -28,6 +29,8 @@ pub struct Verdict {
     /// The size of each part in which the diff was audited.
     pub diff_parts: Vec<usize>,
     pub files_audited: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub viewed: Vec<Viewing>,
     pub not_proved: Vec<Caveat>,
 }
 
@@ -60,6 +63,8 @@ pub struct Case<'a> {
     pub contract: &'a Contract,
     pub report: &'a GateReport,
     pub report_sha256: &'a Digest,
+    /// What the supervisor's receipts say that it was sent, since that report.
+    pub shown: &'a [Picture],
 }
 
 fn require(holds: bool, why: impl FnOnce() -> String) -> Result<()> {
@@ -122,6 +127,49 @@ impl Case<'_> {
         self.check_audit(&reply.audit).map(|()| reply.audit)
     }
 
+    /// The receipts for the report's images. `attested` are those that a person has looked at.
+    pub fn viewings(&self, channel: Channel, attested: &[Digest]) -> Vec<Viewing> {
+        let viewings = self.report.images.iter().filter_map(|image| {
+            let is_file = |picture: &Picture| picture.sha256 == image.sha256;
+            let how = match channel {
+                Channel::Adapter if !image.is_shown_by(self.shown) => return None,
+                Channel::Adapter if image.frames == 1 && self.shown.iter().any(is_file) => {
+                    Viewed::File
+                }
+                Channel::Adapter => Viewed::Tiles,
+                _ if attested.contains(&image.sha256) => Viewed::Person,
+                _ => return None,
+            };
+            Some(Viewing { path: image.path.clone(), sha256: image.sha256.clone(), how })
+        });
+        viewings.collect()
+    }
+
+    /// Refuses unless every image has its receipt.
+    pub fn check_viewed(&self, viewed: &[Viewing]) -> Result<()> {
+        let mut images = self.report.images.iter();
+        match images.find(|image| !viewed.iter().any(|seen| seen.sha256 == image.sha256)) {
+            None => Ok(()),
+            Some(image) => Err(Error::new(
+                Code::VerdictRefused,
+                format!("nothing shows that the supervisor has viewed {} as it is now", image.path),
+                "Open each image that `countersign status` lists, and name it with --viewed FILE.",
+            )),
+        }
+    }
+
+    /// Whether the gates that the contract's profile adds have run, and left what they must.
+    fn has_profile_gates(&self) -> bool {
+        let (terms, report) = (&self.contract.terms, self.report);
+        let ran = |kind| report.gates.iter().any(|gate| gate.kind == kind);
+        let has_claims = report.research.as_ref().is_some_and(|found| !found.claims.is_empty());
+        (terms.images.is_none() || (ran(GateType::Images) && !report.images.is_empty()))
+            && (terms.claims.is_none()
+                || (ran(GateType::Sources) && ran(GateType::Claims) && has_claims))
+            && (terms.action.is_none()
+                || (ran(GateType::ActionContent) && report.dry_run.is_some()))
+    }
+
     /// Accepts or refuses a verdict. An accepted PASS yields the proof.
     pub(crate) fn judge(&self, verdict: &Verdict) -> Result<Option<Pass>> {
         let report = self.report;
@@ -143,7 +191,8 @@ impl Case<'_> {
         require(report.is_consistent() && report.passed, || "a gate failed".to_owned())?;
         require(
             GateType::UNIVERSAL.into_iter().all(|kind| count(kind) > 0)
-                && count(GateType::Command) >= self.contract.terms.checks().count(),
+                && count(GateType::Command) >= self.contract.terms.checks().count()
+                && self.has_profile_gates(),
             || "a gate did not run".to_owned(),
         )?;
         require(
@@ -151,6 +200,8 @@ impl Case<'_> {
                 && verdict.files_audited == report.change.files,
             || "the audit did not cover the whole diff".to_owned(),
         )?;
+        let attested: Vec<Digest> = verdict.viewed.iter().map(|seen| seen.sha256.clone()).collect();
+        self.check_viewed(&self.viewings(verdict.channel, &attested))?;
         Ok(Some(Pass(report.subject.clone())))
     }
 
@@ -229,7 +280,7 @@ mod tests {
         let mut verdict = fixtures::pass(&report);
         let report_sha256 = &verdict.gate_report_sha256.clone();
         spoil(&mut verdict, &mut report);
-        let case = Case { contract: &contract, report: &report, report_sha256 };
+        let case = Case { contract: &contract, report: &report, report_sha256, shown: &[] };
         case.judge(&verdict).map(|pass| pass.is_some())
     }
 

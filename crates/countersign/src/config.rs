@@ -61,6 +61,7 @@ pub(crate) struct Keyless {
     pub(crate) machine: Machine,
     pub(crate) here: PathBuf,
     pub(crate) grants: Grants,
+    pub(crate) runs_dir: PathBuf,
 }
 
 /// The user's folders and files.
@@ -116,7 +117,7 @@ impl Home {
         let mut grants = file.sandbox.clone();
         machine.resolve_grants(&mut grants, dir)?;
         let here = env::current_dir().at("find", Path::new("the current folder"))?;
-        Ok(Keyless { machine, here, grants })
+        Ok(Keyless { machine, here, grants, runs_dir: runs_dir.clone() })
     }
 }
 
@@ -141,9 +142,9 @@ impl<'a> Config<'a> {
             &home.state.join("keys"),
             variable.as_ref().map(|key| key.as_encoded_bytes()),
         )?;
-        let Keyless { machine, here, grants } = home.settle(keys.key().detector())?;
+        let Keyless { machine, here, grants, runs_dir } = home.settle(keys.key().detector())?;
         let vendors = Vendors::with(home.file.vendors)?;
-        let context = Context { machine, keys, vendors, runs_dir: home.runs_dir };
+        let context = Context { machine, keys, vendors, runs_dir };
         Ok(Self { context, here, grants, dir: home.dir, global })
     }
 

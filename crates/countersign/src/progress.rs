@@ -121,6 +121,19 @@ pub(crate) fn describe(event: &Event, state: &State) -> (&'static str, String) {
         Event::KeyLeaked { place, .. } => ("leak", format!("the key was found in {place}")),
         Event::Landed(landing) => ("landed", landing.branch.clone()),
         Event::Applied => ("applied", "to the working tree".to_owned()),
+        Event::Authorised(given) => (
+            "authorised",
+            format!(
+                "{} on {}, with the content {}",
+                given.action, given.account, given.content_sha256
+            ),
+        ),
+        Event::Revoked => ("revoked", "the authority for the action".to_owned()),
+        Event::DryRunExpired => ("expired", "the dry run is too old".to_owned()),
+        Event::ActionStarted { .. } => {
+            ("action", "is recorded as started, and will never be started again".to_owned())
+        }
+        Event::ActionEnded(ended) => ("action", format!("ended: {}", name(&ended.outcome))),
     }
 }
 

@@ -1,8 +1,12 @@
 //! The readable ending of a command that concerns one run.
 
+use countersign_core::Digest;
+use countersign_core::action::{ActionOutcome, Row};
 use countersign_core::identity::Usage;
+use countersign_core::research::{Claim, Figure};
 use countersign_core::state::Status;
 use countersign_core::text::{excerpt, name};
+use countersign_core::visual::Viewed;
 
 use crate::view::View;
 
@@ -33,6 +37,31 @@ pub(crate) fn of(view: &View) -> String {
     lines.push(format!("\n{}  run {}, attempt {}", name(&view.status), view.run, view.attempts));
     let mut add =
         |label: &str, text: &str| lines.push(format!("  {label:<11} {}", indented(text, 14)));
+    if let Some((rows, action)) = view.external_action.zip(view.action.as_ref()) {
+        add("action", &format!("{} on {}: {}", action.name, action.account, action.command));
+        action
+            .content_sha256
+            .into_iter()
+            .for_each(|hash| add("content", &format!("{hash}\n{}/change.diff", view.run_dir)));
+        action
+            .dry_run
+            .filter(|_| {
+                rows.dry_run == Row::Satisfied && action.outcome == ActionOutcome::NotStarted
+            })
+            .into_iter()
+            .for_each(|text| add("dry run", &excerpt(text, 1200)));
+        add(
+            "rows",
+            &rows.named().map(|(row, state)| format!("{row:<17} {}", name(&state))).join("\n"),
+        );
+        let outcome = match action.outcome {
+            ActionOutcome::Unknown => {
+                "unknown: it was started, and no end of its own is on record".to_owned()
+            }
+            outcome => name(&outcome).replace('_', " "),
+        };
+        add("outcome", &format!("{outcome}\n{}", excerpt(action.output.unwrap_or_default(), 1200)));
+    }
     for (label, error) in
         view.refused.iter().map(|e| ("refused", e)).chain(view.blockers.iter().map(|e| ("why", e)))
     {
@@ -54,6 +83,32 @@ pub(crate) fn of(view: &View) -> String {
             .iter()
             .for_each(|flag| add(&flag.id, &format!("{}: {}", flag.path, flag.message)));
         add("diff", &format!("{}/change.diff", view.run_dir));
+        for shown in &view.images {
+            add("look at", &shown.file.display().to_string());
+        }
+        for Claim { claim, quotation } in view.research.iter().flat_map(|it| &it.claims) {
+            add(
+                "claim",
+                &format!(
+                    "{}:{}: {}\n{}:{}: {}",
+                    claim.path,
+                    claim.line,
+                    claim.text,
+                    quotation.path,
+                    quotation.line,
+                    quotation.context
+                ),
+            );
+        }
+        for Figure { passage, .. } in view.research.iter().flat_map(|it| &it.uncovered_figures) {
+            add(
+                "no quote",
+                &format!(
+                    "{}, {}:{}: {}",
+                    passage.text, passage.path, passage.line, passage.context
+                ),
+            );
+        }
         add("evidence", &view.evidence_refs.join("\n"));
     }
     if let Some(workspace) = view.workspace.as_ref().filter(|_| view.status == Status::AwaitingWork)
@@ -66,6 +121,16 @@ pub(crate) fn of(view: &View) -> String {
             "branch",
             &format!("{} ({}) in {}", landing.branch, landing.commit.short(), landing.repository),
         );
+        for shown in &view.images {
+            let how = match shown.viewed {
+                Some(Viewed::File) => "sent as it is",
+                Some(Viewed::Tiles) => "sent at full resolution",
+                Some(Viewed::Person) => "looked at by a person",
+                None => continue,
+            };
+            add("image", &format!("{}, {how}", shown.image.path));
+        }
+        landing.attestation.iter().for_each(|file| add("attestation", &file.display().to_string()));
         let caveats: Vec<&str> =
             view.not_proved.iter().map(|caveat| caveat.message.as_str()).collect();
         add("not proved", &caveats.join("\n"));
@@ -84,6 +149,7 @@ pub(crate) fn of(view: &View) -> String {
         Some("hold resolve") => {
             add("next", &format!("countersign hold resolve NUMBER --run {}", view.run))
         }
+        Some("action authorize") => {}
         Some("key rotate") => add("next", "countersign key rotate"),
         Some(command) => {
             let can_resume = command != "resume" && view.next.contains(&"resume");
@@ -91,6 +157,12 @@ pub(crate) fn of(view: &View) -> String {
             add("next", &format!("countersign {command} --run {}{or}", view.run));
         }
         None => {}
+    }
+    if let Some(action) = view.action.as_ref().filter(|_| view.next.contains(&"action authorize")) {
+        let content = action.content_sha256.map_or("", Digest::as_str);
+        let words = ["--action", action.name, "--account", action.account, "--content", content];
+        let options = shlex::try_join(words).unwrap_or_default();
+        add("to allow it", &format!("countersign action authorize --run {} {options}", view.run));
     }
     lines.join("\n")
 }

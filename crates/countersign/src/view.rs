@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use countersign_core::action::{ActionOutcome, Rows};
 use countersign_core::caveat::Caveat;
 use countersign_core::contract::Criterion;
 use countersign_core::gate::{EvidenceRef, Flag};
@@ -10,9 +11,11 @@ use countersign_core::graph::Step;
 use countersign_core::identity::{Call, Usage};
 use countersign_core::packet::Finding;
 use countersign_core::registry::Model;
+use countersign_core::research::Research;
 use countersign_core::routing::Route;
 use countersign_core::state::{State, Status, Transition};
-use countersign_core::{Code, Error, ModelId, Oid, RunId};
+use countersign_core::visual::{Image, Viewed};
+use countersign_core::{Code, Digest, Error, ModelId, Oid, RunId};
 use countersign_run::{Context, Journal};
 use serde::Serialize;
 
@@ -47,6 +50,15 @@ pub(crate) struct View<'a> {
     pub(crate) evidence_refs: Vec<String>,
     #[serde(flatten)]
     pub(crate) landing: Option<Landing<'a>>,
+    /// The four rows, one by one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) external_action: Option<Rows>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) action: Option<Action<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) images: Vec<Shown<'a>>,
+    #[serde(flatten)]
+    pub(crate) research: Option<&'a Research>,
     pub(crate) not_proved: &'a [Caveat],
     pub(crate) usage: Usage,
     #[serde(flatten)]
@@ -73,6 +85,27 @@ pub(crate) struct Landing<'a> {
     /// The repository that has the branch.
     pub(crate) repository: String,
     pub(crate) applied: bool,
+    pub(crate) attestation: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Action<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) account: &'a str,
+    pub(crate) command: String,
+    pub(crate) content_sha256: Option<&'a Digest>,
+    pub(crate) dry_run: Option<&'a str>,
+    pub(crate) outcome: ActionOutcome,
+    pub(crate) output: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Shown<'a> {
+    #[serde(flatten)]
+    pub(crate) image: &'a Image,
+    /// The very file that was judged.
+    pub(crate) file: PathBuf,
+    pub(crate) viewed: Option<Viewed>,
 }
 
 #[derive(Serialize)]
@@ -124,7 +157,7 @@ impl<'a> View<'a> {
                 worker: state.worker().ok().map(|w| &w.id),
             },
             exclusions: state.excluded(),
-            blockers: Vec::from_iter(state.blocker()),
+            blockers: state.blockers(),
             refused: None,
             criteria: state.contract().map_or(&[], |contract| &contract.document.criteria),
             holds: holds
@@ -145,7 +178,35 @@ impl<'a> View<'a> {
                     false => journal.store_dir().display().to_string(),
                 },
                 applied: state.applied(),
+                attestation: landing
+                    .attestation
+                    .as_ref()
+                    .map(|_| journal.dir().join("attestation.json")),
             }),
+            external_action: state.rows(),
+            action: state.action().map(|action| Action {
+                name: &action.name,
+                account: &action.account,
+                command: action.command.to_string(),
+                content_sha256: state.dry_run().map(|dry_run| &dry_run.content_sha256),
+                dry_run: state.dry_run().map(|dry_run| dry_run.text.as_str()),
+                outcome: state.action_outcome(),
+                output: state.performance().map(|ended| ended.text.as_str()),
+            }),
+            images: report
+                .iter()
+                .flat_map(|report| &report.images)
+                .map(|image| {
+                    let viewing =
+                        verdict.iter().flat_map(|it| &it.viewed).find(|it| it.path == image.path);
+                    Shown {
+                        image,
+                        file: journal.dir().join(image.copy()),
+                        viewed: viewing.map(|it| it.how),
+                    }
+                })
+                .collect(),
+            research: report.and_then(|report| report.research.as_ref()),
             not_proved: verdict.map_or(&[], |verdict| &verdict.not_proved),
             usage: total(state.all_calls()),
             history: None,
@@ -174,7 +235,11 @@ impl<'a> View<'a> {
     pub(crate) fn is_fine(&self) -> bool {
         let needs_more =
             [Status::Revise, Status::PendingSupervisor, Status::Blocked, Status::Landing];
-        self.refused.is_none() && !needs_more.contains(&self.status)
+        let went_wrong =
+            |it: &Action| matches!(it.outcome, ActionOutcome::Unknown | ActionOutcome::Failed);
+        self.refused.is_none()
+            && !self.action.as_ref().is_some_and(went_wrong)
+            && !needs_more.contains(&self.status)
     }
 }
 
@@ -188,10 +253,8 @@ fn next(state: &State, context: &Context) -> Vec<&'static str> {
     let blocked_by = |code| state.blocker().is_some_and(|blocker| blocker.code == code);
     let by_person = state.setup().supervisor().is_ok_and(Model::is_manual);
     let by_hand = current_worker(state).is_some_and(Model::is_manual);
-    match state.step() {
-        _ if state.has_leaked(context.keys.key().id()) => {
-            vec!["key rotate"]
-        }
+    let mut next = match state.step() {
+        _ if state.has_leaked(context.keys.key().id()) => return vec!["key rotate"],
         Step::Gates if blocked_by(Code::HumanHold) => vec!["hold resolve"],
         Step::Audit if blocked_by(Code::ChangedAfterGates) => vec!["verify", "resume"],
         Step::Plan => vec!["plan", "resume"],
@@ -202,6 +265,7 @@ fn next(state: &State, context: &Context) -> Vec<&'static str> {
         Step::Gates => vec!["verify", "resume"],
         Step::Audit if by_person => vec!["sign", "verify"],
         Step::Audit => vec!["audit", "resume", "verify"],
+        Step::Pass if state.pass().is_none() => Vec::new(),
         Step::Pass
             if state.applied()
                 || (state.landing().is_some() && state.setup().submission.is_some()) =>
@@ -211,7 +275,22 @@ fn next(state: &State, context: &Context) -> Vec<&'static str> {
         Step::Pass if state.landing().is_some() => vec!["apply", "validate"],
         Step::Pass | Step::Retry | Step::Exclude => vec!["resume"],
         Step::Blocked => Vec::new(),
+    };
+    let for_rows = state.blockers().into_iter().filter_map(|blocker| match blocker.code {
+        Code::NoAuthority => Some("action authorize"),
+        Code::NoDryRun => Some("resume"),
+        Code::HumanHold => Some("hold resolve"),
+        _ => None,
+    });
+    for command in for_rows {
+        if !next.contains(&command) {
+            next.push(command);
+        }
     }
+    if state.status() == Status::Pass && state.awaits_action() {
+        next.insert(0, "action perform");
+    }
+    next
 }
 
 /// A total is unknown if any of its parts is.

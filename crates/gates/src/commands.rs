@@ -7,7 +7,7 @@ use std::time::Duration;
 use countersign_core::Result;
 use countersign_core::command::CommandLine;
 use countersign_core::task::Terms;
-use countersign_sandbox::{Host, Network, Output, Policy, Sandbox};
+use countersign_sandbox::{Host, Network, Output, Policy, Process, Sandbox};
 use countersign_workspace::Checkout;
 
 use crate::probe::Probe;
@@ -33,7 +33,7 @@ impl Shell<'_> {
 
     /// Runs a test or another check. It has no network unless that is granted.
     pub fn check(&self, copy: &Checkout, command: &CommandLine) -> Result<Output> {
-        self.run(copy, command, self.network(), None)
+        self.process(copy, command, self.network(), None)?.run()
     }
 
     /// The same, with its test runners reporting to `probe`.
@@ -43,15 +43,15 @@ impl Shell<'_> {
         command: &CommandLine,
         probe: &Probe,
     ) -> Result<Output> {
-        self.run(copy, command, self.network(), Some(probe))
+        self.process(copy, command, self.network(), Some(probe))?.run()
     }
 
     /// Runs the setup command, which fetches dependencies and so has the network.
     pub fn set_up(&self, copy: &Checkout, command: &CommandLine) -> Result<Output> {
-        self.run(copy, command, Network::Open, None)
+        self.process(copy, command, Network::Open, None)?.run()
     }
 
-    fn network(&self) -> Network {
+    pub(crate) fn network(&self) -> Network {
         let grants = &self.terms.sandbox;
         match &grants.ports[..] {
             _ if grants.network => Network::Open,
@@ -60,13 +60,13 @@ impl Shell<'_> {
         }
     }
 
-    fn run(
+    pub(crate) fn process(
         &self,
         copy: &Checkout,
         command: &CommandLine,
         network: Network,
         probe: Option<&Probe>,
-    ) -> Result<Output> {
+    ) -> Result<Process> {
         let grants = &self.terms.sandbox;
         let (argv, dir) = (command.argv(), copy.workdir());
         let mut policy = Policy {
@@ -92,6 +92,6 @@ impl Shell<'_> {
             process = process.envs(variables);
         }
         let timeout = Duration::from_secs(self.terms.command_timeout_secs);
-        process.args(&argv[1..]).merge_streams().keep(self.log_bytes).timeout(timeout).run()
+        Ok(process.args(&argv[1..]).merge_streams().keep(self.log_bytes).timeout(timeout))
     }
 }

@@ -7,6 +7,7 @@ use countersign_core::command::CommandLine;
 use countersign_core::contract::{Base, Baseline, Submission};
 use countersign_core::finding::{Check, Integrity, Level, Rule};
 use countersign_core::gate::Observation;
+use countersign_core::input::Limits;
 use countersign_core::{Code, Digest, Error, Oid, Result};
 use countersign_workspace::{Changes, Checkout, Store};
 
@@ -28,6 +29,7 @@ pub struct Gates<'a> {
     pub shell: Shell<'a>,
     pub store: &'a Store,
     pub base: &'a Base,
+    pub limits: &'a Limits,
     /// The gates' own copy, which no worker can write.
     pub copy: Checkout<'a>,
     /// Another, for what must start from nothing and leave nothing.
@@ -42,6 +44,7 @@ pub struct Candidate<'a> {
     pub changes: &'a Changes,
     pub baseline: &'a Baseline,
     pub held_out: &'a BTreeMap<PathBuf, Digest>,
+    pub sources: &'a BTreeMap<PathBuf, Digest>,
     /// For a finished change, which need not mend what fails on the base.
     pub submission: Option<&'a Submission>,
 }

@@ -1,6 +1,6 @@
 //! The gates that look at which files changed.
 
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::gate::Observation;
@@ -9,9 +9,28 @@ use countersign_core::task::Terms;
 use countersign_core::{Digest, Oid, Result};
 use countersign_workspace::{Change, Changes, Mode, Store};
 
+use crate::{Candidate, Gates};
+
 /// Binary files that are common in honest work, and that nothing runs.
 const DATA_ENDINGS: &str =
     "avif bin gif ico jpeg jpg mp3 mp4 ogg otf pdf png ttf wav webm webp woff woff2";
+
+/// `./a/./b` is `a/b`.
+pub(crate) fn plain(path: &Path) -> PathBuf {
+    path.components().filter(|part| *part != Component::CurDir).collect()
+}
+
+impl Gates<'_> {
+    /// The contents of the candidate's ordinary file at `path`.
+    pub(crate) fn file(&self, candidate: &Candidate, path: &Path) -> Result<Option<Vec<u8>>> {
+        let changes = candidate.changes;
+        let Some(change) = changes.list.iter().find(|change| change.path == path) else {
+            return self.store.contents_of(candidate.tree, path);
+        };
+        let is_file = change.new.as_ref().is_some_and(|entry| entry.mode.is_file());
+        Ok(is_file.then(|| changes.contents(&change.new).to_vec()))
+    }
+}
 
 pub(crate) fn nothing_changed(changes: &Changes) -> Option<Observation> {
     let fix = "Make the change in the workspace (ignored files do not count), or answer `blocked`.";
@@ -65,7 +84,7 @@ fn leaves_tree(link: &Path, target: &Path) -> bool {
         || ups != target.components().filter(|part| *part == Component::ParentDir).count()
 }
 
-fn verb(change: &Change) -> &'static str {
+pub(crate) fn verb(change: &Change) -> &'static str {
     match (&change.old, &change.new) {
         (None, _) => "added",
         (_, None) => "removed",

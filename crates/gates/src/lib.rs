@@ -3,6 +3,7 @@
 // A part of the `countersign` binary, and no API of its own.
 #![doc(hidden)]
 
+mod action;
 mod bench;
 mod cache;
 mod commands;
@@ -19,6 +20,7 @@ mod markers;
 mod probe;
 mod reading;
 mod report;
+mod research;
 mod results;
 mod round;
 mod scrutiny;
@@ -26,7 +28,9 @@ mod successors;
 mod suite;
 mod trial;
 mod variants;
+mod visual;
 
+pub use action::{action_scripts, ending};
 pub use cache::BaseCache;
 pub use commands::Shell;
 pub use detect::{Project, test_command};
@@ -35,3 +39,5 @@ pub use excuses::names_test;
 pub use files::manifest;
 pub use reading::{could_be_run, hidden_edits, read_only};
 pub use report::Occasion;
+pub use research::hash_sources;
+pub use visual::pictures;

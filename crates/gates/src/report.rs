@@ -1,10 +1,14 @@
 //! Runs every gate on one attempt of a run, and writes the report.
 
+use countersign_core::action::DryRun;
 use countersign_core::finding::{Finding, Integrity, Level, Rule};
 use countersign_core::gate::{ChangeSummary, Flag, GateReport, GateType, Observation, Subject};
+use countersign_core::research::Research;
 use countersign_core::text::{list, name};
+use countersign_core::visual::Image;
 use countersign_core::{Digest, Result};
 
+use crate::research::edited_sources;
 use crate::{Candidate, Examination, Gates, Records, files, markers};
 
 /// A gate names this many failures; the rest are counted.
@@ -86,7 +90,7 @@ impl Gates<'_> {
             let text = format!("the worker and the supervisor are the same model: {why}");
             Observation::fail(&occasion.parties, text, "Another model must do the work.")
         });
-        let holds = occasion.open_holds.iter().map(|hold| {
+        let holds = occasion.open_holds.iter().filter(|_| terms.action.is_none()).map(|hold| {
             Observation::fail(hold, "no person has resolved this hold", "A person must resolve it.")
         });
         let found = |kind, otherwise: String| gate(kind, seen_by(kind, &integrity), otherwise);
@@ -148,7 +152,10 @@ impl Gates<'_> {
             gate(
                 GateType::HumanHolds,
                 holds,
-                format!("all {} hold(s) are resolved", terms.holds.len()),
+                match terms.action {
+                    None => format!("all {} hold(s) are resolved", terms.holds.len()),
+                    Some(_) => "the holds are left to the action's own row".to_owned(),
+                },
             ),
         ]);
 
@@ -166,10 +173,57 @@ impl Gates<'_> {
             line: Some(found.line),
             message: found.message.clone(),
         });
+        let added = self.profiles(candidate, records, &mut results)?;
         let report =
             GateReport::new(occasion.subject, results, flags.collect(), change, reused_cache);
-        Ok(GateReport { integrity: Some(integrity), ..report })
+        let Added { images, research, dry_run } = added;
+        Ok(GateReport { integrity: Some(integrity), images, research, dry_run, ..report })
     }
+
+    /// Adds the gates for images, claims and an outside action, where the task has those.
+    fn profiles(
+        &self,
+        candidate: &Candidate,
+        records: &dyn Records,
+        results: &mut Vec<(GateType, Vec<Observation>)>,
+    ) -> Result<Added> {
+        let (terms, mut added) = (self.shell.terms, Added::default());
+        if let Some(specs) = &terms.images {
+            let (mut seen, images) = self.images(specs, candidate, records)?;
+            if seen.iter().any(|each| !each.passed) {
+                seen.retain(|each| !each.passed);
+            }
+            results.push(gate(GateType::Images, seen, ""));
+            added.images = images;
+        }
+        if let Some(path) = &terms.claims {
+            let unchanged =
+                format!("all {} source(s) are as they were hashed", candidate.sources.len());
+            let (seen, research) = self.claims(path, candidate)?;
+            results.push(gate(GateType::Sources, edited_sources(candidate), unchanged));
+            results.push(gate(GateType::Claims, seen, ""));
+            added.research = Some(research);
+        }
+        let is_sound = results.iter().flat_map(|(_, seen)| seen).all(|seen| seen.passed);
+        if let Some(action) = terms.action.as_ref().filter(|_| is_sound) {
+            let dry_run = self.dry_run(action, candidate, records)?;
+            let text = format!(
+                "the content to {} on {} has the SHA-256 {}",
+                action.name, action.account, dry_run.content_sha256
+            );
+            results.push(gate(GateType::ActionContent, [], text));
+            added.dry_run = Some(dry_run);
+        }
+        Ok(added)
+    }
+}
+
+/// What the profiles' gates leave for the supervisor.
+#[derive(Default)]
+struct Added {
+    images: Vec<Image>,
+    research: Option<Research>,
+    dry_run: Option<DryRun>,
 }
 
 /// What a gate saw, or if that is nothing, what it established.

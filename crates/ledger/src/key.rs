@@ -1,11 +1,14 @@
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use countersign_core::{Code, Error, Result};
+use ed25519_dalek::SigningKey;
 use hkdf::Hkdf;
 use hmac::{Hmac, KeyInit, Mac};
 use memchr::memmem;
 use sha2::Sha256;
 use zeroize::Zeroizing;
+
+use crate::PublicKey;
 
 /// The supervision key. It has no `Debug` and no way to be printed.
 #[derive(Clone)]
@@ -13,6 +16,13 @@ pub struct Key {
     secret: Zeroizing<[u8; 32]>,
     id: String,
     mac: Hmac<Sha256>,
+}
+
+fn derive(secret: &[u8; 32], label: &str) -> Zeroizing<[u8; 32]> {
+    let mut derived = Zeroizing::new([0; 32]);
+    let hkdf = Hkdf::<Sha256>::new(None, secret);
+    hkdf.expand(label.as_bytes(), &mut *derived).expect("32 bytes is a valid length");
+    derived
 }
 
 impl Key {
@@ -35,16 +45,18 @@ impl Key {
     }
 
     fn from_secret(secret: Zeroizing<[u8; 32]>) -> Self {
-        let derive = |label: &str| {
-            let mut derived = Zeroizing::new([0; 32]);
-            let hkdf = Hkdf::<Sha256>::new(None, &*secret);
-            hkdf.expand(label.as_bytes(), &mut *derived).expect("32 bytes is a valid length");
-            derived
-        };
-        let id = hex::encode(&derive("countersign key id v1")[..8]);
-        let mac =
-            Hmac::new_from_slice(&*derive("countersign hmac v1")).expect("any length will do");
+        let id = hex::encode(&derive(&secret, "countersign key id v1")[..8]);
+        let mac = Hmac::new_from_slice(&*derive(&secret, "countersign hmac v1"))
+            .expect("any length will do");
         Self { secret, id, mac }
+    }
+
+    pub(crate) fn ed25519(&self) -> SigningKey {
+        SigningKey::from_bytes(&derive(&self.secret, "countersign ed25519 v1"))
+    }
+
+    pub fn public(&self) -> PublicKey {
+        PublicKey(self.ed25519().verifying_key())
     }
 
     /// A public name for the key, from which the key cannot be worked out.

@@ -1,10 +1,11 @@
 use std::path::{Path, PathBuf};
 
-use countersign_core::{Code, Error, KEY_VARIABLE, Result};
+use countersign_core::{Code, Error, IoContext, KEY_VARIABLE, Result};
 use serde::Serialize;
 use zeroize::Zeroizing;
 
-use crate::files::{private_dir, read_optional, write_atomically, write_once};
+use crate::Envelope;
+use crate::files::{private_dir, read_optional, sync_parent, write_atomically, write_once};
 use crate::key::Key;
 
 const KEY_FILE: &str = "supervision.key";
@@ -70,6 +71,34 @@ impl Keyring {
             write_atomically(&self.dir.join(KEY_FILE), self.current.to_hex().as_bytes())?;
         }
         Ok(())
+    }
+
+    /// Signs `payload` for anyone to check, with the key for new entries.
+    pub fn seal(&self, payload_type: &str, payload: &[u8]) -> Result<Envelope> {
+        Ok(Envelope::seal(&self.signing()?.ed25519(), payload_type, payload))
+    }
+
+    pub fn can_sign(&self) -> Result<()> {
+        self.signing().map(drop)
+    }
+
+    /// The retired keys, in the order of their ids.
+    pub fn retired(&self) -> Vec<Key> {
+        let files = std::fs::read_dir(self.dir.join("retired")).into_iter().flatten().flatten();
+        let found = |file: std::fs::DirEntry| self.find(file.path().file_stem()?.to_str()?).ok();
+        let mut keys: Vec<Key> = files.filter_map(found).collect();
+        keys.sort_by(|a, b| a.id().cmp(b.id()));
+        keys
+    }
+
+    /// Gives `true` once for each ledger, whatever copies of it there are.
+    pub fn claim_action(&self, ledger: &str) -> Result<bool> {
+        let (dir, path) = (self.dir.join("actions"), self.dir.join("actions").join(ledger));
+        private_dir(&dir)?;
+        match std::fs::File::create_new(&path) {
+            Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => Ok(false),
+            made => made.and_then(|_| sync_parent(&path)).map(|()| true).at("create", &path),
+        }
     }
 
     fn retired_path(&self, id: &str) -> PathBuf {

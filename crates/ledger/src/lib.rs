@@ -1,11 +1,12 @@
-//! The supervision key, the hash-chained ledger that it authenticates, and content-addressed
-//! blobs. This crate does not know what the entries mean.
+//! The supervision key, the hash-chained ledger that it authenticates, content-addressed
+//! blobs and public signatures. This crate does not know what the entries mean.
 
 // A part of the `countersign` binary, and no API of its own.
 #![doc(hidden)]
 
 mod blobs;
 mod chain;
+mod envelope;
 mod files;
 mod head;
 mod key;
@@ -13,6 +14,7 @@ mod keyring;
 mod ledger;
 
 pub use blobs::Blobs;
+pub use envelope::{Envelope, PublicKey};
 pub use files::{private_dir, write_atomically};
 pub use key::Key;
 pub use keyring::{KeySource, Keyring};

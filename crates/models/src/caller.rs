@@ -4,10 +4,12 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use countersign_core::identity::Usage;
 use countersign_core::input::Limits;
-use countersign_core::packet::{Packet, Purpose};
+use countersign_core::packet::{Body, Packet, Purpose};
 use countersign_core::registry::{Adapter, Kind, Model};
+use countersign_core::visual::{Picture, Sight};
 use countersign_core::{Code, Error, Result};
 use countersign_sandbox::{
     Ending, Host, Network, Output, Policy, Process, Sandbox, looks_like_credential,
@@ -31,6 +33,8 @@ pub struct Job<'a> {
     pub place: &'a Place,
     /// For a bare model that works, and has no shell of its own.
     pub tests: Option<&'a Tests<'a>>,
+    /// The bytes of each of an audit packet's pictures.
+    pub pictures: &'a [&'a [u8]],
 }
 
 /// The copy that a model looks at. Only a worker can write it.
@@ -60,6 +64,7 @@ pub struct Answer {
     pub served_models: Vec<String>,
     pub usage: Usage,
     pub transcript: String,
+    pub pictures: Vec<Picture>,
 }
 
 /// What an adapter has learnt so far in a call.
@@ -68,6 +73,7 @@ pub(crate) struct Notes {
     pub(crate) served_models: Vec<String>,
     pub(crate) usage: Usage,
     pub(crate) transcript: String,
+    pictures: Vec<Picture>,
     /// Credentials that must not end up in the record.
     pub(crate) secrets: Vec<String>,
 }
@@ -98,7 +104,33 @@ impl Notes {
     }
 }
 
-impl Job<'_> {
+/// A picture on its way into a request.
+pub(crate) struct Attachment<'a> {
+    pub(crate) media_type: &'a str,
+    pub(crate) bytes: &'a [u8],
+}
+
+impl Attachment<'_> {
+    pub(crate) fn base64(&self) -> String {
+        BASE64_STANDARD.encode(self.bytes)
+    }
+}
+
+impl<'a> Job<'a> {
+    pub fn new(model: &'a Model, packet: &'a Packet, place: &'a Place) -> Self {
+        Self { model, packet, place, tests: None, pictures: &[] }
+    }
+
+    /// The call's receipt names these, so an adapter that takes them must send them all.
+    pub(crate) fn attachments(&self, notes: &mut Notes) -> Vec<Attachment<'_>> {
+        let Body::Audit(audit) = &self.packet.body else { return Vec::new() };
+        let pictures = audit.pictures.iter().zip(self.pictures);
+        notes.pictures = pictures.clone().map(|(picture, _)| picture.clone()).collect();
+        pictures
+            .map(|(picture, bytes)| Attachment { media_type: &picture.media_type, bytes })
+            .collect()
+    }
+
     pub(crate) fn is_work(&self) -> bool {
         self.packet.purpose() == Purpose::Work
     }
@@ -127,7 +159,13 @@ impl Caller<'_> {
         let reply = (reply.map(|text| notes.redact(&text)))
             .map_err(|error| Error { message: notes.redact(&error.message), ..error });
         let transcript = notes.redact(&notes.transcript);
-        Answer { reply, served_models: notes.served_models, usage, transcript }
+        Answer {
+            reply,
+            served_models: notes.served_models,
+            usage,
+            transcript,
+            pictures: notes.pictures,
+        }
     }
 
     /// Whether the model is an agent client, whose last message may well be prose.
@@ -141,6 +179,16 @@ impl Caller<'_> {
         let by_context = matches!(adapter.kind, Kind::Openai | Kind::LlamaCpp)
             .then(|| chat::context_tokens(self, adapter));
         adapter.max_diff_bytes.or(by_context).unwrap_or(DIFF_PART_BYTES)
+    }
+
+    /// The pictures that reach the model as they are.
+    pub fn sight(&self, model: &Model) -> Result<Sight> {
+        let mut sight = self.vendors.sight(model.adapter.kind)?.clone();
+        if let Some(edge) = model.adapter.image_edge {
+            (sight.long_edge, sight.short_edge, sight.pixels) =
+                (edge, edge, u64::from(edge).pow(2));
+        }
+        Ok(sight)
     }
 
     /// The variables that an adapter names, with their values.

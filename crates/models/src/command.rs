@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use countersign_core::input::over_limit;
 use countersign_core::packet::Purpose;
 use countersign_core::registry::Adapter;
-use countersign_core::text::{document, excerpt};
+use countersign_core::text::excerpt;
 use countersign_core::{Error, Result, reply};
 use countersign_sandbox::{Ending, Policy};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::caller::{Caller, Job, Notes, failed, in_time};
 
@@ -55,8 +55,12 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
         .args(&argv[1..])
         .envs(key)
         .envs(own_code_only);
-    let packet = serde_json::to_string(job.packet).unwrap_or_else(|_| document(job.packet)) + "\n";
-    let output = process.input(packet).keep(limit.div_ceil(2)).until(is_complete).run()?;
+    let mut packet = json!(job.packet);
+    for (index, picture) in job.attachments(notes).iter().enumerate() {
+        packet["pictures"][index]["data"] = picture.base64().into();
+    }
+    let output =
+        process.input(format!("{packet}\n")).keep(limit.div_ceil(2)).until(is_complete).run()?;
     notes.log_output(&output);
     in_time(&output)?;
     if output.stdout.total() > limit as u64 {

@@ -28,6 +28,8 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
         ("plan", include_str!("../prompts/plan.md")),
         ("work", include_str!("../prompts/work.md")),
         ("bare-work", include_str!("../prompts/bare-work.md")),
+        ("deliverables", include_str!("../prompts/deliverables.md")),
+        ("evidence", include_str!("../prompts/evidence.md")),
         ("glance", include_str!("../prompts/glance.md")),
         ("audit", include_str!("../prompts/audit.md")),
     ] {

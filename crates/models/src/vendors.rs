@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use countersign_core::registry::Kind;
+use countersign_core::text::name;
+use countersign_core::visual::Sight;
 use countersign_core::{Error, Result};
 use serde::Deserialize;
 use toml::{Table, Value};
@@ -16,6 +18,7 @@ pub struct Vendors {
     codex: Client,
     pub(crate) ollama: Ollama,
     pub(crate) llama_cpp: LlamaCpp,
+    sight: BTreeMap<Kind, Sight>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -29,6 +32,8 @@ pub(crate) struct Client {
     pub(crate) model_args: Vec<String>,
     pub(crate) work_args: Vec<String>,
     pub(crate) review_args: Vec<String>,
+    /// Repeated for each picture if they have a `{file}`. Otherwise the input is a JSON message.
+    pub(crate) picture_args: Vec<String>,
     pub(crate) contained_args: Vec<String>,
     pub(crate) uncontained_work_args: Vec<String>,
     pub(crate) uncontained_review_args: Vec<String>,
@@ -61,6 +66,7 @@ pub(crate) struct Ollama {
 pub(crate) struct LlamaCpp {
     pub(crate) program: String,
     pub(crate) args: Vec<String>,
+    pub(crate) mmproj_args: Vec<String>,
     pub(crate) key_variable: String,
     pub(crate) context_tokens: usize,
     pub(crate) devices: Vec<PathBuf>,
@@ -85,6 +91,15 @@ impl Vendors {
             Kind::Codex => Some(&self.codex),
             _ => None,
         }
+    }
+
+    pub(crate) fn sight(&self, kind: Kind) -> Result<&Sight> {
+        let is_usable =
+            |sight: &&Sight| sight.per_call > 0 && sight.short_edge > 0 && sight.pixels > 0;
+        self.sight.get(&kind).filter(is_usable).ok_or_else(|| {
+            let message = format!("[vendors.sight.{}] lets no picture through", name(&kind));
+            Error::invalid(message, "Correct it in your config.toml.")
+        })
     }
 
     /// Whether an agent client would take instructions or settings from `path`.

@@ -27,7 +27,9 @@ pub(crate) fn review(terms: &Terms, store: &Store, files: &[PathBuf]) -> Result<
     }
 
     let mut warnings = Vec::new();
-    if terms.checks().next().is_none() {
+    let has_other_gates =
+        terms.images.is_some() || terms.claims.is_some() || terms.action.is_some();
+    if terms.checks().next().is_none() && !has_other_gates {
         warnings.push(
             "No test command was given or found, so nothing will be run. Name one with --test."
                 .into(),

@@ -5,11 +5,10 @@ use std::time::Instant;
 use countersign_core::event::Event;
 use countersign_core::identity::Call;
 use countersign_core::packet::{Body, Packet};
-use countersign_core::registry::Model;
 use countersign_core::text::{document, name};
 use countersign_core::{Code, Error, FORMAT, Oid, Result};
 use countersign_gates::Records;
-use countersign_models::{Job, Place, Tests};
+use countersign_models::{Job, Place};
 use countersign_workspace::Checkout;
 
 use crate::journal::leak;
@@ -54,15 +53,12 @@ impl Run<'_> {
     /// `accept` reads and judges the reply.
     pub(crate) fn ask<T>(
         &mut self,
-        model: &Model,
-        mut packet: Packet,
-        place: &Place,
-        tests: Option<&Tests>,
+        job: Job,
         accept: impl Fn(&Self, &str) -> Result<T>,
     ) -> Result<T> {
-        let mut is_first = true;
+        let (model, mut packet, mut is_first) = (job.model, job.packet.clone(), true);
         loop {
-            let reply = self.call(&Job { model, packet: &packet, place, tests })?;
+            let reply = self.call(&Job { packet: &packet, ..job })?;
             let answered = reply.is_ok();
             let error = match reply.and_then(|text| accept(self, &text)) {
                 Ok(accepted) => return Ok(accepted),
@@ -129,6 +125,7 @@ impl Run<'_> {
             millis,
             packet,
             transcript,
+            pictures: answer.pictures,
             error: reply.as_ref().err().cloned(),
         })))?;
         match reply {

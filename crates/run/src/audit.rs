@@ -4,15 +4,17 @@ use countersign_core::event::Event;
 use countersign_core::finding::Integrity;
 use countersign_core::graph::Step;
 use countersign_core::input::over_limit;
-use countersign_core::packet::{Audit, AuditBody, AuditReply, Body, EvidenceDetail};
+use countersign_core::packet::{Audit, AuditBody, AuditReply, Body, Decision, EvidenceDetail};
 use countersign_core::reply::extract;
 use countersign_core::verdict::{Channel, Verdict};
-use countersign_core::{Code, Error, FORMAT, Result, caveat};
+use countersign_core::{Code, Digest, Error, FORMAT, Result, caveat};
+use countersign_models::Job;
 
 use crate::Run;
+use crate::parts::deal;
 
 impl Run<'_> {
-    /// Has the pinned model audit the whole diff, each part from a fresh context.
+    /// Has the pinned model audit the whole change, each part from a fresh context.
     pub fn audit(&mut self) -> Result<()> {
         self.step(|run| {
             run.state().expect(Step::Audit)?;
@@ -28,14 +30,23 @@ impl Run<'_> {
             let (contract, report) = (case.contract.clone(), case.report.clone());
             let diff = String::from_utf8_lossy(&run.journal.blobs.get(&report.change.diff_sha256)?)
                 .into_owned();
-            let parts = split(&diff, run.context.models().diff_part_bytes(supervisor));
-            if parts.len() > run.context.machine.limits.audit_parts {
-                let what = format!("the diff, in {} parts,", parts.len());
-                return Err(over_limit(
-                    &what,
-                    "audit_parts",
-                    run.context.machine.limits.audit_parts,
-                ));
+            let (models, limits) = (run.context.models(), &run.context.machine.limits);
+            let (sight, mut pictures) = (models.sight(supervisor)?, Vec::new());
+            for image in &report.images {
+                let file = run.journal.blobs.get(&image.sha256)?;
+                pictures.extend(countersign_gates::pictures(image, &file, &sight, limits)?);
+            }
+            let research = report.research.clone().unwrap_or_default();
+            let parts = deal(
+                &diff,
+                &research,
+                models.diff_part_bytes(supervisor),
+                &pictures,
+                sight.per_call,
+            );
+            if parts.len() > limits.audit_parts {
+                let what = format!("the audit, in {} parts,", parts.len());
+                return Err(over_limit(&what, "audit_parts", limits.audit_parts));
             }
             let details: Vec<EvidenceDetail> = (report.gates.iter())
                 .flat_map(|gate| {
@@ -57,27 +68,31 @@ impl Run<'_> {
                     contract: contract.clone(),
                     criteria: contract.criteria.clone(),
                     files: report.change.files.clone(),
-                    diff: [part.heading, part.text].concat(),
+                    diff: [part.diff.heading, part.diff.text].concat(),
                     part: number,
                     parts: parts.len(),
                     flags: report.flags.clone(),
                     notes: report.integrity.iter().flat_map(Integrity::notes).collect(),
                     evidence: details.iter().map(|detail| detail.reference.clone()).collect(),
                     evidence_details: details.clone(),
+                    images: report.images.clone(),
+                    pictures: part.pictures.iter().map(|(picture, _)| picture.clone()).collect(),
+                    research: part.research.clone(),
+                    dry_run: report.dry_run.clone(),
                 })));
                 let place = run.review_place(&report.subject.tree)?;
-                audits.push(run.ask(supervisor, packet, &place, None, |run, text| {
+                let pictures: Vec<&[u8]> =
+                    part.pictures.iter().map(|(_, bytes)| &bytes[..]).collect();
+                let job = Job { pictures: &pictures, ..Job::new(supervisor, &packet, &place) };
+                audits.push(run.ask(job, |run, text| {
                     run.state().check_auditor()?;
                     run.state().case()?.admit(extract(text, "verdict")?)
                 })?);
             }
             let audit = Audit::merge(audits)
                 .ok_or_else(|| run.state().illegal("there is no diff to audit"))?;
-            run.countersign(
-                audit,
-                Channel::Adapter,
-                parts.iter().map(|part| part.text.len()).collect(),
-            )
+            let sizes = parts.iter().map(|part| part.diff.text.len()).filter(|size| *size > 0);
+            run.countersign(audit, Channel::Adapter, sizes.collect(), &[])
         })
     }
 
@@ -87,9 +102,14 @@ impl Run<'_> {
             run.state().expect(Step::Audit)?;
             let supervisor = run.setup.supervisor()?;
             let case = run.state().case()?;
-            let whole = vec![case.report.change.diff_bytes];
+            let (whole, viewed) = (vec![case.report.change.diff_bytes], reply.viewed.clone());
             let admitted = if supervisor.is_manual() {
-                case.admit(reply)
+                case.admit(reply).and_then(|audit| match audit.verdict {
+                    Decision::Pass => {
+                        case.check_viewed(&case.viewings(channel, &viewed)).map(|()| audit)
+                    }
+                    _ => Ok(audit),
+                })
             } else {
                 let message = format!(
                     "the pinned supervisor is the model `{}`, and only it can sign",
@@ -98,7 +118,7 @@ impl Run<'_> {
                 Err(Error::new(Code::VerdictRefused, message, "`countersign audit` asks it."))
             };
             match admitted {
-                Ok(audit) => run.countersign(audit, channel, whole),
+                Ok(audit) => run.countersign(audit, channel, whole, &viewed),
                 Err(refusal) => run.record(Event::Refused(refusal.clone())).and(Err(refusal)),
             }
         })
@@ -109,6 +129,7 @@ impl Run<'_> {
         audit: Audit,
         channel: Channel,
         diff_parts: Vec<usize>,
+        attested: &[Digest],
     ) -> Result<()> {
         self.ensure_unchanged()?;
         let (state, case) = (self.state(), self.state().case()?);
@@ -122,57 +143,11 @@ impl Run<'_> {
             audit,
             diff_parts,
             files_audited: case.report.change.files.clone(),
+            viewed: case.viewings(channel, attested),
             not_proved: caveat::of(state),
         };
         let verdict = self.journal.file("the verdict", verdict)?;
         self.record(Event::Signed(verdict))?;
-        if self.state().pass().is_some() { self.land() } else { Ok(()) }
-    }
-}
-
-struct Part<'a> {
-    /// The `diff --git` line again, for a part that starts in the middle of a file.
-    heading: &'a str,
-    text: &'a str,
-}
-
-/// Splits a diff into parts of at most `limit` bytes: between files where it can, else between
-/// hunks, else between lines. Together they are the whole diff.
-fn split(diff: &str, limit: usize) -> Vec<Part<'_>> {
-    const FILE: &str = "diff --git ";
-    let mut parts = Vec::new();
-    let (mut rest, mut heading) = (diff, "");
-    while !rest.is_empty() {
-        let most = rest.floor_char_boundary(limit).max(rest.ceil_char_boundary(1));
-        let seams = ["\ndiff --git ", "\n@@ ", "\n"];
-        let seam =
-            seams.iter().find_map(|seam| rest[..most].rfind(seam).filter(|at| *at >= most / 4));
-        let end = if most == rest.len() { most } else { seam.map_or(most, |at| at + 1) };
-        let (text, after) = rest.split_at(end);
-        parts.push(Part { heading: if text.starts_with(FILE) { "" } else { heading }, text });
-        heading =
-            text.split_inclusive('\n').rfind(|line| line.starts_with(FILE)).unwrap_or(heading);
-        rest = after;
-    }
-    parts
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn parts_are_bounded_and_lose_nothing() {
-        let file = |name| {
-            format!("diff --git a/{name} b/{name}\n@@ -1 +1 @@\n-旧的一行\n+{}\n", "新".repeat(30))
-        };
-        let diff = file("a") + &file("b");
-        for limit in 1..diff.len() + 2 {
-            let parts = split(&diff, limit);
-            assert_eq!(parts.iter().map(|part| part.text).collect::<String>(), diff);
-            assert!(parts.iter().all(|part| part.text.len() <= limit.max(3)));
-        }
-        assert_eq!(split(&diff, diff.len() - 1)[1].text, file("b"));
-        assert_eq!(split(&diff, 60)[1].heading, "diff --git a/a b/a\n");
+        self.land_if_passed()
     }
 }

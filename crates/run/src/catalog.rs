@@ -22,11 +22,7 @@ pub struct Catalog<'a>(pub &'a Context);
 impl Catalog<'_> {
     /// The run folders, the latest first.
     pub fn all(&self) -> Vec<PathBuf> {
-        let entries = fs::read_dir(&self.0.runs_dir).into_iter().flatten().flatten();
-        let mut ids: Vec<RunId> =
-            entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-        ids.sort_by(|a, b| b.cmp(a));
-        ids.iter().map(|id| self.0.runs_dir.join(id.as_str())).collect()
+        all_in(&self.0.runs_dir)
     }
 
     /// The runs of the project that `here` is in, the latest first. One whose ledger does not
@@ -41,34 +37,14 @@ impl Catalog<'_> {
         })
     }
 
-    /// The folder of the run that `name` stands for: a folder, a unique prefix of an id, or
-    /// with no name the latest run of the project that `here` is in.
+    /// With no name, the latest run of the project that `here` is in.
     pub fn find(&self, name: Option<&Path>, here: &Path) -> Result<PathBuf> {
-        let none = |message| {
-            let hint = "`countersign list --all` shows the runs; name one by its folder or its id.";
-            Error::new(Code::NoSuchRun, message, hint)
-        };
         let Some(name) = name else {
             let latest = self.here(here).next();
             return latest
                 .ok_or_else(|| none(format!("there is no run of {} yet", here.display())));
         };
-        if name.join(LEDGER).exists() {
-            return name.canonicalize().at("open", name);
-        }
-        let prefix = name.to_string_lossy();
-        let prefix = prefix.trim_start_matches("countersign/");
-        let id = |dir: &PathBuf| dir.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let mut matches: Vec<PathBuf> =
-            self.all().into_iter().filter(|dir| id(dir).starts_with(prefix)).collect();
-        match matches.len() {
-            0 if name.is_dir() => Err(none(format!("{} is missing", name.join(LEDGER).display()))),
-            0 => Err(none(format!(
-                "`{prefix}` is neither a run's folder nor the start of a run's id"
-            ))),
-            1 => Ok(matches.remove(0)),
-            _ => Err(none(format!("`{prefix}` could be {}", list(matches.iter().map(id), 5)))),
-        }
+        find_run(&self.0.runs_dir, name)
     }
 
     /// How each worker's judged attempts have ended, in the runs that verify, but for `except`.
@@ -91,5 +67,36 @@ impl Catalog<'_> {
             }
         }
         records
+    }
+}
+
+fn all_in(runs_dir: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(runs_dir).into_iter().flatten().flatten();
+    let mut ids: Vec<RunId> =
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    ids.sort_by(|a, b| b.cmp(a));
+    ids.iter().map(|id| runs_dir.join(id.as_str())).collect()
+}
+
+fn none(message: String) -> Error {
+    let hint = "`countersign list --all` shows the runs; name one by its folder or its id.";
+    Error::new(Code::NoSuchRun, message, hint)
+}
+
+/// The folder of the run that `name` stands for: a folder, or a unique prefix of an id.
+pub fn find_run(runs_dir: &Path, name: &Path) -> Result<PathBuf> {
+    if name.join(LEDGER).exists() {
+        return name.canonicalize().at("open", name);
+    }
+    let prefix = name.to_string_lossy();
+    let prefix = prefix.trim_start_matches("countersign/");
+    let id = |dir: &PathBuf| dir.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let mut matches: Vec<PathBuf> =
+        all_in(runs_dir).into_iter().filter(|dir| id(dir).starts_with(prefix)).collect();
+    match matches.len() {
+        0 if name.is_dir() => Err(none(format!("{} is missing", name.join(LEDGER).display()))),
+        0 => Err(none(format!("`{prefix}` is neither a run's folder nor the start of a run's id"))),
+        1 => Ok(matches.remove(0)),
+        _ => Err(none(format!("`{prefix}` could be {}", list(matches.iter().map(id), 5)))),
     }
 }

@@ -1,16 +1,17 @@
 //! What follows PASS: the branch, and bringing the change into the user's checkout.
 
 use countersign_core::Result;
-use countersign_core::event::Event;
+use countersign_core::event::{Event, Landing};
 use countersign_core::text::{printable, shorten};
 use countersign_workspace::Applied;
 
 use crate::Run;
 
 impl Run<'_> {
-    pub(crate) fn land(&mut self) -> Result<()> {
+    /// Lands a PASS that has no branch yet, and attests to it.
+    pub(crate) fn land_if_passed(&mut self) -> Result<()> {
         let (state, setup) = (self.state(), &self.setup);
-        let pass = state.pass().ok_or_else(|| state.illegal("there is no PASS"))?;
+        let Some(pass) = state.pass().filter(|_| state.landing().is_none()) else { return Ok(()) };
         let objective = printable(&setup.task.objective);
         let subject = shorten(objective.lines().next().unwrap_or_default(), 72);
         let body = if subject == objective { String::new() } else { format!("{objective}\n\n") };
@@ -20,8 +21,14 @@ impl Run<'_> {
             state.worker()?.id,
             setup.supervisor,
         );
-        let landing = self.site.store.land(pass, &setup.base, &message)?;
-        self.record(Event::Landed(landing))
+        let earlier = self.journal.entries().iter().filter_map(|entry| match &entry.event {
+            Event::Landed(landing) => Some(&landing.commit),
+            _ => None,
+        });
+        let landing =
+            self.site.store.land(pass, &setup.base, &message, &earlier.collect::<Vec<_>>())?;
+        let attestation = Some(self.attest(pass, &landing.commit)?);
+        self.record(Event::Landed(Landing { attestation, ..landing }))
     }
 
     /// Applies the signed tree's change, whatever has become of the branch since.

@@ -4,8 +4,10 @@
 // A part of the `countersign` binary, and no API of its own.
 #![doc(hidden)]
 
+mod action;
 mod advice;
 mod ask;
+mod attestation;
 mod audit;
 mod catalog;
 mod check;
@@ -13,6 +15,7 @@ mod context;
 mod finish;
 mod held_out;
 mod journal;
+mod parts;
 mod plan;
 mod run;
 mod site;
@@ -24,12 +27,13 @@ mod views;
 mod work;
 
 pub use advice::to_be_mended;
-pub use catalog::Catalog;
+pub use attestation::{Attested, Claimed};
+pub use catalog::{Catalog, find_run};
 pub use check::{CheckRequest, Checked, Waiver};
 pub use context::{Context, Machine, Progress};
-pub use countersign_workspace::{Applied, Range};
+pub use countersign_workspace::{Applied, NOTES_REF, Range};
 pub use journal::Journal;
 pub use run::Run;
 pub use start::{Preview, Request};
-pub use task::{read_input, resolve_adapter};
+pub use task::{read_bounded, read_input, resolve_adapter};
 pub use validate::Validation;

@@ -6,6 +6,7 @@ use countersign_core::graph::Step;
 use countersign_core::packet::{Body, PlanBody, PlanReply};
 use countersign_core::reply::{extract, unreadable};
 use countersign_core::{Code, Error, Result};
+use countersign_models::Job;
 
 use crate::Run;
 
@@ -44,7 +45,7 @@ impl Run<'_> {
                 user_criteria: setup.task.criteria.clone(),
                 draft_plan,
                 derive_afresh,
-                rules: (&setup.task.terms).into(),
+                rules: (&**setup).into(),
                 files_not_listed: files.len().saturating_sub(MAX_LISTED_FILES),
                 files: files
                     .iter()
@@ -52,7 +53,7 @@ impl Run<'_> {
                     .map(|file| file.display().to_string())
                     .collect(),
             }));
-            self.ask(supervisor, packet, &place, None, |_, text| read_plan(text))?
+            self.ask(Job::new(supervisor, &packet, &place), |_, text| read_plan(text))?
         };
         let contract = self.journal.file("the plan", Contract::draw_up(setup, &reply))?;
         self.record(Event::Planned(contract))

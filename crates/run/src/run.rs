@@ -83,8 +83,8 @@ impl<'a> Run<'a> {
 
     /// Follows the graph until the run ends, is blocked, or needs a person.
     pub fn drive(&mut self) -> Result<()> {
-        if matches!(self.state().step(), Step::Gates | Step::Audit) {
-            self.step(|run| run.read_again(false))?;
+        if self.state().can_reread() {
+            self.step(|run| run.read_again(run.lacks_dry_run()))?;
         }
         loop {
             let state = self.state();
@@ -102,10 +102,10 @@ impl<'a> Run<'a> {
                 Step::Gates => self.step(Self::run_gates)?,
                 Step::Audit if state.setup().supervisor()?.is_manual() => break,
                 Step::Audit => self.audit()?,
-                Step::Pass if state.landing().is_none() => self.step(Self::land)?,
+                Step::Pass => self.step(Self::land_if_passed)?,
                 _ => break,
             }
-            if self.state().status() == Status::Blocked || self.journal.entries().len() == before {
+            if self.state().blocker().is_some() || self.journal.entries().len() == before {
                 break;
             }
         }
@@ -117,6 +117,7 @@ impl<'a> Run<'a> {
         let request = routing::Request {
             registry: &setup.registry,
             capabilities: &setup.task.capabilities,
+            needs_vision: setup.task.terms.images.is_some(),
             named: setup.named_worker.as_ref(),
             excluded: state.excluded(),
             facts: &self.context.facts(&setup.registry, Some(self.journal.dir())),
@@ -167,7 +168,7 @@ impl<'a> Run<'a> {
                 Error::invalid(format!("this run has no hold {name:?}"), hint)
             },
         )?;
-        self.step(|run| run.record(Event::HoldResolved { hold, note, channel }))
+        self.decide(Event::HoldResolved { hold, note, channel })
     }
 }
 
@@ -175,6 +176,13 @@ fn is_callers_fault(code: Code) -> bool {
     use Code::*;
     matches!(
         code,
-        IllegalStep | VerdictRefused | Usage | Tampered | InvalidKey | KeyRequested | RunBusy
+        IllegalStep
+            | VerdictRefused
+            | Usage
+            | Tampered
+            | InvalidKey
+            | KeyRequested
+            | RunBusy
+            | AuthorityRefused
     )
 }

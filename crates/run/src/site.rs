@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::command::CommandLine;
 use countersign_core::contract::{Backend, Base, Baseline, Setup, Submission};
+use countersign_core::input::Limits;
 use countersign_core::task::Terms;
 use countersign_core::{Code, Result};
 use countersign_gates::{Gates, Records, Shell};
@@ -24,7 +25,7 @@ pub(crate) struct Site {
     pub(crate) base: Base,
     pub(crate) copies: PathBuf,
     backend: Backend,
-    log_bytes: usize,
+    limits: Limits,
 }
 
 impl Site {
@@ -41,7 +42,7 @@ impl Site {
         for hidden in [&machine.work_dir, &store.source().root].into_iter().chain(&terms.held_out) {
             host.hide(hidden.clone());
         }
-        Self { host, store, terms, base, copies, backend, log_bytes: machine.limits.log_bytes }
+        Self { host, store, terms, base, copies, backend, limits: machine.limits }
     }
 
     pub(crate) fn of_run(context: &Context, setup: &Setup, dir: &Path) -> Result<Self> {
@@ -83,7 +84,7 @@ impl Site {
             terms: &self.terms,
             shared: self.shared(),
             borrowed: &self.base.borrowed,
-            log_bytes: self.log_bytes,
+            log_bytes: self.limits.log_bytes,
         })
     }
 
@@ -92,7 +93,15 @@ impl Site {
         announce: &'a dyn Fn(&CommandLine, &str),
     ) -> Result<Gates<'a>> {
         let (shell, copy, spare) = (self.shell()?, self.copy("gates"), self.copy("spare"));
-        Ok(Gates { shell, store: &self.store, base: &self.base, copy, spare, announce })
+        Ok(Gates {
+            shell,
+            store: &self.store,
+            base: &self.base,
+            limits: &self.limits,
+            copy,
+            spare,
+            announce,
+        })
     }
 
     /// A finished change may bring what its commands need, which the base then lacks.

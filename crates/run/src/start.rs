@@ -10,11 +10,12 @@ use countersign_core::graph::Graph;
 use countersign_core::identity::Identity;
 use countersign_core::registry::{Registry, Role};
 use countersign_core::routing::{self, Facts, Route};
+use countersign_core::scope::exactly;
 use countersign_core::task::{Task, TaskFile};
 use countersign_core::{Code, Error, IoContext, ModelId, Result, RunId, text};
 use countersign_ledger::private_dir;
 
-use countersign_gates::{Project, test_command};
+use countersign_gates::{Project, action_scripts, hash_sources, test_command};
 use countersign_workspace::{Git, Store, locate, remove_tree};
 
 use crate::journal::{Shelf, leak, lock, store_dir};
@@ -70,6 +71,7 @@ impl Context {
         let routing = routing::Request {
             registry: &registry,
             capabilities: &task.capabilities,
+            needs_vision: task.terms.images.is_some(),
             named: worker.as_ref(),
             excluded: &BTreeMap::new(),
             facts: &self.facts(&registry, None),
@@ -105,7 +107,8 @@ impl Context {
     }
 
     fn set_up(&self, preview: Preview, id: &RunId, dir: &Path) -> Result<Setup> {
-        let Preview { task, source, supervisor, graph, registry, worker, no_sandbox, .. } = preview;
+        let Preview { mut task, source, supervisor, graph, registry, worker, no_sandbox, .. } =
+            preview;
 
         let sandbox = sandbox(no_sandbox)?;
         let store = Store::open(Git::find(&self.machine.host)?, store_dir(dir), source.clone());
@@ -123,6 +126,10 @@ impl Context {
         if task.terms.setup.is_some() {
             base.borrowed.clear();
         }
+        let warn = |text| self.machine.warn(text);
+        let sources = hash_sources(&store, &base.tree, &task.terms, &self.machine.limits, &warn)?;
+        let scripts = action_scripts(&store, &base.tree, &task.terms)?;
+        task.terms.protect.extend(scripts.iter().map(|path| exactly(path)));
         Ok(Setup {
             run: id.clone(),
             task,
@@ -135,6 +142,7 @@ impl Context {
             containment: sandbox.containment(),
             baseline: Baseline::default(),
             held_out: BTreeMap::new(),
+            sources,
             submission: None,
         })
     }

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use countersign_core::action::Action;
 use countersign_core::command::Words;
 use countersign_core::contract::Source;
 use countersign_core::input::{self, Limits};
@@ -17,11 +18,17 @@ use serde::de::DeserializeOwned;
 
 use crate::Machine;
 
-/// Reads a JSON or TOML file, and gives the folder that its relative paths start from.
-pub fn read_input<T: DeserializeOwned>(path: &Path, limits: &Limits) -> Result<(T, PathBuf)> {
+/// A file's contents, or enough of them to show that it is over the limit.
+pub fn read_bounded(path: &Path, limits: &Limits) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let most = (limits.input_bytes as u64).saturating_add(1);
     File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes)).at("read", path)?;
+    Ok(bytes)
+}
+
+/// Reads a JSON or TOML file, and gives the folder that its relative paths start from.
+pub fn read_input<T: DeserializeOwned>(path: &Path, limits: &Limits) -> Result<(T, PathBuf)> {
+    let bytes = read_bounded(path, limits)?;
     let mut folder = std::path::absolute(path).at("find", path)?;
     folder.pop();
     if folder.to_str().is_none() {
@@ -65,7 +72,7 @@ pub fn resolve_adapter(adapter: &mut Adapter, folder: &Path, host: &Host) -> Res
         let path = PathBuf::from(absolute(file));
         *file = path.canonicalize().unwrap_or(path).to_string_lossy().into_owned();
     }
-    for path in adapter.read.iter_mut().chain(&mut adapter.write) {
+    for path in adapter.read.iter_mut().chain(&mut adapter.write).chain(&mut adapter.mmproj) {
         *path = resolve(path, folder, host);
         host.check_grant(path)?;
     }
@@ -82,6 +89,12 @@ impl Machine {
     fn resolve_task(&self, mut task: TaskFile, folder: &Path) -> Result<TaskFile> {
         for path in task.artifact_root.iter_mut().chain(&mut task.held_out) {
             *path = resolve(path, folder, &self.host);
+        }
+        if let Some(action) = &mut task.action {
+            let mut grants = action.grants();
+            self.resolve_grants(&mut grants, folder)?;
+            (action.read, action.write, action.sockets) =
+                (grants.read, grants.write, grants.sockets);
         }
         self.resolve_grants(&mut task.sandbox, folder).map(|()| task)
     }
@@ -134,13 +147,16 @@ impl Machine {
         }
         let project = Project { root: &source.artifact_root(), tree };
         let task = given.resolve(self.read_policy(&project, registry)?)?;
-        if let Some(path) =
-            task.terms.sandbox.write.iter().find(|path| real_path(path).starts_with(&source.root))
+        if let Some(path) = task
+            .terms
+            .sandbox
+            .write
+            .iter()
+            .chain(task.terms.action.iter().flat_map(|action| &action.write))
+            .find(|path| real_path(path).starts_with(&source.root))
         {
-            let message = format!(
-                "`write` under [sandbox] grants {}, which is in your own checkout",
-                path.display()
-            );
+            let message =
+                format!("`write` grants {}, which is in your own checkout", path.display());
             return Err(Error::invalid(
                 message,
                 "Remove it: the commands can write all of their own copy.",
@@ -183,19 +199,20 @@ impl Machine {
         {
             return refuse("move the `artifact_root`".to_owned());
         }
+        let mut grants = policy
+            .sandbox
+            .clone()
+            .and(policy.action.as_ref().map(Action::grants).unwrap_or_default());
         let is_models = |name: &String| {
             registry.models.iter().any(|model| model.adapter.variables().any(|v| v == name))
         };
         if let Some(name) =
-            policy.sandbox.env.iter().find(|name| looks_like_credential(name) || is_models(name))
+            grants.env.iter().find(|name| looks_like_credential(name) || is_models(name))
         {
             return refuse(format!("name the credential {name}"));
         }
-        if let Some(granted) = policy
-            .sandbox
-            .paths_mut()
-            .chain(&mut policy.held_out)
-            .find(|granted| self.host.hides(granted))
+        if let Some(granted) =
+            grants.paths_mut().chain(&mut policy.held_out).find(|granted| self.host.hides(granted))
         {
             return refuse(format!("open the hidden path {}", granted.display()));
         }
@@ -203,7 +220,7 @@ impl Machine {
             let path = real_path(path);
             self.own_dirs.iter().any(|own| own.starts_with(&path) || path.starts_with(own))
         };
-        if let Some(granted) = policy.sandbox.write.iter().find(holds_ours) {
+        if let Some(granted) = grants.write.iter().find(holds_ours) {
             return refuse(format!(
                 "write {}, which holds your registry or your runs",
                 granted.display()

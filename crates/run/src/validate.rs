@@ -24,6 +24,12 @@ pub struct Validation {
     pub notes: Vec<String>,
 }
 
+pub(crate) enum Trees {
+    /// With a note on what is odd without being wrong.
+    Sound(Option<String>),
+    Unchecked(String),
+}
+
 fn mismatch(message: String) -> Error {
     Error::new(Code::Tampered, message, "This run's evidence cannot be trusted. Start a new run.")
 }
@@ -35,7 +41,10 @@ impl Context {
         journal.views.check(dir)?;
         let blobs = journal.check_blobs()?;
         let soundness = journal.ledger.soundness();
-        let mut notes = journal.check_trees(self)?;
+        let mut notes = match journal.check_trees(self)? {
+            Trees::Sound(note) => Vec::from_iter(note),
+            Trees::Unchecked(why) => vec![why],
+        };
         if !soundness.truncation_checked {
             notes.push(
                 "truncation is unchecked: this machine has no record of the ledger's head".into(),
@@ -86,7 +95,11 @@ impl Journal {
                     digests.extend(
                         report.document.evidence().filter_map(|(_, seen)| seen.blob.as_ref()),
                     );
+                    digests.extend(report.document.images.iter().map(|image| &image.sha256));
+                    digests.extend(report.document.dry_run.iter().map(|dry_run| &dry_run.log));
                 }
+                Event::Landed(landing) => digests.extend(&landing.attestation),
+                Event::ActionEnded(performance) => digests.extend([&performance.log]),
                 _ => {}
             }
         }
@@ -95,8 +108,8 @@ impl Journal {
     }
 
     /// Checks that the store still holds the files that the gates hashed, and the commit that
-    /// was landed. Gives notes on what it could not check.
-    pub(crate) fn check_trees(&self, context: &Context) -> Result<Vec<String>> {
+    /// was landed.
+    pub(crate) fn check_trees(&self, context: &Context) -> Result<Trees> {
         let (state, setup) = (self.state(), self.state().setup());
         let store = Site::of_run(context, setup, &self.dir)?.store;
         if !self.store_dir().exists() {
@@ -104,9 +117,9 @@ impl Journal {
         }
         if setup.base.head.as_ref().is_some_and(|head| store.tree_of(head).is_err()) {
             let root = setup.source.root.display();
-            return Ok(vec![format!(
+            return Ok(Trees::Unchecked(format!(
                 "the trees are unchecked: {root} no longer has the base commit"
-            )]);
+            )));
         }
         let damaged =
             |error: Error| mismatch(format!("{} is damaged: {error}", self.store_dir().display()));
@@ -125,7 +138,7 @@ impl Journal {
             }
         }
         let Some((pass, landing)) = state.pass().zip(state.landing()) else {
-            return Ok(Vec::new());
+            return Ok(Trees::Sound(None));
         };
         if store.tree_of(&landing.commit).map_err(damaged)? != pass.subject().tree {
             return Err(mismatch(format!(
@@ -140,7 +153,7 @@ impl Journal {
                 landing.branch, landing.commit
             )
         };
-        Ok(Vec::from_iter(moved.then(note)))
+        Ok(Trees::Sound(moved.then(note)))
     }
 }
 

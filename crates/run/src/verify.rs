@@ -27,6 +27,7 @@ impl Run<'_> {
                 }
                 Step::Gates => run.read_again(false)?,
                 Step::Audit => run.read_again(true)?,
+                Step::Pass if state.can_reread() => run.read_again(run.lacks_dry_run())?,
                 _ => return Err(state.illegal("there is no work to verify")),
             }
             if run.state().step() == Step::Gates { run.run_gates() } else { Ok(()) }
@@ -86,6 +87,7 @@ impl Run<'_> {
             changes: &changes,
             baseline: &setup.baseline,
             held_out: &setup.held_out,
+            sources: &setup.sources,
             submission: setup.submission.as_ref(),
         };
         let occasion = Occasion {

@@ -11,7 +11,7 @@ use countersign_core::text::{excerpt, list, shorten};
 use countersign_core::{Code, Error, Oid, Result};
 use countersign_gates::Records;
 use countersign_ledger::KeySource;
-use countersign_models::{Place, Tests, WORK_INSTRUCTIONS, prompt};
+use countersign_models::{Job, Place, Tests, WORK_INSTRUCTIONS, prompt};
 use countersign_workspace::Checkout;
 
 use crate::advice::to_be_mended;
@@ -50,7 +50,7 @@ impl Run<'_> {
             attempt,
             plan: contract.plan.clone(),
             criteria: contract.criteria.clone(),
-            rules: (&contract.terms).into(),
+            rules: state.setup().into(),
             failing_tests: to_be_mended(&self.setup).take(MAX_LISTED_TESTS).cloned().collect(),
             revision: state.revision().cloned(),
             instructions: WORK_INSTRUCTIONS.to_owned(),
@@ -78,7 +78,8 @@ impl Run<'_> {
         let tests = run_tests.as_ref().map(|run| Tests { run, quick });
 
         let is_agent = self.context.models().is_agent(worker);
-        let (tree, reply) = self.ask(worker, packet, &place, tests.as_ref(), |_, text| {
+        let job = Job { tests: tests.as_ref(), ..Job::new(worker, &packet, &place) };
+        let (tree, reply) = self.ask(job, |_, text| {
             let tree = copy.snapshot()?;
             let reply = match extract::<WorkReply>(text, "status") {
                 Ok(reply)

@@ -30,14 +30,25 @@ impl Store {
         tip.answer()?.map(|id| id.parse()).transpose()
     }
 
+    fn is_checked_out(&self, name: &str) -> Result<bool> {
+        let place = self.branches(["for-each-ref", "--format=%(worktreepath)", name]).run()?;
+        Ok(!place.trim_ascii().is_empty())
+    }
+
     /// The same store, keeping its branches to itself.
     pub fn apart(&self) -> Self {
         Self { source: Source { in_git: false, ..self.source.clone() }, ..self.clone() }
     }
 
     /// Makes the branch `countersign/RUN`, with one commit on top of the base. After a crash
-    /// it can be called again.
-    pub fn land(&self, pass: &Pass, base: &Base, message: &str) -> Result<Landing> {
+    /// it can be called again. The branch is moved only from one of the run's `earlier` commits.
+    pub fn land(
+        &self,
+        pass: &Pass,
+        base: &Base,
+        message: &str,
+        earlier: &[&Oid],
+    ) -> Result<Landing> {
         let subject = pass.subject();
         let branch = format!("countersign/{}", subject.run);
         let name = format!("refs/heads/{branch}");
@@ -58,6 +69,9 @@ impl Store {
         match self.branch_tip(&branch)? {
             None => drop(self.branches(["update-ref", &name, commit.as_str(), ""]).run()?),
             Some(tip) if tip == commit => {}
+            Some(tip) if earlier.contains(&&tip) && !self.is_checked_out(&name)? => {
+                self.branches(["update-ref", &name, commit.as_str(), tip.as_str()]).run()?;
+            }
             Some(_) => {
                 let message = format!("the branch {branch} already exists, with other work on it");
                 return Err(Error::new(
@@ -67,6 +81,6 @@ impl Store {
                 ));
             }
         }
-        Ok(Landing { branch, commit })
+        Ok(Landing { branch, commit, attestation: None })
     }
 }

@@ -44,6 +44,13 @@ impl Store {
         Ok(files.into_iter().map(|(path, entry)| (path, contents(entry))).collect())
     }
 
+    /// The contents of the ordinary file that `tree` has at `path`, from the artifact root.
+    pub fn contents_of(&self, tree: &Oid, path: &Path) -> Result<Option<Vec<u8>>> {
+        let entry = self.entry(tree, path)?.filter(|entry| entry.mode.is_file());
+        let read = self.read(Vec::from_iter(entry.map(|entry| (path.to_owned(), entry))))?;
+        Ok(read.into_iter().next().map(|(_, bytes)| bytes))
+    }
+
     /// The paths, from the top, of the text files in `folders` that hold one of `words`.
     pub fn search(&self, tree: &Oid, words: &[&str], folders: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let search = self.git(["grep", "-l", "-z", "-I", "-F", "-f", "-", tree.as_str(), "--"]);

@@ -47,7 +47,7 @@ pub struct Compared {
 }
 
 impl Repository<'_> {
-    fn resolve(&self, name: &str) -> Result<Oid> {
+    pub(crate) fn resolve(&self, name: &str) -> Result<Oid> {
         let found = self.ask(&[
             "rev-parse",
             "-q",
@@ -88,7 +88,7 @@ impl Repository<'_> {
         }
     }
 
-    fn merge_base(&self, base: &Oid, head: &Oid, name: &str) -> Result<Oid> {
+    pub(crate) fn merge_base(&self, base: &Oid, head: &Oid, name: &str) -> Result<Oid> {
         let found = self.ask(&["merge-base", base.as_str(), head.as_str()])?;
         let hint = "In a shallow clone, run `git fetch --unshallow`. Or pass --exact-base.";
         let none = || {

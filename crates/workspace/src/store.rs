@@ -54,10 +54,16 @@ impl Store {
         self.git(["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).oid()
     }
 
-    /// Makes a commit in the user's name, or in ours if git knows none.
     pub fn commit(&self, tree: &Oid, parent: Option<&Oid>, message: &str) -> Result<Oid> {
-        let mut call = self.git(["commit-tree", tree.as_str()]).input(format!("{message}\n"));
-        call = call.args(parent.into_iter().flat_map(|parent| ["-p", parent.as_str()]));
+        let call = self.git(["commit-tree", tree.as_str()]).input(format!("{message}\n"));
+        self.in_users_name(
+            call.args(parent.into_iter().flat_map(|parent| ["-p", parent.as_str()])),
+        )?
+        .oid()
+    }
+
+    /// Or in ours, if git knows none.
+    pub(crate) fn in_users_name(&self, mut call: Call) -> Result<Call> {
         let user = Repository { git: &self.git, root: &self.source.root };
         for (key, default) in [("NAME", "Countersign"), ("EMAIL", "countersign@localhost")] {
             let value = user.config(&format!("user.{key}"))?.filter(|value| !value.is_empty());
@@ -65,7 +71,7 @@ impl Store {
                 call = call.env(&format!("GIT_{role}_{key}"), value.as_deref().unwrap_or(default));
             }
         }
-        call.oid()
+        Ok(call)
     }
 
     /// Keeps `tree` for good, as the branch `attempt-N` of the store.

@@ -1,7 +1,7 @@
 //! The fold itself. Each event is checked against the state before it, so replaying a ledger
 //! judges every step again.
 
-use super::{Attempt, State, Transition};
+use super::{Attempt, State, Status, Transition};
 use crate::contract::Setup;
 use crate::event::{Dispatch, Event, Filed};
 use crate::gate::{GateReport, GateType};
@@ -30,7 +30,9 @@ impl State {
             attempts: Vec::new(),
             revision: None,
             calls: Vec::new(),
+            shown: Vec::new(),
             resolved_holds: Vec::new(),
+            clearance: Default::default(),
             cause: None,
             overrun: false,
             stall: None,
@@ -43,12 +45,26 @@ impl State {
 
     /// The state after `event`, or why the event cannot happen now.
     pub fn after(mut self, event: &Event) -> Result<Self> {
-        if !matches!(event, Event::Called(_) | Event::Refused(_) | Event::HoldResolved { .. }) {
+        let is_aside = matches!(
+            event,
+            Event::Called(_)
+                | Event::Refused(_)
+                | Event::HoldResolved { .. }
+                | Event::Authorised(_)
+                | Event::Revoked
+                | Event::DryRunExpired
+        );
+        if !is_aside {
             self.stall = None;
         }
         match event {
             Event::Started(_) => return Err(self.illegal("a run starts only once")),
-            Event::Called(call) => self.calls.push((**call).clone()),
+            Event::Called(call) => {
+                if call.model == self.setup.supervisor && call.error.is_none() {
+                    self.shown.extend(call.pictures.iter().cloned());
+                }
+                self.calls.push((**call).clone());
+            }
             Event::Planned(contract) => {
                 self.expect(Step::Plan)?;
                 self.ensure(
@@ -64,6 +80,9 @@ impl State {
             Event::Reread { tree } => self.reread(tree)?,
             Event::Gated(report) => self.gated(report)?,
             Event::HoldResolved { hold, .. } => {
+                if self.action().is_some() {
+                    self.content()?;
+                }
                 self.ensure(self.open_holds().contains(&hold), "that hold is not open")?;
                 self.resolved_holds.push(hold.clone());
                 if self.stall.as_ref().is_some_and(|stall| stall.code == Code::HumanHold) {
@@ -105,11 +124,31 @@ impl State {
                 self.ensure(self.landing.is_some(), "only a PASS can be applied")?;
                 self.applied = true;
             }
+            Event::Authorised(given) => self.authorised(given)?,
+            Event::Revoked => {
+                self.content()?;
+                self.ensure(self.authority().is_some(), "there is no authority to revoke")?;
+                self.clearance.authority = None;
+            }
+            Event::DryRunExpired => {
+                self.content()?;
+                self.clearance.dry_run_expired = true;
+            }
+            Event::ActionStarted { .. } => {
+                self.content()?;
+                self.ensure(self.status() == Status::Pass, "only a PASS can be performed")?;
+                self.clearance.started = true;
+            }
+            Event::ActionEnded(performance) => {
+                let is_under_way = self.clearance.started && self.performance().is_none();
+                self.ensure(is_under_way, "no action is under way")?;
+                self.clearance.performance = Some(performance.clone());
+            }
         }
         Ok(self)
     }
 
-    fn ensure(&self, holds: bool, otherwise: &str) -> Result<()> {
+    pub(super) fn ensure(&self, holds: bool, otherwise: &str) -> Result<()> {
         if holds { Ok(()) } else { Err(self.illegal(otherwise)) }
     }
 
@@ -177,6 +216,7 @@ impl State {
             verdict: None,
         });
         self.pass = None;
+        self.void_decisions();
         Ok(())
     }
 
@@ -199,12 +239,15 @@ impl State {
 
     /// Goes back to the node that the finished work led to, as if it had just come in.
     fn reread(&mut self, tree: &Oid) -> Result<()> {
-        self.ensure(matches!(self.step(), Step::Gates | Step::Audit), "there is no work to read")?;
+        self.ensure(self.can_reread(), "there is no work to read")?;
         let done = self.path.iter().rposition(|taken| taken.outcome == Outcome::Done);
         let done = done.ok_or_else(|| self.illegal("there is no work to read"))?;
         self.path.truncate(done + 1);
         self.node = self.path[done].to.clone();
-        self.pass = None;
+        (self.pass, self.landing, self.applied) = (None, None, false);
+        if self.current()?.tree.as_ref() != Some(tree) {
+            self.void_decisions();
+        }
         let attempt = self.current()?;
         attempt.edited_outside |=
             attempt.tree.as_ref() != Some(tree) && !attempt.worker.is_manual();
@@ -225,6 +268,8 @@ impl State {
         self.ensure(report.is_consistent(), "the gate report contradicts itself")?;
         self.current()?.report = Some(filed.clone());
         self.pass = None;
+        self.shown.clear();
+        self.clearance.dry_run_expired = false;
         let findings = report.findings();
         if let Some(gate) = report.failed().find(|gate| gate.kind == GateType::RoleSeparation) {
             let why = list(gate.details.iter().map(|seen| &seen.text), 1);
@@ -245,9 +290,10 @@ impl State {
         Ok(())
     }
 
+    /// An action's holds are a row of their own, and keep nothing else waiting.
     fn hold_blocker(&self) -> Option<Error> {
         let open = self.open_holds();
-        (!open.is_empty()).then(|| {
+        (!open.is_empty() && self.action().is_none()).then(|| {
             Error::new(
                 Code::HumanHold,
                 format!("a person must resolve: {}", list(open, 10)),

@@ -1,5 +1,6 @@
 //! A run's state: a fold over its ledger's events, and the questions it can answer.
 
+mod action;
 mod apply;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,7 @@ use crate::packet::{Purpose, Revision, WorkReply};
 use crate::registry::Model;
 use crate::routing::Route;
 use crate::verdict::{Case, Pass, Verdict};
+use crate::visual::Picture;
 use crate::{Code, Error, ModelId, Oid, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -69,7 +71,10 @@ pub struct State {
     attempts: Vec<Attempt>,
     revision: Option<Revision>,
     calls: Vec<Call>,
+    /// The pictures of the audits since the last gate report.
+    shown: Vec<Picture>,
     resolved_holds: Vec<String>,
+    clearance: action::Clearance,
     /// Why the run would be blocked if the last outcome leads to a `blocked` node.
     cause: Option<Error>,
     /// A node was entered more often than its `max_visits`.
@@ -130,6 +135,13 @@ impl State {
         self.attempt().filter(|attempt| attempt.tree.is_none())
     }
 
+    /// Whether finished work can be taken again as it stands. A PASS is final, unless its action
+    /// is still to come.
+    pub fn can_reread(&self) -> bool {
+        matches!(self.step(), Step::Gates | Step::Audit)
+            || (self.step() == Step::Pass && self.awaits_action())
+    }
+
     /// The number that the next work packet bears.
     pub fn next_attempt(&self) -> u32 {
         self.attempt().map_or(1, |last| last.number + u32::from(last.tree.is_some()))
@@ -162,9 +174,10 @@ impl State {
         self.leaked_keys.iter().any(|id| id == key_id)
     }
 
-    /// The proof of PASS, once the graph has led to a `pass` node with one.
+    /// The proof of PASS, once the graph has led to a `pass` node with one and no row of an
+    /// outside action is unresolved.
     pub fn pass(&self) -> Option<&Pass> {
-        self.pass.as_ref().filter(|_| self.step() == Step::Pass)
+        self.pass.as_ref().filter(|_| self.step() == Step::Pass && self.unresolved().is_empty())
     }
 
     pub fn landing(&self) -> Option<&Landing> {
@@ -181,7 +194,12 @@ impl State {
         let report =
             report.ok_or_else(|| self.illegal("the gates have not run on this attempt"))?;
         let contract = &self.contract()?.document;
-        Ok(Case { contract, report: &report.document, report_sha256: &report.sha256 })
+        Ok(Case {
+            contract,
+            report: &report.document,
+            report_sha256: &report.sha256,
+            shown: &self.shown,
+        })
     }
 
     /// Refuses an audit whose receipts show the worker's model, or not the one that planned.
@@ -216,6 +234,12 @@ impl State {
         }
     }
 
+    /// Every reason why the run is BLOCKED.
+    pub fn blockers(&self) -> Vec<Error> {
+        self.blocker().into_iter().chain(self.unresolved()).collect()
+    }
+
+    /// What keeps the run from taking its next step.
     pub fn blocker(&self) -> Option<Error> {
         if self.step() != Step::Blocked {
             return self.stall.clone();
@@ -228,7 +252,7 @@ impl State {
 
     pub fn status(&self) -> Status {
         match self.step() {
-            _ if self.blocker().is_some() => Status::Blocked,
+            _ if !self.blockers().is_empty() => Status::Blocked,
             Step::Plan => Status::Planning,
             Step::Route if self.attempts.is_empty() => Status::Planned,
             Step::Work if self.open_attempt().is_some() => Status::AwaitingWork,

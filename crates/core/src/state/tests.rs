@@ -35,7 +35,7 @@ fn attempt(attempt: u32, failing: Option<GateType>) -> Vec<Event> {
 
 fn sound_run() -> Vec<Event> {
     let signed = Event::Signed(filed(fixtures::pass(&fixtures::report(1, None))));
-    let landed = Event::Landed(Landing { branch: "b".into(), commit: oid('d') });
+    let landed = Event::Landed(Landing { branch: "b".into(), commit: oid('d'), attestation: None });
     [opening(), attempt(1, None), vec![signed, landed]].concat()
 }
 

@@ -1,5 +1,7 @@
 //! The command line, as it is typed.
 
+mod action;
+mod attest;
 mod check;
 mod sign;
 
@@ -8,7 +10,10 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use countersign_core::ModelId;
 use countersign_core::command::CommandLine;
+use countersign_core::task::Profile;
 
+pub(crate) use action::Action;
+pub(crate) use attest::{Key, Note, Public, Validate};
 pub(crate) use check::{Check, TestChanges};
 pub(crate) use sign::{Sign, Verdict};
 
@@ -61,8 +66,13 @@ pub(crate) enum Command {
     Status(Which),
     /// List this project's runs
     List(List),
-    /// Check every receipt of a run again
-    Validate(Which),
+    /// Check every receipt of a run again, or an attestation against a commit
+    Validate(Validate),
+    /// Attach a passed run's attestation to its commit, as a git note
+    Note(Note),
+    /// Authorise and perform a run's outside action
+    #[command(subcommand)]
+    Action(Action),
     /// Resolve a hold that waits for a person
     #[command(subcommand)]
     Hold(Hold),
@@ -86,7 +96,7 @@ pub(crate) enum Command {
     Doctor(Start),
     /// Draw the graph as SVG
     Graph(Draw),
-    /// Show or replace the supervision key
+    /// Show or replace the supervision key, or print its public half
     #[command(subcommand)]
     Key(Key),
 }
@@ -107,6 +117,9 @@ pub(crate) struct Start {
     /// The test command, if it should not be detected
     #[arg(long, value_name = "CMD")]
     pub(crate) test: Option<CommandLine>,
+    /// The kind of work: code, visual, research or external-action
+    #[arg(long, value_name = "PROFILE", value_parser = profile)]
+    pub(crate) profile: Option<Profile>,
     /// Let every test that fails on the base go on failing
     #[arg(long)]
     pub(crate) allow_known_failures: bool,
@@ -208,10 +221,6 @@ pub(crate) struct Draw {
     pub(crate) run: Option<PathBuf>,
 }
 
-#[derive(Subcommand)]
-pub(crate) enum Key {
-    /// Show the key's id and where it comes from, never the key
-    Show,
-    /// Retire the key, after a leak. Runs that it signed still open
-    Rotate,
+fn profile(name: &str) -> serde_json::Result<Profile> {
+    serde_json::from_value(name.into())
 }

@@ -31,6 +31,9 @@ pub(crate) struct Sign {
     /// PASS: why a flagged change is justified; once for each flag
     #[arg(long, value_name = "ID=WHY")]
     pub(crate) justify: Vec<String>,
+    /// PASS: an image file that you have looked at; once for each image
+    #[arg(long, value_name = "FILE")]
+    pub(crate) viewed: Vec<PathBuf>,
     /// REVISE: the gate or criterion that is not met; repeat all four for more findings
     #[arg(long, value_name = "TEXT")]
     pub(crate) gate: Vec<String>,

@@ -62,7 +62,7 @@ struct Delivery {
 }
 
 pub(super) fn alone(global: &Global, args: args::Check) -> Result<Outcome> {
-    let Keyless { machine, here, grants } = Keyless::load(global)?;
+    let Keyless { machine, here, grants, .. } = Keyless::load(global)?;
     let (request, delivery) = request(&machine, here, grants, args)?;
     deliver(&machine.check(request)?, None, &delivery)
 }

@@ -1,5 +1,7 @@
 //! One function for each command.
 
+mod action;
+mod attest;
 mod check;
 mod doctor;
 mod graph;
@@ -19,6 +21,9 @@ use crate::output::Outcome;
 pub(crate) fn run(command: Command, global: &Global) -> Result<Outcome> {
     let command = match command {
         Command::Check(args) if args.supervisor.is_none() => return check::alone(global, *args),
+        Command::Validate(args) if !args.public_key.is_empty() => {
+            return attest::validate(global, &args);
+        }
         command => command,
     };
     let mut config = Config::load(global)?;
@@ -37,7 +42,9 @@ pub(crate) fn run(command: Command, global: &Global) -> Result<Outcome> {
             steps::resolve(&config, run.as_deref(), &hold, note)
         }
         Command::Status(which) => steps::status(&config, &which),
-        Command::Validate(which) => steps::validate(&config, &which),
+        Command::Validate(args) => steps::validate(&config, &args.which),
+        Command::Note(args) => attest::note(&config, &args),
+        Command::Action(args) => action::action(&config, args),
         Command::Apply(which) => steps::apply(&config, &which),
         Command::List(args) => Ok(list::list(&config, &args)),
         Command::Setup(args) => setup::setup(&config, &args),

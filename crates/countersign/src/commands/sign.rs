@@ -2,7 +2,7 @@
 
 use countersign_core::contract::Criterion;
 use countersign_core::packet::{Audit, AuditReply, CriterionAnswer, Decision, Finding, FlagAnswer};
-use countersign_core::{Code, Error, Result};
+use countersign_core::{Code, Digest, Error, IoContext, Result};
 use countersign_run::read_input;
 
 use super::steps::{channel, take};
@@ -21,12 +21,23 @@ pub(super) fn sign(config: &Config, args: &Sign) -> Result<Outcome> {
             Some((reply, _)) => reply,
             None => {
                 let audit = from_options(args, &run.state().contract()?.document.criteria)?;
-                AuditReply { audit, run: None, attempt: None, tree: None, supervisor: None }
+                AuditReply {
+                    audit,
+                    run: None,
+                    attempt: None,
+                    tree: None,
+                    supervisor: None,
+                    viewed: Vec::new(),
+                }
             }
         };
         reply.attempt = agreed("attempt", reply.attempt, &args.attempt)?;
         reply.tree = agreed("tree", reply.tree, &args.tree)?;
         reply.supervisor = agreed("supervisor", reply.supervisor, &args.supervisor)?;
+        // The receipt is for the bytes that were opened, whatever the file is called.
+        for file in &args.viewed {
+            reply.viewed.push(Digest::of(std::fs::read(file).at("read", file)?));
+        }
         run.sign(reply, channel())
     })
 }

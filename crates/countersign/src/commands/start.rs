@@ -33,6 +33,7 @@ pub(super) fn request(config: &Config, args: Start) -> Result<Request> {
         worker,
         supervisor,
         test,
+        profile,
         allow_known_failures,
         granted,
         no_sandbox,
@@ -51,6 +52,7 @@ pub(super) fn request(config: &Config, args: Start) -> Result<Request> {
     let task = TaskFile {
         objective: objective.or(file.objective),
         test: test.or(file.test),
+        profile: profile.or(file.profile),
         known_failures: allow_known_failures.then(|| vec!["*".to_owned()]).or(file.known_failures),
         allow_test_changes: granted.patterns().or(file.allow_test_changes),
         sandbox: config.grants.clone().and(file.sandbox),

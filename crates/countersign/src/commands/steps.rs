@@ -42,7 +42,14 @@ pub(super) fn report(
     let mut view = View::of(journal, &config.context);
     match step {
         Err(error)
-            if matches!(error.code, Code::IllegalStep | Code::VerdictRefused | Code::Conflict) =>
+            if matches!(
+                error.code,
+                Code::IllegalStep
+                    | Code::VerdictRefused
+                    | Code::Conflict
+                    | Code::AuthorityRefused
+                    | Code::ActionStarted
+            ) =>
         {
             view.refused = Some(error);
         }

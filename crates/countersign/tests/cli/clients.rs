@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::support::*;
+use crate::visual::{assembled, delivers, encoded, picture};
 
 const API_KEY: &str = "made-up-key-for-tests";
 const CANARY: &str = "canary-from-the-repository";
@@ -149,5 +150,26 @@ fn a_registry_entry_points_a_client_at_its_own_server_and_a_refusal_blocks_the_r
         assert!(
             server.heard()[0].headers.contains("another-made-up-key") && unused.heard().is_empty()
         );
+    }
+}
+
+#[test]
+#[ignore = "needs Claude Code and Codex, in a loopback-only network namespace"]
+fn every_pixel_of_a_large_image_gets_through_each_client_as_it_was_sent() {
+    for supervisor in ["claude", "codex"] {
+        let server = Server::new(|heard| {
+            let reply = if heard.is_plan() { plan() } else { heard.pass() };
+            match heard.path.contains("/messages") && !heard.said().contains("tool_result") {
+                true => Turn::Call("StructuredOutput", reply),
+                false => Turn::Say(reply.to_string()),
+            }
+        });
+        let (world, original) = (world_with_clients(&server), picture(2100, 800));
+        world.write("total.txt", "190\n");
+        delivers(&world, "a.png", &encoded(original.clone(), image::ImageFormat::Png));
+        world
+            .line(&format!("run Draw --profile visual --worker w --supervisor {supervisor}:m"))
+            .passed();
+        assert!(assembled(&world, &server.heard(), (2100, 800)) == original, "{supervisor}");
     }
 }

@@ -1,8 +1,10 @@
 //! Tests of the built binary, each in a world of its own. They need only git and bash, but for
 //! those that are ignored with a reason; `.ci/run` runs them too.
 
+mod action;
 mod adapters;
 mod apply;
+mod attestation;
 mod audit;
 mod chat;
 mod check;
@@ -18,6 +20,7 @@ mod keys;
 mod local_model;
 mod probes;
 mod repositories;
+mod research;
 mod routing;
 mod run;
 mod runners;
@@ -25,3 +28,4 @@ mod scrutiny;
 mod steps;
 mod support;
 mod tampering;
+mod visual;

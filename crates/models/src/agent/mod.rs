@@ -9,13 +9,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use countersign_core::text::excerpt;
 use countersign_core::{IoContext, Result};
 use countersign_sandbox::{Policy, Sandbox};
+use serde_json::json;
 
 use self::events::Stream;
 use self::home::Home;
 pub(crate) use self::home::destination;
 use crate::caller::{Caller, Job, Notes, failed, in_time};
 use crate::schema::{Dialect, reply_schema};
-use crate::vendors::fill;
+use crate::vendors::{Client, fill};
 
 pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<String> {
     let adapter = &job.model.adapter;
@@ -35,7 +36,7 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
     let sandbox_args =
         if caller.sandbox == Sandbox::None { uncontained_args } else { &client.contained_args };
     let model_args = adapter.model.iter().flat_map(|_| &client.model_args);
-    let args = fill(
+    let mut args = fill(
         client
             .args
             .iter()
@@ -49,6 +50,8 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
             ("schema_file", &schema_file.to_string_lossy()),
         ],
     );
+
+    let input = input(job, client, home.path(), &mut args, notes)?;
 
     // A client that is installed inside its own hidden folder needs the files beside it.
     let installation = program.canonicalize().ok().and_then(|real| Some(real.parent()?.to_owned()));
@@ -65,7 +68,7 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
         .envs(&client.env)
         .envs(job.place.imports.iter().cloned())
         .envs(home.variables())
-        .input(crate::prompt(job.packet)?)
+        .input(input)
         .until(move |piece| fed.lock().unwrap_or_else(PoisonError::into_inner).feed(piece))
         .run()?;
     home.return_login()?;
@@ -79,4 +82,34 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
         let said = excerpt(&format!("{}\n{}", output.stdout.text(), output.stderr.text()), 1200);
         Err(failed(format!("{name} {} without finishing its turn: {said}", output.ending)))
     })
+}
+
+/// What goes to the client's stdin. Pictures go with it, or as files in `home` that `args` name.
+fn input(
+    job: &Job,
+    client: &Client,
+    home: &Path,
+    args: &mut Vec<String>,
+    notes: &mut Notes,
+) -> Result<String> {
+    let (prompt, pictures) = (crate::prompt(job.packet)?, job.attachments(notes));
+    if pictures.is_empty() || client.picture_args.iter().any(|arg| arg == "{file}") {
+        for (number, picture) in (1..).zip(pictures) {
+            let file = home.join(format!(
+                "picture-{number}.{}",
+                picture.media_type.trim_start_matches("image/")
+            ));
+            std::fs::write(&file, picture.bytes).at("write", &file)?;
+            args.extend(fill(&client.picture_args, &[("file", &file.to_string_lossy())]));
+        }
+        return Ok(prompt);
+    }
+    args.extend(client.picture_args.iter().cloned());
+    let blocks = pictures.iter().map(|picture| {
+        let source =
+            json!({"type": "base64", "media_type": picture.media_type, "data": picture.base64()});
+        json!({"type": "image", "source": source})
+    });
+    let content: Vec<_> = blocks.chain([json!({"type": "text", "text": prompt})]).collect();
+    Ok(format!("{}\n", json!({"type": "user", "message": {"role": "user", "content": content}})))
 }

@@ -9,27 +9,46 @@ use countersign_core::reply::unreadable;
 use countersign_core::text::shorten;
 use countersign_core::{Code, Error, Result};
 use countersign_sandbox::Host;
-use serde::Serialize;
 use serde_json::{Map, Value, json};
 use ureq::http::Uri;
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Proxy};
 
-use crate::caller::{Caller, Job, Notes, failed, failed_with, timed_out};
+use crate::caller::{Attachment, Caller, Job, Notes, failed, failed_with, timed_out};
 
-#[derive(Clone, Serialize)]
 pub(super) struct Message {
     role: &'static str,
     pub(super) content: String,
+    /// As `data:` addresses.
+    pictures: Vec<String>,
 }
 
 impl Message {
     pub(super) fn user(content: String) -> Self {
-        Self { role: "user", content }
+        Self { role: "user", content, pictures: Vec::new() }
     }
 
     pub(super) fn assistant(content: String) -> Self {
-        Self { role: "assistant", content }
+        Self { role: "assistant", ..Self::user(content) }
+    }
+
+    pub(super) fn with(self, pictures: &[Attachment]) -> Self {
+        let address = |it: &Attachment| format!("data:{};base64,{}", it.media_type, it.base64());
+        Self { pictures: pictures.iter().map(address).collect(), ..self }
+    }
+
+    fn to_json(&self) -> Value {
+        if self.pictures.is_empty() {
+            return json!({"role": self.role, "content": self.content});
+        }
+        let picture =
+            |url| json!({"type": "image_url", "image_url": {"url": url, "detail": "high"}});
+        let parts = self
+            .pictures
+            .iter()
+            .map(picture)
+            .chain([json!({"type": "text", "text": self.content})]);
+        json!({"role": self.role, "content": parts.collect::<Value>()})
     }
 }
 
@@ -136,7 +155,7 @@ impl<'a> Chat<'a> {
         notes: &mut Notes,
     ) -> Result<Completion> {
         let mut request = Value::Object(self.fields.clone());
-        request["messages"] = json!(messages);
+        request["messages"] = messages.iter().map(Message::to_json).collect();
         if let Some(seed) = variation.filter(|_| request["temperature"].as_f64() == Some(0.0)) {
             (request["temperature"], request["seed"]) = (json!(0.7), json!(seed));
         }

@@ -40,9 +40,15 @@ impl Server {
 
         let (port, context) = (port.to_string(), context_tokens(caller, adapter).to_string());
         let values = [("model", file), ("port", &port), ("context_tokens", &context)];
-        let args = fill(vendor.args.iter().chain(&adapter.args), &values);
-        let policy =
-            Policy { read: vec![file.into()], write: vendor.devices.clone(), ..Policy::default() };
+        let mut args = fill(vendor.args.iter().chain(&adapter.args), &values);
+        if let Some(file) = &adapter.mmproj {
+            args.extend(fill(&vendor.mmproj_args, &[("mmproj", &file.to_string_lossy())]));
+        }
+        let policy = Policy {
+            read: adapter.mmproj.iter().cloned().chain([file.into()]).collect(),
+            write: vendor.devices.clone(),
+            ..Policy::default()
+        };
         let process = caller.process(job, &program, policy, notes)?;
         let mut process =
             process.args(args).env(&vendor.key_variable, &key).merge_streams().spawn()?;

@@ -45,7 +45,7 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
         let prompt = supervisors_prompt(caller, job, dialect)?;
         notes.log("user", &prompt);
         chat.send(
-            &[Message::user(prompt)],
+            &[Message::user(prompt).with(&job.attachments(notes))],
             &Shape::Json(reply_schema(job.packet, dialect)),
             None,
             notes,

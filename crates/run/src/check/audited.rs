@@ -42,6 +42,7 @@ impl Context {
             let routing = routing::Request {
                 registry: &registry,
                 capabilities,
+                needs_vision: false,
                 named: Some(&author),
                 excluded: &BTreeMap::new(),
                 facts,
@@ -60,6 +61,7 @@ impl Context {
                 containment,
                 baseline: Baseline::default(),
                 held_out: BTreeMap::new(),
+                sources: BTreeMap::new(),
                 submission: Some(taken.submission),
             })
         })?;

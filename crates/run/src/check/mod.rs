@@ -128,7 +128,15 @@ impl Machine {
         let examine = |baseline: &Baseline| {
             let (held_out, submission) = (&held_out, Some(submission));
             gates.examine(
-                &Candidate { tree, commit, changes, baseline, held_out, submission },
+                &Candidate {
+                    tree,
+                    commit,
+                    changes,
+                    baseline,
+                    held_out,
+                    sources: &Default::default(),
+                    submission,
+                },
                 &scratch,
             )
         };
@@ -165,7 +173,10 @@ impl Machine {
         let base_files = Some((&store, &compared.base_files));
         let (mut task, source) = self.settle_task(given, source, base_files, registry)?;
         // These are for work that is still to be done.
-        (task.terms.markers, task.terms.holds) = Default::default();
+        let terms = &mut task.terms;
+        (terms.markers, terms.holds, terms.images, terms.sources, terms.claims, terms.action) =
+            Default::default();
+        task.profile = Default::default();
         if task.terms.test.is_none() && !range.quick {
             task.terms.test = Some(self.detect(
                 &store,

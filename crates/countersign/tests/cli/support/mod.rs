@@ -16,3 +16,7 @@ pub(crate) fn needed(variable: &str) -> String {
     std::env::var(variable)
         .unwrap_or_else(|_| panic!("{variable} is not set; .ci/run shows how to set it"))
 }
+
+pub(crate) fn decoded(base64: &str) -> Vec<u8> {
+    base64::Engine::decode(&base64::prelude::BASE64_STANDARD, base64).unwrap()
+}

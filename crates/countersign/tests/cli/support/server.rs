@@ -5,6 +5,8 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 use tiny_http::{Header, Response};
 
+use super::decoded;
+
 #[derive(Clone)]
 pub(crate) struct Heard {
     pub(crate) path: String,
@@ -148,13 +150,26 @@ impl Heard {
         self.said().contains("Write the plan and the acceptance criteria")
     }
 
+    /// The pictures in the conversation, in any of the three protocols.
+    pub(crate) fn pictures(&self) -> Vec<Vec<u8>> {
+        let turns = self.body.get("messages").unwrap_or(&self.body["input"]).as_array().unwrap();
+        let parts = turns.iter().filter_map(|turn| turn["content"].as_array()).flatten();
+        let data = parts.filter_map(|part| {
+            [&part["source"]["data"], &part["image_url"], &part["image_url"]["url"]]
+                .into_iter()
+                .find_map(Value::as_str)
+        });
+        data.map(|data| decoded(data.rsplit(',').next().unwrap())).collect()
+    }
+
     /// A sound PASS, made from what the audit's prompt shows.
     pub(crate) fn pass(&self) -> Value {
         let said = self.said();
         let ids = (1..9).map(|n| format!("c{n}")).filter(|id| said.contains(&format!("- {id}: ")));
         let criteria: Vec<_> =
             ids.map(|id| json!({"id": id, "why": "The diff shows it.", "met": true})).collect();
-        let reference = &said[said.find("command:0:").unwrap()..][.."command:0:".len() + 64];
+        let gate = if said.contains("command:0:") { "command:0:" } else { "change:0:" };
+        let reference = &said[said.find(gate).unwrap()..][..gate.len() + 64];
         json!({"criteria": criteria, "flags": [], "verdict": "PASS", "evidence_refs": [reference], "findings": [], "blocker": null})
     }
 }

@@ -63,6 +63,33 @@ impl World {
         world
     }
 
+    /// A repository with the task of that name in `examples/`.
+    pub(crate) fn example(name: &str) -> Self {
+        let world = Self::without_git();
+        world.sh(&format!(
+            "rm ./*; cp -R {}/../../examples/{name}/. .; git init -q -b main",
+            env!("CARGO_MANIFEST_DIR")
+        ));
+        world.commit();
+        world
+    }
+
+    /// Runs the binary with the words of `line`.
+    #[track_caller]
+    pub(crate) fn line(&self, line: &str) -> Ran {
+        self.cs(&line.split_whitespace().collect::<Vec<_>>())
+    }
+
+    /// A person's PASS on the current evidence, with more options.
+    #[track_caller]
+    pub(crate) fn sign(&self, options: &str) -> Ran {
+        let evidence = &self.cs(&["status"]).json["evidence_refs"][0];
+        self.line(&format!(
+            "sign --verdict PASS --evidence-ref {} {options}",
+            evidence.as_str().unwrap()
+        ))
+    }
+
     /// Hands everything to an ordinary user, who runs the binary from now on. It takes root.
     pub(crate) fn become_user(&mut self, id: u32) {
         let copy = self.path("countersign");

@@ -1,0 +1,111 @@
+//! An action in the outside world, and the four things that it waits for.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Digest;
+use crate::command::CommandLine;
+use crate::task::Grants;
+use crate::verdict::Channel;
+
+/// The hold of an action whose task names none.
+pub(crate) const DEFAULT_HOLD: &str = "A person has read the content";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with `name`, `account`, `dry_run` and `command`")]
+pub struct Action {
+    /// Such as `publish` or `deploy`.
+    pub name: String,
+    pub account: String,
+    pub dry_run: CommandLine,
+    pub command: CommandLine,
+    #[serde(default = "one_day")]
+    pub dry_run_valid_secs: u64,
+    /// What `command` alone gets, beyond `[sandbox]` and the network.
+    #[serde(default)]
+    pub env: Vec<String>,
+    #[serde(default)]
+    pub read: Vec<PathBuf>,
+    #[serde(default)]
+    pub write: Vec<PathBuf>,
+    #[serde(default)]
+    pub sockets: Vec<PathBuf>,
+}
+
+fn one_day() -> u64 {
+    24 * 3600
+}
+
+impl Action {
+    pub fn grants(&self) -> Grants {
+        let Self { env, read, write, sockets, .. } = self.clone();
+        Grants { env, read, write, sockets, network: true, ports: Vec::new() }
+    }
+}
+
+/// The receipt of a dry run on one content.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DryRun {
+    pub content_sha256: Digest,
+    pub passed: bool,
+    /// How it ended, and an excerpt of its output.
+    pub text: String,
+    pub log: Digest,
+}
+
+/// A person's permission for one action, on one account, with one content.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Authority {
+    pub action: String,
+    pub account: String,
+    pub content_sha256: Digest,
+    pub note: Option<String>,
+    pub channel: Channel,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Row {
+    Satisfied,
+    Unresolved,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rows {
+    pub authority: Row,
+    pub dry_run: Row,
+    pub human_hold: Row,
+    pub supervisor_audit: Row,
+}
+
+impl Rows {
+    pub fn named(self) -> [(&'static str, Row); 4] {
+        [
+            ("authority", self.authority),
+            ("dry_run", self.dry_run),
+            ("human_hold", self.human_hold),
+            ("supervisor_audit", self.supervisor_audit),
+        ]
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ActionOutcome {
+    #[default]
+    NotStarted,
+    /// It was started, and it crashed, timed out or is still going.
+    Unknown,
+    Succeeded,
+    Failed,
+}
+
+/// How the action's command ended.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Performance {
+    pub outcome: ActionOutcome,
+    /// How it ended, and an excerpt of its output.
+    pub text: String,
+    pub log: Digest,
+}

@@ -1,0 +1,201 @@
+//! What a PASS says to a stranger: an in-toto Statement.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::action::Rows;
+use crate::caveat::Caveat;
+use crate::contract::Containment;
+use crate::packet::{Decision, Purpose};
+use crate::registry::{Kind, Model};
+use crate::state::State;
+use crate::task::Profile;
+use crate::verdict::Channel;
+use crate::visual::Viewing;
+use crate::{Digest, ModelId, Oid, Result, RunId};
+
+pub const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
+pub const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
+pub const PREDICATE_TYPE: &str = "urn:countersign:verdict:v1";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Statement {
+    #[serde(rename = "_type")]
+    pub kind: String,
+    /// Each file that the change leaves, by its path from the top of the tree, and then the tree.
+    pub subject: Vec<Resource>,
+    pub predicate_type: String,
+    pub predicate: Predicate,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Resource {
+    pub name: String,
+    pub digest: ResourceDigest,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ResourceDigest {
+    Sha256(Digest),
+    GitTree(Oid),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Predicate {
+    pub verdict: Decision,
+    pub run: RunId,
+    pub attempt: u32,
+    pub profile: Profile,
+    pub signed_at: String,
+    pub key_id: String,
+    pub base: Revision,
+    pub result: Revision,
+    pub removed: Vec<String>,
+    pub contract_sha256: Digest,
+    pub gate_report_sha256: Digest,
+    pub verdict_sha256: Digest,
+    /// The last entry before the one that records this attestation.
+    pub ledger_head_sha256: Digest,
+    pub worker: Party,
+    pub supervisor: Party,
+    pub channel: Channel,
+    pub containment: Containment,
+    pub not_proved: Vec<Caveat>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub viewed: Vec<Viewing>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub sources: BTreeMap<String, Digest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub external_action: Option<Cleared>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Revision {
+    pub commit: Oid,
+    pub tree: Oid,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Party {
+    pub id: ModelId,
+    pub family: Option<String>,
+    pub adapter: Kind,
+    pub requested_model: Option<String>,
+    pub served_models: Vec<String>,
+    pub identity: Assurance,
+}
+
+/// How far it is known which model answered.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Assurance {
+    /// The controller hashed the file that the server loaded.
+    FileHashed,
+    /// The route named it.
+    Reported,
+    Unverified,
+}
+
+/// The action that the PASS clears. It says nothing of whether it was then performed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Cleared {
+    pub action: String,
+    pub account: String,
+    pub content_sha256: Digest,
+    pub authority_channel: Channel,
+    #[serde(flatten)]
+    pub rows: Rows,
+}
+
+/// What the state alone does not know about a PASS.
+pub struct Circumstances {
+    pub commit: Oid,
+    /// Each changed path, with the digest of what it now holds.
+    pub files: Vec<(String, Option<Digest>)>,
+    pub ledger_head: Digest,
+    pub key_id: String,
+    pub signed_at: String,
+}
+
+impl Party {
+    fn of(state: &State, model: &Model, purpose: Purpose) -> Self {
+        let last = state.calls(&model.id).filter(|call| call.purpose == purpose).last();
+        let served_models = last.map(|call| call.served_models.clone()).unwrap_or_default();
+        let (adapter, is_file) = (&model.adapter, model.adapter.kind == Kind::LlamaCpp);
+        // An attestation is public, and a model file's folder is nobody's business.
+        let requested = adapter
+            .model
+            .as_deref()
+            .map(|name| name.rsplit('/').next().filter(|_| is_file).unwrap_or(name));
+        Self {
+            id: model.id.clone(),
+            family: model.family.clone(),
+            adapter: adapter.kind,
+            requested_model: requested.map(str::to_owned),
+            identity: match served_models.is_empty() {
+                true => Assurance::Unverified,
+                false if is_file => Assurance::FileHashed,
+                false => Assurance::Reported,
+            },
+            served_models,
+        }
+    }
+}
+
+impl Statement {
+    /// Refuses unless the state holds the proof of PASS.
+    pub fn of(state: &State, known: Circumstances) -> Result<Self> {
+        let passed = state.pass().zip(state.attempt());
+        let passed =
+            passed.and_then(|(pass, last)| Some((pass.subject(), last, last.verdict.as_ref()?)));
+        let (subject, attempt, filed) = passed.ok_or_else(|| state.illegal("there is no PASS"))?;
+        let (setup, verdict) = (state.setup(), &filed.document);
+        let (mut resources, mut removed) = (Vec::new(), Vec::new());
+        for (name, digest) in known.files {
+            match digest.map(ResourceDigest::Sha256) {
+                Some(digest) => resources.push(Resource { name, digest }),
+                None => removed.push(name),
+            }
+        }
+        let digest = ResourceDigest::GitTree(subject.tree.clone());
+        resources.push(Resource { name: ".".to_owned(), digest });
+        let cleared = state.authority().zip(state.rows()).map(|(given, rows)| Cleared {
+            action: given.action.clone(),
+            account: given.account.clone(),
+            content_sha256: given.content_sha256.clone(),
+            authority_channel: given.channel,
+            rows,
+        });
+        let sources = setup.sources.iter();
+        let predicate = Predicate {
+            verdict: verdict.audit.verdict,
+            run: setup.run.clone(),
+            attempt: subject.attempt,
+            profile: setup.task.profile,
+            signed_at: known.signed_at,
+            key_id: known.key_id,
+            base: Revision { commit: setup.base.commit.clone(), tree: setup.base.tree.clone() },
+            result: Revision { commit: known.commit, tree: subject.tree.clone() },
+            removed,
+            contract_sha256: subject.contract_sha256.clone(),
+            gate_report_sha256: verdict.gate_report_sha256.clone(),
+            verdict_sha256: filed.sha256.clone(),
+            ledger_head_sha256: known.ledger_head,
+            worker: Party::of(state, &attempt.worker, Purpose::Work),
+            supervisor: Party::of(state, setup.supervisor()?, Purpose::Audit),
+            channel: verdict.channel,
+            containment: setup.containment.clone(),
+            not_proved: verdict.not_proved.clone(),
+            viewed: verdict.viewed.clone(),
+            sources: sources
+                .map(|(path, hash)| (path.display().to_string(), hash.clone()))
+                .collect(),
+            external_action: cleared,
+        };
+        let (kind, predicate_type) = (STATEMENT_TYPE.to_owned(), PREDICATE_TYPE.to_owned());
+        Ok(Self { kind, subject: resources, predicate_type, predicate })
+    }
+}

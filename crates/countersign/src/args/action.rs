@@ -1,0 +1,35 @@
+//! The options of `action`.
+
+use clap::{Args, Subcommand};
+use countersign_core::Digest;
+
+use super::Which;
+
+#[derive(Subcommand)]
+pub(crate) enum Action {
+    /// Allow exactly this action, on this account, with this content
+    #[command(alias = "authorise")]
+    Authorize(Authorize),
+    /// Take that authority back
+    Revoke(Which),
+    /// Perform the action, if all four rows are satisfied and it has never been started
+    Perform(Which),
+}
+
+#[derive(Args)]
+pub(crate) struct Authorize {
+    #[command(flatten)]
+    pub(crate) which: Which,
+    /// The action's name in the task
+    #[arg(long, value_name = "NAME")]
+    pub(crate) action: String,
+    /// The account in the task
+    #[arg(long, value_name = "ACCOUNT")]
+    pub(crate) account: String,
+    /// The content's hash, from `status`
+    #[arg(long, value_name = "SHA256")]
+    pub(crate) content: Digest,
+    /// Why, for the record
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) note: Option<String>,
+}

@@ -1,0 +1,80 @@
+//! `note` and `validate --public-key`: an attestation on its way to a stranger.
+
+use std::path::Path;
+
+use countersign_core::Result;
+use countersign_core::attestation::Party;
+use countersign_core::text::name;
+use countersign_ledger::PublicKey;
+use countersign_run::{Attested, Claimed, NOTES_REF, Run, find_run, read_bounded};
+use serde_json::{Value, json};
+
+use super::steps::{Goal, find, report};
+use crate::args::{Global, Note, Validate};
+use crate::config::{Config, Keyless};
+use crate::output::Outcome;
+use crate::summary::indented;
+
+pub(super) fn note(config: &Config, args: &Note) -> Result<Outcome> {
+    let run = Run::open(&config.context, &find(config, args.which.name())?)?;
+    let commit = match run.note(args.commit.as_deref()) {
+        Ok(commit) => commit,
+        Err(error) => return report(config, run.journal(), Err(error), Goal::Pass),
+    };
+    let summary = format!(
+        "The attestation is a note on {}. Share it with `git push origin {NOTES_REF}`.",
+        commit.short()
+    );
+    let result = json!({"run": run.state().setup().run, "commit": commit, "notes_ref": NOTES_REF});
+    Ok(Outcome::new(true, &result, summary))
+}
+
+/// PEM, or the JSON result of `key public` that holds it.
+fn read_keys(file: &Path, keyless: &Keyless) -> Result<Vec<PublicKey>> {
+    let bytes = read_bounded(file, &keyless.machine.limits)?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let result: Value = serde_json::from_str(&text).unwrap_or_default();
+    PublicKey::all_in(result["pem"].as_str().unwrap_or(&text))
+        .map_err(|error| error.within(file.display()))
+}
+
+pub(super) fn validate(global: &Global, args: &Validate) -> Result<Outcome> {
+    let keyless = Keyless::load(global)?;
+    let keys = args.public_key.iter().map(|file| read_keys(file, &keyless));
+    let keys = keys.collect::<Result<Vec<_>>>()?.concat();
+    let file = match args.which.name() {
+        Some(name) if !name.exists() => Some(find_run(&keyless.runs_dir, name)?),
+        name => name.or(args.attestation.as_deref()).map(Path::to_owned),
+    };
+    let is_run = args.attestation.is_none() && file.as_ref().is_some_and(|file| file.is_dir());
+    let (commit, base) = (args.commit.as_deref(), args.base.as_deref());
+    let commit = commit.or((!is_run).then_some("HEAD"));
+    let claimed = Claimed { here: &keyless.here, file: file.as_deref(), commit, base };
+    let Attested { commit, fingerprint, statement } =
+        keyless.machine.check_attestation(&claimed, &keys)?;
+
+    let said = &statement.predicate;
+    let unchecked = format!(
+        "the audit covered the change from {}; --base checks that this is all that would be merged",
+        said.base.commit.short()
+    );
+    let notes = Vec::from_iter(base.is_none().then_some(unchecked));
+    let mut summary = format!("The commit {} is what passed in run {}.", commit.short(), said.run);
+    let mut add =
+        |label: &str, text: &str| summary += &format!("\n  {label:<11} {}", indented(text, 14));
+    let party = |party: &Party| {
+        format!("{} (identity: {})", party.id, name(&party.identity).replace('_', " "))
+    };
+    add("key", &fingerprint);
+    add("worker", &party(&said.worker));
+    add("supervisor", &party(&said.supervisor));
+    add("sandbox", &name(&said.containment.backend));
+    said.not_proved.iter().for_each(|caveat| add("not proved", &caveat.message));
+    notes.iter().for_each(|note| add("note", note));
+    let result = json!({
+        "valid": true, "status": said.verdict, "run": said.run, "commit": commit,
+        "tree": said.result.tree, "fingerprint": fingerprint, "base_checked": base.is_some(),
+        "notes": notes, "statement": statement,
+    });
+    Ok(Outcome::new(true, &result, summary))
+}

@@ -1,0 +1,76 @@
+//! The files that a claim may quote: hashed at the start, and never the worker's to write.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use countersign_core::gate::Observation;
+use countersign_core::input::{Limits, over_limit};
+use countersign_core::scope::Scope;
+use countersign_core::task::{POLICY_FILE, Terms};
+use countersign_core::text::list;
+use countersign_core::{Digest, Error, Oid, Result};
+use countersign_workspace::Store;
+
+use super::prose::decoded;
+use crate::Candidate;
+use crate::files::{plain, verb};
+
+/// The text files of `base` that `sources` names, each with its SHA-256.
+pub fn hash_sources(
+    store: &Store,
+    base: &Oid,
+    terms: &Terms,
+    limits: &Limits,
+    warn: &dyn Fn(String),
+) -> Result<BTreeMap<PathBuf, Digest>> {
+    let mut hashes = BTreeMap::new();
+    let Some(claims) = terms.claims.as_deref().map(plain) else { return Ok(hashes) };
+    let files = store.listing(base)?.select(|_, is_link| !is_link);
+    for pattern in &terms.sources {
+        let scope = Scope::new(std::slice::from_ref(pattern), &[])?;
+        let own = files.iter().filter(|(file, _)| {
+            let path = store.relative(file);
+            scope.allows(&path)
+                && path != claims
+                && path.as_os_str() != POLICY_FILE
+                && path.to_str().is_some()
+        });
+        let (mut has_text, mut others) = (false, Vec::new());
+        for (file, bytes) in store.read(own.cloned().collect())? {
+            let path = store.relative(&file);
+            if decoded(&bytes).is_none() {
+                others.push(path.display().to_string());
+            } else if bytes.len() > limits.input_bytes {
+                let what = format!("the size of the source {}", path.display());
+                return Err(over_limit(&what, "input_bytes", limits.input_bytes));
+            } else {
+                has_text = true;
+                hashes.insert(path, Digest::of(bytes));
+            }
+        }
+        if !has_text {
+            return Err(Error::invalid(
+                format!("`{pattern}` in `sources` matches no text file of the project"),
+                "Copy the sources into the project, where no ignore rule matches them. Turn a PDF into text first, as with `pdftotext`.",
+            ));
+        }
+        if !others.is_empty() {
+            warn(format!(
+                "These sources are not text, so they cannot be quoted: {}",
+                list(others, 10)
+            ));
+        }
+    }
+    Ok(hashes)
+}
+
+pub(crate) fn edited_sources(candidate: &Candidate) -> Vec<Observation> {
+    let changes = candidate.changes;
+    let edited = changes.list.iter().filter_map(|change| {
+        let hash = candidate.sources.get(&change.path)?;
+        let text =
+            format!("this source was {}; the contract has it as SHA-256 {hash}", verb(change));
+        Some(Observation::fail(change.path.display(), text, "Restore it, and quote what it says."))
+    });
+    edited.collect()
+}

@@ -1,0 +1,131 @@
+//! What a person decides about an outside action, and the one time that it is performed.
+
+use countersign_core::action::{ActionOutcome, Authority, Performance, Row};
+use countersign_core::event::Event;
+use countersign_core::state::Status;
+use countersign_core::verdict::Channel;
+use countersign_core::{Code, Error, Result};
+use countersign_gates::{Records, ending};
+use countersign_sandbox::Ending;
+use countersign_workspace::remove_tree;
+
+use crate::Run;
+use crate::validate::Trees;
+
+/// Below this, an exit code is the program's own. From here on it stands for a signal.
+const KILLED: i32 = 128;
+/// A shorter value would match ordinary words.
+const SHORTEST_SECRET: usize = 8;
+
+impl Run<'_> {
+    pub fn authorise(&mut self, authority: Authority) -> Result<()> {
+        self.decide(Event::Authorised(authority))
+    }
+
+    pub fn revoke(&mut self) -> Result<()> {
+        self.record(Event::Revoked)
+    }
+
+    /// Records a person's decision. For an action it is about the content as it stands, and it
+    /// may be the last thing that PASS waits for.
+    pub(crate) fn decide(&mut self, decision: Event) -> Result<()> {
+        self.step(|run| {
+            run.catch_up()?;
+            run.record(decision)?;
+            run.land_if_passed()
+        })
+    }
+
+    /// Records what has happened since the last entry: new content, or a dry run gone stale.
+    fn catch_up(&mut self) -> Result<()> {
+        if self.state().awaits_action() && self.state().can_reread() {
+            self.read_again(false)?;
+            if self.state().rows().is_some_and(|rows| rows.dry_run == Row::Satisfied)
+                && self.lacks_dry_run()
+            {
+                self.record(Event::DryRunExpired)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the content's dry run has failed or is too old.
+    pub(crate) fn lacks_dry_run(&self) -> bool {
+        let state = self.state();
+        let (Some(action), Some(rows), Some(_)) = (state.action(), state.rows(), state.dry_run())
+        else {
+            return false;
+        };
+        let gated =
+            self.journal.entries().iter().rfind(|entry| matches!(entry.event, Event::Gated(_)));
+        let age = gated.map(|entry| jiff::Timestamp::now().duration_since(entry.at).as_secs_f64());
+        rows.dry_run == Row::Unresolved
+            || age.is_none_or(|age| age > action.dry_run_valid_secs as f64)
+    }
+
+    /// Starts the action's command, unless it has ever been started.
+    pub fn perform(&mut self, channel: Channel) -> Result<()> {
+        let (context, setup, site) = (self.context, self.setup.clone(), self.site.clone());
+        let action = setup.task.terms.action.as_ref();
+        let action =
+            action.ok_or_else(|| self.state().illegal("this run has no outside action"))?;
+        if !self.state().awaits_action() {
+            return Err(started_before(self.state().action_outcome()));
+        }
+        self.step(|run| run.catch_up().and_then(|()| run.land_if_passed()))?;
+        let state = self.state();
+        let is_clear = state.status() == Status::Pass && !state.has_leaked(context.keys.key().id());
+        let cleared = state.pass().zip(state.dry_run()).filter(|_| is_clear);
+        let (pass, dry_run) = cleared
+            .ok_or_else(|| state.illegal("the action needs all four rows, and was not started"))?;
+        if let Trees::Unchecked(why) = self.journal.check_trees(context)? {
+            return Err(Error::new(Code::Git, why, "Put the repository back, then try again."));
+        }
+
+        let announce = |command: &_, purpose: &_| context.machine.announce(command, purpose);
+        let gates = site.gates(&announce)?;
+        let process =
+            gates.action(action, &pass.subject().tree, &dry_run.content_sha256, &setup.baseline)?;
+        let process = process.env("COUNTERSIGN_RUN", setup.run.as_str());
+        // A key that cannot sign the next entry must not use up the one start.
+        context.keys.can_sign()?;
+        let is_first = context.keys.claim_action(setup.run.as_str())?;
+        self.record(Event::ActionStarted { channel })?;
+        if !is_first {
+            return Err(started_before(ActionOutcome::Unknown));
+        }
+        announce(&action.command, &format!("to {} on {}", action.name, action.account));
+        let output = process.run()?;
+
+        let secrets = action.env.iter().filter_map(|name| site.host.var(name)?.to_str());
+        let log = (secrets.filter(|secret| secret.len() >= SHORTEST_SECRET))
+            .fold(output.stdout.text(), |log, secret| log.replace(secret, "[credential removed]"));
+        let log = context.keys.key().redact(&log);
+        let outcome = match output.ending {
+            Ending::Exited(0) => ActionOutcome::Succeeded,
+            Ending::Exited(..=KILLED) => ActionOutcome::Failed,
+            _ => ActionOutcome::Unknown,
+        };
+        let text = format!("`{}` {}", action.command, ending(&output, &log));
+        let log = self.journal.put("the action's output", log.as_bytes())?;
+        self.record(Event::ActionEnded(Performance { outcome, text, log }))?;
+        // Only the checkout of the signed tree goes.
+        let _ = remove_tree(&site.copies);
+        Ok(())
+    }
+}
+
+fn started_before(outcome: ActionOutcome) -> Error {
+    let (message, hint) = match outcome {
+        ActionOutcome::Succeeded => ("the action has been performed", "There is nothing to do."),
+        ActionOutcome::Failed => (
+            "the action was started, and failed",
+            "It may have done a part of its work. Look at the account before you start a new run.",
+        ),
+        _ => (
+            "the action was started, and its outcome is unknown",
+            "Look at the account. If nothing happened there, start a new run.",
+        ),
+    };
+    Error::new(Code::ActionStarted, format!("{message}; it is never repeated"), hint)
+}

@@ -1,0 +1,117 @@
+//! Deals what the supervisor must see out to as many calls as it takes.
+
+use countersign_core::research::Research;
+use countersign_core::text::document;
+use countersign_core::visual::Picture;
+
+/// With their base64, the pictures of one call stay under the vendors' 32 MB a request.
+const PICTURE_BYTES: usize = 20_000_000;
+
+/// What one call shows.
+#[derive(Default)]
+pub(crate) struct Share<'a> {
+    pub(crate) diff: Part<'a>,
+    pub(crate) pictures: Vec<&'a (Picture, Vec<u8>)>,
+    pub(crate) research: Research,
+}
+
+/// `limit` is for the diff, and again for the claims and figures.
+pub(crate) fn deal<'a>(
+    diff: &'a str,
+    research: &Research,
+    limit: usize,
+    pictures: &'a [(Picture, Vec<u8>)],
+    per_call: usize,
+) -> Vec<Share<'a>> {
+    fn share<'s, 'a>(shares: &'s mut Vec<Share<'a>>, index: usize) -> &'s mut Share<'a> {
+        shares.resize_with(shares.len().max(index + 1), Share::default);
+        &mut shares[index]
+    }
+    let parts = split(diff, limit).into_iter();
+    let mut shares: Vec<Share> = parts.map(|diff| Share { diff, ..Share::default() }).collect();
+
+    let (mut index, mut used) = (0, 0);
+    let mut place = |size: usize| {
+        if used > 0 && used + size > limit {
+            (index, used) = (index + 1, 0);
+        }
+        used += size;
+        index
+    };
+    for claim in &research.claims {
+        share(&mut shares, place(document(claim).len())).research.claims.push(claim.clone());
+    }
+    for figure in &research.uncovered_figures {
+        let research = &mut share(&mut shares, place(document(figure).len())).research;
+        research.uncovered_figures.push(figure.clone());
+    }
+
+    let (mut index, mut overview) = (0, None);
+    for each @ (picture, bytes) in pictures {
+        if picture.scaled {
+            overview = Some(each);
+            continue;
+        }
+        // Each call that has a tile also has the overview that says where the tile belongs.
+        let own = overview
+            .filter(|(whole, _)| (&whole.path, whole.frame) == (&picture.path, picture.frame));
+        let lacking = |given: &[&(Picture, Vec<u8>)]| {
+            own.filter(|(whole, _)| !given.iter().any(|it| it.0 == *whole))
+        };
+        let given = &share(&mut shares, index).pictures;
+        let size = given.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() + bytes.len();
+        let count = given.len() + 1 + usize::from(lacking(given).is_some());
+        index += usize::from(!given.is_empty() && (count > per_call || size > PICTURE_BYTES));
+        let given = &mut share(&mut shares, index).pictures;
+        given.extend(lacking(given).filter(|_| per_call > 1).into_iter().chain([each]));
+    }
+    shares
+}
+
+#[derive(Default)]
+pub(crate) struct Part<'a> {
+    /// The `diff --git` line again, for a part that starts in the middle of a file.
+    pub(crate) heading: &'a str,
+    pub(crate) text: &'a str,
+}
+
+/// Splits a diff into parts of at most `limit` bytes: between files where it can, else between
+/// hunks, else between lines. Together they are the whole diff.
+fn split(diff: &str, limit: usize) -> Vec<Part<'_>> {
+    const FILE: &str = "diff --git ";
+    let mut parts = Vec::new();
+    let (mut rest, mut heading) = (diff, "");
+    while !rest.is_empty() {
+        let most = rest.floor_char_boundary(limit).max(rest.ceil_char_boundary(1));
+        let seams = ["\ndiff --git ", "\n@@ ", "\n"];
+        let seam =
+            seams.iter().find_map(|seam| rest[..most].rfind(seam).filter(|at| *at >= most / 4));
+        let end = if most == rest.len() { most } else { seam.map_or(most, |at| at + 1) };
+        let (text, after) = rest.split_at(end);
+        parts.push(Part { heading: if text.starts_with(FILE) { "" } else { heading }, text });
+        heading =
+            text.split_inclusive('\n').rfind(|line| line.starts_with(FILE)).unwrap_or(heading);
+        rest = after;
+    }
+    parts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parts_are_bounded_and_lose_nothing() {
+        let file = |name| {
+            format!("diff --git a/{name} b/{name}\n@@ -1 +1 @@\n-旧的一行\n+{}\n", "新".repeat(30))
+        };
+        let diff = file("a") + &file("b");
+        for limit in 1..diff.len() + 2 {
+            let parts = split(&diff, limit);
+            assert_eq!(parts.iter().map(|part| part.text).collect::<String>(), diff);
+            assert!(parts.iter().all(|part| part.text.len() <= limit.max(3)));
+        }
+        assert_eq!(split(&diff, diff.len() - 1)[1].text, file("b"));
+        assert_eq!(split(&diff, 60)[1].heading, "diff --git a/a b/a\n");
+    }
+}
