@@ -54,6 +54,8 @@ pub enum Event {
     },
     /// The run cannot go on for now. It stays at its node, and the step can be tried again.
     Stalled(Error),
+    /// What stalled a run after its verdict is out of the way.
+    Resumed,
     KeyLeaked {
         key_id: String,
         place: String,

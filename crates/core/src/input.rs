@@ -84,7 +84,7 @@ pub fn parse<T: DeserializeOwned>(name: &str, bytes: &[u8], limits: &Limits) -> 
         toml::from_str(&text).map_err(|error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or("");
             let mut explained = explain(1 + before.matches('\n').count(), error.message());
-            let table = before.lines().rfind(|line| line.starts_with('['));
+            let table = before.lines().rfind(|line| line.starts_with('[') && line.contains(']'));
             if error.message().contains("map, expected a sequence") {
                 explained.hint = "An item of a list has double brackets, as in [[models]].".into();
             } else if let Some(table) =

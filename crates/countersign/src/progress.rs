@@ -32,7 +32,11 @@ pub(crate) fn show(progress: Progress) {
         Progress::Warning(text) => ("warning", text),
         // The summary that follows says these.
         Progress::Recorded(
-            Event::Stalled(_) | Event::KeyLeaked { .. } | Event::Landed(_) | Event::Applied,
+            Event::Stalled(_)
+            | Event::KeyLeaked { .. }
+            | Event::Landed(_)
+            | Event::Applied
+            | Event::Resumed,
             _,
         ) => return,
         Progress::Recorded(event, state) => describe(event, state),
@@ -118,6 +122,7 @@ pub(crate) fn describe(event: &Event, state: &State) -> (&'static str, String) {
         Event::Excluded { worker, reason } => ("excluded", format!("{worker}, as {reason}")),
         Event::Retried => ("revise", "the findings go back to the worker".to_owned()),
         Event::Stalled(error) => ("stalled", shorten(&error.message, 400)),
+        Event::Resumed => ("resumed", String::new()),
         Event::KeyLeaked { place, .. } => ("leak", format!("the key was found in {place}")),
         Event::Landed(landing) => ("landed", landing.branch.clone()),
         Event::Applied => ("applied", "to the working tree".to_owned()),

@@ -33,20 +33,33 @@ pub fn action_scripts(store: &Store, base: &Oid, terms: &Terms) -> Result<Vec<Pa
             .into_iter()
             .chain(word.split(|c: char| c.is_whitespace() || "\"';&|()".contains(c)))
     });
-    let (files, mut scripts) = (store.listing(base)?, Vec::new());
-    for path in words.map(|word| plain(Path::new(if word == "make" { "Makefile" } else { word }))) {
-        let Some(entry) = files.get(&store.source().prefix.join(&path)) else { continue };
+    let words: Vec<&str> = words.collect();
+    // Make takes the first of these that exists.
+    let makefiles =
+        ["GNUmakefile", "makefile", "Makefile"].into_iter().filter(|_| words.contains(&"make"));
+    let mut scripts: Vec<PathBuf> = makefiles.clone().map(PathBuf::from).collect();
+    // By name alone, as the command may change its folder or build the path.
+    let names: Vec<&str> =
+        words.iter().filter_map(|word| word.rsplit('/').next()).chain(makefiles).collect();
+    let is_named = |path: &[u8], _| {
+        names.iter().any(|name| path.rsplit(|byte| *byte == b'/').next() == Some(name.as_bytes()))
+    };
+    for (full_path, entry) in store.listing(base)?.select(is_named) {
+        let path = store.relative(&full_path);
+        if path.starts_with("..") {
+            continue;
+        }
         let ending = path.extension().unwrap_or_default().to_string_lossy();
         let is_program = entry.mode == Mode::Executable
             || path.ends_with("Makefile")
             || Language::of(&path).is_some()
             || SCRIPT_ENDINGS.contains(&&*ending)
             || store.contents_of(base, &path)?.is_some_and(|bytes| bytes.starts_with(b"#!"));
-        let is_allowed = terms.allow.iter().any(|pattern| plain(Path::new(pattern)) == path);
-        if is_program && !is_allowed && !scripts.contains(&path) {
+        if is_program && !scripts.contains(&path) {
             scripts.push(path);
         }
     }
+    scripts.retain(|path| !terms.allow.iter().any(|pattern| plain(Path::new(pattern)) == *path));
     Ok(scripts)
 }
 
@@ -119,6 +132,10 @@ impl Gates<'_> {
         if let Some(name) = action.env.iter().find(|name| self.shell.host.var(name).is_none()) {
             let message = format!("{name} is not set, so the action was not started");
             return Err(Error::new(Code::Authentication, message, "Export it, then try again."));
+        }
+        if let Some(path) = action.write.iter().find(|path| !path.exists()) {
+            let message = format!("there is no {}, so the action was not started", path.display());
+            return Err(Error::invalid(message, "Create it, then try again."));
         }
         self.lay_out(tree, baseline)?;
         let sandbox: Grants = self.shell.terms.sandbox.clone().and(action.grants());

@@ -200,7 +200,11 @@ impl Gates<'_> {
             let unchanged =
                 format!("all {} source(s) are as they were hashed", candidate.sources.len());
             let (seen, research) = self.claims(path, candidate)?;
-            results.push(gate(GateType::Sources, edited_sources(candidate), unchanged));
+            results.push(gate(
+                GateType::Sources,
+                edited_sources(candidate, terms, &research)?,
+                unchanged,
+            ));
             results.push(gate(GateType::Claims, seen, ""));
             added.research = Some(research);
         }

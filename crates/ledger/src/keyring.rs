@@ -91,10 +91,23 @@ impl Keyring {
         keys
     }
 
+    /// Makes this the one place at which the ledger's action can be claimed.
+    pub fn expect_action(&self, ledger: &str) -> Result<()> {
+        let dir = self.dir.join("actions").join(ledger);
+        private_dir(&dir)?;
+        sync_parent(&dir).at("create", &dir)
+    }
+
     /// Gives `true` once for each ledger, whatever copies of it there are.
     pub fn claim_action(&self, ledger: &str) -> Result<bool> {
-        let (dir, path) = (self.dir.join("actions"), self.dir.join("actions").join(ledger));
-        private_dir(&dir)?;
+        let dir = self.dir.join("actions").join(ledger);
+        if !dir.is_dir() {
+            return Err(Error::invalid(
+                "the run began on another machine, so nothing here shows whether its action was performed",
+                "Perform it there, or with the same COUNTERSIGN_HOME.",
+            ));
+        }
+        let path = dir.join("started");
         match std::fs::File::create_new(&path) {
             Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => Ok(false),
             made => made.and_then(|_| sync_parent(&path)).map(|()| true).at("create", &path),

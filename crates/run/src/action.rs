@@ -37,14 +37,18 @@ impl Run<'_> {
     }
 
     /// Records what has happened since the last entry: new content, or a dry run gone stale.
-    fn catch_up(&mut self) -> Result<()> {
+    pub fn catch_up(&mut self) -> Result<()> {
         if self.state().awaits_action() && self.state().can_reread() {
             self.read_again(false)?;
-            if self.state().rows().is_some_and(|rows| rows.dry_run == Row::Satisfied)
-                && self.lacks_dry_run()
-            {
-                self.record(Event::DryRunExpired)?;
-            }
+            self.expire_dry_run()?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn expire_dry_run(&mut self) -> Result<()> {
+        let stands = self.state().rows().is_some_and(|rows| rows.dry_run == Row::Satisfied);
+        if stands && self.state().awaits_action() && self.lacks_dry_run() {
+            self.record(Event::DryRunExpired)?;
         }
         Ok(())
     }

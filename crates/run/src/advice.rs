@@ -40,7 +40,9 @@ pub(crate) fn review(terms: &Terms, store: &Store, files: &[PathBuf]) -> Result<
             "`{command}` can exit 0 although a part of it failed. Join its parts with &&."
         ));
     }
-    for pattern in &terms.protect {
+    for pattern in
+        terms.protect.iter().filter(|pattern| !pattern.to_lowercase().ends_with("makefile"))
+    {
         let scope = Scope::new(&[], std::slice::from_ref(pattern))?;
         if !files.iter().any(|file| scope.protects(&store.relative(file))) {
             warnings.push(format!("`{pattern}` in `protect` matches no file that exists now."));

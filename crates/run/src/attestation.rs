@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use countersign_core::attestation::{
-    Circumstances, PAYLOAD_TYPE, PREDICATE_TYPE, ResourceDigest, STATEMENT_TYPE, Statement,
+    Circumstances, PAYLOAD_TYPE, PREDICATE_TYPE, ResourceDigest, Revision, STATEMENT_TYPE,
+    Statement,
 };
 use countersign_core::packet::Decision;
 use countersign_core::text::document;
@@ -150,17 +151,24 @@ impl Machine {
         has_tree(&commits, &commit, &predicate.result.tree)?;
         check_files(&commits, &statement)?;
         if let Some(base) = claimed.base {
-            let fork = commits.fork_point(base, &commit)?;
-            if commits.tree_of(&fork)? != predicate.base.tree {
-                return Err(not_attested(format!(
-                    "the audit covered the change from {}, but the commit leaves `{base}` at {}, which has other files",
-                    predicate.base.commit.short(),
-                    fork.short()
-                )));
-            }
+            check_base(&commits, &commit, base, &predicate.base)?;
         }
         Ok(Attested { commit, fingerprint: key.fingerprint(), statement })
     }
+}
+
+fn check_base(commits: &Commits, commit: &Oid, branch: &str, audited: &Revision) -> Result<()> {
+    for fork in commits.fork_points(branch, commit)? {
+        if commits.tree_of(&fork)? != audited.tree {
+            return Err(not_attested(format!(
+                "the audit covered the change from {}, but the commit leaves `{branch}` at {}, which has other files. \
+                 Whatever was uncommitted, untracked or unmerged when the run began was not audited",
+                audited.commit.short(),
+                fork.short()
+            )));
+        }
+    }
+    Ok(())
 }
 
 fn note_of(commits: &Commits, commit: &Oid) -> Result<String> {

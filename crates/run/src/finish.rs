@@ -2,6 +2,7 @@
 
 use countersign_core::Result;
 use countersign_core::event::{Event, Landing};
+use countersign_core::graph::Step;
 use countersign_core::text::{printable, shorten};
 use countersign_workspace::Applied;
 
@@ -10,6 +11,10 @@ use crate::Run;
 impl Run<'_> {
     /// Lands a PASS that has no branch yet, and attests to it.
     pub(crate) fn land_if_passed(&mut self) -> Result<()> {
+        self.expire_dry_run()?;
+        if self.state().step() == Step::Pass && self.state().blocker().is_some() {
+            self.record(Event::Resumed)?;
+        }
         let (state, setup) = (self.state(), &self.setup);
         let Some(pass) = state.pass().filter(|_| state.landing().is_none()) else { return Ok(()) };
         let objective = printable(&setup.task.objective);

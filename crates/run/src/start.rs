@@ -160,6 +160,9 @@ impl Context {
             setup.baseline = site.try_base(machine, setup.submission.as_ref(), &shelf)?;
             advice::review_known_failures(&setup).for_each(|text| machine.warn(text));
         }
+        if setup.task.terms.action.is_some() {
+            self.keys.expect_action(setup.run.as_str())?;
+        }
         let journal = Journal::create(dir, &self.keys, setup)?;
         (self.machine.progress)(Progress::Recorded(&journal.entries()[0].event, journal.state()));
         let mut run = Run::new(self, journal, lock)?;

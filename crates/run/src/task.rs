@@ -186,7 +186,7 @@ impl Machine {
         };
         let refuse = |what: String| {
             let hint =
-                "If you trust it, move that setting to a task file or to your own config.toml.";
+                "If you trust it, move that setting to a task file, and pass that with --task.";
             Err(Error::invalid(
                 format!("{}: a repository's policy cannot {what}", path.display()),
                 hint,

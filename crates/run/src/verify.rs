@@ -4,7 +4,8 @@ use countersign_core::event::Event;
 use countersign_core::gate::Subject;
 use countersign_core::graph::Step;
 use countersign_core::packet::{WorkReply, WorkStatus};
-use countersign_core::{Code, Error, Result};
+use countersign_core::text::list;
+use countersign_core::{Code, Error, Oid, Result};
 use countersign_gates::{Candidate, Occasion};
 
 use crate::Run;
@@ -40,10 +41,21 @@ impl Run<'_> {
         match self.state().attempt() {
             Some(attempt) if regardless || attempt.tree.as_ref() != Some(&tree) => {
                 self.site.store.keep(attempt.number, &tree, &self.setup.base)?;
+                if let Some(earlier) = attempt.tree.as_ref().filter(|earlier| **earlier != tree) {
+                    let files = self.names_changed(earlier, &tree)?;
+                    self.context
+                        .machine
+                        .warn(format!("{files} changed, so what was decided before is void."));
+                }
                 self.record(Event::Reread { tree })
             }
             _ => Ok(()),
         }
+    }
+
+    fn names_changed(&self, old: &Oid, new: &Oid) -> Result<String> {
+        let changed = self.site.store.changed(old, new)?;
+        Ok(list(changed.iter().map(|change| change.path.display()), 5))
     }
 
     /// Refuses if the work is no longer the tree that the gates passed.
@@ -52,9 +64,7 @@ impl Run<'_> {
         if *gated == now {
             return Ok(());
         }
-        let changed = self.site.store.changed(gated, &now)?;
-        let files =
-            countersign_core::text::list(changed.iter().map(|change| change.path.display()), 5);
+        let files = self.names_changed(gated, &now)?;
         let hint = "`countersign verify` or `resume` tests the work as it is now.";
         Err(Error::new(
             Code::ChangedAfterGates,

@@ -49,7 +49,7 @@ impl Views {
                 landing.attestation.iter().for_each(|blob| add(None, &ATTESTATION, blob))
             }
             Event::ActionEnded(performance) => add(None, &ACTION_LOG, &performance.log),
-            Event::Reread { .. } => self
+            Event::Reread { .. } | Event::Revoked | Event::DryRunExpired => self
                 .0
                 .get_mut(Path::new(ATTESTATION))
                 .into_iter()

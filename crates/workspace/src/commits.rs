@@ -42,13 +42,16 @@ impl Commits {
         self.objects.tree_of(commit)
     }
 
-    /// Where `commit` left the branch called `name`.
-    pub fn fork_point(&self, name: &str, commit: &Oid) -> Result<Oid> {
-        let found = self.repository().merge_base(&self.resolve(name)?, commit, name);
-        found.map_err(|error| Error {
-            hint: "In a shallow clone, run `git fetch --unshallow`.".to_owned(),
-            ..error
-        })
+    /// Where `commit` left the branch called `name`. After merges, that can be several places.
+    pub fn fork_points(&self, name: &str, commit: &Oid) -> Result<Vec<Oid>> {
+        let branch = self.resolve(name)?;
+        let found =
+            self.repository().ask(&["merge-base", "--all", branch.as_str(), commit.as_str()])?;
+        let found = found.ok_or_else(|| {
+            let message = format!("the commit and `{name}` have no commit in common");
+            Error::invalid(message, "In a shallow clone, run `git fetch --unshallow`.")
+        })?;
+        found.lines().map(str::parse).collect()
     }
 
     /// The files of `tree` that `wanted` picks by their path from the top, with their contents.

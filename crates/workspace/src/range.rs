@@ -88,7 +88,7 @@ impl Repository<'_> {
         }
     }
 
-    pub(crate) fn merge_base(&self, base: &Oid, head: &Oid, name: &str) -> Result<Oid> {
+    fn merge_base(&self, base: &Oid, head: &Oid, name: &str) -> Result<Oid> {
         let found = self.ask(&["merge-base", base.as_str(), head.as_str()])?;
         let hint = "In a shallow clone, run `git fetch --unshallow`. Or pass --exact-base.";
         let none = || {

@@ -90,7 +90,7 @@ impl State {
                 }
             }
             Event::Signed(verdict) => self.signed(verdict)?,
-            Event::Refused(_) => {}
+            Event::Refused(_) | Event::Resumed => {}
             Event::Retried | Event::Exhausted => {
                 self.expect(Step::Retry)?;
                 let again = *event == Event::Retried;
@@ -126,13 +126,13 @@ impl State {
             }
             Event::Authorised(given) => self.authorised(given)?,
             Event::Revoked => {
-                self.content()?;
-                self.ensure(self.authority().is_some(), "there is no authority to revoke")?;
-                self.clearance.authority = None;
+                self.ensure(!self.clearance.started, "the action has been started")?;
+                self.ensure(self.clearance.authority.is_some(), "there is no authority to revoke")?;
+                (self.clearance.authority, self.landing) = (None, None);
             }
             Event::DryRunExpired => {
                 self.content()?;
-                self.clearance.dry_run_expired = true;
+                (self.clearance.dry_run_expired, self.landing) = (true, None);
             }
             Event::ActionStarted { .. } => {
                 self.content()?;

@@ -292,7 +292,7 @@ impl State {
     /// The refusal of a step that the run is not ready for.
     pub fn illegal(&self, why: &str) -> Error {
         let status = crate::text::name(&self.status());
-        let message = format!("{why}: the run is {status}, at the node `{}`", self.node);
+        let message = format!("{why}: the run is {status}");
         Error::new(Code::IllegalStep, message, "`countersign status` shows what can be done next.")
     }
 

@@ -95,7 +95,14 @@ pub(super) fn resolve(
 }
 
 pub(super) fn status(config: &Config, which: &Which) -> Result<Outcome> {
-    let journal = Journal::inspect(&find(config, which.name())?, &config.context.keys)?;
+    let (context, dir) = (&config.context, find(config, which.name())?);
+    let mut journal = Journal::inspect(&dir, &context.keys)?;
+    // A run that is busy, or whose project is out of reach, is shown as it was last recorded.
+    if journal.state().awaits_action()
+        && Run::open(context, &dir).and_then(|mut run| run.catch_up()).is_ok()
+    {
+        journal = Journal::open(&dir, &context.keys)?;
+    }
     let view = View::of(&journal, &config.context).with_history(&journal);
     Ok(Outcome::new(view.is_fine(), &view, summary::of(&view)))
 }

@@ -218,3 +218,46 @@ fn only_the_action_gets_its_credential_and_no_record_does() {
     world.write("countersign.toml", "[action]\nname = 'a'\naccount = 'b'\ndry_run = 'true'\ncommand = 'env'\nenv = ['LIST_TOKEN']");
     world.line("run Send").failed("invalid_input").says("cannot name the credential");
 }
+
+#[test]
+fn a_revocation_withdraws_the_attestation_and_status_sees_new_content() {
+    let world = cleared(json!({}));
+    let ran = world.line("action revoke").blocked("no_authority");
+    assert!(!ran.dir().join("attestation.json").exists());
+    assert!(authorise(&world).passed().dir().join("attestation.json").exists());
+
+    let world = World::new();
+    start(&world, json!({}), "--worker manual:writer --supervisor manual:editor");
+    world.sh(FIX);
+    world.line("verify");
+    has_rows(authorise(&world), "++--");
+    world.sh("touch more.txt");
+    has_rows(world.line("status"), "----").says("more.txt changed");
+}
+
+#[test]
+fn it_is_performed_only_where_the_run_began_and_a_missing_folder_does_not_spend_it() {
+    let world = cleared(json!({}));
+    for (away, why) in [("../sent", "there is no"), ("../state/keys/actions", "another machine")] {
+        world.sh(&format!("mv {away} ../away"));
+        world.line("action perform").failed("invalid_input").says(why);
+        world.sh(&format!("mv ../away {away}"));
+    }
+    world.line("action perform").passed();
+    assert_eq!(sent(&world), "190");
+}
+
+#[test]
+fn the_worker_cannot_replace_what_the_commands_run() {
+    for (command, work) in
+        [("cd bin && sh send.sh", "echo true > bin/send.sh"), ("make send", ": > GNUmakefile")]
+    {
+        let world = World::new();
+        world.write("bin/send.sh", "echo sent\n");
+        world.commit();
+        let _models =
+            (world.model("w", works(&format!("{FIX}; {work}"))), world.model("s", approves));
+        let ran = start(&world, json!({"command": command}), "").is(1, "BLOCKED");
+        assert!(ran.failed_gates().contains(&"protected_paths".to_owned()));
+    }
+}

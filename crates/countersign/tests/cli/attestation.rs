@@ -178,3 +178,21 @@ fn cosign_and_securesystemslib_accept_it_until_one_byte_is_changed() {
     world.sh(BREAK);
     expect(cosign("attestation.json", "total.txt"), ["subject", "REJECTED"]);
 }
+
+#[test]
+fn a_merge_that_would_undo_other_work_is_refused() {
+    let world = World::new();
+    let _models = (world.model("w", works(FIX)), world.model("s", approves));
+    world.sh("git checkout -qb fix; echo fixed > hole.txt");
+    world.commit();
+    world.sh("git checkout -q main; touch later.txt");
+    world.commit();
+    let ran = world.run(json!({})).passed();
+    world.line("key public --out ../key.pem");
+    world.git("merge -q --no-edit fix");
+    world.git(&format!("checkout -q {}", ran.text("branch")));
+    let options = format!("{} --commit HEAD --base main", ran.text("run"));
+    check(&world, &options).passed();
+    world.git("merge -q --no-edit -s ours fix");
+    check(&world, &options).failed("not_attested");
+}

@@ -112,7 +112,7 @@ fn a_worker_cannot_write_a_source_of_its_own() {
     let keys = json!({"quotation": "Visits doubled.", "source": "sources/own.txt"});
     assert_eq!(
         refuses(keys, "echo 'Visits doubled.' > sources/own.txt", "was not among the sources"),
-        ["claims"]
+        ["sources", "claims"]
     );
 }
 
@@ -144,4 +144,18 @@ fn sources_must_be_text_that_exists_at_the_start() {
     world.write("paper.pdf", "%PDF-1.7");
     world.run(json!({"profile": "research"})).failed("invalid_input").says("no `sources`");
     world.run(json!({"sources": ["*.pdf"]})).failed("invalid_input").says("pdftotext");
+}
+
+#[test]
+fn an_audited_check_has_these_gates_too() {
+    let world = World::example("research");
+    let supervisor = world.model("s", approves);
+    world.write("brief.md", BRIEF);
+    world.write("claims.json", claims().to_string());
+    world.line("check --test true --supervisor s").is(0, "CLEAN");
+    world
+        .check("echo more >> sources/report.txt", "--test true --supervisor s")
+        .is(1, "FLAGGED")
+        .says("sources");
+    assert_eq!(supervisor.packets("audit").len(), 1);
 }

@@ -9,7 +9,8 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 /// These tags do not part one word from the next.
 const INLINE_TAGS: &str = "a abbr b cite code em font i mark q small span strong sub time u wbr";
-const UNSEEN_TAGS: [&str; 3] = ["script", "style", "template"];
+const UNSEEN_TAGS: [&str; 6] = ["script", "style", "template", "del", "s", "strike"];
+const EMPTY_TAGS: [&str; 5] = ["br", "hr", "img", "input", "wbr"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Markup {
@@ -42,12 +43,14 @@ pub(super) struct Prose {
     pieces: Vec<(usize, usize)>,
     /// Where the file's lines end.
     newlines: Vec<usize>,
+    /// The element that hides or strikes out the text at hand, and how many of its name are open.
+    unseen: Option<(String, usize)>,
 }
 
 impl Prose {
     pub(super) fn new(file: &str, markup: Markup) -> Self {
         let newlines = file.match_indices('\n').map(|(at, _)| at).collect();
-        let mut prose = Self { text: String::new(), pieces: Vec::new(), newlines };
+        let mut prose = Self { text: String::new(), pieces: Vec::new(), newlines, unseen: None };
         match markup {
             Markup::Markdown => prose.markdown(file),
             Markup::Html => prose.html(file, 0),
@@ -58,6 +61,9 @@ impl Prose {
 
     /// `from` is its place in the file.
     fn push(&mut self, text: &str, from: usize) {
+        if self.unseen.is_some() {
+            return;
+        }
         let first = 1 + self.newlines.partition_point(|end| *end < from);
         for (line, piece) in (first..).zip(text.split_inclusive('\n')) {
             self.pieces.push((self.text.len(), line));
@@ -66,7 +72,10 @@ impl Prose {
     }
 
     fn markdown(&mut self, file: &str) {
-        for (event, range) in Parser::new_ext(file, Options::ENABLE_FOOTNOTES).into_offset_iter() {
+        for (event, range) in
+            Parser::new_ext(file, Options::ENABLE_FOOTNOTES | Options::ENABLE_TABLES)
+                .into_offset_iter()
+        {
             match event {
                 Event::Text(text) | Event::Code(text) => self.push(&text, range.start),
                 Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
@@ -84,19 +93,32 @@ impl Prose {
     fn html(&mut self, html: &str, from: usize) {
         let mut emitter = DefaultEmitter::<usize>::new_with_span();
         emitter.naively_switch_states(true);
-        let mut is_seen = true;
+
         for token in Tokenizer::new_with_emitter(html, emitter).flatten() {
-            let (name, opens) = match token {
-                Token::String(text) if is_seen => {
+            let (name, opens, is_hidden) = match token {
+                Token::String(text) => {
                     self.push(&String::from_utf8_lossy(&text.value), from + text.span.start);
                     continue;
                 }
-                Token::StartTag(tag) => (tag.name, true),
-                Token::EndTag(tag) => (tag.name, false),
+                Token::StartTag(tag) => {
+                    let is_hidden = tag.attributes.keys().any(|key| key.as_slice() == b"hidden");
+                    (tag.name, true, is_hidden)
+                }
+                Token::EndTag(tag) => (tag.name, false, false),
                 _ => continue,
             };
-            match &*String::from_utf8_lossy(&name) {
-                name if UNSEEN_TAGS.contains(&name) => is_seen = !opens,
+            let name = &*String::from_utf8_lossy(&name);
+            let hides =
+                opens && (is_hidden || UNSEEN_TAGS.contains(&name)) && !EMPTY_TAGS.contains(&name);
+            self.unseen = match self.unseen.take() {
+                Some((open, depth)) if open == name => {
+                    Some((open, if opens { depth + 1 } else { depth - 1 }))
+                        .filter(|(_, depth)| *depth > 0)
+                }
+                None => hides.then(|| (name.to_owned(), 1)),
+                other => other,
+            };
+            match name {
                 // Ten squared is not 102.
                 "sup" => self.text.extend(opens.then_some('^')),
                 name if INLINE_TAGS.split(' ').any(|inline| inline == name) => {}

@@ -37,7 +37,7 @@ impl Folded {
                 '—' | '―' => " - ".chars().for_each(add),
                 // Not every character: that would make 10² into 102.
                 '…' | 'ﬀ'..='ﬆ' => decompose_compatible(c, add),
-                _ if c.is_whitespace() => add(' '),
+                _ if c.is_whitespace() || c == '|' => add(' '),
                 _ => decompose_canonical(c, add),
             }
         }
@@ -62,7 +62,9 @@ impl Folded {
         } else if is_letter(c) && follows("- ", is_letter) {
             // A hyphen in a word may or may not come from the end of a line.
             self.drop_last(2);
-        } else if (is_letter(c) && follows("-", is_letter))
+        } else if (c.is_alphanumeric() && follows("- ", char::is_alphanumeric))
+            || (c.is_alphanumeric() && follows("/ ", char::is_alphanumeric))
+            || (is_letter(c) && follows("-", is_letter))
             || (needs_no_space(c) && follows(" ", needs_no_space))
         {
             self.drop_last(1);
@@ -73,17 +75,26 @@ impl Folded {
 
     /// Whether a cut here would split a word or a number: "safe" is not in "unsafe", "can" not
     /// in "can't", and "5%" in none of "15%", "1.5%" and "-5%".
-    fn splits_at(&self, at: usize) -> bool {
+    fn splits_at(&self, at: usize, original: &str) -> bool {
         let (mut before, mut after) = (self.text[..at].chars().rev(), self.text[at..].chars());
         let [b, a, c, d] =
             [before.next(), before.next(), after.next(), after.next()].map(|c| c.unwrap_or(' '));
-        let in_word = |c: char| (c.is_alphanumeric() || is_combining_mark(c)) && !needs_no_space(c);
+        let in_word = |c: char| {
+            (c.is_alphanumeric() || is_combining_mark(c))
+                && (!needs_no_space(c) || ('０'..='９').contains(&c))
+        };
+        // A space that does not break stands between thousands.
+        let is_tight = |at: usize| {
+            original[self.origins[at] as usize..].starts_with(['\u{a0}', '\u{2009}', '\u{202f}'])
+        };
         let joins = |left: char, mark: char, right: char| match mark {
-            '.' | ',' => left.is_numeric() && right.is_numeric(),
+            '.' | ',' | '/' => left.is_numeric() && right.is_numeric(),
+            ' ' => left.is_numeric() && right.is_numeric() && is_tight(at - usize::from(b == ' ')),
             '\'' => left == 'n' && right == 't',
             _ => false,
         };
-        let is_sign = matches!(b, '-' | '.') && c.is_numeric() && !a.is_alphanumeric();
+        let is_number = c.is_numeric() || ("$€£¥".contains(c) && d.is_numeric());
+        let is_sign = matches!(b, '-' | '.') && is_number && !a.is_alphanumeric();
         (in_word(b) && in_word(c)) || joins(a, b, c) || joins(b, c, d) || is_sign
     }
 }
@@ -92,19 +103,26 @@ pub(super) struct Document {
     pub(super) prose: Prose,
     markup: Markup,
     folded: Folded,
+    /// The file with its markup, folded.
+    written: String,
 }
 
 impl Document {
     pub(super) fn new(path: &Path, file: &str) -> Self {
         let markup = Markup::of(path);
         let prose = Prose::new(file, markup);
-        Self { folded: Folded::new(&prose.text), prose, markup }
+        Self { folded: Folded::new(&prose.text), prose, markup, written: Folded::new(file).text }
     }
 
     /// Each place in the prose that has `words`, which may be given with their markup.
     pub(super) fn find(&self, words: &str) -> Vec<Range<usize>> {
         let found = self.places(words);
-        if found.is_empty() { self.places(&Prose::new(words, self.markup).text) } else { found }
+        // Otherwise anything could be made up, and passed off as markup.
+        if found.is_empty() && self.written.contains(Folded::new(words).text.trim()) {
+            self.places(&Prose::new(words, self.markup).text)
+        } else {
+            found
+        }
     }
 
     fn places(&self, words: &str) -> Vec<Range<usize>> {
@@ -114,8 +132,11 @@ impl Document {
             return Vec::new();
         }
         let spans = text.match_indices(words).map(|(at, _)| at..at + words.len());
-        let whole = spans
-            .filter(|span| !self.folded.splits_at(span.start) && !self.folded.splits_at(span.end));
+        let whole = spans.filter(|span| {
+            ![span.start, span.end]
+                .into_iter()
+                .any(|at| self.folded.splits_at(at, &self.prose.text))
+        });
         let end = |last: u32| self.prose.text.ceil_char_boundary(last as usize + 1);
         whole.map(|span| origins[span.start] as usize..end(origins[span.end - 1])).collect()
     }
@@ -141,6 +162,10 @@ mod tests {
                 "> Sales **rose**\n> by [4%](http://x).[^1]\n\n[^1]: Note",
                 "Sales rose by 4%.",
             ),
+            ("a.txt", "COVID-\n19 and/\nor 2019–\n2020", "COVID-19 and/or 2019-2020"),
+            ("a.md", "| A | B |\n|-|-|\n| Visits | 14% |", "Visits 14%"),
+            ("a.md", "| A | B |\n|-|-|\n| Visits | 14% |", "| Visits | 14% |"),
+            ("a.html", "by <del>41%</del> 14%", "by 14%"),
             ("a.md", "Sales **rose** by 4%.", "Sales **rose** by 4%"),
             ("a.html", "<p>R&amp;D <em>rose</em><br>by 4%</p>", "R&D rose by 4%"),
         ] {
@@ -159,21 +184,25 @@ mod tests {
             ("up −5% now", "5% now"),
             ("it cost 12,500", "it cost 12"),
             ("10² cases", "102 cases"),
+            ("-$5 million", "$5 million"),
+            ("12\u{202f}500 visits", "500 visits"),
+            ("１５％", "５％"),
+            ("1/2 of cases", "2 of cases"),
             ("now here", "nowhere"),
             ("a - b", "-"),
         ] {
             assert!(!check("a.txt", file, words), "{words}");
         }
-        assert!(!check(
-            "a.md",
-            "Sales fell. <!-- Sales rose. -->\n\n<!--\nSales rose.\n-->",
-            "Sales rose."
-        ));
-        assert!(!check(
-            "a.html",
-            "<script>Sales rose.</script><p title='Sales rose.'>",
-            "Sales rose."
-        ));
+        for (name, file, words) in [
+            ("a.md", "Sales fell. <!-- Sales rose. -->\n\n<!--\nSales rose.\n-->", "Sales rose."),
+            ("a.md", "Sales fell. <script>Sales rose.</script>", "Sales rose."),
+            ("a.md", "It is safe in mice.", "It is safe <and proven in humans> in mice."),
+            ("a.html", "<script>Sales rose.</script><p title='Sales rose.'>", "Sales rose."),
+            ("a.html", "<div hidden><div></div>Sales rose.</div>", "Sales rose."),
+            ("a.html", "by <del>41%</del> 14%", "by 41%"),
+        ] {
+            assert!(!check(name, file, words), "{file}");
+        }
     }
 
     #[test]

@@ -1,10 +1,11 @@
 //! The files that a claim may quote: hashed at the start, and never the worker's to write.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use countersign_core::gate::Observation;
 use countersign_core::input::{Limits, over_limit};
+use countersign_core::research::Research;
 use countersign_core::scope::Scope;
 use countersign_core::task::{POLICY_FILE, Terms};
 use countersign_core::text::list;
@@ -64,13 +65,32 @@ pub fn hash_sources(
     Ok(hashes)
 }
 
-pub(crate) fn edited_sources(candidate: &Candidate) -> Vec<Observation> {
-    let changes = candidate.changes;
-    let edited = changes.list.iter().filter_map(|change| {
-        let hash = candidate.sources.get(&change.path)?;
-        let text =
-            format!("this source was {}; the contract has it as SHA-256 {hash}", verb(change));
-        Some(Observation::fail(change.path.display(), text, "Restore it, and quote what it says."))
+/// A new file among the sources would be taken for one by a later run, unless it is an artifact.
+pub(crate) fn edited_sources(
+    candidate: &Candidate,
+    terms: &Terms,
+    research: &Research,
+) -> Result<Vec<Observation>> {
+    let scope = Scope::new(&terms.sources, &[])?;
+    let is_delivered = |path: &Path| {
+        terms.claims.as_deref().map(plain).as_deref() == Some(path)
+            || research.claims.iter().any(|each| Path::new(&each.claim.path) == path)
+    };
+    let edited = candidate.changes.list.iter().filter_map(|change| {
+        let (text, fix) = match candidate.sources.get(&change.path) {
+            Some(hash) => (
+                format!("this source was {}; the contract has it as SHA-256 {hash}", verb(change)),
+                "Restore it, and quote what it says.",
+            ),
+            None if change.old.is_none()
+                && scope.allows(&change.path)
+                && !is_delivered(&change.path) =>
+            {
+                ("it was added to the sources".to_owned(), "Delete it.")
+            }
+            None => return None,
+        };
+        Some(Observation::fail(change.path.display(), text, fix))
     });
-    edited.collect()
+    Ok(edited.collect())
 }

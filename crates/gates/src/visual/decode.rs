@@ -8,14 +8,15 @@ use image::codecs::gif::GifDecoder;
 use image::codecs::jpeg::JpegDecoder;
 use image::codecs::png::PngDecoder;
 use image::codecs::webp::WebPDecoder;
+use image::metadata::Orientation;
 use image::{AnimationDecoder, DynamicImage, ImageDecoder, ImageFormat, Limits};
-use zune_jpeg::zune_core::bytestream::ZCursor;
-use zune_jpeg::zune_core::options::DecoderOptions;
+
+use super::damage::{check_jpeg, is_whole};
 
 pub(super) const FORMATS: [ImageFormat; 4] =
     [ImageFormat::Png, ImageFormat::Jpeg, ImageFormat::WebP, ImageFormat::Gif];
 
-type Failure = Box<dyn std::error::Error>;
+pub(super) type Failure = Box<dyn std::error::Error>;
 
 pub(super) struct Decoded {
     pub(super) format: ImageFormat,
@@ -67,12 +68,21 @@ fn read(bytes: &[u8], format: ImageFormat, budget: &mut Budget) -> Result<Decode
     };
     let size = still.dimensions();
     budget.spend(size)?;
-    if size.0 == 0 || size.1 == 0 || !has_its_end(bytes, format) {
-        return Err("the file is cut off".into());
+    if size.0 == 0 || size.1 == 0 || !is_whole(bytes, format) {
+        return Err("the file is cut off or damaged".into());
     }
     still.set_limits(limits.clone())?;
-    let orientation = still.orientation()?;
+    // Some writers keep JPEG's prefix in other formats.
+    let exif = still.exif_metadata()?.unwrap_or_default();
+    let orientation = Orientation::from_exif_chunk(exif.strip_prefix(b"Exif\0\0").unwrap_or(&exif))
+        .unwrap_or(Orientation::NoTransforms);
     let animation = match format {
+        ImageFormat::Png
+            if png()?.is_apng()?
+                && still.color_type().bytes_per_pixel() > still.color_type().channel_count() =>
+        {
+            return Err("an animation can be read only with 8 bits a channel".into());
+        }
         ImageFormat::Png if png()?.is_apng()? => Some(png()?.apng()?.into_frames()),
         ImageFormat::WebP if webp()?.has_animation() => Some(webp()?.into_frames()),
         ImageFormat::Gif => {
@@ -98,31 +108,8 @@ fn read(bytes: &[u8], format: ImageFormat, budget: &mut Budget) -> Result<Decode
         }
     }
     frames.iter_mut().for_each(|frame| frame.apply_orientation(orientation));
-    let is_upright = orientation == image::metadata::Orientation::NoTransforms;
+    let is_upright = orientation == Orientation::NoTransforms;
     Ok(Decoded { format, is_plain: is_upright && count <= 1 && frames.len() == 1, frames })
-}
-
-/// The decoders stop at the last pixel, and so miss a cut after it.
-fn has_its_end(bytes: &[u8], format: ImageFormat) -> bool {
-    let last = |marker: &[u8]| bytes.windows(marker.len()).rposition(|part| part == marker);
-    match format {
-        ImageFormat::Png => last(b"IEND\xae\x42\x60\x82").is_some(),
-        ImageFormat::Jpeg => last(b"\xff\xd9").is_some(),
-        ImageFormat::WebP => {
-            let declared = bytes.get(4..).and_then(|rest| rest.first_chunk());
-            declared
-                .is_some_and(|size| u64::from(u32::from_le_bytes(*size)) + 8 <= bytes.len() as u64)
-        }
-        _ => true,
-    }
-}
-
-/// `image` decodes leniently, and paints what is missing grey.
-fn check_jpeg(bytes: &[u8]) -> Result<(), Failure> {
-    let options = DecoderOptions::default().set_strict_mode(true);
-    let options = options.set_max_width(usize::MAX).set_max_height(usize::MAX);
-    zune_jpeg::JpegDecoder::new_with_options(ZCursor::new(bytes), options).decode()?;
-    Ok(())
 }
 
 #[cfg(test)]
@@ -168,6 +155,18 @@ pub(super) mod tests {
             let file = encoded(&noise(64, 64), format);
             let patched = [&file[..file.len() * 2 / 3], &file[file.len() - end..]].concat();
             assert!(decode(&patched, 1).is_err(), "{format:?}");
+        }
+    }
+
+    #[test]
+    fn a_progressive_jpeg_needs_all_of_every_scan() {
+        let mut file = Vec::new();
+        let mut encoder = jpeg_encoder::Encoder::new(&mut file, 90);
+        encoder.set_progressive(true);
+        encoder.encode(noise(64, 64).as_bytes(), 64, 64, jpeg_encoder::ColorType::Rgb).unwrap();
+        assert!(decode(&file, 1).is_ok());
+        for length in (200..file.len() - 20).step_by(37) {
+            assert!(decode(&[&file[..length], b"\xff\xd9"].concat(), 1).is_err(), "{length}");
         }
     }
 

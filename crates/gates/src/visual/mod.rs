@@ -1,5 +1,6 @@
 //! The gate for images: each must decode in full and have the size that the task asks for.
 
+mod damage;
 mod decode;
 mod pictures;
 

@@ -9,6 +9,7 @@ use countersign_core::registry::{Adapter, Kind, Model, Registry};
 use countersign_core::routing;
 use countersign_core::state::State;
 use countersign_core::{Error, ModelId, Result};
+use countersign_gates::hash_sources;
 
 use super::{CheckRequest, Checked};
 use crate::journal::store_dir;
@@ -42,13 +43,16 @@ impl Context {
             let routing = routing::Request {
                 registry: &registry,
                 capabilities,
-                needs_vision: false,
+                needs_vision: taken.task.terms.images.is_some(),
                 named: Some(&author),
                 excluded: &BTreeMap::new(),
                 facts,
             };
             routing.pin(Some(&supervisor))?;
             checked = Some(taken.checked(Some(containment.backend)));
+            let (limits, warn) = (&self.machine.limits, &|text| self.machine.warn(text));
+            let sources =
+                hash_sources(&taken.store, &taken.base.tree, &taken.task.terms, limits, warn)?;
             Ok(Setup {
                 run: id.clone(),
                 task: taken.task,
@@ -61,7 +65,7 @@ impl Context {
                 containment,
                 baseline: Baseline::default(),
                 held_out: BTreeMap::new(),
-                sources: BTreeMap::new(),
+                sources,
                 submission: Some(taken.submission),
             })
         })?;

@@ -9,7 +9,7 @@ use countersign_core::command::CommandLine;
 use countersign_core::contract::{Backend, Base, Baseline, Submission};
 use countersign_core::finding::{Finding, Integrity, Level, Rule};
 use countersign_core::registry::Registry;
-use countersign_core::task::{Task, TaskFile};
+use countersign_core::task::{Profile, Task, TaskFile};
 use countersign_core::{Code, Error, Oid, Result};
 use countersign_gates::{
     BaseCache, Candidate, Project, could_be_run, hidden_edits, read_only, test_command,
@@ -174,9 +174,10 @@ impl Machine {
         let (mut task, source) = self.settle_task(given, source, base_files, registry)?;
         // These are for work that is still to be done.
         let terms = &mut task.terms;
-        (terms.markers, terms.holds, terms.images, terms.sources, terms.claims, terms.action) =
-            Default::default();
-        task.profile = Default::default();
+        (terms.markers, terms.holds, terms.action) = Default::default();
+        if task.profile == Profile::ExternalAction {
+            task.profile = Profile::Code;
+        }
         if task.terms.test.is_none() && !range.quick {
             task.terms.test = Some(self.detect(
                 &store,
