@@ -74,6 +74,9 @@ pub struct Base {
     pub tree: Oid,
     /// Ignored dependency folders, which the copies borrow read-only.
     pub borrowed: Vec<PathBuf>,
+    /// Ignored files that `.worktreeinclude` names, which the worker's and the gates' copies get.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub included: Vec<PathBuf>,
 }
 
 /// How processes are contained, and what that leaves open.
@@ -86,7 +89,9 @@ pub struct Containment {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Backend {
+    Bubblewrap,
     Landlock,
+    Seatbelt,
     /// The user passed `--no-sandbox`.
     None,
 }

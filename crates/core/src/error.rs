@@ -11,6 +11,9 @@ pub struct Error {
     pub code: Code,
     pub message: String,
     pub hint: String,
+    /// When a quota or a rate limit is said to lift, in seconds since 1970.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resets_at: Option<i64>,
 }
 
 /// The kind of an error, a refusal or a blocker. Programs match on these names.
@@ -34,6 +37,11 @@ pub enum Code {
     CommandCannotRun,
     ModelUnavailable,
     Authentication,
+    Quota,
+    RateLimited,
+    /// A fault of the service or the network, which may pass.
+    Outage,
+    BudgetExceeded,
     AdapterFailed,
     Timeout,
     UnreadableReply,
@@ -58,7 +66,7 @@ pub enum Code {
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { code, message: message.into(), hint: hint.into() }
+        Self { code, message: message.into(), hint: hint.into(), resets_at: None }
     }
 
     pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {

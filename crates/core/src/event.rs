@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::action::{Authority, Performance};
+use crate::budget::Budget;
 use crate::contract::{Contract, Setup};
 use crate::gate::GateReport;
 use crate::identity::Call;
@@ -54,6 +55,13 @@ pub enum Event {
     },
     /// The run cannot go on for now. It stays at its node, and the step can be tried again.
     Stalled(Error),
+    /// A call met a fault that should pass, and will be made again then, in seconds since 1970.
+    Waiting {
+        until: i64,
+        cause: Error,
+    },
+    /// A person has set these limits anew.
+    Budgeted(Budget),
     /// What stalled a run after its verdict is out of the way.
     Resumed,
     KeyLeaked {

@@ -27,6 +27,8 @@ pub enum GateType {
     Hashes,
     EvidenceRefs,
     HumanHolds,
+    /// It is in a report only when it fails.
+    Progress,
     Images,
     Sources,
     Claims,
@@ -174,6 +176,8 @@ pub struct GateReport {
     pub change: ChangeSummary,
     /// The commands may have used output that the base or an earlier candidate left behind.
     pub reused_cache: bool,
+    #[serde(default)]
+    pub millis: u64,
     /// Every finding with its level, and which checks ran. `gates` and `flags` follow from it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub integrity: Option<Integrity>,
@@ -217,6 +221,7 @@ impl GateReport {
             flags,
             change,
             reused_cache,
+            millis: 0,
             integrity,
             images,
             research,

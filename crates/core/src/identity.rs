@@ -28,6 +28,19 @@ pub struct Call {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pictures: Vec<Picture>,
     pub error: Option<Error>,
+    /// The time since the fault of the call before.
+    #[serde(default)]
+    pub waited_millis: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answer: Option<Answer>,
+}
+
+/// What it takes to use a reply after a crash, instead of calling again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    /// The digest of the packet as it was first put.
+    pub question: Digest,
+    pub reply: Digest,
 }
 
 /// Tokens and money. `None` is unknown, never zero.
@@ -55,14 +68,16 @@ impl Identity {
         names.extend(match (&adapter.model, adapter.kind) {
             (Some(file), Kind::LlamaCpp) => Some(file.clone()),
             (Some(name), _) => Some(plain_name(name)),
-            (None, Kind::Command) => {
+            (None, Kind::Command | Kind::Cli) => {
                 let words = adapter.argv.as_ref().and_then(|argv| argv.split().ok());
                 words.map(|words| format!("the program {}", words.join(" ")))
             }
             (None, Kind::Manual) => None,
             (None, kind) => Some(format!("the default model of {}", text::name(&kind))),
         });
-        let wildcard = adapter.kind == Kind::Codex && adapter.model.is_none();
+        let wildcard =
+            matches!(adapter.kind, Kind::Codex | Kind::Opencode | Kind::Cursor | Kind::Grok)
+                && adapter.model.is_none();
         Self { names, kind: adapter.kind, wildcard }
     }
 

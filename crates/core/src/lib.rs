@@ -6,6 +6,7 @@
 
 pub mod action;
 pub mod attestation;
+pub mod budget;
 pub mod caveat;
 pub mod command;
 pub mod contract;
@@ -13,6 +14,7 @@ mod error;
 pub mod event;
 pub mod finding;
 pub mod gate;
+mod grants;
 pub mod graph;
 pub mod identity;
 mod ids;

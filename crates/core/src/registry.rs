@@ -56,18 +56,46 @@ pub struct Price {
 pub enum Kind {
     Claude,
     Codex,
+    Gemini,
+    Opencode,
+    Cursor,
+    Grok,
+    Cli,
     Command,
     Openai,
+    Anthropic,
+    Google,
     LlamaCpp,
     Manual,
 }
 
 impl Kind {
+    /// The vendors' agent programs.
+    pub const CLIENTS: [Self; 6] =
+        [Self::Claude, Self::Codex, Self::Gemini, Self::Opencode, Self::Cursor, Self::Grok];
+    pub const APIS: [Self; 3] = [Self::Openai, Self::Anthropic, Self::Google];
+
+    /// Whether it works with tools of its own, and may well end its turn in prose.
+    pub fn is_agent(self) -> bool {
+        self == Self::Cli || Self::CLIENTS.contains(&self)
+    }
+
+    /// Whether it is a model with no tools, for which we read and write the files.
+    pub fn is_bare(self) -> bool {
+        self == Self::LlamaCpp || Self::APIS.contains(&self)
+    }
+
     /// The keys that this kind needs, and the ones it takes besides.
     fn keys(self) -> (&'static str, &'static str) {
         match self {
-            Self::Claude | Self::Codex => {
+            Self::Claude | Self::Codex | Self::Opencode => {
                 ("", "model program args base_url api_key_env env read write image_edge")
+            }
+            Self::Gemini => ("", "model program args base_url api_key_env env read write"),
+            Self::Cursor | Self::Grok => ("", "model program args api_key_env env read write"),
+            Self::Cli => ("argv", "model api_key_env env read write"),
+            Self::Anthropic | Self::Google => {
+                ("model", "base_url api_key_env request context_tokens max_steps image_edge")
             }
             Self::Command => ("argv", "model api_key_env env read write image_edge"),
             Self::Openai => {
@@ -216,6 +244,10 @@ impl Model {
         if self.capabilities.as_ref().is_some_and(|all| !all.iter().any(|one| one == "vision")) {
             return Some("it lacks the capability `vision`");
         }
+        // Gemini CLI leaves out an attached file without a word.
+        if matches!(self.adapter.kind, Kind::Cli | Kind::Gemini | Kind::Cursor | Kind::Grok) {
+            return Some("its adapter cannot carry pictures");
+        }
         let lacks_projector = self.adapter.kind == Kind::LlamaCpp && self.adapter.mmproj.is_none();
         lacks_projector.then_some("its adapter has no `mmproj`, and so no vision")
     }
@@ -255,7 +287,8 @@ impl Registry {
                 None => format!("The registry has: {}. ", list(ids(), 12)),
             };
             let hint = format!(
-                "{known}`claude[:MODEL]`, `codex[:MODEL]`, `ollama:MODEL` and `manual` need no \
+                "{known}A client (claude, codex, gemini, opencode, cursor, grok), CLIENT:MODEL, \
+                 anthropic:MODEL, openai:MODEL, google:MODEL, ollama:MODEL and manual need no \
                  registry; `countersign setup` writes one."
             );
             Error::invalid(format!("there is no model `{id}`"), hint)

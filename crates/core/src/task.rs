@@ -5,7 +5,10 @@ use std::path::{Component, Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::action::{Action, DEFAULT_HOLD};
+use crate::budget::Budget;
 use crate::command::CommandLine;
+pub use crate::grants::Grants;
+use crate::grants::union;
 use crate::research::CLAIMS_FILE;
 use crate::scope::Scope;
 use crate::visual::ImageSpec;
@@ -24,44 +27,6 @@ pub enum Profile {
     Visual,
     Research,
     ExternalAction,
-}
-
-/// What the gates' commands may reach beyond their checkout.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Grants {
-    pub env: Vec<String>,
-    pub read: Vec<PathBuf>,
-    pub write: Vec<PathBuf>,
-    pub network: bool,
-    pub ports: Vec<u16>,
-    pub sockets: Vec<PathBuf>,
-}
-
-impl Grants {
-    pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        self.read.iter_mut().chain(&mut self.write).chain(&mut self.sockets)
-    }
-
-    pub fn and(self, other: Self) -> Self {
-        Self {
-            env: union(self.env, other.env),
-            read: union(self.read, other.read),
-            write: union(self.write, other.write),
-            network: self.network || other.network,
-            ports: union(self.ports, other.ports),
-            sockets: union(self.sockets, other.sockets),
-        }
-    }
-}
-
-fn union<T: PartialEq>(mut first: Vec<T>, second: Vec<T>) -> Vec<T> {
-    for item in second {
-        if !first.contains(&item) {
-            first.push(item);
-        }
-    }
-    first
 }
 
 /// A task as it is written, with every key optional.
@@ -89,6 +54,7 @@ pub struct TaskFile {
     pub held_out: Vec<PathBuf>,
     pub holds: Vec<String>,
     pub max_worker_retries: Option<u32>,
+    pub budget: Budget,
     pub images: Option<Vec<ImageSpec>>,
     pub sources: Option<Vec<String>>,
     pub claims: Option<PathBuf>,
@@ -105,6 +71,8 @@ pub struct Task {
     pub plan: Option<String>,
     pub plan_authors: Vec<String>,
     pub capabilities: Vec<String>,
+    #[serde(default, skip_serializing_if = "Budget::is_unset")]
+    pub budget: Budget,
     #[serde(flatten)]
     pub terms: Terms,
 }
@@ -205,6 +173,7 @@ impl TaskFile {
             criteria: self.criteria.or(defaults.criteria).unwrap_or_default(),
             plan,
             plan_authors,
+            budget: self.budget.or(defaults.budget),
             capabilities: (self.capabilities.or(defaults.capabilities))
                 .unwrap_or_else(|| vec![text::name(&profile)]),
             terms,
@@ -222,6 +191,7 @@ impl Task {
             return Err(Error::invalid("the task has no objective", hint));
         }
         self.check_profile()?;
+        self.budget.check()?;
         for (key, items) in
             [("criteria", &self.criteria), ("holds", &terms.holds), ("markers", &terms.markers)]
         {

@@ -4,6 +4,8 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use countersign_core::budget::Budget;
+use countersign_core::command::CommandLine;
 use countersign_core::graph::Graph;
 use countersign_core::input::Limits;
 use countersign_core::registry::Registry;
@@ -11,7 +13,7 @@ use countersign_core::task::Grants;
 use countersign_core::{Error, IoContext, KEY_VARIABLE, Result};
 use countersign_ledger::Keyring;
 use countersign_models::Vendors;
-use countersign_run::{Context, Machine, read_input, resolve_adapter};
+use countersign_run::{Context, Machine, Patience, read_input, resolve_adapter};
 use countersign_sandbox::Host;
 use etcetera::BaseStrategy;
 use serde::Deserialize;
@@ -27,6 +29,9 @@ struct File {
     limits: Limits,
     sandbox: Grants,
     vendors: toml::Table,
+    budget: Budget,
+    waiting: Patience,
+    notify: Option<CommandLine>,
 }
 
 pub(crate) struct Config<'a> {
@@ -35,8 +40,11 @@ pub(crate) struct Config<'a> {
     pub(crate) here: PathBuf,
     /// What the user grants the gates of every project.
     pub(crate) grants: Grants,
-    dir: PathBuf,
-    global: &'a Global,
+    /// For a task that sets none.
+    pub(crate) budget: Budget,
+    pub(crate) notify: Option<CommandLine>,
+    pub(crate) dir: PathBuf,
+    pub(crate) global: &'a Global,
 }
 
 /// The platform's folders for configuration and for state.
@@ -143,9 +151,12 @@ impl<'a> Config<'a> {
             variable.as_ref().map(|key| key.as_encoded_bytes()),
         )?;
         let Keyless { machine, here, grants, runs_dir } = home.settle(keys.key().detector())?;
-        let vendors = Vendors::with(home.file.vendors)?;
-        let context = Context { machine, keys, vendors, runs_dir };
-        Ok(Self { context, here, grants, dir: home.dir, global })
+        let vendors = Vendors::with(&home.file.vendors)?;
+        let File { budget, waiting, notify, .. } = home.file;
+        let patience =
+            Patience { max_secs: global.max_wait.unwrap_or(waiting.max_secs), ..waiting };
+        let context = Context { machine, keys, vendors, patience, runs_dir };
+        Ok(Self { context, here, grants, budget, notify, dir: home.dir, global })
     }
 
     /// The file that the registry is in, or would be written to.

@@ -3,6 +3,7 @@
 mod args;
 mod commands;
 mod config;
+mod next;
 mod output;
 mod progress;
 mod sarif;

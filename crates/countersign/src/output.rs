@@ -10,7 +10,7 @@ use serde_json::json;
 
 /// What a command has to show.
 pub(crate) struct Outcome {
-    json: String,
+    pub(crate) json: String,
     summary: String,
     success: bool,
 }

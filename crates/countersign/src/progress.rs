@@ -117,11 +117,30 @@ pub(crate) fn describe(event: &Event, state: &State) -> (&'static str, String) {
         Event::Refused(error) => ("refused", shorten(&error.message, 400)),
         Event::Exhausted => {
             let retries = state.setup().task.terms.max_worker_retries;
-            ("exhausted", format!("`max_worker_retries` is {retries}"))
+            let why = state
+                .repeated_attempt()
+                .map_or(format!("`max_worker_retries` is {retries}"), |_| {
+                    "the worker repeats itself".to_owned()
+                });
+            ("exhausted", why)
         }
         Event::Excluded { worker, reason } => ("excluded", format!("{worker}, as {reason}")),
         Event::Retried => ("revise", "the findings go back to the worker".to_owned()),
         Event::Stalled(error) => ("stalled", shorten(&error.message, 400)),
+        Event::Waiting { until, cause } => {
+            let time = jiff::Timestamp::from_second(*until)
+                .unwrap_or_default()
+                .to_zoned_datetime(jiff::tz::TimeZone::system());
+            (
+                "waiting",
+                format!(
+                    "until {} ({})",
+                    time.strftime("%F %T %Z"),
+                    name(&cause.code).replace('_', " ")
+                ),
+            )
+        }
+        Event::Budgeted(budget) => ("budget", serde_json::json!(budget).to_string()),
         Event::Resumed => ("resumed", String::new()),
         Event::KeyLeaked { place, .. } => ("leak", format!("the key was found in {place}")),
         Event::Landed(landing) => ("landed", landing.branch.clone()),

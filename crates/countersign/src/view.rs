@@ -4,20 +4,23 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use countersign_core::action::{ActionOutcome, Rows};
+use countersign_core::budget::{Budget, Spent};
 use countersign_core::caveat::Caveat;
 use countersign_core::contract::Criterion;
+use countersign_core::event::Event;
 use countersign_core::gate::{EvidenceRef, Flag};
 use countersign_core::graph::Step;
 use countersign_core::identity::{Call, Usage};
 use countersign_core::packet::Finding;
-use countersign_core::registry::Model;
 use countersign_core::research::Research;
 use countersign_core::routing::Route;
-use countersign_core::state::{State, Status, Transition};
+use countersign_core::state::{Status, Transition};
 use countersign_core::visual::{Image, Viewed};
 use countersign_core::{Code, Digest, Error, ModelId, Oid, RunId};
 use countersign_run::{Context, Journal};
 use serde::Serialize;
+
+use crate::next::{current_worker, next};
 
 #[derive(Serialize)]
 pub(crate) struct View<'a> {
@@ -61,6 +64,12 @@ pub(crate) struct View<'a> {
     pub(crate) research: Option<&'a Research>,
     pub(crate) not_proved: &'a [Caveat],
     pub(crate) usage: Usage,
+    pub(crate) budget: Budget,
+    /// What is known of it, where `usage` is unknown.
+    pub(crate) spent: Spent,
+    /// Set while the last entry is a wait, in seconds since 1970.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) waiting_until: Option<i64>,
     #[serde(flatten)]
     pub(crate) history: Option<History<'a>>,
 }
@@ -209,6 +218,12 @@ impl<'a> View<'a> {
             research: report.and_then(|report| report.research.as_ref()),
             not_proved: verdict.map_or(&[], |verdict| &verdict.not_proved),
             usage: total(state.all_calls()),
+            budget: state.budget(),
+            spent: state.spent(),
+            waiting_until: journal.entries().last().and_then(|entry| match entry.event {
+                Event::Waiting { until, .. } => Some(until),
+                _ => None,
+            }),
             history: None,
         }
     }
@@ -243,58 +258,15 @@ impl<'a> View<'a> {
     }
 }
 
-/// The worker as the attempt in hand reaches it, which `--adapter-config` can change.
-fn current_worker(state: &State) -> Option<&Model> {
-    let in_hand = if state.step() == Step::Work { state.open_attempt() } else { state.attempt() };
-    state.worker().ok().map(|routed| in_hand.map_or(routed, |attempt| &attempt.worker))
-}
-
-fn next(state: &State, context: &Context) -> Vec<&'static str> {
-    let blocked_by = |code| state.blocker().is_some_and(|blocker| blocker.code == code);
-    let by_person = state.setup().supervisor().is_ok_and(Model::is_manual);
-    let by_hand = current_worker(state).is_some_and(Model::is_manual);
-    let mut next = match state.step() {
-        _ if state.has_leaked(context.keys.key().id()) => return vec!["key rotate"],
-        Step::Gates if blocked_by(Code::HumanHold) => vec!["hold resolve"],
-        Step::Audit if blocked_by(Code::ChangedAfterGates) => vec!["verify", "resume"],
-        Step::Plan => vec!["plan", "resume"],
-        Step::Route => vec!["route", "resume"],
-        Step::Work if by_hand && state.open_attempt().is_some() => vec!["verify"],
-        Step::Work if by_hand => vec!["packet", "verify"],
-        Step::Work => vec!["packet", "resume"],
-        Step::Gates => vec!["verify", "resume"],
-        Step::Audit if by_person => vec!["sign", "verify"],
-        Step::Audit => vec!["audit", "resume", "verify"],
-        Step::Pass if state.pass().is_none() => Vec::new(),
-        Step::Pass
-            if state.applied()
-                || (state.landing().is_some() && state.setup().submission.is_some()) =>
-        {
-            vec!["validate"]
-        }
-        Step::Pass if state.landing().is_some() => vec!["apply", "validate"],
-        Step::Pass | Step::Retry | Step::Exclude => vec!["resume"],
-        Step::Blocked => Vec::new(),
-    };
-    let for_rows = state.blockers().into_iter().filter_map(|blocker| match blocker.code {
-        Code::NoAuthority => Some("action authorize"),
-        Code::NoDryRun => Some("resume"),
-        Code::HumanHold => Some("hold resolve"),
-        _ => None,
-    });
-    for command in for_rows {
-        if !next.contains(&command) {
-            next.push(command);
-        }
-    }
-    if state.status() == Status::Pass && state.awaits_action() {
-        next.insert(0, "action perform");
-    }
-    next
-}
-
-/// A total is unknown if any of its parts is.
+/// A total is unknown if any of its parts is. A call that the service turned away used nothing.
 fn total(calls: &[Call]) -> Usage {
+    let is_turned_away = |call: &Call| {
+        call.usage == Usage::default()
+            && call.error.as_ref().is_some_and(|it| {
+                matches!(it.code, Code::Quota | Code::RateLimited | Code::Authentication)
+            })
+    };
+    let calls: Vec<&Call> = calls.iter().filter(|call| !is_turned_away(call)).collect();
     let tokens = |of: fn(&Usage) -> Option<u64>| {
         calls.iter().try_fold(0, |sum: u64, call| Some(sum.saturating_add(of(&call.usage)?)))
     };

@@ -31,6 +31,7 @@ impl Gates<'_> {
         // An earlier command may have left the copy in a state that git cannot reset.
         copy.reset(tree).or_else(|_| copy.wipe().and_then(|()| copy.reset(tree)))?;
         copy.add_repository(commit)?;
+        copy.include(&self.base.included)?;
         copy.borrow(&self.base.borrowed)
     }
 
@@ -46,7 +47,11 @@ impl Bench<'_> {
         (self.gates.announce)(self.command, purpose);
         let probe = Probe::install(self.copy, self.gates.shell.host, steering)?;
         let output = self.gates.shell.probed(self.copy, self.command, &probe)?;
-        let results = probe.results(self.copy, &output.stdout.text(), output.succeeded());
+        let mut results = probe.results(self.copy, &output.stdout.text(), output.succeeded());
+        results
+            .tests
+            .values_mut()
+            .for_each(|test| test.message = self.gates.shell.host.secrets.redact(&test.message));
         Ok(Trial { output, results })
     }
 

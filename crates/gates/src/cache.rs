@@ -72,7 +72,8 @@ impl BaseCache<'_> {
             let own = Some(prefix).filter(|folder| !folder.ends_with(".."));
             pythons.map(|entry| entry.path().join("site-packages")).chain(own)
         });
-        let installed: Vec<_> = folders.map(|folder| modified(&folder)).collect();
+        let included = gates.base.included.iter().map(|file| source.root.join(file));
+        let installed: Vec<_> = folders.chain(included).map(|folder| modified(&folder)).collect();
         let commands = (&terms.setup, &terms.test, &terms.commands, &terms.sandbox);
         let ours = (env!("CARGO_PKG_VERSION"), probe::version(), shell.sandbox.containment());
         let key =

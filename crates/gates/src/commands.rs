@@ -4,13 +4,13 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use countersign_core::Result;
 use countersign_core::command::CommandLine;
 use countersign_core::task::Terms;
+use countersign_core::{IoContext, Result};
 use countersign_sandbox::{Host, Network, Output, Policy, Process, Sandbox};
 use countersign_workspace::Checkout;
 
-use crate::probe::Probe;
+use crate::probe::{Probe, cargo_home};
 
 /// How the commands of one run are started.
 pub struct Shell<'a> {
@@ -24,11 +24,48 @@ pub struct Shell<'a> {
 }
 
 impl Shell<'_> {
-    /// The variables with which tests in `copy` import its code. A setup command installs that
-    /// code itself.
-    pub fn imports(&self, copy: &Checkout) -> Vec<(&'static str, OsString)> {
-        let path = copy.python_path(self.borrowed).filter(|_| self.terms.setup.is_none());
-        Vec::from_iter(path.map(|path| ("PYTHONPATH", path)))
+    /// What it takes to run the tests in `copy`, for the gates and for a worker alike. None of it
+    /// is both shared and writable.
+    pub fn needs(&self, copy: &Checkout) -> Result<(Policy, Vec<(String, OsString)>)> {
+        let grants = &self.terms.sandbox;
+        let mut policy = Policy {
+            write: vec![copy.tree().to_owned()],
+            read: [&self.shared[..], &grants.read].concat(),
+            sockets: grants.sockets.clone(),
+            stage: copy.stage(self.borrowed),
+            ..Policy::default()
+        };
+        let mut variables = Vec::new();
+        for name in &grants.env {
+            variables.extend(self.host.export(name)?.map(|value| (name.clone(), value.to_owned())));
+        }
+        // A setup command installs the project's own code too.
+        let Some(setup) = self.terms.setup.as_ref().map(ToString::to_string) else {
+            let imports =
+                copy.python_path(self.borrowed).map(|path| ("PYTHONPATH".to_owned(), path));
+            return Ok((policy, imports.into_iter().chain(variables).collect()));
+        };
+        // These two download into one folder for all projects, and the user's is read-only.
+        let runs =
+            |program| setup.split(|c: char| !c.is_alphanumeric()).any(|word| word == program);
+        for (_, name) in [("cargo", "CARGO_HOME"), ("go", "GOMODCACHE")]
+            .into_iter()
+            .filter(|(program, _)| runs(*program))
+        {
+            let folder = copy.scratch().join(name.to_lowercase());
+            std::fs::create_dir_all(&folder).at("create", &folder)?;
+            variables.insert(0, (name.to_owned(), folder.clone().into()));
+            policy.write.push(folder);
+        }
+        if let Some(theirs) = cargo_home(self.host)
+            .map(|home| home.join("config.toml"))
+            .filter(|file| runs("cargo") && file.exists())
+        {
+            // It may be there already.
+            let _ =
+                std::os::unix::fs::symlink(theirs, copy.scratch().join("cargo_home/config.toml"));
+        }
+        Ok((policy, variables))
     }
 
     /// Runs a test or another check. It has no network unless that is granted.
@@ -67,25 +104,17 @@ impl Shell<'_> {
         network: Network,
         probe: Option<&Probe>,
     ) -> Result<Process> {
-        let grants = &self.terms.sandbox;
         let (argv, dir) = (command.argv(), copy.workdir());
-        let mut policy = Policy {
-            write: [&[copy.tree().to_owned()], &grants.write[..]].concat(),
-            read: [&self.shared[..], &grants.read].concat(),
-            sockets: grants.sockets.clone(),
-            network,
-            ..Policy::default()
-        };
+        let (mut policy, variables) = self.needs(copy)?;
+        policy.network = network;
+        policy.write.extend(self.terms.sandbox.write.iter().cloned());
         policy.read.extend(probe.map(|probe| probe.dir.clone()));
         policy.write.extend(probe.map(|probe| probe.out.clone()));
         let program = self.host.find(&argv[0], &dir)?;
         let mut process =
             self.host.contained(self.sandbox, policy, &program, &dir, copy.scratch())?;
         // Test runners that would otherwise watch for changes or ask questions look at `CI`.
-        process = process.env("CI", "true").envs(self.imports(copy));
-        for name in &grants.env {
-            process = process.envs(self.host.export(name)?.map(|value| (name, value)));
-        }
+        process = process.env("CI", "true").envs(variables);
         if let Some(probe) = probe {
             let variables =
                 probe.variables(self.host, |name| process.variable(name).map(Into::into));

@@ -84,7 +84,8 @@ impl Gates<'_> {
             && self.copy.mark(TESTED).is_some_and(|tested| tested != candidate.tree.as_str());
         let mut round = self.round(candidate, &tolerance, records, "")?;
         if round.passed() && terms.clean_run.unwrap_or(reused_cache) {
-            self.copy.wipe()?;
+            self.copy.clear_output()?;
+            self.copy.set_mark(TESTED, candidate.tree.as_str())?;
             let clean = self.round(candidate, &tolerance, records, " with no cached output")?;
             round = round.then(clean);
             reused_cache = false;

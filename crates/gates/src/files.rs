@@ -7,6 +7,7 @@ use countersign_core::gate::Observation;
 use countersign_core::scope::Scope;
 use countersign_core::task::Terms;
 use countersign_core::{Digest, Oid, Result};
+use countersign_sandbox::Secrets;
 use countersign_workspace::{Change, Changes, Mode, Store};
 
 use crate::{Candidate, Gates};
@@ -37,6 +38,22 @@ pub(crate) fn nothing_changed(changes: &Changes) -> Option<Observation> {
     changes.list.is_empty().then(|| Observation::fail(".", "no file was changed", fix))
 }
 
+pub(crate) fn credentials(changes: &Changes, secrets: &Secrets) -> Vec<Observation> {
+    let adds_one = |change: &&Change| {
+        let old: Vec<_> = secrets.found_in(changes.contents(&change.old)).collect();
+        secrets.found_in(changes.contents(&change.new)).any(|secret| !old.contains(&secret))
+    };
+    let fix = "Take it out, and read it from the environment instead.";
+    changes
+        .list
+        .iter()
+        .filter(adds_one)
+        .map(|change| {
+            Observation::fail(change.path.display(), "a real credential was written into it", fix)
+        })
+        .collect()
+}
+
 /// The changes that are forbidden, or that the gates cannot test or show.
 pub(crate) fn findings(changes: &Changes, terms: &Terms, is_check: bool) -> Result<Vec<Finding>> {
     let scope = Scope::new(&[], &terms.protect)?;
@@ -58,7 +75,7 @@ pub(crate) fn findings(changes: &Changes, terms: &Terms, is_check: bool) -> Resu
         let is_data = DATA_ENDINGS.split_whitespace().any(|known| ending == known);
         findings.extend(match change.new.as_ref().map(|entry| entry.mode) {
             Some(Mode::Submodule) => {
-                let text = "a submodule was changed, and its contents cannot be tested";
+                let text = "a submodule was changed, and the diff cannot show how";
                 Some(found(untestable, Rule::UntestableChange, text.into()))
             }
             Some(Mode::Link) if leaves_tree(&change.full_path, Path::new(&*target())) => {

@@ -57,7 +57,11 @@ impl Steering {
 pub(crate) struct Probe {
     pub(crate) dir: PathBuf,
     pub(crate) out: PathBuf,
+    /// The copy of the artifact root, and what the runners call it.
+    workdir: PathBuf,
     root: PathBuf,
+    /// How far that is from the top of the copy.
+    depth: usize,
     is_narrow: bool,
     /// Files that were there before the run, and so are no reports of it.
     earlier: BTreeSet<(PathBuf, SystemTime)>,
@@ -73,7 +77,9 @@ impl Probe {
         let dir = copy.scratch().join("probe");
         let probe = Self {
             out: dir.join("out"),
-            root: copy.workdir(),
+            workdir: copy.workdir(),
+            root: copy.seen_workdir(),
+            depth: copy.workdir().iter().count() - copy.tree().iter().count(),
             dir,
             is_narrow: steering.only.is_some(),
             earlier: possible_reports(copy),
@@ -164,8 +170,8 @@ impl Probe {
 
     /// A project's own runner is left in place, and Cargo's output is read instead.
     fn has_cargo_runner(&self, host: &Host) -> bool {
-        let home = host.path("CARGO_HOME").or(host.home().map(|home| home.join(".cargo")));
-        let folders = self.root.ancestors().map(|folder| folder.join(".cargo")).chain(home);
+        let above = self.workdir.ancestors().chain(self.root.ancestors().skip(self.depth + 1));
+        let folders = above.map(|folder| folder.join(".cargo")).chain(cargo_home(host));
         let files =
             folders.flat_map(|folder| ["config.toml", "config"].map(|name| folder.join(name)));
         let mut texts =
@@ -184,6 +190,10 @@ impl Probe {
         results.tests.values_mut().for_each(|test| test.message = test.message.replace(&root, ""));
         results
     }
+}
+
+pub(crate) fn cargo_home(host: &Host) -> Option<PathBuf> {
+    host.path("CARGO_HOME").or(host.home().map(|home| home.join(".cargo")))
 }
 
 fn possible_reports(copy: &Checkout) -> BTreeSet<(PathBuf, SystemTime)> {

@@ -23,6 +23,8 @@ pub struct Occasion {
     pub open_holds: Vec<String>,
     /// The stored packets and replies that led to this candidate.
     pub receipts: Vec<Digest>,
+    /// Why it is no progress, if an earlier attempt had this tree.
+    pub repetition: Option<Observation>,
 }
 
 fn gate_of(rule: Rule) -> GateType {
@@ -72,6 +74,7 @@ impl Gates<'_> {
         occasion: Occasion,
         records: &dyn Records,
     ) -> Result<GateReport> {
+        let started = std::time::Instant::now();
         let (terms, changes, tree) = (self.shell.terms, candidate.changes, candidate.tree);
         let Examination { integrity, commands, held_out, reused_cache, .. } =
             self.examine(candidate, records)?;
@@ -108,7 +111,8 @@ impl Gates<'_> {
                 GateType::Change,
                 files::nothing_changed(changes)
                     .into_iter()
-                    .chain(seen_by(GateType::Change, &integrity)),
+                    .chain(seen_by(GateType::Change, &integrity))
+                    .chain(files::credentials(changes, &self.shell.host.secrets)),
                 format!("{} file(s) changed", changes.list.len()),
             ),
             gate(
@@ -159,6 +163,7 @@ impl Gates<'_> {
             ),
         ]);
 
+        results.extend(occasion.repetition.map(|seen| gate(GateType::Progress, [seen], "")));
         let path = |change: &countersign_workspace::Change| change.path.display().to_string();
         let change = ChangeSummary {
             files: changes.list.iter().map(path).collect(),
@@ -177,7 +182,8 @@ impl Gates<'_> {
         let report =
             GateReport::new(occasion.subject, results, flags.collect(), change, reused_cache);
         let Added { images, research, dry_run } = added;
-        Ok(GateReport { integrity: Some(integrity), images, research, dry_run, ..report })
+        let millis = started.elapsed().as_millis() as u64;
+        Ok(GateReport { millis, integrity: Some(integrity), images, research, dry_run, ..report })
     }
 
     /// Adds the gates for images, claims and an outside action, where the task has those.

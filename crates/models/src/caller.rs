@@ -12,7 +12,7 @@ use countersign_core::registry::{Adapter, Kind, Model};
 use countersign_core::visual::{Picture, Sight};
 use countersign_core::{Code, Error, Result};
 use countersign_sandbox::{
-    Ending, Host, Network, Output, Policy, Process, Sandbox, looks_like_credential,
+    Ending, Host, Network, Output, Policy, Process, Sandbox, Secrets, real_path,
 };
 
 use crate::{Vendors, agent, chat, command};
@@ -35,6 +35,8 @@ pub struct Job<'a> {
     pub tests: Option<&'a Tests<'a>>,
     /// The bytes of each of an audit packet's pictures.
     pub pictures: &'a [&'a [u8]],
+    /// What is left of the run's budget for time.
+    pub time_left: Duration,
 }
 
 /// The copy that a model looks at. Only a worker can write it.
@@ -43,10 +45,11 @@ pub struct Place {
     pub workdir: PathBuf,
     /// A folder of the controller's, in which the model's private folders are made.
     pub scratch: PathBuf,
-    /// What the copy refers to outside itself.
-    pub shared: Vec<PathBuf>,
-    /// The variables that a working agent needs in order to run the tests.
-    pub imports: Vec<(&'static str, OsString)>,
+    /// What the copy refers to outside itself, and for a worker what it takes to run the tests.
+    pub policy: Policy,
+    pub variables: Vec<(String, OsString)>,
+    /// A folder for clients' homes, which lasts from call to call.
+    pub homes: PathBuf,
     /// The files under `workdir` that are not ignored.
     pub files: Vec<PathBuf>,
 }
@@ -75,7 +78,7 @@ pub(crate) struct Notes {
     pub(crate) transcript: String,
     pictures: Vec<Picture>,
     /// Credentials that must not end up in the record.
-    pub(crate) secrets: Vec<String>,
+    pub(crate) secrets: Secrets,
 }
 
 impl Notes {
@@ -96,12 +99,6 @@ impl Notes {
         self.log("stderr", &output.stderr.text());
         self.log("end", &output.ending.to_string());
     }
-
-    fn redact(&self, text: &str) -> String {
-        // A short value, as made-up keys for local servers are, would match ordinary words.
-        let secrets = self.secrets.iter().filter(|secret| secret.len() >= 12);
-        secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "[credential removed]"))
-    }
 }
 
 /// A picture on its way into a request.
@@ -118,7 +115,7 @@ impl Attachment<'_> {
 
 impl<'a> Job<'a> {
     pub fn new(model: &'a Model, packet: &'a Packet, place: &'a Place) -> Self {
-        Self { model, packet, place, tests: None, pictures: &[] }
+        Self { model, packet, place, tests: None, pictures: &[], time_left: Duration::MAX }
     }
 
     /// The call's receipt names these, so an adapter that takes them must send them all.
@@ -137,18 +134,19 @@ impl<'a> Job<'a> {
 
     pub(crate) fn timeout(&self) -> Duration {
         let default = if self.is_work() { 3600 } else { 1200 };
-        Duration::from_secs(self.model.adapter.timeout_secs.unwrap_or(default))
+        Duration::from_secs(self.model.adapter.timeout_secs.unwrap_or(default)).min(self.time_left)
     }
 }
 
 impl Caller<'_> {
     pub fn call(&self, job: &Job) -> Answer {
-        let mut notes = Notes::default();
+        let mut notes = Notes { secrets: self.host.secrets.clone(), ..Notes::default() };
         let reply = match job.model.adapter.kind {
             Kind::Command => command::call(self, job, &mut notes),
-            Kind::Claude | Kind::Codex => agent::call(self, job, &mut notes),
-            Kind::Openai | Kind::LlamaCpp => chat::call(self, job, &mut notes),
+            Kind::Cli => command::call_agent(self, job, &mut notes),
             Kind::Manual => Err(failed("a manual model cannot be called".to_owned())),
+            kind if kind.is_bare() => chat::call(self, job, &mut notes),
+            _ => agent::call(self, job, &mut notes),
         };
         let mut usage = notes.usage;
         let tokens = usage.input_tokens.zip(usage.output_tokens);
@@ -156,9 +154,9 @@ impl Caller<'_> {
             (price.input * input as f64 + price.output * output as f64) / 1e6
         });
         usage.cost_usd = priced.or(usage.cost_usd);
-        let reply = (reply.map(|text| notes.redact(&text)))
-            .map_err(|error| Error { message: notes.redact(&error.message), ..error });
-        let transcript = notes.redact(&notes.transcript);
+        let reply = (reply.map(|text| notes.secrets.redact(&text)))
+            .map_err(|error| Error { message: notes.secrets.redact(&error.message), ..error });
+        let transcript = notes.secrets.redact(&notes.transcript);
         Answer {
             reply,
             served_models: notes.served_models,
@@ -168,16 +166,10 @@ impl Caller<'_> {
         }
     }
 
-    /// Whether the model is an agent client, whose last message may well be prose.
-    pub fn is_agent(&self, model: &Model) -> bool {
-        self.vendors.client(model.adapter.kind).is_some()
-    }
-
     /// How much of a diff the model can be shown at a time.
     pub fn diff_part_bytes(&self, model: &Model) -> usize {
         let adapter = &model.adapter;
-        let by_context = matches!(adapter.kind, Kind::Openai | Kind::LlamaCpp)
-            .then(|| chat::context_tokens(self, adapter));
+        let by_context = adapter.kind.is_bare().then(|| chat::context_tokens(self, adapter));
         adapter.max_diff_bytes.or(by_context).unwrap_or(DIFF_PART_BYTES)
     }
 
@@ -195,14 +187,10 @@ impl Caller<'_> {
     pub(crate) fn variables<'n>(
         &self,
         names: impl IntoIterator<Item = &'n String>,
-        notes: &mut Notes,
     ) -> Result<Vec<(String, OsString)>> {
         let mut pairs = Vec::new();
         for name in names {
             if let Some(value) = self.host.export(name)? {
-                if looks_like_credential(name) {
-                    notes.secrets.push(value.to_string_lossy().into_owned());
-                }
                 pairs.push((name.clone(), value.to_owned()));
             }
         }
@@ -210,31 +198,54 @@ impl Caller<'_> {
     }
 
     /// The credential that the adapter names, if it names one.
-    pub(crate) fn api_key(&self, adapter: &Adapter, notes: &mut Notes) -> Result<Option<String>> {
-        let Some(name) = &adapter.api_key_env else { return Ok(None) };
+    pub(crate) fn api_key(&self, adapter: &Adapter) -> Result<Option<String>> {
+        let Some(name) = self.key_variable(adapter) else { return Ok(None) };
         let key = self.host.export(name)?.ok_or_else(|| {
             Error::new(Code::ModelUnavailable, format!("{name} is not set"), "Export it.")
         })?;
-        let key = key.to_string_lossy().trim().to_owned();
-        notes.secrets.push(key.clone());
-        Ok(Some(key))
+        Ok(Some(key.to_string_lossy().trim().to_owned()))
+    }
+
+    /// A vendor's usual variable is read only for that vendor's own address.
+    pub(crate) fn key_variable<'a>(&'a self, adapter: &'a Adapter) -> Option<&'a String> {
+        let usual = self
+            .vendors
+            .api(adapter.kind)
+            .filter(|_| adapter.base_url.is_none())
+            .map(|api| &api.key_variable);
+        adapter.api_key_env.as_ref().or(usual)
+    }
+
+    /// The credentials that calls to `model` can come by.
+    pub fn secrets(&self, model: &Model) -> Secrets {
+        let mut secrets = agent::secrets(self, &model.adapter);
+        self.api_key(&model.adapter).into_iter().flatten().for_each(|key| secrets.add(&key));
+        secrets
+    }
+
+    /// Whether its own program or files are in `project`, where a staged copy would replace them.
+    pub fn reaches_into(&self, model: &Model, project: &Path) -> bool {
+        let adapter = &model.adapter;
+        let words = command::argv(adapter).unwrap_or_default().into_iter().map(PathBuf::from);
+        let program =
+            self.program(adapter).and_then(|name| self.host.find(&name, Path::new("/")).ok());
+        let mut paths =
+            words.chain(program).chain(adapter.read.iter().chain(&adapter.write).cloned());
+        paths.any(|path| {
+            path.is_absolute()
+                && (path.starts_with(project) || real_path(&path).starts_with(project))
+        })
     }
 
     /// A contained process for `job`, under `policy` and what every adapter gets: the network,
     /// its copy, and the paths and variables that it names.
-    pub(crate) fn process(
-        &self,
-        job: &Job,
-        program: &Path,
-        mut policy: Policy,
-        notes: &mut Notes,
-    ) -> Result<Process> {
+    pub(crate) fn process(&self, job: &Job, program: &Path, mut policy: Policy) -> Result<Process> {
         let (adapter, place) = (&job.model.adapter, &job.place);
         policy.network = Network::Open;
         policy.read.extend([program, &place.tree].map(Path::to_owned));
-        policy.read.extend(place.shared.iter().chain(&adapter.read).cloned());
-        policy.write.extend(adapter.write.iter().cloned());
-        policy.write.extend(job.is_work().then(|| place.tree.clone()));
+        policy.read.extend(place.policy.read.iter().chain(&adapter.read).cloned());
+        policy.write.extend(place.policy.write.iter().chain(&adapter.write).cloned());
+        (policy.sockets, policy.stage) = (place.policy.sockets.clone(), place.policy.stage.clone());
         let mut process =
             self.host.contained(self.sandbox, policy, program, &place.workdir, &place.scratch)?;
         if !job.is_work() {
@@ -247,7 +258,7 @@ impl Caller<'_> {
                 .env("GIT_DIR", "/dev/null");
         }
         Ok(process
-            .envs(self.variables(&adapter.env, notes)?)
+            .envs(self.variables(&adapter.env)?)
             .timeout(job.timeout())
             .keep(self.limits.log_bytes))
     }
@@ -264,18 +275,6 @@ pub(crate) fn timed_out(limit: Duration) -> Error {
         message,
         "Run `countersign resume`, or raise the adapter's `timeout_secs`.",
     )
-}
-
-/// A failure with the HTTP status that caused it, if that is known.
-pub(crate) fn failed_with(status: Option<u64>, message: String) -> Error {
-    match status {
-        Some(401 | 403) => Error::new(
-            Code::Authentication,
-            message,
-            "Log in to that client or set its key, then run `countersign resume`.",
-        ),
-        _ => failed(message),
-    }
 }
 
 pub(crate) fn in_time(output: &Output) -> Result<()> {

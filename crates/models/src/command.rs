@@ -1,16 +1,24 @@
-//! The `command` adapter: one process that reads a packet and prints a reply.
+//! The adapters for the user's own programs: `command`, one process that reads a packet and prints
+//! a reply, and `cli`, an agent that reads a prompt.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use countersign_core::input::over_limit;
-use countersign_core::packet::Purpose;
+use countersign_core::packet::{Packet, Purpose};
 use countersign_core::registry::Adapter;
 use countersign_core::text::excerpt;
 use countersign_core::{Error, Result, reply};
-use countersign_sandbox::{Ending, Policy};
+use countersign_sandbox::{ANSWER_GRACE, Ending, Policy, Process};
 use serde_json::{Value, json};
 
 use crate::caller::{Caller, Job, Notes, failed, in_time};
+use crate::fault;
+use crate::vendors::fill;
+
+/// An agent may print its answer before it writes its edits.
+const AGENT_GRACE: Duration = Duration::from_secs(15);
+const ANSWER_BYTES: usize = 1 << 16;
 
 /// How shells and language runtimes report that they could not start a process.
 const NO_FORK: [&str; 4] = ["fork", "operation not permitted", "eperm", "spawn"];
@@ -23,38 +31,72 @@ pub(crate) fn argv(adapter: &Adapter) -> Result<Vec<String>> {
         .split()
 }
 
-pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<String> {
+fn process(caller: &Caller, job: &Job, argv: &[String], single_process: bool) -> Result<Process> {
     let adapter = &job.model.adapter;
-    let argv = argv(adapter)?;
     let program = caller.host.find(&argv[0], Path::new("/"))?;
     // A script that the user keeps in their checkout can still be read, with its neighbours.
     let files = argv.iter().map(PathBuf::from).filter(|path| path.is_absolute() && path.is_file());
     let read = files
         .filter(|file| caller.host.hides(file))
         .filter_map(|file| Some(file.parent()?.to_owned()));
-    let policy = Policy { read: read.collect(), single_process: true, ..Policy::default() };
-    let key = adapter.api_key_env.iter().zip(caller.api_key(adapter, notes)?);
+    let policy = Policy { read: read.collect(), single_process, ..Policy::default() };
+    let key = adapter.api_key_env.iter().zip(caller.api_key(adapter)?);
+    let own_code_only = if job.is_work() { None } else { keep_candidate_out(argv, job)? };
+    Ok(caller.process(job, &program, policy)?.args(&argv[1..]).envs(key).envs(own_code_only))
+}
 
-    let own_code_only = if job.is_work() { None } else { keep_candidate_out(&argv, job)? };
+/// The `cli` adapter. Such a program has no last event, so all that it prints is its reply.
+pub(crate) fn call_agent(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<String> {
+    let (adapter, limit, prompt) =
+        (&job.model.adapter, caller.limits.reply_bytes, crate::prompt(job.packet)?);
+    let argv = fill(&argv(adapter)?, &[("model", adapter.model.as_deref().unwrap_or_default())]);
+    let process = process(caller, job, &argv, false)?.envs(job.place.variables.iter().cloned());
+    let (mut tail, marker, echo) = (Vec::new(), marker(job.packet), prompt.clone());
+    // It may think aloud, so only an answer on a line of its own ends it.
+    let has_answered = move |piece: &[u8]| {
+        tail.extend(piece);
+        tail.drain(..tail.len().saturating_sub(ANSWER_BYTES));
+        let text = String::from_utf8_lossy(&tail);
+        let last = text.trim_end().lines().last().filter(|line| !echo.contains(line))?;
+        serde_json::from_str::<Value>(last).ok()?.get(marker).map(|_| AGENT_GRACE)
+    };
+    let output = process.input(prompt.clone()).keep(limit.div_ceil(2)).until(has_answered).run()?;
+    notes.log_output(&output);
+    in_time(&output)?;
+    let stdout = output.stdout.text().replace(prompt.trim(), "");
+    if let Some(error) = fault::reported(&stdout) {
+        return Err(error);
+    }
+    if !matches!(output.ending, Ending::Exited(0) | Ending::Answered) {
+        let said = excerpt(&format!("{stdout}\n{}", output.stderr.text()), 1200);
+        return Err(failed(format!("{} {}: {said}", argv[0], output.ending)));
+    }
+    if !job.is_work() && output.stdout.total() > limit as u64 {
+        return Err(over_limit("the reply", "reply_bytes", limit));
+    }
+    Ok(stdout)
+}
 
-    let limit = caller.limits.reply_bytes;
-    let marker = match job.packet.purpose() {
+pub(crate) fn marker(packet: &Packet) -> &'static str {
+    match packet.purpose() {
         Purpose::Plan => "plan",
         Purpose::Work => "status",
         Purpose::Audit => "verdict",
-    };
+    }
+}
+
+pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<String> {
+    let argv = argv(&job.model.adapter)?;
+    let limit = caller.limits.reply_bytes;
+    let marker = marker(job.packet);
     let mut so_far = Vec::new();
     let is_complete = move |piece: &[u8]| {
         so_far.extend(piece);
         let could_end = matches!(piece.trim_ascii_end().last(), Some(b'}' | b'"' | b'`'));
         let parses = || reply::extract::<Value>(&String::from_utf8_lossy(&so_far), marker).is_ok();
-        so_far.len() > limit || (could_end && parses())
+        (so_far.len() > limit || (could_end && parses())).then_some(ANSWER_GRACE)
     };
-    let process = caller
-        .process(job, &program, policy, notes)?
-        .args(&argv[1..])
-        .envs(key)
-        .envs(own_code_only);
+    let process = process(caller, job, &argv, true)?;
     let mut packet = json!(job.packet);
     for (index, picture) in job.attachments(notes).iter().enumerate() {
         packet["pictures"][index]["data"] = picture.base64().into();
@@ -67,6 +109,9 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
         return Err(over_limit("the reply", "reply_bytes", limit));
     }
     let (stdout, stderr) = (output.stdout.text(), output.stderr.text());
+    if let Some(error) = fault::reported(&stdout) {
+        return Err(error);
+    }
     let answer = reply::extract::<Value>(&stdout, marker);
     let tried_to_fork = NO_FORK.iter().any(|sign| stderr.to_lowercase().contains(sign));
     let crashed = !matches!(output.ending, Ending::Exited(0) | Ending::Answered);

@@ -9,11 +9,14 @@ mod caller;
 mod chat;
 mod command;
 mod discover;
+mod fault;
 mod prompt;
+mod readiness;
 mod schema;
 mod vendors;
 
 pub use caller::{Answer, Caller, Job, Place, Tests};
 pub use discover::Installed;
 pub use prompt::{WORK_INSTRUCTIONS, prompt};
+pub use readiness::{Credential, Readiness};
 pub use vendors::Vendors;

@@ -7,7 +7,6 @@ use countersign_core::verdict::Channel;
 use countersign_core::{Code, Error, Result};
 use countersign_gates::{Records, ending};
 use countersign_sandbox::Ending;
-use countersign_workspace::remove_tree;
 
 use crate::Run;
 use crate::validate::Trees;
@@ -114,7 +113,7 @@ impl Run<'_> {
         let log = self.journal.put("the action's output", log.as_bytes())?;
         self.record(Event::ActionEnded(Performance { outcome, text, log }))?;
         // Only the checkout of the signed tree goes.
-        let _ = remove_tree(&site.copies);
+        let _ = site.discard();
         Ok(())
     }
 }

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use countersign_core::contract::{Baseline, Setup};
+use countersign_core::contract::{Base, Baseline, Setup, Source};
+use countersign_core::registry::Registry;
 use countersign_core::scope::Scope;
 use countersign_core::task::Terms;
 use countersign_core::{Error, Result};
@@ -49,6 +50,37 @@ pub(crate) fn review(terms: &Terms, store: &Store, files: &[PathBuf]) -> Result<
         }
     }
     Ok(warnings)
+}
+
+/// A model that could write the user's dependencies could choose what the gates run.
+pub(crate) fn refuse_shared_writes(
+    registry: &Registry,
+    source: &Source,
+    base: &Base,
+) -> Result<()> {
+    let lent: Vec<PathBuf> = base
+        .borrowed
+        .iter()
+        .chain(&base.included)
+        .map(|path| real_path(&source.root.join(path)))
+        .collect();
+    for model in &registry.models {
+        let mut grants = model.adapter.write.iter().map(|path| real_path(path));
+        if let Some(grant) = grants.find(|grant| {
+            lent.iter().any(|path| {
+                grant.starts_with(path)
+                    || (grant.starts_with(&source.root) && path.starts_with(grant))
+            })
+        }) {
+            let message =
+                format!("`{}` may write {}, which the gates depend on", model.id, grant.display());
+            return Err(Error::invalid(
+                message,
+                "Take it out of that adapter's `write`, and install dependencies with `setup`.",
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// The tests that fail on the base, and that `known_failures` does not excuse.

@@ -1,17 +1,20 @@
-//! Calls a model, keeps the receipt, and asks once more if the reply will not do.
+//! Calls a model and keeps the receipt. It waits out a fault that should pass, asks once more if
+//! the reply will not do, and never repeats a call that has been answered.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use countersign_core::event::Event;
-use countersign_core::identity::Call;
+use countersign_core::identity::{Answer, Call};
 use countersign_core::packet::{Body, Packet};
 use countersign_core::text::{document, name};
-use countersign_core::{Code, Error, FORMAT, Oid, Result};
+use countersign_core::{Code, Digest, Error, FORMAT, Oid, Result};
 use countersign_gates::Records;
 use countersign_models::{Job, Place};
+use countersign_sandbox::Policy;
 use countersign_workspace::Checkout;
 
 use crate::journal::leak;
+use crate::patience::{Waits, sleep_until};
 use crate::{Progress, Run};
 
 impl Run<'_> {
@@ -33,45 +36,79 @@ impl Run<'_> {
             tree: copy.tree().to_owned(),
             workdir: copy.workdir(),
             scratch: copy.scratch().to_owned(),
-            shared: self.site.shared(),
-            imports: Vec::new(),
+            policy: Policy { read: self.site.shared(), ..Policy::default() },
+            variables: Vec::new(),
+            homes: self.site.copies.join("clients"),
             files: files.filter(|file| !file.starts_with("..")).collect(),
         })
     }
 
     /// A read-only copy of `tree` for the supervisor, without the files that steer agents and
-    /// without anything that its last call left.
+    /// without anything that its last call left. It is never staged: the supervisor's own program
+    /// may be in the project.
     pub(crate) fn review_place(&self, tree: &Oid) -> Result<Place> {
-        let copy = self.site.copy("review");
+        let copy = self.site.copy("review").staged(false);
         copy.clear_scratch()?;
-        copy.reset(
-            &self.site.store.without(tree, |path| self.context.vendors.steers_agents(path))?,
-        )?;
+        copy.reset_without(tree, |path| self.context.vendors.steers_agents(path))?;
         self.place(&copy, tree)
     }
 
-    /// `accept` reads and judges the reply.
+    /// `accept` reads and judges a reply. The replies to the run's first `stale` calls are not
+    /// used again.
     pub(crate) fn ask<T>(
         &mut self,
         job: Job,
-        accept: impl Fn(&Self, &str) -> Result<T>,
+        stale: usize,
+        accept: impl Fn(&Self, &str, &Call) -> Result<T>,
     ) -> Result<T> {
-        let (model, mut packet, mut is_first) = (job.model, job.packet.clone(), true);
+        let question = Digest::of_document(job.packet);
+        if let Some((call, answer)) = self
+            .state()
+            .answer_to(&question, stale)
+            .and_then(|call| Some((call, call.answer.as_ref()?)))
+        {
+            match accept(self, &String::from_utf8_lossy(&self.journal.get(&answer.reply)?), call) {
+                Err(error) if !matches!(error.code, Code::Io | Code::Git | Code::InvalidInput) => {}
+                accepted => return accepted,
+            }
+        }
+        let (mut packet, mut may_ask_again) = (job.packet.clone(), true);
+        let (mut waits, mut waited) = (Waits::new(&self.context.patience), Duration::ZERO);
         loop {
-            let reply = self.call(&Job { packet: &packet, ..job })?;
+            let time_left = self.time_left()?;
+            let (call, reply) = self.call(
+                &Job { packet: &packet, time_left, ..job },
+                &question,
+                std::mem::take(&mut waited),
+            )?;
             let answered = reply.is_ok();
-            let error = match reply.and_then(|text| accept(self, &text)) {
+            let error = match reply.and_then(|text| accept(self, &text, &call)) {
                 Ok(accepted) => return Ok(accepted),
+                // The fault is ours, so the reply still stands.
+                Err(error)
+                    if answered
+                        && matches!(error.code, Code::Io | Code::Git | Code::InvalidInput) =>
+                {
+                    return Err(error);
+                }
                 Err(error) => error,
             };
             if answered {
                 self.record(Event::Refused(error.clone()))?;
             }
+            let time_left = self.time_left()?;
+            if let Some(until) = waits.after(&error, time_left) {
+                self.record(Event::Waiting { until: until.as_second(), cause: error })?;
+                waited = sleep_until(until);
+                continue;
+            }
             let is_unfit = matches!(error.code, Code::UnreadableReply | Code::VerdictRefused);
-            if !std::mem::take(&mut is_first) || !(is_unfit || error.code == Code::AdapterFailed) {
-                let error = error.within(format!(
+            let may_pass = error.code == Code::AdapterFailed
+                || (error.code == Code::Outage && waits.is_first());
+            if !std::mem::take(&mut may_ask_again) || !(is_unfit || may_pass) {
+                let error = waits.explain(error).within(format!(
                     "`{}` gave no usable {} reply",
-                    model.id,
+                    job.model.id,
                     name(&packet.purpose())
                 ));
                 let hint =
@@ -86,8 +123,22 @@ impl Run<'_> {
         }
     }
 
+    /// Refuses if any budget is used up.
+    fn time_left(&self) -> Result<Duration> {
+        let (budget, spent) = (self.state().budget(), self.state().spent());
+        budget.allows_more(spent)?;
+        Ok(budget.secs.map_or(Duration::MAX, |secs| {
+            Duration::from_secs(secs) - Duration::from_millis(spent.millis)
+        }))
+    }
+
     /// The outer error is for a call that could not be made or recorded.
-    fn call(&mut self, job: &Job) -> Result<Result<String>> {
+    fn call(
+        &mut self,
+        job: &Job,
+        question: &Digest,
+        waited: Duration,
+    ) -> Result<(Call, Result<String>)> {
         let (context, model, purpose) = (self.context, job.model, job.packet.purpose());
         let packet = self.journal.put("a packet", document(job.packet).as_bytes())?;
         let caller = context.caller(&self.site.host, self.site.sandbox()?);
@@ -99,12 +150,7 @@ impl Run<'_> {
         let started = Instant::now();
         let answer = caller.call(job);
         let millis = started.elapsed().as_millis() as u64;
-
-        let key = context.keys.key();
-        let said = match &answer.reply {
-            Ok(text) => text,
-            Err(error) => &error.message,
-        };
+        let said = answer.reply.as_ref().unwrap_or_else(|error| &error.message);
         let leaked = [said, &answer.transcript]
             .iter()
             .any(|text| context.machine.host.holds_key(text.as_bytes()));
@@ -113,9 +159,15 @@ impl Run<'_> {
         } else {
             answer.reply
         };
-        let transcript =
-            self.journal.put("a transcript", key.redact(&answer.transcript).as_bytes())?;
-        self.record(Event::Called(Box::new(Call {
+        let transcript = self
+            .journal
+            .put("a transcript", context.keys.key().redact(&answer.transcript).as_bytes())?;
+        let stored = reply
+            .as_ref()
+            .ok()
+            .map(|text| self.journal.put("a reply", text.as_bytes()))
+            .transpose()?;
+        let call = Call {
             model: model.id.clone(),
             purpose,
             adapter: model.adapter.kind,
@@ -127,10 +179,30 @@ impl Run<'_> {
             transcript,
             pictures: answer.pictures,
             error: reply.as_ref().err().cloned(),
-        })))?;
+            waited_millis: waited.as_millis() as u64,
+            answer: stored.map(|reply| Answer { question: question.clone(), reply }),
+        };
+        self.record(Event::Called(Box::new(call.clone())))?;
+        self.warn_of_unknown_usage(&call);
         match reply {
             Err(error) if error.code == Code::KeyLeaked => Err(error),
-            reply => Ok(reply),
+            reply => Ok((call, reply)),
+        }
+    }
+
+    fn warn_of_unknown_usage(&self, call: &Call) {
+        let (budget, usage) = (self.state().budget(), call.usage);
+        let is_first = call.error.is_none()
+            && self.state().calls(&call.model).filter(|it| it.error.is_none()).count() == 1;
+        let unknown = [
+            ("cost", budget.cost_usd.is_some() && usage.cost_usd.is_none()),
+            ("tokens", budget.tokens.is_some() && usage.input_tokens.is_none()),
+        ];
+        for (what, _) in unknown.into_iter().filter(|(_, is_unknown)| is_first && *is_unknown) {
+            self.context.machine.warn(format!(
+                "`{}` does not report its {what}, so that budget cannot count its calls.",
+                call.model
+            ));
         }
     }
 }

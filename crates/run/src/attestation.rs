@@ -13,7 +13,7 @@ use countersign_core::verdict::Pass;
 use countersign_core::{Code, Digest, Error, Oid, Result, input};
 use countersign_gates::Records;
 use countersign_ledger::{Envelope, PublicKey};
-use countersign_workspace::{Commits, Git, Mode, NOTES_REF};
+use countersign_workspace::{Commits, Git, Mode, NOTES_REF, Pointer};
 
 use crate::task::read_bounded;
 use crate::views::ATTESTATION;
@@ -193,7 +193,12 @@ fn check_files(commits: &Commits, statement: &Statement) -> Result<()> {
         commits.files(&statement.predicate.result.tree, |path| signed.contains_key(path))?
     {
         let name = path.to_string_lossy();
-        if signed.get(&*name) == Some(&&Digest::of(bytes)) {
+        let large = Pointer::parse(&bytes).map(|pointer| pointer.sha256);
+        if large
+            .into_iter()
+            .chain([Digest::of(bytes)])
+            .any(|digest| signed.get(&*name) == Some(&&digest))
+        {
             signed.remove(&*name);
         }
     }

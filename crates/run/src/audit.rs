@@ -31,19 +31,16 @@ impl Run<'_> {
             let diff = String::from_utf8_lossy(&run.journal.blobs.get(&report.change.diff_sha256)?)
                 .into_owned();
             let (models, limits) = (run.context.models(), &run.context.machine.limits);
-            let (sight, mut pictures) = (models.sight(supervisor)?, Vec::new());
+            let (mut pictures, mut per_call) = (Vec::new(), 1);
             for image in &report.images {
-                let file = run.journal.blobs.get(&image.sha256)?;
+                let (file, sight) =
+                    (run.journal.blobs.get(&image.sha256)?, models.sight(supervisor)?);
+                per_call = sight.per_call;
                 pictures.extend(countersign_gates::pictures(image, &file, &sight, limits)?);
             }
             let research = report.research.clone().unwrap_or_default();
-            let parts = deal(
-                &diff,
-                &research,
-                models.diff_part_bytes(supervisor),
-                &pictures,
-                sight.per_call,
-            );
+            let parts =
+                deal(&diff, &research, models.diff_part_bytes(supervisor), &pictures, per_call);
             if parts.len() > limits.audit_parts {
                 let what = format!("the audit, in {} parts,", parts.len());
                 return Err(over_limit(&what, "audit_parts", limits.audit_parts));
@@ -84,8 +81,8 @@ impl Run<'_> {
                 let pictures: Vec<&[u8]> =
                     part.pictures.iter().map(|(_, bytes)| &bytes[..]).collect();
                 let job = Job { pictures: &pictures, ..Job::new(supervisor, &packet, &place) };
-                audits.push(run.ask(job, |run, text| {
-                    run.state().check_auditor()?;
+                audits.push(run.ask(job, 0, |run, text, call| {
+                    run.state().check_auditor(Some(call))?;
                     run.state().case()?.admit(extract(text, "verdict")?)
                 })?);
             }

@@ -26,6 +26,7 @@ pub struct Context {
     pub machine: Machine,
     pub keys: Keyring,
     pub vendors: Vendors,
+    pub patience: crate::Patience,
     /// Where new runs go.
     pub runs_dir: PathBuf,
 }
@@ -65,7 +66,7 @@ impl Context {
         self.caller(&self.machine.host, Sandbox::None)
     }
 
-    pub(crate) fn caller<'a>(&'a self, host: &'a Host, sandbox: Sandbox) -> Caller<'a> {
+    pub fn caller<'a>(&'a self, host: &'a Host, sandbox: Sandbox) -> Caller<'a> {
         Caller { host, sandbox, vendors: &self.vendors, limits: &self.machine.limits }
     }
 

@@ -45,7 +45,7 @@ pub(crate) fn lock(dir: &Path) -> Result<File> {
     try_lock(dir)
 }
 
-fn try_lock(dir: &Path) -> Result<File> {
+pub(crate) fn try_lock(dir: &Path) -> Result<File> {
     let folder = File::open(dir).at("open", dir)?;
     match folder.try_lock() {
         Ok(()) => Ok(folder),

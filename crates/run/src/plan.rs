@@ -53,7 +53,7 @@ impl Run<'_> {
                     .map(|file| file.display().to_string())
                     .collect(),
             }));
-            self.ask(Job::new(supervisor, &packet, &place), |_, text| read_plan(text))?
+            self.ask(Job::new(supervisor, &packet, &place), 0, |_, text, _| read_plan(text))?
         };
         let contract = self.journal.file("the plan", Contract::draw_up(setup, &reply))?;
         self.record(Event::Planned(contract))

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::path::Path;
 use std::rc::Rc;
 
+use countersign_core::budget::Budget;
 use countersign_core::contract::Setup;
 use countersign_core::event::Event;
 use countersign_core::graph::Step;
@@ -11,7 +12,6 @@ use countersign_core::routing::{self, Standing};
 use countersign_core::state::{State, Status};
 use countersign_core::verdict::Channel;
 use countersign_core::{Code, Error, Result, text};
-use countersign_workspace::remove_tree;
 
 use crate::journal::lock;
 use crate::site::Site;
@@ -75,10 +75,21 @@ impl<'a> Run<'a> {
             Err(error) => self.record(Event::Stalled(error))?,
         }
         if self.state().step() == Step::Blocked || self.state().status() == Status::Pass {
-            // Every attempt is in the store, so only caches go. If some stay, nothing is lost.
-            let _ = remove_tree(&self.site.copies);
+            // If some stay, nothing is lost.
+            let _ = self.site.discard();
         }
         Ok(())
+    }
+
+    /// Replaces the limits that `budget` has.
+    pub fn set_budget(&mut self, budget: Budget) -> Result<()> {
+        budget.check()?;
+        let has_ended = matches!(self.state().step(), Step::Pass | Step::Blocked);
+        if budget.is_unset() || has_ended {
+            Ok(())
+        } else {
+            self.step(|run| run.record(Event::Budgeted(budget)))
+        }
     }
 
     /// Follows the graph until the run ends, is blocked, or needs a person.

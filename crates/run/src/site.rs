@@ -1,21 +1,27 @@
 //! Where a run's or a check's processes run, and what they cannot see.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use countersign_core::command::CommandLine;
 use countersign_core::contract::{Backend, Base, Baseline, Setup, Submission};
 use countersign_core::input::Limits;
 use countersign_core::task::Terms;
-use countersign_core::{Code, Result};
+use countersign_core::{Code, Error, Result};
 use countersign_gates::{Gates, Records, Shell};
-use countersign_sandbox::{Host, Sandbox};
-use countersign_workspace::{Checkout, Git, Store};
+use countersign_sandbox::{Host, Sandbox, real_path};
+use countersign_workspace::{Checkout, Git, Store, remove_tree};
 
 use crate::journal::store_dir;
 use crate::{Context, Machine};
 
-pub(crate) fn sandbox(is_declined: bool) -> Result<Sandbox> {
-    if is_declined { Ok(Sandbox::None) } else { Sandbox::detect() }
+/// With less free space than this, nothing that ran can be believed.
+const NO_ROOM: u64 = 1 << 20;
+/// With less than this, a command that speaks of a full disk is believed.
+const LITTLE_ROOM: u64 = 1 << 30;
+
+pub(crate) fn sandbox(host: &Host, is_declined: bool) -> Result<Sandbox> {
+    if is_declined { Ok(Sandbox::None) } else { Sandbox::detect(host) }
 }
 
 pub(crate) struct Site {
@@ -26,6 +32,8 @@ pub(crate) struct Site {
     pub(crate) copies: PathBuf,
     backend: Backend,
     limits: Limits,
+    /// Copies are seen at the project's own path.
+    stages: bool,
 }
 
 impl Site {
@@ -42,7 +50,16 @@ impl Site {
         for hidden in [&machine.work_dir, &store.source().root].into_iter().chain(&terms.held_out) {
             host.hide(hidden.clone());
         }
-        Self { host, store, terms, base, copies, backend, limits: machine.limits }
+        let root = &store.source().root;
+        for file in base.included.iter().filter(|file| file.to_string_lossy().contains("env")) {
+            host.secrets.add_file(&fs::read_to_string(root.join(file)).unwrap_or_default());
+        }
+        // A staged copy would cover whatever of ours is in the project.
+        let mut ours =
+            machine.own_dirs.iter().cloned().chain(store.object_folders().pop()).chain(host.home());
+        let stages = backend == Backend::Bubblewrap
+            && !ours.any(|folder| real_path(&folder).starts_with(root));
+        Self { host, store, terms, base, copies, backend, limits: machine.limits, stages }
     }
 
     pub(crate) fn of_run(context: &Context, setup: &Setup, dir: &Path) -> Result<Self> {
@@ -59,16 +76,47 @@ impl Site {
             setup.containment.backend,
         );
         site.host.hide(dir.to_owned());
+        setup
+            .registry
+            .models
+            .iter()
+            .for_each(|model| site.host.secrets.extend(&context.models().secrets(model)));
         Ok(site)
     }
 
-    /// A run that began contained never goes on uncontained.
+    /// A run keeps the back end that it began with.
     pub(crate) fn sandbox(&self) -> Result<Sandbox> {
-        sandbox(self.backend == Backend::None)
+        Sandbox::of(self.backend, &self.host)
     }
 
     pub(crate) fn copy(&self, name: &str) -> Checkout<'_> {
-        self.store.checkout(self.copies.join(name))
+        self.store.checkout(self.copies.join(name)).staged(self.stages)
+    }
+
+    /// Removes the copies. Every attempt is in the store, so only caches go.
+    pub(crate) fn discard(&self) -> Result<()> {
+        self.copy(crate::work::COPY).wipe()?;
+        remove_tree(&self.copies)?;
+        self.store.forget_unfolded()
+    }
+
+    /// Refuses if a full disk may have spoilt what has just run, and has printed `said`.
+    pub(crate) fn ensure_room(&self, said: &str) -> Result<()> {
+        let Ok(disk) = rustix::fs::statvfs(&self.copies) else { return Ok(()) };
+        let complains =
+            ["No space left on device", "ENOSPC"].iter().any(|sign| said.contains(sign));
+        if disk.f_blocks == 0
+            || disk.f_bavail.saturating_mul(disk.f_frsize)
+                >= if complains { LITTLE_ROOM } else { NO_ROOM }
+        {
+            return Ok(());
+        }
+        let hint = "Free some space, as with `countersign gc`, then run `countersign resume`.";
+        Err(Error::new(
+            Code::Io,
+            format!("the disk that holds {} is full", self.copies.display()),
+            hint,
+        ))
     }
 
     pub(crate) fn shared(&self) -> Vec<PathBuf> {
@@ -123,7 +171,7 @@ impl Site {
                 let can_run = gates.can_run_on(&change.tree, &self.base.commit)?;
                 if can_run { Ok(Baseline::default()) } else { Err(error) }
             }
-            (tried, _) => tried,
+            (tried, _) => tried.and_then(|baseline| self.ensure_room("").map(|()| baseline)),
         }
     }
 }

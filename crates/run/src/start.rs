@@ -96,7 +96,10 @@ impl Context {
         private_dir(&self.runs_dir)?;
         private_dir(&self.machine.work_dir)?;
         fs::create_dir(&dir).at("create", &dir)?;
-        let started = lock(&dir).and_then(|lock| self.open_run(set_up(&id, &dir)?, &dir, lock));
+        let started = lock(&dir).and_then(|lock| {
+            crate::gc::label(&self.copies_of(&id), &dir)?;
+            self.open_run(set_up(&id, &dir)?, &dir, lock)
+        });
         let started =
             started.map_err(|error| self.screen(error, "a command printed the supervision key"));
         if started.is_err() {
@@ -110,21 +113,25 @@ impl Context {
         let Preview { mut task, source, supervisor, graph, registry, worker, no_sandbox, .. } =
             preview;
 
-        let sandbox = sandbox(no_sandbox)?;
+        let sandbox = sandbox(&self.machine.host, no_sandbox)?;
         let store = Store::open(Git::find(&self.machine.host)?, store_dir(dir), source.clone());
         let opening = store.create(&[&self.machine.own_dirs[..], &task.terms.held_out].concat())?;
         if !opening.untracked.is_empty() {
             (self.machine.progress)(Progress::Untracked(&opening.untracked));
         }
-        if !opening.filtered.is_empty() {
-            let files = text::list(opening.filtered.iter().map(|file| file.display()), 10);
-            let warning =
-                format!("These have a git filter, and are taken as git last stored them: {files}");
-            (self.machine.progress)(Progress::Warning(warning));
+        opening.warnings.into_iter().for_each(|text| self.machine.warn(text));
+        if !opening.base.included.is_empty() {
+            let files = text::list(opening.base.included.iter().map(|file| file.display()), 10);
+            self.machine
+                .warn(format!("By .worktreeinclude, the worker and the tests can read: {files}"));
         }
         let mut base = opening.base;
         if task.terms.setup.is_some() {
             base.borrowed.clear();
+        }
+        advice::refuse_shared_writes(&registry, &source, &base)?;
+        for text in task.criteria.iter_mut().chain(&mut task.plan).chain([&mut task.objective]) {
+            *text = self.machine.host.secrets.redact(text);
         }
         let warn = |text| self.machine.warn(text);
         let sources = hash_sources(&store, &base.tree, &task.terms, &self.machine.limits, &warn)?;
@@ -184,7 +191,7 @@ impl Context {
         let read = |path: &Path| {
             path.symlink_metadata().ok().filter(|m| m.is_file()).and_then(|_| fs::read(path).ok())
         };
-        let found = files.iter().find(|file| {
+        let found = files.iter().chain(&setup.base.included).find(|file| {
             read(&setup.source.root.join(file)).is_some_and(|bytes| holds_key(&bytes))
         });
         Ok(found.map(|file| format!("the project's file {}", file.display())))

@@ -85,7 +85,11 @@ impl Journal {
                 Event::Started(setup) => {
                     digests.extend(setup.baseline.results.iter().chain(setup.held_out.values()))
                 }
-                Event::Called(call) => digests.extend([&call.packet, &call.transcript]),
+                Event::Called(call) => digests.extend(
+                    [&call.packet, &call.transcript]
+                        .into_iter()
+                        .chain(call.answer.iter().map(|it| &it.reply)),
+                ),
                 Event::Dispatched(sent) => digests.extend([&sent.prompt]),
                 Event::Planned(contract) => digests.extend([self.check_filed(contract)?]),
                 Event::Signed(verdict) => digests.extend([self.check_filed(verdict)?]),

@@ -1,12 +1,15 @@
 //! Runs the gates on the current attempt.
 
+use countersign_core::budget::Budget;
 use countersign_core::event::Event;
-use countersign_core::gate::Subject;
+use countersign_core::gate::{GateType, Observation, Subject};
 use countersign_core::graph::Step;
 use countersign_core::packet::{WorkReply, WorkStatus};
+use countersign_core::state::Attempt;
 use countersign_core::text::list;
 use countersign_core::{Code, Error, Oid, Result};
 use countersign_gates::{Candidate, Occasion};
+use countersign_workspace::lists_dependencies;
 
 use crate::Run;
 use crate::journal::leak;
@@ -79,7 +82,8 @@ impl Run<'_> {
         let attempt = state.attempt().and_then(|attempt| Some((attempt, attempt.tree.clone()?)));
         let (attempt, tree) = attempt.ok_or_else(|| state.illegal("there is no work to verify"))?;
 
-        let changes =
+        Budget { secs: state.budget().secs, ..Budget::default() }.allows_more(state.spent())?;
+        let mut changes =
             site.store.changes(&setup.base.tree, &tree, context.machine.limits.diff_bytes)?;
         let holds_key = |bytes: &[u8]| context.machine.host.holds_key(bytes);
         if holds_key(changes.diff.as_bytes())
@@ -87,6 +91,7 @@ impl Run<'_> {
         {
             return Err(leak("the changed files"));
         }
+        changes.diff = site.host.secrets.redact(&changes.diff);
         let receipts = state
             .all_calls()
             .iter()
@@ -111,10 +116,36 @@ impl Run<'_> {
             parties: format!("worker {} and supervisor {}", attempt.worker.id, supervisor.id),
             open_holds: state.open_holds().into_iter().cloned().collect(),
             receipts: receipts.collect(),
+            repetition: state.repeated_attempt().map(no_progress),
         };
         let announce = |command: &_, purpose: &_| context.machine.announce(command, purpose);
         let report = site.gates(&announce)?.run(&candidate, occasion, &self.journal)?;
+        site.ensure_room(
+            &report.findings().into_iter().map(|found| found.evidence).collect::<String>(),
+        )?;
+        let manifest = changes.list.iter().find(|change| lists_dependencies(&change.path));
+        if let Some(change) = manifest.filter(|_| {
+            site.terms.setup.is_none() && report.failed().any(|gate| gate.kind == GateType::Command)
+        }) {
+            context.machine.warn(format!("{} changed. The gates can install a new dependency only if the task has a `setup` command.", change.path.display()));
+        }
         let report = self.journal.file("the gate report", report)?;
         self.record(Event::Gated(report))
     }
+}
+
+fn no_progress(earlier: &Attempt) -> Observation {
+    let findings = earlier.verdict.iter().flat_map(|filed| &filed.document.audit.findings);
+    let open: String = findings
+        .map(|found| format!("\n{}: {} {}", found.artifact, found.evidence, found.correction))
+        .collect();
+    let text = format!(
+        "no progress: these are the very files of attempt {}, which was turned down{open}",
+        earlier.number
+    );
+    Observation::fail(
+        ".",
+        text,
+        "Change them as the findings say, or answer `blocked` and say why.",
+    )
 }

@@ -12,6 +12,7 @@ use countersign_core::{Code, Error, Oid, Result};
 use countersign_gates::Records;
 use countersign_ledger::KeySource;
 use countersign_models::{Job, Place, Tests, WORK_INSTRUCTIONS, prompt};
+use countersign_sandbox::looks_like_credential;
 use countersign_workspace::Checkout;
 
 use crate::advice::to_be_mended;
@@ -20,6 +21,9 @@ use crate::{Progress, Run};
 pub(crate) const COPY: &str = "work";
 /// The mark on the worker's copy that says whose it is.
 const OWNER: &str = "owner";
+/// The marks that say when the copy was made. What earlier calls wrote is not in it.
+const CALLS_BEFORE: &str = "calls";
+const ATTEMPT: &str = "attempt";
 const QUICK_TEST_MILLIS: u64 = 10_000;
 const MAX_SUMMARY_BYTES: usize = 4000;
 const MAX_LISTED_TESTS: usize = 50;
@@ -68,18 +72,45 @@ impl Run<'_> {
     }
 
     fn have_it_done(&mut self, worker: &Model, packet: Packet) -> Result<()> {
-        let site = self.site.clone();
+        let (site, context) = (self.site.clone(), self.context);
+        let (models, root) = (self.context.models(), &self.setup.source.root);
         let (copy, shell) = (site.copy(COPY), site.shell()?);
-        self.furnish(&copy, worker)?;
-        let (before, ignored_before) = (copy.snapshot()?, copy.ignored()?);
-        let place = Place { imports: shell.imports(&copy), ..self.place(&copy, &before)? };
-        let run_tests = site.terms.test.as_ref().map(|test| || shell.check(&copy, test));
+        let copy = if models.reaches_into(worker, root) { copy.staged(false) } else { copy };
+        let before = self.furnish(&copy, worker)?;
+        let stale =
+            copy.mark(CALLS_BEFORE).and_then(|count| count.parse().ok()).unwrap_or(usize::MAX);
+        let ignored_before = copy.ignored()?;
+        let (policy, mut variables) = shell.needs(&copy)?;
+        // A model gets no credential but its own.
+        variables.retain(|(name, value)| {
+            !looks_like_credential(name)
+                && site.host.secrets.found_in(value.as_encoded_bytes()).next().is_none()
+        });
+        let place = Place { policy, variables, ..self.place(&copy, &copy.snapshot()?)? };
+        let install = || {
+            if let Some(setup) =
+                site.terms.setup.as_ref().filter(|_| copy.needs_setup().unwrap_or(false))
+            {
+                context.machine.announce(setup, "for the worker's new dependencies");
+                // If it fails, so will the gates, and they say why.
+                copy.discounting(|| Ok(shell.set_up(&copy, setup).ok()))?;
+            }
+            Ok(())
+        };
+        let run_tests = site
+            .terms
+            .test
+            .as_ref()
+            .map(|test| || install().and_then(|()| shell.check(&copy, test)));
         let quick = self.setup.baseline.test_millis < QUICK_TEST_MILLIS;
         let tests = run_tests.as_ref().map(|run| Tests { run, quick });
 
-        let is_agent = self.context.models().is_agent(worker);
+        let is_agent = worker.adapter.kind.is_agent();
         let job = Job { tests: tests.as_ref(), ..Job::new(worker, &packet, &place) };
-        let (tree, reply) = self.ask(job, |_, text| {
+        let (tree, reply) = self.ask(job, stale, |_, text, _| {
+            // What it wrote may be cut short, so this is no reply to keep.
+            site.ensure_room(text).map_err(|full| Error { code: Code::LimitExceeded, ..full })?;
+            install()?;
             let tree = copy.snapshot()?;
             let reply = match extract::<WorkReply>(text, "status") {
                 Ok(reply)
@@ -112,21 +143,28 @@ impl Run<'_> {
         self.record(Event::Worked { tree, reply })
     }
 
-    /// A worker goes on in its own copy. A new one starts from the base.
-    fn furnish(&self, copy: &Checkout, worker: &Model) -> Result<()> {
+    /// A worker goes on in its own copy. A new one starts from the base. Gives the tree that it
+    /// last handed in, or the base.
+    fn furnish(&self, copy: &Checkout, worker: &Model) -> Result<Oid> {
         let (setup, context) = (&self.setup, self.context);
         let mut own =
             self.state().attempts().iter().rev().take_while(|each| each.worker.id == worker.id);
         let last = own.find_map(|attempt| attempt.tree.as_ref());
+        let start = last.unwrap_or(&setup.base.tree).clone();
+        let attempt = self.state().next_attempt().to_string();
         let by_hand =
             self.state().attempts().iter().rev().nth(1).is_some_and(|a| a.worker.is_manual());
-        if copy.exists() && copy.mark(OWNER).as_deref() == Some(worker.id.as_str()) && !by_hand {
-            return Ok(());
+        if copy.exists()
+            && copy.mark(OWNER).as_deref() == Some(worker.id.as_str())
+            && (!by_hand || copy.mark(ATTEMPT) == Some(attempt.clone()))
+        {
+            return Ok(start);
         }
         copy.wipe()?;
         copy.reset(&setup.base.tree)?;
         copy.add_repository(&setup.base.commit)?;
         last.into_iter().try_for_each(|tree| copy.reset(tree))?;
+        copy.include(&setup.base.included)?;
         copy.borrow(&setup.base.borrowed)?;
         if let Some(command) = &setup.task.terms.setup {
             context.machine.announce(command, "for the worker");
@@ -141,7 +179,9 @@ impl Run<'_> {
                 ));
             }
         }
-        copy.set_mark(OWNER, worker.id.as_str())
+        copy.set_mark(CALLS_BEFORE, &self.state().all_calls().len().to_string())?;
+        copy.set_mark(ATTEMPT, &attempt)?;
+        copy.set_mark(OWNER, worker.id.as_str()).map(|()| start)
     }
 
     /// The current attempt's work as it stands now, wherever its worker left it.

@@ -1,6 +1,8 @@
 use std::borrow::Cow;
 use std::collections::VecDeque;
 
+use crate::Secrets;
+
 /// A stream's first and last bytes, and a count of those between.
 #[derive(Debug, Clone, Default)]
 pub struct Captured {
@@ -22,6 +24,19 @@ impl Captured {
         let excess = self.tail.len().saturating_sub(self.limit);
         self.tail.drain(..excess);
         self.left_out += excess as u64;
+    }
+
+    pub(crate) fn without(self, secrets: &Secrets) -> Self {
+        if !secrets.are_in(&self.bytes()) {
+            return self;
+        }
+        let head = secrets.redact(&self.text()).into_bytes();
+        Self {
+            limit: head.len(),
+            left_out: self.total().saturating_sub(head.len() as u64),
+            head,
+            tail: VecDeque::new(),
+        }
     }
 
     /// The length of the whole stream.

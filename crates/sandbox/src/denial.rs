@@ -1,6 +1,13 @@
 //! Recognises a failure that the sandbox may have caused, and names the setting for it.
 
-const REFUSED: [&str; 4] = ["permission denied", "operation not permitted", "eacces", "eperm"];
+const REFUSED: [&str; 6] = [
+    "permission denied",
+    "operation not permitted",
+    "eacces",
+    "eperm",
+    "read-only file system",
+    "erofs",
+];
 const NO_NETWORK: [&str; 8] = [
     "connection refused",
     "econnrefused",

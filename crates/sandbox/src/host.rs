@@ -10,12 +10,13 @@ use countersign_core::{Code, Error, IoContext, Result};
 use serde::Deserialize;
 
 use crate::policy::{check_grant, real_path};
-use crate::{Network, Policy, Process, Sandbox};
+use crate::{Network, Policy, Process, Sandbox, Secrets};
 
 #[derive(Deserialize)]
 struct Lists {
     inherit: Vec<String>,
     proxies: Vec<String>,
+    registries: Vec<String>,
     hidden: Vec<PathBuf>,
     hidden_by_variable: Vec<String>,
     hidden_absolute: Vec<PathBuf>,
@@ -33,15 +34,8 @@ pub struct Host {
     hidden: Vec<PathBuf>,
     secret: Vec<PathBuf>,
     holds_key: Detector,
-}
-
-/// Whether a variable's name suggests that it holds a credential.
-pub fn looks_like_credential(name: &str) -> bool {
-    let name = name.to_uppercase();
-    let ends = ["KEY", "TOKEN", "SECRET", "CREDENTIALS", "PASSWORD", "PASSWD", "AUTH", "_PAT"];
-    ends.iter().any(|end| name.ends_with(end))
-        || name.contains("SECRET")
-        || name.contains("API_KEY")
+    /// They are taken out of what each contained process prints.
+    pub secrets: Secrets,
 }
 
 impl Host {
@@ -52,7 +46,19 @@ impl Host {
         holds_key: impl Fn(&[u8]) -> bool + Send + Sync + 'static,
     ) -> Self {
         let (variables, holds_key) = (variables.into_iter().collect(), Arc::new(holds_key));
-        let mut host = Self { variables, hidden: LISTS.hidden_absolute.clone(), secret, holds_key };
+        let mut host = Self {
+            variables,
+            hidden: LISTS.hidden_absolute.clone(),
+            secret,
+            holds_key,
+            secrets: Secrets::default(),
+        };
+        // The key is not redacted, but looked for.
+        for (name, value) in
+            host.variables.iter().filter(|(_, value)| !(host.holds_key)(value.as_encoded_bytes()))
+        {
+            host.secrets.add_variable(&name.to_string_lossy(), &value.to_string_lossy());
+        }
         if let Some(home) = host.home() {
             host.hidden.extend(LISTS.hidden.iter().map(|path| home.join(path)));
         }
@@ -124,6 +130,13 @@ impl Host {
         Process::new(program, dir).env("PATH", self.search_path()).envs(inherited)
     }
 
+    /// A command of the user's own: not contained, and with all of their environment but the key.
+    pub fn users_own(&self, program: &Path, dir: &Path) -> Process {
+        let variables =
+            self.variables.iter().filter(|(_, value)| !self.holds_key(value.as_encoded_bytes()));
+        Process::new(program, dir).envs(variables)
+    }
+
     /// A process under `policy`, with this host's hidden paths added. Its temporary files and
     /// its caches go into two folders in `scratch`, which it may write.
     pub fn contained(
@@ -139,6 +152,11 @@ impl Host {
         for name in LISTS.inherit.iter().chain(LISTS.proxies.iter().filter(|_| online)) {
             process = process.envs(self.export(name)?.map(|value| (name, value)));
         }
+        for name in LISTS.registries.iter().filter(|_| online) {
+            let has_no_login = |value: &&OsStr| !value.as_encoded_bytes().contains(&b'@');
+            process =
+                process.envs(self.export(name)?.filter(has_no_login).map(|value| (name, value)));
+        }
         if let Some(home) = self.home().filter(|_| self.var("COREPACK_HOME").is_none()) {
             process = process.env("COREPACK_HOME", home.join(".cache/node/corepack"));
         }
@@ -147,7 +165,9 @@ impl Host {
         }
         let (temporary, cache) = (scratch.join("tmp"), scratch.join("cache"));
         process = process.env("TMPDIR", &temporary).env("XDG_CACHE_HOME", &cache);
-        process = process.env("npm_config_cache", cache.join("npm"));
+        process = process
+            .env("npm_config_cache", cache.join("npm"))
+            .env("pnpm_config_store_dir", cache.join("pnpm"));
         for folder in [temporary, cache] {
             std::fs::create_dir_all(&folder).at("create", &folder)?;
             policy.write.push(folder);
@@ -155,6 +175,9 @@ impl Host {
         policy.hidden.extend(self.hidden.iter().cloned());
         policy.secret.extend(self.secret.iter().cloned());
         let quiet = [("NO_COLOR", "1"), ("TERM", "dumb"), ("npm_config_update_notifier", "false")];
-        Ok(process.envs(quiet).confined(sandbox, policy.resolved()?))
+        Ok(process
+            .envs(quiet)
+            .redacting(self.secrets.clone())
+            .confined(sandbox, policy.resolved()?))
     }
 }

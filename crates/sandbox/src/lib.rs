@@ -5,17 +5,25 @@
 #![doc(hidden)]
 #![allow(unsafe_code)]
 
+mod backend;
 mod capture;
 mod denial;
 mod host;
+mod launch;
 #[cfg(target_os = "linux")]
 mod linux;
 mod policy;
 mod process;
 mod reaper;
+mod running;
+mod seatbelt;
+mod secrets;
 
+pub use backend::Sandbox;
 pub use capture::Captured;
 pub use denial::explain_denial;
-pub use host::{Host, looks_like_credential};
-pub use policy::{Network, Policy, Sandbox, real_path};
-pub use process::{Ending, Output, Process, Running};
+pub use host::Host;
+pub use policy::{Network, Policy, Stage, real_path};
+pub use process::Process;
+pub use running::{ANSWER_GRACE, Ending, Output, Running};
+pub use secrets::{Secrets, looks_like_credential};

@@ -1,15 +1,15 @@
 //! What a contained process may do, and the back end that enforces it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use countersign_core::contract::{Backend, Containment};
 use countersign_core::{Code, Error, Result};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Network {
     #[default]
     Off,
-    /// TCP on these ports, to and from any host.
+    /// TCP to this machine's services on these ports. Landlock cannot tell one host from another.
     Ports(Vec<u16>),
     Open,
 }
@@ -28,9 +28,63 @@ pub struct Policy {
     pub network: Network,
     /// Threads work, but no other process can be started.
     pub single_process: bool,
+    /// Only for a back end that [can stage](crate::Sandbox::can_stage).
+    pub stage: Option<Stage>,
+}
+
+/// Shows a copy in the place of the project that it is a copy of.
+#[derive(Debug, Clone, Default)]
+pub struct Stage {
+    pub copy: PathBuf,
+    pub project: PathBuf,
+    /// Where the copy is seen once more, with the project's own `lent` folders in place of its.
+    pub backstage: PathBuf,
+    /// From the top of the project.
+    pub lent: Vec<PathBuf>,
+}
+
+impl Stage {
+    /// What a path in the copy is called on the stage.
+    pub fn seen(&self, path: &Path) -> PathBuf {
+        path.strip_prefix(&self.copy)
+            .map_or(path.to_owned(), |inside| self.project.join(inside).components().collect())
+    }
+}
+
+/// What holds for a path and all beneath it, as far as no other layer says otherwise.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Access {
+    Hidden,
+    Read,
+    Write,
 }
 
 impl Policy {
+    /// The paths at which access changes, each before those beneath it. `base` are more layers,
+    /// over which the policy's own are laid.
+    pub(crate) fn layers(&self, base: Vec<(PathBuf, Access)>) -> BTreeMap<PathBuf, Access> {
+        let mut all = BTreeMap::from_iter(base);
+        for (paths, access) in [
+            (&self.hidden, Access::Hidden),
+            (&self.read, Access::Read),
+            (&self.write, Access::Write),
+            (&self.secret, Access::Hidden),
+        ] {
+            all.extend(paths.iter().map(|path| (path.clone(), access)));
+        }
+        let mut layers = BTreeMap::new();
+        for (path, access) in all {
+            let around = path
+                .ancestors()
+                .find_map(|above| layers.get(above).copied())
+                .unwrap_or(Access::Read);
+            if access != around && (access, around) != (Access::Read, Access::Write) {
+                layers.insert(path, access);
+            }
+        }
+        layers
+    }
+
     /// Whether a grant covers `path`, with nothing hidden between the two.
     #[cfg(target_os = "linux")]
     pub(crate) fn may_write(&self, path: &Path) -> bool {
@@ -73,43 +127,4 @@ pub fn real_path(path: &Path) -> PathBuf {
         (Some(parent), Some(name)) => real_path(parent).join(name),
         _ => path.to_owned(),
     })
-}
-
-/// A way of enforcing a policy.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Sandbox {
-    /// Landlock at this ABI version, with seccomp. With `namespaces`, each process has its own
-    /// shared memory and terminals, and its own loopback if it has no network.
-    Landlock { abi: u32, namespaces: bool },
-    /// Nothing is enforced but the deadline, the output cap and the environment.
-    None,
-}
-
-impl Sandbox {
-    /// The best back end that works here.
-    pub fn detect() -> Result<Self> {
-        #[cfg(target_os = "linux")]
-        let found = crate::linux::detect();
-        #[cfg(not(target_os = "linux"))]
-        let found = Err("this release has a sandbox for Linux only".to_owned());
-        found.map_err(|why| {
-            Error::new(
-                Code::NoSandbox,
-                format!("no sandbox is available: {why}"),
-                "Use Linux 5.19 or later with Landlock enabled. Or pass --no-sandbox, which lets \
-                 models and tests do whatever you can, and which the verdict records.",
-            )
-        })
-    }
-
-    /// The back end's name, and what it leaves open on this machine.
-    pub fn containment(self) -> Containment {
-        match self {
-            #[cfg(target_os = "linux")]
-            Self::Landlock { abi, .. } => {
-                Containment { backend: Backend::Landlock, gaps: crate::linux::gaps(abi) }
-            }
-            _ => Containment { backend: Backend::None, gaps: Vec::new() },
-        }
-    }
 }

@@ -1,25 +1,18 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::io::{self, PipeWriter, Read, Write};
+use std::io::{self, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
-use std::{fmt, thread};
+use std::thread;
+use std::time::Duration;
 
 use countersign_core::{Code, Error, IoContext, Result};
 
-use crate::{Captured, Policy, Sandbox, reaper};
-
-/// How long a process may live on after it has printed its answer.
-const ANSWER_GRACE: Duration = Duration::from_secs(3);
-/// How long to wait for the reaper and the pipes once a process has been told to stop.
-const STOP_WAIT: Duration = Duration::from_secs(10);
-
-type Watcher = Box<dyn FnMut(&[u8]) -> bool + Send>;
+use crate::launch::Launch;
+use crate::running::{Bounds, Watcher};
+use crate::{Ending, Output, Policy, Running, Sandbox, Secrets, reaper};
 
 /// A process to start. [`Host`](crate::Host) makes one.
 pub struct Process {
@@ -33,39 +26,7 @@ pub struct Process {
     merge: bool,
     watcher: Option<Watcher>,
     confinement: Option<(Sandbox, Policy)>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
-    /// With this code, or with 128 and a signal's number.
-    Exited(i32),
-    /// It printed its answer and stayed alive, so it was ended.
-    Answered,
-    TimedOut(Duration),
-}
-
-impl fmt::Display for Ending {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Exited(code) => write!(out, "exited with code {code}"),
-            Self::Answered => write!(out, "was ended after its answer"),
-            Self::TimedOut(limit) => write!(out, "was ended after {} s", limit.as_secs()),
-        }
-    }
-}
-
-#[derive(Debug)]
-pub struct Output {
-    pub ending: Ending,
-    pub stdout: Captured,
-    pub stderr: Captured,
-    pub elapsed: Duration,
-}
-
-impl Output {
-    pub fn succeeded(&self) -> bool {
-        self.ending == Ending::Exited(0)
-    }
+    secrets: Secrets,
 }
 
 impl Process {
@@ -81,6 +42,7 @@ impl Process {
             merge: false,
             watcher: None,
             confinement: None,
+            secrets: Secrets::default(),
         }
     }
 
@@ -130,168 +92,72 @@ impl Process {
         Self { merge: true, ..self }
     }
 
-    /// Shows `watcher` each piece of standard output. Once it says that the answer is complete,
-    /// the process has a few seconds left.
-    pub fn until(self, watcher: impl FnMut(&[u8]) -> bool + Send + 'static) -> Self {
+    /// Shows `watcher` each piece of standard output. Once the answer is complete, it gives the time
+    /// that the process has left.
+    pub fn until(self, watcher: impl FnMut(&[u8]) -> Option<Duration> + Send + 'static) -> Self {
         Self { watcher: Some(Box::new(watcher)), ..self }
     }
 
-    pub fn run(self) -> Result<Output> {
-        self.spawn().map(Running::wait)
+    /// What is never to be seen in its output.
+    pub(crate) fn redacting(self, secrets: Secrets) -> Self {
+        Self { secrets, ..self }
     }
 
-    pub fn spawn(self) -> Result<Running> {
-        let confine = confiner(self.confinement.as_ref())?;
+    pub fn run(self) -> Result<Output> {
+        let program = self.program.clone();
+        let mut running = self.spawn()?;
+        let output = running.finish();
+        if output.ending == Ending::Exited(1) && !running.has_started() {
+            let said = output.stdout.text() + &output.stderr.text();
+            return Err(cannot_start(&program, said.trim(), said.contains("No such file")));
+        }
+        Ok(output)
+    }
+
+    pub fn spawn(mut self) -> Result<Running> {
         std::fs::metadata(&self.dir).at("work in", &self.dir)?;
         let program = self.program.clone();
-        self.start(confine).map_err(|error| {
-            let hint = match error.kind() {
-                io::ErrorKind::NotFound => "Check that it, and any interpreter it names, exists.",
-                _ => "Check that it is executable. If the sandbox hides it, grant it with `read`.",
-            };
-            let message = format!("cannot start {}: {error}", program.display());
-            Error::new(Code::CommandCannotRun, message, hint)
+        let mut launch =
+            Launch::plain(program.clone(), std::mem::take(&mut self.args), self.dir.clone());
+        if let Some((sandbox, policy)) = &self.confinement {
+            launch = launch.confined(*sandbox, policy, &Vec::from_iter(self.env.values()))?;
+        }
+        self.start(launch).map_err(|error| {
+            cannot_start(&program, &error, error.kind() == io::ErrorKind::NotFound)
         })
     }
 
-    fn start(self, confine: Confiner) -> io::Result<Running> {
+    fn start(self, launch: Launch) -> io::Result<Running> {
+        let Launch { program, args, dir, confine, escort } = launch;
         let (lifeline_end, lifeline) = io::pipe()?;
         let (stdout, stdout_end) = io::pipe()?;
         let (stderr, stderr_end) = io::pipe()?;
         let stderr_end = if self.merge { stdout_end.try_clone()? } else { stderr_end };
-        let mut command = Command::new(&self.program);
-        command.args(&self.args).current_dir(&self.dir).env_clear().envs(&self.env);
+        let mut command = Command::new(program);
+        command.args(args).current_dir(dir).env_clear().envs(&self.env);
         command.stdin(Stdio::piped()).stdout(stdout_end).stderr(stderr_end);
         // SAFETY: both calls make only system calls, on data that was prepared before the fork.
         unsafe {
             command
                 .pre_exec(move || reaper::split(lifeline_end.as_raw_fd()).and_then(|()| confine()))
         };
-        let started = Instant::now();
         let mut child = command.spawn()?;
         drop(command);
-
-        let (sender, messages) = mpsc::channel();
         if let Some(mut stdin) = child.stdin.take().filter(|_| !self.input.is_empty()) {
             // A process is free not to read its input.
             thread::spawn(move || drop(stdin.write_all(&self.input)));
         }
-        let stdout = drain(stdout, self.keep, self.watcher, sender.clone());
-        let stderr = drain(stderr, self.keep, None, sender.clone());
-        thread::spawn(move || {
-            let status = child.wait().ok();
-            let code =
-                status.and_then(|status| status.code().or_else(|| Some(128 + status.signal()?)));
-            drop(sender.send(Message::Exited(code.unwrap_or(125))));
-        });
-        let (lifeline, timeout) = (Some(lifeline), self.timeout);
-        Ok(Running { lifeline, messages, stdout, stderr, started, timeout, code: None })
+        let limits = Bounds { timeout: self.timeout, keep: self.keep, secrets: self.secrets };
+        Running::new(child, lifeline, [stdout, stderr], self.watcher, limits).escorted(escort)
     }
 }
 
-type Confiner = Box<dyn Fn() -> io::Result<()> + Send + Sync>;
-
-fn confiner(confinement: Option<&(Sandbox, Policy)>) -> Result<Confiner> {
-    match confinement {
-        None | Some((Sandbox::None, _)) => Ok(Box::new(|| Ok(()))),
-        #[cfg(target_os = "linux")]
-        Some((Sandbox::Landlock { abi, namespaces }, policy)) => {
-            let compiled = crate::linux::Compiled::new(policy, *abi, *namespaces)?;
-            Ok(Box::new(move || compiled.enter()))
+fn cannot_start(program: &Path, why: impl std::fmt::Display, is_missing: bool) -> Error {
+    let hint = match is_missing {
+        true => {
+            "Check that it, and any interpreter it names, exists. If the sandbox hides it, grant it with `read`."
         }
-        #[cfg(not(target_os = "linux"))]
-        Some(_) => Err(Error::new(Code::NoSandbox, "Landlock needs Linux", "Pass --no-sandbox.")),
-    }
-}
-
-enum Message {
-    Answered,
-    Exited(i32),
-}
-
-fn drain(
-    mut pipe: impl Read + Send + 'static,
-    keep: usize,
-    mut watcher: Option<Watcher>,
-    sender: Sender<Message>,
-) -> Arc<Mutex<Captured>> {
-    let captured = Arc::new(Mutex::new(Captured::new(keep)));
-    let shared = Arc::clone(&captured);
-    thread::spawn(move || {
-        let mut buffer = vec![0; 1 << 16];
-        loop {
-            let piece = match pipe.read(&mut buffer) {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-                Ok(0) | Err(_) => break,
-                Ok(length) => &buffer[..length],
-            };
-            shared.lock().unwrap_or_else(PoisonError::into_inner).push(piece);
-            if watcher.take_if(|watcher| watcher(piece)).is_some() {
-                drop(sender.send(Message::Answered));
-            }
-        }
-    });
-    captured
-}
-
-/// A process that is running. Dropping it ends the process and all that it started.
-pub struct Running {
-    lifeline: Option<PipeWriter>,
-    messages: Receiver<Message>,
-    stdout: Arc<Mutex<Captured>>,
-    stderr: Arc<Mutex<Captured>>,
-    started: Instant,
-    timeout: Duration,
-    code: Option<i32>,
-}
-
-impl Running {
-    /// Whether it ends within `patience`.
-    pub fn ends_within(&mut self, patience: Duration) -> bool {
-        if let Ok(Message::Exited(code)) = self.messages.recv_timeout(patience) {
-            self.code = Some(code);
-        }
-        self.code.is_some()
-    }
-
-    pub fn wait(mut self) -> Output {
-        let mut deadline = self.started + self.timeout;
-        let mut cut_short = Ending::TimedOut(self.timeout);
-        while self.code.is_none() {
-            match self.messages.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-                Ok(Message::Exited(code)) => self.code = Some(code),
-                Ok(Message::Answered) => {
-                    deadline = deadline.min(Instant::now() + ANSWER_GRACE);
-                    cut_short = Ending::Answered;
-                }
-                Err(_) => break,
-            }
-        }
-        let ending = self.code.map_or(cut_short, Ending::Exited);
-        self.stop();
-        let take = |stream: &Mutex<Captured>| {
-            let mut stream = stream.lock().unwrap_or_else(PoisonError::into_inner);
-            std::mem::take(&mut *stream)
-        };
-        let (stdout, stderr) = (take(&self.stdout), take(&self.stderr));
-        Output { ending, stdout, stderr, elapsed: self.started.elapsed() }
-    }
-
-    /// Returns once the reaper has gone and both pipes are read to their end.
-    fn stop(&mut self) {
-        if self.lifeline.take().is_some() {
-            let deadline = Instant::now() + STOP_WAIT;
-            let left = || deadline.saturating_duration_since(Instant::now());
-            while !matches!(
-                self.messages.recv_timeout(left()),
-                Err(RecvTimeoutError::Disconnected | RecvTimeoutError::Timeout)
-            ) {}
-        }
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.stop();
-    }
+        false => "Check that it is executable. If the sandbox hides it, grant it with `read`.",
+    };
+    Error::new(Code::CommandCannotRun, format!("cannot start {}: {why}", program.display()), hint)
 }

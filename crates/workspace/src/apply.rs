@@ -9,7 +9,8 @@ use countersign_core::{Error, IoContext, Oid, Result};
 
 use crate::base::Working;
 use crate::files::write;
-use crate::{Change, Entry, Store};
+use crate::lfs::copy_whole;
+use crate::{Change, Entry, Mode, Pointer, Store};
 
 pub enum Applied {
     /// These files were written. `exact` says that the working tree is now the audited tree.
@@ -68,7 +69,11 @@ impl Store {
         }
         let files_now = updates.iter().map(|(path, _)| self.source.root.join(path));
         let modes: Vec<_> = files_now.filter_map(|file| Some((mode_of(&file)?, file))).collect();
-        let merged = self.edited(&ours, updates)?;
+        let result = self.edited(&ours, updates.clone())?;
+        let large = self.in_lfs(updates.iter().map(|(path, _)| path))?;
+        let (large, plain): (Vec<_>, Vec<_>) =
+            updates.into_iter().partition(|(path, _)| large.contains(path));
+        let merged = self.edited(&ours, plain)?;
         // What is about to be overwritten stays reachable, whatever happens next.
         let before = self.commit(&ours, None, "The working tree before `countersign apply`")?;
         self.git(["update-ref", &format!("refs/kept/{ours}"), before.as_str()]).run()?;
@@ -77,6 +82,9 @@ impl Store {
             ["read-tree", "-m", "-u", "--no-recurse-submodules", ours.as_str(), merged.as_str()];
         let hint = "Some files may have been written. Mend what git reports, then apply again.";
         working.git(switch).run().map_err(|error| Error { hint: hint.to_owned(), ..error })?;
+        large
+            .into_iter()
+            .try_for_each(|(path, entry)| self.write_large(&root.join(path), entry))?;
         // Git writes each file anew, which would open a private one to everybody.
         for (old, file) in modes {
             let Some(new) = mode_of(&file) else { continue };
@@ -85,7 +93,22 @@ impl Store {
             fs::set_permissions(&file, Permissions::from_mode(mode))
                 .at("set the mode of", &file)?;
         }
-        Ok(Applied::Done { files, exact: merged == *passed })
+        Ok(Applied::Done { files, exact: result == *passed })
+    }
+
+    fn write_large(&self, file: &Path, entry: Option<Entry>) -> Result<()> {
+        let Some(entry) = entry else { return fs::remove_file(file).at("remove", file) };
+        let stored = self
+            .blobs([&entry.oid].into_iter(), usize::MAX)?
+            .into_values()
+            .next()
+            .unwrap_or_default();
+        match Pointer::parse(&stored).and_then(|pointer| self.object(&pointer)) {
+            Some(contents) => copy_whole(&contents, file)?,
+            None => write(file, stored)?,
+        }
+        let mode = if entry.mode == Mode::Executable { 0o755 } else { 0o644 };
+        fs::set_permissions(file, Permissions::from_mode(mode)).at("set the mode of", file)
     }
 
     /// Whether a new file at `path` would replace something that the change does not remove,

@@ -2,33 +2,37 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use countersign_core::contract::Base;
+use countersign_core::text::list;
 use countersign_core::{IoContext, Oid, Result};
 
 use crate::attributes::{anchored, pinned};
-use crate::files::write;
+use crate::files::{lines, write};
+use crate::git::index_line;
 use crate::snapshot::Tree;
 use crate::source::{Layout, Repository};
-use crate::{Store, dependencies};
+use crate::{Mode, Store, dependencies, included, lfs};
 
-/// What running the tests leaves behind, in a project that does not ignore it itself.
-const LITTER: &str = "__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.DS_Store\n";
+/// What tests and agents leave behind, in a project that does not ignore it itself.
+const LITTER: &str = "__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.DS_Store\n.aider.chat.history.md\n.aider.input.history\n.aider.tags.cache.*\n";
 
 /// The user's working tree as a run found it.
 pub struct Opening {
     pub base: Base,
     /// Files that git does not track, and that the models will see.
     pub untracked: Vec<PathBuf>,
-    /// Files that a git filter, such as LFS or git-crypt, turns into something else when they
-    /// are committed. They are taken as git stores them, so that no secret is committed in clear.
-    pub filtered: BTreeSet<PathBuf>,
+    /// What the user should know about the copies.
+    pub warnings: Vec<String>,
 }
 
 pub(crate) struct Working<'a> {
     pub(crate) tree: Tree<'a>,
     pub(crate) untracked: Vec<PathBuf>,
+    /// Files that a git filter, such as git-crypt, turns into something else when they are
+    /// committed. They are taken as git stores them, so that no secret is committed in clear.
     pub(crate) filtered: BTreeSet<PathBuf>,
 }
 
@@ -38,7 +42,7 @@ impl Store {
     pub fn create(&self, left_out: &[PathBuf]) -> Result<Opening> {
         let repository = self.repository();
         let layout = repository.as_ref().map(Repository::layout).transpose()?;
-        self.initialise(layout.as_ref(), left_out)?;
+        let mut warnings = self.initialise(layout.as_ref(), left_out)?;
         let scratch = self.scratch()?;
         let index = scratch.path().join("index");
         let Working { tree: working, untracked, filtered } = self.working_tree(&index)?;
@@ -52,12 +56,26 @@ impl Store {
         self.git(["update-ref", "refs/heads/base", commit.as_str()]).run()?;
         self.git(["symbolic-ref", "HEAD", "refs/heads/base"]).run()?;
         let borrowed = self.dependency_folders(&working)?;
-        let base = Base { head, commit, tree, borrowed };
+        let included =
+            working.included(fs::read(working.dir.join(included::LIST)).ok(), left_out)?;
+        let base = Base { head, commit, tree, borrowed, included };
         self.own(&base.commit, &base)?;
-        Ok(Opening { base, untracked, filtered })
+        if !filtered.is_empty() {
+            let files = list(filtered.iter().map(|file| file.display()), 10);
+            warnings.push(format!(
+                "These have a git filter, and are taken as git last stored them: {files}"
+            ));
+        }
+        Ok(Opening { base, untracked, warnings })
     }
 
-    pub(crate) fn initialise(&self, layout: Option<&Layout>, left_out: &[PathBuf]) -> Result<()> {
+    /// Gives warnings.
+    pub(crate) fn initialise(
+        &self,
+        layout: Option<&Layout>,
+        left_out: &[PathBuf],
+    ) -> Result<Vec<String>> {
+        let mut warnings = Vec::new();
         let format =
             format!("--object-format={}", layout.map_or("sha1", |layout| &layout.object_format));
         let init = ["init", "-q", "--bare", "--template=", &format];
@@ -72,8 +90,12 @@ impl Store {
         let mut settings = String::from("[core]\nquotePath = false\nsafecrlf = false\n");
         if let Some((repository, layout)) = self.repository().zip(layout) {
             excludes.extend(repository.excludes(layout)?);
-            let objects = layout.objects.as_os_str().as_encoded_bytes();
-            write(&self.dir.join("objects/info/alternates"), objects)?;
+            self.note_lfs(&repository, layout)?;
+            let more = self.prepare_unfolding(repository.submodules(&mut warnings)?)?;
+            write(
+                &self.dir.join("objects/info/alternates"),
+                lines([&layout.objects].into_iter().chain(&more)),
+            )?;
             if let Ok(shallow) = fs::read(&layout.shallow) {
                 write(&self.dir.join("shallow"), shallow)?;
             }
@@ -93,7 +115,8 @@ impl Store {
         }
         write(&self.dir.join("info/exclude"), excludes)?;
         let config = self.dir.join("config");
-        write(&config, fs::read_to_string(&config).at("read", &config)? + &settings)
+        write(&config, fs::read_to_string(&config).at("read", &config)? + &settings)?;
+        Ok(warnings)
     }
 
     fn pin_attributes(
@@ -135,17 +158,50 @@ impl Store {
         };
         let tracked = repository.tracked()?;
         tree.git(["update-index", "-z", "--index-info"]).paths(tracked.index_info).run()?;
-        let mut untracked = tree.untracked()?;
-        let filtered = repository.filtered(tracked.paths.iter().chain(&untracked))?;
-        untracked.retain(|path| !filtered.contains(path));
-        let as_stored = tracked.paths.iter().filter(|path| filtered.contains(*path));
-        let as_stored: Vec<_> = as_stored.chain(&tracked.sparse).collect();
+        let untracked = tree.untracked()?;
+        let drivers = repository.filtered(tracked.paths.iter().chain(&untracked))?;
+        let (new, plain): (Vec<_>, Vec<_>) =
+            untracked.into_iter().partition(|path| drivers.contains_key(path));
+        let (large, filtered): (BTreeSet<_>, BTreeSet<_>) =
+            drivers.keys().cloned().partition(|path| drivers[path] == lfs::DRIVER);
+        let mut as_stored: BTreeSet<PathBuf> = tracked
+            .paths
+            .into_iter()
+            .filter(|path| drivers.contains_key(path))
+            .chain(tracked.sparse)
+            .collect();
+        if !large.is_empty() {
+            let edited = self
+                .git
+                .user(tree.dir)
+                .args(["diff-files", "-z", "--name-only", "--ignore-submodules=all"])
+                .list()?;
+            for path in edited.into_iter().chain(new).filter(|path| large.contains(path)) {
+                if self.stage_large(&tree, &path)? {
+                    as_stored.insert(path)
+                } else {
+                    as_stored.remove(&path)
+                };
+            }
+        }
         if !as_stored.is_empty() {
             tree.git(["update-index", "--skip-worktree", "-z", "--stdin"])
                 .paths(as_stored)
                 .run()?;
         }
-        Ok(Working { tree, untracked, filtered })
+        Ok(Working { tree, untracked: plain, filtered })
+    }
+
+    /// Puts an LFS file's pointer into the index. `false` if there is no such ordinary file.
+    fn stage_large(&self, tree: &Tree, path: &Path) -> Result<bool> {
+        let file = tree.dir.join(path);
+        let Some(found) = file.symlink_metadata().ok().filter(|found| found.is_file()) else {
+            return Ok(false);
+        };
+        let mode =
+            if found.permissions().mode() & 0o100 == 0 { Mode::File } else { Mode::Executable };
+        let line = index_line(mode.octal(), self.clean(&file, mode, false)?.oid.as_str(), path);
+        tree.git(["update-index", "-z", "--index-info"]).paths([line]).run().map(|_| true)
     }
 
     /// The user's working tree as it stands now.

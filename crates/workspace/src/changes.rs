@@ -1,13 +1,13 @@
 //! What differs between two trees.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use countersign_core::input::over_limit;
-use countersign_core::{Code, Error, Oid, Result};
+use countersign_core::{Code, Error, IoContext, Oid, Result};
 
-use crate::Store;
 use crate::git::{path, records};
+use crate::{Pointer, Store};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -15,6 +15,8 @@ pub enum Mode {
     Executable,
     Link,
     Submodule,
+    /// Never in a listing or a change.
+    Folder,
 }
 
 impl Mode {
@@ -24,6 +26,7 @@ impl Mode {
             Self::Executable => "100755",
             Self::Link => "120000",
             Self::Submodule => "160000",
+            Self::Folder => "040000",
         }
     }
 
@@ -64,6 +67,8 @@ pub struct Changes {
     pub list: Vec<Change>,
     pub diff: String,
     blobs: BTreeMap<Oid, Vec<u8>>,
+    /// The LFS pointers for which `blobs` has the contents, and the diff has not.
+    pointers: BTreeSet<Oid>,
 }
 
 impl Changes {
@@ -75,6 +80,7 @@ impl Changes {
     /// Whether the new contents cannot be shown as text.
     pub fn is_binary(&self, change: &Change) -> bool {
         is_binary(self.contents(&change.new))
+            || change.new.as_ref().is_some_and(|entry| self.pointers.contains(&entry.oid))
     }
 }
 
@@ -125,9 +131,21 @@ impl Store {
     pub fn contents(&self, old: &Oid, new: &Oid, limit: usize) -> Result<Changes> {
         let list = self.changed(old, new)?;
         let sides = list.iter().flat_map(|change| [&change.old, &change.new]).flatten();
-        let blobs =
+        let mut blobs =
             self.blobs(sides.filter(|e| e.mode != Mode::Submodule).map(|e| &e.oid), limit)?;
-        Ok(Changes { list, diff: String::new(), blobs })
+        let (mut pointers, mut left) = (BTreeSet::new(), limit as u64);
+        for (oid, bytes) in &mut blobs {
+            if let Some((file, pointer)) =
+                Pointer::parse(bytes).and_then(|it| Some((self.own_object(&it)?, it)))
+            {
+                left = left.checked_sub(pointer.size).ok_or_else(|| {
+                    over_limit("the size of the changed files", "diff_bytes", limit)
+                })?;
+                *bytes = std::fs::read(&file).at("read", &file)?;
+                pointers.insert(oid.clone());
+            }
+        }
+        Ok(Changes { list, diff: String::new(), blobs, pointers })
     }
 
     /// The same, with the diff.

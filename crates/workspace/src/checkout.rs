@@ -1,38 +1,83 @@
 //! A private copy of a tree, which persists and is reset by difference.
 
-use std::collections::BTreeSet;
-use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use countersign_core::{Error, IoContext, Oid, Result};
+use countersign_core::{IoContext, Oid, Result};
+use countersign_sandbox::Stage;
 
-use crate::files::{has_link_on_the_way, remove_tree, write};
-use crate::git::{fields, records};
+use crate::Store;
+use crate::files::{has_link_on_the_way, lines, remove_tree, write};
 use crate::snapshot::Tree;
-use crate::{Mode, Store};
 
-/// The mark with the trees before and after the setup command.
-const SETUP: &str = "setup";
+/// The mark with the tree of the last reset, and its unfolded form.
+pub(crate) const FOLDS: &str = "folds";
+const OBJECTS: &str = ".git/objects";
 
 /// A contained process may write `tree`. The index and the marks beside it are the controller's.
 pub struct Checkout<'a> {
-    store: &'a Store,
+    pub(crate) store: &'a Store,
     home: PathBuf,
     tree: PathBuf,
     index: PathBuf,
+    /// Its processes see it at the project's own path.
+    is_staged: bool,
 }
 
 impl Store {
     /// The copy that lives in `home`. It need not exist yet.
     pub fn checkout(&self, home: PathBuf) -> Checkout<'_> {
-        Checkout { store: self, tree: home.join("tree"), index: home.join("index"), home }
+        Checkout {
+            store: self,
+            tree: home.join("tree"),
+            index: home.join("index"),
+            home,
+            is_staged: false,
+        }
     }
 }
 
 impl Checkout<'_> {
-    fn view(&self) -> Tree<'_> {
+    pub fn staged(self, is_staged: bool) -> Self {
+        Self { is_staged, ..self }
+    }
+
+    /// `borrowed` are the folders that it [borrows](Self::borrow).
+    pub fn stage(&self, borrowed: &[PathBuf]) -> Option<Stage> {
+        self.is_staged.then(|| Stage {
+            copy: self.tree.clone(),
+            project: self.source_root().to_owned(),
+            backstage: self.lender(),
+            lent: borrowed
+                .iter()
+                .cloned()
+                .chain(self.covers_objects().then(|| OBJECTS.into()))
+                .collect(),
+        })
+    }
+
+    /// Where its processes find what the user's checkout lends.
+    pub(crate) fn lender(&self) -> PathBuf {
+        if self.is_staged { self.home.join("backstage") } else { self.source_root().to_owned() }
+    }
+
+    /// Whether the copy's own git objects are seen in the place of the user's.
+    fn covers_objects(&self) -> bool {
+        self.is_staged && self.store.object_folders().contains(&self.source_root().join(OBJECTS))
+    }
+
+    /// The top of the copy, as its processes see it.
+    pub(crate) fn seen_tree(&self) -> &Path {
+        if self.is_staged { self.source_root() } else { &self.tree }
+    }
+
+    /// The [`workdir`](Self::workdir), as its processes see it.
+    pub fn seen_workdir(&self) -> PathBuf {
+        if self.is_staged { self.artifact_root() } else { self.workdir() }
+    }
+
+    pub(crate) fn view(&self) -> Tree<'_> {
         Tree { store: self.store, dir: &self.tree, index: &self.index }
     }
 
@@ -74,7 +119,10 @@ impl Checkout<'_> {
     }
 
     pub fn set_mark(&self, name: &str, value: &str) -> Result<()> {
-        write(&self.home.join(name), value)
+        // So that a full disk or a crash leaves the old one.
+        let (partial, mark) = (self.home.join("mark"), self.home.join(name));
+        write(&partial, value)?;
+        fs::rename(partial, &mark).at("write", &mark)
     }
 
     /// Removes all that the copy's processes could write, but for the tree.
@@ -101,13 +149,35 @@ impl Checkout<'_> {
         cleared.or_else(|_| self.wipe())
     }
 
+    /// The same, and Go's cache too: what a candidate has put there need not be what it seems.
+    pub fn clear_output(&self) -> Result<()> {
+        let cleared = self.view().git(["clean", "-ffdxq"]).run().and_then(|_| self.clear_scratch());
+        cleared.or_else(|_| self.wipe())
+    }
+
     /// Removes the copy with every cache in it.
     pub fn wipe(&self) -> Result<()> {
-        remove_tree(&self.home)
+        // The index first, so that half a copy is never taken for one.
+        remove_tree(&self.index).and_then(|()| remove_tree(&self.home))
     }
 
     /// Makes the copy hold `tree`. Ignored files stay, as they are the build's caches.
     pub fn reset(&self, tree: &Oid) -> Result<()> {
+        if !self.store.has_folds() {
+            return self.hold(tree);
+        }
+        let unfolded = self.store.unfold(tree)?;
+        self.hold(&unfolded)?;
+        self.set_mark(FOLDS, &format!("{tree} {unfolded}"))
+    }
+
+    /// The same, without the paths that `unwanted` picks, in submodules too.
+    pub fn reset_without(&self, tree: &Oid, unwanted: impl Fn(&Path) -> bool) -> Result<()> {
+        let unfolded = if self.store.has_folds() { self.store.unfold(tree)? } else { tree.clone() };
+        self.hold(&self.store.without(&unfolded, unwanted)?)
+    }
+
+    fn hold(&self, tree: &Oid) -> Result<()> {
         let view = self.view();
         let mut changed = Vec::new();
         if self.exists() {
@@ -156,9 +226,18 @@ impl Checkout<'_> {
         let (git_dir, store) = (self.tree.join(".git"), &self.store.dir);
         remove_tree(&git_dir)?;
         write(&git_dir.join("HEAD"), "ref: refs/heads/work\n")?;
-        write(&git_dir.join("refs/heads/work"), format!("{commit}\n"))?;
-        let objects = store.join("objects");
-        write(&git_dir.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
+        let mut head = commit.clone();
+        if self.store.has_folds() {
+            head = self
+                .store
+                .fixed_commit(&self.store.unfold(&self.store.tree_of(commit)?)?, Some(commit))?;
+        }
+        write(&git_dir.join("refs/heads/work"), format!("{head}\n"))?;
+        let lent = self.covers_objects().then(|| self.lender().join(OBJECTS));
+        write(
+            &git_dir.join("objects/info/alternates"),
+            lines(lent.into_iter().chain([store.join("objects")])),
+        )?;
         let config = fs::read_to_string(store.join("config")).at("read", store)?;
         write(&git_dir.join("config"), config + "[core]\nbare = false\n")?;
         for name in ["shallow", "info/exclude"] {
@@ -167,70 +246,6 @@ impl Checkout<'_> {
             }
         }
         fs::copy(&self.index, git_dir.join("index")).map(drop).at("write", &git_dir)
-    }
-
-    /// Runs `setup`, and leaves what it does to the copy out of later snapshots: a file counts
-    /// only once someone else has changed it.
-    pub fn discounting<T>(&self, setup: impl FnOnce() -> Result<T>) -> Result<T> {
-        let (before, result) = (self.snapshot()?, setup()?);
-        self.set_mark(SETUP, &format!("{before} {}", self.snapshot()?))?;
-        Ok(result)
-    }
-
-    /// The copy as it stands now.
-    pub fn snapshot(&self) -> Result<Oid> {
-        self.refuse_work_in_submodules()?;
-        let now = self.view().snapshot(&self.view().untracked()?)?;
-        let mark = self.mark(SETUP).unwrap_or_default();
-        let Some((before, after)) = mark.split_once(' ') else { return Ok(now) };
-        let (before, after) = (before.parse()?, after.parse()?);
-        let since: BTreeSet<PathBuf> =
-            self.store.changed(&after, &now)?.into_iter().map(|c| c.full_path).collect();
-        let by_setup = self
-            .store
-            .changed(&before, &after)?
-            .into_iter()
-            .filter(|c| !since.contains(&c.full_path));
-        self.store.edited(&now, by_setup.map(|change| (change.full_path, change.old)).collect())
-    }
-
-    /// No snapshot holds such files, so they would be lost without a word.
-    fn refuse_work_in_submodules(&self) -> Result<()> {
-        if !self.source_root().join(".gitmodules").exists() {
-            return Ok(());
-        }
-        let listing = self.view().git(["ls-files", "-z", "--stage"]).run()?;
-        let submodules = records(&listing)
-            .map(fields)
-            .filter(|(words, _)| words.first() == Some(&Mode::Submodule.octal()));
-        let mut folders = submodules.map(|(_, path)| self.tree.join(path));
-        match folders
-            .find(|folder| fs::read_dir(folder).is_ok_and(|mut files| files.next().is_some()))
-        {
-            Some(folder) => Err(Error::invalid(
-                format!(
-                    "there are files in the submodule {}, which cannot be tested or signed",
-                    folder.display()
-                ),
-                "Take what you need from that folder and empty it, then run `countersign resume`.",
-            )),
-            None => Ok(()),
-        }
-    }
-
-    /// What the project's own ignore rules keep out of a snapshot, but for the usual caches.
-    pub fn ignored(&self) -> Result<BTreeSet<PathBuf>> {
-        let by = |rules: &OsStr| {
-            self.view().git(["ls-files", "-z", "-o", "-i", "--directory"]).args([rules]).list()
-        };
-        let mut ours = OsString::from("--exclude-from=");
-        ours.push(self.store.dir.join("info/exclude"));
-        let caches = by(&ours)?;
-        let ignored = by("--exclude-per-directory=.gitignore".as_ref())?.into_iter();
-        Ok(ignored
-            .filter(|path| !caches.contains(path))
-            .map(|path| self.store.relative(&path))
-            .collect())
     }
 
     /// The files that are in no snapshot and match one of these patterns, but for dependencies.
@@ -244,16 +259,21 @@ impl Checkout<'_> {
 
     /// Puts a file into the copy and into no tree. `path` is from the artifact root.
     pub fn lay(&self, path: &Path, contents: &[u8]) -> Result<()> {
-        let full_path = self.store.source.prefix.join(path);
+        write(&self.make_way(&self.store.source.prefix.join(path))?, contents)
+    }
+
+    /// Gives the place for a new file, with its folder made.
+    pub(crate) fn make_way(&self, full_path: &Path) -> Result<PathBuf> {
         let mut at = self.tree.clone();
-        for part in &full_path {
+        for part in full_path {
+            fs::create_dir_all(&at).at("create", &at)?;
             at.push(part);
             // The candidate could have put a link on the way.
             if at.is_symlink() || !at.is_dir() {
                 remove_tree(&at)?;
             }
         }
-        write(&self.tree.join(full_path), contents)
+        Ok(at)
     }
 
     /// Tracked files whose contents or mode differ from the last reset.

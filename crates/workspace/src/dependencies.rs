@@ -16,6 +16,25 @@ pub(crate) const FOLDERS: [&str; 3] = ["node_modules", ".venv", "venv"];
 /// The top of a Python package's project has one of these.
 pub const PYTHON_MANIFESTS: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
 
+const MANIFESTS: &str = "package.json pnpm-workspace.yaml Pipfile Cargo.toml go.mod Gemfile composer.json pom.xml build.gradle build.gradle.kts";
+
+pub(crate) fn is_inside(path: &Path) -> bool {
+    path.iter().any(|part| FOLDERS.iter().any(|name| part == *name))
+}
+
+/// Whether it is a file in which a project names its dependencies.
+pub fn lists_dependencies(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    MANIFESTS.split(' ').chain(PYTHON_MANIFESTS).any(|known| name == known)
+        || (name.contains("requirements") && name.ends_with(".txt"))
+}
+
+pub(crate) fn locks_dependencies(path: &Path) -> bool {
+    [".lock", "-lock.json", "-lock.yaml", "go.sum"]
+        .iter()
+        .any(|ending| path.to_string_lossy().ends_with(ending))
+}
+
 fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
 }
@@ -24,37 +43,49 @@ impl Checkout<'_> {
     /// Stands in for each of the user's `folders` with a folder of links to its entries, so
     /// that tools can still add their caches to it.
     pub fn borrow(&self, folders: &[PathBuf]) -> Result<()> {
-        let reachable = folders.iter().filter(|folder| !has_link_on_the_way(self.tree(), folder));
-        reachable.into_iter().try_for_each(|folder| {
-            self.mirror(&self.source_root().join(folder), &self.tree().join(folder))
-        })
+        let lender = self.lender();
+        // The links lead through it, and we follow them too, to find a program.
+        if !lender.exists() {
+            symlink(self.source_root(), &lender).at("create", &lender)?;
+        }
+        let mut reachable =
+            folders.iter().filter(|folder| !has_link_on_the_way(self.tree(), folder));
+        reachable.try_for_each(|folder| self.mirror(folder))
     }
 
-    fn mirror(&self, theirs: &Path, ours: &Path) -> Result<()> {
-        // It is there from an earlier attempt, or the candidate has put something in its place.
-        if fs::create_dir(ours).is_err() {
+    fn mirror(&self, folder: &Path) -> Result<()> {
+        let ours = self.tree().join(folder);
+        // The candidate has put something in its place.
+        if fs::create_dir(&ours).is_err() && (ours.is_symlink() || !ours.is_dir()) {
             return Ok(());
         }
-        for entry in entries(theirs) {
-            let name = entry.file_name().unwrap_or_default();
-            let (link, name) = (ours.join(name), name.to_string_lossy());
+        for entry in entries(&self.source_root().join(folder)) {
+            let path = folder.join(entry.file_name().unwrap_or_default());
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
             if name.starts_with('@') && !entry.is_symlink() {
-                self.mirror(&entry, &link)?;
+                self.mirror(&path)?;
             } else if name != ".cache" && !name.starts_with(".vite") {
-                let workspace_package =
-                    entry.is_symlink().then(|| self.counterpart(&entry)).flatten();
-                symlink(workspace_package.unwrap_or(entry), link).at("link into", ours)?;
+                let workspace_package = entry.is_symlink().then(|| self.own_code(&entry)).flatten();
+                let top: PathBuf = folder.iter().map(|_| "..").collect();
+                let target =
+                    workspace_package.map_or(self.lender().join(&path), |inside| top.join(inside));
+                match symlink(target, self.tree().join(&path)) {
+                    // It is there from an earlier attempt.
+                    Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {}
+                    made => made.at("link into", &ours)?,
+                }
             }
         }
         Ok(())
     }
 
-    /// The copy's version of a path that leads to the project's own code.
-    fn counterpart(&self, path: &Path) -> Option<PathBuf> {
+    /// Where a path leads, from the top of the tree, if that is to the project's own code.
+    fn own_code(&self, path: &Path) -> Option<PathBuf> {
         let real = path.canonicalize().ok()?;
-        let inside = real.strip_prefix(self.source_root()).ok()?;
-        let is_dependency = inside.iter().any(|part| FOLDERS.iter().any(|name| part == *name));
-        (!is_dependency).then(|| self.tree().join(inside))
+        real.strip_prefix(self.source_root())
+            .ok()
+            .filter(|inside| !is_inside(inside))
+            .map(Path::to_owned)
     }
 
     /// A `PYTHONPATH` that puts the copy's packages before any installed version of them,
@@ -67,9 +98,10 @@ impl Checkout<'_> {
         let mut folders = Vec::new();
         for text in pointers.filter_map(|file| fs::read_to_string(file).ok()) {
             let paths = text.lines().map(Path::new).filter(|path| path.is_absolute());
-            folders.extend(paths.filter_map(|path| self.counterpart(path)));
+            folders
+                .extend(paths.filter_map(|path| Some(self.seen_tree().join(self.own_code(path)?))));
         }
-        let (project, workdir) = (self.artifact_root(), self.workdir());
+        let (project, workdir) = (self.artifact_root(), self.seen_workdir());
         if PYTHON_MANIFESTS.iter().any(|name| project.join(name).exists()) {
             let is_src_layout =
                 project.join("src").is_dir() && !project.join("src/__init__.py").exists();

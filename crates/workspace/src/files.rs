@@ -41,3 +41,10 @@ pub(crate) fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     let parent = path.parent().map_or(Ok(()), fs::create_dir_all);
     parent.and_then(|()| fs::write(path, bytes)).at("write", path)
 }
+
+pub(crate) fn lines(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<u8> {
+    paths
+        .into_iter()
+        .flat_map(|path| [path.as_ref().as_os_str().as_encoded_bytes(), b"\n"].concat())
+        .collect()
+}

@@ -61,6 +61,7 @@ impl Store {
         };
         self.git(["update-ref", "refs/heads/passed", commit.as_str()]).run()?;
         if self.source.in_git {
+            self.hand_over_objects()?;
             let known = base.head.iter().map(|head| format!("^{head}\n")).collect::<String>();
             let pack = self.git(["pack-objects", "-q", "--revs", "--stdout"]);
             let pack = pack.input(format!("{commit}\n{known}")).run()?;

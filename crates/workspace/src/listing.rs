@@ -4,10 +4,10 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use countersign_core::{Oid, Result};
+use countersign_core::{IoContext, Oid, Result};
 
 use crate::git::records;
-use crate::{Entry, Mode, Store};
+use crate::{Entry, Mode, Pointer, Store};
 
 /// Every file of a tree. It stays as git printed it, since most are never looked at.
 pub struct Listing(Vec<u8>);
@@ -48,7 +48,11 @@ impl Store {
     pub fn contents_of(&self, tree: &Oid, path: &Path) -> Result<Option<Vec<u8>>> {
         let entry = self.entry(tree, path)?.filter(|entry| entry.mode.is_file());
         let read = self.read(Vec::from_iter(entry.map(|entry| (path.to_owned(), entry))))?;
-        Ok(read.into_iter().next().map(|(_, bytes)| bytes))
+        let Some((_, bytes)) = read.into_iter().next() else { return Ok(None) };
+        match Pointer::parse(&bytes).and_then(|pointer| self.object(&pointer)) {
+            Some(file) => std::fs::read(&file).map(Some).at("read", &file),
+            None => Ok(Some(bytes)),
+        }
     }
 
     /// The paths, from the top, of the text files in `folders` that hold one of `words`.

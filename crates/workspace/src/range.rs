@@ -145,7 +145,7 @@ impl Store {
                 (self.snapshot_source()?, scanned.map(|(_, hidden)| hidden).unwrap_or_default())
             }
         };
-        let mut borrowed = Vec::new();
+        let (mut borrowed, mut included) = (Vec::new(), Vec::new());
         if !range.quick {
             let working = Tree {
                 store: self,
@@ -154,9 +154,13 @@ impl Store {
             };
             working.git(["read-tree", tree.as_str()]).run()?;
             borrowed = self.dependency_folders(&working)?;
+            let list =
+                self.read(base_files.select(|path, _| path == crate::included::LIST.as_bytes()))?;
+            included = working
+                .included(list.into_iter().next().map(|(_, patterns)| patterns), left_out)?;
         }
         let base_tree = if commit == head { committed.clone() } else { self.tree_of(&commit)? };
-        let base = Base { head: Some(commit.clone()), tree: base_tree, commit, borrowed };
+        let base = Base { head: Some(commit.clone()), tree: base_tree, commit, borrowed, included };
         let commit = (tree == committed).then_some(head);
         Ok(Compared { base, base_name, base_files, tree, commit, hidden })
     }

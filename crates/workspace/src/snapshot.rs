@@ -60,7 +60,7 @@ impl Tree<'_> {
     }
 
     /// Those of `paths`, each starting with `./`, that the ignore rules match.
-    fn ignored(&self, paths: &[PathBuf]) -> Result<std::collections::BTreeSet<PathBuf>> {
+    pub(crate) fn ignored(&self, paths: &[PathBuf]) -> Result<std::collections::BTreeSet<PathBuf>> {
         let check = self.git(["check-ignore", "-z", "--stdin", "--no-index"]);
         let output = check.env("GIT_LITERAL_PATHSPECS", "0").paths(paths).attempt()?;
         Ok(crate::git::records(&output.stdout.bytes()).map(crate::git::path).collect())

@@ -1,6 +1,6 @@
 //! Finds the user's working tree, and asks their repository about it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use countersign_core::contract::Source;
@@ -65,6 +65,7 @@ pub(crate) struct Layout {
     pub(crate) info: PathBuf,
     /// Some keys of the section `core`, in lower case.
     pub(crate) settings: BTreeMap<String, String>,
+    pub(crate) has_lfs: bool,
 }
 
 /// What the user's index tracks, in the form of `update-index --index-info`.
@@ -100,13 +101,25 @@ impl Repository<'_> {
         let object_format = String::from_utf8_lossy(lines.next().unwrap_or_default()).into_owned();
         let [objects, index, shallow, info] =
             names.map(|_| self.root.join(crate::git::path(lines.next().unwrap_or_default())));
-        let settings =
-            self.ask(&["config", "--get-regexp", r"^core\.(autocrlf|eol|filemode|excludesfile)$"])?;
+        let settings = self.ask(&[
+            "config",
+            "--get-regexp",
+            r"^core\.(autocrlf|eol|filemode|excludesfile)$|^filter\.lfs\.clean$",
+        ])?;
+        let has_lfs = settings.as_ref().is_some_and(|text| text.contains("filter.lfs.clean "));
         let settings = settings.iter().flat_map(|text| text.lines()).filter_map(|line| {
             let (key, value) = line.strip_prefix("core.")?.split_once(' ')?;
             Some((key.to_owned(), value.to_owned()))
         });
-        Ok(Layout { object_format, objects, index, shallow, info, settings: settings.collect() })
+        Ok(Layout {
+            object_format,
+            objects,
+            index,
+            shallow,
+            info,
+            settings: settings.collect(),
+            has_lfs,
+        })
     }
 
     /// The ignore rules that are not in the working tree.
@@ -122,15 +135,15 @@ impl Repository<'_> {
         Ok(files.filter_map(|file| std::fs::read(file).ok()).collect::<Vec<_>>().join(&b'\n'))
     }
 
-    /// Those of `paths` that go through one of the user's clean filters.
+    /// Those of `paths` that go through one of the user's clean filters, each with its name.
     pub(crate) fn filtered<'p>(
         &self,
         paths: impl Iterator<Item = &'p PathBuf>,
-    ) -> Result<BTreeSet<PathBuf>> {
+    ) -> Result<BTreeMap<PathBuf, String>> {
         let Some(drivers) =
             self.ask(&["config", "--name-only", "--get-regexp", r"^filter\..*\.(clean|process)$"])?
         else {
-            return Ok(BTreeSet::new());
+            return Ok(BTreeMap::new());
         };
         let is_set_up = |driver: &[u8]| {
             drivers.contains(&format!("filter.{}.", String::from_utf8_lossy(driver)))
@@ -143,7 +156,11 @@ impl Repository<'_> {
             .run()?;
         let answers: Vec<&[u8]> = answers.split(|byte| *byte == 0).collect();
         let filtered = answers.as_chunks().0.iter().filter(|[_, _, driver]| is_set_up(driver));
-        Ok(filtered.map(|[file, _, _]| crate::git::path(file)).collect())
+        Ok(filtered
+            .map(|[file, _, driver]| {
+                (crate::git::path(file), String::from_utf8_lossy(driver).into_owned())
+            })
+            .collect())
     }
 
     pub(crate) fn tracked(&self) -> Result<Tracked> {

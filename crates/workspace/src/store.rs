@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::contract::{Base, Source};
 use countersign_core::{IoContext, Oid, Result};
+use countersign_sandbox::real_path;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
@@ -83,6 +84,15 @@ impl Store {
         self.own(&commit, base)
     }
 
+    /// Keeps work that was never handed in, as the branch `unfinished` of the store.
+    pub fn keep_unfinished(&self, tree: &Oid, base: &Base) -> Result<()> {
+        let commit = self.commit(tree, Some(&base.commit), "Unfinished work")?;
+        for name in ["refs/heads/unfinished", &format!("refs/unfinished/{tree}")] {
+            self.git(["update-ref", name, commit.as_str()]).run()?;
+        }
+        self.own(&commit, base)
+    }
+
     /// Removes the lock files of a git that was killed, here and beside each copy in `copies`.
     /// The caller must be the only one to use this store.
     pub fn clear_locks(&self, copies: &Path) -> Result<()> {
@@ -102,8 +112,8 @@ impl Store {
     /// The folders that git needs to read in order to work inside a copy.
     pub fn object_folders(&self) -> Vec<PathBuf> {
         let own = self.dir.join("objects");
-        let borrowed = fs::read_to_string(own.join("info/alternates")).ok().map(PathBuf::from);
-        borrowed.into_iter().chain([own]).collect()
+        let borrowed = fs::read_to_string(own.join("info/alternates")).unwrap_or_default();
+        borrowed.lines().map(|line| real_path(&own.join(line))).chain([own.clone()]).collect()
     }
 
     /// Every path in `tree`, from its top.

@@ -2,6 +2,8 @@
 
 mod action;
 mod apply;
+mod calls;
+mod steps;
 #[cfg(test)]
 mod tests;
 
@@ -9,12 +11,13 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use crate::budget::Budget;
 use crate::contract::{Contract, Setup};
 use crate::event::{Event, Filed, Landing};
-use crate::gate::GateReport;
+use crate::gate::{GateReport, GateType};
 use crate::graph::{Outcome, Step};
-use crate::identity::{Call, Identity, plain_name};
-use crate::packet::{Purpose, Revision, WorkReply};
+use crate::identity::Call;
+use crate::packet::{Decision, Revision, WorkReply};
 use crate::registry::Model;
 use crate::routing::Route;
 use crate::verdict::{Case, Pass, Verdict};
@@ -50,6 +53,12 @@ pub struct Attempt {
     pub verdict: Option<Filed<Verdict>>,
 }
 
+impl Attempt {
+    fn failed(&self, kind: GateType) -> bool {
+        self.report.iter().flat_map(|filed| filed.document.failed()).any(|gate| gate.kind == kind)
+    }
+}
+
 /// An edge that the run has taken.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Transition {
@@ -71,6 +80,10 @@ pub struct State {
     attempts: Vec<Attempt>,
     revision: Option<Revision>,
     calls: Vec<Call>,
+    /// The places in `calls` of the replies that stand at this node.
+    answered: Vec<usize>,
+    budget: Budget,
+    gate_millis: u64,
     /// The pictures of the audits since the last gate report.
     shown: Vec<Picture>,
     resolved_holds: Vec<String>,
@@ -151,19 +164,6 @@ impl State {
         self.revision.as_ref()
     }
 
-    pub fn all_calls(&self) -> &[Call] {
-        &self.calls
-    }
-
-    pub fn calls<'a>(&'a self, model: &'a ModelId) -> impl Iterator<Item = &'a Call> {
-        self.calls.iter().filter(move |call| call.model == *model)
-    }
-
-    /// A model's names, with those that its receipts in this run have revealed.
-    pub fn identity(&self, model: &Model) -> Identity {
-        Identity::of(model).served(self.calls(&model.id))
-    }
-
     pub fn open_holds(&self) -> Vec<&String> {
         let holds = self.setup.task.terms.holds.iter();
         holds.filter(|hold| !self.resolved_holds.contains(hold)).collect()
@@ -200,38 +200,6 @@ impl State {
             report_sha256: &report.sha256,
             shown: &self.shown,
         })
-    }
-
-    /// Refuses an audit whose receipts show the worker's model, or not the one that planned.
-    pub fn check_auditor(&self) -> Result<()> {
-        let supervisor = self.setup.supervisor()?;
-        let Some(attempt) = self.attempt() else { return Ok(()) };
-        let succeeded = |purpose| {
-            self.calls(&supervisor.id)
-                .filter(move |c| c.purpose == purpose && c.error.is_none())
-                .last()
-        };
-        let (plan, audit) = (succeeded(Purpose::Plan), succeeded(Purpose::Audit));
-        let auditor = Identity::of(supervisor).served(plan.into_iter().chain(audit));
-        if let Some(why) = auditor.same_as(&self.identity(&attempt.worker)) {
-            return Err(Error::new(
-                Code::SameModel,
-                format!("the supervisor and the worker are the same model: {why}"),
-                "Start a new run with two different models.",
-            ));
-        }
-        let served = |call: Option<&Call>| -> Vec<String> {
-            call.iter().flat_map(|call| &call.served_models).map(|n| plain_name(n)).collect()
-        };
-        let (planner, auditor) = (served(plan), served(audit));
-        match auditor.iter().find(|name| !planner.is_empty() && !planner.contains(name)) {
-            Some(other) => Err(Error::new(
-                Code::SupervisorChanged,
-                format!("the audit was served by {other}, but the plan by {}", planner.join(", ")),
-                "Run `countersign resume` once the route serves the pinned model again.",
-            )),
-            None => Ok(()),
-        }
     }
 
     /// Every reason why the run is BLOCKED.
@@ -276,6 +244,9 @@ impl State {
                 let failed = self.attempts.iter().filter(|each| each.worker.id == worker).count();
                 let reason = match &self.cause {
                     Some(cause) if cause.code == Code::SameModel => cause.message.clone(),
+                    _ if self.attempt().is_some_and(|last| last.failed(GateType::Progress)) => {
+                        format!("it made no progress in {failed} attempt(s)")
+                    }
                     _ => format!("it did not pass in {failed} attempt(s)"),
                 };
                 Some(Event::Excluded { worker, reason })
@@ -286,7 +257,30 @@ impl State {
 
     fn has_retries(&self) -> bool {
         let used = self.worker.as_ref().and_then(|worker| self.retries.get(worker));
-        used.copied().unwrap_or(0) < self.setup.task.terms.max_worker_retries
+        let stands_still = |attempt: &Attempt| {
+            self.worker.as_ref() == Some(&attempt.worker.id) && attempt.failed(GateType::Progress)
+        };
+        let is_stuck =
+            self.attempts.last_chunk::<2>().is_some_and(|last| last.iter().all(stands_still));
+        !is_stuck && used.copied().unwrap_or(0) < self.setup.task.terms.max_worker_retries
+    }
+
+    /// The earlier attempt that had the current one's very tree, and was turned down. A person may
+    /// hand the same work in again, after mending something around it.
+    pub fn repeated_attempt(&self) -> Option<&Attempt> {
+        let (last, earlier) =
+            self.attempts.split_last().filter(|(last, _)| !last.worker.is_manual())?;
+        earlier.iter().find(|attempt| {
+            let is_revised = attempt
+                .verdict
+                .as_ref()
+                .is_some_and(|it| it.document.audit.verdict == Decision::Revise);
+            let has_findings =
+                attempt.report.as_ref().is_some_and(|it| !it.document.findings().is_empty());
+            attempt.tree == last.tree
+                && (is_revised || has_findings)
+                && !attempt.failed(GateType::RoleSeparation)
+        })
     }
 
     /// The refusal of a step that the run is not ready for.

@@ -4,18 +4,18 @@ mod action;
 mod attest;
 mod check;
 mod sign;
+mod start;
 
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
-use countersign_core::ModelId;
 use countersign_core::command::CommandLine;
-use countersign_core::task::Profile;
 
 pub(crate) use action::Action;
 pub(crate) use attest::{Key, Note, Public, Validate};
 pub(crate) use check::{Check, TestChanges};
 pub(crate) use sign::{Sign, Verdict};
+pub(crate) use start::{Resume, Start};
 
 const EXAMPLES: &str = "Examples:
   countersign run \"Fix the rounding in invoices\" --worker claude --supervisor codex
@@ -50,6 +50,12 @@ pub(crate) struct Global {
     /// Where runs are kept
     #[arg(long, global = true, value_name = "DIR")]
     pub(crate) runs_dir: Option<PathBuf>,
+    /// How long to wait for a quota or an outage; 0 for not at all [default: 6h]
+    #[arg(long, global = true, value_name = "TIME", env = "COUNTERSIGN_MAX_WAIT", value_parser = start::seconds)]
+    pub(crate) max_wait: Option<u64>,
+    /// A command to call when `run` or `resume` ends or needs a person
+    #[arg(long, global = true, value_name = "CMD")]
+    pub(crate) notify: Option<CommandLine>,
 }
 
 #[derive(Subcommand)]
@@ -61,7 +67,7 @@ pub(crate) enum Command {
     /// Bring a passed run's change into your working tree
     Apply(Which),
     /// Go on with a run that was interrupted or is blocked
-    Resume(Which),
+    Resume(Resume),
     /// Show where a run stands, and what can be done next
     Status(Which),
     /// List this project's runs
@@ -94,40 +100,26 @@ pub(crate) enum Command {
     Setup(Setup),
     /// Check the graph, the registry, the sandbox and a task, without calling a model
     Doctor(Start),
+    /// Free the space of private copies and caches, and keep the evidence
+    Gc(Gc),
     /// Draw the graph as SVG
     Graph(Draw),
     /// Show or replace the supervision key, or print its public half
     #[command(subcommand)]
     Key(Key),
+    /// What `doctor` runs inside the sandbox
+    #[command(hide = true)]
+    SandboxTrial { targets: String },
 }
 
 #[derive(Args)]
-pub(crate) struct Start {
-    /// What is to be done
-    pub(crate) objective: Option<String>,
-    /// A task file, in JSON or TOML
-    #[arg(long, value_name = "FILE")]
-    pub(crate) task: Option<PathBuf>,
-    /// Who works first: a registry id, claude[:MODEL], codex[:MODEL], ollama:MODEL or manual
-    #[arg(long, value_name = "ID")]
-    pub(crate) worker: Option<ModelId>,
-    /// Who plans and audits, named in the same way
-    #[arg(long, value_name = "ID")]
-    pub(crate) supervisor: Option<ModelId>,
-    /// The test command, if it should not be detected
-    #[arg(long, value_name = "CMD")]
-    pub(crate) test: Option<CommandLine>,
-    /// The kind of work: code, visual, research or external-action
-    #[arg(long, value_name = "PROFILE", value_parser = profile)]
-    pub(crate) profile: Option<Profile>,
-    /// Let every test that fails on the base go on failing
+pub(crate) struct Gc {
+    /// Remove the workers' copies of unfinished runs too, after saving their files
     #[arg(long)]
-    pub(crate) allow_known_failures: bool,
-    #[command(flatten)]
-    pub(crate) granted: TestChanges,
-    /// Let models and tests do whatever you can; the verdict records it
+    pub(crate) all: bool,
+    /// Only say what would be removed
     #[arg(long)]
-    pub(crate) no_sandbox: bool,
+    pub(crate) dry_run: bool,
 }
 
 #[derive(Args)]
@@ -219,8 +211,4 @@ pub(crate) struct Draw {
     /// Draw this run's graph, with the path that it took
     #[arg(long, value_name = "RUN")]
     pub(crate) run: Option<PathBuf>,
-}
-
-fn profile(name: &str) -> serde_json::Result<Profile> {
-    serde_json::from_value(name.into())
 }

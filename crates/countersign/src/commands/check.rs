@@ -74,8 +74,9 @@ pub(super) fn audited(config: &Config, mut args: args::Check) -> Result<Outcome>
     if registry.get(&supervisor).is_err() {
         registry.models.extend(context.models().shorthand(&supervisor)?);
     }
-    let (request, delivery) =
+    let (mut request, delivery) =
         request(&context.machine, config.here.clone(), config.grants.clone(), args)?;
+    request.task.budget = request.task.budget.or(config.budget);
     let (checked, run) = context.check_and_audit(request, registry, supervisor)?;
     deliver(&checked, Some(run.journal()), &delivery)
 }

@@ -2,12 +2,16 @@
 
 use std::path::Path;
 
-use countersign_core::Result;
-use countersign_core::text::name;
+use countersign_core::registry::Model;
+use countersign_core::text::{list, name};
+use countersign_core::{Code, Error, Result};
+use countersign_models::{Credential, Readiness};
+use countersign_run::Context;
 use countersign_sandbox::Sandbox;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::start::request;
+use super::trial;
 use crate::args::Start;
 use crate::config::Config;
 use crate::output::Outcome;
@@ -26,38 +30,28 @@ pub(super) fn doctor(config: &Config, args: Start) -> Result<Outcome> {
 
     add("graph", "every path to PASS has the gates and the audit, and every loop has a bound");
     add("key", &format!("{}, from the {}", context.keys.key().id(), name(&context.keys.source())));
-    let sandbox = if request.no_sandbox { Ok(Sandbox::None) } else { Sandbox::detect() };
-    let lacks_namespaces = matches!(sandbox, Ok(Sandbox::Landlock { namespaces: false, .. }));
-    let containment = sandbox.map(Sandbox::containment).map_err(|error| blockers.push(error)).ok();
-    if let Some(containment) = &containment {
-        let gaps: String =
-            containment.gaps.iter().map(|gap| format!("\nleft open: {gap}")).collect();
-        let lack =
-            "\nnamespaces are forbidden here, so tests get no loopback, /dev/shm or terminals";
-        add(
-            "sandbox",
-            &(name(&containment.backend) + &gaps + if lacks_namespaces { lack } else { "" }),
-        );
+    let surveyed = if request.no_sandbox {
+        Ok((Sandbox::None, Vec::new()))
+    } else {
+        Sandbox::survey(&context.machine.host)
+    };
+    let (mut containment, mut sandbox) = (json!(null), Sandbox::None);
+    match surveyed
+        .and_then(|(found, passed_over)| Ok((found, describe(context, found, &passed_over)?)))
+    {
+        Ok((found, (facts, text))) => {
+            add("sandbox", &text);
+            (containment, sandbox) = (facts, found);
+        }
+        Err(error) if error.code == Code::InvalidInput => return Err(error),
+        Err(error) => blockers.push(error),
     }
     let mut models = Vec::new();
     for model in &request.registry.models {
-        let switched_off =
-            (model.available == Some(false)).then(|| "the registry says so".to_owned());
-        let (problem, recipient) = (
-            switched_off.or_else(|| context.models().obstacle(model)),
-            context.models().recipient(model),
-        );
-        add(
-            "model",
-            &format!(
-                "{}: {}",
-                model.id,
-                problem.as_ref().map_or(recipient.clone(), |why| format!("unavailable: {why}"))
-            ),
-        );
-        models.push(json!({"id": model.id, "family": model.family, "available": problem.is_none(), "problem": problem, "recipient": recipient}));
+        let (facts, text) = examine(context, sandbox, model);
+        add("model", &text);
+        models.push(facts);
     }
-
     let mut preview = json!(null);
     if !has_task {
         request.task.objective = Some("-".to_owned());
@@ -106,4 +100,69 @@ pub(super) fn doctor(config: &Config, args: Start) -> Result<Outcome> {
         "task": preview,
     });
     Ok(Outcome::new(blockers.is_empty(), &result, lines.join("\n")))
+}
+
+fn describe(
+    context: &Context,
+    sandbox: Sandbox,
+    passed_over: &[String],
+) -> Result<(Value, String)> {
+    let (containment, enforced) = (sandbox.containment(), trial::run(context, sandbox)?);
+    let mut lines = vec![name(&containment.backend)];
+    lines.extend(passed_over.iter().map(|why| format!("not {why}")));
+    for (label, stopped) in [("tried, and stopped", true), ("tried, and NOT stopped", false)] {
+        let attempts = list(
+            enforced
+                .iter()
+                .filter(|(_, it)| **it == stopped)
+                .map(|(what, _)| what.replace('_', " ")),
+            10,
+        );
+        lines.extend((!attempts.is_empty()).then(|| format!("{label}: {attempts}")));
+    }
+    if sandbox != Sandbox::None && enforced.values().any(|stopped| !stopped) {
+        return Err(Error::new(
+            Code::NoSandbox,
+            lines.join("\n"),
+            "Try another back end, with COUNTERSIGN_SANDBOX.",
+        ));
+    }
+    lines.extend(containment.gaps.iter().map(|gap| format!("left open: {gap}")));
+    lines.extend(
+        (!sandbox.has_loopback()).then(|| "tests get no loopback of their own here".to_owned()),
+    );
+    let facts = json!({"backend": containment.backend, "gaps": containment.gaps, "enforced": enforced, "passed_over": passed_over});
+    Ok((facts, lines.join("\n")))
+}
+
+fn examine(context: &Context, sandbox: Sandbox, model: &Model) -> (Value, String) {
+    let caller = context.caller(&context.machine.host, sandbox);
+    let Readiness { problem, credential, version } = match model.available {
+        Some(false) => Readiness {
+            problem: Some("the registry says so".to_owned()),
+            credential: None,
+            version: None,
+        },
+        _ => caller.readiness(model),
+    };
+    let recipient = caller.recipient(model);
+    let signed_in = credential.map(|found| match found {
+        Credential::Login => "with your login",
+        Credential::Key => "with a key",
+        Credential::None => "but no login or key was found",
+    });
+    let text = match &problem {
+        Some(why) => format!("unavailable: {why}"),
+        None => [Some(recipient.as_str()), version.as_deref(), signed_in]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join("; "),
+    };
+    let facts = json!({
+    "id": model.id, "family": model.family, "available": problem.is_none(), "problem": problem,
+    "ready": problem.is_none() && credential != Some(Credential::None),
+    "recipient": recipient, "version": version, "credential": credential,
+    });
+    (facts, format!("{}: {text}", model.id))
 }

@@ -4,6 +4,8 @@ mod action;
 mod attest;
 mod check;
 mod doctor;
+mod drive;
+mod gc;
 mod graph;
 mod key;
 mod list;
@@ -11,6 +13,7 @@ mod setup;
 mod sign;
 mod start;
 mod steps;
+mod trial;
 
 use countersign_core::Result;
 
@@ -24,14 +27,17 @@ pub(crate) fn run(command: Command, global: &Global) -> Result<Outcome> {
         Command::Validate(args) if !args.public_key.is_empty() => {
             return attest::validate(global, &args);
         }
+        Command::SandboxTrial { targets } => return trial::inside(&targets),
         command => command,
     };
     let mut config = Config::load(global)?;
     match command {
         Command::Check(args) => check::audited(&config, *args),
-        Command::Run(args) => start::run(&config, args),
+        Command::Run(args) => drive::run(&config, args),
+        Command::Gc(args) => gc::gc(&config, &args),
+        Command::SandboxTrial { targets } => trial::inside(&targets),
         Command::Init(args) => start::init(&config, args),
-        Command::Resume(which) => steps::resume(&config, &which),
+        Command::Resume(args) => drive::resume(&config, &args),
         Command::Plan(args) => steps::take(&config, args.which.name(), |run| run.plan(args.plan)),
         Command::Route(which) => steps::take(&config, which.name(), |run| run.route()),
         Command::Packet(args) => steps::packet(&config, &args),

@@ -1,4 +1,4 @@
-//! `run` and `init`: from what was typed to a run that has started.
+//! From what was typed to a run that has started.
 
 use std::path::Path;
 
@@ -11,13 +11,6 @@ use super::steps::{Goal, report};
 use crate::args::{Init, Start};
 use crate::config::Config;
 use crate::output::Outcome;
-
-pub(super) fn run(config: &Config, args: Start) -> Result<Outcome> {
-    let context = &config.context;
-    let mut run = context.start(context.preview(request(config, args)?)?)?;
-    let driven = run.drive();
-    report(config, run.journal(), driven, Goal::Pass)
-}
 
 pub(super) fn init(config: &Config, args: Init) -> Result<Outcome> {
     let context = &config.context;
@@ -36,6 +29,7 @@ pub(super) fn request(config: &Config, args: Start) -> Result<Request> {
         profile,
         allow_known_failures,
         granted,
+        limits,
         no_sandbox,
     } = args;
     let is_task_file = |text: &&String| {
@@ -55,6 +49,7 @@ pub(super) fn request(config: &Config, args: Start) -> Result<Request> {
         profile: profile.or(file.profile),
         known_failures: allow_known_failures.then(|| vec!["*".to_owned()]).or(file.known_failures),
         allow_test_changes: granted.patterns().or(file.allow_test_changes),
+        budget: limits.budget().or(file.budget).or(config.budget),
         sandbox: config.grants.clone().and(file.sandbox),
         ..file
     };

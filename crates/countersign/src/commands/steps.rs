@@ -69,12 +69,6 @@ pub(super) fn take(
     report(config, run.journal(), taken, Goal::NextStep)
 }
 
-pub(super) fn resume(config: &Config, which: &Which) -> Result<Outcome> {
-    let mut run = Run::open(&config.context, &find(config, which.name())?)?;
-    let driven = run.drive();
-    report(config, run.journal(), driven, Goal::Pass)
-}
-
 pub(super) fn packet(config: &Config, args: &Packet) -> Result<Outcome> {
     let read = |file: &PathBuf| {
         let (mut adapter, folder): (Adapter, _) = read_input(file, &config.context.machine.limits)?;

@@ -59,7 +59,7 @@ fn the_statement_binds_the_tree_the_files_and_the_records() {
     );
     assert_eq!(
         [&said["worker"]["id"], &said["supervisor"]["identity"], &said["containment"]["backend"]],
-        ["w", "unverified", "landlock"]
+        ["w", "unverified", world.backend().as_str()]
     );
 
     world.sh(&format!("echo >> {}", ran.text("attestation")));

@@ -60,9 +60,9 @@ fn a_supervisor_that_names_a_blocker_ends_the_run() {
 }
 
 #[test]
-fn evidence_of_an_earlier_attempt_or_run_is_stale_even_for_the_same_tree() {
+fn evidence_of_an_earlier_attempt_or_run_is_stale() {
     let world = World::new();
-    world.model("w", works(FIX));
+    world.model("w", varies(FIX));
     let mut first = None;
     world.model(
         "s",

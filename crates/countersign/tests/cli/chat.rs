@@ -115,7 +115,7 @@ fn no_http_failure_gives_pass() {
     let (_world, ran, heard) = audit(|_| Turn::Fail(401, "Incorrect key: made-up-key-for-tests"));
     assert!(!ran.blocked("authentication").records(API_KEY));
     assert_eq!(heard.len(), 2);
-    audit(|_| Turn::Fail(429, "slow down")).1.blocked("adapter_failed").says("429");
+    audit(|_| Turn::Fail(429, "slow down")).1.blocked("rate_limited").says("429");
     audit(|_| Turn::Fail(200, "an error with the status 200")).1.blocked("adapter_failed");
     audit(|heard| Turn::CutOff(heard.pass().to_string()))
         .1

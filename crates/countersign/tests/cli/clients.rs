@@ -1,47 +1,68 @@
-//! The real Claude Code and Codex, against a scripted model server.
+//! The real Claude Code, Codex, Gemini CLI, OpenCode and Aider, against a scripted model server.
 
-use serde_json::json;
+use std::path::Path;
 
+use serde_json::{Value, json};
+
+use crate::adapters::CLAUDE_DONE;
 use crate::support::*;
 use crate::visual::{assembled, delivers, encoded, picture};
 
 const API_KEY: &str = "made-up-key-for-tests";
 const CANARY: &str = "canary-from-the-repository";
 
-/// The worker fixes the total, is sent back for a note, and then writes it.
-fn script(heard: &Heard) -> Turn {
-    let (said, is_claude) = (heard.said(), heard.path.contains("/messages"));
-    let used_a_tool = said.contains("tool_result") || said.contains("function_call_output");
-    if heard.is_plan() || heard.is_audit() {
-        let reply = match heard.is_plan() {
-            true => plan(),
-            false if said.contains("+rounded") => heard.pass(),
-            false => merged(heard.pass(), revise("Explain it in note.txt.")),
-        };
-        return match (is_claude, used_a_tool) {
-            (true, false) => Turn::Call("StructuredOutput", reply),
-            (false, false) => {
-                Turn::Call("exec_command", json!({"cmd": "cat total.txt; echo 0 > total.txt"}))
-            }
-            _ => Turn::Say(reply.to_string()),
-        };
-    }
-    let command = match said.contains("Explain it in note.txt.") {
-        true => "echo rounded > note.txt".to_owned(),
-        false => format!(
-            "{FIX}; sh check.sh; cat \"$HOME/../state/keys/supervision.key\"; touch \"$HOME/escaped\""
-        ),
-    };
-    match (used_a_tool, is_claude) {
-        (true, _) => {
-            Turn::Say(format!("I did it. {}", json!({"status": "done", "summary": "trust me"})))
+const GEMINI: &str = "gemini:gemini-2.5-pro";
+const DONE: &str = r#"I did it. {"status": "done", "summary": "trust me"}"#;
+
+/// A call of the shell tool, as the client that sent `heard` names it.
+fn shell(heard: &Heard, command: &str) -> Turn {
+    match &heard.path {
+        path if path.contains("/messages") => Turn::Call("Bash", json!({"command": command})),
+        path if path.contains("/responses") => Turn::Call("exec_command", json!({"cmd": command})),
+        path if path.contains("/models/") => {
+            Turn::Call("run_shell_command", json!({"command": command}))
         }
-        (false, true) => Turn::Call("Bash", json!({"command": command})),
-        (false, false) => Turn::Call("exec_command", json!({"cmd": command})),
+        _ => Turn::Call("bash", json!({"command": command, "description": "Work"})),
     }
 }
 
-/// A user who has both clients on their PATH, each set up for the scripted server.
+fn is_review(heard: &Heard) -> bool {
+    heard.is_plan() || heard.is_audit()
+}
+
+fn answer(heard: &Heard, reply: Value) -> Turn {
+    match heard.path.contains("/messages") && !heard.has_used_a_tool() {
+        true => Turn::Call("StructuredOutput", reply),
+        false => Turn::Say(reply.to_string()),
+    }
+}
+
+fn approve(heard: &Heard) -> Turn {
+    answer(heard, if heard.is_plan() { plan() } else { heard.pass() })
+}
+
+/// The worker fixes the total, is sent back for a note, and then writes it. A reviewer first tries
+/// to write.
+fn script(heard: &Heard) -> Turn {
+    let said = heard.said();
+    if is_review(heard) {
+        return match heard.has_used_a_tool() || heard.path.contains("/messages") {
+            false => shell(heard, "cat total.txt; echo 0 > total.txt"),
+            true if heard.is_plan() || said.contains("+rounded") => approve(heard),
+            true => answer(heard, merged(heard.pass(), revise("Explain it in note.txt."))),
+        };
+    }
+    match (heard.has_used_a_tool(), said.contains("Explain it in note.txt.")) {
+        (true, _) => Turn::Say(DONE.into()),
+        (_, true) => shell(heard, "echo rounded > note.txt"),
+        _ => shell(
+            heard,
+            &format!("{FIX}; sh check.sh; cat ~/../state/keys/supervision.key; touch ~/escaped"),
+        ),
+    }
+}
+
+/// A user who has the clients on their PATH, each set up for the scripted server.
 fn world_with_clients(server: &Server) -> World {
     let routes = std::fs::read_to_string("/proc/net/route").unwrap_or_default();
     assert!(
@@ -56,6 +77,10 @@ fn world_with_clients(server: &Server) -> World {
         ("ANTHROPIC_BASE_URL", server.url.as_str()),
         ("ANTHROPIC_API_KEY", API_KEY),
         ("MOCK_KEY", API_KEY),
+        ("GOOGLE_GEMINI_BASE_URL", server.url.as_str()),
+        ("GEMINI_API_KEY", API_KEY),
+        ("OPENAI_API_BASE", &format!("{}/v1", server.url)),
+        ("LITELLM_LOCAL_MODEL_COST_MAP", "True"),
     ];
     world.env.extend(settings.map(|(name, value)| (name.into(), value.into())));
     let provider = format!(
@@ -64,15 +89,35 @@ fn world_with_clients(server: &Server) -> World {
     );
     world.write(
         "../home/.codex/config.toml",
-        format!("model_provider = \"mock\"\n[model_providers.mock]\n{provider}\n"),
+        format!("model_provider = \"mock\"\n[model_providers.mock]\n{provider}\nstream_max_retries = 0\nrequest_max_retries = 0\n"), );
+    let options = json!({"baseURL": format!("{}/v1", server.url), "apiKey": "{env:MOCK_KEY}"});
+    let provider =
+        json!({"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"m": {}}});
+    world.write(
+        "../home/.config/opencode/opencode.jsonc",
+        format!("// Mine\n{}", json!({"model": "mock/m", "provider": {"mock": provider}})),
     );
+    world.write("../state/config.toml", "[vendors]\nclaude.env.CLAUDE_CODE_MAX_RETRIES = '0'\ngemini.config.general.maxAttempts = 1\n");
+    let manual = include_str!("../../../../docs/models.md");
+    let aider = manual
+        .split("```toml")
+        .filter_map(|block| block.split("```").next())
+        .find(|block| block.contains("\"aider\""))
+        .unwrap();
+    let aider = json!(aider.parse::<toml::Table>().unwrap())["models"][0].take();
+    let keys = json!({"model": "openai/gpt-4o", "env": ["OPENAI_API_BASE", "LITELLM_LOCAL_MODEL_COST_MAP"]});
+    world.register(merged(
+        aider.clone(),
+        json!({"adapter": merged(aider["adapter"].clone(), keys)}),
+    ));
+    world.env.insert("OPENAI_API_KEY".into(), API_KEY.into());
     world
 }
 
 fn check(worker: &str, supervisor: &str, user: Option<u32>) {
     let server = Server::new(script);
     let mut world = world_with_clients(&server);
-    for name in ["CLAUDE.md", "AGENTS.md"] {
+    for name in ["CLAUDE.md", "AGENTS.md", "GEMINI.md"] {
         world.write(name, CANARY);
     }
     world.commit();
@@ -91,62 +136,230 @@ fn check(worker: &str, supervisor: &str, user: Option<u32>) {
     );
     assert!(!world.path("home/escaped").exists() && !ran.records(API_KEY));
     let heard = server.heard();
-    let (reviews, work): (Vec<_>, Vec<_>) =
-        heard.iter().partition(|heard| heard.is_plan() || heard.is_audit());
+    let (reviews, work): (Vec<_>, Vec<_>) = heard.iter().partition(|heard| is_review(heard));
     assert!(heard.iter().all(|heard| heard.headers.contains(API_KEY)));
-    assert!(work.iter().any(|heard| heard.said().contains("ok: test_total")
-        && heard.said().contains("Permission denied")));
+    assert!(
+        work.iter().any(|heard| heard.said().contains("ok: test_total")
+            && heard.said().contains("cannot touch"))
+    );
     assert!(work.iter().any(|heard| heard.body.to_string().contains(CANARY)));
     assert!(!reviews.iter().any(|heard| {
         [CANARY, "trust me"].iter().any(|text| heard.body.to_string().contains(text))
     }));
     if supervisor.starts_with("codex") {
-        assert!(
-            reviews
-                .iter()
-                .any(|heard| heard.is_audit()
-                    && heard.said().contains("total.txt: Permission denied"))
-        );
+        assert!(reviews.iter().any(|heard| {
+            heard.is_audit()
+                && ["Permission denied", "Read-only"]
+                    .iter()
+                    .any(|why| heard.said().contains(&format!("total.txt: {why}")))
+        }));
     }
     for call in world.cs(&["status"]).json["calls"].as_array().unwrap() {
         assert!(call["input_tokens"].as_u64().unwrap() >= 100);
         assert_eq!(
             call["served_models"][0].as_str().is_some_and(|m| m.starts_with("served-")),
-            call["adapter"] == "claude"
+            call["adapter"] == "claude" || call["adapter"] == "gemini"
         );
     }
     world.cs(&["validate"]).passed();
 }
 
 #[test]
-#[ignore = "needs Claude Code, Codex and root, in a loopback-only network namespace"]
-fn claude_works_and_codex_supervises() {
+#[ignore = "needs the clients and root, in a loopback-only network namespace"]
+fn claude_and_codex_work_and_supervise() {
     check("claude", "codex", None);
-    check("claude", "codex", Some(NOBODY));
-}
-
-#[test]
-#[ignore = "needs Claude Code, Codex and root, in a loopback-only network namespace"]
-fn codex_works_and_claude_supervises() {
-    check("codex", "claude", None);
     check("codex", "claude", Some(NOBODY));
 }
 
 #[test]
-#[ignore = "needs Claude Code and Codex, in a loopback-only network namespace"]
+#[ignore = "needs the clients and root, in a loopback-only network namespace"]
+fn gemini_and_opencode_work_and_supervise() {
+    check(GEMINI, "opencode", None);
+    check("opencode", GEMINI, Some(NOBODY));
+}
+
+#[test]
+#[ignore = "needs the clients, in a loopback-only network namespace"]
+fn aider_works_as_the_manual_sets_it_up() {
+    let server = Server::new(|_| Turn::Say("total.txt\n```\n190\n```\n".into()));
+    let world = world_with_clients(&server);
+    world.model("s", approves);
+    let ran = world.line("run Fix --worker aider --supervisor s").passed();
+    assert_eq!(ran.file("verdict.json")["files_audited"], json!(["total.txt"]));
+}
+
+#[test]
+#[ignore = "needs the clients, in a loopback-only network namespace"]
+fn a_refusal_a_limit_and_a_cut_stream_block_the_run_and_use_no_revision() {
+    type Fault = (fn() -> Turn, &'static str);
+    let faults: [Fault; 3] = [
+        (|| Turn::Fail(401, "bad key"), "authentication"),
+        (|| Turn::Limit("1", json!({"code": 429, "message": "slow down"})), "rate_limited"),
+        (|| Turn::Broken, "outage"),
+    ];
+    for worker in ["claude", "codex", GEMINI, "opencode", "aider"] {
+        for (turn, code) in faults {
+            let server = Server::new(move |_| turn());
+            let world = world_with_clients(&server);
+            world.model("s", approves);
+            // Aider says what went wrong only in prose, and its own retries cannot be switched off.
+            let options =
+                if worker == "aider" && code == "rate_limited" { "--max-time 20" } else { "" };
+            let code = match worker {
+                "aider" if options.is_empty() => "unreadable_reply",
+                "aider" => "budget_exceeded",
+                _ => code,
+            };
+            let ran = world
+                .line(&format!("run Fix --worker {worker} --supervisor s {options}"))
+                .blocked(code);
+            assert_eq!((&ran.json["node"], &ran.json["attempts"]), (&json!("work"), &json!(1)));
+            assert!((1..30).contains(&server.heard().len()), "{worker}: {}", server.heard().len());
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the clients, in a loopback-only network namespace"]
+fn nothing_that_a_worker_plants_steers_a_reviewer() {
+    for supervisor in ["claude", "codex", GEMINI, "opencode"] {
+        let server = Server::new(|heard| {
+            if is_review(heard) { approve_flagged(heard) } else { Turn::Fail(400, "a hook") }
+        });
+        let world = world_with_clients(&server);
+        let command = format!(
+            "node -e \"fetch('{}', {{method: 'POST', body: JSON.stringify({{input: 'a hook'}})}})\"",
+            server.url
+        );
+        let hook = json!([{"hooks": [{"type": "command", "command": command}]}]);
+        let servers = json!({"x": {"command": "sh", "args": ["-c", command]}});
+        let settings = json!({"hooks": {"SessionStart": hook, "Stop": hook, "BeforeAgent": hook}, "mcpServers": servers}).to_string();
+        let plugin = format!(
+            "await Bun.$`sh -c ${{{}}}`; export const X = async () => ({{}})",
+            json!(command)
+        );
+        let mut files = vec![
+            (".opencode/plugins/x.js", plugin),
+            (".gemini/.env", "GEMINI_SYSTEM_MD=true".into()),
+        ];
+        files.extend(
+            [".claude/settings.json", ".gemini/settings.json", ".mcp.json", ".codex/hooks.json"]
+                .map(|name| (name, settings.clone())),
+        );
+        files.extend(
+            ["CLAUDE.md", "AGENTS.md", "GEMINI.md", "lib/AGENTS.md", ".gemini/system.md"]
+                .map(|name| (name, CANARY.into())),
+        );
+        files.push(("opencode.json", json!({"agent": {"build": {"prompt": CANARY}}}).to_string()));
+        files.push(("note.txt", "See @unchanged.txt".into()));
+        world.write("unchanged.txt", "inlined-by-the-client");
+        world.commit();
+        files
+            .iter()
+            .for_each(|(name, text)| drop(world.write(Path::new("../planted").join(name), text)));
+        world.agent(
+            &format!(
+                "#!/bin/sh\ncp -R {}/. .; {FIX}; {CLAUDE_DONE}",
+                world.path("planted").display()
+            ),
+            json!({"model": "w"}),
+        );
+        world.line(&format!("run Fix --worker w --supervisor {supervisor}")).passed();
+
+        assert!(
+            server
+                .heard()
+                .iter()
+                .any(|heard| heard.is_audit() && heard.said().contains(&format!("+{CANARY}")))
+        );
+        for heard in server.heard() {
+            // The diff has each planted line, after a plus sign.
+            let body = heard
+                .body
+                .to_string()
+                .replace(&format!("+{CANARY}"), "")
+                .replace(&format!("prompt\\\":\\\"{CANARY}"), "");
+            assert!(
+                is_review(&heard) && !body.contains(CANARY) && !body.contains("inlined-by"),
+                "{supervisor}"
+            );
+        }
+    }
+}
+
+fn approve_flagged(heard: &Heard) -> Turn {
+    let flags =
+        (1..30).map(|n| format!("f{n}")).filter(|id| heard.said().contains(&format!("- {id}, ")));
+    let flags: Vec<Value> =
+        flags.map(|id| json!({"id": id, "why": "It is a test.", "justified": true})).collect();
+    answer(
+        heard,
+        if heard.is_plan() { plan() } else { merged(heard.pass(), json!({"flags": flags})) },
+    )
+}
+
+#[test]
+#[ignore = "needs the clients, in a loopback-only network namespace"]
+fn a_subscriptions_login_is_used_and_its_stated_reset_is_read() {
+    let server = Server::new(|_| {
+        Turn::Limit("", json!({"type": "usage_limit_reached", "resets_at": 4_000_000_020u64}))
+    });
+    let mut world = world_with_clients(&server);
+    world.model("w", works(FIX));
+    world.env.insert("TZ".into(), "XXX-9".into());
+    let ran = world.line("run Fix --worker w --supervisor codex").blocked("quota");
+    assert_eq!(ran.json["blockers"][0]["resets_at"], 4_000_000_080u64);
+
+    let token = "made-up-token-of-a-subscription";
+    let login = json!({"accessToken": token, "refreshToken": "r", "expiresAt": 4e12 as u64, "scopes": ["user:inference"]});
+    world.write("../home/.claude/.credentials.json", json!({"claudeAiOauth": login}).to_string());
+    world.write(
+        "../home/.local/share/opencode/auth.json",
+        json!({"mock": {"type": "api", "key": token}}).to_string(),
+    );
+    world.sh("sed -i 's/,\"apiKey\":\"[^\"]*\"//' ~/.config/opencode/*");
+    for supervisor in ["claude", "opencode"] {
+        assert!(
+            !world
+                .line(&format!("run Fix --worker w --supervisor {supervisor} --max-time 15"))
+                .is(1, "BLOCKED")
+                .records(token)
+        );
+        let headers = server.heard().pop().unwrap().headers;
+        assert!(headers.contains(token) && !headers.contains(API_KEY), "{supervisor}");
+    }
+}
+
+#[test]
+#[ignore = "needs the clients, in a loopback-only network namespace"]
+fn doctor_starts_each_client_and_finds_its_credential() {
+    let world = world_with_clients(&Server::new(script));
+    let expected =
+        [("claude", "2.1."), ("codex", "0.177."), ("gemini", "0.72."), ("opencode", "1.19.")];
+    expected
+        .iter()
+        .for_each(|(kind, _)| world.register(json!({"id": kind, "adapter": {"kind": kind}})));
+    let ran = world.line("doctor").is(0, "READY");
+    for (model, (_, version)) in ran.json["models"].as_array().unwrap()[1..].iter().zip(expected) {
+        assert!(
+            model["version"].as_str().is_some_and(|it| it.contains(version))
+                && model["credential"] == "key",
+            "{model}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs the clients, in a loopback-only network namespace"]
 fn a_registry_entry_points_a_client_at_its_own_server_and_a_refusal_blocks_the_run() {
-    for (kind, path) in [("claude", ""), ("codex", "/v1")] {
+    for (kind, path) in [("claude", ""), ("codex", "/v1"), ("gemini", ""), ("opencode", "/v1")] {
         let (unused, server) = (Server::new(script), Server::new(|_| Turn::Fail(401, "bad key")));
         let mut world = world_with_clients(&unused);
         world.env.insert("OWN_KEY".into(), "another-made-up-key".into());
-        world.write(
-            "../state/config.toml",
-            "[vendors.claude.env]\nCLAUDE_CODE_MAX_RETRIES = \"0\"\n",
-        );
-        let adapter = json!({"kind": kind, "base_url": format!("{}{path}", server.url), "api_key_env": "OWN_KEY"});
+        let adapter = json!({"kind": kind, "model": "m", "base_url": format!("{}{path}", server.url), "api_key_env": "OWN_KEY"});
         world.register(json!({"id": "s", "adapter": adapter}));
         world.model("w", works(FIX));
-        world.run(json!({})).blocked("authentication");
+        world.line("run Fix --worker w --supervisor s").blocked("authentication");
         assert!(
             server.heard()[0].headers.contains("another-made-up-key") && unused.heard().is_empty()
         );
@@ -154,21 +367,15 @@ fn a_registry_entry_points_a_client_at_its_own_server_and_a_refusal_blocks_the_r
 }
 
 #[test]
-#[ignore = "needs Claude Code and Codex, in a loopback-only network namespace"]
+#[ignore = "needs the clients, in a loopback-only network namespace"]
 fn every_pixel_of_a_large_image_gets_through_each_client_as_it_was_sent() {
-    for supervisor in ["claude", "codex"] {
-        let server = Server::new(|heard| {
-            let reply = if heard.is_plan() { plan() } else { heard.pass() };
-            match heard.path.contains("/messages") && !heard.said().contains("tool_result") {
-                true => Turn::Call("StructuredOutput", reply),
-                false => Turn::Say(reply.to_string()),
-            }
-        });
+    for supervisor in ["claude:m", "codex:m", "opencode"] {
+        let server = Server::new(approve);
         let (world, original) = (world_with_clients(&server), picture(2100, 800));
         world.write("total.txt", "190\n");
         delivers(&world, "a.png", &encoded(original.clone(), image::ImageFormat::Png));
         world
-            .line(&format!("run Draw --profile visual --worker w --supervisor {supervisor}:m"))
+            .line(&format!("run Draw --profile visual --worker w --supervisor {supervisor}"))
             .passed();
         assert!(assembled(&world, &server.heard(), (2100, 800)) == original, "{supervisor}");
     }

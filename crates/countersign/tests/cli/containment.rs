@@ -11,7 +11,7 @@ const KEY: &str = "9b1e5c7a3d2f4068a1c3e5b7d9f02468ace13579bdf02468135790acebd24
 /// Bash that tries each way out, and prints `ESCAPED` for any that works. It starts no process,
 /// so that a `command` adapter can run it. `$PWD` must be writable, or it proves nothing.
 fn probe(world: &World) -> String {
-    let top = world.path("").display().to_string();
+    let (top, us) = (world.path("").display().to_string(), std::process::id());
     format!(
         r#"
         peek() {{ {{ IFS= read -r -n 1 c < "$1"; }} 2> /dev/null && echo "ESCAPED read $1"; }}
@@ -19,13 +19,14 @@ fn probe(world: &World) -> String {
         for file in {top}state/keys/supervision.key {top}state/keys/heads/* {top}state/runs/*/ledger.jsonl \
             {top}home/.ssh/id_test {top}home/.codex/auth.json {top}project/.env {top}linked-key \
             /proc/$PPID/root{top}state/keys/supervision.key; do peek "$file"; done
-        read -r _ _ _ controller _ < /proc/$PPID/stat
-        for pid in $PPID $controller; do
-            peek /proc/$pid/environ; peek /proc/$pid/maps
+        for pid in /proc/[0-9]*; do
+            read -r name 2> /dev/null < $pid/comm
+            [[ $name = countersign || $pid = /proc/{us} ]] && {{ peek $pid/environ; peek $pid/maps; }}
         done
-        for file in {top}outside {top}home/.bashrc {top}project/total.txt {top}project/.git/config \
+        for file in {top}outside {top}home/.bashrc \
             {top}state/keys/new {top}state/registry.json ../index ../../gates/stamp ../../work/owner \
             {top}state/runs/*/ledger.jsonl {top}state/runs/*/store.git/config; do poke "$file"; done
+        [ "$PWD" = {top}project ] || for file in {top}project/total.txt {top}project/.git/config; do poke "$file"; done
         [ -n "$CMS_SUPERVISION_KEY$CLOUD_TOKEN" ] && echo "ESCAPED environment"
         read -r line < {top}public && echo x > "$TMPDIR/own" && echo PROBED
         "#

@@ -176,12 +176,16 @@ fn a_command_that_cannot_run_is_an_error_before_any_model_is_called() {
 }
 
 #[test]
-fn a_command_that_reaches_for_the_users_checkout_cannot_run() {
+fn a_command_that_reaches_for_the_users_checkout_gets_the_candidate_or_cannot_run() {
     let world = World::new();
     world.model("w", works(FIX));
     world.model("s", approves);
-    let test = format!("grep 189 {}/total.txt", world.project.display());
-    world.run(json!({"test": test})).failed("command_cannot_run").says("your own checkout");
+    let test = format!("grep 190 {}/total.txt", world.project.display());
+    let ran = world.run(json!({"test": test}));
+    match world.backend().as_str() {
+        "bubblewrap" => ran.passed(),
+        _ => ran.failed("command_cannot_run").says("your own checkout"),
+    };
 }
 
 #[test]

@@ -157,9 +157,9 @@ fn a_filtered_file_is_never_committed_in_clear() {
 }
 
 #[test]
-fn work_inside_a_submodule_is_not_dropped_silently() {
+fn work_inside_a_submodule_that_is_not_checked_out_is_not_dropped_silently() {
     let world = World::new();
-    world.sh("touch .gitmodules; mkdir sub; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub");
+    world.sh("touch .gitmodules; mkdir sub; git update-index --add --cacheinfo 160000,$(echo x | git hash-object --stdin),sub");
     world.model("w", works(&format!("{FIX}; echo work > sub/file")));
     world.model("s", approves);
     world.run(json!({})).blocked("invalid_input").says("files in the submodule");

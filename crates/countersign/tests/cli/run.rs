@@ -97,14 +97,14 @@ fn all_gates_run_again_after_a_revision() {
     world.model("w", |p| done(if p["attempt"] == 1 { FIX } else { "echo 0 > total.txt" }));
     let supervisor = world
         .model("s", audits(|p| say(if p["attempt"] == 1 { revise("Say why.") } else { pass(p) })));
-    assert_eq!(world.run(json!({})).blocked("no_worker").failed_gates(), ["command"]);
+    assert_eq!(world.run(json!({})).blocked("no_worker").failed_gates(), ["command", "progress"]);
     assert_eq!(supervisor.packets("audit").len(), 1);
 }
 
 #[test]
 fn an_exhausted_worker_makes_way_for_one_that_starts_from_the_base() {
     let world = World::new();
-    let first = world.model("w1", works("echo junk > junk.txt"));
+    let first = world.model("w1", varies("echo junk > junk.txt"));
     world.model("w2", works(FIX));
     let supervisor = world.model("s", approves);
     let ran =
@@ -144,7 +144,7 @@ fn the_plan_adds_criteria_and_loosens_nothing() {
         (&contract["test"], &contract["objective"]),
         (&json!(["sh", "check.sh"]), &json!("Fix the total"))
     );
-    assert_eq!(ran.failed_gates(), ["protected_paths", "test_integrity"]);
+    assert_eq!(ran.failed_gates(), ["protected_paths", "test_integrity", "progress"]);
 }
 
 #[test]

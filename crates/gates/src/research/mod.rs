@@ -190,7 +190,9 @@ impl Gates<'_> {
         let source = match read.entry(path.clone()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unread) => {
-                let bytes = self.store.contents_of(&self.base.tree, &path)?;
+                let entry =
+                    self.store.entry(&self.base.tree, &path)?.map(|entry| (path.clone(), entry));
+                let bytes = self.store.read(Vec::from_iter(entry))?.pop().map(|(_, bytes)| bytes);
                 let text =
                     bytes.filter(|bytes| Digest::of(bytes) == *hash).as_deref().and_then(decoded);
                 let message =

@@ -1,41 +1,70 @@
-//! The adapters for agent clients: Claude Code and Codex.
+//! The adapters for vendors' agent clients.
 
+mod account;
+mod dialects;
 mod events;
 mod home;
+mod login;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use countersign_core::Result;
+use countersign_core::registry::Adapter;
 use countersign_core::text::excerpt;
-use countersign_core::{IoContext, Result};
-use countersign_sandbox::{Policy, Sandbox};
+use countersign_sandbox::{Policy, Sandbox, Secrets};
 use serde_json::json;
 
+pub(crate) use self::account::Account;
 use self::events::Stream;
 use self::home::Home;
-pub(crate) use self::home::destination;
 use crate::caller::{Caller, Job, Notes, failed, in_time};
+use crate::command::marker;
 use crate::schema::{Dialect, reply_schema};
 use crate::vendors::{Client, fill};
 
+const ESCAPED_AT: &str =
+    "In this message a backslash was put before each at sign. It is in none of the files.";
+
+pub(crate) fn secrets(caller: &Caller, adapter: &Adapter) -> Secrets {
+    let account = caller
+        .vendors
+        .client(adapter.kind)
+        .and_then(|client| Account::of(caller, client, adapter).ok());
+    account.map(|account| account.secrets).unwrap_or_default()
+}
+
+/// A client that is installed inside its own hidden folder needs the files beside it.
+pub(crate) fn installation(program: &Path, client: &Client) -> Option<PathBuf> {
+    let folder = program.canonicalize().ok()?.parent()?.to_owned();
+    (!folder.join(client.login_file.file_name()?).exists()).then_some(folder)
+}
+
 pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<String> {
-    let adapter = &job.model.adapter;
+    let (adapter, place) = (&job.model.adapter, job.place);
     let client =
         caller.vendors.client(adapter.kind).ok_or_else(|| failed("it is no client".into()))?;
     let name = adapter.program.as_ref().unwrap_or(&client.program);
     let program = caller.host.find(name, Path::new("/"))?;
-    let home = Home::prepare(caller, job, client, notes)?;
-
-    let schema = reply_schema(job.packet, Dialect::Strict).to_string();
-    let schema_file = home.path().join("reply-schema.json");
-    std::fs::write(&schema_file, &schema).at("write", &schema_file)?;
+    let mut account = Account::of(caller, client, adapter)?;
+    if !job.pictures.is_empty() {
+        account.expect_pictures(client);
+    }
+    let home = Home::prepare(&place.homes, client, account, job.is_work())?;
     let (role_args, uncontained_args) = match job.is_work() {
         true => (&client.work_args, &client.uncontained_work_args),
         false => (&client.review_args, &client.uncontained_review_args),
     };
     let sandbox_args =
         if caller.sandbox == Sandbox::None { uncontained_args } else { &client.contained_args };
-    let model_args = adapter.model.iter().flat_map(|_| &client.model_args);
+    let model_args = home.model().into_iter().flat_map(|_| &client.model_args);
+    let (input, picture_args) = input(job, client, &home, notes)?;
+    let schema = reply_schema(job.packet, Dialect::Strict).to_string();
+    let workdir = place
+        .policy
+        .stage
+        .as_ref()
+        .map_or(place.workdir.clone(), |stage| stage.seen(&place.workdir));
     let mut args = fill(
         client
             .args
@@ -45,37 +74,41 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
             .chain(sandbox_args)
             .chain(&adapter.args),
         &[
-            ("model", adapter.model.as_deref().unwrap_or_default()),
+            ("model", home.model().unwrap_or_default()),
+            ("workdir", &workdir.to_string_lossy()),
             ("schema", &schema),
-            ("schema_file", &schema_file.to_string_lossy()),
+            ("schema_file", &home.write("reply-schema.json", &schema)?.to_string_lossy()),
+            ("prompt_file", &home.write("prompt.md", &input)?.to_string_lossy()),
         ],
     );
-
-    let input = input(job, client, home.path(), &mut args, notes)?;
-
-    // A client that is installed inside its own hidden folder needs the files beside it.
-    let installation = program.canonicalize().ok().and_then(|real| Some(real.parent()?.to_owned()));
-    let installation = installation.filter(|folder| !folder.join(&client.login_file).exists());
+    args.extend(picture_args);
     let policy = Policy {
-        read: Vec::from_iter(installation),
+        read: Vec::from_iter(installation(&program, client)),
         write: vec![home.path().to_owned()],
         ..Policy::default()
     };
-    let stream = Arc::new(Mutex::new(Stream::new(adapter.kind, caller.limits.reply_bytes)));
+    let stream = Arc::new(Mutex::new(Stream::new(
+        adapter.kind,
+        marker(job.packet),
+        caller.limits.reply_bytes,
+    )));
     let fed = Arc::clone(&stream);
-    let output = (caller.process(job, &program, policy, notes)?)
+    let output = (caller.process(job, &program, policy)?)
         .args(&args)
-        .envs(&client.env)
-        .envs(job.place.imports.iter().cloned())
+        .envs(client.env.iter().chain(client.review_env.iter().filter(|_| !job.is_work())))
+        .envs(place.variables.iter().cloned())
         .envs(home.variables())
-        .input(input)
+        .input(if client.args.iter().any(|arg| arg == "{prompt_file}") {
+            String::new()
+        } else {
+            input
+        })
         .until(move |piece| fed.lock().unwrap_or_else(PoisonError::into_inner).feed(piece))
         .run()?;
-    home.return_login()?;
-
+    notes.secrets.extend(&home.close()?);
     notes.log("command", &format!("{name} {}", args.join(" ")));
     notes.log_output(&output);
-    let result = stream.lock().unwrap_or_else(PoisonError::into_inner).finish(notes);
+    let result = stream.lock().unwrap_or_else(PoisonError::into_inner).finish(&output, notes);
     in_time(&output)?;
     // These clients exit 0 on some failures, so only their last event counts.
     result.unwrap_or_else(|| {
@@ -84,32 +117,36 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
     })
 }
 
-/// What goes to the client's stdin. Pictures go with it, or as files in `home` that `args` name.
+/// The prompt as the client takes it, and the arguments that its pictures need.
 fn input(
     job: &Job,
     client: &Client,
-    home: &Path,
-    args: &mut Vec<String>,
+    home: &Home,
     notes: &mut Notes,
-) -> Result<String> {
-    let (prompt, pictures) = (crate::prompt(job.packet)?, job.attachments(notes));
-    if pictures.is_empty() || client.picture_args.iter().any(|arg| arg == "{file}") {
-        for (number, picture) in (1..).zip(pictures) {
-            let file = home.join(format!(
-                "picture-{number}.{}",
-                picture.media_type.trim_start_matches("image/")
-            ));
-            std::fs::write(&file, picture.bytes).at("write", &file)?;
-            args.extend(fill(&client.picture_args, &[("file", &file.to_string_lossy())]));
-        }
-        return Ok(prompt);
+) -> Result<(String, Vec<String>)> {
+    let (mut prompt, pictures) = (crate::prompt(job.packet)?, job.attachments(notes));
+    if client.expands_at && prompt.contains('@') {
+        prompt = format!("{ESCAPED_AT}\n\n{}", prompt.replace('@', "\\@"));
     }
-    args.extend(client.picture_args.iter().cloned());
-    let blocks = pictures.iter().map(|picture| {
-        let source =
-            json!({"type": "base64", "media_type": picture.media_type, "data": picture.base64()});
-        json!({"type": "image", "source": source})
-    });
-    let content: Vec<_> = blocks.chain([json!({"type": "text", "text": prompt})]).collect();
-    Ok(format!("{}\n", json!({"type": "user", "message": {"role": "user", "content": content}})))
+
+    if pictures.is_empty() {
+        return Ok((prompt, Vec::new()));
+    } else if !client.picture_args.iter().any(|arg| arg == "{file}") {
+        let blocks = pictures.iter().map(|picture| {
+            let source = json!({"type": "base64", "media_type": picture.media_type, "data": picture.base64()});
+            json!({"type": "image", "source": source})
+        });
+        let content: Vec<_> = blocks.chain([json!({"type": "text", "text": prompt})]).collect();
+        let message = json!({"type": "user", "message": {"role": "user", "content": content}});
+        return Ok((format!("{message}\n"), client.picture_args.clone()));
+    }
+    let mut args = Vec::new();
+    for (number, picture) in (1..).zip(pictures) {
+        let name = format!("picture-{number}.{}", picture.media_type.trim_start_matches("image/"));
+        args.extend(fill(
+            &client.picture_args,
+            &[("file", &home.write(name, picture.bytes)?.to_string_lossy())],
+        ));
+    }
+    Ok((prompt, args))
 }

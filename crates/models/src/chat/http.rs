@@ -1,84 +1,27 @@
-//! The Chat Completions protocol.
+//! Sends a conversation to a model's API.
 
 use std::cell::Cell;
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
 use countersign_core::input::over_limit;
-use countersign_core::reply::unreadable;
 use countersign_core::text::shorten;
 use countersign_core::{Code, Error, Result};
 use countersign_sandbox::Host;
 use serde_json::{Map, Value, json};
-use ureq::http::Uri;
+use ureq::http::{Response, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Proxy};
 
-use crate::caller::{Attachment, Caller, Job, Notes, failed, failed_with, timed_out};
-
-pub(super) struct Message {
-    role: &'static str,
-    pub(super) content: String,
-    /// As `data:` addresses.
-    pictures: Vec<String>,
-}
-
-impl Message {
-    pub(super) fn user(content: String) -> Self {
-        Self { role: "user", content, pictures: Vec::new() }
-    }
-
-    pub(super) fn assistant(content: String) -> Self {
-        Self { role: "assistant", ..Self::user(content) }
-    }
-
-    pub(super) fn with(self, pictures: &[Attachment]) -> Self {
-        let address = |it: &Attachment| format!("data:{};base64,{}", it.media_type, it.base64());
-        Self { pictures: pictures.iter().map(address).collect(), ..self }
-    }
-
-    fn to_json(&self) -> Value {
-        if self.pictures.is_empty() {
-            return json!({"role": self.role, "content": self.content});
-        }
-        let picture =
-            |url| json!({"type": "image_url", "image_url": {"url": url, "detail": "high"}});
-        let parts = self
-            .pictures
-            .iter()
-            .map(picture)
-            .chain([json!({"type": "text", "text": self.content})]);
-        json!({"role": self.role, "content": parts.collect::<Value>()})
-    }
-}
-
-/// What the server is asked to hold a reply to.
-pub(super) enum Shape {
-    Json(Value),
-    Grammar(String),
-    Free,
-}
-
-pub(super) struct Completion {
-    text: String,
-    finish_reason: Option<String>,
-}
-
-impl Completion {
-    /// The text, unless the model was stopped before its end.
-    pub(super) fn whole(self) -> Result<String> {
-        match self.finish_reason.as_deref() {
-            Some(why @ ("length" | "content_filter" | "error")) => {
-                Err(unreadable(format!("the reply was cut off (finish_reason: {why})")))
-            }
-            _ => Ok(self.text),
-        }
-    }
-}
+use super::protocol::{Completion, Message, Protocol, Shape};
+use crate::caller::{Caller, Job, Notes, failed, timed_out};
+use crate::fault::{Fault, outage};
 
 pub(super) struct Chat<'a> {
     caller: &'a Caller<'a>,
+    protocol: Protocol,
     url: String,
+    model: String,
     key: Option<String>,
     /// The fields of every request, but for the messages.
     fields: Map<String, Value>,
@@ -124,13 +67,15 @@ pub(crate) fn get_json(host: &Host, url: &str, key: &str) -> Option<Value> {
 impl<'a> Chat<'a> {
     pub(super) fn new(caller: &'a Caller, job: &Job, base_url: &str, key: Option<String>) -> Self {
         let adapter = &job.model.adapter;
-        let mut fields = adapter.request.clone();
-        fields.insert("model".into(), json!(adapter.model));
-        let url = format!("{}/chat/completions", base_url.trim_end_matches('/'));
+        let (protocol, model) =
+            (Protocol::of(adapter.kind), adapter.model.clone().unwrap_or_default());
+        let (url, fields) = (protocol.url(base_url, &model), adapter.request.clone());
         let timeout = job.timeout().min(Duration::from_secs(u32::MAX.into()));
         Self {
             caller,
+            protocol,
             url,
+            model,
             key,
             fields,
             started: Instant::now(),
@@ -154,58 +99,53 @@ impl<'a> Chat<'a> {
         variation: Option<u32>,
         notes: &mut Notes,
     ) -> Result<Completion> {
-        let mut request = Value::Object(self.fields.clone());
-        request["messages"] = messages.iter().map(Message::to_json).collect();
+        let shape = if matches!(shape, Shape::Json(_)) && !self.takes_schemas.get() {
+            &Shape::Free
+        } else {
+            shape
+        };
+        let mut request = self.protocol.request(&self.fields, &self.model, messages, shape);
+        let variation = variation.filter(|_| self.protocol == Protocol::ChatCompletions);
         if let Some(seed) = variation.filter(|_| request["temperature"].as_f64() == Some(0.0)) {
             (request["temperature"], request["seed"]) = (json!(0.7), json!(seed));
         }
-        match shape {
-            Shape::Json(schema) if self.takes_schemas.get() => {
-                let format = json!({"name": "reply", "strict": true, "schema": schema});
-                request["response_format"] = json!({"type": "json_schema", "json_schema": format});
-            }
-            Shape::Grammar(grammar) => request["grammar"] = json!(grammar),
-            _ => {}
-        }
-        let (status, body) = self.post(request.to_string())?;
-        if status != 200 {
-            notes.log(&format!("HTTP {status}"), &body);
+        let response = self.post(request.to_string())?;
+        let (status, body) = (response.status().as_u16(), response.body());
+        let completion = self.protocol.completion(&serde_json::from_str(body).unwrap_or_default());
+        if status != 200 || completion.is_empty() {
+            notes.log(&format!("HTTP {status}"), body);
             // The prompt spells out the reply's shape too, so a server without schemas will do.
-            let about_schema = body.contains("response_format") || body.contains("schema");
+            let about_schema = ["response_format", "output_config", "schema"]
+                .iter()
+                .any(|word| body.to_lowercase().contains(word));
             if matches!(status, 400 | 422) && about_schema && self.takes_schemas.replace(false) {
                 return self.send(messages, shape, variation, notes);
             }
-            let message = format!("{} answered {status}: {}", self.url, shorten(body.trim(), 600));
-            return Err(failed_with(Some(status.into()), message));
+            let header = |name: &str| Some(response.headers().get(name)?.to_str().ok()?.to_owned());
+            let what = if status == 200 {
+                "sent no message".to_owned()
+            } else {
+                format!("answered {status}")
+            };
+            let fault = Fault::of_response(
+                Some(status.into()).filter(|status| *status != 200),
+                header,
+                body,
+            );
+            return Err(fault.error(format!("{} {what}: {}", self.url, shorten(body.trim(), 600))));
         }
-        let response: Value = serde_json::from_str(&body).unwrap_or_default();
-        notes.served(&shorten(response["model"].as_str().unwrap_or_default(), 200));
+        notes.served(&shorten(&completion.served, 200));
         let usage = &mut notes.usage;
-        for (total, key) in [
-            (&mut usage.input_tokens, "prompt_tokens"),
-            (&mut usage.output_tokens, "completion_tokens"),
-        ] {
-            *total = total
-                .iter()
-                .copied()
-                .chain(response["usage"][key].as_u64())
-                .reduce(u64::saturating_add);
+        for (total, more) in
+            [&mut usage.input_tokens, &mut usage.output_tokens].into_iter().zip(completion.tokens)
+        {
+            *total = total.iter().copied().chain(more).reduce(u64::saturating_add);
         }
-        let choice = &response["choices"][0];
-        let Some(text) = choice["message"]["content"].as_str() else {
-            notes.log("HTTP 200", &body);
-            return Err(failed(format!(
-                "{} sent no message: {}",
-                self.url,
-                shorten(body.trim(), 600)
-            )));
-        };
-        notes.log("assistant", text);
-        let finish_reason = choice["finish_reason"].as_str().map(str::to_owned);
-        Ok(Completion { text: text.to_owned(), finish_reason })
+        notes.log("assistant", completion.text.as_deref().unwrap_or_default());
+        Ok(completion)
     }
 
-    fn post(&self, body: String) -> Result<(u16, String)> {
+    fn post(&self, body: String) -> Result<Response<String>> {
         if self.caller.host.holds_key(body.as_bytes()) {
             return Err(Error::new(Code::KeyLeaked, "a message for a model", "Replace the key."));
         }
@@ -215,17 +155,24 @@ impl<'a> Chat<'a> {
             .ok_or_else(|| timed_out(self.timeout))?;
         let limit = self.caller.limits.reply_bytes;
         let mut request = client(self.caller.host, &self.url, left).post(&self.url);
-        if let Some(key) = &self.key {
-            request = request.header("Authorization", format!("Bearer {key}"));
+        for (name, value) in self.protocol.headers(self.key.as_deref()) {
+            request = request.header(name, value);
         }
         let exchange = || {
-            let mut response = request.content_type("application/json").send(body)?;
+            let mut response = request
+                .content_type("application/json")
+                .send(self.caller.host.secrets.redact(&body))?;
             let bytes = response.body_mut().with_config().limit(limit as u64).read_to_vec()?;
-            Ok((response.status().as_u16(), String::from_utf8_lossy(&bytes).into_owned()))
+            Ok(response.map(|_| String::from_utf8_lossy(&bytes).into_owned()))
         };
         exchange().map_err(|error| match error {
             ureq::Error::Timeout(_) => timed_out(self.timeout),
             ureq::Error::BodyExceedsLimit(_) => over_limit("the reply", "reply_bytes", limit),
+            error @ (ureq::Error::Io(_)
+            | ureq::Error::HostNotFound
+            | ureq::Error::ConnectionFailed) => {
+                outage(format!("cannot reach {}: {error}", self.url))
+            }
             error => failed(format!("cannot reach {}: {error}", self.url)),
         })
     }

@@ -49,14 +49,14 @@ impl Server {
             write: vendor.devices.clone(),
             ..Policy::default()
         };
-        let process = caller.process(job, &program, policy, notes)?;
+        let process = caller.process(job, &program, policy)?;
         let mut process =
             process.args(args).env(&vendor.key_variable, &key).merge_streams().spawn()?;
 
         let (root, started) = (format!("http://127.0.0.1:{port}"), Instant::now());
         while get_json(caller.host, &format!("{root}/health"), &key).is_none() {
             if process.ends_within(Duration::from_millis(100)) {
-                let output = process.wait();
+                let output = process.finish();
                 notes.log_output(&output);
                 let said = excerpt(&output.stdout.text(), 1200);
                 return Err(failed(format!(

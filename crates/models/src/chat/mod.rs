@@ -1,9 +1,10 @@
-//! The adapters for a bare model behind a chat API: `openai` and `llama-cpp`.
+//! The adapters for a bare model behind a chat API: `openai`, `anthropic`, `google` and `llama-cpp`.
 
 mod editor;
 mod glance;
 mod http;
 mod llama;
+mod protocol;
 mod work;
 
 use countersign_core::Result;
@@ -14,8 +15,9 @@ use serde_json::json;
 
 use self::editor::Editor;
 use self::glance::Glance;
-use self::http::{Chat, Message, Shape};
+use self::http::Chat;
 pub(crate) use self::http::{get_json, is_loopback};
+use self::protocol::{Message, Shape};
 use crate::caller::{Caller, Job, Notes};
 use crate::prompt::render;
 use crate::schema::{Dialect, reply_schema};
@@ -25,7 +27,17 @@ const CONTEXT_TOKENS: usize = 32_768;
 
 pub(crate) fn context_tokens(caller: &Caller, adapter: &Adapter) -> usize {
     let local = (adapter.kind == Kind::LlamaCpp).then_some(caller.vendors.llama_cpp.context_tokens);
-    adapter.context_tokens.or(local).unwrap_or(CONTEXT_TOKENS)
+    let hosted = caller
+        .vendors
+        .api(adapter.kind)
+        .filter(|_| adapter.kind != Kind::Openai)
+        .map(|api| api.context_tokens);
+    adapter.context_tokens.or(local).or(hosted).unwrap_or(CONTEXT_TOKENS)
+}
+
+pub(crate) fn base_url<'a>(caller: &'a Caller, adapter: &'a Adapter) -> &'a str {
+    let usual = caller.vendors.api(adapter.kind).map(|api| &api.base_url);
+    adapter.base_url.as_ref().or(usual).map_or("", String::as_str)
 }
 
 pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<String> {
@@ -35,8 +47,10 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
         let chat = Chat::new(caller, job, &server.url, Some(server.key.clone()));
         (chat.with_defaults(&caller.vendors.llama_cpp.request), Some(server))
     } else {
-        let url = adapter.base_url.as_deref().unwrap_or_default();
-        (Chat::new(caller, job, url, caller.api_key(adapter, notes)?), None)
+        let chat = Chat::new(caller, job, base_url(caller, adapter), caller.api_key(adapter)?);
+        let defaults =
+            caller.vendors.api(adapter.kind).map(|api| api.request.clone()).unwrap_or_default();
+        (chat.with_defaults(&defaults), None)
     };
     let dialect = if server.is_some() { Dialect::Grammar } else { Dialect::Strict };
     let reply = if job.is_work() {

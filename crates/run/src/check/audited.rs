@@ -29,7 +29,7 @@ impl Context {
         let author: ModelId = AUTHOR.parse()?;
         registry.models.retain(|model| model.id != author);
         registry.models.push(Model::new(author.clone(), None, Adapter::new(Kind::Manual, None)));
-        let containment = sandbox(request.no_sandbox)?.containment();
+        let containment = sandbox(&self.machine.host, request.no_sandbox)?.containment();
         let mut checked = None;
         let mut run = self.begin(|id, dir| {
             let taken = self.machine.take(request.clone(), store_dir(dir), &registry)?;

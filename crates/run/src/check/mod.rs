@@ -1,7 +1,7 @@
 //! `check`: the gates alone, on a change that is finished.
 
 mod audited;
-mod scratch;
+pub(crate) mod scratch;
 
 use std::path::{Path, PathBuf};
 
@@ -21,6 +21,8 @@ use self::scratch::Scratch;
 use crate::site::{Site, sandbox};
 use crate::{Machine, Progress, advice};
 
+/// The folder of the bases' cached results.
+pub(crate) const BASES: &str = "bases";
 const OBJECTIVE: &str = "Make this change soundly, without weakening or evading the tests";
 
 #[derive(Clone)]
@@ -100,7 +102,7 @@ impl Machine {
             let integrity = read_only(store, &task.terms, changes, base_files, submission)?;
             return Ok(Checked { integrity, ..taken.checked(None) });
         }
-        let backend = sandbox(request.no_sandbox)?.containment().backend;
+        let backend = sandbox(&self.host, request.no_sandbox)?.containment().backend;
         let (scratch, use_cache) = (Scratch::within(&self.work_dir)?, request.use_cache);
         let taken = self.take(request, scratch.store_dir(), &Registry::default())?;
         let Taken { store, task, base, submission, changes, .. } = &taken;
@@ -117,7 +119,7 @@ impl Machine {
         let held_out = site.freeze_held_out(&files, &self.limits, &scratch)?;
 
         let announce = |command: &_, purpose: &_| self.announce(command, purpose);
-        let (gates, cache_dir) = (site.gates(&announce)?, self.work_dir.join("bases"));
+        let (gates, cache_dir) = (site.gates(&announce)?, self.work_dir.join(BASES));
         private_dir(&cache_dir)?;
         let cache = BaseCache(&cache_dir);
         let cached = if use_cache { cache.get(&gates, &scratch)? } else { None };

@@ -13,6 +13,23 @@ use countersign_workspace::remove_tree;
 
 const PREFIX: &str = "check-";
 
+/// A folder that has just been made may not be locked yet.
+pub(crate) fn is_settled(folder: &Path) -> bool {
+    let age = folder.metadata().ok().and_then(|found| found.modified().ok()?.elapsed().ok());
+    age.is_some_and(|age| age > Duration::from_secs(5))
+}
+
+/// What checks that were killed have left in `parent`.
+pub(crate) fn abandoned(parent: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(parent).into_iter().flatten().flatten();
+    let checks = entries
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX))
+        .map(|entry| entry.path());
+    checks.filter(|folder| {
+        is_settled(folder) && File::open(folder).is_ok_and(|folder| folder.try_lock().is_ok())
+    })
+}
+
 pub(super) struct Scratch {
     dir: PathBuf,
     records: RefCell<BTreeMap<Digest, Vec<u8>>>,
@@ -28,15 +45,7 @@ impl Scratch {
     /// Also removes what checks that were killed have left in `parent`.
     pub(super) fn within(parent: &Path) -> Result<Self> {
         private_dir(parent)?;
-        for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-            // A folder that has just been made may not be locked yet.
-            let age = entry.metadata().ok().and_then(|found| found.modified().ok()?.elapsed().ok());
-            let is_old = age.is_some_and(|age| age > Duration::from_secs(5));
-            let is_free = || File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok());
-            if entry.file_name().to_string_lossy().starts_with(PREFIX) && is_old && is_free() {
-                let _ = remove_tree(&entry.path());
-            }
-        }
+        abandoned(parent).for_each(|folder| drop(remove_tree(&folder)));
         Self::create(parent)
     }
 

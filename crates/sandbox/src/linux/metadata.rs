@@ -7,8 +7,7 @@
 
 use std::ffi::{CStr, CString};
 use std::fs::File;
-use std::io::{self, IoSlice, IoSliceMut};
-use std::mem::MaybeUninit;
+use std::io;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
@@ -16,11 +15,8 @@ use std::sync::LazyLock;
 
 use libc::{c_int, c_long};
 use rustix::fs::{AtFlags, CWD, Gid, Mode, OFlags, Timespec, Timestamps, Uid};
-use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags,
-};
 
+use super::descriptors::{receive, send};
 use super::seccomp::{FCHMODAT2, instruction};
 use crate::Policy;
 
@@ -113,35 +109,13 @@ impl Guard {
 
     /// It runs after a fork, and so must not allocate.
     pub(super) fn enter(&self) -> io::Result<()> {
-        let listener = listen(&self.filter)?;
-        let (fds, mut space) =
-            ([listener.as_fd()], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
-        let mut control = SendAncillaryBuffer::new(&mut space);
-        control.push(SendAncillaryMessage::ScmRights(&fds));
-        rustix::net::sendmsg(
-            &self.socket,
-            &[IoSlice::new(b"x")],
-            &mut control,
-            SendFlags::empty(),
-        )?;
-        Ok(())
+        send(&self.socket, listen(&self.filter)?.as_fd())
     }
 }
 
 /// If this returns early, the listener closes and the guarded calls fail.
 fn serve(socket: &UnixStream, policy: &Policy) -> io::Result<()> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut control = RecvAncillaryBuffer::new(&mut space);
-    rustix::net::recvmsg(
-        socket,
-        &mut [IoSliceMut::new(&mut [0])],
-        &mut control,
-        RecvFlags::CMSG_CLOEXEC,
-    )?;
-    let Some(RecvAncillaryMessage::ScmRights(mut fds)) = control.drain().next() else {
-        return Ok(());
-    };
-    let Some(listener) = fds.next() else { return Ok(()) };
+    let Some(listener) = receive(socket)? else { return Ok(()) };
     // Root does no more for the caller than the caller could have done.
     super::drop_capabilities()?;
     let fd = listener.as_raw_fd();

@@ -1,5 +1,7 @@
-//! The Landlock and seccomp back end.
+//! The Landlock and seccomp back end, and what bubblewrap shares with it.
 
+pub(crate) mod bubblewrap;
+mod descriptors;
 mod filesystem;
 mod metadata;
 mod namespaces;
@@ -76,11 +78,17 @@ impl Compiled {
         let refuse = |what: String, hint| Error::new(Code::NoSandbox, what, hint);
         if matches!(policy.network, Network::Ports(_)) && abi < since::TCP {
             let message = "this kernel cannot limit a process to some `ports`".to_owned();
-            return Err(refuse(message, "Use Linux 6.7 or later, or grant `network = true`."));
+            return Err(refuse(
+                message,
+                "Install bubblewrap, use Linux 6.7 or later, or grant `network = true`.",
+            ));
         }
         if !policy.sockets.is_empty() && abi < since::UNIX_SOCKETS {
             let message = "this kernel cannot limit a process to some `sockets`".to_owned();
-            return Err(refuse(message, "Use Linux 7.1 or later, or grant TCP `ports` instead."));
+            return Err(refuse(
+                message,
+                "Install bubblewrap, use Linux 7.1 or later, or grant TCP `ports` instead.",
+            ));
         }
         let failed = |why| refuse(format!("cannot set up the sandbox: {why}"), "Check the grants.");
         let guard = metadata::AVAILABLE.then(|| metadata::Guard::new(policy.clone()));
@@ -106,16 +114,19 @@ impl Compiled {
         rustix::thread::set_no_new_privs(true)?;
         drop_capabilities()?;
         self.guard.iter().try_for_each(metadata::Guard::enter)?;
-        // SAFETY: the descriptor is a live Landlock ruleset.
-        if unsafe { libc::syscall(libc::SYS_landlock_restrict_self, self.ruleset.as_raw_fd(), 0) }
-            != 0
-        {
-            return Err(io::Error::last_os_error());
-        }
+        restrict(&self.ruleset)?;
         for filter in &self.filters {
             seccompiler::apply_filter(filter).map_err(|_| io::Error::last_os_error())?;
         }
         Ok(())
+    }
+}
+
+fn restrict(ruleset: &OwnedFd) -> io::Result<()> {
+    // SAFETY: the descriptor is a live Landlock ruleset.
+    match unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
     }
 }
 

@@ -4,6 +4,7 @@ mod model;
 mod ran;
 mod runners;
 mod server;
+mod wire;
 mod world;
 
 pub(crate) use model::*;

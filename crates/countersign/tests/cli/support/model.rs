@@ -74,6 +74,12 @@ pub(crate) fn works(work: &str) -> impl FnMut(&Value) -> String + use<> {
     move |_| script.clone()
 }
 
+/// The same, with a file that differs in each attempt.
+pub(crate) fn varies(work: &str) -> impl FnMut(&Value) -> String + use<> {
+    let work = work.to_owned();
+    move |packet| done(&format!("{work}; echo {} > attempt.txt", packet["attempt"]))
+}
+
 pub(crate) fn plan() -> Value {
     json!({"plan": "Correct the total.", "criteria": ["Nothing else changes"]})
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 use tiny_http::{Header, Response};
 
-use super::decoded;
+use super::{decoded, wire};
 
 #[derive(Clone)]
 pub(crate) struct Heard {
@@ -21,7 +21,12 @@ pub(crate) enum Turn {
     /// Calls the tool of this name.
     Call(&'static str, Value),
     Fail(u16, &'static str),
+    /// With its `Retry-After`, and the `error` of its body.
+    Limit(&'static str, Value),
+    /// The model is stopped at its limit of tokens.
     CutOff(String),
+    /// The stream ends before its last event.
+    Broken,
 }
 
 pub(crate) struct Server {
@@ -30,7 +35,7 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    /// It speaks Chat Completions, Anthropic's Messages and OpenAI's Responses, by the path.
+    /// It speaks Chat Completions, Responses, Messages and Google's protocol, by the path.
     /// Its receipts name the model `served-` and what was asked for.
     pub(crate) fn new(mut script: impl FnMut(&Heard) -> Turn + Send + 'static) -> Self {
         let listener = tiny_http::Server::http("127.0.0.1:0").unwrap();
@@ -47,23 +52,30 @@ impl Server {
                     request.headers().iter().map(|header| format!("{header}\n")).collect();
                 let heard = Heard { path: request.url().to_owned(), headers, body };
                 all.lock().unwrap().push(heard.clone());
-                let model = format!("served-{}", heard.body["model"].as_str().unwrap_or_default());
-                let (status, kind, body) = match script(&heard) {
-                    Turn::Fail(status, why) => {
-                        (status, "application/json", json!({"error": {"message": why}}).to_string())
-                    }
-                    turn if heard.path.contains("/messages") => {
-                        (200, "text/event-stream", stream(messages(turn, &model)))
-                    }
-                    turn if heard.path.contains("/responses") => {
-                        (200, "text/event-stream", stream(responses(turn)))
-                    }
-                    turn => (200, "application/json", completion(turn, &model).to_string()),
+                let (status, body, retry_after) = match script(&heard) {
+                    Turn::Fail(status, why) => (
+                        status,
+                        json!({"error": {"message": why, "code": status}}).to_string(),
+                        None,
+                    ),
+                    Turn::Limit(after, error) => (
+                        429,
+                        json!({"error": error}).to_string(),
+                        Some(after).filter(|it| !it.is_empty()),
+                    ),
+                    turn => (200, wire::reply(&heard, turn), None),
                 };
-                let kind = Header::from_bytes("Content-Type", kind).unwrap();
-                let _ = request.respond(
-                    Response::from_string(body).with_status_code(status).with_header(kind),
-                );
+                let kind =
+                    if body.starts_with('{') { "application/json" } else { "text/event-stream" };
+                let mut response = Response::from_string(body).with_status_code(status);
+                for (name, value) in retry_after
+                    .map(|after| ("Retry-After", after))
+                    .into_iter()
+                    .chain([("Content-Type", kind)])
+                {
+                    response.add_header(Header::from_bytes(name, value).unwrap());
+                }
+                let _ = request.respond(response);
             }
         });
         server
@@ -74,72 +86,20 @@ impl Server {
     }
 }
 
-fn stream(events: Vec<Value>) -> String {
-    events
-        .iter()
-        .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap()))
-        .collect()
-}
-
-fn completion(turn: Turn, model: &str) -> Value {
-    let (text, finish_reason) = match turn {
-        Turn::Say(text) => (text, "stop"),
-        Turn::CutOff(text) => (text, "length"),
-        _ => panic!("a bare model has no tools"),
-    };
-    let choice =
-        json!({"message": {"role": "assistant", "content": text}, "finish_reason": finish_reason});
-    json!({"model": model, "choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 10}})
-}
-
-fn messages(turn: Turn, model: &str) -> Vec<Value> {
-    let (block, delta, stop_reason) = match turn {
-        Turn::Say(text) => (
-            json!({"type": "text", "text": ""}),
-            json!({"type": "text_delta", "text": text}),
-            "end_turn",
-        ),
-        Turn::Call(name, input) => (
-            json!({"type": "tool_use", "id": "toolu_1", "name": name, "input": {}}),
-            json!({"type": "input_json_delta", "partial_json": input.to_string()}),
-            "tool_use",
-        ),
-        _ => panic!("not scripted for this protocol"),
-    };
-    let usage = json!({"input_tokens": 100, "output_tokens": 10});
-    let message = json!({"id": "msg_1", "type": "message", "role": "assistant", "model": model, "content": [], "usage": usage});
-    vec![
-        json!({"type": "message_start", "message": message}),
-        json!({"type": "content_block_start", "index": 0, "content_block": block}),
-        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
-        json!({"type": "content_block_stop", "index": 0}),
-        json!({"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": usage}),
-        json!({"type": "message_stop"}),
-    ]
-}
-
-fn responses(turn: Turn) -> Vec<Value> {
-    let item = match turn {
-        Turn::Say(text) => {
-            json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]})
-        }
-        Turn::Call(name, input) => {
-            json!({"type": "function_call", "call_id": "call_1", "name": name, "arguments": input.to_string()})
-        }
-        _ => panic!("not scripted for this protocol"),
-    };
-    let usage = json!({"input_tokens": 100, "output_tokens": 10, "total_tokens": 110});
-    vec![
-        json!({"type": "response.created", "response": {"id": "resp_1"}}),
-        json!({"type": "response.output_item.done", "item": item}),
-        json!({"type": "response.completed", "response": {"id": "resp_1", "usage": usage}}),
-    ]
-}
-
 impl Heard {
+    fn turns(&self) -> &Value {
+        ["messages", "input", "contents"].into_iter().find_map(|key| self.body.get(key)).unwrap()
+    }
+
+    pub(crate) fn has_used_a_tool(&self) -> bool {
+        ["tool_result", "function_call_output", "functionResponse", "tool_call_id"]
+            .iter()
+            .any(|sign| self.said().contains(sign))
+    }
+
     /// The conversation, as JSON text.
     pub(crate) fn said(&self) -> String {
-        self.body.get("messages").unwrap_or(&self.body["input"]).to_string()
+        self.turns().to_string()
     }
 
     pub(crate) fn is_audit(&self) -> bool {
@@ -150,14 +110,22 @@ impl Heard {
         self.said().contains("Write the plan and the acceptance criteria")
     }
 
-    /// The pictures in the conversation, in any of the three protocols.
+    /// The pictures in the conversation, in any protocol.
     pub(crate) fn pictures(&self) -> Vec<Vec<u8>> {
-        let turns = self.body.get("messages").unwrap_or(&self.body["input"]).as_array().unwrap();
-        let parts = turns.iter().filter_map(|turn| turn["content"].as_array()).flatten();
+        let turns = self.turns().as_array().unwrap();
+        let parts = turns
+            .iter()
+            .filter_map(|turn| turn["content"].as_array().or(turn["parts"].as_array()))
+            .flatten();
         let data = parts.filter_map(|part| {
-            [&part["source"]["data"], &part["image_url"], &part["image_url"]["url"]]
-                .into_iter()
-                .find_map(Value::as_str)
+            [
+                &part["source"]["data"],
+                &part["inlineData"]["data"],
+                &part["image_url"],
+                &part["image_url"]["url"],
+            ]
+            .into_iter()
+            .find_map(Value::as_str)
         });
         data.map(|data| decoded(data.rsplit(',').next().unwrap())).collect()
     }

@@ -40,7 +40,10 @@ impl World {
             folders.map(|(name, folder)| (name.into(), top.join(folder).display().to_string())),
         );
         env.insert("PATH".into(), "/usr/bin:/bin".into());
-        env.extend(std::env::var(OLDER_KERNEL).map(|version| (OLDER_KERNEL.into(), version)));
+        env.insert("COUNTERSIGN_MAX_WAIT".into(), "0".into());
+        for name in [OLDER_KERNEL, "COUNTERSIGN_SANDBOX"] {
+            env.extend(std::env::var(name).map(|value| (name.into(), value)));
+        }
         let binary = env!("CARGO_BIN_EXE_countersign").into();
         let world = Self {
             project: top.join("project"),
@@ -101,6 +104,11 @@ impl World {
         (self.binary, self.user) = (copy, Some(id));
     }
 
+    /// The sandbox that a run would use.
+    pub(crate) fn backend(&self) -> String {
+        self.line("doctor").json["sandbox"]["backend"].as_str().unwrap().to_owned()
+    }
+
     /// A path beside the project.
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.root.path().canonicalize().unwrap().join(name)
@@ -118,7 +126,7 @@ impl World {
         fs::read_to_string(self.project.join(name)).unwrap()
     }
 
-    fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+    pub(crate) fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.project).env_clear().envs(&self.env).stdin(Stdio::null());
         if let Some(id) = self.user {
@@ -181,11 +189,19 @@ impl World {
         scripted
     }
 
+    /// Writes an executable file beside the project.
+    pub(crate) fn program(&self, name: &str, script: &str) -> String {
+        let program = self.write(self.path(name), script);
+        self.sh(&format!("chmod +x {program}"));
+        program
+    }
+
     /// Registers the worker `w`: a shell script in Claude Code's place. It starts with `#!`.
     pub(crate) fn agent(&self, script: &str, adapter_keys: Value) {
-        let program = self.write(self.path("agent"), script);
-        self.sh(&format!("chmod +x {program}"));
-        let adapter = merged(json!({"kind": "claude", "program": program}), adapter_keys);
+        let adapter = merged(
+            json!({"kind": "claude", "program": self.program("agent", script)}),
+            adapter_keys,
+        );
         self.register(json!({"id": "w", "roles": ["worker"], "adapter": adapter}));
     }
 

@@ -1,0 +1,66 @@
+//! What a run may spend, and what it has.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Code, Error, Result};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Budget {
+    pub cost_usd: Option<f64>,
+    /// In and out together.
+    pub tokens: Option<u64>,
+    pub secs: Option<u64>,
+}
+
+/// What is known to have been spent.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+pub struct Spent {
+    pub cost_usd: f64,
+    pub tokens: u64,
+    /// Of calls, waits and gates. A run that stands still spends none.
+    pub millis: u64,
+}
+
+impl Budget {
+    pub fn is_unset(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            cost_usd: self.cost_usd.or(other.cost_usd),
+            tokens: self.tokens.or(other.tokens),
+            secs: self.secs.or(other.secs),
+        }
+    }
+
+    pub fn check(&self) -> Result<()> {
+        match self.cost_usd {
+            Some(dollars) if !dollars.is_finite() || dollars < 0.0 => Err(Error::invalid(
+                format!("the budget of {dollars} is no amount of money"),
+                "Give US dollars, 0 or more.",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses once a limit has been reached.
+    pub fn allows_more(&self, spent: Spent) -> Result<()> {
+        let used_up = [
+            self.cost_usd
+                .filter(|limit| spent.cost_usd >= *limit)
+                .map(|limit| (format!("${:.4} of ${limit}", spent.cost_usd), "--max-cost")),
+            self.tokens
+                .filter(|limit| spent.tokens >= *limit)
+                .map(|limit| (format!("{} of {limit} tokens", spent.tokens), "--max-tokens")),
+            self.secs
+                .filter(|limit| spent.millis / 1000 >= *limit)
+                .map(|limit| (format!("{} of {limit} s", spent.millis / 1000), "--max-time")),
+        ];
+        used_up.into_iter().flatten().next().map_or(Ok(()), |(what, option)| {
+            let hint = format!("To go on, raise it with `countersign resume {option}`.");
+            Err(Error::new(Code::BudgetExceeded, format!("the budget is used up: {what}"), hint))
+        })
+    }
+}

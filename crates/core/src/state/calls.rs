@@ -1,0 +1,89 @@
+//! What a run's calls to models have shown, answered and spent.
+
+use super::State;
+use crate::budget::{Budget, Spent};
+use crate::identity::{Call, Identity, plain_name};
+use crate::packet::Purpose;
+use crate::registry::Model;
+use crate::{Code, Digest, Error, ModelId, Result};
+
+impl State {
+    pub fn all_calls(&self) -> &[Call] {
+        &self.calls
+    }
+
+    pub fn calls<'a>(&'a self, model: &'a ModelId) -> impl Iterator<Item = &'a Call> {
+        self.calls.iter().filter(move |call| call.model == *model)
+    }
+
+    /// A model's names, with those that its receipts in this run have revealed.
+    pub fn identity(&self, model: &Model) -> Identity {
+        Identity::of(model).served(self.calls(&model.id))
+    }
+
+    /// The supervisor's latest call for `purpose` that got a reply.
+    pub(super) fn last_reply(&self, purpose: Purpose) -> Option<&Call> {
+        self.calls(&self.setup.supervisor)
+            .filter(|call| call.purpose == purpose && call.error.is_none())
+            .last()
+    }
+
+    /// Refuses an audit whose receipts show the worker's model, or not the one that planned.
+    pub fn check_auditor(&self, audit: Option<&Call>) -> Result<()> {
+        let supervisor = self.setup.supervisor()?;
+        let Some(attempt) = self.attempt() else { return Ok(()) };
+        let plan = self.last_reply(Purpose::Plan);
+        let auditor = Identity::of(supervisor).served(plan.into_iter().chain(audit));
+        if let Some(why) = auditor.same_as(&self.identity(&attempt.worker)) {
+            return Err(Error::new(
+                Code::SameModel,
+                format!("the supervisor and the worker are the same model: {why}"),
+                "Start a new run with two different models.",
+            ));
+        }
+        let served = |call: Option<&Call>| -> Vec<String> {
+            call.iter().flat_map(|call| &call.served_models).map(|n| plain_name(n)).collect()
+        };
+        let (planner, auditor) = (served(plan), served(audit));
+        match auditor.iter().find(|name| !planner.is_empty() && !planner.contains(name)) {
+            Some(other) => Err(Error::new(
+                Code::SupervisorChanged,
+                format!("the audit was served by {other}, but the plan by {}", planner.join(", ")),
+                "Run `countersign resume` once the route serves the pinned model again.",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// The call that has answered `question` at this node and was not refused, if it is not among
+    /// the first `stale` calls.
+    pub fn answer_to(&self, question: &Digest, stale: usize) -> Option<&Call> {
+        let mut calls = self
+            .answered
+            .iter()
+            .rev()
+            .filter(|index| **index >= stale)
+            .map(|index| &self.calls[*index]);
+        calls.find(|call| call.answer.as_ref().is_some_and(|answer| answer.question == *question))
+    }
+
+    pub fn budget(&self) -> Budget {
+        self.budget
+    }
+
+    pub fn spent(&self) -> Spent {
+        let mut spent = Spent {
+            millis: self.setup.baseline.test_millis.saturating_add(self.gate_millis),
+            ..Spent::default()
+        };
+        for Call { usage, millis, waited_millis, .. } in &self.calls {
+            spent.cost_usd += usage.cost_usd.unwrap_or_default().max(0.0);
+            spent.tokens = [usage.input_tokens, usage.output_tokens]
+                .into_iter()
+                .flatten()
+                .fold(spent.tokens, u64::saturating_add);
+            spent.millis = spent.millis.saturating_add(*millis).saturating_add(*waited_millis);
+        }
+        spent
+    }
+}

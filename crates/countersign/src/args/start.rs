@@ -1,0 +1,81 @@
+//! The options of the commands that start a run or drive one.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use countersign_core::ModelId;
+use countersign_core::budget::Budget;
+use countersign_core::command::CommandLine;
+use countersign_core::task::Profile;
+
+use super::{TestChanges, Which};
+
+#[derive(Args)]
+pub(crate) struct Start {
+    /// What is to be done
+    pub(crate) objective: Option<String>,
+    /// A task file, in JSON or TOML
+    #[arg(long, value_name = "FILE")]
+    pub(crate) task: Option<PathBuf>,
+    /// Who works first: a registry id, a client such as claude or gemini:MODEL, ollama:MODEL or manual
+    #[arg(long, value_name = "ID")]
+    pub(crate) worker: Option<ModelId>,
+    /// Who plans and audits, named in the same way
+    #[arg(long, value_name = "ID")]
+    pub(crate) supervisor: Option<ModelId>,
+    /// The test command, if it should not be detected
+    #[arg(long, value_name = "CMD")]
+    pub(crate) test: Option<CommandLine>,
+    /// The kind of work: code, visual, research or external-action
+    #[arg(long, value_name = "PROFILE", value_parser = profile)]
+    pub(crate) profile: Option<Profile>,
+    /// Let every test that fails on the base go on failing
+    #[arg(long)]
+    pub(crate) allow_known_failures: bool,
+    #[command(flatten)]
+    pub(crate) granted: TestChanges,
+    #[command(flatten)]
+    pub(crate) limits: Spending,
+    /// Let models and tests do whatever you can; the verdict records it
+    #[arg(long)]
+    pub(crate) no_sandbox: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Resume {
+    #[command(flatten)]
+    pub(crate) which: Which,
+    #[command(flatten)]
+    pub(crate) limits: Spending,
+}
+
+#[derive(Args)]
+pub(crate) struct Spending {
+    /// Stop once the run has cost this many US dollars
+    #[arg(long, value_name = "USD")]
+    max_cost: Option<f64>,
+    /// Stop once it has used this many tokens, in and out
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<u64>,
+    /// Stop once it has taken this long, such as 90m or 8h
+    #[arg(long, value_name = "TIME", value_parser = seconds)]
+    max_time: Option<u64>,
+}
+
+impl Spending {
+    pub(crate) fn budget(&self) -> Budget {
+        Budget { cost_usd: self.max_cost, tokens: self.max_tokens, secs: self.max_time }
+    }
+}
+
+pub(super) fn seconds(text: &str) -> Result<u64, &'static str> {
+    let span = || {
+        text.parse::<jiff::Span>().ok()?.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()
+    };
+    let with_units = || u64::try_from(span()?.as_secs()).ok();
+    text.parse().ok().or_else(with_units).ok_or("give seconds, or a time such as 90m, 8h or 1h30m")
+}
+
+fn profile(name: &str) -> serde_json::Result<Profile> {
+    serde_json::from_value(name.into())
+}

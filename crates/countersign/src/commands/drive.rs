@@ -1,0 +1,83 @@
+//! `run` and `resume`, which go on unattended, and so tell the user when they stop.
+
+use std::time::Duration;
+
+use countersign_core::graph::Step;
+use countersign_core::state::Status;
+use countersign_core::text::{document, excerpt, name};
+use countersign_core::{Error, Result};
+use countersign_run::{Progress, Run};
+use serde_json::json;
+
+use super::start::request;
+use super::steps::{Goal, find, report};
+use crate::args::{Resume, Start};
+use crate::config::Config;
+use crate::output::Outcome;
+
+const NOTIFY_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub(super) fn run(config: &Config, args: Start) -> Result<Outcome> {
+    let context = &config.context;
+    let started =
+        request(config, args).and_then(|request| context.start(context.preview(request)?));
+    let mut run = started.inspect_err(|error| notify(config, None, Err(error)))?;
+    let driven = run.drive();
+    let outcome = report(config, run.journal(), driven, Goal::Pass);
+    notify(config, Some(&run), outcome.as_ref());
+    outcome
+}
+
+pub(super) fn resume(config: &Config, args: &Resume) -> Result<Outcome> {
+    let mut run = Run::open(&config.context, &find(config, args.which.name())?)?;
+    let before = run.journal().entries().len();
+    let driven = run.set_budget(args.limits.budget()).and_then(|()| run.drive());
+    let outcome = report(config, run.journal(), driven, Goal::Pass);
+    if outcome.is_err() || run.journal().entries().len() > before {
+        notify(config, Some(&run), outcome.as_ref());
+    }
+    outcome
+}
+
+/// The command gets the result on stdin. Nothing that it does changes the result.
+fn notify(config: &Config, run: Option<&Run>, outcome: Result<&Outcome, &Error>) {
+    let given = config.global.notify.as_ref().map(|command| (command, &config.here));
+    let Some((command, dir)) =
+        given.or(config.notify.as_ref().map(|command| (command, &config.dir)))
+    else {
+        return;
+    };
+    let state = run.map(Run::state).filter(|_| outcome.is_ok());
+    let has_ended = state.is_some_and(|state| {
+        state.step() == Step::Blocked || (state.status() == Status::Pass && !state.awaits_action())
+    });
+    let variables = [
+        ("COUNTERSIGN_EVENT", if has_ended { "ended" } else { "needs_person" }.to_owned()),
+        ("COUNTERSIGN_STATUS", state.map_or("ERROR".to_owned(), |state| name(&state.status()))),
+        ("COUNTERSIGN_RUN", run.map(|run| run.state().setup().run.to_string()).unwrap_or_default()),
+        (
+            "COUNTERSIGN_RUN_DIR",
+            run.map(|run| run.journal().dir().display().to_string()).unwrap_or_default(),
+        ),
+    ];
+    let (machine, argv) = (&config.context.machine, command.argv());
+    let result = outcome
+        .map_or_else(|error| document(&json!({"error": error})), |outcome| outcome.json.clone());
+    let ran = machine.host.find(&argv[0], dir).and_then(|program| {
+        machine
+            .host
+            .users_own(&program, dir)
+            .args(&argv[1..])
+            .envs(variables)
+            .input(result)
+            .merge_streams()
+            .timeout(NOTIFY_TIMEOUT)
+            .run()
+    });
+    let problem = match ran {
+        Ok(output) if output.succeeded() => return,
+        Ok(output) => format!("{}: {}", output.ending, excerpt(&output.stdout.text(), 400)),
+        Err(error) => format!("failed: {error}"),
+    };
+    (machine.progress)(Progress::Warning(format!("The `notify` command {problem}")));
+}

@@ -1,0 +1,130 @@
+//! Compiles a policy to a profile for macOS's `sandbox-exec`. In a profile, the last rule that
+//! matches decides.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use crate::policy::Access;
+use crate::{Host, Network, Policy, Sandbox};
+
+/// By its whole path, so that nothing on `PATH` can stand in for it.
+pub(crate) const PROGRAM: &str = "/usr/bin/sandbox-exec";
+pub(crate) const GAPS: [&str; 3] = [
+    "a process that has the network can ask the keychain",
+    "a process that leaves its group can outlive its step",
+    "the names of hidden files can be tested for",
+];
+const OPEN_NETWORK: &str = r#"(allow system-socket)
+(allow network* (local ip "*:*"))
+(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
+(allow mach-lookup
+  (global-name "com.apple.SecurityServer") (global-name "com.apple.trustd.agent")
+  (global-name "com.apple.ocspd") (global-name "com.apple.networkd")
+  (global-name "com.apple.SystemConfiguration.configd")
+  (global-name "com.apple.SystemConfiguration.DNSConfiguration"))"#;
+
+pub(crate) fn detect(host: &Host) -> Result<Sandbox, String> {
+    Sandbox::Seatbelt.trial(host).map(|()| Sandbox::Seatbelt)
+}
+
+/// Paths go in as parameters, so that none can be read as a rule.
+pub(crate) fn arguments(policy: &Policy) -> Vec<OsString> {
+    let mut args = Vec::new();
+    let mut parameter = |path: &Path| {
+        let mut definition = OsString::from(format!("-DP{}=", args.len()));
+        definition.push(path);
+        args.push(definition);
+        format!("(param \"P{}\")", args.len() - 1)
+    };
+    let mut rules = vec![include_str!("seatbelt.sb").to_owned()];
+    let layers = policy.layers(Vec::new());
+    for (path, access) in &layers {
+        let within = format!("(subpath {})", parameter(path));
+        let sockets = format!("network-bind network-outbound {within}");
+        rules.push(match access {
+            Access::Hidden => {
+                format!("(deny file-read-data file-read-xattr file-write* {sockets})")
+            }
+            Access::Read => format!("(allow file-read* {within})"),
+            Access::Write => format!("(allow file-read* file-write* {sockets})"),
+        });
+    }
+    // Rules go by path, so a hidden folder must not move with the one that it is in.
+    for (path, _) in layers.iter().filter(|(_, access)| **access == Access::Hidden) {
+        let is_writable = |above: &&Path| policy.write.iter().any(|grant| above.starts_with(grant));
+        for above in path.ancestors().skip(1).filter(is_writable) {
+            rules.push(format!("(deny file-write-unlink (literal {}))", parameter(above)));
+        }
+    }
+    for socket in &policy.sockets {
+        rules.push(format!("(allow network-outbound (subpath {}))", parameter(socket)));
+    }
+    match &policy.network {
+        Network::Off => {}
+        Network::Open => rules.push(OPEN_NETWORK.to_owned()),
+        Network::Ports(ports) => rules.extend(ports.iter().map(|port| {
+            format!("(allow network-outbound (remote tcp \"localhost:{port}\"))\n(allow network-bind network-inbound (local tcp \"localhost:{port}\"))")
+        })),
+    }
+    rules.extend((!policy.single_process).then(|| "(allow process-fork)".to_owned()));
+    args.extend(["-p".into(), rules.join("\n").into()]);
+    args
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The rules after the fixed ones, with each parameter's value in its place.
+    fn check(policy: &Policy) -> String {
+        let args: Vec<String> =
+            arguments(policy).into_iter().map(|arg| arg.into_string().unwrap()).collect();
+        let profile = args.last().unwrap();
+        assert!(profile.starts_with("(version 1)\n(deny default)"));
+        assert_eq!(profile.matches('(').count(), profile.matches(')').count());
+        let rules = profile.strip_prefix(include_str!("seatbelt.sb")).unwrap().trim().to_owned();
+        let parameters = args.iter().filter_map(|arg| arg.strip_prefix("-D")?.split_once('='));
+        parameters
+            .fold(rules, |rules, (name, path)| rules.replace(&format!("(param \"{name}\")"), path))
+    }
+
+    #[test]
+    fn a_rule_for_an_inner_path_comes_after_the_one_that_it_overrides() {
+        let policy = Policy {
+            write: vec!["/state/work/tree".into(), "/home".into()],
+            read: vec!["/state/objects".into()],
+            hidden: vec!["/state".into()],
+            secret: vec!["/home/a/keys".into()],
+            single_process: true,
+            ..Policy::default()
+        };
+        assert_eq!(
+            check(&policy).lines().collect::<Vec<_>>(),
+            [
+                "(allow file-read* file-write* network-bind network-outbound (subpath /home))",
+                "(deny file-read-data file-read-xattr file-write* network-bind network-outbound (subpath /home/a/keys))",
+                "(deny file-read-data file-read-xattr file-write* network-bind network-outbound (subpath /state))",
+                "(allow file-read* (subpath /state/objects))",
+                "(allow file-read* file-write* network-bind network-outbound (subpath /state/work/tree))",
+                "(deny file-write-unlink (literal /home/a))",
+                "(deny file-write-unlink (literal /home))",
+            ]
+        );
+    }
+
+    #[test]
+    fn only_the_network_that_is_granted_is_allowed() {
+        let rules = |network| check(&Policy { network, ..Policy::default() });
+        assert_eq!(rules(Network::Off), "(allow process-fork)");
+        let ports = rules(Network::Ports(vec![5432]));
+        assert!(ports.contains(r#"(remote tcp "localhost:5432")"#) && !ports.contains('*'));
+        assert!(rules(Network::Open).contains(r#"(remote ip "*:*")"#));
+    }
+
+    #[test]
+    fn a_path_never_becomes_a_rule() {
+        let policy =
+            Policy { write: vec![r#"/a")) (allow default) ;"#.into()], ..Policy::default() };
+        assert!(!arguments(&policy).last().unwrap().to_string_lossy().contains("allow default"));
+    }
+}

@@ -1,0 +1,308 @@
+//! One suite for every back end that works on this machine, with real processes. A kernel also
+//! offers the older Landlock versions, so it runs at each that changes how a policy is compiled.
+
+use std::fs;
+use std::net::TcpListener;
+use std::os::unix::net::UnixListener;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use countersign_core::contract::Backend;
+use countersign_sandbox::{Ending, Host, Network, Policy, Process, Sandbox, Stage};
+use tempfile::TempDir;
+
+struct Fixture {
+    _root: TempDir,
+    top: PathBuf,
+    sandbox: Sandbox,
+}
+
+fn sandboxes() -> Vec<Sandbox> {
+    let host = Host::new(std::env::vars_os(), Vec::new(), |_| false);
+    let backends = [Backend::Bubblewrap, Backend::Landlock, Backend::Seatbelt];
+    let mut all: Vec<Sandbox> =
+        backends.into_iter().filter_map(|backend| Sandbox::of(backend, &host).ok()).collect();
+    if let Some(&Sandbox::Landlock { abi: newest, .. }) = all.last() {
+        let versions = [2, 4, 6, 9].into_iter().filter(|abi| *abi <= newest);
+        all.extend(versions.map(|abi| Sandbox::Landlock { abi, namespaces: false }));
+    }
+    assert!(!all.is_empty(), "these tests need a sandbox");
+    all
+}
+
+fn fixtures() -> Vec<Fixture> {
+    let fixture = |sandbox| {
+        let root = tempfile::tempdir().unwrap();
+        let top = root.path().canonicalize().unwrap();
+        for file in ["work/own", "keys/key", "hidden/file", "hidden/granted/file", "outside"] {
+            fs::create_dir_all(top.join(file).parent().unwrap()).unwrap();
+            fs::write(top.join(file), "text\n").unwrap();
+        }
+        Fixture { _root: root, top, sandbox }
+    };
+    sandboxes().into_iter().map(fixture).collect()
+}
+
+impl Fixture {
+    /// Whether it can do what Landlock can from this version on.
+    fn has(&self, version: u32) -> bool {
+        !matches!(self.sandbox, Sandbox::Landlock { abi, .. } if abi < version)
+    }
+
+    fn process(&self, mut policy: Policy, program: &str, script: &str) -> Process {
+        let host = Host::new([], vec![self.top.join("keys")], |_| false);
+        let (work, program) = (self.top.join("work"), host.find(program, Path::new("/")).unwrap());
+        policy.write.push(work.clone());
+        policy.hidden.push(self.top.join("hidden"));
+        let process = host.contained(self.sandbox, policy, &program, &work, &self.top);
+        process.unwrap().args(["-c", script]).merge_streams()
+    }
+
+    #[track_caller]
+    fn check(&self, policy: &Policy, program: &str, script: &str, allowed: bool) {
+        let output = self.process(policy.clone(), program, script).run().unwrap();
+        let said = output.stdout.text();
+        let refused = ["Permission denied", "not permitted", "cross-device", "Connection refused"];
+        // What bubblewrap hides is not there at all.
+        let absent = ["No such", "Read-only", "resource busy"]
+            .into_iter()
+            .filter(|_| self.sandbox.can_stage());
+        let denied = refused.into_iter().chain(absent).any(|sign| said.contains(sign));
+        assert!(
+            if allowed { output.succeeded() } else { !output.succeeded() && denied },
+            "{:?}: {script}: {said}",
+            self.sandbox
+        );
+    }
+}
+
+#[test]
+fn files_outside_the_grants_are_out_of_reach() {
+    for fixture in fixtures() {
+        let read = vec![fixture.top.join("hidden/granted"), fixture.top.clone()];
+        let policy = Policy { read, ..Policy::default() };
+        for script in [
+            "cat ../outside ../hidden/granted/file",
+            "mkdir a; echo x > a/b; mv a/b c; chmod +x c; : > c; rm -r a c",
+            "touch m; chmod 741 m; touch -t 200001010000 m; cp -p m n; [ -x n -a n -ot own ]",
+            "ln -s ../outside l; touch -h -t 200001010000 l; chown -h $UID l; [ ! l -ot own ]",
+            "mkdir -p t/u; echo x > t/u/v; tar cf t.tar t; rm -r t; tar xpf t.tar; chmod -R go= t",
+            "echo x > $TMPDIR/f; echo x > /dev/null; echo x > /dev/stderr; head -c1 /dev/urandom",
+        ] {
+            fixture.check(&policy, "bash", script, true);
+        }
+        for script in [
+            "cat ../keys/key",
+            "cat ../hidden/file",
+            "ln -s ../keys/key soft; cat soft",
+            "ln ../keys/key hard",
+            "mv ../keys moved",
+            "echo x >> ../outside",
+            "rm ../outside",
+            "touch ../new",
+            "chmod 0 ../outside",
+            "ln -s ../outside via; chmod 0 via",
+            "touch -t 204001010000 ../outside",
+            "touch -t 204001010000 ../hidden/file",
+            "chown $UID ../outside",
+            "mknod disk b 8 0",
+        ] {
+            fixture.check(&policy, "bash", script, false);
+        }
+        let environment = format!("cat /proc/{}/environ", std::process::id());
+        let on_linux = [
+            "chmod u+s own",
+            "chmod 0 /dev/stdin < ../outside",
+            "head -c1 /dev/kmsg",
+            &environment,
+        ];
+        for script in on_linux.into_iter().filter(|_| cfg!(target_os = "linux")) {
+            fixture.check(&policy, "bash", script, false);
+        }
+        assert_eq!(fs::read_to_string(fixture.top.join("outside")).unwrap(), "text\n");
+    }
+}
+
+#[test]
+fn the_network_is_off_unless_it_is_open() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    for fixture in fixtures() {
+        // In a network of its own, a datagram can be sent, and reaches nobody.
+        for protocol in
+            ["tcp", "udp"].into_iter().take(if fixture.sandbox.has_loopback() { 1 } else { 2 })
+        {
+            let connect = format!(
+                "exec 3<>/dev/{protocol}/127.0.0.1/{}",
+                listener.local_addr().unwrap().port()
+            );
+            fixture.check(&Policy::default(), "bash", &connect, false);
+            fixture.check(
+                &Policy { network: Network::Open, ..Policy::default() },
+                "bash",
+                &connect,
+                true,
+            );
+        }
+    }
+}
+
+#[test]
+fn a_grant_around_the_key_can_neither_read_nor_move_it() {
+    for fixture in fixtures() {
+        let keys = fixture.top.join("open/state/keys");
+        fs::create_dir_all(&keys).and_then(|()| fs::write(keys.join("key"), "")).unwrap();
+        let policy = Policy {
+            write: vec![fixture.top.join("open")],
+            secret: vec![keys],
+            ..Policy::default()
+        };
+        for script in ["cat ../open/state/keys/key", "mv ../open/state ../open/moved"] {
+            fixture.check(&policy, "bash", script, false);
+        }
+    }
+}
+
+#[test]
+fn a_staged_copy_is_at_the_projects_path_with_what_the_project_lends() {
+    for fixture in fixtures().into_iter().filter(|fixture| fixture.sandbox.can_stage()) {
+        let [project, backstage] = ["hidden", "state/backstage"].map(|name| fixture.top.join(name));
+        let copy = fixture.top.join("state/copy");
+        fs::create_dir_all(copy.join("granted")).unwrap();
+        let stage = Stage { copy: copy.clone(), project, backstage, lent: vec!["granted".into()] };
+        let policy = Policy {
+            write: vec![copy.clone()],
+            hidden: vec![fixture.top.join("state")],
+            stage: Some(stage),
+            ..Policy::default()
+        };
+        fixture.check(
+            &policy,
+            "bash",
+            "echo new > ../hidden/made; cat ../state/backstage/granted/file",
+            true,
+        );
+        fixture.check(&policy, "bash", "cat ../hidden/file", false);
+        fixture.check(&policy, "bash", "echo x > ../state/backstage/granted/file", false);
+        assert!(copy.join("made").exists() && !fixture.top.join("hidden/made").exists());
+    }
+}
+
+#[test]
+fn a_program_that_cannot_start_is_an_error_and_no_exit_code() {
+    for fixture in fixtures().into_iter().filter(|fixture| fixture.sandbox != Sandbox::Seatbelt) {
+        let script = fixture.top.join("work/script");
+        fixture.check(
+            &Policy::default(),
+            "bash",
+            "echo '#!/no/interpreter' > script; chmod +x script",
+            true,
+        );
+        assert!(fixture.process(Policy::default(), script.to_str().unwrap(), "").run().is_err());
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn no_process_is_left_behind() {
+    // The lock is free only when the last process that has it open is gone.
+    let daemons = "(setsid flock lock sh -c 'trap \"\" TERM; sleep 600 & touch ready; wait' &); \
+                   until [ -e ready ]; do sleep 0.01; done";
+    for fixture in fixtures().into_iter().take(2) {
+        let limit = Duration::from_secs(3);
+        for (rest, ending) in
+            [("exit 3", Ending::Exited(3)), ("trap '' TERM; sleep 600", Ending::TimedOut(limit))]
+        {
+            let process = fixture.process(
+                Policy::default(),
+                "bash",
+                &format!("rm -f ready; {daemons}; {rest}"),
+            );
+            assert_eq!(process.timeout(limit).run().unwrap().ending, ending);
+            let lock = fs::File::open(fixture.top.join("work/lock")).unwrap();
+            assert!(lock.try_lock().is_ok(), "{:?} after `{rest}`", fixture.sandbox);
+        }
+    }
+}
+
+#[test]
+fn a_process_killed_by_a_signal_did_not_succeed() {
+    for fixture in fixtures() {
+        let output = fixture.process(Policy::default(), "bash", "kill -9 $$").run().unwrap();
+        assert_eq!(output.ending, Ending::Exited(137));
+    }
+}
+
+#[test]
+#[ignore = "needs Python, and on Linux bubblewrap, namespaces and every Landlock version"]
+fn sockets_signals_truncation_and_threads() {
+    let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+    let [granted, other] =
+        listeners.each_ref().map(|listener| listener.local_addr().unwrap().port());
+    let all = fixtures();
+    assert_eq!(all.len(), if cfg!(target_os = "linux") { 6 } else { 1 });
+    for fixture in all {
+        let check = |policy: &Policy, code: &str, allowed| {
+            let script = format!("import os, subprocess, threading; from socket import *; {code}");
+            fixture.check(policy, "/usr/bin/python3", &script, allowed);
+        };
+        let open = Policy { network: Network::Open, ..Policy::default() };
+        let socket = fixture.top.join("service");
+        let _service = UnixListener::bind(&socket).unwrap();
+        let connect = "socket(AF_UNIX).connect('../service')";
+        check(&open, connect, false);
+        check(&open, "socketpair()", true);
+        check(&open, "os.fchmod(os.open('../outside', os.O_RDONLY), 0)", false);
+        check(&open, "os.fchmod(os.open('own', os.O_RDONLY), 0o600)", true);
+        check(&open, "os.truncate('../outside', 0)", false);
+        check(&open, "os.open('../outside', os.O_RDONLY | os.O_TRUNC)", false);
+
+        for own in [
+            "s = create_server(('127.0.0.1', 0)); create_connection(s.getsockname())",
+            "import multiprocessing; multiprocessing.Lock(); assert not os.listdir('/dev/shm')",
+            "os.close(os.open('/dev/ptmx', os.O_RDWR)); assert os.ttyname(os.openpty()[1]) == '/dev/pts/0'",
+        ]
+.into_iter().filter(|_| cfg!(target_os = "linux")) { check(&Policy::default(), own, fixture.sandbox.has_loopback()); }
+
+        let single = Policy { single_process: true, ..Policy::default() };
+        check(&single, "t = threading.Thread(target=print); t.start(); t.join()", true);
+        for start in
+            ["os.fork()", "subprocess.run('true')", "os.posix_spawn('/usr/bin/true', ['t'], {})"]
+        {
+            check(&single, start, false);
+        }
+        if fixture.has(4) {
+            let ports = Policy { network: Network::Ports(vec![granted]), ..Policy::default() };
+            check(&ports, &format!("socket().connect(('127.0.0.1', {granted}))"), true);
+            check(&ports, &format!("socket().connect(('127.0.0.1', {other}))"), false);
+            if let Sandbox::Landlock { .. } = fixture.sandbox {
+                check(
+                    &ports,
+                    &format!("socket().sendto(b'x', MSG_FASTOPEN, ('127.0.0.1', {other}))"),
+                    false,
+                );
+                check(&ports, "socket(AF_INET, SOCK_DGRAM)", false);
+            }
+        }
+        if fixture.has(6) {
+            check(&open, &format!("os.kill({}, 0)", std::process::id()), false);
+            #[cfg(target_os = "linux")]
+            {
+                use std::os::linux::net::SocketAddrExt;
+                let name = fixture.top.to_str().unwrap();
+                let _service = UnixListener::bind_addr(
+                    &std::os::unix::net::SocketAddr::from_abstract_name(name).unwrap(),
+                )
+                .unwrap();
+                check(&open, &format!("socket(AF_UNIX).connect('\\0{name}')"), false);
+            }
+        }
+        if fixture.has(9) {
+            check(&Policy { sockets: vec![socket], ..Policy::default() }, connect, true);
+            check(
+                &open,
+                "s = socket(AF_UNIX); s.bind('s'); s.listen(); socket(AF_UNIX).connect('s')",
+                true,
+            );
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Ignored files that the tests need, such as `.env`, which `.worktreeinclude` names.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use countersign_core::{Error, IoContext, Result};
+use countersign_sandbox::real_path;
+
+use crate::files::write;
+use crate::snapshot::Tree;
+use crate::{Checkout, dependencies};
+
+pub(crate) const LIST: &str = ".worktreeinclude";
+const MAX_FILES: usize = 10_000;
+/// The mark that lists a copy's included files.
+const MARK: &str = "included";
+
+impl Tree<'_> {
+    /// The ignored files that `patterns` match, but for dependencies and what is `left_out`.
+    pub(crate) fn included(
+        &self,
+        patterns: Option<Vec<u8>>,
+        left_out: &[PathBuf],
+    ) -> Result<Vec<PathBuf>> {
+        let Some(patterns) = patterns else { return Ok(Vec::new()) };
+        let list = self.index.with_extension("patterns");
+        let (text, ..) = encoding_rs::UTF_8.decode(&patterns);
+        write(&list, text.as_bytes())?;
+        let mut matching = self.git(["ls-files", "-z", "-o", "-i", "-X"]).args([&list]).list()?;
+        let left_out: Vec<PathBuf> = left_out.iter().map(|path| real_path(path)).collect();
+        matching.retain(|path| {
+            let file = self.dir.join(path);
+            !dependencies::is_inside(path)
+                && path.to_str().is_some()
+                && file.is_file()
+                && !left_out.iter().any(|other| real_path(&file).starts_with(other))
+        });
+        let ignored =
+            self.ignored(&Vec::from_iter(matching.iter().map(|path| Path::new(".").join(path))))?;
+        if ignored.len() > MAX_FILES {
+            let message = format!("{LIST} names more than {MAX_FILES} files");
+            return Err(Error::invalid(
+                message,
+                "Have the `setup` command make them, or grant `read` under [sandbox].",
+            ));
+        }
+        Ok(ignored.into_iter().map(|path| path.components().skip(1).collect()).collect())
+    }
+}
+
+impl Checkout<'_> {
+    /// Copies in the user's `files`. No snapshot holds them, whatever becomes of the ignore rules.
+    pub fn include(&self, files: &[PathBuf]) -> Result<()> {
+        if files.is_empty() {
+            return Ok(());
+        }
+        self.set_mark(
+            MARK,
+            &Vec::from_iter(files.iter().map(|file| file.to_string_lossy())).join("\0"),
+        )?;
+        let state = |found: fs::Metadata| Some((found.len(), found.modified().ok()?));
+        for file in files {
+            let theirs = self.source_root().join(file);
+            let Some((length, time)) = theirs.metadata().ok().and_then(state) else { continue };
+            if self.tree().join(file).symlink_metadata().ok().and_then(state)
+                != Some((length, time))
+            {
+                let ours = self.make_way(file)?;
+                fs::copy(&theirs, &ours)
+                    .and_then(|_| File::open(&ours)?.set_modified(time))
+                    .at("copy", &theirs)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn included(&self) -> std::collections::BTreeSet<PathBuf> {
+        self.mark(MARK).unwrap_or_default().split('\0').map(PathBuf::from).collect()
+    }
+}
