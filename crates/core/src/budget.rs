@@ -1,7 +1,10 @@
 //! What a run may spend, and what it has.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
+use crate::identity::Usage;
 use crate::{Code, Error, Result};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -22,7 +25,27 @@ pub struct Spent {
     pub millis: u64,
 }
 
+impl Spent {
+    pub fn and(self, usage: Usage) -> Self {
+        let tokens = [usage.input_tokens, usage.output_tokens]
+            .into_iter()
+            .flatten()
+            .fold(self.tokens, u64::saturating_add);
+        Self {
+            cost_usd: self.cost_usd + usage.cost_usd.unwrap_or_default().max(0.0),
+            tokens,
+            ..self
+        }
+    }
+}
+
 impl Budget {
+    pub fn time_left(&self, spent: Spent) -> Duration {
+        self.secs.map_or(Duration::MAX, |secs| {
+            Duration::from_secs(secs).saturating_sub(Duration::from_millis(spent.millis))
+        })
+    }
+
     pub fn is_unset(&self) -> bool {
         *self == Self::default()
     }

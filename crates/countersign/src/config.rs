@@ -13,7 +13,7 @@ use countersign_core::task::Grants;
 use countersign_core::{Error, IoContext, KEY_VARIABLE, Result};
 use countersign_ledger::Keyring;
 use countersign_models::Vendors;
-use countersign_run::{Context, Machine, Patience, read_input, resolve_adapter};
+use countersign_run::{Context, Machine, Patience, read_input, resolve_adapter, return_logins};
 use countersign_sandbox::Host;
 use etcetera::BaseStrategy;
 use serde::Deserialize;
@@ -42,9 +42,10 @@ pub(crate) struct Config<'a> {
     pub(crate) grants: Grants,
     /// For a task that sets none.
     pub(crate) budget: Budget,
-    pub(crate) notify: Option<CommandLine>,
-    pub(crate) dir: PathBuf,
-    pub(crate) global: &'a Global,
+    /// With the folder that it runs in.
+    pub(crate) notify: Option<(CommandLine, PathBuf)>,
+    dir: PathBuf,
+    global: &'a Global,
 }
 
 /// The platform's folders for configuration and for state.
@@ -151,10 +152,16 @@ impl<'a> Config<'a> {
             variable.as_ref().map(|key| key.as_encoded_bytes()),
         )?;
         let Keyless { machine, here, grants, runs_dir } = home.settle(keys.key().detector())?;
+        return_logins(&machine.work_dir, false)?;
         let vendors = Vendors::with(&home.file.vendors)?;
         let File { budget, waiting, notify, .. } = home.file;
         let patience =
             Patience { max_secs: global.max_wait.unwrap_or(waiting.max_secs), ..waiting };
+        let notify = global
+            .notify
+            .clone()
+            .map(|command| (command, here.clone()))
+            .or(notify.map(|command| (command, home.dir.clone())));
         let context = Context { machine, keys, vendors, patience, runs_dir };
         Ok(Self { context, here, grants, budget, notify, dir: home.dir, global })
     }

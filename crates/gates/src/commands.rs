@@ -43,7 +43,13 @@ impl Shell<'_> {
         let Some(setup) = self.terms.setup.as_ref().map(ToString::to_string) else {
             let imports =
                 copy.python_path(self.borrowed).map(|path| ("PYTHONPATH".to_owned(), path));
-            return Ok((policy, imports.into_iter().chain(variables).collect()));
+            // `uv run` would install the project anew, into an environment that is only borrowed.
+            let as_installed =
+                (!self.borrowed.is_empty()).then(|| ("UV_NO_SYNC".to_owned(), "1".into()));
+            return Ok((
+                policy,
+                imports.into_iter().chain(as_installed).chain(variables).collect(),
+            ));
         };
         // These two download into one folder for all projects, and the user's is read-only.
         let runs =
@@ -86,6 +92,11 @@ impl Shell<'_> {
     /// Runs the setup command, which fetches dependencies and so has the network.
     pub fn set_up(&self, copy: &Checkout, command: &CommandLine) -> Result<Output> {
         self.process(copy, command, Network::Open, None)?.run()
+    }
+
+    /// The same, for dependencies that were just edited. In CI, pnpm and Yarn leave a lock file stale.
+    pub fn update(&self, copy: &Checkout, command: &CommandLine) -> Result<Output> {
+        self.process(copy, command, Network::Open, None)?.env("CI", "false").run()
     }
 
     pub(crate) fn network(&self) -> Network {

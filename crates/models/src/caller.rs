@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use countersign_core::budget::{Budget, Spent};
 use countersign_core::identity::Usage;
 use countersign_core::input::Limits;
 use countersign_core::packet::{Body, Packet, Purpose};
@@ -35,8 +36,9 @@ pub struct Job<'a> {
     pub tests: Option<&'a Tests<'a>>,
     /// The bytes of each of an audit packet's pictures.
     pub pictures: &'a [&'a [u8]],
-    /// What is left of the run's budget for time.
-    pub time_left: Duration,
+    /// The run's budget, and what it had spent before this call.
+    pub budget: Budget,
+    pub spent: Spent,
 }
 
 /// The copy that a model looks at. Only a worker can write it.
@@ -115,7 +117,15 @@ impl Attachment<'_> {
 
 impl<'a> Job<'a> {
     pub fn new(model: &'a Model, packet: &'a Packet, place: &'a Place) -> Self {
-        Self { model, packet, place, tests: None, pictures: &[], time_left: Duration::MAX }
+        Self {
+            model,
+            packet,
+            place,
+            tests: None,
+            pictures: &[],
+            budget: Budget::default(),
+            spent: Spent::default(),
+        }
     }
 
     /// The call's receipt names these, so an adapter that takes them must send them all.
@@ -134,7 +144,22 @@ impl<'a> Job<'a> {
 
     pub(crate) fn timeout(&self) -> Duration {
         let default = if self.is_work() { 3600 } else { 1200 };
-        Duration::from_secs(self.model.adapter.timeout_secs.unwrap_or(default)).min(self.time_left)
+        Duration::from_secs(self.model.adapter.timeout_secs.unwrap_or(default))
+            .min(self.budget.time_left(self.spent))
+    }
+
+    /// With the cost at the registry's price, if it has one.
+    fn priced(&self, usage: Usage) -> Usage {
+        let tokens = usage.input_tokens.zip(usage.output_tokens);
+        let priced = self.model.cost.zip(tokens).map(|(price, (input, output))| {
+            (price.input * input as f64 + price.output * output as f64) / 1e6
+        });
+        Usage { cost_usd: priced.or(usage.cost_usd), ..usage }
+    }
+
+    /// Refuses if the call has used up the budget so far.
+    pub(crate) fn may_go_on(&self, notes: &Notes) -> Result<()> {
+        self.budget.allows_more(self.spent.and(self.priced(notes.usage)))
     }
 }
 
@@ -148,12 +173,7 @@ impl Caller<'_> {
             kind if kind.is_bare() => chat::call(self, job, &mut notes),
             _ => agent::call(self, job, &mut notes),
         };
-        let mut usage = notes.usage;
-        let tokens = usage.input_tokens.zip(usage.output_tokens);
-        let priced = job.model.cost.zip(tokens).map(|(price, (input, output))| {
-            (price.input * input as f64 + price.output * output as f64) / 1e6
-        });
-        usage.cost_usd = priced.or(usage.cost_usd);
+        let usage = job.priced(notes.usage);
         let reply = (reply.map(|text| notes.secrets.redact(&text)))
             .map_err(|error| Error { message: notes.secrets.redact(&error.message), ..error });
         let transcript = notes.secrets.redact(&notes.transcript);
@@ -246,21 +266,19 @@ impl Caller<'_> {
         policy.read.extend(place.policy.read.iter().chain(&adapter.read).cloned());
         policy.write.extend(place.policy.write.iter().chain(&adapter.write).cloned());
         (policy.sockets, policy.stage) = (place.policy.sockets.clone(), place.policy.stage.clone());
-        let mut process =
+        let process =
             self.host.contained(self.sandbox, policy, program, &place.workdir, &place.scratch)?;
-        if !job.is_work() {
-            // A relative folder on PATH, or files laid out as a bare repository, would let the
-            // candidate run inside its reviewer.
-            let folders = self.host.var("PATH").into_iter().flat_map(std::env::split_paths);
-            let path = std::env::join_paths(folders.filter(|folder| folder.is_absolute())).ok();
-            process = process
-                .envs(path.filter(|path| !path.is_empty()).map(|path| ("PATH", path)))
-                .env("GIT_DIR", "/dev/null");
-        }
-        Ok(process
+        let process = process
             .envs(self.variables(&adapter.env)?)
             .timeout(job.timeout())
-            .keep(self.limits.log_bytes))
+            .keep(self.limits.log_bytes);
+        // A relative folder on a search path, or files laid out as a bare repository, would let the
+        // candidate run inside its reviewer.
+        Ok(if job.is_work() {
+            process
+        } else {
+            process.with_absolute_search_paths().env("GIT_DIR", "/dev/null")
+        })
     }
 }
 

@@ -34,11 +34,9 @@ pub(crate) fn argv(adapter: &Adapter) -> Result<Vec<String>> {
 fn process(caller: &Caller, job: &Job, argv: &[String], single_process: bool) -> Result<Process> {
     let adapter = &job.model.adapter;
     let program = caller.host.find(&argv[0], Path::new("/"))?;
-    // A script that the user keeps in their checkout can still be read, with its neighbours.
     let files = argv.iter().map(PathBuf::from).filter(|path| path.is_absolute() && path.is_file());
-    let read = files
-        .filter(|file| caller.host.hides(file))
-        .filter_map(|file| Some(file.parent()?.to_owned()));
+    let read =
+        files.filter(|file| caller.host.hides(file)).flat_map(|file| neighbours(caller, &file));
     let policy = Policy { read: read.collect(), single_process, ..Policy::default() };
     let key = adapter.api_key_env.iter().zip(caller.api_key(adapter)?);
     let own_code_only = if job.is_work() { None } else { keep_candidate_out(argv, job)? };
@@ -147,4 +145,18 @@ fn keep_candidate_out(argv: &[String], job: &Job) -> Result<Option<(&'static str
         ));
     }
     Ok(argv.iter().any(|word| word == "-c" || word == "-m").then_some(("PYTHONSAFEPATH", "1")))
+}
+
+/// What a script in the user's checkout may need: its folder, or at the top only files of its kind.
+fn neighbours(caller: &Caller, script: &Path) -> Vec<PathBuf> {
+    let Some(folder) = script.parent() else { return Vec::new() };
+    if folder.parent().is_some_and(|above| caller.host.hides(above)) {
+        return vec![folder.to_owned()];
+    }
+    let files = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    files
+        .filter(|file| {
+            file == script || (file.extension().is_some() && file.extension() == script.extension())
+        })
+        .collect()
 }

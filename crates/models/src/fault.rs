@@ -54,7 +54,17 @@ impl Fault {
         };
         let delay =
             number("retry-after-ms").map(|millis| millis / 1000.0).or(number("retry-after"));
-        fault.resets_at = fault.resets_at.or(delay.map(in_seconds)).or_else(date);
+        let refill = |what| {
+            let is_used_up =
+                header(&format!("x-ratelimit-remaining-{what}")).is_none_or(|left| left == "0");
+            header(&format!("x-ratelimit-reset-{what}"))
+                .filter(|_| is_used_up && status == Some(429))?
+                .parse::<jiff::SignedDuration>()
+                .ok()
+        };
+        let refilled =
+            || refill("requests").max(refill("tokens")).map(|time| in_seconds(time.as_secs_f64()));
+        fault.resets_at = fault.resets_at.or(delay.map(in_seconds)).or_else(date).or_else(refilled);
         Self { status: status.or(fault.status), ..fault }
     }
 

@@ -15,6 +15,7 @@ mod readiness;
 mod schema;
 mod vendors;
 
+pub use agent::return_logins;
 pub use caller::{Answer, Caller, Job, Place, Tests};
 pub use discover::Installed;
 pub use prompt::{WORK_INSTRUCTIONS, prompt};

@@ -3,6 +3,7 @@
 
 use std::time::{Duration, Instant};
 
+use countersign_core::budget::{Budget, Spent};
 use countersign_core::event::Event;
 use countersign_core::identity::{Answer, Call};
 use countersign_core::packet::{Body, Packet};
@@ -13,6 +14,7 @@ use countersign_models::{Job, Place};
 use countersign_sandbox::Policy;
 use countersign_workspace::Checkout;
 
+use crate::gc::HOMES;
 use crate::journal::leak;
 use crate::patience::{Waits, sleep_until};
 use crate::{Progress, Run};
@@ -38,7 +40,7 @@ impl Run<'_> {
             scratch: copy.scratch().to_owned(),
             policy: Policy { read: self.site.shared(), ..Policy::default() },
             variables: Vec::new(),
-            homes: self.site.copies.join("clients"),
+            homes: self.site.copies.join(HOMES),
             files: files.filter(|file| !file.starts_with("..")).collect(),
         })
     }
@@ -75,9 +77,9 @@ impl Run<'_> {
         let (mut packet, mut may_ask_again) = (job.packet.clone(), true);
         let (mut waits, mut waited) = (Waits::new(&self.context.patience), Duration::ZERO);
         loop {
-            let time_left = self.time_left()?;
+            let (budget, spent) = self.budget()?;
             let (call, reply) = self.call(
-                &Job { packet: &packet, time_left, ..job },
+                &Job { packet: &packet, budget, spent, ..job },
                 &question,
                 std::mem::take(&mut waited),
             )?;
@@ -96,8 +98,8 @@ impl Run<'_> {
             if answered {
                 self.record(Event::Refused(error.clone()))?;
             }
-            let time_left = self.time_left()?;
-            if let Some(until) = waits.after(&error, time_left) {
+            let (budget, spent) = self.budget()?;
+            if let Some(until) = waits.after(&error, budget.time_left(spent)) {
                 self.record(Event::Waiting { until: until.as_second(), cause: error })?;
                 waited = sleep_until(until);
                 continue;
@@ -123,13 +125,10 @@ impl Run<'_> {
         }
     }
 
-    /// Refuses if any budget is used up.
-    fn time_left(&self) -> Result<Duration> {
+    /// Refuses if it is used up.
+    fn budget(&self) -> Result<(Budget, Spent)> {
         let (budget, spent) = (self.state().budget(), self.state().spent());
-        budget.allows_more(spent)?;
-        Ok(budget.secs.map_or(Duration::MAX, |secs| {
-            Duration::from_secs(secs) - Duration::from_millis(spent.millis)
-        }))
+        budget.allows_more(spent).map(|()| (budget, spent))
     }
 
     /// The outer error is for a call that could not be made or recorded.

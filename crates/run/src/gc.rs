@@ -21,6 +21,9 @@ use crate::{Catalog, Context, Journal};
 /// The file among a run's copies that names the run's folder.
 const LABEL: &str = "run";
 
+/// The folder among a run's copies for its clients' homes.
+pub(crate) const HOMES: &str = "clients";
+
 #[derive(Clone, Copy)]
 pub struct Sweep {
     /// Workers' copies go too.
@@ -33,6 +36,8 @@ pub struct Collection {
     pub freed_bytes: u64,
     pub removed: Vec<PathBuf>,
     pub kept: Vec<Kept>,
+    /// The stores whose branch `unfinished` now has a copy's files.
+    pub saved: Vec<PathBuf>,
 }
 
 #[derive(Serialize)]
@@ -48,6 +53,12 @@ pub(crate) fn label(copies: &Path, run_dir: &Path) -> Result<()> {
 
 fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// A call that was cut short may have left the only login that still works.
+pub fn return_logins(work_dir: &Path, is_leaving: bool) -> Result<()> {
+    entries(work_dir)
+        .try_for_each(|copies| countersign_models::return_logins(&copies.join(HOMES), is_leaving))
 }
 
 impl Collection {
@@ -138,6 +149,7 @@ impl Context {
             } else if !sweep.dry_run {
                 site.store.clear_locks(copies)?;
                 site.store.keep_unfinished(&site.copy(COPY).snapshot()?, &site.base)?;
+                found.saved.push(store_dir(dir));
             }
         }
         found.remove(copies.to_owned(), sweep)?;

@@ -34,7 +34,7 @@ pub use catalog::{Catalog, find_run};
 pub use check::{CheckRequest, Checked, Waiver};
 pub use context::{Context, Machine, Progress};
 pub use countersign_workspace::{Applied, NOTES_REF, Range};
-pub use gc::{Collection, Sweep};
+pub use gc::{Collection, Sweep, return_logins};
 pub use journal::Journal;
 pub use patience::Patience;
 pub use run::Run;

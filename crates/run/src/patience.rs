@@ -67,9 +67,8 @@ impl<'a> Waits<'a> {
     /// Says why the wait for `error` was not made.
     pub(crate) fn explain(&self, mut error: Error) -> Error {
         if let Some(at) = error.resets_at.and_then(|at| Timestamp::from_second(at).ok()) {
-            error.message += &format!(
-                "\nIt is said to reset at {at}, and the run may wait no longer (see --max-wait)."
-            );
+            error.message +=
+                &format!("\nIt is said to reset at {at}, which is past --max-wait or --max-time.");
         }
         error
     }

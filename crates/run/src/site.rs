@@ -47,7 +47,7 @@ impl Site {
     ) -> Self {
         let mut host = machine.host.clone();
         // With the user's checkout out of sight, nothing can test it in the candidate's place.
-        for hidden in [&machine.work_dir, &store.source().root].into_iter().chain(&terms.held_out) {
+        for hidden in store.checkouts().iter().chain([&machine.work_dir]).chain(&terms.held_out) {
             host.hide(hidden.clone());
         }
         let root = &store.source().root;

@@ -124,10 +124,10 @@ impl Run<'_> {
             &report.findings().into_iter().map(|found| found.evidence).collect::<String>(),
         )?;
         let manifest = changes.list.iter().find(|change| lists_dependencies(&change.path));
-        if let Some(change) = manifest.filter(|_| {
-            site.terms.setup.is_none() && report.failed().any(|gate| gate.kind == GateType::Command)
-        }) {
-            context.machine.warn(format!("{} changed. The gates can install a new dependency only if the task has a `setup` command.", change.path.display()));
+        if let Some(change) =
+            manifest.filter(|_| report.failed().any(|gate| gate.kind == GateType::Command))
+        {
+            context.machine.warn(format!("{} changed. A new dependency takes a `setup` command that may update the lock file, such as `npm install`.", change.path.display()));
         }
         let report = self.journal.file("the gate report", report)?;
         self.record(Event::Gated(report))

@@ -93,7 +93,7 @@ impl Run<'_> {
             {
                 context.machine.announce(setup, "for the worker's new dependencies");
                 // If it fails, so will the gates, and they say why.
-                copy.discounting(|| Ok(shell.set_up(&copy, setup).ok()))?;
+                copy.discounting(|| Ok(shell.update(&copy, setup).ok()))?;
             }
             Ok(())
         };
@@ -123,15 +123,27 @@ impl Run<'_> {
                 Err(_) if is_agent && tree != before && !text.contains("\"blocked\"") => {
                     WorkReply { status: WorkStatus::Done, summary: text.to_owned() }
                 }
+                Err(_) if is_agent && tree == before => {
+                    return Err(unreadable(format!(
+                        "it changed no file, and said: {}",
+                        excerpt(text, 600)
+                    )));
+                }
                 reply => reply?,
             };
             Ok((tree, WorkReply { summary: shorten(&reply.summary, MAX_SUMMARY_BYTES), ..reply }))
         })?;
         let ignored = copy.ignored()?;
-        let files = list(ignored.difference(&ignored_before).map(|file| file.display()), 10);
+        let files = list(
+            ignored
+                .difference(&ignored_before)
+                .chain(&copy.edited_includes())
+                .map(|file| file.display()),
+            10,
+        );
         if !files.is_empty() {
             let warning = format!(
-                "The worker made these, but they are ignored, so they are left out: {files}"
+                "The worker made or changed these, but they are ignored, so they are left out: {files}"
             );
             (self.context.machine.progress)(Progress::Warning(warning));
         }

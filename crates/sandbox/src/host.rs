@@ -20,6 +20,7 @@ struct Lists {
     hidden: Vec<PathBuf>,
     hidden_by_variable: Vec<String>,
     hidden_absolute: Vec<PathBuf>,
+    moved_by: Vec<(PathBuf, String)>,
 }
 
 static LISTS: LazyLock<Lists> =
@@ -61,6 +62,12 @@ impl Host {
         }
         if let Some(home) = host.home() {
             host.hidden.extend(LISTS.hidden.iter().map(|path| home.join(path)));
+        }
+        for (usual, name) in &LISTS.moved_by {
+            let within = LISTS.hidden.iter().filter_map(|path| path.strip_prefix(usual).ok());
+            let moved: Vec<PathBuf> =
+                within.filter_map(|rest| Some(host.path(name)?.join(rest))).collect();
+            host.hidden.extend(moved);
         }
         let moved = LISTS.hidden_by_variable.iter().filter_map(|name| host.path(name));
         host.hidden.extend(moved.collect::<Vec<_>>());

@@ -67,6 +67,21 @@ impl Process {
         pairs.into_iter().fold(self, |process, (name, value)| process.env(name, value))
     }
 
+    /// Takes the relative and the empty entries out of `PATH`, `LD_LIBRARY_PATH` and the like.
+    pub fn with_absolute_search_paths(mut self) -> Self {
+        self.env.retain(|name, value| {
+            if !name.as_encoded_bytes().ends_with(b"PATH") {
+                return true;
+            }
+            *value = std::env::join_paths(
+                std::env::split_paths(value).filter(|folder| folder.is_absolute()),
+            )
+            .unwrap_or_default();
+            !value.is_empty()
+        });
+        self
+    }
+
     /// The value that it has been given for a variable.
     pub fn variable(&self, name: &str) -> Option<&OsStr> {
         self.env.get(OsStr::new(name)).map(OsString::as_os_str)

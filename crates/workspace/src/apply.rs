@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::{Error, IoContext, Oid, Result};
 
 use crate::base::Working;
-use crate::files::write;
+use crate::files::{remove_tree, write};
 use crate::lfs::copy_whole;
 use crate::{Change, Entry, Mode, Pointer, Store};
 
@@ -103,10 +103,20 @@ impl Store {
             .into_values()
             .next()
             .unwrap_or_default();
-        match Pointer::parse(&stored).and_then(|pointer| self.object(&pointer)) {
-            Some(contents) => copy_whole(&contents, file)?,
-            None => write(file, stored)?,
+        let scratch = self.scratch()?;
+        let as_stored = scratch.path().join("file");
+        if entry.mode == Mode::Link {
+            remove_tree(file)?;
+            let folder = file.parent().map_or(Ok(()), fs::create_dir_all);
+            return folder
+                .and_then(|()| std::os::unix::fs::symlink(crate::git::path(&stored), file))
+                .at("write", file);
         }
+        write(&as_stored, &stored)?;
+        copy_whole(
+            &Pointer::parse(&stored).and_then(|pointer| self.object(&pointer)).unwrap_or(as_stored),
+            file,
+        )?;
         let mode = if entry.mode == Mode::Executable { 0o755 } else { 0o644 };
         fs::set_permissions(file, Permissions::from_mode(mode)).at("set the mode of", file)
     }

@@ -16,6 +16,8 @@ use crate::snapshot::Tree;
 use crate::source::{Layout, Repository};
 use crate::{Mode, Store, dependencies, included, lfs};
 
+/// The store's file that lists the repository's other working trees.
+const CHECKOUTS: &str = "checkouts";
 /// What tests and agents leave behind, in a project that does not ignore it itself.
 const LITTER: &str = "__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.DS_Store\n.aider.chat.history.md\n.aider.input.history\n.aider.tags.cache.*\n";
 
@@ -69,6 +71,12 @@ impl Store {
         Ok(Opening { base, untracked, warnings })
     }
 
+    /// Every working tree of the user's repository. Each holds code that is not the candidate.
+    pub fn checkouts(&self) -> Vec<PathBuf> {
+        let others = fs::read_to_string(self.dir.join(CHECKOUTS)).unwrap_or_default();
+        others.lines().map(PathBuf::from).chain([self.source.root.clone()]).collect()
+    }
+
     /// Gives warnings.
     pub(crate) fn initialise(
         &self,
@@ -91,6 +99,7 @@ impl Store {
         if let Some((repository, layout)) = self.repository().zip(layout) {
             excludes.extend(repository.excludes(layout)?);
             self.note_lfs(&repository, layout)?;
+            write(&self.dir.join(CHECKOUTS), lines(repository.other_checkouts()?))?;
             let more = self.prepare_unfolding(repository.submodules(&mut warnings)?)?;
             write(
                 &self.dir.join("objects/info/alternates"),
@@ -176,7 +185,12 @@ impl Store {
                 .user(tree.dir)
                 .args(["diff-files", "-z", "--name-only", "--ignore-submodules=all"])
                 .list()?;
-            for path in edited.into_iter().chain(new).filter(|path| large.contains(path)) {
+            for path in edited
+                .into_iter()
+                .chain(new)
+                .chain(tracked.flagged)
+                .filter(|path| large.contains(path))
+            {
                 if self.stage_large(&tree, &path)? {
                     as_stored.insert(path)
                 } else {

@@ -228,9 +228,11 @@ impl Checkout<'_> {
         write(&git_dir.join("HEAD"), "ref: refs/heads/work\n")?;
         let mut head = commit.clone();
         if self.store.has_folds() {
-            head = self
-                .store
-                .fixed_commit(&self.store.unfold(&self.store.tree_of(commit)?)?, Some(commit))?;
+            let tree = self.store.tree_of(commit)?;
+            let unfolded = self.store.unfold(&tree)?;
+            if unfolded != tree {
+                head = self.store.fixed_commit(&unfolded, Some(commit))?;
+            }
         }
         write(&git_dir.join("refs/heads/work"), format!("{head}\n"))?;
         let lent = self.covers_objects().then(|| self.lender().join(OBJECTS));

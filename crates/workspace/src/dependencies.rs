@@ -54,7 +54,7 @@ impl Checkout<'_> {
     }
 
     fn mirror(&self, folder: &Path) -> Result<()> {
-        let ours = self.tree().join(folder);
+        let (ours, checkouts) = (self.tree().join(folder), self.store.checkouts());
         // The candidate has put something in its place.
         if fs::create_dir(&ours).is_err() && (ours.is_symlink() || !ours.is_dir()) {
             return Ok(());
@@ -65,7 +65,8 @@ impl Checkout<'_> {
             if name.starts_with('@') && !entry.is_symlink() {
                 self.mirror(&path)?;
             } else if name != ".cache" && !name.starts_with(".vite") {
-                let workspace_package = entry.is_symlink().then(|| self.own_code(&entry)).flatten();
+                let workspace_package =
+                    entry.is_symlink().then(|| own_code(&checkouts, &entry)).flatten();
                 let top: PathBuf = folder.iter().map(|_| "..").collect();
                 let target =
                     workspace_package.map_or(self.lender().join(&path), |inside| top.join(inside));
@@ -79,15 +80,6 @@ impl Checkout<'_> {
         Ok(())
     }
 
-    /// Where a path leads, from the top of the tree, if that is to the project's own code.
-    fn own_code(&self, path: &Path) -> Option<PathBuf> {
-        let real = path.canonicalize().ok()?;
-        real.strip_prefix(self.source_root())
-            .ok()
-            .filter(|inside| !is_inside(inside))
-            .map(Path::to_owned)
-    }
-
     /// A `PYTHONPATH` that puts the copy's packages before any installed version of them,
     /// whether that is an editable install or an old copy.
     pub fn python_path(&self, borrowed: &[PathBuf]) -> Option<OsString> {
@@ -95,11 +87,12 @@ impl Checkout<'_> {
             borrowed.iter().flat_map(|venv| entries(&self.source_root().join(venv).join("lib")));
         let files = libraries.flat_map(|python| entries(&python.join("site-packages")));
         let pointers = files.filter(|file| file.extension().is_some_and(|ending| ending == "pth"));
-        let mut folders = Vec::new();
+        let (mut folders, checkouts) = (Vec::new(), self.store.checkouts());
         for text in pointers.filter_map(|file| fs::read_to_string(file).ok()) {
             let paths = text.lines().map(Path::new).filter(|path| path.is_absolute());
-            folders
-                .extend(paths.filter_map(|path| Some(self.seen_tree().join(self.own_code(path)?))));
+            folders.extend(
+                paths.filter_map(|path| Some(self.seen_tree().join(own_code(&checkouts, path)?))),
+            );
         }
         let (project, workdir) = (self.artifact_root(), self.seen_workdir());
         if PYTHON_MANIFESTS.iter().any(|name| project.join(name).exists()) {
@@ -109,4 +102,15 @@ impl Checkout<'_> {
         }
         std::env::join_paths(&folders).ok().filter(|_| !folders.is_empty())
     }
+}
+
+/// Where a path leads, from the top of the tree, if that is to the project's own code.
+fn own_code(checkouts: &[PathBuf], path: &Path) -> Option<PathBuf> {
+    let real = path.canonicalize().ok()?;
+    // One working tree may lie in another.
+    let inside = checkouts
+        .iter()
+        .filter_map(|root| real.strip_prefix(root).ok())
+        .min_by_key(|inside| inside.iter().count());
+    inside.filter(|inside| !is_inside(inside)).map(Path::to_owned)
 }

@@ -58,7 +58,6 @@ impl Checkout<'_> {
             MARK,
             &Vec::from_iter(files.iter().map(|file| file.to_string_lossy())).join("\0"),
         )?;
-        let state = |found: fs::Metadata| Some((found.len(), found.modified().ok()?));
         for file in files {
             let theirs = self.source_root().join(file);
             let Some((length, time)) = theirs.metadata().ok().and_then(state) else { continue };
@@ -74,7 +73,17 @@ impl Checkout<'_> {
         Ok(())
     }
 
-    pub(crate) fn included(&self) -> std::collections::BTreeSet<PathBuf> {
-        self.mark(MARK).unwrap_or_default().split('\0').map(PathBuf::from).collect()
+    pub fn edited_includes(&self) -> Vec<PathBuf> {
+        let [ours, theirs] = [self.tree(), self.source_root()]
+            .map(|top| move |file: &Path| top.join(file).metadata().ok().and_then(state));
+        self.included().into_iter().filter(|file| ours(file) != theirs(file)).collect()
     }
+
+    pub(crate) fn included(&self) -> std::collections::BTreeSet<PathBuf> {
+        self.mark(MARK).unwrap_or_default().split_terminator('\0').map(PathBuf::from).collect()
+    }
+}
+
+fn state(found: fs::Metadata) -> Option<(u64, std::time::SystemTime)> {
+    Some((found.len(), found.modified().ok()?))
 }

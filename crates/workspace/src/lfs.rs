@@ -33,6 +33,11 @@ impl Pointer {
         let rest = str::from_utf8(bytes.strip_prefix(HEADER.as_bytes())?).ok()?;
         let (sha256, size) = rest.strip_suffix('\n')?.split_once("\nsize ")?;
         Some(Self { sha256: sha256.parse().ok()?, size: size.parse().ok()? })
+            .filter(|it| it.size > 0 && it.size.to_string() == size)
+    }
+
+    fn is_held_by(&self, file: &Path) -> bool {
+        file.metadata().is_ok_and(|found| found.is_file() && found.len() == self.size)
     }
 
     fn of(file: &Path) -> io::Result<Self> {
@@ -71,7 +76,14 @@ impl Store {
             return Ok(());
         }
         let storage = repository.config("lfs.storage")?.unwrap_or("lfs".into());
-        let objects = layout.objects.with_file_name("").join(storage).join("objects");
+        let storage = layout.objects.with_file_name("").join(storage);
+        // The filter is often set up for every repository of the machine.
+        let attributes =
+            fs::read_to_string(repository.root.join(".gitattributes")).unwrap_or_default();
+        if !storage.exists() && !attributes.contains("filter=lfs") {
+            return Ok(());
+        }
+        let objects = storage.join("objects");
         write(&self.dir.join(THEIRS), objects.as_os_str().as_encoded_bytes())
     }
 
@@ -101,13 +113,14 @@ impl Store {
 
     /// The contents, if this run has stored them.
     pub(crate) fn own_object(&self, pointer: &Pointer) -> Option<PathBuf> {
-        Some(pointer.within(&self.dir.join(OURS))).filter(|file| file.is_file())
+        Some(pointer.within(&self.dir.join(OURS))).filter(|file| pointer.is_held_by(file))
     }
 
     /// The contents, if they are on this machine.
     pub(crate) fn object(&self, pointer: &Pointer) -> Option<PathBuf> {
-        self.own_object(pointer)
-            .or_else(|| Some(pointer.within(&self.their_objects()?)).filter(|file| file.is_file()))
+        self.own_object(pointer).or_else(|| {
+            Some(pointer.within(&self.their_objects()?)).filter(|file| pointer.is_held_by(file))
+        })
     }
 
     /// Stores an ordinary file as LFS would, and gives its pointer. With `is_work`, the store gets
@@ -121,6 +134,13 @@ impl Store {
         if let Some(as_it_is) =
             small.filter(|bytes| bytes.is_empty() || Pointer::parse(bytes).is_some())
         {
+            // The gates will test what it points to, and so must read that too.
+            if let Some((theirs, named)) = Pointer::parse(&as_it_is)
+                .filter(|_| is_work)
+                .and_then(|it| Some((self.object(&it)?, it)))
+            {
+                copy_whole(&theirs, &named.within(&self.dir.join(OURS)))?;
+            }
             return self.file(String::from_utf8_lossy(&as_it_is).into_owned(), mode);
         }
         if (if is_work { self.own_object(&pointer) } else { self.object(&pointer) }).is_none() {

@@ -75,6 +75,8 @@ pub(crate) struct Tracked {
     pub(crate) paths: Vec<PathBuf>,
     /// Left out by a sparse checkout, and so not deleted.
     pub(crate) sparse: Vec<PathBuf>,
+    /// Git has been told not to look at these.
+    pub(crate) flagged: Vec<PathBuf>,
 }
 
 impl Repository<'_> {
@@ -122,6 +124,22 @@ impl Repository<'_> {
         })
     }
 
+    /// The repository's other working trees.
+    pub(crate) fn other_checkouts(&self) -> Result<Vec<PathBuf>> {
+        if self.root.join(".git").is_dir() && !self.root.join(".git/worktrees").exists() {
+            return Ok(Vec::new());
+        }
+        let listing = self.ask(&["worktree", "list", "--porcelain"])?.unwrap_or_default();
+        let roots = listing
+            .lines()
+            .filter_map(|line| Path::new(line.strip_prefix("worktree ")?).canonicalize().ok());
+        Ok(roots
+            .filter(|root| {
+                root != self.root && root.join(".git").exists() && !holds_home(self.git, root)
+            })
+            .collect())
+    }
+
     /// The ignore rules that are not in the working tree.
     pub(crate) fn excludes(&self, layout: &Layout) -> Result<Vec<u8>> {
         let host = self.git.host();
@@ -164,14 +182,16 @@ impl Repository<'_> {
     }
 
     pub(crate) fn tracked(&self) -> Result<Tracked> {
-        let listing = self.git.user(self.root).args(["ls-files", "-z", "--stage", "-t"]).run()?;
+        let listing = self.git.user(self.root).args(["ls-files", "-z", "--stage", "-v"]).run()?;
         let mut tracked = Tracked::default();
         for (words, path) in records(&listing).map(fields) {
             let [tag, mode, oid, ..] = words[..] else { continue };
             tracked.index_info.push(index_line(mode, oid, &path));
             tracked.paths.push(path.clone());
-            if tag == "S" && self.root.join(&path).symlink_metadata().is_err() {
+            if tag.eq_ignore_ascii_case("S") && self.root.join(&path).symlink_metadata().is_err() {
                 tracked.sparse.push(path);
+            } else if tag != "H" {
+                tracked.flagged.push(path);
             }
         }
         Ok(tracked)

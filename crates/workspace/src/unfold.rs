@@ -148,15 +148,29 @@ impl Store {
             let inner = fields(&found)
                 .0
                 .get(2)
-                .map(|oid| self.fixed_commit(&oid.parse()?, None))
+                .map(|oid| self.commit_for(module, &oid.parse()?))
                 .transpose()?;
-            if let Some(commit) = &inner {
-                self.git(["update-ref", &format!("refs/submodules/{commit}"), commit.as_str()])
-                    .run()?;
-            }
             edits.push((module.clone(), inner.map(|oid| Entry { mode: Mode::Submodule, oid })));
         }
         self.edited(tree, edits)
+    }
+
+    /// The base's own commit if the submodule has been put back, or else a new one.
+    fn commit_for(&self, module: &Path, files: &Oid) -> Result<Oid> {
+        let found = self.git(["ls-tree", "-z", "refs/heads/base", "--"]).args([module]).run()?;
+        let original = fields(&found).0.get(2).and_then(|oid| oid.parse::<Oid>().ok());
+        let holds_them = |commit: &Oid| {
+            self.tree_of(commit)
+                .and_then(|tree| self.unfold_within(&tree, false))
+                .is_ok_and(|tree| tree == *files)
+        };
+        if let Some(original) = original.filter(holds_them) {
+            return Ok(original);
+        }
+        let commit = self.fixed_commit(files, None)?;
+        self.git(["update-ref", &format!("refs/submodules/{commit}"), commit.as_str()])
+            .run()
+            .map(|_| commit)
     }
 
     /// The same commit whenever it is made.

@@ -77,11 +77,7 @@ impl State {
             ..Spent::default()
         };
         for Call { usage, millis, waited_millis, .. } in &self.calls {
-            spent.cost_usd += usage.cost_usd.unwrap_or_default().max(0.0);
-            spent.tokens = [usage.input_tokens, usage.output_tokens]
-                .into_iter()
-                .flatten()
-                .fold(spent.tokens, u64::saturating_add);
+            spent = spent.and(*usage);
             spent.millis = spent.millis.saturating_add(*millis).saturating_add(*waited_millis);
         }
         spent

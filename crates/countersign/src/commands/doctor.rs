@@ -52,6 +52,14 @@ pub(super) fn doctor(config: &Config, args: Start) -> Result<Outcome> {
         add("model", &text);
         models.push(facts);
     }
+    if let Some((command, dir)) = &config.notify {
+        context
+            .machine
+            .host
+            .find(&command.argv()[0], dir)
+            .map_err(|error| error.within("`notify`"))?;
+        add("notify", &command.to_string());
+    }
     let mut preview = json!(null);
     if !has_task {
         request.task.objective = Some("-".to_owned());

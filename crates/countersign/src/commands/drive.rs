@@ -6,14 +6,17 @@ use countersign_core::graph::Step;
 use countersign_core::state::Status;
 use countersign_core::text::{document, excerpt, name};
 use countersign_core::{Error, Result};
-use countersign_run::{Progress, Run};
+use countersign_run::{Progress, Run, return_logins};
 use serde_json::json;
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use signal_hook::low_level::emulate_default_handler;
 
 use super::start::request;
 use super::steps::{Goal, find, report};
 use crate::args::{Resume, Start};
 use crate::config::Config;
-use crate::output::Outcome;
+use crate::output::{Outcome, say};
 
 const NOTIFY_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -22,6 +25,7 @@ pub(super) fn run(config: &Config, args: Start) -> Result<Outcome> {
     let started =
         request(config, args).and_then(|request| context.start(context.preview(request)?));
     let mut run = started.inspect_err(|error| notify(config, None, Err(error)))?;
+    take_leave_on_signals(config, &run);
     let driven = run.drive();
     let outcome = report(config, run.journal(), driven, Goal::Pass);
     notify(config, Some(&run), outcome.as_ref());
@@ -30,6 +34,7 @@ pub(super) fn run(config: &Config, args: Start) -> Result<Outcome> {
 
 pub(super) fn resume(config: &Config, args: &Resume) -> Result<Outcome> {
     let mut run = Run::open(&config.context, &find(config, args.which.name())?)?;
+    take_leave_on_signals(config, &run);
     let before = run.journal().entries().len();
     let driven = run.set_budget(args.limits.budget()).and_then(|()| run.drive());
     let outcome = report(config, run.journal(), driven, Goal::Pass);
@@ -39,14 +44,23 @@ pub(super) fn resume(config: &Config, args: &Resume) -> Result<Outcome> {
     outcome
 }
 
+/// The signal still ends this process, and so all of the run's. Nothing depends on this.
+fn take_leave_on_signals(config: &Config, run: &Run) {
+    let (work_dir, id) = (config.context.machine.work_dir.clone(), run.state().setup().run.clone());
+    let Ok(mut signals) = Signals::new([SIGINT, SIGTERM]) else { return };
+    std::thread::spawn(move || {
+        for signal in signals.forever() {
+            // If this fails, the next command tries again.
+            let _ = return_logins(&work_dir, true);
+            say(&format!("\nInterrupted. Nothing is lost: countersign resume --run {id}"));
+            let _ = emulate_default_handler(signal);
+        }
+    });
+}
+
 /// The command gets the result on stdin. Nothing that it does changes the result.
 fn notify(config: &Config, run: Option<&Run>, outcome: Result<&Outcome, &Error>) {
-    let given = config.global.notify.as_ref().map(|command| (command, &config.here));
-    let Some((command, dir)) =
-        given.or(config.notify.as_ref().map(|command| (command, &config.dir)))
-    else {
-        return;
-    };
+    let Some((command, dir)) = &config.notify else { return };
     let state = run.map(Run::state).filter(|_| outcome.is_ok());
     let has_ended = state.is_some_and(|state| {
         state.step() == Step::Blocked || (state.status() == Status::Pass && !state.awaits_action())

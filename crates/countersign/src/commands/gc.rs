@@ -16,10 +16,14 @@ pub(super) fn gc(config: &Config, &Gc { all, dry_run }: &Gc) -> Result<Outcome> 
         .kept
         .iter()
         .map(|kept| format!("      kept  {}: {}\n", kept.path.display(), kept.reason));
+    let saved = found
+        .saved
+        .iter()
+        .map(|store| format!("     saved  the branch `unfinished` of {}\n", store.display()));
     let total = format!(
         "{freed} {:.1} MB. Every run's evidence and attempts stay.",
         found.freed_bytes as f64 / 1e6
     );
-    let result = json!({"dry_run": dry_run, "freed_bytes": found.freed_bytes, "removed": found.removed, "kept": found.kept});
-    Ok(Outcome::new(true, &result, gone.chain(kept).chain([total]).collect()))
+    let result = json!({"dry_run": dry_run, "freed_bytes": found.freed_bytes, "removed": found.removed, "kept": found.kept, "saved": found.saved});
+    Ok(Outcome::new(true, &result, gone.chain(kept).chain(saved).chain([total]).collect()))
 }

@@ -99,7 +99,7 @@ fn worktreeinclude_brings_ignored_files_that_are_never_signed_or_shown() {
         done(if packet["attempt"] == 1 { "echo 189 > local/a/total; : > .gitignore" } else { FIX })
     });
     world.model("s", audits(|packet| format!("[ ! -e .env ] && {}", approves(packet))));
-    let ran = world.run(json!({})).passed();
+    let ran = world.run(json!({})).passed().says("left out: local/a/total");
     assert_eq!(
         (&ran.json["attempts"], &ran.file("verdict.json")["files_audited"]),
         (&json!(2), &json!([".gitignore", "total.txt"]))
@@ -270,4 +270,34 @@ impl Drop for Stopped {
         );
         let _ = self.0.wait();
     }
+}
+
+#[test]
+fn dependencies_that_another_worktree_lends_do_not_lead_to_its_code() {
+    let mut world = World::new();
+    world.sh("mkdir lib node_modules; echo false > lib/a.sh; ln -s ../lib node_modules/lib; echo node_modules > .gitignore");
+    world.write(
+        "check.sh",
+        format!(". node_modules/lib/a.sh && ! cat {}/lib/a.sh", world.project.display()),
+    );
+    world.commit();
+    world.sh("git worktree add -q ../linked; ln -s $PWD/node_modules ../linked");
+    world.project = world.path("linked");
+    let _models = (world.model("w", works("echo true > lib/a.sh")), world.model("s", approves));
+    world.run(json!({})).passed();
+}
+
+#[test]
+#[ignore = "needs git-lfs"]
+fn apply_writes_through_no_link_and_over_no_hidden_edit_of_an_lfs_file() {
+    let world = World::new();
+    world.sh("git lfs install > /dev/null; git lfs track '*.bin'; echo mine > .gitignore; echo work > mine; ln -s mine link.bin; echo a > a.bin");
+    world.commit();
+    agent(&world, &format!("{FIX}; ln -sfn a.bin link.bin; echo b > a.bin"));
+    world.run(json!({})).passed();
+    world.sh("git update-index --assume-unchanged a.bin; echo edited > a.bin");
+    world.line("apply").refused("conflict");
+    world.sh("echo a > a.bin");
+    world.line("apply").passed();
+    assert_eq!(world.sh("cat mine link.bin"), "work\nb");
 }

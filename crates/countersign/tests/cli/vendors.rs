@@ -185,3 +185,59 @@ fn a_credential_reaches_no_log_no_other_model_and_no_branch() {
         supervisor.packets("audit")[0].to_string().contains("db://me:[credential removed]@here")
     );
 }
+
+#[test]
+fn a_login_that_was_refreshed_comes_back_however_the_controller_ends() {
+    use rustix::process::{Pid, Signal, kill_process};
+    for signal in [Signal::INT, Signal::KILL] {
+        let (world, listener) = (World::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+        let file = world.write("../home/.claude/.credentials.json", r#"{"token": "old"}"#);
+        let port = listener.local_addr().unwrap().port();
+        world.agent(&format!("#!/bin/bash\necho '{{\"token\": 2}}' > $CLAUDE_CONFIG_DIR/.credentials.json; read < /dev/tcp/127.0.0.1/{port}"), json!({}));
+        world.model("s", approves);
+        let quiet = std::process::Stdio::null;
+        let mut controller =
+            world.start(&["run", "Fix"]).stdout(quiet()).stderr(quiet()).spawn().unwrap();
+        let _held = listener.accept().unwrap();
+        world.line("gc --all");
+        assert!(world.read(&file).contains("old"));
+        kill_process(Pid::from_child(&controller), signal).unwrap();
+        controller.wait().unwrap();
+        (signal == Signal::KILL).then(|| world.line("gc --all"));
+        assert_eq!(world.read(&file), "{\"token\": 2}\n");
+    }
+}
+
+#[test]
+fn a_reviewer_searches_no_relative_folder_and_reads_no_login_that_a_variable_has_moved() {
+    let mut world = World::new();
+    let login = world.write("../data/opencode/auth.json", "{}\n");
+    world.env.extend(
+        [
+            ("LD_LIBRARY_PATH", ":/opt/lib:.".into()),
+            ("XDG_DATA_HOME", world.path("data").display().to_string()),
+        ]
+        .map(|(name, value)| (name.into(), value)),
+    );
+    world.model("w", works(FIX));
+    world.model("s", move |packet| {
+        format!("[ $LD_LIBRARY_PATH = /opt/lib ] && ! read < {login} && {}", approves(packet))
+    });
+    world.run(json!({})).passed();
+}
+
+#[test]
+fn a_budget_stops_a_bare_model_between_two_requests() {
+    let mut step = 0;
+    let server = Server::new(move |_| {
+        step += 1;
+        Turn::Say(
+            json!({"action": "write", "path": "total.txt", "content": step.to_string()})
+                .to_string(),
+        )
+    });
+    let world = with_apis(&server);
+    world.model("s", approves);
+    world.line("run Fix --worker google:g --max-tokens 300").blocked("budget_exceeded");
+    assert_eq!(server.heard().len(), 3);
+}

@@ -2,18 +2,50 @@
 //! that say where to connect, and nothing that an earlier call or a worker could have left.
 
 use std::ffi::OsString;
-use std::fs;
+use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use countersign_core::{IoContext, Result};
 use countersign_sandbox::{Secrets, real_path};
-use tempfile::TempDir;
+use serde_json::json;
+use tempfile::{NamedTempFile, TempDir};
 
 use super::account::Account;
+use super::login::Login;
 use crate::vendors::{Client, overlay};
+
+const LOAN: &str = ".loan";
+
+fn own_prefix() -> String {
+    format!("{}-", std::process::id())
+}
+
+/// Takes back what clients in `homes` have refreshed, for calls whose controller is gone. With
+/// `is_leaving`, for this process's calls too.
+pub fn return_logins(homes: &Path, is_leaving: bool) -> Result<()> {
+    for entry in fs::read_dir(homes).into_iter().flatten().flatten() {
+        let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
+        let is_over = |file: &File| {
+            file.try_lock().is_ok() || (is_leaving && name.starts_with(&own_prefix()))
+        };
+        let loan = name.ends_with(LOAN).then(|| File::open(&path).ok().filter(is_over)).flatten();
+        let Some((login, dir, file)) = loan
+            .and_then(|loan| serde_json::from_reader::<_, (Login, PathBuf, PathBuf)>(loan).ok())
+        else {
+            continue;
+        };
+        login.take_back(&dir.join(file))?;
+        // What stays goes with the run's copies.
+        let _ = fs::remove_file(&path).and_then(|()| fs::remove_dir_all(dir));
+    }
+    Ok(())
+}
 
 pub(super) struct Home<'a> {
     dir: TempDir,
+    /// Says whose login is in `dir`, in case we are killed. It is locked while we live.
+    _loan: Option<NamedTempFile>,
     client: &'a Client,
     account: Account,
 }
@@ -27,30 +59,23 @@ impl<'a> Home<'a> {
     ) -> Result<Self> {
         fs::create_dir_all(homes).at("create", homes)?;
         let homes = &real_path(homes);
-        // A controller that was killed in mid-call has left the only login that still works.
-        for left in fs::read_dir(homes).at("read", homes)?.flatten() {
-            if let Some(login) = account
-                .login
-                .as_mut()
-                .filter(|login| left.file_name().to_string_lossy().starts_with(&login.tag()))
-            {
-                if let Some(newer) = login.take_back(&left.path().join(&client.login_file))? {
-                    *login = newer;
-                }
-                // What stays goes with the run's copies.
-                let _ = fs::remove_dir_all(left.path());
-            }
-        }
-        let tag = account.login.as_ref().map(|login| login.tag()).unwrap_or_default();
         let dir = tempfile::Builder::new()
-            .prefix(&tag)
+            .prefix(&own_prefix())
             .tempdir_in(homes)
             .at("create a folder in", homes)?;
+        let loan = account.login.as_ref().map(|login| {
+            let mut loan =
+                tempfile::Builder::new().prefix(&own_prefix()).suffix(LOAN).tempfile_in(homes)?;
+            loan.as_file().lock()?;
+            loan.write_all(json!((login, dir.path(), &client.login_file)).to_string().as_bytes())
+                .map(|()| loan)
+        });
+        let loan = loan.transpose().at("write in", homes)?;
         overlay(&mut account.config, &client.config);
         if !is_work {
             overlay(&mut account.config, &client.review_config);
         }
-        let home = Self { dir, client, account };
+        let home = Self { dir, _loan: loan, client, account };
         if let Some(login) = &home.account.login {
             home.write(&client.login_file, &login.bytes)?;
         }

@@ -4,8 +4,9 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use countersign_core::{Digest, IoContext, Result};
+use countersign_core::{IoContext, Result};
 use countersign_sandbox::Secrets;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tempfile::NamedTempFile;
 
@@ -13,6 +14,7 @@ const MAX_BYTES: u64 = 1 << 20;
 /// A shorter string in a login is no token.
 const SHORTEST_TOKEN: usize = 20;
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Login {
     original: PathBuf,
     /// The one entry that is lent, of a file that holds several providers' logins.
@@ -32,13 +34,6 @@ impl Login {
                 Value::from_iter([object(&bytes)?.remove_entry(name)?]).to_string().into_bytes();
         }
         Some(Self { original, provider, bytes })
-    }
-
-    /// Names this very login, and gives nothing of it away.
-    pub(super) fn tag(&self) -> String {
-        Digest::of([self.original.as_os_str().as_encoded_bytes(), &self.bytes].concat()).as_str()
-            [..12]
-            .to_owned()
     }
 
     pub(super) fn secrets(&self) -> Secrets {

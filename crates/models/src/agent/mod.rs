@@ -18,6 +18,7 @@ use serde_json::json;
 pub(crate) use self::account::Account;
 use self::events::Stream;
 use self::home::Home;
+pub use self::home::return_logins;
 use crate::caller::{Caller, Job, Notes, failed, in_time};
 use crate::command::marker;
 use crate::schema::{Dialect, reply_schema};

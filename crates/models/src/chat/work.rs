@@ -123,6 +123,7 @@ impl Session<'_> {
 
     /// Goes on with the conversation. The inner error is for a reply that was cut off.
     fn say(&mut self, message: String, shape: Shape) -> Result<Result<String>> {
+        self.job.may_go_on(self.notes)?;
         self.notes.log("user", &message);
         self.messages.push(Message::user(message));
         // The task stays; the oldest exchanges make way for the newest.

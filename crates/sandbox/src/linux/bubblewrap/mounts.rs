@@ -161,15 +161,28 @@ fn set_stage(mounts: &mut Mounts, stage: &Stage, policy: &Policy) {
             }
     };
     let is_lent = |inside: &Path| stage.lent.iter().any(|lent| inside.starts_with(lent));
-    mounts.retain(|place, mount| match place.strip_prefix(&stage.project) {
-        Ok(inside) => {
-            matches!(mount, Mount::Read(_))
+    let mut shown: Vec<PathBuf> = Vec::new();
+    for (place, mount) in mounts
+        .extract_if(.., |place, _| {
+            place.starts_with(&stage.project) || place.starts_with(&stage.copy)
+        })
+        .collect::<Vec<_>>()
+    {
+        let Ok(inside) = place.strip_prefix(&stage.project) else { continue };
+        // What is hidden within a part of the project that is shown stays hidden.
+        let is_within = shown.iter().any(|above| place.starts_with(above));
+        if is_within
+            || (matches!(mount, Mount::Read(_))
                 && inside != Path::new("")
-                && !is_lent(inside)
-                && can_hold(inside, place)
+                && can_hold(inside, &place))
+        {
+            mounts.insert(
+                if is_lent(inside) { stage.backstage.join(inside) } else { place.clone() },
+                mount,
+            );
+            shown.push(place);
         }
-        Err(_) => !place.starts_with(&stage.copy),
-    });
+    }
     let is_writable = policy.write.contains(&stage.copy);
     mounts.extend([
         (
@@ -184,9 +197,11 @@ fn set_stage(mounts: &mut Mounts, stage: &Stage, policy: &Policy) {
         (stage.backstage.clone(), Mount::Read(stage.copy.clone())),
     ]);
     for inside in &stage.lent {
-        let source = stage.project.join(inside);
+        let (source, place) = (stage.project.join(inside), stage.backstage.join(inside));
         if can_hold(inside, &source) && stage.copy.join(inside).exists() {
-            mounts.insert(stage.backstage.join(inside), Mount::Read(source));
+            mounts.insert(place, Mount::Read(source));
+        } else {
+            mounts.retain(|other, _| !other.starts_with(&place));
         }
     }
 }
@@ -196,13 +211,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn nothing_is_mounted_through_a_link_that_the_copy_has() {
+    fn a_stage_follows_no_link_of_the_copy_and_uncovers_nothing() {
         let top = tempfile::tempdir().unwrap();
         let [project, copy, backstage] =
             ["project", "copy", "backstage"].map(|name| real_path(top.path()).join(name));
-        for folder in
-            [project.join("data/a"), project.join("more"), project.join("lent"), copy.join("lent")]
-        {
+        for folder in [
+            project.join("data/a"),
+            project.join("more/held"),
+            project.join("lent/held"),
+            copy.join("lent"),
+        ] {
             fs::create_dir_all(folder).unwrap();
         }
         std::os::unix::fs::symlink("/oldroot/home", copy.join("data")).unwrap();
@@ -215,12 +233,14 @@ mod tests {
         let policy = Policy {
             write: vec![copy.clone()],
             read: ["data/a", "more", "lent"].map(|name| project.join(name)).into(),
-            hidden: vec![project.clone()],
+            hidden: vec![project.clone(), project.join("more/held"), project.join("lent/held")],
             ..Policy::default()
         };
         let mut mounts = layout(&policy, &[]);
         set_stage(&mut mounts, &stage, &policy);
         assert_eq!(mounts[&backstage.join("lent")], Mount::Read(project.join("lent")));
+        assert_eq!(mounts[&backstage.join("lent/held")], Mount::Empty);
+        assert_eq!(mounts.remove(&project.join("more/held")), Some(Mount::Empty));
         mounts.retain(|place, _| place.starts_with(&project));
         let more = project.join("more");
         assert_eq!(
