@@ -5,7 +5,6 @@ use std::fs;
 use std::net::TcpListener;
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use countersign_core::contract::Backend;
 use countersign_sandbox::{Ending, Host, Network, Policy, Process, Sandbox, Stage};
@@ -208,7 +207,7 @@ fn no_process_is_left_behind() {
     let daemons = "(setsid flock lock sh -c 'trap \"\" TERM; sleep 600 & touch ready; wait' &); \
                    until [ -e ready ]; do sleep 0.01; done";
     for fixture in fixtures().into_iter().take(2) {
-        let limit = Duration::from_secs(3);
+        let limit = std::time::Duration::from_secs(3);
         for (rest, ending) in
             [("exit 3", Ending::Exited(3)), ("trap '' TERM; sleep 600", Ending::TimedOut(limit))]
         {
