@@ -35,6 +35,10 @@ pub struct Setup {
     /// The work, in a run that only audits a finished change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub submission: Option<Submission>,
+    /// The run is one cycle of a loop. No model plans it, its reviewers see no files, and the loop
+    /// makes its branch.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_slice: bool,
 }
 
 /// A finished change, as `check` takes it.
@@ -115,6 +119,11 @@ pub struct Baseline {
 }
 
 impl Setup {
+    /// Whether a PASS stays in the run's store, and makes no branch in the user's repository.
+    pub fn lands_apart(&self) -> bool {
+        self.submission.is_some() || self.is_slice
+    }
+
     pub fn supervisor(&self) -> Result<&Model> {
         self.registry.get(&self.supervisor)
     }

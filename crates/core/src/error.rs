@@ -42,6 +42,8 @@ pub enum Code {
     /// A fault of the service or the network, which may pass.
     Outage,
     BudgetExceeded,
+    Halted,
+    Aborted,
     AdapterFailed,
     Timeout,
     UnreadableReply,

@@ -7,7 +7,7 @@ use crate::budget::Budget;
 use crate::contract::{Contract, Setup};
 use crate::gate::GateReport;
 use crate::identity::Call;
-use crate::packet::WorkReply;
+use crate::packet::{Audit, WorkReply};
 use crate::registry::Adapter;
 use crate::routing::Route;
 use crate::verdict::{Channel, Verdict};
@@ -70,6 +70,18 @@ pub enum Event {
     },
     Landed(Landing),
     Applied,
+    /// The workflow that drives the run has ended it for good.
+    Aborted(Error),
+    /// Another model's audit of the work that has passed.
+    Seconded {
+        model: ModelId,
+        audit: Box<Audit>,
+    },
+    /// The signed tree was committed to a branch of the user's.
+    Delivered {
+        branch: String,
+        commit: Oid,
+    },
     Authorised(Authority),
     Revoked,
     DryRunExpired,

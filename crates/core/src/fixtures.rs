@@ -81,6 +81,7 @@ pub(crate) fn pass(report: &GateReport) -> Verdict {
             evidence_refs: vec![report.gates[1].evidence[0].to_string()],
             findings: Vec::new(),
             blocker: None,
+            warning: None,
         },
         diff_parts: vec![4],
         files_audited: report.change.files.clone(),

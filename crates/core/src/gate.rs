@@ -74,12 +74,14 @@ pub struct Observation {
     /// The blob with the whole output or listing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub blob: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
 }
 
 impl Observation {
     pub fn pass(artifact: impl ToString, text: impl Into<String>) -> Self {
         let (artifact, text) = (artifact.to_string(), text.into());
-        Self { passed: true, artifact, text, correction: None, blob: None }
+        Self { passed: true, artifact, text, correction: None, blob: None, exit_code: None }
     }
 
     pub fn fail(artifact: impl ToString, text: impl Into<String>, fix: impl Into<String>) -> Self {

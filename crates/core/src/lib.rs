@@ -10,6 +10,7 @@ pub mod budget;
 pub mod caveat;
 pub mod command;
 pub mod contract;
+pub mod cycle;
 mod error;
 pub mod event;
 pub mod finding;

@@ -164,6 +164,9 @@ pub struct AuditBody {
     #[serde(flatten)]
     pub research: Research,
     pub dry_run: Option<DryRun>,
+    /// A PASS may come with a `warning`.
+    #[serde(default)]
+    pub may_warn: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -224,6 +227,9 @@ pub struct Audit {
     #[serde(default, deserialize_with = "or_default")]
     pub findings: Vec<Finding>,
     pub blocker: Option<String>,
+    /// With PASS: why a person should look before it is merged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
 }
 
 /// An audit, with whatever its author says it is about. Each of those must match.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::action::{Action, DEFAULT_HOLD};
 use crate::budget::Budget;
 use crate::command::CommandLine;
+use crate::cycle::LoopFile;
 pub use crate::grants::Grants;
 use crate::grants::union;
 use crate::research::CLAIMS_FILE;
@@ -60,6 +61,8 @@ pub struct TaskFile {
     pub claims: Option<PathBuf>,
     pub action: Option<Action>,
     pub sandbox: Grants,
+    #[serde(rename = "loop")]
+    pub cycle: Option<LoopFile>,
 }
 
 /// A task with its defaults filled in and its values checked.

@@ -84,11 +84,16 @@ impl Audit {
         self.blocker.as_deref().filter(|blocker| !is_empty_talk(blocker))
     }
 
+    pub fn named_warning(&self) -> Option<&str> {
+        self.warning.as_deref().filter(|warning| !is_empty_talk(warning))
+    }
+
     /// One audit out of those of a diff's parts. The gravest verdict stands.
     pub fn merge(parts: Vec<Self>) -> Option<Self> {
         parts.into_iter().reduce(|mut all, part| {
             all.verdict = all.verdict.max(part.verdict);
             all.blocker = all.named_blocker().or(part.named_blocker()).map(str::to_owned);
+            all.warning = all.named_warning().or(part.named_warning()).map(str::to_owned);
             all.criteria.extend(part.criteria);
             all.flags.extend(part.flags);
             all.findings.extend(part.findings);

@@ -13,7 +13,9 @@ use countersign_core::task::Grants;
 use countersign_core::{Error, IoContext, KEY_VARIABLE, Result};
 use countersign_ledger::Keyring;
 use countersign_models::Vendors;
-use countersign_run::{Context, Machine, Patience, read_input, resolve_adapter, return_logins};
+use countersign_run::{
+    Context, Machine, Patience, read_input, resolve, resolve_adapter, return_logins,
+};
 use countersign_sandbox::Host;
 use etcetera::BaseStrategy;
 use serde::Deserialize;
@@ -32,6 +34,7 @@ struct File {
     budget: Budget,
     waiting: Patience,
     notify: Option<CommandLine>,
+    halt_all: Option<PathBuf>,
 }
 
 pub(crate) struct Config<'a> {
@@ -40,6 +43,8 @@ pub(crate) struct Config<'a> {
     pub(crate) here: PathBuf,
     /// What the user grants the gates of every project.
     pub(crate) grants: Grants,
+    /// Where loops keep their own files.
+    pub(crate) loops_dir: PathBuf,
     /// For a task that sets none.
     pub(crate) budget: Budget,
     /// With the folder that it runs in.
@@ -115,7 +120,7 @@ impl Home {
             ["runs", "work"].into_iter().for_each(|name| host.hide(state.join(name)));
         }
         host.hide(runs_dir.clone());
-        let own_dirs = ["keys", "runs", "work"].map(|name| state.join(name)).into_iter();
+        let own_dirs = ["keys", "runs", "work", "loops"].map(|name| state.join(name)).into_iter();
         let machine = Machine {
             host,
             limits: file.limits,
@@ -154,7 +159,11 @@ impl<'a> Config<'a> {
         let Keyless { machine, here, grants, runs_dir } = home.settle(keys.key().detector())?;
         return_logins(&machine.work_dir, false)?;
         let vendors = Vendors::with(&home.file.vendors)?;
-        let File { budget, waiting, notify, .. } = home.file;
+        let File { budget, waiting, notify, halt_all, .. } = home.file;
+        let halt_files = [home.state.join("HALT-ALL")]
+            .into_iter()
+            .chain(halt_all.map(|path| resolve(&path, &home.dir, &machine.host)))
+            .collect();
         let patience =
             Patience { max_secs: global.max_wait.unwrap_or(waiting.max_secs), ..waiting };
         let notify = global
@@ -162,8 +171,17 @@ impl<'a> Config<'a> {
             .clone()
             .map(|command| (command, here.clone()))
             .or(notify.map(|command| (command, home.dir.clone())));
-        let context = Context { machine, keys, vendors, patience, runs_dir };
-        Ok(Self { context, here, grants, budget, notify, dir: home.dir, global })
+        let context = Context { machine, keys, vendors, patience, halt_files, runs_dir };
+        Ok(Self {
+            context,
+            here,
+            grants,
+            loops_dir: home.state.join("loops"),
+            budget,
+            notify,
+            dir: home.dir,
+            global,
+        })
     }
 
     /// The file that the registry is in, or would be written to.

@@ -30,8 +30,7 @@ pub(crate) fn next(state: &State, context: &Context) -> Vec<&'static str> {
         Step::Audit => vec!["audit", "resume", "verify"],
         Step::Pass if state.pass().is_none() => Vec::new(),
         Step::Pass
-            if state.applied()
-                || (state.landing().is_some() && state.setup().submission.is_some()) =>
+            if state.applied() || (state.landing().is_some() && state.setup().lands_apart()) =>
         {
             vec!["validate"]
         }

@@ -144,6 +144,13 @@ pub(crate) fn describe(event: &Event, state: &State) -> (&'static str, String) {
         Event::Resumed => ("resumed", String::new()),
         Event::KeyLeaked { place, .. } => ("leak", format!("the key was found in {place}")),
         Event::Landed(landing) => ("landed", landing.branch.clone()),
+        Event::Aborted(cause) => ("aborted", shorten(&cause.message, 400)),
+        Event::Seconded { model, audit } => {
+            ("verdict", format!("{} from {model}", name(&audit.verdict)))
+        }
+        Event::Delivered { branch, commit } => {
+            ("committed", format!("{} to {branch}", commit.short()))
+        }
         Event::Applied => ("applied", "to the working tree".to_owned()),
         Event::Authorised(given) => (
             "authorised",
@@ -168,7 +175,7 @@ fn started(setup: &Setup) -> String {
         setup.source.artifact_root().display(),
         setup.supervisor
     );
-    if setup.submission.is_none()
+    if !setup.lands_apart()
         && setup.source.in_git
         && setup.base.head.as_ref() != Some(&setup.base.commit)
     {

@@ -182,7 +182,7 @@ impl<'a> View<'a> {
             landing: state.landing().map(|landing| Landing {
                 branch: &landing.branch,
                 commit: &landing.commit,
-                repository: match setup.source.in_git && setup.submission.is_none() {
+                repository: match setup.source.in_git && !setup.lands_apart() {
                     true => setup.source.root.display().to_string(),
                     false => journal.store_dir().display().to_string(),
                 },

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use countersign_core::action::{Action, DryRun};
+use countersign_core::command::CommandLine;
 use countersign_core::contract::Baseline;
 use countersign_core::task::{Grants, Terms};
 use countersign_core::text::{excerpt, list};
@@ -26,7 +27,21 @@ pub(crate) fn content_sha256(candidate: &Candidate) -> Digest {
 /// The programs of `base` that the action's commands name, unless `allow` names them too. A
 /// worker who could edit one would choose what the dry run says, and who gets the credentials.
 pub fn action_scripts(store: &Store, base: &Oid, terms: &Terms) -> Result<Vec<PathBuf>> {
-    let commands = terms.action.iter().flat_map(|action| [&action.dry_run, &action.command]);
+    let mut scripts = scripts_of(
+        store,
+        base,
+        terms.action.iter().flat_map(|action| [&action.dry_run, &action.command]),
+    )?;
+    scripts.retain(|path| !terms.allow.iter().any(|pattern| plain(Path::new(pattern)) == *path));
+    Ok(scripts)
+}
+
+/// The programs of `base` that `commands` name.
+pub fn scripts_of<'a>(
+    store: &Store,
+    base: &Oid,
+    commands: impl Iterator<Item = &'a CommandLine>,
+) -> Result<Vec<PathBuf>> {
     let words = commands.flat_map(|command| command.argv());
     let words = words.flat_map(|word| {
         [word.as_str()]
@@ -59,7 +74,6 @@ pub fn action_scripts(store: &Store, base: &Oid, terms: &Terms) -> Result<Vec<Pa
             scripts.push(path);
         }
     }
-    scripts.retain(|path| !terms.allow.iter().any(|pattern| plain(Path::new(pattern)) == *path));
     Ok(scripts)
 }
 

@@ -30,7 +30,7 @@ mod trial;
 mod variants;
 mod visual;
 
-pub use action::{action_scripts, ending};
+pub use action::{action_scripts, ending, scripts_of};
 pub use cache::BaseCache;
 pub use commands::Shell;
 pub use detect::{Project, test_command};

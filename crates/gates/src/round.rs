@@ -5,7 +5,7 @@ use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::gate::Observation;
 use countersign_core::text::excerpt;
 use countersign_core::{Code, Result};
-use countersign_sandbox::{Output, explain_denial};
+use countersign_sandbox::{Ending, Output, explain_denial};
 
 use crate::bench::{Bench, TESTED};
 use crate::failures::Tolerance;
@@ -71,7 +71,8 @@ impl Step<'_> {
                 self.fix(),
             ),
         };
-        Ok(Observation { blob, ..seen })
+        let exit_code = if let Ending::Exited(code) = output.ending { Some(code) } else { None };
+        Ok(Observation { blob, exit_code, ..seen })
     }
 
     fn fix(&self) -> String {

@@ -81,7 +81,10 @@ fn audit_schema(body: &AuditBody, dialect: Dialect) -> Value {
     if dialect == Dialect::Strict {
         let verdict = ("verdict", one_of(["PASS", "REVISE", "BLOCKED"]));
         let blocker = ("blocker", json!({"type": ["string", "null"]}));
-        return object([criteria, flags, verdict, refs, findings, blocker]);
+        let warning = body.may_warn.then(|| ("warning", blocker.1.clone()));
+        return object(
+            [criteria, flags, verdict, refs, findings, blocker].into_iter().chain(warning),
+        );
     }
     let answers = [Some(criteria), (!body.flags.is_empty()).then_some(flags)];
     let endings =

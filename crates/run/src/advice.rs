@@ -41,9 +41,8 @@ pub(crate) fn review(terms: &Terms, store: &Store, files: &[PathBuf]) -> Result<
             "`{command}` can exit 0 although a part of it failed. Join its parts with &&."
         ));
     }
-    for pattern in
-        terms.protect.iter().filter(|pattern| !pattern.to_lowercase().ends_with("makefile"))
-    {
+    // Those that start with ./ are exact, and may well be there to keep a file from being made.
+    for pattern in terms.protect.iter().filter(|pattern| !pattern.starts_with("./")) {
         let scope = Scope::new(&[], std::slice::from_ref(pattern))?;
         if !files.iter().any(|file| scope.protects(&store.relative(file))) {
             warnings.push(format!("`{pattern}` in `protect` matches no file that exists now."));

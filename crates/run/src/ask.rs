@@ -51,7 +51,9 @@ impl Run<'_> {
     pub(crate) fn review_place(&self, tree: &Oid) -> Result<Place> {
         let copy = self.site.copy("review").staged(false);
         copy.clear_scratch()?;
-        copy.reset_without(tree, |path| self.context.vendors.steers_agents(path))?;
+        copy.reset_without(tree, |path| {
+            self.setup.is_slice || self.context.vendors.steers_agents(path)
+        })?;
         self.place(&copy, tree)
     }
 
@@ -78,6 +80,7 @@ impl Run<'_> {
         let (mut waits, mut waited) = (Waits::new(&self.context.patience), Duration::ZERO);
         loop {
             let (budget, spent) = self.budget()?;
+            self.context.check_halt()?;
             let (call, reply) = self.call(
                 &Job { packet: &packet, budget, spent, ..job },
                 &question,

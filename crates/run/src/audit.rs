@@ -3,11 +3,14 @@
 use countersign_core::event::Event;
 use countersign_core::finding::Integrity;
 use countersign_core::graph::Step;
+use countersign_core::identity::{Call, Identity};
 use countersign_core::input::over_limit;
 use countersign_core::packet::{Audit, AuditBody, AuditReply, Body, Decision, EvidenceDetail};
+use countersign_core::registry::Model;
 use countersign_core::reply::extract;
+use countersign_core::state::State;
 use countersign_core::verdict::{Channel, Verdict};
-use countersign_core::{Code, Digest, Error, FORMAT, Result, caveat};
+use countersign_core::{Code, Digest, Error, FORMAT, ModelId, Result, caveat};
 use countersign_models::Job;
 
 use crate::Run;
@@ -26,71 +29,107 @@ impl Run<'_> {
                     .illegal("a person supervises this run, and uses `countersign sign`"));
             }
             run.ensure_unchanged()?;
-            let case = run.state().case()?;
-            let (contract, report) = (case.contract.clone(), case.report.clone());
-            let diff = String::from_utf8_lossy(&run.journal.blobs.get(&report.change.diff_sha256)?)
-                .into_owned();
-            let (models, limits) = (run.context.models(), &run.context.machine.limits);
-            let (mut pictures, mut per_call) = (Vec::new(), 1);
-            for image in &report.images {
-                let (file, sight) =
-                    (run.journal.blobs.get(&image.sha256)?, models.sight(supervisor)?);
-                per_call = sight.per_call;
-                pictures.extend(countersign_gates::pictures(image, &file, &sight, limits)?);
-            }
-            let research = report.research.clone().unwrap_or_default();
-            let parts =
-                deal(&diff, &research, models.diff_part_bytes(supervisor), &pictures, per_call);
-            if parts.len() > limits.audit_parts {
-                let what = format!("the audit, in {} parts,", parts.len());
-                return Err(over_limit(&what, "audit_parts", limits.audit_parts));
-            }
-            let details: Vec<EvidenceDetail> = (report.gates.iter())
-                .flat_map(|gate| {
-                    gate.evidence.iter().zip(&gate.details).map(|pair| (gate.kind, pair))
-                })
-                .map(|(gate, (reference, seen))| EvidenceDetail {
-                    reference: reference.clone(),
-                    gate,
-                    artifact: seen.artifact.clone(),
-                    text: seen.text.clone(),
-                })
-                .collect();
-
-            let mut audits = Vec::new();
-            for (number, part) in (1..).zip(&parts) {
-                let packet = run.packet(Body::Audit(Box::new(AuditBody {
-                    attempt: report.subject.attempt,
-                    tree: report.subject.tree.clone(),
-                    contract: contract.clone(),
-                    criteria: contract.criteria.clone(),
-                    files: report.change.files.clone(),
-                    diff: [part.diff.heading, part.diff.text].concat(),
-                    part: number,
-                    parts: parts.len(),
-                    flags: report.flags.clone(),
-                    notes: report.integrity.iter().flat_map(Integrity::notes).collect(),
-                    evidence: details.iter().map(|detail| detail.reference.clone()).collect(),
-                    evidence_details: details.clone(),
-                    images: report.images.clone(),
-                    pictures: part.pictures.iter().map(|(picture, _)| picture.clone()).collect(),
-                    research: part.research.clone(),
-                    dry_run: report.dry_run.clone(),
-                })));
-                let place = run.review_place(&report.subject.tree)?;
-                let pictures: Vec<&[u8]> =
-                    part.pictures.iter().map(|(_, bytes)| &bytes[..]).collect();
-                let job = Job { pictures: &pictures, ..Job::new(supervisor, &packet, &place) };
-                audits.push(run.ask(job, 0, |run, text, call| {
-                    run.state().check_auditor(Some(call))?;
-                    run.state().case()?.admit(extract(text, "verdict")?)
-                })?);
-            }
-            let audit = Audit::merge(audits)
-                .ok_or_else(|| run.state().illegal("there is no diff to audit"))?;
-            let sizes = parts.iter().map(|part| part.diff.text.len()).filter(|size| *size > 0);
-            run.countersign(audit, Channel::Adapter, sizes.collect(), &[])
+            let (audit, sizes) =
+                run.hear(supervisor, |state, call| state.check_auditor(Some(call)))?;
+            run.countersign(audit, Channel::Adapter, sizes, &[])
         })
+    }
+
+    /// Has one more model audit the work that has passed. It must be neither of the first two.
+    pub fn second_opinion(&mut self, id: &ModelId) -> Result<Audit> {
+        self.state().expect(Step::Pass)?;
+        let setup = self.setup.clone();
+        let model = setup.registry.get(id)?;
+        let heard = self.hear(model, |state, call| {
+            let mut others = state
+                .attempt()
+                .map(|attempt| &attempt.worker)
+                .into_iter()
+                .chain(setup.supervisor());
+            match others.find_map(|other| {
+                Identity::of(model).served([call]).same_as(&state.identity(other))
+            }) {
+                Some(why) => Err(Error::new(
+                    Code::SameModel,
+                    format!("`{id}` is no other model: {why}"),
+                    "Register another.",
+                )),
+                None => Ok(()),
+            }
+        });
+        // If some copies stay, nothing is lost.
+        let _ = self.site.discard();
+        let (audit, _) = heard?;
+        self.record(Event::Seconded { model: id.clone(), audit: Box::new(audit.clone()) })
+            .map(|()| audit)
+    }
+
+    /// Gives the audit, and the size of each part of the diff.
+    fn hear(
+        &mut self,
+        supervisor: &Model,
+        check_receipt: impl Fn(&State, &Call) -> Result<()>,
+    ) -> Result<(Audit, Vec<usize>)> {
+        let case = self.state().case()?;
+        let (contract, report) = (case.contract.clone(), case.report.clone());
+        let diff = String::from_utf8_lossy(&self.journal.blobs.get(&report.change.diff_sha256)?)
+            .into_owned();
+        let (models, limits) = (self.context.models(), &self.context.machine.limits);
+        let (mut pictures, mut per_call) = (Vec::new(), 1);
+        for image in &report.images {
+            let (file, sight) = (self.journal.blobs.get(&image.sha256)?, models.sight(supervisor)?);
+            per_call = sight.per_call;
+            pictures.extend(countersign_gates::pictures(image, &file, &sight, limits)?);
+        }
+        let research = report.research.clone().unwrap_or_default();
+        let parts = deal(&diff, &research, models.diff_part_bytes(supervisor), &pictures, per_call);
+        if parts.len() > limits.audit_parts {
+            let what = format!("the audit, in {} parts,", parts.len());
+            return Err(over_limit(&what, "audit_parts", limits.audit_parts));
+        }
+        let details: Vec<EvidenceDetail> = (report.gates.iter())
+            .flat_map(|gate| gate.evidence.iter().zip(&gate.details).map(|pair| (gate.kind, pair)))
+            .map(|(gate, (reference, seen))| EvidenceDetail {
+                reference: reference.clone(),
+                gate,
+                artifact: seen.artifact.clone(),
+                text: seen.text.clone(),
+            })
+            .collect();
+
+        let mut audits = Vec::new();
+        for (number, part) in (1..).zip(&parts) {
+            let packet = self.packet(Body::Audit(Box::new(AuditBody {
+                attempt: report.subject.attempt,
+                tree: report.subject.tree.clone(),
+                contract: contract.clone(),
+                criteria: contract.criteria.clone(),
+                files: report.change.files.clone(),
+                diff: [part.diff.heading, part.diff.text].concat(),
+                part: number,
+                parts: parts.len(),
+                flags: report.flags.clone(),
+                notes: report.integrity.iter().flat_map(Integrity::notes).collect(),
+                evidence: details.iter().map(|detail| detail.reference.clone()).collect(),
+                evidence_details: details.clone(),
+                images: report.images.clone(),
+                pictures: part.pictures.iter().map(|(picture, _)| picture.clone()).collect(),
+                research: part.research.clone(),
+                dry_run: report.dry_run.clone(),
+                may_warn: self.setup.is_slice,
+            })));
+            let place = self.review_place(&report.subject.tree)?;
+            let pictures: Vec<&[u8]> = part.pictures.iter().map(|(_, bytes)| &bytes[..]).collect();
+            let job = Job { pictures: &pictures, ..Job::new(supervisor, &packet, &place) };
+            audits.push(self.ask(job, 0, |run, text, call| {
+                check_receipt(run.state(), call)?;
+                run.state().case()?.admit(extract(text, "verdict")?)
+            })?);
+        }
+        let audit = Audit::merge(audits)
+            .ok_or_else(|| self.state().illegal("there is no diff to audit"))?;
+        let sizes = parts.iter().map(|part| part.diff.text.len()).filter(|size| *size > 0);
+        Ok((audit, sizes.collect()))
     }
 
     /// Takes the verdict of a person who is the pinned supervisor. A refusal is recorded too.

@@ -27,6 +27,8 @@ pub struct Context {
     pub keys: Keyring,
     pub vendors: Vendors,
     pub patience: crate::Patience,
+    /// Where a HALT-ALL marker may be, our own first.
+    pub halt_files: Vec<PathBuf>,
     /// Where new runs go.
     pub runs_dir: PathBuf,
 }

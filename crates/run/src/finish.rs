@@ -1,10 +1,10 @@
 //! What follows PASS: the branch, and bringing the change into the user's checkout.
 
-use countersign_core::Result;
 use countersign_core::event::{Event, Landing};
 use countersign_core::graph::Step;
 use countersign_core::text::{printable, shorten};
-use countersign_workspace::Applied;
+use countersign_core::{Oid, Result};
+use countersign_workspace::{Applied, Changes, Git, Store};
 
 use crate::Run;
 
@@ -36,11 +36,43 @@ impl Run<'_> {
         self.record(Event::Landed(Landing { attestation, ..landing }))
     }
 
+    /// The current attempt's change to the base.
+    pub fn change(&self) -> Result<Option<Changes>> {
+        let tree = self.state().attempt().and_then(|attempt| attempt.tree.as_ref());
+        tree.map(|tree| {
+            self.site.store.changes(
+                &self.setup.base.tree,
+                tree,
+                self.context.machine.limits.diff_bytes,
+            )
+        })
+        .transpose()
+    }
+
+    /// Commits the signed tree to a branch of the user's, on top of the commit that the run began
+    /// from. The branch must still be at `tip`.
+    pub fn deliver(&mut self, branch: &str, tip: Option<&Oid>, message: &str) -> Result<Oid> {
+        let pass = self
+            .state()
+            .pass()
+            .ok_or_else(|| self.state().illegal("only a PASS can be committed"))?;
+        let store = Store::open(
+            Git::find(&self.site.host)?,
+            self.journal.store_dir(),
+            self.setup.source.clone(),
+        );
+        let commit = store.deliver(pass, &self.setup.base, branch, tip, message)?;
+        self.record(Event::Delivered { branch: branch.to_owned(), commit: commit.clone() })
+            .map(|()| commit)
+    }
+
     /// Applies the signed tree's change, whatever has become of the branch since.
     pub fn apply(&mut self) -> Result<Applied> {
         let state = self.state();
-        if self.setup.submission.is_some() {
-            return Err(state.illegal("this run audited a change that you already have"));
+        if self.setup.lands_apart() {
+            return Err(
+                state.illegal("this run was a check or a loop's cycle, and has nothing to apply")
+            );
         }
         let pass = state.pass().filter(|_| state.landing().is_some());
         let pass = pass.ok_or_else(|| state.illegal("only a PASS can be applied"))?;

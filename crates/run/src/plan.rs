@@ -26,7 +26,13 @@ impl Run<'_> {
         let derive_afresh = setup.plan_is_tainted();
         let draft_plan = setup.task.plan.clone().filter(|_| !derive_afresh);
 
-        let reply = if supervisor.is_manual() {
+        let reply = if setup.is_slice {
+            PlanReply {
+                objective: None,
+                plan: draft_plan.unwrap_or_default(),
+                criteria: Vec::new(),
+            }
+        } else if supervisor.is_manual() {
             let by_default = (!derive_afresh).then(|| setup.task.objective.clone());
             let plan = own_plan.or(draft_plan).or(by_default).ok_or_else(|| {
                 let message = "a worker wrote some of the task's plan, so the supervisor must write a new one";

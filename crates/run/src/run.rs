@@ -64,7 +64,11 @@ impl<'a> Run<'a> {
         if self.state().has_leaked(self.context.keys.key().id()) {
             return Ok(());
         }
-        let outcome = step(self).map_err(|error| self.context.screen(error, "an error message"));
+        let outcome = self
+            .context
+            .check_halt()
+            .and_then(|()| step(self))
+            .map_err(|error| self.context.screen(error, "an error message"));
         match outcome {
             Ok(()) => {}
             Err(error) if error.code == Code::KeyLeaked => {
@@ -94,10 +98,24 @@ impl<'a> Run<'a> {
 
     /// Follows the graph until the run ends, is blocked, or needs a person.
     pub fn drive(&mut self) -> Result<()> {
+        self.drive_under(|_| Ok(None))
+    }
+
+    /// The same, but `guard` looks at the run before each step, and may give a reason to abort it.
+    pub fn drive_under(
+        &mut self,
+        mut guard: impl FnMut(&Self) -> Result<Option<Error>>,
+    ) -> Result<()> {
         if self.state().can_reread() {
             self.step(|run| run.read_again(run.lacks_dry_run()))?;
         }
         loop {
+            let is_over = matches!(self.state().step(), Step::Pass | Step::Blocked);
+            if let Some(cause) = if is_over { None } else { guard(self)? } {
+                self.record(Event::Aborted(cause))?;
+                // If some copies stay, nothing is lost.
+                let _ = self.site.discard();
+            }
             let state = self.state();
             let before = self.journal.entries().len();
             match state.step() {

@@ -65,7 +65,7 @@ impl Site {
     pub(crate) fn of_run(context: &Context, setup: &Setup, dir: &Path) -> Result<Self> {
         let machine = &context.machine;
         let store = Store::open(Git::find(&machine.host)?, store_dir(dir), setup.source.clone());
-        let store = if setup.submission.is_some() { store.apart() } else { store };
+        let store = if setup.lands_apart() { store.apart() } else { store };
         let (terms, base) = (setup.task.terms.clone(), setup.base.clone());
         let mut site = Self::new(
             machine,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
+use countersign_core::command::CommandLine;
 use countersign_core::contract::{Baseline, Setup, Source};
 use countersign_core::event::Event;
 use countersign_core::graph::Graph;
@@ -12,10 +13,10 @@ use countersign_core::registry::{Registry, Role};
 use countersign_core::routing::{self, Facts, Route};
 use countersign_core::scope::exactly;
 use countersign_core::task::{Task, TaskFile};
-use countersign_core::{Code, Error, IoContext, ModelId, Result, RunId, text};
+use countersign_core::{Code, Error, IoContext, ModelId, Oid, Result, RunId, text};
 use countersign_ledger::private_dir;
 
-use countersign_gates::{Project, action_scripts, hash_sources, test_command};
+use countersign_gates::{Project, action_scripts, hash_sources, scripts_of, test_command};
 use countersign_workspace::{Git, Store, locate, remove_tree};
 
 use crate::journal::{Shelf, leak, lock, store_dir};
@@ -32,6 +33,17 @@ pub struct Request {
     pub worker: Option<ModelId>,
     pub supervisor: Option<ModelId>,
     pub no_sandbox: bool,
+    pub slice: Option<Slice>,
+}
+
+/// Makes the run a cycle of a loop, which starts from a commit and not from the working tree.
+pub struct Slice {
+    pub commit: Oid,
+    /// A file of that commit, from the artifact root, with the contents that it is to have. The
+    /// edit is in the base, so that it is tested and signed without being the worker's.
+    pub edit: (PathBuf, String),
+    /// Commands whose scripts the worker may not edit, besides the test command.
+    pub guarded: Vec<CommandLine>,
 }
 
 /// A request that has been checked. Nothing has been written or sent yet.
@@ -45,6 +57,7 @@ pub struct Preview {
     registry: Registry,
     worker: Option<ModelId>,
     no_sandbox: bool,
+    slice: Option<Slice>,
 }
 
 impl Context {
@@ -59,7 +72,8 @@ impl Context {
     }
 
     pub fn preview(&self, request: Request) -> Result<Preview> {
-        let Request { task, here, graph, registry, worker, supervisor, no_sandbox } = request;
+        let Request { task, here, graph, registry, worker, supervisor, no_sandbox, slice } =
+            request;
         graph.check()?;
         registry.check()?;
         worker.iter().try_for_each(|id| registry.get(id).map(drop))?;
@@ -78,7 +92,7 @@ impl Context {
         };
         let pinned = routing.pin(supervisor.as_ref())?;
         let (route, supervisor) = (routing.route(pinned, &Identity::of(pinned)), pinned.id.clone());
-        Ok(Preview { task, source, supervisor, route, graph, registry, worker, no_sandbox })
+        Ok(Preview { task, source, supervisor, route, graph, registry, worker, no_sandbox, slice })
     }
 
     /// Makes the run's folder. On an error, nothing is left behind and no model was called.
@@ -91,6 +105,7 @@ impl Context {
         &self,
         set_up: impl FnOnce(&RunId, &Path) -> Result<Setup>,
     ) -> Result<Run<'_>> {
+        self.check_halt()?;
         let id = new_id()?;
         let dir = self.runs_dir.join(id.as_str());
         private_dir(&self.runs_dir)?;
@@ -110,8 +125,17 @@ impl Context {
     }
 
     fn set_up(&self, preview: Preview, id: &RunId, dir: &Path) -> Result<Setup> {
-        let Preview { mut task, source, supervisor, graph, registry, worker, no_sandbox, .. } =
-            preview;
+        let Preview {
+            mut task,
+            source,
+            supervisor,
+            graph,
+            registry,
+            worker,
+            no_sandbox,
+            slice,
+            ..
+        } = preview;
 
         let sandbox = sandbox(&self.machine.host, no_sandbox)?;
         let store = Store::open(Git::find(&self.machine.host)?, store_dir(dir), source.clone());
@@ -126,6 +150,11 @@ impl Context {
                 .warn(format!("By .worktreeinclude, the worker and the tests can read: {files}"));
         }
         let mut base = opening.base;
+        if let Some(Slice { commit, edit: (path, contents), guarded }) = &slice {
+            base = store.rebase(base, commit, path, contents)?;
+            let scripts = scripts_of(&store, &base.tree, guarded.iter().chain(&task.terms.test))?;
+            task.terms.protect.extend(scripts.iter().map(|path| exactly(path)));
+        }
         if task.terms.setup.is_some() {
             base.borrowed.clear();
         }
@@ -151,6 +180,7 @@ impl Context {
             held_out: BTreeMap::new(),
             sources,
             submission: None,
+            is_slice: slice.is_some(),
         })
     }
 

@@ -40,7 +40,8 @@ pub fn read_input<T: DeserializeOwned>(path: &Path, limits: &Limits) -> Result<(
     Ok((input::parse(&path.display().to_string(), &bytes, limits)?, folder))
 }
 
-fn resolve(path: &Path, folder: &Path, host: &Host) -> PathBuf {
+/// `path` as it is meant in a file of `folder`.
+pub fn resolve(path: &Path, folder: &Path, host: &Host) -> PathBuf {
     match (path.strip_prefix("~"), host.home()) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => folder.join(path).components().collect(),
@@ -166,9 +167,9 @@ impl Machine {
         Ok((task, source))
     }
 
-    /// Checks the policy in `folder`, if there is one.
-    pub fn check_policy(&self, folder: &Path, registry: &Registry) -> Result<()> {
-        self.read_policy(&Project { root: folder, tree: None }, registry).map(drop)
+    /// The policy in `folder`, if there is one.
+    pub fn policy_in(&self, folder: &Path, registry: &Registry) -> Result<TaskFile> {
+        self.read_policy(&Project { root: folder, tree: None }, registry)
     }
 
     /// Anyone may have written a repository's policy, so it cannot reach for a credential.

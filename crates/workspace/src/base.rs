@@ -71,6 +71,24 @@ impl Store {
         Ok(Opening { base, untracked, warnings })
     }
 
+    /// Makes the base `commit` instead, with the file at `path` from the artifact root replaced.
+    pub fn rebase(&self, base: Base, commit: &Oid, path: &Path, contents: &str) -> Result<Base> {
+        let tree = self.tree_of(commit)?;
+        let file = self.file(
+            contents.to_owned(),
+            self.entry(&tree, path)?.map_or(Mode::File, |entry| entry.mode),
+        )?;
+        let tree = self.edited(&tree, vec![(self.source.prefix.join(path), Some(file))])?;
+        let base = Base {
+            head: Some(commit.clone()),
+            commit: self.commit(&tree, Some(commit), "Tick the entry")?,
+            tree,
+            ..base
+        };
+        self.git(["update-ref", "refs/heads/base", base.commit.as_str()]).run()?;
+        self.own(&base.commit, &base).map(|()| base)
+    }
+
     /// Every working tree of the user's repository. Each holds code that is not the candidate.
     pub fn checkouts(&self) -> Vec<PathBuf> {
         let others = fs::read_to_string(self.dir.join(CHECKOUTS)).unwrap_or_default();

@@ -77,6 +77,16 @@ impl Changes {
         side.as_ref().and_then(|entry| self.blobs.get(&entry.oid)).map_or(&[], Vec::as_slice)
     }
 
+    /// The lines that the diff adds and removes.
+    pub fn lines(&self) -> usize {
+        let mut is_in_hunk = false;
+        let is_changed = |line: &&str| {
+            is_in_hunk = line.starts_with("@@") || (is_in_hunk && !line.starts_with("diff --git "));
+            is_in_hunk && line.starts_with(['+', '-'])
+        };
+        self.diff.split('\n').filter(is_changed).count()
+    }
+
     /// Whether the new contents cannot be shown as text.
     pub fn is_binary(&self, change: &Change) -> bool {
         is_binary(self.contents(&change.new))

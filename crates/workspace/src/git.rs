@@ -37,6 +37,12 @@ impl Git {
         Call::new(self.host.trusted(&self.program, dir, &names)).env("GIT_OPTIONAL_LOCKS", "0")
     }
 
+    /// Git as the user runs it, with their logins and their hooks, such as that of LFS.
+    pub(crate) fn online(&self, dir: &Path) -> Call {
+        let process = self.host.users_own(&self.program, dir).env("GIT_TERMINAL_PROMPT", "0");
+        Call { process, verb: String::new() }
+    }
+
     /// Git with no configuration but that of `git_dir`.
     pub(crate) fn isolated(&self, git_dir: &Path, dir: &Path) -> Call {
         Call::new(self.host.trusted(&self.program, dir, &[]))

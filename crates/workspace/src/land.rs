@@ -40,6 +40,40 @@ impl Store {
         Self { source: Source { in_git: false, ..self.source.clone() }, ..self.clone() }
     }
 
+    fn hand_over(&self, commit: &Oid, base: &Base) -> Result<()> {
+        self.hand_over_objects()?;
+        let known = base.head.iter().map(|head| format!("^{head}\n")).collect::<String>();
+        let pack = self
+            .git(["pack-objects", "-q", "--revs", "--stdout"])
+            .input(format!("{commit}\n{known}"))
+            .run()?;
+        self.branches(["unpack-objects", "-q"]).input(pack).run().map(drop)
+    }
+
+    /// Moves `branch` from `tip` to one new commit of the passed tree, whose parent is the base's head.
+    pub fn deliver(
+        &self,
+        pass: &Pass,
+        base: &Base,
+        branch: &str,
+        tip: Option<&Oid>,
+        message: &str,
+    ) -> Result<Oid> {
+        let name = format!("refs/heads/{branch}");
+        if self.is_checked_out(&name)? {
+            return Err(Error::new(
+                Code::Conflict,
+                format!("the branch {branch} is checked out"),
+                "Switch to another branch.",
+            ));
+        }
+        let commit = self.commit(&pass.subject().tree, base.head.as_ref(), message)?;
+        self.hand_over(&commit, base)?;
+        self.branches(["update-ref", &name, commit.as_str(), tip.map_or("", Oid::as_str)])
+            .run()
+            .map(|_| commit)
+    }
+
     /// Makes the branch `countersign/RUN`, with one commit on top of the base. After a crash
     /// it can be called again. The branch is moved only from one of the run's `earlier` commits.
     pub fn land(
@@ -61,11 +95,7 @@ impl Store {
         };
         self.git(["update-ref", "refs/heads/passed", commit.as_str()]).run()?;
         if self.source.in_git {
-            self.hand_over_objects()?;
-            let known = base.head.iter().map(|head| format!("^{head}\n")).collect::<String>();
-            let pack = self.git(["pack-objects", "-q", "--revs", "--stdout"]);
-            let pack = pack.input(format!("{commit}\n{known}")).run()?;
-            self.branches(["unpack-objects", "-q"]).input(pack).run()?;
+            self.hand_over(&commit, base)?;
         }
         match self.branch_tip(&branch)? {
             None => drop(self.branches(["update-ref", &name, commit.as_str(), ""]).run()?),

@@ -9,6 +9,7 @@
 mod apply;
 mod attributes;
 mod base;
+mod branches;
 mod changes;
 mod checkout;
 mod commits;
@@ -29,6 +30,7 @@ mod work;
 
 pub use apply::Applied;
 pub use base::Opening;
+pub use branches::Branches;
 pub use changes::{Change, Changes, Entry, Mode};
 pub use checkout::Checkout;
 pub use commits::{Commits, NOTES_REF};

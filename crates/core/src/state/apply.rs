@@ -119,6 +119,13 @@ impl State {
                 self.ensure(self.pass().is_some() && self.landing.is_none(), "nothing is to land")?;
                 self.landing = Some(landing.clone());
             }
+            Event::Aborted(cause) => {
+                self.ensure(self.landing.is_none(), "a PASS cannot be aborted")?;
+                (self.overrun, self.cause) = (true, Some(cause.clone()));
+            }
+            Event::Seconded { .. } | Event::Delivered { .. } => {
+                self.ensure(self.status() == Status::Pass, "there is no PASS")?
+            }
             Event::Applied => {
                 self.ensure(self.landing.is_some(), "only a PASS can be applied")?;
                 self.applied = true;

@@ -54,7 +54,7 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    fn failed(&self, kind: GateType) -> bool {
+    pub fn failed(&self, kind: GateType) -> bool {
         self.report.iter().flat_map(|filed| filed.document.failed()).any(|gate| gate.kind == kind)
     }
 }
@@ -90,7 +90,7 @@ pub struct State {
     clearance: action::Clearance,
     /// Why the run would be blocked if the last outcome leads to a `blocked` node.
     cause: Option<Error>,
-    /// A node was entered more often than its `max_visits`.
+    /// The run was aborted, or a node was entered more often than its `max_visits`.
     overrun: bool,
     stall: Option<Error>,
     leaked_keys: Vec<String>,

@@ -3,6 +3,7 @@
 mod action;
 mod attest;
 mod check;
+mod cycle;
 mod sign;
 mod start;
 
@@ -14,6 +15,7 @@ use countersign_core::command::CommandLine;
 pub(crate) use action::Action;
 pub(crate) use attest::{Key, Note, Public, Validate};
 pub(crate) use check::{Check, TestChanges};
+pub(crate) use cycle::{Cast, Halt, HaltAction, Loop};
 pub(crate) use sign::{Sign, Verdict};
 pub(crate) use start::{Resume, Start};
 
@@ -53,7 +55,7 @@ pub(crate) struct Global {
     /// How long to wait for a quota or an outage; 0 for not at all [default: 6h]
     #[arg(long, global = true, value_name = "TIME", env = "COUNTERSIGN_MAX_WAIT", value_parser = start::seconds)]
     pub(crate) max_wait: Option<u64>,
-    /// A command to call when `run` or `resume` ends or needs a person
+    /// A command to call when a run or a cycle ends or needs a person
     #[arg(long, global = true, value_name = "CMD")]
     pub(crate) notify: Option<CommandLine>,
 }
@@ -64,6 +66,11 @@ pub(crate) enum Command {
     Run(Start),
     /// Judge a branch, a range or your working tree by the gates alone
     Check(Box<Check>),
+    /// Advance a backlog, one safe cycle at a time
+    #[command(subcommand)]
+    Loop(Loop),
+    /// Set, show or lift HALT-ALL, which stops loops and, by its scope, runs
+    Halt(Halt),
     /// Bring a passed run's change into your working tree
     Apply(Which),
     /// Go on with a run that was interrupted or is blocked

@@ -88,7 +88,7 @@ pub(super) fn doctor(config: &Config, args: Start) -> Result<Outcome> {
         blockers.extend(found.route.worker.is_none().then(|| found.route.nobody()));
         preview = json!({"artifact_root": found.source.artifact_root(), "test": found.task.terms.test, "supervisor": found.supervisor, "route": found.route});
     } else {
-        context.machine.check_policy(&config.here, &request.registry)?;
+        context.machine.policy_in(&config.here, &request.registry)?;
     }
     if models.is_empty() {
         add(

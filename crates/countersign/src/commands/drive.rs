@@ -60,7 +60,6 @@ fn take_leave_on_signals(config: &Config, run: &Run) {
 
 /// The command gets the result on stdin. Nothing that it does changes the result.
 fn notify(config: &Config, run: Option<&Run>, outcome: Result<&Outcome, &Error>) {
-    let Some((command, dir)) = &config.notify else { return };
     let state = run.map(Run::state).filter(|_| outcome.is_ok());
     let has_ended = state.is_some_and(|state| {
         state.step() == Step::Blocked || (state.status() == Status::Pass && !state.awaits_action())
@@ -74,6 +73,15 @@ fn notify(config: &Config, run: Option<&Run>, outcome: Result<&Outcome, &Error>)
             run.map(|run| run.journal().dir().display().to_string()).unwrap_or_default(),
         ),
     ];
+    tell(config, &variables, outcome);
+}
+
+pub(super) fn tell(
+    config: &Config,
+    variables: &[(&str, String)],
+    outcome: Result<&Outcome, &Error>,
+) {
+    let Some((command, dir)) = &config.notify else { return };
     let (machine, argv) = (&config.context.machine, command.argv());
     let result = outcome
         .map_or_else(|error| document(&json!({"error": error})), |outcome| outcome.json.clone());
@@ -82,7 +90,7 @@ fn notify(config: &Config, run: Option<&Run>, outcome: Result<&Outcome, &Error>)
             .host
             .users_own(&program, dir)
             .args(&argv[1..])
-            .envs(variables)
+            .envs(variables.iter().cloned())
             .input(result)
             .merge_streams()
             .timeout(NOTIFY_TIMEOUT)

@@ -3,10 +3,12 @@
 mod action;
 mod attest;
 mod check;
+mod cycle;
 mod doctor;
 mod drive;
 mod gc;
 mod graph;
+mod halt;
 mod key;
 mod list;
 mod setup;
@@ -34,6 +36,8 @@ pub(crate) fn run(command: Command, global: &Global) -> Result<Outcome> {
     match command {
         Command::Check(args) => check::audited(&config, *args),
         Command::Run(args) => drive::run(&config, args),
+        Command::Loop(args) => cycle::run(&config, args),
+        Command::Halt(args) => halt::halt(&config, args),
         Command::Gc(args) => gc::gc(&config, &args),
         Command::SandboxTrial { targets } => trial::inside(&targets),
         Command::Init(args) => start::init(&config, args),

@@ -83,5 +83,6 @@ fn from_options(args: &Sign, criteria: &[Criterion]) -> Result<Audit> {
         evidence_refs: args.evidence_ref.clone(),
         findings: findings.collect(),
         blocker: args.blocker.clone(),
+        warning: None,
     })
 }

@@ -63,12 +63,13 @@ pub(super) fn request(config: &Config, args: Start) -> Result<Request> {
         worker,
         supervisor,
         no_sandbox,
+        slice: None,
     })
 }
 
 /// Adds the models that are named on the command line but not in the registry. One client for
 /// both roles, or as the only model there is, stands for two of its models.
-fn name_models(
+pub(super) fn name_models(
     config: &Config,
     registry: &mut Registry,
     mut named: [Option<ModelId>; 2],

@@ -148,7 +148,7 @@ pub(super) fn apply(config: &Config, which: &Which) -> Result<Outcome> {
     Ok(Outcome::new(true, &result, summary))
 }
 
-fn extend(object: &mut serde_json::Value, more: serde_json::Value) {
+pub(super) fn extend(object: &mut serde_json::Value, more: serde_json::Value) {
     if let (Some(object), serde_json::Value::Object(more)) = (object.as_object_mut(), more) {
         object.extend(more);
     }

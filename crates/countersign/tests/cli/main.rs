@@ -15,6 +15,8 @@ mod config;
 mod containment;
 mod corpus;
 mod crashes;
+mod cycle;
+mod cycle_refusals;
 mod dependencies;
 mod field_faults;
 mod gates;

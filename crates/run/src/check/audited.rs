@@ -67,6 +67,7 @@ impl Context {
                 held_out: BTreeMap::new(),
                 sources,
                 submission: Some(taken.submission),
+                is_slice: false,
             })
         })?;
         run.drive()?;

@@ -157,6 +157,22 @@ impl Machine {
         Ok(Checked { integrity: examine(&baseline)?.integrity, ..checked })
     }
 
+    /// Whether the task's test command passes on the working tree as it stands.
+    pub fn tests_pass(&self, task: TaskFile, here: &Path, no_sandbox: bool) -> Result<bool> {
+        let (git, backend) =
+            (Git::find(&self.host)?, sandbox(&self.host, no_sandbox)?.containment().backend);
+        let (task, source) =
+            self.settle_task(task, locate(&git, here)?, None, &Registry::default())?;
+        let scratch = Scratch::within(&self.work_dir)?;
+        let store = Store::open(git, scratch.store_dir(), source);
+        let mut base = store.create(&[&self.own_dirs[..], &task.terms.held_out].concat())?.base;
+        if task.terms.setup.is_some() {
+            base.borrowed.clear();
+        }
+        let site = Site::new(self, store, task.terms, base, scratch.path().to_owned(), backend);
+        Ok(site.try_base(self, None, &scratch)?.tests_passed == Some(true))
+    }
+
     /// Makes a store at `store_dir` that holds both sides.
     fn take(
         &self,
