@@ -64,6 +64,7 @@ pub enum Code {
     IllegalStep,
     VerdictRefused,
     Conflict,
+    NoSuchJob,
 }
 
 impl Error {

@@ -102,7 +102,7 @@ impl Identity {
 
 /// A model's name without what a route adds to it: `Acme/M-1:latest` and `m-1-20260101`
 /// are both `m-1`.
-pub(crate) fn plain_name(name: &str) -> String {
+pub fn plain_name(name: &str) -> String {
     let name = name.trim().rsplit('/').next().unwrap_or(name).to_lowercase();
     let name = name.trim_end_matches(":latest").trim_end_matches("-latest");
     let undated = ["-00000000", "@00000000", "-0000-00-00"].iter().find_map(|shape| {

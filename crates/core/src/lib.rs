@@ -24,6 +24,7 @@ pub mod packet;
 pub mod registry;
 pub mod reply;
 pub mod research;
+pub mod review;
 pub mod routing;
 pub mod scope;
 pub mod state;

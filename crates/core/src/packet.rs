@@ -8,6 +8,7 @@ use crate::action::DryRun;
 use crate::contract::{Contract, Criterion, Setup};
 use crate::gate::{EvidenceRef, Flag, GateType};
 use crate::research::Research;
+use crate::review::{LensBody, ReconcileBody};
 use crate::visual::{Image, ImageSpec, Picture};
 use crate::{Digest, ModelId, Oid, RunId};
 
@@ -17,6 +18,8 @@ pub enum Purpose {
     Plan,
     Work,
     Audit,
+    Lens,
+    Reconcile,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -37,6 +40,8 @@ pub enum Body {
     Plan(PlanBody),
     Work(WorkBody),
     Audit(Box<AuditBody>),
+    Lens(LensBody),
+    Reconcile(ReconcileBody),
 }
 
 impl Packet {
@@ -45,6 +50,8 @@ impl Packet {
             Body::Plan(_) => Purpose::Plan,
             Body::Work(_) => Purpose::Work,
             Body::Audit(_) => Purpose::Audit,
+            Body::Lens(_) => Purpose::Lens,
+            Body::Reconcile(_) => Purpose::Reconcile,
         }
     }
 }
@@ -179,7 +186,7 @@ pub struct EvidenceDetail {
 }
 
 /// Reads `null` as if the key had been left out.
-fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     d: D,
 ) -> Result<T, D::Error> {
     Option::deserialize(d).map(Option::unwrap_or_default)

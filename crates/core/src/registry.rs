@@ -88,16 +88,20 @@ impl Kind {
     /// The keys that this kind needs, and the ones it takes besides.
     fn keys(self) -> (&'static str, &'static str) {
         match self {
-            Self::Claude | Self::Codex | Self::Opencode => {
+            Self::Claude | Self::Codex => {
+                ("", "model effort program args base_url api_key_env env read write image_edge")
+            }
+            Self::Opencode => {
                 ("", "model program args base_url api_key_env env read write image_edge")
             }
             Self::Gemini => ("", "model program args base_url api_key_env env read write"),
-            Self::Cursor | Self::Grok => ("", "model program args api_key_env env read write"),
+            Self::Cursor => ("", "model program args api_key_env env read write"),
+            Self::Grok => ("", "model effort program args api_key_env env read write"),
             Self::Cli => ("argv", "model api_key_env env read write"),
             Self::Anthropic | Self::Google => {
                 ("model", "base_url api_key_env request context_tokens max_steps image_edge")
             }
-            Self::Command => ("argv", "model api_key_env env read write image_edge"),
+            Self::Command => ("argv", "model effort api_key_env env read write image_edge"),
             Self::Openai => {
                 ("base_url model", "api_key_env request context_tokens max_steps image_edge")
             }
@@ -119,6 +123,9 @@ pub struct Adapter {
     /// The model to ask for; for `llama-cpp`, the GGUF file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
+    /// How hard it is asked to think, in its vendor's words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub argv: Option<Words>,
     /// The GGUF file with a vision model's projector.
@@ -159,6 +166,7 @@ impl Adapter {
         Self {
             kind,
             model,
+            effort: None,
             argv: None,
             program: None,
             args: Vec::new(),

@@ -76,6 +76,8 @@ pub(crate) struct Keyless {
     pub(crate) here: PathBuf,
     pub(crate) grants: Grants,
     pub(crate) runs_dir: PathBuf,
+    /// The user's overrides.
+    pub(crate) vendors: toml::Table,
 }
 
 /// The user's folders and files.
@@ -117,21 +119,29 @@ impl Home {
         let secret = states.iter().map(|state| state.join("keys")).collect();
         let mut host = Host::new(env::vars_os(), secret, holds_key);
         for state in &states {
-            ["runs", "work"].into_iter().for_each(|name| host.hide(state.join(name)));
+            ["runs", "work", "jobs"].into_iter().for_each(|name| host.hide(state.join(name)));
         }
         host.hide(runs_dir.clone());
-        let own_dirs = ["keys", "runs", "work", "loops"].map(|name| state.join(name)).into_iter();
+        let own_dirs =
+            ["keys", "runs", "work", "loops", "jobs"].map(|name| state.join(name)).into_iter();
         let machine = Machine {
             host,
             limits: file.limits,
             own_dirs: own_dirs.chain([runs_dir.clone(), dir.clone()]).collect(),
             work_dir: state.join("work"),
+            jobs_dir: state.join("jobs"),
             progress: Box::new(crate::progress::show),
         };
         let mut grants = file.sandbox.clone();
         machine.resolve_grants(&mut grants, dir)?;
         let here = env::current_dir().at("find", Path::new("the current folder"))?;
-        Ok(Keyless { machine, here, grants, runs_dir: runs_dir.clone() })
+        Ok(Keyless {
+            machine,
+            here,
+            grants,
+            runs_dir: runs_dir.clone(),
+            vendors: file.vendors.clone(),
+        })
     }
 }
 
@@ -156,9 +166,10 @@ impl<'a> Config<'a> {
             &home.state.join("keys"),
             variable.as_ref().map(|key| key.as_encoded_bytes()),
         )?;
-        let Keyless { machine, here, grants, runs_dir } = home.settle(keys.key().detector())?;
+        let Keyless { machine, here, grants, runs_dir, vendors } =
+            home.settle(keys.key().detector())?;
         return_logins(&machine.work_dir, false)?;
-        let vendors = Vendors::with(&home.file.vendors)?;
+        let vendors = Vendors::with(&vendors)?;
         let File { budget, waiting, notify, halt_all, .. } = home.file;
         let halt_files = [home.state.join("HALT-ALL")]
             .into_iter()
@@ -182,6 +193,11 @@ impl<'a> Config<'a> {
             dir: home.dir,
             global,
         })
+    }
+
+    /// A machine of its own, for another thread.
+    pub(crate) fn keyless(&self) -> Result<Keyless> {
+        Keyless::load(self.global)
     }
 
     /// The file that the registry is in, or would be written to.

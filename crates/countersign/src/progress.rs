@@ -1,6 +1,7 @@
 //! Shows what a run is doing, a line at a time.
 
 use std::collections::BTreeSet;
+use std::io::IsTerminal;
 
 use countersign_core::contract::Setup;
 use countersign_core::event::Event;
@@ -29,6 +30,12 @@ pub(crate) fn show(progress: Progress) {
         Progress::Sending { model, purpose, recipient } => {
             ("sending", format!("the {} packet to {model}: {recipient}", name(&purpose)))
         }
+        Progress::Answered(what, call) => ("answered", format!("{what}: {}", called(call))),
+        Progress::Disclosure { notice, .. } if std::io::stderr().is_terminal() => {
+            let rule = "=".repeat(72);
+            return say(&format!("{rule}\n{notice}\n{rule}"));
+        }
+        Progress::Disclosure { audit_line, .. } => ("audit", audit_line),
         Progress::Warning(text) => ("warning", text),
         // The summary that follows says these.
         Progress::Recorded(

@@ -15,6 +15,7 @@ use countersign_core::{Code, Error, Result};
 use countersign_sandbox::{
     Ending, Host, Network, Output, Policy, Process, Sandbox, Secrets, real_path,
 };
+use serde::{Deserialize, Serialize};
 
 use crate::{Vendors, agent, chat, command};
 
@@ -28,6 +29,7 @@ pub struct Caller<'a> {
     pub limits: &'a Limits,
 }
 
+#[derive(Clone, Copy)]
 pub struct Job<'a> {
     pub model: &'a Model,
     pub packet: &'a Packet,
@@ -39,6 +41,8 @@ pub struct Job<'a> {
     /// The run's budget, and what it had spent before this call.
     pub budget: Budget,
     pub spent: Spent,
+    /// How long a program that reports as it goes may be silent.
+    pub idle: Option<Duration>,
 }
 
 /// The copy that a model looks at. Only a worker can write it.
@@ -64,6 +68,7 @@ pub struct Tests<'a> {
 }
 
 /// How a call went. All but `reply` are worth recording even if it failed.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Answer {
     pub reply: Result<String>,
     pub served_models: Vec<String>,
@@ -125,6 +130,7 @@ impl<'a> Job<'a> {
             pictures: &[],
             budget: Budget::default(),
             spent: Spent::default(),
+            idle: None,
         }
     }
 
@@ -271,6 +277,7 @@ impl Caller<'_> {
         let process = process
             .envs(self.variables(&adapter.env)?)
             .timeout(job.timeout())
+            .idle(job.idle.filter(|_| !matches!(adapter.kind, Kind::LlamaCpp | Kind::Grok)))
             .keep(self.limits.log_bytes);
         // A relative folder on a search path, or files laid out as a bare repository, would let the
         // candidate run inside its reviewer.
@@ -297,7 +304,7 @@ pub(crate) fn timed_out(limit: Duration) -> Error {
 
 pub(crate) fn in_time(output: &Output) -> Result<()> {
     match output.ending {
-        Ending::TimedOut(limit) => Err(timed_out(limit)),
+        Ending::TimedOut(limit) | Ending::Silent(limit) => Err(timed_out(limit)),
         _ => Ok(()),
     }
 }

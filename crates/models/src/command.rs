@@ -80,6 +80,8 @@ pub(crate) fn marker(packet: &Packet) -> &'static str {
         Purpose::Plan => "plan",
         Purpose::Work => "status",
         Purpose::Audit => "verdict",
+        Purpose::Lens => "findings",
+        Purpose::Reconcile => "remedies",
     }
 }
 

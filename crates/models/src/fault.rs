@@ -1,4 +1,4 @@
-//! Tells a quota, a rate limit, a refused login and a passing fault apart.
+//! Tells a quota, a rate limit, a refused login, a missing model and a passing fault apart.
 
 use countersign_core::{Code, Error};
 use jiff::Timestamp;
@@ -21,6 +21,7 @@ const AUTHENTICATION: [&str; 5] = [
     "invalid_api_key",
     "API_KEY_INVALID",
 ];
+const NO_SUCH_MODEL: [&str; 2] = ["model_unavailable", "model_not_found"];
 const RATE_LIMIT: [&str; 3] = ["rate_limit", "rate_limit_error", "rate_limit_exceeded"];
 const OUTAGE: [&str; 4] = ["outage", "server_error", "overloaded_error", "unexpected_response"];
 
@@ -105,6 +106,10 @@ impl Fault {
             status if status == 402 || is(&QUOTA) => {
                 (Code::Quota, "Run `countersign resume` once there is quota again.")
             }
+            status if status == 404 || is(&NO_SUCH_MODEL) => (
+                Code::ModelUnavailable,
+                "Check the model's name, its address, and that your account has it.",
+            ),
             status if matches!(status, 401 | 403) || is(&AUTHENTICATION) => (
                 Code::Authentication,
                 "Log in to that client or set its key, then run `countersign resume`.",

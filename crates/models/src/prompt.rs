@@ -32,6 +32,16 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
         ("evidence", include_str!("../prompts/evidence.md")),
         ("glance", include_str!("../prompts/glance.md")),
         ("audit", include_str!("../prompts/audit.md")),
+        ("lens", include_str!("../prompts/lens.md")),
+        ("reconcile", include_str!("../prompts/reconcile.md")),
+        ("coherence", include_str!("../prompts/lenses/coherence.md")),
+        ("feasibility", include_str!("../prompts/lenses/feasibility.md")),
+        ("design-lens", include_str!("../prompts/lenses/design-lens.md")),
+        ("scope-guardian", include_str!("../prompts/lenses/scope-guardian.md")),
+        ("product-lens", include_str!("../prompts/lenses/product-lens.md")),
+        ("security-lens", include_str!("../prompts/lenses/security-lens.md")),
+        ("adversarial", include_str!("../prompts/lenses/adversarial.md")),
+        ("whole-doc", include_str!("../prompts/lenses/whole-doc.md")),
     ] {
         templates.add_template(name, source).expect("the templates parse");
     }

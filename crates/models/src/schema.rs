@@ -2,6 +2,7 @@
 //! reply is validated in the same way, with or without one.
 
 use countersign_core::packet::{AuditBody, Body, Packet};
+use countersign_core::review::{Anchor, ReconcileBody};
 use serde_json::{Map, Value, json};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,7 +68,51 @@ pub(crate) fn reply_schema(packet: &Packet, dialect: Dialect) -> Value {
             object([("status", one_of(["done", "blocked"])), ("summary", dialect.text(500))])
         }
         Body::Audit(body) => audit_schema(body, dialect),
+        Body::Lens(_) => lens_schema(dialect),
+        Body::Reconcile(body) => reconcile_schema(body, dialect),
     }
+}
+
+fn or_null(schema: Value) -> Value {
+    json!({"anyOf": [schema, {"type": "null"}]})
+}
+
+fn edit_schema(dialect: Dialect) -> Value {
+    or_null(object([("old", dialect.text(200)), ("new", dialect.text(300))]))
+}
+
+/// The quotation comes first, so that the finding is drawn from it.
+fn lens_schema(dialect: Dialect) -> Value {
+    let finding = object([
+        ("section", dialect.text(60)),
+        ("evidence", dialect.list(dialect.text(200), 1, 2)),
+        ("title", dialect.text(100)),
+        ("why_it_matters", dialect.text(300)),
+        ("severity", one_of(["P0", "P1", "P2", "P3"])),
+        ("finding_type", one_of(["error", "omission"])),
+        ("confidence", json!({"type": "integer", "enum": Anchor::ALL})),
+        ("suggested_fix", or_null(dialect.text(240))),
+        ("autofix_class", one_of(["safe_auto", "gated_auto", "manual"])),
+        ("edit", edit_schema(dialect)),
+    ]);
+    let notes = dialect.list(dialect.text(200), 0, 1);
+    object([
+        ("findings", dialect.list(finding, 0, 2)),
+        ("residual_risks", notes.clone()),
+        ("deferred_questions", notes),
+    ])
+}
+
+fn reconcile_schema(body: &ReconcileBody, dialect: Dialect) -> Value {
+    let id = one_of(body.findings.iter().map(|finding| &finding.id));
+    let sets = dialect.list(dialect.list(id.clone(), 2, 4), 0, 4);
+    let remedy = object([
+        ("id", id),
+        ("evidence_holds", json!({"type": "boolean"})),
+        ("needs_author", json!({"type": "boolean"})),
+        ("edit", edit_schema(dialect)),
+    ]);
+    object([("same", sets.clone()), ("opposed", sets), ("remedies", dialect.list(remedy, 0, 4))])
 }
 
 fn audit_schema(body: &AuditBody, dialect: Dialect) -> Value {

@@ -15,7 +15,7 @@ use toml::Table;
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Vendors {
     steering: Vec<String>,
-    families: BTreeMap<String, String>,
+    pub(crate) families: BTreeMap<String, String>,
     claude: Client,
     codex: Client,
     gemini: Client,
@@ -28,6 +28,22 @@ pub struct Vendors {
     pub(crate) ollama: Ollama,
     pub(crate) llama_cpp: LlamaCpp,
     sight: BTreeMap<Kind, Sight>,
+    pub routes: BTreeMap<String, PeerRoute>,
+}
+
+/// A way to a review's peer, through a vendor's client.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PeerRoute {
+    pub target: String,
+    pub client: Kind,
+    /// Who else gets the document on the way.
+    pub via: Option<String>,
+    pub family: Option<String>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    /// The harness for which this is the default peer.
+    pub default_for: Option<Kind>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -40,6 +56,7 @@ pub(crate) struct Client {
     pub(crate) pair: Option<[String; 2]>,
     pub(crate) args: Vec<String>,
     pub(crate) model_args: Vec<String>,
+    pub(crate) effort_args: Vec<String>,
     pub(crate) work_args: Vec<String>,
     pub(crate) review_args: Vec<String>,
     /// Repeated for each picture if they have a `{file}`. Otherwise the input is a JSON message.
@@ -150,7 +167,7 @@ impl Vendors {
     }
 
     /// `Qwen2.5-coder:7b` is of the family `qwen`.
-    pub(crate) fn family_from_name(&self, model: &str) -> Option<String> {
+    pub fn family_from_name(&self, model: &str) -> Option<String> {
         let name = model.rsplit('/').next()?.to_lowercase();
         let word = name
             .split(|c: char| !c.is_ascii_alphabetic())

@@ -1,11 +1,11 @@
 //! Calls a model and keeps the receipt. It waits out a fault that should pass, asks once more if
 //! the reply will not do, and never repeats a call that has been answered.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use countersign_core::budget::{Budget, Spent};
 use countersign_core::event::Event;
-use countersign_core::identity::{Answer, Call};
+use countersign_core::identity::Call;
 use countersign_core::packet::{Body, Packet};
 use countersign_core::text::{document, name};
 use countersign_core::{Code, Digest, Error, FORMAT, Oid, Result};
@@ -15,9 +15,8 @@ use countersign_sandbox::Policy;
 use countersign_workspace::Checkout;
 
 use crate::gc::HOMES;
-use crate::journal::leak;
-use crate::patience::{Waits, sleep_until};
-use crate::{Progress, Run};
+use crate::patience::{Next, Waits, is_unfit, sleep_until};
+use crate::{Exchange, Progress, Run};
 
 impl Run<'_> {
     pub(crate) fn packet(&self, body: Body) -> Packet {
@@ -76,7 +75,7 @@ impl Run<'_> {
                 accepted => return accepted,
             }
         }
-        let (mut packet, mut may_ask_again) = (job.packet.clone(), true);
+        let mut packet = job.packet.clone();
         let (mut waits, mut waited) = (Waits::new(&self.context.patience), Duration::ZERO);
         loop {
             let (budget, spent) = self.budget()?;
@@ -102,29 +101,23 @@ impl Run<'_> {
                 self.record(Event::Refused(error.clone()))?;
             }
             let (budget, spent) = self.budget()?;
-            if let Some(until) = waits.after(&error, budget.time_left(spent)) {
-                self.record(Event::Waiting { until: until.as_second(), cause: error })?;
-                waited = sleep_until(until);
-                continue;
+            match waits.next(&error, budget.time_left(spent)) {
+                Next::WaitUntil(until) => {
+                    self.record(Event::Waiting { until: until.as_second(), cause: error })?;
+                    waited = sleep_until(until);
+                }
+                Next::AskAgain(rejected) => packet.rejected = rejected,
+                Next::GiveUp(error) => {
+                    let (model, purpose) = (&job.model.id, name(&packet.purpose()));
+                    let error = error.within(format!("`{model}` gave no usable {purpose} reply"));
+                    let hint = "Run `countersign resume` to ask again. Its replies are among the \
+                                run's blobs.";
+                    return Err(match is_unfit(&error) {
+                        true => Error::new(Code::UnreadableReply, error.message, hint),
+                        false => error,
+                    });
+                }
             }
-            let is_unfit = matches!(error.code, Code::UnreadableReply | Code::VerdictRefused);
-            let may_pass = error.code == Code::AdapterFailed
-                || (error.code == Code::Outage && waits.is_first());
-            if !std::mem::take(&mut may_ask_again) || !(is_unfit || may_pass) {
-                let error = waits.explain(error).within(format!(
-                    "`{}` gave no usable {} reply",
-                    job.model.id,
-                    name(&packet.purpose())
-                ));
-                let hint =
-                    "Run `countersign resume` to ask again. Its replies are among the run's blobs.";
-                return Err(if is_unfit {
-                    Error::new(Code::UnreadableReply, error.message, hint)
-                } else {
-                    error
-                });
-            }
-            packet.rejected = is_unfit.then_some(error.message);
         }
     }
 
@@ -142,48 +135,15 @@ impl Run<'_> {
         waited: Duration,
     ) -> Result<(Call, Result<String>)> {
         let (context, model, purpose) = (self.context, job.model, job.packet.purpose());
-        let packet = self.journal.put("a packet", document(job.packet).as_bytes())?;
+        self.journal.put("a packet", document(job.packet).as_bytes())?;
         let caller = context.caller(&self.site.host, self.site.sandbox()?);
         (context.machine.progress)(Progress::Sending {
             model: &model.id,
             purpose,
             recipient: caller.recipient(model),
         });
-        let started = Instant::now();
-        let answer = caller.call(job);
-        let millis = started.elapsed().as_millis() as u64;
-        let said = answer.reply.as_ref().unwrap_or_else(|error| &error.message);
-        let leaked = [said, &answer.transcript]
-            .iter()
-            .any(|text| context.machine.host.holds_key(text.as_bytes()));
-        let reply = if leaked {
-            Err(leak(&format!("what `{}` sent or was sent", model.id)))
-        } else {
-            answer.reply
-        };
-        let transcript = self
-            .journal
-            .put("a transcript", context.keys.key().redact(&answer.transcript).as_bytes())?;
-        let stored = reply
-            .as_ref()
-            .ok()
-            .map(|text| self.journal.put("a reply", text.as_bytes()))
-            .transpose()?;
-        let call = Call {
-            model: model.id.clone(),
-            purpose,
-            adapter: model.adapter.kind,
-            requested_model: model.adapter.model.clone(),
-            served_models: answer.served_models,
-            usage: answer.usage,
-            millis,
-            packet,
-            transcript,
-            pictures: answer.pictures,
-            error: reply.as_ref().err().cloned(),
-            waited_millis: waited.as_millis() as u64,
-            answer: stored.map(|reply| Answer { question: question.clone(), reply }),
-        };
+        let exchange = Exchange::make(&caller, job, waited);
+        let (call, reply) = exchange.receipt(context, &self.journal, question)?;
         self.record(Event::Called(Box::new(call.clone())))?;
         self.warn_of_unknown_usage(&call);
         match reply {

@@ -29,11 +29,8 @@ impl Catalog<'_> {
     /// say is included, so that a damaged run is reported and not passed over.
     pub fn here<'a>(&self, here: &'a Path) -> impl Iterator<Item = PathBuf> + use<'a> {
         self.all().into_iter().filter(move |dir| {
-            let Ok(ledger) = File::open(dir.join(LEDGER)) else { return false };
-            let first =
-                BufReader::new(ledger).lines().next().and_then(Result::ok).unwrap_or_default();
-            let first: serde_json::Value = serde_json::from_str(&first).unwrap_or_default();
-            first["event"]["source"]["root"].as_str().is_none_or(|root| here.starts_with(root))
+            let Some(first) = first_event(dir) else { return false };
+            first["source"]["root"].as_str().is_none_or(|root| here.starts_with(root))
         })
     }
 
@@ -70,12 +67,21 @@ impl Catalog<'_> {
     }
 }
 
-fn all_in(runs_dir: &Path) -> Vec<PathBuf> {
+/// The folders in `runs_dir` that have an id for a name, the latest first.
+pub fn all_in(runs_dir: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(runs_dir).into_iter().flatten().flatten();
     let mut ids: Vec<RunId> =
         entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
     ids.sort_by(|a, b| b.cmp(a));
     ids.iter().map(|id| runs_dir.join(id.as_str())).collect()
+}
+
+/// How the ledger in `dir` begins, if there is one. It is not verified, so it serves only to find
+/// the ledger that is wanted.
+pub fn first_event(dir: &Path) -> Option<serde_json::Value> {
+    let first = BufReader::new(File::open(dir.join(LEDGER)).ok()?).lines().next();
+    let first = first.and_then(Result::ok).unwrap_or_default();
+    Some(serde_json::from_str::<serde_json::Value>(&first).unwrap_or_default()["event"].clone())
 }
 
 fn none(message: String) -> Error {

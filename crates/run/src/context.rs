@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use countersign_core::command::CommandLine;
 use countersign_core::event::Event;
+use countersign_core::identity::Call;
 use countersign_core::input::Limits;
 use countersign_core::packet::Purpose;
 use countersign_core::state::State;
@@ -18,7 +19,9 @@ pub struct Machine {
     pub work_dir: PathBuf,
     /// Every folder of ours, to be left out of snapshots should one lie in a project.
     pub own_dirs: Vec<PathBuf>,
-    pub progress: Box<dyn Fn(Progress)>,
+    /// Where detached jobs are kept.
+    pub jobs_dir: PathBuf,
+    pub progress: Box<dyn Fn(Progress) + Send + Sync>,
 }
 
 /// What a run needs beyond that.
@@ -49,11 +52,18 @@ pub enum Progress<'a> {
     },
     /// An event, and the state after it.
     Recorded(&'a Event, &'a State),
+    /// A call outside a run has come back, with what it was for.
+    Answered(&'a str, &'a Call),
+    /// What is about to leave for a review's peer: for a person who is watching, and for a log.
+    Disclosure {
+        notice: String,
+        audit_line: String,
+    },
     Warning(String),
 }
 
 impl Machine {
-    pub(crate) fn warn(&self, text: String) {
+    pub fn warn(&self, text: String) {
         (self.progress)(Progress::Warning(text));
     }
 

@@ -12,11 +12,11 @@ use countersign_workspace::remove_tree;
 use serde::Serialize;
 
 use crate::check::BASES;
-use crate::check::scratch::{abandoned, is_settled};
 use crate::journal::{LEDGER, store_dir, try_lock};
+use crate::scratch::{abandoned, is_settled};
 use crate::site::Site;
 use crate::work::COPY;
-use crate::{Catalog, Context, Journal};
+use crate::{Catalog, Context, Jobs, Journal};
 
 /// The file among a run's copies that names the run's folder.
 const LABEL: &str = "run";
@@ -26,7 +26,7 @@ pub(crate) const HOMES: &str = "clients";
 
 #[derive(Clone, Copy)]
 pub struct Sweep {
-    /// Workers' copies go too.
+    /// Workers' copies and ended jobs go too.
     pub all: bool,
     pub dry_run: bool,
 }
@@ -90,6 +90,9 @@ impl Context {
         abandoned(work_dir)
             .chain([work_dir.join(BASES)])
             .try_for_each(|folder| found.remove(folder, sweep))?;
+        for ended in Jobs(&self.machine).ended().filter(|_| sweep.all) {
+            found.remove(ended, sweep)?;
+        }
         // Runs can be kept in other folders too.
         let labelled = entries(work_dir)
             .filter_map(|copies| fs::read_to_string(copies.join(LABEL)).ok())

@@ -177,7 +177,7 @@ impl Records for Shelf<'_> {
     }
 }
 
-fn blobs(run_dir: &Path) -> Blobs {
+pub(crate) fn blobs(run_dir: &Path) -> Blobs {
     Blobs::new(run_dir.join("blobs"))
 }
 

@@ -1,5 +1,6 @@
 //! The supervised run: it takes the steps that the graph calls for, and records each.
-//! Whether a step may happen is for `countersign_core::state` to say.
+//! Whether a step may happen is for `countersign_core::state` to say. Other workflows
+//! borrow its parts: calls with receipts, a logbook, and detached jobs.
 
 // A part of the `countersign` binary, and no API of its own.
 #![doc(hidden)]
@@ -12,15 +13,20 @@ mod audit;
 mod catalog;
 mod check;
 mod context;
+mod desk;
+mod exchange;
 mod finish;
 mod gc;
 mod halt;
 mod held_out;
+mod jobs;
 mod journal;
+mod logbook;
 mod parts;
 mod patience;
 mod plan;
 mod run;
+mod scratch;
 mod site;
 mod start;
 mod task;
@@ -31,15 +37,20 @@ mod work;
 
 pub use advice::to_be_mended;
 pub use attestation::{Attested, Claimed};
-pub use catalog::{Catalog, find_run};
+pub use catalog::{Catalog, all_in, find_run, first_event};
 pub use check::{CheckRequest, Checked, Waiver};
 pub use context::{Context, Machine, Progress};
+pub use countersign_gates::Records;
 pub use countersign_workspace::{Applied, NOTES_REF, Range};
+pub use desk::Desk;
+pub use exchange::{Exchange, consult};
 pub use gc::{Collection, Sweep, return_logins};
 pub use halt::{Halt, HaltScope, Marker};
+pub use jobs::{JobState, JobStatus, Jobs, Order, WATCH_COMMAND, own_program, watch};
 pub use journal::Journal;
+pub use logbook::{Logbook, Logged};
 pub use patience::Patience;
 pub use run::Run;
-pub use start::{Preview, Request, Slice};
+pub use start::{Preview, Request, Slice, new_id};
 pub use task::{read_bounded, read_input, resolve, resolve_adapter};
 pub use validate::Validation;

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use countersign_core::{Code, Error};
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// A service that names one reset after another is not coming back.
 const MAX_WAITS: usize = 10;
 
 /// The `[waiting]` table of the user's configuration.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Patience {
     /// For all the waits for one reply. With 0 there are none.
@@ -26,25 +26,42 @@ impl Default for Patience {
     }
 }
 
-/// The waits for one reply.
+/// What to do about a call that gave no usable reply.
+pub(crate) enum Next {
+    WaitUntil(Timestamp),
+    /// With the reason, if it was the reply that would not do.
+    AskAgain(Option<String>),
+    GiveUp(Error),
+}
+
+/// The waits and the one further try for one reply.
 pub(crate) struct Waits<'a> {
     patience: &'a Patience,
     stated: usize,
     pauses: usize,
     secs: u64,
+    has_asked_again: bool,
 }
 
 impl<'a> Waits<'a> {
     pub(crate) fn new(patience: &'a Patience) -> Self {
-        Self { patience, stated: 0, pauses: 0, secs: 0 }
+        Self { patience, stated: 0, pauses: 0, secs: 0, has_asked_again: false }
     }
 
-    pub(crate) fn is_first(&self) -> bool {
-        self.secs == 0
+    pub(crate) fn next(&mut self, error: &Error, time_left: Duration) -> Next {
+        if let Some(until) = self.after(error, time_left) {
+            return Next::WaitUntil(until);
+        }
+        let may_pass =
+            error.code == Code::AdapterFailed || (error.code == Code::Outage && self.secs == 0);
+        if std::mem::replace(&mut self.has_asked_again, true) || !(is_unfit(error) || may_pass) {
+            return Next::GiveUp(explained(error.clone()));
+        }
+        Next::AskAgain(is_unfit(error).then(|| error.message.clone()))
     }
 
     /// When to call again after `error`, if at all.
-    pub(crate) fn after(&mut self, error: &Error, time_left: Duration) -> Option<Timestamp> {
+    fn after(&mut self, error: &Error, time_left: Duration) -> Option<Timestamp> {
         let now = Timestamp::now().as_second();
         let secs = match (error.code, error.resets_at) {
             (Code::Quota | Code::RateLimited | Code::Outage, Some(at))
@@ -63,15 +80,20 @@ impl<'a> Waits<'a> {
             .filter(|all| *all <= self.patience.max_secs && secs < time_left.as_secs())?;
         Timestamp::from_second(now.saturating_add_unsigned(secs)).ok()
     }
+}
 
-    /// Says why the wait for `error` was not made.
-    pub(crate) fn explain(&self, mut error: Error) -> Error {
-        if let Some(at) = error.resets_at.and_then(|at| Timestamp::from_second(at).ok()) {
-            error.message +=
-                &format!("\nIt is said to reset at {at}, which is past --max-wait or --max-time.");
-        }
-        error
+/// Whether a reply came, and would not do.
+pub(crate) fn is_unfit(error: &Error) -> bool {
+    matches!(error.code, Code::UnreadableReply | Code::VerdictRefused)
+}
+
+/// Says why the wait for `error` was not made.
+fn explained(mut error: Error) -> Error {
+    if let Some(at) = error.resets_at.and_then(|at| Timestamp::from_second(at).ok()) {
+        error.message +=
+            &format!("\nIt is said to reset at {at}, which is past --max-wait or --max-time.");
     }
+    error
 }
 
 /// By the wall clock, which goes on while the machine sleeps. Gives the time that it took.

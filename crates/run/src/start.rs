@@ -212,23 +212,30 @@ impl Context {
     /// Looks for the key in what the models are about to get, and takes it out of `setup`.
     fn find_key(&self, setup: &mut Setup, files: &[PathBuf]) -> Result<Option<String>> {
         let (key, written) = (self.keys.key(), text::document(setup));
-        let holds_key = key.detector();
-        if holds_key(written.as_bytes()) {
+        if key.detector()(written.as_bytes()) {
             let redacted = serde_json::from_str(&key.redact(&written));
             *setup = redacted.map_err(|_| leak("the key is in the configuration"))?;
             return Ok(Some("the task or the registry".to_owned()));
         }
+        let found =
+            self.file_with_key(&setup.source.root, files.iter().chain(&setup.base.included));
+        Ok(found.map(|file| format!("the project's file {}", file.display())))
+    }
+
+    pub(crate) fn file_with_key<'f>(
+        &self,
+        root: &Path,
+        mut files: impl Iterator<Item = &'f PathBuf>,
+    ) -> Option<&'f PathBuf> {
         let read = |path: &Path| {
             path.symlink_metadata().ok().filter(|m| m.is_file()).and_then(|_| fs::read(path).ok())
         };
-        let found = files.iter().chain(&setup.base.included).find(|file| {
-            read(&setup.source.root.join(file)).is_some_and(|bytes| holds_key(&bytes))
-        });
-        Ok(found.map(|file| format!("the project's file {}", file.display())))
+        files.find(|file| read(&root.join(file)).is_some_and(|it| self.machine.host.holds_key(&it)))
     }
 }
 
-fn new_id() -> Result<RunId> {
+/// For a run, a review or a job.
+pub fn new_id() -> Result<RunId> {
     let random =
         getrandom::u32().map_err(|error| Error::new(Code::Io, error.to_string(), "Try again."))?;
     let now = jiff::Timestamp::now();

@@ -7,7 +7,7 @@ use countersign_core::event::{Event, Filed};
 use countersign_core::gate::{GateReport, GateType};
 use countersign_core::{Code, Digest, Error, Result};
 use countersign_gates::manifest;
-
+use countersign_ledger::{Ledger, Soundness};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -40,25 +40,34 @@ impl Context {
         let journal = Journal::open(dir, &self.keys)?;
         journal.views.check(dir)?;
         let blobs = journal.check_blobs()?;
-        let soundness = journal.ledger.soundness();
-        let mut notes = match journal.check_trees(self)? {
+        let notes = match journal.check_trees(self)? {
             Trees::Sound(note) => Vec::from_iter(note),
             Trees::Unchecked(why) => vec![why],
         };
-        if !soundness.truncation_checked {
+        let validation = Validation::of(&journal.ledger, journal.entries().len(), blobs, notes);
+        Ok((journal, validation))
+    }
+}
+
+impl Validation {
+    pub(crate) fn of(
+        ledger: &Ledger,
+        entries: usize,
+        blobs: usize,
+        mut notes: Vec<String>,
+    ) -> Self {
+        let Soundness { truncation_checked, torn_bytes } = ledger.soundness();
+        if !truncation_checked {
             notes.push(
                 "truncation is unchecked: this machine has no record of the ledger's head".into(),
             );
         }
-        if soundness.torn_bytes > 0 {
+        if torn_bytes > 0 {
             notes.push(format!(
-                "a torn last line of {} bytes, as a crash leaves, was ignored",
-                soundness.torn_bytes
+                "a torn last line of {torn_bytes} bytes, as a crash leaves, was ignored"
             ));
         }
-        let (entries, head) = (journal.entries().len(), journal.ledger.head().cloned());
-        let truncation_checked = soundness.truncation_checked;
-        Ok((journal, Validation { entries, blobs, head, truncation_checked, notes }))
+        Self { entries, blobs, head: ledger.head().cloned(), truncation_checked, notes }
     }
 }
 

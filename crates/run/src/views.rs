@@ -58,6 +58,10 @@ impl Views {
         }
     }
 
+    pub(crate) fn show(&mut self, name: PathBuf, digest: Digest) {
+        self.0.entry(name).or_default().push(Some(digest));
+    }
+
     /// Writes the files that are missing, or that a crash left at an earlier version.
     pub(crate) fn rebuild(&self, dir: &Path, blobs: &Blobs) -> Result<()> {
         for (name, versions) in &self.0 {

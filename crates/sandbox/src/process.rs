@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
@@ -22,6 +23,7 @@ pub struct Process {
     env: BTreeMap<OsString, OsString>,
     input: Vec<u8>,
     timeout: Duration,
+    idle: Option<Duration>,
     keep: usize,
     merge: bool,
     watcher: Option<Watcher>,
@@ -38,6 +40,7 @@ impl Process {
             env: BTreeMap::new(),
             input: Vec::new(),
             timeout: Duration::from_secs(600),
+            idle: None,
             keep: 5 << 20,
             merge: false,
             watcher: None,
@@ -97,6 +100,11 @@ impl Process {
         Self { timeout: timeout.min(Duration::from_secs(u32::MAX.into())), ..self }
     }
 
+    /// How long it may go without printing anything.
+    pub fn idle(self, idle: Option<Duration>) -> Self {
+        Self { idle, ..self }
+    }
+
     /// How many bytes to keep of each end of each stream.
     pub fn keep(self, keep: usize) -> Self {
         Self { keep, ..self }
@@ -142,6 +150,21 @@ impl Process {
         })
     }
 
+    /// Starts one of our own watchers, which outlives us and keeps its own deadlines. It has `held`
+    /// open for as long as it lives, and so keeps any lock on that file.
+    pub fn detach(self, held: File) -> Result<()> {
+        assert!(self.confinement.is_none(), "a contained process is never detached");
+        let mut command = Command::new(&self.program);
+        command.args(&self.args).current_dir(&self.dir).env_clear().envs(&self.env);
+        command.stdin(held).stdout(Stdio::null()).stderr(Stdio::null());
+        // SAFETY: it makes only system calls.
+        unsafe { command.pre_exec(reaper::stand_alone) };
+        let mut child =
+            command.spawn().map_err(|error| cannot_start(&self.program, error, false))?;
+        thread::spawn(move || drop(child.wait()));
+        Ok(())
+    }
+
     fn start(self, launch: Launch) -> io::Result<Running> {
         let Launch { program, args, dir, confine, escort } = launch;
         let (lifeline_end, lifeline) = io::pipe()?;
@@ -162,7 +185,12 @@ impl Process {
             // A process is free not to read its input.
             thread::spawn(move || drop(stdin.write_all(&self.input)));
         }
-        let limits = Bounds { timeout: self.timeout, keep: self.keep, secrets: self.secrets };
+        let limits = Bounds {
+            timeout: self.timeout,
+            idle: self.idle,
+            keep: self.keep,
+            secrets: self.secrets,
+        };
         Running::new(child, lifeline, [stdout, stderr], self.watcher, limits).escorted(escort)
     }
 }

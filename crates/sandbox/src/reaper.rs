@@ -31,11 +31,17 @@ pub(crate) fn split(lifeline: RawFd) -> io::Result<()> {
             libc::_exit(watch(child, lifeline));
         }
         #[cfg(target_os = "linux")]
-        {
-            check(libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL, 0, 0, 0))?;
-            // Whatever our own caller left open must not reach the child.
-            libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC);
-        }
+        check(libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL, 0, 0, 0))?;
+    }
+    stand_alone()
+}
+
+/// Gives the process a session of its own, and nothing that our own caller left open.
+pub(crate) fn stand_alone() -> io::Result<()> {
+    // SAFETY: system calls with plain arguments.
+    unsafe {
+        #[cfg(target_os = "linux")]
+        libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC);
         check(libc::setsid()).map(drop)
     }
 }

@@ -15,11 +15,14 @@ use crate::{Captured, Secrets};
 pub const ANSWER_GRACE: Duration = Duration::from_secs(3);
 /// How long to wait for the reaper and the pipes once a process has been told to stop.
 const STOP_WAIT: Duration = Duration::from_secs(10);
+/// How often to look whether a process has fallen silent, or is no longer wanted.
+const LOOK: Duration = Duration::from_millis(50);
 
 pub(crate) type Watcher = Box<dyn FnMut(&[u8]) -> Option<Duration> + Send>;
 
 pub(crate) struct Bounds {
     pub(crate) timeout: Duration,
+    pub(crate) idle: Option<Duration>,
     pub(crate) keep: usize,
     pub(crate) secrets: Secrets,
 }
@@ -31,6 +34,8 @@ pub enum Ending {
     /// It printed its answer and stayed alive, so it was ended.
     Answered,
     TimedOut(Duration),
+    /// It printed nothing for this long.
+    Silent(Duration),
 }
 
 impl fmt::Display for Ending {
@@ -39,6 +44,7 @@ impl fmt::Display for Ending {
             Self::Exited(code) => write!(out, "exited with code {code}"),
             Self::Answered => write!(out, "was ended after its answer"),
             Self::TimedOut(limit) => write!(out, "was ended after {} s", limit.as_secs()),
+            Self::Silent(limit) => write!(out, "was ended after {} s of silence", limit.as_secs()),
         }
     }
 }
@@ -141,14 +147,34 @@ impl Running {
     }
 
     pub fn finish(&mut self) -> Output {
+        self.finish_unless(None)
+    }
+
+    /// Once `is_unwanted` says so, the process is ended as if its time were up.
+    pub fn finish_unless(&mut self, is_unwanted: Option<&dyn Fn() -> bool>) -> Output {
         let mut deadline = self.started + self.bounds.timeout;
         let mut cut_short = Ending::TimedOut(self.bounds.timeout);
+        let (mut idle, mut heard) = (self.bounds.idle, (0, self.started));
         while self.code.is_none() {
-            match self.messages.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+            let left = deadline.saturating_duration_since(Instant::now());
+            let looks = (idle.is_some() || is_unwanted.is_some()) && left > LOOK;
+            match self.messages.recv_timeout(if looks { LOOK } else { left }) {
                 Ok(Message::Exited(code)) => self.code = Some(code),
                 Ok(Message::Answered(grace)) => {
                     deadline = deadline.min(Instant::now() + grace);
-                    cut_short = Ending::Answered;
+                    (cut_short, idle) = (Ending::Answered, None);
+                }
+                Err(RecvTimeoutError::Timeout) if looks => {
+                    if self.printed() != heard.0 {
+                        heard = (self.printed(), Instant::now());
+                    }
+                    if let Some(limit) = idle.filter(|limit| heard.1.elapsed() >= *limit) {
+                        cut_short = Ending::Silent(limit);
+                        break;
+                    } else if is_unwanted.is_some_and(|is_unwanted| is_unwanted()) {
+                        cut_short = Ending::TimedOut(self.started.elapsed());
+                        break;
+                    }
                 }
                 Err(_) => break,
             }
@@ -161,6 +187,11 @@ impl Running {
         };
         let (stdout, stderr) = (take(&self.stdout), take(&self.stderr));
         Output { ending, stdout, stderr, elapsed: self.started.elapsed() }
+    }
+
+    fn printed(&self) -> u64 {
+        let streams = [&self.stdout, &self.stderr].into_iter();
+        streams.map(|it| it.lock().unwrap_or_else(PoisonError::into_inner).total()).sum()
     }
 
     /// Returns once the reaper has gone and both pipes are read to their end.

@@ -1,5 +1,5 @@
 //! Reads source code: finds its tests, judges a change by its text, and writes the variants of
-//! a file that the gates run. It does no I/O.
+//! a file that the gates run. `prose` finds quotations in documents. It does no I/O.
 
 // A part of the `countersign` binary, and no API of its own.
 #![doc(hidden)]
@@ -19,6 +19,7 @@ mod graft;
 mod inject;
 mod outline;
 mod pairing;
+pub mod prose;
 mod role;
 mod rules;
 mod syntax;

@@ -4,6 +4,8 @@ mod action;
 mod attest;
 mod check;
 mod cycle;
+mod jobs;
+mod review;
 mod sign;
 mod start;
 
@@ -16,6 +18,8 @@ pub(crate) use action::Action;
 pub(crate) use attest::{Key, Note, Public, Validate};
 pub(crate) use check::{Check, TestChanges};
 pub(crate) use cycle::{Cast, Halt, HaltAction, Loop};
+pub(crate) use jobs::Jobs;
+pub(crate) use review::Review;
 pub(crate) use sign::{Sign, Verdict};
 pub(crate) use start::{Resume, Start};
 
@@ -23,6 +27,7 @@ const EXAMPLES: &str = "Examples:
   countersign run \"Fix the rounding in invoices\" --worker claude --supervisor codex
   countersign apply
   countersign check --base main
+  countersign review PLAN.md --lead claude --peer codex
 
 Exit codes: 0 success; 1 the run needs revision or supervision, or is blocked or refused, or
 the check is not CLEAN; 2 invalid configuration, authentication or input.";
@@ -69,6 +74,11 @@ pub(crate) enum Command {
     /// Advance a backlog, one safe cycle at a time
     #[command(subcommand)]
     Loop(Loop),
+    /// Review a plan or requirements from several sides, with a second model family
+    Review(Box<Review>),
+    /// Start commands that outlive their caller, and follow them
+    #[command(subcommand)]
+    Jobs(Jobs),
     /// Set, show or lift HALT-ALL, which stops loops and, by its scope, runs
     Halt(Halt),
     /// Bring a passed run's change into your working tree
@@ -79,7 +89,7 @@ pub(crate) enum Command {
     Status(Which),
     /// List this project's runs
     List(List),
-    /// Check every receipt of a run again, or an attestation against a commit
+    /// Check every receipt of a run or a review again, or an attestation against a commit
     Validate(Validate),
     /// Attach a passed run's attestation to its commit, as a git note
     Note(Note),
@@ -117,11 +127,17 @@ pub(crate) enum Command {
     /// What `doctor` runs inside the sandbox
     #[command(hide = true)]
     SandboxTrial { targets: String },
+    /// What watches a detached job
+    #[command(hide = true, name = countersign_run::WATCH_COMMAND)]
+    WatchJob { dir: PathBuf },
+    /// What a review's peer job runs
+    #[command(hide = true, name = countersign_workflows::review::ERRAND_COMMAND)]
+    AskPeer,
 }
 
 #[derive(Args)]
 pub(crate) struct Gc {
-    /// Remove the workers' copies of unfinished runs too, after saving their files
+    /// Remove the workers' copies of unfinished runs too, after saving their files, and ended jobs
     #[arg(long)]
     pub(crate) all: bool,
     /// Only say what would be removed

@@ -44,15 +44,21 @@ pub(super) fn resume(config: &Config, args: &Resume) -> Result<Outcome> {
     outcome
 }
 
-/// The signal still ends this process, and so all of the run's. Nothing depends on this.
 fn take_leave_on_signals(config: &Config, run: &Run) {
-    let (work_dir, id) = (config.context.machine.work_dir.clone(), run.state().setup().run.clone());
+    let id = run.state().setup().run.clone();
+    on_signals(config, move || format!("Nothing is lost: countersign resume --run {id}"));
+}
+
+/// `tidy` gives the last words. The signal still ends this process, and so all of its children.
+pub(super) fn on_signals(config: &Config, tidy: impl Fn() -> String + Send + 'static) {
+    let work_dir = config.context.machine.work_dir.clone();
     let Ok(mut signals) = Signals::new([SIGINT, SIGTERM]) else { return };
     std::thread::spawn(move || {
         for signal in signals.forever() {
+            let words = tidy();
             // If this fails, the next command tries again.
             let _ = return_logins(&work_dir, true);
-            say(&format!("\nInterrupted. Nothing is lost: countersign resume --run {id}"));
+            say(&format!("\nInterrupted. {words}"));
             let _ = emulate_default_handler(signal);
         }
     });

@@ -9,8 +9,10 @@ mod drive;
 mod gc;
 mod graph;
 mod halt;
+mod jobs;
 mod key;
 mod list;
+mod review;
 mod setup;
 mod sign;
 mod start;
@@ -24,42 +26,43 @@ use crate::config::Config;
 use crate::output::Outcome;
 
 pub(crate) fn run(command: Command, global: &Global) -> Result<Outcome> {
-    let command = match command {
-        Command::Check(args) if args.supervisor.is_none() => return check::alone(global, *args),
-        Command::Validate(args) if !args.public_key.is_empty() => {
-            return attest::validate(global, &args);
-        }
-        Command::SandboxTrial { targets } => return trial::inside(&targets),
-        command => command,
-    };
-    let mut config = Config::load(global)?;
+    // Loading makes the key, which the first of these do without.
+    let config = || Config::load(global);
     match command {
-        Command::Check(args) => check::audited(&config, *args),
-        Command::Run(args) => drive::run(&config, args),
-        Command::Loop(args) => cycle::run(&config, args),
-        Command::Halt(args) => halt::halt(&config, args),
-        Command::Gc(args) => gc::gc(&config, &args),
+        Command::Check(args) if args.supervisor.is_none() => check::alone(global, *args),
+        Command::Validate(args) if !args.public_key.is_empty() => attest::validate(global, &args),
+        Command::Jobs(action) => jobs::jobs(global, action),
+        Command::WatchJob { dir } => jobs::watch(&dir),
+        Command::AskPeer => review::ask_peer(global),
         Command::SandboxTrial { targets } => trial::inside(&targets),
-        Command::Init(args) => start::init(&config, args),
-        Command::Resume(args) => drive::resume(&config, &args),
-        Command::Plan(args) => steps::take(&config, args.which.name(), |run| run.plan(args.plan)),
-        Command::Route(which) => steps::take(&config, which.name(), |run| run.route()),
-        Command::Packet(args) => steps::packet(&config, &args),
-        Command::Verify(which) => steps::take(&config, which.name(), |run| run.verify()),
-        Command::Audit(which) => steps::take(&config, which.name(), |run| run.audit()),
-        Command::Sign(args) => sign::sign(&config, &args),
-        Command::Hold(Hold::Resolve { hold, run, note }) => {
-            steps::resolve(&config, run.as_deref(), &hold, note)
+        Command::Review(args) => review::review(&config()?, &args),
+        Command::Check(args) => check::audited(&config()?, *args),
+        Command::Run(args) => drive::run(&config()?, args),
+        Command::Loop(args) => cycle::run(&config()?, args),
+        Command::Halt(args) => halt::halt(&config()?, args),
+        Command::Gc(args) => gc::gc(&config()?, &args),
+        Command::Init(args) => start::init(&config()?, args),
+        Command::Resume(args) => drive::resume(&config()?, &args),
+        Command::Plan(args) => {
+            steps::take(&config()?, args.which.name(), |run| run.plan(args.plan))
         }
-        Command::Status(which) => steps::status(&config, &which),
-        Command::Validate(args) => steps::validate(&config, &args.which),
-        Command::Note(args) => attest::note(&config, &args),
-        Command::Action(args) => action::action(&config, args),
-        Command::Apply(which) => steps::apply(&config, &which),
-        Command::List(args) => Ok(list::list(&config, &args)),
-        Command::Setup(args) => setup::setup(&config, &args),
-        Command::Doctor(args) => doctor::doctor(&config, args),
-        Command::Graph(args) => graph::draw(&config, &args),
-        Command::Key(action) => key::key(&mut config, &action),
+        Command::Route(which) => steps::take(&config()?, which.name(), |run| run.route()),
+        Command::Packet(args) => steps::packet(&config()?, &args),
+        Command::Verify(which) => steps::take(&config()?, which.name(), |run| run.verify()),
+        Command::Audit(which) => steps::take(&config()?, which.name(), |run| run.audit()),
+        Command::Sign(args) => sign::sign(&config()?, &args),
+        Command::Hold(Hold::Resolve { hold, run, note }) => {
+            steps::resolve(&config()?, run.as_deref(), &hold, note)
+        }
+        Command::Status(which) => steps::status(&config()?, &which),
+        Command::Validate(args) => steps::validate(&config()?, &args.which),
+        Command::Note(args) => attest::note(&config()?, &args),
+        Command::Action(args) => action::action(&config()?, args),
+        Command::Apply(which) => steps::apply(&config()?, &which),
+        Command::List(args) => Ok(list::list(&config()?, &args)),
+        Command::Setup(args) => setup::setup(&config()?, &args),
+        Command::Doctor(args) => doctor::doctor(&config()?, args),
+        Command::Graph(args) => graph::draw(&config()?, &args),
+        Command::Key(action) => key::key(&mut config()?, &action),
     }
 }

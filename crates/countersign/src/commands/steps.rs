@@ -8,8 +8,11 @@ use countersign_core::state::Status;
 use countersign_core::text::{list, name};
 use countersign_core::verdict::Channel;
 use countersign_core::{Code, Error, Result};
-use countersign_run::{Applied, Catalog, Journal, Run, read_input, resolve_adapter};
-use serde_json::json;
+use countersign_run::{
+    Applied, Catalog, Journal, Run, Validation, find_run, read_input, resolve_adapter,
+};
+use countersign_workflows::review::{is_review, reviews_dir};
+use serde_json::{Value, json};
 
 use crate::args::{Packet, Which};
 use crate::config::Config;
@@ -102,17 +105,30 @@ pub(super) fn status(config: &Config, which: &Which) -> Result<Outcome> {
 }
 
 pub(super) fn validate(config: &Config, which: &Which) -> Result<Outcome> {
-    let (journal, checked) = config.context.validate(&find(config, which.name())?)?;
-    let (status, run) = (journal.state().status(), &journal.state().setup().run);
+    let a_review = || find_run(&reviews_dir(&config.context), which.name()?).ok();
+    let dir = find(config, which.name()).or_else(|error| a_review().ok_or(error))?;
+    if is_review(&dir) {
+        return super::review::validate(config, &dir);
+    }
+    let (journal, checked) = config.context.validate(&dir)?;
+    let (status, run) = (name(&journal.state().status()), &journal.state().setup().run);
+    Ok(intact(&format!("run {run}"), &status, &dir, json!({"run": run}), &checked))
+}
+
+pub(super) fn intact(
+    what: &str,
+    status: &str,
+    dir: &Path,
+    id: Value,
+    checked: &Validation,
+) -> Outcome {
     let notes: String = checked.notes.iter().map(|note| format!("\n  note: {note}")).collect();
     let counts = format!("{} entries and {} blobs", checked.entries, checked.blobs);
-    let summary = format!(
-        "The record of run {run} is intact: {counts}. Its status is {}.{notes}",
-        name(&status)
-    );
-    let mut result = json!({"valid": true, "status": status, "run": run, "run_dir": journal.dir().to_string_lossy()});
-    extend(&mut result, json!(checked));
-    Ok(Outcome::new(true, &result, summary))
+    let summary =
+        format!("The record of {what} is intact: {counts}. Its status is {status}.{notes}");
+    let mut result = json!({"valid": true, "status": status, "run_dir": dir.to_string_lossy()});
+    [id, json!(checked)].into_iter().for_each(|more| extend(&mut result, more));
+    Outcome::new(true, &result, summary)
 }
 
 pub(super) fn apply(config: &Config, which: &Which) -> Result<Outcome> {
@@ -148,7 +164,7 @@ pub(super) fn apply(config: &Config, which: &Which) -> Result<Outcome> {
     Ok(Outcome::new(true, &result, summary))
 }
 
-pub(super) fn extend(object: &mut serde_json::Value, more: serde_json::Value) {
+pub(super) fn extend(object: &mut Value, more: Value) {
     if let (Some(object), serde_json::Value::Object(more)) = (object.as_object_mut(), more) {
         object.extend(more);
     }

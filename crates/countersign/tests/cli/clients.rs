@@ -380,3 +380,68 @@ fn every_pixel_of_a_large_image_gets_through_each_client_as_it_was_sent() {
         assert!(assembled(&world, &server.heard(), (2100, 800)) == original, "{supervisor}");
     }
 }
+
+#[test]
+#[ignore = "needs the clients, in a loopback-only network namespace"]
+fn claude_and_codex_are_each_others_peer() {
+    for (lead, peer, path) in [("claude", "codex", "/responses"), ("codex", "claude", "/messages")]
+    {
+        let server = Server::new(|heard| match heard.said() {
+            _ if heard.body["model"].as_str().is_some_and(|name| name.ends_with("-gone")) => {
+                Turn::Fail(404, "no such model")
+            }
+            said if said.contains("Sort out their findings") => {
+                answer(heard, json!({"same": [], "opposed": [], "remedies": []}))
+            }
+            _ => answer(
+                heard,
+                json!({"findings": [review::stale()], "residual_risks": [], "deferred_questions": []}),
+            ),
+        });
+        let mut world = world_with_clients(&server);
+        world.write("docs/plan.md", review::risky());
+        world.write("CLAUDE.md", CANARY);
+        world.write("AGENTS.md", CANARY);
+        let ran =
+            world.line(&format!("review docs/plan.md --lead {lead} --peer {peer}")).complete();
+        assert_eq!(
+            ran.peer_states(),
+            "security-lens:done adversarial:done whole-doc:done",
+            "{}",
+            ran.stderr
+        );
+        assert_eq!(ran.json["findings"][0]["reviewers"].as_array().unwrap().len(), 7);
+        // Neither vendor's own service answered.
+        let stored = ran.file(&format!("whole-doc-{peer}.json"));
+        assert_eq!(
+            (&stored["independence_verified"], stored["model_actual"] == "unverified"),
+            (&json!(false), peer == "codex")
+        );
+        let heard = server.heard();
+        assert!(
+            !heard.iter().any(|it| it.body.to_string().contains(CANARY)) && !ran.records(API_KEY)
+        );
+        let asked =
+            heard.iter().filter(|heard| heard.path.contains(path)).map(|Heard { body, .. }| {
+                json!([
+                    body["model"],
+                    body["reasoning"]["effort"]
+                        .as_str()
+                        .or(body["output_config"]["effort"].as_str())
+                ])
+            });
+        let asked: Vec<_> = asked.collect();
+        assert!(
+            asked.len() >= 3 && asked.iter().all(|it| *it == asked[0] && it[1] == "high"),
+            "{asked:?}"
+        );
+
+        let stem = if peer == "codex" { "gpt" } else { "claude" };
+        world.set("CROSS_MODEL_MODEL_OVERRIDE", &format!("{stem}-new"));
+        world.set("CROSS_MODEL_MODEL_OVERRIDE_TARGET", peer);
+        let ran = world
+            .line(&format!("review docs/plan.md --lead {lead} --peer {peer}:{stem}-gone"))
+            .complete();
+        ran.says(&format!("whole-doc-{peer}: done, 1 kept; requested {stem}-new"));
+    }
+}

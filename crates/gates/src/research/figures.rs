@@ -6,9 +6,8 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use countersign_core::research::Figure;
+use countersign_source::prose::Prose;
 use regex::Regex;
-
-use super::prose::Prose;
 
 const CONTEXT_BYTES: usize = 80;
 

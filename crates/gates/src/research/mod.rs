@@ -1,8 +1,6 @@
 //! The gate for claims: each must be in its artifact, and its quotation in its source.
 
 mod figures;
-mod prose;
-mod search;
 mod sources;
 
 use std::collections::btree_map::Entry;
@@ -17,10 +15,9 @@ use countersign_core::task::stays_inside;
 use countersign_core::text::{list, shorten};
 use countersign_core::{Code, Digest, Error, Result};
 use countersign_source::Language;
+use countersign_source::prose::{Document, Markup, decoded};
 use serde::Deserialize;
 
-use self::prose::decoded;
-use self::search::Document;
 pub(crate) use self::sources::edited_sources;
 pub use self::sources::hash_sources;
 use crate::files::plain;
@@ -159,7 +156,7 @@ impl Gates<'_> {
                     .map(|(n, _)| n)
                     .collect()
             });
-            let document = Document::new(&path, &text);
+            let document = Document::new(&text, Markup::of(&path));
             artifacts.insert(path, Artifact { document, new_lines, claimed: Vec::new() });
         }
         Ok(artifacts)
@@ -198,8 +195,8 @@ impl Gates<'_> {
                 let message =
                     format!("the base's {} is not the source that was hashed", path.display());
                 unread.insert(Document::new(
-                    &path,
                     &text.ok_or(Error::new(Code::Tampered, message, "Start a new run."))?,
+                    Markup::of(&path),
                 ))
             }
         };

@@ -10,9 +10,9 @@ use countersign_core::scope::Scope;
 use countersign_core::task::{POLICY_FILE, Terms};
 use countersign_core::text::list;
 use countersign_core::{Digest, Error, Oid, Result};
+use countersign_source::prose::decoded;
 use countersign_workspace::Store;
 
-use super::prose::decoded;
 use crate::Candidate;
 use crate::files::{plain, verb};
 

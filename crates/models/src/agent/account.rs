@@ -144,6 +144,11 @@ impl Account {
         Ok(account)
     }
 
+    /// Whether the client talks to its own vendor.
+    pub(crate) fn is_direct(&self) -> bool {
+        self.destination.is_none() && self.config["model_provider"].is_null()
+    }
+
     pub(super) fn expect_pictures(&mut self, client: &Client) {
         let (provider, model) =
             self.model.as_ref().and_then(|name| name.split_once('/')).unwrap_or_default();

@@ -59,6 +59,10 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
     let sandbox_args =
         if caller.sandbox == Sandbox::None { uncontained_args } else { &client.contained_args };
     let model_args = home.model().into_iter().flat_map(|_| &client.model_args);
+    let effort = adapter.effort.as_deref();
+    let effort_args = effort.into_iter().flat_map(|effort| {
+        client.effort_args.iter().map(move |arg| arg.replace("{effort}", effort))
+    });
     let (input, picture_args) = input(job, client, &home, notes)?;
     let schema = reply_schema(job.packet, Dialect::Strict).to_string();
     let workdir = place
@@ -82,7 +86,7 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
             ("prompt_file", &home.write("prompt.md", &input)?.to_string_lossy()),
         ],
     );
-    args.extend(picture_args);
+    args.extend(effort_args.chain(picture_args));
     let policy = Policy {
         read: Vec::from_iter(installation(&program, client)),
         write: vec![home.path().to_owned()],

@@ -7,10 +7,10 @@ mod llama;
 mod protocol;
 mod work;
 
-use countersign_core::Result;
 use countersign_core::packet::Body;
 use countersign_core::registry::{Adapter, Kind};
 use countersign_core::text::name;
+use countersign_core::{Code, Error, Result};
 use serde_json::json;
 
 use self::editor::Editor;
@@ -42,6 +42,9 @@ pub(crate) fn base_url<'a>(caller: &'a Caller, adapter: &'a Adapter) -> &'a str 
 
 pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<String> {
     let adapter = &job.model.adapter;
+    if matches!(job.packet.body, Body::Lens(_) | Body::Reconcile(_)) {
+        ensure_fits(&crate::prompt(job.packet)?, context_tokens(caller, adapter))?;
+    }
     let (chat, server) = if adapter.kind == Kind::LlamaCpp {
         let server = llama::Server::start(caller, job, notes)?;
         let chat = Chat::new(caller, job, &server.url, Some(server.key.clone()));
@@ -72,6 +75,20 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
         notes.usage.cost_usd = Some(0.0);
     }
     reply
+}
+
+/// Some servers cut a long prompt without a word, and half a document must not pass for all of it.
+fn ensure_fits(prompt: &str, context: usize) -> Result<()> {
+    let ascii = prompt.bytes().filter(u8::is_ascii).count();
+    let tokens = ascii * 2 / 7 + (prompt.len() - ascii) / 3;
+    if tokens < context {
+        return Ok(());
+    }
+    Err(Error::new(
+        Code::LimitExceeded,
+        format!("the prompt has about {tokens} tokens, over its `context_tokens` ({context})"),
+        "Raise the adapter's `context_tokens` if the model has more, or use another model.",
+    ))
 }
 
 /// The prompt is brief for a local model, which takes a minute to read 2,000 tokens.

@@ -1,7 +1,6 @@
 //! `check`: the gates alone, on a change that is finished.
 
 mod audited;
-pub(crate) mod scratch;
 
 use std::path::{Path, PathBuf};
 
@@ -17,7 +16,7 @@ use countersign_gates::{
 use countersign_ledger::private_dir;
 use countersign_workspace::{Changes, Git, Listing, Range, Store, locate};
 
-use self::scratch::Scratch;
+use crate::scratch::Scratch;
 use crate::site::{Site, sandbox};
 use crate::{Machine, Progress, advice};
 

@@ -2,6 +2,7 @@
 
 mod model;
 mod ran;
+pub(crate) mod review;
 mod runners;
 mod server;
 mod wire;

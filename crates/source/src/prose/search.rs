@@ -1,11 +1,10 @@
 //! Finds words in a document, however they are wrapped and typeset there.
 
 use std::ops::Range;
-use std::path::Path;
 
 use unicode_normalization::char::{decompose_canonical, decompose_compatible, is_combining_mark};
 
-use super::prose::{Markup, Prose};
+use super::{Markup, Prose};
 
 /// Text in the form in which two spellings of the same words are equal.
 struct Folded {
@@ -99,8 +98,8 @@ impl Folded {
     }
 }
 
-pub(super) struct Document {
-    pub(super) prose: Prose,
+pub struct Document {
+    pub prose: Prose,
     markup: Markup,
     folded: Folded,
     /// The file with its markup, folded.
@@ -108,14 +107,13 @@ pub(super) struct Document {
 }
 
 impl Document {
-    pub(super) fn new(path: &Path, file: &str) -> Self {
-        let markup = Markup::of(path);
+    pub fn new(file: &str, markup: Markup) -> Self {
         let prose = Prose::new(file, markup);
         Self { folded: Folded::new(&prose.text), prose, markup, written: Folded::new(file).text }
     }
 
     /// Each place in the prose that has `words`, which may be given with their markup.
-    pub(super) fn find(&self, words: &str) -> Vec<Range<usize>> {
+    pub fn find(&self, words: &str) -> Vec<Range<usize>> {
         let found = self.places(words);
         // Otherwise anything could be made up, and passed off as markup.
         if found.is_empty() && self.written.contains(Folded::new(words).text.trim()) {
@@ -147,7 +145,7 @@ mod tests {
     use super::*;
 
     fn check(name: &str, file: &str, words: &str) -> bool {
-        !Document::new(Path::new(name), file).find(words).is_empty()
+        !Document::new(file, Markup::of(name.as_ref())).find(words).is_empty()
     }
 
     #[test]
@@ -208,8 +206,9 @@ mod tests {
     #[test]
     fn a_passage_has_the_line_of_its_file() {
         let document =
-            Document::new(Path::new("a.md"), "# Title\n\n<p>One\ntwo</p>\n\n- three\n  four\n");
+            Document::new("# Title\n\n<p>One\ntwo</p>\n\n- three\n  four\n", Markup::Markdown);
         let line = |words| document.prose.line(document.find(words)[0].start);
         assert_eq!(["Title", "two", "four"].map(line), [1, 4, 7]);
+        assert_eq!(document.prose.offset(document.find("four")[0].start), 35);
     }
 }

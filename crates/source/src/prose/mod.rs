@@ -1,5 +1,7 @@
 //! A file's text as its reader sees it: decoded, and without Markdown or HTML markup.
 
+mod search;
+
 use std::path::Path;
 
 use countersign_core::research::Passage;
@@ -7,20 +9,22 @@ use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use html5gum::{DefaultEmitter, Token, Tokenizer};
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
+pub use self::search::Document;
+
 /// These tags do not part one word from the next.
 const INLINE_TAGS: &str = "a abbr b cite code em font i mark q small span strong sub time u wbr";
 const UNSEEN_TAGS: [&str; 6] = ["script", "style", "template", "del", "s", "strike"];
 const EMPTY_TAGS: [&str; 5] = ["br", "hr", "img", "input", "wbr"];
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Markup {
+pub enum Markup {
     Markdown,
     Html,
     None,
 }
 
 impl Markup {
-    pub(super) fn of(path: &Path) -> Self {
+    pub fn of(path: &Path) -> Self {
         match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
             "md" | "markdown" | "mdx" => Self::Markdown,
             "html" | "htm" | "xhtml" => Self::Html,
@@ -30,17 +34,17 @@ impl Markup {
 }
 
 /// `None` for a file that is not text. One that is neither marked nor UTF-8 is Windows-1252.
-pub(super) fn decoded(bytes: &[u8]) -> Option<String> {
+pub fn decoded(bytes: &[u8]) -> Option<String> {
     let unmarked = if str::from_utf8(bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
     let (text, ..) = Encoding::for_bom(bytes).map_or(unmarked, |(found, _)| found).decode(bytes);
     let is_text = !text.contains('\0') && !text.starts_with("%PDF-");
     is_text.then(|| text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-pub(super) struct Prose {
-    pub(super) text: String,
-    /// Where each piece of `text` starts, and on which line of the file.
-    pieces: Vec<(usize, usize)>,
+pub struct Prose {
+    pub text: String,
+    /// Where each piece of `text` starts, on which line of the file, and where in it.
+    pieces: Vec<(usize, usize, usize)>,
     /// Where the file's lines end.
     newlines: Vec<usize>,
     /// The element that hides or strikes out the text at hand, and how many of its name are open.
@@ -48,7 +52,7 @@ pub(super) struct Prose {
 }
 
 impl Prose {
-    pub(super) fn new(file: &str, markup: Markup) -> Self {
+    pub fn new(file: &str, markup: Markup) -> Self {
         let newlines = file.match_indices('\n').map(|(at, _)| at).collect();
         let mut prose = Self { text: String::new(), pieces: Vec::new(), newlines, unseen: None };
         match markup {
@@ -65,8 +69,9 @@ impl Prose {
             return;
         }
         let first = 1 + self.newlines.partition_point(|end| *end < from);
+        let start = self.text.len();
         for (line, piece) in (first..).zip(text.split_inclusive('\n')) {
-            self.pieces.push((self.text.len(), line));
+            self.pieces.push((self.text.len(), line, from + self.text.len() - start));
             self.text += piece;
         }
     }
@@ -128,18 +133,23 @@ impl Prose {
     }
 
     /// The line of the file on which this place in the text stands.
-    pub(super) fn line(&self, at: usize) -> usize {
-        let after = self.pieces.partition_point(|(start, _)| *start <= at);
-        after.checked_sub(1).map_or(1, |piece| self.pieces[piece].1)
+    pub fn line(&self, at: usize) -> usize {
+        self.piece(at).1
+    }
+
+    /// The same in bytes. After an entity or an escape it is a few bytes early.
+    pub fn offset(&self, at: usize) -> usize {
+        let (start, _, from) = self.piece(at);
+        from + at - start
+    }
+
+    fn piece(&self, at: usize) -> (usize, usize, usize) {
+        let after = self.pieces.partition_point(|(start, ..)| *start <= at);
+        after.checked_sub(1).map_or((0, 1, 0), |piece| self.pieces[piece])
     }
 
     /// With about `around` bytes on each side for context.
-    pub(super) fn passage(
-        &self,
-        path: &Path,
-        span: &std::ops::Range<usize>,
-        around: usize,
-    ) -> Passage {
+    pub fn passage(&self, path: &Path, span: &std::ops::Range<usize>, around: usize) -> Passage {
         let unwrapped = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
         let start = self.text.floor_char_boundary(span.start.saturating_sub(around));
         let end = self.text.ceil_char_boundary(span.end + around);

@@ -1,15 +1,18 @@
-//! A check's folder and records, of which nothing outlives it.
+//! The folder and records of a check or a review, of which nothing outlives it.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use countersign_core::{Code, Digest, Error, IoContext, Result};
 use countersign_gates::Records;
 use countersign_ledger::private_dir;
+use countersign_models::return_logins;
 use countersign_workspace::remove_tree;
+
+use crate::gc::HOMES;
 
 const PREFIX: &str = "check-";
 
@@ -30,22 +33,24 @@ pub(crate) fn abandoned(parent: &Path) -> impl Iterator<Item = PathBuf> {
     })
 }
 
-pub(super) struct Scratch {
+pub(crate) struct Scratch {
     dir: PathBuf,
-    records: RefCell<BTreeMap<Digest, Vec<u8>>>,
+    records: Mutex<BTreeMap<Digest, Vec<u8>>>,
     _lock: File,
 }
 
 impl Scratch {
     /// For a check that runs nothing, and so needs no home.
-    pub(super) fn temporary() -> Result<Self> {
+    pub(crate) fn temporary() -> Result<Self> {
         Self::create(&std::env::temp_dir())
     }
 
     /// Also removes what checks that were killed have left in `parent`.
-    pub(super) fn within(parent: &Path) -> Result<Self> {
+    pub(crate) fn within(parent: &Path) -> Result<Self> {
         private_dir(parent)?;
-        abandoned(parent).for_each(|folder| drop(remove_tree(&folder)));
+        for folder in abandoned(parent) {
+            let _ = return_logins(&folder.join(HOMES), false).and_then(|()| remove_tree(&folder));
+        }
         Self::create(parent)
     }
 
@@ -57,14 +62,14 @@ impl Scratch {
             .keep();
         let lock =
             File::open(&dir).and_then(|folder| folder.lock().map(|()| folder)).at("lock", &dir)?;
-        Ok(Self { dir, records: RefCell::default(), _lock: lock })
+        Ok(Self { dir, records: Mutex::default(), _lock: lock })
     }
 
-    pub(super) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.dir
     }
 
-    pub(super) fn store_dir(&self) -> PathBuf {
+    pub(crate) fn store_dir(&self) -> PathBuf {
         crate::journal::store_dir(&self.dir)
     }
 }
@@ -79,13 +84,21 @@ impl Drop for Scratch {
 impl Records for Scratch {
     fn put(&self, _what: &str, bytes: &[u8]) -> Result<Digest> {
         let digest = Digest::of(bytes);
-        self.records.borrow_mut().insert(digest.clone(), bytes.to_vec());
+        self.records
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(digest.clone(), bytes.to_vec());
         Ok(digest)
     }
 
     fn get(&self, digest: &Digest) -> Result<Vec<u8>> {
         let missing =
             || Error::new(Code::Io, format!("the record {digest} is missing"), "Try again.");
-        self.records.borrow().get(digest).cloned().ok_or_else(missing)
+        self.records
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get(digest)
+            .cloned()
+            .ok_or_else(missing)
     }
 }

@@ -1,0 +1,73 @@
+//! The options of `review`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use countersign_core::ModelId;
+use countersign_core::review::Lens;
+use countersign_core::text::list;
+
+const AFTERWARDS: &str = "Deciding on the latest review's findings (no model is called)";
+
+#[derive(Args)]
+pub(crate) struct Review {
+    /// A plan or requirements, in Markdown or HTML
+    pub(crate) document: PathBuf,
+    /// The model that reads through every lens [default: the registry's first supervisor]
+    #[arg(long, value_name = "ID")]
+    pub(crate) lead: Option<ModelId>,
+    /// The model of another family [default: one from the registry]
+    #[arg(long, value_name = "ID")]
+    pub(crate) peer: Option<ModelId>,
+    /// Send the document to the lead alone
+    #[arg(long, conflicts_with = "peer")]
+    pub(crate) no_peer: bool,
+    /// Use these lenses too
+    #[arg(long, value_name = "LENS", value_delimiter = ',', value_parser = lens)]
+    pub(crate) lens: Vec<Lens>,
+    /// Leave these lenses out
+    #[arg(long, value_name = "LENS", value_delimiter = ',', value_parser = lens)]
+    pub(crate) skip_lens: Vec<Lens>,
+    /// Do not let the feasibility lens read the document's repository
+    #[arg(long)]
+    pub(crate) no_code: bool,
+    /// Show the type, the lenses and the recipients, and send nothing
+    #[arg(long, conflicts_with_all = ["fix", "out"])]
+    pub(crate) dry_run: bool,
+    /// Write the fixes that are safe to apply
+    #[arg(long)]
+    pub(crate) fix: bool,
+    /// Write the report to this Markdown file too
+    #[arg(long, short, value_name = "FILE")]
+    pub(crate) out: Option<PathBuf>,
+    /// Let the models' programs do whatever you can
+    #[arg(long)]
+    pub(crate) no_sandbox: bool,
+    #[command(flatten, next_help_heading = AFTERWARDS)]
+    pub(crate) decisions: Decisions,
+}
+
+#[derive(Args)]
+#[group(multiple = true, conflicts_with_all = ["dry_run", "fix", "out", "lens", "skip_lens"])]
+pub(crate) struct Decisions {
+    /// Write these findings' fixes; `all` for those to apply and to confirm
+    #[arg(long, value_name = "IDS", value_delimiter = ',')]
+    pub(crate) accept: Vec<String>,
+    /// Leave these out of later reviews
+    #[arg(long, value_name = "IDS", value_delimiter = ',')]
+    pub(crate) reject: Vec<String>,
+    /// Add these to the document's open questions
+    #[arg(long, value_name = "IDS", value_delimiter = ',')]
+    pub(crate) defer: Vec<String>,
+}
+
+/// `security` will do for `security-lens`.
+fn lens(text: &str) -> Result<Lens, String> {
+    let is_meant = |lens: &Lens| {
+        [Some(&*lens.to_string()), lens.to_string().split('-').next()].contains(&Some(text))
+    };
+    Lens::LEAD
+        .into_iter()
+        .find(is_meant)
+        .ok_or_else(|| format!("the lenses are {}", list(Lens::LEAD, 9)))
+}

@@ -1,0 +1,72 @@
+//! Where models read when there is no run: an empty folder, or a copy of a project.
+
+use std::path::{Path, PathBuf};
+
+use countersign_core::Result;
+use countersign_core::contract::Source;
+use countersign_ledger::private_dir;
+use countersign_models::Place;
+use countersign_sandbox::{Host, Policy, Sandbox};
+use countersign_workspace::{Git, Store};
+
+use crate::gc::HOMES;
+use crate::journal::leak;
+use crate::scratch::Scratch;
+use crate::site::sandbox;
+use crate::{Context, Machine, Progress};
+
+/// Its folders go when it is dropped.
+pub struct Desk {
+    pub host: Host,
+    pub sandbox: Sandbox,
+    scratch: Scratch,
+}
+
+impl Desk {
+    /// Models at this desk cannot see `hidden`.
+    pub fn new(machine: &Machine, hidden: &[PathBuf], no_sandbox: bool) -> Result<Self> {
+        let mut host = machine.host.clone();
+        hidden.iter().for_each(|path| host.hide(path.clone()));
+        let sandbox = sandbox(&host, no_sandbox)?;
+        Ok(Self { host, sandbox, scratch: Scratch::within(&machine.work_dir)? })
+    }
+
+    /// Calls that are made at one time each need a `name` of their own.
+    pub fn empty(&self, name: &str) -> Result<Place> {
+        let (home, homes) = (self.scratch.path().join(name), self.scratch.path().join(HOMES));
+        let tree = home.join("tree");
+        private_dir(&tree)?;
+        Ok(Place {
+            workdir: tree.clone(),
+            tree,
+            scratch: home.join("scratch"),
+            policy: Policy::default(),
+            variables: Vec::new(),
+            homes,
+            files: Vec::new(),
+        })
+    }
+
+    /// The project's files that are not ignored, but for those that steer agents.
+    pub fn project(&self, context: &Context, source: &Source) -> Result<Place> {
+        let (machine, root) =
+            (&context.machine, Source { prefix: PathBuf::new(), ..source.clone() });
+        let store = Store::open(Git::find(&self.host)?, self.scratch.store_dir(), root);
+        let opening = store.create(&machine.own_dirs)?;
+        let files = store.files(&opening.base.tree)?;
+        if let Some(file) = context.file_with_key(&source.root, files.iter()) {
+            return Err(leak(&format!("the key is in the project's file {}", file.display())));
+        }
+        if !opening.untracked.is_empty() {
+            (machine.progress)(Progress::Untracked(&opening.untracked));
+        }
+        let copy = store.checkout(self.scratch.path().join("project"));
+        copy.reset_without(&opening.base.tree, |path: &Path| context.vendors.steers_agents(path))?;
+        Ok(Place {
+            tree: copy.tree().to_owned(),
+            workdir: copy.workdir(),
+            files,
+            ..self.empty("reader")?
+        })
+    }
+}

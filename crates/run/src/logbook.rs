@@ -1,0 +1,115 @@
+//! The folder of a workflow that is not a run: its ledger, its blobs and its readable files.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use countersign_core::text::document;
+use countersign_core::{Code, Digest, Error, Result, RunId};
+use countersign_gates::Records;
+use countersign_ledger::{Entry, Key, Ledger, private_dir};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::journal::{LEDGER, Shelf, blobs, leak, lock};
+use crate::views::Views;
+use crate::{Context, Validation};
+
+/// An entry of a logbook.
+pub trait Logged: Serialize + DeserializeOwned {
+    /// The files of the folder that it sets, each with its blob.
+    fn files(&self) -> Vec<(PathBuf, Digest)>;
+    /// The other blobs that it refers to.
+    fn blobs(&self) -> Vec<Digest>;
+}
+
+pub struct Logbook<E> {
+    dir: PathBuf,
+    ledger: Ledger,
+    views: Views,
+    events: Vec<E>,
+    key: Key,
+    lock: Option<File>,
+}
+
+impl<E: Logged> Logbook<E> {
+    /// Makes the folder `id` in `parent`. The first event refers to no blob.
+    pub fn create(context: &Context, parent: &Path, id: &RunId, first: &E) -> Result<Self> {
+        context.check_halt()?;
+        screen(context.keys.key(), first)?;
+        let dir = parent.join(id.as_str());
+        private_dir(&dir)?;
+        Ledger::create(&dir.join(LEDGER), id.as_str(), &context.keys, first)?;
+        Self::take(context, &dir)
+    }
+
+    /// Verifies the ledger. It writes nothing.
+    pub fn open(context: &Context, dir: &Path) -> Result<Self> {
+        let (mut events, mut views) = (Vec::new(), Views::default());
+        let ledger = Ledger::open(&dir.join(LEDGER), &context.keys, |entry: Entry<E>| {
+            entry.event.files().into_iter().for_each(|(name, blob)| views.show(name, blob));
+            events.push(entry.event);
+            Ok(())
+        })?;
+        let folder = dir.file_name().and_then(|name| name.to_str()?.parse::<RunId>().ok());
+        if folder.is_some_and(|folder| folder.as_str() != ledger.id()) {
+            let message =
+                format!("{} is the ledger of {}", dir.join(LEDGER).display(), ledger.id());
+            return Err(Error::new(Code::Tampered, message, "Put its own ledger back."));
+        }
+        let key = context.keys.key().clone();
+        Ok(Self { dir: dir.to_owned(), ledger, views, events, key, lock: None })
+    }
+
+    /// Opens it to add to it. While this lives, no other command can.
+    pub fn take(context: &Context, dir: &Path) -> Result<Self> {
+        let lock = Some(lock(dir)?);
+        Ok(Self { lock, ..Self::open(context, dir)? })
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn events(&self) -> &[E] {
+        &self.events
+    }
+
+    pub fn record(&mut self, event: E) -> Result<()> {
+        assert!(self.lock.is_some(), "only a logbook that was taken is added to");
+        screen(&self.key, &event)?;
+        self.ledger.append(std::slice::from_ref(&event), |_| {
+            Err(Error::new(Code::RunBusy, "another command added it meanwhile", "Try again."))
+        })?;
+        event.files().into_iter().for_each(|(name, blob)| self.views.show(name, blob));
+        self.events.push(event);
+        self.views.rebuild(&self.dir, &blobs(&self.dir))
+    }
+
+    /// Checks every blob and every file too.
+    pub fn validate(&self) -> Result<Validation> {
+        let shown = self.events.iter().flat_map(E::files).map(|(_, blob)| blob);
+        let digests: BTreeSet<_> = self.events.iter().flat_map(E::blobs).chain(shown).collect();
+        digests.iter().try_for_each(|digest| self.get(digest).map(drop))?;
+        let hint = "Each of these files is a copy of one in `blobs`, which the ledger names.";
+        self.views.check(&self.dir).map_err(|error| Error { hint: hint.into(), ..error })?;
+        Ok(Validation::of(&self.ledger, self.events.len(), digests.len(), Vec::new()))
+    }
+}
+
+fn screen(key: &Key, event: &impl Serialize) -> Result<()> {
+    match key.detector()(document(event).as_bytes()) {
+        true => Err(leak("the key is in what was about to be recorded")),
+        false => Ok(()),
+    }
+}
+
+impl<E> Records for Logbook<E> {
+    fn put(&self, what: &str, bytes: &[u8]) -> Result<Digest> {
+        Shelf(&self.dir, &self.key).put(what, bytes)
+    }
+
+    fn get(&self, digest: &Digest) -> Result<Vec<u8>> {
+        blobs(&self.dir).get(digest)
+    }
+}

@@ -1,0 +1,119 @@
+//! A document's file: read as text, and written back as it was saved but for exact replacements.
+
+use std::fs;
+use std::io::Write;
+use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use countersign_core::input::{Limits, over_limit};
+use countersign_core::{Code, Digest, Error, IoContext, Result};
+use countersign_run::read_bounded;
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+pub(super) struct SavedFile {
+    /// With links followed.
+    pub(super) path: PathBuf,
+    pub(super) bytes: Vec<u8>,
+    /// Its lines end in a line feed.
+    pub(super) text: String,
+    decoded: String,
+    encoding: &'static Encoding,
+    mark_bytes: usize,
+}
+
+pub(super) fn changed_meanwhile(path: &Path) -> Error {
+    let message = format!("{} has changed since it was reviewed", path.display());
+    Error::new(Code::Conflict, message, "Nothing was written. Review it again.")
+}
+
+impl SavedFile {
+    pub(super) fn read(path: &Path, limits: &Limits) -> Result<Self> {
+        let unreadable =
+            |why: &str, hint: &str| Error::invalid(format!("{} {why}", path.display()), hint);
+        let real = path.canonicalize().at("read", path)?;
+        if !real.is_file() || real.to_str().is_none() {
+            return Err(unreadable("is not a file with a name in UTF-8", "Name one document."));
+        }
+        let limit = limits.document_bytes;
+        let bytes = read_bounded(&real, &Limits { input_bytes: limit, ..*limits })?;
+        if bytes.len() > limit {
+            return Err(over_limit(
+                &format!("the size of {}", path.display()),
+                "document_bytes",
+                limit,
+            ));
+        }
+        let unmarked = if str::from_utf8(&bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
+        let (encoding, mark_bytes) = Encoding::for_bom(&bytes).unwrap_or((unmarked, 0));
+        let decoded = encoding
+            .decode_without_bom_handling_and_without_replacement(&bytes[mark_bytes..])
+            .filter(|text| !text.contains('\0') && !text.starts_with("%PDF-"))
+            .ok_or_else(|| unreadable("is not text", "Save it as Markdown or HTML, in UTF-8."))?
+            .into_owned();
+        if decoded.trim().is_empty() {
+            return Err(unreadable("is empty", "Name the document to review."));
+        }
+        let text = decoded.replace("\r\n", "\n").replace('\r', "\n");
+        Ok(Self { path: real, bytes, text, decoded, encoding, mark_bytes })
+    }
+
+    pub(super) fn digest(&self) -> Digest {
+        Digest::of(&self.bytes)
+    }
+
+    /// The file's bytes with these parts of `text` replaced. They are in order, and do not overlap.
+    pub(super) fn replaced(&self, parts: &[(Range<usize>, String)]) -> Result<Vec<u8>> {
+        let pairs = self.decoded.match_indices("\r\n").enumerate();
+        let pairs: Vec<usize> = pairs.map(|(before, (at, _))| at - before).collect();
+        let saved = |at: usize| at + pairs.partition_point(|pair| *pair < at);
+        let ending = match self.decoded.contains('\n') || !self.decoded.contains('\r') {
+            true if pairs.len() * 2 > self.text.matches('\n').count() => "\r\n",
+            true => "\n",
+            false => "\r",
+        };
+        let (mut whole, mut from) = (String::new(), 0);
+        for (span, new) in parts {
+            whole += &self.decoded[from..saved(span.start)];
+            whole += &new.replace('\n', ending);
+            from = saved(span.end);
+        }
+        whole += &self.decoded[from..];
+        let mut bytes = self.bytes[..self.mark_bytes].to_vec();
+        if self.encoding == UTF_16LE {
+            bytes.extend(whole.encode_utf16().flat_map(u16::to_le_bytes));
+        } else if self.encoding == UTF_16BE {
+            bytes.extend(whole.encode_utf16().flat_map(u16::to_be_bytes));
+        } else if let (encoded, _, false) = self.encoding.encode(&whole) {
+            bytes.extend(&*encoded);
+        } else {
+            let message =
+                format!("{} is in an encoding that cannot hold the new text", self.path.display());
+            return Err(Error::invalid(message, "Save it as UTF-8, and review it again."));
+        }
+        Ok(bytes)
+    }
+
+    /// Refuses if the file is no longer as it was read.
+    pub(super) fn write(&self, bytes: &[u8]) -> Result<()> {
+        let path = &self.path;
+        let stage = || {
+            let found = fs::metadata(path)?;
+            if found.permissions().readonly() {
+                return Err(std::io::ErrorKind::PermissionDenied.into());
+            }
+            let mut staged = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+            staged.write_all(bytes)?;
+            // Only root can give a file away, and only root needs to.
+            let _ =
+                std::os::unix::fs::fchown(staged.as_file(), Some(found.uid()), Some(found.gid()));
+            staged.as_file().set_permissions(found.permissions())?;
+            staged.as_file().sync_data().map(|()| staged)
+        };
+        let staged = stage().at("write", path)?;
+        if fs::read(path).ok().as_ref() != Some(&self.bytes) {
+            return Err(changed_meanwhile(path));
+        }
+        staged.persist(path).map(drop).map_err(|lost| lost.error).at("write", path)
+    }
+}

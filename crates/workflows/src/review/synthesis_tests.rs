@@ -1,0 +1,178 @@
+use countersign_core::review::Lens;
+use countersign_core::text::name;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::review::outcome::Counts;
+use crate::review::reading::{Reading, Reviewer};
+
+const TEXT: &str = "## Steps\n\nThere are three steps.\n\nCache it for ever.\n\n\
+    Use X (session-settled: user-directed).\n\n## Deferred / Open Questions\n\nLater on.\n";
+
+fn finding(keys: Value) -> Value {
+    let mut finding = json!({
+        "title": "Wrong count", "severity": "P2", "section": "Steps", "why_it_matters": "It misleads.",
+        "finding_type": "error", "autofix_class": "safe_auto", "confidence": 100,
+        "evidence": ["three steps"], "suggested_fix": "Say two.", "edit": {"old": "three", "new": "two"},
+    });
+    finding.as_object_mut().unwrap().extend(keys.as_object().unwrap().clone());
+    finding
+}
+
+/// `who` is a lens of the lead's, `peer`, or `unverified`.
+fn sift(who: &str, findings: Vec<Value>) -> (Vec<Located>, Counts) {
+    let mut reading = Reading::parse(&json!({"findings": findings}).to_string()).unwrap();
+    let (lens, side) = match serde_json::from_value(json!(who)) {
+        Ok(lens) => (lens, Side::Lead),
+        Err(_) => (Lens::WholeDoc, Side::Peer { is_independent: who == "peer" }),
+    };
+    if side != Side::Lead {
+        reading.lower();
+    }
+    reading.sift(&Reviewer { name: who.into(), lens, side }, &Document::new(TEXT.into()))
+}
+
+fn synthesis(said: &[(&str, Value)], answers: Value) -> Vec<Finding> {
+    let found: Vec<_> =
+        said.iter().flat_map(|(who, keys)| sift(who, vec![finding(keys.clone())]).0).collect();
+    let answers = serde_json::from_value(answers).unwrap_or_default();
+    synthesise(&found, &answers, &Document::new(TEXT.into()))
+}
+
+fn check(said: &[(&str, Value)], answers: Value) -> String {
+    let findings = synthesis(said, answers).into_iter();
+    let shown = findings.map(|it| {
+        format!("{} {} {}", u8::from(it.confidence), name(&it.autofix_class), name(&it.route))
+    });
+    shown.collect::<Vec<_>>().join("; ")
+}
+
+fn at(confidence: u8) -> Value {
+    json!({"confidence": confidence})
+}
+
+fn remedy(evidence_holds: bool, needs_author: bool) -> Value {
+    let edit = json!({"old": "three", "new": "two"});
+    json!({"remedies": [{"id": "c1", "evidence_holds": evidence_holds, "needs_author": needs_author, "edit": edit}]})
+}
+
+#[test]
+fn what_is_malformed_invented_or_unsure_is_dropped_and_counted() {
+    let findings = [
+        json!({"edit": 7}),
+        json!({"title": "é".repeat(100)}),
+        json!({"title": "x".repeat(101)}),
+        json!({"severity": "high"}),
+        json!({"evidence": []}),
+        at(80),
+        json!({"evidence": ["three steps", "four steps"]}),
+        at(25),
+        at(0),
+        json!({"evidence": ["Later on"]}),
+    ];
+    let counts = Counts {
+        kept: 2,
+        malformed: 5,
+        not_in_document: 1,
+        low_confidence: 2,
+        already_deferred: 1,
+    };
+    assert_eq!(
+        sift("coherence", findings.map(finding).into_iter().chain([json!(1)]).collect()).1,
+        counts
+    );
+    assert!(
+        ["{}", r#"{"findings": null}"#, "No findings."]
+            .iter()
+            .all(|it| Reading::parse(it).is_err())
+    );
+}
+
+#[test]
+fn agreement_promotes_once_and_only_with_a_lead_lens_and_another_voice() {
+    for (others, expected) in [
+        (&["coherence"][..], "50 safe_auto information"),
+        (&["feasibility"], "75 safe_auto confirm"),
+        (&["peer"], "75 safe_auto confirm"),
+        (&["peer", "feasibility", "adversarial"], "75 safe_auto confirm"),
+        (&["unverified"], "50 safe_auto information"),
+    ] {
+        let said: Vec<_> = others.iter().chain(&["coherence"]).map(|who| (*who, at(50))).collect();
+        assert_eq!(check(&said, json!(null)), expected, "{others:?}");
+    }
+    assert_eq!(
+        check(&[("peer", at(75)), ("peer", at(75))], remedy(true, false)),
+        "75 gated_auto confirm"
+    );
+}
+
+#[test]
+fn only_what_the_lead_has_proved_is_applied() {
+    let alone = |who, answers| check(&[(who, at(100))], answers);
+    assert_eq!(alone("coherence", json!(null)), "100 safe_auto apply");
+    assert_eq!(alone("peer", json!(null)), "100 manual decision");
+    assert_eq!(alone("peer", remedy(true, false)), "100 gated_auto confirm");
+    assert_eq!(alone("peer", remedy(false, false)), "100 manual decision");
+    assert_eq!(alone("peer", remedy(true, true)), "100 manual decision");
+    let beside = |who, keys| check(&[("coherence", at(75)), (who, keys)], json!(null));
+    assert_eq!(beside("peer", at(75)), "100 safe_auto apply");
+    assert_eq!(beside("unverified", at(100)), "100 safe_auto confirm");
+    assert_eq!(beside("peer", json!({"autofix_class": "manual"})), "100 manual decision");
+    assert_eq!(
+        beside("feasibility", json!({"edit": {"old": "three", "new": "4"}})),
+        "100 gated_auto confirm"
+    );
+}
+
+#[test]
+fn a_fix_that_strays_is_held_back() {
+    let one = |keys| check(&[("coherence", keys)], json!(null));
+    assert_eq!(one(json!({"edit": {"old": "for ever", "new": "now"}})), "100 gated_auto confirm");
+    assert_eq!(
+        one(json!({"evidence": ["Use X"], "edit": {"old": "Use X", "new": "Y"}})),
+        "100 manual decision"
+    );
+    assert_eq!(one(json!({"edit": null, "suggested_fix": null})), "100 safe_auto decision");
+}
+
+#[test]
+fn findings_merge_by_place_or_on_the_leads_word_and_opposed_ones_never_agree() {
+    let elsewhere =
+        json!({"evidence": ["for ever"], "severity": "P0", "confidence": 75, "title": "Stale"});
+    let said = [("coherence", at(75)), ("feasibility", elsewhere)];
+    assert_eq!(synthesis(&said, json!(null)).len(), 2);
+    assert_eq!(
+        synthesis(&[said[0].clone(), ("peer", json!({"section": "Other"}))], json!(null)).len(),
+        2
+    );
+    let merged = &synthesis(&said, json!({"same": [["c1", "c2", "c9"]], "remedies": []}))[0];
+    assert_eq!(
+        json!([merged.severity, merged.confidence, merged.evidence_lines, merged.reviewers]),
+        json!(["P0", 100, [3, 5], ["feasibility", "coherence"]])
+    );
+    let said =
+        [("coherence", at(75)), ("peer", json!({"confidence": 75, "suggested_fix": "Add one."}))];
+    let answers = json!({"same": [["c1", "c2"]], "opposed": [["c1", "c2"]], "remedies": []});
+    assert_eq!(check(&said, answers.clone()), "75 manual decision");
+    let why = &synthesis(&said, answers)[0].why_it_matters;
+    assert!(why.contains("Say two.") && why.contains("Add one."));
+}
+
+#[test]
+fn findings_are_sorted_by_severity_type_confidence_and_place() {
+    let apart = |title: &str, mut keys: Value| {
+        (keys["title"], keys["section"]) = (json!(title), json!(title));
+        ("coherence", keys)
+    };
+    let said = [
+        apart("e", json!({"finding_type": "omission"})),
+        apart("d", at(75)),
+        apart("c", json!({"evidence": ["for ever"]})),
+        apart("b", json!({})),
+        apart("a", json!({"severity": "P1", "finding_type": "omission", "confidence": 50})),
+    ];
+    assert_eq!(
+        synthesis(&said, json!(null)).into_iter().map(|it| it.title).collect::<String>(),
+        "abcde"
+    );
+}

@@ -1,0 +1,313 @@
+//! Sends a review out: the peer's jobs and the lead's lenses, all at once.
+
+use std::path::PathBuf;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use countersign_core::identity::Call;
+use countersign_core::packet::{Body, Packet};
+use countersign_core::registry::Model;
+use countersign_core::review::{Lens, LensBody, ReconcileBody};
+use countersign_core::text::{document, list};
+use countersign_core::{Code, Digest, Error, FORMAT, Result, RunId, reply};
+use countersign_models::{Job, Place};
+use countersign_run::{
+    Desk, Exchange, JobState, JobStatus, Jobs, Logbook, Machine, Order, Patience, Progress,
+    Records, consult, new_id, own_program, return_logins,
+};
+
+use super::reading::{Located, Reading};
+use super::record::{Event, History, Review, reviews_dir};
+use super::synthesis::{Reconciled, candidates, synthesise};
+use super::tally::{Heard, Tally};
+use super::{ERRAND_COMMAND, Errand, Peer, Prepared, Style, disclosure, report};
+
+const RECEIPTS: &str = "receipts.json";
+
+/// Ends the peer jobs of a review that is given up.
+pub fn reap_peers(machine: &Machine, review: &RunId) {
+    let jobs = Jobs(machine);
+    let is_ours =
+        |job: &JobStatus| job.label.as_ref().is_some_and(|it| it.contains(review.as_str()));
+    // Any that are left end at their own deadline.
+    let _ = jobs.reap(&jobs.all().filter(is_ours).map(|job| job.id).collect::<Vec<_>>());
+}
+
+struct Wave<'a> {
+    prepared: &'a Prepared<'a>,
+    book: Logbook<Event>,
+    desk: Desk,
+    hidden: Vec<PathBuf>,
+    patience: Patience,
+    notes: Vec<String>,
+}
+
+impl Prepared<'_> {
+    pub fn run(self) -> Result<Review> {
+        let (context, plan, machine) = (self.context, &self.plan, &self.context.machine);
+        if let Some(why) = context.models().obstacle(&plan.lead) {
+            let message = format!("the lead, `{}`, cannot be reached: {why}", plan.lead.id);
+            return Err(Error::new(
+                Code::ModelUnavailable,
+                message,
+                "Nothing was sent. Mend that, or name another with --lead.",
+            ));
+        }
+        let own = self.project.as_ref().map_or(&plan.document, |project| &project.root);
+        let hidden = vec![own.clone(), context.runs_dir.clone()];
+        let desk = Desk::new(machine, &hidden, plan.no_sandbox)?;
+        let history = History::of(context, &plan.document);
+        let started = Event::ReviewStarted(Box::new(plan.clone()));
+        let book = Logbook::create(context, &reviews_dir(context), &plan.review, &started)?;
+        // Someone is waiting for this, so no quota is waited out for hours.
+        let max_secs = context.patience.max_secs.min(plan.hard_secs / 4);
+        let patience = Patience { max_secs, ..context.patience.clone() };
+        let notes = [&plan.warnings[..], &history.notes].concat();
+        plan.warnings.iter().for_each(|text| machine.warn(text.clone()));
+        let wave = Wave { prepared: &self, book, desk, hidden, patience, notes };
+        wave.run(&history).inspect_err(|_| reap_peers(machine, &plan.review))
+    }
+
+    fn packet(&self, body: Body) -> Packet {
+        let objective = format!("Review {}", self.plan.document_name());
+        Packet { v: FORMAT, run: self.plan.review.clone(), objective, body, rejected: None }
+    }
+
+    /// The lead and its peer twin get the same, but for the model that each is asked to be.
+    fn lens_packet(&self, lens: Lens, model: &Model, has_code: bool) -> Packet {
+        let (intake, secrets) = (&self.plan.intake, &self.context.machine.host.secrets);
+        let slice = self.document.slice(intake.document_type, lens);
+        self.packet(Body::Lens(LensBody {
+            lens,
+            is_slice: slice != self.document.text,
+            document: secrets.redact(&slice),
+            document_name: self.plan.document_name(),
+            document_type: intake.document_type,
+            origin: secrets.redact(&intake.origin),
+            origin_is_validated: intake.origin_is_validated,
+            has_code,
+            model: model.adapter.model.clone(),
+            effort: model.adapter.effort.clone(),
+        }))
+    }
+}
+
+impl Wave<'_> {
+    fn run(mut self, history: &History) -> Result<Review> {
+        let Prepared { plan, document, .. } = self.prepared;
+        let code = self.code()?;
+        let jobs = plan.peer.as_ref().map_or(Ok(Vec::new()), |peer| self.start_peers(peer))?;
+        let deadline = Instant::now() + Duration::from_secs(plan.hard_secs);
+        let mut tally = Tally::new(self.prepared);
+        self.ask_lead(code)?.into_iter().for_each(|heard| tally.add_lead(heard));
+        for (job, heard) in self.collect_peers(&jobs, deadline)? {
+            if let Some((file, reply)) = tally.add_peer(job, heard) {
+                let sha256 = self.book.put("a peer's reply", reply.as_bytes())?;
+                self.book.record(Event::PeerReplied { file, sha256 })?;
+            }
+        }
+        let suppressed = history.suppress(&mut tally.found, document);
+        let findings = synthesise(&tally.found, &self.reconcile(&tally.found)?, document);
+        let not_landed = history.not_landed(&findings, document);
+        let outcome = Box::new(tally.outcome(findings, suppressed, not_landed, self.notes));
+        let report = report(plan, &outcome, Style::Markdown);
+        let report = self.book.put("the report", report.as_bytes())?;
+        self.book.record(Event::Concluded { outcome, report })?;
+        Ok(Review::of(self.book).expect("it has just been concluded"))
+    }
+
+    fn code(&mut self) -> Result<Option<Place>> {
+        let Prepared { context, plan, project, .. } = self.prepared;
+        let Some(project) = project.as_ref().filter(|_| plan.code.is_some()) else {
+            return Ok(None);
+        };
+        match self.desk.project(context, project) {
+            Err(error) if error.code != Code::KeyLeaked => {
+                self.notes.push(format!("The feasibility lens had no code to read: {error}."));
+                Ok(None)
+            }
+            copied => copied.map(Some),
+        }
+    }
+
+    /// Gives those that started.
+    fn start_peers(&mut self, peer: &Peer) -> Result<Vec<(Lens, RunId)>> {
+        let Prepared { context, plan, here, .. } = self.prepared;
+        let (jobs, mut started) = (Jobs(&context.machine), Vec::new());
+        let (notice, audit_line) = disclosure(plan, peer);
+        (context.machine.progress)(Progress::Disclosure { notice, audit_line });
+        for lens in plan.shares.iter().map(|share| share.lens) {
+            let id = new_id()?;
+            let errand = Errand {
+                model: peer.model.clone(),
+                model_override: peer.model_override.clone(),
+                packet: self.prepared.lens_packet(lens, &peer.model, false),
+                hidden: self.hidden.clone(),
+                no_sandbox: plan.no_sandbox,
+                patience: self.patience.clone(),
+                idle_secs: plan.idle_secs,
+                receipts: jobs.dir(&id).join(RECEIPTS),
+            };
+            let order = Order {
+                argv: vec![own_program()?.to_string_lossy().into_owned(), ERRAND_COMMAND.into()],
+                workdir: here.clone(),
+                label: Some(format!("review {}: {lens}", plan.review)),
+                hard_secs: plan.hard_secs,
+                idle_secs: None,
+            };
+            // On record before it leaves.
+            self.book.put("a packet", document(&errand.packet).as_bytes())?;
+            self.book.record(Event::PeerStarted { lens, job: id.clone() })?;
+            match jobs.start(Some(id), order, document(&errand).as_bytes()) {
+                Ok(job) => started.push((lens, job.id)),
+                Err(error) => {
+                    self.notes.push(format!("The peer's {lens} job did not start: {error}."))
+                }
+            }
+        }
+        Ok(started)
+    }
+
+    fn ask_lead(&mut self, mut code: Option<Place>) -> Result<Vec<Heard>> {
+        let (prepared, book) = (self.prepared, &mut self.book);
+        let (context, plan) = (prepared.context, &prepared.plan);
+        let (lenses, mut asked) = (plan.intake.lenses(), Vec::new());
+        let reads = code.as_ref().map_or("", |_| "; the feasibility lens can read this repository");
+        let recipient = format!("{} ({}){reads}", plan.lead_recipient, list(&lenses, 9));
+        for lens in &lenses {
+            let code = code.take_if(|_| *lens == Lens::Feasibility);
+            let packet = prepared.lens_packet(*lens, &plan.lead, code.is_some());
+            asked.push((packet, code.map_or_else(|| self.desk.empty(&lens.to_string()), Ok)?));
+        }
+        let purpose = asked[0].0.purpose();
+        (context.machine.progress)(Progress::Sending { model: &plan.lead.id, purpose, recipient });
+        let (caller, patience) =
+            (&context.caller(&self.desk.host, self.desk.sandbox), &self.patience);
+        let (sender, exchanges) = mpsc::channel();
+        thread::scope(|scope| {
+            let calls = asked.iter().enumerate().map(|(index, (packet, place))| {
+                let sender = sender.clone();
+                let keep = move |exchange| drop(sender.send((index, exchange)));
+                scope.spawn(move || {
+                    consult(
+                        caller,
+                        Job::new(&plan.lead, packet, place),
+                        patience,
+                        Reading::parse,
+                        keep,
+                    )
+                })
+            });
+            let (calls, mut last) = (calls.collect::<Vec<_>>(), vec![None; lenses.len()]);
+            drop(sender);
+            for (index, exchange) in exchanges {
+                last[index] = Some(record(prepared, book, &lenses[index].to_string(), exchange)?);
+            }
+            let heard = lenses.iter().zip(calls).zip(last).map(|((lens, call), last)| {
+                let reading = call.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+                Heard::new(*lens, last, reading)
+            });
+            Ok(heard.collect())
+        })
+    }
+
+    fn collect_peers(
+        &mut self,
+        started: &[(Lens, RunId)],
+        deadline: Instant,
+    ) -> Result<Vec<(RunId, Heard)>> {
+        let (machine, mut heard) = (&self.prepared.context.machine, Vec::new());
+        let (jobs, ids): (_, Vec<_>) =
+            (Jobs(machine), started.iter().map(|(_, id)| id.clone()).collect());
+        // A job whose folder is gone is no reason to lose the lead's findings.
+        let _ = jobs.wait(&ids, deadline.saturating_duration_since(Instant::now()));
+        let _ = jobs.reap(&ids);
+        return_logins(&machine.work_dir, false)?;
+        for (lens, id) in started {
+            let receipts = fs::read(jobs.dir(id).join(RECEIPTS)).unwrap_or_default();
+            let mut last = None;
+            for exchange in serde_json::from_slice::<Vec<Exchange>>(&receipts).unwrap_or_default() {
+                last = Some(record(
+                    self.prepared,
+                    &mut self.book,
+                    &format!("{lens}, the peer"),
+                    exchange,
+                )?);
+            }
+            let (state, detail) = match jobs.status(id) {
+                Ok(job) => (job.end.state, job.end.detail),
+                Err(error) => (JobState::DiedWithoutResult, Some(error.message)),
+            };
+            // The reply is the one on record. A job that fails has said why in its last call.
+            let reading = match last.as_ref().map(|call| (&call.answer, &call.error)) {
+                Some((Some(answer), _)) if matches!(state, JobState::Done | JobState::Failed) => {
+                    Reading::parse(&String::from_utf8_lossy(&self.book.get(&answer.reply)?))
+                }
+                Some((_, Some(error))) if state == JobState::Failed => Err(error.clone()),
+                _ => Err(reply::unreadable(
+                    jobs.last_words(id)
+                        .filter(|_| state == JobState::Failed)
+                        .or(detail)
+                        .unwrap_or_default(),
+                )),
+            };
+            let mut one = Heard::new(*lens, last, reading);
+            match state {
+                JobState::NeverStarted => continue,
+                JobState::Running => one.state = JobState::Timeout,
+                JobState::Timeout | JobState::DiedWithoutResult => one.state = state,
+                JobState::Done | JobState::Failed => {}
+            }
+            heard.push((id.clone(), one));
+        }
+        Ok(heard)
+    }
+
+    /// Without the lead's answers, only findings in one place merge.
+    fn reconcile(&mut self, found: &[Located]) -> Result<Reconciled> {
+        let Prepared { context, plan, document, .. } = self.prepared;
+        let Some(findings) = candidates(found, document) else { return Ok(Reconciled::default()) };
+        let (document, document_name) =
+            (context.machine.host.secrets.redact(&document.text), plan.document_name());
+        let packet = self.prepared.packet(Body::Reconcile(ReconcileBody {
+            document,
+            document_name,
+            findings,
+        }));
+        let (purpose, recipient) = (packet.purpose(), plan.lead_recipient.clone());
+        (context.machine.progress)(Progress::Sending { model: &plan.lead.id, purpose, recipient });
+        let (place, mut exchanges) = (self.desk.empty("reconcile")?, Vec::new());
+        let answers = consult(
+            &context.caller(&self.desk.host, self.desk.sandbox),
+            Job::new(&plan.lead, &packet, &place),
+            &self.patience,
+            |text| reply::extract(text, "remedies"),
+            |exchange| exchanges.push(exchange),
+        );
+        for exchange in exchanges {
+            record(self.prepared, &mut self.book, "reconcile", exchange)?;
+        }
+        Ok(answers.unwrap_or_else(|error| {
+            let lost = "so duplicates and contradictions may remain";
+            self.notes.push(format!("The lead did not reconcile the findings, {lost}: {error}."));
+            Reconciled::default()
+        }))
+    }
+}
+
+fn record(
+    prepared: &Prepared,
+    book: &mut Logbook<Event>,
+    what: &str,
+    exchange: Exchange,
+) -> Result<Call> {
+    let (context, question) = (prepared.context, Digest::of_document(exchange.packet()));
+    let (call, reply) = exchange.receipt(context, book, &question)?;
+    book.record(Event::Called(Box::new(call.clone())))?;
+    (context.machine.progress)(Progress::Answered(what, &call));
+    match reply {
+        Err(error) if error.code == Code::KeyLeaked => Err(error.within("the key was found in")),
+        _ => Ok(call),
+    }
+}
