@@ -17,7 +17,7 @@ pub struct Budget {
 }
 
 /// What is known to have been spent.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spent {
     pub cost_usd: f64,
     pub tokens: u64,
@@ -39,7 +39,26 @@ impl Spent {
     }
 }
 
+impl std::iter::Sum for Spent {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |all, one| Self {
+            cost_usd: all.cost_usd + one.cost_usd,
+            tokens: all.tokens.saturating_add(one.tokens),
+            millis: all.millis.saturating_add(one.millis),
+        })
+    }
+}
+
 impl Budget {
+    /// What is left of it.
+    pub fn less(self, spent: Spent) -> Self {
+        Self {
+            cost_usd: self.cost_usd.map(|limit| (limit - spent.cost_usd).max(0.0)),
+            tokens: self.tokens.map(|limit| limit.saturating_sub(spent.tokens)),
+            secs: self.secs.map(|limit| limit.saturating_sub(spent.millis / 1000)),
+        }
+    }
+
     pub fn time_left(&self, spent: Spent) -> Duration {
         self.secs.map_or(Duration::MAX, |secs| {
             Duration::from_secs(secs).saturating_sub(Duration::from_millis(spent.millis))

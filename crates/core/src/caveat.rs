@@ -6,7 +6,9 @@ use crate::contract::Backend;
 use crate::finding::Rule;
 use crate::identity::share_family;
 use crate::packet::Purpose;
+use crate::registry::Model;
 use crate::state::State;
+use crate::team::Maker;
 use crate::text::list;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -48,14 +50,25 @@ pub fn of(state: &State) -> Vec<Caveat> {
         return caveats;
     };
     let worker = &attempt.worker;
-    match share_family(worker, supervisor) {
-        Some(false) => {}
-        Some(true) => add(Doubt::SameFamily, "the worker and the supervisor share a family".into()),
-        None => add(Doubt::FamilyUnknown, "the two may share a family: one has none stated".into()),
-    }
-    for (model, purpose) in [(worker, Purpose::Work), (supervisor, Purpose::Audit)] {
+    let party = |model: &Model, purpose| {
         let last = state.calls(&model.id).filter(|call| call.purpose == purpose).last();
-        if last.is_none_or(|call| call.served_models.is_empty()) {
+        Maker {
+            model: model.clone(),
+            served: last.map(|it| it.served_models.clone()).unwrap_or_default(),
+        }
+    };
+    let workers = match setup.makers() {
+        [] => vec![party(worker, Purpose::Work)],
+        makers => makers.to_vec(),
+    };
+    let kinship: Vec<_> = workers.iter().map(|it| share_family(&it.model, supervisor)).collect();
+    if kinship.contains(&Some(true)) {
+        add(Doubt::SameFamily, "the worker and the supervisor share a family".into());
+    } else if kinship.contains(&None) {
+        add(Doubt::FamilyUnknown, "the two may share a family: one has none stated".into());
+    }
+    for Maker { model, served } in workers.iter().chain([&party(supervisor, Purpose::Audit)]) {
+        if served.is_empty() {
             let requested = model.adapter.model.as_deref().unwrap_or(model.id.as_str());
             let message = format!("requested {requested}; serving model unverified on this route");
             add(Doubt::ModelUnverified, message);
@@ -92,7 +105,7 @@ pub fn of(state: &State) -> Vec<Caveat> {
     if !excused.is_empty() {
         add(Doubt::KnownFailures, format!("these tests fail, as they do on the base: {excused}"));
     }
-    if !setup.held_out.is_empty() && (worker.is_manual() || containment.backend == Backend::None) {
+    if !setup.held_out.is_empty() && setup.is_uncontained(worker) {
         add(
             Doubt::HeldOutExposed,
             "an uncontained worker could have read the held-out tests".into(),

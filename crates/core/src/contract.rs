@@ -11,6 +11,7 @@ use crate::identity::Identity;
 use crate::packet::PlanReply;
 use crate::registry::{Model, Registry};
 use crate::task::{Profile, Task, Terms};
+use crate::team::{Duty, Maker, Part};
 use crate::{Digest, FORMAT, ModelId, Oid, Result, RunId};
 
 /// Everything that is fixed before any model is called: a ledger's first entry.
@@ -39,6 +40,9 @@ pub struct Setup {
     /// makes its branch.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_slice: bool,
+    /// The run is a part of a team, whose plan stands in for the supervisor's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub team: Option<Box<Part>>,
 }
 
 /// A finished change, as `check` takes it.
@@ -121,7 +125,31 @@ pub struct Baseline {
 impl Setup {
     /// Whether a PASS stays in the run's store, and makes no branch in the user's repository.
     pub fn lands_apart(&self) -> bool {
-        self.submission.is_some() || self.is_slice
+        match self.duty() {
+            Some(duty) => duty != Duty::Verifier,
+            None => self.submission.is_some() || self.is_slice,
+        }
+    }
+
+    pub fn duty(&self) -> Option<Duty> {
+        self.team.as_ref().map(|part| part.duty)
+    }
+
+    /// Whether what fails on the base must come to pass.
+    pub fn must_mend(&self) -> bool {
+        self.team.as_ref().map_or(self.submission.is_none(), |part| part.must_mend)
+    }
+
+    /// Those who made the finished work that a team has handed in.
+    pub fn makers(&self) -> &[Maker] {
+        self.team.as_ref().map_or(&[], |part| &part.makers)
+    }
+
+    /// Whether `worker` works outside any sandbox of ours. One that only stands for a team's
+    /// builders does not.
+    pub fn is_uncontained(&self, worker: &Model) -> bool {
+        let has_builders = self.team.as_ref().is_some_and(|part| part.is_built_here);
+        (worker.is_manual() && !has_builders) || self.containment.backend == Backend::None
     }
 
     pub fn supervisor(&self) -> Result<&Model> {

@@ -19,6 +19,7 @@ pub struct LoopFile {
     pub max_files: Option<usize>,
     pub max_failures: Option<usize>,
     pub backlog: Option<PathBuf>,
+    pub base: Option<String>,
     pub branch: Option<String>,
     pub remote: Option<String>,
     pub merge: Option<CommandLine>,

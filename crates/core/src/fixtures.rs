@@ -62,7 +62,7 @@ pub(crate) fn report(attempt: u32, failing: Option<GateType>) -> GateReport {
 pub(crate) fn finding(correction: &str) -> Finding {
     let [gate, artifact, evidence, correction] =
         ["c1", "a", "line 3", correction].map(String::from);
-    Finding { gate, artifact, evidence, correction }
+    Finding { gate, artifact, evidence, correction, ..Finding::default() }
 }
 
 pub(crate) fn pass(report: &GateReport) -> Verdict {

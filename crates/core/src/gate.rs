@@ -263,6 +263,7 @@ impl GateReport {
                 artifact: seen.artifact.clone(),
                 evidence: seen.text.clone(),
                 correction: seen.correction.clone().unwrap_or_default(),
+                ..Finding::default()
             })
             .collect()
     }

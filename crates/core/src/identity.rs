@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::budget::Spent;
 use crate::packet::Purpose;
 use crate::registry::{Kind, Model};
 use crate::visual::Picture;
@@ -33,6 +34,18 @@ pub struct Call {
     pub waited_millis: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub answer: Option<Answer>,
+}
+
+impl Call {
+    /// The blobs that it refers to.
+    pub fn blobs(&self) -> impl Iterator<Item = &Digest> {
+        [&self.packet, &self.transcript].into_iter().chain(self.answer.iter().map(|it| &it.reply))
+    }
+
+    pub fn spent(&self) -> Spent {
+        Spent { millis: self.millis.saturating_add(self.waited_millis), ..Spent::default() }
+            .and(self.usage)
+    }
 }
 
 /// What it takes to use a reply after a crash, instead of calling again.
@@ -82,9 +95,12 @@ impl Identity {
     }
 
     /// Adds what the receipts of `calls` say was served.
-    pub fn served<'a>(mut self, calls: impl IntoIterator<Item = &'a Call>) -> Self {
-        let served = calls.into_iter().flat_map(|call| &call.served_models);
-        self.names.extend(served.map(|name| plain_name(name)));
+    pub fn served<'a>(self, calls: impl IntoIterator<Item = &'a Call>) -> Self {
+        self.also_called(calls.into_iter().flat_map(|call| &call.served_models))
+    }
+
+    pub fn also_called<'a>(mut self, names: impl IntoIterator<Item = &'a String>) -> Self {
+        self.names.extend(names.into_iter().map(|name| plain_name(name)));
         self
     }
 

@@ -29,6 +29,7 @@ pub mod routing;
 pub mod scope;
 pub mod state;
 pub mod task;
+pub mod team;
 pub mod text;
 pub mod verdict;
 pub mod visual;

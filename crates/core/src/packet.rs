@@ -5,12 +5,14 @@ use std::path::PathBuf;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::action::DryRun;
+use crate::command::Words;
 use crate::contract::{Contract, Criterion, Setup};
 use crate::gate::{EvidenceRef, Flag, GateType};
 use crate::research::Research;
 use crate::review::{LensBody, ReconcileBody};
+use crate::team::{Duty, Handoff, JudgeBody, Matter, ProposeBody};
 use crate::visual::{Image, ImageSpec, Picture};
-use crate::{Digest, ModelId, Oid, RunId};
+use crate::{Digest, FORMAT, ModelId, Oid, RunId};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -20,6 +22,8 @@ pub enum Purpose {
     Audit,
     Lens,
     Reconcile,
+    Propose,
+    Judge,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -29,6 +33,8 @@ pub struct Packet {
     pub objective: String,
     #[serde(flatten)]
     pub body: Body,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handoff: Option<Handoff>,
     /// Why the last reply was refused, when a model is asked once more.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rejected: Option<String>,
@@ -42,9 +48,16 @@ pub enum Body {
     Audit(Box<AuditBody>),
     Lens(LensBody),
     Reconcile(ReconcileBody),
+    Propose(ProposeBody),
+    Judge(JudgeBody),
 }
 
 impl Packet {
+    pub fn new(run: &RunId, objective: impl Into<String>, body: Body) -> Self {
+        let (run, objective) = (run.clone(), objective.into());
+        Self { v: FORMAT, run, objective, body, handoff: None, rejected: None }
+    }
+
     pub fn purpose(&self) -> Purpose {
         match self.body {
             Body::Plan(_) => Purpose::Plan,
@@ -52,6 +65,8 @@ impl Packet {
             Body::Audit(_) => Purpose::Audit,
             Body::Lens(_) => Purpose::Lens,
             Body::Reconcile(_) => Purpose::Reconcile,
+            Body::Propose(_) => Purpose::Propose,
+            Body::Judge(_) => Purpose::Judge,
         }
     }
 }
@@ -135,12 +150,18 @@ pub enum Objector {
     Supervisor,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     pub gate: String,
     pub artifact: String,
     pub evidence: String,
     pub correction: String,
+    /// These two are for a team's reviewers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<Matter>,
+    /// A command that fails if the finding is right.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reproduction: Option<Words>,
 }
 
 /// Nothing that the worker said is in here.
@@ -174,6 +195,9 @@ pub struct AuditBody {
     /// A PASS may come with a `warning`.
     #[serde(default)]
     pub may_warn: bool,
+    /// What the recipient is in its team.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub duty: Option<Duty>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -33,6 +33,9 @@ pub struct Model {
     pub available: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost: Option<Price>,
+    /// Whether what it is sent stays with the user, where its adapter does not show that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub privacy: Option<Privacy>,
     pub adapter: Adapter,
 }
 
@@ -41,6 +44,13 @@ pub struct Model {
 pub enum Role {
     Worker,
     Supervisor,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Privacy {
+    Local,
+    External,
 }
 
 /// US dollars for a million tokens.
@@ -239,8 +249,8 @@ pub fn key_requested(who: &str) -> Error {
 
 impl Model {
     pub fn new(id: ModelId, family: Option<String>, adapter: Adapter) -> Self {
-        let (underlying, roles, capabilities, available, cost) = Default::default();
-        Self { id, family, underlying, roles, capabilities, available, cost, adapter }
+        let (underlying, roles, capabilities, available, cost, privacy) = Default::default();
+        Self { id, family, underlying, roles, capabilities, available, cost, privacy, adapter }
     }
 
     pub fn has_role(&self, role: Role) -> bool {

@@ -18,7 +18,7 @@ pub struct Record {
 
 impl Record {
     /// The pass rate with one pass and one failure added, so that a newcomer stands at a half.
-    fn score(self) -> f64 {
+    pub fn score(self) -> f64 {
         f64::from(self.passed + 1) / f64::from(self.attempts + 2)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 
 use crate::{Error, Result};
 
@@ -31,6 +31,41 @@ impl Scope {
 /// A pattern for the file at `path`. A character that means something in a pattern becomes `?`.
 pub fn exactly(path: &Path) -> String {
     format!("./{}", path.to_string_lossy().replace(['*', '[', ']', '{', '}', '\\'], "?"))
+}
+
+/// Two patterns, one of each scope, that could match one path. Without such a pair the scopes are
+/// disjoint, even where letter case is ignored. No patterns allow everything.
+pub fn overlap(a: &[String], b: &[String]) -> Option<(String, String)> {
+    let all =
+        |scope: &[String]| if scope.is_empty() { vec!["**".to_owned()] } else { scope.to_vec() };
+    let (a, b) = (all(a), all(b));
+    let mut pairs = a.iter().flat_map(|a| b.iter().map(move |b| (a.clone(), b.clone())));
+    pairs.find(|(a, b)| !fixed_names(a).iter().zip(fixed_names(b)).any(|(a, b)| differ(a, &b)))
+}
+
+/// The parts of a pattern that each stand for one name at a known depth.
+fn fixed_names(pattern: &str) -> Vec<String> {
+    let is_closed = |name: &str| name.matches('{').count() == name.matches('}').count();
+    // A negated class matches a slash too.
+    let is_one = |name: &&str| !name.contains("**") && !name.contains('[') && is_closed(name);
+    let names = pattern.trim().split('/').filter(|name| !matches!(*name, "" | "."));
+    names.take_while(is_one).map(str::to_lowercase).collect()
+}
+
+fn differ(a: &str, b: &str) -> bool {
+    let is_special = |c| "*?{}".contains(c);
+    let rejects = |glob: &str, name: &str| {
+        !name.contains(is_special)
+            && Glob::new(glob).is_ok_and(|it| !it.compile_matcher().is_match(name))
+    };
+    let [starts, ends] = [
+        [a, b].map(|name| name.split(is_special).next().unwrap_or_default().as_bytes()),
+        [a, b].map(|name| name.rsplit(is_special).next().unwrap_or_default().as_bytes()),
+    ];
+    rejects(a, b)
+        || rejects(b, a)
+        || starts[0].iter().zip(starts[1]).any(|(a, b)| a != b)
+        || ends[0].iter().rev().zip(ends[1].iter().rev()).any(|(a, b)| a != b)
 }
 
 fn compile(patterns: &[String], broadly: bool) -> Result<GlobSet> {
@@ -83,6 +118,53 @@ mod tests {
         assert_eq!(check("*.lock", "a/b.lock"), (false, true));
         assert_eq!(check("db/**", "DB/1.sql"), (false, true));
         assert!(!check("**", "../other").0);
+    }
+
+    #[test]
+    fn scopes_that_are_called_disjoint_share_no_path() {
+        let patterns = [
+            "api",
+            "api/**",
+            "./API/a.py",
+            "api/*.py",
+            "api/*.md",
+            "ui/",
+            "a*",
+            "*i",
+            "u?",
+            "{api,ui}/a.py",
+            "{api/a.py,x}",
+            "**/a.py",
+            "*/a.py",
+            ".",
+            "api[!x]a.py",
+            "api2",
+        ];
+        let paths = [
+            "api",
+            "api/a.py",
+            "API/a.py",
+            "api/a.md",
+            "api/a.py/b.md",
+            "ui/a.py",
+            "api2/a.py",
+            "a.py",
+        ];
+        let disjoint = |a: &str, b: &str| overlap(&[a.into()], &[b.into()]).is_none();
+        for (a, b) in patterns.iter().flat_map(|a| patterns.map(|b| (a, b))) {
+            let shared = paths.iter().find(|path| check(a, path).0 && check(b, path).0);
+            assert!(shared.is_none() || !disjoint(a, b), "{a} and {b} share {shared:?}");
+        }
+        for (a, b) in [
+            ("api/**", "ui/"),
+            ("api", "api2"),
+            ("api/*.py", "api/*.md"),
+            ("a*", "u?"),
+            ("{api,ui}/a.py", "db"),
+        ] {
+            assert!(disjoint(a, b), "{a} and {b}");
+        }
+        assert!(!disjoint("api", "API/a.py") && overlap(&[], &["a".into()]).is_some());
     }
 
     #[test]

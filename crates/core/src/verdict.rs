@@ -262,7 +262,7 @@ fn check_answers<'a>(
 }
 
 fn check_finding(finding: &Finding) -> Result<()> {
-    let Finding { gate, artifact, evidence, correction } = finding;
+    let Finding { gate, artifact, evidence, correction, .. } = finding;
     for (field, text) in [("gate", gate), ("artifact", artifact), ("evidence", evidence)] {
         require(!text.trim().is_empty(), || format!("a finding must name its {field}"))?;
     }

@@ -36,6 +36,7 @@ pub(crate) fn show(progress: Progress) {
             return say(&format!("{rule}\n{notice}\n{rule}"));
         }
         Progress::Disclosure { audit_line, .. } => ("audit", audit_line),
+        Progress::Step(label, text) => (label, text),
         Progress::Warning(text) => ("warning", text),
         // The summary that follows says these.
         Progress::Recorded(
@@ -48,7 +49,10 @@ pub(crate) fn show(progress: Progress) {
         ) => return,
         Progress::Recorded(event, state) => describe(event, state),
     };
-    say(&format!("{label:>10}  {}", indented(&text, 12)));
+    // A team's steps each have a thread, which is named after the step.
+    let thread = std::thread::current();
+    let step = thread.name().filter(|name| *name != "main").map(|name| format!("[{name}] "));
+    say(&format!("{label:>10}  {}{}", step.unwrap_or_default(), indented(&text, 12)));
 }
 
 /// A label and a text for an event.

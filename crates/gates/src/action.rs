@@ -17,6 +17,7 @@ use crate::files::{manifest, plain};
 use crate::{Candidate, Gates, Records, Shell};
 
 const EXCERPT_BYTES: usize = 4000;
+const MOST_LINKS: usize = 40;
 const SCRIPT_ENDINGS: [&str; 7] = ["sh", "bash", "zsh", "rb", "pl", "php", "mk"];
 
 /// Names everything that the action's commands will find, since any file can steer them.
@@ -54,12 +55,35 @@ pub fn scripts_of<'a>(
         ["GNUmakefile", "makefile", "Makefile"].into_iter().filter(|_| words.contains(&"make"));
     let mut scripts: Vec<PathBuf> = makefiles.clone().map(PathBuf::from).collect();
     // By name alone, as the command may change its folder or build the path.
-    let names: Vec<&str> =
-        words.iter().filter_map(|word| word.rsplit('/').next()).chain(makefiles).collect();
+    let mut names: Vec<String> = words
+        .iter()
+        .filter_map(|word| word.rsplit('/').next())
+        .chain(makefiles)
+        .map(String::from)
+        .collect();
+    let modules =
+        words.iter().skip_while(|word| **word != "-m").find(|word| !matches!(**word, "-m" | ""));
+    let module = modules.and_then(|module| module.rsplit('.').next());
+    names.extend(module.map(|module| format!("{module}.py")));
+    let package = module.map(|module| format!("/{module}/__main__.py"));
     let is_named = |path: &[u8], _| {
         names.iter().any(|name| path.rsplit(|byte| *byte == b'/').next() == Some(name.as_bytes()))
+            || package.as_ref().is_some_and(|it| [b"/", path].concat().ends_with(it.as_bytes()))
     };
-    for (full_path, entry) in store.listing(base)?.select(is_named) {
+    let listing = store.listing(base)?;
+    let (mut named, mut links) = (listing.select(is_named), 0);
+    while let Some((full_path, entry)) = named.pop() {
+        if entry.mode == Mode::Link && links < MOST_LINKS {
+            links += 1;
+            scripts.extend(Some(store.relative(&full_path)).filter(|it| !it.starts_with("..")));
+            for (_, target) in store.read(vec![(full_path.clone(), entry.clone())])? {
+                let name = target.rsplit(|byte| *byte == b'/').next();
+                named.extend(
+                    listing.select(|path, _| path.rsplit(|byte| *byte == b'/').next() == name),
+                );
+            }
+            continue;
+        }
         let path = store.relative(&full_path);
         if path.starts_with("..") {
             continue;

@@ -45,7 +45,9 @@ pub struct Candidate<'a> {
     pub baseline: &'a Baseline,
     pub held_out: &'a BTreeMap<PathBuf, Digest>,
     pub sources: &'a BTreeMap<PathBuf, Digest>,
-    /// For a finished change, which need not mend what fails on the base.
+    /// What fails on the base must come to pass.
+    pub must_mend: bool,
+    /// For a finished change of the user's.
     pub submission: Option<&'a Submission>,
 }
 
@@ -78,7 +80,7 @@ impl Gates<'_> {
         read.extend(candidate.submission.iter().flat_map(|submission| submission.findings.clone()));
 
         let base = base_suite(candidate.baseline, records)?;
-        let known = candidate.submission.is_none().then_some(&terms.known_failures[..]);
+        let known = candidate.must_mend.then_some(&terms.known_failures[..]);
         let tolerance = Tolerance { base: &base, known };
         let mut reused_cache = self.copy.exists()
             && self.copy.mark(TESTED).is_some_and(|tested| tested != candidate.tree.as_str());

@@ -153,7 +153,7 @@ impl Gates<'_> {
                     (self.announce)(command, "");
                     let run =
                         if number < setups { crate::Shell::set_up } else { crate::Shell::check };
-                    let is_old = candidate.submission.is_some()
+                    let is_old = !candidate.must_mend
                         && candidate.baseline.failing_commands.contains(&command.to_string());
                     run(&self.shell, &self.copy, command)
                         .and_then(|output| step.plain(&output, is_old, &mut round))

@@ -1,6 +1,7 @@
 //! Tries the commands on the base, before any model is called.
 
 use std::path::Path;
+use std::time::Duration;
 
 use countersign_core::command::CommandLine;
 use countersign_core::contract::Baseline;
@@ -106,6 +107,28 @@ impl Gates<'_> {
         self.copy.wipe()?;
         Ok(trial
             .is_some_and(|trial| self.ensure_it_ran(bench.command, &trial.output, &|_| {}).is_ok()))
+    }
+
+    /// Runs `command` once on `tree`, after the setup, for at most `limit`. Gives how it ended, and
+    /// whether it could run at all.
+    pub fn try_once(
+        &self,
+        tree: &Oid,
+        commit: &Oid,
+        command: &CommandLine,
+        limit: Duration,
+    ) -> Result<(Output, bool)> {
+        self.prepare(&self.copy, tree, commit)?;
+        if let Some(setup) = &self.shell.terms.setup {
+            let output = self.shell.set_up(&self.copy, setup)?;
+            if !output.succeeded() {
+                return Err(cannot_run(setup, &output));
+            }
+        }
+        let process = self.shell.process(&self.copy, command, self.shell.network(), None)?;
+        let output = process.timeout(limit).run()?;
+        let has_run = self.ensure_it_ran(command, &output, &|_| {}).is_ok();
+        Ok((output, has_run))
     }
 
     fn ensure_it_ran(

@@ -82,6 +82,8 @@ pub(crate) fn marker(packet: &Packet) -> &'static str {
         Purpose::Audit => "verdict",
         Purpose::Lens => "findings",
         Purpose::Reconcile => "remedies",
+        Purpose::Propose => "steps",
+        Purpose::Judge => "scores",
     }
 }
 

@@ -3,6 +3,7 @@
 
 use countersign_core::packet::{AuditBody, Body, Packet};
 use countersign_core::review::{Anchor, ReconcileBody};
+use countersign_core::team::{Duty, JudgeBody, TOP_SCORE};
 use serde_json::{Map, Value, json};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -70,6 +71,8 @@ pub(crate) fn reply_schema(packet: &Packet, dialect: Dialect) -> Value {
         Body::Audit(body) => audit_schema(body, dialect),
         Body::Lens(_) => lens_schema(dialect),
         Body::Reconcile(body) => reconcile_schema(body, dialect),
+        Body::Propose(_) => proposal_schema(dialect),
+        Body::Judge(body) => scores_schema(body, dialect),
     }
 }
 
@@ -115,13 +118,59 @@ fn reconcile_schema(body: &ReconcileBody, dialect: Dialect) -> Value {
     object([("same", sets.clone()), ("opposed", sets), ("remedies", dialect.list(remedy, 0, 4))])
 }
 
+fn proposal_schema(dialect: Dialect) -> Value {
+    let texts = |least| dialect.list(dialect.text(160), least, 3);
+    let step = object([
+        ("id", dialect.text(20)),
+        ("role", one_of(["builder", "reviewer", "breaker"])),
+        ("objective", dialect.text(240)),
+        ("allow", texts(0)),
+        ("after", texts(0)),
+        ("capabilities", dialect.list(dialect.text(20), 0, 0)),
+    ]);
+    object([
+        ("why", dialect.text(240)),
+        ("reason", one_of(["none", "review", "separable", "specialist", "dispute"])),
+        ("criteria", texts(1)),
+        ("assumptions", texts(0)),
+        ("risks", texts(0)),
+        ("migration", or_null(dialect.text(160))),
+        ("rollback", or_null(dialect.text(160))),
+        ("unclear", dialect.list(one_of(["cost", "privacy", "authority"]), 0, 3)),
+        ("steps", dialect.list(step, 1, 4)),
+    ])
+}
+
+fn scores_schema(body: &JudgeBody, dialect: Dialect) -> Value {
+    let score = |label, id| {
+        let points = json!({"type": "integer", "enum": Vec::from_iter(0..=TOP_SCORE)});
+        object([("label", label), ("criterion", id), ("why", dialect.text(200)), ("score", points)])
+    };
+    let (labels, ids) =
+        (body.alternatives.iter().map(|it| &it.label), body.rubric.iter().map(|it| &it.id));
+    let scores = match dialect {
+        Dialect::Strict => dialect.list(score(one_of(labels), one_of(ids)), 0, 0),
+        Dialect::Grammar => {
+            let pairs = labels.flat_map(|label| ids.clone().map(move |id| (label, id)));
+            let each = pairs.map(|(label, id)| score(one_of([label]), one_of([id])));
+            json!({"type": "array", "prefixItems": each.collect::<Vec<_>>()})
+        }
+    };
+    object([("scores", scores)])
+}
+
 fn audit_schema(body: &AuditBody, dialect: Dialect) -> Value {
     let criteria =
         ("criteria", dialect.answers(body.criteria.iter().map(|c| &c.id).collect(), "met"));
     let flags = ("flags", dialect.answers(body.flags.iter().map(|f| &f.id).collect(), "justified"));
     let refs = ("evidence_refs", dialect.list(one_of(&body.evidence), 1, 1));
-    let finding =
-        object(["gate", "artifact", "evidence", "correction"].map(|key| (key, dialect.text(300))));
+    let said = ["gate", "artifact", "evidence", "correction"].map(|key| (key, dialect.text(300)));
+    let claim = [
+        ("kind", one_of(["fact", "requirement", "trade_off", "risk", "scope"])),
+        ("reproduction", or_null(dialect.text(300))),
+    ];
+    let disputes = matches!(body.duty, Some(Duty::Reviewer | Duty::Breaker));
+    let finding = object(said.into_iter().chain(claim.into_iter().filter(|_| disputes)));
     let findings = ("findings", dialect.list(finding, 1, 2));
     if dialect == Dialect::Strict {
         let verdict = ("verdict", one_of(["PASS", "REVISE", "BLOCKED"]));

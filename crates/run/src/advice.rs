@@ -86,17 +86,13 @@ pub(crate) fn refuse_shared_writes(
 pub fn to_be_mended(setup: &Setup) -> impl Iterator<Item = &String> {
     let is_known =
         |test: &String| setup.task.terms.known_failures.iter().any(|known| names_test(known, test));
-    setup
-        .baseline
-        .failing_tests
-        .iter()
-        .filter(move |test| setup.submission.is_none() && !is_known(test))
+    setup.baseline.failing_tests.iter().filter(move |test| setup.must_mend() && !is_known(test))
 }
 
 /// Warnings about `known_failures`, once the base has been tried.
 pub(crate) fn review_known_failures(setup: &Setup) -> impl Iterator<Item = String> {
     let Baseline { tests_passed, failing_tests, .. } = &setup.baseline;
-    let patterns = setup.task.terms.known_failures.iter().filter(|_| setup.submission.is_none());
+    let patterns = setup.task.terms.known_failures.iter().filter(|_| setup.must_mend());
     let unused =
         patterns.filter(|pattern| !failing_tests.iter().any(|test| names_test(pattern, test)));
     let is_nameless = *tests_passed == Some(false) && failing_tests.is_empty();

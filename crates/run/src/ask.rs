@@ -8,7 +8,7 @@ use countersign_core::event::Event;
 use countersign_core::identity::Call;
 use countersign_core::packet::{Body, Packet};
 use countersign_core::text::{document, name};
-use countersign_core::{Code, Digest, Error, FORMAT, Oid, Result};
+use countersign_core::{Code, Digest, Error, Oid, Result};
 use countersign_gates::Records;
 use countersign_models::{Job, Place};
 use countersign_sandbox::Policy;
@@ -21,13 +21,11 @@ use crate::{Exchange, Progress, Run};
 impl Run<'_> {
     pub(crate) fn packet(&self, body: Body) -> Packet {
         let setup = self.state().setup();
-        Packet {
-            v: FORMAT,
-            run: setup.run.clone(),
-            objective: setup.task.objective.clone(),
-            body,
-            rejected: None,
-        }
+        let handoff = setup.team.as_ref().and_then(|part| match body {
+            Body::Work(_) => part.work.clone(),
+            _ => Some(part.audit.clone()),
+        });
+        Packet { handoff, ..Packet::new(&setup.run, &setup.task.objective, body) }
     }
 
     pub(crate) fn place(&self, copy: &Checkout, tree: &Oid) -> Result<Place> {

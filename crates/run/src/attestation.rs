@@ -81,7 +81,7 @@ impl Run<'_> {
         let (pass, (landed, blob)) =
             state.pass().zip(landing).ok_or_else(|| state.illegal("there is no attestation"))?;
         let commits = Commits::open(Git::find(&self.site.host)?, &self.setup.source.root)?;
-        let own = match &self.setup.submission {
+        let own = match self.setup.submission.as_ref().filter(|_| self.setup.lands_apart()) {
             Some(submission) => submission.commit.as_ref().map_or("HEAD", Oid::as_str),
             None => landed.as_str(),
         };

@@ -117,6 +117,7 @@ impl Run<'_> {
                 research: part.research.clone(),
                 dry_run: report.dry_run.clone(),
                 may_warn: self.setup.is_slice,
+                duty: self.setup.duty(),
             })));
             let place = self.review_place(&report.subject.tree)?;
             let pictures: Vec<&[u8]> = part.pictures.iter().map(|(_, bytes)| &bytes[..]).collect();

@@ -54,6 +54,8 @@ pub enum Progress<'a> {
     Recorded(&'a Event, &'a State),
     /// A call outside a run has come back, with what it was for.
     Answered(&'a str, &'a Call),
+    /// What a workflow has decided: a label, and a line.
+    Step(&'a str, String),
     /// What is about to leave for a review's peer: for a person who is watching, and for a log.
     Disclosure {
         notice: String,

@@ -20,7 +20,7 @@ use crate::{Context, Patience};
 #[derive(Serialize, Deserialize)]
 pub struct Exchange {
     model: Model,
-    packet: Packet,
+    pub(crate) packet: Packet,
     answer: Answer,
     millis: u64,
     waited_millis: u64,
@@ -38,13 +38,9 @@ impl Exchange {
         }
     }
 
-    pub fn packet(&self) -> &Packet {
-        &self.packet
-    }
-
     /// Stores what was said, and gives the receipt and the reply. The outer error is for what
     /// could not be stored.
-    pub fn receipt(
+    pub(crate) fn receipt(
         self,
         context: &Context,
         records: &dyn Records,

@@ -2,7 +2,7 @@
 
 use countersign_core::event::{Event, Landing};
 use countersign_core::graph::Step;
-use countersign_core::text::{printable, shorten};
+use countersign_core::text::{list, printable, shorten};
 use countersign_core::{Oid, Result};
 use countersign_workspace::{Applied, Changes, Git, Store};
 
@@ -23,7 +23,10 @@ impl Run<'_> {
         let message = format!(
             "{subject}\n\n{body}Countersign-Run: {}\nCountersign-Worker: {}\nCountersign-Supervisor: {}",
             setup.run,
-            state.worker()?.id,
+            match setup.makers() {
+                [] => state.worker()?.id.to_string(),
+                makers => list(makers.iter().map(|maker| &maker.model.id), 20),
+            },
             setup.supervisor,
         );
         let earlier = self.journal.entries().iter().filter_map(|entry| match &entry.event {
@@ -70,9 +73,9 @@ impl Run<'_> {
     pub fn apply(&mut self) -> Result<Applied> {
         let state = self.state();
         if self.setup.lands_apart() {
-            return Err(
-                state.illegal("this run was a check or a loop's cycle, and has nothing to apply")
-            );
+            return Err(state.illegal(
+                "this run was a check, a loop's cycle or a team's step, and has nothing to apply",
+            ));
         }
         let pass = state.pass().filter(|_| state.landing().is_some());
         let pass = pass.ok_or_else(|| state.illegal("only a PASS can be applied"))?;

@@ -134,7 +134,7 @@ impl Halt {
 }
 
 impl Context {
-    pub(crate) fn check_halt(&self) -> Result<()> {
+    pub fn check_halt(&self) -> Result<()> {
         Halt::stopping(&self.halt_files, HaltScope::Global).map_or(Ok(()), |halt| Err(halt.error()))
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use countersign_core::identity::Call;
 use countersign_core::text::document;
 use countersign_core::{Code, Digest, Error, Result, RunId};
 use countersign_gates::Records;
@@ -13,7 +14,7 @@ use serde::de::DeserializeOwned;
 
 use crate::journal::{LEDGER, Shelf, blobs, leak, lock};
 use crate::views::Views;
-use crate::{Context, Validation};
+use crate::{Context, Exchange, Progress, Validation};
 
 /// An entry of a logbook.
 pub trait Logged: Serialize + DeserializeOwned {
@@ -84,6 +85,26 @@ impl<E: Logged> Logbook<E> {
         event.files().into_iter().for_each(|(name, blob)| self.views.show(name, blob));
         self.events.push(event);
         self.views.rebuild(&self.dir, &blobs(&self.dir))
+    }
+
+    /// Records a call that was made outside a run, as the event that `wrap` makes of it.
+    pub fn record_call(
+        &mut self,
+        context: &Context,
+        what: &str,
+        exchange: Exchange,
+        wrap: fn(Box<Call>) -> E,
+    ) -> Result<Call> {
+        let question = Digest::of_document(&exchange.packet);
+        let (call, reply) = exchange.receipt(context, self, &question)?;
+        self.record(wrap(Box::new(call.clone())))?;
+        (context.machine.progress)(Progress::Answered(what, &call));
+        match reply {
+            Err(error) if error.code == Code::KeyLeaked => {
+                Err(error.within("the key was found in"))
+            }
+            _ => Ok(call),
+        }
     }
 
     /// Checks every blob and every file too.

@@ -26,7 +26,7 @@ impl Run<'_> {
         let derive_afresh = setup.plan_is_tainted();
         let draft_plan = setup.task.plan.clone().filter(|_| !derive_afresh);
 
-        let reply = if setup.is_slice {
+        let reply = if setup.is_slice || setup.team.is_some() {
             PlanReply {
                 objective: None,
                 plan: draft_plan.unwrap_or_default(),

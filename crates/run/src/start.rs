@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use countersign_core::command::CommandLine;
-use countersign_core::contract::{Baseline, Setup, Source};
+use countersign_core::contract::{Base, Baseline, Setup, Source};
 use countersign_core::event::Event;
 use countersign_core::graph::Graph;
 use countersign_core::identity::Identity;
@@ -13,6 +13,7 @@ use countersign_core::registry::{Registry, Role};
 use countersign_core::routing::{self, Facts, Route};
 use countersign_core::scope::exactly;
 use countersign_core::task::{Task, TaskFile};
+use countersign_core::team::Duty;
 use countersign_core::{Code, Error, IoContext, ModelId, Oid, Result, RunId, text};
 use countersign_ledger::private_dir;
 
@@ -21,7 +22,7 @@ use countersign_workspace::{Git, Store, locate, remove_tree};
 
 use crate::journal::{Shelf, leak, lock, store_dir};
 use crate::site::{Site, sandbox};
-use crate::{Catalog, Context, Journal, Progress, Run, advice};
+use crate::{Catalog, Context, Journal, Machine, Progress, Run, advice};
 
 /// What the user asks for.
 pub struct Request {
@@ -60,9 +61,52 @@ pub struct Preview {
     slice: Option<Slice>,
 }
 
+impl Machine {
+    /// The task with the project's policy and its test command, and where the project is.
+    pub fn settle_here(
+        &self,
+        task: TaskFile,
+        here: &Path,
+        registry: &Registry,
+    ) -> Result<(Task, Source)> {
+        let host = &self.host;
+        let source = locate(&Git::find(host)?, task.artifact_root.as_deref().unwrap_or(here))?;
+        let (mut task, source) = self.settle_task(task, source, None, registry)?;
+        let detect = || test_command(&Project { root: &source.artifact_root(), tree: None }, host);
+        task.terms.test = task.terms.test.or_else(detect);
+        Ok((task, source))
+    }
+
+    /// Makes a store at `dir`, and takes the working tree as the base, but for `left_out`.
+    pub(crate) fn snapshot(
+        &self,
+        dir: PathBuf,
+        source: &Source,
+        task: &Task,
+        left_out: &[PathBuf],
+    ) -> Result<(Store, Base)> {
+        let store = Store::open(Git::find(&self.host)?, dir, source.clone());
+        let opening =
+            store.create(&[&self.own_dirs[..], &task.terms.held_out, left_out].concat())?;
+        if !opening.untracked.is_empty() {
+            (self.progress)(Progress::Untracked(&opening.untracked));
+        }
+        opening.warnings.into_iter().for_each(|text| self.warn(text));
+        if !opening.base.included.is_empty() {
+            let files = text::list(opening.base.included.iter().map(|file| file.display()), 10);
+            self.warn(format!("By .worktreeinclude, the worker and the tests can read: {files}"));
+        }
+        let mut base = opening.base;
+        if task.terms.setup.is_some() {
+            base.borrowed.clear();
+        }
+        Ok((store, base))
+    }
+}
+
 impl Context {
     /// Who can be reached and, where there is a choice, how each has done before.
-    pub(crate) fn facts(&self, registry: &Registry, current: Option<&Path>) -> Facts {
+    pub fn facts(&self, registry: &Registry, current: Option<&Path>) -> Facts {
         let models = self.models();
         let obstacles =
             registry.models.iter().filter_map(|m| Some((m.id.clone(), models.obstacle(m)?)));
@@ -77,11 +121,7 @@ impl Context {
         graph.check()?;
         registry.check()?;
         worker.iter().try_for_each(|id| registry.get(id).map(drop))?;
-        let host = &self.machine.host;
-        let source = locate(&Git::find(host)?, task.artifact_root.as_deref().unwrap_or(&here))?;
-        let (mut task, source) = self.machine.settle_task(task, source, None, &registry)?;
-        let detect = || test_command(&Project { root: &source.artifact_root(), tree: None }, host);
-        task.terms.test = task.terms.test.or_else(detect);
+        let (task, source) = self.machine.settle_here(task, &here, &registry)?;
         let routing = routing::Request {
             registry: &registry,
             capabilities: &task.capabilities,
@@ -97,16 +137,16 @@ impl Context {
 
     /// Makes the run's folder. On an error, nothing is left behind and no model was called.
     pub fn start(&self, preview: Preview) -> Result<Run<'_>> {
-        self.begin(|id, dir| self.set_up(preview, id, dir))
+        self.begin(new_id()?, |id, dir| self.set_up(preview, id, dir))
     }
 
     /// `set_up` makes the store in the new run's folder, and gives the setup but for its baseline.
     pub(crate) fn begin(
         &self,
+        id: RunId,
         set_up: impl FnOnce(&RunId, &Path) -> Result<Setup>,
     ) -> Result<Run<'_>> {
         self.check_halt()?;
-        let id = new_id()?;
         let dir = self.runs_dir.join(id.as_str());
         private_dir(&self.runs_dir)?;
         private_dir(&self.machine.work_dir)?;
@@ -138,25 +178,11 @@ impl Context {
         } = preview;
 
         let sandbox = sandbox(&self.machine.host, no_sandbox)?;
-        let store = Store::open(Git::find(&self.machine.host)?, store_dir(dir), source.clone());
-        let opening = store.create(&[&self.machine.own_dirs[..], &task.terms.held_out].concat())?;
-        if !opening.untracked.is_empty() {
-            (self.machine.progress)(Progress::Untracked(&opening.untracked));
-        }
-        opening.warnings.into_iter().for_each(|text| self.machine.warn(text));
-        if !opening.base.included.is_empty() {
-            let files = text::list(opening.base.included.iter().map(|file| file.display()), 10);
-            self.machine
-                .warn(format!("By .worktreeinclude, the worker and the tests can read: {files}"));
-        }
-        let mut base = opening.base;
+        let (store, mut base) = self.machine.snapshot(store_dir(dir), &source, &task, &[])?;
         if let Some(Slice { commit, edit: (path, contents), guarded }) = &slice {
             base = store.rebase(base, commit, path, contents)?;
             let scripts = scripts_of(&store, &base.tree, guarded.iter().chain(&task.terms.test))?;
             task.terms.protect.extend(scripts.iter().map(|path| exactly(path)));
-        }
-        if task.terms.setup.is_some() {
-            base.borrowed.clear();
         }
         advice::refuse_shared_writes(&registry, &source, &base)?;
         for text in task.criteria.iter_mut().chain(&mut task.plan).chain([&mut task.objective]) {
@@ -181,6 +207,7 @@ impl Context {
             sources,
             submission: None,
             is_slice: slice.is_some(),
+            team: None,
         })
     }
 
@@ -193,7 +220,10 @@ impl Context {
             advice::review(&site.terms, &site.store, &files)?
                 .into_iter()
                 .for_each(|text| machine.warn(text));
-            setup.held_out = site.freeze_held_out(&files, &machine.limits, &shelf)?;
+            // They are for the whole of the work.
+            if setup.duty().is_none_or(|duty| duty == Duty::Verifier) {
+                setup.held_out = site.freeze_held_out(&files, &machine.limits, &shelf)?;
+            }
             setup.baseline = site.try_base(machine, setup.submission.as_ref(), &shelf)?;
             advice::review_known_failures(&setup).for_each(|text| machine.warn(text));
         }

@@ -94,11 +94,7 @@ impl Journal {
                 Event::Started(setup) => {
                     digests.extend(setup.baseline.results.iter().chain(setup.held_out.values()))
                 }
-                Event::Called(call) => digests.extend(
-                    [&call.packet, &call.transcript]
-                        .into_iter()
-                        .chain(call.answer.iter().map(|it| &it.reply)),
-                ),
+                Event::Called(call) => digests.extend(call.blobs()),
                 Event::Dispatched(sent) => digests.extend([&sent.prompt]),
                 Event::Planned(contract) => digests.extend([self.check_filed(contract)?]),
                 Event::Signed(verdict) => digests.extend([self.check_filed(verdict)?]),

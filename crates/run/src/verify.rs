@@ -103,7 +103,11 @@ impl Run<'_> {
             baseline: &setup.baseline,
             held_out: &setup.held_out,
             sources: &setup.sources,
-            submission: setup.submission.as_ref(),
+            must_mend: setup.must_mend(),
+            submission: setup
+                .submission
+                .as_ref()
+                .filter(|_| setup.team.as_ref().is_none_or(|part| !part.is_built_here)),
         };
         let occasion = Occasion {
             subject: Subject {

@@ -1,6 +1,5 @@
 //! Sends the work packet, and takes in the work.
 
-use countersign_core::contract::Backend;
 use countersign_core::event::{Dispatch, Event};
 use countersign_core::graph::Step;
 use countersign_core::identity::Identity;
@@ -59,7 +58,7 @@ impl Run<'_> {
             revision: state.revision().cloned(),
             instructions: WORK_INSTRUCTIONS.to_owned(),
         }));
-        let uncontained = worker.is_manual() || state.setup().containment.backend == Backend::None;
+        let uncontained = state.setup().is_uncontained(&worker);
         let dispatch = Dispatch {
             attempt,
             worker: worker.id.clone(),

@@ -4,11 +4,17 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use countersign_core::contract::Source;
-use countersign_core::{Code, Error, Oid, Result};
+use countersign_core::text::list;
+use countersign_core::{Code, Error, IoContext, Oid, Result};
 
-use crate::git::{Call, path, records};
+use crate::git::{Call, index_line, path, records};
 use crate::source::Repository;
-use crate::{Git, Store};
+use crate::{Git, Mode, Store};
+
+/// The refs that say what we last pushed.
+const PUSHED: &str = "refs/countersign/pushed/";
+
+type Settle = fn([&str; 3]) -> Option<String>;
 
 pub struct Branches {
     git: Git,
@@ -66,13 +72,17 @@ impl Branches {
     pub fn tips(&self, prefix: &str, remote: Option<&str>) -> Result<BTreeMap<String, Oid>> {
         let folder =
             remote.map_or("refs/heads/".to_owned(), |remote| format!("refs/remotes/{remote}/"));
+        self.refs(&folder, prefix)
+    }
+
+    fn refs(&self, folder: &str, prefix: &str) -> Result<BTreeMap<String, Oid>> {
         let listed =
-            self.call(["for-each-ref", "--format=%(objectname) %(refname)", &folder]).run()?;
+            self.call(["for-each-ref", "--format=%(objectname) %(refname)", folder]).run()?;
         let listed = String::from_utf8_lossy(&listed);
         let tips = listed.lines().filter_map(|line| {
             let (commit, name) = line.split_once(' ')?;
             Some((
-                name.strip_prefix(&folder).filter(|name| name.starts_with(prefix))?.to_owned(),
+                name.strip_prefix(folder).filter(|name| name.starts_with(prefix))?.to_owned(),
                 commit.parse().ok()?,
             ))
         });
@@ -86,35 +96,43 @@ impl Branches {
             .is_some())
     }
 
-    /// A commit that contains both: one of the two, or else a merge that no branch has yet.
-    pub fn join(&self, ours: &Oid, theirs: &Oid) -> Result<Oid> {
+    /// A commit that contains both: one of the two, or else a merge that no branch has yet. A
+    /// conflict in one `file` can be settled, given its text in the base, in ours and in theirs.
+    pub fn join(&self, ours: &Oid, theirs: &Oid, (file, settle): (&Path, Settle)) -> Result<Oid> {
         for (commit, other) in [(ours, theirs), (theirs, ours)] {
             if self.contains(commit, other)? {
                 return Ok(commit.clone());
             }
         }
-        let merged = self
-            .call(["merge-tree", "--write-tree", "--name-only", ours.as_str(), theirs.as_str()])
-            .attempt()?;
-        let said = merged.stdout.text() + &merged.stderr.text();
+        let merge = self.call(["merge-tree", "--write-tree", "--name-only", "-z", "--no-messages"]);
+        let merged = merge.args([ours.as_str(), theirs.as_str()]).attempt()?;
+        let said = merged.stdout.bytes();
+        let mut said = records(&said);
+        let tree = said.next().and_then(|tree| str::from_utf8(tree).ok()?.parse::<Oid>().ok());
+        let mut tree = tree.ok_or_else(|| {
+            let message = format!("git cannot merge them: {}", merged.stderr.text().trim());
+            Error::new(Code::Git, message, "This takes git 2.38, and a clone that is not shallow.")
+        })?;
         if !merged.succeeded() {
-            let why = said
-                .lines()
-                .find(|line| line.starts_with("CONFLICT"))
-                .or(said.lines().next())
-                .unwrap_or_default();
-            let message =
-                format!("{} and {} cannot be merged: {why}", ours.short(), theirs.short());
-            return Err(Error::new(
-                Code::Conflict,
-                message,
-                "Merge or delete the loop's branch. This takes git 2.38, and a clone that is not shallow.",
-            ));
+            let (conflicts, full_path): (Vec<_>, _) =
+                (said.map(path).collect(), self.source.prefix.join(file));
+            let base = self.call(["merge-base", ours.as_str(), theirs.as_str()]).oid()?;
+            let text = |commit| String::from_utf8(self.read(commit, file).ok()??).ok();
+            let settled = || settle([&text(&base)?, &text(ours)?, &text(theirs)?]);
+            let settled =
+                (conflicts == [&*full_path]).then(settled).flatten().ok_or_else(|| {
+                    let message = format!(
+                        "they conflict in {}",
+                        list(conflicts.iter().map(|it| it.display()), 10)
+                    );
+                    Error::new(Code::Conflict, message, "Merge that branch yourself, or delete it.")
+                })?;
+            tree = self.with_file(&tree, &full_path, settled)?;
         }
         let commit = self.call([
             "commit-tree",
             "--no-gpg-sign",
-            said.lines().next().unwrap_or_default(),
+            tree.as_str(),
             "-p",
             ours.as_str(),
             "-p",
@@ -122,6 +140,29 @@ impl Branches {
         ]);
         let names = Store::open(self.git.clone(), PathBuf::new(), self.source.clone());
         names.in_users_name(commit.input("chore: bring the loop's branch up to date\n"))?.oid()
+    }
+
+    fn with_file(&self, tree: &Oid, full_path: &Path, text: String) -> Result<Oid> {
+        let scratch = tempfile::tempdir().at("create a folder in", &std::env::temp_dir())?;
+        let blob = self.call(["hash-object", "-w", "--no-filters", "--stdin"]).input(text).oid()?;
+        let apart = |call: Call| call.env("GIT_INDEX_FILE", scratch.path().join("index"));
+        apart(self.call(["read-tree", tree.as_str()])).run()?;
+        let line = index_line(Mode::File.octal(), blob.as_str(), full_path);
+        apart(self.call(["update-index", "-z", "--index-info"])).paths([line]).run()?;
+        apart(self.call(["write-tree"])).oid()
+    }
+
+    /// Whether HEAD is on a branch of one of these names, here or on a remote. `None` if there is
+    /// no such branch.
+    pub fn is_on(&self, names: &[&str]) -> Result<Option<bool>> {
+        let any = |filter: &[&str]| {
+            let patterns = names
+                .iter()
+                .flat_map(|it| [format!("refs/heads/{it}"), format!("refs/remotes/*/{it}")]);
+            let found = self.call(["for-each-ref", "--count=1"]).args(filter).args(patterns).run();
+            found.map(|found| !found.is_empty())
+        };
+        any(&[])?.then(|| any(&["--contains", "HEAD"])).transpose()
     }
 
     /// `file` is from the artifact root.
@@ -163,6 +204,36 @@ impl Branches {
             "--",
             remote,
         ]);
-        push.args([format!("{commit}:refs/heads/{branch}")]).run().map(drop)
+        push.args([format!("{commit}:refs/heads/{branch}")]).run()?;
+        self.call(["update-ref", &format!("{PUSHED}{remote}/{branch}"), commit.as_str()])
+            .run()
+            .map(drop)
+    }
+
+    /// Where someone has taken what we pushed off the remote, the local branch follows, so that
+    /// it is not pushed again. Gives each such branch, with the ref that keeps what it had.
+    pub fn follow_withdrawals(&self, remote: &str, prefix: &str) -> Result<Vec<(String, String)>> {
+        let (local, theirs) = (self.tips(prefix, None)?, self.tips(prefix, Some(remote))?);
+        let mut followed = Vec::new();
+        for (branch, pushed) in self.refs(&format!("{PUSHED}{remote}/"), prefix)? {
+            let now = theirs.get(&branch);
+            if now.map_or(Ok(false), |now| self.contains(now, &pushed))?
+                || self.is_checked_out(&branch)?
+            {
+                continue;
+            }
+            let mut orders = format!("delete {PUSHED}{remote}/{branch}\n");
+            if let Some(tip) = local.get(&branch) {
+                let kept = format!("refs/countersign/withdrawn/{}", tip.short());
+                orders += &format!("update {kept} {tip}\n");
+                orders += &match now {
+                    Some(now) => format!("update refs/heads/{branch} {now} {tip}\n"),
+                    None => format!("delete refs/heads/{branch} {tip}\n"),
+                };
+                followed.push((branch, kept));
+            }
+            self.call(["update-ref", "--stdin"]).input(orders).run()?;
+        }
+        Ok(followed)
     }
 }

@@ -15,6 +15,7 @@ mod checkout;
 mod commits;
 mod dependencies;
 mod files;
+mod fork;
 mod git;
 mod included;
 mod land;

@@ -45,7 +45,7 @@ impl Store {
 
     /// Copies in what `commit` needs beyond the user's HEAD. Their repository may have such
     /// objects too, as staged files, and then prune them.
-    pub(crate) fn own(&self, commit: &Oid, base: &Base) -> Result<()> {
+    pub fn own(&self, commit: &Oid, base: &Base) -> Result<()> {
         let Some(head) = base.head.as_ref().filter(|head| *head != commit) else { return Ok(()) };
         let pack = self.git(["pack-objects", "-q", "--revs", "objects/pack/pack"]);
         pack.input(format!("{commit}\n^{head}\n")).run().map(drop)

@@ -41,6 +41,19 @@ impl State {
                 "Start a new run with two different models.",
             ));
         }
+        let mut makers = self.setup.makers().iter();
+        if let Some((maker, why)) =
+            makers.find_map(|it| Some((it, auditor.same_as(&it.identity())?)))
+        {
+            return Err(Error::new(
+                Code::SameModel,
+                format!(
+                    "`{}` would check the work of `{}`, and {why}",
+                    supervisor.id, maker.model.id
+                ),
+                "Give the team another model.",
+            ));
+        }
         let served = |call: Option<&Call>| -> Vec<String> {
             call.iter().flat_map(|call| &call.served_models).map(|n| plain_name(n)).collect()
         };
@@ -72,14 +85,7 @@ impl State {
     }
 
     pub fn spent(&self) -> Spent {
-        let mut spent = Spent {
-            millis: self.setup.baseline.test_millis.saturating_add(self.gate_millis),
-            ..Spent::default()
-        };
-        for Call { usage, millis, waited_millis, .. } in &self.calls {
-            spent = spent.and(*usage);
-            spent.millis = spent.millis.saturating_add(*millis).saturating_add(*waited_millis);
-        }
-        spent
+        let millis = self.setup.baseline.test_millis.saturating_add(self.gate_millis);
+        self.calls.iter().map(Call::spent).chain([Spent { millis, ..Spent::default() }]).sum()
     }
 }

@@ -31,6 +31,9 @@ pub(crate) struct Review {
     /// Do not let the feasibility lens read the document's repository
     #[arg(long)]
     pub(crate) no_code: bool,
+    /// Report again what you rejected in earlier reviews
+    #[arg(long)]
+    pub(crate) afresh: bool,
     /// Show the type, the lenses and the recipients, and send nothing
     #[arg(long, conflicts_with_all = ["fix", "out"])]
     pub(crate) dry_run: bool,

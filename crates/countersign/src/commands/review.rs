@@ -33,6 +33,7 @@ pub(super) fn review(config: &Config, args: &args::Review) -> Result<Outcome> {
         no_peer: args.no_peer,
         added: args.lens.clone(),
         skipped: args.skip_lens.clone(),
+        afresh: args.afresh,
         no_code: args.no_code,
         no_sandbox: args.no_sandbox,
         here: usable(&config.here)?,
@@ -41,7 +42,7 @@ pub(super) fn review(config: &Config, args: &args::Review) -> Result<Outcome> {
     if args.dry_run {
         return Ok(dry_run(&prepared.plan));
     }
-    args.out.iter().try_for_each(|out| ensure_free(out))?;
+    args.out.iter().try_for_each(|out| ensure_free(out, &prepared.plan.document))?;
     let (machine, id) = (config.keyless()?.machine, prepared.plan.review.clone());
     on_signals(config, move || {
         review::reap_peers(&machine, &id);
@@ -53,7 +54,8 @@ pub(super) fn review(config: &Config, args: &args::Review) -> Result<Outcome> {
         let written = fs::read(review.report_file()).and_then(|report| fs::write(out, report));
         written.at("write", out).unwrap_or_else(|error| context.machine.warn(error.message));
     }
-    let mut accept = review.open_fixes(if args.fix { &[Route::Apply] } else { &[] });
+    let safe = review.outcome.findings.iter().filter(|it| args.fix && it.route == Route::Apply);
+    let mut accept: Vec<_> = safe.map(|finding| finding.id.clone()).collect();
     let asked = review.open_fixes(if args.fix { &[Route::Confirm] } else { &FIXABLE });
     let question =
         format!("\nWrite the fixes {} to {}?", list(&asked, 99), args.document.display());
@@ -66,9 +68,12 @@ pub(super) fn review(config: &Config, args: &args::Review) -> Result<Outcome> {
 }
 
 /// Only an earlier report is written over.
-fn ensure_free(out: &Path) -> Result<()> {
+fn ensure_free(out: &Path, document: &Path) -> Result<()> {
     match fs::read(out) {
-        Ok(found) if !found.is_empty() && !found.starts_with(b"# Review of ") => {
+        Ok(found)
+            if out.canonicalize().is_ok_and(|out| out == document)
+                || !(found.is_empty() || review::is_report(&found)) =>
+        {
             let message = format!("{} is there already, and is not a report", out.display());
             Err(Error::invalid(message, "Give --out another name."))
         }

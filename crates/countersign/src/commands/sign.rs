@@ -72,7 +72,7 @@ fn from_options(args: &Sign, criteria: &[Criterion]) -> Result<Audit> {
     let findings = (0..parts.iter().map(|part| part.len()).max().unwrap_or(0)).map(|index| {
         let [gate, artifact, evidence, correction] =
             parts.map(|part| part.get(index).cloned().unwrap_or_default());
-        Finding { gate, artifact, evidence, correction }
+        Finding { gate, artifact, evidence, correction, ..Finding::default() }
     });
     Ok(Audit {
         verdict,

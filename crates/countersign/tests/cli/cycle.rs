@@ -49,7 +49,7 @@ pub(crate) fn does_nothing(world: &World, reason: &str) -> Ran {
     ran
 }
 
-fn does_each_entry(packet: &Value) -> String {
+pub(crate) fn does_each_entry(packet: &Value) -> String {
     done(match &packet["objective"].as_str().unwrap()[2..4] {
         "B1" => "printf '# Install\\n\\nRun make install.\\n' > docs/install.md",
         "B2" => "echo '- [Install](install.md)' >> docs/index.md",
@@ -59,7 +59,7 @@ fn does_each_entry(packet: &Value) -> String {
     })
 }
 
-fn shell_worker(world: &World, work: &str) {
+pub(crate) fn shell_worker(world: &World, work: &str) {
     world.agent(&format!("#!/bin/sh -e\n{work}\n{}", crate::adapters::CLAUDE_DONE), json!({}));
 }
 
@@ -123,7 +123,8 @@ fn a_fresh_clone_goes_on_from_the_remote_and_from_a_main_that_has_moved() {
     }
     world.write("docs/usage.md", "# Another text\n");
     world.commit();
-    does_nothing(&world, "preflight_failed").says("CONFLICT");
+    does_nothing(&world, "preflight_failed")
+        .says("countersign/loop and HEAD: they conflict in docs/usage.md");
 }
 
 #[test]

@@ -16,6 +16,7 @@ mod containment;
 mod corpus;
 mod crashes;
 mod cycle;
+mod cycle_branches;
 mod cycle_refusals;
 mod dependencies;
 mod field_faults;

@@ -96,7 +96,9 @@ fn agreement_promotes_only_with_verified_independence() {
         ("claude-x", "", false),
         ("", "gpt-x", false),
         ("claude-x", "claude-y", false),
-        ("m-1", "m-1", false),
+        ("claude-x", "us.anthropic.claude-x", false),
+        ("claude-x", "unknown", false),
+        ("lead-1", "peer-1", true),
     ] {
         let world = World::with_plan(&risky());
         let advice = json!([finding(json!({"confidence": 50}))]);
@@ -229,6 +231,9 @@ fn a_dry_run_and_an_unreadable_document_dispatch_nobody() {
     );
     world.review("--peer pear").failed("invalid_input").says("Did you mean `peer`?");
     world.review("--out total.txt").failed("invalid_input").says("is not a report");
+    world.write("own.md", "# Review of the design\n");
+    world.line("review own.md --out own.md").failed("invalid_input");
+    world.review("--out own.md").failed("invalid_input");
     world.line("review docs --lead lead").failed("invalid_input");
     world.line("review nothing.md --lead lead").failed("io");
     let key = "ab".repeat(32);
@@ -237,6 +242,7 @@ fn a_dry_run_and_an_unreadable_document_dispatch_nobody() {
         (&b" \n"[..], "invalid_input"),
         (b"%PDF-1.7", "invalid_input"),
         (b"a\0b", "invalid_input"),
+        (b"caf\xc3\xa9 \xff", "invalid_input"),
         (key.as_bytes(), "key_leaked"),
         (&vec![b'a'; (2 << 20) + 1], "limit_exceeded"),
     ] {

@@ -98,6 +98,10 @@ fn a_second_round_suppresses_what_was_rejected_and_reports_a_fix_that_did_not_la
         json!(["100 safe_auto apply", ["Stale totals"], ["Wrong count"]])
     );
     assert_eq!(facts(world.review("")), json!(["", ["Stale totals"], []]));
+    assert_eq!(world.review("--afresh").routes(), "75 gated_auto confirm");
+    let other = merged(stale(), json!({"title": "The cache is never bounded"}));
+    world.model("next", reads("", "feasibility", json!([other])));
+    assert_eq!(world.line("review docs/plan.md --lead next").routes(), "75 gated_auto confirm");
 }
 
 #[test]

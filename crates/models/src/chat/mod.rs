@@ -42,7 +42,7 @@ pub(crate) fn base_url<'a>(caller: &'a Caller, adapter: &'a Adapter) -> &'a str 
 
 pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<String> {
     let adapter = &job.model.adapter;
-    if matches!(job.packet.body, Body::Lens(_) | Body::Reconcile(_)) {
+    if matches!(job.packet.body, Body::Lens(_) | Body::Reconcile(_) | Body::Judge(_)) {
         ensure_fits(&crate::prompt(job.packet)?, context_tokens(caller, adapter))?;
     }
     let (chat, server) = if adapter.kind == Kind::LlamaCpp {

@@ -14,7 +14,7 @@ use countersign_gates::hash_sources;
 use super::{CheckRequest, Checked};
 use crate::journal::store_dir;
 use crate::site::sandbox;
-use crate::{Context, Run};
+use crate::{Context, Run, new_id};
 
 /// Stands for whoever made the change.
 const AUTHOR: &str = "manual:author";
@@ -31,7 +31,7 @@ impl Context {
         registry.models.push(Model::new(author.clone(), None, Adapter::new(Kind::Manual, None)));
         let containment = sandbox(&self.machine.host, request.no_sandbox)?.containment();
         let mut checked = None;
-        let mut run = self.begin(|id, dir| {
+        let mut run = self.begin(new_id()?, |id, dir| {
             let taken = self.machine.take(request.clone(), store_dir(dir), &registry)?;
             if taken.changes.list.is_empty() {
                 return Err(Error::invalid(
@@ -56,7 +56,7 @@ impl Context {
             Ok(Setup {
                 run: id.clone(),
                 task: taken.task,
-                graph: serde_json::from_str(include_str!("graph.json")).expect("graph.json parses"),
+                graph: super::one_audit(),
                 registry,
                 supervisor,
                 named_worker: Some(author),
@@ -68,6 +68,7 @@ impl Context {
                 sources,
                 submission: Some(taken.submission),
                 is_slice: false,
+                team: None,
             })
         })?;
         run.drive()?;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::command::CommandLine;
 use countersign_core::contract::{Backend, Base, Baseline, Submission};
 use countersign_core::finding::{Finding, Integrity, Level, Rule};
+use countersign_core::graph::Graph;
 use countersign_core::registry::Registry;
 use countersign_core::task::{Profile, Task, TaskFile};
 use countersign_core::{Code, Error, Oid, Result};
@@ -56,13 +57,18 @@ pub struct Checked {
     pub integrity: Integrity,
 }
 
+/// The graph of a run whose work is finished, and is never sent back.
+pub(crate) fn one_audit() -> Graph {
+    serde_json::from_str(include_str!("graph.json")).expect("graph.json parses")
+}
+
 /// A change, with the terms of its base.
-struct Taken {
-    store: Store,
-    task: Task,
-    base: Base,
+pub(crate) struct Taken {
+    pub(crate) store: Store,
+    pub(crate) task: Task,
+    pub(crate) base: Base,
     base_files: Listing,
-    submission: Submission,
+    pub(crate) submission: Submission,
     changes: Changes,
 }
 
@@ -136,6 +142,7 @@ impl Machine {
                     baseline,
                     held_out,
                     sources: &Default::default(),
+                    must_mend: false,
                     submission,
                 },
                 &scratch,
@@ -173,7 +180,7 @@ impl Machine {
     }
 
     /// Makes a store at `store_dir` that holds both sides.
-    fn take(
+    pub(crate) fn take(
         &self,
         request: CheckRequest,
         store_dir: PathBuf,

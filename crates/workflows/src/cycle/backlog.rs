@@ -9,19 +9,22 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use regex::Regex;
 
 const ID: &str = r"[A-Za-z]{1,12}-?\d+(?:\.\d+)*[a-z]?";
+const LIST: &str = r"#?ID(?:\s*(?:, and|,|&|\+|and|–|-|\.\.|to|through)\s*#?ID)*";
 
 fn pattern(source: &str) -> Regex {
-    Regex::new(&source.replace("ID", ID)).expect("the pattern is valid")
+    Regex::new(&source.replace("LIST", LIST).replace("ID", ID)).expect("the pattern is valid")
 }
 
 static NAMED: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^\[?(?<id>ID)\]?\s*[—–:.)-]?\s+(?<title>.*)"));
-static ANY_ID: LazyLock<Regex> = LazyLock::new(|| pattern("ID"));
-static AFTER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i:\bafter):?\s+(ID(?:\s*(?:,|&|\+|and|, and)\s*ID)*)"));
+    LazyLock::new(|| pattern(r"^\[?(?<id>ID)\]?(?:\s*[—–:]\s*|\s*[.)-]?\s+)(?<title>.*)"));
+/// One id, or a range of them.
+static ANY_ID: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?<from>ID)(?:\s*(?:–|-|\.\.|to|through)\s*(?<to>ID))?"));
+static AFTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i:\bafter):?\s+(LIST)"));
+/// Words that are no ids count at the start of a sentence, and not in "when it is blocked by X".
 static BLOCKED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i:\bblocked (?:on|by)):?\s*(?:(?<ids>ID(?:\s*(?:,|&|\+|and|, and)\s*ID)*)|(?<other>[^.]+))",
+        r"(?<verb>(?i:\b(?:is|are|gets?|be|being|was|when)\s+))?(?i:\bblocked (?:on|by)):?\s*(?:(?<ids>LIST)(?:\s*(?:,|&|and)\s+(?<more>[^.]+))?|(?<other>[^.]+))",
     )
 });
 static SIZE: LazyLock<Regex> =
@@ -35,6 +38,7 @@ pub(super) struct Entry {
     pub(super) text: String,
     pub(super) is_done: bool,
     pub(super) is_for_people: bool,
+    pub(super) is_struck_out: bool,
     pub(super) lines: Option<u64>,
     /// Ids, or words for what is no entry.
     pub(super) needs: Vec<String>,
@@ -58,6 +62,8 @@ struct Item {
     entry: Entry,
     words: String,
     end: usize,
+    /// The task that it is within.
+    parent: Option<usize>,
 }
 
 fn items(backlog: &str) -> Vec<Item> {
@@ -86,7 +92,12 @@ fn items(backlog: &str) -> Vec<Item> {
                     mark: skipped + range.start + bracket + 1,
                     ..Entry::default()
                 };
-                items.push(Item { entry, words: String::new(), end: skipped + item.end });
+                items.push(Item {
+                    entry,
+                    words: String::new(),
+                    end: skipped + item.end,
+                    parent: current,
+                });
             }
             Event::Text(words) | Event::Code(words) => {
                 current.into_iter().for_each(|task| items[task].words += &words)
@@ -112,11 +123,14 @@ fn slug(title: &str) -> String {
 
 pub(super) fn parse(backlog: &str) -> Vec<Entry> {
     let (mut items, mut taken) = (items(backlog), BTreeSet::new());
-    for Item { entry, words, end } in &mut items {
+    for Item { entry, words, end, .. } in &mut items {
         entry.text = backlog.get(entry.mark + 2..*end).unwrap_or_default().trim().replace('\r', "");
+        entry.is_struck_out = entry.text.trim_start_matches(['*', '_']).starts_with("~~");
         entry.is_for_people = words.contains('🔒') || words.contains(":lock:");
         let first = words
-            .trim_start_matches(|c: char| c == '🔒' || c.is_whitespace())
+            .trim_start_matches(|c: char| {
+                !c.is_ascii() && !c.is_alphanumeric() || c.is_whitespace()
+            })
             .lines()
             .next()
             .unwrap_or_default();
@@ -134,34 +148,49 @@ pub(super) fn parse(backlog: &str) -> Vec<Entry> {
     let known = |name: &str| ids.iter().find(|id| id.eq_ignore_ascii_case(name)).cloned();
     let series =
         |id: &str| id.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.').to_owned();
+    // A range stands for the entries of its series between its ends.
+    let names = |list: &str| -> Vec<String> {
+        let place = |name: &str| ids.iter().position(|id| id.eq_ignore_ascii_case(name));
+        let each = ANY_ID.captures_iter(list).flat_map(|found| {
+            let ends = [&found["from"], found.name("to").map_or(&found["from"], |to| to.as_str())];
+            let between =
+                place(ends[0]).zip(place(ends[1])).and_then(|(from, to)| ids.get(from..=to));
+            let between = between
+                .into_iter()
+                .flatten()
+                .filter(|id| series(id).eq_ignore_ascii_case(&series(ends[0])));
+            let ends =
+                ends.into_iter().filter(|end| place(end).is_none() || between.clone().count() == 0);
+            between.clone().cloned().chain(ends.map(String::from)).collect::<Vec<_>>()
+        });
+        let mut names: Vec<_> = each.map(|name| known(&name).unwrap_or(name)).collect();
+        names.dedup();
+        names
+    };
     let mut preconditions = Vec::new();
-    for Item { entry, words, .. } in &mut items {
+    for index in 0..items.len() {
+        let (earlier, Item { entry, words, parent, .. }) = match items.split_at_mut(index) {
+            (earlier, [item, ..]) => (earlier, item),
+            _ => break,
+        };
         let words = Vec::from_iter(words.split_whitespace()).join(" ");
         entry.needs = preconditions.clone();
-        for name in AFTER
-            .captures_iter(&words)
-            .filter_map(|found| found.get(1))
-            .flat_map(|list| ANY_ID.find_iter(list.as_str()))
-        {
-            // "After UTF8" names no entry, and "after B9" one that is missing.
-            let is_missing = || {
-                ids.iter()
-                    .any(|id| series(id) == series(name.as_str()))
-                    .then(|| name.as_str().to_owned())
-            };
-            entry.needs.extend(known(name.as_str()).or_else(is_missing));
+        if let Some(parent) = parent.map(|parent| &earlier[parent].entry) {
+            entry.is_for_people |= parent.is_for_people;
+            entry.is_struck_out |= parent.is_struck_out;
+            entry.needs = parent.needs.clone();
         }
+        let after = AFTER.captures_iter(&words).flat_map(|found| names(&found[1]));
+        // "After UTF8" names no entry, and "after B9" one that is missing.
+        entry.needs.extend(after.filter(|name| ids.iter().any(|id| series(id) == series(name))));
         for found in BLOCKED.captures_iter(&words) {
-            let names =
-                found.name("ids").into_iter().flat_map(|list| ANY_ID.find_iter(list.as_str()));
-            let others = found.name("other").filter(|it| {
-                !matches!(&*it.as_str().trim().to_lowercase(), "nothing" | "none" | "-" | "—")
-            });
-            entry.needs.extend(
-                names
-                    .chain(others)
-                    .map(|name| known(name.as_str()).unwrap_or(name.as_str().to_owned())),
-            );
+            entry.needs.extend(found.name("ids").into_iter().flat_map(|list| names(list.as_str())));
+            let other =
+                found.name("other").filter(|_| found.name("verb").is_none()).or(found.name("more"));
+            let other = other
+                .map(|it| it.as_str().trim())
+                .filter(|it| !matches!(&*it.to_lowercase(), "nothing" | "none" | "-" | "—"));
+            entry.needs.extend(other.map(|name| known(name).unwrap_or(name.to_owned())));
         }
         entry.needs.retain(|id| *id != entry.id);
         preconditions.extend(
@@ -172,6 +201,19 @@ pub(super) fn parse(backlog: &str) -> Vec<Entry> {
         );
     }
     items.into_iter().map(|item| item.entry).collect()
+}
+
+/// `theirs`, with the ticks that `ours` has added to `base`. `None` if `ours` has any other change.
+pub(super) fn with_ticks([base, ours, theirs]: [&str; 3]) -> Option<String> {
+    let done = |text| parse(text).into_iter().filter(|it| it.is_done).map(|it| it.fingerprint());
+    let (before, now): (BTreeSet<_>, BTreeSet<_>) = (done(base).collect(), done(ours).collect());
+    let tick = |text: &str| {
+        let new = parse(text)
+            .into_iter()
+            .filter(|it| now.contains(&it.fingerprint()) && !before.contains(&it.fingerprint()));
+        new.fold(text.to_owned(), |text, entry| entry.ticked(&text))
+    };
+    (tick(base) == ours).then(|| tick(theirs))
 }
 
 #[cfg(test)]
@@ -205,9 +247,25 @@ mod tests {
                 r#"B7 "Trim the export script" Some(40) ["B2", "B9"]"#,
                 r#"B8 "Change it" None ["B2", "B7", "B2"] locked"#,
                 r#"tidy-the-docs "Tidy the docs" Some(1200) ["B2", "the vendor"]"#,
-                r#"tidy-the-docs-2 "Tidy the docs" None ["B2"]"#,
+                r#"tidy-the-docs-2 "Tidy the docs" None ["B2", "the vendor"]"#,
             ]
         );
+    }
+
+    #[test]
+    fn prerequisites_are_read_however_they_are_written_and_hold_for_subtasks() {
+        let backlog = "- [ ] **B1—One.**\n- [ ] ⚠️ **B2 — Two.** After: #B1\n- [ ] B3 Fix it when it is blocked by a dialog\n\
+            - [ ] B4 Four. After B1–B3.\n- [ ] 🔒 B5 Five. Blocked on: B1 and legal.\n  - [ ] B6 Six\n";
+        let expected = [
+            r#"B1 "One" None []"#,
+            r#"B2 "Two" None ["B1"]"#,
+            r#"B3 "Fix it when it is blocked by a dialog" None []"#,
+            r#"B4 "Four" None ["B1", "B2", "B3"]"#,
+            r#"B5 "Five" None ["B1", "legal"] locked"#,
+            r#"B6 "Six" None ["B1", "legal"] locked"#,
+        ];
+        assert_eq!(check(backlog), expected);
+        assert!(parse("- [ ] ~~B1 Dropped~~")[0].is_struck_out);
     }
 
     #[test]

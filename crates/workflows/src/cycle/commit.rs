@@ -45,18 +45,33 @@ fn subject(title: &str, scope: Option<&str>, files: &[String]) -> String {
 }
 
 impl Loop<'_> {
+    pub(super) fn catch_up(&self, remote: &str) -> Result<()> {
+        self.branches.fetch(remote, &self.policy.branch)?;
+        for (branch, kept) in self.branches.follow_withdrawals(remote, &self.policy.branch)? {
+            self.context.machine.warn(format!(
+                "{branch} was deleted or rewound on {remote}, and now here too. What it had is at {kept}."
+            ));
+        }
+        Ok(())
+    }
+
     /// Pushes what an earlier cycle committed and could not push.
     pub(super) fn push_arrears(&self, queue: &Queue) -> Result<()> {
         let (policy, head) = (&self.policy, self.branches.head()?);
-        let Some((remote, tip)) = policy.remote.as_ref().zip(queue.local.get(&policy.branch))
-        else {
-            return Ok(());
-        };
-        let is_behind = queue.remote.get(&policy.branch).map_or(Ok(true), |theirs| {
-            Ok::<_, Error>(theirs != tip && self.branches.contains(tip, theirs)?)
-        })?;
-        if is_behind && !self.branches.contains(&head, tip)? {
-            self.branches.push(remote, &policy.branch, tip)?;
+        let Some(remote) = &policy.remote else { return Ok(()) };
+        let is_ours =
+            |name: &String| *name == policy.branch || name.starts_with(&policy.held_branch(""));
+        for (branch, tip) in queue.local.iter().filter(|(name, _)| is_ours(name)) {
+            let is_behind = queue.remote.get(branch).map_or(Ok(true), |theirs| {
+                Ok::<_, Error>(
+                    *branch == policy.branch
+                        && theirs != tip
+                        && self.branches.contains(tip, theirs)?,
+                )
+            })?;
+            if is_behind && !self.branches.contains(&head, tip)? {
+                self.branches.push(remote, branch, tip)?;
+            }
         }
         Ok(())
     }

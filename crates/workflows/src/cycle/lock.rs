@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::evidence::make_folder_for;
 
-pub(super) const OLD: Duration = Duration::from_secs(90 * 60);
+const OLD: Duration = Duration::from_secs(90 * 60);
 
 /// The kernel frees it when its holder dies.
 pub(super) struct Lock {
@@ -21,7 +21,7 @@ pub(super) struct Lock {
     _file: File,
 }
 
-pub(super) fn age(path: &Path) -> Option<Duration> {
+fn age(path: &Path) -> Option<Duration> {
     path.metadata().ok()?.modified().ok()?.elapsed().ok()
 }
 
@@ -43,6 +43,13 @@ fn is_anothers(path: &Path) -> bool {
 
 pub(super) fn is_held(path: &Path) -> bool {
     File::open(path).is_ok_and(|file| file.try_lock_shared().is_err() || is_anothers(path))
+}
+
+/// One that a dead cycle of ours has left is not stale: the next cycle recovers it.
+pub(super) fn is_stale(path: &Path) -> bool {
+    let said: Value =
+        serde_json::from_slice(&fs::read(path).unwrap_or_default()).unwrap_or_default();
+    age(path).is_some_and(|age| age > OLD) && (said["flock"] != true || is_held(path))
 }
 
 impl Lock {

@@ -150,7 +150,7 @@ impl Loop<'_> {
                 "Run `countersign loop oversee` with no kill switch set, and without --no-oracle.",
             ),
         }
-        if lock::age(&policy.lock).is_some_and(|age| age > lock::OLD) {
+        if lock::is_stale(&policy.lock) {
             add(
                 Warn,
                 "stale_lock",

@@ -62,6 +62,8 @@ pub struct Policy {
     pub(super) max_failures: usize,
     /// From the artifact root.
     pub(super) backlog: PathBuf,
+    /// The branch that the loop builds on.
+    pub(super) base: Option<String>,
     pub(super) branch: String,
     pub(super) remote: Option<String>,
     pub(super) merge: Option<CommandLine>,
@@ -182,6 +184,7 @@ impl Policy {
             max_files: written.max_files.unwrap_or(10),
             max_failures: written.max_failures.unwrap_or(3).max(1),
             backlog,
+            base: written.base,
             branch: written.branch.unwrap_or("countersign/loop".into()),
             remote: written.remote,
             merge: written.merge,
@@ -200,7 +203,7 @@ impl Policy {
             .chain(&policy.halt_files)
             .chain(&baseline_file);
         let files = files
-            .filter_map(|file| file.strip_prefix(&root).ok())
+            .filter_map(|file| file.strip_prefix(&root).ok().filter(|inside| stays_inside(inside)))
             .chain([&policy.backlog, Path::new(POLICY_FILE)]);
         let files: Vec<String> = files
             .map(exactly)

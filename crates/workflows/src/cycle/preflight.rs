@@ -19,6 +19,9 @@ pub struct Preflight {
     pub skipped: Vec<Skipped>,
 }
 
+/// `HEAD` is a remote's default branch.
+const USUAL_BASES: [&str; 5] = ["HEAD", "main", "master", "trunk", "develop"];
+
 pub(super) fn locked() -> Refusal {
     PreflightFailed.because("another cycle holds the lock", "Wait for it to end.")
 }
@@ -87,6 +90,7 @@ impl Loop<'_> {
                 "Switch to the branch that it is to be merged into.",
             ));
         }
+        refusals.extend(self.stray_head()?);
         if let Some(remote) = &policy.remote
             && !self.branches.has_remote(remote)?
         {
@@ -96,6 +100,21 @@ impl Loop<'_> {
             ));
         }
         Ok(refusals)
+    }
+
+    /// A cycle pushes and merges all that HEAD has, so that must be no side branch's.
+    fn stray_head(&self) -> Result<Option<Refusal>> {
+        let (policy, current) = (&self.policy, self.branches.current()?.unwrap_or("HEAD".into()));
+        let names = policy.base.as_ref().map_or(USUAL_BASES.to_vec(), |base| vec![base]);
+        let is_sound = policy.base.is_none() && !current.starts_with(&policy.held_branch(""));
+        let is_reported = current == policy.branch;
+        Ok((!is_reported && !self.branches.is_on(&names)?.unwrap_or(is_sound)).then(|| {
+            let base = policy.base.as_deref().unwrap_or("the default branch");
+            PreflightFailed.because(
+                format!("{current} has commits that are not on {base}"),
+                "Switch to the branch that the loop builds on, or name that as `base` under [loop].",
+            )
+        }))
     }
 
     /// Puts the policy into the request, and finds a producer and a reviewer that are two models.

@@ -30,10 +30,10 @@ impl Loop<'_> {
             .transpose()?
             .unwrap_or_default();
         let tips = [local.get(&policy.branch), remote.get(&policy.branch)];
-        let commit = tips
-            .into_iter()
-            .flatten()
-            .try_fold(branches.head()?, |commit, tip| branches.join(tip, &commit))?;
+        let join =
+            |commit, tip| branches.join(tip, &commit, (&policy.backlog, backlog::with_ticks));
+        let commit = tips.into_iter().flatten().try_fold(branches.head()?, join);
+        let commit = commit.map_err(|error| error.within(format!("{} and HEAD", policy.branch)))?;
         let backlog = self.backlog_at(&commit)?;
         let (entries, history) = (backlog::parse(&backlog), self.history());
         let done: BTreeSet<&String> =
@@ -43,6 +43,8 @@ impl Loop<'_> {
             let held = policy.held_branch(&entry.id);
             let reason = if entry.is_for_people {
                 Some("it is for people only".to_owned())
+            } else if entry.is_struck_out {
+                Some("it is struck out".to_owned())
             } else if local.contains_key(&held) || remote.contains_key(&held) {
                 Some(format!("it waits for a person on the branch {held}"))
             } else if let Some(needed) = entry.needs.iter().find(|id| !done.contains(id)) {

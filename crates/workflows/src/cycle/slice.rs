@@ -51,7 +51,7 @@ impl Loop<'_> {
 
     fn take_slice(&self, mut request: Request, evidence: &mut Evidence) -> Result<()> {
         let policy = &self.policy;
-        policy.remote.iter().try_for_each(|remote| self.branches.fetch(remote, &policy.branch))?;
+        policy.remote.iter().try_for_each(|remote| self.catch_up(remote))?;
         let queue = match self.queue() {
             Ok(queue) => queue,
             Err(error) => {

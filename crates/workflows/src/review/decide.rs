@@ -11,7 +11,7 @@ use countersign_source::prose::Markup;
 
 use super::document::Document;
 use super::file::{SavedFile, changed_meanwhile};
-use super::outline::{DEFERRED, overlap};
+use super::outline::{DEFERRED, Outline, overlap};
 use super::record::{Event, Fate, Review, Rewrite};
 use super::{Finding, Route, Style};
 
@@ -51,7 +51,8 @@ impl Review {
             if file.digest() != self.expected {
                 return Err(changed_meanwhile(&file.path));
             }
-            let parts = self.replacements(&Document::new(file.text.clone()), &fates, &mut written);
+            let parts =
+                self.replacements(&Document::new(file.text.clone()), &fates, &mut written)?;
             fates.retain(|id, _| !written.not_applied.contains_key(id));
             if !parts.is_empty() {
                 let bytes = file.replaced(&parts)?;
@@ -110,10 +111,19 @@ impl Review {
         document: &Document,
         fates: &BTreeMap<String, Fate>,
         written: &mut Written,
-    ) -> Vec<(Range<usize>, String)> {
+    ) -> Result<Vec<(Range<usize>, String)>> {
         let with =
             |fate| self.outcome.findings.iter().filter(move |it| fates.get(&it.id) == Some(&fate));
         let mut parts = Vec::from_iter(deferral(document, with(Fate::Deferred)));
+        if let [(at, new)] = &parts[..]
+            && Outline::of(&[&document.text[..at.start], new].concat(), document.markup)
+                .deferred()
+                .is_none()
+        {
+            let message =
+                "the document ends inside a code block or a comment, where nothing can be added";
+            return Err(Error::invalid(message, "Close it, and review the document again."));
+        }
         for finding in with(Fate::Applied) {
             let edit =
                 finding.edit.as_ref().ok_or("it has no exact replacement, so make it by hand");
@@ -129,7 +139,7 @@ impl Review {
             }
         }
         parts.sort_by_key(|(span, _)| (span.start, span.end));
-        parts
+        Ok(parts)
     }
 }
 

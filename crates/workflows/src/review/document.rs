@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use countersign_core::review::{DocumentType, Edit, Lens};
 use countersign_core::text::printable;
 use countersign_source::prose::{self, Markup};
+use regex::Regex;
 
 use super::outline::{Outline, SETTLED, overlap, words};
 
@@ -26,13 +28,7 @@ pub(super) struct Document {
 
 impl Document {
     pub(super) fn new(text: String) -> Self {
-        let start: String = text.trim_start().chars().take(400).collect::<String>().to_lowercase();
-        let is_html = ["<!doctype html", "<html", "<head", "<body", "<main"]
-            .iter()
-            .any(|tag| start.starts_with('<') && start.contains(tag));
-        // A fragment has no such tag, and no Markdown heading either.
-        let is_fragment = start.starts_with('<') && text.contains("</h") && !text.contains("\n#");
-        let markup = if is_html || is_fragment { Markup::Html } else { Markup::Markdown };
+        let markup = markup_of(&text);
         let outline = Outline::of(&text, markup);
         Self {
             deferred: outline.deferred().map_or(0..0, |section| section.span.clone()),
@@ -116,7 +112,7 @@ impl Document {
         let span = start..start + edit.old.len();
         if find_from(self.text.ceil_char_boundary(start + 1)).is_some() {
             Err("the text that it replaces occurs more than once")
-        } else if self.is_settled(&span) || edit.new.contains(SETTLED) {
+        } else if self.is_settled(&span) || SETTLED.is_match(&edit.new) {
             Err("settled text is never edited")
         } else {
             Ok(span)
@@ -126,6 +122,19 @@ impl Document {
     pub(super) fn is_settled(&self, span: &Range<usize>) -> bool {
         self.outline.settled.iter().any(|settled| overlap(settled, span))
     }
+}
+
+/// By its first tag, as Markdown may hold HTML anywhere.
+fn markup_of(text: &str) -> Markup {
+    static WHOLE: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern =
+            r"(?i)\A(?:\s|<!--(?:[^-]|-[^-])*-->|<\?[^>]*>)*<(?:!doctype|html|head|body)[\s>]";
+        Regex::new(pattern).expect("it compiles")
+    });
+    // A fragment has no such tag, and no Markdown heading either.
+    let is_fragment =
+        text.trim_start().starts_with('<') && text.contains("</h") && !text.contains("\n#");
+    if WHOLE.is_match(text) || is_fragment { Markup::Html } else { Markup::Markdown }
 }
 
 /// Each of `starts`, carried on to the nearest of `rests` that follows it closely.
@@ -171,5 +180,13 @@ mod tests {
         assert!(!check("aaa", "aa") && !check("# A (session-settled: x)\n\nKept\n", "Kept"));
         let html = "<html><ul><li><b>Kept</b>\n<i>(session-settled: x)</i></li><li>Free</li></ul>";
         assert!(check(html, "Free") && !check(html, "Kept"));
+        for text in [
+            "<html><li><p>Kept</p><p>(session-settled: x)</p></li>\n<p>Free",
+            "<html><ul><li>Kept\n(<em>session-settled:</em> x)<li>Free</ul>",
+            "<html><div>Kept\n(Session-settled: x)</div>\nFree",
+            "<!-- a -->\n- Kept `<html>`\n  (*session-settled:* x)\n- Free <!-- b --><body>",
+        ] {
+            assert!(check(text, "Free") && !check(text, "Kept"), "{text}");
+        }
     }
 }

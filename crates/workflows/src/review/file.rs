@@ -44,12 +44,19 @@ impl SavedFile {
                 limit,
             ));
         }
-        let unmarked = if str::from_utf8(&bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
+        // One stray byte does not make the rest of a file Windows-1252.
+        let has_utf8 = bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii());
+        let unmarked = if has_utf8 || bytes.is_ascii() { UTF_8 } else { WINDOWS_1252 };
         let (encoding, mark_bytes) = Encoding::for_bom(&bytes).unwrap_or((unmarked, 0));
         let decoded = encoding
             .decode_without_bom_handling_and_without_replacement(&bytes[mark_bytes..])
             .filter(|text| !text.contains('\0') && !text.starts_with("%PDF-"))
-            .ok_or_else(|| unreadable("is not text", "Save it as Markdown or HTML, in UTF-8."))?
+            .ok_or_else(|| {
+                unreadable(
+                    "is not text, or has damaged characters",
+                    "Save it as Markdown or HTML, in UTF-8.",
+                )
+            })?
             .into_owned();
         if decoded.trim().is_empty() {
             return Err(unreadable("is empty", "Name the document to review."));
@@ -113,6 +120,10 @@ impl SavedFile {
         let staged = stage().at("write", path)?;
         if fs::read(path).ok().as_ref() != Some(&self.bytes) {
             return Err(changed_meanwhile(path));
+        }
+        if fs::metadata(path).is_ok_and(|found| found.nlink() > 1) {
+            // Its other names must stay the same file.
+            return fs::write(path, bytes).at("write", path);
         }
         staged.persist(path).map(drop).map_err(|lost| lost.error).at("write", path)
     }

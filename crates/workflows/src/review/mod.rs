@@ -35,7 +35,7 @@ pub use self::outcome::{Finding, Outcome, Route, Status};
 use self::peer::Choice;
 pub use self::peer::Peer;
 pub use self::record::{Fate, Review, is_review, reviews_dir, validate};
-pub use self::report::{Style, disclosure, report};
+pub use self::report::{Style, disclosure, is_report, report};
 pub use self::wave::reap_peers;
 
 const HARD_SECS: u64 = 1200;
@@ -49,6 +49,8 @@ pub struct Request {
     pub no_peer: bool,
     pub added: Vec<Lens>,
     pub skipped: Vec<Lens>,
+    /// What the user has declined before is not left out.
+    pub afresh: bool,
     pub no_code: bool,
     pub no_sandbox: bool,
     /// The folder that the command was given in.
@@ -93,6 +95,7 @@ pub struct Prepared<'a> {
     document: Document,
     project: Option<Source>,
     here: PathBuf,
+    afresh: bool,
 }
 
 impl Plan {
@@ -157,7 +160,7 @@ impl<'a> Prepared<'a> {
             no_sandbox: request.no_sandbox,
             warnings,
         };
-        Ok(Self { plan, context, document, project, here: request.here })
+        Ok(Self { plan, context, document, project, here: request.here, afresh: request.afresh })
     }
 }
 

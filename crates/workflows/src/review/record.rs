@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::Plan;
 use super::document::Document;
 use super::outcome::{Finding, Outcome};
-use super::outline::words;
+use super::outline::{overlap, words};
 use super::reading::Located;
 
 pub(super) const REPORT: &str = "report.md";
@@ -55,10 +55,7 @@ impl Logged for Event {
 
     fn blobs(&self) -> Vec<Digest> {
         match self {
-            Self::Called(call) => {
-                let reply = call.answer.iter().map(|answer| &answer.reply);
-                reply.chain([&call.packet, &call.transcript]).cloned().collect()
-            }
+            Self::Called(call) => call.blobs().cloned().collect(),
             Self::Decided { edit: Some(edit), .. } => vec![edit.before.clone(), edit.after.clone()],
             _ => Vec::new(),
         }
@@ -148,7 +145,7 @@ pub(super) struct History {
 }
 
 impl History {
-    pub(super) fn of(context: &Context, document: &Path) -> Self {
+    pub(super) fn of(context: &Context, document: &Path, afresh: bool) -> Self {
         let (mut history, mut is_latest) = (Self::default(), true);
         for dir in reviews_of(context, document) {
             let opened = Logbook::open(context, &dir).map_err(|error| {
@@ -160,7 +157,7 @@ impl History {
             for finding in outcome.findings {
                 match fates.get(&finding.id) {
                     Some(Fate::Applied) => history.applied.extend(is_latest.then_some(finding)),
-                    Some(_) => history.declined.push(finding),
+                    Some(_) => history.declined.extend((!afresh).then_some(finding)),
                     None => {}
                 }
             }
@@ -178,7 +175,16 @@ impl History {
                 old.evidence.iter().map(|quotation| document.locate(quotation, &old.section));
             let Some(places) = places.collect::<Option<Vec<_>>>() else { continue };
             let is_again = |new: &mut Located| {
-                new.remark.severity >= old.severity && new.coincides(&old.section, &places)
+                let covers = |all: &[_], others: &[_]| {
+                    others.iter().all(|it| all.iter().any(|one| overlap(one, it)))
+                };
+                let is_reworded = old.reviewers.contains(&new.reviewer.name)
+                    && new.remark.finding_type == old.finding_type
+                    && covers(&places, &new.places)
+                    && covers(&new.places, &places);
+                new.remark.severity >= old.severity
+                    && new.coincides(&old.section, &places)
+                    && (is_reworded || words(&new.remark.title) == words(&old.title))
             };
             titles.extend(found.extract_if(.., is_again).map(|new| new.remark.title));
         }

@@ -82,12 +82,24 @@ pub fn disclosure(plan: &Plan, peer: &Peer) -> (String, String) {
     (notice, audit_line)
 }
 
+/// Whether a file is a report of ours.
+pub fn is_report(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    text.starts_with("# Review of ")
+        && text.contains("\n- cross-model pass: ")
+        && text.contains("\n## Coverage\n")
+}
+
 pub fn report(plan: &Plan, outcome: &Outcome, style: Style) -> String {
     let mut text = style.heading(1, &format!("Review of {}", style.text(&plan.document_name())));
     let count = |route| outcome.findings.iter().filter(|it| it.route == route).count();
     let counts = ROUTES.iter().filter(|(route, _)| count(*route) > 0);
     let counts = counts.map(|(route, title)| format!("{} {}", count(*route), title.to_lowercase()));
     let mut found = Some(list(counts, 4)).filter(|it| !it.is_empty()).unwrap_or("none".into());
+    let unusable =
+        outcome.coverage.iter().map(|it| it.counts.malformed + it.counts.not_in_document);
+    let unusable: usize = unusable.sum();
+    found.extend((unusable > 0).then(|| format!("; {unusable} dropped as malformed or misquoted")));
     let failed = outcome.coverage.iter().filter(|it| !it.peer && it.error.is_some());
     if outcome.status == Status::Incomplete {
         found += &format!(

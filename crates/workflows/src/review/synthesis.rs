@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use countersign_core::packet::or_default;
 use countersign_core::review::{Anchor, Autofix, Candidate, Edit, Remark};
@@ -14,6 +15,9 @@ use super::reading::{Located, Side};
 /// The lead's answers about the findings.
 #[derive(Default, PartialEq, Deserialize)]
 pub(super) struct Reconciled {
+    /// The lead was asked, and gave no answer.
+    #[serde(skip)]
+    is_missing: bool,
     #[serde(default, deserialize_with = "or_default")]
     same: Vec<Vec<String>>,
     #[serde(default, deserialize_with = "or_default")]
@@ -28,6 +32,12 @@ struct Remedy {
     evidence_holds: bool,
     needs_author: bool,
     edit: Option<Edit>,
+}
+
+impl Reconciled {
+    pub(super) fn missing() -> Self {
+        Self { is_missing: true, ..Self::default() }
+    }
 }
 
 fn id(index: usize) -> String {
@@ -72,11 +82,13 @@ pub(super) fn synthesise(
         .map(|group| {
             let is_contradiction =
                 opposed.iter().any(|set| group.iter().any(|it| set.contains(it)));
-            let remedies = answers.remedies.iter();
-            let remedies =
-                remedies.filter(|it| indices.get(&it.id).is_some_and(|it| group.contains(it)));
+            let remedies = answers.remedies.iter().filter_map(|remedy| {
+                let index = indices.get(&remedy.id).filter(|index| group.contains(index))?;
+                Some((&found[*index], remedy))
+            });
+            let (remedies, is_unchecked) = (remedies.collect(), answers.is_missing);
             let members = group.iter().map(|index| &found[*index]).collect();
-            Group { members, remedies: remedies.collect(), is_contradiction, document }.finding()
+            Group { members, remedies, is_contradiction, is_unchecked, document }.finding()
         })
         .collect();
     findings.sort_by_key(|it| (it.severity, it.finding_type, Reverse(it.confidence), it.line));
@@ -113,8 +125,11 @@ fn groups<'a>(
 /// Findings that become one. It is never empty.
 struct Group<'a> {
     members: Vec<&'a Located>,
-    remedies: Vec<&'a Remedy>,
+    /// Each with the finding that it is for.
+    remedies: Vec<(&'a Located, &'a Remedy)>,
     is_contradiction: bool,
+    /// Nobody has looked whether they are opposed.
+    is_unchecked: bool,
     document: &'a Document,
 }
 
@@ -141,9 +156,15 @@ impl Group<'_> {
 
         let suggested_fix =
             remarks().find_map(|it| it.suggested_fix.clone()).filter(|_| !self.is_contradiction);
-        let (autofix_class, edit, note) = self.fix();
-        // A peer's certainty is not the lead's.
-        let is_proven = self.leads().any(|it| raise(it.confidence) == Anchor::Proven);
+        let Fix { class: autofix_class, edit, note } = self.fix();
+        // Neither a peer's certainty nor that of another finding makes a replacement safe.
+        let is_proven = match &edit {
+            Some((author, _)) => {
+                author.is_leads() && raise(author.remark.confidence) == Anchor::Proven
+            }
+            None => self.leads().any(|it| raise(it.confidence) == Anchor::Proven),
+        };
+        let edit = edit.map(|(_, edit)| edit.clone());
         let route = match autofix_class {
             _ if confidence == Anchor::Advisory => Route::Information,
             _ if suggested_fix.is_none() && edit.is_none() => Route::Decision,
@@ -205,53 +226,66 @@ impl Group<'_> {
         self.members.iter().filter(|_| self.members.len() > 1).map(|it| source(it)).collect()
     }
 
-    /// The class, the replacement if it can be made, and what holds it back. Only a replacement that
-    /// the lead wrote is ever made.
-    fn fix(&self) -> (Autofix, Option<Edit>, Option<&'static str>) {
-        let (document, remedies) = (self.document, &self.remedies);
-        let own = self.leads().map(|it| it.autofix_class).max();
+    /// Only a replacement that the lead wrote is ever made.
+    fn fix(&self) -> Fix<'_> {
+        let (document, remedies) =
+            (self.document, || self.remedies.iter().map(|(_, remedy)| remedy));
+        let manual = |note| Fix { class: Autofix::Manual, edit: None, note };
         if self.is_contradiction
             || self.members.iter().any(|it| it.remark.autofix_class == Autofix::Manual)
-            || remedies.iter().any(|it| it.needs_author)
+            || remedies().any(|it| it.needs_author)
         {
-            return (Autofix::Manual, None, None);
-        } else if remedies.iter().any(|it| !it.evidence_holds) {
-            return (Autofix::Manual, None, Some("on a second look, the lead doubts it"));
+            return manual(None);
+        } else if remedies().any(|it| !it.evidence_holds) {
+            return manual(Some("on a second look, the lead doubts it"));
         }
-        let offered =
-            self.leads().map(|it| &it.edit).chain(remedies.iter().map(|it| &it.edit)).flatten();
-        let tried: Vec<_> = offered.map(|edit| (edit, document.target(edit))).collect();
-        let mut sound =
-            tried.iter().filter_map(|(edit, place)| Some((*edit, place.as_ref().ok()?)));
-        let places = || self.members.iter().flat_map(|it| &it.places);
-        let Some((edit, place)) = sound.next() else {
-            let why = tried.first().and_then(|(_, place)| place.clone().err());
-            return match own {
-                None => (
-                    Autofix::Manual,
-                    None,
-                    Some("only the peer found it, and the lead has settled no remedy"),
-                ),
+        let own = self.members.iter().filter(|it| it.is_leads()).map(|it| (*it, &it.remark.edit));
+        let offered = own.chain(self.remedies.iter().map(|(of, remedy)| (*of, &remedy.edit)));
+        let offered = offered.filter_map(|(of, edit)| Some((of, edit.as_ref()?)));
+        let mut tried: Vec<_> =
+            offered.map(|(of, edit)| (of, edit, document.target(edit))).collect();
+        tried.sort_by_key(|(of, _, place)| {
+            (place.is_err(), !of.is_leads(), Reverse(of.remark.confidence))
+        });
+        let (class, places) = (self.leads().map(|it| it.autofix_class).max(), || {
+            self.members.iter().flat_map(|it| &it.places)
+        });
+        let Some((of, edit, Ok(place))) = tried.first() else {
+            let why = tried.first().and_then(|(.., place)| place.clone().err());
+            return match class {
+                None => manual(Some("only the peer found it, and the lead has settled no remedy")),
                 Some(_) if places().any(|it| document.is_settled(it)) => {
-                    (Autofix::Manual, None, Some("settled text is never edited"))
+                    manual(Some("settled text is never edited"))
                 }
-                Some(class) => (class, None, why.or(Some("it came with no exact replacement"))),
+                Some(class) => Fix {
+                    class,
+                    edit: None,
+                    note: why.or(Some("it came with no exact replacement")),
+                },
             };
         };
-        let lines =
-            |it: &std::ops::Range<usize>| document.line(it.start)..=document.line(it.end - 1);
+        let lines = |it: &Range<usize>| document.line(it.start)..=document.line(it.end - 1);
         let is_quoted = |line| places().any(|quoted| lines(quoted).contains(&line));
-        let doubt = if sound.any(|(other, _)| other != edit) {
+        let is_other = |it: &&Located| it.remark.suggested_fix != of.remark.suggested_fix;
+        let doubt = if tried.iter().any(|(_, other, place)| place.is_ok() && other != edit) {
             Some("its reviewers wrote different replacements")
+        } else if self.is_unchecked && self.members.iter().any(is_other) {
+            Some("its reviewers suggest different fixes, and may be opposed")
         } else {
             (!lines(place).all(is_quoted)).then_some("it replaces lines that it does not quote")
         };
-        match (own, doubt) {
-            (Some(Autofix::SafeAuto), None) => (Autofix::SafeAuto, Some(edit.clone()), None),
-            (Some(Autofix::SafeAuto), doubt) => (Autofix::GatedAuto, Some(edit.clone()), doubt),
-            _ => (Autofix::GatedAuto, Some(edit.clone()), None),
-        }
+        let is_safe = class == Some(Autofix::SafeAuto);
+        let class = if is_safe && doubt.is_none() { Autofix::SafeAuto } else { Autofix::GatedAuto };
+        Fix { class, edit: Some((of, edit)), note: doubt.filter(|_| is_safe) }
     }
+}
+
+struct Fix<'a> {
+    class: Autofix,
+    /// A replacement that can be made, with the finding that it was written for.
+    edit: Option<(&'a Located, &'a Edit)>,
+    /// What holds it back.
+    note: Option<&'static str>,
 }
 
 #[cfg(test)]

@@ -35,7 +35,7 @@ fn sift(who: &str, findings: Vec<Value>) -> (Vec<Located>, Counts) {
 fn synthesis(said: &[(&str, Value)], answers: Value) -> Vec<Finding> {
     let found: Vec<_> =
         said.iter().flat_map(|(who, keys)| sift(who, vec![finding(keys.clone())]).0).collect();
-    let answers = serde_json::from_value(answers).unwrap_or_default();
+    let answers = serde_json::from_value(answers).unwrap_or(Reconciled::missing());
     synthesise(&found, &answers, &Document::new(TEXT.into()))
 }
 
@@ -122,6 +122,23 @@ fn only_what_the_lead_has_proved_is_applied() {
         beside("feasibility", json!({"edit": {"old": "three", "new": "4"}})),
         "100 gated_auto confirm"
     );
+}
+
+#[test]
+fn a_replacement_is_no_safer_than_the_finding_that_it_was_written_for() {
+    let bare = ("coherence", json!({"edit": null}));
+    assert_eq!(
+        check(&[bare.clone(), ("feasibility", at(50))], json!(null)),
+        "100 safe_auto confirm"
+    );
+    assert_eq!(
+        check(&[("peer", at(100)), bare.clone()], remedy(true, false)),
+        "100 safe_auto confirm"
+    );
+    assert_eq!(check(&[bare, ("peer", at(100))], remedy(true, false)), "100 safe_auto apply");
+    let said = [("coherence", at(75)), ("peer", json!({"suggested_fix": "Add a third."}))];
+    assert_eq!(check(&said, json!(null)), "100 gated_auto confirm");
+    assert_eq!(check(&said, json!({"remedies": []})), "100 safe_auto apply");
 }
 
 #[test]

@@ -1,9 +1,8 @@
 //! Counts what came back from each reviewer, and says what is known of who served it.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use countersign_core::identity::{Call, plain_name};
+use countersign_core::identity::Call;
 use countersign_core::registry::{Adapter, Model};
 use countersign_core::review::Lens;
 use countersign_core::text::{document, list, name, shorten};
@@ -56,23 +55,19 @@ pub(super) struct Tally<'a> {
     coverage: Vec<Coverage>,
     risks: Vec<Aside>,
     questions: Vec<Aside>,
-    /// Of the lead's lenses that answered: each one's attested family, and the models that served.
-    lead_families: BTreeSet<Option<String>>,
-    lead_models: BTreeSet<String>,
+    /// The receipt of each of the lead's lenses that answered.
+    lead_receipts: Vec<Vec<String>>,
 }
 
 impl<'a> Tally<'a> {
     pub(super) fn new(prepared: &'a Prepared) -> Self {
-        let (found, coverage, risks, questions, lead_families, lead_models) = Default::default();
-        Self { prepared, found, coverage, risks, questions, lead_families, lead_models }
+        let (found, coverage, risks, questions, lead_receipts) = Default::default();
+        Self { prepared, found, coverage, risks, questions, lead_receipts }
     }
 
     pub(super) fn add_lead(&mut self, heard: Heard) {
-        let (lead, models) = (&self.prepared.plan.lead, self.prepared.context.models());
-        if heard.reading.is_ok() {
-            self.lead_families.insert(models.attested_family(lead, heard.served()));
-            self.lead_models.extend(heard.served().iter().map(|name| plain_name(name)));
-        }
+        let lead = &self.prepared.plan.lead;
+        self.lead_receipts.extend(heard.reading.is_ok().then(|| heard.served().to_vec()));
         self.add(
             Reviewer { name: heard.lens.to_string(), lens: heard.lens, side: Side::Lead },
             lead,
@@ -85,12 +80,13 @@ impl<'a> Tally<'a> {
     pub(super) fn add_peer(&mut self, job: RunId, mut heard: Heard) -> Option<(PathBuf, String)> {
         let peer = self.prepared.plan.peer.as_ref()?;
         let model = heard.asked(&peer.model);
-        let family = self.prepared.context.models().attested_family(&model, heard.served());
+        let (models, lead) = (self.prepared.context.models(), &self.prepared.plan.lead);
+        let family = models.attested_family(&model, heard.served());
+        let differs =
+            |leads: &Vec<String>| models.are_independent((lead, leads), (&model, heard.served()));
         let is_independent = heard.reading.is_ok()
-            && family.is_some()
-            && !self.lead_families.is_empty()
-            && self.lead_families.iter().all(|leads| leads.is_some() && *leads != family)
-            && !heard.served().iter().any(|name| self.lead_models.contains(&plain_name(name)));
+            && !self.lead_receipts.is_empty()
+            && self.lead_receipts.iter().all(differs);
         heard.reading.iter_mut().for_each(Reading::lower);
         let reviewer = format!("{}-{}", heard.lens, peer.target);
         let side = Side::Peer { is_independent };

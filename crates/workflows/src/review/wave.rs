@@ -5,12 +5,11 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use countersign_core::identity::Call;
 use countersign_core::packet::{Body, Packet};
 use countersign_core::registry::Model;
 use countersign_core::review::{Lens, LensBody, ReconcileBody};
 use countersign_core::text::{document, list};
-use countersign_core::{Code, Digest, Error, FORMAT, Result, RunId, reply};
+use countersign_core::{Code, Error, Result, RunId, reply};
 use countersign_models::{Job, Place};
 use countersign_run::{
     Desk, Exchange, JobState, JobStatus, Jobs, Logbook, Machine, Order, Patience, Progress,
@@ -57,7 +56,7 @@ impl Prepared<'_> {
         let own = self.project.as_ref().map_or(&plan.document, |project| &project.root);
         let hidden = vec![own.clone(), context.runs_dir.clone()];
         let desk = Desk::new(machine, &hidden, plan.no_sandbox)?;
-        let history = History::of(context, &plan.document);
+        let history = History::of(context, &plan.document, self.afresh);
         let started = Event::ReviewStarted(Box::new(plan.clone()));
         let book = Logbook::create(context, &reviews_dir(context), &plan.review, &started)?;
         // Someone is waiting for this, so no quota is waited out for hours.
@@ -71,7 +70,7 @@ impl Prepared<'_> {
 
     fn packet(&self, body: Body) -> Packet {
         let objective = format!("Review {}", self.plan.document_name());
-        Packet { v: FORMAT, run: self.plan.review.clone(), objective, body, rejected: None }
+        Packet::new(&self.plan.review, objective, body)
     }
 
     /// The lead and its peer twin get the same, but for the model that each is asked to be.
@@ -202,7 +201,12 @@ impl Wave<'_> {
             let (calls, mut last) = (calls.collect::<Vec<_>>(), vec![None; lenses.len()]);
             drop(sender);
             for (index, exchange) in exchanges {
-                last[index] = Some(record(prepared, book, &lenses[index].to_string(), exchange)?);
+                last[index] = Some(book.record_call(
+                    context,
+                    &lenses[index].to_string(),
+                    exchange,
+                    Event::Called,
+                )?);
             }
             let heard = lenses.iter().zip(calls).zip(last).map(|((lens, call), last)| {
                 let reading = call.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
@@ -217,7 +221,8 @@ impl Wave<'_> {
         started: &[(Lens, RunId)],
         deadline: Instant,
     ) -> Result<Vec<(RunId, Heard)>> {
-        let (machine, mut heard) = (&self.prepared.context.machine, Vec::new());
+        let context = self.prepared.context;
+        let (machine, mut heard) = (&context.machine, Vec::new());
         let (jobs, ids): (_, Vec<_>) =
             (Jobs(machine), started.iter().map(|(_, id)| id.clone()).collect());
         // A job whose folder is gone is no reason to lose the lead's findings.
@@ -228,11 +233,11 @@ impl Wave<'_> {
             let receipts = fs::read(jobs.dir(id).join(RECEIPTS)).unwrap_or_default();
             let mut last = None;
             for exchange in serde_json::from_slice::<Vec<Exchange>>(&receipts).unwrap_or_default() {
-                last = Some(record(
-                    self.prepared,
-                    &mut self.book,
+                last = Some(self.book.record_call(
+                    context,
                     &format!("{lens}, the peer"),
                     exchange,
+                    Event::Called,
                 )?);
             }
             let (state, detail) = match jobs.status(id) {
@@ -286,28 +291,12 @@ impl Wave<'_> {
             |exchange| exchanges.push(exchange),
         );
         for exchange in exchanges {
-            record(self.prepared, &mut self.book, "reconcile", exchange)?;
+            self.book.record_call(context, "reconcile", exchange, Event::Called)?;
         }
         Ok(answers.unwrap_or_else(|error| {
             let lost = "so duplicates and contradictions may remain";
             self.notes.push(format!("The lead did not reconcile the findings, {lost}: {error}."));
-            Reconciled::default()
+            Reconciled::missing()
         }))
-    }
-}
-
-fn record(
-    prepared: &Prepared,
-    book: &mut Logbook<Event>,
-    what: &str,
-    exchange: Exchange,
-) -> Result<Call> {
-    let (context, question) = (prepared.context, Digest::of_document(exchange.packet()));
-    let (call, reply) = exchange.receipt(context, book, &question)?;
-    book.record(Event::Called(Box::new(call.clone())))?;
-    (context.machine.progress)(Progress::Answered(what, &call));
-    match reply {
-        Err(error) if error.code == Code::KeyLeaked => Err(error.within("the key was found in")),
-        _ => Ok(call),
     }
 }

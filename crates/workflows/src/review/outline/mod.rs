@@ -1,22 +1,21 @@
 //! A document's structure: its front matter, its sections, and the text that is never edited.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use countersign_source::prose::{Markup, Prose};
-use html5gum::{DefaultEmitter, Token, Tokenizer};
 use pulldown_cmark::{Event, Options, Parser, Tag};
+use regex::Regex;
+
+mod html;
 
 pub(super) const DEFERRED: &str = "Deferred / Open Questions";
-pub(super) const SETTLED: &str = "(session-settled:";
+pub(super) static SETTLED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)\((?:[*_ ]|<\w+>)*session-settled:").expect("it compiles"));
 
-/// What an HTML document's first definition list calls the keys of front matter.
-const LABELS: [(&str, &str); 3] = [
-    ("artifact", "artifact_contract"),
-    ("readiness", "artifact_readiness"),
-    ("source", "product_contract_source"),
-];
-const HTML_BLOCKS: [&str; 6] = ["p", "li", "tr", "dt", "dd", "dl"];
+/// Of a heading or a value, no more is read.
+const LONGEST_TITLE: usize = 2000;
 
 #[derive(Default)]
 pub(super) struct Outline {
@@ -45,6 +44,11 @@ pub(super) fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
     a.start < b.end && b.start < a.end
 }
 
+fn shown(text: &str, span: &Range<usize>, markup: Markup) -> String {
+    let end = text.floor_char_boundary(span.end.min(span.start + LONGEST_TITLE));
+    Prose::new(&text[span.start..end], markup).text.trim().to_owned()
+}
+
 impl Outline {
     pub(super) fn of(text: &str, markup: Markup) -> Self {
         let mut outline = Self { end: text.len(), ..Self::default() };
@@ -59,20 +63,19 @@ impl Outline {
             section.span.end = next[section.level].max(section.span.end);
             next[section.level..].fill(section.span.start);
         }
-        blocks.sort_by_key(|block| block.start);
-        for (at, _) in text.match_indices(SETTLED) {
-            let titled = headings.partition_point(|heading| heading.end <= at);
-            let section = headings.get(titled).filter(|heading| heading.contains(&at));
-            let before = &blocks[..blocks.partition_point(|block| block.start <= at)];
-            let line = || {
-                let start = text[..at].rfind('\n').map_or(0, |end| end + 1);
-                start..text[at..].find('\n').map_or(text.len(), |length| at + length)
-            };
-            outline.settled.push(match section {
-                Some(_) => outline.sections[titled].span.clone(),
-                None => before.iter().rfind(|it| it.contains(&at)).cloned().unwrap_or_else(line),
-            });
-        }
+        let mut marks: BTreeSet<usize> = SETTLED.find_iter(text).map(|mark| mark.start()).collect();
+        let mut holds_mark =
+            |span: &Range<usize>| marks.extract_if(span.clone(), |_| true).count() > 0;
+        let marked =
+            headings.iter().zip(&outline.sections).filter(|(heading, _)| holds_mark(heading));
+        outline.settled = marked.map(|(_, section)| section.span.clone()).collect();
+        // A mark belongs to the smallest block around it, or else to its line.
+        blocks.sort_by_key(Range::len);
+        let lines = text.split_inclusive('\n').scan(0, |end, line| {
+            *end += line.len();
+            Some(*end - line.len()..*end)
+        });
+        outline.settled.extend(blocks.into_iter().chain(lines).filter(holds_mark));
         outline
     }
 
@@ -81,8 +84,7 @@ impl Outline {
     }
 
     fn add_heading(&mut self, level: usize, text: &str, span: Range<usize>, markup: Markup) {
-        let title = Prose::new(&text[span.clone()], markup).text.trim().to_owned();
-        self.sections.push(Section { level, title, span });
+        self.sections.push(Section { level, title: shown(text, &span, markup), span });
     }
 
     /// Gives the list items, the table rows, and the paragraphs outside them.
@@ -126,49 +128,6 @@ impl Outline {
                 None => entries.push(line.to_owned()),
             }
         }
-    }
-
-    fn read_html(&mut self, text: &str) -> Vec<Range<usize>> {
-        let mut emitter = DefaultEmitter::<usize>::new_with_span();
-        emitter.naively_switch_states(true);
-        let (mut open, mut blocks) = (BTreeMap::<String, Vec<usize>>::new(), Vec::new());
-        let (mut label, mut has_ended) = (String::new(), false);
-        let string = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        for token in Tokenizer::new_with_emitter(text, emitter).flatten() {
-            let tag = match token {
-                Token::StartTag(tag) => {
-                    let value = |key: &[u8]| tag.attributes.get(key).map(|it| string(&it.value));
-                    if tag.name.as_slice() == b"meta" {
-                        self.keys.extend(value(b"name").zip(value(b"content")));
-                    }
-                    open.entry(string(&tag.name)).or_default().push(tag.span.start);
-                    continue;
-                }
-                Token::EndTag(tag) => tag,
-                _ => continue,
-            };
-            let name = string(&tag.name);
-            let Some(start) = open.get_mut(&name).and_then(Vec::pop) else { continue };
-            let span = start..tag.span.end;
-            let shown = || Prose::new(&text[span.clone()], Markup::Html).text.trim().to_owned();
-            let is_at_top =
-                self.front_matter.is_empty() && self.sections.last().is_none_or(|it| it.level == 1);
-            match name.as_bytes() {
-                [b'h', level @ b'1'..=b'6'] => {
-                    self.add_heading(usize::from(level - b'0'), text, span.clone(), Markup::Html)
-                }
-                b"dt" if is_at_top => label = words(&shown()).replace(' ', "_"),
-                b"dd" if is_at_top => {
-                    let known = LABELS.iter().find(|(short, _)| *short == label);
-                    self.keys.insert(known.map_or(&*label, |(_, key)| key).to_owned(), shown());
-                }
-                b"dl" if is_at_top => self.front_matter = span.clone(),
-                b"main" | b"body" if !has_ended => (self.end, has_ended) = (tag.span.start, true),
-                _ => {}
-            }
-            blocks.extend(HTML_BLOCKS.contains(&&*name).then_some(span));
-        }
-        blocks
     }
 }
 

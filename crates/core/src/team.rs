@@ -1,0 +1,109 @@
+//! What a team adds to a run and to its packets.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::RunId;
+use crate::contract::Criterion;
+use crate::identity::Identity;
+use crate::registry::Model;
+
+/// A run's place in a team.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Part {
+    pub team: RunId,
+    pub step: String,
+    pub duty: Duty,
+    /// It must mend what fails on its base, and cannot leave that to another step.
+    pub must_mend: bool,
+    /// For work that is handed in finished: who made it.
+    pub makers: Vec<Maker>,
+    /// That work is the team's own, and no change that the user brought.
+    pub is_built_here: bool,
+    /// For its worker, and for its supervisor.
+    pub work: Option<Handoff>,
+    pub audit: Handoff,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Duty {
+    Builder,
+    Reviewer,
+    Breaker,
+    /// Its PASS is the team's.
+    Verifier,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Maker {
+    pub model: Model,
+    /// What its receipts said was served.
+    pub served: Vec<String>,
+}
+
+impl Maker {
+    pub fn identity(&self) -> Identity {
+        Identity::of(&self.model).also_called(&self.served)
+    }
+}
+
+/// What every recipient is told.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Handoff {
+    pub goal: String,
+    pub acceptance_criteria: Vec<String>,
+    pub inputs: Vec<Input>,
+    /// Empty for a recipient that may only read.
+    pub write_scope: Vec<String>,
+    pub constraints: Vec<String>,
+    pub output_contract: String,
+    pub validation: Vec<String>,
+    pub known_uncertainties: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Input {
+    pub what: String,
+    pub paths: Vec<PathBuf>,
+    /// The file or the patch itself, for a recipient that cannot open files.
+    pub content: Option<String>,
+}
+
+/// What a reviewer's objection is about, which decides how it is settled.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Matter {
+    Fact,
+    Requirement,
+    #[serde(alias = "trade-off")]
+    TradeOff,
+    Risk,
+    Scope,
+}
+
+/// Alternatives that have passed their gates. Nothing says who made which.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct JudgeBody {
+    pub rubric: Vec<Criterion>,
+    pub alternatives: Vec<Entrant>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entrant {
+    pub label: String,
+    pub diff: String,
+}
+
+/// The highest score on one criterion of a rubric.
+pub const TOP_SCORE: u8 = 5;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ProposeBody {
+    /// What each model can do and how it has done, with no name.
+    pub inventory: Vec<String>,
+    pub test: Option<String>,
+    pub files: Vec<String>,
+    pub files_not_listed: usize,
+}

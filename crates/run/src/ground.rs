@@ -1,0 +1,195 @@
+//! One base for several runs, as a team has. It is taken once, so the user can go on working.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use countersign_core::command::CommandLine;
+use countersign_core::contract::{Base, Baseline, Containment, Setup, Source, Submission};
+use countersign_core::graph::Graph;
+use countersign_core::registry::{Adapter, Kind, Model, Registry, Role};
+use countersign_core::task::{Task, TaskFile};
+use countersign_core::team::Part;
+use countersign_core::text::excerpt;
+use countersign_core::{Code, Oid, Result, RunId};
+use countersign_gates::hash_sources;
+use countersign_sandbox::Ending;
+use countersign_workspace::{Git, Range, Store};
+use serde::{Deserialize, Serialize};
+
+use crate::check::one_audit;
+use crate::journal::store_dir;
+use crate::scratch::Scratch;
+use crate::site::{Site, sandbox};
+use crate::{CheckRequest, Context, Journal, Run, advice};
+
+/// Stands for those who made work that is handed in finished.
+const MAKERS: &str = "manual:team";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Ground {
+    /// With the project's policy, as the base has it.
+    pub task: Task,
+    pub source: Source,
+    pub base: Base,
+    pub containment: Containment,
+    /// The user's own change to that base, if there is one to verify.
+    pub finished: Option<Submission>,
+}
+
+pub struct GroundRequest {
+    pub task: TaskFile,
+    pub here: PathBuf,
+    /// The finished change. Without one, the base is the working tree.
+    pub range: Option<Range>,
+    pub left_out: Vec<PathBuf>,
+    pub no_sandbox: bool,
+}
+
+pub enum Work {
+    By(Box<Model>),
+    Finished(Oid),
+}
+
+/// A run to start on a ground.
+pub struct Commission {
+    pub id: RunId,
+    pub task: Task,
+    /// The tree that it starts from.
+    pub start: Oid,
+    pub work: Work,
+    pub supervisor: Model,
+    pub part: Part,
+}
+
+/// How one command ended, in a copy of its own.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Trial {
+    /// `None` if it could not run, or did not end in time.
+    pub passed: Option<bool>,
+    pub output: String,
+}
+
+/// A ground with its store.
+pub struct Yard<'a> {
+    context: &'a Context,
+    pub ground: Ground,
+    store: Mutex<Store>,
+}
+
+impl Context {
+    /// Makes the store in `dir`.
+    pub fn lay_ground(
+        &self,
+        request: GroundRequest,
+        registry: &Registry,
+        dir: &Path,
+    ) -> Result<Ground> {
+        let (machine, GroundRequest { task, here, range, left_out, no_sandbox }) =
+            (&self.machine, request);
+        let containment = sandbox(&machine.host, no_sandbox)?.containment();
+        let (mut task, source, base, finished) = if let Some(range) = range {
+            let request =
+                CheckRequest { task, here, range, waiver: None, use_cache: false, no_sandbox };
+            let taken = machine.take(request, store_dir(dir), registry)?;
+            let commit = taken.store.commit(
+                &taken.submission.tree,
+                Some(&taken.base.commit),
+                "The change",
+            )?;
+            taken.store.own(&commit, &taken.base)?;
+            (taken.task, taken.store.source().clone(), taken.base, Some(taken.submission))
+        } else {
+            let (task, source) = machine.settle_here(task, &here, registry)?;
+            let (_, base) = machine.snapshot(store_dir(dir), &source, &task, &left_out)?;
+            (task, source, base, None)
+        };
+        // Acting on the result stays with the person.
+        task.terms.action = None;
+        advice::refuse_shared_writes(registry, &source, &base)?;
+        Ok(Ground { task, source, base, containment, finished })
+    }
+}
+
+impl<'a> Yard<'a> {
+    /// `dir` is where the ground was laid.
+    pub fn open(context: &'a Context, ground: Ground, dir: &Path) -> Result<Self> {
+        let store =
+            Store::open(Git::find(&context.machine.host)?, store_dir(dir), ground.source.clone());
+        Ok(Self { context, ground, store: Mutex::new(store) })
+    }
+
+    pub fn store(&self) -> MutexGuard<'_, Store> {
+        self.store.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Makes a run's trees usable here, once it has stopped.
+    pub fn adopt(&self, journal: &Journal) -> Result<()> {
+        self.store().adopt(&journal.store_dir())
+    }
+
+    pub fn start(&self, commission: Commission) -> Result<Run<'a>> {
+        let Commission { id, task, start, work, supervisor, part } = commission;
+        let (machine, ground) = (&self.context.machine, &self.ground);
+        let (worker, graph, submission) = match work {
+            Work::By(model) => (*model, Graph::default(), None),
+            Work::Finished(tree) => {
+                let built =
+                    || Submission { tree, commit: None, waiver: None, findings: Vec::new() };
+                let makers = Model::new(MAKERS.parse()?, None, Adapter::new(Kind::Manual, None));
+                (makers, one_audit(), Some(ground.finished.clone().unwrap_or_else(built)))
+            }
+        };
+        // With only these two, the run cannot hand the work to another model by itself.
+        let cast = |model, role| Model { roles: Some(vec![role]), ..model };
+        let (named_worker, pinned) = (Some(worker.id.clone()), supervisor.id.clone());
+        let models = vec![cast(worker, Role::Worker), cast(supervisor, Role::Supervisor)];
+        self.context.begin(id, |id, dir| {
+            let (store, base) = self.store().fork(store_dir(dir), &ground.base, &start)?;
+            let warn = |text| machine.warn(text);
+            Ok(Setup {
+                run: id.clone(),
+                sources: hash_sources(&store, &base.tree, &task.terms, &machine.limits, &warn)?,
+                task,
+                graph,
+                registry: Registry { models },
+                supervisor: pinned,
+                named_worker,
+                source: ground.source.clone(),
+                base,
+                containment: ground.containment.clone(),
+                baseline: Baseline::default(),
+                held_out: BTreeMap::new(),
+                submission,
+                is_slice: false,
+                team: Some(Box::new(part)),
+            })
+        })
+    }
+
+    /// Runs `command` on `tree` as a gate would, in a copy that is then thrown away.
+    pub fn try_command(&self, tree: &Oid, command: &CommandLine, limit: Duration) -> Result<Trial> {
+        let (machine, ground) = (&self.context.machine, &self.ground);
+        let scratch = Scratch::within(&machine.work_dir)?;
+        let (store, base) = self.store().fork(scratch.store_dir(), &ground.base, tree)?;
+        let (terms, copies) = (ground.task.terms.clone(), scratch.path().to_owned());
+        let site =
+            Site::new(machine, store, terms, base.clone(), copies, ground.containment.backend);
+        machine.announce(command, "to settle a claim");
+        let announce = |command: &_, purpose: &_| machine.announce(command, purpose);
+        match site.gates(&announce)?.try_once(tree, &base.commit, command, limit) {
+            Ok((output, has_run)) => Ok(Trial {
+                passed: (has_run && matches!(output.ending, Ending::Exited(_)))
+                    .then(|| output.succeeded()),
+                output: format!("it {}\n{}", output.ending, excerpt(&output.stdout.text(), 1500))
+                    .trim_end()
+                    .into(),
+            }),
+            Err(error) if error.code == Code::CommandCannotRun => {
+                Ok(Trial { passed: None, output: error.message })
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
