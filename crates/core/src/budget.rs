@@ -26,6 +26,14 @@ pub struct Spent {
 }
 
 impl Spent {
+    pub fn less(self, part: Self) -> Self {
+        Self {
+            cost_usd: (self.cost_usd - part.cost_usd).max(0.0),
+            tokens: self.tokens.saturating_sub(part.tokens),
+            millis: self.millis.saturating_sub(part.millis),
+        }
+    }
+
     pub fn and(self, usage: Usage) -> Self {
         let tokens = [usage.input_tokens, usage.output_tokens]
             .into_iter()

@@ -48,11 +48,16 @@ impl Desk {
     }
 
     /// The project's files that are not ignored, but for those that steer agents.
-    pub fn project(&self, context: &Context, source: &Source) -> Result<Place> {
+    pub fn project(
+        &self,
+        context: &Context,
+        source: &Source,
+        left_out: &[PathBuf],
+    ) -> Result<Place> {
         let (machine, root) =
             (&context.machine, Source { prefix: PathBuf::new(), ..source.clone() });
         let store = Store::open(Git::find(&self.host)?, self.scratch.store_dir(), root);
-        let opening = store.create(&machine.own_dirs)?;
+        let opening = store.create(&[&machine.own_dirs, left_out].concat())?;
         let files = store.files(&opening.base.tree)?;
         if let Some(file) = context.file_with_key(&source.root, files.iter()) {
             return Err(leak(&format!("the key is in the project's file {}", file.display())));

@@ -115,6 +115,16 @@ impl Context {
         Facts { unavailable: obstacles.collect(), records }
     }
 
+    /// With each worker's record, even where there is no choice.
+    pub fn facts_with_records(&self, registry: &Registry) -> Facts {
+        let facts = self.facts(registry, None);
+        if facts.records.is_empty() {
+            Facts { records: Catalog(self).records(None), ..facts }
+        } else {
+            facts
+        }
+    }
+
     pub fn preview(&self, request: Request) -> Result<Preview> {
         let Request { task, here, graph, registry, worker, supervisor, no_sandbox, slice } =
             request;

@@ -5,3 +5,5 @@
 
 pub mod cycle;
 pub mod review;
+mod style;
+pub mod team;

@@ -52,7 +52,7 @@ impl Entry {
 }
 
 /// One path. A rename is a removal and an addition, so that both names are checked.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Change {
     /// From the artifact root; it starts with `..` if it lies outside.
     pub path: PathBuf,

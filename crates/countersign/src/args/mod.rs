@@ -8,6 +8,7 @@ mod jobs;
 mod review;
 mod sign;
 mod start;
+mod team;
 
 use std::path::PathBuf;
 
@@ -22,12 +23,14 @@ pub(crate) use jobs::Jobs;
 pub(crate) use review::Review;
 pub(crate) use sign::{Sign, Verdict};
 pub(crate) use start::{Resume, Start};
+pub(crate) use team::{Team, TeamPlan, TeamRun, With};
 
 const EXAMPLES: &str = "Examples:
   countersign run \"Fix the rounding in invoices\" --worker claude --supervisor codex
   countersign apply
   countersign check --base main
   countersign review PLAN.md --lead claude --peer codex
+  countersign team plan \"Add CSV export\"
 
 Exit codes: 0 success; 1 the run needs revision or supervision, or is blocked or refused, or
 the check is not CLEAN; 2 invalid configuration, authentication or input.";
@@ -60,7 +63,7 @@ pub(crate) struct Global {
     /// How long to wait for a quota or an outage; 0 for not at all [default: 6h]
     #[arg(long, global = true, value_name = "TIME", env = "COUNTERSIGN_MAX_WAIT", value_parser = start::seconds)]
     pub(crate) max_wait: Option<u64>,
-    /// A command to call when a run or a cycle ends or needs a person
+    /// A command to call when a run, a cycle or a team ends or needs a person
     #[arg(long, global = true, value_name = "CMD")]
     pub(crate) notify: Option<CommandLine>,
 }
@@ -76,6 +79,9 @@ pub(crate) enum Command {
     Loop(Loop),
     /// Review a plan or requirements from several sides, with a second model family
     Review(Box<Review>),
+    /// Have several models plan, build and check one goal
+    #[command(subcommand)]
+    Team(Team),
     /// Start commands that outlive their caller, and follow them
     #[command(subcommand)]
     Jobs(Jobs),
@@ -89,7 +95,7 @@ pub(crate) enum Command {
     Status(Which),
     /// List this project's runs
     List(List),
-    /// Check every receipt of a run or a review again, or an attestation against a commit
+    /// Check every receipt of a run, a review or a team again, or an attestation against a commit
     Validate(Validate),
     /// Attach a passed run's attestation to its commit, as a git note
     Note(Note),

@@ -7,13 +7,15 @@ use countersign_core::state::Status;
 use countersign_core::text::{document, excerpt, name};
 use countersign_core::{Error, Result};
 use countersign_run::{Progress, Run, return_logins};
+use countersign_workflows::team::team_of;
 use serde_json::json;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
 use super::start::request;
-use super::steps::{Goal, find, report};
+use super::steps::{Goal, find_whole, report};
+use super::team;
 use crate::args::{Resume, Start};
 use crate::config::Config;
 use crate::output::{Outcome, say};
@@ -33,7 +35,11 @@ pub(super) fn run(config: &Config, args: Start) -> Result<Outcome> {
 }
 
 pub(super) fn resume(config: &Config, args: &Resume) -> Result<Outcome> {
-    let mut run = Run::open(&config.context, &find(config, args.which.name())?)?;
+    let dir = find_whole(config, args.which.name())?;
+    if let Some(dir) = team_of(&dir) {
+        return team::resume(config, &dir, team::plainly(args.limits.budget()));
+    }
+    let mut run = Run::open(&config.context, &dir)?;
     take_leave_on_signals(config, &run);
     let before = run.journal().entries().len();
     let driven = run.set_budget(args.limits.budget()).and_then(|()| run.drive());

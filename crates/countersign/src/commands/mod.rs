@@ -17,6 +17,7 @@ mod setup;
 mod sign;
 mod start;
 mod steps;
+mod team;
 mod trial;
 
 use countersign_core::Result;
@@ -39,6 +40,7 @@ pub(crate) fn run(command: Command, global: &Global) -> Result<Outcome> {
         Command::Check(args) => check::audited(&config()?, *args),
         Command::Run(args) => drive::run(&config()?, args),
         Command::Loop(args) => cycle::run(&config()?, args),
+        Command::Team(args) => team::team(&config()?, args),
         Command::Halt(args) => halt::halt(&config()?, args),
         Command::Gc(args) => gc::gc(&config()?, &args),
         Command::Init(args) => start::init(&config()?, args),

@@ -91,9 +91,15 @@ pub(super) fn name_models(
         named = [Some(worker), Some(supervisor)];
     }
     for id in named.iter().flatten() {
-        if registry.get(id).is_err() {
-            registry.models.extend(models.shorthand(id)?);
-        }
+        authorise(config, registry, id)?;
     }
     Ok(named)
+}
+
+/// Adds a model that needs no registry, such as `claude`.
+pub(super) fn authorise(config: &Config, registry: &mut Registry, id: &ModelId) -> Result<()> {
+    if registry.get(id).is_err() {
+        registry.models.extend(config.context.models().shorthand(id)?);
+    }
+    Ok(())
 }

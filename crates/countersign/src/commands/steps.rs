@@ -12,6 +12,7 @@ use countersign_run::{
     Applied, Catalog, Journal, Run, Validation, find_run, read_input, resolve_adapter,
 };
 use countersign_workflows::review::{is_review, reviews_dir};
+use countersign_workflows::team::{is_team, team_of, teams_dir, verifier_dir};
 use serde_json::{Value, json};
 
 use crate::args::{Packet, Which};
@@ -27,8 +28,22 @@ pub(super) enum Goal {
     NextStep,
 }
 
+/// A team stands for the run of its verifier.
 pub(super) fn find(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
-    Catalog(&config.context).find(name, &config.here)
+    if name.is_none() {
+        return Catalog(&config.context).find(None, &config.here);
+    }
+    let dir = find_whole(config, name)?;
+    if is_team(&dir) { verifier_dir(&config.context, &dir) } else { Ok(dir) }
+}
+
+/// A run, a review or a team. With no name, a team's run stands for the team.
+pub(super) fn find_whole(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
+    let context = &config.context;
+    let others = [reviews_dir(context), teams_dir(context)];
+    let another = || others.iter().find_map(|parent| find_run(parent, name?).ok());
+    let dir = Catalog(context).find(name, &config.here).or_else(|error| another().ok_or(error))?;
+    Ok(team_of(&dir).filter(|_| name.is_none()).unwrap_or(dir))
 }
 
 pub(super) fn channel() -> Channel {
@@ -92,7 +107,10 @@ pub(super) fn resolve(
 }
 
 pub(super) fn status(config: &Config, which: &Which) -> Result<Outcome> {
-    let (context, dir) = (&config.context, find(config, which.name())?);
+    let (context, dir) = (&config.context, find_whole(config, which.name())?);
+    if is_team(&dir) {
+        return super::team::status(config, &dir);
+    }
     let mut journal = Journal::inspect(&dir, &context.keys)?;
     // A run that is busy, or whose project is out of reach, is shown as it was last recorded.
     if journal.state().awaits_action()
@@ -105,8 +123,10 @@ pub(super) fn status(config: &Config, which: &Which) -> Result<Outcome> {
 }
 
 pub(super) fn validate(config: &Config, which: &Which) -> Result<Outcome> {
-    let a_review = || find_run(&reviews_dir(&config.context), which.name()?).ok();
-    let dir = find(config, which.name()).or_else(|error| a_review().ok_or(error))?;
+    let dir = find_whole(config, which.name())?;
+    if is_team(&dir) {
+        return super::team::validate(config, &dir);
+    }
     if is_review(&dir) {
         return super::review::validate(config, &dir);
     }

@@ -35,8 +35,9 @@ pub use self::outcome::{Finding, Outcome, Route, Status};
 use self::peer::Choice;
 pub use self::peer::Peer;
 pub use self::record::{Fate, Review, is_review, reviews_dir, validate};
-pub use self::report::{Style, disclosure, is_report, report};
+pub use self::report::{disclosure, is_report, report};
 pub use self::wave::reap_peers;
+pub use crate::style::Style;
 
 const HARD_SECS: u64 = 1200;
 const IDLE_SECS: u64 = 480;

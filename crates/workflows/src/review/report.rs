@@ -1,15 +1,10 @@
 //! A review in words, for a terminal or as Markdown.
 
-use countersign_core::text::{list, name, printable};
+use countersign_core::text::{list, name};
 
 use super::outcome::{Aside, Coverage, Finding, Outcome, Route, Status};
 use super::{Peer, Plan};
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Style {
-    Terminal,
-    Markdown,
-}
+use crate::style::Style;
 
 const ROUTES: [(Route, &str); 4] = [
     (Route::Apply, "Safe to apply"),
@@ -17,39 +12,6 @@ const ROUTES: [(Route, &str); 4] = [
     (Route::Decision, "Decisions for you"),
     (Route::Information, "For information"),
 ];
-
-impl Style {
-    /// Someone else's text, on one line, and as nothing but text.
-    pub(super) fn text(self, text: &str) -> String {
-        let line = printable(&text.split_whitespace().collect::<Vec<_>>().join(" "));
-        if self == Self::Terminal {
-            return line;
-        }
-        let mut escaped = String::new();
-        for c in line.chars() {
-            escaped.extend("\\`*_[]<>&|~$#".contains(c).then_some('\\').into_iter().chain([c]));
-        }
-        escaped
-    }
-
-    fn heading(self, level: usize, title: &str) -> String {
-        match (self, level) {
-            (Self::Markdown, _) => format!("\n{} {title}\n\n", "#".repeat(level)),
-            (_, 3) => format!("\n{title}\n"),
-            _ => format!("\n{title}\n{}\n", "-".repeat(title.chars().count())),
-        }
-    }
-
-    fn item(self, label: &str, text: &str) -> String {
-        let bullet = if self == Self::Markdown { "- " } else { "    " };
-        format!("{bullet}{}: {}\n", self.text(label), self.text(text))
-    }
-
-    fn section(self, title: &str, items: impl Iterator<Item = String>) -> String {
-        let items: String = items.collect();
-        if items.is_empty() { items } else { self.heading(2, title) + &items }
-    }
-}
 
 /// What is about to leave for the peer: for a person who is watching, and for a log.
 pub fn disclosure(plan: &Plan, peer: &Peer) -> (String, String) {

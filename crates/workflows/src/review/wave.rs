@@ -121,7 +121,7 @@ impl Wave<'_> {
         let Some(project) = project.as_ref().filter(|_| plan.code.is_some()) else {
             return Ok(None);
         };
-        match self.desk.project(context, project) {
+        match self.desk.project(context, project, &[]) {
             Err(error) if error.code != Code::KeyLeaked => {
                 self.notes.push(format!("The feasibility lens had no code to read: {error}."));
                 Ok(None)

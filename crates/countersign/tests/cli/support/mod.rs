@@ -5,6 +5,7 @@ mod ran;
 pub(crate) mod review;
 mod runners;
 mod server;
+pub(crate) mod team;
 mod wire;
 mod world;
 

@@ -1,0 +1,204 @@
+//! `team`: several models on one goal.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use countersign_core::budget::Budget;
+use countersign_core::registry::Registry;
+use countersign_core::text::name;
+use countersign_core::{Code, Error, IoContext, Result};
+use countersign_workflows::team::{
+    self, Brief, Directions, Inventory, Request, Status, Team, team_of,
+};
+use serde_json::json;
+
+use super::drive::{on_signals, tell};
+use super::start::authorise;
+use super::steps::{channel, extend, find_whole, intact};
+use crate::args::{self, TeamPlan, TeamRun, With};
+use crate::config::Config;
+use crate::output::Outcome;
+use crate::summary::indented;
+
+pub(super) fn team(config: &Config, action: args::Team) -> Result<Outcome> {
+    match action {
+        args::Team::Plan(args) => plan(config, args),
+        args::Team::Run(args) => {
+            let formed = request(config, args).and_then(|it| Team::form(&config.context, it));
+            work(config, &formed.inspect_err(|error| notify(config, None, Err(error)))?)
+        }
+        args::Team::Resume(args) => {
+            let directions = Directions {
+                allow_external: args.allow_external,
+                overrule: args.overrule,
+                note: args.note,
+                ..plainly(args.limits.budget())
+            };
+            resume(config, &find(config, args.which.team.as_deref())?, directions)
+        }
+        args::Team::Status(which) => status(config, &find(config, which.team.as_deref())?),
+        args::Team::Inventory(models) => inventory(config, &models),
+    }
+}
+
+/// Directions that change nothing but the budget.
+pub(super) fn plainly(budget: Budget) -> Directions {
+    Directions {
+        allow_external: false,
+        overrule: Vec::new(),
+        note: None,
+        budget,
+        channel: channel(),
+    }
+}
+
+/// One of its runs names a team too.
+fn find(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
+    let Some(name) = name else { return team::latest(&config.context, &config.here) };
+    let dir = find_whole(config, Some(name))?;
+    team_of(&dir).ok_or_else(|| {
+        let message = format!("{} is not a team's", dir.display());
+        Error::new(Code::NoSuchRun, message, "With no name, this project's latest team is meant.")
+    })
+}
+
+fn registry(config: &Config, models: &With) -> Result<Registry> {
+    let mut registry = config.registry()?;
+    for id in &models.with {
+        authorise(config, &mut registry, id)?;
+        registry.get(id)?;
+    }
+    Ok(registry)
+}
+
+fn plan(config: &Config, args: TeamPlan) -> Result<Outcome> {
+    let TeamPlan { goal, planner, out, test, local_only, mut models, no_sandbox } = args;
+    if out.symlink_metadata().is_ok() {
+        let message = format!("{} is there already", out.display());
+        return Err(Error::invalid(message, "Give --out another name."));
+    }
+    let folder = out.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
+    folder.read_dir().at("write to", folder)?;
+    let own = config.registry()?;
+    models.with.extend(planner.clone());
+    let (registry, here) = (registry(config, &models)?, config.here.clone());
+    let mut next =
+        vec!["countersign".to_owned(), "team".into(), "run".into(), out.display().to_string()];
+    for model in registry.models.iter().filter(|it| own.get(&it.id).is_err()) {
+        next.extend(["--with".to_owned(), model.id.to_string()]);
+    }
+    on_signals(config, || "No plan was written.".into());
+    let brief = Brief { goal, planner, test, local_only, registry, here, no_sandbox };
+    let proposal = team::propose(&config.context, brief)?;
+    let text = proposal.text(out.extension().is_some_and(|it| it == "json"))?;
+    File::create_new(&out)
+        .and_then(|mut file| file.write_all(text.as_bytes()))
+        .at("write", &out)?;
+    let result = json!({
+        "status": "PROPOSED", "file": out.to_string_lossy(), "run_dir": proposal.dir,
+        "reason": proposal.plan.reason(), "plan": proposal.plan,
+    });
+    let next = shlex::try_join(next.iter().map(String::as_str)).unwrap_or_default();
+    Ok(Outcome::new(
+        true,
+        &result,
+        format!("\n{}\n\nRead and edit the plan, and then: {next}", proposal.in_words()),
+    ))
+}
+
+fn request(config: &Config, args: TeamRun) -> Result<Request> {
+    Ok(Request {
+        registry: registry(config, &args.models)?,
+        plan: args.plan,
+        here: config.here.clone(),
+        budgets: [args.limits.budget(), config.budget],
+        grants: config.grants.clone(),
+        slots: args.slots,
+        no_sandbox: args.no_sandbox,
+    })
+}
+
+pub(super) fn resume(config: &Config, dir: &Path, directions: Directions) -> Result<Outcome> {
+    let team = Team::open(&config.context, dir)?;
+    team.direct(directions)?;
+    work(config, &team)
+}
+
+fn work(config: &Config, team: &Team) -> Result<Outcome> {
+    let (id, dir) = (team.id().clone(), team.dir());
+    on_signals(config, move || format!("Nothing is lost: countersign team resume {id}"));
+    let ended = team.work();
+    let status = ended.as_ref().ok().map(|it| it.status);
+    let outcome = ended.map(|ended| shown(&ended, &dir));
+    notify(config, status.map(|status| (team, status)), outcome.as_ref());
+    outcome
+}
+
+fn notify(config: &Config, ended: Option<(&Team, Status)>, outcome: Result<&Outcome, &Error>) {
+    let has_ended = ended.is_some_and(|(_, status)| status != Status::Blocked);
+    let variables = [
+        ("COUNTERSIGN_EVENT", if has_ended { "ended" } else { "needs_person" }.to_owned()),
+        ("COUNTERSIGN_STATUS", ended.map_or("ERROR".to_owned(), |(_, status)| name(&status))),
+        ("COUNTERSIGN_RUN", ended.map(|(team, _)| team.id().to_string()).unwrap_or_default()),
+        (
+            "COUNTERSIGN_RUN_DIR",
+            ended.map(|(team, _)| team.dir().display().to_string()).unwrap_or_default(),
+        ),
+    ];
+    tell(config, &variables, outcome);
+}
+
+fn shown(ended: &team::Outcome, dir: &Path) -> Outcome {
+    let (mut lines, report) = (team::summary(ended), team::report_file(dir));
+    let next = match (ended.status, &ended.verifier_run) {
+        (Status::Pass, Some(run)) if ended.is_built_here() => {
+            Some(format!("countersign apply {run}"))
+        }
+        (Status::Blocked, _) => Some(format!("countersign team resume {}", ended.team)),
+        (Status::Revise, _) => Some("mend the change, and run the plan again".to_owned()),
+        (Status::Pass, _) => None,
+    };
+    lines.push(("report".into(), report.display().to_string()));
+    lines.extend(next.map(|next| ("next".into(), next)));
+    let lines = lines.iter().map(|(label, text)| format!("\n  {label:<11} {}", indented(text, 14)));
+    let summary =
+        format!("\n{}  team {}{}", name(&ended.status), ended.team, lines.collect::<String>());
+    let mut result = json!(ended);
+    extend(&mut result, json!({"run_dir": dir, "report": report}));
+    Outcome::new(ended.status == Status::Pass, &result, summary)
+}
+
+pub(super) fn status(config: &Config, dir: &Path) -> Result<Outcome> {
+    if let Some(ended) = team::last_outcome(&config.context, dir)? {
+        return Ok(shown(&ended, dir));
+    }
+    let (id, status) = (dir.file_name().unwrap_or_default().to_string_lossy(), team::unended(dir));
+    let summary = match status {
+        team::Unended::Proposed => format!("{id} is a planner's proposal."),
+        team::Unended::Unfinished => format!(
+            "UNFINISHED  team {id}\n  It is at work, or was interrupted. `countersign list` shows \
+             its runs, and `countersign team resume` goes on."
+        ),
+    };
+    Ok(Outcome::new(false, &json!({"status": status, "team": id, "run_dir": dir}), summary))
+}
+
+pub(super) fn validate(config: &Config, dir: &Path) -> Result<Outcome> {
+    let (checked, ended) = team::validate(&config.context, dir)?;
+    let status = ended.map_or_else(|| name(&team::unended(dir)), |it| name(&it.status));
+    let id = dir.file_name().unwrap_or_default().to_string_lossy();
+    Ok(intact(&format!("team {id}"), &status, dir, json!({"team": id}), &checked))
+}
+
+fn inventory(config: &Config, models: &With) -> Result<Outcome> {
+    let members = Inventory::take(&config.context, &registry(config, models)?).members;
+    let mut lines: Vec<_> =
+        members.iter().map(|it| format!("{}\n  {}", it.id, it.in_words())).collect();
+    if lines.is_empty() {
+        lines.push(
+            "There is no model. `countersign setup` finds yours, or name some with --with.".into(),
+        );
+    }
+    Ok(Outcome::new(true, &json!({"models": members}), lines.join("\n")))
+}

@@ -1,0 +1,117 @@
+//! Objections, which are settled by their kind and never by a vote.
+
+use serde_json::{Value, json};
+
+use crate::support::team::*;
+use crate::support::*;
+
+/// Step `a` writes 1. Two reviewers pass it, and a third objects with `keys`.
+fn two_against_one(keys: Value, repair: &'static str) -> (World, Scripted, Ran) {
+    let world = World::for_a_team();
+    world.model("w", mends(repair));
+    let verifier = world.model("s", approves);
+    world.model("r1", approves);
+    world.model("r2", approves);
+    world.model("r3", move |_| objects(keys.clone()));
+    let steps = [step("a", json!({})), reviewer("r1"), reviewer("r2"), reviewer("r3")];
+    let ran = world.team(json!({"steps": steps, "max_worker_retries": 0, "max_step_retries": 0}));
+    (world, verifier, ran)
+}
+
+fn reproduced_by(script: &str) -> Value {
+    json!({"kind": "fact", "reproduction": ["sh", "-c", script]})
+}
+
+#[test]
+fn a_failing_reproduction_wins_against_two_passes() {
+    let (world, _, ran) = two_against_one(reproduced_by("grep -qx 2 a.txt"), "echo 2 > a.txt");
+    let ran = ran.passed();
+    assert_eq!(world.built(&ran), "a.txt=2");
+    let dispute = &ran.json["disagreements"][0];
+    assert_eq!(
+        (&dispute["decision"], &dispute["passed_by"]),
+        (&json!("upheld"), &json!(["by-r1", "by-r2"]))
+    );
+    let last = ran.json["runs"].as_array().unwrap().last().unwrap();
+    assert!(
+        last["role"] == "verifier" && last["checks"].to_string().contains("grep -qx 2"),
+        "{last}"
+    );
+    assert!(ran.report().contains("decision: upheld, as its reproduction fails"));
+}
+
+#[test]
+fn until_it_passes_only_the_user_can_set_it_aside() {
+    let (world, _, ran) = two_against_one(reproduced_by("grep -qx 2 a.txt"), "echo 3 > a.txt");
+    let id = ran.is(1, "BLOCKED").says("--overrule").each("disagreements", "id");
+    world.line("resume").is(1, "BLOCKED");
+    world.assert_no_branch();
+    world.line("team resume --overrule d0").failed("invalid_input").says(&id);
+    let ran = world.line(&format!("team resume --overrule {id}")).passed();
+    assert_eq!(world.built(&ran), "a.txt=1");
+    assert!(ran.json["open_risks"].to_string().contains(&id));
+}
+
+#[test]
+fn what_no_check_upholds_is_recorded_and_changes_nothing() {
+    for (keys, decision, noted_in) in [
+        (reproduced_by("grep -qx 1 a.txt"), "dismissed", "disagreements"),
+        (json!({"kind": "scope"}), "follow_up", "follow_ups"),
+        (json!({"kind": "risk"}), "open_risk", "open_risks"),
+        (json!({"kind": "trade_off"}), "referred", "disagreements"),
+    ] {
+        let (world, verifier, ran) = two_against_one(keys, "echo 2 > a.txt");
+        let ran = ran.passed();
+        assert_eq!(
+            (&*world.built(&ran), &*ran.each("disagreements", "decision")),
+            ("a.txt=1", decision)
+        );
+        assert_eq!(ran.json[noted_in].as_array().unwrap().len(), 1);
+        let asked = verifier.packets("audit").pop().unwrap()["criteria"].to_string();
+        assert_eq!(asked.contains("too low"), decision == "referred");
+    }
+}
+
+#[test]
+fn a_breakers_experiment_is_contained_and_leaves_nothing_behind() {
+    let world = World::for_a_team();
+    let _models = (world.model("w", obeys), world.model("s", approves));
+    let (outside, keys) = (world.path("outside"), world.path("state/keys"));
+    let script =
+        format!("echo 9 > a.txt; echo 9 > {}; ! cat {}/*key*", outside.display(), keys.display());
+    world.model("b", move |_| objects(reproduced_by(&script)));
+    let breaker = json!({"id": "break", "role": "breaker", "model": "b"});
+    let ran = world.team(json!({"steps": [step("a", json!({})), breaker]})).passed();
+    assert_eq!(ran.json["disagreements"][0]["experiment"]["passed"], true);
+    assert!(world.built(&ran) == "a.txt=1" && !outside.exists());
+}
+
+#[test]
+fn a_reviewer_without_a_verdict_is_never_taken_for_a_pass() {
+    let world = World::for_a_team();
+    let _models = (
+        world.model("w", obeys),
+        world.model("s", approves),
+        world.model("r", |_| say("Looks fine!")),
+    );
+    let ran = world.team(json!({"steps": [step("a", json!({})), reviewer("r")]})).is(1, "BLOCKED");
+    assert_eq!(ran.each("steps", "status"), "done stopped");
+    world.assert_no_branch();
+}
+
+#[test]
+fn the_verifiers_objection_is_not_asked_away() {
+    let world = World::for_a_team();
+    world.model("w", mends(":"));
+    let verifier = world.model("s", |packet| match objective(packet) {
+        "Fill the files" => objects(json!({})),
+        _ => approves(packet),
+    });
+    world.team(json!({"steps": steps("a b"), "max_worker_retries": 0})).is(1, "BLOCKED");
+    world.line("team resume").is(1, "BLOCKED");
+    assert_eq!(
+        verifier.packets("audit").iter().filter(|it| objective(it) == "Fill the files").count(),
+        1
+    );
+    world.assert_no_branch();
+}

@@ -1,0 +1,215 @@
+//! Settles each objection by its kind. Nobody's vote is counted.
+
+use std::time::Duration;
+
+use countersign_core::command::CommandLine;
+use countersign_core::packet::Finding;
+use countersign_core::team::Matter;
+use countersign_core::{Digest, ModelId, Result, RunId};
+use countersign_run::Trial;
+use serde::{Deserialize, Serialize};
+
+use super::Team;
+use super::order::Order;
+use super::ran::Ran;
+use super::record::{Event, Memory, entries};
+
+/// For each reviewer or breaker.
+const MAX_EXPERIMENTS: usize = 5;
+const EXPERIMENT_TIME: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Dispute {
+    pub id: String,
+    pub step: String,
+    pub model: ModelId,
+    pub run: RunId,
+    pub kind: Matter,
+    pub finding: Finding,
+    /// The steps that passed the same work.
+    pub passed_by: Vec<String>,
+    pub reproduction: Option<CommandLine>,
+    pub experiment: Option<Trial>,
+    pub decision: Ruling,
+    pub why: String,
+    pub uncertain: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ruling {
+    /// It must be mended.
+    Upheld,
+    Dismissed,
+    /// It becomes one more criterion for the verifier.
+    Referred,
+    OpenRisk,
+    FollowUp,
+    /// By the user.
+    Overruled,
+}
+
+/// `passed` is how its reproduction ended, if one ran to its end.
+fn rule(
+    kind: Option<Matter>,
+    passed: Option<bool>,
+    is_in_contract: bool,
+) -> (Ruling, &'static str, Option<&'static str>) {
+    use Matter::*;
+    match (kind, passed) {
+        (Some(Scope), _) => (Ruling::FollowUp, "the scope stays as the contract has it", None),
+        (_, Some(false)) => (Ruling::Upheld, "its reproduction fails", None),
+        (Some(Requirement), _) if is_in_contract => (
+            Ruling::Upheld,
+            "the contract has that criterion",
+            Some("no command showed that it is missed"),
+        ),
+        (None | Some(Fact | Risk), Some(true)) => (
+            Ruling::Dismissed,
+            "its reproduction passes",
+            Some("the reproduction may miss the fault"),
+        ),
+        (None, None) => (
+            Ruling::Upheld,
+            "it names no kind, and so counts as a requirement",
+            Some("no command showed it"),
+        ),
+        (Some(Risk), None) => (
+            Ruling::OpenRisk,
+            "no experiment ran, and the work stays on a branch that can be dropped",
+            Some("the risk is untested"),
+        ),
+        (Some(Fact), None) => {
+            (Ruling::Referred, "no check could be run", Some("it rests on the verifier's reading"))
+        }
+        (Some(Requirement | TradeOff), _) => (
+            Ruling::Referred,
+            "the agreed criteria decide it",
+            Some("it rests on the verifier's reading"),
+        ),
+    }
+}
+
+impl Team<'_> {
+    pub(super) fn settle(
+        &self,
+        order: &Order,
+        ran: &Ran,
+        passed_by: &[String],
+    ) -> Result<Vec<Dispute>> {
+        let (mut disputes, mut experiments) = (Vec::<Dispute>::new(), 0);
+        for finding in &ran.findings {
+            let id = format!("d{}", &Digest::of_document(&(&ran.run, finding)).as_str()[..6]);
+            if disputes.iter().any(|it| it.id == id) {
+                continue;
+            }
+            let reproduction =
+                finding.reproduction.clone().and_then(|words| CommandLine::try_from(words).ok());
+            let reproduction = reproduction
+                .filter(|_| finding.kind != Some(Matter::Scope) && experiments < MAX_EXPERIMENTS);
+            experiments += usize::from(reproduction.is_some());
+            let known = entries!(self.book(), Event::Settled(it) => it)
+                .find(|it| it.id == id)
+                .map(|it| (**it).clone());
+            let mut dispute = match known {
+                Some(dispute) => dispute,
+                None => {
+                    self.context.check_halt()?;
+                    let trial = reproduction.as_ref().zip(ran.tree.as_ref());
+                    let experiment = trial
+                        .map(|(command, tree)| {
+                            self.yard.try_command(tree, command, EXPERIMENT_TIME)
+                        })
+                        .transpose()?;
+                    let passed = experiment.as_ref().and_then(|trial| trial.passed);
+                    let number = finding
+                        .gate
+                        .trim()
+                        .to_lowercase()
+                        .strip_prefix('c')
+                        .and_then(|it| it.parse().ok());
+                    let is_in_contract =
+                        number.is_some_and(|it| (1..=order.task.criteria.len()).contains(&it));
+                    let (decision, why, uncertain) = rule(finding.kind, passed, is_in_contract);
+                    let dispute = Dispute {
+                        id,
+                        step: ran.step.clone(),
+                        model: ran.supervisor.clone(),
+                        run: ran.run.clone(),
+                        kind: finding.kind.unwrap_or(if passed.is_some() {
+                            Matter::Fact
+                        } else {
+                            Matter::Requirement
+                        }),
+                        finding: finding.clone(),
+                        passed_by: passed_by.to_vec(),
+                        reproduction: reproduction
+                            .filter(|_| passed == Some(false) || decision != Ruling::Upheld),
+                        experiment,
+                        decision,
+                        why: why.into(),
+                        uncertain: uncertain.map(String::from),
+                    };
+                    self.say("settled", dispute.in_words());
+                    self.record(Event::Settled(Box::new(dispute.clone())))?;
+                    dispute
+                }
+            };
+            if Memory(&self.book()).directions().any(|given| given.overrule.contains(&dispute.id)) {
+                dispute.uncertain = Some(format!("it was not mended, although {}", dispute.why));
+                (dispute.decision, dispute.why) = (Ruling::Overruled, "the user decided so".into());
+            }
+            disputes.push(dispute);
+        }
+        Ok(disputes)
+    }
+}
+
+impl Dispute {
+    pub fn in_words(&self) -> String {
+        use countersign_core::text::{name, shorten};
+        let (kind, decision) = (name(&self.kind), name(&self.decision));
+        let claim = shorten(self.finding.evidence.lines().next().unwrap_or_default(), 200);
+        format!(
+            "{} ({}, from {}): {claim}: {}, as {}",
+            self.id,
+            kind.replace('_', "-"),
+            self.step,
+            decision.replace('_', " "),
+            self.why
+        )
+    }
+
+    /// For the builder that is to mend it.
+    pub(super) fn as_finding(&self) -> Finding {
+        let mut finding = self.finding.clone();
+        if let Some((command, trial)) = self.reproduction.as_ref().zip(self.experiment.as_ref()) {
+            finding.evidence += &format!("\n`{command}` must exit 0, but {}", trial.output);
+        }
+        finding
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_is_settled_in_its_own_way() {
+        use Matter::*;
+        for (kind, passed, is_in_contract, expected) in [
+            (Some(Fact), Some(false), false, Ruling::Upheld),
+            (Some(Fact), Some(true), true, Ruling::Dismissed),
+            (Some(Fact), None, true, Ruling::Referred),
+            (Some(Requirement), Some(true), true, Ruling::Upheld),
+            (Some(Requirement), None, false, Ruling::Referred),
+            (Some(TradeOff), None, true, Ruling::Referred),
+            (Some(Risk), Some(false), false, Ruling::Upheld),
+            (Some(Risk), None, false, Ruling::OpenRisk),
+            (Some(Scope), None, true, Ruling::FollowUp),
+            (None, None, false, Ruling::Upheld),
+        ] {
+            assert_eq!(rule(kind, passed, is_in_contract).0, expected, "{kind:?} {passed:?}");
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Competing alternatives: each is built and gated, and those that pass are scored blind.
+
+use std::collections::BTreeMap;
+
+use countersign_core::contract::{Backend, Criterion};
+use countersign_core::packet::{Body, Packet};
+use countersign_core::registry::Model;
+use countersign_core::reply::{extract, unreadable};
+use countersign_core::team::{Entrant, JudgeBody, TOP_SCORE};
+use countersign_core::text::excerpt;
+use countersign_core::{Code, Digest, ModelId, Result};
+use countersign_models::Job;
+use countersign_run::{Desk, Progress, Records, consult};
+use serde::{Deserialize, Serialize};
+
+use super::Team;
+use super::conduct::at_once;
+use super::order::Order;
+use super::plan::Step;
+use super::ran::{Independence, Ran};
+use super::record::{Event, entries};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Judgment {
+    pub step: String,
+    pub order: Digest,
+    /// `None` if only one alternative passed.
+    pub judge: Option<ModelId>,
+    pub independence: Option<Independence>,
+    pub rubric: Vec<Criterion>,
+    /// The alternative behind each label.
+    pub labels: BTreeMap<String, String>,
+    pub scores: Vec<Score>,
+    pub winner: String,
+    pub why: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Score {
+    pub label: String,
+    pub criterion: String,
+    pub score: u8,
+    #[serde(default)]
+    pub why: String,
+}
+
+#[derive(PartialEq, Deserialize)]
+struct Reply {
+    scores: Vec<Score>,
+}
+
+fn read_scores(text: &str, body: &JudgeBody) -> Result<Vec<Score>> {
+    let Reply { scores } = extract(text, "scores")?;
+    for (entrant, criterion) in
+        body.alternatives.iter().flat_map(|a| body.rubric.iter().map(move |c| (a, c)))
+    {
+        let given =
+            scores.iter().filter(|it| it.label == entrant.label && it.criterion == criterion.id);
+        if !matches!(given.collect::<Vec<_>>()[..], [one] if one.score <= TOP_SCORE) {
+            let (label, id) = (&entrant.label, &criterion.id);
+            return Err(unreadable(format!(
+                "{label} needs one score for {id}, from 0 to {TOP_SCORE}"
+            )));
+        }
+    }
+    match scores.len() == body.alternatives.len() * body.rubric.len() {
+        true => Ok(scores),
+        false => Err(unreadable("there are scores for labels or criteria that were not given")),
+    }
+}
+
+impl Team<'_> {
+    pub(super) fn compete(&self, step: &Step, order: &Order) -> Result<Ran> {
+        let able = self.builders(&Order { is_named: false, ..order.clone() }).unwrap_or_default();
+        let mut orders = Vec::new();
+        for (index, alternative) in step.alternatives.iter().enumerate() {
+            let mut own = Order { name: format!("{}.{}", step.id, index + 1), ..order.clone() };
+            let named = alternative.model.clone().or(step.model.clone());
+            own.is_named = named.is_some();
+            own.need.first_choice =
+                named.or(able.iter().cycle().nth(index).map(|it| it.id.clone()));
+            own.task.plan.clone_from(&alternative.approach);
+            orders.push(own);
+        }
+        let digest = order.digest();
+        let winner = entries!(self.book(), Event::Judged(it) => it)
+            .find(|it| it.order == digest)
+            .map(|it| it.winner.clone());
+        orders.retain(|own| winner.as_ref().is_none_or(|name| *name == own.name));
+        let (mut passed, mut errors) = (Vec::new(), Vec::new());
+        for result in at_once(orders, |own| self.carry_out(own))? {
+            result.map_or_else(|error| errors.push(error), |ran| passed.push(ran));
+        }
+        // One that was held back has not lost.
+        let is_held = |code| {
+            matches!(code, Code::Halted | Code::BudgetExceeded | Code::HumanHold | Code::Tampered)
+        };
+        if let Some(error) =
+            errors.into_iter().find(|error| passed.is_empty() || is_held(error.code))
+        {
+            return Err(error);
+        }
+        if winner.is_some() {
+            return Ok(passed.remove(0));
+        }
+        // The order of their trees says nothing of who made them.
+        passed.sort_by(|a, b| a.tree.cmp(&b.tree));
+        let (best, judgment) = self.judge(step, order, &passed)?;
+        self.say("judged", format!("{} wins: {}", judgment.winner, judgment.why));
+        self.record(Event::Judged(judgment)).map(|()| passed.remove(best))
+    }
+
+    fn judge(&self, step: &Step, order: &Order, passed: &[Ran]) -> Result<(usize, Judgment)> {
+        let texts = if step.rubric.is_empty() { &order.task.criteria } else { &step.rubric };
+        let rubric =
+            (1..).zip(texts).map(|(n, text)| Criterion { id: format!("r{n}"), text: text.clone() });
+        let labels = ('A'..).map(String::from).zip(passed.iter().map(|ran| ran.step.clone()));
+        let mut judgment = Judgment {
+            step: step.id.clone(),
+            order: order.digest(),
+            judge: None,
+            independence: None,
+            rubric: rubric.collect(),
+            labels: labels.collect(),
+            scores: Vec::new(),
+            winner: passed[0].step.clone(),
+            why: "it alone passed".to_owned(),
+        };
+        if passed.len() == 1 {
+            return Ok((0, judgment));
+        }
+        let makers =
+            self.makers(&Order { earlier: passed.to_vec(), ..order.clone() }.builders())?;
+        let judge = self.supervisor(order, &makers)?;
+        let room = self.context.models().diff_part_bytes(judge) / passed.len();
+        let (mut alternatives, mut sizes) = (Vec::new(), Vec::new());
+        for (label, patch) in judgment.labels.keys().zip(passed.iter().flat_map(|ran| &ran.patch)) {
+            let diff = String::from_utf8_lossy(&self.book().get(&patch.sha256)?).into_owned();
+            sizes.push(diff.len());
+            alternatives.push(Entrant { label: label.clone(), diff: excerpt(&diff, room) });
+        }
+        let (scores, served) = self.ask_judge(
+            judge,
+            order,
+            JudgeBody { rubric: judgment.rubric.clone(), alternatives },
+        )?;
+        let total = |label: &String| {
+            scores.iter().filter(|it| it.label == *label).map(|it| u32::from(it.score)).sum()
+        };
+        let totals: Vec<u32> = judgment.labels.keys().map(total).collect();
+        let best = (0..passed.len())
+            .max_by_key(|at| (totals[*at], std::cmp::Reverse(sizes[*at])))
+            .unwrap_or(0);
+        let is_tie = totals.iter().filter(|total| **total == totals[best]).count() > 1;
+        judgment.why = format!(
+            "it has {} of {} points",
+            totals[best],
+            judgment.rubric.len() * usize::from(TOP_SCORE)
+        );
+        judgment.why +=
+            if is_tie { ", in a tie that the smaller diff breaks" } else { ", the most" };
+        if sizes.iter().any(|size| *size > room) {
+            judgment.why += &format!("; the judge saw {room} bytes of each diff");
+        }
+        let independence = Some(Independence::of(self.context, judge, &served, &makers));
+        let (judge, winner) = (Some(judge.id.clone()), passed[best].step.clone());
+        Ok((best, Judgment { judge, independence, scores, winner, ..judgment }))
+    }
+
+    /// Gives the scores, and what the receipts say was served.
+    fn ask_judge(
+        &self,
+        judge: &Model,
+        order: &Order,
+        body: JudgeBody,
+    ) -> Result<(Vec<Score>, Vec<String>)> {
+        let (context, ground, team) = (self.context, &self.charter.ground, &self.charter.team);
+        context.check_halt()?;
+        let budget = self.budget_for(team);
+        budget.allows_more(Default::default()).map_err(|_| self.used_up())?;
+        let mut handoff = self.handoff(order, judge)?;
+        handoff.output_contract = "A score for each alternative on each criterion.".into();
+        let packet = Packet {
+            handoff: Some(handoff),
+            ..Packet::new(team, &order.task.objective, Body::Judge(body.clone()))
+        };
+        let hidden =
+            [std::slice::from_ref(&ground.source.root), &ground.task.terms.held_out].concat();
+        let hidden = if context.models().reaches_into(judge, &ground.source.root) {
+            &hidden[1..]
+        } else {
+            &hidden
+        };
+        let desk =
+            Desk::new(&context.machine, hidden, ground.containment.backend == Backend::None)?;
+        let (caller, place) = (context.caller(&desk.host, desk.sandbox), desk.empty("judge")?);
+        (context.machine.progress)(Progress::Sending {
+            model: &judge.id,
+            purpose: packet.purpose(),
+            recipient: caller.recipient(judge),
+        });
+        let (job, mut calls) = (Job { budget, ..Job::new(judge, &packet, &place) }, Vec::new());
+        let keep = |exchange| {
+            calls.push(self.book().record_call(context, "the scores", exchange, Event::Called))
+        };
+        let scores =
+            consult(&caller, job, &context.patience, |text| read_scores(text, &body), keep);
+        let served =
+            calls.into_iter().collect::<Result<Vec<_>>>()?.pop().map(|call| call.served_models);
+        Ok((
+            scores
+                .map_err(|error| error.within(format!("`{}` gave no usable scores", judge.id)))?,
+            served.unwrap_or_default(),
+        ))
+    }
+}

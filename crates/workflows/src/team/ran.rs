@@ -1,0 +1,210 @@
+//! What a team keeps of one of its runs.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use countersign_core::budget::Spent;
+use countersign_core::caveat::Caveat;
+use countersign_core::event::Landing;
+use countersign_core::gate::GateType;
+use countersign_core::graph::Step;
+use countersign_core::identity::{Call, share_family};
+use countersign_core::packet::{Decision, Finding, Purpose};
+use countersign_core::registry::Model;
+use countersign_core::state::{State, Status};
+use countersign_core::team::{Duty, Maker};
+use countersign_core::{Code, Digest, Error, ModelId, Oid, Result, RunId};
+use countersign_run::Context;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Ran {
+    pub step: String,
+    pub role: Duty,
+    pub run: RunId,
+    pub status: Ending,
+    /// Who made the work, each with what its receipts say was served.
+    pub builders: BTreeMap<ModelId, Vec<String>>,
+    pub supervisor: ModelId,
+    /// `None` without a verdict.
+    pub independence: Option<Independence>,
+    pub base_tree: Oid,
+    pub tree: Option<Oid>,
+    pub files: Vec<String>,
+    pub patch: Option<Patch>,
+    pub checks: Vec<Checked>,
+    pub findings: Vec<Finding>,
+    pub not_proved: Vec<Caveat>,
+    pub blocker: Option<Error>,
+    /// The model whose absence has stalled it.
+    pub absent: Option<ModelId>,
+    pub landing: Option<Landing>,
+    pub spent: Spent,
+    pub spent_working: Spent,
+    pub calls_of_unknown_cost: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Passed,
+    GatesFailed,
+    /// The last verdict was REVISE.
+    Objected,
+    /// A model said that it could not go on.
+    Blocked,
+    /// It can go on from where it stands.
+    Stalled,
+}
+
+/// A file of the team's folder.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Patch {
+    pub file: PathBuf,
+    pub sha256: Digest,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Checked {
+    pub name: String,
+    pub passed: bool,
+}
+
+/// Of a check from all who made the work, from the weakest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Independence {
+    SameFamily,
+    Unknown,
+    /// Only the registry says that the families differ.
+    Declared,
+    Attested,
+}
+
+impl Independence {
+    pub(super) fn of(
+        context: &Context,
+        checker: &Model,
+        served: &[String],
+        makers: &[Maker],
+    ) -> Self {
+        let each = makers.iter().map(|maker| match share_family(&maker.model, checker) {
+            Some(true) => Self::SameFamily,
+            _ if context
+                .models()
+                .are_independent((checker, served), (&maker.model, &maker.served)) =>
+            {
+                Self::Attested
+            }
+            Some(false) => Self::Declared,
+            None => Self::Unknown,
+        });
+        each.min().unwrap_or(Self::Unknown)
+    }
+}
+
+impl Ran {
+    /// With no patch yet.
+    pub(super) fn of(context: &Context, state: &State) -> Result<Self> {
+        let (setup, attempt) = (state.setup(), state.attempt());
+        let part = setup.team.as_ref().ok_or_else(|| state.illegal("this run is no team's"))?;
+        let served = |model: &ModelId| {
+            let mut names: Vec<_> =
+                state.calls(model).flat_map(|it| it.served_models.clone()).collect();
+            names.sort();
+            names.dedup();
+            names
+        };
+        let worker = setup.named_worker.as_ref().filter(|_| setup.submission.is_none());
+        let makers = match worker {
+            Some(id) => vec![Maker { model: setup.registry.get(id)?.clone(), served: served(id) }],
+            None => part.makers.clone(),
+        };
+        let report = attempt.and_then(|it| Some(&it.report.as_ref()?.document));
+        let verdict = attempt.and_then(|it| Some(&it.verdict.as_ref()?.document));
+        let failures = report.map(|it| it.findings()).unwrap_or_default();
+        let status = match verdict.map(|it| it.audit.verdict) {
+            _ if state.status() == Status::Pass => Ending::Passed,
+            _ if state.step() != Step::Blocked => Ending::Stalled,
+            Some(Decision::Revise) => Ending::Objected,
+            None if !failures.is_empty() => Ending::GatesFailed,
+            _ => Ending::Blocked,
+        };
+        let checks = report.iter().flat_map(|it| &it.gates).map(|gate| Checked {
+            name: match gate.details.first().filter(|_| gate.kind == GateType::Command) {
+                Some(seen) => format!("`{}`", seen.artifact),
+                None => countersign_core::text::name(&gate.kind),
+            },
+            passed: gate.passed,
+        });
+        let absent = state.blocker().and_then(|blocker| match state.step() {
+            Step::Route | Step::Work
+                if is_away(blocker.code) || blocker.code == Code::UnreadableReply =>
+            {
+                worker.cloned()
+            }
+            // A verdict that cannot be read may be a REVISE, so no other model is asked instead.
+            Step::Audit if is_away(blocker.code) => Some(setup.supervisor.clone()),
+            _ => None,
+        });
+        let (supervisor, calls) = (setup.supervisor()?, state.all_calls());
+        Ok(Self {
+            step: part.step.clone(),
+            role: part.duty,
+            run: setup.run.clone(),
+            status,
+            independence: verdict
+                .map(|_| Independence::of(context, supervisor, &served(&supervisor.id), &makers)),
+            builders: makers.into_iter().map(|it| (it.model.id, it.served)).collect(),
+            supervisor: supervisor.id.clone(),
+            base_tree: setup.base.tree.clone(),
+            tree: attempt.and_then(|it| it.tree.clone()),
+            files: report.map(|it| it.change.files.clone()).unwrap_or_default(),
+            patch: None,
+            checks: checks.collect(),
+            findings: verdict.map_or(failures, |it| it.audit.findings.clone()),
+            not_proved: verdict.map(|it| it.not_proved.clone()).unwrap_or_default(),
+            blocker: state.blockers().into_iter().next(),
+            absent,
+            landing: state.landing().filter(|_| !setup.lands_apart()).cloned(),
+            spent: state.spent(),
+            spent_working: calls
+                .iter()
+                .filter(|it| it.purpose == Purpose::Work)
+                .map(Call::spent)
+                .sum(),
+            calls_of_unknown_cost: calls.iter().filter(|it| it.usage.cost_usd.is_none()).count(),
+        })
+    }
+
+    /// Why the team cannot go on from this run.
+    pub(super) fn obstacle(&self) -> Error {
+        let unknown = || Error::new(Code::GraphEnded, "it has no PASS", "");
+        let error = self.blocker.clone().unwrap_or_else(unknown);
+        let hint = match self.status {
+            Ending::Stalled => error.hint,
+            _ => format!(
+                "Finished steps are kept. `countersign status {}` shows the attempts, and \
+                 `countersign team resume --note TEXT` tries this step again.",
+                self.run
+            ),
+        };
+        Error { hint, ..error }
+    }
+}
+
+fn is_away(code: Code) -> bool {
+    use Code::*;
+    matches!(
+        code,
+        NoWorker
+            | ModelUnavailable
+            | Authentication
+            | Quota
+            | RateLimited
+            | Outage
+            | AdapterFailed
+            | Timeout
+            | SameModel
+    )
+}
