@@ -1,7 +1,6 @@
 //! Carries out one order: takes up its run, tries again, or gives it to another model.
 
 use std::collections::BTreeMap;
-use std::sync::{Condvar, Mutex, PoisonError};
 
 use countersign_core::budget::Budget;
 use countersign_core::team::{Duty, Part};
@@ -16,29 +15,6 @@ use super::ran::{Ending, Patch, Ran};
 use super::record::{Event, Memory, Reassignment};
 
 const STEP_RETRIES: usize = 1;
-
-/// Limits how many runs work at once.
-pub(super) struct Slots {
-    pub(super) count: usize,
-    taken: Mutex<usize>,
-    freed: Condvar,
-}
-
-impl Slots {
-    pub(super) fn new(count: usize) -> Self {
-        Self { count, taken: Mutex::new(0), freed: Condvar::new() }
-    }
-
-    fn within<T>(&self, work: impl FnOnce() -> T) -> T {
-        let lock = || self.taken.lock().unwrap_or_else(PoisonError::into_inner);
-        let waited = self.freed.wait_while(lock(), |taken| *taken >= self.count);
-        *waited.unwrap_or_else(PoisonError::into_inner) += 1;
-        let result = work();
-        *lock() -= 1;
-        self.freed.notify_one();
-        result
-    }
-}
 
 impl Team<'_> {
     /// A builder's run comes back only if it has passed. A check comes back if it has passed, has

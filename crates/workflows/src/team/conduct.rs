@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::mpsc;
-use std::thread::{self, Scope, ScopedJoinHandle};
+use std::thread;
 
 use countersign_core::packet::Finding;
 use countersign_core::text::{list, shorten};
@@ -17,6 +17,7 @@ use super::order::{Order, SOLO, VERIFIER};
 use super::plan::{Plan, Reason, Step};
 use super::ran::{Ending, Ran};
 use super::record::{Collapse, Event, Memory};
+use super::threads::{at_once, spawn};
 
 const MAX_REPAIRS: usize = 2;
 
@@ -46,32 +47,6 @@ impl Work {
             && !self.stopped.contains_key(&step.id)
             && step.after.iter().all(|id| self.done.contains(id))
     }
-}
-
-/// Progress lines bear the thread's name.
-fn spawn<'s, T: Send + 's>(
-    scope: &'s Scope<'s, '_>,
-    name: &str,
-    work: impl FnOnce() -> T + Send + 's,
-) -> Result<ScopedJoinHandle<'s, T>> {
-    let spawned = thread::Builder::new().name(name.to_owned()).spawn_scoped(scope, work);
-    spawned.map_err(|error| {
-        Error::new(Code::Io, format!("cannot start a thread: {error}"), "Lower `slots`.")
-    })
-}
-
-pub(super) fn at_once<T: Send>(
-    orders: Vec<Order>,
-    work: impl Fn(Order) -> T + Sync,
-) -> Result<Vec<T>> {
-    thread::scope(|scope| {
-        let threads =
-            orders.into_iter().map(|order| spawn(scope, &order.name.clone(), || work(order)));
-        let threads = threads.collect::<Result<Vec<_>>>()?.into_iter();
-        Ok(threads
-            .map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
-            .collect())
-    })
 }
 
 impl Team<'_> {

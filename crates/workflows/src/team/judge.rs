@@ -14,11 +14,11 @@ use countersign_run::{Desk, Progress, Records, consult};
 use serde::{Deserialize, Serialize};
 
 use super::Team;
-use super::conduct::at_once;
 use super::order::Order;
 use super::plan::Step;
 use super::ran::{Independence, Ran};
 use super::record::{Event, entries};
+use super::threads::at_once;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Judgment {

@@ -18,6 +18,7 @@ mod ran;
 mod record;
 mod report;
 mod shape;
+mod threads;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -35,7 +36,6 @@ use countersign_run::{
 };
 use countersign_workspace::remove_tree;
 
-use commission::Slots;
 use conduct::Work;
 pub use folder::{
     Unended, is_team, last_outcome, latest, team_of, teams_dir, unended, validate, verifier_dir,
@@ -47,6 +47,7 @@ pub use propose::{Brief, propose};
 pub use record::Directions;
 use record::{Charter, Event, Memory, entries};
 pub use report::{report_file, summary};
+use threads::Slots;
 
 const SLOTS: usize = 4;
 
