@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::RunId;
+use crate::command::CommandLine;
 use crate::contract::Criterion;
 use crate::identity::Identity;
 use crate::registry::Model;
+use crate::{Oid, RunId};
 
 /// A run's place in a team.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -17,6 +18,10 @@ pub struct Part {
     pub duty: Duty,
     /// It must mend what fails on its base, and cannot leave that to another step.
     pub must_mend: bool,
+    /// Commands that must exit 0 even if they fail on its base.
+    pub must_pass: Vec<CommandLine>,
+    /// The trees that earlier runs of this step were told to revise.
+    pub rejected: Vec<Oid>,
     /// For work that is handed in finished: who made it.
     pub makers: Vec<Maker>,
     /// That work is the team's own, and no change that the user brought.

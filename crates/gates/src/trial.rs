@@ -37,13 +37,13 @@ const NOTHING_TO_RUN: [(&str, &str); 14] = [
 
 impl Gates<'_> {
     /// A command that fails on the base is normal: that may be the bug. One that cannot run is
-    /// a configuration error. `warn` gets what the user should know. In a check, the change may bring
-    /// what one of `commands` needs.
+    /// a configuration error. `warn` gets what the user should know. With `may_not_run`, the
+    /// change may bring what one of `commands` needs.
     pub fn try_base(
         &self,
         warn: &dyn Fn(String),
         records: &dyn Records,
-        is_check: bool,
+        may_not_run: bool,
     ) -> Result<Baseline> {
         self.prepare(&self.copy, &self.base.tree, &self.base.commit)?;
         let terms = self.shell.terms;
@@ -77,7 +77,7 @@ impl Gates<'_> {
             let ran = self.shell.check(&self.copy, command).map_err(within(command));
             match ran.and_then(|output| self.ensure_it_ran(command, &output, warn).map(|()| output))
             {
-                Err(error) if is_check && error.code == Code::CommandCannotRun => {}
+                Err(error) if may_not_run && error.code == Code::CommandCannotRun => {}
                 ran => baseline
                     .failing_commands
                     .extend((!ran?.succeeded()).then(|| command.to_string())),

@@ -26,6 +26,7 @@ use crate::{CheckRequest, Context, Journal, Run, advice};
 
 /// Stands for those who made work that is handed in finished.
 const MAKERS: &str = "manual:team";
+const POOL: &str = "pool.git";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Ground {
@@ -68,14 +69,18 @@ pub struct Commission {
 pub struct Trial {
     /// `None` if it could not run, or did not end in time.
     pub passed: Option<bool>,
+    pub timed_out: bool,
     pub output: String,
 }
 
-/// A ground with its store.
+/// A ground with its stores.
 pub struct Yard<'a> {
     context: &'a Context,
     pub ground: Ground,
-    store: Mutex<Store>,
+    /// It never changes, and each run's store is a fork of it.
+    pristine: Store,
+    /// It gets every run's work.
+    pool: Mutex<Store>,
 }
 
 impl Context {
@@ -92,7 +97,7 @@ impl Context {
         let (mut task, source, base, finished) = if let Some(range) = range {
             let request =
                 CheckRequest { task, here, range, waiver: None, use_cache: false, no_sandbox };
-            let taken = machine.take(request, store_dir(dir), registry)?;
+            let taken = machine.take(request, store_dir(dir), registry, &left_out)?;
             let commit = taken.store.commit(
                 &taken.submission.tree,
                 Some(&taken.base.commit),
@@ -115,13 +120,24 @@ impl Context {
 impl<'a> Yard<'a> {
     /// `dir` is where the ground was laid.
     pub fn open(context: &'a Context, ground: Ground, dir: &Path) -> Result<Self> {
-        let store =
+        let pristine =
             Store::open(Git::find(&context.machine.host)?, store_dir(dir), ground.source.clone());
-        Ok(Self { context, ground, store: Mutex::new(store) })
+        let pool = Mutex::new(pristine.fork(dir.join(POOL))?);
+        Ok(Self { context, ground, pristine, pool })
     }
 
     pub fn store(&self) -> MutexGuard<'_, Store> {
-        self.store.lock().unwrap_or_else(PoisonError::into_inner)
+        self.pool.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A store at `dir` that knows of no work but `start`, which is its base, and `finished`.
+    fn fork(&self, dir: PathBuf, start: &Oid, finished: Option<&Oid>) -> Result<(Store, Base)> {
+        let (fork, base) = (self.pristine.fork(dir)?, &self.ground.base);
+        [start]
+            .into_iter()
+            .chain(finished)
+            .try_for_each(|tree| self.store().send(&fork, tree, base))?;
+        fork.advance(base, start).map(|base| (fork, base))
     }
 
     /// Makes a run's trees usable here, once it has stopped.
@@ -146,7 +162,8 @@ impl<'a> Yard<'a> {
         let (named_worker, pinned) = (Some(worker.id.clone()), supervisor.id.clone());
         let models = vec![cast(worker, Role::Worker), cast(supervisor, Role::Supervisor)];
         self.context.begin(id, |id, dir| {
-            let (store, base) = self.store().fork(store_dir(dir), &ground.base, &start)?;
+            let (store, base) =
+                self.fork(store_dir(dir), &start, submission.as_ref().map(|it| &it.tree))?;
             let warn = |text| machine.warn(text);
             Ok(Setup {
                 run: id.clone(),
@@ -172,7 +189,7 @@ impl<'a> Yard<'a> {
     pub fn try_command(&self, tree: &Oid, command: &CommandLine, limit: Duration) -> Result<Trial> {
         let (machine, ground) = (&self.context.machine, &self.ground);
         let scratch = Scratch::within(&machine.work_dir)?;
-        let (store, base) = self.store().fork(scratch.store_dir(), &ground.base, tree)?;
+        let (store, base) = self.fork(scratch.store_dir(), tree, None)?;
         let (terms, copies) = (ground.task.terms.clone(), scratch.path().to_owned());
         let site =
             Site::new(machine, store, terms, base.clone(), copies, ground.containment.backend);
@@ -182,12 +199,13 @@ impl<'a> Yard<'a> {
             Ok((output, has_run)) => Ok(Trial {
                 passed: (has_run && matches!(output.ending, Ending::Exited(_)))
                     .then(|| output.succeeded()),
+                timed_out: matches!(output.ending, Ending::TimedOut(_)),
                 output: format!("it {}\n{}", output.ending, excerpt(&output.stdout.text(), 1500))
                     .trim_end()
                     .into(),
             }),
             Err(error) if error.code == Code::CommandCannotRun => {
-                Ok(Trial { passed: None, output: error.message })
+                Ok(Trial { passed: None, timed_out: false, output: error.message })
             }
             Err(error) => Err(error),
         }

@@ -152,26 +152,29 @@ impl Site {
         })
     }
 
-    /// A finished change may bring what its commands need, which the base then lacks.
+    /// A finished change may bring what its commands need, which the base then lacks. So may work
+    /// that has commands which it `must_pass`.
     pub(crate) fn try_base(
         &self,
         machine: &Machine,
         submission: Option<&Submission>,
+        must_pass: &[CommandLine],
         records: &dyn Records,
     ) -> Result<Baseline> {
         let announce = |command: &_, purpose: &_| machine.announce(command, purpose);
         let gates = self.gates(&announce)?;
-        match (
-            gates.try_base(&|text| machine.warn(text), records, submission.is_some()),
-            submission,
-        ) {
-            (Err(error), Some(change))
-                if error.code == Code::CommandCannotRun && change.tree != self.base.tree =>
-            {
-                let can_run = gates.can_run_on(&change.tree, &self.base.commit)?;
-                if can_run { Ok(Baseline::default()) } else { Err(error) }
-            }
-            (tried, _) => tried.and_then(|baseline| self.ensure_room("").map(|()| baseline)),
-        }
+        let may_not_run = submission.is_some() || !must_pass.is_empty();
+        let mut baseline =
+            match (gates.try_base(&|text| machine.warn(text), records, may_not_run), submission) {
+                (Err(error), Some(change))
+                    if error.code == Code::CommandCannotRun && change.tree != self.base.tree =>
+                {
+                    let can_run = gates.can_run_on(&change.tree, &self.base.commit)?;
+                    if can_run { Ok(Baseline::default()) } else { Err(error) }
+                }
+                (tried, _) => tried.and_then(|baseline| self.ensure_room("").map(|()| baseline)),
+            }?;
+        baseline.failing_commands.retain(|it| must_pass.iter().all(|own| own.to_string() != *it));
+        Ok(baseline)
     }
 }

@@ -234,7 +234,9 @@ impl Context {
             if setup.duty().is_none_or(|duty| duty == Duty::Verifier) {
                 setup.held_out = site.freeze_held_out(&files, &machine.limits, &shelf)?;
             }
-            setup.baseline = site.try_base(machine, setup.submission.as_ref(), &shelf)?;
+            let must_pass = setup.team.as_ref().map_or(&[][..], |part| &part.must_pass);
+            setup.baseline =
+                site.try_base(machine, setup.submission.as_ref(), must_pass, &shelf)?;
             advice::review_known_failures(&setup).for_each(|text| machine.warn(text));
         }
         if setup.task.terms.action.is_some() {

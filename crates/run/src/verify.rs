@@ -120,7 +120,11 @@ impl Run<'_> {
             parties: format!("worker {} and supervisor {}", attempt.worker.id, supervisor.id),
             open_holds: state.open_holds().into_iter().cloned().collect(),
             receipts: receipts.collect(),
-            repetition: state.repeated_attempt().map(no_progress),
+            repetition: state.repeated_attempt().map(no_progress).or_else(|| {
+                let is_rejected =
+                    setup.team.as_ref().is_some_and(|part| part.rejected.contains(&tree));
+                is_rejected.then(|| turned_down("an earlier try at this step", ""))
+            }),
         };
         let announce = |command: &_, purpose: &_| context.machine.announce(command, purpose);
         let report = site.gates(&announce)?.run(&candidate, occasion, &self.journal)?;
@@ -143,10 +147,12 @@ fn no_progress(earlier: &Attempt) -> Observation {
     let open: String = findings
         .map(|found| format!("\n{}: {} {}", found.artifact, found.evidence, found.correction))
         .collect();
-    let text = format!(
-        "no progress: these are the very files of attempt {}, which was turned down{open}",
-        earlier.number
-    );
+    turned_down(&format!("attempt {}", earlier.number), &open)
+}
+
+fn turned_down(what: &str, findings: &str) -> Observation {
+    let text =
+        format!("no progress: these are the very files of {what}, which was turned down{findings}");
     Observation::fail(
         ".",
         text,

@@ -8,10 +8,15 @@ use countersign_core::{IoContext, Oid, Result};
 use walkdir::WalkDir;
 
 use crate::Store;
+use crate::lfs::OURS as LARGE_FILES;
 use crate::unfold::UNFOLDED;
 
 /// Git and LFS never change a file in these.
-const OBJECTS: [&str; 2] = ["objects", "lfs/objects"];
+const OBJECTS: [&str; 2] = ["objects", LARGE_FILES];
+
+fn leads_to(folders: &[&str], name: &Path) -> bool {
+    folders.iter().any(|it| name.starts_with(it) || Path::new(it).starts_with(name))
+}
 
 /// Copies what `to` lacks of `from`, but for what `is_wanted` refuses.
 fn copy_missing(from: &Path, to: &Path, is_wanted: impl Fn(&Path) -> bool) -> Result<()> {
@@ -34,29 +39,40 @@ fn copy_missing(from: &Path, to: &Path, is_wanted: impl Fn(&Path) -> bool) -> Re
 }
 
 impl Store {
-    /// A new store at `dir`, with this one's rules and objects, and a base that has `tree`. Nothing
-    /// may write to this store meanwhile.
-    pub fn fork(&self, dir: PathBuf, base: &Base, tree: &Oid) -> Result<(Self, Base)> {
+    /// A store at `dir`, with this one's rules and objects. It can be made again over itself.
+    pub fn fork(&self, dir: PathBuf) -> Result<Self> {
         let is_ours_alone = |name: &Path| {
             name.parent()
                 .is_some_and(|folder| folder == Path::new(UNFOLDED) || folder == Path::new("refs"))
                 && !name.ends_with("refs/heads")
         };
         copy_missing(&self.dir, &dir, |name| !is_ours_alone(name))?;
-        let fork = Self { dir, ..self.clone() };
+        Ok(Self { dir, ..self.clone() })
+    }
+
+    /// Gives `fork` what `tree` has beyond `base`, and no other object that a worker could read.
+    pub fn send(&self, fork: &Self, tree: &Oid, base: &Base) -> Result<()> {
         if *tree == base.tree {
-            return Ok((fork, base.clone()));
+            return Ok(());
         }
-        let commit = fork.commit(tree, Some(&base.commit), "The work of earlier steps")?;
-        fork.git(["update-ref", "refs/heads/base", commit.as_str()]).run()?;
-        Ok((fork, Base { commit, tree: tree.clone(), ..base.clone() }))
+        let pack = self.git(["pack-objects", "-q", "--revs", "--stdout"]);
+        let pack = pack.input(format!("{tree}\n^{}\n", base.tree)).run()?;
+        fork.git(["index-pack", "--stdin"]).input(pack).run()?;
+        copy_missing(&self.dir, &fork.dir, |name| leads_to(&[LARGE_FILES], name))
+    }
+
+    /// Moves the base to `tree`, with one more commit.
+    pub fn advance(&self, base: &Base, tree: &Oid) -> Result<Base> {
+        if *tree == base.tree {
+            return Ok(base.clone());
+        }
+        let commit = self.commit(tree, Some(&base.commit), "The work of earlier steps")?;
+        self.git(["update-ref", "refs/heads/base", commit.as_str()]).run()?;
+        Ok(Base { commit, tree: tree.clone(), ..base.clone() })
     }
 
     /// Takes in the objects of the fork at `dir`, which nothing may write to meanwhile.
     pub fn adopt(&self, dir: &Path) -> Result<()> {
-        let is_object = |name: &Path| {
-            OBJECTS.iter().any(|it| name.starts_with(it) || Path::new(it).starts_with(name))
-        };
-        copy_missing(dir, &self.dir, is_object)
+        copy_missing(dir, &self.dir, |name| leads_to(&OBJECTS, name))
     }
 }

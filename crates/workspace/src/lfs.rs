@@ -18,7 +18,7 @@ pub(crate) const DRIVER: &str = "lfs";
 const HEADER: &str = "version https://git-lfs.github.com/spec/v1\noid sha256:";
 /// The store's file that says where the user's objects are.
 const THEIRS: &str = "lfs/theirs";
-const OURS: &str = "lfs/objects";
+pub(crate) const OURS: &str = "lfs/objects";
 
 /// What git stores in a large file's place.
 pub struct Pointer {

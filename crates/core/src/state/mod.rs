@@ -54,6 +54,10 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    pub fn is_revised(&self) -> bool {
+        self.verdict.as_ref().is_some_and(|it| it.document.audit.verdict == Decision::Revise)
+    }
+
     pub fn failed(&self, kind: GateType) -> bool {
         self.report.iter().flat_map(|filed| filed.document.failed()).any(|gate| gate.kind == kind)
     }
@@ -271,14 +275,10 @@ impl State {
         let (last, earlier) =
             self.attempts.split_last().filter(|(last, _)| !last.worker.is_manual())?;
         earlier.iter().find(|attempt| {
-            let is_revised = attempt
-                .verdict
-                .as_ref()
-                .is_some_and(|it| it.document.audit.verdict == Decision::Revise);
             let has_findings =
                 attempt.report.as_ref().is_some_and(|it| !it.document.findings().is_empty());
             attempt.tree == last.tree
-                && (is_revised || has_findings)
+                && (attempt.is_revised() || has_findings)
                 && !attempt.failed(GateType::RoleSeparation)
         })
     }

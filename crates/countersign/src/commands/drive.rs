@@ -37,7 +37,7 @@ pub(super) fn run(config: &Config, args: Start) -> Result<Outcome> {
 pub(super) fn resume(config: &Config, args: &Resume) -> Result<Outcome> {
     let dir = find_whole(config, args.which.name())?;
     if let Some(dir) = team_of(&dir) {
-        return team::resume(config, &dir, team::plainly(args.limits.budget()));
+        return team::resume(config, &dir, args.limits.budget());
     }
     let mut run = Run::open(&config.context, &dir)?;
     take_leave_on_signals(config, &run);

@@ -22,6 +22,7 @@ pub(super) fn list(config: &Config, args: &List) -> Outcome {
         let (status, text) = match Journal::open(&dir, &config.context.keys) {
             Ok(journal) => {
                 let (state, setup) = (journal.state(), journal.state().setup());
+                let part = setup.team.as_ref();
                 runs.push(json!({
                     "run": id,
                     "run_dir": dir,
@@ -32,9 +33,12 @@ pub(super) fn list(config: &Config, args: &List) -> Outcome {
                     "attempts": state.attempts().len(),
                     "branch": state.landing().map(|landing| &landing.branch),
                     "applied": state.applied(),
+                    "team": part.map(|it| &it.team),
+                    "step": part.map(|it| &it.step),
                 }));
                 let applied = if state.applied() { ", applied" } else { "" };
-                (name(&state.status()) + applied, setup.task.objective.clone())
+                let step = part.map(|it| format!("[{}] ", it.step)).unwrap_or_default();
+                (name(&state.status()) + applied, step + &setup.task.objective)
             }
             Err(error) => {
                 runs.push(json!({"run": id, "run_dir": dir, "status": "INVALID", "error": error}));

@@ -33,7 +33,10 @@ pub(super) fn find(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
     if name.is_none() {
         return Catalog(&config.context).find(None, &config.here);
     }
-    let dir = find_whole(config, name)?;
+    result_of(config, find_whole(config, name)?)
+}
+
+fn result_of(config: &Config, dir: PathBuf) -> Result<PathBuf> {
     if is_team(&dir) { verifier_dir(&config.context, &dir) } else { Ok(dir) }
 }
 
@@ -152,7 +155,8 @@ pub(super) fn intact(
 }
 
 pub(super) fn apply(config: &Config, which: &Which) -> Result<Outcome> {
-    let mut run = Run::open(&config.context, &find(config, which.name())?)?;
+    let mut run =
+        Run::open(&config.context, &result_of(config, find_whole(config, which.name())?)?)?;
     let names =
         |files: &[PathBuf]| files.iter().map(|file| file.display().to_string()).collect::<Vec<_>>();
     let (files, exact) = match run.apply() {

@@ -35,7 +35,10 @@ pub(super) fn team(config: &Config, action: args::Team) -> Result<Outcome> {
                 note: args.note,
                 ..plainly(args.limits.budget())
             };
-            resume(config, &find(config, args.which.team.as_deref())?, directions)
+            let mut team = Team::open(&config.context, &find(config, args.which.team.as_deref())?)?;
+            args.plan.iter().try_for_each(|file| team.amend(file))?;
+            team.direct(directions)?;
+            work(config, &team)
         }
         args::Team::Status(which) => status(config, &find(config, which.team.as_deref())?),
         args::Team::Inventory(models) => inventory(config, &models),
@@ -43,7 +46,7 @@ pub(super) fn team(config: &Config, action: args::Team) -> Result<Outcome> {
 }
 
 /// Directions that change nothing but the budget.
-pub(super) fn plainly(budget: Budget) -> Directions {
+fn plainly(budget: Budget) -> Directions {
     Directions {
         allow_external: false,
         overrule: Vec::new(),
@@ -119,9 +122,9 @@ fn request(config: &Config, args: TeamRun) -> Result<Request> {
     })
 }
 
-pub(super) fn resume(config: &Config, dir: &Path, directions: Directions) -> Result<Outcome> {
+pub(super) fn resume(config: &Config, dir: &Path, budget: Budget) -> Result<Outcome> {
     let team = Team::open(&config.context, dir)?;
-    team.direct(directions)?;
+    team.direct(plainly(budget))?;
     work(config, &team)
 }
 

@@ -175,6 +175,35 @@ fn a_finished_change_is_verified_and_never_mended() {
 }
 
 #[test]
+fn a_criterions_check_has_no_excuse_in_failing_before_the_change() {
+    let world = World::for_a_team();
+    let verifier = world.model("s", approves);
+    let criteria = [json!({"text": "It is 2", "check": "grep -qx 2 a.txt"})];
+    let plan = json!({"goal": "Raise it", "change": {"base": "main"}, "criteria": criteria});
+    world.write("mine.json", plan.to_string());
+    world.write("a.txt", "1\n");
+    world.line("team run mine.json").is(1, "REVISE");
+    world.write("a.txt", "2\n");
+    world.line("team run mine.json").passed();
+    assert!(!json!(verifier.packets("audit")).to_string().contains("mine.json"));
+}
+
+#[test]
+fn a_judge_that_is_away_is_replaced() {
+    let world = World::for_a_team();
+    let _workers =
+        (world.model("w1", works("echo 1 > a.txt")), world.model("w2", works("echo 77 > a.txt")));
+    world.model(
+        "s",
+        |it| if it["alternatives"].is_array() { "exit 1".into() } else { approves(it) },
+    );
+    world.model("r", prefers("77"));
+    let alternatives = json!({"alternatives": [{"model": "w1"}, {"model": "w2"}]});
+    let ran = world.team(json!({"steps": [step("a", alternatives)]})).passed();
+    assert_eq!((&*ran.each("reassignments", "to"), &*world.built(&ran)), ("r", "a.txt=77"));
+}
+
+#[test]
 fn validate_checks_a_team_and_each_of_its_runs() {
     let world = World::for_a_team();
     let _models = (world.model("w", obeys), world.model("s", approves));

@@ -115,3 +115,48 @@ fn the_verifiers_objection_is_not_asked_away() {
     );
     world.assert_no_branch();
 }
+
+#[test]
+fn an_objection_outlives_a_resume_and_the_reviewer_that_raised_it() {
+    let world = World::for_a_team();
+    let _models = (world.model("w", mends(":")), world.model("s", approves));
+    let critic = world.model("r", |_| objects(reproduced_by("grep -qx 2 a.txt")));
+    let early = merged(reviewer("r"), json!({"after": ["a"]}));
+    let plan =
+        |steps| world.plan(json!({"steps": steps, "max_worker_retries": 0, "max_step_retries": 0}));
+    let (a, b) = (step("a", json!({})), step("b", json!({})));
+    let failing = step("b", json!({"commands": ["false"]}));
+    let ran = world.cs(&["team", "run", &plan(json!([a, failing, early]))]).is(1, "BLOCKED");
+    assert_eq!(ran.each("steps", "status"), "done stopped waiting");
+    assert!(critic.packets("audit").is_empty());
+
+    for steps in [json!([a, b, early]), json!([a, b])] {
+        let ran = world.cs(&["team", "resume", "--plan", &plan(steps)]).is(1, "BLOCKED");
+        assert_eq!(ran.each("disagreements", "decision"), "upheld");
+    }
+    world.assert_no_branch();
+}
+
+#[test]
+fn a_reproduction_that_hangs_must_pass_on_the_result() {
+    let world = World::for_a_team();
+    world.write("countersign.toml", "command_timeout_secs = 5\n");
+    world.commit();
+    let _models = (world.model("w", mends("echo 2 > a.txt")), world.model("s", approves));
+    world.model("r", |_| objects(reproduced_by("while grep -qx 1 a.txt; do sleep 1; done")));
+    let ran = world.team(json!({"steps": [step("a", json!({})), reviewer("r")]})).passed();
+    assert_eq!(world.built(&ran.says("did not end in time")), "a.txt=2");
+}
+
+#[test]
+fn a_fresh_try_at_a_step_gets_no_second_verdict_on_the_same_files() {
+    let world = World::for_a_team();
+    let mut has_objected = false;
+    world.model("w", obeys);
+    world.model("s", move |packet| match std::mem::replace(&mut has_objected, true) {
+        true => approves(packet),
+        false => objects(json!({})),
+    });
+    let ran = world.team(json!({"steps": steps("a"), "max_worker_retries": 0})).is(1, "BLOCKED");
+    assert_eq!(ran.each("runs", "status"), "objected gates_failed");
+}

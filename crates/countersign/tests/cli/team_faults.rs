@@ -178,3 +178,69 @@ fn killed_at_any_point_a_team_resumes_to_the_same_result() {
         world.cs(&["validate", ran.text("run_dir")]).passed();
     }
 }
+
+#[test]
+fn a_step_cannot_read_the_work_of_one_that_it_does_not_wait_for() {
+    let world = World::for_a_team();
+    let _models = local_and_external(&world);
+    // Its worker can read the same objects as its gate, and only the result has both files.
+    let finds = |count| {
+        let found = "git cat-file --batch-all-objects --batch | grep -acx classified";
+        json!([["sh", "-c", format!("test -e b.txt -a -e c.txt || test $({found}) = {count}")]])
+    };
+    let steps = [
+        step("a", json!({"objective": "echo classified > a.txt", "local_only": true})),
+        step("b", json!({"after": ["a"], "commands": finds(1)})),
+        step("c", json!({"model": "w-out", "commands": finds(0)})),
+    ];
+    let ran = world.team(json!({"steps": steps, "supervisor": null, "slots": 1})).passed();
+    assert_eq!(world.built(&ran), "a.txt=classified b.txt=1 c.txt=1");
+}
+
+#[test]
+fn a_note_on_work_that_is_partly_local_stays_with_the_local_models() {
+    let world = World::for_a_team();
+    let [outside, _, inside, _] = local_and_external(&world);
+    let steps = [
+        step("open", json!({"model": "w-out"})),
+        step("secret", json!({"local_only": true, "after": ["open"]})),
+    ];
+    world
+        .team(json!({"steps": steps, "supervisor": null, "unclear": ["cost"]}))
+        .blocked("human_hold");
+    world.line("team resume --allow-external --note hush").passed();
+    let has_note = |model: Scripted| model.packets("work")[0].to_string().contains("hush");
+    assert_eq!([outside, inside].map(has_note), [false, true]);
+}
+
+#[test]
+fn specialists_work_in_turn_where_no_one_worker_could_take_over() {
+    let world = World::for_a_team();
+    let able = |what| json!({"capabilities": [what]});
+    world.model_with("w-sql", able("sql"), json!({}), obeys);
+    world.model_with("w-css", able("css"), json!({}), obeys);
+    world.model("s", approves);
+    let steps = [step("a", able("sql")), step("b", able("css"))];
+    let ran = world.team(json!({"steps": steps, "reason": "none"})).passed();
+    assert_eq!(ran.each("steps", "model"), "w-sql w-css");
+    assert_eq!(world.built(&ran), "a.txt=1 b.txt=1");
+}
+
+#[test]
+fn a_mended_plan_keeps_the_steps_that_are_the_same() {
+    let world = World::for_a_team();
+    let (worker, _supervisor) = (world.model("w", obeys), world.model("s", approves));
+    let plan = |check: &str, goal: &str| {
+        let steps = [step("a", json!({})), step("b", json!({"commands": [check]}))];
+        world.plan(json!({"steps": steps, "goal": goal}))
+    };
+    world.cs(&["team", "run", &plan("gerp -q 1 b.txt", "Fill")]).blocked("command_cannot_run");
+    world.line("apply").failed("no_such_run").says("no verified result");
+    let amend = |goal| world.cs(&["team", "resume", "--plan", &plan("grep -q 1 b.txt", goal)]);
+    amend("Empty").failed("invalid_input").says("`goal` cannot change");
+    let ran = amend("Fill").passed().says("the plan was amended");
+    assert_eq!((&*world.built(&ran), count(&worker, "a.txt")), ("a.txt=1 b.txt=1", 1));
+    amend("Fill").failed("invalid_input").says("has passed");
+    assert_eq!(world.line("list").each("runs", "step"), "team:verifier b a");
+    world.cs(&["validate", ran.text("run_dir")]).passed();
+}

@@ -32,7 +32,7 @@ impl Context {
         let containment = sandbox(&self.machine.host, request.no_sandbox)?.containment();
         let mut checked = None;
         let mut run = self.begin(new_id()?, |id, dir| {
-            let taken = self.machine.take(request.clone(), store_dir(dir), &registry)?;
+            let taken = self.machine.take(request.clone(), store_dir(dir), &registry, &[])?;
             if taken.changes.list.is_empty() {
                 return Err(Error::invalid(
                     "there is no change to audit",

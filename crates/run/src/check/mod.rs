@@ -102,14 +102,14 @@ impl Machine {
     pub fn check(&self, request: CheckRequest) -> Result<Checked> {
         if request.range.quick {
             let scratch = Scratch::temporary()?;
-            let taken = self.take(request, scratch.store_dir(), &Registry::default())?;
+            let taken = self.take(request, scratch.store_dir(), &Registry::default(), &[])?;
             let Taken { store, task, changes, base_files, submission, .. } = &taken;
             let integrity = read_only(store, &task.terms, changes, base_files, submission)?;
             return Ok(Checked { integrity, ..taken.checked(None) });
         }
         let backend = sandbox(&self.host, request.no_sandbox)?.containment().backend;
         let (scratch, use_cache) = (Scratch::within(&self.work_dir)?, request.use_cache);
-        let taken = self.take(request, scratch.store_dir(), &Registry::default())?;
+        let taken = self.take(request, scratch.store_dir(), &Registry::default(), &[])?;
         let Taken { store, task, base, submission, changes, .. } = &taken;
         let site = Site::new(
             self,
@@ -156,7 +156,7 @@ impl Machine {
         }
         // No output of the change's may reach the base.
         gates.copy.wipe()?;
-        let baseline = site.try_base(self, Some(submission), &scratch)?;
+        let baseline = site.try_base(self, Some(submission), &[], &scratch)?;
         if baseline.results.is_some() {
             cache.put(&gates, &baseline, &scratch);
         }
@@ -176,7 +176,7 @@ impl Machine {
             base.borrowed.clear();
         }
         let site = Site::new(self, store, task.terms, base, scratch.path().to_owned(), backend);
-        Ok(site.try_base(self, None, &scratch)?.tests_passed == Some(true))
+        Ok(site.try_base(self, None, &[], &scratch)?.tests_passed == Some(true))
     }
 
     /// Makes a store at `store_dir` that holds both sides.
@@ -185,12 +185,13 @@ impl Machine {
         request: CheckRequest,
         store_dir: PathBuf,
         registry: &Registry,
+        left_out: &[PathBuf],
     ) -> Result<Taken> {
         let CheckRequest { task: mut given, here, range, waiver, .. } = request;
         let git = Git::find(&self.host)?;
         let source = locate(&git, given.artifact_root.as_deref().unwrap_or(&here))?;
         let store = Store::open(git.clone(), store_dir.clone(), source.clone());
-        let left_out = [&self.own_dirs[..], &given.held_out].concat();
+        let left_out = [&self.own_dirs[..], &given.held_out, left_out].concat();
         let mut compared = store.compare(&range, &left_out, &could_be_run)?;
 
         given.objective.get_or_insert_with(|| OBJECTIVE.to_owned());

@@ -26,6 +26,9 @@ impl Team<'_> {
                 if let Some(ran) = &last {
                     match (ran.status, &ran.absent) {
                         (Ending::Passed, _) => return Ok(ran.clone()),
+                        (Ending::Stalled, _) if ran.obstacle().code == Code::BudgetExceeded => {
+                            return Err(self.used_up());
+                        }
                         (Ending::Stalled, None) => return Err(ran.obstacle()),
                         (Ending::Stalled, Some(absent)) => {
                             order
@@ -132,15 +135,17 @@ impl Team<'_> {
         {
             self.reassign(order, from, &taker.id)?;
         }
-        let failed = self.failures(order).pop();
+        let failures = self.failures(order);
         let part = Part {
             team: self.charter.team.clone(),
             step: order.name.clone(),
             duty: order.duty,
             must_mend: order.must_mend,
+            must_pass: order.must_pass.clone(),
+            rejected: failures.iter().flat_map(|ran| ran.rejected.clone()).collect(),
             makers: if worker.is_some() { Vec::new() } else { makers },
             is_built_here: self.charter.ground.finished.is_none(),
-            work: worker.map(|it| self.handoff_to_build(order, it, failed.as_ref())).transpose()?,
+            work: worker.map(|it| self.handoff_to_build(order, it, failures.last())).transpose()?,
             audit: self.handoff(order, supervisor)?,
         };
         let (id, mut task) = (new_id()?, order.task.clone());

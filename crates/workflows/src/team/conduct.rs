@@ -13,10 +13,10 @@ use countersign_core::{Code, Error, Oid, Result};
 use super::Team;
 use super::dispute::{Dispute, Ruling};
 use super::handoff::in_words;
-use super::order::{Order, SOLO, VERIFIER};
-use super::plan::{Plan, Reason, Step};
+use super::order::{Order, VERIFIER};
+use super::plan::{Plan, Step};
 use super::ran::{Ending, Ran};
-use super::record::{Collapse, Event, Memory};
+use super::record::Memory;
 use super::threads::{at_once, spawn};
 
 const MAX_REPAIRS: usize = 2;
@@ -58,22 +58,21 @@ impl Team<'_> {
             let ready =
                 plan.steps.iter().filter(|it| !it.builds() && work.can_begin(it) && self.is_on(it));
             let checks: Vec<_> = ready.collect();
-            if checks.is_empty() {
+            // A resume would bring another tree to review, and lose what was mended in this one.
+            if checks.is_empty() || !work.stopped.is_empty() {
                 break;
             }
             self.review(work, &checks)?;
-            if !work.revision.is_empty() {
+            if !work.revision.is_empty() || !work.stopped.is_empty() {
                 return Ok(());
             }
         }
-        let is_cut = plan.steps.iter().any(|step| work.can_begin(step))
-            || (plan.steps.is_empty() && plan.change.is_none());
-        // A reviewer that could not finish may have left an objection, which one worker would miss.
-        let is_reviewed =
-            plan.steps.iter().all(|it| it.builds() || !work.stopped.contains_key(&it.id));
-        if is_cut && is_reviewed {
+        if plan.steps.iter().any(|step| work.can_begin(step) && !self.is_on(step))
+            || (plan.steps.is_empty() && plan.change.is_none())
+        {
             self.collapse(work)?;
         }
+        self.recall_disputes(work);
         while work.stopped.is_empty() && work.revision.is_empty() {
             let ran =
                 self.alone(self.order_to_verify(work)?).map_err(|error| error.within(VERIFIER))?;
@@ -86,54 +85,8 @@ impl Team<'_> {
         Ok(())
     }
 
-    fn alone(&self, order: Order) -> Result<Ran> {
+    pub(super) fn alone(&self, order: Order) -> Result<Ran> {
         at_once(vec![order], |order| self.carry_out(order))?.remove(0)
-    }
-
-    /// Why no further step is to begin, if none is.
-    fn cause_to_collapse(&self) -> Option<String> {
-        let plan = &self.charter.plan;
-        let is_one =
-            matches!(&plan.steps[..], [one] if one.builds() && one.alternatives.is_empty());
-        if plan.reason() == Reason::None && !is_one {
-            return Some("the plan has no reason for a team".into());
-        }
-        let refusal =
-            plan.overhead.allows_more(Memory(&self.book()).overhead()).err().filter(|_| !is_one)?;
-        Some(format!("for overhead, {refusal}"))
-    }
-
-    /// Whether the step is still to be taken as the plan has it.
-    fn is_on(&self, step: &Step) -> bool {
-        let (collapse, has_begun) = {
-            let book = self.book();
-            (Memory(&book).collapse(), Memory(&book).has_begun(&step.id))
-        };
-        collapse.map_or_else(
-            || has_begun || self.cause_to_collapse().is_none(),
-            |it| it.kept.contains(&step.id),
-        )
-    }
-
-    fn collapse(&self, work: &mut Work) -> Result<()> {
-        let (plan, known) = (&self.charter.plan, Memory(&self.book()).collapse());
-        if known.is_none() {
-            let why = self.cause_to_collapse().unwrap_or_default();
-            self.say("collapsed", format!("to one worker and one verifier: {why}"));
-            self.record(Event::Collapsed(Collapse {
-                why,
-                kept: work.done.iter().cloned().collect(),
-            }))?;
-        }
-        let left: Vec<_> = plan.builders().filter(|step| !work.done.contains(&step.id)).collect();
-        work.stopped.clear();
-        if plan.change.is_none() && (!left.is_empty() || work.outputs.is_empty()) {
-            let ran =
-                self.alone(self.order_for_one(work, &left)?).map_err(|error| error.within(SOLO))?;
-            work.outputs.push(ran);
-            work.done.extend(left.iter().map(|step| step.id.clone()));
-        }
-        Ok(())
     }
 
     /// Takes every builder's step that can be taken. One that fails stops only those after it.
@@ -205,7 +158,7 @@ impl Team<'_> {
                 Err(error) => drop(work.stopped.insert(order.name, error)),
             }
         }
-        if !upheld.is_empty() {
+        if !upheld.is_empty() && work.stopped.is_empty() {
             self.repair(work, upheld)?;
         }
         work.reviewed = work.outputs.len();
@@ -251,7 +204,8 @@ impl Team<'_> {
             }),
             3,
         );
-        let has_objection = work.disputes.iter().any(|it| it.decision == Ruling::Upheld);
+        let has_objection =
+            work.disputes.iter().any(|it| it.decision == Ruling::Upheld || it.gate().is_some());
         let stands = |error: Error| {
             let overrule =
                 if has_objection { " With --overrule ID it sets an objection aside." } else { "" };

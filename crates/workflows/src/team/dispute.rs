@@ -10,6 +10,7 @@ use countersign_run::Trial;
 use serde::{Deserialize, Serialize};
 
 use super::Team;
+use super::conduct::Work;
 use super::order::Order;
 use super::ran::Ran;
 use super::record::{Event, Memory, entries};
@@ -49,12 +50,15 @@ pub enum Ruling {
     Overruled,
 }
 
+/// The decision, why, and what stays uncertain.
+type Decided = (Ruling, &'static str, Option<&'static str>);
+
+/// It may hang on the very fault, or only be slow.
+const TOO_SLOW: Decided =
+    (Ruling::Referred, "its reproduction did not end in time, and must pass on the result", None);
+
 /// `passed` is how its reproduction ended, if one ran to its end.
-fn rule(
-    kind: Option<Matter>,
-    passed: Option<bool>,
-    is_in_contract: bool,
-) -> (Ruling, &'static str, Option<&'static str>) {
+fn rule(kind: Option<Matter>, passed: Option<bool>, is_in_contract: bool) -> Decided {
     use Matter::*;
     match (kind, passed) {
         (Some(Scope), _) => (Ruling::FollowUp, "the scope stays as the contract has it", None),
@@ -80,7 +84,7 @@ fn rule(
             Some("the risk is untested"),
         ),
         (Some(Fact), None) => {
-            (Ruling::Referred, "no check could be run", Some("it rests on the verifier's reading"))
+            (Ruling::Referred, "no check was run", Some("it rests on the verifier's reading"))
         }
         (Some(Requirement | TradeOff), _) => (
             Ruling::Referred,
@@ -98,6 +102,7 @@ impl Team<'_> {
         passed_by: &[String],
     ) -> Result<Vec<Dispute>> {
         let (mut disputes, mut experiments) = (Vec::<Dispute>::new(), 0);
+        let limit = EXPERIMENT_TIME.min(Duration::from_secs(order.task.terms.command_timeout_secs));
         for finding in &ran.findings {
             let id = format!("d{}", &Digest::of_document(&(&ran.run, finding)).as_str()[..6]);
             if disputes.iter().any(|it| it.id == id) {
@@ -111,15 +116,13 @@ impl Team<'_> {
             let known = entries!(self.book(), Event::Settled(it) => it)
                 .find(|it| it.id == id)
                 .map(|it| (**it).clone());
-            let mut dispute = match known {
+            let dispute = match known {
                 Some(dispute) => dispute,
                 None => {
                     self.context.check_halt()?;
                     let trial = reproduction.as_ref().zip(ran.tree.as_ref());
                     let experiment = trial
-                        .map(|(command, tree)| {
-                            self.yard.try_command(tree, command, EXPERIMENT_TIME)
-                        })
+                        .map(|(command, tree)| self.yard.try_command(tree, command, limit))
                         .transpose()?;
                     let passed = experiment.as_ref().and_then(|trial| trial.passed);
                     let number = finding
@@ -130,7 +133,11 @@ impl Team<'_> {
                         .and_then(|it| it.parse().ok());
                     let is_in_contract =
                         number.is_some_and(|it| (1..=order.task.criteria.len()).contains(&it));
-                    let (decision, why, uncertain) = rule(finding.kind, passed, is_in_contract);
+                    let (decision, why, uncertain) =
+                        match experiment.as_ref().is_some_and(|it| it.timed_out) {
+                            true => TOO_SLOW,
+                            false => rule(finding.kind, passed, is_in_contract),
+                        };
                     let dispute = Dispute {
                         id,
                         step: ran.step.clone(),
@@ -155,13 +162,27 @@ impl Team<'_> {
                     dispute
                 }
             };
-            if Memory(&self.book()).directions().any(|given| given.overrule.contains(&dispute.id)) {
-                dispute.uncertain = Some(format!("it was not mended, although {}", dispute.why));
-                (dispute.decision, dispute.why) = (Ruling::Overruled, "the user decided so".into());
-            }
-            disputes.push(dispute);
+            disputes.push(self.unless_overruled(dispute));
         }
         Ok(disputes)
+    }
+
+    fn unless_overruled(&self, mut dispute: Dispute) -> Dispute {
+        if Memory(&self.book()).directions().any(|given| given.overrule.contains(&dispute.id)) {
+            dispute.uncertain = Some(format!("it was not mended, although {}", dispute.why));
+            (dispute.decision, dispute.why) = (Ruling::Overruled, "the user decided so".into());
+        }
+        dispute
+    }
+
+    /// An objection stands even if a resume has not come by the review that raised it.
+    pub(super) fn recall_disputes(&self, work: &mut Work) {
+        let all: Vec<_> = entries!(self.book(), Event::Settled(it) => (**it).clone()).collect();
+        for dispute in all {
+            if work.disputes.iter().all(|it| it.id != dispute.id) {
+                work.disputes.push(self.unless_overruled(dispute));
+            }
+        }
     }
 }
 
@@ -178,6 +199,14 @@ impl Dispute {
             decision.replace('_', " "),
             self.why
         )
+    }
+
+    /// The command that must pass on the result.
+    pub(super) fn gate(&self) -> Option<&CommandLine> {
+        let timed_out = self.experiment.as_ref().is_some_and(|trial| trial.timed_out);
+        let stands =
+            self.decision == Ruling::Upheld || (self.decision == Ruling::Referred && timed_out);
+        self.reproduction.as_ref().filter(|_| stands)
     }
 
     /// For the builder that is to mend it.

@@ -104,6 +104,9 @@ impl Team<'_> {
             Memory(&book)
                 .directions()
                 .flat_map(|it| &it.note)
+                .filter(|_| {
+                    !self.charter.plan.has_local_part() || self.inventory.is_local(&worker.id)
+                })
                 .map(|it| format!("From the user: {it}")),
         );
         Ok(handoff)

@@ -6,8 +6,8 @@ use countersign_core::contract::{Backend, Criterion};
 use countersign_core::packet::{Body, Packet};
 use countersign_core::registry::Model;
 use countersign_core::reply::{extract, unreadable};
-use countersign_core::team::{Entrant, JudgeBody, TOP_SCORE};
-use countersign_core::text::excerpt;
+use countersign_core::team::{Entrant, JudgeBody, Maker, TOP_SCORE};
+use countersign_core::text::{excerpt, shorten};
 use countersign_core::{Code, Digest, ModelId, Result};
 use countersign_models::Job;
 use countersign_run::{Desk, Progress, Records, consult};
@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::Team;
 use super::order::Order;
 use super::plan::Step;
-use super::ran::{Independence, Ran};
+use super::ran::{Independence, Ran, is_away};
 use super::record::{Event, entries};
 use super::threads::at_once;
 
@@ -69,6 +69,10 @@ fn read_scores(text: &str, body: &JudgeBody) -> Result<Vec<Score>> {
     }
 }
 
+fn contest(step: &Step, order: &Order) -> Digest {
+    Digest::of_document(&(order.digest(), &step.alternatives, &step.rubric))
+}
+
 impl Team<'_> {
     pub(super) fn compete(&self, step: &Step, order: &Order) -> Result<Ran> {
         let able = self.builders(&Order { is_named: false, ..order.clone() }).unwrap_or_default();
@@ -82,7 +86,7 @@ impl Team<'_> {
             own.task.plan.clone_from(&alternative.approach);
             orders.push(own);
         }
-        let digest = order.digest();
+        let digest = contest(step, order);
         let winner = entries!(self.book(), Event::Judged(it) => it)
             .find(|it| it.order == digest)
             .map(|it| it.winner.clone());
@@ -105,19 +109,48 @@ impl Team<'_> {
         }
         // The order of their trees says nothing of who made them.
         passed.sort_by(|a, b| a.tree.cmp(&b.tree));
-        let (best, judgment) = self.judge(step, order, &passed)?;
+        let (best, judgment) = self.judge_by_whoever_answers(step, order.clone(), &passed)?;
         self.say("judged", format!("{} wins: {}", judgment.winner, judgment.why));
         self.record(Event::Judged(judgment)).map(|()| passed.remove(best))
     }
 
-    fn judge(&self, step: &Step, order: &Order, passed: &[Ran]) -> Result<(usize, Judgment)> {
+    fn judge_by_whoever_answers(
+        &self,
+        step: &Step,
+        mut order: Order,
+        passed: &[Ran],
+    ) -> Result<(usize, Judgment)> {
+        let makers =
+            self.makers(&Order { earlier: passed.to_vec(), ..order.clone() }.builders())?;
+        loop {
+            let error = match self.judge(step, &order, passed, &makers) {
+                Err(error) if is_away(error.code) => error,
+                judged => return judged,
+            };
+            let absent = &self.supervisor(&order, &makers)?.id;
+            order.need.barred.insert(absent.clone(), shorten(&error.message, 300));
+            self.reassign(
+                &order,
+                absent,
+                &self.supervisor(&order, &makers).map_err(|_| error)?.id,
+            )?;
+        }
+    }
+
+    fn judge(
+        &self,
+        step: &Step,
+        order: &Order,
+        passed: &[Ran],
+        makers: &[Maker],
+    ) -> Result<(usize, Judgment)> {
         let texts = if step.rubric.is_empty() { &order.task.criteria } else { &step.rubric };
         let rubric =
             (1..).zip(texts).map(|(n, text)| Criterion { id: format!("r{n}"), text: text.clone() });
         let labels = ('A'..).map(String::from).zip(passed.iter().map(|ran| ran.step.clone()));
         let mut judgment = Judgment {
             step: step.id.clone(),
-            order: order.digest(),
+            order: contest(step, order),
             judge: None,
             independence: None,
             rubric: rubric.collect(),
@@ -129,9 +162,7 @@ impl Team<'_> {
         if passed.len() == 1 {
             return Ok((0, judgment));
         }
-        let makers =
-            self.makers(&Order { earlier: passed.to_vec(), ..order.clone() }.builders())?;
-        let judge = self.supervisor(order, &makers)?;
+        let judge = self.supervisor(order, makers)?;
         let room = self.context.models().diff_part_bytes(judge) / passed.len();
         let (mut alternatives, mut sizes) = (Vec::new(), Vec::new());
         for (label, patch) in judgment.labels.keys().zip(passed.iter().flat_map(|ran| &ran.patch)) {
@@ -162,7 +193,7 @@ impl Team<'_> {
         if sizes.iter().any(|size| *size > room) {
             judgment.why += &format!("; the judge saw {room} bytes of each diff");
         }
-        let independence = Some(Independence::of(self.context, judge, &served, &makers));
+        let independence = Some(Independence::of(self.context, judge, &served, makers));
         let (judge, winner) = (Some(judge.id.clone()), passed[best].step.clone());
         Ok((best, Judgment { judge, independence, scores, winner, ..judgment }))
     }

@@ -2,6 +2,8 @@
 //! the verifier's PASS makes a branch. `docs/team.md` has the rules.
 
 mod cast;
+mod charter;
+mod collapse;
 mod commission;
 mod conduct;
 mod dispute;
@@ -25,31 +27,26 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use countersign_core::budget::Budget;
-use countersign_core::registry::{Kind, Registry};
-use countersign_core::task::{Grants, TaskFile};
-use countersign_core::team::Maker;
+use countersign_core::registry::Registry;
+use countersign_core::task::Grants;
 use countersign_core::text::{list, name};
 use countersign_core::{Code, Error, Result, RunId};
-use countersign_ledger::private_dir;
-use countersign_run::{
-    Context, GroundRequest, Logbook, Progress, Range, Records, Yard, new_id, read_input, resolve,
-};
+use countersign_run::{Context, Logbook, Progress, Records, Yard, new_id};
 use countersign_workspace::remove_tree;
 
+use charter::{Charter, draw_up};
 use conduct::Work;
 pub use folder::{
     Unended, is_team, last_outcome, latest, team_of, teams_dir, unended, validate, verifier_dir,
 };
 pub use inventory::Inventory;
 pub use outcome::{Outcome, Status};
-use plan::{Plan, Reason};
+use plan::Reason;
 pub use propose::{Brief, propose};
 pub use record::Directions;
-use record::{Charter, Event, Memory, entries};
+use record::{Event, Memory, entries};
 pub use report::{report_file, summary};
 use threads::Slots;
-
-const SLOTS: usize = 4;
 
 pub struct Request {
     pub plan: PathBuf,
@@ -122,12 +119,11 @@ impl<'a> Team<'a> {
                 "Start it with `countersign team run PLAN`.",
             ));
         };
-        let charter = (**charter).clone();
+        let charter =
+            (**entries!(book, Event::Amended(it) => it).next_back().unwrap_or(charter)).clone();
         let yard = Yard::open(context, charter.ground.clone(), book.dir())?;
         yard.store().clear_locks(book.dir())?;
-        // Each call to such a model loads it into memory anew.
-        let has_gguf = charter.registry.models.iter().any(|it| it.adapter.kind == Kind::LlamaCpp);
-        let slots = Slots::new(charter.plan.slots.unwrap_or(if has_gguf { 1 } else { SLOTS }));
+        let slots = charter.slots();
         let inventory = inventory.unwrap_or_else(|| Inventory::take(context, &charter.registry));
         Ok(Self { context, charter, inventory, yard, book: Mutex::new(book), slots })
     }
@@ -167,6 +163,11 @@ impl<'a> Team<'a> {
             };
             return Err(Error::invalid(format!("this team has no objection `{id}`"), hint));
         }
+        if given.note.is_some() && self.charter.plan.has_local_part() {
+            self.context
+                .machine
+                .warn("Some of this work is local-only, so only local models get the note.".into());
+        }
         given.note = given.note.map(|note| self.context.machine.host.secrets.redact(&note));
         let is_empty = !given.allow_external
             && given.overrule.is_empty()
@@ -186,74 +187,16 @@ impl<'a> Team<'a> {
         }
         let (started, mut work) = (Instant::now(), Work::default());
         let error = self.conduct(&mut work).err();
+        self.recall_disputes(&mut work);
         let outcome = self.outcome(work, error, started.elapsed().as_millis() as u64);
-        let is_the_users = |error: &&Error| match error.code {
-            Code::Tampered | Code::InvalidKey | Code::RunBusy => true,
-            Code::CommandCannotRun | Code::InvalidInput | Code::NoSandbox => {
-                outcome.runs.is_empty()
-            }
-            _ => false,
-        };
-        if let Some(error) = outcome.blockers.iter().find(is_the_users) {
-            return Err(error.clone());
+        let find =
+            |codes: &[Code]| outcome.blockers.iter().find(|it| codes.contains(&it.code)).cloned();
+        if let Some(error) = find(&[Code::Tampered, Code::InvalidKey, Code::RunBusy]) {
+            return Err(error);
         }
         let report = self.book().put("the report", report::markdown(&outcome).as_bytes())?;
-        self.record(Event::Concluded { outcome: Box::new(outcome.clone()), report })
-            .map(|()| outcome)
+        self.record(Event::Concluded { outcome: Box::new(outcome.clone()), report })?;
+        let bad_input = find(&[Code::CommandCannotRun, Code::InvalidInput, Code::NoSandbox]);
+        bad_input.filter(|_| outcome.runs.is_empty()).map_or(Ok(outcome), Err)
     }
-}
-
-fn draw_up(
-    context: &Context,
-    request: Request,
-    inventory: &Inventory,
-    team: RunId,
-    dir: &Path,
-) -> Result<Charter> {
-    let Request {
-        plan: file,
-        registry,
-        here,
-        budgets: [given, default],
-        grants,
-        slots,
-        no_sandbox,
-    } = request;
-    let machine = &context.machine;
-    let (mut plan, folder): (Plan, _) = read_input(&file, &machine.limits)?;
-    let within = |error: Error| error.within(file.display());
-    plan.texts_mut().for_each(|text| *text = machine.host.secrets.redact(text));
-    plan.artifact_root = plan.artifact_root.map(|root| resolve(&root, &folder, &machine.host));
-    (plan.slots, plan.budget) = (slots.or(plan.slots), given.or(plan.budget).or(default));
-    let plan = plan.settled().map_err(within)?;
-    let request = GroundRequest {
-        task: TaskFile { sandbox: grants, ..plan.task() },
-        here,
-        range: plan.change.clone().map(|it| Range {
-            base: it.base,
-            head: it.head,
-            exact: false,
-            quick: false,
-        }),
-        // It may hold what only a local model is to see.
-        left_out: Vec::from_iter(file.canonicalize()),
-        no_sandbox,
-    };
-    private_dir(dir)?;
-    let ground = context.lay_ground(request, &registry, dir)?;
-    if ground.finished.as_ref().is_some_and(|change| change.tree == ground.base.tree) {
-        return Err(within(Error::invalid(
-            "there is no change to verify",
-            "Name an earlier `base` under [change], or add a builder.",
-        )));
-    }
-    let author = |id| Ok(Maker { model: registry.get(id)?.clone(), served: Vec::new() });
-    let authors =
-        plan.change.iter().flat_map(|it| &it.authors).map(author).collect::<Result<Vec<_>>>();
-    let verifier = authors
-        .and_then(|all| inventory.pin(&plan, &all, ground.task.terms.images.is_some()))
-        .map_err(within)?;
-    let plan_gate =
-        fit::examine(&plan, &Yard::open(context, ground.clone(), dir)?).map_err(within)?;
-    Ok(Charter { team, plan, registry, verifier, ground, plan_gate })
 }

@@ -27,6 +27,8 @@ pub(super) struct Order {
     pub(super) duty: Duty,
     pub(super) task: Task,
     pub(super) must_mend: bool,
+    /// Those of its commands that have no excuse in failing on the base.
+    pub(super) must_pass: Vec<CommandLine>,
     pub(super) start: Oid,
     /// The work to check, for all but a builder.
     pub(super) finished: Option<Oid>,
@@ -43,7 +45,8 @@ pub(super) struct Order {
 impl Order {
     pub(super) fn digest(&self) -> Digest {
         let task = &self.task;
-        Digest::of_document(&(&self.name, &self.start, &self.finished, &task.criteria, &task.terms))
+        let asked = (&task.objective, &task.plan, &task.criteria, &task.terms, &self.must_pass);
+        Digest::of_document(&(&self.name, &self.start, &self.finished, asked))
     }
 
     pub(super) fn builders(&self) -> BTreeMap<ModelId, Vec<String>> {
@@ -91,6 +94,7 @@ impl Team<'_> {
             name: name.to_owned(),
             duty,
             must_mend: is_whole && ground.finished.is_none(),
+            must_pass: Vec::new(),
             task,
             start: if builds { tree.clone() } else { ground.base.tree.clone() },
             finished: (!builds).then_some(tree),
@@ -171,37 +175,41 @@ impl Team<'_> {
         Ok(order)
     }
 
-    /// Adds what the reviews have left standing and, to the whole, every check that the plan names.
-    fn bind(&self, task: &mut Task, work: &Work) {
-        let plan = &self.charter.plan;
+    /// Adds what the reviews have left standing and, to the whole, all that the plan asks for.
+    fn bind(&self, order: &mut Order, work: &Work) {
+        let (plan, Order { task, must_pass, must_mend, .. }) = (&self.charter.plan, order);
         task.criteria.extend(self.prohibitions());
-        let mut commands: Vec<&CommandLine> = Vec::new();
         for dispute in &work.disputes {
             let said = format!("{}: {}", dispute.finding.artifact, dispute.finding.evidence);
-            match (dispute.decision, &dispute.reproduction) {
-                (Ruling::Upheld, Some(command)) => commands.push(command),
+            add(must_pass, dispute.gate());
+            task.criteria.extend(match (dispute.decision, dispute.gate()) {
                 (Ruling::Upheld, None) => {
-                    task.criteria.push(format!("What this objection names is mended: {said}"))
+                    Some(format!("What this objection names is mended: {said}"))
                 }
-                (Ruling::Referred, _) => task
-                    .criteria
-                    .push(format!("The criteria are met in spite of this objection: {said}")),
-                _ => {}
-            }
+                (Ruling::Referred, _) => {
+                    Some(format!("The criteria are met in spite of this objection: {said}"))
+                }
+                _ => None,
+            });
         }
         if work.is_whole(plan) {
-            commands.extend(plan.criteria.iter().chain(&plan.risks).filter_map(Claim::check));
-            commands.extend(plan.steps.iter().flat_map(Step::checks));
+            add(must_pass, plan.criteria.iter().chain(&plan.risks).filter_map(Claim::check));
+            add(&mut task.terms.required_files, plan.builders().flat_map(|it| &it.required_files));
         }
+        // As the test, a command may fail where the base does, unless the order must mend that.
         let test = task.terms.test.clone();
-        add(&mut task.terms.commands, commands.into_iter().filter(|it| Some(*it) != test.as_ref()));
+        let is_new = |it: &&CommandLine| Some(*it) != test.as_ref();
+        add(&mut task.terms.commands, must_pass.iter().filter(|it| is_new(it) || !*must_mend));
+        let own = plan.builders().flat_map(Step::checks).filter(|_| work.is_whole(plan));
+        add(&mut task.terms.commands, own.filter(is_new));
     }
 
     pub(super) fn order_to_verify(&self, work: &Work) -> Result<Order> {
         let mut order = self.order(VERIFIER, Duty::Verifier, work.outputs.clone(), true)?;
         order.need.first_choice = Some(self.charter.verifier.clone());
         order.is_named = self.charter.plan.supervisor.is_some();
-        self.bind(&mut order.task, work);
+        add(&mut order.task.criteria, self.charter.plan.builders().flat_map(|it| &it.criteria));
+        self.bind(&mut order, work);
         // Nothing that the base has built may be used.
         order.task.terms.clean_run = order.task.terms.clean_run.filter(|is_forced| *is_forced);
         Ok(order)
@@ -224,7 +232,7 @@ impl Team<'_> {
         task.criteria =
             vec!["What was found is mended, and no earlier step's work is undone".into()];
         task.terms.allow = self.scope_of(built);
-        self.bind(task, work);
+        self.bind(&mut order, work);
         Ok(Order { found: Some(found), ..order })
     }
 

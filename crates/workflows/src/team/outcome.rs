@@ -97,10 +97,9 @@ impl Team<'_> {
         let steps = plan.steps.iter().map(|step| {
             let is_own = |ran: &&Ran| ran.step.split('.').next() == Some(&step.id);
             let ran = work.outputs.iter().find(is_own).or(runs.values().copied().rfind(is_own));
+            let is_left_out = collapsed.as_ref().is_some_and(|it| !it.kept.contains(&step.id));
             let status = match work.stopped.get(&step.id) {
-                _ if collapsed.as_ref().is_some_and(|it| !it.kept.contains(&step.id)) => {
-                    Fate::Skipped
-                }
+                _ if is_left_out && !work.outputs.iter().any(|ran| is_own(&ran)) => Fate::Skipped,
                 _ if work.done.contains(&step.id) => Fate::Done,
                 Some(error) if error.code == countersign_core::Code::HumanHold => Fate::Held,
                 Some(_) => Fate::Stopped,
@@ -129,6 +128,10 @@ impl Team<'_> {
             .filter(|it| it.check().is_none())
             .map(|it| format!("not checked: {}", it.text())))
         .chain(assumed.map(|row| format!("assumed: {}", row.text)))
+        .chain(
+            entries!(book, Event::Amended(_) => "the plan was amended after the team began".into())
+                .take(1),
+        )
         .chain(skipped.map(|it| format!("the {} `{}` was skipped", name(&it.role), it.id)))
         .chain(ruled(&[Ruling::OpenRisk, Ruling::Overruled]).map(Dispute::in_words));
         let calls =

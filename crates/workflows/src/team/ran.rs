@@ -30,6 +30,8 @@ pub struct Ran {
     pub independence: Option<Independence>,
     pub base_tree: Oid,
     pub tree: Option<Oid>,
+    /// The trees whose verdict was REVISE.
+    pub rejected: Vec<Oid>,
     pub files: Vec<String>,
     pub patch: Option<Patch>,
     pub checks: Vec<Checked>,
@@ -159,6 +161,12 @@ impl Ran {
             supervisor: supervisor.id.clone(),
             base_tree: setup.base.tree.clone(),
             tree: attempt.and_then(|it| it.tree.clone()),
+            rejected: state
+                .attempts()
+                .iter()
+                .filter(|it| it.is_revised())
+                .flat_map(|it| it.tree.clone())
+                .collect(),
             files: report.map(|it| it.change.files.clone()).unwrap_or_default(),
             patch: None,
             checks: checks.collect(),
@@ -182,10 +190,13 @@ impl Ran {
         let unknown = || Error::new(Code::GraphEnded, "it has no PASS", "");
         let error = self.blocker.clone().unwrap_or_else(unknown);
         let hint = match self.status {
+            Ending::Stalled if error.code == Code::HumanHold => {
+                format!("{} Then run `countersign team resume`.", error.hint)
+            }
             Ending::Stalled => error.hint,
             _ => format!(
-                "Finished steps are kept. `countersign status {}` shows the attempts, and \
-                 `countersign team resume --note TEXT` tries this step again.",
+                "Finished steps are kept, and `countersign status {}` shows the attempts. \
+                 `countersign team resume` tries again, with --note TEXT or a mended --plan FILE.",
                 self.run
             ),
         };
@@ -193,7 +204,7 @@ impl Ran {
     }
 }
 
-fn is_away(code: Code) -> bool {
+pub(super) fn is_away(code: Code) -> bool {
     use Code::*;
     matches!(
         code,

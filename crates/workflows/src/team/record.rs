@@ -6,32 +6,19 @@ use std::path::PathBuf;
 
 use countersign_core::budget::{Budget, Spent};
 use countersign_core::identity::Call;
-use countersign_core::registry::Registry;
 use countersign_core::team::Duty;
 use countersign_core::verdict::Channel;
 use countersign_core::{Digest, ModelId, RunId};
-use countersign_run::{Ground, Logbook, Logged};
+use countersign_run::{Logbook, Logged};
 use serde::{Deserialize, Serialize};
 
+use super::charter::Charter;
 use super::dispute::Dispute;
-use super::fit::Row;
 use super::judge::Judgment;
 use super::outcome::Outcome;
-use super::plan::Plan;
 use super::ran::{Ending, Ran};
 
 pub(super) const REPORT: &str = "report.md";
-
-/// All that is fixed before a model is called.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Charter {
-    pub(super) team: RunId,
-    pub(super) plan: Plan,
-    pub(super) registry: Registry,
-    pub(super) verifier: ModelId,
-    pub(super) ground: Ground,
-    pub(super) plan_gate: Vec<Row>,
-}
 
 /// What the user adds on resuming.
 #[derive(Clone, Serialize, Deserialize)]
@@ -54,6 +41,7 @@ pub(super) enum Event {
         goal: String,
     },
     Directed(Directions),
+    Amended(Box<Charter>),
     /// Before the run is started. `order` is the same for the same work on the same tree.
     Commissioned {
         order: Digest,

@@ -51,6 +51,10 @@ impl Plan {
         for step in &self.steps {
             let message = format!("the step `{}` waits for itself, by way of `after`", step.id);
             require(!self.waits_for(step, step), message, "Break the circle.")?;
+            let has_work = step.builds() || self.before(step).iter().any(|it| it.builds());
+            let message =
+                format!("the step `{}` comes before any work that it could check", step.id);
+            require(has_work || self.change.is_some(), message, "Put it `after` a builder.")?;
         }
         match self.clash().filter(|_| self.reason() != Reason::None) {
             Some(Clash { steps: [a, b], patterns }) => Err(Error::invalid(
@@ -170,6 +174,10 @@ mod tests {
             (json!([builder("a/b", "x", &[])]), "no id"),
             (json!([builder("a", "x/**", &[]), {"id": "b", "objective": "o"}]), "overlap"),
             (json!([{"id": "r", "role": "reviewer", "allow": ["x"]}]), "only a builder"),
+            (
+                json!([{"id": "r", "role": "reviewer"}, builder("a", "x", &["r"])]),
+                "before any work",
+            ),
             (json!([{"id": "a", "objective": "o", "alternatives": [{}]}]), "1 alternative"),
         ] {
             let error = check(steps).unwrap_err();
