@@ -232,12 +232,3 @@ pub(crate) fn action_schema(dialect: Dialect, offer: Offer) -> Value {
     });
     json!({"anyOf": choices.collect::<Vec<_>>()})
 }
-
-/// A llama.cpp grammar for one code block and nothing else.
-pub(crate) fn code_block_grammar(fence: &str) -> String {
-    let fewer = fence.len() - 1;
-    format!(
-        "root ::= \"{fence}\" [a-z]{{0,20}} \"\\n\" line* \"{fence}\"\n\
-         line ::= \"`\"{{0,{fewer}}} ([^`\\n] [^\\n]*)? \"\\n\"\n"
-    )
-}

@@ -1,5 +1,6 @@
 //! The adapters for a bare model behind a chat API: `openai`, `anthropic`, `google` and `llama-cpp`.
 
+mod code_block;
 mod editor;
 mod glance;
 mod http;

@@ -7,14 +7,14 @@ use countersign_core::text::{document, excerpt, shorten};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::context_tokens;
 use super::editor::Editor;
 use super::glance::Glance;
 use super::http::Chat;
 use super::protocol::{Message, Shape};
+use super::{code_block, context_tokens};
 use crate::caller::{Caller, Job, Notes, failed};
-use crate::prompt::{fence, render};
-use crate::schema::{Dialect, Offer, action_schema, code_block_grammar};
+use crate::prompt::render;
+use crate::schema::{Dialect, Offer, action_schema};
 
 const MAX_STEPS: u32 = 24;
 /// After this many steps in a row that achieve nothing, the gates get what there is.
@@ -173,16 +173,15 @@ impl Session<'_> {
         if let Err(complaint) = self.editor.writable(path) {
             return Ok(Err(complaint));
         }
-        let may_have_blocks = if path.ends_with(".md") { "```" } else { "" };
-        let fence = fence(&(self.editor.read(path).unwrap_or_default() + may_have_blocks));
+        let old = self.editor.read(path).unwrap_or_default();
         let shape = match self.dialect {
-            Dialect::Grammar => Shape::Grammar(code_block_grammar(&fence)),
+            Dialect::Grammar => Shape::Grammar(code_block::grammar(path, &old)),
             Dialect::Strict => Shape::Free,
         };
         let request =
             format!("Write the whole new {path} in one code block. Keep all that need not change.");
         let text = self.say(request, shape)?.unwrap_or_default();
-        let block = code_block(&text).map(str::to_owned);
+        let block = code_block::content(&text).map(str::to_owned);
         Ok(block.ok_or_else(|| "That was not one whole code block, so nothing was saved.".into()))
     }
 
@@ -220,26 +219,5 @@ impl Session<'_> {
             log.lines().filter(|line| line.contains(char::is_alphanumeric)).collect();
         let log = excerpt(&lines.join("\n"), (self.context / 8).min(6000));
         Ok(format!("The tests fail:\n{log}\nFind the fault in the code, and mend it there."))
-    }
-}
-
-/// What lies between the first fence and the last.
-fn code_block(text: &str) -> Option<&str> {
-    let opening = text.find("```")?;
-    let start = opening + text[opening..].find('\n')?;
-    let end = start + text[start..].rfind("\n```")?;
-    Some(&text[start + 1..=end])
-}
-
-#[cfg(test)]
-mod tests {
-    use super::code_block;
-
-    #[test]
-    fn a_block_must_be_closed_and_may_hold_others() {
-        assert_eq!(code_block("Here:\n```py\na = 1\n```\nDone."), Some("a = 1\n"));
-        assert_eq!(code_block("````\n```sh\nls\n```\n````"), Some("```sh\nls\n```\n"));
-        assert_eq!(code_block("```\n```"), Some(""));
-        assert_eq!(code_block("```py\na = "), None);
     }
 }
