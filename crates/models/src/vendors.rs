@@ -128,6 +128,7 @@ pub(crate) struct LlamaCpp {
     pub(crate) args: Vec<String>,
     pub(crate) mmproj_args: Vec<String>,
     pub(crate) key_variable: String,
+    pub(crate) env: BTreeMap<String, String>,
     pub(crate) context_tokens: usize,
     pub(crate) devices: Vec<PathBuf>,
     pub(crate) request: serde_json::Map<String, Value>,

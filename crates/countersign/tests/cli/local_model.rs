@@ -1,5 +1,5 @@
-//! A real `llama-server`. The model is too small to be right, so these assert the protocol and
-//! the receipts, never what it says.
+//! `llama-server`. The real one's model is too small to be right, so these assert the protocol
+//! and the receipts, never what it says.
 
 use serde_json::{Value, json};
 
@@ -66,4 +66,20 @@ fn a_file_that_is_no_model_blocks_the_run() {
     world.model("w", works(FIX));
     register(&world, "s", "supervisor", &world.write(world.path("broken.gguf"), "not a model"));
     world.run(json!({})).blocked("adapter_failed").says("before it was ready");
+}
+
+#[test]
+fn a_server_spins_briefly_unless_the_user_says_otherwise() {
+    for (passed_on, spins) in [(json!([]), "1000"), (json!(["GOMP_SPINCOUNT"]), "77")] {
+        let mut world = World::new();
+        world.env.insert("GOMP_SPINCOUNT".into(), "77".into());
+        let program = world.write(world.path("server"), "#!/bin/sh\necho \"<$GOMP_SPINCOUNT>\"\n");
+        world.sh(&format!("chmod +x {program}"));
+        let file = world.write(world.path("model.gguf"), "");
+        let adapter =
+            json!({"kind": "llama-cpp", "model": file, "program": program, "env": passed_on});
+        world.model("w", works(FIX));
+        world.register(json!({"id": "s", "roles": ["supervisor"], "adapter": adapter}));
+        world.run(json!({})).blocked("adapter_failed").says(&format!("<{spins}>"));
+    }
 }

@@ -49,7 +49,8 @@ impl Server {
             write: vendor.devices.clone(),
             ..Policy::default()
         };
-        let process = caller.process(job, &program, policy)?;
+        let defaults = vendor.env.iter().filter(|(name, _)| !adapter.env.contains(name));
+        let process = caller.process(job, &program, policy)?.envs(defaults);
         let mut process =
             process.args(args).env(&vendor.key_variable, &key).merge_streams().spawn()?;
 
