@@ -4,10 +4,13 @@
 
 use std::collections::BTreeMap;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
+use signal_hook::consts::SIGINT;
+use signal_hook::flag::register_conditional_default;
 
 use crate::support::*;
 
@@ -88,11 +91,13 @@ fn assert_sound_end(
 /// `COUNTERSIGN_TEST_KILLS` sets the number of points, and `COUNTERSIGN_TEST_SEED` which they are.
 #[test]
 fn killed_at_any_point_a_run_resumes_to_the_same_verdict() {
+    // A shell's background job ignores SIGINT. Children would inherit that, but not a handler.
+    register_conditional_default(SIGINT, Arc::new(true.into())).unwrap();
     let setting =
         |name, usual| std::env::var(name).map_or(usual, |text| text.parse::<u64>().unwrap());
     let (seed, started) = (setting("COUNTERSIGN_TEST_SEED", 1), Instant::now());
     let tree = world().0.cs(&RUN).passed().json["tree"].take();
-    let (mut whole, mut random, mut kills) = (started.elapsed(), seed, 0);
+    let (mut whole, mut random, mut kills, mut misses) = (started.elapsed(), seed, 0, 0);
     while kills < setting("COUNTERSIGN_TEST_KILLS", 20) {
         random =
             random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
@@ -106,7 +111,8 @@ fn killed_at_any_point_a_run_resumes_to_the_same_verdict() {
         std::thread::sleep(whole.mul_f64(share));
         kill_process(Pid::from_child(&controller), signal).unwrap();
         if controller.wait().unwrap().success() {
-            whole = whole.mul_f64(0.9);
+            (whole, misses) = (whole.mul_f64(0.9), misses + 1);
+            assert!(misses < 50, "{context}: the signal does not stop the run");
             continue;
         }
         kills += 1;
