@@ -73,8 +73,7 @@ fn a_server_spins_briefly_unless_the_user_says_otherwise() {
     for (passed_on, spins) in [(json!([]), "1000"), (json!(["GOMP_SPINCOUNT"]), "77")] {
         let mut world = World::new();
         world.env.insert("GOMP_SPINCOUNT".into(), "77".into());
-        let program = world.write(world.path("server"), "#!/bin/sh\necho \"<$GOMP_SPINCOUNT>\"\n");
-        world.sh(&format!("chmod +x {program}"));
+        let program = world.program("server", "#!/bin/sh\necho \"<$GOMP_SPINCOUNT>\"\n");
         let file = world.write(world.path("model.gguf"), "");
         let adapter =
             json!({"kind": "llama-cpp", "model": file, "program": program, "env": passed_on});
