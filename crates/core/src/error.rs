@@ -65,6 +65,10 @@ pub enum Code {
     VerdictRefused,
     Conflict,
     NoSuchJob,
+    ControlRefused,
+    NotEarned,
+    NotIsolated,
+    Scheduler,
 }
 
 impl Error {

@@ -90,6 +90,18 @@ impl Digest {
         Self::from_bytes(Sha256::digest(bytes).into())
     }
 
+    pub fn of_stream(stream: impl std::io::Read) -> std::io::Result<Self> {
+        use std::io::BufRead;
+        let (mut reader, mut hasher) =
+            (std::io::BufReader::with_capacity(1 << 18, stream), Sha256::new());
+        while let piece @ [_, ..] = reader.fill_buf()? {
+            let length = piece.len();
+            hasher.update(piece);
+            reader.consume(length);
+        }
+        Ok(Self::from_bytes(hasher.finalize().into()))
+    }
+
     pub fn from_bytes(bytes: [u8; 32]) -> Self {
         Self(hex::encode(bytes))
     }

@@ -22,6 +22,7 @@ pub struct Limits {
     /// Of one image, with all of its frames.
     pub image_megapixels: usize,
     pub document_bytes: usize,
+    pub campaign_shards: usize,
 }
 
 impl Default for Limits {
@@ -35,6 +36,7 @@ impl Default for Limits {
             audit_parts: 64,
             image_megapixels: 250,
             document_bytes: 2 * MIB,
+            campaign_shards: 10_000_000,
         }
     }
 }
@@ -46,6 +48,16 @@ pub fn over_limit(what: &str, key: &str, limit: usize) -> Error {
         format!("{what} is over the limit `{key}` ({limit})"),
         format!("Make it smaller, or raise `{key}` under [limits] in your config.toml."),
     )
+}
+
+/// Seconds, or a time with units.
+pub fn seconds(text: &str) -> Result<u64, &'static str> {
+    let text = text.trim();
+    let span = || {
+        text.parse::<jiff::Span>().ok()?.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()
+    };
+    let with_units = || u64::try_from(span()?.as_secs()).ok();
+    text.parse().ok().or_else(with_units).ok_or("give seconds, or a time such as 90m, 8h or 1h30m")
 }
 
 /// Parses the contents of the file called `name`. Its ending, or else its first character,

@@ -14,6 +14,7 @@ pub mod cycle;
 mod error;
 pub mod event;
 pub mod finding;
+pub mod foreman;
 pub mod gate;
 mod grants;
 pub mod graph;

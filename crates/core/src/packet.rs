@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::action::DryRun;
 use crate::command::Words;
 use crate::contract::{Contract, Criterion, Setup};
+use crate::foreman::ForemanBody;
 use crate::gate::{EvidenceRef, Flag, GateType};
 use crate::research::Research;
 use crate::review::{LensBody, ReconcileBody};
@@ -24,6 +25,7 @@ pub enum Purpose {
     Reconcile,
     Propose,
     Judge,
+    Foreman,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -50,6 +52,7 @@ pub enum Body {
     Reconcile(ReconcileBody),
     Propose(ProposeBody),
     Judge(JudgeBody),
+    Foreman(ForemanBody),
 }
 
 impl Packet {
@@ -67,6 +70,7 @@ impl Packet {
             Body::Reconcile(_) => Purpose::Reconcile,
             Body::Propose(_) => Purpose::Propose,
             Body::Judge(_) => Purpose::Judge,
+            Body::Foreman(_) => Purpose::Foreman,
         }
     }
 }

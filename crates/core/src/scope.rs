@@ -28,6 +28,11 @@ impl Scope {
     }
 }
 
+/// Whether `text` is a pattern, and not just a path.
+pub fn is_pattern(text: &str) -> bool {
+    text.contains(['*', '?', '[', '{'])
+}
+
 /// A pattern for the file at `path`. A character that means something in a pattern becomes `?`.
 pub fn exactly(path: &Path) -> String {
     format!("./{}", path.to_string_lossy().replace(['*', '[', ']', '{', '}', '\\'], "?"))

@@ -10,6 +10,24 @@ pub fn shorten(text: &str, limit: usize) -> String {
     format!("{}…", &text[..text.floor_char_boundary(limit)])
 }
 
+/// The end of `text`, at most `limit` bytes of it.
+pub fn tail(text: &str, limit: usize) -> String {
+    let text = text.trim();
+    match text.len().checked_sub(limit) {
+        Some(cut @ 1..) => format!("…{}", &text[text.ceil_char_boundary(cut)..]),
+        _ => text.to_owned(),
+    }
+}
+
+/// A length of time, to the precision that a person wants.
+pub fn duration(secs: u64) -> String {
+    match secs {
+        ..60 => format!("{secs} s"),
+        60..3600 => format!("{} min {} s", secs / 60, secs % 60),
+        _ => format!("{} h {} min", secs / 3600, secs % 3600 / 60),
+    }
+}
+
 /// The start and the end of a log, where test runners put what matters.
 pub fn excerpt(text: &str, limit: usize) -> String {
     let text = text.trim();

@@ -4,6 +4,7 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use countersign_batch::foreman::Foremen;
 use countersign_core::budget::Budget;
 use countersign_core::command::CommandLine;
 use countersign_core::graph::Graph;
@@ -35,6 +36,13 @@ struct File {
     waiting: Patience,
     notify: Option<CommandLine>,
     halt_all: Option<PathBuf>,
+    foreman: ForemanTable,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ForemanTable {
+    instructions: Option<String>,
 }
 
 pub(crate) struct Config<'a> {
@@ -49,8 +57,11 @@ pub(crate) struct Config<'a> {
     pub(crate) budget: Budget,
     /// With the folder that it runs in.
     pub(crate) notify: Option<(CommandLine, PathBuf)>,
+    /// The user's overrides.
+    pub(crate) vendors: toml::Table,
+    pub(crate) global: &'a Global,
+    foreman: (PathBuf, ForemanTable),
     dir: PathBuf,
-    global: &'a Global,
 }
 
 /// The platform's folders for configuration and for state.
@@ -119,11 +130,14 @@ impl Home {
         let secret = states.iter().map(|state| state.join("keys")).collect();
         let mut host = Host::new(env::vars_os(), secret, holds_key);
         for state in &states {
-            ["runs", "work", "jobs"].into_iter().for_each(|name| host.hide(state.join(name)));
+            ["runs", "work", "jobs", "foreman"]
+                .into_iter()
+                .for_each(|name| host.hide(state.join(name)));
         }
         host.hide(runs_dir.clone());
-        let own_dirs =
-            ["keys", "runs", "work", "loops", "jobs"].map(|name| state.join(name)).into_iter();
+        let own_dirs = ["keys", "runs", "work", "loops", "jobs", "foreman"]
+            .map(|name| state.join(name))
+            .into_iter();
         let machine = Machine {
             host,
             limits: file.limits,
@@ -166,11 +180,11 @@ impl<'a> Config<'a> {
             &home.state.join("keys"),
             variable.as_ref().map(|key| key.as_encoded_bytes()),
         )?;
-        let Keyless { machine, here, grants, runs_dir, vendors } =
+        let Keyless { machine, here, grants, runs_dir, vendors: overrides } =
             home.settle(keys.key().detector())?;
         return_logins(&machine.work_dir, false)?;
-        let vendors = Vendors::with(&vendors)?;
-        let File { budget, waiting, notify, halt_all, .. } = home.file;
+        let vendors = Vendors::with(&overrides)?;
+        let File { budget, waiting, notify, halt_all, foreman, .. } = home.file;
         let halt_files = [home.state.join("HALT-ALL")]
             .into_iter()
             .chain(halt_all.map(|path| resolve(&path, &home.dir, &machine.host)))
@@ -190,9 +204,16 @@ impl<'a> Config<'a> {
             loops_dir: home.state.join("loops"),
             budget,
             notify,
+            vendors: overrides,
+            foreman: (home.state.join("foreman"), foreman),
             dir: home.dir,
             global,
         })
+    }
+
+    pub(crate) fn foremen(&self) -> Foremen<'_> {
+        let (dir, instructions) = (self.foreman.0.clone(), self.foreman.1.instructions.clone());
+        Foremen { context: &self.context, dir, instructions }
     }
 
     /// A machine of its own, for another thread.

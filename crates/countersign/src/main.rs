@@ -1,6 +1,7 @@
 //! The `countersign` command: arguments, configuration and all that is printed.
 
 mod args;
+mod campaign;
 mod commands;
 mod config;
 mod next;

@@ -19,6 +19,15 @@ impl Outcome {
     pub(crate) fn new(success: bool, result: &impl Serialize, summary: String) -> Self {
         Self { json: document(result), summary, success }
     }
+
+    pub(crate) fn without_json(self) -> Self {
+        Self { json: String::new(), ..self }
+    }
+
+    /// Of one of our own helpers, which has nothing to show.
+    pub(crate) fn served((): ()) -> Self {
+        Self { json: String::new(), summary: String::new(), success: true }
+    }
 }
 
 /// Writes a line to stderr. Any of it may come from a model or a log, so it is made printable.

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::io::IsTerminal;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use countersign_core::contract::Setup;
 use countersign_core::event::Event;
@@ -16,6 +18,7 @@ use crate::output::say;
 use crate::summary::{cost, indented};
 
 const MAX_LISTED_FILES: usize = 200;
+const TALLIES: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(60)];
 const MAX_LISTED_TESTS: usize = 50;
 
 pub(crate) fn show(progress: Progress) {
@@ -37,6 +40,8 @@ pub(crate) fn show(progress: Progress) {
         }
         Progress::Disclosure { audit_line, .. } => ("audit", audit_line),
         Progress::Step(label, text) => (label, text),
+        Progress::Tally(words) if is_time_for_a_tally() => ("progress", words()),
+        Progress::Tally(_) => return,
         Progress::Warning(text) => ("warning", text),
         // The summary that follows says these.
         Progress::Recorded(
@@ -53,6 +58,19 @@ pub(crate) fn show(progress: Progress) {
     let thread = std::thread::current();
     let step = thread.name().filter(|name| *name != "main").map(|name| format!("[{name}] "));
     say(&format!("{label:>10}  {}{}", step.unwrap_or_default(), indented(&text, 12)));
+}
+
+/// Soon at first, and then more and more seldom.
+fn is_time_for_a_tally() -> bool {
+    static NEXT: Mutex<Option<(Instant, Duration)>> = Mutex::new(None);
+    let (mut next, now) = (NEXT.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+    let (at, gap) = next.get_or_insert((now + TALLIES[0], TALLIES[0]));
+    let is_time = now >= *at;
+    if is_time {
+        *gap = (*gap * 2).min(TALLIES[1]);
+        *at = now + *gap;
+    }
+    is_time
 }
 
 /// A label and a text for an event.

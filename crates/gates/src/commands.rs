@@ -100,12 +100,7 @@ impl Shell<'_> {
     }
 
     pub(crate) fn network(&self) -> Network {
-        let grants = &self.terms.sandbox;
-        match &grants.ports[..] {
-            _ if grants.network => Network::Open,
-            [] => Network::Off,
-            ports => Network::Ports(ports.to_vec()),
-        }
+        Network::granted(&self.terms.sandbox)
     }
 
     pub(crate) fn process(

@@ -33,7 +33,9 @@ pub(crate) struct Tip {
     pub(crate) id: Option<String>,
     pub(crate) count: u64,
     pub(crate) hash: Option<Digest>,
-    key: Option<Key>,
+    /// Of the last line, without its newline.
+    pub(crate) length: usize,
+    pub(crate) key: Option<Key>,
 }
 
 impl Tip {
@@ -47,6 +49,7 @@ impl Tip {
         let mac = key.sign(LABEL, ledger, &Sha256::digest(&bytes));
         bytes.extend([MAC_OPEN, mac.as_bytes(), MAC_CLOSE].concat());
         (self.count, self.hash, self.key) = (seq, Some(Digest::of(&bytes)), Some(key.clone()));
+        self.length = bytes.len();
         bytes
     }
 
@@ -79,7 +82,7 @@ impl Tip {
         if line.seq != self.count + 1 || line.prev != self.hash {
             return Err(bad("it does not follow the line before: entries were removed or moved"));
         }
-        self.count = line.seq;
+        (self.count, self.length) = (line.seq, bytes.len());
         self.hash = Some(Digest::from_bytes(hasher.chain_update(end).finalize().into()));
         Ok(line)
     }

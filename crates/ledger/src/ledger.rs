@@ -35,16 +35,16 @@ pub struct Soundness {
 
 /// An append-only file of signed entries. Several processes may hold one at a time.
 pub struct Ledger {
-    path: PathBuf,
-    keys: Keyring,
-    tip: Tip,
+    pub(crate) path: PathBuf,
+    pub(crate) keys: Keyring,
+    pub(crate) tip: Tip,
     /// The length of the part of the file that `tip` covers.
-    offset: u64,
-    soundness: Soundness,
+    pub(crate) offset: u64,
+    pub(crate) soundness: Soundness,
 }
 
 impl Ledger {
-    fn unread(path: &Path, keys: &Keyring) -> Self {
+    pub(crate) fn unread(path: &Path, keys: &Keyring) -> Self {
         let (tip, offset, soundness) = Default::default();
         Self { path: path.to_owned(), keys: keys.clone(), tip, offset, soundness }
     }
@@ -58,7 +58,7 @@ impl Ledger {
         let staged = staged(path, &[]).at("create", path)?;
         let mut ledger = Self::unread(path, keys);
         ledger.tip.id = Some(id.to_owned());
-        ledger.write(staged.as_file(), std::slice::from_ref(first))?;
+        ledger.write(staged.as_file(), std::slice::from_ref(first), Timestamp::now())?;
         let placed = staged.persist_noclobber(path).map_err(|lost| lost.error);
         placed.and_then(|_| sync_parent(path)).at("create", path)?;
         Ok(ledger)
@@ -71,11 +71,22 @@ impl Ledger {
         keys: &Keyring,
         visit: impl FnMut(Entry<T>) -> Result<()>,
     ) -> Result<Self> {
-        let file = File::open(path).at("read", path)?;
-        file.lock_shared().at("lock", path)?;
         let mut ledger = Self::unread(path, keys);
-        ledger.catch_up(&file, visit)?;
-        Ok(ledger)
+        ledger.read_on(visit).map(|()| ledger)
+    }
+
+    pub(crate) fn read_on<T: DeserializeOwned>(
+        &mut self,
+        mut visit: impl FnMut(Entry<T>) -> Result<()>,
+    ) -> Result<()> {
+        let file = File::open(&self.path).at("read", &self.path)?;
+        file.lock_shared().at("lock", &self.path)?;
+        self.catch_up(&file, &mut visit)
+    }
+
+    pub(crate) fn lock(&self) -> Result<File> {
+        let file = OpenOptions::new().read(true).write(true).open(&self.path);
+        file.and_then(|file| file.lock().map(|()| file)).at("write", &self.path)
     }
 
     /// Appends `events` as one group, durably. Entries that other processes have added since
@@ -85,14 +96,17 @@ impl Ledger {
         events: &[T],
         visit: impl FnMut(Entry<T>) -> Result<()>,
     ) -> Result<Vec<Entry<()>>> {
-        let file = OpenOptions::new().read(true).write(true).open(&self.path);
-        let file = file.and_then(|file| file.lock().map(|()| file)).at("write", &self.path)?;
+        let file = self.lock()?;
         self.catch_up(&file, visit)?;
-        self.write(&file, events)
+        self.write(&file, events, Timestamp::now())
     }
 
     pub fn id(&self) -> &str {
         self.tip.id.as_deref().unwrap_or_default()
+    }
+
+    pub fn entries(&self) -> u64 {
+        self.tip.count
     }
 
     /// The digest of the last entry.
@@ -104,7 +118,7 @@ impl Ledger {
         self.soundness
     }
 
-    fn catch_up<T: DeserializeOwned>(
+    pub(crate) fn catch_up<T: DeserializeOwned>(
         &mut self,
         file: &File,
         mut visit: impl FnMut(Entry<T>) -> Result<()>,
@@ -156,8 +170,13 @@ impl Ledger {
     }
 
     /// The caller holds the file's lock, and has read it to its end.
-    fn write<T: Serialize>(&mut self, file: &File, events: &[T]) -> Result<Vec<Entry<()>>> {
-        let (key, at) = (self.keys.signing()?, Timestamp::now());
+    pub(crate) fn write<T: Serialize>(
+        &mut self,
+        file: &File,
+        events: &[T],
+        at: Timestamp,
+    ) -> Result<Vec<Entry<()>>> {
+        let key = self.keys.signing()?;
         let mut tip = self.tip.clone();
         let (mut bytes, mut written) = (Vec::new(), Vec::new());
         for event in events {

@@ -8,14 +8,17 @@ mod blobs;
 mod chain;
 mod envelope;
 mod files;
+mod folded;
 mod head;
 mod key;
 mod keyring;
 mod ledger;
+mod snapshot;
 
 pub use blobs::Blobs;
 pub use envelope::{Envelope, PublicKey};
 pub use files::{private_dir, write_atomically};
+pub use folded::{Fold, Folded, Group};
 pub use key::Key;
 pub use keyring::{KeySource, Keyring};
 pub use ledger::{Entry, Ledger, Soundness};

@@ -233,7 +233,7 @@ impl Caller<'_> {
     }
 
     /// A vendor's usual variable is read only for that vendor's own address.
-    pub(crate) fn key_variable<'a>(&'a self, adapter: &'a Adapter) -> Option<&'a String> {
+    pub fn key_variable<'a>(&'a self, adapter: &'a Adapter) -> Option<&'a String> {
         let usual = self
             .vendors
             .api(adapter.kind)

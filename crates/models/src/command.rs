@@ -84,6 +84,7 @@ pub(crate) fn marker(packet: &Packet) -> &'static str {
         Purpose::Reconcile => "remedies",
         Purpose::Propose => "steps",
         Purpose::Judge => "scores",
+        Purpose::Foreman => "action",
     }
 }
 

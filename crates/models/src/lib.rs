@@ -19,6 +19,6 @@ mod vendors;
 pub use agent::return_logins;
 pub use caller::{Answer, Caller, Job, Place, Tests};
 pub use discover::Installed;
-pub use prompt::{WORK_INSTRUCTIONS, prompt};
+pub use prompt::{FOREMAN_PROMPT, WORK_INSTRUCTIONS, prompt};
 pub use readiness::{Credential, Readiness};
 pub use vendors::{PeerRoute, Vendors};

@@ -13,6 +13,9 @@ use crate::caller::failed;
 /// What every worker is told, whatever carries the packet.
 pub const WORK_INSTRUCTIONS: &str = include_str!("../prompts/instructions.txt").trim_ascii();
 
+/// A foreman's standing depends on it, so a change to it starts every foreman over.
+pub const FOREMAN_PROMPT: &str = include_str!("../prompts/foreman.md");
+
 static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     let mut templates = Environment::new();
     templates.set_syntax(
@@ -35,6 +38,7 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
         ("handoff", include_str!("../prompts/handoff.md")),
         ("propose", include_str!("../prompts/propose.md")),
         ("judge", include_str!("../prompts/judge.md")),
+        ("foreman", FOREMAN_PROMPT),
         ("lens", include_str!("../prompts/lens.md")),
         ("reconcile", include_str!("../prompts/reconcile.md")),
         ("coherence", include_str!("../prompts/lenses/coherence.md")),

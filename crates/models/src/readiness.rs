@@ -35,7 +35,7 @@ pub struct Readiness {
 
 impl Caller<'_> {
     /// The name of the program that the adapter starts.
-    pub(crate) fn program(&self, adapter: &Adapter) -> Option<String> {
+    pub fn program(&self, adapter: &Adapter) -> Option<String> {
         let usual = match adapter.kind {
             Kind::Command | Kind::Cli => return command::argv(adapter).ok()?.into_iter().next(),
             Kind::LlamaCpp => &self.vendors.llama_cpp.program,

@@ -1,6 +1,7 @@
 //! JSON Schemas that help a model to answer in the right shape. They are only a help: every
 //! reply is validated in the same way, with or without one.
 
+use countersign_core::foreman::{Action, Briefing};
 use countersign_core::packet::{AuditBody, Body, Packet};
 use countersign_core::review::{Anchor, ReconcileBody};
 use countersign_core::team::{Duty, JudgeBody, TOP_SCORE};
@@ -73,6 +74,7 @@ pub(crate) fn reply_schema(packet: &Packet, dialect: Dialect) -> Value {
         Body::Reconcile(body) => reconcile_schema(body, dialect),
         Body::Propose(_) => proposal_schema(dialect),
         Body::Judge(body) => scores_schema(body, dialect),
+        Body::Foreman(body) => decision_schema(&body.report, dialect),
     }
 }
 
@@ -157,6 +159,40 @@ fn scores_schema(body: &JudgeBody, dialect: Dialect) -> Value {
         }
     };
     object([("scores", scores)])
+}
+
+/// A grammar offers only the targets that the report names.
+fn decision_schema(report: &Briefing, dialect: Dialect) -> Value {
+    let reason = ("reason", dialect.text(240));
+    if dialect == Dialect::Strict {
+        let actions = Action::ALL.map(Action::name).into_iter().chain(["none".to_owned()]);
+        let targets = [("job", "string"), ("shard", "integer"), ("variant", "string")];
+        let targets = targets.map(|(key, kind)| (key, json!({"type": [kind, "null"]})));
+        return object([reason, ("action", one_of(actions))].into_iter().chain(targets));
+    }
+    let choice =
+        |action: &str, job: Option<&String>, shard: Option<u64>, variant: Option<&String>| {
+            let targets =
+                [("job", json!(job)), ("shard", json!(shard)), ("variant", json!(variant))];
+            let given = targets.into_iter().filter(|(_, value)| !value.is_null());
+            let given = given.map(|(key, value)| (key, json!({"const": value})));
+            object([reason.clone(), ("action", one_of([action]))].into_iter().chain(given))
+        };
+    let failed = report.failures.iter().map(|it| (&it.job, it.shard, &it.variant));
+    let shards = failed.chain(report.slow.iter().map(|it| (&it.job, it.shard, &it.variant)));
+    let choices = (["none", "note", "pause", "resume"]
+        .map(|it| choice(it, None, None, None))
+        .into_iter())
+    .chain(report.jobs.iter().map(|job| choice("cancel", Some(&job.name), None, None)))
+    .chain(
+        shards.map(|(job, shard, variant)| {
+            choice("requeue", Some(job), Some(shard), variant.as_ref())
+        }),
+    )
+    .chain(
+        report.prunable.iter().map(|it| choice("prune", Some(&it.job), None, Some(&it.variant))),
+    );
+    json!({"anyOf": choices.collect::<Vec<_>>()})
 }
 
 fn audit_schema(body: &AuditBody, dialect: Dialect) -> Value {

@@ -56,6 +56,8 @@ pub enum Progress<'a> {
     Answered(&'a str, &'a Call),
     /// What a workflow has decided: a label, and a line.
     Step(&'a str, String),
+    /// How far long work has come. It is sent often, so the words are made only when wanted.
+    Tally(&'a dyn Fn() -> String),
     /// What is about to leave for a review's peer: for a person who is watching, and for a log.
     Disclosure {
         notice: String,

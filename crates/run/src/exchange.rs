@@ -40,7 +40,7 @@ impl Exchange {
 
     /// Stores what was said, and gives the receipt and the reply. The outer error is for what
     /// could not be stored.
-    pub(crate) fn receipt(
+    pub fn receipt(
         self,
         context: &Context,
         records: &dyn Records,

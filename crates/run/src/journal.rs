@@ -14,7 +14,7 @@ use serde::Serialize;
 use crate::views::Views;
 use crate::{Context, Progress};
 
-pub(crate) const LEDGER: &str = "ledger.jsonl";
+pub const LEDGER: &str = "ledger.jsonl";
 
 pub struct Journal {
     pub(crate) dir: PathBuf,
@@ -32,7 +32,7 @@ pub(crate) fn leak(place: &str) -> Error {
 }
 
 /// The right to add to the run in `dir`, for as long as the file is kept.
-pub(crate) fn lock(dir: &Path) -> Result<File> {
+pub fn lock(dir: &Path) -> Result<File> {
     // `status` holds it for a moment, as does the child of a controller that was just killed.
     let busy =
         |tried: &Result<File>| tried.as_ref().is_err_and(|error| error.code == Code::RunBusy);
@@ -163,8 +163,8 @@ pub(crate) fn store_dir(run_dir: &Path) -> PathBuf {
     run_dir.join("store.git")
 }
 
-/// A run's blobs, before there is a ledger to go with them.
-pub(crate) struct Shelf<'a>(pub(crate) &'a Path, pub(crate) &'a Key);
+/// The blobs of a folder, apart from its ledger.
+pub struct Shelf<'a>(pub &'a Path, pub &'a Key);
 
 impl Records for Shelf<'_> {
     /// Nothing that holds the key is ever stored.

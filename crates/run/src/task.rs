@@ -87,7 +87,8 @@ impl Machine {
         self.resolve_task(task, &folder).map_err(|error| error.within(path.display()))
     }
 
-    fn resolve_task(&self, mut task: TaskFile, folder: &Path) -> Result<TaskFile> {
+    /// Makes the paths absolute that a file in `folder` gave.
+    pub fn resolve_task(&self, mut task: TaskFile, folder: &Path) -> Result<TaskFile> {
         for path in task.artifact_root.iter_mut().chain(&mut task.held_out) {
             *path = resolve(path, folder, &self.host);
         }

@@ -50,12 +50,7 @@ impl Context {
 }
 
 impl Validation {
-    pub(crate) fn of(
-        ledger: &Ledger,
-        entries: usize,
-        blobs: usize,
-        mut notes: Vec<String>,
-    ) -> Self {
+    pub fn of(ledger: &Ledger, entries: usize, blobs: usize, mut notes: Vec<String>) -> Self {
         let Soundness { truncation_checked, torn_bytes } = ledger.soundness();
         if !truncation_checked {
             notes.push(

@@ -20,6 +20,10 @@ const NO_NETWORK: [&str; 8] = [
 ];
 const SOCKETS: [&str; 6] = ["socket", "connect ", "listen ", "dial tcp", "bind", "urlopen"];
 
+pub fn could_be_denial(output: &str) -> bool {
+    explain_denial(output).is_some()
+}
+
 /// A hint for a failed command's output, if that looks like a denial.
 pub fn explain_denial(output: &str) -> Option<&'static str> {
     let output = output.to_lowercase();

@@ -79,6 +79,17 @@ impl Host {
         self.variables.get(OsStr::new(name)).map(OsString::as_os_str).filter(|v| !v.is_empty())
     }
 
+    pub fn set_var(&mut self, name: &str, value: &str) {
+        self.secrets.add_variable(name, value);
+        self.variables.insert(name.into(), value.into());
+    }
+
+    /// The names of the variables that start with one of `prefixes`.
+    pub fn names_from<'a>(&'a self, prefixes: &'a [&str]) -> impl Iterator<Item = &'a str> {
+        let names = self.variables.keys().filter_map(|name| name.to_str());
+        names.filter(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
+    }
+
     /// A variable's value, if it is an absolute path.
     pub fn path(&self, name: &str) -> Option<PathBuf> {
         self.var(name).map(PathBuf::from).filter(|path| path.is_absolute())

@@ -12,8 +12,10 @@ mod host;
 mod launch;
 #[cfg(target_os = "linux")]
 mod linux;
+mod peer;
 mod policy;
 mod process;
+mod quick;
 mod reaper;
 mod running;
 mod seatbelt;
@@ -21,9 +23,11 @@ mod secrets;
 
 pub use backend::Sandbox;
 pub use capture::Captured;
-pub use denial::explain_denial;
+pub use denial::{could_be_denial, explain_denial};
 pub use host::Host;
+pub use peer::peer_uid;
 pub use policy::{Network, Policy, Stage, real_path};
 pub use process::Process;
+pub use quick::{Heard, Quick};
 pub use running::{ANSWER_GRACE, Ending, Output, Running};
 pub use secrets::{Secrets, looks_like_credential};

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use countersign_core::task::Grants;
 use countersign_core::{Code, Error, Result};
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -14,12 +15,24 @@ pub enum Network {
     Open,
 }
 
+impl Network {
+    pub fn granted(grants: &Grants) -> Self {
+        match &grants.ports[..] {
+            _ if grants.network => Self::Open,
+            [] => Self::Off,
+            ports => Self::Ports(ports.to_vec()),
+        }
+    }
+}
+
 /// Everything that is not hidden can be read; nothing can be written unless it is granted.
 #[derive(Debug, Clone, Default)]
 pub struct Policy {
     pub write: Vec<PathBuf>,
     /// Opens a hidden path, or a part of one, for reading.
     pub read: Vec<PathBuf>,
+    /// Stays read-only within a folder that is written. Landlock cannot enforce this.
+    pub frozen: Vec<PathBuf>,
     /// Unix sockets outside the writable folders that it may connect to.
     pub sockets: Vec<PathBuf>,
     pub hidden: Vec<PathBuf>,
@@ -72,13 +85,22 @@ impl Policy {
         ] {
             all.extend(paths.iter().map(|path| (path.clone(), access)));
         }
+        let frozen = |path: &PathBuf| self.frozen.contains(path);
+        for path in &self.frozen {
+            let around = path.ancestors().find_map(|above| all.get(above));
+            if around == Some(&Access::Write) {
+                all.insert(path.clone(), Access::Read);
+            }
+        }
         let mut layers = BTreeMap::new();
         for (path, access) in all {
             let around = path
                 .ancestors()
                 .find_map(|above| layers.get(above).copied())
                 .unwrap_or(Access::Read);
-            if access != around && (access, around) != (Access::Read, Access::Write) {
+            if access != around
+                && ((access, around) != (Access::Read, Access::Write) || frozen(&path))
+            {
                 layers.insert(path, access);
             }
         }
@@ -100,6 +122,7 @@ impl Policy {
         let policy = Self {
             write: resolve(&self.write),
             read: resolve(&self.read),
+            frozen: resolve(&self.frozen),
             sockets: resolve(&self.sockets),
             hidden: resolve(&self.hidden),
             secret: resolve(&self.secret),

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, PipeReader, PipeWriter, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -137,7 +137,18 @@ impl Process {
         Ok(output)
     }
 
-    pub fn spawn(mut self) -> Result<Running> {
+    pub fn spawn(self) -> Result<Running> {
+        self.spawn_with(None)
+    }
+
+    /// Starts one of our own helpers, and gives its standard input and output to the caller.
+    pub fn converse(self) -> Result<(Running, PipeWriter, PipeReader)> {
+        let pipes = io::pipe().and_then(|input| Ok((input, io::pipe()?)));
+        let ((its_input, input), (output, its_output)) = pipes.at("talk to", &self.program)?;
+        Ok((self.spawn_with(Some((its_input, its_output)))?, input, output))
+    }
+
+    fn spawn_with(mut self, talk: Option<(PipeReader, PipeWriter)>) -> Result<Running> {
         std::fs::metadata(&self.dir).at("work in", &self.dir)?;
         let program = self.program.clone();
         let mut launch =
@@ -145,18 +156,18 @@ impl Process {
         if let Some((sandbox, policy)) = &self.confinement {
             launch = launch.confined(*sandbox, policy, &Vec::from_iter(self.env.values()))?;
         }
-        self.start(launch).map_err(|error| {
+        self.start(launch, talk).map_err(|error| {
             cannot_start(&program, &error, error.kind() == io::ErrorKind::NotFound)
         })
     }
 
     /// Starts one of our own watchers, which outlives us and keeps its own deadlines. It has `held`
-    /// open for as long as it lives, and so keeps any lock on that file.
-    pub fn detach(self, held: File) -> Result<()> {
+    /// open for as long as it lives, and so keeps any lock on that file. Its errors go to `log`.
+    pub fn detach(self, held: File, log: Option<File>) -> Result<()> {
         assert!(self.confinement.is_none(), "a contained process is never detached");
         let mut command = Command::new(&self.program);
         command.args(&self.args).current_dir(&self.dir).env_clear().envs(&self.env);
-        command.stdin(held).stdout(Stdio::null()).stderr(Stdio::null());
+        command.stdin(held).stdout(Stdio::null()).stderr(log.map_or_else(Stdio::null, Stdio::from));
         // SAFETY: it makes only system calls.
         unsafe { command.pre_exec(reaper::stand_alone) };
         let mut child =
@@ -165,7 +176,7 @@ impl Process {
         Ok(())
     }
 
-    fn start(self, launch: Launch) -> io::Result<Running> {
+    fn start(self, launch: Launch, talk: Option<(PipeReader, PipeWriter)>) -> io::Result<Running> {
         let Launch { program, args, dir, confine, escort } = launch;
         let (lifeline_end, lifeline) = io::pipe()?;
         let (stdout, stdout_end) = io::pipe()?;
@@ -174,6 +185,9 @@ impl Process {
         let mut command = Command::new(program);
         command.args(args).current_dir(dir).env_clear().envs(&self.env);
         command.stdin(Stdio::piped()).stdout(stdout_end).stderr(stderr_end);
+        if let Some((input, output)) = talk {
+            command.stdin(input).stdout(output);
+        }
         // SAFETY: both calls make only system calls, on data that was prepared before the fork.
         unsafe {
             command

@@ -115,7 +115,7 @@ pub(crate) const CHILDREN: &std::ffi::CStr = c"/proc/thread-self/children";
 /// As a subreaper we inherit each descendant whose parent dies, so killing our children until
 /// there are none ends them all.
 #[cfg(target_os = "linux")]
-fn kill_orphans() {
+pub(crate) fn kill_orphans() {
     let mut list = [0u8; 4096];
     // SAFETY: `read` fills at most `list`, and the ids in it are those of our own children.
     unsafe {
@@ -149,4 +149,4 @@ fn exit_fd(_: pid_t) -> RawFd {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn kill_orphans() {}
+pub(crate) fn kill_orphans() {}

@@ -45,6 +45,7 @@ pub(crate) fn arguments(policy: &Policy) -> Vec<OsString> {
             Access::Hidden => {
                 format!("(deny file-read-data file-read-xattr file-write* {sockets})")
             }
+            Access::Read if policy.frozen.contains(path) => format!("(deny file-write* {within})"),
             Access::Read => format!("(allow file-read* {within})"),
             Access::Write => format!("(allow file-read* file-write* {sockets})"),
         });

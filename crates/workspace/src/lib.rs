@@ -42,5 +42,5 @@ pub use lfs::Pointer;
 pub use listing::Listing;
 pub use range::{Compared, Range};
 pub use scan::{Hidden, Hiding};
-pub use source::locate;
+pub use source::{history_dir, locate};
 pub use store::Store;

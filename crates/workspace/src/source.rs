@@ -8,6 +8,13 @@ use countersign_core::{Error, IoContext, Oid, Result};
 
 use crate::git::{Git, failure, fields, index_line, records};
 
+/// The folder with the repository's history, which a linked worktree shares.
+pub fn history_dir(git: &Git, source: &Source) -> Result<Option<PathBuf>> {
+    let asked = || git.user(&source.root).args(["rev-parse", "--git-common-dir"]).run();
+    let found = source.in_git.then(asked).transpose()?;
+    Ok(found.map(|line| source.root.join(crate::git::path(line.trim_ascii_end()))))
+}
+
 /// The working tree that `dir` is in. A folder that is outside git, or that git ignores, is
 /// a tree of its own.
 pub fn locate(git: &Git, dir: &Path) -> Result<Source> {

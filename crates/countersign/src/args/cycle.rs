@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum};
 use countersign_core::ModelId;
+use countersign_core::input::seconds;
 use countersign_run::HaltScope;
 
-use super::start::{Spending, seconds};
+use super::start::Spending;
 
 #[derive(Subcommand)]
 pub(crate) enum Loop {

@@ -2,7 +2,7 @@
 
 use clap::Subcommand;
 
-use super::start::seconds;
+use countersign_core::input::seconds;
 
 #[derive(Subcommand)]
 pub(crate) enum Jobs {

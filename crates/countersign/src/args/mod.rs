@@ -2,6 +2,7 @@
 
 mod action;
 mod attest;
+mod batch;
 mod check;
 mod cycle;
 mod jobs;
@@ -17,6 +18,7 @@ use countersign_core::command::CommandLine;
 
 pub(crate) use action::Action;
 pub(crate) use attest::{Key, Note, Public, Validate};
+pub(crate) use batch::{Batch, BatchRun, Foreman, ForemanAction, Supervise};
 pub(crate) use check::{Check, TestChanges};
 pub(crate) use cycle::{Cast, Halt, HaltAction, Loop};
 pub(crate) use jobs::Jobs;
@@ -61,9 +63,9 @@ pub(crate) struct Global {
     #[arg(long, global = true, value_name = "DIR")]
     pub(crate) runs_dir: Option<PathBuf>,
     /// How long to wait for a quota or an outage; 0 for not at all [default: 6h]
-    #[arg(long, global = true, value_name = "TIME", env = "COUNTERSIGN_MAX_WAIT", value_parser = start::seconds)]
+    #[arg(long, global = true, value_name = "TIME", env = "COUNTERSIGN_MAX_WAIT", value_parser = countersign_core::input::seconds)]
     pub(crate) max_wait: Option<u64>,
-    /// A command to call when a run, a cycle or a team ends or needs a person
+    /// A command to call when a run, a cycle, a team or a campaign ends or needs a person
     #[arg(long, global = true, value_name = "CMD")]
     pub(crate) notify: Option<CommandLine>,
 }
@@ -82,10 +84,17 @@ pub(crate) enum Command {
     /// Have several models plan, build and check one goal
     #[command(subcommand)]
     Team(Team),
+    /// Run many experiments or agent tasks overnight
+    #[command(subcommand)]
+    Batch(Batch),
+    /// Ask a campaign for one of seven actions, on the record
+    Supervise(Supervise),
+    /// Examine, promote and judge the model that watches campaigns
+    Foreman(Foreman),
     /// Start commands that outlive their caller, and follow them
     #[command(subcommand)]
     Jobs(Jobs),
-    /// Set, show or lift HALT-ALL, which stops loops and, by its scope, runs
+    /// Set, show or lift HALT-ALL, which stops loops and, by its scope, campaigns and runs
     Halt(Halt),
     /// Bring a passed run's change into your working tree
     Apply(Which),
@@ -95,7 +104,7 @@ pub(crate) enum Command {
     Status(Which),
     /// List this project's runs
     List(List),
-    /// Check every receipt of a run, a review or a team again, or an attestation against a commit
+    /// Check every receipt of a run, a review, a team or a campaign again, or an attestation against a commit
     Validate(Validate),
     /// Attach a passed run's attestation to its commit, as a git note
     Note(Note),
@@ -139,6 +148,18 @@ pub(crate) enum Command {
     /// What a review's peer job runs
     #[command(hide = true, name = countersign_workflows::review::ERRAND_COMMAND)]
     AskPeer,
+    /// What starts a campaign's shards
+    #[command(hide = true, name = countersign_batch::SLOT_COMMAND)]
+    Slot { duty: String, number: String },
+    /// What a task of a Slurm array runs
+    #[command(hide = true, name = countersign_batch::NODE_COMMAND)]
+    Node { dir: PathBuf },
+    /// What a supervised shard runs
+    #[command(hide = true, name = countersign_batch::TASK_COMMAND)]
+    TaskShard { dir: PathBuf },
+    /// What calls a foreman's model
+    #[command(hide = true, name = countersign_batch::foreman::HELPER_COMMAND)]
+    ForemanHelper { socket: PathBuf },
 }
 
 #[derive(Args)]

@@ -6,6 +6,7 @@ use clap::Args;
 use countersign_core::ModelId;
 use countersign_core::budget::Budget;
 use countersign_core::command::CommandLine;
+use countersign_core::input::seconds;
 use countersign_core::task::Profile;
 
 use super::{TestChanges, Which};
@@ -66,14 +67,6 @@ impl Spending {
     pub(crate) fn budget(&self) -> Budget {
         Budget { cost_usd: self.max_cost, tokens: self.max_tokens, secs: self.max_time }
     }
-}
-
-pub(super) fn seconds(text: &str) -> Result<u64, &'static str> {
-    let span = || {
-        text.parse::<jiff::Span>().ok()?.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()
-    };
-    let with_units = || u64::try_from(span()?.as_secs()).ok();
-    text.parse().ok().or_else(with_units).ok_or("give seconds, or a time such as 90m, 8h or 1h30m")
 }
 
 fn profile(name: &str) -> serde_json::Result<Profile> {

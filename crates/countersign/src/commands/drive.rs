@@ -16,7 +16,7 @@ use signal_hook::low_level::emulate_default_handler;
 use super::start::request;
 use super::steps::{Goal, find_whole, report};
 use super::team;
-use crate::args::{Resume, Start};
+use crate::args::{BatchRun, Resume, Start};
 use crate::config::Config;
 use crate::output::{Outcome, say};
 
@@ -38,6 +38,8 @@ pub(super) fn resume(config: &Config, args: &Resume) -> Result<Outcome> {
     let dir = find_whole(config, args.which.name())?;
     if let Some(dir) = team_of(&dir) {
         return team::resume(config, &dir, args.limits.budget());
+    } else if countersign_batch::is_campaign(&dir) {
+        return super::batch::run(config, BatchRun { dir: Some(dir), ..BatchRun::default() });
     }
     let mut run = Run::open(&config.context, &dir)?;
     take_leave_on_signals(config, &run);
@@ -50,7 +52,7 @@ pub(super) fn resume(config: &Config, args: &Resume) -> Result<Outcome> {
     outcome
 }
 
-fn take_leave_on_signals(config: &Config, run: &Run) {
+pub(super) fn take_leave_on_signals(config: &Config, run: &Run) {
     let id = run.state().setup().run.clone();
     on_signals(config, move || format!("Nothing is lost: countersign resume --run {id}"));
 }

@@ -2,10 +2,12 @@
 
 mod action;
 mod attest;
+mod batch;
 mod check;
 mod cycle;
 mod doctor;
 mod drive;
+mod foreman;
 mod gc;
 mod graph;
 mod halt;
@@ -20,10 +22,12 @@ mod steps;
 mod team;
 mod trial;
 
+use countersign_batch::foreman::serve_helper;
+use countersign_batch::{serve_node, serve_slot};
 use countersign_core::Result;
 
 use crate::args::{Command, Global, Hold};
-use crate::config::Config;
+use crate::config::{Config, Keyless};
 use crate::output::Outcome;
 
 pub(crate) fn run(command: Command, global: &Global) -> Result<Outcome> {
@@ -35,6 +39,17 @@ pub(crate) fn run(command: Command, global: &Global) -> Result<Outcome> {
         Command::Jobs(action) => jobs::jobs(global, action),
         Command::WatchJob { dir } => jobs::watch(&dir),
         Command::AskPeer => review::ask_peer(global),
+        Command::Slot { duty, number } => serve_slot(&duty, &number).map(Outcome::served),
+        Command::Node { dir } => {
+            serve_node(Keyless::load(global)?.machine, &dir).map(Outcome::served)
+        }
+        Command::ForemanHelper { socket } => {
+            serve_helper(Keyless::load(global)?.machine, &socket).map(Outcome::served)
+        }
+        Command::TaskShard { dir } => batch::task_shard(&config()?, &dir),
+        Command::Batch(args) => batch::batch(&config()?, args),
+        Command::Supervise(args) => batch::supervise(&config()?, args),
+        Command::Foreman(args) => foreman::foreman(&config()?, args),
         Command::SandboxTrial { targets } => trial::inside(&targets),
         Command::Review(args) => review::review(&config()?, &args),
         Command::Check(args) => check::audited(&config()?, *args),

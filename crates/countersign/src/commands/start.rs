@@ -49,12 +49,23 @@ pub(super) fn request(config: &Config, args: Start) -> Result<Request> {
         profile: profile.or(file.profile),
         known_failures: allow_known_failures.then(|| vec!["*".to_owned()]).or(file.known_failures),
         allow_test_changes: granted.patterns().or(file.allow_test_changes),
-        budget: limits.budget().or(file.budget).or(config.budget),
-        sandbox: config.grants.clone().and(file.sandbox),
+        budget: limits.budget().or(file.budget),
         ..file
     };
-    let mut registry = config.registry()?;
-    let [worker, supervisor] = name_models(config, &mut registry, [worker, supervisor])?;
+    request_for(config, task, [worker, supervisor], no_sandbox)
+}
+
+/// With the user's own defaults and models. `named` are the worker and the supervisor.
+pub(super) fn request_for(
+    config: &Config,
+    task: TaskFile,
+    named: [Option<ModelId>; 2],
+    no_sandbox: bool,
+) -> Result<Request> {
+    let (budget, sandbox) =
+        (task.budget.or(config.budget), config.grants.clone().and(task.sandbox));
+    let (task, mut registry) = (TaskFile { budget, sandbox, ..task }, config.registry()?);
+    let [worker, supervisor] = name_models(config, &mut registry, named)?;
     Ok(Request {
         task,
         here: config.here.clone(),

@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
+use countersign_batch::{campaigns_dir, is_campaign};
 use countersign_core::registry::Adapter;
 use countersign_core::state::Status;
 use countersign_core::text::{list, name};
@@ -40,10 +41,10 @@ fn result_of(config: &Config, dir: PathBuf) -> Result<PathBuf> {
     if is_team(&dir) { verifier_dir(&config.context, &dir) } else { Ok(dir) }
 }
 
-/// A run, a review or a team. With no name, a team's run stands for the team.
+/// A run, a review, a team or a campaign. With no name, a team's run stands for the team.
 pub(super) fn find_whole(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
     let context = &config.context;
-    let others = [reviews_dir(context), teams_dir(context)];
+    let others = [reviews_dir(context), teams_dir(context), campaigns_dir(context)];
     let another = || others.iter().find_map(|parent| find_run(parent, name?).ok());
     let dir = Catalog(context).find(name, &config.here).or_else(|error| another().ok_or(error))?;
     Ok(team_of(&dir).filter(|_| name.is_none()).unwrap_or(dir))
@@ -113,6 +114,8 @@ pub(super) fn status(config: &Config, which: &Which) -> Result<Outcome> {
     let (context, dir) = (&config.context, find_whole(config, which.name())?);
     if is_team(&dir) {
         return super::team::status(config, &dir);
+    } else if is_campaign(&dir) {
+        return super::batch::status(config, Some(&dir));
     }
     let mut journal = Journal::inspect(&dir, &context.keys)?;
     // A run that is busy, or whose project is out of reach, is shown as it was last recorded.
@@ -129,6 +132,8 @@ pub(super) fn validate(config: &Config, which: &Which) -> Result<Outcome> {
     let dir = find_whole(config, which.name())?;
     if is_team(&dir) {
         return super::team::validate(config, &dir);
+    } else if is_campaign(&dir) {
+        return super::batch::validate(config, &dir);
     }
     if is_review(&dir) {
         return super::review::validate(config, &dir);

@@ -1,7 +1,6 @@
 //! Starts `llama-server` on a GGUF file for the length of one call.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -9,7 +8,6 @@ use std::time::{Duration, Instant};
 use countersign_core::text::excerpt;
 use countersign_core::{Digest, IoContext, Result};
 use countersign_sandbox::{Policy, Running};
-use sha2::{Digest as _, Sha256};
 
 use super::{context_tokens, get_json};
 use crate::caller::{Caller, Job, Notes, failed, timed_out};
@@ -73,19 +71,11 @@ impl Server {
         let loaded = props["model_path"].as_str().map(PathBuf::from);
         let loaded = loaded
             .ok_or_else(|| failed("llama-server does not say which file it loaded".into()))?;
-        let served = format!("sha256:{}", file_digest(&loaded).at("read", &loaded)?);
+        let served = format!(
+            "sha256:{}",
+            File::open(&loaded).and_then(Digest::of_stream).at("read", &loaded)?
+        );
         notes.log("model file", &format!("{} {served}", loaded.display()));
         Ok(Self { url: format!("{root}/v1"), key, served, _process: process })
     }
-}
-
-fn file_digest(path: &Path) -> io::Result<Digest> {
-    let (mut reader, mut hasher) =
-        (BufReader::with_capacity(1 << 20, File::open(path)?), Sha256::new());
-    while let piece @ [_, ..] = reader.fill_buf()? {
-        let length = piece.len();
-        hasher.update(piece);
-        reader.consume(length);
-    }
-    Ok(Digest::from_bytes(hasher.finalize().into()))
 }

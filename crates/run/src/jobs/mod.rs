@@ -127,7 +127,7 @@ impl Jobs<'_> {
         let lock = write().at("write in", &dir)?;
         let started = found.and_then(|_| {
             let watcher = host.users_own(&own_program()?, &dir).args([WATCH_COMMAND]).args([&dir]);
-            watcher.detach(lock.try_clone().at("lock", &dir)?)
+            watcher.detach(lock.try_clone().at("lock", &dir)?, None)
         });
         let end = match started {
             Ok(()) => End { state: JobState::Running, exit_code: None, detail: None },

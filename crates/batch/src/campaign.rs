@@ -1,0 +1,280 @@
+//! A campaign's folder: making it, finding it, and appending a person's request to its ledger.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use countersign_core::text::document;
+use countersign_core::{Code, Digest, Error, IoContext, Result, RunId};
+use countersign_ledger::{Entry, Folded, Ledger, private_dir};
+use countersign_run::{
+    Context, LEDGER, Progress, Records, Shelf, Validation, all_in, find_run, first_event, lock,
+    new_id,
+};
+use countersign_workspace::remove_tree;
+
+use crate::control::{Request, Ruling};
+use crate::event::{Caller, Event};
+use crate::foreman::Foremen;
+use crate::freeze::{Draft, Launch};
+use crate::sealed::Sealed;
+use crate::state::State;
+use crate::{View, lines};
+
+/// Marks a folder whose campaign was being frozen, so that a crash leaves one that can be used.
+const FREEZING: &str = "freezing";
+
+/// It has each campaign's folder, or a link to it.
+pub fn campaigns_dir(context: &Context) -> PathBuf {
+    context.runs_dir.join("campaigns")
+}
+
+pub fn is_campaign(dir: &Path) -> bool {
+    first_event(dir).is_some_and(|first| first["type"] == "campaign_frozen")
+}
+
+pub struct Campaign<'a> {
+    pub(crate) context: &'a Context,
+    pub(crate) dir: PathBuf,
+    pub(crate) book: Folded<State>,
+}
+
+impl<'a> Campaign<'a> {
+    /// The folders of the campaigns that were launched in `here` or below, the latest first.
+    pub fn all(context: &Context, here: Option<&Path>) -> impl Iterator<Item = PathBuf> {
+        let is_here = move |dir: &PathBuf| {
+            let manifest =
+                first_event(dir).and_then(|it| it["manifest"].as_str().map(PathBuf::from));
+            let project = manifest.as_deref().and_then(Path::parent);
+            project.is_some_and(|it| {
+                here.is_none_or(|here| it.starts_with(here) || here.starts_with(it))
+            })
+        };
+        all_in(&campaigns_dir(context))
+            .into_iter()
+            .filter(is_here)
+            .filter_map(|dir| dir.canonicalize().ok())
+    }
+
+    /// With no name, the latest campaign of this folder.
+    pub fn find(context: &Context, name: Option<&Path>, here: &Path) -> Result<PathBuf> {
+        let hint =
+            "`countersign batch list` shows the campaigns; name one by its folder or its id.";
+        let none = |message: String| Error::new(Code::NoSuchRun, message, hint);
+        let Some(name) = name else {
+            let latest = Self::all(context, Some(here)).next();
+            return latest
+                .ok_or_else(|| none(format!("there is no campaign of {} yet", here.display())));
+        };
+        let found = find_run(&campaigns_dir(context), name);
+        let dir = found.map_err(|error| none(error.message.replace("a run's", "a campaign's")))?;
+        dir.canonicalize().at("open", &dir)
+    }
+
+    /// It verifies the snapshot, and the entries after it.
+    pub fn open(context: &'a Context, dir: &Path) -> Result<Self> {
+        let book = Folded::open(&dir.join(LEDGER), &context.keys);
+        Self::opened(context, dir, book)
+    }
+
+    /// It verifies every entry, and shows each to `visit` with the state after it.
+    pub(crate) fn replay(
+        context: &'a Context,
+        dir: &Path,
+        visit: impl FnMut(&State, Entry<Event>),
+    ) -> Result<Self> {
+        Self::opened(context, dir, Folded::replay(&dir.join(LEDGER), &context.keys, visit))
+    }
+
+    fn opened(context: &'a Context, dir: &Path, book: Result<Folded<State>>) -> Result<Self> {
+        let is_other =
+            || first_event(dir).is_some_and(|it| it["type"].is_string()) && !is_campaign(dir);
+        let book = book.map_err(|error| match error.code == Code::InvalidInput && is_other() {
+            true => Error::invalid(
+                format!("{} is no campaign", dir.display()),
+                "`countersign batch list` shows the campaigns.",
+            ),
+            false => error,
+        })?;
+        let (folder, id) =
+            (dir.file_name().and_then(|it| it.to_str()?.parse::<RunId>().ok()), book.ledger().id());
+        if folder.is_some_and(|folder| folder.as_str() != id) {
+            let message = format!("{} is the ledger of {id}", dir.join(LEDGER).display());
+            return Err(Error::new(Code::Tampered, message, "Put its own ledger back."));
+        }
+        Ok(Self { context, dir: dir.to_owned(), book })
+    }
+
+    /// The folder of the campaign that `launch` means: a new one, or one that it has begun before.
+    /// Without a folder, that is an unfinished campaign of the same manifest, unless `afresh`.
+    /// To `retry`, a finished one will do.
+    pub fn prepare(
+        context: &Context,
+        launch: &Launch,
+        afresh: bool,
+        retry: bool,
+    ) -> Result<PathBuf> {
+        let draft = Draft::read(context, launch)?;
+        let digest = Digest::of(&draft.bytes);
+        let is_same = |dir: &Path| {
+            first_event(dir).is_some_and(|it| it["manifest_sha256"] == digest.as_str())
+        };
+        if let Some(dir) = launch.dir.as_ref().filter(|dir| dir.join(LEDGER).exists()) {
+            let hint =
+                "Leave the manifest out to go on with that campaign, or choose another --dir.";
+            return match is_same(dir) && !afresh {
+                true => Self::find(context, Some(dir), dir),
+                false => Err(Error::invalid(
+                    format!(
+                        "{} holds a campaign that was frozen from another manifest, or earlier",
+                        dir.display()
+                    ),
+                    hint,
+                )),
+            };
+        }
+        let is_ours = |dir: &PathBuf| {
+            first_event(dir).is_some_and(|it| it["manifest"].as_str() == draft.path.to_str())
+        };
+        let latest = Self::all(context, None)
+            .find(is_ours)
+            .filter(|dir| launch.dir.is_none() && !afresh && is_same(dir));
+        if let Some(dir) = latest.filter(|dir| {
+            Campaign::open(context, dir).is_ok_and(|it| retry || !it.view().status.is_final())
+        }) {
+            let text = format!("the campaign in {}; --fresh would start another", dir.display());
+            (context.machine.progress)(Progress::Step("resuming", text));
+            return Ok(dir);
+        }
+        let id = new_id()?;
+        let listed = campaigns_dir(context).join(id.as_str());
+        private_dir(&campaigns_dir(context))?;
+        let dir = launch.dir.as_ref().unwrap_or(&listed);
+        let is_new = !dir.exists();
+        private_dir(dir)?;
+        let (dir, _lock) = (dir.canonicalize().at("open", dir)?, lock(dir)?);
+        clear(&dir)?;
+        fs::write(dir.join(FREEZING), "").at("write in", &dir)?;
+        let frozen = draft.freeze(id.clone(), &dir).and_then(|plan| {
+            if context.machine.host.holds_key(document(&plan).as_bytes()) {
+                return Err(countersign_core::registry::key_requested("the manifest"));
+            } else if launch.dir.is_some() {
+                std::os::unix::fs::symlink(&dir, &listed).at("create", &listed)?;
+            }
+            Ledger::create(
+                &dir.join(LEDGER),
+                id.as_str(),
+                &context.keys,
+                &Event::CampaignFrozen(plan.into()),
+            )
+        });
+        // The error that matters is the one in hand.
+        let _ = match frozen {
+            Ok(_) => remove_tree(&dir.join(FREEZING)),
+            Err(_) if is_new => remove_tree(&dir),
+            Err(_) => clear(&dir),
+        };
+        frozen.map(|_| dir)
+    }
+
+    pub(crate) fn state(&self) -> &State {
+        self.book.state()
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// How many runners have taken it up.
+    pub fn launches(&self) -> u64 {
+        self.state().launches
+    }
+
+    pub fn view(&self) -> View {
+        let is_held = File::open(&self.dir).is_ok_and(|folder| folder.try_lock_shared().is_err());
+        self.state().view(&self.dir, is_held && self.state().is_attended)
+    }
+
+    pub(crate) fn shelf(&self) -> Shelf<'_> {
+        Shelf(&self.dir, self.context.keys.key())
+    }
+
+    pub(crate) fn sealed(&self) -> Result<Sealed> {
+        let Some(seal) = &self.state().plan().seal else { return Ok(Sealed::default()) };
+        serde_json::from_slice(&self.shelf().get(&seal.list)?).map_err(|error| {
+            Error::invalid(
+                format!("the list of sealed files cannot be read: {error}"),
+                "Upgrade Countersign.",
+            )
+        })
+    }
+
+    pub(crate) fn record(&mut self, event: Event) -> Result<u64> {
+        self.book.append(|group| group.add(event))
+    }
+
+    /// Records a person's request, and what became of it. It starts and signals nothing.
+    pub fn supervise(
+        &mut self,
+        request: &Request,
+        by: Caller,
+        foremen: &Foremen,
+    ) -> Result<Ruling> {
+        let context = self.context;
+        let (ruling, lesson) = self.book.append(|group| {
+            let ruled = group.state().rule(request, false, group.at());
+            let lesson =
+                ruled.as_ref().ok().and_then(|it| group.state().lesson(*it, request, group.at()));
+            let entry =
+                group.add(request.entry(by.clone(), &ruled, |text| clean(context, text)))?;
+            Ok((Ruling { entry, refused: ruled.err() }, lesson))
+        })?;
+        if let Some(Err(error)) = lesson.map(|lesson| foremen.learn(lesson, by)) {
+            context
+                .machine
+                .warn(format!("This decision was not added to the foreman's history: {error}"));
+        }
+        Ok(ruling)
+    }
+
+    /// Verifies every entry and every blob.
+    pub fn validate(context: &'a Context, dir: &Path) -> Result<(Self, Validation)> {
+        let mut blobs = std::collections::BTreeSet::new();
+        let campaign = Self::replay(context, dir, |_, entry| {
+            if let Event::Called(call) = entry.event {
+                blobs.extend(call.blobs().cloned());
+            }
+        })?;
+        let plan = campaign.state().plan();
+        blobs.extend(plan.jobs.iter().filter_map(|job| job.lines.clone()));
+        blobs.extend(
+            plan.seal.iter().map(|seal| seal.list.clone()).chain([plan.manifest_sha256.clone()]),
+        );
+        blobs.iter().try_for_each(|digest| lines::verify(dir, digest))?;
+        let changed = campaign.sealed()?.changed().into_iter();
+        let notes = changed
+            .take(20)
+            .map(|path| format!("the sealed file {} is not as it was at launch", path.display()));
+        let ledger = campaign.book.ledger();
+        let validation =
+            Validation::of(ledger, ledger.entries() as usize, blobs.len(), notes.collect());
+        Ok((campaign, validation))
+    }
+}
+
+/// `text` without the key, or a credential from the environment.
+pub(crate) fn clean(context: &Context, text: &str) -> String {
+    context.keys.key().redact(&context.machine.host.secrets.redact(text))
+}
+
+/// Removes what a freeze that did not end has left, and refuses a folder with anything else.
+fn clear(dir: &Path) -> Result<()> {
+    if dir.join(FREEZING).exists() && !dir.join(LEDGER).exists() {
+        return ["blobs", "code", FREEZING]
+            .iter()
+            .try_for_each(|name| remove_tree(&dir.join(name)));
+    } else if fs::read_dir(dir).at("read", dir)?.next().is_none() && dir.to_str().is_some() {
+        return Ok(());
+    }
+    let message = format!("{} is not an empty folder with a name in UTF-8", dir.display());
+    Err(Error::invalid(message, "Give --dir a new folder."))
+}

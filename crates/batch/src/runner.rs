@@ -1,0 +1,391 @@
+//! The runner: it launches what the ledger allows, and records what comes of it.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use countersign_core::text::{duration, list};
+use countersign_core::{Error, Result};
+use countersign_run::{Context, Desk, Halt, HaltScope, Progress, lock};
+
+use crate::campaign::clean;
+use crate::event::{Alarm, Attempt, Caller, Event, Outcome};
+use crate::executor::{Executor, Local, Room, Slurm};
+use crate::foreman::{Appointment, Watch};
+use crate::manifest::ExecutorKind;
+use crate::plan::Work;
+use crate::queue::Queue;
+use crate::sealed::Sealed;
+use crate::slot::{News, Post};
+use crate::state::{Pauser, Stage, State};
+use crate::{Campaign, task};
+
+const TICK: Duration = Duration::from_millis(50);
+/// Results that come faster than this share one write to the disk.
+const COMMIT_EVERY: Duration = Duration::from_millis(100);
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+const MAX_LOCAL_SLOTS: usize = 4096;
+const SLURM_SLOTS: usize = 1000;
+
+/// One runner's time with a campaign.
+pub struct Shift<'a> {
+    pub slots: Option<usize>,
+    pub retry_failed: bool,
+    /// Nobody is at the terminal, so it stays through a pause of its own too.
+    pub is_detached: bool,
+    pub foreman: Option<Appointment<'a>>,
+    pub by: Caller,
+    /// Once this is set, it stops its shards and leaves.
+    pub interrupted: &'a AtomicBool,
+}
+
+struct Runner<'a> {
+    campaign: Campaign<'a>,
+    executor: Box<dyn Executor + 'a>,
+    queue: Queue,
+    sealed: Sealed,
+    posts: Vec<Option<Post>>,
+    /// News that is not in the ledger yet, and how much of it is of failures.
+    unrecorded: Vec<News>,
+    failures: u64,
+    committed: Instant,
+    next_look: Instant,
+    /// The state's `turns` at the last look.
+    looked: Option<u64>,
+}
+
+/// Returns when the campaign has finished, is interrupted, or has been paused for too long.
+pub fn run(context: &Context, dir: &Path, shift: Shift) -> Result<()> {
+    let _lock = lock(dir)?;
+    let mut campaign = Campaign::replay(context, dir, |_, _| {})?;
+    let (state, machine) = (campaign.state(), &context.machine);
+    let reopens = shift.retry_failed && state.tally().failed > 0;
+    if state.is_finished() && !state.is_attended && !reopens {
+        return Ok(());
+    } else if let Some(halt) = Halt::stopping(&context.halt_files, HaltScope::LoopsAndBatch) {
+        return Err(halt.error());
+    }
+    let (plan, mut sealed) = (state.plan(), campaign.sealed()?);
+    let slots = shift.slots.or((state.slots > 0).then_some(state.slots)).or(plan.slots);
+    let mut queue = Queue::new(state, dir)?;
+    let (slots, executor): (_, Box<dyn Executor>) = match plan.executor {
+        ExecutorKind::Local => {
+            let has_tasks = plan.jobs.iter().any(|job| matches!(job.work, Work::Task(_)));
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            let slots = slots.unwrap_or(if has_tasks { cores.min(2) } else { cores });
+            if slots > MAX_LOCAL_SLOTS {
+                return Err(Error::invalid(
+                    format!("{slots} slots are over {MAX_LOCAL_SLOTS}"),
+                    "Use fewer, or Slurm.",
+                ));
+            }
+            let desk = Desk::new(machine, &[], !plan.contained)?;
+            (slots, Box::new(Local::new(desk, slots, plan.slot_variables.clone())))
+        }
+        ExecutorKind::Slurm => {
+            let slurm = Slurm::attach(machine, dir, slots.unwrap_or(SLURM_SLOTS))?;
+            slurm.open().for_each(|attempt| queue.hold(attempt));
+            (slots.unwrap_or(SLURM_SLOTS), Box::new(slurm))
+        }
+    };
+    if let Some(changed) =
+        broken_seal(&mut sealed).filter(|_| !state.is_attended && !state.is_finished() || reopens)
+    {
+        return Err(Error::invalid(
+            changed,
+            "Put them back as they were, or start anew with --fresh.",
+        ));
+    }
+    let (posts, tally) = (vec![None; plan.jobs.len()], state.tally());
+    let started = format!(
+        "campaign {} in {}\n{} of {} shards are to run, on {slots} slots",
+        plan.id,
+        dir.display(),
+        tally.remaining,
+        tally.total
+    );
+    let foreman = shift.foreman.as_ref().map(|it| it.model.id.clone());
+    let mut watch = shift.foreman.map(|it| Watch::start(it, &mut campaign, &sealed)).transpose()?;
+    campaign.book.append(|group| {
+        group.add(Event::Launched { slots, foreman, by: shift.by })?;
+        reopens.then(|| group.add(Event::Reopened)).transpose()
+    })?;
+    (machine.progress)(Progress::Step("started", started));
+    let now = Instant::now();
+    let mut runner = Runner {
+        campaign,
+        executor,
+        queue,
+        sealed,
+        posts,
+        unrecorded: Vec::new(),
+        failures: 0,
+        committed: now,
+        next_look: now,
+        looked: None,
+    };
+    let driven = runner.drive(&mut watch, shift.is_detached, shift.interrupted);
+    let left = runner.leave();
+    driven.and(left)
+}
+
+fn broken_seal(sealed: &mut Sealed) -> Option<String> {
+    let changed = sealed.changed();
+    let names = list(changed.iter().map(|path| path.display()), 5);
+    (!changed.is_empty())
+        .then(|| format!("these sealed files are not as they were at launch: {names}"))
+}
+
+impl Runner<'_> {
+    fn state(&self) -> &State {
+        self.campaign.state()
+    }
+
+    fn drive(
+        &mut self,
+        watch: &mut Option<Watch>,
+        is_detached: bool,
+        interrupted: &AtomicBool,
+    ) -> Result<()> {
+        let context = self.campaign.context;
+        let (mut idle_since, mut shown) = (None, None);
+        while !interrupted.load(Ordering::Relaxed) {
+            self.campaign.book.refresh()?;
+            if self.may_pause() {
+                self.commit()?;
+            }
+            self.look()?;
+            self.executor.steer(self.campaign.state())?;
+            self.launch()?;
+            let is_busy = self.executor.is_busy();
+            if !is_busy || self.committed.elapsed() >= COMMIT_EVERY {
+                let had_news = !self.unrecorded.is_empty();
+                self.commit()?;
+                if had_news && !is_busy {
+                    continue;
+                }
+            }
+            let is_still = !is_busy && (self.state().pause.is_some() || self.state().is_finished());
+            let is_awaited =
+                watch.as_mut().map(|it| it.tend(&mut self.campaign, is_still)).transpose()?;
+            self.show_pause(&mut shown);
+            (context.machine.progress)(Progress::Tally(&|| self.tally()));
+            let paused_by = self.state().pause.as_ref().map(|pause| pause.by);
+            let idle = (is_still && is_awaited != Some(true))
+                .then(|| idle_since.unwrap_or_else(Instant::now));
+            idle_since = idle;
+            let may_be_lifted = |by: Pauser| match by {
+                Pauser::Runner(Alarm::Halt) => false,
+                Pauser::Runner(_) => {
+                    is_detached
+                        || (by.foreman_may_lift() && watch.as_ref().is_some_and(Watch::acts))
+                }
+                Pauser::Owner | Pauser::Foreman => true,
+            };
+            let has_waited =
+                |since: Instant| since.elapsed().as_secs() >= context.patience.max_secs;
+            if idle.is_some_and(|since| {
+                self.state().is_finished()
+                    || paused_by.is_some_and(|by| !may_be_lifted(by) || has_waited(since))
+            }) {
+                break;
+            }
+            let news = self.executor.news(TICK)?;
+            self.take(news);
+        }
+        Ok(())
+    }
+
+    /// Records the last results. A change to a sealed file is looked for once more.
+    fn leave(&mut self) -> Result<()> {
+        let news = self.executor.close()?;
+        self.take(news);
+        self.commit()?;
+        let broken = broken_seal(&mut self.sealed).filter(|_| !self.state().seal_was_broken);
+        self.campaign.book.append(|group| {
+            broken
+                .map(|reason| group.add(Event::Paused { cause: Alarm::Sealed, reason }))
+                .transpose()?;
+            group.add(Event::Stopped).map(drop)
+        })
+    }
+
+    fn take(&mut self, all: Vec<News>) {
+        for mut news in all {
+            match &mut news {
+                // It needs no entry, and another slot may be waiting for it.
+                News::Returned(attempt) if !self.is_on_record(attempt) => {
+                    self.queue.release(attempt);
+                    continue;
+                }
+                News::Ended(attempt, outcome) => {
+                    let (context, job) =
+                        (self.campaign.context, &self.state().plan().jobs[attempt.job]);
+                    if matches!(job.work, Work::Task(_)) {
+                        let folder = self
+                            .campaign
+                            .dir
+                            .join("out")
+                            .join(&job.name)
+                            .join(job.folder(attempt.unit));
+                        task::judge(context, &folder, attempt, outcome);
+                    }
+                    screen(context, outcome);
+                    self.failures += u64::from(!outcome.succeeded());
+                }
+                _ => {}
+            }
+            self.unrecorded.push(news);
+        }
+    }
+
+    fn is_on_record(&self, attempt: &Attempt) -> bool {
+        self.state().running.iter().any(|(other, _)| other == attempt)
+            || self
+                .unrecorded
+                .iter()
+                .rev()
+                .any(|news| matches!(news, News::Running(other, _) if other == attempt))
+    }
+
+    /// Whether the results in hand could pause the campaign, and so must count before a launch.
+    fn may_pause(&self) -> bool {
+        let plan = self.state().plan();
+        let streak = self.failures > 0
+            && (1..=self.state().streak + self.failures).contains(&plan.pause_after_failures);
+        streak
+            || (plan.max_cost_usd.is_some()
+                && self
+                    .unrecorded
+                    .iter()
+                    .any(|news| matches!(news, News::Ended(_, it) if it.cost_usd() > 0.0)))
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        if !self.unrecorded.is_empty() {
+            let (all, queue, progress) = (
+                std::mem::take(&mut self.unrecorded),
+                &mut self.queue,
+                &self.campaign.context.machine.progress,
+            );
+            self.campaign.book.append(|group| {
+                for news in all {
+                    if news.is_last() {
+                        queue.release(news.attempt());
+                    }
+                    let Some(event) = group.state().entry_for(news) else { continue };
+                    let failure = group.state().failure_in(&event);
+                    group.add(event)?;
+                    let alarm = group.state().alarm(failure.as_ref());
+                    alarm.map(|event| group.add(event)).transpose()?;
+                    if let Some(line) = failure.and_then(|it| group.state().first_of_its_kind(&it))
+                    {
+                        progress(Progress::Step("failed", line));
+                    }
+                }
+                Ok(())
+            })?;
+            (self.committed, self.failures) = (Instant::now(), 0);
+        }
+        self.executor.settle();
+        Ok(())
+    }
+
+    /// Looks for HALT-ALL and at the sealed files: now and then, and after each action.
+    fn look(&mut self) -> Result<()> {
+        let (started, turns) = (Instant::now(), Some(self.state().turns));
+        if std::mem::replace(&mut self.looked, turns) == turns && started < self.next_look {
+            return Ok(());
+        }
+        let halt = Halt::stopping(&self.campaign.context.halt_files, HaltScope::LoopsAndBatch);
+        let halt = halt.map(|halt| (Alarm::Halt, halt.error().message));
+        let alarm = halt.or_else(|| Some((Alarm::Sealed, broken_seal(&mut self.sealed)?)));
+        self.next_look =
+            Instant::now() + (started.elapsed() * 50).clamp(LOOK_EVERY, LOOK_EVERY * 60);
+        let paused_by = self.state().pause.as_ref().map(|pause| pause.by);
+        let is_known = |cause: Alarm| match paused_by {
+            Some(Pauser::Owner) => cause != Alarm::Sealed || self.state().seal_was_broken,
+            by => by == Some(Pauser::Runner(cause)),
+        };
+        let alarm = alarm.filter(|(cause, _)| !is_known(*cause));
+        alarm
+            .map(|(cause, reason)| self.campaign.record(Event::Paused { cause, reason }))
+            .transpose()
+            .map(drop)
+    }
+
+    fn launch(&mut self) -> Result<()> {
+        let standings =
+            if self.state().pause.is_some() { Vec::new() } else { self.state().standings() };
+        for (job, (stage, tally)) in standings.into_iter().enumerate() {
+            let state = self.campaign.state();
+            let is_on_trial = state.plan().try_first && state.jobs[job].succeeded == 0;
+            let Room { bundles, size } = match self.executor.room(state, job, tally.remaining) {
+                _ if !matches!(stage, Stage::Open | Stage::Done) => continue,
+                room if is_on_trial => Room {
+                    bundles: room.bundles.min(usize::from(self.queue.flying(job) == 0)),
+                    size: 1,
+                },
+                room => room,
+            };
+            let orders = std::iter::from_fn(|| self.queue.take(state, job, stage).transpose());
+            let orders: Vec<_> =
+                orders.take(bundles.saturating_mul(size)).collect::<Result<_>>()?;
+            if orders.is_empty() {
+                continue;
+            }
+            let post = match &mut self.posts[job] {
+                Some(post) => post,
+                empty => empty.insert(Post::of(&self.campaign, job, &self.sealed)?),
+            };
+            let mut orders = orders.into_iter().peekable();
+            let bundles = std::iter::from_fn(|| {
+                orders.peek().is_some().then(|| orders.by_ref().take(size).collect())
+            });
+            let event = self.executor.launch(state, post, bundles.collect())?;
+            event.map(|event| self.campaign.record(event)).transpose()?;
+            if self.state().pause.is_some() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn show_pause(&self, shown: &mut Option<jiff::Timestamp>) {
+        let pause = self.state().pause.as_ref();
+        let since = pause.map(|pause| pause.since);
+        if std::mem::replace(shown, since) != since {
+            (self.campaign.context.machine.progress)(match pause {
+                Some(pause) => Progress::Step(
+                    "paused",
+                    format!("by the {}: {}", pause.by.name(), pause.reason),
+                ),
+                None => Progress::Step("resumed", String::new()),
+            });
+        }
+    }
+
+    fn tally(&self) -> String {
+        let (state, tally) = (self.state(), self.state().tally());
+        let left = match state.secs_left() {
+            _ if state.pause.is_some() => "; paused".to_owned(),
+            Some(secs) => format!("; about {} left", duration(secs)),
+            None => String::new(),
+        };
+        let done = tally.total - tally.remaining;
+        format!(
+            "{done} of {} shards: {} succeeded, {} failed, {} skipped{left}",
+            tally.total, tally.succeeded, tally.failed, tally.skipped
+        )
+    }
+}
+
+/// Nothing that a shard has written goes into the ledger with a secret in it.
+fn screen(context: &Context, outcome: &mut Outcome) {
+    let texts = [&mut outcome.output]
+        .into_iter()
+        .chain(&mut outcome.bad_metrics)
+        .chain(&mut outcome.differs);
+    texts.filter(|text| !text.is_empty()).for_each(|text| *text = clean(context, text));
+    outcome.metrics.retain(|name, _| !context.machine.host.holds_key(name.as_bytes()));
+}

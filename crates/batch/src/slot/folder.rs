@@ -1,0 +1,209 @@
+//! A shard's output folder: its log, its metrics, and how it compares with a second run's.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use countersign_core::Digest;
+use countersign_core::text::{shorten, tail};
+use rustix::fs::{CWD, OFlags, RenameFlags};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::event::Metrics;
+
+const LOG: &str = "output.log";
+pub(super) const METRICS: &str = "metrics.json";
+/// Where an earlier attempt's log and metrics go.
+const EARLIER: &str = "earlier";
+const METRICS_BYTES: u64 = 1 << 20;
+const MAX_METRICS: usize = 64;
+const LAST_WORDS: usize = 1500;
+
+/// Makes `folder` ready. `spare` is the last shard's, if that stayed empty: to rename it is
+/// cheaper than to make one, and leaves no empty folders behind.
+pub(super) fn prepare(folder: &Path, spare: Option<PathBuf>) -> io::Result<()> {
+    if let Some(spare) = spare {
+        if rustix::fs::renameat_with(CWD, &spare, CWD, folder, RenameFlags::NOREPLACE).is_ok() {
+            return Ok(());
+        }
+        let _ = fs::remove_dir(spare);
+    }
+    fs::create_dir_all(folder)?;
+    if [LOG, METRICS].iter().any(|name| folder.join(name).symlink_metadata().is_ok()) {
+        let numbered = (1..).map(|number: u64| folder.join(EARLIER).join(number.to_string()));
+        let free = numbered.into_iter().find(|it| !it.exists()).unwrap_or_default();
+        fs::create_dir_all(&free)?;
+        // One of the two may not be there.
+        [LOG, METRICS].iter().for_each(|name| drop(fs::rename(folder.join(name), free.join(name))));
+    }
+    Ok(())
+}
+
+pub(super) fn is_empty(folder: &Path) -> bool {
+    fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none())
+}
+
+/// Opens a file that a shard may have replaced, without waiting on a pipe.
+fn open(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    let file = options.custom_flags(OFlags::NONBLOCK.bits() as i32).open(path)?;
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a file")) }
+}
+
+/// Its start is written as it comes, so that it can be followed. Its end is added last.
+pub(super) struct Log {
+    path: PathBuf,
+    file: Option<File>,
+    keep: usize,
+    total: u64,
+    end: VecDeque<u8>,
+}
+
+impl Log {
+    pub(super) fn new(folder: &Path, keep: usize) -> Self {
+        Self { path: folder.join(LOG), file: None, keep, total: 0, end: VecDeque::new() }
+    }
+
+    /// A log that cannot be written does not stop its shard.
+    pub(super) fn push(&mut self, bytes: &[u8]) {
+        if self.total == 0 {
+            self.file = open(&self.path, OpenOptions::new().create(true).append(true)).ok();
+        }
+        let room = (self.keep as u64).saturating_sub(self.total).min(bytes.len() as u64);
+        self.file.iter_mut().for_each(|file| drop(file.write_all(&bytes[..room as usize])));
+        self.total += bytes.len() as u64;
+        self.end.extend(bytes);
+        self.end.drain(..self.end.len().saturating_sub(self.keep.max(LAST_WORDS)));
+    }
+
+    /// Gives its last words.
+    pub(super) fn close(mut self) -> String {
+        let (end, unwritten) =
+            (self.end.make_contiguous(), self.total.saturating_sub(self.keep as u64));
+        let kept = unwritten.min(self.keep as u64);
+        if let Some(file) = &mut self.file {
+            if unwritten > kept {
+                let _ = write!(file, "\n[{} bytes left out]\n", unwritten - kept);
+            }
+            let _ = file.write_all(&end[end.len() - kept as usize..]);
+        }
+        tail(&String::from_utf8_lossy(&end[end.len().saturating_sub(LAST_WORDS)..]), LAST_WORDS)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Reported {
+    Number(f64),
+    Other(IgnoredAny),
+}
+
+/// One object, or one on each line, of which later ones count. JSON5 reads Python's `NaN`.
+pub(super) fn metrics(folder: &Path) -> Result<Metrics, String> {
+    let read = || {
+        let (mut file, mut bytes) =
+            (open(&folder.join(METRICS), OpenOptions::new().read(true))?, Vec::new());
+        let start =
+            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(METRICS_BYTES)))?;
+        file.take(METRICS_BYTES).read_to_end(&mut bytes).map(|_| (bytes, start > 0))
+    };
+    let (bytes, is_cut) = match read() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Metrics::new()),
+        other => other.map_err(|error| error.to_string())?,
+    };
+    let text = String::from_utf8_lossy(&bytes);
+    let text = text.trim_start_matches('\u{feff}');
+    let parse = |text: &str| match nests_deeply(text) {
+        true => Err("it is nested too deeply".to_owned()),
+        false => json5::from_str::<BTreeMap<String, Reported>>(text).map_err(|it| it.to_string()),
+    };
+    let lines = text.lines().skip(is_cut.into()).filter(|line| !line.trim().is_empty());
+    let objects = parse(text).map(|whole| vec![whole]).or_else(|_| lines.map(parse).collect());
+    let objects: Vec<_> = objects.map_err(|why| {
+        shorten(&format!("it is not a JSON object, or one on each line: {why}"), 200)
+    })?;
+    let numbers = objects.into_iter().flatten().filter_map(|(name, value)| match value {
+        Reported::Number(value) => Some((name, value.is_finite().then_some(value))),
+        Reported::Other(_) => None,
+    });
+    let metrics: Metrics = numbers.collect();
+    match metrics.len() <= MAX_METRICS && metrics.keys().all(|name| name.len() <= 100) {
+        true => Ok(metrics),
+        false => Err(format!("it has over {MAX_METRICS} numbers, or a name of over 100 bytes")),
+    }
+}
+
+fn nests_deeply(text: &str) -> bool {
+    let steps = text
+        .bytes()
+        .map(|byte| i32::from(b"[{".contains(&byte)) - i32::from(b"]}".contains(&byte)));
+    steps
+        .scan(0, |depth, step| {
+            *depth = (*depth + step).max(0);
+            Some(*depth)
+        })
+        .any(|depth| depth > 64)
+}
+
+/// The metrics and files that differ. The logs count only where there is nothing else.
+pub(super) fn differences(first: &Path, second: &Path) -> Vec<String> {
+    let files = |top: &Path| -> BTreeSet<PathBuf> {
+        let entries =
+            walkdir::WalkDir::new(top).into_iter().flatten().filter(|it| it.file_type().is_file());
+        let names = entries.filter_map(|it| Some(it.path().strip_prefix(top).ok()?.to_owned()));
+        names.filter(|name| !name.starts_with(EARLIER)).collect()
+    };
+    let mut names = &files(first) | &files(second);
+    if names.len() > 1 {
+        names.remove(Path::new(LOG));
+    }
+    let mut differing = Vec::new();
+    if let [Ok(a), Ok(b)] = [first, second].map(metrics) {
+        names.remove(Path::new(METRICS));
+        let keys: BTreeSet<_> =
+            a.keys().chain(b.keys()).filter(|key| a.get(*key) != b.get(*key)).collect();
+        differing.extend(keys.into_iter().map(|key| format!("the metric {key}")));
+    }
+    let digest = |path: PathBuf| File::open(path).and_then(Digest::of_stream).ok();
+    let changed = names.iter().filter(|name| digest(first.join(name)) != digest(second.join(name)));
+    differing.extend(changed.take(10).map(|name| shorten(&name.to_string_lossy(), 200)));
+    differing.truncate(10);
+    differing
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(text: &str) -> Result<Vec<(String, Option<f64>)>, String> {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join(METRICS), text).unwrap();
+        metrics(folder.path()).map(Vec::from_iter)
+    }
+
+    #[test]
+    fn metrics_are_one_object_or_one_on_each_line() {
+        let loss = |value| Ok(vec![("loss".to_owned(), value)]);
+        assert_eq!(check("\u{feff}{\r\n \"loss\": 2,\r\n \"note\": \"x\"\r\n}"), loss(Some(2.0)));
+        assert_eq!(check("{\"loss\": 3}\n\n{\"loss\": 1e-3, \"all\": [1]}\n"), loss(Some(0.001)));
+        assert_eq!(check("{\"loss\": NaN}"), loss(None));
+        assert!(check("loss=1").is_err() && check(&"{a:".repeat(100_000)).is_err());
+    }
+
+    #[test]
+    fn a_long_log_keeps_both_ends() {
+        for (printed, kept) in [
+            ("abc", "abc"),
+            ("abcdefg", "abcdefg"),
+            ("abcdefghijk", "abcd\n[3 bytes left out]\nhijk"),
+        ] {
+            let folder = tempfile::tempdir().unwrap();
+            let mut log = Log::new(folder.path(), 4);
+            printed.as_bytes().chunks(3).for_each(|piece| log.push(piece));
+            assert_eq!(log.close(), printed);
+            assert_eq!(fs::read_to_string(folder.path().join(LOG)).unwrap(), kept);
+        }
+    }
+}

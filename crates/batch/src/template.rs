@@ -1,0 +1,174 @@
+//! Placeholders in a job's command. A value becomes part of one argument, and is never read as
+//! shell text: in a shell's script, the placeholder turns into a reference to a variable.
+
+use std::path::Path;
+
+use countersign_core::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+/// The placeholders that every job has.
+pub(crate) const BUILT_IN: [&str; 8] =
+    ["shard", "attempt", "slot", "job", "line", "variant", "out", "metrics"];
+/// These are whole numbers of our own, which mean nothing more to a shell.
+const NUMBERS: [&str; 3] = ["shard", "attempt", "slot"];
+const SHELLS: [&str; 7] = ["sh", "bash", "dash", "zsh", "ksh", "ash", "fish"];
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Piece {
+    Text(String),
+    Value(String),
+}
+
+/// One argument.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Template(pub(crate) Vec<Piece>);
+
+/// The environment variable that carries a placeholder's value.
+pub(crate) fn variable(name: &str) -> String {
+    match BUILT_IN.contains(&name) {
+        true => format!("COUNTERSIGN_{}", name.to_uppercase()),
+        false => format!("COUNTERSIGN_VAR_{name}"),
+    }
+}
+
+impl Template {
+    pub(crate) fn text(text: impl Into<String>) -> Self {
+        Self(vec![Piece::Text(text.into())])
+    }
+
+    /// Only `{name}` for one of `names` is a placeholder; `{{name}}` stands for those very
+    /// characters, and `${name}` is the shell's.
+    pub(crate) fn parse(text: &str, names: &[&str]) -> Self {
+        let (mut pieces, mut plain, mut rest) = (Vec::new(), String::new(), text);
+        while let Some((before, after)) = rest.split_once('{') {
+            plain += before;
+            let known = |text: &str, end: &str| {
+                names
+                    .iter()
+                    .find(|name| text.strip_prefix(**name).is_some_and(|it| it.starts_with(end)))
+            };
+            if let Some(name) = after.strip_prefix('{').and_then(|inner| known(inner, "}}")) {
+                plain += &format!("{{{name}}}");
+                rest = &after[name.len() + 3..];
+            } else if let Some(name) = known(after, "}").filter(|_| !plain.ends_with('$')) {
+                pieces.extend([
+                    Piece::Text(std::mem::take(&mut plain)),
+                    Piece::Value((*name).into()),
+                ]);
+                rest = &after[name.len() + 1..];
+            } else {
+                plain.push('{');
+                rest = after;
+            }
+        }
+        pieces.push(Piece::Text(plain + rest));
+        pieces.retain(|piece| *piece != Piece::Text(String::new()));
+        Self(pieces)
+    }
+
+    /// The arguments of a command.
+    pub(crate) fn command(argv: &[String], names: &[&str]) -> Result<Vec<Self>> {
+        let is_shell = |word: &String| {
+            Path::new(word).file_name().is_some_and(|name| SHELLS.iter().any(|it| name == *it))
+        };
+        let takes_script =
+            |word: &String| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
+        let shell = argv.iter().position(is_shell).unwrap_or(argv.len());
+        let is_value =
+            |at: usize| argv[at - 1].starts_with(['-', '+']) && argv[at - 1].ends_with('o');
+        // After the name of a script file, the options are that script's own.
+        let mut options = (shell + 1..argv.len())
+            .take_while(|at| argv[*at].starts_with(['-', '+']) || is_value(*at));
+        let option = options.find(|at| takes_script(&argv[*at]));
+        let script = option.and_then(|option| {
+            (option + 1..argv.len()).find(|at| !argv[*at].starts_with('-') && !is_value(*at))
+        });
+        let words = argv.iter().enumerate().map(|(at, word)| match Self::parse(word, names) {
+            template if Some(at) == script => template.for_shell(argv[shell].ends_with("fish")),
+            template => Ok(template),
+        });
+        words.collect()
+    }
+
+    fn for_shell(self, is_fish: bool) -> Result<Self> {
+        let (mut quote, mut escaped) = (None, false);
+        let pieces = self.0.into_iter().map(|piece| match piece {
+            Piece::Text(text) => {
+                for c in text.chars() {
+                    match (quote, c) {
+                        _ if std::mem::take(&mut escaped) => {}
+                        (Some(open), _) if open == c => quote = None,
+                        (None | Some('"'), '\\') => escaped = true,
+                        (None, '\'' | '"') => quote = Some(c),
+                        _ => {}
+                    }
+                }
+                Ok(Piece::Text(text))
+            }
+            Piece::Value(name) if NUMBERS.contains(&name.as_str()) => Ok(Piece::Value(name)),
+            Piece::Value(name) if is_fish => Err(Error::invalid(
+                format!("`{{{name}}}` is in a script for fish"),
+                format!("Write ${} there.", variable(&name)),
+            )),
+            Piece::Value(name) => {
+                let reference = format!("${{{}}}", variable(&name));
+                Ok(Piece::Text(match quote {
+                    None => format!("\"{reference}\""),
+                    Some('"') => reference,
+                    Some(_) => format!("'\"{reference}\"'"),
+                }))
+            }
+        });
+        pieces.collect::<Result<_>>().map(Self)
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|piece| match piece {
+            Piece::Value(name) => Some(name.as_str()),
+            Piece::Text(_) => None,
+        })
+    }
+
+    pub(crate) fn fill(&self, values: &[(&str, &str)]) -> String {
+        let value = |name: &str| values.iter().find(|it| it.0 == name).map_or("", |it| it.1);
+        let texts = self.0.iter().map(|piece| match piece {
+            Piece::Text(text) => text,
+            Piece::Value(name) => value(name),
+        });
+        texts.collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(argv: &[&str], expected: &[&str]) {
+        let argv: Vec<String> = argv.iter().map(ToString::to_string).collect();
+        let words = Template::command(&argv, &["shard", "line"]).unwrap();
+        let values = [("shard", "7"), ("line", "a; {shard} $(b)")];
+        assert_eq!(words.iter().map(|word| word.fill(&values)).collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
+    fn a_value_stays_in_its_argument_and_is_not_read_again() {
+        check(&["p", "--x={line}", "{shard}{shard}"], &["p", "--x=a; {shard} $(b)", "77"]);
+    }
+
+    #[test]
+    fn other_braces_are_text() {
+        check(&["awk", "{print} {{shard}} ${shard} {"], &["awk", "{print} {shard} ${shard} {"]);
+    }
+
+    #[test]
+    fn a_script_gets_references_to_variables() {
+        let script = "p {shard} {line} \"x{line}\" 'y{line}'";
+        let safe =
+            "p 7 \"${COUNTERSIGN_LINE}\" \"x${COUNTERSIGN_LINE}\" 'y'\"${COUNTERSIGN_LINE}\"''";
+        check(&["sh", "-c", script, "{line}"], &["sh", "-c", safe, "a; {shard} $(b)"]);
+        check(&["env", "/bin/bash", "-ec", "-x", script], &["env", "/bin/bash", "-ec", "-x", safe]);
+        check(&["sh", "go.sh", "-c", "{line}"], &["sh", "go.sh", "-c", "a; {shard} $(b)"]);
+        check(&["bash", "-co", "pipefail", script], &["bash", "-co", "pipefail", safe]);
+    }
+}
