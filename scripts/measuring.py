@@ -29,6 +29,16 @@ def run(command: list[str], folder: Path, env: dict[str, str]) -> str:
     return done.stdout
 
 
+def peak_megabytes(command: list[str], folder: Path, env: dict[str, str]) -> float:
+    """The most memory that any one process of the command has held, on Linux."""
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(command, cwd=folder, env=env, stdout=quiet, stderr=quiet) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        raise SystemExit(f"`{' '.join(command)}` failed.")
+    return usage.ru_maxrss * 1024 / 1e6
+
+
 def check(binary: Path, options: list[str], folder: Path, env: dict[str, str]) -> dict[str, Any]:
     done = subprocess.run([binary, "check", *options], cwd=folder, env=env, capture_output=True)
     result: dict[str, Any] = json.loads(done.stdout)

@@ -3,7 +3,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use countersign_core::{Code, Result};
-use countersign_ledger::{Entry, Keyring, Ledger, Soundness};
+use countersign_ledger::{Entry, Fold, Folded, Keyring, Ledger, Soundness};
 use tempfile::TempDir;
 
 struct Fixture {
@@ -141,4 +141,43 @@ fn writers_that_share_a_ledger_lose_nothing() {
     });
     let events: std::collections::BTreeSet<u32> = fixture.open().unwrap().1.into_iter().collect();
     assert_eq!(events.len(), 44);
+}
+
+#[derive(Default, serde::Serialize, serde::Deserialize)]
+struct Sum(u32);
+
+impl Fold for Sum {
+    type Event = u32;
+
+    fn apply(&mut self, entry: &Entry<u32>) -> Result<()> {
+        self.0 += entry.event;
+        Ok(())
+    }
+}
+
+#[test]
+fn a_snapshot_spares_the_entries_before_it_and_hides_no_cut() {
+    let Fixture { keys, path, dir: _dir, .. } = fixture();
+    let sum = || Folded::<Sum>::open(&path, &keys).map(|it| it.state().0).map_err(|it| it.code);
+    let mut folded = Folded::<Sum>::open(&path, &keys).unwrap();
+    folded.append(|group| (0..200).try_for_each(|_| group.add(1).map(drop))).unwrap();
+    let covered = fs::read_to_string(&path).unwrap();
+    folded.append(|group| group.add(group.state().0)).unwrap();
+    let whole = fs::read_to_string(&path).unwrap();
+
+    fs::write(&path, whole.replace("\"event\":2,", "\"event\":7,")).unwrap();
+    assert_eq!(sum(), Ok(420));
+    assert!(Folded::<Sum>::replay(&path, &keys, |_, _| {}).is_err());
+    for cut in [&covered[..], &covered[..covered.len() / 2]] {
+        fs::write(&path, cut).unwrap();
+        assert_eq!(sum(), Err(Code::Tampered));
+    }
+
+    fs::write(&path, whole).unwrap();
+    let snapshot = path.with_extension("snapshot");
+    let bytes = fs::read(&snapshot).unwrap();
+    for at in 0..bytes.len() {
+        fs::write(&snapshot, [&bytes[..at], &[bytes[at] ^ 1], &bytes[at + 1..]].concat()).unwrap();
+        assert_eq!(sum(), Ok(420));
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
 
 use countersign_core::foreman::Briefing;
-use countersign_core::{Digest, ModelId, Result};
+use countersign_core::{Digest, ModelId, Result, RunId};
 use countersign_ledger::{Entry, Fold};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -78,6 +78,8 @@ pub struct Incident {
     pub model: ModelId,
     pub step: Step,
     pub campaign: PathBuf,
+    /// Of that campaign, whose folder may come to hold another.
+    pub(super) id: RunId,
     pub at: Timestamp,
     pub report: Briefing,
     pub decision: Decision,

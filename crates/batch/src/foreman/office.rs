@@ -213,9 +213,17 @@ impl Foremen<'_> {
         })?;
         let undoes = incident.effect.filter(|_| !approved);
         let event = event::Event::Judged { by, incident: number, approved, undoes };
-        if let Err(error) =
-            Campaign::open(self.context, &incident.campaign).and_then(|mut it| it.record(event))
-        {
+        let recorded =
+            Campaign::open(self.context, &incident.campaign).and_then(
+                |mut campaign| match campaign.state().plan().id == incident.id {
+                    true => campaign.record(event),
+                    false => Err(Error::invalid(
+                        "its folder holds another campaign now",
+                        "Nothing needs mending.",
+                    )),
+                },
+            );
+        if let Err(error) = recorded {
             self.context.machine.warn(format!(
                 "This is not recorded in its campaign, and undoes nothing there: {error}"
             ));

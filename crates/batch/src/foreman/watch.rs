@@ -261,6 +261,7 @@ impl<'a> Watch<'a> {
                 model: model.clone(),
                 step,
                 campaign: dir,
+                id: packet.run.clone(),
                 at,
                 report: report.clone(),
                 decision: decision.clone(),

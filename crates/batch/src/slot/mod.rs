@@ -43,7 +43,7 @@ pub(crate) struct Order {
 /// A line to a slot.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Demand {
-    /// In turn. After a failure, or once they have taken a moment, the rest are returned.
+    /// In turn. After a failure or a cost, or once they have taken a moment, the rest are returned.
     Run(Vec<Order>),
     Stop(Attempt),
 }

@@ -74,8 +74,8 @@ impl Slot {
         let (started, mut goes_on) = (Instant::now(), true);
         for order in orders {
             let outcome = if goes_on { self.run(order)? } else { None };
-            goes_on =
-                outcome.as_ref().is_some_and(Outcome::succeeded) && started.elapsed() < BUNDLE_TIME;
+            goes_on = outcome.as_ref().is_some_and(|it| it.succeeded() && it.cost_usd() == 0.0)
+                && started.elapsed() < BUNDLE_TIME;
             let news =
                 outcome.map_or(News::Returned(order.attempt), |it| News::Ended(order.attempt, it));
             self.unsent.extend(line(&news));

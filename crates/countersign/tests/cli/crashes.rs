@@ -93,15 +93,11 @@ fn assert_sound_end(
 fn killed_at_any_point_a_run_resumes_to_the_same_verdict() {
     // A shell's background job ignores SIGINT. Children would inherit that, but not a handler.
     register_conditional_default(SIGINT, Arc::new(true.into())).unwrap();
-    let setting =
-        |name, usual| std::env::var(name).map_or(usual, |text| text.parse::<u64>().unwrap());
     let (seed, started) = (setting("COUNTERSIGN_TEST_SEED", 1), Instant::now());
     let tree = world().0.cs(&RUN).passed().json["tree"].take();
-    let (mut whole, mut random, mut kills, mut misses) = (started.elapsed(), seed, 0, 0);
+    let (mut whole, mut random, mut kills, mut misses) = (started.elapsed(), Seeded::new(), 0, 0);
     while kills < setting("COUNTERSIGN_TEST_KILLS", 20) {
-        random =
-            random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        let share = (random >> 40) as f64 / f64::from(1 << 24);
+        let share = random.below(1 << 24) as f64 / f64::from(1 << 24);
         let signal = [Signal::KILL, Signal::KILL, Signal::TERM, Signal::INT][kills as usize % 4];
         let context = format!("seed {seed}, kill {kills}, {signal:?} at {share:.3}");
         let (world, models) = world();

@@ -1,7 +1,5 @@
 //! Detached jobs.
 
-use std::time::Duration;
-
 use serde_json::json;
 
 use crate::support::*;
@@ -18,10 +16,6 @@ fn check(world: &World, command: &str, id: &str, expected: (i32, &str)) -> Ran {
     let ran = world.line(&format!("jobs {command} {id}"));
     assert_eq!((ran.code, ran.text("state")), expected, "{}", ran.stderr);
     ran
-}
-
-fn eventually(holds: impl Fn() -> bool) {
-    assert!((0..600).any(|_| holds() || (std::thread::sleep(Duration::from_millis(50)), false).1));
 }
 
 #[test]

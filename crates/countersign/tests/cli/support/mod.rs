@@ -1,5 +1,6 @@
 //! A fresh home and project for each test, and scripted models to go with them.
 
+pub(crate) mod campaign;
 mod model;
 mod ran;
 pub(crate) mod review;
@@ -22,4 +23,31 @@ pub(crate) fn needed(variable: &str) -> String {
 
 pub(crate) fn decoded(base64: &str) -> Vec<u8> {
     base64::Engine::decode(&base64::prelude::BASE64_STANDARD, base64).unwrap()
+}
+
+/// Waits for a minute or two at most.
+#[track_caller]
+pub(crate) fn eventually(holds: impl Fn() -> bool) {
+    let pause = || std::thread::sleep(std::time::Duration::from_millis(50));
+    assert!((0..1200).any(|_| holds() || (pause(), false).1), "it did not come to pass");
+}
+
+/// A number from the environment, for a longer or another run of a seeded test.
+pub(crate) fn setting(name: &str, usual: u64) -> u64 {
+    std::env::var(name).map_or(usual, |text| text.parse().unwrap())
+}
+
+/// The same numbers in each run, unless `COUNTERSIGN_TEST_SEED` chooses others.
+pub(crate) struct Seeded(u64);
+
+impl Seeded {
+    pub(crate) fn new() -> Self {
+        Self(setting("COUNTERSIGN_TEST_SEED", 1))
+    }
+
+    pub(crate) fn below(&mut self, bound: u64) -> u64 {
+        self.0 =
+            self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        ((self.0 >> 40) * bound) >> 24
+    }
 }
