@@ -269,7 +269,7 @@ pub(crate) fn clean(context: &Context, text: &str) -> String {
 /// Removes what a freeze that did not end has left, and refuses a folder with anything else.
 fn clear(dir: &Path) -> Result<()> {
     if dir.join(FREEZING).exists() && !dir.join(LEDGER).exists() {
-        return ["blobs", "code", FREEZING]
+        return ["blobs", "code", "store.git", FREEZING]
             .iter()
             .try_for_each(|name| remove_tree(&dir.join(name)));
     } else if fs::read_dir(dir).at("read", dir)?.next().is_none() && dir.to_str().is_some() {

@@ -8,7 +8,6 @@ use countersign_core::input::{self, over_limit};
 use countersign_core::task::Grants;
 use countersign_core::text::{document, nearest, shorten};
 use countersign_core::{Digest, Error, IoContext, Oid, Result, RunId};
-use countersign_ledger::private_dir;
 use countersign_run::{Context, Records, Shelf, read_bounded, resolve};
 use countersign_sandbox::Sandbox;
 use countersign_workspace::{Git, Store, history_dir, locate};
@@ -245,8 +244,7 @@ impl<'a> Draft<'a> {
         let source = locate(&git, self.folder())?;
         let granted = jobs.iter().flat_map(|job| job.grants.read.iter().chain(&job.grants.write));
         let linked: BTreeSet<PathBuf> = granted.chain(sealed.tops()).cloned().collect();
-        private_dir(&dir.join("code"))?;
-        let store = Store::open(git, dir.join("code/store"), source.clone());
+        let store = Store::open(git, dir.join("store.git"), source.clone());
         let base = store.create(&[&machine.own_dirs[..], &[dir.to_owned()]].concat())?.base;
         let copy = store.checkout(dir.join("code"));
         copy.reset(&base.tree)?;
