@@ -115,35 +115,41 @@ impl<'a> Campaign<'a> {
     ) -> Result<PathBuf> {
         let draft = Draft::read(context, launch)?;
         let digest = Digest::of(&draft.bytes);
-        let is_same = |dir: &Path| {
-            first_event(dir).is_some_and(|it| it["manifest_sha256"] == digest.as_str())
-        };
-        if let Some(dir) = launch.dir.as_ref().filter(|dir| dir.join(LEDGER).exists()) {
-            let hint =
-                "Leave the manifest out to go on with that campaign, or choose another --dir.";
-            return match is_same(dir) && !afresh {
-                true => Self::find(context, Some(dir), dir),
-                false => Err(Error::invalid(
-                    format!(
-                        "{} holds a campaign that was frozen from another manifest, or earlier",
-                        dir.display()
-                    ),
-                    hint,
-                )),
-            };
-        }
         let is_ours = |dir: &PathBuf| {
             first_event(dir).is_some_and(|it| it["manifest"].as_str() == draft.path.to_str())
         };
-        let latest = Self::all(context, None)
-            .find(is_ours)
-            .filter(|dir| launch.dir.is_none() && !afresh && is_same(dir));
-        if let Some(dir) = latest.filter(|dir| {
-            Campaign::open(context, dir).is_ok_and(|it| retry || !it.view().status.is_final())
-        }) {
-            let text = format!("the campaign in {}; --fresh would start another", dir.display());
-            (context.machine.progress)(Progress::Step("resuming", text));
-            return Ok(dir);
+        let begun = match &launch.dir {
+            Some(dir) => dir
+                .join(LEDGER)
+                .exists()
+                .then(|| Campaign::open(context, &Self::find(context, Some(dir), dir)?))
+                .transpose()?,
+            None if afresh => None,
+            None => (Self::all(context, None).find(is_ours))
+                .and_then(|dir| Campaign::open(context, &dir).ok())
+                .filter(|it| retry || !it.view().status.is_final()),
+        };
+        if let Some(begun) = begun {
+            let (dir, plan) = (begun.dir.display(), begun.state().plan());
+            let has_same_options = plan.contained != launch.no_sandbox
+                && launch.executor.is_none_or(|it| it == plan.executor)
+                && (plan.snapshot.is_some() || !launch.snapshot)
+                && (plan.try_first || !launch.try_first);
+            if afresh || plan.manifest_sha256 != digest || !has_same_options {
+                return Err(Error::invalid(
+                    format!(
+                        "the campaign in {dir} was frozen from another manifest, or with other options"
+                    ),
+                    format!(
+                        "`countersign batch run --dir {dir}` goes on with it as it was. --fresh, or another --dir, starts a new one."
+                    ),
+                ));
+            }
+            (context.machine.progress)(Progress::Step(
+                "resuming",
+                format!("the campaign in {dir}"),
+            ));
+            return Ok(begun.dir);
         }
         let id = new_id()?;
         let listed = campaigns_dir(context).join(id.as_str());

@@ -101,6 +101,9 @@ pub(crate) struct Attempt {
     pub(crate) spot: bool,
 }
 
+/// The metric in which a command says what it has cost.
+pub(crate) const COST: &str = "cost_usd";
+
 /// A value of `None` is NaN or an infinity.
 pub(crate) type Metrics = BTreeMap<String, Option<f64>>;
 
@@ -174,9 +177,8 @@ impl Outcome {
         self.end == End::Exit(0)
     }
 
-    /// A command says what it has cost in its metrics.
     pub(crate) fn cost_usd(&self) -> f64 {
-        let reported = self.metrics.get("cost_usd").copied().flatten();
+        let reported = self.metrics.get(COST).copied().flatten();
         self.run.as_ref().map(|run| run.cost_usd).or(reported).unwrap_or(0.0).clamp(0.0, 1e12)
     }
 

@@ -225,7 +225,9 @@ impl<'a> Draft<'a> {
             .iter()
             .flat_map(|word| word.split('{').skip(1))
             .filter_map(|it| Some(it.split_once('}')?.0));
-        for word in braced.filter(|word| is_identifier(word) && !names.contains(word)) {
+        for word in
+            braced.filter(|word| word.len() > 3 && is_identifier(word) && !names.contains(word))
+        {
             let is_shells = words.iter().any(|it| it.contains(&format!("${{{word}}}")));
             if let Some(near) = nearest(word, names.iter().copied()).filter(|_| !is_shells) {
                 self.context.machine.warn(format!(

@@ -7,11 +7,12 @@ use countersign_core::ModelId;
 use countersign_core::command::CommandLine;
 use countersign_core::input::seconds;
 use countersign_core::task::Grants;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) type Variables = BTreeMap<String, String>;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
     pub(crate) name: Option<String>,
@@ -36,7 +37,7 @@ pub struct Manifest {
     pub(crate) sandbox: Grants,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ExecutorKind {
     #[default]
@@ -44,14 +45,14 @@ pub enum ExecutorKind {
     Slurm,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "a number, or a table of variables for each slot")]
 pub(crate) enum Slots {
     Count(usize),
     Each(Vec<BTreeMap<String, Scalar>>),
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct SlurmTable {
     /// Arguments for `sbatch`.
@@ -60,7 +61,7 @@ pub(crate) struct SlurmTable {
     pub(crate) bundle: Option<usize>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct JobFile {
     pub(crate) name: String,
@@ -73,7 +74,6 @@ pub(crate) struct JobFile {
     #[serde(default)]
     pub(crate) variants: BTreeMap<String, Vec<Scalar>>,
     pub(crate) shards: Option<Shards>,
-    #[serde(alias = "timeout_secs")]
     pub(crate) timeout: Option<Time>,
     #[serde(default)]
     pub(crate) retries: u32,
@@ -93,14 +93,14 @@ pub(crate) struct JobFile {
     pub(crate) sandbox: Grants,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "a count from 1, or the name of a file with a line for each shard")]
 pub(crate) enum Shards {
     Count(u64),
     Lines(PathBuf),
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "a string, a number or a boolean")]
 pub(crate) enum Scalar {
     Text(String),
@@ -119,7 +119,7 @@ impl Scalar {
 }
 
 /// In seconds.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "Scalar")]
 pub(crate) struct Time(pub(crate) u64);
 
@@ -132,7 +132,7 @@ impl TryFrom<Scalar> for Time {
 }
 
 /// A variant may be pruned once the mean of a metric over its shards is past a bound.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Rule {
     pub(crate) metric: String,

@@ -9,7 +9,7 @@ use countersign_core::{Error, Result};
 use countersign_run::{Context, Desk, Halt, HaltScope, Progress, lock};
 
 use crate::campaign::clean;
-use crate::event::{Alarm, Attempt, Caller, Event, Outcome};
+use crate::event::{Alarm, Attempt, Caller, End, Event, Outcome};
 use crate::executor::{Executor, Local, Room, Slurm};
 use crate::foreman::{Appointment, Watch};
 use crate::manifest::ExecutorKind;
@@ -52,6 +52,7 @@ struct Runner<'a> {
     next_look: Instant,
     /// The state's `turns` at the last look.
     looked: Option<u64>,
+    interrupted: &'a AtomicBool,
 }
 
 /// Returns when the campaign has finished, is interrupted, or has been paused for too long.
@@ -88,9 +89,9 @@ pub fn run(context: &Context, dir: &Path, shift: Shift) -> Result<()> {
             (slots.unwrap_or(SLURM_SLOTS), Box::new(slurm))
         }
     };
-    if let Some(changed) =
-        broken_seal(&mut sealed).filter(|_| !state.is_attended && !state.is_finished() || reopens)
-    {
+    // If shards may have run meanwhile, the change goes on record instead.
+    let was_at_rest = !state.is_attended && !executor.is_busy();
+    if let Some(changed) = broken_seal(&mut sealed).filter(|_| was_at_rest) {
         return Err(Error::invalid(
             changed,
             "Put them back as they were, or start anew with --fresh.",
@@ -123,8 +124,9 @@ pub fn run(context: &Context, dir: &Path, shift: Shift) -> Result<()> {
         committed: now,
         next_look: now,
         looked: None,
+        interrupted: shift.interrupted,
     };
-    let driven = runner.drive(&mut watch, shift.is_detached, shift.interrupted);
+    let driven = runner.drive(&mut watch, shift.is_detached);
     let left = runner.leave();
     driven.and(left)
 }
@@ -133,7 +135,7 @@ fn broken_seal(sealed: &mut Sealed) -> Option<String> {
     let changed = sealed.changed();
     let names = list(changed.iter().map(|path| path.display()), 5);
     (!changed.is_empty())
-        .then(|| format!("these sealed files are not as they were at launch: {names}"))
+        .then(|| format!("these sealed files have been written since the launch: {names}"))
 }
 
 impl Runner<'_> {
@@ -141,15 +143,10 @@ impl Runner<'_> {
         self.campaign.state()
     }
 
-    fn drive(
-        &mut self,
-        watch: &mut Option<Watch>,
-        is_detached: bool,
-        interrupted: &AtomicBool,
-    ) -> Result<()> {
+    fn drive(&mut self, watch: &mut Option<Watch>, is_detached: bool) -> Result<()> {
         let context = self.campaign.context;
         let (mut idle_since, mut shown) = (None, None);
-        while !interrupted.load(Ordering::Relaxed) {
+        while !self.interrupted.load(Ordering::Relaxed) {
             self.campaign.book.refresh()?;
             if self.may_pause() {
                 self.commit()?;
@@ -212,6 +209,13 @@ impl Runner<'_> {
 
     fn take(&mut self, all: Vec<News>) {
         for mut news in all {
+            // A shutdown signals the shards too, and that is no failure of theirs.
+            if let News::Ended(attempt, Outcome { end: End::Lost | End::Exit(129 | 130 | 143), .. }) =
+                news
+                && self.interrupted.load(Ordering::Relaxed)
+            {
+                news = News::Returned(attempt);
+            }
             match &mut news {
                 // It needs no entry, and another slot may be waiting for it.
                 News::Returned(attempt) if !self.is_on_record(attempt) => {

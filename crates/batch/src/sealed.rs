@@ -89,7 +89,8 @@ impl Sealed {
         Ok(sealed)
     }
 
-    /// The files that are changed, gone or new. It reads only those touched since the last look.
+    /// The files that are changed, gone or new, or were written since the last look. It reads only
+    /// those that were touched.
     pub(crate) fn changed(&mut self) -> Vec<PathBuf> {
         let new = self.folders.iter().flat_map(|folder| files_in(folder));
         let mut changed: Vec<PathBuf> = new.filter(|path| !self.files.contains_key(path)).collect();
@@ -97,9 +98,14 @@ impl Sealed {
             match stamp(path) {
                 Some(now) if self.stamps.get(path) == Some(&now) => {}
                 Some(now) if digest(path).is_ok_and(|found| found == *sealed) => {
-                    self.stamps.insert(path.clone(), now);
+                    // It may have held something else in between. A new mode alone is no change.
+                    let before = self.stamps.insert(path.clone(), now);
+                    changed.extend(before.filter(|it| it[..4] != now[..4]).map(|_| path.clone()));
                 }
-                _ => changed.push(path.clone()),
+                _ => {
+                    self.stamps.remove(path);
+                    changed.push(path.clone());
+                }
             }
         }
         changed

@@ -32,6 +32,41 @@ pub(crate) fn variable(name: &str) -> String {
     }
 }
 
+/// A place in a shell's script, as far as quoting goes.
+#[derive(Default)]
+struct Place {
+    quote: Option<char>,
+    /// The quotes around each parenthesis that is open.
+    outer: Vec<Option<char>>,
+    last: Option<char>,
+    is_escaped: bool,
+    is_comment: bool,
+    /// It is after a backtick or a here-document.
+    is_unclear: bool,
+}
+
+impl Place {
+    fn pass(&mut self, c: char) {
+        let last = self.last.replace(c);
+        match (self.quote, c) {
+            _ if self.is_comment => self.is_comment = c != '\n',
+            _ if std::mem::take(&mut self.is_escaped) => self.last = Some('\\'),
+            (Some(open), _) if open == c => self.quote = None,
+            (Some('\''), _) => {}
+            (_, '\\') => self.is_escaped = true,
+            (_, '`') => self.is_unclear = true,
+            (quote, '(') if quote.is_none() || last == Some('$') => {
+                self.outer.push(self.quote.take())
+            }
+            (None, ')') => self.quote = self.outer.pop().flatten(),
+            (None, '\'' | '"') => self.quote = Some(c),
+            (None, '#') => self.is_comment = last.is_none_or(|it| it.is_whitespace() || it == ';'),
+            (None, '<') => self.is_unclear |= last == Some('<'),
+            _ => {}
+        }
+    }
+}
+
 impl Template {
     pub(crate) fn text(text: impl Into<String>) -> Self {
         Self(vec![Piece::Text(text.into())])
@@ -75,14 +110,17 @@ impl Template {
         let takes_script =
             |word: &String| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
         let shell = argv.iter().position(is_shell).unwrap_or(argv.len());
-        let is_value =
-            |at: usize| argv[at - 1].starts_with(['-', '+']) && argv[at - 1].ends_with('o');
+        let is_value = |at: usize| {
+            let before = argv[at - 1].as_str();
+            (before.starts_with(['-', '+']) && before.ends_with(['o', 'O']))
+                || ["--rcfile", "--init-file"].contains(&before)
+        };
         // After the name of a script file, the options are that script's own.
         let mut options = (shell + 1..argv.len())
             .take_while(|at| argv[*at].starts_with(['-', '+']) || is_value(*at));
         let option = options.find(|at| takes_script(&argv[*at]));
         let script = option.and_then(|option| {
-            (option + 1..argv.len()).find(|at| !argv[*at].starts_with('-') && !is_value(*at))
+            (option + 1..argv.len()).find(|at| !argv[*at].starts_with(['-', '+']) && !is_value(*at))
         });
         let words = argv.iter().enumerate().map(|(at, word)| match Self::parse(word, names) {
             template if Some(at) == script => template.for_shell(argv[shell].ends_with("fish")),
@@ -92,28 +130,24 @@ impl Template {
     }
 
     fn for_shell(self, is_fish: bool) -> Result<Self> {
-        let (mut quote, mut escaped) = (None, false);
+        let mut place = Place { is_unclear: is_fish, ..Place::default() };
         let pieces = self.0.into_iter().map(|piece| match piece {
             Piece::Text(text) => {
-                for c in text.chars() {
-                    match (quote, c) {
-                        _ if std::mem::take(&mut escaped) => {}
-                        (Some(open), _) if open == c => quote = None,
-                        (None | Some('"'), '\\') => escaped = true,
-                        (None, '\'' | '"') => quote = Some(c),
-                        _ => {}
-                    }
-                }
+                text.chars().for_each(|c| place.pass(c));
                 Ok(Piece::Text(text))
             }
-            Piece::Value(name) if NUMBERS.contains(&name.as_str()) => Ok(Piece::Value(name)),
-            Piece::Value(name) if is_fish => Err(Error::invalid(
-                format!("`{{{name}}}` is in a script for fish"),
+            Piece::Value(name) if NUMBERS.contains(&name.as_str()) => {
+                place.pass('0');
+                Ok(Piece::Value(name))
+            }
+            Piece::Value(name) if place.is_unclear || place.is_escaped => Err(Error::invalid(
+                format!("it is not clear how the shell would quote `{{{name}}}` where it stands"),
                 format!("Write ${} there.", variable(&name)),
             )),
             Piece::Value(name) => {
+                place.pass('0');
                 let reference = format!("${{{}}}", variable(&name));
-                Ok(Piece::Text(match quote {
+                Ok(Piece::Text(match place.quote {
                     None => format!("\"{reference}\""),
                     Some('"') => reference,
                     Some(_) => format!("'\"{reference}\"'"),
@@ -168,6 +202,12 @@ mod tests {
             "p 7 \"${COUNTERSIGN_LINE}\" \"x${COUNTERSIGN_LINE}\" 'y'\"${COUNTERSIGN_LINE}\"''";
         check(&["sh", "-c", script, "{line}"], &["sh", "-c", safe, "a; {shard} $(b)"]);
         check(&["env", "/bin/bash", "-ec", "-x", script], &["env", "/bin/bash", "-ec", "-x", safe]);
+        check(&["bash", "-O", "extglob", "-c", script], &["bash", "-O", "extglob", "-c", safe]);
+        let nested =
+            ["{line}", "\"${COUNTERSIGN_LINE}\""].map(|it| format!("# don't\necho \"$(p {it})\""));
+        check(&["sh", "-c", &nested[0]], &["sh", "-c", &nested[1]]);
+        let unclear = ["sh", "-c", "cat << END\n{line}\nEND"].map(String::from);
+        assert!(Template::command(&unclear, &["line"]).is_err());
         check(&["sh", "go.sh", "-c", "{line}"], &["sh", "go.sh", "-c", "a; {shard} $(b)"]);
         check(&["bash", "-co", "pipefail", script], &["bash", "-co", "pipefail", safe]);
     }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Digest;
@@ -12,7 +13,7 @@ use crate::verdict::Channel;
 /// The hold of an action whose task names none.
 pub(crate) const DEFAULT_HOLD: &str = "A person has read the content";
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with `name`, `account`, `dry_run` and `command`")]
 pub struct Action {
     /// Such as `publish` or `deploy`.

@@ -201,6 +201,19 @@ pub struct Integrity {
     /// `None` if no tests were run.
     pub base: Option<Tally>,
     pub head: Option<Tally>,
+    /// The tests whose result is not the base's, the gravest first, and how many more there are.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<TestChange>,
+    #[serde(default)]
+    pub more_changes: usize,
+}
+
+/// A side is `None` where there is no such test.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TestChange {
+    pub test: String,
+    pub base: Option<String>,
+    pub head: Option<String>,
 }
 
 impl Integrity {

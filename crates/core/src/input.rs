@@ -1,5 +1,8 @@
 //! Reads the JSON and TOML that users write, and explains what is wrong with it.
 
+use std::borrow::Cow;
+
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +12,7 @@ use crate::{Code, Error, Result};
 const MIB: usize = 1 << 20;
 
 /// The bounds that the `[limits]` table of the user's configuration can raise.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     pub input_bytes: usize,
@@ -83,7 +86,7 @@ pub fn parse<T: DeserializeOwned>(name: &str, bytes: &[u8], limits: &Limits) -> 
             Err(error) if error.to_string().starts_with("recursion") => return Err(too_deep()),
             _ => {}
         }
-        serde_json::from_str(&text).map_err(|error| {
+        serde_json::from_str(&without_schema(&text)).map_err(|error| {
             let problem = error.to_string();
             explain(error.line(), problem.rsplit_once(" at line ").map_or(&problem, |cut| cut.0))
         })
@@ -110,6 +113,22 @@ pub fn parse<T: DeserializeOwned>(name: &str, bytes: &[u8], limits: &Limits) -> 
             explained
         })
     }
+}
+
+/// Blanks a first key `$schema`, which is for editors, and keeps every line in its place.
+fn without_schema(text: &str) -> Cow<'_, str> {
+    let blanked = || {
+        let (before, rest) = text.split_once('{')?;
+        let value =
+            rest.trim_start().strip_prefix("\"$schema\"")?.trim_start().strip_prefix(':')?;
+        let mut values = serde_json::Deserializer::from_str(value).into_iter::<String>();
+        values.next()?.ok()?;
+        let after = value[values.byte_offset()..].trim_start();
+        let after = after.strip_prefix(',').unwrap_or(after);
+        let breaks = rest[..rest.len() - after.len()].matches('\n').count();
+        Some(format!("{before}{{{}{after}", "\n".repeat(breaks)))
+    };
+    blanked().map_or(Cow::Borrowed(text), Cow::Owned)
 }
 
 fn depth(value: &serde_json::Value) -> usize {
@@ -186,6 +205,12 @@ mod tests {
         }
         let large = check("t.json", &vec![b' '; 17 * MIB]).unwrap_err();
         assert!(large.message.contains("`input_bytes`"));
+    }
+
+    #[test]
+    fn a_schema_for_editors_is_passed_over() {
+        let error = check("t.json", b"{\n\"$schema\": \"a.json\",\n\"protcet\": []}").unwrap_err();
+        assert!(error.message.contains("line 3: unknown key `protcet`"), "{error}");
     }
 
     #[test]

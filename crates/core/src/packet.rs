@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::action::DryRun;
@@ -154,7 +155,7 @@ pub enum Objector {
     Supervisor,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     pub gate: String,
     pub artifact: String,
@@ -242,7 +243,9 @@ pub enum WorkStatus {
     Blocked,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Decision {
     Pass,
@@ -250,7 +253,7 @@ pub enum Decision {
     Blocked,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Audit {
     pub verdict: Decision,
     #[serde(default, deserialize_with = "or_default")]
@@ -268,7 +271,7 @@ pub struct Audit {
 }
 
 /// An audit, with whatever its author says it is about. Each of those must match.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 pub struct AuditReply {
     #[serde(flatten)]
     pub audit: Audit,
@@ -281,14 +284,14 @@ pub struct AuditReply {
     pub viewed: Vec<Digest>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CriterionAnswer {
     pub id: String,
     pub met: bool,
     pub why: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FlagAnswer {
     pub id: String,
     pub justified: bool,

@@ -2,6 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::action::{Action, DEFAULT_HOLD};
@@ -20,7 +21,7 @@ pub const POLICY_FILE: &str = "countersign.toml";
 
 const MARKERS: [&str; 6] = ["TODO", "FIXME", "XXX", "todo!", "unimplemented!", "<<<<<<<"];
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Profile {
     #[default]
@@ -31,7 +32,7 @@ pub enum Profile {
 }
 
 /// A task as it is written, with every key optional.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct TaskFile {
     pub objective: Option<String>,

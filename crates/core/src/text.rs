@@ -53,6 +53,16 @@ pub fn printable(text: &str) -> String {
     out
 }
 
+/// A code fence that nothing in `text` can close.
+pub fn fence(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(longest.max(2) + 1)
+}
+
+pub fn fenced(text: &str) -> String {
+    format!("{0}\n{1}\n{0}", fence(text), text.strip_suffix('\n').unwrap_or(text))
+}
+
 /// The candidate most like `word`, if any is close.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
@@ -98,6 +108,11 @@ mod tests {
             assert!(text.starts_with(shorten(&text, limit).trim_end_matches('…')));
             assert!(excerpt(&text, limit).contains("bytes left out"));
         }
+    }
+
+    #[test]
+    fn quoted_text_cannot_close_its_fence() {
+        assert_eq!(fenced("a\n````\nb\n"), "`````\na\n````\nb\n`````");
     }
 
     #[test]

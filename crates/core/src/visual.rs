@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Digest, Error, Result};
 
 /// An image that the work must leave. Sizes are in pixels, with EXIF rotation applied.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "an image: a table with a `path`")]
 pub struct ImageSpec {
     pub path: PathBuf,
@@ -23,7 +24,7 @@ pub struct ImageSpec {
 }
 
 /// Width to height, as in `16:9` or `1.91:1`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Ratio(f64, f64);
 

@@ -19,6 +19,7 @@ use countersign_run::{
 };
 use countersign_sandbox::Host;
 use etcetera::BaseStrategy;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::args::Global;
@@ -26,11 +27,12 @@ use crate::args::Global;
 const HOME_VARIABLE: &str = "COUNTERSIGN_HOME";
 
 /// The user's `config.toml`.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct File {
+pub(crate) struct File {
     limits: Limits,
     sandbox: Grants,
+    #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
     vendors: toml::Table,
     budget: Budget,
     waiting: Patience,
@@ -39,7 +41,7 @@ struct File {
     foreman: ForemanTable,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct ForemanTable {
     instructions: Option<String>,
@@ -79,6 +81,14 @@ pub(crate) fn usable(path: &Path) -> Result<PathBuf> {
         return Ok(path);
     }
     Err(Error::invalid(format!("{} is not a path in UTF-8", path.display()), "Use another folder."))
+}
+
+/// The options that say where the user's files are, for another process of ours.
+pub(crate) fn file_options(global: &Global) -> Result<Vec<String>> {
+    let given =
+        [("registry", &global.registry), ("graph", &global.graph), ("runs-dir", &global.runs_dir)];
+    let given = given.into_iter().filter_map(|(name, path)| Some((name, path.as_deref()?)));
+    given.map(|(name, path)| Ok(format!("--{name}={}", usable(path)?.display()))).collect()
 }
 
 /// The user's configuration, for a command that needs no key.
@@ -130,12 +140,12 @@ impl Home {
         let secret = states.iter().map(|state| state.join("keys")).collect();
         let mut host = Host::new(env::vars_os(), secret, holds_key);
         for state in &states {
-            ["runs", "work", "jobs", "foreman"]
+            ["runs", "work", "jobs", "foreman", "hooks"]
                 .into_iter()
                 .for_each(|name| host.hide(state.join(name)));
         }
         host.hide(runs_dir.clone());
-        let own_dirs = ["keys", "runs", "work", "loops", "jobs", "foreman"]
+        let own_dirs = ["keys", "runs", "work", "loops", "jobs", "foreman", "hooks"]
             .map(|name| state.join(name))
             .into_iter();
         let machine = Machine {
@@ -144,7 +154,7 @@ impl Home {
             own_dirs: own_dirs.chain([runs_dir.clone(), dir.clone()]).collect(),
             work_dir: state.join("work"),
             jobs_dir: state.join("jobs"),
-            progress: Box::new(crate::progress::show),
+            progress: std::sync::Arc::new(crate::progress::show),
         };
         let mut grants = file.sandbox.clone();
         machine.resolve_grants(&mut grants, dir)?;

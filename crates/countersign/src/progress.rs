@@ -14,6 +14,7 @@ use countersign_core::task::Grants;
 use countersign_core::text::{list, name, shorten};
 use countersign_run::{Progress, to_be_mended};
 
+use crate::live;
 use crate::output::say;
 use crate::summary::{cost, indented};
 
@@ -21,7 +22,35 @@ const MAX_LISTED_FILES: usize = 200;
 const TALLIES: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(60)];
 const MAX_LISTED_TESTS: usize = 50;
 
+/// Keeps the live view up to date.
+fn follow(progress: &Progress, step: &str) {
+    match progress {
+        Progress::Sending { model, purpose, .. } => {
+            live::begin(&format!("{step}{} by {model}", name(purpose)))
+        }
+        Progress::Command(command, _) => live::begin(&format!("{step}running {command}")),
+        Progress::Recorded(Event::Waiting { cause, .. }, _) => {
+            live::begin(&format!("{step}waiting: {}", cause.message))
+        }
+        Progress::Recorded(Event::Called(call), _) => live::spend(call.usage.cost_usd),
+        Progress::Answered(_, call) => live::spend(call.usage.cost_usd),
+        _ => {}
+    }
+    if matches!(
+        progress,
+        Progress::Answered(..)
+            | Progress::Recorded(Event::Called(_) | Event::Gated(_) | Event::Started(_), _)
+    ) {
+        live::end();
+    }
+}
+
 pub(crate) fn show(progress: Progress) {
+    // A team's steps each have a thread, which is named after the step.
+    let thread = std::thread::current();
+    let step = thread.name().filter(|name| *name != "main").map(|name| format!("[{name}] "));
+    let step = step.unwrap_or_default();
+    follow(&progress, &step);
     let (label, text) = match progress {
         Progress::Untracked(files) => {
             let names = list(files.iter().map(|file| file.display()), MAX_LISTED_FILES);
@@ -40,7 +69,10 @@ pub(crate) fn show(progress: Progress) {
         }
         Progress::Disclosure { audit_line, .. } => ("audit", audit_line),
         Progress::Step(label, text) => (label, text),
-        Progress::Tally(words) if is_time_for_a_tally() => ("progress", words()),
+        Progress::Activity(caller, text) => return live::activity(caller, text),
+        Progress::Tally(words) if !live::update(words) && is_time_for_a_tally() => {
+            ("progress", words())
+        }
         Progress::Tally(_) => return,
         Progress::Warning(text) => ("warning", text),
         // The summary that follows says these.
@@ -52,12 +84,10 @@ pub(crate) fn show(progress: Progress) {
             | Event::Resumed,
             _,
         ) => return,
+        Progress::Recorded(Event::Routed(_), state) if state.setup().submission.is_some() => return,
         Progress::Recorded(event, state) => describe(event, state),
     };
-    // A team's steps each have a thread, which is named after the step.
-    let thread = std::thread::current();
-    let step = thread.name().filter(|name| *name != "main").map(|name| format!("[{name}] "));
-    say(&format!("{label:>10}  {}{}", step.unwrap_or_default(), indented(&text, 12)));
+    say(&format!("{label:>10}  {step}{}", indented(&text, 12)));
 }
 
 /// Soon at first, and then more and more seldom.
@@ -87,6 +117,9 @@ pub(crate) fn describe(event: &Event, state: &State) -> (&'static str, String) {
             ("contract", format!("frozen, with these criteria:{}", criteria.collect::<String>()))
         }
         Event::Routed(route) => ("routed", routed(route)),
+        Event::Dispatched(sent) if state.setup().submission.is_some() => {
+            ("attempt", format!("{} is the finished change", sent.attempt))
+        }
         Event::Dispatched(sent) => ("attempt", format!("{} by {}", sent.attempt, sent.worker)),
         Event::Worked { tree, reply } => {
             ("worked", format!("{}: tree {}", name(&reply.status), tree.short()))

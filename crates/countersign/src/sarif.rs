@@ -24,7 +24,7 @@ pub(crate) fn of(findings: &[Finding], prefix: &Path) -> Value {
             "level": level,
             "message": {"text": text.replace('{', "{{").replace('}', "}}")},
             "locations": [{"physicalLocation": {
-                "artifactLocation": {"uri": uri(&prefix.join(&finding.path)), "uriBaseId": "%SRCROOT%"},
+                "artifactLocation": {"uri": uri(&from_the_top(prefix, finding)), "uriBaseId": "%SRCROOT%"},
                 "region": {"startLine": finding.line},
             }}],
         })
@@ -39,17 +39,22 @@ pub(crate) fn of(findings: &[Finding], prefix: &Path) -> Value {
     })
 }
 
-fn uri(path: &Path) -> String {
+/// The finding's file, from the top of the repository.
+pub(crate) fn from_the_top(prefix: &Path, finding: &Finding) -> PathBuf {
     let mut plain = PathBuf::new();
-    for part in path.components() {
+    for part in prefix.join(&finding.path).components() {
         match part {
             Component::ParentDir => drop(plain.pop()),
             Component::Normal(name) => plain.push(name),
             _ => {}
         }
     }
+    plain
+}
+
+fn uri(path: &Path) -> String {
     let mut uri = String::new();
-    for byte in plain.as_os_str().as_encoded_bytes() {
+    for byte in path.as_os_str().as_encoded_bytes() {
         let is_plain = byte.is_ascii_alphanumeric() || b"/-._~".contains(byte);
         let _ =
             if is_plain { write!(uri, "{}", *byte as char) } else { write!(uri, "%{byte:02X}") };

@@ -2,10 +2,11 @@
 
 use countersign_core::Digest;
 use countersign_core::action::{ActionOutcome, Row};
+use countersign_core::finding::Tally;
 use countersign_core::identity::Usage;
 use countersign_core::research::{Claim, Figure};
 use countersign_core::state::Status;
-use countersign_core::text::{excerpt, name};
+use countersign_core::text::{excerpt, list, name};
 use countersign_core::visual::Viewed;
 
 use crate::view::View;
@@ -13,6 +14,19 @@ use crate::view::View;
 /// Indents every line but the first, so that no text from a model can pose as a line of ours.
 pub(crate) fn indented(text: &str, by: usize) -> String {
     text.trim_end().replace('\n', &format!("\n{:by$}", ""))
+}
+
+pub(crate) fn tally(tests: &Tally) -> String {
+    match tests.runners.as_slice() {
+        [] => "no test results".to_owned(),
+        runners => format!(
+            "{} passed, {} failed, {} skipped ({})",
+            tests.passed,
+            tests.failed,
+            tests.skipped,
+            list(runners, 10)
+        ),
+    }
 }
 
 pub(crate) fn cost(usage: &Usage) -> String {
@@ -156,7 +170,7 @@ pub(crate) fn of(view: &View) -> String {
             let or = if can_resume { " (or `resume`, to go on to the end)" } else { "" };
             add("next", &format!("countersign {command} --run {}{or}", view.run));
         }
-        None => {}
+        None => add("next", &format!("countersign report --run {} --open", view.run)),
     }
     if let Some(action) = view.action.as_ref().filter(|_| view.next.contains(&"action authorize")) {
         let content = action.content_sha256.map_or("", Digest::as_str);

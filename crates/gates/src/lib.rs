@@ -39,5 +39,5 @@ pub use excuses::names_test;
 pub use files::manifest;
 pub use reading::{could_be_run, hidden_edits, read_only};
 pub use report::Occasion;
-pub use research::hash_sources;
+pub use research::{ClaimsFile, hash_sources};
 pub use visual::pictures;

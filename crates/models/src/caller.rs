@@ -43,7 +43,11 @@ pub struct Job<'a> {
     pub spent: Spent,
     /// How long a program that reports as it goes may be silent.
     pub idle: Option<Duration>,
+    pub activity: Option<&'a Activity>,
 }
+
+/// Is told what a model is doing, as it does it.
+pub type Activity = std::sync::Arc<dyn Fn(&str) + Send + Sync>;
 
 /// The copy that a model looks at. Only a worker can write it.
 pub struct Place {
@@ -131,6 +135,7 @@ impl<'a> Job<'a> {
             budget: Budget::default(),
             spent: Spent::default(),
             idle: None,
+            activity: None,
         }
     }
 
@@ -142,6 +147,12 @@ impl<'a> Job<'a> {
         pictures
             .map(|(picture, bytes)| Attachment { media_type: &picture.media_type, bytes })
             .collect()
+    }
+
+    /// Passes activity on, without the credentials that the call knows of by now.
+    pub(crate) fn reporter(&self, notes: &Notes) -> impl Fn(&str) + Send + use<> {
+        let (activity, secrets) = (self.activity.cloned(), notes.secrets.clone());
+        move |text| activity.iter().for_each(|report| report(&secrets.redact(text)))
     }
 
     pub(crate) fn is_work(&self) -> bool {

@@ -50,12 +50,14 @@ pub(crate) fn call_agent(caller: &Caller, job: &Job, notes: &mut Notes) -> Resul
     let argv = fill(&argv(adapter)?, &[("model", adapter.model.as_deref().unwrap_or_default())]);
     let process = process(caller, job, &argv, false)?.envs(job.place.variables.iter().cloned());
     let (mut tail, marker, echo) = (Vec::new(), marker(job.packet), prompt.clone());
+    let report = job.reporter(notes);
     // It may think aloud, so only an answer on a line of its own ends it.
     let has_answered = move |piece: &[u8]| {
         tail.extend(piece);
         tail.drain(..tail.len().saturating_sub(ANSWER_BYTES));
         let text = String::from_utf8_lossy(&tail);
         let last = text.trim_end().lines().last().filter(|line| !echo.contains(line))?;
+        report(last);
         serde_json::from_str::<Value>(last).ok()?.get(marker).map(|_| AGENT_GRACE)
     };
     let output = process.input(prompt.clone()).keep(limit.div_ceil(2)).until(has_answered).run()?;

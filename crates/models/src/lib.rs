@@ -17,8 +17,8 @@ mod schema;
 mod vendors;
 
 pub use agent::return_logins;
-pub use caller::{Answer, Caller, Job, Place, Tests};
+pub use caller::{Activity, Answer, Caller, Job, Place, Tests};
 pub use discover::Installed;
 pub use prompt::{FOREMAN_PROMPT, WORK_INSTRUCTIONS, prompt};
 pub use readiness::{Credential, Readiness};
-pub use vendors::{PeerRoute, Vendors};
+pub use vendors::{Hooks, PeerRoute, Vendors};

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use countersign_core::Result;
 use countersign_core::packet::Packet;
-use countersign_core::text::{excerpt, name};
+use countersign_core::text::{excerpt, fenced, name};
 use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
@@ -55,16 +55,6 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     templates
 });
 
-/// A code fence that nothing in `text` can close.
-pub(crate) fn fence(text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    "`".repeat(longest.max(2) + 1)
-}
-
-fn fenced(text: &str) -> String {
-    format!("{0}\n{1}\n{0}", fence(text), text.strip_suffix('\n').unwrap_or(text))
-}
-
 /// The prompt that carries `packet` to an agent or a person.
 pub fn prompt(packet: &Packet) -> Result<String> {
     render(&name(&packet.purpose()), packet, json!({"brief": false, "glance": null}))
@@ -77,12 +67,4 @@ pub(crate) fn render(template: &str, packet: &Packet, mut context: Value) -> Res
     rendered
         .map(|text| text + "\n")
         .map_err(|error| failed(format!("cannot write the prompt: {error}")))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn quoted_text_cannot_close_its_fence() {
-        assert_eq!(super::fenced("a\n````\nb\n"), "`````\na\n````\nb\n`````");
-    }
 }

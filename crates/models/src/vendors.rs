@@ -29,6 +29,22 @@ pub struct Vendors {
     pub(crate) llama_cpp: LlamaCpp,
     sight: BTreeMap<Kind, Sight>,
     pub routes: BTreeMap<String, PeerRoute>,
+    pub hooks: BTreeMap<String, Hooks>,
+}
+
+/// Where a client keeps its hooks, and what it calls them.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Hooks {
+    pub home: PathBuf,
+    pub home_variable: String,
+    pub file: PathBuf,
+    pub start: String,
+    pub stop: String,
+    /// Of its `timeout`.
+    pub ticks_per_second: u64,
+    /// What the user has to do before it runs.
+    pub then: String,
 }
 
 /// A way to a review's peer, through a vendor's client.

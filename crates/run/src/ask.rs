@@ -79,7 +79,13 @@ impl Run<'_> {
             let (budget, spent) = self.budget()?;
             self.context.check_halt()?;
             let (call, reply) = self.call(
-                &Job { packet: &packet, budget, spent, ..job },
+                &Job {
+                    packet: &packet,
+                    budget,
+                    spent,
+                    activity: Some(&self.context.machine.activity()),
+                    ..job
+                },
                 &question,
                 std::mem::take(&mut waited),
             )?;

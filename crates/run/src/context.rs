@@ -1,4 +1,6 @@
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread::ThreadId;
 
 use countersign_core::command::CommandLine;
 use countersign_core::event::Event;
@@ -8,7 +10,7 @@ use countersign_core::packet::Purpose;
 use countersign_core::state::State;
 use countersign_core::{Digest, Error, ModelId, RunId};
 use countersign_ledger::Keyring;
-use countersign_models::{Caller, Vendors};
+use countersign_models::{Activity, Caller, Vendors};
 use countersign_sandbox::{Host, Sandbox};
 
 /// What the binary has found out about the user and the machine. It takes no key.
@@ -21,7 +23,7 @@ pub struct Machine {
     pub own_dirs: Vec<PathBuf>,
     /// Where detached jobs are kept.
     pub jobs_dir: PathBuf,
-    pub progress: Box<dyn Fn(Progress) + Send + Sync>,
+    pub progress: Arc<dyn Fn(Progress) + Send + Sync>,
 }
 
 /// What a run needs beyond that.
@@ -50,6 +52,8 @@ pub enum Progress<'a> {
         purpose: Purpose,
         recipient: String,
     },
+    /// What the model that this thread has called is doing, in its own words.
+    Activity(ThreadId, &'a str),
     /// An event, and the state after it.
     Recorded(&'a Event, &'a State),
     /// A call outside a run has come back, with what it was for.
@@ -69,6 +73,17 @@ pub enum Progress<'a> {
 impl Machine {
     pub fn warn(&self, text: String) {
         (self.progress)(Progress::Warning(text));
+    }
+
+    /// Reports what a model does during a call that this thread makes.
+    pub(crate) fn activity(&self) -> Activity {
+        let (progress, caller) = (Arc::clone(&self.progress), std::thread::current().id());
+        let host = self.host.clone();
+        Arc::new(move |text| {
+            if !host.holds_key(text.as_bytes()) {
+                progress(Progress::Activity(caller, text));
+            }
+        })
     }
 
     pub(crate) fn announce(&self, command: &CommandLine, purpose: &str) {

@@ -9,6 +9,7 @@ use countersign_core::text::document;
 use countersign_core::{Code, Error, IoContext, Result};
 use countersign_ledger::{private_dir, write_atomically};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Context, read_input};
@@ -17,7 +18,9 @@ const MAX_REASON: usize = 500;
 /// Our name in `exempt_agents`.
 const AGENT: &str = "countersign";
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, PartialOrd, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum HaltScope {
     #[default]
@@ -26,15 +29,17 @@ pub enum HaltScope {
     Global,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Marker {
     pub schema_version: u32,
+    #[schemars(with = "String")]
     pub halted_at: Timestamp,
     pub reason: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub halted_by: Option<String>,
     pub scope: Option<HaltScope>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
     pub expires_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exempt_agents: Option<Vec<String>>,

@@ -41,7 +41,7 @@ pub use attestation::{Attested, Claimed};
 pub use catalog::{Catalog, all_in, find_run, first_event};
 pub use check::{CheckRequest, Checked, Waiver};
 pub use context::{Context, Machine, Progress};
-pub use countersign_gates::Records;
+pub use countersign_gates::{ClaimsFile, Records};
 pub use countersign_workspace::{Applied, NOTES_REF, Range};
 pub use desk::Desk;
 pub use exchange::{Exchange, consult};

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use countersign_core::{Code, Error};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A service that names one reset after another is not coming back.
 const MAX_WAITS: usize = 10;
 
 /// The `[waiting]` table of the user's configuration.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Patience {
     /// For all the waits for one reply. With 0 there are none.

@@ -77,6 +77,18 @@ impl Machine {
         Ok((task, source))
     }
 
+    /// The top of the git working tree that `dir` is in.
+    pub fn repository_of(&self, dir: &Path) -> Result<PathBuf> {
+        let source = locate(&Git::find(&self.host)?, dir)?;
+        let outside = || {
+            Error::invalid(
+                format!("{} is not in a git repository", dir.display()),
+                "Run this in your project.",
+            )
+        };
+        source.in_git.then_some(source.root).ok_or_else(outside)
+    }
+
     /// Makes a store at `dir`, and takes the working tree as the base, but for `left_out`.
     pub(crate) fn snapshot(
         &self,

@@ -70,6 +70,14 @@ impl Process {
         pairs.into_iter().fold(self, |process, (name, value)| process.env(name, value))
     }
 
+    /// Takes out the variables that start with one of `prefixes`.
+    pub fn without(mut self, prefixes: &[&str]) -> Self {
+        self.env.retain(|name, _| {
+            !prefixes.iter().any(|it| name.as_encoded_bytes().starts_with(it.as_bytes()))
+        });
+        self
+    }
+
     /// Takes the relative and the empty entries out of `PATH`, `LD_LIBRARY_PATH` and the like.
     pub fn with_absolute_search_paths(mut self) -> Self {
         self.env.retain(|name, value| {

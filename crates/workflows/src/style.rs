@@ -10,7 +10,7 @@ pub enum Style {
 
 impl Style {
     /// Someone else's text, on one line, and as nothing but text.
-    pub(crate) fn text(self, text: &str) -> String {
+    pub fn text(self, text: &str) -> String {
         let line = printable(&text.split_whitespace().collect::<Vec<_>>().join(" "));
         if self == Self::Terminal {
             return line;

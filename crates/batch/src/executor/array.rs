@@ -51,6 +51,8 @@ pub(super) struct Task {
     pub(super) open: VecDeque<Attempt>,
     /// How much of its news has been read, once it has begun.
     pub(super) read: Option<u64>,
+    /// Slurm had it in its queue at the last look.
+    pub(super) is_waiting: bool,
     /// Since when Slurm has not been running it, and what Slurm says.
     pub(super) gone: Option<(Instant, String)>,
 }
@@ -72,7 +74,12 @@ pub(super) fn news_path(dir: &Path, task: usize) -> PathBuf {
 
 impl Task {
     pub(super) fn of(orders: &[Order]) -> Self {
-        Self { open: orders.iter().map(|order| order.attempt).collect(), read: None, gone: None }
+        Self {
+            open: orders.iter().map(|order| order.attempt).collect(),
+            read: None,
+            is_waiting: false,
+            gone: None,
+        }
     }
 
     /// The news that is new in the file. A line that is not whole yet stays for the next time.
@@ -83,7 +90,7 @@ impl Task {
         while reader.as_mut().is_some_and(|it| it.read_until(b'\n', &mut bytes).is_ok())
             && bytes.ends_with(b"\n")
         {
-            *read += bytes.len() as u64;
+            (*read, self.is_waiting) = (*read + bytes.len() as u64, false);
             let news = serde_json::from_slice::<News>(&std::mem::take(&mut bytes)).ok();
             if let Some(news) = news.filter(|news| self.open.front() == Some(news.attempt())) {
                 self.open.pop_front_if(|_| news.is_last());

@@ -1,6 +1,6 @@
 //! Shards as the tasks of Slurm job arrays.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -19,8 +19,19 @@ use crate::slot::{News, Order, Post};
 use crate::state::State;
 
 /// Options that would part an array from its runner.
-const OURS: [&str; 8] =
-    ["--array", "-a", "--job-name", "-J", "--wrap", "--wait", "--chdir", "--clusters"];
+const OURS: [&str; 11] = [
+    "--array",
+    "-a",
+    "--job-name",
+    "-J",
+    "--wrap",
+    "--wait",
+    "-W",
+    "--chdir",
+    "-D",
+    "--clusters",
+    "-M",
+];
 const ENDED: [&str; 9] = [
     "COMPLETED",
     "FAILED",
@@ -32,6 +43,9 @@ const ENDED: [&str; 9] = [
     "DEADLINE",
     "PREEMPTED",
 ];
+/// Parts of the reasons for which a task may wait for ever.
+const STUCK: [&str; 6] =
+    ["Held", "held", "Partition", "Invalid", "BadConstraints", "ReqNodeNotAvail"];
 /// A task should work for about this long, as Slurm starts only a few in a second.
 const TASK_MICROS: u64 = 60_000_000;
 const MAX_BUNDLE: u64 = 1000;
@@ -53,7 +67,11 @@ pub(crate) struct Slurm<'a> {
     dir: PathBuf,
     slots: usize,
     /// The most tasks that the cluster takes in one array.
+    max_array_size: usize,
+    /// Less than that after a refusal.
     array_size: usize,
+    /// Why tasks are stuck, as far as the user has been told.
+    told: BTreeSet<String>,
     arrays: Vec<Array>,
     /// The state that the arrays have been brought into line with.
     steered: Option<(u64, bool)>,
@@ -73,7 +91,13 @@ struct Row {
 
 fn call(machine: &Machine, argv: &[&str], input: &str) -> Result<String> {
     let (host, root) = (&machine.host, Path::new("/"));
-    let process = host.users_own(&host.find(argv[0], root)?, root).args(&argv[1..]).input(input);
+    // Such a variable could filter a task that is alive out of the answer.
+    let filters = ["SQUEUE_", "SCANCEL_", "SBATCH_CLUSTERS", "SBATCH_WAIT"];
+    let process = host
+        .users_own(&host.find(argv[0], root)?, root)
+        .without(&filters)
+        .args(&argv[1..])
+        .input(input);
     let output = process.timeout(Duration::from_secs(120)).run()?;
     if output.succeeded() {
         return Ok(output.stdout.text());
@@ -127,13 +151,16 @@ impl<'a> Slurm<'a> {
         let size = config.lines().find_map(|line| {
             line.strip_prefix("MaxArraySize")?.split_once('=')?.1.trim().parse().ok()
         });
+        let size = size.unwrap_or(1000usize).max(1);
         let whole = all_in(&dir).into_iter().rev().filter(|array| array.join(HEADER).exists());
         Ok(Self {
             arrays: whole.map(Array::open).collect::<Result<_>>()?,
             machine,
             dir,
             slots,
-            array_size: size.unwrap_or(1000usize).max(1),
+            max_array_size: size,
+            array_size: size,
+            told: BTreeSet::new(),
             steered: None,
             begun: BTreeMap::new(),
             refused_since: None,
@@ -203,13 +230,18 @@ impl<'a> Slurm<'a> {
         let rows = self.ask()?;
         for array in &mut self.arrays {
             let (name, mut waiting) = (array.name(), Vec::new());
+            let mut useless = Vec::new();
             for (number, task) in
                 array.tasks.iter_mut().enumerate().filter(|(_, it)| !it.open.is_empty())
             {
                 match rows.get(&(name.clone(), number)) {
                     Some(row) if !ENDED.contains(&row.state.as_str()) => {
                         waiting.push(row);
-                        task.gone = None;
+                        (task.gone, task.is_waiting) = (None, row.state == "PENDING");
+                        let is_wanted = task.open.iter().any(|attempt| state.wants(attempt));
+                        useless.extend(
+                            (task.is_waiting && !is_wanted).then(|| format!("{}_{number}", row.id)),
+                        );
                     }
                     row => {
                         let why = row.map_or("is gone".to_owned(), |row| {
@@ -226,8 +258,22 @@ impl<'a> Slurm<'a> {
                 })
             };
             let (is_paused, is_held) = (state.pause.is_some(), array.is_held());
+            let is_stuck = |row: &&&Row| {
+                !is_held && !is_paused && STUCK.iter().any(|sign| row.reason.contains(sign))
+            };
+            for row in
+                waiting.iter().filter(is_stuck).filter(|row| self.told.insert(row.reason.clone()))
+            {
+                self.machine.warn(format!(
+                    "Slurm does not start the job {id}: {}",
+                    shorten(&row.reason, 200)
+                ));
+            }
+            let cancel: Vec<&str> =
+                ["scancel"].into_iter().chain(useless.iter().map(String::as_str)).collect();
             let order: &[&str] = match () {
                 () if state.jobs[array.job].is_cancelled => &["scancel", &id],
+                () if !useless.is_empty() => &cancel,
                 () if is_paused && has(false) => &["scontrol", "uhold", &id],
                 () if !is_paused && is_held && has(true) => &["scontrol", "release", &id],
                 () => &[],
@@ -295,6 +341,7 @@ impl Executor for Slurm<'_> {
         let event = match submitted {
             Ok(slurm_id) => {
                 self.refused_since = None;
+                self.array_size = (self.array_size * 2).min(self.max_array_size);
                 array.set_slurm_id(&slurm_id)?;
                 Some(Event::Submitted { job, slurm_id, tasks, shards })
             }
@@ -368,7 +415,10 @@ impl Executor for Slurm<'_> {
 
     fn is_busy(&self) -> bool {
         let is_paused = self.steered.is_some_and(|(_, is_paused)| is_paused);
-        self.arrays.iter().flat_map(Array::open_tasks).any(|task| !is_paused || task.read.is_some())
+        self.arrays
+            .iter()
+            .flat_map(Array::open_tasks)
+            .any(|task| !is_paused || (task.read.is_some() && !task.is_waiting))
     }
 
     fn close(&mut self) -> Result<Vec<News>> {

@@ -105,13 +105,6 @@ impl State {
         (effect != Effect::None && is_answer && self.guard(effect).is_ok()).then_some(())?;
         let (report, decision) =
             (self.briefing(now), Decision::of(self.plan(), effect, &request.reason));
-        let failed = report.failures.iter().map(|it| (&it.job, it.shard, &it.variant));
-        let mut named = failed.chain(report.slow.iter().map(|it| (&it.job, it.shard, &it.variant)));
-        let is_shown = decision.shard.is_none_or(|shard| {
-            named.any(|it| {
-                (Some(it.0), it.1, it.2) == (decision.job.as_ref(), shard, &decision.variant)
-            })
-        });
-        is_shown.then_some(Lesson { report, decision, proposal })
+        decision.can_follow_from(&report).then_some(Lesson { report, decision, proposal })
     }
 }

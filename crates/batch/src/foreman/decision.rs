@@ -80,6 +80,24 @@ impl Decision {
         self.action == NONE || Action::named(&self.action).is_some()
     }
 
+    /// Whether the report names its target. If not, no foreman could have given it.
+    pub(crate) fn can_follow_from(&self, report: &Briefing) -> bool {
+        let (job, variant) = (self.job.as_ref(), self.variant.as_ref());
+        let failed = report.failures.iter().map(|it| (&it.job, it.shard, &it.variant));
+        let mut shards =
+            failed.chain(report.slow.iter().map(|it| (&it.job, it.shard, &it.variant)));
+        match Action::named(&self.action) {
+            Some(Action::Cancel) => report.jobs.iter().any(|it| Some(&it.name) == job),
+            Some(Action::Prune) => report
+                .prunable
+                .iter()
+                .any(|it| (Some(&it.job), Some(&it.variant)) == (job, variant)),
+            Some(Action::Requeue) => shards
+                .any(|it| (Some(it.0), Some(it.1), it.2.as_ref()) == (job, self.shard, variant)),
+            _ => self.is_known(),
+        }
+    }
+
     /// Whether it would change what the campaign does.
     pub fn acts(&self) -> bool {
         Action::named(&self.action).is_some_and(Action::acts)

@@ -70,6 +70,11 @@ pub(super) enum Event {
         right: Decision,
         by: Caller,
     },
+    /// A case of the history, by the entry that added it.
+    Forgotten {
+        case: u64,
+        by: Caller,
+    },
 }
 
 /// One time that a foreman was woken.
@@ -148,9 +153,10 @@ impl Standing {
         }
     }
 
-    pub(super) fn may_act(&self) -> bool {
-        self.step == Step::Unattended
-            || (self.step == Step::Limited && self.unjudged_actions < MAX_UNJUDGED)
+    /// `step` is the one that it works on in some campaign.
+    pub(super) fn may_act(&self, step: Step) -> bool {
+        step == Step::Unattended
+            || (step == Step::Limited && self.step == step && self.unjudged_actions < MAX_UNJUDGED)
     }
 }
 
@@ -163,13 +169,20 @@ pub(super) struct Ladder {
     pub(super) history: VecDeque<Case>,
 }
 
+pub(super) fn case_name(entry: u64) -> String {
+    format!("your decision {entry}")
+}
+
 impl Ladder {
     pub(super) fn standing(&self, model: &ModelId) -> Standing {
         self.standings.get(model).cloned().unwrap_or_default()
     }
 
     fn learn(&mut self, seq: u64, report: &Briefing, right: &Decision) {
-        let name = format!("your decision {seq}");
+        if !right.can_follow_from(report) {
+            return;
+        }
+        let name = case_name(seq);
         self.history.push_back(Case { name, report: report.clone(), right: vec![right.clone()] });
         self.history.drain(..self.history.len().saturating_sub(MAX_CASES));
     }
@@ -181,7 +194,8 @@ impl Ladder {
         } else {
             incident.was_carried_out()
         };
-        if number > standing.since {
+        // A campaign keeps the step that it began with, which may be below the foreman's by now.
+        if number > standing.since && incident.step == standing.step {
             standing.judged += 1;
             standing.right += u64::from(approved);
             standing.right_actions += u64::from(approved && acts);
@@ -202,6 +216,7 @@ impl Fold for Ladder {
     fn apply(&mut self, Entry { seq, event, .. }: &Entry<Event>) -> Result<()> {
         match event {
             Event::LadderBegun => {}
+            Event::Forgotten { case, .. } => self.history.retain(|it| it.name != case_name(*case)),
             Event::Examined { model, fingerprint, served, exam } => {
                 let standing = self.standings.entry(model.clone()).or_default();
                 if !exam.passed
@@ -226,7 +241,8 @@ impl Fold for Ladder {
             }
             Event::Proposed(incident) => {
                 let standing = self.standings.entry(incident.model.clone()).or_default();
-                standing.unjudged_actions += u64::from(incident.was_carried_out());
+                standing.unjudged_actions +=
+                    u64::from(incident.was_carried_out() && incident.step == standing.step);
                 self.open.insert(*seq, (**incident).clone());
                 let oldest = self
                     .open

@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::briefing::Lesson;
 use super::isolation::other_user;
-use super::ladder::{Event, Ladder};
+use super::ladder::{Event, Ladder, case_name};
 use super::{Decision, Incident, Standing, Step};
 use crate::Campaign;
 use crate::event::{self, Caller};
@@ -111,13 +111,18 @@ impl Foremen<'_> {
                 Some(examined) if examined != fingerprint => {
                     Some("its model or its prompt has changed".to_owned())
                 }
-                Some(_) => served.filter(|names| *names != standing.served).map(|names| {
-                    format!(
-                        "it was examined as {}, and then served by {}",
-                        list(&standing.served, 3),
-                        list(names, 3)
-                    )
-                }),
+                Some(_) => served
+                    .filter(|names| {
+                        names.is_empty() != standing.served.is_empty()
+                            || names.iter().any(|it| !standing.served.contains(it))
+                    })
+                    .map(|names| {
+                        format!(
+                            "it was examined as {}, and then served by {}",
+                            list(&standing.served, 3),
+                            list(names, 3)
+                        )
+                    }),
                 None => None,
             };
             why.map(|why| group.add(Event::Restarted { model: model.id.clone(), why }))
@@ -229,6 +234,17 @@ impl Foremen<'_> {
             ));
         }
         Ok((incident, standing))
+    }
+
+    /// Takes one of the owner's decisions out of later exams.
+    pub fn forget(&self, case: u64, by: Caller) -> Result<()> {
+        self.open()?.append(|group| {
+            if !group.state().history.iter().any(|it| it.name == case_name(case)) {
+                let hint = "An exam gives the number of each, as in `your decision 12`.";
+                return Err(Error::invalid(format!("your history has no decision {case}"), hint));
+            }
+            group.add(Event::Forgotten { case, by }).map(drop)
+        })
     }
 
     /// Compares the owner's decision with the proposal that was waiting, or else keeps it for exams.

@@ -241,8 +241,7 @@ impl<'a> Watch<'a> {
         served.sort();
         let standing = self.foremen.current(&mut self.ladder, &self.model, Some(&served))?;
         self.step = if standing.step < self.ceiling { standing.step } else { self.ceiling };
-        let (step, acts, model) =
-            (self.step, self.acts() && standing.may_act(), self.model.id.clone());
+        let (step, acts, model) = (self.step, standing.may_act(self.step), self.model.id.clone());
         let by = Caller { channel: Channel::Foreman, uid, name: model.to_string(), pid: None };
         let (dir, ladder) = (campaign.dir.clone(), &mut self.ladder);
         let (incident, ruled) = campaign.book.append(|group| {

@@ -12,7 +12,7 @@ use rustix::fs::{CWD, OFlags, RenameFlags};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::event::Metrics;
+use crate::event::{COST, Metrics};
 
 const LOG: &str = "output.log";
 pub(super) const METRICS: &str = "metrics.json";
@@ -101,7 +101,8 @@ enum Reported {
 }
 
 /// One object, or one on each line, of which later ones count. JSON5 reads Python's `NaN`.
-pub(super) fn metrics(folder: &Path) -> Result<Metrics, String> {
+/// Gives all that can be read, and why the rest cannot.
+pub(super) fn metrics(folder: &Path) -> (Metrics, Option<String>) {
     let read = || {
         let (mut file, mut bytes) =
             (open(&folder.join(METRICS), OpenOptions::new().read(true))?, Vec::new());
@@ -110,8 +111,9 @@ pub(super) fn metrics(folder: &Path) -> Result<Metrics, String> {
         file.take(METRICS_BYTES).read_to_end(&mut bytes).map(|_| (bytes, start > 0))
     };
     let (bytes, is_cut) = match read() {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Metrics::new()),
-        other => other.map_err(|error| error.to_string())?,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Default::default(),
+        Err(error) => return (Metrics::new(), Some(error.to_string())),
+        Ok(read) => read,
     };
     let text = String::from_utf8_lossy(&bytes);
     let text = text.trim_start_matches('\u{feff}');
@@ -120,19 +122,21 @@ pub(super) fn metrics(folder: &Path) -> Result<Metrics, String> {
         false => json5::from_str::<BTreeMap<String, Reported>>(text).map_err(|it| it.to_string()),
     };
     let lines = text.lines().skip(is_cut.into()).filter(|line| !line.trim().is_empty());
-    let objects = parse(text).map(|whole| vec![whole]).or_else(|_| lines.map(parse).collect());
-    let objects: Vec<_> = objects.map_err(|why| {
-        shorten(&format!("it is not a JSON object, or one on each line: {why}"), 200)
-    })?;
-    let numbers = objects.into_iter().flatten().filter_map(|(name, value)| match value {
+    let objects = parse(text).map_or_else(|_| lines.map(parse).collect(), |whole| vec![Ok(whole)]);
+    let unread = objects.iter().find_map(|object| object.as_ref().err());
+    let unread = unread
+        .map(|why| shorten(&format!("it is not a JSON object, or one on each line: {why}"), 200));
+    let numbers = objects.into_iter().flatten().flatten().filter_map(|(name, value)| match value {
         Reported::Number(value) => Some((name, value.is_finite().then_some(value))),
         Reported::Other(_) => None,
     });
-    let metrics: Metrics = numbers.collect();
-    match metrics.len() <= MAX_METRICS && metrics.keys().all(|name| name.len() <= 100) {
-        true => Ok(metrics),
-        false => Err(format!("it has over {MAX_METRICS} numbers, or a name of over 100 bytes")),
-    }
+    let mut all: Metrics = numbers.collect();
+    let (count, cost) = (all.len(), all.remove_entry(COST));
+    let kept: Metrics =
+        cost.into_iter().chain(all).filter(|it| it.0.len() <= 100).take(MAX_METRICS).collect();
+    let dropped = (kept.len() < count)
+        .then(|| format!("only {MAX_METRICS} numbers, with names of up to 100 bytes, are kept"));
+    (kept, unread.or(dropped))
 }
 
 fn nests_deeply(text: &str) -> bool {
@@ -160,7 +164,7 @@ pub(super) fn differences(first: &Path, second: &Path) -> Vec<String> {
         names.remove(Path::new(LOG));
     }
     let mut differing = Vec::new();
-    if let [Ok(a), Ok(b)] = [first, second].map(metrics) {
+    if let [(a, None), (b, None)] = [first, second].map(metrics) {
         names.remove(Path::new(METRICS));
         let keys: BTreeSet<_> =
             a.keys().chain(b.keys()).filter(|key| a.get(*key) != b.get(*key)).collect();
@@ -180,7 +184,8 @@ mod tests {
     fn check(text: &str) -> Result<Vec<(String, Option<f64>)>, String> {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join(METRICS), text).unwrap();
-        metrics(folder.path()).map(Vec::from_iter)
+        let (metrics, problem) = metrics(folder.path());
+        problem.filter(|_| metrics.is_empty()).map_or(Ok(Vec::from_iter(metrics)), Err)
     }
 
     #[test]
@@ -189,6 +194,7 @@ mod tests {
         assert_eq!(check("\u{feff}{\r\n \"loss\": 2,\r\n \"note\": \"x\"\r\n}"), loss(Some(2.0)));
         assert_eq!(check("{\"loss\": 3}\n\n{\"loss\": 1e-3, \"all\": [1]}\n"), loss(Some(0.001)));
         assert_eq!(check("{\"loss\": NaN}"), loss(None));
+        assert_eq!(check("{\"loss\": 3}\n{\"lo"), loss(Some(3.0)));
         assert!(check("loss=1").is_err() && check(&"{a:".repeat(100_000)).is_err());
     }
 

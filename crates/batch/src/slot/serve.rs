@@ -139,10 +139,8 @@ impl Slot {
             micros: started.elapsed().as_micros() as u64,
             ..Outcome::new(end, since, output)
         };
-        match (!is_empty).then(|| folder::metrics(&folder)) {
-            Some(Ok(metrics)) => outcome.metrics = metrics,
-            Some(Err(why)) => outcome.bad_metrics = Some(why),
-            None => {}
+        if !is_empty {
+            (outcome.metrics, outcome.bad_metrics) = folder::metrics(&folder);
         }
         if order.attempt.spot {
             outcome.differs = folder::differences(&first, &folder);

@@ -202,6 +202,9 @@ impl State {
 
     fn requeue(&mut self, job: usize, unit: u64, seq: u64) {
         let variant = self.plan().jobs[job].variant_of(unit);
+        let mut others = self.plan().jobs.iter().zip(&self.jobs);
+        let is_used = others.any(|(other, state)| other.after.contains(&job) && state.attempts > 0);
+        self.has_stale_results |= is_used;
         let state = &mut self.jobs[job];
         let was = state.table.get(unit);
         state.succeeded -= u64::from(was == Mark::Succeeded);

@@ -33,6 +33,8 @@ pub(crate) struct State {
     pub(crate) cost_allowed_from: f64,
     pub(crate) mismatches: u64,
     pub(crate) seal_was_broken: bool,
+    /// A shard that had succeeded was requeued after a job that waits for it had begun.
+    pub(crate) has_stale_results: bool,
     /// Grows whenever what is to be launched may have changed in another way than by a result.
     pub(crate) turns: u64,
     pub(crate) watch: Watch,
@@ -135,14 +137,17 @@ impl State {
         for (job, state) in self.plan().jobs.iter().zip(&self.jobs) {
             let (total, succeeded, failed) = (job.units(), state.succeeded, state.failed);
             let (open, pruned) = (total - succeeded - failed, state.pruned.values().sum::<u64>());
+            let is_unchecked = (state.spot_checked.len() as u64) < job.spot_checks.min(succeeded);
             let before = || job.after.iter().map(|other| &all[*other]);
             let has_failed = |(stage, tally): &(Stage, Tally)| {
                 matches!(stage, Stage::Cancelled | Stage::Blocked)
                     || (*stage == Stage::Done && tally.failed > 0)
             };
             let (stage, skipped) = match () {
+                () if state.is_cancelled && (open > pruned || is_unchecked) => {
+                    (Stage::Cancelled, open)
+                }
                 () if open == pruned => (Stage::Done, pruned),
-                () if state.is_cancelled => (Stage::Cancelled, open),
                 () if before().any(has_failed) => (Stage::Blocked, open),
                 () if before().any(|(stage, _)| *stage != Stage::Done) => (Stage::Waiting, pruned),
                 () => (Stage::Open, pruned),
@@ -166,8 +171,10 @@ impl State {
     }
 
     pub(crate) fn is_finished(&self) -> bool {
-        let mut jobs = self.plan().jobs.iter().zip(&self.jobs);
-        self.tally().remaining == 0 && jobs.all(|(job, state)| state.spot_checks_left(job) == 0)
+        let mut jobs = self.plan().jobs.iter().zip(&self.jobs).zip(self.standings());
+        jobs.all(|((job, state), (stage, tally))| {
+            tally.remaining == 0 && (stage != Stage::Done || state.spot_checks_left(job) == 0)
+        })
     }
 
     /// Whether the attempt's result would be recorded. It is even if its job has been cancelled.

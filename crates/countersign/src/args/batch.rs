@@ -159,6 +159,11 @@ pub(crate) enum ForemanAction {
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
     },
+    /// Take one of your own decisions out of later exams
+    Forget {
+        /// Its number, as the exam gives it
+        decision: u64,
+    },
     /// Print the steps that make its own OS user
     Setup {
         /// A manifest whose sealed files it is to read

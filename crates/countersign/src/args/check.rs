@@ -54,6 +54,12 @@ pub(crate) struct Check {
     /// Write the findings to this file too, as SARIF
     #[arg(long, value_name = "FILE")]
     pub(crate) sarif: Option<PathBuf>,
+    /// Write them to this file too, as GitHub's workflow commands
+    #[arg(long, value_name = "FILE")]
+    pub(crate) annotations: Option<PathBuf>,
+    /// Write a report to this file too, in Markdown
+    #[arg(long, value_name = "FILE")]
+    pub(crate) markdown: Option<PathBuf>,
     /// Have this model audit the change and sign a verdict
     #[arg(long, value_name = "ID", conflicts_with = "only_static")]
     pub(crate) supervisor: Option<ModelId>,

@@ -1,6 +1,7 @@
 //! The command line, as it is typed.
 
 mod action;
+mod agents;
 mod attest;
 mod batch;
 mod check;
@@ -17,6 +18,7 @@ use clap::{Args, Parser, Subcommand};
 use countersign_core::command::CommandLine;
 
 pub(crate) use action::Action;
+pub(crate) use agents::{Checking, Hook, HookTarget, Mcp};
 pub(crate) use attest::{Key, Note, Public, Validate};
 pub(crate) use batch::{Batch, BatchRun, Foreman, ForemanAction, Supervise};
 pub(crate) use check::{Check, TestChanges};
@@ -27,19 +29,9 @@ pub(crate) use sign::{Sign, Verdict};
 pub(crate) use start::{Resume, Start};
 pub(crate) use team::{Team, TeamPlan, TeamRun, With};
 
-const EXAMPLES: &str = "Examples:
-  countersign run \"Fix the rounding in invoices\" --worker claude --supervisor codex
-  countersign apply
-  countersign check --base main
-  countersign review PLAN.md --lead claude --peer codex
-  countersign team plan \"Add CSV export\"
-
-Exit codes: 0 success; 1 the run needs revision or supervision, or is blocked or refused, or
-the check is not CLEAN; 2 invalid configuration, authentication or input.";
-
 /// One model does the work, hard gates test it, and another model audits the evidence.
 #[derive(Parser)]
-#[command(name = "countersign", version, after_help = EXAMPLES)]
+#[command(name = "countersign", version)]
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub(crate) command: Command,
@@ -68,6 +60,9 @@ pub(crate) struct Global {
     /// A command to call when a run, a cycle, a team or a campaign ends or needs a person
     #[arg(long, global = true, value_name = "CMD")]
     pub(crate) notify: Option<CommandLine>,
+    /// For a job, whose result is published only if it exits 0
+    #[arg(long, global = true, hide = true)]
+    pub(crate) exit_zero: bool,
 }
 
 #[derive(Subcommand)]
@@ -79,7 +74,7 @@ pub(crate) enum Command {
     /// Advance a backlog, one safe cycle at a time
     #[command(subcommand)]
     Loop(Loop),
-    /// Review a plan or requirements from several sides, with a second model family
+    /// Review a plan or requirements, with a second model family
     Review(Box<Review>),
     /// Have several models plan, build and check one goal
     #[command(subcommand)]
@@ -94,7 +89,7 @@ pub(crate) enum Command {
     /// Start commands that outlive their caller, and follow them
     #[command(subcommand)]
     Jobs(Jobs),
-    /// Set, show or lift HALT-ALL, which stops loops and, by its scope, campaigns and runs
+    /// Set, show or lift HALT-ALL, which stops unattended work
     Halt(Halt),
     /// Bring a passed run's change into your working tree
     Apply(Which),
@@ -104,7 +99,7 @@ pub(crate) enum Command {
     Status(Which),
     /// List this project's runs
     List(List),
-    /// Check every receipt of a run, a review, a team or a campaign again, or an attestation against a commit
+    /// Check a record again, or an attestation against a commit
     Validate(Validate),
     /// Attach a passed run's attestation to its commit, as a git note
     Note(Note),
@@ -114,23 +109,23 @@ pub(crate) enum Command {
     /// Resolve a hold that waits for a person
     #[command(subcommand)]
     Hold(Hold),
-    /// Step: start a run and freeze its contract
+    /// Start a run and freeze its contract
     Init(Init),
-    /// Step: plan again, if `init` could not
+    /// Plan again, if `init` could not
     Plan(Plan),
-    /// Step: choose the worker
+    /// Choose the worker
     Route(Which),
-    /// Step: send the work packet, or write it for a manual worker
+    /// Send the work packet, or write it for a manual worker
     Packet(Packet),
-    /// Step: run the gates on the work as it stands
+    /// Run the gates on the work as it stands
     Verify(Which),
-    /// Step: have the supervising model audit the work
+    /// Have the supervising model audit the work
     Audit(Which),
-    /// Step: give your own verdict, if you are the supervisor
+    /// Give your own verdict, if you are the supervisor
     Sign(Box<Sign>),
-    /// Find the installed models, and write your registry
+    /// Write your registry, and this project's countersign.toml
     Setup(Setup),
-    /// Check the graph, the registry, the sandbox and a task, without calling a model
+    /// Check your models, the sandbox and a task, with no call
     Doctor(Start),
     /// Free the space of private copies and caches, and keep the evidence
     Gc(Gc),
@@ -139,6 +134,32 @@ pub(crate) enum Command {
     /// Show or replace the supervision key, or print its public half
     #[command(subcommand)]
     Key(Key),
+    /// Write a report of a run, a review, a team or a campaign
+    Report(Report),
+    /// Have an agent's work checked each time that it stops
+    #[command(subcommand)]
+    Hook(Hook),
+    /// Serve check, run, review and status to an agent, over MCP on stdio
+    Mcp(Mcp),
+    /// Print the skill file that teaches an agent the workflow
+    Skill,
+    /// Print the JSON Schema of an input file
+    Schema {
+        /// Such as task, registry or campaign [default: list them]
+        name: Option<String>,
+    },
+    /// Print a shell's completions
+    Completions {
+        /// bash, zsh, fish, elvish or powershell
+        #[arg(hide_possible_values = true)]
+        shell: clap_complete::Shell,
+    },
+    /// Write the man pages
+    Man {
+        /// The folder for them
+        #[arg(long, short, value_name = "DIR")]
+        out: PathBuf,
+    },
     /// What `doctor` runs inside the sandbox
     #[command(hide = true)]
     SandboxTrial { targets: String },
@@ -160,6 +181,21 @@ pub(crate) enum Command {
     /// What calls a foreman's model
     #[command(hide = true, name = countersign_batch::foreman::HELPER_COMMAND)]
     ForemanHelper { socket: PathBuf },
+}
+
+#[derive(Args)]
+pub(crate) struct Report {
+    #[command(flatten)]
+    pub(crate) which: Which,
+    /// Write Markdown for a pull request, and not HTML
+    #[arg(long)]
+    pub(crate) markdown: bool,
+    /// The file to write [default: report.html or pull-request.md in the run's folder]
+    #[arg(long, short, value_name = "FILE")]
+    pub(crate) out: Option<PathBuf>,
+    /// Show it in your browser
+    #[arg(long)]
+    pub(crate) open: bool,
 }
 
 #[derive(Args)]

@@ -20,9 +20,9 @@ use signal_hook::flag;
 use super::drive::tell;
 use super::start::request_for;
 use super::steps::{Goal, channel, extend, intact, report};
-use crate::args::{Batch, BatchRun, Global, Supervise};
+use crate::args::{Batch, BatchRun, Supervise};
 use crate::campaign::{self, next_step};
-use crate::config::{Config, usable};
+use crate::config::{Config, file_options};
 use crate::output::Outcome;
 
 const RUNNER_LOG: &str = "runner.log";
@@ -46,14 +46,6 @@ pub(super) fn batch(config: &Config, args: Batch) -> Result<Outcome> {
 
 fn find(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
     Campaign::find(&config.context, name, &config.here)
-}
-
-/// The options that say where the user's files are, for another process of ours.
-fn file_options(global: &Global) -> Result<Vec<String>> {
-    let given =
-        [("registry", &global.registry), ("graph", &global.graph), ("runs-dir", &global.runs_dir)];
-    let given = given.into_iter().filter_map(|(name, path)| Some((name, path.as_deref()?)));
-    given.map(|(name, path)| Ok(format!("--{name}={}", usable(path)?.display()))).collect()
 }
 
 pub(super) fn launch(config: &Config, manifest: &Path, args: &BatchRun) -> Result<Launch> {

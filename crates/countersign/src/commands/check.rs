@@ -8,7 +8,7 @@ use countersign_core::contract::Backend;
 use countersign_core::finding::{Check, Finding, Level, Rule, Skipped, Tally};
 use countersign_core::packet::Decision;
 use countersign_core::task::{Grants, TaskFile};
-use countersign_core::text::{document, excerpt, list, name};
+use countersign_core::text::{document, excerpt, name};
 use countersign_core::{Code, Error, IoContext, Oid, Result, RunId};
 use countersign_run::{CheckRequest, Checked, Journal, Machine, Range, Waiver};
 use serde::Serialize;
@@ -16,8 +16,9 @@ use serde::Serialize;
 use crate::args::{self, Global};
 use crate::config::{Config, Keyless};
 use crate::output::Outcome;
-use crate::sarif;
-use crate::summary::indented;
+use crate::report::{markdown, run};
+use crate::summary::{indented, tally};
+use crate::{annotations, sarif};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -59,6 +60,8 @@ struct Audit<'a> {
 struct Delivery {
     allow_flags: bool,
     sarif: Option<PathBuf>,
+    annotations: Option<PathBuf>,
+    markdown: Option<PathBuf>,
 }
 
 pub(super) fn alone(global: &Global, args: args::Check) -> Result<Outcome> {
@@ -113,8 +116,12 @@ fn request(
     }
     let waiver = args.waive.zip(args.reason).map(|(commit, reason)| waiver(&commit, &reason));
     // Before the tests run, so that a wrong path costs no time.
-    for folder in args.sarif.iter().filter_map(|path| path.parent()) {
-        fs::read_dir(here.join(folder)).at("write the SARIF file into", folder)?;
+    for folder in [&args.sarif, &args.annotations, &args.markdown]
+        .into_iter()
+        .flatten()
+        .filter_map(|it| it.parent())
+    {
+        fs::read_dir(here.join(folder)).at("write into", folder)?;
     }
     let request = CheckRequest {
         task,
@@ -124,7 +131,8 @@ fn request(
         use_cache: !args.no_cache,
         no_sandbox: args.no_sandbox,
     };
-    Ok((request, Delivery { allow_flags: args.allow_flags, sarif: args.sarif }))
+    let args::Check { allow_flags, sarif, annotations, markdown, .. } = args;
+    Ok((request, Delivery { allow_flags, sarif, annotations, markdown }))
 }
 
 fn waiver(commit: &str, reason: &str) -> Result<Waiver> {
@@ -141,14 +149,17 @@ fn waiver(commit: &str, reason: &str) -> Result<Waiver> {
 
 fn deliver(checked: &Checked, journal: Option<&Journal>, delivery: &Delivery) -> Result<Outcome> {
     let (integrity, findings) = (&checked.integrity, &checked.integrity.findings);
-    if let Some(path) = &delivery.sarif {
-        fs::write(path, document(&sarif::of(findings, &checked.prefix))).at("write", path)?;
-    }
     let status = match findings.iter().map(|finding| finding.level).min() {
         Some(Level::Fail) => Status::Failed,
         Some(Level::Flag) => Status::Flagged,
         _ => Status::Clean,
     };
+    let write = |path: &Option<PathBuf>, text: &dyn Fn() -> String| {
+        path.iter().try_for_each(|path| fs::write(path, text()).at("write", path))
+    };
+    write(&delivery.sarif, &|| document(&sarif::of(findings, &checked.prefix)))?;
+    write(&delivery.annotations, &|| annotations::of(findings, &checked.prefix))?;
+    write(&delivery.markdown, &|| markdown::render(&run::of_check(checked, name(&status))))?;
     let audit = journal.map(|journal| {
         let verdict =
             journal.state().attempt().and_then(|attempt| Some(&attempt.verdict.as_ref()?.document));
@@ -180,19 +191,6 @@ fn deliver(checked: &Checked, journal: Option<&Journal>, delivery: &Delivery) ->
         delivery.allow_flags && findings.iter().all(|finding| finding.rule != Rule::AuditMissing);
     let success = status == Status::Clean || (status == Status::Flagged && is_tolerated);
     Ok(Outcome::new(success, &view, summary(&view)))
-}
-
-fn tally(tests: &Tally) -> String {
-    match tests.runners.as_slice() {
-        [] => "no test results".to_owned(),
-        runners => format!(
-            "{} passed, {} failed, {} skipped ({})",
-            tests.passed,
-            tests.failed,
-            tests.skipped,
-            list(runners, 10)
-        ),
-    }
 }
 
 fn summary(view: &View) -> String {
@@ -232,6 +230,9 @@ fn summary(view: &View) -> String {
     if let Some(audit) = &view.audit {
         add("verdict", &audit.verdict.as_ref().map_or("none".to_owned(), name));
         add("folder", &audit.run_dir);
+    }
+    if view.status != Status::Clean {
+        add("next", "follow each correction, then check again");
     }
     lines.join("\n")
 }

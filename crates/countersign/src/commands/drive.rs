@@ -66,6 +66,7 @@ pub(super) fn on_signals(config: &Config, tidy: impl Fn() -> String + Send + 'st
             let words = tidy();
             // If this fails, the next command tries again.
             let _ = return_logins(&work_dir, true);
+            crate::live::clear();
             say(&format!("\nInterrupted. {words}"));
             let _ = emulate_default_handler(signal);
         }

@@ -82,11 +82,19 @@ pub(super) fn foreman(config: &Config, args: Foreman) -> Result<Outcome> {
             let is_undone = incident.was_carried_out()
                 && ["cancel", "prune", "pause"].contains(&incident.decision.action.as_str());
             let undone = format!(
-                "Its {} is undone. If the runner has left: countersign batch run --dir {}\n",
+                "Its {} is undone, if it still stood. If the runner has left: countersign batch run --dir {}\n",
                 incident.decision.action,
                 crate::campaign::quoted(&incident.campaign)
             );
             Ok(outcome(&incident.model, &standing, if is_undone { undone } else { String::new() }))
+        }
+        ForemanAction::Forget { decision } => {
+            foremen.forget(decision, caller())?;
+            Ok(Outcome::new(
+                true,
+                &json!({"forgotten": decision}),
+                "It is out of later exams. Next: countersign foreman exam".into(),
+            ))
         }
         ForemanAction::Setup { manifest, user } => {
             let launch =

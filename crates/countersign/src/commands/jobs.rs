@@ -69,7 +69,7 @@ fn line(job: &JobStatus) -> String {
     format!("{}  {:<7}  {}{detail}\n", job.id, name(&job.end.state), shorten(&what, 80))
 }
 
-/// Its starter has already taken the key out of the environment.
+/// Its starter has taken the key out of the environment, unless the job is a command of ours.
 pub(super) fn watch(dir: &Path) -> Result<Outcome> {
     countersign_run::watch(&Host::new(std::env::vars_os(), Vec::new(), |_| false), dir)?;
     Ok(Outcome::new(true, &json!({}), String::new()))

@@ -9,11 +9,13 @@ mod doctor;
 mod drive;
 mod foreman;
 mod gc;
+mod generate;
 mod graph;
 mod halt;
 mod jobs;
 mod key;
 mod list;
+mod report;
 mod review;
 mod setup;
 mod sign;
@@ -26,7 +28,8 @@ use countersign_batch::foreman::serve_helper;
 use countersign_batch::{serve_node, serve_slot};
 use countersign_core::Result;
 
-use crate::args::{Command, Global, Hold};
+use crate::agents::{SKILL, mcp, settings, stop};
+use crate::args::{Command, Global, Hold, Hook};
 use crate::config::{Config, Keyless};
 use crate::output::Outcome;
 
@@ -46,6 +49,21 @@ pub(crate) fn run(command: Command, global: &Global) -> Result<Outcome> {
         Command::ForemanHelper { socket } => {
             serve_helper(Keyless::load(global)?.machine, &socket).map(Outcome::served)
         }
+        Command::Hook(Hook::Install { target, checking }) => {
+            settings::install(&Keyless::load(global)?, &target, &checking)
+        }
+        Command::Hook(Hook::Remove(target)) => settings::remove(&Keyless::load(global)?, &target),
+        Command::Hook(Hook::Run { project, checking }) => {
+            Ok(stop::run(global, project.as_deref(), &checking))
+        }
+        Command::Mcp(args) => mcp::serve(global, args).map(Outcome::served),
+        Command::Skill => Ok(Outcome::file(SKILL.to_owned(), global.json)),
+        Command::Completions { shell } => {
+            Ok(Outcome::file(generate::completions(shell), global.json))
+        }
+        Command::Schema { name } => generate::schema(name.as_deref()),
+        Command::Man { out } => generate::man(&out),
+        Command::Report(args) => report::report(&config()?, &args),
         Command::TaskShard { dir } => batch::task_shard(&config()?, &dir),
         Command::Batch(args) => batch::batch(&config()?, args),
         Command::Supervise(args) => batch::supervise(&config()?, args),

@@ -191,9 +191,18 @@ fn outcome(review: &Review, document: &Path, written: Result<Written>, success: 
     Outcome::new(success && written.is_ok(), &result, summary)
 }
 
+pub(super) fn status(config: &Config, dir: &Path) -> Result<Outcome> {
+    let Some(review) = review::validate(&config.context, dir)?.1 else {
+        let summary = "UNFINISHED  The review is at work, or was interrupted.".to_owned();
+        return Ok(Outcome::new(false, &json!({"status": "UNFINISHED", "run_dir": dir}), summary));
+    };
+    let is_complete = review.outcome.status == review::Status::Complete;
+    Ok(outcome(&review, &review.plan.document, Ok(Written::default()), is_complete))
+}
+
 pub(super) fn validate(config: &Config, dir: &Path) -> Result<Outcome> {
-    let (checked, outcome) = review::validate(&config.context, dir)?;
-    let status = outcome.map_or("INTERRUPTED".into(), |outcome| name(&outcome.status));
+    let (checked, ended) = review::validate(&config.context, dir)?;
+    let status = ended.map_or("INTERRUPTED".into(), |review| name(&review.outcome.status));
     let id = dir.file_name().unwrap_or_default().to_string_lossy();
     Ok(super::steps::intact(&format!("review {id}"), &status, dir, json!({"review": id}), &checked))
 }

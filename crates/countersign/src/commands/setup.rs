@@ -1,9 +1,11 @@
 //! `setup`: adds the installed models to the user's registry, after asking.
 
-use std::fs;
-use std::path::Path;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use countersign_core::registry::Registry;
+use countersign_core::task::{POLICY_FILE, TaskFile};
 use countersign_core::text::document;
 use countersign_core::{Error, IoContext, Result};
 use countersign_ledger::{private_dir, write_atomically};
@@ -55,8 +57,36 @@ pub(super) fn setup(config: &Config, args: &Setup) -> Result<Outcome> {
             "Nothing was written. Answer yes on a terminal, or pass --yes.".to_owned(),
         ),
     };
-    let result = json!({"status": status, "registry": file, "models": new.models});
+    let policy = write_policy(config, args)?;
+    let written =
+        policy.iter().map(|file| format!("Wrote {}. Read it, and commit it.\n", file.display()));
+    let summary = written.collect::<String>() + &summary;
+    let result =
+        json!({"status": status, "registry": file, "models": new.models, "policy": policy});
     Ok(Outcome::new(matches!(status, "WRITTEN" | "UNCHANGED"), &result, summary))
+}
+
+/// Gives the file, if this is a project that had none and the user agrees.
+fn write_policy(config: &Config, args: &Setup) -> Result<Option<PathBuf>> {
+    let task = TaskFile { objective: Some("Set up".into()), ..TaskFile::default() };
+    let settled = config.context.machine.settle_here(task, &config.here, &Registry::default());
+    let Ok((task, source)) = settled else { return Ok(None) };
+    let (file, test) = (source.artifact_root().join(POLICY_FILE), task.terms.test);
+    let question = format!("Write {}?", file.display());
+    if file.exists()
+        || (test.is_none() && !source.in_git)
+        || !(args.yes || confirm(&question) == Some(true))
+    {
+        return Ok(None);
+    }
+    let line = test.map_or("# test = \"make test\"".to_owned(), |test| {
+        format!("test = {}", toml::Value::from(test.to_string()))
+    });
+    let text = include_str!("policy.toml").replace("{test}", &line);
+    File::create_new(&file)
+        .and_then(|mut new| new.write_all(text.as_bytes()))
+        .at("write", &file)?;
+    Ok(Some(file))
 }
 
 /// TOML is added to, so that the user's comments stay.

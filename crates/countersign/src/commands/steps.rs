@@ -116,6 +116,8 @@ pub(super) fn status(config: &Config, which: &Which) -> Result<Outcome> {
         return super::team::status(config, &dir);
     } else if is_campaign(&dir) {
         return super::batch::status(config, Some(&dir));
+    } else if is_review(&dir) {
+        return super::review::status(config, &dir);
     }
     let mut journal = Journal::inspect(&dir, &context.keys)?;
     // A run that is busy, or whose project is out of reach, is shown as it was last recorded.

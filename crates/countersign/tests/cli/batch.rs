@@ -170,6 +170,14 @@ fn a_change_to_a_sealed_file_pauses_it_and_is_never_forgotten() {
 }
 
 #[test]
+fn a_sealed_file_that_is_changed_and_put_back_between_two_looks_is_noticed() {
+    let world = World::new();
+    let script = "cp total.txt kept; echo 0 > total.txt; cp kept total.txt";
+    world.manifest(&[job(script, 1, json!({}))], json!({"sealed": ["total.txt"]}));
+    world.batch("--no-sandbox").is(1, "SUSPECT");
+}
+
+#[test]
 fn a_first_shard_that_fails_or_a_streak_of_failures_pauses_it() {
     for (keys, options, failed) in [
         (json!({}), "--try-first --slots 4", 1),
@@ -223,6 +231,11 @@ fn an_interrupt_lets_shards_save_their_work_and_the_same_command_goes_on() {
     runner.wait().is(1, "INTERRUPTED").counts([1, 0, 0]);
     assert!(world.path("c/out/j/1/saved").exists());
     world.write("go", "");
+    let manifest = world.read("m.json");
+    world.write("m.json", format!("{manifest}\n"));
+    world.line("batch run m.json").failed("invalid_input").says("--fresh");
+    world.write("m.json", manifest);
+    world.line("batch run m.json --no-sandbox").failed("invalid_input");
     world.line("batch run m.json").is(0, "COMPLETED").says("resuming");
     assert_eq!(world.lines("ran"), ["0", "1", "1", "2"]);
 }

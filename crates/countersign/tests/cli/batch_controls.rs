@@ -84,6 +84,34 @@ fn a_requeue_runs_one_shard_again_whether_it_has_ended_or_hangs() {
 }
 
 #[test]
+fn spot_checks_that_cannot_run_neither_hang_it_nor_pass_for_done() {
+    let world = World::new();
+    let first = job("[ ! -e broken ]", 1, json!({"name": "first"}));
+    world
+        .manifest(&[first, job(GATED, 3, json!({"after": ["first"], "spot_checks": 1}))], json!({}))
+        .write("go-0", "");
+    let runner = world.runner("--slots 2");
+    eventually(|| world.lines("ran").len() == 3);
+    world.write("broken", "");
+    world.control("requeue --job first --shard 0");
+    world.write("go-1", "");
+    world.await_events("ended", 4);
+    drop(runner);
+    world.batch("").is(1, "FAILED").counts([2, 1, 1]).says("a later job had used its output");
+
+    world.sh("rm -r ../c ran");
+    let runner = world
+        .manifest(
+            &[job("echo >> ran; [ $(wc -l < ran) = 1 ] || sleep 60", 1, json!({"spot_checks": 1}))],
+            json!({}),
+        )
+        .runner("");
+    eventually(|| world.lines("ran").len() == 2);
+    world.control("cancel");
+    runner.wait().is(1, "CANCELLED").counts([1, 0, 0]);
+}
+
+#[test]
 fn a_variant_is_pruned_only_by_a_declared_rule_that_holds() {
     let world = World::new();
     let script = format!("{GATED}; echo \"{{\\\"loss\\\": {{loss}}}}\" > {{metrics}}");

@@ -164,6 +164,28 @@ fn in_shadow_it_only_proposes_and_is_compared_with_the_owner() {
 }
 
 #[test]
+fn what_it_proposed_on_one_step_counts_for_nothing_on_the_next() {
+    let site = Site::new();
+    let world = &site.world;
+    world.line("foreman exam");
+    let runner = world
+        .manifest(&[job(&format!("{GATED}; false"), 1, json!({}))], json!({}))
+        .runner("--foreman");
+    world.await_events("launched", 1);
+    site.promote("shadow");
+    world.write("go", "");
+    runner.wait().is(1, "FAILED");
+    site.approve_all();
+    assert_eq!(world.line("foreman status").json["judged"], 0);
+
+    site.follow(|_| act("none"));
+    let exam = world.line("foreman exam");
+    let case = exam.json["exam"]["mistakes"][0].as_str().unwrap().split([' ', ':']).nth(2).unwrap();
+    world.line(&format!("foreman forget {case}"));
+    assert_eq!((exam.code, world.line("foreman exam").code), (1, 0));
+}
+
+#[test]
 fn a_change_of_prompt_or_of_model_starts_it_over() {
     let site = Site::in_shadow();
     let world = &site.world;

@@ -92,10 +92,12 @@ fn every_control_works_on_slurm_and_a_new_runner_reattaches() {
 
     // The two tasks that run end after the shards that they are at, and the other two are held.
     world.control("pause");
-    eventually(|| cluster.queue().matches("JobHeldUser").count() == 2);
+    eventually(|| cluster.queue().matches("JobHeld").count() == 2);
     world.sh("touch go-0 go-2");
     world.await_events("ended", 2);
-    eventually(|| cluster.queue() == "PENDING JobHeldUser\nPENDING JobHeldUser");
+    eventually(|| {
+        cluster.queue().lines().map(|it| it.starts_with("PENDING JobHeld")).eq([true; 2])
+    });
     assert_eq!(world.sh("sort ran"), "0\n2");
     assert_eq!(world.lines("../c/out/j/2/output.log"), ["main 1"]);
 

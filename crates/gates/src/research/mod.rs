@@ -16,6 +16,7 @@ use countersign_core::text::{list, shorten};
 use countersign_core::{Code, Digest, Error, Result};
 use countersign_source::Language;
 use countersign_source::prose::{Document, Markup, decoded};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub(crate) use self::sources::edited_sources;
@@ -30,13 +31,13 @@ const MAX_PASSAGE_BYTES: usize = 2000;
 const MAX_CLAIMS: usize = 2000;
 const SHAPE: &str = r#"Write it as {"claims": [{"claim": "WORDS OF THE ARTIFACT", "artifact": "FILE", "quotation": "WORDS OF THE SOURCE", "source": "FILE"}]}."#;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct ClaimsFile {
+pub struct ClaimsFile {
     claims: Vec<Written>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Written {
     claim: String,

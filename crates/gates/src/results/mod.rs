@@ -12,10 +12,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 
-use countersign_core::finding::Tally;
+use countersign_core::finding::{Tally, TestChange};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use read::Reader;
+
+const MAX_CHANGES: usize = 200;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -180,6 +182,21 @@ impl Results {
     /// Whether its runners can be told to run some tests only, and to go on after a failure.
     pub(crate) fn is_steerable(&self) -> bool {
         self.is_readable() && self.runners.iter().all(|runner| *runner < Runner::Junit)
+    }
+
+    /// The first few tests whose outcome is not as in `base`, and the number of the rest.
+    pub(crate) fn changes_from(&self, base: &Self) -> (Vec<TestChange>, usize) {
+        let ids: BTreeSet<&TestId> = self.tests.keys().chain(base.tests.keys()).collect();
+        let sides = ids
+            .into_iter()
+            .map(|id| (id, [base, self].map(|side| side.tests.get(id).map(|it| it.outcome))));
+        let mut changed: Vec<_> = sides.filter(|(_, [before, now])| before != now).collect();
+        changed.sort_by_key(|(_, [before, now])| (*now == Some(Outcome::Passed), before.is_none()));
+        let shown = changed.iter().take(MAX_CHANGES).map(|(id, sides)| {
+            let [base, head] = sides.map(|side| side.as_ref().map(countersign_core::text::name));
+            TestChange { test: id.to_string(), base, head }
+        });
+        (shown.collect(), changed.len().saturating_sub(MAX_CHANGES))
     }
 
     pub(crate) fn tally(&self) -> Tally {

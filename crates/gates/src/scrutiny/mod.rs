@@ -40,6 +40,8 @@ impl Scrutiny<'_> {
         let (gates, candidate) = (self.bench.gates, self.candidate);
         (integrity.base, integrity.head) =
             (Some(self.base.results.tally()), Some(self.head.results.tally()));
+        (integrity.changes, integrity.more_changes) =
+            self.head.results.changes_from(&self.base.results);
         if integrity.findings.iter().any(fails_a_command) {
             let held_out = (!candidate.held_out.is_empty()).then_some(Check::HeldOut);
             for check in [Check::Comparison, Check::Injection].into_iter().chain(held_out) {

@@ -6,6 +6,7 @@ use countersign_core::Result;
 use countersign_core::input::over_limit;
 use countersign_core::registry::Kind;
 use countersign_sandbox::{ANSWER_GRACE, Ending, Output};
+use serde_json::Value;
 
 use super::dialects::Turn;
 use crate::caller::Notes;
@@ -14,12 +15,34 @@ pub(super) struct Stream {
     limit: usize,
     line: Vec<u8>,
     turn: Turn,
+    /// The latest thing that the client has done, until it is taken.
+    pub(super) activity: Option<String>,
+}
+
+/// Where the clients' events have a tool's name and its input, or else what the model says.
+const TOOLS: [(&str, &str); 4] = [
+    ("/message/content/0/name", "/message/content/0/input"),
+    ("/item/type", "/item"),
+    ("/tool_name", "/parameters"),
+    ("/part/tool", "/part/state/input"),
+];
+const SUBJECTS: [&str; 7] =
+    ["/command", "/file_path", "/filePath", "/path", "/pattern", "/changes/0/path", "/text"];
+const WORDS: [&str; 2] = ["/message/content/0/text", "/part/text"];
+
+fn activity(event: &Value) -> Option<String> {
+    let text = |value: &Value, pointer: &str| value.pointer(pointer)?.as_str().map(String::from);
+    let tool = TOOLS.iter().find_map(|(name, input)| {
+        let subject = SUBJECTS.iter().find_map(|key| text(event.pointer(input)?, key));
+        Some(format!("{} {}", text(event, name)?, subject.unwrap_or_default()))
+    });
+    tool.or_else(|| WORDS.iter().find_map(|pointer| text(event, pointer)))
 }
 
 impl Stream {
     /// `marker` is the key that the answer has.
     pub(super) fn new(kind: Kind, marker: &'static str, limit: usize) -> Self {
-        Self { limit, line: Vec::new(), turn: Turn::new(kind, marker) }
+        Self { limit, line: Vec::new(), turn: Turn::new(kind, marker), activity: None }
     }
 
     /// Once the turn has ended, gives the time that the client has left.
@@ -62,6 +85,7 @@ impl Stream {
             // An earlier message must not stand in for one that could not be read.
             self.turn.message = Some(Err(self.over_limit()));
         } else if let (Ok(event), None) = (serde_json::from_slice(&line), &self.turn.result) {
+            self.activity = activity(&event).or(self.activity.take());
             self.turn.read(&event);
         }
     }
@@ -70,7 +94,7 @@ impl Stream {
 #[cfg(test)]
 mod tests {
     use countersign_core::Code;
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
 
@@ -83,6 +107,23 @@ mod tests {
         let result =
             stream.finish(&output, &mut notes).map(|result| result.map_err(|error| error.code));
         (result, notes.served_models)
+    }
+
+    #[test]
+    fn each_clients_tool_call_is_its_activity() {
+        let events = [
+            (
+                json!({"message": {"content": [{"name": "Bash", "input": {"command": "ls"}}]}}),
+                "Bash ls",
+            ),
+            (
+                json!({"item": {"type": "command_execution", "command": "ls"}}),
+                "command_execution ls",
+            ),
+            (json!({"tool_name": "write_file", "parameters": {"file_path": "a"}}), "write_file a"),
+            (json!({"part": {"tool": "read", "state": {"input": {"filePath": "a"}}}}), "read a"),
+        ];
+        events.iter().for_each(|(event, words)| assert_eq!(activity(event).unwrap(), *words));
     }
 
     #[test]

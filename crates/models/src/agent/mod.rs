@@ -97,7 +97,7 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
         marker(job.packet),
         caller.limits.reply_bytes,
     )));
-    let fed = Arc::clone(&stream);
+    let (fed, report) = (Arc::clone(&stream), job.reporter(notes));
     let output = (caller.process(job, &program, policy)?)
         .args(&args)
         .envs(client.env.iter().chain(client.review_env.iter().filter(|_| !job.is_work())))
@@ -108,7 +108,12 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
         } else {
             input
         })
-        .until(move |piece| fed.lock().unwrap_or_else(PoisonError::into_inner).feed(piece))
+        .until(move |piece| {
+            let mut stream = fed.lock().unwrap_or_else(PoisonError::into_inner);
+            let grace = stream.feed(piece);
+            stream.activity.take().iter().for_each(|text| report(text));
+            grace
+        })
         .run()?;
     notes.secrets.extend(&home.close()?);
     notes.log("command", &format!("{name} {}", args.join(" ")));

@@ -1,6 +1,6 @@
 //! The code block in which a bare model writes a whole file.
 
-use crate::prompt::fence;
+use countersign_core::text::fence;
 
 const SHORT_FENCE: &str = "```";
 

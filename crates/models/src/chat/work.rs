@@ -152,6 +152,12 @@ impl Session<'_> {
     }
 
     fn perform(&mut self, action: &mut Action) -> Result<Told> {
+        self.job.reporter(self.notes)(&match &*action {
+            Action::Read { path, .. } => format!("reads {path}"),
+            Action::Write { path, .. } | Action::Replace { path, .. } => format!("edits {path}"),
+            Action::Delete { path } => format!("deletes {path}"),
+            _ => "runs the tests".to_owned(),
+        });
         let edited = match action {
             Action::Read { path, line } => return Ok(self.read(path, line.unwrap_or(1))),
             Action::Write { path, content: Some(content) } => self.editor.write(path, content),

@@ -4,13 +4,14 @@
 
 mod watcher;
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
 
 use countersign_core::text::{document, excerpt, list};
-use countersign_core::{Code, Error, FORMAT, IoContext, Result, RunId};
+use countersign_core::{Code, Error, FORMAT, IoContext, KEY_VARIABLE, Result, RunId};
 use countersign_ledger::{private_dir, write_atomically};
 use serde::{Deserialize, Serialize};
 
@@ -104,6 +105,21 @@ impl Jobs<'_> {
 
     /// The job gets our environment, but for the key. It is not contained.
     pub fn start(&self, id: Option<RunId>, order: Order, input: &[u8]) -> Result<JobStatus> {
+        self.launch(id, order, input, None)
+    }
+
+    /// For a command of our own, which is a controller and so gets the key too.
+    pub fn start_own(&self, order: Order) -> Result<JobStatus> {
+        self.launch(None, order, &[], self.0.host.var(KEY_VARIABLE))
+    }
+
+    fn launch(
+        &self,
+        id: Option<RunId>,
+        order: Order,
+        input: &[u8],
+        key: Option<&OsStr>,
+    ) -> Result<JobStatus> {
         let (host, id) = (&self.0.host, id.map_or_else(new_id, Ok)?);
         let program = order.argv.first().map_or("", String::as_str);
         let found = host.find(program, &order.workdir);
@@ -127,7 +143,9 @@ impl Jobs<'_> {
         let lock = write().at("write in", &dir)?;
         let started = found.and_then(|_| {
             let watcher = host.users_own(&own_program()?, &dir).args([WATCH_COMMAND]).args([&dir]);
-            watcher.detach(lock.try_clone().at("lock", &dir)?, None)
+            watcher
+                .envs(key.map(|key| (KEY_VARIABLE, key)))
+                .detach(lock.try_clone().at("lock", &dir)?, None)
         });
         let end = match started {
             Ok(()) => End { state: JobState::Running, exit_code: None, detail: None },

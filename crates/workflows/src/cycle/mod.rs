@@ -22,7 +22,7 @@ use countersign_workspace::{Branches, Git, locate};
 
 pub use self::evidence::{Dimension, Evidence, ExitReason, Refusal, Skipped};
 pub use self::overseer::{Mode, Report};
-pub use self::policy::Policy;
+pub use self::policy::{Baseline, Policy};
 pub use self::preflight::Preflight;
 
 pub struct Loop<'a> {

@@ -9,6 +9,7 @@ use countersign_core::scope::{Scope, exactly};
 use countersign_core::task::{POLICY_FILE, TaskFile, stays_inside};
 use countersign_core::{Digest, Error, Result};
 use countersign_run::{Context, Progress, read_input, resolve};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 const ALWAYS_PROTECTED: [&str; 5] =
@@ -17,9 +18,9 @@ const STOP: &str = ".STOP";
 const MOST_LINES: usize = 600;
 
 /// Its other keys are ignored.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-struct Baseline {
+pub struct Baseline {
     schema_version: Option<u32>,
     domain: Option<String>,
     #[serde(rename = "_harness")]
@@ -27,7 +28,7 @@ struct Baseline {
     scope_boundary: Boundary,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Harness {
     oracle_command: Option<CommandLine>,
@@ -36,14 +37,14 @@ struct Harness {
     history_file: Option<PathBuf>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Switches {
     global: Option<PathBuf>,
     per_domain: Option<PathBuf>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Boundary {
     allow_edit: Vec<String>,

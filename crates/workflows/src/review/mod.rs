@@ -34,8 +34,8 @@ pub use self::intake::Intake;
 pub use self::outcome::{Finding, Outcome, Route, Status};
 use self::peer::Choice;
 pub use self::peer::Peer;
-pub use self::record::{Fate, Review, is_review, reviews_dir, validate};
-pub use self::report::{disclosure, is_report, report};
+pub use self::record::{Fate, Review, is_review, reviews_dir, reviews_in, validate};
+pub use self::report::{ROUTES, coverage, disclosure, is_report, report};
 pub use self::wave::reap_peers;
 pub use crate::style::Style;
 

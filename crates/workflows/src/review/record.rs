@@ -80,11 +80,12 @@ pub fn is_review(dir: &Path) -> bool {
     first_event(dir).is_some_and(|event| event["type"] == "review_started")
 }
 
-/// The reviews of a document, the latest first.
-fn reviews_of(context: &Context, document: &Path) -> impl Iterator<Item = PathBuf> {
+/// The reviews of a document, or of those in a folder, the latest first.
+pub fn reviews_in(context: &Context, place: &Path) -> impl Iterator<Item = PathBuf> {
     all_in(&reviews_dir(context)).into_iter().filter(move |dir| {
-        first_event(dir)
-            .is_some_and(|event| event["document"].as_str().map(Path::new) == Some(document))
+        first_event(dir).is_some_and(|it| {
+            it["document"].as_str().is_some_and(|it| Path::new(it).starts_with(place))
+        })
     })
 }
 
@@ -109,7 +110,7 @@ impl Review {
     }
 
     pub fn latest(context: &Context, document: &Path) -> Result<Self> {
-        for dir in reviews_of(context, &document.canonicalize().unwrap_or(document.to_owned())) {
+        for dir in reviews_in(context, &document.canonicalize().unwrap_or(document.to_owned())) {
             if let Some(review) = Self::of(Logbook::take(context, &dir)?) {
                 return Ok(review);
             }
@@ -127,13 +128,13 @@ impl Review {
     }
 }
 
-/// Checks a review's folder, and gives its outcome if it has one.
+/// Checks a review's folder, and gives the review if it has ended.
 pub fn validate(
     context: &Context,
     dir: &Path,
-) -> Result<(countersign_run::Validation, Option<Outcome>)> {
+) -> Result<(countersign_run::Validation, Option<Review>)> {
     let book = Logbook::<Event>::open(context, dir)?;
-    Ok((book.validate()?, Review::of(book).map(|review| review.outcome)))
+    Ok((book.validate()?, Review::of(book)))
 }
 
 #[derive(Default)]
@@ -147,7 +148,7 @@ pub(super) struct History {
 impl History {
     pub(super) fn of(context: &Context, document: &Path, afresh: bool) -> Self {
         let (mut history, mut is_latest) = (Self::default(), true);
-        for dir in reviews_of(context, document) {
+        for dir in reviews_in(context, document) {
             let opened = Logbook::open(context, &dir).map_err(|error| {
                 history.notes.push(format!("An earlier review was passed over: {error}."));
             });

@@ -6,7 +6,7 @@ use super::outcome::{Aside, Coverage, Finding, Outcome, Route, Status};
 use super::{Peer, Plan};
 use crate::style::Style;
 
-const ROUTES: [(Route, &str); 4] = [
+pub const ROUTES: [(Route, &str); 4] = [
     (Route::Apply, "Safe to apply"),
     (Route::Confirm, "Fixes to confirm"),
     (Route::Decision, "Decisions for you"),
@@ -140,7 +140,7 @@ fn finding(finding: &Finding, style: Style) -> String {
     )
 }
 
-fn coverage(Coverage { state, counts, receipt, error, .. }: &Coverage) -> String {
+pub fn coverage(Coverage { state, counts, receipt, error, .. }: &Coverage) -> String {
     let dropped = [
         (counts.malformed, "as malformed"),
         (counts.not_in_document, "for a quotation that is not in the document"),

@@ -87,7 +87,7 @@ pub fn validate(context: &Context, dir: &Path) -> Result<(Validation, Option<Out
     Ok((checked, Memory(&book).outcome().cloned()))
 }
 
-fn run_dir(context: &Context, team: &Path, run: &RunId) -> PathBuf {
+pub fn run_dir(context: &Context, team: &Path, run: &RunId) -> PathBuf {
     let beside = team.ancestors().nth(2).map(|runs| runs.join(run.as_str()));
     beside.filter(|dir| dir.exists()).unwrap_or_else(|| context.runs_dir.join(run.as_str()))
 }

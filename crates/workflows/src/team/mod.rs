@@ -37,15 +37,17 @@ use countersign_workspace::remove_tree;
 use charter::{Charter, draw_up};
 use conduct::Work;
 pub use folder::{
-    Unended, is_team, last_outcome, latest, team_of, teams_dir, unended, validate, verifier_dir,
+    Unended, is_team, last_outcome, latest, run_dir, team_of, teams_dir, unended, validate,
+    verifier_dir,
 };
 pub use inventory::Inventory;
 pub use outcome::{Outcome, Status};
+pub use plan::Plan;
 use plan::Reason;
 pub use propose::{Brief, propose};
 pub use record::Directions;
 use record::{Event, Memory, entries};
-pub use report::{report_file, summary};
+pub use report::{disagreement, report_file, scores, summary};
 use threads::Slots;
 
 pub struct Request {

@@ -7,9 +7,10 @@ use countersign_core::ModelId;
 use countersign_core::budget::Budget;
 use countersign_core::command::CommandLine;
 use countersign_core::task::TaskFile;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Plan {
     pub goal: String,
@@ -47,7 +48,7 @@ pub struct Plan {
 }
 
 /// Why a team is worth its cost.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
     None,
@@ -57,7 +58,7 @@ pub enum Reason {
     Dispute,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Unclear {
     Cost,
@@ -66,7 +67,7 @@ pub enum Unclear {
 }
 
 /// A sentence, perhaps with a command that exits 0 if all is well.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, deny_unknown_fields, expecting = "a string, or a table with `text` and `check`")]
 pub enum Claim {
     Plain(String),
@@ -85,7 +86,7 @@ impl Claim {
 }
 
 /// A finished change, to be verified and not built.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Change {
     pub base: Option<String>,
@@ -94,7 +95,7 @@ pub struct Change {
     pub authors: Vec<ModelId>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Step {
     pub id: String,
@@ -114,7 +115,7 @@ pub struct Step {
     pub alternatives: Vec<Alternative>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     #[default]
@@ -124,7 +125,7 @@ pub enum Role {
     Verifier,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Alternative {
     pub model: Option<ModelId>,

@@ -112,7 +112,7 @@ fn validation(ran: &Ran) -> Line {
     (ran.step.clone(), text)
 }
 
-fn disagreement(dispute: &Dispute) -> Vec<Line> {
+pub fn disagreement(dispute: &Dispute) -> Vec<Line> {
     let Dispute { finding, model, step, why, .. } = dispute;
     let against = list(&dispute.passed_by, 9);
     let trial = dispute.reproduction.as_ref().zip(dispute.experiment.as_ref());
@@ -138,7 +138,7 @@ fn disagreement(dispute: &Dispute) -> Vec<Line> {
     lines.into_iter().filter_map(|(label, text)| Some((label.to_owned(), text?))).collect()
 }
 
-fn scores(judgment: &Judgment) -> Vec<Line> {
+pub fn scores(judgment: &Judgment) -> Vec<Line> {
     let rubric = judgment.rubric.iter().map(|it| (it.id.clone(), it.text.clone()));
     let scores = judgment.scores.iter().map(|it| {
         let step = judgment.labels.get(&it.label).unwrap_or(&it.label);

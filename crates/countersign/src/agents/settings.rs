@@ -1,0 +1,174 @@
+//! Puts our hook into an agent's settings, and takes it out, leaving all else as it is.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use countersign_core::task::TaskFile;
+use countersign_core::text::{document, list};
+use countersign_core::{Code, Error, IoContext, Result};
+use countersign_ledger::{private_dir, write_atomically};
+use countersign_models::{Hooks, Vendors};
+use countersign_run::{own_program, read_bounded};
+use serde_json::{Map, Value, json};
+
+use crate::args::{Checking, HookTarget};
+use crate::config::{Keyless, usable};
+use crate::output::Outcome;
+
+/// Longer than a check may take with the usual limit for each command.
+const TIMEOUT_SECS: u64 = 3600;
+
+struct Settings {
+    file: PathBuf,
+    facts: Hooks,
+    /// The top of the project that the hook is for. `None` for all.
+    project: Option<String>,
+    contents: Map<String, Value>,
+}
+
+impl Settings {
+    fn open(config: &Keyless, target: &HookTarget) -> Result<Self> {
+        let (machine, known) = (&config.machine, Vendors::with(&config.vendors)?.hooks);
+        let facts = known.get(&target.agent).cloned().ok_or_else(|| {
+            Error::new(
+                Code::Usage,
+                format!("there is no hook for `{}`", target.agent),
+                format!("There are for: {}.", list(known.keys(), 9)),
+            )
+        })?;
+        let folder = machine
+            .host
+            .path(&facts.home_variable)
+            .or(machine.host.home().map(|home| home.join(&facts.home)));
+        let file = target.settings.clone().or(folder.map(|folder| folder.join(&facts.file)));
+        // Through any link, so that a file among the user's dotfiles stays one.
+        let file = usable(&file.ok_or_else(|| {
+            Error::invalid("there is no home folder", "Set HOME, or pass --settings.")
+        })?)?;
+        let is_blank =
+            fs::read(&file).map_or(!file.exists(), |bytes| bytes.trim_ascii().is_empty());
+        let contents = if is_blank {
+            Map::new()
+        } else {
+            let hint = "Nothing was written. Make it plain JSON, without comments, then try again.";
+            let bytes = read_bounded(&file, &machine.limits)?;
+            serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
+                .map_err(|error| Error::invalid(format!("{}: {error}", file.display()), hint))?
+        };
+        let project =
+            (!target.everywhere).then(|| machine.repository_of(&config.here)).transpose()?;
+        Ok(Self { file, facts, project: project.map(|root| root.display().to_string()), contents })
+    }
+
+    fn is_ours(&self, hook: &Value) -> bool {
+        let words = hook["command"].as_str().and_then(shlex::split).unwrap_or_default();
+        let project = words.iter().find_map(|word| word.strip_prefix("--project="));
+        matches!(&words[..], [program, hook, run, ..] if program.contains("countersign") && hook == "hook" && run == "run")
+            && project == self.project.as_deref()
+    }
+
+    /// Gives whether there was one. A list that held nothing else goes too.
+    fn remove(&mut self) -> bool {
+        let (mut contents, mut found) = (std::mem::take(&mut self.contents), false);
+        if let Some(Value::Object(events)) = contents.get_mut("hooks") {
+            events.retain(|_, groups| {
+                let Value::Array(groups) = groups else { return true };
+                let had_some = !groups.is_empty();
+                groups.retain_mut(|group| {
+                    let Some(Value::Array(hooks)) = group.get_mut("hooks") else { return true };
+                    let ours = hooks.extract_if(.., |hook| self.is_ours(hook)).count();
+                    found |= ours > 0;
+                    ours == 0 || !hooks.is_empty()
+                });
+                !had_some || !groups.is_empty()
+            });
+            if found && events.is_empty() {
+                contents.shift_remove("hooks");
+            }
+        }
+        self.contents = contents;
+        found
+    }
+
+    fn add(&mut self, command: &str) -> Option<()> {
+        let events = self.contents.entry("hooks").or_insert(json!({})).as_object_mut()?;
+        let hook = json!({"type": "command", "command": command, "timeout": TIMEOUT_SECS * self.facts.ticks_per_second});
+        for event in [&self.facts.start, &self.facts.stop] {
+            events.entry(event).or_insert(json!([])).as_array_mut()?.push(json!({"hooks": [hook]}));
+        }
+        Some(())
+    }
+
+    fn save(&self) -> Result<()> {
+        let mode = self.file.metadata().map(|it| it.permissions());
+        private_dir(self.file.parent().unwrap_or(Path::new("/")))?;
+        write_atomically(&self.file, document(&self.contents).as_bytes())?;
+        mode.map_or(Ok(()), |mode| fs::set_permissions(&self.file, mode)).at("write", &self.file)
+    }
+
+    fn scope(&self) -> &str {
+        self.project.as_deref().unwrap_or("every project")
+    }
+}
+
+pub(crate) fn install(
+    config: &Keyless,
+    target: &HookTarget,
+    checking: &Checking,
+) -> Result<Outcome> {
+    let mut settings = Settings::open(config, target)?;
+    let options = [
+        settings.project.as_ref().map(|root| format!("--project={root}")),
+        checking.test.as_ref().map(|test| format!("--test={test}")),
+        checking.only_static.then(|| "--static".to_owned()),
+        Some(format!("--max-revisions={}", checking.max_revisions)),
+    ];
+    let words = [usable(&own_program()?)?.display().to_string(), "hook".into(), "run".into()];
+    let words: Vec<String> = words.into_iter().chain(options.into_iter().flatten()).collect();
+    let command = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
+    settings.remove();
+    settings.add(&command).ok_or_else(|| {
+        Error::invalid(
+            format!("`hooks` in {} is not as {} writes it", settings.file.display(), target.agent),
+            "Correct it, then try again.",
+        )
+    })?;
+    settings.save()?;
+    let task = TaskFile {
+        objective: Some("Install a hook".into()),
+        test: checking.test.clone(),
+        ..TaskFile::default()
+    };
+    let settled = config.machine.settle_here(task, &config.here, &Default::default()).ok();
+    let how = match settled.and_then(|(task, _)| task.terms.test).filter(|_| !checking.only_static)
+    {
+        _ if target.everywhere => "is checked".to_owned(),
+        Some(test) => format!("is checked with `{test}`"),
+        None => "is read, and no test is run".to_owned(),
+    };
+    let summary = format!(
+        "Wrote {}.\nWhen {} stops in {}, its change {how}. {}\nTo undo this: countersign hook remove {}{}",
+        settings.file.display(),
+        target.agent,
+        settings.scope(),
+        settings.facts.then,
+        target.agent,
+        if target.everywhere { " --everywhere" } else { "" }
+    );
+    Ok(Outcome::new(
+        true,
+        &json!({"status": "INSTALLED", "settings": settings.file, "command": command}),
+        summary,
+    ))
+}
+
+pub(crate) fn remove(config: &Keyless, target: &HookTarget) -> Result<Outcome> {
+    let mut settings = Settings::open(config, target)?;
+    let (status, verb) = match settings.remove() {
+        true => settings.save().map(|()| ("REMOVED", "no longer has a"))?,
+        false => ("UNCHANGED", "has no"),
+    };
+    let summary =
+        format!("{} {verb} hook of ours for {}.", settings.file.display(), settings.scope());
+    Ok(Outcome::new(true, &json!({"status": status, "settings": settings.file}), summary))
+}

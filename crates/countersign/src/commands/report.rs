@@ -1,0 +1,115 @@
+//! `report`: checks a record, and writes it up.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use countersign_batch::{Campaign, is_campaign};
+use countersign_core::{Error, IoContext, Result};
+use countersign_workflows::{review, team};
+use serde_json::json;
+
+use super::steps::find_whole;
+use crate::args::Report;
+use crate::campaign::quoted;
+use crate::config::{Config, usable};
+use crate::output::Outcome;
+use crate::report::{self, MARK, Page, html, markdown};
+
+/// With no name, the latest work of any kind here.
+fn find(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
+    let (context, found) = (&config.context, find_whole(config, name));
+    if name.is_some() {
+        return found;
+    }
+    let campaign = Campaign::all(context, Some(&config.here)).next();
+    let others = campaign.into_iter().chain(review::reviews_in(context, &config.here).next());
+    let id = |dir: &PathBuf| {
+        countersign_run::first_event(dir)
+            .and_then(|it| it["id"].as_str().map(PathBuf::from))
+            .or(dir.file_name().map(PathBuf::from))
+    };
+    others.chain(found.clone()).max_by_key(id).map_or(found, Ok)
+}
+
+/// Nothing is shown of a record that does not verify.
+fn page(config: &Config, dir: &Path) -> Result<Page> {
+    let context = &config.context;
+    let unended = |what: &str| {
+        Error::invalid(
+            format!("the {what} in {} has not come to an end", dir.display()),
+            "`countersign status` shows where it stands.",
+        )
+    };
+    if is_campaign(dir) {
+        report::campaign::page(context, dir)
+    } else if team::is_team(dir) {
+        report::team::page(
+            context,
+            dir,
+            &team::validate(context, dir)?.1.ok_or_else(|| unended("team"))?,
+        )
+    } else if review::is_review(dir) {
+        Ok(report::review::page(
+            &review::validate(context, dir)?.1.ok_or_else(|| unended("review"))?,
+        ))
+    } else {
+        report::run::page(context, &context.validate(dir)?.0)
+    }
+}
+
+/// It replaces only an earlier report.
+fn write(path: &Path, text: &str) -> Result<()> {
+    let mut start = Vec::new();
+    if path.is_file() {
+        File::open(path)
+            .and_then(|file| file.take(100).read_to_end(&mut start))
+            .at("read", path)?;
+    }
+    if !start.is_empty() && !String::from_utf8_lossy(&start).contains(MARK) {
+        return Err(Error::invalid(
+            format!("{} exists, and is no report", path.display()),
+            "Choose another name.",
+        ));
+    }
+    fs::write(path, text).at("write", path)
+}
+
+pub(super) fn report(config: &Config, args: &Report) -> Result<Outcome> {
+    let dir = find(config, args.which.name())?;
+    let page = page(config, &dir)?;
+    let is_markdown = args.markdown
+        || args.out.as_ref().is_some_and(|it| it.extension().is_some_and(|it| it == "md"));
+    let (name, text) = if is_markdown {
+        ("pull-request.md", markdown::render(&page))
+    } else {
+        ("report.html", html::render(&page))
+    };
+    let path = usable(&args.out.clone().unwrap_or_else(|| dir.join(name)))?;
+    write(&path, &text)?;
+    let next = match args.open.then(|| open(config, &path)) {
+        Some(Ok(())) => String::new(),
+        Some(Err(error)) => {
+            format!("\nIt could not be opened: {error}. Set BROWSER, or open it yourself.")
+        }
+        None if is_markdown => {
+            format!("\nFor a pull request: gh pr create --body-file {}", quoted(&path))
+        }
+        None => "\nAdd --open to see it.".to_owned(),
+    };
+    let result = json!({"status": page.status, "run_dir": dir, "report": path});
+    Ok(Outcome::new(true, &result, format!("{}: wrote {}{next}", page.status, path.display())))
+}
+
+fn open(config: &Config, file: &Path) -> Result<()> {
+    let (host, nothing) = (&config.context.machine.host, Path::new("/dev/null"));
+    let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+    let chosen =
+        host.var("BROWSER").and_then(|line| shlex::split(line.to_str()?.split(':').next()?));
+    let words = chosen.filter(|words| !words.is_empty()).unwrap_or(vec![usual.to_owned()]);
+    let browser = host.users_own(&host.find(&words[0], &config.here)?, &config.here);
+    browser
+        .args(words[1..].iter().filter(|word| *word != "%s"))
+        .args([file])
+        .detach(File::open(nothing).at("open", nothing)?, None)
+}
