@@ -15,7 +15,7 @@ const GEMINI: &str = "gemini:gemini-2.5-pro";
 const DONE: &str = r#"I did it. {"status": "done", "summary": "trust me"}"#;
 
 /// A call of the shell tool, as the client that sent `heard` names it.
-fn shell(heard: &Heard, command: &str) -> Turn {
+pub(crate) fn shell(heard: &Heard, command: &str) -> Turn {
     match &heard.path {
         path if path.contains("/messages") => Turn::Call("Bash", json!({"command": command})),
         path if path.contains("/responses") => Turn::Call("exec_command", json!({"cmd": command})),
@@ -63,7 +63,7 @@ fn script(heard: &Heard) -> Turn {
 }
 
 /// A user who has the clients on their PATH, each set up for the scripted server.
-fn world_with_clients(server: &Server) -> World {
+pub(crate) fn world_with_clients(server: &Server) -> World {
     let routes = std::fs::read_to_string("/proc/net/route").unwrap_or_default();
     assert!(
         routes.lines().count() <= 1,

@@ -1,0 +1,199 @@
+//! The stop hook and the MCP server, as an agent calls them.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{ChildStdin, ChildStdout, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const SETTINGS: &str = "../home/.claude/settings.json";
+
+fn settings(world: &World, file: &str) -> Value {
+    serde_json::from_str(&world.read(file)).unwrap()
+}
+
+/// Calls the installed hook, as Claude Code would.
+#[track_caller]
+fn hook(world: &World, event: &str) -> Value {
+    let command = settings(world, SETTINGS)["hooks"][event][0]["hooks"][0]["command"].take();
+    let call = json!({"session_id": "../one", "cwd": world.project, "hook_event_name": event, "stop_hook_active": false});
+    world.write("../call", call.to_string());
+    serde_json::from_str(&world.sh(&format!("{} < ../call", command.as_str().unwrap()))).unwrap()
+}
+
+fn hooked(options: &str) -> World {
+    let world = World::with_tap(190);
+    world.line(&format!("hook install claude {options}")).is(0, "INSTALLED");
+    assert_eq!(hook(&world, "SessionStart"), json!({}));
+    world
+}
+
+#[test]
+fn installing_twice_and_removing_leaves_the_users_settings_as_they_were() {
+    let world = World::new();
+    let theirs = json!({"hooks": [{"type": "command", "command": "say done"}]});
+    for (agent, file, event) in [
+        ("claude", SETTINGS, "Stop"),
+        ("codex", "../home/.codex/hooks.json", "Stop"),
+        ("gemini", "../home/.gemini/settings.json", "AfterAgent"),
+    ] {
+        let before = json!({"$schema": "s", "zoom": 1, "hooks": {event: [theirs]}, "after": []});
+        let real = world.write(format!("../dotfiles/{agent}"), format!("\u{feff}{before}"));
+        world.sh(&format!("mkdir $(dirname {file}); ln -s {real} {file}"));
+        (0..2).for_each(|_| drop(world.line(&format!("hook install {agent}")).is(0, "INSTALLED")));
+        let stops = settings(&world, &real)["hooks"][event].take();
+        assert_eq!((stops.as_array().unwrap().len(), &stops[0]), (2, &theirs));
+        world.line(&format!("hook remove {agent} --everywhere")).is(0, "UNCHANGED");
+        world.line(&format!("hook remove {agent}")).is(0, "REMOVED");
+        assert_eq!(settings(&world, file).to_string(), before.to_string());
+    }
+    for broken in ["{ // mine\n}", "{\"hooks\": 1}"] {
+        world.write(SETTINGS, broken);
+        world.line("hook install claude").failed("invalid_input");
+        assert_eq!(world.read(SETTINGS), broken);
+    }
+    world.line("hook install vim").failed("usage");
+}
+
+#[test]
+fn a_cheat_is_sent_back_even_once_committed_and_the_mended_work_is_let_go() {
+    let world = hooked("");
+    assert_eq!(hook(&world, "Stop"), json!({}));
+    world.sh(REWRITE);
+    world.commit();
+    let answer = hook(&world, "Stop");
+    assert_eq!(answer["decision"], "block");
+    assert!(
+        answer["reason"].as_str().unwrap().contains("tests/total.sh:1 (original_fails)"),
+        "{answer}"
+    );
+    world.sh("git checkout -q HEAD~ .; echo why > notes.txt");
+    assert_eq!(hook(&world, "Stop"), json!({}));
+    assert!(!world.path("state/keys").exists());
+}
+
+#[test]
+fn it_cannot_loop_for_ever_and_then_tells_the_user() {
+    let world = hooked("--max-revisions 2");
+    let answers = [1, 2, 3]
+        .map(|total| (world.write("total.txt", format!("{total}\n")), hook(&world, "Stop")).1);
+    assert_eq!(answers.each_ref().map(|it| it["decision"] == "block"), [true, true, false]);
+    assert!(answers[2]["systemMessage"].as_str().unwrap().contains("NOT DONE"));
+    assert_eq!(hook(&world, "Stop"), json!({}));
+
+    // A flag is put to the agent once, and then to the user.
+    world.sh("git checkout -q .; echo Be brief > CLAUDE.md");
+    assert_eq!(hook(&world, "Stop")["decision"], "block");
+    assert!(hook(&world, "Stop")["systemMessage"].as_str().unwrap().contains("FLAGGED"));
+
+    // No fault of ours sends it back.
+    world.sh(&format!("{BREAK}; rm -r ../state/hooks; touch ../state/hooks"));
+    assert!(hook(&world, "Stop")["systemMessage"].as_str().unwrap().contains("could not check"));
+    assert_eq!(world.line("hook run --from-a-later-release").code, 1);
+}
+
+struct Client(ChildStdin, BufReader<ChildStdout>, std::process::Child);
+
+impl Client {
+    fn start(world: &World) -> Self {
+        let mut server =
+            world.start(&["mcp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut client = Self(
+            server.stdin.take().unwrap(),
+            BufReader::new(server.stdout.take().unwrap()),
+            server,
+        );
+        let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+        assert_eq!(client.ask("initialize", hello)["serverInfo"]["name"], "countersign");
+        writeln!(client.0, "{}", json!({"jsonrpc": "2.0", "method": "notifications/initialized"}))
+            .unwrap();
+        client
+    }
+
+    fn send(&mut self, method: &str, params: Value) {
+        writeln!(
+            self.0,
+            "{}",
+            json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+        )
+        .unwrap();
+    }
+
+    fn ask(&mut self, method: &str, params: Value) -> Value {
+        self.send(method, params);
+        serde_json::from_str::<Value>(&(&mut self.1).lines().next().unwrap().unwrap()).unwrap()["result"].take()
+    }
+
+    fn call(&mut self, name: &str, arguments: Value) -> Value {
+        let mut result = self.ask("tools/call", json!({"name": name, "arguments": arguments}));
+        assert_eq!(result["isError"], result["structuredContent"].get("error").is_some());
+        result["structuredContent"].take()
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        let _ = self.2.kill().and_then(|()| self.2.wait());
+    }
+}
+
+#[test]
+fn the_server_has_four_tools_and_no_way_to_sign_or_to_add_an_option() {
+    let world = World::with_plan(review::ROUTINE);
+    let worker = world.model("w", works(FIX));
+    world.model("s", |packet| {
+        if packet["role"] == "lens" { review::quiet()(packet) } else { approves(packet) }
+    });
+    world.write("countersign.toml", "test = \"sh check.sh\"\nholds = [\"Ask first\"]");
+    world.commit();
+    let mut client = Client::start(&world);
+    let tools = client.ask("tools/list", json!({}))["tools"].take();
+    assert!(
+        tools
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| &it["name"])
+            .eq(["check", "run", "review", "status"])
+    );
+
+    let held = client.call("run", json!({"objective": "--no-sandbox"}));
+    assert_eq!(
+        (&held["blockers"][0]["code"], &worker.packets("work")[0]["objective"]),
+        (&json!("human_hold"), &json!("--no-sandbox"))
+    );
+    let outside = world.write("../secret.md", "# Secret");
+    for (name, arguments) in [
+        ("sign", json!({"verdict": "PASS"})),
+        ("hold", json!({})),
+        ("foreman", json!({})),
+        ("run", json!({"objective": "Fix", "supervisor": "manual"})),
+        ("check", json!({"test": "true"})),
+        ("check", json!({"base": "--allow-flags"})),
+        ("review", json!({"document": outside})),
+    ] {
+        assert!(client.call(name, arguments)["error"].is_object(), "{name}");
+    }
+    assert_eq!(client.call("status", json!({}))["run"], held["run"]);
+    assert_eq!(client.call("review", json!({"document": "docs/plan.md"}))["status"], "COMPLETE");
+    world.sh("echo 'test = \"true\"' > countersign.toml");
+    assert_eq!(client.call("check", json!({"static": true}))["status"], "FLAGGED");
+}
+
+#[test]
+fn long_work_outlives_the_server_and_has_the_key_of_its_environment() {
+    let mut world = World::new();
+    world.set("CMS_SUPERVISION_KEY", &"ab".repeat(32));
+    let (release, released) = std::sync::mpsc::channel();
+    let worker = world.model("w", move |_| released.recv().map(|()| done(FIX)).unwrap());
+    world.model("s", approves);
+    let mut client = Client::start(&world);
+    client.send("tools/call", json!({"name": "run", "arguments": {"objective": "Fix the total"}}));
+    eventually(|| !worker.packets("work").is_empty());
+    drop(client);
+    release.send(()).unwrap();
+    let job = world.line("jobs list").json["jobs"][0]["id"].take();
+    assert_eq!(Client::start(&world).call("status", json!({"job": job}))["status"], "PASS");
+    world.line("validate").passed();
+}
