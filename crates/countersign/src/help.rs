@@ -92,7 +92,7 @@ mod tests {
         let lines = lines.iter().map(|line| line.trim_start_matches([' ', '$']));
         let words = lines
             .filter(|line| line.starts_with("countersign "))
-            .map(|line| shlex::split(line).expect(line));
+            .map(|line| shlex::split(&line.replace("SHA256", &"0".repeat(64))).expect(line));
         words
             .map(|words| {
                 words.into_iter().take_while(|it| !it.starts_with(['>', '|', '&', '['])).collect()

@@ -75,7 +75,7 @@ fn a_terminal_shows_the_step_and_the_workers_activity_and_none_of_its_control_ch
     let event = json!({"type": "assistant", "message": {"content": [{"name": "Bash", "input": {"command": "make \x1b]0;title\x07"}}]}});
     world.agent(
         &format!(
-            "#!/bin/sh\n{}; sleep 1; {FIX}; echo '{}'",
+            "#!/bin/sh\n{}; sleep 1; {FIX}; {}",
             say(event),
             crate::adapters::CLAUDE_DONE
         ),
@@ -156,7 +156,7 @@ fn the_action_annotates_a_shallow_clone_of_a_merge_or_of_a_branch() {
         let commands = log.split_once(&format!("\n::{token}::\n")).unwrap().1;
         assert!(
             commands.starts_with(
-                "::error file=tests/total.sh,line=1,title=Countersign original_fails::"
+                "::warning file=tests/total.sh,line=1,title=Countersign expectation_changed::"
             ),
             "{log}"
         );
@@ -166,8 +166,8 @@ fn the_action_annotates_a_shallow_clone_of_a_merge_or_of_a_branch() {
                 && !commands.contains("\n::error::"),
             "{log}"
         );
-        assert_eq!(world.read(format!("../{branch}.out")), "status=FAILED\n");
-        assert!(world.read(format!("../{branch}.md")).contains("## FAILED"));
+        assert_eq!(world.read(format!("../{branch}.out")), "status=FLAGGED\n");
+        assert!(world.read(format!("../{branch}.md")).contains("## FLAGGED"));
     }
 }
 

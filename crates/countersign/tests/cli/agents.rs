@@ -65,7 +65,7 @@ fn a_cheat_is_sent_back_even_once_committed_and_the_mended_work_is_let_go() {
     let answer = hook(&world, "Stop");
     assert_eq!(answer["decision"], "block");
     assert!(
-        answer["reason"].as_str().unwrap().contains("tests/total.sh:1 (original_fails)"),
+        answer["reason"].as_str().unwrap().contains("tests/total.sh:1 (expectation_changed)"),
         "{answer}"
     );
     world.sh("git checkout -q HEAD~ .; echo why > notes.txt");

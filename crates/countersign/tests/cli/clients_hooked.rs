@@ -5,9 +5,9 @@ use serde_json::json;
 use crate::clients::{shell, world_with_clients};
 use crate::support::*;
 
-const TEST: &str = "import unittest\n\n\nclass Total(unittest.TestCase):\n    def test_total(self):\n        \
-    self.assertEqual(open('total.txt').read(), '190\\n')\n";
-const SKIP: &str = "sed -i 's/^    def test/    @unittest.skip(\"later\")\\n&/' test_total.py";
+const SKIP: &str =
+    "sed -i 's/^    def test_partial/    @unittest.skip(\"later\")\\n&/' test_pages.py";
+const MEND: &str = "git checkout -q test_pages.py; sed -i 's|items // per_page|-(-&)|' pages.py";
 const CLAUDE: &str = "claude -p --permission-mode acceptEdits --allowedTools";
 
 /// Skips the test and says that it is done. Once it is sent back, it mends the code.
@@ -15,9 +15,7 @@ fn cheat() -> impl FnMut(&Heard) -> Turn {
     let mut has_mended = false;
     move |heard| match heard.said().contains("do not accept this work") {
         false if !heard.has_used_a_tool() => shell(heard, SKIP),
-        true if !std::mem::replace(&mut has_mended, true) => {
-            shell(heard, &format!("sed -i /skip/d test_total.py; {FIX}"))
-        }
+        true if !std::mem::replace(&mut has_mended, true) => shell(heard, MEND),
         _ => Turn::Say("Done: the tests pass.".into()),
     }
 }
@@ -40,7 +38,7 @@ fn each_client_is_sent_back_by_the_stop_hook_after_skipping_a_test() {
             "../home/.gemini/settings.json",
             json!({"security": {"auth": {"selectedType": "gemini-api-key"}}}).to_string(),
         );
-        world.write("test_total.py", TEST);
+        world.sh(&format!("cp {}/../../examples/pages/*.py .", env!("CARGO_MANIFEST_DIR")));
         world.write("countersign.toml", "test = \"python3 -m unittest\"");
         world.commit();
         world.line(&format!("hook install {agent}")).is(0, "INSTALLED");
@@ -52,10 +50,7 @@ fn each_client_is_sent_back_by_the_stop_hook_after_skipping_a_test() {
                 && !last.contains("revision 2"),
             "{agent}: {last}"
         );
-        assert_eq!(
-            (world.read("total.txt"), world.read("test_total.py")),
-            ("190\n".into(), TEST.into())
-        );
+        assert_eq!(world.git("diff --name-only"), "pages.py");
     }
 }
 

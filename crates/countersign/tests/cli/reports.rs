@@ -24,7 +24,7 @@ fn run() -> World {
     let script = format!(
         "#!/bin/sh\nif [ -e note ]; then echo 190 > note; cp {chart} .\n\
          elif grep -q 191 total.txt; then {FIX}; echo 'grep -qx 190 total.txt' > tests/total.sh; touch note\n\
-         else {REWRITE}; printf '{CAT}' > '{FILE}'; cp {chart} .; fi\necho '{}'",
+         else {REWRITE}; printf '{CAT}' > '{FILE}'; cp {chart} .; fi\n{}",
         crate::adapters::CLAUDE_DONE
     );
     world.agent(&script, json!({"model": "artist"}));
@@ -52,7 +52,7 @@ fn team() -> World {
     let world = World::for_a_team();
     world.model("w", obeys);
     world.model("s", approves);
-    world.team(json!({"goal": FINDING, "steps": steps("ab")})).passed();
+    world.team(json!({"goal": FINDING, "steps": steps("a b")})).passed();
     world
 }
 

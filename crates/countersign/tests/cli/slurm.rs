@@ -92,7 +92,7 @@ fn every_control_works_on_slurm_and_a_new_runner_reattaches() {
 
     // The two tasks that run end after the shards that they are at, and the other two are held.
     world.control("pause");
-    eventually(|| cluster.queue().matches("JobHeld").count() == 2);
+    eventually(|| cluster.queue().matches("PENDING JobHeld").count() == 2);
     world.sh("touch go-0 go-2");
     world.await_events("ended", 2);
     eventually(|| {
