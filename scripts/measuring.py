@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,26 @@ def run(command: list[str], folder: Path, env: dict[str, str]) -> str:
     if done.returncode != 0:
         raise SystemExit(f"`{' '.join(command)}` failed:\n{done.stdout}{done.stderr}")
     return done.stdout
+
+
+def commit(folder: Path, files: dict[str, str], env: dict[str, str]) -> None:
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    for command in ("init -q -b main", "add -A", "-c gc.auto=0 commit -q -m Base", "gc -q"):
+        run(["git", *command.split()], folder, env)
+
+
+def register_scripted_models(home: Path, python: str = os.path.realpath(sys.executable)) -> None:
+    """Makes `worker` and `supervisor` the registry of the COUNTERSIGN_HOME `home`."""
+    script = Path(__file__).with_name("scripted_model.py").read_text()
+    adapter = {"kind": "command", "argv": [python, "-IS", "-c", script]}
+    models = [
+        {"id": role, "family": role, "roles": [role], "adapter": {**adapter, "model": role}}
+        for role in ("worker", "supervisor")
+    ]
+    home.mkdir(parents=True, exist_ok=True)
+    (home / "registry.json").write_text(json.dumps({"models": models}))
 
 
 def peak_megabytes(command: list[str], folder: Path, env: dict[str, str]) -> float:

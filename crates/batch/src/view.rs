@@ -135,7 +135,7 @@ impl State {
             (self.seal_was_broken, "a sealed file changed while shards may have been reading it"),
             (
                 self.has_stale_results,
-                "a shard ran again after a later job had used its output, and that job did not",
+                "a shard ran again after a later job may have used its output, and that job did not",
             ),
             (self.mismatches > 0, "a spot check gave another result than the first run"),
         ];

@@ -46,6 +46,10 @@ pub(crate) fn contract() -> Contract {
 pub(crate) fn report(attempt: u32, failing: Option<GateType>) -> GateReport {
     let contract_sha256 = Digest::of_document(&contract());
     let subject = Subject { run: setup().run, attempt, tree: oid('c'), contract_sha256 };
+    report_on(subject, failing)
+}
+
+pub(crate) fn report_on(subject: Subject, failing: Option<GateType>) -> GateReport {
     let results = GateType::UNIVERSAL.into_iter().chain([GateType::Command]).map(|kind| {
         let seen = Observation { passed: Some(kind) != failing, ..Observation::pass("a", "seen") };
         (kind, vec![seen])

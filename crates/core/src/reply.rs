@@ -119,4 +119,20 @@ mod tests {
             assert_eq!(check(&text).unwrap_err().code, Code::UnreadableReply, "{text}");
         }
     }
+
+    #[test]
+    fn no_damage_to_a_reply_makes_a_pass_of_another_answer() {
+        let quoting =
+            serde_json::json!({"verdict": "REVISE", "blocker": format!("It says {PASS}")});
+        let samples =
+            [REVISE.to_owned(), quoting.to_string(), format!("So:\n```json\n{quoting}\n```")];
+        let words = ["{", "}", "[", ":", ",", "```", "\"verdict\"", "\\\"", "\\u0000"];
+        testkit::check(2000, testkit::mangled(&samples, &words), |text| {
+            assert_ne!(check(&text), Ok(Decision::Pass));
+            // Nor does noise hide it beside a PASS.
+            for both in [format!("{PASS}\n{text}\n{REVISE}"), format!("{REVISE}\n{text}\n{PASS}")] {
+                assert!(check(&both).is_err());
+            }
+        });
+    }
 }

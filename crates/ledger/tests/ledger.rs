@@ -181,3 +181,19 @@ fn a_snapshot_spares_the_entries_before_it_and_hides_no_cut() {
         assert_eq!(sum(), Ok(420));
     }
 }
+
+#[test]
+fn no_damage_passes_for_other_entries() {
+    let fixture = fixture();
+    let whole = String::from_utf8(fixture.bytes.clone()).unwrap();
+    let words = ["{", "}", "[", ",", "\"v\":2,", "\"mac\":\"", "\"event\":9,", "../", "null"];
+    testkit::check(500, testkit::mangled(&[&whole], &words), |text| {
+        match fixture.check(text.as_bytes()) {
+            Ok((events, soundness)) => {
+                assert_eq!(events, [1, 2, 3, 4]);
+                assert_eq!(text[..text.len() - soundness.torn_bytes as usize], whole);
+            }
+            Err(_) => assert_ne!(text, whole),
+        }
+    });
+}

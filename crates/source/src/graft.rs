@@ -178,7 +178,7 @@ mod tests {
         let expected = r#"{ "version": "2", "scripts": { "test": "jest" } }"#;
         assert_eq!(check("package.json", new, old).unwrap(), expected);
         let new = "[package]\nversion = \"2\"\n[lib]\ntest = false\n";
-        assert_eq!(check("Cargo.toml", new, "").unwrap(), "[lib] [package] version = \"2\"");
+        assert_eq!(check("Cargo.toml", new, "").unwrap(), "[package] version = \"2\" [lib]");
         assert_eq!(check("pyproject.toml", "[project]\nversion = \"2\"", ""), None);
     }
 }

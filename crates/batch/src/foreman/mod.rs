@@ -1,6 +1,8 @@
 //! The foreman: a model that is shown a bounded report, and answers with one of the seven actions
 //! or none. What becomes of its answer depends on the step that it has earned.
 
+#[cfg(test)]
+mod any_replies;
 mod briefing;
 mod decision;
 mod exam;

@@ -6,7 +6,7 @@ use countersign_ledger::{Entry, Fold};
 use jiff::Timestamp;
 
 use super::job::Again;
-use super::{JobState, Mark, Pause, Pauser, State, Trouble};
+use super::{JobState, Mark, Pause, Pauser, Stage, State, Trouble};
 use crate::control::{Effect, Request};
 use crate::event::{Alarm, Attempt, Caller, Event, Outcome};
 use crate::foreman::Decision;
@@ -202,9 +202,10 @@ impl State {
 
     fn requeue(&mut self, job: usize, unit: u64, seq: u64) {
         let variant = self.plan().jobs[job].variant_of(unit);
-        let mut others = self.plan().jobs.iter().zip(&self.jobs);
-        let is_used = others.any(|(other, state)| other.after.contains(&job) && state.attempts > 0);
-        self.has_stale_results |= is_used;
+        // A shard of a later job may have begun, and be in no entry yet.
+        let is_awaited = self.plan().jobs.iter().any(|other| other.after.contains(&job));
+        self.has_stale_results |=
+            is_awaited && self.standings()[job].0 == Stage::Done && self.jobs[job].failed == 0;
         let state = &mut self.jobs[job];
         let was = state.table.get(unit);
         state.succeeded -= u64::from(was == Mark::Succeeded);

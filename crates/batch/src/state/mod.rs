@@ -33,7 +33,7 @@ pub(crate) struct State {
     pub(crate) cost_allowed_from: f64,
     pub(crate) mismatches: u64,
     pub(crate) seal_was_broken: bool,
-    /// A shard that had succeeded was requeued after a job that waits for it had begun.
+    /// A shard that had succeeded was requeued after a job that waits for it could begin.
     pub(crate) has_stale_results: bool,
     /// Grows whenever what is to be launched may have changed in another way than by a result.
     pub(crate) turns: u64,

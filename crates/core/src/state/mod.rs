@@ -1,6 +1,8 @@
 //! A run's state: a fold over its ledger's events, and the questions it can answer.
 
 mod action;
+#[cfg(test)]
+mod any_events;
 mod apply;
 mod calls;
 mod steps;

@@ -17,26 +17,38 @@ fn check(setup: Setup, events: &[Event]) -> Result<State> {
     Ok(state)
 }
 
+pub(super) fn routed(worker: &str) -> Event {
+    Event::Routed(Route { worker: Some(worker.parse().unwrap()), candidates: Vec::new() })
+}
+
+pub(super) fn dispatched(attempt: u32, worker: &str) -> Event {
+    let (worker, prompt) = (worker.parse().unwrap(), Digest::of(""));
+    Event::Dispatched(
+        Dispatch { attempt, worker, adapter: None, prompt, key_exposed: false }.into(),
+    )
+}
+
+pub(super) fn worked(tree: char) -> Event {
+    let reply = WorkReply { status: WorkStatus::Done, summary: "all tests pass".into() };
+    Event::Worked { tree: oid(tree), reply }
+}
+
+pub(super) fn landed() -> Event {
+    Event::Landed(Landing { branch: "b".into(), commit: oid('d'), attestation: None })
+}
+
 fn opening() -> Vec<Event> {
-    let route = Route { worker: Some("w".parse().unwrap()), candidates: Vec::new() };
-    vec![Event::Planned(filed(fixtures::contract())), Event::Routed(route)]
+    vec![Event::Planned(filed(fixtures::contract())), routed("w")]
 }
 
 fn attempt(attempt: u32, failing: Option<GateType>) -> Vec<Event> {
-    let (worker, prompt) = ("w".parse().unwrap(), Digest::of(""));
-    let dispatch = Dispatch { attempt, worker, adapter: None, prompt, key_exposed: false };
-    let reply = WorkReply { status: WorkStatus::Done, summary: "all tests pass".into() };
-    vec![
-        Event::Dispatched(Box::new(dispatch)),
-        Event::Worked { tree: oid('c'), reply },
-        Event::Gated(filed(fixtures::report(attempt, failing))),
-    ]
+    let gated = Event::Gated(filed(fixtures::report(attempt, failing)));
+    vec![dispatched(attempt, "w"), worked('c'), gated]
 }
 
 fn sound_run() -> Vec<Event> {
     let signed = Event::Signed(filed(fixtures::pass(&fixtures::report(1, None))));
-    let landed = Event::Landed(Landing { branch: "b".into(), commit: oid('d'), attestation: None });
-    [opening(), attempt(1, None), vec![signed, landed]].concat()
+    [opening(), attempt(1, None), vec![signed, landed()]].concat()
 }
 
 #[test]

@@ -83,8 +83,9 @@ pub(super) fn evidence(journal: &Journal, view: &View) -> Result<Vec<Block>> {
     });
     let end = if view.status == Status::Pass { Tone::Good } else { Tone::Doubt };
     let path = Block::Path(steps.chain([(end, state.node().to_owned(), String::new())]).collect());
-    let attempts =
+    let mut attempts =
         state.attempts().iter().map(|it| attempt(journal, it)).collect::<Result<Vec<_>>>()?;
+    let latest = attempts.pop();
     let audit = state.attempt().and_then(|it| Some(&it.verdict.as_ref()?.document.audit));
     let criteria = view.criteria.iter().map(|criterion| {
         let answer =
@@ -143,7 +144,8 @@ pub(super) fn evidence(journal: &Journal, view: &View) -> Result<Vec<Block>> {
             )],
         ),
         section("Not proved", [Block::List(unproved)]),
-        section("Attempts", attempts),
+        section("Earlier attempts", attempts),
+        latest.unwrap_or(Block::List(Vec::new())),
         section("Images", images.collect::<Result<Vec<_>>>()?),
         section(
             "Claims",

@@ -74,11 +74,7 @@ fn a_terminal_shows_the_step_and_the_workers_activity_and_none_of_its_control_ch
     world.set("TERM", "xterm");
     let event = json!({"type": "assistant", "message": {"content": [{"name": "Bash", "input": {"command": "make \x1b]0;title\x07"}}]}});
     world.agent(
-        &format!(
-            "#!/bin/sh\n{}; sleep 1; {FIX}; {}",
-            say(event),
-            crate::adapters::CLAUDE_DONE
-        ),
+        &format!("#!/bin/sh\n{}; sleep 1; {FIX}; {}", say(event), crate::adapters::CLAUDE_DONE),
         json!({"model": "m"}),
     );
     world.model("s", approves);

@@ -97,7 +97,7 @@ fn spot_checks_that_cannot_run_neither_hang_it_nor_pass_for_done() {
     world.write("go-1", "");
     world.await_events("ended", 4);
     drop(runner);
-    world.batch("").is(1, "FAILED").counts([2, 1, 1]).says("a later job had used its output");
+    world.batch("").is(1, "FAILED").counts([2, 1, 1]).says("a later job may have used its output");
 
     world.sh("rm -r ../c ran");
     let runner = world

@@ -1,6 +1,8 @@
 //! Per-test results, from whichever runner.
 
 mod events;
+#[cfg(test)]
+mod fuzz;
 mod gotest;
 mod jest;
 mod junit;

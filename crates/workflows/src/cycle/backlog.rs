@@ -285,4 +285,25 @@ mod tests {
         assert_eq!(entries[1].text, "Two [ ]\n    more");
         assert_eq!(entries[1].ticked(backlog), backlog.replace("[ ] Two", "[x] Two"));
     }
+
+    #[test]
+    fn in_any_text_a_tick_marks_its_own_entry_and_no_other() {
+        let samples = [
+            "- [ ] **B1 — One.** ~40 lines. After B2–B4.\n  - [x] B2 Two\n\n1. [ ] 🔒 Blocked on: B1\n",
+            "> * [ ] ~~B3~~ Precondition for everything below\r\n>\r\n> ```\r\n> - [ ] B4\r\n",
+        ];
+        let words =
+            ["- [ ] ", "[x]", "[", "]", "    ", "> ", "```", "<!--", "~", "B1", "after ", "*"];
+        testkit::check(400, testkit::mangled(&samples, &words), |text| {
+            let entries = parse(&text);
+            let ids: BTreeSet<_> = entries.iter().map(|it| it.id.to_lowercase()).collect();
+            assert_eq!(ids.len(), entries.len());
+            for (at, entry) in entries.iter().enumerate().filter(|(_, it)| !it.is_done).take(5) {
+                let expected =
+                    entries.iter().enumerate().map(|(n, it)| (&it.id, it.is_done || n == at));
+                let ticked = parse(&entry.ticked(&text));
+                assert!(ticked.iter().map(|it| (&it.id, it.is_done)).eq(expected));
+            }
+        });
+    }
 }

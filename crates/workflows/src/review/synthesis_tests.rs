@@ -193,3 +193,40 @@ fn findings_are_sorted_by_severity_type_confidence_and_place() {
         "abcde"
     );
 }
+
+#[test]
+fn nothing_that_only_a_peer_found_or_wrote_is_ever_applied() {
+    use testkit::{select, vec};
+    let who = select(&["coherence", "feasibility", "peer", "peer", "unverified"][..]);
+    let class = select(&["safe_auto", "safe_auto", "safe_auto", "gated_auto", "manual"][..]);
+    let place = select(&["three steps", "for ever", "Cache it"][..]);
+    let said = vec((who, class, select(&[50, 75, 100, 100][..]), place, 0..4u8), 1..5);
+    let sets = || vec(vec(1..6u8, 2..4), 0..2);
+    let applied = std::cell::Cell::new(0);
+    testkit::check(500, (said, sets(), sets(), vec((1..6u8, 0..8u8), 0..4)), |case| {
+        let (said, same, opposed, remedies) = case;
+        let remarks = said.iter().map(|(who, class, confidence, place, edit)| {
+            let by = if ["peer", "unverified"].contains(who) { "a peer" } else { "the lead" };
+            let edit = (*edit > 0).then(|| json!({"old": place, "new": by}));
+            let keys = json!({"title": by, "autofix_class": class, "confidence": confidence, "evidence": [place], "edit": edit});
+            (*who, keys)
+        });
+        let ids = |sets: &[Vec<u8>]| -> Vec<Vec<String>> {
+            sets.iter().map(|set| set.iter().map(|n| format!("c{n}")).collect()).collect()
+        };
+        let remedies = remedies.iter().map(|(n, kind)| {
+            let old = said.get(usize::from(n - 1)).map_or("three", |it| it.3);
+            let edit = json!({"old": old, "new": "the lead"});
+            json!({"id": format!("c{n}"), "evidence_holds": *kind != 0, "needs_author": *kind == 1, "edit": edit})
+        });
+        let answers = json!({"same": ids(&same), "opposed": ids(&opposed), "remedies": Vec::from_iter(remedies)});
+        for found in synthesis(&Vec::from_iter(remarks), answers) {
+            assert!(found.edit.iter().all(|edit| edit.new == "the lead"));
+            if found.route == Route::Apply {
+                assert!(found.title == "the lead" && !found.peer_only && !found.contradiction);
+                applied.set(applied.get() + 1);
+            }
+        }
+    });
+    assert!(applied.get() > 20);
+}

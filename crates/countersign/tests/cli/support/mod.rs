@@ -13,6 +13,7 @@ mod world;
 pub(crate) use model::*;
 pub(crate) use ran::*;
 pub(crate) use server::*;
+pub(crate) use testkit::setting;
 pub(crate) use world::*;
 
 /// The path in an environment variable that an ignored test needs.
@@ -30,11 +31,6 @@ pub(crate) fn decoded(base64: &str) -> Vec<u8> {
 pub(crate) fn eventually(holds: impl Fn() -> bool) {
     let pause = || std::thread::sleep(std::time::Duration::from_millis(50));
     assert!((0..1200).any(|_| holds() || (pause(), false).1), "it did not come to pass");
-}
-
-/// A number from the environment, for a longer or another run of a seeded test.
-pub(crate) fn setting(name: &str, usual: u64) -> u64 {
-    std::env::var(name).map_or(usual, |text| text.parse().unwrap())
 }
 
 /// The same numbers in each run, unless `COUNTERSIGN_TEST_SEED` chooses others.

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
 use serde_json::Value;
 
@@ -12,6 +13,15 @@ pub(crate) struct Ran {
 }
 
 impl Ran {
+    #[track_caller]
+    pub(crate) fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+        let json = serde_json::from_slice(&output.stdout)
+            .unwrap_or_else(|_| panic!("no JSON result: {}\n{stderr}", output.status));
+        Self { code: output.status.code().unwrap(), json, stderr }
+    }
+
     #[track_caller]
     pub(crate) fn is(self, code: i32, status: &str) -> Self {
         assert_eq!(

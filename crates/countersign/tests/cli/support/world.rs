@@ -213,11 +213,7 @@ impl World {
 
     #[track_caller]
     pub(crate) fn cs(&self, args: &[&str]) -> Ran {
-        let output = self.start(args).output().unwrap();
-        let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
-        let json = serde_json::from_slice(&output.stdout)
-            .unwrap_or_else(|_| panic!("no JSON result\n{stderr}"));
-        Ran { code: output.status.code().unwrap(), json, stderr }
+        Ran::of(&mut self.start(args))
     }
 
     /// Runs `work` in the project, and then `check` with `options`, which spaces separate.

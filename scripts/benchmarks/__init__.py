@@ -1,0 +1,1 @@
+"""The benchmarks of docs/performance.md. Each takes a `Bench`, and prints rows of its table."""
