@@ -11,7 +11,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 
 def build() -> Path:
-    command = ["cargo", "build", "--release", "--locked", "--quiet", "--package", "countersign"]
+    command = ["cargo", "build", "--release", "--locked", "--quiet", "--bins", "--examples"]
     subprocess.run(command, cwd=ROOT, check=True)
     return ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release" / "countersign"
 

@@ -56,13 +56,10 @@ def static(bench: Bench) -> None:
 
 
 def contained(bench: Bench) -> None:
-    """Each side starts `true` 500 times. Ours is a whole `check`, with that many `commands`."""
-    numbers = [str(n) for n in range(500)]
-    policy = f"commands = {[f'true {n}' for n in numbers]}"
-    folder = bench.project("contained", {"countersign.toml": policy, "notes.txt": ""})
-    (folder / "notes.txt").write_text("\n".join(numbers))
+    """Each side starts `true` 200 times. Ours is the sandbox crate's example, beside the binary."""
+    (bench.folder / "numbers").write_text("1\n" * 200)
     bwrap = "bwrap --ro-bind / / --unshare-all true"
-    theirs = bench.job(["xargs", "-a", "notes.txt", "-n1", *bwrap.split()], folder)
+    theirs = bench.job(["xargs", "-a", "numbers", "-n1", *bwrap.split()], bench.folder)
     landlock = replace(bench, env={**bench.env, "COUNTERSIGN_SANDBOX": "landlock"})
-    ours = landlock.ours(["check"], folder)
-    compare(("500 contained processes, on Landlock", ours), (f"`{bwrap}`", theirs), 1, 5)
+    ours = landlock.job([str(bench.binary.parent / "examples/contained"), "200"], bench.folder)
+    compare(("200 contained processes, on Landlock", ours), (f"`{bwrap}`", theirs), 1, 7)

@@ -1,8 +1,10 @@
 //! A small, sound run for tests to spoil.
 
 use serde::Serialize;
-use serde_json::json;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
+use crate::action::DryRun;
 use crate::contract::{Contract, Setup};
 use crate::event::Filed;
 use crate::gate::{ChangeSummary, GateReport, GateType, Observation, Subject};
@@ -39,8 +41,12 @@ pub(crate) fn setup() -> Setup {
 }
 
 pub(crate) fn contract() -> Contract {
+    contract_for(&setup())
+}
+
+pub(crate) fn contract_for(setup: &Setup) -> Contract {
     let reply = PlanReply { objective: None, plan: "Edit".into(), criteria: vec!["More".into()] };
-    Contract::draw_up(&setup(), &reply)
+    Contract::draw_up(setup, &reply)
 }
 
 pub(crate) fn report(attempt: u32, failing: Option<GateType>) -> GateReport {
@@ -61,6 +67,25 @@ pub(crate) fn report_on(subject: Subject, failing: Option<GateType>) -> GateRepo
         diff_bytes: 4,
     };
     GateReport::new(subject, results.collect(), Vec::new(), change, false)
+}
+
+/// A passing report with these gates too.
+pub(crate) fn report_and(kinds: &[GateType]) -> GateReport {
+    let GateReport { subject, gates, change, .. } = report(1, None);
+    let more = kinds.iter().map(|kind| (*kind, vec![Observation::pass("a", "seen")]));
+    let results = gates.into_iter().map(|gate| (gate.kind, gate.details)).chain(more);
+    GateReport::new(subject, results.collect(), Vec::new(), change, false)
+}
+
+pub(crate) fn dry_run(passed: bool) -> DryRun {
+    DryRun { content_sha256: Digest::of("post"), passed, text: String::new(), log: Digest::of("") }
+}
+
+/// `value`, with `keys` set in its stored form.
+pub(crate) fn with<T: Serialize + DeserializeOwned>(value: &T, keys: Value) -> T {
+    let mut stored = json!(value);
+    stored.as_object_mut().unwrap().extend(keys.as_object().unwrap().clone());
+    serde_json::from_value(stored).unwrap()
 }
 
 pub(crate) fn finding(correction: &str) -> Finding {

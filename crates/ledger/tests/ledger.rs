@@ -197,3 +197,78 @@ fn no_damage_passes_for_other_entries() {
         }
     });
 }
+
+#[test]
+fn entries_that_the_key_has_signed_fit_only_their_own_history() {
+    let fixture = fixture();
+    let head = fixture.dir.path().join("keys/heads/one.json");
+    let recorded = fs::read(&head).unwrap();
+    // The same ledger as it might have gone: from an older copy, with no record of its head.
+    fs::remove_file(&head).unwrap();
+    fixture.check(fixture.lines()[0]).unwrap();
+    fixture.open().unwrap().0.append(&[7, 8, 9], |_| Ok(())).unwrap();
+    let forked = fs::read(&fixture.path).unwrap();
+    fs::write(&head, recorded).unwrap();
+    assert!(fixture.check(&forked).unwrap_err().message.contains("entry 4: it is not the entry"));
+    let theirs: Vec<_> = forked.split_inclusive(|byte| *byte == b'\n').collect();
+    let spliced = [theirs[0], theirs[1], fixture.lines()[2], fixture.lines()[3]].concat();
+    assert!(fixture.check(&spliced).unwrap_err().message.contains("entry 3: it does not follow"));
+}
+
+#[test]
+fn a_ledger_in_use_cannot_be_cut_or_go_on_with_a_retired_key() {
+    let mut fixture = fixture();
+    let mut ledger = fixture.open().unwrap().0;
+    let last = countersign_core::Digest::of(fixture.lines()[3].trim_ascii_end());
+    assert_eq!((ledger.id(), ledger.entries(), ledger.head()), ("one", 4, Some(&last)));
+    fs::write(&fixture.path, fixture.lines()[0]).unwrap();
+    assert!(ledger.append(&[5], |_| Ok(())).unwrap_err().message.contains("became shorter"));
+
+    let (old, dir) = (fixture.keys.clone(), fixture.dir.path().join("keys"));
+    fixture.check(&fixture.bytes).unwrap();
+    fixture.keys.rotate().unwrap();
+    assert!(fixture.keys.retired().iter().map(|key| key.id()).eq([old.key().id()]));
+    assert!(old.can_sign().is_err() && fixture.keys.can_sign().is_ok());
+    fixture.open().unwrap().0.append(&[5], |_| Ok(())).unwrap();
+    // Whoever has the leaked key swaps the two, in a folder of their own.
+    let (text, theirs) =
+        (|path: PathBuf| fs::read(path).unwrap(), fixture.dir.path().join("thief"));
+    let leaked = text(dir.join(format!("retired/{}.key", old.key().id())));
+    Keyring::open(&theirs, Some(&text(dir.join("supervision.key")))).unwrap().rotate().unwrap();
+    let thief = Keyring::open(&theirs, Some(&leaked)).unwrap();
+    let other = fixture.dir.path().join("other.jsonl");
+    Ledger::create(&other, "two", &fixture.keys, &1).unwrap();
+    Ledger::open(&other, &thief, |_: Entry<u32>| Ok(())).unwrap().append(&[2], |_| Ok(())).unwrap();
+    assert!(fixture.check(&text(other)).unwrap_err().message.contains("a retired key signed it"));
+}
+
+#[test]
+fn a_fold_sees_what_others_have_added() {
+    let Fixture { keys, path, dir: _dir, .. } = fixture();
+    let [mut one, mut other] = [(); 2].map(|()| Folded::<Sum>::open(&path, &keys).unwrap());
+    let numbers = other.append(|group| Ok([group.add(5)?, group.add(6)?])).unwrap();
+    one.refresh().unwrap();
+    assert_eq!((numbers, one.state().0), ([5, 6], 21));
+    assert!(!path.with_extension("snapshot").exists());
+}
+
+#[test]
+fn a_blob_that_was_changed_or_removed_is_refused_until_it_is_put_again() {
+    let dir = tempfile::tempdir().unwrap();
+    let blobs = countersign_ledger::Blobs::new(dir.path().join("blobs"));
+    let digest = blobs.put(b"log").unwrap();
+    fs::write(blobs.path(&digest), "lug").unwrap();
+    assert!(blobs.get(&digest).unwrap_err().message.contains("was changed"));
+    blobs.put(b"log").unwrap();
+    assert_eq!(blobs.get(&digest).unwrap(), b"log");
+    fs::remove_file(blobs.path(&digest)).unwrap();
+    assert!(blobs.get(&digest).unwrap_err().message.contains("is missing"));
+}
+
+#[test]
+fn an_action_is_claimed_once_and_only_where_it_was_expected() {
+    let Fixture { keys, dir: _dir, .. } = fixture();
+    assert!(keys.claim_action("one").is_err());
+    keys.expect_action("one").unwrap();
+    assert_eq!([keys.claim_action("one"), keys.claim_action("one")], [Ok(true), Ok(false)]);
+}

@@ -1,6 +1,7 @@
 //! Calls a model and keeps the receipt. It waits out a fault that should pass, asks once more if
 //! the reply will not do, and never repeats a call that has been answered.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use countersign_core::budget::{Budget, Spent};
@@ -28,30 +29,27 @@ impl Run<'_> {
         Packet { handoff, ..Packet::new(&setup.run, &setup.task.objective, body) }
     }
 
-    pub(crate) fn place(&self, copy: &Checkout, tree: &Oid) -> Result<Place> {
-        let files =
-            self.site.store.files(tree)?.into_iter().map(|file| self.site.store.relative(&file));
-        Ok(Place {
+    /// It lists no files.
+    pub(crate) fn place(&self, copy: &Checkout) -> Place {
+        Place {
             tree: copy.tree().to_owned(),
             workdir: copy.workdir(),
             scratch: copy.scratch().to_owned(),
             policy: Policy { read: self.site.shared(), ..Policy::default() },
             variables: Vec::new(),
             homes: self.site.copies.join(HOMES),
-            files: files.filter(|file| !file.starts_with("..")).collect(),
-        })
+            files: Vec::new(),
+        }
     }
 
-    /// A read-only copy of `tree` for the supervisor, without the files that steer agents and
-    /// without anything that its last call left. It is never staged: the supervisor's own program
-    /// may be in the project.
+    /// Those within the artifact root, and from there.
+    pub(crate) fn files_of(&self, tree: &Oid) -> Result<Vec<PathBuf>> {
+        let (files, prefix) = (self.site.store.files(tree)?, &self.setup.source.prefix);
+        Ok(files.iter().filter_map(|file| Some(file.strip_prefix(prefix).ok()?.into())).collect())
+    }
+
     pub(crate) fn review_place(&self, tree: &Oid) -> Result<Place> {
-        let copy = self.site.copy("review").staged(false);
-        copy.clear_scratch()?;
-        copy.reset_without(tree, |path| {
-            self.setup.is_slice || self.context.vendors.steers_agents(path)
-        })?;
-        self.place(&copy, tree)
+        Ok(self.place(&self.site.review_copy(self.context, &self.setup, tree)?))
     }
 
     /// `accept` reads and judges a reply. The replies to the run's first `stale` calls are not

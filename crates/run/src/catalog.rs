@@ -25,19 +25,15 @@ impl Catalog<'_> {
         all_in(&self.0.runs_dir)
     }
 
-    /// The runs of the project that `here` is in, the latest first. One whose ledger does not
-    /// say is included, so that a damaged run is reported and not passed over.
-    pub fn here<'a>(&self, here: &'a Path) -> impl Iterator<Item = PathBuf> + use<'a> {
-        self.all().into_iter().filter(move |dir| {
-            let Some(first) = first_event(dir) else { return false };
-            first["source"]["root"].as_str().is_none_or(|root| here.starts_with(root))
-        })
+    /// The latest runs of the project that `here` is in.
+    pub fn here(&self, here: &Path, most: usize) -> Vec<PathBuf> {
+        crate::projects::runs_of(&self.0.runs_dir, self.all(), here, most)
     }
 
     /// With no name, the latest run of the project that `here` is in.
     pub fn find(&self, name: Option<&Path>, here: &Path) -> Result<PathBuf> {
         let Some(name) = name else {
-            let latest = self.here(here).next();
+            let latest = self.here(here, 1).pop();
             return latest
                 .ok_or_else(|| none(format!("there is no run of {} yet", here.display())));
         };
@@ -72,7 +68,7 @@ pub fn all_in(runs_dir: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(runs_dir).into_iter().flatten().flatten();
     let mut ids: Vec<RunId> =
         entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-    ids.sort_by(|a, b| b.cmp(a));
+    ids.sort_unstable_by(|a, b| b.cmp(a));
     ids.iter().map(|id| runs_dir.join(id.as_str())).collect()
 }
 

@@ -59,14 +59,15 @@ impl Desk {
         let store = Store::open(Git::find(&self.host)?, self.scratch.store_dir(), root);
         let opening = store.create(&[&machine.own_dirs, left_out].concat())?;
         let files = store.files(&opening.base.tree)?;
-        if let Some(file) = context.file_with_key(&source.root, files.iter()) {
+        if let Some(file) = context.file_with_key(&source.root, &files) {
             return Err(leak(&format!("the key is in the project's file {}", file.display())));
         }
         if !opening.untracked.is_empty() {
             (machine.progress)(Progress::Untracked(&opening.untracked));
         }
         let copy = store.checkout(self.scratch.path().join("project"));
-        copy.reset_without(&opening.base.tree, |path: &Path| context.vendors.steers_agents(path))?;
+        let steers = |path: &Path| context.vendors.steers_agents(path);
+        copy.reset_without(&opening.base.tree, steers, false)?;
         Ok(Place {
             tree: copy.tree().to_owned(),
             workdir: copy.workdir(),

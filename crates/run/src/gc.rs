@@ -14,7 +14,7 @@ use serde::Serialize;
 use crate::check::BASES;
 use crate::journal::{LEDGER, store_dir, try_lock};
 use crate::scratch::{abandoned, is_settled};
-use crate::site::Site;
+use crate::site::{READY, REVIEW, Site};
 use crate::work::COPY;
 use crate::{Catalog, Context, Jobs, Journal};
 
@@ -144,7 +144,7 @@ impl Context {
             && site.copy(COPY).exists()
         {
             if !sweep.all {
-                ["gates", "spare", "review"]
+                ["gates", "spare", REVIEW, READY]
                     .into_iter()
                     .try_for_each(|name| found.remove(copies.join(name), sweep))?;
                 found.keep(work, format!("run {} can go on there; --all saves its files as the branch `unfinished` of the run's store, and removes it", state.setup().run));

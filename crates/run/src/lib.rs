@@ -26,6 +26,7 @@ mod logbook;
 mod parts;
 mod patience;
 mod plan;
+mod projects;
 mod run;
 mod scratch;
 mod site;

@@ -6,7 +6,7 @@ use countersign_core::graph::Step;
 use countersign_core::packet::{Body, PlanBody, PlanReply};
 use countersign_core::reply::{extract, unreadable};
 use countersign_core::{Code, Error, Result};
-use countersign_models::Job;
+use countersign_models::{Job, Place};
 
 use crate::Run;
 
@@ -44,9 +44,10 @@ impl Run<'_> {
                 format!("`{}` is the supervisor, and writes the plan itself", supervisor.id);
             return Err(Error::new(Code::Usage, message, "Put a draft in the task file's `plan`."));
         } else {
-            let place = self.review_place(&setup.base.tree)?;
+            let tree = &setup.base.tree;
+            let place = Place { files: self.files_of(tree)?, ..self.review_place(tree)? };
             let mut files: Vec<_> = place.files.iter().collect();
-            files.sort_by_key(|file| file.components().count());
+            files.sort_by_cached_key(|file| file.components().count());
             let packet = self.packet(Body::Plan(PlanBody {
                 user_criteria: setup.task.criteria.clone(),
                 draft_plan,

@@ -7,14 +7,17 @@ use countersign_core::command::CommandLine;
 use countersign_core::contract::{Backend, Base, Baseline, Setup, Submission};
 use countersign_core::input::Limits;
 use countersign_core::task::Terms;
-use countersign_core::{Code, Error, Result};
+use countersign_core::{Code, Error, Oid, Result};
 use countersign_gates::{Gates, Records, Shell};
 use countersign_sandbox::{Host, Sandbox, real_path};
-use countersign_workspace::{Checkout, Git, Store, remove_tree};
+use countersign_workspace::{Checkout, Git, Store, both, remove_tree};
 
 use crate::journal::store_dir;
 use crate::{Context, Machine};
 
+pub(crate) const REVIEW: &str = "review";
+/// A copy of the base that nothing has run in, and that becomes the first worker's.
+pub(crate) const READY: &str = "ready";
 /// With less free space than this, nothing that ran can be believed.
 const NO_ROOM: u64 = 1 << 20;
 /// With less than this, a command that speaks of a full disk is believed.
@@ -93,9 +96,42 @@ impl Site {
         self.store.checkout(self.copies.join(name)).staged(self.stages)
     }
 
+    /// A read-only copy of `tree` for the supervisor, without the files that steer agents and
+    /// without anything that its last call left. It is never staged: the supervisor's own program
+    /// may be in the project.
+    pub(crate) fn review_copy(
+        &self,
+        context: &Context,
+        setup: &Setup,
+        tree: &Oid,
+    ) -> Result<Checkout<'_>> {
+        let copy = self.copy(REVIEW).staged(false);
+        copy.clear_scratch()?;
+        let unwanted = |path: &Path| setup.is_slice || context.vendors.steers_agents(path);
+        copy.reset_without(tree, unwanted, self.backend != Backend::None).map(|()| copy)
+    }
+
+    /// Makes the copies of the base that the models will need. What fails is tried again then.
+    pub(crate) fn prepare_for_models(&self, context: &Context, setup: &Setup) {
+        // Two threads cannot unfold one tree.
+        if self.store.has_folds() || setup.submission.is_some() {
+            return;
+        }
+        let is_model = |id| setup.registry.get(id).is_ok_and(|model| !model.is_manual());
+        if setup.team.is_none() && is_model(&setup.supervisor) {
+            let _ = self.review_copy(context, setup, &setup.base.tree);
+        }
+        let ready = self.copy(READY);
+        if setup.named_worker.iter().all(is_model) && ready.reset(&setup.base.tree).is_err() {
+            let _ = ready.wipe();
+        }
+    }
+
     /// Removes the copies. Every attempt is in the store, so only caches go.
     pub(crate) fn discard(&self) -> Result<()> {
-        self.copy(crate::work::COPY).wipe()?;
+        let (others, work) =
+            both(|| self.copy("gates").wipe(), || self.copy(crate::work::COPY).wipe());
+        work.and(others)?;
         remove_tree(&self.copies)?;
         self.store.forget_unfolded()
     }

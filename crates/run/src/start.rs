@@ -18,7 +18,7 @@ use countersign_core::{Code, Error, IoContext, ModelId, Oid, Result, RunId, text
 use countersign_ledger::private_dir;
 
 use countersign_gates::{Project, action_scripts, hash_sources, scripts_of, test_command};
-use countersign_workspace::{Git, Store, locate, remove_tree};
+use countersign_workspace::{Git, Store, both, locate, remove_tree};
 
 use crate::journal::{Shelf, leak, lock, store_dir};
 use crate::site::{Site, sandbox};
@@ -247,8 +247,11 @@ impl Context {
                 setup.held_out = site.freeze_held_out(&files, &machine.limits, &shelf)?;
             }
             let must_pass = setup.team.as_ref().map_or(&[][..], |part| &part.must_pass);
-            setup.baseline =
-                site.try_base(machine, setup.submission.as_ref(), must_pass, &shelf)?;
+            let ((), baseline) = both(
+                || site.prepare_for_models(self, &setup),
+                || site.try_base(machine, setup.submission.as_ref(), must_pass, &shelf),
+            );
+            setup.baseline = baseline?;
             advice::review_known_failures(&setup).for_each(|text| machine.warn(text));
         }
         if setup.task.terms.action.is_some() {
@@ -271,20 +274,26 @@ impl Context {
             *setup = redacted.map_err(|_| leak("the key is in the configuration"))?;
             return Ok(Some("the task or the registry".to_owned()));
         }
-        let found =
-            self.file_with_key(&setup.source.root, files.iter().chain(&setup.base.included));
+        let found = [files, &setup.base.included]
+            .into_iter()
+            .find_map(|files| self.file_with_key(&setup.source.root, files));
         Ok(found.map(|file| format!("the project's file {}", file.display())))
     }
 
     pub(crate) fn file_with_key<'f>(
         &self,
         root: &Path,
-        mut files: impl Iterator<Item = &'f PathBuf>,
+        files: &'f [PathBuf],
     ) -> Option<&'f PathBuf> {
         let read = |path: &Path| {
             path.symlink_metadata().ok().filter(|m| m.is_file()).and_then(|_| fs::read(path).ok())
         };
-        files.find(|file| read(&root.join(file)).is_some_and(|it| self.machine.host.holds_key(&it)))
+        let has_key = |file: &&PathBuf| {
+            read(&root.join(file)).is_some_and(|bytes| self.machine.host.holds_key(&bytes))
+        };
+        let (first, second) = files.split_at(files.len() / 2);
+        let found = both(|| first.iter().find(has_key), || second.iter().find(has_key));
+        found.0.or(found.1)
     }
 }
 

@@ -15,6 +15,7 @@ use countersign_sandbox::looks_like_credential;
 use countersign_workspace::Checkout;
 
 use crate::advice::to_be_mended;
+use crate::site::READY;
 use crate::{Progress, Run};
 
 pub(crate) const COPY: &str = "work";
@@ -85,7 +86,9 @@ impl Run<'_> {
             !looks_like_credential(name)
                 && site.host.secrets.found_in(value.as_encoded_bytes()).next().is_none()
         });
-        let place = Place { policy, variables, ..self.place(&copy, &copy.snapshot()?)? };
+        let files = worker.adapter.kind.is_bare().then(|| self.files_of(&copy.snapshot()?));
+        let files = files.transpose()?.unwrap_or_default();
+        let place = Place { policy, variables, files, ..self.place(&copy) };
         let install = || {
             if let Some(setup) =
                 site.terms.setup.as_ref().filter(|_| copy.needs_setup().unwrap_or(false))
@@ -171,8 +174,9 @@ impl Run<'_> {
         {
             return Ok(start);
         }
-        copy.wipe()?;
-        copy.reset(&setup.base.tree)?;
+        if !copy.replace_with(&self.site.copy(READY))? {
+            copy.reset(&setup.base.tree)?;
+        }
         copy.add_repository(&setup.base.commit)?;
         last.into_iter().try_for_each(|tree| copy.reset(tree))?;
         copy.include(&setup.base.included)?;

@@ -26,6 +26,7 @@ mod scan;
 mod snapshot;
 mod source;
 mod store;
+mod threads;
 mod unfold;
 mod work;
 
@@ -44,3 +45,4 @@ pub use range::{Compared, Range};
 pub use scan::{Hidden, Hiding};
 pub use source::{history_dir, locate};
 pub use store::Store;
+pub use threads::both;

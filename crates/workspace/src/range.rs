@@ -9,7 +9,7 @@ use crate::attributes::pinned;
 use crate::files::write;
 use crate::snapshot::Tree;
 use crate::source::Repository;
-use crate::{Hidden, Listing, Store};
+use crate::{Hidden, Listing, Store, both};
 
 /// Where the branch that others are merged into may be. A remote's comes first: commits that are
 /// on the local one alone are then a part of the change.
@@ -123,16 +123,13 @@ impl Store {
         write(&self.dir.join("HEAD"), format!("{head}\n"))?;
         let scratch = self.scratch()?;
         let index = scratch.path().join("index");
-        let (base_files, committed, flagged) = std::thread::scope(|threads| {
-            let listing = threads.spawn(|| self.listing(&commit));
-            let flagged = range.head.is_none().then(|| self.unflag(&layout.index, &index).ok());
-            let committed = self.tree_of(&head);
-            (
-                listing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-                committed,
-                flagged.flatten(),
-            )
-        });
+        let (base_files, (flagged, committed)) = both(
+            || self.listing(&commit),
+            || {
+                let flagged = range.head.is_none().then(|| self.unflag(&layout.index, &index).ok());
+                (flagged.flatten(), self.tree_of(&head))
+            },
+        );
         let (base_files, committed) = (base_files?, committed?);
         self.pin_attributes_of(&base_files)?;
         // An index that cannot be read as a copy, such as a split one, costs only time.

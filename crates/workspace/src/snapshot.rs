@@ -1,5 +1,6 @@
 //! Turns a folder into a git tree.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use countersign_core::{Oid, Result};
@@ -27,8 +28,9 @@ impl Tree<'_> {
         self.git(["diff-files", "-z", "--name-only", "--ignore-submodules=all"]).list()
     }
 
-    pub(crate) fn refresh(&self) -> Result<()> {
-        self.git(["update-index", "-q", "--ignore-submodules", "--refresh"]).run().map(drop)
+    /// Whether every tracked file is as the index has it.
+    pub(crate) fn refresh(&self) -> Result<bool> {
+        Ok(self.git(["update-index", "--ignore-submodules", "--refresh"]).attempt()?.succeeded())
     }
 
     /// Files that are neither tracked nor ignored.
@@ -68,16 +70,23 @@ impl Tree<'_> {
 
     /// Brings the index up to date with the folder, and stores the result.
     pub(crate) fn snapshot(&self, untracked: &[PathBuf]) -> Result<Oid> {
-        self.update(&[self.stale()?, untracked.to_vec()].concat())?;
+        self.snapshot_of(&[self.stale()?, untracked.to_vec()].concat())
+    }
+
+    /// The same, where only `changed` differ from the index.
+    pub(crate) fn snapshot_of(&self, changed: &[PathBuf]) -> Result<Oid> {
+        self.update(changed)?;
         self.git(["write-tree"]).oid()
     }
 
     /// Brings these paths of the index up to date.
     pub(crate) fn update(&self, paths: &[PathBuf]) -> Result<()> {
-        let (present, gone): (Vec<_>, Vec<_>) = paths.iter().partition(|path| {
+        let mut behind_links = HashMap::new();
+        let (present, gone): (Vec<_>, Vec<_>) = paths.iter().partition(|&path| {
             let found = self.dir.join(path).symlink_metadata();
+            let folder = behind_links.entry(path.parent().map(Path::as_os_str));
             found.is_ok_and(|found| found.is_file() || found.is_symlink())
-                && !has_link_on_the_way(self.dir, path)
+                && !*folder.or_insert_with(|| has_link_on_the_way(self.dir, path))
         });
         if !gone.is_empty() {
             self.git(["update-index", "--force-remove", "-z", "--stdin"]).paths(gone).run()?;

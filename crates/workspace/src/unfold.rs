@@ -51,7 +51,7 @@ impl Repository<'_> {
 }
 
 impl Store {
-    pub(crate) fn has_folds(&self) -> bool {
+    pub fn has_folds(&self) -> bool {
         self.dir.join(UNFOLDED).exists()
     }
 

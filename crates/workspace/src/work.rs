@@ -10,7 +10,7 @@ use countersign_core::{Error, Oid, Result};
 use crate::checkout::FOLDS;
 use crate::dependencies::{lists_dependencies, locks_dependencies};
 use crate::git::{fields, records};
-use crate::{Checkout, Mode};
+use crate::{Checkout, Mode, both};
 
 /// The mark with the trees before and after the setup command.
 const SETUP: &str = "setup";
@@ -43,7 +43,7 @@ impl Checkout<'_> {
             .any(|it| lists_dependencies(&it.full_path)))
     }
 
-    fn trees(&self, mark: &str) -> Result<Option<(Oid, Oid)>> {
+    pub(crate) fn trees(&self, mark: &str) -> Result<Option<(Oid, Oid)>> {
         let mark = self.mark(mark).unwrap_or_default();
         mark.split_once(' ')
             .map(|(first, second)| Ok((first.parse()?, second.parse()?)))
@@ -52,9 +52,10 @@ impl Checkout<'_> {
 
     fn whole(&self) -> Result<Oid> {
         self.refuse_work_in_submodules()?;
-        let (mut untracked, included) = (self.view().untracked()?, self.included());
-        untracked.retain(|file| !included.contains(file));
-        let now = self.view().snapshot(&untracked)?;
+        let (view, included) = (self.view(), self.included());
+        let (untracked, stale) = both(|| view.untracked(), || view.stale());
+        let new = untracked?.into_iter().filter(|file| !included.contains(file));
+        let now = view.snapshot_of(&Vec::from_iter(stale?.into_iter().chain(new)))?;
         match self.trees(FOLDS)? {
             Some((tree, unfolded)) => self.store.fold(&tree, &unfolded, &now, self.tree()),
             None => Ok(now),
@@ -106,9 +107,10 @@ impl Checkout<'_> {
         };
         let mut ours = OsString::from("--exclude-from=");
         ours.push(self.store.dir.join("info/exclude"));
-        let caches = by(&ours)?;
-        let ignored = by("--exclude-per-directory=.gitignore".as_ref())?.into_iter();
+        let ignored = by("--exclude-per-directory=.gitignore".as_ref())?;
+        let caches = if ignored.is_empty() { Vec::new() } else { by(&ours)? };
         Ok(ignored
+            .into_iter()
             .filter(|path| !caches.contains(path))
             .map(|path| self.store.relative(&path))
             .collect())

@@ -7,6 +7,8 @@ mod apply;
 mod calls;
 mod steps;
 #[cfg(test)]
+mod stories;
+#[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;

@@ -14,7 +14,7 @@ pub(super) fn list(config: &Config, args: &List) -> Outcome {
     let catalog = Catalog(&config.context);
     let dirs: Vec<PathBuf> = match args.all {
         true => catalog.all().into_iter().take(args.limit).collect(),
-        false => catalog.here(&config.here).take(args.limit).collect(),
+        false => catalog.here(&config.here, args.limit),
     };
     let (mut runs, mut lines) = (Vec::new(), Vec::new());
     for dir in dirs {

@@ -46,7 +46,7 @@ fn check(archive: &str, more: impl Fn(&mut World)) {
     world.line("loop oversee");
     world.line("loop preflight").says("set aside");
     let job = world.line("jobs list").json["jobs"][0]["id"].take();
-    assert_eq!(world.cs(&["jobs", "result", job.as_str().unwrap()]).json["output"], "hi\n");
+    assert_eq!(world.cs(&["jobs", "result", job.as_str().unwrap()]).json["result"], "hi\n");
     more(&mut world);
     fs::remove_dir_all(TOP).unwrap();
 }

@@ -68,7 +68,8 @@ pub(crate) struct TestId {
 
 impl TestId {
     pub(crate) fn new(scope: impl Into<String>, name: impl Into<String>) -> Self {
-        Self { scope: scope.into(), name: name.into() }
+        // Where it is stored, the first tab ends the scope.
+        Self { scope: scope.into().replace('\t', " "), name: name.into() }
     }
 }
 
