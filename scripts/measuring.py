@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 def build() -> Path:
     command = ["cargo", "build", "--release", "--locked", "--quiet", "--bins", "--examples"]
+    command += ["--package", "countersign", "--package", "countersign-sandbox"]
     subprocess.run(command, cwd=ROOT, check=True)
     return ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release" / "countersign"
 

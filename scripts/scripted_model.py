@@ -45,7 +45,10 @@ def answer(packet: dict[str, Any]) -> dict[str, Any]:
         case "plan":
             return {"plan": "Do as it says.", "criteria": []}
         case "work":
-            exec(packet["objective"].splitlines()[-1], {"attempt": packet["attempt"], "put": put})
+            exec(
+                packet["objective"].splitlines()[-1].strip(),
+                {"attempt": packet["attempt"], "put": put},
+            )
             return {"status": "done", "summary": ""}
         case "audit":
             return audit(packet)

@@ -35,7 +35,7 @@ class Bench:
 
 
 def seconds(job: Job, pause: float = 0) -> float:
-    """`pause` lets what was left running end first. So does the writing of what was left unsaved."""
+    """The disk is synced first, and `pause` lets what was left running end."""
     os.sync()
     time.sleep(pause)
     started = time.perf_counter()

@@ -25,9 +25,13 @@ def million(bench: Bench) -> None:
     folder = bench.folder
 
     def memory(work: str, target: str, small: list[str], large: list[str]) -> None:
-        peaks = (peak_megabytes([str(bench.binary), *it], folder, bench.env) for it in (large, small))
+        peaks = (
+            peak_megabytes([str(bench.binary), *it], folder, bench.env) for it in (large, small)
+        )
         mine, theirs = peaks
-        row(work, f"{mine:.0f} MB", "100 shards", f"{theirs:.0f} MB", f"{mine / theirs:.2f}", target)
+        row(
+            work, f"{mine:.0f} MB", "100 shards", f"{theirs:.0f} MB", f"{mine / theirs:.2f}", target
+        )
 
     runs = (batch(bench, 100, "--dir", "small"), batch(bench, 1_000_000, "--dir", "large"))
     memory("The runner's memory, 1,000,000 shards", "100 MB", *runs)

@@ -55,7 +55,9 @@ def listing(bench: Bench) -> None:
             (runs / f"{year}0101-000000-{n:08}/ledger.jsonl").write_bytes(ledger)
 
         def listed() -> None:
-            if [it["status"] for it in bench.ours(["list", *at], ours)()["runs"]] != ["PASS"] * real:
+            if [it["status"] for it in bench.ours(["list", *at], ours)()["runs"]] != [
+                "PASS"
+            ] * real:
                 raise SystemExit("`list` did not show the real runs.")
 
         return listed

@@ -1,7 +1,7 @@
 import json
-import tomllib
 
 import pytest
+import tomllib
 from jsonschema import Draft7Validator
 
 from local_models.bench import REPOSITORY

@@ -139,8 +139,19 @@ fn depth(value: &serde_json::Value) -> usize {
     }
 }
 
+/// A parser says only what it expected, and some of what pasting brings is hard to see.
+fn likely_mend(line: &str) -> &'static str {
+    match line {
+        _ if line.contains('\u{a0}') => "It has a no-break space. Type an ordinary one.",
+        _ if line.contains(['“', '”']) => "It has curly quotation marks. Type straight ones.",
+        _ if line.starts_with("```") => "Remove the Markdown code fence.",
+        _ if line.starts_with("//") => "JSON has no comments, and those of TOML start with #.",
+        _ => "Correct that line, then try again.",
+    }
+}
+
 fn explain(name: &str, text: &str, line: usize, problem: &str) -> Error {
-    let source = shorten(text.lines().nth(line.saturating_sub(1)).unwrap_or("").trim(), 160);
+    let source = shorten(text.lines().nth(line.saturating_sub(1)).unwrap_or("").trim_ascii(), 160);
     // serde words these as: unknown field `x`, expected one of `a`, `b`
     let unknown = [("unknown field", "key"), ("unknown variant", "value")]
         .into_iter()
@@ -156,7 +167,7 @@ fn explain(name: &str, text: &str, line: usize, problem: &str) -> Error {
                 None => (problem, all),
             }
         }
-        _ => (shorten(problem.trim(), 300), "Correct that line, then try again.".to_owned()),
+        _ => (shorten(problem.trim(), 300), likely_mend(&source).to_owned()),
     };
     Error::invalid(format!("{name}, line {line}: {problem}\n  {line} | {source}"), hint)
 }

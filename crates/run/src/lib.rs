@@ -22,6 +22,7 @@ mod halt;
 mod held_out;
 mod jobs;
 mod journal;
+mod leaks;
 mod logbook;
 mod parts;
 mod patience;

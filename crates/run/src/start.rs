@@ -20,7 +20,7 @@ use countersign_ledger::private_dir;
 use countersign_gates::{Project, action_scripts, hash_sources, scripts_of, test_command};
 use countersign_workspace::{Git, Store, both, locate, remove_tree};
 
-use crate::journal::{Shelf, leak, lock, store_dir};
+use crate::journal::{Shelf, lock, store_dir};
 use crate::site::{Site, sandbox};
 use crate::{Catalog, Context, Journal, Machine, Progress, Run, advice};
 
@@ -264,36 +264,6 @@ impl Context {
             run.record(Event::KeyLeaked { key_id: self.keys.key().id().to_owned(), place })?;
         }
         Ok(run)
-    }
-
-    /// Looks for the key in what the models are about to get, and takes it out of `setup`.
-    fn find_key(&self, setup: &mut Setup, files: &[PathBuf]) -> Result<Option<String>> {
-        let (key, written) = (self.keys.key(), text::document(setup));
-        if key.detector()(written.as_bytes()) {
-            let redacted = serde_json::from_str(&key.redact(&written));
-            *setup = redacted.map_err(|_| leak("the key is in the configuration"))?;
-            return Ok(Some("the task or the registry".to_owned()));
-        }
-        let found = [files, &setup.base.included]
-            .into_iter()
-            .find_map(|files| self.file_with_key(&setup.source.root, files));
-        Ok(found.map(|file| format!("the project's file {}", file.display())))
-    }
-
-    pub(crate) fn file_with_key<'f>(
-        &self,
-        root: &Path,
-        files: &'f [PathBuf],
-    ) -> Option<&'f PathBuf> {
-        let read = |path: &Path| {
-            path.symlink_metadata().ok().filter(|m| m.is_file()).and_then(|_| fs::read(path).ok())
-        };
-        let has_key = |file: &&PathBuf| {
-            read(&root.join(file)).is_some_and(|bytes| self.machine.host.holds_key(&bytes))
-        };
-        let (first, second) = files.split_at(files.len() / 2);
-        let found = both(|| first.iter().find(has_key), || second.iter().find(has_key));
-        found.0.or(found.1)
     }
 }
 

@@ -1,27 +1,24 @@
-//! A private copy of a tree, which persists and is reset by difference.
+//! A private copy of a tree, which persists.
 
-use std::fs::{self, File};
+use std::fs::{self};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use countersign_core::{IoContext, Oid, Result};
 use countersign_sandbox::Stage;
 
-use crate::files::{has_link_on_the_way, lines, remove_tree, write};
+use crate::Store;
+use crate::files::{lines, remove_tree, write};
 use crate::snapshot::Tree;
-use crate::{Store, both};
 
 /// The mark with the tree of the last reset, and its unfolded form.
 pub(crate) const FOLDS: &str = "folds";
-/// The mark with the tree that a reader is shown, and what is left of it in the copy.
-const SHOWN: &str = "shown";
 const OBJECTS: &str = ".git/objects";
 
 /// A contained process may write `tree`. The index and the marks beside it are the controller's.
 pub struct Checkout<'a> {
     pub(crate) store: &'a Store,
-    home: PathBuf,
-    tree: PathBuf,
+    pub(crate) home: PathBuf,
+    pub(crate) tree: PathBuf,
     index: PathBuf,
     /// Its processes see it at the project's own path.
     is_staged: bool,
@@ -161,96 +158,6 @@ impl Checkout<'_> {
     pub fn wipe(&self) -> Result<()> {
         // The index first, so that half a copy is never taken for one.
         remove_tree(&self.index).and_then(|()| remove_tree(&self.home))
-    }
-
-    /// Makes the copy hold `tree`. Ignored files stay, as they are the build's caches.
-    pub fn reset(&self, tree: &Oid) -> Result<()> {
-        if !self.store.has_folds() {
-            return self.hold(tree);
-        }
-        let unfolded = self.store.unfold(tree)?;
-        self.hold(&unfolded)?;
-        self.set_mark(FOLDS, &format!("{tree} {unfolded}"))
-    }
-
-    /// The same, without the paths that `unwanted` picks, in submodules too. If nothing has been
-    /// able to write the copy, it `is_intact`, and only what differs is looked at.
-    pub fn reset_without(
-        &self,
-        tree: &Oid,
-        unwanted: impl Fn(&Path) -> bool,
-        is_intact: bool,
-    ) -> Result<()> {
-        let shown = self.trees(SHOWN)?.filter(|_| is_intact && self.exists());
-        if shown.as_ref().is_some_and(|(whole, _)| whole == tree) {
-            return Ok(());
-        }
-        let unfolded = if self.store.has_folds() { self.store.unfold(tree)? } else { tree.clone() };
-        let rest = self.store.without(&unfolded, unwanted)?;
-        remove_tree(&self.home.join(SHOWN))?;
-        let switch = |(_, old): (Oid, Oid)| {
-            let merge = ["read-tree", "-m", "-u", "--no-recurse-submodules"];
-            self.view().git(merge).args([old.as_str(), rest.as_str()]).run().is_ok()
-        };
-        if shown.is_some_and(switch) { self.make_workdir() } else { self.hold(&rest) }?;
-        self.set_mark(SHOWN, &format!("{tree} {rest}"))
-    }
-
-    /// Takes the place of this copy with `other`, if that has been made.
-    pub fn replace_with(&self, other: &Self) -> Result<bool> {
-        self.wipe()?;
-        Ok(other.exists() && fs::rename(&other.home, &self.home).is_ok())
-    }
-
-    fn hold(&self, tree: &Oid) -> Result<()> {
-        let (view, tree) = (self.view(), tree.as_str());
-        let check_out = view.git(["read-tree", "--reset", "-u", "--no-recurse-submodules", tree]);
-        if !self.exists() {
-            self.wipe()?;
-            fs::create_dir_all(&self.tree).at("create", &self.tree)?;
-            return check_out.run().and_then(|_| self.make_workdir());
-        }
-        let changed = view
-            .git(["diff-index", "-z", "--name-only", "--ignore-submodules=all", tree])
-            .list()?;
-        let has_its_index = || view.git(["diff-index", "--cached", "--quiet", tree]).run().is_ok();
-        if !changed.is_empty() || !has_its_index() {
-            check_out.run()?;
-        }
-        self.make_newer(&changed)?;
-        let refresh = || changed.is_empty() || view.refresh().is_ok();
-        both(refresh, || view.git(["clean", "-ffdq"]).run()).1?;
-        self.make_workdir()
-    }
-
-    fn make_workdir(&self) -> Result<()> {
-        let workdir = self.workdir();
-        if !has_link_on_the_way(&self.tree, &self.store.source.prefix.join("x"))
-            && !workdir.exists()
-        {
-            fs::create_dir_all(&workdir).at("create", &workdir)?;
-        }
-        Ok(())
-    }
-
-    /// Python trusts its bytecode while a file's size and its time in whole seconds are the
-    /// same, and Cargo its output while that is newer. So each change gets a second of its own.
-    fn make_newer(&self, changed: &[PathBuf]) -> Result<()> {
-        if changed.is_empty() {
-            return Ok(());
-        }
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs());
-        let last = self.mark("stamp").and_then(|stamp| stamp.parse().ok()).unwrap_or(0);
-        let stamp = now.max(last) + 1;
-        self.set_mark("stamp", &stamp.to_string())?;
-        for path in changed.iter().filter(|path| !has_link_on_the_way(&self.tree, path)) {
-            let file = self.tree.join(path);
-            if file.symlink_metadata().is_ok_and(|found| found.is_file()) {
-                let time = UNIX_EPOCH + Duration::from_secs(stamp);
-                File::open(&file).and_then(|file| file.set_modified(time)).at("touch", &file)?;
-            }
-        }
-        Ok(())
     }
 
     /// Gives the copy a repository of its own at `commit`, for agents and tests that call git.

@@ -1,7 +1,5 @@
 //! Puts a passed tree on a branch.
 
-use std::path::Path;
-
 use countersign_core::contract::{Base, Source};
 use countersign_core::event::Landing;
 use countersign_core::verdict::Pass;
@@ -11,11 +9,7 @@ use crate::Store;
 use crate::git::Call;
 
 impl Store {
-    /// The repository that a run's branch is in: the user's, or outside git the store.
-    pub fn home_of_branches(&self) -> &Path {
-        if self.source.in_git { &self.source.root } else { &self.dir }
-    }
-
+    /// In the repository that a run's branch is in: the user's, or outside git the store.
     fn branches<const N: usize>(&self, args: [&str; N]) -> Call {
         if self.source.in_git {
             self.git.user(&self.source.root).args(args)

@@ -22,6 +22,7 @@ mod land;
 mod lfs;
 mod listing;
 mod range;
+mod reset;
 mod scan;
 mod snapshot;
 mod source;

@@ -3,6 +3,7 @@
 mod array;
 mod local;
 mod node;
+mod scheduler;
 mod slurm;
 
 use std::time::Duration;
@@ -11,7 +12,8 @@ use countersign_core::Result;
 
 pub(crate) use self::local::Local;
 pub use self::node::{NODE_COMMAND, serve_node};
-pub(crate) use self::slurm::{Slurm, check_slurm};
+pub(crate) use self::scheduler::check_slurm;
+pub(crate) use self::slurm::Slurm;
 use crate::event::Event;
 use crate::slot::{News, Order, Post};
 use crate::state::State;

@@ -4,34 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use countersign_core::text::{excerpt, shorten};
-use countersign_core::{Code, Error, Result};
-use countersign_ledger::KeySource;
-use countersign_run::{Context, Machine, all_in, own_program};
+use countersign_core::text::shorten;
+use countersign_core::{Code, Result};
+use countersign_run::{Machine, all_in};
 use countersign_workspace::remove_tree;
 
 use super::array::{Array, HEADER, Steering, news_path};
-use super::{Executor, NODE_COMMAND, Room};
+use super::scheduler::{Row, ask, call, submit};
+use super::{Executor, Room};
 use crate::event::{Attempt, Event};
-use crate::manifest::Variables;
-use crate::plan::{Job, Work};
 use crate::slot::{News, Order, Post};
 use crate::state::State;
 
-/// Options that would part an array from its runner.
-const OURS: [&str; 11] = [
-    "--array",
-    "-a",
-    "--job-name",
-    "-J",
-    "--wrap",
-    "--wait",
-    "-W",
-    "--chdir",
-    "-D",
-    "--clusters",
-    "-M",
-];
 const ENDED: [&str; 9] = [
     "COMPLETED",
     "FAILED",
@@ -82,67 +66,6 @@ pub(crate) struct Slurm<'a> {
     next_ask: (Instant, Duration),
 }
 
-/// One line of `squeue`.
-struct Row {
-    id: String,
-    state: String,
-    reason: String,
-}
-
-fn call(machine: &Machine, argv: &[&str], input: &str) -> Result<String> {
-    let (host, root) = (&machine.host, Path::new("/"));
-    // Such a variable could filter a task that is alive out of the answer.
-    let filters = ["SQUEUE_", "SCANCEL_", "SBATCH_CLUSTERS", "SBATCH_WAIT"];
-    let process = host
-        .users_own(&host.find(argv[0], root)?, root)
-        .without(&filters)
-        .args(&argv[1..])
-        .input(input);
-    let output = process.timeout(Duration::from_secs(120)).run()?;
-    if output.succeeded() {
-        return Ok(output.stdout.text());
-    }
-    let message =
-        format!("`{}` {}: {}", argv[0], output.ending, excerpt(&output.stderr.text(), 600));
-    Err(Error::new(Code::Scheduler, message, "Check the cluster, and `options` under [slurm]."))
-}
-
-/// Refuses what cannot run on a cluster, and what this cluster would not take.
-pub(crate) fn check_slurm(context: &Context, jobs: &[Job], slots: &[Variables]) -> Result<()> {
-    if !slots.is_empty() {
-        return Err(Error::invalid(
-            "on Slurm, `slots` is a number",
-            "Ask for GPUs with `options` under [slurm].",
-        ));
-    }
-    for job in jobs {
-        let options: Vec<&str> = job.slurm.options.iter().map(String::as_str).collect();
-        let is_ours = |option: &&&str| {
-            OURS.iter().any(|it| {
-                option.split('=').next() == Some(it) || (it.len() == 2 && option.starts_with(it))
-            })
-        };
-        if let Some(option) = options.iter().find(is_ours) {
-            return Err(Error::invalid(
-                format!("`{option}` is an option that Countersign sets"),
-                "Remove it.",
-            ));
-        } else if matches!(job.work, Work::Task(_))
-            && context.keys.source() == KeySource::Environment
-        {
-            let hint = "Use a key file on a disk that the nodes share.";
-            return Err(Error::invalid(
-                "a supervised shard needs the key, which is never handed to Slurm",
-                hint,
-            ));
-        }
-        let argv = [&["sbatch", "--test-only"], &options[..]].concat();
-        call(&context.machine, &argv, "#!/bin/sh\n")
-            .map_err(|error| error.within(format!("the job `{}`", job.name)))?;
-    }
-    Ok(())
-}
-
 impl<'a> Slurm<'a> {
     /// It takes up the arrays that an earlier runner has left in `campaign`.
     pub(crate) fn attach(machine: &'a Machine, campaign: &Path, slots: usize) -> Result<Self> {
@@ -175,59 +98,10 @@ impl<'a> Slurm<'a> {
         self.arrays.iter().flat_map(Array::open_tasks).flat_map(|task| &task.open)
     }
 
-    fn submit(&self, array: &Array, job: &Job) -> Result<String> {
-        let (program, dir) = (own_program()?, array.dir.to_string_lossy());
-        let command =
-            shlex::try_join([&*program.to_string_lossy(), NODE_COMMAND, &dir]).unwrap_or_default();
-        let ours = [
-            format!("--array=0-{}", array.tasks.len() - 1),
-            format!("--job-name={}", array.name()),
-            format!("--chdir={dir}"),
-        ];
-        let usual = ["sbatch", "--parsable", "--requeue", "--open-mode=append", "--output=%a.log"];
-        let argv: Vec<&str> = usual
-            .into_iter()
-            .chain(job.slurm.options.iter().chain(&ours).map(String::as_str))
-            .collect();
-        let said = call(self.machine, &argv, &format!("#!/bin/sh\nexec {command} > /dev/null\n"))?;
-        Ok(said
-            .trim()
-            .lines()
-            .last()
-            .and_then(|line| line.split(';').next())
-            .unwrap_or_default()
-            .to_owned())
-    }
-
-    /// By the array's name and the task's number.
-    fn ask(&self) -> Result<BTreeMap<(String, usize), Row>> {
-        let names: Vec<String> = self.arrays.iter().map(Array::name).collect();
-        let names = format!("--name={}", names.join(","));
-        let argv = [
-            "squeue",
-            "--noheader",
-            "--all",
-            "--array",
-            "--states=all",
-            &names,
-            "--format=%j|%K|%F|%T|%r",
-        ];
-        let said = call(self.machine, &argv, "")?;
-        let rows = said.lines().filter_map(|line| {
-            let [name, task, id, state, reason] = line.splitn(5, '|').collect::<Vec<_>>()[..]
-            else {
-                return None;
-            };
-            let row = Row { id: id.into(), state: state.into(), reason: reason.into() };
-            Some(((name.to_owned(), task.parse().ok()?), row))
-        });
-        Ok(rows.collect())
-    }
-
     /// `scontrol` fails if one task has ended, though it does the rest. So its exit code is of no
     /// use, and the next look shows what is left to do.
     fn align(&mut self, state: &State) -> Result<()> {
-        let rows = self.ask()?;
+        let rows = ask(self.machine, &self.arrays)?;
         for array in &mut self.arrays {
             let (name, mut waiting) = (array.name(), Vec::new());
             let mut useless = Vec::new();
@@ -334,7 +208,7 @@ impl Executor for Slurm<'_> {
     ) -> Result<Option<Event>> {
         let mut array = Array::create(&self.dir, post, &bundles)?;
         let (job, tasks, shards) = (array.job, bundles.len(), bundles.iter().map(Vec::len).sum());
-        let submitted = self.submit(&array, &state.plan().jobs[job]);
+        let submitted = submit(self.machine, &array, &state.plan().jobs[job]);
         self.next_submit = Instant::now() + SUBMIT_EVERY;
         self.next_ask = (Instant::now() + ASK_EVERY[0], ASK_EVERY[0]);
         self.begun.entry(job).or_insert_with(Instant::now);

@@ -145,13 +145,13 @@ fn an_image_counts_as_viewed_only_with_every_pixel_or_a_persons_word() {
     };
     let (whole, own) = (picture(0, 2), [image(1).sha256]);
     let sent = |frames, shown: &[Picture]| how(frames, Channel::Adapter, shown, &own);
-    assert_eq!(sent(1, &[whole.clone()]), Some(Viewed::File));
+    assert_eq!(sent(1, &[picture(0, 2)]), Some(Viewed::File));
     assert_eq!(sent(1, &[picture(0, 1), picture(1, 1)]), Some(Viewed::Tiles));
     assert_eq!(
         sent(2, &[whole.clone(), Picture { frame: 2, ..whole.clone() }]),
         Some(Viewed::Tiles)
     );
-    assert_eq!(sent(2, &[whole.clone()]), None);
+    assert_eq!(sent(2, &[picture(0, 2)]), None);
     for part in [
         picture(0, 1),
         picture(1, 1),

@@ -16,7 +16,7 @@ use serde::Serialize;
 use crate::args::{self, Global};
 use crate::config::{Config, Keyless};
 use crate::output::Outcome;
-use crate::report::{markdown, run};
+use crate::report::{change, markdown};
 use crate::summary::{indented, tally};
 use crate::{annotations, sarif};
 
@@ -159,7 +159,7 @@ fn deliver(checked: &Checked, journal: Option<&Journal>, delivery: &Delivery) ->
     };
     write(&delivery.sarif, &|| document(&sarif::of(findings, &checked.prefix)))?;
     write(&delivery.annotations, &|| annotations::of(findings, &checked.prefix))?;
-    write(&delivery.markdown, &|| markdown::render(&run::of_check(checked, name(&status))))?;
+    write(&delivery.markdown, &|| markdown::render(&change::of_check(checked, name(&status))))?;
     let audit = journal.map(|journal| {
         let verdict =
             journal.state().attempt().and_then(|attempt| Some(&attempt.verdict.as_ref()?.document));

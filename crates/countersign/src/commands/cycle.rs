@@ -8,7 +8,6 @@ use countersign_workflows::cycle::{Evidence, ExitReason, Loop, Mode, Refusal, Sk
 use serde_json::json;
 
 use super::drive::tell;
-use super::start::name_models;
 use super::steps::extend;
 use crate::args::{self, Cast};
 use crate::config::Config;
@@ -20,23 +19,8 @@ pub(super) fn open<'a>(config: &'a Config) -> Result<Loop<'a>> {
 }
 
 fn request(config: &Config, cast: Cast) -> Result<Request> {
-    let mut registry = config.registry()?;
-    let [worker, supervisor] = name_models(config, &mut registry, [cast.worker, cast.supervisor])?;
-    let task = TaskFile {
-        budget: cast.limits.budget().or(config.budget),
-        sandbox: config.grants.clone(),
-        ..TaskFile::default()
-    };
-    Ok(Request {
-        task,
-        here: config.here.clone(),
-        graph: config.graph()?,
-        registry,
-        worker,
-        supervisor,
-        no_sandbox: cast.no_sandbox,
-        slice: None,
-    })
+    let task = TaskFile { budget: cast.limits.budget(), ..TaskFile::default() };
+    super::start::request_for(config, task, [cast.worker, cast.supervisor], cast.no_sandbox)
 }
 
 fn row(label: &str, text: &str) -> String {

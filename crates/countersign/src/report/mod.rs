@@ -2,6 +2,7 @@
 //! make markup, so nothing that a model, a file or a log says can become any.
 
 pub(crate) mod campaign;
+pub(crate) mod change;
 mod charts;
 mod diff;
 pub(crate) mod html;

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::clients::{shell, world_with_clients};
+use crate::support::clients::{shell, world_with_clients};
 use crate::support::*;
 
 const SKIP: &str =

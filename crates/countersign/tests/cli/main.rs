@@ -45,6 +45,7 @@ mod review_peers;
 mod routing;
 mod run;
 mod runners;
+mod saved_files;
 mod scrutiny;
 mod slurm;
 mod steps;

@@ -41,7 +41,7 @@ fn check(archive: &str, more: impl Fn(&mut World)) {
     world.sign("").passed();
     world.line("validate").passed();
     enter(&mut world, "action");
-    world.line("action perform").refused("illegal_step");
+    world.line("action perform").refused("action_started");
     enter(&mut world, "loop");
     world.line("loop oversee");
     world.line("loop preflight").says("set aside");

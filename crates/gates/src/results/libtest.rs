@@ -1,5 +1,7 @@
 //! The output of a Rust test binary.
 
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use countersign_core::text::shorten;
@@ -24,20 +26,29 @@ fn identify(scope: &str, name: &str) -> (TestId, TestResult) {
     doctest.unwrap_or_else(|| (TestId::new(scope, name), TestResult::default()))
 }
 
+/// The first panic in what a test has printed, or else its start.
+fn message(printed: &str) -> String {
+    let said = printed.split_once(" panicked at ").map_or(printed, |(_, rest)| rest).trim();
+    let ends = ["\nnote: ", "\n\n"].iter().filter_map(|end| said.find(end));
+    shorten(&said[..ends.min().unwrap_or(said.len())], 2000)
+}
+
 pub(super) fn read(scope: &str, output: &str) -> Results {
     let (progress, details) = output.split_once("\nfailures:\n").unwrap_or((output, ""));
     let progress = progress.split("\nsuccesses:\n").next().unwrap_or_default();
     let has_ended = output.lines().any(|line| line.starts_with("test result: "));
     let failures = details.rsplit("\nfailures:\n").next().unwrap_or_default();
+    let failures: BTreeSet<&str> = failures.lines().map(str::trim).collect();
+    let printed = details.rsplit("\n---- ").filter_map(|part| part.split_once(" stdout ----"));
+    let printed: BTreeMap<&str, &str> = printed.collect();
+    let overall = LazyCell::new(|| message(progress));
     let mut tests: Vec<(TestId, TestResult)> = Vec::new();
     for found in STARTED.captures_iter(progress) {
         let (name, rest) = (&found[1], &found[3]);
         let is_only_compiled = found.get(2).is_some_and(|mode| mode.as_str() == " - compile");
         let (id, mut result) = identify(scope, name);
         result.outcome = match rest {
-            _ if rest == "FAILED" || failures.lines().any(|line| line.trim() == name) => {
-                Outcome::Failed
-            }
+            _ if rest == "FAILED" || failures.contains(name) => Outcome::Failed,
             _ if is_only_compiled || rest == "ignored" || rest.starts_with("ignored, ") => {
                 Outcome::Skipped
             }
@@ -45,11 +56,7 @@ pub(super) fn read(scope: &str, output: &str) -> Results {
             _ => Outcome::NotRun,
         };
         if result.outcome == Outcome::Failed {
-            let heading = format!("---- {name} stdout ----");
-            let said = details.split_once(&heading).map_or(progress, |(_, rest)| rest);
-            let said = said.split_once(" panicked at ").map_or(said, |(_, rest)| rest);
-            let ends = ["\nnote: ", "\n\n"].iter().filter_map(|end| said.trim().find(end));
-            result.message = shorten(&said.trim()[..ends.min().unwrap_or(said.trim().len())], 2000);
+            result.message = printed.get(name).map_or_else(|| overall.clone(), |it| message(it));
         }
         tests.push((id, result));
     }
@@ -120,6 +127,12 @@ mod tests {
             ["t::a=Passed", "t::c=Skipped", "t::d=Failed", "t::m::b=Passed"]
         );
         assert_eq!(results.tests[&TestId::new("t", "d")].message, "a.rs:1:1:\nno");
+    }
+
+    #[test]
+    fn a_tab_in_a_files_name_is_stored_and_read_as_the_same_test() {
+        let (id, _) = identify("", "a\tb.rs - f (line 3)");
+        assert_eq!(TestId::from(String::from(id.clone())), id);
     }
 
     #[test]

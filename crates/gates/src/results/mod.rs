@@ -133,21 +133,18 @@ impl Results {
 
     /// For a runner in which two tests can have one name.
     pub(crate) fn add_distinct(&mut self, id: TestId, mut result: TestResult) {
-        let taken = self
-            .tests
-            .range(&id..)
-            .take_while(|(other, _)| other.scope == id.scope && other.name.starts_with(&id.name));
-        let is_namesake = |name: &str| {
-            name[id.name.len()..].is_empty() || name[id.name.len()..].starts_with(" #")
-        };
-        match taken.filter(|(other, _)| is_namesake(&other.name)).count() {
-            0 => self.add(id, result),
-            earlier => {
-                let name = format!("{} #{}", id.name, earlier + 1);
-                result.function = result.function.or(Some(id.name));
-                self.add(TestId { name, ..id }, result);
-            }
+        if !self.tests.contains_key(&id) {
+            return self.add(id, result);
         }
+        let numbered = |number: usize| TestId::new(&id.scope, format!("{} #{number}", id.name));
+        // By halving, as thousands can share a name.
+        let (mut taken, mut free) = (1, self.tests.len() + 1);
+        while free - taken > 1 {
+            let middle = taken.midpoint(free);
+            if self.tests.contains_key(&numbered(middle)) { taken = middle } else { free = middle }
+        }
+        result.function = result.function.or(Some(id.name.clone()));
+        self.add(numbered(free), result);
     }
 
     pub(crate) fn merge(&mut self, other: Self) {

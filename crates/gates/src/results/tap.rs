@@ -29,7 +29,11 @@ pub(super) fn read(text: &str) -> Option<Results> {
         let is_outermost = group(1).is_empty();
         if let Ok(count) = group(6).parse::<usize>() {
             is_tap = true;
-            planned = if is_outermost { Some(planned.unwrap_or(0) + count) } else { planned };
+            planned = if is_outermost {
+                Some(count.saturating_add(planned.unwrap_or(0)))
+            } else {
+                planned
+            };
             continue;
         }
         seen += usize::from(is_outermost);
@@ -63,6 +67,8 @@ mod tests {
         let expected = ["a=Passed", "b=Failed", "c=Skipped", "test 4=ExpectedFailure"];
         assert_eq!(read(text).unwrap().listed(), expected);
         assert_eq!(read("1..2\nok 1 a").unwrap().listed(), ["a=Passed", "unfinished a TAP stream"]);
+        assert!(!read(&format!("1..{}\n1..2\nok 1", usize::MAX)).unwrap().unfinished.is_empty());
+        assert_eq!(read(&"ok 1 - a\n".repeat(3000)).unwrap().tests.len(), 3000);
         assert_eq!(read("ok  \texample.com/a\t0.1s\nok: fine\nok"), None);
     }
 }

@@ -35,6 +35,11 @@ impl Loop<'_> {
         let commit = tips.into_iter().flatten().try_fold(branches.head()?, join);
         let commit = commit.map_err(|error| error.within(format!("{} and HEAD", policy.branch)))?;
         let backlog = self.backlog_at(&commit)?;
+        if let Some(line) = backlog::spoilt_checkbox(&backlog) {
+            let file = policy.backlog.display();
+            let message = format!("{file}, line {line}: a no-break space hides this entry");
+            return Err(Error::invalid(message, "Type ordinary spaces around its checkbox."));
+        }
         let (entries, history) = (backlog::parse(&backlog), self.history());
         let done: BTreeSet<&String> =
             entries.iter().filter(|entry| entry.is_done).map(|entry| &entry.id).collect();

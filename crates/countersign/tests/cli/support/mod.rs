@@ -1,6 +1,7 @@
 //! A fresh home and project for each test, and scripted models to go with them.
 
 pub(crate) mod campaign;
+pub(crate) mod clients;
 mod model;
 mod ran;
 pub(crate) mod review;

@@ -1,5 +1,7 @@
 //! The runner: it launches what the ledger allows, and records what comes of it.
 
+mod results;
+
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -8,8 +10,8 @@ use countersign_core::text::{duration, list};
 use countersign_core::{Error, Result};
 use countersign_run::{Context, Desk, Halt, HaltScope, Progress, lock};
 
-use crate::campaign::clean;
-use crate::event::{Alarm, Attempt, Caller, End, Event, Outcome};
+use crate::Campaign;
+use crate::event::{Alarm, Caller, Event};
 use crate::executor::{Executor, Local, Room, Slurm};
 use crate::foreman::{Appointment, Watch};
 use crate::manifest::ExecutorKind;
@@ -18,7 +20,6 @@ use crate::queue::Queue;
 use crate::sealed::Sealed;
 use crate::slot::{News, Post};
 use crate::state::{Pauser, Stage, State};
-use crate::{Campaign, task};
 
 const TICK: Duration = Duration::from_millis(50);
 /// Results that come faster than this share one write to the disk.
@@ -207,94 +208,6 @@ impl Runner<'_> {
         })
     }
 
-    fn take(&mut self, all: Vec<News>) {
-        for mut news in all {
-            // A shutdown signals the shards too, and that is no failure of theirs.
-            if let News::Ended(attempt, Outcome { end: End::Lost | End::Exit(129 | 130 | 143), .. }) =
-                news
-                && self.interrupted.load(Ordering::Relaxed)
-            {
-                news = News::Returned(attempt);
-            }
-            match &mut news {
-                // It needs no entry, and another slot may be waiting for it.
-                News::Returned(attempt) if !self.is_on_record(attempt) => {
-                    self.queue.release(attempt);
-                    continue;
-                }
-                News::Ended(attempt, outcome) => {
-                    let (context, job) =
-                        (self.campaign.context, &self.state().plan().jobs[attempt.job]);
-                    if matches!(job.work, Work::Task(_)) {
-                        let folder = self
-                            .campaign
-                            .dir
-                            .join("out")
-                            .join(&job.name)
-                            .join(job.folder(attempt.unit));
-                        task::judge(context, &folder, attempt, outcome);
-                    }
-                    screen(context, outcome);
-                    self.failures += u64::from(!outcome.succeeded());
-                }
-                _ => {}
-            }
-            self.unrecorded.push(news);
-        }
-    }
-
-    fn is_on_record(&self, attempt: &Attempt) -> bool {
-        self.state().running.iter().any(|(other, _)| other == attempt)
-            || self
-                .unrecorded
-                .iter()
-                .rev()
-                .any(|news| matches!(news, News::Running(other, _) if other == attempt))
-    }
-
-    /// Whether the results in hand could pause the campaign, and so must count before a launch.
-    fn may_pause(&self) -> bool {
-        let plan = self.state().plan();
-        let streak = self.failures > 0
-            && (1..=self.state().streak + self.failures).contains(&plan.pause_after_failures);
-        streak
-            || (plan.max_cost_usd.is_some()
-                && self
-                    .unrecorded
-                    .iter()
-                    .any(|news| matches!(news, News::Ended(_, it) if it.cost_usd() > 0.0)))
-    }
-
-    fn commit(&mut self) -> Result<()> {
-        if !self.unrecorded.is_empty() {
-            let (all, queue, progress) = (
-                std::mem::take(&mut self.unrecorded),
-                &mut self.queue,
-                &self.campaign.context.machine.progress,
-            );
-            self.campaign.book.append(|group| {
-                for news in all {
-                    if news.is_last() {
-                        queue.release(news.attempt());
-                    }
-                    let Some(event) = group.state().entry_for(news) else { continue };
-                    let failure = group.state().failure_in(&event);
-                    group.add(event)?;
-                    let alarm = group.state().alarm(failure.as_ref());
-                    alarm.map(|event| group.add(event)).transpose()?;
-                    if let Some(line) = failure.and_then(|it| group.state().first_of_its_kind(&it))
-                    {
-                        progress(Progress::Step("failed", line));
-                    }
-                }
-                Ok(())
-            })?;
-            (self.committed, self.failures) = (Instant::now(), 0);
-        }
-        self.executor.settle();
-        Ok(())
-    }
-
     /// Looks for HALT-ALL and at the sealed files: now and then, and after each action.
     fn look(&mut self) -> Result<()> {
         let (started, turns) = (Instant::now(), Some(self.state().turns));
@@ -382,14 +295,4 @@ impl Runner<'_> {
             tally.total, tally.succeeded, tally.failed, tally.skipped
         )
     }
-}
-
-/// Nothing that a shard has written goes into the ledger with a secret in it.
-fn screen(context: &Context, outcome: &mut Outcome) {
-    let texts = [&mut outcome.output]
-        .into_iter()
-        .chain(&mut outcome.bad_metrics)
-        .chain(&mut outcome.differs);
-    texts.filter(|text| !text.is_empty()).for_each(|text| *text = clean(context, text));
-    outcome.metrics.retain(|name, _| !context.machine.host.holds_key(name.as_bytes()));
 }
