@@ -38,8 +38,9 @@ touch "$out/annotations" "$out/summary"
 token=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
 echo "::stop-commands::$token"
 code=0
+exec 2>&1
 "$INPUT_BINARY" check --base "$base" --head "$head" ${options[@]+"${options[@]}"} \
-  --annotations "$out/annotations" --markdown "$out/summary" 2>&1 > "$out/result" || code=$?
+  --annotations "$out/annotations" --markdown "$out/summary" > "$out/result" || code=$?
 echo "::$token::"
 
 cat "$out/annotations"

@@ -95,6 +95,7 @@ mod tests {
                 "I read `fn a() {{ b }}` and {{}}.\n```json\n{PASS}\n```\nThat is my \"verdict\"."
             ),
             format!("{PASS}\n{PASS}"),
+            "{ ".repeat(FALSE_STARTS) + PASS,
         ] {
             assert_eq!(check(&text), Ok(Decision::Pass), "{text}");
         }
@@ -115,6 +116,7 @@ mod tests {
             r#"{"verdict": "REVISE", "verdict": "PASS"}"#.to_owned(),
             r#"{"verdict": "pass?"}"#.to_owned(),
             "{".repeat(100_000),
+            "{ ".repeat(FALSE_STARTS + 1) + PASS,
         ] {
             assert_eq!(check(&text).unwrap_err().code, Code::UnreadableReply, "{text}");
         }

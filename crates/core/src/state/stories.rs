@@ -6,7 +6,7 @@ use super::tests::{dispatched, landed, routed, worked};
 use super::*;
 use crate::Digest;
 use crate::fixtures::{self, filed, oid};
-use crate::gate::Subject;
+use crate::gate::{Observation, Subject};
 use crate::text::name;
 
 fn stored(event: Value) -> Event {
@@ -31,7 +31,9 @@ fn gated(state: &State, detail: &str) -> Event {
     let GateReport { gates, change, .. } =
         fixtures::report_and(&[GateType::ActionContent, GateType::Progress]);
     let results = gates.into_iter().map(|mut gate| {
-        gate.details[0].passed = Some(gate.kind) != failing;
+        if Some(gate.kind) == failing {
+            gate.details = vec![Observation::fail("a", "seen", "Mend it.")];
+        }
         (gate.kind, gate.details)
     });
     let report = GateReport::new(subject, results.collect(), Vec::new(), change, false);
@@ -235,4 +237,30 @@ fn the_state_keeps_what_a_verdict_must_own_up_to() {
     assert_eq!(answer("auditor:a auditor:b", "post", 1).unwrap(), "b");
     assert_eq!(answer("auditor:a auditor:b refuse", "post", 0).unwrap(), "a");
     assert_eq!([answer("auditor:a", "post", 1), answer("auditor:a", "other", 0)], [None, None]);
+}
+
+#[test]
+fn the_state_says_where_the_run_stands_and_why() {
+    let state = |story| tell(json!({"max_worker_retries": 2}), story).unwrap();
+    let failed = state("worker:a send work gate:command");
+    let sent_back = &failed.revision().unwrap().findings[0];
+    assert_eq!(
+        json!([sent_back.gate, sent_back.artifact, sent_back.evidence, sent_back.correction]),
+        json!(["command", "a", "seen", "Mend it."])
+    );
+    assert_eq!((failed.node(), failed.path().len(), failed.attempts().len()), ("work", 5, 1));
+    assert!(failed.route().is_some() && !failed.attempts()[0].is_revised());
+    assert_eq!((failed.all_calls()[0].blobs().count(), failed.spent().millis), (3, 1));
+    assert!(state("send work gate pass land").landing().is_some());
+
+    let planned = State::start(fixtures::setup()).unwrap();
+    assert_eq!(planned.clone().after(&event(&planned, "plan")).unwrap().status(), Status::Planned);
+    for (story, why) in [
+        ("send work gate:role_separation", "seen"),
+        ("send work gate:progress send work gate:progress", "it made no progress in 2 attempt(s)"),
+        (&"send work gate:command ".repeat(3), "it did not pass in 3 attempt(s)"),
+    ] {
+        let state = tell(json!({"max_worker_retries": 2}), story).unwrap();
+        assert_eq!(state.excluded().values().next().unwrap(), why);
+    }
 }
