@@ -14,7 +14,7 @@ use countersign_core::verdict::Channel;
 use countersign_core::{Code, Error, Result, text};
 
 use crate::journal::lock;
-use crate::site::Site;
+use crate::site::{REVIEW, Site};
 use crate::{Context, Journal};
 
 /// While this lives, no other command can add to the run.
@@ -39,6 +39,8 @@ impl<'a> Run<'a> {
         journal.restore_views()?;
         let mut run = Self::new(context, journal, lock)?;
         run.site.store.clear_locks(&run.site.copies)?;
+        // Half of it may have been removed since.
+        run.site.copy(REVIEW).distrust()?;
         // A crash can tear a group of entries in two.
         if let Some(event) = run.state().automatic() {
             run.record(event)?;

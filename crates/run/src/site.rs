@@ -121,9 +121,8 @@ impl Site {
         if setup.team.is_none() && is_model(&setup.supervisor) {
             let _ = self.review_copy(context, setup, &setup.base.tree);
         }
-        let ready = self.copy(READY);
-        if setup.named_worker.iter().all(is_model) && ready.reset(&setup.base.tree).is_err() {
-            let _ = ready.wipe();
+        if setup.named_worker.iter().all(is_model) {
+            let _ = self.copy(READY).reset(&setup.base.tree);
         }
     }
 

@@ -174,9 +174,7 @@ impl Run<'_> {
         {
             return Ok(start);
         }
-        if !copy.replace_with(&self.site.copy(READY))? {
-            copy.reset(&setup.base.tree)?;
-        }
+        copy.renew(&self.site.copy(READY), &setup.base.tree)?;
         copy.add_repository(&setup.base.commit)?;
         last.into_iter().try_for_each(|tree| copy.reset(tree))?;
         copy.include(&setup.base.included)?;

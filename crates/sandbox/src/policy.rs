@@ -1,6 +1,7 @@
 //! What a contained process may do, and the back end that enforces it.
 
 use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use countersign_core::task::Grants;
@@ -118,7 +119,9 @@ impl Policy {
 
     /// The same policy with every link resolved. Refuses a grant inside a secret path.
     pub(crate) fn resolved(&self) -> Result<Self> {
-        let resolve = |paths: &[PathBuf]| paths.iter().map(|path| real_path(path)).collect();
+        let mut known = HashMap::new();
+        let mut resolve =
+            |paths: &[PathBuf]| paths.iter().map(|path| real_path_with(path, &mut known)).collect();
         let policy = Self {
             write: resolve(&self.write),
             read: resolve(&self.read),
@@ -146,8 +149,20 @@ pub(crate) fn check_grant(grant: &Path, secrets: &[PathBuf]) -> Result<()> {
 
 /// `path` without links, even where its last parts do not exist yet.
 pub fn real_path(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
-        (Some(parent), Some(name)) => real_path(parent).join(name),
-        _ => path.to_owned(),
+    real_path_with(path, &mut HashMap::new())
+}
+
+/// Most hidden paths are missing from the same few folders, which `known` remembers.
+fn real_path_with(path: &Path, known: &mut HashMap<PathBuf, PathBuf>) -> PathBuf {
+    let real = path.exists().then(|| path.canonicalize().ok()).flatten();
+    real.unwrap_or_else(|| {
+        let Some((parent, name)) = path.parent().zip(path.file_name()) else {
+            return path.to_owned();
+        };
+        if !known.contains_key(parent) {
+            let real = real_path_with(parent, known);
+            known.insert(parent.to_owned(), real);
+        }
+        known[parent].join(name)
     })
 }

@@ -50,7 +50,6 @@ impl Git {
             .env("GIT_CONFIG_NOSYSTEM", "1")
             .env("GIT_CONFIG_GLOBAL", "/dev/null")
             .env("GIT_ATTR_NOSYSTEM", "1")
-            .env("GIT_CONFIG_PARAMETERS", "'checkout.workers=4'")
     }
 
     pub(crate) fn host(&self) -> &Host {

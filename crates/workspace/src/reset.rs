@@ -36,7 +36,7 @@ impl Checkout<'_> {
         }
         let unfolded = if self.store.has_folds() { self.store.unfold(tree)? } else { tree.clone() };
         let rest = self.store.without(&unfolded, unwanted)?;
-        remove_tree(&self.home.join(SHOWN))?;
+        self.distrust()?;
         let switch = |(_, old): (Oid, Oid)| {
             let merge = ["read-tree", "-m", "-u", "--no-recurse-submodules"];
             self.view().git(merge).args([old.as_str(), rest.as_str()]).run().is_ok()
@@ -45,10 +45,17 @@ impl Checkout<'_> {
         self.set_mark(SHOWN, &format!("{tree} {rest}"))
     }
 
-    /// Wipes the copy, and moves `other` into its place if that has been made.
-    pub fn replace_with(&self, other: &Self) -> Result<bool> {
+    /// Has the next reset look at every file, whatever it is told.
+    pub fn distrust(&self) -> Result<()> {
+        remove_tree(&self.home.join(SHOWN))
+    }
+
+    /// Wipes the copy, and makes it hold `tree`. It starts from `spare`, if there is such a copy.
+    pub fn renew(&self, spare: &Self, tree: &Oid) -> Result<()> {
         self.wipe()?;
-        Ok(other.exists() && fs::rename(&other.home, &self.home).is_ok())
+        // Without it, every file is checked out.
+        let _ = fs::rename(&spare.home, &self.home);
+        self.reset(tree).or_else(|_| self.wipe().and_then(|()| self.reset(tree)))
     }
 
     fn hold(&self, tree: &Oid) -> Result<()> {
@@ -63,12 +70,15 @@ impl Checkout<'_> {
             .git(["diff-index", "-z", "--name-only", "--ignore-submodules=all", tree])
             .list()?;
         let has_its_index = || view.git(["diff-index", "--cached", "--quiet", tree]).run().is_ok();
-        if !changed.is_empty() || !has_its_index() {
+        // Those lists say nothing of a submodule's empty folder.
+        let has_submodules = self.source_root().join(".gitmodules").exists();
+        if !changed.is_empty() || has_submodules || !has_its_index() {
             check_out.run()?;
         }
         self.make_newer(&changed)?;
-        let refresh = || changed.is_empty() || view.refresh().is_ok();
-        both(refresh, || view.git(["clean", "-ffdq"]).run()).1?;
+        let refresh = || (!changed.is_empty()).then(|| view.refresh()).transpose();
+        let (refreshed, cleaned) = both(refresh, || view.git(["clean", "-ffdq"]).run());
+        refreshed.and(cleaned)?;
         self.make_workdir()
     }
 

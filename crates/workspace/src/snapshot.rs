@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use countersign_core::{Oid, Result};
+use countersign_sandbox::Ending;
 use walkdir::WalkDir;
 
-use crate::git::Call;
+use crate::git::{Call, failure};
 use crate::{Store, has_link_on_the_way};
 
 /// A folder, seen through an index of the store's.
@@ -30,7 +31,11 @@ impl Tree<'_> {
 
     /// Whether every tracked file is as the index has it.
     pub(crate) fn refresh(&self) -> Result<bool> {
-        Ok(self.git(["update-index", "--ignore-submodules", "--refresh"]).attempt()?.succeeded())
+        let output = self.git(["update-index", "--ignore-submodules", "--refresh"]).attempt()?;
+        match output.ending {
+            Ending::Exited(code @ (0 | 1)) => Ok(code == 0),
+            _ => Err(failure("update-index", &output)),
+        }
     }
 
     /// Files that are neither tracked nor ignored.

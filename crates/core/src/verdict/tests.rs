@@ -203,10 +203,11 @@ fn of_a_diffs_parts_the_gravest_verdict_stands_and_nothing_is_dropped() {
         evidence_refs: vec!["x".into()],
         ..pass.clone()
     };
-    let all = Audit::merge(vec![first, second, pass]).unwrap();
+    let all = Audit::merge(vec![first, second, pass.clone()]).unwrap();
+    assert_eq!(all.evidence_refs, [&pass.evidence_refs[0], "x"]);
     assert_eq!(
-        (all.verdict, all.named_blocker(), all.named_warning(), all.evidence_refs.len()),
-        (Decision::Blocked, Some("No database"), Some("It is slow"), 2)
+        (all.verdict, all.named_blocker(), all.named_warning()),
+        (Decision::Blocked, Some("No database"), Some("It is slow"))
     );
 }
 

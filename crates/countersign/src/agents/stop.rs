@@ -158,12 +158,14 @@ impl Stop<'_> {
         }
         (self.session.settled, self.session.revisions) = (work, 0);
         let found = list(open.iter().map(|it| format!("{} ({})", it.place(), name(&it.rule))), 5);
+        let base = self.session.base.iter().map(|base| format!(" --base {}", base.short()));
+        let see = format!("See `countersign check{}`.", String::from_iter(base));
         let message = match unrun {
-            _ if is_due => format!(
-                "NOT DONE. The gates still object after {most} revisions: {found}. See `countersign check`."
-            ),
+            _ if is_due => {
+                format!("NOT DONE. The gates still object after {most} revision(s): {found}. {see}")
+            }
             _ if !open.is_empty() => {
-                format!("FLAGGED, for you to judge: {found}. See `countersign check`.")
+                format!("FLAGGED, for you to judge: {found}. {see}")
             }
             Some(error) => format!("The change was only read, and no test was run: {error}"),
             None => return Ok(json!({})),

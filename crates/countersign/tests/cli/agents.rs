@@ -79,7 +79,8 @@ fn it_cannot_loop_for_ever_and_then_tells_the_user() {
     let answers = [1, 2, 3]
         .map(|total| (world.write("total.txt", format!("{total}\n")), hook(&world, "Stop")).1);
     assert_eq!(answers.each_ref().map(|it| it["decision"] == "block"), [true, true, false]);
-    assert!(answers[2]["systemMessage"].as_str().unwrap().contains("NOT DONE"));
+    let told = answers[2]["systemMessage"].as_str().unwrap();
+    assert!(told.contains("NOT DONE") && told.contains(&world.git("rev-parse --short=12 HEAD")));
     assert_eq!(hook(&world, "Stop"), json!({}));
 
     // A flag is put to the agent once, and then to the user.

@@ -188,3 +188,40 @@ fn a_person_must_replace_a_plan_that_a_worker_wrote() {
         "Mine"
     );
 }
+
+#[test]
+fn copies_that_were_damaged_between_two_commands_are_mended() {
+    let world = World::new();
+    world.model("w", works(FIX));
+    let sees_the_tree =
+        |packet: &_| format!("[ -s check.sh -a ! -e stray ] && {}", approves(packet));
+    world.model("s", sees_the_tree);
+    world.line("init Fix").is(0, "PLANNED");
+    for copy in ["ready", "review"] {
+        world.sh(&format!(
+            "cd ../state/work/*/{copy}/tree; rm countersign.toml; : > check.sh; : > stray"
+        ));
+    }
+    let ran = world.line("resume").passed();
+    assert_eq!(world.git(&format!("diff --name-only main {}", ran.text("branch"))), "total.txt");
+}
+
+#[test]
+fn runs_of_other_projects_are_passed_over_whether_or_not_they_are_remembered() {
+    let mut world = World::new();
+    let [init, list] = ["init Fix --supervisor manual", "list"];
+    let ours = world.line(init).json["run"].take();
+    world.sh("git clone -q . ../other");
+    let project = world.project.clone();
+    world.project = world.path("other");
+    let theirs = world.line(init).dir().join("ledger.jsonl").display().to_string();
+    world.sh(&format!(
+        "cd ../state/runs; for n in $(seq 100 220); do d=29990101-000000-00000$n; mkdir $d; cp {theirs} $d; done"
+    ));
+    assert_eq!(world.line(list).json["runs"].as_array().unwrap().len(), 20);
+    world.project = project;
+    for index in ["true", "[ -s projects.json ]", "echo broken > projects.json"] {
+        world.sh(&format!("cd ../state/runs; {index}"));
+        assert_eq!(world.line(list).each("runs", "run"), ours);
+    }
+}
