@@ -44,12 +44,12 @@ fn an_input_file_that_is_too_large_or_too_deep() {
 fn a_document_or_a_campaign_that_is_too_large() {
     let world = World::new();
     world.model("lead", quiet());
-    world.sh(&format!("{HUGE} plan.md; yes | head -10000001 > lines"));
+    world.sh(&format!("{HUGE} plan.md; yes | head -10001 > lines"));
     capped(&world, "review plan.md --lead lead").failed("limit_exceeded").says("document_bytes");
     let values: Vec<u32> = (0..1000).collect();
     for keys in [
         json!({"shards": 10_000_001}),
-        json!({"shards": "lines"}),
+        json!({"shards": "lines", "variants": {"a": values}}),
         json!({"shards": u64::MAX, "variants": {"a": values, "b": values, "c": values}}),
     ] {
         world.manifest(&[job("true {shard}", 1, keys)], json!({}));
@@ -69,7 +69,7 @@ fn a_reply_that_never_ends() {
 fn a_log_keeps_its_ends() {
     let world = World::new();
     world
-        .write("check.sh", "echo first; yes | head -c 400000000; echo last; grep -q 190 total.txt");
+        .write("check.sh", "echo first; yes | head -c 300000000; echo last; grep -q 190 total.txt");
     world.commit();
     world.model("w", works(FIX));
     world.model("s", approves);
