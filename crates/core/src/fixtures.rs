@@ -12,6 +12,7 @@ use crate::graph::Graph;
 use crate::packet::{Audit, CriterionAnswer, Decision, Finding, PlanReply};
 use crate::task::TaskFile;
 use crate::verdict::{Channel, Verdict};
+use crate::visual::{Image, Picture, Region};
 use crate::{Digest, Oid};
 
 pub(crate) fn oid(digit: char) -> Oid {
@@ -117,4 +118,18 @@ pub(crate) fn pass(report: &GateReport) -> Verdict {
         viewed: Vec::new(),
         not_proved: Vec::new(),
     }
+}
+
+/// Of 2 by 2 pixels.
+pub(crate) fn image(frames: u32) -> Image {
+    let (path, media_type) = ("a.png".into(), "image/png".into());
+    Image { path, sha256: Digest::of("image"), media_type, width: 2, height: 2, frames }
+}
+
+/// Some columns of its first frame.
+pub(crate) fn picture(x: u32, width: u32) -> Picture {
+    let Image { path, sha256: image_sha256, media_type, .. } = image(1);
+    let sha256 = if width == 2 { image_sha256.clone() } else { Digest::of("tile") };
+    let region = Region { x, y: 0, width, height: 2 };
+    Picture { path, image_sha256, frame: 1, region, scaled: false, media_type, sha256 }
 }

@@ -117,6 +117,9 @@ mod tests {
         let key = SigningKey::from_bytes(&[7; 32]);
         let pem = PublicKey(key.verifying_key()).to_pem().replace('\n', "\r\n");
         let keys = PublicKey::all_in(&format!("# The build machine\n{pem}")).unwrap();
+        let other = PublicKey(SigningKey::from_bytes(&[8; 32]).verifying_key());
+        let refusal = Envelope::seal(&key, "type", b"").open("type", &[other]).unwrap_err();
+        assert_eq!(refusal.code, Code::InvalidKey);
         let check = |bytes: &[u8]| {
             Some(serde_json::from_slice::<Envelope>(bytes).ok()?.open("type", &keys).ok()?.0)
         };

@@ -135,6 +135,7 @@ mod tests {
             assert!(found(text.as_bytes()), "{text}");
             assert!(!found(key.redact(&text).as_bytes()));
         }
+        assert_eq!(key.redact(&format!("a {hex} b")), "a [key removed] b");
         assert!(found(&*key.secret));
         assert!(!found(Key::generate().unwrap().to_hex().as_bytes()));
     }

@@ -102,8 +102,13 @@ fn the_head_may_lag_and_without_it_truncation_is_unchecked() {
     fixture.open().unwrap().0.append(&[5], |_| Ok(())).unwrap();
     fs::write(&head, &old).unwrap();
     assert_eq!(fixture.open().unwrap().1.len(), 5);
-    fs::write(&head, old.replace("\"seq\": 4", "\"seq\": 1")).unwrap();
-    assert!(fixture.check(fixture.lines()[0]).is_err());
+    let hash = |at: usize| countersign_core::Digest::of(fixture.lines()[at].trim_ascii_end());
+    let rewound =
+        old.replace("\"seq\": 4", "\"seq\": 1").replace(hash(3).as_str(), hash(0).as_str());
+    for edited in [rewound, old.replace("\"v\": 1", "\"v\": 2")] {
+        fs::write(&head, edited).unwrap();
+        assert!(fixture.check(fixture.lines()[0]).unwrap_err().message.contains("was changed"));
+    }
     fs::remove_file(&head).unwrap();
     assert!(!fixture.check(fixture.lines()[0]).unwrap().1.truncation_checked);
 }
@@ -250,6 +255,17 @@ fn a_fold_sees_what_others_have_added() {
     one.refresh().unwrap();
     assert_eq!((numbers, one.state().0), ([5, 6], 21));
     assert!(!path.with_extension("snapshot").exists());
+
+    // A torn line gives way to an entry of the same length.
+    let (before, length) = (fs::read(&path).unwrap(), || path.metadata().unwrap().len() as usize);
+    other.append(|group| group.add(7)).unwrap();
+    let (after, head) = (fs::read(&path).unwrap(), keys.dir().join("heads/one.json"));
+    fs::write(&path, [&before[..], &vec![b'x'; length() - before.len()]].concat()).unwrap();
+    fs::remove_file(head).unwrap();
+    one.refresh().unwrap();
+    fs::write(&path, after).unwrap();
+    one.refresh().unwrap();
+    assert_eq!(one.state().0, 28);
 }
 
 #[test]
@@ -271,4 +287,28 @@ fn an_action_is_claimed_once_and_only_where_it_was_expected() {
     assert!(keys.claim_action("one").is_err());
     keys.expect_action("one").unwrap();
     assert_eq!([keys.claim_action("one"), keys.claim_action("one")], [Ok(true), Ok(false)]);
+}
+
+#[derive(Default, serde::Serialize, serde::Deserialize)]
+struct Seen(Vec<(u64, String)>);
+
+impl Fold for Seen {
+    type Event = u32;
+
+    fn apply(&mut self, entry: &Entry<u32>) -> Result<()> {
+        self.0.push((entry.seq, entry.at.to_string()));
+        Ok(())
+    }
+}
+
+#[test]
+fn a_writer_folds_the_very_entry_that_a_reader_will() {
+    let Fixture { keys, path, dir: _dir, .. } = fixture();
+    let open = || Folded::<Seen>::open(&path, &keys).unwrap();
+    let mut writer = open();
+    let at = writer.append(|group| group.add(5).map(|_| group.at())).unwrap();
+    assert_eq!(
+        (&writer.state().0, &writer.state().0[4]),
+        (&open().state().0, &(5, at.to_string()))
+    );
 }

@@ -193,5 +193,26 @@ mod tests {
         check(rewired("work", Outcome::Done, "nowhere"), "`nowhere`, which is no node");
         check(rewired("pass", Outcome::Done, "work"), "must have just these edges: []");
         check(rewired("audit", Outcome::Pass, "blocked"), "no path reaches the node `pass`");
+        let mut graph = rewired("audit", Outcome::Pass, "blocked");
+        graph.nodes.remove("pass");
+        check(graph, "no node of the kind `pass`");
+    }
+
+    #[test]
+    fn nodes_are_few_and_have_plain_names() {
+        let with = |names: &[String]| {
+            let mut graph = Graph::default();
+            let node = graph.nodes["blocked"].clone();
+            graph.nodes.extend(names.iter().map(|name| (name.clone(), node.clone())));
+            graph
+        };
+        check(with(&["a_b-1".into()]), "no path reaches");
+        for name in ["a b".into(), "a".repeat(41)] {
+            check(with(&[name]), "the node name");
+        }
+        let room = MAX_NODES - Graph::default().nodes.len();
+        let names = Vec::from_iter((0..=room).map(|number| number.to_string()));
+        check(with(&names[1..]), "no path reaches");
+        check(with(&names), "more than 200 nodes");
     }
 }

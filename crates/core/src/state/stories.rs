@@ -49,6 +49,7 @@ fn event(state: &State, word: &str) -> Event {
         stored(json!({
             "type": "called", "model": model, "purpose": purpose, "adapter": "command", "millis": 1,
             "served_models": [detail], "packet": blob, "transcript": blob, "error": error,
+            "pictures": [fixtures::picture(0, 2)],
             "answer": {"question": blob, "reply": Digest::of(detail)},
         }))
     };
@@ -171,6 +172,8 @@ fn the_receipts_must_show_one_supervisor_that_is_not_the_worker() {
         worker:a planner:a pass => refused
         planner:b auditor:c pass => refused
         planner:b auditor:c failed_auditor:b pass => refused
+        planner:b auditor:c planner:b pass => refused
+        planner:a auditor:b worker:a pass => refused
         planner:b auditor:c auditor:b pass land => PASS";
     check(json!({}), "send work gate", lines);
 }
@@ -263,4 +266,37 @@ fn the_state_says_where_the_run_stands_and_why() {
         let state = tell(json!({"max_worker_retries": 2}), story).unwrap();
         assert_eq!(state.excluded().values().next().unwrap(), why);
     }
+}
+
+#[test]
+fn only_what_the_supervisor_answered_since_the_gates_counts_as_shown() {
+    let shown = |story| tell(json!({}), story).unwrap().case().unwrap().shown.len();
+    assert_eq!(shown("send work auditor:a gate worker:b failed_auditor:a"), 0);
+    assert_eq!(shown("send work gate auditor:a"), 1);
+}
+
+#[test]
+fn an_actions_rows_and_outcome_are_told_as_they_are() {
+    use crate::action::ActionOutcome::*;
+    use crate::action::Row;
+    let cleared = "send work gate authorise:site resolve:a pass";
+    let state = |story| tell(action(), &format!("{cleared} {story}")).unwrap();
+    let outcomes = ["land", "land start", "land start end"].map(|it| state(it).action_outcome());
+    assert_eq!(outcomes, [NotStarted, Unknown, Failed]);
+    assert_eq!(state("abort").rows().unwrap().supervisor_audit, Row::Unresolved);
+    assert!(state("dry_run_expired").blockers()[0].message.contains("s old"));
+    let open = tell(action(), "send work").unwrap().rows().unwrap().named();
+    assert!(open.iter().all(|(_, row)| *row == Row::Unresolved));
+}
+
+#[test]
+fn an_exposed_key_a_new_budget_and_the_bases_time_are_not_forgotten() {
+    let Event::Dispatched(sent) = dispatched(1, "w") else { unreachable!() };
+    let exposed = Event::Dispatched(fixtures::with(&sent, json!({"key_exposed": true})));
+    let budget = Budget { secs: Some(9), ..Budget::default() };
+    let events = [exposed, dispatched(1, "w"), Event::Budgeted(budget)];
+    let mut state = events.iter().try_fold(tell(json!({}), "").unwrap(), State::after).unwrap();
+    state.setup.baseline.test_millis = 7;
+    assert!(state.attempt().unwrap().key_exposed);
+    assert_eq!((state.budget(), state.spent().millis), (budget, 7));
 }

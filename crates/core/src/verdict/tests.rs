@@ -1,8 +1,9 @@
 use serde_json::json;
 
 use super::*;
+use crate::fixtures::{image, picture};
 use crate::gate::{Flag, Observation};
-use crate::visual::{Image, Region};
+use crate::visual::Region;
 use crate::{finding, fixtures};
 
 /// Judges a sound PASS after `spoil` has had its way with it and with the report.
@@ -111,20 +112,6 @@ fn each_profile_needs_its_gates_and_what_they_leave() {
         assert!(!judge(&kinds[1..], json!({field: left})), "{key}");
         assert!(!judge(&kinds[..kinds.len() - 1], json!({field: left})), "{key}");
     }
-}
-
-/// Of 2 by 2 pixels.
-fn image(frames: u32) -> Image {
-    let (path, media_type) = ("a.png".into(), "image/png".into());
-    Image { path, sha256: Digest::of("image"), media_type, width: 2, height: 2, frames }
-}
-
-/// Some columns of its first frame.
-fn picture(x: u32, width: u32) -> Picture {
-    let Image { path, sha256: image_sha256, media_type, .. } = image(1);
-    let sha256 = if width == 2 { image_sha256.clone() } else { Digest::of("tile") };
-    let region = Region { x, y: 0, width, height: 2 };
-    Picture { path, image_sha256, frame: 1, region, scaled: false, media_type, sha256 }
 }
 
 #[test]

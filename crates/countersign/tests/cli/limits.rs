@@ -68,8 +68,10 @@ fn a_reply_that_never_ends() {
 #[test]
 fn a_log_keeps_its_ends() {
     let world = World::new();
-    world
-        .write("check.sh", "echo first; yes | head -c 300000000; echo last; grep -q 190 total.txt");
+    world.write(
+        "check.sh",
+        "grep -q 190 total.txt && echo first && yes $(seq 300) | head -c 300000000 && echo last",
+    );
     world.commit();
     world.model("w", works(FIX));
     world.model("s", approves);
