@@ -312,3 +312,24 @@ fn a_writer_folds_the_very_entry_that_a_reader_will() {
         (&open().state().0, &(5, at.to_string()))
     );
 }
+
+#[test]
+fn a_key_is_never_made_or_looked_for_where_it_should_not_be() {
+    let mut fixture = fixture();
+    let (none, given) = (fixture.dir.path().join("none"), [b'a'; 64]);
+    assert!(Keyring::existing(&none, None).is_none() && !none.exists());
+    assert!(Keyring::existing(&none, Some(&given)).is_some());
+    assert!(Keyring::existing(fixture.keys.dir(), None).is_some());
+
+    let text = String::from_utf8(fixture.bytes.clone()).unwrap();
+    let text = text.replace(fixture.keys.key().id(), "./../supervision");
+    fixture.keys.rotate().unwrap();
+    assert_eq!(fixture.check(text.as_bytes()).unwrap_err().code, Code::InvalidKey);
+}
+
+#[test]
+fn a_line_that_is_longer_than_any_entry_is_not_taken_for_a_torn_one() {
+    let fixture = fixture();
+    fs::File::options().write(true).open(&fixture.path).unwrap().set_len(257 << 20).unwrap();
+    assert!(fixture.open().is_err_and(|error| error.message.contains("entry 5")));
+}
