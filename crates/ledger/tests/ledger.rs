@@ -333,3 +333,18 @@ fn a_line_that_is_longer_than_any_entry_is_not_taken_for_a_torn_one() {
     fs::File::options().write(true).open(&fixture.path).unwrap().set_len(257 << 20).unwrap();
     assert!(fixture.open().is_err_and(|error| error.message.contains("entry 5")));
 }
+
+#[test]
+fn the_snapshot_of_another_ledger_is_passed_over() {
+    let Fixture { keys, dir, .. } = fixture();
+    let [ours, theirs] = [("aaa", 1), ("bbb", 2)].map(|(id, event)| {
+        let path = dir.path().join(format!("{id}.jsonl"));
+        Ledger::create(&path, id, &keys, &event).unwrap();
+        let mut folded = Folded::<Sum>::open(&path, &keys).unwrap();
+        // Ours is the longer, so that it has bytes where theirs ends.
+        folded.append(|group| (0..400 / event).try_for_each(|_| group.add(3).map(drop))).unwrap();
+        path
+    });
+    fs::copy(theirs.with_extension("snapshot"), ours.with_extension("snapshot")).unwrap();
+    assert_eq!(Folded::<Sum>::open(&ours, &keys).unwrap().state().0, 1201);
+}

@@ -48,7 +48,7 @@ fn event(state: &State, word: &str) -> Event {
     let call = |model, purpose, error: Option<&Error>| {
         stored(json!({
             "type": "called", "model": model, "purpose": purpose, "adapter": "command", "millis": 1,
-            "served_models": [detail], "packet": blob, "transcript": blob, "error": error,
+            "served_models": Vec::from_iter(detail.split(',')), "packet": blob, "transcript": blob, "error": error,
             "pictures": [fixtures::picture(0, 2)],
             "answer": {"question": blob, "reply": Digest::of(detail)},
         }))
@@ -172,8 +172,8 @@ fn the_receipts_must_show_one_supervisor_that_is_not_the_worker() {
         worker:a planner:a pass => refused
         planner:b auditor:c pass => refused
         planner:b auditor:c failed_auditor:b pass => refused
-        planner:b auditor:c planner:b pass => refused
-        planner:a auditor:b worker:a pass => refused
+        planner:b,c auditor:b pass land => PASS
+        planner:b auditor:b,c pass => refused
         planner:b auditor:c auditor:b pass land => PASS";
     check(json!({}), "send work gate", lines);
 }
