@@ -4,11 +4,11 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use countersign_core::text::document;
-use countersign_core::{Code, Digest, Error, IoContext, Result, RunId};
+use countersign_core::{Code, Digest, Error, IoContext, Result};
 use countersign_ledger::{Entry, Folded, Ledger, private_dir};
 use countersign_run::{
-    Context, LEDGER, Progress, Records, Shelf, Validation, all_in, find_run, first_event, lock,
-    new_id,
+    Context, LEDGER, Progress, Records, Shelf, Validation, all_in, ensure_own, find_run,
+    first_event, lock, new_id,
 };
 use countersign_workspace::remove_tree;
 
@@ -95,12 +95,7 @@ impl<'a> Campaign<'a> {
             ),
             false => error,
         })?;
-        let (folder, id) =
-            (dir.file_name().and_then(|it| it.to_str()?.parse::<RunId>().ok()), book.ledger().id());
-        if folder.is_some_and(|folder| folder.as_str() != id) {
-            let message = format!("{} is the ledger of {id}", dir.join(LEDGER).display());
-            return Err(Error::new(Code::Tampered, message, "Put its own ledger back."));
-        }
+        ensure_own(dir, book.ledger())?;
         Ok(Self { context, dir: dir.to_owned(), book })
     }
 

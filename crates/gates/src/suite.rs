@@ -137,7 +137,10 @@ impl Bench<'_> {
                 || argv.get(1..3).is_some_and(|words| words == ["-m", runner])
         };
         (starts("pytest") || starts("unittest"))
-            && results.runners.iter().all(|runner| *runner <= Runner::Unittest)
+            && results
+                .runners
+                .iter()
+                .all(|runner| matches!(runner, Runner::Pytest | Runner::Unittest))
             && results.unfinished.is_empty()
             && results
                 .tests

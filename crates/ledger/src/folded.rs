@@ -26,6 +26,8 @@ pub struct Folded<S> {
     state: S,
     /// The last entry that the snapshot is known to cover.
     saved: u64,
+    /// The state has entries that the file did not get.
+    is_ahead: bool,
 }
 
 /// The entries of one append. Each changes the state as it is added.
@@ -65,7 +67,7 @@ impl<S: Fold> Folded<S> {
         let mut state = S::default();
         let ledger =
             Ledger::open(path, keys, |entry| state.apply(&entry).map(|()| visit(&state, entry)))?;
-        Ok(Self { ledger, state, saved: 0 })
+        Ok(Self { ledger, state, saved: 0, is_ahead: false })
     }
 
     /// Verifies the snapshot and the entries after it, or else the whole ledger.
@@ -76,7 +78,7 @@ impl<S: Fold> Folded<S> {
         };
         let saved = tip.count;
         let ledger = Ledger { tip, offset, ..Ledger::unread(path, keys) };
-        let mut folded = Self { ledger, state, saved };
+        let mut folded = Self { ledger, state, saved, is_ahead: false };
         folded.read_on().map(|()| folded)
     }
 
@@ -99,17 +101,23 @@ impl<S: Fold> Folded<S> {
         self.ledger.read_on(|entry| self.state.apply(&entry))
     }
 
-    /// No other process appends between the state that `decide` sees and what it adds. After an
-    /// error the state may be ahead of the file, so do not go on with it.
+    /// No other process appends between the state that `decide` sees and what it adds. Once an
+    /// error has left the state ahead of the file, nothing more is appended.
     pub fn append<T>(&mut self, decide: impl FnOnce(&mut Group<S>) -> Result<T>) -> Result<T> {
-        let Self { ledger, state, saved } = self;
+        let Self { ledger, state, saved, is_ahead } = self;
+        if *is_ahead {
+            return Err(std::io::Error::other("an earlier write failed")).at("write", &ledger.path);
+        }
         let file = ledger.lock()?;
         ledger.catch_up(&file, |entry| state.apply(&entry))?;
         let (seq, at) = (ledger.tip.count, Timestamp::now());
         let mut group = Group { state, seq, at, events: Vec::new() };
-        let decided = decide(&mut group)?;
-        if !group.events.is_empty() {
+        let decided = decide(&mut group);
+        *is_ahead = !group.events.is_empty();
+        let decided = decided?;
+        if *is_ahead {
             ledger.write(&file, &group.events, at)?;
+            *is_ahead = false;
             if ledger.tip.count >= *saved + SNAPSHOT_EVERY {
                 let end = (&ledger.tip, ledger.offset);
                 snapshot::write(&ledger.path, ledger.keys.key(), end, state)?;

@@ -348,3 +348,14 @@ fn the_snapshot_of_another_ledger_is_passed_over() {
     fs::copy(theirs.with_extension("snapshot"), ours.with_extension("snapshot")).unwrap();
     assert_eq!(Folded::<Sum>::open(&ours, &keys).unwrap().state().0, 1201);
 }
+
+#[test]
+fn a_fold_that_is_ahead_of_its_file_appends_nothing_more() {
+    let Fixture { keys, path, dir: _dir, bytes } = fixture();
+    let mut folded = Folded::<Sum>::open(&path, &keys).unwrap();
+    let fail = || Err::<u64, _>(countersign_core::Error::invalid("no", ""));
+    folded.append(|_| fail()).unwrap_err();
+    folded.append(|_| Ok(())).unwrap();
+    folded.append(|group| group.add(1).and(fail())).unwrap_err();
+    assert!(folded.append(|group| group.add(1)).is_err() && fs::read(path).unwrap() == bytes);
+}

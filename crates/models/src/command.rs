@@ -140,18 +140,34 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
     Ok(stdout)
 }
 
+/// The endings of files that a program is given to read, and not to run.
+const DATA: [&str; 6] = ["md", "txt", "json", "toml", "yaml", "yml"];
+
 /// A reviewer runs in the candidate's folder, and must not take its own code from there. Gives
 /// the variable that stops `python -c` and `python -m` from doing so.
 fn keep_candidate_out(argv: &[String], job: &Job) -> Result<Option<(&'static str, &'static str)>> {
-    let script = argv[1..].iter().find(|word| !word.starts_with('-')).map(Path::new);
-    if let Some(script) = script.filter(|s| s.is_relative() && job.place.workdir.join(s).is_file())
+    // Once its own script has been named, the rest is for that script to read.
+    let is_its_script = |word: &str| Path::new(word).is_absolute() && Path::new(word).is_file();
+    let leading = || argv[1..].iter().take_while(|word| !is_its_script(word));
+    let is_data =
+        |path: &Path| path.extension().is_some_and(|it| DATA.iter().any(|end| it == *end));
+    let values = leading().filter_map(|word| word.rsplit('=').next()).map(Path::new);
+    let first = argv[1..].iter().find(|word| !word.starts_with('-')).map(Path::new);
+    let mut scripts = first.into_iter().chain(values.filter(|path| !is_data(path)));
+    if let Some(script) =
+        scripts.find(|it| it.is_relative() && job.place.workdir.join(it).is_file())
     {
         return Err(Error::invalid(
             format!("it would run the project's {}, which a worker can rewrite", script.display()),
             "Give the script's absolute path in `argv`, or put it beside the registry.",
         ));
     }
-    Ok(argv.iter().any(|word| word == "-c" || word == "-m").then_some(("PYTHONSAFEPATH", "1")))
+    // Short options can be joined, as in `-um` or `-mjudge`.
+    let is_joined = |word: &String| {
+        word.starts_with('-') && !word.starts_with("--") && word.contains(['c', 'm'])
+    };
+    let imports = argv.iter().any(|word| word == "-c" || word == "-m") || leading().any(is_joined);
+    Ok(imports.then_some(("PYTHONSAFEPATH", "1")))
 }
 
 /// What a script in the user's checkout may need: its folder, or at the top only files of its kind.

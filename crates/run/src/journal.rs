@@ -58,6 +58,20 @@ pub(crate) fn try_lock(dir: &Path) -> Result<File> {
     }
 }
 
+fn anothers(dir: &Path, ledger: &Ledger) -> Error {
+    let message = format!("{} is the ledger of {}", dir.join(LEDGER).display(), ledger.id());
+    Error::new(Code::Tampered, message, "Put its own ledger back.")
+}
+
+/// A copy of a record's folder may go by any name, but not by another record's.
+pub fn ensure_own(dir: &Path, ledger: &Ledger) -> Result<()> {
+    let folder = dir.file_name().and_then(|name| name.to_str()?.parse::<RunId>().ok());
+    match folder.is_some_and(|folder| folder.as_str() != ledger.id()) {
+        true => Err(anothers(dir, ledger)),
+        false => Ok(()),
+    }
+}
+
 impl Journal {
     pub(crate) fn create(dir: &Path, keys: &Keyring, setup: Setup) -> Result<Self> {
         let id = setup.run.clone();
@@ -79,17 +93,9 @@ impl Journal {
             entries.push(entry);
             Ok(())
         })?;
-        // A copy may go by any name, but not by another run's.
-        let folder = dir.file_name().and_then(|name| name.to_str()?.parse::<RunId>().ok());
-        let state = state.filter(|state| {
-            let run = &state.setup().run;
-            run.as_str() == ledger.id() && folder.as_ref().is_none_or(|folder| folder == run)
-        });
-        let state = state.ok_or_else(|| {
-            let message =
-                format!("{} is the ledger of the run {}", dir.join(LEDGER).display(), ledger.id());
-            Error::new(Code::Tampered, message, "Put this run's own ledger back.")
-        })?;
+        ensure_own(dir, &ledger)?;
+        let state = state.filter(|state| state.setup().run.as_str() == ledger.id());
+        let state = state.ok_or_else(|| anothers(dir, &ledger))?;
         let (dir, blobs) = (dir.to_owned(), blobs(dir));
         Ok(Self { dir, ledger, blobs, views, entries, state, key: keys.key().clone() })
     }

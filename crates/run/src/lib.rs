@@ -51,7 +51,7 @@ pub use gc::{Collection, Sweep, return_logins};
 pub use ground::{Commission, Ground, GroundRequest, Trial, Work, Yard};
 pub use halt::{Halt, HaltScope, Marker};
 pub use jobs::{JobState, JobStatus, Jobs, Order, WATCH_COMMAND, own_program, watch};
-pub use journal::{Journal, LEDGER, Shelf, lock};
+pub use journal::{Journal, LEDGER, Shelf, ensure_own, lock};
 pub use logbook::{Logbook, Logged};
 pub use patience::Patience;
 pub use run::Run;

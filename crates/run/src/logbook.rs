@@ -12,7 +12,7 @@ use countersign_ledger::{Entry, Key, Ledger, private_dir};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::journal::{LEDGER, Shelf, blobs, leak, lock};
+use crate::journal::{LEDGER, Shelf, blobs, ensure_own, leak, lock};
 use crate::views::Views;
 use crate::{Context, Exchange, Progress, Validation};
 
@@ -52,12 +52,7 @@ impl<E: Logged> Logbook<E> {
             events.push(entry.event);
             Ok(())
         })?;
-        let folder = dir.file_name().and_then(|name| name.to_str()?.parse::<RunId>().ok());
-        if folder.is_some_and(|folder| folder.as_str() != ledger.id()) {
-            let message =
-                format!("{} is the ledger of {}", dir.join(LEDGER).display(), ledger.id());
-            return Err(Error::new(Code::Tampered, message, "Put its own ledger back."));
-        }
+        ensure_own(dir, &ledger)?;
         let key = context.keys.key().clone();
         Ok(Self { dir: dir.to_owned(), ledger, views, events, key, lock: None })
     }

@@ -230,6 +230,9 @@ impl<'a> Watch<'a> {
         }
         let decision = match reply.and_then(|text| Decision::parse(&text, &report)) {
             Ok(decision) => decision,
+            Err(error) if error.code == countersign_core::Code::KeyLeaked => {
+                return Err(error.within("the supervision key has leaked"));
+            }
             Err(error) => {
                 context.machine.warn(format!(
                     "The foreman gave no decision: {}",

@@ -49,6 +49,8 @@ struct Runner<'a> {
     /// News that is not in the ledger yet, and how much of it is of failures.
     unrecorded: Vec<News>,
     failures: u64,
+    /// Some news could not be recorded, so the executor must keep its own copy.
+    has_lost_news: bool,
     committed: Instant,
     next_look: Instant,
     /// The state's `turns` at the last look.
@@ -122,6 +124,7 @@ pub fn run(context: &Context, dir: &Path, shift: Shift) -> Result<()> {
         posts,
         unrecorded: Vec::new(),
         failures: 0,
+        has_lost_news: false,
         committed: now,
         next_look: now,
         looked: None,

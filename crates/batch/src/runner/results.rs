@@ -77,7 +77,7 @@ impl Runner<'_> {
                 &mut self.queue,
                 &self.campaign.context.machine.progress,
             );
-            self.campaign.book.append(|group| {
+            let recorded = self.campaign.book.append(|group| {
                 for news in all {
                     if news.is_last() {
                         queue.release(news.attempt());
@@ -93,10 +93,14 @@ impl Runner<'_> {
                     }
                 }
                 Ok(())
-            })?;
+            });
+            self.has_lost_news |= recorded.is_err();
+            recorded?;
             (self.committed, self.failures) = (Instant::now(), 0);
         }
-        self.executor.settle();
+        if !self.has_lost_news {
+            self.executor.settle();
+        }
         Ok(())
     }
 }

@@ -17,7 +17,7 @@ use serde_json::json;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
 
-use super::drive::tell;
+use super::notify::{Notice, tell};
 use super::start::request_for;
 use super::steps::{Goal, channel, extend, intact, report};
 use crate::args::{Batch, BatchRun, Supervise};
@@ -113,18 +113,11 @@ pub(super) fn run(config: &Config, args: BatchRun) -> Result<Outcome> {
     };
     let ended = countersign_batch::run(context, &dir, shift).and_then(|()| morning(config, &dir));
     let status = ended.as_ref().ok().map(|(status, _)| *status);
-    let variables = [
-        (
-            "COUNTERSIGN_EVENT",
-            if status.is_some_and(Status::is_final) { "ended" } else { "needs_person" }.to_owned(),
-        ),
-        ("COUNTERSIGN_STATUS", status.map_or("ERROR".to_owned(), |status| name(&status))),
-        ("COUNTERSIGN_RUN", before.campaign.to_string()),
-        ("COUNTERSIGN_RUN_DIR", dir.display().to_string()),
-    ];
+    let (has_ended, id) = (status.is_some_and(Status::is_final), before.campaign.to_string());
+    let notice = Notice { has_ended, status: status.as_ref().map(name), id, dir };
     let outcome = ended.map(|(_, outcome)| outcome);
     if !interrupted.load(Ordering::Relaxed) && (args.retry_failed || !before.status.is_final()) {
-        tell(config, &variables, outcome.as_ref());
+        tell(config, notice, outcome.as_ref());
     }
     outcome
 }

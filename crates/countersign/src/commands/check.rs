@@ -13,6 +13,7 @@ use countersign_core::{Code, Error, IoContext, Oid, Result, RunId};
 use countersign_run::{CheckRequest, Checked, Journal, Machine, Range, Waiver};
 use serde::Serialize;
 
+use super::files::ensure_replaceable;
 use crate::args::{self, Global};
 use crate::config::{Config, Keyless};
 use crate::output::Outcome;
@@ -80,6 +81,7 @@ pub(super) fn audited(config: &Config, mut args: args::Check) -> Result<Outcome>
     let (mut request, delivery) =
         request(&context.machine, config.here.clone(), config.grants.clone(), args)?;
     request.task.budget = request.task.budget.or(config.budget);
+    super::drive::on_signals(config, String::new);
     let (checked, run) = context.check_and_audit(request, registry, supervisor)?;
     deliver(&checked, Some(run.journal()), &delivery)
 }
@@ -122,6 +124,17 @@ fn request(
         .filter_map(|it| it.parent())
     {
         fs::read_dir(here.join(folder)).at("write into", folder)?;
+    }
+    let signs = [
+        (&args.sarif, "SARIF file", "sarif"),
+        (&args.annotations, "list of annotations", ",title=Countersign "),
+        (&args.markdown, "report", crate::report::MARK),
+    ];
+    for (path, what, sign) in signs {
+        path.iter().try_for_each(|path| {
+            let is_named = path.extension().is_some_and(|ending| ending == sign);
+            ensure_replaceable(path, what, |start| is_named || start.contains(sign))
+        })?;
     }
     let request = CheckRequest {
         task,

@@ -7,7 +7,7 @@ use countersign_run::Request;
 use countersign_workflows::cycle::{Evidence, ExitReason, Loop, Mode, Refusal, Skipped};
 use serde_json::json;
 
-use super::drive::tell;
+use super::notify::{Notice, tell};
 use super::steps::extend;
 use crate::args::{self, Cast};
 use crate::config::Config;
@@ -83,6 +83,7 @@ pub(super) fn run(config: &Config, command: args::Loop) -> Result<Outcome> {
             ))
         }
         args::Loop::Cycle(cast) => {
+            super::drive::on_signals(config, String::new);
             let evidence = request(config, cast).and_then(|request| backlog.cycle(request));
             let outcome = evidence.clone().map(|evidence| {
                 let mut result = json!(evidence);
@@ -98,25 +99,10 @@ pub(super) fn run(config: &Config, command: args::Loop) -> Result<Outcome> {
             // A cycle that was refused, or had nothing to do, would tell the same every hour.
             if evidence.as_ref().is_none_or(|it| it.run_dir.is_some()) {
                 let has_ended = evidence.as_ref().is_some_and(|it| it.is_success() && !it.held);
-                let variables = [
-                    (
-                        "COUNTERSIGN_EVENT",
-                        if has_ended { "ended" } else { "needs_person" }.to_owned(),
-                    ),
-                    (
-                        "COUNTERSIGN_STATUS",
-                        evidence.as_ref().map_or("ERROR".to_owned(), |it| name(&it.exit_reason)),
-                    ),
-                    (
-                        "COUNTERSIGN_RUN_DIR",
-                        evidence
-                            .and_then(|it| it.run_dir)
-                            .unwrap_or_default()
-                            .display()
-                            .to_string(),
-                    ),
-                ];
-                tell(config, &variables, outcome.as_ref());
+                let status = evidence.as_ref().map(|it| name(&it.exit_reason));
+                let dir = evidence.and_then(|it| it.run_dir).unwrap_or_default();
+                let id = dir.file_name().unwrap_or_default().to_string_lossy().into_owned();
+                tell(config, Notice { has_ended, status, id, dir }, outcome.as_ref());
             }
             outcome
         }

@@ -1,26 +1,22 @@
 //! `run` and `resume`, which go on unattended, and so tell the user when they stop.
 
-use std::time::Duration;
-
 use countersign_core::graph::Step;
 use countersign_core::state::Status;
-use countersign_core::text::{document, excerpt, name};
+use countersign_core::text::name;
 use countersign_core::{Error, Result};
-use countersign_run::{Progress, Run, return_logins};
+use countersign_run::{Run, return_logins};
 use countersign_workflows::team::team_of;
-use serde_json::json;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
+use super::notify::{Notice, tell};
 use super::start::request;
 use super::steps::{Goal, find_whole, report};
 use super::team;
 use crate::args::{BatchRun, Resume, Start};
 use crate::config::Config;
 use crate::output::{Outcome, say};
-
-const NOTIFY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) fn run(config: &Config, args: Start) -> Result<Outcome> {
     let context = &config.context;
@@ -40,6 +36,9 @@ pub(super) fn resume(config: &Config, args: &Resume) -> Result<Outcome> {
         return team::resume(config, &dir, args.limits.budget());
     } else if countersign_batch::is_campaign(&dir) {
         return super::batch::run(config, BatchRun { dir: Some(dir), ..BatchRun::default() });
+    } else if countersign_workflows::review::is_review(&dir) {
+        let message = format!("{} is a review, which cannot be resumed", dir.display());
+        return Err(Error::invalid(message, "Run `countersign review` on the document again."));
     }
     let mut run = Run::open(&config.context, &dir)?;
     take_leave_on_signals(config, &run);
@@ -73,48 +72,13 @@ pub(super) fn on_signals(config: &Config, tidy: impl Fn() -> String + Send + 'st
     });
 }
 
-/// The command gets the result on stdin. Nothing that it does changes the result.
 fn notify(config: &Config, run: Option<&Run>, outcome: Result<&Outcome, &Error>) {
     let state = run.map(Run::state).filter(|_| outcome.is_ok());
     let has_ended = state.is_some_and(|state| {
         state.step() == Step::Blocked || (state.status() == Status::Pass && !state.awaits_action())
     });
-    let variables = [
-        ("COUNTERSIGN_EVENT", if has_ended { "ended" } else { "needs_person" }.to_owned()),
-        ("COUNTERSIGN_STATUS", state.map_or("ERROR".to_owned(), |state| name(&state.status()))),
-        ("COUNTERSIGN_RUN", run.map(|run| run.state().setup().run.to_string()).unwrap_or_default()),
-        (
-            "COUNTERSIGN_RUN_DIR",
-            run.map(|run| run.journal().dir().display().to_string()).unwrap_or_default(),
-        ),
-    ];
-    tell(config, &variables, outcome);
-}
-
-pub(super) fn tell(
-    config: &Config,
-    variables: &[(&str, String)],
-    outcome: Result<&Outcome, &Error>,
-) {
-    let Some((command, dir)) = &config.notify else { return };
-    let (machine, argv) = (&config.context.machine, command.argv());
-    let result = outcome
-        .map_or_else(|error| document(&json!({"error": error})), |outcome| outcome.json.clone());
-    let ran = machine.host.find(&argv[0], dir).and_then(|program| {
-        machine
-            .host
-            .users_own(&program, dir)
-            .args(&argv[1..])
-            .envs(variables.iter().cloned())
-            .input(result)
-            .merge_streams()
-            .timeout(NOTIFY_TIMEOUT)
-            .run()
-    });
-    let problem = match ran {
-        Ok(output) if output.succeeded() => return,
-        Ok(output) => format!("{}: {}", output.ending, excerpt(&output.stdout.text(), 400)),
-        Err(error) => format!("failed: {error}"),
-    };
-    (machine.progress)(Progress::Warning(format!("The `notify` command {problem}")));
+    let status = state.map(|state| name(&state.status()));
+    let place = run.map(|run| (run.state().setup().run.to_string(), run.journal().dir().into()));
+    let (id, dir) = place.unwrap_or_default();
+    tell(config, Notice { has_ended, status, id, dir }, outcome);
 }

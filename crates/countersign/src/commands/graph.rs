@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::PathBuf;
 
 use countersign_core::graph::{Graph, Step};
 use countersign_core::state::Transition;
@@ -13,6 +12,7 @@ use layout::backends::svg::SVGWriter;
 use layout::gv::{DotParser, GraphBuilder};
 use serde_json::json;
 
+use super::files::ensure_replaceable;
 use super::steps::find;
 use crate::args::Draw;
 use crate::config::Config;
@@ -28,16 +28,8 @@ pub(super) fn draw(config: &Config, args: &Draw) -> Result<Outcome> {
         None => (config.graph()?, Vec::new()),
     };
     let svg = svg(&graph, &taken)?;
-    let is_other_work = |file: &&PathBuf| {
-        file.is_file()
-            && file.extension().is_none_or(|e| e != "svg")
-            && file.metadata().is_ok_and(|m| m.len() > 0)
-    };
-    if let Some(file) = args.out.as_ref().filter(is_other_work) {
-        return Err(Error::invalid(
-            format!("{} exists, and is no SVG file", file.display()),
-            "Choose another name.",
-        ));
+    if let Some(file) = &args.out {
+        ensure_replaceable(file, "SVG file", |_| file.extension().is_some_and(|it| it == "svg"))?;
     }
     let mut lines = Vec::new();
     for (id, node) in in_order(&graph) {

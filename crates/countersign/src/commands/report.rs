@@ -1,7 +1,6 @@
 //! `report`: checks a record, and writes it up.
 
 use std::fs::{self, File};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use countersign_batch::{Campaign, is_campaign};
@@ -9,6 +8,7 @@ use countersign_core::{Error, IoContext, Result};
 use countersign_workflows::{review, team};
 use serde_json::json;
 
+use super::files::ensure_replaceable;
 use super::steps::find_whole;
 use crate::args::Report;
 use crate::campaign::quoted;
@@ -60,18 +60,7 @@ fn page(config: &Config, dir: &Path) -> Result<Page> {
 
 /// It replaces only an earlier report.
 fn write(path: &Path, text: &str) -> Result<()> {
-    let mut start = Vec::new();
-    if path.is_file() {
-        File::open(path)
-            .and_then(|file| file.take(100).read_to_end(&mut start))
-            .at("read", path)?;
-    }
-    if !start.is_empty() && !String::from_utf8_lossy(&start).contains(MARK) {
-        return Err(Error::invalid(
-            format!("{} exists, and is no report", path.display()),
-            "Choose another name.",
-        ));
-    }
+    ensure_replaceable(path, "report", |start| start.contains(MARK))?;
     fs::write(path, text).at("write", path)
 }
 

@@ -15,6 +15,7 @@ use crate::output::Outcome;
 pub(super) fn init(config: &Config, args: Init) -> Result<Outcome> {
     let context = &config.context;
     let mut run = context.start(context.preview(request(config, args.start)?)?)?;
+    super::drive::take_leave_on_signals(config, &run);
     let planned = run.plan(args.plan);
     report(config, run.journal(), planned, Goal::NextStep)
 }

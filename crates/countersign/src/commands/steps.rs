@@ -87,6 +87,7 @@ pub(super) fn take(
     step: impl FnOnce(&mut Run) -> Result<()>,
 ) -> Result<Outcome> {
     let mut run = Run::open(&config.context, &find(config, name)?)?;
+    super::drive::take_leave_on_signals(config, &run);
     let taken = step(&mut run);
     report(config, run.journal(), taken, Goal::NextStep)
 }

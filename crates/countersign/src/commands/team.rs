@@ -13,7 +13,8 @@ use countersign_workflows::team::{
 };
 use serde_json::json;
 
-use super::drive::{on_signals, tell};
+use super::drive::on_signals;
+use super::notify::{Notice, tell};
 use super::start::authorise;
 use super::steps::{channel, extend, find_whole, intact};
 use crate::args::{self, TeamPlan, TeamRun, With};
@@ -140,16 +141,9 @@ fn work(config: &Config, team: &Team) -> Result<Outcome> {
 
 fn notify(config: &Config, ended: Option<(&Team, Status)>, outcome: Result<&Outcome, &Error>) {
     let has_ended = ended.is_some_and(|(_, status)| status != Status::Blocked);
-    let variables = [
-        ("COUNTERSIGN_EVENT", if has_ended { "ended" } else { "needs_person" }.to_owned()),
-        ("COUNTERSIGN_STATUS", ended.map_or("ERROR".to_owned(), |(_, status)| name(&status))),
-        ("COUNTERSIGN_RUN", ended.map(|(team, _)| team.id().to_string()).unwrap_or_default()),
-        (
-            "COUNTERSIGN_RUN_DIR",
-            ended.map(|(team, _)| team.dir().display().to_string()).unwrap_or_default(),
-        ),
-    ];
-    tell(config, &variables, outcome);
+    let (id, dir) = ended.map(|(team, _)| (team.id().to_string(), team.dir())).unwrap_or_default();
+    let status = ended.map(|(_, status)| name(&status));
+    tell(config, Notice { has_ended, status, id, dir }, outcome);
 }
 
 fn shown(ended: &team::Outcome, dir: &Path) -> Outcome {

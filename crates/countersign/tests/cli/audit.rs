@@ -158,9 +158,20 @@ fn the_supervisor_reads_the_candidate_without_agent_files_and_cannot_write_it() 
 
 #[test]
 fn a_supervisor_does_not_take_its_own_script_from_the_candidate() {
+    for argv in ["sh judge.sh", "sh -o nounset judge.sh", "sh --rcfile=judge.sh /bin/sh"] {
+        let world = World::new();
+        world.write("judge.sh", say(plan()));
+        world.model("w", works(FIX));
+        world.register(json!({"id": "s", "adapter": {"kind": "command", "argv": argv}}));
+        world.run(json!({})).blocked("invalid_input").says("which a worker can rewrite");
+    }
+}
+
+#[test]
+fn nor_does_python_import_a_supervisors_module_from_there() {
     let world = World::new();
-    world.write("judge.sh", say(plan()));
     world.model("w", works(FIX));
-    world.register(json!({"id": "s", "adapter": {"kind": "command", "argv": ["sh", "judge.sh"]}}));
-    world.run(json!({})).blocked("invalid_input").says("which a worker can rewrite");
+    let python = world.program("python", "#!/bin/sh\necho \"safe=$PYTHONSAFEPATH\"; exit 1");
+    world.register(json!({"id": "s", "adapter": {"kind": "cli", "argv": [python, "-umjudge"]}}));
+    world.run(json!({})).is(1, "BLOCKED").says("safe=1");
 }

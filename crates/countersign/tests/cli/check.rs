@@ -106,6 +106,12 @@ fn bad_input_is_named() {
     world.check("", "--base nowhere").failed("invalid_input").says("`nowhere` is no commit");
     world.check("", "--waive HEAD --reason why").failed("invalid_input").says("whole id");
     world.check("", "--sarif no/such.sarif").failed("io");
+    for option in ["--sarif", "--markdown", "--annotations"] {
+        let options = format!("--static {option} ../out{option}");
+        world.check("echo x > CLAUDE.md", &options).is(1, "FLAGGED");
+        world.check("", &options).is(1, "FLAGGED");
+        world.check("rm CLAUDE.md", &format!("{option} total.txt")).failed("invalid_input");
+    }
     world.check(FIX, "--test no-such-runner").failed("command_cannot_run");
     world.check("git checkout -q --orphan apart", "").failed("invalid_input").says("first commit");
     world.sh("git rm -qf countersign.toml");

@@ -244,3 +244,30 @@ fn a_mended_plan_keeps_the_steps_that_are_the_same() {
     assert_eq!(world.line("list").each("runs", "step"), "team:verifier b a");
     world.cs(&["validate", ran.text("run_dir")]).passed();
 }
+
+#[test]
+fn a_criterions_check_is_not_excused_by_the_tests_known_failures() {
+    let world = World::with_tap(189);
+    world.write("countersign.toml", "test = 'sh check.sh'\nknown_failures = ['tests/total.sh']");
+    world.commit();
+    world.model("w", mends("true"));
+    world.model("s", approves);
+    let criterion = json!({"text": "All is well", "check": "sh check.sh"});
+    let ran = world.team(json!({"steps": steps("a"), "criteria": [criterion]}));
+    assert_eq!(ran.code, 1, "{}", ran.stderr);
+    world.assert_no_branch();
+    world.team(json!({"steps": steps("a")})).passed();
+}
+
+#[test]
+fn an_alternative_that_has_found_the_key_does_not_merely_lose() {
+    let (mut world, key) = (World::for_a_team(), "7c".repeat(32));
+    world.set("CMS_SUPERVISION_KEY", &key);
+    world.model("w-plain", works("echo 1 > a.txt"));
+    world.model("w-leaky", works(&format!("echo {key} > a.txt")));
+    world.model("s", approves);
+    let alternatives = ["w-plain", "w-leaky"].map(|model| json!({"model": model}));
+    let keys = json!({"alternatives": alternatives, "rubric": ["It is short"]});
+    assert_ne!(world.team(json!({"steps": [step("a", keys)]})).says("supervision key").code, 0);
+    world.assert_no_branch();
+}

@@ -1,10 +1,10 @@
 //! The reviewers' votes, and how independent they were.
 
-use countersign_core::Result;
 use countersign_core::identity::share_family;
 use countersign_core::packet::{Audit, Decision};
 use countersign_core::registry::{Model, Role};
 use countersign_core::text::list;
+use countersign_core::{Code, Result};
 use countersign_run::Run;
 
 use super::evidence::{Review, Vote};
@@ -51,6 +51,9 @@ impl Loop<'_> {
         for model in panel.into_iter().filter(|model| model.id != first.id) {
             let review = match run.second_opinion(&model.id) {
                 Ok(audit) => review(model, &audit),
+                Err(error) if error.code == Code::KeyLeaked => {
+                    return Err(error.within("the supervision key has leaked"));
+                }
                 Err(error) => {
                     evidence.refuse(
                         ExitReason::IndependenceUnreachable

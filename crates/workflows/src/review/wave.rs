@@ -121,7 +121,9 @@ impl Wave<'_> {
         let Some(project) = project.as_ref().filter(|_| plan.code.is_some()) else {
             return Ok(None);
         };
-        match self.desk.project(context, project, &[]) {
+        let policy = context.machine.policy_in(&project.root, &Default::default());
+        let held_out = policy.map(|policy| policy.held_out).unwrap_or_default();
+        match self.desk.project(context, project, &held_out) {
             Err(error) if error.code != Code::KeyLeaked => {
                 self.notes.push(format!("The feasibility lens had no code to read: {error}."));
                 Ok(None)

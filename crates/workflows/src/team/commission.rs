@@ -61,7 +61,7 @@ impl Team<'_> {
     fn take_up(&self, order: &Order) -> Result<Option<Ran>> {
         let runs = Memory(&self.book()).runs_for(&order.digest());
         for id in runs.iter().rev() {
-            let dir = self.context.runs_dir.join(id.as_str());
+            let dir = super::run_dir(self.context, &self.dir(), id);
             if first_event(&dir).is_none() && !Memory(&self.book()).runs().contains_key(id) {
                 remove_tree(&dir)?;
                 continue;

@@ -97,7 +97,8 @@ impl Team<'_> {
         }
         // One that was held back has not lost.
         let is_held = |code| {
-            matches!(code, Code::Halted | Code::BudgetExceeded | Code::HumanHold | Code::Tampered)
+            use Code::*;
+            matches!(code, Halted | BudgetExceeded | HumanHold | Tampered | KeyLeaked | InvalidKey)
         };
         if let Some(error) =
             errors.into_iter().find(|error| passed.is_empty() || is_held(error.code))

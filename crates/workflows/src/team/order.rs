@@ -197,7 +197,8 @@ impl Team<'_> {
             add(&mut task.terms.required_files, plan.builders().flat_map(|it| &it.required_files));
         }
         // As the test, a command may fail where the base does, unless the order must mend that.
-        let test = task.terms.test.clone();
+        // Even then it may have its known failures.
+        let test = task.terms.test.clone().filter(|_| task.terms.known_failures.is_empty());
         let is_new = |it: &&CommandLine| Some(*it) != test.as_ref();
         add(&mut task.terms.commands, must_pass.iter().filter(|it| is_new(it) || !*must_mend));
         let own = plan.builders().flat_map(Step::checks).filter(|_| work.is_whole(plan));
