@@ -28,9 +28,11 @@ impl Scripted {
         let packets = Arc::clone(&scripted.packets);
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
-                let packet =
-                    serde_json::from_str(&BufReader::new(&stream).lines().next().unwrap().unwrap());
-                let packet: Value = packet.unwrap();
+                // A controller that is killed leaves a part of its packet, or none.
+                let line = BufReader::new(&stream).lines().next().and_then(Result::ok);
+                let Ok(packet) = serde_json::from_str::<Value>(&line.unwrap_or_default()) else {
+                    continue;
+                };
                 packets.lock().unwrap().push(packet.clone());
                 let _ = stream.write_all(script(&packet).as_bytes());
             }
