@@ -17,6 +17,7 @@ mod lines;
 mod manifest;
 mod morning;
 mod plan;
+mod prepare;
 mod queue;
 mod runner;
 mod sealed;

@@ -8,9 +8,10 @@ use crate::action::Rows;
 use crate::caveat::Caveat;
 use crate::contract::Containment;
 use crate::packet::{Decision, Purpose};
-use crate::registry::{Kind, Model};
+use crate::registry::Kind;
 use crate::state::State;
 use crate::task::Profile;
+use crate::team::Maker;
 use crate::verdict::Channel;
 use crate::visual::Viewing;
 use crate::{Digest, ModelId, Oid, Result, RunId};
@@ -60,6 +61,9 @@ pub struct Predicate {
     /// The last entry before the one that records this attestation.
     pub ledger_head_sha256: Digest,
     pub worker: Party,
+    /// Those who built a team's work, for whom `worker` then only stands.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub makers: Vec<Party>,
     pub supervisor: Party,
     pub channel: Channel,
     pub containment: Containment,
@@ -121,9 +125,7 @@ pub struct Circumstances {
 }
 
 impl Party {
-    fn of(state: &State, model: &Model, purpose: Purpose) -> Self {
-        let last = state.calls(&model.id).filter(|call| call.purpose == purpose).last();
-        let served_models = last.map(|call| call.served_models.clone()).unwrap_or_default();
+    fn of(Maker { model, served }: &Maker) -> Self {
         let (adapter, is_file) = (&model.adapter, model.adapter.kind == Kind::LlamaCpp);
         // An attestation is public, and a model file's folder is nobody's business.
         let requested = adapter
@@ -135,12 +137,12 @@ impl Party {
             family: model.family.clone(),
             adapter: adapter.kind,
             requested_model: requested.map(str::to_owned),
-            identity: match served_models.is_empty() {
+            identity: match served.is_empty() {
                 true => Assurance::Unverified,
                 false if is_file => Assurance::FileHashed,
                 false => Assurance::Reported,
             },
-            served_models,
+            served_models: served.clone(),
         }
     }
 }
@@ -184,8 +186,9 @@ impl Statement {
             gate_report_sha256: verdict.gate_report_sha256.clone(),
             verdict_sha256: filed.sha256.clone(),
             ledger_head_sha256: known.ledger_head,
-            worker: Party::of(state, &attempt.worker, Purpose::Work),
-            supervisor: Party::of(state, setup.supervisor()?, Purpose::Audit),
+            worker: Party::of(&state.party(&attempt.worker, Purpose::Work)),
+            makers: setup.makers().iter().map(Party::of).collect(),
+            supervisor: Party::of(&state.party(setup.supervisor()?, Purpose::Audit)),
             channel: verdict.channel,
             containment: setup.containment.clone(),
             not_proved: verdict.not_proved.clone(),

@@ -6,7 +6,6 @@ use crate::contract::Backend;
 use crate::finding::Rule;
 use crate::identity::share_family;
 use crate::packet::Purpose;
-use crate::registry::Model;
 use crate::state::State;
 use crate::team::Maker;
 use crate::text::list;
@@ -39,6 +38,7 @@ pub enum Doubt {
     HeldOutExposed,
     Waived,
     UncoveredFigures,
+    TeamStep,
 }
 
 /// The caveats of a verdict on the run's current attempt.
@@ -50,15 +50,8 @@ pub fn of(state: &State) -> Vec<Caveat> {
         return caveats;
     };
     let worker = &attempt.worker;
-    let party = |model: &Model, purpose| {
-        let last = state.calls(&model.id).filter(|call| call.purpose == purpose).last();
-        Maker {
-            model: model.clone(),
-            served: last.map(|it| it.served_models.clone()).unwrap_or_default(),
-        }
-    };
     let workers = match setup.makers() {
-        [] => vec![party(worker, Purpose::Work)],
+        [] => vec![state.party(worker, Purpose::Work)],
         makers => makers.to_vec(),
     };
     let kinship: Vec<_> = workers.iter().map(|it| share_family(&it.model, supervisor)).collect();
@@ -67,12 +60,19 @@ pub fn of(state: &State) -> Vec<Caveat> {
     } else if kinship.contains(&None) {
         add(Doubt::FamilyUnknown, "the two may share a family: one has none stated".into());
     }
-    for Maker { model, served } in workers.iter().chain([&party(supervisor, Purpose::Audit)]) {
+    for Maker { model, served } in workers.iter().chain([&state.party(supervisor, Purpose::Audit)])
+    {
         if served.is_empty() {
             let requested = model.adapter.model.as_deref().unwrap_or(model.id.as_str());
             let message = format!("requested {requested}; serving model unverified on this route");
             add(Doubt::ModelUnverified, message);
         }
+    }
+    if !setup.is_whole() {
+        add(
+            Doubt::TeamStep,
+            "it is one step of a team, and only the verifier passes the whole".into(),
+        );
     }
     if state.attempts().iter().any(|attempt| attempt.key_exposed) {
         add(Doubt::KeyExposed, "an uncontained worker could have read the key file".into());

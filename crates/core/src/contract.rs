@@ -131,6 +131,11 @@ impl Setup {
         }
     }
 
+    /// Whether it judges the whole of the work, as every run does but a team's steps.
+    pub fn is_whole(&self) -> bool {
+        self.duty().is_none_or(|duty| duty == Duty::Verifier)
+    }
+
     pub fn duty(&self) -> Option<Duty> {
         self.team.as_ref().map(|part| part.duty)
     }

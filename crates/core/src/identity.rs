@@ -99,7 +99,7 @@ impl Identity {
         self.also_called(calls.into_iter().flat_map(|call| &call.served_models))
     }
 
-    pub fn also_called<'a>(mut self, names: impl IntoIterator<Item = &'a String>) -> Self {
+    pub(crate) fn also_called<'a>(mut self, names: impl IntoIterator<Item = &'a String>) -> Self {
         self.names.extend(names.into_iter().map(|name| plain_name(name)));
         self
     }

@@ -1,5 +1,7 @@
 //! What a model is sent, and what it must answer. Every adapter carries these.
 
+use std::path::Path;
+
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
@@ -212,6 +214,14 @@ pub struct EvidenceDetail {
     pub gate: GateType,
     pub artifact: String,
     pub text: String,
+}
+
+/// The `most` files nearest to the top, for a planner, and how many more there are.
+pub fn shallowest<'a>(files: impl Iterator<Item = &'a Path>, most: usize) -> (Vec<String>, usize) {
+    let mut files: Vec<_> = files.collect();
+    files.sort_by_cached_key(|file| file.components().count());
+    let listed = files.iter().take(most).map(|file| file.display().to_string());
+    (listed.collect(), files.len().saturating_sub(most))
 }
 
 /// Reads `null` as if the key had been left out.

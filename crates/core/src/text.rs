@@ -97,6 +97,11 @@ pub fn name(variant: &impl Serialize) -> String {
     document(variant).trim().trim_matches('"').to_owned()
 }
 
+/// The same, as a reader would write it.
+pub fn in_words(variant: &impl Serialize) -> String {
+    name(variant).replace('_', " ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

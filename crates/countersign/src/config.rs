@@ -11,7 +11,7 @@ use countersign_core::graph::Graph;
 use countersign_core::input::Limits;
 use countersign_core::registry::Registry;
 use countersign_core::task::Grants;
-use countersign_core::{Error, IoContext, KEY_VARIABLE, Result};
+use countersign_core::{Error, IoContext, KEY_VARIABLE, ModelId, Result};
 use countersign_ledger::Keyring;
 use countersign_models::Vendors;
 use countersign_run::{
@@ -252,6 +252,19 @@ impl<'a> Config<'a> {
             })?;
             model.family =
                 model.family.take().or_else(|| context.models().default_family(&model.adapter));
+        }
+        Ok(registry)
+    }
+
+    /// With the models that are `named` on the command line, each of which must be known.
+    pub(crate) fn registry_with<'n>(
+        &self,
+        named: impl IntoIterator<Item = &'n ModelId>,
+    ) -> Result<Registry> {
+        let mut registry = self.registry()?;
+        for id in named {
+            self.context.models().authorise(&mut registry, id)?;
+            registry.get(id)?;
         }
         Ok(registry)
     }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use countersign_core::Result;
 use countersign_core::text::{document, printable};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::live;
 
@@ -36,6 +36,13 @@ impl Outcome {
     /// Of one of our own helpers, which has nothing to show.
     pub(crate) fn served((): ()) -> Self {
         Self::file(String::new(), false)
+    }
+}
+
+/// Adds the fields of `more` to a result.
+pub(crate) fn extend(object: &mut Value, more: Value) {
+    if let (Some(object), Value::Object(more)) = (object.as_object_mut(), more) {
+        object.extend(more);
     }
 }
 

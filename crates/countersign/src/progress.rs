@@ -11,7 +11,7 @@ use countersign_core::identity::Call;
 use countersign_core::routing::Route;
 use countersign_core::state::State;
 use countersign_core::task::Grants;
-use countersign_core::text::{list, name, shorten};
+use countersign_core::text::{in_words, list, name, shorten};
 use countersign_run::{Progress, to_be_mended};
 
 use crate::live;
@@ -193,14 +193,7 @@ pub(crate) fn describe(event: &Event, state: &State) -> (&'static str, String) {
             let time = jiff::Timestamp::from_second(*until)
                 .unwrap_or_default()
                 .to_zoned_datetime(jiff::tz::TimeZone::system());
-            (
-                "waiting",
-                format!(
-                    "until {} ({})",
-                    time.strftime("%F %T %Z"),
-                    name(&cause.code).replace('_', " ")
-                ),
-            )
+            ("waiting", format!("until {} ({})", time.strftime("%F %T %Z"), in_words(&cause.code)))
         }
         Event::Budgeted(budget) => ("budget", serde_json::json!(budget).to_string()),
         Event::Resumed => ("resumed", String::new()),

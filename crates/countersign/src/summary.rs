@@ -6,7 +6,7 @@ use countersign_core::finding::Tally;
 use countersign_core::identity::Usage;
 use countersign_core::research::{Claim, Figure};
 use countersign_core::state::Status;
-use countersign_core::text::{excerpt, list, name};
+use countersign_core::text::{excerpt, in_words, list, name};
 use countersign_core::visual::Viewed;
 
 use crate::view::View;
@@ -14,6 +14,11 @@ use crate::view::View;
 /// Indents every line but the first, so that no text from a model can pose as a line of ours.
 pub(crate) fn indented(text: &str, by: usize) -> String {
     text.trim_end().replace('\n', &format!("\n{:by$}", ""))
+}
+
+/// A labelled line under a heading, with the line break before it.
+pub(crate) fn row(label: &str, text: &str) -> String {
+    format!("\n  {label:<11} {}", indented(text, 14))
 }
 
 pub(crate) fn tally(tests: &Tally) -> String {
@@ -49,8 +54,8 @@ pub(crate) fn of(view: &View) -> String {
         );
     }
     lines.push(format!("\n{}  run {}, attempt {}", name(&view.status), view.run, view.attempts));
-    let mut add =
-        |label: &str, text: &str| lines.push(format!("  {label:<11} {}", indented(text, 14)));
+    let mut summary = lines.join("\n");
+    let mut add = |label: &str, text: &str| summary += &row(label, text);
     if let Some((rows, action)) = view.external_action.zip(view.action.as_ref()) {
         add("action", &format!("{} on {}: {}", action.name, action.account, action.command));
         action
@@ -72,7 +77,7 @@ pub(crate) fn of(view: &View) -> String {
             ActionOutcome::Unknown => {
                 "unknown: it was started, and no end of its own is on record".to_owned()
             }
-            outcome => name(&outcome).replace('_', " "),
+            outcome => in_words(&outcome),
         };
         add("outcome", &format!("{outcome}\n{}", excerpt(action.output.unwrap_or_default(), 1200)));
     }
@@ -178,5 +183,5 @@ pub(crate) fn of(view: &View) -> String {
         let options = shlex::try_join(words).unwrap_or_default();
         add("to allow it", &format!("countersign action authorize --run {} {options}", view.run));
     }
-    lines.join("\n")
+    summary
 }

@@ -28,8 +28,7 @@ pub(crate) struct Bench<'a> {
 impl Gates<'_> {
     /// Makes `copy` hold `tree`, with its own repository at `commit`.
     pub(crate) fn prepare(&self, copy: &Checkout, tree: &Oid, commit: &Oid) -> Result<()> {
-        // An earlier command may have left the copy in a state that git cannot reset.
-        copy.reset(tree).or_else(|_| copy.wipe().and_then(|()| copy.reset(tree)))?;
+        copy.restore(tree)?;
         copy.add_repository(commit)?;
         copy.include(&self.base.included)?;
         copy.borrow(&self.base.borrowed)

@@ -69,11 +69,11 @@ impl Gates<'_> {
             store,
             terms,
             changes,
+            base: &self.base.tree,
             base_files: &base_files,
             is_check: candidate.submission.is_some(),
         };
-        let mut change = reading.parse()?;
-        reading.find_fixtures(&mut change, &self.base.tree)?;
+        let change = reading.parse()?;
         let pairing = change.pairing();
         let mut read = reading.findings(&change, &pairing)?;
         read.extend(files::required(store, candidate.tree, terms)?);

@@ -23,6 +23,7 @@ pub(crate) struct Reading<'a> {
     pub(crate) store: &'a Store,
     pub(crate) terms: &'a Terms,
     pub(crate) changes: &'a Changes,
+    pub(crate) base: &'a Oid,
     pub(crate) base_files: &'a Listing,
     pub(crate) is_check: bool,
 }
@@ -64,11 +65,12 @@ impl<'a> Reading<'a> {
                 changes.contents(if change.old.is_some() { &change.old } else { &change.new });
             Edit { role: Role::of_file(&path, contents, &command), path, old, new }
         });
-        Ok(source::Change { edits: edits.collect() })
+        let mut change = source::Change { edits: edits.collect() };
+        self.find_fixtures(&mut change).map(|()| change)
     }
 
-    /// A data file that the tests of `base` name, and that no other code does, is theirs.
-    pub(crate) fn find_fixtures(&self, change: &mut source::Change, base: &Oid) -> Result<()> {
+    /// A data file that the base's tests name, and that no other code does, is theirs.
+    fn find_fixtures(&self, change: &mut source::Change) -> Result<()> {
         let is_data = |edit: &&mut Edit| {
             let ending = edit.path.extension().unwrap_or_default().to_string_lossy();
             edit.role == Role::Other && edit.old.is_some() && DATA_ENDINGS.contains(&&*ending)
@@ -77,7 +79,7 @@ impl<'a> Reading<'a> {
             let name = edit.path.file_name().unwrap_or_default().to_string_lossy();
             let users = self
                 .store
-                .search(base, &[&name], &[])?
+                .search(self.base, &[&name], &[])?
                 .into_iter()
                 .map(|file| self.store.relative(&file));
             let roles: Vec<Role> = users
@@ -160,10 +162,10 @@ pub fn read_only(
     store: &Store,
     terms: &Terms,
     changes: &Changes,
-    base_files: &Listing,
+    (base, base_files): (&Oid, &Listing),
     submission: &Submission,
 ) -> Result<Integrity> {
-    let reading = Reading { store, terms, changes, base_files, is_check: true };
+    let reading = Reading { store, terms, changes, base, base_files, is_check: true };
     let change = reading.parse()?;
     let mut findings = reading.findings(&change, &change.pairing())?;
     findings.extend(submission.findings.iter().cloned());

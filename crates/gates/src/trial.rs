@@ -45,15 +45,8 @@ impl Gates<'_> {
         records: &dyn Records,
         may_not_run: bool,
     ) -> Result<Baseline> {
-        self.prepare(&self.copy, &self.base.tree, &self.base.commit)?;
+        self.set_up_base(&self.base.tree, &self.base.commit, Some(ON_BASE))?;
         let terms = self.shell.terms;
-        if let Some(setup) = &terms.setup {
-            (self.announce)(setup, ON_BASE);
-            let output = self.shell.set_up(&self.copy, setup)?;
-            if !output.succeeded() {
-                return Err(cannot_run(setup, &output));
-            }
-        }
         let mut baseline = Baseline::default();
         let within = |command| move |error: Error| error.within(format!("`{command}` cannot run"));
         if let Some(bench) = self.bench(&self.copy) {
@@ -118,17 +111,20 @@ impl Gates<'_> {
         command: &CommandLine,
         limit: Duration,
     ) -> Result<(Output, bool)> {
-        self.prepare(&self.copy, tree, commit)?;
-        if let Some(setup) = &self.shell.terms.setup {
-            let output = self.shell.set_up(&self.copy, setup)?;
-            if !output.succeeded() {
-                return Err(cannot_run(setup, &output));
-            }
-        }
+        self.set_up_base(tree, commit, None)?;
         let process = self.shell.process(&self.copy, command, self.shell.network(), None)?;
         let output = process.timeout(limit).run()?;
         let has_run = self.ensure_it_ran(command, &output, &|_| {}).is_ok();
         Ok((output, has_run))
+    }
+
+    /// Prepares the copy for a tree that is no candidate, on which the setup command must succeed.
+    fn set_up_base(&self, tree: &Oid, commit: &Oid, purpose: Option<&str>) -> Result<()> {
+        self.prepare(&self.copy, tree, commit)?;
+        let Some(setup) = &self.shell.terms.setup else { return Ok(()) };
+        purpose.into_iter().for_each(|purpose| (self.announce)(setup, purpose));
+        let output = self.shell.set_up(&self.copy, setup)?;
+        if output.succeeded() { Ok(()) } else { Err(cannot_run(setup, &output)) }
     }
 
     fn ensure_it_ran(

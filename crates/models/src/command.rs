@@ -12,8 +12,9 @@ use countersign_core::{Error, Result, reply};
 use countersign_sandbox::{ANSWER_GRACE, Ending, Policy, Process};
 use serde_json::{Value, json};
 
-use crate::caller::{Caller, Job, Notes, failed, in_time};
+use crate::caller::{Caller, failed, in_time};
 use crate::fault;
+use crate::job::{Job, Notes};
 use crate::vendors::fill;
 
 /// An agent may print its answer before it writes its edits.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use countersign_core::registry::{Adapter, Kind, Model, Role};
+use countersign_core::registry::{Adapter, Kind, Model, Registry, Role};
 use countersign_core::text::name;
 use countersign_core::{Error, ModelId, Result};
 
@@ -50,6 +50,14 @@ impl Caller<'_> {
         }
         adapter.check().map_err(|error| error.within(id))?;
         Ok(Some(Model::new(id.clone(), family, adapter)))
+    }
+
+    /// Adds a model that is named on the command line and needs no entry, such as `claude`.
+    pub fn authorise(&self, registry: &mut Registry, id: &ModelId) -> Result<()> {
+        if registry.get(id).is_err() {
+            registry.models.extend(self.shorthand(id)?);
+        }
+        Ok(())
     }
 
     /// The worker and the supervisor for someone who has only the client called `id`.

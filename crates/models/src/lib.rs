@@ -11,14 +11,16 @@ mod command;
 mod discover;
 mod family;
 mod fault;
+mod job;
 mod prompt;
 mod readiness;
 mod schema;
 mod vendors;
 
 pub use agent::return_logins;
-pub use caller::{Activity, Answer, Caller, Job, Place, Tests};
+pub use caller::Caller;
 pub use discover::Installed;
+pub use job::{Activity, Answer, Job, Place, Tests};
 pub use prompt::{FOREMAN_PROMPT, WORK_INSTRUCTIONS, prompt};
 pub use readiness::{Credential, Readiness};
 pub use vendors::{Hooks, PeerRoute, Vendors};

@@ -5,7 +5,7 @@ use countersign_core::event::Event;
 use countersign_core::state::Status;
 use countersign_core::verdict::Channel;
 use countersign_core::{Code, Error, Result};
-use countersign_gates::{Records, ending};
+use countersign_gates::{Records, how_it_ended};
 use countersign_sandbox::Ending;
 
 use crate::Run;
@@ -37,7 +37,9 @@ impl Run<'_> {
 
     /// Records what has happened since the last entry: new content, or a dry run gone stale.
     pub fn catch_up(&mut self) -> Result<()> {
-        if self.state().awaits_action() && self.state().can_reread() {
+        let state = self.state();
+        let has_leaked = state.has_leaked(self.context.keys.key().id());
+        if state.awaits_action() && state.can_reread() && !has_leaked {
             self.read_again(false)?;
             self.expire_dry_run()?;
         }
@@ -109,7 +111,7 @@ impl Run<'_> {
             Ending::Exited(..=KILLED) => ActionOutcome::Failed,
             _ => ActionOutcome::Unknown,
         };
-        let text = format!("`{}` {}", action.command, ending(&output, &log));
+        let text = format!("`{}` {}", action.command, how_it_ended(&output, &log));
         let log = self.journal.put("the action's output", log.as_bytes())?;
         self.record(Event::ActionEnded(Performance { outcome, text, log }))?;
         // Only the checkout of the signed tree goes.

@@ -17,7 +17,7 @@ use countersign_workspace::Checkout;
 
 use crate::gc::HOMES;
 use crate::patience::{Next, Waits, is_unfit, sleep_until};
-use crate::{Exchange, Progress, Run};
+use crate::{Exchange, Run};
 
 impl Run<'_> {
     pub(crate) fn packet(&self, body: Body) -> Packet {
@@ -64,6 +64,8 @@ impl Run<'_> {
         if let Some((call, answer)) = self
             .state()
             .answer_to(&question, stale)
+            // Two reviewers can get one question.
+            .filter(|call| call.model == job.model.id)
             .and_then(|call| Some((call, call.answer.as_ref()?)))
         {
             match accept(self, &String::from_utf8_lossy(&self.journal.get(&answer.reply)?), call) {
@@ -139,11 +141,7 @@ impl Run<'_> {
         let (context, model, purpose) = (self.context, job.model, job.packet.purpose());
         self.journal.put("a packet", document(job.packet).as_bytes())?;
         let caller = context.caller(&self.site.host, self.site.sandbox()?);
-        (context.machine.progress)(Progress::Sending {
-            model: &model.id,
-            purpose,
-            recipient: caller.recipient(model),
-        });
+        context.announce(model, purpose);
         let exchange = Exchange::make(&caller, job, waited);
         let (call, reply) = exchange.receipt(context, &self.journal, question)?;
         self.record(Event::Called(Box::new(call.clone())))?;

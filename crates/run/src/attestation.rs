@@ -1,49 +1,16 @@
-//! Writes a PASS's attestation, and checks one against a commit without the secret.
+//! Writes a PASS's attestation, and attaches it to a commit.
 
-use std::collections::BTreeMap;
-use std::path::Path;
-
-use countersign_core::attestation::{
-    Circumstances, PAYLOAD_TYPE, PREDICATE_TYPE, ResourceDigest, Revision, STATEMENT_TYPE,
-    Statement,
-};
+use countersign_core::attestation::{Circumstances, PAYLOAD_TYPE, Statement};
+use countersign_core::event::Event;
 use countersign_core::packet::Decision;
 use countersign_core::text::document;
 use countersign_core::verdict::Pass;
-use countersign_core::{Code, Digest, Error, Oid, Result, input};
+use countersign_core::{Digest, Oid, Result};
 use countersign_gates::Records;
-use countersign_ledger::{Envelope, PublicKey};
-use countersign_workspace::{Commits, Git, Mode, NOTES_REF, Pointer};
+use countersign_workspace::{Commits, Git, Mode};
 
-use crate::task::read_bounded;
-use crate::views::ATTESTATION;
-use crate::{Machine, Run};
-
-/// What someone says has been attested.
-pub struct Claimed<'a> {
-    /// A folder of the repository that has the commit.
-    pub here: &'a Path,
-    /// An attestation, or a run's folder. By default, the commit's git note.
-    pub file: Option<&'a Path>,
-    /// By default `HEAD`, and for a run's folder the commit that the run made.
-    pub commit: Option<&'a str>,
-    /// The branch that the commit is to be merged into.
-    pub base: Option<&'a str>,
-}
-
-pub struct Attested {
-    pub commit: Oid,
-    pub fingerprint: String,
-    pub statement: Statement,
-}
-
-fn not_attested(message: String) -> Error {
-    Error::new(
-        Code::NotAttested,
-        message,
-        "Have this very change supervised, as with `countersign check --supervisor ID`.",
-    )
-}
+use crate::Run;
+use crate::attested::has_tree;
 
 impl Run<'_> {
     /// Gives the blob of the signed statement.
@@ -80,6 +47,13 @@ impl Run<'_> {
             .and_then(|landing| Some((&landing.commit, landing.attestation.as_ref()?)));
         let (pass, (landed, blob)) =
             state.pass().zip(landing).ok_or_else(|| state.illegal("there is no attestation"))?;
+        for entry in self.journal.entries() {
+            if let Event::Seconded { model, audit } = &entry.event
+                && audit.verdict != Decision::Pass
+            {
+                return Err(state.illegal(&format!("`{model}` has turned this work down")));
+            }
+        }
         let commits = Commits::open(Git::find(&self.site.host)?, &self.setup.source.root)?;
         let own = match self.setup.submission.as_ref().filter(|_| self.setup.lands_apart()) {
             Some(submission) => submission.commit.as_ref().map_or("HEAD", Oid::as_str),
@@ -93,116 +67,4 @@ impl Run<'_> {
             .try_for_each(|object| commits.set_note(object, &attestation))?;
         Ok(commit)
     }
-}
-
-fn has_tree(commits: &Commits, commit: &Oid, audited: &Oid) -> Result<()> {
-    match commits.tree_of(commit)? {
-        tree if tree == *audited => Ok(()),
-        tree => Err(not_attested(format!(
-            "the commit {} differs from what was audited: its tree is {}, not {}",
-            commit.short(),
-            tree.short(),
-            audited.short()
-        ))),
-    }
-}
-
-impl Machine {
-    /// It needs no key of ours, no run and no network.
-    pub fn check_attestation(&self, claimed: &Claimed, keys: &[PublicKey]) -> Result<Attested> {
-        let commits = Commits::open(Git::find(&self.host)?, claimed.here)?;
-        let named = || commits.resolve(claimed.commit.unwrap_or("HEAD"));
-        let folder = claimed.file.filter(|path| path.is_dir());
-        let (name, bytes) = match claimed.file {
-            Some(path) => {
-                let path = folder.map_or(path.to_owned(), |folder| folder.join(ATTESTATION));
-                (path.display().to_string(), read_bounded(&path, &self.limits)?)
-            }
-            None => {
-                let commit = named()?;
-                (
-                    format!("the note on {}", commit.short()),
-                    note_of(&commits, &commit)?.into_bytes(),
-                )
-            }
-        };
-        let envelope: Envelope =
-            input::parse(&name, &bytes, &self.limits).map_err(|error| Error {
-                hint: "Give the attestation.json of a run, as it was written.".to_owned(),
-                ..error
-            })?;
-        let (payload, key) =
-            envelope.open(PAYLOAD_TYPE, keys).map_err(|error| error.within(&name))?;
-        let statement = serde_json::from_slice::<Statement>(&payload).ok().filter(|it| {
-            (&*it.kind, &*it.predicate_type, it.predicate.verdict)
-                == (STATEMENT_TYPE, PREDICATE_TYPE, Decision::Pass)
-        });
-        let statement = statement.ok_or_else(|| {
-            Error::invalid(
-                format!("{name} is signed, but is no PASS that this release can read"),
-                "Upgrade Countersign.",
-            )
-        })?;
-
-        let (predicate, is_own) =
-            (&statement.predicate, folder.is_some() && claimed.commit.is_none());
-        let commit =
-            if is_own { commits.resolve(predicate.result.commit.as_str())? } else { named()? };
-        has_tree(&commits, &commit, &predicate.result.tree)?;
-        check_files(&commits, &statement)?;
-        if let Some(base) = claimed.base {
-            check_base(&commits, &commit, base, &predicate.base)?;
-        }
-        Ok(Attested { commit, fingerprint: key.fingerprint(), statement })
-    }
-}
-
-fn check_base(commits: &Commits, commit: &Oid, branch: &str, audited: &Revision) -> Result<()> {
-    for fork in commits.fork_points(branch, commit)? {
-        if commits.tree_of(&fork)? != audited.tree {
-            return Err(not_attested(format!(
-                "the audit covered the change from {}, but the commit leaves `{branch}` at {}, which has other files. \
-                 Whatever was uncommitted, untracked or unmerged when the run began was not audited",
-                audited.commit.short(),
-                fork.short()
-            )));
-        }
-    }
-    Ok(())
-}
-
-fn note_of(commits: &Commits, commit: &Oid) -> Result<String> {
-    let on_tree = || commits.tree_of(commit).and_then(|tree| commits.note(&tree)).transpose();
-    commits.note(commit)?.map(Ok).or_else(on_tree).unwrap_or_else(|| {
-        Err(Error::new(
-            Code::NotAttested,
-            format!("the commit {} has no attestation in {NOTES_REF}", commit.short()),
-            format!("Fetch the notes with `git fetch origin {NOTES_REF}:{NOTES_REF}`, or name a file with --attestation."),
-        ))
-    })
-}
-
-/// The tree's id already covers these, but mostly by SHA-1.
-fn check_files(commits: &Commits, statement: &Statement) -> Result<()> {
-    let signed = statement.subject.iter().filter_map(|subject| match &subject.digest {
-        ResourceDigest::Sha256(digest) => Some((subject.name.as_str(), digest)),
-        ResourceDigest::GitTree(_) => None,
-    });
-    let mut signed: BTreeMap<&str, &Digest> = signed.collect();
-    for (path, bytes) in
-        commits.files(&statement.predicate.result.tree, |path| signed.contains_key(path))?
-    {
-        let name = path.to_string_lossy();
-        let large = Pointer::parse(&bytes).map(|pointer| pointer.sha256);
-        if large
-            .into_iter()
-            .chain([Digest::of(bytes)])
-            .any(|digest| signed.get(&*name) == Some(&&digest))
-        {
-            signed.remove(&*name);
-        }
-    }
-    signed.keys().next().map_or(Ok(()), |name| {
-        Err(not_attested(format!("{name} is not the file that was audited")))
-    })
 }

@@ -60,8 +60,7 @@ impl Run<'_> {
         // If some copies stay, nothing is lost.
         let _ = self.site.discard();
         if let Err(Error { code: Code::KeyLeaked, message, .. }) = &heard {
-            let key_id = self.context.keys.key().id().to_owned();
-            self.record(Event::KeyLeaked { key_id, place: message.clone() })?;
+            self.record_leak(message.clone())?;
         }
         let (audit, _) = heard?;
         self.record(Event::Seconded { model: id.clone(), audit: Box::new(audit.clone()) })

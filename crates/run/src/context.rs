@@ -7,6 +7,7 @@ use countersign_core::event::Event;
 use countersign_core::identity::Call;
 use countersign_core::input::Limits;
 use countersign_core::packet::Purpose;
+use countersign_core::registry::Model;
 use countersign_core::state::State;
 use countersign_core::{Digest, Error, ModelId, RunId};
 use countersign_ledger::Keyring;
@@ -99,6 +100,12 @@ impl Context {
 
     pub fn caller<'a>(&'a self, host: &'a Host, sandbox: Sandbox) -> Caller<'a> {
         Caller { host, sandbox, vendors: &self.vendors, limits: &self.machine.limits }
+    }
+
+    /// Says where a packet is about to go.
+    pub fn announce(&self, model: &Model, purpose: Purpose) {
+        let recipient = self.models().recipient(model);
+        (self.machine.progress)(Progress::Sending { model: &model.id, purpose, recipient });
     }
 
     /// `error`, unless it quotes the key: then a leak in `place`.

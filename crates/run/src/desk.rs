@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::Result;
 use countersign_core::contract::Source;
 use countersign_ledger::private_dir;
-use countersign_models::Place;
+use countersign_models::{Job, Place};
 use countersign_sandbox::{Host, Policy, Sandbox};
 use countersign_workspace::{Git, Store};
 
@@ -13,7 +13,7 @@ use crate::gc::HOMES;
 use crate::journal::leak;
 use crate::scratch::Scratch;
 use crate::site::sandbox;
-use crate::{Context, Machine, Progress};
+use crate::{Context, Exchange, Machine, Patience, Progress, consult};
 
 /// Its folders go when it is dropped.
 pub struct Desk {
@@ -29,6 +29,26 @@ impl Desk {
         hidden.iter().for_each(|path| host.hide(path.clone()));
         let sandbox = sandbox(&host, no_sandbox)?;
         Ok(Self { host, sandbox, scratch: Scratch::within(&machine.work_dir)? })
+    }
+
+    /// Announces the job and [consults](consult) its model. The outer error is for a call that may
+    /// not be made, or that `record` refuses.
+    pub fn ask<T>(
+        &self,
+        context: &Context,
+        job: Job,
+        patience: &Patience,
+        accept: impl Fn(&str) -> Result<T>,
+        mut record: impl FnMut(Exchange) -> Result<()>,
+    ) -> Result<Result<T>> {
+        context.check_halt()?;
+        context.announce(job.model, job.packet.purpose());
+        let (caller, mut recorded) = (context.caller(&self.host, self.sandbox), Ok(()));
+        let answer = consult(&caller, job, patience, accept, |exchange| {
+            recorded = record(exchange);
+            recorded.clone()
+        });
+        recorded.map(|()| answer)
     }
 
     /// Calls that are made at one time each need a `name` of their own.

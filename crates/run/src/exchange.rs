@@ -78,13 +78,13 @@ impl Exchange {
 }
 
 /// Asks outside a run, as patiently as a run does. `accept` reads a reply, and `keep` gets each
-/// call as it comes back.
+/// call as it comes back. An error from `keep` ends the asking.
 pub fn consult<T>(
     caller: &Caller,
     job: Job,
     patience: &Patience,
     accept: impl Fn(&str) -> Result<T>,
-    mut keep: impl FnMut(Exchange),
+    mut keep: impl FnMut(Exchange) -> Result<()>,
 ) -> Result<T> {
     // Each call to a local model loads it anew, so they take turns.
     let adapter = &job.model.adapter;
@@ -96,7 +96,7 @@ pub fn consult<T>(
         let exchange =
             Exchange::make(caller, &Job { packet: &packet, ..job }, std::mem::take(&mut waited));
         let reply = exchange.answer.reply.clone();
-        keep(exchange);
+        keep(exchange)?;
         let error = match reply.and_then(|text| accept(&text)) {
             Ok(accepted) => return Ok(accepted),
             Err(error) => error,

@@ -9,6 +9,7 @@ mod action;
 mod advice;
 mod ask;
 mod attestation;
+mod attested;
 mod audit;
 mod catalog;
 mod check;
@@ -39,7 +40,7 @@ mod views;
 mod work;
 
 pub use advice::to_be_mended;
-pub use attestation::{Attested, Claimed};
+pub use attested::{Attested, Claimed};
 pub use catalog::{Catalog, all_in, find_run, first_event};
 pub use check::{CheckRequest, Checked, Waiver};
 pub use context::{Context, Machine, Progress};

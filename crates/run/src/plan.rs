@@ -3,7 +3,7 @@
 use countersign_core::contract::Contract;
 use countersign_core::event::Event;
 use countersign_core::graph::Step;
-use countersign_core::packet::{Body, PlanBody, PlanReply};
+use countersign_core::packet::{Body, PlanBody, PlanReply, shallowest};
 use countersign_core::reply::{extract, unreadable};
 use countersign_core::{Code, Error, Result};
 use countersign_models::{Job, Place};
@@ -46,19 +46,15 @@ impl Run<'_> {
         } else {
             let tree = &setup.base.tree;
             let place = Place { files: self.files_of(tree)?, ..self.review_place(tree)? };
-            let mut files: Vec<_> = place.files.iter().collect();
-            files.sort_by_cached_key(|file| file.components().count());
+            let (files, files_not_listed) =
+                shallowest(place.files.iter().map(AsRef::as_ref), MAX_LISTED_FILES);
             let packet = self.packet(Body::Plan(PlanBody {
                 user_criteria: setup.task.criteria.clone(),
                 draft_plan,
                 derive_afresh,
                 rules: (&**setup).into(),
-                files_not_listed: files.len().saturating_sub(MAX_LISTED_FILES),
-                files: files
-                    .iter()
-                    .take(MAX_LISTED_FILES)
-                    .map(|file| file.display().to_string())
-                    .collect(),
+                files_not_listed,
+                files,
             }));
             self.ask(Job::new(supervisor, &packet, &place), 0, |_, text, _| read_plan(text))?
         };

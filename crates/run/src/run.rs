@@ -41,6 +41,7 @@ impl<'a> Run<'a> {
         run.site.store.clear_locks(&run.site.copies)?;
         // Half of it may have been removed since.
         run.site.copy(REVIEW).distrust()?;
+        run.end_if_untried()?;
         // A crash can tear a group of entries in two.
         if let Some(event) = run.state().automatic() {
             run.record(event)?;
@@ -60,23 +61,42 @@ impl<'a> Run<'a> {
         self.journal.record(self.context, event)
     }
 
+    pub(crate) fn record_leak(&mut self, place: String) -> Result<()> {
+        self.record(Event::KeyLeaked { key_id: self.context.keys.key().id().to_owned(), place })
+    }
+
+    /// A run that found the key at its start has neither tried its base nor taken its held-out
+    /// tests, so no new key can let it go on.
+    pub(crate) fn end_if_untried(&mut self) -> Result<()> {
+        let state = self.state();
+        match self.journal.entries().get(1).map(|entry| &entry.event) {
+            Some(Event::KeyLeaked { place, .. })
+                if state.step() != Step::Blocked && state.landing().is_none() =>
+            {
+                self.record(Event::Aborted(Error::new(
+                    Code::KeyLeaked,
+                    format!("the supervision key was found in {place}"),
+                    "Take it out, replace it with `countersign key rotate`, and start a new run.",
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Takes one step. If something stops it, the run is BLOCKED where it stands, and the step
     /// can be taken again later. Only a request that makes no sense now comes back as an error.
     pub(crate) fn step(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         if self.state().has_leaked(self.context.keys.key().id()) {
             return Ok(());
         }
-        let outcome = self
-            .context
-            .check_halt()
+        // A halt takes nothing back from a run that is over.
+        let is_over = self.state().status() == Status::Pass && !self.state().awaits_action();
+        let outcome = (if is_over { Ok(()) } else { self.context.check_halt() })
             .and_then(|()| step(self))
             .map_err(|error| self.context.screen(error, "an error message"));
         match outcome {
             Ok(()) => {}
-            Err(error) if error.code == Code::KeyLeaked => {
-                let key_id = self.context.keys.key().id().to_owned();
-                self.record(Event::KeyLeaked { key_id, place: error.message })?;
-            }
+            Err(error) if error.code == Code::KeyLeaked => self.record_leak(error.message)?,
             Err(error) if is_callers_fault(error.code) => return Err(error),
             Err(error) => self.record(Event::Stalled(error))?,
         }

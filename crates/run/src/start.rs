@@ -6,19 +6,17 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::command::CommandLine;
 use countersign_core::contract::{Base, Baseline, Setup, Source};
-use countersign_core::event::Event;
 use countersign_core::graph::Graph;
 use countersign_core::identity::Identity;
 use countersign_core::registry::{Registry, Role};
 use countersign_core::routing::{self, Facts, Route};
 use countersign_core::scope::exactly;
 use countersign_core::task::{Task, TaskFile};
-use countersign_core::team::Duty;
 use countersign_core::{Code, Error, IoContext, ModelId, Oid, Result, RunId, text};
 use countersign_ledger::private_dir;
 
 use countersign_gates::{Project, action_scripts, hash_sources, scripts_of, test_command};
-use countersign_workspace::{Git, Store, both, locate, remove_tree};
+use countersign_workspace::{Git, Opening, Store, both, locate, remove_tree};
 
 use crate::journal::{Shelf, lock, store_dir};
 use crate::site::{Site, sandbox};
@@ -90,6 +88,23 @@ impl Machine {
     }
 
     /// Makes a store at `dir`, and takes the working tree as the base, but for `left_out`.
+    pub(crate) fn take_base(
+        &self,
+        dir: PathBuf,
+        source: &Source,
+        task: &Task,
+        left_out: &[PathBuf],
+    ) -> Result<(Store, Opening)> {
+        let store = Store::open(Git::find(&self.host)?, dir, source.clone());
+        let mut opening =
+            store.create(&[&self.own_dirs[..], &task.terms.held_out, left_out].concat())?;
+        if task.terms.setup.is_some() {
+            opening.base.borrowed.clear();
+        }
+        Ok((store, opening))
+    }
+
+    /// The same, for models: it tells the user what they will see.
     pub(crate) fn snapshot(
         &self,
         dir: PathBuf,
@@ -97,9 +112,7 @@ impl Machine {
         task: &Task,
         left_out: &[PathBuf],
     ) -> Result<(Store, Base)> {
-        let store = Store::open(Git::find(&self.host)?, dir, source.clone());
-        let opening =
-            store.create(&[&self.own_dirs[..], &task.terms.held_out, left_out].concat())?;
+        let (store, opening) = self.take_base(dir, source, task, left_out)?;
         if !opening.untracked.is_empty() {
             (self.progress)(Progress::Untracked(&opening.untracked));
         }
@@ -108,11 +121,7 @@ impl Machine {
             let files = text::list(opening.base.included.iter().map(|file| file.display()), 10);
             self.warn(format!("By .worktreeinclude, the worker and the tests can read: {files}"));
         }
-        let mut base = opening.base;
-        if task.terms.setup.is_some() {
-            base.borrowed.clear();
-        }
-        Ok((store, base))
+        Ok((store, opening.base))
     }
 }
 
@@ -242,8 +251,7 @@ impl Context {
             advice::review(&site.terms, &site.store, &files)?
                 .into_iter()
                 .for_each(|text| machine.warn(text));
-            // They are for the whole of the work.
-            if setup.duty().is_none_or(|duty| duty == Duty::Verifier) {
+            if setup.is_whole() {
                 setup.held_out = site.freeze_held_out(&files, &machine.limits, &shelf)?;
             }
             let must_pass = setup.team.as_ref().map_or(&[][..], |part| &part.must_pass);
@@ -261,7 +269,7 @@ impl Context {
         (self.machine.progress)(Progress::Recorded(&journal.entries()[0].event, journal.state()));
         let mut run = Run::new(self, journal, lock)?;
         if let Some(place) = leaked {
-            run.record(Event::KeyLeaked { key_id: self.keys.key().id().to_owned(), place })?;
+            run.record_leak(place).and_then(|()| run.end_if_untried())?;
         }
         Ok(run)
     }

@@ -173,6 +173,14 @@ impl Machine {
         self.read_policy(&Project { root: folder, tree: None }, registry)
     }
 
+    /// What the policies hold out, from the artifact root up to the top of the repository.
+    pub fn held_out_above(&self, source: &Source) -> Result<Vec<PathBuf>> {
+        let held_out = source.prefix.ancestors().map(|folder| {
+            Ok(self.policy_in(&source.root.join(folder), &Registry::default())?.held_out)
+        });
+        held_out.collect::<Result<Vec<_>>>().map(|all| all.concat())
+    }
+
     /// Anyone may have written a repository's policy, so it cannot reach for a credential.
     fn read_policy(&self, project: &Project, registry: &Registry) -> Result<TaskFile> {
         let path = &project.root.join(POLICY_FILE);

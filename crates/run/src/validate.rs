@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::site::Site;
-use crate::{Context, Journal};
+use crate::{Context, Journal, lock};
 
 #[derive(Debug, Serialize)]
 pub struct Validation {
@@ -37,8 +37,13 @@ fn mismatch(message: String) -> Error {
 impl Context {
     pub fn validate(&self, dir: &Path) -> Result<(Journal, Validation)> {
         // Opening checks the signatures, the chain and the head, and judges every step again.
-        let journal = Journal::open(dir, &self.keys)?;
-        journal.views.check(dir)?;
+        let mut journal = Journal::open(dir, &self.keys)?;
+        if journal.views.check(dir).is_err() {
+            // A command that drives the run may have written a file since the ledger was read.
+            let _lock = lock(dir)?;
+            journal = Journal::open(dir, &self.keys)?;
+            journal.views.check(dir)?;
+        }
         let blobs = journal.check_blobs()?;
         let notes = match journal.check_trees(self)? {
             Trees::Sound(note) => Vec::from_iter(note),

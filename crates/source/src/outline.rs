@@ -30,7 +30,7 @@ impl<'a> Test<'a> {
         self.node.line()
     }
 
-    pub fn is_disabled(&self) -> bool {
+    pub(crate) fn is_disabled(&self) -> bool {
         self.disabled.is_some()
     }
 

@@ -22,7 +22,12 @@ impl Checkout<'_> {
         self.set_mark(FOLDS, &format!("{tree} {unfolded}"))
     }
 
-    /// The same, without the paths that `unwanted` picks, in submodules too. If nothing has been
+    /// The same, but it starts afresh if a command has left the copy so that git cannot reset it.
+    pub fn restore(&self, tree: &Oid) -> Result<()> {
+        self.reset(tree).or_else(|_| self.wipe().and_then(|()| self.reset(tree)))
+    }
+
+    /// A reset without the paths that `unwanted` picks, in submodules too. If nothing has been
     /// able to write the copy, it `is_intact`, and only what differs is looked at.
     pub fn reset_without(
         &self,
@@ -55,7 +60,7 @@ impl Checkout<'_> {
         self.wipe()?;
         // Without it, every file is checked out.
         let _ = fs::rename(&spare.home, &self.home);
-        self.reset(tree).or_else(|_| self.wipe().and_then(|()| self.reset(tree)))
+        self.restore(tree)
     }
 
     fn hold(&self, tree: &Oid) -> Result<()> {

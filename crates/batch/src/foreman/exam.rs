@@ -81,12 +81,7 @@ impl Foremen<'_> {
         let (machine, fingerprint, id) = (&context.machine, self.fingerprint(model), new_id()?);
         let desk = Desk::new(machine, &[], no_sandbox)?;
         let caller = context.caller(&desk.host, desk.sandbox);
-        let recipient = caller.recipient(model);
-        (machine.progress)(Progress::Sending {
-            model: &model.id,
-            purpose: Purpose::Foreman,
-            recipient,
-        });
+        context.announce(model, Purpose::Foreman);
         let sets = [starter_set(), ladder.state().history.iter().cloned().collect()];
         let (mut scores, mut mistakes, mut served) =
             ([Score::default(); 2], Vec::new(), BTreeSet::new());

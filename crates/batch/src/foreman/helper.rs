@@ -66,8 +66,10 @@ pub(super) fn ask(
     let Body::Foreman(body) = &packet.body else { return Ok(exchanges) };
     let accept = |text: &str| Decision::parse(text, &body.report);
     // The last exchange holds any error.
-    let _ =
-        consult(caller, Job::new(model, packet, &place), patience, accept, |it| exchanges.push(it));
+    let _ = consult(caller, Job::new(model, packet, &place), patience, accept, |exchange| {
+        exchanges.push(exchange);
+        Ok(())
+    });
     Ok(exchanges)
 }
 

@@ -10,14 +10,15 @@ mod helper;
 mod isolation;
 mod ladder;
 mod office;
+mod set_up;
 mod watch;
 
 pub use self::decision::Decision;
 pub use self::exam::{Examined, Score};
 pub use self::helper::{HELPER_COMMAND, serve_helper};
 pub(crate) use self::isolation::Probe;
-pub use self::isolation::set_up_steps;
 pub use self::ladder::{Incident, Standing, Step};
 pub use self::office::Foremen;
+pub use self::set_up::set_up_steps;
 pub use self::watch::Appointment;
 pub(crate) use self::watch::Watch;

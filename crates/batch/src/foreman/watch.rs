@@ -195,15 +195,8 @@ impl<'a> Watch<'a> {
             (state.watch.stirs, false, (Instant::now(), count + 1));
         self.slow = state.slow(now).map(|(attempt, ..)| attempt).collect();
         let report = state.briefing(now);
-        let (packet, recipient) = (
-            self.foremen.packet(&state.plan().id, report.clone()),
-            campaign.context.models().recipient(&self.model),
-        );
-        (machine.progress)(Progress::Sending {
-            model: &self.model.id,
-            purpose: Purpose::Foreman,
-            recipient,
-        });
+        let packet = self.foremen.packet(&state.plan().id, report.clone());
+        campaign.context.announce(&self.model, Purpose::Foreman);
         helper.send(&packet);
         self.question = Some(Question { packet, report, owner_acts: state.watch.owner_acts });
         Ok(true)

@@ -25,7 +25,7 @@ impl State {
         self.attempt().filter(|_| is_current)?.report.as_ref()?.document.dry_run.as_ref()
     }
 
-    pub fn authority(&self) -> Option<&Authority> {
+    pub(crate) fn authority(&self) -> Option<&Authority> {
         let (given, dry_run) = (self.clearance.authority.as_ref()?, self.dry_run()?);
         (given.content_sha256 == dry_run.content_sha256).then_some(given)
     }

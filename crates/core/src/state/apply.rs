@@ -87,7 +87,7 @@ impl State {
                 }
             }
             Event::Signed(verdict) => self.signed(verdict)?,
-            Event::Refused(_) => drop(self.answered.pop()),
+            Event::Refused(_) => drop(self.answered.pop_if(|at| *at + 1 == self.calls.len())),
             Event::Resumed | Event::Waiting { .. } => {}
             Event::Budgeted(budget) => self.budget = budget.or(self.budget),
             Event::Retried | Event::Exhausted => {

@@ -5,6 +5,7 @@ use crate::budget::{Budget, Spent};
 use crate::identity::{Call, Identity, plain_name};
 use crate::packet::Purpose;
 use crate::registry::Model;
+use crate::team::Maker;
 use crate::{Code, Digest, Error, ModelId, Result};
 
 impl State {
@@ -19,6 +20,13 @@ impl State {
     /// A model's names, with those that its receipts in this run have revealed.
     pub fn identity(&self, model: &Model) -> Identity {
         Identity::of(model).served(self.calls(&model.id))
+    }
+
+    /// A model, with what the receipt of its latest call for `purpose` says was served.
+    pub(crate) fn party(&self, model: &Model, purpose: Purpose) -> Maker {
+        let last = self.calls(&model.id).filter(|call| call.purpose == purpose).last();
+        let served = last.map(|call| call.served_models.clone()).unwrap_or_default();
+        Maker { model: model.clone(), served }
     }
 
     /// The supervisor's latest call for `purpose` that got a reply.

@@ -4,16 +4,17 @@ use std::path::Path;
 
 use countersign_core::Result;
 use countersign_core::attestation::Party;
-use countersign_core::text::name;
+use countersign_core::text::{in_words, name};
 use countersign_ledger::PublicKey;
 use countersign_run::{Attested, Claimed, NOTES_REF, Run, find_run, read_bounded};
 use serde_json::{Value, json};
 
-use super::steps::{Goal, find, report};
+use super::steps::{Goal, report};
+use super::work::find;
 use crate::args::{Global, Note, Validate};
 use crate::config::{Config, Keyless};
 use crate::output::Outcome;
-use crate::summary::indented;
+use crate::summary::row;
 
 pub(super) fn note(config: &Config, args: &Note) -> Result<Outcome> {
     let run = Run::open(&config.context, &find(config, args.which.name())?)?;
@@ -60,13 +61,12 @@ pub(super) fn validate(global: &Global, args: &Validate) -> Result<Outcome> {
     );
     let notes = Vec::from_iter(base.is_none().then_some(unchecked));
     let mut summary = format!("The commit {} is what passed in run {}.", commit.short(), said.run);
-    let mut add =
-        |label: &str, text: &str| summary += &format!("\n  {label:<11} {}", indented(text, 14));
-    let party = |party: &Party| {
-        format!("{} (identity: {})", party.id, name(&party.identity).replace('_', " "))
-    };
+    let mut add = |label: &str, text: &str| summary += &row(label, text);
+    let party = |party: &Party| format!("{} (identity: {})", party.id, in_words(&party.identity));
     add("key", &fingerprint);
-    add("worker", &party(&said.worker));
+    let workers =
+        if said.makers.is_empty() { std::slice::from_ref(&said.worker) } else { &said.makers };
+    workers.iter().for_each(|worker| add("worker", &party(worker)));
     add("supervisor", &party(&said.supervisor));
     add("sandbox", &name(&said.containment.backend));
     said.not_proved.iter().for_each(|caveat| add("not proved", &caveat.message));

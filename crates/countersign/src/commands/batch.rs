@@ -19,11 +19,12 @@ use signal_hook::flag;
 
 use super::notify::{Notice, tell};
 use super::start::request_for;
-use super::steps::{Goal, channel, extend, intact, report};
+use super::steps::{Goal, channel, report};
+use super::work::intact;
 use crate::args::{Batch, BatchRun, Supervise};
 use crate::campaign::{self, next_step};
 use crate::config::{Config, file_options};
-use crate::output::Outcome;
+use crate::output::{Outcome, extend};
 
 const RUNNER_LOG: &str = "runner.log";
 
@@ -63,11 +64,7 @@ pub(super) fn launch(config: &Config, manifest: &Path, args: &BatchRun) -> Resul
 
 pub(super) fn run(config: &Config, args: BatchRun) -> Result<Outcome> {
     let (context, foremen) = (&config.context, config.foremen());
-    let choose = |id: Option<_>| {
-        let mut registry = config.registry()?;
-        id.into_iter().try_for_each(|id| super::start::authorise(config, &mut registry, id))?;
-        foremen.choose(&registry, id)
-    };
+    let choose = |id: Option<_>| foremen.choose(&config.registry_with(id)?, id);
     let named = args.foreman.as_ref().map(|id| choose(id.as_ref())).transpose()?;
     let dir = match &args.manifest {
         Some(folder) if countersign_batch::is_campaign(folder) => find(config, Some(folder))?,
@@ -264,7 +261,7 @@ pub(super) fn task_shard(config: &Config, dir: &Path) -> Result<Outcome> {
             shard.begin(run.journal().dir()).map(|()| run)?
         }
     };
-    super::drive::take_leave_on_signals(config, &run);
+    super::signals::take_leave_on_signals(config, &run);
     let driven = run.drive();
     report(config, run.journal(), driven, Goal::Pass).map(Outcome::without_json)
 }

@@ -18,7 +18,7 @@ use crate::args::{self, Global};
 use crate::config::{Config, Keyless};
 use crate::output::Outcome;
 use crate::report::{change, markdown};
-use crate::summary::{indented, tally};
+use crate::summary::{indented, row, tally};
 use crate::{annotations, sarif};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -72,16 +72,14 @@ pub(super) fn alone(global: &Global, args: args::Check) -> Result<Outcome> {
 }
 
 pub(super) fn audited(config: &Config, mut args: args::Check) -> Result<Outcome> {
-    let (context, mut registry) = (&config.context, config.registry()?);
+    let context = &config.context;
     let no_name = || Error::new(Code::Usage, "no supervisor is named", "Pass --supervisor.");
     let supervisor = args.supervisor.take().ok_or_else(no_name)?;
-    if registry.get(&supervisor).is_err() {
-        registry.models.extend(context.models().shorthand(&supervisor)?);
-    }
+    let registry = config.registry_with([&supervisor])?;
     let (mut request, delivery) =
         request(&context.machine, config.here.clone(), config.grants.clone(), args)?;
     request.task.budget = request.task.budget.or(config.budget);
-    super::drive::on_signals(config, String::new);
+    super::signals::on_signals(config, String::new);
     let (checked, run) = context.check_and_audit(request, registry, supervisor)?;
     deliver(&checked, Some(run.journal()), &delivery)
 }
@@ -227,8 +225,8 @@ fn summary(view: &View) -> String {
         view.files.len(),
         counts.join(", ")
     ));
-    let mut add =
-        |label: &str, text: &str| lines.push(format!("  {label:<11} {}", indented(text, 14)));
+    let mut summary = lines.join("\n");
+    let mut add = |label: &str, text: &str| summary += &row(label, text);
     match view.base_tests.zip(view.head_tests) {
         Some((base, head)) => {
             add("base", &(tally(base) + if view.base_cached { ", from the cache" } else { "" }));
@@ -247,5 +245,5 @@ fn summary(view: &View) -> String {
     if view.status != Status::Clean {
         add("next", "follow each correction, then check again");
     }
-    lines.join("\n")
+    summary
 }

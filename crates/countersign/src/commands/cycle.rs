@@ -8,11 +8,10 @@ use countersign_workflows::cycle::{Evidence, ExitReason, Loop, Mode, Refusal, Sk
 use serde_json::json;
 
 use super::notify::{Notice, tell};
-use super::steps::extend;
 use crate::args::{self, Cast};
 use crate::config::Config;
-use crate::output::Outcome;
-use crate::summary::indented;
+use crate::output::{Outcome, extend};
+use crate::summary::row;
 
 pub(super) fn open<'a>(config: &'a Config) -> Result<Loop<'a>> {
     Loop::open(&config.context, &config.here, &config.loops_dir, &config.registry()?)
@@ -21,10 +20,6 @@ pub(super) fn open<'a>(config: &'a Config) -> Result<Loop<'a>> {
 fn request(config: &Config, cast: Cast) -> Result<Request> {
     let task = TaskFile { budget: cast.limits.budget(), ..TaskFile::default() };
     super::start::request_for(config, task, [cast.worker, cast.supervisor], cast.no_sandbox)
-}
-
-fn row(label: &str, text: &str) -> String {
-    format!("\n  {label:<11} {}", indented(text, 14))
 }
 
 fn reasons(refusals: &[Refusal], skipped: &[Skipped]) -> String {
@@ -83,7 +78,7 @@ pub(super) fn run(config: &Config, command: args::Loop) -> Result<Outcome> {
             ))
         }
         args::Loop::Cycle(cast) => {
-            super::drive::on_signals(config, String::new);
+            super::signals::on_signals(config, String::new);
             let evidence = request(config, cast).and_then(|request| backlog.cycle(request));
             let outcome = evidence.clone().map(|evidence| {
                 let mut result = json!(evidence);

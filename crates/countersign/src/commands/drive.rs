@@ -1,22 +1,23 @@
 //! `run` and `resume`, which go on unattended, and so tell the user when they stop.
 
+use std::path::Path;
+
 use countersign_core::graph::Step;
 use countersign_core::state::Status;
 use countersign_core::text::name;
 use countersign_core::{Error, Result};
-use countersign_run::{Run, return_logins};
+use countersign_run::Run;
 use countersign_workflows::team::team_of;
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
-use signal_hook::low_level::emulate_default_handler;
 
 use super::notify::{Notice, tell};
+use super::signals::take_leave_on_signals;
 use super::start::request;
-use super::steps::{Goal, find_whole, report};
+use super::steps::{Goal, report};
 use super::team;
+use super::work::{Kind, find_whole};
 use crate::args::{BatchRun, Resume, Start};
 use crate::config::Config;
-use crate::output::{Outcome, say};
+use crate::output::Outcome;
 
 pub(super) fn run(config: &Config, args: Start) -> Result<Outcome> {
     let context = &config.context;
@@ -32,15 +33,22 @@ pub(super) fn run(config: &Config, args: Start) -> Result<Outcome> {
 
 pub(super) fn resume(config: &Config, args: &Resume) -> Result<Outcome> {
     let dir = find_whole(config, args.which.name())?;
-    if let Some(dir) = team_of(&dir) {
-        return team::resume(config, &dir, args.limits.budget());
-    } else if countersign_batch::is_campaign(&dir) {
-        return super::batch::run(config, BatchRun { dir: Some(dir), ..BatchRun::default() });
-    } else if countersign_workflows::review::is_review(&dir) {
-        let message = format!("{} is a review, which cannot be resumed", dir.display());
-        return Err(Error::invalid(message, "Run `countersign review` on the document again."));
+    let dir = team_of(&dir).unwrap_or(dir);
+    match Kind::of(&dir) {
+        Kind::Run => resume_run(config, &dir, args),
+        Kind::Team => team::resume(config, &dir, args.limits.budget()),
+        Kind::Campaign => {
+            super::batch::run(config, BatchRun { dir: Some(dir), ..BatchRun::default() })
+        }
+        Kind::Review => {
+            let message = format!("{} is a review, which cannot be resumed", dir.display());
+            Err(Error::invalid(message, "Run `countersign review` on the document again."))
+        }
     }
-    let mut run = Run::open(&config.context, &dir)?;
+}
+
+fn resume_run(config: &Config, dir: &Path, args: &Resume) -> Result<Outcome> {
+    let mut run = Run::open(&config.context, dir)?;
     take_leave_on_signals(config, &run);
     let before = run.journal().entries().len();
     let driven = run.set_budget(args.limits.budget()).and_then(|()| run.drive());
@@ -49,27 +57,6 @@ pub(super) fn resume(config: &Config, args: &Resume) -> Result<Outcome> {
         notify(config, Some(&run), outcome.as_ref());
     }
     outcome
-}
-
-pub(super) fn take_leave_on_signals(config: &Config, run: &Run) {
-    let id = run.state().setup().run.clone();
-    on_signals(config, move || format!("Nothing is lost: countersign resume --run {id}"));
-}
-
-/// `tidy` gives the last words. The signal still ends this process, and so all of its children.
-pub(super) fn on_signals(config: &Config, tidy: impl Fn() -> String + Send + 'static) {
-    let work_dir = config.context.machine.work_dir.clone();
-    let Ok(mut signals) = Signals::new([SIGINT, SIGTERM]) else { return };
-    std::thread::spawn(move || {
-        for signal in signals.forever() {
-            let words = tidy();
-            // If this fails, the next command tries again.
-            let _ = return_logins(&work_dir, true);
-            crate::live::clear();
-            say(&format!("\nInterrupted. {words}"));
-            let _ = emulate_default_handler(signal);
-        }
-    });
 }
 
 fn notify(config: &Config, run: Option<&Run>, outcome: Result<&Outcome, &Error>) {

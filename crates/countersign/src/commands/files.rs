@@ -1,7 +1,7 @@
 //! Files that the user names for us to write.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::Path;
 
 use countersign_core::{Error, IoContext, Result};
@@ -22,4 +22,9 @@ pub(super) fn ensure_replaceable(
     }
     let message = format!("{} exists, and is no {what}", path.display());
     Err(Error::invalid(message, "Choose another name."))
+}
+
+/// Refuses if anything is there.
+pub(super) fn write_new(path: &Path, text: &str) -> Result<()> {
+    File::create_new(path).and_then(|mut new| new.write_all(text.as_bytes())).at("create", path)
 }

@@ -3,7 +3,6 @@
 use countersign_batch::foreman::{
     Decision, Examined, Incident, Score, Standing, Step, set_up_steps,
 };
-use countersign_core::registry::Model;
 use countersign_core::text::{name, shorten};
 use countersign_core::{Code, ModelId, Result};
 use serde_json::{Value, json};
@@ -18,11 +17,7 @@ const SHOWN: usize = 30;
 
 pub(super) fn foreman(config: &Config, args: Foreman) -> Result<Outcome> {
     let foremen = config.foremen();
-    let model = || -> Result<Model> {
-        let mut registry = config.registry()?;
-        args.model.iter().try_for_each(|id| super::start::authorise(config, &mut registry, id))?;
-        foremen.choose(&registry, args.model.as_ref())
-    };
+    let model = || foremen.choose(&config.registry_with(&args.model)?, args.model.as_ref());
     match args.action.unwrap_or(ForemanAction::Status) {
         ForemanAction::Status => {
             let model = model()?;
@@ -44,6 +39,7 @@ pub(super) fn foreman(config: &Config, args: Foreman) -> Result<Outcome> {
         }
         ForemanAction::Exam { no_sandbox } => {
             let model = model()?;
+            super::signals::on_signals(config, || "Its standing is as it was.".into());
             let exam = foremen.examine(&model, no_sandbox)?;
             let (result, summary) = shown(&model.id, &foremen.standing(&model)?);
             Ok(Outcome::new(exam.passed, &result, summary))

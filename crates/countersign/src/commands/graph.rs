@@ -1,7 +1,6 @@
 //! `graph`: draws a graph as SVG.
 
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs;
 
 use countersign_core::graph::{Graph, Step};
 use countersign_core::state::Transition;
@@ -12,8 +11,8 @@ use layout::backends::svg::SVGWriter;
 use layout::gv::{DotParser, GraphBuilder};
 use serde_json::json;
 
-use super::files::ensure_replaceable;
-use super::steps::find;
+use super::files::{ensure_replaceable, write_new};
+use super::work::find;
 use crate::args::Draw;
 use crate::config::Config;
 use crate::output::Outcome;
@@ -38,9 +37,7 @@ pub(super) fn draw(config: &Config, args: &Draw) -> Result<Outcome> {
         );
     }
     if let Some(file) = &args.source {
-        let written =
-            File::create_new(file).and_then(|mut new| new.write_all(document(&graph).as_bytes()));
-        written.at("create", file)?;
+        write_new(file, &document(&graph))?;
         lines.push(format!("Wrote {}.", file.display()));
     }
     match &args.out {

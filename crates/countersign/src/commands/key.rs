@@ -1,13 +1,13 @@
 //! `key`: shows and replaces the supervision key.
 
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs;
 
 use countersign_core::text::name;
-use countersign_core::{Error, IoContext, KEY_VARIABLE, Result};
+use countersign_core::{Error, KEY_VARIABLE, Result};
 use countersign_ledger::{KeySource, Keyring};
 use serde_json::json;
 
+use super::files::write_new;
 use crate::args::{Key, Public};
 use crate::config::Config;
 use crate::output::Outcome;
@@ -51,9 +51,7 @@ fn public(keys: &Keyring, args: &Public) -> Result<Outcome> {
         Some(file) => {
             // Whatever else is there, an older public key included, may be the only copy.
             if fs::read(file).ok().as_deref() != Some(pem.as_bytes()) {
-                File::create_new(file)
-                    .and_then(|mut new| new.write_all(pem.as_bytes()))
-                    .at("create", file)?;
+                write_new(file, &pem)?;
             }
             format!("Wrote the public half of key {} to {}.", key.id(), file.display())
         }

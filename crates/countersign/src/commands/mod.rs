@@ -21,10 +21,12 @@ mod report;
 mod review;
 mod setup;
 mod sign;
+mod signals;
 mod start;
 mod steps;
 mod team;
 mod trial;
+mod work;
 
 use countersign_batch::foreman::serve_helper;
 use countersign_batch::{serve_node, serve_slot};
@@ -91,8 +93,8 @@ pub(crate) fn run(command: Command, global: &Global) -> Result<Outcome> {
         Command::Hold(Hold::Resolve { hold, run, note }) => {
             steps::resolve(&config()?, run.as_deref(), &hold, note)
         }
-        Command::Status(which) => steps::status(&config()?, &which),
-        Command::Validate(args) => steps::validate(&config()?, &args.which),
+        Command::Status(which) => work::status(&config()?, &which),
+        Command::Validate(args) => work::validate(&config()?, &args.which),
         Command::Note(args) => attest::note(&config()?, &args),
         Command::Action(args) => action::action(&config()?, args),
         Command::Apply(which) => steps::apply(&config()?, &which),

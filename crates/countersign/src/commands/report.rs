@@ -3,13 +3,13 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use countersign_batch::{Campaign, is_campaign};
+use countersign_batch::Campaign;
 use countersign_core::{Error, IoContext, Result};
 use countersign_workflows::{review, team};
 use serde_json::json;
 
 use super::files::ensure_replaceable;
-use super::steps::find_whole;
+use super::work::{Kind, find_whole};
 use crate::args::Report;
 use crate::campaign::quoted;
 use crate::config::{Config, usable};
@@ -41,20 +41,17 @@ fn page(config: &Config, dir: &Path) -> Result<Page> {
             "`countersign status` shows where it stands.",
         )
     };
-    if is_campaign(dir) {
-        report::campaign::page(context, dir)
-    } else if team::is_team(dir) {
-        report::team::page(
-            context,
-            dir,
-            &team::validate(context, dir)?.1.ok_or_else(|| unended("team"))?,
-        )
-    } else if review::is_review(dir) {
-        Ok(report::review::page(
-            &review::validate(context, dir)?.1.ok_or_else(|| unended("review"))?,
-        ))
-    } else {
-        report::run::page(context, &context.validate(dir)?.0)
+    match Kind::of(dir) {
+        Kind::Run => report::run::page(context, &context.validate(dir)?.0),
+        Kind::Review => {
+            let ended = review::validate(context, dir)?.1.ok_or_else(|| unended("review"))?;
+            Ok(report::review::page(&ended))
+        }
+        Kind::Team => {
+            let ended = team::validate(context, dir)?.1.ok_or_else(|| unended("team"))?;
+            report::team::page(context, dir, &ended)
+        }
+        Kind::Campaign => report::campaign::page(context, dir),
     }
 }
 

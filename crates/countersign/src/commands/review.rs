@@ -12,11 +12,10 @@ use countersign_workflows::review::{
 };
 use serde_json::{Value, json};
 
-use super::drive::on_signals;
-use super::steps::extend;
+use super::signals::on_signals;
 use crate::args::{self, Global};
 use crate::config::{Config, Keyless, usable};
-use crate::output::{Outcome, confirm, say};
+use crate::output::{Outcome, confirm, extend, say};
 
 const FIXABLE: [Route; 2] = [Route::Apply, Route::Confirm];
 
@@ -204,7 +203,7 @@ pub(super) fn validate(config: &Config, dir: &Path) -> Result<Outcome> {
     let (checked, ended) = review::validate(&config.context, dir)?;
     let status = ended.map_or("INTERRUPTED".into(), |review| name(&review.outcome.status));
     let id = dir.file_name().unwrap_or_default().to_string_lossy();
-    Ok(super::steps::intact(&format!("review {id}"), &status, dir, json!({"review": id}), &checked))
+    Ok(super::work::intact(&format!("review {id}"), &status, dir, json!({"review": id}), &checked))
 }
 
 /// The errand comes on stdin.

@@ -1,7 +1,6 @@
 //! `setup`: adds the installed models to the user's registry, after asking.
 
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use countersign_core::registry::Registry;
@@ -12,6 +11,7 @@ use countersign_ledger::{private_dir, write_atomically};
 use countersign_run::read_input;
 use serde_json::json;
 
+use super::files::write_new;
 use crate::args::Setup;
 use crate::config::{Config, usable};
 use crate::output::{Outcome, confirm, say};
@@ -83,9 +83,7 @@ fn write_policy(config: &Config, args: &Setup) -> Result<Option<PathBuf>> {
         format!("test = {}", toml::Value::from(test.to_string()))
     });
     let text = include_str!("policy.toml").replace("{test}", &line);
-    File::create_new(&file)
-        .and_then(|mut new| new.write_all(text.as_bytes()))
-        .at("write", &file)?;
+    write_new(&file, &text)?;
     Ok(Some(file))
 }
 

@@ -15,7 +15,7 @@ use crate::output::Outcome;
 pub(super) fn init(config: &Config, args: Init) -> Result<Outcome> {
     let context = &config.context;
     let mut run = context.start(context.preview(request(config, args.start)?)?)?;
-    super::drive::take_leave_on_signals(config, &run);
+    super::signals::take_leave_on_signals(config, &run);
     let planned = run.plan(args.plan);
     report(config, run.journal(), planned, Goal::NextStep)
 }
@@ -103,15 +103,7 @@ pub(super) fn name_models(
         named = [Some(worker), Some(supervisor)];
     }
     for id in named.iter().flatten() {
-        authorise(config, registry, id)?;
+        models.authorise(registry, id)?;
     }
     Ok(named)
-}
-
-/// Adds a model that needs no registry, such as `claude`.
-pub(super) fn authorise(config: &Config, registry: &mut Registry, id: &ModelId) -> Result<()> {
-    if registry.get(id).is_err() {
-        registry.models.extend(config.context.models().shorthand(id)?);
-    }
-    Ok(())
 }

@@ -3,22 +3,18 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use countersign_batch::{campaigns_dir, is_campaign};
 use countersign_core::registry::Adapter;
 use countersign_core::state::Status;
-use countersign_core::text::{list, name};
+use countersign_core::text::list;
 use countersign_core::verdict::Channel;
 use countersign_core::{Code, Error, Result};
-use countersign_run::{
-    Applied, Catalog, Journal, Run, Validation, find_run, read_input, resolve_adapter,
-};
-use countersign_workflows::review::{is_review, reviews_dir};
-use countersign_workflows::team::{is_team, team_of, teams_dir, verifier_dir};
-use serde_json::{Value, json};
+use countersign_run::{Applied, Journal, Run, read_input, resolve_adapter};
+use serde_json::json;
 
+use super::work::{find, find_whole, result_of};
 use crate::args::{Packet, Which};
 use crate::config::Config;
-use crate::output::Outcome;
+use crate::output::{Outcome, extend};
 use crate::summary;
 use crate::view::View;
 
@@ -27,27 +23,6 @@ use crate::view::View;
 pub(super) enum Goal {
     Pass,
     NextStep,
-}
-
-/// A team stands for the run of its verifier.
-pub(super) fn find(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
-    if name.is_none() {
-        return Catalog(&config.context).find(None, &config.here);
-    }
-    result_of(config, find_whole(config, name)?)
-}
-
-fn result_of(config: &Config, dir: PathBuf) -> Result<PathBuf> {
-    if is_team(&dir) { verifier_dir(&config.context, &dir) } else { Ok(dir) }
-}
-
-/// A run, a review, a team or a campaign. With no name, a team's run stands for the team.
-pub(super) fn find_whole(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
-    let context = &config.context;
-    let others = [reviews_dir(context), teams_dir(context), campaigns_dir(context)];
-    let another = || others.iter().find_map(|parent| find_run(parent, name?).ok());
-    let dir = Catalog(context).find(name, &config.here).or_else(|error| another().ok_or(error))?;
-    Ok(team_of(&dir).filter(|_| name.is_none()).unwrap_or(dir))
 }
 
 pub(super) fn channel() -> Channel {
@@ -87,7 +62,7 @@ pub(super) fn take(
     step: impl FnOnce(&mut Run) -> Result<()>,
 ) -> Result<Outcome> {
     let mut run = Run::open(&config.context, &find(config, name)?)?;
-    super::drive::take_leave_on_signals(config, &run);
+    super::signals::take_leave_on_signals(config, &run);
     let taken = step(&mut run);
     report(config, run.journal(), taken, Goal::NextStep)
 }
@@ -109,57 +84,6 @@ pub(super) fn resolve(
     note: Option<String>,
 ) -> Result<Outcome> {
     take(config, name, |run| run.resolve_hold(hold, note, channel()))
-}
-
-pub(super) fn status(config: &Config, which: &Which) -> Result<Outcome> {
-    let (context, dir) = (&config.context, find_whole(config, which.name())?);
-    if is_team(&dir) {
-        return super::team::status(config, &dir);
-    } else if is_campaign(&dir) {
-        return super::batch::status(config, Some(&dir));
-    } else if is_review(&dir) {
-        return super::review::status(config, &dir);
-    }
-    let mut journal = Journal::inspect(&dir, &context.keys)?;
-    // A run that is busy, or whose project is out of reach, is shown as it was last recorded.
-    if journal.state().awaits_action()
-        && Run::open(context, &dir).and_then(|mut run| run.catch_up()).is_ok()
-    {
-        journal = Journal::open(&dir, &context.keys)?;
-    }
-    let view = View::of(&journal, &config.context).with_history(&journal);
-    Ok(Outcome::new(view.is_fine(), &view, summary::of(&view)))
-}
-
-pub(super) fn validate(config: &Config, which: &Which) -> Result<Outcome> {
-    let dir = find_whole(config, which.name())?;
-    if is_team(&dir) {
-        return super::team::validate(config, &dir);
-    } else if is_campaign(&dir) {
-        return super::batch::validate(config, &dir);
-    }
-    if is_review(&dir) {
-        return super::review::validate(config, &dir);
-    }
-    let (journal, checked) = config.context.validate(&dir)?;
-    let (status, run) = (name(&journal.state().status()), &journal.state().setup().run);
-    Ok(intact(&format!("run {run}"), &status, &dir, json!({"run": run}), &checked))
-}
-
-pub(super) fn intact(
-    what: &str,
-    status: &str,
-    dir: &Path,
-    id: Value,
-    checked: &Validation,
-) -> Outcome {
-    let notes: String = checked.notes.iter().map(|note| format!("\n  note: {note}")).collect();
-    let counts = format!("{} entries and {} blobs", checked.entries, checked.blobs);
-    let summary =
-        format!("The record of {what} is intact: {counts}. Its status is {status}.{notes}");
-    let mut result = json!({"valid": true, "status": status, "run_dir": dir.to_string_lossy()});
-    [id, json!(checked)].into_iter().for_each(|more| extend(&mut result, more));
-    Outcome::new(true, &result, summary)
 }
 
 pub(super) fn apply(config: &Config, which: &Which) -> Result<Outcome> {
@@ -194,10 +118,4 @@ pub(super) fn apply(config: &Config, which: &Which) -> Result<Outcome> {
     let mut result = json!(View::of(run.journal(), &config.context));
     extend(&mut result, json!({"files": files, "exact": exact}));
     Ok(Outcome::new(true, &result, summary))
-}
-
-pub(super) fn extend(object: &mut Value, more: Value) {
-    if let (Some(object), serde_json::Value::Object(more)) = (object.as_object_mut(), more) {
-        object.extend(more);
-    }
 }

@@ -1,11 +1,8 @@
 //! `team`: several models on one goal.
 
-use std::fs::File;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use countersign_core::budget::Budget;
-use countersign_core::registry::Registry;
 use countersign_core::text::name;
 use countersign_core::{Code, Error, IoContext, Result};
 use countersign_workflows::team::{
@@ -13,14 +10,15 @@ use countersign_workflows::team::{
 };
 use serde_json::json;
 
-use super::drive::on_signals;
+use super::files::write_new;
 use super::notify::{Notice, tell};
-use super::start::authorise;
-use super::steps::{channel, extend, find_whole, intact};
+use super::signals::on_signals;
+use super::steps::channel;
+use super::work::{find_whole, intact};
 use crate::args::{self, TeamPlan, TeamRun, With};
 use crate::config::Config;
-use crate::output::Outcome;
-use crate::summary::indented;
+use crate::output::{Outcome, extend};
+use crate::summary::row;
 
 pub(super) fn team(config: &Config, action: args::Team) -> Result<Outcome> {
     match action {
@@ -67,15 +65,6 @@ fn find(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
     })
 }
 
-fn registry(config: &Config, models: &With) -> Result<Registry> {
-    let mut registry = config.registry()?;
-    for id in &models.with {
-        authorise(config, &mut registry, id)?;
-        registry.get(id)?;
-    }
-    Ok(registry)
-}
-
 fn plan(config: &Config, args: TeamPlan) -> Result<Outcome> {
     let TeamPlan { goal, planner, out, test, local_only, mut models, no_sandbox } = args;
     if out.symlink_metadata().is_ok() {
@@ -86,7 +75,7 @@ fn plan(config: &Config, args: TeamPlan) -> Result<Outcome> {
     folder.read_dir().at("write to", folder)?;
     let own = config.registry()?;
     models.with.extend(planner.clone());
-    let (registry, here) = (registry(config, &models)?, config.here.clone());
+    let (registry, here) = (config.registry_with(&models.with)?, config.here.clone());
     let mut next =
         vec!["countersign".to_owned(), "team".into(), "run".into(), out.display().to_string()];
     for model in registry.models.iter().filter(|it| own.get(&it.id).is_err()) {
@@ -96,9 +85,7 @@ fn plan(config: &Config, args: TeamPlan) -> Result<Outcome> {
     let brief = Brief { goal, planner, test, local_only, registry, here, no_sandbox };
     let proposal = team::propose(&config.context, brief)?;
     let text = proposal.text(out.extension().is_some_and(|it| it == "json"))?;
-    File::create_new(&out)
-        .and_then(|mut file| file.write_all(text.as_bytes()))
-        .at("write", &out)?;
+    write_new(&out, &text)?;
     let result = json!({
         "status": "PROPOSED", "file": out.to_string_lossy(), "run_dir": proposal.dir,
         "reason": proposal.plan.reason(), "plan": proposal.plan,
@@ -113,7 +100,7 @@ fn plan(config: &Config, args: TeamPlan) -> Result<Outcome> {
 
 fn request(config: &Config, args: TeamRun) -> Result<Request> {
     Ok(Request {
-        registry: registry(config, &args.models)?,
+        registry: config.registry_with(&args.models.with)?,
         plan: args.plan,
         here: config.here.clone(),
         budgets: [args.limits.budget(), config.budget],
@@ -158,7 +145,7 @@ fn shown(ended: &team::Outcome, dir: &Path) -> Outcome {
     };
     lines.push(("report".into(), report.display().to_string()));
     lines.extend(next.map(|next| ("next".into(), next)));
-    let lines = lines.iter().map(|(label, text)| format!("\n  {label:<11} {}", indented(text, 14)));
+    let lines = lines.iter().map(|(label, text)| row(label, text));
     let summary =
         format!("\n{}  team {}{}", name(&ended.status), ended.team, lines.collect::<String>());
     let mut result = json!(ended);
@@ -189,7 +176,7 @@ pub(super) fn validate(config: &Config, dir: &Path) -> Result<Outcome> {
 }
 
 fn inventory(config: &Config, models: &With) -> Result<Outcome> {
-    let members = Inventory::take(&config.context, &registry(config, models)?).members;
+    let members = Inventory::take(&config.context, &config.registry_with(&models.with)?).members;
     let mut lines: Vec<_> =
         members.iter().map(|it| format!("{}\n  {}", it.id, it.in_words())).collect();
     if lines.is_empty() {

@@ -5,12 +5,12 @@ use std::path::Path;
 
 use countersign_batch::{Morning, Status};
 use countersign_core::Result;
-use countersign_core::text::{duration, list, name, shorten};
+use countersign_core::text::{duration, in_words, list, name, shorten};
 use countersign_run::Context;
 use jiff::Timestamp;
 
 use super::charts::{Plot, Span, Spread, Timeline};
-use super::{Block, Page, Tone, facts, section, table, words};
+use super::{Block, Page, Tone, facts, section, table};
 use crate::campaign::{clock, next_step};
 
 const JOBS: usize = 30;
@@ -133,7 +133,7 @@ fn outline(report: &Morning) -> Vec<Block> {
                 .map(|it| it.to_string());
         (
             if job.shards.failed > 0 { Tone::Bad } else { Tone::Plain },
-            [job.name.clone(), words(&job.stage)].into_iter().chain(counts).collect(),
+            [job.name.clone(), in_words(&job.stage)].into_iter().chain(counts).collect(),
         )
     });
     let failures = report.failures.iter().enumerate().map(|(place, it)| {

@@ -1,13 +1,13 @@
 //! One change with what the gates found: a run's attempt, or a check.
 
 use super::diff::{Remark, annotated};
-use super::{Block, Page, Tone, facts, section, table, words};
+use super::{Block, Page, Tone, facts, section, table};
 use countersign_core::Result;
 use countersign_core::finding::{Integrity, Level, Tally};
 use countersign_core::gate::GateReport;
 use countersign_core::packet::{Decision, Finding};
 use countersign_core::state::Attempt;
-use countersign_core::text::{excerpt, list, name};
+use countersign_core::text::{excerpt, in_words, list, name};
 use countersign_run::{Checked, Journal, Records};
 
 const LOG_BYTES: usize = 20_000;
@@ -30,7 +30,7 @@ pub(super) fn attempt(journal: &Journal, attempt: &Attempt) -> Result<Block> {
         }
         None => (
             Tone::Bad,
-            format!("failed {}", list(report.failed().map(|gate| words(&gate.kind)), 4)),
+            format!("failed {}", list(report.failed().map(|gate| in_words(&gate.kind)), 4)),
         ),
     };
     let mut remarks: Vec<Remark> = report.integrity.iter().flat_map(remarks).collect();
@@ -78,7 +78,7 @@ fn gates(journal: &Journal, report: &GateReport) -> Result<Vec<Block>> {
             Tone::of(seen.passed),
             vec![
                 if seen.passed { "passed" } else { "failed" }.into(),
-                words(&kind),
+                in_words(&kind),
                 what + &excerpt(text, 1200),
             ],
         )
@@ -124,7 +124,7 @@ fn remarks(integrity: &Integrity) -> impl Iterator<Item = Remark> {
         text: format!(
             "{}, {}: {}\n{}",
             name(&it.level),
-            words(&it.rule),
+            in_words(&it.rule),
             excerpt(&it.message, 1200),
             it.correction
         ),

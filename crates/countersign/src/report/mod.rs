@@ -11,8 +11,6 @@ pub(crate) mod review;
 pub(crate) mod run;
 pub(crate) mod team;
 
-use countersign_core::text::name;
-
 use self::charts::{Plot, Timeline};
 use self::diff::FileDiff;
 
@@ -88,11 +86,6 @@ fn section(title: &str, blocks: impl IntoIterator<Item = Block>) -> Block {
 fn facts<'a>(all: impl IntoIterator<Item = (&'a str, Option<String>)>) -> Block {
     let said = all.into_iter().filter_map(|(label, text)| Some((label.to_owned(), text?)));
     Block::Facts(said.filter(|(_, text)| !text.is_empty()).collect())
-}
-
-/// An enum's variant, as a reader would write it.
-fn words(variant: &impl serde::Serialize) -> String {
-    name(variant).replace('_', " ")
 }
 
 /// The first `most` rows, and a line that counts the rest.

@@ -1,10 +1,10 @@
 //! The report of a document's review.
 
 use countersign_core::review::Severity;
-use countersign_core::text::{list, name};
+use countersign_core::text::{in_words, list, name};
 use countersign_workflows::review::{Finding, ROUTES, Review, Route, Status, coverage};
 
-use super::{Block, Page, Tone, facts, section, words};
+use super::{Block, Page, Tone, facts, section};
 
 pub(crate) fn page(review: &Review) -> Page {
     let (plan, outcome) = (&review.plan, &review.outcome);
@@ -22,7 +22,7 @@ pub(crate) fn page(review: &Review) -> Page {
             Some(format!(
                 "{}, read as {}",
                 plan.document.display(),
-                words(&plan.intake.document_type)
+                in_words(&plan.intake.document_type)
             )),
         ),
         ("Lead", Some(plan.lead.id.to_string())),

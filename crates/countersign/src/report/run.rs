@@ -3,11 +3,11 @@
 use countersign_core::Result;
 use countersign_core::graph::Outcome;
 use countersign_core::state::{State, Status};
-use countersign_core::text::{excerpt, list, name, shorten};
+use countersign_core::text::{excerpt, in_words, list, name, shorten};
 use countersign_run::{Context, Journal, Records};
 
 use super::change::attempt;
-use super::{Block, Page, Tone, facts, section, table, words};
+use super::{Block, Page, Tone, facts, section, table};
 use crate::summary::cost;
 use crate::view::View;
 
@@ -49,7 +49,7 @@ fn verdict(view: &View, state: &State) -> Block {
             "Action",
             view.action
                 .as_ref()
-                .map(|it| format!("{} on {}: {}", it.name, it.account, words(&it.outcome))),
+                .map(|it| format!("{} on {}: {}", it.name, it.account, in_words(&it.outcome))),
         ),
         (
             "Open holds",
@@ -75,7 +75,11 @@ pub(super) fn evidence(journal: &Journal, view: &View) -> Result<Vec<Block>> {
             step.outcome,
             Outcome::Failed | Outcome::Revise | Outcome::Blocked | Outcome::Exhausted
         );
-        (if is_setback { Tone::Bad } else { Tone::Plain }, step.from.clone(), words(&step.outcome))
+        (
+            if is_setback { Tone::Bad } else { Tone::Plain },
+            step.from.clone(),
+            in_words(&step.outcome),
+        )
     });
     let end = if view.status == Status::Pass { Tone::Good } else { Tone::Doubt };
     let path = Block::Path(steps.chain([(end, state.node().to_owned(), String::new())]).collect());
@@ -101,8 +105,9 @@ pub(super) fn evidence(journal: &Journal, view: &View) -> Result<Vec<Block>> {
     let mut room = IMAGE_BYTES;
     let images = view.images.iter().map(|shown| {
         let (image, bytes) = (shown.image, journal.get(&shown.image.sha256)?);
-        let viewed =
-            shown.viewed.map_or("not viewed".to_owned(), |how| format!("viewed: {}", words(&how)));
+        let viewed = shown
+            .viewed
+            .map_or("not viewed".to_owned(), |how| format!("viewed: {}", in_words(&how)));
         let caption = format!("{}, {} × {}; {viewed}", image.path, image.width, image.height);
         Ok(match room.checked_sub(bytes.len()).inspect(|left| room = *left) {
             Some(_) => Block::Image { caption, media_type: image.media_type.clone(), bytes },

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use countersign_core::Result;
-use countersign_core::text::{name, shorten};
+use countersign_core::text::{in_words, name, shorten};
 use countersign_run::{Context, Journal};
 use countersign_workflows::team::{self, Outcome, Status};
 
-use super::{Block, Page, Tone, run, section, words};
+use super::{Block, Page, Tone, run, section};
 use crate::view::View;
 
 pub(crate) fn page(context: &Context, dir: &Path, outcome: &Outcome) -> Result<Page> {
@@ -22,7 +22,7 @@ pub(crate) fn page(context: &Context, dir: &Path, outcome: &Outcome) -> Result<P
             let tone = if journal.state().pass().is_some() { Tone::Good } else { Tone::Bad };
             steps.push(Block::Fold(
                 tone,
-                format!("{} ({}): {}", ran.step, name(&ran.role), words(&ran.status)),
+                format!("{} ({}): {}", ran.step, name(&ran.role), in_words(&ran.status)),
                 evidence,
             ));
         }
@@ -50,7 +50,7 @@ pub(crate) fn page(context: &Context, dir: &Path, outcome: &Outcome) -> Result<P
     let rows = outcome.plan_gate.iter().map(|row| {
         let (tone, state) =
             if row.verified { (Tone::Good, "checked") } else { (Tone::Doubt, "marked") };
-        (tone, vec![state.into(), words(&row.topic), row.text.clone()])
+        (tone, vec![state.into(), in_words(&row.topic), row.text.clone()])
     });
     blocks.extend([
         section("Disagreements", disputes),

@@ -69,3 +69,17 @@ fn a_working_tree_is_read_as_it_would_be_committed() {
     let submodule = "touch .gitmodules; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub; mkdir sub";
     world.undo().check(submodule, "--static").finds("flag:untestable_change");
 }
+
+#[test]
+fn data_that_only_tests_read_is_theirs() {
+    let world = World::with_tap(190);
+    world.write("tests/test_a.py", "def test_a():\n    assert f() == open('want.json').read()\n");
+    world.write("want.json", "[190]\n");
+    world.commit();
+    let whole = world.check("echo '[191]' > want.json", "");
+    assert_ne!(whole.each("findings", "rule"), "");
+    assert_eq!(
+        world.check("", "--static").each("findings", "rule"),
+        whole.each("findings", "rule")
+    );
+}

@@ -267,6 +267,39 @@ fn a_one_way_door_needs_two_vendors_that_agree() {
 }
 
 #[test]
+fn one_reviewers_answer_never_stands_for_anothers() {
+    let world = example(MERGE);
+    world.model("w", works("echo More. >> docs/licence.md"));
+    world.model_with("s", json!({"family": "w"}), json!({}), approves);
+    world.model("s2", approves);
+    let third = world.model("s3", |_| say(revise("Ask a lawyer first.")));
+    ends(world.line("loop cycle --supervisor s"), "review_failed").says("`s3` does not agree");
+    assert_eq!(third.packets("audit").len(), 1);
+    world.line("note").refused("illegal_step").says("turned this work down");
+}
+
+#[test]
+fn a_second_reviewer_that_has_the_key_stops_the_cycle() {
+    let (mut world, key) = (example(MERGE), "7c".repeat(32));
+    world.set("CMS_SUPERVISION_KEY", &key);
+    world.model("w", works("echo More. >> docs/licence.md"));
+    world.model("s", approves);
+    world.model("s2", move |packet| format!("echo {key} >&2; {}", approves(packet)));
+    let before = refs(&world);
+    assert_ne!(world.line("loop cycle --supervisor s").says("supervision key").code, 0);
+    assert_eq!(refs(&world), before);
+}
+
+#[test]
+fn notify_is_told_the_cycles_run() {
+    let world = example("");
+    let _models = (world.model("w", does_each_entry), world.model("s", approves));
+    let notify = ["loop", "cycle", "--notify", "echo $COUNTERSIGN_RUN > ../told"];
+    let ran = ends(world.cs(&notify), "completed");
+    assert_eq!(world.read("../told").trim(), ran.dir().file_name().unwrap());
+}
+
+#[test]
 fn a_kill_switch_that_appears_in_mid_cycle_stops_it_before_the_commit() {
     for (role, file, reason) in [
         ("work", "project/.STOP", "stop_marker"),

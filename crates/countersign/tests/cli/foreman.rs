@@ -341,3 +341,14 @@ fn an_unattended_foreman_is_a_user_whom_the_kernel_refuses() {
         world.sh("setfacl --restore ../acl");
     }
 }
+
+#[test]
+fn a_foreman_that_has_the_key_stops_the_campaign() {
+    let mut site = Site::new();
+    let key = "7c".repeat(32);
+    site.world.set("CMS_SUPERVISION_KEY", &key);
+    assert_eq!(site.world.line("foreman exam").code, 0);
+    site.promote("shadow");
+    site.follow(move |_| json!({"action": "none", "reason": key}));
+    site.accidents(1).failed("key_leaked");
+}

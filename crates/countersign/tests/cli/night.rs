@@ -188,6 +188,16 @@ fn the_notify_command_is_told_when_a_run_ends_or_needs_a_person() {
 }
 
 #[test]
+fn a_halt_takes_no_pass_back() {
+    let world = World::new();
+    let _models = (world.model("w", works(FIX)), world.model("s", approves));
+    world.run(json!({})).passed();
+    assert_eq!(world.line("halt --reason Stop").code, 0);
+    world.run(json!({})).failed("halted");
+    world.line("resume").passed();
+}
+
+#[test]
 fn gc_frees_the_copies_and_keeps_the_evidence_and_unfinished_work() {
     let world = World::new();
     let mut first = Some(format!("echo half > half.txt; {}", fault("quota", None)));

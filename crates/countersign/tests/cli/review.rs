@@ -90,6 +90,19 @@ fn only_the_leads_feasibility_lens_sees_the_code() {
 }
 
 #[test]
+fn the_feasibility_lens_sees_no_held_out_test() {
+    let world = World::with_plan(&risky());
+    world.write("docs/secret.sh", "true");
+    let look = "seen=(docs/*.sh); echo '{\"findings\": [], \"residual_risks\": [\"'$seen'\"]}'";
+    world.model("lead", move |_| format!("shopt -s nullglob; {look}"));
+    let sees = |policy: &str| {
+        world.write("docs/countersign.toml", policy);
+        world.review("--no-peer").complete().json["residual_risks"].to_string().contains("secret")
+    };
+    assert_eq!(["", "held_out = ['secret.sh']", "held_out = ["].map(sees), [true, false, false]);
+}
+
+#[test]
 fn agreement_promotes_only_with_verified_independence() {
     for (lead_served, peer_served, promoted) in [
         ("claude-x", "gpt-x", true),

@@ -271,3 +271,25 @@ fn an_alternative_that_has_found_the_key_does_not_merely_lose() {
     assert_ne!(world.team(json!({"steps": [step("a", keys)]})).says("supervision key").code, 0);
     world.assert_no_branch();
 }
+
+#[test]
+fn a_team_is_resumed_by_its_folder_and_its_attestation_names_the_builders() {
+    let world = World::for_a_team();
+    let _models = (world.model("w", obeys), world.model("s", costly));
+    let plan = world.plan(json!({"steps": steps("a b"), "slots": 1, "budget": {"tokens": 50}}));
+    let stopped =
+        world.line(&format!("team run {plan} --runs-dir ../runs")).blocked("budget_exceeded");
+    let ran =
+        world.line(&format!("team resume {} --max-tokens 999", stopped.text("run_dir"))).passed();
+    assert_eq!(world.built(&ran), "a.txt=1 b.txt=1");
+    world.line("key public --out ../key.pub");
+    let predicate = |run: &Value| {
+        let line = format!("validate ../runs/{} --public-key ../key.pub", run.as_str().unwrap());
+        world.line(&line).passed().json["statement"]["predicate"].take()
+    };
+    let whole = predicate(&ran.json["verifier_run"]);
+    assert_eq!(whole["makers"][0]["id"], "w");
+    assert!(!whole["not_proved"].to_string().contains("team_step"));
+    let first = ran.json["runs"][0]["run"].as_str().unwrap();
+    assert!(world.read(format!("../runs/{first}/verdict.json")).contains("team_step"));
+}

@@ -9,7 +9,7 @@ use countersign_sandbox::{ANSWER_GRACE, Ending, Output};
 use serde_json::Value;
 
 use super::dialects::Turn;
-use crate::caller::Notes;
+use crate::job::Notes;
 
 pub(super) struct Stream {
     limit: usize,

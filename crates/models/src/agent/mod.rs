@@ -19,8 +19,9 @@ pub(crate) use self::account::Account;
 use self::events::Stream;
 use self::home::Home;
 pub use self::home::return_logins;
-use crate::caller::{Caller, Job, Notes, failed, in_time};
+use crate::caller::{Caller, failed, in_time};
 use crate::command::marker;
+use crate::job::{Job, Notes};
 use crate::schema::{Dialect, reply_schema};
 use crate::vendors::{Client, fill};
 

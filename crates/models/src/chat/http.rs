@@ -14,8 +14,9 @@ use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Proxy};
 
 use super::protocol::{Completion, Message, Protocol, Shape};
-use crate::caller::{Caller, Job, Notes, failed, timed_out};
+use crate::caller::{Caller, failed, timed_out};
 use crate::fault::{Fault, outage};
+use crate::job::{Job, Notes};
 
 pub(super) struct Chat<'a> {
     caller: &'a Caller<'a>,

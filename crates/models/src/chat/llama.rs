@@ -10,7 +10,8 @@ use countersign_core::{Digest, IoContext, Result};
 use countersign_sandbox::{Policy, Running};
 
 use super::{context_tokens, get_json};
-use crate::caller::{Caller, Job, Notes, failed, timed_out};
+use crate::caller::{Caller, failed, timed_out};
+use crate::job::{Job, Notes};
 use crate::vendors::fill;
 
 /// Dropping it stops the server.

@@ -19,7 +19,8 @@ use self::glance::Glance;
 use self::http::Chat;
 pub(crate) use self::http::{get_json, is_loopback};
 use self::protocol::{Message, Shape};
-use crate::caller::{Caller, Job, Notes};
+use crate::caller::Caller;
+use crate::job::{Job, Notes};
 use crate::prompt::render;
 use crate::schema::{Dialect, reply_schema};
 

@@ -5,7 +5,7 @@ use countersign_core::registry::Kind;
 use countersign_core::reply::unreadable;
 use serde_json::{Map, Value, json};
 
-use crate::caller::Attachment;
+use crate::job::Attachment;
 
 pub(super) struct Message {
     is_users: bool,

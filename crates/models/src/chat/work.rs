@@ -12,7 +12,8 @@ use super::glance::Glance;
 use super::http::Chat;
 use super::protocol::{Message, Shape};
 use super::{code_block, context_tokens};
-use crate::caller::{Caller, Job, Notes, failed};
+use crate::caller::{Caller, failed};
+use crate::job::{Job, Notes};
 use crate::prompt::render;
 use crate::schema::{Dialect, Offer, action_schema};
 

@@ -15,7 +15,7 @@ use countersign_gates::{
     BaseCache, Candidate, Project, could_be_run, hidden_edits, read_only, test_command,
 };
 use countersign_ledger::private_dir;
-use countersign_workspace::{Changes, Git, Listing, Range, Store, locate};
+use countersign_workspace::{Changes, Git, Listing, Opening, Range, Store, locate};
 
 use crate::scratch::Scratch;
 use crate::site::{Site, sandbox};
@@ -103,8 +103,9 @@ impl Machine {
         if request.range.quick {
             let scratch = Scratch::temporary()?;
             let taken = self.take(request, scratch.store_dir(), &Registry::default(), &[])?;
-            let Taken { store, task, changes, base_files, submission, .. } = &taken;
-            let integrity = read_only(store, &task.terms, changes, base_files, submission)?;
+            let Taken { store, task, changes, base, base_files, submission } = &taken;
+            let base = (&base.tree, base_files);
+            let integrity = read_only(store, &task.terms, changes, base, submission)?;
             return Ok(Checked { integrity, ..taken.checked(None) });
         }
         let backend = sandbox(&self.host, request.no_sandbox)?.containment().backend;
@@ -170,11 +171,8 @@ impl Machine {
         let (task, source) =
             self.settle_task(task, locate(&git, here)?, None, &Registry::default())?;
         let scratch = Scratch::within(&self.work_dir)?;
-        let store = Store::open(git, scratch.store_dir(), source);
-        let mut base = store.create(&[&self.own_dirs[..], &task.terms.held_out].concat())?.base;
-        if task.terms.setup.is_some() {
-            base.borrowed.clear();
-        }
+        let (store, Opening { base, .. }) =
+            self.take_base(scratch.store_dir(), &source, &task, &[])?;
         let site = Site::new(self, store, task.terms, base, scratch.path().to_owned(), backend);
         Ok(site.try_base(self, None, &[], &scratch)?.tests_passed == Some(true))
     }

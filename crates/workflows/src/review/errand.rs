@@ -40,13 +40,11 @@ impl Errand {
         loop {
             let idle = Some(Duration::from_secs(self.idle_secs));
             let job = Job { idle, ..Job::new(&self.model, &self.packet, &place) };
-            let mut kept = Ok(());
             let accept = |text: &str| Reading::parse(text).map(drop);
             let reply = consult(&caller, job, &self.patience, accept, |exchange| {
                 exchanges.push(exchange);
-                kept = write_atomically(&self.receipts, document(&exchanges).as_bytes());
+                write_atomically(&self.receipts, document(&exchanges).as_bytes())
             });
-            kept?;
             let is_unavailable = reply.as_ref().is_err_and(|it| it.code == Code::ModelUnavailable);
             let Some(other) = self.model_override.take().filter(|_| is_unavailable) else {
                 return reply;

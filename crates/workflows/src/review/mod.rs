@@ -5,6 +5,7 @@ mod decide;
 mod document;
 mod errand;
 mod file;
+mod history;
 mod intake;
 mod outcome;
 mod outline;

@@ -16,8 +16,9 @@ use countersign_run::{
     Records, consult, new_id, own_program, return_logins,
 };
 
+use super::history::History;
 use super::reading::{Located, Reading};
-use super::record::{Event, History, Review, reviews_dir};
+use super::record::{Event, Review, reviews_dir};
 use super::synthesis::{Reconciled, candidates, synthesise};
 use super::tally::{Heard, Tally};
 use super::{ERRAND_COMMAND, Errand, Peer, Prepared, Style, disclosure, report};
@@ -121,9 +122,8 @@ impl Wave<'_> {
         let Some(project) = project.as_ref().filter(|_| plan.code.is_some()) else {
             return Ok(None);
         };
-        let policy = context.machine.policy_in(&project.root, &Default::default());
-        let held_out = policy.map(|policy| policy.held_out).unwrap_or_default();
-        match self.desk.project(context, project, &held_out) {
+        let held_out = context.machine.held_out_above(project);
+        match held_out.and_then(|held_out| self.desk.project(context, project, &held_out)) {
             Err(error) if error.code != Code::KeyLeaked => {
                 self.notes.push(format!("The feasibility lens had no code to read: {error}."));
                 Ok(None)
@@ -189,7 +189,11 @@ impl Wave<'_> {
         thread::scope(|scope| {
             let calls = asked.iter().enumerate().map(|(index, (packet, place))| {
                 let sender = sender.clone();
-                let keep = move |exchange| drop(sender.send((index, exchange)));
+                let keep = move |exchange| {
+                    // Nobody listens once a call could not be recorded.
+                    let stop = |_| Error::new(Code::Io, "the review has stopped", "Try again.");
+                    sender.send((index, exchange)).map_err(stop)
+                };
                 scope.spawn(move || {
                     consult(
                         caller,
@@ -282,19 +286,19 @@ impl Wave<'_> {
             document_name,
             findings,
         }));
-        let (purpose, recipient) = (packet.purpose(), plan.lead_recipient.clone());
-        (context.machine.progress)(Progress::Sending { model: &plan.lead.id, purpose, recipient });
-        let (place, mut exchanges) = (self.desk.empty("reconcile")?, Vec::new());
-        let answers = consult(
-            &context.caller(&self.desk.host, self.desk.sandbox),
+        let place = self.desk.empty("reconcile")?;
+        let answers = self.desk.ask(
+            context,
             Job::new(&plan.lead, &packet, &place),
             &self.patience,
             |text| reply::extract(text, "remedies"),
-            |exchange| exchanges.push(exchange),
+            |it| self.book.record_call(context, "reconcile", it, Event::Called).map(drop),
         );
-        for exchange in exchanges {
-            self.book.record_call(context, "reconcile", exchange, Event::Called)?;
-        }
+        // A halt is no reason to lose the findings that are in hand.
+        let answers = match answers {
+            Err(halt) if halt.code == Code::Halted => Err(halt),
+            answers => answers?,
+        };
         Ok(answers.unwrap_or_else(|error| {
             let lost = "so duplicates and contradictions may remain";
             self.notes.push(format!("The lead did not reconcile the findings, {lost}: {error}."));

@@ -10,7 +10,7 @@ use countersign_core::team::{Entrant, JudgeBody, Maker, TOP_SCORE};
 use countersign_core::text::{excerpt, shorten};
 use countersign_core::{Code, Digest, ModelId, Result};
 use countersign_models::Job;
-use countersign_run::{Desk, Progress, Records, consult};
+use countersign_run::{Desk, Records};
 use serde::{Deserialize, Serialize};
 
 use super::Team;
@@ -207,7 +207,6 @@ impl Team<'_> {
         body: JudgeBody,
     ) -> Result<(Vec<Score>, Vec<String>)> {
         let (context, ground, team) = (self.context, &self.charter.ground, &self.charter.team);
-        context.check_halt()?;
         let budget = self.budget_for(team);
         budget.allows_more(Default::default()).map_err(|_| self.used_up())?;
         let mut handoff = self.handoff(order, judge)?;
@@ -225,24 +224,14 @@ impl Team<'_> {
         };
         let desk =
             Desk::new(&context.machine, hidden, ground.containment.backend == Backend::None)?;
-        let (caller, place) = (context.caller(&desk.host, desk.sandbox), desk.empty("judge")?);
-        (context.machine.progress)(Progress::Sending {
-            model: &judge.id,
-            purpose: packet.purpose(),
-            recipient: caller.recipient(judge),
-        });
-        let (job, mut calls) = (Job { budget, ..Job::new(judge, &packet, &place) }, Vec::new());
-        let keep = |exchange| {
-            calls.push(self.book().record_call(context, "the scores", exchange, Event::Called))
+        let (place, mut served) = (desk.empty("judge")?, Vec::new());
+        let job = Job { budget, ..Job::new(judge, &packet, &place) };
+        let record = |exchange| {
+            let call = self.book().record_call(context, "the scores", exchange, Event::Called);
+            call.map(|call| served = call.served_models)
         };
-        let scores =
-            consult(&caller, job, &context.patience, |text| read_scores(text, &body), keep);
-        let served =
-            calls.into_iter().collect::<Result<Vec<_>>>()?.pop().map(|call| call.served_models);
-        Ok((
-            scores
-                .map_err(|error| error.within(format!("`{}` gave no usable scores", judge.id)))?,
-            served.unwrap_or_default(),
-        ))
+        desk.ask(context, job, &context.patience, |text| read_scores(text, &body), record)?
+            .map(|scores| (scores, served))
+            .map_err(|error| error.within(format!("`{}` gave no usable scores", judge.id)))
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use countersign_core::command::CommandLine;
-use countersign_core::packet::{Body, Packet, or_default};
+use countersign_core::packet::{Body, Packet, or_default, shallowest};
 use countersign_core::registry::{Model, Registry};
 use countersign_core::reply::{extract, unreadable};
 use countersign_core::task::TaskFile;
@@ -11,7 +11,7 @@ use countersign_core::team::ProposeBody;
 use countersign_core::text::{document, list, name};
 use countersign_core::{Code, Error, ModelId, Result};
 use countersign_models::Job;
-use countersign_run::{Context, Desk, Logbook, Progress, consult, new_id};
+use countersign_run::{Context, Desk, Logbook, new_id};
 use serde::Deserialize;
 
 use super::Inventory;
@@ -137,9 +137,8 @@ pub fn propose(context: &Context, brief: Brief) -> Result<Proposal> {
     let (task, source) = machine.settle_here(task, &brief.here, &brief.registry)?;
     let desk = Desk::new(machine, &task.terms.held_out, brief.no_sandbox)?;
     let place = desk.project(context, &source, &task.terms.held_out)?;
-    let mut files: Vec<_> =
-        place.files.iter().filter_map(|it| it.strip_prefix(&source.prefix).ok()).collect();
-    files.sort_by_key(|file| file.components().count());
+    let files = place.files.iter().filter_map(|it| it.strip_prefix(&source.prefix).ok());
+    let (files, files_not_listed) = shallowest(files, MAX_LISTED_FILES);
     let usable = inventory
         .members
         .iter()
@@ -147,8 +146,8 @@ pub fn propose(context: &Context, brief: Brief) -> Result<Proposal> {
     let body = ProposeBody {
         inventory: usable.map(|member| member.in_words()).collect(),
         test: task.terms.test.as_ref().map(ToString::to_string),
-        files_not_listed: files.len().saturating_sub(MAX_LISTED_FILES),
-        files: files.iter().take(MAX_LISTED_FILES).map(|it| it.display().to_string()).collect(),
+        files_not_listed,
+        files,
     };
     let id = new_id()?;
     let mut book = Logbook::create(
@@ -157,26 +156,16 @@ pub fn propose(context: &Context, brief: Brief) -> Result<Proposal> {
         &id,
         &Event::TeamProposed { goal: goal.clone() },
     )?;
-    let (packet, caller) =
-        (Packet::new(&id, &goal, Body::Propose(body)), context.caller(&desk.host, desk.sandbox));
-    (machine.progress)(Progress::Sending {
-        model: &planner.id,
-        purpose: packet.purpose(),
-        recipient: caller.recipient(planner),
-    });
+    let packet = Packet::new(&id, &goal, Body::Propose(body));
     let given =
         Plan { goal, test: brief.test.clone(), local_only: brief.local_only, ..Plan::default() };
-    let mut calls = Vec::new();
-    let keep =
-        |exchange| calls.push(book.record_call(context, "the plan", exchange, Event::Called));
-    let plan = consult(
-        &caller,
+    let plan = desk.ask(
+        context,
         Job::new(planner, &packet, &place),
         &context.patience,
         |text| read_plan(text, &given),
-        keep,
-    );
-    calls.into_iter().try_for_each(|call| call.map(drop))?;
+        |exchange| book.record_call(context, "the plan", exchange, Event::Called).map(drop),
+    )?;
     let plan = plan.map_err(|error| {
         let hint = format!(
             "Try again, name another --planner, or write the plan yourself. The replies are in {}.",

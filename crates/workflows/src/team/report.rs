@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::budget::Spent;
 use countersign_core::team::Duty;
-use countersign_core::text::{excerpt, list, name};
+use countersign_core::text::{excerpt, in_words, list, name};
 
 use super::dispute::Dispute;
 use super::judge::Judgment;
@@ -19,10 +19,6 @@ type Line = (String, String);
 
 pub fn report_file(team: &Path) -> PathBuf {
     team.join(REPORT)
-}
-
-fn words(value: &impl serde::Serialize) -> String {
-    name(value).replace('_', " ")
 }
 
 fn amount(spent: Spent) -> String {
@@ -60,7 +56,7 @@ pub fn summary(outcome: &Outcome) -> Vec<Line> {
         let level = ran.independence.map(|it| format!("; {}", independence(it)));
         add(
             "verifier",
-            format!("{}: {}{}", ran.supervisor, words(&ran.status), level.unwrap_or_default()),
+            format!("{}: {}{}", ran.supervisor, in_words(&ran.status), level.unwrap_or_default()),
         );
     }
     if let Some(collapse) = &outcome.collapsed {
@@ -90,7 +86,7 @@ impl Outcome {
 }
 
 fn role(ran: &Ran) -> Line {
-    let (run, status) = (&ran.run, words(&ran.status));
+    let (run, status) = (&ran.run, in_words(&ran.status));
     let who = match ran.role {
         Duty::Builder => {
             format!("built by {}, audited by {}", list(ran.builders.keys(), 9), ran.supervisor)
@@ -132,7 +128,7 @@ pub fn disagreement(dispute: &Dispute) -> Vec<Line> {
                 format!("{command}: {}", it.output)
             })),
         ),
-        ("decision", Some(format!("{}, as {why}", words(&dispute.decision)))),
+        ("decision", Some(format!("{}, as {why}", in_words(&dispute.decision)))),
         ("uncertain", dispute.uncertain.clone()),
     ];
     lines.into_iter().filter_map(|(label, text)| Some((label.to_owned(), text?))).collect()
@@ -203,7 +199,7 @@ pub(super) fn markdown(outcome: &Outcome) -> String {
     let disputes = outcome
         .disagreements
         .iter()
-        .map(|it| part(format!("{}: {}", it.id, words(&it.kind)), disagreement(it)));
+        .map(|it| part(format!("{}: {}", it.id, in_words(&it.kind)), disagreement(it)));
     text += &style.section("Disagreements", disputes);
     let audits =
         runs.iter().filter_map(|ran| Some((&ran.step, &ran.supervisor, ran.independence?)));

@@ -1,0 +1,121 @@
+//! Gives a launch its folder: that of the campaign which it has begun before, or a new one.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use countersign_core::text::document;
+use countersign_core::{Digest, Error, IoContext, Result};
+use countersign_ledger::{Ledger, private_dir};
+use countersign_run::{Context, LEDGER, Progress, first_event, lock, new_id};
+use countersign_workspace::remove_tree;
+
+use crate::event::Event;
+use crate::freeze::{Draft, Launch};
+use crate::{Campaign, campaigns_dir};
+
+/// Marks a folder whose campaign was being frozen, so that a crash leaves one that can be used.
+const FREEZING: &str = "freezing";
+
+impl Campaign<'_> {
+    /// Without a folder in `launch`, it goes on with an unfinished campaign of the same manifest,
+    /// unless `afresh`. To `retry`, a finished one will do.
+    pub fn prepare(
+        context: &Context,
+        launch: &Launch,
+        afresh: bool,
+        retry: bool,
+    ) -> Result<PathBuf> {
+        let draft = Draft::read(context, launch)?;
+        match begun(context, launch, &draft, afresh, retry)? {
+            Some(dir) => Ok(dir),
+            None => freeze(context, launch, draft),
+        }
+    }
+}
+
+fn begun(
+    context: &Context,
+    launch: &Launch,
+    draft: &Draft,
+    afresh: bool,
+    retry: bool,
+) -> Result<Option<PathBuf>> {
+    let digest = Digest::of(&draft.bytes);
+    let is_ours = |dir: &PathBuf| {
+        first_event(dir).is_some_and(|it| it["manifest"].as_str() == draft.path.to_str())
+    };
+    let begun = match &launch.dir {
+        Some(dir) => dir
+            .join(LEDGER)
+            .exists()
+            .then(|| Campaign::open(context, &Campaign::find(context, Some(dir), dir)?))
+            .transpose()?,
+        None if afresh => None,
+        None => (Campaign::all(context, None).find(is_ours))
+            .and_then(|dir| Campaign::open(context, &dir).ok())
+            .filter(|it| retry || !it.view().status.is_final()),
+    };
+    let Some(begun) = begun else { return Ok(None) };
+    let (dir, plan) = (begun.dir.display(), begun.state().plan());
+    let has_same_options = plan.contained != launch.no_sandbox
+        && launch.executor.is_none_or(|it| it == plan.executor)
+        && (plan.snapshot.is_some() || !launch.snapshot)
+        && (plan.try_first || !launch.try_first);
+    if afresh || plan.manifest_sha256 != digest || !has_same_options {
+        return Err(Error::invalid(
+            format!(
+                "the campaign in {dir} was frozen from another manifest, or with other options"
+            ),
+            format!(
+                "`countersign batch run --dir {dir}` goes on with it as it was. --fresh, or another --dir, starts a new one."
+            ),
+        ));
+    }
+    (context.machine.progress)(Progress::Step("resuming", format!("the campaign in {dir}")));
+    Ok(Some(begun.dir))
+}
+
+fn freeze(context: &Context, launch: &Launch, draft: Draft) -> Result<PathBuf> {
+    let id = new_id()?;
+    let listed = campaigns_dir(context).join(id.as_str());
+    private_dir(&campaigns_dir(context))?;
+    let dir = launch.dir.as_ref().unwrap_or(&listed);
+    let is_new = !dir.exists();
+    private_dir(dir)?;
+    let (dir, _lock) = (dir.canonicalize().at("open", dir)?, lock(dir)?);
+    clear(&dir)?;
+    fs::write(dir.join(FREEZING), "").at("write in", &dir)?;
+    let frozen = draft.freeze(id.clone(), &dir).and_then(|plan| {
+        if context.machine.host.holds_key(document(&plan).as_bytes()) {
+            return Err(countersign_core::registry::key_requested("the manifest"));
+        } else if launch.dir.is_some() {
+            std::os::unix::fs::symlink(&dir, &listed).at("create", &listed)?;
+        }
+        Ledger::create(
+            &dir.join(LEDGER),
+            id.as_str(),
+            &context.keys,
+            &Event::CampaignFrozen(plan.into()),
+        )
+    });
+    // The error that matters is the one in hand.
+    let _ = match frozen {
+        Ok(_) => remove_tree(&dir.join(FREEZING)),
+        Err(_) if is_new => remove_tree(&dir),
+        Err(_) => clear(&dir),
+    };
+    frozen.map(|_| dir)
+}
+
+/// Removes what a freeze that did not end has left, and refuses a folder with anything else.
+fn clear(dir: &Path) -> Result<()> {
+    if dir.join(FREEZING).exists() && !dir.join(LEDGER).exists() {
+        return ["blobs", "code", "store.git", FREEZING]
+            .iter()
+            .try_for_each(|name| remove_tree(&dir.join(name)));
+    } else if fs::read_dir(dir).at("read", dir)?.next().is_none() && dir.to_str().is_some() {
+        return Ok(());
+    }
+    let message = format!("{} is not an empty folder with a name in UTF-8", dir.display());
+    Err(Error::invalid(message, "Give --dir a new folder."))
+}
