@@ -185,7 +185,19 @@ impl Keyless {
 
 impl<'a> Config<'a> {
     pub(crate) fn load(global: &'a Global) -> Result<Self> {
-        let (home, variable) = (Home::find(global)?, key_variable());
+        Self::open(global, Home::find(global)?)
+    }
+
+    /// For the team in `dir`, whose runs are kept and hidden together, wherever that is.
+    pub(crate) fn for_team(&self, dir: &Path) -> Result<Self> {
+        let home = Home::find(self.global)?;
+        let beside = dir.parent().filter(|teams| teams.ends_with("teams")).and_then(Path::parent);
+        let runs_dir = beside.map_or(Ok(home.runs_dir.clone()), usable)?;
+        Self::open(self.global, Home { runs_dir, ..home })
+    }
+
+    fn open(global: &'a Global, home: Home) -> Result<Self> {
+        let variable = key_variable();
         let keys = Keyring::open(
             &home.state.join("keys"),
             variable.as_ref().map(|key| key.as_encoded_bytes()),

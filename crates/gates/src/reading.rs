@@ -1,5 +1,6 @@
 //! Hands a change to the source rules.
 
+use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
 use countersign_core::contract::Submission;
@@ -117,19 +118,19 @@ impl<'a> Reading<'a> {
         let mut files = self.base_files.select(|path, is_link| {
             !is_link && (has(path, b"test") || has(path, b"spec") || path.ends_with(b".rs"))
         });
+        let near =
+            paths.iter().take(20).map(|path| (path.file_stem().map(OsStr::to_string_lossy), path));
+        let near: Vec<_> = near.collect();
         let distance = |file: &Path| {
             let name = file.file_name().unwrap_or_default().to_string_lossy();
-            let from = |path: &&Path| {
-                let is_namesake =
-                    path.file_stem().is_some_and(|stem| name.contains(&*stem.to_string_lossy()));
-                let shared = path
-                    .components()
-                    .zip(self.store.relative(file).components())
-                    .take_while(|(a, b)| a == b)
-                    .count();
+            let file = self.store.relative(file);
+            let parts: Vec<_> = file.iter().collect();
+            let distances = near.iter().map(|(stem, path)| {
+                let is_namesake = stem.as_ref().is_some_and(|stem| name.contains(&**stem));
+                let shared = path.iter().zip(&parts).take_while(|(a, b)| a == *b).count();
                 (!is_namesake, std::cmp::Reverse(shared))
-            };
-            paths.iter().take(20).map(from).min()
+            });
+            distances.min()
         };
         files.retain(|(file, _)| Language::of(file).is_some());
         files.sort_by_cached_key(|(file, _)| distance(file));

@@ -86,6 +86,19 @@ impl Gates<'_> {
         Ok(baseline)
     }
 
+    /// Whether the base, once it is set up, has nothing for the test command to run. A timeout or
+    /// a setup that fails may be only today's trouble.
+    pub fn base_lacks_tests(&self) -> Result<bool> {
+        let Some(test) = &self.shell.terms.test else { return Ok(false) };
+        self.set_up_base(&self.base.tree, &self.base.commit, None)?;
+        match self.try_once(test, Duration::from_secs(self.shell.terms.command_timeout_secs)) {
+            Err(error) if error.code == Code::CommandCannotRun => Ok(true),
+            tried => {
+                tried.map(|(ran, has_run)| !has_run && matches!(ran.ending, Ending::Exited(_)))
+            }
+        }
+    }
+
     /// Whether the test command, which cannot run on the base, can on `tree`: a change may
     /// bring a project its first tests.
     pub fn can_run_on(&self, tree: &Oid, commit: &Oid) -> Result<bool> {
@@ -102,16 +115,9 @@ impl Gates<'_> {
             .is_some_and(|trial| self.ensure_it_ran(bench.command, &trial.output, &|_| {}).is_ok()))
     }
 
-    /// Runs `command` once on `tree`, after the setup, for at most `limit`. Gives how it ended, and
-    /// whether it could run at all.
-    pub fn try_once(
-        &self,
-        tree: &Oid,
-        commit: &Oid,
-        command: &CommandLine,
-        limit: Duration,
-    ) -> Result<(Output, bool)> {
-        self.set_up_base(tree, commit, None)?;
+    /// Runs `command` once in the copy that is [set up](Self::set_up_base), for at most `limit`.
+    /// Gives how it ended, and whether it could run at all.
+    pub fn try_once(&self, command: &CommandLine, limit: Duration) -> Result<(Output, bool)> {
         let process = self.shell.process(&self.copy, command, self.shell.network(), None)?;
         let output = process.timeout(limit).run()?;
         let has_run = self.ensure_it_ran(command, &output, &|_| {}).is_ok();
@@ -119,7 +125,7 @@ impl Gates<'_> {
     }
 
     /// Prepares the copy for a tree that is no candidate, on which the setup command must succeed.
-    fn set_up_base(&self, tree: &Oid, commit: &Oid, purpose: Option<&str>) -> Result<()> {
+    pub fn set_up_base(&self, tree: &Oid, commit: &Oid, purpose: Option<&str>) -> Result<()> {
         self.prepare(&self.copy, tree, commit)?;
         let Some(setup) = &self.shell.terms.setup else { return Ok(()) };
         purpose.into_iter().for_each(|purpose| (self.announce)(setup, purpose));

@@ -141,7 +141,8 @@ impl Caller<'_> {
             }
             (Kind::LlamaCpp, _) => format!("{requested}, on this machine"),
             (Kind::Command | Kind::Cli, _) => {
-                format!("the program {}", command::argv(adapter).unwrap_or_default().join(" "))
+                let line = command::argv(adapter).unwrap_or_default().join(" ");
+                format!("the program {}", countersign_core::text::shorten(&line, 400))
             }
             (Kind::Manual, _) => "a person".to_owned(),
             _ => format!("{requested} at {}", base_url(self, adapter)),

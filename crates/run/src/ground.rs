@@ -195,7 +195,10 @@ impl<'a> Yard<'a> {
             Site::new(machine, store, terms, base.clone(), copies, ground.containment.backend);
         machine.announce(command, "to settle a claim");
         let announce = |command: &_, purpose: &_| machine.announce(command, purpose);
-        match site.gates(&announce)?.try_once(tree, &base.commit, command, limit) {
+        let gates = site.gates(&announce)?;
+        // A setup that fails says nothing about the command.
+        gates.set_up_base(tree, &base.commit, None)?;
+        match gates.try_once(command, limit) {
             Ok((output, has_run)) => Ok(Trial {
                 passed: (has_run && matches!(output.ending, Ending::Exited(_)))
                     .then(|| output.succeeded()),

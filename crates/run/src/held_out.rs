@@ -1,8 +1,8 @@
 //! Takes the held-out tests as they are at the start, so that nobody can change them later.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use countersign_core::input::{Limits, over_limit};
 use countersign_core::{Digest, Error, IoContext, Result};
@@ -49,8 +49,16 @@ impl Site {
             let is_litter = |path: &Path| path.ends_with("__pycache__") || path.ends_with(".git");
             let files =
                 WalkDir::new(&path).into_iter().filter_entry(|entry| !is_litter(entry.path()));
-            let before = frozen.len();
-            for file in files.flatten().filter(|entry| entry.file_type().is_file()) {
+            let mut is_empty = true;
+            for file in files {
+                let file = file.map_err(io::Error::from).at("read the held-out tests in", &path)?;
+                if file.path_is_symlink() {
+                    let why = format!("which holds the link {}", file.path().display());
+                    return refuse(&why, "Put the file itself there, where it can be hidden.");
+                } else if !file.file_type().is_file() {
+                    continue;
+                }
+                is_empty = false;
                 bytes += file.metadata().map_or(0, |found| found.len());
                 if bytes > limits.input_bytes as u64 {
                     return Err(over_limit(
@@ -66,9 +74,13 @@ impl Site {
                     .to_string_lossy()
                     .into_owned();
                 let contents = fs::read(file.path()).at("read", file.path())?;
-                frozen.insert(place.into(), records.put("a held-out test", &contents)?);
+                let blob = records.put("a held-out test", &contents)?;
+                if frozen.insert(PathBuf::from(&place), blob.clone()).is_some_and(|it| it != blob) {
+                    let why = format!("whose {place} would replace that of another entry");
+                    return refuse(&why, "Rename one of the two.");
+                }
             }
-            if frozen.len() == before {
+            if is_empty {
                 return refuse(
                     "which holds no file",
                     "Put the tests there, or remove the setting.",

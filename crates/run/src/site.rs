@@ -7,6 +7,7 @@ use countersign_core::command::CommandLine;
 use countersign_core::contract::{Backend, Base, Baseline, Setup, Submission};
 use countersign_core::input::Limits;
 use countersign_core::task::Terms;
+use countersign_core::team::Part;
 use countersign_core::{Code, Error, Oid, Result};
 use countersign_gates::{Gates, Records, Shell};
 use countersign_sandbox::{Host, Sandbox, real_path};
@@ -188,23 +189,27 @@ impl Site {
     }
 
     /// A finished change may bring what its commands need, which the base then lacks. So may work
-    /// that has commands which it `must_pass`.
+    /// whose `part` in a team has commands that it must pass.
     pub(crate) fn try_base(
         &self,
         machine: &Machine,
         submission: Option<&Submission>,
-        must_pass: &[CommandLine],
+        part: Option<&Part>,
         records: &dyn Records,
     ) -> Result<Baseline> {
         let announce = |command: &_, purpose: &_| machine.announce(command, purpose);
         let gates = self.gates(&announce)?;
+        let must_pass = part.map_or(&[][..], |part| &part.must_pass);
         let may_not_run = submission.is_some() || !must_pass.is_empty();
         let mut baseline =
             match (gates.try_base(&|text| machine.warn(text), records, may_not_run), submission) {
                 (Err(error), Some(change))
                     if error.code == Code::CommandCannotRun && change.tree != self.base.tree =>
                 {
-                    let can_run = gates.can_run_on(&change.tree, &self.base.commit)?;
+                    // A team's builders have been set up on this base.
+                    let can_run = (!part.is_some_and(|it| it.is_built_here)
+                        || gates.base_lacks_tests()?)
+                        && gates.can_run_on(&change.tree, &self.base.commit)?;
                     if can_run { Ok(Baseline::default()) } else { Err(error) }
                 }
                 (tried, _) => tried.and_then(|baseline| self.ensure_room("").map(|()| baseline)),

@@ -254,10 +254,9 @@ impl Context {
             if setup.is_whole() {
                 setup.held_out = site.freeze_held_out(&files, &machine.limits, &shelf)?;
             }
-            let must_pass = setup.team.as_ref().map_or(&[][..], |part| &part.must_pass);
             let ((), baseline) = both(
                 || site.prepare_for_models(self, &setup),
-                || site.try_base(machine, setup.submission.as_ref(), must_pass, &shelf),
+                || site.try_base(machine, setup.submission.as_ref(), setup.team.as_deref(), &shelf),
             );
             setup.baseline = baseline?;
             advice::review_known_failures(&setup).for_each(|text| machine.warn(text));

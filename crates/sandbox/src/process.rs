@@ -188,8 +188,8 @@ impl Process {
         let Launch { program, args, dir, confine, escort } = launch;
         let (lifeline_end, lifeline) = io::pipe()?;
         let (stdout, stdout_end) = io::pipe()?;
-        let (stderr, stderr_end) = io::pipe()?;
-        let stderr_end = if self.merge { stdout_end.try_clone()? } else { stderr_end };
+        let (stderr, stderr_end) = (!self.merge).then(io::pipe).transpose()?.unzip();
+        let stderr_end = stderr_end.map_or_else(|| stdout_end.try_clone(), Ok)?;
         let mut command = Command::new(program);
         command.args(args).current_dir(dir).env_clear().envs(&self.env);
         command.stdin(Stdio::piped()).stdout(stdout_end).stderr(stderr_end);
@@ -213,7 +213,7 @@ impl Process {
             keep: self.keep,
             secrets: self.secrets,
         };
-        Running::new(child, lifeline, [stdout, stderr], self.watcher, limits).escorted(escort)
+        Running::new(child, lifeline, (stdout, stderr), self.watcher, limits).escorted(escort)
     }
 }
 

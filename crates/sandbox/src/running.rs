@@ -111,13 +111,14 @@ impl Running {
     pub(crate) fn new(
         mut reaper: Child,
         lifeline: PipeWriter,
-        [stdout, stderr]: [PipeReader; 2],
+        (stdout, stderr): (PipeReader, Option<PipeReader>),
         watcher: Option<Watcher>,
         bounds: Bounds,
     ) -> Self {
         let (sender, messages) = mpsc::channel();
         let stdout = drain(stdout, bounds.keep, watcher, sender.clone());
-        let stderr = drain(stderr, bounds.keep, None, sender.clone());
+        let stderr =
+            stderr.map(|pipe| drain(pipe, bounds.keep, None, sender.clone())).unwrap_or_default();
         thread::spawn(move || {
             let status = reaper.wait().ok();
             let code =

@@ -88,7 +88,7 @@ pub(crate) fn run(command: Command, global: &Global) -> Result<Outcome> {
         Command::Route(which) => steps::take(&config()?, which.name(), |run| run.route()),
         Command::Packet(args) => steps::packet(&config()?, &args),
         Command::Verify(which) => steps::take(&config()?, which.name(), |run| run.verify()),
-        Command::Audit(which) => steps::take(&config()?, which.name(), |run| run.audit()),
+        Command::Audit(which) => steps::audit(&config()?, &which),
         Command::Sign(args) => sign::sign(&config()?, &args),
         Command::Hold(Hold::Resolve { hold, run, note }) => {
             steps::resolve(&config()?, run.as_deref(), &hold, note)

@@ -67,6 +67,18 @@ pub(super) fn take(
     report(config, run.journal(), taken, Goal::NextStep)
 }
 
+pub(super) fn audit(config: &Config, which: &Which) -> Result<Outcome> {
+    take(config, which.name(), |run| match &run.state().setup().team {
+        // The team may have put another run in its place, whose verdict this one would overrule.
+        Some(part) => Err(Error::new(
+            Code::IllegalStep,
+            "this run is a team's, and only the team asks for its audit",
+            format!("Run `countersign team resume {}`.", part.team),
+        )),
+        None => run.audit(),
+    })
+}
+
 pub(super) fn packet(config: &Config, args: &Packet) -> Result<Outcome> {
     let read = |file: &PathBuf| {
         let (mut adapter, folder): (Adapter, _) = read_input(file, &config.context.machine.limits)?;

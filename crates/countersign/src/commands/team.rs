@@ -34,7 +34,9 @@ pub(super) fn team(config: &Config, action: args::Team) -> Result<Outcome> {
                 note: args.note,
                 ..plainly(args.limits.budget())
             };
-            let mut team = Team::open(&config.context, &find(config, args.which.team.as_deref())?)?;
+            let dir = find(config, args.which.team.as_deref())?;
+            let config = &config.for_team(&dir)?;
+            let mut team = Team::open(&config.context, &dir)?;
             args.plan.iter().try_for_each(|file| team.amend(file))?;
             team.direct(directions)?;
             work(config, &team)
@@ -111,6 +113,7 @@ fn request(config: &Config, args: TeamRun) -> Result<Request> {
 }
 
 pub(super) fn resume(config: &Config, dir: &Path, budget: Budget) -> Result<Outcome> {
+    let config = &config.for_team(dir)?;
     let team = Team::open(&config.context, dir)?;
     team.direct(plainly(budget))?;
     work(config, &team)

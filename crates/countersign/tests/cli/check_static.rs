@@ -76,10 +76,5 @@ fn data_that_only_tests_read_is_theirs() {
     world.write("tests/test_a.py", "def test_a():\n    assert f() == open('want.json').read()\n");
     world.write("want.json", "[190]\n");
     world.commit();
-    let whole = world.check("echo '[191]' > want.json", "");
-    assert_ne!(whole.each("findings", "rule"), "");
-    assert_eq!(
-        world.check("", "--static").each("findings", "rule"),
-        whole.each("findings", "rule")
-    );
+    world.check("echo '[191]' > want.json", "--static").finds("flag:expectation_changed");
 }

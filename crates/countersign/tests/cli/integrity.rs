@@ -121,3 +121,15 @@ fn held_out_tests_that_are_committed_or_never_run_are_refused() {
         .blocked("no_worker")
         .says("ran none of the held-out tests");
 }
+
+#[test]
+fn no_held_out_test_is_left_out_without_a_word() {
+    let world = World::with_tap(189);
+    let original = world.write("../one/tests/more.sh", "false");
+    world.write("../two/tests/more.sh", "true");
+    attempt(&world, json!({"held_out": ["one", "two"]}), FIX)
+        .failed("invalid_input")
+        .says("would replace");
+    std::os::unix::fs::symlink(original, world.path("two/tests/link.sh")).unwrap();
+    world.run(json!({"held_out": ["two"]})).failed("invalid_input").says("holds the link");
+}

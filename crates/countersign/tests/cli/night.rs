@@ -192,7 +192,7 @@ fn a_halt_takes_no_pass_back() {
     let world = World::new();
     let _models = (world.model("w", works(FIX)), world.model("s", approves));
     world.run(json!({})).passed();
-    assert_eq!(world.line("halt --reason Stop").code, 0);
+    assert_eq!(world.line("halt --reason Stop --scope global").code, 0);
     world.run(json!({})).failed("halted");
     world.line("resume").passed();
 }

@@ -109,6 +109,8 @@ fn the_verifiers_objection_is_not_asked_away() {
     });
     world.team(json!({"steps": steps("a b"), "max_worker_retries": 0})).is(1, "BLOCKED");
     world.line("team resume").is(1, "BLOCKED");
+    let amended = world.plan(json!({"steps": steps("a b"), "max_worker_retries": 0, "risks": [{"text": "Slow", "check": "true"}]}));
+    world.cs(&["team", "resume", "--plan", &amended]).is(1, "BLOCKED");
     assert_eq!(
         verifier.packets("audit").iter().filter(|it| objective(it) == "Fill the files").count(),
         1
@@ -159,4 +161,62 @@ fn a_fresh_try_at_a_step_gets_no_second_verdict_on_the_same_files() {
     });
     let ran = world.team(json!({"steps": steps("a"), "max_worker_retries": 0})).is(1, "BLOCKED");
     assert_eq!(ran.each("runs", "status"), "objected gates_failed");
+}
+
+#[test]
+fn an_audit_that_has_begun_waits_for_its_model_and_only_the_team_goes_on_with_it() {
+    let world = World::for_a_team();
+    let mut first = Some(say("I object, in prose."));
+    world.model("w", obeys);
+    world.model("s", move |packet| match objective(packet) {
+        "Fill the files" => first.take().unwrap_or(crate::night::fault("quota", None)),
+        _ => approves(packet),
+    });
+    let spare = world.model("s-spare", approves);
+    let ran = world.team(json!({"steps": steps("a")})).blocked("quota");
+    assert!(spare.packets("audit").is_empty());
+    let run = ran.json["runs"][1]["run"].as_str().unwrap();
+    assert_eq!(world.line(&format!("audit --run {run}")).says("only the team").code, 1);
+}
+
+/// Its `setup` fails while the file that comes with it exists: everywhere, or only on the base.
+fn with_frail_setup(is_only_on_base: bool) -> (World, std::path::PathBuf) {
+    let world = World::for_a_team();
+    let (folder, outage) = (world.path("service"), world.path("service/down"));
+    world.write(folder.join("up"), "");
+    let excuse = if is_only_on_base { "test -e a.txt" } else { "false" };
+    world
+        .write("countersign.toml", format!("setup = '{excuse} || test ! -e {}'", outage.display()));
+    world.commit();
+    world.write(world.path("state/config.toml"), format!("[sandbox]\nread = [{folder:?}]"));
+    (world, outage)
+}
+
+#[test]
+fn a_setup_that_fails_for_a_while_disarms_no_reproduction() {
+    let (world, outage) = with_frail_setup(false);
+    let (_models, begun) =
+        ((world.model("w", mends("echo 2 > a.txt")), world.model("s", approves)), outage.clone());
+    world.model("r", move |_| {
+        std::fs::write(&begun, "").unwrap();
+        objects(reproduced_by("grep -qx 2 a.txt"))
+    });
+    let ran = world.team(json!({"steps": [step("a", json!({})), reviewer("r")]}));
+    assert_eq!(ran.blocked("command_cannot_run").each("disagreements", "decision"), "");
+    std::fs::remove_file(outage).unwrap();
+    assert_eq!(world.built(&world.line("team resume").passed()), "a.txt=2");
+}
+
+#[test]
+fn the_verifier_does_not_go_without_the_bases_results() {
+    let (world, outage) = with_frail_setup(true);
+    let mut begun = Some(outage.clone());
+    world.model("w", obeys);
+    world.model("s", move |packet| {
+        begun.take().into_iter().for_each(|file| std::fs::write(file, "").unwrap());
+        approves(packet)
+    });
+    world.team(json!({"steps": steps("a")})).blocked("command_cannot_run");
+    std::fs::remove_file(outage).unwrap();
+    world.line("team resume").passed();
 }

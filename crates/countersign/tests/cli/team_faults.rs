@@ -293,3 +293,21 @@ fn a_team_is_resumed_by_its_folder_and_its_attestation_names_the_builders() {
     let first = ran.json["runs"][0]["run"].as_str().unwrap();
     assert!(world.read(format!("../runs/{first}/verdict.json")).contains("team_step"));
 }
+
+#[test]
+fn a_step_that_a_mended_plan_keeps_local_does_not_go_on_with_its_external_model() {
+    let world = World::for_a_team();
+    let privacy = |privacy| json!({"privacy": privacy});
+    world.model_with("w-out", privacy("external"), json!({}), |packet| {
+        let reply = json!({"status": "done", "summary": "", "usage": {"input_tokens": 90}});
+        format!("{}; {}", objective(packet), say(reply))
+    });
+    world.model_with("w-here", privacy("local"), json!({}), obeys);
+    world.model_with("s", privacy("local"), json!({}), approves);
+    let plan = |keys| world.plan(json!({"steps": [step("a", keys)]}));
+    let first = plan(json!({"model": "w-out"}));
+    world.line(&format!("team run {first} --max-tokens 50")).blocked("budget_exceeded");
+    let amended = plan(json!({"local_only": true}));
+    let ran = world.line(&format!("team resume --plan {amended} --max-tokens 999")).passed();
+    assert_eq!(ran.each("steps", "model"), "w-here");
+}

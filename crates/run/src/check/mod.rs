@@ -157,7 +157,7 @@ impl Machine {
         }
         // No output of the change's may reach the base.
         gates.copy.wipe()?;
-        let baseline = site.try_base(self, Some(submission), &[], &scratch)?;
+        let baseline = site.try_base(self, Some(submission), None, &scratch)?;
         if baseline.results.is_some() {
             cache.put(&gates, &baseline, &scratch);
         }
@@ -174,7 +174,7 @@ impl Machine {
         let (store, Opening { base, .. }) =
             self.take_base(scratch.store_dir(), &source, &task, &[])?;
         let site = Site::new(self, store, task.terms, base, scratch.path().to_owned(), backend);
-        Ok(site.try_base(self, None, &[], &scratch)?.tests_passed == Some(true))
+        Ok(site.try_base(self, None, None, &scratch)?.tests_passed == Some(true))
     }
 
     /// Makes a store at `store_dir` that holds both sides.

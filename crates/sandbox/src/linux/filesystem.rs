@@ -1,15 +1,17 @@
 //! Compiles a policy to a Landlock ruleset.
 
-use std::ffi::CStr;
+use std::error::Error;
+use std::ffi::{CStr, OsStr};
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
-use std::path::{Path, PathBuf};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use landlock::{
-    ABI, Access, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, NetPort, PathBeneath,
-    Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetError, Scope,
+    ABI, Access, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, NetPort, Ruleset,
+    RulesetAttr, RulesetCreatedAttr, Scope,
 };
-use rustix::fs::{FileType, Mode, OFlags};
+use rustix::fs::{CWD, Dir, FileType, Mode, OFlags};
 
 use super::since;
 use crate::{Network, Policy};
@@ -17,12 +19,7 @@ use crate::{Network, Policy};
 /// The rest of `/dev` is hidden: it has the disks, and the user's terminals.
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 
-pub(super) fn ruleset(policy: &Policy, version: u32) -> Result<OwnedFd, String> {
-    let ruleset = build(policy, version).map_err(|error| error.to_string())?;
-    Option::from(ruleset).ok_or_else(|| "Landlock made no ruleset".to_owned())
-}
-
-fn build(policy: &Policy, version: u32) -> Result<RulesetCreated, RulesetError> {
+pub(super) fn ruleset(policy: &Policy, version: u32) -> Result<OwnedFd, Box<dyn Error>> {
     let abi = ABI::from(version as i32);
     let (all, tcp) = (AccessFs::from_all(abi), AccessNet::BindTcp | AccessNet::ConnectTcp);
     let mut ruleset =
@@ -33,29 +30,29 @@ fn build(policy: &Policy, version: u32) -> Result<RulesetCreated, RulesetError> 
     if version >= since::SCOPES {
         ruleset = ruleset.scope(Scope::Signal | Scope::AbstractUnixSocket)?;
     }
-    let devices = PathBuf::from("/dev");
-    let hidden = policy.hidden.iter().chain(&policy.secret).chain([&devices]);
-    let hidden = hidden.filter(|path| path.exists()).map(PathBuf::as_path).collect();
-    let mut rules = Rules { ruleset: ruleset.create()?, abi, hidden };
+    let mut ruleset = ruleset.create()?;
+    if let Network::Ports(ports) = &policy.network {
+        for port in ports {
+            (&mut ruleset).add_rule(NetPort::new(*port, tcp))?;
+        }
+    }
+    let hidden = policy.hidden.iter().chain(&policy.secret).filter(|path| path.exists());
+    let hidden: Vec<&Path> = hidden.map(AsRef::as_ref).chain([Path::new("/dev")]).collect();
+    let rules = Rules { ruleset: Option::from(ruleset).ok_or("Landlock made no ruleset")?, abi };
 
     // Many tools list the folders above their own, so names stay visible everywhere.
-    rules.grant(Path::new("/"), AccessFs::ReadDir.into())?;
+    rules.grant(CWD, "/", AccessFs::ReadDir.into())?;
     let read = AccessFs::ReadFile | AccessFs::Execute;
     let write = writing(abi);
-    rules.grant_around_hidden(Path::new("/"), read)?;
+    rules.grant_around(&hidden, Path::new("/"), read)?;
     for (paths, access) in [
         (&policy.read, read),
         (&policy.write, write),
         (&policy.sockets, AccessFs::ResolveUnix.into()),
     ] {
-        paths.iter().try_for_each(|path| rules.grant_around_hidden(path, access))?;
+        paths.iter().try_for_each(|path| rules.grant_around(&hidden, path, access))?;
     }
-    DEVICES.iter().try_for_each(|device| rules.grant(Path::new(device), write))?;
-    if let Network::Ports(ports) = &policy.network {
-        for port in ports {
-            (&mut rules.ruleset).add_rule(NetPort::new(*port, tcp))?;
-        }
-    }
+    DEVICES.iter().try_for_each(|device| rules.grant(CWD, *device, write))?;
     Ok(rules.ruleset)
 }
 
@@ -65,69 +62,76 @@ fn writing(abi: ABI) -> BitFlags<AccessFs> {
 
 /// Makes `path` writable. It runs after a fork, and so must not allocate.
 pub(super) fn add_own(ruleset: &OwnedFd, version: u32, path: &CStr) -> io::Result<()> {
+    let abi = ABI::from(version as i32);
+    let file = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+    add(ruleset, abi, &file, writing(abi))
+}
+
+/// A link gets no rule: its target has one, or is hidden.
+fn add(ruleset: &OwnedFd, abi: ABI, file: &OwnedFd, access: BitFlags<AccessFs>) -> io::Result<()> {
     /// The kernel's `landlock_path_beneath_attr`: the rights, and the file that gets them.
     #[repr(C, packed)]
     struct Rule(u64, RawFd);
     const PATH_BENEATH: u32 = 1;
 
-    let (abi, file) = (
-        ABI::from(version as i32),
-        rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?,
-    );
-    let is_folder = FileType::from_raw_mode(rustix::fs::fstat(&file)?.st_mode).is_dir();
-    let access = if is_folder { writing(abi) } else { AccessFs::from_file(abi) };
-    let rule = Rule(access.bits(), file.as_raw_fd());
+    let access = match FileType::from_raw_mode(rustix::fs::fstat(file)?.st_mode) {
+        FileType::Directory => access,
+        FileType::Symlink => return Ok(()),
+        _ => access & AccessFs::from_file(abi),
+    };
+    let (ruleset, rule) = (ruleset.as_raw_fd(), Rule(access.bits(), file.as_raw_fd()));
     // SAFETY: both descriptors are live, and the kernel only reads the rule.
     match unsafe {
-        libc::syscall(
-            libc::SYS_landlock_add_rule,
-            ruleset.as_raw_fd(),
-            PATH_BENEATH,
-            &raw const rule,
-            0,
-        )
+        libc::syscall(libc::SYS_landlock_add_rule, ruleset, PATH_BENEATH, &raw const rule, 0)
     } {
         0 => Ok(()),
         _ => Err(io::Error::last_os_error()),
     }
 }
 
-struct Rules<'a> {
-    ruleset: RulesetCreated,
+struct Rules {
+    ruleset: OwnedFd,
     abi: ABI,
-    hidden: Vec<&'a Path>,
 }
 
-impl Rules<'_> {
-    /// A rule covers all that is beneath it. So where something hidden lies beneath `path`,
+impl Rules {
+    /// A rule covers all that is beneath it. So where something `hidden` lies beneath `path`,
     /// the rules go on the siblings of each folder on the way down to it.
-    fn grant_around_hidden(
-        &mut self,
+    fn grant_around(
+        &self,
+        hidden: &[&Path],
         path: &Path,
         access: BitFlags<AccessFs>,
-    ) -> Result<(), RulesetError> {
-        if !self.hidden.iter().any(|hidden| *hidden != path && hidden.starts_with(path)) {
-            return self.grant(path, access);
+    ) -> io::Result<()> {
+        let on_the_way: Vec<&OsStr> =
+            hidden.iter().filter_map(|it| it.strip_prefix(path).ok()?.iter().next()).collect();
+        if on_the_way.is_empty() {
+            return self.grant(CWD, path, access);
         }
-        for entry in std::fs::read_dir(path).into_iter().flatten().flatten() {
-            let child = entry.path();
-            if !self.hidden.contains(&child.as_path()) {
-                self.grant_around_hidden(&child, access)?;
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let Ok(folder) = rustix::fs::open(path, flags, Mode::empty()) else { return Ok(()) };
+        for entry in Dir::read_from(&folder)?.flatten() {
+            let name = OsStr::from_bytes(entry.file_name().to_bytes());
+            if name == "." || name == ".." || entry.file_type() == FileType::Symlink {
+                continue;
+            } else if !on_the_way.contains(&name) {
+                self.grant(&folder, entry.file_name(), access)?;
+            } else if !hidden.contains(&path.join(name).as_path()) {
+                self.grant_around(hidden, &path.join(name), access)?;
             }
         }
         Ok(())
     }
 
-    /// A path that is gone gets no rule. Nor does a link: its target has one, or is hidden.
-    fn grant(&mut self, path: &Path, access: BitFlags<AccessFs>) -> Result<(), RulesetError> {
+    /// A path that is gone gets no rule.
+    fn grant(
+        &self,
+        folder: impl AsFd,
+        path: impl rustix::path::Arg,
+        access: BitFlags<AccessFs>,
+    ) -> io::Result<()> {
         let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let Ok(file) = rustix::fs::open(path, flags, Mode::empty()) else { return Ok(()) };
-        let access =
-            match rustix::fs::fstat(&file).map(|stat| FileType::from_raw_mode(stat.st_mode)) {
-                Ok(FileType::Directory) => access,
-                Ok(FileType::Symlink) | Err(_) => return Ok(()),
-                Ok(_) => access & AccessFs::from_file(self.abi),
-            };
-        (&mut self.ruleset).add_rule(PathBeneath::new(file, access)).map(drop)
+        let file = rustix::fs::openat(folder, path, flags, Mode::empty());
+        file.map_or(Ok(()), |file| add(&self.ruleset, self.abi, &file, access))
     }
 }

@@ -68,7 +68,7 @@ pub(crate) fn gaps(abi: u32) -> Vec<String> {
 pub(crate) struct Compiled {
     abi: u32,
     ruleset: OwnedFd,
-    filters: Vec<BpfProgram>,
+    filter: BpfProgram,
     guard: Option<metadata::Guard>,
     namespaces: Option<Namespaces>,
 }
@@ -94,8 +94,8 @@ impl Compiled {
         let guard = metadata::AVAILABLE.then(|| metadata::Guard::new(policy.clone()));
         Ok(Self {
             abi,
-            ruleset: filesystem::ruleset(policy, abi).map_err(failed)?,
-            filters: seccomp::filters(policy, abi, namespaces).map_err(failed)?,
+            ruleset: filesystem::ruleset(policy, abi).map_err(|error| failed(error.to_string()))?,
+            filter: seccomp::filter(policy, abi, namespaces).map_err(failed)?,
             namespaces: namespaces.then(|| Namespaces::new(policy)),
             guard: guard.transpose().map_err(|error| failed(error.to_string()))?,
         })
@@ -115,10 +115,7 @@ impl Compiled {
         drop_capabilities()?;
         self.guard.iter().try_for_each(metadata::Guard::enter)?;
         restrict(&self.ruleset)?;
-        for filter in &self.filters {
-            seccompiler::apply_filter(filter).map_err(|_| io::Error::last_os_error())?;
-        }
-        Ok(())
+        seccompiler::apply_filter(&self.filter).map_err(|_| io::Error::last_os_error())
     }
 }
 

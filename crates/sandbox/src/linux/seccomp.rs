@@ -1,4 +1,4 @@
-//! Compiles a policy to seccomp filters, which close what Landlock leaves open.
+//! Compiles a policy to a seccomp filter, which closes what Landlock leaves open.
 
 use std::collections::BTreeMap;
 
@@ -135,14 +135,9 @@ fn denials(policy: &Policy, abi: u32, namespaces: bool) -> Vec<Denial> {
     all
 }
 
-/// One filter for each error number.
-pub(super) fn filters(
-    policy: &Policy,
-    abi: u32,
-    namespaces: bool,
-) -> Result<Vec<BpfProgram>, String> {
+pub(super) fn filter(policy: &Policy, abi: u32, namespaces: bool) -> Result<BpfProgram, String> {
     let architecture = architecture()?;
-    let compile = || -> Result<Vec<BpfProgram>, BackendError> {
+    let compile = || -> Result<BpfProgram, BackendError> {
         let mut by_errno: BTreeMap<c_int, BTreeMap<i64, Vec<SeccompRule>>> = BTreeMap::new();
         for Denial(errno, call, when) in denials(policy, abi, namespaces) {
             let rules = by_errno.entry(errno).or_default().entry(call).or_default();
@@ -158,13 +153,25 @@ pub(super) fn filters(
                 rules.push(SeccompRule::new(conditions.collect::<Result<_, _>>()?)?);
             }
         }
-        let filters = by_errno.into_iter().map(|(errno, rules)| {
+        let mut program = Vec::new();
+        for (errno, rules) in by_errno {
             let action = SeccompAction::Errno(errno as u32);
-            SeccompFilter::new(rules, SeccompAction::Allow, action, architecture)?.try_into()
-        });
-        filters.chain([Ok(no_x32())]).collect()
+            let part = SeccompFilter::new(rules, SeccompAction::Allow, action, architecture)?;
+            program.extend(falling_through(part.try_into()?));
+        }
+        Ok([program, no_x32()].concat())
     };
     compile().map_err(|error| error.to_string())
+}
+
+/// Where `part` would allow a call, it jumps to what comes after it. Seccompiler gives a filter one
+/// error number, and the kernel takes much longer to load several filters than one.
+fn falling_through(mut part: BpfProgram) -> BpfProgram {
+    let allow = instruction(libc::BPF_RET | libc::BPF_K, 0, libc::SECCOMP_RET_ALLOW);
+    for (left, step) in (0..).zip(part.iter_mut().rev()).filter(|(_, step)| **step == allow) {
+        *step = instruction(libc::BPF_JMP | libc::BPF_JA, 0, left);
+    }
+    part
 }
 
 /// The x32 interface offers the same calls under other numbers, which no rule above matches.

@@ -20,6 +20,9 @@ impl Team<'_> {
     /// A builder's run comes back only if it has passed. A check comes back if it has passed, has
     /// failed its gates or has objected.
     pub(super) fn carry_out(&self, mut order: Order) -> Result<Ran> {
+        if let Some(ran) = self.standing_objection(&order) {
+            return Ok(ran);
+        }
         self.slots.within(|| {
             let mut last = self.take_up(&order)?;
             loop {
@@ -55,6 +58,14 @@ impl Team<'_> {
                 last = Some(self.drive(self.yard.start(commission)?)?);
             }
         })
+    }
+
+    /// The verifier's REVISE of these very files, which no amendment of the plan takes back.
+    fn standing_objection(&self, order: &Order) -> Option<Ran> {
+        let book = self.book();
+        let mut own = Memory(&book).runs().into_values().filter(|ran| ran.role == Duty::Verifier);
+        let objected = own.find(|ran| ran.status == Ending::Objected && ran.tree == order.finished);
+        objected.filter(|_| order.duty == Duty::Verifier).cloned()
     }
 
     /// Goes on with the latest run of `order` that got as far as its ledger.

@@ -7,13 +7,15 @@ use countersign_core::task::{Profile, Task};
 use countersign_core::team::Duty;
 use countersign_core::text::list;
 use countersign_core::{Digest, ModelId, Oid, Result};
+use serde_json::{Value, json};
 
 use super::Team;
 use super::conduct::Work;
 use super::dispute::Ruling;
 use super::inventory::Need;
-use super::plan::{Claim, Role, Step};
+use super::plan::{Claim, Plan, Role, Step};
 use super::ran::Ran;
+use super::record::{Event, entries};
 
 /// Steps of the team's own. No id in a plan has a colon.
 pub(super) const VERIFIER: &str = "team:verifier";
@@ -40,13 +42,16 @@ pub(super) struct Order {
     pub(super) inputs: Vec<std::path::PathBuf>,
     /// What is to be mended.
     pub(super) found: Option<String>,
+    /// Who is to do it and how, if an amendment has changed that.
+    pub(super) recast: Option<Value>,
 }
 
 impl Order {
     pub(super) fn digest(&self) -> Digest {
         let task = &self.task;
         let asked = (&task.objective, &task.plan, &task.criteria, &task.terms, &self.must_pass);
-        Digest::of_document(&(&self.name, &self.start, &self.finished, asked))
+        let digest = Digest::of_document(&(&self.name, &self.start, &self.finished, asked));
+        self.recast.as_ref().map(|cast| Digest::of_document(&(&digest, cast))).unwrap_or(digest)
     }
 
     pub(super) fn builders(&self) -> BTreeMap<ModelId, Vec<String>> {
@@ -103,7 +108,21 @@ impl Team<'_> {
             earlier,
             inputs: Vec::new(),
             found: None,
+            recast: self.recast(name),
         })
+    }
+
+    fn recast(&self, name: &str) -> Option<Value> {
+        let cast = |plan: &Plan| match plan.steps.iter().find(|step| step.id == name) {
+            Some(step) => {
+                let (models, is_local) = (Vec::from_iter(step.models()), plan.is_local(step));
+                Some(json!([step.role, models, step.capabilities, step.inputs, is_local]))
+            }
+            None => name.contains(':').then(|| json!(plan.has_local_part())),
+        };
+        let first = entries!(self.book(), Event::TeamStarted(it) | Event::Amended(it) => it)
+            .find_map(|charter| cast(&charter.plan));
+        cast(&self.charter.plan).filter(|now| Some(now) != first.as_ref())
     }
 
     fn assign(&self, order: &mut Order, step: &Step) {

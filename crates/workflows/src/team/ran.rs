@@ -145,8 +145,9 @@ impl Ran {
             {
                 worker.cloned()
             }
-            // A verdict that cannot be read may be a REVISE, so no other model is asked instead.
-            Step::Audit if is_away(blocker.code) => Some(setup.supervisor.clone()),
+            Step::Audit if is_away(blocker.code) && !may_have_objected(state, blocker.code) => {
+                Some(setup.supervisor.clone())
+            }
             _ => None,
         });
         let (supervisor, calls) = (setup.supervisor()?, state.all_calls());
@@ -202,6 +203,13 @@ impl Ran {
         };
         Error { hint, ..error }
     }
+}
+
+/// Any reply in this audit may be a REVISE, if only of one part or unreadable, so that no other
+/// model is asked instead. That of the builder's own model does not count.
+fn may_have_objected(state: &State, blocker: Code) -> bool {
+    let audits = state.all_calls().iter().rev().take_while(|it| it.purpose == Purpose::Audit);
+    audits.filter(|it| it.error.is_none()).count() > usize::from(blocker == Code::SameModel)
 }
 
 pub(super) fn is_away(code: Code) -> bool {

@@ -4,13 +4,16 @@ mod mounts;
 mod ports;
 
 use std::ffi::OsString;
-use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Read, Write};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Read};
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use countersign_core::{Code, Error, Result};
 use landlock::{Ruleset, RulesetAttr, Scope};
+use rustix::fs::MemfdFlags;
 use rustix::io::FdFlags;
 
 use self::ports::Forwarder;
@@ -76,10 +79,10 @@ pub(crate) fn wrap(
         Network::Ports(ports) => (ports.clone(), Network::Off),
         other => (Vec::new(), other.clone()),
     };
-    let filters =
-        seccomp::filters(&Policy { network, ..policy.clone() }, u32::MAX, true).map_err(failed)?;
+    let filter =
+        seccomp::filter(&Policy { network, ..policy.clone() }, u32::MAX, true).map_err(failed)?;
     let (inherited, watch) =
-        Watch::new(&filters, ports).map_err(|error| failed(error.to_string()))?;
+        Watch::new(&filter, ports).map_err(|error| failed(error.to_string()))?;
     for (option, fd) in &inherited {
         args.extend([option.into(), fd.as_raw_fd().to_string().into()]);
     }
@@ -113,21 +116,20 @@ struct Watch {
 impl Watch {
     /// Also gives the descriptors that bubblewrap gets, each with the option that names it.
     fn new(
-        filters: &[seccompiler::BpfProgram],
+        filter: &[seccompiler::sock_filter],
         ports: Vec<u16>,
     ) -> io::Result<(Vec<(&'static str, OwnedFd)>, Self)> {
         let ((status, status_end), (hold_end, hold)) = (io::pipe()?, io::pipe()?);
-        let mut inherited =
-            vec![("--json-status-fd", status_end.into()), ("--block-fd", hold_end.into())];
-        for filter in filters {
-            let bytes = filter.iter().flat_map(|it| {
-                [&it.code.to_ne_bytes()[..], &[it.jt, it.jf], &it.k.to_ne_bytes()].concat()
-            });
-            // A filter fits in a pipe's smallest buffer.
-            let (reader, mut writer) = io::pipe()?;
-            writer.write_all(&bytes.collect::<Vec<u8>>())?;
-            inherited.push(("--add-seccomp-fd", reader.into()));
-        }
+        let bytes = filter.iter().flat_map(|it| {
+            [&it.code.to_ne_bytes()[..], &[it.jt, it.jf], &it.k.to_ne_bytes()].concat()
+        });
+        let program = File::from(rustix::fs::memfd_create(c"seccomp", MemfdFlags::CLOEXEC)?);
+        program.write_all_at(&bytes.collect::<Vec<u8>>(), 0)?;
+        let inherited = vec![
+            ("--json-status-fd", status_end.into()),
+            ("--block-fd", hold_end.into()),
+            ("--add-seccomp-fd", program.into()),
+        ];
         Ok((
             inherited,
             Self { status: BufReader::new(status), hold: Some(hold), ports, _forwarder: None },
