@@ -8,6 +8,9 @@ use countersign_workspace::both;
 use std::fs::{self};
 use std::path::{Path, PathBuf};
 
+/// No spelling of the key is shorter.
+const KEY_BYTES: u64 = 32;
+
 impl Context {
     /// Looks for the key in what the models are about to get, and takes it out of `setup`.
     pub(crate) fn find_key(&self, setup: &mut Setup, files: &[PathBuf]) -> Result<Option<String>> {
@@ -29,7 +32,8 @@ impl Context {
         files: &'f [PathBuf],
     ) -> Option<&'f PathBuf> {
         let read = |path: &Path| {
-            path.symlink_metadata().ok().filter(|m| m.is_file()).and_then(|_| fs::read(path).ok())
+            let found = path.symlink_metadata().ok()?;
+            (found.is_file() && found.len() >= KEY_BYTES).then(|| fs::read(path).ok())?
         };
         let has_key = |file: &&PathBuf| {
             read(&root.join(file)).is_some_and(|bytes| self.machine.host.holds_key(&bytes))

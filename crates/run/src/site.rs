@@ -119,12 +119,12 @@ impl Site {
             return;
         }
         let is_model = |id| setup.registry.get(id).is_ok_and(|model| !model.is_manual());
-        if setup.team.is_none() && is_model(&setup.supervisor) {
-            let _ = self.review_copy(context, setup, &setup.base.tree);
-        }
-        if setup.named_worker.iter().all(is_model) {
-            let _ = self.copy(READY).reset(&setup.base.tree);
-        }
+        let (tree, reviews) =
+            (&setup.base.tree, setup.team.is_none() && is_model(&setup.supervisor));
+        both(
+            || reviews.then(|| self.review_copy(context, setup, tree).ok()),
+            || setup.named_worker.iter().all(is_model).then(|| self.copy(READY).reset(tree).ok()),
+        );
     }
 
     /// Removes the copies. Every attempt is in the store, so only caches go.

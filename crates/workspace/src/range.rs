@@ -88,6 +88,17 @@ impl Repository<'_> {
         }
     }
 
+    /// The base's name, its commit and that of the head.
+    fn ends(&self, range: &Range) -> Result<(String, Oid, Oid)> {
+        let head = self.resolve(range.head.as_deref().unwrap_or("HEAD"))?;
+        let name = range.base.clone().map_or_else(|| self.default_branch(), Ok)?;
+        let mut base = self.resolve(&name)?;
+        if !range.exact && base != head {
+            base = self.merge_base(&base, &head, &name)?;
+        }
+        Ok((name, base, head))
+    }
+
     fn merge_base(&self, base: &Oid, head: &Oid, name: &str) -> Result<Oid> {
         let found = self.ask(&["merge-base", base.as_str(), head.as_str()])?;
         let hint = "In a shallow clone, run `git fetch --unshallow`. Or pass --exact-base.";
@@ -111,14 +122,11 @@ impl Store {
             let message = format!("{} is not in a git repository", self.source.root.display());
             Error::invalid(message, "Run this in the repository whose change is to be checked.")
         })?;
-        let head = repository.resolve(range.head.as_deref().unwrap_or("HEAD"))?;
-        let base_name = range.base.clone().map_or_else(|| repository.default_branch(), Ok)?;
-        let mut commit = repository.resolve(&base_name)?;
-        if !range.exact && commit != head {
-            commit = repository.merge_base(&commit, &head, &base_name)?;
-        }
-        let layout = repository.layout()?;
-        self.initialise(Some(&layout), left_out)?;
+        let (ends, layout) = both(
+            || repository.ends(range),
+            || repository.layout().and_then(|it| self.initialise(Some(&it), left_out).map(|_| it)),
+        );
+        let ((base_name, commit, head), layout) = (ends?, layout?);
         write(&self.dir.join("refs/heads/base"), format!("{commit}\n"))?;
         write(&self.dir.join("HEAD"), format!("{head}\n"))?;
         let scratch = self.scratch()?;

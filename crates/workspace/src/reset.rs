@@ -55,11 +55,17 @@ impl Checkout<'_> {
         remove_tree(&self.home.join(SHOWN))
     }
 
-    /// Wipes the copy, and makes it hold `tree`. It starts from `spare`, if there is such a copy.
+    /// Wipes the copy, and makes it hold `tree`. It starts from `spare`, if there is such a copy,
+    /// in which nothing may have run.
     pub fn renew(&self, spare: &Self, tree: &Oid) -> Result<()> {
         self.wipe()?;
         // Without it, every file is checked out.
-        let _ = fs::rename(&spare.home, &self.home);
+        if fs::rename(&spare.home, &self.home).is_ok() {
+            // The clock that dates files lags behind this one.
+            let just_now = SystemTime::now() - Duration::from_millis(100);
+            // Git reads again each file that is as young as the index, in case it has changed since.
+            let _ = File::open(self.view().index).and_then(|index| index.set_modified(just_now));
+        }
         self.restore(tree)
     }
 
