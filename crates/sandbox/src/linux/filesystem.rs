@@ -2,10 +2,12 @@
 
 use std::error::Error;
 use std::ffi::{CStr, OsStr};
-use std::io;
+use std::io::{self, PipeReader, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::Arc;
+use std::thread;
 
 use landlock::{
     ABI, Access, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, NetPort, Ruleset,
@@ -19,9 +21,47 @@ use crate::{Network, Policy};
 /// The rest of `/dev` is hidden: it has the disks, and the user's terminals.
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 
-pub(super) fn ruleset(policy: &Policy, version: u32) -> Result<OwnedFd, Box<dyn Error>> {
-    let abi = ABI::from(version as i32);
-    let (all, tcp) = (AccessFs::from_all(abi), AccessNet::BindTcp | AccessNet::ConnectTcp);
+/// Its paths are granted by a thread, while the child makes its namespaces.
+pub(super) struct Rules {
+    ruleset: Arc<OwnedFd>,
+    abi: ABI,
+    /// Gets the thread's error number, or 0.
+    granted: PipeReader,
+}
+
+impl Rules {
+    pub(super) fn new(policy: &Policy, version: u32) -> Result<Self, Box<dyn Error>> {
+        let abi = ABI::from(version as i32);
+        let (ruleset, (granted, mut tell)) =
+            (Arc::new(without_paths(policy, version)?), io::pipe()?);
+        let (grants, policy) = (Grants { ruleset: Arc::clone(&ruleset), abi }, policy.clone());
+        thread::Builder::new().spawn(move || {
+            let error = grants.all(&policy).err().map(|it| it.raw_os_error().unwrap_or(libc::EIO));
+            tell.write_all(&error.unwrap_or(0).to_ne_bytes())
+        })?;
+        Ok(Self { ruleset, abi, granted })
+    }
+
+    /// Makes `path` writable. It runs after a fork, and so must not allocate.
+    pub(super) fn add_own(&self, path: &CStr) -> io::Result<()> {
+        let file = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+        add(&self.ruleset, self.abi, &file, writing(self.abi))
+    }
+
+    /// Waits for the last rule. It runs after a fork, and so must not allocate.
+    pub(super) fn whole(&self) -> io::Result<&OwnedFd> {
+        let mut error = [0; 4];
+        (&self.granted).read_exact(&mut error)?;
+        match i32::from_ne_bytes(error) {
+            0 => Ok(&self.ruleset),
+            error => Err(io::Error::from_raw_os_error(error)),
+        }
+    }
+}
+
+fn without_paths(policy: &Policy, version: u32) -> Result<OwnedFd, Box<dyn Error>> {
+    let all = AccessFs::from_all(ABI::from(version as i32));
+    let tcp = AccessNet::BindTcp | AccessNet::ConnectTcp;
     let mut ruleset =
         Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(all)?;
     if matches!(policy.network, Network::Ports(_)) {
@@ -36,35 +76,11 @@ pub(super) fn ruleset(policy: &Policy, version: u32) -> Result<OwnedFd, Box<dyn 
             (&mut ruleset).add_rule(NetPort::new(*port, tcp))?;
         }
     }
-    let hidden = policy.hidden.iter().chain(&policy.secret).filter(|path| path.exists());
-    let hidden: Vec<&Path> = hidden.map(AsRef::as_ref).chain([Path::new("/dev")]).collect();
-    let rules = Rules { ruleset: Option::from(ruleset).ok_or("Landlock made no ruleset")?, abi };
-
-    // Many tools list the folders above their own, so names stay visible everywhere.
-    rules.grant(CWD, "/", AccessFs::ReadDir.into())?;
-    let read = AccessFs::ReadFile | AccessFs::Execute;
-    let write = writing(abi);
-    rules.grant_around(&hidden, Path::new("/"), read)?;
-    for (paths, access) in [
-        (&policy.read, read),
-        (&policy.write, write),
-        (&policy.sockets, AccessFs::ResolveUnix.into()),
-    ] {
-        paths.iter().try_for_each(|path| rules.grant_around(&hidden, path, access))?;
-    }
-    DEVICES.iter().try_for_each(|device| rules.grant(CWD, *device, write))?;
-    Ok(rules.ruleset)
+    Ok(Option::from(ruleset).ok_or("Landlock made no ruleset")?)
 }
 
 fn writing(abi: ABI) -> BitFlags<AccessFs> {
     AccessFs::from_all(abi) & !(AccessFs::MakeBlock | AccessFs::MakeChar)
-}
-
-/// Makes `path` writable. It runs after a fork, and so must not allocate.
-pub(super) fn add_own(ruleset: &OwnedFd, version: u32, path: &CStr) -> io::Result<()> {
-    let abi = ABI::from(version as i32);
-    let file = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
-    add(ruleset, abi, &file, writing(abi))
 }
 
 /// A link gets no rule: its target has one, or is hidden.
@@ -89,12 +105,29 @@ fn add(ruleset: &OwnedFd, abi: ABI, file: &OwnedFd, access: BitFlags<AccessFs>) 
     }
 }
 
-struct Rules {
-    ruleset: OwnedFd,
+struct Grants {
+    ruleset: Arc<OwnedFd>,
     abi: ABI,
 }
 
-impl Rules {
+impl Grants {
+    fn all(&self, policy: &Policy) -> io::Result<()> {
+        let hidden = policy.hidden.iter().chain(&policy.secret).filter(|path| path.exists());
+        let hidden: Vec<&Path> = hidden.map(AsRef::as_ref).chain([Path::new("/dev")]).collect();
+        // Many tools list the folders above their own, so names stay visible everywhere.
+        self.grant(CWD, "/", AccessFs::ReadDir.into())?;
+        let (read, write) = (AccessFs::ReadFile | AccessFs::Execute, writing(self.abi));
+        self.grant_around(&hidden, Path::new("/"), read)?;
+        for (paths, access) in [
+            (&policy.read, read),
+            (&policy.write, write),
+            (&policy.sockets, AccessFs::ResolveUnix.into()),
+        ] {
+            paths.iter().try_for_each(|path| self.grant_around(&hidden, path, access))?;
+        }
+        DEVICES.iter().try_for_each(|device| self.grant(CWD, *device, write))
+    }
+
     /// A rule covers all that is beneath it. So where something `hidden` lies beneath `path`,
     /// the rules go on the siblings of each folder on the way down to it.
     fn grant_around(

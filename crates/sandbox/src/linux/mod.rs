@@ -66,8 +66,7 @@ pub(crate) fn gaps(abi: u32) -> Vec<String> {
 
 /// A policy in the form that the kernel takes, made before the fork.
 pub(crate) struct Compiled {
-    abi: u32,
-    ruleset: OwnedFd,
+    rules: filesystem::Rules,
     filter: BpfProgram,
     guard: Option<metadata::Guard>,
     namespaces: Option<Namespaces>,
@@ -93,8 +92,8 @@ impl Compiled {
         let failed = |why| refuse(format!("cannot set up the sandbox: {why}"), "Check the grants.");
         let guard = metadata::AVAILABLE.then(|| metadata::Guard::new(policy.clone()));
         Ok(Self {
-            abi,
-            ruleset: filesystem::ruleset(policy, abi).map_err(|error| failed(error.to_string()))?,
+            rules: filesystem::Rules::new(policy, abi)
+                .map_err(|error| failed(error.to_string()))?,
             filter: seccomp::filter(policy, abi, namespaces).map_err(failed)?,
             namespaces: namespaces.then(|| Namespaces::new(policy)),
             guard: guard.transpose().map_err(|error| failed(error.to_string()))?,
@@ -106,16 +105,14 @@ impl Compiled {
         if let Some(namespaces) = &self.namespaces {
             namespaces.enter()?;
             // A rule is tied to a file system, so these can only be made now.
-            namespaces
-                .devices()
-                .try_for_each(|path| filesystem::add_own(&self.ruleset, self.abi, path))?;
+            namespaces.devices().try_for_each(|path| self.rules.add_own(path))?;
         }
         // With this, an empty permitted set stays empty when root runs another program.
         rustix::thread::set_no_new_privs(true)?;
         drop_capabilities()?;
         self.guard.iter().try_for_each(metadata::Guard::enter)?;
-        restrict(&self.ruleset)?;
-        seccompiler::apply_filter(&self.filter).map_err(|_| io::Error::last_os_error())
+        seccompiler::apply_filter(&self.filter).map_err(|_| io::Error::last_os_error())?;
+        restrict(self.rules.whole()?)
     }
 }
 
