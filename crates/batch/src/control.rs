@@ -147,8 +147,12 @@ impl State {
             return Err(format!("the variant {name} has been pruned"));
         } else if action == Action::Prune {
             let holds = state.prunable(job, variant).map(|_| Effect::Prune { job: index, variant });
-            return holds
-                .ok_or_else(|| format!("no `prune` rule of `{}` holds for {name} yet", job.name));
+            let is_reported = |metric| state.gauges.values().any(|it| it.contains_key(metric));
+            let unseen = job.prune.iter().find(|rule| !is_reported(&rule.metric));
+            let unseen =
+                unseen.map(|rule| format!(", and no shard has reported `{}`", rule.metric));
+            let refusal = format!("no `prune` rule of `{}` holds for {name} yet", job.name);
+            return holds.ok_or(refusal + &unseen.unwrap_or_default());
         }
         let shard = request.shard.as_ref().and_then(|text| text.trim().parse::<u64>().ok());
         let shard = shard.filter(|shard| *shard < job.shards);

@@ -226,10 +226,14 @@ impl<'a> Draft<'a> {
             .flat_map(|word| word.split('{').skip(1))
             .filter_map(|it| Some(it.split_once('}')?.0));
         for word in
-            braced.filter(|word| word.len() > 3 && is_identifier(word) && !names.contains(word))
+            braced.filter(|word| word.len() > 2 && is_identifier(word) && !names.contains(word))
         {
             let is_shells = words.iter().any(|it| it.contains(&format!("${{{word}}}")));
-            if let Some(near) = nearest(word, names.iter().copied()).filter(|_| !is_shells) {
+            // A very short word is near to much by chance.
+            let is_likely = |near: &&str| word.len() > 3 || near.starts_with(word);
+            if let Some(near) =
+                nearest(word, names.iter().copied()).filter(|it| !is_shells && is_likely(it))
+            {
                 self.context.machine.warn(format!(
                     "`{{{word}}}` is no placeholder, and stays as it is. Did you mean `{{{near}}}`?"
                 ));

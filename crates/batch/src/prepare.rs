@@ -52,11 +52,17 @@ fn begun(
             .transpose()?,
         None if afresh => None,
         None => (Campaign::all(context, None).find(is_ours))
-            .and_then(|dir| Campaign::open(context, &dir).ok())
-            .filter(|it| retry || !it.view().status.is_final()),
+            .and_then(|dir| Campaign::open(context, &dir).ok()),
     };
     let Some(begun) = begun else { return Ok(None) };
     let (dir, plan) = (begun.dir.display(), begun.state().plan());
+    if launch.dir.is_none() && !retry && begun.view().status.is_final() {
+        context.machine.warn(format!(
+            "This manifest's last campaign has ended, so a new one runs every shard. \
+             `countersign batch run --dir {dir} --retry-failed` repeats only what failed there."
+        ));
+        return Ok(None);
+    }
     let has_same_options = plan.contained != launch.no_sandbox
         && launch.executor.is_none_or(|it| it == plan.executor)
         && (plan.snapshot.is_some() || !launch.snapshot)

@@ -146,7 +146,9 @@ impl Caller<'_> {
 }
 
 pub(crate) fn failed(message: String) -> Error {
-    Error::new(Code::AdapterFailed, message, "Mend the cause, then run `countersign resume`.")
+    let hint =
+        "Mend the cause, then run `countersign resume`. A change to the registry takes a new run.";
+    Error::new(Code::AdapterFailed, message, hint)
 }
 
 pub(crate) fn timed_out(limit: Duration) -> Error {

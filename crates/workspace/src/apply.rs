@@ -41,15 +41,19 @@ impl Store {
             } else {
                 self.merge(change, current, scratch.path())?.map(Some)
             };
+            // Git would remove a submodule's folder to put a file there, with all that is in it.
+            let is_submodule =
+                |it: &Option<Entry>| it.as_ref().map(|it| it.mode == Mode::Submodule);
+            let replaces_submodule =
+                is_submodule(current) == Some(true) && is_submodule(&change.new) == Some(false);
+            let is_known = current.is_some() && !replaces_submodule;
             match merged {
                 Some(merged) if merged == *current => {}
                 // Git alone knows how to write a filtered file.
                 Some(_) if filtered.contains(&change.full_path) => {
                     conflicts.push(change.path.clone())
                 }
-                Some(merged)
-                    if current.is_some() || !self.is_occupied(&change.full_path, &removed) =>
-                {
+                Some(merged) if is_known || !self.is_occupied(&change.full_path, &removed) => {
                     updates.push((change.full_path.clone(), merged));
                     files.push(change.path.clone());
                 }

@@ -177,6 +177,15 @@ impl Branches {
         Ok(output.succeeded().then(|| output.stdout.bytes().into_owned()))
     }
 
+    /// The files of `commit` that are within the artifact root, and from there.
+    pub fn files(&self, commit: &Oid) -> Result<Vec<PathBuf>> {
+        let all = self.call(["ls-tree", "-r", "-z", "--name-only", commit.as_str()]).list()?;
+        Ok(all
+            .iter()
+            .filter_map(|it| Some(it.strip_prefix(&self.source.prefix).ok()?.into()))
+            .collect())
+    }
+
     pub fn fetch(&self, remote: &str, prefix: &str) -> Result<()> {
         let branches = format!("+refs/heads/{prefix}*:refs/remotes/{remote}/{prefix}*");
         self.git

@@ -86,9 +86,11 @@ impl Checkout<'_> {
             .map(fields)
             .filter(|(words, _)| words.first() == Some(&Mode::Submodule.octal()));
         let mut folders = submodules.map(|(_, path)| self.tree().join(path));
-        match folders
-            .find(|folder| fs::read_dir(folder).is_ok_and(|mut files| files.next().is_some()))
-        {
+        let holds_work = |place: &PathBuf| match place.symlink_metadata() {
+            Ok(found) if !found.is_dir() => true,
+            _ => fs::read_dir(place).is_ok_and(|mut files| files.next().is_some()),
+        };
+        match folders.find(holds_work) {
             Some(folder) => Err(Error::invalid(
                 format!(
                     "there are files in the submodule {}, which cannot be tested or signed",

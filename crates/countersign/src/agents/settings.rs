@@ -146,14 +146,18 @@ pub(crate) fn install(
         Some(test) => format!("is checked with `{test}`"),
         None => "is read, and no test is run".to_owned(),
     };
+    let file = settings.file.to_string_lossy();
+    let undo = ["countersign", "hook", "remove", &target.agent].into_iter();
+    let undo = undo
+        .chain(target.everywhere.then_some("--everywhere"))
+        .chain(target.settings.iter().flat_map(|_| ["--settings", &file]));
     let summary = format!(
-        "Wrote {}.\nWhen {} stops in {}, its change {how}. {}\nTo undo this: countersign hook remove {}{}",
+        "Wrote {}.\nWhen {} stops in {}, its change {how}. {}\nTo undo this: {}",
         settings.file.display(),
         target.agent,
         settings.scope(),
         settings.facts.then,
-        target.agent,
-        if target.everywhere { " --everywhere" } else { "" }
+        shlex::try_join(undo).unwrap_or_default()
     );
     Ok(Outcome::new(
         true,

@@ -42,8 +42,11 @@ pub(super) fn setup(config: &Config, args: &Setup) -> Result<Outcome> {
     let (status, summary) = match (new.models.is_empty(), known.models.is_empty()) {
         (true, true) => (
             "NOTHING_FOUND",
-            "No model was found. Install Claude Code, Codex or Ollama, or pass --gguf FILE."
-                .to_owned(),
+            format!(
+                "No model was found. Install Claude Code, Codex or Ollama, or pass --gguf FILE. \
+                     An API or a program of your own goes into {}.",
+                file.display()
+            ),
         ),
         (true, false) => {
             ("UNCHANGED", format!("{} has every model that was found.", file.display()))

@@ -53,6 +53,10 @@ fn installing_twice_and_removing_leaves_the_users_settings_as_they_were() {
         world.line("hook install claude").failed("invalid_input");
         assert_eq!(world.read(SETTINGS), broken);
     }
+    let own = format!("claude --settings {}", world.path("own.json").display());
+    let undo = format!("hook remove {own}");
+    world.line(&format!("hook install {own}")).says(&undo);
+    world.line(&undo).is(0, "REMOVED");
     world.line("hook install vim").failed("usage");
 }
 

@@ -92,3 +92,17 @@ fn a_private_file_stays_private() {
     world.cs(&["apply"]).passed();
     assert_eq!(world.sh("stat -c %a total.txt; cat total.txt"), "600\n190");
 }
+
+#[test]
+fn a_file_does_not_replace_a_submodule_that_holds_the_users_work() {
+    let world = World::new();
+    world.sh("git clone -q . ../library; git -c protocol.file.allow=always submodule -q add ../library sub");
+    world.commit();
+    let work = format!("{FIX}; rm -r sub; echo theirs > sub; echo Done");
+    world.register(json!({"id": "w", "adapter": {"kind": "cli", "argv": ["sh", "-c", work]}}));
+    world.model("s", approves);
+    world.run(json!({})).passed();
+    world.write("sub/draft.txt", "mine");
+    world.cs(&["apply"]).refused("conflict");
+    assert_eq!(world.read("sub/draft.txt"), "mine");
+}

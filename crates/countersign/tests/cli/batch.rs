@@ -339,3 +339,15 @@ fn validate_finds_a_changed_result_and_a_forged_snapshot_is_passed_over() {
     world.line("validate ../c").failed("tampered").says("it was edited");
     world.batch("").failed("tampered");
 }
+
+#[test]
+fn slips_that_would_waste_a_night_are_pointed_out() {
+    let world = World::new();
+    let keys = json!({"variants": {"rate": [1]}, "prune": [{"metric": "los", "above": 1}]});
+    world
+        .manifest(&[job("echo {rat}", 1, keys)], json!({}))
+        .batch("")
+        .says("Did you mean `{rate}`");
+    world.supervise("prune --variant rate=1").says("no shard has reported `los`");
+    world.line("batch run m.json").says("a new one runs every shard");
+}

@@ -166,3 +166,13 @@ fn halt_is_set_shown_and_lifted_and_only_its_global_scope_stops_a_run() {
     );
     world.line(&format!("halt --reason {}", "a".repeat(501))).failed("invalid_input");
 }
+
+#[test]
+fn a_guard_that_matches_nothing_and_a_malformed_entry_are_pointed_out() {
+    let world = example("protected_paths = ['index.md']");
+    let _models = (world.model("w", works(TYPO)), world.model("s", approves));
+    world.write("BACKLOG.md", "# Work\n- [] B1 One\n");
+    world.commit();
+    let ran = world.line("loop preflight").says("`index.md` in `protected_paths` matches no file");
+    assert!(!ran.says("line 2, is no entry").stderr.contains("one_way_doors"));
+}

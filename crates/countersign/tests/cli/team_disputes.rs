@@ -175,6 +175,8 @@ fn an_audit_that_has_begun_waits_for_its_model_and_only_the_team_goes_on_with_it
     let spare = world.model("s-spare", approves);
     let ran = world.team(json!({"steps": steps("a")})).blocked("quota");
     assert!(spare.packets("audit").is_empty());
+    let amended = world.plan(json!({"steps": steps("a b")}));
+    world.cs(&["team", "resume", "--plan", &amended]).failed("invalid_input").says("not settled");
     let run = ran.json["runs"][1]["run"].as_str().unwrap();
     assert_eq!(world.line(&format!("audit --run {run}")).says("only the team").code, 1);
 }
@@ -203,6 +205,8 @@ fn a_setup_that_fails_for_a_while_disarms_no_reproduction() {
     });
     let ran = world.team(json!({"steps": [step("a", json!({})), reviewer("r")]}));
     assert_eq!(ran.blocked("command_cannot_run").each("disagreements", "decision"), "");
+    let amended = world.plan(json!({"steps": steps("a")}));
+    world.cs(&["team", "resume", "--plan", &amended]).failed("invalid_input").says("not settled");
     std::fs::remove_file(outage).unwrap();
     assert_eq!(world.built(&world.line("team resume").passed()), "a.txt=2");
 }
@@ -219,4 +223,18 @@ fn the_verifier_does_not_go_without_the_bases_results() {
     world.team(json!({"steps": steps("a")})).blocked("command_cannot_run");
     std::fs::remove_file(outage).unwrap();
     world.line("team resume").passed();
+}
+
+#[test]
+fn an_objection_that_the_verifier_has_upheld_can_still_be_overruled() {
+    let world = World::for_a_team();
+    world.model("w", mends(":"));
+    world.model("r", |_| objects(json!({"kind": "trade_off"})));
+    world.model("s", |packet| match packet["criteria"].to_string().contains("too low") {
+        true => objects(json!({})),
+        false => approves(packet),
+    });
+    let steps = [step("a", json!({})), reviewer("r")];
+    let ran = world.team(json!({"steps": steps, "max_worker_retries": 0})).is(1, "BLOCKED");
+    world.line(&format!("team resume --overrule {}", ran.each("disagreements", "id"))).passed();
 }

@@ -13,7 +13,10 @@ use landlock::{
     ABI, Access, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, NetPort, Ruleset,
     RulesetAttr, RulesetCreatedAttr, Scope,
 };
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{CWD, Dir, FileType, Mode, OFlags};
+use rustix::io::retry_on_intr;
+use rustix::process::{PidfdFlags, getpid, pidfd_open};
 
 use super::since;
 use crate::{Network, Policy};
@@ -21,12 +24,17 @@ use crate::{Network, Policy};
 /// The rest of `/dev` is hidden: it has the disks, and the user's terminals.
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 
+/// How long a child waits for its rules.
+const PATIENCE: Timespec = Timespec { tv_sec: 120, tv_nsec: 0 };
+
 /// Its paths are granted by a thread, while the child makes its namespaces.
 pub(super) struct Rules {
     ruleset: Arc<OwnedFd>,
     abi: ABI,
     /// Gets the thread's error number, or 0.
     granted: PipeReader,
+    /// The child holds that pipe open itself, so only this tells it that we have been killed.
+    controller: Option<OwnedFd>,
 }
 
 impl Rules {
@@ -35,11 +43,15 @@ impl Rules {
         let (ruleset, (granted, mut tell)) =
             (Arc::new(without_paths(policy, version)?), io::pipe()?);
         let (grants, policy) = (Grants { ruleset: Arc::clone(&ruleset), abi }, policy.clone());
-        thread::Builder::new().spawn(move || {
+        let granting = thread::Builder::new().spawn(move || {
             let error = grants.all(&policy).err().map(|it| it.raw_os_error().unwrap_or(libc::EIO));
             tell.write_all(&error.unwrap_or(0).to_ne_bytes())
         })?;
-        Ok(Self { ruleset, abi, granted })
+        let controller = pidfd_open(getpid(), PidfdFlags::empty()).ok();
+        if controller.is_none() {
+            granting.join().map_err(|_| "the paths were not granted")??;
+        }
+        Ok(Self { ruleset, abi, granted, controller })
     }
 
     /// Makes `path` writable. It runs after a fork, and so must not allocate.
@@ -50,6 +62,14 @@ impl Rules {
 
     /// Waits for the last rule. It runs after a fork, and so must not allocate.
     pub(super) fn whole(&self) -> io::Result<&OwnedFd> {
+        if let Some(controller) = &self.controller {
+            let mut either = [self.granted.as_fd(), controller.as_fd()]
+                .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
+            retry_on_intr(|| poll(&mut either, Some(&PATIENCE)))?;
+            if either[0].revents().is_empty() {
+                return Err(io::Error::from_raw_os_error(libc::ETIMEDOUT));
+            }
+        }
         let mut error = [0; 4];
         (&self.granted).read_exact(&mut error)?;
         match i32::from_ne_bytes(error) {
@@ -166,5 +186,21 @@ impl Grants {
         let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let file = rustix::fs::openat(folder, path, flags, Mode::empty());
         file.map_or(Ok(()), |file| add(&self.ruleset, self.abi, &file, access))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_child_does_not_wait_for_the_rules_of_a_controller_that_is_gone() {
+        let mut gone = std::process::Command::new("true").spawn().unwrap();
+        let controller = pidfd_open(rustix::process::Pid::from_child(&gone), PidfdFlags::empty());
+        gone.wait().unwrap();
+        let (granted, held_by_the_child) = io::pipe().unwrap();
+        let ruleset = Arc::new(held_by_the_child.into());
+        let rules = Rules { ruleset, abi: ABI::V2, granted, controller: Some(controller.unwrap()) };
+        assert_eq!(rules.whole().unwrap_err().kind(), io::ErrorKind::TimedOut);
     }
 }

@@ -64,7 +64,7 @@ pub(crate) fn gaps(abi: u32) -> Vec<String> {
     gaps.into_iter().filter(|(open, _)| *open).map(|(_, gap)| gap.to_owned()).collect()
 }
 
-/// A policy in the form that the kernel takes, made before the fork.
+/// A policy in the form that the kernel takes, which a forked child can enter.
 pub(crate) struct Compiled {
     rules: filesystem::Rules,
     filter: BpfProgram,

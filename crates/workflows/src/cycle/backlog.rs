@@ -20,7 +20,8 @@ static NAMED: LazyLock<Regex> =
 /// One id, or a range of them.
 static ANY_ID: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?<from>ID)(?:\s*(?:–|-|\.\.|to|through)\s*(?<to>ID))?"));
-static AFTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i:\bafter):?\s+(LIST)"));
+static AFTER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i:\b(?:after|depends on|needs|requires)):?\s+(LIST)"));
 /// Words that are no ids count at the start of a sentence, and not in "when it is blocked by X".
 static BLOCKED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -208,6 +209,12 @@ pub(super) fn spoilt_checkbox(backlog: &str) -> Option<usize> {
     let item = pattern(r"^\s*(?:[-*+]|\d+[.)])\s+\[[\sxX]\]\s");
     let is_spoilt = |line| item.find(line).is_some_and(|it| it.as_str().contains('\u{a0}'));
     backlog.lines().position(is_spoilt).map(|index| index + 1)
+}
+
+/// The same, for a line that may be meant as something else.
+pub(super) fn malformed_checkbox(backlog: &str) -> Option<usize> {
+    let item = pattern(r"^\s*[-*+](?:\[ ?\]|\s+\[\])\s");
+    backlog.lines().position(|line| item.is_match(line)).map(|index| index + 1)
 }
 
 /// `theirs`, with the ticks that `ours` has added to `base`. `None` if `ours` has any other change.

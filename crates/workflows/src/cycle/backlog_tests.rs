@@ -45,6 +45,9 @@ fn prerequisites_are_read_however_they_are_written_and_hold_for_subtasks() {
         r#"B6 "Six" None ["B1", "legal"] locked"#,
     ];
     assert_eq!(check(backlog), expected);
+    for words in ["Depends on", "It requires", "Needs:"] {
+        assert_eq!(parse(&format!("- [ ] B1 One\n- [ ] B2 Two. {words} B1."))[1].needs, ["B1"]);
+    }
     assert!(parse("- [ ] ~~B1 Dropped~~")[0].is_struck_out);
 }
 

@@ -58,6 +58,8 @@ pub struct Policy {
     pub(super) allow: Vec<String>,
     pub(super) protect: Vec<String>,
     pub(super) doors: Scope,
+    /// The patterns under [loop], each with its key.
+    written: Vec<(&'static str, String)>,
     pub(super) max_lines: usize,
     pub(super) max_files: usize,
     pub(super) max_failures: usize,
@@ -98,6 +100,13 @@ impl Policy {
         defaults: TaskFile,
     ) -> Result<Self> {
         let (machine, root) = (&context.machine, source.artifact_root());
+        let lists = [
+            ("allow_edit", &written.allow_edit),
+            ("protected_paths", &written.protected_paths),
+            ("one_way_doors", &written.one_way_doors),
+        ];
+        let patterns = lists.iter().flat_map(|(key, all)| all.iter().map(|it| (*key, it.clone())));
+        let patterns = patterns.collect();
         let place = |path: &PathBuf| resolve(path, &root, &machine.host);
         let baseline_file = written.baseline.as_ref().map(place);
         let baseline = baseline_file
@@ -181,6 +190,7 @@ impl Policy {
                     .chain(scope_boundary.protected_paths),
             ),
             doors: Scope::new(&[], &anchored(written.one_way_doors))?,
+            written: patterns,
             max_lines: max_lines.min(MOST_LINES),
             max_files: written.max_files.unwrap_or(10),
             max_failures: written.max_failures.unwrap_or(3).max(1),
@@ -212,6 +222,17 @@ impl Policy {
             .collect();
         policy.protect.extend(files.into_iter().chain(defaults.protect));
         Scope::new(&policy.allow, &policy.protect).map(|_| policy)
+    }
+
+    /// Warnings of patterns that match none of `files`.
+    pub(super) fn idle_patterns(&self, files: &[PathBuf]) -> impl Iterator<Item = String> {
+        let is_idle = |(_, pattern): &&(_, String)| {
+            let scope = Scope::new(&[], &anchored([pattern.clone()]));
+            scope.is_ok_and(|scope| !files.iter().any(|file| scope.protects(file)))
+        };
+        self.written.iter().filter(is_idle).map(|(key, pattern)| {
+            format!("`{pattern}` in `{key}` matches no file. It starts at the project's folder.")
+        })
     }
 
     /// What the loop itself writes. In the working tree, these are no dirt.

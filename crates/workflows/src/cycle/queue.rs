@@ -40,6 +40,15 @@ impl Loop<'_> {
             let message = format!("{file}, line {line}: a no-break space hides this entry");
             return Err(Error::invalid(message, "Type ordinary spaces around its checkbox."));
         }
+        let doubts = backlog::malformed_checkbox(&backlog).map(|line| {
+            format!(
+                "{}, line {line}, is no entry. Begin it with `- [ ] `.",
+                policy.backlog.display()
+            )
+        });
+        for text in policy.idle_patterns(&branches.files(&commit)?).chain(doubts) {
+            self.context.machine.warn(text);
+        }
         let (entries, history) = (backlog::parse(&backlog), self.history());
         let done: BTreeSet<&String> =
             entries.iter().filter(|entry| entry.is_done).map(|entry| &entry.id).collect();

@@ -157,6 +157,13 @@ impl Team<'_> {
             pass_gate(&pinned, &self.charter.registry, &self.inventory, &self.yard)
                 .map_err(within)?;
         if json!(plan) != json!(old) {
+            if let Some(step) = self.unsettled_step() {
+                let message = format!("what `{step}` has answered is not settled yet");
+                return Err(Error::invalid(
+                    message,
+                    "Run `countersign team resume` without --plan first.",
+                ));
+            }
             let charter = Charter { plan, plan_gate, ..self.charter.clone() };
             self.record(Event::Amended(Box::new(charter.clone())))?;
             (self.slots, self.charter) = (charter.slots(), charter);

@@ -1,6 +1,6 @@
 //! Carries out one order: takes up its run, tries again, or gives it to another model.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use countersign_core::budget::Budget;
 use countersign_core::team::{Duty, Part};
@@ -63,9 +63,17 @@ impl Team<'_> {
     /// The verifier's REVISE of these very files, which no amendment of the plan takes back.
     fn standing_objection(&self, order: &Order) -> Option<Ran> {
         let book = self.book();
-        let mut own = Memory(&book).runs().into_values().filter(|ran| ran.role == Duty::Verifier);
-        let objected = own.find(|ran| ran.status == Ending::Objected && ran.tree == order.finished);
-        objected.filter(|_| order.duty == Duty::Verifier).cloned()
+        // The verifier may only have upheld what the user has overruled since.
+        let overrules =
+            |event: &&Event| matches!(event, Event::Directed(it) if !it.overrule.is_empty());
+        let mut since = book.events().iter().rev().take_while(|event| !overrules(event));
+        since.find_map(|event| match event {
+            Event::Stopped(ran) if (ran.role, order.duty) == (Duty::Verifier, Duty::Verifier) => {
+                (ran.status == Ending::Objected && ran.tree == order.finished)
+                    .then(|| (**ran).clone())
+            }
+            _ => None,
+        })
     }
 
     /// Goes on with the latest run of `order` that got as far as its ledger.
@@ -147,13 +155,15 @@ impl Team<'_> {
             self.reassign(order, from, &taker.id)?;
         }
         let failures = self.failures(order);
+        let before_recasting = self.failures(&Order { recast: None, ..order.clone() });
+        let rejected = failures.iter().chain(&before_recasting).flat_map(|ran| &ran.rejected);
         let part = Part {
             team: self.charter.team.clone(),
             step: order.name.clone(),
             duty: order.duty,
             must_mend: order.must_mend,
             must_pass: order.must_pass.clone(),
-            rejected: failures.iter().flat_map(|ran| ran.rejected.clone()).collect(),
+            rejected: Vec::from_iter(BTreeSet::from_iter(rejected.cloned())),
             makers: if worker.is_some() { Vec::new() } else { makers },
             is_built_here: self.charter.ground.finished.is_none(),
             work: worker.map(|it| self.handoff_to_build(order, it, failures.last())).transpose()?,

@@ -1,10 +1,11 @@
 //! Settles each objection by its kind. Nobody's vote is counted.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use countersign_core::command::CommandLine;
 use countersign_core::packet::Finding;
-use countersign_core::team::Matter;
+use countersign_core::team::{Duty, Matter};
 use countersign_core::{Digest, ModelId, Result, RunId};
 use countersign_run::Trial;
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::Team;
 use super::conduct::Work;
 use super::order::Order;
-use super::ran::Ran;
+use super::ran::{Ending, Ran, is_away};
 use super::record::{Event, Memory, entries};
 
 /// For each reviewer or breaker.
@@ -94,7 +95,30 @@ fn rule(kind: Option<Matter>, passed: Option<bool>, is_in_contract: bool) -> Dec
     }
 }
 
+fn id_of(ran: &Ran, finding: &Finding) -> String {
+    format!("d{}", &Digest::of_document(&(&ran.run, finding)).as_str()[..6])
+}
+
 impl Team<'_> {
+    /// A step whose objection only its own run holds, so that another plan would lose it.
+    pub(super) fn unsettled_step(&self) -> Option<String> {
+        let book = self.book();
+        let settled: Vec<_> = entries!(book, Event::Settled(it) => &it.id).collect();
+        let latest =
+            BTreeMap::from_iter(Memory(&book).runs().into_values().map(|it| (&it.step, it)));
+        let is_unsettled = |ran: &&Ran| match (ran.role, ran.status) {
+            // It has begun to answer, or another model would have been asked.
+            (Duty::Verifier, Ending::Stalled) => {
+                ran.absent.is_none() && is_away(ran.obstacle().code)
+            }
+            (Duty::Reviewer | Duty::Breaker, Ending::Objected) => {
+                ran.findings.iter().any(|it| !settled.contains(&&id_of(ran, it)))
+            }
+            _ => false,
+        };
+        latest.into_values().find(is_unsettled).map(|ran| ran.step.clone())
+    }
+
     pub(super) fn settle(
         &self,
         order: &Order,
@@ -104,7 +128,7 @@ impl Team<'_> {
         let (mut disputes, mut experiments) = (Vec::<Dispute>::new(), 0);
         let limit = EXPERIMENT_TIME.min(Duration::from_secs(order.task.terms.command_timeout_secs));
         for finding in &ran.findings {
-            let id = format!("d{}", &Digest::of_document(&(&ran.run, finding)).as_str()[..6]);
+            let id = id_of(ran, finding);
             if disputes.iter().any(|it| it.id == id) {
                 continue;
             }

@@ -145,7 +145,7 @@ impl Ran {
             {
                 worker.cloned()
             }
-            Step::Audit if is_away(blocker.code) && !may_have_objected(state, blocker.code) => {
+            Step::Audit if is_away(blocker.code) && !may_have_objected(state) => {
                 Some(setup.supervisor.clone())
             }
             _ => None,
@@ -197,7 +197,7 @@ impl Ran {
             Ending::Stalled => error.hint,
             _ => format!(
                 "Finished steps are kept, and `countersign status {}` shows the attempts. \
-                 `countersign team resume` tries again, with --note TEXT or a mended --plan FILE.",
+                 `countersign team resume` tries again, with --note TEXT or mended steps in --plan FILE.",
                 self.run
             ),
         };
@@ -207,9 +207,11 @@ impl Ran {
 
 /// Any reply in this audit may be a REVISE, if only of one part or unreadable, so that no other
 /// model is asked instead. That of the builder's own model does not count.
-fn may_have_objected(state: &State, blocker: Code) -> bool {
-    let audits = state.all_calls().iter().rev().take_while(|it| it.purpose == Purpose::Audit);
-    audits.filter(|it| it.error.is_none()).count() > usize::from(blocker == Code::SameModel)
+fn may_have_objected(state: &State) -> bool {
+    let mut audits = state.all_calls().iter().rev().take_while(|it| it.purpose == Purpose::Audit);
+    let is_builders =
+        |call| state.check_auditor(Some(call)).is_err_and(|it| it.code == Code::SameModel);
+    audits.any(|call| call.error.is_none() && !is_builders(call))
 }
 
 pub(super) fn is_away(code: Code) -> bool {
