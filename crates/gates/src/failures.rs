@@ -171,3 +171,7 @@ impl Tolerance<'_> {
         findings
     }
 }
+
+#[cfg(test)]
+#[path = "failures_tests.rs"]
+mod tests;

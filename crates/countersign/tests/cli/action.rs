@@ -82,6 +82,10 @@ fn the_example_passes_and_is_published_only_on_command_and_only_once() {
     world.line("action perform").refused("action_started");
     assert_eq!(world.sh("ls ~/example-site"), "");
     world.line("validate").passed();
+    let ledger = world.read(ran.dir().join("ledger.jsonl"));
+    let ended: Value = serde_json::from_str(ledger.lines().last().unwrap()).unwrap();
+    world.write(ran.dir().join("blobs").join(ended["event"]["log"].as_str().unwrap()), "forged");
+    world.line("validate").failed("tampered");
 }
 
 #[test]

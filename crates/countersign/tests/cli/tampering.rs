@@ -64,6 +64,7 @@ fn a_wrong_key_opens_nothing() {
 #[test]
 fn every_file_of_the_evidence_is_checked() {
     let (world, ran) = passed_run();
+    assert_eq!(world.cs(&["validate"]).passed().json["notes"], json!([]));
     let walk =
         walkdir::WalkDir::new(ran.dir()).into_iter().filter_entry(|e| e.file_name() != "store.git");
     let files =

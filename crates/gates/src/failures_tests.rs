@@ -1,0 +1,143 @@
+use super::*;
+use crate::results::{Runner, TestResult};
+
+/// From words: the runner, how the command ended, and each test as `NAME=OUTCOME:MESSAGE`. A test
+/// with no name is its file.
+fn suite(words: &str) -> Suite {
+    let mut suite = Suite::default();
+    for word in words.split_whitespace() {
+        match word {
+            "pytest" => suite.results.runners = [Runner::Pytest].into(),
+            "tap" => suite.results.runners = [Runner::Tap].into(),
+            "exit-0" => suite.passed = true,
+            "crash" => suite.fails_otherwise = true,
+            "timeout" => (suite.fails_otherwise, suite.timed_out) = (true, true),
+            "cut-short" => suite.results.unfinished.push("report".into()),
+            _ => {
+                let (name, result) = word.split_once('=').unwrap();
+                let (outcome, message) = result.split_once(':').unwrap_or((result, ""));
+                let id = TestId::new("file", name);
+                suite.flaky.extend((outcome == "flaky").then(|| id.clone()));
+                let outcome = match outcome {
+                    "ok" => Outcome::Passed,
+                    "skip" => Outcome::Skipped,
+                    _ => Outcome::Failed,
+                };
+                suite.results.add(id, TestResult { message: message.into(), ..outcome.into() });
+            }
+        }
+    }
+    suite
+}
+
+/// `known` is `None` in a check.
+fn judge(known: Option<&str>, base: &str, head: &str, command: &str) -> (String, String) {
+    let known = known.map(|it| Vec::from_iter(it.split_whitespace().map(String::from)));
+    let (tolerance, head) =
+        (Tolerance { base: &suite(base), known: known.as_deref() }, suite(head));
+    let each = tolerance.tests(&head).into_iter().map(|it| (it.level, it.rule, it.message));
+    let whole = tolerance.command(&head, command, "failed").into_iter();
+    let all = each.chain(whole.map(|it| (it.level, it.rule, it.message)));
+    let (kinds, messages): (Vec<_>, Vec<_>) =
+        all.map(|(level, rule, message)| (format!("{level:?}:{rule:?}"), message)).unzip();
+    (kinds.join(" "), messages.join("\n"))
+}
+
+/// Each row is the base, the candidate and what is found, in a run and then in a check.
+fn check(command: &str, rows: &[[&str; 4]]) {
+    for [base, head, in_run, in_check] in rows {
+        let found = [Some("old"), None].map(|known| judge(known, base, head, command).0);
+        assert_eq!(found, [*in_run, *in_check], "from `{base}` to `{head}`");
+    }
+}
+
+const FAILED: &str = "Fail:TestFailed";
+const OLD: &str = "Note:AlreadyFailing";
+
+#[test]
+fn only_what_fails_on_the_base_is_excused_and_in_a_run_only_if_it_is_known() {
+    check(
+        "test",
+        &[
+            ["tap a=fail", "tap exit-0 a=ok", "", ""],
+            ["tap a=fail", "tap a=fail", FAILED, OLD],
+            ["tap old=fail", "tap old=fail", OLD, OLD],
+            ["tap exit-0 old=ok", "tap old=fail", FAILED, FAILED],
+            ["tap exit-0", "tap a=fail", FAILED, FAILED],
+            ["tap a=flaky", "tap a=fail", "Flag:FlakyTest", "Flag:FlakyTest"],
+            ["tap a=ok", "tap exit-0 a=flaky", "Flag:FlakyTest", "Flag:FlakyTest"],
+            ["tap a=flaky", "tap exit-0 a=flaky", "Note:FlakyTest", "Note:FlakyTest"],
+        ],
+    );
+}
+
+#[test]
+fn a_command_that_fails_hides_a_failure_or_tests_nothing_is_no_pass() {
+    let (crashed, untested, cut) = ("Fail:CommandFailed", "Fail:NoTests", "Fail:ReportIncomplete");
+    let (hidden, hidden_before) =
+        (&*format!("{OLD} Fail:FailureHidden"), &*format!("{OLD} Note:FailureHidden"));
+    check(
+        "test",
+        &[
+            ["exit-0", "crash", crashed, crashed],
+            ["crash", "crash", crashed, "Flag:CommandFailed"],
+            ["crash", "timeout", crashed, crashed],
+            ["tap exit-0 a=ok", "tap crash cut-short", crashed, crashed],
+            ["tap old=fail", "tap exit-0 old=fail", hidden, hidden],
+            ["tap exit-0 old=fail", "tap exit-0 old=fail", hidden_before, hidden_before],
+            ["tap exit-0 a=ok", "tap exit-0 a=ok cut-short", cut, cut],
+            [
+                "tap cut-short",
+                "tap exit-0 a=ok cut-short",
+                "Flag:ReportIncomplete",
+                "Flag:ReportIncomplete",
+            ],
+            ["exit-0", "exit-0", "", ""],
+            ["tap exit-0 a=ok", "exit-0", untested, untested],
+            ["tap exit-0 a=ok", "tap exit-0 a=skip =ok", untested, untested],
+            ["tap exit-0", "tap exit-0", untested, "Flag:NoTests"],
+            ["tap exit-0 a=ok", "tap =fail", FAILED, FAILED],
+        ],
+    );
+}
+
+#[test]
+fn an_old_failure_may_have_stopped_a_chain_that_cannot_be_steered() {
+    let stopped = &*format!("{OLD} Flag:CommandFailed");
+    check(
+        "test && more",
+        &[
+            ["tap old=fail", "tap old=fail", stopped, stopped],
+            ["pytest old=fail", "pytest old=fail", OLD, OLD],
+            ["tap a=ok", "tap a=fail", FAILED, FAILED],
+            ["tap a=ok", "tap exit-0 a=ok", "", ""],
+        ],
+    );
+}
+
+#[test]
+fn an_excuse_is_stretched_if_the_test_may_fail_in_another_way() {
+    for (base, head, expected) in [
+        ("a=fail:x", "a=fail:x", false),
+        ("a=fail:x", "a=fail:y", true),
+        ("a=fail", "a=fail", true),
+        ("a=ok", "a=fail:y", false),
+    ] {
+        let tolerance = Tolerance { base: &suite(base), known: None };
+        assert_eq!(tolerance.is_stretched(&suite(head)), expected, "from `{base}` to `{head}`");
+    }
+}
+
+#[test]
+fn each_finding_says_how_it_was_on_the_base() {
+    for (base, head, words) in [
+        ("a=fail", "a=fail:why", "`file::a` still fails: why"),
+        ("a=ok", "a=fail", "passed on the base, and fails"),
+        ("a=ok", "tap exit-0", "reports no test"),
+        ("a=ok", "tap exit-0 a=skip", "skips all of its 1"),
+        ("=fail", "tap =fail", "cannot load its tests"),
+    ] {
+        let (_, said) = judge(Some(if base == "=fail" { "file" } else { "" }), base, head, "test");
+        assert!(said.contains(words), "{said}");
+    }
+}
