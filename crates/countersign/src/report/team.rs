@@ -12,8 +12,12 @@ use crate::view::View;
 
 pub(crate) fn page(context: &Context, dir: &Path, outcome: &Outcome) -> Result<Page> {
     let mut blocks = vec![Block::Facts(team::summary(outcome))];
-    let mut steps = Vec::new();
-    for ran in &outcome.runs {
+    let (mut steps, mut runs) = (Vec::new(), Vec::from_iter(&outcome.runs));
+    // In the plan's order: which of two steps began first is chance.
+    runs.sort_by_key(|ran| {
+        outcome.steps.iter().take_while(|it| it.id != ran.planned_step()).count()
+    });
+    for ran in runs {
         let journal = Journal::open(&team::run_dir(context, dir, &ran.run), &context.keys)?;
         let evidence = run::evidence(&journal, &View::of(&journal, context))?;
         if Some(&ran.run) == outcome.verifier_run.as_ref() {

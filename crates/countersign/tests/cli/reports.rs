@@ -52,7 +52,10 @@ fn team() -> World {
     let world = World::for_a_team();
     world.model("w", obeys);
     world.model("s", approves);
-    world.team(json!({"goal": FINDING, "steps": steps("a b")})).passed();
+    let mut steps = json!(steps("a b"));
+    // The report lists them as the plan does, and not as they ran.
+    steps[0]["after"] = json!(["b"]);
+    world.team(json!({"goal": FINDING, "steps": steps})).passed();
     world
 }
 

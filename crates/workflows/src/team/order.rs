@@ -153,10 +153,10 @@ impl Team<'_> {
     pub(super) fn order_to_build(&self, step: &Step, work: &Work) -> Result<Order> {
         let plan = &self.charter.plan;
         let before: Vec<_> = plan.before(step).iter().map(|it| it.id.as_str()).collect();
-        let earlier = work.outputs.iter().enumerate().filter(|(index, ran)| {
-            *index < work.reviewed
-                || ran.step.split('.').next().is_some_and(|id| before.contains(&id))
-        });
+        let earlier =
+            work.outputs.iter().enumerate().filter(|(index, ran)| {
+                *index < work.reviewed || before.contains(&ran.planned_step())
+            });
         let (earlier, is_alone) =
             (earlier.map(|(_, ran)| ran.clone()), plan.builders().count() == 1);
         let mut order = self.order(&step.id, Duty::Builder, earlier.collect(), is_alone)?;

@@ -95,7 +95,7 @@ impl Team<'_> {
         let landing =
             verified.filter(|ran| ran.status == Ending::Passed).and_then(|ran| ran.landing.clone());
         let steps = plan.steps.iter().map(|step| {
-            let is_own = |ran: &&Ran| ran.step.split('.').next() == Some(&step.id);
+            let is_own = |ran: &&Ran| ran.planned_step() == step.id;
             let ran = work.outputs.iter().find(is_own).or(runs.values().copied().rfind(is_own));
             let is_left_out = collapsed.as_ref().is_some_and(|it| !it.kept.contains(&step.id));
             let status = match work.stopped.get(&step.id) {

@@ -106,6 +106,11 @@ impl Independence {
 }
 
 impl Ran {
+    /// The id of its step in the plan, which a step's alternatives share.
+    pub fn planned_step(&self) -> &str {
+        self.step.split_once('.').map_or(&self.step, |(id, _)| id)
+    }
+
     /// With no patch yet.
     pub(super) fn of(context: &Context, state: &State) -> Result<Self> {
         let (setup, attempt) = (state.setup(), state.attempt());

@@ -163,7 +163,7 @@ impl<'a> Memory<'a> {
         let mut built = Vec::new();
         let others = self.runs().into_values().filter(|ran| ran.role != Duty::Verifier);
         let extra = others.map(|ran| {
-            let step = ran.step.split('.').next();
+            let step = ran.planned_step();
             let is_needed =
                 ran.role == Duty::Builder && ran.status == Ending::Passed && !built.contains(&step);
             built.extend(is_needed.then_some(step));
