@@ -295,6 +295,9 @@ impl<'a> Watch<'a> {
         let others = report.failures.len() + report.slow.len() + report.prunable.len() > 1;
         self.has_more = matches!(ruled, Some(Ok(Effect::Requeue { .. } | Effect::Prune { .. })))
             && (others || report.failures.iter().any(|it| it.count > 1));
+        // Its action counts as heeding all so far, though the report lacked what came meanwhile.
+        self.has_more |= matches!(&ruled, Some(Ok(effect)) if *effect != Effect::None)
+            && campaign.state().watch.stirs > self.told;
         let what = match ruled {
             None => format!("proposes {decision}"),
             Some(Ok(_)) => format!("chose {decision}"),

@@ -1,11 +1,16 @@
 //! The foreman's ladder and its guards, with a scripted model.
 
+use std::sync::mpsc::channel;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
 use crate::support::campaign::*;
 use crate::support::*;
+
+/// A shard's script, which fails the first time.
+const ACCIDENT: &str =
+    "[ -e {out}/again ] || { touch {out}/again; echo connection reset; exit 1; }";
 
 type Policy = Box<dyn FnMut(&Value) -> Value + Send>;
 
@@ -87,8 +92,29 @@ impl Site {
     #[track_caller]
     fn accidents(&self, shards: u64) -> Ran {
         self.world.sh("rm -rf ../c");
-        let script = "[ -e {out}/again ] || { touch {out}/again; echo connection reset; exit 1; }";
-        self.world.manifest(&[job(script, shards, json!({}))], json!({})).batch("--foreman")
+        self.world.manifest(&[job(ACCIDENT, shards, json!({}))], json!({})).batch("--foreman")
+    }
+
+    /// Two shards fail the first time, the second after the foreman has been told of the first.
+    #[track_caller]
+    fn accident_during_an_answer(&self) -> Ran {
+        let (world, (asked, is_asked), (answer, may_answer)) = (&self.world, channel(), channel());
+        self.follow(move |report| {
+            let _ = asked.send(());
+            let _: Result<(), _> = may_answer.recv();
+            requeue_the_failure(report)
+        });
+        world.write("go-0", "");
+        let runner = world
+            .manifest(&[job(&format!("{GATED}; {ACCIDENT}"), 2, json!({}))], json!({}))
+            .runner("--foreman --slots 2");
+        eventually(|| is_asked.try_recv().is_ok());
+        world.write("go-1", "");
+        world.await_events("ended", 2);
+        drop(answer);
+        let ran = runner.wait();
+        world.sh("rm ran go-0 go-1");
+        ran
     }
 
     fn in_shadow() -> Self {
@@ -208,7 +234,7 @@ fn a_change_of_prompt_or_of_model_starts_it_over() {
 fn a_limited_foreman_acts_within_its_guards_and_a_rejection_demotes_it() {
     let site = Site::limited();
     let world = &site.world;
-    let ran = site.accidents(2).is(0, "COMPLETED").counts([2, 0, 0]);
+    let ran = site.accident_during_an_answer().is(0, "COMPLETED").counts([2, 0, 0]);
     assert!(ran.json["actions"][1]["by"].as_str().unwrap().starts_with("f (foreman, uid "));
     site.approve_all();
 
