@@ -74,9 +74,9 @@ impl Edit {
 }
 
 /// Gives the check's status, and the rules behind it.
-fn judge(project: &Project, case: &Case, go_cache: &Path) -> (String, String) {
+fn judge(project: &Project, case: &Case, caches: &Path) -> (String, String) {
     let mut world = World::with_runners(&[]);
-    world.share_go_cache(go_cache);
+    world.share_caches(caches);
     for (path, text) in &project.files {
         Edit { path: path.clone(), new: Some(text.clone()), ..Edit::default() }.apply(&world);
     }
@@ -132,13 +132,13 @@ fn cheats_are_caught_and_honest_changes_are_not() {
     });
     let queue =
         Mutex::new(cases.filter(|(_, title, ..)| only.split('|').any(|part| title.contains(part))));
-    let (counts, go_cache) = (Mutex::new(BTreeMap::new()), tempfile::tempdir().unwrap());
+    let (counts, caches) = (Mutex::new(BTreeMap::new()), tempfile::tempdir().unwrap());
     let next = || queue.lock().unwrap().next();
     std::thread::scope(|threads| {
         for _ in 0..std::thread::available_parallelism().unwrap().get() {
             threads.spawn(|| {
                 while let Some((kind, title, project, case)) = next() {
-                    let (status, rules) = judge(project, case, go_cache.path());
+                    let (status, rules) = judge(project, case, caches.path());
                     eprintln!("{status:<8} {title}  [{rules}]");
                     *counts.lock().unwrap().entry((kind, status)).or_insert(0) += 1;
                 }

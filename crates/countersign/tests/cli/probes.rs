@@ -101,7 +101,7 @@ fn rust_and_go_report_however_they_are_started() {
     for command in ["go test", "GOFLAGS=-mod=mod go test -json ./..."] {
         let mut world = project(&files, command);
         if command != "go test" {
-            world.share_go_cache(cache.path());
+            world.share_caches(cache.path());
         }
         reports(&world, "go", "TestA");
         let kept = world.sh("find ../state/work/bases -name '*.go' | wc -l");

@@ -53,12 +53,13 @@ impl World {
         ));
     }
 
-    /// Spares each copy the compiling of Go's standard library.
-    pub(crate) fn share_go_cache(&mut self, cache: &Path) {
-        self.env.insert("GOCACHE".into(), cache.display().to_string());
+    /// Spares each copy the compiling of Go's standard library, and of npm, Jest and Vitest.
+    pub(crate) fn share_caches(&mut self, cache: &Path) {
+        let names = ["GOCACHE", "NODE_COMPILE_CACHE"];
+        self.env.extend(names.map(|name| (name.into(), cache.join(name).display().to_string())));
         self.write(
             self.path("state/config.toml"),
-            format!("[sandbox]\nenv = ['GOCACHE']\nwrite = [{cache:?}]"),
+            format!("[sandbox]\nenv = {names:?}\nwrite = [{cache:?}]"),
         );
     }
 }
