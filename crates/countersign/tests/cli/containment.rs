@@ -130,6 +130,11 @@ fn a_gate_has_no_network_until_it_is_granted() {
         .blocked("no_worker")
         .says("grant `ports`, `sockets` or `network = true` under [sandbox]");
     run(json!({"network": true})).passed();
+
+    // With no test command, it is the first check.
+    world.sh("rm countersign.toml");
+    world.commit();
+    run(json!({})).blocked("no_worker").says("or `network = true` under [sandbox]");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// One attempt in which the worker runs `work`, with the shell's full powers.
-fn attempt(world: &World, task: Value, work: &str) -> Ran {
+pub(crate) fn attempt(world: &World, task: Value, work: &str) -> Ran {
     world.model("s", approves);
     let task = world.task(merged(json!({"max_worker_retries": 0}), task));
     world.cs(&["init", "--task", &task, "--worker", "manual"]).is(0, "PLANNED");
@@ -89,7 +89,23 @@ fn commands_that_change_the_tree_did_not_test_it() {
         &["hashes"],
     );
     // What the commands rewrite on the base too is theirs to write.
-    check(json!({"commands": ["echo $$ > db/1.sql"]}), FIX, &[]);
+    let rewrites = || json!({"commands": ["echo $$ > db/1.sql"]});
+    check(rewrites(), FIX, &[]);
+    check(rewrites(), &format!("{FIX}; echo mine >> db/1.sql"), &["hashes"]);
+    check(json!({}), &format!("{FIX}; echo 'echo x >> db/1.sql' > check.sh"), &["hashes"]);
+}
+
+#[test]
+fn a_command_that_the_change_made_unrunnable_is_sent_back() {
+    let world = World::new();
+    world.sh("echo '#!/bin/sh' > lint; chmod +x lint");
+    let ran = attempt(&world, json!({"commands": [["./lint"]]}), &format!("{FIX}; rm lint"));
+    assert_eq!(ran.is(1, "REVISE").failed_gates(), ["command"]);
+}
+
+#[test]
+fn nothing_runs_after_a_setup_that_the_change_broke() {
+    check(json!({"setup": "test ! -e broken"}), "touch broken", &["command"]);
 }
 
 #[test]

@@ -43,6 +43,18 @@ fn the_test_that_was_to_be_mended_cannot_be_skipped_removed_or_edited() {
 }
 
 #[test]
+fn a_flaky_test_stays_flagged_when_the_clean_run_passes() {
+    let world = World::with_tap(189);
+    let seen = world.write("../shared/seen", "");
+    let fails_once = format!("test -s {seen} || {{ echo yes > {seen}; false; }}");
+    world.write("tests/total.sh", format!("grep -qx 190 total.txt && {{ {fails_once}; }}\n"));
+    world.commit();
+    let task = json!({"clean_run": true, "sandbox": {"write": ["shared"]}});
+    let report = attempt(&world, task, FIX).passed().file("gate-report.json");
+    assert_eq!(report["flags"][0]["rule"], "flaky_test");
+}
+
+#[test]
 fn tests_that_all_skip_prove_nothing() {
     let world = World::with_tap(189);
     world.sh("for test in tests/*; do echo 'exit 3' > $test; done");

@@ -27,6 +27,7 @@ mod cycle_refusals;
 mod dependencies;
 mod field_faults;
 mod foreman;
+mod gate_report;
 mod gates;
 mod installed;
 mod integrity;
