@@ -138,11 +138,13 @@ fn an_image_that_the_task_does_not_name_is_judged_too() {
 
 #[test]
 fn a_sound_image_does_not_hide_a_broken_one() {
-    let (world, _) = by_hand(&png(1280, 720));
+    let images = |ran: &Ran| {
+        ran.file("gate-report.json")["gates"].as_array().unwrap().last().unwrap().clone()
+    };
+    let (world, ran) = by_hand(&png(1280, 720));
+    assert_eq!(images(&ran)["details"][0]["artifact"], "chart.png");
     world.write("extra.png", &png(9, 9)[..50]);
-    let ran = world.line("verify").says("extra.png: it cannot be decoded");
-    let report = ran.file("gate-report.json");
-    let images = report["gates"].as_array().unwrap().last().unwrap();
+    let images = images(&world.line("verify").says("extra.png: it cannot be decoded"));
     assert_eq!((&images["type"], &images["passed"]), (&json!("images"), &json!(false)));
     assert_eq!(images["details"].as_array().unwrap().len(), 1);
 }
