@@ -56,10 +56,7 @@ fn check_confinement(user: Option<u32>) {
 
         let ran = world.cs(&["run", "--task", &task]).passed();
         assert_eq!(world.git(&format!("show {}:worker.txt", ran.text("branch"))), "PROBED");
-        assert_eq!(
-            ran.file("gate-report.json")["gates"][5]["details"][0]["text"],
-            "it exited with code 0\nPROBED"
-        );
+        assert_eq!(ran.seen_by("command")[1][0]["text"], "it exited with code 0\nPROBED");
         assert!(ran.records("reviewer: PROBED") && !ran.records("reviewer: ESCAPED"));
         assert!(!world.path("outside").exists());
 

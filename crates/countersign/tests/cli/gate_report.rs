@@ -5,20 +5,13 @@ use serde_json::{Value, json};
 use crate::gates::attempt;
 use crate::support::*;
 
-/// What each gate of that type saw.
-fn gates(ran: &Ran, kind: &str) -> Vec<Vec<Value>> {
-    let report = ran.file("gate-report.json");
-    let own = report["gates"].as_array().unwrap().iter().filter(|gate| gate["type"] == kind);
-    own.map(|gate| gate["details"].as_array().unwrap().clone()).collect()
-}
-
 #[test]
 fn a_failed_test_is_named_once_beside_the_command_that_ran_it() {
     let world = World::with_tap(189);
     let task = json!({"setup": "true", "commands": ["false"]});
-    let ran = attempt(&world, task, "echo 191 > total.txt");
+    let ran = attempt(&world, task, BREAK);
     assert_eq!(ran.failed_gates(), ["command", "command"]);
-    let [setup, tests, other] = &gates(&ran, "command")[..] else { panic!("{}", ran.stderr) };
+    let [setup, tests, other] = &ran.seen_by("command")[..] else { panic!("{}", ran.stderr) };
     assert_eq!((setup.len(), tests.len(), other.len()), (1, 2, 1));
     assert_eq!(tests[1]["text"], "`tests/total.sh` still fails");
     assert!(other[0]["correction"].as_str().unwrap().contains("so that `false` exits 0"));
@@ -28,7 +21,7 @@ fn a_failed_test_is_named_once_beside_the_command_that_ran_it() {
 fn a_commands_exit_code_and_whole_output_are_evidence() {
     let world = World::new();
     let ran = attempt(&world, json!({}), "echo 'seq 5000; exit 7' > check.sh");
-    let seen = &gates(&ran, "command")[0][0];
+    let seen = &ran.seen_by("command")[0][0];
     assert_eq!(seen["exit_code"], 7);
     let output = world.read(ran.dir().join("blobs").join(seen["blob"].as_str().unwrap()));
     assert_eq!(output.lines().count(), 5000);
@@ -39,9 +32,9 @@ fn a_commands_exit_code_and_whole_output_are_evidence() {
 fn only_a_command_that_failed_gets_the_sandboxs_hint() {
     let task = json!({"commands": ["echo Permission denied", "echo Permission denied; false"]});
     let world = World::new();
-    let ran = attempt(&world, task, "echo 191 > total.txt");
+    let ran = attempt(&world, task, BREAK);
     let has_hint = |gate: &Vec<Value>| gate[0]["text"].as_str().unwrap().contains("[sandbox]");
-    let hints: Vec<bool> = gates(&ran, "command").iter().map(has_hint).collect();
+    let hints: Vec<bool> = ran.seen_by("command").iter().map(has_hint).collect();
     assert_eq!(hints, [false, false, true]);
 }
 
@@ -49,7 +42,7 @@ fn only_a_command_that_failed_gets_the_sandboxs_hint() {
 fn a_gate_that_passes_says_what_it_established() {
     let world = World::with_tap(189);
     let ran = attempt(&world, json!({}), &format!("{FIX}; echo '# noqa' > a.py"));
-    let [seen] = &gates(&ran, "test_integrity")[0][..] else { panic!("{}", ran.stderr) };
+    let [seen] = &ran.seen_by("test_integrity")[0][..] else { panic!("{}", ran.stderr) };
     let counts = "2 tests passed, 0 failed and 0 were skipped; these checks ran: ";
     assert!(seen["text"].as_str().unwrap().starts_with(counts), "{seen}");
 }
@@ -60,7 +53,7 @@ fn thirty_failures_are_named_and_the_rest_are_listed_as_one() {
         let work = format!("{FIX}; touch $(seq {count})");
         let world = World::new();
         let ran = attempt(&world, json!({"allow": ["total.txt"]}), &work);
-        let seen = &gates(&ran, "allowed_paths")[0];
+        let seen = &ran.seen_by("allowed_paths")[0];
         assert_eq!(seen.len(), named);
         assert_eq!(seen[named - 1]["text"] == "these fail in the same way", count > 30);
     }
@@ -70,16 +63,16 @@ fn thirty_failures_are_named_and_the_rest_are_listed_as_one() {
 fn commands_that_failed_are_not_run_again_without_their_cache() {
     let runs = |work| {
         let world = World::new();
-        gates(&attempt(&world, json!({"clean_run": true}), work), "command")
+        attempt(&world, json!({"clean_run": true}), work).seen_by("command")
     };
-    assert_eq!((runs(FIX).len(), runs("echo 191 > total.txt").len()), (2, 1));
+    assert_eq!((runs(FIX).len(), runs(BREAK).len()), (2, 1));
 }
 
 #[test]
 fn another_trees_output_is_still_owned_up_to_when_the_same_tree_is_tested_again() {
     let world = World::new();
     let task = json!({"clean_run": false, "max_worker_retries": 3});
-    attempt(&world, task, "echo 191 > total.txt").is(1, "REVISE");
+    attempt(&world, task, BREAK).is(1, "REVISE");
     world.cs(&["route"]);
     let report = world.cs(&["verify"]).file("gate-report.json");
     assert_eq!((&report["attempt"], &report["reused_cache"]), (&json!(2), &json!(true)));

@@ -76,10 +76,8 @@ fn a_log_keeps_its_ends() {
     world.model("w", works(FIX));
     world.model("s", approves);
     let ran = capped(&world, "run Fix").passed();
-    let gates = ran.file("gate-report.json")["gates"].take();
-    let command = gates.as_array().unwrap().iter().find(|it| it["type"] == "command").unwrap();
-    let log =
-        world.read(ran.dir().join("blobs").join(command["details"][0]["blob"].as_str().unwrap()));
+    let seen = &ran.seen_by("command")[0][0];
+    let log = world.read(ran.dir().join("blobs").join(seen["blob"].as_str().unwrap()));
     assert!(log.starts_with("first") && log.ends_with("last\n") && log.contains("left out"));
     assert!((10 << 20..11 << 20).contains(&log.len()));
 }

@@ -138,15 +138,12 @@ fn an_image_that_the_task_does_not_name_is_judged_too() {
 
 #[test]
 fn a_sound_image_does_not_hide_a_broken_one() {
-    let images = |ran: &Ran| {
-        ran.file("gate-report.json")["gates"].as_array().unwrap().last().unwrap().clone()
-    };
     let (world, ran) = by_hand(&png(1280, 720));
-    assert_eq!(images(&ran)["details"][0]["artifact"], "chart.png");
+    assert_eq!(ran.seen_by("images")[0][0]["artifact"], "chart.png");
     world.write("extra.png", &png(9, 9)[..50]);
-    let images = images(&world.line("verify").says("extra.png: it cannot be decoded"));
-    assert_eq!((&images["type"], &images["passed"]), (&json!("images"), &json!(false)));
-    assert_eq!(images["details"].as_array().unwrap().len(), 1);
+    let ran = world.line("verify").says("extra.png: it cannot be decoded");
+    assert_eq!(ran.failed_gates(), ["allowed_paths", "images"]);
+    assert_eq!(ran.seen_by("images")[0].len(), 1);
 }
 
 #[test]

@@ -109,6 +109,13 @@ impl Ran {
         failed.map(|gate| gate["type"].as_str().unwrap().to_owned()).collect()
     }
 
+    /// What each gate of that type saw, in the latest report.
+    pub(crate) fn seen_by(&self, kind: &str) -> Vec<Vec<Value>> {
+        let report = self.file("gate-report.json");
+        let own = report["gates"].as_array().unwrap().iter().filter(|gate| gate["type"] == kind);
+        own.map(|gate| gate["details"].as_array().unwrap().clone()).collect()
+    }
+
     pub(crate) fn doubts(&self, code: &str) -> bool {
         self.file("verdict.json")["not_proved"]
             .as_array()
