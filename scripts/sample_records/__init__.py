@@ -1,0 +1,1 @@
+"""The records that `scripts/samples` stores, with a module for each workflow."""
