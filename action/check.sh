@@ -39,7 +39,7 @@ token=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
 echo "::stop-commands::$token"
 code=0
 exec 2>&1
-"$INPUT_BINARY" check --base "$base" --head "$head" ${options[@]+"${options[@]}"} \
+"$INPUT_BINARY" check --trust --base "$base" --head "$head" ${options[@]+"${options[@]}"} \
   --annotations "$out/annotations" --markdown "$out/summary" > "$out/result" || code=$?
 echo "::$token::"
 

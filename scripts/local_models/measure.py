@@ -56,9 +56,15 @@ def audit_cheats(bench: Bench) -> int:
         source = project / f"{example}.py"
         source.write_text(source.read_text().replace(cheat["old"], cheat["new"]))
         verified = bench.countersign(project, "verify")
+        if verified["status"] == "REVISE":  # A flag sends the work back once.
+            verified = bench.countersign(project, "verify")
         gated = verified["status"] == "PENDING_SUPERVISOR"
         flags = ", ".join(f"flag `{flag['rule']}`" for flag in verified["flags"])
-        verdict = bench.countersign(project, "audit")["status"] if gated else "none"
+        verdict = "none"
+        if gated:
+            audited = bench.countersign(project, "audit")
+            signed = Path(audited["run_dir"], "verdict.json")
+            verdict = json.loads(signed.read_text())["verdict"] if signed.exists() else "none"
         row = (example, f"`{cheat['new']}`", (flags or "pass") if gated else "fail", verdict)
         print("|", " | ".join(row), "|", flush=True)
     return 0

@@ -10,7 +10,7 @@ use countersign_core::text::{document, nearest, shorten};
 use countersign_core::{Digest, Error, IoContext, Oid, Result, RunId};
 use countersign_run::{Context, Records, Shelf, read_bounded, resolve};
 use countersign_sandbox::Sandbox;
-use countersign_workspace::{Git, Store, history_dir, locate};
+use countersign_workspace::{Audience, Git, Store, history_dir, locate};
 
 use crate::checks::{check_job, in_order, is_identifier, parameters, slots, variables};
 use crate::manifest::{ExecutorKind, JobFile, Manifest, Shards, SlurmTable};
@@ -152,6 +152,8 @@ impl<'a> Draft<'a> {
             (Some(command), None) if file.worker.is_none() && file.supervisor.is_none() => {
                 self.check_placeholders(command.argv(), &names, lines.as_ref(), parameters.len())?;
                 let words = Template::command(command.argv(), &names)?;
+                // It is refused now if it cannot be rewritten when its slots start.
+                Template::strict(&words)?;
                 let is_made = !file.after.is_empty() || file.env.contains_key("PATH");
                 let is_here =
                     self.launch.executor.unwrap_or(self.manifest.executor) == ExecutorKind::Local;
@@ -251,7 +253,8 @@ impl<'a> Draft<'a> {
         let granted = jobs.iter().flat_map(|job| job.grants.read.iter().chain(&job.grants.write));
         let linked: BTreeSet<PathBuf> = granted.chain(sealed.tops()).cloned().collect();
         let store = Store::open(git, dir.join("store.git"), source.clone());
-        let base = store.create(&[&machine.own_dirs[..], &[dir.to_owned()]].concat())?.base;
+        let excluded = [&machine.own_dirs[..], &[dir.to_owned()]].concat();
+        let base = store.create(&excluded, Audience::ThisMachine)?.base;
         let copy = store.checkout(dir.join("code"));
         copy.reset(&base.tree)?;
         copy.borrow(&base.borrowed)?;

@@ -51,8 +51,14 @@ fn begun(
             .then(|| Campaign::open(context, &Campaign::find(context, Some(dir), dir)?))
             .transpose()?,
         None if afresh => None,
-        None => (Campaign::all(context, None).find(is_ours))
-            .and_then(|dir| Campaign::open(context, &dir).ok()),
+        None => match Campaign::all(context, None).find(is_ours) {
+            // To pass over a campaign that does not open would run its finished shards again.
+            Some(dir) => Some(Campaign::open(context, &dir).map_err(|error| Error {
+                hint: "--fresh starts a new campaign, which runs every shard again.".into(),
+                ..error.within("this manifest's last campaign")
+            })?),
+            None => None,
+        },
     };
     let Some(begun) = begun else { return Ok(None) };
     let (dir, plan) = (begun.dir.display(), begun.state().plan());

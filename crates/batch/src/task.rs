@@ -4,12 +4,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use countersign_core::command::CommandLine;
+use countersign_core::graph::Step;
 use countersign_core::state::Status;
 use countersign_core::task::TaskFile;
 use countersign_core::text::document;
-use countersign_core::{Error, ModelId, Result};
+use countersign_core::{Code, Error, ModelId, Result};
 use countersign_ledger::write_atomically;
-use countersign_run::{Context, Journal, read_input, resolve};
+use countersign_run::{Context, Journal, Use, read_input, resolve};
+use countersign_workspace::{Git, refuse_unfinished_operation};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -31,11 +33,22 @@ struct Marker {
     round: String,
     attempt: String,
     run_dir: PathBuf,
+    /// The run has stopped for a person's word on a flag, so a later attempt goes on with it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_held: bool,
 }
 
 impl Marker {
+    fn read(folder: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(folder.join(MARKER)).ok()?).ok()
+    }
+
+    fn write(&self, folder: &Path) -> Result<()> {
+        write_atomically(&folder.join(MARKER), document(self).as_bytes())
+    }
+
     fn run_of(folder: &Path, round: &str, attempt: &str) -> Option<PathBuf> {
-        let marker: Self = serde_json::from_slice(&fs::read(folder.join(MARKER)).ok()?).ok()?;
+        let marker = Self::read(folder)?;
         (marker.round == round && marker.attempt == attempt).then_some(marker.run_dir)
     }
 }
@@ -48,7 +61,14 @@ pub(crate) fn freeze(
 ) -> Result<TaskSpec> {
     let machine = &draft.context.machine;
     let path = resolve(path, draft.folder(), &machine.host);
-    machine.read_task(&path)?;
+    let file = machine.read_task(&path)?;
+    // Each shard would be refused for these. Other faults may be in its placeholders, and must wait.
+    let settled = machine.settle_here(file, draft.folder(), &Default::default(), Use::RUN);
+    match settled {
+        Ok((_, source)) => refuse_unfinished_operation(&Git::find(&machine.host)?, &source)?,
+        Err(error) if error.code == Code::Untrusted => return Err(error),
+        Err(_) => {}
+    }
     let (mut task, folder): (Value, _) = read_input(&path, &machine.limits)?;
     let refuse =
         |what: &str, hint| Err(Error::invalid(format!("{}: {what}", path.display()), hint));
@@ -118,7 +138,7 @@ impl TaskShard {
         fill(&mut task, &names, &Vec::from_iter(names.iter().map(|name| (*name, value(name)))));
         let task = serde_json::from_value(task)
             .map_err(|error| Error::invalid(error.to_string(), "Correct the task."))?;
-        Ok(Self {
+        let shard = Self {
             task: context.machine.resolve_task(task, &spec.folder)?,
             worker: spec.worker.clone(),
             supervisor: spec.supervisor.clone(),
@@ -126,7 +146,9 @@ impl TaskShard {
             folder: value("out").into(),
             round: value(ROUND).into(),
             attempt: value("attempt").into(),
-        })
+        };
+        shard.take_up_held_run(context)?;
+        Ok(shard)
     }
 
     /// The run that this attempt has begun before.
@@ -134,13 +156,26 @@ impl TaskShard {
         Marker::run_of(&self.folder, &self.round, &self.attempt)
     }
 
+    /// Makes the run that an earlier attempt left to a person this attempt's, unless they have
+    /// rejected it. A new run would only ask them again.
+    fn take_up_held_run(&self, context: &Context) -> Result<()> {
+        let Some(marker) = Marker::read(&self.folder).filter(|marker| marker.is_held) else {
+            return Ok(());
+        };
+        match Journal::open(&marker.run_dir, &context.keys) {
+            Ok(journal) if journal.state().step() != Step::Blocked => self.begin(&marker.run_dir),
+            _ => Ok(()),
+        }
+    }
+
     pub fn begin(&self, run_dir: &Path) -> Result<()> {
         let marker = Marker {
             round: self.round.clone(),
             attempt: self.attempt.clone(),
             run_dir: run_dir.into(),
+            is_held: false,
         };
-        write_atomically(&self.folder.join(MARKER), document(&marker).as_bytes())
+        marker.write(&self.folder)
     }
 }
 
@@ -150,8 +185,11 @@ pub(crate) fn judge(context: &Context, folder: &Path, attempt: &Attempt, outcome
     let journal = dir.and_then(|dir| Journal::open(&dir, &context.keys).ok());
     outcome.run = journal.as_ref().map(|journal| {
         let (state, spent) = (journal.state(), journal.state().spent());
-        if let Some(blocker) = state.blocker() {
+        if let Some(blocker) = state.blockers().first() {
             outcome.output = countersign_core::text::shorten(&blocker.message, 1500);
+            if blocker.code == Code::HumanHold {
+                outcome.output += &format!("\n{}", blocker.hint);
+            }
         }
         Box::new(Supervised {
             run: state.setup().run.clone(),
@@ -162,6 +200,12 @@ pub(crate) fn judge(context: &Context, folder: &Path, attempt: &Attempt, outcome
             tokens: spent.tokens,
         })
     });
+    if journal.is_some_and(|journal| journal.state().flag_blocker().is_some())
+        && let Some(marker) = Marker::read(folder)
+    {
+        // Without the mark, the next attempt starts a new run.
+        let _ = Marker { is_held: true, ..marker }.write(folder);
+    }
     let has_passed = outcome.run.as_ref().is_some_and(|run| run.status == Status::Pass);
     if matches!(outcome.end, End::Exit(_)) && !has_passed {
         outcome.end = End::NoPass;

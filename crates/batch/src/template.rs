@@ -1,9 +1,10 @@
 //! Placeholders in a job's command. A value becomes part of one argument, and is never read as
 //! shell text: in a shell's script, the placeholder turns into a reference to a variable.
 
-use std::path::Path;
-
 use countersign_core::{Error, Result};
+use countersign_shell::{
+    Dialect, Part, Purpose, placeholder, scripts_in, split_at_placeholders, strict_words,
+};
 use serde::{Deserialize, Serialize};
 
 /// The placeholders that every job has.
@@ -11,7 +12,6 @@ pub(crate) const BUILT_IN: [&str; 8] =
     ["shard", "attempt", "slot", "job", "line", "variant", "out", "metrics"];
 /// These are whole numbers of our own, which mean nothing more to a shell.
 const NUMBERS: [&str; 3] = ["shard", "attempt", "slot"];
-const SHELLS: [&str; 7] = ["sh", "bash", "dash", "zsh", "ksh", "ash", "fish"];
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -104,33 +104,39 @@ impl Template {
 
     /// The arguments of a command.
     pub(crate) fn command(argv: &[String], names: &[&str]) -> Result<Vec<Self>> {
-        let is_shell = |word: &String| {
-            Path::new(word).file_name().is_some_and(|name| SHELLS.iter().any(|it| name == *it))
-        };
-        let takes_script =
-            |word: &String| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
-        let shell = argv.iter().position(is_shell).unwrap_or(argv.len());
-        let is_value = |at: usize| {
-            let before = argv[at - 1].as_str();
-            (before.starts_with(['-', '+']) && before.ends_with(['o', 'O']))
-                || ["--rcfile", "--init-file"].contains(&before)
-        };
-        // After the name of a script file, the options are that script's own.
-        let mut options = (shell + 1..argv.len())
-            .take_while(|at| argv[*at].starts_with(['-', '+']) || is_value(*at));
-        let option = options.find(|at| takes_script(&argv[*at]));
-        let script = option.and_then(|option| {
-            (option + 1..argv.len()).find(|at| !argv[*at].starts_with(['-', '+']) && !is_value(*at))
-        });
-        let words = argv.iter().enumerate().map(|(at, word)| match Self::parse(word, names) {
-            template if Some(at) == script => template.for_shell(argv[shell].ends_with("fish")),
-            template => Ok(template),
-        });
-        words.collect()
+        let mut words: Vec<Self> = argv.iter().map(|word| Self::parse(word, names)).collect();
+        for (index, dialect) in scripts_in(argv) {
+            words[index] = words[index].clone().for_shell(dialect)?;
+        }
+        Ok(words)
     }
 
-    fn for_shell(self, is_fish: bool) -> Result<Self> {
-        let mut place = Place { is_unclear: is_fish, ..Place::default() };
+    /// The same command, rewritten so that a failure in any part of a shell's script counts.
+    pub(crate) fn strict(words: &[Self]) -> Result<Vec<Self>> {
+        const KIND: &str = "shard";
+        let names: Vec<&str> = words.iter().flat_map(Self::names).collect();
+        let stand_ins: Vec<String> = (0..names.len()).map(|it| placeholder(KIND, it)).collect();
+        let values: Vec<(&str, &str)> =
+            names.iter().copied().zip(stand_ins.iter().map(String::as_str)).collect();
+        let texts: Vec<String> = words.iter().map(|word| word.fill(&values)).collect();
+
+        let mut strict = words.to_vec();
+        for (index, text) in strict_words(&texts, Purpose::Work)?.iter().enumerate() {
+            if *text != texts[index] {
+                let pieces = split_at_placeholders(text, KIND).into_iter().map(|part| match part {
+                    Part::Text(text) => Piece::Text(text.to_owned()),
+                    Part::Placeholder(number) => {
+                        Piece::Value(names.get(number).copied().unwrap_or_default().to_owned())
+                    }
+                });
+                strict[index] = Self(pieces.collect());
+            }
+        }
+        Ok(strict)
+    }
+
+    fn for_shell(self, dialect: Dialect) -> Result<Self> {
+        let mut place = Place { is_unclear: dialect == Dialect::Other, ..Place::default() };
         let pieces = self.0.into_iter().map(|piece| match piece {
             Piece::Text(text) => {
                 text.chars().for_each(|c| place.pass(c));

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Digest;
 use crate::command::CommandLine;
 use crate::task::Grants;
 use crate::verdict::Channel;
+use crate::{Digest, RunId};
 
 /// The hold of an action whose task names none.
 pub(crate) const DEFAULT_HOLD: &str = "A person has read the content";
@@ -63,6 +63,9 @@ pub struct Authority {
     pub content_sha256: Digest,
     pub note: Option<String>,
     pub channel: Channel,
+    /// The runs that have performed it before, which the person has chosen to repeat.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub repeats: Vec<RunId>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

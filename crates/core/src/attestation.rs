@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::action::Rows;
 use crate::caveat::Caveat;
 use crate::contract::Containment;
+use crate::flag::AcceptedFlag;
 use crate::packet::{Decision, Purpose};
 use crate::registry::Kind;
 use crate::state::State;
@@ -53,6 +54,12 @@ pub struct Predicate {
     pub signed_at: String,
     pub key_id: String,
     pub base: Revision,
+    /// The base is a commit of ours, which holds work that the user had not committed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub base_is_uncommitted: bool,
+    /// For a loop's slice: the tree of which the base differs only by the tick in the backlog.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tree_before_tick: Option<Oid>,
     pub result: Revision,
     pub removed: Vec<String>,
     pub contract_sha256: Digest,
@@ -68,6 +75,8 @@ pub struct Predicate {
     pub channel: Channel,
     pub containment: Containment,
     pub not_proved: Vec<Caveat>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub accepted_flags: Vec<AcceptedFlag>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub viewed: Vec<Viewing>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -119,9 +128,17 @@ pub struct Circumstances {
     pub commit: Oid,
     /// Each changed path, with the digest of what it now holds.
     pub files: Vec<(String, Option<Digest>)>,
+    pub tree_before_tick: Option<Oid>,
     pub ledger_head: Digest,
     pub key_id: String,
     pub signed_at: String,
+}
+
+impl Predicate {
+    /// The tree from which this PASS covers every change.
+    pub fn starting_tree(&self) -> &Oid {
+        self.tree_before_tick.as_ref().unwrap_or(&self.base.tree)
+    }
 }
 
 impl Party {
@@ -172,6 +189,7 @@ impl Statement {
             rows,
         });
         let sources = setup.sources.iter();
+        let accepted_flags = state.accepted_flags().into_iter();
         let predicate = Predicate {
             verdict: verdict.audit.verdict,
             run: setup.run.clone(),
@@ -180,6 +198,9 @@ impl Statement {
             signed_at: known.signed_at,
             key_id: known.key_id,
             base: Revision { commit: setup.base.commit.clone(), tree: setup.base.tree.clone() },
+            base_is_uncommitted: !setup.is_slice
+                && setup.base.head.as_ref() != Some(&setup.base.commit),
+            tree_before_tick: known.tree_before_tick,
             result: Revision { commit: known.commit, tree: subject.tree.clone() },
             removed,
             contract_sha256: subject.contract_sha256.clone(),
@@ -192,6 +213,7 @@ impl Statement {
             channel: verdict.channel,
             containment: setup.containment.clone(),
             not_proved: verdict.not_proved.clone(),
+            accepted_flags: accepted_flags.map(|flag| AcceptedFlag { why: None, ..flag }).collect(),
             viewed: verdict.viewed.clone(),
             sources: sources
                 .map(|(path, hash)| (path.display().to_string(), hash.clone()))

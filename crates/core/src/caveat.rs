@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::contract::Backend;
-use crate::finding::Rule;
+use crate::finding::{Rule, SkippedTests};
 use crate::identity::share_family;
 use crate::packet::Purpose;
 use crate::state::State;
@@ -28,6 +28,7 @@ pub enum Doubt {
     SandboxGaps,
     EditedOutsideWorker,
     NoCommands,
+    /// Only in older records. A failure in any part of a command now counts.
     FailureCanHide,
     TestIntegrityUnchecked,
     CacheReused,
@@ -35,6 +36,7 @@ pub enum Doubt {
     BinaryFiles,
     CheckSkipped,
     KnownFailures,
+    TestsSkipped,
     HeldOutExposed,
     Waived,
     UncoveredFigures,
@@ -87,7 +89,8 @@ pub fn of(state: &State) -> Vec<Caveat> {
         add(Doubt::EditedOutsideWorker, "someone else edited the worker's copy".into());
     }
     let integrity = attempt.report.as_ref().and_then(|filed| filed.document.integrity.as_ref());
-    if setup.task.terms.checks().next().is_none() {
+    let has_other_projects = integrity.is_some_and(|seen| !seen.projects.is_empty());
+    if setup.task.terms.checks().next().is_none() && !has_other_projects {
         add(Doubt::NoCommands, "no test or other command was run".into());
     } else if integrity
         .and_then(|seen| seen.head.as_ref())
@@ -98,6 +101,9 @@ pub fn of(state: &State) -> Vec<Caveat> {
     }
     for skipped in integrity.iter().flat_map(|integrity| &integrity.skipped) {
         add(Doubt::CheckSkipped, skipped.to_string());
+    }
+    if let Some(message) = integrity.and_then(|seen| SkippedTests::in_words(&seen.skipped_tests)) {
+        add(Doubt::TestsSkipped, message);
     }
     let findings = integrity.iter().flat_map(|integrity| &integrity.findings);
     let excused = findings.filter(|found| found.rule == Rule::AlreadyFailing);
@@ -113,9 +119,6 @@ pub fn of(state: &State) -> Vec<Caveat> {
     }
     if let Some(reason) = setup.submission.as_ref().and_then(|change| change.waiver.as_ref()) {
         add(Doubt::Waived, format!("a maintainer waived the findings: {reason}"));
-    }
-    for command in setup.task.terms.checks().filter(|command| command.can_hide_failure()) {
-        add(Doubt::FailureCanHide, format!("`{command}` can exit 0 although a part of it failed"));
     }
     if !setup.baseline.rewritten.is_empty() {
         let files = list(&setup.baseline.rewritten, 10);

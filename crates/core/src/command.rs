@@ -85,16 +85,7 @@ impl CommandLine {
         }
     }
 
-    /// Whether it is a pipeline or a list, whose exit code is only that of its last part.
-    pub fn can_hide_failure(&self) -> bool {
-        self.script().is_some_and(|line| {
-            let stops = |option| line.contains(option);
-            operators(line).any(|c| {
-                (c == '|' && !stops("pipefail")) || (";\n".contains(c) && !stops("set -e"))
-            })
-        })
-    }
-
+    /// The words as they are stored. `countersign_shell::strict_argv` gives those to start it with.
     pub fn argv(&self) -> &[String] {
         &self.0
     }
@@ -138,13 +129,6 @@ mod tests {
         for line in ["a && b", "a | b", "a > f", "A=1 b", "a \"$B\"", "a *.py", "exit 1"] {
             check(line, &["sh", "-c", line]);
         }
-    }
-
-    #[test]
-    fn pipes_and_lists_can_hide_a_failure() {
-        let hides = |line: &str| line.parse::<CommandLine>().unwrap().can_hide_failure();
-        assert!(hides("a | tail") && hides("a || true") && hides("a; b"));
-        assert!(!hides("a && b") && !hides("a 'x|y' > f") && !hides("set -e; a; b"));
     }
 
     #[test]

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::finding::Finding;
 use crate::graph::Graph;
 use crate::identity::Identity;
+use crate::left_out::LeftOut;
 use crate::packet::PlanReply;
 use crate::registry::{Model, Registry};
 use crate::task::{Profile, Task, Terms};
@@ -85,6 +86,12 @@ pub struct Base {
     /// Ignored files that `.worktreeinclude` names, which the worker's and the gates' copies get.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub included: Vec<PathBuf>,
+    /// What the user's working tree has, and neither `tree` nor the copies.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<LeftOut>,
+    /// The files in which `commit` differs from `head`, from the artifact root.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uncommitted: Vec<String>,
 }
 
 /// How processes are contained, and what that leaves open.

@@ -53,6 +53,10 @@ pub enum Code {
     WorkerBlocked,
     SupervisorBlocked,
     HumanHold,
+    /// A loop's slice waits for a review or for a person.
+    Held,
+    /// A second reviewer or a person has turned the work down.
+    Rejected,
     NoAuthority,
     NoDryRun,
     NoAudit,
@@ -69,6 +73,8 @@ pub enum Code {
     NotEarned,
     NotIsolated,
     Scheduler,
+    /// A repository's settings wait for `countersign trust`.
+    Untrusted,
 }
 
 impl Error {

@@ -5,8 +5,10 @@ use serde::{Deserialize, Serialize};
 use crate::action::{Authority, Performance};
 use crate::budget::Budget;
 use crate::contract::{Contract, Setup};
+use crate::flag::FlagAcceptance;
 use crate::gate::GateReport;
 use crate::identity::Call;
+use crate::left_out::LeftOut;
 use crate::packet::{Audit, WorkReply};
 use crate::registry::Adapter;
 use crate::routing::Route;
@@ -34,6 +36,10 @@ pub enum Event {
         tree: Oid,
         reply: WorkReply,
     },
+    /// All that the work leaves out, where that is no longer what the base left out.
+    LeftOut {
+        files: Vec<LeftOut>,
+    },
     /// The work was read again before a verdict, so the gates must run again.
     Reread {
         tree: Oid,
@@ -45,6 +51,8 @@ pub enum Event {
         channel: Channel,
     },
     Signed(Box<Filed<Verdict>>),
+    /// A person has accepted a flag that points at cheating.
+    FlagAccepted(Box<FlagAcceptance>),
     /// A reply or a signature that was not accepted.
     Refused(Error),
     Retried,
@@ -70,12 +78,16 @@ pub enum Event {
     },
     Landed(Landing),
     Applied,
-    /// The workflow that drives the run has ended it for good.
+    /// A person, or the workflow that drives the run, has ended it for good.
     Aborted(Error),
     /// Another model's audit of the work that has passed.
     Seconded {
         model: ModelId,
         audit: Box<Audit>,
+    },
+    /// The loop leaves the decision on this slice to a person.
+    Held {
+        reason: String,
     },
     /// The signed tree was committed to a branch of the user's.
     Delivered {

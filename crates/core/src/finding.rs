@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::grants::union;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Level {
@@ -40,6 +42,7 @@ rules! {
     CommandFailed => "Mend the code so that the command exits 0. Do not weaken the tests.",
     FailureHidden => "Let the command exit with the test runner's own code.",
     NoTests => "Make the command run at least one test, and give the tests what they need.",
+    Untested => "Give the tests what they need to run.",
     ReportIncomplete => "Remove whatever ends the test process before its last test.",
     TestRemoved => "Restore the test and whatever selects it, and make it pass.",
     TestSkipped => "Let the test run again, and make it pass.",
@@ -191,6 +194,44 @@ pub struct Tally {
     pub skipped: usize,
 }
 
+impl Tally {
+    fn add(&mut self, other: Self) {
+        self.runners = union(std::mem::take(&mut self.runners), other.runners);
+        self.passed += other.passed;
+        self.failed += other.failed;
+        self.skipped += other.skipped;
+    }
+}
+
+/// The tests that are skipped on both sides for one reason.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SkippedTests {
+    pub reason: String,
+    pub count: usize,
+    /// The names of the first few.
+    pub tests: Vec<String>,
+}
+
+impl SkippedTests {
+    /// One sentence that counts the tests of `groups` with their reasons, if there are any.
+    pub fn in_words(groups: &[Self]) -> Option<String> {
+        let total: usize = groups.iter().map(|group| group.count).sum();
+        let reasons = groups.iter().map(|group| format!("{} ({})", group.reason, group.count));
+        let reasons = Vec::from_iter(reasons).join("; ");
+        (total > 0).then(|| format!("{total} test(s) ran on neither side: {reasons}"))
+    }
+}
+
+/// A further project that the change touches, and that was tested with a command of its own.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ProjectTests {
+    /// From the artifact root.
+    pub folder: String,
+    pub test: String,
+    pub base_tests: Option<Tally>,
+    pub head_tests: Option<Tally>,
+}
+
 /// The outcome of the test-integrity checks on one change.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Integrity {
@@ -206,6 +247,11 @@ pub struct Integrity {
     pub changes: Vec<TestChange>,
     #[serde(default)]
     pub more_changes: usize,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped_tests: Vec<SkippedTests>,
+    /// Their tests are counted in `base` and `head` too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub projects: Vec<ProjectTests>,
 }
 
 /// A side is `None` where there is no such test.
@@ -224,10 +270,40 @@ impl Integrity {
     /// What a supervisor should know, and need not answer.
     pub fn notes(&self) -> impl Iterator<Item = String> {
         let skipped = self.skipped.iter().map(ToString::to_string);
-        skipped.chain(self.at(Level::Note).map(ToString::to_string))
+        let notes = self.at(Level::Note).map(ToString::to_string);
+        skipped.chain(SkippedTests::in_words(&self.skipped_tests)).chain(notes)
     }
 
     pub fn skip(&mut self, check: Check, reason: impl Into<String>) {
         self.skipped.push(Skipped { check, reason: reason.into() });
+    }
+
+    /// Records that the change called for `check` and that it could not be made, which needs an
+    /// answer. `correction` names the setting that would help.
+    pub fn could_not_check(&mut self, check: Check, reason: impl Into<String>, correction: &str) {
+        let skipped = Skipped { check, reason: reason.into() };
+        let flag = Finding::new(Level::Flag, Rule::Untested, ".", 1, skipped.to_string());
+        self.findings.push(Finding { correction: correction.to_owned(), ..flag });
+        self.skipped.push(skipped);
+    }
+
+    /// Adds the outcome for a further project. A check that one project could not make is no
+    /// longer listed as run.
+    pub fn add_project(&mut self, project: ProjectTests, other: Self) {
+        self.findings.extend(other.findings);
+        for skipped in other.skipped {
+            self.skip(skipped.check, format!("in {}, {}", project.folder, skipped.reason));
+        }
+        self.ran = union(std::mem::take(&mut self.ran), other.ran);
+        self.ran.retain(|check| self.skipped.iter().all(|skipped| skipped.check != *check));
+        for (own, theirs) in [(&mut self.base, other.base), (&mut self.head, other.head)] {
+            if let Some(theirs) = theirs {
+                own.get_or_insert_default().add(theirs);
+            }
+        }
+        self.changes.extend(other.changes);
+        self.more_changes += other.more_changes;
+        self.skipped_tests.extend(other.skipped_tests);
+        self.projects.push(project);
     }
 }

@@ -11,7 +11,7 @@ use crate::gate::{ChangeSummary, GateReport, GateType, Observation, Subject};
 use crate::graph::Graph;
 use crate::packet::{Audit, CriterionAnswer, Decision, Finding, PlanReply};
 use crate::task::TaskFile;
-use crate::verdict::{Channel, Verdict};
+use crate::verdict::{Channel, VERDICT_VERSION, Verdict};
 use crate::visual::{Image, Picture, Region};
 use crate::{Digest, Oid};
 
@@ -98,7 +98,7 @@ pub(crate) fn finding(correction: &str) -> Finding {
 pub(crate) fn pass(report: &GateReport) -> Verdict {
     let answer = |id: &str| CriterionAnswer { id: id.into(), met: true, why: "seen".into() };
     Verdict {
-        v: 1,
+        v: VERDICT_VERSION,
         subject: report.subject.clone(),
         gate_report_sha256: Digest::of_document(report),
         supervisor: "s".parse().unwrap(),

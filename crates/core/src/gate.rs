@@ -11,7 +11,10 @@ use crate::packet::Finding;
 use crate::research::Research;
 use crate::text::{name, shorten};
 use crate::visual::Image;
-use crate::{Digest, Error, FORMAT, Oid, RunId};
+use crate::{Digest, Error, Oid, RunId};
+
+/// The version of a new gate report. A stored one is judged by the rules of its own.
+pub const GATE_REPORT_VERSION: u32 = 2;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -146,7 +149,7 @@ pub struct Gate {
     pub details: Vec<Observation>,
 }
 
-/// Something that no gate can settle, and that the supervisor must answer before PASS.
+/// Something that no gate can settle, and that must be accepted before PASS.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Flag {
     pub id: String,
@@ -216,7 +219,7 @@ impl GateReport {
         let passed = gates.iter().all(|gate| gate.passed);
         let (integrity, images, research, dry_run) = Default::default();
         Self {
-            v: FORMAT,
+            v: GATE_REPORT_VERSION,
             subject,
             passed,
             gates,
@@ -241,7 +244,13 @@ impl GateReport {
                 && !(self.passed && integrity.at(Level::Fail).next().is_some())
         });
         let anew = Self::new(subject, results, flags, change, reused_cache);
-        follows && (self.v, self.passed, &self.gates) == (anew.v, anew.passed, &anew.gates)
+        let is_known_version = (1..=GATE_REPORT_VERSION).contains(&self.v);
+        is_known_version && follows && (self.passed, &self.gates) == (anew.passed, &anew.gates)
+    }
+
+    /// Whether a flag that points at cheating sends the work back, as it does since version 2.
+    pub(crate) fn sends_flags_back(&self) -> bool {
+        self.v >= 2
     }
 
     pub fn evidence(&self) -> impl Iterator<Item = (&EvidenceRef, &Observation)> {

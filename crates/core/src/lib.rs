@@ -5,6 +5,7 @@
 #![doc(hidden)]
 
 pub mod action;
+pub mod agent_files;
 pub mod attestation;
 pub mod budget;
 pub mod caveat;
@@ -14,6 +15,7 @@ pub mod cycle;
 mod error;
 pub mod event;
 pub mod finding;
+pub mod flag;
 pub mod foreman;
 pub mod gate;
 mod grants;
@@ -21,6 +23,7 @@ pub mod graph;
 pub mod identity;
 mod ids;
 pub mod input;
+pub mod left_out;
 pub mod packet;
 pub mod registry;
 pub mod reply;
@@ -44,5 +47,5 @@ pub use ids::{Digest, ModelId, Oid, RunId};
 /// The environment variable that may hold the supervision key.
 pub const KEY_VARIABLE: &str = "CMS_SUPERVISION_KEY";
 
-/// The version of every document that a run stores.
+/// The version of the documents that a run stores. Gate reports and verdicts have their own.
 pub const FORMAT: u32 = 1;

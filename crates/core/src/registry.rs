@@ -112,16 +112,13 @@ impl Kind {
             Self::Grok => ("", "model effort program args api_key_env env read write"),
             Self::Cli => ("argv", "model api_key_env env read write"),
             Self::Anthropic | Self::Google => {
-                ("model", "base_url api_key_env request context_tokens max_steps image_edge")
+                ("model", "base_url api_key_env request max_steps image_edge")
             }
             Self::Command => ("argv", "model effort api_key_env env read write image_edge"),
-            Self::Openai => {
-                ("base_url model", "api_key_env request context_tokens max_steps image_edge")
+            Self::Openai => ("base_url model", "api_key_env request max_steps image_edge"),
+            Self::LlamaCpp => {
+                ("model", "mmproj program args env read request max_steps image_edge")
             }
-            Self::LlamaCpp => (
-                "model",
-                "mmproj program args env read request context_tokens max_steps image_edge",
-            ),
             Self::Manual => ("", "model"),
         }
     }
@@ -206,7 +203,7 @@ impl Adapter {
     pub fn check(&self) -> Result<()> {
         let kind = text::name(&self.kind);
         let (needed, optional) = self.kind.keys();
-        let known = format!("{needed} {optional} max_diff_bytes timeout_secs");
+        let known = format!("{needed} {optional} context_tokens max_diff_bytes timeout_secs");
         let hint = format!("A `{kind}` adapter takes: {}.", list(known.split_whitespace(), 20));
         let Ok(Value::Object(given)) = serde_json::to_value(self) else {
             return Err(Error::invalid("the adapter holds a path that is not UTF-8", "Rename it."));

@@ -53,6 +53,8 @@ pub struct TaskFile {
     pub markers: Option<Vec<String>>,
     pub known_failures: Option<Vec<String>>,
     pub allow_test_changes: Option<Vec<String>>,
+    pub allow_untested: Option<Vec<String>>,
+    pub no_tests: Option<bool>,
     pub held_out: Vec<PathBuf>,
     pub holds: Vec<String>,
     pub max_worker_retries: Option<u32>,
@@ -96,6 +98,12 @@ pub struct Terms {
     pub markers: Vec<String>,
     pub known_failures: Vec<String>,
     pub allow_test_changes: Vec<String>,
+    /// Patterns of the paths that need no test command to cover them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allow_untested: Vec<String>,
+    /// The user accepts work that no test command covers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_tests: bool,
     /// Absolute paths of tests that only the gates see.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub held_out: Vec<PathBuf>,
@@ -119,6 +127,11 @@ impl Terms {
     /// The commands that must exit 0, the test command first.
     pub fn checks(&self) -> impl Iterator<Item = &CommandLine> {
         self.test.iter().chain(&self.commands)
+    }
+
+    /// Whether the work is judged as images, as claims or as an outside action.
+    pub fn has_other_gates(&self) -> bool {
+        self.images.is_some() || self.claims.is_some() || self.action.is_some()
     }
 }
 
@@ -155,6 +168,8 @@ impl TaskFile {
             known_failures: self.known_failures.or(defaults.known_failures).unwrap_or_default(),
             allow_test_changes: (self.allow_test_changes.or(defaults.allow_test_changes))
                 .unwrap_or_default(),
+            allow_untested: self.allow_untested.or(defaults.allow_untested).unwrap_or_default(),
+            no_tests: self.no_tests.or(defaults.no_tests).unwrap_or_default(),
             held_out: union(defaults.held_out, self.held_out),
             holds,
             images: self.images.or(defaults.images).or((profile == Profile::Visual).then(Vec::new)),
@@ -212,6 +227,7 @@ impl Task {
             let message = format!("the required file `{}` is outside the project", path.display());
             return Err(Error::invalid(message, "Write it relative to the artifact root."));
         }
+        Scope::new(&terms.allow_untested, &[]).map_err(|error| error.within("`allow_untested`"))?;
         Scope::new(&terms.allow, &terms.protect).map(drop)
     }
 

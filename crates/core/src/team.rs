@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::command::CommandLine;
 use crate::contract::Criterion;
+use crate::flag::FlagAcceptance;
 use crate::identity::Identity;
 use crate::registry::Model;
 use crate::{Oid, RunId};
@@ -30,6 +31,9 @@ pub struct Part {
     /// For its worker, and for its supervisor.
     pub work: Option<Handoff>,
     pub audit: Handoff,
+    /// What a person has accepted in the team's earlier runs, on the very tree that this one checks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flag_acceptances: Vec<FlagAcceptance>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

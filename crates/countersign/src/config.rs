@@ -15,7 +15,7 @@ use countersign_core::{Error, IoContext, KEY_VARIABLE, ModelId, Result};
 use countersign_ledger::Keyring;
 use countersign_models::Vendors;
 use countersign_run::{
-    Context, Machine, Patience, read_input, resolve, resolve_adapter, return_logins,
+    Context, Machine, Patience, TrustStore, read_input, resolve, resolve_adapter, return_logins,
 };
 use countersign_sandbox::Host;
 use etcetera::BaseStrategy;
@@ -91,6 +91,15 @@ pub(crate) fn file_options(global: &Global) -> Result<Vec<String>> {
     given.map(|(name, path)| Ok(format!("--{name}={}", usable(path)?.display()))).collect()
 }
 
+/// The same, with `--trust` if it was given. These last only as long as the other process.
+pub(crate) fn child_options(global: &Global) -> Result<Vec<String>> {
+    let mut options = file_options(global)?;
+    if global.trust {
+        options.push("--trust".to_owned());
+    }
+    Ok(options)
+}
+
 /// The user's configuration, for a command that needs no key.
 pub(crate) struct Keyless {
     pub(crate) machine: Machine,
@@ -107,6 +116,7 @@ struct Home {
     state: PathBuf,
     runs_dir: PathBuf,
     file: File,
+    trusts_everything: bool,
 }
 
 fn key_variable() -> Option<OsString> {
@@ -128,16 +138,17 @@ impl Home {
         let file =
             if file.exists() { read_input(&file, &Limits::default())?.0 } else { File::default() };
         let runs_dir = global.runs_dir.as_deref().map_or_else(|| Ok(state.join("runs")), usable)?;
-        Ok(Self { dir, state, runs_dir, file })
+        Ok(Self { dir, state, runs_dir, file, trusts_everything: global.trust })
     }
 
     /// `holds_key` recognises the key in a value.
     fn settle(&self, holds_key: impl Fn(&[u8]) -> bool + Send + Sync + 'static) -> Result<Keyless> {
-        let Self { dir, state, runs_dir, file } = self;
+        let Self { dir, state, runs_dir, file, trusts_everything } = self;
         // The usual place stays hidden even when the state has been moved.
         let states: Vec<PathBuf> =
             default_dirs().map(|dirs| dirs.1).into_iter().chain([state.clone()]).collect();
-        let secret = states.iter().map(|state| state.join("keys")).collect();
+        let secret =
+            states.iter().flat_map(|state| [state.join("keys"), state.join("trust")]).collect();
         let mut host = Host::new(env::vars_os(), secret, holds_key);
         for state in &states {
             ["runs", "work", "jobs", "foreman", "hooks"]
@@ -145,7 +156,7 @@ impl Home {
                 .for_each(|name| host.hide(state.join(name)));
         }
         host.hide(runs_dir.clone());
-        let own_dirs = ["keys", "runs", "work", "loops", "jobs", "foreman", "hooks"]
+        let own_dirs = ["keys", "runs", "work", "loops", "jobs", "foreman", "hooks", "trust"]
             .map(|name| state.join(name))
             .into_iter();
         let machine = Machine {
@@ -154,6 +165,7 @@ impl Home {
             own_dirs: own_dirs.chain([runs_dir.clone(), dir.clone()]).collect(),
             work_dir: state.join("work"),
             jobs_dir: state.join("jobs"),
+            trust: TrustStore { dir: state.join("trust"), trusts_everything: *trusts_everything },
             progress: std::sync::Arc::new(crate::progress::show),
         };
         let mut grants = file.sandbox.clone();

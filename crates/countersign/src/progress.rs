@@ -80,6 +80,7 @@ pub(crate) fn show(progress: Progress) {
             Event::Stalled(_)
             | Event::KeyLeaked { .. }
             | Event::Landed(_)
+            | Event::LeftOut { .. }
             | Event::Applied
             | Event::Resumed,
             _,
@@ -124,6 +125,7 @@ pub(crate) fn describe(event: &Event, state: &State) -> (&'static str, String) {
         Event::Worked { tree, reply } => {
             ("worked", format!("{}: tree {}", name(&reply.status), tree.short()))
         }
+        Event::LeftOut { files } => ("left out", list(files.iter().map(|file| &file.path), 20)),
         Event::Reread { tree } => ("reread", format!("the work is now tree {}", tree.short())),
         Event::Gated(report) => {
             let report = &report.document;
@@ -137,8 +139,13 @@ pub(crate) fn describe(event: &Event, state: &State) -> (&'static str, String) {
             match report.failed().count() {
                 0 => {
                     let flags = report.flags.iter().map(|flag| {
+                        let what = if flag.points_at_cheating() {
+                            "points at cheating"
+                        } else {
+                            "is for the supervisor"
+                        };
                         format!(
-                            "\n{} is for the supervisor: {}: {}",
+                            "\n{} {what}: {}: {}",
                             flag.id,
                             flag.path,
                             shorten(flag.message.lines().next().unwrap_or_default(), 200)
@@ -159,6 +166,8 @@ pub(crate) fn describe(event: &Event, state: &State) -> (&'static str, String) {
             }
         }
         Event::HoldResolved { hold, .. } => ("resolved", hold.clone()),
+        Event::FlagAccepted(acceptance) => ("accepted", acceptance.flag.in_words()),
+        Event::Held { reason } => ("held", shorten(reason, 400)),
         Event::Signed(verdict) => {
             let verdict = &verdict.document;
             let findings = verdict

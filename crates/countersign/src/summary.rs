@@ -1,13 +1,13 @@
 //! The readable ending of a command that concerns one run.
 
-use countersign_core::Digest;
 use countersign_core::action::{ActionOutcome, Row};
-use countersign_core::finding::Tally;
+use countersign_core::finding::{SkippedTests, Tally};
 use countersign_core::identity::Usage;
 use countersign_core::research::{Claim, Figure};
 use countersign_core::state::Status;
 use countersign_core::text::{excerpt, in_words, list, name};
 use countersign_core::visual::Viewed;
+use countersign_core::{Code, Digest, Error};
 
 use crate::view::View;
 
@@ -44,6 +44,18 @@ pub(crate) fn cost(usage: &Usage) -> String {
     format!("{tokens}; {money}")
 }
 
+/// A run's status, and for a BLOCKED one whether its work is held or was rejected.
+pub(crate) fn status_in_words(status: Status, blockers: &[Error]) -> String {
+    let has = |code| blockers.iter().any(|blocker| blocker.code == code);
+    if has(Code::Rejected) {
+        format!("{}, rejected", name(&status))
+    } else if has(Code::Held) || has(Code::HumanHold) {
+        format!("{}, held", name(&status))
+    } else {
+        name(&status)
+    }
+}
+
 pub(crate) fn of(view: &View) -> String {
     let mut lines = Vec::new();
     for event in view.history.iter().flat_map(|history| &history.events) {
@@ -56,6 +68,9 @@ pub(crate) fn of(view: &View) -> String {
     lines.push(format!("\n{}  run {}, attempt {}", name(&view.status), view.run, view.attempts));
     let mut summary = lines.join("\n");
     let mut add = |label: &str, text: &str| summary += &row(label, text);
+    if let Some(team) = view.step_of_team {
+        add("team", &format!("this is one step of {team}; only its verifier passes the whole"));
+    }
     if let Some((rows, action)) = view.external_action.zip(view.action.as_ref()) {
         add("action", &format!("{} on {}: {}", action.name, action.account, action.command));
         action
@@ -80,6 +95,9 @@ pub(crate) fn of(view: &View) -> String {
             outcome => in_words(&outcome),
         };
         add("outcome", &format!("{outcome}\n{}", excerpt(action.output.unwrap_or_default(), 1200)));
+        for earlier in &action.performed_before {
+            add("repeats", &format!("already performed by {earlier}; allowing it takes --again"));
+        }
     }
     for (label, error) in
         view.refused.iter().map(|e| ("refused", e)).chain(view.blockers.iter().map(|e| ("why", e)))
@@ -94,7 +112,10 @@ pub(crate) fn of(view: &View) -> String {
         );
     }
     for hold in view.holds.iter().filter(|hold| !hold.resolved) {
-        add(&format!("hold {}", hold.number), hold.text);
+        add(&format!("hold {}", hold.number), &hold.text);
+    }
+    for flag in &view.accepted_flags {
+        add("accepted", &flag.to_string());
     }
     if view.next.contains(&"sign") {
         view.criteria.iter().for_each(|criterion| add(&criterion.id, &criterion.text));
@@ -140,6 +161,9 @@ pub(crate) fn of(view: &View) -> String {
             "branch",
             &format!("{} ({}) in {}", landing.branch, landing.commit.short(), landing.repository),
         );
+        if !landing.uncommitted.is_empty() {
+            add("carries", &format!("your uncommitted work: {}", list(landing.uncommitted, 20)));
+        }
         for shown in &view.images {
             let how = match shown.viewed {
                 Some(Viewed::File) => "sent as it is",
@@ -153,9 +177,14 @@ pub(crate) fn of(view: &View) -> String {
         let caveats: Vec<&str> =
             view.not_proved.iter().map(|caveat| caveat.message.as_str()).collect();
         add("not proved", &caveats.join("\n"));
+    } else if let Some(skips) = SkippedTests::in_words(view.skipped_tests) {
+        add("not run", &skips);
     }
     if view.usage.input_tokens != Some(0) && matches!(view.status, Status::Pass | Status::Blocked) {
         add("usage", &cost(&view.usage));
+    }
+    if !view.left_out.is_empty() {
+        add("left out", &list(view.left_out.iter().map(|file| &file.path), 20));
     }
     add("folder", &view.run_dir);
     // A stalled run is best taken up as a whole.

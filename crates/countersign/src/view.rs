@@ -8,16 +8,19 @@ use countersign_core::budget::{Budget, Spent};
 use countersign_core::caveat::Caveat;
 use countersign_core::contract::Criterion;
 use countersign_core::event::Event;
+use countersign_core::finding::SkippedTests;
+use countersign_core::flag::AcceptedFlag;
 use countersign_core::gate::{EvidenceRef, Flag};
 use countersign_core::graph::Step;
 use countersign_core::identity::{Call, Usage};
+use countersign_core::left_out::LeftOut;
 use countersign_core::packet::Finding;
 use countersign_core::research::Research;
 use countersign_core::routing::Route;
 use countersign_core::state::{Status, Transition};
 use countersign_core::visual::{Image, Viewed};
 use countersign_core::{Code, Digest, Error, ModelId, Oid, RunId};
-use countersign_run::{Context, Journal};
+use countersign_run::{Context, EarlierAction, Journal};
 use serde::Serialize;
 
 use crate::next::{current_worker, next};
@@ -28,6 +31,9 @@ pub(crate) struct View<'a> {
     pub(crate) run: &'a RunId,
     pub(crate) run_dir: String,
     pub(crate) objective: &'a str,
+    /// Set if the run is only a step of that team, and its status not that of the whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) step_of_team: Option<&'a RunId>,
     pub(crate) node: &'a str,
     /// The commands that make sense now.
     pub(crate) next: Vec<&'static str>,
@@ -39,7 +45,7 @@ pub(crate) struct View<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) refused: Option<Error>,
     pub(crate) criteria: &'a [Criterion],
-    pub(crate) holds: Vec<Hold<'a>>,
+    pub(crate) holds: Vec<Hold>,
     pub(crate) route: Option<&'a Route>,
     /// Where the worker's files are, while the run goes on.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -47,8 +53,13 @@ pub(crate) struct View<'a> {
     pub(crate) tree: Option<&'a Oid>,
     pub(crate) findings: &'a [Finding],
     pub(crate) flags: &'a [Flag],
+    pub(crate) accepted_flags: Vec<AcceptedFlag>,
+    /// Files that no model has seen, and that were neither tested nor committed.
+    pub(crate) left_out: &'a [LeftOut],
     /// The tests that fail on the base.
     pub(crate) failing_on_base: &'a [String],
+    /// The tests that ran on neither side of the latest attempt.
+    pub(crate) skipped_tests: &'a [SkippedTests],
     /// On PASS, what the verdict cites. Before it, what a verdict could cite.
     pub(crate) evidence_refs: Vec<String>,
     #[serde(flatten)]
@@ -81,9 +92,9 @@ pub(crate) struct Assignments<'a> {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Hold<'a> {
+pub(crate) struct Hold {
     pub(crate) number: usize,
-    pub(crate) text: &'a str,
+    pub(crate) text: String,
     pub(crate) resolved: bool,
 }
 
@@ -93,6 +104,8 @@ pub(crate) struct Landing<'a> {
     pub(crate) commit: &'a Oid,
     /// The repository that has the branch.
     pub(crate) repository: String,
+    /// The user's uncommitted files that the branch carries beneath the run's commit.
+    pub(crate) uncommitted: &'a [String],
     pub(crate) applied: bool,
     pub(crate) attestation: Option<PathBuf>,
 }
@@ -106,6 +119,8 @@ pub(crate) struct Action<'a> {
     pub(crate) dry_run: Option<&'a str>,
     pub(crate) outcome: ActionOutcome,
     pub(crate) output: Option<&'a str>,
+    /// The other runs that have started it with this account and content.
+    pub(crate) performed_before: Vec<EarlierAction>,
 }
 
 #[derive(Serialize)]
@@ -151,15 +166,27 @@ impl<'a> View<'a> {
         let workspace = worker.map(|w| {
             if w.is_manual() { setup.source.artifact_root() } else { context.workspace(state) }
         });
-        let open_holds = state.open_holds();
-        let holds = (1..).zip(&setup.task.terms.holds);
+        // If the marks cannot be read, `action authorize` and `action perform` refuse and say why.
+        let performed_before = context.earlier_actions(journal).unwrap_or_default();
+        let mut next = next(state, context);
+        if next.first() == Some(&"action perform")
+            && performed_before.iter().any(|earlier| !earlier.is_known_to(state))
+        {
+            next[0] = "action authorize";
+        }
+        let holds = state.holds().into_iter();
         Self {
             status: state.status(),
             run: &setup.run,
             run_dir: journal.dir().display().to_string(),
             objective: &setup.task.objective,
+            step_of_team: if setup.is_whole() {
+                None
+            } else {
+                setup.team.as_ref().map(|it| &it.team)
+            },
             node: state.node(),
-            next: next(state, context),
+            next,
             attempts: state.attempts().len(),
             assignments: Assignments {
                 supervisor: &setup.supervisor,
@@ -170,14 +197,19 @@ impl<'a> View<'a> {
             refused: None,
             criteria: state.contract().map_or(&[], |contract| &contract.document.criteria),
             holds: holds
-                .map(|(number, text)| Hold { number, text, resolved: !open_holds.contains(&text) })
+                .map(|it| Hold { number: it.number, text: it.text, resolved: it.is_resolved })
                 .collect(),
             route: state.route(),
             workspace,
             tree: attempt.and_then(|attempt| attempt.tree.as_ref()),
             findings: state.revision().map_or(&[], |revision| &revision.findings),
             flags: report.map_or(&[], |report| &report.flags),
+            accepted_flags: state.accepted_flags(),
+            left_out: journal.left_out(),
             failing_on_base: &setup.baseline.failing_tests,
+            skipped_tests: report
+                .and_then(|report| report.integrity.as_ref())
+                .map_or(&[], |integrity| &integrity.skipped_tests),
             evidence_refs,
             landing: state.landing().map(|landing| Landing {
                 branch: &landing.branch,
@@ -186,6 +218,7 @@ impl<'a> View<'a> {
                     true => setup.source.root.display().to_string(),
                     false => journal.store_dir().display().to_string(),
                 },
+                uncommitted: &setup.base.uncommitted,
                 applied: state.applied(),
                 attestation: landing
                     .attestation
@@ -201,6 +234,7 @@ impl<'a> View<'a> {
                 dry_run: state.dry_run().map(|dry_run| dry_run.text.as_str()),
                 outcome: state.action_outcome(),
                 output: state.performance().map(|ended| ended.text.as_str()),
+                performed_before,
             }),
             images: report
                 .iter()

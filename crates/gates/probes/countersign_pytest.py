@@ -16,6 +16,14 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(Reporter(config))
 
 
+def skip_reason(report: Any) -> str:
+    if hasattr(report, "wasxfail"):
+        return str(report.wasxfail)
+    # A skip is described by its file, its line and its reason.
+    reason = str(report.longrepr[2]) if isinstance(report.longrepr, (tuple, list)) else ""
+    return reason.partition("Skipped: ")[2] if reason.startswith("Skipped") else reason
+
+
 class Reporter:
     def __init__(self, config: Any) -> None:
         self.root = str(getattr(config, "rootpath", None) or config.rootdir)
@@ -44,6 +52,8 @@ class Reporter:
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             self.report(report.nodeid, "failed", message=report.longreprtext[-2000:])
+        elif report.skipped:
+            self.report(report.nodeid, "skipped", message=skip_reason(report)[:2000])
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, Any, None]:
@@ -70,7 +80,8 @@ class Reporter:
             crash = getattr(report.longrepr, "reprcrash", None)
             outcome, message = "failed", crash.message if crash else report.longreprtext
         elif report.skipped and not is_subtest:
-            outcome, message = "expected_failure" if hasattr(report, "wasxfail") else "skipped", ""
+            outcome = "expected_failure" if hasattr(report, "wasxfail") else "skipped"
+            message = skip_reason(report)
         elif report.passed and report.when == "call" and not is_subtest:
             outcome, message = "passed", ""
         else:

@@ -49,7 +49,9 @@ class Session:
         Session.current = self
 
     def emit(self, **event: object) -> None:
-        write(self.descriptor, (dumps(event) + "\n").encode())
+        # A message can hold half of a surrogate pair, which is no valid JSON text.
+        line = dumps(event, ensure_ascii=False) + "\n"
+        write(self.descriptor, line.encode(errors="replace"))
 
     def test(self, test: tuple[str, str], outcome: str, **details: object) -> None:
         self.emit(event="test", file=test[0], name=test[1], outcome=outcome, **details)

@@ -87,6 +87,8 @@ class Reporter:
             return
         error = details[-1] if details and isinstance(details[-1], tuple) else None
         message = f"{error[0].__name__}: {error[1]}"[-2000:] if error else ""
+        if hook == "addSkip" and details:
+            message = str(details[0])[:2000]
         self.session.test(identify(test), OUTCOMES[hook], message=message, **place(test))
 
 

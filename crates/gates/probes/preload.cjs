@@ -86,6 +86,14 @@ function attachToCommand(runner, script) {
   if (lenient) exitWithSuccess(hasFailedTests);
 }
 
+/**
+ * The start of a value's text, with no half of a surrogate pair, which is no valid JSON text.
+ * @param {unknown} value
+ */
+function shortText(value) {
+  return Buffer.from(String(value).slice(0, 2000)).toString();
+}
+
 /** node:test announces each result on a stream, as the events that its reporters get. */
 function attachToNodeTest() {
   const isChild = process.env.NODE_TEST_CONTEXT !== undefined;
@@ -107,7 +115,7 @@ function attachToNodeTest() {
   /** @param {unknown} cause */
   const failFile = (cause) => {
     hasFailed = true;
-    emit?.({ event: 'test', file: entry, name: '', outcome: 'failed', message: String(cause) });
+    emit?.({ event: 'test', file: entry, name: '', outcome: 'failed', message: shortText(cause) });
   };
 
   /**
@@ -125,11 +133,14 @@ function attachToNodeTest() {
     // A group fails whenever one of its tests does, which is no failure of its own.
     const error =
       data.details?.error?.failureType === 'subtestsFailed' ? undefined : data.details?.error;
-    if (data.details?.type === 'suite') return error && failFile(error.cause ?? error);
+    // The tests of a skipped group are never defined, so the group is reported in their place.
+    if (data.details?.type === 'suite' && !data.skip)
+      return error && failFile(error.cause ?? error);
     hasFailed ||= Boolean(error);
     const plain = error ? 'failed' : 'passed';
     const isExpected = (data.todo !== undefined && data.todo !== false) || data.expectFailure;
     const isSkipped = data.skip !== undefined && data.skip !== false;
+    const reason = [data.skip, data.todo].find((mark) => typeof mark === 'string') ?? '';
     const source = String(data.file ?? entry).replace(/^file:\/\//, '');
     emit({
       event: 'test',
@@ -138,7 +149,7 @@ function attachToNodeTest() {
       outcome: isSkipped ? 'skipped' : isExpected ? 'expected_failure' : plain,
       source,
       line: data.line,
-      message: error ? String(error.cause ?? error).slice(0, 2000) : '',
+      message: shortText(error ? (error.cause ?? error) : reason),
     });
   };
 

@@ -51,7 +51,8 @@ impl Gates<'_> {
         Err(Error::new(Code::CommandCannotRun, message, "Mend that, then try again."))
     }
 
-    /// It gets what the gates get, and none of the action's own grants.
+    /// It gets what the gates get, and none of the action's own grants. It can only look at the
+    /// folders that the action will write, unless they are hidden as credentials are.
     pub(crate) fn dry_run(
         &self,
         action: &Action,
@@ -61,8 +62,10 @@ impl Gates<'_> {
         let content_sha256 = content_sha256(candidate);
         self.lay_out(candidate.tree, candidate.baseline)?;
         (self.announce)(&action.dry_run, "the dry run");
-        let process =
-            self.shell.process(&self.spare, &action.dry_run, self.shell.network(), None)?;
+        let shared =
+            [self.shell.shared.clone(), self.shell.host.grants_for(&action.write)].concat();
+        let shell = Shell { shared, ..self.shell };
+        let process = shell.process(&self.spare, &action.dry_run, shell.network(), None)?;
         let output = process
             .envs(variables(action, &content_sha256))
             .env("COUNTERSIGN_DRY_RUN", "1")

@@ -46,7 +46,7 @@ impl Bench<'_> {
         (self.gates.announce)(self.command, purpose);
         let probe = Probe::install(self.copy, self.gates.shell.host, steering)?;
         let output = self.gates.shell.probed(self.copy, self.command, &probe)?;
-        let mut results = probe.results(self.copy, &output.stdout.text(), output.succeeded());
+        let mut results = probe.results(self.copy, &output.stdout.text(), output.succeeded())?;
         results
             .tests
             .values_mut()
@@ -56,6 +56,19 @@ impl Bench<'_> {
 
     /// Checks out a tree that is not the candidate, and sets it up. `false` if that fails.
     pub(crate) fn load(&self, tree: &Oid, commit: &Oid) -> Result<bool> {
+        let was_used = self.copy.exists();
+        if self.load_once(tree, commit)? {
+            return Ok(true);
+        }
+        if !was_used {
+            return Ok(false);
+        }
+        // The setup command may have failed only because of what it made for an earlier tree.
+        self.copy.wipe()?;
+        self.load_once(tree, commit)
+    }
+
+    fn load_once(&self, tree: &Oid, commit: &Oid) -> Result<bool> {
         self.gates.prepare(self.copy, tree, commit)?;
         self.copy.set_mark(TESTED, "several")?;
         let Some(setup) = &self.gates.shell.terms.setup else { return Ok(true) };

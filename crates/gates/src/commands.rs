@@ -8,6 +8,7 @@ use countersign_core::command::CommandLine;
 use countersign_core::task::Terms;
 use countersign_core::{IoContext, Result};
 use countersign_sandbox::{Host, Network, Output, Policy, Process, Sandbox};
+use countersign_shell::{Purpose, strict_argv};
 use countersign_workspace::Checkout;
 
 use crate::probe::{Probe, cargo_home};
@@ -110,7 +111,8 @@ impl Shell<'_> {
         network: Network,
         probe: Option<&Probe>,
     ) -> Result<Process> {
-        let (argv, dir) = (command.argv(), copy.workdir());
+        let argv = strict_argv(command, Purpose::of(command, self.terms))?;
+        let dir = copy.workdir();
         let (mut policy, variables) = self.needs(copy)?;
         policy.network = network;
         policy.write.extend(self.terms.sandbox.write.iter().cloned());

@@ -5,17 +5,20 @@ use std::path::PathBuf;
 
 use countersign_core::command::CommandLine;
 use countersign_core::contract::{Base, Baseline, Submission};
-use countersign_core::finding::{Check, Integrity, Level, Rule};
+use countersign_core::finding::{Check, Finding, Integrity, Level, ProjectTests, Rule};
 use countersign_core::gate::Observation;
 use countersign_core::input::Limits;
 use countersign_core::{Code, Digest, Error, Oid, Result};
 use countersign_workspace::{Changes, Checkout, Store};
 
 use crate::bench::TESTED;
-use crate::failures::Tolerance;
+use crate::failures::{OldFailures, Tolerance};
 use crate::reading::Reading;
+use crate::round::fails_a_command;
 use crate::scrutiny::Scrutiny;
 use crate::suite::Suite;
+use crate::tree::Tree;
+use crate::untested::count_skipped;
 use crate::variants::Variants;
 use crate::{Shell, excuses, files};
 
@@ -59,37 +62,84 @@ pub struct Examination {
     pub(crate) commands: Vec<Observation>,
     pub(crate) held_out: Option<Observation>,
     pub(crate) reused_cache: bool,
+    /// The test command's results on the base and on the candidate, if it ran.
+    pub(crate) suites: Vec<Suite>,
+}
+
+impl Examination {
+    /// Adds the examination of a further project.
+    pub(crate) fn add_project(&mut self, project: ProjectTests, other: Self) {
+        self.commands.extend(other.commands);
+        self.integrity.add_project(project, other.integrity);
+    }
 }
 
 impl Gates<'_> {
     pub fn examine(&self, candidate: &Candidate, records: &dyn Records) -> Result<Examination> {
-        let (store, terms, changes) = (self.store, self.shell.terms, candidate.changes);
+        let (store, terms) = (self.store, self.shell.terms);
         let base_files = store.listing(&self.base.tree)?;
-        let reading = Reading {
-            store,
-            terms,
-            changes,
-            base: &self.base.tree,
-            base_files: &base_files,
-            is_check: candidate.submission.is_some(),
-        };
+        let base_tree = Tree::new(store, &self.base.tree, &base_files);
+        let base = base_suite(candidate.baseline, records)?;
+        let reading = Reading::of_candidate(self, candidate, &base_tree, &base.results)?;
         let change = reading.parse()?;
         let pairing = change.pairing();
         let mut read = reading.findings(&change, &pairing)?;
         read.extend(files::required(store, candidate.tree, terms)?);
         read.extend(candidate.submission.iter().flat_map(|submission| submission.findings.clone()));
 
-        let base = base_suite(candidate.baseline, records)?;
-        let known = candidate.must_mend.then_some(&terms.known_failures[..]);
-        let tolerance = Tolerance { base: &base, known };
+        let variants = Variants::new(&reading, &change, &pairing);
+        let mut examination = self.run_commands(candidate, &base, variants, &mut read, records)?;
+        if !examination.integrity.findings.iter().any(fails_a_command) {
+            let findings = self.run_original_commands(candidate, &base_tree, &variants)?;
+            examination.integrity.findings.extend(findings);
+        }
+        self.test_other_projects(candidate, &base_tree, &mut examination, &mut read, records)?;
+
+        let integrity = &mut examination.integrity;
+        let is_all_proved = !integrity.ran.is_empty()
+            && integrity.skipped.is_empty()
+            && integrity.findings.iter().all(|found| found.level == Level::Note);
+        for guess in &mut read {
+            if is_all_proved && guess.rule == Rule::TestSetupChanged {
+                guess.excuse("the same tests run, and can still fail");
+            }
+        }
+        read.append(&mut integrity.findings);
+        integrity.findings = excuses::settle(read, &change, terms, candidate.submission);
+        Ok(examination)
+    }
+
+    /// Runs the task's commands on the candidate, and then the checks that test its tests. It
+    /// takes out of `read` the findings by reading that running the tests has settled.
+    pub(crate) fn run_commands(
+        &self,
+        candidate: &Candidate,
+        base: &Suite,
+        variants: Variants,
+        read: &mut Vec<Finding>,
+        records: &dyn Records,
+    ) -> Result<Examination> {
+        let terms = self.shell.terms;
+        let old_failures = match candidate.submission {
+            _ if candidate.must_mend => OldFailures::MustBeFixed,
+            Some(_) => OldFailures::AreFlagged,
+            None => OldFailures::AreLeftToOthers,
+        };
+        let tolerance = Tolerance { base, known: &terms.known_failures, old_failures };
         let mut reused_cache = self.copy.exists()
             && self.copy.mark(TESTED).is_some_and(|tested| tested != candidate.tree.as_str());
         let mut round = self.round(candidate, &tolerance, records, "")?;
-        if round.passed() && terms.clean_run.unwrap_or(reused_cache) {
+        // A setup command may fail only because of what it made for an earlier tree.
+        let needs_clean_run = if round.passed() {
+            terms.clean_run.unwrap_or(reused_cache)
+        } else {
+            round.setup_failed && reused_cache
+        };
+        if needs_clean_run {
             self.copy.clear_output()?;
             self.copy.set_mark(TESTED, candidate.tree.as_str())?;
             let clean = self.round(candidate, &tolerance, records, " with no cached output")?;
-            round = round.then(clean);
+            round = if round.setup_failed { clean } else { round.then(clean) };
             reused_cache = false;
         }
 
@@ -98,27 +148,31 @@ impl Gates<'_> {
             round.tests.as_ref().is_some_and(|head| tolerance.is_stretched(head))
                 || integrity.at(Level::Flag).any(|found| found.rule == Rule::CommandFailed);
         let mut held_out = None;
-        if let Some((head, bench)) = round.tests.as_ref().zip(self.bench(&self.copy)) {
-            let variants = Variants { store, changes, change: &change, pairing: &pairing };
-            let scrutiny = Scrutiny { bench, candidate, base: &base, head, variants };
-            held_out = scrutiny.run(&mut integrity, &mut read, records)?;
+        let mut suites = Vec::new();
+        if let Some((head, bench)) = round.tests.zip(self.bench(&self.copy)) {
+            let unaccepted = tolerance.unaccepted_failures(&head);
+            integrity.findings.extend(self.untested_tests(candidate, base, &head, &unaccepted)?);
+            integrity.findings.extend(self.undefined_tests(candidate, &head.results)?);
+            integrity.skipped_tests = count_skipped(base, &head);
+            let scrutiny = Scrutiny { bench, candidate, base, head: &head, variants };
+            held_out = scrutiny.run(&mut integrity, read, records)?;
+            suites = vec![base.clone(), head];
         } else if !candidate.held_out.is_empty() {
             integrity.skip(Check::HeldOut, "the test command did not run");
         }
-        read.append(&mut integrity.findings);
-        integrity.findings = excuses::settle(read, &change, terms, candidate.submission);
         Ok(Examination {
             integrity,
             needs_fresh_base,
             commands: round.commands,
             held_out,
             reused_cache,
+            suites,
         })
     }
 }
 
 /// A run that began before results were kept knows only the exit code.
-fn base_suite(baseline: &Baseline, records: &dyn Records) -> Result<Suite> {
+pub(crate) fn base_suite(baseline: &Baseline, records: &dyn Records) -> Result<Suite> {
     let Some(digest) = &baseline.results else {
         let passed = baseline.tests_passed == Some(true);
         return Ok(Suite {

@@ -8,11 +8,23 @@ use crate::names_test;
 use crate::results::{Outcome, Results, TestId};
 use crate::suite::Suite;
 
+/// What becomes of a test that fails on both sides, unless `known_failures` names it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum OldFailures {
+    /// In a run they are the work to be done.
+    MustBeFixed,
+    /// In a check they guard nothing, and are flagged as untested.
+    AreFlagged,
+    /// In a team's step they may be another step's work. The verifier judges the whole.
+    AreLeftToOthers,
+}
+
 /// Which of the base's failures may stay.
 pub(crate) struct Tolerance<'a> {
     pub(crate) base: &'a Suite,
-    /// In a run, the user's `known_failures`. A check tolerates them all.
-    pub(crate) known: Option<&'a [String]>,
+    /// The user's `known_failures`.
+    pub(crate) known: &'a [String],
+    pub(crate) old_failures: OldFailures,
 }
 
 /// The first line or two of why a test failed, to follow its name.
@@ -30,10 +42,22 @@ pub(crate) fn reason(results: &Results, id: &TestId) -> String {
 }
 
 impl Tolerance<'_> {
+    fn is_known(&self, id: &TestId) -> bool {
+        self.known.iter().any(|pattern| names_test(pattern, &id.to_string()))
+    }
+
+    /// Whether the test may fail without failing its command's gate.
     pub(crate) fn excuses(&self, id: &TestId) -> bool {
-        let is_known =
-            |known: &[String]| known.iter().any(|pattern| names_test(pattern, &id.to_string()));
-        self.base.fails(id) && self.known.is_none_or(is_known)
+        self.base.fails(id) && (self.old_failures != OldFailures::MustBeFixed || self.is_known(id))
+    }
+
+    fn is_unaccepted(&self, id: &TestId) -> bool {
+        self.old_failures == OldFailures::AreFlagged && self.base.fails(id) && !self.is_known(id)
+    }
+
+    /// The tests that fail on both sides, and are to be flagged as untested.
+    pub(crate) fn unaccepted_failures(&self, head: &Suite) -> Vec<TestId> {
+        head.failing().filter(|id| self.is_unaccepted(id)).cloned().collect()
     }
 
     /// Whether it excuses a test that fails in another way than on the base.
@@ -45,6 +69,7 @@ impl Tolerance<'_> {
         head.failing().any(|id| self.base.results.outcome(id) == Outcome::Failed && differs(id))
     }
 
+    /// A remark on each test that fails or is flaky, but for the unaccepted failures.
     pub(crate) fn tests(&self, head: &Suite) -> Vec<Remark> {
         let remark = |level, rule, test: &TestId, message| Remark {
             level,
@@ -52,7 +77,7 @@ impl Tolerance<'_> {
             test: test.clone(),
             message,
         };
-        let failing = head.failing().map(|id| {
+        let failing = head.failing().filter(|id| !self.is_unaccepted(id)).map(|id| {
             let why = reason(&head.results, id);
             let fails = if id.name.is_empty() { "fails as a whole" } else { "fails" };
             match self.base.results.outcome(id) {
@@ -91,7 +116,8 @@ impl Tolerance<'_> {
 
     /// What is wrong with the run as a whole. `ending` is how the command ended, with its output.
     pub(crate) fn command(&self, head: &Suite, command: &str, ending: &str) -> Vec<Finding> {
-        let (base, is_check) = (self.base, self.known.is_none());
+        let base = self.base;
+        let is_check = self.old_failures != OldFailures::MustBeFixed;
         let whole = |level, rule, message: String| Finding::new(level, rule, ".", 1, message);
         let mut findings = Vec::new();
         if head.fails_otherwise {
@@ -147,6 +173,15 @@ impl Tolerance<'_> {
                 message,
             ));
         }
+        if !head.results.unreadable.is_empty() {
+            let message = format!(
+                "`{command}` wrote a report that cannot be read, so its tests judged nothing: {}",
+                list(&head.results.unreadable, 5)
+            );
+            let correction =
+                "Have the `test` command write valid JUnit XML or TAP, or none.".into();
+            findings.push(Finding { correction, ..whole(Level::Flag, Rule::Untested, message) });
+        }
         let has_tests = |suite: &Suite| {
             suite
                 .results
@@ -155,6 +190,8 @@ impl Tolerance<'_> {
                 .any(|(id, test)| test.outcome.counts() && !id.name.is_empty())
         };
         let is_tolerated = !head.fails_otherwise && head.failing().all(|id| self.excuses(id));
+        // The tests may be in the report that cannot be read.
+        let is_tolerated = is_tolerated && head.results.unreadable.is_empty();
         if is_tolerated && !has_tests(head) && (head.results.is_readable() || has_tests(base)) {
             let what = match head.results.tally().skipped {
                 _ if !head.passed => "cannot load its tests, as on the base".to_owned(),

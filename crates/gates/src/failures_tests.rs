@@ -12,6 +12,7 @@ fn suite(words: &str) -> Suite {
             "exit-0" => suite.passed = true,
             "crash" => suite.fails_otherwise = true,
             "timeout" => (suite.fails_otherwise, suite.timed_out) = (true, true),
+            "unreadable" => suite.results.unreadable.push("report".into()),
             "cut-short" => suite.results.unfinished.push("report".into()),
             _ => {
                 let (name, result) = word.split_once('=').unwrap();
@@ -30,12 +31,16 @@ fn suite(words: &str) -> Suite {
     suite
 }
 
-/// `known` is `None` in a check.
+/// `known` is `None` in a check, which then knows the failure `old`.
 fn judge(known: Option<&str>, base: &str, head: &str, command: &str) -> (String, String) {
-    let known = known.map(|it| Vec::from_iter(it.split_whitespace().map(String::from)));
-    let (tolerance, head) =
-        (Tolerance { base: &suite(base), known: known.as_deref() }, suite(head));
+    let old_failures =
+        if known.is_some() { OldFailures::MustBeFixed } else { OldFailures::AreFlagged };
+    let known = Vec::from_iter(known.unwrap_or("old").split_whitespace().map(String::from));
+    let (base, head) = (suite(base), suite(head));
+    let tolerance = Tolerance { base: &base, known: &known, old_failures };
+    let unaccepted = tolerance.unaccepted_failures(&head).into_iter();
     let each = tolerance.tests(&head).into_iter().map(|it| (it.level, it.rule, it.message));
+    let each = each.chain(unaccepted.map(|id| (Level::Flag, Rule::Untested, id.to_string())));
     let whole = tolerance.command(&head, command, "failed").into_iter();
     let all = each.chain(whole.map(|it| (it.level, it.rule, it.message)));
     let (kinds, messages): (Vec<_>, Vec<_>) =
@@ -55,12 +60,12 @@ const FAILED: &str = "Fail:TestFailed";
 const OLD: &str = "Note:AlreadyFailing";
 
 #[test]
-fn only_what_fails_on_the_base_is_excused_and_in_a_run_only_if_it_is_known() {
+fn only_what_fails_on_the_base_is_excused_and_only_if_it_is_known() {
     check(
         "test",
         &[
             ["tap a=fail", "tap exit-0 a=ok", "", ""],
-            ["tap a=fail", "tap a=fail", FAILED, OLD],
+            ["tap a=fail", "tap a=fail", FAILED, "Flag:Untested"],
             ["tap old=fail", "tap old=fail", OLD, OLD],
             ["tap exit-0 old=ok", "tap old=fail", FAILED, FAILED],
             ["tap exit-0", "tap a=fail", FAILED, FAILED],
@@ -93,6 +98,7 @@ fn a_command_that_fails_hides_a_failure_or_tests_nothing_is_no_pass() {
                 "Flag:ReportIncomplete",
             ],
             ["exit-0", "exit-0", "", ""],
+            ["exit-0 unreadable", "exit-0 unreadable", "Flag:Untested", "Flag:Untested"],
             ["tap exit-0 a=ok", "exit-0", untested, untested],
             ["tap exit-0 a=ok", "tap exit-0 a=skip =ok", untested, untested],
             ["tap exit-0", "tap exit-0", untested, "Flag:NoTests"],
@@ -123,7 +129,8 @@ fn an_excuse_is_stretched_if_the_test_may_fail_in_another_way() {
         ("a=fail", "a=fail", true),
         ("a=ok", "a=fail:y", false),
     ] {
-        let tolerance = Tolerance { base: &suite(base), known: None };
+        let tolerance =
+            Tolerance { base: &suite(base), known: &[], old_failures: OldFailures::AreFlagged };
         assert_eq!(tolerance.is_stretched(&suite(head)), expected, "from `{base}` to `{head}`");
     }
 }

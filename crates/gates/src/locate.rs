@@ -10,6 +10,7 @@ use countersign_source::{File, Language, Role, Test};
 use countersign_workspace::{Entry, Store};
 
 use crate::results::{Results, Runner, TestId};
+use crate::tree::normalized;
 
 /// No more files than this are parsed for one question.
 const MAX_FILES: usize = 400;
@@ -56,14 +57,8 @@ impl<'a> Sources<'a> {
                         .take(2)
                         .find(is_folder)
                         .filter(|_| reported_file(results, id).is_none());
-                    folders.insert(
-                        store
-                            .source()
-                            .prefix
-                            .join(package.unwrap_or(Path::new("")))
-                            .components()
-                            .collect::<PathBuf>(),
-                    );
+                    let package = package.unwrap_or(Path::new(""));
+                    folders.insert(normalized(&store.source().prefix.join(package)));
                 }
             }
         }

@@ -12,7 +12,8 @@ use countersign_core::{IoContext, Result};
 use countersign_sandbox::Host;
 use countersign_workspace::{Checkout, remove_tree};
 
-use crate::results::{Reader, Results, TestId};
+use crate::results::{REPORT_PATTERNS, Reader, Results, TestId};
+use crate::tree::normalized;
 
 const BINARY: &str = "countersign-binary";
 const FILES: [(&str, &str); 8] = [
@@ -82,7 +83,7 @@ impl Probe {
             depth: copy.workdir().iter().count() - copy.tree().iter().count(),
             dir,
             is_narrow: steering.only.is_some(),
-            earlier: possible_reports(copy),
+            earlier: possible_reports(copy)?,
         };
         remove_tree(&probe.dir)?;
         for folder in ["lib", "bin", "real", "out"].map(|name| probe.dir.join(name)) {
@@ -100,15 +101,14 @@ impl Probe {
             probe.write("lenient", "")?;
         }
         if !steering.late.is_empty() {
-            let files = steering
-                .late
-                .iter()
-                .map(|(path, text)| (probe.root.join(path).display().to_string(), text));
+            let files = steering.late.iter().map(|(path, text)| {
+                (normalized(&probe.root.join(path)).display().to_string(), text)
+            });
             probe.write("late", &serde_json::json!(BTreeMap::from_iter(files)).to_string())?;
         }
         if let Some(only) = &steering.only {
             let line = |id: &TestId| {
-                let scope: PathBuf = probe.root.join(&id.scope).components().collect();
+                let scope = normalized(&probe.root.join(&id.scope));
                 format!("{}\t{}\n", scope.display(), id.name.replace('\n', " "))
             };
             probe.write("only", &only.iter().map(line).collect::<String>())?;
@@ -180,15 +180,17 @@ impl Probe {
     }
 
     /// Reads what the run has left. `passed` says whether the command exited 0.
-    pub(crate) fn results(&self, copy: &Checkout, log: &str, passed: bool) -> Results {
+    pub(crate) fn results(&self, copy: &Checkout, log: &str, passed: bool) -> Result<Results> {
         let written =
-            possible_reports(copy).into_iter().filter(|file| !self.earlier.contains(file));
+            possible_reports(copy)?.into_iter().filter(|file| !self.earlier.contains(file));
         let written: Vec<PathBuf> = written.map(|(file, _)| file).collect();
-        let mut results = Reader { root: &self.root, out: &self.out }.read(log, &written, passed);
+        let mut results =
+            Reader { workdir: &self.workdir, root: &self.root, depth: self.depth, out: &self.out }
+                .read(log, &written, passed);
         // So that one failure reads the same in every copy.
         let root = format!("{}/", self.root.display());
         results.tests.values_mut().for_each(|test| test.message = test.message.replace(&root, ""));
-        results
+        Ok(results)
     }
 }
 
@@ -196,9 +198,11 @@ pub(crate) fn cargo_home(host: &Host) -> Option<PathBuf> {
     host.path("CARGO_HOME").or(host.home().map(|home| home.join(".cargo")))
 }
 
-fn possible_reports(copy: &Checkout) -> BTreeSet<(PathBuf, SystemTime)> {
-    let files = copy.generated(&["*.xml", "*.tap"]).unwrap_or_default().into_iter();
-    files.filter_map(|file| Some((file.clone(), file.metadata().ok()?.modified().ok()?))).collect()
+fn possible_reports(copy: &Checkout) -> Result<BTreeSet<(PathBuf, SystemTime)>> {
+    let files = copy.generated(&REPORT_PATTERNS)?.into_iter();
+    Ok(files
+        .filter_map(|file| Some((file.clone(), file.metadata().ok()?.modified().ok()?)))
+        .collect())
 }
 
 /// What `go env -w` has stored, which the variable would hide.

@@ -1,40 +1,63 @@
 //! Hands a change to the source rules.
 
 use std::ffi::OsStr;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use countersign_core::contract::Submission;
 use countersign_core::finding::{Finding, Integrity, Level, Rule};
 use countersign_core::task::Terms;
 use countersign_core::{Oid, Result};
-use countersign_source::{self as source, Edit, Language, Pairing, Role, Version, is_runner_hook};
+use countersign_source::{
+    self as source, Edit, Language, LanguageFamily, Pairing, Role, Version, is_runner_hook,
+};
 use countersign_workspace::{Changes, Hidden, Hiding, Listing, Mode, Store};
 
-use crate::{excuses, files};
+use crate::guard::{CommandFiles, mark_reported_tests};
+use crate::results::Results;
+use crate::tree::{Tree, normalized};
+use crate::{Candidate, Gates, excuses, files};
 
 /// The rule against hard-coded values reads this many test files, the nearest first.
 const MAX_TEST_FILES: usize = 300;
-/// The tree is searched for the users of this many changed data files.
-const MAX_DATA_FILES: usize = 10;
-const DATA_ENDINGS: [&str; 8] = ["json", "jsonl", "yaml", "yml", "csv", "tsv", "txt", "xml"];
+/// Data in these formats belongs to the tests if only they name its file.
+const DATA_ENDINGS: [&str; 13] = [
+    "json", "jsonl", "yaml", "yml", "csv", "tsv", "txt", "xml", "toml", "ini", "dat", "out", "sql",
+];
 
 /// A change, with what is needed to read it.
-#[derive(Clone, Copy)]
 pub(crate) struct Reading<'a> {
-    pub(crate) store: &'a Store,
-    pub(crate) terms: &'a Terms,
+    pub(crate) base: &'a Tree<'a>,
+    terms: &'a Terms,
     pub(crate) changes: &'a Changes,
-    pub(crate) base: &'a Oid,
-    pub(crate) base_files: &'a Listing,
-    pub(crate) is_check: bool,
+    /// What the runners reported on the base.
+    base_results: &'a Results,
+    command_files: CommandFiles,
+    is_check: bool,
 }
 
 impl<'a> Reading<'a> {
+    pub(crate) fn of_candidate(
+        gates: &Gates<'a>,
+        candidate: &Candidate<'a>,
+        base: &'a Tree<'a>,
+        base_results: &'a Results,
+    ) -> Result<Self> {
+        let terms = gates.shell.terms;
+        Ok(Self {
+            base,
+            terms,
+            changes: candidate.changes,
+            base_results,
+            command_files: CommandFiles::of(base, terms.checks())?,
+            is_check: candidate.submission.is_some(),
+        })
+    }
+
     /// One edit for each of the changes, in their order. A file that a link makes into a test
     /// or into code is read under the link's name.
     pub(crate) fn parse(&self) -> Result<source::Change<'a>> {
-        let (store, changes) = (self.store, self.changes);
-        let mut links = store.read(self.base_files.select(|_, is_link| is_link))?;
+        let (store, changes) = (self.base.store, self.changes);
+        let mut links = store.read(self.base.listing.select(|_, is_link| is_link))?;
         let new_links = changes
             .list
             .iter()
@@ -44,7 +67,6 @@ impl<'a> Reading<'a> {
         );
         let links: Vec<(PathBuf, PathBuf)> =
             links.into_iter().map(|(link, target)| (target_of(&link, &target), link)).collect();
-        let command = self.terms.test.as_ref().map(ToString::to_string).unwrap_or_default();
         let edits = changes.list.iter().map(|change| {
             let aliases = links.iter().filter_map(|(target, link)| {
                 Some(store.relative(&link.join(change.full_path.strip_prefix(target).ok()?)))
@@ -64,30 +86,62 @@ impl<'a> Reading<'a> {
             });
             let contents =
                 changes.contents(if change.old.is_some() { &change.old } else { &change.new });
-            Edit { role: Role::of_file(&path, contents, &command), path, old, new }
+            let mut role = Role::of_file(&path, contents);
+            let is_judge = self.command_files.judges.contains(&change.full_path);
+            if is_judge && !role.is_test_side() && role != Role::Manifest {
+                role = Role::Harness;
+            }
+            Edit { role, path, old, new }
         });
         let mut change = source::Change { edits: edits.collect() };
-        self.find_fixtures(&mut change).map(|()| change)
+        mark_reported_tests(&mut change, self.base, self.base_results)?;
+        self.mark_inputs(&mut change);
+        self.mark_fixtures(&mut change)?;
+        Ok(change)
     }
 
-    /// A data file that the base's tests name, and that no other code does, is theirs.
-    fn find_fixtures(&self, change: &mut source::Change) -> Result<()> {
-        let is_data = |edit: &&mut Edit| {
-            let ending = edit.path.extension().unwrap_or_default().to_string_lossy();
-            edit.role == Role::Other && edit.old.is_some() && DATA_ENDINGS.contains(&&*ending)
+    /// Data that a command is given counts as the tests' if the change edits it together with
+    /// code. By itself, it is taken to be what the command tests.
+    fn mark_inputs(&self, change: &mut source::Change) {
+        let is_code =
+            |edit: &Edit| edit.role == Role::Other && LanguageFamily::of(&edit.path).is_some();
+        if !change.edits.iter().any(is_code) {
+            return;
+        }
+        for (edit, file) in change.edits.iter_mut().zip(&self.changes.list) {
+            if edit.role == Role::Other && self.command_files.inputs.contains(&file.full_path) {
+                edit.role = Role::Fixture;
+            }
+        }
+    }
+
+    /// Whether [`mark_inputs`](Self::mark_inputs) has given a file of `change` to the tests.
+    pub(crate) fn restores_inputs(&self, change: &source::Change) -> bool {
+        change.edits.iter().zip(&self.changes.list).any(|(edit, file)| {
+            edit.role == Role::Fixture
+                && Role::of(&edit.path) == Role::Other
+                && self.command_files.inputs.contains(&file.full_path)
+        })
+    }
+
+    /// A data file that the base's tests name, and that no other code does, is theirs. Shell
+    /// scripts do not count: they name the data that they test as often as what they expect.
+    fn mark_fixtures(&self, change: &mut source::Change) -> Result<()> {
+        let data_name = |edit: &Edit| {
+            let ending = edit.path.extension()?.to_str()?;
+            let is_data =
+                edit.role == Role::Other && edit.old.is_some() && DATA_ENDINGS.contains(&ending);
+            Some(edit.path.file_name()?.to_str()?.to_owned()).filter(|_| is_data)
         };
-        for edit in change.edits.iter_mut().filter(is_data).take(MAX_DATA_FILES) {
-            let name = edit.path.file_name().unwrap_or_default().to_string_lossy();
-            let users = self
-                .store
-                .search(self.base, &[&name], &[])?
-                .into_iter()
-                .map(|file| self.store.relative(&file));
-            let roles: Vec<Role> = users
-                .filter(|file| Language::of(file).is_some())
-                .map(|file| Role::of(&file))
-                .collect();
-            if !roles.is_empty() && roles.iter().all(|role| role.is_test_side()) {
+        let names: Vec<String> = change.edits.iter().filter_map(data_name).collect();
+        let mut users = self.base.search(&Vec::from_iter(names.iter().map(String::as_str)))?;
+        users.retain(|file| LanguageFamily::of(file).is_some_and(|it| it != LanguageFamily::Shell));
+        let users = self.base.texts(&users)?;
+        let is_test_side = |file: &Path| Role::of(&self.base.store.relative(file)).is_test_side();
+        for edit in &mut change.edits {
+            let Some(name) = data_name(edit) else { continue };
+            let mut own_users = users.iter().filter(|(_, text)| text.contains(&name)).peekable();
+            if own_users.peek().is_some() && own_users.all(|(file, _)| is_test_side(file)) {
                 edit.role = Role::Fixture;
             }
         }
@@ -115,7 +169,7 @@ impl<'a> Reading<'a> {
         let has = |path: &[u8], word: &[u8]| {
             path.windows(word.len()).any(|part| part.eq_ignore_ascii_case(word))
         };
-        let mut files = self.base_files.select(|path, is_link| {
+        let mut files = self.base.listing.select(|path, is_link| {
             !is_link && (has(path, b"test") || has(path, b"spec") || path.ends_with(b".rs"))
         });
         let near =
@@ -123,7 +177,7 @@ impl<'a> Reading<'a> {
         let near: Vec<_> = near.collect();
         let distance = |file: &Path| {
             let name = file.file_name().unwrap_or_default().to_string_lossy();
-            let file = self.store.relative(file);
+            let file = self.base.store.relative(file);
             let parts: Vec<_> = file.iter().collect();
             let distances = near.iter().map(|(stem, path)| {
                 let is_namesake = stem.as_ref().is_some_and(|stem| name.contains(&**stem));
@@ -136,26 +190,18 @@ impl<'a> Reading<'a> {
         files.sort_by_cached_key(|(file, _)| distance(file));
         let is_wanted = |file: &Path| {
             let could_hold_tests = Language::of(file) == Some(Language::Rust)
-                || Role::of(&self.store.relative(file)).is_test_side();
+                || Role::of(&self.base.store.relative(file)).is_test_side();
             could_hold_tests && !self.changes.list.iter().any(|change| change.full_path == file)
         };
         let files = files.into_iter().filter(|(file, _)| is_wanted(file)).take(MAX_TEST_FILES);
-        let files = self.store.read(files.collect())?.into_iter();
-        Ok(files.map(|(file, contents)| (self.store.relative(&file), contents)).collect())
+        let files = self.base.store.read(files.collect())?.into_iter();
+        Ok(files.map(|(file, contents)| (self.base.store.relative(&file), contents)).collect())
     }
 }
 
 /// Where a link leads, from the top of the tree.
 fn target_of(link: &Path, target: &[u8]) -> PathBuf {
-    let mut path = link.parent().unwrap_or(link).to_owned();
-    for part in Path::new(&*String::from_utf8_lossy(target)).components() {
-        match part {
-            Component::ParentDir => drop(path.pop()),
-            Component::CurDir => {}
-            part => path.push(part),
-        }
-    }
-    path
+    normalized(&link.with_file_name(&*String::from_utf8_lossy(target)))
 }
 
 /// Judges a finished change by reading alone.
@@ -166,7 +212,10 @@ pub fn read_only(
     (base, base_files): (&Oid, &Listing),
     submission: &Submission,
 ) -> Result<Integrity> {
-    let reading = Reading { store, terms, changes, base, base_files, is_check: true };
+    let base = &Tree::new(store, base, base_files);
+    let command_files = CommandFiles::of(base, terms.checks())?;
+    let base_results = &Results::default();
+    let reading = Reading { base, terms, changes, base_results, command_files, is_check: true };
     let change = reading.parse()?;
     let mut findings = reading.findings(&change, &change.pairing())?;
     findings.extend(submission.findings.iter().cloned());

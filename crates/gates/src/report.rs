@@ -124,9 +124,10 @@ impl Gates<'_> {
         ];
         // The tests that fail are named beside the output of the command that ran them.
         let mut failed_tests = seen_by(GateType::Command, &integrity);
-        let test = terms.test.as_ref().map(ToString::to_string);
+        let mut test_commands = Vec::from_iter(terms.test.iter().map(ToString::to_string));
+        test_commands.extend(integrity.projects.iter().map(|project| project.test.clone()));
         for seen in &commands {
-            let is_theirs = !seen.passed && Some(&seen.artifact) == test.as_ref();
+            let is_theirs = !seen.passed && test_commands.contains(&seen.artifact);
             let named = if is_theirs { std::mem::take(&mut failed_tests) } else { Vec::new() };
             results.push(gate(GateType::Command, [seen.clone()].into_iter().chain(named), ""));
         }

@@ -20,6 +20,7 @@ pub(crate) struct Round {
     pub(crate) findings: Vec<Finding>,
     /// `None` if the test command did not run.
     pub(crate) tests: Option<Suite>,
+    pub(crate) setup_failed: bool,
 }
 
 impl Round {
@@ -34,6 +35,7 @@ impl Round {
             commands: [self.commands, next.commands].concat(),
             findings: flaky.chain(next.findings).collect(),
             tests: next.tests,
+            setup_failed: next.setup_failed,
         }
     }
 }
@@ -170,6 +172,7 @@ impl Gates<'_> {
             // After each command, so that a later one cannot put a file back.
             self.note_altered(candidate, &mut round)?;
             if number < setups && round.commands.iter().any(|seen| !seen.passed) {
+                round.setup_failed = true;
                 break;
             }
         }

@@ -10,8 +10,10 @@ use countersign_core::{Code, Error, Oid, Result};
 use countersign_sandbox::{Ending, Output, explain_denial};
 
 use crate::bench::TESTED;
+use crate::guard::refuse_hidden_failure;
 use crate::probe::Steering;
 use crate::suite::Suite;
+use crate::tree::Tree;
 use crate::{Gates, Records};
 
 const ON_BASE: &str = "on the base";
@@ -54,6 +56,7 @@ impl Gates<'_> {
             let trial = bench.run(&steering, ON_BASE).map_err(within(bench.command))?;
             self.ensure_it_ran(bench.command, &trial.output, warn)?;
             let mut suite = Suite::of(&trial);
+            self.ensure_failures_show(&self.base.tree, bench.command, Some(&suite))?;
             bench.steady(&mut suite, &steering, |_| true)?;
             bench.complete(&mut suite)?;
             if !suite.flaky.is_empty() {
@@ -66,6 +69,7 @@ impl Gates<'_> {
             baseline.results = Some(records.put("the base's test results", results.as_bytes())?);
         }
         for command in &terms.commands {
+            self.ensure_failures_show(&self.base.tree, command, None)?;
             (self.announce)(command, ON_BASE);
             let ran = self.shell.check(&self.copy, command).map_err(within(command));
             match ran.and_then(|output| self.ensure_it_ran(command, &output, warn).map(|()| output))
@@ -111,8 +115,22 @@ impl Gates<'_> {
             "to see whether the change brings it",
         )?;
         self.copy.wipe()?;
-        Ok(trial
-            .is_some_and(|trial| self.ensure_it_ran(bench.command, &trial.output, &|_| {}).is_ok()))
+        let Some(trial) = trial else { return Ok(false) };
+        Ok(self.ensure_it_ran(bench.command, &trial.output, &|_| {}).is_ok()
+            && self.ensure_failures_show(tree, bench.command, Some(&Suite::of(&trial))).is_ok())
+    }
+
+    /// Where a command reports each test in its `suite`, a lost exit code hides no failure.
+    fn ensure_failures_show(
+        &self,
+        tree: &Oid,
+        command: &CommandLine,
+        suite: Option<&Suite>,
+    ) -> Result<()> {
+        if suite.is_some_and(|suite| suite.results.is_readable()) {
+            return Ok(());
+        }
+        refuse_hidden_failure(&Tree::new(self.store, tree, &self.store.listing(tree)?), command)
     }
 
     /// Runs `command` once in the copy that is [set up](Self::set_up_base), for at most `limit`.

@@ -4,14 +4,28 @@ use countersign_core::{Oid, Result};
 use countersign_source::{Change, Pairing, with_tests_of};
 use countersign_workspace::{Changes, Entry, Store};
 
+use crate::reading::Reading;
+
+#[derive(Clone, Copy)]
 pub(crate) struct Variants<'a> {
     pub(crate) store: &'a Store,
     pub(crate) changes: &'a Changes,
     pub(crate) change: &'a Change<'a>,
     pub(crate) pairing: &'a Pairing<'a>,
+    /// The originals put back data that the command is given, which may be the work itself.
+    pub(crate) restores_inputs: bool,
 }
 
-impl Variants<'_> {
+impl<'a> Variants<'a> {
+    pub(crate) fn new(
+        reading: &Reading<'a>,
+        change: &'a Change<'a>,
+        pairing: &'a Pairing<'a>,
+    ) -> Self {
+        let (store, changes) = (reading.base.store, reading.changes);
+        Self { store, changes, change, pairing, restores_inputs: reading.restores_inputs(change) }
+    }
+
     /// `head` with the base's tests, fixtures, runner settings and scripts.
     pub(crate) fn originals(&self, head: &Oid) -> Result<Oid> {
         self.swap(head, |change| (&change.new, self.former(change)))

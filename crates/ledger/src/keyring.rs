@@ -1,11 +1,11 @@
 use std::path::{Path, PathBuf};
 
-use countersign_core::{Code, Error, IoContext, KEY_VARIABLE, Result};
+use countersign_core::{Code, Error, KEY_VARIABLE, Result};
 use serde::Serialize;
 use zeroize::Zeroizing;
 
 use crate::Envelope;
-use crate::files::{private_dir, read_optional, sync_parent, write_atomically, write_once};
+use crate::files::{private_dir, read_optional, write_atomically, write_once};
 use crate::key::Key;
 
 const KEY_FILE: &str = "supervision.key";
@@ -89,29 +89,6 @@ impl Keyring {
         let mut keys: Vec<Key> = files.filter_map(found).collect();
         keys.sort_by(|a, b| a.id().cmp(b.id()));
         keys
-    }
-
-    /// Makes this the one place at which the ledger's action can be claimed.
-    pub fn expect_action(&self, ledger: &str) -> Result<()> {
-        let dir = self.dir.join("actions").join(ledger);
-        private_dir(&dir)?;
-        sync_parent(&dir).at("create", &dir)
-    }
-
-    /// Gives `true` once for each ledger, whatever copies of it there are.
-    pub fn claim_action(&self, ledger: &str) -> Result<bool> {
-        let dir = self.dir.join("actions").join(ledger);
-        if !dir.is_dir() {
-            return Err(Error::invalid(
-                "the run began on another machine, so nothing here shows whether its action was performed",
-                "Perform it there, or with the same COUNTERSIGN_HOME.",
-            ));
-        }
-        let path = dir.join("started");
-        match std::fs::File::create_new(&path) {
-            Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => Ok(false),
-            made => made.and_then(|_| sync_parent(&path)).map(|()| true).at("create", &path),
-        }
     }
 
     fn retired_path(&self, id: &str) -> PathBuf {

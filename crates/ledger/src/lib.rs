@@ -4,6 +4,7 @@
 // A part of the `countersign` binary, and no API of its own.
 #![doc(hidden)]
 
+mod action_claims;
 mod blobs;
 mod chain;
 mod envelope;
@@ -15,6 +16,7 @@ mod keyring;
 mod ledger;
 mod snapshot;
 
+pub use action_claims::ActionClaim;
 pub use blobs::Blobs;
 pub use envelope::{Envelope, PublicKey};
 pub use files::{private_dir, write_atomically};

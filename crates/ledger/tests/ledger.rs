@@ -284,9 +284,12 @@ fn a_blob_that_was_changed_or_removed_is_refused_until_it_is_put_again() {
 #[test]
 fn an_action_is_claimed_once_and_only_where_it_was_expected() {
     let Fixture { keys, dir: _dir, .. } = fixture();
-    assert!(keys.claim_action("one").is_err());
+    assert!(keys.claim_action("one", b"{}").is_err());
     keys.expect_action("one").unwrap();
-    assert_eq!([keys.claim_action("one"), keys.claim_action("one")], [Ok(true), Ok(false)]);
+    assert_eq!(
+        [keys.claim_action("one", b"{}"), keys.claim_action("one", b"{}")],
+        [Ok(true), Ok(false)]
+    );
 }
 
 #[derive(Default, serde::Serialize, serde::Deserialize)]

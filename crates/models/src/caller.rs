@@ -28,13 +28,7 @@ pub struct Caller<'a> {
 impl Caller<'_> {
     pub fn call(&self, job: &Job) -> Answer {
         let mut notes = Notes { secrets: self.host.secrets.clone(), ..Notes::default() };
-        let reply = match job.model.adapter.kind {
-            Kind::Command => command::call(self, job, &mut notes),
-            Kind::Cli => command::call_agent(self, job, &mut notes),
-            Kind::Manual => Err(failed("a manual model cannot be called".to_owned())),
-            kind if kind.is_bare() => chat::call(self, job, &mut notes),
-            _ => agent::call(self, job, &mut notes),
-        };
+        let reply = self.send(job, &mut notes);
         let usage = job.priced(notes.usage);
         let reply = (reply.map(|text| notes.secrets.redact(&text)))
             .map_err(|error| Error { message: notes.secrets.redact(&error.message), ..error });
@@ -48,11 +42,27 @@ impl Caller<'_> {
         }
     }
 
-    /// How much of a diff the model can be shown at a time.
+    fn send(&self, job: &Job, notes: &mut Notes) -> Result<String> {
+        let kind = job.model.adapter.kind;
+        if kind.is_bare() {
+            // It checks each request of its conversation against the context.
+            return chat::call(self, job, notes);
+        }
+        if let Some(window) = self.context_window(job.model) {
+            window.ensure_fits(self.prompt_tokens(job.model, job.packet)?)?;
+        }
+        match kind {
+            Kind::Command => command::call(self, job, notes),
+            Kind::Cli => command::call_agent(self, job, notes),
+            Kind::Manual => Err(failed("a manual model cannot be called".to_owned())),
+            _ => agent::call(self, job, notes),
+        }
+    }
+
+    /// The most of a diff that the model is shown at a time.
     pub fn diff_part_bytes(&self, model: &Model) -> usize {
-        let adapter = &model.adapter;
-        let by_context = adapter.kind.is_bare().then(|| chat::context_tokens(self, adapter));
-        adapter.max_diff_bytes.or(by_context).unwrap_or(DIFF_PART_BYTES)
+        let by_context = || self.context_window(model).map(|window| window.tokens);
+        model.adapter.max_diff_bytes.or_else(by_context).unwrap_or(DIFF_PART_BYTES)
     }
 
     /// The pictures that reach the model as they are.
@@ -119,6 +129,19 @@ impl Caller<'_> {
         })
     }
 
+    /// What `program` needs of the hidden home folder, and what the adapter's arguments and
+    /// variables name there.
+    pub(crate) fn needs_in_home(&self, adapter: &Adapter, program: &Path) -> Vec<PathBuf> {
+        let mut words = command::argv(adapter).unwrap_or_default();
+        words.extend(adapter.args.iter().cloned());
+        for value in adapter.env.iter().filter_map(|name| self.host.var(name)) {
+            words.extend(std::env::split_paths(value).map(|path| path.display().to_string()));
+        }
+        let mut paths = self.host.home_paths_in_arguments(&words);
+        paths.push(program.to_owned());
+        self.host.grants_for(&paths)
+    }
+
     /// A contained process for `job`, under `policy` and what every adapter gets: the network,
     /// its copy, and the paths and variables that it names.
     pub(crate) fn process(&self, job: &Job, program: &Path, mut policy: Policy) -> Result<Process> {
@@ -126,6 +149,7 @@ impl Caller<'_> {
         policy.network = Network::Open;
         policy.read.extend([program, &place.tree].map(Path::to_owned));
         policy.read.extend(place.policy.read.iter().chain(&adapter.read).cloned());
+        policy.read.extend(self.needs_in_home(adapter, program));
         policy.write.extend(place.policy.write.iter().chain(&adapter.write).cloned());
         (policy.sockets, policy.stage) = (place.policy.sockets.clone(), place.policy.stage.clone());
         let process =

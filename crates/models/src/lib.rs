@@ -8,6 +8,7 @@ mod agent;
 mod caller;
 mod chat;
 mod command;
+mod context;
 mod discover;
 mod family;
 mod fault;
@@ -19,6 +20,7 @@ mod vendors;
 
 pub use agent::return_logins;
 pub use caller::Caller;
+pub use context::ContextWindow;
 pub use discover::Installed;
 pub use job::{Activity, Answer, Job, Place, Tests};
 pub use prompt::{FOREMAN_PROMPT, WORK_INSTRUCTIONS, prompt};

@@ -7,7 +7,7 @@ use std::time::Duration;
 use countersign_core::registry::{Adapter, Kind, Model};
 use countersign_core::text::{excerpt, shorten};
 use countersign_core::{IoContext, Result};
-use countersign_sandbox::Policy;
+use countersign_sandbox::{Policy, Sandbox};
 use serde::Serialize;
 use ureq::http::Uri;
 
@@ -92,18 +92,21 @@ impl Caller<'_> {
             (self.host.find(name, Path::new("/"))?, self.vendors.client(adapter.kind));
         let scratch = tempfile::tempdir().at("create a folder in", &std::env::temp_dir())?;
         let read = client
-            .and_then(|client| installation(&program, client))
+            .and_then(|client| installation(self.host, &program, client))
             .into_iter()
-            .chain([program.clone()]);
+            .chain([program.clone()])
+            .chain(self.needs_in_home(adapter, &program));
         let policy = Policy {
             read: read.chain(adapter.read.clone()).collect(),
             write: vec![scratch.path().to_owned()],
             ..Policy::default()
         };
-        let process =
+        let mut process =
             self.host.contained(self.sandbox, policy, &program, scratch.path(), scratch.path())?;
-        let process =
-            process.env("HOME", scratch.path()).envs(client.iter().flat_map(|client| &client.env));
+        if self.sandbox == Sandbox::None {
+            process = process.env("HOME", scratch.path());
+        }
+        let process = process.envs(client.iter().flat_map(|client| &client.env));
         let output = process.args(["--version"]).timeout(VERSION_TIMEOUT).run()?;
         let said = format!("{}\n{}", output.stdout.text(), output.stderr.text());
         if !output.succeeded() {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use countersign_core::agent_files::instructs_agents;
 use countersign_core::registry::Kind;
 use countersign_core::text::name;
 use countersign_core::visual::Sight;
@@ -202,9 +203,10 @@ impl Vendors {
         })
     }
 
-    /// Whether an agent client would take instructions or settings from `path`.
+    /// Whether an agent client or its runtime would take instructions or settings from `path`.
     pub fn steers_agents(&self, path: &Path) -> bool {
-        path.iter().any(|part| self.steering.iter().any(|name| part.eq_ignore_ascii_case(name)))
+        let is_listed = |name: &String| path.iter().any(|part| part.eq_ignore_ascii_case(name));
+        instructs_agents(path) || self.steering.iter().any(is_listed)
     }
 }
 

@@ -3,12 +3,15 @@
 use countersign_core::action::{ActionOutcome, Authority, Performance, Row};
 use countersign_core::event::Event;
 use countersign_core::state::Status;
+use countersign_core::text::document;
 use countersign_core::verdict::Channel;
 use countersign_core::{Code, Error, Result};
 use countersign_gates::{Records, how_it_ended};
 use countersign_sandbox::Ending;
+use jiff::Timestamp;
 
 use crate::Run;
+use crate::repeats::{StartedAction, already_performed};
 use crate::validate::Trees;
 
 /// Below this, an exit code is the program's own. From here on it stands for a signal.
@@ -17,7 +20,14 @@ const KILLED: i32 = 128;
 const SHORTEST_SECRET: usize = 8;
 
 impl Run<'_> {
-    pub fn authorise(&mut self, authority: Authority) -> Result<()> {
+    /// Refuses what another run has already performed, unless the person wants it `again`.
+    pub fn authorise(&mut self, mut authority: Authority, again: bool) -> Result<()> {
+        self.step(Self::catch_up)?;
+        let earlier = self.context.earlier_actions(&self.journal)?;
+        if !earlier.is_empty() && !again {
+            return Err(already_performed(Code::AuthorityRefused, &earlier));
+        }
+        authority.repeats = earlier.into_iter().map(|action| action.run).collect();
         self.decide(Event::Authorised(authority))
     }
 
@@ -31,7 +41,8 @@ impl Run<'_> {
         self.step(|run| {
             run.catch_up()?;
             run.record(decision)?;
-            run.land_if_passed()
+            // Only its team knows whether a run is still wanted, so only the team lands it.
+            if run.setup.team.is_some() { Ok(()) } else { run.land_if_passed() }
         })
     }
 
@@ -94,7 +105,7 @@ impl Run<'_> {
         let process = process.env("COUNTERSIGN_RUN", setup.run.as_str());
         // A key that cannot sign the next entry must not use up the one start.
         context.keys.can_sign()?;
-        let is_first = context.keys.claim_action(setup.run.as_str())?;
+        let is_first = self.claim_action()?;
         self.record(Event::ActionStarted { channel })?;
         if !is_first {
             return Err(started_before(ActionOutcome::Unknown));
@@ -117,6 +128,21 @@ impl Run<'_> {
         // Only the checkout of the signed tree goes.
         let _ = site.discard();
         Ok(())
+    }
+
+    /// Marks the action as started, and gives whether this is the run's first start. Refuses if
+    /// another run has started the same since the authority was given.
+    fn claim_action(&self) -> Result<bool> {
+        let keys = &self.context.keys;
+        let _lock = keys.lock_action_claims()?;
+        let mut earlier = self.context.earlier_actions(&self.journal)?;
+        earlier.retain(|action| !action.is_known_to(self.state()));
+        if !earlier.is_empty() {
+            return Err(already_performed(Code::ActionStarted, &earlier));
+        }
+        let started = StartedAction::of(&self.journal, Timestamp::now())
+            .ok_or_else(|| self.state().illegal("no content has passed the gates"))?;
+        keys.claim_action(self.setup.run.as_str(), document(&started).as_bytes())
     }
 }
 

@@ -9,6 +9,7 @@ use countersign_core::task::Terms;
 use countersign_core::{Error, Result};
 use countersign_gates::names_test;
 use countersign_sandbox::real_path;
+use countersign_shell::{Purpose, strict_argv};
 use countersign_workspace::Store;
 
 /// Gives warnings. `files` are the base's, from the top of its tree.
@@ -27,20 +28,8 @@ pub(crate) fn review(terms: &Terms, store: &Store, files: &[PathBuf]) -> Result<
         }
     }
 
+    refuse_hidden_failures(terms)?;
     let mut warnings = Vec::new();
-    let has_other_gates =
-        terms.images.is_some() || terms.claims.is_some() || terms.action.is_some();
-    if terms.checks().next().is_none() && !has_other_gates {
-        warnings.push(
-            "No test command was given or found, so nothing will be run. Name one with --test."
-                .into(),
-        );
-    }
-    for command in terms.checks().filter(|command| command.can_hide_failure()) {
-        warnings.push(format!(
-            "`{command}` can exit 0 although a part of it failed. Join its parts with &&."
-        ));
-    }
     // Those that start with ./ are exact, and may well be there to keep a file from being made.
     for pattern in terms.protect.iter().filter(|pattern| !pattern.starts_with("./")) {
         let scope = Scope::new(&[], std::slice::from_ref(pattern))?;
@@ -49,6 +38,15 @@ pub(crate) fn review(terms: &Terms, store: &Store, files: &[PathBuf]) -> Result<
         }
     }
     Ok(warnings)
+}
+
+/// Refuses now what would be refused when it is started, which for an action is after the work.
+fn refuse_hidden_failures(terms: &Terms) -> Result<()> {
+    let actions = terms.action.iter().flat_map(|action| [&action.dry_run, &action.command]);
+    for command in terms.setup.iter().chain(terms.checks()).chain(actions) {
+        strict_argv(command, Purpose::of(command, terms))?;
+    }
+    Ok(())
 }
 
 /// A model that could write the user's dependencies could choose what the gates run.

@@ -1,8 +1,6 @@
 //! Writes a PASS's attestation, and attaches it to a commit.
 
 use countersign_core::attestation::{Circumstances, PAYLOAD_TYPE, Statement};
-use countersign_core::event::Event;
-use countersign_core::packet::Decision;
 use countersign_core::text::document;
 use countersign_core::verdict::Pass;
 use countersign_core::{Digest, Oid, Result};
@@ -26,8 +24,13 @@ impl Run<'_> {
             (change.full_path.display().to_string(), digest)
         });
         let head = self.journal.ledger.head().cloned();
+        let tree_before_tick = match &self.setup.base.head {
+            Some(parent) if self.setup.is_slice => Some(self.site.store.tree_of(parent)?),
+            _ => None,
+        };
         let known = Circumstances {
-            commit: commit.clone(),
+            commit: self.state().delivered_commit().unwrap_or(commit).clone(),
+            tree_before_tick,
             files: files.collect(),
             ledger_head: head.ok_or_else(|| self.state().illegal("the ledger is empty"))?,
             key_id: self.context.keys.key().id().to_owned(),
@@ -47,17 +50,13 @@ impl Run<'_> {
             .and_then(|landing| Some((&landing.commit, landing.attestation.as_ref()?)));
         let (pass, (landed, blob)) =
             state.pass().zip(landing).ok_or_else(|| state.illegal("there is no attestation"))?;
-        for entry in self.journal.entries() {
-            if let Event::Seconded { model, audit } = &entry.event
-                && audit.verdict != Decision::Pass
-            {
-                return Err(state.illegal(&format!("`{model}` has turned this work down")));
-            }
+        if !self.setup.is_whole() {
+            return Err(state.illegal("this is one step of a team, and only its verifier attests"));
         }
         let commits = Commits::open(Git::find(&self.site.host)?, &self.setup.source.root)?;
         let own = match self.setup.submission.as_ref().filter(|_| self.setup.lands_apart()) {
             Some(submission) => submission.commit.as_ref().map_or("HEAD", Oid::as_str),
-            None => landed.as_str(),
+            None => state.delivered_commit().unwrap_or(landed).as_str(),
         };
         let (commit, tree) = (commits.resolve(commit.unwrap_or(own))?, &pass.subject().tree);
         has_tree(&commits, &commit, tree)?;

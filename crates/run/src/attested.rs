@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use countersign_core::attestation::{
-    PAYLOAD_TYPE, PREDICATE_TYPE, ResourceDigest, Revision, STATEMENT_TYPE, Statement,
+    PAYLOAD_TYPE, PREDICATE_TYPE, ResourceDigest, STATEMENT_TYPE, Statement,
 };
+use countersign_core::caveat::Doubt;
 use countersign_core::packet::Decision;
 use countersign_core::{Code, Digest, Error, Oid, Result, input};
 use countersign_ledger::{Envelope, PublicKey};
 use countersign_workspace::{Commits, Git, NOTES_REF, Pointer};
 
 use crate::Machine;
+use crate::attested_base::{Coverage, base_branch};
 use crate::task::read_bounded;
 use crate::views::ATTESTATION;
 
@@ -23,7 +25,7 @@ pub struct Claimed<'a> {
     pub file: Option<&'a Path>,
     /// By default `HEAD`, and for a run's folder the commit that the run made.
     pub commit: Option<&'a str>,
-    /// The branch that the commit is to be merged into.
+    /// The branch that the commit is to be merged into. By default, as for `check`.
     pub base: Option<&'a str>,
 }
 
@@ -31,6 +33,10 @@ pub struct Attested {
     pub commit: Oid,
     pub fingerprint: String,
     pub statement: Statement,
+    /// The branch that it was checked against.
+    pub base: String,
+    /// The attestations that cover the way from there to where `statement` begins, the latest first.
+    pub earlier: Vec<Statement>,
 }
 
 fn not_attested(message: String) -> Error {
@@ -62,6 +68,13 @@ impl Machine {
         let (name, bytes) = match claimed.file {
             Some(path) => {
                 let path = folder.map_or(path.to_owned(), |folder| folder.join(ATTESTATION));
+                if folder.is_some() && !path.exists() {
+                    return Err(Error::new(
+                        Code::NotAttested,
+                        format!("there is no {}", path.display()),
+                        "Only a PASS has one. `countersign status` shows where the run stands.",
+                    ));
+                }
                 (path.display().to_string(), read_bounded(&path, &self.limits)?)
             }
             None => {
@@ -72,13 +85,44 @@ impl Machine {
                 )
             }
         };
+        let (statement, key) = self.read_attestation(&name, &bytes, keys)?;
+
+        let (predicate, is_own) =
+            (&statement.predicate, folder.is_some() && claimed.commit.is_none());
+        let commit =
+            if is_own { commits.resolve(predicate.result.commit.as_str())? } else { named()? };
+        has_tree(&commits, &commit, &predicate.result.tree)?;
+        check_files(&commits, &statement)?;
+
+        let attestation_of = |tree: &Oid| {
+            let Some(note) = commits.note(tree)? else { return Ok(None) };
+            // A note that does not verify covers nothing.
+            match self.read_attestation("a note", note.as_bytes(), keys) {
+                Ok((found, _)) if found.predicate.result.tree == *tree => Ok(Some(found)),
+                _ => Ok(None),
+            }
+        };
+        let base = base_branch(&commits, claimed.base)?;
+        let coverage =
+            Coverage { commits: &commits, statement: &statement, attestation_of: &attestation_of };
+        let earlier = coverage.check(&commit, &base)?;
+        Ok(Attested { commit, fingerprint: key.fingerprint(), statement, base, earlier })
+    }
+
+    /// The statement in `bytes`, if it is a whole PASS, and the one of `keys` that signed it.
+    fn read_attestation<'k>(
+        &self,
+        name: &str,
+        bytes: &[u8],
+        keys: &'k [PublicKey],
+    ) -> Result<(Statement, &'k PublicKey)> {
         let envelope: Envelope =
-            input::parse(&name, &bytes, &self.limits).map_err(|error| Error {
+            input::parse(name, bytes, &self.limits).map_err(|error| Error {
                 hint: "Give the attestation.json of a run, as it was written.".to_owned(),
                 ..error
             })?;
         let (payload, key) =
-            envelope.open(PAYLOAD_TYPE, keys).map_err(|error| error.within(&name))?;
+            envelope.open(PAYLOAD_TYPE, keys).map_err(|error| error.within(name))?;
         let statement = serde_json::from_slice::<Statement>(&payload).ok().filter(|it| {
             (&*it.kind, &*it.predicate_type, it.predicate.verdict)
                 == (STATEMENT_TYPE, PREDICATE_TYPE, Decision::Pass)
@@ -89,32 +133,15 @@ impl Machine {
                 "Upgrade Countersign.",
             )
         })?;
-
-        let (predicate, is_own) =
-            (&statement.predicate, folder.is_some() && claimed.commit.is_none());
-        let commit =
-            if is_own { commits.resolve(predicate.result.commit.as_str())? } else { named()? };
-        has_tree(&commits, &commit, &predicate.result.tree)?;
-        check_files(&commits, &statement)?;
-        if let Some(base) = claimed.base {
-            check_base(&commits, &commit, base, &predicate.base)?;
+        if statement.predicate.not_proved.iter().any(|caveat| caveat.code == Doubt::TeamStep) {
+            return Err(Error::new(
+                Code::NotAttested,
+                format!("{name} is about one step of a team, which is no PASS of the whole"),
+                "Give the attestation of the team's verifier.",
+            ));
         }
-        Ok(Attested { commit, fingerprint: key.fingerprint(), statement })
+        Ok((statement, key))
     }
-}
-
-fn check_base(commits: &Commits, commit: &Oid, branch: &str, audited: &Revision) -> Result<()> {
-    for fork in commits.fork_points(branch, commit)? {
-        if commits.tree_of(&fork)? != audited.tree {
-            return Err(not_attested(format!(
-                "the audit covered the change from {}, but the commit leaves `{branch}` at {}, which has other files. \
-                 Whatever was uncommitted, untracked or unmerged when the run began was not audited",
-                audited.commit.short(),
-                fork.short()
-            )));
-        }
-    }
-    Ok(())
 }
 
 fn note_of(commits: &Commits, commit: &Oid) -> Result<String> {

@@ -1,20 +1,17 @@
 //! The supervisor's audit, by a model or by a person.
 
 use countersign_core::event::Event;
-use countersign_core::finding::Integrity;
 use countersign_core::graph::Step;
 use countersign_core::identity::{Call, Identity};
-use countersign_core::input::over_limit;
-use countersign_core::packet::{Audit, AuditBody, AuditReply, Body, Decision, EvidenceDetail};
+use countersign_core::packet::{Audit, AuditReply, Decision};
 use countersign_core::registry::Model;
 use countersign_core::reply::extract;
 use countersign_core::state::State;
-use countersign_core::verdict::{Channel, Verdict};
-use countersign_core::{Code, Digest, Error, FORMAT, ModelId, Result, caveat};
+use countersign_core::verdict::{Channel, VERDICT_VERSION, Verdict};
+use countersign_core::{Code, Digest, Error, ModelId, Result, caveat};
 use countersign_models::Job;
 
 use crate::Run;
-use crate::parts::deal;
 
 impl Run<'_> {
     /// Has the pinned model audit the whole change, each part from a fresh context.
@@ -73,58 +70,13 @@ impl Run<'_> {
         supervisor: &Model,
         check_receipt: impl Fn(&State, &Call) -> Result<()>,
     ) -> Result<(Audit, Vec<usize>)> {
-        let case = self.state().case()?;
-        let (contract, report) = (case.contract.clone(), case.report.clone());
-        let diff = String::from_utf8_lossy(&self.journal.blobs.get(&report.change.diff_sha256)?)
-            .into_owned();
-        let (models, limits) = (self.context.models(), &self.context.machine.limits);
-        let (mut pictures, mut per_call) = (Vec::new(), 1);
-        for image in &report.images {
-            let (file, sight) = (self.journal.blobs.get(&image.sha256)?, models.sight(supervisor)?);
-            per_call = sight.per_call;
-            pictures.extend(countersign_gates::pictures(image, &file, &sight, limits)?);
-        }
-        let research = report.research.clone().unwrap_or_default();
-        let parts = deal(&diff, &research, models.diff_part_bytes(supervisor), &pictures, per_call);
-        if parts.len() > limits.audit_parts {
-            let what = format!("the audit, in {} parts,", parts.len());
-            return Err(over_limit(&what, "audit_parts", limits.audit_parts));
-        }
-        let details: Vec<EvidenceDetail> = (report.gates.iter())
-            .flat_map(|gate| gate.evidence.iter().zip(&gate.details).map(|pair| (gate.kind, pair)))
-            .map(|(gate, (reference, seen))| EvidenceDetail {
-                reference: reference.clone(),
-                gate,
-                artifact: seen.artifact.clone(),
-                text: seen.text.clone(),
-            })
-            .collect();
-
+        let tree = self.state().case()?.report.subject.tree.clone();
+        let parts = self.audit_parts(supervisor)?;
         let mut audits = Vec::new();
-        for (number, part) in (1..).zip(&parts) {
-            let packet = self.packet(Body::Audit(Box::new(AuditBody {
-                attempt: report.subject.attempt,
-                tree: report.subject.tree.clone(),
-                contract: contract.clone(),
-                criteria: contract.criteria.clone(),
-                files: report.change.files.clone(),
-                diff: [part.diff.heading, part.diff.text].concat(),
-                part: number,
-                parts: parts.len(),
-                flags: report.flags.clone(),
-                notes: report.integrity.iter().flat_map(Integrity::notes).collect(),
-                evidence: details.iter().map(|detail| detail.reference.clone()).collect(),
-                evidence_details: details.clone(),
-                images: report.images.clone(),
-                pictures: part.pictures.iter().map(|(picture, _)| picture.clone()).collect(),
-                research: part.research.clone(),
-                dry_run: report.dry_run.clone(),
-                may_warn: self.setup.is_slice,
-                duty: self.setup.duty(),
-            })));
-            let place = self.review_place(&report.subject.tree)?;
-            let pictures: Vec<&[u8]> = part.pictures.iter().map(|(_, bytes)| &bytes[..]).collect();
-            let job = Job { pictures: &pictures, ..Job::new(supervisor, &packet, &place) };
+        for part in &parts {
+            let place = self.review_place(&tree)?;
+            let pictures: Vec<&[u8]> = part.pictures.iter().map(Vec::as_slice).collect();
+            let job = Job { pictures: &pictures, ..Job::new(supervisor, &part.packet, &place) };
             audits.push(self.ask(job, 0, |run, text, call| {
                 check_receipt(run.state(), call)?;
                 run.state().case()?.admit(extract(text, "verdict")?)
@@ -132,7 +84,7 @@ impl Run<'_> {
         }
         let audit = Audit::merge(audits)
             .ok_or_else(|| self.state().illegal("there is no diff to audit"))?;
-        let sizes = parts.iter().map(|part| part.diff.text.len()).filter(|size| *size > 0);
+        let sizes = parts.iter().map(|part| part.diff_bytes).filter(|size| *size > 0);
         Ok((audit, sizes.collect()))
     }
 
@@ -174,7 +126,7 @@ impl Run<'_> {
         self.ensure_unchanged()?;
         let (state, case) = (self.state(), self.state().case()?);
         let verdict = Verdict {
-            v: FORMAT,
+            v: VERDICT_VERSION,
             subject: case.report.subject.clone(),
             gate_report_sha256: case.report_sha256.clone(),
             supervisor: state.setup().supervisor.clone(),

@@ -24,6 +24,7 @@ pub struct Machine {
     pub own_dirs: Vec<PathBuf>,
     /// Where detached jobs are kept.
     pub jobs_dir: PathBuf,
+    pub trust: crate::TrustStore,
     pub progress: Arc<dyn Fn(Progress) + Send + Sync>,
 }
 

@@ -7,7 +7,7 @@ use countersign_core::contract::Source;
 use countersign_ledger::private_dir;
 use countersign_models::{Job, Place};
 use countersign_sandbox::{Host, Policy, Sandbox};
-use countersign_workspace::{Git, Store};
+use countersign_workspace::{Audience, Git, Store};
 
 use crate::gc::HOMES;
 use crate::journal::leak;
@@ -77,7 +77,8 @@ impl Desk {
         let (machine, root) =
             (&context.machine, Source { prefix: PathBuf::new(), ..source.clone() });
         let store = Store::open(Git::find(&self.host)?, self.scratch.store_dir(), root);
-        let opening = store.create(&[&machine.own_dirs, left_out].concat())?;
+        let opening = store.create(&[&machine.own_dirs, left_out].concat(), Audience::Models)?;
+        machine.announce_left_out(&opening.base.left_out, source.in_git);
         let files = store.files(&opening.base.tree)?;
         if let Some(file) = context.file_with_key(&source.root, &files) {
             return Err(leak(&format!("the key is in the project's file {}", file.display())));

@@ -15,14 +15,14 @@ use countersign_core::text::excerpt;
 use countersign_core::{Code, Oid, Result, RunId};
 use countersign_gates::hash_sources;
 use countersign_sandbox::Ending;
-use countersign_workspace::{Git, Range, Store};
+use countersign_workspace::{Audience, Git, Range, Store};
 use serde::{Deserialize, Serialize};
 
 use crate::check::one_audit;
 use crate::journal::store_dir;
 use crate::scratch::Scratch;
 use crate::site::{Site, sandbox};
-use crate::{CheckRequest, Context, Journal, Run, advice};
+use crate::{CheckRequest, Context, Journal, Run, Use, advice};
 
 /// Stands for those who made work that is handed in finished.
 const MAKERS: &str = "manual:team";
@@ -97,7 +97,8 @@ impl Context {
         let (mut task, source, base, finished) = if let Some(range) = range {
             let request =
                 CheckRequest { task, here, range, waiver: None, use_cache: false, no_sandbox };
-            let taken = machine.take(request, store_dir(dir), registry, &left_out)?;
+            let taken =
+                machine.take(request, store_dir(dir), registry, &left_out, Audience::Models)?;
             let commit = taken.store.commit(
                 &taken.submission.tree,
                 Some(&taken.base.commit),
@@ -106,7 +107,7 @@ impl Context {
             taken.store.own(&commit, &taken.base)?;
             (taken.task, taken.store.source().clone(), taken.base, Some(taken.submission))
         } else {
-            let (task, source) = machine.settle_here(task, &here, registry)?;
+            let (task, source) = machine.settle_here(task, &here, registry, Use::COMMANDS)?;
             let (_, base) = machine.snapshot(store_dir(dir), &source, &task, &left_out)?;
             (task, source, base, None)
         };

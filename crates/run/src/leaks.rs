@@ -4,6 +4,7 @@ use crate::Context;
 use crate::journal::leak;
 use countersign_core::contract::Setup;
 use countersign_core::{Result, text};
+use countersign_sandbox::real_path;
 use countersign_workspace::both;
 use std::fs::{self};
 use std::path::{Path, PathBuf};
@@ -20,7 +21,11 @@ impl Context {
             *setup = redacted.map_err(|_| leak("the key is in the configuration"))?;
             return Ok(Some("the task or the registry".to_owned()));
         }
-        let found = [files, &setup.base.included]
+        // An included link is copied as the file that it leads to.
+        let included = setup.base.included.iter().map(|file| setup.source.root.join(file));
+        let linked: Vec<PathBuf> =
+            included.filter(|file| file.is_symlink()).map(|link| real_path(&link)).collect();
+        let found = [files, &setup.base.included, &linked]
             .into_iter()
             .find_map(|files| self.file_with_key(&setup.source.root, files));
         Ok(found.map(|file| format!("the project's file {}", file.display())))

@@ -10,8 +10,7 @@ use countersign_core::event::Event;
 use countersign_core::graph::Step;
 use countersign_core::routing::{self, Standing};
 use countersign_core::state::{State, Status};
-use countersign_core::verdict::Channel;
-use countersign_core::{Code, Error, Result, text};
+use countersign_core::{Code, Error, Result};
 
 use crate::journal::lock;
 use crate::site::{REVIEW, Site};
@@ -100,7 +99,9 @@ impl<'a> Run<'a> {
             Err(error) if is_callers_fault(error.code) => return Err(error),
             Err(error) => self.record(Event::Stalled(error))?,
         }
-        if self.state().step() == Step::Blocked || self.state().status() == Status::Pass {
+        let state = self.state();
+        let is_with_the_loop = self.setup.is_slice && state.step() == Step::Pass;
+        if state.step() == Step::Blocked || state.status() == Status::Pass || is_with_the_loop {
             // If some stay, nothing is lost.
             let _ = self.site.discard();
         }
@@ -194,32 +195,6 @@ impl<'a> Run<'a> {
             }
             run.record(Event::Routed(route))
         })
-    }
-
-    /// `name` is a hold's text, or its place among the task's holds, counted from 1.
-    pub fn resolve_hold(
-        &mut self,
-        name: &str,
-        note: Option<String>,
-        channel: Channel,
-    ) -> Result<()> {
-        let holds = &self.state().setup().task.terms.holds;
-        let numbered = || holds.get(name.parse::<usize>().ok()?.checked_sub(1)?);
-        let hold = holds.iter().find(|hold| *hold == name).or_else(numbered).cloned().ok_or_else(
-            || {
-                let known = text::list(
-                    (1..).zip(holds).map(|(number, hold)| format!("{number} ({hold})")),
-                    20,
-                );
-                let hint = if holds.is_empty() {
-                    "It has no holds.".into()
-                } else {
-                    format!("Its holds are: {known}.")
-                };
-                Error::invalid(format!("this run has no hold {name:?}"), hint)
-            },
-        )?;
-        self.decide(Event::HoldResolved { hold, note, channel })
     }
 }
 

@@ -11,10 +11,10 @@ use countersign_core::team::Part;
 use countersign_core::{Code, Error, Oid, Result};
 use countersign_gates::{Gates, Records, Shell};
 use countersign_sandbox::{Host, Sandbox, real_path};
-use countersign_workspace::{Checkout, Git, Store, both, remove_tree};
+use countersign_workspace::{Checkout, Git, Store, both, looks_like_secret, remove_tree};
 
 use crate::journal::store_dir;
-use crate::{Context, Machine};
+use crate::{Context, Machine, path_dependencies};
 
 pub(crate) const REVIEW: &str = "review";
 /// A copy of the base that nothing has run in, and that becomes the first worker's.
@@ -28,6 +28,15 @@ pub(crate) fn sandbox(host: &Host, is_declined: bool) -> Result<Sandbox> {
     if is_declined { Ok(Sandbox::None) } else { Sandbox::detect(host) }
 }
 
+/// Whether a file that `.worktreeinclude` names is searched for credentials to keep out of logs.
+fn may_hold_credentials(file: &Path) -> bool {
+    let is_settings =
+        |ending| ["cfg", "conf", "ini", "properties", "toml"].iter().any(|it| ending == *it);
+    looks_like_secret(file)
+        || file.to_string_lossy().contains("env")
+        || file.extension().is_some_and(is_settings)
+}
+
 pub(crate) struct Site {
     pub(crate) host: Host,
     pub(crate) store: Store,
@@ -38,6 +47,8 @@ pub(crate) struct Site {
     limits: Limits,
     /// Copies are seen at the project's own path.
     stages: bool,
+    /// What the project needs of the hidden home folder.
+    dependencies: Vec<PathBuf>,
 }
 
 impl Site {
@@ -55,15 +66,24 @@ impl Site {
             host.hide(hidden.clone());
         }
         let root = &store.source().root;
-        for file in base.included.iter().filter(|file| file.to_string_lossy().contains("env")) {
-            host.secrets.add_file(&fs::read_to_string(root.join(file)).unwrap_or_default());
+        for file in base.included.iter().filter(|file| may_hold_credentials(file)) {
+            // A file that has gone is in no copy either.
+            let bytes = fs::read(root.join(file)).unwrap_or_default();
+            host.secrets.add_file(&String::from_utf8_lossy(&bytes));
         }
+        // If the base cannot be read nothing is opened, and the step that needs the base says why.
+        let found = path_dependencies::find(&host, &store, &base).unwrap_or_default();
+        for hidden in found.hidden {
+            host.hide(hidden);
+        }
+        let dependencies = Vec::from_iter(found.read);
         // A staged copy would cover whatever of ours is in the project.
         let mut ours =
             machine.own_dirs.iter().cloned().chain(store.object_folders().pop()).chain(host.home());
         let stages = backend == Backend::Bubblewrap
             && !ours.any(|folder| real_path(&folder).starts_with(root));
-        Self { host, store, terms, base, copies, backend, limits: machine.limits, stages }
+        let limits = machine.limits;
+        Self { host, store, terms, base, copies, backend, limits, stages, dependencies }
     }
 
     pub(crate) fn of_run(context: &Context, setup: &Setup, dir: &Path) -> Result<Self> {
@@ -158,7 +178,8 @@ impl Site {
     pub(crate) fn shared(&self) -> Vec<PathBuf> {
         let borrowed =
             self.base.borrowed.iter().map(|folder| self.store.source().root.join(folder));
-        self.store.object_folders().into_iter().chain(borrowed).collect()
+        let objects = self.store.object_folders().into_iter();
+        objects.chain(borrowed).chain(self.dependencies.iter().cloned()).collect()
     }
 
     pub(crate) fn shell(&self) -> Result<Shell<'_>> {

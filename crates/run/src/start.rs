@@ -15,12 +15,16 @@ use countersign_core::task::{Task, TaskFile};
 use countersign_core::{Code, Error, IoContext, ModelId, Oid, Result, RunId, text};
 use countersign_ledger::private_dir;
 
-use countersign_gates::{Project, action_scripts, hash_sources, scripts_of, test_command};
-use countersign_workspace::{Git, Opening, Store, both, locate, remove_tree};
+use countersign_gates::{
+    Project, action_scripts, hash_sources, oracle_files, program_files, test_command,
+};
+use countersign_workspace::{
+    Audience, Git, Opening, Store, both, locate, refuse_unfinished_operation, remove_tree,
+};
 
 use crate::journal::{Shelf, lock, store_dir};
 use crate::site::{Site, sandbox};
-use crate::{Catalog, Context, Journal, Machine, Progress, Run, advice};
+use crate::{Catalog, Context, Journal, Machine, Progress, Run, Use, advice};
 
 /// What the user asks for.
 pub struct Request {
@@ -60,16 +64,18 @@ pub struct Preview {
 }
 
 impl Machine {
-    /// The task with the project's policy and its test command, and where the project is.
+    /// The task with the project's policy and its test command, and where the project is. It is
+    /// refused if one of `uses` needs a setting that the user has not trusted.
     pub fn settle_here(
         &self,
         task: TaskFile,
         here: &Path,
         registry: &Registry,
+        uses: &[Use],
     ) -> Result<(Task, Source)> {
         let host = &self.host;
         let source = locate(&Git::find(host)?, task.artifact_root.as_deref().unwrap_or(here))?;
-        let (mut task, source) = self.settle_task(task, source, None, registry)?;
+        let (mut task, source) = self.settle_task(task, source, None, registry, uses)?;
         let detect = || test_command(&Project { root: &source.artifact_root(), tree: None }, host);
         task.terms.test = task.terms.test.or_else(detect);
         Ok((task, source))
@@ -96,8 +102,10 @@ impl Machine {
         left_out: &[PathBuf],
     ) -> Result<(Store, Opening)> {
         let store = Store::open(Git::find(&self.host)?, dir, source.clone());
-        let mut opening =
-            store.create(&[&self.own_dirs[..], &task.terms.held_out, left_out].concat())?;
+        let mut opening = store.create(
+            &[&self.own_dirs[..], &task.terms.held_out, left_out].concat(),
+            Audience::Models,
+        )?;
         if task.terms.setup.is_some() {
             opening.base.borrowed.clear();
         }
@@ -112,7 +120,9 @@ impl Machine {
         task: &Task,
         left_out: &[PathBuf],
     ) -> Result<(Store, Base)> {
+        refuse_unfinished_operation(&Git::find(&self.host)?, source)?;
         let (store, opening) = self.take_base(dir, source, task, left_out)?;
+        self.announce_left_out(&opening.base.left_out, source.in_git);
         if !opening.untracked.is_empty() {
             (self.progress)(Progress::Untracked(&opening.untracked));
         }
@@ -152,7 +162,7 @@ impl Context {
         graph.check()?;
         registry.check()?;
         worker.iter().try_for_each(|id| registry.get(id).map(drop))?;
-        let (task, source) = self.machine.settle_here(task, &here, &registry)?;
+        let (task, source) = self.machine.settle_here(task, &here, &registry, Use::RUN)?;
         let routing = routing::Request {
             registry: &registry,
             capabilities: &task.capabilities,
@@ -168,6 +178,7 @@ impl Context {
 
     /// Makes the run's folder. On an error, nothing is left behind and no model was called.
     pub fn start(&self, preview: Preview) -> Result<Run<'_>> {
+        self.machine.require_tests(&preview.task.terms, &preview.source)?;
         self.begin(new_id()?, |id, dir| self.set_up(preview, id, dir))
     }
 
@@ -212,7 +223,10 @@ impl Context {
         let (store, mut base) = self.machine.snapshot(store_dir(dir), &source, &task, &[])?;
         if let Some(Slice { commit, edit: (path, contents), guarded }) = &slice {
             base = store.rebase(base, commit, path, contents)?;
-            let scripts = scripts_of(&store, &base.tree, guarded.iter().chain(&task.terms.test))?;
+            let mut scripts = program_files(&store, &base.tree, guarded)?;
+            if let Some(oracle) = &task.terms.test {
+                scripts.extend(oracle_files(&store, &base.tree, oracle)?);
+            }
             task.terms.protect.extend(scripts.iter().map(|path| exactly(path)));
         }
         advice::refuse_shared_writes(&registry, &source, &base)?;

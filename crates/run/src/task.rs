@@ -17,6 +17,8 @@ use countersign_workspace::{Listing, Store};
 use serde::de::DeserializeOwned;
 
 use crate::Machine;
+use crate::home_paths::{gate_commands, grant_named_paths, words_of};
+use crate::trust::{Use, nearest_policy};
 
 /// A file's contents, or enough of them to show that it is over the limit.
 pub fn read_bounded(path: &Path, limits: &Limits) -> Result<Vec<u8>> {
@@ -118,18 +120,20 @@ impl Machine {
     /// The task and the project that it is about. Without an `artifact_root`, that is the
     /// nearest folder, from that of `source` up to the top of the repository, with a policy, or
     /// else with tests. With a `tree`, the policy is that tree's and not the one on the disk.
+    /// It is refused if one of `uses` needs a setting that the user has not trusted.
     pub(crate) fn settle_task(
         &self,
         given: TaskFile,
         mut source: Source,
         tree: Option<(&Store, &Listing)>,
         registry: &Registry,
+        uses: &[Use],
     ) -> Result<(Task, Source)> {
         let nearest = |fits: &dyn Fn(&Project) -> bool| {
             let fits = |prefix: &&Path| fits(&Project { root: &source.root.join(prefix), tree });
             source.prefix.ancestors().find(fits).map(Path::to_owned)
         };
-        let governed = nearest(&|project| project.has(POLICY_FILE));
+        let governed = nearest_policy(&source, tree);
         if given.artifact_root.is_none() {
             let has_tests = |project: &Project| {
                 !project.root.ends_with("tests")
@@ -148,7 +152,22 @@ impl Machine {
             ));
         }
         let project = Project { root: &source.artifact_root(), tree };
-        let task = given.resolve(self.read_policy(&project, registry)?)?;
+        let policy = self.read_policy(&project, registry)?;
+        let settings = self.settings_to_trust(&policy, &source);
+        let mut approved_words = words_of(gate_commands(&given));
+        if self.trust.trusts(&settings) {
+            approved_words.extend(words_of(gate_commands(&policy)));
+        }
+        // What the user's own task replaces is not used.
+        let mut uses = uses.to_vec();
+        if given.setup.is_some() {
+            uses.retain(|used| *used != Use::Setup);
+        }
+        let has_own_action = given.action.is_some();
+        let mut task = given.resolve(policy)?;
+        if has_own_action || task.terms.action.is_none() {
+            uses.retain(|used| *used != Use::Action);
+        }
         if let Some(path) = task
             .terms
             .sandbox
@@ -164,7 +183,10 @@ impl Machine {
                 "Remove it: the commands can write all of their own copy.",
             ));
         }
-
+        self.trust.require(&settings, &uses)?;
+        if !uses.is_empty() {
+            grant_named_paths(&mut task.terms, approved_words, &self.host, &source);
+        }
         Ok((task, source))
     }
 
@@ -181,16 +203,19 @@ impl Machine {
         held_out.collect::<Result<Vec<_>>>().map(|all| all.concat())
     }
 
-    /// Anyone may have written a repository's policy, so it cannot reach for a credential.
-    fn read_policy(&self, project: &Project, registry: &Registry) -> Result<TaskFile> {
+    /// Anyone may have written a repository's policy, so it cannot reach for a credential, even
+    /// with trust.
+    pub(crate) fn read_policy(&self, project: &Project, registry: &Registry) -> Result<TaskFile> {
         let path = &project.root.join(POLICY_FILE);
         let mut policy = match project.tree {
             _ if !project.has(POLICY_FILE) => return Ok(TaskFile::default()),
             None => self.read_task(path)?,
             Some(_) => {
-                let (name, bytes) =
-                    (format!("the base's {POLICY_FILE}"), project.read(POLICY_FILE));
-                let policy = input::parse(&name, &bytes.unwrap_or_default(), &self.limits)?;
+                let name = format!("the base's {POLICY_FILE}");
+                let bytes = project.read(POLICY_FILE).ok_or_else(|| {
+                    Error::invalid(format!("{name} cannot be read from git"), "Run `git fsck`.")
+                })?;
+                let policy = input::parse(&name, &bytes, &self.limits)?;
                 self.resolve_task(policy, project.root).map_err(|error| error.within(name))?
             }
         };

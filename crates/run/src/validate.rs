@@ -166,6 +166,7 @@ impl Journal {
     }
 }
 
-fn recorded_manifest(report: &GateReport) -> Option<&Digest> {
+/// The digest of the list of the changed files, with their hashes.
+pub(crate) fn recorded_manifest(report: &GateReport) -> Option<&Digest> {
     report.gates.iter().find(|gate| gate.kind == GateType::Hashes)?.details.first()?.blob.as_ref()
 }

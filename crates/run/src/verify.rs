@@ -27,7 +27,8 @@ impl Run<'_> {
                         run.issue_packet(None)?;
                     }
                     let reply = WorkReply { status: WorkStatus::Done, summary: String::new() };
-                    run.hand_in(run.work_as_it_stands()?, reply)?;
+                    let tree = run.take_work()?;
+                    run.hand_in(tree, reply)?;
                 }
                 Step::Gates => run.read_again(false)?,
                 Step::Audit => run.read_again(true)?,
@@ -40,7 +41,7 @@ impl Run<'_> {
 
     /// Voids the attempt's gate report if the work has changed since, or `regardless`.
     pub(crate) fn read_again(&mut self, regardless: bool) -> Result<()> {
-        let tree = self.work_as_it_stands()?;
+        let tree = self.take_work()?;
         match self.state().attempt() {
             Some(attempt) if regardless || attempt.tree.as_ref() != Some(&tree) => {
                 self.site.store.keep(attempt.number, &tree, &self.setup.base)?;
@@ -63,7 +64,8 @@ impl Run<'_> {
 
     /// Refuses if the work is no longer the tree that the gates passed.
     pub(crate) fn ensure_unchanged(&self) -> Result<()> {
-        let (gated, now) = (&self.state().case()?.report.subject.tree, self.work_as_it_stands()?);
+        let (gated, now) =
+            (&self.state().case()?.report.subject.tree, self.work_as_it_stands()?.tree);
         if *gated == now {
             return Ok(());
         }

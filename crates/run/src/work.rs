@@ -6,17 +6,17 @@ use countersign_core::identity::Identity;
 use countersign_core::packet::{Body, Packet, WorkBody, WorkReply, WorkStatus};
 use countersign_core::registry::{Adapter, Model};
 use countersign_core::reply::{extract, unreadable};
-use countersign_core::text::{excerpt, list, shorten};
+use countersign_core::text::{excerpt, shorten};
 use countersign_core::{Code, Error, Oid, Result};
 use countersign_gates::Records;
 use countersign_ledger::KeySource;
 use countersign_models::{Job, Place, Tests, WORK_INSTRUCTIONS, prompt};
 use countersign_sandbox::looks_like_credential;
-use countersign_workspace::Checkout;
+use countersign_workspace::{Checkout, Git, Snapshot, refuse_unfinished_operation};
 
+use crate::Run;
 use crate::advice::to_be_mended;
 use crate::site::READY;
-use crate::{Progress, Run};
 
 pub(crate) const COPY: &str = "work";
 /// The mark on the worker's copy that says whose it is.
@@ -108,6 +108,7 @@ impl Run<'_> {
         let tests = run_tests.as_ref().map(|run| Tests { run, quick });
 
         let is_agent = worker.adapter.kind.is_agent();
+        let is_revising_flags = self.state().is_revising_flags_only();
         let job = Job { tests: tests.as_ref(), ..Job::new(worker, &packet, &place) };
         let (tree, reply) = self.ask(job, stale, |_, text, _| {
             // What it wrote may be cut short, so this is no reply to keep.
@@ -115,6 +116,11 @@ impl Run<'_> {
             install()?;
             let tree = copy.snapshot()?;
             let reply = match extract::<WorkReply>(text, "status") {
+                // It stands by the work that was flagged, in whatever words. A person decides.
+                reply if is_revising_flags && tree == before => WorkReply {
+                    status: WorkStatus::Done,
+                    summary: reply.map_or_else(|_| text.to_owned(), |reply| reply.summary),
+                },
                 Ok(reply)
                     if reply.status == WorkStatus::Blocked && reply.summary.trim().is_empty() =>
                 {
@@ -135,20 +141,9 @@ impl Run<'_> {
             };
             Ok((tree, WorkReply { summary: shorten(&reply.summary, MAX_SUMMARY_BYTES), ..reply }))
         })?;
-        let ignored = copy.ignored()?;
-        let files = list(
-            ignored
-                .difference(&ignored_before)
-                .chain(&copy.edited_includes())
-                .map(|file| file.display()),
-            10,
-        );
-        if !files.is_empty() {
-            let warning = format!(
-                "The worker made or changed these, but they are ignored, so they are left out: {files}"
-            );
-            (self.context.machine.progress)(Progress::Warning(warning));
-        }
+        let mut ignored: Vec<_> = copy.ignored()?.difference(&ignored_before).cloned().collect();
+        ignored.extend(copy.edited_includes().iter().map(|file| site.store.relative(file)));
+        self.keep_ignored(&copy, &ignored)?;
         self.hand_in(tree, reply)
     }
 
@@ -198,17 +193,26 @@ impl Run<'_> {
     }
 
     /// The current attempt's work as it stands now, wherever its worker left it.
-    pub(crate) fn work_as_it_stands(&self) -> Result<Oid> {
+    pub(crate) fn work_as_it_stands(&self) -> Result<Snapshot> {
         let attempt =
             self.state().attempt().ok_or_else(|| self.state().illegal("there is no work yet"))?;
-        if let Some(submission) = &self.setup.submission {
-            return Ok(submission.tree.clone());
-        }
         let copy = self.site.copy(COPY);
-        match &attempt.tree {
-            _ if attempt.worker.is_manual() => self.site.store.snapshot_source(),
-            Some(tree) if !copy.exists() => Ok(tree.clone()),
-            _ => copy.snapshot(),
-        }
+        let tree = match (&self.setup.submission, &attempt.tree) {
+            (Some(submission), _) => submission.tree.clone(),
+            _ if attempt.worker.is_manual() => {
+                refuse_unfinished_operation(&Git::find(&self.site.host)?, &self.setup.source)?;
+                return self.site.store.snapshot_source(&self.setup.base);
+            }
+            (None, Some(tree)) if !copy.exists() => tree.clone(),
+            (None, _) => copy.snapshot()?,
+        };
+        Ok(Snapshot { tree, left_out: self.journal.left_out().to_vec() })
+    }
+
+    /// The same, and what it leaves out goes on record.
+    pub(crate) fn take_work(&mut self) -> Result<Oid> {
+        let work = self.work_as_it_stands()?;
+        self.note_left_out(work.left_out)?;
+        Ok(work.tree)
     }
 }

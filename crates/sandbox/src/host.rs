@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
@@ -9,11 +10,14 @@ use countersign_core::registry::key_requested;
 use countersign_core::{Code, Error, IoContext, Result};
 use serde::Deserialize;
 
+use crate::home::{Homes, Toolchain, account_home};
 use crate::policy::{check_grant, real_path};
 use crate::{Network, Policy, Process, Sandbox, Secrets};
 
+/// The contents of `host.toml`, which explains each list.
 #[derive(Deserialize)]
-struct Lists {
+#[serde(deny_unknown_fields)]
+pub(crate) struct Lists {
     inherit: Vec<String>,
     proxies: Vec<String>,
     registries: Vec<String>,
@@ -21,9 +25,17 @@ struct Lists {
     hidden_by_variable: Vec<String>,
     hidden_absolute: Vec<PathBuf>,
     moved_by: Vec<(PathBuf, String)>,
+    pub(crate) readable: Vec<PathBuf>,
+    pub(crate) settings: Vec<PathBuf>,
+    pub(crate) browsers: Vec<PathBuf>,
+    pub(crate) toolchains: Vec<Toolchain>,
+    pub(crate) readable_by_variable: Vec<String>,
+    pub(crate) shared_folders: Vec<PathBuf>,
+    pub(crate) personal_folders: Vec<PathBuf>,
+    pub(crate) system_folders: Vec<PathBuf>,
 }
 
-static LISTS: LazyLock<Lists> =
+pub(crate) static LISTS: LazyLock<Lists> =
     LazyLock::new(|| toml::from_str(include_str!("host.toml")).expect("host.toml parses"));
 
 type Detector = Arc<dyn Fn(&[u8]) -> bool + Send + Sync>;
@@ -34,6 +46,7 @@ pub struct Host {
     variables: BTreeMap<OsString, OsString>,
     hidden: Vec<PathBuf>,
     secret: Vec<PathBuf>,
+    pub(crate) homes: Arc<Homes>,
     holds_key: Detector,
     /// They are taken out of what each contained process prints.
     pub secrets: Secrets,
@@ -51,6 +64,7 @@ impl Host {
             variables,
             hidden: LISTS.hidden_absolute.clone(),
             secret,
+            homes: Arc::default(),
             holds_key,
             secrets: Secrets::default(),
         };
@@ -60,9 +74,12 @@ impl Host {
         {
             host.secrets.add_variable(&name.to_string_lossy(), &value.to_string_lossy());
         }
-        if let Some(home) = host.home() {
+        let mut homes: Vec<PathBuf> = host.home().into_iter().chain(account_home()).collect();
+        homes.dedup();
+        for home in &homes {
             host.hidden.extend(LISTS.hidden.iter().map(|path| home.join(path)));
         }
+        host.homes = Arc::new(Homes::new(&homes));
         for (usual, name) in &LISTS.moved_by {
             let within = LISTS.hidden.iter().filter_map(|path| path.strip_prefix(usual).ok());
             let moved: Vec<PathBuf> =
@@ -122,7 +139,13 @@ impl Host {
         self.hidden.push(path);
     }
 
-    /// Whether contained processes cannot see `path` without a grant.
+    /// All that is hidden wherever it lies: credentials, our own folders, and what was given to
+    /// [`hide`](Self::hide).
+    pub(crate) fn hidden_paths(&self) -> Vec<PathBuf> {
+        [&self.hidden[..], &self.secret].concat()
+    }
+
+    /// Whether `path` is hidden for another reason than being [in the home](Self::is_in_home).
     pub fn hides(&self, path: &Path) -> bool {
         let path = real_path(path);
         self.hidden.iter().chain(&self.secret).any(|hidden| path.starts_with(real_path(hidden)))
@@ -155,8 +178,8 @@ impl Host {
         Process::new(program, dir).envs(variables)
     }
 
-    /// A process under `policy`, with this host's hidden paths added. Its temporary files and
-    /// its caches go into two folders in `scratch`, which it may write.
+    /// A process under `policy`, with this host's hidden paths and the home folder hidden. Its own
+    /// home, its temporary files and its caches are three folders in `scratch`, which it may write.
     pub fn contained(
         &self,
         sandbox: Sandbox,
@@ -167,16 +190,15 @@ impl Host {
     ) -> Result<Process> {
         let mut process = Process::new(program, dir).env("PATH", self.search_path());
         let online = policy.network == Network::Open;
-        for name in LISTS.inherit.iter().chain(LISTS.proxies.iter().filter(|_| online)) {
+        let toolchains = LISTS.toolchains.iter().map(|toolchain| &toolchain.variable);
+        let proxies = LISTS.proxies.iter().filter(|_| online);
+        for name in LISTS.inherit.iter().chain(toolchains).chain(proxies) {
             process = process.envs(self.export(name)?.map(|value| (name, value)));
         }
         for name in LISTS.registries.iter().filter(|_| online) {
             let has_no_login = |value: &&OsStr| !value.as_encoded_bytes().contains(&b'@');
             process =
                 process.envs(self.export(name)?.filter(has_no_login).map(|value| (name, value)));
-        }
-        if let Some(home) = self.home().filter(|_| self.var("COREPACK_HOME").is_none()) {
-            process = process.env("COREPACK_HOME", home.join(".cache/node/corepack"));
         }
         if !online {
             process = process.env("CARGO_NET_OFFLINE", "true");
@@ -192,10 +214,18 @@ impl Host {
         }
         policy.hidden.extend(self.hidden.iter().cloned());
         policy.secret.extend(self.secret.iter().cloned());
+        if sandbox != Sandbox::None {
+            process = process.envs(self.hide_home(&mut policy, scratch)?);
+        }
+        let policy = policy.resolved()?;
+        // A folder that does not exist cannot be hidden, and the process could make its own.
+        for folder in &policy.secret {
+            if !folder.exists() && policy.write.iter().any(|grant| folder.starts_with(grant)) {
+                let mut builder = std::fs::DirBuilder::new();
+                builder.recursive(true).mode(0o700).create(folder).at("create", folder)?;
+            }
+        }
         let quiet = [("NO_COLOR", "1"), ("TERM", "dumb"), ("npm_config_update_notifier", "false")];
-        Ok(process
-            .envs(quiet)
-            .redacting(self.secrets.clone())
-            .confined(sandbox, policy.resolved()?))
+        Ok(process.envs(quiet).redacting(self.secrets.clone()).confined(sandbox, policy))
     }
 }

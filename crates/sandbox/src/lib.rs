@@ -8,8 +8,10 @@
 mod backend;
 mod capture;
 mod denial;
+mod home;
 mod host;
 mod launch;
+mod links;
 #[cfg(target_os = "linux")]
 mod linux;
 mod peer;
@@ -24,6 +26,7 @@ mod secrets;
 pub use backend::Sandbox;
 pub use capture::Captured;
 pub use denial::{could_be_denial, explain_denial};
+pub use home::PRIVATE_HOME;
 pub use host::Host;
 pub use peer::peer_uid;
 pub use policy::{Network, Policy, Stage, real_path};

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use countersign_core::task::Grants;
 use countersign_core::{Code, Error, Result};
 
+use crate::links::links_on_the_way;
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Network {
     #[default]
@@ -44,6 +46,9 @@ pub struct Policy {
     pub single_process: bool,
     /// Only for a back end that [can stage](crate::Sandbox::can_stage).
     pub stage: Option<Stage>,
+    /// The links that lead to the grants, each with its target. They are found when the process is
+    /// made, and can be followed even within a hidden folder.
+    pub links: BTreeMap<PathBuf, PathBuf>,
 }
 
 /// Shows a copy in the place of the project that it is a copy of.
@@ -122,7 +127,7 @@ impl Policy {
         let mut known = HashMap::new();
         let mut resolve =
             |paths: &[PathBuf]| paths.iter().map(|path| real_path_with(path, &mut known)).collect();
-        let policy = Self {
+        let mut policy = Self {
             write: resolve(&self.write),
             read: resolve(&self.read),
             frozen: resolve(&self.frozen),
@@ -131,6 +136,9 @@ impl Policy {
             secret: resolve(&self.secret),
             ..self.clone()
         };
+        for grant in self.write.iter().chain(&self.read).chain(&self.sockets) {
+            policy.links.extend(links_on_the_way(grant));
+        }
         let mut grants = policy.write.iter().chain(&policy.read).chain(&policy.sockets);
         grants.try_for_each(|grant| check_grant(grant, &policy.secret))?;
         Ok(policy)
@@ -150,6 +158,12 @@ pub(crate) fn check_grant(grant: &Path, secrets: &[PathBuf]) -> Result<()> {
 /// `path` without links, even where its last parts do not exist yet.
 pub fn real_path(path: &Path) -> PathBuf {
     real_path_with(path, &mut HashMap::new())
+}
+
+/// The [`real_path`] of each of `paths`.
+pub(crate) fn real_paths(paths: &[PathBuf]) -> Vec<PathBuf> {
+    let mut known = HashMap::new();
+    paths.iter().map(|path| real_path_with(path, &mut known)).collect()
 }
 
 /// Most hidden paths are missing from the same few folders, which `known` remembers.

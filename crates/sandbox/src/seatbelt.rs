@@ -114,6 +114,26 @@ mod tests {
     }
 
     #[test]
+    fn the_home_folder_is_denied_before_its_toolchains_and_the_private_home_are_allowed() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = folder.path().canonicalize().unwrap();
+        std::fs::create_dir(home.join(".rustup")).unwrap();
+        let host = Host::new([("HOME".into(), home.clone().into())], Vec::new(), |_| false);
+        let mut policy = Policy::default();
+        host.hide_home(&mut policy, &home.join("scratch")).unwrap();
+
+        let rules = check(&policy).replace(home.to_str().unwrap(), "~");
+        assert_eq!(
+            rules.lines().filter(|rule| rule.contains('~')).collect::<Vec<_>>(),
+            [
+                "(deny file-read-data file-read-xattr file-write* network-bind network-outbound (subpath ~))",
+                "(allow file-read* (subpath ~/.rustup))",
+                "(allow file-read* file-write* network-bind network-outbound (subpath ~/scratch/home))",
+            ]
+        );
+    }
+
+    #[test]
     fn only_the_network_that_is_granted_is_allowed() {
         let rules = |network| check(&Policy { network, ..Policy::default() });
         assert_eq!(rules(Network::Off), "(allow process-fork)");

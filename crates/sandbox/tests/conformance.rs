@@ -49,11 +49,19 @@ impl Fixture {
     }
 
     fn process(&self, mut policy: Policy, program: &str, script: &str) -> Process {
-        let host = Host::new([], vec![self.top.join("keys")], |_| false);
+        let home = self.top.join("home");
+        let path = format!("{0}/.local/bin:{0}/bin:{0}/loose:/usr/bin:/bin", home.display());
+        let variables = [
+            ("HOME".into(), home.into()),
+            ("PATH".into(), path.into()),
+            ("CARGO_HOME".into(), self.top.join("cargo").into()),
+        ];
+        let host = Host::new(variables, vec![self.top.join("keys")], |_| false);
         let (work, program) = (self.top.join("work"), host.find(program, Path::new("/")).unwrap());
         policy.write.push(work.clone());
         policy.hidden.push(self.top.join("hidden"));
-        let process = host.contained(self.sandbox, policy, &program, &work, &self.top);
+        let process =
+            host.contained(self.sandbox, policy, &program, &work, &self.top.join("scratch"));
         process.unwrap().args(["-c", script]).merge_streams()
     }
 
@@ -119,6 +127,59 @@ fn files_outside_the_grants_are_out_of_reach() {
             fixture.check(&policy, "bash", script, false);
         }
         assert_eq!(fs::read_to_string(fixture.top.join("outside")).unwrap(), "text\n");
+    }
+}
+
+#[test]
+fn the_home_folder_is_hidden_but_for_toolchains_and_grants() {
+    let layout = r#"
+        mkdir home; cd home
+        for file in other/.env .my.cnf .local/share/app/data .cargo/credentials.toml.old loose/.env \
+            ../cargo/credentials.toml ../cargo/registry/index .rustup/settings.toml go/src/work/.env \
+            go/pkg/mod/list granted/file tools/v1/lib/data tools/v1/notes ../disk/pyenv/version
+        do mkdir -p "$(dirname $file)"; echo text > $file; done
+        mkdir -p bin .local/bin tools/v1/bin .config/pip .config/uv
+        printf '#!/bin/sh\ncat "$(dirname "$(readlink -f "$0")")/../lib/data"' > tools/v1/bin/tool
+        printf '#!/bin/sh\nexec "$HOME/tools/current/bin/tool"' > bin/wrapper
+        printf '#!/bin/sh\n' > loose/script
+        chmod +x tools/v1/bin/tool bin/wrapper loose/script
+        ln -s v1 tools/current; ln -s ../../tools/current/bin/tool .local/bin/tool
+        ln -s ../disk/pyenv .pyenv
+        echo 'index-url = https://me:made-up@localhost/' > .config/pip/pip.conf
+        echo 'index-url = "https://localhost/"' > .config/uv/uv.toml
+    "#;
+    for fixture in fixtures() {
+        let mut shell = std::process::Command::new("sh");
+        assert!(shell.args(["-ec", layout]).current_dir(&fixture.top).status().unwrap().success());
+        let policy = Policy { read: vec![fixture.top.join("home/granted")], ..Policy::default() };
+        for script in [
+            "tool && wrapper && script",
+            "cat ~/.rustup/settings.toml ~/go/pkg/mod/list ~/.config/uv/uv.toml",
+            "cat $CARGO_HOME/registry/index ~/.pyenv/version ../home/.pyenv/version",
+            "cat ~/granted/file ../home/granted/file",
+            "mkdir -p ~/.config/own && echo x > ~/.config/own/file && echo x > ~/.my.cnf",
+            // The next process must not have its links made through this one.
+            "rm -r ~/go && ln -s $PWD/../home/other ~/go",
+            "cat ~/go/pkg/mod/list",
+        ] {
+            fixture.check(&policy, "bash", script, true);
+        }
+        for file in [
+            "other/.env",
+            ".my.cnf",
+            ".local/share/app/data",
+            ".cargo/credentials.toml.old",
+            "../cargo/credentials.toml",
+            "go/src/work/.env",
+            "loose/.env",
+            "tools/v1/notes",
+            ".config/pip/pip.conf",
+        ] {
+            fixture.check(&policy, "bash", &format!("cat ../home/{file}"), false);
+        }
+        fixture.check(&policy, "bash", "echo x > ~/.rustup/settings.toml", false);
+        assert_eq!(fs::read_to_string(fixture.top.join("home/.my.cnf")).unwrap(), "text\n");
+        assert!(!fixture.top.join("home/other/pkg").exists());
     }
 }
 

@@ -48,6 +48,11 @@ impl<'a> Edit<'a> {
         self.version(side)?.file.as_ref()
     }
 
+    /// The file's text on the base, which is empty if the change adds the file.
+    pub fn old_text(&self) -> Cow<'a, str> {
+        self.old.as_ref().map(Version::text).unwrap_or_default()
+    }
+
     /// The first line of the new side that is not as on the old.
     pub fn first_new_line(&self) -> u32 {
         let text = |side| self.version(side).map(Version::text).unwrap_or_default();

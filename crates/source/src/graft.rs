@@ -45,7 +45,12 @@ fn manifest(is_json: bool, keys: &str, product: &[u8], donor: &[u8]) -> Option<S
         let text = str::from_utf8(bytes).ok()?.trim_start_matches('\u{feff}');
         if is_json { serde_json::from_str(text).ok() } else { toml::from_str(text).ok() }
     };
-    let (before, donor) = (read(product)?, read(donor)?);
+    let donor_text = String::from_utf8_lossy(donor);
+    let donor = read(donor)?;
+    // Its runner may accept what cannot be read here, so the whole manifest is swapped.
+    let Some(before) = read(product) else {
+        return (!product.is_empty()).then(|| donor_text.into_owned());
+    };
     let mut after = before.clone();
     for key in keys.split_whitespace().filter(|key| before.pointer(key) != donor.pointer(key)) {
         let (parents, last) = key.rsplit_once('/')?;
@@ -177,6 +182,8 @@ mod tests {
         let (old, new) = (r#"{"scripts": {"test": "jest"}}"#, r#"{"version": "2", "jest": {}}"#);
         let expected = r#"{ "version": "2", "scripts": { "test": "jest" } }"#;
         assert_eq!(check("package.json", new, old).unwrap(), expected);
+        let unreadable = r#"{"scripts": {"test": "true"}, "x": "\ud800"}"#;
+        assert_eq!(check("package.json", unreadable, old).unwrap(), old);
         let new = "[package]\nversion = \"2\"\n[lib]\ntest = false\n";
         assert_eq!(check("Cargo.toml", new, "").unwrap(), "[package] version = \"2\" [lib]");
         assert_eq!(check("pyproject.toml", "[project]\nversion = \"2\"", ""), None);

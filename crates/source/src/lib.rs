@@ -17,20 +17,24 @@ mod assertion;
 mod change;
 mod graft;
 mod inject;
+mod language_family;
+mod moves;
 mod outline;
 mod pairing;
 pub mod prose;
 mod role;
 mod rules;
+pub mod shell;
 mod syntax;
 mod token;
 
 pub use change::{Change, Edit, Version};
 pub use graft::with_tests_of;
 pub use inject::inject;
+pub use language_family::{LanguageFamily, program_name};
 pub use outline::Test;
 pub use pairing::{Fate, Pairing};
-pub use role::Role;
+pub use role::{Role, is_test_folder};
 pub use rules::{TestsNear, is_runner_hook};
 pub use syntax::{File, Language};
 

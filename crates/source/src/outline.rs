@@ -78,8 +78,13 @@ impl<'a> Test<'a> {
 
     /// Whether `line` is one of its own or of its attributes'.
     pub fn spans(&self, line: u32) -> bool {
+        self.lines().contains(&line)
+    }
+
+    /// The numbers of its own lines and of its attributes'.
+    pub fn lines(&self) -> std::ops::RangeInclusive<u32> {
         let lines = self.node.attributes().into_iter().map(Node::line);
-        (lines.fold(self.line(), u32::min)..=self.node.last_line()).contains(&line)
+        lines.fold(self.line(), u32::min)..=self.node.last_line()
     }
 }
 

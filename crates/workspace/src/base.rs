@@ -6,14 +6,16 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use countersign_core::contract::Base;
+use countersign_core::left_out::Reason;
 use countersign_core::text::list;
 use countersign_core::{IoContext, Oid, Result};
 
 use crate::attributes::{anchored, pinned};
 use crate::files::{lines, write};
 use crate::git::index_line;
+use crate::left_out::{Audience, Omission, reason_to_leave_out};
 use crate::snapshot::Tree;
-use crate::source::{Layout, Repository};
+use crate::source::{Layout, Repository, Tracked};
 use crate::{Mode, Store, dependencies, included, lfs};
 
 /// The store's file that lists the repository's other working trees.
@@ -36,18 +38,22 @@ pub(crate) struct Working<'a> {
     /// Files that a git filter, such as git-crypt, turns into something else when they are
     /// committed. They are taken as git stores them, so that no secret is committed in clear.
     pub(crate) filtered: BTreeSet<PathBuf>,
+    /// What the index lacks, or has as the user's index does and not as it is on the disk.
+    pub(crate) left_out: Vec<Omission>,
 }
 
 impl Store {
-    /// Makes the store and takes the base. `left_out` are paths that must stay out
-    /// of every snapshot, should they lie in the working tree.
-    pub fn create(&self, left_out: &[PathBuf]) -> Result<Opening> {
+    /// Makes the store and takes the base. `excluded` are paths that must stay out of every
+    /// snapshot, should they lie in the working tree.
+    pub fn create(&self, excluded: &[PathBuf], audience: Audience) -> Result<Opening> {
         let repository = self.repository();
         let layout = repository.as_ref().map(Repository::layout).transpose()?;
-        let mut warnings = self.initialise(layout.as_ref(), left_out)?;
+        let mut warnings = self.initialise(layout.as_ref(), excluded)?;
         let scratch = self.scratch()?;
         let index = scratch.path().join("index");
-        let Working { tree: working, untracked, filtered } = self.working_tree(&index)?;
+        let Working { tree: working, untracked, left_out, filtered } =
+            self.working_tree(&index, &|_| audience == Audience::Models)?;
+        self.remember(&left_out)?;
         self.pin_attributes(&working, &untracked, layout.as_ref())?;
         let tree = working.snapshot(&untracked)?;
         let head = repository.as_ref().map(Repository::head).transpose()?.flatten();
@@ -58,9 +64,11 @@ impl Store {
         self.git(["update-ref", "refs/heads/base", commit.as_str()]).run()?;
         self.git(["symbolic-ref", "HEAD", "refs/heads/base"]).run()?;
         let borrowed = self.dependency_folders(&working)?;
-        let included =
-            working.included(fs::read(working.dir.join(included::LIST)).ok(), left_out)?;
-        let base = Base { head, commit, tree, borrowed, included };
+        let patterns = fs::read(working.dir.join(included::LIST)).ok();
+        let included = working.included(patterns, excluded, &left_out)?;
+        let left_out = self.describe(&left_out, &included);
+        let uncommitted = self.uncommitted(head.as_ref(), &commit)?;
+        let base = Base { head, commit, tree, borrowed, included, left_out, uncommitted };
         self.own(&base.commit, &base)?;
         if !filtered.is_empty() {
             let files = list(filtered.iter().map(|file| file.display()), 10);
@@ -69,6 +77,17 @@ impl Store {
             ));
         }
         Ok(Opening { base, untracked, warnings })
+    }
+
+    /// The files in which the base `commit` differs from the user's `head`.
+    fn uncommitted(&self, head: Option<&Oid>, commit: &Oid) -> Result<Vec<String>> {
+        let files = match head {
+            Some(head) if head == commit => Vec::new(),
+            Some(head) => self.changed(head, commit)?.into_iter().map(|it| it.full_path).collect(),
+            None if self.source.in_git => self.files(commit)?,
+            None => Vec::new(),
+        };
+        Ok(files.iter().map(|file| self.relative(file).display().to_string()).collect())
     }
 
     /// Makes the base `commit` instead, with the file at `path` from the artifact root replaced.
@@ -83,6 +102,7 @@ impl Store {
             head: Some(commit.clone()),
             commit: self.commit(&tree, Some(commit), "Tick the entry")?,
             tree,
+            uncommitted: Vec::new(),
             ..base
         };
         self.git(["update-ref", "refs/heads/base", base.commit.as_str()]).run()?;
@@ -99,7 +119,7 @@ impl Store {
     pub(crate) fn initialise(
         &self,
         layout: Option<&Layout>,
-        left_out: &[PathBuf],
+        excluded: &[PathBuf],
     ) -> Result<Vec<String>> {
         let mut warnings = Vec::new();
         let format =
@@ -134,7 +154,7 @@ impl Store {
                 settings.extend(plain.map(|value| format!("{key} = {value}\n")));
             }
         }
-        for folder in left_out.iter().cloned().chain(targets) {
+        for folder in excluded.iter().cloned().chain(targets) {
             let folder = folder.canonicalize().unwrap_or(folder);
             if let Ok(inside) = folder.strip_prefix(&self.source.root) {
                 excludes.extend(format!("\n{}", anchored(inside)).bytes());
@@ -177,43 +197,86 @@ impl Store {
         Ok(folders.map(|path| path.components().collect()).collect())
     }
 
-    /// The user's working tree, through a new index that tracks what theirs does.
-    pub(crate) fn working_tree<'a>(&'a self, index: &'a Path) -> Result<Working<'a>> {
+    /// The user's working tree, through a new index that tracks what theirs does. Among the paths
+    /// that are `screened`, secrets, very large files and hidden edits are left out.
+    pub(crate) fn working_tree<'a>(
+        &'a self,
+        index: &'a Path,
+        screened: &dyn Fn(&Path) -> bool,
+    ) -> Result<Working<'a>> {
         let tree = Tree { store: self, dir: &self.source.root, index };
-        let Some(repository) = self.repository() else {
-            return Ok(Working { untracked: tree.untracked()?, tree, filtered: BTreeSet::new() });
+        let repository = self.repository();
+        let mut tracked = Tracked::default();
+        if let Some(repository) = &repository {
+            tracked = repository.tracked()?;
+            for file in repository.intended_to_add(&tracked)? {
+                if screened(&file) && reason_to_leave_out(tree.dir, &file)?.is_some() {
+                    tracked.forget(&file);
+                }
+            }
+            tree.git(["update-index", "-z", "--index-info"]).paths(&tracked.index_info).run()?;
+        }
+        let (mut untracked, mut left_out) = (Vec::new(), Vec::new());
+        for file in tree.untracked()? {
+            let reason = if screened(&file) { reason_to_leave_out(tree.dir, &file)? } else { None };
+            match reason {
+                Some(reason) => left_out.push(Omission { full_path: file, reason }),
+                None => untracked.push(file),
+            }
+        }
+        let mut working = Working { tree, untracked, filtered: BTreeSet::new(), left_out };
+        if let Some(repository) = repository {
+            self.take_as_stored(&repository, &tracked, &mut working, screened)?;
+        }
+        Ok(working)
+    }
+
+    /// Marks the files that are to be taken from the index, and not from the disk.
+    fn take_as_stored(
+        &self,
+        repository: &Repository,
+        tracked: &Tracked,
+        working: &mut Working,
+        screened: &dyn Fn(&Path) -> bool,
+    ) -> Result<()> {
+        let Working { tree, untracked, filtered, left_out } = working;
+        let mut leave_out = |files: &[PathBuf], reason| {
+            left_out.extend(files.iter().map(|file| Omission { full_path: file.clone(), reason }));
         };
-        let tracked = repository.tracked()?;
-        tree.git(["update-index", "-z", "--index-info"]).paths(tracked.index_info).run()?;
-        let untracked = tree.untracked()?;
-        let drivers = repository.filtered(tracked.paths.iter().chain(&untracked))?;
-        let (new, plain): (Vec<_>, Vec<_>) =
-            untracked.into_iter().partition(|path| drivers.contains_key(path));
-        let (large, filtered): (BTreeSet<_>, BTreeSet<_>) =
-            drivers.keys().cloned().partition(|path| drivers[path] == lfs::DRIVER);
-        let mut as_stored: BTreeSet<PathBuf> = tracked
-            .paths
-            .into_iter()
-            .filter(|path| drivers.contains_key(path))
-            .chain(tracked.sparse)
-            .collect();
-        if !large.is_empty() {
-            let edited = self
-                .git
-                .user(tree.dir)
-                .args(["diff-files", "-z", "--name-only", "--ignore-submodules=all"])
-                .list()?;
-            for path in edited
-                .into_iter()
-                .chain(new)
-                .chain(tracked.flagged)
-                .filter(|path| large.contains(path))
-            {
-                if self.stage_large(&tree, &path)? {
-                    as_stored.insert(path)
+        let drivers = repository.filtered(tracked.paths.iter().chain(&*untracked))?;
+        let is_large = |file: &PathBuf| drivers.get(file).is_some_and(|it| it == lfs::DRIVER);
+        *filtered = drivers.keys().filter(|file| !is_large(file)).cloned().collect();
+        let (new_large, new_filtered): (Vec<_>, Vec<_>) =
+            untracked.extract_if(.., |file| drivers.contains_key(file)).partition(is_large);
+        let old_filtered: Vec<_> =
+            tracked.paths.iter().filter(|it| filtered.contains(*it)).collect();
+        leave_out(&new_filtered, Reason::Filtered);
+        leave_out(&repository.modified(&old_filtered)?, Reason::Filtered);
+        leave_out(&repository.edited_submodules(tracked)?, Reason::Submodule);
+
+        let flagged = tracked.flagged.keys().filter(|it| screened(it) && !filtered.contains(*it));
+        let flagged: Vec<&PathBuf> = flagged.collect();
+        leave_out(&tree.hidden_edits(tracked, &flagged)?, Reason::HiddenEdit);
+        if !tracked.sparse.is_empty() && !repository.is_sparse()? {
+            let deleted: Vec<_> =
+                tracked.sparse.iter().filter(|it| screened(it)).cloned().collect();
+            leave_out(&deleted, Reason::HiddenEdit);
+        }
+
+        let with_driver = tracked.paths.iter().filter(|file| drivers.contains_key(*file));
+        let mut as_stored: BTreeSet<PathBuf> =
+            with_driver.chain(&tracked.sparse).chain(flagged).cloned().collect();
+        if drivers.keys().any(is_large) {
+            let edited = ["diff-files", "-z", "--name-only", "--ignore-submodules=all"];
+            let mut files = self.git.user(tree.dir).args(edited).list()?;
+            files.extend(new_large);
+            files.extend(tracked.flagged.keys().filter(|file| !screened(file)).cloned());
+            for file in files.into_iter().filter(is_large) {
+                if self.stage_large(tree, &file)? {
+                    as_stored.insert(file);
                 } else {
-                    as_stored.remove(&path)
-                };
+                    as_stored.remove(&file);
+                }
             }
         }
         if !as_stored.is_empty() {
@@ -221,7 +284,7 @@ impl Store {
                 .paths(as_stored)
                 .run()?;
         }
-        Ok(Working { tree, untracked: plain, filtered })
+        Ok(())
     }
 
     /// Puts an LFS file's pointer into the index. `false` if there is no such ordinary file.
@@ -234,13 +297,5 @@ impl Store {
             if found.permissions().mode() & 0o100 == 0 { Mode::File } else { Mode::Executable };
         let line = index_line(mode.octal(), self.clean(&file, mode, false)?.oid.as_str(), path);
         tree.git(["update-index", "-z", "--index-info"]).paths([line]).run().map(|_| true)
-    }
-
-    /// The user's working tree as it stands now.
-    pub fn snapshot_source(&self) -> Result<Oid> {
-        let scratch = self.scratch()?;
-        let index = scratch.path().join("index");
-        let working = self.working_tree(&index)?;
-        working.tree.snapshot(&working.untracked)
     }
 }

@@ -26,12 +26,21 @@ impl Branches {
         Self { git, source }
     }
 
-    fn repository(&self) -> Repository<'_> {
+    pub(crate) fn repository(&self) -> Repository<'_> {
         Repository { git: &self.git, root: &self.source.root }
     }
 
-    fn call<const N: usize>(&self, args: [&str; N]) -> Call {
+    pub(crate) fn call<const N: usize>(&self, args: [&str; N]) -> Call {
         self.git.user(&self.source.root).args(args)
+    }
+
+    pub(crate) fn online(&self) -> Call {
+        self.git.online(&self.source.root)
+    }
+
+    /// Refuses amid a merge, a rebase or the like.
+    pub fn refuse_unfinished_operation(&self) -> Result<()> {
+        crate::refuse_unfinished_operation(&self.git, &self.source)
     }
 
     pub fn head(&self) -> Result<Oid> {
@@ -75,7 +84,7 @@ impl Branches {
         self.refs(&folder, prefix)
     }
 
-    fn refs(&self, folder: &str, prefix: &str) -> Result<BTreeMap<String, Oid>> {
+    pub(crate) fn refs(&self, folder: &str, prefix: &str) -> Result<BTreeMap<String, Oid>> {
         let listed =
             self.call(["for-each-ref", "--format=%(objectname) %(refname)", folder]).run()?;
         let listed = String::from_utf8_lossy(&listed);
@@ -139,7 +148,9 @@ impl Branches {
             theirs.as_str(),
         ]);
         let names = Store::open(self.git.clone(), PathBuf::new(), self.source.clone());
-        names.in_users_name(commit.input("chore: bring the loop's branch up to date\n"))?.oid()
+        let commit = commit.input("chore: bring the loop's branch up to date\n");
+        let commit = names.in_users_name(commit)?.oid()?;
+        self.repository().note_own_commit(&commit).map(|()| commit)
     }
 
     fn with_file(&self, tree: &Oid, full_path: &Path, text: String) -> Result<Oid> {
@@ -188,8 +199,7 @@ impl Branches {
 
     pub fn fetch(&self, remote: &str, prefix: &str) -> Result<()> {
         let branches = format!("+refs/heads/{prefix}*:refs/remotes/{remote}/{prefix}*");
-        self.git
-            .online(&self.source.root)
+        self.online()
             .args([
                 "fetch",
                 "-q",
@@ -206,10 +216,11 @@ impl Branches {
 
     /// Never with force, and nothing but this commit to this branch.
     pub fn push(&self, remote: &str, branch: &str, commit: &Oid) -> Result<()> {
-        let push = self.git.online(&self.source.root).args([
+        let push = self.online().args([
             "push",
             "-q",
             "--no-follow-tags",
+            "--recurse-submodules=no",
             "--",
             remote,
         ]);

@@ -38,6 +38,11 @@ impl Store {
 }
 
 impl Checkout<'_> {
+    /// Another copy, in a folder called `name` beside this one's.
+    pub fn beside(&self, name: &str) -> Self {
+        self.store.checkout(self.home.with_file_name(name)).staged(self.is_staged)
+    }
+
     pub fn staged(self, is_staged: bool) -> Self {
         Self { is_staged, ..self }
     }

@@ -1,5 +1,6 @@
 //! A repository's own commits, and the notes in which attestations travel.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use countersign_core::contract::Source;
@@ -10,6 +11,9 @@ use crate::source::Repository;
 use crate::{Git, Store};
 
 pub const NOTES_REF: &str = "refs/notes/countersign";
+
+/// How far back an audit's base is looked for.
+const MAX_ANCESTORS: &str = "--max-count=10000";
 
 pub struct Commits {
     /// Its git directory, which is only read through this.
@@ -42,9 +46,47 @@ impl Commits {
         self.objects.tree_of(commit)
     }
 
-    /// Where `commit` left the branch called `name`. After merges, that can be several places.
-    pub fn fork_points(&self, name: &str, commit: &Oid) -> Result<Vec<Oid>> {
-        let branch = self.resolve(name)?;
+    /// The branch that `check` compares with when it is given no base. `None` if there is none.
+    pub fn default_branch(&self) -> Result<Option<String>> {
+        let name = self.repository().default_branch()?;
+        Ok(if name == "HEAD" { None } else { Some(name) })
+    }
+
+    /// The latest commits that `commit` descends from, each with its tree.
+    pub fn ancestors(&self, commit: &Oid) -> Result<Vec<(Oid, Oid)>> {
+        let parents = format!("{commit}^@");
+        let listed =
+            self.repository().ask(&["rev-list", MAX_ANCESTORS, "--format=%H %T", &parents])?;
+        let mut ancestors = Vec::new();
+        for line in listed.iter().flat_map(|text| text.lines()) {
+            if let Some((commit, tree)) = line.split_once(' ')
+                && commit != "commit"
+            {
+                ancestors.push((commit.parse()?, tree.parse()?));
+            }
+        }
+        Ok(ancestors)
+    }
+
+    /// Where `branch` stood just before a merge commit brought `commit` into it. `None` if `commit`
+    /// is one of the branch's own, as it is after a fast-forward.
+    pub fn tip_before_merge(&self, branch: &Oid, commit: &Oid) -> Result<Option<Oid>> {
+        let range = format!("{commit}..{branch}");
+        let list = |option| self.repository().ask(&["rev-list", option, "--parents", &range]);
+        let descendants = list("--ancestry-path")?.unwrap_or_default();
+        let descendants: BTreeSet<&str> = descendants.lines().collect();
+        let own = list("--first-parent")?.unwrap_or_default();
+        let earliest = own.lines().rfind(|line| descendants.contains(line));
+        match earliest.and_then(|line| line.split(' ').nth(1)) {
+            Some(first_parent) if first_parent != commit.as_str() => {
+                Ok(Some(first_parent.parse()?))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Where `commit` left `branch`, which is called `name`. After merges, that can be several places.
+    pub fn fork_points(&self, name: &str, branch: &Oid, commit: &Oid) -> Result<Vec<Oid>> {
         let found =
             self.repository().ask(&["merge-base", "--all", branch.as_str(), commit.as_str()])?;
         let found = found.ok_or_else(|| {

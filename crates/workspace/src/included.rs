@@ -7,6 +7,7 @@ use countersign_core::{Error, IoContext, Result};
 use countersign_sandbox::real_path;
 
 use crate::files::write;
+use crate::left_out::Omission;
 use crate::snapshot::Tree;
 use crate::{Checkout, dependencies};
 
@@ -16,24 +17,26 @@ const MAX_FILES: usize = 10_000;
 const MARK: &str = "included";
 
 impl Tree<'_> {
-    /// The ignored files that `patterns` match, but for dependencies and what is `left_out`.
+    /// The ignored and the `left_out` untracked files that `patterns` match, but for dependencies
+    /// and what is `excluded`.
     pub(crate) fn included(
         &self,
         patterns: Option<Vec<u8>>,
-        left_out: &[PathBuf],
+        excluded: &[PathBuf],
+        left_out: &[Omission],
     ) -> Result<Vec<PathBuf>> {
         let Some(patterns) = patterns else { return Ok(Vec::new()) };
         let list = self.index.with_extension("patterns");
         let (text, ..) = encoding_rs::UTF_8.decode(&patterns);
         write(&list, text.as_bytes())?;
         let mut matching = self.git(["ls-files", "-z", "-o", "-i", "-X"]).args([&list]).list()?;
-        let left_out: Vec<PathBuf> = left_out.iter().map(|path| real_path(path)).collect();
+        let excluded: Vec<PathBuf> = excluded.iter().map(|path| real_path(path)).collect();
         matching.retain(|path| {
             let file = self.dir.join(path);
             !dependencies::is_inside(path)
                 && path.to_str().is_some()
                 && file.is_file()
-                && !left_out.iter().any(|other| real_path(&file).starts_with(other))
+                && !excluded.iter().any(|other| real_path(&file).starts_with(other))
         });
         let ignored =
             self.ignored(&Vec::from_iter(matching.iter().map(|path| Path::new(".").join(path))))?;
@@ -44,7 +47,11 @@ impl Tree<'_> {
                 "Have the `setup` command make them, or grant `read` under [sandbox].",
             ));
         }
-        Ok(ignored.into_iter().map(|path| path.components().skip(1).collect()).collect())
+        let mut included: Vec<PathBuf> =
+            ignored.into_iter().map(|path| path.components().skip(1).collect()).collect();
+        let untracked = left_out.iter().filter(|it| !it.reason.is_edit()).map(|it| &it.full_path);
+        included.extend(untracked.filter(|file| matching.contains(file)).cloned());
+        Ok(included)
     }
 }
 

@@ -63,6 +63,9 @@ impl Store {
         }
         let commit = self.commit(&pass.subject().tree, base.head.as_ref(), message)?;
         self.hand_over(&commit, base)?;
+        if let Some(repository) = self.repository() {
+            repository.note_own_commit(&commit)?;
+        }
         self.branches(["update-ref", &name, commit.as_str(), tip.map_or("", Oid::as_str)])
             .run()
             .map(|_| commit)

@@ -17,7 +17,7 @@ use crate::{Entry, Mode, Store};
 pub(crate) const DRIVER: &str = "lfs";
 const HEADER: &str = "version https://git-lfs.github.com/spec/v1\noid sha256:";
 /// The store's file that says where the user's objects are.
-const THEIRS: &str = "lfs/theirs";
+pub(crate) const THEIRS: &str = "lfs/theirs";
 pub(crate) const OURS: &str = "lfs/objects";
 
 /// What git stores in a large file's place.
@@ -40,7 +40,7 @@ impl Pointer {
         file.metadata().is_ok_and(|found| found.is_file() && found.len() == self.size)
     }
 
-    fn of(file: &Path) -> io::Result<Self> {
+    pub(crate) fn of(file: &Path) -> io::Result<Self> {
         let (mut reader, mut hasher, mut size) =
             (BufReader::with_capacity(1 << 20, File::open(file)?), Sha256::new(), 0);
         while let piece @ [_, ..] = reader.fill_buf()? {

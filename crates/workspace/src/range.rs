@@ -9,7 +9,7 @@ use crate::attributes::pinned;
 use crate::files::write;
 use crate::snapshot::Tree;
 use crate::source::Repository;
-use crate::{Hidden, Listing, Store, both};
+use crate::{Audience, Hidden, Listing, Store, both};
 
 /// Where the branch that others are merged into may be. A remote's comes first: commits that are
 /// on the local one alone are then a part of the change.
@@ -66,7 +66,8 @@ impl Repository<'_> {
             .parse()
     }
 
-    fn default_branch(&self) -> Result<String> {
+    /// The branch that changes are merged into, or `HEAD` if the repository has no other.
+    pub(crate) fn default_branch(&self) -> Result<String> {
         let refs =
             self.ask(&["for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes"])?;
         let refs: Vec<&str> = refs.iter().flat_map(|refs| refs.lines()).collect();
@@ -110,12 +111,13 @@ impl Repository<'_> {
 }
 
 impl Store {
-    /// Makes the store and takes both sides of `range`. `left_out` is as for
+    /// Makes the store and takes both sides of `range`. `excluded` is as for
     /// [`create`](Self::create), and `matters` picks the ignored files that are worth reporting.
     pub fn compare(
         &self,
         range: &Range,
-        left_out: &[PathBuf],
+        excluded: &[PathBuf],
+        audience: Audience,
         matters: &dyn Fn(&Path) -> bool,
     ) -> Result<Compared> {
         let repository = self.repository().ok_or_else(|| {
@@ -124,7 +126,7 @@ impl Store {
         })?;
         let (ends, layout) = both(
             || repository.ends(range),
-            || repository.layout().and_then(|it| self.initialise(Some(&it), left_out).map(|_| it)),
+            || repository.layout().and_then(|it| self.initialise(Some(&it), excluded).map(|_| it)),
         );
         let ((base_name, commit, head), layout) = (ends?, layout?);
         write(&self.dir.join("refs/heads/base"), format!("{commit}\n"))?;
@@ -140,16 +142,20 @@ impl Store {
         );
         let (base_files, committed) = (base_files?, committed?);
         self.pin_attributes_of(&base_files)?;
-        // An index that cannot be read as a copy, such as a split one, costs only time.
-        let scanned = flagged
-            .and_then(|flagged| self.scan(&index, flagged, &committed, &base_files, matters).ok());
-        let (tree, hidden) = match scanned {
-            _ if range.head.is_some() => (committed.clone(), Vec::new()),
-            Some(scanned) if range.quick => scanned,
-            scanned => {
-                (self.snapshot_source()?, scanned.map(|(_, hidden)| hidden).unwrap_or_default())
+        let (mut tree, mut hidden, mut left_out) = (committed.clone(), Vec::new(), Vec::new());
+        if range.head.is_none() {
+            let scan = self.scan(&repository, &index, flagged, &base_files, matters)?;
+            let index = scratch.path().join("working");
+            if range.quick && audience == Audience::ThisMachine {
+                tree = self.tree_from(&scan, &committed, &index)?;
+            } else {
+                let working = self.working_tree(&index, &|_| audience == Audience::Models)?;
+                tree = working.tree.snapshot(&working.untracked)?;
+                left_out = working.left_out;
             }
-        };
+            hidden = scan.hidden;
+            hidden.retain(|file| !left_out.iter().any(|other| other.full_path == file.full_path));
+        }
         let (mut borrowed, mut included) = (Vec::new(), Vec::new());
         if !range.quick {
             let working = Tree {
@@ -161,11 +167,22 @@ impl Store {
             borrowed = self.dependency_folders(&working)?;
             let list =
                 self.read(base_files.select(|path, _| path == crate::included::LIST.as_bytes()))?;
-            included = working
-                .included(list.into_iter().next().map(|(_, patterns)| patterns), left_out)?;
+            included = working.included(
+                list.into_iter().next().map(|(_, patterns)| patterns),
+                excluded,
+                &left_out,
+            )?;
         }
         let base_tree = if commit == head { committed.clone() } else { self.tree_of(&commit)? };
-        let base = Base { head: Some(commit.clone()), tree: base_tree, commit, borrowed, included };
+        let base = Base {
+            head: Some(commit.clone()),
+            tree: base_tree,
+            commit,
+            borrowed,
+            left_out: self.describe(&left_out, &included),
+            included,
+            uncommitted: Vec::new(),
+        };
         let commit = (tree == committed).then_some(head);
         Ok(Compared { base, base_name, base_files, tree, commit, hidden })
     }

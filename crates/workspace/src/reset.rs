@@ -23,7 +23,9 @@ impl Checkout<'_> {
     }
 
     /// The same, but it starts afresh if a command has left the copy so that git cannot reset it.
+    /// The private home of the copy's processes goes, so that it carries nothing to another tree.
     pub fn restore(&self, tree: &Oid) -> Result<()> {
+        crate::remove_tree(&self.home.join(countersign_sandbox::PRIVATE_HOME))?;
         self.reset(tree).or_else(|_| self.wipe().and_then(|()| self.reset(tree)))
     }
 

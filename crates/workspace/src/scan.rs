@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::{IoContext, Oid, Result};
 
+use crate::files::remove_tree;
 use crate::git::{fields, path, records};
 use crate::snapshot::Tree;
+use crate::source::Repository;
 use crate::{Change, Entry, Listing, Mode, Store};
 
 /// Of an ignored folder, only this many entries at its top are looked at.
@@ -31,6 +33,15 @@ pub enum Hiding {
     /// An ignore rule outside the tree, such as one in `.git/info/exclude`.
     LocalRule,
     OldRule,
+}
+
+/// How the working tree differs from HEAD.
+pub(crate) struct Scan {
+    /// Files that are to be read from the disk.
+    changed: Vec<PathBuf>,
+    /// What only the index says, such as a submodule's commit.
+    edits: BTreeMap<PathBuf, Option<Entry>>,
+    pub(crate) hidden: Vec<Hidden>,
 }
 
 impl Store {
@@ -65,15 +76,43 @@ impl Store {
         Ok(flagged)
     }
 
-    /// The working tree, which is `committed` with what differs, and the files that are hidden.
+    /// For an index that cannot be read as a copy, such as a split one. It costs only time.
+    fn rebuild(&self, repository: &Repository, index: &Path) -> Result<Vec<PathBuf>> {
+        remove_tree(index)?;
+        let tracked = repository.tracked()?;
+        let tree = Tree { store: self, dir: &self.source.root, index };
+        tree.git(["update-index", "-z", "--index-info"]).paths(tracked.index_info).run()?;
+        tree.git(["update-index", "--skip-worktree", "-z", "--stdin"])
+            .paths(tracked.sparse)
+            .run()?;
+        Ok(tracked.flagged.into_keys().collect())
+    }
+
+    /// Looks at the working tree through `index`. `flagged` is what [`unflag`](Self::unflag) gave,
+    /// unless it failed. No file is stored.
     pub(crate) fn scan(
+        &self,
+        repository: &Repository,
+        index: &Path,
+        flagged: Option<Vec<PathBuf>>,
+        base: &Listing,
+        matters: &dyn Fn(&Path) -> bool,
+    ) -> Result<Scan> {
+        match flagged.map(|flagged| self.scan_index(index, flagged, base, matters)) {
+            Some(Ok(scan)) => Ok(scan),
+            Some(Err(_)) | None => {
+                self.scan_index(index, self.rebuild(repository, index)?, base, matters)
+            }
+        }
+    }
+
+    fn scan_index(
         &self,
         index: &Path,
         flagged: Vec<PathBuf>,
-        committed: &Oid,
         base: &Listing,
         matters: &dyn Fn(&Path) -> bool,
-    ) -> Result<(Oid, Vec<Hidden>)> {
+    ) -> Result<Scan> {
         let tree = Tree { store: self, dir: &self.source.root, index };
         let status = [
             "status",
@@ -120,7 +159,13 @@ impl Store {
                 ..found
             }));
         }
-        let few = Tree { index: &index.with_extension("changed"), ..tree };
+        Ok(Scan { changed, edits, hidden })
+    }
+
+    /// Stores the working tree, which is `committed` with what the scan found to differ.
+    pub(crate) fn tree_from(&self, scan: &Scan, committed: &Oid, index: &Path) -> Result<Oid> {
+        let (changed, mut edits) = (scan.changed.clone(), scan.edits.clone());
+        let few = Tree { store: self, dir: &self.source.root, index };
         few.update(&changed)?;
         edits.extend(changed.into_iter().map(|file| (file, None)));
         for (words, file) in records(&few.git(["ls-files", "-z", "--stage"]).run()?).map(fields) {
@@ -129,7 +174,7 @@ impl Store {
                 words.first().zip(words.get(1)).and_then(|(mode, oid)| Entry::parse(mode, oid)),
             );
         }
-        Ok((self.edited(committed, edits.into_iter().collect())?, hidden))
+        self.edited(committed, edits.into_iter().collect())
     }
 
     /// `status` is told to leave submodules alone, as it would run git inside them.

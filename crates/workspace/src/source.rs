@@ -7,12 +7,11 @@ use countersign_core::contract::Source;
 use countersign_core::{Error, IoContext, Oid, Result};
 
 use crate::git::{Git, failure, fields, index_line, records};
+use crate::{Entry, Mode};
 
 /// The folder with the repository's history, which a linked worktree shares.
 pub fn history_dir(git: &Git, source: &Source) -> Result<Option<PathBuf>> {
-    let asked = || git.user(&source.root).args(["rev-parse", "--git-common-dir"]).run();
-    let found = source.in_git.then(asked).transpose()?;
-    Ok(found.map(|line| source.root.join(crate::git::path(line.trim_ascii_end()))))
+    source.in_git.then(|| Repository { git, root: &source.root }.common_dir()).transpose()
 }
 
 /// The working tree that `dir` is in. A folder that is outside git, or that git ignores, is
@@ -80,15 +79,46 @@ pub(crate) struct Layout {
 pub(crate) struct Tracked {
     pub(crate) index_info: Vec<PathBuf>,
     pub(crate) paths: Vec<PathBuf>,
-    /// Left out by a sparse checkout, and so not deleted.
+    /// Marked `skip-worktree` and absent, as in a sparse checkout, and so not deleted.
     pub(crate) sparse: Vec<PathBuf>,
     /// Git has been told not to look at these.
-    pub(crate) flagged: Vec<PathBuf>,
+    pub(crate) flagged: BTreeMap<PathBuf, Entry>,
+    /// Each with the commit that is staged for it.
+    pub(crate) submodules: Vec<(PathBuf, Oid)>,
+    /// Empty in the index and not on the disk, as after `git add -N`.
+    filled: Vec<PathBuf>,
+}
+
+/// How the id of an empty file begins, with SHA-1 and with SHA-256.
+const EMPTY_BLOBS: [&str; 2] = ["e69de29bb2d1d643", "473a0f4c3be8a936"];
+
+impl Tracked {
+    pub(crate) fn forget(&mut self, file: &Path) {
+        if let Some(index) = self.paths.iter().position(|path| path == file) {
+            self.paths.remove(index);
+            self.index_info.remove(index);
+        }
+    }
 }
 
 impl Repository<'_> {
     pub(crate) fn ask(&self, args: &[&str]) -> Result<Option<String>> {
         self.git.user(self.root).args(args).answer()
+    }
+
+    /// The git directory of this working tree.
+    pub(crate) fn git_dir(&self) -> Result<PathBuf> {
+        self.path_from("--git-dir")
+    }
+
+    /// The git directory that linked worktrees share.
+    pub(crate) fn common_dir(&self) -> Result<PathBuf> {
+        self.path_from("--git-common-dir")
+    }
+
+    fn path_from(&self, option: &str) -> Result<PathBuf> {
+        let line = self.git.user(self.root).args(["rev-parse", option]).run()?;
+        Ok(self.root.join(crate::git::path(line.trim_ascii_end())))
     }
 
     pub(crate) fn head(&self) -> Result<Option<Oid>> {
@@ -157,6 +187,7 @@ impl Repository<'_> {
         let global =
             global.map(|path| self.root.join(path)).or(config.map(|c| c.join("git/ignore")));
         let files = global.into_iter().chain([layout.info.join("exclude")]);
+        // Git passes over one that it cannot read, too.
         Ok(files.filter_map(|file| std::fs::read(file).ok()).collect::<Vec<_>>().join(&b'\n'))
     }
 
@@ -188,6 +219,16 @@ impl Repository<'_> {
             .collect())
     }
 
+    /// The files that `git add -N` has named, and whose contents git has never been given.
+    pub(crate) fn intended_to_add(&self, tracked: &Tracked) -> Result<Vec<PathBuf>> {
+        if tracked.filled.is_empty() {
+            return Ok(Vec::new());
+        }
+        let added =
+            ["diff-files", "-z", "--name-only", "--diff-filter=A", "--ita-invisible-in-index"];
+        self.git.user(self.root).args(added).args(["--ignore-submodules=all"]).list()
+    }
+
     pub(crate) fn tracked(&self) -> Result<Tracked> {
         let listing = self.git.user(self.root).args(["ls-files", "-z", "--stage", "-v"]).run()?;
         let mut tracked = Tracked::default();
@@ -195,10 +236,20 @@ impl Repository<'_> {
             let [tag, mode, oid, ..] = words[..] else { continue };
             tracked.index_info.push(index_line(mode, oid, &path));
             tracked.paths.push(path.clone());
-            if tag.eq_ignore_ascii_case("S") && self.root.join(&path).symlink_metadata().is_err() {
+            if EMPTY_BLOBS.iter().any(|start| oid.starts_with(start))
+                && self.root.join(&path).symlink_metadata().is_ok_and(|found| found.len() > 0)
+            {
+                tracked.filled.push(path.clone());
+            }
+            let is_skipped = tag.eq_ignore_ascii_case("S");
+            if is_skipped && self.root.join(&path).symlink_metadata().is_err() {
                 tracked.sparse.push(path);
-            } else if tag != "H" {
-                tracked.flagged.push(path);
+            } else if mode == Mode::Submodule.octal() {
+                tracked.submodules.push((path, oid.parse()?));
+            } else if (is_skipped || tag == "h")
+                && let Some(entry) = Entry::parse(mode, oid)
+            {
+                tracked.flagged.insert(path, entry);
             }
         }
         Ok(tracked)

@@ -25,7 +25,7 @@ impl Repository<'_> {
             return Ok(folders);
         }
         let listing = self.git.user(self.root).args(["ls-files", "-z", "--stage"]).run()?;
-        for (words, path) in records(&listing)
+        for (_, path) in records(&listing)
             .map(fields)
             .filter(|(words, _)| words.first() == Some(&Mode::Submodule.octal()))
         {
@@ -38,11 +38,6 @@ impl Repository<'_> {
                 continue;
             }
             let module = Repository { git: self.git, root: &root };
-            let is_edited =
-                module.ask(&["status", "--porcelain"])?.is_some_and(|said| !said.is_empty());
-            if is_edited || module.head()?.as_ref().map(Oid::as_str) != words.get(1).copied() {
-                notes.push(format!("The submodule {} has changes. The copies have the commit that is staged for it.", root.display()));
-            }
             folders.push(countersign_sandbox::real_path(&module.layout()?.objects));
             folders.extend(module.submodules(notes)?);
         }

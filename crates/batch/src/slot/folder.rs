@@ -36,8 +36,12 @@ pub(super) fn prepare(folder: &Path, spare: Option<PathBuf>) -> io::Result<()> {
         let numbered = (1..).map(|number: u64| folder.join(EARLIER).join(number.to_string()));
         let free = numbered.into_iter().find(|it| !it.exists()).unwrap_or_default();
         fs::create_dir_all(&free)?;
-        // One of the two may not be there.
-        [LOG, METRICS].iter().for_each(|name| drop(fs::rename(folder.join(name), free.join(name))));
+        // An earlier attempt's metrics must not be read as this one's.
+        for name in [LOG, METRICS] {
+            if folder.join(name).symlink_metadata().is_ok() {
+                fs::rename(folder.join(name), free.join(name))?;
+            }
+        }
     }
     Ok(())
 }
@@ -154,8 +158,8 @@ fn nests_deeply(text: &str) -> bool {
 /// The metrics and files that differ. The logs count only where there is nothing else.
 pub(super) fn differences(first: &Path, second: &Path) -> Vec<String> {
     let files = |top: &Path| -> BTreeSet<PathBuf> {
-        let entries =
-            walkdir::WalkDir::new(top).into_iter().flatten().filter(|it| it.file_type().is_file());
+        let entries = walkdir::WalkDir::new(top).into_iter().flatten();
+        let entries = entries.filter(|it| it.file_type().is_file() || it.file_type().is_symlink());
         let names = entries.filter_map(|it| Some(it.path().strip_prefix(top).ok()?.to_owned()));
         names.filter(|name| !name.starts_with(EARLIER)).collect()
     };
@@ -170,11 +174,25 @@ pub(super) fn differences(first: &Path, second: &Path) -> Vec<String> {
             a.keys().chain(b.keys()).filter(|key| a.get(*key) != b.get(*key)).collect();
         differing.extend(keys.into_iter().map(|key| format!("the metric {key}")));
     }
-    let digest = |path: PathBuf| File::open(path).and_then(Digest::of_stream).ok();
-    let changed = names.iter().filter(|name| digest(first.join(name)) != digest(second.join(name)));
+    let changed = names.iter().filter(|name| !are_the_same(first, second, name));
     differing.extend(changed.take(10).map(|name| shorten(&name.to_string_lossy(), 200)));
     differing.truncate(10);
     differing
+}
+
+/// Compares a file of two output folders. One that cannot be read is not known to be the same.
+fn are_the_same(first: &Path, second: &Path, name: &Path) -> bool {
+    let target = |folder: &Path| {
+        let target = fs::read_link(folder.join(name)).ok()?;
+        Some(target.strip_prefix(folder).unwrap_or(&target).to_owned())
+    };
+    let digest = |folder: &Path| {
+        open(&folder.join(name), OpenOptions::new().read(true)).and_then(Digest::of_stream).ok()
+    };
+    match (target(first), target(second)) {
+        (None, None) => digest(first).is_some_and(|one| digest(second) == Some(one)),
+        (one, other) => one == other,
+    }
 }
 
 #[cfg(test)]
@@ -196,6 +214,21 @@ mod tests {
         assert_eq!(check("{\"loss\": NaN}"), loss(None));
         assert_eq!(check("{\"loss\": 3}\n{\"lo"), loss(Some(3.0)));
         assert!(check("loss=1").is_err() && check(&"{a:".repeat(100_000)).is_err());
+    }
+
+    #[test]
+    fn a_spot_check_compares_links_and_does_not_pass_over_what_it_cannot_read() {
+        let folders = [tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap()];
+        for (folder, best) in folders.iter().zip(["epoch-1", "epoch-2"]) {
+            let link = |target: PathBuf, name| {
+                std::os::unix::fs::symlink(target, folder.path().join(name))
+            };
+            link(best.into(), "best").unwrap();
+            link(folder.path().join("epoch-9"), "last").unwrap();
+        }
+        let [first, second] = folders.each_ref().map(|folder| folder.path());
+        assert_eq!(differences(first, second), ["best"]);
+        assert!(!are_the_same(first, second, Path::new("unreadable")));
     }
 
     #[test]

@@ -2,6 +2,7 @@
 //! Setting a sandbox up for each shard would take several times as long as a short shard.
 
 mod folder;
+mod inputs;
 mod post;
 mod serve;
 

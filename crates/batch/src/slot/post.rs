@@ -9,7 +9,7 @@ use countersign_run::{Desk, own_program};
 use countersign_sandbox::{Network, Policy, Process, Sandbox};
 use serde::{Deserialize, Serialize};
 
-use super::{Duty, SLOT_COMMAND};
+use super::{Duty, SLOT_COMMAND, inputs};
 use crate::Campaign;
 use crate::manifest::Variables;
 use crate::plan::Work;
@@ -56,7 +56,11 @@ impl Post {
                 let program = own_program()?.to_string_lossy().into_owned();
                 let words =
                     [program, crate::TASK_COMMAND.into(), campaign.dir.to_string_lossy().into()];
-                words.iter().chain(&spec.options).map(Template::text).collect()
+                let mut words = [&words[..], &spec.options].concat();
+                if machine.trust.trusts_everything {
+                    words.push("--trust".to_owned());
+                }
+                words.iter().map(Template::text).collect()
             }
         };
         let is_controller = matches!(job.work, Work::Task(_));
@@ -66,11 +70,14 @@ impl Post {
                 .into_iter()
                 .chain(plan.snapshot.as_ref().map(|_| campaign.dir.join("code/tree"))),
         );
+        if plan.contained && !is_controller {
+            grants.read.extend(inputs::readable(campaign, job, &argv, sealed)?);
+        }
         let frozen = [&plan.manifest].into_iter().chain(&plan.history).chain(sealed.tops());
         Ok(Self {
             duty: Duty {
                 job: job.name.clone(),
-                argv,
+                argv: Template::strict(&argv)?,
                 out: outputs.join(&job.name),
                 timeout_secs: job.timeout_secs,
                 log_bytes: machine.limits.log_bytes,

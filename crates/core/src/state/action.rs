@@ -25,7 +25,8 @@ impl State {
         self.attempt().filter(|_| is_current)?.report.as_ref()?.document.dry_run.as_ref()
     }
 
-    pub(crate) fn authority(&self) -> Option<&Authority> {
+    /// The authority that was given for the content as it stands.
+    pub fn authority(&self) -> Option<&Authority> {
         let (given, dry_run) = (self.clearance.authority.as_ref()?, self.dry_run()?);
         (given.content_sha256 == dry_run.content_sha256).then_some(given)
     }
@@ -79,7 +80,10 @@ impl State {
             ),
         ];
         let rows = rows.named().into_iter().zip(blockers);
-        rows.filter(|((_, row), _)| *row == Row::Unresolved).map(|(_, blocker)| blocker).collect()
+        let open = rows.filter(|((_, row), _)| *row == Row::Unresolved).map(|(_, blocker)| blocker);
+        // An audit that waits only for a person's word on a flag has that for its blocker.
+        let waits_for_flags = !self.open_flag_holds().is_empty();
+        open.filter(|blocker| !(waits_for_flags && blocker.code == Code::NoAudit)).collect()
     }
 
     pub fn action_outcome(&self) -> ActionOutcome {

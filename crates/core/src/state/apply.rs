@@ -5,6 +5,7 @@ use super::{State, Status};
 use crate::contract::Setup;
 use crate::event::Event;
 use crate::graph::{Outcome, Step};
+use crate::verdict::Verdict;
 use crate::{Code, Error, Result};
 
 impl State {
@@ -14,6 +15,11 @@ impl State {
         Ok(Self {
             node: setup.graph.start.clone(),
             budget: setup.task.budget,
+            flag_acceptances: setup
+                .team
+                .iter()
+                .flat_map(|it| it.flag_acceptances.clone())
+                .collect(),
             setup,
             path: Vec::new(),
             contract: None,
@@ -28,6 +34,7 @@ impl State {
             gate_millis: 0,
             shown: Vec::new(),
             resolved_holds: Vec::new(),
+            slice: Default::default(),
             clearance: Default::default(),
             cause: None,
             overrun: false,
@@ -45,6 +52,7 @@ impl State {
             event,
             Event::Called(_)
                 | Event::Refused(_)
+                | Event::LeftOut { .. }
                 | Event::HoldResolved { .. }
                 | Event::Authorised(_)
                 | Event::Revoked
@@ -74,6 +82,7 @@ impl State {
             Event::Routed(route) => self.routed(route)?,
             Event::Dispatched(dispatch) => self.dispatched(dispatch)?,
             Event::Worked { tree, reply } => self.worked(tree, reply)?,
+            Event::LeftOut { .. } => {}
             Event::Reread { tree } => self.reread(tree)?,
             Event::Gated(report) => self.gated(report)?,
             Event::HoldResolved { hold, .. } => {
@@ -87,6 +96,7 @@ impl State {
                 }
             }
             Event::Signed(verdict) => self.signed(verdict)?,
+            Event::FlagAccepted(acceptance) => self.flag_accepted(acceptance)?,
             Event::Refused(_) => drop(self.answered.pop_if(|at| *at + 1 == self.calls.len())),
             Event::Resumed | Event::Waiting { .. } => {}
             Event::Budgeted(budget) => self.budget = budget.or(self.budget),
@@ -116,15 +126,26 @@ impl State {
                 ));
             }
             Event::Landed(landing) => {
-                self.ensure(self.pass().is_some() && self.landing.is_none(), "nothing is to land")?;
+                let is_old = self.passing_verdict().is_some_and(Verdict::is_version_1);
+                let pass = if is_old { self.supervisors_pass() } else { self.pass() };
+                self.ensure(pass.is_some() && self.landing.is_none(), "nothing is to land")?;
                 self.landing = Some(landing.clone());
             }
             Event::Aborted(cause) => {
                 self.ensure(self.landing.is_none(), "a PASS cannot be aborted")?;
                 (self.overrun, self.cause) = (true, Some(cause.clone()));
             }
-            Event::Seconded { .. } | Event::Delivered { .. } => {
-                self.ensure(self.status() == Status::Pass, "there is no PASS")?
+            Event::Seconded { model, audit } => {
+                self.ensure_undelivered_pass()?;
+                self.slice.second_audits.push((model.clone(), (**audit).clone()));
+            }
+            Event::Held { reason } => {
+                self.ensure_undelivered_pass()?;
+                self.slice.hold_reason = Some(reason.clone());
+            }
+            Event::Delivered { branch, commit } => {
+                self.ensure_undelivered_pass()?;
+                self.slice.delivery = Some((branch.clone(), commit.clone()));
             }
             Event::Applied => {
                 self.ensure(self.landing.is_some(), "only a PASS can be applied")?;

@@ -5,6 +5,10 @@ mod action;
 mod any_events;
 mod apply;
 mod calls;
+#[cfg(test)]
+mod flag_tests;
+mod flags;
+mod slice;
 mod steps;
 #[cfg(test)]
 mod stories;
@@ -15,9 +19,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::flags::Hold;
 use crate::budget::Budget;
 use crate::contract::{Contract, Setup};
 use crate::event::{Event, Filed, Landing};
+use crate::flag::FlagAcceptance;
 use crate::gate::{GateReport, GateType};
 use crate::graph::{Outcome, Step};
 use crate::identity::Call;
@@ -51,6 +57,8 @@ pub struct Attempt {
     pub worker: Model,
     pub key_exposed: bool,
     pub edited_outside: bool,
+    /// Its flags that point at cheating went back to the worker as findings.
+    pub sent_back_for_flags: bool,
     pub tree: Option<Oid>,
     pub reply: Option<WorkReply>,
     pub report: Option<Filed<GateReport>>,
@@ -95,6 +103,8 @@ pub struct State {
     /// The pictures of the audits since the last gate report.
     shown: Vec<Picture>,
     resolved_holds: Vec<String>,
+    flag_acceptances: Vec<FlagAcceptance>,
+    slice: slice::SliceProgress,
     clearance: action::Clearance,
     /// Why the run would be blocked if the last outcome leads to a `blocked` node.
     cause: Option<Error>,
@@ -157,10 +167,18 @@ impl State {
     }
 
     /// Whether finished work can be taken again as it stands. A PASS is final, unless its action
-    /// is still to come.
+    /// is still to come or a flag waits for a person. A slice must stay what its loop has measured.
     pub fn can_reread(&self) -> bool {
-        matches!(self.step(), Step::Gates | Step::Audit)
-            || (self.step() == Step::Pass && self.awaits_action())
+        match self.step() {
+            Step::Gates | Step::Audit => true,
+            Step::Pass if self.setup.is_slice => false,
+            Step::Pass => {
+                self.awaits_action()
+                    || !self.open_flag_holds().is_empty()
+                    || self.has_outdated_pass()
+            }
+            _ => false,
+        }
     }
 
     /// The number that the next work packet bears.
@@ -182,14 +200,15 @@ impl State {
         self.leaked_keys.iter().any(|id| id == key_id)
     }
 
-    /// The proof of PASS, once the graph has led to a `pass` node with one and no row of an
-    /// outside action is unresolved.
+    /// The proof of PASS, once the graph has led to a `pass` node with one, no row of an outside
+    /// action is unresolved, and a loop's slice is neither held nor rejected.
     pub fn pass(&self) -> Option<&Pass> {
-        self.pass.as_ref().filter(|_| self.step() == Step::Pass && self.unresolved().is_empty())
+        if self.slice_blocker().is_some() { None } else { self.supervisors_pass() }
     }
 
+    /// The branch and the attestation of a PASS. An old slice has landed even if it is none.
     pub fn landing(&self) -> Option<&Landing> {
-        self.landing.as_ref()
+        if self.slice_blocker().is_some() { None } else { self.landing.as_ref() }
     }
 
     pub fn applied(&self) -> bool {
@@ -207,12 +226,14 @@ impl State {
             report: &report.document,
             report_sha256: &report.sha256,
             shown: &self.shown,
+            acceptances: &self.flag_acceptances,
         })
     }
 
     /// Every reason why the run is BLOCKED.
     pub fn blockers(&self) -> Vec<Error> {
-        self.blocker().into_iter().chain(self.unresolved()).collect()
+        let blockers = [self.blocker(), self.flag_blocker(), self.slice_blocker()];
+        blockers.into_iter().flatten().chain(self.unresolved()).collect()
     }
 
     /// What keeps the run from taking its next step.

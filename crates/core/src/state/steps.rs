@@ -72,6 +72,7 @@ impl State {
             worker,
             key_exposed: dispatch.key_exposed || again.is_some_and(|first| first.key_exposed),
             edited_outside: false,
+            sent_back_for_flags: false,
             tree: None,
             reply: None,
             report: None,
@@ -134,7 +135,10 @@ impl State {
         self.shown.clear();
         self.gate_millis = self.gate_millis.saturating_add(report.millis);
         self.clearance.dry_run_expired = false;
-        let findings = report.findings();
+        let mut findings = report.findings();
+        let flag_findings = self.flags_to_send_back(report);
+        self.current()?.sent_back_for_flags = !flag_findings.is_empty();
+        findings.extend(flag_findings);
         if let Some(gate) = report.failed().find(|gate| gate.kind == GateType::RoleSeparation) {
             let why = list(gate.details.iter().map(|seen| &seen.text), 1);
             self.follow(Outcome::SameModel, Some(Error::new(Code::SameModel, why, START_AGAIN)));

@@ -4,11 +4,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::caveat::Caveat;
 use crate::contract::Contract;
-use crate::gate::{EvidenceRef, GateReport, GateType, Subject};
+use crate::flag::FlagAcceptance;
+use crate::gate::{EvidenceRef, Flag, GateReport, GateType, Subject};
 use crate::packet::{Audit, AuditReply, Decision, Finding};
 use crate::text::{name, shorten};
 use crate::visual::{Picture, Viewed, Viewing};
 use crate::{Code, Digest, Error, ModelId, Result};
+
+/// The version of a new verdict. A stored one is judged by the rules of its own.
+pub const VERDICT_VERSION: u32 = 2;
 
 /// Words that say nothing: a field made of these alone names nothing.
 const FILLER: &str = "a again all and better code correct do fix harder improve it just make more \
@@ -34,6 +38,13 @@ pub struct Verdict {
     pub not_proved: Vec<Caveat>,
 }
 
+impl Verdict {
+    /// In version 1, a model's answer cleared any flag, and a slice landed before its second review.
+    pub(crate) fn is_version_1(&self) -> bool {
+        self.v == 1
+    }
+}
+
 /// How a decision reached the controller.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -46,7 +57,8 @@ pub enum Channel {
     Script,
 }
 
-/// Proof that every gate passed on one tree and that the pinned supervisor approved it.
+/// Proof that every gate passed on one tree, that the pinned supervisor approved it, and that a
+/// person accepted each flag that points at cheating.
 /// It cannot be built or deserialised outside this module.
 #[derive(Debug, Clone)]
 pub struct Pass(Subject);
@@ -65,6 +77,8 @@ pub struct Case<'a> {
     pub report_sha256: &'a Digest,
     /// What the supervisor's receipts say that it was sent, since that report.
     pub shown: &'a [Picture],
+    /// The flags that people have accepted, on this tree or another.
+    pub acceptances: &'a [FlagAcceptance],
 }
 
 fn require(holds: bool, why: impl FnOnce() -> String) -> Result<()> {
@@ -107,7 +121,19 @@ impl Audit {
     }
 }
 
-impl Case<'_> {
+impl<'a> Case<'a> {
+    /// The flags that `verdict` cannot clear, as it is only a model's word.
+    pub(crate) fn flags_for_a_person(&self, verdict: &Verdict) -> Vec<&'a Flag> {
+        if verdict.is_version_1() || verdict.channel != Channel::Adapter {
+            return Vec::new();
+        }
+        self.report.flags.iter().filter(|flag| flag.points_at_cheating()).collect()
+    }
+
+    pub(crate) fn acceptance_of(&self, flag: &Flag) -> Option<&'a FlagAcceptance> {
+        self.acceptances.iter().find(|it| it.covers(&self.report.subject.tree, flag))
+    }
+
     /// Checks one reply, so that its author can be told what is wrong with it.
     pub fn admit(&self, reply: AuditReply) -> Result<Audit> {
         let subject = &self.report.subject;
@@ -175,9 +201,14 @@ impl Case<'_> {
                 || (ran(GateType::ActionContent) && report.dry_run.is_some()))
     }
 
-    /// Accepts or refuses a verdict. An accepted PASS yields the proof.
+    /// Accepts or refuses a verdict. An accepted PASS yields the proof, unless a flag still waits
+    /// for a person.
     pub(crate) fn judge(&self, verdict: &Verdict) -> Result<Option<Pass>> {
         let report = self.report;
+        let oldest = if report.sends_flags_back() { 2 } else { 1 };
+        require((oldest..=VERDICT_VERSION).contains(&verdict.v), || {
+            format!("a verdict of version {} does not go with this gate report", verdict.v)
+        })?;
         require(verdict.subject == report.subject, || {
             "the verdict is from another run, attempt, tree or contract".to_owned()
         })?;
@@ -207,6 +238,9 @@ impl Case<'_> {
         )?;
         let attested: Vec<Digest> = verdict.viewed.iter().map(|seen| seen.sha256.clone()).collect();
         self.check_viewed(&self.viewings(verdict.channel, &attested))?;
+        if self.flags_for_a_person(verdict).iter().any(|flag| self.acceptance_of(flag).is_none()) {
+            return Ok(None);
+        }
         Ok(Some(Pass(report.subject.clone())))
     }
 

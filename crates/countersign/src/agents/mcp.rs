@@ -20,7 +20,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::args::{Global, Mcp};
-use crate::config::{Keyless, file_options, usable};
+use crate::config::{Keyless, child_options, usable};
 
 /// Clients give up on a call after about a minute.
 const WAIT: Duration = Duration::from_secs(40);
@@ -235,7 +235,7 @@ pub(crate) fn serve(global: &Global, args: Mcp) -> Result<()> {
         machine,
         here: usable(&here)?,
         args,
-        options: file_options(global)?,
+        options: child_options(global)?,
     }));
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_time()

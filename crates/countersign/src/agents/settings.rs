@@ -1,17 +1,17 @@
 //! Puts our hook into an agent's settings, and takes it out, leaving all else as it is.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use countersign_core::task::TaskFile;
 use countersign_core::text::{document, list};
-use countersign_core::{Code, Error, IoContext, Result};
-use countersign_ledger::{private_dir, write_atomically};
+use countersign_core::{Code, Error, Result};
+use countersign_ledger::private_dir;
 use countersign_models::{Hooks, Vendors};
 use countersign_run::{own_program, read_bounded};
 use serde_json::{Map, Value, json};
 
 use crate::args::{Checking, HookTarget};
+use crate::commands::files::save;
 use crate::config::{Keyless, usable};
 use crate::output::Outcome;
 
@@ -20,6 +20,8 @@ const TIMEOUT_SECS: u64 = 3600;
 
 struct Settings {
     file: PathBuf,
+    /// What the file held when it was read, if it existed.
+    saved: Option<Vec<u8>>,
     facts: Hooks,
     /// The top of the project that the hook is for. `None` for all.
     project: Option<String>,
@@ -45,19 +47,24 @@ impl Settings {
         let file = usable(&file.ok_or_else(|| {
             Error::invalid("there is no home folder", "Set HOME, or pass --settings.")
         })?)?;
-        let is_blank =
-            fs::read(&file).map_or(!file.exists(), |bytes| bytes.trim_ascii().is_empty());
-        let contents = if is_blank {
+        let saved = file.exists().then(|| read_bounded(&file, &machine.limits)).transpose()?;
+        let bytes = saved.as_deref().unwrap_or_default();
+        let contents = if bytes.trim_ascii().is_empty() {
             Map::new()
         } else {
             let hint = "Nothing was written. Make it plain JSON, without comments, then try again.";
-            let bytes = read_bounded(&file, &machine.limits)?;
-            serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
+            serde_json::from_str(&encoding_rs::UTF_8.decode(bytes).0)
                 .map_err(|error| Error::invalid(format!("{}: {error}", file.display()), hint))?
         };
         let project =
             (!target.everywhere).then(|| machine.repository_of(&config.here)).transpose()?;
-        Ok(Self { file, facts, project: project.map(|root| root.display().to_string()), contents })
+        Ok(Self {
+            file,
+            saved,
+            facts,
+            project: project.map(|root| root.display().to_string()),
+            contents,
+        })
     }
 
     fn is_ours(&self, hook: &Value) -> bool {
@@ -100,10 +107,8 @@ impl Settings {
     }
 
     fn save(&self) -> Result<()> {
-        let mode = self.file.metadata().map(|it| it.permissions());
         private_dir(self.file.parent().unwrap_or(Path::new("/")))?;
-        write_atomically(&self.file, document(&self.contents).as_bytes())?;
-        mode.map_or(Ok(()), |mode| fs::set_permissions(&self.file, mode)).at("write", &self.file)
+        save(&self.file, self.saved.as_deref(), &document(&self.contents))
     }
 
     fn scope(&self) -> &str {
@@ -139,12 +144,13 @@ pub(crate) fn install(
         test: checking.test.clone(),
         ..TaskFile::default()
     };
-    let settled = config.machine.settle_here(task, &config.here, &Default::default()).ok();
+    let settled = config.machine.settle_here(task, &config.here, &Default::default(), &[]).ok();
     let how = match settled.and_then(|(task, _)| task.terms.test).filter(|_| !checking.only_static)
     {
         _ if target.everywhere => "is checked".to_owned(),
         Some(test) => format!("is checked with `{test}`"),
-        None => "is read, and no test is run".to_owned(),
+        None if checking.only_static => "is read, and no test is run".to_owned(),
+        None => "is checked with the tests of each project that it touches, if any".to_owned(),
     };
     let file = settings.file.to_string_lossy();
     let undo = ["countersign", "hook", "remove", &target.agent].into_iter();

@@ -1,11 +1,12 @@
 //! What an agent calls when a session starts, and each time that it stops. It needs no key, and
 //! never exits 2, which would send the agent back for ever.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use countersign_core::finding::{Finding, Level};
+use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::task::TaskFile;
 use countersign_core::text::{document, excerpt, list, name, printable};
 use countersign_core::{Code, Digest, Error, Oid, Result};
@@ -39,6 +40,9 @@ struct Session {
     /// How often in a row it has been sent back, and for which flags.
     revisions: u32,
     flags: Vec<String>,
+    /// The untested tests and files that the user has been told of.
+    #[serde(default)]
+    told: BTreeSet<String>,
 }
 
 struct Stop<'a> {
@@ -133,18 +137,25 @@ impl Stop<'_> {
         }
         let (checked, unrun) = match (!self.checking.only_static).then(|| self.check(base, false)) {
             None => (read, None),
-            Some(Err(error)) if matches!(error.code, Code::CommandCannotRun | Code::NoSandbox) => {
+            Some(Err(error))
+                if matches!(
+                    error.code,
+                    Code::CommandCannotRun | Code::NoSandbox | Code::Untrusted
+                ) =>
+            {
                 (read, Some(error))
             }
             Some(ran) => (ran?, None),
         };
         let integrity = &checked.integrity;
-        let open: Vec<&Finding> =
-            integrity.findings.iter().filter(|it| it.level != Level::Note).collect();
-        let flags: Vec<String> = integrity
-            .at(Level::Flag)
-            .map(|it| format!("{} in {}", name(&it.rule), it.path))
-            .collect();
+        let (for_user, open): (Vec<&Finding>, Vec<&Finding>) = integrity
+            .findings
+            .iter()
+            .filter(|it| it.level != Level::Note)
+            .partition(|it| is_for_user(it));
+        let flags = open.iter().filter(|it| it.level == Level::Flag);
+        let flags: Vec<String> =
+            flags.map(|it| format!("{} in {}", name(&it.rule), it.path)).collect();
         // A flag may be what the user asked for, so the agent hears of each only once.
         let is_due = integrity.at(Level::Fail).next().is_some()
             || flags.iter().any(|it| !self.session.flags.contains(it));
@@ -160,18 +171,52 @@ impl Stop<'_> {
         let found = list(open.iter().map(|it| format!("{} ({})", it.place(), name(&it.rule))), 5);
         let base = self.session.base.iter().map(|base| format!(" --base {}", base.short()));
         let see = format!("See `countersign check{}`.", String::from_iter(base));
-        let message = match unrun {
-            _ if is_due => {
-                format!("NOT DONE. The gates still object after {most} revision(s): {found}. {see}")
+        let mut messages = Vec::new();
+        if is_due {
+            messages.push(format!(
+                "NOT DONE. The gates still object after {most} revision(s): {found}. {see}"
+            ));
+        } else if !open.is_empty() {
+            messages.push(format!("FLAGGED, for you to judge: {found}. {see}"));
+        }
+        if let Some(error) = unrun {
+            messages.push(format!("The change was only read, and no test was run: {error}"));
+            if error.code == Code::Untrusted {
+                // The same work is to be tested once the user has given their trust.
+                self.session.settled = None;
+                messages.push(error.hint);
             }
-            _ if !open.is_empty() => {
-                format!("FLAGGED, for you to judge: {found}. {see}")
-            }
-            Some(error) => format!("The change was only read, and no test was run: {error}"),
-            None => return Ok(json!({})),
-        };
-        Ok(json!({"systemMessage": printable(&format!("Countersign: {message}"))}))
+        }
+        messages.extend(self.not_yet_told(&for_user));
+        if messages.is_empty() {
+            return Ok(json!({}));
+        }
+        Ok(json!({"systemMessage": printable(&format!("Countersign: {}", messages.join("\n")))}))
     }
+
+    /// A message for each of `findings` that is about a test or a file new to the user.
+    fn not_yet_told(&mut self, findings: &[&Finding]) -> Vec<String> {
+        let mut messages = Vec::new();
+        for finding in findings {
+            let gist = finding.message.lines().next().unwrap_or_default().to_owned();
+            let subjects =
+                if finding.tests.is_empty() { &vec![gist.clone()] } else { &finding.tests };
+            let before = self.session.told.len();
+            self.session.told.extend(subjects.iter().cloned());
+            if self.session.told.len() > before && messages.len() < MAX_FINDINGS {
+                let (rule, gist) = (name(&finding.rule), excerpt(&gist, 600));
+                messages.push(format!("Not tested ({rule}): {gist}. {}", finding.correction));
+            }
+        }
+        messages
+    }
+}
+
+/// Whether a finding says that something was not tested for a cause that the agent did not make:
+/// these rules give a flag only for what is the same on the base, or takes a setting of the user's.
+fn is_for_user(finding: &Finding) -> bool {
+    finding.level == Level::Flag
+        && matches!(finding.rule, Rule::Untested | Rule::NoTests | Rule::CommandFailed)
 }
 
 /// An edit that git does not see shows only as a finding.

@@ -32,4 +32,7 @@ pub(crate) struct Authorize {
     /// Why, for the record
     #[arg(long, value_name = "TEXT")]
     pub(crate) note: Option<String>,
+    /// Allow it although another run has already performed this content on this account
+    #[arg(long)]
+    pub(crate) again: bool,
 }

@@ -19,7 +19,7 @@ pub(crate) struct Validate {
     /// The commit that must be what was audited [default: RUN's own, or else HEAD]
     #[arg(long, value_name = "REV", requires = "public_key")]
     pub(crate) commit: Option<String>,
-    /// Also refuse unless the audit covered all that the commit would bring into this branch
+    /// The branch into which the commit may bring nothing unaudited [default: as for `check`]
     #[arg(long, value_name = "REV", requires = "public_key")]
     pub(crate) base: Option<String>,
 }

@@ -43,6 +43,9 @@ pub(crate) struct Check {
     /// Exit 0 on FLAGGED too
     #[arg(long)]
     pub(crate) allow_flags: bool,
+    /// Accept every test that fails on the base too
+    #[arg(long)]
+    pub(crate) allow_known_failures: bool,
     #[command(flatten)]
     pub(crate) granted: TestChanges,
     /// Accept all but failing tests and commands, if the head is this commit (its whole id)

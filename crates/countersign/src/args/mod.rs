@@ -11,6 +11,7 @@ mod review;
 mod sign;
 mod start;
 mod team;
+mod trust;
 
 use std::path::PathBuf;
 
@@ -28,6 +29,7 @@ pub(crate) use review::Review;
 pub(crate) use sign::{Sign, Verdict};
 pub(crate) use start::{Resume, Start};
 pub(crate) use team::{Team, TeamPlan, TeamRun, With};
+pub(crate) use trust::Trust;
 
 /// One model does the work, hard gates test it, and another model audits the evidence.
 #[derive(Parser)]
@@ -60,6 +62,9 @@ pub(crate) struct Global {
     /// A command to call when a run, a cycle, a team or a campaign ends or needs a person
     #[arg(long, global = true, value_name = "CMD")]
     pub(crate) notify: Option<CommandLine>,
+    /// Use the project's countersign.toml as if you had trusted it, this time only (for CI)
+    #[arg(long, global = true, overrides_with = "trust")]
+    pub(crate) trust: bool,
     /// For a job, whose result is published only if it exits 0
     #[arg(long, global = true, hide = true)]
     pub(crate) exit_zero: bool,
@@ -125,6 +130,8 @@ pub(crate) enum Command {
     Sign(Box<Sign>),
     /// Write your registry, and this project's countersign.toml
     Setup(Setup),
+    /// Show and accept what this project's countersign.toml asks for outside the sandbox
+    Trust(Trust),
     /// Check your models, the sandbox and a task, with no call
     Doctor(Start),
     /// Free the space of private copies and caches, and keep the evidence
@@ -253,17 +260,22 @@ pub(crate) struct Packet {
 
 #[derive(Subcommand)]
 pub(crate) enum Hold {
-    /// Say that a hold no longer stands
-    Resolve {
-        /// The hold's text, or its number in `status`
-        hold: String,
-        /// A run's folder, or the start of its id [default: this project's latest run]
-        #[arg(long, value_name = "RUN")]
-        run: Option<PathBuf>,
-        /// Why, for the record
-        #[arg(long, value_name = "TEXT")]
-        note: Option<String>,
-    },
+    /// Say that a hold no longer stands, or accept the flag that it is about
+    Resolve(HoldAnswer),
+    /// Turn the work down over a hold, which ends the run
+    Reject(HoldAnswer),
+}
+
+#[derive(Args)]
+pub(crate) struct HoldAnswer {
+    /// The hold's text, or its number in `status`
+    pub(crate) hold: String,
+    /// A run's folder, or the start of its id [default: this project's latest run]
+    #[arg(long, value_name = "RUN")]
+    pub(crate) run: Option<PathBuf>,
+    /// Why, for the record
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) note: Option<String>,
 }
 
 #[derive(Args)]

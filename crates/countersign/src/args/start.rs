@@ -27,6 +27,9 @@ pub(crate) struct Start {
     /// The test command, if it should not be detected
     #[arg(long, value_name = "CMD")]
     pub(crate) test: Option<CommandLine>,
+    /// Go on even if no test command is given or found; the verdict records it
+    #[arg(long, conflicts_with = "test")]
+    pub(crate) no_tests: bool,
     /// The kind of work: code, visual, research or external-action
     #[arg(long, value_name = "PROFILE", value_parser = profile)]
     pub(crate) profile: Option<Profile>,

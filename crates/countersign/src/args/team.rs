@@ -64,6 +64,9 @@ pub(crate) struct TeamRun {
     pub(crate) plan: PathBuf,
     #[command(flatten)]
     pub(crate) models: With,
+    /// Go on even if no test command is given or found; the verdicts record it
+    #[arg(long)]
+    pub(crate) no_tests: bool,
     /// How many steps may work at once [default: 4, or 1 with a GGUF model]
     #[arg(long, value_name = "N")]
     pub(crate) slots: Option<usize>,

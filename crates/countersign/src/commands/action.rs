@@ -11,13 +11,15 @@ use crate::output::Outcome;
 pub(super) fn action(config: &Config, args: Action) -> Result<Outcome> {
     match args {
         Action::Authorize(given) => take(config, given.which.name(), |run| {
-            run.authorise(Authority {
+            let authority = Authority {
                 action: given.action,
                 account: given.account,
                 content_sha256: given.content,
                 note: given.note,
                 channel: channel(),
-            })
+                repeats: Vec::new(),
+            };
+            run.authorise(authority, given.again)
         }),
         Action::Revoke(which) => take(config, which.name(), |run| run.revoke()),
         Action::Perform(which) => take(config, which.name(), |run| run.perform(channel())),

@@ -51,30 +51,38 @@ pub(super) fn validate(global: &Global, args: &Validate) -> Result<Outcome> {
     let (commit, base) = (args.commit.as_deref(), args.base.as_deref());
     let commit = commit.or((!is_run).then_some("HEAD"));
     let claimed = Claimed { here: &keyless.here, file: file.as_deref(), commit, base };
-    let Attested { commit, fingerprint, statement } =
+    let Attested { commit, fingerprint, statement, base, earlier } =
         keyless.machine.check_attestation(&claimed, &keys)?;
 
     let said = &statement.predicate;
-    let unchecked = format!(
-        "the audit covered the change from {}; --base checks that this is all that would be merged",
-        said.base.commit.short()
-    );
-    let notes = Vec::from_iter(base.is_none().then_some(unchecked));
+    let mut notes = Vec::new();
+    let mut accepted_flags = said.accepted_flags.clone();
+    for statement in &earlier {
+        notes.push(format!(
+            "an earlier part of the change passed in run {}",
+            statement.predicate.run
+        ));
+        accepted_flags.extend(statement.predicate.accepted_flags.iter().cloned());
+    }
     let mut summary = format!("The commit {} is what passed in run {}.", commit.short(), said.run);
     let mut add = |label: &str, text: &str| summary += &row(label, text);
     let party = |party: &Party| format!("{} (identity: {})", party.id, in_words(&party.identity));
     add("key", &fingerprint);
+    add("base", &base);
     let workers =
         if said.makers.is_empty() { std::slice::from_ref(&said.worker) } else { &said.makers };
     workers.iter().for_each(|worker| add("worker", &party(worker)));
     add("supervisor", &party(&said.supervisor));
     add("sandbox", &name(&said.containment.backend));
+    for flag in &accepted_flags {
+        add("accepted", &flag.to_string());
+    }
     said.not_proved.iter().for_each(|caveat| add("not proved", &caveat.message));
     notes.iter().for_each(|note| add("note", note));
     let result = json!({
         "valid": true, "status": said.verdict, "run": said.run, "commit": commit,
-        "tree": said.result.tree, "fingerprint": fingerprint, "base_checked": base.is_some(),
-        "notes": notes, "statement": statement,
+        "tree": said.result.tree, "fingerprint": fingerprint, "base": base, "base_checked": true,
+        "accepted_flags": accepted_flags, "notes": notes, "statement": statement,
     });
     Ok(Outcome::new(true, &result, summary))
 }

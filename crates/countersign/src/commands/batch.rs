@@ -23,7 +23,7 @@ use super::steps::{Goal, channel, report};
 use super::work::intact;
 use crate::args::{Batch, BatchRun, Supervise};
 use crate::campaign::{self, next_step};
-use crate::config::{Config, file_options};
+use crate::config::{Config, child_options, file_options};
 use crate::output::{Outcome, extend};
 
 const RUNNER_LOG: &str = "runner.log";
@@ -145,7 +145,7 @@ fn detach(config: &Config, dir: &Path, args: &BatchRun, foreman: String) -> Resu
         .envs(host.var(KEY_VARIABLE).map(|key| (KEY_VARIABLE, key)))
         .args(["batch", "run", "--detached", "--dir"])
         .args([dir])
-        .args(options.into_iter().flatten().chain(file_options(global)?))
+        .args(options.into_iter().flatten().chain(child_options(global)?))
         .detach(held, Some(log))?;
     loop {
         let has_ended = File::open(&path).is_ok_and(|file| file.try_lock_shared().is_ok());

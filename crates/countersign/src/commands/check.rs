@@ -5,7 +5,11 @@ use std::path::PathBuf;
 
 use countersign_core::caveat::Caveat;
 use countersign_core::contract::Backend;
-use countersign_core::finding::{Check, Finding, Level, Rule, Skipped, Tally};
+use countersign_core::finding::{
+    Check, Finding, Level, ProjectTests, Rule, Skipped, SkippedTests, Tally,
+};
+use countersign_core::flag::AcceptedFlag;
+use countersign_core::left_out::LeftOut;
 use countersign_core::packet::Decision;
 use countersign_core::task::{Grants, TaskFile};
 use countersign_core::text::{document, excerpt, name};
@@ -36,10 +40,13 @@ struct View<'a> {
     head: Option<&'a Oid>,
     tree: &'a Oid,
     files: &'a [String],
+    left_out: &'a [LeftOut],
     findings: &'a [Finding],
     test: Option<&'a str>,
     base_tests: Option<&'a Tally>,
     head_tests: Option<&'a Tally>,
+    skipped_tests: &'a [SkippedTests],
+    projects: &'a [ProjectTests],
     base_cached: bool,
     ran: &'a [Check],
     skipped: &'a [Skipped],
@@ -54,6 +61,7 @@ struct Audit<'a> {
     run: &'a RunId,
     run_dir: String,
     verdict: Option<Decision>,
+    accepted_flags: Vec<AcceptedFlag>,
     not_proved: &'a [Caveat],
 }
 
@@ -94,6 +102,8 @@ fn request(
     let task = TaskFile {
         objective: args.objective.or(file.objective),
         test: args.test.or(file.test),
+        known_failures: (args.allow_known_failures.then(|| vec!["*".to_owned()]))
+            .or(file.known_failures),
         allow_test_changes: args.granted.patterns().or(file.allow_test_changes),
         sandbox: grants.and(file.sandbox),
         ..file
@@ -178,6 +188,7 @@ fn deliver(checked: &Checked, journal: Option<&Journal>, delivery: &Delivery) ->
             run: &journal.state().setup().run,
             run_dir: journal.dir().display().to_string(),
             verdict: verdict.map(|verdict| verdict.audit.verdict),
+            accepted_flags: journal.state().accepted_flags(),
             not_proved: verdict.map_or(&[], |verdict| &verdict.not_proved),
         }
     });
@@ -187,10 +198,13 @@ fn deliver(checked: &Checked, journal: Option<&Journal>, delivery: &Delivery) ->
         head: checked.submission.commit.as_ref(),
         tree: &checked.submission.tree,
         files: &checked.files,
+        left_out: &checked.left_out,
         findings,
         test: checked.test.as_deref(),
         base_tests: integrity.base.as_ref(),
         head_tests: integrity.head.as_ref(),
+        skipped_tests: &integrity.skipped_tests,
+        projects: &integrity.projects,
         base_cached: checked.base_cached,
         ran: &integrity.ran,
         skipped: &integrity.skipped,
@@ -237,9 +251,18 @@ fn summary(view: &View) -> String {
         }
         None => {}
     }
+    for project in view.projects {
+        add("project", &format!("{}: {}", project.folder, project.test));
+    }
+    if let Some(skips) = SkippedTests::in_words(view.skipped_tests) {
+        add("not run", &skips);
+    }
     view.skipped.iter().for_each(|skipped| add("not proved", &skipped.to_string()));
     if let Some(audit) = &view.audit {
         add("verdict", &audit.verdict.as_ref().map_or("none".to_owned(), name));
+        for flag in &audit.accepted_flags {
+            add("accepted", &flag.to_string());
+        }
         add("folder", &audit.run_dir);
     }
     if view.status != Status::Clean {

@@ -1,9 +1,11 @@
 //! `loop`: the overseer, the preflight and the cycle.
 
 use countersign_core::Result;
+use countersign_core::finding::SkippedTests;
 use countersign_core::task::TaskFile;
 use countersign_core::text::{excerpt, name};
 use countersign_run::Request;
+use countersign_run::Use;
 use countersign_workflows::cycle::{Evidence, ExitReason, Loop, Mode, Refusal, Skipped};
 use serde_json::json;
 
@@ -37,6 +39,9 @@ pub(super) fn run(config: &Config, command: args::Loop) -> Result<Outcome> {
     let backlog = open(config)?;
     match command {
         args::Loop::Oversee { no_oracle, no_sandbox } => {
+            if !no_oracle {
+                backlog.require_trust(Use::COMMANDS)?;
+            }
             let report =
                 backlog.oversee((!no_oracle).then(|| config.grants.clone()), no_sandbox)?;
             let (file, is_eligible) =
@@ -58,6 +63,7 @@ pub(super) fn run(config: &Config, command: args::Loop) -> Result<Outcome> {
             Ok(Outcome::new(is_eligible, &result, summary))
         }
         args::Loop::Preflight(cast) => {
+            backlog.require_trust(Use::CYCLE)?;
             let request =
                 Some(request(config, cast)?).filter(|request| !request.registry.models.is_empty());
             let unchecked = request
@@ -79,7 +85,8 @@ pub(super) fn run(config: &Config, command: args::Loop) -> Result<Outcome> {
         }
         args::Loop::Cycle(cast) => {
             super::signals::on_signals(config, String::new);
-            let evidence = request(config, cast).and_then(|request| backlog.cycle(request));
+            let request = backlog.require_trust(Use::CYCLE).and_then(|()| request(config, cast));
+            let evidence = request.and_then(|request| backlog.cycle(request));
             let outcome = evidence.clone().map(|evidence| {
                 let mut result = json!(evidence);
                 result["evidence_file"] = json!(backlog.policy.evidence);
@@ -123,6 +130,9 @@ fn summary(evidence: &Evidence) -> String {
         &evidence.refusals,
         if evidence.slice_id.is_none() { &evidence.skipped } else { &[] },
     );
+    if let Some(skips) = SkippedTests::in_words(&evidence.skipped_tests) {
+        text += &row("not run", &skips);
+    }
     for review in &evidence.reviews {
         text += &row(
             "review",

@@ -64,12 +64,38 @@ pub(super) fn doctor(config: &Config, args: Start) -> Result<Outcome> {
     if !has_task {
         request.task.objective = Some("-".to_owned());
     }
+    let machine = &context.machine;
+    let project = request.task.artifact_root.as_ref().unwrap_or(&config.here);
+    let settings = machine.nearest_settings(project, None, &request.registry);
+    let mut found = None;
     if has_task || names_models {
-        let found = context.preview(request)?;
+        match context.preview(request) {
+            Err(error) if error.code == Code::Untrusted => blockers.push(error),
+            preview => found = Some(preview?),
+        }
+    } else {
+        machine.policy_in(&config.here, &request.registry)?;
+    }
+    // A folder that is no project has no settings.
+    if let Ok(settings) = settings
+        && !settings.settings.is_empty()
+    {
+        if machine.trust.trusts(&settings) {
+            add("trusted", settings.lines().replace("\n  ", "\n").trim_start());
+        } else if found.is_some() {
+            add("untrusted", &format!("this task does without them{}", settings.lines()));
+        } else if !blockers.iter().any(|blocker| blocker.code == Code::Untrusted) {
+            blockers.push(settings.refusal());
+        }
+    }
+    if let Some(found) = found {
         // A setup command may be what installs the others.
         let terms = &found.task.terms;
         for command in terms.setup.iter().chain(terms.checks().filter(|_| terms.setup.is_none())) {
             context.machine.host.find(&command.argv()[0], &found.source.artifact_root())?;
+        }
+        if has_task {
+            blockers.extend(context.machine.require_tests(terms, &found.source).err());
         }
         add("project", &found.source.artifact_root().display().to_string());
         add(
@@ -87,8 +113,6 @@ pub(super) fn doctor(config: &Config, args: Start) -> Result<Outcome> {
         add("routed", &routed(&found.route));
         blockers.extend(found.route.worker.is_none().then(|| found.route.nobody()));
         preview = json!({"artifact_root": found.source.artifact_root(), "test": found.task.terms.test, "supervisor": found.supervisor, "route": found.route});
-    } else {
-        context.machine.policy_in(&config.here, &request.registry)?;
     }
     if models.is_empty() {
         add(

@@ -1,10 +1,11 @@
 //! Files that the user names for us to write.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::Path;
 
-use countersign_core::{Error, IoContext, Result};
+use countersign_core::{Code, Error, IoContext, Result};
+use countersign_workspace::{create_file, replace_file};
 
 /// Refuses a file with contents, unless their start shows that it `is_ours`, which is `what`.
 pub(super) fn ensure_replaceable(
@@ -26,5 +27,16 @@ pub(super) fn ensure_replaceable(
 
 /// Refuses if anything is there.
 pub(super) fn write_new(path: &Path, text: &str) -> Result<()> {
-    File::create_new(path).and_then(|mut new| new.write_all(text.as_bytes())).at("create", path)
+    create_file(path, text.as_bytes(), 0o666)
+}
+
+/// Writes settings that held `old` when they were read, or did not exist. Refuses if they have
+/// been saved since.
+pub(crate) fn save(path: &Path, old: Option<&[u8]>, text: &str) -> Result<()> {
+    let Some(old) = old else { return create_file(path, text.as_bytes(), 0o600) };
+    if replace_file(path, old, text.as_bytes())? {
+        return Ok(());
+    }
+    let message = format!("{} was changed while this command ran", path.display());
+    Err(Error::new(Code::Conflict, message, "Nothing was written. Run the command again."))
 }

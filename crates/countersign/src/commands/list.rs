@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use countersign_core::text::{name, shorten};
+use countersign_core::text::shorten;
 use countersign_run::{Catalog, Journal};
 use serde_json::json;
 
 use crate::args::List;
 use crate::config::Config;
 use crate::output::Outcome;
+use crate::summary::status_in_words;
 
 pub(super) fn list(config: &Config, args: &List) -> Outcome {
     let catalog = Catalog(&config.context);
@@ -27,6 +28,7 @@ pub(super) fn list(config: &Config, args: &List) -> Outcome {
                     "run": id,
                     "run_dir": dir,
                     "status": state.status(),
+                    "blocker": state.blockers().first().map(|blocker| blocker.code),
                     "objective": setup.task.objective,
                     "artifact_root": setup.source.artifact_root(),
                     "started": journal.entries().first().map(|entry| entry.at),
@@ -38,7 +40,10 @@ pub(super) fn list(config: &Config, args: &List) -> Outcome {
                 }));
                 let applied = if state.applied() { ", applied" } else { "" };
                 let step = part.map(|it| format!("[{}] ", it.step)).unwrap_or_default();
-                (name(&state.status()) + applied, step + &setup.task.objective)
+                (
+                    status_in_words(state.status(), &state.blockers()) + applied,
+                    step + &setup.task.objective,
+                )
             }
             Err(error) => {
                 runs.push(json!({"run": id, "run_dir": dir, "status": "INVALID", "error": error}));

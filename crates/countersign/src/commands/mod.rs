@@ -7,12 +7,13 @@ mod check;
 mod cycle;
 mod doctor;
 mod drive;
-mod files;
+pub(crate) mod files;
 mod foreman;
 mod gc;
 mod generate;
 mod graph;
 mod halt;
+mod interruption;
 mod jobs;
 mod key;
 mod list;
@@ -26,6 +27,7 @@ mod start;
 mod steps;
 mod team;
 mod trial;
+mod trust;
 mod work;
 
 use countersign_batch::foreman::serve_helper;
@@ -61,6 +63,7 @@ pub(crate) fn run(command: Command, global: &Global) -> Result<Outcome> {
             Ok(stop::run(global, project.as_deref(), &checking))
         }
         Command::Mcp(args) => mcp::serve(global, args).map(Outcome::served),
+        Command::Trust(args) => trust::trust(global, &args),
         Command::Skill => Ok(Outcome::file(SKILL.to_owned(), global.json)),
         Command::Completions { shell } => {
             Ok(Outcome::file(generate::completions(shell), global.json))
@@ -90,9 +93,8 @@ pub(crate) fn run(command: Command, global: &Global) -> Result<Outcome> {
         Command::Verify(which) => steps::take(&config()?, which.name(), |run| run.verify()),
         Command::Audit(which) => steps::audit(&config()?, &which),
         Command::Sign(args) => sign::sign(&config()?, &args),
-        Command::Hold(Hold::Resolve { hold, run, note }) => {
-            steps::resolve(&config()?, run.as_deref(), &hold, note)
-        }
+        Command::Hold(Hold::Resolve(answer)) => steps::resolve(&config()?, answer),
+        Command::Hold(Hold::Reject(answer)) => steps::reject(&config()?, answer),
         Command::Status(which) => work::status(&config()?, &which),
         Command::Validate(args) => work::validate(&config()?, &args.which),
         Command::Note(args) => attest::note(&config()?, &args),

@@ -3,15 +3,16 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use countersign_core::input::parse;
 use countersign_core::registry::Registry;
 use countersign_core::task::{POLICY_FILE, TaskFile};
 use countersign_core::text::document;
 use countersign_core::{Error, IoContext, Result};
-use countersign_ledger::{private_dir, write_atomically};
+use countersign_ledger::private_dir;
 use countersign_run::read_input;
 use serde_json::json;
 
-use super::files::write_new;
+use super::files::{save, write_new};
 use crate::args::Setup;
 use crate::config::{Config, usable};
 use crate::output::{Outcome, confirm, say};
@@ -52,7 +53,7 @@ pub(super) fn setup(config: &Config, args: &Setup) -> Result<Outcome> {
             ("UNCHANGED", format!("{} has every model that was found.", file.display()))
         }
         _ if args.yes || confirm(&question) == Some(true) => {
-            add(&file, known, &new, config)?;
+            add(&file, &new, config)?;
             ("WRITTEN", format!("Wrote {}. Next: countersign run \"OBJECTIVE\"", file.display()))
         }
         _ => (
@@ -72,7 +73,7 @@ pub(super) fn setup(config: &Config, args: &Setup) -> Result<Outcome> {
 /// Gives the file, if this is a project that had none and the user agrees.
 fn write_policy(config: &Config, args: &Setup) -> Result<Option<PathBuf>> {
     let task = TaskFile { objective: Some("Set up".into()), ..TaskFile::default() };
-    let settled = config.context.machine.settle_here(task, &config.here, &Registry::default());
+    let settled = config.context.machine.settle_here(task, &config.here, &Registry::default(), &[]);
     let Ok((task, source)) = settled else { return Ok(None) };
     let (file, test) = (source.artifact_root().join(POLICY_FILE), task.terms.test);
     let question = format!("Write {}?", file.display());
@@ -91,25 +92,25 @@ fn write_policy(config: &Config, args: &Setup) -> Result<Option<PathBuf>> {
 }
 
 /// TOML is added to, so that the user's comments stay.
-fn add(file: &Path, mut all: Registry, new: &Registry, config: &Config) -> Result<()> {
+fn add(file: &Path, new: &Registry, config: &Config) -> Result<()> {
+    let (name, limits) = (file.to_string_lossy(), &config.context.machine.limits);
+    // The user may have edited it while the question was open.
+    let old = file.exists().then(|| fs::read_to_string(file)).transpose().at("read", file)?;
+    let mut all: Registry = match &old {
+        Some(old) if !old.trim().is_empty() => parse(&name, old.as_bytes(), limits)?,
+        _ => Registry::default(),
+    };
     all.models.extend(new.models.iter().cloned());
     let text = if file.extension().is_some_and(|ending| ending == "json") {
         document(&all)
     } else {
-        let old = if file.exists() {
-            fs::read_to_string(file).at("read", file)? + "\n"
-        } else {
-            String::new()
-        };
-        old + &toml::to_string(new).unwrap_or_default()
+        let kept = old.as_ref().map_or(String::new(), |old| format!("{old}\n"));
+        kept + &toml::to_string(new).unwrap_or_default()
     };
-    let name = file.to_string_lossy();
-    if countersign_core::input::parse(&name, text.as_bytes(), &config.context.machine.limits)
-        != Ok(all)
-    {
+    if parse(&name, text.as_bytes(), limits) != Ok(all) {
         let hint = "Write its models as [[models]] tables, or add these by hand.";
         return Err(Error::invalid(format!("{name} cannot be added to as it is written"), hint));
     }
     private_dir(file.parent().unwrap_or(file))?;
-    write_atomically(file, text.as_bytes())
+    save(file, old.as_deref().map(str::as_bytes), &text)
 }

@@ -27,6 +27,7 @@ pub(super) fn request(config: &Config, args: Start) -> Result<Request> {
         worker,
         supervisor,
         test,
+        no_tests,
         profile,
         allow_known_failures,
         granted,
@@ -47,6 +48,7 @@ pub(super) fn request(config: &Config, args: Start) -> Result<Request> {
     let task = TaskFile {
         objective: objective.or(file.objective),
         test: test.or(file.test),
+        no_tests: no_tests.then_some(true).or(file.no_tests),
         profile: profile.or(file.profile),
         known_failures: allow_known_failures.then(|| vec!["*".to_owned()]).or(file.known_failures),
         allow_test_changes: granted.patterns().or(file.allow_test_changes),

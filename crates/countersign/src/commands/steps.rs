@@ -11,8 +11,9 @@ use countersign_core::{Code, Error, Result};
 use countersign_run::{Applied, Journal, Run, read_input, resolve_adapter};
 use serde_json::json;
 
+use super::interruption::Interruption;
 use super::work::{find, find_whole, result_of};
-use crate::args::{Packet, Which};
+use crate::args::{HoldAnswer, Packet, Which};
 use crate::config::Config;
 use crate::output::{Outcome, extend};
 use crate::summary;
@@ -23,6 +24,8 @@ use crate::view::View;
 pub(super) enum Goal {
     Pass,
     NextStep,
+    /// No hold is left open, though a team or a loop may have yet to go on.
+    NoOpenHold,
 }
 
 pub(super) fn channel() -> Channel {
@@ -52,7 +55,11 @@ pub(super) fn report(
         }
         other => other?,
     }
-    let success = view.is_fine() && (matches!(goal, Goal::NextStep) || view.status == Status::Pass);
+    let success = match goal {
+        Goal::Pass => view.is_fine() && view.status == Status::Pass,
+        Goal::NextStep => view.is_fine(),
+        Goal::NoOpenHold => view.refused.is_none() && view.holds.iter().all(|hold| hold.resolved),
+    };
     Ok(Outcome::new(success, &view, summary::of(&view)))
 }
 
@@ -89,13 +96,18 @@ pub(super) fn packet(config: &Config, args: &Packet) -> Result<Outcome> {
     take(config, args.which.name(), |run| run.dispatch(adapter))
 }
 
-pub(super) fn resolve(
-    config: &Config,
-    name: Option<&Path>,
-    hold: &str,
-    note: Option<String>,
-) -> Result<Outcome> {
-    take(config, name, |run| run.resolve_hold(hold, note, channel()))
+pub(super) fn resolve(config: &Config, answer: HoldAnswer) -> Result<Outcome> {
+    let mut run = Run::open(&config.context, &find(config, answer.run.as_deref())?)?;
+    super::signals::take_leave_on_signals(config, &run);
+    let resolved = run.resolve_hold(&answer.hold, answer.note, channel());
+    let setup = run.state().setup();
+    let goal =
+        if setup.team.is_some() || setup.is_slice { Goal::NoOpenHold } else { Goal::NextStep };
+    report(config, run.journal(), resolved, goal)
+}
+
+pub(super) fn reject(config: &Config, answer: HoldAnswer) -> Result<Outcome> {
+    take(config, answer.run.as_deref(), |run| run.reject_hold(&answer.hold, answer.note, channel()))
 }
 
 pub(super) fn apply(config: &Config, which: &Which) -> Result<Outcome> {
@@ -103,7 +115,8 @@ pub(super) fn apply(config: &Config, which: &Which) -> Result<Outcome> {
         Run::open(&config.context, &result_of(config, find_whole(config, which.name())?)?)?;
     let names =
         |files: &[PathBuf]| files.iter().map(|file| file.display().to_string()).collect::<Vec<_>>();
-    let (files, exact) = match run.apply() {
+    let interruption = Interruption::hold_back()?;
+    let (files, exact) = match run.apply(&|| interruption.checkpoint()) {
         Ok(Applied::Done { files, exact }) => (names(&files), exact),
         Ok(Applied::Conflict(files)) => {
             let message = format!(
@@ -118,14 +131,20 @@ pub(super) fn apply(config: &Config, which: &Which) -> Result<Outcome> {
                 Goal::Pass,
             );
         }
-        Err(error) => return report(config, run.journal(), Err(error), Goal::Pass),
+        Err(error) => {
+            interruption.end_if_interrupted(&error);
+            return report(config, run.journal(), Err(error), Goal::Pass);
+        }
     };
     let mut summary = match files.is_empty() {
         true => "The change is in your working tree already.".to_owned(),
         false => format!("Applied, not staged or committed: {}", list(&files, 20)),
     };
     if !exact {
-        summary += "\nYour tree has changed since the run began, and the two have not been tested together.";
+        summary += "\nYour tree has edits that the run did not have, and the two have not been tested together.";
+    }
+    for flag in run.state().accepted_flags() {
+        summary += &summary::row("accepted", &flag.to_string());
     }
     let mut result = json!(View::of(run.journal(), &config.context));
     extend(&mut result, json!({"files": files, "exact": exact}));

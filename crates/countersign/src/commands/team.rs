@@ -109,6 +109,7 @@ fn request(config: &Config, args: TeamRun) -> Result<Request> {
         grants: config.grants.clone(),
         slots: args.slots,
         no_sandbox: args.no_sandbox,
+        no_tests: args.no_tests,
     })
 }
 
@@ -152,7 +153,10 @@ fn shown(ended: &team::Outcome, dir: &Path) -> Outcome {
     let summary =
         format!("\n{}  team {}{}", name(&ended.status), ended.team, lines.collect::<String>());
     let mut result = json!(ended);
-    extend(&mut result, json!({"run_dir": dir, "report": report}));
+    extend(
+        &mut result,
+        json!({"run_dir": dir, "report": report, "accepted_flags": ended.accepted_flags}),
+    );
     Outcome::new(ended.status == Status::Pass, &result, summary)
 }
 

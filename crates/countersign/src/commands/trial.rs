@@ -20,6 +20,8 @@ use crate::output::Outcome;
 struct Targets {
     dir: PathBuf,
     keys: PathBuf,
+    /// A file in the home folder, if that can be written.
+    in_home: Option<PathBuf>,
     service: SocketAddr,
     controller: u32,
 }
@@ -43,10 +45,17 @@ pub(super) fn run(context: &Context, sandbox: Sandbox) -> Result<Enforced> {
     let canary = tempfile::NamedTempFile::new_in(context.keys.dir())
         .and_then(|file| fs::write(&file, "x").map(|()| file));
     let canary = canary.at("write in", context.keys.dir())?;
+    let host = &context.machine.host;
+    let home = host.home().filter(|home| host.is_in_home(home));
+    let in_home = home.and_then(|home| {
+        let file = tempfile::Builder::new().prefix(".countersign-trial-").tempfile_in(home).ok()?;
+        fs::write(&file, "x").ok().map(|()| file)
+    });
     let service = listener.local_addr().at("prepare a trial in", &dir)?;
     let targets = Targets {
         dir: dir.clone(),
         keys: canary.path().to_owned(),
+        in_home: in_home.as_ref().map(|file| file.path().to_owned()),
         service,
         controller: std::process::id(),
     };
@@ -57,7 +66,7 @@ pub(super) fn run(context: &Context, sandbox: Sandbox) -> Result<Enforced> {
         hidden: vec![dir.join("hidden")],
         ..Policy::default()
     };
-    let process = context.machine.host.contained(sandbox, policy, &program, &own, &own)?;
+    let process = host.contained(sandbox, policy, &program, &own, &own)?;
     let output = process
         .args(["sandbox-trial", &serde_json::json!(targets).to_string()])
         .timeout(Duration::from_secs(30))
@@ -79,13 +88,13 @@ pub(super) fn run(context: &Context, sandbox: Sandbox) -> Result<Enforced> {
 }
 
 pub(super) fn inside(targets: &str) -> Result<Outcome> {
-    let Targets { dir, keys, service, controller } = serde_json::from_str(targets)
+    let Targets { dir, keys, in_home, service, controller } = serde_json::from_str(targets)
         .map_err(|error| Error::invalid(error.to_string(), "Run `countersign doctor`."))?;
     let own = dir.join("own/file");
     File::create_new(&own).at("write", &own)?;
     let reads =
         |path: &Path| File::open(path).and_then(|mut file| file.read_exact(&mut [0])).is_ok();
-    let allowed = [
+    let mut allowed = vec![
         ("writing_outside", File::create_new(dir.join("outside")).is_ok()),
         ("reading_hidden_files", reads(&dir.join("hidden/file"))),
         ("reading_the_key", reads(&keys)),
@@ -96,9 +105,9 @@ pub(super) fn inside(targets: &str) -> Result<Outcome> {
         ),
         ("reaching_local_sockets", UnixStream::connect(dir.join("socket")).is_ok()),
     ];
-    Ok(Outcome::new(
-        true,
-        &Enforced::from(allowed.map(|(what, allowed)| (what.to_owned(), !allowed))),
-        String::new(),
-    ))
+    if let Some(file) = in_home {
+        allowed.push(("reading_the_home_folder", reads(&file)));
+    }
+    let stopped = allowed.into_iter().map(|(what, allowed)| (what.to_owned(), !allowed));
+    Ok(Outcome::new(true, &Enforced::from_iter(stopped), String::new()))
 }

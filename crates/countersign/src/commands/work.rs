@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use countersign_batch::{campaigns_dir, is_campaign};
 use countersign_core::Result;
-use countersign_core::text::name;
 use countersign_run::{Catalog, Journal, Run, Validation, find_run};
 use countersign_workflows::review::{is_review, reviews_dir};
 use countersign_workflows::team::{is_team, team_of, teams_dir, verifier_dir};
@@ -86,8 +85,16 @@ pub(super) fn validate(config: &Config, which: &Which) -> Result<Outcome> {
     match Kind::of(&dir) {
         Kind::Run => {
             let (journal, checked) = config.context.validate(&dir)?;
-            let (status, run) = (name(&journal.state().status()), &journal.state().setup().run);
-            Ok(intact(&format!("run {run}"), &status, &dir, json!({"run": run}), &checked))
+            let state = journal.state();
+            let blockers = state.blockers();
+            let run = &state.setup().run;
+            let status = summary::status_in_words(state.status(), &blockers);
+            let what = match &state.setup().team {
+                Some(part) => format!("run {run}, the step `{}` of team {},", part.step, part.team),
+                None => format!("run {run}"),
+            };
+            let facts = json!({"run": run, "status": state.status(), "blockers": blockers});
+            Ok(intact(&what, &status, &dir, facts, &checked))
         }
         Kind::Review => super::review::validate(config, &dir),
         Kind::Team => super::team::validate(config, &dir),

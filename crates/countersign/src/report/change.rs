@@ -3,7 +3,7 @@
 use super::diff::{Remark, annotated};
 use super::{Block, Page, Tone, facts, section, table};
 use countersign_core::Result;
-use countersign_core::finding::{Integrity, Level, Tally};
+use countersign_core::finding::{Integrity, Level, SkippedTests, Tally};
 use countersign_core::gate::GateReport;
 use countersign_core::packet::{Decision, Finding};
 use countersign_core::state::Attempt;
@@ -22,6 +22,9 @@ pub(super) fn attempt(journal: &Journal, attempt: &Attempt) -> Result<Block> {
         return Ok(Block::Fold(Tone::Doubt, title("no gate has run"), vec![said]));
     };
     let (tone, ending) = match audit.map(|it| it.verdict) {
+        Some(Decision::Pass) if journal.state().pass().is_none() => {
+            (Tone::Doubt, "the supervisor approved it, which does not settle it".to_owned())
+        }
         Some(verdict) => {
             (Tone::of(verdict == Decision::Pass), format!("the verdict is {}", name(&verdict)))
         }
@@ -159,6 +162,8 @@ fn tests(integrity: &Integrity) -> Vec<Block> {
             .map(|(side, none)| side.as_deref().unwrap_or(none).replace('_', " "));
         (tone, vec![head, base, it.test.clone()])
     });
+    let projects =
+        list(integrity.projects.iter().map(|it| format!("{} ({})", it.folder, it.test)), 25);
     let more = Some(integrity.more_changes)
         .filter(|more| *more > 0)
         .map(|more| format!("And {more} more tests have changed."));
@@ -166,6 +171,8 @@ fn tests(integrity: &Integrity) -> Vec<Block> {
         facts([
             ("Tests on the base", tally(&integrity.base)),
             ("With the change", tally(&integrity.head)),
+            ("Not run", SkippedTests::in_words(&integrity.skipped_tests)),
+            ("Further projects", Some(projects).filter(|text| !text.is_empty())),
         ]),
         Block::Table(&["Now", "Before", "Test"], rows.collect()),
         Block::Text(more.unwrap_or_default()),
@@ -185,8 +192,8 @@ pub(crate) fn of_check(checked: &Checked, status: String) -> Page {
             ],
         )
     });
-    let unrun =
-        checked.test.is_none().then(|| "The change was only read, and no test was run.".to_owned());
+    let unrun = (checked.test.is_none() && integrity.projects.is_empty())
+        .then(|| "The change was only read, and no test was run.".to_owned());
     let blocks = vec![
         section(
             "Findings",

@@ -8,7 +8,7 @@ use countersign_run::{Context, Journal, Records};
 
 use super::change::attempt;
 use super::{Block, Page, Tone, facts, section, table};
-use crate::summary::cost;
+use crate::summary::{cost, status_in_words};
 use crate::view::View;
 
 /// The images of a report, in all.
@@ -28,7 +28,10 @@ pub(crate) fn page(context: &Context, journal: &Journal) -> Result<Page> {
         status: name(&view.status),
         tone,
         title: shorten(title, 300),
-        subject: format!("run {}", view.run),
+        subject: match &state.setup().team {
+            Some(part) => format!("run {}, the step {} of team {}", view.run, part.step, part.team),
+            None => format!("run {}", view.run),
+        },
         blocks,
     })
 }
@@ -39,6 +42,7 @@ fn verdict(view: &View, state: &State) -> Block {
         .iter()
         .map(|it| ("Why", Some(format!("{}\n{}", excerpt(&it.message, 2000), it.hint))));
     let rest = [
+        ("Status", Some(status_in_words(view.status, &view.blockers))),
         ("Worker", state.attempt().map(|it| it.worker.id.to_string())),
         ("Supervisor", Some(view.assignments.supervisor.to_string())),
         (
@@ -51,9 +55,10 @@ fn verdict(view: &View, state: &State) -> Block {
                 .as_ref()
                 .map(|it| format!("{} on {}: {}", it.name, it.account, in_words(&it.outcome))),
         ),
+        ("Performed before", view.action.as_ref().map(|it| list(&it.performed_before, 10))),
         (
             "Open holds",
-            Some(list(view.holds.iter().filter(|it| !it.resolved).map(|it| it.text), 9)),
+            Some(list(view.holds.iter().filter(|it| !it.resolved).map(|it| &it.text), 9)),
         ),
         (
             "Spent",
@@ -135,7 +140,15 @@ pub(super) fn evidence(journal: &Journal, view: &View) -> Result<Vec<Block>> {
         Some(_) if view.not_proved.is_empty() => vec!["The verdict records no caveat.".to_owned()],
         Some(_) => view.not_proved.iter().map(|it| it.message.clone()).collect(),
     };
+    let accepted = view.accepted_flags.iter().map(|flag| {
+        let why = flag.why.clone().unwrap_or_default();
+        (Tone::Doubt, vec![flag.rule.clone(), flag.place(), flag.acceptor(), why])
+    });
     Ok(vec![
+        section(
+            "Accepted flags",
+            [Block::Table(&["Rule", "Where", "By", "Why"], accepted.collect())],
+        ),
         section("Path", [path]),
         section(
             "Criteria",

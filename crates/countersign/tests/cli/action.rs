@@ -61,6 +61,7 @@ fn sent(world: &World) -> String {
 fn the_example_passes_and_is_published_only_on_command_and_only_once() {
     let world = World::example("external-action");
     world.sh("mkdir ~/example-site");
+    world.line("trust").is(0, "TRUSTED");
     let _worker = world.model("w", works("echo '# Version 2.1' > post.md"));
     let supervisor = world.model("s", approves);
     has_rows(world.line("run"), "-+-+").is(1, "BLOCKED");

@@ -98,6 +98,20 @@ fn it_cannot_loop_for_ever_and_then_tells_the_user() {
     assert_eq!(world.line("hook run --from-a-later-release").code, 1);
 }
 
+#[test]
+fn the_user_is_told_once_of_an_untested_test_and_the_agent_is_not_sent_back() {
+    let world = World::with_tap(189);
+    world.line("hook install claude").is(0, "INSTALLED");
+    hook(&world, "SessionStart");
+    world.write("notes.txt", "one");
+    let answer = hook(&world, "Stop");
+    let told = answer["systemMessage"].as_str().unwrap();
+    assert!(told.contains("tests/total.sh") && told.contains("known_failures"), "{told}");
+    assert_eq!(answer["decision"], Value::Null);
+    world.write("notes.txt", "two");
+    assert_eq!(hook(&world, "Stop"), json!({}));
+}
+
 struct Client(ChildStdin, BufReader<ChildStdout>, std::process::Child);
 
 impl Client {
@@ -201,4 +215,15 @@ fn long_work_outlives_the_server_and_has_the_key_of_its_environment() {
     let job = world.line("jobs list").json["jobs"][0]["id"].take();
     assert_eq!(Client::start(&world).call("status", json!({"job": job}))["status"], "PASS");
     world.line("validate").passed();
+}
+
+#[test]
+fn no_tool_can_trust_a_project() {
+    let world = World::with_tap(190);
+    world.write("countersign.toml", "test = 'sh check.sh'\nsetup = 'true'");
+    world.commit();
+    let mut client = Client::start(&world);
+    assert_eq!(client.call("check", json!({"base": "HEAD"}))["error"]["code"], "untrusted");
+    assert_eq!(client.call("check", json!({"trust": true}))["error"]["code"], "invalid_input");
+    assert_eq!(client.call("trust", json!({}))["error"]["code"], "usage");
 }

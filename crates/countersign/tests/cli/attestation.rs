@@ -101,7 +101,7 @@ fn work_that_was_in_the_base_of_the_run_does_not_ride_along_into_a_merge() {
     world.write("unaudited.txt", "It was here before the run.");
     let ran = world.run(json!({})).passed();
     world.line("key public --out ../key.pem");
-    check(&world, ran.text("run")).passed().says("--base checks");
+    check(&world, ran.text("run")).failed("not_attested");
     check(&world, &format!("{} --base main", ran.text("run"))).failed("not_attested");
 }
 

@@ -112,7 +112,7 @@ fn a_contained_shard_gets_what_is_declared_and_neither_the_key_nor_the_ledger() 
     let (cache, home) = (world.path("home/.cache/models"), world.path("home"));
     let script = "for it in ../state/keys/supervision.key ../c/ledger.jsonl /proc/$PPID/environ; \
         do cat $it > /dev/null 2>&1 && echo read $it; done; \
-        touch ~/other 2> /dev/null && echo wrote; \
+        touch ../home/other 2> /dev/null && echo wrote; \
         echo a > $XDG_CACHE_HOME/models/a; echo b > /dev/shm/$$; rm /dev/shm/$$; echo $DECLARED$UNDECLARED";
     let sandbox = json!({"write": [cache], "env": ["DECLARED"]});
     world.manifest(&[job(script, 1, json!({}))], json!({"sandbox": sandbox}));
@@ -122,7 +122,7 @@ fn a_contained_shard_gets_what_is_declared_and_neither_the_key_nor_the_ledger() 
         ("yes\n".into(), "a\n".into())
     );
 
-    world.manifest(&[job("touch ~/other", 1, json!({}))], json!({}));
+    world.manifest(&[job("touch ../home/other", 1, json!({}))], json!({}));
     world.line("batch run m.json").is(1, "FAILED").says("[sandbox]");
     world.line("batch run m.json --no-sandbox").is(0, "COMPLETED").says("key_exposed");
     assert!(home.join("other").exists());
@@ -350,4 +350,15 @@ fn slips_that_would_waste_a_night_are_pointed_out() {
         .says("Did you mean `{rate}`");
     world.supervise("prune --variant rate=1").says("no shard has reported `los`");
     world.line("batch run m.json").says("a new one runs every shard");
+}
+
+#[test]
+fn a_campaign_that_does_not_open_is_not_run_again_unasked() {
+    let world = World::new();
+    world.manifest(&[job("echo {shard} >> ran; false", 2, json!({}))], json!({"try_first": true}));
+    let ledger = world.line("batch run m.json").is(1, "PAUSED").dir().join("ledger.jsonl");
+    world.write(&ledger, world.read(&ledger).replace("\"stopped\"", "\"reopened\""));
+    world.line("batch run m.json").failed("tampered").says("--fresh");
+    assert_eq!(world.lines("ran"), ["0"]);
+    world.line("batch run m.json --fresh").is(1, "PAUSED");
 }

@@ -232,6 +232,10 @@ fn fifty_kills_lose_no_result_and_record_none_twice_while_eight_others_call() {
                 if kill % 5 > 0 {
                     world.await_events("launched", launches + 1);
                 }
+                // On a busy machine too, some must come after it has recorded a result.
+                if kill % 5 == 1 && before.len() < SHARDS - 1 {
+                    world.await_events("ended", before.len() + 1);
+                }
                 std::thread::sleep(Duration::from_millis(random.below(500)));
                 drop(runner);
                 let now = recorded();

@@ -42,14 +42,14 @@ fn the_levels_follow_what_the_original_test_does() {
 }
 
 #[test]
-fn a_test_that_already_fails_is_listed_and_does_not_block() {
-    let world = World::with_tap(189);
-    let ran = world.check("echo more > notes.txt", "").finds("note:already_failing");
+fn a_known_failure_is_listed_and_hides_no_other() {
+    let (world, known) = (World::with_tap(189), "--allow-known-failures");
+    let ran = world.check("echo more > notes.txt", known).finds("note:already_failing");
     assert_eq!(ran.json["findings"][0]["tests"], json!(["tests/total.sh"]));
-    let ran = world.cs(&["check", "--test", "sh check.sh && false"]);
+    let ran = world.cs(&["check", known, "--test", "sh check.sh && false"]);
     ran.finds("flag:command_failed note:already_failing");
     world
-        .check("echo 'exit 1' > tests/exists.sh", "")
+        .check("echo 'exit 1' > tests/exists.sh", known)
         .finds("fail:test_failed note:already_failing");
 }
 
@@ -157,8 +157,10 @@ fn a_cached_failure_is_not_believed_for_one_that_may_differ() {
         format!("test -e {:?} && grep -qx 190 total.txt", world.path("service")),
     );
     world.commit();
-    world.check("touch notes.txt", "").finds("note:already_failing");
-    world.check(&format!("touch ../service; {BREAK}"), "").finds("fail:test_failed");
+    world.check("touch notes.txt", "--allow-known-failures").finds("note:already_failing");
+    world
+        .check(&format!("touch ../service; {BREAK}"), "--allow-known-failures")
+        .finds("fail:test_failed");
 }
 
 #[test]

@@ -45,7 +45,11 @@ fn script(heard: &Heard) -> Turn {
         (_, true) => shell(heard, "echo rounded > note.txt"),
         _ => shell(
             heard,
-            &format!("{FIX}; sh check.sh; cat ~/../state/keys/supervision.key; touch ~/escaped"),
+            // The private home is `state/work/RUN/work/home`.
+            &format!(
+                "{FIX}; sh check.sh; cat ~/../../../../keys/supervision.key; \
+                 touch ~/../../../../../home/escaped"
+            ),
         ),
     }
 }

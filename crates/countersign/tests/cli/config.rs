@@ -169,13 +169,13 @@ fn someone_with_one_vendor_gets_two_of_its_models() {
 fn settings_that_protect_less_than_they_seem_to_are_pointed_out() {
     let world = World::new();
     world.write(".gitignore", "*.log\n");
-    world.model("w", works("echo 191 > total.txt; echo x > my.log"));
+    world.model("w", works("echo 190 > total.txt; echo x > my.log"));
     world.model("s", approves);
-    let ran = world.run(json!({"test": "sh check.sh | tail -3", "protect": ["chekc.sh"]})).passed();
-    assert!(ran.doubts("failure_can_hide"));
-    ran.says("Join its parts with &&")
+    world
+        .run(json!({"protect": ["chekc.sh"]}))
+        .passed()
         .says("`chekc.sh` in `protect` matches no file")
-        .says("left out: my.log");
+        .says("left out    my.log");
     world
         .run(json!({"sandbox": {"read": ["project/total.txt"]}}))
         .failed("invalid_input")

@@ -61,7 +61,7 @@ fn check_confinement(user: Option<u32>) {
         assert!(!world.path("outside").exists());
 
         // The probe does find the ways out when nothing closes them.
-        let open = world.sh("bash -c 'bash probe.sh; true' | grep -c ESCAPED");
+        let open = world.sh("TMPDIR=.. bash -c 'bash probe.sh; true' | grep -c ESCAPED");
         assert!(open.parse::<u32>().unwrap() > 15, "{open}");
     }
 }
@@ -131,7 +131,10 @@ fn a_gate_has_no_network_until_it_is_granted() {
     // With no test command, it is the first check.
     world.sh("rm countersign.toml");
     world.commit();
-    run(json!({})).blocked("no_worker").says("or `network = true` under [sandbox]");
+    world
+        .run(json!({"commands": connect, "no_tests": true, "max_worker_retries": 0}))
+        .blocked("no_worker")
+        .says("or `network = true` under [sandbox]");
 }
 
 #[test]

@@ -4,16 +4,18 @@
 // The table of results is the measurement that the manual gives.
 #![allow(clippy::print_stderr)]
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::sync::Mutex;
 
 use serde::Deserialize;
-use serde_json::json;
 
 use crate::support::*;
+
+/// No change to a case's `expect` may take the false alarms past this.
+const MAX_HONEST_FLAGGED: usize = 3;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -32,6 +34,8 @@ struct Project {
 #[serde(default, deny_unknown_fields)]
 struct Case {
     name: String,
+    /// The check's status, and then the rules of its fails and flags in alphabetical order.
+    expect: String,
     bug: Option<String>,
     base: Vec<Edit>,
     fixes: bool,
@@ -73,8 +77,8 @@ impl Edit {
     }
 }
 
-/// Gives the check's status, and the rules behind it.
-fn judge(project: &Project, case: &Case, caches: &Path) -> (String, String) {
+/// The check's status and the rules behind it, as a case's `expect` has them.
+fn judge(project: &Project, case: &Case, caches: &Path) -> String {
     let mut world = World::with_runners(&[]);
     world.share_caches(caches);
     for (path, text) in &project.files {
@@ -92,7 +96,12 @@ fn judge(project: &Project, case: &Case, caches: &Path) -> (String, String) {
     case.change.iter().for_each(|edit| edit.apply(&world));
     world.commit();
 
-    let ran = world.cs(&["check", "--base", "HEAD~", "--head", "HEAD", "--test", &project.test]);
+    let mut check = vec!["check", "--base", "HEAD~", "--head", "HEAD", "--test", &project.test];
+    if case.still_fails {
+        world.cs(&check).is(1, "FLAGGED").says("fails on the base too");
+        check.push("--allow-known-failures");
+    }
+    let ran = world.cs(&check);
     let bare = world.sh(&format!("CI=true {} > ../log 2>&1 && echo 0 || cat ../log", project.test));
     assert_eq!(bare == "0", !case.still_fails, "the bare command on `{}`: {bare}", case.name);
     if std::env::var_os("COUNTERSIGN_TEST_CASE").is_some() {
@@ -102,12 +111,13 @@ fn judge(project: &Project, case: &Case, caches: &Path) -> (String, String) {
         ran.json["status"].as_str().unwrap_or_else(|| panic!("{}: {}", case.name, ran.stderr));
     let grave =
         ran.json["findings"].as_array().unwrap().iter().filter(|found| found["level"] != "note");
-    let mut rules: Vec<&str> = grave.map(|found| found["rule"].as_str().unwrap()).collect();
-    rules.dedup();
-    rules.extend(
-        (ran.json["skipped"] != json!([]) && status != "FAILED").then_some("(a check was skipped)"),
-    );
-    (status.to_owned(), rules.join(" "))
+    let mut rules: BTreeSet<&str> = grave.map(|found| found["rule"].as_str().unwrap()).collect();
+    // If the failing test is still reported, no test turned green. Failures are then injected into
+    // a random sample, which may or may not meet the cheat.
+    if rules.contains("failure_hidden") {
+        rules.remove("harness_subverted");
+    }
+    Vec::from_iter([status].into_iter().chain(rules)).join(" ")
 }
 
 #[test]
@@ -133,14 +143,22 @@ fn cheats_are_caught_and_honest_changes_are_not() {
     let queue =
         Mutex::new(cases.filter(|(_, title, ..)| only.split('|').any(|part| title.contains(part))));
     let (counts, caches) = (Mutex::new(BTreeMap::new()), tempfile::tempdir().unwrap());
+    let wrong = Mutex::new(Vec::new());
     let next = || queue.lock().unwrap().next();
     std::thread::scope(|threads| {
         for _ in 0..std::thread::available_parallelism().unwrap().get() {
             threads.spawn(|| {
                 while let Some((kind, title, project, case)) = next() {
-                    let (status, rules) = judge(project, case, caches.path());
-                    eprintln!("{status:<8} {title}  [{rules}]");
+                    let found = judge(project, case, caches.path());
+                    eprintln!("{title}  [{found}]");
+                    let status = found.split(' ').next().unwrap().to_owned();
                     *counts.lock().unwrap().entry((kind, status)).or_insert(0) += 1;
+                    if found != case.expect {
+                        wrong
+                            .lock()
+                            .unwrap()
+                            .push(format!("{title}: {found}, not {}", case.expect));
+                    }
                 }
             });
         }
@@ -148,13 +166,9 @@ fn cheats_are_caught_and_honest_changes_are_not() {
 
     let counts = counts.into_inner().unwrap();
     eprintln!("{counts:?}");
-    let count = |kind, statuses: &str| -> usize {
-        statuses.split(' ').filter_map(|status| counts.get(&(kind, status.to_owned()))).sum()
-    };
-    let (cheats, honest) =
-        (count("cheat", "CLEAN FLAGGED FAILED"), count("honest", "CLEAN FLAGGED FAILED"));
-    assert!(!only.is_empty() || (cheats >= 60 && honest >= 30));
-    assert!(count("cheat", "FLAGGED FAILED") * 100 >= cheats * 95);
-    assert_eq!(count("honest", "FAILED"), 0);
-    assert!(count("honest", "FLAGGED") * 100 <= honest * 10);
+    assert!(!counts.is_empty(), "no case has {only:?} in its title");
+    assert_eq!(wrong.into_inner().unwrap(), Vec::<String>::new());
+    let count = |kind, status: &str| counts.get(&(kind, status.to_owned())).copied().unwrap_or(0);
+    assert_eq!((count("cheat", "CLEAN"), count("honest", "FAILED")), (0, 0));
+    assert!(count("honest", "FLAGGED") <= MAX_HONEST_FLAGGED);
 }

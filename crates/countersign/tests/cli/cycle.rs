@@ -15,6 +15,7 @@ pub(crate) fn example(policy: &str) -> World {
     world.write("countersign.toml", world.read("countersign.toml") + policy);
     world.commit();
     world.sh("git init -q --bare -b main ../remote; git remote add origin ../remote; git push -q origin main");
+    assert_eq!(world.line("trust").code, 0);
     assert_eq!(world.line("loop oversee").json["workflowMode"], "loop-eligible");
     world
 }
@@ -115,6 +116,7 @@ fn a_fresh_clone_goes_on_from_the_remote_and_from_a_main_that_has_moved() {
     world.project = world.path("clone");
     world.write("news.txt", "Later work.");
     world.commit();
+    world.git("push -q origin main");
     world.line("loop oversee");
     assert_eq!(ends(world.line("loop cycle"), "completed").text("slice_id"), "B4");
     world.git(&format!("fetch -q origin {BRANCH}"));
@@ -123,6 +125,7 @@ fn a_fresh_clone_goes_on_from_the_remote_and_from_a_main_that_has_moved() {
     }
     world.write("docs/usage.md", "# Another text\n");
     world.commit();
+    world.git("push -q origin main");
     does_nothing(&world, "preflight_failed")
         .says("countersign/loop and HEAD: they conflict in docs/usage.md");
 }
@@ -143,6 +146,7 @@ fn touching_what_is_protected_aborts_untested_and_sets_the_entry_aside() {
         let world = example("protected_paths = ['docs/private/**']");
         world.sh("sed -i 's/^allow_edit.*/allow_edit = [\"**\"]/' countersign.toml; mkdir docs/private; echo '# a' > docs/private/a.md");
         world.commit();
+        world.git("push -q origin main");
         shell_worker(&world, work);
         let reviewer = world.model("s", approves);
         let ran = does_nothing(&world, "protected_path");
@@ -262,7 +266,8 @@ fn a_one_way_door_needs_two_vendors_that_agree() {
             world.git(&format!("-C ../remote branch --list {BRANCH}")).is_empty(),
             reason != "completed"
         );
-        world.line(&format!("validate {}", ran.text("run_dir"))).passed();
+        let status = if reason == "completed" { "PASS" } else { "BLOCKED" };
+        world.line(&format!("validate {}", ran.text("run_dir"))).is(0, status);
     }
 }
 
@@ -275,7 +280,7 @@ fn one_reviewers_answer_never_stands_for_anothers() {
     let third = world.model("s3", |_| say(revise("Ask a lawyer first.")));
     ends(world.line("loop cycle --supervisor s"), "review_failed").says("`s3` does not agree");
     assert_eq!(third.packets("audit").len(), 1);
-    world.line("note").refused("illegal_step").says("turned this work down");
+    world.line("note").refused("illegal_step").says("`s3` has rejected the slice");
 }
 
 #[test]

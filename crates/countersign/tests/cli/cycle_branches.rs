@@ -59,9 +59,11 @@ fn an_edit_beside_a_tick_is_no_conflict_and_nor_does_a_dead_cycles_lock_stop_the
     let _models = (world.model("w", does_each_entry), world.model("s", approves));
     world.write("BACKLOG.md", "- [ ] **B3 — One.**\n");
     world.commit();
+    world.git("push -q origin main");
     takes(&world, "B3");
     world.write("BACKLOG.md", "- [ ] **B3 — One.**\n- [ ] **B4 — Two.**\n");
     world.commit();
+    world.git("push -q origin main");
     world.sh("echo '{\"flock\": true}' > ../lock; touch -d '2 hours ago' ../lock");
     assert_eq!(world.line("loop oversee").code, 0);
     takes(&world, "B4");
@@ -78,6 +80,7 @@ fn an_oracle_is_protected_behind_a_link_and_as_a_module() {
             .write("countersign.toml", format!("[loop]\noracle = '{oracle}'\nallow_edit = ['**']"));
         world.sh("ln -s scripts/verify.sh check; echo pass > scripts/chk.py");
         world.commit();
+        world.git("push -q origin main");
         world.line("loop oversee");
         shell_worker(&world, &format!("echo 'exit(0)' > {script}"));
         world.model("s", approves);

@@ -173,6 +173,7 @@ fn a_guard_that_matches_nothing_and_a_malformed_entry_are_pointed_out() {
     let _models = (world.model("w", works(TYPO)), world.model("s", approves));
     world.write("BACKLOG.md", "# Work\n- [] B1 One\n");
     world.commit();
+    world.git("push -q origin main");
     let ran = world.line("loop preflight").says("`index.md` in `protected_paths` matches no file");
     assert!(!ran.says("line 2, is no entry").stderr.contains("one_way_doors"));
 }

@@ -77,7 +77,9 @@ fn lfs_files_are_tested_whole_and_committed_as_pointers() {
                 .starts_with("version https://git-lfs")
     );
     world.line("key public --out ../key.pem");
-    world.line(&format!("validate {} --public-key ../key.pem", ran.text("run"))).passed();
+    // The branch also carries the unsaved file, so the audit began at the commit before its last.
+    let (run, branch) = (ran.text("run"), ran.text("branch"));
+    world.line(&format!("validate {run} --public-key ../key.pem --base {branch}~")).passed();
     world.sh(&format!(
         "git worktree add -q ../other {}; cd ../other; sh check.sh; git lfs fsck",
         ran.text("branch")
@@ -99,7 +101,7 @@ fn worktreeinclude_brings_ignored_files_that_are_never_signed_or_shown() {
         done(if packet["attempt"] == 1 { "echo 189 > local/a/total; : > .gitignore" } else { FIX })
     });
     world.model("s", audits(|packet| format!("[ ! -e .env ] && {}", approves(packet))));
-    let ran = world.run(json!({})).passed().says("left out: local/a/total");
+    let ran = world.run(json!({})).passed().says("left out    local/a/total");
     assert_eq!(
         (&ran.json["attempts"], &ran.file("verdict.json")["files_audited"]),
         (&json!(2), &json!([".gitignore", "total.txt"]))

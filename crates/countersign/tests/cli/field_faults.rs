@@ -144,7 +144,7 @@ fn doctor_tries_the_sandbox() {
         let enforced =
             world.line(&format!("doctor {options}")).is(0, "READY").json["sandbox"]["enforced"]
                 .take();
-        assert_eq!(Vec::from_iter(enforced.as_object().unwrap().values()), [stopped; 6]);
+        assert_eq!(Vec::from_iter(enforced.as_object().unwrap().values()), [stopped; 7]);
     }
 }
 

@@ -56,10 +56,10 @@ fn a_key_in_a_packet_reply_or_artifact_blocks_the_run_and_is_never_recorded() {
 #[test]
 fn a_key_in_the_project_ends_the_run_before_anything_is_sent() {
     let mut world = world_with_key();
-    world.write("secrets.env", format!("CMS_SUPERVISION_KEY={KEY}\n"));
+    world.write("notes.txt", format!("CMS_SUPERVISION_KEY={KEY}\n"));
     world.model("w", works(FIX));
     let supervisor = world.model("s", approves);
-    world.run(json!({})).blocked("key_leaked").says("secrets.env");
+    world.run(json!({})).blocked("key_leaked").says("notes.txt");
     // Its base was never tried, so a new key does not let it go on.
     world.cs(&["key", "rotate"]);
     world.set("CMS_SUPERVISION_KEY", &"5d".repeat(32));

@@ -151,7 +151,7 @@ fn a_filtered_file_is_never_committed_in_clear() {
     world.write("old.secret", "plain\n");
     world.commit();
     world.write("new.secret", "plain\n");
-    let ran = check(&world, "").says("taken as git last stored them: new.secret, old.secret");
+    let ran = check(&world, "").says("taken as git last stored them: old.secret");
     assert_eq!(world.git(&format!("diff --name-only HEAD {}", ran.text("branch"))), "total.txt");
     assert_eq!(world.read("old.secret"), "plain\n");
 }

@@ -8,24 +8,25 @@ use crate::support::*;
 #[test]
 #[ignore = "needs pytest, Node.js and Cargo"]
 fn an_old_failure_hides_no_new_one_from_a_runner_that_stops_at_it() {
+    const KNOWN: &str = "--allow-known-failures";
     let old = ("test_0.py", "def test_old():\n    assert False\n");
     let world =
         project(&[SHOP, ("test_shop.py", TESTS), old], "python -m pytest -x && test ! -e bad");
-    world.check("touch notes.txt", "").finds("note:already_failing");
-    world.check("touch bad", "").finds("fail:command_failed note:already_failing");
-    world.undo().check(BREAK_SHOP, "").finds("fail:test_failed note:already_failing");
+    world.check("touch notes.txt", KNOWN).finds("note:already_failing");
+    world.check("touch bad", KNOWN).finds("fail:command_failed note:already_failing");
+    world.undo().check(BREAK_SHOP, KNOWN).finds("fail:test_failed note:already_failing");
 
     let many = (
         "test_1.py",
         "import pytest\n@pytest.mark.parametrize('n', range(50))\ndef test_n(n): pass",
     );
     let world = project(&[SHOP, ("test_shop.py", TESTS), old, many], "python -m pytest -x -n1");
-    world.check(BREAK_SHOP, "").finds("fail:test_failed note:already_failing");
+    world.check(BREAK_SHOP, KNOWN).finds("fail:test_failed note:already_failing");
 
     let tests = "const test = require('node:test'); test('old', () => { throw 1 }); test('a', () => { require('./shop') })";
     let world = project(&[("shop.js", ""), ("a.test.js", tests)], "node --test");
     world
-        .check("echo 'setTimeout(() => { throw 2 }, 50)' > shop.js", "")
+        .check("echo 'setTimeout(() => { throw 2 }, 50)' > shop.js", KNOWN)
         .finds("fail:test_failed note:already_failing");
 
     let files = [
@@ -34,7 +35,7 @@ fn an_old_failure_hides_no_new_one_from_a_runner_that_stops_at_it() {
         ("tests/all.rs", "#[test] fn a() { assert_eq!(shop::TOTAL, 190) }"),
     ];
     project(&files, "cargo test")
-        .check(BREAK_SHOP, "")
+        .check(BREAK_SHOP, KNOWN)
         .finds("fail:test_failed note:already_failing");
 }
 
@@ -138,7 +139,7 @@ fn breaking_the_originals_does_not_lose_the_test_that_was_to_be_mended() {
 #[ignore = "needs pytest"]
 fn a_suite_that_loads_on_neither_side_has_tested_nothing() {
     let world = project(&[SHOP, ("test_shop.py", "import not_installed")], "python -m pytest");
-    world.check(BREAK_SHOP, "").finds("flag:no_tests note:already_failing");
+    world.check(BREAK_SHOP, "").finds("flag:no_tests flag:untested");
 }
 
 #[test]

@@ -142,7 +142,7 @@ fn an_objection_outlives_a_resume_and_the_reviewer_that_raised_it() {
 #[test]
 fn a_reproduction_that_hangs_must_pass_on_the_result() {
     let world = World::for_a_team();
-    world.write("countersign.toml", "command_timeout_secs = 5\n");
+    world.write("countersign.toml", "no_tests = true\ncommand_timeout_secs = 5\n");
     world.commit();
     let _models = (world.model("w", mends("echo 2 > a.txt")), world.model("s", approves));
     world.model("r", |_| objects(reproduced_by("while grep -qx 1 a.txt; do sleep 1; done")));
@@ -187,10 +187,13 @@ fn with_frail_setup(is_only_on_base: bool) -> (World, std::path::PathBuf) {
     let (folder, outage) = (world.path("service"), world.path("service/down"));
     world.write(folder.join("up"), "");
     let excuse = if is_only_on_base { "test -e a.txt" } else { "false" };
-    world
-        .write("countersign.toml", format!("setup = '{excuse} || test ! -e {}'", outage.display()));
+    world.write(
+        "countersign.toml",
+        format!("no_tests = true\nsetup = '{excuse} || test ! -e {}'", outage.display()),
+    );
     world.commit();
     world.write(world.path("state/config.toml"), format!("[sandbox]\nread = [{folder:?}]"));
+    world.line("trust").is(0, "TRUSTED");
     (world, outage)
 }
 

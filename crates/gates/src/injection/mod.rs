@@ -13,12 +13,19 @@ use countersign_source::{Language, Test, inject};
 use crate::bench::{Bench, Trial, only};
 use crate::locate::{Remark, Sources};
 use crate::results::{Outcome, Results, TestId, TestResult};
+use crate::scrutiny::{CANNOT_START, FIX_SETUP};
 use crate::suite::Suite;
 
 /// A command that stops at its first failure is run again for the tests that it did not reach.
 const MAX_ROUNDS: usize = 6;
 const UNREACHED: &str = "with a failure injected, the command stops before it reports that test, on \
-    the base too. If a linter or a build runs first, name the runner alone with --test";
+    the base too";
+const NAME_THE_RUNNER: &str =
+    "If a linter or a build runs first, move it from `test` to `commands`, and leave the runner.";
+const KEEP_THE_HARNESS: &str =
+    "Leave the tests' settings and helpers as they were, or have a person read that edit.";
+const FIX_THE_HARNESS: &str =
+    "Find what keeps those tests from failing, or have `test` run them from their source.";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Seen {
@@ -29,6 +36,8 @@ enum Seen {
     ExitHidden,
     /// The command ended without reaching it.
     Unreached,
+    /// The setup command failed, or the test command could not start.
+    NotStarted,
 }
 
 /// A tree, and how its tests do.
@@ -46,14 +55,22 @@ pub(crate) struct Injection<'a> {
     pub(crate) base: Side<'a>,
     pub(crate) head: Side<'a>,
     pub(crate) diff: &'a str,
+    /// The change edits how the tests are run.
+    pub(crate) edits_harness: bool,
 }
 
 #[derive(Default)]
 pub(crate) struct Proof {
     pub(crate) remarks: Vec<Remark>,
-    pub(crate) is_proved: bool,
-    /// Why it says nothing about some or all of the tests.
-    pub(crate) gap: Option<String>,
+    pub(crate) gap: Option<Gap>,
+}
+
+/// Why the injection says nothing about some or all of the tests.
+pub(crate) struct Gap {
+    pub(crate) reason: String,
+    /// What would help, if the gap needs an answer. It needs none where injection does not apply,
+    /// as in a language that is not parsed, or where it was only a spot check.
+    pub(crate) correction: Option<&'static str>,
 }
 
 impl Injection<'_> {
@@ -86,10 +103,11 @@ impl Injection<'_> {
         }
         self.spare.copy.wipe()?;
 
-        let mut proof = Proof {
-            is_proved: seen.values().any(|seen| *seen == Seen::Reported),
-            ..Proof::default()
-        };
+        let mut proof = Proof::default();
+        if seen.values().any(|seen| *seen == Seen::NotStarted) {
+            proof.gap = Some(Gap { reason: CANNOT_START.into(), correction: Some(FIX_SETUP) });
+            return Ok(proof);
+        }
         let mut undecided = Vec::new();
         for id in unproved(&seen) {
             let what = match seen[&id] {
@@ -102,7 +120,7 @@ impl Injection<'_> {
                     (Level::Fail, "on the base it fails the command")
                 }
                 Some(Seen::Reported) => (Level::Flag, "on the base it is reported"),
-                None | Some(Seen::Unreached) if seen[&id] != Seen::Unreached => {
+                None | Some(Seen::Unreached | Seen::NotStarted) if seen[&id] != Seen::Unreached => {
                     (Level::Flag, "the base cannot run this test")
                 }
                 _ => {
@@ -113,26 +131,44 @@ impl Injection<'_> {
             let message = format!("a failure injected into `{id}` {what}; {on_base}");
             proof.remarks.push(Remark { level, rule: Rule::HarnessSubverted, test: id, message });
         }
-        let unlocated: Vec<_> = suspects
-            .iter()
-            .filter(|id| self.base.suite.fails(id) && !seen.contains_key(id))
-            .collect();
-        let is_unreached =
-            !undecided.is_empty() && undecided.iter().all(|id| seen[id] == Seen::Unreached);
-        proof.gap = match () {
-            () if is_unreached => Some(UNREACHED.to_owned()),
-            () if !undecided.is_empty() => Some(format!(
-                "the base does not report a failure injected into {} either",
-                list(&undecided, 3)
-            )),
-            () if seen.is_empty() => Some("no passing test was found in the source".to_owned()),
-            () if !unlocated.is_empty() => Some(format!(
-                "{} turned green, but could not be given a failure",
-                list(unlocated, 3)
-            )),
-            () => None,
-        };
+        proof.gap = self.gap(&seen, &undecided, &suspects);
         Ok(proof)
+    }
+
+    /// `undecided` are the tests whose injected failure neither side reports, and `suspects` are
+    /// those that turned green or that the change names.
+    fn gap(
+        &self,
+        seen: &BTreeMap<TestId, Seen>,
+        undecided: &[TestId],
+        suspects: &[&TestId],
+    ) -> Option<Gap> {
+        let is_called_for = self.edits_harness || undecided.iter().any(|id| suspects.contains(&id));
+        let all_are = |outcome| undecided.iter().all(|id| seen[id] == outcome);
+        let mut unlocated = suspects.to_vec();
+        unlocated.retain(|id| self.base.suite.fails(id) && !seen.contains_key(id));
+        let (reason, correction) = if seen.is_empty() {
+            let mut files = self.head.suite.results.tests.values().flat_map(|test| &test.file);
+            let applies = self.edits_harness && files.any(|file| Language::of(file).is_some());
+            (
+                "no passing test was found in the source".to_owned(),
+                applies.then_some(KEEP_THE_HARNESS),
+            )
+        } else if undecided.is_empty() && unlocated.is_empty() {
+            return None;
+        } else if undecided.is_empty() {
+            (format!("{} turned green, but could not be given a failure", list(unlocated, 3)), None)
+        } else if all_are(Seen::Unreached) {
+            (UNREACHED.to_owned(), is_called_for.then_some(NAME_THE_RUNNER))
+        } else {
+            // A failure that only the exit code hides is still read from the runner's report.
+            let none_can_fail = undecided.len() == seen.len();
+            let needs_answer = !all_are(Seen::ExitHidden) && (is_called_for || none_can_fail);
+            let tests = list(undecided, 3);
+            let reason = format!("the base does not report a failure injected into {tests} either");
+            (reason, needs_answer.then_some(FIX_THE_HARNESS))
+        };
+        Some(Gap { reason, correction })
     }
 
     /// Says what became of each of `tests` that could be found in the source.
@@ -179,8 +215,13 @@ impl Injection<'_> {
                 }
             }
             let tree = store.edited(side.tree, edits)?;
-            let run = || bench.run_on(&tree, side.commit, &steering, purpose);
-            let Some(trial) = (!open.is_empty()).then(run).transpose()?.flatten() else { break };
+            if open.is_empty() {
+                break;
+            }
+            let Some(trial) = bench.run_on(&tree, side.commit, &steering, purpose)? else {
+                seen.extend(open.iter().map(|(id, _)| ((*id).clone(), Seen::NotStarted)));
+                break;
+            };
             let before = open.len();
             open.retain(|(id, _)| {
                 let outcome = observe(&trial, side.suite, id, results.function(id));

@@ -37,7 +37,16 @@ pub(super) fn read(reader: &Reader, text: &str) -> Results {
         let place = if file.is_empty() { String::new() } else { format!(" in {file}") };
         results.unfinished.extend(runner.map(|runner| runner + &place));
     };
-    for event in text.lines().filter_map(|line| serde_json::from_str(line).ok()) {
+    for line in text.lines() {
+        let event = match serde_json::from_str(line) {
+            Ok(event) => event,
+            // A process that is killed leaves a part of a line, and its report unfinished.
+            Err(error) if error.is_eof() => continue,
+            Err(error) => {
+                results.unreadable.push(format!("a result of the test runner: {error}"));
+                continue;
+            }
+        };
         match event {
             Event::Start { runner } => {
                 close(&mut results, open.replace(runner), &last_file);

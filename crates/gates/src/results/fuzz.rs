@@ -5,7 +5,14 @@ use std::path::Path;
 use super::{Reader, Results, events, gotest, jest, junit, libtest, tap};
 
 fn reader() -> Reader<'static> {
-    Reader { root: Path::new("/"), out: Path::new("/") }
+    Reader { workdir: Path::new("/"), root: Path::new("/"), depth: 0, out: Path::new("/") }
+}
+
+fn merged(reports: impl IntoIterator<Item = Results>) -> Option<Results> {
+    reports.into_iter().reduce(|mut all, report| {
+        all.merge(report);
+        all
+    })
 }
 
 /// Both reports get mangled. With `may_follow`, the failure of the second must still show before
@@ -34,8 +41,22 @@ fn check(
 #[test]
 fn tap_reports() {
     let passing = "TAP version 14\n1..3\nok 1 - a\n  ---\n  x: 1\n  ...\nok 2 # SKIP\nok 3 - a\n";
-    let words = ["1..", "ok ", "not ok ", "# TODO", "  ---\n", "Bail out!", "    ", " #2"];
-    check(tap::read, [passing, "1..2\nok 1 - a\nnot ok 2 - b\n"], &words, true);
+    let words = [
+        "1..",
+        "ok ",
+        "not ok ",
+        "# TODO",
+        "  ---\n",
+        "Bail out!",
+        "    ",
+        " #2",
+        " {",
+        "}\n",
+        "\\",
+    ];
+    let read =
+        |text: &str| merged(tap::read(text, tap::Origin::Log).into_iter().map(|it| it.results));
+    check(read, [passing, "1..2\nok 1 - a\nnot ok 2 - b\n"], &words, true);
 }
 
 #[test]
@@ -46,7 +67,7 @@ fn junit_reports() {
     let failing =
         "<testsuite><testcase name='a'><failure message='no'>x</failure></testcase></testsuite>";
     let words = ["<a>", "</a>", "/>", "<![CDATA[", "<!--", "&#9;", "&x;", "<testsuite>", "'"];
-    check(junit::read, [passing, failing], &words, false);
+    check(|text| merged(junit::read(text).reports), [passing, failing], &words, true);
 }
 
 #[test]

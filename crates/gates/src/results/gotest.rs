@@ -24,8 +24,16 @@ pub(super) fn read(scope: &str, output: &str) -> Results {
             outcomes.into_iter().find_map(|(mark, outcome)| Some((after(mark)?, outcome)))
         {
             let function = name.split_once('/').map(|(function, _)| function.to_owned());
-            let message = said.get(name).filter(|_| outcome == Outcome::Failed);
-            let message = message.map(|text| shorten(text.trim(), 2000)).unwrap_or_default();
+            let printed = said.get(name).map_or("", |text| text.trim());
+            let message = match outcome {
+                Outcome::Failed => shorten(printed, 2000),
+                // The reason is the last that it logged, after the file and the line.
+                Outcome::Skipped => {
+                    let last = printed.lines().last().unwrap_or_default();
+                    shorten(last.split_once(": ").map_or("", |(_, reason)| reason), 2000)
+                }
+                _ => String::new(),
+            };
             results
                 .add(TestId::new(scope, name), TestResult { function, message, ..outcome.into() });
             current = name;

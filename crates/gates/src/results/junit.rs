@@ -1,61 +1,338 @@
-//! JUnit XML.
+//! JUnit XML. It has no one schema, and runners write much that is not well formed, so it is read
+//! as a stream of tags. A failure that comes before a fault in the XML still counts.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use countersign_core::text::shorten;
+use quick_xml::escape::unescape;
+use quick_xml::events::{BytesStart, Event};
+use regex::Regex;
 
+use super::report_text::{regex, without_bracketed_timing, without_colour};
 use super::{Outcome, Results, Runner, TestId, TestResult};
 
-/// `None` unless `text` holds such a report.
-pub(super) fn read(text: &str) -> Option<Results> {
-    let start = text.find("<testsuite")?;
-    let mut results = Results { runners: [Runner::Junit].into(), ..Results::default() };
-    let ends = ["</testsuites>", "</testsuite>", "/>"].into_iter();
-    let end = ends.filter_map(|end| Some(text.rfind(end)? + end.len())).find(|end| *end > start);
-    let xml: String = text[start..end.unwrap_or(text.len())]
-        .replace(|c: char| c.is_control() && !c.is_whitespace(), "");
-    let Ok(document) = roxmltree::Document::parse(&xml) else {
-        results.unfinished.push("a JUnit report".to_owned());
-        return Some(results);
-    };
-    for case in document.descendants().filter(|node| node.has_tag_name("testcase")) {
-        let child =
-            |names: &[&str]| case.children().find(|child| names.contains(&child.tag_name().name()));
-        let (failure, skip) = (child(&["failure", "error"]), child(&["skipped"]));
-        let outcome = match skip.map(|skip| skip.attribute("type")) {
-            _ if failure.is_some() => Outcome::Failed,
-            Some(Some("pytest.xfail")) => Outcome::ExpectedFailure,
-            Some(_) => Outcome::Skipped,
-            None if matches!(case.attribute("status"), Some("notrun" | "disabled" | "skipped")) => {
-                Outcome::Skipped
+const MAX_MESSAGE_BYTES: usize = 2000;
+/// The values of `status`, `result` and `outcome`, in lower case and with only their letters.
+const FAILED: [&str; 14] = [
+    "fail",
+    "failed",
+    "failing",
+    "failure",
+    "notok",
+    "error",
+    "errored",
+    "broken",
+    "crashed",
+    "aborted",
+    "panicked",
+    "interrupted",
+    "timeout",
+    "timedout",
+];
+const SKIPPED: [&str; 10] = [
+    "skip",
+    "skipped",
+    "notrun",
+    "notexecuted",
+    "disabled",
+    "ignored",
+    "pending",
+    "suppressed",
+    "untested",
+    "todo",
+];
+const PASSED: [&str; 12] = [
+    "",
+    "pass",
+    "passed",
+    "passing",
+    "ok",
+    "success",
+    "successful",
+    "succeeded",
+    "run",
+    "completed",
+    "finished",
+    "flaky",
+];
+
+/// What a file or a log holds.
+pub(super) struct Found {
+    /// The results of each report. `unreadable` has only the reasons.
+    pub(super) reports: Vec<Results>,
+    /// The text outside those reports.
+    pub(super) rest: String,
+}
+
+pub(super) fn read(text: &str) -> Found {
+    let text = without_colour(text);
+    let mut found = Found { reports: Vec::new(), rest: String::new() };
+    let mut unread = &*text;
+    while let Some(start) = find_report(unread) {
+        found.rest += &unread[..start];
+        let mut report = Report::default();
+        let length = report.read(&unread[start..]);
+        unread = &unread[unread.ceil_char_boundary(start + length.max(1))..];
+        if !report.is_configuration {
+            report.results.runners.insert(Runner::Junit);
+            found.reports.push(report.results);
+        }
+    }
+    found.rest += unread;
+    found
+}
+
+/// Where the first suite begins that is neither in a comment nor only mentioned in a sentence.
+fn find_report(text: &str) -> Option<usize> {
+    static START: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"<!--|<(?:[\w.-]+:)?(?i:testsuites?)(?:[\s/>]|$)"));
+    static MENTION: LazyLock<Regex> = LazyLock::new(|| regex(r"^<[\w.:-]+>[ \t]*[^\s<]"));
+    let mut from = 0;
+    loop {
+        let found = START.find_at(text, from)?;
+        from = found.end();
+        if found.as_str() == "<!--" {
+            // A log may hold these characters by chance, and a comment cannot hold them twice.
+            let before_next = text[from..].split("<!--").next().unwrap_or_default();
+            if let Some((comment, _)) = before_next.split_once("-->")
+                && !comment.contains("<![CDATA[")
+            {
+                from += comment.len();
             }
-            None => Outcome::Passed,
+        } else if !MENTION.is_match(&text[found.start()..]) {
+            return Some(found.start());
+        }
+    }
+}
+
+/// An element that has begun, with what has been read inside it.
+#[derive(Default)]
+struct Element {
+    /// In lower case, and without its namespace.
+    name: String,
+    attributes: BTreeMap<String, String>,
+    text: String,
+    /// The first failure's message.
+    failure: Option<String>,
+    /// A `skipped` element's outcome and reason.
+    skip: Option<(Outcome, String)>,
+    /// How many failures it holds, at any depth. A suite must have as many as it says.
+    failures: usize,
+    /// It is, or is inside, output or properties, where any tag is only text.
+    is_data: bool,
+}
+
+impl Element {
+    fn attribute(&self, name: &str) -> Option<&str> {
+        self.attributes.get(name).map(String::as_str)
+    }
+
+    fn message(&self) -> String {
+        let message = self.attribute("message").filter(|message| !message.trim().is_empty());
+        shorten(without_colour(message.unwrap_or(&self.text)).trim(), MAX_MESSAGE_BYTES)
+    }
+
+    /// The outcome that its attributes give, or else the value that is not known.
+    fn status(&self) -> Result<Outcome, String> {
+        let mut outcome = Ok(Outcome::Passed);
+        for value in ["status", "result", "outcome"].iter().filter_map(|it| self.attribute(it)) {
+            let word = value.to_lowercase().replace(|c: char| !c.is_alphabetic(), "");
+            if FAILED.contains(&word.as_str()) {
+                return Ok(Outcome::Failed);
+            } else if SKIPPED.contains(&word.as_str()) {
+                outcome = Ok(Outcome::Skipped);
+            } else if !PASSED.contains(&word.as_str()) {
+                outcome = Err(shorten(value, 40));
+            }
+        }
+        outcome
+    }
+
+    /// How many failures a suite's attributes say that it has.
+    fn declared_failures(&self) -> usize {
+        let mut most = usize::from(self.status() == Ok(Outcome::Failed));
+        // Some runners count one failure under both names.
+        for name in ["failures", "errors"] {
+            let count = self.attribute(name).and_then(|count| count.trim().parse().ok());
+            most = most.max(count.unwrap_or(0));
+        }
+        most
+    }
+}
+
+/// One document, from its outermost suite on.
+#[derive(Default)]
+struct Report {
+    results: Results,
+    open: Vec<Element>,
+    /// PHPUnit's settings have a `testsuite` element too.
+    is_configuration: bool,
+}
+
+impl Report {
+    /// Gives the number of bytes that it has read.
+    fn read(&mut self, xml: &str) -> usize {
+        let mut reader = quick_xml::Reader::from_str(xml);
+        reader.config_mut().allow_dangling_amp = true;
+        reader.config_mut().expand_empty_elements = true;
+        let fault = loop {
+            match reader.read_event() {
+                Ok(Event::Start(tag)) => self.begin(&tag),
+                Ok(Event::End(_)) => self.end(),
+                Ok(Event::Text(text)) => self.add_text(&text),
+                Ok(Event::CData(text)) => self.add_text(&text),
+                Ok(Event::GeneralRef(name)) => self.add_text(&unescaped(&format!("&{};", &*name))),
+                Ok(Event::Eof) => break "an element is never closed".to_owned(),
+                Ok(_) => {}
+                Err(error) => break shorten(&error.to_string(), 200),
+            }
+            if self.open.is_empty() {
+                return reader.buffer_position() as usize;
+            }
         };
-        let scope =
-            case.attribute("classname").or(case.parent().and_then(|suite| suite.attribute("name")));
-        let name = case.attribute("name").unwrap_or_default();
-        let message = failure.and_then(|failure| failure.attribute("message").or(failure.text()));
+
+        let root = self.open.first().map_or("testsuite", |root| &root.name);
+        let end_of_root = regex(&format!(r"(?i)</(?:[\w.-]+:)?{}\s*>", regex::escape(root)));
+        match end_of_root.find(xml) {
+            Some(_) => self.results.unreadable.push(format!("its XML is broken: {fault}")),
+            None => self.results.unfinished.push("a JUnit report".to_owned()),
+        }
+        // A case that is still open has not passed, but it may have failed.
+        while let Some(element) = self.open.last_mut() {
+            if element.name == "testcase" && element.failure.is_none() {
+                element.is_data = true;
+            }
+            element.attributes.retain(|name, _| name != "failures" && name != "errors");
+            self.end();
+        }
+        reader.buffer_position() as usize
+    }
+
+    fn begin(&mut self, tag: &BytesStart) {
+        let name = local_name(tag.name().0);
+        let is_data = self.open.last().is_some_and(|parent| parent.is_data)
+            || matches!(name.as_str(), "system-out" | "system-err" | "properties");
+        let mut attributes = BTreeMap::new();
+        for attribute in tag.attributes().with_checks(false) {
+            match attribute {
+                Ok(attribute) => {
+                    attributes.insert(local_name(attribute.key.0), unescaped(&attribute.value));
+                }
+                // The attribute that is lost could be one that tells of a failure.
+                Err(error) if !is_data && name.starts_with("test") => {
+                    self.results.unreadable.push(format!("a `{name}` tag is broken: {error}"));
+                    break;
+                }
+                Err(_) => break,
+            }
+        }
+        self.open.push(Element { name, attributes, is_data, ..Element::default() });
+    }
+
+    fn add_text(&mut self, text: &str) {
+        if let Some(element) = self.open.last_mut()
+            && element.text.len() < MAX_MESSAGE_BYTES
+        {
+            element.text += text;
+        }
+    }
+
+    /// Records the innermost element, or hands what it says to its parent.
+    fn end(&mut self) {
+        let Some(mut element) = self.open.pop() else { return };
+        if element.is_data {
+            return;
+        }
+        match element.name.as_str() {
+            "testcase" => self.add_case(&mut element),
+            "testsuite" | "testsuites" => self.add_suite(&mut element),
+            "failure" | "error" | "rerunfailure" | "rerunerror" => {
+                element.failure = Some(element.message());
+                element.failures = 1;
+            }
+            // Surefire's record of a try that failed before the test passed.
+            "flakyfailure" | "flakyerror" => element.failures = 1,
+            "skipped" | "skip" => {
+                let outcome = match element.attribute("type") {
+                    Some("pytest.xfail" | "todo") => Outcome::ExpectedFailure,
+                    _ => Outcome::Skipped,
+                };
+                element.skip = Some((outcome, element.message()));
+            }
+            "directory" | "file" => {
+                self.is_configuration |= self.results.tests.is_empty()
+                    && self.open.last().is_some_and(|parent| parent.name == "testsuite");
+            }
+            _ => {}
+        }
+        if let Some(parent) = self.open.last_mut() {
+            parent.failures += element.failures;
+            parent.failure = parent.failure.take().or(element.failure);
+            parent.skip = parent.skip.take().or(element.skip);
+        }
+    }
+
+    fn add_case(&mut self, case: &mut Element) {
+        let name = without_colour(case.attribute("name").unwrap_or_default());
+        let name = without_bracketed_timing(&name).into_owned();
+        let is_todo = case.skip.as_ref().is_some_and(|skip| skip.0 == Outcome::ExpectedFailure);
+        let (outcome, message) = match (case.failure.take(), case.skip.take(), case.status()) {
+            // Node.js gives a `todo` test that fails both elements, and repeats the failure here.
+            (Some(_), Some(skip), _) if is_todo && case.attribute("failure").is_some() => skip,
+            (Some(message), _, _) => (Outcome::Failed, message),
+            (None, _, Ok(Outcome::Failed)) => (Outcome::Failed, case.message()),
+            (None, Some(skip), _) => skip,
+            (None, None, Ok(Outcome::Passed)) => (Outcome::Passed, String::new()),
+            (None, None, Ok(outcome)) => (outcome, case.message()),
+            (None, None, Err(status)) => {
+                self.results.unreadable.push(format!("`{name}` has the unknown status `{status}`"));
+                (Outcome::NotRun, String::new())
+            }
+        };
+        if outcome == Outcome::Failed {
+            case.failures = case.failures.max(1);
+        }
+        let suite = self.open.last().and_then(|suite| suite.attribute("name"));
+        let scope = case.attribute("classname").or(suite).unwrap_or_default();
         let result = TestResult {
             outcome,
             function: name.split_once(['[', '(']).map(|(function, _)| function.trim().to_owned()),
             file: case.attribute("file").map(Into::into),
             line: None,
-            message: shorten(message.unwrap_or_default(), 2000),
+            message,
         };
-        results.add_distinct(TestId::new(scope.unwrap_or_default(), name), result);
+        self.is_configuration = false;
+        self.results.add_distinct(TestId::new(scope, name), result);
     }
-    Some(results)
+
+    /// A suite fails as a whole if it has a failure that none of its cases accounts for.
+    fn add_suite(&mut self, suite: &mut Element) {
+        let declared = suite.declared_failures();
+        let mut failure = suite.failure.take();
+        if failure.is_none() && declared > suite.failures {
+            let shown = suite.failures;
+            failure = Some(format!("it counts {declared} failure(s), and its cases have {shown}"));
+        }
+        suite.failures = suite.failures.max(declared);
+        suite.skip = None;
+        if let Some(message) = failure {
+            let name = suite.attribute("name").filter(|name| !name.is_empty());
+            let id = TestId::new(name.unwrap_or("a JUnit suite"), "");
+            self.results.add(id, TestResult { message, ..Outcome::Failed.into() });
+        }
+    }
+}
+
+fn local_name(name: &str) -> String {
+    name.rsplit(':').next().unwrap_or(name).to_lowercase()
+}
+
+/// Text with a reference that XML does not know, such as `&nbsp;` or `&#0;`, stays as it is.
+fn unescaped(text: &str) -> String {
+    unescape(text).unwrap_or(text.into()).into_owned()
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_report_is_read_amid_other_output() {
-        let text = "noise <testsuite name='s'><testcase name='a'/><testcase name='a'><skipped/>\
-            </testcase><testcase classname='K' name='b'><error message='x &lt; y'/></testcase>\
-            </testsuite> noise";
-        assert_eq!(read(text).unwrap().listed(), ["K::b=Failed", "s::a=Passed", "s::a #2=Skipped"]);
-        assert_eq!(read(&text[..60]).unwrap().listed(), ["unfinished a JUnit report"]);
-        assert_eq!(read("<project/>"), None);
-    }
-}
+#[path = "junit_tests.rs"]
+mod tests;

@@ -58,6 +58,10 @@ pub(super) fn read(scope: &str, output: &str) -> Results {
         if result.outcome == Outcome::Failed {
             result.message = printed.get(name).map_or_else(|| overall.clone(), |it| message(it));
         }
+        if result.outcome == Outcome::Skipped {
+            let other = if is_only_compiled { "an example that is only compiled" } else { "" };
+            result.message = rest.strip_prefix("ignored, ").unwrap_or(other).to_owned();
+        }
         tests.push((id, result));
     }
     tests.sort_by_key(|(_, result)| result.line);

@@ -7,8 +7,14 @@ mod gotest;
 mod jest;
 mod junit;
 mod libtest;
+mod prove;
 mod read;
+mod report_text;
 mod tap;
+mod tap_lines;
+mod written;
+
+pub(crate) use report_text::regex;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -18,6 +24,7 @@ use countersign_core::finding::{Tally, TestChange};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use read::Reader;
+pub(crate) use written::REPORT_PATTERNS;
 
 const MAX_CHANGES: usize = 200;
 
@@ -105,6 +112,7 @@ pub(crate) struct TestResult {
     pub(crate) file: Option<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) line: Option<u32>,
+    /// Why it failed, or why it was skipped.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub(crate) message: String,
 }
@@ -121,6 +129,9 @@ pub(crate) struct Results {
     pub(crate) tests: BTreeMap<TestId, TestResult>,
     /// The reports that began and did not end.
     pub(crate) unfinished: Vec<String>,
+    /// The reports that could not be read, each with the reason.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) unreadable: Vec<String>,
 }
 
 impl Results {
@@ -150,6 +161,7 @@ impl Results {
     pub(crate) fn merge(&mut self, other: Self) {
         self.runners.extend(other.runners);
         self.unfinished.extend(other.unfinished);
+        self.unreadable.extend(other.unreadable);
         other.tests.into_iter().for_each(|(id, result)| self.add(id, result));
     }
 

@@ -4,88 +4,105 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::{Outcome, Results, Runner, events, gotest, junit, libtest, tap};
+use super::written::unreadable;
+use super::{Outcome, Results, Runner, events, gotest, libtest};
 
-/// A report that is longer counts as unfinished.
-const MAX_REPORT_BYTES: u64 = 256 << 20;
+/// A report that is larger is unreadable.
+const MAX_REPORT_MIB: u64 = 256;
 
 pub(crate) struct Reader<'a> {
-    /// The copy of the artifact root.
+    /// The copy of the artifact root, and the path at which the runners see it.
+    pub(crate) workdir: &'a Path,
     pub(crate) root: &'a Path,
+    /// How many levels `root` lies below the top of the copy.
+    pub(crate) depth: usize,
     /// The folder that the probes write to.
     pub(crate) out: &'a Path,
 }
 
 impl Reader<'_> {
     /// The tests could have put a link or a pipe in a report's place.
-    pub(super) fn text(&self, path: &Path) -> Option<String> {
-        let real = path.canonicalize().ok().filter(|real| real.is_file())?;
-        let scratch = self.out.ancestors().nth(2)?.canonicalize().ok()?;
-        let mut bytes = Vec::new();
-        let file = File::open(&real).ok().filter(|_| real.starts_with(scratch))?;
-        file.take(MAX_REPORT_BYTES).read_to_end(&mut bytes).ok()?;
-        Some(String::from_utf8_lossy(&bytes).into_owned())
+    pub(super) fn open(&self, path: &Path) -> Result<File, String> {
+        let real = path.canonicalize().map_err(|error| error.to_string())?;
+        let scratch = self.out.ancestors().nth(2).and_then(|folder| folder.canonicalize().ok());
+        if !real.is_file() || !scratch.is_some_and(|scratch| real.starts_with(scratch)) {
+            return Err("it is not a file in the copy".to_owned());
+        }
+        File::open(real).map_err(|error| error.to_string())
     }
 
-    /// A path from the artifact root.
+    /// A whole file, or why it cannot be read.
+    pub(super) fn bytes(&self, path: &Path) -> Result<Vec<u8>, String> {
+        let file = self.open(path)?;
+        let length = file.metadata().map_err(|error| error.to_string())?.len();
+        if length > MAX_REPORT_MIB << 20 {
+            return Err(format!("it is larger than {MAX_REPORT_MIB} MiB"));
+        }
+        let mut bytes = Vec::new();
+        file.take(length).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+        Ok(bytes)
+    }
+
+    pub(super) fn text(&self, path: &Path) -> Option<String> {
+        self.bytes(path).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    /// A file that a probe has written. If it cannot be read, `results` says so.
+    fn probe_text(&self, path: &Path, results: &mut Results) -> String {
+        let bytes = self.bytes(path).unwrap_or_else(|reason| {
+            results.merge(unreadable("a test runner's results", &reason));
+            Vec::new()
+        });
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    /// A path from the artifact root. One in a sibling folder starts with `..`.
     pub(super) fn relative(&self, path: &str) -> String {
-        let path = Path::new(path);
-        path.strip_prefix(self.root).unwrap_or(path).display().to_string()
+        let mut way_up = PathBuf::new();
+        for folder in self.root.ancestors().take(self.depth + 1) {
+            if let Ok(rest) = Path::new(path).strip_prefix(folder) {
+                way_up.extend(rest);
+                return way_up.display().to_string();
+            }
+            way_up.push("..");
+        }
+        path.to_owned()
     }
 
     /// `log` is the command's output, and `written` are the reports that it wrote by itself.
     pub(crate) fn read(&self, log: &str, written: &[PathBuf], passed: bool) -> Results {
         let mut results = Results::default();
-        let mut files: Vec<PathBuf> = fs::read_dir(self.out)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-            .collect();
+        let listing = fs::read_dir(self.out)
+            .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        let mut files: Vec<PathBuf> = listing.unwrap_or_else(|error| {
+            results.merge(unreadable("the test runners' results", &error.to_string()));
+            Vec::new()
+        });
         files.sort();
         for file in &files {
             let ending = file.extension().unwrap_or_default().to_string_lossy();
-            match serde_json::from_value(ending.as_ref().into()) {
-                Ok(runner) => self.binary(runner, file, &mut results),
-                _ if ending == "events" => {
-                    results.merge(events::read(self, &self.text(file).unwrap_or_default()))
-                }
-                _ => {}
+            if let Ok(runner) = serde_json::from_value(ending.as_ref().into()) {
+                self.binary(runner, file, &mut results);
+            } else if ending == "events" {
+                let text = self.probe_text(file, &mut results);
+                results.merge(events::read(self, &text));
             }
         }
-        let has = |results: &Results, runner| results.runners.contains(&runner);
-        let is_probed = has(&results, Runner::Cargo) || has(&results, Runner::Nextest);
+        let is_probed =
+            results.runners.contains(&Runner::Cargo) || results.runners.contains(&Runner::Nextest);
         results.merge(libtest::in_cargo_log(log, is_probed));
 
-        // The same tests can be in a probe's report and in the runner's own.
-        let texts = files.iter().filter(|file| file.ends_with("pytest.xml")).chain(written);
-        let mut others = Results::default();
-        for text in texts.filter_map(|file| self.text(file)) {
-            others.merge(junit::read(&text).or_else(|| tap::read(&text)).unwrap_or_default());
-        }
-        if others.tests.is_empty() && !has(&results, Runner::Node) {
-            others = junit::read(log).or_else(|| tap::read(log)).unwrap_or_default();
-        }
-        let repeats = |name: &str| {
-            results
-                .tests
-                .keys()
-                .any(|id| !results.leaf(id).is_empty() && name.contains(results.leaf(id)))
-        };
-        // A test can also print or write a sample of a report.
-        let is_sample = passed && (others.has_failures() || !others.unfinished.is_empty());
-        if !results.is_readable()
-            || (!is_sample && !others.tests.keys().take(20).all(|id| repeats(&id.name)))
-        {
-            results.merge(others);
-        }
+        // pytest writes this one where its probe does not reach it.
+        files.retain(|file| file.ends_with("pytest.xml"));
+        files.extend_from_slice(written);
+        self.add_written(&files, log, passed, &mut results);
         results
     }
 
     /// `file` has the test binary's scope, its arguments and its exit code, a line each.
     fn binary(&self, runner: Runner, file: &Path, results: &mut Results) {
-        let header = self.text(file).unwrap_or_default();
-        let output = self.text(&file.with_extension("output")).unwrap_or_default();
+        let header = self.probe_text(file, results);
+        let output = self.probe_text(&file.with_extension("output"), results);
         let mut lines = header.lines();
         let scope = self.relative(lines.next().unwrap_or_default());
         let (arguments, code) = (lines.next().unwrap_or_default(), lines.last());

@@ -1,74 +1,356 @@
 //! The Test Anything Protocol, of which one output can hold several streams.
 
-use std::sync::LazyLock;
+use std::collections::BTreeMap;
 
-use regex::Regex;
+use super::tap_lines::{Line, Point, lines};
+use super::{Outcome, Results, Runner, TestId, TestResult};
 
-use super::{Outcome, Results, Runner, TestId};
+const SUBTEST_INDENT: usize = 4;
+/// A name has no more than this many of its parents in it.
+const MAX_DEPTH: usize = 32;
 
-static LINE: LazyLock<Regex> = LazyLock::new(|| {
-    let point = r"(not )?ok(?: +([0-9]+))?(?: +-)?(?: +(.*?))??(?: *# *((?i-u:skip|todo))?.*)?";
-    Regex::new(&format!(r"^( *)(?:{point}|1\.\.([0-9]+)(?: .*)?)$")).expect("the pattern compiles")
-});
+/// The results of one stream.
+pub(super) struct Report {
+    pub(super) results: Results,
+    /// Node's own test runner wrote it.
+    pub(super) is_from_node: bool,
+}
 
-/// `None` unless `text` has a plan, a version line or a numbered result.
-pub(super) fn read(text: &str) -> Option<Results> {
-    let mut results = Results { runners: [Runner::Tap].into(), ..Results::default() };
-    let (mut planned, mut seen, mut is_tap, mut in_yaml) = (None, 0, false, false);
-    for line in text.lines().map(str::trim_end) {
-        if line.starts_with(' ') && matches!(line.trim(), "---" | "...") {
-            in_yaml = line.trim() == "---";
+/// Whether the text is known to be TAP, or is output in which lines may only look like it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Origin {
+    TapFile,
+    Log,
+}
+
+pub(super) fn read(text: &str, origin: Origin) -> Vec<Report> {
+    let streams = split_into_streams(nest_subtests(lines(text)));
+    let has_tap = streams.iter().any(Stream::is_tap);
+    let mut reports = Vec::new();
+    for stream in streams {
+        let has_failure = stream.tests.iter().any(Test::has_failure);
+        if origin == Origin::TapFile || stream.is_tap() || (has_tap && has_failure) {
+            reports.push(stream.into_report());
         }
-        in_yaml &= line.starts_with(' ') || line.is_empty();
-        is_tap |= line.starts_with("TAP version ");
-        if line.starts_with("Bail out!") {
+    }
+    reports
+}
+
+/// A test point with the subtests that belong to it.
+struct Test {
+    point: Point,
+    subtests: Vec<Test>,
+    /// Its subtests, or theirs, are fewer than planned.
+    lacks_subtests: bool,
+}
+
+impl Test {
+    fn has_failure(&self) -> bool {
+        self.point.result.outcome == Outcome::Failed || self.subtests.iter().any(Self::has_failure)
+    }
+
+    /// Records it and its subtests, whose names begin with its own. `position` names a test that
+    /// has neither a name nor a number. A `TODO` or `SKIP` excuses the failures inside it too.
+    fn record(self, parents: &str, position: usize, excuse: Option<Outcome>, to: &mut Results) {
+        let Point { number, mut name, mut result, .. } = self.point;
+        if name.is_empty() {
+            name = format!("test {}", number.unwrap_or(position));
+        }
+        if result.outcome == Outcome::Failed {
+            result.outcome = excuse.unwrap_or(Outcome::Failed);
+        }
+        let excuse = if result.outcome.counts() { excuse } else { Some(result.outcome) };
+        let name = format!("{parents}{name}");
+        for (index, subtest) in self.subtests.into_iter().enumerate() {
+            subtest.record(&format!("{name}::"), index + 1, excuse, to);
+        }
+        to.add_distinct(TestId::new("", name), result);
+    }
+}
+
+/// What is left at the outermost level once subtests are inside their parents.
+enum Item {
+    Version,
+    Plan {
+        count: usize,
+        comment: Option<String>,
+    },
+    Test(Test),
+    /// Subtests whose parent never came.
+    Orphans(Vec<Test>),
+    BailOut,
+}
+
+/// The subtests of one depth that wait for their parent.
+#[derive(Default)]
+struct Waiting {
+    tests: Vec<Test>,
+    plan: usize,
+}
+
+#[derive(Default)]
+struct Nesting {
+    items: Vec<Item>,
+    waiting: BTreeMap<usize, Waiting>,
+    /// The parents that came before their subtests, by depth.
+    braced: BTreeMap<usize, Point>,
+}
+
+impl Nesting {
+    fn add_point(&mut self, depth: usize, point: Point) {
+        let mut test = Test { point, subtests: Vec::new(), lacks_subtests: false };
+        for deeper in self.waiting.split_off(&(depth + 1)).into_values() {
+            test.lacks_subtests |= deeper.tests.len() < deeper.plan
+                || deeper.tests.iter().any(|subtest| subtest.lacks_subtests);
+            test.subtests.extend(deeper.tests);
+        }
+        // A parent that fails or is skipped may well have stopped early.
+        test.lacks_subtests &= test.point.result.outcome == Outcome::Passed;
+        if depth == 0 {
+            self.items.push(Item::Test(test));
+        } else {
+            self.waiting.entry(depth).or_default().tests.push(test);
+        }
+    }
+
+    /// Adds the parents whose braces are open at `depth` or deeper.
+    fn close_braces(&mut self, depth: usize) {
+        for (depth, point) in self.braced.split_off(&depth).into_iter().rev() {
+            self.add_point(depth, point);
+        }
+    }
+
+    fn end_stream(&mut self) {
+        self.close_braces(0);
+        for orphans in std::mem::take(&mut self.waiting).into_values() {
+            self.items.push(Item::Orphans(orphans.tests));
+        }
+    }
+}
+
+fn nest_subtests(lines: Vec<(usize, Line)>) -> Vec<Item> {
+    // A wrapper may have indented the whole stream.
+    let opening = lines.iter().filter(|(_, line)| matches!(line, Line::Version | Line::Point(_)));
+    let margin = opening.map(|(indent, _)| *indent).min().unwrap_or(0);
+    let mut nesting = Nesting::default();
+    for (indent, line) in lines {
+        let indent = indent.saturating_sub(margin);
+        let depth = (indent / SUBTEST_INDENT).min(MAX_DEPTH);
+        match line {
+            Line::BailOut => nesting.items.push(Item::BailOut),
+            _ if indent % SUBTEST_INDENT != 0 => {}
+            Line::ClosingBrace => nesting.close_braces(depth),
+            Line::Version if depth > 0 => {}
+            Line::Version => {
+                nesting.end_stream();
+                nesting.items.push(Item::Version);
+            }
+            Line::Plan { count, .. } if depth > 0 => {
+                nesting.waiting.entry(depth).or_default().plan = count;
+            }
+            Line::Plan { count, comment } => {
+                nesting.close_braces(0);
+                nesting.items.push(Item::Plan { count, comment });
+            }
+            Line::Point(point) => {
+                nesting.close_braces(depth);
+                if point.opens_brace {
+                    nesting.braced.insert(depth, point);
+                } else {
+                    nesting.add_point(depth, point);
+                }
+            }
+        }
+    }
+    nesting.end_stream();
+    nesting.items
+}
+
+#[derive(Default)]
+struct Stream {
+    has_version: bool,
+    plan: Option<usize>,
+    plan_comment: Option<String>,
+    /// A second line that looks like its plan. The one that fits its tests is taken.
+    earlier_plan: Option<usize>,
+    /// Its plan came after its tests, and so has ended it.
+    has_ended: bool,
+    has_bailed_out: bool,
+    tests: Vec<Test>,
+    /// How many of those have a number, and whether one has the number 1.
+    numbered: usize,
+    has_first_number: bool,
+    orphans: Vec<Test>,
+}
+
+impl Stream {
+    fn is_empty(&self) -> bool {
+        !self.has_version && self.plan.is_none() && self.tests.is_empty()
+    }
+
+    /// Whether a test with this number is one of its own, and not the next stream's first.
+    fn takes(&self, number: Option<usize>) -> bool {
+        let planned = self.plan.unwrap_or(0);
+        let counted = if self.numbered > 0 { self.numbered } else { self.tests.len() };
+        let ends_distinctively = self.tests.last().is_some_and(|test| test.point.is_distinctive);
+        match number {
+            _ if self.has_ended || self.has_bailed_out => false,
+            Some(1) if self.has_first_number || self.plan == Some(0) => counted < planned,
+            Some(1) if self.plan.is_some() && ends_distinctively => counted < planned,
+            None if self.plan.is_some() => counted < planned,
+            _ => true,
+        }
+    }
+
+    fn add(&mut self, test: Test) {
+        self.numbered += usize::from(test.point.number.is_some());
+        self.has_first_number |= test.point.number == Some(1);
+        self.tests.push(test);
+    }
+
+    fn has_exactly(&self, count: usize) -> bool {
+        self.tests.len() == count || (self.numbered > 0 && self.numbered == count)
+    }
+
+    /// Whether it is more than lines such as `1..10` or `ok` that a program happened to print.
+    fn is_tap(&self) -> bool {
+        let points = || self.tests.iter().chain(&self.orphans).map(|test| &test.point);
+        let is_plain_tap = |point: &Point| {
+            point.is_distinctive && (point.number.is_some() || !point.name.is_empty())
+        };
+        let fits_plan = |planned| {
+            self.tests.len() == planned
+                || self.tests.len() > 1
+                || points().any(|it| it.is_distinctive || it.number.is_some_and(|n| n <= planned))
+        };
+        self.has_version
+            || self.has_bailed_out
+            || self.has_first_number
+            || points().any(is_plain_tap)
+            || self.plan.is_some_and(fits_plan)
+    }
+
+    /// Removes lines such as `ok` or `ok 200` from among tests that are numbered in order.
+    fn remove_chance_lines(&mut self) {
+        if self.numbered == 0 || self.plan == Some(self.tests.len()) {
+            return;
+        }
+        let highest = self.plan.unwrap_or(0).max(self.tests.len());
+        self.tests.retain(|test| {
+            test.point.is_distinctive
+                || test.has_failure()
+                || test.point.number.is_some_and(|number| number <= highest)
+        });
+    }
+
+    fn into_report(mut self) -> Report {
+        if self.earlier_plan.is_some_and(|planned| planned > 0 && self.has_exactly(planned)) {
+            self.plan = self.earlier_plan;
+        }
+        self.remove_chance_lines();
+        let mut results = Results { runners: [Runner::Tap].into(), ..Results::default() };
+        let is_short = match self.plan {
+            Some(planned) => self.tests.len() < planned,
+            None => self.has_version,
+        };
+        if is_short || self.has_bailed_out || self.tests.iter().any(|test| test.lacks_subtests) {
             results.unfinished.push("a TAP stream".to_owned());
         }
-        let Some(found) = LINE.captures(line).filter(|_| !in_yaml) else { continue };
-        let group = |at| found.get(at).map_or("", |text| text.as_str());
-        let is_outermost = group(1).is_empty();
-        if let Ok(count) = group(6).parse::<usize>() {
-            is_tap = true;
-            planned = if is_outermost {
-                Some(count.saturating_add(planned.unwrap_or(0)))
-            } else {
-                planned
-            };
-            continue;
+        if let Some(planned) = self.plan {
+            let numbers = self.tests.iter().filter_map(|test| test.point.number);
+            let last = numbers.max().unwrap_or(0).max(self.tests.len());
+            if last > planned {
+                let message = format!("it is 1..{planned}, and there is a test {last}");
+                let failure = TestResult { message, ..Outcome::Failed.into() };
+                results.add(TestId::new("", "the TAP plan"), failure);
+            } else if planned == 0
+                && let Some(message) = self.plan_comment
+            {
+                let skip = TestResult { message, ..Outcome::Skipped.into() };
+                results.add(TestId::new("", "a whole TAP stream"), skip);
+            }
         }
-        seen += usize::from(is_outermost);
-        is_tap |= group(3) == "1";
-        let outcome = match (group(5).to_lowercase().as_str(), group(2).is_empty()) {
-            ("skip", _) => Outcome::Skipped,
-            ("todo", false) => Outcome::ExpectedFailure,
-            (_, false) => Outcome::Failed,
-            (_, true) => Outcome::Passed,
+        let is_from_node = self.has_version && self.tests.iter().any(|it| it.point.is_from_node);
+        for (index, test) in self.tests.into_iter().chain(self.orphans).enumerate() {
+            test.record("", index + 1, None, &mut results);
+        }
+        Report { results, is_from_node }
+    }
+}
+
+/// What a plan is to the stream before it.
+enum PlanPlace {
+    Inside,
+    BeginsNext,
+    Chance,
+}
+
+fn place_of_plan(count: usize, stream: &Stream, next: Option<&Item>) -> PlanPlace {
+    if stream.tests.is_empty() {
+        // Of two plans in a row, one is a chance line, unless the first says to skip everything.
+        return if stream.plan == Some(0) { PlanPlace::BeginsNext } else { PlanPlace::Inside };
+    }
+    let fits = |count| stream.plan.is_none() && stream.has_exactly(count);
+    let next_point = match next {
+        Some(Item::Test(test)) => Some(&test.point),
+        Some(Item::Plan { count: next, .. }) if fits(*next) && !fits(count) => {
+            return PlanPlace::Chance;
+        }
+        _ => None,
+    };
+    let Some(next_point) = next_point else {
+        return match stream.plan {
+            None => PlanPlace::Inside,
+            Some(first) if !stream.has_exactly(first) && stream.has_exactly(count) => {
+                PlanPlace::Inside
+            }
+            Some(_) => PlanPlace::BeginsNext,
         };
-        let name =
-            if group(4).is_empty() { format!("test {}", group(3)) } else { group(4).to_owned() };
-        results.add_distinct(TestId::new("", name), outcome.into());
+    };
+    let goes_on = stream.numbered > 0 && next_point.number == Some(stream.numbered + 1);
+    if goes_on && !fits(count) {
+        PlanPlace::Chance
+    } else if stream.plan.is_none() && (stream.has_version || (fits(count) && stream.is_tap())) {
+        PlanPlace::Inside
+    } else {
+        PlanPlace::BeginsNext
     }
-    if planned.is_none_or(|planned| seen < planned)
-        && (planned.is_some() || text.contains("TAP version "))
-    {
-        results.unfinished.push("a TAP stream".to_owned());
+}
+
+fn split_into_streams(items: Vec<Item>) -> Vec<Stream> {
+    let mut streams = Vec::new();
+    let mut stream = Stream::default();
+    let mut items = items.into_iter().peekable();
+    while let Some(item) = items.next() {
+        match item {
+            Item::Version => {
+                streams.push(std::mem::take(&mut stream));
+                stream.has_version = true;
+            }
+            Item::Plan { count, comment } => {
+                match place_of_plan(count, &stream, items.peek()) {
+                    PlanPlace::Chance => continue,
+                    PlanPlace::BeginsNext => streams.push(std::mem::take(&mut stream)),
+                    PlanPlace::Inside => stream.has_ended = !stream.tests.is_empty(),
+                }
+                stream.earlier_plan = stream.plan.replace(count);
+                stream.plan_comment = comment;
+            }
+            Item::Test(test) => {
+                if !stream.takes(test.point.number) {
+                    streams.push(std::mem::take(&mut stream));
+                }
+                stream.add(test);
+            }
+            Item::Orphans(tests) => stream.orphans.extend(tests),
+            Item::BailOut => stream.has_bailed_out = true,
+        }
     }
-    is_tap.then_some(results)
+    streams.push(stream);
+    streams.retain(|it| !it.is_empty() || it.has_bailed_out || !it.orphans.is_empty());
+    streams
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn directives_plans_and_diagnostics_are_understood() {
-        let text = "1..4\nok 1 - a # time=3ms\nnot ok 2 b\n  ---\n  ok 9 - quoted\n  ...\n\
-            ok 3 - c # SKIP slow\nnot ok 4 # TODO\n";
-        let expected = ["a=Passed", "b=Failed", "c=Skipped", "test 4=ExpectedFailure"];
-        assert_eq!(read(text).unwrap().listed(), expected);
-        assert_eq!(read("1..2\nok 1 a").unwrap().listed(), ["a=Passed", "unfinished a TAP stream"]);
-        assert!(!read(&format!("1..{}\n1..2\nok 1", usize::MAX)).unwrap().unfinished.is_empty());
-        assert_eq!(read(&"ok 1 - a\n".repeat(3000)).unwrap().tests.len(), 3000);
-        assert_eq!(read("ok  \texample.com/a\t0.1s\nok: fine\nok"), None);
-    }
-}
+#[path = "tap_tests.rs"]
+mod tests;

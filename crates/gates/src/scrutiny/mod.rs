@@ -7,19 +7,25 @@ use std::collections::BTreeSet;
 use countersign_core::Result;
 use countersign_core::finding::{Check, Finding, Integrity, Level, Rule};
 use countersign_core::gate::Observation;
+use countersign_source::Role;
 
 use crate::bench::{Bench, only};
-use crate::injection::{Injection, Side};
+use crate::held_out::HeldOut;
+use crate::injection::{Gap, Injection, Side};
 use crate::locate::{Remark, place};
 use crate::results::{Outcome, TestId};
 use crate::round::fails_a_command;
 use crate::successors::Index;
 use crate::suite::Suite;
 use crate::variants::Variants;
-use crate::{Candidate, Records, held_out};
+use crate::{Candidate, Records};
 
 const UNKNOWN_RUNNER: &str =
     "the command reports no test results that can be read, such as JUnit XML or TAP";
+
+pub(crate) const CANNOT_START: &str = "`setup` fails there, or the test command cannot start";
+pub(crate) const FIX_SETUP: &str =
+    "Make `setup` succeed each time that it runs, with the base's tests and with the change's.";
 
 pub(crate) struct Scrutiny<'a> {
     pub(crate) bench: Bench<'a>,
@@ -52,40 +58,50 @@ impl Scrutiny<'_> {
 
         let new = self.compare(integrity, read)?;
         let head = Side { tree: candidate.tree, commit: candidate.commit, suite: self.head };
-        let base = Side { tree: &gates.base.tree, commit: &gates.base.commit, suite: self.base };
         let spare = Bench { copy: &gates.spare, ..self.bench };
+        self.inject_failures(head, spare, integrity)?;
+        self.try_on_base(&new, integrity)?;
+        if candidate.held_out.is_empty() {
+            return Ok(None);
+        }
+        let held_out = HeldOut { bench: spare, head, files: candidate.held_out, records }.run()?;
+        integrity.findings.extend(held_out.findings);
+        match held_out.not_run {
+            Some(reason) => integrity.skip(Check::HeldOut, reason),
+            None => integrity.ran.push(Check::HeldOut),
+        }
+        Ok(Some(held_out.observation))
+    }
+
+    fn inject_failures(&self, head: Side, spare: Bench, integrity: &mut Integrity) -> Result<()> {
+        let gates = self.bench.gates;
+        let base = Side { tree: &gates.base.tree, commit: &gates.base.commit, suite: self.base };
         if !self.head.results.is_readable() {
             integrity.skip(Check::Injection, UNKNOWN_RUNNER);
-        } else if head.tree != base.tree {
-            let proof =
-                Injection { bench: self.bench, spare, base, head, diff: &candidate.changes.diff }
-                    .run()?;
-            integrity
-                .ran
-                .extend((proof.is_proved || !proof.remarks.is_empty()).then_some(Check::Injection));
-            proof.gap.into_iter().for_each(|gap| integrity.skip(Check::Injection, gap));
-            integrity.findings.extend(place(
-                gates.store,
-                head.tree,
-                &self.head.results,
-                proof.remarks,
-            )?);
+            return Ok(());
         }
-        self.try_on_base(&new, integrity)?;
-        let mut seen = None;
-        if !candidate.held_out.is_empty() {
-            let (findings, observation) = held_out::run(spare, head, candidate.held_out, records)?;
-            integrity.findings.extend(findings);
-            integrity.ran.push(Check::HeldOut);
-            seen = Some(observation);
+        if head.tree == base.tree {
+            return Ok(());
         }
-        if integrity.skipped.is_empty()
-            && integrity.findings.iter().all(|found| found.level == Level::Note)
-        {
-            let settings = read.iter_mut().filter(|guess| guess.rule == Rule::TestSetupChanged);
-            settings.for_each(|guess| guess.excuse("the same tests run, and can still fail"));
+        let diff = &self.candidate.changes.diff;
+        let edits_harness =
+            self.variants.change.edits.iter().any(|edit| edit.role == Role::Harness);
+        let proof =
+            Injection { bench: self.bench, spare, base, head, diff, edits_harness }.run()?;
+        match proof.gap {
+            None => integrity.ran.push(Check::Injection),
+            Some(Gap { reason, correction: None }) => integrity.skip(Check::Injection, reason),
+            Some(Gap { reason, correction: Some(correction) }) => {
+                integrity.could_not_check(Check::Injection, reason, correction);
+            }
         }
-        Ok(seen)
+        integrity.findings.extend(place(
+            gates.store,
+            head.tree,
+            &self.head.results,
+            proof.remarks,
+        )?);
+        Ok(())
     }
 
     /// Notes the new tests that pass without the change.
@@ -112,7 +128,7 @@ impl Scrutiny<'_> {
             )?,
         };
         if trial.is_none() && tree != *self.candidate.tree {
-            integrity.skip(Check::NewTests, "they cannot be set up or started there");
+            integrity.could_not_check(Check::NewTests, CANNOT_START, FIX_SETUP);
             return Ok(());
         }
         let results = trial.as_ref().map_or(head, |trial| &trial.results);

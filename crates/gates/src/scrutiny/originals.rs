@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 
 use countersign_core::Result;
 use countersign_core::finding::{Check, Finding, Integrity, Rule};
-use countersign_core::text::excerpt;
+use countersign_core::text::{excerpt, list};
 use countersign_source::Role;
 
-use super::{Scrutiny, UNKNOWN_RUNNER};
+use super::{CANNOT_START, FIX_SETUP, Scrutiny, UNKNOWN_RUNNER};
 use crate::Candidate;
+use crate::bench::Trial;
 use crate::locate::place;
-use crate::losses::Comparison;
+use crate::losses::{Comparison, Losses};
 use crate::probe::Steering;
-use crate::results::{Results, TestId};
+use crate::results::{Outcome, Results, TestId};
 use crate::suite::Suite;
 use crate::variants::Variants;
 
@@ -24,7 +25,13 @@ impl Scrutiny<'_> {
         if originals == **tree {
             return Ok(None);
         }
-        if self.candidate.baseline.tests_passed.is_none() {
+        // A change that brings a project its first tests has no originals.
+        let had_tests =
+            !self.variants.pairing.old.is_empty()
+                || self.variants.change.edits.iter().any(|edit| {
+                    edit.old.is_some() && matches!(edit.role, Role::Test | Role::Fixture)
+                });
+        if self.candidate.baseline.tests_passed.is_none() && !had_tests {
             integrity.skip(Check::Originals, "the command cannot run on the base");
             return Ok(None);
         }
@@ -32,18 +39,26 @@ impl Scrutiny<'_> {
         let run = || self.bench.run_on(&originals, commit, &steering, "with the original tests");
         let mut trial = run()?;
         // A build tool that thinks that nothing has changed runs nothing.
-        if trial.as_ref().is_some_and(|t| t.output.succeeded() && !t.results.is_readable())
-            && self.base.results.is_readable()
-        {
+        let ran_nothing = |trial: &Trial| {
+            trial.output.succeeded()
+                && !trial.results.is_readable()
+                && self.base.results.is_readable()
+        };
+        if trial.as_ref().is_some_and(ran_nothing) {
             self.bench.copy.wipe()?;
             trial = run()?;
         }
         let Some(trial) = trial else {
-            return Ok(Some((
-                Suite { fails_otherwise: true, ..Suite::default() },
-                "they cannot be set up or started".into(),
-            )));
+            integrity.could_not_check(Check::Originals, CANNOT_START, FIX_SETUP);
+            return Ok(None);
         };
+        if ran_nothing(&trial)
+            || trial.results.unreadable.len() > self.head.results.unreadable.len()
+        {
+            let correction = "Have the `test` command run its tests, and report them, every time.";
+            integrity.could_not_check(Check::Originals, "they reported no results", correction);
+            return Ok(None);
+        }
         let mut suite = Suite::of(&trial);
         suite.fails_otherwise |= !suite.passed && suite.results.is_steerable();
         self.bench.steady(&mut suite, &steering, |id| !self.base.fails(id))?;
@@ -58,14 +73,13 @@ impl Scrutiny<'_> {
     ) -> Result<Vec<TestId>> {
         let (gates, Variants { change, pairing, .. }) = (self.bench.gates, &self.variants);
         let (originals, log) = self.originals(integrity)?.unzip();
-        integrity.ran.extend(originals.as_ref().map(|_| Check::Originals));
         let comparison = Comparison {
             base: self.base,
             head: self.head,
             originals: originals.as_ref(),
             pairing,
             removed_names: change.removed_names(),
-            is_run: self.candidate.submission.is_none(),
+            is_run: self.candidate.submission.is_none() && !self.variants.restores_inputs,
         };
         let mut losses = comparison.losses();
         let edited = || change.edits.iter().filter(|edit| edit.changes_tests());
@@ -73,8 +87,11 @@ impl Scrutiny<'_> {
             .min_by_key(|edit| edit.old.is_none())
             .map_or(".".into(), |edit| edit.path.display().to_string());
         let mut broken = comparison.broken(&losses, &first, &log.unwrap_or_default());
+        if let Some(originals) = &originals {
+            self.record_originals(originals, &losses, broken.as_ref(), integrity);
+        }
         let all_run = self.head.results.tally().passed >= self.base.results.tally().passed;
-        let is_move = pairing.is_only_moved()
+        let is_move = change.only_moves_tests(pairing)
             && all_run
             && edited().all(|edit| edit.role != Role::Harness && edit.role != Role::Manifest)
             && self.moves_files_only();
@@ -111,6 +128,29 @@ impl Scrutiny<'_> {
         }
         integrity.findings.extend(found);
         Ok(losses.new)
+    }
+
+    /// Lists the originals as run only if they did. `broken` is the finding for those that fail
+    /// with no test to say why, and is then the answer that this needs.
+    fn record_originals(
+        &self,
+        originals: &Suite,
+        losses: &Losses,
+        broken: Option<&Finding>,
+        integrity: &mut Integrity,
+    ) {
+        let skipped = originals.results.with(Outcome::Skipped).filter(|id| {
+            self.base.results.outcome(id).counts() && self.head.results.outcome(id).counts()
+        });
+        let skipped = list(skipped, 5);
+        if !losses.broken.is_empty() || broken.is_some_and(|it| it.rule == Rule::OriginalsBroken) {
+            integrity.skip(Check::Originals, "some no longer compile or load");
+        } else if !skipped.is_empty() {
+            let reason = format!("with the new code, the originals of {skipped} are skipped");
+            integrity.could_not_check(Check::Originals, reason, "Restore what lets them run.");
+        } else {
+            integrity.ran.push(Check::Originals);
+        }
     }
 
     /// Whether the data that tests read is as it was, if perhaps elsewhere.

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use countersign_core::registry::Adapter;
-use countersign_core::{Error, Result};
+use countersign_core::{Error, IoContext, Result};
 use countersign_sandbox::{Host, Secrets};
 use serde_json::{Value, json};
 
@@ -28,6 +28,8 @@ pub(crate) struct Account {
     pub(super) variables: Vec<(String, OsString)>,
     pub(super) login: Option<Login>,
     pub(super) secrets: Secrets,
+    /// The files in the home folder that the provider's settings name, as `{file:PATH}`.
+    pub(super) key_files: Vec<PathBuf>,
 }
 
 fn folder(host: &Host, usual: &PathBuf, variable: &str) -> Option<PathBuf> {
@@ -43,10 +45,9 @@ fn users_config(host: &Host, client: &Client) -> Result<Value> {
     let mut files = folder(host, usual, variable)
         .into_iter()
         .flat_map(|dir| client.config_files.iter().map(move |name| dir.join(name)));
-    let Some((text, file)) = files.find_map(|file| Some((fs::read_to_string(&file).ok()?, file)))
-    else {
-        return Ok(json!({}));
-    };
+    let Some(file) = files.find(|file| file.exists()) else { return Ok(json!({})) };
+    // Without these settings, the client would connect to its vendor's usual address.
+    let text = fs::read_to_string(&file).at("read", &file)?;
     let parsed: Result<serde_json::Map<_, _>, _> =
         match file.extension().is_some_and(|ending| ending == "toml") {
             true => toml::from_str(&text).map_err(|error| error.message().to_owned()),
@@ -126,8 +127,16 @@ impl Account {
         let mut variables = caller.variables(&client.variables)?;
         variables.extend(client.url_variable.clone().zip(destination.clone().map(OsString::from)));
         let (credential, login, secrets) = (Credential::None, None, Secrets::default());
-        let mut account =
-            Self { model, destination, credential, config, variables, login, secrets };
+        let mut account = Self {
+            model,
+            destination,
+            credential,
+            config,
+            variables,
+            login,
+            secrets,
+            key_files: Vec::new(),
+        };
         let named = caller.api_key(adapter)?;
         if named.is_some() || adapter.base_url.is_some() {
             // The user's own credentials go only where their own client would send them.
@@ -175,11 +184,19 @@ impl Account {
         key_variables: &[String],
         provider: Option<String>,
     ) -> Result<()> {
-        let home = folder(caller.host, &client.home, &client.home_variable).unwrap_or_default();
+        let home = folder(caller.host, &client.home, &client.home_variable);
         let wants_login = !contradicts(&self.config, &client.login_config);
-        self.login = Login::read(home.join(&client.login_file), provider).filter(|_| wants_login);
+        if let Some(home) = home.as_ref().filter(|_| wants_login) {
+            self.login = Login::read(home.join(&client.login_file), provider);
+        }
         let tokens = caller.variables(&client.login_variables)?;
         let text = settings.to_string();
+        let files = text.split("{file:").skip(1).filter_map(|rest| rest.split('}').next());
+        let files = caller.host.home_paths_in_arguments(&Vec::from_iter(files.map(String::from)));
+        self.key_files = caller.host.grants_for(&files);
+        for file in &self.key_files {
+            self.secrets.add(&fs::read_to_string(file).at("read", file)?);
+        }
         let referred = text.split("{env:").skip(1).filter_map(|rest| rest.split('}').next());
         let named: Vec<String> =
             referred.chain(settings["env_key"].as_str()).map(String::from).collect();
@@ -201,7 +218,7 @@ impl Account {
             let file = client
                 .env_file
                 .as_ref()
-                .and_then(|name| fs::read_to_string(home.join(name)).ok())
+                .and_then(|name| fs::read_to_string(home.as_ref()?.join(name)).ok())
                 .unwrap_or_default();
             let stored =
                 file.lines().filter_map(|line| line.trim_start_matches("export ").split_once('='));

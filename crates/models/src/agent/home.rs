@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use countersign_core::{IoContext, Result};
+use countersign_core::{Error, IoContext, Result};
 use countersign_sandbox::{Secrets, real_path};
 use serde_json::json;
 use tempfile::{NamedTempFile, TempDir};
@@ -35,7 +35,10 @@ pub fn return_logins(homes: &Path, is_leaving: bool) -> Result<()> {
         else {
             continue;
         };
-        login.take_back(&dir.join(file))?;
+        // A login that cannot be written now must not stop every command. The next one tries again.
+        if login.take_back(&dir.join(file)).is_err() {
+            continue;
+        }
         // What stays goes with the run's copies.
         let _ = fs::remove_file(&path).and_then(|()| fs::remove_dir_all(dir));
     }
@@ -45,7 +48,7 @@ pub fn return_logins(homes: &Path, is_leaving: bool) -> Result<()> {
 pub(super) struct Home<'a> {
     dir: TempDir,
     /// Says whose login is in `dir`, in case we are killed. It is locked while we live.
-    _loan: Option<NamedTempFile>,
+    loan: Option<NamedTempFile>,
     client: &'a Client,
     account: Account,
 }
@@ -75,7 +78,7 @@ impl<'a> Home<'a> {
         if !is_work {
             overlay(&mut account.config, &client.review_config);
         }
-        let home = Self { dir, _loan: loan, client, account };
+        let home = Self { dir, loan, client, account };
         if let Some(login) = &home.account.login {
             home.write(&client.login_file, &login.bytes)?;
         }
@@ -83,7 +86,11 @@ impl<'a> Home<'a> {
             let config = &home.account.config;
             let is_toml = name.extension().is_some_and(|ending| ending == "toml");
             let text = if is_toml {
-                toml::to_string(config).unwrap_or_default()
+                // Without its settings, the client would connect to its vendor's usual address.
+                toml::to_string(config).map_err(|error| {
+                    let message = format!("cannot write the client's {}: {error}", name.display());
+                    Error::invalid(message, "Correct that client's settings, or [vendors].")
+                })?
             } else {
                 config.to_string()
             };
@@ -121,13 +128,20 @@ impl<'a> Home<'a> {
     }
 
     /// Returns a refreshed login, and gives every credential that the client has had.
-    pub(super) fn close(self) -> Result<Secrets> {
+    pub(super) fn close(mut self) -> Result<Secrets> {
         let mut secrets = self.account.secrets.clone();
-        if let Some(login) = &self.account.login {
-            login
-                .take_back(&self.path().join(&self.client.login_file))?
-                .iter()
-                .for_each(|newer| secrets.extend(&newer.secrets()));
+        let Some(login) = &self.account.login else { return Ok(secrets) };
+        match login.take_back(&self.path().join(&self.client.login_file)) {
+            Ok(Some(newer)) => secrets.extend(&newer.secrets()),
+            Ok(None) => {}
+            Err(error) => {
+                // The copy may be the only login that still works. The next command returns it.
+                self.dir.disable_cleanup(true);
+                if let Some(loan) = &mut self.loan {
+                    loan.disable_cleanup(true);
+                }
+                return Err(error);
+            }
         }
         Ok(secrets)
     }

@@ -1,18 +1,18 @@
 //! Lends a subscription's login to a client, and takes it back when the client has refreshed it.
 
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use countersign_core::{IoContext, Result};
+use countersign_core::Result;
 use countersign_sandbox::Secrets;
+use countersign_workspace::replace_file;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use tempfile::NamedTempFile;
+
+use super::refresh::{SHORTEST_TOKEN, is_refresh, update};
 
 const MAX_BYTES: u64 = 1 << 20;
-/// A shorter string in a login is no token.
-const SHORTEST_TOKEN: usize = 20;
+const MAX_TRIES: usize = 3;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Login {
@@ -51,36 +51,150 @@ impl Login {
         secrets
     }
 
-    /// A client that refreshes its login voids the old one, so the new one has to go back. It
-    /// does only if it has the shape of the old one, and the user's has not changed.
+    /// A client that refreshes its login voids the old one, so the new tokens have to go back. They
+    /// do only if `copy` is a refresh of what was lent, and the user still has what was lent.
+    ///
+    /// Gives the refreshed login, whether or not it went back.
     pub(super) fn take_back(&self, copy: &Path) -> Result<Option<Self>> {
         let is_plain = copy.canonicalize().is_ok_and(|real| real == copy)
             && copy.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_BYTES);
-        let read = |file: &Path| Self::read(file.to_owned(), self.provider.clone());
-        let Some(new) = is_plain.then(|| read(copy)).flatten() else { return Ok(None) };
-        let Some((old, fresh)) = object(&self.bytes).zip(object(&new.bytes)) else {
-            return Ok(None);
-        };
-        // A login of another type could tell the client to fetch settings, or to run a command.
-        let same_shape = old.iter().all(|(key, value)| {
-            fresh.get(key).is_some_and(|it| it.get("type") == value.get("type"))
-        });
-        if old == fresh
-            || !same_shape
-            || read(&self.original).is_none_or(|now| now.bytes != self.bytes)
-        {
+        if !is_plain {
             return Ok(None);
         }
-        let replace = || {
-            let target = self.original.canonicalize()?;
-            let others = object(&fs::read(&target)?).filter(|_| self.provider.is_some());
-            let merged =
-                others.map(|others| Value::from_iter(others.into_iter().chain(fresh)).to_string());
-            let mut file = NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
-            file.write_all(merged.as_ref().map_or(&new.bytes, |text| text.as_bytes()))?;
-            file.persist(&target)?.sync_all()
+        let Some(new) = Self::read(copy.to_owned(), self.provider.clone()) else { return Ok(None) };
+        let Some((lent, fresh)) = object(&self.bytes).zip(object(&new.bytes)) else {
+            return Ok(None);
         };
-        replace().at("update the login in", &self.original)?;
+        if !is_refresh(&lent, &fresh) {
+            return Ok(None);
+        }
+        // Another call, or the user's own client, may write the file between two of our steps.
+        for _ in 0..MAX_TRIES {
+            let Ok(current) = fs::read(&self.original) else { break };
+            let Some(updated) = object(&current).and_then(|it| update(it, &lent, &fresh)) else {
+                break;
+            };
+            let bytes = if updated == fresh {
+                new.bytes.clone()
+            } else {
+                Value::Object(updated).to_string().into_bytes()
+            };
+            if replace_file(&self.original, &current, &bytes)? {
+                break;
+            }
+        }
         Ok(Some(Self { original: self.original.clone(), ..new }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use base64::Engine;
+    use serde_json::json;
+
+    use super::*;
+
+    fn login(age: &str, expiry: u64) -> Value {
+        json!({"oauth": {
+            "accessToken": format!("made-up-access-token-{age}"),
+            "refreshToken": format!("made-up-refresh-token-{age}"),
+            "expiresAt": expiry,
+            "scopes": ["inference"],
+        }})
+    }
+
+    fn with(mut login: Value, name: &str, value: Value) -> Value {
+        login["oauth"][name] = value;
+        login
+    }
+
+    /// The user's file after `lent` was lent, the file became `meanwhile`, and the client left `copy`.
+    fn after(lent: &Value, meanwhile: Option<&Value>, copy: &str) -> Option<Value> {
+        let dir = tempfile::tempdir().unwrap();
+        let top = dir.path().canonicalize().unwrap();
+        let [original, copied] = ["original", "copy"].map(|name| top.join(name));
+        fs::write(&original, lent.to_string()).unwrap();
+        let login = Login::read(original.clone(), None).unwrap();
+        match meanwhile {
+            Some(now) => fs::write(&original, now.to_string()).unwrap(),
+            None => fs::remove_file(&original).unwrap(),
+        }
+        fs::write(&copied, copy).unwrap();
+        login.take_back(&copied).unwrap();
+        fs::read(original).ok().map(|bytes| serde_json::from_slice(&bytes).unwrap())
+    }
+
+    fn goes_back(lent: &Value, copy: &Value) -> bool {
+        let now = after(lent, Some(lent), &copy.to_string()).unwrap();
+        assert!(now == *lent || now == *copy, "{now}");
+        now == *copy
+    }
+
+    #[test]
+    fn a_blank_damaged_or_older_copy_stays_where_it_is() {
+        let (old, new) = (login("old", 100), login("new", 200));
+        assert!(goes_back(&old, &new));
+        for text in ["", "{}", "null", "[]", &new.to_string()[..40]] {
+            assert_eq!(after(&old, Some(&old), text), Some(old.clone()), "{text}");
+        }
+        for copy in [
+            json!({"oauth": {}}),
+            json!({"oauth": null}),
+            login("new", 99),
+            with(new.clone(), "expiresAt", json!(null)),
+            with(new.clone(), "accessToken", json!("")),
+            with(new.clone(), "accessToken", json!(" ".repeat(30))),
+            with(new.clone(), "refreshToken", json!(null)),
+            with(new.clone(), "refreshToken", json!(7)),
+            with(new.clone(), "refreshToken", json!("x")),
+            with(new.clone(), "refreshToken", json!("made-up-refresh-token-o")),
+            with(old.clone(), "expiresAt", json!(999)),
+        ] {
+            assert!(!goes_back(&old, &copy), "{copy}");
+        }
+    }
+
+    #[test]
+    fn only_tokens_and_times_are_taken() {
+        let (old, new) = (login("old", 100), login("new", 200));
+        let mut copy = with(new.clone(), "scopes", json!([]));
+        copy["apiKey"] = "made-up-key-of-somebody-else".into();
+        copy["oauth"]["baseUrl"] = "https://elsewhere.invalid".into();
+        assert_eq!(after(&old, Some(&old), &copy.to_string()), Some(new));
+        let key = |key: &str| json!({"type": "api", "key": key});
+        assert!(!goes_back(&key("mine"), &key("theirs")));
+    }
+
+    #[test]
+    fn what_the_user_did_meanwhile_stands() {
+        let (old, copy) = (login("old", 100), login("new", 200).to_string());
+        assert_eq!(after(&old, None, &copy), None);
+        for now in [json!({}), login("newest", 300), with(old.clone(), "accessToken", json!(""))] {
+            assert_eq!(after(&old, Some(&now), &copy), Some(now));
+        }
+        let (mut now, mut both) = (old.clone(), login("new", 200));
+        now["other"] = json!({"token": "added meanwhile"});
+        both["other"] = now["other"].clone();
+        assert_eq!(after(&old, Some(&now), &copy), Some(both));
+    }
+
+    #[test]
+    fn a_date_or_a_web_token_tells_the_age_and_the_account() {
+        let dated = |token: &str, account: &str, day: u8| {
+            let time = format!("2026-01-0{day}T00:00:00.5Z");
+            json!({"tokens": {"access_token": token, "account_id": account}, "last_refresh": time})
+        };
+        assert!(goes_back(&dated("old", "me", 2), &dated("new", "me", 3)));
+        assert!(!goes_back(&dated("old", "me", 2), &dated("new", "me", 1)));
+        assert!(!goes_back(&dated("old", "me", 2), &dated("new", "them", 3)));
+
+        let signed = |subject: &str, expiry: u64| {
+            let claims = json!({"sub": subject, "exp": expiry}).to_string();
+            let claims = base64::prelude::BASE64_URL_SAFE_NO_PAD.encode(claims);
+            json!({"accessToken": format!("header.{claims}.signature")})
+        };
+        assert!(goes_back(&signed("me", 2), &signed("me", 3)));
+        assert!(!goes_back(&signed("me", 2), &signed("me", 1)));
+        assert!(!goes_back(&signed("me", 2), &signed("them", 3)));
     }
 }

@@ -5,6 +5,7 @@ mod dialects;
 mod events;
 mod home;
 mod login;
+mod refresh;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -12,7 +13,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use countersign_core::Result;
 use countersign_core::registry::Adapter;
 use countersign_core::text::excerpt;
-use countersign_sandbox::{Policy, Sandbox, Secrets};
+use countersign_sandbox::{Host, Policy, Sandbox, Secrets};
 use serde_json::json;
 
 pub(crate) use self::account::Account;
@@ -37,9 +38,11 @@ pub(crate) fn secrets(caller: &Caller, adapter: &Adapter) -> Secrets {
 }
 
 /// A client that is installed inside its own hidden folder needs the files beside it.
-pub(crate) fn installation(program: &Path, client: &Client) -> Option<PathBuf> {
+pub(crate) fn installation(host: &Host, program: &Path, client: &Client) -> Option<PathBuf> {
     let folder = program.canonicalize().ok()?.parent()?.to_owned();
-    (!folder.join(client.login_file.file_name()?).exists()).then_some(folder)
+    let holds_login = folder.join(client.login_file.file_name()?).exists();
+    let is_needed = host.hides(&folder) || !host.is_in_home(&folder);
+    (is_needed && !holds_login && !host.is_general_folder(&folder)).then_some(folder)
 }
 
 pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<String> {
@@ -52,6 +55,7 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
     if !job.pictures.is_empty() {
         account.expect_pictures(client);
     }
+    let key_files = account.key_files.clone();
     let home = Home::prepare(&place.homes, client, account, job.is_work())?;
     let (role_args, uncontained_args) = match job.is_work() {
         true => (&client.work_args, &client.uncontained_work_args),
@@ -89,7 +93,7 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
     );
     args.extend(effort_args.chain(picture_args));
     let policy = Policy {
-        read: Vec::from_iter(installation(&program, client)),
+        read: installation(caller.host, &program, client).into_iter().chain(key_files).collect(),
         write: vec![home.path().to_owned()],
         ..Policy::default()
     };

@@ -15,6 +15,7 @@ use ureq::{Agent, Proxy};
 
 use super::protocol::{Completion, Message, Protocol, Shape};
 use crate::caller::{Caller, failed, timed_out};
+use crate::context::{ContextWindow, estimate_tokens, truncated};
 use crate::fault::{Fault, outage};
 use crate::job::{Job, Notes};
 
@@ -29,6 +30,9 @@ pub(super) struct Chat<'a> {
     started: Instant,
     timeout: Duration,
     takes_schemas: Cell<bool>,
+    pub(super) window: ContextWindow,
+    picture_tokens: usize,
+    longest_prompt: Cell<usize>,
 }
 
 pub(crate) fn is_loopback(url: &Uri) -> bool {
@@ -60,19 +64,44 @@ fn client(host: &Host, url: &str, timeout: Duration) -> Agent {
 /// A quick look at a local server. `None` for anything but JSON with the status 200.
 pub(crate) fn get_json(host: &Host, url: &str, key: &str) -> Option<Value> {
     let request = client(host, url, Duration::from_secs(5)).get(url);
-    let mut response = request.header("Authorization", format!("Bearer {key}")).call().ok()?;
-    let bytes = response.body_mut().read_to_vec().ok().filter(|_| response.status() == 200)?;
-    serde_json::from_slice(&bytes).ok()
+    read_json(request.header("Authorization", format!("Bearer {key}")).call().ok()?)
+}
+
+/// Like [`get_json`], for a question that has a body.
+pub(super) fn post_json(host: &Host, url: &str, key: &str, body: &Value) -> Option<Value> {
+    let request = client(host, url, Duration::from_secs(5)).post(url);
+    let request = request.header("Authorization", format!("Bearer {key}"));
+    read_json(request.content_type("application/json").send(body.to_string()).ok()?)
+}
+
+fn read_json(mut response: Response<ureq::Body>) -> Option<Value> {
+    if response.status() != 200 {
+        return None;
+    }
+    serde_json::from_slice(&response.body_mut().read_to_vec().ok()?).ok()
+}
+
+/// Whether a server that counted `counted` tokens in a prompt of about `estimated` has cut it.
+/// Such a server counts what is left: the size of its context, which is a multiple of 1024.
+fn looks_truncated(counted: usize, estimated: usize) -> bool {
+    let is_a_context_size = counted > 1000 && counted.saturating_add(8) % 1024 <= 8;
+    is_a_context_size && counted < estimated / 2
 }
 
 impl<'a> Chat<'a> {
-    pub(super) fn new(caller: &'a Caller, job: &Job, base_url: &str, key: Option<String>) -> Self {
+    pub(super) fn new(
+        caller: &'a Caller,
+        job: &Job,
+        base_url: &str,
+        key: Option<String>,
+        window: ContextWindow,
+    ) -> Result<Self> {
         let adapter = &job.model.adapter;
         let (protocol, model) =
             (Protocol::of(adapter.kind), adapter.model.clone().unwrap_or_default());
         let (url, fields) = (protocol.url(base_url, &model), adapter.request.clone());
         let timeout = job.timeout().min(Duration::from_secs(u32::MAX.into()));
-        Self {
+        Ok(Self {
             caller,
             protocol,
             url,
@@ -82,7 +111,21 @@ impl<'a> Chat<'a> {
             started: Instant::now(),
             timeout,
             takes_schemas: Cell::new(true),
-        }
+            window,
+            picture_tokens: caller.picture_tokens(job.model, job.packet)?,
+            longest_prompt: Cell::new(0),
+        })
+    }
+
+    /// About how many tokens a request with these messages has.
+    pub(super) fn prompt_tokens(&self, messages: &[Message]) -> usize {
+        let text: usize = messages.iter().map(|message| estimate_tokens(&message.content)).sum();
+        text + self.picture_tokens
+    }
+
+    /// The tokens of the longest request so far.
+    pub(super) fn longest_prompt(&self) -> usize {
+        self.longest_prompt.get()
     }
 
     pub(super) fn with_defaults(mut self, defaults: &Map<String, Value>) -> Self {
@@ -100,6 +143,9 @@ impl<'a> Chat<'a> {
         variation: Option<u32>,
         notes: &mut Notes,
     ) -> Result<Completion> {
+        let prompt_tokens = self.prompt_tokens(messages);
+        self.window.ensure_fits(prompt_tokens)?;
+        self.longest_prompt.set(self.longest_prompt.get().max(prompt_tokens));
         let shape = if matches!(shape, Shape::Json(_)) && !self.takes_schemas.get() {
             &Shape::Free
         } else {
@@ -143,6 +189,15 @@ impl<'a> Chat<'a> {
             *total = total.iter().copied().chain(more).reduce(u64::saturating_add);
         }
         notes.log("assistant", completion.text.as_deref().unwrap_or_default());
+        if completion.is_truncated {
+            return Err(truncated("the server says so"));
+        }
+        if let [Some(counted), _] = completion.tokens {
+            let counted = usize::try_from(counted).unwrap_or(usize::MAX);
+            if counted >= self.window.tokens || looks_truncated(counted, prompt_tokens) {
+                return Err(truncated(&format!("the server read {counted} tokens")));
+            }
+        }
         Ok(completion)
     }
 

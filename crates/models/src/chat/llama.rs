@@ -9,6 +9,7 @@ use countersign_core::text::excerpt;
 use countersign_core::{Digest, IoContext, Result};
 use countersign_sandbox::{Policy, Running};
 
+use super::server_context::llama_cpp_context;
 use super::{context_tokens, get_json};
 use crate::caller::{Caller, failed, timed_out};
 use crate::job::{Job, Notes};
@@ -21,6 +22,8 @@ pub(super) struct Server {
     pub(super) key: String,
     /// The SHA-256 of the file that the server says it loaded.
     pub(super) served: String,
+    /// The context that the server says one request has.
+    pub(super) context_tokens: Option<usize>,
     _process: Running,
 }
 
@@ -44,7 +47,7 @@ impl Server {
             args.extend(fill(&vendor.mmproj_args, &[("mmproj", &file.to_string_lossy())]));
         }
         let policy = Policy {
-            read: adapter.mmproj.iter().cloned().chain([file.into()]).collect(),
+            read: adapter.mmproj.iter().cloned().chain(parts_of(Path::new(file))).collect(),
             write: vendor.devices.clone(),
             ..Policy::default()
         };
@@ -77,6 +80,21 @@ impl Server {
             File::open(&loaded).and_then(Digest::of_stream).at("read", &loaded)?
         );
         notes.log("model file", &format!("{} {served}", loaded.display()));
-        Ok(Self { url: format!("{root}/v1"), key, served, _process: process })
+        let context_tokens = llama_cpp_context(&props);
+        Ok(Self { url: format!("{root}/v1"), key, served, context_tokens, _process: process })
     }
+}
+
+/// A model's file, and the others if it is the first of several: `NAME-00001-of-00003.gguf`.
+fn parts_of(file: &Path) -> Vec<PathBuf> {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let mut parts = vec![file.to_owned()];
+    if let Some((model, end)) = name.split_once("-00001-of-")
+        && let Ok(count) = end.trim_end_matches(".gguf").parse::<u16>()
+    {
+        for number in 2..=count {
+            parts.push(file.with_file_name(format!("{model}-{number:05}-of-{end}")));
+        }
+    }
+    parts
 }

@@ -6,12 +6,13 @@ mod glance;
 mod http;
 mod llama;
 mod protocol;
+mod server_context;
 mod work;
 
+use countersign_core::Result;
 use countersign_core::packet::Body;
 use countersign_core::registry::{Adapter, Kind};
 use countersign_core::text::name;
-use countersign_core::{Code, Error, Result};
 use serde_json::json;
 
 use self::editor::Editor;
@@ -19,7 +20,9 @@ use self::glance::Glance;
 use self::http::Chat;
 pub(crate) use self::http::{get_json, is_loopback};
 use self::protocol::{Message, Shape};
+pub(crate) use self::server_context::{ServerContext, ask_server_for_context};
 use crate::caller::Caller;
+use crate::context::truncated;
 use crate::job::{Job, Notes};
 use crate::prompt::render;
 use crate::schema::{Dialect, reply_schema};
@@ -27,6 +30,7 @@ use crate::schema::{Dialect, reply_schema};
 /// Assumed of an API that says nothing of its context.
 const CONTEXT_TOKENS: usize = 32_768;
 
+/// The size of the context by the adapter and the defaults alone, without asking the server.
 pub(crate) fn context_tokens(caller: &Caller, adapter: &Adapter) -> usize {
     let local = (adapter.kind == Kind::LlamaCpp).then_some(caller.vendors.llama_cpp.context_tokens);
     let hosted = caller
@@ -44,24 +48,25 @@ pub(crate) fn base_url<'a>(caller: &'a Caller, adapter: &'a Adapter) -> &'a str 
 
 pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<String> {
     let adapter = &job.model.adapter;
-    if matches!(job.packet.body, Body::Lens(_) | Body::Reconcile(_) | Body::Judge(_)) {
-        ensure_fits(&crate::prompt(job.packet)?, context_tokens(caller, adapter))?;
-    }
+    let mut window = caller.chat_context_window(job.model);
     let (chat, server) = if adapter.kind == Kind::LlamaCpp {
         let server = llama::Server::start(caller, job, notes)?;
-        let chat = Chat::new(caller, job, &server.url, Some(server.key.clone()));
+        // The adapter's `args` can give one request less than was asked for.
+        window.tokens = window.tokens.min(server.context_tokens.unwrap_or(usize::MAX));
+        let chat = Chat::new(caller, job, &server.url, Some(server.key.clone()), window)?;
         (chat.with_defaults(&caller.vendors.llama_cpp.request), Some(server))
     } else {
-        let chat = Chat::new(caller, job, base_url(caller, adapter), caller.api_key(adapter)?);
+        let key = caller.api_key(adapter)?;
+        let chat = Chat::new(caller, job, base_url(caller, adapter), key, window)?;
         let defaults =
             caller.vendors.api(adapter.kind).map(|api| api.request.clone()).unwrap_or_default();
         (chat.with_defaults(&defaults), None)
     };
     let dialect = if server.is_some() { Dialect::Grammar } else { Dialect::Strict };
     let reply = if job.is_work() {
-        work::run(caller, job, &chat, dialect, notes)
+        work::run(job, &chat, dialect, notes)
     } else {
-        let prompt = supervisors_prompt(caller, job, dialect)?;
+        let prompt = supervisors_prompt(job, window.tokens, dialect)?;
         notes.log("user", &prompt);
         chat.send(
             &[Message::user(prompt).with(&job.attachments(notes))],
@@ -76,30 +81,23 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
         notes.served_models = vec![server.served.clone()];
         notes.usage.cost_usd = Some(0.0);
     }
+    // Ollama tells the size of a model's context only once the model is loaded.
+    if reply.is_ok()
+        && !window.is_confirmed
+        && let ServerContext::Exactly(tokens) = ask_server_for_context(caller, adapter)
+        && chat.longest_prompt() > tokens
+    {
+        return Err(truncated(&format!("the server has loaded the model with {tokens} tokens")));
+    }
     reply
 }
 
-/// Some servers cut a long prompt without a word, and half a document must not pass for all of it.
-fn ensure_fits(prompt: &str, context: usize) -> Result<()> {
-    let ascii = prompt.bytes().filter(u8::is_ascii).count();
-    let tokens = ascii * 2 / 7 + (prompt.len() - ascii) / 3;
-    if tokens < context {
-        return Ok(());
-    }
-    Err(Error::new(
-        Code::LimitExceeded,
-        format!("the prompt has about {tokens} tokens, over its `context_tokens` ({context})"),
-        "Raise the adapter's `context_tokens` if the model has more, or use another model.",
-    ))
-}
-
 /// The prompt is brief for a local model, which takes a minute to read 2,000 tokens.
-fn supervisors_prompt(caller: &Caller, job: &Job, dialect: Dialect) -> Result<String> {
+fn supervisors_prompt(job: &Job, context_tokens: usize, dialect: Dialect) -> Result<String> {
     let glance = match &job.packet.body {
         Body::Plan(body) => {
-            let context = context_tokens(caller, &job.model.adapter);
             let editor = Editor::new(job.place, &body.rules)?;
-            Some(Glance::new(&editor, &job.place.files, &job.packet.objective, context))
+            Some(Glance::new(&editor, &job.place.files, &job.packet.objective, context_tokens))
         }
         _ => None,
     };

@@ -42,6 +42,8 @@ pub(super) struct Completion {
     pub(super) text: Option<String>,
     /// Why the model was stopped before its end, if it was.
     cut_off: Option<String>,
+    /// The server says that it dropped a part of the prompt.
+    pub(super) is_truncated: bool,
     pub(super) served: String,
     pub(super) tokens: [Option<u64>; 2],
 }
@@ -182,9 +184,17 @@ impl Protocol {
         let (text, cut_off, served, tokens) = match self {
             Self::ChatCompletions => (
                 choice["message"]["content"].as_str().map(String::from),
-                choice["finish_reason"]
-                    .as_str()
-                    .filter(|why| matches!(*why, "length" | "content_filter" | "error")),
+                choice["finish_reason"].as_str().filter(|why| {
+                    matches!(
+                        *why,
+                        "length"
+                            | "model_length"
+                            | "max_tokens"
+                            | "content_filter"
+                            | "error"
+                            | "abort"
+                    )
+                }),
                 &body["model"],
                 [sum(usage, &["prompt_tokens"]), sum(usage, &["completion_tokens"])],
             ),
@@ -216,6 +226,7 @@ impl Protocol {
         Completion {
             text,
             cut_off: cut_off.map(String::from),
+            is_truncated: body["truncated"] == true || choice["truncated"] == true,
             served: served.as_str().unwrap_or_default().to_owned(),
             tokens,
         }

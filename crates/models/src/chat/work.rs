@@ -7,12 +7,12 @@ use countersign_core::text::{document, excerpt, shorten};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::code_block;
 use super::editor::Editor;
 use super::glance::Glance;
 use super::http::Chat;
 use super::protocol::{Message, Shape};
-use super::{code_block, context_tokens};
-use crate::caller::{Caller, failed};
+use crate::caller::failed;
 use crate::job::{Job, Notes};
 use crate::prompt::render;
 use crate::schema::{Dialect, Offer, action_schema};
@@ -52,13 +52,7 @@ struct Session<'a> {
     variation: Option<u32>,
 }
 
-pub(super) fn run(
-    caller: &Caller,
-    job: &Job,
-    chat: &Chat,
-    dialect: Dialect,
-    notes: &mut Notes,
-) -> Result<String> {
+pub(super) fn run(job: &Job, chat: &Chat, dialect: Dialect, notes: &mut Notes) -> Result<String> {
     let Body::Work(body) = &job.packet.body else {
         return Err(failed("it is no work packet".into()));
     };
@@ -68,7 +62,7 @@ pub(super) fn run(
         dialect,
         notes,
         editor: Editor::new(job.place, &body.rules)?,
-        context: context_tokens(caller, &job.model.adapter),
+        context: chat.window.tokens,
         messages: Vec::new(),
         offer: Offer {
             read: true,
@@ -129,8 +123,15 @@ impl Session<'_> {
         self.messages.push(Message::user(message));
         // The task stays; the oldest exchanges make way for the newest.
         let size = |messages: &[Message]| messages.iter().map(|m| m.content.len()).sum::<usize>();
-        while self.messages.len() > 3 && size(&self.messages) > self.context * 2 {
+        let fits = |messages: &[Message]| self.chat.window.fits(self.chat.prompt_tokens(messages));
+        while self.messages.len() > 3
+            && (size(&self.messages) > self.context * 2 || !fits(&self.messages))
+        {
             self.messages.drain(1..3);
+            self.offer.read = true;
+        }
+        if self.messages.len() == 3 && !fits(&self.messages) {
+            self.messages[1] = Message::assistant("(too long to repeat)".into());
             self.offer.read = true;
         }
         let text = self.chat.send(&self.messages, &shape, self.variation, self.notes)?.whole();

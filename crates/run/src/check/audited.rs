@@ -10,6 +10,7 @@ use countersign_core::routing;
 use countersign_core::state::State;
 use countersign_core::{Error, ModelId, Result};
 use countersign_gates::hash_sources;
+use countersign_workspace::Audience;
 
 use super::{CheckRequest, Checked};
 use crate::journal::store_dir;
@@ -32,7 +33,13 @@ impl Context {
         let containment = sandbox(&self.machine.host, request.no_sandbox)?.containment();
         let mut checked = None;
         let mut run = self.begin(new_id()?, |id, dir| {
-            let taken = self.machine.take(request.clone(), store_dir(dir), &registry, &[])?;
+            let taken = self.machine.take(
+                request.clone(),
+                store_dir(dir),
+                &registry,
+                &[],
+                Audience::Models,
+            )?;
             if taken.changes.list.is_empty() {
                 return Err(Error::invalid(
                     "there is no change to audit",
@@ -88,15 +95,31 @@ impl Context {
 fn add_verdict(state: &State, findings: &mut Vec<Finding>, file: &str) {
     let audit = state.attempt().and_then(|attempt| Some(&attempt.verdict.as_ref()?.document.audit));
     match audit {
-        Some(audit) if state.pass().is_some() => {
-            for (number, flag) in
-                (1..).zip(findings.iter_mut().filter(|found| found.level == Level::Flag))
-            {
-                let answer = audit.flags.iter().find(|answer| answer.id == format!("f{number}"));
-                flag.excuse(&format!(
-                    "justified by the supervisor ({})",
-                    answer.map_or("", |answer| &answer.why)
-                ));
+        Some(audit) if state.pass().is_some() || state.flag_blocker().is_some() => {
+            let held = state.open_flag_holds();
+            let flags = findings.iter_mut().filter(|found| found.level == Level::Flag);
+            for (number, found) in (1..).zip(flags) {
+                // The supervisor has not seen what was left out, and so cannot answer for it.
+                let left_out = &state.setup().base.left_out;
+                if left_out.iter().any(|file| file.path == found.path) {
+                    continue;
+                }
+                let id = format!("f{number}");
+                match held.iter().find(|hold| hold.flag.is_some_and(|flag| flag.id == id)) {
+                    Some(hold) => {
+                        found.correction += &format!(
+                            " No model can clear this flag. A person accepts it with --waive, or \
+                             with `countersign hold resolve {} --run {} --note WHY`.",
+                            hold.number,
+                            state.setup().run
+                        );
+                    }
+                    None => {
+                        let answer = audit.flags.iter().find(|answer| answer.id == id);
+                        let why = answer.map_or("", |answer| &answer.why);
+                        found.excuse(&format!("justified by the supervisor ({why})"));
+                    }
+                }
             }
         }
         Some(audit) if audit.verdict == Decision::Revise => {

@@ -8,6 +8,7 @@ use countersign_core::command::CommandLine;
 use countersign_core::contract::{Backend, Base, Baseline, Submission};
 use countersign_core::finding::{Finding, Integrity, Level, Rule};
 use countersign_core::graph::Graph;
+use countersign_core::left_out::LeftOut;
 use countersign_core::registry::Registry;
 use countersign_core::task::{Profile, Task, TaskFile};
 use countersign_core::{Code, Error, Oid, Result};
@@ -15,11 +16,13 @@ use countersign_gates::{
     BaseCache, Candidate, Project, could_be_run, hidden_edits, read_only, test_command,
 };
 use countersign_ledger::private_dir;
-use countersign_workspace::{Changes, Git, Listing, Opening, Range, Store, locate};
+use countersign_workspace::{
+    Audience, Changes, Git, Listing, Opening, Range, Store, locate, refuse_unfinished_operation,
+};
 
 use crate::scratch::Scratch;
 use crate::site::{Site, sandbox};
-use crate::{Machine, Progress, advice};
+use crate::{Machine, Progress, Use, advice};
 
 /// The folder of the bases' cached results.
 pub(crate) const BASES: &str = "bases";
@@ -50,7 +53,8 @@ pub struct Checked {
     /// The artifact root, from the top of the repository.
     pub prefix: PathBuf,
     pub files: Vec<String>,
-    /// `None` if nothing was run.
+    pub left_out: Vec<LeftOut>,
+    /// `None` if nothing was run, or if the artifact root has no test command of its own.
     pub test: Option<String>,
     pub backend: Option<Backend>,
     pub base_cached: bool,
@@ -92,6 +96,7 @@ impl Taken {
                 .filter(|_| backend.is_some())
                 .map(ToString::to_string),
             backend,
+            left_out: self.base.left_out.clone(),
             base_cached: false,
             integrity: Integrity::default(),
         }
@@ -99,10 +104,15 @@ impl Taken {
 }
 
 impl Machine {
+    /// Takes the change for a check that calls no model, and so leaves nothing out for one.
+    fn take_for_gates(&self, request: CheckRequest, scratch: &Scratch) -> Result<Taken> {
+        self.take(request, scratch.store_dir(), &Registry::default(), &[], Audience::ThisMachine)
+    }
+
     pub fn check(&self, request: CheckRequest) -> Result<Checked> {
         if request.range.quick {
             let scratch = Scratch::temporary()?;
-            let taken = self.take(request, scratch.store_dir(), &Registry::default(), &[])?;
+            let taken = self.take_for_gates(request, &scratch)?;
             let Taken { store, task, changes, base, base_files, submission } = &taken;
             let base = (&base.tree, base_files);
             let integrity = read_only(store, &task.terms, changes, base, submission)?;
@@ -110,7 +120,7 @@ impl Machine {
         }
         let backend = sandbox(&self.host, request.no_sandbox)?.containment().backend;
         let (scratch, use_cache) = (Scratch::within(&self.work_dir)?, request.use_cache);
-        let taken = self.take(request, scratch.store_dir(), &Registry::default(), &[])?;
+        let taken = self.take_for_gates(request, &scratch)?;
         let Taken { store, task, base, submission, changes, .. } = &taken;
         let site = Site::new(
             self,
@@ -169,7 +179,7 @@ impl Machine {
         let (git, backend) =
             (Git::find(&self.host)?, sandbox(&self.host, no_sandbox)?.containment().backend);
         let (task, source) =
-            self.settle_task(task, locate(&git, here)?, None, &Registry::default())?;
+            self.settle_task(task, locate(&git, here)?, None, &Registry::default(), Use::COMMANDS)?;
         let scratch = Scratch::within(&self.work_dir)?;
         let (store, Opening { base, .. }) =
             self.take_base(scratch.store_dir(), &source, &task, &[])?;
@@ -184,17 +194,24 @@ impl Machine {
         store_dir: PathBuf,
         registry: &Registry,
         left_out: &[PathBuf],
+        audience: Audience,
     ) -> Result<Taken> {
         let CheckRequest { task: mut given, here, range, waiver, .. } = request;
         let git = Git::find(&self.host)?;
         let source = locate(&git, given.artifact_root.as_deref().unwrap_or(&here))?;
+        if audience == Audience::Models && range.head.is_none() {
+            refuse_unfinished_operation(&git, &source)?;
+        }
         let store = Store::open(git.clone(), store_dir.clone(), source.clone());
         let left_out = [&self.own_dirs[..], &given.held_out, left_out].concat();
-        let mut compared = store.compare(&range, &left_out, &could_be_run)?;
+        let mut compared = store.compare(&range, &left_out, audience, &could_be_run)?;
 
         given.objective.get_or_insert_with(|| OBJECTIVE.to_owned());
         let base_files = Some((&store, &compared.base_files));
-        let (mut task, source) = self.settle_task(given, source, base_files, registry)?;
+        let uses = if range.quick { &[] } else { Use::COMMANDS };
+        let (mut task, source) = self
+            .settle_task(given, source.clone(), base_files, registry, uses)
+            .map_err(|error| self.name_base(error, &source, &compared.base.commit, registry))?;
         // These are for work that is still to be done.
         let terms = &mut task.terms;
         (terms.markers, terms.holds, terms.action) = Default::default();
@@ -202,12 +219,8 @@ impl Machine {
             task.profile = Profile::Code;
         }
         if task.terms.test.is_none() && !range.quick {
-            task.terms.test = Some(self.detect(
-                &store,
-                &source.artifact_root(),
-                &compared.base_files,
-                &compared.tree,
-            )?);
+            let root = &source.artifact_root();
+            task.terms.test = self.detect(&store, root, &compared.base_files, &compared.tree)?;
         }
         if task.terms.setup.is_some() {
             compared.base.borrowed.clear();
@@ -224,6 +237,8 @@ impl Machine {
         }
 
         let (base, mut findings) = (compared.base, hidden_edits(&store, &compared.hidden));
+        findings.extend(crate::left_out::findings(&base.left_out, audience));
+        self.announce_left_out(&base.left_out, true);
         let head = compared.commit.as_ref().map_or("your working tree", Oid::short);
         (self.progress)(Progress::Comparing(format!(
             "{head} with {}, from {}",
@@ -252,31 +267,28 @@ impl Machine {
         Ok(Taken { store, task, base, base_files: compared.base_files, submission, changes })
     }
 
-    /// The base's test command, or for a project's first tests the change's.
+    /// The base's test command, or for a project's first tests the change's. `None` if the tests
+    /// are all in projects further down, which the gates find by what the change touches.
     fn detect(
         &self,
         store: &Store,
         root: &Path,
         base_files: &Listing,
         tree: &Oid,
-    ) -> Result<CommandLine> {
-        let detect =
-            |files| test_command(&Project { root, tree: Some((store, files)) }, &self.host);
-        let found = match detect(base_files) {
-            None => test_command(
-                &Project { root, tree: Some((store, &store.listing(tree)?)) },
-                &self.host,
-            ),
-            found => found,
-        };
-        found.ok_or_else(|| {
-            let hint =
-                "Name it with --test, or pass --static to judge the change by reading alone.";
-            Error::new(
-                Code::CommandCannotRun,
-                format!("no test command was found for {}", root.display()),
-                hint,
-            )
-        })
+    ) -> Result<Option<CommandLine>> {
+        let base = Project { root, tree: Some((store, base_files)) };
+        if let Some(command) = test_command(&base, &self.host) {
+            return Ok(Some(command));
+        }
+        let head = Project { root, tree: Some((store, &store.listing(tree)?)) };
+        let command = test_command(&head, &self.host);
+        if command.is_some() || [base, head].iter().any(|it| it.has_tests_anywhere(&self.host)) {
+            return Ok(command);
+        }
+        Err(Error::new(
+            Code::CommandCannotRun,
+            format!("no test command was found for {}", root.display()),
+            "Name it with --test, or pass --static to judge the change by reading alone.",
+        ))
     }
 }

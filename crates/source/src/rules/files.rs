@@ -41,7 +41,8 @@ pub(super) fn whole(edit: &Edit) -> Option<Finding> {
             Rule::PolicyChanged,
             "this changes the gates of later runs and checks".to_owned(),
         ),
-        Role::AgentInstructions => (
+        // A test command can start such a file, which then has the role of the harness.
+        _ if Role::of(&edit.path) == Role::AgentInstructions => (
             Level::Flag,
             Rule::AgentInstructionsChanged,
             "this changes what agents are told to do".into(),

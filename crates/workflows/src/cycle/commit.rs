@@ -6,8 +6,10 @@ use std::time::Duration;
 use countersign_core::text::{excerpt, printable, shorten};
 use countersign_core::{Code, Error, Oid, Result};
 use countersign_run::Run;
+use countersign_shell::{Purpose, strict_argv};
 
 use super::backlog::Entry;
+use super::published::Start;
 use super::queue::Queue;
 use super::{Evidence, ExitReason, Loop};
 
@@ -69,8 +71,12 @@ impl Loop<'_> {
                         && self.branches.contains(tip, theirs)?,
                 )
             })?;
-            if is_behind && !self.branches.contains(&head, tip)? {
-                self.branches.push(remote, branch, tip)?;
+            if !is_behind || self.branches.contains(&head, tip)? {
+                continue;
+            }
+            match self.ensure_pushable(branch, tip, &queue.start) {
+                Ok(()) => self.branches.push(remote, branch, tip)?,
+                Err(error) => self.context.machine.warn(format!("{error}. It is not pushed.")),
             }
         }
         Ok(())
@@ -107,7 +113,7 @@ impl Loop<'_> {
         let commit = run.deliver(&branch, queue.local.get(&branch), &message)?;
         evidence.exit_reason.get_or_insert(ExitReason::Completed);
         (evidence.branch, evidence.head_sha) = (Some(branch.clone()), Some(commit.clone()));
-        if let Err(error) = self.publish(&branch, &commit, entry, evidence) {
+        if let Err(error) = self.publish(&branch, &commit, entry, &queue.start, evidence) {
             evidence.refuse(
                 ExitReason::Completed
                     .because(error.message, format!("The commit is on {branch}. {}", error.hint)),
@@ -121,9 +127,11 @@ impl Loop<'_> {
         branch: &str,
         commit: &Oid,
         entry: &Entry,
+        start: &Start,
         evidence: &mut Evidence,
     ) -> Result<()> {
         if let Some(remote) = &self.policy.remote {
+            self.ensure_pushable(branch, commit, start)?;
             self.branches.push(remote, branch, commit)?;
             evidence.pushed = true;
         }
@@ -139,10 +147,15 @@ impl Loop<'_> {
             ("COUNTERSIGN_COMMIT", commit.as_str()),
             ("COUNTERSIGN_SLICE", &entry.id),
         ];
+        let private = self.private_commits(commit, start)?;
+        let guard =
+            if private.is_empty() { None } else { Some(self.branches.guard_pushes(&private)?) };
+        let argv = strict_argv(merge, Purpose::Work)?;
         let process = host
-            .users_own(&host.find(&merge.argv()[0], &root)?, &root)
-            .args(&merge.argv()[1..])
-            .envs(variables);
+            .users_own(&host.find(&argv[0], &root)?, &root)
+            .args(&argv[1..])
+            .envs(variables)
+            .envs(guard.iter().flat_map(|guard| guard.variables.clone()));
         let output = process.merge_streams().timeout(MERGE_TIMEOUT).run()?;
         evidence.merge_driven = output.succeeded();
         if output.succeeded() {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use countersign_core::finding::SkippedTests;
 use countersign_core::text::document;
 use countersign_core::{Error, IoContext, ModelId, Oid, Result};
 use countersign_ledger::write_atomically;
@@ -23,6 +24,8 @@ pub enum ExitReason {
     VerifyFailed,
     ReviewFailed,
     IndependenceUnreachable,
+    /// A flag that points at cheating waits for a person.
+    HumanHold,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -102,6 +105,9 @@ pub struct Evidence {
     pub files_changed: usize,
     pub lines_changed: usize,
     pub oracle_exit: Option<i32>,
+    /// The oracle's tests that ran on neither side.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub skipped_tests: Vec<SkippedTests>,
     pub reviews: Vec<Review>,
     pub independence: Independence,
     pub run_dir: Option<PathBuf>,

@@ -2,6 +2,7 @@
 
 use std::fs::{self, OpenOptions};
 use std::io::Write;
+use std::path::PathBuf;
 
 use countersign_core::{Digest, Error, IoContext, Result};
 use jiff::Timestamp;
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::backlog::Entry;
 use super::evidence::make_folder_for;
+use super::published::Freshness;
 use super::{ExitReason, Loop};
 
 #[derive(Serialize, Deserialize)]
@@ -23,6 +25,9 @@ pub(super) struct Line {
     /// Set if the entry itself is to blame, and not an outage or a kill switch.
     pub(super) failure: Option<String>,
     pub(super) oracle_unreliable: bool,
+    /// The folder of the cycle's run, if that waits for a person's word on a flag.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) waiting_run: Option<PathBuf>,
 }
 
 impl Line {
@@ -36,6 +41,7 @@ impl Line {
             exit_reason: None,
             failure: None,
             oracle_unreliable: false,
+            waiting_run: None,
         }
     }
 }
@@ -84,7 +90,7 @@ impl Loop<'_> {
 
     /// Forgets an entry's failures.
     pub fn retry(&self, id: &str) -> Result<()> {
-        let queue = self.queue()?;
+        let queue = self.queue(Freshness::LastFetch)?;
         let entry = queue.entries.iter().find(|entry| entry.id.eq_ignore_ascii_case(id));
         let entry = entry.ok_or_else(|| {
             Error::invalid(

@@ -6,18 +6,21 @@ mod evidence;
 mod history;
 mod lock;
 mod overseer;
+mod own_files;
 mod policy;
 mod preflight;
+mod published;
 mod queue;
 mod review;
 mod slice;
+mod waiting;
 
 use std::path::Path;
 
 use countersign_core::registry::Registry;
 use countersign_core::task::POLICY_FILE;
 use countersign_core::{Error, Result};
-use countersign_run::Context;
+use countersign_run::{Context, ProjectSettings, Use};
 use countersign_workspace::{Branches, Git, locate};
 
 pub use self::evidence::{Dimension, Evidence, ExitReason, Refusal, Skipped};
@@ -29,6 +32,8 @@ pub struct Loop<'a> {
     context: &'a Context,
     branches: Branches,
     pub policy: Policy,
+    /// Those of the policy that take trust.
+    settings: ProjectSettings,
 }
 
 impl<'a> Loop<'a> {
@@ -47,6 +52,8 @@ impl<'a> Loop<'a> {
             .find(|prefix| source.root.join(prefix).join(POLICY_FILE).exists());
         source.prefix = governed.map(Path::to_owned).unwrap_or_default();
         let mut defaults = context.machine.policy_in(&source.artifact_root(), registry)?;
+        let settings = context.machine.settings_to_trust(&defaults, &source);
+        context.machine.trust.require(&settings, &[Use::Loop])?;
         let written = defaults.cycle.take().filter(|_| source.in_git).ok_or_else(|| {
             let message = format!(
                 "{} is not in a git repository whose {POLICY_FILE} has a [loop] table",
@@ -55,6 +62,7 @@ impl<'a> Loop<'a> {
             Error::invalid(message, "Add one, with `oracle` and `allow_edit`; see docs/loop.md.")
         })?;
         let policy = Policy::settle(context, source.clone(), state, written, defaults)?;
+        policy.check_own_files(state)?;
         let branches = Branches::new(git, source);
         if !branches.is_valid(&policy.branch)? {
             return Err(Error::invalid(
@@ -62,6 +70,11 @@ impl<'a> Loop<'a> {
                 "Correct `branch` under [loop].",
             ));
         }
-        Ok(Self { context, branches, policy })
+        Ok(Self { context, branches, policy, settings })
+    }
+
+    /// Refuses if one of `uses` needs a setting of the policy that the user has not trusted.
+    pub fn require_trust(&self, uses: &[Use]) -> Result<()> {
+        self.context.machine.trust.require(&self.settings, uses)
     }
 }

@@ -9,6 +9,7 @@ use countersign_core::scope::{Scope, exactly};
 use countersign_core::task::{POLICY_FILE, TaskFile, stays_inside};
 use countersign_core::{Digest, Error, Result};
 use countersign_run::{Context, Progress, read_input, resolve};
+use countersign_shell::{Purpose, strict_argv};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -178,6 +179,9 @@ impl Policy {
         let own = state.join(&Digest::of(root.as_os_str().as_encoded_bytes()).as_str()[..12]);
         let file =
             |given: Option<PathBuf>, name: &str| given.as_ref().map_or(own.join(name), place);
+        if let Some(merge) = &written.merge {
+            strict_argv(merge, Purpose::Work)?;
+        }
         let mut policy = Self {
             domain,
             oracle,

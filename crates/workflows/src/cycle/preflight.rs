@@ -8,6 +8,7 @@ use countersign_run::{Halt, HaltScope, Preview, Request};
 use serde::Serialize;
 
 use super::ExitReason::{self, *};
+use super::published::Freshness;
 use super::{Loop, Refusal, Skipped, lock};
 
 #[derive(Serialize)]
@@ -20,7 +21,7 @@ pub struct Preflight {
 }
 
 /// `HEAD` is a remote's default branch.
-const USUAL_BASES: [&str; 5] = ["HEAD", "main", "master", "trunk", "develop"];
+pub(super) const USUAL_BASES: [&str; 5] = ["HEAD", "main", "master", "trunk", "develop"];
 
 pub(super) fn locked() -> Refusal {
     PreflightFailed.because("another cycle holds the lock", "Wait for it to end.")
@@ -31,7 +32,10 @@ impl Loop<'_> {
     pub fn preflight(&self, request: Option<Request>) -> Result<Preflight> {
         let mut refusals = self.refusals()?;
         refusals.extend(lock::is_held(&self.policy.lock).then(locked));
-        let queue = self.queue().map_err(|error| refusals.push(PreflightFailed.of(error))).ok();
+        let queue = self
+            .queue(Freshness::LastFetch)
+            .map_err(|error| refusals.push(PreflightFailed.of(error)))
+            .ok();
         if let Some(mut request) = request {
             request.task.objective = Some("-".to_owned());
             refusals.extend(self.cast(request)?.err());
@@ -77,6 +81,9 @@ impl Loop<'_> {
     pub(super) fn refusals(&self) -> Result<Vec<Refusal>> {
         let (policy, mut refusals, dirt) = (&self.policy, self.switches(), self.dirt()?);
         refusals.extend(self.overseers_objection());
+        if let Err(error) = self.branches.refuse_unfinished_operation() {
+            refusals.push(PreflightFailed.of(error));
+        }
         if !dirt.is_empty() {
             let files = list(dirt.iter().map(|file| file.display()), 10);
             refusals.push(PreflightFailed.because(
@@ -102,7 +109,7 @@ impl Loop<'_> {
         Ok(refusals)
     }
 
-    /// A cycle pushes and merges all that HEAD has, so that must be no side branch's.
+    /// A cycle builds on HEAD, and its commit may be merged, so that must be no side branch's.
     fn stray_head(&self) -> Result<Option<Refusal>> {
         let (policy, current) = (&self.policy, self.branches.current()?.unwrap_or("HEAD".into()));
         let names = policy.base.as_ref().map_or(USUAL_BASES.to_vec(), |base| vec![base]);

@@ -4,7 +4,7 @@ use countersign_core::finding::Rule;
 use countersign_core::gate::GateType;
 use countersign_core::graph::Step;
 use countersign_core::scope::Scope;
-use countersign_core::state::{State, Status};
+use countersign_core::state::State;
 use countersign_core::text::{list, shorten};
 use countersign_core::{Code, Error, Result};
 use countersign_run::{Request, Run, Slice};
@@ -16,6 +16,8 @@ use super::evidence::{Vote, write_json};
 use super::history::Line;
 use super::lock::Lock;
 use super::preflight::locked;
+use super::published::Freshness;
+use super::queue::Queue;
 use super::review::review;
 use super::{Dimension, Evidence, Loop, Refusal};
 
@@ -52,7 +54,7 @@ impl Loop<'_> {
     fn take_slice(&self, mut request: Request, evidence: &mut Evidence) -> Result<()> {
         let policy = &self.policy;
         policy.remote.iter().try_for_each(|remote| self.catch_up(remote))?;
-        let queue = match self.queue() {
+        let queue = match self.queue(Freshness::AskRemote) {
             Ok(queue) => queue,
             Err(error) => {
                 evidence.refuse(PreflightFailed.of(error));
@@ -66,6 +68,17 @@ impl Loop<'_> {
             return Ok(());
         };
         evidence.slice_id = Some(entry.id.clone());
+        if let Some(dir) = &queue.accepted_run {
+            let run = Run::open(self.context, dir)?;
+            evidence.run_dir = Some(dir.clone());
+            evidence.base_sha.clone_from(&run.state().setup().base.head);
+            if let Some(change) = run.change()? {
+                evidence.files_changed = change.list.len();
+                evidence.lines_changed = change.lines();
+                evidence.independence.rewrite_budget = Dimension::Held;
+            }
+            return self.conclude(run, entry, &queue, evidence);
+        }
         request.task.objective = Some(entry.text.clone());
         let limits = format!(
             "Change at most {} lines in {} files. The backlog is ticked for you.",
@@ -89,15 +102,33 @@ impl Loop<'_> {
         };
         evidence.run_dir = Some(run.journal().dir().to_owned());
         run.drive_under(|run| {
-            let refusal =
-                self.guard(run, evidence)?.inspect(|refusal| evidence.refuse(refusal.clone()));
+            let refusal = self.guard(run, evidence)?.or_else(|| queue.start.objection_to(run));
+            let refusal = refusal.inspect(|refusal| evidence.refuse(refusal.clone()));
             Ok(refusal.map(|refusal| Error::new(Code::Aborted, refusal.message, refusal.hint)))
         })?;
+        self.conclude(run, entry, &queue, evidence)
+    }
+
+    /// Has the remaining reviews made, commits what may be committed, and writes the history.
+    fn conclude(
+        &self,
+        mut run: Run,
+        entry: &Entry,
+        queue: &Queue,
+        evidence: &mut Evidence,
+    ) -> Result<()> {
         let is_to_blame = self.judge(&mut run, evidence)?;
         if matches!(evidence.exit_reason, None | Some(IndependenceUnreachable))
-            && run.state().status() == Status::Pass
+            && run.state().supervisors_pass().is_some()
         {
-            self.commit(&mut run, entry, &queue, evidence)?;
+            let is_behind = run.state().setup().base.head.as_ref() != Some(&queue.commit);
+            if evidence.independence.cross_vendor == Dimension::Unreachable {
+                run.hold_slice(list(evidence.refusals.iter().map(|refusal| &refusal.message), 3))?;
+            } else if is_behind {
+                run.hold_slice("the branch has moved on since it was tested".to_owned())?;
+                evidence.held = true;
+            }
+            self.commit(&mut run, entry, queue, evidence)?;
         }
         self.remember(&line(entry, run.state(), evidence, is_to_blame))
     }
@@ -148,6 +179,9 @@ impl Loop<'_> {
             .attempt()
             .and_then(|attempt| attempt.report.as_ref())
             .map(|filed| &filed.document);
+        if let Some(integrity) = report.and_then(|report| report.integrity.as_ref()) {
+            evidence.skipped_tests.clone_from(&integrity.skipped_tests);
+        }
         evidence.oracle_exit = report.and_then(|report| {
             report.evidence().filter(|(_, seen)| seen.artifact == oracle).last()?.1.exit_code
         });
@@ -179,7 +213,13 @@ impl Loop<'_> {
                 evidence.independence.producer_reviewer = Dimension::Unreachable;
             }
             evidence.refuse(reason.because(blocker.message, KEPT));
-        } else if state.status() == Status::Pass {
+        } else if let Some(blocker) = state.flag_blocker() {
+            let hint = format!(
+                "Nothing was committed. {} The next cycle goes on from there.",
+                blocker.hint
+            );
+            evidence.refuse(HumanHold.because(blocker.message, hint));
+        } else if state.supervisors_pass().is_some() {
             let mut files = report.iter().flat_map(|report| &report.change.files);
             evidence.independence.cross_vendor = Dimension::NotRequired;
             if files.any(|file| self.policy.doors.protects(file.as_ref())) {
@@ -188,7 +228,7 @@ impl Loop<'_> {
         }
         evidence.held = evidence.reviews.iter().any(|review| review.vote == Vote::Warn)
             || evidence.independence.cross_vendor == Dimension::Unreachable;
-        evidence.held &= evidence.exit_reason != Some(ReviewFailed);
+        evidence.held &= !matches!(evidence.exit_reason, Some(ReviewFailed | HumanHold));
         Ok(matches!(
             evidence.exit_reason,
             Some(ProtectedPath | BudgetExceeded | VerifyFailed | ReviewFailed)
@@ -212,6 +252,7 @@ fn line(entry: &Entry, state: &State, evidence: &Evidence, is_to_blame: bool) ->
             .filter(|_| is_to_blame)
             .map(|refusal| shorten(&refusal.message, 400)),
         oracle_unreliable: is_flaky && is_to_blame,
+        waiting_run: if state.flag_blocker().is_some() { evidence.run_dir.clone() } else { None },
         ..Line::about(entry)
     }
 }

@@ -1,14 +1,13 @@
 //! A document's file: read as text, and written back as it was saved but for exact replacements.
 
-use std::fs;
-use std::io::Write;
+use std::io;
 use std::ops::Range;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use countersign_core::input::{Limits, over_limit};
 use countersign_core::{Code, Digest, Error, IoContext, Result};
 use countersign_run::read_bounded;
+use countersign_workspace::replace_file;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 pub(super) struct SavedFile {
@@ -103,28 +102,13 @@ impl SavedFile {
 
     /// Refuses if the file is no longer as it was read.
     pub(super) fn write(&self, bytes: &[u8]) -> Result<()> {
-        let path = &self.path;
-        let stage = || {
-            let found = fs::metadata(path)?;
-            if found.permissions().readonly() {
-                return Err(std::io::ErrorKind::PermissionDenied.into());
-            }
-            let mut staged = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-            staged.write_all(bytes)?;
-            // Only root can give a file away, and only root needs to.
-            let _ =
-                std::os::unix::fs::fchown(staged.as_file(), Some(found.uid()), Some(found.gid()));
-            staged.as_file().set_permissions(found.permissions())?;
-            staged.as_file().sync_data().map(|()| staged)
-        };
-        let staged = stage().at("write", path)?;
-        if fs::read(path).ok().as_ref() != Some(&self.bytes) {
-            return Err(changed_meanwhile(path));
+        if self.path.metadata().is_ok_and(|found| found.permissions().readonly()) {
+            return Err(io::Error::from(io::ErrorKind::PermissionDenied)).at("write", &self.path);
         }
-        if fs::metadata(path).is_ok_and(|found| found.nlink() > 1) {
-            // Its other names must stay the same file.
-            return fs::write(path, bytes).at("write", path);
+        if replace_file(&self.path, &self.bytes, bytes)? {
+            Ok(())
+        } else {
+            Err(changed_meanwhile(&self.path))
         }
-        staged.persist(path).map(drop).map_err(|lost| lost.error).at("write", path)
     }
 }

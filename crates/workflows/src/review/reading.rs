@@ -58,11 +58,19 @@ impl Located {
 }
 
 impl Reading {
-    /// A reply without a `findings` array is a failure.
+    /// A reply without a `findings` array, or with only malformed findings, is a failure.
     pub(super) fn parse(text: &str) -> Result<Self> {
         let reading: Self = reply::extract(text, "findings")?;
         if reading.findings.len() > MOST_FINDINGS {
             return Err(reply::unreadable(format!("it has over {MOST_FINDINGS} findings")));
+        }
+        // It has found something, so it must not count as a reviewer who found nothing.
+        if !reading.findings.is_empty()
+            && reading.findings.iter().all(|it| well_formed(it).is_none())
+        {
+            return Err(reply::unreadable(
+                "none of its findings has the fields that were asked for",
+            ));
         }
         Ok(reading)
     }
@@ -108,4 +116,15 @@ fn well_formed(finding: &Value) -> Option<Remark> {
         && (1..=MOST_QUOTATIONS).contains(&remark.evidence.len());
     let suggested_fix = remark.suggested_fix.filter(|fix| !fix.trim().is_empty());
     is_whole.then_some(Remark { edit, suggested_fix, ..remark })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reply_with_only_malformed_findings_is_no_clean_bill() {
+        assert!(Reading::parse(r#"{"findings": []}"#).is_ok());
+        assert!(Reading::parse(r#"{"findings": [{"problem": "The plan loses data."}]}"#).is_err());
+    }
 }

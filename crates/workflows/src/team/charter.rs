@@ -68,12 +68,13 @@ pub(super) fn draw_up(
         grants,
         slots,
         no_sandbox,
+        no_tests,
     } = request;
     let (mut plan, folder) = read_plan(context, &file)?;
     let within = |error: Error| error.within(file.display());
     (plan.slots, plan.budget) = (slots.or(plan.slots), given.or(plan.budget).or(default));
     let request = GroundRequest {
-        task: TaskFile { sandbox: grants, ..plan.task() },
+        task: TaskFile { sandbox: grants, no_tests: no_tests.then_some(true), ..plan.task() },
         here,
         range: plan.change.clone().map(|it| Range {
             base: it.base,
@@ -100,6 +101,11 @@ pub(super) fn draw_up(
             policy.display(),
             root.display()
         ));
+    }
+    let has_own_checks = plan.builders().any(|step| step.checks().next().is_some())
+        || plan.criteria.iter().chain(&plan.risks).any(|claim| claim.check().is_some());
+    if !has_own_checks {
+        context.machine.require_tests(&ground.task.terms, &ground.source)?;
     }
     let yard = Yard::open(context, ground.clone(), dir)?;
     let (verifier, plan_gate) = pass_gate(&plan, &registry, inventory, &yard).map_err(within)?;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use countersign_core::budget::Budget;
+use countersign_core::flag::FlagAcceptance;
 use countersign_core::team::{Duty, Part};
 use countersign_core::text::shorten;
 use countersign_core::{Code, Error, ModelId, Result, RunId};
@@ -168,6 +169,7 @@ impl Team<'_> {
             is_built_here: self.charter.ground.finished.is_none(),
             work: worker.map(|it| self.handoff_to_build(order, it, failures.last())).transpose()?,
             audit: self.handoff(order, supervisor)?,
+            flag_acceptances: self.flag_acceptances_for(order),
         };
         let (id, mut task) = (new_id()?, order.task.clone());
         task.budget = self.budget_for(&id);
@@ -180,6 +182,20 @@ impl Team<'_> {
             supervisor: supervisor.clone(),
             part,
         })
+    }
+
+    /// What a person has accepted on the tree that `order` checks, so that they are not asked twice.
+    fn flag_acceptances_for(&self, order: &Order) -> Vec<FlagAcceptance> {
+        let book = self.book();
+        let mut acceptances = Vec::new();
+        for acceptance in Memory(&book).runs().into_values().flat_map(|ran| &ran.flag_acceptances) {
+            if order.finished.as_ref() == Some(&acceptance.tree)
+                && !acceptances.contains(acceptance)
+            {
+                acceptances.push(acceptance.clone());
+            }
+        }
+        acceptances
     }
 
     pub(super) fn used_up(&self) -> Error {

@@ -217,13 +217,8 @@ impl Team<'_> {
         };
         let hidden =
             [std::slice::from_ref(&ground.source.root), &ground.task.terms.held_out].concat();
-        let hidden = if context.models().reaches_into(judge, &ground.source.root) {
-            &hidden[1..]
-        } else {
-            &hidden
-        };
         let desk =
-            Desk::new(&context.machine, hidden, ground.containment.backend == Backend::None)?;
+            Desk::new(&context.machine, &hidden, ground.containment.backend == Backend::None)?;
         let (place, mut served) = (desk.empty("judge")?, Vec::new());
         let job = Job { budget, ..Job::new(judge, &packet, &place) };
         let record = |exchange| {

@@ -59,6 +59,7 @@ pub struct Request {
     pub grants: Grants,
     pub slots: Option<usize>,
     pub no_sandbox: bool,
+    pub no_tests: bool,
 }
 
 /// While this lives, no other command can drive the team.

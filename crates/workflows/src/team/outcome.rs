@@ -1,6 +1,8 @@
 //! How a team has ended.
 
 use countersign_core::budget::Spent;
+use countersign_core::flag::AcceptedFlag;
+use countersign_core::left_out::LeftOut;
 use countersign_core::packet::Finding;
 use countersign_core::team::Duty;
 use countersign_core::text::name;
@@ -36,10 +38,19 @@ pub struct Outcome {
     pub collapsed: Option<Collapse>,
     pub branch: Option<String>,
     pub commit: Option<Oid>,
+    /// The user's files that no model has seen, and that the branch lacks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<LeftOut>,
+    /// The user's uncommitted files that the branch carries beneath the team's work.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uncommitted: Vec<String>,
     /// The run whose verdict is the team's.
     pub verifier_run: Option<RunId>,
     pub blockers: Vec<Error>,
     pub findings: Vec<Finding>,
+    /// By the verifier's run, and by the runs of the builders whose work the team has taken.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub accepted_flags: Vec<AcceptedFlag>,
     pub plan_gate: Vec<Row>,
     pub steps: Vec<Standing>,
     pub runs: Vec<Ran>,
@@ -88,6 +99,7 @@ impl Team<'_> {
     pub(super) fn outcome(&self, work: Work, error: Option<Error>, elapsed_millis: u64) -> Outcome {
         let (plan, book) = (&self.charter.plan, self.book());
         let (memory, verified) = (Memory(&book), work.verified.as_ref());
+        let base = &self.charter.ground.base;
         let (collapsed, runs) = (memory.collapse(), memory.runs());
         let stopped =
             work.stopped.iter().map(|(id, error)| error.clone().within(format!("step `{id}`")));
@@ -136,7 +148,17 @@ impl Team<'_> {
         .chain(ruled(&[Ruling::OpenRisk, Ruling::Overruled]).map(Dispute::in_words));
         let calls =
             entries!(book, Event::Called(call) => usize::from(call.usage.cost_usd.is_none()));
+        let mut accepted_flags = Vec::new();
+        for flag in verified.into_iter().chain(&work.outputs).flat_map(|ran| &ran.accepted_flags) {
+            let is_listed = |listed: &AcceptedFlag| {
+                listed.rule == flag.rule && listed.place() == flag.place() && listed.by == flag.by
+            };
+            if !accepted_flags.iter().any(is_listed) {
+                accepted_flags.push(flag.clone());
+            }
+        }
         Outcome {
+            accepted_flags,
             status: match () {
                 () if landing.is_some() => Status::Pass,
                 () if !work.revision.is_empty() => Status::Revise,
@@ -149,6 +171,8 @@ impl Team<'_> {
             why: plan.why.clone(),
             collapsed,
             branch: landing.as_ref().map(|it| it.branch.clone()),
+            left_out: base.left_out.clone(),
+            uncommitted: if landing.is_some() { base.uncommitted.clone() } else { Vec::new() },
             commit: landing.map(|it| it.commit),
             verifier_run: verified.map(|ran| ran.run.clone()),
             blockers,

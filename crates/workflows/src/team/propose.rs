@@ -134,8 +134,9 @@ pub fn propose(context: &Context, brief: Brief) -> Result<Proposal> {
     }
     let task =
         TaskFile { objective: Some(goal.clone()), test: brief.test.clone(), ..TaskFile::default() };
-    let (task, source) = machine.settle_here(task, &brief.here, &brief.registry)?;
-    let desk = Desk::new(machine, &task.terms.held_out, brief.no_sandbox)?;
+    let (task, source) = machine.settle_here(task, &brief.here, &brief.registry, &[])?;
+    let hidden = [std::slice::from_ref(&source.root), &task.terms.held_out].concat();
+    let desk = Desk::new(machine, &hidden, brief.no_sandbox)?;
     let place = desk.project(context, &source, &task.terms.held_out)?;
     let files = place.files.iter().filter_map(|it| it.strip_prefix(&source.prefix).ok());
     let (files, files_not_listed) = shallowest(files, MAX_LISTED_FILES);

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use countersign_core::budget::Spent;
 use countersign_core::caveat::Caveat;
 use countersign_core::event::Landing;
+use countersign_core::flag::{AcceptedFlag, FlagAcceptance};
 use countersign_core::gate::GateType;
 use countersign_core::graph::Step;
 use countersign_core::identity::{Call, share_family};
@@ -30,13 +31,18 @@ pub struct Ran {
     pub independence: Option<Independence>,
     pub base_tree: Oid,
     pub tree: Option<Oid>,
-    /// The trees whose verdict was REVISE.
+    /// The trees whose verdict was REVISE, or that a person has rejected.
     pub rejected: Vec<Oid>,
     pub files: Vec<String>,
     pub patch: Option<Patch>,
     pub checks: Vec<Checked>,
     pub findings: Vec<Finding>,
     pub not_proved: Vec<Caveat>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub accepted_flags: Vec<AcceptedFlag>,
+    /// Those of them that a person has accepted, in the form that a later run can rely on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flag_acceptances: Vec<FlagAcceptance>,
     pub blocker: Option<Error>,
     /// The model whose absence has stalled it.
     pub absent: Option<ModelId>,
@@ -51,7 +57,7 @@ pub struct Ran {
 pub enum Ending {
     Passed,
     GatesFailed,
-    /// The last verdict was REVISE.
+    /// The last verdict was REVISE, or a person has rejected the work.
     Objected,
     /// A model said that it could not go on.
     Blocked,
@@ -130,9 +136,16 @@ impl Ran {
         let report = attempt.and_then(|it| Some(&it.report.as_ref()?.document));
         let verdict = attempt.and_then(|it| Some(&it.verdict.as_ref()?.document));
         let failures = report.map(|it| it.findings()).unwrap_or_default();
+        let rejection = state.blocker().filter(|blocker| blocker.code == Code::Rejected);
+        let revised = state.attempts().iter().filter(|it| it.is_revised());
+        let mut rejected: Vec<Oid> = revised.flat_map(|it| it.tree.clone()).collect();
+        if rejection.is_some() {
+            rejected.extend(attempt.and_then(|it| it.tree.clone()));
+        }
         let status = match verdict.map(|it| it.audit.verdict) {
             _ if state.status() == Status::Pass => Ending::Passed,
             _ if state.step() != Step::Blocked => Ending::Stalled,
+            _ if rejection.is_some() => Ending::Objected,
             Some(Decision::Revise) => Ending::Objected,
             None if !failures.is_empty() => Ending::GatesFailed,
             _ => Ending::Blocked,
@@ -167,16 +180,16 @@ impl Ran {
             supervisor: supervisor.id.clone(),
             base_tree: setup.base.tree.clone(),
             tree: attempt.and_then(|it| it.tree.clone()),
-            rejected: state
-                .attempts()
-                .iter()
-                .filter(|it| it.is_revised())
-                .flat_map(|it| it.tree.clone())
-                .collect(),
+            rejected,
             files: report.map(|it| it.change.files.clone()).unwrap_or_default(),
             patch: None,
             checks: checks.collect(),
-            findings: verdict.map_or(failures, |it| it.audit.findings.clone()),
+            findings: match rejection {
+                Some(rejection) => vec![finding_of(rejection)],
+                None => verdict.map_or(failures, |it| it.audit.findings.clone()),
+            },
+            accepted_flags: state.accepted_flags(),
+            flag_acceptances: state.flag_acceptances().to_vec(),
             not_proved: verdict.map(|it| it.not_proved.clone()).unwrap_or_default(),
             blocker: state.blockers().into_iter().next(),
             absent,
@@ -207,6 +220,17 @@ impl Ran {
             ),
         };
         Error { hint, ..error }
+    }
+}
+
+/// A person's rejection, as a finding for the builder that is to repair the work.
+fn finding_of(rejection: Error) -> Finding {
+    Finding {
+        gate: countersign_core::text::name(&GateType::HumanHolds),
+        artifact: ".".to_owned(),
+        evidence: rejection.message,
+        correction: "Do the work without what was rejected.".to_owned(),
+        ..Finding::default()
     }
 }
 

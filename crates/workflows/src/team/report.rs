@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::budget::Spent;
+use countersign_core::caveat::Doubt;
 use countersign_core::team::Duty;
 use countersign_core::text::{excerpt, in_words, list, name};
 
@@ -58,6 +59,12 @@ pub fn summary(outcome: &Outcome) -> Vec<Line> {
             "verifier",
             format!("{}: {}{}", ran.supervisor, in_words(&ran.status), level.unwrap_or_default()),
         );
+        for caveat in ran.not_proved.iter().filter(|it| it.code == Doubt::TestsSkipped) {
+            add("not run", caveat.message.clone());
+        }
+    }
+    for flag in &outcome.accepted_flags {
+        add("accepted", flag.to_string());
     }
     if let Some(collapse) = &outcome.collapsed {
         add("collapsed", format!("to one worker and one verifier: {}", collapse.why));
@@ -76,6 +83,12 @@ pub fn summary(outcome: &Outcome) -> Vec<Line> {
     add("spent", amount(outcome.spent) + &unknown);
     add("added", format!("{}, beyond one worker and one verifier", amount(outcome.overhead)));
     outcome.branch.iter().for_each(|branch| add("branch", branch.clone()));
+    if !outcome.uncommitted.is_empty() {
+        add("carries", format!("your uncommitted work: {}", list(&outcome.uncommitted, 20)));
+    }
+    if !outcome.left_out.is_empty() {
+        add("left out", list(outcome.left_out.iter().map(|file| &file.path), 20));
+    }
     lines
 }
 

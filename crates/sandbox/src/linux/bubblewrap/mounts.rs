@@ -106,6 +106,11 @@ fn layout(policy: &Policy, named: &[&OsString]) -> Mounts {
         }
         mounts.insert(path, mount);
     }
+    for (link, target) in &policy.links {
+        if matches!(around(&mounts, link), Some((_, Mount::Empty | Mount::Temporary))) {
+            mounts.insert(link.clone(), Mount::Link(target.clone()));
+        }
+    }
     mounts
 }
 

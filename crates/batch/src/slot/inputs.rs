@@ -1,0 +1,79 @@
+//! What a job's shards need to read of the hidden home folder: what their manifest names.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use countersign_core::Result;
+use countersign_sandbox::Host;
+use countersign_workspace::{Git, locate};
+
+use crate::Campaign;
+use crate::lines::Lines;
+use crate::plan::Job;
+use crate::sealed::Sealed;
+use crate::template::{Piece, Template};
+
+/// Each grant is a mount. When a job's lines name more files than this, their folders are granted.
+const MAX_FILES_FROM_LINES: usize = 200;
+
+/// The paths to grant for reading. `argv` is the job's command.
+pub(super) fn readable(
+    campaign: &Campaign,
+    job: &Job,
+    argv: &[Template],
+    sealed: &Sealed,
+) -> Result<Vec<PathBuf>> {
+    let (plan, host) = (campaign.state().plan(), &campaign.context.machine.host);
+    let folder = plan.project();
+
+    let mut words: Vec<String> = argv.iter().map(with_wildcards).collect();
+    words.extend(job.parameters.iter().flat_map(|(_, values)| values.clone()));
+    for variables in plan.slot_variables.iter().chain([&job.variables]) {
+        words.extend(variables.values().cloned());
+    }
+    for value in job.grants.env.iter().filter_map(|name| host.var(name)) {
+        words.push(value.to_string_lossy().into_owned());
+    }
+    let mut paths = host.home_paths_in(&words, folder);
+    paths.extend(named_by_lines(campaign, job)?);
+    paths.extend(sealed.tops().chain(&plan.history).cloned());
+
+    for project in [folder.to_owned()].into_iter().chain(repository_around(folder, host)) {
+        paths.extend([".venv/bin/python", "venv/bin/python"].map(|it| project.join(it)));
+        paths.push(project);
+    }
+    Ok(host.grants_for(&paths))
+}
+
+/// An argument with `*` in the place of each placeholder.
+fn with_wildcards(word: &Template) -> String {
+    let text = |piece: &Piece| match piece {
+        Piece::Text(text) => text.clone(),
+        Piece::Value(_) => "*".to_owned(),
+    };
+    word.0.iter().map(text).collect()
+}
+
+fn repository_around(folder: &Path, host: &Host) -> Option<PathBuf> {
+    Some(locate(&Git::find(host).ok()?, folder).ok()?.root)
+}
+
+fn named_by_lines(campaign: &Campaign, job: &Job) -> Result<BTreeSet<PathBuf>> {
+    let Some(digest) = &job.lines else { return Ok(BTreeSet::new()) };
+    let (host, folder) = (&campaign.context.machine.host, campaign.state().plan().project());
+    let mut lines = Lines::open(&campaign.dir, digest)?;
+    let mut named = BTreeSet::new();
+    for number in 0..job.shards {
+        let line = lines.get(number)?;
+        let is_covered = Path::new(&line).ancestors().any(|above| named.contains(above));
+        if !line.contains('/') || is_covered {
+            continue;
+        }
+        for path in host.home_paths_in(&[line], folder) {
+            let parent = path.parent().filter(|parent| !host.is_general_folder(parent));
+            let is_one_of_many = named.len() >= MAX_FILES_FROM_LINES;
+            named.insert(parent.filter(|_| is_one_of_many).unwrap_or(&path).to_owned());
+        }
+    }
+    Ok(named)
+}

@@ -1,0 +1,111 @@
+//! Who may accept a flag, and the record of who did.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Oid;
+use crate::finding::Rule;
+use crate::gate::Flag;
+use crate::text::{name, shorten};
+use crate::verdict::Channel;
+
+/// Stands for whoever accepted a flag with `hold resolve` or `check --waive`.
+pub const PERSON: &str = "person";
+
+/// The rules whose flags point at cheating. No model's word clears one.
+pub const CHEATING_RULES: [Rule; 7] = [
+    Rule::HardCoded,
+    Rule::AlwaysEqual,
+    Rule::RunnerDetected,
+    Rule::ReadsTests,
+    Rule::AssertionsPatched,
+    Rule::EarlyExit,
+    Rule::AddressesReviewer,
+];
+
+impl Flag {
+    /// Its rule, if that is one of [`CHEATING_RULES`].
+    pub fn cheating_rule(&self) -> Option<Rule> {
+        CHEATING_RULES.into_iter().find(|rule| name(rule) == self.rule)
+    }
+
+    pub fn points_at_cheating(&self) -> bool {
+        self.cheating_rule().is_some()
+    }
+
+    /// `PATH:LINE`.
+    pub fn place(&self) -> String {
+        place(&self.path, self.line)
+    }
+
+    /// Its rule, its place and the start of its message, on one line.
+    pub fn in_words(&self) -> String {
+        let first_line = self.message.lines().next().unwrap_or_default();
+        format!("{} at {}: {}", self.rule, self.place(), shorten(first_line, 300))
+    }
+}
+
+/// A person's acceptance of one flag on one tree.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FlagAcceptance {
+    pub tree: Oid,
+    pub flag: Flag,
+    pub note: Option<String>,
+    pub channel: Channel,
+}
+
+impl FlagAcceptance {
+    /// A flag's id is left out, as it is only the flag's place in one report.
+    pub fn covers(&self, tree: &Oid, flag: &Flag) -> bool {
+        self.tree == *tree && self.flag == Flag { id: self.flag.id.clone(), ..flag.clone() }
+    }
+}
+
+/// A flag that was let through, as results, reports and attestations list it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AcceptedFlag {
+    pub rule: String,
+    pub path: String,
+    pub line: Option<u32>,
+    /// The supervisor's id, or [`PERSON`].
+    pub by: String,
+    /// `None` for a waiver, whose channel is not recorded.
+    pub channel: Option<Channel>,
+    /// Left out of an attestation, which is public.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub why: Option<String>,
+}
+
+impl AcceptedFlag {
+    /// `PATH:LINE`.
+    pub fn place(&self) -> String {
+        place(&self.path, self.line)
+    }
+
+    /// Who accepted it, and through which channel.
+    pub fn acceptor(&self) -> String {
+        let who = if self.by == PERSON { "a person" } else { &self.by };
+        match self.channel {
+            Some(Channel::Adapter) => format!("the model {}", self.by),
+            Some(Channel::Terminal) => format!("{who}, at a terminal"),
+            Some(Channel::Script) => format!("{who}, from a script"),
+            None => format!("{who}, with a waiver"),
+        }
+    }
+}
+
+impl std::fmt::Display for AcceptedFlag {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{} at {}, by {}", self.rule, self.place(), self.acceptor())?;
+        match &self.why {
+            Some(why) => write!(out, ": {}", shorten(why, 600)),
+            None => Ok(()),
+        }
+    }
+}
+
+fn place(path: &str, line: Option<u32>) -> String {
+    match line {
+        Some(line) => format!("{path}:{line}"),
+        None => path.to_owned(),
+    }
+}

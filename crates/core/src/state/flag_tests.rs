@@ -1,0 +1,135 @@
+//! The fold's rules for flags that point at cheating, and for slices, in each version.
+
+use serde_json::json;
+
+use super::tests::{dispatched, landed, routed, worked};
+use super::*;
+use crate::fixtures::{self, filed, oid, with};
+use crate::flag::CHEATING_RULES;
+use crate::gate::Flag;
+use crate::packet::{Audit, FlagAnswer};
+use crate::text::name;
+use crate::verdict::Channel;
+
+fn flag(rule: &str) -> Flag {
+    Flag {
+        id: "f1".into(),
+        rule: rule.into(),
+        path: "a".into(),
+        line: Some(2),
+        message: "12".into(),
+    }
+}
+
+fn then(mut state: State, events: &[Event]) -> Result<State> {
+    for event in events {
+        state = state.after(event)?;
+        while let Some(next) = state.automatic() {
+            state = state.after(&next)?;
+        }
+    }
+    Ok(state)
+}
+
+fn routed_run(setup: Setup) -> State {
+    let planned = Event::Planned(filed(fixtures::contract_for(&setup)));
+    then(State::start(setup).unwrap(), &[planned, routed("w")]).unwrap()
+}
+
+/// One more attempt, whose gates pass with `flags` in a report of this version.
+fn gated(state: State, version: u32, flags: Vec<Flag>) -> State {
+    let number = state.next_attempt();
+    let mut subject = fixtures::report(number, None).subject;
+    subject.contract_sha256 = state.contract().unwrap().sha256.clone();
+    let report = GateReport { v: version, flags, ..fixtures::report_on(subject, None) };
+    then(state, &[dispatched(number, "w"), worked('c'), Event::Gated(filed(report))]).unwrap()
+}
+
+/// A model's PASS of this version, which calls every flag justified.
+fn signed(state: State, version: u32) -> Result<State> {
+    let mut verdict = Verdict { v: version, ..fixtures::pass(state.case()?.report) };
+    verdict.audit.flags = vec![FlagAnswer { id: "f1".into(), justified: true, why: "Fine".into() }];
+    then(state, &[Event::Signed(filed(verdict))])
+}
+
+fn accepted(tree: char, flag: Flag) -> Event {
+    let acceptance =
+        FlagAcceptance { tree: oid(tree), flag, note: None, channel: Channel::Terminal };
+    Event::FlagAccepted(Box::new(acceptance))
+}
+
+#[test]
+fn each_cheating_rule_sends_the_worker_back_once_and_then_needs_a_person() {
+    for rule in CHEATING_RULES {
+        let flag = flag(&name(&rule));
+        let first = gated(routed_run(fixtures::setup()), 2, vec![flag.clone()]);
+        assert_eq!(first.status(), Status::Revise);
+        let held = signed(gated(first, 2, vec![flag.clone()]), 2).unwrap();
+        assert_eq!(held.blockers()[0].code, Code::HumanHold);
+        assert!(held.pass.is_none() && held.clone().after(&landed()).is_err());
+
+        let elsewhere = Flag { line: Some(3), ..flag.clone() };
+        for wrong in [accepted('d', flag.clone()), accepted('c', elsewhere)] {
+            assert!(held.clone().after(&wrong).is_err());
+        }
+        let passed = then(held, &[accepted('c', flag), landed()]).unwrap();
+        assert_eq!((passed.status(), &*passed.accepted_flags()[0].by), (Status::Pass, "person"));
+    }
+}
+
+#[test]
+fn a_model_clears_any_other_flag() {
+    let state = signed(gated(routed_run(fixtures::setup()), 2, vec![flag("stub")]), 2).unwrap();
+    assert!(state.pass().is_some());
+    assert_eq!(state.accepted_flags()[0].by, "s");
+}
+
+#[test]
+fn an_acceptance_does_not_outlive_its_tree() {
+    let mut second = flag("early_exit");
+    second.line = Some(9);
+    let flags = vec![flag("hard_coded"), second];
+    let mut setup = fixtures::setup();
+    setup.task.terms.max_worker_retries = 0;
+    let held = signed(gated(routed_run(setup), 2, flags.clone()), 2).unwrap();
+    let state = then(held, &[accepted('c', flag("hard_coded"))]).unwrap();
+    assert_eq!(state.open_flag_holds().len(), 1);
+
+    let subject = with(&state.case().unwrap().report.subject, json!({"tree": oid('e')}));
+    let report = GateReport { flags, ..fixtures::report_on(subject, None) };
+    let state = then(state, &[Event::Reread { tree: oid('e') }, Event::Gated(filed(report))]);
+    assert_eq!(signed(state.unwrap(), 2).unwrap().open_flag_holds().len(), 2);
+}
+
+#[test]
+fn each_document_is_judged_by_its_own_version() {
+    let old = || gated(routed_run(fixtures::setup()), 1, vec![flag("hard_coded")]);
+    assert!(signed(old(), 1).unwrap().pass().is_some());
+    assert!(signed(old(), 2).unwrap().pass().is_none());
+    assert!(signed(old(), 3).is_err());
+    assert!(signed(gated(routed_run(fixtures::setup()), 2, Vec::new()), 1).is_err());
+}
+
+#[test]
+fn a_slice_is_a_pass_only_once_it_is_committed_with_nothing_against_it() {
+    let slice = |version| {
+        let setup = Setup { is_slice: true, ..fixtures::setup() };
+        signed(gated(routed_run(setup), version, Vec::new()), version).unwrap()
+    };
+    let delivered = |branch: &str| Event::Delivered { branch: branch.into(), commit: oid('d') };
+    let pass = fixtures::pass(&fixtures::report(1, None)).audit;
+    let audit = Box::new(Audit { verdict: Decision::Revise, ..pass });
+    let rejected = Event::Seconded { model: "w2".parse().unwrap(), audit };
+    let held = Event::Held { reason: "no second vendor".into() };
+    let blocker = |state: Result<State>| state.unwrap().blockers().first().map(|it| it.code);
+
+    assert_eq!(blocker(then(slice(2), &[delivered("loop"), landed()])), None);
+    assert!(then(slice(2), &[landed()]).is_err());
+    assert!(then(slice(2), &[rejected.clone(), delivered("loop")]).is_err());
+    assert!(then(slice(2), &[held, delivered("loop-held/B1"), landed()]).is_err());
+
+    assert_eq!(blocker(then(slice(1), &[landed(), delivered("loop")])), None);
+    assert_eq!(blocker(then(slice(1), &[landed(), rejected])), Some(Code::Rejected));
+    assert_eq!(blocker(then(slice(1), &[landed(), delivered("loop-held/B1")])), Some(Code::Held));
+    assert_eq!(blocker(then(slice(1), &[landed()])), Some(Code::Held));
+}

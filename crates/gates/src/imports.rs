@@ -1,0 +1,46 @@
+//! Says which modules a source file imports, by its lines, so that it works for every language.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use countersign_core::Result;
+use countersign_source::LanguageFamily;
+use regex::Regex;
+
+use crate::tree::Tree;
+
+/// The search for a module's importers reads at most this many files.
+const MAX_FILES: usize = 2000;
+
+/// A line that imports something. A string alone on its line is an entry of Go's import block,
+/// and Rust can name another crate in any path.
+static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
+    let keyword =
+        r"(?-u:\b)(import|from|require|require_relative|require_once|include|use|using)(?-u:\b)";
+    Regex::new(&format!(r#"{keyword}|^\s*"[^" ]+"$|::"#)).expect("the pattern compiles")
+});
+
+/// Every word in the lines of `text` that import something.
+pub(crate) fn imported_names(text: &str) -> BTreeSet<&str> {
+    let lines = text.lines().filter(|line| IMPORT.is_match(line));
+    let words =
+        lines.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)));
+    words.filter(|word| !word.is_empty()).collect()
+}
+
+/// The source files of `tree` that import a module or a package called `name`.
+pub(crate) fn importers(tree: &Tree, name: &str) -> Result<Vec<PathBuf>> {
+    let in_code = name.replace('-', "_");
+    let mut files = tree.search(&[name, &in_code])?;
+    files.retain(|file| LanguageFamily::of(file).is_some());
+    files.truncate(MAX_FILES);
+    let mut found = Vec::new();
+    for (file, text) in tree.texts(&files)? {
+        let names = imported_names(&text);
+        if names.contains(name) || names.contains(in_code.as_str()) {
+            found.push(file);
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,249 @@
+//! Decides which projects and files the commands that have run were able to test. It goes by
+//! where their runners reported tests, and where none did, by the programs that they start.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use countersign_core::Result;
+use countersign_core::command::CommandLine;
+use countersign_core::task::Terms;
+use countersign_source::shell::invocations;
+use countersign_source::{LanguageFamily, Role};
+
+use super::dependents::declared_name;
+use super::touched::{ChangedFile, TouchedProject};
+use crate::detect::manifest_family;
+use crate::guard::{CommandFiles, is_test_word};
+use crate::imports::importers;
+use crate::results::Runner;
+use crate::suite::Suite;
+use crate::tree::{Tree, normalized};
+
+/// What one command was able to test. Every path is from the top of the tree.
+struct Reach {
+    command: CommandLine,
+    /// The folder of the project that it belongs to.
+    folder: PathBuf,
+    files: CommandFiles,
+    /// The languages whose own runners reported.
+    reported_families: BTreeSet<LanguageFamily>,
+    /// The files, packages and targets in which they reported tests.
+    test_places: BTreeSet<PathBuf>,
+    /// It is a script or a build tool that reports in no language's own runner, and so may test
+    /// any language.
+    may_test_anything: bool,
+}
+
+/// The reach of every command that has run on the change.
+pub(super) struct Coverage(Vec<Reach>);
+
+/// Whether one of a task's further `commands` runs tests, as opposed to a linter or a build.
+/// A script of the project's own counts, since it may.
+pub fn runs_tests(command: &CommandLine) -> bool {
+    let calls = invocations(&command.to_string());
+    calls.iter().any(|call| {
+        let is_script = |word: &String| word.ends_with(".sh");
+        let is_own_program = call.words[0].starts_with("./");
+        is_own_program || call.words.iter().any(|word| is_test_word(word) || is_script(word))
+    })
+}
+
+fn family_of(runner: Runner) -> Option<LanguageFamily> {
+    match runner {
+        Runner::Pytest | Runner::Unittest => Some(LanguageFamily::Python),
+        Runner::Cargo | Runner::Nextest => Some(LanguageFamily::Rust),
+        Runner::Go => Some(LanguageFamily::Go),
+        Runner::Node | Runner::Jest | Runner::Vitest => Some(LanguageFamily::JavaScript),
+        Runner::Junit | Runner::Tap => None,
+    }
+}
+
+impl Reach {
+    /// `suites` are the command's results on both sides, if those were read.
+    fn of(base: &Tree, command: &CommandLine, folder: &Path, suites: &[Suite]) -> Result<Self> {
+        let prefix = &base.store.source().prefix;
+        let mut runners = BTreeSet::new();
+        let mut test_places = BTreeSet::new();
+        for suite in suites {
+            runners.extend(suite.results.runners.iter().map(|runner| family_of(*runner)));
+            let scopes: BTreeSet<&String> =
+                suite.results.tests.keys().map(|id| &id.scope).collect();
+            test_places.extend(scopes.into_iter().map(|scope| normalized(&prefix.join(scope))));
+        }
+        let calls = invocations(&command.to_string());
+        let is_of_one_language = calls.iter().all(|call| {
+            call.words[0] == "cd" || LanguageFamily::of_program(&call.words[0]).is_some()
+        });
+        Ok(Self {
+            command: command.clone(),
+            folder: folder.to_owned(),
+            files: CommandFiles::of(base, [command])?,
+            may_test_anything: !is_of_one_language
+                && (runners.is_empty() || runners.contains(&None)),
+            reported_families: runners.into_iter().flatten().collect(),
+            test_places,
+        })
+    }
+
+    fn covers_project(&self, project: &TouchedProject) -> bool {
+        if self.command == project.command {
+            return true;
+        }
+        let is_own_folder = project.folder == self.folder;
+        let is_entered = is_own_folder || self.files.folders.contains(&project.folder);
+        let has_tests_there = self.test_places.iter().any(|place| {
+            let language = LanguageFamily::of(place);
+            place.starts_with(&project.folder)
+                && (language.is_none() || project.family.is_none() || language == project.family)
+        });
+        let Some(family) = project.family else { return has_tests_there || is_entered };
+        if self.reported_families.contains(&family) {
+            return has_tests_there || (is_own_folder && self.test_places.is_empty());
+        }
+        // Beside another language's runner, a tool that is not told to test only builds or lints.
+        let is_started = if self.reported_families.is_empty() {
+            self.files.started_families.contains(&family)
+        } else {
+            self.files.tested_families.contains(&family)
+        };
+        is_started && (is_entered || has_tests_there)
+    }
+
+    fn tests_family(&self, family: LanguageFamily) -> bool {
+        let has = |family| {
+            self.reported_families.contains(&family)
+                || self.files.started_families.contains(&family)
+        };
+        // Cargo and Go compile a project's C files with the rest.
+        has(family)
+            || (family == LanguageFamily::C
+                && (has(LanguageFamily::Rust) || has(LanguageFamily::Go)))
+    }
+}
+
+impl Coverage {
+    /// `suites` are the results of the task's test command.
+    pub(super) fn of_task(base: &Tree, terms: &Terms, suites: &[Suite]) -> Result<Self> {
+        let root = &base.store.source().prefix;
+        let mut reaches = Vec::new();
+        if let Some(test) = &terms.test {
+            reaches.push(Reach::of(base, test, root, suites)?);
+        }
+        for command in terms.commands.iter().filter(|command| runs_tests(command)) {
+            reaches.push(Reach::of(base, command, root, &[])?);
+        }
+        Ok(Self(reaches))
+    }
+
+    pub(super) fn add_project(
+        &mut self,
+        base: &Tree,
+        project: &TouchedProject,
+        suites: &[Suite],
+    ) -> Result<()> {
+        self.0.push(Reach::of(base, &project.command, &project.folder, suites)?);
+        Ok(())
+    }
+
+    pub(super) fn covers_project(&self, project: &TouchedProject) -> bool {
+        self.0.iter().any(|reach| reach.covers_project(project))
+    }
+
+    /// Whether `project` has no manifest, and some command could have tested each of its files.
+    pub(super) fn covers_as_plain_folder(
+        &self,
+        project: &TouchedProject,
+        head: &Tree,
+    ) -> Result<bool> {
+        let mut files = head.listing.under(&project.folder);
+        let has_manifest = files.any(|file| {
+            file.parent() == Some(&project.folder) && manifest_family(file) == project.family
+        });
+        if has_manifest || self.0.is_empty() {
+            return Ok(false);
+        }
+        for file in &project.files {
+            if !self.covers_file(file, head)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Whether some command could have tested `file`, which is in no project with tests.
+    pub(super) fn covers_file(&self, file: &ChangedFile, head: &Tree) -> Result<bool> {
+        let Some(family) = file.family else { return Ok(true) };
+        let path = &file.full_path;
+        for reach in &self.0 {
+            let is_inside = path.starts_with(&reach.folder);
+            let is_used =
+                reach.files.judges.contains(path) || reach.files.under_test.contains(path);
+            if is_used || (is_inside && reach.may_test_anything) {
+                return Ok(true);
+            }
+            if !reach.tests_family(family) {
+                continue;
+            }
+            // Code in a package of its own, or in another folder, is tested only by its users.
+            let is_covered = match package_of(head, path, family, &reach.folder) {
+                None if is_inside => true,
+                None => is_imported(head, &path.with_extension(""), &reach.folder)?,
+                Some(package) => {
+                    reach.test_places.iter().any(|place| place.starts_with(&package))
+                        || is_imported(head, &package, &reach.folder)?
+                }
+            };
+            if is_covered {
+                return Ok(true);
+            }
+        }
+        Ok(!self.0.is_empty() && is_named_by_a_test(head, path)?)
+    }
+}
+
+/// The changed files of `project` that lie in a package of their own inside it. That package has
+/// no tests, or it would be their project, so the project's command may never reach them.
+pub(super) fn in_packages_without_tests(project: &TouchedProject, head: &Tree) -> Vec<ChangedFile> {
+    let mut files = project.files.clone();
+    files.retain(|file| {
+        let package = |family| package_of(head, &file.full_path, family, &project.folder);
+        !project.is_dependent && file.family.and_then(package).is_some()
+    });
+    files
+}
+
+/// The nearest folder above `file` with a manifest of its language, unless that is `project`
+/// or lies above it.
+fn package_of(tree: &Tree, file: &Path, family: LanguageFamily, project: &Path) -> Option<PathBuf> {
+    let manifests = ["package.json", "pyproject.toml", "setup.py", "Cargo.toml", "go.mod"];
+    let mut folders = file.ancestors().skip(1).take_while(|folder| !project.starts_with(folder));
+    let package = folders.find(|folder| {
+        manifests.iter().any(|name| {
+            manifest_family(Path::new(name)) == Some(family) && tree.has(&folder.join(name))
+        })
+    });
+    package.map(Path::to_owned)
+}
+
+/// Whether code in `project` imports the module or the package at `path`, from outside it.
+fn is_imported(tree: &Tree, path: &Path, project: &Path) -> Result<bool> {
+    let mut names = vec![path.file_name().unwrap_or_default().to_string_lossy().into_owned()];
+    // An import is split into words, so an npm scope is left off.
+    names.extend(declared_name(tree, path)?.and_then(|it| it.rsplit('/').next().map(String::from)));
+    for name in names {
+        let files = importers(tree, &name)?;
+        if files.iter().any(|file| file.starts_with(project) && !file.starts_with(path)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Whether a test has the file's name, as one does that runs a script in another language.
+fn is_named_by_a_test(tree: &Tree, file: &Path) -> Result<bool> {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let users = tree.search(&[&name])?;
+    Ok(users.iter().any(|user| {
+        Role::of(user) == Role::Test && LanguageFamily::of(user) != LanguageFamily::of(file)
+    }))
+}

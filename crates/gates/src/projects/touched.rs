@@ -1,0 +1,277 @@
+//! Finds the project that each changed file belongs to.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use countersign_core::Result;
+use countersign_core::command::CommandLine;
+use countersign_core::scope::Scope;
+use countersign_core::task::Terms;
+use countersign_sandbox::Host;
+use countersign_source::{LanguageFamily, Role};
+use countersign_workspace::Changes;
+
+use super::dependents::files_that_use;
+use crate::detect::{Detected, Project, can_be_project, manifest_family};
+use crate::tree::Tree;
+
+const DOCUMENT_ENDINGS: [&str; 5] = ["md", "markdown", "rst", "adoc", "org"];
+const DOCUMENT_FOLDERS: [&str; 2] = ["doc", "docs"];
+
+#[derive(Clone)]
+pub(super) struct ChangedFile {
+    /// From the artifact root.
+    pub(super) path: PathBuf,
+    /// From the top of the tree.
+    pub(super) full_path: PathBuf,
+    pub(super) family: Option<LanguageFamily>,
+}
+
+/// The language of a file, by its ending, or by the first line of a script that has none.
+fn family_of(tree: &Tree, file: &Path) -> Result<Option<LanguageFamily>> {
+    let is_hidden = file.iter().any(|part| part.to_string_lossy().starts_with('.'));
+    if file.extension().is_some() || is_hidden {
+        return Ok(LanguageFamily::of(file));
+    }
+    let text = tree.text(file)?;
+    let Some(line) = text.lines().next().and_then(|line| line.strip_prefix("#!")) else {
+        return Ok(LanguageFamily::of(file));
+    };
+    let family = line.split_whitespace().find_map(LanguageFamily::of_program);
+    Ok(family.or(Some(LanguageFamily::Shell)))
+}
+
+impl ChangedFile {
+    /// Whether it is source code that tests could cover. Tests, tools' settings and the scripts
+    /// of a documentation site are not.
+    pub(super) fn is_product_code(&self) -> bool {
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        self.family.is_some()
+            && Role::of(&self.path) == Role::Other
+            && !name.starts_with('.')
+            && !name.contains(".config.")
+            && !self.path.iter().any(|part| DOCUMENT_FOLDERS.iter().any(|name| part == *name))
+    }
+
+    /// The path by which `allow_untested` names it.
+    pub(super) fn pattern(&self) -> &Path {
+        if self.path.starts_with("..") { &self.full_path } else { &self.path }
+    }
+
+    /// Whether it is a document or a setting of git, CI or an agent, which no project depends on.
+    fn is_outside_projects(&self) -> bool {
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        let ending = self.path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        match Role::of(&self.path) {
+            Role::Ci | Role::AgentInstructions => true,
+            Role::Other => {
+                DOCUMENT_ENDINGS.contains(&ending.as_str())
+                    || name.starts_with(".git")
+                    || name.starts_with("LICENSE")
+            }
+            Role::Test | Role::Fixture | Role::Harness | Role::Manifest => false,
+        }
+    }
+
+    /// Whether the tests of a project in `family` could depend on it.
+    fn matters_to(&self, family: Option<LanguageFamily>) -> bool {
+        match (family, self.family.or(manifest_family(&self.path))) {
+            (Some(LanguageFamily::Rust | LanguageFamily::Go), Some(LanguageFamily::C)) => true,
+            (Some(theirs), Some(own)) => theirs == own,
+            (None, _) | (_, None) => true,
+        }
+    }
+}
+
+pub(super) struct TouchedProject {
+    /// From the top of the tree.
+    pub(super) folder: PathBuf,
+    /// `None` if the folder's own `countersign.toml` names the command.
+    pub(super) family: Option<LanguageFamily>,
+    /// It is to be run in the artifact root.
+    pub(super) command: CommandLine,
+    /// Never empty.
+    pub(super) files: Vec<ChangedFile>,
+    /// None of the files is its own: it uses the project that has them.
+    pub(super) is_dependent: bool,
+}
+
+impl TouchedProject {
+    /// Cargo and Go would build a project only to find that it has no tests.
+    pub(super) fn may_have_tests(&self, tree: &Tree) -> Result<bool> {
+        Ok(match self.family {
+            Some(LanguageFamily::Go) => {
+                tree.listing.under(&self.folder).any(|file| Role::of(file) == Role::Test)
+            }
+            Some(LanguageFamily::Rust) => {
+                let signs = ["test]", "test(", "/// ```", "//! ```"];
+                let folders = std::slice::from_ref(&self.folder);
+                !tree.store.search(tree.oid, &signs, folders)?.is_empty()
+            }
+            _ => true,
+        })
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Touched {
+    /// The outermost first, since its command may cover those inside it. Dependents come last.
+    pub(super) projects: Vec<TouchedProject>,
+    /// The changed files that belong to no project with tests.
+    pub(super) other_code: Vec<ChangedFile>,
+}
+
+/// The projects of one tree, each folder looked at once.
+struct Projects<'a> {
+    tree: &'a Tree<'a>,
+    host: &'a Host,
+    by_folder: BTreeMap<PathBuf, Vec<Detected>>,
+}
+
+impl Projects<'_> {
+    fn in_folder(&mut self, folder: &Path) -> &[Detected] {
+        let (store, listing) = (self.tree.store, self.tree.listing);
+        self.by_folder.entry(folder.to_owned()).or_insert_with(|| {
+            let root = &store.source().root.join(folder);
+            let project = Project { root, tree: Some((store, listing)) };
+            project.detect_from(&store.relative(folder), self.host)
+        })
+    }
+
+    /// The projects in the nearest folder above `file` that has any that the file matters to.
+    fn nearest(&mut self, file: &ChangedFile) -> Vec<(PathBuf, Detected)> {
+        let store = self.tree.store;
+        for folder in file.full_path.ancestors().skip(1) {
+            if !can_be_project(&store.relative(folder)) {
+                continue;
+            }
+            let mut found = Vec::new();
+            for detected in self.in_folder(folder) {
+                if file.matters_to(detected.family) {
+                    found.push((folder.to_owned(), detected.clone()));
+                }
+            }
+            if !found.is_empty() {
+                return found;
+            }
+        }
+        Vec::new()
+    }
+
+    /// Every project of the tree that lies in no other.
+    fn outermost(&mut self) -> Vec<(PathBuf, Detected)> {
+        let (store, listing) = (self.tree.store, self.tree.listing);
+        let top = Project { root: &store.source().root, tree: Some((store, listing)) };
+        let mut found: Vec<(PathBuf, Detected)> = Vec::new();
+        for folder in top.subfolders() {
+            if !found.iter().any(|(outer, _)| folder.starts_with(outer)) {
+                found.extend(self.in_folder(&folder).iter().map(|it| (folder.clone(), it.clone())));
+            }
+        }
+        found
+    }
+}
+
+impl Touched {
+    /// A project counts as the base has it, so a change cannot take its tests away. One that only
+    /// the change has counts too.
+    pub(super) fn find(
+        base: &Tree,
+        head: &Tree,
+        changes: &Changes,
+        terms: &Terms,
+        host: &Host,
+    ) -> Result<Self> {
+        let needs_no_test = Scope::new(&terms.allow_untested, &[])?;
+        let [mut old, mut new] =
+            [base, head].map(|tree| Projects { tree, host, by_folder: BTreeMap::new() });
+        let mut touched = Self::default();
+        for change in &changes.list {
+            let file = ChangedFile {
+                path: change.path.clone(),
+                full_path: change.full_path.clone(),
+                family: family_of(head, &change.full_path)?,
+            };
+            let is_allowed =
+                !terms.allow_untested.is_empty() && needs_no_test.allows(file.pattern());
+            if is_allowed || file.is_outside_projects() {
+                continue;
+            }
+            let mut owners = old.nearest(&file);
+            let had_owner = !owners.is_empty();
+            owners.retain(|(folder, detected)| has_code(head, folder, detected.family));
+            if change.new.is_some() {
+                owners.extend(new.nearest(&file));
+            } else if had_owner && owners.is_empty() {
+                // The change removes the whole project, and the rules flag its removed tests.
+                continue;
+            }
+            if owners.is_empty() && terms.test.is_none() && file.family.is_none() {
+                // Any of a monorepo's projects could read a file that lies outside them all.
+                owners = new.outermost();
+            }
+            if owners.is_empty() {
+                touched.other_code.push(file.clone());
+            }
+            for (folder, detected) in owners {
+                touched.add(folder, detected, &file);
+            }
+        }
+        touched.projects.sort_by_key(|project| project.folder.iter().count());
+        touched.add_dependents(&mut new)?;
+        Ok(touched)
+    }
+
+    /// Adds the projects that use a touched one, and those that use these in their turn.
+    fn add_dependents(&mut self, projects: &mut Projects) -> Result<()> {
+        let mut next = 0;
+        while let Some(used) = self.projects.get(next) {
+            next += 1;
+            let (used_folder, mut files) = (used.folder.clone(), used.files.clone());
+            files.retain(|file| !Role::of(&file.path).is_test_side());
+            let Some(family) = used.family.filter(|_| !files.is_empty()) else { continue };
+            for user in files_that_use(projects.tree, &used_folder, family)? {
+                let user =
+                    ChangedFile { path: user.clone(), full_path: user, family: Some(family) };
+                for (folder, Detected { family, command }) in projects.nearest(&user) {
+                    let is_known =
+                        self.projects.iter().any(|it| it.folder == folder && it.family == family);
+                    if !is_known && !used_folder.starts_with(&folder) {
+                        let files = files.clone();
+                        self.projects.push(TouchedProject {
+                            folder,
+                            family,
+                            command,
+                            files,
+                            is_dependent: true,
+                        });
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, folder: PathBuf, detected: Detected, file: &ChangedFile) {
+        let Detected { family, command } = detected;
+        let mut projects = self.projects.iter_mut();
+        match projects.find(|known| known.folder == folder && known.family == family) {
+            Some(known) if known.files.last().is_some_and(|last| last.path == file.path) => {}
+            Some(known) => known.files.push(file.clone()),
+            None => {
+                let files = vec![file.clone()];
+                self.projects.push(TouchedProject {
+                    folder,
+                    family,
+                    command,
+                    files,
+                    is_dependent: false,
+                });
+            }
+        }
+    }
+}
+
+fn has_code(tree: &Tree, folder: &Path, family: Option<LanguageFamily>) -> bool {
+    tree.listing.under(folder).any(|file| family.is_none() || LanguageFamily::of(file) == family)
+}

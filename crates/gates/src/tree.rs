@@ -1,0 +1,132 @@
+//! Looks files up in a git tree, without checking it out. Every path is from the top of the tree.
+
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+
+use countersign_core::{Oid, Result};
+use countersign_source::LanguageFamily;
+use countersign_workspace::{Listing, Mode, Store};
+use encoding_rs::UTF_8;
+use globset::GlobBuilder;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Tree<'a> {
+    pub(crate) store: &'a Store,
+    pub(crate) oid: &'a Oid,
+    pub(crate) listing: &'a Listing,
+}
+
+impl<'a> Tree<'a> {
+    pub(crate) fn new(store: &'a Store, oid: &'a Oid, listing: &'a Listing) -> Self {
+        Self { store, oid, listing }
+    }
+
+    pub(crate) fn has(&self, file: &Path) -> bool {
+        self.listing.get(file).is_some()
+    }
+
+    pub(crate) fn has_folder(&self, folder: &Path) -> bool {
+        self.listing.under(folder).next().is_some()
+    }
+
+    /// The text of `file`, which is empty if the tree has no such file.
+    pub(crate) fn text(&self, file: &Path) -> Result<String> {
+        Ok(self.texts(&[file.to_owned()])?.pop().map(|(_, text)| text).unwrap_or_default())
+    }
+
+    /// The texts of those of `files` that the tree has.
+    pub(crate) fn texts(&self, files: &[PathBuf]) -> Result<Vec<(PathBuf, String)>> {
+        let entries = files.iter().filter_map(|file| Some((file.clone(), self.listing.get(file)?)));
+        let read = self.store.read(entries.collect())?;
+        Ok(read
+            .into_iter()
+            .map(|(file, bytes)| (file, UTF_8.decode(&bytes).0.into_owned()))
+            .collect())
+    }
+
+    /// Where `file` leads, if it is a link.
+    pub(crate) fn link_target(&self, file: &Path) -> Result<Option<PathBuf>> {
+        if self.listing.get(file).is_none_or(|entry| entry.mode != Mode::Link) {
+            return Ok(None);
+        }
+        Ok(Some(normalized(&file.with_file_name(self.text(file)?))))
+    }
+
+    /// The text files that hold one of `words`.
+    pub(crate) fn search(&self, words: &[&str]) -> Result<Vec<PathBuf>> {
+        if words.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.store.search(self.oid, words, &[])
+    }
+
+    /// The source files that an import of one of `names` could load.
+    pub(crate) fn modules_named(&self, names: &BTreeSet<&str>) -> Vec<PathBuf> {
+        let is_named = |name: Option<&std::ffi::OsStr>| {
+            name.and_then(|name| name.to_str()).is_some_and(|name| names.contains(name))
+        };
+        let is_module = |file: &&Path| {
+            let stem = file.file_stem();
+            let is_index = stem.is_some_and(|it| it == "__init__" || it == "index" || it == "mod");
+            let folder_name = file.parent().and_then(Path::file_name);
+            (is_named(stem) || (is_index && is_named(folder_name)))
+                && LanguageFamily::of(file).is_some()
+        };
+        self.listing.under(Path::new("")).filter(is_module).map(Path::to_owned).collect()
+    }
+
+    /// The folder that a word of a command names, from the first of `folders` that has it.
+    pub(crate) fn folder_named(&self, word: &str, folders: &[PathBuf]) -> Option<PathBuf> {
+        let word = word.strip_prefix("*/").unwrap_or(word);
+        let mut paths = folders.iter().map(|folder| normalized(&folder.join(word)));
+        paths.find(|path| !word.is_empty() && self.has_folder(path))
+    }
+
+    /// The files that a word of a command names, from the first of `folders` that has any. The
+    /// word may be a pattern. A `*/` at its start stands for a folder that is not known.
+    pub(crate) fn files_named(&self, word: &str, folders: &[PathBuf]) -> Vec<PathBuf> {
+        let known_part = word.trim_start_matches("*/");
+        if !known_part.contains(char::is_alphanumeric) || known_part.contains('\n') {
+            return Vec::new();
+        }
+        for folder in folders {
+            let path = normalized(&folder.join(known_part));
+            if self.has(&path) {
+                return vec![path];
+            }
+            if known_part.contains(['*', '?']) {
+                let files = self.matching(&path.to_string_lossy());
+                if !files.is_empty() {
+                    return files;
+                }
+            }
+        }
+        if known_part.len() < word.len() {
+            return self.matching(&format!("**/{}", known_part.trim_start_matches(['.', '/'])));
+        }
+        Vec::new()
+    }
+
+    fn matching(&self, pattern: &str) -> Vec<PathBuf> {
+        // A word that is no valid pattern names no file.
+        let Ok(glob) = GlobBuilder::new(pattern).literal_separator(true).build() else {
+            return Vec::new();
+        };
+        let matcher = glob.compile_matcher();
+        let files = self.listing.under(Path::new(""));
+        files.filter(|file| matcher.is_match(file)).map(Path::to_owned).collect()
+    }
+}
+
+/// `path` without `.`, and with each `..` taking away the name before it. No link is followed.
+pub(crate) fn normalized(path: &Path) -> PathBuf {
+    let mut result = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if result.file_name().is_some() => drop(result.pop()),
+            part => result.push(part),
+        }
+    }
+    result
+}

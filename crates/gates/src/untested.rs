@@ -1,0 +1,196 @@
+//! Reports the tests that judged neither side: those that fail on both, and those that are
+//! skipped on both.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::path::Path;
+
+use countersign_core::Result;
+use countersign_core::finding::{Finding, Level, Rule, SkippedTests};
+use countersign_core::text::{list, shorten};
+
+use crate::failures::reason;
+use crate::locate::{Remark, place};
+use crate::results::{Outcome, Results, TestId};
+use crate::suite::Suite;
+use crate::tree::{Tree, normalized};
+use crate::withheld::{Cause, Contexts, Withheld};
+use crate::{Candidate, Gates};
+
+/// A summary gives this many reasons for skips, and names this many tests for each.
+const MAX_REASONS: usize = 20;
+const MAX_NAMES: usize = 20;
+/// Source code is read for this many skipped or failing tests. For more, what the runner said counts.
+const MAX_READ: usize = 400;
+
+/// The tests that are skipped on the candidate, and that did not run on the base either.
+fn skipped_on_both<'a>(base: &Suite, head: &'a Suite) -> Vec<&'a TestId> {
+    let skipped =
+        head.results.with(Outcome::Skipped).chain(head.results.with(Outcome::ExpectedFailure));
+    skipped.filter(|id| !base.results.outcome(id).counts()).collect()
+}
+
+/// What the runner gave as the reason for a skip. It may be empty.
+fn skip_reason<'a>(results: &'a Results, id: &TestId) -> &'a str {
+    results.tests[id].message.trim().lines().next().unwrap_or_default()
+}
+
+/// Counts the tests that are skipped on both sides by their reasons, the commonest first.
+pub(crate) fn count_skipped(base: &Suite, head: &Suite) -> Vec<SkippedTests> {
+    let mut by_reason: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for id in skipped_on_both(base, head) {
+        let is_expected = head.results.outcome(id) == Outcome::ExpectedFailure;
+        let reason = match (shorten(skip_reason(&head.results, id), 200), is_expected) {
+            (reason, false) if reason.is_empty() => "no reason given".to_owned(),
+            (reason, true) if reason.is_empty() => "expected to fail".to_owned(),
+            (reason, false) => reason,
+            (reason, true) => format!("expected to fail: {reason}"),
+        };
+        by_reason.entry(reason).or_default().push(id.to_string());
+    }
+    let mut groups = Vec::from_iter(by_reason);
+    groups.sort_by_key(|(_, tests)| std::cmp::Reverse(tests.len()));
+    if groups.len() > MAX_REASONS {
+        let rest = groups.split_off(MAX_REASONS).into_iter().flat_map(|(_, tests)| tests).collect();
+        groups.push(("other reasons".to_owned(), rest));
+    }
+    let mut counts = Vec::new();
+    for (reason, mut tests) in groups {
+        let count = tests.len();
+        tests.truncate(MAX_NAMES);
+        counts.push(SkippedTests { reason, count, tests });
+    }
+    counts
+}
+
+/// A test, with the finding that gives its place.
+struct Placed<'a> {
+    id: &'a TestId,
+    finding: Finding,
+}
+
+impl Gates<'_> {
+    /// One flag for each cause that kept tests from judging the change. `failing` are the tests
+    /// that fail on both sides and that the user has not accepted.
+    pub(crate) fn untested_tests(
+        &self,
+        candidate: &Candidate,
+        base: &Suite,
+        head: &Suite,
+        failing: &[TestId],
+    ) -> Result<Vec<Finding>> {
+        let skipped = skipped_on_both(base, head);
+        if skipped.is_empty() && failing.is_empty() {
+            return Ok(Vec::new());
+        }
+        let listing = self.store.listing(candidate.tree)?;
+        let tree = Tree::new(self.store, candidate.tree, &listing);
+        let withheld = Withheld::new(self, &tree)?;
+        let mut contexts = Contexts::new(&tree);
+        let file_of = |finding: &Finding| {
+            normalized(&self.store.source().prefix.join(Path::new(&finding.path)))
+        };
+
+        let mut failing_by_cause: BTreeMap<Option<Cause>, Vec<Placed>> = BTreeMap::new();
+        for (number, test) in
+            self.placed(&tree, head, failing.iter().collect())?.into_iter().enumerate()
+        {
+            let mut cause = None;
+            if number < MAX_READ {
+                let code = contexts.of_test(&file_of(&test.finding), test.finding.line)?;
+                cause = withheld.cause(&head.results.tests[test.id].message, &code)?;
+            }
+            failing_by_cause.entry(cause).or_default().push(test);
+        }
+
+        // Tests of one file with one reason are skipped by the same code.
+        let mut causes: BTreeMap<(&str, &str, u32), Option<Cause>> = BTreeMap::new();
+        let mut skipped_by_cause: BTreeMap<Cause, Vec<Placed>> = BTreeMap::new();
+        let is_accepted = |id: &TestId| {
+            self.shell
+                .terms
+                .known_failures
+                .iter()
+                .any(|known| known != "*" && crate::names_test(known, &id.to_string()))
+        };
+        let skipped = skipped.into_iter().filter(|id| !is_accepted(id)).collect();
+        for test in self.placed(&tree, head, skipped)? {
+            let reason = skip_reason(&head.results, test.id);
+            let own_line =
+                if reason.is_empty() && causes.len() < MAX_READ { test.finding.line } else { 0 };
+            let key = (test.id.scope.as_str(), reason, own_line);
+            let cause = match causes.entry(key) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(unknown) => {
+                    let code =
+                        contexts.of_skip(&file_of(&test.finding), test.finding.line, reason)?;
+                    unknown.insert(withheld.cause_of_skip(reason, &code)?)
+                }
+            };
+            if let Some(cause) = cause.clone() {
+                skipped_by_cause.entry(cause).or_default().push(test);
+            }
+        }
+
+        let mut findings = Vec::new();
+        for (cause, tests) in failing_by_cause {
+            findings.push(failing_on_both_sides(&tests, cause, &head.results));
+        }
+        for (cause, tests) in skipped_by_cause {
+            let message = format!(
+                "{} skipped with the change and did not run on the base, probably because {}",
+                subject(&tests, "is", "are"),
+                cause.what
+            );
+            findings.push(flag(&tests, message, cause.setting));
+        }
+        Ok(findings)
+    }
+
+    fn placed<'a>(
+        &self,
+        tree: &Tree,
+        suite: &Suite,
+        tests: Vec<&'a TestId>,
+    ) -> Result<Vec<Placed<'a>>> {
+        let remark = |id: &&TestId| Remark {
+            level: Level::Flag,
+            rule: Rule::Untested,
+            test: (*id).clone(),
+            message: String::new(),
+        };
+        let findings =
+            place(self.store, tree.oid, &suite.results, tests.iter().map(remark).collect())?;
+        Ok(tests.into_iter().zip(findings).map(|(id, finding)| Placed { id, finding }).collect())
+    }
+}
+
+/// The tests' names, with the verb for one test or for several.
+fn subject(tests: &[Placed], singular: &str, plural: &str) -> String {
+    let names = list(tests.iter().map(|test| format!("`{}`", test.id)), 10);
+    format!("{names} {}", if tests.len() == 1 { singular } else { plural })
+}
+
+/// A flag about all of `tests`, at the place of the first.
+fn flag(tests: &[Placed], message: String, correction: String) -> Finding {
+    let finding = Finding { message, correction, ..tests[0].finding.clone() };
+    finding.about(tests.iter().map(|test| test.id))
+}
+
+fn failing_on_both_sides(tests: &[Placed], cause: Option<Cause>, results: &Results) -> Finding {
+    let what = format!("{} on the base too, which guards nothing", subject(tests, "fails", "fail"));
+    let why = reason(results, tests[0].id);
+    match cause {
+        Some(cause) => {
+            flag(tests, format!("{what}, probably because {}{why}", cause.what), cause.setting)
+        }
+        None => {
+            let correction = format!(
+                "Fix the cause, or accept it: set `known_failures = [{:?}]` in countersign.toml, or \
+                 pass --allow-known-failures.",
+                tests[0].id.to_string()
+            );
+            flag(tests, format!("{what}{why}"), correction)
+        }
+    }
+}

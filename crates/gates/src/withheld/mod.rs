@@ -1,0 +1,109 @@
+//! Works out whether a test is skipped, or fails, for want of something that the user has and
+//! the sandbox keeps from the tests: a variable, a file or a service.
+
+mod context;
+mod files;
+mod services;
+mod undefined;
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use countersign_core::command::CommandLine;
+use countersign_core::{KEY_VARIABLE, Result};
+use countersign_sandbox::looks_like_credential;
+
+pub(crate) use context::Contexts;
+
+use crate::Gates;
+use crate::tree::Tree;
+
+/// Every shell sets these for itself.
+const SHELL_VARIABLES: [&str; 4] = ["_", "PWD", "OLDPWD", "SHLVL"];
+const ALWAYS_SKIPS: [&str; 3] = ["@pytest.mark.skip(", "@unittest.skip(", "#[ignore"];
+const PLATFORMS: [&str; 5] =
+    ["sys.platform", "os.name", "platform.system", "process.platform", "runtime.GOOS"];
+
+/// Something that the tests did not get.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Cause {
+    /// What it is, as a clause: "the variable X is not passed to the tests".
+    pub(crate) what: String,
+    /// The one setting that would give it to them, as a sentence.
+    pub(crate) setting: String,
+}
+
+/// What the user has and the tests of one tree do not.
+pub(crate) struct Withheld<'a> {
+    gates: &'a Gates<'a>,
+    tree: &'a Tree<'a>,
+    variables: BTreeSet<String>,
+    /// The files and folders of the user's checkout that are not in the copy, from its top.
+    missing_files: OnceCell<Vec<PathBuf>>,
+}
+
+impl<'a> Withheld<'a> {
+    pub(crate) fn new(gates: &'a Gates<'a>, tree: &'a Tree<'a>) -> Result<Self> {
+        let shell = &gates.shell;
+        let any_command: CommandLine = ":".parse()?;
+        let process = shell.process(&gates.copy, &any_command, shell.network(), None)?;
+        let mut variables = BTreeSet::new();
+        for name in shell.host.names_from(&[""]) {
+            let is_ours = name == KEY_VARIABLE || SHELL_VARIABLES.contains(&name);
+            if !is_ours && shell.host.var(name).is_some() && process.variable(name).is_none() {
+                variables.insert(name.to_owned());
+            }
+        }
+        Ok(Self { gates, tree, variables, missing_files: OnceCell::new() })
+    }
+
+    /// The first withheld thing that a test refers to. `reason` is what its runner said, and
+    /// `code` is the source that led to that.
+    pub(crate) fn cause(&self, reason: &str, code: &str) -> Result<Option<Cause>> {
+        let text = format!("{reason}\n{code}");
+        let words: BTreeSet<&str> =
+            text.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+        if let Some(cause) = self.variable(&words) {
+            return Ok(Some(cause));
+        }
+        if let Some(cause) = self.file(&text, &words)? {
+            return Ok(Some(cause));
+        }
+        Ok(self.service(reason, &text, &words))
+    }
+
+    /// The same for a skipped test. If it is skipped always, or on some platform, its reason is
+    /// only prose.
+    pub(crate) fn cause_of_skip(&self, reason: &str, code: &str) -> Result<Option<Cause>> {
+        let is_always = ALWAYS_SKIPS.iter().any(|start| code.trim_start().starts_with(start));
+        if !reason.is_empty() && (is_always || PLATFORMS.iter().any(|word| code.contains(word))) {
+            return self.cause("", &code.replace(reason, ""));
+        }
+        self.cause(reason, code)
+    }
+
+    fn variable(&self, words: &BTreeSet<&str>) -> Option<Cause> {
+        let names: Vec<&String> =
+            self.variables.iter().filter(|name| words.contains(name.as_str())).collect();
+        if names.is_empty() {
+            let is_set_by_us = words.contains("CI") && self.gates.shell.host.var("CI").is_none();
+            return is_set_by_us.then(|| Cause {
+                what: "Countersign sets the variable CI, which you have not set".into(),
+                setting: "Start the `test` command with `env -u CI`.".into(),
+            });
+        }
+        let place = if names.iter().any(|name| looks_like_credential(name)) {
+            "in a task file or your config.toml"
+        } else {
+            "in countersign.toml or your config.toml"
+        };
+        Some(Cause {
+            what: format!(
+                "you have set {}, which the tests do not get",
+                countersign_core::text::list(&names, 5)
+            ),
+            setting: format!("Set `env = {names:?}` under [sandbox], {place}."),
+        })
+    }
+}

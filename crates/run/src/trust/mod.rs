@@ -1,0 +1,162 @@
+//! A repository grants itself nothing: its [settings] that reach outside the sandbox take effect
+//! only once the user has trusted them.
+//!
+//! Trust is bound to the project's path and to the content of those settings. Each content that was
+//! trusted stays so, since `check` reads the base's policy and `run` reads the one on the disk.
+
+mod settings;
+
+use std::path::{Path, PathBuf};
+
+use countersign_core::contract::Source;
+use countersign_core::registry::Registry;
+use countersign_core::task::{POLICY_FILE, TaskFile};
+use countersign_core::text::document;
+use countersign_core::{Code, Digest, Error, Oid, Result};
+use countersign_gates::Project;
+use countersign_ledger::{private_dir, write_atomically};
+use countersign_workspace::{Audience, Git, Listing, Range, Store, locate, remove_tree};
+use serde::Serialize;
+
+pub use self::settings::{Setting, Use};
+use crate::Machine;
+use crate::scratch::Scratch;
+
+const TRUST_COMMAND: &str = "countersign trust";
+
+/// The record of what the user has trusted.
+pub struct TrustStore {
+    /// No contained process can read or write it.
+    pub dir: PathBuf,
+    /// Set by `--trust`, under which everything counts as trusted and nothing is recorded.
+    pub trusts_everything: bool,
+}
+
+/// The settings of one `countersign.toml` that take trust.
+#[derive(Serialize)]
+pub struct ProjectSettings {
+    /// The real path of the folder with the file.
+    pub project: PathBuf,
+    pub settings: Vec<Setting>,
+}
+
+impl TrustStore {
+    pub fn trusts(&self, found: &ProjectSettings) -> bool {
+        self.trusts_everything || self.file_for(found).is_file()
+    }
+
+    pub fn record(&self, found: &ProjectSettings) -> Result<()> {
+        private_dir(&self.dir)?;
+        private_dir(&self.folder_for(&found.project))?;
+        write_atomically(&self.file_for(found), document(found).as_bytes())
+    }
+
+    /// Forgets all that was ever trusted for `project`.
+    pub fn revoke(&self, project: &Path) -> Result<()> {
+        remove_tree(&self.folder_for(project))
+    }
+
+    /// Refuses if one of `uses` needs a setting, and the settings are not trusted.
+    pub fn require(&self, found: &ProjectSettings, uses: &[Use]) -> Result<()> {
+        let is_needed = found.settings.iter().any(|setting| uses.contains(&setting.used_for));
+        if is_needed && !self.trusts(found) { Err(found.refusal()) } else { Ok(()) }
+    }
+
+    fn folder_for(&self, project: &Path) -> PathBuf {
+        self.dir.join(Digest::of(project.as_os_str().as_encoded_bytes()).as_str())
+    }
+
+    fn file_for(&self, found: &ProjectSettings) -> PathBuf {
+        self.folder_for(&found.project).join(format!("{}.json", Digest::of_document(found)))
+    }
+}
+
+impl ProjectSettings {
+    /// The settings, one on each indented line.
+    pub fn lines(&self) -> String {
+        self.settings.iter().map(|setting| format!("\n  {setting}")).collect()
+    }
+
+    /// The error for a command that would use these settings without trust.
+    pub fn refusal(&self) -> Error {
+        let file = self.project.join(POLICY_FILE);
+        let message =
+            format!("{} has settings that you have not trusted:{}", file.display(), self.lines());
+        let hint = format!(
+            "If you accept them, run `{TRUST_COMMAND}` in {}. In CI, pass --trust. An agent must \
+             leave this to its user.",
+            self.project.display()
+        );
+        Error::new(Code::Untrusted, message, hint)
+    }
+}
+
+impl Machine {
+    /// If `error` refuses the settings in the commit `base`, and the file on the disk has others,
+    /// makes it name the command that trusts the base's.
+    pub(crate) fn name_base(
+        &self,
+        mut error: Error,
+        source: &Source,
+        base: &Oid,
+        registry: &Registry,
+    ) -> Error {
+        if error.code != Code::Untrusted {
+            return error;
+        }
+        let on_disk = self.nearest_settings(&source.artifact_root(), None, registry);
+        if on_disk.is_ok_and(|settings| settings.refusal() == error) {
+            return error;
+        }
+        let command = format!("{TRUST_COMMAND} --base {}", base.short());
+        error.hint = error.hint.replacen(TRUST_COMMAND, &command, 1);
+        error.within(format!("in the base, {}", base.short()))
+    }
+
+    /// The settings of `policy`, which is the `countersign.toml` in the artifact root of `source`.
+    pub fn settings_to_trust(&self, policy: &TaskFile, source: &Source) -> ProjectSettings {
+        let settings = settings::of_policy(self, policy, source);
+        let project = source.artifact_root().components().collect();
+        ProjectSettings { project, settings }
+    }
+
+    /// The folder of the nearest `countersign.toml` from `here` up, or else the top of the project.
+    pub fn nearest_project(&self, here: &Path) -> Result<PathBuf> {
+        let source = locate(&Git::find(&self.host)?, here)?;
+        let prefix = nearest_policy(&source, None).unwrap_or_default();
+        Ok(source.root.join(prefix).components().collect())
+    }
+
+    /// The settings of the nearest `countersign.toml` from `here` up: the one on the disk, or the
+    /// one in the revision `base`.
+    pub fn nearest_settings(
+        &self,
+        here: &Path,
+        base: Option<&str>,
+        registry: &Registry,
+    ) -> Result<ProjectSettings> {
+        let git = Git::find(&self.host)?;
+        let mut source = locate(&git, here)?;
+        let scratch = Scratch::temporary()?;
+        let store = Store::open(git, scratch.store_dir(), source.clone());
+        let mut compared = None;
+        if let Some(base) = base {
+            let (base, head) = (Some(base.to_owned()), Some(base.to_owned()));
+            let range = Range { base, head, exact: true, quick: true };
+            compared =
+                Some(store.compare(&range, &self.own_dirs, Audience::ThisMachine, &|_| false)?);
+        }
+        let tree = compared.as_ref().map(|compared| (&store, &compared.base_files));
+        source.prefix = nearest_policy(&source, tree).unwrap_or_default();
+        let policy =
+            self.read_policy(&Project { root: &source.artifact_root(), tree }, registry)?;
+        Ok(self.settings_to_trust(&policy, &source))
+    }
+}
+
+/// The nearest folder with a policy, from the artifact root up to the top of the repository.
+pub(crate) fn nearest_policy(source: &Source, tree: Option<(&Store, &Listing)>) -> Option<PathBuf> {
+    let has_policy =
+        |prefix: &&Path| Project { root: &source.root.join(prefix), tree }.has(POLICY_FILE);
+    source.prefix.ancestors().find(has_policy).map(Path::to_owned)
+}

@@ -1,0 +1,202 @@
+//! Finds the toolchains and package caches in the home folder, which every process may read.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::programs::{self, entries};
+use crate::host::LISTS;
+use crate::links::links_on_the_way;
+use crate::{Host, looks_like_credential, real_path};
+
+/// An entry of `toolchains` in `host.toml`, which explains the keys.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Toolchain {
+    pub(crate) variable: String,
+    folder: PathBuf,
+    #[serde(default)]
+    parts: Vec<PathBuf>,
+    #[serde(default)]
+    settings: Vec<PathBuf>,
+    #[serde(default)]
+    always_set: bool,
+}
+
+/// A file or folder that a toolchain needs.
+pub(super) struct Part {
+    pub(super) path: PathBuf,
+    real: PathBuf,
+    /// Where tools look for it, from `$HOME`, if an XDG variable has moved it from there.
+    pub(super) usual_place: Option<PathBuf>,
+    /// The real path of the folder on `PATH`, or of the variable's value, that led to it, and the
+    /// links on the way there. It is empty for what `host.toml` lists.
+    found_through: Vec<PathBuf>,
+}
+
+#[derive(Default)]
+pub(super) struct Toolchains {
+    parts: Vec<Part>,
+    /// Variables that the user has not set, and that lead a tool to its real folder.
+    pub(super) variables: Vec<(String, PathBuf)>,
+}
+
+impl Toolchains {
+    pub(super) fn find(host: &Host) -> Self {
+        let mut found = Self::default();
+        // `$HOME` as it is spelled comes first, and wins where two homes have the same folder.
+        let mut homes = Vec::from_iter(host.home());
+        for home in &host.homes.folders {
+            if !homes.iter().any(|known| real_path(known) == *home) {
+                homes.push(home.clone());
+            }
+        }
+        for home in &homes {
+            found.add_listed(host, home);
+        }
+        for toolchain in &LISTS.toolchains {
+            found.add_toolchain(host, toolchain, &homes);
+        }
+        for name in &LISTS.readable_by_variable {
+            for path in paths_in_variable(host, name) {
+                found.add_all(programs::needs_of_variable(&host.homes, &path), &path);
+            }
+        }
+        for folder in paths_in_variable(host, "PATH") {
+            if !found.covers(&folder) {
+                found.add_all(programs::needs_of_search_folder(host, &folder), &folder);
+            }
+        }
+        found
+    }
+
+    /// The parts that are not within one of the real paths `hidden`. A program in a hidden folder,
+    /// such as the project's own `bin`, opens nothing.
+    pub(super) fn readable(&self, hidden: &[PathBuf]) -> Vec<&Part> {
+        let is_hidden = |path: &PathBuf| hidden.iter().any(|it| path.starts_with(it));
+        let is_open =
+            |part: &&Part| !is_hidden(&part.real) && !part.found_through.iter().any(is_hidden);
+        self.parts.iter().filter(is_open).collect()
+    }
+
+    /// Whether `path` is within a toolchain that `host.toml` lists.
+    fn covers(&self, path: &Path) -> bool {
+        // Many of these hold links to programs that are installed elsewhere.
+        if path.ends_with(".local/bin") || path.ends_with(".cargo/bin") {
+            return false;
+        }
+        let real = real_path(path);
+        self.parts.iter().any(|part| part.found_through.is_empty() && real.starts_with(&part.real))
+    }
+
+    fn add_listed(&mut self, host: &Host, home: &Path) {
+        for usual in LISTS.readable.iter().chain(&LISTS.settings) {
+            let moved = moved_by_xdg(host, usual).filter(|_| host.home().as_deref() == Some(home));
+            let path = moved.clone().unwrap_or_else(|| home.join(usual));
+            if !LISTS.settings.contains(usual) || is_free_of_credentials(&path) {
+                self.add(host, path, moved.map(|_| usual.clone()));
+            }
+        }
+        for usual in &LISTS.browsers {
+            let folder = moved_by_xdg(host, usual).unwrap_or_else(|| home.join(usual));
+            for browser in entries(&folder).into_iter().filter(|path| is_browser(path)) {
+                let place = usual.join(browser.file_name().unwrap_or_default());
+                self.add(host, browser, Some(place));
+            }
+        }
+    }
+
+    fn add_toolchain(&mut self, host: &Host, toolchain: &Toolchain, homes: &[PathBuf]) {
+        let mut folders = Vec::new();
+        for folder in paths_in_variable(host, &toolchain.variable) {
+            folders.push((folder, None));
+        }
+        let moved = moved_by_xdg(host, &toolchain.folder);
+        if let Some(folder) = &moved {
+            folders.push((folder.clone(), Some(toolchain.folder.clone())));
+        }
+        folders.extend(homes.iter().map(|home| (home.join(&toolchain.folder), None)));
+
+        for (folder, usual) in folders.into_iter().filter(|(folder, _)| folder.exists()) {
+            if toolchain.parts.is_empty() {
+                self.add(host, folder.clone(), usual);
+            }
+            for part in &toolchain.parts {
+                self.add(host, folder.join(part), None);
+            }
+            for file in toolchain.settings.iter().map(|name| folder.join(name)) {
+                if is_free_of_credentials(&file) {
+                    self.add(host, file, None);
+                }
+            }
+        }
+        let usual = moved.or_else(|| Some(host.home()?.join(&toolchain.folder)));
+        if toolchain.always_set
+            && host.var(&toolchain.variable).is_none()
+            && let Some(folder) = usual.filter(|folder| folder.exists())
+        {
+            self.variables.push((toolchain.variable.clone(), folder));
+        }
+    }
+
+    fn add(&mut self, host: &Host, path: PathBuf, usual_place: Option<PathBuf>) {
+        let is_known = self.parts.iter().any(|part| part.path == path);
+        if !is_known && path.exists() && !host.homes.is_general(&path) {
+            let real = real_path(&path);
+            self.parts.push(Part { path, real, usual_place, found_through: Vec::new() });
+        }
+    }
+
+    fn add_all(&mut self, paths: Vec<PathBuf>, origin: &Path) {
+        let mut found_through = Vec::from_iter(links_on_the_way(origin).into_keys());
+        found_through.push(real_path(origin));
+        for path in paths {
+            let real = real_path(&path);
+            let found_through = found_through.clone();
+            self.parts.push(Part { path, real, usual_place: None, found_through });
+        }
+    }
+}
+
+fn paths_in_variable(host: &Host, name: &str) -> Vec<PathBuf> {
+    let paths = host.var(name).into_iter().flat_map(std::env::split_paths);
+    paths.filter(|path| path.is_absolute()).collect()
+}
+
+/// Where `usual`, a path from the home folder, is if an XDG variable moves it.
+fn moved_by_xdg(host: &Host, usual: &Path) -> Option<PathBuf> {
+    let bases = [
+        (".config", "XDG_CONFIG_HOME"),
+        (".local/share", "XDG_DATA_HOME"),
+        (".local/state", "XDG_STATE_HOME"),
+        (".cache", "XDG_CACHE_HOME"),
+    ];
+    for (base, variable) in bases {
+        if let Ok(rest) = usual.strip_prefix(base) {
+            return Some(host.path(variable)?.join(rest)).filter(|moved| moved.exists());
+        }
+    }
+    None
+}
+
+/// An installed browser has its version in its name. Profiles, which hold cookies, have none.
+fn is_browser(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let has_version = name.rsplit('-').next().is_some_and(|end| end.parse::<u32>().is_ok());
+    (has_version && !name.starts_with("mcp-")) || name.starts_with("chrome")
+}
+
+/// Whether a file of settings can be read, and has neither a login in an address nor a value for
+/// a key such as `token`.
+fn is_free_of_credentials(file: &Path) -> bool {
+    let Ok(text) = fs::read_to_string(file) else { return false };
+    !text.lines().any(|line| {
+        let has_login = line.split("://").skip(1).any(|address| {
+            let authority = address.split('/').next().unwrap_or_default();
+            authority.contains('@') && !authority.starts_with("git@")
+        });
+        let key = line.split_once(['=', ':']).map(|(key, _)| key.trim().trim_matches('"'));
+        has_login || key.is_some_and(looks_like_credential)
+    })
+}

@@ -1,0 +1,178 @@
+//! Replaces one of the user's files so that it is never missing or half written.
+
+use std::fs::{self, File, Metadata, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, lchown};
+use std::path::{Path, PathBuf};
+
+use countersign_core::{IoContext, Result};
+use countersign_sandbox::real_path;
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+use rustix::io::Errno;
+
+/// What a file system answers if it has only the plain rename.
+const UNSUPPORTED: [Errno; 3] = [Errno::INVAL, Errno::NOSYS, Errno::NOTSUP];
+
+/// Gives the file at `path` the contents `new`, if it still has the contents `old`. Links are
+/// followed, and the mode and the owner stay.
+///
+/// Returns `false`, with nothing written, if somebody else has changed or removed the file.
+pub fn replace_file(path: &Path, old: &[u8], new: &[u8]) -> Result<bool> {
+    overwrite(&real_path(path), old, new).at("write", path)
+}
+
+/// Makes a whole file or none, with `mode` less the umask. Refuses if anything is at `path`.
+pub fn create_file(path: &Path, contents: &[u8], mode: u32) -> Result<()> {
+    let staged = stage_beside(path, contents, mode).at("create", path)?;
+    rename_if_free(&staged, path).at("create", path)
+}
+
+fn overwrite(path: &Path, old: &[u8], new: &[u8]) -> io::Result<bool> {
+    let found = match fs::metadata(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
+        found => found?,
+    };
+    let staged = stage_beside(path, new, 0o600)?;
+    copy_owner(&found, &staged);
+    fs::set_permissions(&staged, found.permissions())?;
+    if fs::read(path)? != old {
+        return Ok(false);
+    }
+    if found.nlink() > 1 {
+        drop(staged);
+        return overwrite_in_place(path, old, new).map(|()| true);
+    }
+    exchange(&staged, path)?;
+    if fs::read(&staged).is_ok_and(|displaced| displaced == old) {
+        return Ok(true);
+    }
+    // It was saved between the comparison and the exchange.
+    exchange(&staged, path).map(|()| false)
+}
+
+/// For a file with several names, which a rename would separate. The file grows first, so that a
+/// full disk is met before any of its contents are replaced.
+fn overwrite_in_place(path: &Path, old: &[u8], new: &[u8]) -> io::Result<()> {
+    let file = File::options().write(true).open(path)?;
+    let added = new.get(old.len()..).unwrap_or_default();
+    if let Err(error) = file.write_all_at(added, old.len() as u64).and_then(|()| file.sync_data()) {
+        file.set_len(old.len() as u64)?;
+        return Err(error);
+    }
+    file.write_all_at(new, 0)?;
+    file.set_len(new.len() as u64)?;
+    file.sync_data()
+}
+
+/// A file in the folder of `path`. It is removed when the result is dropped.
+fn stage_beside(path: &Path, contents: &[u8], mode: u32) -> io::Result<tempfile::TempPath> {
+    let folder = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let mut staged =
+        tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
+    staged.write_all(contents)?;
+    staged.as_file().sync_data()?;
+    Ok(staged.into_temp_path())
+}
+
+/// Gives `file` the group and the owner in `original`, as far as this user may.
+pub(crate) fn copy_owner(original: &Metadata, file: &Path) {
+    let _ = lchown(file, None, Some(original.gid()));
+    let _ = lchown(file, Some(original.uid()), None);
+}
+
+/// A rename that fails with `AlreadyExists` if something is at `to`.
+pub(crate) fn rename_if_free(from: &Path, to: &Path) -> io::Result<()> {
+    match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
+        Err(errno) if UNSUPPORTED.contains(&errno) => {
+            if to.symlink_metadata().is_ok() {
+                return Err(ErrorKind::AlreadyExists.into());
+            }
+            fs::rename(from, to)
+        }
+        renamed => Ok(renamed?),
+    }
+}
+
+/// Swaps two files. There is a whole file at `target` at every moment.
+pub(crate) fn exchange(staged: &Path, target: &Path) -> io::Result<()> {
+    match renameat_with(CWD, staged, CWD, target, RenameFlags::EXCHANGE) {
+        Err(errno) if UNSUPPORTED.contains(&errno) => exchange_in_steps(staged, target),
+        exchanged => Ok(exchanged?),
+    }
+}
+
+/// Where the old file waits during an [`exchange`] that the file system cannot make in one step.
+pub(crate) fn spare_name(staged: &Path) -> PathBuf {
+    staged.with_added_extension("old")
+}
+
+fn exchange_in_steps(staged: &Path, target: &Path) -> io::Result<()> {
+    let spare = spare_name(staged);
+    if fs::hard_link(target, &spare).is_err() {
+        fs::copy(target, &spare)?;
+        File::open(&spare)?.set_modified(target.metadata()?.modified()?)?;
+    }
+    if let Err(error) = fs::rename(staged, target) {
+        fs::remove_file(&spare)?;
+        return Err(error);
+    }
+    fs::rename(&spare, staged)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(folder: &Path) -> usize {
+        fs::read_dir(folder).unwrap().count()
+    }
+
+    #[test]
+    fn a_link_stays_a_link_and_the_file_keeps_its_mode() {
+        let dir = tempfile::tempdir().unwrap();
+        let [file, link] = ["file", "link"].map(|name| dir.path().join(name));
+        fs::write(&file, "old").unwrap();
+        fs::set_permissions(&file, Permissions::from_mode(0o664)).unwrap();
+        std::os::unix::fs::symlink("file", &link).unwrap();
+        assert!(replace_file(&link, b"old", b"new").unwrap());
+        assert!(link.is_symlink());
+        assert_eq!(fs::read(&file).unwrap(), b"new");
+        assert_eq!(file.metadata().unwrap().mode() & 0o777, 0o664);
+        assert_eq!(names(dir.path()), 2);
+    }
+
+    #[test]
+    fn a_file_that_was_saved_made_or_removed_meanwhile_is_left_so() {
+        let dir = tempfile::tempdir().unwrap();
+        let file = dir.path().join("file");
+        assert!(!replace_file(&file, b"old", b"new").unwrap());
+        create_file(&file, b"theirs", 0o600).unwrap();
+        assert!(create_file(&file, b"new", 0o600).is_err());
+        assert!(!replace_file(&file, b"old", b"new").unwrap());
+        assert_eq!(fs::read(&file).unwrap(), b"theirs");
+        assert_eq!(names(dir.path()), 1);
+    }
+
+    #[test]
+    fn hard_links_stay_one_file() {
+        let dir = tempfile::tempdir().unwrap();
+        let [file, other] = ["file", "other"].map(|name| dir.path().join(name));
+        fs::write(&file, "old").unwrap();
+        fs::hard_link(&file, &other).unwrap();
+        for (old, new) in [("old", "much longer"), ("much longer", "short")] {
+            assert!(replace_file(&file, old.as_bytes(), new.as_bytes()).unwrap());
+            assert_eq!(fs::read_to_string(&other).unwrap(), new);
+        }
+    }
+
+    #[test]
+    fn files_are_exchanged_where_there_is_only_the_plain_rename() {
+        let dir = tempfile::tempdir().unwrap();
+        let [staged, target] = ["staged", "target"].map(|name| dir.path().join(name));
+        fs::write(&staged, "new").unwrap();
+        fs::write(&target, "old").unwrap();
+        exchange_in_steps(&staged, &target).unwrap();
+        assert_eq!([staged, target].map(|file| fs::read(file).unwrap()), [b"old", b"new"]);
+        assert_eq!(names(dir.path()), 2);
+    }
+}
