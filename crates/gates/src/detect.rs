@@ -107,7 +107,7 @@ impl Project<'_> {
         let mut lines = Vec::new();
         if is_artifact_root {
             lines.extend(FAMILIES.map(|family| (Some(family), self.usual_command(family, host))));
-        } else if let Some(command) = self.policy_command() {
+        } else if let Ok(Some(command)) = self.policy_command() {
             lines.push((None, Some(command.to_string())));
         } else {
             lines.extend(FAMILIES.map(|family| (Some(family), self.nested_command(family, host))));
@@ -126,15 +126,15 @@ impl Project<'_> {
         detected
     }
 
-    /// The `test` key of the folder's own `countersign.toml`.
-    fn policy_command(&self) -> Option<CommandLine> {
+    /// The `test` key of the folder's own `countersign.toml`, or why that file cannot be read.
+    pub(crate) fn policy_command(&self) -> Result<Option<CommandLine>, toml::de::Error> {
         #[derive(Deserialize)]
         struct Policy {
-            test: CommandLine,
+            test: Option<CommandLine>,
         }
-        let bytes = self.read(POLICY_FILE)?;
-        let policy: Policy = toml::from_str(&encoding_rs::UTF_8.decode(&bytes).0).ok()?;
-        Some(policy.test)
+        let Some(bytes) = self.read(POLICY_FILE) else { return Ok(None) };
+        let policy: Policy = toml::from_str(&encoding_rs::UTF_8.decode(&bytes).0)?;
+        Ok(policy.test)
     }
 
     fn usual_command(&self, family: LanguageFamily, host: &Host) -> Option<String> {

@@ -13,17 +13,23 @@ use crate::tree::Tree;
 /// The search for a module's importers reads at most this many files.
 const MAX_FILES: usize = 2000;
 
-/// A line that imports something. A string alone on its line is an entry of Go's import block,
-/// and Rust can name another crate in any path.
+/// A line that imports something. A string on a line of its own, perhaps after a name, is an entry
+/// of Go's import block, and Rust can name another crate in any path.
 static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
     let keyword =
         r"(?-u:\b)(import|from|require|require_relative|require_once|include|use|using)(?-u:\b)";
-    Regex::new(&format!(r#"{keyword}|^\s*"[^" ]+"$|::"#)).expect("the pattern compiles")
+    let go_entry = r#"^\s*"[^" ]+"\s*(//.*)?$|^\t[[:word:].]+ "[^" ]+/[^" ]+"\s*(//.*)?$"#;
+    Regex::new(&format!(r#"{keyword}|{go_entry}|::"#)).expect("the pattern compiles")
 });
+
+/// The lines of `text` that import something.
+pub(crate) fn import_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter(|line| IMPORT.is_match(line))
+}
 
 /// Every word in the lines of `text` that import something.
 pub(crate) fn imported_names(text: &str) -> BTreeSet<&str> {
-    let lines = text.lines().filter(|line| IMPORT.is_match(line));
+    let lines = import_lines(text);
     let words =
         lines.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)));
     words.filter(|word| !word.is_empty()).collect()

@@ -1,5 +1,6 @@
 //! Tries the commands on the base, before any model is called.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
@@ -49,6 +50,8 @@ impl Gates<'_> {
     ) -> Result<Baseline> {
         self.set_up_base(&self.base.tree, &self.base.commit, Some(ON_BASE))?;
         let terms = self.shell.terms;
+        let base_files = self.store.listing(&self.base.tree)?;
+        let base = Tree::new(self.store, &self.base.tree, &base_files);
         let mut baseline = Baseline::default();
         let within = |command| move |error: Error| error.within(format!("`{command}` cannot run"));
         if let Some(bench) = self.bench(&self.copy) {
@@ -56,7 +59,7 @@ impl Gates<'_> {
             let trial = bench.run(&steering, ON_BASE).map_err(within(bench.command))?;
             self.ensure_it_ran(bench.command, &trial.output, warn)?;
             let mut suite = Suite::of(&trial);
-            self.ensure_failures_show(&self.base.tree, bench.command, Some(&suite))?;
+            refuse_hidden_failure(&base, bench.command, &suite.results.runners)?;
             bench.steady(&mut suite, &steering, |_| true)?;
             bench.complete(&mut suite)?;
             if !suite.flaky.is_empty() {
@@ -69,7 +72,7 @@ impl Gates<'_> {
             baseline.results = Some(records.put("the base's test results", results.as_bytes())?);
         }
         for command in &terms.commands {
-            self.ensure_failures_show(&self.base.tree, command, None)?;
+            refuse_hidden_failure(&base, command, &BTreeSet::new())?;
             (self.announce)(command, ON_BASE);
             let ran = self.shell.check(&self.copy, command).map_err(within(command));
             match ran.and_then(|output| self.ensure_it_ran(command, &output, warn).map(|()| output))
@@ -116,21 +119,11 @@ impl Gates<'_> {
         )?;
         self.copy.wipe()?;
         let Some(trial) = trial else { return Ok(false) };
+        let files = self.store.listing(tree)?;
+        let (tree, runners) =
+            (Tree::new(self.store, tree, &files), Suite::of(&trial).results.runners);
         Ok(self.ensure_it_ran(bench.command, &trial.output, &|_| {}).is_ok()
-            && self.ensure_failures_show(tree, bench.command, Some(&Suite::of(&trial))).is_ok())
-    }
-
-    /// Where a command reports each test in its `suite`, a lost exit code hides no failure.
-    fn ensure_failures_show(
-        &self,
-        tree: &Oid,
-        command: &CommandLine,
-        suite: Option<&Suite>,
-    ) -> Result<()> {
-        if suite.is_some_and(|suite| suite.results.is_readable()) {
-            return Ok(());
-        }
-        refuse_hidden_failure(&Tree::new(self.store, tree, &self.store.listing(tree)?), command)
+            && refuse_hidden_failure(&tree, bench.command, &runners).is_ok())
     }
 
     /// Runs `command` once in the copy that is [set up](Self::set_up_base), for at most `limit`.

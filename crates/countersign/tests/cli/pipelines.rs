@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::probes::{SHOP, TESTS, project};
 use crate::support::campaign::*;
 use crate::support::team::*;
 use crate::support::*;
@@ -142,4 +143,28 @@ fn a_script_whose_pipeline_would_hide_a_failure_is_refused() {
             ran.is(1, "FAILED");
         }
     }
+}
+
+#[test]
+fn another_programs_report_does_not_excuse_a_piped_check() {
+    let world = World::new();
+    world.sh(FIX);
+    world.write("ci.sh", "echo 1..1; echo ok 1 - other\nsh check.sh | tee /dev/null\n");
+    world.commit();
+    world.sh(BREAK);
+    let ran = world.cs(&["check", "--test", "sh ci.sh"]);
+    ran.failed("command_cannot_run").says("`sh check.sh | tee`");
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn only_a_runner_whose_tests_are_read_may_be_piped_in_a_script() {
+    let piped = "python -m pytest | tee /dev/null\n";
+    let world = project(&[SHOP, ("test_shop.py", TESTS), ("ci.sh", piped)], "sh ci.sh");
+    world.check("echo '# more' >> shop.py", "").finds("");
+    world.check("sed -i s/190/191/ shop.py", "").finds("fail:test_failed");
+
+    world.undo().write("ci.sh", format!("{piped}python -m compileall . | tee /dev/null\n"));
+    world.commit();
+    world.check("echo '# more' >> shop.py", "").failed("command_cannot_run").says("compileall");
 }

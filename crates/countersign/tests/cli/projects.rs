@@ -231,3 +231,71 @@ fn a_package_that_uses_a_touched_one_is_tested_too() {
     assert_eq!(tested(&ran), ["prices", "admin", "web"]);
     world.check("sed -i s/190/191/ prices/index.js", "").finds("fail:test_failed");
 }
+
+#[test]
+#[ignore = "needs Node.js"]
+fn a_project_around_a_touched_package_is_tested_if_it_uses_it() {
+    let passes = "require('node:test')('loads', () => {});\n";
+    let world = committed(&[
+        ("web/package.json", r#"{"scripts": {"test": "node --test a.test.js"}}"#),
+        ("web/shop.js", "module.exports = require('./prices');\n"),
+        ("web/a.test.js", NODE_TEST),
+        ("web/prices/package.json", NODE_PACKAGE),
+        ("web/prices/index.js", NODE_SHOP),
+        ("web/prices/a.test.js", passes),
+    ]);
+    let ran = world.check("echo '// more' >> web/prices/index.js", "").finds("");
+    assert_eq!(tested(&ran), ["web/prices", "web"]);
+    world.check("sed -i s/190/191/ web/prices/index.js", "").finds("fail:test_failed");
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn a_go_package_that_imports_a_touched_one_is_tested_too() {
+    let test = |package: &str, body: &str| {
+        format!("package {package}\n\nimport \"testing\"\n\nfunc TestIt(t *testing.T) {{{body}}}\n")
+    };
+    let user =
+        "package web\n\nimport (\n\tp \"example.com/shop/prices\"\n)\n\nvar Total = p.Total\n";
+    let world = committed(&[
+        ("api/go.mod", "module example.com/shop\n\ngo 1.21\n"),
+        ("api/prices/prices.go", "package prices\n\nvar Total = 190\n"),
+        ("api/prices/prices_test.go", &test("prices", "")),
+        ("api/web/web.go", user),
+        ("api/web/web_test.go", &test("web", "\n\tif Total != 190 {\n\t\tt.Fail()\n\t}\n")),
+        ("api/blog/blog_test.go", &test("blog", "")),
+    ]);
+    let ran = world.check("sed -i s/190/191/ api/prices/prices.go", "").finds("fail:test_failed");
+    assert_eq!(tested(&ran), ["api/prices", "api/web"]);
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_python_project_that_requires_or_imports_a_touched_one_is_tested_too() {
+    let passes = "def test_loads():\n    pass\n";
+    let imports = "def test_loads():\n    pass\n\ndef later():\n    from prices.tax import RATE\n";
+    let world = committed(&[
+        ("lib/setup.py", "from setuptools import setup\nsetup(name='Shop_Prices')\n"),
+        ("lib/prices/tax.py", "RATE = 19\n"),
+        ("lib/utils.py", ""),
+        ("lib/test_lib.py", passes),
+        ("api/requirements/dev.txt", "shop-prices==1.0\n"),
+        ("api/test_api.py", passes),
+        ("jobs/test_jobs.py", imports),
+        ("blog/utils.py", ""),
+        ("blog/test_blog.py", &format!("import utils\n{passes}")),
+    ]);
+    let ran = world.check("echo '# more' >> lib/prices/tax.py", "").finds("");
+    assert_eq!(tested(&ran), ["lib", "jobs", "api"]);
+}
+
+#[test]
+fn a_project_whose_own_policy_cannot_be_read_is_untested() {
+    let world = World::with_tap(190);
+    world.write("web/countersign.toml", "test = 'false");
+    world.commit();
+    world.check("touch notes.txt", "").finds("");
+    world.check("touch web/data.json", "").finds("flag:untested").says("web/countersign.toml");
+    let repaired = world.undo().check("echo \"test = 'true'\" > web/countersign.toml", "");
+    assert!(!repaired.stderr.contains("untested"), "{}", repaired.stderr);
+}

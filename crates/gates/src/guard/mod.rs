@@ -24,8 +24,8 @@ pub(crate) use pipelines::refuse_hidden_failure;
 pub(crate) use programs::is_test_word;
 pub(crate) use reported::mark_reported_tests;
 
-use crate::tree::Tree;
-use crate::tree::normalized;
+use self::pipelines::HidingPipeline;
+use crate::tree::{Tree, normalized};
 
 /// What some commands use of a tree, as far as reading them and their scripts shows. Every path
 /// is from the top of the tree.
@@ -46,8 +46,7 @@ pub(crate) struct CommandFiles {
     /// The languages whose tools are started, and those whose tools are told to run tests.
     pub(crate) started_families: BTreeSet<LanguageFamily>,
     pub(crate) tested_families: BTreeSet<LanguageFamily>,
-    /// A pipeline of a script that would exit 0 though a check in it had failed.
-    pub(crate) hiding_pipeline: Option<String>,
+    hiding_pipelines: Vec<HidingPipeline>,
 }
 
 impl CommandFiles {

@@ -1,6 +1,8 @@
 //! Finds pipelines that lose a check's exit code in the scripts that a command starts. Only the
 //! command itself is rewritten, so a script file, a Makefile and a `package.json` can have one.
 
+use std::collections::BTreeSet;
+
 use countersign_core::command::CommandLine;
 use countersign_core::{Code, Error, Result};
 use countersign_source::program_name;
@@ -9,6 +11,7 @@ use countersign_source::shell::Invocation;
 use super::CommandFiles;
 use super::programs::{ProgramKind, is_named_as_judge, is_test_word};
 use super::scan::{Caller, Scan};
+use crate::results::Runner;
 use crate::tree::Tree;
 
 /// They succeed whatever their input says.
@@ -16,14 +19,54 @@ const DISPLAYS: [&str; 9] = ["tee", "cat", "head", "tail", "sed", "tr", "cut", "
 /// A script with one of these may judge by the output that it has saved.
 const READERS: [&str; 5] = ["grep", "egrep", "fgrep", "diff", "cmp"];
 
+/// A pipeline of a script that would exit 0 though a check in it had failed.
+#[derive(Debug)]
+pub(super) struct HidingPipeline {
+    /// The program whose exit code is lost, and its arguments.
+    words: Vec<String>,
+    last_program: String,
+}
+
+impl HidingPipeline {
+    /// Whether the piped program is `runner` itself. A script that starts the runner is not, as
+    /// it can make other checks too.
+    fn is_of_runner(&self, runner: Runner) -> bool {
+        let has = |name: &str| self.words.iter().any(|word| program_name(word) == name);
+        match runner {
+            Runner::Pytest => has("pytest") || has("py.test"),
+            Runner::Unittest => has("unittest"),
+            Runner::Cargo => has("cargo") && has("test"),
+            Runner::Nextest => has("nextest"),
+            Runner::Go => (has("go") && has("test")) || has("gotestsum"),
+            Runner::Node => has("node") && has("--test"),
+            Runner::Jest => has("jest"),
+            Runner::Vitest => has("vitest"),
+            Runner::Junit | Runner::Tap => {
+                self.words.iter().any(|word| ProgramKind::of(word) == ProgramKind::TestRunner)
+            }
+        }
+    }
+}
+
 /// Refuses `command` if a script of `tree` that it starts could hide a failure in a pipeline.
-pub(crate) fn refuse_hidden_failure(tree: &Tree, command: &CommandLine) -> Result<()> {
-    let Some(pipeline) = CommandFiles::of(tree, [command])?.hiding_pipeline else { return Ok(()) };
-    Err(Error::new(
-        Code::CommandCannotRun,
-        format!("`{command}` could fail unnoticed: a script that it starts has `{pipeline}`"),
-        "Have that script run in bash with `set -o pipefail`, or name the piped command itself.",
-    ))
+/// `reported` are the runners whose tests were read one by one, so their exit codes are not needed.
+pub(crate) fn refuse_hidden_failure(
+    tree: &Tree,
+    command: &CommandLine,
+    reported: &BTreeSet<Runner>,
+) -> Result<()> {
+    for pipeline in CommandFiles::of(tree, [command])?.hiding_pipelines {
+        if reported.iter().any(|runner| pipeline.is_of_runner(*runner)) {
+            continue;
+        }
+        let text = format!("{} | {}", pipeline.words.join(" "), pipeline.last_program);
+        return Err(Error::new(
+            Code::CommandCannotRun,
+            format!("`{command}` could fail unnoticed: a script that it starts has `{text}`"),
+            "Have that script run in bash with `set -o pipefail`, or name the piped command itself.",
+        ));
+    }
+    Ok(())
 }
 
 /// Whether a script, or a file of its settings, looks at the exit codes inside its pipelines.
@@ -32,8 +75,8 @@ pub(super) fn mentions_pipefail(text: &str) -> bool {
 }
 
 impl Scan<'_> {
-    /// Records the first of a script's `calls` whose failure its pipeline would hide.
-    pub(super) fn note_hiding_pipeline(
+    /// Records those of a script's `calls` whose failures their pipelines would hide.
+    pub(super) fn note_hiding_pipelines(
         &mut self,
         text: &str,
         calls: &[Invocation],
@@ -42,10 +85,11 @@ impl Scan<'_> {
         if caller.depth == 0 || caller.has_pipefail || mentions_pipefail(text) {
             return Ok(());
         }
-        let Some(pipeline) = calls.iter().find_map(|call| self.hiding_pipeline(call, caller))
-        else {
+        let pipelines: Vec<_> =
+            calls.iter().filter_map(|call| self.hiding_pipeline(call, caller)).collect();
+        if pipelines.is_empty() {
             return Ok(());
-        };
+        }
         for call in calls {
             let program = program_name(&call.words[0]);
             if READERS.contains(&program) && call.piped_into.is_none() {
@@ -58,11 +102,11 @@ impl Scan<'_> {
                 }
             }
         }
-        self.found.hiding_pipeline.get_or_insert(pipeline);
+        self.found.hiding_pipelines.extend(pipelines);
         Ok(())
     }
 
-    fn hiding_pipeline(&self, call: &Invocation, caller: &Caller) -> Option<String> {
+    fn hiding_pipeline(&self, call: &Invocation, caller: &Caller) -> Option<HidingPipeline> {
         let last = call.piped_into.as_deref().filter(|last| DISPLAYS.contains(last))?;
         let program = call.words[0].as_str();
         let only_prints = ["find", "env", "date", "uname"].contains(&program)
@@ -75,6 +119,6 @@ impl Scan<'_> {
         let is_check = last == "tee"
             || call.words.iter().any(|word| is_test_word(word) || names_a_judge(word));
         (is_check && !only_prints && !call.output_is_examined)
-            .then(|| format!("{} | {last}", call.words.join(" ")))
+            .then(|| HidingPipeline { words: call.words.clone(), last_program: last.to_owned() })
     }
 }

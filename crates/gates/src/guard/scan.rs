@@ -86,7 +86,7 @@ impl Scan<'_> {
             return Ok(());
         }
         let calls = invocations(text);
-        self.note_hiding_pipeline(text, &calls, caller)?;
+        self.note_hiding_pipelines(text, &calls, caller)?;
         let has_pipefail = caller.has_pipefail || mentions_pipefail(text);
         let mut caller = caller.clone();
         for invocation in calls {

@@ -10,7 +10,7 @@ use countersign_core::task::Terms;
 use countersign_source::shell::invocations;
 use countersign_source::{LanguageFamily, Role};
 
-use super::dependents::declared_name;
+use super::manifests::{declared_name, package_manifests};
 use super::touched::{ChangedFile, TouchedProject};
 use crate::detect::manifest_family;
 use crate::guard::{CommandFiles, is_test_word};
@@ -187,10 +187,10 @@ impl Coverage {
             // Code in a package of its own, or in another folder, is tested only by its users.
             let is_covered = match package_of(head, path, family, &reach.folder) {
                 None if is_inside => true,
-                None => is_imported(head, &path.with_extension(""), &reach.folder)?,
+                None => is_imported(head, &path.with_extension(""), family, &reach.folder)?,
                 Some(package) => {
                     reach.test_places.iter().any(|place| place.starts_with(&package))
-                        || is_imported(head, &package, &reach.folder)?
+                        || is_imported(head, &package, family, &reach.folder)?
                 }
             };
             if is_covered {
@@ -215,21 +215,21 @@ pub(super) fn in_packages_without_tests(project: &TouchedProject, head: &Tree) -
 /// The nearest folder above `file` with a manifest of its language, unless that is `project`
 /// or lies above it.
 fn package_of(tree: &Tree, file: &Path, family: LanguageFamily, project: &Path) -> Option<PathBuf> {
-    let manifests = ["package.json", "pyproject.toml", "setup.py", "Cargo.toml", "go.mod"];
     let mut folders = file.ancestors().skip(1).take_while(|folder| !project.starts_with(folder));
-    let package = folders.find(|folder| {
-        manifests.iter().any(|name| {
-            manifest_family(Path::new(name)) == Some(family) && tree.has(&folder.join(name))
-        })
-    });
+    let package = folders
+        .find(|folder| package_manifests(family).iter().any(|name| tree.has(&folder.join(name))));
     package.map(Path::to_owned)
 }
 
 /// Whether code in `project` imports the module or the package at `path`, from outside it.
-fn is_imported(tree: &Tree, path: &Path, project: &Path) -> Result<bool> {
+fn is_imported(tree: &Tree, path: &Path, family: LanguageFamily, project: &Path) -> Result<bool> {
     let mut names = vec![path.file_name().unwrap_or_default().to_string_lossy().into_owned()];
-    // An import is split into words, so an npm scope is left off.
-    names.extend(declared_name(tree, path)?.and_then(|it| it.rsplit('/').next().map(String::from)));
+    if let Some(name) = declared_name(tree, path, family)? {
+        // An import is split into words, so an npm scope and a Go module's host and major version
+        // are left off.
+        let is_version = |part: &str| part.trim_end_matches(|c: char| c.is_ascii_digit()) == "v";
+        names.extend(name.rsplit('/').find(|part| !is_version(part)).map(String::from));
+    }
     for name in names {
         let files = importers(tree, &name)?;
         if files.iter().any(|file| file.starts_with(project) && !file.starts_with(path)) {

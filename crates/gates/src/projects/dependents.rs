@@ -1,86 +1,119 @@
 //! Finds where the other packages of a monorepo use one of its packages.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use countersign_core::Result;
-use countersign_source::LanguageFamily;
+use countersign_source::{LanguageFamily, Role};
 
-use crate::detect::manifest_family;
+use super::manifests::{can_name_dependencies, declared_name, depends_on, words};
+use crate::imports::import_lines;
 use crate::tree::{Tree, normalized};
 
-const MANIFESTS: [&str; 4] = ["package.json", "Cargo.toml", "pyproject.toml", "go.mod"];
-
-/// The name that the manifest in `folder` gives its package.
-pub(super) fn declared_name(tree: &Tree, folder: &Path) -> Result<Option<String>> {
-    let json: serde_json::Value =
-        serde_json::from_str(&tree.text(&folder.join("package.json"))?).unwrap_or_default();
-    let mut name = json["name"].as_str().map(String::from);
-    for (file, table) in [("Cargo.toml", "package"), ("pyproject.toml", "project")] {
-        let manifest: serde_json::Value =
-            toml::from_str(&tree.text(&folder.join(file))?).unwrap_or_default();
-        name = name.or(manifest[table]["name"].as_str().map(String::from));
-    }
-    Ok(name)
-}
-
-/// The files outside `package` that use it: manifests that depend on its name, and manifests and
-/// code in its language that have a relative path into its folder.
+/// The files outside `package` that use it: manifests that depend on its name, code in its
+/// language that imports it, and either of these with a relative path into its folder.
 pub(super) fn files_that_use(
     tree: &Tree,
     package: &Path,
     family: LanguageFamily,
 ) -> Result<Vec<PathBuf>> {
     let Some(folder_name) = package.file_name() else { return Ok(Vec::new()) };
-    let name = declared_name(tree, package)?.filter(|name| !name.is_empty());
-    let in_path = format!("/{}", folder_name.to_string_lossy());
-    let mut words = vec![in_path.as_str()];
-    words.extend(name.as_deref());
-
-    let is_manifest = |file: &Path| {
-        MANIFESTS.iter().any(|name| file.ends_with(name)) && manifest_family(file) == Some(family)
+    let name = declared_name(tree, package, family)?;
+    let import_names = match family {
+        LanguageFamily::Go => Vec::from_iter(go_import_path(tree, package)?),
+        LanguageFamily::Python => python_import_names(tree, package),
+        LanguageFamily::JavaScript => Vec::from_iter(name.clone()),
+        // A crate can be imported only where a manifest depends on it.
+        _ => Vec::new(),
     };
-    let mut files = tree.search(&words)?;
+
+    let in_path = format!("/{}", folder_name.to_string_lossy());
+    let mut searched = vec![in_path.as_str()];
+    searched.extend(import_names.iter().map(String::as_str));
+    let mut files = tree.search(&searched)?;
     files.retain(|file| {
-        !file.starts_with(package)
-            && (is_manifest(file) || LanguageFamily::of(file) == Some(family))
+        LanguageFamily::of(file) == Some(family) && !can_name_dependencies(file, family)
     });
+    for file in tree.listing.under(Path::new("")) {
+        if can_name_dependencies(file, family) {
+            files.push(file.to_owned());
+        }
+    }
+    // A package of a Go module has no part in those in its subfolders.
+    let is_whole_folder = family != LanguageFamily::Go || name.is_some();
+    files.retain(|file| match is_whole_folder {
+        true => !file.starts_with(package),
+        false => file.parent() != Some(package),
+    });
+
     let mut users = Vec::new();
     for (file, text) in tree.texts(&files)? {
-        let mut words = text.split(|c: char| !c.is_alphanumeric() && !"@./_-".contains(c));
-        let leads_into_package = words.any(|word| {
-            word.starts_with("../") && normalized(&file.with_file_name(word)).starts_with(package)
-        });
-        let depends = is_manifest(&file) && name.as_ref().is_some_and(|it| depends_on(&text, it));
-        if leads_into_package || depends {
+        let uses_by_name = if can_name_dependencies(&file, family) {
+            name.as_ref().is_some_and(|name| depends_on(&file, &text, name))
+        } else {
+            import_names.iter().any(|name| imports(&text, name))
+        };
+        if uses_by_name || has_path_into(package, &file, &text) {
             users.push(file);
         }
     }
     Ok(users)
 }
 
-/// Whether a table or a list of dependencies in a JSON or TOML manifest has `name`.
-fn depends_on(manifest: &str, name: &str) -> bool {
-    let parsed = serde_json::from_str(manifest).or_else(|_| toml::from_str(manifest));
-    parsed.is_ok_and(|value| has_dependency(&value, name, false))
+/// Whether `text`, which is that of `file`, has a relative path that leads into `package`.
+fn has_path_into(package: &Path, file: &Path, text: &str) -> bool {
+    words(text).any(|word| {
+        let is_relative = word.starts_with("../") || word.starts_with("./");
+        is_relative
+            && !file.starts_with(package)
+            && normalized(&file.with_file_name(word)).starts_with(package)
+    })
 }
 
-fn has_dependency(value: &serde_json::Value, name: &str, is_in_dependencies: bool) -> bool {
-    match value {
-        serde_json::Value::Object(table) => table.iter().any(|(key, value)| {
-            (is_in_dependencies && key == name)
-                || has_dependency(value, name, is_in_dependencies || lists_dependencies(key))
-        }),
-        serde_json::Value::Array(list) if is_in_dependencies => {
-            let requirements = list.iter().filter_map(|it| it.as_str());
-            requirements
-                .map(|it| it.split(['=', '<', '>', '~', '[', ' ', ';']))
-                .any(|mut parts| parts.next() == Some(name))
+/// Whether `code` imports `name`, or a module inside it.
+fn imports(code: &str, name: &str) -> bool {
+    import_lines(code).flat_map(words).any(|word| {
+        word.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '.']))
+    })
+}
+
+/// The path by which Go code imports `package`: its module's, and then the way from there.
+fn go_import_path(tree: &Tree, package: &Path) -> Result<Option<String>> {
+    for folder in package.ancestors() {
+        if let Some(mut path) = declared_name(tree, folder, LanguageFamily::Go)? {
+            for part in package.iter().skip(folder.iter().count()) {
+                path += &format!("/{}", part.to_string_lossy());
+            }
+            return Ok(Some(path));
         }
-        _ => false,
     }
+    Ok(None)
 }
 
-/// Whether `key` is one such as `dependencies`, `devDependencies` or `dependency-groups`.
-fn lists_dependencies(key: &str) -> bool {
-    key.contains("dependenc") || key.contains("Dependenc")
+/// The top-level modules of the Python project in `package`. A name that a module outside it has
+/// too is left out, since an import of `app` or `utils` then means the importer's own.
+fn python_import_names(tree: &Tree, package: &Path) -> Vec<String> {
+    let mut names = BTreeSet::new();
+    for file in tree.listing.under(package) {
+        if LanguageFamily::of(file) != Some(LanguageFamily::Python) || Role::of(file) != Role::Other
+        {
+            continue;
+        }
+        let mut parts = file.iter().skip(package.iter().count()).skip_while(|part| *part == "src");
+        names.extend(parts.next().and_then(|top| Path::new(top).file_stem()?.to_str()));
+    }
+    // The project's folder can be a module itself.
+    if names.remove("__init__") {
+        names.extend(package.file_name().and_then(|name| name.to_str()));
+    }
+    for module in tree.modules_named(&names) {
+        let is_python = LanguageFamily::of(&module) == Some(LanguageFamily::Python);
+        if is_python && !module.starts_with(package) {
+            let own_name = module.with_extension("");
+            names.retain(|name| {
+                !own_name.ends_with(name) && !own_name.ends_with(Path::new(name).join("__init__"))
+            });
+        }
+    }
+    names.into_iter().map(String::from).collect()
 }

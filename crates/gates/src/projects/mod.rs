@@ -3,6 +3,7 @@
 
 mod coverage;
 mod dependents;
+mod manifests;
 mod touched;
 
 use std::path::Path;
@@ -52,8 +53,11 @@ impl Gates<'_> {
         }
         let head_files = self.store.listing(candidate.tree)?;
         let head = Tree::new(self.store, candidate.tree, &head_files);
-        let Touched { projects, mut other_code } =
+        let Touched { projects, mut other_code, unreadable_policies } =
             Touched::find(base, &head, candidate.changes, terms, self.shell.host)?;
+        for (file, why) in unreadable_policies {
+            own.integrity.findings.push(unreadable_policy(&file, &why));
+        }
         let mut coverage = Coverage::of_task(base, terms, &own.suites)?;
 
         for project in projects {
@@ -177,6 +181,14 @@ fn cannot_be_tested(project: &TouchedProject, why: &str) -> Finding {
     Finding {
         correction: "Install that project's dependencies, or have `setup` install them.".into(),
         ..Finding::new(Level::Flag, Rule::Untested, first, 1, message)
+    }
+}
+
+fn unreadable_policy(file: &Path, why: &str) -> Finding {
+    let message = format!("its test command was not run, as this file cannot be read: {why}");
+    Finding {
+        correction: "Correct the file, so that its `test` can be read.".into(),
+        ..Finding::new(Level::Flag, Rule::Untested, file.display(), 1, message)
     }
 }
 

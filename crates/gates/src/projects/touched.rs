@@ -1,12 +1,12 @@
 //! Finds the project that each changed file belongs to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use countersign_core::Result;
 use countersign_core::command::CommandLine;
 use countersign_core::scope::Scope;
-use countersign_core::task::Terms;
+use countersign_core::task::{POLICY_FILE, Terms};
 use countersign_sandbox::Host;
 use countersign_source::{LanguageFamily, Role};
 use countersign_workspace::Changes;
@@ -119,6 +119,9 @@ pub(super) struct Touched {
     pub(super) projects: Vec<TouchedProject>,
     /// The changed files that belong to no project with tests.
     pub(super) other_code: Vec<ChangedFile>,
+    /// The `countersign.toml` files above changed files that cannot be read, each with the reason.
+    /// Their paths are from the artifact root.
+    pub(super) unreadable_policies: BTreeMap<PathBuf, String>,
 }
 
 /// The projects of one tree, each folder looked at once.
@@ -158,6 +161,24 @@ impl Projects<'_> {
         Vec::new()
     }
 
+    /// The policy files in the folders above `file` that cannot be read, each with the reason.
+    fn unreadable_policies(&self, file: &ChangedFile) -> Vec<(PathBuf, String)> {
+        let (store, listing) = (self.tree.store, self.tree.listing);
+        let mut found = Vec::new();
+        for folder in file.full_path.ancestors().skip(1) {
+            let place = store.relative(folder);
+            // The artifact root's own file is read with the task.
+            if place.as_os_str().is_empty() || !can_be_project(&place) {
+                continue;
+            }
+            let root = &store.source().root.join(folder);
+            if let Err(error) = (Project { root, tree: Some((store, listing)) }).policy_command() {
+                found.push((place.join(POLICY_FILE), error.message().to_owned()));
+            }
+        }
+        found
+    }
+
     /// Every project of the tree that lies in no other.
     fn outermost(&mut self) -> Vec<(PathBuf, Detected)> {
         let (store, listing) = (self.tree.store, self.tree.listing);
@@ -186,6 +207,7 @@ impl Touched {
         let [mut old, mut new] =
             [base, head].map(|tree| Projects { tree, host, by_folder: BTreeMap::new() });
         let mut touched = Self::default();
+        let mut looked_at_folders = BTreeSet::new();
         for change in &changes.list {
             let file = ChangedFile {
                 path: change.path.clone(),
@@ -196,6 +218,9 @@ impl Touched {
                 !terms.allow_untested.is_empty() && needs_no_test.allows(file.pattern());
             if is_allowed || file.is_outside_projects() {
                 continue;
+            }
+            if looked_at_folders.insert(file.full_path.parent().map(Path::to_owned)) {
+                touched.unreadable_policies.extend(new.unreadable_policies(&file));
             }
             let mut owners = old.nearest(&file);
             let had_owner = !owners.is_empty();
@@ -236,7 +261,7 @@ impl Touched {
                 for (folder, Detected { family, command }) in projects.nearest(&user) {
                     let is_known =
                         self.projects.iter().any(|it| it.folder == folder && it.family == family);
-                    if !is_known && !used_folder.starts_with(&folder) {
+                    if !is_known {
                         let files = files.clone();
                         self.projects.push(TouchedProject {
                             folder,
