@@ -162,7 +162,7 @@ fn only_a_runner_whose_tests_are_read_may_be_piped_in_a_script() {
     let piped = "python -m pytest | tee /dev/null\n";
     let world = project(&[SHOP, ("test_shop.py", TESTS), ("ci.sh", piped)], "sh ci.sh");
     world.check("echo '# more' >> shop.py", "").finds("");
-    world.check("sed -i s/190/191/ shop.py", "").finds("fail:test_failed");
+    world.check("sed -i s/190/191/ shop.py", "").finds("fail:test_failed fail:failure_hidden");
 
     world.undo().write("ci.sh", format!("{piped}python -m compileall . | tee /dev/null\n"));
     world.commit();

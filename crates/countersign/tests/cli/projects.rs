@@ -247,6 +247,10 @@ fn a_project_around_a_touched_package_is_tested_if_it_uses_it() {
     let ran = world.check("echo '// more' >> web/prices/index.js", "").finds("");
     assert_eq!(tested(&ran), ["web/prices", "web"]);
     world.check("sed -i s/190/191/ web/prices/index.js", "").finds("fail:test_failed");
+
+    world.undo().sh("echo 'module.exports = {};' > web/shop.js");
+    let inner_only = world.cs(&["check", "--test", "cd web/prices && npm test"]);
+    assert_eq!(tested(&inner_only.finds("fail:test_failed")), ["web"]);
 }
 
 #[test]
@@ -286,7 +290,7 @@ fn a_python_project_that_requires_or_imports_a_touched_one_is_tested_too() {
         ("blog/test_blog.py", &format!("import utils\n{passes}")),
     ]);
     let ran = world.check("echo '# more' >> lib/prices/tax.py", "").finds("");
-    assert_eq!(tested(&ran), ["lib", "jobs", "api"]);
+    assert_eq!(tested(&ran), ["lib", "api", "jobs"]);
 }
 
 #[test]

@@ -85,16 +85,14 @@ impl Reach {
         })
     }
 
-    fn covers_project(&self, project: &TouchedProject) -> bool {
-        if self.command == project.command {
-            return true;
-        }
+    fn covers_project(&self, project: &TouchedProject, head: &Tree, has_own_tests: bool) -> bool {
         let is_own_folder = project.folder == self.folder;
         let is_entered = is_own_folder || self.files.folders.contains(&project.folder);
         let has_tests_there = self.test_places.iter().any(|place| {
             let language = LanguageFamily::of(place);
             place.starts_with(&project.folder)
                 && (language.is_none() || project.family.is_none() || language == project.family)
+                && !(has_own_tests && project.is_in_inner_package(head, place))
         });
         let Some(family) = project.family else { return has_tests_there || is_entered };
         if self.reported_families.contains(&family) {
@@ -145,8 +143,13 @@ impl Coverage {
         Ok(())
     }
 
-    pub(super) fn covers_project(&self, project: &TouchedProject) -> bool {
-        self.0.iter().any(|reach| reach.covers_project(project))
+    /// The tests of a package inside `project` do not stand for the project's own, if it has any.
+    pub(super) fn covers_project(&self, project: &TouchedProject, head: &Tree) -> Result<bool> {
+        if self.0.iter().any(|reach| reach.command == project.command) {
+            return Ok(true);
+        }
+        let has_own_tests = project.has_own_tests(head)?;
+        Ok(self.0.iter().any(|reach| reach.covers_project(project, head, has_own_tests)))
     }
 
     /// Whether `project` has no manifest, and some command could have tested each of its files.

@@ -57,6 +57,7 @@ pub(super) fn files_that_use(
             users.push(file);
         }
     }
+    users.sort();
     Ok(users)
 }
 

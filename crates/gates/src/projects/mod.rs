@@ -61,7 +61,7 @@ impl Gates<'_> {
         let mut coverage = Coverage::of_task(base, terms, &own.suites)?;
 
         for project in projects {
-            if coverage.covers_project(&project) {
+            if coverage.covers_project(&project, &head)? {
                 other_code.extend(in_packages_without_tests(&project, &head));
                 continue;
             }

@@ -12,6 +12,7 @@ use countersign_source::{LanguageFamily, Role};
 use countersign_workspace::Changes;
 
 use super::dependents::files_that_use;
+use super::manifests::package_manifests;
 use crate::detect::{Detected, Project, can_be_project, manifest_family};
 use crate::tree::Tree;
 
@@ -99,17 +100,40 @@ pub(super) struct TouchedProject {
 impl TouchedProject {
     /// Cargo and Go would build a project only to find that it has no tests.
     pub(super) fn may_have_tests(&self, tree: &Tree) -> Result<bool> {
-        Ok(match self.family {
-            Some(LanguageFamily::Go) => {
-                tree.listing.under(&self.folder).any(|file| Role::of(file) == Role::Test)
+        let is_compiled = matches!(self.family, Some(LanguageFamily::Go | LanguageFamily::Rust));
+        Ok(!is_compiled || !self.test_files(tree)?.is_empty())
+    }
+
+    /// Whether it has tests outside the packages that lie inside it. A workspace's root has none.
+    pub(super) fn has_own_tests(&self, tree: &Tree) -> Result<bool> {
+        for file in self.test_files(tree)? {
+            let is_in_its_language = LanguageFamily::of(&file) == self.family;
+            if is_in_its_language && !self.is_in_inner_package(tree, &file) {
+                return Ok(true);
             }
-            Some(LanguageFamily::Rust) => {
-                let signs = ["test]", "test(", "/// ```", "//! ```"];
-                let folders = std::slice::from_ref(&self.folder);
-                !tree.store.search(tree.oid, &signs, folders)?.is_empty()
-            }
-            _ => true,
+        }
+        Ok(false)
+    }
+
+    /// Whether `place`, which is a file or a folder of the project, belongs to a package inside it.
+    pub(super) fn is_in_inner_package(&self, tree: &Tree, place: &Path) -> bool {
+        let Some(family) = self.family else { return false };
+        let mut folders = place.ancestors().take_while(|folder| *folder != self.folder);
+        folders.any(|folder| match family {
+            // In Go, every folder is a package.
+            LanguageFamily::Go => !tree.has(folder),
+            _ => package_manifests(family).iter().any(|name| tree.has(&folder.join(name))),
         })
+    }
+
+    /// The files in its folder that may hold tests.
+    fn test_files(&self, tree: &Tree) -> Result<Vec<PathBuf>> {
+        if self.family == Some(LanguageFamily::Rust) {
+            let signs = ["test]", "test(", "/// ```", "//! ```"];
+            return tree.store.search(tree.oid, &signs, std::slice::from_ref(&self.folder));
+        }
+        let files = tree.listing.under(&self.folder);
+        Ok(files.filter(|file| Role::of(file) == Role::Test).map(Path::to_owned).collect())
     }
 }
 
