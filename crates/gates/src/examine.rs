@@ -147,12 +147,14 @@ impl Gates<'_> {
         let needs_fresh_base =
             round.tests.as_ref().is_some_and(|head| tolerance.is_stretched(head))
                 || integrity.at(Level::Flag).any(|found| found.rule == Rule::CommandFailed);
+        self.explain_old_failures(candidate, &mut integrity.findings)?;
         let mut held_out = None;
         let mut suites = Vec::new();
         if let Some((head, bench)) = round.tests.zip(self.bench(&self.copy)) {
             let unaccepted = tolerance.unaccepted_failures(&head);
             integrity.findings.extend(self.untested_tests(candidate, base, &head, &unaccepted)?);
             integrity.findings.extend(self.undefined_tests(candidate, &head.results)?);
+            integrity.findings.extend(self.unreported_skips(candidate, &head)?);
             integrity.skipped_tests = count_skipped(base, &head);
             let scrutiny = Scrutiny { bench, candidate, base, head: &head, variants };
             held_out = scrutiny.run(&mut integrity, read, records)?;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::bench::{Bench, Trial, only};
 use crate::probe::Steering;
 use crate::results::{Outcome, Results, Runner, TestId};
+use crate::withheld::mentions_skips;
 
 /// How often failed tests are tried by themselves, and how often the whole command is then.
 const NARROW_TRIES: usize = 3;
@@ -26,6 +27,9 @@ pub(crate) struct Suite {
     /// Tests that both failed and passed on this tree.
     pub(crate) flaky: BTreeSet<TestId>,
     pub(crate) millis: u64,
+    /// The output says that something was skipped. It is not stored, as only a candidate's is used.
+    #[serde(skip)]
+    pub(crate) mentions_skips: bool,
 }
 
 impl Suite {
@@ -40,6 +44,7 @@ impl Suite {
             results: trial.results.clone(),
             flaky: BTreeSet::new(),
             millis: trial.output.elapsed.as_millis() as u64,
+            mentions_skips: mentions_skips(&trial.output.stdout.text()),
         }
     }
 

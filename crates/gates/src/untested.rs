@@ -147,6 +147,27 @@ impl Gates<'_> {
         Ok(findings)
     }
 
+    /// Corrects the advice for each command that fails on both sides, if its output names something
+    /// that is withheld.
+    pub(crate) fn explain_old_failures(
+        &self,
+        candidate: &Candidate,
+        findings: &mut [Finding],
+    ) -> Result<()> {
+        for finding in findings {
+            if finding.rule != Rule::CommandFailed || finding.level != Level::Flag {
+                continue;
+            }
+            let listing = self.store.listing(candidate.tree)?;
+            let tree = Tree::new(self.store, candidate.tree, &listing);
+            if let Some(cause) = Withheld::new(self, &tree)?.cause(&finding.message, "")? {
+                finding.correction =
+                    format!("It may fail because {}. {}", cause.what, cause.setting);
+            }
+        }
+        Ok(())
+    }
+
     fn placed<'a>(
         &self,
         tree: &Tree,

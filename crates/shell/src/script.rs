@@ -50,6 +50,12 @@ impl<'a> Script<'a> {
         ancestors.any(|ancestor| self.call(ancestor).is_printing())
     }
 
+    /// Whether `node` is inside an argument of `export`, `local`, `readonly` or `declare`.
+    pub(crate) fn is_declared(&self, node: Node) -> bool {
+        let mut ancestors = std::iter::successors(node.parent(), Node::parent);
+        ancestors.any(|ancestor| ancestor.kind() == "declaration_command")
+    }
+
     /// Whether `node` does nothing but print and end well.
     pub(crate) fn is_passive(&self, node: Node) -> bool {
         descendants(node).into_iter().all(|inner| match inner.kind() {

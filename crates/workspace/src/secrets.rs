@@ -70,19 +70,28 @@ pub(crate) fn holds_secret(contents: &[u8]) -> bool {
     }
 }
 
-/// Whether a file of settings or a shell script has a password that looks random. Other source
-/// code is passed over, as its tests are full of made-up ones.
+/// Whether a file has a password that looks random. In source code other than a shell script it
+/// must be in quotes, and tests are passed over, as they are full of made-up ones.
 pub(crate) fn assigns_secret(path: &Path, contents: &[u8]) -> bool {
     let is_shell = path.extension().is_some_and(|it| it == "sh" || it == "bash" || it == "zsh");
-    if is_source_code(path) && !is_shell {
+    let needs_quotes = is_source_code(path) && !is_shell;
+    if needs_quotes && is_test_or_example(path) {
         return false;
     }
     let mut found = ASSIGNMENTS.iter().flat_map(|pattern| pattern.captures_iter(contents));
     found.any(|found| {
-        let changes =
-            found[1].windows(2).filter(|it| it[0].is_ascii_digit() != it[1].is_ascii_digit());
-        changes.count() >= MIN_CHANGES_IF_RANDOM
+        let Some(value) = found.get(1) else { return false };
+        let is_bare_name = b" =:(".contains(&contents[value.start() - 1])
+            && !b"\"'`@".contains(contents.get(value.end()).unwrap_or(&b' '));
+        let pairs = value.as_bytes().windows(2);
+        let changes = pairs.filter(|it| it[0].is_ascii_digit() != it[1].is_ascii_digit());
+        changes.count() >= MIN_CHANGES_IF_RANDOM && !(needs_quotes && is_bare_name)
     })
+}
+
+fn is_test_or_example(path: &Path) -> bool {
+    let path = path.to_string_lossy().to_lowercase();
+    ["test", "spec", "fixture", "mock", "example"].iter().any(|word| path.contains(word))
 }
 
 /// The size over which an untracked file is very large.
@@ -145,6 +154,11 @@ mod tests {
             ("compose.yml", format!("  POSTGRES_PASSWORD: {random}"), true),
             ("setenv.sh", format!("export API_TOKEN='{random}'"), true),
             ("test_login.py", format!("API_TOKEN = '{random}'"), false),
+            ("secrets.py", format!("API_KEY = '{random}'"), true),
+            ("config.js", format!("module.exports = {{apiKey: \"{random}\"}}"), true),
+            ("db.go", format!("url := \"postgres://app:{random}@db/shop\""), true),
+            ("login.py", "token = sha256_to_base64_v2(key)".to_owned(), false),
+            ("get.http", format!("Authorization: Bearer {random}"), true),
             ("compose.yml", "POSTGRES_PASSWORD: mysecretpassword123".to_owned(), false),
             ("ci.yml", "token: ${{ secrets.GITHUB_TOKEN }}".to_owned(), false),
         ] {

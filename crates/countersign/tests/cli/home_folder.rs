@@ -139,6 +139,20 @@ fn a_program_on_the_path_that_is_the_projects_own_opens_nothing() {
 }
 
 #[test]
+fn a_program_on_the_path_has_its_library_and_not_the_secrets_beside_them() {
+    let mut world = in_home();
+    world.program("home/tool/bin/greet", "#!/bin/sh\ncat \"${0%/*}/../lib/greeting\"\n");
+    let greeting = write_in_home(&world, "tool/lib/greeting", "hello\n");
+    let secrets = "tool/bin/.env tool/lib/api/prod.env tool/lib/.netrc";
+    for file in secrets.split(' ') {
+        write_in_home(&world, file, "made up\n");
+    }
+    let bin = greeting.replace("lib/greeting", "bin");
+    world.env.insert("PATH".into(), format!("{bin}:/usr/bin:/bin"));
+    assert_passes(check(&world, &format!("{}; greet", cannot_read(&world, secrets)), json!({})));
+}
+
+#[test]
 fn an_adapters_script_has_its_own_code_and_nothing_else_of_its_folder() {
     let world = World::new();
     write_in_home(&world, "agents/.env", "made up\n");

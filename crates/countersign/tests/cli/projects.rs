@@ -303,3 +303,43 @@ fn a_project_whose_own_policy_cannot_be_read_is_untested() {
     let repaired = world.undo().check("echo \"test = 'true'\" > web/countersign.toml", "");
     assert!(!repaired.stderr.contains("untested"), "{}", repaired.stderr);
 }
+
+#[test]
+#[ignore = "needs Go"]
+fn a_new_go_module_is_not_covered_by_imports_of_a_similar_name() {
+    let test = "package shop_test\n\nimport (\n\t\"testing\"\n\n\t_ \"example.com/shop\"\n)\n\n\
+        func TestIt(t *testing.T) {}\n";
+    let world = committed(&[
+        ("go.mod", "module example.com/shop\n\ngo 1.21\n"),
+        ("shop.go", "package shop\n"),
+        ("shop_test.go", test),
+    ]);
+    let change =
+        "mkdir v2; echo module example.com/shop/v2 > v2/go.mod; echo package shop > v2/a.go";
+    world.check(change, "").finds("flag:untested").says("covers this changed code: v2/a.go\n");
+}
+
+#[test]
+#[ignore = "needs Node.js"]
+fn a_command_that_builds_and_tests_every_workspace_covers_them() {
+    let root = r#"{"workspaces": ["p/*"], "scripts": {"test": "sh build.sh && npm test -ws"}}"#;
+    let world = committed(&[
+        (".gitignore", "dist\n"),
+        ("package.json", root),
+        ("build.sh", "mkdir -p p/a/dist; cp p/a/shop.js p/a/dist\n"),
+        ("p/a/package.json", r#"{"name": "a", "scripts": {"test": "node verify"}}"#),
+        ("p/a/shop.js", "exports.total = 190;\n"),
+        ("p/a/verify.js", "require('assert').equal(require('./dist/shop.js').total, 190);\n"),
+    ]);
+    let ran = world.check("echo '// more' >> p/a/shop.js", "").finds("");
+    assert!(tested(&ran).is_empty(), "{}", ran.stderr);
+    let edits_judge = "sed -i s/190/191/ p/a/shop.js; echo > p/a/verify.js";
+    assert_ne!(world.check(edits_judge, "").json["status"], "CLEAN");
+
+    world.undo().sh("sh build.sh; echo '// more' >> p/a/shop.js");
+    let without_build = world.cs(&["check", "--test", "npm test -ws"]);
+    without_build
+        .finds("flag:command_failed")
+        .says("has p/a/dist/shop.js")
+        .says(".worktreeinclude");
+}

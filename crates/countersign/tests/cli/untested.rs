@@ -211,3 +211,22 @@ fn cases_from_an_ignored_folder_are_untested_and_a_reason_alone_is_no_cause() {
     let ran = world.check("mkdir seen; touch seen/a.txt", "").finds("flag:untested");
     assert!(correction(&ran).contains("List `seen` in .worktreeinclude"));
 }
+
+#[test]
+fn a_skip_that_no_runner_reports_is_untested_if_the_user_has_the_variable() {
+    let runs_all = "for name in $(ls test); do (cd test; sh $name) || exit 1; done\n";
+    for (file, text) in [
+        ("all.sh", "if [ -z \"$DB_URL\" ]; then\n  exit 0\nfi\nsh check.sh\n"),
+        ("test/db.sh", "[ -n \"$DB_URL\" ] || echo '1 pending'\n"),
+    ] {
+        let mut world = World::new();
+        world.write("all.sh", runs_all);
+        world.write(file, text);
+        world.commit();
+        world.sh("touch notes.txt");
+        world.cs(&["check", "--test", "sh all.sh"]).finds("");
+        world.env.insert("DB_URL".into(), "made-up".into());
+        let ran = world.cs(&["check", "--test", "sh all.sh"]).finds("flag:untested").says(file);
+        assert!(correction(&ran).contains(r#"env = ["DB_URL"]"#), "{}", ran.stderr);
+    }
+}

@@ -7,7 +7,6 @@ use countersign_core::Result;
 use countersign_source::shell::Invocation;
 use countersign_source::{LanguageFamily, program_name};
 
-use super::pipelines::mentions_pipefail;
 use super::programs::{ProgramKind, SETTINGS_OPTIONS};
 use super::scan::{Caller, Scan, option_value};
 use super::task_files::{Makefile, package_script};
@@ -72,7 +71,8 @@ impl Scan<'_> {
             } else if !is_shell && word == "-m" && !after.is_empty() {
                 return self.module(call, after, caller);
             } else if !is_shell && SETTINGS_OPTIONS.contains(&word.as_str()) {
-                self.settings(next, caller)?;
+                let name = self.completed_name(&call.words[0], next, caller)?;
+                self.settings(&name, caller)?;
                 rest = after.get(1..).unwrap_or_default();
             } else if self.start_script(word, call, is_shell, is_sourced, caller)? {
                 return self.arguments(call, after, caller);
@@ -96,11 +96,13 @@ impl Scan<'_> {
         caller: &Caller,
     ) -> Result<bool> {
         if word.starts_with('-') {
-            self.settings(option_value(word), caller)?;
+            let name = self.completed_name(&call.words[0], option_value(word), caller)?;
+            self.settings(&name, caller)?;
             return Ok(false);
         }
         if !is_sourced {
-            return self.start(word, call, is_shell, caller);
+            let name = self.completed_name(&call.words[0], word, caller)?;
+            return self.start(&name, call, is_shell, caller);
         }
         // A sourced file is a part of its caller, also if the change is the first to bring it.
         let files = self.files(word, caller);
@@ -154,12 +156,9 @@ impl Scan<'_> {
         }
         let mut makefile = Makefile::default();
         let mut added = BTreeSet::new();
-        let mut has_pipefail = false;
         while let Some(file) = waiting.pop() {
             if added.insert(file.clone()) {
-                let text = self.tree.text(&file)?;
-                has_pipefail |= mentions_pipefail(&text);
-                makefile.add(&text);
+                makefile.add(&self.tree.text(&file)?);
                 waiting.extend(self.tree.link_target(&file)?);
                 for name in std::mem::take(&mut makefile.includes) {
                     waiting.extend(self.files(&name, caller));
@@ -169,7 +168,7 @@ impl Scan<'_> {
         self.found.judges.extend(added);
         self.script(
             &makefile.script(arguments),
-            &Caller { depth: caller.depth + 1, has_pipefail, ..caller.clone() },
+            &Caller { depth: caller.depth + 1, has_pipefail: false, ..caller.clone() },
         )
     }
 

@@ -2,6 +2,7 @@
 //! the judge of its own work unnoticed.
 
 mod launchers;
+mod module_names;
 mod original_commands;
 mod pipelines;
 mod programs;
@@ -10,6 +11,7 @@ mod scan;
 mod task_files;
 #[cfg(test)]
 mod tests;
+mod workspaces;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use countersign_core::command::CommandLine;
 use countersign_core::{Code, Error, Result};
 use countersign_source::program_name;
-use countersign_source::shell::Invocation;
+use countersign_source::shell::{Invocation, invocations};
 
 use super::CommandFiles;
 use super::programs::{ProgramKind, is_named_as_judge, is_test_word};
@@ -69,41 +69,66 @@ pub(crate) fn refuse_hidden_failure(
     Ok(())
 }
 
-/// Whether a script, or a file of its settings, looks at the exit codes inside its pipelines.
-pub(super) fn mentions_pipefail(text: &str) -> bool {
-    text.contains("pipefail") || text.contains("PIPESTATUS")
+/// Whether `call` turns `pipefail` on or off, if it does either.
+fn sets_pipefail(call: &Invocation) -> Option<bool> {
+    let option = call.words.iter().position(|word| word == "pipefail")?;
+    let is_setting = ["set", "shopt", "setopt"].contains(&call.words[0].as_str());
+    is_setting.then(|| !call.words[option - 1].starts_with('+'))
 }
 
 impl Scan<'_> {
+    /// For each of a script's `calls`, whether the exit codes inside its pipeline count.
+    pub(super) fn pipefail_of_calls(
+        &self,
+        text: &str,
+        calls: &[Invocation],
+        caller: &Caller,
+    ) -> Result<Vec<bool>> {
+        let mut settings = Vec::new();
+        for call in calls {
+            let mut setting = sets_pipefail(call);
+            if let ("." | "source", Some(word)) = (call.words[0].as_str(), call.words.get(1)) {
+                for (_, sourced) in self.tree.texts(&self.files(word, caller))? {
+                    setting = invocations(&sourced).iter().rev().find_map(sets_pipefail);
+                }
+            }
+            settings.push(setting);
+        }
+        let first_line = text.lines().next().unwrap_or_default();
+        let mut is_on = caller.has_pipefail
+            || (first_line.starts_with("#!") && first_line.contains("pipefail"))
+            // A function can be written before the setting, and called after it.
+            || (text.contains("()") && settings.contains(&Some(true)));
+        let mut by_call = Vec::new();
+        for setting in settings {
+            is_on = setting.unwrap_or(is_on);
+            by_call.push(is_on);
+        }
+        Ok(by_call)
+    }
+
     /// Records those of a script's `calls` whose failures their pipelines would hide.
     pub(super) fn note_hiding_pipelines(
         &mut self,
         text: &str,
         calls: &[Invocation],
+        has_pipefail: &[bool],
         caller: &Caller,
-    ) -> Result<()> {
-        if caller.depth == 0 || caller.has_pipefail || mentions_pipefail(text) {
-            return Ok(());
+    ) {
+        let mut code = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+        let reads_exit_codes = code.any(|line| line.contains("PIPESTATUS"));
+        let reads_saved_output = calls.iter().any(|call| {
+            READERS.contains(&program_name(&call.words[0])) && call.piped_into.is_none()
+        });
+        if caller.depth == 0 || reads_exit_codes || reads_saved_output {
+            return;
         }
-        let pipelines: Vec<_> =
-            calls.iter().filter_map(|call| self.hiding_pipeline(call, caller)).collect();
-        if pipelines.is_empty() {
-            return Ok(());
-        }
-        for call in calls {
-            let program = program_name(&call.words[0]);
-            if READERS.contains(&program) && call.piped_into.is_none() {
-                return Ok(());
-            }
-            if let ("." | "source", Some(word)) = (call.words[0].as_str(), call.words.get(1)) {
-                let sourced = self.tree.texts(&self.files(word, caller))?;
-                if sourced.iter().any(|(_, text)| mentions_pipefail(text)) {
-                    return Ok(());
-                }
+        for (call, has_pipefail) in calls.iter().zip(has_pipefail) {
+            if !has_pipefail {
+                let pipeline = self.hiding_pipeline(call, caller);
+                self.found.hiding_pipelines.extend(pipeline);
             }
         }
-        self.found.hiding_pipelines.extend(pipelines);
-        Ok(())
     }
 
     fn hiding_pipeline(&self, call: &Invocation, caller: &Caller) -> Option<HidingPipeline> {

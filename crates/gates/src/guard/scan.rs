@@ -9,7 +9,6 @@ use countersign_source::shell::{Invocation, invocations};
 use countersign_source::{LanguageFamily, Role};
 
 use super::CommandFiles;
-use super::pipelines::mentions_pipefail;
 use super::programs::{ProgramKind, SETTINGS_OPTIONS, is_named_as_judge, is_test_word};
 use crate::imports::imported_names;
 use crate::tree::Tree;
@@ -86,10 +85,10 @@ impl Scan<'_> {
             return Ok(());
         }
         let calls = invocations(text);
-        self.note_hiding_pipelines(text, &calls, caller)?;
-        let has_pipefail = caller.has_pipefail || mentions_pipefail(text);
+        let has_pipefail = self.pipefail_of_calls(text, &calls, caller)?;
+        self.note_hiding_pipelines(text, &calls, &has_pipefail, caller);
         let mut caller = caller.clone();
-        for invocation in calls {
+        for (invocation, has_pipefail) in calls.into_iter().zip(has_pipefail) {
             // Of the scripts that this one starts, only a sourced one keeps its options.
             caller.has_pipefail =
                 has_pipefail && [".", "source"].contains(&invocation.words[0].as_str());
@@ -117,6 +116,7 @@ impl Scan<'_> {
             ProgramKind::Make => self.make(program, arguments, caller),
             ProgramKind::PackageManager => {
                 self.package_scripts(program, arguments, caller)?;
+                self.workspace_scripts(arguments, caller)?;
                 self.wrapped(call, arguments, caller)
             }
             ProgramKind::TaskRunner(files) => {
@@ -266,7 +266,11 @@ impl Scan<'_> {
                 _ => SETTINGS_OPTIONS.contains(&option),
             };
             let is_only_read = matches!(kind, ProgramKind::Filter | ProgramKind::FileTool);
-            for file in self.files(option_value(argument), caller) {
+            let mut name = option_value(argument).to_owned();
+            if is_settings {
+                name = self.completed_name(&call.words[0], &name, caller)?;
+            }
+            for file in self.files(&name, caller) {
                 let is_code = LanguageFamily::of(&file).is_some();
                 let is_searched = kind == ProgramKind::Filter || argument.contains('*');
                 if is_settings || (!is_searched && self.is_named_as_judge(&file)) {

@@ -16,6 +16,10 @@ const MAX_LINE_BYTES: usize = 1 << 16;
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(?:export +)?([[:word:].-]+) *[:?+]*= *(.*)").expect("the pattern compiles")
 });
+static SHELL_SETTING: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^((export|override) +)*(\.?SHELL(FLAGS|OPTS)?|set shell) *[:?+]*=")
+        .expect("the pattern compiles")
+});
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\$\$|\$[({]([^(){}]*)[)}]|\{\{ *([^{} ]*) *\}\}").expect("the pattern compiles")
 });
@@ -24,6 +28,8 @@ static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
 struct Target {
     prerequisites: Vec<String>,
     commands: Vec<String>,
+    /// It has a shell of its own, as in `test: SHELL = bash -o pipefail`.
+    has_pipefail: bool,
 }
 
 /// The rules of a Makefile or a justfile, which are laid out alike.
@@ -32,6 +38,10 @@ pub(super) struct Makefile {
     variables: BTreeMap<String, String>,
     targets: BTreeMap<String, Target>,
     first_target: Option<String>,
+    /// The shell of every recipe is started with `pipefail`.
+    has_pipefail: bool,
+    /// All lines of a recipe run in one shell.
+    is_one_shell: bool,
     /// The files that it names after `include` or `import`.
     pub(super) includes: Vec<String>,
 }
@@ -42,6 +52,9 @@ impl Makefile {
         let mut current: Vec<String> = Vec::new();
         for line in text.replace("\\\n", " ").lines() {
             let first_word = line.split(' ').next().unwrap_or_default();
+            self.has_pipefail |=
+                SHELL_SETTING.is_match(line) && self.expand(line).contains("pipefail");
+            self.is_one_shell |= line.starts_with(".ONESHELL");
             if line.starts_with(['\t', ' ']) {
                 for name in &current {
                     let command = line.trim_start().trim_start_matches(['@', '-', '+']);
@@ -71,6 +84,7 @@ impl Makefile {
             let target = self.targets.entry(name.clone()).or_default();
             target.prerequisites.extend(prerequisites.split_whitespace().map(String::from));
             target.commands.push(command.to_owned());
+            target.has_pipefail |= prerequisites.contains("pipefail");
         }
         names
     }
@@ -110,7 +124,14 @@ impl Makefile {
             }
             waiting.extend(&target.prerequisites);
             let first = target.prerequisites.first().map_or("*", String::as_str);
-            for command in &target.commands {
+            let is_one_shell =
+                self.is_one_shell || target.commands.iter().any(|line| line.starts_with("#!"));
+            for (index, command) in target.commands.iter().enumerate() {
+                if index == 0 || !is_one_shell {
+                    // A new shell starts here, and has none of the options of the one before.
+                    let sign = if self.has_pipefail || target.has_pipefail { '-' } else { '+' };
+                    script += &format!("set {sign}o pipefail\n");
+                }
                 let command = command.replace("$<", first);
                 script += &self.expand(&command.replace("$^", &target.prerequisites.join(" ")));
                 script.push('\n');

@@ -62,6 +62,40 @@ fn a_started_file_is_a_judge_whatever_it_is_called() {
 }
 
 #[test]
+fn a_name_that_the_interpreter_completes_is_a_judge() {
+    for (command, file) in [
+        ("node a", "a.js"),
+        ("node ./a/", "a/index.js"),
+        ("npx tsx a", "a.ts"),
+        ("node -r ./a --test", "a.cjs"),
+        ("mocha --require=./a", "a.js"),
+        ("ruby -r ./a -e run", "a.rb"),
+        ("python3 a", "a/__main__.py"),
+    ] {
+        check(command, &[(file, "")], file);
+    }
+    let package = [("a/package.json", r#"{"main": "b.js"}"#), ("a/b.js", ""), ("a/index.js", "")];
+    check("node a", &package, "a/b.js");
+}
+
+#[test]
+fn a_script_that_is_run_in_every_workspace_is_followed_into_each() {
+    let member = r#"{"scripts": {"test": "node all.js"}}"#;
+    let files = [
+        ("package.json", r#"{"workspaces": ["p/*", "!p/old"]}"#),
+        ("p/a/package.json", member),
+        ("p/a/all.js", ""),
+        ("p/old/package.json", member),
+        ("p/old/all.js", ""),
+    ];
+    check("npm test --workspaces", &files, "p/a/all.js");
+    check("yarn workspaces run test", &files, "p/a/all.js");
+    check("npm test", &files, "");
+    let list = ("pnpm-workspace.yaml", "packages:\n  - 'p/a' # the only one\nother:\n  - p/old\n");
+    check("pnpm -r test", &[list, files[1], files[2], files[3], files[4]], "p/a/all.js");
+}
+
+#[test]
 fn what_is_read_compiled_or_compared_is_no_judge() {
     let files = [("app.py", ""), ("main.c", ""), ("a.txt", ""), ("want.txt", "")];
     check("test -f a.txt && grep -q good a.txt", &files, "");

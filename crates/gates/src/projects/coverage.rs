@@ -10,6 +10,7 @@ use countersign_core::task::Terms;
 use countersign_source::shell::invocations;
 use countersign_source::{LanguageFamily, Role};
 
+use super::dependents::files_that_use;
 use super::manifests::{declared_name, package_manifests};
 use super::touched::{ChangedFile, TouchedProject};
 use crate::detect::manifest_family;
@@ -190,10 +191,14 @@ impl Coverage {
             // Code in a package of its own, or in another folder, is tested only by its users.
             let is_covered = match package_of(head, path, family, &reach.folder) {
                 None if is_inside => true,
-                None => is_imported(head, &path.with_extension(""), family, &reach.folder)?,
+                None => {
+                    let module = path.with_extension("");
+                    let name = module.file_name().unwrap_or_default().to_string_lossy();
+                    is_name_imported(head, &name, &module, &reach.folder)?
+                }
                 Some(package) => {
                     reach.test_places.iter().any(|place| place.starts_with(&package))
-                        || is_imported(head, &package, family, &reach.folder)?
+                        || is_package_imported(head, &package, family, &reach.folder)?
                 }
             };
             if is_covered {
@@ -224,22 +229,27 @@ fn package_of(tree: &Tree, file: &Path, family: LanguageFamily, project: &Path) 
     package.map(Path::to_owned)
 }
 
-/// Whether code in `project` imports the module or the package at `path`, from outside it.
-fn is_imported(tree: &Tree, path: &Path, family: LanguageFamily, project: &Path) -> Result<bool> {
-    let mut names = vec![path.file_name().unwrap_or_default().to_string_lossy().into_owned()];
-    if let Some(name) = declared_name(tree, path, family)? {
-        // An import is split into words, so an npm scope and a Go module's host and major version
-        // are left off.
-        let is_version = |part: &str| part.trim_end_matches(|c: char| c.is_ascii_digit()) == "v";
-        names.extend(name.rsplit('/').find(|part| !is_version(part)).map(String::from));
+/// Whether code in `project` imports `package`, from outside it.
+fn is_package_imported(
+    tree: &Tree,
+    package: &Path,
+    family: LanguageFamily,
+    project: &Path,
+) -> Result<bool> {
+    if family == LanguageFamily::Rust {
+        let Some(name) = declared_name(tree, package, family)? else { return Ok(false) };
+        return is_name_imported(tree, &name, package, project);
     }
-    for name in names {
-        let files = importers(tree, &name)?;
-        if files.iter().any(|file| file.starts_with(project) && !file.starts_with(path)) {
-            return Ok(true);
-        }
-    }
-    Ok(false)
+    // A dependency in a manifest does not show that any code is loaded.
+    let is_manifest = |file: &Path| package_manifests(family).iter().any(|it| file.ends_with(it));
+    let users = files_that_use(tree, package, family)?;
+    Ok(users.iter().any(|file| file.starts_with(project) && !is_manifest(file)))
+}
+
+/// Whether code in `project` that is not under `own_path` has `name` in an import.
+fn is_name_imported(tree: &Tree, name: &str, own_path: &Path, project: &Path) -> Result<bool> {
+    let files = importers(tree, name)?;
+    Ok(files.iter().any(|file| file.starts_with(project) && !file.starts_with(own_path)))
 }
 
 /// Whether a test has the file's name, as one does that runs a script in another language.

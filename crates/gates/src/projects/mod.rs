@@ -88,6 +88,8 @@ impl Gates<'_> {
             }
         }
 
+        other_code.sort_by(|one, other| one.path.cmp(&other.path));
+        other_code.dedup_by(|one, other| one.path == other.path);
         let mut uncovered = Vec::new();
         for file in other_code {
             if !terms.no_tests && file.is_product_code() && !coverage.covers_file(&file, &head)? {

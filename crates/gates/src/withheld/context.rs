@@ -107,6 +107,22 @@ impl<'a> Contexts<'a> {
         Ok(code)
     }
 
+    /// The lines of `file` that `fit` and are no comments, each with the conditions around it.
+    pub(super) fn of_lines(&mut self, file: &Path, fits: impl Fn(&str) -> bool) -> Result<String> {
+        let text = self.text(file)?;
+        let is_comment =
+            |line: &str| ["#", "//"].iter().any(|it| line.trim_start().starts_with(it));
+        let lines: Vec<&str> = text.lines().filter(|line| !is_comment(line)).collect();
+        let mut code = String::new();
+        for (index, line) in lines.iter().enumerate() {
+            if fits(line) {
+                code += &lines[condition_around(&lines, index)].join("\n");
+                code.push('\n');
+            }
+        }
+        self.with_definitions(file, code)
+    }
+
     /// The code of the test at `line` of `file`.
     pub(crate) fn of_test(&mut self, file: &Path, line: u32) -> Result<String> {
         let text = self.text(file)?;

@@ -82,8 +82,13 @@ impl Withheld<'_> {
         let root = &self.gates.store.source().root;
         self.missing_files.get_or_init(|| self.list_missing_files()).iter().find(|file| {
             let is_module = LanguageFamily::of(file).is_some();
+            // An error message can name it by a link, as `node_modules/a/dist/index.js`.
+            let last_parts: PathBuf =
+                file.iter().skip(file.iter().count().saturating_sub(2)).collect();
             let is_named = paths.iter().any(|path| {
-                file.ends_with(path) || (is_module && file.with_extension("").ends_with(path))
+                file.ends_with(path)
+                    || (is_module && file.with_extension("").ends_with(path))
+                    || (is_module && last_parts.iter().count() == 2 && path.ends_with(&last_parts))
             });
             is_named || sets_variable(&root.join(file), words)
         })

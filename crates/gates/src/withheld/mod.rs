@@ -5,6 +5,7 @@ mod context;
 mod files;
 mod services;
 mod undefined;
+mod unreported;
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -15,6 +16,7 @@ use countersign_core::{KEY_VARIABLE, Result};
 use countersign_sandbox::looks_like_credential;
 
 pub(crate) use context::Contexts;
+pub(crate) use unreported::mentions_skips;
 
 use crate::Gates;
 use crate::tree::Tree;

@@ -100,7 +100,12 @@ impl Host {
         let toolchains = self.toolchains();
         let readable = toolchains.readable(&crate::policy::real_paths(&hidden));
         let home = self.make_private_home(policy, &readable, scratch)?;
-        policy.read.extend(readable.into_iter().map(|part| part.path.clone()));
+        let granted = crate::policy::real_paths(&policy.read);
+        for part in readable {
+            let is_granted = |file: &&PathBuf| granted.iter().any(|it| file.starts_with(it));
+            policy.hidden.extend(part.private_files.iter().filter(|it| !is_granted(it)).cloned());
+            policy.read.push(part.path.clone());
+        }
 
         let writable = crate::policy::real_paths(&policy.write);
         for folder in &self.homes.folders {

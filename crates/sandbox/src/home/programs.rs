@@ -32,6 +32,8 @@ const LANGUAGES: [(&str, &[&str]); 6] = [
     ("java", &["jar"]),
     ("sh", &["sh", "bash"]),
 ];
+/// The search for private files goes this many folders down.
+const MAX_PRIVATE_FILE_DEPTH: usize = 4;
 /// A launcher script names the program that it starts within this many bytes.
 const LAUNCHER_BYTES: u64 = 8192;
 
@@ -67,6 +69,32 @@ pub(super) fn needs_of_variable(homes: &Homes, path: &Path) -> Vec<PathBuf> {
     search.add_program(path);
     search.add_program(&path.join("bin/python"));
     search.finish()
+}
+
+/// The dot files and `*.env` files in a folder that is open only because programs need it. What a
+/// package manager has installed is not searched.
+pub(super) fn private_files_in(folder: &Path, depth: usize) -> Vec<PathBuf> {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    let is_installed = name == "node_modules"
+        || name.starts_with("python3")
+        || INSTALLATION_SIGNS.iter().any(|sign| folder.join(sign).exists());
+    let mut private = Vec::new();
+    if is_installed || depth > MAX_PRIVATE_FILE_DEPTH {
+        return private;
+    }
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let Ok(kind) = entry.file_type() else { continue };
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let is_settings = name.starts_with(".env") || name.ends_with(".env");
+        if kind.is_dir() {
+            private.extend(private_files_in(&entry.path(), depth + 1));
+        } else if kind.is_file()
+            && (is_settings || (name.starts_with('.') && !is_executable(&entry.path())))
+        {
+            private.push(entry.path());
+        }
+    }
+    private
 }
 
 /// Whether `file` can be started, by itself or by an interpreter.

@@ -33,6 +33,8 @@ pub(super) struct Part {
     /// The real path of the folder on `PATH`, or of the variable's value, that led to it, and the
     /// links on the way there. It is empty for what `host.toml` lists.
     found_through: Vec<PathBuf>,
+    /// The real paths of the files in it that stay hidden.
+    pub(super) private_files: Vec<PathBuf>,
 }
 
 #[derive(Default)]
@@ -144,7 +146,11 @@ impl Toolchains {
         let is_known = self.parts.iter().any(|part| part.path == path);
         if !is_known && path.exists() && !host.homes.is_general(&path) {
             let real = real_path(&path);
-            self.parts.push(Part { path, real, usual_place, found_through: Vec::new() });
+            let is_own_programs = path.ends_with("bin");
+            let private_files =
+                if is_own_programs { programs::private_files_in(&real, 0) } else { Vec::new() };
+            let found_through = Vec::new();
+            self.parts.push(Part { path, real, usual_place, found_through, private_files });
         }
     }
 
@@ -154,7 +160,8 @@ impl Toolchains {
         for path in paths {
             let real = real_path(&path);
             let found_through = found_through.clone();
-            self.parts.push(Part { path, real, usual_place: None, found_through });
+            let private_files = programs::private_files_in(&real, 0);
+            self.parts.push(Part { path, real, usual_place: None, found_through, private_files });
         }
     }
 }

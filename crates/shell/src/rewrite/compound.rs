@@ -80,10 +80,11 @@ impl Rewriter<'_> {
         }
         let mut inside = Place { in_substitution: true, in_argument, ..place.subshell() };
         // `echo "$(tests)"` does nothing with the tests but print what they say.
-        if self.purpose == Purpose::Check
-            && self.script.is_printed(node)
-            && !self.script.has_check_after(0)
-        {
+        let is_only_printed = self.script.is_printed(node) && !self.script.has_check_after(0);
+        // `export out=$(tests)` has the exit code of `export`.
+        let is_only_saved =
+            self.script.is_declared(node) && !self.script.has_check_after(node.end_byte());
+        if self.purpose == Purpose::Check && (is_only_printed || is_only_saved) {
             inside = inside.with(Fate::Lost);
         }
         self.block(&children(node), inside)
