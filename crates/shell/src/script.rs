@@ -44,6 +44,19 @@ impl<'a> Script<'a> {
         self.last_check.is_some_and(|start| start >= place)
     }
 
+    /// The same for the place after `node`, where a call of the function that holds it is no check.
+    pub(crate) fn has_other_check_after(&self, node: Node) -> bool {
+        let mut ancestors = std::iter::successors(node.parent(), Node::parent);
+        let function = ancestors.find(|ancestor| ancestor.kind() == "function_definition");
+        let name = function.and_then(|it| it.child_by_field_name("name"));
+        let name = name.map(|name| text_of(name, self.text));
+        self.nodes.iter().any(|later| {
+            later.start_byte() >= node.end_byte()
+                && self.could_be_a_check(*later)
+                && Some(self.call(*later).program()) != name
+        })
+    }
+
     /// Whether `node` is inside an argument of `echo` or `printf`.
     pub(crate) fn is_printed(&self, node: Node) -> bool {
         let mut ancestors = std::iter::successors(node.parent(), Node::parent);

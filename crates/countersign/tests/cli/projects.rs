@@ -324,7 +324,7 @@ fn a_new_go_module_is_not_covered_by_imports_of_a_similar_name() {
 fn a_command_that_builds_and_tests_every_workspace_covers_them() {
     let root = r#"{"workspaces": ["p/*"], "scripts": {"test": "sh build.sh && npm test -ws"}}"#;
     let world = committed(&[
-        (".gitignore", "dist\n"),
+        ("p/a/.gitignore", "dist\n"),
         ("package.json", root),
         ("build.sh", "mkdir -p p/a/dist; cp p/a/shop.js p/a/dist\n"),
         ("p/a/package.json", r#"{"name": "a", "scripts": {"test": "node verify"}}"#),

@@ -22,7 +22,7 @@ const MAX_FILES: usize = 400;
 
 static SKIP: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i-u)skip|pending"));
 static NO_SKIPS: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"(?i-u)\b0 (skip|pending)|(skip[a-z]*|pending)\W{1,2}0\b"));
+    LazyLock::new(|| regex(r"(?i-u)\b0 (skip|pending)|(skip[a-z]*|pending)[ :=]{1,2}0\b"));
 static EXIT_WITH_SUCCESS: LazyLock<Regex> = LazyLock::new(|| regex(r"(?-u)\bexit[ (]0\b"));
 
 /// Whether a command's output says that something was skipped.

@@ -83,7 +83,7 @@ impl Rewriter<'_> {
         let is_only_printed = self.script.is_printed(node) && !self.script.has_check_after(0);
         // `export out=$(tests)` has the exit code of `export`.
         let is_only_saved =
-            self.script.is_declared(node) && !self.script.has_check_after(node.end_byte());
+            self.script.is_declared(node) && !self.script.has_other_check_after(node);
         if self.purpose == Purpose::Check && (is_only_printed || is_only_saved) {
             inside = inside.with(Fate::Lost);
         }
