@@ -19,7 +19,8 @@ pub(crate) struct Launch {
 
 /// What a back end keeps beside a process, for as long as that runs.
 pub(crate) trait Escort {
-    /// Called once the launcher has been started.
+    /// Called once the launcher has been started. An error of the kind `Interrupted` says that the
+    /// command has not run, and that another start may work.
     fn attend(&mut self) -> io::Result<()>;
     /// Asked once it has ended: whether the launcher got as far as the command.
     fn has_started(&mut self) -> bool;

@@ -15,6 +15,9 @@ use crate::launch::Launch;
 use crate::running::{Bounds, Watcher};
 use crate::{Ending, Output, Policy, Running, Sandbox, Secrets, reaper};
 
+/// How often a sandbox is set up if the machine's files keep changing meanwhile.
+const MAX_STARTS: usize = 50;
+
 /// A process to start. [`Host`](crate::Host) makes one.
 pub struct Process {
     program: PathBuf,
@@ -158,15 +161,23 @@ impl Process {
 
     fn spawn_with(mut self, talk: Option<(PipeReader, PipeWriter)>) -> Result<Running> {
         std::fs::metadata(&self.dir).at("work in", &self.dir)?;
-        let program = self.program.clone();
-        let mut launch =
-            Launch::plain(program.clone(), std::mem::take(&mut self.args), self.dir.clone());
-        if let Some((sandbox, policy)) = &self.confinement {
-            launch = launch.confined(*sandbox, policy, &Vec::from_iter(self.env.values()))?;
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            let mut launch =
+                Launch::plain(self.program.clone(), self.args.clone(), self.dir.clone());
+            if let Some((sandbox, policy)) = &self.confinement {
+                launch = launch.confined(*sandbox, policy, &Vec::from_iter(self.env.values()))?;
+            }
+            match self.start(launch, talk.as_ref()) {
+                Ok(running) => return Ok(running),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted && tries < MAX_STARTS => {}
+                Err(error) => {
+                    let is_missing = error.kind() == io::ErrorKind::NotFound;
+                    return Err(cannot_start(&self.program, &error, is_missing));
+                }
+            }
         }
-        self.start(launch, talk).map_err(|error| {
-            cannot_start(&program, &error, error.kind() == io::ErrorKind::NotFound)
-        })
     }
 
     /// Starts one of our own watchers, which outlives us and keeps its own deadlines. It has `held`
@@ -184,8 +195,13 @@ impl Process {
         Ok(())
     }
 
-    fn start(self, launch: Launch, talk: Option<(PipeReader, PipeWriter)>) -> io::Result<Running> {
-        let Launch { program, args, dir, confine, escort } = launch;
+    /// The input and the watcher are taken only if it succeeds.
+    fn start(
+        &mut self,
+        launch: Launch,
+        talk: Option<&(PipeReader, PipeWriter)>,
+    ) -> io::Result<Running> {
+        let Launch { program, args, dir, confine, mut escort } = launch;
         let (lifeline_end, lifeline) = io::pipe()?;
         let (stdout, stdout_end) = io::pipe()?;
         let (stderr, stderr_end) = (!self.merge).then(io::pipe).transpose()?.unzip();
@@ -194,7 +210,7 @@ impl Process {
         command.args(args).current_dir(dir).env_clear().envs(&self.env);
         command.stdin(Stdio::piped()).stdout(stdout_end).stderr(stderr_end);
         if let Some((input, output)) = talk {
-            command.stdin(input).stdout(output);
+            command.stdin(input.try_clone()?).stdout(output.try_clone()?);
         }
         // SAFETY: both calls make only system calls, on data that was prepared before the fork.
         unsafe {
@@ -203,17 +219,24 @@ impl Process {
         };
         let mut child = command.spawn()?;
         drop(command);
-        if let Some(mut stdin) = child.stdin.take().filter(|_| !self.input.is_empty()) {
+        if let Err(error) = escort.iter_mut().try_for_each(|escort| escort.attend()) {
+            drop(lifeline);
+            child.wait()?;
+            return Err(error);
+        }
+        let input = std::mem::take(&mut self.input);
+        if let Some(mut stdin) = child.stdin.take().filter(|_| !input.is_empty()) {
             // A process is free not to read its input.
-            thread::spawn(move || drop(stdin.write_all(&self.input)));
+            thread::spawn(move || drop(stdin.write_all(&input)));
         }
         let limits = Bounds {
             timeout: self.timeout,
             idle: self.idle,
             keep: self.keep,
-            secrets: self.secrets,
+            secrets: std::mem::take(&mut self.secrets),
         };
-        Running::new(child, lifeline, (stdout, stderr), self.watcher, limits).escorted(escort)
+        let running = Running::new(child, lifeline, (stdout, stderr), self.watcher.take(), limits);
+        Ok(running.escorted(escort))
     }
 }
 

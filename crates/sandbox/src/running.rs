@@ -129,10 +129,9 @@ impl Running {
         Self { lifeline, messages, stdout, stderr, started, bounds, code: None, escort: None }
     }
 
-    pub(crate) fn escorted(mut self, escort: Option<Box<dyn Escort>>) -> io::Result<Self> {
+    pub(crate) fn escorted(mut self, escort: Option<Box<dyn Escort>>) -> Self {
         self.escort = escort;
-        self.escort.iter_mut().try_for_each(|escort| escort.attend())?;
-        Ok(self)
+        self
     }
 
     pub(crate) fn has_started(&mut self) -> bool {

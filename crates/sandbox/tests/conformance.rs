@@ -5,6 +5,9 @@ use std::fs;
 use std::net::TcpListener;
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::Duration;
 
 use countersign_core::contract::Backend;
 use countersign_sandbox::{Ending, Host, Network, Policy, Process, Sandbox, Stage};
@@ -363,6 +366,32 @@ fn sockets_signals_truncation_and_threads() {
                 "s = socket(AF_UNIX); s.bind('s'); s.listen(); socket(AF_UNIX).connect('s')",
                 true,
             );
+        }
+    }
+}
+
+#[test]
+fn a_start_is_not_disturbed_by_sockets_that_come_and_go() {
+    for fixture in fixtures() {
+        let is_done = AtomicBool::new(false);
+        let outputs: Vec<_> = thread::scope(|threads| {
+            threads.spawn(|| {
+                for number in (0..).take_while(|_| !is_done.load(Ordering::Relaxed)) {
+                    let socket = fixture.top.join(format!("socket-{number}"));
+                    let listener = UnixListener::bind(&socket).unwrap();
+                    thread::sleep(Duration::from_millis(10));
+                    fs::remove_file(socket).unwrap();
+                    drop(listener);
+                    thread::sleep(Duration::from_millis(10));
+                }
+            });
+            let start = |_| fixture.process(Policy::default(), "sh", "cat").input("text").run();
+            let outputs = (0..30).map(start).collect();
+            is_done.store(true, Ordering::Relaxed);
+            outputs
+        });
+        for output in outputs {
+            assert_eq!(output.unwrap().stdout.text(), "text", "{:?}", fixture.sandbox);
         }
     }
 }

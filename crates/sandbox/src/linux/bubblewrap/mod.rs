@@ -2,23 +2,20 @@
 
 mod mounts;
 mod ports;
+mod watch;
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Read};
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use countersign_core::{Code, Error, Result};
 use landlock::{Ruleset, RulesetAttr, Scope};
-use rustix::fs::MemfdFlags;
 use rustix::io::FdFlags;
 
-use self::ports::Forwarder;
+use self::watch::Watch;
 use super::{seccomp, since};
-use crate::launch::{Escort, Launch};
+use crate::launch::Launch;
 use crate::{Host, Network, Policy, Sandbox};
 
 const ALWAYS: [&str; 6] = [
@@ -70,7 +67,7 @@ pub(crate) fn wrap(
     let named = [command.program.clone(), crate::real_path(&command.program)].map(OsString::from);
     let named: Vec<&OsString> =
         named.iter().chain(&command.args).chain(values.iter().copied()).collect();
-    let mut args = mounts::arguments(policy, &named);
+    let (mut args, hidden_sockets) = mounts::arguments(policy, &named);
     args.extend(ALWAYS.map(OsString::from));
     args.extend(["--chdir".into(), seen(&command.dir).into()]);
     args.extend((policy.network != Network::Open).then(|| "--unshare-net".into()));
@@ -82,7 +79,7 @@ pub(crate) fn wrap(
     let filter =
         seccomp::filter(&Policy { network, ..policy.clone() }, u32::MAX, true).map_err(failed)?;
     let (inherited, watch) =
-        Watch::new(&filter, ports).map_err(|error| failed(error.to_string()))?;
+        Watch::new(&filter, ports, hidden_sockets).map_err(|error| failed(error.to_string()))?;
     for (option, fd) in &inherited {
         args.extend([option.into(), fd.as_raw_fd().to_string().into()]);
     }
@@ -103,57 +100,4 @@ pub(crate) fn wrap(
         escort: Some(Box::new(watch)),
         ..command
     })
-}
-
-struct Watch {
-    status: BufReader<PipeReader>,
-    /// The command waits until this is closed.
-    hold: Option<PipeWriter>,
-    ports: Vec<u16>,
-    _forwarder: Option<Forwarder>,
-}
-
-impl Watch {
-    /// Also gives the descriptors that bubblewrap gets, each with the option that names it.
-    fn new(
-        filter: &[seccompiler::sock_filter],
-        ports: Vec<u16>,
-    ) -> io::Result<(Vec<(&'static str, OwnedFd)>, Self)> {
-        let ((status, status_end), (hold_end, hold)) = (io::pipe()?, io::pipe()?);
-        let bytes = filter.iter().flat_map(|it| {
-            [&it.code.to_ne_bytes()[..], &[it.jt, it.jf], &it.k.to_ne_bytes()].concat()
-        });
-        let program = File::from(rustix::fs::memfd_create(c"seccomp", MemfdFlags::CLOEXEC)?);
-        program.write_all_at(&bytes.collect::<Vec<u8>>(), 0)?;
-        let inherited = vec![
-            ("--json-status-fd", status_end.into()),
-            ("--block-fd", hold_end.into()),
-            ("--add-seccomp-fd", program.into()),
-        ];
-        Ok((
-            inherited,
-            Self { status: BufReader::new(status), hold: Some(hold), ports, _forwarder: None },
-        ))
-    }
-}
-
-impl Escort for Watch {
-    fn attend(&mut self) -> io::Result<()> {
-        if !self.ports.is_empty() {
-            let mut first = String::new();
-            self.status.read_line(&mut first)?;
-            let first: serde_json::Value = serde_json::from_str(&first).unwrap_or_default();
-            self._forwarder = first["child-pid"]
-                .as_u64()
-                .map(|pid| Forwarder::start(pid, &self.ports))
-                .transpose()?;
-        }
-        self.hold = None;
-        Ok(())
-    }
-
-    fn has_started(&mut self) -> bool {
-        let mut status = String::new();
-        self.status.read_to_string(&mut status).is_ok() && status.contains("\"exit-code\"")
-    }
 }

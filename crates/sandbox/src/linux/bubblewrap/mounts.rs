@@ -36,10 +36,11 @@ enum Mount {
 
 type Mounts = BTreeMap<PathBuf, Mount>;
 
-/// `named` are the command's words and the values of its variables.
-pub(super) fn arguments(policy: &Policy, named: &[&OsString]) -> Vec<OsString> {
+/// Bubblewrap's arguments, and the sockets that they hide. `named` are the command's words and the
+/// values of its variables.
+pub(super) fn arguments(policy: &Policy, named: &[&OsString]) -> (Vec<OsString>, Vec<PathBuf>) {
     let mut mounts = layout(policy, named);
-    hide_sockets(&mut mounts, policy);
+    let sockets = hide_sockets(&mut mounts, policy);
     if let Some(stage) = &policy.stage {
         set_stage(&mut mounts, stage, policy);
     }
@@ -64,7 +65,7 @@ pub(super) fn arguments(policy: &Policy, named: &[&OsString]) -> Vec<OsString> {
         args.push(option.into());
         args.extend(source.into_iter().chain([place]).map(OsString::from));
     }
-    [args, afterwards].concat()
+    ([args, afterwards].concat(), sockets)
 }
 
 fn layout(policy: &Policy, named: &[&OsString]) -> Mounts {
@@ -139,8 +140,9 @@ fn around<'a>(mounts: &'a Mounts, path: &Path) -> Option<(&'a PathBuf, &'a Mount
     path.ancestors().find_map(|above| mounts.get_key_value(above))
 }
 
-/// A socket can be connected to even on a read-only mount.
-fn hide_sockets(mounts: &mut Mounts, policy: &Policy) {
+/// A socket can be connected to even on a read-only mount. Gives those that it has hidden.
+fn hide_sockets(mounts: &mut Mounts, policy: &Policy) -> Vec<PathBuf> {
+    let mut hidden = Vec::new();
     let table = fs::read("/proc/net/unix").unwrap_or_default();
     for line in table.split(|byte| *byte == b'\n') {
         let Some(start) = line.windows(2).position(|pair| pair == b" /") else { continue };
@@ -148,9 +150,11 @@ fn hide_sockets(mounts: &mut Mounts, policy: &Policy) {
         let is_open = matches!(around(mounts, &path), Some((_, Mount::Read(_))))
             && !policy.sockets.iter().any(|granted| path.starts_with(granted));
         if is_open && path.metadata().is_ok_and(|found| found.file_type().is_socket()) {
-            mounts.insert(path, Mount::Masked);
+            mounts.insert(path.clone(), Mount::Masked);
+            hidden.push(path);
         }
     }
+    hidden
 }
 
 fn set_stage(mounts: &mut Mounts, stage: &Stage, policy: &Policy) {
