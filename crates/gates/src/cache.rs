@@ -75,7 +75,10 @@ impl BaseCache<'_> {
         let included = gates.base.included.iter().map(|file| source.root.join(file));
         let installed: Vec<_> = folders.chain(included).map(|folder| modified(&folder)).collect();
         let commands = (&terms.setup, &terms.test, &terms.commands, &terms.sandbox);
-        let ours = (env!("CARGO_PKG_VERSION"), probe::version(), shell.sandbox.containment());
+        // Two builds can have one version, and the newer may refuse a command that the older ran.
+        let build = std::env::current_exe().ok().and_then(|program| modified(&program));
+        let ours =
+            (env!("CARGO_PKG_VERSION"), build, probe::version(), shell.sandbox.containment());
         let key =
             Digest::of_document(&(&gates.base.tree, source, commands, variables, installed, ours));
         self.0.join(format!("{key}.json"))
