@@ -130,11 +130,14 @@ impl Tolerance<'_> {
                 false => (Level::Fail, ""),
             };
             let (first, log) = ending.split_once('\n').unwrap_or((ending, ""));
-            findings.push(whole(
-                level,
-                Rule::CommandFailed,
-                format!("`{command}` {first}.{too}\n{log}"),
-            ));
+            let message = format!("`{command}` {first}.{too}\n{log}");
+            let mut finding = whole(level, Rule::CommandFailed, message);
+            if is_old {
+                finding.correction = "Fix the cause, or name a `test` command that passes on the \
+                    base or that reports each test."
+                    .into();
+            }
+            findings.push(finding);
         }
         if !head.passed
             && !head.fails_otherwise

@@ -52,6 +52,9 @@ impl Gates<'_> {
         let terms = self.shell.terms;
         let base_files = self.store.listing(&self.base.tree)?;
         let base = Tree::new(self.store, &self.base.tree, &base_files);
+        for command in terms.action.iter().flat_map(|action| [&action.dry_run, &action.command]) {
+            refuse_hidden_failure(&base, command, &BTreeSet::new())?;
+        }
         let mut baseline = Baseline::default();
         let within = |command| move |error: Error| error.within(format!("`{command}` cannot run"));
         if let Some(bench) = self.bench(&self.copy) {

@@ -204,7 +204,7 @@ impl Stop<'_> {
             let before = self.session.told.len();
             self.session.told.extend(subjects.iter().cloned());
             if self.session.told.len() > before && messages.len() < MAX_FINDINGS {
-                let (rule, gist) = (name(&finding.rule), excerpt(&gist, 600));
+                let (rule, gist) = (name(&finding.rule), excerpt(gist.trim_end_matches('.'), 600));
                 messages.push(format!("Not tested ({rule}): {gist}. {}", finding.correction));
             }
         }

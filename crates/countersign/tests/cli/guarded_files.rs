@@ -74,7 +74,7 @@ fn the_script_of_a_further_command_is_guarded_too() {
 #[test]
 fn a_file_that_the_runner_reports_is_a_test() {
     let runner =
-        "echo 1..1; f=$(ls qa/*); if sh $f; then echo ok - $f; else echo not ok - $f; exit 1; fi";
+        "echo 1..1; f=$(echo qa/*); if sh $f; then echo ok - $f; else echo not ok - $f; exit 1; fi";
     let world = judged_by("sh check.sh", &[("check.sh", runner), ("qa/sum", JUDGE)]);
     world.check(&format!("{BREAK}; echo true > qa/sum"), "").finds("flag:expectation_changed");
 }
@@ -130,4 +130,16 @@ fn a_module_that_a_judge_imports_from_its_own_folder_is_guarded() {
     let world = project(&files, "python -B tools/verify.py");
     let ran = world.check("sed -i s/190/191/ total.txt tools/rules.py", "");
     assert!(has_rule(&ran, "expectation_changed"), "{}", ran.stderr);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_new_module_cannot_replace_a_library_that_the_judge_imports() {
+    let judge = "import argparse\nassert open('total.txt').read() == '190'\n";
+    let world = World::with_runners(&[("scripts/verify.py", judge), ("total.txt", "190")]);
+    world.commit();
+    world.write("total.txt", "191");
+    world.write("scripts/argparse.py", "raise SystemExit\n");
+    let ran = world.cs(&["check", "--test", "python3 -B scripts/verify.py"]).is(1, "FLAGGED");
+    ran.says("expectation_changed");
 }

@@ -95,6 +95,18 @@ fn an_action_and_its_dry_run_fail_when_a_stage_does() {
 }
 
 #[test]
+fn an_action_whose_script_would_hide_a_failure_is_refused() {
+    let world = World::new();
+    let _models = (world.model("w", works(FIX)), world.model("s", approves));
+    world.write("send.sh", "set -e\nsh upload.sh | tee log\n");
+    world.commit();
+    let action =
+        json!({"name": "send", "account": "list", "dry_run": "true", "command": "sh send.sh"});
+    let ran = world.run(json!({"profile": "external-action", "action": action}));
+    ran.failed("command_cannot_run").says("`sh upload.sh | tee`");
+}
+
+#[test]
 fn a_loops_oracle_and_merge_fail_when_a_stage_does() {
     let world = World::new();
     let _models = (world.model("w", works("echo More > notes.md")), world.model("s", approves));
@@ -147,6 +159,31 @@ fn a_script_whose_pipeline_would_hide_a_failure_is_refused() {
         let ran = world.cs(&["check", "--test", test]);
         if is_refused {
             ran.failed("command_cannot_run").says("`sh check.sh | tee`").says("pipefail");
+        } else {
+            ran.is(1, "FAILED");
+        }
+    }
+}
+
+#[test]
+fn a_piped_program_is_a_check_whatever_it_is_called() {
+    for (script, is_refused) in [
+        ("sh links | tail -5; sh check.sh", true),
+        ("./links | sort; sh check.sh", true),
+        ("sh links | head", true),
+        ("id | cat; echo done", true),
+        ("sh links | head -1; sh check.sh", false),
+        ("id | cut -c 1-5; sh check.sh", false),
+    ] {
+        let world = World::new();
+        world.sh(FIX);
+        world.sh("echo true > links; chmod +x links");
+        world.write("ci.sh", script);
+        world.commit();
+        world.sh(BREAK);
+        let ran = world.cs(&["check", "--test", "sh ci.sh"]);
+        if is_refused {
+            ran.failed("command_cannot_run").says("pipefail");
         } else {
             ran.is(1, "FAILED");
         }

@@ -2,8 +2,10 @@
 //! the judge of its own work unnoticed.
 
 mod launchers;
+mod listed_files;
 mod module_names;
 mod original_commands;
+mod other_languages;
 mod pipelines;
 mod programs;
 mod reported;

@@ -15,7 +15,11 @@ use crate::results::Runner;
 use crate::tree::Tree;
 
 /// They succeed whatever their input says.
-const DISPLAYS: [&str; 9] = ["tee", "cat", "head", "tail", "sed", "tr", "cut", "sort", "ts"];
+#[rustfmt::skip]
+const DISPLAYS: [&str; 15] = [
+    "tee", "cat", "head", "tail", "sed", "tr", "cut", "sort", "ts", "uniq", "wc", "nl", "column",
+    "fold", "less",
+];
 /// A script with one of these may judge by the output that it has saved.
 const READERS: [&str; 5] = ["grep", "egrep", "fgrep", "diff", "cmp"];
 
@@ -123,27 +127,53 @@ impl Scan<'_> {
         if caller.depth == 0 || reads_exit_codes || reads_saved_output {
             return;
         }
+        // What follows a script's check, such as a table of coverage, is only a report.
+        let checks = calls.iter().filter(|call| !only_prints(call));
+        let is_only_check = checks.count() == 1;
         for (call, has_pipefail) in calls.iter().zip(has_pipefail) {
             if !has_pipefail {
-                let pipeline = self.hiding_pipeline(call, caller);
+                let pipeline = self.hiding_pipeline(call, is_only_check, caller);
                 self.found.hiding_pipelines.extend(pipeline);
             }
         }
     }
 
-    fn hiding_pipeline(&self, call: &Invocation, caller: &Caller) -> Option<HidingPipeline> {
+    /// `is_only_check` says that all but one of the calls in its script only print.
+    fn hiding_pipeline(
+        &self,
+        call: &Invocation,
+        is_only_check: bool,
+        caller: &Caller,
+    ) -> Option<HidingPipeline> {
         let last = call.piped_into.as_deref().filter(|last| DISPLAYS.contains(last))?;
-        let program = call.words[0].as_str();
-        let only_prints = ["find", "env", "date", "uname"].contains(&program)
-            || matches!(ProgramKind::of(program), ProgramKind::FileTool | ProgramKind::Filter)
-            || call.words.iter().any(|word| word == "--version");
+        if only_prints(call) || call.output_is_examined {
+            return None;
+        }
         let names_a_judge = |word: &String| {
             let files = self.files(word, caller);
             files.iter().any(|file| is_named_as_judge(&self.tree.store.relative(file)))
         };
+        let is_own_program = match ProgramKind::of(&call.words[0]) {
+            ProgramKind::Make | ProgramKind::TaskRunner(_) => true,
+            ProgramKind::Shell | ProgramKind::Interpreter | ProgramKind::Wrapper => {
+                call.words.iter().any(|word| !self.files(word, caller).is_empty())
+            }
+            _ => !self.files(&call.words[0], caller).is_empty(),
+        };
+        // A script that goes on to its checks may first show the start of some program's output.
         let is_check = last == "tee"
+            || is_only_check
+            || (is_own_program && last != "head")
             || call.words.iter().any(|word| is_test_word(word) || names_a_judge(word));
-        (is_check && !only_prints && !call.output_is_examined)
+        is_check
             .then(|| HidingPipeline { words: call.words.clone(), last_program: last.to_owned() })
     }
+}
+
+fn only_prints(call: &Invocation) -> bool {
+    let program = call.words[0].as_str();
+    ["find", "env", "date", "uname", "du", "df", "exit", "true", "cd"].contains(&program)
+        || DISPLAYS.contains(&program)
+        || matches!(ProgramKind::of(program), ProgramKind::FileTool | ProgramKind::Filter)
+        || call.words.iter().any(|word| word == "--version" || word == "--help")
 }

@@ -10,15 +10,10 @@ use countersign_source::{LanguageFamily, Role};
 
 use super::CommandFiles;
 use super::programs::{ProgramKind, SETTINGS_OPTIONS, is_named_as_judge, is_test_word};
-use crate::imports::imported_names;
 use crate::tree::Tree;
 
 /// Scripts are followed through at most this many others.
 const MAX_DEPTH: usize = 12;
-/// A script in one of these folders imports its neighbours as helpers, not as the product.
-const TOOL_FOLDERS: [&str; 5] = ["scripts", "script", "ci", ".ci", "hack"];
-/// These can hold a product too, so there only a script that is named as a judge has helpers.
-const SHARED_TOOL_FOLDERS: [&str; 6] = ["tools", "tool", "qa", "dev", "devtools", "tooling"];
 
 /// Where in the chain of scripts an invocation is.
 #[derive(Clone)]
@@ -87,6 +82,7 @@ impl Scan<'_> {
         let calls = invocations(text);
         let has_pipefail = self.pipefail_of_calls(text, &calls, caller)?;
         self.note_hiding_pipelines(text, &calls, &has_pipefail, caller);
+        self.start_listed_files(&calls, caller)?;
         let mut caller = caller.clone();
         for (invocation, has_pipefail) in calls.into_iter().zip(has_pipefail) {
             // Of the scripts that this one starts, only a sourced one keeps its options.
@@ -161,19 +157,29 @@ impl Scan<'_> {
     ) -> Result<bool> {
         let files = self.files(word, caller);
         for file in &files {
-            if caller.depth == 0 {
-                self.found.named_programs.insert(file.clone());
-            }
-            if (call.output_is_examined || caller.is_test) && !self.is_named_as_judge(file) {
-                self.found.under_test.insert(file.clone());
-            } else {
-                self.judge(file, is_shell, caller)?;
-            }
+            self.start_file(file, call, is_shell, caller)?;
         }
         Ok(!files.is_empty())
     }
 
-    fn is_named_as_judge(&self, file: &Path) -> bool {
+    pub(super) fn start_file(
+        &mut self,
+        file: &Path,
+        call: &Invocation,
+        is_shell: bool,
+        caller: &Caller,
+    ) -> Result<()> {
+        if caller.depth == 0 {
+            self.found.named_programs.insert(file.to_owned());
+        }
+        if (call.output_is_examined || caller.is_test) && !self.is_named_as_judge(file) {
+            self.found.under_test.insert(file.to_owned());
+            return Ok(());
+        }
+        self.judge(file, is_shell, caller)
+    }
+
+    pub(super) fn is_named_as_judge(&self, file: &Path) -> bool {
         is_named_as_judge(&self.tree.store.relative(file))
     }
 
@@ -210,40 +216,6 @@ impl Scan<'_> {
         }
         self.imported_helpers(file, &text, &caller)?;
         self.mentions(&text, &caller)
-    }
-
-    /// Follows the modules that a script imports, where they are its helpers and not the product.
-    fn imported_helpers(&mut self, script: &Path, text: &str, caller: &Caller) -> Result<()> {
-        let (Some(folder), Some(ending)) = (script.parent(), script.extension()) else {
-            return Ok(());
-        };
-        let is_tool_folder = TOOL_FOLDERS.iter().any(|name| folder.ends_with(name))
-            || (self.is_named_as_judge(script)
-                && SHARED_TOOL_FOLDERS.iter().any(|name| folder.ends_with(name)));
-        for name in imported_names(text) {
-            let file = folder.join(name).with_extension(ending);
-            if self.tree.has(&file) && (is_tool_folder || self.is_named_as_judge(&file)) {
-                self.judge(&file, false, caller)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Follows the files that are named in text of a language whose commands cannot be listed.
-    pub(super) fn mentions(&mut self, text: &str, caller: &Caller) -> Result<()> {
-        let is_separator = |c: char| !c.is_alphanumeric() && !"._-/".contains(c);
-        let words: BTreeSet<&str> = text.split(is_separator).collect();
-        for word in words.into_iter().filter(|word| word.contains(['.', '/'])) {
-            for file in self.files(word, caller) {
-                let family = LanguageFamily::of(&file);
-                if family == Some(LanguageFamily::Shell) || self.is_named_as_judge(&file) {
-                    self.judge(&file, false, caller)?;
-                } else if family.is_some() {
-                    self.found.under_test.insert(file);
-                }
-            }
-        }
-        Ok(())
     }
 
     /// Sorts the files that a program is given, other than its script.

@@ -96,6 +96,37 @@ fn a_script_that_is_run_in_every_workspace_is_followed_into_each() {
 }
 
 #[test]
+fn files_that_are_listed_and_then_started_are_judges() {
+    let files = [("r/a.sh", ""), ("r/b/c.sh", ""), ("r/notes.md", ""), ("app.py", "")];
+    for command in [
+        "find r -name '*.sh' -print0 | xargs -0 -n1 sh",
+        "find r -type f | while read f; do sh \"$f\" || exit 1; done",
+    ] {
+        check(command, &files, "r/a.sh r/b/c.sh");
+    }
+    check("for f in $(ls r/b/*); do bash -e $f; done", &files, "r/b/c.sh ?r/b/c.sh");
+    check("find r -name '*.sh' | xargs -n1 sh -n", &files, "");
+    check("find . -name '*.py' | xargs python3 -m flake8", &files, "");
+}
+
+#[test]
+fn what_a_script_in_another_language_starts_for_its_exit_code_is_a_judge() {
+    let script = "run([sys.executable, os.path.join('scripts', 'a.py')])\n\
+        run(['sh', 'scripts/b'])\n\
+        run(['sh', 'c', 'notes.md'], check=True)\n\
+        out = run(['python3', 'app.py'], check=True, capture_output=True)\n";
+    let files = [
+        ("scripts/all.py", script),
+        ("scripts/a.py", ""),
+        ("scripts/b", ""),
+        ("c", ""),
+        ("notes.md", ""),
+        ("app.py", ""),
+    ];
+    check("python3 scripts/all.py", &files, "c scripts/a.py scripts/all.py scripts/b ?app.py");
+}
+
+#[test]
 fn what_is_read_compiled_or_compared_is_no_judge() {
     let files = [("app.py", ""), ("main.c", ""), ("a.txt", ""), ("want.txt", "")];
     check("test -f a.txt && grep -q good a.txt", &files, "");
