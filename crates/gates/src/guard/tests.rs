@@ -106,7 +106,7 @@ fn files_that_are_listed_and_then_started_are_judges() {
     }
     check("for f in $(ls r/b/*); do bash -e $f; done", &files, "r/b/c.sh ?r/b/c.sh");
     check("find r -name '*.sh' | xargs -n1 sh -n", &files, "");
-    check("find . -name '*.py' | xargs python3 -m flake8", &files, "");
+    check("find . -name '*.py' | xargs python3 -m flake8", &files, "?app.py");
 }
 
 #[test]
