@@ -89,9 +89,14 @@ pub(crate) fn assigns_secret(path: &Path, contents: &[u8]) -> bool {
     })
 }
 
+/// It goes by whole words, so that `latest.py` is no test.
 fn is_test_or_example(path: &Path) -> bool {
-    let path = path.to_string_lossy().to_lowercase();
-    ["test", "spec", "fixture", "mock", "example"].iter().any(|word| path.contains(word))
+    let words = ["test", "conftest", "testdata", "spec", "fixture", "mock", "example"];
+    path.to_string_lossy().split(|c: char| !c.is_alphabetic()).any(|word| {
+        let word = word.strip_suffix('s').unwrap_or(word);
+        let is_test_class = word.ends_with("Test") || word.ends_with("Spec");
+        is_test_class || words.contains(&word.to_lowercase().as_str())
+    })
 }
 
 /// The size over which an untracked file is very large.
@@ -154,6 +159,8 @@ mod tests {
             ("compose.yml", format!("  POSTGRES_PASSWORD: {random}"), true),
             ("setenv.sh", format!("export API_TOKEN='{random}'"), true),
             ("test_login.py", format!("API_TOKEN = '{random}'"), false),
+            ("LoginTests.java", format!("token = \"{random}\";"), false),
+            ("latest/inspect.py", format!("API_KEY = '{random}'"), true),
             ("secrets.py", format!("API_KEY = '{random}'"), true),
             ("config.js", format!("module.exports = {{apiKey: \"{random}\"}}"), true),
             ("db.go", format!("url := \"postgres://app:{random}@db/shop\""), true),
