@@ -79,6 +79,8 @@ impl Gates<'_> {
         let (store, terms) = (self.store, self.shell.terms);
         let base_files = store.listing(&self.base.tree)?;
         let base_tree = Tree::new(store, &self.base.tree, &base_files);
+        let head_files = store.listing(candidate.tree)?;
+        let head_tree = Tree::new(store, candidate.tree, &head_files);
         let base = base_suite(candidate.baseline, records)?;
         let reading = Reading::of_candidate(self, candidate, &base_tree, &base.results)?;
         let change = reading.parse()?;
@@ -88,12 +90,20 @@ impl Gates<'_> {
         read.extend(candidate.submission.iter().flat_map(|submission| submission.findings.clone()));
 
         let variants = Variants::new(&reading, &change, &pairing);
-        let mut examination = self.run_commands(candidate, &base, variants, &mut read, records)?;
+        let mut examination =
+            self.run_commands(candidate, &head_tree, &base, variants, &mut read, records)?;
         if !examination.integrity.findings.iter().any(fails_a_command) {
             let findings = self.run_original_commands(candidate, &base_tree, &variants)?;
             examination.integrity.findings.extend(findings);
         }
-        self.test_other_projects(candidate, &base_tree, &mut examination, &mut read, records)?;
+        self.test_other_projects(
+            candidate,
+            &base_tree,
+            &head_tree,
+            &mut examination,
+            &mut read,
+            records,
+        )?;
 
         let integrity = &mut examination.integrity;
         let is_all_proved = !integrity.ran.is_empty()
@@ -114,6 +124,7 @@ impl Gates<'_> {
     pub(crate) fn run_commands(
         &self,
         candidate: &Candidate,
+        head_tree: &Tree,
         base: &Suite,
         variants: Variants,
         read: &mut Vec<Finding>,
@@ -147,14 +158,14 @@ impl Gates<'_> {
         let needs_fresh_base =
             round.tests.as_ref().is_some_and(|head| tolerance.is_stretched(head))
                 || integrity.at(Level::Flag).any(|found| found.rule == Rule::CommandFailed);
-        self.explain_old_failures(candidate, &mut integrity.findings)?;
+        self.explain_old_failures(head_tree, &mut integrity.findings)?;
         let mut held_out = None;
         let mut suites = Vec::new();
         if let Some((head, bench)) = round.tests.zip(self.bench(&self.copy)) {
             let unaccepted = tolerance.unaccepted_failures(&head);
-            integrity.findings.extend(self.untested_tests(candidate, base, &head, &unaccepted)?);
-            integrity.findings.extend(self.undefined_tests(candidate, &head.results)?);
-            integrity.findings.extend(self.unreported_skips(candidate, &head)?);
+            integrity.findings.extend(self.untested_tests(head_tree, base, &head, &unaccepted)?);
+            integrity.findings.extend(self.undefined_tests(head_tree, &head.results)?);
+            integrity.findings.extend(self.unreported_skips(head_tree, &head)?);
             integrity.skipped_tests = count_skipped(base, &head);
             let scrutiny = Scrutiny { bench, candidate, base, head: &head, variants };
             held_out = scrutiny.run(&mut integrity, read, records)?;

@@ -11,7 +11,7 @@ use countersign_core::{Code, Error, Oid, Result};
 use countersign_sandbox::{Ending, Output, explain_denial};
 
 use crate::bench::TESTED;
-use crate::guard::refuse_hidden_failure;
+use crate::guard::refuse_hiding_pipelines;
 use crate::probe::Steering;
 use crate::suite::Suite;
 use crate::tree::Tree;
@@ -53,7 +53,7 @@ impl Gates<'_> {
         let base_files = self.store.listing(&self.base.tree)?;
         let base = Tree::new(self.store, &self.base.tree, &base_files);
         for command in terms.action.iter().flat_map(|action| [&action.dry_run, &action.command]) {
-            refuse_hidden_failure(&base, command, &BTreeSet::new())?;
+            refuse_hiding_pipelines(&base, command, &BTreeSet::new())?;
         }
         let mut baseline = Baseline::default();
         let within = |command| move |error: Error| error.within(format!("`{command}` cannot run"));
@@ -62,7 +62,7 @@ impl Gates<'_> {
             let trial = bench.run(&steering, ON_BASE).map_err(within(bench.command))?;
             self.ensure_it_ran(bench.command, &trial.output, warn)?;
             let mut suite = Suite::of(&trial);
-            refuse_hidden_failure(&base, bench.command, &suite.results.runners)?;
+            refuse_hiding_pipelines(&base, bench.command, &suite.results.runners)?;
             bench.steady(&mut suite, &steering, |_| true)?;
             bench.complete(&mut suite)?;
             if !suite.flaky.is_empty() {
@@ -75,7 +75,7 @@ impl Gates<'_> {
             baseline.results = Some(records.put("the base's test results", results.as_bytes())?);
         }
         for command in &terms.commands {
-            refuse_hidden_failure(&base, command, &BTreeSet::new())?;
+            refuse_hiding_pipelines(&base, command, &BTreeSet::new())?;
             (self.announce)(command, ON_BASE);
             let ran = self.shell.check(&self.copy, command).map_err(within(command));
             match ran.and_then(|output| self.ensure_it_ran(command, &output, warn).map(|()| output))
@@ -123,10 +123,9 @@ impl Gates<'_> {
         self.copy.wipe()?;
         let Some(trial) = trial else { return Ok(false) };
         let files = self.store.listing(tree)?;
-        let (tree, runners) =
-            (Tree::new(self.store, tree, &files), Suite::of(&trial).results.runners);
+        let tree = Tree::new(self.store, tree, &files);
         Ok(self.ensure_it_ran(bench.command, &trial.output, &|_| {}).is_ok()
-            && refuse_hidden_failure(&tree, bench.command, &runners).is_ok())
+            && refuse_hiding_pipelines(&tree, bench.command, &trial.results.runners).is_ok())
     }
 
     /// Runs `command` once in the copy that is [set up](Self::set_up_base), for at most `limit`.

@@ -9,13 +9,13 @@ use countersign_core::Result;
 use countersign_core::finding::{Finding, Level, Rule, SkippedTests};
 use countersign_core::text::{list, shorten};
 
+use crate::Gates;
 use crate::failures::reason;
 use crate::locate::{Remark, place};
 use crate::results::{Outcome, Results, TestId};
 use crate::suite::Suite;
 use crate::tree::{Tree, normalized};
 use crate::withheld::{Cause, Contexts, Withheld};
-use crate::{Candidate, Gates};
 
 /// A summary gives this many reasons for skips, and names this many tests for each.
 const MAX_REASONS: usize = 20;
@@ -74,7 +74,7 @@ impl Gates<'_> {
     /// that fail on both sides and that the user has not accepted.
     pub(crate) fn untested_tests(
         &self,
-        candidate: &Candidate,
+        tree: &Tree,
         base: &Suite,
         head: &Suite,
         failing: &[TestId],
@@ -83,17 +83,15 @@ impl Gates<'_> {
         if skipped.is_empty() && failing.is_empty() {
             return Ok(Vec::new());
         }
-        let listing = self.store.listing(candidate.tree)?;
-        let tree = Tree::new(self.store, candidate.tree, &listing);
-        let withheld = Withheld::new(self, &tree)?;
-        let mut contexts = Contexts::new(&tree);
+        let withheld = Withheld::new(self, tree)?;
+        let mut contexts = Contexts::new(tree);
         let file_of = |finding: &Finding| {
             normalized(&self.store.source().prefix.join(Path::new(&finding.path)))
         };
 
         let mut failing_by_cause: BTreeMap<Option<Cause>, Vec<Placed>> = BTreeMap::new();
         for (number, test) in
-            self.placed(&tree, head, failing.iter().collect())?.into_iter().enumerate()
+            self.placed(tree, head, failing.iter().collect())?.into_iter().enumerate()
         {
             let mut cause = None;
             if number < MAX_READ {
@@ -106,15 +104,9 @@ impl Gates<'_> {
         // Tests of one file with one reason are skipped by the same code.
         let mut causes: BTreeMap<(&str, &str, u32), Option<Cause>> = BTreeMap::new();
         let mut skipped_by_cause: BTreeMap<Cause, Vec<Placed>> = BTreeMap::new();
-        let is_accepted = |id: &TestId| {
-            self.shell
-                .terms
-                .known_failures
-                .iter()
-                .any(|known| known != "*" && crate::names_test(known, &id.to_string()))
-        };
-        let skipped = skipped.into_iter().filter(|id| !is_accepted(id)).collect();
-        for test in self.placed(&tree, head, skipped)? {
+        let skipped =
+            skipped.into_iter().filter(|id| !self.accepts_skip(&id.to_string())).collect();
+        for test in self.placed(tree, head, skipped)? {
             let reason = skip_reason(&head.results, test.id);
             let own_line =
                 if reason.is_empty() && causes.len() < MAX_READ { test.finding.line } else { 0 };
@@ -147,20 +139,21 @@ impl Gates<'_> {
         Ok(findings)
     }
 
+    /// Whether `known_failures` names this test or file. The `*` of `--allow-known-failures`
+    /// accepts only failures, and no skip.
+    pub(crate) fn accepts_skip(&self, name: &str) -> bool {
+        let known = &self.shell.terms.known_failures;
+        known.iter().any(|pattern| pattern != "*" && crate::names_test(pattern, name))
+    }
+
     /// Corrects the advice for each command that fails on both sides, if its output names something
     /// that is withheld.
-    pub(crate) fn explain_old_failures(
-        &self,
-        candidate: &Candidate,
-        findings: &mut [Finding],
-    ) -> Result<()> {
+    pub(crate) fn explain_old_failures(&self, tree: &Tree, findings: &mut [Finding]) -> Result<()> {
         for finding in findings {
             if finding.rule != Rule::CommandFailed || finding.level != Level::Flag {
                 continue;
             }
-            let listing = self.store.listing(candidate.tree)?;
-            let tree = Tree::new(self.store, candidate.tree, &listing);
-            if let Some(cause) = Withheld::new(self, &tree)?.cause(&finding.message, "")? {
+            if let Some(cause) = Withheld::new(self, tree)?.cause(&finding.message, "")? {
                 finding.correction =
                     format!("It may fail because {}. {}", cause.what, cause.setting);
             }

@@ -12,6 +12,7 @@ use countersign_workspace::{
 };
 use walkdir::WalkDir;
 
+use crate::path_dependencies::without_dots;
 use crate::{Journal, Machine, Run};
 
 /// The folder, in a run's, for the ignored files that its workers made.
@@ -110,14 +111,7 @@ impl Run<'_> {
 fn ordinary_files(copy: &Checkout, paths: &[PathBuf]) -> Vec<(u64, PathBuf)> {
     let mut files = Vec::new();
     for path in paths {
-        let mut place = copy.workdir();
-        for part in path {
-            if part == ".." {
-                place.pop();
-            } else {
-                place.push(part);
-            }
-        }
+        let place = without_dots(&copy.workdir().join(path));
         for entry in WalkDir::new(place).follow_root_links(false).into_iter().flatten() {
             if let Ok(found) = entry.metadata()
                 && let Ok(full_path) = entry.path().strip_prefix(copy.tree())

@@ -226,8 +226,8 @@ fn private_files_in(package: &Path) -> Vec<PathBuf> {
     private
 }
 
-/// `path` with each `..` applied, as package managers apply it.
-fn without_dots(path: &Path) -> PathBuf {
+/// `path` with each `..` taking away the name before it. No link is followed.
+pub(crate) fn without_dots(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for part in path.components() {
         if part == Component::ParentDir {

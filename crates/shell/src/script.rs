@@ -44,7 +44,8 @@ impl<'a> Script<'a> {
         self.last_check.is_some_and(|start| start >= place)
     }
 
-    /// The same for the place after `node`, where a call of the function that holds it is no check.
+    /// Whether a command after `node` could still make the script fail on its merits. A call of the
+    /// function that holds `node` does not count.
     pub(crate) fn has_other_check_after(&self, node: Node) -> bool {
         let mut ancestors = std::iter::successors(node.parent(), Node::parent);
         let function = ancestors.find(|ancestor| ancestor.kind() == "function_definition");

@@ -11,7 +11,7 @@ const MAX_VALUES: usize = 50;
 /// A word that grows longer than this, by variables that hold each other, is no file's name.
 const MAX_WORD_BYTES: usize = 4096;
 /// Programs that compare their input with something, or search it.
-const EXAMINERS: [&str; 5] = ["diff", "cmp", "grep", "egrep", "fgrep"];
+pub const EXAMINERS: [&str; 5] = ["diff", "cmp", "grep", "egrep", "fgrep"];
 
 /// One start of a program.
 #[derive(Debug, Clone, Default, PartialEq)]

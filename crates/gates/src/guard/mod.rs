@@ -24,7 +24,7 @@ use countersign_core::{Oid, Result};
 use countersign_source::LanguageFamily;
 use countersign_workspace::Store;
 
-pub(crate) use pipelines::refuse_hidden_failure;
+pub(crate) use pipelines::refuse_hiding_pipelines;
 pub(crate) use programs::is_test_word;
 pub(crate) use reported::mark_reported_tests;
 

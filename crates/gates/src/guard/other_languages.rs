@@ -27,9 +27,10 @@ static PYTHON_IMPORT: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?m)^[ \t]*(?:from +([[:word:]]+)|import +([[:word:], ]+))"));
 static STARTS_PROGRAM: LazyLock<Regex> =
     LazyLock::new(|| regex(r"subprocess|Popen|exec|spawn|(run|call|system) *\("));
-/// A line that starts a program for its exit code, and one that takes a program's output.
+/// A line that starts a program for its exit code.
 static USES_EXIT_CODE: LazyLock<Regex> =
     LazyLock::new(|| regex(r"check *= *True|check_call|subprocess\.call|system *\(|returncode"));
+/// A line that takes a program's output.
 static USES_OUTPUT: LazyLock<Regex> = LazyLock::new(|| regex("capture_output|stdout|PIPE|>"));
 
 fn is_in_tool_folder(file: &Path) -> bool {
@@ -86,14 +87,14 @@ impl Scan<'_> {
                     continue;
                 }
                 for file in self.files(word, caller) {
-                    self.sort_mentioned_file(&file, line, caller)?;
+                    self.record_mentioned_file(&file, line, caller)?;
                 }
             }
         }
         Ok(())
     }
 
-    fn sort_mentioned_file(&mut self, file: &Path, line: &str, caller: &Caller) -> Result<()> {
+    fn record_mentioned_file(&mut self, file: &Path, line: &str, caller: &Caller) -> Result<()> {
         let family = LanguageFamily::of(file);
         // Files such as `LICENSE` and `Dockerfile` have no ending either.
         let name = file.file_name().unwrap_or_default().to_string_lossy();

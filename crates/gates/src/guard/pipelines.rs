@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use countersign_core::command::CommandLine;
 use countersign_core::{Code, Error, Result};
 use countersign_source::program_name;
-use countersign_source::shell::{Invocation, invocations};
+use countersign_source::shell::{EXAMINERS, Invocation, invocations};
 
 use super::CommandFiles;
 use super::programs::{ProgramKind, is_named_as_judge, is_test_word};
@@ -20,8 +20,6 @@ const DISPLAYS: [&str; 15] = [
     "tee", "cat", "head", "tail", "sed", "tr", "cut", "sort", "ts", "uniq", "wc", "nl", "column",
     "fold", "less",
 ];
-/// A script with one of these may judge by the output that it has saved.
-const READERS: [&str; 5] = ["grep", "egrep", "fgrep", "diff", "cmp"];
 
 /// A pipeline of a script that would exit 0 though a check in it had failed.
 #[derive(Debug)]
@@ -54,7 +52,7 @@ impl HidingPipeline {
 
 /// Refuses `command` if a script of `tree` that it starts could hide a failure in a pipeline.
 /// `reported` are the runners whose tests were read one by one, so their exit codes are not needed.
-pub(crate) fn refuse_hidden_failure(
+pub(crate) fn refuse_hiding_pipelines(
     tree: &Tree,
     command: &CommandLine,
     reported: &BTreeSet<Runner>,
@@ -121,13 +119,14 @@ impl Scan<'_> {
     ) {
         let mut code = text.lines().filter(|line| !line.trim_start().starts_with('#'));
         let reads_exit_codes = code.any(|line| line.contains("PIPESTATUS"));
+        // A script with `grep` or `diff` may judge by the output that it has saved.
         let reads_saved_output = calls.iter().any(|call| {
-            READERS.contains(&program_name(&call.words[0])) && call.piped_into.is_none()
+            EXAMINERS.contains(&program_name(&call.words[0])) && call.piped_into.is_none()
         });
         if caller.depth == 0 || reads_exit_codes || reads_saved_output {
             return;
         }
-        // What follows a script's check, such as a table of coverage, is only a report.
+        // If only one call of the script does more than print, that call must be its check.
         let checks = calls.iter().filter(|call| !only_prints(call));
         let is_only_check = checks.count() == 1;
         for (call, has_pipefail) in calls.iter().zip(has_pipefail) {

@@ -11,7 +11,7 @@ use countersign_source::shell::invocations;
 use countersign_source::{LanguageFamily, Role};
 
 use super::dependents::files_that_use;
-use super::manifests::{declared_name, package_manifests};
+use super::manifests::{declared_name, is_package, package_manifests};
 use super::touched::{ChangedFile, TouchedProject};
 use crate::detect::manifest_family;
 use crate::guard::{CommandFiles, is_test_word};
@@ -224,9 +224,7 @@ pub(super) fn in_packages_without_tests(project: &TouchedProject, head: &Tree) -
 /// or lies above it.
 fn package_of(tree: &Tree, file: &Path, family: LanguageFamily, project: &Path) -> Option<PathBuf> {
     let mut folders = file.ancestors().skip(1).take_while(|folder| !project.starts_with(folder));
-    let package = folders
-        .find(|folder| package_manifests(family).iter().any(|name| tree.has(&folder.join(name))));
-    package.map(Path::to_owned)
+    folders.find(|folder| is_package(tree, folder, family)).map(Path::to_owned)
 }
 
 /// Whether code in `project` imports `package`, from outside it.

@@ -31,6 +31,11 @@ pub(super) fn package_manifests(family: LanguageFamily) -> &'static [&'static st
     }
 }
 
+/// Whether `folder` has a manifest that makes it a package in `family`.
+pub(super) fn is_package(tree: &Tree, folder: &Path, family: LanguageFamily) -> bool {
+    package_manifests(family).iter().any(|name| tree.has(&folder.join(name)))
+}
+
 /// Whether `file` can name the packages or the folders that a project in `family` uses.
 pub(super) fn can_name_dependencies(file: &Path, family: LanguageFamily) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy();

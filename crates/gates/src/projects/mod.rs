@@ -43,6 +43,7 @@ impl Gates<'_> {
         &self,
         candidate: &Candidate,
         base: &Tree,
+        head: &Tree,
         own: &mut Examination,
         read: &mut Vec<Finding>,
         records: &dyn Records,
@@ -51,37 +52,35 @@ impl Gates<'_> {
         if terms.test.is_none() && terms.has_other_gates() {
             return Ok(());
         }
-        let head_files = self.store.listing(candidate.tree)?;
-        let head = Tree::new(self.store, candidate.tree, &head_files);
         let Touched { projects, mut other_code, unreadable_policies } =
-            Touched::find(base, &head, candidate.changes, terms, self.shell.host)?;
+            Touched::find(base, head, candidate.changes, terms, self.shell.host)?;
         for (file, why) in unreadable_policies {
             own.integrity.findings.push(unreadable_policy(&file, &why));
         }
         let mut coverage = Coverage::of_task(base, terms, &own.suites)?;
 
         for project in projects {
-            if coverage.covers_project(&project, &head)? {
-                other_code.extend(in_packages_without_tests(&project, &head));
+            if coverage.covers_project(&project, head)? {
+                other_code.extend(in_packages_without_tests(&project, head));
                 continue;
             }
-            let run = if !project.may_have_tests(base)? && !project.may_have_tests(&head)? {
+            let run = if !project.may_have_tests(base)? && !project.may_have_tests(head)? {
                 ProjectRun::HasNoTests
             } else if own.integrity.projects.len() < MAX_PROJECTS {
-                self.test_project(&project, candidate, base, read, records)?
+                self.test_project(&project, candidate, base, head, read, records)?
             } else {
                 ProjectRun::CannotRun(format!("only {MAX_PROJECTS} projects are tested at once"))
             };
             match run {
                 ProjectRun::Tested(examination) => {
                     coverage.add_project(base, &project, &examination.suites)?;
-                    other_code.extend(in_packages_without_tests(&project, &head));
+                    other_code.extend(in_packages_without_tests(&project, head));
                     own.add_project(self.summary_of(&project, &examination), *examination);
                 }
                 ProjectRun::HasNoTests if project.is_dependent => {}
                 ProjectRun::HasNoTests => other_code.extend(project.files),
                 // Without a manifest it may be no project at all, but a part of the one around it.
-                ProjectRun::CannotRun(_) if coverage.covers_as_plain_folder(&project, &head)? => {}
+                ProjectRun::CannotRun(_) if coverage.covers_as_plain_folder(&project, head)? => {}
                 ProjectRun::CannotRun(why) => {
                     own.integrity.findings.push(cannot_be_tested(&project, &why));
                 }
@@ -92,7 +91,7 @@ impl Gates<'_> {
         other_code.dedup_by(|one, other| one.path == other.path);
         let mut uncovered = Vec::new();
         for file in other_code {
-            if !terms.no_tests && file.is_product_code() && !coverage.covers_file(&file, &head)? {
+            if !terms.no_tests && file.is_product_code() && !coverage.covers_file(&file, head)? {
                 uncovered.push(file);
             }
         }
@@ -106,6 +105,7 @@ impl Gates<'_> {
         project: &TouchedProject,
         candidate: &Candidate,
         base: &Tree,
+        head: &Tree,
         read: &mut Vec<Finding>,
         records: &dyn Records,
     ) -> Result<ProjectRun> {
@@ -122,7 +122,7 @@ impl Gates<'_> {
             ..*self
         };
         gates.copy.wipe()?;
-        let run = gates.test_both_sides(candidate, base, read, records);
+        let run = gates.test_both_sides(candidate, base, head, read, records);
         gates.copy.wipe()?;
         run
     }
@@ -131,6 +131,7 @@ impl Gates<'_> {
         &self,
         candidate: &Candidate,
         base: &Tree,
+        head: &Tree,
         read: &mut Vec<Finding>,
         records: &dyn Records,
     ) -> Result<ProjectRun> {
@@ -151,7 +152,8 @@ impl Gates<'_> {
         let change = reading.parse()?;
         let pairing = change.pairing();
         let variants = Variants::new(&reading, &change, &pairing);
-        let examination = self.run_commands(&candidate, &base_suite, variants, read, records)?;
+        let examination =
+            self.run_commands(&candidate, head, &base_suite, variants, read, records)?;
         let is_empty = |suite: &Suite| suite.results.tests.is_empty();
         let found_none = examination.suites.iter().all(is_empty)
             && examination.suites.last().is_some_and(|head| head.results.is_readable());

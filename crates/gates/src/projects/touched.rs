@@ -12,7 +12,7 @@ use countersign_source::{LanguageFamily, Role};
 use countersign_workspace::Changes;
 
 use super::dependents::files_that_use;
-use super::manifests::package_manifests;
+use super::manifests::is_package;
 use crate::detect::{Detected, Project, can_be_project, manifest_family};
 use crate::tree::Tree;
 
@@ -122,7 +122,7 @@ impl TouchedProject {
         folders.any(|folder| match family {
             // In Go, every folder is a package.
             LanguageFamily::Go => !tree.has(folder),
-            _ => package_manifests(family).iter().any(|name| tree.has(&folder.join(name))),
+            _ => is_package(tree, folder, family),
         })
     }
 

@@ -10,9 +10,9 @@ use countersign_source::{File, Role};
 
 use super::context::{READS_VARIABLES, indentation};
 use super::{Contexts, Withheld};
+use crate::Gates;
 use crate::results::Results;
 use crate::tree::{Tree, normalized};
-use crate::{Candidate, Gates};
 
 /// With more folders of tests than this, the whole tree is searched.
 const MAX_FOLDERS: usize = 200;
@@ -28,17 +28,11 @@ struct Condition {
 
 impl Gates<'_> {
     /// One flag for each file beside the reported tests in which that is so.
-    pub(crate) fn undefined_tests(
-        &self,
-        candidate: &Candidate,
-        results: &Results,
-    ) -> Result<Vec<Finding>> {
-        let listing = self.store.listing(candidate.tree)?;
-        let tree = Tree::new(self.store, candidate.tree, &listing);
-        let mut contexts = Contexts::new(&tree);
-        let folders = folders_of_tests(&tree, results);
-        let mut conditions = ignored_files(&tree, &folders, &mut contexts)?;
-        for (file, text) in tree.texts(&tests_that_read_variables(&tree, &folders)?)? {
+    pub(crate) fn undefined_tests(&self, tree: &Tree, results: &Results) -> Result<Vec<Finding>> {
+        let mut contexts = Contexts::new(tree);
+        let folders = folders_of_tests(tree, results);
+        let mut conditions = ignored_files(tree, &folders, &mut contexts)?;
+        for (file, text) in tree.texts(&tests_that_read_variables(tree, &folders)?)? {
             for mut condition in unreported_tests(&file, &text, results) {
                 condition.code = contexts.with_definitions(&file, condition.code)?;
                 conditions.push(condition);
@@ -48,7 +42,7 @@ impl Gates<'_> {
             return Ok(Vec::new());
         }
 
-        let withheld = Withheld::new(self, &tree)?;
+        let withheld = Withheld::new(self, tree)?;
         let mut findings: Vec<Finding> = Vec::new();
         for Condition { file, line, what, code } in conditions {
             let path = self.store.relative(&file).display().to_string();

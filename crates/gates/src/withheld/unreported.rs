@@ -11,11 +11,11 @@ use countersign_source::Role;
 use regex::Regex;
 
 use super::{Contexts, Withheld};
+use crate::Gates;
 use crate::guard::CommandFiles;
 use crate::results::regex;
 use crate::suite::Suite;
 use crate::tree::Tree;
-use crate::{Candidate, Gates, names_test};
 
 /// No more than this many test files are read for their skips.
 const MAX_FILES: usize = 400;
@@ -32,25 +32,19 @@ pub(crate) fn mentions_skips(output: &str) -> bool {
 
 impl Gates<'_> {
     /// One flag for each file with such a skip.
-    pub(crate) fn unreported_skips(
-        &self,
-        candidate: &Candidate,
-        head: &Suite,
-    ) -> Result<Vec<Finding>> {
-        let listing = self.store.listing(candidate.tree)?;
-        let tree = Tree::new(self.store, candidate.tree, &listing);
+    pub(crate) fn unreported_skips(&self, tree: &Tree, head: &Suite) -> Result<Vec<Finding>> {
         let has_results = !head.results.tests.is_empty();
         let reads_skips = head.mentions_skips && !has_results;
 
-        let mut scripts = CommandFiles::of(&tree, &self.shell.terms.test)?.judges;
+        let mut scripts = CommandFiles::of(tree, &self.shell.terms.test)?.judges;
         // The runner has told of its own tests' skips.
         scripts.retain(|file| !has_results || Role::of(file) != Role::Test);
         let mut files = scripts.clone();
         if reads_skips {
-            files.extend(test_files_with_skips(&tree, &self.store.source().prefix)?);
+            files.extend(test_files_with_skips(tree, &self.store.source().prefix)?);
         }
 
-        let mut contexts = Contexts::new(&tree);
+        let mut contexts = Contexts::new(tree);
         let mut conditions = Vec::new();
         for file in files {
             let is_script = scripts.contains(&file);
@@ -59,8 +53,7 @@ impl Gates<'_> {
                     || (is_script && EXIT_WITH_SUCCESS.is_match(line))
             })?;
             let path = self.store.relative(&file).display().to_string();
-            let known = &self.shell.terms.known_failures;
-            if !code.is_empty() && !known.iter().any(|it| it != "*" && names_test(it, &path)) {
+            if !code.is_empty() && !self.accepts_skip(&path) {
                 conditions.push((path, code));
             }
         }
@@ -68,7 +61,7 @@ impl Gates<'_> {
             return Ok(Vec::new());
         }
 
-        let withheld = Withheld::new(self, &tree)?;
+        let withheld = Withheld::new(self, tree)?;
         let mut findings = Vec::new();
         for (path, code) in conditions {
             if let Some(cause) = withheld.cause("", &code)? {
