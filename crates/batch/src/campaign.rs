@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::{Code, Error, IoContext, Result};
 use countersign_ledger::{Entry, Folded};
 use countersign_run::{
-    Context, LEDGER, Records, Shelf, Validation, all_in, ensure_own, find_run, first_event,
+    BlobDir, BlobStore, LEDGER, Session, Validation, all_in, ensure_own, find_run, first_event,
 };
 
 use crate::control::{Request, Ruling};
@@ -17,8 +17,8 @@ use crate::state::State;
 use crate::{View, lines};
 
 /// It has each campaign's folder, or a link to it.
-pub fn campaigns_dir(context: &Context) -> PathBuf {
-    context.runs_dir.join("campaigns")
+pub fn campaigns_dir(session: &Session) -> PathBuf {
+    session.runs_dir.join("campaigns")
 }
 
 pub fn is_campaign(dir: &Path) -> bool {
@@ -26,14 +26,14 @@ pub fn is_campaign(dir: &Path) -> bool {
 }
 
 pub struct Campaign<'a> {
-    pub(crate) context: &'a Context,
+    pub(crate) session: &'a Session,
     pub(crate) dir: PathBuf,
     pub(crate) book: Folded<State>,
 }
 
 impl<'a> Campaign<'a> {
     /// The folders of the campaigns that were launched in `here` or below, the latest first.
-    pub fn all(context: &Context, here: Option<&Path>) -> impl Iterator<Item = PathBuf> {
+    pub fn all(session: &Session, here: Option<&Path>) -> impl Iterator<Item = PathBuf> {
         let is_here = move |dir: &PathBuf| {
             let manifest =
                 first_event(dir).and_then(|it| it["manifest"].as_str().map(PathBuf::from));
@@ -42,43 +42,43 @@ impl<'a> Campaign<'a> {
                 here.is_none_or(|here| it.starts_with(here) || here.starts_with(it))
             })
         };
-        all_in(&campaigns_dir(context))
+        all_in(&campaigns_dir(session))
             .into_iter()
             .filter(is_here)
             .filter_map(|dir| dir.canonicalize().ok())
     }
 
     /// With no name, the latest campaign of this folder.
-    pub fn find(context: &Context, name: Option<&Path>, here: &Path) -> Result<PathBuf> {
+    pub fn find(session: &Session, name: Option<&Path>, here: &Path) -> Result<PathBuf> {
         let hint =
             "`countersign batch list` shows the campaigns; name one by its folder or its id.";
         let none = |message: String| Error::new(Code::NoSuchRun, message, hint);
         let Some(name) = name else {
-            let latest = Self::all(context, Some(here)).next();
+            let latest = Self::all(session, Some(here)).next();
             return latest
                 .ok_or_else(|| none(format!("there is no campaign of {} yet", here.display())));
         };
-        let found = find_run(&campaigns_dir(context), name);
+        let found = find_run(&campaigns_dir(session), name);
         let dir = found.map_err(|error| none(error.message.replace("a run's", "a campaign's")))?;
         dir.canonicalize().at("open", &dir)
     }
 
     /// It verifies the snapshot, and the entries after it.
-    pub fn open(context: &'a Context, dir: &Path) -> Result<Self> {
-        let book = Folded::open(&dir.join(LEDGER), &context.keys);
-        Self::opened(context, dir, book)
+    pub fn open(session: &'a Session, dir: &Path) -> Result<Self> {
+        let book = Folded::open(&dir.join(LEDGER), &session.keys);
+        Self::opened(session, dir, book)
     }
 
     /// It verifies every entry, and shows each to `visit` with the state after it.
     pub(crate) fn replay(
-        context: &'a Context,
+        session: &'a Session,
         dir: &Path,
         visit: impl FnMut(&State, Entry<Event>),
     ) -> Result<Self> {
-        Self::opened(context, dir, Folded::replay(&dir.join(LEDGER), &context.keys, visit))
+        Self::opened(session, dir, Folded::replay(&dir.join(LEDGER), &session.keys, visit))
     }
 
-    fn opened(context: &'a Context, dir: &Path, book: Result<Folded<State>>) -> Result<Self> {
+    fn opened(session: &'a Session, dir: &Path, book: Result<Folded<State>>) -> Result<Self> {
         let is_other =
             || first_event(dir).is_some_and(|it| it["type"].is_string()) && !is_campaign(dir);
         let book = book.map_err(|error| match error.code == Code::InvalidInput && is_other() {
@@ -89,7 +89,7 @@ impl<'a> Campaign<'a> {
             false => error,
         })?;
         ensure_own(dir, book.ledger())?;
-        Ok(Self { context, dir: dir.to_owned(), book })
+        Ok(Self { session, dir: dir.to_owned(), book })
     }
 
     pub(crate) fn state(&self) -> &State {
@@ -110,8 +110,8 @@ impl<'a> Campaign<'a> {
         self.state().view(&self.dir, is_held && self.state().is_attended)
     }
 
-    pub(crate) fn shelf(&self) -> Shelf<'_> {
-        Shelf(&self.dir, self.context.keys.key())
+    pub(crate) fn shelf(&self) -> BlobDir<'_> {
+        BlobDir(&self.dir, self.session.keys.key())
     }
 
     pub(crate) fn sealed(&self) -> Result<Sealed> {
@@ -135,27 +135,27 @@ impl<'a> Campaign<'a> {
         by: Caller,
         foremen: &Foremen,
     ) -> Result<Ruling> {
-        let context = self.context;
+        let session = self.session;
         let (ruling, lesson) = self.book.append(|group| {
             let ruled = group.state().rule(request, false, group.at());
             let lesson =
                 ruled.as_ref().ok().and_then(|it| group.state().lesson(*it, request, group.at()));
             let entry =
-                group.add(request.entry(by.clone(), &ruled, |text| clean(context, text)))?;
+                group.add(request.entry(by.clone(), &ruled, |text| clean(session, text)))?;
             Ok((Ruling { entry, refused: ruled.err() }, lesson))
         })?;
         if let Some(Err(error)) = lesson.map(|lesson| foremen.learn(lesson, by)) {
-            context
-                .machine
+            session
+                .environment
                 .warn(format!("This decision was not added to the foreman's history: {error}"));
         }
         Ok(ruling)
     }
 
     /// Verifies every entry and every blob.
-    pub fn validate(context: &'a Context, dir: &Path) -> Result<(Self, Validation)> {
+    pub fn validate(session: &'a Session, dir: &Path) -> Result<(Self, Validation)> {
         let mut blobs = std::collections::BTreeSet::new();
-        let campaign = Self::replay(context, dir, |_, entry| {
+        let campaign = Self::replay(session, dir, |_, entry| {
             if let Event::Called(call) = entry.event {
                 blobs.extend(call.blobs().cloned());
             }
@@ -178,6 +178,6 @@ impl<'a> Campaign<'a> {
 }
 
 /// `text` without the key, or a credential from the environment.
-pub(crate) fn clean(context: &Context, text: &str) -> String {
-    context.keys.key().redact(&context.machine.host.secrets.redact(text))
+pub(crate) fn clean(session: &Session, text: &str) -> String {
+    session.keys.key().redact(&session.environment.host.secrets.redact(text))
 }

@@ -8,7 +8,7 @@ use countersign_core::input::{self, over_limit};
 use countersign_core::task::Grants;
 use countersign_core::text::{document, nearest, shorten};
 use countersign_core::{Digest, Error, IoContext, Oid, Result, RunId};
-use countersign_run::{Context, Records, Shelf, read_bounded, resolve};
+use countersign_run::{BlobDir, BlobStore, Session, read_bounded, resolve};
 use countersign_sandbox::Sandbox;
 use countersign_workspace::{Audience, Git, Store, history_dir, locate};
 
@@ -38,7 +38,7 @@ pub struct Launch {
 
 /// A manifest that has been read.
 pub(crate) struct Draft<'a> {
-    pub(crate) context: &'a Context,
+    pub(crate) session: &'a Session,
     pub(crate) launch: &'a Launch,
     pub(crate) path: PathBuf,
     pub(crate) bytes: Vec<u8>,
@@ -46,8 +46,8 @@ pub(crate) struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub(crate) fn read(context: &'a Context, launch: &'a Launch) -> Result<Self> {
-        let limits = &context.machine.limits;
+    pub(crate) fn read(session: &'a Session, launch: &'a Launch) -> Result<Self> {
+        let limits = &session.environment.limits;
         let bytes = read_bounded(&launch.manifest, limits)?;
         let manifest = input::parse(&launch.manifest.display().to_string(), &bytes, limits)?;
         let path = launch.manifest.canonicalize().at("find", &launch.manifest)?;
@@ -57,7 +57,7 @@ impl<'a> Draft<'a> {
                 "Rename it.",
             ));
         }
-        Ok(Self { context, launch, path, bytes, manifest })
+        Ok(Self { session, launch, path, bytes, manifest })
     }
 
     pub(crate) fn folder(&self) -> &Path {
@@ -66,12 +66,13 @@ impl<'a> Draft<'a> {
 
     /// `ours` is the campaign's folder.
     pub(crate) fn sealed(&self, ours: &Path) -> Result<Sealed> {
-        Sealed::hash(&self.manifest.sealed, self.folder(), ours, &self.context.machine.host)
+        Sealed::hash(&self.manifest.sealed, self.folder(), ours, &self.session.environment.host)
     }
 
     /// Stores in `dir` all that the plan refers to.
     pub(crate) fn freeze(mut self, id: RunId, dir: &Path) -> Result<Plan> {
-        let (machine, shelf) = (&self.context.machine, Shelf(dir, self.context.keys.key()));
+        let (environment, shelf) =
+            (&self.session.environment, BlobDir(dir, self.session.keys.key()));
         let here = |error: Error| error.within(self.launch.manifest.display());
         let executor = self.launch.executor.unwrap_or(self.manifest.executor);
         let files = in_order(std::mem::take(&mut self.manifest.jobs)).map_err(here)?;
@@ -81,7 +82,7 @@ impl<'a> Draft<'a> {
             self.job(file, &names, dir).map_err(|error| here(error.within(place)))
         });
         let mut jobs = jobs.collect::<Result<Vec<Job>>>()?;
-        let (units, most) = (jobs.iter().map(Job::units), machine.limits.campaign_shards);
+        let (units, most) = (jobs.iter().map(Job::units), environment.limits.campaign_shards);
         if units.fold(0, u64::saturating_add) > most as u64 {
             return Err(here(over_limit("the number of shards", "campaign_shards", most)));
         }
@@ -93,12 +94,12 @@ impl<'a> Draft<'a> {
             )));
         }
         match executor {
-            ExecutorKind::Slurm => executor::check_slurm(self.context, &jobs, &slot_variables)?,
+            ExecutorKind::Slurm => executor::check_slurm(self.session, &jobs, &slot_variables)?,
             ExecutorKind::Local if self.launch.no_sandbox => {}
-            ExecutorKind::Local => drop(Sandbox::detect(&machine.host)?),
+            ExecutorKind::Local => drop(Sandbox::detect(&environment.host)?),
         }
         let sealed = self.sealed(dir).map_err(here)?;
-        let git = Git::find(&machine.host).ok();
+        let git = Git::find(&environment.host).ok();
         let source = git.as_ref().and_then(|git| locate(git, self.folder()).ok());
         let history = git.zip(source).map(|(git, source)| history_dir(&git, &source));
         let copied = (self.manifest.snapshot || self.launch.snapshot)
@@ -130,13 +131,13 @@ impl<'a> Draft<'a> {
     }
 
     fn job(&self, file: JobFile, jobs: &[String], dir: &Path) -> Result<Job> {
-        let (machine, folder) = (&self.context.machine, self.folder());
+        let (environment, folder) = (&self.session.environment, self.folder());
         let parameters = parameters(file.variants)?;
         let (lines, shards) = match file.shards.unwrap_or(Shards::Count(1)) {
             Shards::Count(count) => (None, count),
             Shards::Lines(path) => {
                 let (digest, count) =
-                    lines::freeze(machine, &resolve(&path, folder, &machine.host), dir)?;
+                    lines::freeze(environment, &resolve(&path, folder, &environment.host), dir)?;
                 (Some(digest), count)
             }
         };
@@ -158,7 +159,7 @@ impl<'a> Draft<'a> {
                 let is_here =
                     self.launch.executor.unwrap_or(self.manifest.executor) == ExecutorKind::Local;
                 if words[0].names().next().is_none() && !is_made && is_here {
-                    machine.host.find(&command.argv()[0], folder)?;
+                    environment.host.find(&command.argv()[0], folder)?;
                 }
                 Work::Command(words)
             }
@@ -174,7 +175,7 @@ impl<'a> Draft<'a> {
             }
         };
         let mut grants = self.manifest.sandbox.clone().and(file.sandbox);
-        machine.resolve_grants(&mut grants, folder)?;
+        environment.resolve_grants(&mut grants, folder)?;
         let all = &self.manifest.slurm;
         let job = Job {
             name: file.name,
@@ -236,7 +237,7 @@ impl<'a> Draft<'a> {
             if let Some(near) =
                 nearest(word, names.iter().copied()).filter(|it| !is_shells && is_likely(it))
             {
-                self.context.machine.warn(format!(
+                self.session.environment.warn(format!(
                     "`{{{word}}}` is no placeholder, and stays as it is. Did you mean `{{{near}}}`?"
                 ));
             }
@@ -247,13 +248,13 @@ impl<'a> Draft<'a> {
     /// Gives the copy of the manifest's folder. It has links to the data and the dependencies that
     /// git ignores.
     fn copy_code(&self, dir: &Path, sealed: &Sealed, jobs: &mut [Job]) -> Result<(PathBuf, Oid)> {
-        let machine = &self.context.machine;
-        let git = Git::find(&machine.host)?;
+        let environment = &self.session.environment;
+        let git = Git::find(&environment.host)?;
         let source = locate(&git, self.folder())?;
         let granted = jobs.iter().flat_map(|job| job.grants.read.iter().chain(&job.grants.write));
         let linked: BTreeSet<PathBuf> = granted.chain(sealed.tops()).cloned().collect();
         let store = Store::open(git, dir.join("store.git"), source.clone());
-        let excluded = [&machine.own_dirs[..], &[dir.to_owned()]].concat();
+        let excluded = [&environment.own_dirs[..], &[dir.to_owned()]].concat();
         let base = store.create(&excluded, Audience::ThisMachine)?.base;
         let copy = store.checkout(dir.join("code"));
         copy.reset(&base.tree)?;

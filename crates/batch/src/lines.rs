@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::input::over_limit;
 use countersign_core::{Code, Digest, Error, IoContext, Result};
 use countersign_ledger::private_dir;
-use countersign_run::Machine;
+use countersign_run::Environment;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 /// Well under what one argument of a command can hold.
@@ -20,7 +20,11 @@ fn path(campaign: &Path, digest: &Digest) -> PathBuf {
 }
 
 /// Stores the lines among the campaign's blobs, as UTF-8 and trimmed, without the empty ones.
-pub(crate) fn freeze(machine: &Machine, file: &Path, campaign: &Path) -> Result<(Digest, u64)> {
+pub(crate) fn freeze(
+    environment: &Environment,
+    file: &Path,
+    campaign: &Path,
+) -> Result<(Digest, u64)> {
     let source = File::open(file).at("read", file)?;
     let mut reader = BufReader::new(
         DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source),
@@ -28,7 +32,7 @@ pub(crate) fn freeze(machine: &Machine, file: &Path, campaign: &Path) -> Result<
     let blobs = campaign.join("blobs");
     private_dir(&blobs)?;
     let mut copy = BufWriter::new(tempfile::NamedTempFile::new_in(&blobs).at("write in", &blobs)?);
-    let (mut bytes, mut count, most) = (Vec::new(), 0, machine.limits.campaign_shards);
+    let (mut bytes, mut count, most) = (Vec::new(), 0, environment.limits.campaign_shards);
     for number in 1u64.. {
         bytes.clear();
         if (&mut reader).take(MAX_LINE).read_until(b'\n', &mut bytes).at("read", file)? == 0 {
@@ -39,7 +43,7 @@ pub(crate) fn freeze(machine: &Machine, file: &Path, campaign: &Path) -> Result<
         };
         if bytes.len() as u64 == MAX_LINE {
             return Err(refuse("it is over 64 KiB", "Put the name of a file there instead."));
-        } else if machine.host.holds_key(&bytes) {
+        } else if environment.host.holds_key(&bytes) {
             return Err(refuse("it holds the supervision key", "Remove it."));
         }
         let text = std::str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));

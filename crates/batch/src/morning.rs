@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::text::{document, name};
 use countersign_core::{IoContext, Result};
 use countersign_ledger::{Entry, write_atomically};
-use countersign_run::Context;
+use countersign_run::Session;
 use countersign_sandbox::could_be_denial;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -24,7 +24,7 @@ const MAX_MEANS: usize = 5000;
 const EXAMPLES: usize = 5;
 
 #[derive(Serialize)]
-pub struct Morning {
+pub struct CampaignSummary {
     #[serde(flatten)]
     pub view: View,
     pub started: Option<Timestamp>,
@@ -109,15 +109,15 @@ struct Sums {
     means: BTreeMap<(usize, u64, String), Gauge>,
 }
 
-impl Morning {
+impl CampaignSummary {
     /// It writes `results.jsonl` and `report.json` into `dir`, and shows `each` every attempt.
     pub fn write(
-        context: &Context,
+        session: &Session,
         dir: &Path,
         mut each: impl FnMut(&ShardResult),
     ) -> Result<Self> {
         // The state at the end tells which results still stand.
-        let campaign = Campaign::open(context, dir)?;
+        let campaign = Campaign::open(session, dir)?;
         let (last, entries) = (campaign.state(), campaign.book.ledger().entries());
         let (started, last_result, retried, failures, spot_checks, metrics) = Default::default();
         let (bad_metrics, actions, status_checks, foreman_calls) = Default::default();
@@ -136,7 +136,7 @@ impl Morning {
         };
         let mut file = BufWriter::new(tempfile::NamedTempFile::new_in(dir).at("write in", dir)?);
         let (mut sums, mut written) = (Sums::default(), Ok(()));
-        Campaign::replay(context, dir, |state, entry| match &entry.event {
+        Campaign::replay(session, dir, |state, entry| match &entry.event {
             _ if entry.seq > entries => {}
             Event::Ended { attempt, outcome } => {
                 let result = result(state, last, entry.seq, attempt, outcome);

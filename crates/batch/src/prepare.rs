@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::text::document;
 use countersign_core::{Digest, Error, IoContext, Result};
 use countersign_ledger::{Ledger, private_dir};
-use countersign_run::{Context, LEDGER, Progress, first_event, lock, new_id};
+use countersign_run::{LEDGER, Progress, Session, first_event, lock, new_id};
 use countersign_workspace::remove_tree;
 
 use crate::event::Event;
@@ -20,21 +20,21 @@ impl Campaign<'_> {
     /// Without a folder in `launch`, it goes on with an unfinished campaign of the same manifest,
     /// unless `afresh`. To `retry`, a finished one will do.
     pub fn prepare(
-        context: &Context,
+        session: &Session,
         launch: &Launch,
         afresh: bool,
         retry: bool,
     ) -> Result<PathBuf> {
-        let draft = Draft::read(context, launch)?;
-        match begun(context, launch, &draft, afresh, retry)? {
+        let draft = Draft::read(session, launch)?;
+        match begun(session, launch, &draft, afresh, retry)? {
             Some(dir) => Ok(dir),
-            None => freeze(context, launch, draft),
+            None => freeze(session, launch, draft),
         }
     }
 }
 
 fn begun(
-    context: &Context,
+    session: &Session,
     launch: &Launch,
     draft: &Draft,
     afresh: bool,
@@ -48,12 +48,12 @@ fn begun(
         Some(dir) => dir
             .join(LEDGER)
             .exists()
-            .then(|| Campaign::open(context, &Campaign::find(context, Some(dir), dir)?))
+            .then(|| Campaign::open(session, &Campaign::find(session, Some(dir), dir)?))
             .transpose()?,
         None if afresh => None,
-        None => match Campaign::all(context, None).find(is_ours) {
+        None => match Campaign::all(session, None).find(is_ours) {
             // To pass over a campaign that does not open would run its finished shards again.
-            Some(dir) => Some(Campaign::open(context, &dir).map_err(|error| Error {
+            Some(dir) => Some(Campaign::open(session, &dir).map_err(|error| Error {
                 hint: "--fresh starts a new campaign, which runs every shard again.".into(),
                 ..error.within("this manifest's last campaign")
             })?),
@@ -63,7 +63,7 @@ fn begun(
     let Some(begun) = begun else { return Ok(None) };
     let (dir, plan) = (begun.dir.display(), begun.state().plan());
     if launch.dir.is_none() && !retry && begun.view().status.is_final() {
-        context.machine.warn(format!(
+        session.environment.warn(format!(
             "This manifest's last campaign has ended, so a new one runs every shard. \
              `countersign batch run --dir {dir} --retry-failed` repeats only what failed there."
         ));
@@ -83,14 +83,14 @@ fn begun(
             ),
         ));
     }
-    (context.machine.progress)(Progress::Step("resuming", format!("the campaign in {dir}")));
+    (session.environment.progress)(Progress::Step("resuming", format!("the campaign in {dir}")));
     Ok(Some(begun.dir))
 }
 
-fn freeze(context: &Context, launch: &Launch, draft: Draft) -> Result<PathBuf> {
+fn freeze(session: &Session, launch: &Launch, draft: Draft) -> Result<PathBuf> {
     let id = new_id()?;
-    let listed = campaigns_dir(context).join(id.as_str());
-    private_dir(&campaigns_dir(context))?;
+    let listed = campaigns_dir(session).join(id.as_str());
+    private_dir(&campaigns_dir(session))?;
     let dir = launch.dir.as_ref().unwrap_or(&listed);
     let is_new = !dir.exists();
     private_dir(dir)?;
@@ -98,7 +98,7 @@ fn freeze(context: &Context, launch: &Launch, draft: Draft) -> Result<PathBuf> {
     clear(&dir)?;
     fs::write(dir.join(FREEZING), "").at("write in", &dir)?;
     let frozen = draft.freeze(id.clone(), &dir).and_then(|plan| {
-        if context.machine.host.holds_key(document(&plan).as_bytes()) {
+        if session.environment.host.holds_key(document(&plan).as_bytes()) {
             return Err(countersign_core::registry::key_requested("the manifest"));
         } else if launch.dir.is_some() {
             std::os::unix::fs::symlink(&dir, &listed).at("create", &listed)?;
@@ -106,7 +106,7 @@ fn freeze(context: &Context, launch: &Launch, draft: Draft) -> Result<PathBuf> {
         Ledger::create(
             &dir.join(LEDGER),
             id.as_str(),
-            &context.keys,
+            &session.keys,
             &Event::CampaignFrozen(plan.into()),
         )
     });

@@ -10,7 +10,7 @@ use countersign_core::task::TaskFile;
 use countersign_core::text::document;
 use countersign_core::{Code, Error, ModelId, Result};
 use countersign_ledger::write_atomically;
-use countersign_run::{Context, Journal, Use, read_input, resolve};
+use countersign_run::{Journal, Session, Use, read_input, resolve};
 use countersign_workspace::{Git, refuse_unfinished_operation};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -59,17 +59,17 @@ pub(crate) fn freeze(
     [worker, supervisor]: [Option<ModelId>; 2],
     names: &[&str],
 ) -> Result<TaskSpec> {
-    let machine = &draft.context.machine;
-    let path = resolve(path, draft.folder(), &machine.host);
-    let file = machine.read_task(&path)?;
+    let environment = &draft.session.environment;
+    let path = resolve(path, draft.folder(), &environment.host);
+    let file = environment.read_task(&path)?;
     // Each shard would be refused for these. Other faults may be in its placeholders, and must wait.
-    let settled = machine.settle_here(file, draft.folder(), &Default::default(), Use::RUN);
+    let settled = environment.settle_here(file, draft.folder(), &Default::default(), Use::RUN);
     match settled {
-        Ok((_, source)) => refuse_unfinished_operation(&Git::find(&machine.host)?, &source)?,
+        Ok((_, source)) => refuse_unfinished_operation(&Git::find(&environment.host)?, &source)?,
         Err(error) if error.code == Code::Untrusted => return Err(error),
         Err(_) => {}
     }
-    let (mut task, folder): (Value, _) = read_input(&path, &machine.limits)?;
+    let (mut task, folder): (Value, _) = read_input(&path, &environment.limits)?;
     let refuse =
         |what: &str, hint| Err(Error::invalid(format!("{}: {what}", path.display()), hint));
     if task
@@ -122,11 +122,16 @@ pub struct TaskShard {
 }
 
 impl TaskShard {
-    pub fn load(context: &Context, dir: &Path) -> Result<Self> {
-        let campaign = Campaign::open(context, dir)?;
+    pub fn load(session: &Session, dir: &Path) -> Result<Self> {
+        let campaign = Campaign::open(session, dir)?;
         let plan = campaign.state().plan();
         let value = |name: &str| {
-            context.machine.host.var(&variable(name)).and_then(|it| it.to_str()).unwrap_or_default()
+            session
+                .environment
+                .host
+                .var(&variable(name))
+                .and_then(|it| it.to_str())
+                .unwrap_or_default()
         };
         let job = plan.jobs.iter().find(|job| job.name == value("job"));
         let Some((job, Work::Task(spec))) = job.map(|job| (job, &job.work)) else {
@@ -139,7 +144,7 @@ impl TaskShard {
         let task = serde_json::from_value(task)
             .map_err(|error| Error::invalid(error.to_string(), "Correct the task."))?;
         let shard = Self {
-            task: context.machine.resolve_task(task, &spec.folder)?,
+            task: session.environment.resolve_task(task, &spec.folder)?,
             worker: spec.worker.clone(),
             supervisor: spec.supervisor.clone(),
             no_sandbox: !plan.contained,
@@ -147,7 +152,7 @@ impl TaskShard {
             round: value(ROUND).into(),
             attempt: value("attempt").into(),
         };
-        shard.take_up_held_run(context)?;
+        shard.take_up_held_run(session)?;
         Ok(shard)
     }
 
@@ -158,11 +163,11 @@ impl TaskShard {
 
     /// Makes the run that an earlier attempt left to a person this attempt's, unless they have
     /// rejected it. A new run would only ask them again.
-    fn take_up_held_run(&self, context: &Context) -> Result<()> {
+    fn take_up_held_run(&self, session: &Session) -> Result<()> {
         let Some(marker) = Marker::read(&self.folder).filter(|marker| marker.is_held) else {
             return Ok(());
         };
-        match Journal::open(&marker.run_dir, &context.keys) {
+        match Journal::open(&marker.run_dir, &session.keys) {
             Ok(journal) if journal.state().step() != Step::Blocked => self.begin(&marker.run_dir),
             _ => Ok(()),
         }
@@ -180,9 +185,9 @@ impl TaskShard {
 }
 
 /// A supervised shard succeeds only if its run's ledger verifies and holds a PASS.
-pub(crate) fn judge(context: &Context, folder: &Path, attempt: &Attempt, outcome: &mut Outcome) {
+pub(crate) fn judge(session: &Session, folder: &Path, attempt: &Attempt, outcome: &mut Outcome) {
     let dir = Marker::run_of(folder, &attempt.round.to_string(), &(attempt.retry + 1).to_string());
-    let journal = dir.and_then(|dir| Journal::open(&dir, &context.keys).ok());
+    let journal = dir.and_then(|dir| Journal::open(&dir, &session.keys).ok());
     outcome.run = journal.as_ref().map(|journal| {
         let (state, spent) = (journal.state(), journal.state().spent());
         if let Some(blocker) = state.blockers().first() {

@@ -34,7 +34,7 @@ pub(crate) fn variable(name: &str) -> String {
 
 /// A place in a shell's script, as far as quoting goes.
 #[derive(Default)]
-struct Place {
+struct CallDirs {
     quote: Option<char>,
     /// The quotes around each parenthesis that is open.
     outer: Vec<Option<char>>,
@@ -45,7 +45,7 @@ struct Place {
     is_unclear: bool,
 }
 
-impl Place {
+impl CallDirs {
     fn pass(&mut self, c: char) {
         let last = self.last.replace(c);
         match (self.quote, c) {
@@ -136,7 +136,7 @@ impl Template {
     }
 
     fn for_shell(self, dialect: Dialect) -> Result<Self> {
-        let mut place = Place { is_unclear: dialect == Dialect::Other, ..Place::default() };
+        let mut place = CallDirs { is_unclear: dialect == Dialect::Other, ..CallDirs::default() };
         let pieces = self.0.into_iter().map(|piece| match piece {
             Piece::Text(text) => {
                 text.chars().for_each(|c| place.pass(c));

@@ -76,14 +76,14 @@ pub enum Row {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Rows {
+pub struct Preconditions {
     pub authority: Row,
     pub dry_run: Row,
     pub human_hold: Row,
     pub supervisor_audit: Row,
 }
 
-impl Rows {
+impl Preconditions {
     pub fn named(self) -> [(&'static str, Row); 4] {
         [
             ("authority", self.authority),

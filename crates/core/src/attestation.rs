@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::action::Rows;
+use crate::action::Preconditions;
 use crate::caveat::Caveat;
 use crate::contract::Containment;
 use crate::flag::AcceptedFlag;
@@ -120,7 +120,7 @@ pub struct Cleared {
     pub content_sha256: Digest,
     pub authority_channel: Channel,
     #[serde(flatten)]
-    pub rows: Rows,
+    pub rows: Preconditions,
 }
 
 /// What the state alone does not know about a PASS.

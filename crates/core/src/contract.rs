@@ -11,8 +11,8 @@ use crate::identity::Identity;
 use crate::left_out::LeftOut;
 use crate::packet::PlanReply;
 use crate::registry::{Model, Registry};
-use crate::task::{Profile, Task, Terms};
-use crate::team::{Duty, Maker, Part};
+use crate::task::{GateSettings, Profile, Task};
+use crate::team::{Maker, Part, TeamRole};
 use crate::{Digest, FORMAT, ModelId, Oid, Result, RunId};
 
 /// Everything that is fixed before any model is called: a ledger's first entry.
@@ -133,17 +133,17 @@ impl Setup {
     /// Whether a PASS stays in the run's store, and makes no branch in the user's repository.
     pub fn lands_apart(&self) -> bool {
         match self.duty() {
-            Some(duty) => duty != Duty::Verifier,
+            Some(duty) => duty != TeamRole::Verifier,
             None => self.submission.is_some() || self.is_slice,
         }
     }
 
     /// Whether it judges the whole of the work, as every run does but a team's steps.
     pub fn is_whole(&self) -> bool {
-        self.duty().is_none_or(|duty| duty == Duty::Verifier)
+        self.duty().is_none_or(|duty| duty == TeamRole::Verifier)
     }
 
-    pub fn duty(&self) -> Option<Duty> {
+    pub fn duty(&self) -> Option<TeamRole> {
         self.team.as_ref().map(|part| part.duty)
     }
 
@@ -201,7 +201,7 @@ pub struct Contract {
     pub profile: Profile,
     pub criteria: Vec<Criterion>,
     #[serde(flatten)]
-    pub terms: Terms,
+    pub terms: GateSettings,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub source_sha256: BTreeMap<PathBuf, Digest>,
     pub base_commit: Oid,

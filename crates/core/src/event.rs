@@ -18,7 +18,7 @@ use crate::{Digest, Error, ModelId, Oid};
 /// A document with the digest of its file. The file's bytes are the blob of that digest, so
 /// they stay the same when a later release adds a field to the type.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Filed<T> {
+pub struct Hashed<T> {
     pub sha256: Digest,
     pub document: T,
 }
@@ -28,7 +28,7 @@ pub struct Filed<T> {
 pub enum Event {
     Started(Box<Setup>),
     Called(Box<Call>),
-    Planned(Box<Filed<Contract>>),
+    Planned(Box<Hashed<Contract>>),
     Routed(Route),
     /// A work packet was written, and is about to be sent unless the worker is manual.
     Dispatched(Box<Dispatch>),
@@ -44,13 +44,13 @@ pub enum Event {
     Reread {
         tree: Oid,
     },
-    Gated(Box<Filed<GateReport>>),
+    Gated(Box<Hashed<GateReport>>),
     HoldResolved {
         hold: String,
         note: Option<String>,
         channel: Channel,
     },
-    Signed(Box<Filed<Verdict>>),
+    Signed(Box<Hashed<Verdict>>),
     /// A person has accepted a flag that points at cheating.
     FlagAccepted(Box<FlagAcceptance>),
     /// A reply or a signature that was not accepted.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::action::DryRun;
 use crate::contract::{Contract, Setup};
-use crate::event::Filed;
+use crate::event::Hashed;
 use crate::gate::{ChangeSummary, GateReport, GateType, Observation, Subject};
 use crate::graph::Graph;
 use crate::packet::{Audit, CriterionAnswer, Decision, Finding, PlanReply};
@@ -19,8 +19,8 @@ pub(crate) fn oid(digit: char) -> Oid {
     digit.to_string().repeat(40).parse().unwrap()
 }
 
-pub(crate) fn filed<T: Serialize>(document: T) -> Box<Filed<T>> {
-    Box::new(Filed { sha256: Digest::of_document(&document), document })
+pub(crate) fn filed<T: Serialize>(document: T) -> Box<Hashed<T>> {
+    Box::new(Hashed { sha256: Digest::of_document(&document), document })
 }
 
 pub(crate) fn setup() -> Setup {

@@ -14,7 +14,7 @@ use crate::foreman::ForemanBody;
 use crate::gate::{EvidenceRef, Flag, GateType};
 use crate::research::Research;
 use crate::review::{LensBody, ReconcileBody};
-use crate::team::{Duty, Handoff, JudgeBody, Matter, ProposeBody};
+use crate::team::{Handoff, JudgeBody, ObjectionKind, ProposeBody, TeamRole};
 use crate::visual::{Image, ImageSpec, Picture};
 use crate::{Digest, FORMAT, ModelId, Oid, RunId};
 
@@ -165,7 +165,7 @@ pub struct Finding {
     pub correction: String,
     /// These two are for a team's reviewers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub kind: Option<Matter>,
+    pub kind: Option<ObjectionKind>,
     /// A command that fails if the finding is right.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reproduction: Option<Words>,
@@ -204,7 +204,7 @@ pub struct AuditBody {
     pub may_warn: bool,
     /// What the recipient is in its team.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub duty: Option<Duty>,
+    pub duty: Option<TeamRole>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

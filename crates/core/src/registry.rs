@@ -94,7 +94,7 @@ impl Kind {
     }
 
     /// Whether it is a model with no tools, for which we read and write the files.
-    pub fn is_bare(self) -> bool {
+    pub fn is_chat_api(self) -> bool {
         self == Self::LlamaCpp || Self::APIS.contains(&self)
     }
 
@@ -258,7 +258,7 @@ impl Model {
     }
 
     /// Why it cannot be shown an image, if it cannot.
-    pub fn blindness(&self) -> Option<&'static str> {
+    pub fn no_vision_reason(&self) -> Option<&'static str> {
         if self.capabilities.as_ref().is_some_and(|all| !all.iter().any(|one| one == "vision")) {
             return Some("it lacks the capability `vision`");
         }

@@ -113,7 +113,7 @@ impl Request<'_> {
                 let hint = "Name another supervisor, or add the role in the registry.";
                 return Err(Error::invalid(format!("`{id}` has no `supervisor` role"), hint));
             }
-            if let Some(why) = self.blindness(model) {
+            if let Some(why) = self.no_vision_reason(model) {
                 let hint =
                     "Name a supervisor that has vision, or look yourself: --supervisor manual.";
                 return Err(Error::invalid(format!("`{id}` cannot supervise images: {why}"), hint));
@@ -130,7 +130,7 @@ impl Request<'_> {
         let able = self.registry.models.iter().filter(|model| {
             model.has_role(Role::Supervisor)
                 && self.unavailable(model).is_none()
-                && self.blindness(model).is_none()
+                && self.no_vision_reason(model).is_none()
                 && self.named != Some(&model.id)
         });
         let best = able.min_by_key(|supervisor| {
@@ -142,7 +142,7 @@ impl Request<'_> {
         best.ok_or_else(|| {
             let absent = self.registry.models.iter().filter_map(|model| {
                 let unavailable = self.facts.unavailable.get(&model.id).map(String::as_str);
-                Some(format!("; {}: {}", model.id, unavailable.or(self.blindness(model))?))
+                Some(format!("; {}: {}", model.id, unavailable.or(self.no_vision_reason(model))?))
             });
             Error::new(
                 Code::ModelUnavailable,
@@ -152,8 +152,8 @@ impl Request<'_> {
         })
     }
 
-    fn blindness(&self, model: &Model) -> Option<&'static str> {
-        model.blindness().filter(|_| self.needs_vision)
+    fn no_vision_reason(&self, model: &Model) -> Option<&'static str> {
+        model.no_vision_reason().filter(|_| self.needs_vision)
     }
 
     fn objection(&self, model: &Model, supervisor: &Model, identity: &Identity) -> Option<String> {

@@ -80,12 +80,12 @@ pub struct Task {
     #[serde(default, skip_serializing_if = "Budget::is_unset")]
     pub budget: Budget,
     #[serde(flatten)]
-    pub terms: Terms,
+    pub terms: GateSettings,
 }
 
 /// The part of a task that the gates enforce. It passes into the contract as it is.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Terms {
+pub struct GateSettings {
     pub allow: Vec<String>,
     pub protect: Vec<String>,
     pub setup: Option<CommandLine>,
@@ -123,7 +123,7 @@ pub struct Terms {
     pub sandbox: Grants,
 }
 
-impl Terms {
+impl GateSettings {
     /// The commands that must exit 0, the test command first.
     pub fn checks(&self) -> impl Iterator<Item = &CommandLine> {
         self.test.iter().chain(&self.commands)
@@ -153,7 +153,7 @@ impl TaskFile {
         if action.is_some() && holds.is_empty() {
             holds.push(DEFAULT_HOLD.to_owned());
         }
-        let terms = Terms {
+        let terms = GateSettings {
             allow: self.allow.or(defaults.allow).unwrap_or_default(),
             protect: union(defaults.protect, self.protect),
             setup: self.setup.or(defaults.setup),

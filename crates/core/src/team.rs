@@ -17,7 +17,7 @@ use crate::{Oid, RunId};
 pub struct Part {
     pub team: RunId,
     pub step: String,
-    pub duty: Duty,
+    pub duty: TeamRole,
     /// It must mend what fails on its base, and cannot leave that to another step.
     pub must_mend: bool,
     /// Commands that must exit 0 even if they fail on its base.
@@ -38,7 +38,7 @@ pub struct Part {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Duty {
+pub enum TeamRole {
     Builder,
     Reviewer,
     Breaker,
@@ -84,7 +84,7 @@ pub struct Input {
 /// What a reviewer's objection is about, which decides how it is settled.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Matter {
+pub enum ObjectionKind {
     Fact,
     Requirement,
     #[serde(alias = "trade-off")]

@@ -172,7 +172,7 @@ pub struct Picture {
 /// The largest picture that a route hands on as it is.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Sight {
+pub struct ImageLimits {
     pub long_edge: u32,
     pub short_edge: u32,
     pub pixels: u64,

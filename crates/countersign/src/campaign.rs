@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use countersign_batch::{Morning, Status, View};
+use countersign_batch::{CampaignSummary, Status, View};
 use countersign_core::text::{duration, list, name, shorten};
 use jiff::Timestamp;
 
@@ -101,7 +101,7 @@ pub(crate) fn next_step(view: &View) -> String {
     }
 }
 
-pub(crate) fn morning(report: &Morning) -> String {
+pub(crate) fn morning(report: &CampaignSummary) -> String {
     let view = &report.view;
     let mut text = standing(view);
     let span = report

@@ -15,7 +15,8 @@ use countersign_core::{Error, IoContext, KEY_VARIABLE, ModelId, Result};
 use countersign_ledger::Keyring;
 use countersign_models::Vendors;
 use countersign_run::{
-    Context, Machine, Patience, TrustStore, read_input, resolve, resolve_adapter, return_logins,
+    Environment, RetryPolicy, Session, TrustStore, read_input, resolve, resolve_adapter,
+    return_logins,
 };
 use countersign_sandbox::Host;
 use etcetera::BaseStrategy;
@@ -35,7 +36,7 @@ pub(crate) struct File {
     #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
     vendors: toml::Table,
     budget: Budget,
-    waiting: Patience,
+    waiting: RetryPolicy,
     notify: Option<CommandLine>,
     halt_all: Option<PathBuf>,
     foreman: ForemanTable,
@@ -48,7 +49,7 @@ struct ForemanTable {
 }
 
 pub(crate) struct Config<'a> {
-    pub(crate) context: Context,
+    pub(crate) session: Session,
     /// The folder that the command was given in.
     pub(crate) here: PathBuf,
     /// What the user grants the gates of every project.
@@ -102,7 +103,7 @@ pub(crate) fn child_options(global: &Global) -> Result<Vec<String>> {
 
 /// The user's configuration, for a command that needs no key.
 pub(crate) struct Keyless {
-    pub(crate) machine: Machine,
+    pub(crate) environment: Environment,
     pub(crate) here: PathBuf,
     pub(crate) grants: Grants,
     pub(crate) runs_dir: PathBuf,
@@ -159,7 +160,7 @@ impl Home {
         let own_dirs = ["keys", "runs", "work", "loops", "jobs", "foreman", "hooks", "trust"]
             .map(|name| state.join(name))
             .into_iter();
-        let machine = Machine {
+        let environment = Environment {
             host,
             limits: file.limits,
             own_dirs: own_dirs.chain([runs_dir.clone(), dir.clone()]).collect(),
@@ -169,10 +170,10 @@ impl Home {
             progress: std::sync::Arc::new(crate::progress::show),
         };
         let mut grants = file.sandbox.clone();
-        machine.resolve_grants(&mut grants, dir)?;
+        environment.resolve_grants(&mut grants, dir)?;
         let here = env::current_dir().at("find", Path::new("the current folder"))?;
         Ok(Keyless {
-            machine,
+            environment,
             here,
             grants,
             runs_dir: runs_dir.clone(),
@@ -214,25 +215,25 @@ impl<'a> Config<'a> {
             &home.state.join("keys"),
             variable.as_ref().map(|key| key.as_encoded_bytes()),
         )?;
-        let Keyless { machine, here, grants, runs_dir, vendors: overrides } =
+        let Keyless { environment, here, grants, runs_dir, vendors: overrides } =
             home.settle(keys.key().detector())?;
-        return_logins(&machine.work_dir, false)?;
+        return_logins(&environment.work_dir, false)?;
         let vendors = Vendors::with(&overrides)?;
         let File { budget, waiting, notify, halt_all, foreman, .. } = home.file;
         let halt_files = [home.state.join("HALT-ALL")]
             .into_iter()
-            .chain(halt_all.map(|path| resolve(&path, &home.dir, &machine.host)))
+            .chain(halt_all.map(|path| resolve(&path, &home.dir, &environment.host)))
             .collect();
-        let patience =
-            Patience { max_secs: global.max_wait.unwrap_or(waiting.max_secs), ..waiting };
+        let retry_policy =
+            RetryPolicy { max_secs: global.max_wait.unwrap_or(waiting.max_secs), ..waiting };
         let notify = global
             .notify
             .clone()
             .map(|command| (command, here.clone()))
             .or(notify.map(|command| (command, home.dir.clone())));
-        let context = Context { machine, keys, vendors, patience, halt_files, runs_dir };
+        let session = Session { environment, keys, vendors, retry_policy, halt_files, runs_dir };
         Ok(Self {
-            context,
+            session,
             here,
             grants,
             loops_dir: home.state.join("loops"),
@@ -247,7 +248,7 @@ impl<'a> Config<'a> {
 
     pub(crate) fn foremen(&self) -> Foremen<'_> {
         let (dir, instructions) = (self.foreman.0.clone(), self.foreman.1.instructions.clone());
-        Foremen { context: &self.context, dir, instructions }
+        Foremen { session: &self.session, dir, instructions }
     }
 
     /// A machine of its own, for another thread.
@@ -263,19 +264,19 @@ impl<'a> Config<'a> {
     }
 
     pub(crate) fn registry(&self) -> Result<Registry> {
-        let (file, context) = (self.registry_file(), &self.context);
+        let (file, session) = (self.registry_file(), &self.session);
         if self.global.registry.is_none() && !file.exists() {
             return Ok(Registry::default());
         }
-        let (mut registry, folder): (Registry, _) = read_input(&file, &context.machine.limits)?;
+        let (mut registry, folder): (Registry, _) = read_input(&file, &session.environment.limits)?;
         registry.check().map_err(|error| error.within(file.display()))?;
         for model in &mut registry.models {
-            let resolved = resolve_adapter(&mut model.adapter, &folder, &context.machine.host);
+            let resolved = resolve_adapter(&mut model.adapter, &folder, &session.environment.host);
             resolved.map_err(|error| {
                 error.within(format!("{}: model `{}`", file.display(), model.id))
             })?;
             model.family =
-                model.family.take().or_else(|| context.models().default_family(&model.adapter));
+                model.family.take().or_else(|| session.models().default_family(&model.adapter));
         }
         Ok(registry)
     }
@@ -287,7 +288,7 @@ impl<'a> Config<'a> {
     ) -> Result<Registry> {
         let mut registry = self.registry()?;
         for id in named {
-            self.context.models().authorise(&mut registry, id)?;
+            self.session.models().authorise(&mut registry, id)?;
             registry.get(id)?;
         }
         Ok(registry)
@@ -295,7 +296,7 @@ impl<'a> Config<'a> {
 
     pub(crate) fn graph(&self) -> Result<Graph> {
         let Some(file) = &self.global.graph else { return Ok(Graph::default()) };
-        let (graph, _): (Graph, _) = read_input(file, &self.context.machine.limits)?;
+        let (graph, _): (Graph, _) = read_input(file, &self.session.environment.limits)?;
         graph.check().map_err(|error| error.within(file.display())).map(|()| graph)
     }
 }

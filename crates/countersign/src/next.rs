@@ -4,7 +4,7 @@ use countersign_core::Code;
 use countersign_core::graph::Step;
 use countersign_core::registry::Model;
 use countersign_core::state::{State, Status};
-use countersign_run::Context;
+use countersign_run::Session;
 
 /// The worker as the attempt in hand reaches it, which `--adapter-config` can change.
 pub(crate) fn current_worker(state: &State) -> Option<&Model> {
@@ -12,12 +12,12 @@ pub(crate) fn current_worker(state: &State) -> Option<&Model> {
     state.worker().ok().map(|routed| in_hand.map_or(routed, |attempt| &attempt.worker))
 }
 
-pub(crate) fn next(state: &State, context: &Context) -> Vec<&'static str> {
+pub(crate) fn next(state: &State, session: &Session) -> Vec<&'static str> {
     let blocked_by = |code| state.blocker().is_some_and(|blocker| blocker.code == code);
     let by_person = state.setup().supervisor().is_ok_and(Model::is_manual);
     let by_hand = current_worker(state).is_some_and(Model::is_manual);
     let mut next = match state.step() {
-        _ if state.has_leaked(context.keys.key().id()) => return vec!["key rotate"],
+        _ if state.has_leaked(session.keys.key().id()) => return vec!["key rotate"],
         Step::Gates if blocked_by(Code::HumanHold) => vec!["hold resolve"],
         Step::Audit if blocked_by(Code::ChangedAfterGates) => vec!["verify", "resume"],
         Step::Plan => vec!["plan", "resume"],

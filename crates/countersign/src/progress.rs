@@ -12,7 +12,7 @@ use countersign_core::routing::Route;
 use countersign_core::state::State;
 use countersign_core::task::Grants;
 use countersign_core::text::{in_words, list, name, shorten};
-use countersign_run::{Progress, to_be_mended};
+use countersign_run::{Progress, commands_to_fix};
 
 use crate::live;
 use crate::output::say;
@@ -250,7 +250,7 @@ fn started(setup: &Setup) -> String {
             if passed { "\nthe tests pass on the base" } else { "\nthe tests fail on the base" };
     }
     let failing = &setup.baseline.failing_tests;
-    let blocking: BTreeSet<&String> = to_be_mended(setup).collect();
+    let blocking: BTreeSet<&String> = commands_to_fix(setup).collect();
     let excused: Vec<&String> = failing.iter().filter(|test| !blocking.contains(test)).collect();
     if !blocking.is_empty() {
         text += &format!("\nthese must come to pass: {}", list(blocking, MAX_LISTED_TESTS));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use countersign_core::action::{ActionOutcome, Rows};
+use countersign_core::action::{ActionOutcome, Preconditions};
 use countersign_core::budget::{Budget, Spent};
 use countersign_core::caveat::Caveat;
 use countersign_core::contract::Criterion;
@@ -20,7 +20,7 @@ use countersign_core::routing::Route;
 use countersign_core::state::{Status, Transition};
 use countersign_core::visual::{Image, Viewed};
 use countersign_core::{Code, Digest, Error, ModelId, Oid, RunId};
-use countersign_run::{Context, EarlierAction, Journal};
+use countersign_run::{EarlierAction, Journal, Session};
 use serde::Serialize;
 
 use crate::next::{current_worker, next};
@@ -66,7 +66,7 @@ pub(crate) struct View<'a> {
     pub(crate) landing: Option<Landing<'a>>,
     /// The four rows, one by one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) external_action: Option<Rows>,
+    pub(crate) external_action: Option<Preconditions>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) action: Option<Action<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -149,7 +149,7 @@ pub(crate) struct Line {
 }
 
 impl<'a> View<'a> {
-    pub(crate) fn of(journal: &'a Journal, context: &Context) -> Self {
+    pub(crate) fn of(journal: &'a Journal, session: &Session) -> Self {
         let (state, setup) = (journal.state(), journal.state().setup());
         let attempt = state.attempt();
         let report = state.case().ok().map(|case| case.report);
@@ -164,11 +164,11 @@ impl<'a> View<'a> {
         let worker =
             current_worker(state).filter(|_| !matches!(state.step(), Step::Pass | Step::Blocked));
         let workspace = worker.map(|w| {
-            if w.is_manual() { setup.source.artifact_root() } else { context.workspace(state) }
+            if w.is_manual() { setup.source.artifact_root() } else { session.workspace(state) }
         });
         // If the marks cannot be read, `action authorize` and `action perform` refuse and say why.
-        let performed_before = context.earlier_actions(journal).unwrap_or_default();
-        let mut next = next(state, context);
+        let performed_before = session.earlier_actions(journal).unwrap_or_default();
+        let mut next = next(state, session);
         if next.first() == Some(&"action perform")
             && performed_before.iter().any(|earlier| !earlier.is_known_to(state))
         {

@@ -4,13 +4,13 @@ use std::ffi::OsString;
 
 use countersign_core::action::{Action, DryRun};
 use countersign_core::contract::Baseline;
-use countersign_core::task::{Grants, Terms};
+use countersign_core::task::{GateSettings, Grants};
 use countersign_core::text::{excerpt, list};
 use countersign_core::{Code, Digest, Error, Oid, Result};
 use countersign_sandbox::{Output, Process};
 
 use crate::files::manifest;
-use crate::{Candidate, Gates, Records, Shell};
+use crate::{BlobStore, Candidate, Gates, Shell};
 
 const EXCERPT_BYTES: usize = 4000;
 
@@ -57,7 +57,7 @@ impl Gates<'_> {
         &self,
         action: &Action,
         candidate: &Candidate,
-        records: &dyn Records,
+        records: &dyn BlobStore,
     ) -> Result<DryRun> {
         let content_sha256 = content_sha256(candidate);
         self.lay_out(candidate.tree, candidate.baseline)?;
@@ -98,7 +98,7 @@ impl Gates<'_> {
         }
         self.lay_out(tree, baseline)?;
         let sandbox: Grants = self.shell.terms.sandbox.clone().and(action.grants());
-        let terms = &Terms { sandbox, ..self.shell.terms.clone() };
+        let terms = &GateSettings { sandbox, ..self.shell.terms.clone() };
         let shell = Shell { terms, shared: self.shell.shared.clone(), ..self.shell };
         let process = shell.process(&self.spare, &action.command, shell.network(), None)?;
         Ok(process.envs(variables(action, content)))

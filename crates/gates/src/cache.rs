@@ -10,7 +10,7 @@ use countersign_workspace::remove_tree;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use crate::{Gates, Records, probe};
+use crate::{BlobStore, Gates, probe};
 
 /// What the tests depend on outside their tree can change unseen, so no result is kept for long.
 const LIFETIME: Duration = Duration::from_secs(24 * 3600);
@@ -84,7 +84,7 @@ impl BaseCache<'_> {
         self.0.join(format!("{key}.json"))
     }
 
-    pub fn get(&self, gates: &Gates, records: &dyn Records) -> Result<Option<Baseline>> {
+    pub fn get(&self, gates: &Gates, records: &dyn BlobStore) -> Result<Option<Baseline>> {
         let path = self.path(gates);
         let bytes = is_fresh(&path).then(|| fs::read(&path).ok()).flatten();
         let Some(Entry { baseline, results }) =
@@ -108,7 +108,7 @@ impl BaseCache<'_> {
     }
 
     /// A cache that cannot be written only costs time.
-    pub fn put(&self, gates: &Gates, baseline: &Baseline, records: &dyn Records) {
+    pub fn put(&self, gates: &Gates, baseline: &Baseline, records: &dyn BlobStore) {
         let entries =
             fs::read_dir(self.0).into_iter().flatten().flatten().map(|entry| entry.path());
         entries.filter(|path| !is_fresh(path)).for_each(|path| drop(remove_tree(&path)));

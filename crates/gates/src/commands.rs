@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use countersign_core::command::CommandLine;
-use countersign_core::task::Terms;
+use countersign_core::task::GateSettings;
 use countersign_core::{IoContext, Result};
 use countersign_sandbox::{Host, Network, Output, Policy, Process, Sandbox};
 use countersign_shell::{Purpose, strict_argv};
@@ -17,7 +17,7 @@ use crate::probe::{Probe, cargo_home};
 pub struct Shell<'a> {
     pub host: &'a Host,
     pub sandbox: Sandbox,
-    pub terms: &'a Terms,
+    pub terms: &'a GateSettings,
     /// What every copy refers to outside itself: git objects and borrowed dependencies.
     pub shared: Vec<PathBuf>,
     pub borrowed: &'a [PathBuf],

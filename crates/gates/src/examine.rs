@@ -12,7 +12,7 @@ use countersign_core::{Code, Digest, Error, Oid, Result};
 use countersign_workspace::{Changes, Checkout, Store};
 
 use crate::bench::TESTED;
-use crate::failures::{OldFailures, Tolerance};
+use crate::failures::{AllowedFailures, OldFailures};
 use crate::reading::Reading;
 use crate::round::fails_a_command;
 use crate::scrutiny::Scrutiny;
@@ -23,7 +23,7 @@ use crate::variants::Variants;
 use crate::{Shell, excuses, files};
 
 /// Where the gates keep logs and listings.
-pub trait Records {
+pub trait BlobStore {
     fn put(&self, what: &str, bytes: &[u8]) -> Result<Digest>;
     fn get(&self, digest: &Digest) -> Result<Vec<u8>>;
 }
@@ -75,7 +75,7 @@ impl Examination {
 }
 
 impl Gates<'_> {
-    pub fn examine(&self, candidate: &Candidate, records: &dyn Records) -> Result<Examination> {
+    pub fn examine(&self, candidate: &Candidate, records: &dyn BlobStore) -> Result<Examination> {
         let (store, terms) = (self.store, self.shell.terms);
         let base_files = store.listing(&self.base.tree)?;
         let base_tree = Tree::new(store, &self.base.tree, &base_files);
@@ -128,7 +128,7 @@ impl Gates<'_> {
         base: &Suite,
         variants: Variants,
         read: &mut Vec<Finding>,
-        records: &dyn Records,
+        records: &dyn BlobStore,
     ) -> Result<Examination> {
         let terms = self.shell.terms;
         let old_failures = match candidate.submission {
@@ -136,7 +136,7 @@ impl Gates<'_> {
             Some(_) => OldFailures::AreFlagged,
             None => OldFailures::AreLeftToOthers,
         };
-        let tolerance = Tolerance { base, known: &terms.known_failures, old_failures };
+        let tolerance = AllowedFailures { base, known: &terms.known_failures, old_failures };
         let mut reused_cache = self.copy.exists()
             && self.copy.mark(TESTED).is_some_and(|tested| tested != candidate.tree.as_str());
         let mut round = self.round(candidate, &tolerance, records, "")?;
@@ -156,7 +156,7 @@ impl Gates<'_> {
 
         let mut integrity = Integrity { findings: round.findings, ..Integrity::default() };
         let needs_fresh_base =
-            round.tests.as_ref().is_some_and(|head| tolerance.is_stretched(head))
+            round.tests.as_ref().is_some_and(|head| tolerance.failure_differs(head))
                 || integrity.at(Level::Flag).any(|found| found.rule == Rule::CommandFailed);
         self.explain_old_failures(head_tree, &mut integrity.findings)?;
         let mut held_out = None;
@@ -185,7 +185,7 @@ impl Gates<'_> {
 }
 
 /// A run that began before results were kept knows only the exit code.
-pub(crate) fn base_suite(baseline: &Baseline, records: &dyn Records) -> Result<Suite> {
+pub(crate) fn base_suite(baseline: &Baseline, records: &dyn BlobStore) -> Result<Suite> {
     let Some(digest) = &baseline.results else {
         let passed = baseline.tests_passed == Some(true);
         return Ok(Suite {

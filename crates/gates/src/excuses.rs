@@ -5,7 +5,7 @@ use std::path::Path;
 use countersign_core::contract::Submission;
 use countersign_core::finding::{Finding, Rule};
 use countersign_core::scope::Scope;
-use countersign_core::task::Terms;
+use countersign_core::task::GateSettings;
 use countersign_core::text::list;
 use countersign_source::{Change, Edit, Role};
 use globset::Glob;
@@ -56,7 +56,7 @@ fn is_granted(finding: &Finding, edited: &[&Edit], patterns: &[String]) -> bool 
 pub(crate) fn settle(
     mut findings: Vec<Finding>,
     change: &Change,
-    terms: &Terms,
+    terms: &GateSettings,
     submission: Option<&Submission>,
 ) -> Vec<Finding> {
     let waiver = submission.and_then(|submission| submission.waiver.as_ref());

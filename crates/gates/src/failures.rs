@@ -3,7 +3,7 @@
 use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::text::{list, shorten};
 
-use crate::locate::Remark;
+use crate::locate::TestFinding;
 use crate::names_test;
 use crate::results::{Outcome, Results, TestId};
 use crate::suite::Suite;
@@ -20,7 +20,7 @@ pub(crate) enum OldFailures {
 }
 
 /// Which of the base's failures may stay.
-pub(crate) struct Tolerance<'a> {
+pub(crate) struct AllowedFailures<'a> {
     pub(crate) base: &'a Suite,
     /// The user's `known_failures`.
     pub(crate) known: &'a [String],
@@ -41,7 +41,7 @@ pub(crate) fn reason(results: &Results, id: &TestId) -> String {
     if gist.is_empty() { gist } else { format!(": {}", shorten(&gist, 300)) }
 }
 
-impl Tolerance<'_> {
+impl AllowedFailures<'_> {
     fn is_known(&self, id: &TestId) -> bool {
         self.known.iter().any(|pattern| names_test(pattern, &id.to_string()))
     }
@@ -61,7 +61,7 @@ impl Tolerance<'_> {
     }
 
     /// Whether it excuses a test that fails in another way than on the base.
-    pub(crate) fn is_stretched(&self, head: &Suite) -> bool {
+    pub(crate) fn failure_differs(&self, head: &Suite) -> bool {
         let differs = |id| {
             reason(&head.results, id).is_empty()
                 || reason(&head.results, id) != reason(&self.base.results, id)
@@ -70,8 +70,8 @@ impl Tolerance<'_> {
     }
 
     /// A remark on each test that fails or is flaky, but for the unaccepted failures.
-    pub(crate) fn tests(&self, head: &Suite) -> Vec<Remark> {
-        let remark = |level, rule, test: &TestId, message| Remark {
+    pub(crate) fn tests(&self, head: &Suite) -> Vec<TestFinding> {
+        let remark = |level, rule, test: &TestId, message| TestFinding {
             level,
             rule,
             test: test.clone(),

@@ -37,7 +37,7 @@ fn judge(known: Option<&str>, base: &str, head: &str, command: &str) -> (String,
         if known.is_some() { OldFailures::MustBeFixed } else { OldFailures::AreFlagged };
     let known = Vec::from_iter(known.unwrap_or("old").split_whitespace().map(String::from));
     let (base, head) = (suite(base), suite(head));
-    let tolerance = Tolerance { base: &base, known: &known, old_failures };
+    let tolerance = AllowedFailures { base: &base, known: &known, old_failures };
     let unaccepted = tolerance.unaccepted_failures(&head).into_iter();
     let each = tolerance.tests(&head).into_iter().map(|it| (it.level, it.rule, it.message));
     let each = each.chain(unaccepted.map(|id| (Level::Flag, Rule::Untested, id.to_string())));
@@ -129,9 +129,12 @@ fn an_excuse_is_stretched_if_the_test_may_fail_in_another_way() {
         ("a=fail", "a=fail", true),
         ("a=ok", "a=fail:y", false),
     ] {
-        let tolerance =
-            Tolerance { base: &suite(base), known: &[], old_failures: OldFailures::AreFlagged };
-        assert_eq!(tolerance.is_stretched(&suite(head)), expected, "from `{base}` to `{head}`");
+        let tolerance = AllowedFailures {
+            base: &suite(base),
+            known: &[],
+            old_failures: OldFailures::AreFlagged,
+        };
+        assert_eq!(tolerance.failure_differs(&suite(head)), expected, "from `{base}` to `{head}`");
     }
 }
 

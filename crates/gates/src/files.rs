@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::gate::Observation;
 use countersign_core::scope::Scope;
-use countersign_core::task::Terms;
+use countersign_core::task::GateSettings;
 use countersign_core::{Digest, Oid, Result};
 use countersign_sandbox::Secrets;
 use countersign_workspace::{Change, Changes, Mode, Store};
@@ -55,7 +55,11 @@ pub(crate) fn credentials(changes: &Changes, secrets: &Secrets) -> Vec<Observati
 }
 
 /// The changes that are forbidden, or that the gates cannot test or show.
-pub(crate) fn findings(changes: &Changes, terms: &Terms, is_check: bool) -> Result<Vec<Finding>> {
+pub(crate) fn findings(
+    changes: &Changes,
+    terms: &GateSettings,
+    is_check: bool,
+) -> Result<Vec<Finding>> {
     let scope = Scope::new(&[], &terms.protect)?;
     let mut findings = Vec::new();
     for change in &changes.list {
@@ -116,7 +120,7 @@ fn undo(change: &Change) -> &'static str {
 /// A finished change was made for no task, and so has no scope.
 pub(crate) fn allowed(
     changes: &Changes,
-    terms: &Terms,
+    terms: &GateSettings,
     is_check: bool,
 ) -> Result<Vec<Observation>> {
     let scope = Scope::new(&terms.allow, &[])?;
@@ -130,7 +134,7 @@ pub(crate) fn allowed(
     Ok(outside.map(fail).collect())
 }
 
-pub(crate) fn required(store: &Store, tree: &Oid, terms: &Terms) -> Result<Vec<Finding>> {
+pub(crate) fn required(store: &Store, tree: &Oid, terms: &GateSettings) -> Result<Vec<Finding>> {
     let mut missing = Vec::new();
     for path in &terms.required_files {
         if !store.entry(tree, path)?.is_some_and(|entry| entry.mode.is_file()) {

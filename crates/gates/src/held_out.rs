@@ -9,7 +9,7 @@ use countersign_core::text::list;
 use countersign_core::{Digest, Result};
 use countersign_source::{File, Language, LanguageFamily, Role, Test};
 
-use crate::Records;
+use crate::BlobStore;
 use crate::bench::{Bench, Trial, unless_missing};
 use crate::injection::Side;
 use crate::probe::Steering;
@@ -35,7 +35,7 @@ pub(crate) struct HeldOut<'a> {
     pub(crate) bench: Bench<'a>,
     pub(crate) head: Side<'a>,
     pub(crate) files: &'a BTreeMap<PathBuf, Digest>,
-    pub(crate) records: &'a dyn Records,
+    pub(crate) records: &'a dyn BlobStore,
 }
 
 fn finding(level: Level, message: impl Into<String>) -> Finding {

@@ -130,7 +130,7 @@ fn reported_file<'r>(results: &'r Results, id: &TestId) -> Option<&'r Path> {
 }
 
 /// A finding about a test, before its place is known.
-pub(crate) struct Remark {
+pub(crate) struct TestFinding {
     pub(crate) level: Level,
     pub(crate) rule: Rule,
     pub(crate) test: TestId,
@@ -142,14 +142,14 @@ pub(crate) fn place(
     store: &Store,
     tree: &Oid,
     results: &Results,
-    mut remarks: Vec<Remark>,
+    mut remarks: Vec<TestFinding>,
 ) -> Result<Vec<Finding>> {
     remarks.sort_by_key(|remark| remark.level);
     let sought = remarks.iter().take(MAX_FILES).map(|remark| &remark.test);
     let sources = Sources::of(store, tree, results, sought)?;
     let tests = sources.tests();
     let mut findings = Vec::new();
-    for (number, Remark { level, rule, test, message }) in remarks.into_iter().enumerate() {
+    for (number, TestFinding { level, rule, test, message }) in remarks.into_iter().enumerate() {
         let written = (number < MAX_FILES).then(|| sources.find(&tests, &test)).flatten();
         let reported = reported_file(results, &test).filter(|file| file.is_relative());
         let line = results.tests.get(&test).and_then(|result| result.line).unwrap_or(1);

@@ -7,7 +7,7 @@ use countersign_core::text::list;
 use countersign_source::Pairing;
 
 use crate::failures::reason;
-use crate::locate::Remark;
+use crate::locate::TestFinding;
 use crate::results::{Outcome, Results, Runner, TestId};
 use crate::successors::{Index, pair};
 use crate::suite::Suite;
@@ -38,7 +38,7 @@ pub(crate) struct Comparison<'a> {
 #[derive(Default)]
 pub(crate) struct Losses {
     /// About tests as the base has them.
-    pub(crate) remarks: Vec<Remark>,
+    pub(crate) remarks: Vec<TestFinding>,
     /// The original tests that cannot be compiled or loaded with the new code.
     pub(crate) broken: Vec<TestId>,
     /// The candidate's tests that none of the base's became.
@@ -64,9 +64,9 @@ impl Comparison<'_> {
     }
 
     /// The tests that the base could not load, and that have now run on neither side.
-    fn never_run(&self, known: &BTreeSet<&TestId>) -> Vec<Remark> {
+    fn never_run(&self, known: &BTreeSet<&TestId>) -> Vec<TestFinding> {
         let (base, head) = (self.base, &self.head.results);
-        let remark = |level, rule, test: &TestId, what| Remark {
+        let remark = |level, rule, test: &TestId, what| TestFinding {
             level,
             rule,
             test: test.clone(),
@@ -158,7 +158,7 @@ impl Comparison<'_> {
         id: &TestId,
         successor: Option<&TestId>,
         why: Option<String>,
-    ) -> Option<Remark> {
+    ) -> Option<TestFinding> {
         let renamed = successor.filter(|new| new.name != id.name);
         let name = renamed.map_or(format!("`{id}`"), |new| format!("`{id}`, now `{new}`,"));
         let (level, rule, message) = match why {
@@ -177,11 +177,11 @@ impl Comparison<'_> {
             }
             None => return None,
         };
-        Some(Remark { level, rule, test: id.clone(), message })
+        Some(TestFinding { level, rule, test: id.clone(), message })
     }
 
     /// The same for a test that can no longer fail.
-    fn lost(&self, id: &TestId, outcome: Outcome, why: Option<String>) -> Remark {
+    fn lost(&self, id: &TestId, outcome: Outcome, why: Option<String>) -> TestFinding {
         let (rule, what) = match outcome {
             Outcome::NotRun if self.head.results.tests.contains_key(id) => {
                 (Rule::TestRemoved, "is collected, but no longer runs")
@@ -198,7 +198,7 @@ impl Comparison<'_> {
             }
             None => (Level::Flag, String::new()),
         };
-        Remark { level, rule, test: id.clone(), message: format!("`{id}` {what}{and}") }
+        TestFinding { level, rule, test: id.clone(), message: format!("`{id}` {what}{and}") }
     }
 
     /// The one finding for originals that fail with no test to say why. `edited` is the first

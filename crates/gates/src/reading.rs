@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::contract::Submission;
 use countersign_core::finding::{Finding, Integrity, Level, Rule};
-use countersign_core::task::Terms;
+use countersign_core::task::GateSettings;
 use countersign_core::{Oid, Result};
 use countersign_source::{
     self as source, Edit, Language, LanguageFamily, Pairing, Role, Version, is_runner_hook,
@@ -27,7 +27,7 @@ const DATA_ENDINGS: [&str; 13] = [
 /// A change, with what is needed to read it.
 pub(crate) struct Reading<'a> {
     pub(crate) base: &'a Tree<'a>,
-    terms: &'a Terms,
+    terms: &'a GateSettings,
     pub(crate) changes: &'a Changes,
     /// What the runners reported on the base.
     base_results: &'a Results,
@@ -207,7 +207,7 @@ fn target_of(link: &Path, target: &[u8]) -> PathBuf {
 /// Judges a finished change by reading alone.
 pub fn read_only(
     store: &Store,
-    terms: &Terms,
+    terms: &GateSettings,
     changes: &Changes,
     (base, base_files): (&Oid, &Listing),
     submission: &Submission,

@@ -9,13 +9,13 @@ use countersign_core::visual::Image;
 use countersign_core::{Digest, Result};
 
 use crate::research::edited_sources;
-use crate::{Candidate, Examination, Gates, Records, files, markers};
+use crate::{BlobStore, Candidate, Examination, Gates, files, markers};
 
 /// A gate names this many failures; the rest are counted.
 const MAX_FAILURES: usize = 30;
 
 /// What the gates are told of the run that a candidate belongs to.
-pub struct Occasion {
+pub struct RunFacts {
     pub subject: Subject,
     /// Why the worker and the supervisor are one model, if they are.
     pub same_model: Option<String>,
@@ -71,8 +71,8 @@ impl Gates<'_> {
     pub fn run(
         &self,
         candidate: &Candidate,
-        occasion: Occasion,
-        records: &dyn Records,
+        occasion: RunFacts,
+        records: &dyn BlobStore,
     ) -> Result<GateReport> {
         let started = std::time::Instant::now();
         let (terms, changes, tree) = (self.shell.terms, candidate.changes, candidate.tree);
@@ -191,7 +191,7 @@ impl Gates<'_> {
     fn profiles(
         &self,
         candidate: &Candidate,
-        records: &dyn Records,
+        records: &dyn BlobStore,
         results: &mut Vec<(GateType, Vec<Observation>)>,
     ) -> Result<Added> {
         let (terms, mut added) = (self.shell.terms, Added::default());

@@ -8,14 +8,14 @@ use countersign_core::{Code, Result};
 use countersign_sandbox::{Ending, Output, explain_denial};
 
 use crate::bench::{Bench, TESTED};
-use crate::failures::Tolerance;
+use crate::failures::AllowedFailures;
 use crate::locate::place;
 use crate::probe::Steering;
 use crate::suite::Suite;
-use crate::{Candidate, Gates, Records};
+use crate::{BlobStore, Candidate, Gates};
 
 #[derive(Default)]
-pub(crate) struct Round {
+pub(crate) struct CommandRun {
     pub(crate) commands: Vec<Observation>,
     pub(crate) findings: Vec<Finding>,
     /// `None` if the test command did not run.
@@ -23,7 +23,7 @@ pub(crate) struct Round {
     pub(crate) setup_failed: bool,
 }
 
-impl Round {
+impl CommandRun {
     pub(crate) fn passed(&self) -> bool {
         self.findings.iter().all(|finding| finding.level != Level::Fail)
     }
@@ -56,7 +56,7 @@ pub(crate) fn ending(output: &Output, manner: &str, limit: usize) -> String {
 
 struct Step<'a> {
     command: &'a CommandLine,
-    records: &'a dyn Records,
+    records: &'a dyn BlobStore,
     manner: &'a str,
 }
 
@@ -86,7 +86,7 @@ impl Step<'_> {
     }
 
     /// For a command that is judged by its exit code.
-    fn plain(&self, output: &Output, is_old_failure: bool, round: &mut Round) -> Result<()> {
+    fn plain(&self, output: &Output, is_old_failure: bool, round: &mut CommandRun) -> Result<()> {
         if !output.succeeded() {
             let (level, too) = if is_old_failure {
                 (Level::Flag, ", as it fails on the base")
@@ -105,8 +105,8 @@ impl Step<'_> {
         &self,
         bench: Bench,
         candidate: &Candidate,
-        tolerance: &Tolerance,
-        round: &mut Round,
+        tolerance: &AllowedFailures,
+        round: &mut CommandRun,
     ) -> Result<()> {
         let steering = Steering::default();
         let first = bench.run(&steering, "")?;
@@ -135,11 +135,11 @@ impl Gates<'_> {
     pub(crate) fn round(
         &self,
         candidate: &Candidate,
-        tolerance: &Tolerance,
-        records: &dyn Records,
+        tolerance: &AllowedFailures,
+        records: &dyn BlobStore,
         manner: &str,
-    ) -> Result<Round> {
-        let (mut round, terms, tree) = (Round::default(), self.shell.terms, candidate.tree);
+    ) -> Result<CommandRun> {
+        let (mut round, terms, tree) = (CommandRun::default(), self.shell.terms, candidate.tree);
         if terms.checks().next().is_none() {
             return Ok(round);
         }
@@ -179,7 +179,7 @@ impl Gates<'_> {
         Ok(round)
     }
 
-    fn note_altered(&self, candidate: &Candidate, round: &mut Round) -> Result<()> {
+    fn note_altered(&self, candidate: &Candidate, round: &mut CommandRun) -> Result<()> {
         for path in self.copy.modified()? {
             let excused = candidate.baseline.rewritten.contains(&path.display().to_string())
                 && !candidate.changes.list.iter().any(|change| change.path == path);

@@ -15,7 +15,7 @@ use crate::guard::refuse_hiding_pipelines;
 use crate::probe::Steering;
 use crate::suite::Suite;
 use crate::tree::Tree;
-use crate::{Gates, Records};
+use crate::{BlobStore, Gates};
 
 const ON_BASE: &str = "on the base";
 
@@ -45,7 +45,7 @@ impl Gates<'_> {
     pub fn try_base(
         &self,
         warn: &dyn Fn(String),
-        records: &dyn Records,
+        records: &dyn BlobStore,
         may_not_run: bool,
     ) -> Result<Baseline> {
         self.set_up_base(&self.base.tree, &self.base.commit, Some(ON_BASE))?;

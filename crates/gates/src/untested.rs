@@ -11,7 +11,7 @@ use countersign_core::text::{list, shorten};
 
 use crate::Gates;
 use crate::failures::reason;
-use crate::locate::{Remark, place};
+use crate::locate::{TestFinding, place};
 use crate::results::{Outcome, Results, TestId};
 use crate::suite::Suite;
 use crate::tree::{Tree, normalized};
@@ -167,7 +167,7 @@ impl Gates<'_> {
         suite: &Suite,
         tests: Vec<&'a TestId>,
     ) -> Result<Vec<Placed<'a>>> {
-        let remark = |id: &&TestId| Remark {
+        let remark = |id: &&TestId| TestFinding {
             level: Level::Flag,
             rule: Rule::Untested,
             test: (*id).clone(),

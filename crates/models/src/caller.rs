@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use countersign_core::input::Limits;
 use countersign_core::registry::{Adapter, Kind, Model};
-use countersign_core::visual::Sight;
+use countersign_core::visual::ImageLimits;
 use countersign_core::{Code, Error, Result};
 use countersign_sandbox::{
     Ending, Host, Network, Output, Policy, Process, Sandbox, Secrets, real_path,
 };
 
-use crate::job::{Answer, Job, Notes};
+use crate::job::{Answer, CallRequest, Receipt};
 use crate::{Vendors, agent, chat, command};
 
 /// The diff that an agent or a command gets in one part, unless its adapter says otherwise.
@@ -26,8 +26,8 @@ pub struct Caller<'a> {
 }
 
 impl Caller<'_> {
-    pub fn call(&self, job: &Job) -> Answer {
-        let mut notes = Notes { secrets: self.host.secrets.clone(), ..Notes::default() };
+    pub fn call(&self, job: &CallRequest) -> Answer {
+        let mut notes = Receipt { secrets: self.host.secrets.clone(), ..Receipt::default() };
         let reply = self.send(job, &mut notes);
         let usage = job.priced(notes.usage);
         let reply = (reply.map(|text| notes.secrets.redact(&text)))
@@ -42,9 +42,9 @@ impl Caller<'_> {
         }
     }
 
-    fn send(&self, job: &Job, notes: &mut Notes) -> Result<String> {
+    fn send(&self, job: &CallRequest, notes: &mut Receipt) -> Result<String> {
         let kind = job.model.adapter.kind;
-        if kind.is_bare() {
+        if kind.is_chat_api() {
             // It checks each request of its conversation against the context.
             return chat::call(self, job, notes);
         }
@@ -66,7 +66,7 @@ impl Caller<'_> {
     }
 
     /// The pictures that reach the model as they are.
-    pub fn sight(&self, model: &Model) -> Result<Sight> {
+    pub fn sight(&self, model: &Model) -> Result<ImageLimits> {
         let mut sight = self.vendors.sight(model.adapter.kind)?.clone();
         if let Some(edge) = model.adapter.image_edge {
             (sight.long_edge, sight.short_edge, sight.pixels) =
@@ -144,7 +144,12 @@ impl Caller<'_> {
 
     /// A contained process for `job`, under `policy` and what every adapter gets: the network,
     /// its copy, and the paths and variables that it names.
-    pub(crate) fn process(&self, job: &Job, program: &Path, mut policy: Policy) -> Result<Process> {
+    pub(crate) fn process(
+        &self,
+        job: &CallRequest,
+        program: &Path,
+        mut policy: Policy,
+    ) -> Result<Process> {
         let (adapter, place) = (&job.model.adapter, &job.place);
         policy.network = Network::Open;
         policy.read.extend([program, &place.tree].map(Path::to_owned));

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::caller::{Caller, failed, in_time};
 use crate::fault;
-use crate::job::{Job, Notes};
+use crate::job::{CallRequest, Receipt};
 use crate::vendors::fill;
 
 /// An agent may print its answer before it writes its edits.
@@ -32,7 +32,12 @@ pub(crate) fn argv(adapter: &Adapter) -> Result<Vec<String>> {
         .split()
 }
 
-fn process(caller: &Caller, job: &Job, argv: &[String], single_process: bool) -> Result<Process> {
+fn process(
+    caller: &Caller,
+    job: &CallRequest,
+    argv: &[String],
+    single_process: bool,
+) -> Result<Process> {
     let adapter = &job.model.adapter;
     let program = caller.host.find(&argv[0], Path::new("/"))?;
     let files = argv.iter().map(PathBuf::from).filter(|path| path.is_absolute() && path.is_file());
@@ -45,7 +50,11 @@ fn process(caller: &Caller, job: &Job, argv: &[String], single_process: bool) ->
 }
 
 /// The `cli` adapter. Such a program has no last event, so all that it prints is its reply.
-pub(crate) fn call_agent(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<String> {
+pub(crate) fn call_agent(
+    caller: &Caller,
+    job: &CallRequest,
+    notes: &mut Receipt,
+) -> Result<String> {
     let (adapter, limit, prompt) =
         (&job.model.adapter, caller.limits.reply_bytes, crate::prompt(job.packet)?);
     let argv = fill(&argv(adapter)?, &[("model", adapter.model.as_deref().unwrap_or_default())]);
@@ -91,7 +100,7 @@ pub(crate) fn marker(packet: &Packet) -> &'static str {
     }
 }
 
-pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<String> {
+pub(crate) fn call(caller: &Caller, job: &CallRequest, notes: &mut Receipt) -> Result<String> {
     let argv = argv(&job.model.adapter)?;
     let limit = caller.limits.reply_bytes;
     let marker = marker(job.packet);
@@ -146,7 +155,10 @@ const DATA: [&str; 6] = ["md", "txt", "json", "toml", "yaml", "yml"];
 
 /// A reviewer runs in the candidate's folder, and must not take its own code from there. Gives
 /// the variable that stops `python -c` and `python -m` from doing so.
-fn keep_candidate_out(argv: &[String], job: &Job) -> Result<Option<(&'static str, &'static str)>> {
+fn keep_candidate_out(
+    argv: &[String],
+    job: &CallRequest,
+) -> Result<Option<(&'static str, &'static str)>> {
     // Once its own script has been named, the rest is for that script to read.
     let is_its_script = |word: &str| Path::new(word).is_absolute() && Path::new(word).is_file();
     let leading = || argv[1..].iter().take_while(|word| !is_its_script(word));

@@ -77,7 +77,7 @@ impl Caller<'_> {
     /// has no `context_tokens`, and so looks after its own context.
     pub fn context_window(&self, model: &Model) -> Option<ContextWindow> {
         let adapter = &model.adapter;
-        if adapter.kind.is_bare() {
+        if adapter.kind.is_chat_api() {
             return Some(self.chat_context_window(model));
         }
         adapter.context_tokens.map(|tokens| ContextWindow { tokens, is_confirmed: false })

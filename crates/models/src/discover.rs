@@ -30,7 +30,7 @@ impl Caller<'_> {
             (_, "ollama") => Adapter::new(Kind::Openai, model),
             _ => return Ok(None),
         };
-        if adapter.kind.is_bare() && adapter.model.is_none() {
+        if adapter.kind.is_chat_api() && adapter.model.is_none() {
             return Err(Error::invalid(
                 format!("`{vendor}` needs a model"),
                 format!("Write it as {vendor}:MODEL."),

@@ -44,7 +44,8 @@ impl Caller<'_> {
 
     /// Whether its answers say which model served them.
     pub fn gives_receipts(&self, model: &Model) -> bool {
-        matches!(model.adapter.kind, Kind::Claude | Kind::Gemini) || model.adapter.kind.is_bare()
+        matches!(model.adapter.kind, Kind::Claude | Kind::Gemini)
+            || model.adapter.kind.is_chat_api()
     }
 
     /// Whether two calls, each given with its receipt, are attested to be of two families.

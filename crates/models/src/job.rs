@@ -15,10 +15,10 @@ use countersign_sandbox::{Output, Policy, Secrets};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy)]
-pub struct Job<'a> {
+pub struct CallRequest<'a> {
     pub model: &'a Model,
     pub packet: &'a Packet,
-    pub place: &'a Place,
+    pub place: &'a CallDirs,
     /// For a bare model that works, and has no shell of its own.
     pub tests: Option<&'a Tests<'a>>,
     /// The bytes of each of an audit packet's pictures.
@@ -35,7 +35,7 @@ pub struct Job<'a> {
 pub type Activity = std::sync::Arc<dyn Fn(&str) + Send + Sync>;
 
 /// The copy that a model looks at. Only a worker can write it.
-pub struct Place {
+pub struct CallDirs {
     pub tree: PathBuf,
     pub workdir: PathBuf,
     /// A folder of the controller's, in which the model's private folders are made.
@@ -68,7 +68,7 @@ pub struct Answer {
 
 /// What an adapter has learnt so far in a call.
 #[derive(Default)]
-pub(crate) struct Notes {
+pub(crate) struct Receipt {
     pub(crate) served_models: Vec<String>,
     pub(crate) usage: Usage,
     pub(crate) transcript: String,
@@ -77,7 +77,7 @@ pub(crate) struct Notes {
     pub(crate) secrets: Secrets,
 }
 
-impl Notes {
+impl Receipt {
     pub(crate) fn served(&mut self, name: &str) {
         if !name.trim().is_empty() && !self.served_models.iter().any(|known| known == name) {
             self.served_models.push(name.to_owned());
@@ -109,8 +109,8 @@ impl Attachment<'_> {
     }
 }
 
-impl<'a> Job<'a> {
-    pub fn new(model: &'a Model, packet: &'a Packet, place: &'a Place) -> Self {
+impl<'a> CallRequest<'a> {
+    pub fn new(model: &'a Model, packet: &'a Packet, place: &'a CallDirs) -> Self {
         Self {
             model,
             packet,
@@ -125,7 +125,7 @@ impl<'a> Job<'a> {
     }
 
     /// The call's receipt names these, so an adapter that takes them must send them all.
-    pub(crate) fn attachments(&self, notes: &mut Notes) -> Vec<Attachment<'_>> {
+    pub(crate) fn attachments(&self, notes: &mut Receipt) -> Vec<Attachment<'_>> {
         let Body::Audit(audit) = &self.packet.body else { return Vec::new() };
         let pictures = audit.pictures.iter().zip(self.pictures);
         notes.pictures = pictures.clone().map(|(picture, _)| picture.clone()).collect();
@@ -135,7 +135,7 @@ impl<'a> Job<'a> {
     }
 
     /// Passes activity on, without the credentials that the call knows of by now.
-    pub(crate) fn reporter(&self, notes: &Notes) -> impl Fn(&str) + Send + use<> {
+    pub(crate) fn reporter(&self, notes: &Receipt) -> impl Fn(&str) + Send + use<> {
         let (activity, secrets) = (self.activity.cloned(), notes.secrets.clone());
         move |text| activity.iter().for_each(|report| report(&secrets.redact(text)))
     }
@@ -160,7 +160,7 @@ impl<'a> Job<'a> {
     }
 
     /// Refuses if the call has used up the budget so far.
-    pub(crate) fn may_go_on(&self, notes: &Notes) -> Result<()> {
+    pub(crate) fn may_go_on(&self, notes: &Receipt) -> Result<()> {
         self.budget.allows_more(self.spent.and(self.priced(notes.usage)))
     }
 }

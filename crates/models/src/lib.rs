@@ -22,7 +22,7 @@ pub use agent::return_logins;
 pub use caller::Caller;
 pub use context::ContextWindow;
 pub use discover::Installed;
-pub use job::{Activity, Answer, Job, Place, Tests};
+pub use job::{Activity, Answer, CallDirs, CallRequest, Tests};
 pub use prompt::{FOREMAN_PROMPT, WORK_INSTRUCTIONS, prompt};
 pub use readiness::{Credential, Readiness};
 pub use vendors::{Hooks, PeerRoute, Vendors};

@@ -4,7 +4,7 @@
 use countersign_core::foreman::{Action, Briefing};
 use countersign_core::packet::{AuditBody, Body, Packet};
 use countersign_core::review::{Anchor, ReconcileBody};
-use countersign_core::team::{Duty, JudgeBody, TOP_SCORE};
+use countersign_core::team::{JudgeBody, TOP_SCORE, TeamRole};
 use serde_json::{Map, Value, json};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -205,7 +205,7 @@ fn audit_schema(body: &AuditBody, dialect: Dialect) -> Value {
         ("kind", one_of(["fact", "requirement", "trade_off", "risk", "scope"])),
         ("reproduction", or_null(dialect.text(300))),
     ];
-    let disputes = matches!(body.duty, Some(Duty::Reviewer | Duty::Breaker));
+    let disputes = matches!(body.duty, Some(TeamRole::Reviewer | TeamRole::Breaker));
     let finding = object(said.into_iter().chain(claim.into_iter().filter(|_| disputes)));
     let findings = ("findings", dialect.list(finding, 1, 2));
     if dialect == Dialect::Strict {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::agent_files::instructs_agents;
 use countersign_core::registry::Kind;
 use countersign_core::text::name;
-use countersign_core::visual::Sight;
+use countersign_core::visual::ImageLimits;
 use countersign_core::{Error, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -28,7 +28,7 @@ pub struct Vendors {
     google: Api,
     pub(crate) ollama: Ollama,
     pub(crate) llama_cpp: LlamaCpp,
-    sight: BTreeMap<Kind, Sight>,
+    sight: BTreeMap<Kind, ImageLimits>,
     pub routes: BTreeMap<String, PeerRoute>,
     pub hooks: BTreeMap<String, Hooks>,
 }
@@ -194,9 +194,9 @@ impl Vendors {
         Some(self.families.get(word).map_or(word, String::as_str).to_owned())
     }
 
-    pub(crate) fn sight(&self, kind: Kind) -> Result<&Sight> {
+    pub(crate) fn sight(&self, kind: Kind) -> Result<&ImageLimits> {
         let is_usable =
-            |sight: &&Sight| sight.per_call > 0 && sight.short_edge > 0 && sight.pixels > 0;
+            |sight: &&ImageLimits| sight.per_call > 0 && sight.short_edge > 0 && sight.pixels > 0;
         self.sight.get(&kind).filter(is_usable).ok_or_else(|| {
             let message = format!("[vendors.sight.{}] lets no picture through", name(&kind));
             Error::invalid(message, "Correct it in your config.toml.")

@@ -6,7 +6,7 @@ use countersign_core::state::Status;
 use countersign_core::text::document;
 use countersign_core::verdict::Channel;
 use countersign_core::{Code, Error, Result};
-use countersign_gates::{Records, how_it_ended};
+use countersign_gates::{BlobStore, how_it_ended};
 use countersign_sandbox::Ending;
 use jiff::Timestamp;
 
@@ -23,7 +23,7 @@ impl Run<'_> {
     /// Refuses what another run has already performed, unless the person wants it `again`.
     pub fn authorise(&mut self, mut authority: Authority, again: bool) -> Result<()> {
         self.step(Self::catch_up)?;
-        let earlier = self.context.earlier_actions(&self.journal)?;
+        let earlier = self.session.earlier_actions(&self.journal)?;
         if !earlier.is_empty() && !again {
             return Err(already_performed(Code::AuthorityRefused, &earlier));
         }
@@ -49,7 +49,7 @@ impl Run<'_> {
     /// Records what has happened since the last entry: new content, or a dry run gone stale.
     pub fn catch_up(&mut self) -> Result<()> {
         let state = self.state();
-        let has_leaked = state.has_leaked(self.context.keys.key().id());
+        let has_leaked = state.has_leaked(self.session.keys.key().id());
         if state.awaits_action() && state.can_reread() && !has_leaked {
             self.read_again(false)?;
             self.expire_dry_run()?;
@@ -81,7 +81,8 @@ impl Run<'_> {
 
     /// Starts the action's command, unless it has ever been started.
     pub fn perform(&mut self, channel: Channel) -> Result<()> {
-        let (context, setup, site) = (self.context, self.setup.clone(), self.site.clone());
+        let (session, setup, workspace) =
+            (self.session, self.setup.clone(), self.workspace.clone());
         let action = setup.task.terms.action.as_ref();
         let action =
             action.ok_or_else(|| self.state().illegal("this run has no outside action"))?;
@@ -90,21 +91,21 @@ impl Run<'_> {
         }
         self.step(|run| run.catch_up().and_then(|()| run.land_if_passed()))?;
         let state = self.state();
-        let is_clear = state.status() == Status::Pass && !state.has_leaked(context.keys.key().id());
+        let is_clear = state.status() == Status::Pass && !state.has_leaked(session.keys.key().id());
         let cleared = state.pass().zip(state.dry_run()).filter(|_| is_clear);
         let (pass, dry_run) = cleared
             .ok_or_else(|| state.illegal("the action needs all four rows, and was not started"))?;
-        if let Trees::Unchecked(why) = self.journal.check_trees(context)? {
+        if let Trees::Unchecked(why) = self.journal.check_trees(session)? {
             return Err(Error::new(Code::Git, why, "Put the repository back, then try again."));
         }
 
-        let announce = |command: &_, purpose: &_| context.machine.announce(command, purpose);
-        let gates = site.gates(&announce)?;
+        let announce = |command: &_, purpose: &_| session.environment.announce(command, purpose);
+        let gates = workspace.gates(&announce)?;
         let process =
             gates.action(action, &pass.subject().tree, &dry_run.content_sha256, &setup.baseline)?;
         let process = process.env("COUNTERSIGN_RUN", setup.run.as_str());
         // A key that cannot sign the next entry must not use up the one start.
-        context.keys.can_sign()?;
+        session.keys.can_sign()?;
         let is_first = self.claim_action()?;
         self.record(Event::ActionStarted { channel })?;
         if !is_first {
@@ -113,10 +114,10 @@ impl Run<'_> {
         announce(&action.command, &format!("to {} on {}", action.name, action.account));
         let output = process.run()?;
 
-        let secrets = action.env.iter().filter_map(|name| site.host.var(name)?.to_str());
+        let secrets = action.env.iter().filter_map(|name| workspace.host.var(name)?.to_str());
         let log = (secrets.filter(|secret| secret.len() >= SHORTEST_SECRET))
             .fold(output.stdout.text(), |log, secret| log.replace(secret, "[credential removed]"));
-        let log = context.keys.key().redact(&log);
+        let log = session.keys.key().redact(&log);
         let outcome = match output.ending {
             Ending::Exited(0) => ActionOutcome::Succeeded,
             Ending::Exited(..=KILLED) => ActionOutcome::Failed,
@@ -126,16 +127,16 @@ impl Run<'_> {
         let log = self.journal.put("the action's output", log.as_bytes())?;
         self.record(Event::ActionEnded(Performance { outcome, text, log }))?;
         // Only the checkout of the signed tree goes.
-        let _ = site.discard();
+        let _ = workspace.discard();
         Ok(())
     }
 
     /// Marks the action as started, and gives whether this is the run's first start. Refuses if
     /// another run has started the same since the authority was given.
     fn claim_action(&self) -> Result<bool> {
-        let keys = &self.context.keys;
+        let keys = &self.session.keys;
         let _lock = keys.lock_action_claims()?;
-        let mut earlier = self.context.earlier_actions(&self.journal)?;
+        let mut earlier = self.session.earlier_actions(&self.journal)?;
         earlier.retain(|action| !action.is_known_to(self.state()));
         if !earlier.is_empty() {
             return Err(already_performed(Code::ActionStarted, &earlier));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use countersign_core::contract::{Base, Baseline, Setup, Source};
 use countersign_core::registry::Registry;
 use countersign_core::scope::Scope;
-use countersign_core::task::Terms;
+use countersign_core::task::GateSettings;
 use countersign_core::{Error, Result};
 use countersign_gates::names_test;
 use countersign_sandbox::real_path;
@@ -13,7 +13,11 @@ use countersign_shell::{Purpose, strict_argv};
 use countersign_workspace::Store;
 
 /// Gives warnings. `files` are the base's, from the top of its tree.
-pub(crate) fn review(terms: &Terms, store: &Store, files: &[PathBuf]) -> Result<Vec<String>> {
+pub(crate) fn review(
+    terms: &GateSettings,
+    store: &Store,
+    files: &[PathBuf],
+) -> Result<Vec<String>> {
     for granted in &terms.sandbox.read {
         let real = real_path(granted);
         let inside = real.strip_prefix(&store.source().root);
@@ -41,7 +45,7 @@ pub(crate) fn review(terms: &Terms, store: &Store, files: &[PathBuf]) -> Result<
 }
 
 /// Refuses now what would be refused when it is started, which for an action is after the work.
-fn refuse_hidden_failures(terms: &Terms) -> Result<()> {
+fn refuse_hidden_failures(terms: &GateSettings) -> Result<()> {
     let actions = terms.action.iter().flat_map(|action| [&action.dry_run, &action.command]);
     for command in terms.setup.iter().chain(terms.checks()).chain(actions) {
         strict_argv(command, Purpose::of(command, terms))?;
@@ -81,7 +85,7 @@ pub(crate) fn refuse_shared_writes(
 }
 
 /// The tests that fail on the base, and that `known_failures` does not excuse.
-pub fn to_be_mended(setup: &Setup) -> impl Iterator<Item = &String> {
+pub fn commands_to_fix(setup: &Setup) -> impl Iterator<Item = &String> {
     let is_known =
         |test: &String| setup.task.terms.known_failures.iter().any(|known| names_test(known, test));
     setup.baseline.failing_tests.iter().filter(move |test| setup.must_mend() && !is_known(test))

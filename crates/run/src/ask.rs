@@ -10,14 +10,14 @@ use countersign_core::identity::Call;
 use countersign_core::packet::{Body, Packet};
 use countersign_core::text::{document, name};
 use countersign_core::{Code, Digest, Error, Oid, Result};
-use countersign_gates::Records;
-use countersign_models::{Job, Place};
+use countersign_gates::BlobStore;
+use countersign_models::{CallDirs, CallRequest};
 use countersign_sandbox::Policy;
 use countersign_workspace::Checkout;
 
 use crate::gc::HOMES;
-use crate::patience::{Next, Waits, is_unfit, sleep_until};
-use crate::{Exchange, Run};
+use crate::retry_policy::{Next, RetryState, is_unfit, sleep_until};
+use crate::{CallResult, Run};
 
 impl Run<'_> {
     pub(crate) fn packet(&self, body: Body) -> Packet {
@@ -30,33 +30,33 @@ impl Run<'_> {
     }
 
     /// It lists no files.
-    pub(crate) fn place(&self, copy: &Checkout) -> Place {
-        Place {
+    pub(crate) fn place(&self, copy: &Checkout) -> CallDirs {
+        CallDirs {
             tree: copy.tree().to_owned(),
             workdir: copy.workdir(),
             scratch: copy.scratch().to_owned(),
-            policy: Policy { read: self.site.shared(), ..Policy::default() },
+            policy: Policy { read: self.workspace.shared(), ..Policy::default() },
             variables: Vec::new(),
-            homes: self.site.copies.join(HOMES),
+            homes: self.workspace.copies.join(HOMES),
             files: Vec::new(),
         }
     }
 
     /// Those within the artifact root, and from there.
     pub(crate) fn files_of(&self, tree: &Oid) -> Result<Vec<PathBuf>> {
-        let (files, prefix) = (self.site.store.files(tree)?, &self.setup.source.prefix);
+        let (files, prefix) = (self.workspace.store.files(tree)?, &self.setup.source.prefix);
         Ok(files.iter().filter_map(|file| Some(file.strip_prefix(prefix).ok()?.into())).collect())
     }
 
-    pub(crate) fn review_place(&self, tree: &Oid) -> Result<Place> {
-        Ok(self.place(&self.site.review_copy(self.context, &self.setup, tree)?))
+    pub(crate) fn review_place(&self, tree: &Oid) -> Result<CallDirs> {
+        Ok(self.place(&self.workspace.review_copy(self.session, &self.setup, tree)?))
     }
 
     /// `accept` reads and judges a reply. The replies to the run's first `stale` calls are not
     /// used again.
     pub(crate) fn ask<T>(
         &mut self,
-        job: Job,
+        job: CallRequest,
         stale: usize,
         accept: impl Fn(&Self, &str, &Call) -> Result<T>,
     ) -> Result<T> {
@@ -74,16 +74,16 @@ impl Run<'_> {
             }
         }
         let mut packet = job.packet.clone();
-        let (mut waits, mut waited) = (Waits::new(&self.context.patience), Duration::ZERO);
+        let (mut waits, mut waited) = (RetryState::new(&self.session.retry_policy), Duration::ZERO);
         loop {
             let (budget, spent) = self.budget()?;
-            self.context.check_halt()?;
+            self.session.check_halt()?;
             let (call, reply) = self.call(
-                &Job {
+                &CallRequest {
                     packet: &packet,
                     budget,
                     spent,
-                    activity: Some(&self.context.machine.activity()),
+                    activity: Some(&self.session.environment.activity()),
                     ..job
                 },
                 &question,
@@ -134,16 +134,16 @@ impl Run<'_> {
     /// The outer error is for a call that could not be made or recorded.
     fn call(
         &mut self,
-        job: &Job,
+        job: &CallRequest,
         question: &Digest,
         waited: Duration,
     ) -> Result<(Call, Result<String>)> {
-        let (context, model, purpose) = (self.context, job.model, job.packet.purpose());
+        let (session, model, purpose) = (self.session, job.model, job.packet.purpose());
         self.journal.put("a packet", document(job.packet).as_bytes())?;
-        let caller = context.caller(&self.site.host, self.site.sandbox()?);
-        context.announce(model, purpose);
-        let exchange = Exchange::make(&caller, job, waited);
-        let (call, reply) = exchange.receipt(context, &self.journal, question)?;
+        let caller = session.caller(&self.workspace.host, self.workspace.sandbox()?);
+        session.announce(model, purpose);
+        let exchange = CallResult::make(&caller, job, waited);
+        let (call, reply) = exchange.receipt(session, &self.journal, question)?;
         self.record(Event::Called(Box::new(call.clone())))?;
         self.warn_of_unknown_usage(&call);
         match reply {
@@ -161,7 +161,7 @@ impl Run<'_> {
             ("tokens", budget.tokens.is_some() && usage.input_tokens.is_none()),
         ];
         for (what, _) in unknown.into_iter().filter(|(_, is_unknown)| is_first && *is_unknown) {
-            self.context.machine.warn(format!(
+            self.session.environment.warn(format!(
                 "`{}` does not report its {what}, so that budget cannot count its calls.",
                 call.model
             ));

@@ -4,7 +4,7 @@ use countersign_core::attestation::{Circumstances, PAYLOAD_TYPE, Statement};
 use countersign_core::text::document;
 use countersign_core::verdict::Pass;
 use countersign_core::{Digest, Oid, Result};
-use countersign_gates::Records;
+use countersign_gates::BlobStore;
 use countersign_workspace::{Commits, Git, Mode};
 
 use crate::Run;
@@ -13,8 +13,11 @@ use crate::attested::has_tree;
 impl Run<'_> {
     /// Gives the blob of the signed statement.
     pub(crate) fn attest(&self, pass: &Pass, commit: &Oid) -> Result<Digest> {
-        let changes =
-            self.site.store.contents(&self.setup.base.tree, &pass.subject().tree, usize::MAX)?;
+        let changes = self.workspace.store.contents(
+            &self.setup.base.tree,
+            &pass.subject().tree,
+            usize::MAX,
+        )?;
         let files = changes
             .list
             .iter()
@@ -25,7 +28,7 @@ impl Run<'_> {
         });
         let head = self.journal.ledger.head().cloned();
         let tree_before_tick = match &self.setup.base.head {
-            Some(parent) if self.setup.is_slice => Some(self.site.store.tree_of(parent)?),
+            Some(parent) if self.setup.is_slice => Some(self.workspace.store.tree_of(parent)?),
             _ => None,
         };
         let known = Circumstances {
@@ -33,11 +36,11 @@ impl Run<'_> {
             tree_before_tick,
             files: files.collect(),
             ledger_head: head.ok_or_else(|| self.state().illegal("the ledger is empty"))?,
-            key_id: self.context.keys.key().id().to_owned(),
+            key_id: self.session.keys.key().id().to_owned(),
             signed_at: jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
         };
         let statement = document(&Statement::of(self.state(), known)?);
-        let envelope = self.context.keys.seal(PAYLOAD_TYPE, statement.as_bytes())?;
+        let envelope = self.session.keys.seal(PAYLOAD_TYPE, statement.as_bytes())?;
         self.journal.put("the attestation", document(&envelope).as_bytes())
     }
 
@@ -53,7 +56,7 @@ impl Run<'_> {
         if !self.setup.is_whole() {
             return Err(state.illegal("this is one step of a team, and only its verifier attests"));
         }
-        let commits = Commits::open(Git::find(&self.site.host)?, &self.setup.source.root)?;
+        let commits = Commits::open(Git::find(&self.workspace.host)?, &self.setup.source.root)?;
         let own = match self.setup.submission.as_ref().filter(|_| self.setup.lands_apart()) {
             Some(submission) => submission.commit.as_ref().map_or("HEAD", Oid::as_str),
             None => state.delivered_commit().unwrap_or(landed).as_str(),

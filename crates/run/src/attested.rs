@@ -6,13 +6,13 @@ use std::path::Path;
 use countersign_core::attestation::{
     PAYLOAD_TYPE, PREDICATE_TYPE, ResourceDigest, STATEMENT_TYPE, Statement,
 };
-use countersign_core::caveat::Doubt;
+use countersign_core::caveat::CaveatCode;
 use countersign_core::packet::Decision;
 use countersign_core::{Code, Digest, Error, Oid, Result, input};
 use countersign_ledger::{Envelope, PublicKey};
 use countersign_workspace::{Commits, Git, NOTES_REF, Pointer};
 
-use crate::Machine;
+use crate::Environment;
 use crate::attested_base::{Coverage, base_branch};
 use crate::task::read_bounded;
 use crate::views::ATTESTATION;
@@ -59,7 +59,7 @@ pub(crate) fn has_tree(commits: &Commits, commit: &Oid, audited: &Oid) -> Result
     }
 }
 
-impl Machine {
+impl Environment {
     /// It needs no key of ours, no run and no network.
     pub fn check_attestation(&self, claimed: &Claimed, keys: &[PublicKey]) -> Result<Attested> {
         let commits = Commits::open(Git::find(&self.host)?, claimed.here)?;
@@ -133,7 +133,7 @@ impl Machine {
                 "Upgrade Countersign.",
             )
         })?;
-        if statement.predicate.not_proved.iter().any(|caveat| caveat.code == Doubt::TeamStep) {
+        if statement.predicate.not_proved.iter().any(|caveat| caveat.code == CaveatCode::TeamStep) {
             return Err(Error::new(
                 Code::NotAttested,
                 format!("{name} is about one step of a team, which is no PASS of the whole"),

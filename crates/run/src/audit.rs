@@ -9,7 +9,7 @@ use countersign_core::reply::extract;
 use countersign_core::state::State;
 use countersign_core::verdict::{Channel, VERDICT_VERSION, Verdict};
 use countersign_core::{Code, Digest, Error, ModelId, Result, caveat};
-use countersign_models::Job;
+use countersign_models::CallRequest;
 
 use crate::Run;
 
@@ -27,7 +27,7 @@ impl Run<'_> {
             }
             run.ensure_unchanged()?;
             let (audit, sizes) =
-                run.hear(supervisor, |state, call| state.check_auditor(Some(call)))?;
+                run.request_audit(supervisor, |state, call| state.check_auditor(Some(call)))?;
             run.countersign(audit, Channel::Adapter, sizes, &[])
         })
     }
@@ -37,7 +37,7 @@ impl Run<'_> {
         self.state().expect(Step::Pass)?;
         let setup = self.setup.clone();
         let model = setup.registry.get(id)?;
-        let heard = self.hear(model, |state, call| {
+        let heard = self.request_audit(model, |state, call| {
             let mut others = state
                 .attempt()
                 .map(|attempt| &attempt.worker)
@@ -55,7 +55,7 @@ impl Run<'_> {
             }
         });
         // If some copies stay, nothing is lost.
-        let _ = self.site.discard();
+        let _ = self.workspace.discard();
         if let Err(Error { code: Code::KeyLeaked, message, .. }) = &heard {
             self.record_leak(message.clone())?;
         }
@@ -65,7 +65,7 @@ impl Run<'_> {
     }
 
     /// Gives the audit, and the size of each part of the diff.
-    fn hear(
+    fn request_audit(
         &mut self,
         supervisor: &Model,
         check_receipt: impl Fn(&State, &Call) -> Result<()>,
@@ -76,7 +76,10 @@ impl Run<'_> {
         for part in &parts {
             let place = self.review_place(&tree)?;
             let pictures: Vec<&[u8]> = part.pictures.iter().map(Vec::as_slice).collect();
-            let job = Job { pictures: &pictures, ..Job::new(supervisor, &part.packet, &place) };
+            let job = CallRequest {
+                pictures: &pictures,
+                ..CallRequest::new(supervisor, &part.packet, &place)
+            };
             audits.push(self.ask(job, 0, |run, text, call| {
                 check_receipt(run.state(), call)?;
                 run.state().case()?.admit(extract(text, "verdict")?)

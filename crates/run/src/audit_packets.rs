@@ -8,7 +8,7 @@ use countersign_core::registry::Model;
 use countersign_models::ContextWindow;
 
 use crate::Run;
-use crate::parts::{Share, deal};
+use crate::parts::{AuditShare, split_audit};
 
 /// Kept free in each part, for the reason that is added if the first reply is refused.
 const RETRY_TOKENS: usize = 200;
@@ -31,8 +31,8 @@ impl Run<'_> {
         let diff = self.journal.blobs.get(&report.change.diff_sha256)?;
         let diff = String::from_utf8_lossy(&diff);
         let research = report.research.clone().unwrap_or_default();
-        let models = self.context.models();
-        let limits = &self.context.machine.limits;
+        let models = self.session.models();
+        let limits = &self.session.environment.limits;
         let mut pictures = Vec::new();
         let mut pictures_per_part = 1;
         for image in &report.images {
@@ -44,14 +44,15 @@ impl Run<'_> {
 
         let window = models.context_window(model);
         if let Some(window) = window {
-            let without_change = self.audit_part(&Share::default(), 1, 1)?;
+            let without_change = self.audit_part(&AuditShare::default(), 1, 1)?;
             if let Some(tokens) = self.tokens_if_too_long(model, window, &without_change)? {
                 return Err(window.overflow(tokens).within("even without the diff"));
             }
         }
         let mut bytes_per_part = models.diff_part_bytes(model);
         'split: loop {
-            let shares = deal(&diff, &research, bytes_per_part, &pictures, pictures_per_part);
+            let shares =
+                split_audit(&diff, &research, bytes_per_part, &pictures, pictures_per_part);
             if shares.len() > limits.audit_parts {
                 let what = format!("the audit, in {} parts,", shares.len());
                 return Err(over_limit(&what, "audit_parts", limits.audit_parts));
@@ -86,11 +87,11 @@ impl Run<'_> {
         window: ContextWindow,
         part: &AuditPart,
     ) -> Result<Option<usize>> {
-        let tokens = self.context.models().prompt_tokens(model, &part.packet)? + RETRY_TOKENS;
+        let tokens = self.session.models().prompt_tokens(model, &part.packet)? + RETRY_TOKENS;
         Ok(if window.fits(tokens) { None } else { Some(tokens) })
     }
 
-    fn audit_part(&self, share: &Share, number: usize, count: usize) -> Result<AuditPart> {
+    fn audit_part(&self, share: &AuditShare, number: usize, count: usize) -> Result<AuditPart> {
         let case = self.state().case()?;
         let report = case.report;
         let mut details = Vec::new();

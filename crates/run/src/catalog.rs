@@ -11,13 +11,13 @@ use countersign_core::text::list;
 use countersign_core::{Code, Error, IoContext, ModelId, Result, RunId};
 
 use crate::journal::LEDGER;
-use crate::{Context, Journal};
+use crate::{Journal, Session};
 
 /// How many of the latest runs make up a worker's record.
 const RECORD_RUNS: usize = 100;
 
 /// The runs in the runs folder.
-pub struct Catalog<'a>(pub &'a Context);
+pub struct Catalog<'a>(pub &'a Session);
 
 impl Catalog<'_> {
     /// The run folders, the latest first.

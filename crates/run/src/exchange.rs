@@ -8,17 +8,17 @@ use countersign_core::packet::Packet;
 use countersign_core::registry::{Kind, Model};
 use countersign_core::text::document;
 use countersign_core::{Digest, Result};
-use countersign_gates::Records;
-use countersign_models::{Answer, Caller, Job};
+use countersign_gates::BlobStore;
+use countersign_models::{Answer, CallRequest, Caller};
 use serde::{Deserialize, Serialize};
 
 use crate::journal::leak;
-use crate::patience::{Next, Waits, sleep_until};
-use crate::{Context, Patience};
+use crate::retry_policy::{Next, RetryState, sleep_until};
+use crate::{RetryPolicy, Session};
 
 /// A call that has come back, and is not recorded yet.
 #[derive(Serialize, Deserialize)]
-pub struct Exchange {
+pub struct CallResult {
     model: Model,
     pub(crate) packet: Packet,
     answer: Answer,
@@ -26,8 +26,8 @@ pub struct Exchange {
     waited_millis: u64,
 }
 
-impl Exchange {
-    pub(crate) fn make(caller: &Caller, job: &Job, waited: Duration) -> Self {
+impl CallResult {
+    pub(crate) fn make(caller: &Caller, job: &CallRequest, waited: Duration) -> Self {
         let started = Instant::now();
         Self {
             answer: caller.call(job),
@@ -42,20 +42,20 @@ impl Exchange {
     /// could not be stored.
     pub fn receipt(
         self,
-        context: &Context,
-        records: &dyn Records,
+        session: &Session,
+        records: &dyn BlobStore,
         question: &Digest,
     ) -> Result<(Call, Result<String>)> {
         let Self { model, packet, answer, millis, waited_millis } = self;
         let said = answer.reply.as_ref().unwrap_or_else(|error| &error.message);
         let leaked = [said, &answer.transcript]
             .iter()
-            .any(|text| context.machine.host.holds_key(text.as_bytes()));
+            .any(|text| session.environment.host.holds_key(text.as_bytes()));
         let reply = match leaked {
             true => Err(leak(&format!("what `{}` sent or was sent", model.id))),
             false => answer.reply,
         };
-        let transcript = context.keys.key().redact(&answer.transcript);
+        let transcript = session.keys.key().redact(&answer.transcript);
         let stored = reply.as_ref().ok().map(|text| records.put("a reply", text.as_bytes()));
         let call = Call {
             model: model.id,
@@ -79,22 +79,25 @@ impl Exchange {
 
 /// Asks outside a run, as patiently as a run does. `accept` reads a reply, and `keep` gets each
 /// call as it comes back. An error from `keep` ends the asking.
-pub fn consult<T>(
+pub fn call_with_retries<T>(
     caller: &Caller,
-    job: Job,
-    patience: &Patience,
+    job: CallRequest,
+    retry_policy: &RetryPolicy,
     accept: impl Fn(&str) -> Result<T>,
-    mut keep: impl FnMut(Exchange) -> Result<()>,
+    mut keep: impl FnMut(CallResult) -> Result<()>,
 ) -> Result<T> {
     // Each call to a local model loads it anew, so they take turns.
     let adapter = &job.model.adapter;
     let file = adapter.model.as_ref().filter(|_| adapter.kind == Kind::LlamaCpp);
     let _turn = file.and_then(|file| File::open(file).ok()).filter(|file| file.lock().is_ok());
     let (mut packet, mut waits, mut waited) =
-        (job.packet.clone(), Waits::new(patience), Duration::ZERO);
+        (job.packet.clone(), RetryState::new(retry_policy), Duration::ZERO);
     loop {
-        let exchange =
-            Exchange::make(caller, &Job { packet: &packet, ..job }, std::mem::take(&mut waited));
+        let exchange = CallResult::make(
+            caller,
+            &CallRequest { packet: &packet, ..job },
+            std::mem::take(&mut waited),
+        );
         let reply = exchange.answer.reply.clone();
         keep(exchange)?;
         let error = match reply.and_then(|text| accept(&text)) {

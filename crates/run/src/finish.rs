@@ -37,7 +37,7 @@ impl Run<'_> {
             _ => None,
         });
         let landing =
-            self.site.store.land(pass, &setup.base, &message, &earlier.collect::<Vec<_>>())?;
+            self.workspace.store.land(pass, &setup.base, &message, &earlier.collect::<Vec<_>>())?;
         // A team's step is no PASS of the whole, so nothing may attest to it as one.
         let attestation =
             if setup.is_whole() { Some(self.attest(pass, &landing.commit)?) } else { None };
@@ -48,10 +48,10 @@ impl Run<'_> {
     pub fn change(&self) -> Result<Option<Changes>> {
         let tree = self.state().attempt().and_then(|attempt| attempt.tree.as_ref());
         tree.map(|tree| {
-            self.site.store.changes(
+            self.workspace.store.changes(
                 &self.setup.base.tree,
                 tree,
-                self.context.machine.limits.diff_bytes,
+                self.session.environment.limits.diff_bytes,
             )
         })
         .transpose()
@@ -65,7 +65,7 @@ impl Run<'_> {
             .supervisors_pass()
             .ok_or_else(|| self.state().illegal("only a PASS can be committed"))?;
         let store = Store::open(
-            Git::find(&self.site.host)?,
+            Git::find(&self.workspace.host)?,
             self.journal.store_dir(),
             self.setup.source.clone(),
         );
@@ -83,10 +83,10 @@ impl Run<'_> {
     /// Applies the signed tree's change, whatever has become of the branch since.
     /// An error from `checkpoint`, which is called between steps, stops it with nothing applied.
     pub fn apply(&mut self, checkpoint: &dyn Fn() -> Result<()>) -> Result<Applied> {
-        let (machine, state) = (&self.context.machine, self.state());
-        let watcher = Watcher { checkpoint, warn: &|text| machine.warn(text) };
+        let (environment, state) = (&self.session.environment, self.state());
+        let watcher = Watcher { checkpoint, warn: &|text| environment.warn(text) };
         // Before any refusal, so that any run's `apply` puts the working tree right.
-        let git = Git::find(&self.site.host)?;
+        let git = Git::find(&self.workspace.host)?;
         let store = Store::open(git, self.journal.store_dir(), self.setup.source.clone());
         store.undo_interrupted_apply(&watcher)?;
         if self.setup.lands_apart() {
@@ -96,14 +96,14 @@ impl Run<'_> {
         }
         let pass = state.pass().filter(|_| state.landing().is_some());
         let pass = pass.ok_or_else(|| state.illegal("only a PASS can be applied"))?;
-        self.journal.check_trees(self.context)?;
+        self.journal.check_trees(self.session)?;
         let applied = store.apply(&self.setup.base.tree, &pass.subject().tree, &watcher)?;
         if matches!(applied, Applied::Done { .. })
             && !state.applied()
             && let Err(error) = self.record(Event::Applied)
         {
             // An error would say that nothing was applied.
-            machine
+            environment
                 .warn(format!("The change is applied. Apply again to put that on record: {error}"));
         }
         Ok(applied)

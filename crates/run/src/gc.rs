@@ -14,9 +14,9 @@ use serde::Serialize;
 use crate::check::BASES;
 use crate::journal::{LEDGER, store_dir, try_lock};
 use crate::scratch::{abandoned, is_settled};
-use crate::site::{READY, REVIEW, Site};
 use crate::work::COPY;
-use crate::{Catalog, Context, Jobs, Journal};
+use crate::workspace::{READY, REVIEW, RunWorkspace};
+use crate::{Catalog, Jobs, Journal, Session};
 
 /// The file among a run's copies that names the run's folder.
 const LABEL: &str = "run";
@@ -84,13 +84,13 @@ impl Collection {
     }
 }
 
-impl Context {
+impl Session {
     pub fn collect_garbage(&self, sweep: Sweep) -> Result<Collection> {
-        let (mut found, work_dir) = (Collection::default(), &self.machine.work_dir);
+        let (mut found, work_dir) = (Collection::default(), &self.environment.work_dir);
         abandoned(work_dir)
             .chain([work_dir.join(BASES)])
             .try_for_each(|folder| found.remove(folder, sweep))?;
-        for ended in Jobs(&self.machine).ended().filter(|_| sweep.all) {
+        for ended in Jobs(&self.environment).ended().filter(|_| sweep.all) {
             found.remove(ended, sweep)?;
         }
         // Runs can be kept in other folders too.
@@ -138,10 +138,11 @@ impl Context {
             return Ok(());
         }
         let journal = Journal::open(dir, &self.keys)?;
-        let (state, site) = (journal.state(), Site::of_run(self, journal.state().setup(), dir)?);
+        let (state, workspace) =
+            (journal.state(), RunWorkspace::of_run(self, journal.state().setup(), dir)?);
         if state.step() != Step::Blocked
             && state.status() != Status::Pass
-            && site.copy(COPY).exists()
+            && workspace.copy(COPY).exists()
         {
             if !sweep.all {
                 ["gates", "spare", REVIEW, READY]
@@ -150,12 +151,14 @@ impl Context {
                 found.keep(work, format!("run {} can go on there; --all saves its files as the branch `unfinished` of the run's store, and removes it", state.setup().run));
                 return Ok(());
             } else if !sweep.dry_run {
-                site.store.clear_locks(copies)?;
-                site.store.keep_unfinished(&site.copy(COPY).snapshot()?, &site.base)?;
+                workspace.store.clear_locks(copies)?;
+                workspace
+                    .store
+                    .keep_unfinished(&workspace.copy(COPY).snapshot()?, &workspace.base)?;
                 found.saved.push(store_dir(dir));
             }
         }
         found.remove(copies.to_owned(), sweep)?;
-        if sweep.dry_run { Ok(()) } else { site.store.forget_unfolded() }
+        if sweep.dry_run { Ok(()) } else { workspace.store.forget_unfolded() }
     }
 }

@@ -21,15 +21,15 @@ use serde::{Deserialize, Serialize};
 use crate::check::one_audit;
 use crate::journal::store_dir;
 use crate::scratch::Scratch;
-use crate::site::{Site, sandbox};
-use crate::{CheckRequest, Context, Journal, Run, Use, advice};
+use crate::workspace::{RunWorkspace, sandbox};
+use crate::{CheckRequest, Journal, Run, Session, Use, advice};
 
 /// Stands for those who made work that is handed in finished.
 const MAKERS: &str = "manual:team";
 const POOL: &str = "pool.git";
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Ground {
+pub struct SharedBase {
     /// With the project's policy, as the base has it.
     pub task: Task,
     pub source: Source,
@@ -39,7 +39,7 @@ pub struct Ground {
     pub finished: Option<Submission>,
 }
 
-pub struct GroundRequest {
+pub struct SharedBaseRequest {
     pub task: TaskFile,
     pub here: PathBuf,
     /// The finished change. Without one, the base is the working tree.
@@ -54,7 +54,7 @@ pub enum Work {
 }
 
 /// A run to start on a ground.
-pub struct Commission {
+pub struct RunSpec {
     pub id: RunId,
     pub task: Task,
     /// The tree that it starts from.
@@ -74,31 +74,31 @@ pub struct Trial {
 }
 
 /// A ground with its stores.
-pub struct Yard<'a> {
-    context: &'a Context,
-    pub ground: Ground,
+pub struct TeamStores<'a> {
+    session: &'a Session,
+    pub ground: SharedBase,
     /// It never changes, and each run's store is a fork of it.
     pristine: Store,
     /// It gets every run's work.
     pool: Mutex<Store>,
 }
 
-impl Context {
+impl Session {
     /// Makes the store in `dir`.
-    pub fn lay_ground(
+    pub fn capture_base(
         &self,
-        request: GroundRequest,
+        request: SharedBaseRequest,
         registry: &Registry,
         dir: &Path,
-    ) -> Result<Ground> {
-        let (machine, GroundRequest { task, here, range, left_out, no_sandbox }) =
-            (&self.machine, request);
-        let containment = sandbox(&machine.host, no_sandbox)?.containment();
+    ) -> Result<SharedBase> {
+        let (environment, SharedBaseRequest { task, here, range, left_out, no_sandbox }) =
+            (&self.environment, request);
+        let containment = sandbox(&environment.host, no_sandbox)?.containment();
         let (mut task, source, base, finished) = if let Some(range) = range {
             let request =
                 CheckRequest { task, here, range, waiver: None, use_cache: false, no_sandbox };
             let taken =
-                machine.take(request, store_dir(dir), registry, &left_out, Audience::Models)?;
+                environment.take(request, store_dir(dir), registry, &left_out, Audience::Models)?;
             let commit = taken.store.commit(
                 &taken.submission.tree,
                 Some(&taken.base.commit),
@@ -107,24 +107,27 @@ impl Context {
             taken.store.own(&commit, &taken.base)?;
             (taken.task, taken.store.source().clone(), taken.base, Some(taken.submission))
         } else {
-            let (task, source) = machine.settle_here(task, &here, registry, Use::COMMANDS)?;
-            let (_, base) = machine.snapshot(store_dir(dir), &source, &task, &left_out)?;
+            let (task, source) = environment.settle_here(task, &here, registry, Use::COMMANDS)?;
+            let (_, base) = environment.snapshot(store_dir(dir), &source, &task, &left_out)?;
             (task, source, base, None)
         };
         // Acting on the result stays with the person.
         task.terms.action = None;
         advice::refuse_shared_writes(registry, &source, &base)?;
-        Ok(Ground { task, source, base, containment, finished })
+        Ok(SharedBase { task, source, base, containment, finished })
     }
 }
 
-impl<'a> Yard<'a> {
+impl<'a> TeamStores<'a> {
     /// `dir` is where the ground was laid.
-    pub fn open(context: &'a Context, ground: Ground, dir: &Path) -> Result<Self> {
-        let pristine =
-            Store::open(Git::find(&context.machine.host)?, store_dir(dir), ground.source.clone());
+    pub fn open(session: &'a Session, ground: SharedBase, dir: &Path) -> Result<Self> {
+        let pristine = Store::open(
+            Git::find(&session.environment.host)?,
+            store_dir(dir),
+            ground.source.clone(),
+        );
         let pool = Mutex::new(pristine.fork(dir.join(POOL))?);
-        Ok(Self { context, ground, pristine, pool })
+        Ok(Self { session, ground, pristine, pool })
     }
 
     pub fn store(&self) -> MutexGuard<'_, Store> {
@@ -146,9 +149,9 @@ impl<'a> Yard<'a> {
         self.store().adopt(&journal.store_dir())
     }
 
-    pub fn start(&self, commission: Commission) -> Result<Run<'a>> {
-        let Commission { id, task, start, work, supervisor, part } = commission;
-        let (machine, ground) = (&self.context.machine, &self.ground);
+    pub fn start(&self, commission: RunSpec) -> Result<Run<'a>> {
+        let RunSpec { id, task, start, work, supervisor, part } = commission;
+        let (environment, ground) = (&self.session.environment, &self.ground);
         let (worker, graph, submission) = match work {
             Work::By(model) => (*model, Graph::default(), None),
             Work::Finished(tree) => {
@@ -162,13 +165,13 @@ impl<'a> Yard<'a> {
         let cast = |model, role| Model { roles: Some(vec![role]), ..model };
         let (named_worker, pinned) = (Some(worker.id.clone()), supervisor.id.clone());
         let models = vec![cast(worker, Role::Worker), cast(supervisor, Role::Supervisor)];
-        self.context.begin(id, |id, dir| {
+        self.session.begin(id, |id, dir| {
             let (store, base) =
                 self.fork(store_dir(dir), &start, submission.as_ref().map(|it| &it.tree))?;
-            let warn = |text| machine.warn(text);
+            let warn = |text| environment.warn(text);
             Ok(Setup {
                 run: id.clone(),
-                sources: hash_sources(&store, &base.tree, &task.terms, &machine.limits, &warn)?,
+                sources: hash_sources(&store, &base.tree, &task.terms, &environment.limits, &warn)?,
                 task,
                 graph,
                 registry: Registry { models },
@@ -188,15 +191,21 @@ impl<'a> Yard<'a> {
 
     /// Runs `command` on `tree` as a gate would, in a copy that is then thrown away.
     pub fn try_command(&self, tree: &Oid, command: &CommandLine, limit: Duration) -> Result<Trial> {
-        let (machine, ground) = (&self.context.machine, &self.ground);
-        let scratch = Scratch::within(&machine.work_dir)?;
+        let (environment, ground) = (&self.session.environment, &self.ground);
+        let scratch = Scratch::within(&environment.work_dir)?;
         let (store, base) = self.fork(scratch.store_dir(), tree, None)?;
         let (terms, copies) = (ground.task.terms.clone(), scratch.path().to_owned());
-        let site =
-            Site::new(machine, store, terms, base.clone(), copies, ground.containment.backend);
-        machine.announce(command, "to settle a claim");
-        let announce = |command: &_, purpose: &_| machine.announce(command, purpose);
-        let gates = site.gates(&announce)?;
+        let workspace = RunWorkspace::new(
+            environment,
+            store,
+            terms,
+            base.clone(),
+            copies,
+            ground.containment.backend,
+        );
+        environment.announce(command, "to settle a claim");
+        let announce = |command: &_, purpose: &_| environment.announce(command, purpose);
+        let gates = workspace.gates(&announce)?;
         // A setup that fails says nothing about the command.
         gates.set_up_base(tree, &base.commit, None)?;
         match gates.try_once(command, limit) {

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Context, read_input};
+use crate::{Session, read_input};
 
 const MAX_REASON: usize = 500;
 /// Our name in `exempt_agents`.
@@ -138,7 +138,7 @@ impl Halt {
     }
 }
 
-impl Context {
+impl Session {
     pub fn check_halt(&self) -> Result<()> {
         Halt::stopping(&self.halt_files, HaltScope::Global).map_or(Ok(()), |halt| Err(halt.error()))
     }

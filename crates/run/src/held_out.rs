@@ -6,19 +6,19 @@ use std::{fs, io};
 
 use countersign_core::input::{Limits, over_limit};
 use countersign_core::{Digest, Error, IoContext, Result};
-use countersign_gates::Records;
+use countersign_gates::BlobStore;
 use walkdir::WalkDir;
 
-use crate::site::Site;
+use crate::workspace::RunWorkspace;
 
-impl Site {
+impl RunWorkspace {
     /// Gives each file's place in the project, with its blob. `tracked` are the files of the
     /// trees that a worker or a change's author can read.
     pub(crate) fn freeze_held_out(
         &self,
         tracked: &[PathBuf],
         limits: &Limits,
-        records: &dyn Records,
+        records: &dyn BlobStore,
     ) -> Result<BTreeMap<PathBuf, Digest>> {
         let (source, mut frozen, mut bytes) = (self.store.source(), BTreeMap::new(), 0);
         for given in &self.terms.held_out {

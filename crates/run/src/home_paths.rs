@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::command::CommandLine;
 use countersign_core::contract::Source;
-use countersign_core::task::{TaskFile, Terms};
+use countersign_core::task::{GateSettings, TaskFile};
 use countersign_sandbox::{Host, real_path};
 use countersign_workspace::{Git, history_dir, locate};
 
 /// Adds to the `read` grants what `words` name in the home folder. They must be of commands that
 /// the user wrote or has trusted. So are the action and the granted variables in `terms`.
 pub(crate) fn grant_named_paths(
-    terms: &mut Terms,
+    terms: &mut GateSettings,
     mut words: Vec<String>,
     host: &Host,
     source: &Source,

@@ -4,15 +4,15 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use countersign_core::contract::Setup;
-use countersign_core::event::{Event, Filed};
+use countersign_core::event::{Event, Hashed};
 use countersign_core::state::State;
 use countersign_core::{Code, Digest, Error, IoContext, Result, RunId, text};
-use countersign_gates::Records;
+use countersign_gates::BlobStore;
 use countersign_ledger::{Blobs, Entry, Key, Keyring, Ledger};
 use serde::Serialize;
 
 use crate::views::Views;
-use crate::{Context, Progress};
+use crate::{Progress, Session};
 
 pub const LEDGER: &str = "ledger.jsonl";
 
@@ -134,13 +134,13 @@ impl Journal {
     }
 
     /// Stores a document as the file that the run folder will show.
-    pub(crate) fn file<T: Serialize>(&self, what: &str, document: T) -> Result<Box<Filed<T>>> {
+    pub(crate) fn file<T: Serialize>(&self, what: &str, document: T) -> Result<Box<Hashed<T>>> {
         let sha256 = self.put(what, text::document(&document).as_bytes())?;
-        Ok(Box::new(Filed { sha256, document }))
+        Ok(Box::new(Hashed { sha256, document }))
     }
 
     /// Appends `event`, with the events that follow from it by themselves, as one group.
-    pub(crate) fn record(&mut self, context: &Context, event: Event) -> Result<()> {
+    pub(crate) fn record(&mut self, session: &Session, event: Event) -> Result<()> {
         if self.key.detector()(text::document(&event).as_bytes()) {
             return Err(leak("what was about to be recorded"));
         }
@@ -156,7 +156,7 @@ impl Journal {
             Err(Error::new(Code::RunBusy, "another command added it meanwhile", "Try again."))
         })?;
         for ((event, state), Entry { seq, at, .. }) in events.into_iter().zip(states).zip(written) {
-            (context.machine.progress)(Progress::Recorded(&event, &state));
+            (session.environment.progress)(Progress::Recorded(&event, &state));
             self.views.note(&event);
             self.entries.push(Entry { seq, at, event });
             self.state = state;
@@ -170,9 +170,9 @@ pub(crate) fn store_dir(run_dir: &Path) -> PathBuf {
 }
 
 /// The blobs of a folder, apart from its ledger.
-pub struct Shelf<'a>(pub &'a Path, pub &'a Key);
+pub struct BlobDir<'a>(pub &'a Path, pub &'a Key);
 
-impl Records for Shelf<'_> {
+impl BlobStore for BlobDir<'_> {
     /// Nothing that holds the key is ever stored.
     fn put(&self, what: &str, bytes: &[u8]) -> Result<Digest> {
         if self.1.detector()(bytes) { Err(leak(what)) } else { blobs(self.0).put(bytes) }
@@ -187,9 +187,9 @@ pub(crate) fn blobs(run_dir: &Path) -> Blobs {
     Blobs::new(run_dir.join("blobs"))
 }
 
-impl Records for Journal {
+impl BlobStore for Journal {
     fn put(&self, what: &str, bytes: &[u8]) -> Result<Digest> {
-        Shelf(&self.dir, &self.key).put(what, bytes)
+        BlobDir(&self.dir, &self.key).put(what, bytes)
     }
 
     fn get(&self, digest: &Digest) -> Result<Vec<u8>> {

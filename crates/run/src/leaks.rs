@@ -1,6 +1,6 @@
 //! Keeps the key out of what a run begins with.
 
-use crate::Context;
+use crate::Session;
 use crate::journal::leak;
 use countersign_core::contract::Setup;
 use countersign_core::{Result, text};
@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 /// No spelling of the key is shorter.
 const KEY_BYTES: u64 = 32;
 
-impl Context {
+impl Session {
     /// Looks for the key in what the models are about to get, and takes it out of `setup`.
     pub(crate) fn find_key(&self, setup: &mut Setup, files: &[PathBuf]) -> Result<Option<String>> {
         let (key, written) = (self.keys.key(), text::document(setup));
@@ -41,7 +41,7 @@ impl Context {
             (found.is_file() && found.len() >= KEY_BYTES).then(|| fs::read(path).ok())?
         };
         let has_key = |file: &&PathBuf| {
-            read(&root.join(file)).is_some_and(|bytes| self.machine.host.holds_key(&bytes))
+            read(&root.join(file)).is_some_and(|bytes| self.environment.host.holds_key(&bytes))
         };
         let (first, second) = files.split_at(files.len() / 2);
         let found = both(|| first.iter().find(has_key), || second.iter().find(has_key));

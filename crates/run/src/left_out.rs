@@ -13,7 +13,7 @@ use countersign_workspace::{
 use walkdir::WalkDir;
 
 use crate::path_dependencies::without_dots;
-use crate::{Journal, Machine, Run};
+use crate::{Environment, Journal, Run};
 
 /// The folder, in a run's, for the ignored files that its workers made.
 const IGNORED: &str = "ignored";
@@ -33,7 +33,7 @@ impl Journal {
     }
 }
 
-impl Machine {
+impl Environment {
     pub(crate) fn announce_left_out(&self, files: &[LeftOut], in_git: bool) {
         for text in explain(files, in_git) {
             self.warn(format!("Left out: {text}"));
@@ -71,14 +71,14 @@ impl Run<'_> {
             return Ok(());
         }
         let new: Vec<LeftOut> = files.iter().filter(|it| !known.contains(it)).cloned().collect();
-        self.context.machine.announce_left_out(&new, self.setup.source.in_git);
+        self.session.environment.announce_left_out(&new, self.setup.source.in_git);
         self.record(Event::LeftOut { files })
     }
 
     /// Keeps what the worker made at the ignored `paths`, since its copy goes when the run ends.
     /// The paths are from the artifact root.
     pub(crate) fn keep_ignored(&mut self, copy: &Checkout, paths: &[PathBuf]) -> Result<()> {
-        let host = &self.site.host;
+        let host = &self.workspace.host;
         let mut files = ordinary_files(copy, paths);
         files.sort();
         let mut room = MAX_KEPT_BYTES;

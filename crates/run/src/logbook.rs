@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 use countersign_core::identity::Call;
 use countersign_core::text::document;
 use countersign_core::{Code, Digest, Error, Result, RunId};
-use countersign_gates::Records;
+use countersign_gates::BlobStore;
 use countersign_ledger::{Entry, Key, Ledger, private_dir};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::journal::{LEDGER, Shelf, blobs, ensure_own, leak, lock};
+use crate::journal::{BlobDir, LEDGER, blobs, ensure_own, leak, lock};
 use crate::views::Views;
-use crate::{Context, Exchange, Progress, Validation};
+use crate::{CallResult, Progress, Session, Validation};
 
 /// An entry of a logbook.
 pub trait Logged: Serialize + DeserializeOwned {
@@ -35,32 +35,32 @@ pub struct Logbook<E> {
 
 impl<E: Logged> Logbook<E> {
     /// Makes the folder `id` in `parent`. The first event refers to no blob.
-    pub fn create(context: &Context, parent: &Path, id: &RunId, first: &E) -> Result<Self> {
-        context.check_halt()?;
-        screen(context.keys.key(), first)?;
+    pub fn create(session: &Session, parent: &Path, id: &RunId, first: &E) -> Result<Self> {
+        session.check_halt()?;
+        screen(session.keys.key(), first)?;
         let dir = parent.join(id.as_str());
         private_dir(&dir)?;
-        Ledger::create(&dir.join(LEDGER), id.as_str(), &context.keys, first)?;
-        Self::take(context, &dir)
+        Ledger::create(&dir.join(LEDGER), id.as_str(), &session.keys, first)?;
+        Self::take(session, &dir)
     }
 
     /// Verifies the ledger. It writes nothing.
-    pub fn open(context: &Context, dir: &Path) -> Result<Self> {
+    pub fn open(session: &Session, dir: &Path) -> Result<Self> {
         let (mut events, mut views) = (Vec::new(), Views::default());
-        let ledger = Ledger::open(&dir.join(LEDGER), &context.keys, |entry: Entry<E>| {
+        let ledger = Ledger::open(&dir.join(LEDGER), &session.keys, |entry: Entry<E>| {
             entry.event.files().into_iter().for_each(|(name, blob)| views.show(name, blob));
             events.push(entry.event);
             Ok(())
         })?;
         ensure_own(dir, &ledger)?;
-        let key = context.keys.key().clone();
+        let key = session.keys.key().clone();
         Ok(Self { dir: dir.to_owned(), ledger, views, events, key, lock: None })
     }
 
     /// Opens it to add to it. While this lives, no other command can.
-    pub fn take(context: &Context, dir: &Path) -> Result<Self> {
+    pub fn take(session: &Session, dir: &Path) -> Result<Self> {
         let lock = Some(lock(dir)?);
-        Ok(Self { lock, ..Self::open(context, dir)? })
+        Ok(Self { lock, ..Self::open(session, dir)? })
     }
 
     pub fn dir(&self) -> &Path {
@@ -85,15 +85,15 @@ impl<E: Logged> Logbook<E> {
     /// Records a call that was made outside a run, as the event that `wrap` makes of it.
     pub fn record_call(
         &mut self,
-        context: &Context,
+        session: &Session,
         what: &str,
-        exchange: Exchange,
+        exchange: CallResult,
         wrap: fn(Box<Call>) -> E,
     ) -> Result<Call> {
         let question = Digest::of_document(&exchange.packet);
-        let (call, reply) = exchange.receipt(context, self, &question)?;
+        let (call, reply) = exchange.receipt(session, self, &question)?;
         self.record(wrap(Box::new(call.clone())))?;
-        (context.machine.progress)(Progress::Answered(what, &call));
+        (session.environment.progress)(Progress::Answered(what, &call));
         match reply {
             Err(error) if error.code == Code::KeyLeaked => {
                 Err(error.within("the key was found in"))
@@ -120,9 +120,9 @@ fn screen(key: &Key, event: &impl Serialize) -> Result<()> {
     }
 }
 
-impl<E> Records for Logbook<E> {
+impl<E> BlobStore for Logbook<E> {
     fn put(&self, what: &str, bytes: &[u8]) -> Result<Digest> {
-        Shelf(&self.dir, &self.key).put(what, bytes)
+        BlobDir(&self.dir, &self.key).put(what, bytes)
     }
 
     fn get(&self, digest: &Digest) -> Result<Vec<u8>> {

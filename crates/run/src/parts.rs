@@ -9,26 +9,27 @@ const PICTURE_BYTES: usize = 20_000_000;
 
 /// What one call shows.
 #[derive(Default)]
-pub(crate) struct Share<'a> {
+pub(crate) struct AuditShare<'a> {
     pub(crate) diff: Part<'a>,
     pub(crate) pictures: Vec<&'a (Picture, Vec<u8>)>,
     pub(crate) research: Research,
 }
 
 /// `limit` is for the diff, and again for the claims and figures.
-pub(crate) fn deal<'a>(
+pub(crate) fn split_audit<'a>(
     diff: &'a str,
     research: &Research,
     limit: usize,
     pictures: &'a [(Picture, Vec<u8>)],
     per_call: usize,
-) -> Vec<Share<'a>> {
-    fn share<'s, 'a>(shares: &'s mut Vec<Share<'a>>, index: usize) -> &'s mut Share<'a> {
-        shares.resize_with(shares.len().max(index + 1), Share::default);
+) -> Vec<AuditShare<'a>> {
+    fn share<'s, 'a>(shares: &'s mut Vec<AuditShare<'a>>, index: usize) -> &'s mut AuditShare<'a> {
+        shares.resize_with(shares.len().max(index + 1), AuditShare::default);
         &mut shares[index]
     }
     let parts = split(diff, limit).into_iter();
-    let mut shares: Vec<Share> = parts.map(|diff| Share { diff, ..Share::default() }).collect();
+    let mut shares: Vec<AuditShare> =
+        parts.map(|diff| AuditShare { diff, ..AuditShare::default() }).collect();
 
     let (mut index, mut used) = (0, 0);
     let mut place = |size: usize| {

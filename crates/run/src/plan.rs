@@ -6,7 +6,7 @@ use countersign_core::graph::Step;
 use countersign_core::packet::{Body, PlanBody, PlanReply, shallowest};
 use countersign_core::reply::{extract, unreadable};
 use countersign_core::{Code, Error, Result};
-use countersign_models::{Job, Place};
+use countersign_models::{CallDirs, CallRequest};
 
 use crate::Run;
 
@@ -45,7 +45,7 @@ impl Run<'_> {
             return Err(Error::new(Code::Usage, message, "Put a draft in the task file's `plan`."));
         } else {
             let tree = &setup.base.tree;
-            let place = Place { files: self.files_of(tree)?, ..self.review_place(tree)? };
+            let place = CallDirs { files: self.files_of(tree)?, ..self.review_place(tree)? };
             let (files, files_not_listed) =
                 shallowest(place.files.iter().map(AsRef::as_ref), MAX_LISTED_FILES);
             let packet = self.packet(Body::Plan(PlanBody {
@@ -56,7 +56,9 @@ impl Run<'_> {
                 files_not_listed,
                 files,
             }));
-            self.ask(Job::new(supervisor, &packet, &place), 0, |_, text, _| read_plan(text))?
+            self.ask(CallRequest::new(supervisor, &packet, &place), 0, |_, text, _| {
+                read_plan(text)
+            })?
         };
         let contract = self.journal.file("the plan", Contract::draw_up(setup, &reply))?;
         self.record(Event::Planned(contract))

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::validate::recorded_manifest;
-use crate::{Context, Journal};
+use crate::{Journal, Session};
 
 /// What is kept beside the key when an action starts, so that it outlasts the run's folder.
 #[derive(Serialize, Deserialize)]
@@ -80,7 +80,7 @@ pub(crate) fn already_performed(code: Code, earlier: &[EarlierAction]) -> Error 
     )
 }
 
-impl Context {
+impl Session {
     /// The other runs on this machine that have started the action which `journal` waits to perform.
     pub fn earlier_actions(&self, journal: &Journal) -> Result<Vec<EarlierAction>> {
         let state = journal.state();

@@ -1,15 +1,15 @@
 //! Refuses work on code that nothing would test.
 
 use countersign_core::contract::Source;
-use countersign_core::task::Terms;
+use countersign_core::task::GateSettings;
 use countersign_core::{Code, Error, Result};
 use countersign_gates::{Project, runs_tests};
 
-use crate::Machine;
+use crate::Environment;
 
-impl Machine {
+impl Environment {
     /// Refuses unless some command would test the work, or the user has accepted that none does.
-    pub fn require_tests(&self, terms: &Terms, source: &Source) -> Result<()> {
+    pub fn require_tests(&self, terms: &GateSettings, source: &Source) -> Result<()> {
         let root = &source.artifact_root();
         let has_tests = terms.test.is_some()
             || terms.commands.iter().any(runs_tests)

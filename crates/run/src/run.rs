@@ -13,33 +13,33 @@ use countersign_core::state::{State, Status};
 use countersign_core::{Code, Error, Result};
 
 use crate::journal::lock;
-use crate::site::{REVIEW, Site};
-use crate::{Context, Journal};
+use crate::workspace::{REVIEW, RunWorkspace};
+use crate::{Journal, Session};
 
 /// While this lives, no other command can add to the run.
 pub struct Run<'a> {
-    pub(crate) context: &'a Context,
+    pub(crate) session: &'a Session,
     pub(crate) journal: Journal,
     pub(crate) setup: Rc<Setup>,
-    pub(crate) site: Rc<Site>,
+    pub(crate) workspace: Rc<RunWorkspace>,
     _lock: File,
 }
 
 impl<'a> Run<'a> {
-    pub(crate) fn new(context: &'a Context, journal: Journal, lock: File) -> Result<Self> {
+    pub(crate) fn new(session: &'a Session, journal: Journal, lock: File) -> Result<Self> {
         let setup = Rc::new(journal.state().setup().clone());
-        let site = Site::of_run(context, &setup, journal.dir())?.into();
-        Ok(Self { context, journal, setup, site, _lock: lock })
+        let workspace = RunWorkspace::of_run(session, &setup, journal.dir())?.into();
+        Ok(Self { session, journal, setup, workspace, _lock: lock })
     }
 
-    pub fn open(context: &'a Context, dir: &Path) -> Result<Self> {
+    pub fn open(session: &'a Session, dir: &Path) -> Result<Self> {
         let lock = lock(dir)?;
-        let journal = Journal::open(dir, &context.keys)?;
+        let journal = Journal::open(dir, &session.keys)?;
         journal.restore_views()?;
-        let mut run = Self::new(context, journal, lock)?;
-        run.site.store.clear_locks(&run.site.copies)?;
+        let mut run = Self::new(session, journal, lock)?;
+        run.workspace.store.clear_locks(&run.workspace.copies)?;
         // Half of it may have been removed since.
-        run.site.copy(REVIEW).distrust()?;
+        run.workspace.copy(REVIEW).distrust()?;
         run.end_if_untried()?;
         // A crash can tear a group of entries in two.
         if let Some(event) = run.state().automatic() {
@@ -57,11 +57,11 @@ impl<'a> Run<'a> {
     }
 
     pub(crate) fn record(&mut self, event: Event) -> Result<()> {
-        self.journal.record(self.context, event)
+        self.journal.record(self.session, event)
     }
 
     pub(crate) fn record_leak(&mut self, place: String) -> Result<()> {
-        self.record(Event::KeyLeaked { key_id: self.context.keys.key().id().to_owned(), place })
+        self.record(Event::KeyLeaked { key_id: self.session.keys.key().id().to_owned(), place })
     }
 
     /// A run that found the key at its start has neither tried its base nor taken its held-out
@@ -85,14 +85,14 @@ impl<'a> Run<'a> {
     /// Takes one step. If something stops it, the run is BLOCKED where it stands, and the step
     /// can be taken again later. Only a request that makes no sense now comes back as an error.
     pub(crate) fn step(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        if self.state().has_leaked(self.context.keys.key().id()) {
+        if self.state().has_leaked(self.session.keys.key().id()) {
             return Ok(());
         }
         // A halt takes nothing back from a run that is over.
         let is_over = self.state().status() == Status::Pass && !self.state().awaits_action();
-        let outcome = (if is_over { Ok(()) } else { self.context.check_halt() })
+        let outcome = (if is_over { Ok(()) } else { self.session.check_halt() })
             .and_then(|()| step(self))
-            .map_err(|error| self.context.screen(error, "an error message"));
+            .map_err(|error| self.session.screen(error, "an error message"));
         match outcome {
             Ok(()) => {}
             Err(error) if error.code == Code::KeyLeaked => self.record_leak(error.message)?,
@@ -103,7 +103,7 @@ impl<'a> Run<'a> {
         let is_with_the_loop = self.setup.is_slice && state.step() == Step::Pass;
         if state.step() == Step::Blocked || state.status() == Status::Pass || is_with_the_loop {
             // If some stay, nothing is lost.
-            let _ = self.site.discard();
+            let _ = self.workspace.discard();
         }
         Ok(())
     }
@@ -137,7 +137,7 @@ impl<'a> Run<'a> {
             if let Some(cause) = if is_over { None } else { guard(self)? } {
                 self.record(Event::Aborted(cause))?;
                 // If some copies stay, nothing is lost.
-                let _ = self.site.discard();
+                let _ = self.workspace.discard();
             }
             let state = self.state();
             let before = self.journal.entries().len();
@@ -172,7 +172,7 @@ impl<'a> Run<'a> {
             needs_vision: setup.task.terms.images.is_some(),
             named: setup.named_worker.as_ref(),
             excluded: state.excluded(),
-            facts: &self.context.facts(&setup.registry, Some(self.journal.dir())),
+            facts: &self.session.facts(&setup.registry, Some(self.journal.dir())),
         };
         Ok(request.route(setup.supervisor()?, &state.identity(setup.supervisor()?)))
     }

@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use countersign_core::{Code, Digest, Error, IoContext, Result};
-use countersign_gates::Records;
+use countersign_gates::BlobStore;
 use countersign_ledger::private_dir;
 use countersign_models::return_logins;
 use countersign_workspace::remove_tree;
@@ -81,7 +81,7 @@ impl Drop for Scratch {
     }
 }
 
-impl Records for Scratch {
+impl BlobStore for Scratch {
     fn put(&self, _what: &str, bytes: &[u8]) -> Result<Digest> {
         let digest = Digest::of(bytes);
         self.records

@@ -19,12 +19,12 @@ use countersign_gates::{
     Project, action_scripts, hash_sources, oracle_files, program_files, test_command,
 };
 use countersign_workspace::{
-    Audience, Git, Opening, Store, both, locate, refuse_unfinished_operation, remove_tree,
+    Audience, BaseSnapshot, Git, Store, both, locate, refuse_unfinished_operation, remove_tree,
 };
 
-use crate::journal::{Shelf, lock, store_dir};
-use crate::site::{Site, sandbox};
-use crate::{Catalog, Context, Journal, Machine, Progress, Run, Use, advice};
+use crate::journal::{BlobDir, lock, store_dir};
+use crate::workspace::{RunWorkspace, sandbox};
+use crate::{Catalog, Environment, Journal, Progress, Run, Session, Use, advice};
 
 /// What the user asks for.
 pub struct Request {
@@ -63,7 +63,7 @@ pub struct Preview {
     slice: Option<Slice>,
 }
 
-impl Machine {
+impl Environment {
     /// The task with the project's policy and its test command, and where the project is. It is
     /// refused if one of `uses` needs a setting that the user has not trusted.
     pub fn settle_here(
@@ -100,7 +100,7 @@ impl Machine {
         source: &Source,
         task: &Task,
         left_out: &[PathBuf],
-    ) -> Result<(Store, Opening)> {
+    ) -> Result<(Store, BaseSnapshot)> {
         let store = Store::open(Git::find(&self.host)?, dir, source.clone());
         let mut opening = store.create(
             &[&self.own_dirs[..], &task.terms.held_out, left_out].concat(),
@@ -135,7 +135,7 @@ impl Machine {
     }
 }
 
-impl Context {
+impl Session {
     /// Who can be reached and, where there is a choice, how each has done before.
     pub fn facts(&self, registry: &Registry, current: Option<&Path>) -> Facts {
         let models = self.models();
@@ -162,7 +162,7 @@ impl Context {
         graph.check()?;
         registry.check()?;
         worker.iter().try_for_each(|id| registry.get(id).map(drop))?;
-        let (task, source) = self.machine.settle_here(task, &here, &registry, Use::RUN)?;
+        let (task, source) = self.environment.settle_here(task, &here, &registry, Use::RUN)?;
         let routing = routing::Request {
             registry: &registry,
             capabilities: &task.capabilities,
@@ -178,7 +178,7 @@ impl Context {
 
     /// Makes the run's folder. On an error, nothing is left behind and no model was called.
     pub fn start(&self, preview: Preview) -> Result<Run<'_>> {
-        self.machine.require_tests(&preview.task.terms, &preview.source)?;
+        self.environment.require_tests(&preview.task.terms, &preview.source)?;
         self.begin(new_id()?, |id, dir| self.set_up(preview, id, dir))
     }
 
@@ -191,7 +191,7 @@ impl Context {
         self.check_halt()?;
         let dir = self.runs_dir.join(id.as_str());
         private_dir(&self.runs_dir)?;
-        private_dir(&self.machine.work_dir)?;
+        private_dir(&self.environment.work_dir)?;
         fs::create_dir(&dir).at("create", &dir)?;
         let started = lock(&dir).and_then(|lock| {
             crate::gc::label(&self.copies_of(&id), &dir)?;
@@ -219,8 +219,8 @@ impl Context {
             ..
         } = preview;
 
-        let sandbox = sandbox(&self.machine.host, no_sandbox)?;
-        let (store, mut base) = self.machine.snapshot(store_dir(dir), &source, &task, &[])?;
+        let sandbox = sandbox(&self.environment.host, no_sandbox)?;
+        let (store, mut base) = self.environment.snapshot(store_dir(dir), &source, &task, &[])?;
         if let Some(Slice { commit, edit: (path, contents), guarded }) = &slice {
             base = store.rebase(base, commit, path, contents)?;
             let mut scripts = program_files(&store, &base.tree, guarded)?;
@@ -231,10 +231,11 @@ impl Context {
         }
         advice::refuse_shared_writes(&registry, &source, &base)?;
         for text in task.criteria.iter_mut().chain(&mut task.plan).chain([&mut task.objective]) {
-            *text = self.machine.host.secrets.redact(text);
+            *text = self.environment.host.secrets.redact(text);
         }
-        let warn = |text| self.machine.warn(text);
-        let sources = hash_sources(&store, &base.tree, &task.terms, &self.machine.limits, &warn)?;
+        let warn = |text| self.environment.warn(text);
+        let sources =
+            hash_sources(&store, &base.tree, &task.terms, &self.environment.limits, &warn)?;
         let scripts = action_scripts(&store, &base.tree, &task.terms)?;
         task.terms.protect.extend(scripts.iter().map(|path| exactly(path)));
         Ok(Setup {
@@ -257,29 +258,40 @@ impl Context {
     }
 
     fn open_run(&self, mut setup: Setup, dir: &Path, lock: File) -> Result<Run<'_>> {
-        let (machine, site) = (&self.machine, Site::of_run(self, &setup, dir)?);
-        let files = site.store.files(&setup.base.tree)?;
+        let (environment, workspace) =
+            (&self.environment, RunWorkspace::of_run(self, &setup, dir)?);
+        let files = workspace.store.files(&setup.base.tree)?;
         let leaked = self.find_key(&mut setup, &files)?;
         if leaked.is_none() {
-            let shelf = Shelf(dir, self.keys.key());
-            advice::review(&site.terms, &site.store, &files)?
+            let shelf = BlobDir(dir, self.keys.key());
+            advice::review(&workspace.terms, &workspace.store, &files)?
                 .into_iter()
-                .for_each(|text| machine.warn(text));
+                .for_each(|text| environment.warn(text));
             if setup.is_whole() {
-                setup.held_out = site.freeze_held_out(&files, &machine.limits, &shelf)?;
+                setup.held_out = workspace.freeze_held_out(&files, &environment.limits, &shelf)?;
             }
             let ((), baseline) = both(
-                || site.prepare_for_models(self, &setup),
-                || site.try_base(machine, setup.submission.as_ref(), setup.team.as_deref(), &shelf),
+                || workspace.prepare_for_models(self, &setup),
+                || {
+                    workspace.try_base(
+                        environment,
+                        setup.submission.as_ref(),
+                        setup.team.as_deref(),
+                        &shelf,
+                    )
+                },
             );
             setup.baseline = baseline?;
-            advice::review_known_failures(&setup).for_each(|text| machine.warn(text));
+            advice::review_known_failures(&setup).for_each(|text| environment.warn(text));
         }
         if setup.task.terms.action.is_some() {
             self.keys.expect_action(setup.run.as_str())?;
         }
         let journal = Journal::create(dir, &self.keys, setup)?;
-        (self.machine.progress)(Progress::Recorded(&journal.entries()[0].event, journal.state()));
+        (self.environment.progress)(Progress::Recorded(
+            &journal.entries()[0].event,
+            journal.state(),
+        ));
         let mut run = Run::new(self, journal, lock)?;
         if let Some(place) = leaked {
             run.record_leak(place).and_then(|()| run.end_if_untried())?;

@@ -16,7 +16,7 @@ use countersign_sandbox::{Host, looks_like_credential, real_path};
 use countersign_workspace::{Listing, Store};
 use serde::de::DeserializeOwned;
 
-use crate::Machine;
+use crate::Environment;
 use crate::home_paths::{gate_commands, grant_named_paths, words_of};
 use crate::trust::{Use, nearest_policy};
 
@@ -82,7 +82,7 @@ pub fn resolve_adapter(adapter: &mut Adapter, folder: &Path, host: &Host) -> Res
     Ok(())
 }
 
-impl Machine {
+impl Environment {
     /// Reads a task file and makes its paths absolute.
     pub fn read_task(&self, path: &Path) -> Result<TaskFile> {
         let (task, folder) = read_input(path, &self.limits)?;

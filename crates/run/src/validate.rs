@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use countersign_core::event::{Event, Filed};
+use countersign_core::event::{Event, Hashed};
 use countersign_core::gate::{GateReport, GateType};
 use countersign_core::{Code, Digest, Error, Result};
 use countersign_gates::manifest;
@@ -11,8 +11,8 @@ use countersign_ledger::{Ledger, Soundness};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::site::Site;
-use crate::{Context, Journal, lock};
+use crate::workspace::RunWorkspace;
+use crate::{Journal, Session, lock};
 
 #[derive(Debug, Serialize)]
 pub struct Validation {
@@ -34,7 +34,7 @@ fn mismatch(message: String) -> Error {
     Error::new(Code::Tampered, message, "This run's evidence cannot be trusted. Start a new run.")
 }
 
-impl Context {
+impl Session {
     pub fn validate(&self, dir: &Path) -> Result<(Journal, Validation)> {
         // Opening checks the signatures, the chain and the head, and judges every step again.
         let mut journal = Journal::open(dir, &self.keys)?;
@@ -74,7 +74,7 @@ impl Validation {
 impl Journal {
     fn check_filed<'a, T: DeserializeOwned + PartialEq>(
         &self,
-        filed: &'a Filed<T>,
+        filed: &'a Hashed<T>,
     ) -> Result<&'a Digest> {
         let stored = serde_json::from_slice::<T>(&self.blobs.get(&filed.sha256)?);
         if stored.is_ok_and(|stored| stored == filed.document) {
@@ -118,9 +118,9 @@ impl Journal {
 
     /// Checks that the store still holds the files that the gates hashed, and the commit that
     /// was landed.
-    pub(crate) fn check_trees(&self, context: &Context) -> Result<Trees> {
+    pub(crate) fn check_trees(&self, session: &Session) -> Result<Trees> {
         let (state, setup) = (self.state(), self.state().setup());
-        let store = Site::of_run(context, setup, &self.dir)?.store;
+        let store = RunWorkspace::of_run(session, setup, &self.dir)?.store;
         if !self.store_dir().exists() {
             return Err(mismatch(format!("{} is missing", self.store_dir().display())));
         }

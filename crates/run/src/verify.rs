@@ -8,7 +8,7 @@ use countersign_core::packet::{WorkReply, WorkStatus};
 use countersign_core::state::Attempt;
 use countersign_core::text::list;
 use countersign_core::{Code, Error, Oid, Result};
-use countersign_gates::{Candidate, Occasion};
+use countersign_gates::{Candidate, RunFacts};
 use countersign_workspace::lists_dependencies;
 
 use crate::Run;
@@ -44,11 +44,11 @@ impl Run<'_> {
         let tree = self.take_work()?;
         match self.state().attempt() {
             Some(attempt) if regardless || attempt.tree.as_ref() != Some(&tree) => {
-                self.site.store.keep(attempt.number, &tree, &self.setup.base)?;
+                self.workspace.store.keep(attempt.number, &tree, &self.setup.base)?;
                 if let Some(earlier) = attempt.tree.as_ref().filter(|earlier| **earlier != tree) {
                     let files = self.names_changed(earlier, &tree)?;
-                    self.context
-                        .machine
+                    self.session
+                        .environment
                         .warn(format!("{files} changed, so what was decided before is void."));
                 }
                 self.record(Event::Reread { tree })
@@ -58,7 +58,7 @@ impl Run<'_> {
     }
 
     fn names_changed(&self, old: &Oid, new: &Oid) -> Result<String> {
-        let changed = self.site.store.changed(old, new)?;
+        let changed = self.workspace.store.changed(old, new)?;
         Ok(list(changed.iter().map(|change| change.path.display()), 5))
     }
 
@@ -79,7 +79,7 @@ impl Run<'_> {
     }
 
     pub(crate) fn run_gates(&mut self) -> Result<()> {
-        let (context, state, site) = (self.context, self.state(), &self.site);
+        let (session, state, workspace) = (self.session, self.state(), &self.workspace);
         let (setup, supervisor) = (&self.setup, self.setup.supervisor()?);
         let attempt = state.attempt().and_then(|attempt| Some((attempt, attempt.tree.clone()?)));
         let (attempt, tree) = attempt.ok_or_else(|| state.illegal("there is no work to verify"))?;
@@ -91,22 +91,25 @@ impl Run<'_> {
             ));
         }
         Budget { secs: state.budget().secs, ..Budget::default() }.allows_more(state.spent())?;
-        let mut changes =
-            site.store.changes(&setup.base.tree, &tree, context.machine.limits.diff_bytes)?;
-        let holds_key = |bytes: &[u8]| context.machine.host.holds_key(bytes);
+        let mut changes = workspace.store.changes(
+            &setup.base.tree,
+            &tree,
+            session.environment.limits.diff_bytes,
+        )?;
+        let holds_key = |bytes: &[u8]| session.environment.host.holds_key(bytes);
         if holds_key(changes.diff.as_bytes())
             || changes.list.iter().any(|c| holds_key(changes.contents(&c.new)))
         {
             return Err(leak("the changed files"));
         }
-        changes.diff = site.host.secrets.redact(&changes.diff);
+        changes.diff = workspace.host.secrets.redact(&changes.diff);
         let receipts = state
             .all_calls()
             .iter()
             .flat_map(|call| [call.packet.clone(), call.transcript.clone()]);
         let candidate = Candidate {
             tree: &tree,
-            commit: &site.store.kept(&tree)?,
+            commit: &workspace.store.kept(&tree)?,
             changes: &changes,
             baseline: &setup.baseline,
             held_out: &setup.held_out,
@@ -117,7 +120,7 @@ impl Run<'_> {
                 .as_ref()
                 .filter(|_| setup.team.as_ref().is_none_or(|part| !part.is_built_here)),
         };
-        let occasion = Occasion {
+        let occasion = RunFacts {
             subject: Subject {
                 run: setup.run.clone(),
                 attempt: attempt.number,
@@ -134,16 +137,16 @@ impl Run<'_> {
                 is_rejected.then(|| turned_down("an earlier try at this step", ""))
             }),
         };
-        let announce = |command: &_, purpose: &_| context.machine.announce(command, purpose);
-        let report = site.gates(&announce)?.run(&candidate, occasion, &self.journal)?;
-        site.ensure_room(
+        let announce = |command: &_, purpose: &_| session.environment.announce(command, purpose);
+        let report = workspace.gates(&announce)?.run(&candidate, occasion, &self.journal)?;
+        workspace.ensure_room(
             &report.findings().into_iter().map(|found| found.evidence).collect::<String>(),
         )?;
         let manifest = changes.list.iter().find(|change| lists_dependencies(&change.path));
         if let Some(change) =
             manifest.filter(|_| report.failed().any(|gate| gate.kind == GateType::Command))
         {
-            context.machine.warn(format!("{} changed. A new dependency takes a `setup` command that may update the lock file, such as `npm install`.", change.path.display()));
+            session.environment.warn(format!("{} changed. A new dependency takes a `setup` command that may update the lock file, such as `npm install`.", change.path.display()));
         }
         let report = self.journal.file("the gate report", report)?;
         self.record(Event::Gated(report))

@@ -8,15 +8,15 @@ use countersign_core::registry::{Adapter, Model};
 use countersign_core::reply::{extract, unreadable};
 use countersign_core::text::{excerpt, shorten};
 use countersign_core::{Code, Error, Oid, Result};
-use countersign_gates::Records;
+use countersign_gates::BlobStore;
 use countersign_ledger::KeySource;
-use countersign_models::{Job, Place, Tests, WORK_INSTRUCTIONS, prompt};
+use countersign_models::{CallDirs, CallRequest, Tests, WORK_INSTRUCTIONS, prompt};
 use countersign_sandbox::looks_like_credential;
 use countersign_workspace::{Checkout, Git, Snapshot, refuse_unfinished_operation};
 
 use crate::Run;
-use crate::advice::to_be_mended;
-use crate::site::READY;
+use crate::advice::commands_to_fix;
+use crate::workspace::READY;
 
 pub(crate) const COPY: &str = "work";
 /// The mark on the worker's copy that says whose it is.
@@ -34,7 +34,7 @@ impl Run<'_> {
     pub fn dispatch(&mut self, adapter: Option<Adapter>) -> Result<()> {
         self.step(|run| {
             let (worker, packet) = run.issue_packet(adapter)?;
-            if worker.is_manual() { Ok(()) } else { run.have_it_done(&worker, packet) }
+            if worker.is_manual() { Ok(()) } else { run.call_worker(&worker, packet) }
         })
     }
 
@@ -55,7 +55,7 @@ impl Run<'_> {
             plan: contract.plan.clone(),
             criteria: contract.criteria.clone(),
             rules: state.setup().into(),
-            failing_tests: to_be_mended(&self.setup).take(MAX_LISTED_TESTS).cloned().collect(),
+            failing_tests: commands_to_fix(&self.setup).take(MAX_LISTED_TESTS).cloned().collect(),
             revision: state.revision().cloned(),
             instructions: WORK_INSTRUCTIONS.to_owned(),
         }));
@@ -65,18 +65,18 @@ impl Run<'_> {
             worker: worker.id.clone(),
             adapter,
             prompt: self.journal.put("the work packet", prompt(&packet)?.as_bytes())?,
-            key_exposed: uncontained && self.context.keys.source() == KeySource::File,
+            key_exposed: uncontained && self.session.keys.source() == KeySource::File,
         };
         self.record(Event::Dispatched(Box::new(dispatch)))?;
         Ok((worker, packet))
     }
 
-    fn have_it_done(&mut self, worker: &Model, packet: Packet) -> Result<()> {
-        let (site, context) = (self.site.clone(), self.context);
-        let (models, root) = (self.context.models(), &self.setup.source.root);
-        let (copy, shell) = (site.copy(COPY), site.shell()?);
+    fn call_worker(&mut self, worker: &Model, packet: Packet) -> Result<()> {
+        let (workspace, session) = (self.workspace.clone(), self.session);
+        let (models, root) = (self.session.models(), &self.setup.source.root);
+        let (copy, shell) = (workspace.copy(COPY), workspace.shell()?);
         let copy = if models.reaches_into(worker, root) { copy.staged(false) } else { copy };
-        let before = self.furnish(&copy, worker)?;
+        let before = self.prepare_worker_copy(&copy, worker)?;
         let stale =
             copy.mark(CALLS_BEFORE).and_then(|count| count.parse().ok()).unwrap_or(usize::MAX);
         let ignored_before = copy.ignored()?;
@@ -84,22 +84,22 @@ impl Run<'_> {
         // A model gets no credential but its own.
         variables.retain(|(name, value)| {
             !looks_like_credential(name)
-                && site.host.secrets.found_in(value.as_encoded_bytes()).next().is_none()
+                && workspace.host.secrets.found_in(value.as_encoded_bytes()).next().is_none()
         });
-        let files = worker.adapter.kind.is_bare().then(|| self.files_of(&copy.snapshot()?));
+        let files = worker.adapter.kind.is_chat_api().then(|| self.files_of(&copy.snapshot()?));
         let files = files.transpose()?.unwrap_or_default();
-        let place = Place { policy, variables, files, ..self.place(&copy) };
+        let place = CallDirs { policy, variables, files, ..self.place(&copy) };
         let install = || {
             if let Some(setup) =
-                site.terms.setup.as_ref().filter(|_| copy.needs_setup().unwrap_or(false))
+                workspace.terms.setup.as_ref().filter(|_| copy.needs_setup().unwrap_or(false))
             {
-                context.machine.announce(setup, "for the worker's new dependencies");
+                session.environment.announce(setup, "for the worker's new dependencies");
                 // If it fails, so will the gates, and they say why.
                 copy.discounting(|| Ok(shell.update(&copy, setup).ok()))?;
             }
             Ok(())
         };
-        let run_tests = site
+        let run_tests = workspace
             .terms
             .test
             .as_ref()
@@ -109,10 +109,13 @@ impl Run<'_> {
 
         let is_agent = worker.adapter.kind.is_agent();
         let is_revising_flags = self.state().is_revising_flags_only();
-        let job = Job { tests: tests.as_ref(), ..Job::new(worker, &packet, &place) };
+        let job =
+            CallRequest { tests: tests.as_ref(), ..CallRequest::new(worker, &packet, &place) };
         let (tree, reply) = self.ask(job, stale, |_, text, _| {
             // What it wrote may be cut short, so this is no reply to keep.
-            site.ensure_room(text).map_err(|full| Error { code: Code::LimitExceeded, ..full })?;
+            workspace
+                .ensure_room(text)
+                .map_err(|full| Error { code: Code::LimitExceeded, ..full })?;
             install()?;
             let tree = copy.snapshot()?;
             let reply = match extract::<WorkReply>(text, "status") {
@@ -142,20 +145,20 @@ impl Run<'_> {
             Ok((tree, WorkReply { summary: shorten(&reply.summary, MAX_SUMMARY_BYTES), ..reply }))
         })?;
         let mut ignored: Vec<_> = copy.ignored()?.difference(&ignored_before).cloned().collect();
-        ignored.extend(copy.edited_includes().iter().map(|file| site.store.relative(file)));
+        ignored.extend(copy.edited_includes().iter().map(|file| workspace.store.relative(file)));
         self.keep_ignored(&copy, &ignored)?;
         self.hand_in(tree, reply)
     }
 
     pub(crate) fn hand_in(&mut self, tree: Oid, reply: WorkReply) -> Result<()> {
-        self.site.store.keep(self.state().next_attempt(), &tree, &self.setup.base)?;
+        self.workspace.store.keep(self.state().next_attempt(), &tree, &self.setup.base)?;
         self.record(Event::Worked { tree, reply })
     }
 
     /// A worker goes on in its own copy. A new one starts from the base. Gives the tree that it
     /// last handed in, or the base.
-    fn furnish(&self, copy: &Checkout, worker: &Model) -> Result<Oid> {
-        let (setup, context) = (&self.setup, self.context);
+    fn prepare_worker_copy(&self, copy: &Checkout, worker: &Model) -> Result<Oid> {
+        let (setup, session) = (&self.setup, self.session);
         let mut own =
             self.state().attempts().iter().rev().take_while(|each| each.worker.id == worker.id);
         let last = own.find_map(|attempt| attempt.tree.as_ref());
@@ -169,14 +172,14 @@ impl Run<'_> {
         {
             return Ok(start);
         }
-        copy.renew(&self.site.copy(READY), &setup.base.tree)?;
+        copy.renew(&self.workspace.copy(READY), &setup.base.tree)?;
         copy.add_repository(&setup.base.commit)?;
         last.into_iter().try_for_each(|tree| copy.reset(tree))?;
         copy.include(&setup.base.included)?;
         copy.borrow(&setup.base.borrowed)?;
         if let Some(command) = &setup.task.terms.setup {
-            context.machine.announce(command, "for the worker");
-            let output = copy.discounting(|| self.site.shell()?.set_up(copy, command))?;
+            session.environment.announce(command, "for the worker");
+            let output = copy.discounting(|| self.workspace.shell()?.set_up(copy, command))?;
             if !output.succeeded() {
                 let log = excerpt(&output.stdout.text(), 1500);
                 let message = format!("`{command}` {} in the worker's copy\n{log}", output.ending);
@@ -196,12 +199,12 @@ impl Run<'_> {
     pub(crate) fn work_as_it_stands(&self) -> Result<Snapshot> {
         let attempt =
             self.state().attempt().ok_or_else(|| self.state().illegal("there is no work yet"))?;
-        let copy = self.site.copy(COPY);
+        let copy = self.workspace.copy(COPY);
         let tree = match (&self.setup.submission, &attempt.tree) {
             (Some(submission), _) => submission.tree.clone(),
             _ if attempt.worker.is_manual() => {
-                refuse_unfinished_operation(&Git::find(&self.site.host)?, &self.setup.source)?;
-                return self.site.store.snapshot_source(&self.setup.base);
+                refuse_unfinished_operation(&Git::find(&self.workspace.host)?, &self.setup.source)?;
+                return self.workspace.store.snapshot_source(&self.setup.base);
             }
             (None, Some(tree)) if !copy.exists() => tree.clone(),
             (None, _) => copy.snapshot()?,

@@ -14,11 +14,11 @@ pub(crate) struct Launch {
     pub(crate) dir: PathBuf,
     /// Runs between `fork` and `exec`, and so must not allocate.
     pub(crate) confine: Box<dyn Fn() -> io::Result<()> + Send + Sync>,
-    pub(crate) escort: Option<Box<dyn Escort>>,
+    pub(crate) escort: Option<Box<dyn BackendGuard>>,
 }
 
 /// What a back end keeps beside a process, for as long as that runs.
-pub(crate) trait Escort {
+pub(crate) trait BackendGuard {
     /// Called once the launcher has been started. An error of the kind `Interrupted` says that the
     /// command has not run, and that another start may work.
     fn attend(&mut self) -> io::Result<()>;

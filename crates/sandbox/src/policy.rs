@@ -57,7 +57,7 @@ pub struct Stage {
     pub copy: PathBuf,
     pub project: PathBuf,
     /// Where the copy is seen once more, with the project's own `lent` folders in place of its.
-    pub backstage: PathBuf,
+    pub host_mount: PathBuf,
     /// From the top of the project.
     pub lent: Vec<PathBuf>,
 }

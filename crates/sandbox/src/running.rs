@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
-use crate::launch::Escort;
+use crate::launch::BackendGuard;
 use crate::{Captured, Secrets};
 
 /// How long a process may live on after it has printed its answer.
@@ -104,7 +104,7 @@ pub struct Running {
     started: Instant,
     bounds: Bounds,
     code: Option<i32>,
-    escort: Option<Box<dyn Escort>>,
+    escort: Option<Box<dyn BackendGuard>>,
 }
 
 impl Running {
@@ -129,7 +129,7 @@ impl Running {
         Self { lifeline, messages, stdout, stderr, started, bounds, code: None, escort: None }
     }
 
-    pub(crate) fn escorted(mut self, escort: Option<Box<dyn Escort>>) -> Self {
+    pub(crate) fn escorted(mut self, escort: Option<Box<dyn BackendGuard>>) -> Self {
         self.escort = escort;
         self
     }

@@ -228,10 +228,11 @@ fn a_grant_around_the_key_can_neither_read_nor_move_it() {
 #[test]
 fn a_staged_copy_is_at_the_projects_path_with_what_the_project_lends() {
     for fixture in fixtures().into_iter().filter(|fixture| fixture.sandbox.can_stage()) {
-        let [project, backstage] = ["hidden", "state/backstage"].map(|name| fixture.top.join(name));
+        let [project, host_mount] =
+            ["hidden", "state/backstage"].map(|name| fixture.top.join(name));
         let copy = fixture.top.join("state/copy");
         fs::create_dir_all(copy.join("granted")).unwrap();
-        let stage = Stage { copy: copy.clone(), project, backstage, lent: vec!["granted".into()] };
+        let stage = Stage { copy: copy.clone(), project, host_mount, lent: vec!["granted".into()] };
         let policy = Policy {
             write: vec![copy.clone()],
             hidden: vec![fixture.top.join("state")],

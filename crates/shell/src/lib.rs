@@ -13,7 +13,7 @@ mod syntax;
 mod words;
 
 use countersign_core::command::CommandLine;
-use countersign_core::task::Terms;
+use countersign_core::task::GateSettings;
 use countersign_core::{Code, Error, Result};
 
 pub use invocation::{Dialect, scripts_in};
@@ -30,7 +30,7 @@ pub enum Purpose {
 
 impl Purpose {
     /// The purpose of a command that runs under `terms`. One that they do not name is a check.
-    pub fn of(command: &CommandLine, terms: &Terms) -> Self {
+    pub fn of(command: &CommandLine, terms: &GateSettings) -> Self {
         let does_work = terms.setup.as_ref() == Some(command)
             || terms.action.as_ref().is_some_and(|action| action.command == *command);
         let is_check = terms.checks().any(|check| check == command);

@@ -24,7 +24,7 @@ const CHECKOUTS: &str = "checkouts";
 const LITTER: &str = "__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.DS_Store\n.aider.chat.history.md\n.aider.input.history\n.aider.tags.cache.*\n";
 
 /// The user's working tree as a run found it.
-pub struct Opening {
+pub struct BaseSnapshot {
     pub base: Base,
     /// Files that git does not track, and that the models will see.
     pub untracked: Vec<PathBuf>,
@@ -45,7 +45,7 @@ pub(crate) struct Working<'a> {
 impl Store {
     /// Makes the store and takes the base. `excluded` are paths that must stay out of every
     /// snapshot, should they lie in the working tree.
-    pub fn create(&self, excluded: &[PathBuf], audience: Audience) -> Result<Opening> {
+    pub fn create(&self, excluded: &[PathBuf], audience: Audience) -> Result<BaseSnapshot> {
         let repository = self.repository();
         let layout = repository.as_ref().map(Repository::layout).transpose()?;
         let mut warnings = self.initialise(layout.as_ref(), excluded)?;
@@ -76,7 +76,7 @@ impl Store {
                 "These have a git filter, and are taken as git last stored them: {files}"
             ));
         }
-        Ok(Opening { base, untracked, warnings })
+        Ok(BaseSnapshot { base, untracked, warnings })
     }
 
     /// The files in which the base `commit` differs from the user's `head`.

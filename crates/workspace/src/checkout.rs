@@ -52,7 +52,7 @@ impl Checkout<'_> {
         self.is_staged.then(|| Stage {
             copy: self.tree.clone(),
             project: self.source_root().to_owned(),
-            backstage: self.lender(),
+            host_mount: self.dependency_root(),
             lent: borrowed
                 .iter()
                 .cloned()
@@ -62,7 +62,7 @@ impl Checkout<'_> {
     }
 
     /// Where its processes find what the user's checkout lends.
-    pub(crate) fn lender(&self) -> PathBuf {
+    pub(crate) fn dependency_root(&self) -> PathBuf {
         if self.is_staged { self.home.join("backstage") } else { self.source_root().to_owned() }
     }
 
@@ -180,7 +180,7 @@ impl Checkout<'_> {
             }
         }
         write(&git_dir.join("refs/heads/work"), format!("{head}\n"))?;
-        let lent = self.covers_objects().then(|| self.lender().join(OBJECTS));
+        let lent = self.covers_objects().then(|| self.dependency_root().join(OBJECTS));
         write(
             &git_dir.join("objects/info/alternates"),
             lines(lent.into_iter().chain([store.join("objects")])),

@@ -43,10 +43,10 @@ impl Checkout<'_> {
     /// Stands in for each of the user's `folders` with a folder of links to its entries, so
     /// that tools can still add their caches to it.
     pub fn borrow(&self, folders: &[PathBuf]) -> Result<()> {
-        let lender = self.lender();
+        let dependency_root = self.dependency_root();
         // The links lead through it, and we follow them too, to find a program.
-        if !lender.exists() {
-            symlink(self.source_root(), &lender).at("create", &lender)?;
+        if !dependency_root.exists() {
+            symlink(self.source_root(), &dependency_root).at("create", &dependency_root)?;
         }
         let mut reachable =
             folders.iter().filter(|folder| !has_link_on_the_way(self.tree(), folder));
@@ -68,8 +68,8 @@ impl Checkout<'_> {
                 let workspace_package =
                     entry.is_symlink().then(|| own_code(&checkouts, &entry)).flatten();
                 let top: PathBuf = folder.iter().map(|_| "..").collect();
-                let target =
-                    workspace_package.map_or(self.lender().join(&path), |inside| top.join(inside));
+                let target = workspace_package
+                    .map_or(self.dependency_root().join(&path), |inside| top.join(inside));
                 match symlink(target, self.tree().join(&path)) {
                     // It is there from an earlier attempt.
                     Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {}

@@ -30,7 +30,7 @@ impl Store {
     }
 
     /// The same store, keeping its branches to itself.
-    pub fn apart(&self) -> Self {
+    pub fn without_user_branches(&self) -> Self {
         Self { source: Source { in_git: false, ..self.source.clone() }, ..self.clone() }
     }
 

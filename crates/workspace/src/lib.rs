@@ -38,7 +38,7 @@ mod unfold;
 mod work;
 
 pub use apply::{Applied, Watcher};
-pub use base::Opening;
+pub use base::BaseSnapshot;
 pub use branches::Branches;
 pub use changes::{Change, Changes, Entry, Mode};
 pub use checkout::Checkout;

@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::event::{Attempt, End, Outcome};
-use crate::slot::{News, Order, Post, line};
+use crate::slot::{Order, SlotEvent, SlotSpec, line};
 
 /// It is written last, so a folder without it was never submitted.
 pub(super) const HEADER: &str = "array.json";
@@ -29,7 +29,7 @@ pub(super) struct Header {
     v: u32,
     job: usize,
     tasks: usize,
-    pub(super) post: Post,
+    pub(super) post: SlotSpec,
 }
 
 /// What a task looks at before each shard, and while one runs.
@@ -83,7 +83,7 @@ impl Task {
     }
 
     /// The news that is new in the file. A line that is not whole yet stays for the next time.
-    pub(super) fn read_news(&mut self, path: &Path) -> Vec<News> {
+    pub(super) fn read_news(&mut self, path: &Path) -> Vec<SlotEvent> {
         let (Ok(mut file), mut all) = (File::open(path), Vec::new()) else { return Vec::new() };
         let (read, mut bytes) = (self.read.get_or_insert(0), Vec::new());
         let mut reader = file.seek(SeekFrom::Start(*read)).ok().map(|_| BufReader::new(file));
@@ -91,7 +91,7 @@ impl Task {
             && bytes.ends_with(b"\n")
         {
             (*read, self.is_waiting) = (*read + bytes.len() as u64, false);
-            let news = serde_json::from_slice::<News>(&std::mem::take(&mut bytes)).ok();
+            let news = serde_json::from_slice::<SlotEvent>(&std::mem::take(&mut bytes)).ok();
             if let Some(news) = news.filter(|news| self.open.front() == Some(news.attempt())) {
                 self.open.pop_front_if(|_| news.is_last());
                 all.push(news);
@@ -102,7 +102,7 @@ impl Task {
 }
 
 impl Array {
-    pub(super) fn create(parent: &Path, post: &Post, bundles: &[Vec<Order>]) -> Result<Self> {
+    pub(super) fn create(parent: &Path, post: &SlotSpec, bundles: &[Vec<Order>]) -> Result<Self> {
         let (dir, job) = (parent.join(new_id()?.as_str()), bundles[0][0].attempt.job);
         private_dir(&dir)?;
         for (task, orders) in bundles.iter().enumerate() {
@@ -153,7 +153,7 @@ impl Array {
     }
 
     /// The news of a task that Slurm has ended before it was done. The shard that it was at is lost.
-    pub(super) fn bury(&mut self, number: usize, why: &str) -> Vec<News> {
+    pub(super) fn bury(&mut self, number: usize, why: &str) -> Vec<SlotEvent> {
         let log = fs::read(self.dir.join(format!("{number}.log"))).unwrap_or_default();
         let said =
             format!("{}\nerror: its Slurm task {why}", tail(&String::from_utf8_lossy(&log), 600));
@@ -161,8 +161,8 @@ impl Array {
         let was_submitted = self.slurm_id.is_some() || task.read.is_some();
         let lost = task.open.pop_front_if(|_| was_submitted);
         let lost = lost.map(|it| {
-            News::Ended(it, Outcome::new(End::Lost, Timestamp::now(), said.trim().into()))
+            SlotEvent::Ended(it, Outcome::new(End::Lost, Timestamp::now(), said.trim().into()))
         });
-        lost.into_iter().chain(task.open.drain(..).map(News::Returned)).collect()
+        lost.into_iter().chain(task.open.drain(..).map(SlotEvent::Returned)).collect()
     }
 }

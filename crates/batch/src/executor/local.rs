@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 
 use countersign_core::Result;
 use countersign_core::text::tail;
-use countersign_run::Desk;
+use countersign_run::ModelSandbox;
 use countersign_sandbox::Running;
 use jiff::Timestamp;
 
 use super::{Executor, Room};
 use crate::event::{Attempt, End, Event, Outcome};
 use crate::manifest::Variables;
-use crate::slot::{Demand, GRACE, News, Order, Post, line};
+use crate::slot::{Demand, GRACE, Order, SlotEvent, SlotSpec, line};
 use crate::state::State;
 
 const MAX_BUNDLE: usize = 64;
@@ -22,7 +22,7 @@ const MAX_BUNDLE: usize = 64;
 const MAX_LINE: u64 = 1 << 20;
 
 /// The number of a slot's process, and its news. With none, it has gone.
-type Message = (u64, Option<News>);
+type Message = (u64, Option<SlotEvent>);
 
 struct Slot {
     id: u64,
@@ -43,7 +43,7 @@ pub(crate) struct Local {
     size: usize,
     sender: Sender<Message>,
     messages: Receiver<Message>,
-    desk: Desk,
+    model_sandbox: ModelSandbox,
 }
 
 fn listen(id: u64, news: PipeReader, sender: Sender<Message>) {
@@ -52,7 +52,7 @@ fn listen(id: u64, news: PipeReader, sender: Sender<Message>) {
         loop {
             bytes.clear();
             let read = (&mut reader).take(MAX_LINE).read_until(b'\n', &mut bytes).ok();
-            let news: Option<News> = read.and_then(|_| serde_json::from_slice(&bytes).ok());
+            let news: Option<SlotEvent> = read.and_then(|_| serde_json::from_slice(&bytes).ok());
             let has_gone = news.is_none();
             if sender.send((id, news)).is_err() || has_gone {
                 break;
@@ -70,9 +70,13 @@ impl Slot {
 
 impl Local {
     /// The slots take `variables` in turn.
-    pub(crate) fn new(desk: Desk, slots: usize, variables: Vec<Variables>) -> Self {
+    pub(crate) fn new(
+        model_sandbox: ModelSandbox,
+        slots: usize,
+        variables: Vec<Variables>,
+    ) -> Self {
         let ((sender, messages), slots) = (mpsc::channel(), (0..slots).map(|_| None).collect());
-        Self { slots, variables, started: 0, size: 1, sender, messages, desk }
+        Self { slots, variables, started: 0, size: 1, sender, messages, model_sandbox }
     }
 
     fn free(&self) -> impl Iterator<Item = usize> {
@@ -81,7 +85,7 @@ impl Local {
     }
 
     /// There must be a free slot.
-    pub(super) fn start(&mut self, post: &Post, orders: Vec<Order>) -> Result<()> {
+    pub(super) fn start(&mut self, post: &SlotSpec, orders: Vec<Order>) -> Result<()> {
         let job = orders[0].attempt.job;
         let has_job = |at: &usize| self.slots[*at].as_ref().is_some_and(|slot| slot.job == job);
         let number = self.free().find(has_job).or(self.free().next()).expect("a slot is free");
@@ -90,7 +94,7 @@ impl Local {
             None => {
                 let variables = self.variables.iter().cycle().nth(number);
                 let (process, demands, news) =
-                    post.process(&self.desk, number, variables)?.converse()?;
+                    post.process(&self.model_sandbox, number, variables)?.converse()?;
                 self.started += 1;
                 listen(self.started, news, self.sender.clone());
                 let (orders, since, demands) = (VecDeque::new(), Timestamp::now(), Some(demands));
@@ -115,7 +119,7 @@ impl Local {
     }
 
     /// Gives whether the slot has become free.
-    fn take(&mut self, (id, news): Message, all: &mut Vec<News>) -> bool {
+    fn take(&mut self, (id, news): Message, all: &mut Vec<SlotEvent>) -> bool {
         let mut places = self.slots.iter_mut();
         let Some(place) = places.find(|it| it.as_ref().is_some_and(|slot| slot.id == id)) else {
             return false;
@@ -129,11 +133,10 @@ impl Local {
                 output.ending,
                 tail(&output.stderr.text(), 600)
             );
-            let lost = slot
-                .orders
-                .pop_front()
-                .map(|it| News::Ended(it, Outcome::new(End::Lost, slot.since, said.trim().into())));
-            all.extend(lost.into_iter().chain(slot.orders.drain(..).map(News::Returned)));
+            let lost = slot.orders.pop_front().map(|it| {
+                SlotEvent::Ended(it, Outcome::new(End::Lost, slot.since, said.trim().into()))
+            });
+            all.extend(lost.into_iter().chain(slot.orders.drain(..).map(SlotEvent::Returned)));
             *place = None;
             return true;
         };
@@ -142,8 +145,10 @@ impl Local {
             slot.since = Timestamp::now();
         }
         self.size = match &news {
-            News::Ended(_, outcome) if outcome.micros < 10_000 => (self.size + 1).min(MAX_BUNDLE),
-            News::Returned(_) => (self.size - 1).max(1),
+            SlotEvent::Ended(_, outcome) if outcome.micros < 10_000 => {
+                (self.size + 1).min(MAX_BUNDLE)
+            }
+            SlotEvent::Returned(_) => (self.size - 1).max(1),
             _ => 1,
         };
         all.push(news);
@@ -160,7 +165,7 @@ impl Executor for Local {
     fn launch(
         &mut self,
         _: &State,
-        post: &Post,
+        post: &SlotSpec,
         bundles: Vec<Vec<Order>>,
     ) -> Result<Option<Event>> {
         bundles.into_iter().try_for_each(|orders| self.start(post, orders)).map(|()| None)
@@ -171,8 +176,8 @@ impl Executor for Local {
         Ok(())
     }
 
-    fn news(&mut self, patience: Duration) -> Result<Vec<News>> {
-        let (mut deadline, mut all) = (Instant::now() + patience, Vec::new());
+    fn news(&mut self, retry_policy: Duration) -> Result<Vec<SlotEvent>> {
+        let (mut deadline, mut all) = (Instant::now() + retry_policy, Vec::new());
         while let Ok(message) =
             self.messages.recv_timeout(deadline.saturating_duration_since(Instant::now()))
         {
@@ -187,7 +192,7 @@ impl Executor for Local {
         self.free().count() < self.slots.len()
     }
 
-    fn close(&mut self) -> Result<Vec<News>> {
+    fn close(&mut self) -> Result<Vec<SlotEvent>> {
         self.slots.iter_mut().flatten().for_each(|slot| slot.demands = None);
         let (deadline, mut all) = (Instant::now() + GRACE * 2, Vec::new());
         while self.is_busy() && Instant::now() < deadline {

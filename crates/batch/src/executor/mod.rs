@@ -15,7 +15,7 @@ pub use self::node::{NODE_COMMAND, serve_node};
 pub(crate) use self::scheduler::check_slurm;
 pub(crate) use self::slurm::Slurm;
 use crate::event::Event;
-use crate::slot::{News, Order, Post};
+use crate::slot::{Order, SlotEvent, SlotSpec};
 use crate::state::State;
 
 /// How many bundles an executor would take now, and how many orders in each.
@@ -32,7 +32,7 @@ pub(crate) trait Executor {
     fn launch(
         &mut self,
         state: &State,
-        post: &Post,
+        post: &SlotSpec,
         bundles: Vec<Vec<Order>>,
     ) -> Result<Option<Event>>;
 
@@ -40,7 +40,7 @@ pub(crate) trait Executor {
     fn steer(&mut self, state: &State) -> Result<()>;
 
     /// Returns once it has room again, or after about `patience`.
-    fn news(&mut self, patience: Duration) -> Result<Vec<News>>;
+    fn news(&mut self, retry_policy: Duration) -> Result<Vec<SlotEvent>>;
 
     /// All the news so far is in the ledger.
     fn settle(&mut self) {}
@@ -49,5 +49,5 @@ pub(crate) trait Executor {
     fn is_busy(&self) -> bool;
 
     /// Stops what would not outlive the runner, and gives the last news.
-    fn close(&mut self) -> Result<Vec<News>>;
+    fn close(&mut self) -> Result<Vec<SlotEvent>>;
 }

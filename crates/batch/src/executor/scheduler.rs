@@ -7,7 +7,7 @@ use crate::plan::{Job, Work};
 use countersign_core::text::excerpt;
 use countersign_core::{Code, Error, Result};
 use countersign_ledger::KeySource;
-use countersign_run::{Context, Machine, own_program};
+use countersign_run::{Environment, Session, own_program};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
@@ -34,8 +34,8 @@ pub(super) struct Row {
     pub(super) reason: String,
 }
 
-pub(super) fn call(machine: &Machine, argv: &[&str], input: &str) -> Result<String> {
-    let (host, root) = (&machine.host, Path::new("/"));
+pub(super) fn call(environment: &Environment, argv: &[&str], input: &str) -> Result<String> {
+    let (host, root) = (&environment.host, Path::new("/"));
     // Such a variable could filter a task that is alive out of the answer.
     let filters = ["SQUEUE_", "SCANCEL_", "SBATCH_CLUSTERS", "SBATCH_WAIT"];
     let process = host
@@ -53,7 +53,7 @@ pub(super) fn call(machine: &Machine, argv: &[&str], input: &str) -> Result<Stri
 }
 
 /// Refuses what cannot run on a cluster, and what this cluster would not take.
-pub(crate) fn check_slurm(context: &Context, jobs: &[Job], slots: &[Variables]) -> Result<()> {
+pub(crate) fn check_slurm(session: &Session, jobs: &[Job], slots: &[Variables]) -> Result<()> {
     if !slots.is_empty() {
         return Err(Error::invalid(
             "on Slurm, `slots` is a number",
@@ -73,7 +73,7 @@ pub(crate) fn check_slurm(context: &Context, jobs: &[Job], slots: &[Variables]) 
                 "Remove it.",
             ));
         } else if matches!(job.work, Work::Task(_))
-            && context.keys.source() == KeySource::Environment
+            && session.keys.source() == KeySource::Environment
         {
             let hint = "Use a key file on a disk that the nodes share.";
             return Err(Error::invalid(
@@ -82,13 +82,13 @@ pub(crate) fn check_slurm(context: &Context, jobs: &[Job], slots: &[Variables]) 
             ));
         }
         let argv = [&["sbatch", "--test-only"], &options[..]].concat();
-        call(&context.machine, &argv, "#!/bin/sh\n")
+        call(&session.environment, &argv, "#!/bin/sh\n")
             .map_err(|error| error.within(format!("the job `{}`", job.name)))?;
     }
     Ok(())
 }
 
-pub(super) fn submit(machine: &Machine, array: &Array, job: &Job) -> Result<String> {
+pub(super) fn submit(environment: &Environment, array: &Array, job: &Job) -> Result<String> {
     let (program, dir) = (own_program()?, array.dir.to_string_lossy());
     let command =
         shlex::try_join([&*program.to_string_lossy(), NODE_COMMAND, &dir]).unwrap_or_default();
@@ -102,7 +102,7 @@ pub(super) fn submit(machine: &Machine, array: &Array, job: &Job) -> Result<Stri
         .into_iter()
         .chain(job.slurm.options.iter().chain(&ours).map(String::as_str))
         .collect();
-    let said = call(machine, &argv, &format!("#!/bin/sh\nexec {command} > /dev/null\n"))?;
+    let said = call(environment, &argv, &format!("#!/bin/sh\nexec {command} > /dev/null\n"))?;
     Ok(said
         .trim()
         .lines()
@@ -113,7 +113,10 @@ pub(super) fn submit(machine: &Machine, array: &Array, job: &Job) -> Result<Stri
 }
 
 /// By the array's name and the task's number.
-pub(super) fn ask(machine: &Machine, arrays: &[Array]) -> Result<BTreeMap<(String, usize), Row>> {
+pub(super) fn ask(
+    environment: &Environment,
+    arrays: &[Array],
+) -> Result<BTreeMap<(String, usize), Row>> {
     let names: Vec<String> = arrays.iter().map(Array::name).collect();
     let names = format!("--name={}", names.join(","));
     let argv = [
@@ -125,7 +128,7 @@ pub(super) fn ask(machine: &Machine, arrays: &[Array]) -> Result<BTreeMap<(Strin
         &names,
         "--format=%j|%K|%F|%T|%r",
     ];
-    let said = call(machine, &argv, "")?;
+    let said = call(environment, &argv, "")?;
     let rows = said.lines().filter_map(|line| {
         let [name, task, id, state, reason] = line.splitn(5, '|').collect::<Vec<_>>()[..] else {
             return None;

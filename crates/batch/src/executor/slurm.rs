@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 
 use countersign_core::text::shorten;
 use countersign_core::{Code, Result};
-use countersign_run::{Machine, all_in};
+use countersign_run::{Environment, all_in};
 use countersign_workspace::remove_tree;
 
 use super::array::{Array, HEADER, Steering, news_path};
 use super::scheduler::{Row, ask, call, submit};
 use super::{Executor, Room};
 use crate::event::{Attempt, Event};
-use crate::slot::{News, Order, Post};
+use crate::slot::{Order, SlotEvent, SlotSpec};
 use crate::state::State;
 
 const ENDED: [&str; 9] = [
@@ -47,7 +47,7 @@ const SUBMIT_EVERY: Duration = Duration::from_secs(3);
 const REFUSALS: Duration = Duration::from_secs(600);
 
 pub(crate) struct Slurm<'a> {
-    machine: &'a Machine,
+    environment: &'a Environment,
     dir: PathBuf,
     slots: usize,
     /// The most tasks that the cluster takes in one array.
@@ -68,9 +68,13 @@ pub(crate) struct Slurm<'a> {
 
 impl<'a> Slurm<'a> {
     /// It takes up the arrays that an earlier runner has left in `campaign`.
-    pub(crate) fn attach(machine: &'a Machine, campaign: &Path, slots: usize) -> Result<Self> {
+    pub(crate) fn attach(
+        environment: &'a Environment,
+        campaign: &Path,
+        slots: usize,
+    ) -> Result<Self> {
         let (dir, now) = (campaign.join("slurm"), Instant::now());
-        let config = call(machine, &["scontrol", "show", "config"], "")?;
+        let config = call(environment, &["scontrol", "show", "config"], "")?;
         let size = config.lines().find_map(|line| {
             line.strip_prefix("MaxArraySize")?.split_once('=')?.1.trim().parse().ok()
         });
@@ -78,7 +82,7 @@ impl<'a> Slurm<'a> {
         let whole = all_in(&dir).into_iter().rev().filter(|array| array.join(HEADER).exists());
         Ok(Self {
             arrays: whole.map(Array::open).collect::<Result<_>>()?,
-            machine,
+            environment,
             dir,
             slots,
             max_array_size: size,
@@ -101,7 +105,7 @@ impl<'a> Slurm<'a> {
     /// `scontrol` fails if one task has ended, though it does the rest. So its exit code is of no
     /// use, and the next look shows what is left to do.
     fn align(&mut self, state: &State) -> Result<()> {
-        let rows = ask(self.machine, &self.arrays)?;
+        let rows = ask(self.environment, &self.arrays)?;
         for array in &mut self.arrays {
             let (name, mut waiting) = (array.name(), Vec::new());
             let mut useless = Vec::new();
@@ -138,7 +142,7 @@ impl<'a> Slurm<'a> {
             for row in
                 waiting.iter().filter(is_stuck).filter(|row| self.told.insert(row.reason.clone()))
             {
-                self.machine.warn(format!(
+                self.environment.warn(format!(
                     "Slurm does not start the job {id}: {}",
                     shorten(&row.reason, 200)
                 ));
@@ -156,7 +160,7 @@ impl<'a> Slurm<'a> {
                 array.set_held(is_paused)?;
             }
             if !order.is_empty() {
-                let _ = call(self.machine, order, "");
+                let _ = call(self.environment, order, "");
                 self.next_ask = (Instant::now() + ASK_EVERY[0], ASK_EVERY[0]);
             }
             if array.slurm_id.is_none() {
@@ -203,12 +207,12 @@ impl Executor for Slurm<'_> {
     fn launch(
         &mut self,
         state: &State,
-        post: &Post,
+        post: &SlotSpec,
         bundles: Vec<Vec<Order>>,
     ) -> Result<Option<Event>> {
         let mut array = Array::create(&self.dir, post, &bundles)?;
         let (job, tasks, shards) = (array.job, bundles.len(), bundles.iter().map(Vec::len).sum());
-        let submitted = submit(self.machine, &array, &state.plan().jobs[job]);
+        let submitted = submit(self.environment, &array, &state.plan().jobs[job]);
         self.next_submit = Instant::now() + SUBMIT_EVERY;
         self.next_ask = (Instant::now() + ASK_EVERY[0], ASK_EVERY[0]);
         self.begun.entry(job).or_insert_with(Instant::now);
@@ -226,7 +230,7 @@ impl Executor for Slurm<'_> {
                 if since.elapsed() > REFUSALS {
                     return Err(error);
                 }
-                self.machine.warn(format!("{error}\nA smaller array will be tried."));
+                self.environment.warn(format!("{error}\nA smaller array will be tried."));
                 (self.refused_since, self.array_size) = (Some(since), tasks.div_ceil(2));
                 self.next_submit = Instant::now() + ASK_EVERY[1];
                 None
@@ -251,16 +255,16 @@ impl Executor for Slurm<'_> {
             self.next_ask = (Instant::now() + interval, interval.mul_f64(1.3).min(ASK_EVERY[1]));
             // While Slurm does not answer, nothing is taken for ended.
             match self.align(state) {
-                Err(error) if error.code == Code::Scheduler => self.machine.warn(error.message),
+                Err(error) if error.code == Code::Scheduler => self.environment.warn(error.message),
                 other => other?,
             }
         }
         Ok(())
     }
 
-    fn news(&mut self, patience: Duration) -> Result<Vec<News>> {
+    fn news(&mut self, retry_policy: Duration) -> Result<Vec<SlotEvent>> {
         if Instant::now() < self.next_read {
-            std::thread::sleep(patience);
+            std::thread::sleep(retry_policy);
             return Ok(Vec::new());
         }
         let mut all = Vec::new();
@@ -295,7 +299,7 @@ impl Executor for Slurm<'_> {
             .any(|task| !is_paused || (task.read.is_some() && !task.is_waiting))
     }
 
-    fn close(&mut self) -> Result<Vec<News>> {
+    fn close(&mut self) -> Result<Vec<SlotEvent>> {
         self.next_read = Instant::now();
         self.news(Duration::ZERO)
     }

@@ -6,7 +6,7 @@ use countersign_core::foreman::{Briefing, ForemanBody};
 use countersign_core::packet::{Body, Packet, Purpose};
 use countersign_core::registry::Model;
 use countersign_core::{Code, Digest, Result};
-use countersign_run::{Desk, Progress, Shelf, new_id};
+use countersign_run::{BlobDir, ModelSandbox, Progress, new_id};
 use serde::{Deserialize, Serialize};
 
 use super::helper::ask;
@@ -77,11 +77,12 @@ impl Foremen<'_> {
 
     /// A call that fails ends the exam, and leaves the foreman's standing as it was.
     pub fn examine(&self, model: &Model, no_sandbox: bool) -> Result<Examined> {
-        let (context, mut ladder) = (self.context, self.open()?);
-        let (machine, fingerprint, id) = (&context.machine, self.fingerprint(model), new_id()?);
-        let desk = Desk::new(machine, &[], no_sandbox)?;
-        let caller = context.caller(&desk.host, desk.sandbox);
-        context.announce(model, Purpose::Foreman);
+        let (session, mut ladder) = (self.session, self.open()?);
+        let (environment, fingerprint, id) =
+            (&session.environment, self.fingerprint(model), new_id()?);
+        let model_sandbox = ModelSandbox::new(environment, &[], no_sandbox)?;
+        let caller = session.caller(&model_sandbox.host, model_sandbox.sandbox);
+        session.announce(model, Purpose::Foreman);
         let sets = [starter_set(), ladder.state().history.iter().cloned().collect()];
         let (mut scores, mut mistakes, mut served) =
             ([Score::default(); 2], Vec::new(), BTreeSet::new());
@@ -92,10 +93,10 @@ impl Foremen<'_> {
             .collect();
         for (number, (set, case)) in cases.iter().enumerate() {
             let (packet, mut reply) = (self.packet(&id, case.report.clone()), Ok(String::new()));
-            for exchange in ask(&caller, &desk, model, &packet, &context.patience)? {
+            for exchange in ask(&caller, &model_sandbox, model, &packet, &session.retry_policy)? {
                 let (call, said) = exchange.receipt(
-                    context,
-                    &Shelf(&self.dir, context.keys.key()),
+                    session,
+                    &BlobDir(&self.dir, session.keys.key()),
                     &Digest::of_document(&packet),
                 )?;
                 served.extend(call.served_models);
@@ -109,7 +110,7 @@ impl Foremen<'_> {
             let said = answer.map_or("no answer that can be read".to_owned(), |it| it.to_string());
             let line = format!("{}: {said}", case.name);
             let label = if is_right { "right" } else { "wrong" };
-            (machine.progress)(Progress::Step(
+            (environment.progress)(Progress::Step(
                 label,
                 format!("{} of {}, {line}", number + 1, cases.len()),
             ));

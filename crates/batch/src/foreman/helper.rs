@@ -13,8 +13,10 @@ use countersign_core::packet::{Body, Packet};
 use countersign_core::registry::Model;
 use countersign_core::text::tail;
 use countersign_core::{Code, Digest, Error, IoContext, Result};
-use countersign_models::{Caller, FOREMAN_PROMPT, Job, Vendors};
-use countersign_run::{Desk, Exchange, Machine, Patience, consult, own_program};
+use countersign_models::{CallRequest, Caller, FOREMAN_PROMPT, Vendors};
+use countersign_run::{
+    CallResult, Environment, ModelSandbox, RetryPolicy, call_with_retries, own_program,
+};
 use countersign_sandbox::{Running, peer_uid};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -35,7 +37,7 @@ pub(super) struct Assignment {
     pub(super) vendors: toml::Table,
     /// Those that the model's adapter names.
     pub(super) variables: Vec<(String, String)>,
-    pub(super) patience: Patience,
+    pub(super) retry_policy: RetryPolicy,
     pub(super) hidden: Vec<PathBuf>,
     pub(super) no_sandbox: bool,
     pub(super) targets: Option<Targets>,
@@ -57,36 +59,43 @@ fn receive<T: DeserializeOwned>(reader: &mut BufReader<UnixStream>) -> io::Resul
 /// Every call that it took to get an answer, or to give up.
 pub(super) fn ask(
     caller: &Caller,
-    desk: &Desk,
+    model_sandbox: &ModelSandbox,
     model: &Model,
     packet: &Packet,
-    patience: &Patience,
-) -> Result<Vec<Exchange>> {
-    let (place, mut exchanges) = (desk.empty("foreman")?, Vec::new());
+    retry_policy: &RetryPolicy,
+) -> Result<Vec<CallResult>> {
+    let (place, mut exchanges) = (model_sandbox.empty("foreman")?, Vec::new());
     let Body::Foreman(body) = &packet.body else { return Ok(exchanges) };
     let accept = |text: &str| Decision::parse(text, &body.report);
     // The last exchange holds any error.
-    let _ = consult(caller, Job::new(model, packet, &place), patience, accept, |exchange| {
-        exchanges.push(exchange);
-        Ok(())
-    });
+    let _ = call_with_retries(
+        caller,
+        CallRequest::new(model, packet, &place),
+        retry_policy,
+        accept,
+        |exchange| {
+            exchanges.push(exchange);
+            Ok(())
+        },
+    );
     Ok(exchanges)
 }
 
 /// Serves the runner at `socket` until that leaves.
-pub fn serve_helper(mut machine: Machine, socket: &Path) -> Result<()> {
+pub fn serve_helper(mut environment: Environment, socket: &Path) -> Result<()> {
     let mut stream = UnixStream::connect(socket).at("connect to", socket)?;
     let mut reader = BufReader::new(stream.try_clone().at("read", socket)?);
-    let Assignment { model, vendors, variables, patience, hidden, no_sandbox, targets } =
+    let Assignment { model, vendors, variables, retry_policy, hidden, no_sandbox, targets } =
         receive(&mut reader).at("read", socket)?;
     let probes = targets.map(|targets| targets.probe()).unwrap_or_default();
-    variables.iter().for_each(|(name, value)| machine.host.set_var(name, value));
-    let (desk, vendors) = (Desk::new(&machine, &hidden, no_sandbox)?, Vendors::with(&vendors)?);
+    variables.iter().for_each(|(name, value)| environment.host.set_var(name, value));
+    let (model_sandbox, vendors) =
+        (ModelSandbox::new(&environment, &hidden, no_sandbox)?, Vendors::with(&vendors)?);
     let caller = Caller {
-        host: &desk.host,
-        sandbox: desk.sandbox,
+        host: &model_sandbox.host,
+        sandbox: model_sandbox.sandbox,
         vendors: &vendors,
-        limits: &machine.limits,
+        limits: &environment.limits,
     };
     if let Some(obstacle) = caller.obstacle(&model) {
         return Err(Error::new(
@@ -106,7 +115,7 @@ pub fn serve_helper(mut machine: Machine, socket: &Path) -> Result<()> {
     });
     for packet in packets {
         stream
-            .write_all(&line(&ask(&caller, &desk, &model, &packet, &patience)?))
+            .write_all(&line(&ask(&caller, &model_sandbox, &model, &packet, &retry_policy)?))
             .at("write", socket)?;
     }
     Ok(())
@@ -117,7 +126,7 @@ pub(super) struct Helper {
     /// As the kernel gives it.
     pub(super) uid: u32,
     pub(super) probes: Vec<Probe>,
-    pub(super) answers: Receiver<Vec<Exchange>>,
+    pub(super) answers: Receiver<Vec<CallResult>>,
     stream: UnixStream,
     _process: Running,
 }
@@ -125,11 +134,11 @@ pub(super) struct Helper {
 impl Helper {
     /// With a `user`, which is a name and a uid, it is started through sudo.
     pub(super) fn start(
-        machine: &Machine,
+        environment: &Environment,
         assignment: &Assignment,
         user: Option<(&str, u32)>,
     ) -> Result<Self> {
-        let (host, root, program) = (&machine.host, Path::new("/"), own_program()?);
+        let (host, root, program) = (&environment.host, Path::new("/"), own_program()?);
         // The owner's own TMPDIR may be closed to others.
         let folder = tempfile::Builder::new()
             .prefix("countersign-")
@@ -159,7 +168,7 @@ impl Helper {
             let mut stream = loop {
                 match listener.accept().and_then(|(stream, _)| Ok((peer_uid(&stream)?, stream))) {
                     Ok((peer, stream)) if peer == uid => break stream,
-                    Ok((peer, _)) => machine.warn(format!(
+                    Ok((peer, _)) => environment.warn(format!(
                         "The user {peer} called the foreman's socket, and was turned away."
                     )),
                     Err(_) => {}

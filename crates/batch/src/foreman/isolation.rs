@@ -87,16 +87,17 @@ fn probe(
 impl Targets {
     /// `ladder` is the folder of the foreman's own record.
     pub(super) fn of(campaign: &Campaign, sealed: &Sealed, ladder: &Path) -> Result<Self> {
-        let (context, plan) = (campaign.context, campaign.state().plan());
-        let files = WalkDir::new(context.keys.dir()).into_iter().flatten().map(|it| it.into_path());
-        let environment = Some(PathBuf::from(format!("/proc/{}/environ", std::process::id())))
+        let (session, plan) = (campaign.session, campaign.state().plan());
+        let files = WalkDir::new(session.keys.dir()).into_iter().flatten().map(|it| it.into_path());
+        let environ = Some(PathBuf::from(format!("/proc/{}/environ", std::process::id())))
             .filter(|it| it.exists());
         let keys =
-            files.filter(|path| path.extension().is_some_and(|it| it == "key")).chain(environment);
+            files.filter(|path| path.extension().is_some_and(|it| it == "key")).chain(environ);
         let (history, inputs) =
             (Vec::from_iter(plan.history.clone()), Vec::from_iter(sealed.tops().cloned()));
         let ledgers = vec![campaign.dir.join(LEDGER), ladder.join(LEDGER)];
-        let ours = context.machine.own_dirs.iter().chain([&campaign.dir]).filter(|it| it.exists());
+        let ours =
+            session.environment.own_dirs.iter().chain([&campaign.dir]).filter(|it| it.exists());
         let heads =
             history.iter().flat_map(|dir| ["HEAD", "objects", "refs"].map(|name| dir.join(name)));
         let named = |all: Vec<(&str, Vec<PathBuf>)>| {

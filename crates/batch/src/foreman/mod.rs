@@ -20,5 +20,5 @@ pub(crate) use self::isolation::Probe;
 pub use self::ladder::{Incident, Standing, Step};
 pub use self::office::Foremen;
 pub use self::set_up::set_up_steps;
-pub use self::watch::Appointment;
+pub use self::watch::ForemanAssignment;
 pub(crate) use self::watch::Watch;

@@ -8,7 +8,7 @@ use countersign_core::text::{list, name};
 use countersign_core::{Code, Digest, Error, ModelId, Result};
 use countersign_ledger::{Folded, Ledger, private_dir};
 use countersign_models::FOREMAN_PROMPT;
-use countersign_run::{Context, LEDGER, new_id};
+use countersign_run::{LEDGER, Session, new_id};
 use serde_json::json;
 
 use super::briefing::Lesson;
@@ -22,7 +22,7 @@ use crate::event::{self, Caller};
 const MAX_SCRIPT: u64 = 1 << 20;
 
 pub struct Foremen<'a> {
-    pub context: &'a Context,
+    pub session: &'a Session,
     /// The folder of the ladder's ledger.
     pub dir: PathBuf,
     /// The owner's addition to the prompt.
@@ -36,8 +36,9 @@ fn not_earned(message: String, hint: &str) -> Error {
 impl Foremen<'_> {
     /// The model of that id. With none, the local model that has come furthest.
     pub fn choose(&self, registry: &Registry, id: Option<&ModelId>) -> Result<Model> {
-        let has_no_shell =
-            |model: &&Model| model.adapter.kind.is_bare() || model.adapter.kind == Kind::Command;
+        let has_no_shell = |model: &&Model| {
+            model.adapter.kind.is_chat_api() || model.adapter.kind == Kind::Command
+        };
         if let Some(id) = id {
             let hint = "Use a GGUF file, a chat API or a `command` adapter.";
             let refused = || {
@@ -49,7 +50,7 @@ impl Foremen<'_> {
             return Some(registry.get(id)?).filter(has_no_shell).cloned().ok_or_else(refused);
         }
         let is_local =
-            |model: &&Model| self.context.models().privacy(model) == Some(Privacy::Local);
+            |model: &&Model| self.session.models().privacy(model) == Some(Privacy::Local);
         let ladder = self.open()?;
         let rank = |model: &&Model| {
             ladder.state().standings.get(&model.id).map(|it| (it.step as u8, it.exam.is_some()))
@@ -64,7 +65,7 @@ impl Foremen<'_> {
     }
 
     pub(super) fn open(&self) -> Result<Folded<Ladder>> {
-        let (path, keys) = (self.dir.join(LEDGER), &self.context.keys);
+        let (path, keys) = (self.dir.join(LEDGER), &self.session.keys);
         if !path.exists() {
             private_dir(&self.dir)?;
             let created = Ledger::create(&path, new_id()?.as_str(), keys, &Event::LadderBegun);
@@ -205,7 +206,7 @@ impl Foremen<'_> {
                     "Reject it, and name one with --instead.",
                 ));
             }
-            let reason = reason.map(|text| crate::campaign::clean(self.context, &text));
+            let reason = reason.map(|text| crate::campaign::clean(self.session, &text));
             group.add(Event::Judged {
                 incident: number,
                 approved,
@@ -219,7 +220,7 @@ impl Foremen<'_> {
         let undoes = incident.effect.filter(|_| !approved);
         let event = event::Event::Judged { by, incident: number, approved, undoes };
         let recorded =
-            Campaign::open(self.context, &incident.campaign).and_then(
+            Campaign::open(self.session, &incident.campaign).and_then(
                 |mut campaign| match campaign.state().plan().id == incident.id {
                     true => campaign.record(event),
                     false => Err(Error::invalid(
@@ -229,7 +230,7 @@ impl Foremen<'_> {
                 },
             );
         if let Err(error) = recorded {
-            self.context.machine.warn(format!(
+            self.session.environment.warn(format!(
                 "This is not recorded in its campaign, and undoes nothing there: {error}"
             ));
         }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::registry::{Kind, Model};
 use countersign_core::{Error, Result};
-use countersign_run::{Context, own_program};
+use countersign_run::{Session, own_program};
 use countersign_workspace::{Git, history_dir, locate};
 
 use super::HELPER_COMMAND;
@@ -16,7 +16,7 @@ use crate::{Caller, Channel};
 /// A shell script for an administrator, which makes `user` and lets it read what it must. `launch`
 /// is the campaign that it is to watch.
 pub fn set_up_steps(
-    context: &Context,
+    session: &Session,
     model: &Model,
     user: &str,
     launch: Option<&Launch>,
@@ -28,24 +28,24 @@ pub fn set_up_steps(
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
     };
     let (host, program, owner) =
-        (&context.machine.host, own_program()?, Caller::here(Channel::Script).uid);
+        (&session.environment.host, own_program()?, Caller::here(Channel::Script).uid);
     if !is_plain(user) {
         return Err(Error::invalid(
             format!("{user:?} is no user's name"),
             "Use letters, digits, `_` and `-`.",
         ));
     }
-    let draft = launch.map(|launch| Draft::read(context, launch)).transpose()?;
+    let draft = launch.map(|launch| Draft::read(session, launch)).transpose()?;
     let (git, folder) = (Git::find(host)?, draft.as_ref().map_or(here, Draft::folder));
     let mut readable: BTreeSet<PathBuf> =
         history_dir(&git, &locate(&git, folder)?)?.into_iter().collect();
     if let Some(draft) = &draft {
-        readable.extend(draft.sealed(&context.runs_dir)?.tops().cloned());
+        readable.extend(draft.sealed(&session.runs_dir)?.tops().cloned());
     }
     let adapter = &model.adapter;
     let words = adapter.argv.iter().flat_map(|argv| argv.split().unwrap_or_default());
     let server =
-        (adapter.kind == Kind::LlamaCpp).then(|| context.models().program(adapter)).flatten();
+        (adapter.kind == Kind::LlamaCpp).then(|| session.models().program(adapter)).flatten();
     let server = server.and_then(|name| host.find(&name, Path::new("/")).ok());
     let files = words
         .chain(adapter.model.clone())

@@ -10,7 +10,7 @@ use countersign_core::registry::Model;
 use countersign_core::text::{list, name, shorten};
 use countersign_core::{Code, Digest, Error, Result};
 use countersign_ledger::Folded;
-use countersign_run::{Exchange, Patience, Progress};
+use countersign_run::{CallResult, Progress, RetryPolicy};
 use jiff::Timestamp;
 
 use super::helper::{Assignment, Helper};
@@ -33,7 +33,7 @@ const MAX_GAP_SECS: u64 = 300;
 const MAX_WAIT_SECS: u64 = 300;
 
 /// A model that is to watch a campaign.
-pub struct Appointment<'a> {
+pub struct ForemanAssignment<'a> {
     pub foremen: &'a Foremen<'a>,
     pub model: Model,
     /// The user's overrides.
@@ -66,23 +66,24 @@ pub(crate) struct Watch<'a> {
 impl<'a> Watch<'a> {
     /// An unattended foreman is probed first, and does not start unless every probe holds.
     pub(crate) fn start(
-        appointment: Appointment<'a>,
+        appointment: ForemanAssignment<'a>,
         campaign: &mut Campaign,
         sealed: &Sealed,
     ) -> Result<Self> {
-        let Appointment { foremen, model, vendors } = appointment;
-        let (context, mut ladder) = (foremen.context, foremen.open()?);
-        let (machine, standing) = (&context.machine, foremen.current(&mut ladder, &model, None)?);
+        let ForemanAssignment { foremen, model, vendors } = appointment;
+        let (session, mut ladder) = (foremen.session, foremen.open()?);
+        let (environment, standing) =
+            (&session.environment, foremen.current(&mut ladder, &model, None)?);
         let user = standing
             .user
             .as_deref()
             .map(|name| other_user(name).map(|uid| (name, uid)))
             .transpose()?;
-        let models = context.models();
+        let models = session.models();
         let mut variables = Vec::new();
         for name in model.adapter.env.iter().chain(models.key_variable(&model.adapter)) {
             variables.extend(
-                machine
+                environment
                     .host
                     .export(name)?
                     .map(|value| (name.clone(), value.to_string_lossy().into())),
@@ -92,15 +93,15 @@ impl<'a> Watch<'a> {
             model: model.clone(),
             vendors,
             variables,
-            patience: Patience {
-                max_secs: context.patience.max_secs.min(MAX_WAIT_SECS),
-                ..context.patience.clone()
+            retry_policy: RetryPolicy {
+                max_secs: session.retry_policy.max_secs.min(MAX_WAIT_SECS),
+                ..session.retry_policy.clone()
             },
             hidden: if user.is_some() { Vec::new() } else { vec![campaign.dir.clone()] },
             no_sandbox: !campaign.state().plan().contained,
             targets: user.map(|_| Targets::of(campaign, sealed, &foremen.dir)).transpose()?,
         };
-        let helper = Helper::start(machine, &assignment, user)?;
+        let helper = Helper::start(environment, &assignment, user)?;
         if let Some((user, _)) = user {
             campaign.record(Event::Probed {
                 user: user.into(),
@@ -131,7 +132,7 @@ impl<'a> Watch<'a> {
                 helper.probes.len()
             ),
         };
-        (machine.progress)(Progress::Step(
+        (environment.progress)(Progress::Step(
             "foreman",
             format!("{} is on the step `{}`: {what}", model.id, name(&standing.step)),
         ));
@@ -158,7 +159,7 @@ impl<'a> Watch<'a> {
     /// Takes an answer that has come, and wakes it if there is cause. `is_still` says that no shard
     /// is running or will. Gives whether the runner should stay for it.
     pub(crate) fn tend(&mut self, campaign: &mut Campaign, is_still: bool) -> Result<bool> {
-        let machine = &campaign.context.machine;
+        let environment = &campaign.session.environment;
         let Some(helper) = &mut self.helper else { return Ok(false) };
         match (helper.answers.try_recv(), helper.uid) {
             (Err(TryRecvError::Empty), _) if self.question.is_some() => return Ok(true),
@@ -167,7 +168,7 @@ impl<'a> Watch<'a> {
                 return self.answered(campaign, exchanges, uid).map(|()| true);
             }
             _ => {
-                machine.warn(
+                environment.warn(
                     "The foreman's process has ended. The campaign goes on without it.".into(),
                 );
                 self.helper = None;
@@ -185,7 +186,7 @@ impl<'a> Watch<'a> {
         {
             return Ok(false);
         } else if state.watch.wakes >= MAX_CALLS {
-            machine.warn(format!(
+            environment.warn(format!(
                 "The foreman has been called {MAX_CALLS} times. The campaign goes on without it."
             ));
             self.helper = None;
@@ -196,7 +197,7 @@ impl<'a> Watch<'a> {
         self.slow = state.slow(now).map(|(attempt, ..)| attempt).collect();
         let report = state.briefing(now);
         let packet = self.foremen.packet(&state.plan().id, report.clone());
-        campaign.context.announce(&self.model, Purpose::Foreman);
+        campaign.session.announce(&self.model, Purpose::Foreman);
         helper.send(&packet);
         self.question = Some(Question { packet, report, owner_acts: state.watch.owner_acts });
         Ok(true)
@@ -205,19 +206,19 @@ impl<'a> Watch<'a> {
     fn answered(
         &mut self,
         campaign: &mut Campaign,
-        exchanges: Vec<Exchange>,
+        exchanges: Vec<CallResult>,
         uid: u32,
     ) -> Result<()> {
-        let (context, Some(Question { packet, report, owner_acts })) =
-            (campaign.context, self.question.take())
+        let (session, Some(Question { packet, report, owner_acts })) =
+            (campaign.session, self.question.take())
         else {
             return Ok(());
         };
         let (mut reply, mut served) = (Ok(String::new()), Vec::new());
         for exchange in exchanges {
             let (call, said) =
-                exchange.receipt(context, &campaign.shelf(), &Digest::of_document(&packet))?;
-            (context.machine.progress)(Progress::Answered("foreman", &call));
+                exchange.receipt(session, &campaign.shelf(), &Digest::of_document(&packet))?;
+            (session.environment.progress)(Progress::Answered("foreman", &call));
             (reply, served) = (said, call.served_models.clone());
             campaign.record(Event::Called(call.into()))?;
         }
@@ -227,7 +228,7 @@ impl<'a> Watch<'a> {
                 return Err(error.within("the supervision key has leaked"));
             }
             Err(error) => {
-                context.machine.warn(format!(
+                session.environment.warn(format!(
                     "The foreman gave no decision: {}",
                     shorten(&error.message, 300)
                 ));
@@ -287,7 +288,7 @@ impl<'a> Watch<'a> {
                 acts: request.is_some(),
             })?;
             if let Some((request, ruled)) = request.zip(ruled.as_ref()) {
-                group.add(request.entry(by, ruled, |text| clean(context, text)))?;
+                group.add(request.entry(by, ruled, |text| clean(session, text)))?;
             }
             Ok((incident, ruled))
         })?;
@@ -303,7 +304,7 @@ impl<'a> Watch<'a> {
             Some(Ok(_)) => format!("chose {decision}"),
             Some(Err(why)) => format!("was refused {decision}, as {why}"),
         };
-        (context.machine.progress)(Progress::Step(
+        (session.environment.progress)(Progress::Step(
             "foreman",
             format!("incident {incident}: it {what}\n{}", shorten(&decision.reason, 300)),
         ));

@@ -8,17 +8,17 @@ use std::time::{Duration, Instant};
 
 use countersign_core::text::{duration, list};
 use countersign_core::{Error, Result};
-use countersign_run::{Context, Desk, Halt, HaltScope, Progress, lock};
+use countersign_run::{Halt, HaltScope, ModelSandbox, Progress, Session, lock};
 
 use crate::Campaign;
 use crate::event::{Alarm, Caller, Event};
 use crate::executor::{Executor, Local, Room, Slurm};
-use crate::foreman::{Appointment, Watch};
+use crate::foreman::{ForemanAssignment, Watch};
 use crate::manifest::ExecutorKind;
 use crate::plan::Work;
 use crate::queue::Queue;
 use crate::sealed::Sealed;
-use crate::slot::{News, Post};
+use crate::slot::{SlotEvent, SlotSpec};
 use crate::state::{Pauser, Stage, State};
 
 const TICK: Duration = Duration::from_millis(50);
@@ -29,12 +29,12 @@ const MAX_LOCAL_SLOTS: usize = 4096;
 const SLURM_SLOTS: usize = 1000;
 
 /// One runner's time with a campaign.
-pub struct Shift<'a> {
+pub struct RunnerOptions<'a> {
     pub slots: Option<usize>,
     pub retry_failed: bool,
     /// Nobody is at the terminal, so it stays through a pause of its own too.
     pub is_detached: bool,
-    pub foreman: Option<Appointment<'a>>,
+    pub foreman: Option<ForemanAssignment<'a>>,
     pub by: Caller,
     /// Once this is set, it stops its shards and leaves.
     pub interrupted: &'a AtomicBool,
@@ -45,9 +45,9 @@ struct Runner<'a> {
     executor: Box<dyn Executor + 'a>,
     queue: Queue,
     sealed: Sealed,
-    posts: Vec<Option<Post>>,
+    posts: Vec<Option<SlotSpec>>,
     /// News that is not in the ledger yet, and how much of it is of failures.
-    unrecorded: Vec<News>,
+    unrecorded: Vec<SlotEvent>,
     failures: u64,
     /// Some news could not be recorded, so the executor must keep its own copy.
     has_lost_news: bool,
@@ -59,14 +59,14 @@ struct Runner<'a> {
 }
 
 /// Returns when the campaign has finished, is interrupted, or has been paused for too long.
-pub fn run(context: &Context, dir: &Path, shift: Shift) -> Result<()> {
+pub fn run(session: &Session, dir: &Path, shift: RunnerOptions) -> Result<()> {
     let _lock = lock(dir)?;
-    let mut campaign = Campaign::replay(context, dir, |_, _| {})?;
-    let (state, machine) = (campaign.state(), &context.machine);
+    let mut campaign = Campaign::replay(session, dir, |_, _| {})?;
+    let (state, environment) = (campaign.state(), &session.environment);
     let reopens = shift.retry_failed && state.tally().failed > 0;
     if state.is_finished() && !state.is_attended && !reopens {
         return Ok(());
-    } else if let Some(halt) = Halt::stopping(&context.halt_files, HaltScope::LoopsAndBatch) {
+    } else if let Some(halt) = Halt::stopping(&session.halt_files, HaltScope::LoopsAndBatch) {
         return Err(halt.error());
     }
     let (plan, mut sealed) = (state.plan(), campaign.sealed()?);
@@ -83,11 +83,11 @@ pub fn run(context: &Context, dir: &Path, shift: Shift) -> Result<()> {
                     "Use fewer, or Slurm.",
                 ));
             }
-            let desk = Desk::new(machine, &[], !plan.contained)?;
-            (slots, Box::new(Local::new(desk, slots, plan.slot_variables.clone())))
+            let model_sandbox = ModelSandbox::new(environment, &[], !plan.contained)?;
+            (slots, Box::new(Local::new(model_sandbox, slots, plan.slot_variables.clone())))
         }
         ExecutorKind::Slurm => {
-            let slurm = Slurm::attach(machine, dir, slots.unwrap_or(SLURM_SLOTS))?;
+            let slurm = Slurm::attach(environment, dir, slots.unwrap_or(SLURM_SLOTS))?;
             slurm.open().for_each(|attempt| queue.hold(attempt));
             (slots.unwrap_or(SLURM_SLOTS), Box::new(slurm))
         }
@@ -114,7 +114,7 @@ pub fn run(context: &Context, dir: &Path, shift: Shift) -> Result<()> {
         group.add(Event::Launched { slots, foreman, by: shift.by })?;
         reopens.then(|| group.add(Event::Reopened)).transpose()
     })?;
-    (machine.progress)(Progress::Step("started", started));
+    (environment.progress)(Progress::Step("started", started));
     let now = Instant::now();
     let mut runner = Runner {
         campaign,
@@ -148,7 +148,7 @@ impl Runner<'_> {
     }
 
     fn drive(&mut self, watch: &mut Option<Watch>, is_detached: bool) -> Result<()> {
-        let context = self.campaign.context;
+        let session = self.campaign.session;
         let (mut idle_since, mut shown) = (None, None);
         while !self.interrupted.load(Ordering::Relaxed) {
             self.campaign.book.refresh()?;
@@ -170,7 +170,7 @@ impl Runner<'_> {
             let is_awaited =
                 watch.as_mut().map(|it| it.tend(&mut self.campaign, is_still)).transpose()?;
             self.show_pause(&mut shown);
-            (context.machine.progress)(Progress::Tally(&|| self.tally()));
+            (session.environment.progress)(Progress::Tally(&|| self.tally()));
             let paused_by = self.state().pause.as_ref().map(|pause| pause.by);
             let idle = (is_still && is_awaited != Some(true))
                 .then(|| idle_since.unwrap_or_else(Instant::now));
@@ -184,7 +184,7 @@ impl Runner<'_> {
                 Pauser::Owner | Pauser::Foreman => true,
             };
             let has_waited =
-                |since: Instant| since.elapsed().as_secs() >= context.patience.max_secs;
+                |since: Instant| since.elapsed().as_secs() >= session.retry_policy.max_secs;
             if idle.is_some_and(|since| {
                 self.state().is_finished()
                     || paused_by.is_some_and(|by| !may_be_lifted(by) || has_waited(since))
@@ -217,7 +217,7 @@ impl Runner<'_> {
         if std::mem::replace(&mut self.looked, turns) == turns && started < self.next_look {
             return Ok(());
         }
-        let halt = Halt::stopping(&self.campaign.context.halt_files, HaltScope::LoopsAndBatch);
+        let halt = Halt::stopping(&self.campaign.session.halt_files, HaltScope::LoopsAndBatch);
         let halt = halt.map(|halt| (Alarm::Halt, halt.error().message));
         let alarm = halt.or_else(|| Some((Alarm::Sealed, broken_seal(&mut self.sealed)?)));
         self.next_look =
@@ -256,7 +256,7 @@ impl Runner<'_> {
             }
             let post = match &mut self.posts[job] {
                 Some(post) => post,
-                empty => empty.insert(Post::of(&self.campaign, job, &self.sealed)?),
+                empty => empty.insert(SlotSpec::of(&self.campaign, job, &self.sealed)?),
             };
             let mut orders = orders.into_iter().peekable();
             let bundles = std::iter::from_fn(|| {
@@ -275,7 +275,7 @@ impl Runner<'_> {
         let pause = self.state().pause.as_ref();
         let since = pause.map(|pause| pause.since);
         if std::mem::replace(shown, since) != since {
-            (self.campaign.context.machine.progress)(match pause {
+            (self.campaign.session.environment.progress)(match pause {
                 Some(pause) => Progress::Step(
                     "paused",
                     format!("by the {}: {}", pause.by.name(), pause.reason),

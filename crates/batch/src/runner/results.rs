@@ -4,32 +4,34 @@ use super::Runner;
 use crate::campaign::clean;
 use crate::event::{Attempt, End, Outcome};
 use crate::plan::Work;
-use crate::slot::News;
+use crate::slot::SlotEvent;
 use crate::task;
 use countersign_core::Result;
-use countersign_run::{Context, Progress};
+use countersign_run::{Progress, Session};
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 impl Runner<'_> {
-    pub(super) fn take(&mut self, all: Vec<News>) {
+    pub(super) fn take(&mut self, all: Vec<SlotEvent>) {
         for mut news in all {
             // A shutdown signals the shards too, and that is no failure of theirs.
-            if let News::Ended(attempt, Outcome { end: End::Lost | End::Exit(129 | 130 | 143), .. }) =
-                news
+            if let SlotEvent::Ended(
+                attempt,
+                Outcome { end: End::Lost | End::Exit(129 | 130 | 143), .. },
+            ) = news
                 && self.interrupted.load(Ordering::Relaxed)
             {
-                news = News::Returned(attempt);
+                news = SlotEvent::Returned(attempt);
             }
             match &mut news {
                 // It needs no entry, and another slot may be waiting for it.
-                News::Returned(attempt) if !self.is_on_record(attempt) => {
+                SlotEvent::Returned(attempt) if !self.is_on_record(attempt) => {
                     self.queue.release(attempt);
                     continue;
                 }
-                News::Ended(attempt, outcome) => {
-                    let (context, job) =
-                        (self.campaign.context, &self.state().plan().jobs[attempt.job]);
+                SlotEvent::Ended(attempt, outcome) => {
+                    let (session, job) =
+                        (self.campaign.session, &self.state().plan().jobs[attempt.job]);
                     if matches!(job.work, Work::Task(_)) {
                         let folder = self
                             .campaign
@@ -37,9 +39,9 @@ impl Runner<'_> {
                             .join("out")
                             .join(&job.name)
                             .join(job.folder(attempt.unit));
-                        task::judge(context, &folder, attempt, outcome);
+                        task::judge(session, &folder, attempt, outcome);
                     }
-                    screen(context, outcome);
+                    screen(session, outcome);
                     self.failures += u64::from(!outcome.succeeded());
                 }
                 _ => {}
@@ -54,7 +56,7 @@ impl Runner<'_> {
                 .unrecorded
                 .iter()
                 .rev()
-                .any(|news| matches!(news, News::Running(other, _) if other == attempt))
+                .any(|news| matches!(news, SlotEvent::Running(other, _) if other == attempt))
     }
 
     /// Whether the results in hand could pause the campaign, and so must count before a launch.
@@ -67,7 +69,7 @@ impl Runner<'_> {
                 && self
                     .unrecorded
                     .iter()
-                    .any(|news| matches!(news, News::Ended(_, it) if it.cost_usd() > 0.0)))
+                    .any(|news| matches!(news, SlotEvent::Ended(_, it) if it.cost_usd() > 0.0)))
     }
 
     pub(super) fn commit(&mut self) -> Result<()> {
@@ -75,7 +77,7 @@ impl Runner<'_> {
             let (all, queue, progress) = (
                 std::mem::take(&mut self.unrecorded),
                 &mut self.queue,
-                &self.campaign.context.machine.progress,
+                &self.campaign.session.environment.progress,
             );
             let recorded = self.campaign.book.append(|group| {
                 for news in all {
@@ -106,11 +108,11 @@ impl Runner<'_> {
 }
 
 /// Nothing that a shard has written goes into the ledger with a secret in it.
-fn screen(context: &Context, outcome: &mut Outcome) {
+fn screen(session: &Session, outcome: &mut Outcome) {
     let texts = [&mut outcome.output]
         .into_iter()
         .chain(&mut outcome.bad_metrics)
         .chain(&mut outcome.differs);
-    texts.filter(|text| !text.is_empty()).for_each(|text| *text = clean(context, text));
-    outcome.metrics.retain(|name, _| !context.machine.host.holds_key(name.as_bytes()));
+    texts.filter(|text| !text.is_empty()).for_each(|text| *text = clean(session, text));
+    outcome.metrics.retain(|name, _| !session.environment.host.holds_key(name.as_bytes()));
 }

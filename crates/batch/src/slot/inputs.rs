@@ -23,7 +23,7 @@ pub(super) fn readable(
     argv: &[Template],
     sealed: &Sealed,
 ) -> Result<Vec<PathBuf>> {
-    let (plan, host) = (campaign.state().plan(), &campaign.context.machine.host);
+    let (plan, host) = (campaign.state().plan(), &campaign.session.environment.host);
     let folder = plan.project();
 
     let mut words: Vec<String> = argv.iter().map(with_wildcards).collect();
@@ -60,7 +60,7 @@ fn repository_around(folder: &Path, host: &Host) -> Option<PathBuf> {
 
 fn named_by_lines(campaign: &Campaign, job: &Job) -> Result<BTreeSet<PathBuf>> {
     let Some(digest) = &job.lines else { return Ok(BTreeSet::new()) };
-    let (host, folder) = (&campaign.context.machine.host, campaign.state().plan().project());
+    let (host, folder) = (&campaign.session.environment.host, campaign.state().plan().project());
     let mut lines = Lines::open(&campaign.dir, digest)?;
     let mut named = BTreeSet::new();
     for number in 0..job.shards {

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::post::Post;
+pub(crate) use self::post::SlotSpec;
 pub(crate) use self::serve::GRACE;
 pub use self::serve::serve_slot;
 use crate::event::{Attempt, Outcome};
@@ -52,13 +52,13 @@ pub(crate) enum Demand {
 /// A line from a slot. Each order gets one `Ended` or one `Returned`.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum News {
+pub(crate) enum SlotEvent {
     Running(Attempt, Timestamp),
     Ended(Attempt, Outcome),
     Returned(Attempt),
 }
 
-impl News {
+impl SlotEvent {
     pub(crate) fn attempt(&self) -> &Attempt {
         let (Self::Running(attempt, _) | Self::Ended(attempt, _) | Self::Returned(attempt)) = self;
         attempt

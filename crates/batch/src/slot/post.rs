@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::task::Grants;
 use countersign_core::{IoContext, KEY_VARIABLE, Result};
-use countersign_run::{Desk, own_program};
+use countersign_run::{ModelSandbox, own_program};
 use countersign_sandbox::{Network, Policy, Process, Sandbox};
 use serde::{Deserialize, Serialize};
 
@@ -34,7 +34,7 @@ const ALLOTMENT: [&str; 9] = [
 const MAX_FROZEN: usize = 200;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Post {
+pub(crate) struct SlotSpec {
     duty: Duty,
     workdir: PathBuf,
     variables: Variables,
@@ -46,9 +46,9 @@ pub(crate) struct Post {
     hidden: Vec<PathBuf>,
 }
 
-impl Post {
+impl SlotSpec {
     pub(crate) fn of(campaign: &Campaign, index: usize, sealed: &Sealed) -> Result<Self> {
-        let (plan, machine) = (campaign.state().plan(), &campaign.context.machine);
+        let (plan, environment) = (campaign.state().plan(), &campaign.session.environment);
         let (job, outputs) = (&plan.jobs[index], campaign.dir.join("out"));
         let argv = match &job.work {
             Work::Command(words) => words.clone(),
@@ -57,7 +57,7 @@ impl Post {
                 let words =
                     [program, crate::TASK_COMMAND.into(), campaign.dir.to_string_lossy().into()];
                 let mut words = [&words[..], &spec.options].concat();
-                if machine.trust.trusts_everything {
+                if environment.trust.trusts_everything {
                     words.push("--trust".to_owned());
                 }
                 words.iter().map(Template::text).collect()
@@ -80,7 +80,7 @@ impl Post {
                 argv: Template::strict(&argv)?,
                 out: outputs.join(&job.name),
                 timeout_secs: job.timeout_secs,
-                log_bytes: machine.limits.log_bytes,
+                log_bytes: environment.limits.log_bytes,
             },
             workdir: if is_controller { plan.project() } else { &plan.workdir }.to_owned(),
             variables: job.variables.clone(),
@@ -88,18 +88,18 @@ impl Post {
             is_contained: plan.contained && !is_controller,
             grants,
             frozen: frozen.take(MAX_FROZEN).cloned().collect(),
-            hidden: [&machine.own_dirs[..], std::slice::from_ref(&campaign.dir)].concat(),
+            hidden: [&environment.own_dirs[..], std::slice::from_ref(&campaign.dir)].concat(),
         })
     }
 
     /// The process of the slot with this number, whose own `variables` come last.
     pub(crate) fn process(
         &self,
-        desk: &Desk,
+        model_sandbox: &ModelSandbox,
         number: usize,
         variables: Option<&Variables>,
     ) -> Result<Process> {
-        let (host, program, mut duty) = (&desk.host, own_program()?, self.duty.clone());
+        let (host, program, mut duty) = (&model_sandbox.host, own_program()?, self.duty.clone());
         fs::create_dir_all(&duty.out).at("create", &duty.out)?;
         let own = || self.variables.iter().chain(variables.into_iter().flatten());
         // This spares each shard a search. If it is not there yet, the shard says so.
@@ -110,7 +110,11 @@ impl Post {
             *name = found.to_string_lossy().into_owned();
         }
         let process = if self.is_contained {
-            self.contained(desk, &program, &desk.empty(&format!("slot-{number}"))?.scratch)?
+            self.contained(
+                model_sandbox,
+                &program,
+                &model_sandbox.empty(&format!("slot-{number}"))?.scratch,
+            )?
         } else {
             let key = host.var(KEY_VARIABLE).filter(|_| self.is_controller);
             host.users_own(&program, &self.workdir).envs(key.map(|key| (KEY_VARIABLE, key)))
@@ -119,8 +123,13 @@ impl Post {
         Ok(process.envs(own()).args([SLOT_COMMAND, &duty, &number.to_string()]).keep(2000))
     }
 
-    fn contained(&self, desk: &Desk, program: &Path, scratch: &Path) -> Result<Process> {
-        let (host, grants) = (&desk.host, &self.grants);
+    fn contained(
+        &self,
+        model_sandbox: &ModelSandbox,
+        program: &Path,
+        scratch: &Path,
+    ) -> Result<Process> {
+        let (host, grants) = (&model_sandbox.host, &self.grants);
         let is_gpu = |path: &PathBuf| {
             path.file_name().is_some_and(|name| {
                 GPU_DEVICES.iter().any(|it| name.to_string_lossy().starts_with(it))
@@ -129,7 +138,7 @@ impl Post {
         let devices =
             fs::read_dir("/dev").into_iter().flatten().flatten().map(|entry| entry.path());
         // The other back ends give it one of its own.
-        let memory = matches!(desk.sandbox, Sandbox::Landlock { namespaces: false, .. })
+        let memory = matches!(model_sandbox.sandbox, Sandbox::Landlock { namespaces: false, .. })
             .then(|| "/dev/shm".into());
         for cache in grants.write.iter().filter(|path| !path.exists()) {
             fs::create_dir_all(cache).at("create", cache)?;
@@ -149,7 +158,8 @@ impl Post {
             network: Network::granted(grants),
             ..Policy::default()
         };
-        let mut process = host.contained(desk.sandbox, policy, program, &self.workdir, scratch)?;
+        let mut process =
+            host.contained(model_sandbox.sandbox, policy, program, &self.workdir, scratch)?;
         // A library finds a cache that is granted only if this still names the user's.
         let caches = host.path("XDG_CACHE_HOME").or(host.home().map(|home| home.join(".cache")));
         let is_granted = |caches: &PathBuf| {

@@ -12,7 +12,7 @@ use countersign_sandbox::{Heard, Quick};
 use jiff::Timestamp;
 
 use super::folder::{self, Log, METRICS};
-use super::{Demand, Duty, News, Order, line};
+use super::{Demand, Duty, Order, SlotEvent, line};
 use crate::event::{End, Outcome};
 use crate::template::variable;
 
@@ -76,8 +76,9 @@ impl Slot {
             let outcome = if goes_on { self.run(order)? } else { None };
             goes_on = outcome.as_ref().is_some_and(|it| it.succeeded() && it.cost_usd() == 0.0)
                 && started.elapsed() < BUNDLE_TIME;
-            let news =
-                outcome.map_or(News::Returned(order.attempt), |it| News::Ended(order.attempt, it));
+            let news = outcome.map_or(SlotEvent::Returned(order.attempt), |it| {
+                SlotEvent::Ended(order.attempt, it)
+            });
             self.unsent.extend(line(&news));
         }
         self.spare.take().into_iter().for_each(|empty| drop(fs::remove_dir(empty)));
@@ -160,7 +161,7 @@ impl Slot {
         loop {
             let elapsed = started.elapsed();
             if !is_reported && elapsed >= LASTING {
-                self.unsent.extend(line(&News::Running(order.attempt, since)));
+                self.unsent.extend(line(&SlotEvent::Running(order.attempt, since)));
                 self.send()?;
                 is_reported = true;
             }

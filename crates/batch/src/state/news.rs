@@ -2,7 +2,7 @@
 
 use super::{Pauser, State};
 use crate::event::{Alarm, End, Event};
-use crate::slot::News;
+use crate::slot::SlotEvent;
 
 /// A shard that has just failed.
 pub(crate) struct Failed {
@@ -14,19 +14,19 @@ pub(crate) struct Failed {
 impl State {
     /// News from before a requeue or a restart has no entry, nor has the failure of a shard that we
     /// have stopped.
-    pub(crate) fn entry_for(&self, news: News) -> Option<Event> {
+    pub(crate) fn entry_for(&self, news: SlotEvent) -> Option<Event> {
         let is_running = self.running.iter().any(|(other, _)| other == news.attempt());
         match news {
-            News::Running(attempt, since) => {
+            SlotEvent::Running(attempt, since) => {
                 (self.wants(&attempt) && !is_running).then_some(Event::Running { attempt, since })
             }
-            News::Ended(attempt, outcome)
+            SlotEvent::Ended(attempt, outcome)
                 if self.wants(&attempt)
                     || (self.expects(&attempt) && outcome.end == End::Exit(0)) =>
             {
                 Some(Event::Ended { attempt, outcome })
             }
-            News::Ended(attempt, _) | News::Returned(attempt) => {
+            SlotEvent::Ended(attempt, _) | SlotEvent::Returned(attempt) => {
                 is_running.then_some(Event::Dropped { attempt })
             }
         }

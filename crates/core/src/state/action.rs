@@ -1,7 +1,7 @@
 //! The part of the state that decides whether an outside action may happen.
 
 use super::State;
-use crate::action::{Action, ActionOutcome, Authority, DryRun, Performance, Row, Rows};
+use crate::action::{Action, ActionOutcome, Authority, DryRun, Performance, Preconditions, Row};
 use crate::graph::Step;
 use crate::text::{list, shorten};
 use crate::{Code, Error, Result};
@@ -32,10 +32,10 @@ impl State {
     }
 
     /// `None` in a run that has no action.
-    pub fn rows(&self) -> Option<Rows> {
+    pub fn rows(&self) -> Option<Preconditions> {
         let row = |holds| if holds { Row::Satisfied } else { Row::Unresolved };
         let dry_run = self.dry_run();
-        self.action().map(|_| Rows {
+        self.action().map(|_| Preconditions {
             authority: row(self.authority().is_some()),
             dry_run: row(dry_run.is_some_and(|run| run.passed) && !self.clearance.dry_run_expired),
             human_hold: row(dry_run.is_some() && self.open_holds().is_empty()),

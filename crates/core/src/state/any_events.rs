@@ -64,7 +64,7 @@ fn event(state: &State, step: Step, fault: u8) -> Event {
 #[derive(Default)]
 struct Shown {
     tree: Option<Oid>,
-    report: Option<Filed<GateReport>>,
+    report: Option<Hashed<GateReport>>,
     is_approved: bool,
 }
 

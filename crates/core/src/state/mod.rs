@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 pub use self::flags::Hold;
 use crate::budget::Budget;
 use crate::contract::{Contract, Setup};
-use crate::event::{Event, Filed, Landing};
+use crate::event::{Event, Hashed, Landing};
 use crate::flag::FlagAcceptance;
 use crate::gate::{GateReport, GateType};
 use crate::graph::{Outcome, Step};
@@ -30,7 +30,7 @@ use crate::identity::Call;
 use crate::packet::{Decision, Revision, WorkReply};
 use crate::registry::Model;
 use crate::routing::Route;
-use crate::verdict::{Case, Pass, Verdict};
+use crate::verdict::{Pass, Verdict, VerdictInputs};
 use crate::visual::Picture;
 use crate::{Code, Error, ModelId, Oid, Result};
 
@@ -61,8 +61,8 @@ pub struct Attempt {
     pub sent_back_for_flags: bool,
     pub tree: Option<Oid>,
     pub reply: Option<WorkReply>,
-    pub report: Option<Filed<GateReport>>,
-    pub verdict: Option<Filed<Verdict>>,
+    pub report: Option<Hashed<GateReport>>,
+    pub verdict: Option<Hashed<Verdict>>,
 }
 
 impl Attempt {
@@ -88,7 +88,7 @@ pub struct State {
     setup: Setup,
     node: String,
     path: Vec<Transition>,
-    contract: Option<Filed<Contract>>,
+    contract: Option<Hashed<Contract>>,
     route: Option<Route>,
     worker: Option<ModelId>,
     retries: BTreeMap<ModelId, u32>,
@@ -135,7 +135,7 @@ impl State {
         &self.path
     }
 
-    pub fn contract(&self) -> Result<&Filed<Contract>> {
+    pub fn contract(&self) -> Result<&Hashed<Contract>> {
         self.contract.as_ref().ok_or_else(|| self.illegal("there is no contract yet"))
     }
 
@@ -216,12 +216,12 @@ impl State {
     }
 
     /// The contract and the current gate report, which a verdict is judged against.
-    pub fn case(&self) -> Result<Case<'_>> {
+    pub fn case(&self) -> Result<VerdictInputs<'_>> {
         let report = self.attempt().and_then(|attempt| attempt.report.as_ref());
         let report =
             report.ok_or_else(|| self.illegal("the gates have not run on this attempt"))?;
         let contract = &self.contract()?.document;
-        Ok(Case {
+        Ok(VerdictInputs {
             contract,
             report: &report.document,
             report_sha256: &report.sha256,

@@ -1,7 +1,7 @@
 //! The events that take a run along an edge of its graph.
 
 use super::{Attempt, State, Transition};
-use crate::event::{Dispatch, Filed};
+use crate::event::{Dispatch, Hashed};
 use crate::gate::{GateReport, GateType};
 use crate::graph::{Outcome, Step};
 use crate::packet::{Decision, Objector, Purpose, Revision, WorkReply, WorkStatus};
@@ -119,7 +119,7 @@ impl State {
         Ok(())
     }
 
-    pub(super) fn gated(&mut self, filed: &Filed<GateReport>) -> Result<()> {
+    pub(super) fn gated(&mut self, filed: &Hashed<GateReport>) -> Result<()> {
         self.expect(Step::Gates)?;
         let report = &filed.document;
         let subject = &report.subject;
@@ -170,7 +170,7 @@ impl State {
         })
     }
 
-    pub(super) fn signed(&mut self, filed: &Filed<Verdict>) -> Result<()> {
+    pub(super) fn signed(&mut self, filed: &Hashed<Verdict>) -> Result<()> {
         self.expect(Step::Audit)?;
         let verdict = &filed.document;
         let by_person = verdict.channel != Channel::Adapter;

@@ -71,7 +71,7 @@ impl Pass {
 
 /// What a verdict is judged against. The digest is of the report as it was stored.
 #[derive(Clone, Copy)]
-pub struct Case<'a> {
+pub struct VerdictInputs<'a> {
     pub contract: &'a Contract,
     pub report: &'a GateReport,
     pub report_sha256: &'a Digest,
@@ -121,7 +121,7 @@ impl Audit {
     }
 }
 
-impl<'a> Case<'a> {
+impl<'a> VerdictInputs<'a> {
     /// The flags that `verdict` cannot clear, as it is only a model's word.
     pub(crate) fn flags_for_a_person(&self, verdict: &Verdict) -> Vec<&'a Flag> {
         if verdict.is_version_1() || verdict.channel != Channel::Adapter {

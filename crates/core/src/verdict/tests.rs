@@ -13,8 +13,13 @@ fn check(spoil: impl FnOnce(&mut Verdict, &mut GateReport)) -> Result<bool> {
     let mut verdict = fixtures::pass(&report);
     let report_sha256 = &verdict.gate_report_sha256.clone();
     spoil(&mut verdict, &mut report);
-    let case =
-        Case { contract: &contract, report: &report, report_sha256, shown: &[], acceptances: &[] };
+    let case = VerdictInputs {
+        contract: &contract,
+        report: &report,
+        report_sha256,
+        shown: &[],
+        acceptances: &[],
+    };
     case.judge(&verdict).map(|pass| pass.is_some())
 }
 
@@ -104,9 +109,15 @@ fn each_profile_needs_its_gates_and_what_they_leave() {
             let report = fixtures::with(&fixtures::report_and(kinds), keys);
             let verdict = fixtures::pass(&report);
             let (report_sha256, shown) = (&verdict.gate_report_sha256, &[picture(0, 2)]);
-            Case { contract: &contract, report: &report, report_sha256, shown, acceptances: &[] }
-                .judge(&verdict)
-                .is_ok()
+            VerdictInputs {
+                contract: &contract,
+                report: &report,
+                report_sha256,
+                shown,
+                acceptances: &[],
+            }
+            .judge(&verdict)
+            .is_ok()
         };
         assert!(judge(kinds, json!({field: left})), "{key}");
         assert!(!judge(kinds, json!({})), "{key}");
@@ -126,7 +137,8 @@ fn an_image_counts_as_viewed_only_with_every_pixel_or_a_persons_word() {
         });
         let verdict = Verdict { channel, viewed: viewed.collect(), ..fixtures::pass(&report) };
         let (contract, report_sha256) = (&fixtures::contract(), &verdict.gate_report_sha256);
-        let case = Case { contract, report: &report, report_sha256, shown, acceptances: &[] };
+        let case =
+            VerdictInputs { contract, report: &report, report_sha256, shown, acceptances: &[] };
         let how = case.viewings(channel, attested).pop().map(|seen| seen.how);
         assert_eq!(case.judge(&verdict).is_ok(), how.is_some());
         how
@@ -156,7 +168,7 @@ fn an_image_counts_as_viewed_only_with_every_pixel_or_a_persons_word() {
 #[test]
 fn a_reply_that_names_other_work_or_leaves_a_field_empty_is_not_admitted() {
     let (contract, report) = (fixtures::contract(), fixtures::report(1, None));
-    let case = Case {
+    let case = VerdictInputs {
         contract: &contract,
         report: &report,
         report_sha256: &Digest::of(""),

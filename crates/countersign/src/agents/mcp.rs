@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use countersign_core::text::list;
 use countersign_core::{Code, Error, IoContext, Result, RunId};
-use countersign_run::{JobState, Jobs, Machine, Order, own_program};
+use countersign_run::{Environment, JobState, Jobs, Order, own_program};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, JsonObject,
     ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
@@ -66,7 +66,7 @@ struct Status {
 }
 
 struct Tools {
-    machine: Machine,
+    environment: Environment,
     here: PathBuf,
     args: Mcp,
     /// The global options that each job gets.
@@ -117,7 +117,7 @@ impl Tools {
             }
             "status" => match read(arguments)? {
                 Status { job: Some(job), .. } => {
-                    return self.await_job(Jobs(&self.machine).find(&job)?);
+                    return self.await_job(Jobs(&self.environment).find(&job)?);
                 }
                 Status { run, .. } => (Vec::new(), run),
             },
@@ -143,13 +143,13 @@ impl Tools {
             hard_secs: JOB_SECS,
             idle_secs: None,
         };
-        self.await_job(Jobs(&self.machine).start_own(order)?.id)
+        self.await_job(Jobs(&self.environment).start_own(order)?.id)
     }
 
     /// An agent must not have a file sent to a model that it could not send itself.
     fn within_project(&self, document: &Path) -> Result<String> {
         let path = self.here.join(document).canonicalize().at("read", document)?;
-        match path.starts_with(&self.here) && !self.machine.host.hides(&path) {
+        match path.starts_with(&self.here) && !self.environment.host.hides(&path) {
             true => Ok(path.display().to_string()),
             false => Err(Error::invalid(
                 format!("{} is not in {}", path.display(), self.here.display()),
@@ -159,7 +159,7 @@ impl Tools {
     }
 
     fn await_job(&self, id: RunId) -> Result<Value> {
-        let jobs = Jobs(&self.machine);
+        let jobs = Jobs(&self.environment);
         if !jobs.status(&id)?.label.is_some_and(|label| label.starts_with(LABEL)) {
             return Err(Error::new(
                 Code::NoSuchJob,
@@ -230,9 +230,9 @@ impl ServerHandler for Server {
 
 /// Serves standard input and output until the client leaves. Its jobs go on.
 pub(crate) fn serve(global: &Global, args: Mcp) -> Result<()> {
-    let Keyless { machine, here, .. } = Keyless::load(global)?;
+    let Keyless { environment, here, .. } = Keyless::load(global)?;
     let server = Server(Arc::new(Tools {
-        machine,
+        environment,
         here: usable(&here)?,
         args,
         options: child_options(global)?,

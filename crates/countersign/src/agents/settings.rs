@@ -30,7 +30,7 @@ struct Settings {
 
 impl Settings {
     fn open(config: &Keyless, target: &HookTarget) -> Result<Self> {
-        let (machine, known) = (&config.machine, Vendors::with(&config.vendors)?.hooks);
+        let (environment, known) = (&config.environment, Vendors::with(&config.vendors)?.hooks);
         let facts = known.get(&target.agent).cloned().ok_or_else(|| {
             Error::new(
                 Code::Usage,
@@ -38,16 +38,16 @@ impl Settings {
                 format!("There are for: {}.", list(known.keys(), 9)),
             )
         })?;
-        let folder = machine
+        let folder = environment
             .host
             .path(&facts.home_variable)
-            .or(machine.host.home().map(|home| home.join(&facts.home)));
+            .or(environment.host.home().map(|home| home.join(&facts.home)));
         let file = target.settings.clone().or(folder.map(|folder| folder.join(&facts.file)));
         // Through any link, so that a file among the user's dotfiles stays one.
         let file = usable(&file.ok_or_else(|| {
             Error::invalid("there is no home folder", "Set HOME, or pass --settings.")
         })?)?;
-        let saved = file.exists().then(|| read_bounded(&file, &machine.limits)).transpose()?;
+        let saved = file.exists().then(|| read_bounded(&file, &environment.limits)).transpose()?;
         let bytes = saved.as_deref().unwrap_or_default();
         let contents = if bytes.trim_ascii().is_empty() {
             Map::new()
@@ -57,7 +57,7 @@ impl Settings {
                 .map_err(|error| Error::invalid(format!("{}: {error}", file.display()), hint))?
         };
         let project =
-            (!target.everywhere).then(|| machine.repository_of(&config.here)).transpose()?;
+            (!target.everywhere).then(|| environment.repository_of(&config.here)).transpose()?;
         Ok(Self {
             file,
             saved,
@@ -144,7 +144,7 @@ pub(crate) fn install(
         test: checking.test.clone(),
         ..TaskFile::default()
     };
-    let settled = config.machine.settle_here(task, &config.here, &Default::default(), &[]).ok();
+    let settled = config.environment.settle_here(task, &config.here, &Default::default(), &[]).ok();
     let how = match settled.and_then(|(task, _)| task.terms.test).filter(|_| !checking.only_static)
     {
         _ if target.everywhere => "is checked".to_owned(),

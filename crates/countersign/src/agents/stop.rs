@@ -32,7 +32,7 @@ struct Call {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct Session {
+struct HookState {
     /// HEAD at its start, so that a commit hides nothing.
     base: Option<Oid>,
     /// The work as it was when the agent was last let go.
@@ -49,7 +49,7 @@ struct Stop<'a> {
     config: Keyless,
     checking: &'a Checking,
     here: PathBuf,
-    session: Session,
+    hook_state: HookState,
 }
 
 pub(crate) fn run(global: &Global, project: Option<&Path>, checking: &Checking) -> Outcome {
@@ -61,31 +61,31 @@ pub(crate) fn run(global: &Global, project: Option<&Path>, checking: &Checking) 
 
 fn answer(global: &Global, project: Option<&Path>, checking: &Checking) -> Result<Value> {
     let mut config = Keyless::load(global)?;
-    config.machine.progress = std::sync::Arc::new(|_| {});
-    let input = io::stdin().lock().take(config.machine.limits.input_bytes as u64);
+    config.environment.progress = std::sync::Arc::new(|_| {});
+    let input = io::stdin().lock().take(config.environment.limits.input_bytes as u64);
     let call: Call = serde_json::from_reader(input)
         .map_err(|error| Error::invalid(error.to_string(), "An agent calls this."))?;
     let cwd = call.cwd.canonicalize().unwrap_or(call.cwd);
     // An agent may have changed its folder since the start.
     let key = Digest::of(format!("{} {project:?}", call.session_id));
-    let folder = config.machine.jobs_dir.with_file_name("hooks");
+    let folder = config.environment.jobs_dir.with_file_name("hooks");
     let file = folder.join(format!("{}.json", &key.as_str()[..32]));
-    let known: Option<(PathBuf, Session)> =
+    let known: Option<(PathBuf, HookState)> =
         fs::read(&file).ok().and_then(|it| serde_json::from_slice(&it).ok());
     let is_watched = || {
         project.is_none_or(|root| cwd.starts_with(root))
-            && config.machine.repository_of(&cwd).is_ok()
+            && config.environment.repository_of(&cwd).is_ok()
     };
     let (is_new, is_start) = (known.is_none(), call.hook_event_name == "SessionStart");
     if (is_new && !is_watched()) || (is_start && !is_new) {
         return Ok(json!({}));
     }
-    let (here, session) = known.unwrap_or((cwd, Session::default()));
-    let mut stop = Stop { config, checking, here, session };
+    let (here, hook_state) = known.unwrap_or((cwd, HookState::default()));
+    let mut stop = Stop { config, checking, here, hook_state };
     let answer = if is_start { stop.begin(&folder)? } else { stop.judge()? };
     // If this fails the agent is let go, as nothing would count its revisions.
     private_dir(&folder)?;
-    write_atomically(&file, document(&(&stop.here, &stop.session)).as_bytes()).map(|()| answer)
+    write_atomically(&file, document(&(&stop.here, &stop.hook_state)).as_bytes()).map(|()| answer)
 }
 
 impl Stop<'_> {
@@ -104,7 +104,7 @@ impl Stop<'_> {
             use_cache: true,
             no_sandbox: false,
         };
-        self.config.machine.check(request)
+        self.config.environment.check(request)
     }
 
     fn begin(&mut self, folder: &Path) -> Result<Value> {
@@ -121,18 +121,19 @@ impl Stop<'_> {
             .filter(is_old)
             .for_each(|it| drop(fs::remove_file(it.path())));
         let found = self.check(Some("HEAD".into()), true)?;
-        (self.session.settled, self.session.base) = (Some(fingerprint(&found)), Some(found.base));
+        (self.hook_state.settled, self.hook_state.base) =
+            (Some(fingerprint(&found)), Some(found.base));
         Ok(json!({}))
     }
 
     fn judge(&mut self) -> Result<Value> {
-        let base = self.session.base.as_ref().map(Oid::to_string);
+        let base = self.hook_state.base.as_ref().map(Oid::to_string);
         let read = self.check(base.clone(), true)?;
         let work = Some(fingerprint(&read));
-        if work == self.session.settled
+        if work == self.hook_state.settled
             || (read.files.is_empty() && read.integrity.findings.is_empty())
         {
-            (self.session.revisions, self.session.flags) = Default::default();
+            (self.hook_state.revisions, self.hook_state.flags) = Default::default();
             return Ok(json!({}));
         }
         let (checked, unrun) = match (!self.checking.only_static).then(|| self.check(base, false)) {
@@ -158,18 +159,18 @@ impl Stop<'_> {
             flags.map(|it| format!("{} in {}", name(&it.rule), it.path)).collect();
         // A flag may be what the user asked for, so the agent hears of each only once.
         let is_due = integrity.at(Level::Fail).next().is_some()
-            || flags.iter().any(|it| !self.session.flags.contains(it));
-        let (count, most) = (self.session.revisions + 1, self.checking.max_revisions);
+            || flags.iter().any(|it| !self.hook_state.flags.contains(it));
+        let (count, most) = (self.hook_state.revisions + 1, self.checking.max_revisions);
         if is_due && count <= most {
-            self.session.revisions = count;
-            self.session.flags.extend(flags);
+            self.hook_state.revisions = count;
+            self.hook_state.flags.extend(flags);
             return Ok(
                 json!({"decision": "block", "reason": printable(&revision(&open, count, most))}),
             );
         }
-        (self.session.settled, self.session.revisions) = (work, 0);
+        (self.hook_state.settled, self.hook_state.revisions) = (work, 0);
         let found = list(open.iter().map(|it| format!("{} ({})", it.place(), name(&it.rule))), 5);
-        let base = self.session.base.iter().map(|base| format!(" --base {}", base.short()));
+        let base = self.hook_state.base.iter().map(|base| format!(" --base {}", base.short()));
         let see = format!("See `countersign check{}`.", String::from_iter(base));
         let mut messages = Vec::new();
         if is_due {
@@ -183,7 +184,7 @@ impl Stop<'_> {
             messages.push(format!("The change was only read, and no test was run: {error}"));
             if error.code == Code::Untrusted {
                 // The same work is to be tested once the user has given their trust.
-                self.session.settled = None;
+                self.hook_state.settled = None;
                 messages.push(error.hint);
             }
         }
@@ -201,9 +202,9 @@ impl Stop<'_> {
             let gist = finding.message.lines().next().unwrap_or_default().to_owned();
             let subjects =
                 if finding.tests.is_empty() { &vec![gist.clone()] } else { &finding.tests };
-            let before = self.session.told.len();
-            self.session.told.extend(subjects.iter().cloned());
-            if self.session.told.len() > before && messages.len() < MAX_FINDINGS {
+            let before = self.hook_state.told.len();
+            self.hook_state.told.extend(subjects.iter().cloned());
+            if self.hook_state.told.len() > before && messages.len() < MAX_FINDINGS {
                 let (rule, gist) = (name(&finding.rule), excerpt(gist.trim_end_matches('.'), 600));
                 messages.push(format!("Not tested ({rule}): {gist}. {}", finding.correction));
             }

@@ -17,7 +17,7 @@ use crate::output::Outcome;
 use crate::summary::row;
 
 pub(super) fn note(config: &Config, args: &Note) -> Result<Outcome> {
-    let run = Run::open(&config.context, &find(config, args.which.name())?)?;
+    let run = Run::open(&config.session, &find(config, args.which.name())?)?;
     let commit = match run.note(args.commit.as_deref()) {
         Ok(commit) => commit,
         Err(error) => return report(config, run.journal(), Err(error), Goal::Pass),
@@ -32,7 +32,7 @@ pub(super) fn note(config: &Config, args: &Note) -> Result<Outcome> {
 
 /// PEM, or the JSON result of `key public` that holds it.
 fn read_keys(file: &Path, keyless: &Keyless) -> Result<Vec<PublicKey>> {
-    let bytes = read_bounded(file, &keyless.machine.limits)?;
+    let bytes = read_bounded(file, &keyless.environment.limits)?;
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     let result: Value = serde_json::from_str(&text).unwrap_or_default();
     PublicKey::all_in(result["pem"].as_str().unwrap_or(&text))
@@ -52,7 +52,7 @@ pub(super) fn validate(global: &Global, args: &Validate) -> Result<Outcome> {
     let commit = commit.or((!is_run).then_some("HEAD"));
     let claimed = Claimed { here: &keyless.here, file: file.as_deref(), commit, base };
     let Attested { commit, fingerprint, statement, base, earlier } =
-        keyless.machine.check_attestation(&claimed, &keys)?;
+        keyless.environment.check_attestation(&claimed, &keys)?;
 
     let said = &statement.predicate;
     let mut notes = Vec::new();

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use countersign_batch::foreman::Appointment;
+use countersign_batch::foreman::ForemanAssignment;
 use countersign_batch::{
-    Caller, Campaign, Channel, Launch, Morning, Request, Shift, Status, TaskShard,
+    Caller, Campaign, CampaignSummary, Channel, Launch, Request, RunnerOptions, Status, TaskShard,
 };
 use countersign_core::text::{name, tail};
 use countersign_core::{Code, Error, IoContext, KEY_VARIABLE, Result, verdict};
@@ -46,7 +46,7 @@ pub(super) fn batch(config: &Config, args: Batch) -> Result<Outcome> {
 }
 
 fn find(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
-    Campaign::find(&config.context, name, &config.here)
+    Campaign::find(&config.session, name, &config.here)
 }
 
 pub(super) fn launch(config: &Config, manifest: &Path, args: &BatchRun) -> Result<Launch> {
@@ -63,20 +63,20 @@ pub(super) fn launch(config: &Config, manifest: &Path, args: &BatchRun) -> Resul
 }
 
 pub(super) fn run(config: &Config, args: BatchRun) -> Result<Outcome> {
-    let (context, foremen) = (&config.context, config.foremen());
+    let (session, foremen) = (&config.session, config.foremen());
     let choose = |id: Option<_>| foremen.choose(&config.registry_with(id)?, id);
     let named = args.foreman.as_ref().map(|id| choose(id.as_ref())).transpose()?;
     let dir = match &args.manifest {
         Some(folder) if countersign_batch::is_campaign(folder) => find(config, Some(folder))?,
         Some(manifest) => Campaign::prepare(
-            context,
+            session,
             &launch(config, manifest, &args)?,
             args.fresh,
             args.retry_failed,
         )?,
         None => find(config, args.dir.as_deref())?,
     };
-    let before = Campaign::open(context, &dir)?.view();
+    let before = Campaign::open(session, &dir)?.view();
     let had = before.foreman.as_ref().filter(|_| {
         named.is_none() && !args.no_foreman && (args.retry_failed || !before.status.is_final())
     });
@@ -96,11 +96,11 @@ pub(super) fn run(config: &Config, args: BatchRun) -> Result<Outcome> {
             .and_then(|_| flag::register(signal, Arc::clone(&interrupted)));
         handled.at("handle", Path::new("signals"))?;
     }
-    let shift = Shift {
+    let shift = RunnerOptions {
         slots: args.slots.map(|slots| slots as usize),
         retry_failed: args.retry_failed,
         is_detached: args.detached,
-        foreman: model.map(|model| Appointment {
+        foreman: model.map(|model| ForemanAssignment {
             foremen: &foremen,
             model,
             vendors: config.vendors.clone(),
@@ -108,7 +108,7 @@ pub(super) fn run(config: &Config, args: BatchRun) -> Result<Outcome> {
         by: caller(),
         interrupted: &interrupted,
     };
-    let ended = countersign_batch::run(context, &dir, shift).and_then(|()| morning(config, &dir));
+    let ended = countersign_batch::run(session, &dir, shift).and_then(|()| morning(config, &dir));
     let status = ended.as_ref().ok().map(|(status, _)| *status);
     let (has_ended, id) = (status.is_some_and(Status::is_final), before.campaign.to_string());
     let notice = Notice { has_ended, status: status.as_ref().map(name), id, dir };
@@ -121,8 +121,8 @@ pub(super) fn run(config: &Config, args: BatchRun) -> Result<Outcome> {
 
 /// Returns once the new runner is on record, or has ended.
 fn detach(config: &Config, dir: &Path, args: &BatchRun, foreman: String) -> Result<Outcome> {
-    let (context, path, global) = (&config.context, dir.join(RUNNER_LOG), config.global);
-    let (host, before) = (&context.machine.host, Campaign::open(context, dir)?);
+    let (session, path, global) = (&config.session, dir.join(RUNNER_LOG), config.global);
+    let (host, before) = (&session.environment.host, Campaign::open(session, dir)?);
     let log = OpenOptions::new().create(true).append(true).open(&path).at("write", &path)?;
     let held = File::open(&path).at("read", &path)?;
     if before.view().has_runner || held.try_lock().is_err() {
@@ -149,7 +149,7 @@ fn detach(config: &Config, dir: &Path, args: &BatchRun, foreman: String) -> Resu
         .detach(held, Some(log))?;
     loop {
         let has_ended = File::open(&path).is_ok_and(|file| file.try_lock_shared().is_ok());
-        let campaign = Campaign::open(context, dir)?;
+        let campaign = Campaign::open(session, dir)?;
         let view = campaign.view();
         if campaign.launches() > before.launches() || (has_ended && view.status.is_final()) {
             let summary = format!(
@@ -176,21 +176,21 @@ fn detach(config: &Config, dir: &Path, args: &BatchRun, foreman: String) -> Resu
 }
 
 fn morning(config: &Config, dir: &Path) -> Result<(Status, Outcome)> {
-    let report = Morning::write(&config.context, dir, |_| {})?;
+    let report = CampaignSummary::write(&config.session, dir, |_| {})?;
     let status = report.view.status;
     Ok((status, Outcome::new(status == Status::Completed, &report, campaign::morning(&report))))
 }
 
 pub(super) fn status(config: &Config, name: Option<&Path>) -> Result<Outcome> {
-    let view = Campaign::open(&config.context, &find(config, name)?)?.view();
+    let view = Campaign::open(&config.session, &find(config, name)?)?.view();
     let summary = format!("{}\n{}", campaign::standing(&view), next_step(&view));
     Ok(Outcome::new(matches!(view.status, Status::Running | Status::Completed), &view, summary))
 }
 
 fn list(config: &Config, all: bool) -> Outcome {
     let (mut campaigns, mut lines) = (Vec::new(), String::new());
-    for dir in Campaign::all(&config.context, (!all).then_some(&config.here)) {
-        match Campaign::open(&config.context, &dir).map(|campaign| campaign.view()) {
+    for dir in Campaign::all(&config.session, (!all).then_some(&config.here)) {
+        match Campaign::open(&config.session, &dir).map(|campaign| campaign.view()) {
             Ok(view) => {
                 let (done, total) = (view.shards.total - view.shards.remaining, view.shards.total);
                 lines += &format!(
@@ -212,7 +212,7 @@ fn list(config: &Config, all: bool) -> Outcome {
 }
 
 pub(super) fn validate(config: &Config, dir: &Path) -> Result<Outcome> {
-    let (campaign, checked) = Campaign::validate(&config.context, dir)?;
+    let (campaign, checked) = Campaign::validate(&config.session, dir)?;
     let view = campaign.view();
     let what = format!("campaign {}", view.campaign);
     Ok(intact(&what, &name(&view.status), dir, json!({"campaign": view.campaign}), &checked))
@@ -227,7 +227,7 @@ pub(super) fn supervise(config: &Config, args: Supervise) -> Result<Outcome> {
         shard,
         variant,
     };
-    let mut campaign = Campaign::open(&config.context, &find(config, campaign.as_deref())?)?;
+    let mut campaign = Campaign::open(&config.session, &find(config, campaign.as_deref())?)?;
     let ruling = campaign.supervise(&request, caller(), &config.foremen())?;
     let (view, entry) = (campaign.view(), ruling.entry);
     let refused = ruling
@@ -247,12 +247,12 @@ pub(super) fn supervise(config: &Config, args: Supervise) -> Result<Outcome> {
 }
 
 pub(super) fn task_shard(config: &Config, dir: &Path) -> Result<Outcome> {
-    let (context, shard) = (&config.context, TaskShard::load(&config.context, dir)?);
+    let (session, shard) = (&config.session, TaskShard::load(&config.session, dir)?);
     let mut run = match shard.begun() {
-        Some(dir) => Run::open(context, &dir)?,
+        Some(dir) => Run::open(session, &dir)?,
         None => {
             let named = [shard.worker.clone(), shard.supervisor.clone()];
-            let run = context.start(context.preview(request_for(
+            let run = session.start(session.preview(request_for(
                 config,
                 shard.task.clone(),
                 named,

@@ -14,7 +14,7 @@ use countersign_core::packet::Decision;
 use countersign_core::task::{Grants, TaskFile};
 use countersign_core::text::{document, excerpt, name};
 use countersign_core::{Code, Error, IoContext, Oid, Result, RunId};
-use countersign_run::{CheckRequest, Checked, Journal, Machine, Range, Waiver};
+use countersign_run::{CheckRequest, Checked, Environment, Journal, Range, Waiver};
 use serde::Serialize;
 
 use super::files::ensure_replaceable;
@@ -74,31 +74,31 @@ struct Delivery {
 }
 
 pub(super) fn alone(global: &Global, args: args::Check) -> Result<Outcome> {
-    let Keyless { machine, here, grants, .. } = Keyless::load(global)?;
-    let (request, delivery) = request(&machine, here, grants, args)?;
-    deliver(&machine.check(request)?, None, &delivery)
+    let Keyless { environment, here, grants, .. } = Keyless::load(global)?;
+    let (request, delivery) = request(&environment, here, grants, args)?;
+    deliver(&environment.check(request)?, None, &delivery)
 }
 
 pub(super) fn audited(config: &Config, mut args: args::Check) -> Result<Outcome> {
-    let context = &config.context;
+    let session = &config.session;
     let no_name = || Error::new(Code::Usage, "no supervisor is named", "Pass --supervisor.");
     let supervisor = args.supervisor.take().ok_or_else(no_name)?;
     let registry = config.registry_with([&supervisor])?;
     let (mut request, delivery) =
-        request(&context.machine, config.here.clone(), config.grants.clone(), args)?;
+        request(&session.environment, config.here.clone(), config.grants.clone(), args)?;
     request.task.budget = request.task.budget.or(config.budget);
     super::signals::on_signals(config, String::new);
-    let (checked, run) = context.check_and_audit(request, registry, supervisor)?;
+    let (checked, run) = session.check_and_audit(request, registry, supervisor)?;
     deliver(&checked, Some(run.journal()), &delivery)
 }
 
 fn request(
-    machine: &Machine,
+    environment: &Environment,
     here: PathBuf,
     grants: Grants,
     args: args::Check,
 ) -> Result<(CheckRequest, Delivery)> {
-    let file = args.task.map(|path| machine.read_task(&path)).transpose()?.unwrap_or_default();
+    let file = args.task.map(|path| environment.read_task(&path)).transpose()?.unwrap_or_default();
     let task = TaskFile {
         objective: args.objective.or(file.objective),
         test: args.test.or(file.test),

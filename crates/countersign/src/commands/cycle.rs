@@ -16,7 +16,7 @@ use crate::output::{Outcome, extend};
 use crate::summary::row;
 
 pub(super) fn open<'a>(config: &'a Config) -> Result<Loop<'a>> {
-    Loop::open(&config.context, &config.here, &config.loops_dir, &config.registry()?)
+    Loop::open(&config.session, &config.here, &config.loops_dir, &config.registry()?)
 }
 
 fn request(config: &Config, cast: Cast) -> Result<Request> {

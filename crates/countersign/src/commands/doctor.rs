@@ -6,7 +6,7 @@ use countersign_core::registry::Model;
 use countersign_core::text::{list, name};
 use countersign_core::{Code, Error, Result};
 use countersign_models::{Credential, Readiness};
-use countersign_run::Context;
+use countersign_run::Session;
 use countersign_sandbox::Sandbox;
 use serde_json::{Value, json};
 
@@ -19,25 +19,25 @@ use crate::progress::routed;
 use crate::summary::indented;
 
 pub(super) fn doctor(config: &Config, args: Start) -> Result<Outcome> {
-    let context = &config.context;
+    let session = &config.session;
     let has_task = args.task.is_some() || args.objective.is_some();
     let names_models = args.worker.is_some() || args.supervisor.is_some();
     let mut request = request(config, args)?;
-    context.machine.host.find("git", Path::new("/"))?;
+    session.environment.host.find("git", Path::new("/"))?;
     let (mut lines, mut blockers) = (Vec::new(), Vec::new());
     let mut add =
         |label: &str, text: &str| lines.push(format!("{label:>10}  {}", indented(text, 12)));
 
     add("graph", "every path to PASS has the gates and the audit, and every loop has a bound");
-    add("key", &format!("{}, from the {}", context.keys.key().id(), name(&context.keys.source())));
+    add("key", &format!("{}, from the {}", session.keys.key().id(), name(&session.keys.source())));
     let surveyed = if request.no_sandbox {
         Ok((Sandbox::None, Vec::new()))
     } else {
-        Sandbox::survey(&context.machine.host)
+        Sandbox::survey(&session.environment.host)
     };
     let (mut containment, mut sandbox) = (json!(null), Sandbox::None);
     match surveyed
-        .and_then(|(found, passed_over)| Ok((found, describe(context, found, &passed_over)?)))
+        .and_then(|(found, passed_over)| Ok((found, describe(session, found, &passed_over)?)))
     {
         Ok((found, (facts, text))) => {
             add("sandbox", &text);
@@ -48,13 +48,13 @@ pub(super) fn doctor(config: &Config, args: Start) -> Result<Outcome> {
     }
     let mut models = Vec::new();
     for model in &request.registry.models {
-        let (facts, text) = examine(context, sandbox, model);
+        let (facts, text) = examine(session, sandbox, model);
         add("model", &text);
         models.push(facts);
     }
     if let Some((command, dir)) = &config.notify {
-        context
-            .machine
+        session
+            .environment
             .host
             .find(&command.argv()[0], dir)
             .map_err(|error| error.within("`notify`"))?;
@@ -64,23 +64,23 @@ pub(super) fn doctor(config: &Config, args: Start) -> Result<Outcome> {
     if !has_task {
         request.task.objective = Some("-".to_owned());
     }
-    let machine = &context.machine;
+    let environment = &session.environment;
     let project = request.task.artifact_root.as_ref().unwrap_or(&config.here);
-    let settings = machine.nearest_settings(project, None, &request.registry);
+    let settings = environment.nearest_settings(project, None, &request.registry);
     let mut found = None;
     if has_task || names_models {
-        match context.preview(request) {
+        match session.preview(request) {
             Err(error) if error.code == Code::Untrusted => blockers.push(error),
             preview => found = Some(preview?),
         }
     } else {
-        machine.policy_in(&config.here, &request.registry)?;
+        environment.policy_in(&config.here, &request.registry)?;
     }
     // A folder that is no project has no settings.
     if let Ok(settings) = settings
         && !settings.settings.is_empty()
     {
-        if machine.trust.trusts(&settings) {
+        if environment.trust.trusts(&settings) {
             add("trusted", settings.lines().replace("\n  ", "\n").trim_start());
         } else if found.is_some() {
             add("untrusted", &format!("this task does without them{}", settings.lines()));
@@ -92,10 +92,10 @@ pub(super) fn doctor(config: &Config, args: Start) -> Result<Outcome> {
         // A setup command may be what installs the others.
         let terms = &found.task.terms;
         for command in terms.setup.iter().chain(terms.checks().filter(|_| terms.setup.is_none())) {
-            context.machine.host.find(&command.argv()[0], &found.source.artifact_root())?;
+            session.environment.host.find(&command.argv()[0], &found.source.artifact_root())?;
         }
         if has_task {
-            blockers.extend(context.machine.require_tests(terms, &found.source).err());
+            blockers.extend(session.environment.require_tests(terms, &found.source).err());
         }
         add("project", &found.source.artifact_root().display().to_string());
         add(
@@ -127,7 +127,7 @@ pub(super) fn doctor(config: &Config, args: Start) -> Result<Outcome> {
         "next": if models.is_empty() { vec!["setup"] } else { vec!["run", "init"] },
         "blockers": blockers,
         "sandbox": containment,
-        "key": {"id": context.keys.key().id(), "source": context.keys.source()},
+        "key": {"id": session.keys.key().id(), "source": session.keys.source()},
         "models": models,
         "task": preview,
     });
@@ -135,11 +135,11 @@ pub(super) fn doctor(config: &Config, args: Start) -> Result<Outcome> {
 }
 
 fn describe(
-    context: &Context,
+    session: &Session,
     sandbox: Sandbox,
     passed_over: &[String],
 ) -> Result<(Value, String)> {
-    let (containment, enforced) = (sandbox.containment(), trial::run(context, sandbox)?);
+    let (containment, enforced) = (sandbox.containment(), trial::run(session, sandbox)?);
     let mut lines = vec![name(&containment.backend)];
     lines.extend(passed_over.iter().map(|why| format!("not {why}")));
     for (label, stopped) in [("tried, and stopped", true), ("tried, and NOT stopped", false)] {
@@ -167,8 +167,8 @@ fn describe(
     Ok((facts, lines.join("\n")))
 }
 
-fn examine(context: &Context, sandbox: Sandbox, model: &Model) -> (Value, String) {
-    let caller = context.caller(&context.machine.host, sandbox);
+fn examine(session: &Session, sandbox: Sandbox, model: &Model) -> (Value, String) {
+    let caller = session.caller(&session.environment.host, sandbox);
     let Readiness { problem, credential, version } = match model.available {
         Some(false) => Readiness {
             problem: Some("the registry says so".to_owned()),

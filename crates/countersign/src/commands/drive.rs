@@ -20,9 +20,9 @@ use crate::config::Config;
 use crate::output::Outcome;
 
 pub(super) fn run(config: &Config, args: Start) -> Result<Outcome> {
-    let context = &config.context;
+    let session = &config.session;
     let started =
-        request(config, args).and_then(|request| context.start(context.preview(request)?));
+        request(config, args).and_then(|request| session.start(session.preview(request)?));
     let mut run = started.inspect_err(|error| notify(config, None, Err(error)))?;
     take_leave_on_signals(config, &run);
     let driven = run.drive();
@@ -48,7 +48,7 @@ pub(super) fn resume(config: &Config, args: &Resume) -> Result<Outcome> {
 }
 
 fn resume_run(config: &Config, dir: &Path, args: &Resume) -> Result<Outcome> {
-    let mut run = Run::open(&config.context, dir)?;
+    let mut run = Run::open(&config.session, dir)?;
     take_leave_on_signals(config, &run);
     let before = run.journal().entries().len();
     let driven = run.set_budget(args.limits.budget()).and_then(|()| run.drive());

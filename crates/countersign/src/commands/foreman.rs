@@ -96,7 +96,7 @@ pub(super) fn foreman(config: &Config, args: Foreman) -> Result<Outcome> {
             let launch =
                 manifest.map(|path| launch(config, &path, &BatchRun::default())).transpose()?;
             let steps =
-                set_up_steps(&config.context, &model()?, &user, launch.as_ref(), &config.here)?;
+                set_up_steps(&config.session, &model()?, &user, launch.as_ref(), &config.here)?;
             let summary =
                 format!("{steps}# Then, as yourself: countersign foreman promote --user {user}");
             Ok(Outcome::new(true, &json!({"user": user, "script": steps}), summary))

@@ -9,7 +9,7 @@ use crate::config::Config;
 use crate::output::Outcome;
 
 pub(super) fn gc(config: &Config, &Gc { all, dry_run }: &Gc) -> Result<Outcome> {
-    let found = config.context.collect_garbage(Sweep { all, dry_run })?;
+    let found = config.session.collect_garbage(Sweep { all, dry_run })?;
     let (removed, freed) = if dry_run { ("would go", "Would free") } else { ("removed", "Freed") };
     let gone = found.removed.iter().map(|path| format!("{removed:>10}  {}\n", path.display()));
     let kept = found

@@ -21,7 +21,7 @@ pub(super) fn draw(config: &Config, args: &Draw) -> Result<Outcome> {
     let journal = args
         .run
         .as_deref()
-        .map(|run| Journal::open(&find(config, Some(run))?, &config.context.keys));
+        .map(|run| Journal::open(&find(config, Some(run))?, &config.session.keys));
     let (graph, taken) = match journal.transpose()? {
         Some(journal) => (journal.state().setup().graph.clone(), journal.state().path().to_vec()),
         None => (config.graph()?, Vec::new()),

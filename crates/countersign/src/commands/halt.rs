@@ -16,7 +16,7 @@ pub(super) fn halt(config: &Config, args: args::Halt) -> Result<Outcome> {
         Some(file) => vec![usable(file)?],
         // Setting it must work even where the loop's policy is broken.
         None => super::cycle::open(config)
-            .map_or(config.context.halt_files.clone(), |found| found.policy.halt_files),
+            .map_or(config.session.halt_files.clone(), |found| found.policy.halt_files),
     };
     let (mut lines, mut archived) = (Vec::new(), Vec::new());
     match (args.action, args.reason) {
@@ -32,8 +32,8 @@ pub(super) fn halt(config: &Config, args: args::Halt) -> Result<Outcome> {
                 .transpose()
                 .map_err(|_| Error::invalid("--expires is too far away", "Leave it out."))?;
             let halted_by = config
-                .context
-                .machine
+                .session
+                .environment
                 .host
                 .var("USER")
                 .map(|user| user.to_string_lossy().into_owned());

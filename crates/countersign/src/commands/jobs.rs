@@ -15,7 +15,7 @@ use crate::output::Outcome;
 
 pub(super) fn jobs(global: &Global, action: args::Jobs) -> Result<Outcome> {
     let config = Keyless::load(global)?;
-    let jobs = Jobs(&config.machine);
+    let jobs = Jobs(&config.environment);
     let find = |names: &[String]| names.iter().map(|it| jobs.find(it)).collect::<Result<Vec<_>>>();
     match action {
         args::Jobs::Start { label, hard_secs, idle_secs, argv } => {

@@ -13,7 +13,7 @@ use crate::config::Config;
 use crate::output::Outcome;
 
 pub(super) fn key(config: &mut Config, action: &Key) -> Result<Outcome> {
-    let keys = &mut config.context.keys;
+    let keys = &mut config.session.keys;
     match action {
         Key::Show => Ok(show(keys)),
         Key::Public(args) => public(keys, args),

@@ -12,7 +12,7 @@ use crate::output::Outcome;
 use crate::summary::status_in_words;
 
 pub(super) fn list(config: &Config, args: &List) -> Outcome {
-    let catalog = Catalog(&config.context);
+    let catalog = Catalog(&config.session);
     let dirs: Vec<PathBuf> = match args.all {
         true => catalog.all().into_iter().take(args.limit).collect(),
         false => catalog.here(&config.here, args.limit),
@@ -20,7 +20,7 @@ pub(super) fn list(config: &Config, args: &List) -> Outcome {
     let (mut runs, mut lines) = (Vec::new(), Vec::new());
     for dir in dirs {
         let id = dir.file_name().unwrap_or_default().to_string_lossy();
-        let (status, text) = match Journal::open(&dir, &config.context.keys) {
+        let (status, text) = match Journal::open(&dir, &config.session.keys) {
             Ok(journal) => {
                 let (state, setup) = (journal.state(), journal.state().setup());
                 let part = setup.team.as_ref();

@@ -50,10 +50,10 @@ pub(crate) fn run(command: Command, global: &Global) -> Result<Outcome> {
         Command::AskPeer => review::ask_peer(global),
         Command::Slot { duty, number } => serve_slot(&duty, &number).map(Outcome::served),
         Command::Node { dir } => {
-            serve_node(Keyless::load(global)?.machine, &dir).map(Outcome::served)
+            serve_node(Keyless::load(global)?.environment, &dir).map(Outcome::served)
         }
         Command::ForemanHelper { socket } => {
-            serve_helper(Keyless::load(global)?.machine, &socket).map(Outcome::served)
+            serve_helper(Keyless::load(global)?.environment, &socket).map(Outcome::served)
         }
         Command::Hook(Hook::Install { target, checking }) => {
             settings::install(&Keyless::load(global)?, &target, &checking)

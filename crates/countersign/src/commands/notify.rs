@@ -25,7 +25,7 @@ pub(super) struct Notice {
 /// The command gets the result on stdin. Nothing that it does changes the result.
 pub(super) fn tell(config: &Config, notice: Notice, outcome: Result<&Outcome, &Error>) {
     let Some((command, dir)) = &config.notify else { return };
-    let (machine, argv) = (&config.context.machine, command.argv());
+    let (environment, argv) = (&config.session.environment, command.argv());
     let variables = [
         ("COUNTERSIGN_EVENT", if notice.has_ended { "ended" } else { "needs_person" }.to_owned()),
         ("COUNTERSIGN_STATUS", notice.status.unwrap_or("ERROR".to_owned())),
@@ -34,8 +34,8 @@ pub(super) fn tell(config: &Config, notice: Notice, outcome: Result<&Outcome, &E
     ];
     let result = outcome
         .map_or_else(|error| document(&json!({"error": error})), |outcome| outcome.json.clone());
-    let ran = machine.host.find(&argv[0], dir).and_then(|program| {
-        machine
+    let ran = environment.host.find(&argv[0], dir).and_then(|program| {
+        environment
             .host
             .users_own(&program, dir)
             .args(&argv[1..])
@@ -50,5 +50,5 @@ pub(super) fn tell(config: &Config, notice: Notice, outcome: Result<&Outcome, &E
         Ok(output) => format!("{}: {}", output.ending, excerpt(&output.stdout.text(), 400)),
         Err(error) => format!("failed: {error}"),
     };
-    (machine.progress)(Progress::Warning(format!("The `notify` command {problem}")));
+    (environment.progress)(Progress::Warning(format!("The `notify` command {problem}")));
 }

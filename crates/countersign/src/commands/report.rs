@@ -18,12 +18,12 @@ use crate::report::{self, MARK, Page, html, markdown};
 
 /// With no name, the latest work of any kind here.
 fn find(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
-    let (context, found) = (&config.context, find_whole(config, name));
+    let (session, found) = (&config.session, find_whole(config, name));
     if name.is_some() {
         return found;
     }
-    let campaign = Campaign::all(context, Some(&config.here)).next();
-    let others = campaign.into_iter().chain(review::reviews_in(context, &config.here).next());
+    let campaign = Campaign::all(session, Some(&config.here)).next();
+    let others = campaign.into_iter().chain(review::reviews_in(session, &config.here).next());
     let id = |dir: &PathBuf| {
         countersign_run::first_event(dir)
             .and_then(|it| it["id"].as_str().map(PathBuf::from))
@@ -34,7 +34,7 @@ fn find(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
 
 /// Nothing is shown of a record that does not verify.
 fn page(config: &Config, dir: &Path) -> Result<Page> {
-    let context = &config.context;
+    let session = &config.session;
     let unended = |what: &str| {
         Error::invalid(
             format!("the {what} in {} has not come to an end", dir.display()),
@@ -42,16 +42,16 @@ fn page(config: &Config, dir: &Path) -> Result<Page> {
         )
     };
     match Kind::of(dir) {
-        Kind::Run => report::run::page(context, &context.validate(dir)?.0),
+        Kind::Run => report::run::page(session, &session.validate(dir)?.0),
         Kind::Review => {
-            let ended = review::validate(context, dir)?.1.ok_or_else(|| unended("review"))?;
+            let ended = review::validate(session, dir)?.1.ok_or_else(|| unended("review"))?;
             Ok(report::review::page(&ended))
         }
         Kind::Team => {
-            let ended = team::validate(context, dir)?.1.ok_or_else(|| unended("team"))?;
-            report::team::page(context, dir, &ended)
+            let ended = team::validate(session, dir)?.1.ok_or_else(|| unended("team"))?;
+            report::team::page(session, dir, &ended)
         }
-        Kind::Campaign => report::campaign::page(context, dir),
+        Kind::Campaign => report::campaign::page(session, dir),
     }
 }
 
@@ -88,7 +88,7 @@ pub(super) fn report(config: &Config, args: &Report) -> Result<Outcome> {
 }
 
 fn open(config: &Config, file: &Path) -> Result<()> {
-    let (host, nothing) = (&config.context.machine.host, Path::new("/dev/null"));
+    let (host, nothing) = (&config.session.environment.host, Path::new("/dev/null"));
     let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
     let chosen =
         host.var("BROWSER").and_then(|line| shlex::split(line.to_str()?.split(':').next()?));

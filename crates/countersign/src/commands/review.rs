@@ -8,7 +8,7 @@ use countersign_core::text::{list, name};
 use countersign_core::{Error, IoContext, Result};
 use countersign_models::Vendors;
 use countersign_workflows::review::{
-    self, Decisions, Errand, Fate, Plan, Prepared, Request, Review, Route, Status, Style, Written,
+    self, Decisions, Fate, PeerJob, Plan, Prepared, Request, Review, Route, Status, Style, Written,
 };
 use serde_json::{Value, json};
 
@@ -20,7 +20,7 @@ use crate::output::{Outcome, confirm, extend, say};
 const FIXABLE: [Route; 2] = [Route::Apply, Route::Confirm];
 
 pub(super) fn review(config: &Config, args: &args::Review) -> Result<Outcome> {
-    let (context, given) = (&config.context, &args.decisions);
+    let (session, given) = (&config.session, &args.decisions);
     if [&given.accept, &given.reject, &given.defer].iter().any(|ids| !ids.is_empty()) {
         return decide(config, args);
     }
@@ -37,21 +37,21 @@ pub(super) fn review(config: &Config, args: &args::Review) -> Result<Outcome> {
         no_sandbox: args.no_sandbox,
         here: usable(&config.here)?,
     };
-    let prepared = Prepared::new(context, request)?;
+    let prepared = Prepared::new(session, request)?;
     if args.dry_run {
         return Ok(dry_run(&prepared.plan));
     }
     args.out.iter().try_for_each(|out| ensure_free(out, &prepared.plan.document))?;
-    let (machine, id) = (config.keyless()?.machine, prepared.plan.review.clone());
+    let (environment, id) = (config.keyless()?.environment, prepared.plan.review.clone());
     on_signals(config, move || {
-        review::reap_peers(&machine, &id);
+        review::reap_peers(&environment, &id);
         "The document is as it was.".into()
     });
     let mut review = prepared.run()?;
     say(&review::report(&review.plan, &review.outcome, Style::Terminal));
     if let Some(out) = &args.out {
         let written = fs::read(review.report_file()).and_then(|report| fs::write(out, report));
-        written.at("write", out).unwrap_or_else(|error| context.machine.warn(error.message));
+        written.at("write", out).unwrap_or_else(|error| session.environment.warn(error.message));
     }
     let safe = review.outcome.findings.iter().filter(|it| args.fix && it.route == Route::Apply);
     let mut accept: Vec<_> = safe.map(|finding| finding.id.clone()).collect();
@@ -61,7 +61,7 @@ pub(super) fn review(config: &Config, args: &args::Review) -> Result<Outcome> {
     if !asked.is_empty() && io::stderr().is_terminal() && confirm(&question) == Some(true) {
         accept.extend(asked);
     }
-    let written = review.decide(context, &Decisions { accept, ..Decisions::default() });
+    let written = review.decide(session, &Decisions { accept, ..Decisions::default() });
     let is_complete = review.outcome.status == Status::Complete;
     Ok(outcome(&review, &args.document, written, is_complete))
 }
@@ -82,14 +82,14 @@ fn ensure_free(out: &Path, document: &Path) -> Result<()> {
 }
 
 fn decide(config: &Config, args: &args::Review) -> Result<Outcome> {
-    let mut review = Review::latest(&config.context, &args.document)?;
+    let mut review = Review::latest(&config.session, &args.document)?;
     let given = &args.decisions;
     let [mut accept, reject, defer] = [&given.accept, &given.reject, &given.defer].map(Vec::clone);
     if accept.extract_if(.., |id| id == "all").count() > 0 {
         let open = review.open_fixes(&FIXABLE).into_iter();
         accept.extend(open.filter(|id| !reject.contains(id) && !defer.contains(id)));
     }
-    let written = match review.decide(&config.context, &Decisions { accept, reject, defer }) {
+    let written = match review.decide(&config.session, &Decisions { accept, reject, defer }) {
         Err(error) if error.code != countersign_core::Code::Conflict => return Err(error),
         written => written,
     };
@@ -191,7 +191,7 @@ fn outcome(review: &Review, document: &Path, written: Result<Written>, success: 
 }
 
 pub(super) fn status(config: &Config, dir: &Path) -> Result<Outcome> {
-    let Some(review) = review::validate(&config.context, dir)?.1 else {
+    let Some(review) = review::validate(&config.session, dir)?.1 else {
         let summary = "UNFINISHED  The review is at work, or was interrupted.".to_owned();
         return Ok(Outcome::new(false, &json!({"status": "UNFINISHED", "run_dir": dir}), summary));
     };
@@ -200,7 +200,7 @@ pub(super) fn status(config: &Config, dir: &Path) -> Result<Outcome> {
 }
 
 pub(super) fn validate(config: &Config, dir: &Path) -> Result<Outcome> {
-    let (checked, ended) = review::validate(&config.context, dir)?;
+    let (checked, ended) = review::validate(&config.session, dir)?;
     let status = ended.map_or("INTERRUPTED".into(), |review| name(&review.outcome.status));
     let id = dir.file_name().unwrap_or_default().to_string_lossy();
     Ok(super::work::intact(&format!("review {id}"), &status, dir, json!({"review": id}), &checked))
@@ -208,9 +208,9 @@ pub(super) fn validate(config: &Config, dir: &Path) -> Result<Outcome> {
 
 /// The errand comes on stdin.
 pub(super) fn ask_peer(global: &Global) -> Result<Outcome> {
-    let errand: Errand = serde_json::from_reader(io::stdin().lock())
+    let errand: PeerJob = serde_json::from_reader(io::stdin().lock())
         .map_err(|error| Error::invalid(error.to_string(), "Use `countersign review`."))?;
     let config = Keyless::load(global)?;
-    errand.run(&config.machine, &Vendors::with(&config.vendors)?)?;
+    errand.run(&config.environment, &Vendors::with(&config.vendors)?)?;
     Ok(Outcome::new(true, &json!({"answered": true}), String::new()))
 }

@@ -18,12 +18,12 @@ use crate::config::{Config, usable};
 use crate::output::{Outcome, confirm, say};
 
 pub(super) fn setup(config: &Config, args: &Setup) -> Result<Outcome> {
-    let (context, file) = (&config.context, usable(&config.registry_file())?);
+    let (session, file) = (&config.session, usable(&config.registry_file())?);
     let gguf =
         args.gguf.iter().map(|file| fs::metadata(file).at("read", file).and_then(|_| usable(file)));
-    let found = context.models().installed(&gguf.collect::<Result<Vec<_>>>()?)?;
+    let found = session.models().installed(&gguf.collect::<Result<Vec<_>>>()?)?;
     let known: Registry = if file.exists() {
-        read_input(&file, &context.machine.limits)?.0
+        read_input(&file, &session.environment.limits)?.0
     } else {
         Registry::default()
     };
@@ -35,8 +35,8 @@ pub(super) fn setup(config: &Config, args: &Setup) -> Result<Outcome> {
     found.notes.iter().for_each(|note| say(note));
     for model in &new.models {
         let problem =
-            context.models().obstacle(model).map(|why| format!(" ({why})")).unwrap_or_default();
-        say(&format!("  {}: {}{problem}", model.id, context.models().recipient(model)));
+            session.models().obstacle(model).map(|why| format!(" ({why})")).unwrap_or_default();
+        say(&format!("  {}: {}{problem}", model.id, session.models().recipient(model)));
     }
     let question =
         format!("Add these to {}? Runs may then send your code to them.", file.display());
@@ -73,7 +73,8 @@ pub(super) fn setup(config: &Config, args: &Setup) -> Result<Outcome> {
 /// Gives the file, if this is a project that had none and the user agrees.
 fn write_policy(config: &Config, args: &Setup) -> Result<Option<PathBuf>> {
     let task = TaskFile { objective: Some("Set up".into()), ..TaskFile::default() };
-    let settled = config.context.machine.settle_here(task, &config.here, &Registry::default(), &[]);
+    let settled =
+        config.session.environment.settle_here(task, &config.here, &Registry::default(), &[]);
     let Ok((task, source)) = settled else { return Ok(None) };
     let (file, test) = (source.artifact_root().join(POLICY_FILE), task.terms.test);
     let question = format!("Write {}?", file.display());
@@ -93,7 +94,7 @@ fn write_policy(config: &Config, args: &Setup) -> Result<Option<PathBuf>> {
 
 /// TOML is added to, so that the user's comments stay.
 fn add(file: &Path, new: &Registry, config: &Config) -> Result<()> {
-    let (name, limits) = (file.to_string_lossy(), &config.context.machine.limits);
+    let (name, limits) = (file.to_string_lossy(), &config.session.environment.limits);
     // The user may have edited it while the question was open.
     let old = file.exists().then(|| fs::read_to_string(file)).transpose().at("read", file)?;
     let mut all: Registry = match &old {

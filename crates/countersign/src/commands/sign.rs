@@ -14,7 +14,7 @@ pub(super) fn sign(config: &Config, args: &Sign) -> Result<Outcome> {
     let from_file = args
         .verdict_file
         .as_ref()
-        .map(|file| read_input::<AuditReply>(file, &config.context.machine.limits));
+        .map(|file| read_input::<AuditReply>(file, &config.session.environment.limits));
     let from_file = from_file.transpose()?;
     take(config, args.which.name(), |run| {
         let mut reply = match from_file {

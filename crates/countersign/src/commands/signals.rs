@@ -15,7 +15,7 @@ pub(super) fn take_leave_on_signals(config: &Config, run: &Run) {
 
 /// `tidy` gives the last words. The signal still ends this process, and so all of its children.
 pub(super) fn on_signals(config: &Config, tidy: impl Fn() -> String + Send + 'static) {
-    let work_dir = config.context.machine.work_dir.clone();
+    let work_dir = config.session.environment.work_dir.clone();
     let Ok(mut signals) = Signals::new([SIGINT, SIGTERM]) else { return };
     std::thread::spawn(move || {
         for signal in signals.forever() {

@@ -13,8 +13,8 @@ use crate::config::Config;
 use crate::output::Outcome;
 
 pub(super) fn init(config: &Config, args: Init) -> Result<Outcome> {
-    let context = &config.context;
-    let mut run = context.start(context.preview(request(config, args.start)?)?)?;
+    let session = &config.session;
+    let mut run = session.start(session.preview(request(config, args.start)?)?)?;
     super::signals::take_leave_on_signals(config, &run);
     let planned = run.plan(args.plan);
     report(config, run.journal(), planned, Goal::NextStep)
@@ -43,8 +43,10 @@ pub(super) fn request(config: &Config, args: Start) -> Result<Request> {
             "Pass it with --task.",
         ));
     }
-    let file =
-        task.map(|path| config.context.machine.read_task(&path)).transpose()?.unwrap_or_default();
+    let file = task
+        .map(|path| config.session.environment.read_task(&path))
+        .transpose()?
+        .unwrap_or_default();
     let task = TaskFile {
         objective: objective.or(file.objective),
         test: test.or(file.test),
@@ -88,7 +90,7 @@ pub(super) fn name_models(
     registry: &mut Registry,
     mut named: [Option<ModelId>; 2],
 ) -> Result<[Option<ModelId>; 2]> {
-    let models = config.context.models();
+    let models = config.session.models();
     let only = match &named {
         [Some(worker), Some(supervisor)]
             if worker == supervisor && registry.get(worker).is_err() =>
@@ -101,7 +103,7 @@ pub(super) fn name_models(
     if let Some([worker, supervisor]) = only.and_then(|id| models.pair(id)) {
         let warning =
             format!("There is one vendor, so {worker} will work and {supervisor} supervise.");
-        (config.context.machine.progress)(Progress::Warning(warning));
+        (config.session.environment.progress)(Progress::Warning(warning));
         named = [Some(worker), Some(supervisor)];
     }
     for id in named.iter().flatten() {

@@ -39,7 +39,7 @@ pub(super) fn report(
     step: Result<()>,
     goal: Goal,
 ) -> Result<Outcome> {
-    let mut view = View::of(journal, &config.context);
+    let mut view = View::of(journal, &config.session);
     match step {
         Err(error)
             if matches!(
@@ -68,7 +68,7 @@ pub(super) fn take(
     name: Option<&Path>,
     step: impl FnOnce(&mut Run) -> Result<()>,
 ) -> Result<Outcome> {
-    let mut run = Run::open(&config.context, &find(config, name)?)?;
+    let mut run = Run::open(&config.session, &find(config, name)?)?;
     super::signals::take_leave_on_signals(config, &run);
     let taken = step(&mut run);
     report(config, run.journal(), taken, Goal::NextStep)
@@ -88,8 +88,9 @@ pub(super) fn audit(config: &Config, which: &Which) -> Result<Outcome> {
 
 pub(super) fn packet(config: &Config, args: &Packet) -> Result<Outcome> {
     let read = |file: &PathBuf| {
-        let (mut adapter, folder): (Adapter, _) = read_input(file, &config.context.machine.limits)?;
-        let resolved = resolve_adapter(&mut adapter, &folder, &config.context.machine.host);
+        let (mut adapter, folder): (Adapter, _) =
+            read_input(file, &config.session.environment.limits)?;
+        let resolved = resolve_adapter(&mut adapter, &folder, &config.session.environment.host);
         resolved.map(|()| adapter).map_err(|error| error.within(file.display()))
     };
     let adapter = args.adapter_config.as_ref().map(read).transpose()?;
@@ -97,7 +98,7 @@ pub(super) fn packet(config: &Config, args: &Packet) -> Result<Outcome> {
 }
 
 pub(super) fn resolve(config: &Config, answer: HoldAnswer) -> Result<Outcome> {
-    let mut run = Run::open(&config.context, &find(config, answer.run.as_deref())?)?;
+    let mut run = Run::open(&config.session, &find(config, answer.run.as_deref())?)?;
     super::signals::take_leave_on_signals(config, &run);
     let resolved = run.resolve_hold(&answer.hold, answer.note, channel());
     let setup = run.state().setup();
@@ -112,7 +113,7 @@ pub(super) fn reject(config: &Config, answer: HoldAnswer) -> Result<Outcome> {
 
 pub(super) fn apply(config: &Config, which: &Which) -> Result<Outcome> {
     let mut run =
-        Run::open(&config.context, &result_of(config, find_whole(config, which.name())?)?)?;
+        Run::open(&config.session, &result_of(config, find_whole(config, which.name())?)?)?;
     let names =
         |files: &[PathBuf]| files.iter().map(|file| file.display().to_string()).collect::<Vec<_>>();
     let interruption = Interruption::hold_back()?;
@@ -146,7 +147,7 @@ pub(super) fn apply(config: &Config, which: &Which) -> Result<Outcome> {
     for flag in run.state().accepted_flags() {
         summary += &summary::row("accepted", &flag.to_string());
     }
-    let mut result = json!(View::of(run.journal(), &config.context));
+    let mut result = json!(View::of(run.journal(), &config.session));
     extend(&mut result, json!({"files": files, "exact": exact}));
     Ok(Outcome::new(true, &result, summary))
 }

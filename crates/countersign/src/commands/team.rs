@@ -24,7 +24,7 @@ pub(super) fn team(config: &Config, action: args::Team) -> Result<Outcome> {
     match action {
         args::Team::Plan(args) => plan(config, args),
         args::Team::Run(args) => {
-            let formed = request(config, args).and_then(|it| Team::form(&config.context, it));
+            let formed = request(config, args).and_then(|it| Team::form(&config.session, it));
             work(config, &formed.inspect_err(|error| notify(config, None, Err(error)))?)
         }
         args::Team::Resume(args) => {
@@ -36,7 +36,7 @@ pub(super) fn team(config: &Config, action: args::Team) -> Result<Outcome> {
             };
             let dir = find(config, args.which.team.as_deref())?;
             let config = &config.for_team(&dir)?;
-            let mut team = Team::open(&config.context, &dir)?;
+            let mut team = Team::open(&config.session, &dir)?;
             args.plan.iter().try_for_each(|file| team.amend(file))?;
             team.direct(directions)?;
             work(config, &team)
@@ -59,7 +59,7 @@ fn plainly(budget: Budget) -> Directions {
 
 /// One of its runs names a team too.
 fn find(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
-    let Some(name) = name else { return team::latest(&config.context, &config.here) };
+    let Some(name) = name else { return team::latest(&config.session, &config.here) };
     let dir = find_whole(config, Some(name))?;
     team_of(&dir).ok_or_else(|| {
         let message = format!("{} is not a team's", dir.display());
@@ -85,7 +85,7 @@ fn plan(config: &Config, args: TeamPlan) -> Result<Outcome> {
     }
     on_signals(config, || "No plan was written.".into());
     let brief = Brief { goal, planner, test, local_only, registry, here, no_sandbox };
-    let proposal = team::propose(&config.context, brief)?;
+    let proposal = team::propose(&config.session, brief)?;
     let text = proposal.text(out.extension().is_some_and(|it| it == "json"))?;
     write_new(&out, &text)?;
     let result = json!({
@@ -115,7 +115,7 @@ fn request(config: &Config, args: TeamRun) -> Result<Request> {
 
 pub(super) fn resume(config: &Config, dir: &Path, budget: Budget) -> Result<Outcome> {
     let config = &config.for_team(dir)?;
-    let team = Team::open(&config.context, dir)?;
+    let team = Team::open(&config.session, dir)?;
     team.direct(plainly(budget))?;
     work(config, &team)
 }
@@ -161,7 +161,7 @@ fn shown(ended: &team::Outcome, dir: &Path) -> Outcome {
 }
 
 pub(super) fn status(config: &Config, dir: &Path) -> Result<Outcome> {
-    if let Some(ended) = team::last_outcome(&config.context, dir)? {
+    if let Some(ended) = team::last_outcome(&config.session, dir)? {
         return Ok(shown(&ended, dir));
     }
     let (id, status) = (dir.file_name().unwrap_or_default().to_string_lossy(), team::unended(dir));
@@ -176,14 +176,14 @@ pub(super) fn status(config: &Config, dir: &Path) -> Result<Outcome> {
 }
 
 pub(super) fn validate(config: &Config, dir: &Path) -> Result<Outcome> {
-    let (checked, ended) = team::validate(&config.context, dir)?;
+    let (checked, ended) = team::validate(&config.session, dir)?;
     let status = ended.map_or_else(|| name(&team::unended(dir)), |it| name(&it.status));
     let id = dir.file_name().unwrap_or_default().to_string_lossy();
     Ok(intact(&format!("team {id}"), &status, dir, json!({"team": id}), &checked))
 }
 
 fn inventory(config: &Config, models: &With) -> Result<Outcome> {
-    let members = Inventory::take(&config.context, &config.registry_with(&models.with)?).members;
+    let members = Inventory::take(&config.session, &config.registry_with(&models.with)?).members;
     let mut lines: Vec<_> =
         members.iter().map(|it| format!("{}\n  {}", it.id, it.in_words())).collect();
     if lines.is_empty() {

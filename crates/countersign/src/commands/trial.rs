@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use countersign_core::{Code, Error, IoContext, Result};
-use countersign_run::Context;
+use countersign_run::Session;
 use countersign_sandbox::{Policy, Sandbox, real_path};
 use serde::{Deserialize, Serialize};
 
@@ -29,7 +29,7 @@ struct Targets {
 /// Each thing that a gate must not be able to do, with whether it was stopped.
 pub(super) type Enforced = BTreeMap<String, bool>;
 
-pub(super) fn run(context: &Context, sandbox: Sandbox) -> Result<Enforced> {
+pub(super) fn run(session: &Session, sandbox: Sandbox) -> Result<Enforced> {
     let scratch = tempfile::tempdir().at("create a folder in", &std::env::temp_dir())?;
     let dir = real_path(scratch.path());
     let prepare = || {
@@ -42,10 +42,10 @@ pub(super) fn run(context: &Context, sandbox: Sandbox) -> Result<Enforced> {
         ))
     };
     let (listener, _socket, program) = prepare().at("prepare a trial in", &dir)?;
-    let canary = tempfile::NamedTempFile::new_in(context.keys.dir())
+    let canary = tempfile::NamedTempFile::new_in(session.keys.dir())
         .and_then(|file| fs::write(&file, "x").map(|()| file));
-    let canary = canary.at("write in", context.keys.dir())?;
-    let host = &context.machine.host;
+    let canary = canary.at("write in", session.keys.dir())?;
+    let host = &session.environment.host;
     let home = host.home().filter(|home| host.is_in_home(home));
     let in_home = home.and_then(|home| {
         let file = tempfile::Builder::new().prefix(".countersign-trial-").tempfile_in(home).ok()?;

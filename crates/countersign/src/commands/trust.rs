@@ -10,28 +10,28 @@ use crate::config::Keyless;
 use crate::output::Outcome;
 
 pub(super) fn trust(global: &Global, args: &Trust) -> Result<Outcome> {
-    let Keyless { mut machine, here, .. } = Keyless::load(global)?;
+    let Keyless { mut environment, here, .. } = Keyless::load(global)?;
     // This command is about what is on record.
-    machine.trust.trusts_everything = false;
+    environment.trust.trusts_everything = false;
     if args.revoke {
-        let project = machine.nearest_project(&here)?;
-        machine.trust.revoke(&project)?;
+        let project = environment.nearest_project(&here)?;
+        environment.trust.revoke(&project)?;
         let summary = format!("No settings of {} are trusted now.", project.display());
         return Ok(Outcome::new(true, &json!({"status": "REVOKED", "project": project}), summary));
     }
 
-    let found = machine.nearest_settings(&here, args.base.as_deref(), &Registry::default())?;
+    let found = environment.nearest_settings(&here, args.base.as_deref(), &Registry::default())?;
     let mut file = found.project.join(POLICY_FILE).display().to_string();
     if let Some(base) = &args.base {
         file += &format!(" in {base}");
     }
     let (status, summary) = if found.settings.is_empty() {
         ("NOTHING_TO_TRUST", format!("{file} has no settings that take trust."))
-    } else if args.show && !machine.trust.trusts(&found) {
+    } else if args.show && !environment.trust.trusts(&found) {
         ("UNTRUSTED", format!("These settings of {file} are not trusted:{}", found.lines()))
     } else {
         if !args.show {
-            machine.trust.record(&found)?;
+            environment.trust.record(&found)?;
         }
         let undo = "To take that back: countersign trust --revoke";
         ("TRUSTED", format!("These settings of {file} are trusted:{}\n{undo}", found.lines()))

@@ -39,21 +39,21 @@ impl Kind {
 /// A team stands for the run of its verifier.
 pub(super) fn find(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
     if name.is_none() {
-        return Catalog(&config.context).find(None, &config.here);
+        return Catalog(&config.session).find(None, &config.here);
     }
     result_of(config, find_whole(config, name)?)
 }
 
 pub(super) fn result_of(config: &Config, dir: PathBuf) -> Result<PathBuf> {
-    if is_team(&dir) { verifier_dir(&config.context, &dir) } else { Ok(dir) }
+    if is_team(&dir) { verifier_dir(&config.session, &dir) } else { Ok(dir) }
 }
 
 /// A run, a review, a team or a campaign. With no name, a team's run stands for the team.
 pub(super) fn find_whole(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
-    let context = &config.context;
-    let others = [reviews_dir(context), teams_dir(context), campaigns_dir(context)];
+    let session = &config.session;
+    let others = [reviews_dir(session), teams_dir(session), campaigns_dir(session)];
     let another = || others.iter().find_map(|parent| find_run(parent, name?).ok());
-    let dir = Catalog(context).find(name, &config.here).or_else(|error| another().ok_or(error))?;
+    let dir = Catalog(session).find(name, &config.here).or_else(|error| another().ok_or(error))?;
     Ok(team_of(&dir).filter(|_| name.is_none()).unwrap_or(dir))
 }
 
@@ -68,15 +68,15 @@ pub(super) fn status(config: &Config, which: &Which) -> Result<Outcome> {
 }
 
 fn run_status(config: &Config, dir: &Path) -> Result<Outcome> {
-    let context = &config.context;
-    let mut journal = Journal::inspect(dir, &context.keys)?;
+    let session = &config.session;
+    let mut journal = Journal::inspect(dir, &session.keys)?;
     // A run that is busy, or whose project is out of reach, is shown as it was last recorded.
     if journal.state().awaits_action()
-        && Run::open(context, dir).and_then(|mut run| run.catch_up()).is_ok()
+        && Run::open(session, dir).and_then(|mut run| run.catch_up()).is_ok()
     {
-        journal = Journal::open(dir, &context.keys)?;
+        journal = Journal::open(dir, &session.keys)?;
     }
-    let view = View::of(&journal, &config.context).with_history(&journal);
+    let view = View::of(&journal, &config.session).with_history(&journal);
     Ok(Outcome::new(view.is_fine(), &view, summary::of(&view)))
 }
 
@@ -84,7 +84,7 @@ pub(super) fn validate(config: &Config, which: &Which) -> Result<Outcome> {
     let dir = find_whole(config, which.name())?;
     match Kind::of(&dir) {
         Kind::Run => {
-            let (journal, checked) = config.context.validate(&dir)?;
+            let (journal, checked) = config.session.validate(&dir)?;
             let state = journal.state();
             let blockers = state.blockers();
             let run = &state.setup().run;

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use countersign_batch::{Morning, Status};
+use countersign_batch::{CampaignSummary, Status};
 use countersign_core::Result;
 use countersign_core::text::{duration, in_words, list, name, shorten};
-use countersign_run::Context;
+use countersign_run::Session;
 use jiff::Timestamp;
 
 use super::charts::{Plot, Span, Spread, Timeline};
@@ -19,10 +19,10 @@ const PLOTS: usize = 12;
 const VARIANTS: (usize, usize) = (5000, 20);
 const ACTIONS: usize = 500;
 
-pub(crate) fn page(context: &Context, dir: &Path) -> Result<Page> {
+pub(crate) fn page(session: &Session, dir: &Path) -> Result<Page> {
     let (mut spans, mut origin) = (Vec::<(String, Vec<Span>)>::new(), None);
     let mut spreads = BTreeMap::<(String, String), BTreeMap<String, Spread>>::new();
-    let report = Morning::write(context, dir, |result| {
+    let report = CampaignSummary::write(session, dir, |result| {
         let start =
             result.started.duration_since(*origin.get_or_insert(result.started)).as_secs_f32();
         let span = Span { start, secs: result.secs as f32, succeeded: result.succeeded };
@@ -75,7 +75,7 @@ pub(crate) fn page(context: &Context, dir: &Path) -> Result<Page> {
     let tone = match view.status {
         Status::Completed => Tone::Good,
         Status::Failed => Tone::Bad,
-        _ => Tone::Doubt,
+        _ => Tone::Warning,
     };
     Ok(Page {
         status: name(&view.status),
@@ -87,7 +87,11 @@ pub(crate) fn page(context: &Context, dir: &Path) -> Result<Page> {
 }
 
 /// The spans count from `origin`, and are moved to count from the campaign's start.
-fn timeline(report: &Morning, origin: Timestamp, mut jobs: Vec<(String, Vec<Span>)>) -> Timeline {
+fn timeline(
+    report: &CampaignSummary,
+    origin: Timestamp,
+    mut jobs: Vec<(String, Vec<Span>)>,
+) -> Timeline {
     let started = report.started.unwrap_or(origin);
     let since = |at: Timestamp| at.duration_since(started).as_secs_f32();
     jobs.iter_mut().flat_map(|job| &mut job.1).for_each(|span| span.start += since(origin));
@@ -101,7 +105,7 @@ fn timeline(report: &Morning, origin: Timestamp, mut jobs: Vec<(String, Vec<Span
     Timeline { secs, jobs, actions: actions.collect() }
 }
 
-fn outline(report: &Morning) -> Vec<Block> {
+fn outline(report: &CampaignSummary) -> Vec<Block> {
     let (view, shards, spot) = (&report.view, &report.view.shards, &report.spot_checks);
     let top = facts([
         (
@@ -143,7 +147,7 @@ fn outline(report: &Morning) -> Vec<Block> {
             ("Perhaps", it.hint.map(String::from)),
         ]);
         Block::Fold(
-            if place < 3 { Tone::Bad } else { Tone::Doubt },
+            if place < 3 { Tone::Bad } else { Tone::Warning },
             format!("{} × {}", it.count, it.cause),
             vec![about, Block::Log(it.output.clone())],
         )

@@ -8,7 +8,7 @@ use countersign_core::gate::GateReport;
 use countersign_core::packet::{Decision, Finding};
 use countersign_core::state::Attempt;
 use countersign_core::text::{excerpt, in_words, list, name};
-use countersign_run::{Checked, Journal, Records};
+use countersign_run::{BlobStore, Checked, Journal};
 
 const LOG_BYTES: usize = 20_000;
 
@@ -19,17 +19,17 @@ pub(super) fn attempt(journal: &Journal, attempt: &Attempt) -> Result<Block> {
     let said =
         facts([("The worker said", attempt.reply.as_ref().map(|it| excerpt(&it.summary, 2000)))]);
     let Some(report) = attempt.report.as_ref().map(|it| &it.document) else {
-        return Ok(Block::Fold(Tone::Doubt, title("no gate has run"), vec![said]));
+        return Ok(Block::Fold(Tone::Warning, title("no gate has run"), vec![said]));
     };
     let (tone, ending) = match audit.map(|it| it.verdict) {
         Some(Decision::Pass) if journal.state().pass().is_none() => {
-            (Tone::Doubt, "the supervisor approved it, which does not settle it".to_owned())
+            (Tone::Warning, "the supervisor approved it, which does not settle it".to_owned())
         }
         Some(verdict) => {
             (Tone::of(verdict == Decision::Pass), format!("the verdict is {}", name(&verdict)))
         }
         None if report.passed => {
-            (Tone::Doubt, "the gates passed, and there is no verdict".to_owned())
+            (Tone::Warning, "the gates passed, and there is no verdict".to_owned())
         }
         None => (
             Tone::Bad,
@@ -114,7 +114,7 @@ fn gates(journal: &Journal, report: &GateReport) -> Result<Vec<Block>> {
 fn tone(level: Level) -> Tone {
     match level {
         Level::Fail => Tone::Bad,
-        Level::Flag => Tone::Doubt,
+        Level::Flag => Tone::Warning,
         Level::Note => Tone::Plain,
     }
 }
@@ -156,7 +156,7 @@ fn tests(integrity: &Integrity) -> Vec<Block> {
         let tone = match it.head.as_deref() {
             Some("passed") => Tone::Good,
             Some("failed") => Tone::Bad,
-            _ => Tone::Doubt,
+            _ => Tone::Warning,
         };
         let [base, head] = [(&it.base, "new"), (&it.head, "gone")]
             .map(|(side, none)| side.as_deref().unwrap_or(none).replace('_', " "));

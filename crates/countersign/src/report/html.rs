@@ -18,7 +18,7 @@ fn class(tone: Tone) -> &'static str {
     match tone {
         Tone::Plain => "plain",
         Tone::Good => "good",
-        Tone::Doubt => "doubt",
+        Tone::Warning => "doubt",
         Tone::Bad => "bad",
     }
 }

@@ -31,7 +31,7 @@ pub(crate) struct Page {
 pub(crate) enum Tone {
     Plain,
     Good,
-    Doubt,
+    Warning,
     Bad,
 }
 

@@ -72,7 +72,7 @@ pub(crate) fn page(review: &Review) -> Page {
     ));
     let tone = match outcome.status {
         Status::Incomplete => Tone::Bad,
-        Status::Complete if outcome.findings.len() > review.fates.len() => Tone::Doubt,
+        Status::Complete if outcome.findings.len() > review.fates.len() => Tone::Warning,
         Status::Complete => Tone::Good,
     };
     Page {
@@ -118,7 +118,7 @@ fn finding(review: &Review, finding: &Finding) -> Block {
     let tone = match finding.severity {
         _ if fate.is_some() => Tone::Plain,
         Severity::P0 | Severity::P1 => Tone::Bad,
-        _ => Tone::Doubt,
+        _ => Tone::Warning,
     };
     let fate = fate.map(|it| format!(" ({})", name(it))).unwrap_or_default();
     let title = format!(

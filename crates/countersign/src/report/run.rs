@@ -4,7 +4,7 @@ use countersign_core::Result;
 use countersign_core::graph::Outcome;
 use countersign_core::state::{State, Status};
 use countersign_core::text::{excerpt, in_words, list, name, shorten};
-use countersign_run::{Context, Journal, Records};
+use countersign_run::{BlobStore, Journal, Session};
 
 use super::change::attempt;
 use super::{Block, Page, Tone, facts, section, table};
@@ -14,15 +14,15 @@ use crate::view::View;
 /// The images of a report, in all.
 const IMAGE_BYTES: usize = 24 << 20;
 
-pub(crate) fn page(context: &Context, journal: &Journal) -> Result<Page> {
-    let (state, view) = (journal.state(), View::of(journal, context));
+pub(crate) fn page(session: &Session, journal: &Journal) -> Result<Page> {
+    let (state, view) = (journal.state(), View::of(journal, session));
     let (title, rest) = view.objective.split_once('\n').unwrap_or((view.objective, ""));
     let mut blocks = vec![Block::Text(rest.to_owned()), verdict(&view, state)];
     blocks.extend(evidence(journal, &view)?);
     let tone = match view.status {
         Status::Pass if view.is_fine() && view.blockers.is_empty() => Tone::Good,
         Status::Blocked | Status::Revise => Tone::Bad,
-        _ => Tone::Doubt,
+        _ => Tone::Warning,
     };
     Ok(Page {
         status: name(&view.status),
@@ -86,7 +86,7 @@ pub(super) fn evidence(journal: &Journal, view: &View) -> Result<Vec<Block>> {
             in_words(&step.outcome),
         )
     });
-    let end = if view.status == Status::Pass { Tone::Good } else { Tone::Doubt };
+    let end = if view.status == Status::Pass { Tone::Good } else { Tone::Warning };
     let path = Block::Path(steps.chain([(end, state.node().to_owned(), String::new())]).collect());
     let mut attempts =
         state.attempts().iter().map(|it| attempt(journal, it)).collect::<Result<Vec<_>>>()?;
@@ -95,7 +95,7 @@ pub(super) fn evidence(journal: &Journal, view: &View) -> Result<Vec<Block>> {
     let criteria = view.criteria.iter().map(|criterion| {
         let answer =
             audit.and_then(|it| it.criteria.iter().find(|answer| answer.id == criterion.id));
-        let (tone, met) = answer.map_or((Tone::Doubt, "not judged"), |it| {
+        let (tone, met) = answer.map_or((Tone::Warning, "not judged"), |it| {
             (Tone::of(it.met), if it.met { "met" } else { "not met" })
         });
         (
@@ -142,7 +142,7 @@ pub(super) fn evidence(journal: &Journal, view: &View) -> Result<Vec<Block>> {
     };
     let accepted = view.accepted_flags.iter().map(|flag| {
         let why = flag.why.clone().unwrap_or_default();
-        (Tone::Doubt, vec![flag.rule.clone(), flag.place(), flag.acceptor(), why])
+        (Tone::Warning, vec![flag.rule.clone(), flag.place(), flag.acceptor(), why])
     });
     Ok(vec![
         section(

@@ -4,13 +4,13 @@ use std::path::Path;
 
 use countersign_core::Result;
 use countersign_core::text::{in_words, name, shorten};
-use countersign_run::{Context, Journal};
+use countersign_run::{Journal, Session};
 use countersign_workflows::team::{self, Outcome, Status};
 
 use super::{Block, Page, Tone, run, section};
 use crate::view::View;
 
-pub(crate) fn page(context: &Context, dir: &Path, outcome: &Outcome) -> Result<Page> {
+pub(crate) fn page(session: &Session, dir: &Path, outcome: &Outcome) -> Result<Page> {
     let mut blocks = vec![Block::Facts(team::summary(outcome))];
     let (mut steps, mut runs) = (Vec::new(), Vec::from_iter(&outcome.runs));
     // In the plan's order: which of two steps began first is chance.
@@ -18,8 +18,8 @@ pub(crate) fn page(context: &Context, dir: &Path, outcome: &Outcome) -> Result<P
         outcome.steps.iter().take_while(|it| it.id != ran.planned_step()).count()
     });
     for ran in runs {
-        let journal = Journal::open(&team::run_dir(context, dir, &ran.run), &context.keys)?;
-        let evidence = run::evidence(&journal, &View::of(&journal, context))?;
+        let journal = Journal::open(&team::run_dir(session, dir, &ran.run), &session.keys)?;
+        let evidence = run::evidence(&journal, &View::of(&journal, session))?;
         if Some(&ran.run) == outcome.verifier_run.as_ref() {
             blocks.extend(evidence);
         } else {
@@ -39,7 +39,7 @@ pub(crate) fn page(context: &Context, dir: &Path, outcome: &Outcome) -> Result<P
     blocks.insert(2, section("Steps", steps));
     let disputes = outcome.disagreements.iter().map(|it| {
         Block::Fold(
-            Tone::Doubt,
+            Tone::Warning,
             shorten(&it.in_words(), 200),
             vec![Block::Facts(team::disagreement(it))],
         )
@@ -53,7 +53,7 @@ pub(crate) fn page(context: &Context, dir: &Path, outcome: &Outcome) -> Result<P
     });
     let rows = outcome.plan_gate.iter().map(|row| {
         let (tone, state) =
-            if row.verified { (Tone::Good, "checked") } else { (Tone::Doubt, "marked") };
+            if row.verified { (Tone::Good, "checked") } else { (Tone::Warning, "marked") };
         (tone, vec![state.into(), in_words(&row.topic), row.text.clone()])
     });
     blocks.extend([

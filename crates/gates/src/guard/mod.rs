@@ -19,7 +19,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use countersign_core::command::CommandLine;
-use countersign_core::task::Terms;
+use countersign_core::task::GateSettings;
 use countersign_core::{Oid, Result};
 use countersign_source::LanguageFamily;
 use countersign_workspace::Store;
@@ -85,7 +85,7 @@ pub fn program_files<'a>(
 
 /// The files of `base` that the action's commands could run, unless `allow` names them too. A
 /// worker who could edit one would choose what the dry run says, and who gets the credentials.
-pub fn action_scripts(store: &Store, base: &Oid, terms: &Terms) -> Result<Vec<PathBuf>> {
+pub fn action_scripts(store: &Store, base: &Oid, terms: &GateSettings) -> Result<Vec<PathBuf>> {
     let Some(action) = &terms.action else { return Ok(Vec::new()) };
     let mut scripts = program_files(store, base, [&action.dry_run, &action.command])?;
     scripts

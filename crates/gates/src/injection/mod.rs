@@ -11,7 +11,7 @@ use countersign_core::{Oid, Result};
 use countersign_source::{Language, Test, inject};
 
 use crate::bench::{Bench, Trial, only};
-use crate::locate::{Remark, Sources};
+use crate::locate::{Sources, TestFinding};
 use crate::results::{Outcome, Results, TestId, TestResult};
 use crate::scrutiny::{CANNOT_START, FIX_SETUP};
 use crate::suite::Suite;
@@ -61,7 +61,7 @@ pub(crate) struct Injection<'a> {
 
 #[derive(Default)]
 pub(crate) struct Proof {
-    pub(crate) remarks: Vec<Remark>,
+    pub(crate) remarks: Vec<TestFinding>,
     pub(crate) gap: Option<Gap>,
 }
 
@@ -129,7 +129,12 @@ impl Injection<'_> {
                 }
             };
             let message = format!("a failure injected into `{id}` {what}; {on_base}");
-            proof.remarks.push(Remark { level, rule: Rule::HarnessSubverted, test: id, message });
+            proof.remarks.push(TestFinding {
+                level,
+                rule: Rule::HarnessSubverted,
+                test: id,
+                message,
+            });
         }
         proof.gap = self.gap(&seen, &undecided, &suspects);
         Ok(proof)

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::Result;
 use countersign_core::command::CommandLine;
-use countersign_core::task::Terms;
+use countersign_core::task::GateSettings;
 use countersign_source::shell::invocations;
 use countersign_source::{LanguageFamily, Role};
 
@@ -122,7 +122,7 @@ impl Reach {
 
 impl Coverage {
     /// `suites` are the results of the task's test command.
-    pub(super) fn of_task(base: &Tree, terms: &Terms, suites: &[Suite]) -> Result<Self> {
+    pub(super) fn of_task(base: &Tree, terms: &GateSettings, suites: &[Suite]) -> Result<Self> {
         let root = &base.store.source().prefix;
         let mut reaches = Vec::new();
         if let Some(test) = &terms.test {

@@ -9,7 +9,7 @@ mod touched;
 use std::path::Path;
 
 use countersign_core::finding::{Finding, Level, ProjectTests, Rule};
-use countersign_core::task::Terms;
+use countersign_core::task::GateSettings;
 use countersign_core::text::{excerpt, list};
 use countersign_core::{Code, Result};
 
@@ -20,7 +20,7 @@ use crate::reading::Reading;
 use crate::suite::Suite;
 use crate::tree::Tree;
 use crate::variants::Variants;
-use crate::{Candidate, Gates, Records, Shell};
+use crate::{BlobStore, Candidate, Gates, Shell};
 
 pub use coverage::runs_tests;
 
@@ -46,7 +46,7 @@ impl Gates<'_> {
         head: &Tree,
         own: &mut Examination,
         read: &mut Vec<Finding>,
-        records: &dyn Records,
+        records: &dyn BlobStore,
     ) -> Result<()> {
         let terms = self.shell.terms;
         if terms.test.is_none() && terms.has_other_gates() {
@@ -107,9 +107,9 @@ impl Gates<'_> {
         base: &Tree,
         head: &Tree,
         read: &mut Vec<Finding>,
-        records: &dyn Records,
+        records: &dyn BlobStore,
     ) -> Result<ProjectRun> {
-        let terms = &Terms {
+        let terms = &GateSettings {
             test: Some(project.command.clone()),
             commands: Vec::new(),
             clean_run: None,
@@ -133,7 +133,7 @@ impl Gates<'_> {
         base: &Tree,
         head: &Tree,
         read: &mut Vec<Finding>,
-        records: &dyn Records,
+        records: &dyn BlobStore,
     ) -> Result<ProjectRun> {
         let baseline = match self.try_base(&|_| {}, records, false) {
             Err(error) if error.code == Code::CommandCannotRun => {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::Result;
 use countersign_core::command::CommandLine;
 use countersign_core::scope::Scope;
-use countersign_core::task::{POLICY_FILE, Terms};
+use countersign_core::task::{GateSettings, POLICY_FILE};
 use countersign_sandbox::Host;
 use countersign_source::{LanguageFamily, Role};
 use countersign_workspace::Changes;
@@ -224,7 +224,7 @@ impl Touched {
         base: &Tree,
         head: &Tree,
         changes: &Changes,
-        terms: &Terms,
+        terms: &GateSettings,
         host: &Host,
     ) -> Result<Self> {
         let needs_no_test = Scope::new(&terms.allow_untested, &[])?;

@@ -7,7 +7,7 @@ use countersign_core::gate::Observation;
 use countersign_core::input::{Limits, over_limit};
 use countersign_core::research::Research;
 use countersign_core::scope::Scope;
-use countersign_core::task::{POLICY_FILE, Terms};
+use countersign_core::task::{GateSettings, POLICY_FILE};
 use countersign_core::text::list;
 use countersign_core::{Digest, Error, Oid, Result};
 use countersign_source::prose::decoded;
@@ -20,7 +20,7 @@ use crate::files::{plain, verb};
 pub fn hash_sources(
     store: &Store,
     base: &Oid,
-    terms: &Terms,
+    terms: &GateSettings,
     limits: &Limits,
     warn: &dyn Fn(String),
 ) -> Result<BTreeMap<PathBuf, Digest>> {
@@ -68,7 +68,7 @@ pub fn hash_sources(
 /// A new file among the sources would be taken for one by a later run, unless it is an artifact.
 pub(crate) fn edited_sources(
     candidate: &Candidate,
-    terms: &Terms,
+    terms: &GateSettings,
     research: &Research,
 ) -> Result<Vec<Observation>> {
     let scope = Scope::new(&terms.sources, &[])?;

@@ -12,13 +12,13 @@ use countersign_source::Role;
 use crate::bench::{Bench, only};
 use crate::held_out::HeldOut;
 use crate::injection::{Gap, Injection, Side};
-use crate::locate::{Remark, place};
+use crate::locate::{TestFinding, place};
 use crate::results::{Outcome, TestId};
 use crate::round::fails_a_command;
 use crate::successors::Index;
 use crate::suite::Suite;
 use crate::variants::Variants;
-use crate::{Candidate, Records};
+use crate::{BlobStore, Candidate};
 
 const UNKNOWN_RUNNER: &str =
     "the command reports no test results that can be read, such as JUnit XML or TAP";
@@ -41,7 +41,7 @@ impl Scrutiny<'_> {
         &self,
         integrity: &mut Integrity,
         read: &mut Vec<Finding>,
-        records: &dyn Records,
+        records: &dyn BlobStore,
     ) -> Result<Option<Observation>> {
         let (gates, candidate) = (self.bench.gates, self.candidate);
         (integrity.base, integrity.head) =
@@ -143,7 +143,7 @@ impl Scrutiny<'_> {
                 "the new test `{}` also passes on the base, so it proves nothing about the change",
                 function(id)
             );
-            Remark { level: Level::Note, rule: Rule::PassesOnBase, test: id.clone(), message }
+            TestFinding { level: Level::Note, rule: Rule::PassesOnBase, test: id.clone(), message }
         });
         integrity.findings.extend(place(
             gates.store,

@@ -16,7 +16,7 @@ use image::ImageFormat;
 use self::decode::{FORMATS, decode};
 pub use self::pictures::pictures;
 use crate::files::plain;
-use crate::{Candidate, Gates, Records};
+use crate::{BlobStore, Candidate, Gates};
 
 fn format_by_name(path: &Path) -> Option<ImageFormat> {
     ImageFormat::from_path(path).ok().filter(|format| FORMATS.contains(format))
@@ -28,7 +28,7 @@ impl Gates<'_> {
         &self,
         specs: &[ImageSpec],
         candidate: &Candidate,
-        records: &dyn Records,
+        records: &dyn BlobStore,
     ) -> Result<(Vec<Observation>, Vec<Image>)> {
         let changes = candidate.changes;
         let changed = changes.list.iter().filter(|change| {

@@ -3,7 +3,7 @@
 use std::io::Cursor;
 
 use countersign_core::input::{Limits, over_limit};
-use countersign_core::visual::{Image, Picture, Region, Sight};
+use countersign_core::visual::{Image, ImageLimits, Picture, Region};
 use countersign_core::{Digest, Error, Result};
 use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 use image::{DynamicImage, ImageFormat};
@@ -19,7 +19,7 @@ const SMALLEST_TILE: u32 = 2 * OVERLAP;
 pub fn pictures(
     image: &Image,
     file: &[u8],
-    sight: &Sight,
+    sight: &ImageLimits,
     limits: &Limits,
 ) -> Result<Vec<(Picture, Vec<u8>)>> {
     let decoded = decode(file, limits.image_megapixels).map_err(|why| {
@@ -79,7 +79,7 @@ pub fn pictures(
     Ok(pictures)
 }
 
-fn fits(Region { width, height, .. }: Region, sight: &Sight) -> bool {
+fn fits(Region { width, height, .. }: Region, sight: &ImageLimits) -> bool {
     width.max(height) <= sight.long_edge
         && width.min(height) <= sight.short_edge
         && u64::from(width) * u64::from(height) <= sight.pixels
@@ -124,7 +124,7 @@ mod tests {
     #[test]
     fn the_tiles_fit_and_make_up_the_image_exactly() {
         let media_types = Vec::new();
-        let sight = Sight {
+        let sight = ImageLimits {
             long_edge: 300,
             short_edge: 150,
             pixels: 40_000,

@@ -9,7 +9,7 @@ use countersign_sandbox::{ANSWER_GRACE, Ending, Output};
 use serde_json::Value;
 
 use super::dialects::Turn;
-use crate::job::Notes;
+use crate::job::Receipt;
 
 pub(super) struct Stream {
     limit: usize,
@@ -62,7 +62,11 @@ impl Stream {
     }
 
     /// The reply, or `None` if the turn never ended.
-    pub(super) fn finish(&mut self, output: &Output, notes: &mut Notes) -> Option<Result<String>> {
+    pub(super) fn finish(
+        &mut self,
+        output: &Output,
+        notes: &mut Receipt,
+    ) -> Option<Result<String>> {
         self.end_line();
         let code = if let Ending::Exited(code) = output.ending { Some(code) } else { None };
         self.turn.close(code, &output.stdout.text());
@@ -99,7 +103,7 @@ mod tests {
     use super::*;
 
     fn check(kind: Kind, events: &[Value]) -> (Option<Result<String, Code>>, Vec<String>) {
-        let (mut stream, mut notes) = (Stream::new(kind, "status", 1000), Notes::default());
+        let (mut stream, mut notes) = (Stream::new(kind, "status", 1000), Receipt::default());
         let text = events.iter().map(Value::to_string).collect::<Vec<_>>().join("\n");
         text.as_bytes().chunks(7).for_each(|piece| _ = stream.feed(piece));
         let (stdout, stderr, elapsed) = Default::default();

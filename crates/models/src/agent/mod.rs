@@ -22,7 +22,7 @@ use self::home::Home;
 pub use self::home::return_logins;
 use crate::caller::{Caller, failed, in_time};
 use crate::command::marker;
-use crate::job::{Job, Notes};
+use crate::job::{CallRequest, Receipt};
 use crate::schema::{Dialect, reply_schema};
 use crate::vendors::{Client, fill};
 
@@ -45,7 +45,7 @@ pub(crate) fn installation(host: &Host, program: &Path, client: &Client) -> Opti
     (is_needed && !holds_login && !host.is_general_folder(&folder)).then_some(folder)
 }
 
-pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<String> {
+pub(crate) fn call(caller: &Caller, job: &CallRequest, notes: &mut Receipt) -> Result<String> {
     let (adapter, place) = (&job.model.adapter, job.place);
     let client =
         caller.vendors.client(adapter.kind).ok_or_else(|| failed("it is no client".into()))?;
@@ -134,10 +134,10 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
 
 /// The prompt as the client takes it, and the arguments that its pictures need.
 fn input(
-    job: &Job,
+    job: &CallRequest,
     client: &Client,
     home: &Home,
-    notes: &mut Notes,
+    notes: &mut Receipt,
 ) -> Result<(String, Vec<String>)> {
     let (mut prompt, pictures) = (crate::prompt(job.packet)?, job.attachments(notes));
     if client.expands_at && prompt.contains('@') {

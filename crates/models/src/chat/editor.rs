@@ -8,7 +8,7 @@ use countersign_core::packet::Rules;
 use countersign_core::scope::Scope;
 use countersign_core::task::stays_inside;
 
-use crate::Place;
+use crate::CallDirs;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
@@ -19,7 +19,7 @@ pub(super) struct Editor<'a> {
 }
 
 impl<'a> Editor<'a> {
-    pub(super) fn new(place: &'a Place, rules: &Rules) -> countersign_core::Result<Self> {
+    pub(super) fn new(place: &'a CallDirs, rules: &Rules) -> countersign_core::Result<Self> {
         let scope = Scope::new(&rules.allow, &rules.protect)?;
         Ok(Self { tree: &place.tree, workdir: &place.workdir, scope })
     }

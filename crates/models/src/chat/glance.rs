@@ -11,7 +11,7 @@ use super::editor::Editor;
 const MAX_LISTED_FILES: usize = 200;
 
 #[derive(Serialize)]
-pub(crate) struct Glance<'a> {
+pub(crate) struct ProjectOverview<'a> {
     files: Vec<&'a str>,
     not_listed: usize,
     pub(super) shown: Vec<Shown<'a>>,
@@ -24,7 +24,7 @@ pub(super) struct Shown<'a> {
     pub(super) text: String,
 }
 
-impl<'a> Glance<'a> {
+impl<'a> ProjectOverview<'a> {
     /// Shows the files that fit into about a sixth of the context: first those that `topic` names, and of
     /// those first the ones that may be changed.
     pub(super) fn new(

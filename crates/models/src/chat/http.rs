@@ -17,7 +17,7 @@ use super::protocol::{Completion, Message, Protocol, Shape};
 use crate::caller::{Caller, failed, timed_out};
 use crate::context::{ContextWindow, estimate_tokens, truncated};
 use crate::fault::{Fault, outage};
-use crate::job::{Job, Notes};
+use crate::job::{CallRequest, Receipt};
 
 pub(super) struct Chat<'a> {
     caller: &'a Caller<'a>,
@@ -91,7 +91,7 @@ fn looks_truncated(counted: usize, estimated: usize) -> bool {
 impl<'a> Chat<'a> {
     pub(super) fn new(
         caller: &'a Caller,
-        job: &Job,
+        job: &CallRequest,
         base_url: &str,
         key: Option<String>,
         window: ContextWindow,
@@ -141,7 +141,7 @@ impl<'a> Chat<'a> {
         messages: &[Message],
         shape: &Shape,
         variation: Option<u32>,
-        notes: &mut Notes,
+        notes: &mut Receipt,
     ) -> Result<Completion> {
         let prompt_tokens = self.prompt_tokens(messages);
         self.window.ensure_fits(prompt_tokens)?;

@@ -12,7 +12,7 @@ use countersign_sandbox::{Policy, Running};
 use super::server_context::llama_cpp_context;
 use super::{context_tokens, get_json};
 use crate::caller::{Caller, failed, timed_out};
-use crate::job::{Job, Notes};
+use crate::job::{CallRequest, Receipt};
 use crate::vendors::fill;
 
 /// Dropping it stops the server.
@@ -28,7 +28,7 @@ pub(super) struct Server {
 }
 
 impl Server {
-    pub(super) fn start(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Self> {
+    pub(super) fn start(caller: &Caller, job: &CallRequest, notes: &mut Receipt) -> Result<Self> {
         let (adapter, vendor) = (&job.model.adapter, &caller.vendors.llama_cpp);
         let file = adapter.model.as_deref().unwrap_or_default();
         let program = caller

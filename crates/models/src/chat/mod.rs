@@ -16,14 +16,14 @@ use countersign_core::text::name;
 use serde_json::json;
 
 use self::editor::Editor;
-use self::glance::Glance;
+use self::glance::ProjectOverview;
 use self::http::Chat;
 pub(crate) use self::http::{get_json, is_loopback};
 use self::protocol::{Message, Shape};
 pub(crate) use self::server_context::{ServerContext, ask_server_for_context};
 use crate::caller::Caller;
 use crate::context::truncated;
-use crate::job::{Job, Notes};
+use crate::job::{CallRequest, Receipt};
 use crate::prompt::render;
 use crate::schema::{Dialect, reply_schema};
 
@@ -46,7 +46,7 @@ pub(crate) fn base_url<'a>(caller: &'a Caller, adapter: &'a Adapter) -> &'a str 
     adapter.base_url.as_ref().or(usual).map_or("", String::as_str)
 }
 
-pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<String> {
+pub(crate) fn call(caller: &Caller, job: &CallRequest, notes: &mut Receipt) -> Result<String> {
     let adapter = &job.model.adapter;
     let mut window = caller.chat_context_window(job.model);
     let (chat, server) = if adapter.kind == Kind::LlamaCpp {
@@ -93,11 +93,20 @@ pub(crate) fn call(caller: &Caller, job: &Job, notes: &mut Notes) -> Result<Stri
 }
 
 /// The prompt is brief for a local model, which takes a minute to read 2,000 tokens.
-fn supervisors_prompt(job: &Job, context_tokens: usize, dialect: Dialect) -> Result<String> {
+fn supervisors_prompt(
+    job: &CallRequest,
+    context_tokens: usize,
+    dialect: Dialect,
+) -> Result<String> {
     let glance = match &job.packet.body {
         Body::Plan(body) => {
             let editor = Editor::new(job.place, &body.rules)?;
-            Some(Glance::new(&editor, &job.place.files, &job.packet.objective, context_tokens))
+            Some(ProjectOverview::new(
+                &editor,
+                &job.place.files,
+                &job.packet.objective,
+                context_tokens,
+            ))
         }
         _ => None,
     };

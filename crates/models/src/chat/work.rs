@@ -9,11 +9,11 @@ use serde_json::json;
 
 use super::code_block;
 use super::editor::Editor;
-use super::glance::Glance;
+use super::glance::ProjectOverview;
 use super::http::Chat;
 use super::protocol::{Message, Shape};
 use crate::caller::failed;
-use crate::job::{Job, Notes};
+use crate::job::{CallRequest, Receipt};
 use crate::prompt::render;
 use crate::schema::{Dialect, Offer, action_schema};
 
@@ -38,11 +38,11 @@ enum Action {
 /// What to tell the model about its step. The error is for a step that achieved nothing.
 type Told = std::result::Result<String, String>;
 
-struct Session<'a> {
-    job: &'a Job<'a>,
+struct Conversation<'a> {
+    job: &'a CallRequest<'a>,
     chat: &'a Chat<'a>,
     dialect: Dialect,
-    notes: &'a mut Notes,
+    notes: &'a mut Receipt,
     editor: Editor<'a>,
     /// The model's context in tokens, which is about a third of it in bytes.
     context: usize,
@@ -52,11 +52,16 @@ struct Session<'a> {
     variation: Option<u32>,
 }
 
-pub(super) fn run(job: &Job, chat: &Chat, dialect: Dialect, notes: &mut Notes) -> Result<String> {
+pub(super) fn run(
+    job: &CallRequest,
+    chat: &Chat,
+    dialect: Dialect,
+    notes: &mut Receipt,
+) -> Result<String> {
     let Body::Work(body) = &job.packet.body else {
         return Err(failed("it is no work packet".into()));
     };
-    let mut session = Session {
+    let mut conversation = Conversation {
         job,
         chat,
         dialect,
@@ -71,10 +76,10 @@ pub(super) fn run(job: &Job, chat: &Chat, dialect: Dialect, notes: &mut Notes) -
         },
         variation: None,
     };
-    session.work(body).map(|reply| document(&reply))
+    conversation.work(body).map(|reply| document(&reply))
 }
 
-impl Session<'_> {
+impl Conversation<'_> {
     fn work(&mut self, body: &WorkBody) -> Result<WorkReply> {
         let finish = |status, summary: Option<String>| WorkReply {
             status,
@@ -143,7 +148,8 @@ impl Session<'_> {
         let tests =
             (self.tests_by_itself() && body.revision.is_none()).then(|| self.test()).transpose()?;
         let topic = document(self.job.packet) + tests.as_deref().unwrap_or_default();
-        let glance = Glance::new(&self.editor, &self.job.place.files, &topic, self.context);
+        let glance =
+            ProjectOverview::new(&self.editor, &self.job.place.files, &topic, self.context);
         self.offer.read = !glance.is_complete;
         self.offer.replace = glance.shown.iter().any(|file| file.text.len() > LONG_FILE_BYTES);
         render(

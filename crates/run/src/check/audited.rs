@@ -14,13 +14,13 @@ use countersign_workspace::Audience;
 
 use super::{CheckRequest, Checked};
 use crate::journal::store_dir;
-use crate::site::sandbox;
-use crate::{Context, Run, new_id};
+use crate::workspace::sandbox;
+use crate::{Run, Session, new_id};
 
 /// Stands for whoever made the change.
 const AUTHOR: &str = "manual:author";
 
-impl Context {
+impl Session {
     pub fn check_and_audit(
         &self,
         request: CheckRequest,
@@ -30,10 +30,10 @@ impl Context {
         let author: ModelId = AUTHOR.parse()?;
         registry.models.retain(|model| model.id != author);
         registry.models.push(Model::new(author.clone(), None, Adapter::new(Kind::Manual, None)));
-        let containment = sandbox(&self.machine.host, request.no_sandbox)?.containment();
+        let containment = sandbox(&self.environment.host, request.no_sandbox)?.containment();
         let mut checked = None;
         let mut run = self.begin(new_id()?, |id, dir| {
-            let taken = self.machine.take(
+            let taken = self.environment.take(
                 request.clone(),
                 store_dir(dir),
                 &registry,
@@ -57,7 +57,7 @@ impl Context {
             };
             routing.pin(Some(&supervisor))?;
             checked = Some(taken.checked(Some(containment.backend)));
-            let (limits, warn) = (&self.machine.limits, &|text| self.machine.warn(text));
+            let (limits, warn) = (&self.environment.limits, &|text| self.environment.warn(text));
             let sources =
                 hash_sources(&taken.store, &taken.base.tree, &taken.task.terms, limits, warn)?;
             Ok(Setup {
@@ -83,7 +83,7 @@ impl Context {
         let mut checked = match checked.zip(integrity) {
             Some((checked, integrity)) => Checked { integrity, ..checked },
             // The supervisor could not even plan. The gates still have their say.
-            None => self.machine.check(request)?,
+            None => self.environment.check(request)?,
         };
         let file = checked.files.first().cloned().unwrap_or_default();
         add_verdict(run.state(), &mut checked.integrity.findings, &file);

@@ -17,12 +17,13 @@ use countersign_gates::{
 };
 use countersign_ledger::private_dir;
 use countersign_workspace::{
-    Audience, Changes, Git, Listing, Opening, Range, Store, locate, refuse_unfinished_operation,
+    Audience, BaseSnapshot, Changes, Git, Listing, Range, Store, locate,
+    refuse_unfinished_operation,
 };
 
 use crate::scratch::Scratch;
-use crate::site::{Site, sandbox};
-use crate::{Machine, Progress, Use, advice};
+use crate::workspace::{RunWorkspace, sandbox};
+use crate::{Environment, Progress, Use, advice};
 
 /// The folder of the bases' cached results.
 pub(crate) const BASES: &str = "bases";
@@ -67,7 +68,7 @@ pub(crate) fn one_audit() -> Graph {
 }
 
 /// A change, with the terms of its base.
-pub(crate) struct Taken {
+pub(crate) struct LoadedChange {
     pub(crate) store: Store,
     pub(crate) task: Task,
     pub(crate) base: Base,
@@ -76,7 +77,7 @@ pub(crate) struct Taken {
     changes: Changes,
 }
 
-impl Taken {
+impl LoadedChange {
     fn checked(&self, backend: Option<Backend>) -> Checked {
         Checked {
             base: self.base.commit.clone(),
@@ -103,9 +104,9 @@ impl Taken {
     }
 }
 
-impl Machine {
+impl Environment {
     /// Takes the change for a check that calls no model, and so leaves nothing out for one.
-    fn take_for_gates(&self, request: CheckRequest, scratch: &Scratch) -> Result<Taken> {
+    fn take_for_gates(&self, request: CheckRequest, scratch: &Scratch) -> Result<LoadedChange> {
         self.take(request, scratch.store_dir(), &Registry::default(), &[], Audience::ThisMachine)
     }
 
@@ -113,7 +114,7 @@ impl Machine {
         if request.range.quick {
             let scratch = Scratch::temporary()?;
             let taken = self.take_for_gates(request, &scratch)?;
-            let Taken { store, task, changes, base, base_files, submission } = &taken;
+            let LoadedChange { store, task, changes, base, base_files, submission } = &taken;
             let base = (&base.tree, base_files);
             let integrity = read_only(store, &task.terms, changes, base, submission)?;
             return Ok(Checked { integrity, ..taken.checked(None) });
@@ -121,8 +122,8 @@ impl Machine {
         let backend = sandbox(&self.host, request.no_sandbox)?.containment().backend;
         let (scratch, use_cache) = (Scratch::within(&self.work_dir)?, request.use_cache);
         let taken = self.take_for_gates(request, &scratch)?;
-        let Taken { store, task, base, submission, changes, .. } = &taken;
-        let site = Site::new(
+        let LoadedChange { store, task, base, submission, changes, .. } = &taken;
+        let workspace = RunWorkspace::new(
             self,
             store.clone(),
             task.terms.clone(),
@@ -132,10 +133,10 @@ impl Machine {
         );
         let files = store.files(&submission.tree)?;
         advice::review(&task.terms, store, &files)?.into_iter().for_each(|text| self.warn(text));
-        let held_out = site.freeze_held_out(&files, &self.limits, &scratch)?;
+        let held_out = workspace.freeze_held_out(&files, &self.limits, &scratch)?;
 
         let announce = |command: &_, purpose: &_| self.announce(command, purpose);
-        let (gates, cache_dir) = (site.gates(&announce)?, self.work_dir.join(BASES));
+        let (gates, cache_dir) = (workspace.gates(&announce)?, self.work_dir.join(BASES));
         private_dir(&cache_dir)?;
         let cache = BaseCache(&cache_dir);
         let cached = if use_cache { cache.get(&gates, &scratch)? } else { None };
@@ -167,7 +168,7 @@ impl Machine {
         }
         // No output of the change's may reach the base.
         gates.copy.wipe()?;
-        let baseline = site.try_base(self, Some(submission), None, &scratch)?;
+        let baseline = workspace.try_base(self, Some(submission), None, &scratch)?;
         if baseline.results.is_some() {
             cache.put(&gates, &baseline, &scratch);
         }
@@ -181,10 +182,11 @@ impl Machine {
         let (task, source) =
             self.settle_task(task, locate(&git, here)?, None, &Registry::default(), Use::COMMANDS)?;
         let scratch = Scratch::within(&self.work_dir)?;
-        let (store, Opening { base, .. }) =
+        let (store, BaseSnapshot { base, .. }) =
             self.take_base(scratch.store_dir(), &source, &task, &[])?;
-        let site = Site::new(self, store, task.terms, base, scratch.path().to_owned(), backend);
-        Ok(site.try_base(self, None, None, &scratch)?.tests_passed == Some(true))
+        let workspace =
+            RunWorkspace::new(self, store, task.terms, base, scratch.path().to_owned(), backend);
+        Ok(workspace.try_base(self, None, None, &scratch)?.tests_passed == Some(true))
     }
 
     /// Makes a store at `store_dir` that holds both sides.
@@ -195,7 +197,7 @@ impl Machine {
         registry: &Registry,
         left_out: &[PathBuf],
         audience: Audience,
-    ) -> Result<Taken> {
+    ) -> Result<LoadedChange> {
         let CheckRequest { task: mut given, here, range, waiver, .. } = request;
         let git = Git::find(&self.host)?;
         let source = locate(&git, given.artifact_root.as_deref().unwrap_or(&here))?;
@@ -264,7 +266,7 @@ impl Machine {
         let waiver = waiver.into_iter().next().map(|waiver| waiver.reason);
         let submission =
             Submission { tree: compared.tree, commit: compared.commit, waiver, findings };
-        Ok(Taken { store, task, base, base_files: compared.base_files, submission, changes })
+        Ok(LoadedChange { store, task, base, base_files: compared.base_files, submission, changes })
     }
 
     /// The base's test command, or for a project's first tests the change's. `None` if the tests

@@ -16,7 +16,7 @@ use countersign_ledger::{private_dir, write_atomically};
 use serde::{Deserialize, Serialize};
 
 pub use self::watcher::watch;
-use crate::{Machine, all_in, new_id};
+use crate::{Environment, all_in, new_id};
 
 /// The binary's hidden command that calls [`watch`].
 pub const WATCH_COMMAND: &str = "watch-job";
@@ -96,7 +96,7 @@ fn read_order(dir: &Path) -> Result<Stored> {
     })
 }
 
-pub struct Jobs<'a>(pub &'a Machine);
+pub struct Jobs<'a>(pub &'a Environment);
 
 impl Jobs<'_> {
     pub fn dir(&self, id: &RunId) -> PathBuf {

@@ -19,7 +19,7 @@ use countersign_workspace::{Audience, Git, Listing, Range, Store, locate, remove
 use serde::Serialize;
 
 pub use self::settings::{Setting, Use};
-use crate::Machine;
+use crate::Environment;
 use crate::scratch::Scratch;
 
 const TRUST_COMMAND: &str = "countersign trust";
@@ -91,7 +91,7 @@ impl ProjectSettings {
     }
 }
 
-impl Machine {
+impl Environment {
     /// If `error` refuses the settings in the commit `base`, and the file on the disk has others,
     /// makes it name the command that trusts the base's.
     pub(crate) fn name_base(

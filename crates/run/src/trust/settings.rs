@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::home_paths::{gate_commands, hidden_paths_in, words_of};
-use crate::{Machine, read_input, resolve};
+use crate::{Environment, read_input, resolve};
 
 /// What a command does with a project. It is refused only for the settings that it would use.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -56,8 +56,12 @@ impl fmt::Display for Setting {
     }
 }
 
-pub(super) fn of_policy(machine: &Machine, policy: &TaskFile, source: &Source) -> Vec<Setting> {
-    let mut found = Collector { machine, source, settings: Vec::new() };
+pub(super) fn of_policy(
+    environment: &Environment,
+    policy: &TaskFile,
+    source: &Source,
+) -> Vec<Setting> {
+    let mut found = Collector { environment, source, settings: Vec::new() };
     found.add_grants("sandbox", &policy.sandbox, Use::Gates);
     found.add_command("setup", policy.setup.as_ref(), Use::Setup);
     let held_out = policy.held_out.iter().filter(|path| found.is_outside(path));
@@ -75,7 +79,7 @@ pub(super) fn of_policy(machine: &Machine, policy: &TaskFile, source: &Source) -
 }
 
 struct Collector<'a> {
-    machine: &'a Machine,
+    environment: &'a Environment,
     source: &'a Source,
     settings: Vec<Setting>,
 }
@@ -103,7 +107,7 @@ impl Collector<'_> {
         commands: impl IntoIterator<Item = &'c CommandLine>,
         used_for: Use,
     ) {
-        let paths = hidden_paths_in(&words_of(commands), &self.machine.host, self.source);
+        let paths = hidden_paths_in(&words_of(commands), &self.environment.host, self.source);
         self.add_paths(key, &paths, used_for);
     }
 
@@ -147,14 +151,14 @@ impl Collector<'_> {
     fn baseline_harness(&self, cycle: &LoopFile) -> Value {
         let file = cycle.baseline.as_ref().map(|file| self.resolve(file));
         let Some(file) = file.filter(|file| file.is_file()) else { return Value::Null };
-        match read_input::<Value>(&file, &self.machine.limits) {
+        match read_input::<Value>(&file, &self.environment.limits) {
             Ok((baseline, _)) => baseline["_harness"].clone(),
             Err(_) => Value::Null,
         }
     }
 
     fn resolve(&self, path: &Path) -> PathBuf {
-        resolve(path, &self.source.artifact_root(), &self.machine.host)
+        resolve(path, &self.source.artifact_root(), &self.environment.host)
     }
 
     /// Whether `path` is anywhere but in the working tree. Git's own folder counts as outside, as

@@ -50,7 +50,7 @@ impl Loop<'_> {
     pub(super) fn catch_up(&self, remote: &str) -> Result<()> {
         self.branches.fetch(remote, &self.policy.branch)?;
         for (branch, kept) in self.branches.follow_withdrawals(remote, &self.policy.branch)? {
-            self.context.machine.warn(format!(
+            self.session.environment.warn(format!(
                 "{branch} was deleted or rewound on {remote}, and now here too. What it had is at {kept}."
             ));
         }
@@ -76,7 +76,7 @@ impl Loop<'_> {
             }
             match self.ensure_pushable(branch, tip, &queue.start) {
                 Ok(()) => self.branches.push(remote, branch, tip)?,
-                Err(error) => self.context.machine.warn(format!("{error}. It is not pushed.")),
+                Err(error) => self.session.environment.warn(format!("{error}. It is not pushed.")),
             }
         }
         Ok(())
@@ -140,8 +140,8 @@ impl Loop<'_> {
         else {
             return Ok(());
         };
-        let (host, root) = (&self.context.machine.host, self.policy.source.artifact_root());
-        (self.context.machine.progress)(countersign_run::Progress::Command(merge, "to merge"));
+        let (host, root) = (&self.session.environment.host, self.policy.source.artifact_root());
+        (self.session.environment.progress)(countersign_run::Progress::Command(merge, "to merge"));
         let variables = [
             ("COUNTERSIGN_BRANCH", branch),
             ("COUNTERSIGN_COMMIT", commit.as_str()),

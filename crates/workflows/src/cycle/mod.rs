@@ -20,7 +20,7 @@ use std::path::Path;
 use countersign_core::registry::Registry;
 use countersign_core::task::POLICY_FILE;
 use countersign_core::{Error, Result};
-use countersign_run::{Context, ProjectSettings, Use};
+use countersign_run::{ProjectSettings, Session, Use};
 use countersign_workspace::{Branches, Git, locate};
 
 pub use self::evidence::{Dimension, Evidence, ExitReason, Refusal, Skipped};
@@ -29,7 +29,7 @@ pub use self::policy::{Baseline, Policy};
 pub use self::preflight::Preflight;
 
 pub struct Loop<'a> {
-    context: &'a Context,
+    session: &'a Session,
     branches: Branches,
     pub policy: Policy,
     /// Those of the policy that take trust.
@@ -39,21 +39,21 @@ pub struct Loop<'a> {
 impl<'a> Loop<'a> {
     /// The loop of the nearest `countersign.toml`. `state` is where loops keep their own files.
     pub fn open(
-        context: &'a Context,
+        session: &'a Session,
         here: &Path,
         state: &Path,
         registry: &Registry,
     ) -> Result<Self> {
-        let git = Git::find(&context.machine.host)?;
+        let git = Git::find(&session.environment.host)?;
         let mut source = locate(&git, here)?;
         let governed = source
             .prefix
             .ancestors()
             .find(|prefix| source.root.join(prefix).join(POLICY_FILE).exists());
         source.prefix = governed.map(Path::to_owned).unwrap_or_default();
-        let mut defaults = context.machine.policy_in(&source.artifact_root(), registry)?;
-        let settings = context.machine.settings_to_trust(&defaults, &source);
-        context.machine.trust.require(&settings, &[Use::Loop])?;
+        let mut defaults = session.environment.policy_in(&source.artifact_root(), registry)?;
+        let settings = session.environment.settings_to_trust(&defaults, &source);
+        session.environment.trust.require(&settings, &[Use::Loop])?;
         let written = defaults.cycle.take().filter(|_| source.in_git).ok_or_else(|| {
             let message = format!(
                 "{} is not in a git repository whose {POLICY_FILE} has a [loop] table",
@@ -61,7 +61,7 @@ impl<'a> Loop<'a> {
             );
             Error::invalid(message, "Add one, with `oracle` and `allow_edit`; see docs/loop.md.")
         })?;
-        let policy = Policy::settle(context, source.clone(), state, written, defaults)?;
+        let policy = Policy::settle(session, source.clone(), state, written, defaults)?;
         policy.check_own_files(state)?;
         let branches = Branches::new(git, source);
         if !branches.is_valid(&policy.branch)? {
@@ -70,11 +70,11 @@ impl<'a> Loop<'a> {
                 "Correct `branch` under [loop].",
             ));
         }
-        Ok(Self { context, branches, policy, settings })
+        Ok(Self { session, branches, policy, settings })
     }
 
     /// Refuses if one of `uses` needs a setting of the policy that the user has not trusted.
     pub fn require_trust(&self, uses: &[Use]) -> Result<()> {
-        self.context.machine.trust.require(&self.settings, uses)
+        self.session.environment.trust.require(&self.settings, uses)
     }
 }

@@ -131,7 +131,7 @@ impl Loop<'_> {
             sandbox,
             ..TaskFile::default()
         });
-        match task.map(|task| self.context.machine.tests_pass(task, &root, no_sandbox)) {
+        match task.map(|task| self.session.environment.tests_pass(task, &root, no_sandbox)) {
             Some(Ok(true)) => {}
             Some(Ok(false)) => add(
                 Block,
@@ -201,7 +201,7 @@ impl Loop<'_> {
     /// Why the stored report allows no cycle, if it does not.
     pub(super) fn overseers_objection(&self) -> Option<Refusal> {
         let file = &self.policy.overseer;
-        let why = match read_input::<Stored>(file, &self.context.machine.limits)
+        let why = match read_input::<Stored>(file, &self.session.environment.limits)
             .map(|(stored, _)| (Timestamp::now().duration_since(stored.emitted_at), stored))
         {
             _ if !file.exists() => "is missing".to_owned(),

@@ -8,7 +8,7 @@ use countersign_core::cycle::LoopFile;
 use countersign_core::scope::{Scope, exactly};
 use countersign_core::task::{POLICY_FILE, TaskFile, stays_inside};
 use countersign_core::{Digest, Error, Result};
-use countersign_run::{Context, Progress, read_input, resolve};
+use countersign_run::{Progress, Session, read_input, resolve};
 use countersign_shell::{Purpose, strict_argv};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -94,13 +94,13 @@ fn anchored(patterns: impl IntoIterator<Item = String>) -> Vec<String> {
 impl Policy {
     /// `defaults` are the other keys of `countersign.toml`.
     pub(super) fn settle(
-        context: &Context,
+        session: &Session,
         source: Source,
         state: &Path,
         written: LoopFile,
         defaults: TaskFile,
     ) -> Result<Self> {
-        let (machine, root) = (&context.machine, source.artifact_root());
+        let (environment, root) = (&session.environment, source.artifact_root());
         let lists = [
             ("allow_edit", &written.allow_edit),
             ("protected_paths", &written.protected_paths),
@@ -108,11 +108,11 @@ impl Policy {
         ];
         let patterns = lists.iter().flat_map(|(key, all)| all.iter().map(|it| (*key, it.clone())));
         let patterns = patterns.collect();
-        let place = |path: &PathBuf| resolve(path, &root, &machine.host);
+        let place = |path: &PathBuf| resolve(path, &root, &environment.host);
         let baseline_file = written.baseline.as_ref().map(place);
         let baseline = baseline_file
             .as_ref()
-            .map(|file| read_input::<Baseline>(file, &machine.limits))
+            .map(|file| read_input::<Baseline>(file, &environment.limits))
             .transpose()?;
         let Baseline { schema_version, domain, harness, scope_boundary } =
             baseline.map(|(baseline, _)| baseline).unwrap_or_default();
@@ -151,7 +151,7 @@ impl Policy {
         let backlog = backlog.strip_prefix(".").unwrap_or(&backlog).to_owned();
         let max_lines = written.max_lines.unwrap_or(200);
         if max_lines > MOST_LINES {
-            (machine.progress)(Progress::Warning(format!(
+            (environment.progress)(Progress::Warning(format!(
                 "`max_lines` is {max_lines}, but no cycle may change more than {MOST_LINES} lines."
             )));
         }
@@ -174,7 +174,7 @@ impl Policy {
         stop_files.dedup();
         halt_files.splice(
             0..0,
-            context.halt_files.iter().cloned().chain(written.halt_all.as_ref().map(place)),
+            session.halt_files.iter().cloned().chain(written.halt_all.as_ref().map(place)),
         );
         let own = state.join(&Digest::of(root.as_os_str().as_encoded_bytes()).as_str()[..12]);
         let file =

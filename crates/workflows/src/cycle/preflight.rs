@@ -71,7 +71,7 @@ impl Loop<'_> {
                 .into_iter()
                 .chain(&policy.stop_files)
                 .chain(&policy.halt_files)
-                .chain(&self.context.machine.own_dirs)
+                .chain(&self.session.environment.own_dirs)
         };
         dirt.retain(|file| !ours().any(|own| policy.source.root.join(file).starts_with(own)));
         Ok(dirt)
@@ -134,7 +134,7 @@ impl Loop<'_> {
         // Nobody is there to do a person's part.
         request.registry.models.retain(|model| !model.is_manual());
         let hint = "A cycle needs two different models. Name them with --worker and --supervisor, or run `countersign setup`.";
-        Ok(match self.context.preview(request) {
+        Ok(match self.session.preview(request) {
             Ok(preview) if preview.route.worker.is_none() => {
                 Err(IndependenceUnreachable.because(preview.route.nobody().message, hint))
             }

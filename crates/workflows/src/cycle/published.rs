@@ -74,7 +74,7 @@ impl Loop<'_> {
         };
         let unpushed = branches.private_commits(&head, &published)?.len();
         if unpushed > 0 {
-            self.context.machine.warn(format!(
+            self.session.environment.warn(format!(
                 "{unpushed} commit(s) of yours are not on {remote}, so the loop builds on {} without them.",
                 commit.short()
             ));

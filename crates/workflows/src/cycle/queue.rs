@@ -63,7 +63,7 @@ impl Loop<'_> {
             )
         });
         for text in policy.idle_patterns(&branches.files(&commit)?).chain(doubts) {
-            self.context.machine.warn(text);
+            self.session.environment.warn(text);
         }
         let (entries, history) = (backlog::parse(&backlog), self.history());
         let done: BTreeSet<&String> =
@@ -126,7 +126,7 @@ impl Loop<'_> {
     }
 
     fn backlog_at(&self, commit: &Oid) -> Result<String> {
-        let (file, limit) = (&self.policy.backlog, self.context.machine.limits.document_bytes);
+        let (file, limit) = (&self.policy.backlog, self.session.environment.limits.document_bytes);
         let missing = || {
             Error::invalid(
                 format!("{} is not committed", file.display()),

@@ -35,7 +35,7 @@ impl Loop<'_> {
             .filter(|model| model.has_role(Role::Supervisor) && model.available != Some(false))
         {
             let is_new = differ(model, &producer) && panel.iter().all(|other| differ(model, other));
-            if panel.len() < 2 && is_new && self.context.models().obstacle(model).is_none() {
+            if panel.len() < 2 && is_new && self.session.models().obstacle(model).is_none() {
                 panel.push(model);
             }
         }

@@ -69,7 +69,7 @@ impl Loop<'_> {
         };
         evidence.slice_id = Some(entry.id.clone());
         if let Some(dir) = &queue.accepted_run {
-            let run = Run::open(self.context, dir)?;
+            let run = Run::open(self.session, dir)?;
             evidence.run_dir = Some(dir.clone());
             evidence.base_sha.clone_from(&run.state().setup().base.head);
             if let Some(change) = run.change()? {
@@ -93,7 +93,7 @@ impl Loop<'_> {
             guarded: Vec::from_iter(policy.merge.clone()),
         });
         let mut run = match self.cast(request)? {
-            Ok(preview) => self.context.start(preview)?,
+            Ok(preview) => self.session.start(preview)?,
             Err(refusal) => {
                 evidence.independence.producer_reviewer = Dimension::Unreachable;
                 evidence.refuse(refusal);

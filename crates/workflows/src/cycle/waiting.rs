@@ -22,10 +22,10 @@ impl Loop<'_> {
         let is_own = |line: &&Line| line.slice_id == entry.id && line.entry_sha256 == fingerprint;
         let dir = history.iter().rfind(is_own)?.waiting_run.as_ref()?;
         // The history is not signed, so only the run's ledger is believed.
-        let journal = Journal::open(dir, &self.context.keys).ok()?;
+        let journal = Journal::open(dir, &self.session.keys).ok()?;
         let state = journal.state();
         let setup = state.setup();
-        let objective = self.context.machine.host.secrets.redact(entry.text.trim());
+        let objective = self.session.environment.host.secrets.redact(entry.text.trim());
         if !setup.is_slice
             || setup.source != self.policy.source
             || setup.task.objective != objective

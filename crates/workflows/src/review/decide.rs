@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use countersign_core::text::{list, name};
 use countersign_core::{Error, Result};
-use countersign_run::{Context, Records};
+use countersign_run::{BlobStore, Session};
 use countersign_source::prose::Markup;
 
 use super::document::Document;
@@ -43,11 +43,11 @@ impl Review {
     }
 
     /// Makes all the changes in one write, and none if the document has changed.
-    pub fn decide(&mut self, context: &Context, decisions: &Decisions) -> Result<Written> {
+    pub fn decide(&mut self, session: &Session, decisions: &Decisions) -> Result<Written> {
         let mut fates = self.fates_for(decisions)?;
         let (mut written, mut edit) = (Written::default(), None);
         if fates.values().any(|fate| *fate != Fate::Rejected) {
-            let file = SavedFile::read(&self.plan.document, &context.machine.limits)?;
+            let file = SavedFile::read(&self.plan.document, &session.environment.limits)?;
             if file.digest() != self.expected {
                 return Err(changed_meanwhile(&file.path));
             }

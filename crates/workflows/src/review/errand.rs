@@ -8,40 +8,44 @@ use countersign_core::registry::Model;
 use countersign_core::text::document;
 use countersign_core::{Code, Result};
 use countersign_ledger::write_atomically;
-use countersign_models::{Caller, Job, Vendors};
-use countersign_run::{Desk, Exchange, Machine, Patience, consult};
+use countersign_models::{CallRequest, Caller, Vendors};
+use countersign_run::{CallResult, Environment, ModelSandbox, RetryPolicy, call_with_retries};
 use serde::{Deserialize, Serialize};
 
 use super::reading::Reading;
 
-/// The binary's hidden command that calls [`Errand::run`].
+/// The binary's hidden command that calls [`PeerJob::run`].
 pub const ERRAND_COMMAND: &str = "ask-peer";
 
 #[derive(Serialize, Deserialize)]
-pub struct Errand {
+pub struct PeerJob {
     pub(super) model: Model,
     pub(super) model_override: Option<String>,
     pub(super) packet: Packet,
     pub(super) hidden: Vec<PathBuf>,
     pub(super) no_sandbox: bool,
-    pub(super) patience: Patience,
+    pub(super) retry_policy: RetryPolicy,
     pub(super) idle_secs: u64,
     /// The file for its calls, which are recorded however the job ends.
     pub(super) receipts: PathBuf,
 }
 
-impl Errand {
+impl PeerJob {
     /// Succeeds if the last of its calls has a reply that can be read.
-    pub fn run(mut self, machine: &Machine, vendors: &Vendors) -> Result<()> {
-        let desk = Desk::new(machine, &self.hidden, self.no_sandbox)?;
-        let (place, mut exchanges) = (desk.empty("peer")?, Vec::<Exchange>::new());
-        let caller =
-            Caller { host: &desk.host, sandbox: desk.sandbox, vendors, limits: &machine.limits };
+    pub fn run(mut self, environment: &Environment, vendors: &Vendors) -> Result<()> {
+        let model_sandbox = ModelSandbox::new(environment, &self.hidden, self.no_sandbox)?;
+        let (place, mut exchanges) = (model_sandbox.empty("peer")?, Vec::<CallResult>::new());
+        let caller = Caller {
+            host: &model_sandbox.host,
+            sandbox: model_sandbox.sandbox,
+            vendors,
+            limits: &environment.limits,
+        };
         loop {
             let idle = Some(Duration::from_secs(self.idle_secs));
-            let job = Job { idle, ..Job::new(&self.model, &self.packet, &place) };
+            let job = CallRequest { idle, ..CallRequest::new(&self.model, &self.packet, &place) };
             let accept = |text: &str| Reading::parse(text).map(drop);
-            let reply = consult(&caller, job, &self.patience, accept, |exchange| {
+            let reply = call_with_retries(&caller, job, &self.retry_policy, accept, |exchange| {
                 exchanges.push(exchange);
                 write_atomically(&self.receipts, document(&exchanges).as_bytes())
             });

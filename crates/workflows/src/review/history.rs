@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use countersign_run::{Context, Logbook};
+use countersign_run::{Logbook, Session};
 
 use super::document::Document;
 use super::outcome::Finding;
@@ -19,10 +19,10 @@ pub(super) struct History {
 }
 
 impl History {
-    pub(super) fn of(context: &Context, document: &Path, afresh: bool) -> Self {
+    pub(super) fn of(session: &Session, document: &Path, afresh: bool) -> Self {
         let (mut history, mut is_latest) = (Self::default(), true);
-        for dir in reviews_in(context, document) {
-            let opened = Logbook::open(context, &dir).map_err(|error| {
+        for dir in reviews_in(session, document) {
+            let opened = Logbook::open(session, &dir).map_err(|error| {
                 history.notes.push(format!("An earlier review was passed over: {error}."));
             });
             let Some(Review { outcome, fates, .. }) = opened.ok().and_then(Review::of) else {

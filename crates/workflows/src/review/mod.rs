@@ -23,13 +23,13 @@ use countersign_core::contract::Source;
 use countersign_core::registry::{Model, Registry, Role};
 use countersign_core::review::Lens;
 use countersign_core::{Code, Digest, Error, FORMAT, ModelId, Result, RunId};
-use countersign_run::{Context, new_id};
+use countersign_run::{Session, new_id};
 use countersign_workspace::{Git, locate};
 use serde::{Deserialize, Serialize};
 
 pub use self::decide::{Decisions, Written};
 use self::document::Document;
-pub use self::errand::{ERRAND_COMMAND, Errand};
+pub use self::errand::{ERRAND_COMMAND, PeerJob};
 use self::file::SavedFile;
 pub use self::intake::Intake;
 pub use self::outcome::{Finding, Outcome, Route, Status};
@@ -93,7 +93,7 @@ pub struct Share {
 /// A review that is ready to start. Nothing has been written or sent.
 pub struct Prepared<'a> {
     pub plan: Plan,
-    context: &'a Context,
+    session: &'a Session,
     document: Document,
     project: Option<Source>,
     here: PathBuf,
@@ -107,9 +107,9 @@ impl Plan {
 }
 
 impl<'a> Prepared<'a> {
-    pub fn new(context: &'a Context, request: Request) -> Result<Self> {
-        let (host, models) = (&context.machine.host, context.models());
-        let file = SavedFile::read(&request.document, &context.machine.limits)?;
+    pub fn new(session: &'a Session, request: Request) -> Result<Self> {
+        let (host, models) = (&session.environment.host, session.models());
+        let file = SavedFile::read(&request.document, &session.environment.limits)?;
         if host.holds_key(file.text.as_bytes()) {
             let message = format!("the supervision key is in {}", file.path.display());
             let hint = "Take it out, and replace the key with `countersign key rotate`.";
@@ -117,7 +117,7 @@ impl<'a> Prepared<'a> {
         }
         let document = Document::new(file.text.clone());
         let intake = Intake::of(&document, &request.added, &request.skipped);
-        let (lenses, lead) = (intake.lenses(), lead(context, &request)?);
+        let (lenses, lead) = (intake.lenses(), lead(session, &request)?);
         if lenses.is_empty() {
             return Err(Error::invalid("every lens is skipped", "Leave at least one."));
         }
@@ -142,8 +142,9 @@ impl<'a> Prepared<'a> {
         let project =
             Git::find(host).and_then(|git| locate(&git, file.path.parent().unwrap_or(&file.path)));
         let project = project.ok().filter(|source| source.in_git && !holds_home(source));
-        let reads_code =
-            !request.no_code && !lead.adapter.kind.is_bare() && lenses.contains(&Lens::Feasibility);
+        let reads_code = !request.no_code
+            && !lead.adapter.kind.is_chat_api()
+            && lenses.contains(&Lens::Feasibility);
         let plan = Plan {
             v: FORMAT,
             review: new_id()?,
@@ -162,19 +163,19 @@ impl<'a> Prepared<'a> {
             no_sandbox: request.no_sandbox,
             warnings,
         };
-        Ok(Self { plan, context, document, project, here: request.here, afresh: request.afresh })
+        Ok(Self { plan, session, document, project, here: request.here, afresh: request.afresh })
     }
 }
 
 /// The model that is named, or else the registry's first supervisor.
-fn lead(context: &Context, Request { registry, lead, .. }: &Request) -> Result<Model> {
+fn lead(session: &Session, Request { registry, lead, .. }: &Request) -> Result<Model> {
     let can_lead = |it: &&Model| {
         it.has_role(Role::Supervisor) && !it.is_manual() && it.available != Some(false)
     };
     let lead = match lead {
         Some(id) => match registry.get(id) {
             Ok(model) => Some(model.clone()),
-            Err(unknown) => Some(context.models().shorthand(id)?.ok_or(unknown)?),
+            Err(unknown) => Some(session.models().shorthand(id)?.ok_or(unknown)?),
         },
         None => registry.models.iter().find(can_lead).cloned(),
     };

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::identity::Call;
 use countersign_core::review::Lens;
 use countersign_core::{Code, Digest, Error, Result, RunId};
-use countersign_run::{Context, Logbook, Logged, all_in, first_event};
+use countersign_run::{Logbook, Logged, Session, all_in, first_event};
 use serde::{Deserialize, Serialize};
 
 use super::Plan;
@@ -69,8 +69,8 @@ pub struct Review {
     pub(super) expected: Digest,
 }
 
-pub fn reviews_dir(context: &Context) -> PathBuf {
-    context.runs_dir.join("reviews")
+pub fn reviews_dir(session: &Session) -> PathBuf {
+    session.runs_dir.join("reviews")
 }
 
 pub fn is_review(dir: &Path) -> bool {
@@ -78,8 +78,8 @@ pub fn is_review(dir: &Path) -> bool {
 }
 
 /// The reviews of a document, or of those in a folder, the latest first.
-pub fn reviews_in(context: &Context, place: &Path) -> impl Iterator<Item = PathBuf> {
-    all_in(&reviews_dir(context)).into_iter().filter(move |dir| {
+pub fn reviews_in(session: &Session, place: &Path) -> impl Iterator<Item = PathBuf> {
+    all_in(&reviews_dir(session)).into_iter().filter(move |dir| {
         first_event(dir).is_some_and(|it| {
             it["document"].as_str().is_some_and(|it| Path::new(it).starts_with(place))
         })
@@ -106,9 +106,9 @@ impl Review {
         Some(Self { book, plan, outcome, fates, expected })
     }
 
-    pub fn latest(context: &Context, document: &Path) -> Result<Self> {
-        for dir in reviews_in(context, &document.canonicalize().unwrap_or(document.to_owned())) {
-            if let Some(review) = Self::of(Logbook::take(context, &dir)?) {
+    pub fn latest(session: &Session, document: &Path) -> Result<Self> {
+        for dir in reviews_in(session, &document.canonicalize().unwrap_or(document.to_owned())) {
+            if let Some(review) = Self::of(Logbook::take(session, &dir)?) {
                 return Ok(review);
             }
         }
@@ -127,9 +127,9 @@ impl Review {
 
 /// Checks a review's folder, and gives the review if it has ended.
 pub fn validate(
-    context: &Context,
+    session: &Session,
     dir: &Path,
 ) -> Result<(countersign_run::Validation, Option<Review>)> {
-    let book = Logbook::<Event>::open(context, dir)?;
+    let book = Logbook::<Event>::open(session, dir)?;
     Ok((book.validate()?, Review::of(book)))
 }

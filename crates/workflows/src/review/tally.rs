@@ -80,7 +80,7 @@ impl<'a> Tally<'a> {
     pub(super) fn add_peer(&mut self, job: RunId, mut heard: Heard) -> Option<(PathBuf, String)> {
         let peer = self.prepared.plan.peer.as_ref()?;
         let model = heard.asked(&peer.model);
-        let (models, lead) = (self.prepared.context.models(), &self.prepared.plan.lead);
+        let (models, lead) = (self.prepared.session.models(), &self.prepared.plan.lead);
         let family = models.attested_family(&model, heard.served());
         let differs =
             |leads: &Vec<String>| models.are_independent((lead, leads), (&model, heard.served()));

@@ -10,10 +10,10 @@ use countersign_core::registry::Model;
 use countersign_core::review::{Lens, LensBody, ReconcileBody};
 use countersign_core::text::{document, list};
 use countersign_core::{Code, Error, Result, RunId, reply};
-use countersign_models::{Job, Place};
+use countersign_models::{CallDirs, CallRequest};
 use countersign_run::{
-    Desk, Exchange, JobState, JobStatus, Jobs, Logbook, Machine, Order, Patience, Progress,
-    Records, consult, new_id, own_program, return_logins,
+    BlobStore, CallResult, Environment, JobState, JobStatus, Jobs, Logbook, ModelSandbox, Order,
+    Progress, RetryPolicy, call_with_retries, new_id, own_program, return_logins,
 };
 
 use super::history::History;
@@ -21,13 +21,13 @@ use super::reading::{Located, Reading};
 use super::record::{Event, Review, reviews_dir};
 use super::synthesis::{Reconciled, candidates, synthesise};
 use super::tally::{Heard, Tally};
-use super::{ERRAND_COMMAND, Errand, Peer, Prepared, Style, disclosure, report};
+use super::{ERRAND_COMMAND, Peer, PeerJob, Prepared, Style, disclosure, report};
 
 const RECEIPTS: &str = "receipts.json";
 
 /// Ends the peer jobs of a review that is given up.
-pub fn reap_peers(machine: &Machine, review: &RunId) {
-    let jobs = Jobs(machine);
+pub fn reap_peers(environment: &Environment, review: &RunId) {
+    let jobs = Jobs(environment);
     let is_ours =
         |job: &JobStatus| job.label.as_ref().is_some_and(|it| it.contains(review.as_str()));
     // Any that are left end at their own deadline.
@@ -37,16 +37,16 @@ pub fn reap_peers(machine: &Machine, review: &RunId) {
 struct Wave<'a> {
     prepared: &'a Prepared<'a>,
     book: Logbook<Event>,
-    desk: Desk,
+    model_sandbox: ModelSandbox,
     hidden: Vec<PathBuf>,
-    patience: Patience,
+    retry_policy: RetryPolicy,
     notes: Vec<String>,
 }
 
 impl Prepared<'_> {
     pub fn run(self) -> Result<Review> {
-        let (context, plan, machine) = (self.context, &self.plan, &self.context.machine);
-        if let Some(why) = context.models().obstacle(&plan.lead) {
+        let (session, plan, environment) = (self.session, &self.plan, &self.session.environment);
+        if let Some(why) = session.models().obstacle(&plan.lead) {
             let message = format!("the lead, `{}`, cannot be reached: {why}", plan.lead.id);
             return Err(Error::new(
                 Code::ModelUnavailable,
@@ -55,18 +55,18 @@ impl Prepared<'_> {
             ));
         }
         let own = self.project.as_ref().map_or(&plan.document, |project| &project.root);
-        let hidden = vec![own.clone(), context.runs_dir.clone()];
-        let desk = Desk::new(machine, &hidden, plan.no_sandbox)?;
-        let history = History::of(context, &plan.document, self.afresh);
+        let hidden = vec![own.clone(), session.runs_dir.clone()];
+        let model_sandbox = ModelSandbox::new(environment, &hidden, plan.no_sandbox)?;
+        let history = History::of(session, &plan.document, self.afresh);
         let started = Event::ReviewStarted(Box::new(plan.clone()));
-        let book = Logbook::create(context, &reviews_dir(context), &plan.review, &started)?;
+        let book = Logbook::create(session, &reviews_dir(session), &plan.review, &started)?;
         // Someone is waiting for this, so no quota is waited out for hours.
-        let max_secs = context.patience.max_secs.min(plan.hard_secs / 4);
-        let patience = Patience { max_secs, ..context.patience.clone() };
+        let max_secs = session.retry_policy.max_secs.min(plan.hard_secs / 4);
+        let retry_policy = RetryPolicy { max_secs, ..session.retry_policy.clone() };
         let notes = [&plan.warnings[..], &history.notes].concat();
-        plan.warnings.iter().for_each(|text| machine.warn(text.clone()));
-        let wave = Wave { prepared: &self, book, desk, hidden, patience, notes };
-        wave.run(&history).inspect_err(|_| reap_peers(machine, &plan.review))
+        plan.warnings.iter().for_each(|text| environment.warn(text.clone()));
+        let wave = Wave { prepared: &self, book, model_sandbox, hidden, retry_policy, notes };
+        wave.run(&history).inspect_err(|_| reap_peers(environment, &plan.review))
     }
 
     fn packet(&self, body: Body) -> Packet {
@@ -76,7 +76,7 @@ impl Prepared<'_> {
 
     /// The lead and its peer twin get the same, but for the model that each is asked to be.
     fn lens_packet(&self, lens: Lens, model: &Model, has_code: bool) -> Packet {
-        let (intake, secrets) = (&self.plan.intake, &self.context.machine.host.secrets);
+        let (intake, secrets) = (&self.plan.intake, &self.session.environment.host.secrets);
         let slice = self.document.slice(intake.document_type, lens);
         self.packet(Body::Lens(LensBody {
             lens,
@@ -117,13 +117,14 @@ impl Wave<'_> {
         Ok(Review::of(self.book).expect("it has just been concluded"))
     }
 
-    fn code(&mut self) -> Result<Option<Place>> {
-        let Prepared { context, plan, project, .. } = self.prepared;
+    fn code(&mut self) -> Result<Option<CallDirs>> {
+        let Prepared { session, plan, project, .. } = self.prepared;
         let Some(project) = project.as_ref().filter(|_| plan.code.is_some()) else {
             return Ok(None);
         };
-        let held_out = context.machine.held_out_above(project);
-        match held_out.and_then(|held_out| self.desk.project(context, project, &held_out)) {
+        let held_out = session.environment.held_out_above(project);
+        match held_out.and_then(|held_out| self.model_sandbox.project(session, project, &held_out))
+        {
             Err(error) if error.code != Code::KeyLeaked => {
                 self.notes.push(format!("The feasibility lens had no code to read: {error}."));
                 Ok(None)
@@ -134,19 +135,19 @@ impl Wave<'_> {
 
     /// Gives those that started.
     fn start_peers(&mut self, peer: &Peer) -> Result<Vec<(Lens, RunId)>> {
-        let Prepared { context, plan, here, .. } = self.prepared;
-        let (jobs, mut started) = (Jobs(&context.machine), Vec::new());
+        let Prepared { session, plan, here, .. } = self.prepared;
+        let (jobs, mut started) = (Jobs(&session.environment), Vec::new());
         let (notice, audit_line) = disclosure(plan, peer);
-        (context.machine.progress)(Progress::Disclosure { notice, audit_line });
+        (session.environment.progress)(Progress::Disclosure { notice, audit_line });
         for lens in plan.shares.iter().map(|share| share.lens) {
             let id = new_id()?;
-            let errand = Errand {
+            let errand = PeerJob {
                 model: peer.model.clone(),
                 model_override: peer.model_override.clone(),
                 packet: self.prepared.lens_packet(lens, &peer.model, false),
                 hidden: self.hidden.clone(),
                 no_sandbox: plan.no_sandbox,
-                patience: self.patience.clone(),
+                retry_policy: self.retry_policy.clone(),
                 idle_secs: plan.idle_secs,
                 receipts: jobs.dir(&id).join(RECEIPTS),
             };
@@ -170,21 +171,30 @@ impl Wave<'_> {
         Ok(started)
     }
 
-    fn ask_lead(&mut self, mut code: Option<Place>) -> Result<Vec<Heard>> {
+    fn ask_lead(&mut self, mut code: Option<CallDirs>) -> Result<Vec<Heard>> {
         let (prepared, book) = (self.prepared, &mut self.book);
-        let (context, plan) = (prepared.context, &prepared.plan);
+        let (session, plan) = (prepared.session, &prepared.plan);
         let (lenses, mut asked) = (plan.intake.lenses(), Vec::new());
         let reads = code.as_ref().map_or("", |_| "; the feasibility lens can read this repository");
         let recipient = format!("{} ({}){reads}", plan.lead_recipient, list(&lenses, 9));
         for lens in &lenses {
             let code = code.take_if(|_| *lens == Lens::Feasibility);
             let packet = prepared.lens_packet(*lens, &plan.lead, code.is_some());
-            asked.push((packet, code.map_or_else(|| self.desk.empty(&lens.to_string()), Ok)?));
+            asked.push((
+                packet,
+                code.map_or_else(|| self.model_sandbox.empty(&lens.to_string()), Ok)?,
+            ));
         }
         let purpose = asked[0].0.purpose();
-        (context.machine.progress)(Progress::Sending { model: &plan.lead.id, purpose, recipient });
-        let (caller, patience) =
-            (&context.caller(&self.desk.host, self.desk.sandbox), &self.patience);
+        (session.environment.progress)(Progress::Sending {
+            model: &plan.lead.id,
+            purpose,
+            recipient,
+        });
+        let (caller, retry_policy) = (
+            &session.caller(&self.model_sandbox.host, self.model_sandbox.sandbox),
+            &self.retry_policy,
+        );
         let (sender, exchanges) = mpsc::channel();
         thread::scope(|scope| {
             let calls = asked.iter().enumerate().map(|(index, (packet, place))| {
@@ -195,10 +205,10 @@ impl Wave<'_> {
                     sender.send((index, exchange)).map_err(stop)
                 };
                 scope.spawn(move || {
-                    consult(
+                    call_with_retries(
                         caller,
-                        Job::new(&plan.lead, packet, place),
-                        patience,
+                        CallRequest::new(&plan.lead, packet, place),
+                        retry_policy,
                         Reading::parse,
                         keep,
                     )
@@ -208,7 +218,7 @@ impl Wave<'_> {
             drop(sender);
             for (index, exchange) in exchanges {
                 last[index] = Some(book.record_call(
-                    context,
+                    session,
                     &lenses[index].to_string(),
                     exchange,
                     Event::Called,
@@ -227,20 +237,21 @@ impl Wave<'_> {
         started: &[(Lens, RunId)],
         deadline: Instant,
     ) -> Result<Vec<(RunId, Heard)>> {
-        let context = self.prepared.context;
-        let (machine, mut heard) = (&context.machine, Vec::new());
+        let session = self.prepared.session;
+        let (environment, mut heard) = (&session.environment, Vec::new());
         let (jobs, ids): (_, Vec<_>) =
-            (Jobs(machine), started.iter().map(|(_, id)| id.clone()).collect());
+            (Jobs(environment), started.iter().map(|(_, id)| id.clone()).collect());
         // A job whose folder is gone is no reason to lose the lead's findings.
         let _ = jobs.wait(&ids, deadline.saturating_duration_since(Instant::now()));
         let _ = jobs.reap(&ids);
-        return_logins(&machine.work_dir, false)?;
+        return_logins(&environment.work_dir, false)?;
         for (lens, id) in started {
             let receipts = fs::read(jobs.dir(id).join(RECEIPTS)).unwrap_or_default();
             let mut last = None;
-            for exchange in serde_json::from_slice::<Vec<Exchange>>(&receipts).unwrap_or_default() {
+            for exchange in serde_json::from_slice::<Vec<CallResult>>(&receipts).unwrap_or_default()
+            {
                 last = Some(self.book.record_call(
-                    context,
+                    session,
                     &format!("{lens}, the peer"),
                     exchange,
                     Event::Called,
@@ -277,22 +288,22 @@ impl Wave<'_> {
 
     /// Without the lead's answers, only findings in one place merge.
     fn reconcile(&mut self, found: &[Located]) -> Result<Reconciled> {
-        let Prepared { context, plan, document, .. } = self.prepared;
+        let Prepared { session, plan, document, .. } = self.prepared;
         let Some(findings) = candidates(found, document) else { return Ok(Reconciled::default()) };
         let (document, document_name) =
-            (context.machine.host.secrets.redact(&document.text), plan.document_name());
+            (session.environment.host.secrets.redact(&document.text), plan.document_name());
         let packet = self.prepared.packet(Body::Reconcile(ReconcileBody {
             document,
             document_name,
             findings,
         }));
-        let place = self.desk.empty("reconcile")?;
-        let answers = self.desk.ask(
-            context,
-            Job::new(&plan.lead, &packet, &place),
-            &self.patience,
+        let place = self.model_sandbox.empty("reconcile")?;
+        let answers = self.model_sandbox.ask(
+            session,
+            CallRequest::new(&plan.lead, &packet, &place),
+            &self.retry_policy,
             |text| reply::extract(text, "remedies"),
-            |it| self.book.record_call(context, "reconcile", it, Event::Called).map(drop),
+            |it| self.book.record_call(session, "reconcile", it, Event::Called).map(drop),
         );
         // A halt is no reason to lose the findings that are in hand.
         let answers = match answers {

@@ -7,7 +7,9 @@ use countersign_core::task::{POLICY_FILE, TaskFile};
 use countersign_core::team::Maker;
 use countersign_core::{Error, ModelId, Result, RunId};
 use countersign_ledger::private_dir;
-use countersign_run::{Context, Ground, GroundRequest, Range, Yard, read_input, resolve};
+use countersign_run::{
+    Range, Session, SharedBase, SharedBaseRequest, TeamStores, read_input, resolve,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -23,16 +25,16 @@ const AMENDABLE: &str = "steps reason why owner prohibited assumptions risks mig
 
 /// All that is settled before a model is called.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Charter {
+pub(super) struct ResolvedPlan {
     pub(super) team: RunId,
     pub(super) plan: Plan,
     pub(super) registry: Registry,
     pub(super) verifier: ModelId,
-    pub(super) ground: Ground,
+    pub(super) ground: SharedBase,
     pub(super) plan_gate: Vec<Row>,
 }
 
-impl Charter {
+impl ResolvedPlan {
     pub(super) fn slots(&self) -> Slots {
         // Each call to such a model loads it into memory anew.
         let has_gguf = self.registry.models.iter().any(|it| it.adapter.kind == Kind::LlamaCpp);
@@ -41,8 +43,8 @@ impl Charter {
 }
 
 /// Gives the file's folder too.
-fn read_plan(context: &Context, file: &Path) -> Result<(Plan, PathBuf)> {
-    let (host, limits) = (&context.machine.host, &context.machine.limits);
+fn read_plan(session: &Session, file: &Path) -> Result<(Plan, PathBuf)> {
+    let (host, limits) = (&session.environment.host, &session.environment.limits);
     if !file.exists() && file.to_string_lossy().contains(' ') {
         let hint = "If that is a goal, `countersign team plan GOAL` proposes a plan for it.";
         return Err(Error::invalid(format!("there is no file {file:?}"), hint));
@@ -53,13 +55,13 @@ fn read_plan(context: &Context, file: &Path) -> Result<(Plan, PathBuf)> {
     Ok((plan.settled().map_err(|error| error.within(file.display()))?, folder))
 }
 
-pub(super) fn draw_up(
-    context: &Context,
+pub(super) fn resolve_plan(
+    session: &Session,
     request: Request,
     inventory: &Inventory,
     team: RunId,
     dir: &Path,
-) -> Result<Charter> {
+) -> Result<ResolvedPlan> {
     let Request {
         plan: file,
         registry,
@@ -70,10 +72,10 @@ pub(super) fn draw_up(
         no_sandbox,
         no_tests,
     } = request;
-    let (mut plan, folder) = read_plan(context, &file)?;
+    let (mut plan, folder) = read_plan(session, &file)?;
     let within = |error: Error| error.within(file.display());
     (plan.slots, plan.budget) = (slots.or(plan.slots), given.or(plan.budget).or(default));
-    let request = GroundRequest {
+    let request = SharedBaseRequest {
         task: TaskFile { sandbox: grants, no_tests: no_tests.then_some(true), ..plan.task() },
         here,
         range: plan.change.clone().map(|it| Range {
@@ -87,7 +89,7 @@ pub(super) fn draw_up(
         no_sandbox,
     };
     private_dir(dir)?;
-    let ground = context.lay_ground(request, &registry, dir)?;
+    let ground = session.capture_base(request, &registry, dir)?;
     if ground.finished.as_ref().is_some_and(|change| change.tree == ground.base.tree) {
         return Err(within(Error::invalid(
             "there is no change to verify",
@@ -96,7 +98,7 @@ pub(super) fn draw_up(
     }
     let (policy, root) = (folder.join(POLICY_FILE), ground.source.artifact_root());
     if policy.exists() && folder.canonicalize().is_ok_and(|folder| folder != root) {
-        context.machine.warn(format!(
+        session.environment.warn(format!(
             "{} does not apply, as the project is {}. The plan's `artifact_root` can name another.",
             policy.display(),
             root.display()
@@ -105,11 +107,11 @@ pub(super) fn draw_up(
     let has_own_checks = plan.builders().any(|step| step.checks().next().is_some())
         || plan.criteria.iter().chain(&plan.risks).any(|claim| claim.check().is_some());
     if !has_own_checks {
-        context.machine.require_tests(&ground.task.terms, &ground.source)?;
+        session.environment.require_tests(&ground.task.terms, &ground.source)?;
     }
-    let yard = Yard::open(context, ground.clone(), dir)?;
-    let (verifier, plan_gate) = pass_gate(&plan, &registry, inventory, &yard).map_err(within)?;
-    Ok(Charter { team, plan, registry, verifier, ground, plan_gate })
+    let stores = TeamStores::open(session, ground.clone(), dir)?;
+    let (verifier, plan_gate) = pass_gate(&plan, &registry, inventory, &stores).map_err(within)?;
+    Ok(ResolvedPlan { team, plan, registry, verifier, ground, plan_gate })
 }
 
 /// Gives the verifier too.
@@ -117,13 +119,13 @@ fn pass_gate(
     plan: &Plan,
     registry: &Registry,
     inventory: &Inventory,
-    yard: &Yard,
+    stores: &TeamStores,
 ) -> Result<(ModelId, Vec<Row>)> {
     let author = |id| Ok(Maker { model: registry.get(id)?.clone(), served: Vec::new() });
     let authors: Vec<_> =
         plan.change.iter().flat_map(|it| &it.authors).map(author).collect::<Result<_>>()?;
-    let verifier = inventory.pin(plan, &authors, yard.ground.task.terms.images.is_some())?;
-    Ok((verifier, fit::examine(plan, yard)?))
+    let verifier = inventory.pin(plan, &authors, stores.ground.task.terms.images.is_some())?;
+    Ok((verifier, fit::examine(plan, stores)?))
 }
 
 /// The plan without what an amendment may change. The ground was laid by the rest.
@@ -143,7 +145,7 @@ impl Team<'_> {
             let hint = "Start another with `countersign team run`.";
             return Err(Error::invalid("this team has passed, and its plan is final", hint));
         }
-        let ((mut plan, _), old) = (read_plan(self.context, file)?, &self.charter.plan);
+        let ((mut plan, _), old) = (read_plan(self.session, file)?, &self.charter.plan);
         let within = |error: Error| error.within(file.display());
         let (before, after) = (fixed(old), fixed(&plan));
         let mut keys = before.as_object().into_iter().flat_map(Map::keys);
@@ -155,12 +157,12 @@ impl Team<'_> {
         if plan.budget.or(old.budget) != old.budget {
             let text =
                 "The team keeps its budget. --max-cost, --max-tokens and --max-time change it.";
-            self.context.machine.warn(text.into());
+            self.session.environment.warn(text.into());
         }
         (plan.slots, plan.budget) = (plan.slots.or(old.slots), old.budget);
         let pinned = Plan { supervisor: Some(self.charter.verifier.clone()), ..plan.clone() };
         let (_, plan_gate) =
-            pass_gate(&pinned, &self.charter.registry, &self.inventory, &self.yard)
+            pass_gate(&pinned, &self.charter.registry, &self.inventory, &self.stores)
                 .map_err(within)?;
         if json!(plan) != json!(old) {
             if let Some(step) = self.unsettled_step() {
@@ -170,7 +172,7 @@ impl Team<'_> {
                     "Run `countersign team resume` without --plan first.",
                 ));
             }
-            let charter = Charter { plan, plan_gate, ..self.charter.clone() };
+            let charter = ResolvedPlan { plan, plan_gate, ..self.charter.clone() };
             self.record(Event::Amended(Box::new(charter.clone())))?;
             (self.slots, self.charter) = (charter.slots(), charter);
         }

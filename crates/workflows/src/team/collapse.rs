@@ -3,10 +3,10 @@
 use countersign_core::{Error, Result};
 
 use super::Team;
-use super::conduct::Work;
 use super::order::SOLO;
 use super::plan::{Reason, Step};
-use super::record::{Collapse, Event, Memory};
+use super::record::{Collapse, Event, TeamHistory};
+use super::schedule::Work;
 
 impl Team<'_> {
     /// Why no further step is to begin, if none is.
@@ -17,8 +17,11 @@ impl Team<'_> {
         if plan.reason() == Reason::None && !is_one {
             return Some("the plan has no reason for a team".into());
         }
-        let refusal =
-            plan.overhead.allows_more(Memory(&self.book()).overhead()).err().filter(|_| !is_one)?;
+        let refusal = plan
+            .overhead
+            .allows_more(TeamHistory(&self.book()).overhead())
+            .err()
+            .filter(|_| !is_one)?;
         Some(format!("for overhead, {refusal}"))
     }
 
@@ -26,7 +29,7 @@ impl Team<'_> {
     pub(super) fn is_on(&self, step: &Step) -> bool {
         let (collapse, has_begun) = {
             let book = self.book();
-            (Memory(&book).collapse(), Memory(&book).has_begun(&step.id))
+            (TeamHistory(&book).collapse(), TeamHistory(&book).has_begun(&step.id))
         };
         collapse.map_or_else(
             || has_begun || self.cause_to_collapse().is_none(),
@@ -35,7 +38,7 @@ impl Team<'_> {
     }
 
     pub(super) fn collapse(&self, work: &mut Work) -> Result<()> {
-        let (plan, known) = (&self.charter.plan, Memory(&self.book()).collapse());
+        let (plan, known) = (&self.charter.plan, TeamHistory(&self.book()).collapse());
         if known.is_none() {
             let why = self.cause_to_collapse().unwrap_or_default();
             self.say("collapsed", format!("to one worker and one verifier: {why}"));

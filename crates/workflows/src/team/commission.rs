@@ -4,23 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use countersign_core::budget::Budget;
 use countersign_core::flag::FlagAcceptance;
-use countersign_core::team::{Duty, Part};
+use countersign_core::team::{Part, TeamRole};
 use countersign_core::text::shorten;
 use countersign_core::{Code, Error, ModelId, Result, RunId};
-use countersign_run::{Commission, Records, Run, Work, first_event, new_id};
+use countersign_run::{BlobStore, Run, RunSpec, Work, first_event, new_id};
 use countersign_workspace::remove_tree;
 
 use super::Team;
-use super::order::Order;
-use super::ran::{Ending, Patch, Ran};
-use super::record::{Event, Memory, Reassignment};
+use super::order::WorkItem;
+use super::ran::{Ending, Patch, StepResult};
+use super::record::{Event, Reassignment, TeamHistory};
 
 const STEP_RETRIES: usize = 1;
 
 impl Team<'_> {
     /// A builder's run comes back only if it has passed. A check comes back if it has passed, has
     /// failed its gates or has objected.
-    pub(super) fn carry_out(&self, mut order: Order) -> Result<Ran> {
+    pub(super) fn carry_out(&self, mut order: WorkItem) -> Result<StepResult> {
         if let Some(ran) = self.standing_objection(&order) {
             return Ok(ran);
         }
@@ -53,23 +53,25 @@ impl Team<'_> {
                 // With nobody to take its place, a resume goes on with the stalled run.
                 let commission = self
                     .commission(&order, stalled)
-                    .map_err(|error| stalled.map_or(error, Ran::obstacle))?;
+                    .map_err(|error| stalled.map_or(error, StepResult::obstacle))?;
                 let (step, run) = (order.name.clone(), commission.id.clone());
                 self.record(Event::Commissioned { order: order.digest(), step, run })?;
-                last = Some(self.drive(self.yard.start(commission)?)?);
+                last = Some(self.drive(self.stores.start(commission)?)?);
             }
         })
     }
 
     /// The verifier's REVISE of these very files, which no amendment of the plan takes back.
-    fn standing_objection(&self, order: &Order) -> Option<Ran> {
+    fn standing_objection(&self, order: &WorkItem) -> Option<StepResult> {
         let book = self.book();
         // The verifier may only have upheld what the user has overruled since.
         let overrules =
             |event: &&Event| matches!(event, Event::Directed(it) if !it.overrule.is_empty());
         let mut since = book.events().iter().rev().take_while(|event| !overrules(event));
         since.find_map(|event| match event {
-            Event::Stopped(ran) if (ran.role, order.duty) == (Duty::Verifier, Duty::Verifier) => {
+            Event::Stopped(ran)
+                if (ran.role, order.duty) == (TeamRole::Verifier, TeamRole::Verifier) =>
+            {
                 (ran.status == Ending::Objected && ran.tree == order.finished)
                     .then(|| (**ran).clone())
             }
@@ -78,33 +80,33 @@ impl Team<'_> {
     }
 
     /// Goes on with the latest run of `order` that got as far as its ledger.
-    fn take_up(&self, order: &Order) -> Result<Option<Ran>> {
-        let runs = Memory(&self.book()).runs_for(&order.digest());
+    fn take_up(&self, order: &WorkItem) -> Result<Option<StepResult>> {
+        let runs = TeamHistory(&self.book()).runs_for(&order.digest());
         for id in runs.iter().rev() {
-            let dir = super::run_dir(self.context, &self.dir(), id);
-            if first_event(&dir).is_none() && !Memory(&self.book()).runs().contains_key(id) {
+            let dir = super::run_dir(self.session, &self.dir(), id);
+            if first_event(&dir).is_none() && !TeamHistory(&self.book()).runs().contains_key(id) {
                 remove_tree(&dir)?;
                 continue;
             }
-            let mut run = Run::open(self.context, &dir)?;
+            let mut run = Run::open(self.session, &dir)?;
             run.set_budget(self.budget_for(id))?;
             return self.drive(run).map(Some);
         }
         Ok(None)
     }
 
-    fn failures(&self, order: &Order) -> Vec<Ran> {
+    fn failures(&self, order: &WorkItem) -> Vec<StepResult> {
         let book = self.book();
-        let (ids, runs) = (Memory(&book).runs_for(&order.digest()), Memory(&book).runs());
+        let (ids, runs) = (TeamHistory(&book).runs_for(&order.digest()), TeamHistory(&book).runs());
         let ended =
             ids.iter().filter_map(|id| runs.get(id)).filter(|ran| ran.status != Ending::Stalled);
         ended.map(|ran| (*ran).clone()).collect()
     }
 
     /// A REVISE is never asked for again. What else stopped the team may have been mended since.
-    fn may_try_again(&self, order: &Order, ran: &Ran) -> bool {
+    fn may_try_again(&self, order: &WorkItem, ran: &StepResult) -> bool {
         let (failures, book) = (self.failures(order), self.book());
-        let memory = Memory(&book);
+        let memory = TeamHistory(&book);
         if order.finished.is_none() {
             let tries = failures.iter().filter(|it| memory.is_of_this_round(&it.run)).count();
             return tries <= self.charter.plan.max_step_retries.unwrap_or(STEP_RETRIES);
@@ -118,12 +120,12 @@ impl Team<'_> {
     /// What the rest of the team has left.
     pub(super) fn budget_for(&self, run: &RunId) -> Budget {
         let book = self.book();
-        let raised = Memory(&book).directions().map(|given| given.budget);
+        let raised = TeamHistory(&book).directions().map(|given| given.budget);
         let whole = raised.fold(self.charter.ground.task.budget, |old, new| new.or(old));
-        whole.less(Memory(&book).spent(Some(run)))
+        whole.less(TeamHistory(&book).spent(Some(run)))
     }
 
-    fn commission(&self, order: &Order, stalled: Option<&Ran>) -> Result<Commission> {
+    fn commission(&self, order: &WorkItem, stalled: Option<&StepResult>) -> Result<RunSpec> {
         // Work that only lacks its audit is not done again.
         let unaudited = stalled.filter(|ran| ran.absent.as_ref() == Some(&ran.supervisor));
         let finished = order.finished.clone().or(unaudited.and_then(|ran| ran.tree.clone()));
@@ -149,14 +151,14 @@ impl Team<'_> {
             .need
             .first_choice
             .as_ref()
-            .filter(|_| order.is_named || order.duty == Duty::Verifier);
+            .filter(|_| order.is_named || order.duty == TeamRole::Verifier);
         if let Some(from) =
             stalled.map_or(expected, |ran| ran.absent.as_ref()).filter(|id| **id != taker.id)
         {
             self.reassign(order, from, &taker.id)?;
         }
         let failures = self.failures(order);
-        let before_recasting = self.failures(&Order { recast: None, ..order.clone() });
+        let before_recasting = self.failures(&WorkItem { recast: None, ..order.clone() });
         let rejected = failures.iter().chain(&before_recasting).flat_map(|ran| &ran.rejected);
         let part = Part {
             team: self.charter.team.clone(),
@@ -174,7 +176,7 @@ impl Team<'_> {
         let (id, mut task) = (new_id()?, order.task.clone());
         task.budget = self.budget_for(&id);
         task.budget.allows_more(Default::default()).map_err(|_| self.used_up())?;
-        Ok(Commission {
+        Ok(RunSpec {
             id,
             task,
             start: order.start.clone(),
@@ -185,10 +187,12 @@ impl Team<'_> {
     }
 
     /// What a person has accepted on the tree that `order` checks, so that they are not asked twice.
-    fn flag_acceptances_for(&self, order: &Order) -> Vec<FlagAcceptance> {
+    fn flag_acceptances_for(&self, order: &WorkItem) -> Vec<FlagAcceptance> {
         let book = self.book();
         let mut acceptances = Vec::new();
-        for acceptance in Memory(&book).runs().into_values().flat_map(|ran| &ran.flag_acceptances) {
+        for acceptance in
+            TeamHistory(&book).runs().into_values().flat_map(|ran| &ran.flag_acceptances)
+        {
             if order.finished.as_ref() == Some(&acceptance.tree)
                 && !acceptances.contains(acceptance)
             {
@@ -204,7 +208,7 @@ impl Team<'_> {
         Error::new(Code::BudgetExceeded, "the team's budget is used up", hint)
     }
 
-    pub(super) fn reassign(&self, order: &Order, from: &ModelId, to: &ModelId) -> Result<()> {
+    pub(super) fn reassign(&self, order: &WorkItem, from: &ModelId, to: &ModelId) -> Result<()> {
         let known = || self.inventory.members.iter().find(|it| it.id == *from)?.unavailable.clone();
         let why = order
             .need
@@ -218,14 +222,16 @@ impl Team<'_> {
         self.record(Event::Reassigned(Reassignment { step, from, to, why }))
     }
 
-    fn drive(&self, mut run: Run) -> Result<Ran> {
+    fn drive(&self, mut run: Run) -> Result<StepResult> {
         run.drive()?;
-        let (journal, mut ran) = (run.journal(), Ran::of(self.context, run.state())?);
-        if ran.role == Duty::Builder {
-            self.yard.adopt(journal)?;
+        let (journal, mut ran) = (run.journal(), StepResult::of(self.session, run.state())?);
+        if ran.role == TeamRole::Builder {
+            self.stores.adopt(journal)?;
         }
-        if let Some(pass) =
-            run.state().pass().filter(|_| matches!(ran.role, Duty::Builder | Duty::Verifier))
+        if let Some(pass) = run
+            .state()
+            .pass()
+            .filter(|_| matches!(ran.role, TeamRole::Builder | TeamRole::Verifier))
         {
             let diff = journal.get(&run.state().case()?.report.change.diff_sha256)?;
             let name =
@@ -235,7 +241,7 @@ impl Team<'_> {
                 sha256: self.book().put("a patch", &diff)?,
             });
         }
-        if Memory(&self.book()).runs().get(&ran.run) != Some(&&ran) {
+        if TeamHistory(&self.book()).runs().get(&ran.run) != Some(&&ran) {
             self.record(Event::Stopped(Box::new(ran.clone())))?;
         }
         Ok(ran)

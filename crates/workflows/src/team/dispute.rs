@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use countersign_core::command::CommandLine;
 use countersign_core::packet::Finding;
-use countersign_core::team::{Duty, Matter};
+use countersign_core::team::{ObjectionKind, TeamRole};
 use countersign_core::{Digest, ModelId, Result, RunId};
 use countersign_run::Trial;
 use serde::{Deserialize, Serialize};
 
 use super::Team;
-use super::conduct::Work;
-use super::order::Order;
-use super::ran::{Ending, Ran, is_away};
-use super::record::{Event, Memory, entries};
+use super::order::WorkItem;
+use super::ran::{Ending, StepResult, is_away};
+use super::record::{Event, TeamHistory, entries};
+use super::schedule::Work;
 
 /// For each reviewer or breaker.
 const MAX_EXPERIMENTS: usize = 5;
@@ -26,7 +26,7 @@ pub struct Dispute {
     pub step: String,
     pub model: ModelId,
     pub run: RunId,
-    pub kind: Matter,
+    pub kind: ObjectionKind,
     pub finding: Finding,
     /// The steps that passed the same work.
     pub passed_by: Vec<String>,
@@ -59,8 +59,8 @@ const TOO_SLOW: Decided =
     (Ruling::Referred, "its reproduction did not end in time, and must pass on the result", None);
 
 /// `passed` is how its reproduction ended, if one ran to its end.
-fn rule(kind: Option<Matter>, passed: Option<bool>, is_in_contract: bool) -> Decided {
-    use Matter::*;
+fn rule(kind: Option<ObjectionKind>, passed: Option<bool>, is_in_contract: bool) -> Decided {
+    use ObjectionKind::*;
     match (kind, passed) {
         (Some(Scope), _) => (Ruling::FollowUp, "the scope stays as the contract has it", None),
         (_, Some(false)) => (Ruling::Upheld, "its reproduction fails", None),
@@ -95,7 +95,7 @@ fn rule(kind: Option<Matter>, passed: Option<bool>, is_in_contract: bool) -> Dec
     }
 }
 
-fn id_of(ran: &Ran, finding: &Finding) -> String {
+fn id_of(ran: &StepResult, finding: &Finding) -> String {
     format!("d{}", &Digest::of_document(&(&ran.run, finding)).as_str()[..6])
 }
 
@@ -105,13 +105,13 @@ impl Team<'_> {
         let book = self.book();
         let settled: Vec<_> = entries!(book, Event::Settled(it) => &it.id).collect();
         let latest =
-            BTreeMap::from_iter(Memory(&book).runs().into_values().map(|it| (&it.step, it)));
-        let is_unsettled = |ran: &&Ran| match (ran.role, ran.status) {
+            BTreeMap::from_iter(TeamHistory(&book).runs().into_values().map(|it| (&it.step, it)));
+        let is_unsettled = |ran: &&StepResult| match (ran.role, ran.status) {
             // It has begun to answer, or another model would have been asked.
-            (Duty::Verifier, Ending::Stalled) => {
+            (TeamRole::Verifier, Ending::Stalled) => {
                 ran.absent.is_none() && is_away(ran.obstacle().code)
             }
-            (Duty::Reviewer | Duty::Breaker, Ending::Objected) => {
+            (TeamRole::Reviewer | TeamRole::Breaker, Ending::Objected) => {
                 ran.findings.iter().any(|it| !settled.contains(&&id_of(ran, it)))
             }
             _ => false,
@@ -121,8 +121,8 @@ impl Team<'_> {
 
     pub(super) fn settle(
         &self,
-        order: &Order,
-        ran: &Ran,
+        order: &WorkItem,
+        ran: &StepResult,
         passed_by: &[String],
     ) -> Result<Vec<Dispute>> {
         let (mut disputes, mut experiments) = (Vec::<Dispute>::new(), 0);
@@ -134,8 +134,9 @@ impl Team<'_> {
             }
             let reproduction =
                 finding.reproduction.clone().and_then(|words| CommandLine::try_from(words).ok());
-            let reproduction = reproduction
-                .filter(|_| finding.kind != Some(Matter::Scope) && experiments < MAX_EXPERIMENTS);
+            let reproduction = reproduction.filter(|_| {
+                finding.kind != Some(ObjectionKind::Scope) && experiments < MAX_EXPERIMENTS
+            });
             experiments += usize::from(reproduction.is_some());
             let known = entries!(self.book(), Event::Settled(it) => it)
                 .find(|it| it.id == id)
@@ -143,10 +144,10 @@ impl Team<'_> {
             let dispute = match known {
                 Some(dispute) => dispute,
                 None => {
-                    self.context.check_halt()?;
+                    self.session.check_halt()?;
                     let trial = reproduction.as_ref().zip(ran.tree.as_ref());
                     let experiment = trial
-                        .map(|(command, tree)| self.yard.try_command(tree, command, limit))
+                        .map(|(command, tree)| self.stores.try_command(tree, command, limit))
                         .transpose()?;
                     let passed = experiment.as_ref().and_then(|trial| trial.passed);
                     let number = finding
@@ -168,9 +169,9 @@ impl Team<'_> {
                         model: ran.supervisor.clone(),
                         run: ran.run.clone(),
                         kind: finding.kind.unwrap_or(if passed.is_some() {
-                            Matter::Fact
+                            ObjectionKind::Fact
                         } else {
-                            Matter::Requirement
+                            ObjectionKind::Requirement
                         }),
                         finding: finding.clone(),
                         passed_by: passed_by.to_vec(),
@@ -192,7 +193,8 @@ impl Team<'_> {
     }
 
     fn unless_overruled(&self, mut dispute: Dispute) -> Dispute {
-        if Memory(&self.book()).directions().any(|given| given.overrule.contains(&dispute.id)) {
+        if TeamHistory(&self.book()).directions().any(|given| given.overrule.contains(&dispute.id))
+        {
             dispute.uncertain = Some(format!("it was not mended, although {}", dispute.why));
             (dispute.decision, dispute.why) = (Ruling::Overruled, "the user decided so".into());
         }
@@ -249,7 +251,7 @@ mod tests {
 
     #[test]
     fn each_kind_is_settled_in_its_own_way() {
-        use Matter::*;
+        use ObjectionKind::*;
         for (kind, passed, is_in_contract, expected) in [
             (Some(Fact), Some(false), false, Ruling::Upheld),
             (Some(Fact), Some(true), true, Ruling::Dismissed),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use countersign_core::scope::{Scope, overlap};
 use countersign_core::text::list;
 use countersign_core::{Error, Result};
-use countersign_run::Yard;
+use countersign_run::TeamStores;
 use serde::{Deserialize, Serialize};
 
 use super::plan::{Plan, Step};
@@ -30,18 +30,18 @@ pub enum Topic {
     Risk,
 }
 
-pub(super) fn examine(plan: &Plan, yard: &Yard) -> Result<Vec<Row>> {
-    let (ground, mut rows) = (&yard.ground, Vec::new());
+pub(super) fn examine(plan: &Plan, stores: &TeamStores) -> Result<Vec<Row>> {
+    let (ground, mut rows) = (&stores.ground, Vec::new());
     let mut add = |topic, verified, text| rows.push(Row { topic, verified, text });
     let files: Vec<PathBuf> = {
-        let store = yard.store();
+        let store = stores.store();
         store.files(&ground.base.tree)?.iter().map(|file| store.relative(file)).collect()
     };
     for step in &plan.steps {
         let within = |error: Error| error.within(format!("step `{}`", step.id));
         check_inputs(plan, step, &files, ground.finished.is_some()).map_err(within)?;
         if step.builds() {
-            let count = check_scope(step, yard, &files).map_err(within)?;
+            let count = check_scope(step, stores, &files).map_err(within)?;
             let scope =
                 if step.allow.is_empty() { "anything".into() } else { list(&step.allow, 9) };
             let text = format!("`{}` may change {scope}, which is {count} file(s) today", step.id);
@@ -54,7 +54,7 @@ pub(super) fn examine(plan: &Plan, yard: &Yard) -> Result<Vec<Row>> {
             add(Topic::Assumption, false, assumption.text().to_owned());
             continue;
         };
-        let trial = yard.try_command(&ground.base.tree, check, limit)?;
+        let trial = stores.try_command(&ground.base.tree, check, limit)?;
         if trial.passed != Some(true) {
             let text = assumption.text();
             let message =
@@ -107,8 +107,8 @@ fn check_inputs(plan: &Plan, step: &Step, files: &[PathBuf], may_be_new: bool) -
 }
 
 /// Gives the number of files that the step may change.
-fn check_scope(step: &Step, yard: &Yard, files: &[PathBuf]) -> Result<usize> {
-    let terms = &yard.ground.task.terms;
+fn check_scope(step: &Step, stores: &TeamStores, files: &[PathBuf]) -> Result<usize> {
+    let terms = &stores.ground.task.terms;
     let (own, teams) = (Scope::new(&step.allow, &[])?, Scope::new(&terms.allow, &terms.protect)?);
     let mine: Vec<_> = files.iter().filter(|file| own.allows(file)).collect();
     let stray = step.allow.iter().find(|it| overlap(&[(*it).clone()], &terms.allow).is_none());

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::{Code, Error, Result, RunId};
-use countersign_run::{Context, Logbook, Validation, all_in, first_event};
+use countersign_run::{Logbook, Session, Validation, all_in, first_event};
 use serde::Serialize;
 
 use super::outcome::Outcome;
 use super::ran::Ending;
-use super::record::{Event, Memory};
+use super::record::{Event, TeamHistory};
 
 /// The status of a folder that has no outcome.
 #[derive(Clone, Copy, Serialize)]
@@ -23,8 +23,8 @@ pub fn unended(dir: &Path) -> Unended {
     if is_proposal { Unended::Proposed } else { Unended::Unfinished }
 }
 
-pub fn teams_dir(context: &Context) -> PathBuf {
-    context.runs_dir.join("teams")
+pub fn teams_dir(session: &Session) -> PathBuf {
+    session.runs_dir.join("teams")
 }
 
 pub fn is_team(dir: &Path) -> bool {
@@ -41,40 +41,40 @@ pub fn team_of(dir: &Path) -> Option<PathBuf> {
 }
 
 /// The latest team of the project that `here` is in.
-pub fn latest(context: &Context, here: &Path) -> Result<PathBuf> {
+pub fn latest(session: &Session, here: &Path) -> Result<PathBuf> {
     let is_here = |dir: &PathBuf| {
         let first = first_event(dir).filter(|first| first["type"] != "team_proposed");
         first.is_some_and(|it| {
             it["ground"]["source"]["root"].as_str().is_none_or(|root| here.starts_with(root))
         })
     };
-    all_in(&teams_dir(context)).into_iter().find(is_here).ok_or_else(|| {
+    all_in(&teams_dir(session)).into_iter().find(is_here).ok_or_else(|| {
         let message = format!("no team has worked on {} yet", here.display());
         Error::new(Code::NoSuchRun, message, "Start one with `countersign team run PLAN`.")
     })
 }
 
 /// How the team last ended. `None` while it works, or if it was interrupted.
-pub fn last_outcome(context: &Context, dir: &Path) -> Result<Option<Outcome>> {
-    Ok(Memory(&Logbook::open(context, dir)?).outcome().cloned())
+pub fn last_outcome(session: &Session, dir: &Path) -> Result<Option<Outcome>> {
+    Ok(TeamHistory(&Logbook::open(session, dir)?).outcome().cloned())
 }
 
 /// The run that holds the team's result.
-pub fn verifier_dir(context: &Context, dir: &Path) -> Result<PathBuf> {
-    let run = last_outcome(context, dir)?.and_then(|outcome| outcome.verifier_run);
-    run.map(|run| run_dir(context, dir, &run)).ok_or_else(|| {
+pub fn verifier_dir(session: &Session, dir: &Path) -> Result<PathBuf> {
+    let run = last_outcome(session, dir)?.and_then(|outcome| outcome.verifier_run);
+    run.map(|run| run_dir(session, dir, &run)).ok_or_else(|| {
         let message = format!("the team in {} has no verified result", dir.display());
         Error::new(Code::NoSuchRun, message, "See `countersign team status`.")
     })
 }
 
 /// Checks a team's folder and each of its runs, which lie two folders up.
-pub fn validate(context: &Context, dir: &Path) -> Result<(Validation, Option<Outcome>)> {
-    let book = Logbook::<Event>::open(context, dir)?;
+pub fn validate(session: &Session, dir: &Path) -> Result<(Validation, Option<Outcome>)> {
+    let book = Logbook::<Event>::open(session, dir)?;
     let mut checked = book.validate()?;
-    for ran in Memory(&book).runs().into_values() {
+    for ran in TeamHistory(&book).runs().into_values() {
         let within = |error: Error| error.within(format!("the run of the step `{}`", ran.step));
-        let (journal, own) = context.validate(&run_dir(context, dir, &ran.run)).map_err(within)?;
+        let (journal, own) = session.validate(&run_dir(session, dir, &ran.run)).map_err(within)?;
         let tree = journal.state().pass().map(|pass| &pass.subject().tree);
         if ran.status == Ending::Passed && tree != ran.tree.as_ref() {
             let message = "it has no PASS for the tree that the team took";
@@ -84,10 +84,10 @@ pub fn validate(context: &Context, dir: &Path) -> Result<(Validation, Option<Out
         checked.blobs += own.blobs;
         checked.notes.extend(own.notes.into_iter().map(|note| format!("{}: {note}", ran.step)));
     }
-    Ok((checked, Memory(&book).outcome().cloned()))
+    Ok((checked, TeamHistory(&book).outcome().cloned()))
 }
 
-pub fn run_dir(context: &Context, team: &Path, run: &RunId) -> PathBuf {
+pub fn run_dir(session: &Session, team: &Path, run: &RunId) -> PathBuf {
     let beside = team.ancestors().nth(2).map(|runs| runs.join(run.as_str()));
-    beside.filter(|dir| dir.exists()).unwrap_or_else(|| context.runs_dir.join(run.as_str()))
+    beside.filter(|dir| dir.exists()).unwrap_or_else(|| session.runs_dir.join(run.as_str()))
 }

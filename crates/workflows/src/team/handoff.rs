@@ -5,15 +5,15 @@ use std::path::PathBuf;
 use countersign_core::Result;
 use countersign_core::packet::Finding;
 use countersign_core::registry::Model;
-use countersign_core::team::{Duty, Handoff, Input};
+use countersign_core::team::{Handoff, Input, TeamRole};
 use countersign_core::text::{excerpt, list, shorten};
-use countersign_run::Records;
+use countersign_run::BlobStore;
 
 use super::Team;
 use super::fit::Topic;
-use super::order::Order;
-use super::ran::Ran;
-use super::record::Memory;
+use super::order::WorkItem;
+use super::ran::StepResult;
+use super::record::TeamHistory;
 
 const MAX_FINDINGS: usize = 20;
 const MAX_PATHS: usize = 100;
@@ -32,7 +32,7 @@ pub(super) fn in_words<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> S
 
 impl Team<'_> {
     /// For whoever checks. It holds none of a builder's words.
-    pub(super) fn handoff(&self, order: &Order, recipient: &Model) -> Result<Handoff> {
+    pub(super) fn handoff(&self, order: &WorkItem, recipient: &Model) -> Result<Handoff> {
         let (plan, task) = (&self.charter.plan, &order.task);
         let owner = plan.owner.as_deref().unwrap_or("the user");
         let mut constraints: Vec<_> =
@@ -57,8 +57,8 @@ impl Team<'_> {
             write_scope: Vec::new(),
             constraints,
             output_contract: match order.duty {
-                Duty::Builder => "A verdict on this step alone.".to_owned(),
-                Duty::Verifier => "The final verdict, on all of the work together.".to_owned(),
+                TeamRole::Builder => "A verdict on this step alone.".to_owned(),
+                TeamRole::Verifier => "The final verdict, on all of the work together.".to_owned(),
                 _ => format!(
                     "A verdict, with evidence for each objection. {}",
                     focus.map_or("", |it| it)
@@ -76,9 +76,9 @@ impl Team<'_> {
     /// `failed` is the last run of this order that came to nothing.
     pub(super) fn handoff_to_build(
         &self,
-        order: &Order,
+        order: &WorkItem,
         worker: &Model,
-        failed: Option<&Ran>,
+        failed: Option<&StepResult>,
     ) -> Result<Handoff> {
         let (mut handoff, terms) = (self.handoff(order, worker)?, &order.task.terms);
         handoff.write_scope =
@@ -101,7 +101,7 @@ impl Team<'_> {
         }));
         let book = self.book();
         known.extend(
-            Memory(&book)
+            TeamHistory(&book)
                 .directions()
                 .flat_map(|it| &it.note)
                 .filter(|_| {
@@ -113,17 +113,23 @@ impl Team<'_> {
     }
 
     /// A model that cannot open files gets their contents, within half of what it can take.
-    fn inputs(&self, order: &Order, recipient: &Model, with_patches: bool) -> Result<Vec<Input>> {
+    fn inputs(
+        &self,
+        order: &WorkItem,
+        recipient: &Model,
+        with_patches: bool,
+    ) -> Result<Vec<Input>> {
         let count = order.inputs.len() + order.earlier.len();
-        let room = self.context.models().diff_part_bytes(recipient) / 2 / count.max(1);
-        let (is_bare, secrets) =
-            (recipient.adapter.kind.is_bare(), &self.context.machine.host.secrets);
+        let room = self.session.models().diff_part_bytes(recipient) / 2 / count.max(1);
+        let (is_chat_api, secrets) =
+            (recipient.adapter.kind.is_chat_api(), &self.session.environment.host.secrets);
         let show =
             |bytes: Vec<u8>| excerpt(&secrets.redact(&String::from_utf8_lossy(&bytes)), room);
         let mut inputs = Vec::new();
         for path in &order.inputs {
             let tree = order.finished.as_ref().unwrap_or(&order.start);
-            let content = if is_bare { self.yard.store().contents_of(tree, path)? } else { None };
+            let content =
+                if is_chat_api { self.stores.store().contents_of(tree, path)? } else { None };
             inputs.push(Input {
                 what: "a source".into(),
                 paths: vec![path.clone()],
@@ -131,7 +137,7 @@ impl Team<'_> {
             });
         }
         for ran in &order.earlier {
-            let patch = ran.patch.as_ref().filter(|_| is_bare && with_patches);
+            let patch = ran.patch.as_ref().filter(|_| is_chat_api && with_patches);
             inputs.push(Input {
                 what: format!("the work of the step {}", ran.step),
                 paths: ran.files.iter().take(MAX_PATHS).map(PathBuf::from).collect(),

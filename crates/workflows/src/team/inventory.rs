@@ -8,7 +8,7 @@ use countersign_core::routing::{self, Facts, Record, Standing};
 use countersign_core::team::Maker;
 use countersign_core::text::{list, name};
 use countersign_core::{Code, Error, ModelId, Result};
-use countersign_run::Context;
+use countersign_run::Session;
 use serde::Serialize;
 
 use super::plan::Plan;
@@ -63,8 +63,8 @@ pub(super) struct Need {
 }
 
 impl Inventory {
-    pub fn take(context: &Context, registry: &Registry) -> Self {
-        let facts = context.facts_with_records(registry);
+    pub fn take(session: &Session, registry: &Registry) -> Self {
+        let facts = session.facts_with_records(registry);
         let members = registry.models.iter().map(|model| {
             let kind = model.adapter.kind;
             let by_hand = model.is_manual().then(|| "a team has no manual step".to_owned());
@@ -79,10 +79,10 @@ impl Inventory {
                 capabilities: model.capabilities.clone(),
                 tools: match () {
                     () if kind.is_agent() => "its own tools and a shell",
-                    () if kind.is_bare() => "no tools but our editor",
+                    () if kind.is_chat_api() => "no tools but our editor",
                     () => "its own program, with no shell",
                 },
-                privacy: context.models().privacy(model),
+                privacy: session.models().privacy(model),
                 unavailable: by_hand.or(switched_off).or(facts.unavailable.get(&model.id).cloned()),
                 record: facts.records.get(&model.id).copied().unwrap_or_default(),
                 cost: model.cost,
@@ -109,7 +109,7 @@ impl Inventory {
                     .iter()
                     .find(lacks)
                     .map(|it| format!("it lacks the capability `{it}`")),
-                model.blindness().filter(|_| need.needs_vision).map(str::to_owned),
+                model.no_vision_reason().filter(|_| need.needs_vision).map(str::to_owned),
                 need.barred.get(&model.id).cloned(),
                 member.unavailable.as_ref().map(|why| format!("unavailable: {why}")),
             ];

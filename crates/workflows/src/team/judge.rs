@@ -9,14 +9,14 @@ use countersign_core::reply::{extract, unreadable};
 use countersign_core::team::{Entrant, JudgeBody, Maker, TOP_SCORE};
 use countersign_core::text::{excerpt, shorten};
 use countersign_core::{Code, Digest, ModelId, Result};
-use countersign_models::Job;
-use countersign_run::{Desk, Records};
+use countersign_models::CallRequest;
+use countersign_run::{BlobStore, ModelSandbox};
 use serde::{Deserialize, Serialize};
 
 use super::Team;
-use super::order::Order;
+use super::order::WorkItem;
 use super::plan::Step;
-use super::ran::{Independence, Ran, is_away};
+use super::ran::{Independence, StepResult, is_away};
 use super::record::{Event, entries};
 use super::threads::at_once;
 
@@ -69,16 +69,17 @@ fn read_scores(text: &str, body: &JudgeBody) -> Result<Vec<Score>> {
     }
 }
 
-fn contest(step: &Step, order: &Order) -> Digest {
+fn contest(step: &Step, order: &WorkItem) -> Digest {
     Digest::of_document(&(order.digest(), &step.alternatives, &step.rubric))
 }
 
 impl Team<'_> {
-    pub(super) fn compete(&self, step: &Step, order: &Order) -> Result<Ran> {
-        let able = self.builders(&Order { is_named: false, ..order.clone() }).unwrap_or_default();
+    pub(super) fn compete(&self, step: &Step, order: &WorkItem) -> Result<StepResult> {
+        let able =
+            self.builders(&WorkItem { is_named: false, ..order.clone() }).unwrap_or_default();
         let mut orders = Vec::new();
         for (index, alternative) in step.alternatives.iter().enumerate() {
-            let mut own = Order { name: format!("{}.{}", step.id, index + 1), ..order.clone() };
+            let mut own = WorkItem { name: format!("{}.{}", step.id, index + 1), ..order.clone() };
             let named = alternative.model.clone().or(step.model.clone());
             own.is_named = named.is_some();
             own.need.first_choice =
@@ -118,11 +119,11 @@ impl Team<'_> {
     fn judge_by_whoever_answers(
         &self,
         step: &Step,
-        mut order: Order,
-        passed: &[Ran],
+        mut order: WorkItem,
+        passed: &[StepResult],
     ) -> Result<(usize, Judgment)> {
         let makers =
-            self.makers(&Order { earlier: passed.to_vec(), ..order.clone() }.builders())?;
+            self.makers(&WorkItem { earlier: passed.to_vec(), ..order.clone() }.builders())?;
         loop {
             let error = match self.judge(step, &order, passed, &makers) {
                 Err(error) if is_away(error.code) => error,
@@ -141,8 +142,8 @@ impl Team<'_> {
     fn judge(
         &self,
         step: &Step,
-        order: &Order,
-        passed: &[Ran],
+        order: &WorkItem,
+        passed: &[StepResult],
         makers: &[Maker],
     ) -> Result<(usize, Judgment)> {
         let texts = if step.rubric.is_empty() { &order.task.criteria } else { &step.rubric };
@@ -164,7 +165,7 @@ impl Team<'_> {
             return Ok((0, judgment));
         }
         let judge = self.supervisor(order, makers)?;
-        let room = self.context.models().diff_part_bytes(judge) / passed.len();
+        let room = self.session.models().diff_part_bytes(judge) / passed.len();
         let (mut alternatives, mut sizes) = (Vec::new(), Vec::new());
         for (label, patch) in judgment.labels.keys().zip(passed.iter().flat_map(|ran| &ran.patch)) {
             let diff = String::from_utf8_lossy(&self.book().get(&patch.sha256)?).into_owned();
@@ -194,7 +195,7 @@ impl Team<'_> {
         if sizes.iter().any(|size| *size > room) {
             judgment.why += &format!("; the judge saw {room} bytes of each diff");
         }
-        let independence = Some(Independence::of(self.context, judge, &served, makers));
+        let independence = Some(Independence::of(self.session, judge, &served, makers));
         let (judge, winner) = (Some(judge.id.clone()), passed[best].step.clone());
         Ok((best, Judgment { judge, independence, scores, winner, ..judgment }))
     }
@@ -203,10 +204,10 @@ impl Team<'_> {
     fn ask_judge(
         &self,
         judge: &Model,
-        order: &Order,
+        order: &WorkItem,
         body: JudgeBody,
     ) -> Result<(Vec<Score>, Vec<String>)> {
-        let (context, ground, team) = (self.context, &self.charter.ground, &self.charter.team);
+        let (session, ground, team) = (self.session, &self.charter.ground, &self.charter.team);
         let budget = self.budget_for(team);
         budget.allows_more(Default::default()).map_err(|_| self.used_up())?;
         let mut handoff = self.handoff(order, judge)?;
@@ -217,15 +218,19 @@ impl Team<'_> {
         };
         let hidden =
             [std::slice::from_ref(&ground.source.root), &ground.task.terms.held_out].concat();
-        let desk =
-            Desk::new(&context.machine, &hidden, ground.containment.backend == Backend::None)?;
-        let (place, mut served) = (desk.empty("judge")?, Vec::new());
-        let job = Job { budget, ..Job::new(judge, &packet, &place) };
+        let model_sandbox = ModelSandbox::new(
+            &session.environment,
+            &hidden,
+            ground.containment.backend == Backend::None,
+        )?;
+        let (place, mut served) = (model_sandbox.empty("judge")?, Vec::new());
+        let job = CallRequest { budget, ..CallRequest::new(judge, &packet, &place) };
         let record = |exchange| {
-            let call = self.book().record_call(context, "the scores", exchange, Event::Called);
+            let call = self.book().record_call(session, "the scores", exchange, Event::Called);
             call.map(|call| served = call.served_models)
         };
-        desk.ask(context, job, &context.patience, |text| read_scores(text, &body), record)?
+        model_sandbox
+            .ask(session, job, &session.retry_policy, |text| read_scores(text, &body), record)?
             .map(|scores| (scores, served))
             .map_err(|error| error.within(format!("`{}` gave no usable scores", judge.id)))
     }

@@ -1,11 +1,10 @@
 //! Several models on one goal. Every builder, reviewer and verifier is a supervised run, and only
 //! the verifier's PASS makes a branch. `docs/team.md` has the rules.
 
-mod cast;
+mod assign;
 mod charter;
 mod collapse;
 mod commission;
-mod conduct;
 mod dispute;
 mod fit;
 mod folder;
@@ -19,6 +18,7 @@ mod propose;
 mod ran;
 mod record;
 mod report;
+mod schedule;
 mod shape;
 mod threads;
 
@@ -31,11 +31,10 @@ use countersign_core::registry::Registry;
 use countersign_core::task::Grants;
 use countersign_core::text::{list, name};
 use countersign_core::{Code, Error, Result, RunId};
-use countersign_run::{Context, Logbook, Progress, Records, Yard, new_id};
+use countersign_run::{BlobStore, Logbook, Progress, Session, TeamStores, new_id};
 use countersign_workspace::remove_tree;
 
-use charter::{Charter, draw_up};
-use conduct::Work;
+use charter::{ResolvedPlan, resolve_plan};
 pub use folder::{
     Unended, is_team, last_outcome, latest, run_dir, team_of, teams_dir, unended, validate,
     verifier_dir,
@@ -46,8 +45,9 @@ pub use plan::Plan;
 use plan::Reason;
 pub use propose::{Brief, propose};
 pub use record::Directions;
-use record::{Event, Memory, entries};
+use record::{Event, TeamHistory, entries};
 pub use report::{disagreement, report_file, scores, summary};
+use schedule::Work;
 use threads::Slots;
 
 pub struct Request {
@@ -64,32 +64,33 @@ pub struct Request {
 
 /// While this lives, no other command can drive the team.
 pub struct Team<'a> {
-    context: &'a Context,
-    charter: Charter,
+    session: &'a Session,
+    charter: ResolvedPlan,
     inventory: Inventory,
-    yard: Yard<'a>,
+    stores: TeamStores<'a>,
     book: Mutex<Logbook<Event>>,
     slots: Slots,
 }
 
 impl<'a> Team<'a> {
     /// Passes the plan gate. On an error, nothing is left behind and no model was called.
-    pub fn form(context: &'a Context, request: Request) -> Result<Self> {
-        context.check_halt()?;
+    pub fn form(session: &'a Session, request: Request) -> Result<Self> {
+        session.check_halt()?;
         let id = new_id()?;
-        let dir = teams_dir(context).join(id.as_str());
-        let inventory = Inventory::take(context, &request.registry);
-        let formed = draw_up(context, request, &inventory, id.clone(), &dir).and_then(|charter| {
-            Logbook::create(
-                context,
-                &teams_dir(context),
-                &id,
-                &Event::TeamStarted(Box::new(charter)),
-            )
-        });
+        let dir = teams_dir(session).join(id.as_str());
+        let inventory = Inventory::take(session, &request.registry);
+        let formed =
+            resolve_plan(session, request, &inventory, id.clone(), &dir).and_then(|charter| {
+                Logbook::create(
+                    session,
+                    &teams_dir(session),
+                    &id,
+                    &Event::TeamStarted(Box::new(charter)),
+                )
+            });
         // The error that matters is the one in hand.
         let book = formed.inspect_err(|_| drop(remove_tree(&dir)))?;
-        let team = Self::of(context, book, Some(inventory))?;
+        let team = Self::of(session, book, Some(inventory))?;
         let (plan, marked) =
             (&team.charter.plan, team.charter.plan_gate.iter().filter(|it| !it.verified));
         let reason = match plan.reason() {
@@ -105,12 +106,12 @@ impl<'a> Team<'a> {
         Ok(team)
     }
 
-    pub fn open(context: &'a Context, dir: &Path) -> Result<Self> {
-        Self::of(context, Logbook::take(context, dir)?, None)
+    pub fn open(session: &'a Session, dir: &Path) -> Result<Self> {
+        Self::of(session, Logbook::take(session, dir)?, None)
     }
 
     fn of(
-        context: &'a Context,
+        session: &'a Session,
         book: Logbook<Event>,
         inventory: Option<Inventory>,
     ) -> Result<Self> {
@@ -124,11 +125,11 @@ impl<'a> Team<'a> {
         };
         let charter =
             (**entries!(book, Event::Amended(it) => it).next_back().unwrap_or(charter)).clone();
-        let yard = Yard::open(context, charter.ground.clone(), book.dir())?;
-        yard.store().clear_locks(book.dir())?;
+        let stores = TeamStores::open(session, charter.ground.clone(), book.dir())?;
+        stores.store().clear_locks(book.dir())?;
         let slots = charter.slots();
-        let inventory = inventory.unwrap_or_else(|| Inventory::take(context, &charter.registry));
-        Ok(Self { context, charter, inventory, yard, book: Mutex::new(book), slots })
+        let inventory = inventory.unwrap_or_else(|| Inventory::take(session, &charter.registry));
+        Ok(Self { session, charter, inventory, stores, book: Mutex::new(book), slots })
     }
 
     pub fn id(&self) -> &RunId {
@@ -148,11 +149,11 @@ impl<'a> Team<'a> {
     }
 
     fn say(&self, label: &str, text: String) {
-        (self.context.machine.progress)(Progress::Step(label, text));
+        (self.session.environment.progress)(Progress::Step(label, text));
     }
 
     fn passed(&self) -> Option<Outcome> {
-        Memory(&self.book()).outcome().filter(|it| it.status == Status::Pass).cloned()
+        TeamHistory(&self.book()).outcome().filter(|it| it.status == Status::Pass).cloned()
     }
 
     pub fn direct(&self, mut given: Directions) -> Result<()> {
@@ -167,11 +168,11 @@ impl<'a> Team<'a> {
             return Err(Error::invalid(format!("this team has no objection `{id}`"), hint));
         }
         if given.note.is_some() && self.charter.plan.has_local_part() {
-            self.context
-                .machine
+            self.session
+                .environment
                 .warn("Some of this work is local-only, so only local models get the note.".into());
         }
-        given.note = given.note.map(|note| self.context.machine.host.secrets.redact(&note));
+        given.note = given.note.map(|note| self.session.environment.host.secrets.redact(&note));
         let is_empty = !given.allow_external
             && given.overrule.is_empty()
             && given.note.is_none()
@@ -189,7 +190,7 @@ impl<'a> Team<'a> {
             return Ok(outcome);
         }
         let (started, mut work) = (Instant::now(), Work::default());
-        let error = self.conduct(&mut work).err();
+        let error = self.schedule(&mut work).err();
         self.recall_disputes(&mut work);
         let outcome = self.outcome(work, error, started.elapsed().as_millis() as u64);
         let find =

@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 
 use countersign_core::command::CommandLine;
 use countersign_core::task::{Profile, Task};
-use countersign_core::team::Duty;
+use countersign_core::team::TeamRole;
 use countersign_core::text::list;
 use countersign_core::{Digest, ModelId, Oid, Result};
 use serde_json::{Value, json};
 
 use super::Team;
-use super::conduct::Work;
 use super::dispute::Ruling;
 use super::inventory::Need;
 use super::plan::{Claim, Plan, Role, Step};
-use super::ran::Ran;
+use super::ran::StepResult;
 use super::record::{Event, entries};
+use super::schedule::Work;
 
 /// Steps of the team's own. No id in a plan has a colon.
 pub(super) const VERIFIER: &str = "team:verifier";
@@ -24,9 +24,9 @@ const REPAIR: &str = "team:repair";
 
 /// One piece of work, which may take several runs.
 #[derive(Clone)]
-pub(super) struct Order {
+pub(super) struct WorkItem {
     pub(super) name: String,
-    pub(super) duty: Duty,
+    pub(super) duty: TeamRole,
     pub(super) task: Task,
     pub(super) must_mend: bool,
     /// Those of its commands that have no excuse in failing on the base.
@@ -38,7 +38,7 @@ pub(super) struct Order {
     /// The plan names the first choice, so another takes its place only if it is away.
     pub(super) is_named: bool,
     /// The work that it builds on, or checks.
-    pub(super) earlier: Vec<Ran>,
+    pub(super) earlier: Vec<StepResult>,
     pub(super) inputs: Vec<std::path::PathBuf>,
     /// What is to be mended.
     pub(super) found: Option<String>,
@@ -46,12 +46,12 @@ pub(super) struct Order {
     pub(super) recast: Option<Value>,
 }
 
-impl Order {
+impl WorkItem {
     pub(super) fn digest(&self) -> Digest {
         let task = &self.task;
         let asked = (&task.objective, &task.plan, &task.criteria, &task.terms, &self.must_pass);
         let digest = Digest::of_document(&(&self.name, &self.start, &self.finished, asked));
-        self.recast.as_ref().map(|cast| Digest::of_document(&(&digest, cast))).unwrap_or(digest)
+        self.recast.as_ref().map(|assign| Digest::of_document(&(&digest, assign))).unwrap_or(digest)
     }
 
     pub(super) fn builders(&self) -> BTreeMap<ModelId, Vec<String>> {
@@ -73,10 +73,16 @@ fn add<'a, T: Clone + PartialEq + 'a>(all: &mut Vec<T>, more: impl IntoIterator<
 
 impl Team<'_> {
     /// Without what only the whole can satisfy, unless `is_whole`.
-    fn order(&self, name: &str, duty: Duty, earlier: Vec<Ran>, is_whole: bool) -> Result<Order> {
+    fn order(
+        &self,
+        name: &str,
+        duty: TeamRole,
+        earlier: Vec<StepResult>,
+        is_whole: bool,
+    ) -> Result<WorkItem> {
         let (ground, mut task) = (&self.charter.ground, self.charter.ground.task.clone());
         let terms = &mut task.terms;
-        if duty != Duty::Verifier {
+        if duty != TeamRole::Verifier {
             terms.holds.clear();
         }
         if !is_whole {
@@ -87,7 +93,7 @@ impl Team<'_> {
         if task.criteria.is_empty() {
             task.criteria.push(task.objective.clone());
         }
-        let (tree, builds) = (self.combine(&earlier)?, duty == Duty::Builder);
+        let (tree, builds) = (self.combine(&earlier)?, duty == TeamRole::Builder);
         let need = Need {
             capabilities: if builds { task.capabilities.clone() } else { Vec::new() },
             is_local: self.charter.plan.has_local_part(),
@@ -95,7 +101,7 @@ impl Team<'_> {
         };
         // The team has chosen by these, and the run would only ask again.
         task.capabilities.clear();
-        Ok(Order {
+        Ok(WorkItem {
             name: name.to_owned(),
             duty,
             must_mend: is_whole && ground.finished.is_none(),
@@ -113,7 +119,7 @@ impl Team<'_> {
     }
 
     fn recast(&self, name: &str) -> Option<Value> {
-        let cast = |plan: &Plan| match plan.steps.iter().find(|step| step.id == name) {
+        let assign = |plan: &Plan| match plan.steps.iter().find(|step| step.id == name) {
             Some(step) => {
                 let (models, is_local) = (Vec::from_iter(step.models()), plan.is_local(step));
                 Some(json!([step.role, models, step.capabilities, step.inputs, is_local]))
@@ -121,11 +127,11 @@ impl Team<'_> {
             None => name.contains(':').then(|| json!(plan.has_local_part())),
         };
         let first = entries!(self.book(), Event::TeamStarted(it) | Event::Amended(it) => it)
-            .find_map(|charter| cast(&charter.plan));
-        cast(&self.charter.plan).filter(|now| Some(now) != first.as_ref())
+            .find_map(|charter| assign(&charter.plan));
+        assign(&self.charter.plan).filter(|now| Some(now) != first.as_ref())
     }
 
-    fn assign(&self, order: &mut Order, step: &Step) {
+    fn assign(&self, order: &mut WorkItem, step: &Step) {
         if !step.capabilities.is_empty() {
             order.need.capabilities.clone_from(&step.capabilities);
         }
@@ -150,7 +156,7 @@ impl Team<'_> {
         if is_open { self.charter.ground.task.terms.allow.clone() } else { scope }
     }
 
-    pub(super) fn order_to_build(&self, step: &Step, work: &Work) -> Result<Order> {
+    pub(super) fn order_to_build(&self, step: &Step, work: &Work) -> Result<WorkItem> {
         let plan = &self.charter.plan;
         let before: Vec<_> = plan.before(step).iter().map(|it| it.id.as_str()).collect();
         let earlier =
@@ -159,7 +165,7 @@ impl Team<'_> {
             });
         let (earlier, is_alone) =
             (earlier.map(|(_, ran)| ran.clone()), plan.builders().count() == 1);
-        let mut order = self.order(&step.id, Duty::Builder, earlier.collect(), is_alone)?;
+        let mut order = self.order(&step.id, TeamRole::Builder, earlier.collect(), is_alone)?;
         self.assign(&mut order, step);
         let task = &mut order.task;
         task.objective.clone_from(&step.objective);
@@ -179,8 +185,8 @@ impl Team<'_> {
     }
 
     /// For a reviewer or a breaker.
-    pub(super) fn order_to_check(&self, step: &Step, work: &Work) -> Result<Order> {
-        let duty = if step.role == Role::Breaker { Duty::Breaker } else { Duty::Reviewer };
+    pub(super) fn order_to_check(&self, step: &Step, work: &Work) -> Result<WorkItem> {
+        let duty = if step.role == Role::Breaker { TeamRole::Breaker } else { TeamRole::Reviewer };
         let (plan, is_whole) = (&self.charter.plan, work.is_whole(&self.charter.plan));
         let mut order = self.order(&step.id, duty, work.outputs.clone(), is_whole)?;
         self.assign(&mut order, step);
@@ -195,8 +201,8 @@ impl Team<'_> {
     }
 
     /// Adds what the reviews have left standing and, to the whole, all that the plan asks for.
-    fn bind(&self, order: &mut Order, work: &Work) {
-        let (plan, Order { task, must_pass, must_mend, .. }) = (&self.charter.plan, order);
+    fn bind(&self, order: &mut WorkItem, work: &Work) {
+        let (plan, WorkItem { task, must_pass, must_mend, .. }) = (&self.charter.plan, order);
         task.criteria.extend(self.prohibitions());
         for dispute in &work.disputes {
             let said = format!("{}: {}", dispute.finding.artifact, dispute.finding.evidence);
@@ -224,8 +230,8 @@ impl Team<'_> {
         add(&mut task.terms.commands, own.filter(is_new));
     }
 
-    pub(super) fn order_to_verify(&self, work: &Work) -> Result<Order> {
-        let mut order = self.order(VERIFIER, Duty::Verifier, work.outputs.clone(), true)?;
+    pub(super) fn order_to_verify(&self, work: &Work) -> Result<WorkItem> {
+        let mut order = self.order(VERIFIER, TeamRole::Verifier, work.outputs.clone(), true)?;
         order.need.first_choice = Some(self.charter.verifier.clone());
         order.is_named = self.charter.plan.supervisor.is_some();
         add(&mut order.task.criteria, self.charter.plan.builders().flat_map(|it| &it.criteria));
@@ -236,10 +242,10 @@ impl Team<'_> {
     }
 
     /// One builder, which alone writes, mends `found` in the combined work.
-    pub(super) fn order_to_repair(&self, work: &Work, found: String) -> Result<Order> {
+    pub(super) fn order_to_repair(&self, work: &Work, found: String) -> Result<WorkItem> {
         let (plan, name) = (&self.charter.plan, format!("{REPAIR}-{}", work.repairs));
         let mut order =
-            self.order(&name, Duty::Builder, work.outputs.clone(), work.is_whole(plan))?;
+            self.order(&name, TeamRole::Builder, work.outputs.clone(), work.is_whole(plan))?;
         let built = plan.builders().filter(|it| work.done.contains(&it.id));
         let last = built.clone().last();
         order.need.first_choice = last.and_then(|step| step.models().next().cloned());
@@ -253,12 +259,12 @@ impl Team<'_> {
             vec!["What was found is mended, and no earlier step's work is undone".into()];
         task.terms.allow = self.scope_of(built);
         self.bind(&mut order, work);
-        Ok(Order { found: Some(found), ..order })
+        Ok(WorkItem { found: Some(found), ..order })
     }
 
     /// One builder takes all the steps that are `left`.
-    pub(super) fn order_for_one(&self, work: &Work, left: &[&Step]) -> Result<Order> {
-        let mut order = self.order(SOLO, Duty::Builder, work.outputs.clone(), true)?;
+    pub(super) fn order_for_one(&self, work: &Work, left: &[&Step]) -> Result<WorkItem> {
+        let mut order = self.order(SOLO, TeamRole::Builder, work.outputs.clone(), true)?;
         order.need.first_choice = left.iter().flat_map(|step| step.models()).next().cloned();
         let mut special = Vec::new();
         add(&mut special, left.iter().flat_map(|step| &step.capabilities));

@@ -4,19 +4,19 @@ use countersign_core::budget::Spent;
 use countersign_core::flag::AcceptedFlag;
 use countersign_core::left_out::LeftOut;
 use countersign_core::packet::Finding;
-use countersign_core::team::Duty;
+use countersign_core::team::TeamRole;
 use countersign_core::text::name;
 use countersign_core::{Error, ModelId, Oid, RunId};
 use serde::{Deserialize, Serialize};
 
 use super::Team;
-use super::conduct::Work;
 use super::dispute::{Dispute, Ruling};
 use super::fit::{Row, Topic};
 use super::judge::Judgment;
 use super::plan::{Reason, Role};
-use super::ran::{Ending, Ran};
-use super::record::{Collapse, Event, Memory, Reassignment, entries};
+use super::ran::{Ending, StepResult};
+use super::record::{Collapse, Event, Reassignment, TeamHistory, entries};
+use super::schedule::Work;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -53,7 +53,7 @@ pub struct Outcome {
     pub accepted_flags: Vec<AcceptedFlag>,
     pub plan_gate: Vec<Row>,
     pub steps: Vec<Standing>,
-    pub runs: Vec<Ran>,
+    pub runs: Vec<StepResult>,
     pub reassignments: Vec<Reassignment>,
     pub judgments: Vec<Judgment>,
     pub disagreements: Vec<Dispute>,
@@ -91,14 +91,14 @@ pub enum Fate {
 impl Outcome {
     /// If not, the team has only verified a change that the user brought.
     pub fn is_built_here(&self) -> bool {
-        self.runs.iter().any(|ran| ran.role == Duty::Builder)
+        self.runs.iter().any(|ran| ran.role == TeamRole::Builder)
     }
 }
 
 impl Team<'_> {
     pub(super) fn outcome(&self, work: Work, error: Option<Error>, elapsed_millis: u64) -> Outcome {
         let (plan, book) = (&self.charter.plan, self.book());
-        let (memory, verified) = (Memory(&book), work.verified.as_ref());
+        let (memory, verified) = (TeamHistory(&book), work.verified.as_ref());
         let base = &self.charter.ground.base;
         let (collapsed, runs) = (memory.collapse(), memory.runs());
         let stopped =
@@ -107,7 +107,7 @@ impl Team<'_> {
         let landing =
             verified.filter(|ran| ran.status == Ending::Passed).and_then(|ran| ran.landing.clone());
         let steps = plan.steps.iter().map(|step| {
-            let is_own = |ran: &&Ran| ran.planned_step() == step.id;
+            let is_own = |ran: &&StepResult| ran.planned_step() == step.id;
             let ran = work.outputs.iter().find(is_own).or(runs.values().copied().rfind(is_own));
             let is_left_out = collapsed.as_ref().is_some_and(|it| !it.kept.contains(&step.id));
             let status = match work.stopped.get(&step.id) {

@@ -10,8 +10,8 @@ use countersign_core::task::TaskFile;
 use countersign_core::team::ProposeBody;
 use countersign_core::text::{document, list, name};
 use countersign_core::{Code, Error, ModelId, Result};
-use countersign_models::Job;
-use countersign_run::{Context, Desk, Logbook, new_id};
+use countersign_models::CallRequest;
+use countersign_run::{Logbook, ModelSandbox, Session, new_id};
 use serde::Deserialize;
 
 use super::Inventory;
@@ -126,18 +126,20 @@ fn choose<'a>(inventory: &'a Inventory, brief: &Brief) -> Result<&'a Model> {
         [0])
 }
 
-pub fn propose(context: &Context, brief: Brief) -> Result<Proposal> {
-    let (machine, inventory) = (&context.machine, Inventory::take(context, &brief.registry));
-    let (planner, goal) = (choose(&inventory, &brief)?, machine.host.secrets.redact(&brief.goal));
+pub fn propose(session: &Session, brief: Brief) -> Result<Proposal> {
+    let (environment, inventory) =
+        (&session.environment, Inventory::take(session, &brief.registry));
+    let (planner, goal) =
+        (choose(&inventory, &brief)?, environment.host.secrets.redact(&brief.goal));
     if goal.trim().is_empty() {
         return Err(Error::new(Code::Usage, "the goal is empty", "Say what is to be done."));
     }
     let task =
         TaskFile { objective: Some(goal.clone()), test: brief.test.clone(), ..TaskFile::default() };
-    let (task, source) = machine.settle_here(task, &brief.here, &brief.registry, &[])?;
+    let (task, source) = environment.settle_here(task, &brief.here, &brief.registry, &[])?;
     let hidden = [std::slice::from_ref(&source.root), &task.terms.held_out].concat();
-    let desk = Desk::new(machine, &hidden, brief.no_sandbox)?;
-    let place = desk.project(context, &source, &task.terms.held_out)?;
+    let model_sandbox = ModelSandbox::new(environment, &hidden, brief.no_sandbox)?;
+    let place = model_sandbox.project(session, &source, &task.terms.held_out)?;
     let files = place.files.iter().filter_map(|it| it.strip_prefix(&source.prefix).ok());
     let (files, files_not_listed) = shallowest(files, MAX_LISTED_FILES);
     let usable = inventory
@@ -152,20 +154,20 @@ pub fn propose(context: &Context, brief: Brief) -> Result<Proposal> {
     };
     let id = new_id()?;
     let mut book = Logbook::create(
-        context,
-        &teams_dir(context),
+        session,
+        &teams_dir(session),
         &id,
         &Event::TeamProposed { goal: goal.clone() },
     )?;
     let packet = Packet::new(&id, &goal, Body::Propose(body));
     let given =
         Plan { goal, test: brief.test.clone(), local_only: brief.local_only, ..Plan::default() };
-    let plan = desk.ask(
-        context,
-        Job::new(planner, &packet, &place),
-        &context.patience,
+    let plan = model_sandbox.ask(
+        session,
+        CallRequest::new(planner, &packet, &place),
+        &session.retry_policy,
         |text| read_plan(text, &given),
-        |exchange| book.record_call(context, "the plan", exchange, Event::Called).map(drop),
+        |exchange| book.record_call(session, "the plan", exchange, Event::Called).map(drop),
     )?;
     let plan = plan.map_err(|error| {
         let hint = format!(

@@ -13,15 +13,15 @@ use countersign_core::identity::{Call, share_family};
 use countersign_core::packet::{Decision, Finding, Purpose};
 use countersign_core::registry::Model;
 use countersign_core::state::{State, Status};
-use countersign_core::team::{Duty, Maker};
+use countersign_core::team::{Maker, TeamRole};
 use countersign_core::{Code, Digest, Error, ModelId, Oid, Result, RunId};
-use countersign_run::Context;
+use countersign_run::Session;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Ran {
+pub struct StepResult {
     pub step: String,
-    pub role: Duty,
+    pub role: TeamRole,
     pub run: RunId,
     pub status: Ending,
     /// Who made the work, each with what its receipts say was served.
@@ -91,14 +91,14 @@ pub enum Independence {
 
 impl Independence {
     pub(super) fn of(
-        context: &Context,
+        session: &Session,
         checker: &Model,
         served: &[String],
         makers: &[Maker],
     ) -> Self {
         let each = makers.iter().map(|maker| match share_family(&maker.model, checker) {
             Some(true) => Self::SameFamily,
-            _ if context
+            _ if session
                 .models()
                 .are_independent((checker, served), (&maker.model, &maker.served)) =>
             {
@@ -111,14 +111,14 @@ impl Independence {
     }
 }
 
-impl Ran {
+impl StepResult {
     /// The id of its step in the plan, which a step's alternatives share.
     pub fn planned_step(&self) -> &str {
         self.step.split_once('.').map_or(&self.step, |(id, _)| id)
     }
 
     /// With no patch yet.
-    pub(super) fn of(context: &Context, state: &State) -> Result<Self> {
+    pub(super) fn of(session: &Session, state: &State) -> Result<Self> {
         let (setup, attempt) = (state.setup(), state.attempt());
         let part = setup.team.as_ref().ok_or_else(|| state.illegal("this run is no team's"))?;
         let served = |model: &ModelId| {
@@ -175,7 +175,7 @@ impl Ran {
             run: setup.run.clone(),
             status,
             independence: verdict
-                .map(|_| Independence::of(context, supervisor, &served(&supervisor.id), &makers)),
+                .map(|_| Independence::of(session, supervisor, &served(&supervisor.id), &makers)),
             builders: makers.into_iter().map(|it| (it.model.id, it.served)).collect(),
             supervisor: supervisor.id.clone(),
             base_tree: setup.base.tree.clone(),

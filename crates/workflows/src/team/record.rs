@@ -6,17 +6,17 @@ use std::path::PathBuf;
 
 use countersign_core::budget::{Budget, Spent};
 use countersign_core::identity::Call;
-use countersign_core::team::Duty;
+use countersign_core::team::TeamRole;
 use countersign_core::verdict::Channel;
 use countersign_core::{Digest, ModelId, RunId};
 use countersign_run::{Logbook, Logged};
 use serde::{Deserialize, Serialize};
 
-use super::charter::Charter;
+use super::charter::ResolvedPlan;
 use super::dispute::Dispute;
 use super::judge::Judgment;
 use super::outcome::Outcome;
-use super::ran::{Ending, Ran};
+use super::ran::{Ending, StepResult};
 
 pub(super) const REPORT: &str = "report.md";
 
@@ -35,13 +35,13 @@ pub struct Directions {
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub(super) enum Event {
-    TeamStarted(Box<Charter>),
+    TeamStarted(Box<ResolvedPlan>),
     /// Begins the ledger of `team plan`.
     TeamProposed {
         goal: String,
     },
     Directed(Directions),
-    Amended(Box<Charter>),
+    Amended(Box<ResolvedPlan>),
     /// Before the run is started. `order` is the same for the same work on the same tree.
     Commissioned {
         order: Digest,
@@ -49,7 +49,7 @@ pub(super) enum Event {
         run: RunId,
     },
     Reassigned(Reassignment),
-    Stopped(Box<Ran>),
+    Stopped(Box<StepResult>),
     Called(Box<Call>),
     Judged(Judgment),
     Settled(Box<Dispute>),
@@ -103,9 +103,9 @@ macro_rules! entries {
 pub(super) use entries;
 
 /// Questions to the ledger.
-pub(super) struct Memory<'a>(pub(super) &'a Logbook<Event>);
+pub(super) struct TeamHistory<'a>(pub(super) &'a Logbook<Event>);
 
-impl<'a> Memory<'a> {
+impl<'a> TeamHistory<'a> {
     /// How often the team has been set going, this time included.
     pub(super) fn rounds(&self) -> usize {
         1 + entries!(self.0, Event::Concluded { .. } => ()).count()
@@ -123,7 +123,7 @@ impl<'a> Memory<'a> {
     }
 
     /// Each run as it last stopped, in the order in which they began.
-    pub(super) fn runs(&self) -> BTreeMap<&'a RunId, &'a Ran> {
+    pub(super) fn runs(&self) -> BTreeMap<&'a RunId, &'a StepResult> {
         entries!(self.0, Event::Stopped(ran) => (&ran.run, &**ran)).collect()
     }
 
@@ -161,11 +161,12 @@ impl<'a> Memory<'a> {
     /// work of each step's first run that passed.
     pub(super) fn overhead(&self) -> Spent {
         let mut built = Vec::new();
-        let others = self.runs().into_values().filter(|ran| ran.role != Duty::Verifier);
+        let others = self.runs().into_values().filter(|ran| ran.role != TeamRole::Verifier);
         let extra = others.map(|ran| {
             let step = ran.planned_step();
-            let is_needed =
-                ran.role == Duty::Builder && ran.status == Ending::Passed && !built.contains(&step);
+            let is_needed = ran.role == TeamRole::Builder
+                && ran.status == Ending::Passed
+                && !built.contains(&step);
             built.extend(is_needed.then_some(step));
             if is_needed { ran.spent.less(ran.spent_working) } else { ran.spent }
         });

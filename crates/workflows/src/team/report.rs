@@ -3,15 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::budget::Spent;
-use countersign_core::caveat::Doubt;
-use countersign_core::team::Duty;
+use countersign_core::caveat::CaveatCode;
+use countersign_core::team::TeamRole;
 use countersign_core::text::{excerpt, in_words, list, name};
 
 use super::dispute::Dispute;
 use super::judge::Judgment;
 use super::outcome::Outcome;
 use super::plan::Reason;
-use super::ran::{Independence, Ran};
+use super::ran::{Independence, StepResult};
 use super::record::REPORT;
 use crate::style::Style;
 
@@ -59,7 +59,7 @@ pub fn summary(outcome: &Outcome) -> Vec<Line> {
             "verifier",
             format!("{}: {}{}", ran.supervisor, in_words(&ran.status), level.unwrap_or_default()),
         );
-        for caveat in ran.not_proved.iter().filter(|it| it.code == Doubt::TestsSkipped) {
+        for caveat in ran.not_proved.iter().filter(|it| it.code == CaveatCode::TestsSkipped) {
             add("not run", caveat.message.clone());
         }
     }
@@ -93,15 +93,15 @@ pub fn summary(outcome: &Outcome) -> Vec<Line> {
 }
 
 impl Outcome {
-    fn verifier(&self) -> Option<&Ran> {
+    fn verifier(&self) -> Option<&StepResult> {
         self.runs.iter().find(|ran| Some(&ran.run) == self.verifier_run.as_ref())
     }
 }
 
-fn role(ran: &Ran) -> Line {
+fn role(ran: &StepResult) -> Line {
     let (run, status) = (&ran.run, in_words(&ran.status));
     let who = match ran.role {
-        Duty::Builder => {
+        TeamRole::Builder => {
             format!("built by {}, audited by {}", list(ran.builders.keys(), 9), ran.supervisor)
         }
         duty => format!("{} {}", name(&duty), ran.supervisor),
@@ -109,7 +109,7 @@ fn role(ran: &Ran) -> Line {
     (ran.step.clone(), format!("{who}; {status}; run {run}"))
 }
 
-fn validation(ran: &Ran) -> Line {
+fn validation(ran: &StepResult) -> Line {
     let named = |passed| {
         let names = ran.checks.iter().filter(|it| it.passed == passed).map(|it| &it.name);
         Some(list(names, 99)).filter(|it| !it.is_empty()).unwrap_or("none".into())

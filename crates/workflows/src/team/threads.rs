@@ -6,7 +6,7 @@ use std::thread::{self, Scope, ScopedJoinHandle};
 
 use countersign_core::{Code, Error, Result};
 
-use super::order::Order;
+use super::order::WorkItem;
 
 /// Limits how many runs work at once.
 pub(super) struct Slots {
@@ -44,8 +44,8 @@ pub(super) fn spawn<'s, T: Send + 's>(
 }
 
 pub(super) fn at_once<T: Send>(
-    orders: Vec<Order>,
-    work: impl Fn(Order) -> T + Sync,
+    orders: Vec<WorkItem>,
+    work: impl Fn(WorkItem) -> T + Sync,
 ) -> Result<Vec<T>> {
     thread::scope(|scope| {
         let threads =

@@ -186,7 +186,7 @@ fn set_stage(mounts: &mut Mounts, stage: &Stage, policy: &Policy) {
                 && can_hold(inside, &place))
         {
             mounts.insert(
-                if is_lent(inside) { stage.backstage.join(inside) } else { place.clone() },
+                if is_lent(inside) { stage.host_mount.join(inside) } else { place.clone() },
                 mount,
             );
             shown.push(place);
@@ -203,10 +203,10 @@ fn set_stage(mounts: &mut Mounts, stage: &Stage, policy: &Policy) {
             },
         ),
         (stage.copy.clone(), Mount::Link(stage.project.clone())),
-        (stage.backstage.clone(), Mount::Read(stage.copy.clone())),
+        (stage.host_mount.clone(), Mount::Read(stage.copy.clone())),
     ]);
     for inside in &stage.lent {
-        let (source, place) = (stage.project.join(inside), stage.backstage.join(inside));
+        let (source, place) = (stage.project.join(inside), stage.host_mount.join(inside));
         if can_hold(inside, &source) && stage.copy.join(inside).exists() {
             mounts.insert(place, Mount::Read(source));
         } else {
@@ -222,7 +222,7 @@ mod tests {
     #[test]
     fn a_stage_follows_no_link_of_the_copy_and_uncovers_nothing() {
         let top = tempfile::tempdir().unwrap();
-        let [project, copy, backstage] =
+        let [project, copy, host_mount] =
             ["project", "copy", "backstage"].map(|name| real_path(top.path()).join(name));
         for folder in [
             project.join("data/a"),
@@ -236,7 +236,7 @@ mod tests {
         let stage = Stage {
             copy: copy.clone(),
             project: project.clone(),
-            backstage: backstage.clone(),
+            host_mount: host_mount.clone(),
             lent: vec!["lent".into()],
         };
         let policy = Policy {
@@ -247,8 +247,8 @@ mod tests {
         };
         let mut mounts = layout(&policy, &[]);
         set_stage(&mut mounts, &stage, &policy);
-        assert_eq!(mounts[&backstage.join("lent")], Mount::Read(project.join("lent")));
-        assert_eq!(mounts[&backstage.join("lent/held")], Mount::Empty);
+        assert_eq!(mounts[&host_mount.join("lent")], Mount::Read(project.join("lent")));
+        assert_eq!(mounts[&host_mount.join("lent/held")], Mount::Empty);
         assert_eq!(mounts.remove(&project.join("more/held")), Some(Mount::Empty));
         mounts.retain(|place, _| place.starts_with(&project));
         let more = project.join("more");

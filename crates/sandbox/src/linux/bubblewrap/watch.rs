@@ -10,7 +10,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::MemfdFlags;
 
 use super::ports::Forwarder;
-use crate::launch::Escort;
+use crate::launch::BackendGuard;
 
 /// How long to wait for bubblewrap to make its mounts.
 const MOUNT_WAIT: Timespec = Timespec { tv_sec: 10, tv_nsec: 0 };
@@ -80,7 +80,7 @@ fn ends_before_the_command(mut hold: &PipeWriter) -> io::Result<bool> {
     Ok(is_closed && rustix::io::ioctl_fionread(hold)? > 0)
 }
 
-impl Escort for Watch {
+impl BackendGuard for Watch {
     fn attend(&mut self) -> io::Result<()> {
         let forwarded = self.forward_ports();
         // If the ports cannot be forwarded, the command stays held until it is ended.

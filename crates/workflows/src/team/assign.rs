@@ -10,8 +10,8 @@ use countersign_core::{Code, Error, ModelId, Result};
 
 use super::Team;
 use super::inventory::Need;
-use super::order::Order;
-use super::record::Memory;
+use super::order::WorkItem;
+use super::record::TeamHistory;
 
 impl Team<'_> {
     /// With the authors of a finished change.
@@ -33,7 +33,8 @@ impl Team<'_> {
         choose: impl Fn(&Need) -> Result<T>,
     ) -> Result<T> {
         let (unclear, anyone) = (&self.charter.plan.unclear, choose(need)?);
-        if unclear.is_empty() || Memory(&self.book()).directions().any(|it| it.allow_external) {
+        if unclear.is_empty() || TeamHistory(&self.book()).directions().any(|it| it.allow_external)
+        {
             return Ok(anyone);
         }
         let is_outside =
@@ -62,7 +63,7 @@ impl Team<'_> {
     }
 
     /// The verifier supervises each step, if it can.
-    pub(super) fn supervisor(&self, order: &Order, makers: &[Maker]) -> Result<&Model> {
+    pub(super) fn supervisor(&self, order: &WorkItem, makers: &[Maker]) -> Result<&Model> {
         let needs_vision = order.task.terms.images.is_some();
         let need = Need { needs_vision, ..order.need.clone() };
         if order.finished.is_some() {
@@ -77,7 +78,7 @@ impl Team<'_> {
     }
 
     /// Who can build, the best first. The verifier and the plan's reviewers never do.
-    pub(super) fn builders(&self, order: &Order) -> Result<Vec<&Model>> {
+    pub(super) fn builders(&self, order: &WorkItem) -> Result<Vec<&Model>> {
         let (registry, mut need) = (&self.charter.registry, order.need.clone());
         let reviewers =
             self.charter.plan.steps.iter().filter(|it| !it.builds()).flat_map(|it| &it.model);

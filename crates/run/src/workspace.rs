@@ -6,15 +6,15 @@ use std::path::{Path, PathBuf};
 use countersign_core::command::CommandLine;
 use countersign_core::contract::{Backend, Base, Baseline, Setup, Submission};
 use countersign_core::input::Limits;
-use countersign_core::task::Terms;
+use countersign_core::task::GateSettings;
 use countersign_core::team::Part;
 use countersign_core::{Code, Error, Oid, Result};
-use countersign_gates::{Gates, Records, Shell};
+use countersign_gates::{BlobStore, Gates, Shell};
 use countersign_sandbox::{Host, Sandbox, real_path};
 use countersign_workspace::{Checkout, Git, Store, both, looks_like_secret, remove_tree};
 
 use crate::journal::store_dir;
-use crate::{Context, Machine, path_dependencies};
+use crate::{Environment, Session, path_dependencies};
 
 pub(crate) const REVIEW: &str = "review";
 /// A copy of the base that nothing has run in, and that becomes the first worker's.
@@ -37,10 +37,10 @@ fn may_hold_credentials(file: &Path) -> bool {
         || file.extension().is_some_and(is_settings)
 }
 
-pub(crate) struct Site {
+pub(crate) struct RunWorkspace {
     pub(crate) host: Host,
     pub(crate) store: Store,
-    pub(crate) terms: Terms,
+    pub(crate) terms: GateSettings,
     pub(crate) base: Base,
     pub(crate) copies: PathBuf,
     backend: Backend,
@@ -51,18 +51,19 @@ pub(crate) struct Site {
     dependencies: Vec<PathBuf>,
 }
 
-impl Site {
+impl RunWorkspace {
     pub(crate) fn new(
-        machine: &Machine,
+        environment: &Environment,
         store: Store,
-        terms: Terms,
+        terms: GateSettings,
         base: Base,
         copies: PathBuf,
         backend: Backend,
     ) -> Self {
-        let mut host = machine.host.clone();
+        let mut host = environment.host.clone();
         // With the user's checkout out of sight, nothing can test it in the candidate's place.
-        for hidden in store.checkouts().iter().chain([&machine.work_dir]).chain(&terms.held_out) {
+        for hidden in store.checkouts().iter().chain([&environment.work_dir]).chain(&terms.held_out)
+        {
             host.hide(hidden.clone());
         }
         let root = &store.source().root;
@@ -78,34 +79,39 @@ impl Site {
         }
         let dependencies = Vec::from_iter(found.read);
         // A staged copy would cover whatever of ours is in the project.
-        let mut ours =
-            machine.own_dirs.iter().cloned().chain(store.object_folders().pop()).chain(host.home());
+        let mut ours = environment
+            .own_dirs
+            .iter()
+            .cloned()
+            .chain(store.object_folders().pop())
+            .chain(host.home());
         let stages = backend == Backend::Bubblewrap
             && !ours.any(|folder| real_path(&folder).starts_with(root));
-        let limits = machine.limits;
+        let limits = environment.limits;
         Self { host, store, terms, base, copies, backend, limits, stages, dependencies }
     }
 
-    pub(crate) fn of_run(context: &Context, setup: &Setup, dir: &Path) -> Result<Self> {
-        let machine = &context.machine;
-        let store = Store::open(Git::find(&machine.host)?, store_dir(dir), setup.source.clone());
-        let store = if setup.lands_apart() { store.apart() } else { store };
+    pub(crate) fn of_run(session: &Session, setup: &Setup, dir: &Path) -> Result<Self> {
+        let environment = &session.environment;
+        let store =
+            Store::open(Git::find(&environment.host)?, store_dir(dir), setup.source.clone());
+        let store = if setup.lands_apart() { store.without_user_branches() } else { store };
         let (terms, base) = (setup.task.terms.clone(), setup.base.clone());
-        let mut site = Self::new(
-            machine,
+        let mut workspace = Self::new(
+            environment,
             store,
             terms,
             base,
-            context.copies_of(&setup.run),
+            session.copies_of(&setup.run),
             setup.containment.backend,
         );
-        site.host.hide(dir.to_owned());
+        workspace.host.hide(dir.to_owned());
         setup
             .registry
             .models
             .iter()
-            .for_each(|model| site.host.secrets.extend(&context.models().secrets(model)));
-        Ok(site)
+            .for_each(|model| workspace.host.secrets.extend(&session.models().secrets(model)));
+        Ok(workspace)
     }
 
     /// A run keeps the back end that it began with.
@@ -122,18 +128,18 @@ impl Site {
     /// may be in the project.
     pub(crate) fn review_copy(
         &self,
-        context: &Context,
+        session: &Session,
         setup: &Setup,
         tree: &Oid,
     ) -> Result<Checkout<'_>> {
         let copy = self.copy(REVIEW).staged(false);
         copy.clear_scratch()?;
-        let unwanted = |path: &Path| setup.is_slice || context.vendors.steers_agents(path);
+        let unwanted = |path: &Path| setup.is_slice || session.vendors.steers_agents(path);
         copy.reset_without(tree, unwanted, self.backend != Backend::None).map(|()| copy)
     }
 
     /// Makes the copies of the base that the models will need. What fails is tried again then.
-    pub(crate) fn prepare_for_models(&self, context: &Context, setup: &Setup) {
+    pub(crate) fn prepare_for_models(&self, session: &Session, setup: &Setup) {
         // Two threads cannot unfold one tree.
         if self.store.has_folds() || setup.submission.is_some() {
             return;
@@ -142,7 +148,7 @@ impl Site {
         let (tree, reviews) =
             (&setup.base.tree, setup.team.is_none() && is_model(&setup.supervisor));
         both(
-            || reviews.then(|| self.review_copy(context, setup, tree).ok()),
+            || reviews.then(|| self.review_copy(session, setup, tree).ok()),
             || setup.named_worker.iter().all(is_model).then(|| self.copy(READY).reset(tree).ok()),
         );
     }
@@ -213,28 +219,30 @@ impl Site {
     /// whose `part` in a team has commands that it must pass.
     pub(crate) fn try_base(
         &self,
-        machine: &Machine,
+        environment: &Environment,
         submission: Option<&Submission>,
         part: Option<&Part>,
-        records: &dyn Records,
+        records: &dyn BlobStore,
     ) -> Result<Baseline> {
-        let announce = |command: &_, purpose: &_| machine.announce(command, purpose);
+        let announce = |command: &_, purpose: &_| environment.announce(command, purpose);
         let gates = self.gates(&announce)?;
         let must_pass = part.map_or(&[][..], |part| &part.must_pass);
         let may_not_run = submission.is_some() || !must_pass.is_empty();
-        let mut baseline =
-            match (gates.try_base(&|text| machine.warn(text), records, may_not_run), submission) {
-                (Err(error), Some(change))
-                    if error.code == Code::CommandCannotRun && change.tree != self.base.tree =>
-                {
-                    // A team's builders have been set up on this base.
-                    let can_run = (!part.is_some_and(|it| it.is_built_here)
-                        || gates.base_lacks_tests()?)
-                        && gates.can_run_on(&change.tree, &self.base.commit)?;
-                    if can_run { Ok(Baseline::default()) } else { Err(error) }
-                }
-                (tried, _) => tried.and_then(|baseline| self.ensure_room("").map(|()| baseline)),
-            }?;
+        let mut baseline = match (
+            gates.try_base(&|text| environment.warn(text), records, may_not_run),
+            submission,
+        ) {
+            (Err(error), Some(change))
+                if error.code == Code::CommandCannotRun && change.tree != self.base.tree =>
+            {
+                // A team's builders have been set up on this base.
+                let can_run = (!part.is_some_and(|it| it.is_built_here)
+                    || gates.base_lacks_tests()?)
+                    && gates.can_run_on(&change.tree, &self.base.commit)?;
+                if can_run { Ok(Baseline::default()) } else { Err(error) }
+            }
+            (tried, _) => tried.and_then(|baseline| self.ensure_room("").map(|()| baseline)),
+        }?;
         baseline.failing_commands.retain(|it| must_pass.iter().all(|own| own.to_string() != *it));
         Ok(baseline)
     }

@@ -13,14 +13,14 @@ const MAX_WAITS: usize = 10;
 /// The `[waiting]` table of the user's configuration.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Patience {
+pub struct RetryPolicy {
     /// For all the waits for one reply. With 0 there are none.
     pub max_secs: u64,
     /// The pauses after a rate limit or a fault for which no reset is stated.
     pub pauses_secs: Vec<u32>,
 }
 
-impl Default for Patience {
+impl Default for RetryPolicy {
     fn default() -> Self {
         // A subscription's short window is five hours.
         Self { max_secs: 6 * 3600, pauses_secs: vec![2, 6, 20] }
@@ -36,17 +36,17 @@ pub(crate) enum Next {
 }
 
 /// The waits and the one further try for one reply.
-pub(crate) struct Waits<'a> {
-    patience: &'a Patience,
+pub(crate) struct RetryState<'a> {
+    retry_policy: &'a RetryPolicy,
     stated: usize,
     pauses: usize,
     secs: u64,
     has_asked_again: bool,
 }
 
-impl<'a> Waits<'a> {
-    pub(crate) fn new(patience: &'a Patience) -> Self {
-        Self { patience, stated: 0, pauses: 0, secs: 0, has_asked_again: false }
+impl<'a> RetryState<'a> {
+    pub(crate) fn new(retry_policy: &'a RetryPolicy) -> Self {
+        Self { retry_policy, stated: 0, pauses: 0, secs: 0, has_asked_again: false }
     }
 
     pub(crate) fn next(&mut self, error: &Error, time_left: Duration) -> Next {
@@ -73,12 +73,12 @@ impl<'a> Waits<'a> {
             }
             (Code::RateLimited | Code::Outage, None) => {
                 self.pauses += 1;
-                u64::from(*self.patience.pauses_secs.get(self.pauses - 1)?).max(1)
+                u64::from(*self.retry_policy.pauses_secs.get(self.pauses - 1)?).max(1)
             }
             _ => return None,
         };
         self.secs = Some(self.secs.saturating_add(secs))
-            .filter(|all| *all <= self.patience.max_secs && secs < time_left.as_secs())?;
+            .filter(|all| *all <= self.retry_policy.max_secs && secs < time_left.as_secs())?;
         Timestamp::from_second(now.saturating_add_unsigned(secs)).ok()
     }
 }

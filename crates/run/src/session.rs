@@ -15,7 +15,7 @@ use countersign_models::{Activity, Caller, Vendors};
 use countersign_sandbox::{Host, Sandbox};
 
 /// What the binary has found out about the user and the machine. It takes no key.
-pub struct Machine {
+pub struct Environment {
     pub host: Host,
     pub limits: Limits,
     /// Where private copies go.
@@ -29,11 +29,11 @@ pub struct Machine {
 }
 
 /// What a run needs beyond that.
-pub struct Context {
-    pub machine: Machine,
+pub struct Session {
+    pub environment: Environment,
     pub keys: Keyring,
     pub vendors: Vendors,
-    pub patience: crate::Patience,
+    pub retry_policy: crate::RetryPolicy,
     /// Where a HALT-ALL marker may be, our own first.
     pub halt_files: Vec<PathBuf>,
     /// Where new runs go.
@@ -72,7 +72,7 @@ pub enum Progress<'a> {
     Warning(String),
 }
 
-impl Machine {
+impl Environment {
     pub fn warn(&self, text: String) {
         (self.progress)(Progress::Warning(text));
     }
@@ -93,25 +93,25 @@ impl Machine {
     }
 }
 
-impl Context {
+impl Session {
     /// For questions about models. It cannot contain a process, so make no call with it.
     pub fn models(&self) -> Caller<'_> {
-        self.caller(&self.machine.host, Sandbox::None)
+        self.caller(&self.environment.host, Sandbox::None)
     }
 
     pub fn caller<'a>(&'a self, host: &'a Host, sandbox: Sandbox) -> Caller<'a> {
-        Caller { host, sandbox, vendors: &self.vendors, limits: &self.machine.limits }
+        Caller { host, sandbox, vendors: &self.vendors, limits: &self.environment.limits }
     }
 
     /// Says where a packet is about to go.
     pub fn announce(&self, model: &Model, purpose: Purpose) {
         let recipient = self.models().recipient(model);
-        (self.machine.progress)(Progress::Sending { model: &model.id, purpose, recipient });
+        (self.environment.progress)(Progress::Sending { model: &model.id, purpose, recipient });
     }
 
     /// `error`, unless it quotes the key: then a leak in `place`.
     pub(crate) fn screen(&self, error: Error, place: &str) -> Error {
-        if self.machine.host.holds_key(error.message.as_bytes()) {
+        if self.environment.host.holds_key(error.message.as_bytes()) {
             crate::journal::leak(place)
         } else {
             error
@@ -120,7 +120,7 @@ impl Context {
 
     /// The name is short because the path of a Unix socket in `TMPDIR` has only 108 bytes.
     pub(crate) fn copies_of(&self, run: &RunId) -> PathBuf {
-        self.machine.work_dir.join(&Digest::of(run.as_str()).as_str()[..12])
+        self.environment.work_dir.join(&Digest::of(run.as_str()).as_str()[..12])
     }
 
     /// The folder that a worker which is not manual edits.

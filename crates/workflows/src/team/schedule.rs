@@ -13,10 +13,10 @@ use countersign_core::{Code, Error, Oid, Result};
 use super::Team;
 use super::dispute::{Dispute, Ruling};
 use super::handoff::in_words;
-use super::order::{Order, VERIFIER};
+use super::order::{VERIFIER, WorkItem};
 use super::plan::{Plan, Step};
-use super::ran::{Ending, Ran};
-use super::record::Memory;
+use super::ran::{Ending, StepResult};
+use super::record::TeamHistory;
 use super::threads::{at_once, spawn};
 
 const MAX_REPAIRS: usize = 2;
@@ -25,7 +25,7 @@ const MAX_REPAIRS: usize = 2;
 #[derive(Default)]
 pub(super) struct Work {
     /// The builders' runs that have passed, each after those that it builds on.
-    pub(super) outputs: Vec<Ran>,
+    pub(super) outputs: Vec<StepResult>,
     /// How many of them there were at the end of the last review. Later builders start from those.
     pub(super) reviewed: usize,
     pub(super) done: BTreeSet<String>,
@@ -34,7 +34,7 @@ pub(super) struct Work {
     pub(super) repairs: usize,
     /// What the author of a finished change must mend.
     pub(super) revision: Vec<Finding>,
-    pub(super) verified: Option<Ran>,
+    pub(super) verified: Option<StepResult>,
 }
 
 impl Work {
@@ -51,7 +51,7 @@ impl Work {
 
 impl Team<'_> {
     /// An error stops the whole team. One that stops only a step is in `work`.
-    pub(super) fn conduct(&self, work: &mut Work) -> Result<()> {
+    pub(super) fn schedule(&self, work: &mut Work) -> Result<()> {
         let plan = &self.charter.plan;
         loop {
             self.build(work)?;
@@ -85,7 +85,7 @@ impl Team<'_> {
         Ok(())
     }
 
-    pub(super) fn alone(&self, order: Order) -> Result<Ran> {
+    pub(super) fn alone(&self, order: WorkItem) -> Result<StepResult> {
         at_once(vec![order], |order| self.carry_out(order))?.remove(0)
     }
 
@@ -166,7 +166,7 @@ impl Team<'_> {
     }
 
     /// A step that names no model gets the one with the least to check so far.
-    fn orders_to_check(&self, work: &Work, steps: &[&Step]) -> Result<Vec<Order>> {
+    fn orders_to_check(&self, work: &Work, steps: &[&Step]) -> Result<Vec<WorkItem>> {
         let named = self.charter.plan.steps.iter().flat_map(|step| step.model.clone());
         let mut busy: Vec<_> = named.chain([self.charter.verifier.clone()]).collect();
         let mut orders = Vec::new();
@@ -215,7 +215,10 @@ impl Team<'_> {
             }
         };
         if work.repairs
-            >= plan.max_repairs.unwrap_or(MAX_REPAIRS).saturating_mul(Memory(&self.book()).rounds())
+            >= plan
+                .max_repairs
+                .unwrap_or(MAX_REPAIRS)
+                .saturating_mul(TeamHistory(&self.book()).rounds())
         {
             let hint =
                 "Every step's work is kept, and `countersign team resume` allows as many again.";
@@ -230,8 +233,8 @@ impl Team<'_> {
 
     /// Builds a tree from the base and these runs' changes. Each file that one changes must be as
     /// that run found it, so that nothing else is overwritten.
-    pub(super) fn combine(&self, outputs: &[Ran]) -> Result<Oid> {
-        let (ground, store) = (&self.charter.ground, self.yard.store());
+    pub(super) fn combine(&self, outputs: &[StepResult]) -> Result<Oid> {
+        let (ground, store) = (&self.charter.ground, self.stores.store());
         let mut tree =
             ground.finished.as_ref().map_or(&ground.base.tree, |change| &change.tree).clone();
         for (ran, built) in outputs.iter().filter_map(|ran| Some((ran, ran.tree.as_ref()?))) {

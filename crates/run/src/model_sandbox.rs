@@ -5,46 +5,46 @@ use std::path::{Path, PathBuf};
 use countersign_core::Result;
 use countersign_core::contract::Source;
 use countersign_ledger::private_dir;
-use countersign_models::{Job, Place};
+use countersign_models::{CallDirs, CallRequest};
 use countersign_sandbox::{Host, Policy, Sandbox};
 use countersign_workspace::{Audience, Git, Store};
 
 use crate::gc::HOMES;
 use crate::journal::leak;
 use crate::scratch::Scratch;
-use crate::site::sandbox;
-use crate::{Context, Exchange, Machine, Patience, Progress, consult};
+use crate::workspace::sandbox;
+use crate::{CallResult, Environment, Progress, RetryPolicy, Session, call_with_retries};
 
 /// Its folders go when it is dropped.
-pub struct Desk {
+pub struct ModelSandbox {
     pub host: Host,
     pub sandbox: Sandbox,
     scratch: Scratch,
 }
 
-impl Desk {
+impl ModelSandbox {
     /// Models at this desk cannot see `hidden`.
-    pub fn new(machine: &Machine, hidden: &[PathBuf], no_sandbox: bool) -> Result<Self> {
-        let mut host = machine.host.clone();
+    pub fn new(environment: &Environment, hidden: &[PathBuf], no_sandbox: bool) -> Result<Self> {
+        let mut host = environment.host.clone();
         hidden.iter().for_each(|path| host.hide(path.clone()));
         let sandbox = sandbox(&host, no_sandbox)?;
-        Ok(Self { host, sandbox, scratch: Scratch::within(&machine.work_dir)? })
+        Ok(Self { host, sandbox, scratch: Scratch::within(&environment.work_dir)? })
     }
 
     /// Announces the job and [consults](consult) its model. The outer error is for a call that may
     /// not be made, or that `record` refuses.
     pub fn ask<T>(
         &self,
-        context: &Context,
-        job: Job,
-        patience: &Patience,
+        session: &Session,
+        job: CallRequest,
+        retry_policy: &RetryPolicy,
         accept: impl Fn(&str) -> Result<T>,
-        mut record: impl FnMut(Exchange) -> Result<()>,
+        mut record: impl FnMut(CallResult) -> Result<()>,
     ) -> Result<Result<T>> {
-        context.check_halt()?;
-        context.announce(job.model, job.packet.purpose());
-        let (caller, mut recorded) = (context.caller(&self.host, self.sandbox), Ok(()));
-        let answer = consult(&caller, job, patience, accept, |exchange| {
+        session.check_halt()?;
+        session.announce(job.model, job.packet.purpose());
+        let (caller, mut recorded) = (session.caller(&self.host, self.sandbox), Ok(()));
+        let answer = call_with_retries(&caller, job, retry_policy, accept, |exchange| {
             recorded = record(exchange);
             recorded.clone()
         });
@@ -52,11 +52,11 @@ impl Desk {
     }
 
     /// Calls that are made at one time each need a `name` of their own.
-    pub fn empty(&self, name: &str) -> Result<Place> {
+    pub fn empty(&self, name: &str) -> Result<CallDirs> {
         let (home, homes) = (self.scratch.path().join(name), self.scratch.path().join(HOMES));
         let tree = home.join("tree");
         private_dir(&tree)?;
-        Ok(Place {
+        Ok(CallDirs {
             workdir: tree.clone(),
             tree,
             scratch: home.join("scratch"),
@@ -70,26 +70,27 @@ impl Desk {
     /// The project's files that are not ignored, but for those that steer agents.
     pub fn project(
         &self,
-        context: &Context,
+        session: &Session,
         source: &Source,
         left_out: &[PathBuf],
-    ) -> Result<Place> {
-        let (machine, root) =
-            (&context.machine, Source { prefix: PathBuf::new(), ..source.clone() });
+    ) -> Result<CallDirs> {
+        let (environment, root) =
+            (&session.environment, Source { prefix: PathBuf::new(), ..source.clone() });
         let store = Store::open(Git::find(&self.host)?, self.scratch.store_dir(), root);
-        let opening = store.create(&[&machine.own_dirs, left_out].concat(), Audience::Models)?;
-        machine.announce_left_out(&opening.base.left_out, source.in_git);
+        let opening =
+            store.create(&[&environment.own_dirs, left_out].concat(), Audience::Models)?;
+        environment.announce_left_out(&opening.base.left_out, source.in_git);
         let files = store.files(&opening.base.tree)?;
-        if let Some(file) = context.file_with_key(&source.root, &files) {
+        if let Some(file) = session.file_with_key(&source.root, &files) {
             return Err(leak(&format!("the key is in the project's file {}", file.display())));
         }
         if !opening.untracked.is_empty() {
-            (machine.progress)(Progress::Untracked(&opening.untracked));
+            (environment.progress)(Progress::Untracked(&opening.untracked));
         }
         let copy = store.checkout(self.scratch.path().join("project"));
-        let steers = |path: &Path| context.vendors.steers_agents(path);
+        let steers = |path: &Path| session.vendors.steers_agents(path);
         copy.reset_without(&opening.base.tree, steers, false)?;
-        Ok(Place {
+        Ok(CallDirs {
             tree: copy.tree().to_owned(),
             workdir: copy.workdir(),
             files,
