@@ -1,16 +1,22 @@
 //! A fresh home and project for each test, and scripted models to go with them.
 
+pub(crate) mod backlog_loop;
 pub(crate) mod campaign;
 pub(crate) mod clients;
+pub(crate) mod docs;
+pub(crate) mod images;
+mod manual_worker;
 mod model;
 mod ran;
 pub(crate) mod review;
 mod runners;
 mod server;
+pub(crate) mod shop;
 pub(crate) mod team;
 mod wire;
 mod world;
 
+pub(crate) use manual_worker::*;
 pub(crate) use model::*;
 pub(crate) use ran::*;
 pub(crate) use server::*;

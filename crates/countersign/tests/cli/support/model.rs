@@ -120,3 +120,12 @@ pub(crate) fn audits(mut audit: impl FnMut(&Value) -> String) -> impl FnMut(&Val
 pub(crate) fn approves(packet: &Value) -> String {
     say(if packet["role"] == "plan" { plan() } else { pass(packet) })
 }
+
+/// The line with which Claude Code ends a turn that went well.
+pub(crate) const CLAUDE_DONE: &str =
+    r#"echo '{"type": "result", "subtype": "success", "is_error": false, "result": "Done."}'"#;
+
+/// Bash that reports a fault of the model's service.
+pub(crate) fn fault(kind: &str, retry_after_secs: Option<u32>) -> String {
+    say(json!({"error": {"kind": kind, "retry_after_secs": retry_after_secs}}))
+}

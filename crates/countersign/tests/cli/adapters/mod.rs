@@ -1,0 +1,6 @@
+//! The ways of calling a model, against scripted stand-ins.
+
+mod chat;
+mod context_window;
+mod processes;
+mod vendors;

@@ -1,0 +1,5 @@
+//! `batch`, `supervise` and `foreman`: campaigns of many shards.
+
+mod campaigns;
+mod controls;
+mod foreman;

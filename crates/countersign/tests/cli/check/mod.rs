@@ -1,0 +1,10 @@
+//! `check`, which judges a finished change.
+
+mod audited;
+mod basics;
+mod guarded_files;
+mod projects;
+mod skipped_checks;
+mod static_only;
+mod untested;
+mod written_reports;

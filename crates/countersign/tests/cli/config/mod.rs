@@ -1,0 +1,6 @@
+//! Settings and input files: `setup`, `doctor` and `trust`.
+
+mod limits;
+mod saved_files;
+mod setup;
+mod trust;

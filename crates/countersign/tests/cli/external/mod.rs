@@ -1,0 +1,11 @@
+//! Tests with real outside programs: agent clients, test runners, Slurm and a local model.
+
+mod client_hooks;
+mod clients;
+mod corpus;
+mod installed;
+mod local_model;
+mod repeated_test_runs;
+mod runner_reports;
+mod runners;
+mod slurm;

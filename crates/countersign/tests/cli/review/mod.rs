@@ -1,0 +1,5 @@
+//! `review`, which has several models read a document.
+
+mod fixes;
+mod lenses;
+mod peers;

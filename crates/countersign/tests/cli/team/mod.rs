@@ -1,0 +1,6 @@
+//! `team`, which divides a task among several runs.
+
+mod disputes;
+mod faults;
+mod plans;
+mod topologies;
