@@ -3,11 +3,11 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use countersign_core::{Code, Error, IoContext, Result};
-use countersign_ledger::{Entry, Folded};
-use countersign_run::{
-    BlobDir, BlobStore, LEDGER, Session, Validation, all_in, ensure_own, find_run, first_event,
+use countersign_core::{BlobStore, Code, Error, IoContext, Result};
+use countersign_ledger::{
+    BlobDir, Entry, Folded, LEDGER, Validation, all_in, ensure_own, find_run, first_event,
 };
+use countersign_session::Session;
 
 use crate::control::{Request, Ruling};
 use crate::event::{Caller, Event};

@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 use countersign_core::input::{self, over_limit};
 use countersign_core::task::Grants;
 use countersign_core::text::{document, nearest, shorten};
-use countersign_core::{Digest, Error, IoContext, Oid, Result, RunId};
-use countersign_run::{BlobDir, BlobStore, Session, read_bounded, resolve};
+use countersign_core::{BlobStore, Digest, Error, IoContext, Oid, Result, RunId};
+use countersign_ledger::BlobDir;
 use countersign_sandbox::Sandbox;
+use countersign_session::Session;
+use countersign_session::input::{read_bounded, resolve};
 use countersign_workspace::{Audience, Git, Store, history_dir, locate};
 
 use crate::checks::{check_job, in_order, is_identifier, parameters, slots, variables};

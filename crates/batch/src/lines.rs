@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::input::over_limit;
 use countersign_core::{Code, Digest, Error, IoContext, Result};
 use countersign_ledger::private_dir;
-use countersign_run::Environment;
+use countersign_session::Environment;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 /// Well under what one argument of a command can hold.

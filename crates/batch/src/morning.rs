@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use countersign_core::text::{document, name};
 use countersign_core::{IoContext, Result};
 use countersign_ledger::{Entry, write_atomically};
-use countersign_run::Session;
 use countersign_sandbox::could_be_denial;
+use countersign_session::Session;
 use jiff::Timestamp;
 use serde::Serialize;
 

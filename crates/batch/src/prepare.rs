@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::text::document;
 use countersign_core::{Digest, Error, IoContext, Result};
-use countersign_ledger::{Ledger, private_dir};
-use countersign_run::{LEDGER, Progress, Session, first_event, lock, new_id};
+use countersign_ledger::{LEDGER, Ledger, first_event, lock, private_dir};
+use countersign_session::{Progress, Session, new_id};
 use countersign_workspace::remove_tree;
 
 use crate::event::Event;

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::scope::{Scope, is_pattern};
 use countersign_core::{Digest, Error, IoContext, Result};
-use countersign_run::resolve;
 use countersign_sandbox::Host;
+use countersign_session::input::resolve;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 

@@ -10,7 +10,11 @@ use countersign_core::task::TaskFile;
 use countersign_core::text::document;
 use countersign_core::{Code, Error, ModelId, Result};
 use countersign_ledger::write_atomically;
-use countersign_run::{Journal, Session, Use, read_input, resolve};
+use countersign_run::records::Journal;
+use countersign_run::setup::resolve_task_here;
+use countersign_session::Session;
+use countersign_session::input::{read_input, resolve};
+use countersign_session::trust::Use;
 use countersign_workspace::{Git, refuse_unfinished_operation};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -63,7 +67,8 @@ pub(crate) fn freeze(
     let path = resolve(path, draft.folder(), &environment.host);
     let file = environment.read_task(&path)?;
     // Each shard would be refused for these. Other faults may be in its placeholders, and must wait.
-    let settled = environment.settle_here(file, draft.folder(), &Default::default(), Use::RUN);
+    let settled =
+        resolve_task_here(environment, file, draft.folder(), &Default::default(), Use::RUN);
     match settled {
         Ok((_, source)) => refuse_unfinished_operation(&Git::find(&environment.host)?, &source)?,
         Err(error) if error.code == Code::Untrusted => return Err(error),

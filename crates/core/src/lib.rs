@@ -7,6 +7,7 @@
 pub mod action;
 pub mod agent_files;
 pub mod attestation;
+mod blob_store;
 pub mod budget;
 pub mod caveat;
 pub mod command;
@@ -41,6 +42,7 @@ pub mod visual;
 #[cfg(test)]
 mod fixtures;
 
+pub use blob_store::BlobStore;
 pub use error::{Code, Error, IoContext, Result};
 pub use ids::{Digest, ModelId, Oid, RunId};
 

@@ -14,11 +14,12 @@ use countersign_core::task::Grants;
 use countersign_core::{Error, IoContext, KEY_VARIABLE, ModelId, Result};
 use countersign_ledger::Keyring;
 use countersign_models::Vendors;
-use countersign_run::{
-    Environment, RetryPolicy, Session, TrustStore, read_input, resolve, resolve_adapter,
-    return_logins,
-};
 use countersign_sandbox::Host;
+use countersign_session::calls::RetryPolicy;
+use countersign_session::folders::return_logins;
+use countersign_session::input::{read_input, resolve, resolve_adapter};
+use countersign_session::trust::TrustStore;
+use countersign_session::{Environment, Session};
 use etcetera::BaseStrategy;
 use schemars::JsonSchema;
 use serde::Deserialize;

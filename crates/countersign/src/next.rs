@@ -4,7 +4,7 @@ use countersign_core::Code;
 use countersign_core::graph::Step;
 use countersign_core::registry::Model;
 use countersign_core::state::{State, Status};
-use countersign_run::Session;
+use countersign_session::Session;
 
 /// The worker as the attempt in hand reaches it, which `--adapter-config` can change.
 pub(crate) fn current_worker(state: &State) -> Option<&Model> {

@@ -12,7 +12,8 @@ use countersign_core::routing::Route;
 use countersign_core::state::State;
 use countersign_core::task::Grants;
 use countersign_core::text::{in_words, list, name, shorten};
-use countersign_run::{Progress, commands_to_fix};
+use countersign_run::setup::commands_to_fix;
+use countersign_session::Progress;
 
 use crate::live;
 use crate::output::say;

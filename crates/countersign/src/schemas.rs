@@ -16,11 +16,11 @@ pub(crate) const INPUTS: [(&str, Make); 11] = [
     ("config", of::<crate::config::File>),
     ("graph", of::<graph::Graph>),
     ("verdict", of::<packet::AuditReply>),
-    ("claims", of::<countersign_run::ClaimsFile>),
+    ("claims", of::<countersign_run::check::ClaimsFile>),
     ("team", of::<team::Plan>),
     ("campaign", of::<countersign_batch::Manifest>),
     ("baseline", of::<cycle::Baseline>),
-    ("halt", of::<countersign_run::Marker>),
+    ("halt", of::<countersign_session::halt::Marker>),
 ];
 
 /// In the draft that editors know best.

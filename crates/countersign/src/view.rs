@@ -20,7 +20,8 @@ use countersign_core::routing::Route;
 use countersign_core::state::{Status, Transition};
 use countersign_core::visual::{Image, Viewed};
 use countersign_core::{Code, Digest, Error, ModelId, Oid, RunId};
-use countersign_run::{EarlierAction, Journal, Session};
+use countersign_run::records::{EarlierAction, Journal, earlier_actions};
+use countersign_session::Session;
 use serde::Serialize;
 
 use crate::next::{current_worker, next};
@@ -167,7 +168,7 @@ impl<'a> View<'a> {
             if w.is_manual() { setup.source.artifact_root() } else { session.workspace(state) }
         });
         // If the marks cannot be read, `action authorize` and `action perform` refuse and say why.
-        let performed_before = session.earlier_actions(journal).unwrap_or_default();
+        let performed_before = earlier_actions(session, journal).unwrap_or_default();
         let mut next = next(state, session);
         if next.first() == Some(&"action perform")
             && performed_before.iter().any(|earlier| !earlier.is_known_to(state))

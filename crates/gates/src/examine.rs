@@ -8,7 +8,7 @@ use countersign_core::contract::{Base, Baseline, Submission};
 use countersign_core::finding::{Check, Finding, Integrity, Level, ProjectTests, Rule};
 use countersign_core::gate::Observation;
 use countersign_core::input::Limits;
-use countersign_core::{Code, Digest, Error, Oid, Result};
+use countersign_core::{BlobStore, Code, Digest, Error, Oid, Result};
 use countersign_workspace::{Changes, Checkout, Store};
 
 use crate::bench::TESTED;
@@ -21,12 +21,6 @@ use crate::tree::Tree;
 use crate::untested::count_skipped;
 use crate::variants::Variants;
 use crate::{Shell, excuses, files};
-
-/// Where the gates keep logs and listings.
-pub trait BlobStore {
-    fn put(&self, what: &str, bytes: &[u8]) -> Result<Digest>;
-    fn get(&self, digest: &Digest) -> Result<Vec<u8>>;
-}
 
 pub struct Gates<'a> {
     pub shell: Shell<'a>,

@@ -10,20 +10,27 @@ mod chain;
 mod envelope;
 mod files;
 mod folded;
+mod folder;
 mod head;
 mod key;
 mod keyring;
 mod ledger;
 mod snapshot;
+mod views;
 
 pub use action_claims::ActionClaim;
 pub use blobs::Blobs;
 pub use envelope::{Envelope, PublicKey};
 pub use files::{private_dir, write_atomically};
 pub use folded::{Fold, Folded, Group};
+pub use folder::{
+    BlobDir, LEDGER, Validation, all_in, anothers, blobs, ensure_own, find_run, first_event, leak,
+    lock, no_such_run, try_lock,
+};
 pub use key::Key;
 pub use keyring::{KeySource, Keyring};
 pub use ledger::{Entry, Ledger, Soundness};
+pub use views::Views;
 
 fn tampered(message: String) -> countersign_core::Error {
     let hint = "This record cannot be trusted. Restore it from a backup, or start a new run.";

@@ -11,10 +11,12 @@ use countersign_core::graph::Step;
 use countersign_core::routing::{self, Standing};
 use countersign_core::state::{State, Status};
 use countersign_core::{Code, Error, Result};
+use countersign_ledger::lock;
+use countersign_session::Session;
 
-use crate::journal::lock;
+use crate::records::journal::Journal;
+use crate::setup::start::facts;
 use crate::workspace::{REVIEW, RunWorkspace};
-use crate::{Journal, Session};
 
 /// While this lives, no other command can add to the run.
 pub struct Run<'a> {
@@ -172,7 +174,7 @@ impl<'a> Run<'a> {
             needs_vision: setup.task.terms.images.is_some(),
             named: setup.named_worker.as_ref(),
             excluded: state.excluded(),
-            facts: &self.session.facts(&setup.registry, Some(self.journal.dir())),
+            facts: &facts(self.session, &setup.registry, Some(self.journal.dir())),
         };
         Ok(request.route(setup.supervisor()?, &state.identity(setup.supervisor()?)))
     }

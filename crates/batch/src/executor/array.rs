@@ -10,7 +10,7 @@ use std::time::Instant;
 use countersign_core::text::{document, tail};
 use countersign_core::{Error, FORMAT, IoContext, Result};
 use countersign_ledger::{private_dir, write_atomically};
-use countersign_run::new_id;
+use countersign_session::new_id;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

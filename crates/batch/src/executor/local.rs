@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use countersign_core::Result;
 use countersign_core::text::tail;
-use countersign_run::ModelSandbox;
 use countersign_sandbox::Running;
+use countersign_session::calls::ModelSandbox;
 use jiff::Timestamp;
 
 use super::{Executor, Room};

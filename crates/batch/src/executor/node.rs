@@ -6,7 +6,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use countersign_core::{Error, IoContext, Result};
-use countersign_run::{Environment, ModelSandbox};
+use countersign_session::Environment;
+use countersign_session::calls::ModelSandbox;
 
 use super::array::{HEADER, Header, STEERING, Steering, Task, news_path, orders_of, read};
 use super::{Executor, Local};

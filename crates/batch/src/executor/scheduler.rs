@@ -1,16 +1,19 @@
 //! Slurm's own commands.
 
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use countersign_core::text::excerpt;
+use countersign_core::{Code, Error, Result};
+use countersign_ledger::KeySource;
+use countersign_session::jobs::own_program;
+use countersign_session::{Environment, Session};
+
 use super::NODE_COMMAND;
 use super::array::Array;
 use crate::manifest::Variables;
 use crate::plan::{Job, Work};
-use countersign_core::text::excerpt;
-use countersign_core::{Code, Error, Result};
-use countersign_ledger::KeySource;
-use countersign_run::{Environment, Session, own_program};
-use std::collections::BTreeMap;
-use std::path::Path;
-use std::time::Duration;
 
 /// Options that would part an array from its runner.
 const OURS: [&str; 11] = [

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use countersign_core::text::shorten;
 use countersign_core::{Code, Result};
-use countersign_run::{Environment, all_in};
+use countersign_ledger::all_in;
+use countersign_session::Environment;
 use countersign_workspace::remove_tree;
 
 use super::array::{Array, HEADER, Steering, news_path};

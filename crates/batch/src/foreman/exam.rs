@@ -6,7 +6,9 @@ use countersign_core::foreman::{Briefing, ForemanBody};
 use countersign_core::packet::{Body, Packet, Purpose};
 use countersign_core::registry::Model;
 use countersign_core::{Code, Digest, Result};
-use countersign_run::{BlobDir, ModelSandbox, Progress, new_id};
+use countersign_ledger::BlobDir;
+use countersign_session::calls::ModelSandbox;
+use countersign_session::{Progress, new_id};
 use serde::{Deserialize, Serialize};
 
 use super::helper::ask;

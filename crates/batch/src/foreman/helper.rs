@@ -14,10 +14,10 @@ use countersign_core::registry::Model;
 use countersign_core::text::tail;
 use countersign_core::{Code, Digest, Error, IoContext, Result};
 use countersign_models::{CallRequest, Caller, FOREMAN_PROMPT, Vendors};
-use countersign_run::{
-    CallResult, Environment, ModelSandbox, RetryPolicy, call_with_retries, own_program,
-};
 use countersign_sandbox::{Running, peer_uid};
+use countersign_session::Environment;
+use countersign_session::calls::{CallResult, ModelSandbox, RetryPolicy, call_with_retries};
+use countersign_session::jobs::own_program;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 

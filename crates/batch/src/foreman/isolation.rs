@@ -7,7 +7,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use countersign_core::{Code, Error, Result};
-use countersign_run::{LEDGER, own_program};
+use countersign_ledger::LEDGER;
+use countersign_session::jobs::own_program;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 

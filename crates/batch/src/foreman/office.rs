@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use countersign_core::registry::{Kind, Model, Privacy, Registry};
 use countersign_core::text::{list, name};
 use countersign_core::{Code, Digest, Error, ModelId, Result};
-use countersign_ledger::{Folded, Ledger, private_dir};
+use countersign_ledger::{Folded, LEDGER, Ledger, private_dir};
 use countersign_models::FOREMAN_PROMPT;
-use countersign_run::{LEDGER, Session, new_id};
+use countersign_session::{Session, new_id};
 use serde_json::json;
 
 use super::briefing::Lesson;

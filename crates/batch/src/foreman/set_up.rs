@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::registry::{Kind, Model};
 use countersign_core::{Error, Result};
-use countersign_run::{Session, own_program};
+use countersign_session::Session;
+use countersign_session::jobs::own_program;
 use countersign_workspace::{Git, history_dir, locate};
 
 use super::HELPER_COMMAND;

@@ -10,7 +10,8 @@ use countersign_core::registry::Model;
 use countersign_core::text::{list, name, shorten};
 use countersign_core::{Code, Digest, Error, Result};
 use countersign_ledger::Folded;
-use countersign_run::{CallResult, Progress, RetryPolicy};
+use countersign_session::Progress;
+use countersign_session::calls::{CallResult, RetryPolicy};
 use jiff::Timestamp;
 
 use super::helper::{Assignment, Helper};

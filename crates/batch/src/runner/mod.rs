@@ -8,7 +8,10 @@ use std::time::{Duration, Instant};
 
 use countersign_core::text::{duration, list};
 use countersign_core::{Error, Result};
-use countersign_run::{Halt, HaltScope, ModelSandbox, Progress, Session, lock};
+use countersign_ledger::lock;
+use countersign_session::calls::ModelSandbox;
+use countersign_session::halt::{Halt, HaltScope};
+use countersign_session::{Progress, Session};
 
 use crate::Campaign;
 use crate::event::{Alarm, Caller, Event};

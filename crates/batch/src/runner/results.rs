@@ -1,15 +1,17 @@
 //! Takes the shards' news in, and records it in groups.
 
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use countersign_core::Result;
+use countersign_session::{Progress, Session};
+
 use super::Runner;
 use crate::campaign::clean;
 use crate::event::{Attempt, End, Outcome};
 use crate::plan::Work;
 use crate::slot::SlotEvent;
 use crate::task;
-use countersign_core::Result;
-use countersign_run::{Progress, Session};
-use std::sync::atomic::Ordering;
-use std::time::Instant;
 
 impl Runner<'_> {
     pub(super) fn take(&mut self, all: Vec<SlotEvent>) {

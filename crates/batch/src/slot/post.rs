@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::task::Grants;
 use countersign_core::{IoContext, KEY_VARIABLE, Result};
-use countersign_run::{ModelSandbox, own_program};
 use countersign_sandbox::{Network, Policy, Process, Sandbox};
+use countersign_session::calls::ModelSandbox;
+use countersign_session::jobs::own_program;
 use serde::{Deserialize, Serialize};
 
 use super::{Duty, SLOT_COMMAND, inputs};

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use countersign_core::text::list;
 use countersign_core::{Code, Error, IoContext, Result, RunId};
-use countersign_run::{Environment, JobState, Jobs, Order, own_program};
+use countersign_session::Environment;
+use countersign_session::jobs::{JobState, Jobs, Order, own_program};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, JsonObject,
     ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,

@@ -7,7 +7,9 @@ use countersign_core::text::{document, list};
 use countersign_core::{Code, Error, Result};
 use countersign_ledger::private_dir;
 use countersign_models::{Hooks, Vendors};
-use countersign_run::{own_program, read_bounded};
+use countersign_run::setup::{repository_of, resolve_task_here};
+use countersign_session::input::read_bounded;
+use countersign_session::jobs::own_program;
 use serde_json::{Map, Value, json};
 
 use crate::args::{Checking, HookTarget};
@@ -57,7 +59,7 @@ impl Settings {
                 .map_err(|error| Error::invalid(format!("{}: {error}", file.display()), hint))?
         };
         let project =
-            (!target.everywhere).then(|| environment.repository_of(&config.here)).transpose()?;
+            (!target.everywhere).then(|| repository_of(environment, &config.here)).transpose()?;
         Ok(Self {
             file,
             saved,
@@ -144,7 +146,8 @@ pub(crate) fn install(
         test: checking.test.clone(),
         ..TaskFile::default()
     };
-    let settled = config.environment.settle_here(task, &config.here, &Default::default(), &[]).ok();
+    let settled =
+        resolve_task_here(&config.environment, task, &config.here, &Default::default(), &[]).ok();
     let how = match settled.and_then(|(task, _)| task.terms.test).filter(|_| !checking.only_static)
     {
         _ if target.everywhere => "is checked".to_owned(),

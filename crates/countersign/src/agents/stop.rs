@@ -11,7 +11,9 @@ use countersign_core::task::TaskFile;
 use countersign_core::text::{document, excerpt, list, name, printable};
 use countersign_core::{Code, Digest, Error, Oid, Result};
 use countersign_ledger::{private_dir, write_atomically};
-use countersign_run::{CheckRequest, Checked, Range};
+use countersign_run::check::{CheckRequest, Checked, check_change};
+use countersign_run::setup::repository_of;
+use countersign_workspace::Range;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -74,7 +76,7 @@ fn answer(global: &Global, project: Option<&Path>, checking: &Checking) -> Resul
         fs::read(&file).ok().and_then(|it| serde_json::from_slice(&it).ok());
     let is_watched = || {
         project.is_none_or(|root| cwd.starts_with(root))
-            && config.environment.repository_of(&cwd).is_ok()
+            && repository_of(&config.environment, &cwd).is_ok()
     };
     let (is_new, is_start) = (known.is_none(), call.hook_event_name == "SessionStart");
     if (is_new && !is_watched()) || (is_start && !is_new) {
@@ -104,7 +106,7 @@ impl Stop<'_> {
             use_cache: true,
             no_sandbox: false,
         };
-        self.config.environment.check(request)
+        check_change(&self.config.environment, request)
     }
 
     fn begin(&mut self, folder: &Path) -> Result<Value> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand, ValueEnum};
 use countersign_core::ModelId;
 use countersign_core::input::seconds;
-use countersign_run::HaltScope;
+use countersign_session::halt::HaltScope;
 
 use super::start::Spending;
 

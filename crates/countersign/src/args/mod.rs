@@ -171,7 +171,7 @@ pub(crate) enum Command {
     #[command(hide = true)]
     SandboxTrial { targets: String },
     /// What watches a detached job
-    #[command(hide = true, name = countersign_run::WATCH_COMMAND)]
+    #[command(hide = true, name = countersign_session::jobs::WATCH_COMMAND)]
     WatchJob { dir: PathBuf },
     /// What a review's peer job runs
     #[command(hide = true, name = countersign_workflows::review::ERRAND_COMMAND)]

@@ -5,8 +5,11 @@ use std::path::Path;
 use countersign_core::Result;
 use countersign_core::attestation::Party;
 use countersign_core::text::{in_words, name};
-use countersign_ledger::PublicKey;
-use countersign_run::{Attested, Claimed, NOTES_REF, Run, find_run, read_bounded};
+use countersign_ledger::{PublicKey, find_run};
+use countersign_run::Run;
+use countersign_run::attested::{Attested, Claimed, check_attestation};
+use countersign_session::input::read_bounded;
+use countersign_workspace::NOTES_REF;
 use serde_json::{Value, json};
 
 use super::steps::{Goal, report};
@@ -52,7 +55,7 @@ pub(super) fn validate(global: &Global, args: &Validate) -> Result<Outcome> {
     let commit = commit.or((!is_run).then_some("HEAD"));
     let claimed = Claimed { here: &keyless.here, file: file.as_deref(), commit, base };
     let Attested { commit, fingerprint, statement, base, earlier } =
-        keyless.environment.check_attestation(&claimed, &keys)?;
+        check_attestation(&keyless.environment, &claimed, &keys)?;
 
     let said = &statement.predicate;
     let mut notes = Vec::new();

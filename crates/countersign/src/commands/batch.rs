@@ -12,7 +12,9 @@ use countersign_batch::{
 };
 use countersign_core::text::{name, tail};
 use countersign_core::{Code, Error, IoContext, KEY_VARIABLE, Result, verdict};
-use countersign_run::{Run, own_program};
+use countersign_run::Run;
+use countersign_run::setup::{preview_run, start_run};
+use countersign_session::jobs::own_program;
 use serde_json::json;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
@@ -252,12 +254,13 @@ pub(super) fn task_shard(config: &Config, dir: &Path) -> Result<Outcome> {
         Some(dir) => Run::open(session, &dir)?,
         None => {
             let named = [shard.worker.clone(), shard.supervisor.clone()];
-            let run = session.start(session.preview(request_for(
-                config,
-                shard.task.clone(),
-                named,
-                shard.no_sandbox,
-            )?)?)?;
+            let run = start_run(
+                session,
+                preview_run(
+                    session,
+                    request_for(config, shard.task.clone(), named, shard.no_sandbox)?,
+                )?,
+            )?;
             shard.begin(run.journal().dir()).map(|()| run)?
         }
     };

@@ -14,7 +14,10 @@ use countersign_core::packet::Decision;
 use countersign_core::task::{Grants, TaskFile};
 use countersign_core::text::{document, excerpt, name};
 use countersign_core::{Code, Error, IoContext, Oid, Result, RunId};
-use countersign_run::{CheckRequest, Checked, Environment, Journal, Range, Waiver};
+use countersign_run::check::{CheckRequest, Checked, Waiver, check_and_audit, check_change};
+use countersign_run::records::Journal;
+use countersign_session::Environment;
+use countersign_workspace::Range;
 use serde::Serialize;
 
 use super::files::ensure_replaceable;
@@ -76,7 +79,7 @@ struct Delivery {
 pub(super) fn alone(global: &Global, args: args::Check) -> Result<Outcome> {
     let Keyless { environment, here, grants, .. } = Keyless::load(global)?;
     let (request, delivery) = request(&environment, here, grants, args)?;
-    deliver(&environment.check(request)?, None, &delivery)
+    deliver(&check_change(&environment, request)?, None, &delivery)
 }
 
 pub(super) fn audited(config: &Config, mut args: args::Check) -> Result<Outcome> {
@@ -88,7 +91,7 @@ pub(super) fn audited(config: &Config, mut args: args::Check) -> Result<Outcome>
         request(&session.environment, config.here.clone(), config.grants.clone(), args)?;
     request.task.budget = request.task.budget.or(config.budget);
     super::signals::on_signals(config, String::new);
-    let (checked, run) = session.check_and_audit(request, registry, supervisor)?;
+    let (checked, run) = check_and_audit(session, request, registry, supervisor)?;
     deliver(&checked, Some(run.journal()), &delivery)
 }
 

@@ -4,8 +4,8 @@ use countersign_core::Result;
 use countersign_core::finding::SkippedTests;
 use countersign_core::task::TaskFile;
 use countersign_core::text::{excerpt, name};
-use countersign_run::Request;
-use countersign_run::Use;
+use countersign_run::setup::Request;
+use countersign_session::trust::Use;
 use countersign_workflows::cycle::{Evidence, ExitReason, Loop, Mode, Refusal, Skipped};
 use serde_json::json;
 

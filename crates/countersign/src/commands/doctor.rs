@@ -6,8 +6,9 @@ use countersign_core::registry::Model;
 use countersign_core::text::{list, name};
 use countersign_core::{Code, Error, Result};
 use countersign_models::{Credential, Readiness};
-use countersign_run::Session;
+use countersign_run::setup::{nearest_settings, policy_in, preview_run, require_tests};
 use countersign_sandbox::Sandbox;
+use countersign_session::Session;
 use serde_json::{Value, json};
 
 use super::start::request;
@@ -66,15 +67,15 @@ pub(super) fn doctor(config: &Config, args: Start) -> Result<Outcome> {
     }
     let environment = &session.environment;
     let project = request.task.artifact_root.as_ref().unwrap_or(&config.here);
-    let settings = environment.nearest_settings(project, None, &request.registry);
+    let settings = nearest_settings(environment, project, None, &request.registry);
     let mut found = None;
     if has_task || names_models {
-        match session.preview(request) {
+        match preview_run(session, request) {
             Err(error) if error.code == Code::Untrusted => blockers.push(error),
             preview => found = Some(preview?),
         }
     } else {
-        environment.policy_in(&config.here, &request.registry)?;
+        policy_in(environment, &config.here, &request.registry)?;
     }
     // A folder that is no project has no settings.
     if let Ok(settings) = settings
@@ -95,7 +96,7 @@ pub(super) fn doctor(config: &Config, args: Start) -> Result<Outcome> {
             session.environment.host.find(&command.argv()[0], &found.source.artifact_root())?;
         }
         if has_task {
-            blockers.extend(session.environment.require_tests(terms, &found.source).err());
+            blockers.extend(require_tests(&session.environment, terms, &found.source).err());
         }
         add("project", &found.source.artifact_root().display().to_string());
         add(

@@ -7,6 +7,7 @@ use countersign_core::state::Status;
 use countersign_core::text::name;
 use countersign_core::{Error, Result};
 use countersign_run::Run;
+use countersign_run::setup::{preview_run, start_run};
 use countersign_workflows::team::team_of;
 
 use super::notify::{Notice, tell};
@@ -21,8 +22,8 @@ use crate::output::Outcome;
 
 pub(super) fn run(config: &Config, args: Start) -> Result<Outcome> {
     let session = &config.session;
-    let started =
-        request(config, args).and_then(|request| session.start(session.preview(request)?));
+    let started = request(config, args)
+        .and_then(|request| start_run(session, preview_run(session, request)?));
     let mut run = started.inspect_err(|error| notify(config, None, Err(error)))?;
     take_leave_on_signals(config, &run);
     let driven = run.drive();

@@ -1,7 +1,7 @@
 //! `gc`: frees space.
 
 use countersign_core::Result;
-use countersign_run::Sweep;
+use countersign_run::records::{Sweep, collect_garbage};
 use serde_json::json;
 
 use crate::args::Gc;
@@ -9,7 +9,7 @@ use crate::config::Config;
 use crate::output::Outcome;
 
 pub(super) fn gc(config: &Config, &Gc { all, dry_run }: &Gc) -> Result<Outcome> {
-    let found = config.session.collect_garbage(Sweep { all, dry_run })?;
+    let found = collect_garbage(&config.session, Sweep { all, dry_run })?;
     let (removed, freed) = if dry_run { ("would go", "Would free") } else { ("removed", "Freed") };
     let gone = found.removed.iter().map(|path| format!("{removed:>10}  {}\n", path.display()));
     let kept = found

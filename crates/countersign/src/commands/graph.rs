@@ -6,7 +6,7 @@ use countersign_core::graph::{Graph, Step};
 use countersign_core::state::Transition;
 use countersign_core::text::{document, name};
 use countersign_core::{Code, Error, IoContext, Result};
-use countersign_run::Journal;
+use countersign_run::records::Journal;
 use layout::backends::svg::SVGWriter;
 use layout::gv::{DotParser, GraphBuilder};
 use serde_json::json;

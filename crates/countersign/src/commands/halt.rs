@@ -2,7 +2,7 @@
 
 use countersign_core::text::name;
 use countersign_core::{Code, Error, Result};
-use countersign_run::{Halt, Marker};
+use countersign_session::halt::{Halt, Marker};
 use countersign_workflows::cycle::ExitReason;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use countersign_core::Result;
 use countersign_core::text::{name, shorten};
-use countersign_run::{JobState, JobStatus, Jobs, Order};
 use countersign_sandbox::Host;
+use countersign_session::jobs::{JobState, JobStatus, Jobs, Order};
 use serde_json::json;
 
 use crate::args::{self, Global};
@@ -71,6 +71,6 @@ fn line(job: &JobStatus) -> String {
 
 /// Its starter has taken the key out of the environment, unless the job is a command of ours.
 pub(super) fn watch(dir: &Path) -> Result<Outcome> {
-    countersign_run::watch(&Host::new(std::env::vars_os(), Vec::new(), |_| false), dir)?;
+    countersign_session::jobs::watch(&Host::new(std::env::vars_os(), Vec::new(), |_| false), dir)?;
     Ok(Outcome::new(true, &json!({}), String::new()))
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use countersign_core::text::shorten;
-use countersign_run::{Catalog, Journal};
+use countersign_run::records::{Catalog, Journal};
 use serde_json::json;
 
 use crate::args::List;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use countersign_core::Error;
 use countersign_core::text::{document, excerpt};
-use countersign_run::Progress;
+use countersign_session::Progress;
 use serde_json::json;
 
 use crate::config::Config;

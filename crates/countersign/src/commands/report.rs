@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_batch::Campaign;
 use countersign_core::{Error, IoContext, Result};
+use countersign_run::records::validate_run;
 use countersign_workflows::{review, team};
 use serde_json::json;
 
@@ -25,7 +26,7 @@ fn find(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
     let campaign = Campaign::all(session, Some(&config.here)).next();
     let others = campaign.into_iter().chain(review::reviews_in(session, &config.here).next());
     let id = |dir: &PathBuf| {
-        countersign_run::first_event(dir)
+        countersign_ledger::first_event(dir)
             .and_then(|it| it["id"].as_str().map(PathBuf::from))
             .or(dir.file_name().map(PathBuf::from))
     };
@@ -42,7 +43,7 @@ fn page(config: &Config, dir: &Path) -> Result<Page> {
         )
     };
     match Kind::of(dir) {
-        Kind::Run => report::run::page(session, &session.validate(dir)?.0),
+        Kind::Run => report::run::page(session, &validate_run(session, dir)?.0),
         Kind::Review => {
             let ended = review::validate(session, dir)?.1.ok_or_else(|| unended("review"))?;
             Ok(report::review::page(&ended))

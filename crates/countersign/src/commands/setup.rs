@@ -9,7 +9,8 @@ use countersign_core::task::{POLICY_FILE, TaskFile};
 use countersign_core::text::document;
 use countersign_core::{Error, IoContext, Result};
 use countersign_ledger::private_dir;
-use countersign_run::read_input;
+use countersign_run::setup::resolve_task_here;
+use countersign_session::input::read_input;
 use serde_json::json;
 
 use super::files::{save, write_new};
@@ -73,8 +74,13 @@ pub(super) fn setup(config: &Config, args: &Setup) -> Result<Outcome> {
 /// Gives the file, if this is a project that had none and the user agrees.
 fn write_policy(config: &Config, args: &Setup) -> Result<Option<PathBuf>> {
     let task = TaskFile { objective: Some("Set up".into()), ..TaskFile::default() };
-    let settled =
-        config.session.environment.settle_here(task, &config.here, &Registry::default(), &[]);
+    let settled = resolve_task_here(
+        &config.session.environment,
+        task,
+        &config.here,
+        &Registry::default(),
+        &[],
+    );
     let Ok((task, source)) = settled else { return Ok(None) };
     let (file, test) = (source.artifact_root().join(POLICY_FILE), task.terms.test);
     let question = format!("Write {}?", file.display());

@@ -3,7 +3,7 @@
 use countersign_core::contract::Criterion;
 use countersign_core::packet::{Audit, AuditReply, CriterionAnswer, Decision, Finding, FlagAnswer};
 use countersign_core::{Code, Digest, Error, IoContext, Result};
-use countersign_run::read_input;
+use countersign_session::input::read_input;
 
 use super::steps::{channel, take};
 use crate::args::{Sign, Verdict};

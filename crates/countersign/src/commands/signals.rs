@@ -1,6 +1,7 @@
 //! What a command that calls models does on Ctrl-C.
 
-use countersign_run::{Run, return_logins};
+use countersign_run::Run;
+use countersign_session::folders::return_logins;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;

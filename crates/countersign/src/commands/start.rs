@@ -5,7 +5,8 @@ use std::path::Path;
 use countersign_core::registry::Registry;
 use countersign_core::task::TaskFile;
 use countersign_core::{Error, ModelId, Result};
-use countersign_run::{Progress, Request};
+use countersign_run::setup::{Request, preview_run, start_run};
+use countersign_session::Progress;
 
 use super::steps::{Goal, report};
 use crate::args::{Init, Start};
@@ -14,7 +15,7 @@ use crate::output::Outcome;
 
 pub(super) fn init(config: &Config, args: Init) -> Result<Outcome> {
     let session = &config.session;
-    let mut run = session.start(session.preview(request(config, args.start)?)?)?;
+    let mut run = start_run(session, preview_run(session, request(config, args.start)?)?)?;
     super::signals::take_leave_on_signals(config, &run);
     let planned = run.plan(args.plan);
     report(config, run.journal(), planned, Goal::NextStep)

@@ -8,7 +8,10 @@ use countersign_core::state::Status;
 use countersign_core::text::list;
 use countersign_core::verdict::Channel;
 use countersign_core::{Code, Error, Result};
-use countersign_run::{Applied, Journal, Run, read_input, resolve_adapter};
+use countersign_run::Run;
+use countersign_run::records::Journal;
+use countersign_session::input::{read_input, resolve_adapter};
+use countersign_workspace::Applied;
 use serde_json::json;
 
 use super::interruption::Interruption;

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use countersign_core::{Code, Error, IoContext, Result};
-use countersign_run::Session;
 use countersign_sandbox::{Policy, Sandbox, real_path};
+use countersign_session::Session;
 use serde::{Deserialize, Serialize};
 
 use crate::output::Outcome;

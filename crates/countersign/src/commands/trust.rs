@@ -3,6 +3,7 @@
 use countersign_core::Result;
 use countersign_core::registry::Registry;
 use countersign_core::task::POLICY_FILE;
+use countersign_run::setup::{nearest_project, nearest_settings};
 use serde_json::json;
 
 use crate::args::{Global, Trust};
@@ -14,13 +15,13 @@ pub(super) fn trust(global: &Global, args: &Trust) -> Result<Outcome> {
     // This command is about what is on record.
     environment.trust.trusts_everything = false;
     if args.revoke {
-        let project = environment.nearest_project(&here)?;
+        let project = nearest_project(&environment, &here)?;
         environment.trust.revoke(&project)?;
         let summary = format!("No settings of {} are trusted now.", project.display());
         return Ok(Outcome::new(true, &json!({"status": "REVOKED", "project": project}), summary));
     }
 
-    let found = environment.nearest_settings(&here, args.base.as_deref(), &Registry::default())?;
+    let found = nearest_settings(&environment, &here, args.base.as_deref(), &Registry::default())?;
     let mut file = found.project.join(POLICY_FILE).display().to_string();
     if let Some(base) = &args.base {
         file += &format!(" in {base}");

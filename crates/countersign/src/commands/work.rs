@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use countersign_batch::{campaigns_dir, is_campaign};
 use countersign_core::Result;
-use countersign_run::{Catalog, Journal, Run, Validation, find_run};
+use countersign_ledger::{Validation, find_run};
+use countersign_run::Run;
+use countersign_run::records::{Catalog, Journal, validate_run};
 use countersign_workflows::review::{is_review, reviews_dir};
 use countersign_workflows::team::{is_team, team_of, teams_dir, verifier_dir};
 use serde_json::{Value, json};
@@ -84,7 +86,7 @@ pub(super) fn validate(config: &Config, which: &Which) -> Result<Outcome> {
     let dir = find_whole(config, which.name())?;
     match Kind::of(&dir) {
         Kind::Run => {
-            let (journal, checked) = config.session.validate(&dir)?;
+            let (journal, checked) = validate_run(&config.session, &dir)?;
             let state = journal.state();
             let blockers = state.blockers();
             let run = &state.setup().run;

@@ -6,7 +6,7 @@ use std::path::Path;
 use countersign_batch::{CampaignSummary, Status};
 use countersign_core::Result;
 use countersign_core::text::{duration, in_words, list, name, shorten};
-use countersign_run::Session;
+use countersign_session::Session;
 use jiff::Timestamp;
 
 use super::charts::{Plot, Span, Spread, Timeline};

@@ -1,14 +1,16 @@
 //! One change with what the gates found: a run's attempt, or a check.
 
-use super::diff::{Remark, annotated};
-use super::{Block, Page, Tone, facts, section, table};
-use countersign_core::Result;
 use countersign_core::finding::{Integrity, Level, SkippedTests, Tally};
 use countersign_core::gate::GateReport;
 use countersign_core::packet::{Decision, Finding};
 use countersign_core::state::Attempt;
 use countersign_core::text::{excerpt, in_words, list, name};
-use countersign_run::{BlobStore, Checked, Journal};
+use countersign_core::{BlobStore, Result};
+use countersign_run::check::Checked;
+use countersign_run::records::Journal;
+
+use super::diff::{Remark, annotated};
+use super::{Block, Page, Tone, facts, section, table};
 
 const LOG_BYTES: usize = 20_000;
 

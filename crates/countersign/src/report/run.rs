@@ -1,10 +1,11 @@
 //! The report of a supervised run, and of a check.
 
-use countersign_core::Result;
 use countersign_core::graph::Outcome;
 use countersign_core::state::{State, Status};
 use countersign_core::text::{excerpt, in_words, list, name, shorten};
-use countersign_run::{BlobStore, Journal, Session};
+use countersign_core::{BlobStore, Result};
+use countersign_run::records::Journal;
+use countersign_session::Session;
 
 use super::change::attempt;
 use super::{Block, Page, Tone, facts, section, table};

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use countersign_core::Result;
 use countersign_core::text::{in_words, name, shorten};
-use countersign_run::{Journal, Session};
+use countersign_run::records::Journal;
+use countersign_session::Session;
 use countersign_workflows::team::{self, Outcome, Status};
 
 use super::{Block, Page, Tone, run, section};

@@ -6,89 +6,87 @@ use countersign_core::contract::{Baseline, Setup};
 use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::packet::Decision;
 use countersign_core::registry::{Adapter, Kind, Model, Registry};
-use countersign_core::routing;
 use countersign_core::state::State;
-use countersign_core::{Error, ModelId, Result};
+use countersign_core::{Error, ModelId, Result, routing};
 use countersign_gates::hash_sources;
+use countersign_session::calls::sandbox;
+use countersign_session::folders::store_dir;
+use countersign_session::{Session, new_id};
 use countersign_workspace::Audience;
 
 use super::{CheckRequest, Checked};
-use crate::journal::store_dir;
-use crate::workspace::sandbox;
-use crate::{Run, Session, new_id};
+use crate::check::{check_change, load_change};
+use crate::run::Run;
+use crate::setup::start::{begin_run, facts};
 
 /// Stands for whoever made the change.
 const AUTHOR: &str = "manual:author";
 
-impl Session {
-    pub fn check_and_audit(
-        &self,
-        request: CheckRequest,
-        mut registry: Registry,
-        supervisor: ModelId,
-    ) -> Result<(Checked, Run<'_>)> {
-        let author: ModelId = AUTHOR.parse()?;
-        registry.models.retain(|model| model.id != author);
-        registry.models.push(Model::new(author.clone(), None, Adapter::new(Kind::Manual, None)));
-        let containment = sandbox(&self.environment.host, request.no_sandbox)?.containment();
-        let mut checked = None;
-        let mut run = self.begin(new_id()?, |id, dir| {
-            let taken = self.environment.take(
-                request.clone(),
-                store_dir(dir),
-                &registry,
-                &[],
-                Audience::Models,
-            )?;
-            if taken.changes.list.is_empty() {
-                return Err(Error::invalid(
-                    "there is no change to audit",
-                    "Name an earlier --base.",
-                ));
-            }
-            let (capabilities, facts) = (&taken.task.capabilities, &self.facts(&registry, None));
-            let routing = routing::Request {
-                registry: &registry,
-                capabilities,
-                needs_vision: taken.task.terms.images.is_some(),
-                named: Some(&author),
-                excluded: &BTreeMap::new(),
-                facts,
-            };
-            routing.pin(Some(&supervisor))?;
-            checked = Some(taken.checked(Some(containment.backend)));
-            let (limits, warn) = (&self.environment.limits, &|text| self.environment.warn(text));
-            let sources =
-                hash_sources(&taken.store, &taken.base.tree, &taken.task.terms, limits, warn)?;
-            Ok(Setup {
-                run: id.clone(),
-                task: taken.task,
-                graph: super::one_audit(),
-                registry,
-                supervisor,
-                named_worker: Some(author),
-                source: taken.store.source().clone(),
-                base: taken.base,
-                containment,
-                baseline: Baseline::default(),
-                held_out: BTreeMap::new(),
-                sources,
-                submission: Some(taken.submission),
-                is_slice: false,
-                team: None,
-            })
-        })?;
-        run.drive()?;
-        let integrity = run.state().case().ok().and_then(|case| case.report.integrity.clone());
-        let mut checked = match checked.zip(integrity) {
-            Some((checked, integrity)) => Checked { integrity, ..checked },
-            // The supervisor could not even plan. The gates still have their say.
-            None => self.environment.check(request)?,
+pub fn check_and_audit(
+    session: &Session,
+    request: CheckRequest,
+    mut registry: Registry,
+    supervisor: ModelId,
+) -> Result<(Checked, Run<'_>)> {
+    let author: ModelId = AUTHOR.parse()?;
+    registry.models.retain(|model| model.id != author);
+    registry.models.push(Model::new(author.clone(), None, Adapter::new(Kind::Manual, None)));
+    let containment = sandbox(&session.environment.host, request.no_sandbox)?.containment();
+    let mut checked = None;
+    let mut run = begin_run(session, new_id()?, |id, dir| {
+        let taken = load_change(
+            &session.environment,
+            request.clone(),
+            store_dir(dir),
+            &registry,
+            &[],
+            Audience::Models,
+        )?;
+        if taken.changes.list.is_empty() {
+            return Err(Error::invalid("there is no change to audit", "Name an earlier --base."));
+        }
+        let (capabilities, facts) = (&taken.task.capabilities, &facts(session, &registry, None));
+        let routing = routing::Request {
+            registry: &registry,
+            capabilities,
+            needs_vision: taken.task.terms.images.is_some(),
+            named: Some(&author),
+            excluded: &BTreeMap::new(),
+            facts,
         };
-        let file = checked.files.first().cloned().unwrap_or_default();
-        add_verdict(run.state(), &mut checked.integrity.findings, &file);
-        Ok((checked, run))
-    }
+        routing.pin(Some(&supervisor))?;
+        checked = Some(taken.checked(Some(containment.backend)));
+        let (limits, warn) = (&session.environment.limits, &|text| session.environment.warn(text));
+        let sources =
+            hash_sources(&taken.store, &taken.base.tree, &taken.task.terms, limits, warn)?;
+        Ok(Setup {
+            run: id.clone(),
+            task: taken.task,
+            graph: super::one_audit(),
+            registry,
+            supervisor,
+            named_worker: Some(author),
+            source: taken.store.source().clone(),
+            base: taken.base,
+            containment,
+            baseline: Baseline::default(),
+            held_out: BTreeMap::new(),
+            sources,
+            submission: Some(taken.submission),
+            is_slice: false,
+            team: None,
+        })
+    })?;
+    run.drive()?;
+    let integrity = run.state().case().ok().and_then(|case| case.report.integrity.clone());
+    let mut checked = match checked.zip(integrity) {
+        Some((checked, integrity)) => Checked { integrity, ..checked },
+        // The supervisor could not even plan. The gates still have their say.
+        None => check_change(&session.environment, request)?,
+    };
+    let file = checked.files.first().cloned().unwrap_or_default();
+    add_verdict(run.state(), &mut checked.integrity.findings, &file);
+    Ok((checked, run))
 }
 
 /// `file` is where to put a finding that has no place of its own.

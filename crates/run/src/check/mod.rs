@@ -2,6 +2,9 @@
 
 mod audited;
 
+pub use self::audited::check_and_audit;
+pub use countersign_gates::ClaimsFile;
+
 use std::path::{Path, PathBuf};
 
 use countersign_core::command::CommandLine;
@@ -16,14 +19,20 @@ use countersign_gates::{
     BaseCache, Candidate, Project, could_be_run, hidden_edits, read_only, test_command,
 };
 use countersign_ledger::private_dir;
+use countersign_session::calls::sandbox;
+use countersign_session::scratch::Scratch;
+use countersign_session::trust::Use;
+use countersign_session::{Environment, Progress};
 use countersign_workspace::{
     Audience, BaseSnapshot, Changes, Git, Listing, Range, Store, locate,
     refuse_unfinished_operation,
 };
 
-use crate::scratch::Scratch;
-use crate::workspace::{RunWorkspace, sandbox};
-use crate::{Environment, Progress, Use, advice};
+use crate::setup::advice;
+use crate::setup::nearest_policy::name_base;
+use crate::setup::start::take_base;
+use crate::setup::task::settle_task;
+use crate::workspace::RunWorkspace;
 
 /// The folder of the bases' cached results.
 pub(crate) const BASES: &str = "bases";
@@ -104,193 +113,211 @@ impl LoadedChange {
     }
 }
 
-impl Environment {
-    /// Takes the change for a check that calls no model, and so leaves nothing out for one.
-    fn take_for_gates(&self, request: CheckRequest, scratch: &Scratch) -> Result<LoadedChange> {
-        self.take(request, scratch.store_dir(), &Registry::default(), &[], Audience::ThisMachine)
+/// Takes the change for a check that calls no model, and so leaves nothing out for one.
+fn take_for_gates(
+    environment: &Environment,
+    request: CheckRequest,
+    scratch: &Scratch,
+) -> Result<LoadedChange> {
+    load_change(
+        environment,
+        request,
+        scratch.store_dir(),
+        &Registry::default(),
+        &[],
+        Audience::ThisMachine,
+    )
+}
+
+pub fn check_change(environment: &Environment, request: CheckRequest) -> Result<Checked> {
+    if request.range.quick {
+        let scratch = Scratch::temporary()?;
+        let taken = take_for_gates(environment, request, &scratch)?;
+        let LoadedChange { store, task, changes, base, base_files, submission } = &taken;
+        let base = (&base.tree, base_files);
+        let integrity = read_only(store, &task.terms, changes, base, submission)?;
+        return Ok(Checked { integrity, ..taken.checked(None) });
+    }
+    let backend = sandbox(&environment.host, request.no_sandbox)?.containment().backend;
+    let (scratch, use_cache) = (Scratch::within(&environment.work_dir)?, request.use_cache);
+    let taken = take_for_gates(environment, request, &scratch)?;
+    let LoadedChange { store, task, base, submission, changes, .. } = &taken;
+    let workspace = RunWorkspace::new(
+        environment,
+        store.clone(),
+        task.terms.clone(),
+        base.clone(),
+        scratch.path().to_owned(),
+        backend,
+    );
+    let files = store.files(&submission.tree)?;
+    advice::review(&task.terms, store, &files)?.into_iter().for_each(|text| environment.warn(text));
+    let held_out = workspace.freeze_held_out(&files, &environment.limits, &scratch)?;
+
+    let announce = |command: &_, purpose: &_| environment.announce(command, purpose);
+    let (gates, cache_dir) = (workspace.gates(&announce)?, environment.work_dir.join(BASES));
+    private_dir(&cache_dir)?;
+    let cache = BaseCache(&cache_dir);
+    let cached = if use_cache { cache.get(&gates, &scratch)? } else { None };
+    let uncommitted = || store.commit(&submission.tree, Some(&base.commit), "Uncommitted changes");
+    let (tree, commit) =
+        (&submission.tree, &submission.commit.clone().map_or_else(uncommitted, Ok)?);
+    let examine = |baseline: &Baseline| {
+        let (held_out, submission) = (&held_out, Some(submission));
+        gates.examine(
+            &Candidate {
+                tree,
+                commit,
+                changes,
+                baseline,
+                held_out,
+                sources: &Default::default(),
+                must_mend: false,
+                submission,
+            },
+            &scratch,
+        )
+    };
+    let checked = taken.checked(Some(backend));
+    if let Some(seen) =
+        cached.as_ref().map(examine).transpose()?.filter(|seen| !seen.needs_fresh_base)
+    {
+        return Ok(Checked { integrity: seen.integrity, base_cached: true, ..checked });
+    }
+    // No output of the change's may reach the base.
+    gates.copy.wipe()?;
+    let baseline = workspace.try_base(environment, Some(submission), None, &scratch)?;
+    if baseline.results.is_some() {
+        cache.put(&gates, &baseline, &scratch);
+    }
+    Ok(Checked { integrity: examine(&baseline)?.integrity, ..checked })
+}
+
+/// Whether the task's test command passes on the working tree as it stands.
+pub fn tests_pass(
+    environment: &Environment,
+    task: TaskFile,
+    here: &Path,
+    no_sandbox: bool,
+) -> Result<bool> {
+    let (git, backend) = (
+        Git::find(&environment.host)?,
+        sandbox(&environment.host, no_sandbox)?.containment().backend,
+    );
+    let (task, source) = settle_task(
+        environment,
+        task,
+        locate(&git, here)?,
+        None,
+        &Registry::default(),
+        Use::COMMANDS,
+    )?;
+    let scratch = Scratch::within(&environment.work_dir)?;
+    let (store, BaseSnapshot { base, .. }) =
+        take_base(environment, scratch.store_dir(), &source, &task, &[])?;
+    let workspace =
+        RunWorkspace::new(environment, store, task.terms, base, scratch.path().to_owned(), backend);
+    Ok(workspace.try_base(environment, None, None, &scratch)?.tests_passed == Some(true))
+}
+
+/// Makes a store at `store_dir` that holds both sides.
+pub(crate) fn load_change(
+    environment: &Environment,
+    request: CheckRequest,
+    store_dir: PathBuf,
+    registry: &Registry,
+    left_out: &[PathBuf],
+    audience: Audience,
+) -> Result<LoadedChange> {
+    let CheckRequest { task: mut given, here, range, waiver, .. } = request;
+    let git = Git::find(&environment.host)?;
+    let source = locate(&git, given.artifact_root.as_deref().unwrap_or(&here))?;
+    if audience == Audience::Models && range.head.is_none() {
+        refuse_unfinished_operation(&git, &source)?;
+    }
+    let store = Store::open(git.clone(), store_dir.clone(), source.clone());
+    let left_out = [&environment.own_dirs[..], &given.held_out, left_out].concat();
+    let mut compared = store.compare(&range, &left_out, audience, &could_be_run)?;
+
+    given.objective.get_or_insert_with(|| OBJECTIVE.to_owned());
+    let base_files = Some((&store, &compared.base_files));
+    let uses = if range.quick { &[] } else { Use::COMMANDS };
+    let (mut task, source) =
+        settle_task(environment, given, source.clone(), base_files, registry, uses).map_err(
+            |error| name_base(environment, error, &source, &compared.base.commit, registry),
+        )?;
+    // These are for work that is still to be done.
+    let terms = &mut task.terms;
+    (terms.markers, terms.holds, terms.action) = Default::default();
+    if task.profile == Profile::ExternalAction {
+        task.profile = Profile::Code;
+    }
+    if task.terms.test.is_none() && !range.quick {
+        let root = &source.artifact_root();
+        task.terms.test = detect(environment, &store, root, &compared.base_files, &compared.tree)?;
+    }
+    if task.terms.setup.is_some() {
+        compared.base.borrowed.clear();
+    }
+    let store = Store::open(git, store_dir, source);
+    let is_held_out = |file: &Path| {
+        task.terms.held_out.iter().any(|path| store.source().root.join(file).starts_with(path))
+    };
+    compared.hidden.retain(|hidden| !is_held_out(&hidden.full_path));
+    if compared.commit.is_none() && !task.terms.held_out.is_empty() {
+        compared.tree = store.without(&compared.tree, |file| {
+            is_held_out(file) && compared.base_files.get(file).is_none()
+        })?;
     }
 
-    pub fn check(&self, request: CheckRequest) -> Result<Checked> {
-        if request.range.quick {
-            let scratch = Scratch::temporary()?;
-            let taken = self.take_for_gates(request, &scratch)?;
-            let LoadedChange { store, task, changes, base, base_files, submission } = &taken;
-            let base = (&base.tree, base_files);
-            let integrity = read_only(store, &task.terms, changes, base, submission)?;
-            return Ok(Checked { integrity, ..taken.checked(None) });
-        }
-        let backend = sandbox(&self.host, request.no_sandbox)?.containment().backend;
-        let (scratch, use_cache) = (Scratch::within(&self.work_dir)?, request.use_cache);
-        let taken = self.take_for_gates(request, &scratch)?;
-        let LoadedChange { store, task, base, submission, changes, .. } = &taken;
-        let workspace = RunWorkspace::new(
-            self,
-            store.clone(),
-            task.terms.clone(),
-            base.clone(),
-            scratch.path().to_owned(),
-            backend,
-        );
-        let files = store.files(&submission.tree)?;
-        advice::review(&task.terms, store, &files)?.into_iter().for_each(|text| self.warn(text));
-        let held_out = workspace.freeze_held_out(&files, &self.limits, &scratch)?;
-
-        let announce = |command: &_, purpose: &_| self.announce(command, purpose);
-        let (gates, cache_dir) = (workspace.gates(&announce)?, self.work_dir.join(BASES));
-        private_dir(&cache_dir)?;
-        let cache = BaseCache(&cache_dir);
-        let cached = if use_cache { cache.get(&gates, &scratch)? } else { None };
-        let uncommitted =
-            || store.commit(&submission.tree, Some(&base.commit), "Uncommitted changes");
-        let (tree, commit) =
-            (&submission.tree, &submission.commit.clone().map_or_else(uncommitted, Ok)?);
-        let examine = |baseline: &Baseline| {
-            let (held_out, submission) = (&held_out, Some(submission));
-            gates.examine(
-                &Candidate {
-                    tree,
-                    commit,
-                    changes,
-                    baseline,
-                    held_out,
-                    sources: &Default::default(),
-                    must_mend: false,
-                    submission,
-                },
-                &scratch,
-            )
-        };
-        let checked = taken.checked(Some(backend));
-        if let Some(seen) =
-            cached.as_ref().map(examine).transpose()?.filter(|seen| !seen.needs_fresh_base)
-        {
-            return Ok(Checked { integrity: seen.integrity, base_cached: true, ..checked });
-        }
-        // No output of the change's may reach the base.
-        gates.copy.wipe()?;
-        let baseline = workspace.try_base(self, Some(submission), None, &scratch)?;
-        if baseline.results.is_some() {
-            cache.put(&gates, &baseline, &scratch);
-        }
-        Ok(Checked { integrity: examine(&baseline)?.integrity, ..checked })
+    let (base, mut findings) = (compared.base, hidden_edits(&store, &compared.hidden));
+    findings.extend(crate::steps::left_out::findings(&base.left_out, audience));
+    environment.announce_left_out(&base.left_out, true);
+    let head = compared.commit.as_ref().map_or("your working tree", Oid::short);
+    (environment.progress)(Progress::Comparing(format!(
+        "{head} with {}, from {}",
+        base.commit.short(),
+        compared.base_name.trim_start_matches("refs/heads/").trim_start_matches("refs/remotes/")
+    )));
+    let (waiver, stale): (Vec<_>, Vec<_>) =
+        waiver.into_iter().partition(|waiver| compared.commit.as_ref() == Some(&waiver.commit));
+    findings.extend(stale.iter().map(|waiver| {
+        let message =
+            format!("the waiver is for {}, and does not cover {head}", waiver.commit.short());
+        Finding::new(Level::Note, Rule::WaiverStale, ".", 1, message)
+    }));
+    let read = if range.quick { Store::contents } else { Store::changes };
+    let changes = read(&store, &base.tree, &compared.tree, environment.limits.diff_bytes)?;
+    if changes.list.is_empty() {
+        let hint = "To judge commits that are already on this branch, name an earlier --base.";
+        environment.warn(format!("Nothing has changed. {hint}"));
     }
+    let waiver = waiver.into_iter().next().map(|waiver| waiver.reason);
+    let submission = Submission { tree: compared.tree, commit: compared.commit, waiver, findings };
+    Ok(LoadedChange { store, task, base, base_files: compared.base_files, submission, changes })
+}
 
-    /// Whether the task's test command passes on the working tree as it stands.
-    pub fn tests_pass(&self, task: TaskFile, here: &Path, no_sandbox: bool) -> Result<bool> {
-        let (git, backend) =
-            (Git::find(&self.host)?, sandbox(&self.host, no_sandbox)?.containment().backend);
-        let (task, source) =
-            self.settle_task(task, locate(&git, here)?, None, &Registry::default(), Use::COMMANDS)?;
-        let scratch = Scratch::within(&self.work_dir)?;
-        let (store, BaseSnapshot { base, .. }) =
-            self.take_base(scratch.store_dir(), &source, &task, &[])?;
-        let workspace =
-            RunWorkspace::new(self, store, task.terms, base, scratch.path().to_owned(), backend);
-        Ok(workspace.try_base(self, None, None, &scratch)?.tests_passed == Some(true))
+/// The base's test command, or for a project's first tests the change's. `None` if the tests
+/// are all in projects further down, which the gates find by what the change touches.
+fn detect(
+    environment: &Environment,
+    store: &Store,
+    root: &Path,
+    base_files: &Listing,
+    tree: &Oid,
+) -> Result<Option<CommandLine>> {
+    let base = Project { root, tree: Some((store, base_files)) };
+    if let Some(command) = test_command(&base, &environment.host) {
+        return Ok(Some(command));
     }
-
-    /// Makes a store at `store_dir` that holds both sides.
-    pub(crate) fn take(
-        &self,
-        request: CheckRequest,
-        store_dir: PathBuf,
-        registry: &Registry,
-        left_out: &[PathBuf],
-        audience: Audience,
-    ) -> Result<LoadedChange> {
-        let CheckRequest { task: mut given, here, range, waiver, .. } = request;
-        let git = Git::find(&self.host)?;
-        let source = locate(&git, given.artifact_root.as_deref().unwrap_or(&here))?;
-        if audience == Audience::Models && range.head.is_none() {
-            refuse_unfinished_operation(&git, &source)?;
-        }
-        let store = Store::open(git.clone(), store_dir.clone(), source.clone());
-        let left_out = [&self.own_dirs[..], &given.held_out, left_out].concat();
-        let mut compared = store.compare(&range, &left_out, audience, &could_be_run)?;
-
-        given.objective.get_or_insert_with(|| OBJECTIVE.to_owned());
-        let base_files = Some((&store, &compared.base_files));
-        let uses = if range.quick { &[] } else { Use::COMMANDS };
-        let (mut task, source) = self
-            .settle_task(given, source.clone(), base_files, registry, uses)
-            .map_err(|error| self.name_base(error, &source, &compared.base.commit, registry))?;
-        // These are for work that is still to be done.
-        let terms = &mut task.terms;
-        (terms.markers, terms.holds, terms.action) = Default::default();
-        if task.profile == Profile::ExternalAction {
-            task.profile = Profile::Code;
-        }
-        if task.terms.test.is_none() && !range.quick {
-            let root = &source.artifact_root();
-            task.terms.test = self.detect(&store, root, &compared.base_files, &compared.tree)?;
-        }
-        if task.terms.setup.is_some() {
-            compared.base.borrowed.clear();
-        }
-        let store = Store::open(git, store_dir, source);
-        let is_held_out = |file: &Path| {
-            task.terms.held_out.iter().any(|path| store.source().root.join(file).starts_with(path))
-        };
-        compared.hidden.retain(|hidden| !is_held_out(&hidden.full_path));
-        if compared.commit.is_none() && !task.terms.held_out.is_empty() {
-            compared.tree = store.without(&compared.tree, |file| {
-                is_held_out(file) && compared.base_files.get(file).is_none()
-            })?;
-        }
-
-        let (base, mut findings) = (compared.base, hidden_edits(&store, &compared.hidden));
-        findings.extend(crate::left_out::findings(&base.left_out, audience));
-        self.announce_left_out(&base.left_out, true);
-        let head = compared.commit.as_ref().map_or("your working tree", Oid::short);
-        (self.progress)(Progress::Comparing(format!(
-            "{head} with {}, from {}",
-            base.commit.short(),
-            compared
-                .base_name
-                .trim_start_matches("refs/heads/")
-                .trim_start_matches("refs/remotes/")
-        )));
-        let (waiver, stale): (Vec<_>, Vec<_>) =
-            waiver.into_iter().partition(|waiver| compared.commit.as_ref() == Some(&waiver.commit));
-        findings.extend(stale.iter().map(|waiver| {
-            let message =
-                format!("the waiver is for {}, and does not cover {head}", waiver.commit.short());
-            Finding::new(Level::Note, Rule::WaiverStale, ".", 1, message)
-        }));
-        let read = if range.quick { Store::contents } else { Store::changes };
-        let changes = read(&store, &base.tree, &compared.tree, self.limits.diff_bytes)?;
-        if changes.list.is_empty() {
-            let hint = "To judge commits that are already on this branch, name an earlier --base.";
-            self.warn(format!("Nothing has changed. {hint}"));
-        }
-        let waiver = waiver.into_iter().next().map(|waiver| waiver.reason);
-        let submission =
-            Submission { tree: compared.tree, commit: compared.commit, waiver, findings };
-        Ok(LoadedChange { store, task, base, base_files: compared.base_files, submission, changes })
+    let head = Project { root, tree: Some((store, &store.listing(tree)?)) };
+    let command = test_command(&head, &environment.host);
+    if command.is_some() || [base, head].iter().any(|it| it.has_tests_anywhere(&environment.host)) {
+        return Ok(command);
     }
-
-    /// The base's test command, or for a project's first tests the change's. `None` if the tests
-    /// are all in projects further down, which the gates find by what the change touches.
-    fn detect(
-        &self,
-        store: &Store,
-        root: &Path,
-        base_files: &Listing,
-        tree: &Oid,
-    ) -> Result<Option<CommandLine>> {
-        let base = Project { root, tree: Some((store, base_files)) };
-        if let Some(command) = test_command(&base, &self.host) {
-            return Ok(Some(command));
-        }
-        let head = Project { root, tree: Some((store, &store.listing(tree)?)) };
-        let command = test_command(&head, &self.host);
-        if command.is_some() || [base, head].iter().any(|it| it.has_tests_anywhere(&self.host)) {
-            return Ok(command);
-        }
-        Err(Error::new(
-            Code::CommandCannotRun,
-            format!("no test command was found for {}", root.display()),
-            "Name it with --test, or pass --static to judge the change by reading alone.",
-        ))
-    }
+    Err(Error::new(
+        Code::CommandCannotRun,
+        format!("no test command was found for {}", root.display()),
+        "Name it with --test, or pass --static to judge the change by reading alone.",
+    ))
 }

@@ -141,7 +141,9 @@ impl Loop<'_> {
             return Ok(());
         };
         let (host, root) = (&self.session.environment.host, self.policy.source.artifact_root());
-        (self.session.environment.progress)(countersign_run::Progress::Command(merge, "to merge"));
+        (self.session.environment.progress)(countersign_session::Progress::Command(
+            merge, "to merge",
+        ));
         let variables = [
             ("COUNTERSIGN_BRANCH", branch),
             ("COUNTERSIGN_COMMIT", commit.as_str()),

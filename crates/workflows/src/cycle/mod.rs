@@ -20,7 +20,9 @@ use std::path::Path;
 use countersign_core::registry::Registry;
 use countersign_core::task::POLICY_FILE;
 use countersign_core::{Error, Result};
-use countersign_run::{ProjectSettings, Session, Use};
+use countersign_run::setup::policy_in;
+use countersign_session::Session;
+use countersign_session::trust::{ProjectSettings, Use};
 use countersign_workspace::{Branches, Git, locate};
 
 pub use self::evidence::{Dimension, Evidence, ExitReason, Refusal, Skipped};
@@ -51,7 +53,7 @@ impl<'a> Loop<'a> {
             .ancestors()
             .find(|prefix| source.root.join(prefix).join(POLICY_FILE).exists());
         source.prefix = governed.map(Path::to_owned).unwrap_or_default();
-        let mut defaults = session.environment.policy_in(&source.artifact_root(), registry)?;
+        let mut defaults = policy_in(&session.environment, &source.artifact_root(), registry)?;
         let settings = session.environment.settings_to_trust(&defaults, &source);
         session.environment.trust.require(&settings, &[Use::Loop])?;
         let written = defaults.cycle.take().filter(|_| source.in_git).ok_or_else(|| {

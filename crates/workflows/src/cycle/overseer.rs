@@ -4,7 +4,9 @@ use countersign_core::scope::Scope;
 use countersign_core::task::{Grants, TaskFile};
 use countersign_core::text::{list, name};
 use countersign_core::{Code, Oid, Result};
-use countersign_run::{Halt, HaltScope, read_input};
+use countersign_run::check::tests_pass;
+use countersign_session::halt::{Halt, HaltScope};
+use countersign_session::input::read_input;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -131,7 +133,7 @@ impl Loop<'_> {
             sandbox,
             ..TaskFile::default()
         });
-        match task.map(|task| self.session.environment.tests_pass(task, &root, no_sandbox)) {
+        match task.map(|task| tests_pass(&self.session.environment, task, &root, no_sandbox)) {
             Some(Ok(true)) => {}
             Some(Ok(false)) => add(
                 Block,

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use countersign_core::text::list;
 use countersign_core::{Code, Result};
-use countersign_run::{Halt, HaltScope, Preview, Request};
+use countersign_run::setup::{Preview, Request, preview_run};
+use countersign_session::halt::{Halt, HaltScope};
 use serde::Serialize;
 
 use super::ExitReason::{self, *};
@@ -134,7 +135,7 @@ impl Loop<'_> {
         // Nobody is there to do a person's part.
         request.registry.models.retain(|model| !model.is_manual());
         let hint = "A cycle needs two different models. Name them with --worker and --supervisor, or run `countersign setup`.";
-        Ok(match self.session.preview(request) {
+        Ok(match preview_run(self.session, request) {
             Ok(preview) if preview.route.worker.is_none() => {
                 Err(IndependenceUnreachable.because(preview.route.nobody().message, hint))
             }

@@ -7,7 +7,8 @@ use countersign_core::scope::Scope;
 use countersign_core::state::State;
 use countersign_core::text::{list, shorten};
 use countersign_core::{Code, Error, Result};
-use countersign_run::{Request, Run, Slice};
+use countersign_run::Run;
+use countersign_run::setup::{Request, Slice, start_run};
 use jiff::Timestamp;
 
 use super::ExitReason::*;
@@ -93,7 +94,7 @@ impl Loop<'_> {
             guarded: Vec::from_iter(policy.merge.clone()),
         });
         let mut run = match self.cast(request)? {
-            Ok(preview) => self.session.start(preview)?,
+            Ok(preview) => start_run(self.session, preview)?,
             Err(refusal) => {
                 evidence.independence.producer_reviewer = Dimension::Unreachable;
                 evidence.refuse(refusal);

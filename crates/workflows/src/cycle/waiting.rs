@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use countersign_run::Journal;
+use countersign_run::records::Journal;
 
 use super::Loop;
 use super::backlog::Entry;

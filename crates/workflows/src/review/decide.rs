@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use countersign_core::text::{list, name};
-use countersign_core::{Error, Result};
-use countersign_run::{BlobStore, Session};
+use countersign_core::{BlobStore, Error, Result};
+use countersign_session::Session;
 use countersign_source::prose::Markup;
 
 use super::document::Document;

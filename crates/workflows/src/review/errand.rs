@@ -9,7 +9,8 @@ use countersign_core::text::document;
 use countersign_core::{Code, Result};
 use countersign_ledger::write_atomically;
 use countersign_models::{CallRequest, Caller, Vendors};
-use countersign_run::{CallResult, Environment, ModelSandbox, RetryPolicy, call_with_retries};
+use countersign_session::Environment;
+use countersign_session::calls::{CallResult, ModelSandbox, RetryPolicy, call_with_retries};
 use serde::{Deserialize, Serialize};
 
 use super::reading::Reading;

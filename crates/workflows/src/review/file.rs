@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::input::{Limits, over_limit};
 use countersign_core::{Code, Digest, Error, IoContext, Result};
-use countersign_run::read_bounded;
+use countersign_session::input::read_bounded;
 use countersign_workspace::replace_file;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use countersign_run::{Logbook, Session};
+use countersign_session::Session;
+use countersign_session::records::Logbook;
 
 use super::document::Document;
 use super::outcome::Finding;

@@ -23,17 +23,18 @@ use countersign_core::contract::Source;
 use countersign_core::registry::{Model, Registry, Role};
 use countersign_core::review::Lens;
 use countersign_core::{Code, Digest, Error, FORMAT, ModelId, Result, RunId};
-use countersign_run::{Session, new_id};
+use countersign_session::{Session, new_id};
 use countersign_workspace::{Git, locate};
 use serde::{Deserialize, Serialize};
 
-pub use self::decide::{Decisions, Written};
 use self::document::Document;
-pub use self::errand::{ERRAND_COMMAND, PeerJob};
 use self::file::SavedFile;
+use self::peer::Choice;
+
+pub use self::decide::{Decisions, Written};
+pub use self::errand::{ERRAND_COMMAND, PeerJob};
 pub use self::intake::Intake;
 pub use self::outcome::{Finding, Outcome, Route, Status};
-use self::peer::Choice;
 pub use self::peer::Peer;
 pub use self::record::{Fate, Review, is_review, reviews_dir, reviews_in, validate};
 pub use self::report::{ROUTES, coverage, disclosure, is_report, report};

@@ -2,7 +2,7 @@
 
 use countersign_core::review::{Anchor, Autofix, Edit, FindingType, Lens, Severity};
 use countersign_core::{ModelId, RunId};
-use countersign_run::JobState;
+use countersign_session::jobs::JobState;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Serialize, Deserialize)]

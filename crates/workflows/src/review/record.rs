@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use countersign_core::identity::Call;
 use countersign_core::review::Lens;
 use countersign_core::{Code, Digest, Error, Result, RunId};
-use countersign_run::{Logbook, Logged, Session, all_in, first_event};
+use countersign_ledger::{all_in, first_event};
+use countersign_session::Session;
+use countersign_session::records::{Logbook, Logged};
 use serde::{Deserialize, Serialize};
 
 use super::Plan;
@@ -129,7 +131,7 @@ impl Review {
 pub fn validate(
     session: &Session,
     dir: &Path,
-) -> Result<(countersign_run::Validation, Option<Review>)> {
+) -> Result<(countersign_ledger::Validation, Option<Review>)> {
     let book = Logbook::<Event>::open(session, dir)?;
     Ok((book.validate()?, Review::of(book)))
 }

@@ -7,7 +7,7 @@ use countersign_core::registry::{Adapter, Model};
 use countersign_core::review::Lens;
 use countersign_core::text::{document, list, name, shorten};
 use countersign_core::{Code, Result, RunId};
-use countersign_run::JobState;
+use countersign_session::jobs::JobState;
 use serde_json::{Value, json};
 
 use super::Prepared;

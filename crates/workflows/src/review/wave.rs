@@ -9,12 +9,14 @@ use countersign_core::packet::{Body, Packet};
 use countersign_core::registry::Model;
 use countersign_core::review::{Lens, LensBody, ReconcileBody};
 use countersign_core::text::{document, list};
-use countersign_core::{Code, Error, Result, RunId, reply};
+use countersign_core::{BlobStore, Code, Error, Result, RunId, reply};
 use countersign_models::{CallDirs, CallRequest};
-use countersign_run::{
-    BlobStore, CallResult, Environment, JobState, JobStatus, Jobs, Logbook, ModelSandbox, Order,
-    Progress, RetryPolicy, call_with_retries, new_id, own_program, return_logins,
-};
+use countersign_run::setup::held_out_above;
+use countersign_session::calls::{CallResult, ModelSandbox, RetryPolicy, call_with_retries};
+use countersign_session::folders::return_logins;
+use countersign_session::jobs::{JobState, JobStatus, Jobs, Order, own_program};
+use countersign_session::records::Logbook;
+use countersign_session::{Environment, Progress, new_id};
 
 use super::history::History;
 use super::reading::{Located, Reading};
@@ -122,7 +124,7 @@ impl Wave<'_> {
         let Some(project) = project.as_ref().filter(|_| plan.code.is_some()) else {
             return Ok(None);
         };
-        let held_out = session.environment.held_out_above(project);
+        let held_out = held_out_above(&session.environment, project);
         match held_out.and_then(|held_out| self.model_sandbox.project(session, project, &held_out))
         {
             Err(error) if error.code != Code::KeyLeaked => {

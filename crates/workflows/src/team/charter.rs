@@ -7,9 +7,12 @@ use countersign_core::task::{POLICY_FILE, TaskFile};
 use countersign_core::team::Maker;
 use countersign_core::{Error, ModelId, Result, RunId};
 use countersign_ledger::private_dir;
-use countersign_run::{
-    Range, Session, SharedBase, SharedBaseRequest, TeamStores, read_input, resolve,
+use countersign_run::setup::{
+    SharedBase, SharedBaseRequest, TeamStores, capture_base, require_tests,
 };
+use countersign_session::Session;
+use countersign_session::input::{read_input, resolve};
+use countersign_workspace::Range;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -89,7 +92,7 @@ pub(super) fn resolve_plan(
         no_sandbox,
     };
     private_dir(dir)?;
-    let ground = session.capture_base(request, &registry, dir)?;
+    let ground = capture_base(session, request, &registry, dir)?;
     if ground.finished.as_ref().is_some_and(|change| change.tree == ground.base.tree) {
         return Err(within(Error::invalid(
             "there is no change to verify",
@@ -107,7 +110,7 @@ pub(super) fn resolve_plan(
     let has_own_checks = plan.builders().any(|step| step.checks().next().is_some())
         || plan.criteria.iter().chain(&plan.risks).any(|claim| claim.check().is_some());
     if !has_own_checks {
-        session.environment.require_tests(&ground.task.terms, &ground.source)?;
+        require_tests(&session.environment, &ground.task.terms, &ground.source)?;
     }
     let stores = TeamStores::open(session, ground.clone(), dir)?;
     let (verifier, plan_gate) = pass_gate(&plan, &registry, inventory, &stores).map_err(within)?;

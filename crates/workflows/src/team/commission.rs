@@ -6,8 +6,11 @@ use countersign_core::budget::Budget;
 use countersign_core::flag::FlagAcceptance;
 use countersign_core::team::{Part, TeamRole};
 use countersign_core::text::shorten;
-use countersign_core::{Code, Error, ModelId, Result, RunId};
-use countersign_run::{BlobStore, Run, RunSpec, Work, first_event, new_id};
+use countersign_core::{BlobStore, Code, Error, ModelId, Result, RunId};
+use countersign_ledger::first_event;
+use countersign_run::Run;
+use countersign_run::setup::{RunSpec, Work};
+use countersign_session::new_id;
 use countersign_workspace::remove_tree;
 
 use super::Team;

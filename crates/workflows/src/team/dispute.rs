@@ -7,7 +7,7 @@ use countersign_core::command::CommandLine;
 use countersign_core::packet::Finding;
 use countersign_core::team::{ObjectionKind, TeamRole};
 use countersign_core::{Digest, ModelId, Result, RunId};
-use countersign_run::Trial;
+use countersign_run::setup::Trial;
 use serde::{Deserialize, Serialize};
 
 use super::Team;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use countersign_core::scope::{Scope, overlap};
 use countersign_core::text::list;
 use countersign_core::{Error, Result};
-use countersign_run::TeamStores;
+use countersign_run::setup::TeamStores;
 use serde::{Deserialize, Serialize};
 
 use super::plan::{Plan, Step};

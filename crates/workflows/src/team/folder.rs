@@ -3,7 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::{Code, Error, Result, RunId};
-use countersign_run::{Logbook, Session, Validation, all_in, first_event};
+use countersign_ledger::{Validation, all_in, first_event};
+use countersign_run::records::validate_run;
+use countersign_session::Session;
+use countersign_session::records::Logbook;
 use serde::Serialize;
 
 use super::outcome::Outcome;
@@ -74,7 +77,8 @@ pub fn validate(session: &Session, dir: &Path) -> Result<(Validation, Option<Out
     let mut checked = book.validate()?;
     for ran in TeamHistory(&book).runs().into_values() {
         let within = |error: Error| error.within(format!("the run of the step `{}`", ran.step));
-        let (journal, own) = session.validate(&run_dir(session, dir, &ran.run)).map_err(within)?;
+        let (journal, own) =
+            validate_run(session, &run_dir(session, dir, &ran.run)).map_err(within)?;
         let tree = journal.state().pass().map(|pass| &pass.subject().tree);
         if ran.status == Ending::Passed && tree != ran.tree.as_ref() {
             let message = "it has no PASS for the tree that the team took";

@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use countersign_core::Result;
 use countersign_core::packet::Finding;
 use countersign_core::registry::Model;
 use countersign_core::team::{Handoff, Input, TeamRole};
 use countersign_core::text::{excerpt, list, shorten};
-use countersign_run::BlobStore;
+use countersign_core::{BlobStore, Result};
 
 use super::Team;
 use super::fit::Topic;

@@ -8,7 +8,8 @@ use countersign_core::routing::{self, Facts, Record, Standing};
 use countersign_core::team::Maker;
 use countersign_core::text::{list, name};
 use countersign_core::{Code, Error, ModelId, Result};
-use countersign_run::Session;
+use countersign_run::setup::facts_with_records;
+use countersign_session::Session;
 use serde::Serialize;
 
 use super::plan::Plan;
@@ -64,7 +65,7 @@ pub(super) struct Need {
 
 impl Inventory {
     pub fn take(session: &Session, registry: &Registry) -> Self {
-        let facts = session.facts_with_records(registry);
+        let facts = facts_with_records(session, registry);
         let members = registry.models.iter().map(|model| {
             let kind = model.adapter.kind;
             let by_hand = model.is_manual().then(|| "a team has no manual step".to_owned());

@@ -8,9 +8,9 @@ use countersign_core::registry::Model;
 use countersign_core::reply::{extract, unreadable};
 use countersign_core::team::{Entrant, JudgeBody, Maker, TOP_SCORE};
 use countersign_core::text::{excerpt, shorten};
-use countersign_core::{Code, Digest, ModelId, Result};
+use countersign_core::{BlobStore, Code, Digest, ModelId, Result};
 use countersign_models::CallRequest;
-use countersign_run::{BlobStore, ModelSandbox};
+use countersign_session::calls::ModelSandbox;
 use serde::{Deserialize, Serialize};
 
 use super::Team;

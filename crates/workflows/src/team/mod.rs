@@ -26,15 +26,21 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
+use charter::{ResolvedPlan, resolve_plan};
 use countersign_core::budget::Budget;
 use countersign_core::registry::Registry;
 use countersign_core::task::Grants;
 use countersign_core::text::{list, name};
-use countersign_core::{Code, Error, Result, RunId};
-use countersign_run::{BlobStore, Logbook, Progress, Session, TeamStores, new_id};
+use countersign_core::{BlobStore, Code, Error, Result, RunId};
+use countersign_run::setup::TeamStores;
+use countersign_session::records::Logbook;
+use countersign_session::{Progress, Session, new_id};
 use countersign_workspace::remove_tree;
+use plan::Reason;
+use record::{Event, TeamHistory, entries};
+use schedule::Work;
+use threads::Slots;
 
-use charter::{ResolvedPlan, resolve_plan};
 pub use folder::{
     Unended, is_team, last_outcome, latest, run_dir, team_of, teams_dir, unended, validate,
     verifier_dir,
@@ -42,13 +48,9 @@ pub use folder::{
 pub use inventory::Inventory;
 pub use outcome::{Outcome, Status};
 pub use plan::Plan;
-use plan::Reason;
 pub use propose::{Brief, propose};
 pub use record::Directions;
-use record::{Event, TeamHistory, entries};
 pub use report::{disagreement, report_file, scores, summary};
-use schedule::Work;
-use threads::Slots;
 
 pub struct Request {
     pub plan: PathBuf,

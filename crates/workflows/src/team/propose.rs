@@ -11,7 +11,10 @@ use countersign_core::team::ProposeBody;
 use countersign_core::text::{document, list, name};
 use countersign_core::{Code, Error, ModelId, Result};
 use countersign_models::CallRequest;
-use countersign_run::{Logbook, ModelSandbox, Session, new_id};
+use countersign_run::setup::resolve_task_here;
+use countersign_session::calls::ModelSandbox;
+use countersign_session::records::Logbook;
+use countersign_session::{Session, new_id};
 use serde::Deserialize;
 
 use super::Inventory;
@@ -136,7 +139,7 @@ pub fn propose(session: &Session, brief: Brief) -> Result<Proposal> {
     }
     let task =
         TaskFile { objective: Some(goal.clone()), test: brief.test.clone(), ..TaskFile::default() };
-    let (task, source) = environment.settle_here(task, &brief.here, &brief.registry, &[])?;
+    let (task, source) = resolve_task_here(environment, task, &brief.here, &brief.registry, &[])?;
     let hidden = [std::slice::from_ref(&source.root), &task.terms.held_out].concat();
     let model_sandbox = ModelSandbox::new(environment, &hidden, brief.no_sandbox)?;
     let place = model_sandbox.project(session, &source, &task.terms.held_out)?;

@@ -15,7 +15,7 @@ use countersign_core::registry::Model;
 use countersign_core::state::{State, Status};
 use countersign_core::team::{Maker, TeamRole};
 use countersign_core::{Code, Digest, Error, ModelId, Oid, Result, RunId};
-use countersign_run::Session;
+use countersign_session::Session;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

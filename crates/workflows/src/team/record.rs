@@ -9,7 +9,7 @@ use countersign_core::identity::Call;
 use countersign_core::team::TeamRole;
 use countersign_core::verdict::Channel;
 use countersign_core::{Digest, ModelId, RunId};
-use countersign_run::{Logbook, Logged};
+use countersign_session::records::{Logbook, Logged};
 use serde::{Deserialize, Serialize};
 
 use super::charter::ResolvedPlan;

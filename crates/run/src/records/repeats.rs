@@ -1,0 +1,129 @@
+//! Finds the runs that have already performed an outside action with this account and content.
+
+use std::path::{Path, PathBuf};
+
+use countersign_core::action::ActionOutcome;
+use countersign_core::event::Event;
+use countersign_core::state::State;
+use countersign_core::text::{in_words, list};
+use countersign_core::{Code, Digest, Error, Oid, Result, RunId};
+use countersign_ledger::ActionClaim;
+use countersign_session::Session;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::records::journal::Journal;
+use crate::records::validate::recorded_manifest;
+
+/// What is kept beside the key when an action starts, so that it outlasts the run's folder.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StartedAction {
+    run_dir: PathBuf,
+    at: Timestamp,
+    account: String,
+    tree: Oid,
+    /// The digest of the changed files' paths and contents. `None` if the change only removes.
+    changed_files: Option<Digest>,
+}
+
+impl StartedAction {
+    /// `None` unless the run has an action whose content has passed the gates.
+    pub(crate) fn of(journal: &Journal, at: Timestamp) -> Option<Self> {
+        let state = journal.state();
+        state.dry_run()?;
+        let report = state.case().ok()?.report;
+        Some(Self {
+            run_dir: journal.dir().to_owned(),
+            at,
+            account: state.action()?.account.clone(),
+            tree: report.subject.tree.clone(),
+            changed_files: recorded_manifest(report).filter(|it| **it != Digest::of("")).cloned(),
+        })
+    }
+
+    /// The content's hash is not compared: any unrelated commit between two runs changes it.
+    fn is_same_as(&self, other: &Self) -> bool {
+        let has_same_files =
+            self.changed_files.is_some() && self.changed_files == other.changed_files;
+        self.account.trim().eq_ignore_ascii_case(other.account.trim())
+            && (self.tree == other.tree || has_same_files)
+    }
+}
+
+/// Another run's start of the same action.
+#[derive(Debug, Clone, Serialize)]
+pub struct EarlierAction {
+    pub run: RunId,
+    pub at: Timestamp,
+    pub outcome: ActionOutcome,
+}
+
+impl EarlierAction {
+    /// Whether the run's authority was given in the knowledge of this one.
+    pub fn is_known_to(&self, state: &State) -> bool {
+        state.authority().is_some_and(|authority| authority.repeats.contains(&self.run))
+    }
+}
+
+impl std::fmt::Display for EarlierAction {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let at = self.at.strftime("%Y-%m-%dT%H:%M:%SZ");
+        write!(out, "run {} at {at} (outcome: {})", self.run, in_words(&self.outcome))
+    }
+}
+
+/// The refusal to repeat `earlier` unasked.
+pub(crate) fn already_performed(code: Code, earlier: &[EarlierAction]) -> Error {
+    Error::new(
+        code,
+        format!("this content was already performed on this account, by {}", list(earlier, 10)),
+        "Look at the account. To do it once more, run `countersign action authorize` with --again.",
+    )
+}
+
+/// The other runs on this machine that have started the action which `journal` waits to perform.
+pub fn earlier_actions(session: &Session, journal: &Journal) -> Result<Vec<EarlierAction>> {
+    let state = journal.state();
+    let own = match StartedAction::of(journal, Timestamp::now()) {
+        Some(own) if state.awaits_action() => own,
+        _ => return Ok(Vec::new()),
+    };
+    let mut earlier = Vec::new();
+    for claim in session.keys.action_claims()? {
+        if claim.ledger == state.setup().run.as_str() {
+            continue;
+        }
+        if let Some(started) = started_action(session, &claim)?
+            && started.is_same_as(&own)
+        {
+            let outcome = outcome_in(session, &started.run_dir);
+            earlier.push(EarlierAction { run: claim.ledger.parse()?, at: started.at, outcome });
+        }
+    }
+    Ok(earlier)
+}
+
+fn started_action(session: &Session, claim: &ActionClaim) -> Result<Option<StartedAction>> {
+    if let Some(description) = &claim.description {
+        return serde_json::from_slice(description).map(Some).map_err(|error| {
+            Error::invalid(
+                format!("the record of the action of run {} is damaged: {error}", claim.ledger),
+                format!("Remove its description.json, under {}.", session.keys.dir().display()),
+            )
+        });
+    }
+    // Only the run's own ledger can tell, if it is still there.
+    let Ok(journal) = Journal::open(&session.runs_dir.join(&claim.ledger), &session.keys) else {
+        return Ok(None);
+    };
+    let entries = journal.entries();
+    let start = entries.iter().find(|entry| matches!(entry.event, Event::ActionStarted { .. }));
+    Ok(start.or(entries.last()).and_then(|entry| StartedAction::of(&journal, entry.at)))
+}
+
+/// The action is known to have been claimed, so without a recorded end its outcome is unknown.
+fn outcome_in(session: &Session, run_dir: &Path) -> ActionOutcome {
+    let journal = Journal::open(run_dir, &session.keys);
+    let end = journal.as_ref().ok().and_then(|journal| journal.state().performance());
+    end.map_or(ActionOutcome::Unknown, |end| end.outcome)
+}

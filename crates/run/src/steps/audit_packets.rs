@@ -1,0 +1,134 @@
+//! Writes the packets of an audit, in as many parts as the model's context calls for.
+
+use countersign_core::Result;
+use countersign_core::finding::Integrity;
+use countersign_core::input::over_limit;
+use countersign_core::packet::{AuditBody, Body, EvidenceDetail, Packet};
+use countersign_core::registry::Model;
+use countersign_models::ContextWindow;
+
+use crate::run::Run;
+use crate::steps::parts::{AuditShare, split_audit};
+
+/// Kept free in each part, for the reason that is added if the first reply is refused.
+const RETRY_TOKENS: usize = 200;
+/// A smaller piece of a diff cannot be judged.
+const MIN_DIFF_BYTES: usize = 400;
+
+/// One call of an audit.
+pub(crate) struct AuditPart {
+    pub(crate) packet: Packet,
+    /// The bytes of each of the packet's pictures.
+    pub(crate) pictures: Vec<Vec<u8>>,
+    /// How much of the diff it covers.
+    pub(crate) diff_bytes: usize,
+}
+
+impl Run<'_> {
+    /// Together the parts show the whole change, and each fits the context of `model`.
+    pub(crate) fn audit_parts(&self, model: &Model) -> Result<Vec<AuditPart>> {
+        let report = self.state().case()?.report;
+        let diff = self.journal.blobs.get(&report.change.diff_sha256)?;
+        let diff = String::from_utf8_lossy(&diff);
+        let research = report.research.clone().unwrap_or_default();
+        let models = self.session.models();
+        let limits = &self.session.environment.limits;
+        let mut pictures = Vec::new();
+        let mut pictures_per_part = 1;
+        for image in &report.images {
+            let file = self.journal.blobs.get(&image.sha256)?;
+            let sight = models.sight(model)?;
+            pictures_per_part = sight.per_call;
+            pictures.extend(countersign_gates::pictures(image, &file, &sight, limits)?);
+        }
+
+        let window = models.context_window(model);
+        if let Some(window) = window {
+            let without_change = self.audit_part(&AuditShare::default(), 1, 1)?;
+            if let Some(tokens) = self.tokens_if_too_long(model, window, &without_change)? {
+                return Err(window.overflow(tokens).within("even without the diff"));
+            }
+        }
+        let mut bytes_per_part = models.diff_part_bytes(model);
+        'split: loop {
+            let shares =
+                split_audit(&diff, &research, bytes_per_part, &pictures, pictures_per_part);
+            if shares.len() > limits.audit_parts {
+                let what = format!("the audit, in {} parts,", shares.len());
+                return Err(over_limit(&what, "audit_parts", limits.audit_parts));
+            }
+            let mut parts = Vec::new();
+            for (number, share) in (1..).zip(&shares) {
+                let part = self.audit_part(share, number, shares.len())?;
+                if let Some(window) = window
+                    && let Some(tokens) = self.tokens_if_too_long(model, window, &part)?
+                {
+                    let can_cut_text = bytes_per_part > MIN_DIFF_BYTES;
+                    let is_mostly_pictures =
+                        models.picture_tokens(model, &part.packet)? > window.tokens / 2;
+                    if part.pictures.len() > 1 && (is_mostly_pictures || !can_cut_text) {
+                        pictures_per_part = part.pictures.len().min(pictures_per_part) - 1;
+                    } else if can_cut_text {
+                        bytes_per_part = (bytes_per_part / 4 * 3).max(MIN_DIFF_BYTES);
+                    } else {
+                        return Err(window.overflow(tokens).within("even in the smallest parts"));
+                    }
+                    continue 'split;
+                }
+                parts.push(part);
+            }
+            return Ok(parts);
+        }
+    }
+
+    fn tokens_if_too_long(
+        &self,
+        model: &Model,
+        window: ContextWindow,
+        part: &AuditPart,
+    ) -> Result<Option<usize>> {
+        let tokens = self.session.models().prompt_tokens(model, &part.packet)? + RETRY_TOKENS;
+        Ok(if window.fits(tokens) { None } else { Some(tokens) })
+    }
+
+    fn audit_part(&self, share: &AuditShare, number: usize, count: usize) -> Result<AuditPart> {
+        let case = self.state().case()?;
+        let report = case.report;
+        let mut details = Vec::new();
+        for gate in &report.gates {
+            for (reference, seen) in gate.evidence.iter().zip(&gate.details) {
+                details.push(EvidenceDetail {
+                    reference: reference.clone(),
+                    gate: gate.kind,
+                    artifact: seen.artifact.clone(),
+                    text: seen.text.clone(),
+                });
+            }
+        }
+        let body = AuditBody {
+            attempt: report.subject.attempt,
+            tree: report.subject.tree.clone(),
+            contract: case.contract.clone(),
+            criteria: case.contract.criteria.clone(),
+            files: report.change.files.clone(),
+            diff: [share.diff.heading, share.diff.text].concat(),
+            part: number,
+            parts: count,
+            flags: report.flags.clone(),
+            notes: report.integrity.iter().flat_map(Integrity::notes).collect(),
+            evidence: details.iter().map(|detail| detail.reference.clone()).collect(),
+            evidence_details: details,
+            images: report.images.clone(),
+            pictures: share.pictures.iter().map(|(picture, _)| picture.clone()).collect(),
+            research: share.research.clone(),
+            dry_run: report.dry_run.clone(),
+            may_warn: self.setup.is_slice,
+            duty: self.setup.duty(),
+        };
+        Ok(AuditPart {
+            packet: self.packet(Body::Audit(Box::new(body))),
+            pictures: share.pictures.iter().map(|(_, bytes)| bytes.clone()).collect(),
+            diff_bytes: share.diff.text.len(),
+        })
+    }
+}

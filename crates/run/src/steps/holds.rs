@@ -1,0 +1,69 @@
+//! A person's answer to a hold: one of the task's, or a flag that points at cheating.
+
+use countersign_core::event::Event;
+use countersign_core::flag::FlagAcceptance;
+use countersign_core::state::Hold;
+use countersign_core::text::{list, name};
+use countersign_core::verdict::Channel;
+use countersign_core::{Code, Error, Result};
+
+use crate::run::Run;
+
+impl Run<'_> {
+    /// `name` is a hold's text, or its number.
+    pub fn resolve_hold(
+        &mut self,
+        name: &str,
+        note: Option<String>,
+        channel: Channel,
+    ) -> Result<()> {
+        let hold = self.find_hold(name)?;
+        let decision = match hold.flag {
+            Some(flag) => Event::FlagAccepted(Box::new(FlagAcceptance {
+                tree: self.state().case()?.report.subject.tree.clone(),
+                flag: flag.clone(),
+                note,
+                channel,
+            })),
+            None => Event::HoldResolved { hold: hold.text, note, channel },
+        };
+        self.decide(decision)
+    }
+
+    /// Turns the work down over a hold that is open, which ends the run.
+    pub fn reject_hold(
+        &mut self,
+        hold: &str,
+        note: Option<String>,
+        channel: Channel,
+    ) -> Result<()> {
+        let hold = self.find_hold(hold)?;
+        if hold.is_resolved {
+            return Err(self.state().illegal("that hold is not open"));
+        }
+        let mut message =
+            format!("a person has rejected the change ({}) over: {}", name(&channel), hold.text);
+        if let Some(note) = note {
+            message += &format!("\n{note}");
+        }
+        let rejection =
+            Error::new(Code::Rejected, message, "Every attempt is kept. Start a new run.");
+        self.step(|run| run.record(Event::Aborted(rejection)))
+    }
+
+    fn find_hold(&self, name: &str) -> Result<Hold<'_>> {
+        let holds = self.state().holds();
+        let by_text = holds.iter().find(|hold| hold.text == name);
+        let by_number = holds.iter().find(|hold| name.parse() == Ok(hold.number));
+        if let Some(hold) = by_text.or(by_number) {
+            return Ok(hold.clone());
+        }
+        let hint = if holds.is_empty() {
+            "It has no holds.".to_owned()
+        } else {
+            let known = holds.iter().map(|hold| format!("{} ({})", hold.number, hold.text));
+            format!("Its holds are: {}.", list(known, 20))
+        };
+        Err(Error::invalid(format!("this run has no hold {name:?}"), hint))
+    }
+}

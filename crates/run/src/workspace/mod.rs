@@ -1,0 +1,246 @@
+//! Where a run's or a check's processes run, and what they cannot see.
+
+mod held_out;
+pub(crate) mod path_dependencies;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use countersign_core::command::CommandLine;
+use countersign_core::contract::{Backend, Base, Baseline, Setup, Submission};
+use countersign_core::input::Limits;
+use countersign_core::task::GateSettings;
+use countersign_core::team::Part;
+use countersign_core::{BlobStore, Code, Error, Oid, Result};
+use countersign_gates::{Gates, Shell};
+use countersign_sandbox::{Host, Sandbox, real_path};
+use countersign_session::folders::{COPY, store_dir};
+use countersign_session::{Environment, Session};
+use countersign_workspace::{Checkout, Git, Store, both, looks_like_secret, remove_tree};
+
+pub(crate) const REVIEW: &str = "review";
+/// A copy of the base that nothing has run in, and that becomes the first worker's.
+pub(crate) const READY: &str = "ready";
+/// With less free space than this, nothing that ran can be believed.
+const NO_ROOM: u64 = 1 << 20;
+/// With less than this, a command that speaks of a full disk is believed.
+const LITTLE_ROOM: u64 = 1 << 30;
+
+/// Whether a file that `.worktreeinclude` names is searched for credentials to keep out of logs.
+fn may_hold_credentials(file: &Path) -> bool {
+    let is_settings =
+        |ending| ["cfg", "conf", "ini", "properties", "toml"].iter().any(|it| ending == *it);
+    looks_like_secret(file)
+        || file.to_string_lossy().contains("env")
+        || file.extension().is_some_and(is_settings)
+}
+
+pub(crate) struct RunWorkspace {
+    pub(crate) host: Host,
+    pub(crate) store: Store,
+    pub(crate) terms: GateSettings,
+    pub(crate) base: Base,
+    pub(crate) copies: PathBuf,
+    backend: Backend,
+    limits: Limits,
+    /// Copies are seen at the project's own path.
+    stages: bool,
+    /// What the project needs of the hidden home folder.
+    dependencies: Vec<PathBuf>,
+}
+
+impl RunWorkspace {
+    pub(crate) fn new(
+        environment: &Environment,
+        store: Store,
+        terms: GateSettings,
+        base: Base,
+        copies: PathBuf,
+        backend: Backend,
+    ) -> Self {
+        let mut host = environment.host.clone();
+        // With the user's checkout out of sight, nothing can test it in the candidate's place.
+        for hidden in store.checkouts().iter().chain([&environment.work_dir]).chain(&terms.held_out)
+        {
+            host.hide(hidden.clone());
+        }
+        let root = &store.source().root;
+        for file in base.included.iter().filter(|file| may_hold_credentials(file)) {
+            // A file that has gone is in no copy either.
+            let bytes = fs::read(root.join(file)).unwrap_or_default();
+            host.secrets.add_file(&String::from_utf8_lossy(&bytes));
+        }
+        // If the base cannot be read nothing is opened, and the step that needs the base says why.
+        let found = path_dependencies::find(&host, &store, &base).unwrap_or_default();
+        for hidden in found.hidden {
+            host.hide(hidden);
+        }
+        let dependencies = Vec::from_iter(found.read);
+        // A staged copy would cover whatever of ours is in the project.
+        let mut ours = environment
+            .own_dirs
+            .iter()
+            .cloned()
+            .chain(store.object_folders().pop())
+            .chain(host.home());
+        let stages = backend == Backend::Bubblewrap
+            && !ours.any(|folder| real_path(&folder).starts_with(root));
+        let limits = environment.limits;
+        Self { host, store, terms, base, copies, backend, limits, stages, dependencies }
+    }
+
+    pub(crate) fn of_run(session: &Session, setup: &Setup, dir: &Path) -> Result<Self> {
+        let environment = &session.environment;
+        let store =
+            Store::open(Git::find(&environment.host)?, store_dir(dir), setup.source.clone());
+        let store = if setup.lands_apart() { store.without_user_branches() } else { store };
+        let (terms, base) = (setup.task.terms.clone(), setup.base.clone());
+        let mut workspace = Self::new(
+            environment,
+            store,
+            terms,
+            base,
+            session.copies_of(&setup.run),
+            setup.containment.backend,
+        );
+        workspace.host.hide(dir.to_owned());
+        setup
+            .registry
+            .models
+            .iter()
+            .for_each(|model| workspace.host.secrets.extend(&session.models().secrets(model)));
+        Ok(workspace)
+    }
+
+    /// A run keeps the back end that it began with.
+    pub(crate) fn sandbox(&self) -> Result<Sandbox> {
+        Sandbox::of(self.backend, &self.host)
+    }
+
+    pub(crate) fn copy(&self, name: &str) -> Checkout<'_> {
+        self.store.checkout(self.copies.join(name)).staged(self.stages)
+    }
+
+    /// A read-only copy of `tree` for the supervisor, without the files that steer agents and
+    /// without anything that its last call left. It is never staged: the supervisor's own program
+    /// may be in the project.
+    pub(crate) fn review_copy(
+        &self,
+        session: &Session,
+        setup: &Setup,
+        tree: &Oid,
+    ) -> Result<Checkout<'_>> {
+        let copy = self.copy(REVIEW).staged(false);
+        copy.clear_scratch()?;
+        let unwanted = |path: &Path| setup.is_slice || session.vendors.steers_agents(path);
+        copy.reset_without(tree, unwanted, self.backend != Backend::None).map(|()| copy)
+    }
+
+    /// Makes the copies of the base that the models will need. What fails is tried again then.
+    pub(crate) fn prepare_for_models(&self, session: &Session, setup: &Setup) {
+        // Two threads cannot unfold one tree.
+        if self.store.has_folds() || setup.submission.is_some() {
+            return;
+        }
+        let is_model = |id| setup.registry.get(id).is_ok_and(|model| !model.is_manual());
+        let (tree, reviews) =
+            (&setup.base.tree, setup.team.is_none() && is_model(&setup.supervisor));
+        both(
+            || reviews.then(|| self.review_copy(session, setup, tree).ok()),
+            || setup.named_worker.iter().all(is_model).then(|| self.copy(READY).reset(tree).ok()),
+        );
+    }
+
+    /// Removes the copies. Every attempt is in the store, so only caches go.
+    pub(crate) fn discard(&self) -> Result<()> {
+        let (others, work) = both(|| self.copy("gates").wipe(), || self.copy(COPY).wipe());
+        work.and(others)?;
+        remove_tree(&self.copies)?;
+        self.store.forget_unfolded()
+    }
+
+    /// Refuses if a full disk may have spoilt what has just run, and has printed `said`.
+    pub(crate) fn ensure_room(&self, said: &str) -> Result<()> {
+        let Ok(disk) = rustix::fs::statvfs(&self.copies) else { return Ok(()) };
+        let complains =
+            ["No space left on device", "ENOSPC"].iter().any(|sign| said.contains(sign));
+        if disk.f_blocks == 0
+            || disk.f_bavail.saturating_mul(disk.f_frsize)
+                >= if complains { LITTLE_ROOM } else { NO_ROOM }
+        {
+            return Ok(());
+        }
+        let hint = "Free some space, as with `countersign gc`, then run `countersign resume`.";
+        Err(Error::new(
+            Code::Io,
+            format!("the disk that holds {} is full", self.copies.display()),
+            hint,
+        ))
+    }
+
+    pub(crate) fn shared(&self) -> Vec<PathBuf> {
+        let borrowed =
+            self.base.borrowed.iter().map(|folder| self.store.source().root.join(folder));
+        let objects = self.store.object_folders().into_iter();
+        objects.chain(borrowed).chain(self.dependencies.iter().cloned()).collect()
+    }
+
+    pub(crate) fn shell(&self) -> Result<Shell<'_>> {
+        Ok(Shell {
+            host: &self.host,
+            sandbox: self.sandbox()?,
+            terms: &self.terms,
+            shared: self.shared(),
+            borrowed: &self.base.borrowed,
+            log_bytes: self.limits.log_bytes,
+        })
+    }
+
+    pub(crate) fn gates<'a>(
+        &'a self,
+        announce: &'a dyn Fn(&CommandLine, &str),
+    ) -> Result<Gates<'a>> {
+        let (shell, copy, spare) = (self.shell()?, self.copy("gates"), self.copy("spare"));
+        Ok(Gates {
+            shell,
+            store: &self.store,
+            base: &self.base,
+            limits: &self.limits,
+            copy,
+            spare,
+            announce,
+        })
+    }
+
+    /// A finished change may bring what its commands need, which the base then lacks. So may work
+    /// whose `part` in a team has commands that it must pass.
+    pub(crate) fn try_base(
+        &self,
+        environment: &Environment,
+        submission: Option<&Submission>,
+        part: Option<&Part>,
+        records: &dyn BlobStore,
+    ) -> Result<Baseline> {
+        let announce = |command: &_, purpose: &_| environment.announce(command, purpose);
+        let gates = self.gates(&announce)?;
+        let must_pass = part.map_or(&[][..], |part| &part.must_pass);
+        let may_not_run = submission.is_some() || !must_pass.is_empty();
+        let mut baseline = match (
+            gates.try_base(&|text| environment.warn(text), records, may_not_run),
+            submission,
+        ) {
+            (Err(error), Some(change))
+                if error.code == Code::CommandCannotRun && change.tree != self.base.tree =>
+            {
+                // A team's builders have been set up on this base.
+                let can_run = (!part.is_some_and(|it| it.is_built_here)
+                    || gates.base_lacks_tests()?)
+                    && gates.can_run_on(&change.tree, &self.base.commit)?;
+                if can_run { Ok(Baseline::default()) } else { Err(error) }
+            }
+            (tried, _) => tried.and_then(|baseline| self.ensure_room("").map(|()| baseline)),
+        }?;
+        baseline.failing_commands.retain(|it| must_pass.iter().all(|own| own.to_string() != *it));
+        Ok(baseline)
+    }
+}

@@ -1,0 +1,105 @@
+//! Where models read when there is no run: an empty folder, or a copy of a project.
+
+use std::path::{Path, PathBuf};
+
+use countersign_core::Result;
+use countersign_core::contract::Source;
+use countersign_ledger::{leak, private_dir};
+use countersign_models::{CallDirs, CallRequest};
+use countersign_sandbox::{Host, Policy, Sandbox};
+use countersign_workspace::{Audience, Git, Store};
+
+use crate::calls::exchange::{CallResult, call_with_retries};
+use crate::calls::retry_policy::RetryPolicy;
+use crate::folders::HOMES;
+use crate::scratch::Scratch;
+use crate::session::{Environment, Progress, Session};
+
+/// Its folders go when it is dropped.
+pub struct ModelSandbox {
+    pub host: Host,
+    pub sandbox: Sandbox,
+    scratch: Scratch,
+}
+
+impl ModelSandbox {
+    /// Models at this desk cannot see `hidden`.
+    pub fn new(environment: &Environment, hidden: &[PathBuf], no_sandbox: bool) -> Result<Self> {
+        let mut host = environment.host.clone();
+        hidden.iter().for_each(|path| host.hide(path.clone()));
+        let sandbox = sandbox(&host, no_sandbox)?;
+        Ok(Self { host, sandbox, scratch: Scratch::within(&environment.work_dir)? })
+    }
+
+    /// Announces the job and [consults](consult) its model. The outer error is for a call that may
+    /// not be made, or that `record` refuses.
+    pub fn ask<T>(
+        &self,
+        session: &Session,
+        job: CallRequest,
+        retry_policy: &RetryPolicy,
+        accept: impl Fn(&str) -> Result<T>,
+        mut record: impl FnMut(CallResult) -> Result<()>,
+    ) -> Result<Result<T>> {
+        session.check_halt()?;
+        session.announce(job.model, job.packet.purpose());
+        let (caller, mut recorded) = (session.caller(&self.host, self.sandbox), Ok(()));
+        let answer = call_with_retries(&caller, job, retry_policy, accept, |exchange| {
+            recorded = record(exchange);
+            recorded.clone()
+        });
+        recorded.map(|()| answer)
+    }
+
+    /// Calls that are made at one time each need a `name` of their own.
+    pub fn empty(&self, name: &str) -> Result<CallDirs> {
+        let (home, homes) = (self.scratch.path().join(name), self.scratch.path().join(HOMES));
+        let tree = home.join("tree");
+        private_dir(&tree)?;
+        Ok(CallDirs {
+            workdir: tree.clone(),
+            tree,
+            scratch: home.join("scratch"),
+            policy: Policy::default(),
+            variables: Vec::new(),
+            homes,
+            files: Vec::new(),
+        })
+    }
+
+    /// The project's files that are not ignored, but for those that steer agents.
+    pub fn project(
+        &self,
+        session: &Session,
+        source: &Source,
+        left_out: &[PathBuf],
+    ) -> Result<CallDirs> {
+        let (environment, root) =
+            (&session.environment, Source { prefix: PathBuf::new(), ..source.clone() });
+        let store = Store::open(Git::find(&self.host)?, self.scratch.store_dir(), root);
+        let opening =
+            store.create(&[&environment.own_dirs, left_out].concat(), Audience::Models)?;
+        environment.announce_left_out(&opening.base.left_out, source.in_git);
+        let files = store.files(&opening.base.tree)?;
+        if let Some(file) = session.file_with_key(&source.root, &files) {
+            return Err(leak(&format!("the key is in the project's file {}", file.display())));
+        }
+        if !opening.untracked.is_empty() {
+            (environment.progress)(Progress::Untracked(&opening.untracked));
+        }
+        let copy = store.checkout(self.scratch.path().join("project"));
+        let steers = |path: &Path| session.vendors.steers_agents(path);
+        copy.reset_without(&opening.base.tree, steers, false)?;
+        Ok(CallDirs {
+            tree: copy.tree().to_owned(),
+            workdir: copy.workdir(),
+            files,
+            ..self.empty("reader")?
+        })
+    }
+}
+
+/// The back end that contains processes here, or none if the user has declined it.
+pub fn sandbox(host: &Host, is_declined: bool) -> Result<Sandbox> {
+    if is_declined { Ok(Sandbox::None) } else { Sandbox::detect(host) }
+}

@@ -1,0 +1,113 @@
+//! Reads input files, and makes the paths in them absolute.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use countersign_core::command::Words;
+use countersign_core::input::{self, Limits};
+use countersign_core::registry::{Adapter, Kind, key_requested};
+use countersign_core::task::{Grants, TaskFile};
+use countersign_core::{Error, IoContext, KEY_VARIABLE, Result};
+use countersign_sandbox::Host;
+use serde::de::DeserializeOwned;
+
+use crate::session::Environment;
+
+/// A file's contents, or enough of them to show that it is over the limit.
+pub fn read_bounded(path: &Path, limits: &Limits) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let most = (limits.input_bytes as u64).saturating_add(1);
+    File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes)).at("read", path)?;
+    Ok(bytes)
+}
+
+/// Reads a JSON or TOML file, and gives the folder that its relative paths start from.
+pub fn read_input<T: DeserializeOwned>(path: &Path, limits: &Limits) -> Result<(T, PathBuf)> {
+    let bytes = read_bounded(path, limits)?;
+    let mut folder = std::path::absolute(path).at("find", path)?;
+    folder.pop();
+    if folder.to_str().is_none() {
+        return Err(Error::invalid(
+            format!("{} is not a path in UTF-8", folder.display()),
+            "Rename it.",
+        ));
+    }
+    Ok((input::parse(&path.display().to_string(), &bytes, limits)?, folder))
+}
+
+/// `path` as it is meant in a file of `folder`.
+pub fn resolve(path: &Path, folder: &Path, host: &Host) -> PathBuf {
+    match (path.strip_prefix("~"), host.home()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => folder.join(path).components().collect(),
+    }
+}
+
+/// Checks an adapter, and makes its paths absolute. A word of `argv` is a path if there is
+/// such a file in `folder`.
+pub fn resolve_adapter(adapter: &mut Adapter, folder: &Path, host: &Host) -> Result<()> {
+    adapter.check()?;
+    for name in adapter.variables() {
+        host.export(name)?;
+    }
+    let absolute =
+        |word: &String| resolve(Path::new(word), folder, host).to_string_lossy().into_owned();
+    if let Some(argv) = &adapter.argv {
+        let words = argv.split()?.into_iter().enumerate().map(|(index, word)| {
+            let is_file = Path::new(&absolute(&word)).is_file();
+            let on_path = || !word.contains('/') && host.find(&word, folder).is_ok();
+            let is_path =
+                if index == 0 { word.contains('/') || (is_file && !on_path()) } else { is_file };
+            if is_path { absolute(&word) } else { word }
+        });
+        adapter.argv = Some(Words::Array(words.collect()));
+    }
+    adapter.program =
+        adapter.program.take().map(|name| if name.contains('/') { absolute(&name) } else { name });
+    if let Some(file) = adapter.model.as_mut().filter(|_| adapter.kind == Kind::LlamaCpp) {
+        let path = PathBuf::from(absolute(file));
+        *file = path.canonicalize().unwrap_or(path).to_string_lossy().into_owned();
+    }
+    for path in adapter.read.iter_mut().chain(&mut adapter.write).chain(&mut adapter.mmproj) {
+        *path = resolve(path, folder, host);
+        host.check_grant(path)?;
+    }
+    Ok(())
+}
+
+impl Environment {
+    /// Reads a task file and makes its paths absolute.
+    pub fn read_task(&self, path: &Path) -> Result<TaskFile> {
+        let (task, folder) = read_input(path, &self.limits)?;
+        self.resolve_task(task, &folder).map_err(|error| error.within(path.display()))
+    }
+
+    /// Makes the paths absolute that a file in `folder` gave.
+    pub fn resolve_task(&self, mut task: TaskFile, folder: &Path) -> Result<TaskFile> {
+        for path in task.artifact_root.iter_mut().chain(&mut task.held_out) {
+            *path = resolve(path, folder, &self.host);
+        }
+        if let Some(action) = &mut task.action {
+            let mut grants = action.grants();
+            self.resolve_grants(&mut grants, folder)?;
+            (action.read, action.write, action.sockets) =
+                (grants.read, grants.write, grants.sockets);
+        }
+        self.resolve_grants(&mut task.sandbox, folder).map(|()| task)
+    }
+
+    /// Checks `[sandbox]` grants, and makes their paths absolute.
+    pub fn resolve_grants(&self, grants: &mut Grants, folder: &Path) -> Result<()> {
+        for name in &grants.env {
+            if name == KEY_VARIABLE {
+                return Err(key_requested("`env` under [sandbox]"));
+            }
+            self.host.export(name)?;
+        }
+        grants.paths_mut().try_for_each(|path| {
+            *path = resolve(path, folder, &self.host);
+            self.host.check_grant(path)
+        })
+    }
+}

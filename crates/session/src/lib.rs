@@ -1,0 +1,19 @@
+//! The services that every workflow uses: the user's environment and key, model calls, halts,
+//! detached jobs, trust and input files. This crate knows no workflow and no gate.
+
+// A part of the `countersign` binary, and no API of its own.
+#![doc(hidden)]
+
+pub mod calls;
+pub mod folders;
+pub mod halt;
+mod ids;
+pub mod input;
+pub mod jobs;
+pub mod records;
+pub mod scratch;
+mod session;
+pub mod trust;
+
+pub use ids::new_id;
+pub use session::{Environment, Progress, Session};

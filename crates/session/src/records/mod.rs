@@ -1,0 +1,5 @@
+//! The records of workflows.
+
+mod logbook;
+
+pub use logbook::{Logbook, Logged};

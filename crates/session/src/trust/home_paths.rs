@@ -1,0 +1,77 @@
+//! What a task's commands name in the hidden home folder.
+
+use std::path::{Path, PathBuf};
+
+use countersign_core::command::CommandLine;
+use countersign_core::contract::Source;
+use countersign_core::task::{GateSettings, TaskFile};
+use countersign_sandbox::{Host, real_path};
+use countersign_workspace::{Git, history_dir, locate};
+
+/// Adds to the `read` grants what `words` name in the home folder. They must be of commands that
+/// the user wrote or has trusted. So are the action and the granted variables in `terms`.
+pub fn grant_named_paths(
+    terms: &mut GateSettings,
+    mut words: Vec<String>,
+    host: &Host,
+    source: &Source,
+) {
+    words.extend(values_of(&terms.sandbox.env, host));
+    terms.sandbox.read.extend(grants_for(&words, host, source, &terms.held_out));
+    if let Some(action) = &mut terms.action {
+        let mut words = action.command.argv().to_vec();
+        words.extend(values_of(&action.env, host));
+        action.read.extend(grants_for(&words, host, source, &terms.held_out));
+    }
+}
+
+/// The commands that run with the `[sandbox]` grants.
+pub fn gate_commands(task: &TaskFile) -> impl Iterator<Item = &CommandLine> {
+    let dry_run = task.action.iter().map(|action| &action.dry_run);
+    task.setup.iter().chain(&task.test).chain(task.commands.iter().flatten()).chain(dry_run)
+}
+
+pub fn words_of<'a>(commands: impl IntoIterator<Item = &'a CommandLine>) -> Vec<String> {
+    commands.into_iter().flat_map(|command| command.argv().to_vec()).collect()
+}
+
+/// The paths that `words` name and that only a grant can open. The project's own checkouts are
+/// never among them, since their code could be tested in the candidate's place.
+pub(super) fn hidden_paths_in(words: &[String], host: &Host, source: &Source) -> Vec<PathBuf> {
+    let mut paths = host.home_paths_in(words, &source.artifact_root());
+    paths.retain(|path| {
+        !host.grants_for(std::slice::from_ref(path)).is_empty()
+            && !is_in_checkout(path, host, source)
+    });
+    paths
+}
+
+fn grants_for(
+    words: &[String],
+    host: &Host,
+    source: &Source,
+    held_out: &[PathBuf],
+) -> Vec<PathBuf> {
+    let mut host = host.clone();
+    for hidden in held_out.iter().chain([&source.root]) {
+        host.hide(hidden.clone());
+    }
+    host.grants_for(&hidden_paths_in(words, &host, source))
+}
+
+fn values_of(variables: &[String], host: &Host) -> Vec<String> {
+    let values = variables.iter().filter_map(|name| host.var(name));
+    values.map(|value| value.to_string_lossy().into_owned()).collect()
+}
+
+/// Whether `path` is in a working tree of the project's repository, or leads through one.
+fn is_in_checkout(path: &Path, host: &Host, source: &Source) -> bool {
+    if path.ancestors().any(|above| real_path(above).starts_with(&source.root)) {
+        return true;
+    }
+    let Ok(git) = Git::find(host) else { return true };
+    let history = |source: &Source| Some(real_path(&history_dir(&git, source).ok()??));
+    let folder = path.ancestors().find(|above| above.is_dir()).unwrap_or(path);
+    let theirs = locate(&git, folder).ok().and_then(|other| history(&other));
+    theirs.is_some() && theirs == history(source)
+}
