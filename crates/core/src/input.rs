@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::text::{nearest, shorten};
+use crate::text::{DecodeError, decode, nearest, shorten};
 use crate::{Code, Error, Result};
 
 const MIB: usize = 1 << 20;
@@ -69,11 +69,10 @@ pub fn parse<T: DeserializeOwned>(name: &str, bytes: &[u8], limits: &Limits) -> 
     if bytes.len() > limits.input_bytes {
         return Err(over_limit(&format!("the size of {name}"), "input_bytes", limits.input_bytes));
     }
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if malformed || text.contains('\0') {
-        let line = 1 + text.split(['\u{fffd}', '\0']).next().unwrap_or("").matches('\n').count();
-        let message = format!("{name}, line {line}: this is not UTF-8 text");
-        return Err(Error::invalid(message, "Save the file as UTF-8."));
+    let text = decode(bytes).map_err(|error| error.in_file(name))?;
+    // UTF-16 without a byte order mark is valid UTF-8, but full of zero bytes.
+    if let Some((before, _)) = text.split_once('\0') {
+        return Err(DecodeError { line: 1 + before.matches('\n').count() }.in_file(name));
     }
     let explain = |line: usize, problem: &str| explain(name, &text, line, problem);
     let too_deep = || over_limit(&format!("the nesting of {name}"), "nesting", limits.nesting);

@@ -1,6 +1,10 @@
-//! Shortening and cleaning text, always on character boundaries.
+//! Decoding bytes into text, and shortening and cleaning text, always on character boundaries.
+
+mod encoding;
 
 use serde::Serialize;
+
+pub use self::encoding::{DecodeError, TextEncoding, decode, decode_lossy};
 
 /// The start of `text`, at most `limit` bytes of it.
 pub fn shorten(text: &str, limit: usize) -> String {

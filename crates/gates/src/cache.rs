@@ -6,6 +6,7 @@ use std::{fs, io};
 
 use countersign_core::contract::Baseline;
 use countersign_core::{Digest, Result};
+use countersign_files::WriteOptions;
 use countersign_workspace::remove_tree;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
@@ -121,7 +122,7 @@ impl BaseCache<'_> {
         let built = copy_files(&gates.copy.go_cache(), &partial);
         let _ = built.and_then(|()| fs::rename(&partial, path.with_extension(GO)));
         let _ = remove_tree(&partial);
-        let written = fs::write(&partial, serde_json::json!(entry).to_string());
-        let _ = written.and_then(|()| fs::rename(&partial, path));
+        let _ =
+            WriteOptions::REBUILDABLE.write(&path, serde_json::json!(entry).to_string().as_bytes());
     }
 }

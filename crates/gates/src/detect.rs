@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::command::CommandLine;
 use countersign_core::task::POLICY_FILE;
+use countersign_core::text::decode_lossy;
 use countersign_sandbox::Host;
 use countersign_source::shell::invocations;
 use countersign_source::{LanguageFamily, is_test_folder};
@@ -133,7 +134,7 @@ impl Project<'_> {
             test: Option<CommandLine>,
         }
         let Some(bytes) = self.read(POLICY_FILE) else { return Ok(None) };
-        let policy: Policy = toml::from_str(&encoding_rs::UTF_8.decode(&bytes).0)?;
+        let policy: Policy = toml::from_str(&decode_lossy(&bytes))?;
         Ok(policy.test)
     }
 
@@ -226,9 +227,8 @@ pub(crate) fn manifest_family(path: &Path) -> Option<LanguageFamily> {
 }
 
 fn node_manager(project: &Project) -> Option<&'static str> {
-    let text = String::from_utf8(project.read("package.json")?).ok()?;
-    let package: serde_json::Value =
-        serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?;
+    let bytes = project.read("package.json")?;
+    let package: serde_json::Value = serde_json::from_str(&decode_lossy(&bytes)).ok()?;
     // A test script such as the one that `npm init` writes only prints and exits.
     let calls = invocations(package["scripts"]["test"].as_str()?);
     let placeholders = ["echo", "printf", "true", "false", ":", "exit"];

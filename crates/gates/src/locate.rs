@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::task::stays_inside;
 use countersign_core::{Oid, Result};
+use countersign_files::normalize;
 use countersign_source::{File, Language, Role, Test};
 use countersign_workspace::{Entry, Store};
 
 use crate::results::{Results, Runner, TestId};
-use crate::tree::normalized;
 
 /// No more files than this are parsed for one question.
 const MAX_FILES: usize = 400;
@@ -58,7 +58,7 @@ impl<'a> Sources<'a> {
                         .find(is_folder)
                         .filter(|_| reported_file(results, id).is_none());
                     let package = package.unwrap_or(Path::new(""));
-                    folders.insert(normalized(&store.source().prefix.join(package)));
+                    folders.insert(normalize(&store.source().prefix.join(package)));
                 }
             }
         }

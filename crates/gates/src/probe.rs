@@ -9,11 +9,11 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use countersign_core::{IoContext, Result};
+use countersign_files::normalize;
 use countersign_sandbox::Host;
 use countersign_workspace::{Checkout, remove_tree};
 
 use crate::results::{REPORT_PATTERNS, Reader, Results, TestId};
-use crate::tree::normalized;
 
 const BINARY: &str = "countersign-binary";
 const FILES: [(&str, &str); 8] = [
@@ -102,13 +102,13 @@ impl Probe {
         }
         if !steering.late.is_empty() {
             let files = steering.late.iter().map(|(path, text)| {
-                (normalized(&probe.root.join(path)).display().to_string(), text)
+                (normalize(&probe.root.join(path)).display().to_string(), text)
             });
             probe.write("late", &serde_json::json!(BTreeMap::from_iter(files)).to_string())?;
         }
         if let Some(only) = &steering.only {
             let line = |id: &TestId| {
-                let scope = normalized(&probe.root.join(&id.scope));
+                let scope = normalize(&probe.root.join(&id.scope));
                 format!("{}\t{}\n", scope.display(), id.name.replace('\n', " "))
             };
             probe.write("only", &only.iter().map(line).collect::<String>())?;

@@ -7,6 +7,7 @@ use countersign_core::contract::Submission;
 use countersign_core::finding::{Finding, Integrity, Level, Rule};
 use countersign_core::task::GateSettings;
 use countersign_core::{Oid, Result};
+use countersign_files::normalize;
 use countersign_source::{
     self as source, Edit, Language, LanguageFamily, Pairing, Role, Version, is_runner_hook,
 };
@@ -14,7 +15,7 @@ use countersign_workspace::{Changes, Hidden, Hiding, Listing, Mode, Store};
 
 use crate::guard::{CommandFiles, mark_reported_tests};
 use crate::results::Results;
-use crate::tree::{Tree, normalized};
+use crate::tree::Tree;
 use crate::{Candidate, Gates, excuses, files};
 
 /// The rule against hard-coded values reads this many test files, the nearest first.
@@ -201,7 +202,7 @@ impl<'a> Reading<'a> {
 
 /// Where a link leads, from the top of the tree.
 fn target_of(link: &Path, target: &[u8]) -> PathBuf {
-    normalized(&link.with_file_name(&*String::from_utf8_lossy(target)))
+    normalize(&link.with_file_name(&*String::from_utf8_lossy(target)))
 }
 
 /// Judges a finished change by reading alone.

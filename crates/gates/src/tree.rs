@@ -1,12 +1,13 @@
 //! Looks files up in a git tree, without checking it out. Every path is from the top of the tree.
 
 use std::collections::BTreeSet;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
+use countersign_core::text::decode_lossy;
 use countersign_core::{Oid, Result};
+use countersign_files::normalize;
 use countersign_source::LanguageFamily;
 use countersign_workspace::{Listing, Mode, Store};
-use encoding_rs::UTF_8;
 use globset::GlobBuilder;
 
 #[derive(Clone, Copy)]
@@ -40,7 +41,7 @@ impl<'a> Tree<'a> {
         let read = self.store.read(entries.collect())?;
         Ok(read
             .into_iter()
-            .map(|(file, bytes)| (file, UTF_8.decode(&bytes).0.into_owned()))
+            .map(|(file, bytes)| (file, decode_lossy(&bytes).into_owned()))
             .collect())
     }
 
@@ -49,7 +50,7 @@ impl<'a> Tree<'a> {
         if self.listing.get(file).is_none_or(|entry| entry.mode != Mode::Link) {
             return Ok(None);
         }
-        Ok(Some(normalized(&file.with_file_name(self.text(file)?))))
+        Ok(Some(normalize(&file.with_file_name(self.text(file)?))))
     }
 
     /// The text files that hold one of `words`.
@@ -78,7 +79,7 @@ impl<'a> Tree<'a> {
     /// The folder that a word of a command names, from the first of `folders` that has it.
     pub(crate) fn folder_named(&self, word: &str, folders: &[PathBuf]) -> Option<PathBuf> {
         let word = word.strip_prefix("*/").unwrap_or(word);
-        let mut paths = folders.iter().map(|folder| normalized(&folder.join(word)));
+        let mut paths = folders.iter().map(|folder| normalize(&folder.join(word)));
         paths.find(|path| !word.is_empty() && self.has_folder(path))
     }
 
@@ -90,7 +91,7 @@ impl<'a> Tree<'a> {
             return Vec::new();
         }
         for folder in folders {
-            let path = normalized(&folder.join(known_part));
+            let path = normalize(&folder.join(known_part));
             if self.has(&path) {
                 return vec![path];
             }
@@ -116,17 +117,4 @@ impl<'a> Tree<'a> {
         let files = self.listing.under(Path::new(""));
         files.filter(|file| matcher.is_match(file)).map(Path::to_owned).collect()
     }
-}
-
-/// `path` without `.`, and with each `..` taking away the name before it. No link is followed.
-pub(crate) fn normalized(path: &Path) -> PathBuf {
-    let mut result = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::CurDir => {}
-            Component::ParentDir if result.file_name().is_some() => drop(result.pop()),
-            part => result.push(part),
-        }
-    }
-    result
 }

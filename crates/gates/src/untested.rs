@@ -8,13 +8,14 @@ use std::path::Path;
 use countersign_core::Result;
 use countersign_core::finding::{Finding, Level, Rule, SkippedTests};
 use countersign_core::text::{list, shorten};
+use countersign_files::normalize;
 
 use crate::Gates;
 use crate::failures::reason;
 use crate::locate::{TestFinding, place};
 use crate::results::{Outcome, Results, TestId};
 use crate::suite::Suite;
-use crate::tree::{Tree, normalized};
+use crate::tree::Tree;
 use crate::withheld::{Cause, Contexts, Withheld};
 
 /// A summary gives this many reasons for skips, and names this many tests for each.
@@ -86,7 +87,7 @@ impl Gates<'_> {
         let withheld = Withheld::new(self, tree)?;
         let mut contexts = Contexts::new(tree);
         let file_of = |finding: &Finding| {
-            normalized(&self.store.source().prefix.join(Path::new(&finding.path)))
+            normalize(&self.store.source().prefix.join(Path::new(&finding.path)))
         };
 
         let mut failing_by_cause: BTreeMap<Option<Cause>, Vec<Placed>> = BTreeMap::new();

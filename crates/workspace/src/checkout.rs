@@ -4,6 +4,7 @@ use std::fs::{self};
 use std::path::{Path, PathBuf};
 
 use countersign_core::{IoContext, Oid, Result};
+use countersign_files::WriteOptions;
 use countersign_sandbox::Stage;
 
 use crate::Store;
@@ -124,9 +125,9 @@ impl Checkout<'_> {
 
     pub fn set_mark(&self, name: &str, value: &str) -> Result<()> {
         // So that a full disk or a crash leaves the old one.
-        let (partial, mark) = (self.home.join("mark"), self.home.join(name));
-        write(&partial, value)?;
-        fs::rename(partial, &mark).at("write", &mark)
+        let mark = self.home.join(name);
+        fs::create_dir_all(&self.home).at("create", &self.home)?;
+        WriteOptions::REBUILDABLE.write(&mark, value.as_bytes()).at("write", &mark)
     }
 
     /// Removes all that the copy's processes could write, but for the tree.

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
+use countersign_core::text::decode_lossy;
 use countersign_core::{Error, IoContext, Result};
 use countersign_sandbox::real_path;
 
@@ -27,7 +28,7 @@ impl Tree<'_> {
     ) -> Result<Vec<PathBuf>> {
         let Some(patterns) = patterns else { return Ok(Vec::new()) };
         let list = self.index.with_extension("patterns");
-        let (text, ..) = encoding_rs::UTF_8.decode(&patterns);
+        let text = decode_lossy(&patterns);
         write(&list, text.as_bytes())?;
         let mut matching = self.git(["ls-files", "-z", "-o", "-i", "-X"]).args([&list]).list()?;
         let excluded: Vec<PathBuf> = excluded.iter().map(|path| real_path(path)).collect();

@@ -6,8 +6,8 @@ use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use countersign_core::{Digest, IoContext, Result};
+use countersign_files::WriteOptions;
 use sha2::{Digest as _, Sha256};
-use tempfile::NamedTempFile;
 
 use crate::files::write;
 use crate::git::path;
@@ -63,9 +63,9 @@ pub(crate) fn copy_whole(from: &Path, to: &Path) -> Result<()> {
     let copy = || {
         let folder = to.parent().unwrap_or(to);
         fs::create_dir_all(folder)?;
-        let partial = NamedTempFile::new_in(folder)?;
-        fs::copy(from, partial.path())?;
-        partial.persist(to).map(drop).map_err(|lost| lost.error)
+        let pending = WriteOptions::REBUILDABLE.start_in(folder)?;
+        fs::copy(from, pending.path())?;
+        pending.commit(to)
     };
     copy().at("write", to)
 }

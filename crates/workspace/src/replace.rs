@@ -1,11 +1,12 @@
 //! Replaces one of the user's files so that it is never missing or half written.
 
-use std::fs::{self, File, Metadata, Permissions};
+use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, lchown};
+use std::os::unix::fs::{FileExt, MetadataExt, lchown};
 use std::path::{Path, PathBuf};
 
 use countersign_core::{IoContext, Result};
+use countersign_files::{Durability, IfExists, WriteOptions};
 use countersign_sandbox::real_path;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
@@ -23,8 +24,9 @@ pub fn replace_file(path: &Path, old: &[u8], new: &[u8]) -> Result<bool> {
 
 /// Makes a whole file or none, with `mode` less the umask. Refuses if anything is at `path`.
 pub fn create_file(path: &Path, contents: &[u8], mode: u32) -> Result<()> {
-    let staged = stage_beside(path, contents, mode).at("create", path)?;
-    rename_if_free(&staged, path).at("create", path)
+    let options =
+        WriteOptions { mode, if_exists: IfExists::Fail, durability: Durability::Contents };
+    options.write(path, contents).at("create", path)
 }
 
 fn overwrite(path: &Path, old: &[u8], new: &[u8]) -> io::Result<bool> {
@@ -32,7 +34,9 @@ fn overwrite(path: &Path, old: &[u8], new: &[u8]) -> io::Result<bool> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
         found => found?,
     };
-    let staged = stage_beside(path, new, 0o600)?;
+    let mut pending = WriteOptions::DURABLE.start_beside(path)?;
+    pending.write_all(new)?;
+    let staged = pending.finish()?;
     copy_owner(&found, &staged);
     fs::set_permissions(&staged, found.permissions())?;
     if fs::read(path)? != old {
@@ -62,16 +66,6 @@ fn overwrite_in_place(path: &Path, old: &[u8], new: &[u8]) -> io::Result<()> {
     file.write_all_at(new, 0)?;
     file.set_len(new.len() as u64)?;
     file.sync_data()
-}
-
-/// A file in the folder of `path`. It is removed when the result is dropped.
-fn stage_beside(path: &Path, contents: &[u8], mode: u32) -> io::Result<tempfile::TempPath> {
-    let folder = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let mut staged =
-        tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
-    staged.write_all(contents)?;
-    staged.as_file().sync_data()?;
-    Ok(staged.into_temp_path())
 }
 
 /// Gives `file` the group and the owner in `original`, as far as this user may.
@@ -121,6 +115,9 @@ fn exchange_in_steps(staged: &Path, target: &Path) -> io::Result<()> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs::Permissions;
+    use std::os::unix::fs::PermissionsExt;
+
     use super::*;
 
     fn names(folder: &Path) -> usize {

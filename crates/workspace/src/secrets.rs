@@ -1,5 +1,6 @@
 //! Recognises files that hold secrets, by the lists in `secrets.toml`.
 
+use countersign_core::text::{TextEncoding, decode_lossy};
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -64,9 +65,9 @@ pub fn looks_like_secret(path: &Path) -> bool {
 
 /// Whether there is a private key in `contents`, or a token of a well-known form.
 pub(crate) fn holds_secret(contents: &[u8]) -> bool {
-    match encoding_rs::Encoding::for_bom(contents) {
-        Some((encoding, _)) => CONTENTS.is_match(encoding.decode(contents).0.as_bytes()),
-        None => CONTENTS.is_match(contents),
+    match TextEncoding::of(contents) {
+        TextEncoding::Utf8 => CONTENTS.is_match(contents),
+        _ => CONTENTS.is_match(decode_lossy(contents).as_bytes()),
     }
 }
 

@@ -7,6 +7,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use countersign_core::Digest;
+use countersign_core::text::decode_lossy;
 use countersign_core::text::{shorten, tail};
 use rustix::fs::{CWD, OFlags, RenameFlags};
 use serde::Deserialize;
@@ -119,14 +120,13 @@ pub(super) fn metrics(folder: &Path) -> (Metrics, Option<String>) {
         Err(error) => return (Metrics::new(), Some(error.to_string())),
         Ok(read) => read,
     };
-    let text = String::from_utf8_lossy(&bytes);
-    let text = text.trim_start_matches('\u{feff}');
+    let text = decode_lossy(&bytes);
     let parse = |text: &str| match nests_deeply(text) {
         true => Err("it is nested too deeply".to_owned()),
         false => json5::from_str::<BTreeMap<String, Reported>>(text).map_err(|it| it.to_string()),
     };
     let lines = text.lines().skip(is_cut.into()).filter(|line| !line.trim().is_empty());
-    let objects = parse(text).map_or_else(|_| lines.map(parse).collect(), |whole| vec![Ok(whole)]);
+    let objects = parse(&text).map_or_else(|_| lines.map(parse).collect(), |whole| vec![Ok(whole)]);
     let unread = objects.iter().find_map(|object| object.as_ref().err());
     let unread = unread
         .map(|why| shorten(&format!("it is not a JSON object, or one on each line: {why}"), 200));

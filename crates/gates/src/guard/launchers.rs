@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use countersign_core::Result;
+use countersign_files::normalize;
 use countersign_source::shell::Invocation;
 use countersign_source::{LanguageFamily, program_name};
 
 use super::programs::{ProgramKind, SETTINGS_OPTIONS};
 use super::scan::{Caller, Scan, option_value};
 use super::task_files::{Makefile, package_script};
-use crate::tree::normalized;
 
 /// Make reads the first of these that exists, so a new one could take the place of another.
 const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
@@ -107,7 +107,7 @@ impl Scan<'_> {
         // A sourced file is a part of its caller, also if the change is the first to bring it.
         let files = self.files(word, caller);
         if files.is_empty() && !word.contains('*') {
-            self.found.judges.insert(normalized(&caller.folders[0].join(word)));
+            self.found.judges.insert(normalize(&caller.folders[0].join(word)));
         }
         for file in files {
             self.judge(&file, true, caller)?;

@@ -21,6 +21,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::command::CommandLine;
 use countersign_core::task::GateSettings;
 use countersign_core::{Oid, Result};
+use countersign_files::normalize;
 use countersign_source::LanguageFamily;
 use countersign_workspace::Store;
 
@@ -29,7 +30,7 @@ pub(crate) use programs::is_test_word;
 pub(crate) use reported::mark_reported_tests;
 
 use self::pipelines::HidingPipeline;
-use crate::tree::{Tree, normalized};
+use crate::tree::Tree;
 
 /// What some commands use of a tree, as far as reading them and their scripts shows. Every path
 /// is from the top of the tree.
@@ -89,7 +90,7 @@ pub fn action_scripts(store: &Store, base: &Oid, terms: &GateSettings) -> Result
     let Some(action) = &terms.action else { return Ok(Vec::new()) };
     let mut scripts = program_files(store, base, [&action.dry_run, &action.command])?;
     scripts
-        .retain(|path| !terms.allow.iter().any(|pattern| normalized(Path::new(pattern)) == *path));
+        .retain(|path| !terms.allow.iter().any(|pattern| normalize(Path::new(pattern)) == *path));
     Ok(scripts)
 }
 

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use countersign_core::Result;
+use countersign_files::normalize;
 use countersign_source::program_name;
 use serde_json::Value;
 
 use super::scan::{Caller, Scan};
-use crate::tree::normalized;
 
 /// What Node.js and its TypeScript loaders add to a name, in the order in which they try it.
 #[rustfmt::skip]
@@ -30,7 +30,7 @@ impl Scan<'_> {
         for name in self.completions(program, word.trim_end_matches('/'), caller)? {
             if !self.files(&name, caller).is_empty() {
                 // A new file with one of the earlier names would be loaded in this one's place.
-                let path = |name: &String| normalized(&caller.folders[0].join(name));
+                let path = |name: &String| normalize(&caller.folders[0].join(name));
                 let earlier: Vec<PathBuf> = tried.iter().map(path).collect();
                 self.found.judges.extend(earlier.into_iter().filter(|it| it.file_name().is_some()));
                 return Ok(name);

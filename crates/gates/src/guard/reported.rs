@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use countersign_core::Result;
+use countersign_files::normalize;
 use countersign_source::{Change, Edit, Language, LanguageFamily, Role};
 
 use crate::imports::{imported_names, importers};
 use crate::results::Results;
 use crate::tree::Tree;
-use crate::tree::normalized;
 
 /// A test's name that is shorter than this, or is one word, could be anywhere in the product.
 const MIN_TITLE_BYTES: usize = 8;
@@ -34,7 +34,7 @@ pub(crate) fn mark_reported_tests(
 }
 
 fn is_reported(edit: &Edit, results: &Results) -> bool {
-    let is_this = |path: &Path| normalized(path) == edit.path;
+    let is_this = |path: &Path| normalize(path) == edit.path;
     let has_place = results.tests.iter().any(|(id, test)| {
         test.file.as_deref().is_some_and(is_this)
             || is_this(Path::new(&id.scope))
@@ -63,7 +63,7 @@ fn holds_only_tests(edit: &Edit, base: &Tree) -> Result<bool> {
         _ => {}
     }
     let stem = edit.path.file_stem().unwrap_or_default().to_string_lossy();
-    let own_path = normalized(&base.store.source().prefix.join(&edit.path));
+    let own_path = normalize(&base.store.source().prefix.join(&edit.path));
     let is_product = |file: &Path| file != own_path && !Role::of(file).is_test_side();
     if importers(base, &stem)?.iter().any(|file| is_product(file)) {
         return Ok(false);

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::Result;
 use countersign_core::command::CommandLine;
 use countersign_core::task::GateSettings;
+use countersign_files::normalize;
 use countersign_source::shell::invocations;
 use countersign_source::{LanguageFamily, Role};
 
@@ -18,7 +19,7 @@ use crate::guard::{CommandFiles, is_test_word};
 use crate::imports::importers;
 use crate::results::Runner;
 use crate::suite::Suite;
-use crate::tree::{Tree, normalized};
+use crate::tree::Tree;
 
 /// What one command was able to test. Every path is from the top of the tree.
 struct Reach {
@@ -69,7 +70,7 @@ impl Reach {
             runners.extend(suite.results.runners.iter().map(|runner| family_of(*runner)));
             let scopes: BTreeSet<&String> =
                 suite.results.tests.keys().map(|id| &id.scope).collect();
-            test_places.extend(scopes.into_iter().map(|scope| normalized(&prefix.join(scope))));
+            test_places.extend(scopes.into_iter().map(|scope| normalize(&prefix.join(scope))));
         }
         let calls = invocations(&command.to_string());
         let is_of_one_language = calls.iter().all(|call| {

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use countersign_core::Result;
+use countersign_files::normalize;
 use countersign_source::{LanguageFamily, Role};
 
 use super::manifests::{can_name_dependencies, declared_name, depends_on, words};
 use crate::imports::import_lines;
-use crate::tree::{Tree, normalized};
+use crate::tree::Tree;
 
 /// The files outside `package` that use it: manifests that depend on its name, code in its
 /// language that imports it, and either of these with a relative path into its folder.
@@ -67,7 +68,7 @@ fn has_path_into(package: &Path, file: &Path, text: &str) -> bool {
         let is_relative = word.starts_with("../") || word.starts_with("./");
         is_relative
             && !file.starts_with(package)
-            && normalized(&file.with_file_name(word)).starts_with(package)
+            && normalize(&file.with_file_name(word)).starts_with(package)
     })
 }
 

@@ -45,6 +45,9 @@ pub fn hash_sources(
                 let what = format!("the size of the source {}", path.display());
                 return Err(over_limit(&what, "input_bytes", limits.input_bytes));
             } else {
+                // Quotations could not be matched against characters that were not decoded.
+                countersign_core::text::decode(&bytes)
+                    .map_err(|error| error.in_file(path.display()))?;
                 has_text = true;
                 hashes.insert(path, Digest::of(bytes));
             }

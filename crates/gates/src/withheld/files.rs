@@ -8,12 +8,12 @@ use std::sync::LazyLock;
 
 use countersign_core::Result;
 use countersign_core::command::CommandLine;
+use countersign_files::normalize;
 use countersign_source::LanguageFamily;
 use regex::Regex;
 use walkdir::WalkDir;
 
 use super::{Cause, Withheld};
-use crate::tree::normalized;
 
 /// At most this many files that the copy lacks are looked at, and as many of one ignored folder.
 const MAX_FILES: usize = 50_000;
@@ -75,7 +75,7 @@ impl Withheld<'_> {
                 let path = Path::new(name.trim_start_matches("../").trim_start_matches('/'));
                 // A pattern stands for the folder that it searches.
                 let fixed = path.iter().take_while(|part| !part.to_string_lossy().contains('*'));
-                normalized(&fixed.collect::<PathBuf>())
+                normalize(&fixed.collect::<PathBuf>())
             })
             .filter(|path| path.file_name().is_some())
             .collect();

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::Result;
 use countersign_core::finding::{Finding, Level, Rule};
+use countersign_files::normalize;
 use countersign_source::{File, Role};
 
 use super::context::{READS_VARIABLES, indentation};
 use super::{Contexts, Withheld};
 use crate::Gates;
 use crate::results::Results;
-use crate::tree::{Tree, normalized};
+use crate::tree::Tree;
 
 /// With more folders of tests than this, the whole tree is searched.
 const MAX_FOLDERS: usize = 200;
@@ -61,7 +62,7 @@ impl Gates<'_> {
 
 fn folders_of_tests(tree: &Tree, results: &Results) -> BTreeSet<PathBuf> {
     let scopes: BTreeSet<&String> = results.tests.keys().map(|id| &id.scope).collect();
-    let files = scopes.into_iter().map(|it| normalized(&tree.store.source().prefix.join(it)));
+    let files = scopes.into_iter().map(|it| normalize(&tree.store.source().prefix.join(it)));
     files.filter(|file| tree.has(file)).filter_map(|file| Some(file.parent()?.to_owned())).collect()
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use countersign_core::Digest;
+use countersign_core::text::decode_lossy;
 use countersign_core::text::shorten;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use regex::Regex;
@@ -68,11 +69,12 @@ struct Item {
 }
 
 fn items(backlog: &str) -> Vec<Item> {
-    let text = backlog.trim_start_matches('\u{feff}');
+    // The backlog keeps its byte order mark, as it is written back. The parser must not see it.
+    let text = decode_lossy(backlog.as_bytes());
     let (skipped, mut items) = (backlog.len() - text.len(), Vec::<Item>::new());
     // For each open list item: where it is, and the task that it is or belongs to.
     let mut open: Vec<(std::ops::Range<usize>, Option<usize>)> = Vec::new();
-    for (event, range) in Parser::new_ext(text, Options::ENABLE_TASKLISTS).into_offset_iter() {
+    for (event, range) in Parser::new_ext(&text, Options::ENABLE_TASKLISTS).into_offset_iter() {
         let current = open.last().and_then(|(_, task)| *task);
         match event {
             Event::Start(Tag::Item) => open.push((range, current)),
