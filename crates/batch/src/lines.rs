@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::input::over_limit;
 use countersign_core::{Code, Digest, Error, IoContext, Result};
-use countersign_ledger::private_dir;
+use countersign_files::{WriteOptions, private_dir};
 use countersign_session::Environment;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -31,7 +31,7 @@ pub(crate) fn freeze(
     );
     let blobs = campaign.join("blobs");
     private_dir(&blobs)?;
-    let mut copy = BufWriter::new(tempfile::NamedTempFile::new_in(&blobs).at("write in", &blobs)?);
+    let mut copy = BufWriter::new(WriteOptions::DURABLE.start_in(&blobs).at("write in", &blobs)?);
     let (mut bytes, mut count, most) = (Vec::new(), 0, environment.limits.campaign_shards);
     for number in 1u64.. {
         bytes.clear();
@@ -63,10 +63,8 @@ pub(crate) fn freeze(
     }
     let keep = || {
         let copy = copy.into_inner()?;
-        copy.as_file().sync_data()?;
-        let digest = Digest::of_stream(copy.reopen()?)?;
-        copy.persist(path(campaign, &digest))?;
-        File::open(&blobs)?.sync_all().map(|()| digest)
+        let digest = Digest::of_stream(File::open(copy.path())?)?;
+        copy.commit(&path(campaign, &digest)).map(|()| digest)
     };
     Ok((keep().at("write in", &blobs)?, count))
 }

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::text::{document, name};
 use countersign_core::{IoContext, Result};
-use countersign_ledger::{Entry, write_atomically};
+use countersign_files::{WriteOptions, write_atomically};
+use countersign_ledger::Entry;
 use countersign_sandbox::could_be_denial;
 use countersign_session::Session;
 use jiff::Timestamp;
@@ -134,7 +135,7 @@ impl CampaignSummary {
             status_checks,
             foreman_calls,
         };
-        let mut file = BufWriter::new(tempfile::NamedTempFile::new_in(dir).at("write in", dir)?);
+        let mut file = BufWriter::new(WriteOptions::REBUILDABLE.start_in(dir).at("write in", dir)?);
         let (mut sums, mut written) = (Sums::default(), Ok(()));
         Campaign::replay(session, dir, |state, entry| match &entry.event {
             _ if entry.seq > entries => {}
@@ -161,7 +162,7 @@ impl CampaignSummary {
                 not_finite: gauge.not_finite,
             }));
         let path = dir.join("results.jsonl");
-        written.and_then(|()| Ok(file.into_inner()?.persist(&path)?)).at("write", &path)?;
+        written.and_then(|()| file.into_inner()?.commit(&path)).at("write", &path)?;
         write_atomically(&dir.join("report.json"), document(&report).as_bytes()).map(|()| report)
     }
 

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::text::document;
 use countersign_core::{Digest, Error, IoContext, Result};
-use countersign_ledger::{LEDGER, Ledger, first_event, lock, private_dir};
+use countersign_files::private_dir;
+use countersign_ledger::{LEDGER, Ledger, first_event, lock};
 use countersign_session::{Progress, Session, new_id};
 use countersign_workspace::remove_tree;
 

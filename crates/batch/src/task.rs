@@ -9,7 +9,7 @@ use countersign_core::state::Status;
 use countersign_core::task::TaskFile;
 use countersign_core::text::document;
 use countersign_core::{Code, Error, ModelId, Result};
-use countersign_ledger::write_atomically;
+use countersign_files::write_atomically;
 use countersign_run::records::Journal;
 use countersign_run::setup::resolve_task_here;
 use countersign_session::Session;

@@ -5,9 +5,9 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use countersign_core::{Error, IoContext, Result};
+use countersign_files::{private_dir, read_optional, sync_parent, write_atomically};
 
 use crate::Keyring;
-use crate::files::{private_dir, read_optional, sync_parent, write_atomically};
 
 /// It exists once the action has been claimed.
 const STARTED: &str = "started";

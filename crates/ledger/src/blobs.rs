@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
 use countersign_core::{Digest, Result};
+use countersign_files::{private_dir, read_optional, write_atomically};
 
-use crate::files::{private_dir, read_optional, write_atomically};
 use crate::tampered;
 
 /// A folder of files, each named by its SHA-256.

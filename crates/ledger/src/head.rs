@@ -4,9 +4,9 @@
 use std::path::PathBuf;
 
 use countersign_core::{Digest, Result, text};
+use countersign_files::{private_dir, read_optional, write_atomically};
 use serde::{Deserialize, Serialize};
 
-use crate::files::{private_dir, read_optional, write_atomically};
 use crate::{Keyring, tampered};
 
 const LABEL: &str = "countersign ledger head v1";

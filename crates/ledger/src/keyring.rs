@@ -1,11 +1,11 @@
 use std::path::{Path, PathBuf};
 
-use countersign_core::{Code, Error, KEY_VARIABLE, Result};
+use countersign_core::{Code, Error, IoContext, KEY_VARIABLE, Result};
+use countersign_files::{IfExists, WriteOptions, private_dir, read_optional, write_atomically};
 use serde::Serialize;
 use zeroize::Zeroizing;
 
 use crate::Envelope;
-use crate::files::{private_dir, read_optional, write_atomically, write_once};
 use crate::key::Key;
 
 const KEY_FILE: &str = "supervision.key";
@@ -127,4 +127,10 @@ impl Keyring {
             )),
         }
     }
+}
+
+/// Writes a key file, unless another process has already written it.
+fn write_once(path: &Path, bytes: &[u8]) -> Result<()> {
+    let options = WriteOptions { if_exists: IfExists::Keep, ..WriteOptions::DURABLE };
+    options.write(path, bytes).at("write", path)
 }

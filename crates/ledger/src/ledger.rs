@@ -4,12 +4,12 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use countersign_core::{Digest, Error, IoContext, Result};
+use countersign_files::{IfExists, WriteOptions};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::chain::Tip;
-use crate::files::{staged, sync_parent};
 use crate::head::Head;
 use crate::{Keyring, tampered};
 
@@ -55,12 +55,12 @@ impl Ledger {
             return Err(std::io::ErrorKind::AlreadyExists.into()).at("create", path);
         }
         // It appears with its first entry, since an empty ledger would look cut off.
-        let staged = staged(path, &[]).at("create", path)?;
+        let options = WriteOptions { if_exists: IfExists::Fail, ..WriteOptions::DURABLE };
+        let pending = options.start_beside(path).at("create", path)?;
         let mut ledger = Self::unread(path, keys);
         ledger.tip.id = Some(id.to_owned());
-        ledger.write(staged.as_file(), std::slice::from_ref(first), Timestamp::now())?;
-        let placed = staged.persist_noclobber(path).map_err(|lost| lost.error);
-        placed.and_then(|_| sync_parent(path)).at("create", path)?;
+        ledger.write(pending.file(), std::slice::from_ref(first), Timestamp::now())?;
+        pending.commit(path).at("create", path)?;
         Ok(ledger)
     }
 

@@ -8,7 +8,6 @@ mod action_claims;
 mod blobs;
 mod chain;
 mod envelope;
-mod files;
 mod folded;
 mod folder;
 mod head;
@@ -21,7 +20,6 @@ mod views;
 pub use action_claims::ActionClaim;
 pub use blobs::Blobs;
 pub use envelope::{Envelope, PublicKey};
-pub use files::{private_dir, write_atomically};
 pub use folded::{Fold, Folded, Group};
 pub use folder::{
     BlobDir, LEDGER, Validation, all_in, anothers, blobs, ensure_own, find_run, first_event, leak,

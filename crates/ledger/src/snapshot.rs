@@ -6,6 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use countersign_core::{Digest, IoContext, Result};
+use countersign_files::WriteOptions;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -45,9 +46,8 @@ pub(crate) fn write(
     let mut bytes = serde_json::to_vec(&stored).expect("a fold serialises");
     let mac = key.sign(LABEL, "", &bytes);
     bytes.extend([b"\n", mac.as_bytes()].concat());
-    // It need not be durable, as it can be made again.
-    let (path, partial) = (beside(ledger), ledger.with_extension("partial"));
-    fs::write(&partial, bytes).and_then(|()| fs::rename(&partial, &path)).at("write", &path)
+    let path = beside(ledger);
+    WriteOptions::REBUILDABLE.write(&path, &bytes).at("write", &path)
 }
 
 /// The fold, and the place in `file` from which to read on.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::{Code, Digest, Error, IoContext, Result};
 
 use crate::blobs::Blobs;
-use crate::files::{private_dir, write_atomically};
+use countersign_files::{private_dir, write_atomically};
 
 /// Every version that each file has had, the current one last. `None` withdraws the file.
 #[derive(Default)]

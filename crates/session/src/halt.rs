@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::input::Limits;
 use countersign_core::text::document;
 use countersign_core::{Code, Error, IoContext, Result};
-use countersign_ledger::{private_dir, write_atomically};
+use countersign_files::{private_dir, write_atomically};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

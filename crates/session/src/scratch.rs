@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use countersign_core::{BlobStore, Code, Digest, Error, IoContext, Result};
-use countersign_ledger::private_dir;
+use countersign_files::private_dir;
 use countersign_models::return_logins;
 use countersign_workspace::remove_tree;
 

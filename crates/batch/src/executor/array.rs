@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use countersign_core::text::{document, tail};
 use countersign_core::{Error, FORMAT, IoContext, Result};
-use countersign_ledger::{private_dir, write_atomically};
+use countersign_files::{private_dir, write_atomically};
 use countersign_session::new_id;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::task::TaskFile;
 use countersign_core::text::{document, list};
 use countersign_core::{Code, Error, Result};
-use countersign_ledger::private_dir;
+use countersign_files::private_dir;
 use countersign_models::{Hooks, Vendors};
 use countersign_run::setup::{repository_of, resolve_task_here};
 use countersign_session::input::read_bounded;
@@ -55,7 +55,9 @@ impl Settings {
             Map::new()
         } else {
             let hint = "Nothing was written. Make it plain JSON, without comments, then try again.";
-            serde_json::from_str(&encoding_rs::UTF_8.decode(bytes).0)
+            let text = countersign_core::text::decode(bytes)
+                .map_err(|error| error.in_file(file.display()))?;
+            serde_json::from_str(&text)
                 .map_err(|error| Error::invalid(format!("{}: {error}", file.display()), hint))?
         };
         let project =

@@ -10,7 +10,7 @@ use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::task::TaskFile;
 use countersign_core::text::{document, excerpt, list, name, printable};
 use countersign_core::{Code, Digest, Error, Oid, Result};
-use countersign_ledger::{private_dir, write_atomically};
+use countersign_files::{private_dir, write_atomically};
 use countersign_run::check::{CheckRequest, Checked, check_change};
 use countersign_run::setup::repository_of;
 use countersign_workspace::Range;

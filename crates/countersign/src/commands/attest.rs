@@ -4,6 +4,7 @@ use std::path::Path;
 
 use countersign_core::Result;
 use countersign_core::attestation::Party;
+use countersign_core::text::decode_lossy;
 use countersign_core::text::{in_words, name};
 use countersign_ledger::{PublicKey, find_run};
 use countersign_run::Run;
@@ -36,7 +37,7 @@ pub(super) fn note(config: &Config, args: &Note) -> Result<Outcome> {
 /// PEM, or the JSON result of `key public` that holds it.
 fn read_keys(file: &Path, keyless: &Keyless) -> Result<Vec<PublicKey>> {
     let bytes = read_bounded(file, &keyless.environment.limits)?;
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let text = decode_lossy(&bytes);
     let result: Value = serde_json::from_str(&text).unwrap_or_default();
     PublicKey::all_in(result["pem"].as_str().unwrap_or(&text))
         .map_err(|error| error.within(file.display()))

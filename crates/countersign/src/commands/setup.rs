@@ -8,7 +8,7 @@ use countersign_core::registry::Registry;
 use countersign_core::task::{POLICY_FILE, TaskFile};
 use countersign_core::text::document;
 use countersign_core::{Error, IoContext, Result};
-use countersign_ledger::private_dir;
+use countersign_files::private_dir;
 use countersign_run::setup::resolve_task_here;
 use countersign_session::input::read_input;
 use serde_json::json;

@@ -4,7 +4,8 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use countersign_ledger::{first_event, write_atomically};
+use countersign_files::write_atomically;
+use countersign_ledger::first_event;
 
 const FILE: &str = "projects.json";
 /// Fewer ledgers than this are quick to read again.

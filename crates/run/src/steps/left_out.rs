@@ -7,6 +7,7 @@ use countersign_core::event::Event;
 use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::left_out::{LeftOut, Reason};
 use countersign_core::{IoContext, Result};
+use countersign_files::normalize;
 use countersign_workspace::{
     Audience, Checkout, has_link_on_the_way, is_source_code, looks_like_secret,
 };
@@ -14,7 +15,6 @@ use walkdir::WalkDir;
 
 use crate::records::journal::Journal;
 use crate::run::Run;
-use crate::workspace::path_dependencies::without_dots;
 
 /// The folder, in a run's, for the ignored files that its workers made.
 const IGNORED: &str = "ignored";
@@ -104,7 +104,7 @@ impl Run<'_> {
 fn ordinary_files(copy: &Checkout, paths: &[PathBuf]) -> Vec<(u64, PathBuf)> {
     let mut files = Vec::new();
     for path in paths {
-        let place = without_dots(&copy.workdir().join(path));
+        let place = normalize(&copy.workdir().join(path));
         for entry in WalkDir::new(place).follow_root_links(false).into_iter().flatten() {
             if let Ok(found) = entry.metadata()
                 && let Ok(full_path) = entry.path().strip_prefix(copy.tree())

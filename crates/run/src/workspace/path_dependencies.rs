@@ -5,10 +5,11 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use countersign_core::Result;
 use countersign_core::contract::Base;
+use countersign_files::normalize;
 use countersign_sandbox::{Host, real_path};
 use countersign_workspace::{PYTHON_MANIFESTS, Store, looks_like_secret};
 use serde_json::Value;
@@ -84,7 +85,7 @@ impl Search<'_> {
     fn add_named_in(&mut self, manifest: &Path, kind: Kind, text: &str) {
         for written in paths_in_manifest(manifest, kind, text) {
             let folder = manifest.parent().unwrap_or(manifest);
-            self.add_package(&without_dots(&folder.join(written)), kind);
+            self.add_package(&normalize(&folder.join(written)), kind);
         }
     }
 
@@ -160,7 +161,7 @@ impl Search<'_> {
     fn add_alternates(&mut self, objects: &Path) {
         let listed = fs::read_to_string(objects.join("info/alternates")).unwrap_or_default();
         for line in listed.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
-            let other = without_dots(&objects.join(line));
+            let other = normalize(&objects.join(line));
             if other.ends_with("objects") && self.found.read.insert(other.clone()) {
                 self.add_alternates(&other);
             }
@@ -224,19 +225,6 @@ fn private_files_in(package: &Path) -> Vec<PathBuf> {
         }
     }
     private
-}
-
-/// `path` with each `..` taking away the name before it. No link is followed.
-pub(crate) fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        if part == Component::ParentDir {
-            plain.pop();
-        } else {
-            plain.push(part);
-        }
-    }
-    plain
 }
 
 fn file_name(path: &Path) -> String {

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::Result;
 use countersign_core::contract::Source;
-use countersign_ledger::{leak, private_dir};
+use countersign_files::private_dir;
+use countersign_ledger::leak;
 use countersign_models::{CallDirs, CallRequest};
 use countersign_sandbox::{Host, Policy, Sandbox};
 use countersign_workspace::{Audience, Git, Store};

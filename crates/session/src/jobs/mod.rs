@@ -12,7 +12,8 @@ use std::time::Duration;
 
 use countersign_core::text::{document, excerpt, list};
 use countersign_core::{Code, Error, FORMAT, IoContext, KEY_VARIABLE, Result, RunId};
-use countersign_ledger::{all_in, private_dir, write_atomically};
+use countersign_files::{private_dir, write_atomically};
+use countersign_ledger::all_in;
 use serde::{Deserialize, Serialize};
 
 use crate::ids::new_id;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use countersign_core::Result;
 use countersign_core::input::over_limit;
-use countersign_ledger::write_atomically;
+use countersign_files::write_atomically;
 use countersign_sandbox::{Ending, Host, Running};
 
 use super::{End, INPUT, JobState, LOG, REAP, RESULT, Stored, read_order};

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use countersign_core::identity::Call;
 use countersign_core::text::document;
 use countersign_core::{BlobStore, Code, Digest, Error, Result, RunId};
+use countersign_files::private_dir;
 use countersign_ledger::{
     BlobDir, Entry, Key, LEDGER, Ledger, Validation, Views, blobs, ensure_own, leak, lock,
-    private_dir,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;

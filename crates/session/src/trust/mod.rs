@@ -13,7 +13,7 @@ use countersign_core::contract::Source;
 use countersign_core::task::{POLICY_FILE, TaskFile};
 use countersign_core::text::document;
 use countersign_core::{Code, Digest, Error, Result};
-use countersign_ledger::{private_dir, write_atomically};
+use countersign_files::{private_dir, write_atomically};
 use countersign_workspace::remove_tree;
 use serde::Serialize;
 

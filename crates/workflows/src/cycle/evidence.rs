@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::finding::SkippedTests;
 use countersign_core::text::document;
 use countersign_core::{Error, IoContext, ModelId, Oid, Result};
-use countersign_ledger::write_atomically;
+use countersign_files::write_atomically;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 

@@ -7,7 +7,7 @@ use countersign_core::packet::{Body, Packet};
 use countersign_core::registry::Model;
 use countersign_core::text::document;
 use countersign_core::{Code, Result};
-use countersign_ledger::write_atomically;
+use countersign_files::write_atomically;
 use countersign_models::{CallRequest, Caller, Vendors};
 use countersign_session::Environment;
 use countersign_session::calls::{CallResult, ModelSandbox, RetryPolicy, call_with_retries};

@@ -5,10 +5,10 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use countersign_core::input::{Limits, over_limit};
+use countersign_core::text::{TextEncoding, decode};
 use countersign_core::{Code, Digest, Error, IoContext, Result};
 use countersign_session::input::read_bounded;
 use countersign_workspace::replace_file;
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 pub(super) struct SavedFile {
     /// With links followed.
@@ -17,8 +17,6 @@ pub(super) struct SavedFile {
     /// Its lines end in a line feed.
     pub(super) text: String,
     decoded: String,
-    encoding: &'static Encoding,
-    mark_bytes: usize,
 }
 
 pub(super) fn changed_meanwhile(path: &Path) -> Error {
@@ -43,25 +41,20 @@ impl SavedFile {
                 limit,
             ));
         }
-        // One stray byte does not make the rest of a file Windows-1252.
-        let has_utf8 = bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii());
-        let unmarked = if has_utf8 || bytes.is_ascii() { UTF_8 } else { WINDOWS_1252 };
-        let (encoding, mark_bytes) = Encoding::for_bom(&bytes).unwrap_or((unmarked, 0));
-        let decoded = encoding
-            .decode_without_bom_handling_and_without_replacement(&bytes[mark_bytes..])
-            .filter(|text| !text.contains('\0') && !text.starts_with("%PDF-"))
-            .ok_or_else(|| {
-                unreadable(
-                    "is not text, or has damaged characters",
+        let decoded = match decode(&bytes) {
+            Ok(text) if !text.contains('\0') && !text.starts_with("%PDF-") => text.into_owned(),
+            _ => {
+                return Err(unreadable(
+                    "is not text, or has damaged characters, or is in another encoding than UTF-8",
                     "Save it as Markdown or HTML, in UTF-8.",
-                )
-            })?
-            .into_owned();
+                ));
+            }
+        };
         if decoded.trim().is_empty() {
             return Err(unreadable("is empty", "Name the document to review."));
         }
         let text = decoded.replace("\r\n", "\n").replace('\r', "\n");
-        Ok(Self { path: real, bytes, text, decoded, encoding, mark_bytes })
+        Ok(Self { path: real, bytes, text, decoded })
     }
 
     pub(super) fn digest(&self) -> Digest {
@@ -85,19 +78,7 @@ impl SavedFile {
             from = saved(span.end);
         }
         whole += &self.decoded[from..];
-        let mut bytes = self.bytes[..self.mark_bytes].to_vec();
-        if self.encoding == UTF_16LE {
-            bytes.extend(whole.encode_utf16().flat_map(u16::to_le_bytes));
-        } else if self.encoding == UTF_16BE {
-            bytes.extend(whole.encode_utf16().flat_map(u16::to_be_bytes));
-        } else if let (encoded, _, false) = self.encoding.encode(&whole) {
-            bytes.extend(&*encoded);
-        } else {
-            let message =
-                format!("{} is in an encoding that cannot hold the new text", self.path.display());
-            return Err(Error::invalid(message, "Save it as UTF-8, and review it again."));
-        }
-        Ok(bytes)
+        Ok(TextEncoding::of(&self.bytes).encode(&whole))
     }
 
     /// Refuses if the file is no longer as it was read.

@@ -6,7 +6,7 @@ use countersign_core::registry::{Kind, Registry};
 use countersign_core::task::{POLICY_FILE, TaskFile};
 use countersign_core::team::Maker;
 use countersign_core::{Error, ModelId, Result, RunId};
-use countersign_ledger::private_dir;
+use countersign_files::private_dir;
 use countersign_run::setup::{
     SharedBase, SharedBaseRequest, TeamStores, capture_base, require_tests,
 };
