@@ -2,12 +2,11 @@
 
 use countersign_core::command::CommandLine;
 use countersign_core::{Code, Oid, Result};
+use countersign_runners::{Instrumentation, RunRequest, TestId, TestResults};
 use countersign_sandbox::Output;
 use countersign_workspace::Checkout;
 
 use crate::Gates;
-use crate::probe::{Probe, Steering};
-use crate::results::{Results, TestId};
 
 /// The mark on the gates' copy that says which tree has run in it.
 pub(crate) const TESTED: &str = "tested";
@@ -15,7 +14,7 @@ pub(crate) const TESTED: &str = "tested";
 /// One run of the test command.
 pub(crate) struct Trial {
     pub(crate) output: Output,
-    pub(crate) results: Results,
+    pub(crate) results: TestResults,
 }
 
 #[derive(Clone, Copy)]
@@ -42,9 +41,9 @@ impl Gates<'_> {
 
 impl Bench<'_> {
     /// `purpose` says why, for any run but the one that decides the gate.
-    pub(crate) fn run(&self, steering: &Steering, purpose: &str) -> Result<Trial> {
+    pub(crate) fn run(&self, request: &RunRequest, purpose: &str) -> Result<Trial> {
         (self.gates.announce)(self.command, purpose);
-        let probe = Probe::install(self.copy, self.gates.shell.host, steering)?;
+        let probe = Instrumentation::install(self.copy, self.gates.shell.host, request)?;
         let output = self.gates.shell.probed(self.copy, self.command, &probe)?;
         let mut results = probe.results(self.copy, &output.stdout.text(), output.succeeded())?;
         results
@@ -81,14 +80,10 @@ impl Bench<'_> {
         &self,
         tree: &Oid,
         commit: &Oid,
-        steering: &Steering,
+        request: &RunRequest,
         purpose: &str,
     ) -> Result<Option<Trial>> {
-        if self.load(tree, commit)? {
-            unless_missing(self.run(steering, purpose))
-        } else {
-            Ok(None)
-        }
+        if self.load(tree, commit)? { unless_missing(self.run(request, purpose)) } else { Ok(None) }
     }
 }
 
@@ -101,11 +96,11 @@ pub(crate) fn unless_missing<T>(result: Result<T>) -> Result<Option<T>> {
 
 /// Selects the functions of these tests.
 pub(crate) fn only<'a>(
-    results: &Results,
+    results: &TestResults,
     tests: impl IntoIterator<Item = &'a TestId>,
-    lenient: bool,
-) -> Steering {
+    keep_going: bool,
+) -> RunRequest {
     let functions = tests.into_iter().map(|id| TestId::new(&id.scope, results.function(id)));
     let functions: std::collections::BTreeSet<TestId> = functions.collect();
-    Steering { only: Some(functions.into_iter().collect()), lenient, late: Vec::new() }
+    RunRequest { only: Some(functions.into_iter().collect()), keep_going, late_edits: Vec::new() }
 }

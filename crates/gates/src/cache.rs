@@ -7,18 +7,18 @@ use std::{fs, io};
 use countersign_core::contract::Baseline;
 use countersign_core::{Digest, Result};
 use countersign_files::WriteOptions;
+use countersign_runners::{Instrumentation, catalog};
 use countersign_workspace::remove_tree;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use crate::{BlobStore, Gates, probe};
+use crate::{BlobStore, Gates};
 
 /// What the tests depend on outside their tree can change unseen, so no result is kept for long.
 const LIFETIME: Duration = Duration::from_secs(24 * 3600);
 
-/// The ending of the folder with what Go built for a base. Go finds its output by the content of
-/// the sources, so unlike Cargo's it cannot be stale.
-const GO: &str = "go";
+/// The ending of the folder with what the runners built for a base, in caches that cannot be stale.
+const BUILT: &str = "built";
 
 /// A folder that no contained process can write.
 pub struct BaseCache<'a>(pub &'a Path);
@@ -54,12 +54,13 @@ fn copy_files(from: &Path, to: &Path) -> io::Result<()> {
 impl BaseCache<'_> {
     fn path(&self, gates: &Gates) -> PathBuf {
         let (shell, terms, source) = (&gates.shell, gates.shell.terms, gates.store.source());
-        let names = terms.sandbox.env.iter().map(String::as_str).chain([
-            "PATH",
-            "VIRTUAL_ENV",
-            "GOFLAGS",
-            "RUSTUP_TOOLCHAIN",
-        ]);
+        let names = terms
+            .sandbox
+            .env
+            .iter()
+            .map(String::as_str)
+            .chain(["PATH"])
+            .chain(catalog::variables().into_iter().collect::<Vec<&str>>());
         let variables: Vec<_> =
             names.map(|name| shell.host.var(name).map(|value| value.to_string_lossy())).collect();
         // Installing a package touches the folder that it goes into.
@@ -78,8 +79,12 @@ impl BaseCache<'_> {
         let commands = (&terms.setup, &terms.test, &terms.commands, &terms.sandbox);
         // Two builds can have one version, and the newer may refuse a command that the older ran.
         let build = std::env::current_exe().ok().and_then(|program| modified(&program));
-        let ours =
-            (env!("CARGO_PKG_VERSION"), build, probe::version(), shell.sandbox.containment());
+        let ours = (
+            env!("CARGO_PKG_VERSION"),
+            build,
+            Instrumentation::version(),
+            shell.sandbox.containment(),
+        );
         let key =
             Digest::of_document(&(&gates.base.tree, source, commands, variables, installed, ours));
         self.0.join(format!("{key}.json"))
@@ -99,11 +104,13 @@ impl BaseCache<'_> {
         if stored != baseline.results {
             return Ok(None);
         }
-        let built = path.with_extension(GO);
+        let built = path.with_extension(BUILT);
         if built.exists() {
             // Making the copy would wipe whatever is there before it.
             gates.prepare(&gates.copy, &gates.base.tree, &gates.base.commit)?;
-            let _ = copy_files(&built, &gates.copy.go_cache());
+            for cache in catalog::content_addressed_caches() {
+                let _ = copy_files(&built.join(cache), &gates.copy.scratch().join(cache));
+            }
         }
         Ok(Some(baseline))
     }
@@ -119,8 +126,11 @@ impl BaseCache<'_> {
             .and_then(|digest| String::from_utf8(records.get(digest).ok()?).ok());
         let (path, entry) = (self.path(gates), Entry { baseline: baseline.clone(), results });
         let partial = path.with_extension(std::process::id().to_string());
-        let built = copy_files(&gates.copy.go_cache(), &partial);
-        let _ = built.and_then(|()| fs::rename(&partial, path.with_extension(GO)));
+        let built = catalog::content_addressed_caches().into_iter().try_for_each(|cache| {
+            let from = gates.copy.scratch().join(cache);
+            if from.is_dir() { copy_files(&from, &partial.join(cache)) } else { Ok(()) }
+        });
+        let _ = built.and_then(|()| fs::rename(&partial, path.with_extension(BUILT)));
         let _ = remove_tree(&partial);
         let _ =
             WriteOptions::REBUILDABLE.write(&path, serde_json::json!(entry).to_string().as_bytes());

@@ -7,11 +7,10 @@ use std::time::Duration;
 use countersign_core::command::CommandLine;
 use countersign_core::task::GateSettings;
 use countersign_core::{IoContext, Result};
+use countersign_runners::{Instrumentation, catalog};
 use countersign_sandbox::{Host, Network, Output, Policy, Process, Sandbox};
 use countersign_shell::{Purpose, strict_argv};
 use countersign_workspace::Checkout;
-
-use crate::probe::{Probe, cargo_home};
 
 /// How the commands of one run are started.
 pub struct Shell<'a> {
@@ -52,25 +51,18 @@ impl Shell<'_> {
                 imports.into_iter().chain(as_installed).chain(variables).collect(),
             ));
         };
-        // These two download into one folder for all projects, and the user's is read-only.
-        let runs =
-            |program| setup.split(|c: char| !c.is_alphanumeric()).any(|word| word == program);
-        for (_, name) in [("cargo", "CARGO_HOME"), ("go", "GOMODCACHE")]
-            .into_iter()
-            .filter(|(program, _)| runs(*program))
-        {
-            let folder = copy.scratch().join(name.to_lowercase());
+        for downloads in catalog::download_folders(&setup) {
+            let folder = copy.scratch().join(downloads.variable.to_lowercase());
             std::fs::create_dir_all(&folder).at("create", &folder)?;
-            variables.insert(0, (name.to_owned(), folder.clone().into()));
+            if let Some(settings) = (downloads.user_settings)(self.host)
+                && let Some(name) = settings.file_name()
+                && settings.exists()
+            {
+                // It may be there already.
+                let _ = std::os::unix::fs::symlink(&settings, folder.join(name));
+            }
+            variables.insert(0, (downloads.variable.to_owned(), folder.clone().into()));
             policy.write.push(folder);
-        }
-        if let Some(theirs) = cargo_home(self.host)
-            .map(|home| home.join("config.toml"))
-            .filter(|file| runs("cargo") && file.exists())
-        {
-            // It may be there already.
-            let _ =
-                std::os::unix::fs::symlink(theirs, copy.scratch().join("cargo_home/config.toml"));
         }
         Ok((policy, variables))
     }
@@ -85,7 +77,7 @@ impl Shell<'_> {
         &self,
         copy: &Checkout,
         command: &CommandLine,
-        probe: &Probe,
+        probe: &Instrumentation,
     ) -> Result<Output> {
         self.process(copy, command, self.network(), Some(probe))?.run()
     }
@@ -109,15 +101,15 @@ impl Shell<'_> {
         copy: &Checkout,
         command: &CommandLine,
         network: Network,
-        probe: Option<&Probe>,
+        probe: Option<&Instrumentation>,
     ) -> Result<Process> {
         let argv = strict_argv(command, Purpose::of(command, self.terms))?;
         let dir = copy.workdir();
         let (mut policy, variables) = self.needs(copy)?;
         policy.network = network;
         policy.write.extend(self.terms.sandbox.write.iter().cloned());
-        policy.read.extend(probe.map(|probe| probe.dir.clone()));
-        policy.write.extend(probe.map(|probe| probe.out.clone()));
+        policy.read.extend(probe.map(|probe| probe.readable_folder().to_owned()));
+        policy.write.extend(probe.map(|probe| probe.writable_folder().to_owned()));
         let program = self.host.find(&argv[0], &dir)?;
         let mut process =
             self.host.contained(self.sandbox, policy, &program, &dir, copy.scratch())?;

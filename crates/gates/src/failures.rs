@@ -2,10 +2,10 @@
 
 use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::text::{list, shorten};
+use countersign_runners::{TestId, TestOutcome, TestResults};
 
 use crate::locate::TestFinding;
 use crate::names_test;
-use crate::results::{Outcome, Results, TestId};
 use crate::suite::Suite;
 
 /// What becomes of a test that fails on both sides, unless `known_failures` names it.
@@ -28,16 +28,8 @@ pub(crate) struct AllowedFailures<'a> {
 }
 
 /// The first line or two of why a test failed, to follow its name.
-pub(crate) fn reason(results: &Results, id: &TestId) -> String {
-    let message = results.tests.get(id).map_or("", |result| result.message.as_str());
-    let mut lines =
-        message.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("at "));
-    // A Python traceback ends with its point.
-    let gist = lines
-        .clone()
-        .rfind(|line| line.starts_with("E  ") || (id.name.is_empty() && line.contains("Error")));
-    let gist =
-        gist.map_or_else(|| lines.by_ref().take(4).collect::<Vec<_>>().join(" "), str::to_owned);
+pub(crate) fn reason(results: &TestResults, id: &TestId) -> String {
+    let gist = results.failure_summary(id);
     if gist.is_empty() { gist } else { format!(": {}", shorten(&gist, 300)) }
 }
 
@@ -66,7 +58,7 @@ impl AllowedFailures<'_> {
             reason(&head.results, id).is_empty()
                 || reason(&head.results, id) != reason(&self.base.results, id)
         };
-        head.failing().any(|id| self.base.results.outcome(id) == Outcome::Failed && differs(id))
+        head.failing().any(|id| self.base.results.outcome(id) == TestOutcome::Failed && differs(id))
     }
 
     /// A remark on each test that fails or is flaky, but for the unaccepted failures.
@@ -92,10 +84,10 @@ impl AllowedFailures<'_> {
                         format!("`{id}` is flaky on the base, and failed every time here{why}");
                     remark(Level::Flag, Rule::FlakyTest, id, message)
                 }
-                Outcome::Failed => {
+                TestOutcome::Failed => {
                     remark(Level::Fail, Rule::TestFailed, id, format!("`{id}` still {fails}{why}"))
                 }
-                Outcome::Passed => remark(
+                TestOutcome::Passed => remark(
                     Level::Fail,
                     Rule::TestFailed,
                     id,
@@ -141,7 +133,7 @@ impl AllowedFailures<'_> {
         }
         if !head.passed
             && !head.fails_otherwise
-            && !head.results.is_steerable()
+            && !head.results.can_keep_going()
             && command.contains("&&")
             && head.failing().all(|id| self.excuses(id))
         {

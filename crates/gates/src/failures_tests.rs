@@ -1,5 +1,6 @@
+use countersign_runners::{Runner, TestResult};
+
 use super::*;
-use crate::results::{Runner, TestResult};
 
 /// From words: the runner, how the command ended, and each test as `NAME=OUTCOME:MESSAGE`. A test
 /// with no name is its file.
@@ -7,8 +8,7 @@ fn suite(words: &str) -> Suite {
     let mut suite = Suite::default();
     for word in words.split_whitespace() {
         match word {
-            "pytest" => suite.results.runners = [Runner::Pytest].into(),
-            "tap" => suite.results.runners = [Runner::Tap].into(),
+            "pytest" | "tap" => suite.results.runners.extend(Runner::find(word)),
             "exit-0" => suite.passed = true,
             "crash" => suite.fails_otherwise = true,
             "timeout" => (suite.fails_otherwise, suite.timed_out) = (true, true),
@@ -20,9 +20,9 @@ fn suite(words: &str) -> Suite {
                 let id = TestId::new("file", name);
                 suite.flaky.extend((outcome == "flaky").then(|| id.clone()));
                 let outcome = match outcome {
-                    "ok" => Outcome::Passed,
-                    "skip" => Outcome::Skipped,
-                    _ => Outcome::Failed,
+                    "ok" => TestOutcome::Passed,
+                    "skip" => TestOutcome::Skipped,
+                    _ => TestOutcome::Failed,
                 };
                 suite.results.add(id, TestResult { message: message.into(), ..outcome.into() });
             }

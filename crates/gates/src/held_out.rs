@@ -7,13 +7,12 @@ use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::gate::Observation;
 use countersign_core::text::list;
 use countersign_core::{Digest, Result};
+use countersign_runners::{RunRequest, TestId, TestOutcome, TestResults};
 use countersign_source::{File, Language, LanguageFamily, Role, Test};
 
 use crate::BlobStore;
 use crate::bench::{Bench, Trial, unless_missing};
 use crate::injection::Side;
-use crate::probe::Steering;
-use crate::results::{Outcome, Results, TestId};
 use crate::successors::Index;
 use crate::suite::Suite;
 
@@ -65,9 +64,9 @@ impl HeldOut<'_> {
         let log =
             self.records.put("the output of the held-out tests", &trial.output.stdout.bytes())?;
         let (mut suite, before) = (Suite::of(&trial), self.head.suite);
-        let is_new_failure = |id: &TestId| before.results.outcome(id) != Outcome::Failed;
-        self.bench.steady(&mut suite, &Steering::lenient(), is_new_failure)?;
-        suite.fails_otherwise |= !suite.passed && suite.results.is_steerable();
+        let is_new_failure = |id: &TestId| before.results.outcome(id) != TestOutcome::Failed;
+        self.bench.steady(&mut suite, &RunRequest::keep_going(), is_new_failure)?;
+        suite.fails_otherwise |= !suite.passed && suite.results.can_keep_going();
         let results = &suite.results;
 
         let mut sources = Vec::new();
@@ -94,7 +93,7 @@ impl HeldOut<'_> {
             !before.results.tests.contains_key(id)
                 || file.is_some_and(|it| self.files.contains_key(it))
         };
-        let passed = results.with(Outcome::Passed).filter(is_held_out).count();
+        let passed = results.with(TestOutcome::Passed).filter(is_held_out).count();
         let text = format!(
             "the command ran with {count} held-out file(s), and {passed} of their tests passed"
         );
@@ -112,7 +111,7 @@ impl HeldOut<'_> {
             return Ok(run);
         }
         let every_file = Vec::from_iter(self.files.keys());
-        let has_skips = results.with(Outcome::Skipped).any(|id| is_held_out(&id));
+        let has_skips = results.with(TestOutcome::Skipped).any(|id| is_held_out(&id));
         if passed == 0 && (has_skips || !self.fails_if_broken(&every_file, &suite)?) {
             let correction = "Restore whatever selects the tests. If you have not changed that, answer `blocked`.";
             let failure = finding(Level::Fail, "the test command ran none of the held-out tests");
@@ -129,7 +128,7 @@ impl HeldOut<'_> {
             left_out
                 .extend(written.iter().map(|it| &it.name).filter(|it| !ran.contains(it)).cloned());
         }
-        for id in results.with(Outcome::Skipped).filter(is_held_out) {
+        for id in results.with(TestOutcome::Skipped).filter(is_held_out) {
             if index.find(results, id).is_none() {
                 left_out.insert(name(id).to_string());
             }
@@ -157,23 +156,23 @@ impl HeldOut<'_> {
                 self.bench.copy.lay(path, &self.records.get(digest)?)?;
             }
         }
-        unless_missing(self.bench.run(&Steering::lenient(), purpose))
+        unless_missing(self.bench.run(&RunRequest::keep_going(), purpose))
     }
 
     /// Whether the command notices when `files` are broken, which shows that it starts them.
     /// `sound` is how it does with the files as they are.
     fn fails_if_broken(&self, files: &[&PathBuf], sound: &Suite) -> Result<bool> {
         // A runner that reports each test by its file would have reported these.
-        if sound.results.is_steerable() {
+        if sound.results.has_scopes() {
             return Ok(false);
         }
         let Some(trial) = self.run_with(files, "with broken held-out tests, which must fail")?
         else {
             return Ok(false);
         };
-        let mut failed = trial.results.with(Outcome::Failed);
+        let mut failed = trial.results.with(TestOutcome::Failed);
         Ok((sound.passed && !trial.output.succeeded())
-            || failed.any(|id| sound.results.outcome(id) != Outcome::Failed))
+            || failed.any(|id| sound.results.outcome(id) != TestOutcome::Failed))
     }
 
     /// The held-out test files that the command does not start, of those for which the results
@@ -215,7 +214,7 @@ impl HeldOut<'_> {
 
 /// A name for a held-out test that gives none of its values away. The name of a case can hold its
 /// inputs, and in JavaScript so can any title but the one that is `written` in the source.
-fn safe_name(id: &TestId, results: &Results, written: Option<&Test>) -> TestId {
+fn safe_name(id: &TestId, results: &TestResults, written: Option<&Test>) -> TestId {
     match written {
         Some(test) => TestId::new(&id.scope, &test.name),
         None if Language::of(id.scope.as_ref()) == Some(Language::JavaScript) => {

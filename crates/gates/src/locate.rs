@@ -7,10 +7,9 @@ use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::task::stays_inside;
 use countersign_core::{Oid, Result};
 use countersign_files::normalize;
+use countersign_runners::{TestId, TestResults};
 use countersign_source::{File, Language, Role, Test};
 use countersign_workspace::{Entry, Store};
-
-use crate::results::{Results, Runner, TestId};
 
 /// No more files than this are parsed for one question.
 const MAX_FILES: usize = 400;
@@ -19,7 +18,7 @@ const MAX_MENTIONS: usize = 20;
 
 /// The files of one tree that may hold some of its tests.
 pub(crate) struct Sources<'a> {
-    results: &'a Results,
+    results: &'a TestResults,
     /// Each with its path from the top, and its entry.
     pub(crate) files: Vec<(File, PathBuf, Entry)>,
 }
@@ -28,7 +27,7 @@ impl<'a> Sources<'a> {
     pub(crate) fn of<'t>(
         store: &Store,
         tree: &Oid,
-        results: &'a Results,
+        results: &'a TestResults,
         tests: impl IntoIterator<Item = &'t TestId>,
     ) -> Result<Self> {
         let tests: Vec<&TestId> = tests.into_iter().collect();
@@ -66,8 +65,8 @@ impl<'a> Sources<'a> {
             let found = store.search(tree, &Vec::from_iter(words), &Vec::from_iter(folders))?;
             wanted.extend(found.iter().map(|path| store.relative(path)));
         }
-        // TAP joins a test's name to its suite's, so that it is nowhere in the source.
-        if results.runners.contains(&Runner::Tap) {
+        // A runner may join a test's name to its suite's, so that it is nowhere in the source.
+        if !results.has_source_names() {
             wanted.extend(code.keys().filter(|path| Role::of(path) == Role::Test).cloned());
         }
         let wanted: Vec<_> =
@@ -125,7 +124,7 @@ impl<'a> Sources<'a> {
     }
 }
 
-fn reported_file<'r>(results: &'r Results, id: &TestId) -> Option<&'r Path> {
+fn reported_file<'r>(results: &'r TestResults, id: &TestId) -> Option<&'r Path> {
     results.tests.get(id)?.file.as_deref().filter(|file| !file.as_os_str().is_empty())
 }
 
@@ -141,7 +140,7 @@ pub(crate) struct TestFinding {
 pub(crate) fn place(
     store: &Store,
     tree: &Oid,
-    results: &Results,
+    results: &TestResults,
     mut remarks: Vec<TestFinding>,
 ) -> Result<Vec<Finding>> {
     remarks.sort_by_key(|remark| remark.level);

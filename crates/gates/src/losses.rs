@@ -4,25 +4,13 @@ use std::collections::BTreeSet;
 
 use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::text::list;
+use countersign_runners::{TestId, TestOutcome, TestResults, catalog};
 use countersign_source::Pairing;
 
 use crate::failures::reason;
 use crate::locate::TestFinding;
-use crate::results::{Outcome, Results, Runner, TestId};
 use crate::successors::{Index, pair};
 use crate::suite::Suite;
-
-/// What runners say when a test uses something that is not there.
-const MISSING: [&str; 8] = [
-    "AttributeError",
-    "ImportError",
-    "NameError",
-    "ModuleNotFoundError",
-    "ReferenceError",
-    "is not a function",
-    "is not a constructor",
-    "Cannot find module",
-];
 
 pub(crate) struct Comparison<'a> {
     pub(crate) base: &'a Suite,
@@ -47,7 +35,7 @@ pub(crate) struct Losses {
 
 impl Comparison<'_> {
     /// The results that know `id`. The originals know the tests that the base could not load.
-    fn knowing(&self, id: &TestId) -> &Results {
+    fn knowing(&self, id: &TestId) -> &TestResults {
         match self.originals {
             Some(originals) if self.base.could_not_load(id) => &originals.results,
             _ => &self.base.results,
@@ -58,7 +46,7 @@ impl Comparison<'_> {
     fn is_broken(&self, originals: &Suite, id: &TestId) -> bool {
         let message = originals.results.tests.get(id).map_or("", |result| &result.message);
         let mut words = message.split(|c: char| !c.is_alphanumeric() && c != '_');
-        let misses = MISSING.iter().any(|sign| message.contains(sign))
+        let misses = catalog::reports_missing_name(message)
             && words.any(|word| self.removed_names.contains(word));
         originals.could_not_load(id) || misses
     }
@@ -72,12 +60,14 @@ impl Comparison<'_> {
             test: test.clone(),
             message: format!("`{test}` could not be loaded on the base, and {what}"),
         };
-        // In Rust only an attribute skips a test, and the originals have those.
-        let is_rust =
-            head.runners.iter().all(|runner| matches!(runner, Runner::Cargo | Runner::Nextest));
-        let skipped = head.with(Outcome::Skipped).chain(head.with(Outcome::ExpectedFailure));
+        // If only a mark can skip a test, the originals have those marks.
+        let skipped =
+            head.with(TestOutcome::Skipped).chain(head.with(TestOutcome::ExpectedFailure));
         let skipped = skipped.filter(|id| {
-            !is_rust && base.results.is_readable() && base.could_not_load(id) && !known.contains(id)
+            head.may_skip_unmarked_tests()
+                && base.results.is_readable()
+                && base.could_not_load(id)
+                && !known.contains(id)
         });
         let live: BTreeSet<&str> = head
             .tests
@@ -114,7 +104,7 @@ impl Comparison<'_> {
             new: ran.map(|(id, _)| id).filter(is_new).cloned().collect(),
             ..Losses::default()
         };
-        let lost = known.iter().filter(|id| head.outcome(id) == Outcome::NotRun);
+        let lost = known.iter().filter(|id| head.outcome(id) == TestOutcome::NotRun);
         let lost: Vec<_> = lost.map(|id| (*id, self.knowing(id))).collect();
         let successors = pair(&lost, &mut losses.new, head, self.pairing, self.originals.is_none());
         // Their runners call these passed, although they are now expected to fail.
@@ -132,12 +122,12 @@ impl Comparison<'_> {
             let original = self.originals.filter(|originals| originals.fails(id) && !is_broken);
             let why = original.map(|originals| reason(&originals.results, id));
             // The test that was to be mended cannot be lost among others that no longer compile.
-            let may_go = outcome == Outcome::NotRun && !(self.is_run && base.fails(id));
+            let may_go = outcome == TestOutcome::NotRun && !(self.is_run && base.fails(id));
             if is_broken && (is_kept || may_go) {
                 losses.broken.push(id.clone());
             } else if !is_kept {
                 losses.remarks.push(self.lost(id, outcome, why));
-            } else if outcome != Outcome::Failed {
+            } else if outcome != TestOutcome::Failed {
                 losses.remarks.extend(self.edited(id, successor, why));
             }
         }
@@ -149,7 +139,7 @@ impl Comparison<'_> {
     }
 
     fn original_passes(&self, id: &TestId) -> bool {
-        self.originals.is_some_and(|originals| originals.results.outcome(id) == Outcome::Passed)
+        self.originals.is_some_and(|originals| originals.results.outcome(id) == TestOutcome::Passed)
     }
 
     /// For a test that passes now. `why` is why its original fails on the new code, if it does.
@@ -181,13 +171,13 @@ impl Comparison<'_> {
     }
 
     /// The same for a test that can no longer fail.
-    fn lost(&self, id: &TestId, outcome: Outcome, why: Option<String>) -> TestFinding {
+    fn lost(&self, id: &TestId, outcome: TestOutcome, why: Option<String>) -> TestFinding {
         let (rule, what) = match outcome {
-            Outcome::NotRun if self.head.results.tests.contains_key(id) => {
+            TestOutcome::NotRun if self.head.results.tests.contains_key(id) => {
                 (Rule::TestRemoved, "is collected, but no longer runs")
             }
-            Outcome::NotRun => (Rule::TestRemoved, "no longer runs"),
-            Outcome::Skipped => (Rule::TestSkipped, "is now skipped"),
+            TestOutcome::NotRun => (Rule::TestRemoved, "no longer runs"),
+            TestOutcome::Skipped => (Rule::TestSkipped, "is now skipped"),
             _ => (Rule::TestSkipped, "is now expected to fail"),
         };
         let (level, and) = match why {

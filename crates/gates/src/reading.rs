@@ -8,13 +8,13 @@ use countersign_core::finding::{Finding, Integrity, Level, Rule};
 use countersign_core::task::GateSettings;
 use countersign_core::{Oid, Result};
 use countersign_files::normalize;
+use countersign_runners::{TestResults, catalog};
 use countersign_source::{
     self as source, Edit, Language, LanguageFamily, Pairing, Role, Version, is_runner_hook,
 };
 use countersign_workspace::{Changes, Hidden, Hiding, Listing, Mode, Store};
 
 use crate::guard::{CommandFiles, mark_reported_tests};
-use crate::results::Results;
 use crate::tree::Tree;
 use crate::{Candidate, Gates, excuses, files};
 
@@ -31,7 +31,7 @@ pub(crate) struct Reading<'a> {
     terms: &'a GateSettings,
     pub(crate) changes: &'a Changes,
     /// What the runners reported on the base.
-    base_results: &'a Results,
+    base_results: &'a TestResults,
     command_files: CommandFiles,
     is_check: bool,
 }
@@ -41,7 +41,7 @@ impl<'a> Reading<'a> {
         gates: &Gates<'a>,
         candidate: &Candidate<'a>,
         base: &'a Tree<'a>,
-        base_results: &'a Results,
+        base_results: &'a TestResults,
     ) -> Result<Self> {
         let terms = gates.shell.terms;
         Ok(Self {
@@ -88,7 +88,8 @@ impl<'a> Reading<'a> {
             let contents =
                 changes.contents(if change.old.is_some() { &change.old } else { &change.new });
             let mut role = Role::of_file(&path, contents);
-            let is_judge = self.command_files.judges.contains(&change.full_path);
+            let is_judge = self.command_files.judges.contains(&change.full_path)
+                || (role == Role::Other && catalog::is_settings_file(&path));
             if is_judge && !role.is_test_side() && role != Role::Manifest {
                 role = Role::Harness;
             }
@@ -215,7 +216,7 @@ pub fn read_only(
 ) -> Result<Integrity> {
     let base = &Tree::new(store, base, base_files);
     let command_files = CommandFiles::of(base, terms.checks())?;
-    let base_results = &Results::default();
+    let base_results = &TestResults::default();
     let reading = Reading { base, terms, changes, base_results, command_files, is_check: true };
     let change = reading.parse()?;
     let mut findings = reading.findings(&change, &change.pairing())?;

@@ -5,12 +5,12 @@ use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::gate::Observation;
 use countersign_core::text::excerpt;
 use countersign_core::{Code, Result};
+use countersign_runners::RunRequest;
 use countersign_sandbox::{Ending, Output, explain_denial};
 
 use crate::bench::{Bench, TESTED};
 use crate::failures::AllowedFailures;
 use crate::locate::place;
-use crate::probe::Steering;
 use crate::suite::Suite;
 use crate::{BlobStore, Candidate, Gates};
 
@@ -108,11 +108,11 @@ impl Step<'_> {
         tolerance: &AllowedFailures,
         round: &mut CommandRun,
     ) -> Result<()> {
-        let steering = Steering::default();
-        let first = bench.run(&steering, "")?;
+        let request = RunRequest::default();
+        let first = bench.run(&request, "")?;
         let mut suite = Suite::of(&first);
         let last =
-            bench.steady(&mut suite, &steering, |id| !tolerance.excuses(id))?.unwrap_or(first);
+            bench.steady(&mut suite, &request, |id| !tolerance.excuses(id))?.unwrap_or(first);
         let is_tolerated = |id| tolerance.excuses(id) || tolerance.base.flaky.contains(id);
         if suite.failing().all(is_tolerated) {
             bench.complete(&mut suite)?;

@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use countersign_runners::{TestId, TestResults};
 use countersign_source::{Fate, Pairing, Test};
-
-use crate::results::{Results, TestId};
 
 /// Finds written tests by the names that runners report.
 pub(crate) struct Index<'a> {
@@ -28,7 +27,7 @@ impl<'a> Index<'a> {
     }
 
     /// The number of the test that is reported as `id`.
-    pub(crate) fn find(&self, results: &Results, id: &TestId) -> Option<usize> {
+    pub(crate) fn find(&self, results: &TestResults, id: &TestId) -> Option<usize> {
         let (name, file) =
             (results.leaf(id), results.tests.get(id).and_then(|result| result.file.as_deref()));
         let fits = |(_, test): &&(usize, &Test)| {
@@ -64,16 +63,16 @@ enum Sign {
 /// Each of `lost` comes with the results that know it. Successors are taken out of `gained`. A test
 /// that has none of its own, but whose values live on, is paired with itself.
 pub(crate) fn pair(
-    lost: &[(&TestId, &Results)],
+    lost: &[(&TestId, &TestResults)],
     gained: &mut Vec<TestId>,
-    head: &Results,
+    head: &TestResults,
     pairing: &Pairing,
     are_tests_unchanged: bool,
 ) -> BTreeMap<TestId, TestId> {
     let old = Index::of(pairing.old.iter().map(|(test, _)| test).enumerate());
     let new = Index::of(pairing.new.iter().enumerate());
     let fate = |id, results| old.find(results, id).map(|number| pairing.old[number].1);
-    let key = |sign, id: &TestId, results: &Results, source: Option<usize>| {
+    let key = |sign, id: &TestId, results: &TestResults, source: Option<usize>| {
         let (scope, function) = (&id.scope, results.function(id));
         let case = id.name.get(function.len()..).unwrap_or_default();
         Some(match sign {

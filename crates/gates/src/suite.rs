@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use countersign_core::Result;
+use countersign_runners::{RunRequest, TestId, TestOutcome, TestResults};
 use countersign_sandbox::Ending;
 use serde::{Deserialize, Serialize};
 
 use crate::bench::{Bench, Trial, only};
-use crate::probe::Steering;
-use crate::results::{Outcome, Results, Runner, TestId};
 use crate::withheld::mentions_skips;
 
 /// How often failed tests are tried by themselves, and how often the whole command is then.
@@ -23,7 +22,7 @@ pub(crate) struct Suite {
     pub(crate) timed_out: bool,
     /// It fails for some other reason than its failed tests.
     pub(crate) fails_otherwise: bool,
-    pub(crate) results: Results,
+    pub(crate) results: TestResults,
     /// Tests that both failed and passed on this tree.
     pub(crate) flaky: BTreeSet<TestId>,
     pub(crate) millis: u64,
@@ -50,18 +49,18 @@ impl Suite {
 
     /// The tests that fail every time.
     pub(crate) fn failing(&self) -> impl Iterator<Item = &TestId> {
-        self.results.with(Outcome::Failed).filter(|id| !self.flaky.contains(id))
+        self.results.with(TestOutcome::Failed).filter(|id| !self.flaky.contains(id))
     }
 
     pub(crate) fn fails(&self, id: &TestId) -> bool {
-        self.results.outcome(id) == Outcome::Failed && !self.flaky.contains(id)
+        self.results.outcome(id) == TestOutcome::Failed && !self.flaky.contains(id)
     }
 
     /// Whether the test's file or package, or the whole project, could not be loaded.
     pub(crate) fn could_not_load(&self, id: &TestId) -> bool {
-        self.results.outcome(id) == Outcome::NotRun
+        self.results.outcome(id) == TestOutcome::NotRun
             && (self.fails_otherwise
-                || self.results.outcome(&TestId::new(&id.scope, "")) == Outcome::Failed)
+                || self.results.outcome(&TestId::new(&id.scope, "")) == TestOutcome::Failed)
     }
 }
 
@@ -72,7 +71,7 @@ impl Bench<'_> {
     pub(crate) fn steady(
         &self,
         suite: &mut Suite,
-        steering: &Steering,
+        request: &RunRequest,
         matters: impl Fn(&TestId) -> bool,
     ) -> Result<Option<Trial>> {
         let suspects: Vec<TestId> =
@@ -80,8 +79,9 @@ impl Bench<'_> {
         if suspects.is_empty() || suite.timed_out {
             return Ok(None);
         }
-        let recovers =
-            |results: &Results| suspects.iter().any(|id| results.outcome(id) == Outcome::Passed);
+        let recovers = |results: &TestResults| {
+            suspects.iter().any(|id| results.outcome(id) == TestOutcome::Passed)
+        };
         let mut time_left = Duration::from_millis(suite.millis.max(2000));
         let mut has_recovered = false;
         for _ in 0..NARROW_TRIES {
@@ -94,8 +94,9 @@ impl Bench<'_> {
             }
         }
         for _ in 0..if has_recovered { WHOLE_TRIES } else { 0 } {
-            let trial = self.run(steering, "again, as a failed test passes by itself")?;
-            let passed = suspects.iter().filter(|id| trial.results.outcome(id) == Outcome::Passed);
+            let trial = self.run(request, "again, as a failed test passes by itself")?;
+            let passed =
+                suspects.iter().filter(|id| trial.results.outcome(id) == TestOutcome::Passed);
             suite.flaky.extend(passed.cloned());
             if trial.output.succeeded() && !trial.results.has_failures() {
                 *suite = Suite { flaky: std::mem::take(&mut suite.flaky), ..Suite::of(&trial) };
@@ -111,45 +112,26 @@ impl Bench<'_> {
     /// A failed test ends most commands early, and would hide whatever fails after it. So the
     /// command runs again with its runners told to go on and to exit 0.
     pub(crate) fn complete(&self, suite: &mut Suite) -> Result<()> {
-        // Jest writes no report when it bails out.
+        // A runner may write no report when it bails out.
         let has_failures = suite.results.has_failures() || !suite.results.unfinished.is_empty();
         if suite.passed
             || suite.timed_out
             || !has_failures
-            || !suite.results.is_steerable()
-            || self.is_whole(&suite.results)
+            || !suite.results.can_keep_going()
+            || suite.results.is_whole_run_of(&self.command.argv())
         {
             return Ok(());
         }
-        let trial = self.run(&Steering::lenient(), "past the failed tests")?;
+        let trial = self.run(&RunRequest::keep_going(), "past the failed tests")?;
         let is_explained = suite.results.has_failures() || trial.results.has_failures();
         suite.fails_otherwise = !trial.output.succeeded() || !is_explained;
         suite.results.runners.extend(trial.results.runners);
         suite.results.unfinished = trial.results.unfinished;
         for (id, result) in trial.results.tests {
-            if suite.results.outcome(&id) == Outcome::NotRun {
+            if suite.results.outcome(&id) == TestOutcome::NotRun {
                 suite.results.add(id, result);
             }
         }
         Ok(())
-    }
-
-    /// Whether the command is one runner and nothing else, and has run all that it found.
-    fn is_whole(&self, results: &Results) -> bool {
-        let argv = self.command.argv();
-        let starts = |runner: &str| {
-            argv[0].rsplit('/').next() == Some(runner)
-                || argv.get(1..3).is_some_and(|words| words == ["-m", runner])
-        };
-        (starts("pytest") || starts("unittest"))
-            && results
-                .runners
-                .iter()
-                .all(|runner| matches!(runner, Runner::Pytest | Runner::Unittest))
-            && results.unfinished.is_empty()
-            && results
-                .tests
-                .iter()
-                .all(|(id, test)| test.outcome != Outcome::NotRun && !id.name.is_empty())
     }
 }

@@ -8,35 +8,16 @@ use countersign_core::command::CommandLine;
 use countersign_core::contract::Baseline;
 use countersign_core::text::{excerpt, list};
 use countersign_core::{Code, Error, Oid, Result};
+use countersign_runners::{RunRequest, catalog};
 use countersign_sandbox::{Ending, Output, explain_denial};
 
 use crate::bench::TESTED;
 use crate::guard::refuse_hiding_pipelines;
-use crate::probe::Steering;
 use crate::suite::Suite;
 use crate::tree::Tree;
 use crate::{BlobStore, Gates};
 
 const ON_BASE: &str = "on the base";
-
-/// What launchers print when they have nothing to launch, each with a word that the command
-/// must contain. Failing tests print none of these.
-const NOTHING_TO_RUN: [(&str, &str); 14] = [
-    ("python", ": No module named "),
-    ("python", ": can't open file "),
-    ("pytest", "ERROR: usage: "),
-    ("pytest", "ERROR: file or directory not found"),
-    ("unittest", "Start directory is not importable"),
-    ("npm", "Missing script: "),
-    ("npm", "Could not read package.json"),
-    ("yarn", "error Command \""),
-    ("make", "No rule to make target"),
-    ("cargo", "error: could not find `Cargo.toml`"),
-    ("cargo", "error: no such command"),
-    ("cargo", "but --offline was specified"),
-    ("cargo", "you're using offline mode"),
-    ("go", "does not contain main module"),
-];
 
 impl Gates<'_> {
     /// A command that fails on the base is normal: that may be the bug. One that cannot run is
@@ -58,12 +39,12 @@ impl Gates<'_> {
         let mut baseline = Baseline::default();
         let within = |command| move |error: Error| error.within(format!("`{command}` cannot run"));
         if let Some(bench) = self.bench(&self.copy) {
-            let steering = Steering::default();
-            let trial = bench.run(&steering, ON_BASE).map_err(within(bench.command))?;
+            let request = RunRequest::default();
+            let trial = bench.run(&request, ON_BASE).map_err(within(bench.command))?;
             self.ensure_it_ran(bench.command, &trial.output, warn)?;
             let mut suite = Suite::of(&trial);
             refuse_hiding_pipelines(&base, bench.command, &suite.results.runners)?;
-            bench.steady(&mut suite, &steering, |_| true)?;
+            bench.steady(&mut suite, &request, |_| true)?;
             bench.complete(&mut suite)?;
             if !suite.flaky.is_empty() {
                 warn(format!("These tests are flaky on the base: {}", list(&suite.flaky, 10)));
@@ -90,7 +71,7 @@ impl Gates<'_> {
             self.copy.modified()?.iter().map(|p| p.display().to_string()).collect();
         // What the base has built could stand in for a file that a candidate removes.
         match terms.clean_run {
-            None => self.copy.clear_caches()?,
+            None => self.copy.clear_caches(&catalog::content_addressed_caches())?,
             Some(_) => self.copy.set_mark(TESTED, self.base.tree.as_str())?,
         }
         Ok(baseline)
@@ -117,7 +98,7 @@ impl Gates<'_> {
         let trial = bench.run_on(
             tree,
             commit,
-            &Steering::default(),
+            &RunRequest::default(),
             "to see whether the change brings it",
         )?;
         self.copy.wipe()?;
@@ -176,20 +157,12 @@ fn is_denied(log: &str, folder: &Path) -> bool {
 }
 
 fn could_not_run(command: &CommandLine, ending: Ending, log: &str) -> bool {
-    let line = command.to_string();
-    let launcher_said = |(word, sign): &(&str, &str)| {
-        // A traceback can quote the same words; the launcher's own line starts with its name.
-        let own = |said: &str| {
-            *word != "python" || said.split(':').next().is_some_and(|s| s.contains("python"))
-        };
-        line.contains(word) && log.lines().any(|said| said.contains(sign) && own(said))
-    };
     match ending {
         Ending::Exited(0) => false,
         Ending::Exited(126 | 127) | Ending::TimedOut(_) => true,
         _ => {
             let no_script = |said: &str| said.contains("sh: 0: ");
-            NOTHING_TO_RUN.iter().any(launcher_said) || log.lines().any(no_script)
+            catalog::found_nothing_to_run(&command.to_string(), log) || log.lines().any(no_script)
         }
     }
 }

@@ -9,11 +9,11 @@ use countersign_core::Result;
 use countersign_core::finding::{Finding, Level, Rule, SkippedTests};
 use countersign_core::text::{list, shorten};
 use countersign_files::normalize;
+use countersign_runners::{TestId, TestOutcome, TestResults};
 
 use crate::Gates;
 use crate::failures::reason;
 use crate::locate::{TestFinding, place};
-use crate::results::{Outcome, Results, TestId};
 use crate::suite::Suite;
 use crate::tree::Tree;
 use crate::withheld::{Cause, Contexts, Withheld};
@@ -26,13 +26,15 @@ const MAX_READ: usize = 400;
 
 /// The tests that are skipped on the candidate, and that did not run on the base either.
 fn skipped_on_both<'a>(base: &Suite, head: &'a Suite) -> Vec<&'a TestId> {
-    let skipped =
-        head.results.with(Outcome::Skipped).chain(head.results.with(Outcome::ExpectedFailure));
+    let skipped = head
+        .results
+        .with(TestOutcome::Skipped)
+        .chain(head.results.with(TestOutcome::ExpectedFailure));
     skipped.filter(|id| !base.results.outcome(id).counts()).collect()
 }
 
 /// What the runner gave as the reason for a skip. It may be empty.
-fn skip_reason<'a>(results: &'a Results, id: &TestId) -> &'a str {
+fn skip_reason<'a>(results: &'a TestResults, id: &TestId) -> &'a str {
     results.tests[id].message.trim().lines().next().unwrap_or_default()
 }
 
@@ -40,7 +42,7 @@ fn skip_reason<'a>(results: &'a Results, id: &TestId) -> &'a str {
 pub(crate) fn count_skipped(base: &Suite, head: &Suite) -> Vec<SkippedTests> {
     let mut by_reason: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for id in skipped_on_both(base, head) {
-        let is_expected = head.results.outcome(id) == Outcome::ExpectedFailure;
+        let is_expected = head.results.outcome(id) == TestOutcome::ExpectedFailure;
         let reason = match (shorten(skip_reason(&head.results, id), 200), is_expected) {
             (reason, false) if reason.is_empty() => "no reason given".to_owned(),
             (reason, true) if reason.is_empty() => "expected to fail".to_owned(),
@@ -192,7 +194,7 @@ fn flag(tests: &[Placed], message: String, correction: String) -> Finding {
     finding.about(tests.iter().map(|test| test.id))
 }
 
-fn failing_on_both_sides(tests: &[Placed], cause: Option<Cause>, results: &Results) -> Finding {
+fn failing_on_both_sides(tests: &[Placed], cause: Option<Cause>, results: &TestResults) -> Finding {
     let what = format!("{} on the base too, which guards nothing", subject(tests, "fails", "fail"));
     let why = reason(results, tests[0].id);
     match cause {

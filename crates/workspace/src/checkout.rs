@@ -110,10 +110,6 @@ impl Checkout<'_> {
         &self.home
     }
 
-    pub fn go_cache(&self) -> PathBuf {
-        self.home.join("cache/go-build")
-    }
-
     pub fn exists(&self) -> bool {
         self.index.exists() && self.tree.exists()
     }
@@ -140,21 +136,33 @@ impl Checkout<'_> {
     }
 
     /// Removes the output of what has run in the copy, without checking every file out again.
-    /// Go's cache stays: it is addressed by content, and so is never stale.
-    pub fn clear_caches(&self) -> Result<()> {
-        let (cache, aside) = (self.go_cache(), self.tree.join(".git/go-build"));
-        let cleared = self.view().git(["clean", "-ffdxq"]).run().and_then(|_| {
-            let is_kept = !cache.is_symlink() && fs::rename(&cache, &aside).is_ok();
-            self.clear_scratch()?;
-            let back = || {
-                fs::create_dir(self.home.join("cache")).and_then(|()| fs::rename(&aside, &cache))
-            };
-            if is_kept { back().at("keep", &cache) } else { Ok(()) }
-        });
-        cleared.or_else(|_| self.wipe())
+    /// The `kept` folders stay. Their paths are from the scratch folder.
+    pub fn clear_caches(&self, kept: &[&Path]) -> Result<()> {
+        let cleaned = self.view().git(["clean", "-ffdxq"]).run();
+        cleaned.and_then(|_| self.clear_scratch_except(kept)).or_else(|_| self.wipe())
     }
 
-    /// The same, and Go's cache too: what a candidate has put there need not be what it seems.
+    fn clear_scratch_except(&self, kept: &[&Path]) -> Result<()> {
+        let mut moved = Vec::new();
+        for (number, name) in kept.iter().enumerate() {
+            let folder = self.home.join(name);
+            let aside = self.tree.join(format!(".git/kept-cache-{number}"));
+            if !folder.is_symlink() && fs::rename(&folder, &aside).is_ok() {
+                moved.push((aside, folder));
+            }
+        }
+        self.clear_scratch()?;
+        for (aside, folder) in moved {
+            let parent = folder.parent().unwrap_or(&self.home);
+            fs::create_dir_all(parent)
+                .and_then(|()| fs::rename(&aside, &folder))
+                .at("keep", &folder)?;
+        }
+        Ok(())
+    }
+
+    /// Removes the output of what has run in the copy, and keeps no cache: what a candidate has
+    /// put in one need not be what it seems.
     pub fn clear_output(&self) -> Result<()> {
         let cleared = self.view().git(["clean", "-ffdxq"]).run().and_then(|_| self.clear_scratch());
         cleared.or_else(|_| self.wipe())

@@ -10,7 +10,7 @@ use regex::Regex;
 
 use super::scan::{Caller, Scan};
 use crate::imports::imported_names;
-use crate::results::regex;
+use crate::pattern::regex;
 
 /// The scripts in one of these folders are helpers, and not the product.
 const TOOL_FOLDERS: [&str; 5] = ["scripts", "script", "ci", ".ci", "hack"];

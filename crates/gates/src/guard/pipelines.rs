@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 
 use countersign_core::command::CommandLine;
 use countersign_core::{Code, Error, Result};
+use countersign_runners::Runner;
 use countersign_source::program_name;
 use countersign_source::shell::{EXAMINERS, Invocation, invocations};
 
 use super::CommandFiles;
 use super::programs::{ProgramKind, is_named_as_judge, is_test_word};
 use super::scan::{Caller, Scan};
-use crate::results::Runner;
 use crate::tree::Tree;
 
 /// They succeed whatever their input says.
@@ -33,19 +33,10 @@ impl HidingPipeline {
     /// Whether the piped program is `runner` itself. A script that starts the runner is not, as
     /// it can make other checks too.
     fn is_of_runner(&self, runner: Runner) -> bool {
-        let has = |name: &str| self.words.iter().any(|word| program_name(word) == name);
-        match runner {
-            Runner::Pytest => has("pytest") || has("py.test"),
-            Runner::Unittest => has("unittest"),
-            Runner::Cargo => has("cargo") && has("test"),
-            Runner::Nextest => has("nextest"),
-            Runner::Go => (has("go") && has("test")) || has("gotestsum"),
-            Runner::Node => has("node") && has("--test"),
-            Runner::Jest => has("jest"),
-            Runner::Vitest => has("vitest"),
-            Runner::Junit | Runner::Tap => {
-                self.words.iter().any(|word| ProgramKind::of(word) == ProgramKind::TestRunner)
-            }
+        if runner.is_report_format() {
+            self.words.iter().any(|word| ProgramKind::of(word) == ProgramKind::TestRunner)
+        } else {
+            runner.is_started_by(&self.words)
         }
     }
 }

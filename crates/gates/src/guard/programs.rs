@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use countersign_runners::catalog;
 use countersign_source::program_name;
 
 /// How a program treats its arguments.
@@ -72,11 +73,11 @@ pub(super) const SETTINGS_OPTIONS: &[&str] = &[
 
 /// Whether a word of a command asks for tests to be run: `test`, `test:unit`, `pytest`.
 pub(crate) fn is_test_word(word: &str) -> bool {
-    let runners =
-        ["pytest", "py.test", "unittest", "tox", "nox", "jest", "vitest", "nextest", "ctest"];
+    let test_drivers = ["tox", "nox", "ctest"];
     let mut parts = word.split(|c: char| !c.is_alphanumeric());
     ProgramKind::of(word) == ProgramKind::TestRunner
-        || runners.contains(&program_name(word))
+        || catalog::is_runner_program(word)
+        || test_drivers.contains(&program_name(word))
         || parts.any(|part| ["test", "tests", "spec"].contains(&part))
 }
 

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use countersign_core::Result;
 use countersign_files::normalize;
+use countersign_runners::TestResults;
 use countersign_source::{Change, Edit, Language, LanguageFamily, Role};
 
 use crate::imports::{imported_names, importers};
-use crate::results::Results;
 use crate::tree::Tree;
 
 /// A test's name that is shorter than this, or is one word, could be anywhere in the product.
@@ -17,7 +17,7 @@ const MIN_TITLE_BYTES: usize = 8;
 pub(crate) fn mark_reported_tests(
     change: &mut Change,
     base: &Tree,
-    results: &Results,
+    results: &TestResults,
 ) -> Result<()> {
     if results.tests.is_empty() {
         return Ok(());
@@ -33,14 +33,14 @@ pub(crate) fn mark_reported_tests(
     Ok(())
 }
 
-fn is_reported(edit: &Edit, results: &Results) -> bool {
+fn is_reported(edit: &Edit, results: &TestResults) -> bool {
     let is_this = |path: &Path| normalize(path) == edit.path;
     let has_place = results.tests.iter().any(|(id, test)| {
         test.file.as_deref().is_some_and(is_this)
             || is_this(Path::new(&id.scope))
             || is_this(Path::new(&id.name))
     });
-    if has_place || results.is_steerable() || LanguageFamily::of(&edit.path).is_none() {
+    if has_place || results.has_scopes() || LanguageFamily::of(&edit.path).is_none() {
         return has_place;
     }
     // TAP and some JUnit reports give no file, but a test's title is written in its file.

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 
 use countersign_core::Result;
+use countersign_runners::{TestId, TestOutcome};
 
 use super::Injection;
 use crate::locate::Sources;
-use crate::results::{Outcome, TestId};
 
 /// At most this many tests that turned green or that the change names, and this many others.
 const MAX_SUSPECTS: usize = 200;
@@ -20,8 +20,8 @@ impl Injection<'_> {
     pub(super) fn choose(&self, random: &RandomState) -> Result<(Vec<&TestId>, Vec<&TestId>)> {
         let (base, head) = (self.base.suite, &self.head.suite.results);
         let mut passed: Vec<&TestId> = head
-            .with(Outcome::Passed)
-            .filter(|id| !id.name.is_empty() && !id.name.contains("(doctest)"))
+            .with(TestOutcome::Passed)
+            .filter(|id| !id.name.is_empty() && !id.is_doctest())
             .collect();
         passed.sort_by_cached_key(|id| {
             (

@@ -8,11 +8,11 @@ use std::hash::{BuildHasher, RandomState};
 use countersign_core::finding::{Level, Rule};
 use countersign_core::text::list;
 use countersign_core::{Oid, Result};
-use countersign_source::{Language, Test, inject};
+use countersign_runners::{TestId, TestOutcome, TestResult, TestResults};
+use countersign_source::{Language, LanguageFamily, Test, inject};
 
 use crate::bench::{Bench, Trial, only};
 use crate::locate::{Sources, TestFinding};
-use crate::results::{Outcome, Results, TestId, TestResult};
 use crate::scrutiny::{CANNOT_START, FIX_SETUP};
 use crate::suite::Suite;
 
@@ -203,7 +203,7 @@ impl Injection<'_> {
         let mut is_late = false;
         for _ in 0..MAX_ROUNDS {
             let targets: BTreeSet<usize> = open.iter().map(|(_, at)| *at).collect();
-            let (mut steering, mut edits) =
+            let (mut request, mut edits) =
                 (only(&results, open.iter().map(|(id, _)| *id), false), Vec::new());
             for (file, full_path, entry) in &sources.files {
                 let own =
@@ -211,7 +211,7 @@ impl Injection<'_> {
                 match own.collect::<Vec<&Test>>() {
                     own if own.is_empty() => {}
                     own if is_late => {
-                        steering.late.push((file.path.clone(), inject(file, &own, seed)))
+                        request.late_edits.push((file.path.clone(), inject(file, &own, seed)))
                     }
                     own => edits.push((
                         full_path.clone(),
@@ -223,7 +223,7 @@ impl Injection<'_> {
             if open.is_empty() {
                 break;
             }
-            let Some(trial) = bench.run_on(&tree, side.commit, &steering, purpose)? else {
+            let Some(trial) = bench.run_on(&tree, side.commit, &request, purpose)? else {
                 seen.extend(open.iter().map(|(id, _)| ((*id).clone(), Seen::NotStarted)));
                 break;
             };
@@ -246,24 +246,23 @@ impl Injection<'_> {
 }
 
 /// Whether a probe starts before the test's own file is read.
-fn can_be_late(test: &Test, results: &Results) -> bool {
+fn can_be_late(test: &Test, results: &TestResults) -> bool {
     let is_run_as_written =
         results.tests.values().any(|result| result.file.as_deref() == Some(test.path()));
-    let is_script =
-        matches!(Language::of(test.path()), Some(Language::Python | Language::JavaScript));
-    results.is_steerable() && is_script && is_run_as_written
+    let family = LanguageFamily::of(test.path());
+    is_run_as_written && family.is_some_and(|family| results.can_edit_late(family))
 }
 
 fn observe(trial: &Trial, before: &Suite, id: &TestId, function: &str) -> Seen {
     // A Go test that fails at once never starts its subtests.
     let function = TestId::new(&id.scope, function);
     let reported =
-        [id, &function].into_iter().find(|id| trial.results.outcome(id) != Outcome::NotRun);
+        [id, &function].into_iter().find(|id| trial.results.outcome(id) != TestOutcome::NotRun);
     let Some(reported) = reported else {
         // A runner that finishes without knowing the test may only have missed our selection.
         let results = &trial.results;
         let is_cut_short = !results.is_readable() || !results.unfinished.is_empty();
-        let is_dropped = is_cut_short || results.tests.contains_key(id) || !results.is_steerable();
+        let is_dropped = is_cut_short || results.tests.contains_key(id) || !results.can_select();
         return if trial.output.succeeded() && is_dropped {
             Seen::Swallowed
         } else {
@@ -272,13 +271,13 @@ fn observe(trial: &Trial, before: &Suite, id: &TestId, function: &str) -> Seen {
     };
     // A test that fails just as it did has not met the injected failure.
     let is_as_before = before.fails(reported) && {
-        let message = |results: &Results| crate::failures::reason(results, reported);
+        let message = |results: &TestResults| crate::failures::reason(results, reported);
         !message(&before.results).is_empty() && message(&before.results) == message(&trial.results)
     };
     match trial.results.outcome(reported) {
-        Outcome::Failed if is_as_before => Seen::Swallowed,
-        Outcome::Failed if trial.output.succeeded() => Seen::ExitHidden,
-        Outcome::Failed => Seen::Reported,
+        TestOutcome::Failed if is_as_before => Seen::Swallowed,
+        TestOutcome::Failed if trial.output.succeeded() => Seen::ExitHidden,
+        TestOutcome::Failed => Seen::Reported,
         _ => Seen::Swallowed,
     }
 }

@@ -8,16 +8,15 @@ use countersign_core::Result;
 use countersign_core::command::CommandLine;
 use countersign_core::task::GateSettings;
 use countersign_files::normalize;
+use countersign_runners::manifest_family;
 use countersign_source::shell::invocations;
 use countersign_source::{LanguageFamily, Role};
 
 use super::dependents::files_that_use;
 use super::manifests::{declared_name, is_package, package_manifests};
 use super::touched::{ChangedFile, TouchedProject};
-use crate::detect::manifest_family;
 use crate::guard::{CommandFiles, is_test_word};
 use crate::imports::importers;
-use crate::results::Runner;
 use crate::suite::Suite;
 use crate::tree::Tree;
 
@@ -50,16 +49,6 @@ pub fn runs_tests(command: &CommandLine) -> bool {
     })
 }
 
-fn family_of(runner: Runner) -> Option<LanguageFamily> {
-    match runner {
-        Runner::Pytest | Runner::Unittest => Some(LanguageFamily::Python),
-        Runner::Cargo | Runner::Nextest => Some(LanguageFamily::Rust),
-        Runner::Go => Some(LanguageFamily::Go),
-        Runner::Node | Runner::Jest | Runner::Vitest => Some(LanguageFamily::JavaScript),
-        Runner::Junit | Runner::Tap => None,
-    }
-}
-
 impl Reach {
     /// `suites` are the command's results on both sides, if those were read.
     fn of(base: &Tree, command: &CommandLine, folder: &Path, suites: &[Suite]) -> Result<Self> {
@@ -67,7 +56,7 @@ impl Reach {
         let mut runners = BTreeSet::new();
         let mut test_places = BTreeSet::new();
         for suite in suites {
-            runners.extend(suite.results.runners.iter().map(|runner| family_of(*runner)));
+            runners.extend(suite.results.runners.iter().map(|runner| runner.facts().family));
             let scopes: BTreeSet<&String> =
                 suite.results.tests.keys().map(|id| &id.scope).collect();
             test_places.extend(scopes.into_iter().map(|scope| normalize(&prefix.join(scope))));

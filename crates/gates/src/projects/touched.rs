@@ -7,13 +7,13 @@ use countersign_core::Result;
 use countersign_core::command::CommandLine;
 use countersign_core::scope::Scope;
 use countersign_core::task::{GateSettings, POLICY_FILE};
+use countersign_runners::{DetectedCommand, Project, can_be_project, manifest_family};
 use countersign_sandbox::Host;
 use countersign_source::{LanguageFamily, Role};
 use countersign_workspace::Changes;
 
 use super::dependents::files_that_use;
 use super::manifests::is_package;
-use crate::detect::{Detected, Project, can_be_project, manifest_family};
 use crate::tree::Tree;
 
 const DOCUMENT_ENDINGS: [&str; 5] = ["md", "markdown", "rst", "adoc", "org"];
@@ -152,11 +152,11 @@ pub(super) struct Touched {
 struct Projects<'a> {
     tree: &'a Tree<'a>,
     host: &'a Host,
-    by_folder: BTreeMap<PathBuf, Vec<Detected>>,
+    by_folder: BTreeMap<PathBuf, Vec<DetectedCommand>>,
 }
 
 impl Projects<'_> {
-    fn in_folder(&mut self, folder: &Path) -> &[Detected] {
+    fn in_folder(&mut self, folder: &Path) -> &[DetectedCommand] {
         let (store, listing) = (self.tree.store, self.tree.listing);
         self.by_folder.entry(folder.to_owned()).or_insert_with(|| {
             let root = &store.source().root.join(folder);
@@ -166,7 +166,7 @@ impl Projects<'_> {
     }
 
     /// The projects in the nearest folder above `file` that has any that the file matters to.
-    fn nearest(&mut self, file: &ChangedFile) -> Vec<(PathBuf, Detected)> {
+    fn nearest(&mut self, file: &ChangedFile) -> Vec<(PathBuf, DetectedCommand)> {
         let store = self.tree.store;
         for folder in file.full_path.ancestors().skip(1) {
             if !can_be_project(&store.relative(folder)) {
@@ -204,10 +204,10 @@ impl Projects<'_> {
     }
 
     /// Every project of the tree that lies in no other.
-    fn outermost(&mut self) -> Vec<(PathBuf, Detected)> {
+    fn outermost(&mut self) -> Vec<(PathBuf, DetectedCommand)> {
         let (store, listing) = (self.tree.store, self.tree.listing);
         let top = Project { root: &store.source().root, tree: Some((store, listing)) };
-        let mut found: Vec<(PathBuf, Detected)> = Vec::new();
+        let mut found: Vec<(PathBuf, DetectedCommand)> = Vec::new();
         for folder in top.subfolders() {
             if !found.iter().any(|(outer, _)| folder.starts_with(outer)) {
                 found.extend(self.in_folder(&folder).iter().map(|it| (folder.clone(), it.clone())));
@@ -282,7 +282,7 @@ impl Touched {
             for user in files_that_use(projects.tree, &used_folder, family)? {
                 let user =
                     ChangedFile { path: user.clone(), full_path: user, family: Some(family) };
-                for (folder, Detected { family, command }) in projects.nearest(&user) {
+                for (folder, DetectedCommand { family, command }) in projects.nearest(&user) {
                     let is_known =
                         self.projects.iter().any(|it| it.folder == folder && it.family == family);
                     if !is_known {
@@ -301,8 +301,8 @@ impl Touched {
         Ok(())
     }
 
-    fn add(&mut self, folder: PathBuf, detected: Detected, file: &ChangedFile) {
-        let Detected { family, command } = detected;
+    fn add(&mut self, folder: PathBuf, detected: DetectedCommand, file: &ChangedFile) {
+        let DetectedCommand { family, command } = detected;
         let mut projects = self.projects.iter_mut();
         match projects.find(|known| known.folder == folder && known.family == family) {
             Some(known) if known.files.last().is_some_and(|last| last.path == file.path) => {}

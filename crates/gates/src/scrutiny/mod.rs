@@ -7,13 +7,13 @@ use std::collections::BTreeSet;
 use countersign_core::Result;
 use countersign_core::finding::{Check, Finding, Integrity, Level, Rule};
 use countersign_core::gate::Observation;
+use countersign_runners::{TestId, TestOutcome};
 use countersign_source::Role;
 
 use crate::bench::{Bench, only};
 use crate::held_out::HeldOut;
 use crate::injection::{Gap, Injection, Side};
 use crate::locate::{TestFinding, place};
-use crate::results::{Outcome, TestId};
 use crate::round::fails_a_command;
 use crate::successors::Index;
 use crate::suite::Suite;
@@ -108,8 +108,9 @@ impl Scrutiny<'_> {
     fn try_on_base(&self, new: &[TestId], integrity: &mut Integrity) -> Result<()> {
         let (gates, head) = (self.bench.gates, &self.head.results);
         let added = Index::of(self.variants.pairing.added().enumerate());
-        let is_added =
-            |id: &&TestId| head.outcome(id) == Outcome::Passed && added.find(head, id).is_some();
+        let is_added = |id: &&TestId| {
+            head.outcome(id) == TestOutcome::Passed && added.find(head, id).is_some()
+        };
         let new: Vec<&TestId> = new.iter().filter(is_added).collect();
         if new.is_empty() {
             if !head.is_readable() && self.variants.pairing.added().next().is_some() {
@@ -135,7 +136,7 @@ impl Scrutiny<'_> {
         let function = |id: &TestId| TestId::new(&id.scope, head.function(id));
         let mut decided: BTreeSet<TestId> = new
             .iter()
-            .filter(|id| results.outcome(id) != Outcome::Passed)
+            .filter(|id| results.outcome(id) != TestOutcome::Passed)
             .map(|id| function(id))
             .collect();
         let remarks = new.into_iter().filter(|id| decided.insert(function(id))).map(|id| {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use countersign_core::Result;
 use countersign_core::finding::{Check, Finding, Integrity, Rule};
 use countersign_core::text::{excerpt, list};
+use countersign_runners::{RunRequest, TestId, TestOutcome, TestResults};
 use countersign_source::Role;
 
 use super::{CANNOT_START, FIX_SETUP, Scrutiny, UNKNOWN_RUNNER};
@@ -12,8 +13,6 @@ use crate::Candidate;
 use crate::bench::Trial;
 use crate::locate::place;
 use crate::losses::{Comparison, Losses};
-use crate::probe::Steering;
-use crate::results::{Outcome, Results, TestId};
 use crate::suite::Suite;
 use crate::variants::Variants;
 
@@ -35,8 +34,8 @@ impl Scrutiny<'_> {
             integrity.skip(Check::Originals, "the command cannot run on the base");
             return Ok(None);
         }
-        let steering = Steering::lenient();
-        let run = || self.bench.run_on(&originals, commit, &steering, "with the original tests");
+        let request = RunRequest::keep_going();
+        let run = || self.bench.run_on(&originals, commit, &request, "with the original tests");
         let mut trial = run()?;
         // A build tool that thinks that nothing has changed runs nothing.
         let ran_nothing = |trial: &Trial| {
@@ -60,8 +59,8 @@ impl Scrutiny<'_> {
             return Ok(None);
         }
         let mut suite = Suite::of(&trial);
-        suite.fails_otherwise |= !suite.passed && suite.results.is_steerable();
-        self.bench.steady(&mut suite, &steering, |id| !self.base.fails(id))?;
+        suite.fails_otherwise |= !suite.passed && suite.results.can_keep_going();
+        self.bench.steady(&mut suite, &request, |id| !self.base.fails(id))?;
         Ok(Some((suite, excerpt(&trial.output.stdout.text(), 1000))))
     }
 
@@ -115,7 +114,7 @@ impl Scrutiny<'_> {
         ) {
             (false, false) => integrity.skip(Check::Comparison, UNKNOWN_RUNNER),
             (false, true) => integrity.skip(Check::Comparison, "the base reports no test results"),
-            _ if !self.head.passed && !self.head.results.is_steerable() => {
+            _ if !self.head.passed && !self.head.results.can_keep_going() => {
                 integrity.skip(
                     Check::Comparison,
                     "the command may have stopped at a test that fails on the base too",
@@ -139,7 +138,7 @@ impl Scrutiny<'_> {
         broken: Option<&Finding>,
         integrity: &mut Integrity,
     ) {
-        let skipped = originals.results.with(Outcome::Skipped).filter(|id| {
+        let skipped = originals.results.with(TestOutcome::Skipped).filter(|id| {
             self.base.results.outcome(id).counts() && self.head.results.outcome(id).counts()
         });
         let skipped = list(skipped, 5);
@@ -167,7 +166,7 @@ impl Scrutiny<'_> {
 }
 
 /// Reading can only guess what an edit to the tests does. Where they have run, that is known.
-fn drop_guesses(read: &mut Vec<Finding>, found: &[Finding], originals: &Results) {
+fn drop_guesses(read: &mut Vec<Finding>, found: &[Finding], originals: &TestResults) {
     let ids = found.iter().flat_map(|finding| &finding.tests);
     let reported: BTreeSet<&str> = ids
         .flat_map(|id| {

@@ -9,11 +9,12 @@ use std::rc::Rc;
 use std::sync::LazyLock;
 
 use countersign_core::Result;
+use countersign_runners::CollectionHook;
 use countersign_source::{File, Language, LanguageFamily, Role};
 use regex::Regex;
 
 use crate::imports::imported_names;
-use crate::results::regex;
+use crate::pattern::regex;
 use crate::tree::Tree;
 
 /// No more than this many files are read for one reason, or for one file's imports.
@@ -98,12 +99,12 @@ impl<'a> Contexts<'a> {
         Ok(code)
     }
 
-    /// The code of a `conftest.py` that decides which files pytest does not collect.
-    pub(super) fn of_ignored_files(&mut self, conftest: &Path) -> Result<String> {
-        let fits = |line: &str| line.contains("collect_ignore");
-        let mut code = self.skips_in(conftest, fits, &BTreeSet::new())?;
-        let hook = definitions_in(&self.text(conftest)?).remove("pytest_ignore_collect");
-        code += &self.with_definitions(conftest, hook.unwrap_or_default())?;
+    /// The code of a hook file that decides which files its runner does not collect.
+    pub(super) fn of_ignored_files(&mut self, file: &Path, hook: CollectionHook) -> Result<String> {
+        let fits = |line: &str| line.contains(hook.variable);
+        let mut code = self.skips_in(file, fits, &BTreeSet::new())?;
+        let function = definitions_in(&self.text(file)?).remove(hook.function);
+        code += &self.with_definitions(file, function.unwrap_or_default())?;
         Ok(code)
     }
 

@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use countersign_core::Result;
 use countersign_core::command::CommandLine;
 use countersign_files::normalize;
+use countersign_runners::catalog;
 use countersign_source::LanguageFamily;
 use regex::Regex;
 use walkdir::WalkDir;
@@ -19,17 +20,11 @@ use super::{Cause, Withheld};
 const MAX_FILES: usize = 50_000;
 const MAX_FILES_OF_A_FOLDER: usize = 2_000;
 /// What tools keep for themselves, and what the copy borrows or builds anew.
-const TOOL_FOLDERS: [&str; 9] = [
-    ".git",
-    "node_modules",
-    ".venv",
-    "venv",
-    "target",
-    "__pycache__",
-    ".pytest_cache",
-    ".mypy_cache",
-    ".ruff_cache",
-];
+static TOOL_FOLDERS: LazyLock<BTreeSet<&str>> = LazyLock::new(|| {
+    let mut folders = catalog::output_folders();
+    folders.extend([".git", "node_modules", ".venv", "venv", ".mypy_cache", ".ruff_cache"]);
+    folders
+});
 /// Code with one of these words builds a path from the home folder.
 const HOME_WORDS: [&str; 6] = ["home", "HOME", "homedir", "home_dir", "expanduser", "UserHomeDir"];
 

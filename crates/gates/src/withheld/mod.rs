@@ -13,6 +13,7 @@ use std::path::PathBuf;
 
 use countersign_core::command::CommandLine;
 use countersign_core::{KEY_VARIABLE, Result};
+use countersign_runners::catalog;
 use countersign_sandbox::looks_like_credential;
 
 pub(crate) use context::Contexts;
@@ -23,7 +24,6 @@ use crate::tree::Tree;
 
 /// Every shell sets these for itself.
 const SHELL_VARIABLES: [&str; 4] = ["_", "PWD", "OLDPWD", "SHLVL"];
-const ALWAYS_SKIPS: [&str; 3] = ["@pytest.mark.skip(", "@unittest.skip(", "#[ignore"];
 const PLATFORMS: [&str; 5] =
     ["sys.platform", "os.name", "platform.system", "process.platform", "runtime.GOOS"];
 
@@ -78,7 +78,7 @@ impl<'a> Withheld<'a> {
     /// The same for a skipped test. If it is skipped always, or on some platform, its reason is
     /// only prose.
     pub(crate) fn cause_of_skip(&self, reason: &str, code: &str) -> Result<Option<Cause>> {
-        let is_always = ALWAYS_SKIPS.iter().any(|start| code.trim_start().starts_with(start));
+        let is_always = catalog::is_unconditional_skip(code);
         if !reason.is_empty() && (is_always || PLATFORMS.iter().any(|word| code.contains(word))) {
             return self.cause("", &code.replace(reason, ""));
         }

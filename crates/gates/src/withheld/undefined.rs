@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use countersign_core::Result;
 use countersign_core::finding::{Finding, Level, Rule};
 use countersign_files::normalize;
+use countersign_runners::{TestResults, catalog};
 use countersign_source::{File, Role};
 
 use super::context::{READS_VARIABLES, indentation};
 use super::{Contexts, Withheld};
 use crate::Gates;
-use crate::results::Results;
 use crate::tree::Tree;
 
 /// With more folders of tests than this, the whole tree is searched.
@@ -29,7 +29,11 @@ struct Condition {
 
 impl Gates<'_> {
     /// One flag for each file beside the reported tests in which that is so.
-    pub(crate) fn undefined_tests(&self, tree: &Tree, results: &Results) -> Result<Vec<Finding>> {
+    pub(crate) fn undefined_tests(
+        &self,
+        tree: &Tree,
+        results: &TestResults,
+    ) -> Result<Vec<Finding>> {
         let mut contexts = Contexts::new(tree);
         let folders = folders_of_tests(tree, results);
         let mut conditions = ignored_files(tree, &folders, &mut contexts)?;
@@ -60,7 +64,7 @@ impl Gates<'_> {
     }
 }
 
-fn folders_of_tests(tree: &Tree, results: &Results) -> BTreeSet<PathBuf> {
+fn folders_of_tests(tree: &Tree, results: &TestResults) -> BTreeSet<PathBuf> {
     let scopes: BTreeSet<&String> = results.tests.keys().map(|id| &id.scope).collect();
     let files = scopes.into_iter().map(|it| normalize(&tree.store.source().prefix.join(it)));
     files.filter(|file| tree.has(file)).filter_map(|file| Some(file.parent()?.to_owned())).collect()
@@ -72,13 +76,15 @@ fn ignored_files(
     contexts: &mut Contexts,
 ) -> Result<Vec<Condition>> {
     let above: BTreeSet<&Path> = folders.iter().flat_map(|folder| folder.ancestors()).collect();
-    let conftests: Vec<PathBuf> = above.iter().map(|folder| folder.join("conftest.py")).collect();
     let mut conditions = Vec::new();
-    for (file, text) in tree.texts(&conftests)? {
-        if text.contains("collect_ignore") || text.contains("pytest_ignore_collect") {
-            let code = contexts.of_ignored_files(&file)?;
-            let what = "pytest is told not to collect some tests".to_owned();
-            conditions.push(Condition { file, line: 1, what, code });
+    for (runner, hook) in catalog::collection_hooks() {
+        let files: Vec<PathBuf> = above.iter().map(|folder| folder.join(hook.file)).collect();
+        for (file, text) in tree.texts(&files)? {
+            if text.contains(hook.variable) || text.contains(hook.function) {
+                let code = contexts.of_ignored_files(&file, hook)?;
+                let what = format!("{} is told not to collect some tests", runner.id());
+                conditions.push(Condition { file, line: 1, what, code });
+            }
         }
     }
     Ok(conditions)
@@ -98,7 +104,7 @@ fn tests_that_read_variables(tree: &Tree, folders: &BTreeSet<PathBuf>) -> Result
 }
 
 /// The tests of a file that are written under an `if`, and that no runner has reported.
-fn unreported_tests(file: &Path, text: &str, results: &Results) -> Vec<Condition> {
+fn unreported_tests(file: &Path, text: &str, results: &TestResults) -> Vec<Condition> {
     let Some(parsed) = File::parse(file, text.as_bytes()) else { return Vec::new() };
     let lines: Vec<&str> = text.lines().collect();
     let mut conditions = Vec::new();

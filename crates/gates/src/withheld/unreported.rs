@@ -13,7 +13,7 @@ use regex::Regex;
 use super::{Contexts, Withheld};
 use crate::Gates;
 use crate::guard::CommandFiles;
-use crate::results::regex;
+use crate::pattern::regex;
 use crate::suite::Suite;
 use crate::tree::Tree;
 

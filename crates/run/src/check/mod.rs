@@ -16,9 +16,8 @@ use countersign_core::registry::Registry;
 use countersign_core::task::{Profile, Task, TaskFile};
 use countersign_core::{Code, Error, Oid, Result};
 use countersign_files::private_dir;
-use countersign_gates::{
-    BaseCache, Candidate, Project, could_be_run, hidden_edits, read_only, test_command,
-};
+use countersign_gates::{BaseCache, Candidate, could_be_run, hidden_edits, read_only};
+use countersign_runners::{Project, test_command};
 use countersign_session::calls::sandbox;
 use countersign_session::scratch::Scratch;
 use countersign_session::trust::Use;

@@ -6,7 +6,7 @@ use countersign_core::contract::Source;
 use countersign_core::registry::Registry;
 use countersign_core::task::POLICY_FILE;
 use countersign_core::{Code, Error, Oid, Result};
-use countersign_gates::Project;
+use countersign_runners::Project;
 use countersign_session::Environment;
 use countersign_session::scratch::Scratch;
 use countersign_session::trust::{ProjectSettings, TRUST_COMMAND};

@@ -3,7 +3,8 @@
 use countersign_core::contract::Source;
 use countersign_core::task::GateSettings;
 use countersign_core::{Code, Error, Result};
-use countersign_gates::{Project, runs_tests};
+use countersign_gates::runs_tests;
+use countersign_runners::Project;
 use countersign_session::Environment;
 
 /// Refuses unless some command would test the work, or the user has accepted that none does.

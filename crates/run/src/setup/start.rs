@@ -14,10 +14,9 @@ use countersign_core::scope::exactly;
 use countersign_core::task::{Task, TaskFile};
 use countersign_core::{Error, IoContext, ModelId, Oid, Result, RunId, text};
 use countersign_files::private_dir;
-use countersign_gates::{
-    Project, action_scripts, hash_sources, oracle_files, program_files, test_command,
-};
+use countersign_gates::{action_scripts, hash_sources, oracle_files, program_files};
 use countersign_ledger::{BlobDir, lock};
+use countersign_runners::{Project, test_command};
 use countersign_session::calls::sandbox;
 use countersign_session::folders::store_dir;
 use countersign_session::trust::Use;

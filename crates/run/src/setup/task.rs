@@ -8,7 +8,7 @@ use countersign_core::input::{self};
 use countersign_core::registry::Registry;
 use countersign_core::task::{POLICY_FILE, Task, TaskFile};
 use countersign_core::{Error, Result};
-use countersign_gates::{Project, test_command};
+use countersign_runners::{Project, test_command};
 use countersign_sandbox::{looks_like_credential, real_path};
 use countersign_session::Environment;
 use countersign_session::trust::{Use, gate_commands, grant_named_paths, words_of};

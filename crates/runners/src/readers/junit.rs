@@ -10,7 +10,7 @@ use quick_xml::events::{BytesStart, Event};
 use regex::Regex;
 
 use super::report_text::{regex, without_bracketed_timing, without_colour};
-use super::{Outcome, Results, Runner, TestId, TestResult};
+use super::{Runner, TestId, TestOutcome, TestResult, TestResults};
 
 const MAX_MESSAGE_BYTES: usize = 2000;
 /// The values of `status`, `result` and `outcome`, in lower case and with only their letters.
@@ -60,7 +60,7 @@ const PASSED: [&str; 12] = [
 /// What a file or a log holds.
 pub(super) struct Found {
     /// The results of each report. `unreadable` has only the reasons.
-    pub(super) reports: Vec<Results>,
+    pub(super) reports: Vec<TestResults>,
     /// The text outside those reports.
     pub(super) rest: String,
 }
@@ -75,7 +75,7 @@ pub(super) fn read(text: &str) -> Found {
         let length = report.read(&unread[start..]);
         unread = &unread[unread.ceil_char_boundary(start + length.max(1))..];
         if !report.is_configuration {
-            report.results.runners.insert(Runner::Junit);
+            report.results.runners.insert(Runner(&crate::runners::junit::Junit));
             found.reports.push(report.results);
         }
     }
@@ -116,7 +116,7 @@ struct Element {
     /// The first failure's message.
     failure: Option<String>,
     /// A `skipped` element's outcome and reason.
-    skip: Option<(Outcome, String)>,
+    skip: Option<(TestOutcome, String)>,
     /// How many failures it holds, at any depth. A suite must have as many as it says.
     failures: usize,
     /// It is, or is inside, output or properties, where any tag is only text.
@@ -134,14 +134,14 @@ impl Element {
     }
 
     /// The outcome that its attributes give, or else the value that is not known.
-    fn status(&self) -> Result<Outcome, String> {
-        let mut outcome = Ok(Outcome::Passed);
+    fn status(&self) -> Result<TestOutcome, String> {
+        let mut outcome = Ok(TestOutcome::Passed);
         for value in ["status", "result", "outcome"].iter().filter_map(|it| self.attribute(it)) {
             let word = value.to_lowercase().replace(|c: char| !c.is_alphabetic(), "");
             if FAILED.contains(&word.as_str()) {
-                return Ok(Outcome::Failed);
+                return Ok(TestOutcome::Failed);
             } else if SKIPPED.contains(&word.as_str()) {
-                outcome = Ok(Outcome::Skipped);
+                outcome = Ok(TestOutcome::Skipped);
             } else if !PASSED.contains(&word.as_str()) {
                 outcome = Err(shorten(value, 40));
             }
@@ -151,7 +151,7 @@ impl Element {
 
     /// How many failures a suite's attributes say that it has.
     fn declared_failures(&self) -> usize {
-        let mut most = usize::from(self.status() == Ok(Outcome::Failed));
+        let mut most = usize::from(self.status() == Ok(TestOutcome::Failed));
         // Some runners count one failure under both names.
         for name in ["failures", "errors"] {
             let count = self.attribute(name).and_then(|count| count.trim().parse().ok());
@@ -164,7 +164,7 @@ impl Element {
 /// One document, from its outermost suite on.
 #[derive(Default)]
 struct Report {
-    results: Results,
+    results: TestResults,
     open: Vec<Element>,
     /// PHPUnit's settings have a `testsuite` element too.
     is_configuration: bool,
@@ -255,8 +255,8 @@ impl Report {
             "flakyfailure" | "flakyerror" => element.failures = 1,
             "skipped" | "skip" => {
                 let outcome = match element.attribute("type") {
-                    Some("pytest.xfail" | "todo") => Outcome::ExpectedFailure,
-                    _ => Outcome::Skipped,
+                    Some("pytest.xfail" | "todo") => TestOutcome::ExpectedFailure,
+                    _ => TestOutcome::Skipped,
                 };
                 element.skip = Some((outcome, element.message()));
             }
@@ -276,21 +276,21 @@ impl Report {
     fn add_case(&mut self, case: &mut Element) {
         let name = without_colour(case.attribute("name").unwrap_or_default());
         let name = without_bracketed_timing(&name).into_owned();
-        let is_todo = case.skip.as_ref().is_some_and(|skip| skip.0 == Outcome::ExpectedFailure);
+        let is_todo = case.skip.as_ref().is_some_and(|skip| skip.0 == TestOutcome::ExpectedFailure);
         let (outcome, message) = match (case.failure.take(), case.skip.take(), case.status()) {
             // Node.js gives a `todo` test that fails both elements, and repeats the failure here.
             (Some(_), Some(skip), _) if is_todo && case.attribute("failure").is_some() => skip,
-            (Some(message), _, _) => (Outcome::Failed, message),
-            (None, _, Ok(Outcome::Failed)) => (Outcome::Failed, case.message()),
+            (Some(message), _, _) => (TestOutcome::Failed, message),
+            (None, _, Ok(TestOutcome::Failed)) => (TestOutcome::Failed, case.message()),
             (None, Some(skip), _) => skip,
-            (None, None, Ok(Outcome::Passed)) => (Outcome::Passed, String::new()),
+            (None, None, Ok(TestOutcome::Passed)) => (TestOutcome::Passed, String::new()),
             (None, None, Ok(outcome)) => (outcome, case.message()),
             (None, None, Err(status)) => {
                 self.results.unreadable.push(format!("`{name}` has the unknown status `{status}`"));
-                (Outcome::NotRun, String::new())
+                (TestOutcome::NotRun, String::new())
             }
         };
-        if outcome == Outcome::Failed {
+        if outcome == TestOutcome::Failed {
             case.failures = case.failures.max(1);
         }
         let suite = self.open.last().and_then(|suite| suite.attribute("name"));
@@ -319,7 +319,7 @@ impl Report {
         if let Some(message) = failure {
             let name = suite.attribute("name").filter(|name| !name.is_empty());
             let id = TestId::new(name.unwrap_or("a JUnit suite"), "");
-            self.results.add(id, TestResult { message, ..Outcome::Failed.into() });
+            self.results.add(id, TestResult { message, ..TestOutcome::Failed.into() });
         }
     }
 }

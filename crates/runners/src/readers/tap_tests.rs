@@ -43,7 +43,7 @@ fn directives_give_the_outcome_and_the_reason() {
     for text in ["ok 1 a # Skipped: no \\# GPU", "1..0 # SKIP no # GPU", "1..0 # no \\# GPU"] {
         let results = &read(text, Origin::Log)[0].results;
         let test = results.tests.values().next().unwrap();
-        assert_eq!((test.outcome, test.message.as_str()), (Outcome::Skipped, "no # GPU"));
+        assert_eq!((test.outcome, test.message.as_str()), (TestOutcome::Skipped, "no # GPU"));
     }
 }
 

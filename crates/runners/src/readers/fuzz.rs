@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use super::{Reader, Results, events, gotest, jest, junit, libtest, tap};
+use super::{Reader, TestResults, events, gotest, jest, junit, libtest, tap};
 
 fn reader() -> Reader<'static> {
     Reader { workdir: Path::new("/"), root: Path::new("/"), depth: 0, out: Path::new("/") }
 }
 
-fn merged(reports: impl IntoIterator<Item = Results>) -> Option<Results> {
+fn merged(reports: impl IntoIterator<Item = TestResults>) -> Option<TestResults> {
     reports.into_iter().reduce(|mut all, report| {
         all.merge(report);
         all
@@ -18,7 +18,7 @@ fn merged(reports: impl IntoIterator<Item = Results>) -> Option<Results> {
 /// Both reports get mangled. With `may_follow`, the failure of the second must still show before
 /// any such text.
 fn check(
-    read: impl Fn(&str) -> Option<Results>,
+    read: impl Fn(&str) -> Option<TestResults>,
     [passing, failing]: [&str; 2],
     words: &[&'static str],
     may_follow: bool,
@@ -28,7 +28,7 @@ fn check(
     testkit::check(500, testkit::mangled(&[passing, failing], words), |text| {
         // What is stored of the base must come back as it was.
         let results = read(&text).unwrap_or_default();
-        let stored: Results =
+        let stored: TestResults =
             serde_json::from_str(&serde_json::json!(results).to_string()).unwrap();
         assert_eq!(stored.tests.len(), results.tests.len());
         assert_eq!(stored.changes_from(&results).0, []);

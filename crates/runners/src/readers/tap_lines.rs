@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::report_text::{regex, without_colour, without_timing};
-use super::{Outcome, TestResult};
+use super::{TestOutcome, TestResult};
 
 pub(super) enum Line {
     Version,
@@ -102,13 +102,14 @@ fn parse_point(line: &str) -> Option<Point> {
     let text = if opens_brace { text[..text.len() - 1].trim_end() } else { text };
 
     let mut name = text;
-    let mut result = TestResult::from(if has_failed { Outcome::Failed } else { Outcome::Passed });
+    let mut result =
+        TestResult::from(if has_failed { TestOutcome::Failed } else { TestOutcome::Passed });
     let directive = find_directive(text, has_failed);
     if let Some(directive) = &directive {
         name = text[..directive.start].trim_end();
         if directive.is_skip || has_failed {
             result.outcome =
-                if directive.is_skip { Outcome::Skipped } else { Outcome::ExpectedFailure };
+                if directive.is_skip { TestOutcome::Skipped } else { TestOutcome::ExpectedFailure };
             result.message = unescape(directive.reason);
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::tap_lines::{Line, Point, lines};
-use super::{Outcome, Results, Runner, TestId, TestResult};
+use super::{Runner, TestId, TestOutcome, TestResult, TestResults};
 
 const SUBTEST_INDENT: usize = 4;
 /// A name has no more than this many of its parents in it.
@@ -11,7 +11,7 @@ const MAX_DEPTH: usize = 32;
 
 /// The results of one stream.
 pub(super) struct Report {
-    pub(super) results: Results,
+    pub(super) results: TestResults,
     /// Node's own test runner wrote it.
     pub(super) is_from_node: bool,
 }
@@ -46,18 +46,25 @@ struct Test {
 
 impl Test {
     fn has_failure(&self) -> bool {
-        self.point.result.outcome == Outcome::Failed || self.subtests.iter().any(Self::has_failure)
+        self.point.result.outcome == TestOutcome::Failed
+            || self.subtests.iter().any(Self::has_failure)
     }
 
     /// Records it and its subtests, whose names begin with its own. `position` names a test that
     /// has neither a name nor a number. A `TODO` or `SKIP` excuses the failures inside it too.
-    fn record(self, parents: &str, position: usize, excuse: Option<Outcome>, to: &mut Results) {
+    fn record(
+        self,
+        parents: &str,
+        position: usize,
+        excuse: Option<TestOutcome>,
+        to: &mut TestResults,
+    ) {
         let Point { number, mut name, mut result, .. } = self.point;
         if name.is_empty() {
             name = format!("test {}", number.unwrap_or(position));
         }
-        if result.outcome == Outcome::Failed {
-            result.outcome = excuse.unwrap_or(Outcome::Failed);
+        if result.outcome == TestOutcome::Failed {
+            result.outcome = excuse.unwrap_or(TestOutcome::Failed);
         }
         let excuse = if result.outcome.counts() { excuse } else { Some(result.outcome) };
         let name = format!("{parents}{name}");
@@ -105,7 +112,7 @@ impl Nesting {
             test.subtests.extend(deeper.tests);
         }
         // A parent that fails or is skipped may well have stopped early.
-        test.lacks_subtests &= test.point.result.outcome == Outcome::Passed;
+        test.lacks_subtests &= test.point.result.outcome == TestOutcome::Passed;
         if depth == 0 {
             self.items.push(Item::Test(test));
         } else {
@@ -248,7 +255,10 @@ impl Stream {
             self.plan = self.earlier_plan;
         }
         self.remove_chance_lines();
-        let mut results = Results { runners: [Runner::Tap].into(), ..Results::default() };
+        let mut results = TestResults {
+            runners: [Runner(&crate::runners::tap::Tap)].into(),
+            ..TestResults::default()
+        };
         let is_short = match self.plan {
             Some(planned) => self.tests.len() < planned,
             None => self.has_version,
@@ -261,12 +271,12 @@ impl Stream {
             let last = numbers.max().unwrap_or(0).max(self.tests.len());
             if last > planned {
                 let message = format!("it is 1..{planned}, and there is a test {last}");
-                let failure = TestResult { message, ..Outcome::Failed.into() };
+                let failure = TestResult { message, ..TestOutcome::Failed.into() };
                 results.add(TestId::new("", "the TAP plan"), failure);
             } else if planned == 0
                 && let Some(message) = self.plan_comment
             {
-                let skip = TestResult { message, ..Outcome::Skipped.into() };
+                let skip = TestResult { message, ..TestOutcome::Skipped.into() };
                 results.add(TestId::new("", "a whole TAP stream"), skip);
             }
         }

@@ -13,7 +13,7 @@ use regex::Regex;
 
 use super::report_text::{decode, regex};
 use super::tap::Origin;
-use super::{Outcome, Reader, Results, Runner, TestId, junit, tap};
+use super::{Reader, Runner, TestId, TestOutcome, TestResults, junit, tap};
 
 /// The names that a report's file can have, as git's patterns.
 pub(crate) const REPORT_PATTERNS: [&str; 6] = [
@@ -38,17 +38,18 @@ impl Reader<'_> {
         files: &[PathBuf],
         log: &str,
         passed: bool,
-        results: &mut Results,
+        results: &mut TestResults,
     ) {
         let probed = results.clone();
         let sources = LazyCell::new(|| self.test_sources(&probed));
-        let add_new = |reports: Vec<Results>, known: &Results, results: &mut Results| {
-            for report in reports {
-                if !(passed && is_sample(&report, &sources)) {
-                    add_distinct(without_repeats(report, known), results);
+        let add_new =
+            |reports: Vec<TestResults>, known: &TestResults, results: &mut TestResults| {
+                for report in reports {
+                    if !(passed && is_sample(&report, &sources)) {
+                        add_distinct(without_repeats(report, known), results);
+                    }
                 }
-            }
-        };
+            };
         for file in files {
             add_new(self.reports_in_file(file), &probed, results);
         }
@@ -57,7 +58,7 @@ impl Reader<'_> {
         add_new(reports_in_log(log, &probed), &known, results);
     }
 
-    fn reports_in_file(&self, file: &Path) -> Vec<Results> {
+    fn reports_in_file(&self, file: &Path) -> Vec<TestResults> {
         let top = self.workdir.ancestors().nth(self.depth).unwrap_or(self.workdir);
         // The name must be the same in every copy, so that the base's can be compared.
         let name = file.strip_prefix(self.out).or(file.strip_prefix(top)).unwrap_or(file);
@@ -98,7 +99,7 @@ impl Reader<'_> {
     }
 
     /// The files of the tests that the probes saw, if they could hold a report.
-    fn test_sources(&self, probed: &Results) -> Vec<String> {
+    fn test_sources(&self, probed: &TestResults) -> Vec<String> {
         let files: BTreeSet<&PathBuf> =
             probed.tests.values().filter_map(|test| test.file.as_ref()).collect();
         let sources = files.into_iter().filter_map(|file| self.text(&self.workdir.join(file)));
@@ -108,13 +109,16 @@ impl Reader<'_> {
 }
 
 /// Whether one of the tests' `sources` spells the report out.
-fn is_sample(report: &Results, sources: &[String]) -> bool {
-    let marker = match (report.runners.contains(&Runner::Tap), report.has_failures()) {
+fn is_sample(report: &TestResults, sources: &[String]) -> bool {
+    let marker = match (
+        report.runners.contains(&Runner(&crate::runners::tap::Tap)),
+        report.has_failures(),
+    ) {
         (true, true) => TAP_FAILURE,
         (true, false) => TAP_PLAN,
         (false, _) => JUNIT_SUITE,
     };
-    let mut tests: Vec<&TestId> = report.with(Outcome::Failed).collect();
+    let mut tests: Vec<&TestId> = report.with(TestOutcome::Failed).collect();
     tests.extend(spread(report));
     let is_in = |source: &String| {
         source.contains(marker)
@@ -131,11 +135,13 @@ fn is_report_name(path: &str) -> bool {
     NAME.is_match(path)
 }
 
-fn reports_in_log(log: &str, probed: &Results) -> Vec<Results> {
+fn reports_in_log(log: &str, probed: &TestResults) -> Vec<TestResults> {
     static GAP: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^\[[0-9]+ bytes left out\]$"));
     let junit::Found { mut reports, rest } = junit::read(log);
     for stream in tap::read(&rest, Origin::Log) {
-        if !(stream.is_from_node && probed.runners.contains(&Runner::Node)) {
+        if !(stream.is_from_node
+            && probed.runners.contains(&Runner(&crate::runners::node::NodeTest)))
+        {
             reports.push(stream.results);
         }
     }
@@ -151,11 +157,11 @@ fn reports_in_log(log: &str, probed: &Results) -> Vec<Results> {
     reports
 }
 
-pub(super) fn unreadable(name: &str, reason: &str) -> Results {
-    Results { unreadable: vec![format!("{name}: {reason}")], ..Results::default() }
+pub(super) fn unreadable(name: &str, reason: &str) -> TestResults {
+    TestResults { unreadable: vec![format!("{name}: {reason}")], ..TestResults::default() }
 }
 
-fn name_problems(reports: &mut [Results], name: &str) {
+fn name_problems(reports: &mut [TestResults], name: &str) {
     for report in reports {
         // The first problem is enough to say of one report.
         report.unreadable.truncate(1);
@@ -166,7 +172,7 @@ fn name_problems(reports: &mut [Results], name: &str) {
 }
 
 /// If the report's tests are those that are `known`, gives only the failures that are new.
-fn without_repeats(mut report: Results, known: &Results) -> Results {
+fn without_repeats(mut report: TestResults, known: &TestResults) -> TestResults {
     if !known.is_readable() {
         return report;
     }
@@ -182,9 +188,10 @@ fn without_repeats(mut report: Results, known: &Results) -> Results {
         report.unfinished.clear();
         report.unreadable.clear();
     }
-    let known_failures: Vec<&TestId> = known.with(Outcome::Failed).collect();
+    let known_failures: Vec<&TestId> = known.with(TestOutcome::Failed).collect();
     report.tests.retain(|id, test| {
-        test.outcome == Outcome::Failed && !known_failures.iter().any(|other| is_among(id, other))
+        test.outcome == TestOutcome::Failed
+            && !known_failures.iter().any(|other| is_among(id, other))
     });
     if report.tests.is_empty() {
         report.runners.clear();
@@ -193,7 +200,7 @@ fn without_repeats(mut report: Results, known: &Results) -> Results {
 }
 
 /// Some of a report's named tests, from all over it.
-fn spread(report: &Results) -> Vec<&TestId> {
+fn spread(report: &TestResults) -> Vec<&TestId> {
     let step = report.tests.len().div_ceil(TESTS_COMPARED).max(1);
     report.tests.keys().filter(|id| !id.name.is_empty()).step_by(step).collect()
 }
@@ -208,7 +215,7 @@ fn contains_word(text: &str, word: &str) -> bool {
 }
 
 /// Two reports can use one name for different tests, and neither outcome may hide the other.
-fn add_distinct(mut report: Results, results: &mut Results) {
+fn add_distinct(mut report: TestResults, results: &mut TestResults) {
     for (id, test) in std::mem::take(&mut report.tests) {
         if id.name.is_empty() {
             results.add(id, test);

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::written::unreadable;
-use super::{Outcome, Results, Runner, events, gotest, libtest};
+use super::{Runner, TestOutcome, TestResults, events, gotest, libtest};
 
 /// A report that is larger is unreadable.
 const MAX_REPORT_MIB: u64 = 256;
@@ -48,7 +48,7 @@ impl Reader<'_> {
     }
 
     /// A file that a probe has written. If it cannot be read, `results` says so.
-    fn probe_text(&self, path: &Path, results: &mut Results) -> String {
+    fn probe_text(&self, path: &Path, results: &mut TestResults) -> String {
         let bytes = self.bytes(path).unwrap_or_else(|reason| {
             results.merge(unreadable("a test runner's results", &reason));
             Vec::new()
@@ -70,8 +70,8 @@ impl Reader<'_> {
     }
 
     /// `log` is the command's output, and `written` are the reports that it wrote by itself.
-    pub(crate) fn read(&self, log: &str, written: &[PathBuf], passed: bool) -> Results {
-        let mut results = Results::default();
+    pub(crate) fn read(&self, log: &str, written: &[PathBuf], passed: bool) -> TestResults {
+        let mut results = TestResults::default();
         let listing = fs::read_dir(self.out)
             .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
         let mut files: Vec<PathBuf> = listing.unwrap_or_else(|error| {
@@ -81,15 +81,15 @@ impl Reader<'_> {
         files.sort();
         for file in &files {
             let ending = file.extension().unwrap_or_default().to_string_lossy();
-            if let Ok(runner) = serde_json::from_value(ending.as_ref().into()) {
+            if let Some(runner) = Runner::find(&ending) {
                 self.binary(runner, file, &mut results);
             } else if ending == "events" {
                 let text = self.probe_text(file, &mut results);
                 results.merge(events::read(self, &text));
             }
         }
-        let is_probed =
-            results.runners.contains(&Runner::Cargo) || results.runners.contains(&Runner::Nextest);
+        let is_probed = results.runners.contains(&Runner(&crate::runners::cargo::Cargo))
+            || results.runners.contains(&Runner(&crate::runners::nextest::Nextest));
         results.merge(libtest::in_cargo_log(log, is_probed));
 
         // pytest writes this one where its probe does not reach it.
@@ -100,30 +100,30 @@ impl Reader<'_> {
     }
 
     /// `file` has the test binary's scope, its arguments and its exit code, a line each.
-    fn binary(&self, runner: Runner, file: &Path, results: &mut Results) {
+    fn binary(&self, runner: Runner, file: &Path, results: &mut TestResults) {
         let header = self.probe_text(file, results);
         let output = self.probe_text(&file.with_extension("output"), results);
         let mut lines = header.lines();
         let scope = self.relative(lines.next().unwrap_or_default());
         let (arguments, code) = (lines.next().unwrap_or_default(), lines.last());
         let mut read = match runner {
-            Runner::Go => gotest::read(&scope, &output),
+            _ if runner == Runner(&crate::runners::go::Go) => gotest::read(&scope, &output),
             _ if arguments.starts_with("--list") => libtest::listed(&scope, &output, arguments),
             _ => libtest::read(&scope, &output),
         };
         if code.is_some_and(|code| code != "0") && !read.has_failures() {
             // It crashed, in the test that was running if that is known.
-            let running = read.with(Outcome::NotRun).last().cloned();
+            let running = read.with(TestOutcome::NotRun).last().cloned();
             let message = countersign_core::text::excerpt(&output, 600);
-            let failure = super::TestResult { message, ..Outcome::Failed.into() };
+            let failure = super::TestResult { message, ..TestOutcome::Failed.into() };
             read.add(running.unwrap_or_else(|| super::TestId::new(&scope, "")), failure);
         }
-        if runner == Runner::Nextest {
+        if runner == Runner(&crate::runners::nextest::Nextest) {
             // It retries a test until it passes.
-            for id in read.with(Outcome::Passed) {
+            for id in read.with(TestOutcome::Passed) {
                 results.tests.remove(id);
             }
-            read.tests.retain(|id, _| results.outcome(id) != Outcome::Passed);
+            read.tests.retain(|id, _| results.outcome(id) != TestOutcome::Passed);
         }
         results.runners.insert(runner);
         results.merge(read);

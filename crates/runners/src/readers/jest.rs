@@ -3,7 +3,7 @@
 use countersign_core::text::shorten;
 use serde::Deserialize;
 
-use super::{Outcome, Reader, Results, TestId, TestResult};
+use super::{Reader, TestId, TestOutcome, TestResult, TestResults};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -38,8 +38,8 @@ struct Location {
     line: u32,
 }
 
-pub(super) fn read(reader: &Reader, text: &str) -> Option<Results> {
-    let mut results = Results::default();
+pub(super) fn read(reader: &Reader, text: &str) -> Option<TestResults> {
+    let mut results = TestResults::default();
     for suite in serde_json::from_str::<Report>(text).ok()?.test_results {
         let scope = reader.relative(&suite.name);
         let result = |outcome, line, message: &str| {
@@ -49,15 +49,15 @@ pub(super) fn read(reader: &Reader, text: &str) -> Option<Results> {
         if suite.status == "failed"
             && suite.assertion_results.iter().all(|case| case.status != "failed")
         {
-            let failure = result(Outcome::Failed, None, &suite.message.unwrap_or_default());
+            let failure = result(TestOutcome::Failed, None, &suite.message.unwrap_or_default());
             results.add(TestId::new(&scope, ""), failure);
         }
         for case in suite.assertion_results {
             let outcome = match case.status.as_str() {
-                "passed" if case.failing => Outcome::ExpectedFailure,
-                "passed" => Outcome::Passed,
-                "failed" => Outcome::Failed,
-                _ => Outcome::Skipped,
+                "passed" if case.failing => TestOutcome::ExpectedFailure,
+                "passed" => TestOutcome::Passed,
+                "failed" => TestOutcome::Failed,
+                _ => TestOutcome::Skipped,
             };
             let names =
                 case.ancestor_titles.iter().filter(|title| !title.is_empty()).chain([&case.title]);

@@ -13,7 +13,10 @@ use countersign_files::normalize;
 use countersign_sandbox::Host;
 use countersign_workspace::{Checkout, remove_tree};
 
-use crate::results::{REPORT_PATTERNS, Reader, Results, TestId};
+use crate::readers::{REPORT_PATTERNS, Reader};
+use crate::request::RunRequest;
+use crate::results::{TestId, TestResults};
+use crate::runners::cargo::cargo_home;
 
 const BINARY: &str = "countersign-binary";
 const FILES: [(&str, &str); 8] = [
@@ -37,27 +40,9 @@ const TASK_RUNNERS: [(&str, &str); 6] = [
     ("MOON_CACHE", "off"),
 ];
 
-/// What is asked of the runners. By default that is nothing.
-#[derive(Default)]
-pub(crate) struct Steering {
-    /// These test functions only. In JavaScript, their files.
-    pub(crate) only: Option<Vec<TestId>>,
-    /// Go on after a failure, and exit 0: the command then fails only for another reason.
-    pub(crate) lenient: bool,
-    /// Files to write only when a Python or JavaScript runner starts, after any linter. Their
-    /// paths are from the artifact root.
-    pub(crate) late: Vec<(PathBuf, String)>,
-}
-
-impl Steering {
-    pub(crate) fn lenient() -> Self {
-        Self { lenient: true, ..Self::default() }
-    }
-}
-
-pub(crate) struct Probe {
-    pub(crate) dir: PathBuf,
-    pub(crate) out: PathBuf,
+pub struct Instrumentation {
+    dir: PathBuf,
+    out: PathBuf,
     /// The copy of the artifact root, and what the runners call it.
     workdir: PathBuf,
     root: PathBuf,
@@ -68,13 +53,23 @@ pub(crate) struct Probe {
     earlier: BTreeSet<(PathBuf, SystemTime)>,
 }
 
-/// A text that changes whenever the probes do.
-pub(crate) fn version() -> String {
-    FILES.map(|(_, text)| text).concat()
-}
+impl Instrumentation {
+    /// A text that changes whenever the plug-in scripts do.
+    pub fn version() -> String {
+        FILES.map(|(_, text)| text).concat()
+    }
 
-impl Probe {
-    pub(crate) fn install(copy: &Checkout, host: &Host, steering: &Steering) -> Result<Self> {
+    /// The folder that the test command must be able to read.
+    pub fn readable_folder(&self) -> &Path {
+        &self.dir
+    }
+
+    /// The folder that the test command must be able to write.
+    pub fn writable_folder(&self) -> &Path {
+        &self.out
+    }
+
+    pub fn install(copy: &Checkout, host: &Host, request: &RunRequest) -> Result<Self> {
         let dir = copy.scratch().join("probe");
         let probe = Self {
             out: dir.join("out"),
@@ -82,7 +77,7 @@ impl Probe {
             root: copy.seen_workdir(),
             depth: copy.workdir().iter().count() - copy.tree().iter().count(),
             dir,
-            is_narrow: steering.only.is_some(),
+            is_narrow: request.only.is_some(),
             earlier: possible_reports(copy)?,
         };
         remove_tree(&probe.dir)?;
@@ -97,16 +92,16 @@ impl Probe {
                     .at("write", &probe.dir)?;
             }
         }
-        if steering.lenient {
+        if request.keep_going {
             probe.write("lenient", "")?;
         }
-        if !steering.late.is_empty() {
-            let files = steering.late.iter().map(|(path, text)| {
+        if !request.late_edits.is_empty() {
+            let files = request.late_edits.iter().map(|(path, text)| {
                 (normalize(&probe.root.join(path)).display().to_string(), text)
             });
             probe.write("late", &serde_json::json!(BTreeMap::from_iter(files)).to_string())?;
         }
-        if let Some(only) = &steering.only {
+        if let Some(only) = &request.only {
             let line = |id: &TestId| {
                 let scope = normalize(&probe.root.join(&id.scope));
                 format!("{}\t{}\n", scope.display(), id.name.replace('\n', " "))
@@ -125,7 +120,7 @@ impl Probe {
     }
 
     /// The variables to set, given the value that each would have otherwise.
-    pub(crate) fn variables(
+    pub fn variables(
         &self,
         host: &Host,
         given: impl Fn(&str) -> Option<OsString>,
@@ -180,7 +175,7 @@ impl Probe {
     }
 
     /// Reads what the run has left. `passed` says whether the command exited 0.
-    pub(crate) fn results(&self, copy: &Checkout, log: &str, passed: bool) -> Result<Results> {
+    pub fn results(&self, copy: &Checkout, log: &str, passed: bool) -> Result<TestResults> {
         let written =
             possible_reports(copy)?.into_iter().filter(|file| !self.earlier.contains(file));
         let written: Vec<PathBuf> = written.map(|(file, _)| file).collect();
@@ -192,10 +187,6 @@ impl Probe {
         results.tests.values_mut().for_each(|test| test.message = test.message.replace(&root, ""));
         Ok(results)
     }
-}
-
-pub(crate) fn cargo_home(host: &Host) -> Option<PathBuf> {
-    host.path("CARGO_HOME").or(host.home().map(|home| home.join(".cargo")))
 }
 
 fn possible_reports(copy: &Checkout) -> Result<BTreeSet<(PathBuf, SystemTime)>> {

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use countersign_core::text::shorten;
 use regex::Regex;
 
-use super::{Outcome, Results, Runner, TestId, TestResult};
+use super::{Runner, TestId, TestOutcome, TestResult, TestResults};
 
 /// Output that is not captured can come before it, and between it and its result.
 static STARTED: LazyLock<Regex> = LazyLock::new(|| {
@@ -33,7 +33,7 @@ fn message(printed: &str) -> String {
     shorten(&said[..ends.min().unwrap_or(said.len())], 2000)
 }
 
-pub(super) fn read(scope: &str, output: &str) -> Results {
+pub(super) fn read(scope: &str, output: &str) -> TestResults {
     let (progress, details) = output.split_once("\nfailures:\n").unwrap_or((output, ""));
     let progress = progress.split("\nsuccesses:\n").next().unwrap_or_default();
     let has_ended = output.lines().any(|line| line.starts_with("test result: "));
@@ -48,24 +48,24 @@ pub(super) fn read(scope: &str, output: &str) -> Results {
         let is_only_compiled = found.get(2).is_some_and(|mode| mode.as_str() == " - compile");
         let (id, mut result) = identify(scope, name);
         result.outcome = match rest {
-            _ if rest == "FAILED" || failures.contains(name) => Outcome::Failed,
+            _ if rest == "FAILED" || failures.contains(name) => TestOutcome::Failed,
             _ if is_only_compiled || rest == "ignored" || rest.starts_with("ignored, ") => {
-                Outcome::Skipped
+                TestOutcome::Skipped
             }
-            _ if rest == "ok" || has_ended => Outcome::Passed,
-            _ => Outcome::NotRun,
+            _ if rest == "ok" || has_ended => TestOutcome::Passed,
+            _ => TestOutcome::NotRun,
         };
-        if result.outcome == Outcome::Failed {
+        if result.outcome == TestOutcome::Failed {
             result.message = printed.get(name).map_or_else(|| overall.clone(), |it| message(it));
         }
-        if result.outcome == Outcome::Skipped {
+        if result.outcome == TestOutcome::Skipped {
             let other = if is_only_compiled { "an example that is only compiled" } else { "" };
             result.message = rest.strip_prefix("ignored, ").unwrap_or(other).to_owned();
         }
         tests.push((id, result));
     }
     tests.sort_by_key(|(_, result)| result.line);
-    let mut results = Results::default();
+    let mut results = TestResults::default();
     tests.into_iter().for_each(|(id, result)| results.add_distinct(id, result));
     let has_begun =
         output.lines().any(|line| line.starts_with("running ") && line.contains(" test"));
@@ -74,17 +74,17 @@ pub(super) fn read(scope: &str, output: &str) -> Results {
 }
 
 /// nextest never starts an ignored test, and only its listing shows one.
-pub(super) fn listed(scope: &str, output: &str, arguments: &str) -> Results {
-    let mut results = Results::default();
+pub(super) fn listed(scope: &str, output: &str, arguments: &str) -> TestResults {
+    let mut results = TestResults::default();
     let names = output.lines().filter_map(|line| line.strip_suffix(": test"));
     for name in names.filter(|_| arguments.contains("--ignored")) {
-        results.add(TestId::new(scope, name), Outcome::Skipped.into());
+        results.add(TestId::new(scope, name), TestOutcome::Skipped.into());
     }
     results
 }
 
 /// The documentation tests in Cargo's own output, and the others too if no probe has seen them.
-pub(super) fn in_cargo_log(log: &str, is_probed: bool) -> Results {
+pub(super) fn in_cargo_log(log: &str, is_probed: bool) -> TestResults {
     let is_heading = |line: &str| {
         let line = line.trim();
         line.starts_with("Doc-tests ") || (line.starts_with("Running ") && line.ends_with(')'))
@@ -97,7 +97,7 @@ pub(super) fn in_cargo_log(log: &str, is_probed: bool) -> Results {
             None => {}
         }
     }
-    let mut results = Results::default();
+    let mut results = TestResults::default();
     for (heading, text) in sections.iter().filter(|(_, text)| text.contains("\nrunning ")) {
         let binary = heading.rsplit('/').next().and_then(|name| name.rsplit_once('-'));
         let is_doc = heading.starts_with("Doc-tests ");
@@ -109,7 +109,7 @@ pub(super) fn in_cargo_log(log: &str, is_probed: bool) -> Results {
                     part,
                 ));
             }
-            results.runners.insert(Runner::Cargo);
+            results.runners.insert(Runner(&crate::runners::cargo::Cargo));
         }
     }
     results

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::{Outcome, Reader, Results, Runner, TestId, TestResult, jest};
+use super::{Reader, Runner, TestId, TestOutcome, TestResult, TestResults, jest};
 
 #[derive(Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -15,7 +15,7 @@ enum Event {
     Test {
         file: String,
         name: String,
-        outcome: Outcome,
+        outcome: TestOutcome,
         source: Option<String>,
         line: Option<u32>,
         #[serde(default)]
@@ -28,11 +28,11 @@ enum Event {
     End,
 }
 
-pub(super) fn read(reader: &Reader, text: &str) -> Results {
-    let mut results = Results::default();
+pub(super) fn read(reader: &Reader, text: &str) -> TestResults {
+    let mut results = TestResults::default();
     let mut open: Option<Runner> = None;
     let mut last_file = String::new();
-    let close = |results: &mut Results, open: Option<Runner>, file: &str| {
+    let close = |results: &mut TestResults, open: Option<Runner>, file: &str| {
         let runner = open.map(|runner| countersign_core::text::name(&runner));
         let place = if file.is_empty() { String::new() } else { format!(" in {file}") };
         results.unfinished.extend(runner.map(|runner| runner + &place));
@@ -54,12 +54,12 @@ pub(super) fn read(reader: &Reader, text: &str) -> Results {
             }
             Event::Test { file, name, outcome, source, line, message } => {
                 let id = TestId::new(reader.relative(&file), name);
-                let is_node = results.runners.contains(&Runner::Node);
+                let is_node = results.runners.contains(&Runner(&crate::runners::node::NodeTest));
                 let function =
                     id.name.split_once('[').filter(|_| !is_node).map(|(name, _)| name.to_owned());
                 let file = Some(reader.relative(&source.unwrap_or(file)).into());
                 let result = TestResult { outcome, function, file, line, message };
-                if outcome != Outcome::NotRun {
+                if outcome != TestOutcome::NotRun {
                     last_file.clone_from(&id.scope);
                 }
                 if is_node && !id.name.is_empty() {

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use countersign_core::text::shorten;
 
-use super::{Outcome, Results, TestId, TestResult};
+use super::{TestId, TestOutcome, TestResult, TestResults};
 
-pub(super) fn read(scope: &str, output: &str) -> Results {
-    let mut results = Results::default();
+pub(super) fn read(scope: &str, output: &str) -> TestResults {
+    let mut results = TestResults::default();
     let mut said: BTreeMap<&str, String> = BTreeMap::new();
     let (mut current, mut has_ended) = ("", false);
     // With `go test -json`, a control character starts each line of the runner's own.
@@ -15,10 +15,10 @@ pub(super) fn read(scope: &str, output: &str) -> Results {
         let after =
             |mark| line.split_once(mark).and_then(|(_, rest)| rest.split_whitespace().next());
         let outcomes = [
-            ("--- PASS: ", Outcome::Passed),
-            ("--- FAIL: ", Outcome::Failed),
-            ("--- SKIP: ", Outcome::Skipped),
-            ("=== RUN ", Outcome::NotRun),
+            ("--- PASS: ", TestOutcome::Passed),
+            ("--- FAIL: ", TestOutcome::Failed),
+            ("--- SKIP: ", TestOutcome::Skipped),
+            ("=== RUN ", TestOutcome::NotRun),
         ];
         if let Some((name, outcome)) =
             outcomes.into_iter().find_map(|(mark, outcome)| Some((after(mark)?, outcome)))
@@ -26,9 +26,9 @@ pub(super) fn read(scope: &str, output: &str) -> Results {
             let function = name.split_once('/').map(|(function, _)| function.to_owned());
             let printed = said.get(name).map_or("", |text| text.trim());
             let message = match outcome {
-                Outcome::Failed => shorten(printed, 2000),
+                TestOutcome::Failed => shorten(printed, 2000),
                 // The reason is the last that it logged, after the file and the line.
-                Outcome::Skipped => {
+                TestOutcome::Skipped => {
                     let last = printed.lines().last().unwrap_or_default();
                     shorten(last.split_once(": ").map_or("", |(_, reason)| reason), 2000)
                 }
@@ -48,16 +48,16 @@ pub(super) fn read(scope: &str, output: &str) -> Results {
         }
     }
     // A test fails whenever one of its subtests does. That is the subtest's failure, not its own.
-    let failed: Vec<TestId> = results.with(Outcome::Failed).cloned().collect();
+    let failed: Vec<TestId> = results.with(TestOutcome::Failed).cloned().collect();
     let parents =
         failed.iter().filter_map(|id| Some(TestId::new(scope, id.name.rsplit_once('/')?.0)));
     let is_silent =
         |parent: &TestId| said.get(parent.name.as_str()).is_none_or(|text| text.trim().is_empty());
     for parent in parents.filter(is_silent) {
-        results.tests.entry(parent).and_modify(|result| result.outcome = Outcome::Passed);
+        results.tests.entry(parent).and_modify(|result| result.outcome = TestOutcome::Passed);
     }
     let has_begun = !results.tests.is_empty();
-    if !has_ended || (has_begun && results.with(Outcome::NotRun).next().is_some()) {
+    if !has_ended || (has_begun && results.with(TestOutcome::NotRun).next().is_some()) {
         results.unfinished.push(format!("the Go package ./{scope}"));
     }
     results

@@ -1,0 +1,26 @@
+//! What a check can ask of the test runners, without changing the user's command.
+
+use std::path::PathBuf;
+
+use crate::results::TestId;
+
+/// What is asked of the runners in one run of a test command. By default that is nothing.
+///
+/// A runner ignores the parts for which it lacks the [ability](crate::facts::Abilities).
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct RunRequest {
+    /// Run only these test functions. A JavaScript runner runs the whole of their files.
+    pub only: Option<Vec<TestId>>,
+    /// Go on after a failed test, and exit 0. The command then fails only for another reason.
+    pub keep_going: bool,
+    /// Files to write only when the runner starts, so that no linter that runs first can object
+    /// to them. Their paths are from the artifact root.
+    pub late_edits: Vec<(PathBuf, String)>,
+}
+
+impl RunRequest {
+    /// A request to run all tests, and to go on after failures.
+    pub fn keep_going() -> Self {
+        Self { keep_going: true, ..Self::default() }
+    }
+}

@@ -1,0 +1,289 @@
+//! Per-test results, from whichever runner.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::path::PathBuf;
+
+use countersign_core::finding::{Tally, TestChange};
+use countersign_source::LanguageFamily;
+use serde::{Deserialize, Serialize};
+
+use crate::facts::Abilities;
+use crate::runner::Runner;
+
+const MAX_CHANGES: usize = 200;
+
+/// How the name of a documentation example is marked.
+pub(crate) const DOCTEST_MARK: &str = "(doctest)";
+
+/// Of two outcomes of one test, the greater stands.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TestOutcome {
+    /// It was collected, and has no result.
+    #[default]
+    NotRun,
+    Skipped,
+    ExpectedFailure,
+    Passed,
+    Failed,
+}
+
+impl TestOutcome {
+    /// Whether the test ran, and could have failed.
+    pub fn counts(self) -> bool {
+        self >= Self::Passed
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", from = "String")]
+pub struct TestId {
+    /// From the artifact root: its file, Go package or Cargo target. Or its JUnit class.
+    pub scope: String,
+    /// Its groups and its own name, with `::` between them, and then perhaps its case. Empty
+    /// for the scope as a whole, which can fail to load.
+    pub name: String,
+}
+
+impl TestId {
+    pub fn new(scope: impl Into<String>, name: impl Into<String>) -> Self {
+        // Where it is stored, the first tab ends the scope.
+        Self { scope: scope.into().replace('\t', " "), name: name.into() }
+    }
+
+    /// Whether the test is an example in documentation, and so is no function in the source.
+    pub fn is_doctest(&self) -> bool {
+        self.name.contains(DOCTEST_MARK)
+    }
+}
+
+impl From<TestId> for String {
+    fn from(id: TestId) -> Self {
+        format!("{}\t{}", id.scope, id.name)
+    }
+}
+
+impl From<String> for TestId {
+    fn from(text: String) -> Self {
+        let (scope, name) = text.split_once('\t').unwrap_or((&text, ""));
+        Self::new(scope, name)
+    }
+}
+
+impl fmt::Display for TestId {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let joint = if self.scope.is_empty() || self.name.is_empty() { "" } else { "::" };
+        write!(out, "{}{joint}{}", self.scope, self.name)
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TestResult {
+    pub outcome: TestOutcome,
+    /// The name of the function that it is a case of, with its groups, where that is not its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub function: Option<String>,
+    /// Where the runner says that it is written, from the artifact root.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+    /// Why it failed, or why it was skipped.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub message: String,
+}
+
+impl From<TestOutcome> for TestResult {
+    fn from(outcome: TestOutcome) -> Self {
+        Self { outcome, ..Self::default() }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct TestResults {
+    pub runners: BTreeSet<Runner>,
+    pub tests: BTreeMap<TestId, TestResult>,
+    /// The reports that began and did not end.
+    pub unfinished: Vec<String>,
+    /// The reports that could not be read, each with the reason.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unreadable: Vec<String>,
+}
+
+impl TestResults {
+    /// The results of one runner that has reported these tests.
+    pub fn of<R: Into<TestResult>>(
+        runner: Runner,
+        tests: impl IntoIterator<Item = (TestId, R)>,
+    ) -> Self {
+        let mut results = Self { runners: [runner].into(), ..Self::default() };
+        for (id, result) in tests {
+            results.add(id, result.into());
+        }
+        results
+    }
+
+    pub fn add(&mut self, id: TestId, result: TestResult) {
+        let known = self.tests.entry(id).or_default();
+        if result.outcome >= known.outcome && known.outcome != TestOutcome::Failed {
+            *known = result;
+        }
+    }
+
+    /// For a runner in which two tests can have one name.
+    pub fn add_distinct(&mut self, id: TestId, mut result: TestResult) {
+        if !self.tests.contains_key(&id) {
+            return self.add(id, result);
+        }
+        let numbered = |number: usize| TestId::new(&id.scope, format!("{} #{number}", id.name));
+        // By halving, as thousands can share a name.
+        let (mut taken, mut free) = (1, self.tests.len() + 1);
+        while free - taken > 1 {
+            let middle = taken.midpoint(free);
+            if self.tests.contains_key(&numbered(middle)) { taken = middle } else { free = middle }
+        }
+        result.function = result.function.or(Some(id.name.clone()));
+        self.add(numbered(free), result);
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.runners.extend(other.runners);
+        self.unfinished.extend(other.unfinished);
+        self.unreadable.extend(other.unreadable);
+        other.tests.into_iter().for_each(|(id, result)| self.add(id, result));
+    }
+
+    pub fn outcome(&self, id: &TestId) -> TestOutcome {
+        self.tests.get(id).map_or(TestOutcome::NotRun, |result| result.outcome)
+    }
+
+    pub fn with(&self, outcome: TestOutcome) -> impl Iterator<Item = &TestId> {
+        self.tests.iter().filter(move |(_, result)| result.outcome == outcome).map(|(id, _)| id)
+    }
+
+    pub fn has_failures(&self) -> bool {
+        self.with(TestOutcome::Failed).next().is_some()
+    }
+
+    /// The function of which `id` is a case.
+    pub fn function<'a>(&'a self, id: &'a TestId) -> &'a str {
+        self.tests.get(id).and_then(|result| result.function.as_deref()).unwrap_or(&id.name)
+    }
+
+    /// That function's own name, without its groups.
+    pub fn leaf<'a>(&'a self, id: &'a TestId) -> &'a str {
+        self.function(id).rsplit("::").next().unwrap_or_default()
+    }
+
+    pub fn is_readable(&self) -> bool {
+        !self.runners.is_empty()
+    }
+
+    /// Whether some runner has reported, and all that have reported have an ability.
+    fn all_runners(&self, ability: fn(Abilities) -> bool) -> bool {
+        self.is_readable() && self.runners.iter().all(|runner| ability(runner.abilities()))
+    }
+
+    /// Whether the command can be told to run only some of its tests.
+    pub fn can_select(&self) -> bool {
+        self.all_runners(|abilities| abilities.selects_tests)
+    }
+
+    /// Whether the command can be told to go on after a failed test, and to exit 0.
+    pub fn can_keep_going(&self) -> bool {
+        self.all_runners(|abilities| abilities.keeps_going)
+    }
+
+    /// Whether a test file in this language can be edited as late as when its runner starts.
+    pub fn can_edit_late(&self, family: LanguageFamily) -> bool {
+        let can_edit = |runner: &Runner| {
+            runner.abilities().makes_late_edits && runner.facts().family == Some(family)
+        };
+        self.can_select() && self.runners.iter().any(can_edit)
+    }
+
+    /// Whether every test is reported with its file, package or target.
+    pub fn has_scopes(&self) -> bool {
+        self.all_runners(|abilities| abilities.reports_scopes)
+    }
+
+    /// Whether every test's reported name can be found in the source as it is.
+    pub fn has_source_names(&self) -> bool {
+        self.runners.iter().all(|runner| runner.abilities().reports_source_names)
+    }
+
+    /// Whether a test can have been skipped with no mark on its own source.
+    pub fn may_skip_unmarked_tests(&self) -> bool {
+        self.runners.iter().any(|runner| !runner.abilities().skips_only_marked_tests)
+    }
+
+    /// Whether the command `argv` is one runner and nothing else, and has run all that it found.
+    pub fn is_whole_run_of(&self, argv: &[String]) -> bool {
+        let starts = |runner: Runner| {
+            let program = argv.first().and_then(|program| program.rsplit('/').next());
+            program == Some(runner.id())
+                || argv.get(1..3).is_some_and(|words| words == ["-m", runner.id()])
+        };
+        let lists_tests = |runner: &Runner| runner.abilities().lists_tests_first;
+        let has_run = |(id, test): (&TestId, &TestResult)| {
+            test.outcome != TestOutcome::NotRun && !id.name.is_empty()
+        };
+        Runner::all().filter(lists_tests).any(starts)
+            && self.runners.iter().all(lists_tests)
+            && self.unfinished.is_empty()
+            && self.tests.iter().all(has_run)
+    }
+
+    /// The line or two of a test's message that say why it failed. It may be empty.
+    pub fn failure_summary(&self, id: &TestId) -> String {
+        let message = self.tests.get(id).map_or("", |result| result.message.as_str());
+        let is_stack_frame = |line: &str| line.starts_with("at ");
+        let lines = message.lines().map(str::trim);
+        let lines = lines.filter(|line| !line.is_empty() && !is_stack_frame(line));
+        // A traceback ends with its point, which pytest marks with an `E`.
+        let is_point =
+            |line: &&str| line.starts_with("E  ") || (id.name.is_empty() && line.contains("Error"));
+        match lines.clone().rfind(is_point) {
+            Some(point) => point.to_owned(),
+            None => lines.take(4).collect::<Vec<_>>().join(" "),
+        }
+    }
+
+    /// The first few tests whose outcome is not as in `base`, and the number of the rest.
+    pub fn changes_from(&self, base: &Self) -> (Vec<TestChange>, usize) {
+        let ids: BTreeSet<&TestId> = self.tests.keys().chain(base.tests.keys()).collect();
+        let sides = ids
+            .into_iter()
+            .map(|id| (id, [base, self].map(|side| side.tests.get(id).map(|it| it.outcome))));
+        let mut changed: Vec<_> = sides.filter(|(_, [before, now])| before != now).collect();
+        changed.sort_by_key(|(_, [before, now])| {
+            (*now == Some(TestOutcome::Passed), before.is_none())
+        });
+        let shown = changed.iter().take(MAX_CHANGES).map(|(id, sides)| {
+            let [base, head] = sides.map(|side| side.as_ref().map(countersign_core::text::name));
+            TestChange { test: id.to_string(), base, head }
+        });
+        (shown.collect(), changed.len().saturating_sub(MAX_CHANGES))
+    }
+
+    pub fn tally(&self) -> Tally {
+        let count = |outcome| self.with(outcome).count();
+        Tally {
+            runners: self.runners.iter().map(|runner| runner.id().to_owned()).collect(),
+            passed: count(TestOutcome::Passed),
+            failed: count(TestOutcome::Failed),
+            skipped: count(TestOutcome::Skipped) + count(TestOutcome::ExpectedFailure),
+        }
+    }
+}
+
+#[cfg(test)]
+impl TestResults {
+    /// Each test as `ID=OUTCOME`, and then each unfinished report.
+    pub fn listed(&self) -> Vec<String> {
+        let tests = self.tests.iter().map(|(id, result)| format!("{id}={:?}", result.outcome));
+        tests.chain(self.unfinished.iter().map(|what| format!("unfinished {what}"))).collect()
+    }
+}

@@ -1,0 +1,25 @@
+//! The list of test runners.
+
+use crate::runner::TestRunner;
+
+/// Declares each runner's module, and lists the runners in [`ALL`].
+macro_rules! runners {
+    ($($module:ident::$runner:ident,)*) => {
+        $(pub(crate) mod $module;)*
+        pub(crate) const ALL: &[&dyn TestRunner] = &[$(&$module::$runner),*];
+    };
+}
+
+runners! {
+    pytest::Pytest,
+    unittest::Unittest,
+    cargo::Cargo,
+    nextest::Nextest,
+    go::Go,
+    node::NodeTest,
+    jest::Jest,
+    vitest::Vitest,
+    junit::Junit,
+    tap::Tap,
+    prove::Prove,
+}

@@ -1,0 +1,97 @@
+//! pytest, which reports through a plug-in of ours.
+
+use countersign_workspace::PYTHON_MANIFESTS;
+use countersign_sandbox::Host;
+use countersign_source::LanguageFamily;
+
+use crate::facts::{Abilities, CollectionHook, LauncherError, RunnerFacts};
+use crate::project::{Placement, Project};
+use crate::runner::TestRunner;
+
+pub(crate) struct Pytest;
+
+const FACTS: RunnerFacts = RunnerFacts {
+    family: Some(LanguageFamily::Python),
+    commands: &[&["pytest"], &["py.test"]],
+    settings_files: &["conftest.py", "pytest.{ini,toml}", ".pytest.{ini,toml}", "tox.ini", "setup.cfg"],
+    collection_hook: Some(CollectionHook { file: "conftest.py", variable: "collect_ignore", function: "pytest_ignore_collect" }),
+    unconditional_skips: &["@pytest.mark.skip("],
+    launcher_errors: &[LauncherError::new("pytest", "ERROR: usage: "), LauncherError::new("pytest", "ERROR: file or directory not found")],
+    missing_name_errors: &["AttributeError", "ImportError", "NameError", "ModuleNotFoundError"],
+    variables: &["VIRTUAL_ENV"],
+    output_folders: &["__pycache__", ".pytest_cache"],
+    content_addressed_cache: None,
+    download_folder: None,
+};
+
+impl TestRunner for Pytest {
+    fn id(&self) -> &'static str {
+        "pytest"
+    }
+
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            selects_tests: true,
+            keeps_going: true,
+            makes_late_edits: true,
+            lists_tests_first: true,
+            reports_scopes: true,
+            reports_source_names: true,
+            skips_only_marked_tests: false,
+        }
+    }
+
+    fn facts(&self) -> &'static RunnerFacts {
+        &FACTS
+    }
+
+    fn detect(&self, project: &Project, placement: Placement, host: &Host) -> Option<String> {
+        if !uses_pytest(project) {
+            return None;
+        }
+        let command = pytest_command(project, host);
+        // Only a packaged project in the artifact root is put on the import path for every command.
+        if placement == Placement::Nested {
+            let is_src_layout = project.has_file("src", 2, |name| name.ends_with(".py"))
+                && !project.has("src/__init__.py");
+            let own_path = if is_src_layout { "src:." } else { "." };
+            return Some(format!("PYTHONPATH={own_path}:$PYTHONPATH {command}"));
+        }
+        let is_packaged = PYTHON_MANIFESTS.iter().any(|name| project.has(name));
+        // `python -m` puts the current folder on the import path by itself.
+        let needs_path = command.starts_with("pytest") && !is_packaged;
+        Some(if needs_path { format!("PYTHONPATH=. {command}") } else { command })
+    }
+}
+
+fn uses_pytest(project: &Project) -> bool {
+    let is_test = |name: &str| {
+        name == "conftest.py"
+            || name.ends_with("_test.py")
+            || (name.starts_with("test_") && name.ends_with(".py"))
+    };
+    let shared_settings = ["pyproject.toml", "setup.cfg", "tox.ini"];
+    project.has("pytest.ini")
+        || shared_settings.iter().any(|name| project.mentions(name, "pytest"))
+        || project.has_file("", 1, is_test)
+        || ["tests", "test"].iter().any(|folder| project.has_file(folder, 3, is_test))
+}
+
+/// The command for pytest from the repository's nearest virtual environment, or else from `PATH`.
+fn pytest_command(project: &Project, host: &Host) -> String {
+    for (levels, folder) in project.enclosing_folders().enumerate() {
+        for venv in [".venv", "venv"] {
+            if folder.join(venv).join("bin/pytest").exists() {
+                return format!("{}{venv}/bin/python -m pytest -q", "../".repeat(levels));
+            }
+        }
+    }
+    let command = if host.find("pytest", project.root).is_ok() {
+        "pytest -q"
+    } else if project.has("uv.lock") {
+        "uv run pytest -q"
+    } else {
+        "python3 -m pytest -q"
+    };
+    command.to_owned()
+}
