@@ -4,6 +4,7 @@ use std::path::Path;
 
 use countersign_batch::{CampaignSummary, Status, View};
 use countersign_core::text::{duration, list, name, shorten};
+use countersign_report::text::figure;
 use jiff::Timestamp;
 
 const JOBS: usize = 20;
@@ -186,14 +187,4 @@ pub(crate) fn morning(report: &CampaignSummary) -> String {
         (report.foreman_calls > 0).then_some("\nTo judge the foreman: countersign foreman status"),
     );
     format!("{text}\n{}", next_step(view))
-}
-
-/// To four significant digits.
-pub(crate) fn figure(value: f64) -> String {
-    let rounded: f64 = format!("{value:.3e}").parse().unwrap_or(value);
-    if rounded == 0.0 || (1e-4..1e9).contains(&rounded.abs()) {
-        rounded.to_string()
-    } else {
-        format!("{rounded:e}")
-    }
 }

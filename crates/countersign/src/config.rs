@@ -25,6 +25,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::args::Global;
+use crate::debug_log;
 
 const HOME_VARIABLE: &str = "COUNTERSIGN_HOME";
 
@@ -192,6 +193,9 @@ impl Keyless {
             &home.state.join("keys"),
             variable.as_ref().map(|key| key.as_encoded_bytes()),
         );
+        if let Some(keys) = &keys {
+            debug_log::hide_key(keys.key());
+        }
         let detector = keys.map(|keys| keys.key().detector());
         home.settle(move |bytes| detector.as_ref().is_some_and(|holds_key| holds_key(bytes)))
     }
@@ -216,6 +220,7 @@ impl<'a> Config<'a> {
             &home.state.join("keys"),
             variable.as_ref().map(|key| key.as_encoded_bytes()),
         )?;
+        debug_log::hide_key(keys.key());
         let Keyless { environment, here, grants, runs_dir, vendors: overrides } =
             home.settle(keys.key().detector())?;
         return_logins(&environment.work_dir, false)?;

@@ -63,14 +63,15 @@ pub(crate) fn begin(what: &str) {
 
 /// Changes the words of this thread's line. Gives whether there is a terminal to show them.
 pub(crate) fn update(what: &dyn Fn() -> String) -> bool {
-    let live = live();
-    match live.lanes.get(&thread::current().id()) {
-        _ if live.screen.is_hidden() => return false,
-        Some(lane) => lane.step.set_message(one_line(&what())),
-        None => {
-            drop(live);
-            begin(&what());
-        }
+    if live().screen.is_hidden() {
+        return false;
+    }
+    // No lock is held here, as `what` may write to the debug log.
+    let text = what();
+    let step = live().lanes.get(&thread::current().id()).map(|lane| lane.step.clone());
+    match step {
+        Some(step) => step.set_message(one_line(&text)),
+        None => begin(&text),
     }
     true
 }

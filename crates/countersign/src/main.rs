@@ -1,18 +1,17 @@
 //! The `countersign` command: arguments, configuration and all that is printed.
 
 mod agents;
-mod annotations;
 mod args;
 mod campaign;
 mod commands;
 mod config;
+mod debug_log;
 mod help;
 mod live;
 mod next;
 mod output;
+mod pages;
 mod progress;
-mod report;
-mod sarif;
 mod schemas;
 mod summary;
 mod view;
@@ -20,29 +19,55 @@ mod view;
 use std::process::ExitCode;
 
 use clap::{FromArgMatches, Parser};
-use countersign_core::{Code, Error};
+use countersign_core::{Code, Error, Result};
 
-use crate::args::Cli;
+use crate::args::{Cli, Command, Hook};
 
 fn main() -> ExitCode {
-    // The groups and examples are put together only when they may be shown.
-    let described =
-        |_| help::described().try_get_matches().and_then(|it| Cli::from_arg_matches(&it));
-    match Cli::try_parse().or_else(described) {
+    match parse_arguments() {
         Ok(Cli { command, global }) => {
-            let code = output::finish(commands::run(command, &global), global.json);
+            let result = start_debug_log(&command).and_then(|()| commands::run(command, &global));
+            let code = output::finish(result, global.json);
             if global.exit_zero { ExitCode::SUCCESS } else { code }
         }
         Err(help) if !help.use_stderr() => help.exit(),
-        Err(usage) => {
-            let text = usage.render().to_string();
-            let message = text.trim().trim_start_matches("error: ");
-            let message = message.split("\n\nFor more information").next().unwrap_or(message);
-            let error = Error::new(Code::Usage, message, "See `countersign help COMMAND`.");
-            let code = output::finish(Err(error), std::env::args_os().any(|arg| arg == "--json"));
-            // To an agent, a hook's exit code 2 means that it must go on.
-            let is_hook = std::env::args_os().skip(1).take(2).eq(["hook", "run"]);
-            if is_hook { ExitCode::FAILURE } else { code }
-        }
+        Err(error) => report_usage_error(&error),
     }
+}
+
+fn parse_arguments() -> Result<Cli, clap::Error> {
+    // The groups and examples of the help are put together only when they may be shown.
+    Cli::try_parse().or_else(|_| Cli::from_arg_matches(&help::described().try_get_matches()?))
+}
+
+fn start_debug_log(command: &Command) -> Result<()> {
+    match command {
+        // Another process of ours reads what a helper prints, or stores it as a shard's output.
+        Command::SandboxTrial { .. }
+        | Command::WatchJob { .. }
+        | Command::AskPeer
+        | Command::Slot { .. }
+        | Command::Node { .. }
+        | Command::TaskShard { .. }
+        | Command::ForemanHelper { .. } => Ok(()),
+        // A mistake in the variable must not let an agent stop unchecked.
+        Command::Hook(Hook::Run { .. }) => {
+            if let Err(error) = debug_log::start() {
+                output::say(&format!("warning: {error}\n{}", error.hint));
+            }
+            Ok(())
+        }
+        _ => debug_log::start(),
+    }
+}
+
+fn report_usage_error(error: &clap::Error) -> ExitCode {
+    let text = error.render().to_string();
+    let message = text.trim().trim_start_matches("error: ");
+    let message = message.split("\n\nFor more information").next().unwrap_or(message);
+    let error = Error::new(Code::Usage, message, "See `countersign help COMMAND`.");
+    let code = output::finish(Err(error), std::env::args_os().any(|arg| arg == "--json"));
+    // To an agent, a hook's exit code 2 means that it must go on.
+    let is_hook = std::env::args_os().skip(1).take(2).eq(["hook", "run"]);
+    if is_hook { ExitCode::FAILURE } else { code }
 }

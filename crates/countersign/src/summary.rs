@@ -8,18 +8,9 @@ use countersign_core::state::Status;
 use countersign_core::text::{excerpt, in_words, list, name};
 use countersign_core::visual::Viewed;
 use countersign_core::{Code, Digest, Error};
+pub(crate) use countersign_report::terminal::{indented, row};
 
 use crate::view::View;
-
-/// Indents every line but the first, so that no text from a model can pose as a line of ours.
-pub(crate) fn indented(text: &str, by: usize) -> String {
-    text.trim_end().replace('\n', &format!("\n{:by$}", ""))
-}
-
-/// A labelled line under a heading, with the line break before it.
-pub(crate) fn row(label: &str, text: &str) -> String {
-    format!("\n  {label:<11} {}", indented(text, 14))
-}
 
 pub(crate) fn tally(tests: &Tally) -> String {
     match tests.runners.as_slice() {

@@ -68,7 +68,8 @@ pub fn annotate(diff: &str, paths: &[String], comments: &[Comment]) -> Vec<Annot
         }
         let Some(file) = files.last_mut() else { continue };
         let start = |sign| {
-            text.split(' ').find_map(|word| word.strip_prefix(sign)?.split(',').next()?.parse().ok())
+            text.split(' ')
+                .find_map(|word| word.strip_prefix(sign)?.split(',').next()?.parse().ok())
         };
         let take = |number: &mut u32| Some(std::mem::replace(number, number.saturating_add(1)));
         let (old_number, new_number) = match (text.chars().next(), &mut next_numbers) {

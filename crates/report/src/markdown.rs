@@ -194,7 +194,8 @@ impl Writer {
 
     /// A comment ends the code block, so that it stands under its line.
     fn file(&self, file: &AnnotatedFile) -> String {
-        let mut text = format!("**{}**\n\n{}", self.inline(&file.path), self.quotes(&file.comments));
+        let mut text =
+            format!("**{}**\n\n{}", self.inline(&file.path), self.quotes(&file.comments));
         for lines in file.lines.split_inclusive(|line| !line.comments.is_empty()) {
             let code: String = lines.iter().map(|line| format!("{}\n", line.text)).collect();
             text += &code_block("diff", &code);

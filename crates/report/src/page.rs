@@ -21,9 +21,16 @@ pub struct Page {
 
 /// A part of a page. Renderers leave out the blocks that are empty, so builders need not check.
 pub enum Block {
-    Section { title: String, blocks: Vec<Block> },
+    Section {
+        title: String,
+        blocks: Vec<Block>,
+    },
     /// A part that the reader can open and close. It starts open only if its tone is bad.
-    Details { tone: Tone, summary: String, blocks: Vec<Block> },
+    Details {
+        tone: Tone,
+        summary: String,
+        blocks: Vec<Block>,
+    },
     Text(String),
     Facts(Facts),
     List(Vec<String>),
@@ -33,7 +40,11 @@ pub enum Block {
     /// The steps that a run took through its graph.
     Path(Vec<PathStep>),
     Diff(Vec<AnnotatedFile>),
-    Image { caption: String, media_type: String, bytes: Vec<u8> },
+    Image {
+        caption: String,
+        media_type: String,
+        bytes: Vec<u8>,
+    },
     Timeline(Timeline),
     Plot(Plot),
 }

@@ -5,5 +5,4 @@
 
 pub mod cycle;
 pub mod review;
-mod style;
 pub mod team;

@@ -12,8 +12,10 @@ use countersign_core::flag::AcceptedFlag;
 use countersign_core::left_out::LeftOut;
 use countersign_core::packet::Decision;
 use countersign_core::task::{Grants, TaskFile};
-use countersign_core::text::{document, excerpt, name};
+use countersign_core::text::{excerpt, name};
 use countersign_core::{Code, Error, IoContext, Oid, Result, RunId};
+use countersign_report::markdown::{self, Layout};
+use countersign_report::{MARKER, annotations, sarif};
 use countersign_run::check::{CheckRequest, Checked, Waiver, check_and_audit, check_change};
 use countersign_run::records::Journal;
 use countersign_session::Environment;
@@ -24,9 +26,8 @@ use super::files::ensure_replaceable;
 use crate::args::{self, Global};
 use crate::config::{Config, Keyless};
 use crate::output::Outcome;
-use crate::report::{change, markdown};
+use crate::pages;
 use crate::summary::{indented, row, tally};
-use crate::{annotations, sarif};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -139,7 +140,7 @@ fn request(
     let signs = [
         (&args.sarif, "SARIF file", "sarif"),
         (&args.annotations, "list of annotations", ",title=Countersign "),
-        (&args.markdown, "report", crate::report::MARK),
+        (&args.markdown, "report", MARKER),
     ];
     for (path, what, sign) in signs {
         path.iter().try_for_each(|path| {
@@ -181,9 +182,11 @@ fn deliver(checked: &Checked, journal: Option<&Journal>, delivery: &Delivery) ->
     let write = |path: &Option<PathBuf>, text: &dyn Fn() -> String| {
         path.iter().try_for_each(|path| fs::write(path, text()).at("write", path))
     };
-    write(&delivery.sarif, &|| document(&sarif::of(findings, &checked.prefix)))?;
-    write(&delivery.annotations, &|| annotations::of(findings, &checked.prefix))?;
-    write(&delivery.markdown, &|| markdown::render(&change::of_check(checked, name(&status))))?;
+    write(&delivery.sarif, &|| sarif::render(findings, &checked.prefix))?;
+    write(&delivery.annotations, &|| annotations::render(findings, &checked.prefix))?;
+    write(&delivery.markdown, &|| {
+        markdown::render(&pages::check::page(checked, name(&status)), Layout::PullRequest)
+    })?;
     let audit = journal.map(|journal| {
         let verdict =
             journal.state().attempt().and_then(|attempt| Some(&attempt.verdict.as_ref()?.document));

@@ -64,6 +64,7 @@ fn public(keys: &Keyring, args: &Public) -> Result<Outcome> {
 fn rotate(keys: &mut Keyring) -> Result<Outcome> {
     let (old, source) = (keys.key().id().to_owned(), keys.source());
     keys.rotate()?;
+    crate::debug_log::hide_key(keys.key());
     let new = (source == KeySource::File).then(|| keys.key().id());
     let next = match new {
         Some(id) => format!("The new key is {id}; hand out `countersign key public` again."),

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use countersign_batch::Campaign;
 use countersign_core::{Error, IoContext, Result};
+use countersign_report::markdown::{self, Layout};
+use countersign_report::{MARKER, Page, html};
 use countersign_run::records::validate_run;
 use countersign_workflows::{review, team};
 use serde_json::json;
@@ -15,7 +17,7 @@ use crate::args::Report;
 use crate::campaign::quoted;
 use crate::config::{Config, usable};
 use crate::output::Outcome;
-use crate::report::{self, MARK, Page, html, markdown};
+use crate::pages;
 
 /// With no name, the latest work of any kind here.
 fn find(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
@@ -43,22 +45,22 @@ fn page(config: &Config, dir: &Path) -> Result<Page> {
         )
     };
     match Kind::of(dir) {
-        Kind::Run => report::run::page(session, &validate_run(session, dir)?.0),
+        Kind::Run => pages::run::page(session, &validate_run(session, dir)?.0),
         Kind::Review => {
             let ended = review::validate(session, dir)?.1.ok_or_else(|| unended("review"))?;
-            Ok(report::review::page(&ended))
+            Ok(review::page(&ended.plan, &ended.outcome, &ended.fates))
         }
         Kind::Team => {
             let ended = team::validate(session, dir)?.1.ok_or_else(|| unended("team"))?;
-            report::team::page(session, dir, &ended)
+            pages::team::page(session, dir, &ended)
         }
-        Kind::Campaign => report::campaign::page(session, dir),
+        Kind::Campaign => pages::campaign::page(session, dir),
     }
 }
 
 /// It replaces only an earlier report.
 fn write(path: &Path, text: &str) -> Result<()> {
-    ensure_replaceable(path, "report", |start| start.contains(MARK))?;
+    ensure_replaceable(path, "report", |start| start.contains(MARKER))?;
     fs::write(path, text).at("write", path)
 }
 
@@ -68,7 +70,7 @@ pub(super) fn report(config: &Config, args: &Report) -> Result<Outcome> {
     let is_markdown = args.markdown
         || args.out.as_ref().is_some_and(|it| it.extension().is_some_and(|it| it == "md"));
     let (name, text) = if is_markdown {
-        ("pull-request.md", markdown::render(&page))
+        ("pull-request.md", markdown::render(&page, Layout::PullRequest))
     } else {
         ("report.html", html::render(&page))
     };

@@ -7,8 +7,9 @@ use std::path::Path;
 use countersign_core::text::{list, name};
 use countersign_core::{Error, IoContext, Result};
 use countersign_models::Vendors;
+use countersign_report::terminal;
 use countersign_workflows::review::{
-    self, Decisions, Fate, PeerJob, Plan, Prepared, Request, Review, Route, Status, Style, Written,
+    self, Decisions, Fate, PeerJob, Plan, Prepared, Request, Review, Route, Status, Written,
 };
 use serde_json::{Value, json};
 
@@ -48,7 +49,7 @@ pub(super) fn review(config: &Config, args: &args::Review) -> Result<Outcome> {
         "The document is as it was.".into()
     });
     let mut review = prepared.run()?;
-    say(&review::report(&review.plan, &review.outcome, Style::Terminal));
+    say(&terminal::render(&review::page(&review.plan, &review.outcome, &review.fates)));
     if let Some(out) = &args.out {
         let written = fs::read(review.report_file()).and_then(|report| fs::write(out, report));
         written.at("write", out).unwrap_or_else(|error| session.environment.warn(error.message));

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::budget::Budget;
 use countersign_core::text::name;
 use countersign_core::{Code, Error, IoContext, Result};
+use countersign_report::terminal::rows;
 use countersign_workflows::team::{
     self, Brief, Directions, Inventory, Request, Status, Team, team_of,
 };
@@ -18,7 +19,6 @@ use super::work::{find_whole, intact};
 use crate::args::{self, TeamPlan, TeamRun, With};
 use crate::config::Config;
 use crate::output::{Outcome, extend};
-use crate::summary::row;
 
 pub(super) fn team(config: &Config, action: args::Team) -> Result<Outcome> {
     match action {
@@ -147,11 +147,9 @@ fn shown(ended: &team::Outcome, dir: &Path) -> Outcome {
         (Status::Revise, _) => Some("mend the change, and run the plan again".to_owned()),
         (Status::Pass, _) => None,
     };
-    lines.push(("report".into(), report.display().to_string()));
-    lines.extend(next.map(|next| ("next".into(), next)));
-    let lines = lines.iter().map(|(label, text)| row(label, text));
-    let summary =
-        format!("\n{}  team {}{}", name(&ended.status), ended.team, lines.collect::<String>());
+    lines.add("report", report.display());
+    lines.add_optional("next", next);
+    let summary = format!("\n{}  team {}{}", name(&ended.status), ended.team, rows(&lines));
     let mut result = json!(ended);
     extend(
         &mut result,

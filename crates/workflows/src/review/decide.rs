@@ -6,6 +6,8 @@ use std::path::PathBuf;
 
 use countersign_core::text::{list, name};
 use countersign_core::{BlobStore, Error, Result};
+use countersign_report::markdown;
+use countersign_report::text::one_line;
 use countersign_session::Session;
 use countersign_source::prose::Markup;
 
@@ -13,7 +15,7 @@ use super::document::Document;
 use super::file::{SavedFile, changed_meanwhile};
 use super::outline::{DEFERRED, Outline, overlap};
 use super::record::{Event, Fate, Review, Rewrite};
-use super::{Finding, Route, Style};
+use super::{Finding, Route};
 
 /// Each is a list of the ids of findings.
 #[derive(Default)]
@@ -153,11 +155,11 @@ fn deferral<'a>(
         let (title, severity) = (finding.title.trim_end_matches('.'), name(&finding.severity));
         let text = format!("{severity}, {}: {title}. {}", finding.section, finding.why_it_matters);
         if !is_html {
-            return format!("- {}", Style::Markdown.text(&text));
+            return format!("- {}", markdown::escape(&text));
         }
         let mut escaped = String::new();
         // Writing to a string cannot fail.
-        let _ = pulldown_cmark_escape::escape_html(&mut escaped, &Style::Terminal.text(&text));
+        let _ = pulldown_cmark_escape::escape_html(&mut escaped, &one_line(&text));
         format!("<p>{escaped}</p>")
     };
     let items = findings.map(item).reduce(|all, one| all + "\n" + &one)?;

@@ -37,9 +37,8 @@ pub use self::intake::Intake;
 pub use self::outcome::{Finding, Outcome, Route, Status};
 pub use self::peer::Peer;
 pub use self::record::{Fate, Review, is_review, reviews_dir, reviews_in, validate};
-pub use self::report::{ROUTES, coverage, disclosure, is_report, report};
+pub use self::report::{disclosure, is_report, page};
 pub use self::wave::reap_peers;
-pub use crate::style::Style;
 
 const HARD_SECS: u64 = 1200;
 const IDLE_SECS: u64 = 480;

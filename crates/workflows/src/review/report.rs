@@ -1,34 +1,49 @@
-//! A review in words, for a terminal or as Markdown.
+//! A review's report, and the notice of what is sent to its peer.
+//!
+//! [`page`] is the one source of the review's `report.md`, of its text on the terminal and of what
+//! `countersign report` writes.
 
+use std::collections::BTreeMap;
+
+use countersign_core::review::Severity;
 use countersign_core::text::{list, name};
+use countersign_report::text::one_line;
+use countersign_report::{Block, Facts, Page, Tone};
 
+use super::Plan;
 use super::outcome::{Aside, Coverage, Finding, Outcome, Route, Status};
-use super::{Peer, Plan};
-use crate::style::Style;
+use super::peer::Peer;
+use super::record::Fate;
 
-pub const ROUTES: [(Route, &str); 4] = [
+/// The sections of findings, in order.
+const ROUTES: [(Route, &str); 4] = [
     (Route::Apply, "Safe to apply"),
     (Route::Confirm, "Fixes to confirm"),
     (Route::Decision, "Decisions for you"),
     (Route::Information, "For information"),
 ];
 
-/// What is about to leave for the peer: for a person who is watching, and for a log.
+/// Describes what is about to leave for the peer: first as a notice for a person who is watching,
+/// and then as one line for a log.
 pub fn disclosure(plan: &Plan, peer: &Peer) -> (String, String) {
-    let (Peer { target, route, recipient, receipt_status, .. }, adapter) =
-        (peer, &peer.model.adapter);
+    let Peer { target, route, recipient, receipt_status, .. } = peer;
+    let adapter = &peer.model.adapter;
     let via =
         if peer.intermediaries.is_empty() { "none".into() } else { peer.intermediaries.join(", ") };
     let mut model = adapter.model.clone().unwrap_or("its default".into());
-    model
-        .extend(peer.model_override.iter().map(|it| format!(" (or {it}, if that is unavailable)")));
+    if let Some(fallback) = &peer.model_override {
+        model += &format!(" (or {fallback}, if that is unavailable)");
+    }
     let effort = adapter.effort.as_deref().unwrap_or("its default");
-    let parts = plan.shares.iter().map(|share| match share.bytes {
-        bytes if bytes == plan.bytes => format!("{} all of it", share.lens),
-        bytes => format!("{} {bytes} bytes", share.lens),
+    let parts = plan.shares.iter().map(|share| {
+        if share.bytes == plan.bytes {
+            format!("{} all of it", share.lens)
+        } else {
+            format!("{} {} bytes", share.lens, share.bytes)
+        }
     });
-    let (document, bytes, jobs) =
-        (Style::Terminal.text(&plan.document_name()), plan.bytes, plan.shares.len());
+    let document = one_line(&plan.document_name());
+    let bytes = plan.bytes;
     let notice = format!(
         "SENDING THE WHOLE DOCUMENT TO {target}: {document}, {bytes} bytes\n  \
          route     {route}: {recipient}; intermediaries: {via}\n  \
@@ -39,12 +54,13 @@ pub fn disclosure(plan: &Plan, peer: &Peer) -> (String, String) {
     );
     let audit_line = format!(
         "cross-model pass: all {bytes} bytes of {document} to {target}, route {route} ({recipient}), \
-         intermediaries {via}, model {model}, effort {effort}, {jobs} jobs"
+         intermediaries {via}, model {model}, effort {effort}, {} jobs",
+        plan.shares.len()
     );
     (notice, audit_line)
 }
 
-/// Whether a file is a report of ours.
+/// Whether a file is a review's `report.md`, which a later one may replace.
 pub fn is_report(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
     text.starts_with("# Review of ")
@@ -52,105 +68,173 @@ pub fn is_report(bytes: &[u8]) -> bool {
         && text.contains("\n## Coverage\n")
 }
 
-pub fn report(plan: &Plan, outcome: &Outcome, style: Style) -> String {
-    let mut text = style.heading(1, &format!("Review of {}", style.text(&plan.document_name())));
-    let count = |route| outcome.findings.iter().filter(|it| it.route == route).count();
-    let counts = ROUTES.iter().filter(|(route, _)| count(*route) > 0);
-    let counts = counts.map(|(route, title)| format!("{} {}", count(*route), title.to_lowercase()));
-    let mut found = Some(list(counts, 4)).filter(|it| !it.is_empty()).unwrap_or("none".into());
-    let unusable =
-        outcome.coverage.iter().map(|it| it.counts.malformed + it.counts.not_in_document);
-    let unusable: usize = unusable.sum();
-    found.extend((unusable > 0).then(|| format!("; {unusable} dropped as malformed or misquoted")));
-    let failed = outcome.coverage.iter().filter(|it| !it.peer && it.error.is_some());
-    if outcome.status == Status::Incomplete {
-        found += &format!(
-            ", but the review is INCOMPLETE: no answer for {}",
-            list(failed.map(|it| it.lens), 9)
-        );
-    }
-    text += &style.item("findings", &found);
-    text += &style.item(
-        "type",
-        &format!("{}, with the origin {}", name(&plan.intake.document_type), plan.intake.origin),
-    );
-    text += &style.item("lead", plan.lead.id.as_str());
-    let (label, pass) = outcome.cross_model.split_once(": ").unwrap_or_default();
-    text += &style.item(label, pass);
-    text.extend(outcome.notes.iter().map(|note| style.item("note", note)));
-    text.extend(
-        outcome.fixes_not_landed.iter().map(|it| style.item("an earlier fix did not land", it)),
-    );
+/// Builds the report of a review. `fates` holds what the user has decided so far, by finding.
+pub fn page(plan: &Plan, outcome: &Outcome, fates: &BTreeMap<String, Fate>) -> Page {
+    let mut blocks = vec![Block::Facts(overview(plan, outcome))];
     for (route, title) in ROUTES {
         let findings = outcome.findings.iter().filter(|finding| finding.route == route);
-        text += &style.section(title, findings.map(|it| finding(it, style)));
+        let details = findings.map(|finding| finding_details(finding, fates.get(&finding.id)));
+        blocks.push(Block::section(title, details));
     }
-    let aside = |aside: &Aside| style.item(&aside.reviewer, &aside.text);
-    text += &style.section("Remaining risks", outcome.residual_risks.iter().map(aside));
-    text += &style.section("Open questions", outcome.deferred_questions.iter().map(aside));
-    let suppressed = outcome.suppressed.iter().map(|title| style.item("suppressed", title));
-    text += &style.section("Declined earlier", suppressed);
-    text += &style.section(
-        "Coverage",
-        outcome.coverage.iter().map(|it| style.item(&it.reviewer, &coverage(it))),
-    );
-    match style {
-        Style::Terminal => text,
-        Style::Markdown => text.trim_start().replace("\n\n\n", "\n\n"),
+    blocks.extend([
+        Block::section("Remaining risks", [asides(&outcome.residual_risks)]),
+        Block::section("Open questions", [asides(&outcome.deferred_questions)]),
+        Block::section("Not proved", [Block::List(not_proved(outcome))]),
+        Block::section("Declined earlier", [Block::List(outcome.suppressed.clone())]),
+        Block::section("Coverage", [coverage(outcome)]),
+    ]);
+    let tone = match outcome.status {
+        Status::Incomplete => Tone::Bad,
+        Status::Complete if outcome.findings.len() > fates.len() => Tone::Warning,
+        Status::Complete => Tone::Good,
+    };
+    Page {
+        status: name(&outcome.status),
+        tone,
+        title: format!("Review of {}", plan.document_name()),
+        subject: format!("review {}", plan.review),
+        blocks,
     }
 }
 
-fn finding(finding: &Finding, style: Style) -> String {
-    let Finding { id, line, .. } = finding;
-    let title =
-        format!("{id}. {}, line {line}: {}", name(&finding.severity), style.text(&finding.title));
-    let mut text = style.heading(3, &title);
+fn overview(plan: &Plan, outcome: &Outcome) -> Facts {
+    let intake = &plan.intake;
+    let mut facts = Facts::default();
+    facts.add("findings", finding_counts(outcome));
+    facts.add("document", plan.document.display());
+    facts
+        .add("type", format!("{}, with the origin {}", name(&intake.document_type), intake.origin));
+    facts.add("lead", &plan.lead.id);
+    if let Some((label, text)) = outcome.cross_model.split_once(": ") {
+        facts.add(label, text);
+    }
+    facts
+}
+
+fn finding_counts(outcome: &Outcome) -> String {
+    let mut counts = Vec::new();
+    for (route, title) in ROUTES {
+        let count = outcome.findings.iter().filter(|finding| finding.route == route).count();
+        if count > 0 {
+            counts.push(format!("{count} {}", title.to_lowercase()));
+        }
+    }
+    let mut text = if counts.is_empty() { "none".to_owned() } else { counts.join(", ") };
+    let unusable: usize = outcome
+        .coverage
+        .iter()
+        .map(|reviewer| reviewer.counts.malformed + reviewer.counts.not_in_document)
+        .sum();
+    if unusable > 0 {
+        text += &format!("; {unusable} dropped as malformed or misquoted");
+    }
+    if outcome.status == Status::Incomplete {
+        let failed = outcome.coverage.iter().filter(|each| !each.peer && each.error.is_some());
+        let lenses = list(failed.map(|reviewer| reviewer.lens), 9);
+        text += &format!(", but the review is INCOMPLETE: no answer for {lenses}");
+    }
+    text
+}
+
+fn finding_details(finding: &Finding, fate: Option<&Fate>) -> Block {
+    let mut facts = Facts::default();
+    facts.add("why", &finding.why_it_matters);
     if finding.contradiction {
-        text += &style.item("why", "The reviewers disagree.");
-    } else {
-        text += &style.item("why", &finding.why_it_matters);
+        facts.add("disputed", "The reviewers disagree.");
     }
-    let others = finding.sources.iter().skip(usize::from(!finding.contradiction));
-    text.extend(
-        others.map(|source| style.item(&format!("{} says", source.reviewer), &source.text)),
-    );
+    // Where the reviewers agree, the first one's words are the finding's own.
+    let already_shown = if finding.contradiction { 0 } else { 1 };
+    for source in finding.sources.iter().skip(already_shown) {
+        facts.add(format!("{} says", source.reviewer), &source.text);
+    }
     for (quotation, line) in finding.evidence.iter().zip(&finding.evidence_lines) {
-        text += &style.item(&format!("line {line}"), &format!("\"{quotation}\""));
+        facts.add(format!("line {line}"), format!("\"{quotation}\""));
     }
-    text.extend(finding.suggested_fix.iter().map(|fix| style.item("fix", fix)));
+    facts.add_optional("fix", finding.suggested_fix.as_ref());
     if let Some(edit) = &finding.edit {
         let exact = |text: &str| format!("\"{}\"", text.replace('\n', "\\n"));
-        text +=
-            &(style.item("replace", &exact(&edit.old)) + &style.item("with", &exact(&edit.new)));
+        facts.add("replace", exact(&edit.old));
+        facts.add("with", exact(&edit.new));
     }
-    text.extend(finding.note.iter().map(|note| style.item("note", note)));
-    let standing = match (finding.independent_agreement, finding.peer_only, finding.promoted) {
-        (true, ..) => ", on which two independent model families agree",
-        (_, true, _) => ", from the peer alone",
-        (.., true) => ", raised by their agreement",
-        _ => "",
+    facts.add_optional("note", finding.note.as_ref());
+    facts.add("by", attribution(finding));
+
+    let Finding { id, severity, line, title, .. } = finding;
+    let mut summary = format!("{id}. {}, line {line}: {title}", name(severity));
+    let mut tone =
+        if matches!(severity, Severity::P0 | Severity::P1) { Tone::Bad } else { Tone::Warning };
+    if let Some(fate) = fate {
+        summary += &format!(" ({})", name(fate));
+        tone = Tone::Plain;
+    }
+    Block::details(tone, summary, [Block::Facts(facts)])
+}
+
+/// Says who raised a finding, and how well it is supported.
+fn attribution(finding: &Finding) -> String {
+    let support = if finding.independent_agreement {
+        ", on which two independent model families agree"
+    } else if finding.peer_only {
+        ", from the peer alone"
+    } else if finding.promoted {
+        ", raised by their agreement"
+    } else {
+        ""
     };
-    let (kind, confidence) = (name(&finding.finding_type), u8::from(finding.confidence));
-    text + &style.item(
-        "by",
-        &format!(
-            "{}; an {kind} at confidence {confidence}{standing}",
-            finding.reviewers.join(", ")
-        ),
+    format!(
+        "{}; an {} at confidence {}{support}",
+        finding.reviewers.join(", "),
+        name(&finding.finding_type),
+        u8::from(finding.confidence)
     )
 }
 
-pub fn coverage(Coverage { state, counts, receipt, error, .. }: &Coverage) -> String {
-    let dropped = [
+fn asides(asides: &[Aside]) -> Block {
+    let mut facts = Facts::default();
+    for aside in asides {
+        facts.add(&aside.reviewer, &aside.text);
+    }
+    Block::Facts(facts)
+}
+
+fn not_proved(outcome: &Outcome) -> Vec<String> {
+    let mut items = Vec::new();
+    for failed in outcome.coverage.iter().filter(|reviewer| reviewer.error.is_some()) {
+        items.push(format!("{} gave no answer.", failed.reviewer));
+    }
+    if !outcome.coverage.iter().any(|reviewer| reviewer.peer && reviewer.independence_verified) {
+        items.push("No model of another attested family has read it.".to_owned());
+    }
+    for title in &outcome.fixes_not_landed {
+        items.push(format!("An earlier fix did not land: {title}"));
+    }
+    items.extend(outcome.notes.iter().cloned());
+    items
+}
+
+fn coverage(outcome: &Outcome) -> Block {
+    let mut facts = Facts::default();
+    for each in &outcome.coverage {
+        facts.add(&each.reviewer, format!("{}; by {}", reviewer_result(each), each.model));
+    }
+    Block::Facts(facts)
+}
+
+fn reviewer_result(coverage: &Coverage) -> String {
+    let Coverage { state, counts, receipt, error, .. } = coverage;
+    if let Some(error) = error {
+        return format!("{} ({error})", name(state));
+    }
+    let mut text = format!("{}, {} kept", name(state), counts.kept);
+    for (count, reason) in [
         (counts.malformed, "as malformed"),
         (counts.not_in_document, "for a quotation that is not in the document"),
         (counts.low_confidence, "for low confidence"),
         (counts.already_deferred, "as already deferred"),
-    ];
-    let dropped = dropped.iter().filter(|(count, _)| *count > 0);
-    let dropped: String = dropped.map(|(count, why)| format!(", {count} dropped {why}")).collect();
-    match error {
-        Some(error) => format!("{} ({error})", name(state)),
-        None => format!("{}, {} kept{dropped}; {receipt}", name(state), counts.kept),
+    ] {
+        if count > 0 {
+            text += &format!(", {count} dropped {reason}");
+        }
     }
+    format!("{text}; {receipt}")
 }

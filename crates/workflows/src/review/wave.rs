@@ -1,5 +1,6 @@
 //! Sends a review out: the peer's jobs and the lead's lenses, all at once.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -11,6 +12,7 @@ use countersign_core::review::{Lens, LensBody, ReconcileBody};
 use countersign_core::text::{document, list};
 use countersign_core::{BlobStore, Code, Error, Result, RunId, reply};
 use countersign_models::{CallDirs, CallRequest};
+use countersign_report::markdown::{self, Layout};
 use countersign_run::setup::held_out_above;
 use countersign_session::calls::{CallResult, ModelSandbox, RetryPolicy, call_with_retries};
 use countersign_session::folders::return_logins;
@@ -23,7 +25,7 @@ use super::reading::{Located, Reading};
 use super::record::{Event, Review, reviews_dir};
 use super::synthesis::{Reconciled, candidates, synthesise};
 use super::tally::{Heard, Tally};
-use super::{ERRAND_COMMAND, Peer, PeerJob, Prepared, Style, disclosure, report};
+use super::{ERRAND_COMMAND, Peer, PeerJob, Prepared, disclosure, page};
 
 const RECEIPTS: &str = "receipts.json";
 
@@ -113,7 +115,7 @@ impl Wave<'_> {
         let findings = synthesise(&tally.found, &self.reconcile(&tally.found)?, document);
         let not_landed = history.not_landed(&findings, document);
         let outcome = Box::new(tally.outcome(findings, suppressed, not_landed, self.notes));
-        let report = report(plan, &outcome, Style::Markdown);
+        let report = markdown::render(&page(plan, &outcome, &BTreeMap::new()), Layout::Document);
         let report = self.book.put("the report", report.as_bytes())?;
         self.book.record(Event::Concluded { outcome, report })?;
         Ok(Review::of(self.book).expect("it has just been concluded"))

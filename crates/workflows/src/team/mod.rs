@@ -32,6 +32,7 @@ use countersign_core::registry::Registry;
 use countersign_core::task::Grants;
 use countersign_core::text::{list, name};
 use countersign_core::{BlobStore, Code, Error, Result, RunId};
+use countersign_report::markdown::{self, Layout};
 use countersign_run::setup::TeamStores;
 use countersign_session::records::Logbook;
 use countersign_session::{Progress, Session, new_id};
@@ -50,7 +51,7 @@ pub use outcome::{Outcome, Status};
 pub use plan::Plan;
 pub use propose::{Brief, propose};
 pub use record::Directions;
-pub use report::{disagreement, report_file, scores, summary};
+pub use report::{RunEvidence, page, report_file, summary};
 
 pub struct Request {
     pub plan: PathBuf,
@@ -200,7 +201,8 @@ impl<'a> Team<'a> {
         if let Some(error) = find(&[Code::Tampered, Code::InvalidKey, Code::RunBusy]) {
             return Err(error);
         }
-        let report = self.book().put("the report", report::markdown(&outcome).as_bytes())?;
+        let report = markdown::render(&page(&outcome, RunEvidence::default()), Layout::Document);
+        let report = self.book().put("the report", report.as_bytes())?;
         self.record(Event::Concluded { outcome: Box::new(outcome.clone()), report })?;
         let bad_input = find(&[Code::CommandCannotRun, Code::InvalidInput, Code::NoSandbox]);
         bad_input.filter(|_| outcome.runs.is_empty()).map_or(Ok(outcome), Err)

@@ -1,25 +1,129 @@
 //! A team's final report.
+//!
+//! [`page`] is the one source of the team's `report.md` and of what `countersign report` writes.
+//! The terminal shows the [`summary`] at its head.
 
 use std::path::{Path, PathBuf};
 
 use countersign_core::budget::Spent;
 use countersign_core::caveat::CaveatCode;
 use countersign_core::team::TeamRole;
-use countersign_core::text::{excerpt, in_words, list, name};
+use countersign_core::text::{excerpt, in_words, list, name, shorten};
+use countersign_report::{Block, Facts, Page, Table, Tone};
 
 use super::dispute::Dispute;
 use super::judge::Judgment;
-use super::outcome::Outcome;
+use super::outcome::{Outcome, Status};
 use super::plan::Reason;
 use super::ran::{Independence, StepResult};
 use super::record::REPORT;
-use crate::style::Style;
 
-/// A label and a text.
-type Line = (String, String);
+const MAX_TITLE_BYTES: usize = 300;
 
-pub fn report_file(team: &Path) -> PathBuf {
-    team.join(REPORT)
+/// The evidence from the records of a team's runs. The team's own `report.md` goes without it.
+#[derive(Default)]
+pub struct RunEvidence {
+    /// A block for each run but the verifier's.
+    pub steps: Vec<Block>,
+    pub verifier: Vec<Block>,
+}
+
+pub fn report_file(team_dir: &Path) -> PathBuf {
+    team_dir.join(REPORT)
+}
+
+/// Builds the report of a team that has ended.
+pub fn page(outcome: &Outcome, evidence: RunEvidence) -> Page {
+    let mut blocks = vec![Block::Facts(summary(outcome))];
+    if verifier(outcome).is_none() {
+        let caveat = "The verifier has not run, so nothing is proved of the whole.".to_owned();
+        blocks.push(Block::section("Not proved", [Block::List(vec![caveat])]));
+    }
+    blocks.push(Block::section("Steps", evidence.steps));
+    blocks.extend(evidence.verifier);
+    blocks.extend([
+        Block::section("Disagreements", outcome.disagreements.iter().map(disagreement)),
+        Block::section("Alternatives", outcome.judgments.iter().map(scores)),
+        Block::section("Plan", [plan(outcome)]),
+        Block::section("Plan gate", [plan_gate(outcome)]),
+        Block::section("Roles", [roles(outcome)]),
+        Block::section("Artifacts", [artifacts(outcome)]),
+        Block::section("Validation", [validation(outcome)]),
+        Block::section("Independence", [independence(outcome)]),
+    ]);
+    Page {
+        status: name(&outcome.status),
+        tone: Tone::good_if(outcome.status == Status::Pass),
+        title: shorten(&outcome.goal, MAX_TITLE_BYTES),
+        subject: format!("team {}", outcome.team),
+        blocks,
+    }
+}
+
+/// What matters most about a team's ending, for the terminal and the head of the report.
+pub fn summary(outcome: &Outcome) -> Facts {
+    let mut facts = Facts::default();
+    for error in &outcome.blockers {
+        facts.add("why", format!("{}\n{}", excerpt(&error.message, 3000), error.hint));
+    }
+    for finding in outcome.findings.iter().take(10) {
+        let evidence = excerpt(&finding.evidence, 1200);
+        facts.add("finding", format!("{}: {evidence}\n{}", finding.artifact, finding.correction));
+    }
+    add_steps(&mut facts, outcome);
+    for flag in &outcome.accepted_flags {
+        facts.add("accepted", flag);
+    }
+    if let Some(collapse) = &outcome.collapsed {
+        facts.add("collapsed", format!("to one worker and one verifier: {}", collapse.why));
+    }
+    for judgment in &outcome.judgments {
+        facts.add("judged", format!("{} wins: {}", judgment.winner, judgment.why));
+    }
+    for dispute in &outcome.disagreements {
+        facts.add("objection", dispute.in_words());
+    }
+    for risk in &outcome.open_risks {
+        facts.add("open risk", risk);
+    }
+    for follow_up in &outcome.follow_ups {
+        facts.add("follow-up", follow_up);
+    }
+    let mut spent = amount(outcome.spent);
+    if outcome.calls_of_unknown_cost > 0 {
+        spent += &format!("; the cost of {} call(s) is unknown", outcome.calls_of_unknown_cost);
+    }
+    facts.add("spent", spent);
+    facts.add("added", format!("{}, beyond one worker and one verifier", amount(outcome.overhead)));
+    facts.add_optional("branch", outcome.branch.as_ref());
+    if !outcome.uncommitted.is_empty() {
+        facts.add("carries", format!("your uncommitted work: {}", list(&outcome.uncommitted, 20)));
+    }
+    facts.add("left out", list(outcome.left_out.iter().map(|file| &file.path), 20));
+    facts
+}
+
+/// Adds how each step ended, and then the verifier.
+fn add_steps(facts: &mut Facts, outcome: &Outcome) {
+    for step in &outcome.steps {
+        let model = step.model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
+        facts.add(name(&step.role), format!("{}{model}: {}", step.id, name(&step.status)));
+    }
+    let Some(verifier) = verifier(outcome) else { return };
+    let mut text = format!("{}: {}", verifier.supervisor, in_words(&verifier.status));
+    if let Some(level) = verifier.independence {
+        text += &format!("; {}", independence_in_words(level));
+    }
+    facts.add("verifier", text);
+    for caveat in &verifier.not_proved {
+        if caveat.code == CaveatCode::TestsSkipped {
+            facts.add("not run", &caveat.message);
+        }
+    }
+}
+
+fn verifier(outcome: &Outcome) -> Option<&StepResult> {
+    outcome.runs.iter().find(|result| Some(&result.run) == outcome.verifier_run.as_ref())
 }
 
 fn amount(spent: Spent) -> String {
@@ -27,200 +131,142 @@ fn amount(spent: Spent) -> String {
     format!("${cost_usd:.4}, {tokens} tokens, {:.1} s of calls and gates", millis as f64 / 1000.0)
 }
 
-fn independence(level: Independence) -> &'static str {
+fn disagreement(dispute: &Dispute) -> Block {
+    let Dispute { finding, model, step, why, .. } = dispute;
+    let mut facts = Facts::default();
+    facts.add(&dispute.id, in_words(&dispute.kind));
+    let claim = excerpt(&finding.evidence, 2000);
+    facts.add("claim", format!("{step} ({model}) on {}: {claim}", finding.artifact));
+    facts.add("passed by", list(&dispute.passed_by, 9));
+    if let (Some(command), Some(experiment)) = (&dispute.reproduction, &dispute.experiment) {
+        facts.add("evidence", format!("{command}: {}", experiment.output));
+    } else {
+        facts.add("evidence", "no command was run");
+    }
+    facts.add("decision", format!("{}, as {why}", in_words(&dispute.decision)));
+    facts.add_optional("uncertain", dispute.uncertain.as_ref());
+    Block::details(Tone::Warning, shorten(&dispute.in_words(), 200), [Block::Facts(facts)])
+}
+
+fn scores(judgment: &Judgment) -> Block {
+    let mut facts = Facts::default();
+    for criterion in &judgment.rubric {
+        facts.add(&criterion.id, &criterion.text);
+    }
+    for score in &judgment.scores {
+        let step = judgment.labels.get(&score.label).unwrap_or(&score.label);
+        let label = format!("{step} on {}", score.criterion);
+        facts.add(label, format!("{}. {}", score.score, score.why));
+    }
+    let summary = format!("{}: {} wins", judgment.step, judgment.winner);
+    Block::details(Tone::Plain, summary, [Block::Facts(facts)])
+}
+
+fn plan(outcome: &Outcome) -> Block {
+    let reason = match outcome.reason {
+        Reason::None => "none, so one worker and one verifier".to_owned(),
+        reason => name(&reason),
+    };
+    let why = outcome.why.as_deref().unwrap_or_default();
+    let mut facts = Facts::default();
+    facts.add("goal", &outcome.goal);
+    facts.add("reason for a team", format!("{reason}. {why}"));
+    facts.add("merging is for", outcome.owner.as_deref().unwrap_or("the user"));
+    facts.add("by the clock", format!("{:.1} s", outcome.elapsed_millis as f64 / 1000.0));
+    Block::Facts(facts)
+}
+
+fn plan_gate(outcome: &Outcome) -> Block {
+    let mut table = Table::new(&["State", "Topic", "What"]);
+    for row in &outcome.plan_gate {
+        let (tone, state) =
+            if row.verified { (Tone::Good, "checked") } else { (Tone::Warning, "marked") };
+        table.add(tone, [state.to_owned(), in_words(&row.topic), row.text.clone()]);
+    }
+    Block::Table(table)
+}
+
+fn roles(outcome: &Outcome) -> Block {
+    let mut facts = Facts::default();
+    for result in &outcome.runs {
+        let models = if result.role == TeamRole::Builder {
+            let builders = list(result.builders.keys(), 9);
+            format!("built by {builders}, audited by {}", result.supervisor)
+        } else {
+            format!("{} {}", name(&result.role), result.supervisor)
+        };
+        let status = in_words(&result.status);
+        facts.add(&result.step, format!("{models}; {status}; run {}", result.run));
+    }
+    for moved in &outcome.reassignments {
+        let text = format!("reassigned from {} to {}: {}", moved.from, moved.to, moved.why);
+        facts.add(&moved.step, text);
+    }
+    Block::Facts(facts)
+}
+
+fn artifacts(outcome: &Outcome) -> Block {
+    let mut facts = Facts::default();
+    for result in &outcome.runs {
+        if let Some(patch) = &result.patch {
+            let files = list(&result.files, 50);
+            facts.add(&result.step, format!("{}, which changes {files}", patch.file.display()));
+        }
+    }
+    Block::Facts(facts)
+}
+
+fn validation(outcome: &Outcome) -> Block {
+    let mut facts = Facts::default();
+    for result in &outcome.runs {
+        facts.add(&result.step, gate_results(result));
+    }
+    if let Some(verifier) = verifier(outcome) {
+        for caveat in &verifier.not_proved {
+            facts.add("not proved", &caveat.message);
+        }
+    } else {
+        facts.add("not run", "the verifier");
+    }
+    Block::Facts(facts)
+}
+
+fn gate_results(result: &StepResult) -> String {
+    if result.checks.is_empty() {
+        return "no gate ran".to_owned();
+    }
+    let (passed, failed): (Vec<_>, Vec<_>) = result.checks.iter().partition(|check| check.passed);
+    let [passed, failed] = [passed, failed].map(|checks| {
+        if checks.is_empty() {
+            "none".to_owned()
+        } else {
+            list(checks.iter().map(|check| &check.name), 99)
+        }
+    });
+    format!("failed: {failed}; passed: {passed}")
+}
+
+fn independence(outcome: &Outcome) -> Block {
+    let mut facts = Facts::default();
+    for result in &outcome.runs {
+        if let Some(level) = result.independence {
+            let label = format!("{}, by {}", result.step, result.supervisor);
+            facts.add(label, independence_in_words(level));
+        }
+    }
+    for judgment in &outcome.judgments {
+        if let (Some(judge), Some(level)) = (&judgment.judge, judgment.independence) {
+            facts.add(format!("{}, by {judge}", judgment.step), independence_in_words(level));
+        }
+    }
+    Block::Facts(facts)
+}
+
+fn independence_in_words(level: Independence) -> &'static str {
     match level {
         Independence::Attested => "independent, as the receipts attest",
         Independence::Declared => "another family by the registry's word, which nothing attests",
         Independence::Unknown => "not known to be independent: a family is unknown",
         Independence::SameFamily => "not independent: it is of a builder's family",
     }
-}
-
-/// What matters most, for the terminal and the head of the report.
-pub fn summary(outcome: &Outcome) -> Vec<Line> {
-    let mut lines = Vec::new();
-    let mut add = |label: &str, text: String| lines.push((label.to_owned(), text));
-    for error in &outcome.blockers {
-        add("why", format!("{}\n{}", excerpt(&error.message, 3000), error.hint));
-    }
-    for it in outcome.findings.iter().take(10) {
-        add(
-            "finding",
-            format!("{}: {}\n{}", it.artifact, excerpt(&it.evidence, 1200), it.correction),
-        );
-    }
-    for step in &outcome.steps {
-        let by = step.model.iter().map(|model| format!(" ({model})")).collect::<String>();
-        add(&name(&step.role), format!("{}{by}: {}", step.id, name(&step.status)));
-    }
-    if let Some(ran) = outcome.verifier() {
-        let level = ran.independence.map(|it| format!("; {}", independence(it)));
-        add(
-            "verifier",
-            format!("{}: {}{}", ran.supervisor, in_words(&ran.status), level.unwrap_or_default()),
-        );
-        for caveat in ran.not_proved.iter().filter(|it| it.code == CaveatCode::TestsSkipped) {
-            add("not run", caveat.message.clone());
-        }
-    }
-    for flag in &outcome.accepted_flags {
-        add("accepted", flag.to_string());
-    }
-    if let Some(collapse) = &outcome.collapsed {
-        add("collapsed", format!("to one worker and one verifier: {}", collapse.why));
-    }
-    outcome
-        .judgments
-        .iter()
-        .for_each(|it| add("judged", format!("{} wins: {}", it.winner, it.why)));
-    outcome.disagreements.iter().for_each(|it| add("objection", it.in_words()));
-    outcome.open_risks.iter().for_each(|it| add("open risk", it.clone()));
-    outcome.follow_ups.iter().for_each(|it| add("follow-up", it.clone()));
-    let unknown = match outcome.calls_of_unknown_cost {
-        0 => String::new(),
-        count => format!("; the cost of {count} call(s) is unknown"),
-    };
-    add("spent", amount(outcome.spent) + &unknown);
-    add("added", format!("{}, beyond one worker and one verifier", amount(outcome.overhead)));
-    outcome.branch.iter().for_each(|branch| add("branch", branch.clone()));
-    if !outcome.uncommitted.is_empty() {
-        add("carries", format!("your uncommitted work: {}", list(&outcome.uncommitted, 20)));
-    }
-    if !outcome.left_out.is_empty() {
-        add("left out", list(outcome.left_out.iter().map(|file| &file.path), 20));
-    }
-    lines
-}
-
-impl Outcome {
-    fn verifier(&self) -> Option<&StepResult> {
-        self.runs.iter().find(|ran| Some(&ran.run) == self.verifier_run.as_ref())
-    }
-}
-
-fn role(ran: &StepResult) -> Line {
-    let (run, status) = (&ran.run, in_words(&ran.status));
-    let who = match ran.role {
-        TeamRole::Builder => {
-            format!("built by {}, audited by {}", list(ran.builders.keys(), 9), ran.supervisor)
-        }
-        duty => format!("{} {}", name(&duty), ran.supervisor),
-    };
-    (ran.step.clone(), format!("{who}; {status}; run {run}"))
-}
-
-fn validation(ran: &StepResult) -> Line {
-    let named = |passed| {
-        let names = ran.checks.iter().filter(|it| it.passed == passed).map(|it| &it.name);
-        Some(list(names, 99)).filter(|it| !it.is_empty()).unwrap_or("none".into())
-    };
-    let text = match ran.checks.is_empty() {
-        true => "no gate ran".to_owned(),
-        false => format!("failed: {}; passed: {}", named(false), named(true)),
-    };
-    (ran.step.clone(), text)
-}
-
-pub fn disagreement(dispute: &Dispute) -> Vec<Line> {
-    let Dispute { finding, model, step, why, .. } = dispute;
-    let against = list(&dispute.passed_by, 9);
-    let trial = dispute.reproduction.as_ref().zip(dispute.experiment.as_ref());
-    let lines = [
-        (
-            "claim",
-            Some(format!(
-                "{step} ({model}) on {}: {}",
-                finding.artifact,
-                excerpt(&finding.evidence, 2000)
-            )),
-        ),
-        ("passed by", Some(against).filter(|it| !it.is_empty())),
-        (
-            "evidence",
-            Some(trial.map_or("no command was run".into(), |(command, it)| {
-                format!("{command}: {}", it.output)
-            })),
-        ),
-        ("decision", Some(format!("{}, as {why}", in_words(&dispute.decision)))),
-        ("uncertain", dispute.uncertain.clone()),
-    ];
-    lines.into_iter().filter_map(|(label, text)| Some((label.to_owned(), text?))).collect()
-}
-
-pub fn scores(judgment: &Judgment) -> Vec<Line> {
-    let rubric = judgment.rubric.iter().map(|it| (it.id.clone(), it.text.clone()));
-    let scores = judgment.scores.iter().map(|it| {
-        let step = judgment.labels.get(&it.label).unwrap_or(&it.label);
-        (format!("{step} on {}", it.criterion), format!("{}. {}", it.score, it.why))
-    });
-    rubric.chain(scores).collect()
-}
-
-pub(super) fn markdown(outcome: &Outcome) -> String {
-    let style = Style::Markdown;
-    let item = |(label, text): Line| style.item(&label, &text);
-    let section = |title: &str, lines: Vec<Line>| style.section(title, lines.into_iter().map(item));
-    let part = |title: String, lines: Vec<Line>| {
-        style.heading(3, &style.text(&title)) + &lines.into_iter().map(item).collect::<String>()
-    };
-    let (runs, why) = (&outcome.runs, outcome.why.as_deref().unwrap_or_default());
-    let reason = match outcome.reason {
-        Reason::None => "none, so one worker and one verifier".to_owned(),
-        reason => name(&reason),
-    };
-    let mut text = style.heading(1, &format!("{}: team {}", name(&outcome.status), outcome.team));
-    text += &style.item("goal", &outcome.goal);
-    text += &style.item("reason for a team", &format!("{reason}. {why}"));
-    text += &style.item("merging is for", outcome.owner.as_deref().unwrap_or("the user"));
-    text.extend(summary(outcome).into_iter().map(item));
-    text +=
-        &style.item("by the clock", &format!("{:.1} s", outcome.elapsed_millis as f64 / 1000.0));
-
-    let rows = outcome.plan_gate.iter().map(|row| {
-        (
-            format!("{}, {}", name(&row.topic), if row.verified { "checked" } else { "marked" }),
-            row.text.clone(),
-        )
-    });
-    text += &section("Plan gate", rows.collect());
-    let moved = outcome.reassignments.iter().map(|it| {
-        (it.step.clone(), format!("reassigned from {} to {}: {}", it.from, it.to, it.why))
-    });
-    text += &section("Roles", runs.iter().map(role).chain(moved).collect());
-    let patches = runs.iter().filter_map(|ran| {
-        Some((
-            ran.step.clone(),
-            format!(
-                "{}, which changes {}",
-                ran.patch.as_ref()?.file.display(),
-                list(&ran.files, 50)
-            ),
-        ))
-    });
-    text += &section("Artifacts", patches.collect());
-    let doubts = outcome.verifier().into_iter().flat_map(|ran| &ran.not_proved);
-    let doubts = doubts.map(|it| ("not proved".to_owned(), it.message.clone()));
-    let unverified =
-        outcome.verifier().is_none().then(|| ("not run".to_owned(), "the verifier".to_owned()));
-    text += &section(
-        "Validation",
-        runs.iter().map(validation).chain(doubts).chain(unverified).collect(),
-    );
-    let judged = outcome.judgments.iter().filter(|it| it.judge.is_some());
-    text +=
-        &style.section("Alternatives", judged.clone().map(|it| part(it.step.clone(), scores(it))));
-    let disputes = outcome
-        .disagreements
-        .iter()
-        .map(|it| part(format!("{}: {}", it.id, in_words(&it.kind)), disagreement(it)));
-    text += &style.section("Disagreements", disputes);
-    let audits =
-        runs.iter().filter_map(|ran| Some((&ran.step, &ran.supervisor, ran.independence?)));
-    let checks = audits
-        .chain(judged.filter_map(|it| Some((&it.step, it.judge.as_ref()?, it.independence?))));
-    let checks = checks.map(|(step, model, level)| {
-        (format!("{step}, by {model}"), independence(level).to_owned())
-    });
-    text += &section("Independence", checks.collect());
-    text.trim_start().replace("\n\n\n", "\n\n")
 }

@@ -291,6 +291,7 @@ fn the_record_validates_and_shows_any_change() {
     assert!(
         world
             .read("report.md")
+            .replace('\u{2060}', "")
             .contains(r"line 9: \<b\>Wrong\</b\> \\u{1b}\[2J \[count\](http://x)")
     );
     world.cs(&["validate", ran.text("review")]).complete();
