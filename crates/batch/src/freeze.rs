@@ -12,7 +12,7 @@ use countersign_ledger::BlobDir;
 use countersign_sandbox::Sandbox;
 use countersign_session::Session;
 use countersign_session::input::{read_bounded, resolve};
-use countersign_workspace::{Audience, Git, Store, history_dir, locate};
+use countersign_workspace::{Audience, Checkout, Git, Store, history_dir, locate};
 
 use crate::checks::{check_job, in_order, is_identifier, parameters, slots, variables};
 use crate::manifest::{ExecutorKind, JobFile, Manifest, Shards, SlurmTable};
@@ -258,7 +258,7 @@ impl<'a> Draft<'a> {
         let store = Store::open(git, dir.join("store.git"), source.clone());
         let excluded = [&environment.own_dirs[..], &[dir.to_owned()]].concat();
         let base = store.create(&excluded, Audience::ThisMachine)?.base;
-        let copy = store.checkout(dir.join("code"));
+        let copy = Checkout::new(&store, dir.join("code"));
         copy.reset(&base.tree)?;
         copy.borrow(&base.borrowed)?;
         let included = base.included.iter().map(|file| source.root.join(file));

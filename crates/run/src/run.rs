@@ -41,7 +41,7 @@ impl<'a> Run<'a> {
         let mut run = Self::new(session, journal, lock)?;
         run.workspace.store.clear_locks(&run.workspace.copies)?;
         // Half of it may have been removed since.
-        run.workspace.copy(REVIEW).distrust()?;
+        run.workspace.copy(REVIEW).mark_possibly_modified()?;
         run.end_if_untried()?;
         // A crash can tear a group of entries in two.
         if let Some(event) = run.state().automatic() {

@@ -97,7 +97,7 @@ impl Sandbox {
     }
 
     /// Whether it can show a copy at another path.
-    pub fn can_stage(self) -> bool {
+    pub fn can_mount_at_project_path(self) -> bool {
         matches!(self, Self::Bubblewrap(_))
     }
 

@@ -29,7 +29,7 @@ pub use denial::{could_be_denial, explain_denial};
 pub use home::PRIVATE_HOME;
 pub use host::Host;
 pub use peer::peer_uid;
-pub use policy::{Network, Policy, Stage, real_path};
+pub use policy::{Network, Policy, ProjectMount, real_path};
 pub use process::Process;
 pub use quick::{Heard, Quick};
 pub use running::{ANSWER_GRACE, Ending, Output, Running};

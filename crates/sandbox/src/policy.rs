@@ -45,7 +45,7 @@ pub struct Policy {
     /// Threads work, but no other process can be started.
     pub single_process: bool,
     /// Only for a back end that [can stage](crate::Sandbox::can_stage).
-    pub stage: Option<Stage>,
+    pub stage: Option<ProjectMount>,
     /// The links that lead to the grants, each with its target. They are found when the process is
     /// made, and can be followed even within a hidden folder.
     pub links: BTreeMap<PathBuf, PathBuf>,
@@ -53,7 +53,7 @@ pub struct Policy {
 
 /// Shows a copy in the place of the project that it is a copy of.
 #[derive(Debug, Clone, Default)]
-pub struct Stage {
+pub struct ProjectMount {
     pub copy: PathBuf,
     pub project: PathBuf,
     /// Where the copy is seen once more, with the project's own `lent` folders in place of its.
@@ -62,7 +62,7 @@ pub struct Stage {
     pub lent: Vec<PathBuf>,
 }
 
-impl Stage {
+impl ProjectMount {
     /// What a path in the copy is called on the stage.
     pub fn seen(&self, path: &Path) -> PathBuf {
         path.strip_prefix(&self.copy)

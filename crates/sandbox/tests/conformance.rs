@@ -10,7 +10,7 @@ use std::thread;
 use std::time::Duration;
 
 use countersign_core::contract::Backend;
-use countersign_sandbox::{Ending, Host, Network, Policy, Process, Sandbox, Stage};
+use countersign_sandbox::{Ending, Host, Network, Policy, Process, ProjectMount, Sandbox};
 use tempfile::TempDir;
 
 struct Fixture {
@@ -76,7 +76,7 @@ impl Fixture {
         // What bubblewrap hides is not there at all.
         let absent = ["No such", "Read-only", "resource busy"]
             .into_iter()
-            .filter(|_| self.sandbox.can_stage());
+            .filter(|_| self.sandbox.can_mount_at_project_path());
         let denied = refused.into_iter().chain(absent).any(|sign| said.contains(sign));
         assert!(
             if allowed { output.succeeded() } else { !output.succeeded() && denied },
@@ -227,12 +227,15 @@ fn a_grant_around_the_key_can_neither_read_nor_move_it() {
 
 #[test]
 fn a_staged_copy_is_at_the_projects_path_with_what_the_project_lends() {
-    for fixture in fixtures().into_iter().filter(|fixture| fixture.sandbox.can_stage()) {
+    for fixture in
+        fixtures().into_iter().filter(|fixture| fixture.sandbox.can_mount_at_project_path())
+    {
         let [project, host_mount] =
             ["hidden", "state/backstage"].map(|name| fixture.top.join(name));
         let copy = fixture.top.join("state/copy");
         fs::create_dir_all(copy.join("granted")).unwrap();
-        let stage = Stage { copy: copy.clone(), project, host_mount, lent: vec!["granted".into()] };
+        let stage =
+            ProjectMount { copy: copy.clone(), project, host_mount, lent: vec!["granted".into()] };
         let policy = Policy {
             write: vec![copy.clone()],
             hidden: vec![fixture.top.join("state")],

@@ -69,7 +69,7 @@ impl Store {
         let left_out = self.describe(&left_out, &included);
         let uncommitted = self.uncommitted(head.as_ref(), &commit)?;
         let base = Base { head, commit, tree, borrowed, included, left_out, uncommitted };
-        self.own(&base.commit, &base)?;
+        self.copy_objects(&base.commit, &base)?;
         if !filtered.is_empty() {
             let files = list(filtered.iter().map(|file| file.display()), 10);
             warnings.push(format!(
@@ -88,25 +88,6 @@ impl Store {
             None => Vec::new(),
         };
         Ok(files.iter().map(|file| self.relative(file).display().to_string()).collect())
-    }
-
-    /// Makes the base `commit` instead, with the file at `path` from the artifact root replaced.
-    pub fn rebase(&self, base: Base, commit: &Oid, path: &Path, contents: &str) -> Result<Base> {
-        let tree = self.tree_of(commit)?;
-        let file = self.file(
-            contents.to_owned(),
-            self.entry(&tree, path)?.map_or(Mode::File, |entry| entry.mode),
-        )?;
-        let tree = self.edited(&tree, vec![(self.source.prefix.join(path), Some(file))])?;
-        let base = Base {
-            head: Some(commit.clone()),
-            commit: self.commit(&tree, Some(commit), "Tick the entry")?,
-            tree,
-            uncommitted: Vec::new(),
-            ..base
-        };
-        self.git(["update-ref", "refs/heads/base", base.commit.as_str()]).run()?;
-        self.own(&base.commit, &base).map(|()| base)
     }
 
     /// Every working tree of the user's repository. Each holds code that is not the candidate.
@@ -298,4 +279,29 @@ impl Store {
         let line = index_line(mode.octal(), self.clean(&file, mode, false)?.oid.as_str(), path);
         tree.git(["update-index", "-z", "--index-info"]).paths([line]).run().map(|_| true)
     }
+}
+
+/// Makes the base `commit` instead, with the file at `path` from the artifact root replaced.
+pub fn rebase_with_file(
+    store: &Store,
+    base: Base,
+    commit: &Oid,
+    path: &Path,
+    contents: &str,
+) -> Result<Base> {
+    let tree = store.tree_of(commit)?;
+    let file = store.file(
+        contents.to_owned(),
+        store.entry(&tree, path)?.map_or(Mode::File, |entry| entry.mode),
+    )?;
+    let tree = store.edited(&tree, vec![(store.source.prefix.join(path), Some(file))])?;
+    let base = Base {
+        head: Some(commit.clone()),
+        commit: store.commit(&tree, Some(commit), "Tick the entry")?,
+        tree,
+        uncommitted: Vec::new(),
+        ..base
+    };
+    store.git(["update-ref", "refs/heads/base", base.commit.as_str()]).run()?;
+    store.copy_objects(&base.commit, &base).map(|()| base)
 }

@@ -72,7 +72,7 @@ impl Branches {
     }
 
     /// The edited, staged and untracked files, from the top.
-    pub fn dirt(&self) -> Result<Vec<PathBuf>> {
+    pub fn uncommitted_files(&self) -> Result<Vec<PathBuf>> {
         let status = self.call(["status", "--porcelain", "-z", "-uall", "--no-renames"]).run()?;
         Ok(records(&status).filter_map(|record| record.get(3..)).map(path).collect())
     }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::input::over_limit;
 use countersign_core::{Code, Error, IoContext, Oid, Result};
 
+use crate::diff::Diff;
 use crate::git::{path, records};
 use crate::{Pointer, Store};
 
@@ -79,12 +80,7 @@ impl Changes {
 
     /// The lines that the diff adds and removes.
     pub fn lines(&self) -> usize {
-        let mut is_in_hunk = false;
-        let is_changed = |line: &&str| {
-            is_in_hunk = line.starts_with("@@") || (is_in_hunk && !line.starts_with("diff --git "));
-            is_in_hunk && line.starts_with(['+', '-'])
-        };
-        self.diff.split('\n').filter(is_changed).count()
+        Diff::parse(&self.diff).changed_line_count()
     }
 
     /// Whether the new contents cannot be shown as text.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::{IoContext, Oid, Result};
 use countersign_files::WriteOptions;
-use countersign_sandbox::Stage;
+use countersign_sandbox::ProjectMount;
 
 use crate::Store;
 use crate::files::{lines, remove_tree, write};
@@ -22,35 +22,42 @@ pub struct Checkout<'a> {
     pub(crate) tree: PathBuf,
     index: PathBuf,
     /// Its processes see it at the project's own path.
-    is_staged: bool,
+    is_at_project_path: bool,
 }
 
-impl Store {
+impl<'a> Checkout<'a> {
     /// The copy that lives in `home`. It need not exist yet.
-    pub fn checkout(&self, home: PathBuf) -> Checkout<'_> {
-        Checkout {
-            store: self,
+    pub fn new(store: &'a Store, home: PathBuf) -> Self {
+        Self {
+            store,
             tree: home.join("tree"),
             index: home.join("index"),
             home,
-            is_staged: false,
+            is_at_project_path: false,
         }
     }
-}
 
-impl Checkout<'_> {
     /// Another copy, in a folder called `name` beside this one's.
     pub fn beside(&self, name: &str) -> Self {
-        self.store.checkout(self.home.with_file_name(name)).staged(self.is_staged)
+        Self {
+            is_at_project_path: self.is_at_project_path,
+            ..Self::new(self.store, self.home.with_file_name(name))
+        }
     }
 
-    pub fn staged(self, is_staged: bool) -> Self {
-        Self { is_staged, ..self }
+    /// Has the copy's processes see it at the project's own path.
+    pub fn at_project_path(self) -> Self {
+        Self { is_at_project_path: true, ..self }
+    }
+
+    /// Has the copy's processes see it where it really is.
+    pub fn at_own_path(self) -> Self {
+        Self { is_at_project_path: false, ..self }
     }
 
     /// `borrowed` are the folders that it [borrows](Self::borrow).
-    pub fn stage(&self, borrowed: &[PathBuf]) -> Option<Stage> {
-        self.is_staged.then(|| Stage {
+    pub fn stage(&self, borrowed: &[PathBuf]) -> Option<ProjectMount> {
+        self.is_at_project_path.then(|| ProjectMount {
             copy: self.tree.clone(),
             project: self.source_root().to_owned(),
             host_mount: self.dependency_root(),
@@ -64,22 +71,27 @@ impl Checkout<'_> {
 
     /// Where its processes find what the user's checkout lends.
     pub(crate) fn dependency_root(&self) -> PathBuf {
-        if self.is_staged { self.home.join("backstage") } else { self.source_root().to_owned() }
+        if self.is_at_project_path {
+            self.home.join("backstage")
+        } else {
+            self.source_root().to_owned()
+        }
     }
 
     /// Whether the copy's own git objects are seen in the place of the user's.
     fn covers_objects(&self) -> bool {
-        self.is_staged && self.store.object_folders().contains(&self.source_root().join(OBJECTS))
+        self.is_at_project_path
+            && self.store.object_folders().contains(&self.source_root().join(OBJECTS))
     }
 
     /// The top of the copy, as its processes see it.
     pub(crate) fn seen_tree(&self) -> &Path {
-        if self.is_staged { self.source_root() } else { &self.tree }
+        if self.is_at_project_path { self.source_root() } else { &self.tree }
     }
 
     /// The [`workdir`](Self::workdir), as its processes see it.
     pub fn seen_workdir(&self) -> PathBuf {
-        if self.is_staged { self.artifact_root() } else { self.workdir() }
+        if self.is_at_project_path { self.artifact_root() } else { self.workdir() }
     }
 
     pub(crate) fn view(&self) -> Tree<'_> {
@@ -181,7 +193,7 @@ impl Checkout<'_> {
         remove_tree(&git_dir)?;
         write(&git_dir.join("HEAD"), "ref: refs/heads/work\n")?;
         let mut head = commit.clone();
-        if self.store.has_folds() {
+        if self.store.has_placeholders() {
             let tree = self.store.tree_of(commit)?;
             let unfolded = self.store.unfold(&tree)?;
             if unfolded != tree {

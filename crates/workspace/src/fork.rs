@@ -38,41 +38,39 @@ fn copy_missing(from: &Path, to: &Path, is_wanted: impl Fn(&Path) -> bool) -> Re
     Ok(())
 }
 
-impl Store {
-    /// A store at `dir`, with this one's rules and objects. It can be made again over itself.
-    pub fn fork(&self, dir: PathBuf) -> Result<Self> {
-        let is_ours_alone = |name: &Path| {
-            name.parent()
-                .is_some_and(|folder| folder == Path::new(UNFOLDED) || folder == Path::new("refs"))
-                && !name.ends_with("refs/heads")
-        };
-        copy_missing(&self.dir, &dir, |name| !is_ours_alone(name))?;
-        Ok(Self { dir, ..self.clone() })
-    }
+/// A store at `dir`, with this one's rules and objects. It can be made again over itself.
+pub fn fork_store(store: &Store, dir: PathBuf) -> Result<Store> {
+    let is_ours_alone = |name: &Path| {
+        name.parent()
+            .is_some_and(|folder| folder == Path::new(UNFOLDED) || folder == Path::new("refs"))
+            && !name.ends_with("refs/heads")
+    };
+    copy_missing(&store.dir, &dir, |name| !is_ours_alone(name))?;
+    Ok(Store { dir, ..store.clone() })
+}
 
-    /// Gives `fork` what `tree` has beyond `base`, and no other object that a worker could read.
-    pub fn send(&self, fork: &Self, tree: &Oid, base: &Base) -> Result<()> {
-        if *tree == base.tree {
-            return Ok(());
-        }
-        let pack = self.git(["pack-objects", "-q", "--revs", "--stdout"]);
-        let pack = pack.input(format!("{tree}\n^{}\n", base.tree)).run()?;
-        fork.git(["index-pack", "--stdin"]).input(pack).run()?;
-        copy_missing(&self.dir, &fork.dir, |name| leads_to(&[LARGE_FILES], name))
+/// Gives `fork` what `tree` has beyond `base`, and no other object that a worker could read.
+pub fn send_tree(store: &Store, fork: &Store, tree: &Oid, base: &Base) -> Result<()> {
+    if *tree == base.tree {
+        return Ok(());
     }
+    let pack = store.git(["pack-objects", "-q", "--revs", "--stdout"]);
+    let pack = pack.input(format!("{tree}\n^{}\n", base.tree)).run()?;
+    fork.git(["index-pack", "--stdin"]).input(pack).run()?;
+    copy_missing(&store.dir, &fork.dir, |name| leads_to(&[LARGE_FILES], name))
+}
 
-    /// Moves the base to `tree`, with one more commit.
-    pub fn advance(&self, base: &Base, tree: &Oid) -> Result<Base> {
-        if *tree == base.tree {
-            return Ok(base.clone());
-        }
-        let commit = self.commit(tree, Some(&base.commit), "The work of earlier steps")?;
-        self.git(["update-ref", "refs/heads/base", commit.as_str()]).run()?;
-        Ok(Base { commit, tree: tree.clone(), ..base.clone() })
+/// Moves the base to `tree`, with one more commit.
+pub fn advance_base(store: &Store, base: &Base, tree: &Oid) -> Result<Base> {
+    if *tree == base.tree {
+        return Ok(base.clone());
     }
+    let commit = store.commit(tree, Some(&base.commit), "The work of earlier steps")?;
+    store.git(["update-ref", "refs/heads/base", commit.as_str()]).run()?;
+    Ok(Base { commit, tree: tree.clone(), ..base.clone() })
+}
 
-    /// Takes in the objects of the fork at `dir`, which nothing may write to meanwhile.
-    pub fn adopt(&self, dir: &Path) -> Result<()> {
-        copy_missing(dir, &self.dir, |name| leads_to(&OBJECTS, name))
-    }
+/// Takes in the objects of the fork at `dir`, which nothing may write to meanwhile.
+pub fn adopt_objects(store: &Store, dir: &Path) -> Result<()> {
+    copy_missing(dir, &store.dir, |name| leads_to(&OBJECTS, name))
 }

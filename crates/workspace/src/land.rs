@@ -18,12 +18,6 @@ impl Store {
         }
     }
 
-    /// Where `branch` points now, if it exists.
-    pub fn branch_tip(&self, branch: &str) -> Result<Option<Oid>> {
-        let tip = self.branches(["rev-parse", "-q", "--verify", &format!("refs/heads/{branch}")]);
-        tip.answer()?.map(|id| id.parse()).transpose()
-    }
-
     fn is_checked_out(&self, name: &str) -> Result<bool> {
         let place = self.branches(["for-each-ref", "--format=%(worktreepath)", name]).run()?;
         Ok(!place.trim_ascii().is_empty())
@@ -43,72 +37,76 @@ impl Store {
             .run()?;
         self.branches(["unpack-objects", "-q"]).input(pack).run().map(drop)
     }
+}
 
-    /// Moves `branch` from `tip` to one new commit of the passed tree, whose parent is the base's head.
-    pub fn deliver(
-        &self,
-        pass: &Pass,
-        base: &Base,
-        branch: &str,
-        tip: Option<&Oid>,
-        message: &str,
-    ) -> Result<Oid> {
-        let name = format!("refs/heads/{branch}");
-        if self.is_checked_out(&name)? {
+/// Makes the branch `countersign/RUN`, with one commit on top of the base. After a crash
+/// it can be called again. The branch is moved only from one of the run's `earlier` commits.
+pub fn land(
+    store: &Store,
+    pass: &Pass,
+    base: &Base,
+    message: &str,
+    earlier: &[&Oid],
+) -> Result<Landing> {
+    let subject = pass.subject();
+    let branch = format!("countersign/{}", subject.run);
+    let name = format!("refs/heads/{branch}");
+    let commit = match store.git(["rev-parse", "-q", "--verify", "refs/heads/passed"]).answer()? {
+        Some(earlier) if store.tree_of(&earlier.parse()?)? == subject.tree => earlier.parse()?,
+        _ => store.commit(&subject.tree, Some(&base.commit), message)?,
+    };
+    store.git(["update-ref", "refs/heads/passed", commit.as_str()]).run()?;
+    if store.source.in_git {
+        store.hand_over(&commit, base)?;
+    }
+    match branch_tip(store, &branch)? {
+        None => drop(store.branches(["update-ref", &name, commit.as_str(), ""]).run()?),
+        Some(tip) if tip == commit => {}
+        Some(tip) if earlier.contains(&&tip) && !store.is_checked_out(&name)? => {
+            store.branches(["update-ref", &name, commit.as_str(), tip.as_str()]).run()?;
+        }
+        Some(_) => {
+            let message = format!("the branch {branch} already exists, with other work on it");
             return Err(Error::new(
                 Code::Conflict,
-                format!("the branch {branch} is checked out"),
-                "Switch to another branch.",
+                message,
+                "Rename it, then `countersign resume`.",
             ));
         }
-        let commit = self.commit(&pass.subject().tree, base.head.as_ref(), message)?;
-        self.hand_over(&commit, base)?;
-        if let Some(repository) = self.repository() {
-            repository.note_own_commit(&commit)?;
-        }
-        self.branches(["update-ref", &name, commit.as_str(), tip.map_or("", Oid::as_str)])
-            .run()
-            .map(|_| commit)
     }
+    Ok(Landing { branch, commit, attestation: None })
+}
 
-    /// Makes the branch `countersign/RUN`, with one commit on top of the base. After a crash
-    /// it can be called again. The branch is moved only from one of the run's `earlier` commits.
-    pub fn land(
-        &self,
-        pass: &Pass,
-        base: &Base,
-        message: &str,
-        earlier: &[&Oid],
-    ) -> Result<Landing> {
-        let subject = pass.subject();
-        let branch = format!("countersign/{}", subject.run);
-        let name = format!("refs/heads/{branch}");
-        let commit = match self
-            .git(["rev-parse", "-q", "--verify", "refs/heads/passed"])
-            .answer()?
-        {
-            Some(earlier) if self.tree_of(&earlier.parse()?)? == subject.tree => earlier.parse()?,
-            _ => self.commit(&subject.tree, Some(&base.commit), message)?,
-        };
-        self.git(["update-ref", "refs/heads/passed", commit.as_str()]).run()?;
-        if self.source.in_git {
-            self.hand_over(&commit, base)?;
-        }
-        match self.branch_tip(&branch)? {
-            None => drop(self.branches(["update-ref", &name, commit.as_str(), ""]).run()?),
-            Some(tip) if tip == commit => {}
-            Some(tip) if earlier.contains(&&tip) && !self.is_checked_out(&name)? => {
-                self.branches(["update-ref", &name, commit.as_str(), tip.as_str()]).run()?;
-            }
-            Some(_) => {
-                let message = format!("the branch {branch} already exists, with other work on it");
-                return Err(Error::new(
-                    Code::Conflict,
-                    message,
-                    "Rename it, then `countersign resume`.",
-                ));
-            }
-        }
-        Ok(Landing { branch, commit, attestation: None })
+/// Moves `branch` from `tip` to one new commit of the passed tree, whose parent is the base's head.
+pub fn deliver(
+    store: &Store,
+    pass: &Pass,
+    base: &Base,
+    branch: &str,
+    tip: Option<&Oid>,
+    message: &str,
+) -> Result<Oid> {
+    let name = format!("refs/heads/{branch}");
+    if store.is_checked_out(&name)? {
+        return Err(Error::new(
+            Code::Conflict,
+            format!("the branch {branch} is checked out"),
+            "Switch to another branch.",
+        ));
     }
+    let commit = store.commit(&pass.subject().tree, base.head.as_ref(), message)?;
+    store.hand_over(&commit, base)?;
+    if let Some(repository) = store.repository() {
+        repository.note_own_commit(&commit)?;
+    }
+    store
+        .branches(["update-ref", &name, commit.as_str(), tip.map_or("", Oid::as_str)])
+        .run()
+        .map(|_| commit)
+}
+
+/// Where `branch` points now, if it exists.
+pub fn branch_tip(store: &Store, branch: &str) -> Result<Option<Oid>> {
+    let tip = store.branches(["rev-parse", "-q", "--verify", &format!("refs/heads/{branch}")]);
+    tip.answer()?.map(|id| id.parse()).transpose()
 }

@@ -180,43 +180,6 @@ impl Store {
         }
         Ok(Digest::of(state))
     }
-
-    /// The user's working tree as it stands now, with the work of a worker who edits in place.
-    ///
-    /// Refuses if some of that work would have to be left out: the gates could not judge it.
-    pub fn snapshot_source(&self, base: &Base) -> Result<Snapshot> {
-        let scratch = self.scratch()?;
-        let index = scratch.path().join("index");
-        let working = self.working_tree(&index, &|_| true)?;
-        // Without the record, every file counts as changed.
-        let recorded = fs::read(self.dir.join(DIGESTS)).unwrap_or_default();
-        let at_start: BTreeMap<String, Digest> =
-            serde_json::from_slice(&recorded).unwrap_or_default();
-        for file in &working.left_out {
-            let path = self.relative(&file.full_path);
-            let is_work = file.reason.is_edit()
-                || is_source_code(&path)
-                || self.entry(&base.tree, &path)?.is_some_and(|it| it.mode != Mode::Submodule);
-            let before = at_start.get(&*file.full_path.to_string_lossy());
-            if is_work && before != Some(&self.digest_of(file)?) {
-                return Err(Error::invalid(
-                    format!(
-                        "{} has changed since the run began, and cannot be tested or signed: {}",
-                        path.display(),
-                        file.reason.explanation()
-                    ),
-                    format!(
-                        "{} Or undo that change. Then run `countersign verify`.",
-                        file.reason.way_to_commit(self.source.in_git)
-                    ),
-                ));
-            }
-        }
-        Ok(Snapshot {
-            tree: working.tree.snapshot(&working.untracked)?,
-            left_out: self.describe(&working.left_out, &base.included),
-        })
-    }
 }
 
 /// A text that changes when the file does. A very large file is not read.
@@ -232,4 +195,40 @@ fn state_of(file: &Path) -> String {
         })
     };
     read().unwrap_or_else(|error| error.kind().to_string())
+}
+
+/// The user's working tree as it stands now, with the work of a worker who edits in place.
+///
+/// Refuses if some of that work would have to be left out: the gates could not judge it.
+pub fn snapshot_working_tree(store: &Store, base: &Base) -> Result<Snapshot> {
+    let scratch = store.scratch()?;
+    let index = scratch.path().join("index");
+    let working = store.working_tree(&index, &|_| true)?;
+    // Without the record, every file counts as changed.
+    let recorded = fs::read(store.dir.join(DIGESTS)).unwrap_or_default();
+    let at_start: BTreeMap<String, Digest> = serde_json::from_slice(&recorded).unwrap_or_default();
+    for file in &working.left_out {
+        let path = store.relative(&file.full_path);
+        let is_work = file.reason.is_edit()
+            || is_source_code(&path)
+            || store.entry(&base.tree, &path)?.is_some_and(|it| it.mode != Mode::Submodule);
+        let before = at_start.get(&*file.full_path.to_string_lossy());
+        if is_work && before != Some(&store.digest_of(file)?) {
+            return Err(Error::invalid(
+                format!(
+                    "{} has changed since the run began, and cannot be tested or signed: {}",
+                    path.display(),
+                    file.reason.explanation()
+                ),
+                format!(
+                    "{} Or undo that change. Then run `countersign verify`.",
+                    file.reason.way_to_commit(store.source.in_git)
+                ),
+            ));
+        }
+    }
+    Ok(Snapshot {
+        tree: working.tree.snapshot(&working.untracked)?,
+        left_out: store.describe(&working.left_out, &base.included),
+    })
 }

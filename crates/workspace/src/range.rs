@@ -111,82 +111,6 @@ impl Repository<'_> {
 }
 
 impl Store {
-    /// Makes the store and takes both sides of `range`. `excluded` is as for
-    /// [`create`](Self::create), and `matters` picks the ignored files that are worth reporting.
-    pub fn compare(
-        &self,
-        range: &Range,
-        excluded: &[PathBuf],
-        audience: Audience,
-        matters: &dyn Fn(&Path) -> bool,
-    ) -> Result<Compared> {
-        let repository = self.repository().ok_or_else(|| {
-            let message = format!("{} is not in a git repository", self.source.root.display());
-            Error::invalid(message, "Run this in the repository whose change is to be checked.")
-        })?;
-        let (ends, layout) = both(
-            || repository.ends(range),
-            || repository.layout().and_then(|it| self.initialise(Some(&it), excluded).map(|_| it)),
-        );
-        let ((base_name, commit, head), layout) = (ends?, layout?);
-        write(&self.dir.join("refs/heads/base"), format!("{commit}\n"))?;
-        write(&self.dir.join("HEAD"), format!("{head}\n"))?;
-        let scratch = self.scratch()?;
-        let index = scratch.path().join("index");
-        let (base_files, (flagged, committed)) = both(
-            || self.listing(&commit),
-            || {
-                let flagged = range.head.is_none().then(|| self.unflag(&layout.index, &index).ok());
-                (flagged.flatten(), self.tree_of(&head))
-            },
-        );
-        let (base_files, committed) = (base_files?, committed?);
-        self.pin_attributes_of(&base_files)?;
-        let (mut tree, mut hidden, mut left_out) = (committed.clone(), Vec::new(), Vec::new());
-        if range.head.is_none() {
-            let scan = self.scan(&repository, &index, flagged, &base_files, matters)?;
-            let index = scratch.path().join("working");
-            if range.quick && audience == Audience::ThisMachine {
-                tree = self.tree_from(&scan, &committed, &index)?;
-            } else {
-                let working = self.working_tree(&index, &|_| audience == Audience::Models)?;
-                tree = working.tree.snapshot(&working.untracked)?;
-                left_out = working.left_out;
-            }
-            hidden = scan.hidden;
-            hidden.retain(|file| !left_out.iter().any(|other| other.full_path == file.full_path));
-        }
-        let (mut borrowed, mut included) = (Vec::new(), Vec::new());
-        if !range.quick {
-            let working = Tree {
-                store: self,
-                dir: &self.source.root,
-                index: &scratch.path().join("tracked"),
-            };
-            working.git(["read-tree", tree.as_str()]).run()?;
-            borrowed = self.dependency_folders(&working)?;
-            let list =
-                self.read(base_files.select(|path, _| path == crate::included::LIST.as_bytes()))?;
-            included = working.included(
-                list.into_iter().next().map(|(_, patterns)| patterns),
-                excluded,
-                &left_out,
-            )?;
-        }
-        let base_tree = if commit == head { committed.clone() } else { self.tree_of(&commit)? };
-        let base = Base {
-            head: Some(commit.clone()),
-            tree: base_tree,
-            commit,
-            borrowed,
-            left_out: self.describe(&left_out, &included),
-            included,
-            uncommitted: Vec::new(),
-        };
-        let commit = (tree == committed).then_some(head);
-        Ok(Compared { base, base_name, base_files, tree, commit, hidden })
-    }
-
     fn pin_attributes_of(&self, files: &Listing) -> Result<()> {
         let wanted =
             |path: &[u8], _| path.ends_with(b"/.gitattributes") || path == b".gitattributes";
@@ -197,4 +121,77 @@ impl Store {
         });
         write(&self.dir.join("info/attributes"), pinned(texts))
     }
+}
+
+/// Makes the store and takes both sides of `range`. `excluded` is as for
+/// [`create`](Store::create), and `matters` picks the ignored files that are worth reporting.
+pub fn snapshot_range(
+    store: &Store,
+    range: &Range,
+    excluded: &[PathBuf],
+    audience: Audience,
+    matters: &dyn Fn(&Path) -> bool,
+) -> Result<Compared> {
+    let repository = store.repository().ok_or_else(|| {
+        let message = format!("{} is not in a git repository", store.source.root.display());
+        Error::invalid(message, "Run this in the repository whose change is to be checked.")
+    })?;
+    let (ends, layout) = both(
+        || repository.ends(range),
+        || repository.layout().and_then(|it| store.initialise(Some(&it), excluded).map(|_| it)),
+    );
+    let ((base_name, commit, head), layout) = (ends?, layout?);
+    write(&store.dir.join("refs/heads/base"), format!("{commit}\n"))?;
+    write(&store.dir.join("HEAD"), format!("{head}\n"))?;
+    let scratch = store.scratch()?;
+    let index = scratch.path().join("index");
+    let (base_files, (flagged, committed)) = both(
+        || store.listing(&commit),
+        || {
+            let flagged = range.head.is_none().then(|| store.unflag(&layout.index, &index).ok());
+            (flagged.flatten(), store.tree_of(&head))
+        },
+    );
+    let (base_files, committed) = (base_files?, committed?);
+    store.pin_attributes_of(&base_files)?;
+    let (mut tree, mut hidden, mut left_out) = (committed.clone(), Vec::new(), Vec::new());
+    if range.head.is_none() {
+        let scan = store.scan(&repository, &index, flagged, &base_files, matters)?;
+        let index = scratch.path().join("working");
+        if range.quick && audience == Audience::ThisMachine {
+            tree = store.tree_from(&scan, &committed, &index)?;
+        } else {
+            let working = store.working_tree(&index, &|_| audience == Audience::Models)?;
+            tree = working.tree.snapshot(&working.untracked)?;
+            left_out = working.left_out;
+        }
+        hidden = scan.hidden;
+        hidden.retain(|file| !left_out.iter().any(|other| other.full_path == file.full_path));
+    }
+    let (mut borrowed, mut included) = (Vec::new(), Vec::new());
+    if !range.quick {
+        let working =
+            Tree { store: store, dir: &store.source.root, index: &scratch.path().join("tracked") };
+        working.git(["read-tree", tree.as_str()]).run()?;
+        borrowed = store.dependency_folders(&working)?;
+        let list =
+            store.read(base_files.select(|path, _| path == crate::included::LIST.as_bytes()))?;
+        included = working.included(
+            list.into_iter().next().map(|(_, patterns)| patterns),
+            excluded,
+            &left_out,
+        )?;
+    }
+    let base_tree = if commit == head { committed.clone() } else { store.tree_of(&commit)? };
+    let base = Base {
+        head: Some(commit.clone()),
+        tree: base_tree,
+        commit,
+        borrowed,
+        left_out: store.describe(&left_out, &included),
+        included,
+        uncommitted: Vec::new(),
+    };
+    let commit = (tree == committed).then_some(head);
+    Ok(Compared { base, base_name, base_files, tree, commit, hidden })
 }

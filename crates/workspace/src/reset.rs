@@ -11,10 +11,17 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 /// The mark with the tree that a reader is shown, and what is left of it in the copy.
 const SHOWN: &str = "shown";
 
+/// Whether anything may have written to a copy since its last reset.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CopyState {
+    Intact,
+    PossiblyModified,
+}
+
 impl Checkout<'_> {
     /// Makes the copy hold `tree`. Ignored files stay, as they are the build's caches.
     pub fn reset(&self, tree: &Oid) -> Result<()> {
-        if !self.store.has_folds() {
+        if !self.store.has_placeholders() {
             return self.hold(tree);
         }
         let unfolded = self.store.unfold(tree)?;
@@ -35,15 +42,16 @@ impl Checkout<'_> {
         &self,
         tree: &Oid,
         unwanted: impl Fn(&Path) -> bool,
-        is_intact: bool,
+        state: CopyState,
     ) -> Result<()> {
-        let shown = self.trees(SHOWN)?.filter(|_| is_intact && self.exists());
+        let shown = self.trees(SHOWN)?.filter(|_| state == CopyState::Intact && self.exists());
         if shown.as_ref().is_some_and(|(whole, _)| whole == tree) {
             return Ok(());
         }
-        let unfolded = if self.store.has_folds() { self.store.unfold(tree)? } else { tree.clone() };
+        let unfolded =
+            if self.store.has_placeholders() { self.store.unfold(tree)? } else { tree.clone() };
         let rest = self.store.without(&unfolded, unwanted)?;
-        self.distrust()?;
+        self.mark_possibly_modified()?;
         let switch = |(_, old): (Oid, Oid)| {
             let merge = ["read-tree", "-m", "-u", "--no-recurse-submodules"];
             self.view().git(merge).args([old.as_str(), rest.as_str()]).run().is_ok()
@@ -53,7 +61,7 @@ impl Checkout<'_> {
     }
 
     /// Has the next reset look at every file, whatever it is told.
-    pub fn distrust(&self) -> Result<()> {
+    pub fn mark_possibly_modified(&self) -> Result<()> {
         remove_tree(&self.home.join(SHOWN))
     }
 

@@ -45,7 +45,7 @@ impl Store {
 
     /// Copies in what `commit` needs beyond the user's HEAD. Their repository may have such
     /// objects too, as staged files, and then prune them.
-    pub fn own(&self, commit: &Oid, base: &Base) -> Result<()> {
+    pub fn copy_objects(&self, commit: &Oid, base: &Base) -> Result<()> {
         let Some(head) = base.head.as_ref().filter(|head| *head != commit) else { return Ok(()) };
         let pack = self.git(["pack-objects", "-q", "--revs", "objects/pack/pack"]);
         pack.input(format!("{commit}\n^{head}\n")).run().map(drop)
@@ -81,7 +81,7 @@ impl Store {
         for name in [format!("refs/heads/attempt-{attempt}"), format!("refs/kept/{tree}")] {
             self.git(["update-ref", &name, commit.as_str()]).run()?;
         }
-        self.own(&commit, base)
+        self.copy_objects(&commit, base)
     }
 
     /// Keeps work that was never handed in, as the branch `unfinished` of the store.
@@ -90,7 +90,7 @@ impl Store {
         for name in ["refs/heads/unfinished", &format!("refs/unfinished/{tree}")] {
             self.git(["update-ref", name, commit.as_str()]).run()?;
         }
-        self.own(&commit, base)
+        self.copy_objects(&commit, base)
     }
 
     /// Removes the lock files of a git that was killed, here and beside each copy in `copies`.

@@ -46,12 +46,12 @@ impl Repository<'_> {
 }
 
 impl Store {
-    pub fn has_folds(&self) -> bool {
+    pub fn has_placeholders(&self) -> bool {
         self.dir.join(UNFOLDED).exists()
     }
 
     /// Frees the space of what was unfolded. No copy may still hold it.
-    pub fn forget_unfolded(&self) -> Result<()> {
+    pub fn forget_expanded(&self) -> Result<()> {
         let mut entries = fs::read_dir(self.dir.join(UNFOLDED)).into_iter().flatten().flatten();
         remove_tree(&self.dir.join(UNFOLDED).join("known"))?;
         entries.try_for_each(|entry| remove_tree(&entry.path()))

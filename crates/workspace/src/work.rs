@@ -19,7 +19,7 @@ impl Checkout<'_> {
     /// Runs `setup`, and leaves what it does to the copy out of later snapshots: a file counts
     /// only once someone else has changed it. When it runs again, the lock files that it brings up
     /// to date do count.
-    pub fn discounting<T>(&self, setup: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn run_setup<T>(&self, setup: impl FnOnce() -> Result<T>) -> Result<T> {
         let (earlier, before, result) = (self.whole()?, self.snapshot()?, setup()?);
         let (after, is_again) = (self.whole()?, self.mark(SETUP).is_some());
         let locks = self

@@ -24,7 +24,7 @@ use countersign_session::trust::Use;
 use countersign_session::{Environment, Progress};
 use countersign_workspace::{
     Audience, BaseSnapshot, Changes, Git, Listing, Range, Store, locate,
-    refuse_unfinished_operation,
+    refuse_unfinished_operation, snapshot_range,
 };
 
 use crate::setup::advice;
@@ -236,7 +236,7 @@ pub(crate) fn load_change(
     }
     let store = Store::open(git.clone(), store_dir.clone(), source.clone());
     let left_out = [&environment.own_dirs[..], &given.held_out, left_out].concat();
-    let mut compared = store.compare(&range, &left_out, audience, &could_be_run)?;
+    let mut compared = snapshot_range(&store, &range, &left_out, audience, &could_be_run)?;
 
     given.objective.get_or_insert_with(|| OBJECTIVE.to_owned());
     let base_files = Some((&store, &compared.base_files));

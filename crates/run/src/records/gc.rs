@@ -149,5 +149,5 @@ fn sweep_run(
         }
     }
     found.remove(copies.to_owned(), sweep)?;
-    if sweep.dry_run { Ok(()) } else { workspace.store.forget_unfolded() }
+    if sweep.dry_run { Ok(()) } else { workspace.store.forget_expanded() }
 }

@@ -9,6 +9,7 @@ use countersign_core::{Code, Digest, Error, Result};
 use countersign_gates::manifest;
 use countersign_ledger::{Validation, lock};
 use countersign_session::Session;
+use countersign_workspace::branch_tip;
 use serde::de::DeserializeOwned;
 
 use crate::records::journal::Journal;
@@ -127,7 +128,7 @@ impl Journal {
                 landing.commit
             )));
         }
-        let moved = store.branch_tip(&landing.branch)?.as_ref() != Some(&landing.commit);
+        let moved = branch_tip(&store, &landing.branch)?.as_ref() != Some(&landing.commit);
         let note = || {
             format!(
                 "the branch {} is no longer at the signed commit {}",

@@ -20,7 +20,9 @@ use countersign_session::calls::sandbox;
 use countersign_session::folders::store_dir;
 use countersign_session::scratch::Scratch;
 use countersign_session::trust::Use;
-use countersign_workspace::{Audience, Git, Range, Store};
+use countersign_workspace::{
+    Audience, Git, Range, Store, adopt_objects, advance_base, fork_store, send_tree,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::check::{CheckRequest, load_change, one_audit};
@@ -112,7 +114,7 @@ pub fn capture_base(
         )?;
         let commit =
             taken.store.commit(&taken.submission.tree, Some(&taken.base.commit), "The change")?;
-        taken.store.own(&commit, &taken.base)?;
+        taken.store.copy_objects(&commit, &taken.base)?;
         (taken.task, taken.store.source().clone(), taken.base, Some(taken.submission))
     } else {
         let (task, source) = resolve_task_here(environment, task, &here, registry, Use::COMMANDS)?;
@@ -134,7 +136,7 @@ impl<'a> TeamStores<'a> {
             store_dir(dir),
             ground.source.clone(),
         );
-        let pool = Mutex::new(pristine.fork(dir.join(POOL))?);
+        let pool = Mutex::new(fork_store(&pristine, dir.join(POOL))?);
         Ok(Self { session, ground, pristine, pool })
     }
 
@@ -144,17 +146,17 @@ impl<'a> TeamStores<'a> {
 
     /// A store at `dir` that knows of no work but `start`, which is its base, and `finished`.
     fn fork(&self, dir: PathBuf, start: &Oid, finished: Option<&Oid>) -> Result<(Store, Base)> {
-        let (fork, base) = (self.pristine.fork(dir)?, &self.ground.base);
+        let (fork, base) = (fork_store(&self.pristine, dir)?, &self.ground.base);
         [start]
             .into_iter()
             .chain(finished)
-            .try_for_each(|tree| self.store().send(&fork, tree, base))?;
-        fork.advance(base, start).map(|base| (fork, base))
+            .try_for_each(|tree| send_tree(&self.store(), &fork, tree, base))?;
+        advance_base(&fork, base, start).map(|base| (fork, base))
     }
 
     /// Makes a run's trees usable here, once it has stopped.
     pub fn adopt(&self, journal: &Journal) -> Result<()> {
-        self.store().adopt(&journal.store_dir())
+        adopt_objects(&self.store(), &journal.store_dir())
     }
 
     pub fn start(&self, commission: RunSpec) -> Result<Run<'a>> {

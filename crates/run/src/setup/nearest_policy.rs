@@ -10,7 +10,7 @@ use countersign_runners::Project;
 use countersign_session::Environment;
 use countersign_session::scratch::Scratch;
 use countersign_session::trust::{ProjectSettings, TRUST_COMMAND};
-use countersign_workspace::{Audience, Git, Listing, Range, Store, locate};
+use countersign_workspace::{Audience, Git, Listing, Range, Store, locate, snapshot_range};
 
 use crate::setup::task::read_policy;
 
@@ -58,8 +58,13 @@ pub fn nearest_settings(
     if let Some(base) = base {
         let (base, head) = (Some(base.to_owned()), Some(base.to_owned()));
         let range = Range { base, head, exact: true, quick: true };
-        compared =
-            Some(store.compare(&range, &environment.own_dirs, Audience::ThisMachine, &|_| false)?);
+        compared = Some(snapshot_range(
+            &store,
+            &range,
+            &environment.own_dirs,
+            Audience::ThisMachine,
+            &|_| false,
+        )?);
     }
     let tree = compared.as_ref().map(|compared| (&store, &compared.base_files));
     source.prefix = nearest_policy(&source, tree).unwrap_or_default();

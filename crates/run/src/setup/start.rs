@@ -22,7 +22,8 @@ use countersign_session::folders::store_dir;
 use countersign_session::trust::Use;
 use countersign_session::{Environment, Progress, Session, new_id};
 use countersign_workspace::{
-    Audience, BaseSnapshot, Git, Store, both, locate, refuse_unfinished_operation, remove_tree,
+    Audience, BaseSnapshot, Git, Store, both, locate, rebase_with_file,
+    refuse_unfinished_operation, remove_tree,
 };
 
 use crate::records::catalog::Catalog;
@@ -220,7 +221,7 @@ fn set_up(session: &Session, preview: Preview, id: &RunId, dir: &Path) -> Result
     let (store, mut base) =
         snapshot_for_models(&session.environment, store_dir(dir), &source, &task, &[])?;
     if let Some(Slice { commit, edit: (path, contents), guarded }) = &slice {
-        base = store.rebase(base, commit, path, contents)?;
+        base = rebase_with_file(&store, base, commit, path, contents)?;
         let mut scripts = program_files(&store, &base.tree, guarded)?;
         if let Some(oracle) = &task.terms.test {
             scripts.extend(oracle_files(&store, &base.tree, oracle)?);

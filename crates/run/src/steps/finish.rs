@@ -4,7 +4,9 @@ use countersign_core::event::{Event, Landing};
 use countersign_core::graph::Step;
 use countersign_core::text::{list, printable, shorten};
 use countersign_core::{Oid, Result};
-use countersign_workspace::{Applied, Changes, Git, Store, Watcher};
+use countersign_workspace::{
+    Applied, ApplyCallbacks, Changes, Git, Store, apply, deliver, land, undo_interrupted_apply,
+};
 
 use crate::run::Run;
 
@@ -37,7 +39,7 @@ impl Run<'_> {
             _ => None,
         });
         let landing =
-            self.workspace.store.land(pass, &setup.base, &message, &earlier.collect::<Vec<_>>())?;
+            land(&self.workspace.store, pass, &setup.base, &message, &earlier.collect::<Vec<_>>())?;
         // A team's step is no PASS of the whole, so nothing may attest to it as one.
         let attestation =
             if setup.is_whole() { Some(self.attest(pass, &landing.commit)?) } else { None };
@@ -69,7 +71,7 @@ impl Run<'_> {
             self.journal.store_dir(),
             self.setup.source.clone(),
         );
-        let commit = store.deliver(pass, &self.setup.base, branch, tip, message)?;
+        let commit = deliver(&store, pass, &self.setup.base, branch, tip, message)?;
         self.record(Event::Delivered { branch: branch.to_owned(), commit: commit.clone() })?;
         self.step(Self::land_if_passed)?;
         Ok(commit)
@@ -84,11 +86,11 @@ impl Run<'_> {
     /// An error from `checkpoint`, which is called between steps, stops it with nothing applied.
     pub fn apply(&mut self, checkpoint: &dyn Fn() -> Result<()>) -> Result<Applied> {
         let (environment, state) = (&self.session.environment, self.state());
-        let watcher = Watcher { checkpoint, warn: &|text| environment.warn(text) };
+        let callbacks = ApplyCallbacks { checkpoint, warn: &|text| environment.warn(text) };
         // Before any refusal, so that any run's `apply` puts the working tree right.
         let git = Git::find(&self.workspace.host)?;
         let store = Store::open(git, self.journal.store_dir(), self.setup.source.clone());
-        store.undo_interrupted_apply(&watcher)?;
+        undo_interrupted_apply(&store, &callbacks)?;
         if self.setup.lands_apart() {
             return Err(state.illegal(
                 "this run was a check, a loop's cycle or a team's step, and has nothing to apply",
@@ -97,7 +99,7 @@ impl Run<'_> {
         let pass = state.pass().filter(|_| state.landing().is_some());
         let pass = pass.ok_or_else(|| state.illegal("only a PASS can be applied"))?;
         self.journal.check_trees(self.session)?;
-        let applied = store.apply(&self.setup.base.tree, &pass.subject().tree, &watcher)?;
+        let applied = apply(&store, &self.setup.base.tree, &pass.subject().tree, &callbacks)?;
         if matches!(applied, Applied::Done { .. })
             && !state.applied()
             && let Err(error) = self.record(Event::Applied)

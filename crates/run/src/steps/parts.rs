@@ -3,6 +3,7 @@
 use countersign_core::research::Research;
 use countersign_core::text::document;
 use countersign_core::visual::Picture;
+use countersign_workspace::{Diff, DiffPart};
 
 /// With their base64, the pictures of one call stay under the vendors' 32 MB a request.
 const PICTURE_BYTES: usize = 20_000_000;
@@ -10,7 +11,7 @@ const PICTURE_BYTES: usize = 20_000_000;
 /// What one call shows.
 #[derive(Default)]
 pub(crate) struct AuditShare<'a> {
-    pub(crate) diff: Part<'a>,
+    pub(crate) diff: DiffPart<'a>,
     pub(crate) pictures: Vec<&'a (Picture, Vec<u8>)>,
     pub(crate) research: Research,
 }
@@ -27,7 +28,7 @@ pub(crate) fn split_audit<'a>(
         shares.resize_with(shares.len().max(index + 1), AuditShare::default);
         &mut shares[index]
     }
-    let parts = split(diff, limit).into_iter();
+    let parts = Diff::parse(diff).split(limit).into_iter();
     let mut shares: Vec<AuditShare> =
         parts.map(|diff| AuditShare { diff, ..AuditShare::default() }).collect();
 
@@ -67,52 +68,4 @@ pub(crate) fn split_audit<'a>(
         given.extend(lacking(given).filter(|_| per_call > 1).into_iter().chain([each]));
     }
     shares
-}
-
-#[derive(Default)]
-pub(crate) struct Part<'a> {
-    /// The `diff --git` line again, for a part that starts in the middle of a file.
-    pub(crate) heading: &'a str,
-    pub(crate) text: &'a str,
-}
-
-/// Splits a diff into parts of at most `limit` bytes: between files where it can, else between
-/// hunks, else between lines. Together they are the whole diff.
-fn split(diff: &str, limit: usize) -> Vec<Part<'_>> {
-    const FILE: &str = "diff --git ";
-    let mut parts = Vec::new();
-    let (mut rest, mut heading) = (diff, "");
-    while !rest.is_empty() {
-        let most = rest.floor_char_boundary(limit).max(rest.ceil_char_boundary(1));
-        let seams = ["\ndiff --git ", "\n@@ ", "\n"];
-        let seam =
-            seams.iter().find_map(|seam| rest[..most].rfind(seam).filter(|at| *at >= most / 4));
-        let end = if most == rest.len() { most } else { seam.map_or(most, |at| at + 1) };
-        let (text, after) = rest.split_at(end);
-        parts.push(Part { heading: if text.starts_with(FILE) { "" } else { heading }, text });
-        heading =
-            text.split_inclusive('\n').rfind(|line| line.starts_with(FILE)).unwrap_or(heading);
-        rest = after;
-    }
-    parts
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn parts_are_bounded_and_lose_nothing() {
-        let file = |name| {
-            format!("diff --git a/{name} b/{name}\n@@ -1 +1 @@\n-旧的一行\n+{}\n", "新".repeat(30))
-        };
-        let diff = file("a") + &file("b");
-        for limit in 1..diff.len() + 2 {
-            let parts = split(&diff, limit);
-            assert_eq!(parts.iter().map(|part| part.text).collect::<String>(), diff);
-            assert!(parts.iter().all(|part| part.text.len() <= limit.max(3)));
-        }
-        assert_eq!(split(&diff, diff.len() - 1)[1].text, file("b"));
-        assert_eq!(split(&diff, 60)[1].heading, "diff --git a/a b/a\n");
-    }
 }

@@ -12,7 +12,9 @@ use countersign_ledger::KeySource;
 use countersign_models::{CallDirs, CallRequest, Tests, WORK_INSTRUCTIONS, prompt};
 use countersign_sandbox::looks_like_credential;
 use countersign_session::folders::COPY;
-use countersign_workspace::{Checkout, Git, Snapshot, refuse_unfinished_operation};
+use countersign_workspace::{
+    Checkout, Git, Snapshot, refuse_unfinished_operation, snapshot_working_tree,
+};
 
 use crate::run::Run;
 use crate::setup::advice::commands_to_fix;
@@ -74,7 +76,7 @@ impl Run<'_> {
         let (workspace, session) = (self.workspace.clone(), self.session);
         let (models, root) = (self.session.models(), &self.setup.source.root);
         let (copy, shell) = (workspace.copy(COPY), workspace.shell()?);
-        let copy = if models.reaches_into(worker, root) { copy.staged(false) } else { copy };
+        let copy = if models.reaches_into(worker, root) { copy.at_own_path() } else { copy };
         let before = self.prepare_worker_copy(&copy, worker)?;
         let stale =
             copy.mark(CALLS_BEFORE).and_then(|count| count.parse().ok()).unwrap_or(usize::MAX);
@@ -94,7 +96,7 @@ impl Run<'_> {
             {
                 session.environment.announce(setup, "for the worker's new dependencies");
                 // If it fails, so will the gates, and they say why.
-                copy.discounting(|| Ok(shell.update(&copy, setup).ok()))?;
+                copy.run_setup(|| Ok(shell.update(&copy, setup).ok()))?;
             }
             Ok(())
         };
@@ -178,7 +180,7 @@ impl Run<'_> {
         copy.borrow(&setup.base.borrowed)?;
         if let Some(command) = &setup.task.terms.setup {
             session.environment.announce(command, "for the worker");
-            let output = copy.discounting(|| self.workspace.shell()?.set_up(copy, command))?;
+            let output = copy.run_setup(|| self.workspace.shell()?.set_up(copy, command))?;
             if !output.succeeded() {
                 let log = excerpt(&output.stdout.text(), 1500);
                 let message = format!("`{command}` {} in the worker's copy\n{log}", output.ending);
@@ -203,7 +205,7 @@ impl Run<'_> {
             (Some(submission), _) => submission.tree.clone(),
             _ if attempt.worker.is_manual() => {
                 refuse_unfinished_operation(&Git::find(&self.workspace.host)?, &self.setup.source)?;
-                return self.workspace.store.snapshot_source(&self.setup.base);
+                return snapshot_working_tree(&self.workspace.store, &self.setup.base);
             }
             (None, Some(tree)) if !copy.exists() => tree.clone(),
             (None, _) => copy.snapshot()?,

@@ -16,7 +16,9 @@ use countersign_gates::{Gates, Shell};
 use countersign_sandbox::{Host, Sandbox, real_path};
 use countersign_session::folders::{COPY, store_dir};
 use countersign_session::{Environment, Session};
-use countersign_workspace::{Checkout, Git, Store, both, looks_like_secret, remove_tree};
+use countersign_workspace::{
+    Checkout, CopyState, Git, Store, both, looks_like_secret, remove_tree,
+};
 
 pub(crate) const REVIEW: &str = "review";
 /// A copy of the base that nothing has run in, and that becomes the first worker's.
@@ -118,7 +120,8 @@ impl RunWorkspace {
     }
 
     pub(crate) fn copy(&self, name: &str) -> Checkout<'_> {
-        self.store.checkout(self.copies.join(name)).staged(self.stages)
+        let copy = Checkout::new(&self.store, self.copies.join(name));
+        if self.stages { copy.at_project_path() } else { copy }
     }
 
     /// A read-only copy of `tree` for the supervisor, without the files that steer agents and
@@ -130,16 +133,21 @@ impl RunWorkspace {
         setup: &Setup,
         tree: &Oid,
     ) -> Result<Checkout<'_>> {
-        let copy = self.copy(REVIEW).staged(false);
+        let copy = self.copy(REVIEW).at_own_path();
         copy.clear_scratch()?;
         let unwanted = |path: &Path| setup.is_slice || session.vendors.steers_agents(path);
-        copy.reset_without(tree, unwanted, self.backend != Backend::None).map(|()| copy)
+        let state = if self.backend == Backend::None {
+            CopyState::PossiblyModified
+        } else {
+            CopyState::Intact
+        };
+        copy.reset_without(tree, unwanted, state).map(|()| copy)
     }
 
     /// Makes the copies of the base that the models will need. What fails is tried again then.
     pub(crate) fn prepare_for_models(&self, session: &Session, setup: &Setup) {
         // Two threads cannot unfold one tree.
-        if self.store.has_folds() || setup.submission.is_some() {
+        if self.store.has_placeholders() || setup.submission.is_some() {
             return;
         }
         let is_model = |id| setup.registry.get(id).is_ok_and(|model| !model.is_manual());
@@ -156,7 +164,7 @@ impl RunWorkspace {
         let (others, work) = both(|| self.copy("gates").wipe(), || self.copy(COPY).wipe());
         work.and(others)?;
         remove_tree(&self.copies)?;
-        self.store.forget_unfolded()
+        self.store.forget_expanded()
     }
 
     /// Refuses if a full disk may have spoilt what has just run, and has printed `said`.

@@ -8,7 +8,7 @@ use countersign_files::private_dir;
 use countersign_ledger::leak;
 use countersign_models::{CallDirs, CallRequest};
 use countersign_sandbox::{Host, Policy, Sandbox};
-use countersign_workspace::{Audience, Git, Store};
+use countersign_workspace::{Audience, Checkout, CopyState, Git, Store};
 
 use crate::calls::exchange::{CallResult, call_with_retries};
 use crate::calls::retry_policy::RetryPolicy;
@@ -88,9 +88,9 @@ impl ModelSandbox {
         if !opening.untracked.is_empty() {
             (environment.progress)(Progress::Untracked(&opening.untracked));
         }
-        let copy = store.checkout(self.scratch.path().join("project"));
+        let copy = Checkout::new(&store, self.scratch.path().join("project"));
         let steers = |path: &Path| session.vendors.steers_agents(path);
-        copy.reset_without(&opening.base.tree, steers, false)?;
+        copy.reset_without(&opening.base.tree, steers, CopyState::PossiblyModified)?;
         Ok(CallDirs {
             tree: copy.tree().to_owned(),
             workdir: copy.workdir(),

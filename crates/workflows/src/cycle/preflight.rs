@@ -65,7 +65,7 @@ impl Loop<'_> {
 
     /// From the top of the repository.
     pub(super) fn dirt(&self) -> Result<Vec<PathBuf>> {
-        let (policy, mut dirt) = (&self.policy, self.branches.dirt()?);
+        let (policy, mut dirt) = (&self.policy, self.branches.uncommitted_files()?);
         let ours = || {
             policy
                 .own_files()

@@ -17,7 +17,7 @@ use countersign_core::{Error, IoContext, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Watcher;
+use super::ApplyCallbacks;
 use super::step::{Action, Remains, Step};
 use crate::source::Repository;
 use crate::{Git, has_link_on_the_way};
@@ -114,15 +114,15 @@ impl Journal {
     }
 
     /// Takes the steps. After an error, [`close`](Self::close) takes them back.
-    pub(super) fn carry_out(&self, steps: &[Step], watcher: &Watcher) -> Result<()> {
+    pub(super) fn carry_out(&self, steps: &[Step], callbacks: &ApplyCallbacks) -> Result<()> {
         self.write(OPEN, &steps)?;
-        (watcher.checkpoint)()?;
+        (callbacks.checkpoint)()?;
         for step in steps {
             step.check_before(&self.root)?;
         }
         for step in steps {
             step.take(self)?;
-            (watcher.checkpoint)()?;
+            (callbacks.checkpoint)()?;
         }
         for step in steps {
             step.check_after(self)?;
@@ -131,7 +131,7 @@ impl Journal {
     }
 
     /// Undoes the steps unless all of them were taken, and removes the journal.
-    pub(super) fn close(self, watcher: &Watcher) -> Result<()> {
+    pub(super) fn close(self, callbacks: &ApplyCallbacks) -> Result<()> {
         let open: Vec<Step> = self.read(OPEN)?;
         let done: Vec<Step> = self.read(DONE)?;
         let folders: Vec<OsString> = self.read(FOLDERS)?;
@@ -144,7 +144,7 @@ impl Journal {
             return Err(self.damaged("it names a path outside the working tree"));
         }
         if self.has_open_steps() {
-            self.undo(&open, watcher)?;
+            self.undo(&open, callbacks)?;
             fs::remove_file(self.dir.join(OPEN)).at("write in", &self.dir)?;
         }
         for folder in folders {
@@ -154,12 +154,12 @@ impl Journal {
         remove_staging(&self.dir)
     }
 
-    fn undo(&self, steps: &[Step], watcher: &Watcher) -> Result<()> {
+    fn undo(&self, steps: &[Step], callbacks: &ApplyCallbacks) -> Result<()> {
         let mut saved = Vec::new();
         for step in steps.iter().rev() {
             match step.undo(self)? {
                 Some(Remains::SavedSince(file)) => saved.push(file),
-                Some(Remains::Rescued(file)) => (watcher.warn)(format!(
+                Some(Remains::Rescued(file)) => (callbacks.warn)(format!(
                     "A file was saved twice during `apply`. The earlier version is {}.",
                     file.display()
                 )),
@@ -168,7 +168,7 @@ impl Journal {
         }
         if !saved.is_empty() {
             let files = list(saved.iter().map(|file| file.display()), 10);
-            (watcher.warn)(format!(
+            (callbacks.warn)(format!(
                 "You saved these after `apply` had written them, so they stay as you left them: {files}"
             ));
         }

@@ -30,38 +30,19 @@ pub enum Applied {
 }
 
 /// What the caller of [`Store::apply`] is asked and told.
-pub struct Watcher<'a> {
+pub struct ApplyCallbacks<'a> {
     /// Is called between any two steps. An error stops the work, and takes back what was done.
     pub checkpoint: &'a dyn Fn() -> Result<()>,
     pub warn: &'a dyn Fn(String),
 }
 
 impl Store {
-    /// Merges the change from `base` to `passed` with the working tree as it stands. The user's
-    /// index and HEAD stay as they are.
-    pub fn apply(&self, base: &Oid, passed: &Oid, watcher: &Watcher) -> Result<Applied> {
-        let _lock = lock(&self.source.root, watcher)?;
-        self.recover(watcher)?;
-        refuse_unfinished_operation(&self.git, &self.source)?;
-        let scratch = self.dir.join("applying");
-        let applied = self.merge_and_swap(base, passed, &scratch, watcher);
-        // If it stays, the next call removes it.
-        let _ = remove_tree(&scratch);
-        applied
-    }
-
-    /// Takes back what an `apply` that was killed has done to the working tree.
-    pub fn undo_interrupted_apply(&self, watcher: &Watcher) -> Result<()> {
-        let _lock = lock(&self.source.root, watcher)?;
-        self.recover(watcher)
-    }
-
-    fn recover(&self, watcher: &Watcher) -> Result<()> {
+    fn recover(&self, callbacks: &ApplyCallbacks) -> Result<()> {
         for journal in Journal::left_behind(&self.git, &self.source)? {
             if journal.has_open_steps() {
-                (watcher.warn)("An earlier `apply` was interrupted, and is undone first.".into());
+                (callbacks.warn)("An earlier `apply` was interrupted, and is undone first.".into());
             }
-            journal.close(watcher)?;
+            journal.close(callbacks)?;
         }
         Ok(())
     }
@@ -71,7 +52,7 @@ impl Store {
         base: &Oid,
         passed: &Oid,
         scratch: &Path,
-        watcher: &Watcher,
+        callbacks: &ApplyCallbacks,
     ) -> Result<Applied> {
         let temporary = self.temporary_store(scratch)?;
         let merged = temporary.merge_with_working_tree(base, passed)?;
@@ -80,14 +61,14 @@ impl Store {
         }
         if !merged.updates.is_empty() {
             let contents = self.write_contents(&temporary, &merged.updates)?;
-            (watcher.checkpoint)()?;
+            (callbacks.checkpoint)()?;
             let journal = Journal::create(&self.git, &self.source)?;
-            let swapped = prepare::steps(&journal, &merged.updates, &contents, watcher)
-                .and_then(|steps| journal.carry_out(&steps, watcher));
-            match (swapped, journal.close(watcher)) {
+            let swapped = prepare::steps(&journal, &merged.updates, &contents, callbacks)
+                .and_then(|steps| journal.carry_out(&steps, callbacks));
+            match (swapped, journal.close(callbacks)) {
                 (Ok(()), Ok(())) => {}
                 (Ok(()), Err(error)) => {
-                    (watcher.warn)(format!("The next `apply` will tidy up: {error}"));
+                    (callbacks.warn)(format!("The next `apply` will tidy up: {error}"));
                 }
                 (Err(error), Ok(())) => {
                     let hint = format!("The change was not applied. {}", error.hint);
@@ -121,7 +102,7 @@ impl Store {
 }
 
 /// Locks the folder itself, which takes no file and holds for every run and every state folder.
-fn lock(root: &Path, watcher: &Watcher) -> Result<File> {
+fn lock(root: &Path, callbacks: &ApplyCallbacks) -> Result<File> {
     let folder = File::open(root).at("open", root)?;
     let started = Instant::now();
     loop {
@@ -133,9 +114,33 @@ fn lock(root: &Path, watcher: &Watcher) -> Result<File> {
                 return Err(Error::new(Code::RunBusy, message, "Apply again when it has ended."));
             }
             Err(TryLockError::WouldBlock) => {
-                (watcher.checkpoint)()?;
+                (callbacks.checkpoint)()?;
                 std::thread::sleep(Duration::from_millis(50));
             }
         }
     }
+}
+
+/// Merges the change from `base` to `passed` with the working tree as it stands. The user's
+/// index and HEAD stay as they are.
+pub fn apply(
+    store: &Store,
+    base: &Oid,
+    passed: &Oid,
+    callbacks: &ApplyCallbacks,
+) -> Result<Applied> {
+    let _lock = lock(&store.source.root, callbacks)?;
+    store.recover(callbacks)?;
+    refuse_unfinished_operation(&store.git, &store.source)?;
+    let scratch = store.dir.join("applying");
+    let applied = store.merge_and_swap(base, passed, &scratch, callbacks);
+    // If it stays, the next call removes it.
+    let _ = remove_tree(&scratch);
+    applied
+}
+
+/// Takes back what an `apply` that was killed has done to the working tree.
+pub fn undo_interrupted_apply(store: &Store, callbacks: &ApplyCallbacks) -> Result<()> {
+    let _lock = lock(&store.source.root, callbacks)?;
+    store.recover(callbacks)
 }

@@ -10,7 +10,7 @@ use countersign_core::{IoContext, Result};
 use rustix::fs::Access;
 use walkdir::WalkDir;
 
-use super::Watcher;
+use super::ApplyCallbacks;
 use super::journal::Journal;
 use super::merge::Update;
 use super::step::{Action, Step, saved_meanwhile, stamp};
@@ -52,7 +52,7 @@ pub(super) fn steps(
     journal: &Journal,
     updates: &[Update],
     contents: &Path,
-    watcher: &Watcher,
+    callbacks: &ApplyCallbacks,
 ) -> Result<Vec<Step>> {
     let root = journal.root();
     let written: BTreeSet<&Path> =
@@ -64,7 +64,7 @@ pub(super) fn steps(
     let mut made_folders = BTreeSet::new();
 
     for (number, update) in updates.iter().enumerate() {
-        (watcher.checkpoint)()?;
+        (callbacks.checkpoint)()?;
         let path = &update.full_path;
         let folder = nearest_folder(root, path);
         rustix::fs::access(root.join(&folder), Access::WRITE_OK)

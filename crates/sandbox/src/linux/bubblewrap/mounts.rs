@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use crate::policy::{Access, Stage};
+use crate::policy::{Access, ProjectMount};
 use crate::{Policy, real_path};
 
 const TMP: &str = "/tmp";
@@ -157,7 +157,7 @@ fn hide_sockets(mounts: &mut Mounts, policy: &Policy) -> Vec<PathBuf> {
     hidden
 }
 
-fn set_stage(mounts: &mut Mounts, stage: &Stage, policy: &Policy) {
+fn set_stage(mounts: &mut Mounts, stage: &ProjectMount, policy: &Policy) {
     // Bubblewrap would follow a link in the copy while it can still write anywhere.
     let can_hold = |inside: &Path, source: &Path| {
         let place = stage.copy.join(inside);
@@ -233,7 +233,7 @@ mod tests {
             fs::create_dir_all(folder).unwrap();
         }
         std::os::unix::fs::symlink("/oldroot/home", copy.join("data")).unwrap();
-        let stage = Stage {
+        let stage = ProjectMount {
             copy: copy.clone(),
             project: project.clone(),
             host_mount: host_mount.clone(),
