@@ -4,91 +4,59 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use countersign_core::{BlobStore, Code, Error, IoContext, Result};
-use countersign_ledger::{
-    BlobDir, Entry, Folded, LEDGER, Validation, all_in, ensure_own, find_run, first_event,
-};
+use countersign_ledger::{BlobDir, Entry, Header, Record, RecordKind, Validation};
 use countersign_session::Session;
 
+use crate::View;
 use crate::control::{Request, Ruling};
 use crate::event::{Caller, Event};
 use crate::foreman::Foremen;
 use crate::sealed::Sealed;
 use crate::state::State;
-use crate::{View, lines};
 
-/// It has each campaign's folder, or a link to it.
-pub fn campaigns_dir(session: &Session) -> PathBuf {
-    session.runs_dir.join("campaigns")
-}
+/// How many changed sealed files a validation names.
+const MAX_NOTES: usize = 20;
 
-pub fn is_campaign(dir: &Path) -> bool {
-    first_event(dir).is_some_and(|first| first["type"] == "campaign_frozen")
-}
-
+/// An open campaign. The runner and any number of `supervise` commands may append to it at once.
 pub struct Campaign<'a> {
     pub(crate) session: &'a Session,
     pub(crate) dir: PathBuf,
-    pub(crate) book: Folded<State>,
+    pub(crate) book: Record<State>,
 }
 
 impl<'a> Campaign<'a> {
-    /// The folders of the campaigns that were launched in `here` or below, the latest first.
+    /// The real folders of the campaigns that concern `here`, or of all, the latest first.
     pub fn all(session: &Session, here: Option<&Path>) -> impl Iterator<Item = PathBuf> {
-        let is_here = move |dir: &PathBuf| {
-            let manifest =
-                first_event(dir).and_then(|it| it["manifest"].as_str().map(PathBuf::from));
-            let project = manifest.as_deref().and_then(Path::parent);
-            project.is_some_and(|it| {
-                here.is_none_or(|here| it.starts_with(here) || here.starts_with(it))
-            })
-        };
-        all_in(&campaigns_dir(session))
-            .into_iter()
-            .filter(is_here)
-            .filter_map(|dir| dir.canonicalize().ok())
+        let headers = session.index().headers(RecordKind::Campaign);
+        headers
+            .filter(move |header| here.is_none_or(|here| header.concerns(here)))
+            .filter_map(|header| header.dir.canonicalize().ok())
     }
 
-    /// With no name, the latest campaign of this folder.
+    /// The real folder of the campaign that `name` stands for, or with no name, of the latest one
+    /// that concerns `here`.
     pub fn find(session: &Session, name: Option<&Path>, here: &Path) -> Result<PathBuf> {
-        let hint =
-            "`countersign batch list` shows the campaigns; name one by its folder or its id.";
-        let none = |message: String| Error::new(Code::NoSuchRun, message, hint);
-        let Some(name) = name else {
-            let latest = Self::all(session, Some(here)).next();
-            return latest
-                .ok_or_else(|| none(format!("there is no campaign of {} yet", here.display())));
+        let dir = match name {
+            Some(name) => session.index().find(RecordKind::Campaign, name)?,
+            None => session.index().find_latest(RecordKind::Campaign, here)?,
         };
-        let found = find_run(&campaigns_dir(session), name);
-        let dir = found.map_err(|error| none(error.message.replace("a run's", "a campaign's")))?;
         dir.canonicalize().at("open", &dir)
     }
 
-    /// It verifies the snapshot, and the entries after it.
+    /// Opens a campaign, verifying its snapshot and the entries after that.
     pub fn open(session: &'a Session, dir: &Path) -> Result<Self> {
-        let book = Folded::open(&dir.join(LEDGER), &session.keys);
-        Self::opened(session, dir, book)
+        let book = Record::open(dir, &session.keys).map_err(|error| explain(error, dir))?;
+        Ok(Self { session, dir: dir.to_owned(), book })
     }
 
-    /// It verifies every entry, and shows each to `visit` with the state after it.
+    /// Opens a campaign, verifying every entry, and shows each to `visit` with the state after it.
     pub(crate) fn replay(
         session: &'a Session,
         dir: &Path,
-        visit: impl FnMut(&State, Entry<Event>),
+        visit: impl FnMut(&State, &Entry<Event>),
     ) -> Result<Self> {
-        Self::opened(session, dir, Folded::replay(&dir.join(LEDGER), &session.keys, visit))
-    }
-
-    fn opened(session: &'a Session, dir: &Path, book: Result<Folded<State>>) -> Result<Self> {
-        let is_other =
-            || first_event(dir).is_some_and(|it| it["type"].is_string()) && !is_campaign(dir);
-        let book = book.map_err(|error| match error.code == Code::InvalidInput && is_other() {
-            true => Error::invalid(
-                format!("{} is no campaign", dir.display()),
-                "`countersign batch list` shows the campaigns.",
-            ),
-            false => error,
-        })?;
-        ensure_own(dir, book.ledger())?;
+        let book =
+            Record::replay(dir, &session.keys, visit).map_err(|error| explain(error, dir))?;
         Ok(Self { session, dir: dir.to_owned(), book })
     }
 
@@ -111,7 +79,7 @@ impl<'a> Campaign<'a> {
     }
 
     pub(crate) fn shelf(&self) -> BlobDir<'_> {
-        BlobDir(&self.dir, self.session.keys.key())
+        self.book.blob_dir()
     }
 
     pub(crate) fn sealed(&self) -> Result<Sealed> {
@@ -125,7 +93,7 @@ impl<'a> Campaign<'a> {
     }
 
     pub(crate) fn record(&mut self, event: Event) -> Result<u64> {
-        self.book.append(|group| group.add(event))
+        self.book.add(event)
     }
 
     /// Records a person's request, and what became of it. It starts and signals nothing.
@@ -154,27 +122,27 @@ impl<'a> Campaign<'a> {
 
     /// Verifies every entry and every blob.
     pub fn validate(session: &'a Session, dir: &Path) -> Result<(Self, Validation)> {
-        let mut blobs = std::collections::BTreeSet::new();
-        let campaign = Self::replay(session, dir, |_, entry| {
-            if let Event::Called(call) = entry.event {
-                blobs.extend(call.blobs().cloned());
-            }
-        })?;
-        let plan = campaign.state().plan();
-        blobs.extend(plan.jobs.iter().filter_map(|job| job.lines.clone()));
-        blobs.extend(
-            plan.seal.iter().map(|seal| seal.list.clone()).chain([plan.manifest_sha256.clone()]),
+        let (book, mut validation) =
+            Record::validate(dir, &session.keys).map_err(|error| explain(error, dir))?;
+        let campaign = Self { session, dir: dir.to_owned(), book };
+        let changed = campaign.sealed()?.changed();
+        validation.prepend_notes(
+            changed.iter().take(MAX_NOTES).map(|path| {
+                format!("the sealed file {} is not as it was at launch", path.display())
+            }),
         );
-        blobs.iter().try_for_each(|digest| lines::verify(dir, digest))?;
-        let changed = campaign.sealed()?.changed().into_iter();
-        let notes = changed
-            .take(20)
-            .map(|path| format!("the sealed file {} is not as it was at launch", path.display()));
-        let ledger = campaign.book.ledger();
-        let validation =
-            Validation::of(ledger, ledger.entries() as usize, blobs.len(), notes.collect());
         Ok((campaign, validation))
     }
+}
+
+/// Says so if `dir` did not open because it holds a record of another kind.
+fn explain(error: Error, dir: &Path) -> Error {
+    let is_other_kind = Header::read(dir).is_some_and(|header| header.kind != RecordKind::Campaign);
+    if error.code == Code::InvalidInput && is_other_kind {
+        let message = format!("{} is no campaign", dir.display());
+        return Error::invalid(message, "`countersign batch list` shows the campaigns.");
+    }
+    error
 }
 
 /// `text` without the key, or a credential from the environment.

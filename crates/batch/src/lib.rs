@@ -27,7 +27,7 @@ mod task;
 mod template;
 mod view;
 
-pub use campaign::{Campaign, campaigns_dir, is_campaign};
+pub use campaign::Campaign;
 pub use control::{Request, Ruling};
 pub use event::{Caller, Channel};
 pub use executor::{NODE_COMMAND, serve_node};

@@ -119,7 +119,7 @@ impl CampaignSummary {
     ) -> Result<Self> {
         // The state at the end tells which results still stand.
         let campaign = Campaign::open(session, dir)?;
-        let (last, entries) = (campaign.state(), campaign.book.ledger().entries());
+        let (last, entries) = (campaign.state(), campaign.book.entry_count());
         let (started, last_result, retried, failures, spot_checks, metrics) = Default::default();
         let (bad_metrics, actions, status_checks, foreman_calls) = Default::default();
         let mut report = Self {
@@ -147,7 +147,7 @@ impl CampaignSummary {
                     .and_then(|()| file.write_all(&line(&result)));
                 each(&result);
             }
-            _ => report.note(&entry),
+            _ => report.note(entry),
         })?;
         let jobs = &last.plan().jobs;
         report.failures = sums.causes.into_values().collect();

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use countersign_core::text::document;
 use countersign_core::{Digest, Error, IoContext, Result};
 use countersign_files::private_dir;
-use countersign_ledger::{LEDGER, Ledger, first_event, lock};
+use countersign_ledger::{LEDGER, Record, RecordKind, lock};
 use countersign_session::{Progress, Session, new_id};
 use countersign_workspace::remove_tree;
 
+use crate::Campaign;
 use crate::event::Event;
 use crate::freeze::{Draft, Launch};
-use crate::{Campaign, campaigns_dir};
+use crate::state::State;
 
 /// Marks a folder whose campaign was being frozen, so that a crash leaves one that can be used.
 const FREEZING: &str = "freezing";
@@ -42,9 +43,6 @@ fn begun(
     retry: bool,
 ) -> Result<Option<PathBuf>> {
     let digest = Digest::of(&draft.bytes);
-    let is_ours = |dir: &PathBuf| {
-        first_event(dir).is_some_and(|it| it["manifest"].as_str() == draft.path.to_str())
-    };
     let begun = match &launch.dir {
         Some(dir) => dir
             .join(LEDGER)
@@ -52,7 +50,7 @@ fn begun(
             .then(|| Campaign::open(session, &Campaign::find(session, Some(dir), dir)?))
             .transpose()?,
         None if afresh => None,
-        None => match Campaign::all(session, None).find(is_ours) {
+        None => match latest_of_manifest(session, &draft.path) {
             // To pass over a campaign that does not open would run its finished shards again.
             Some(dir) => Some(Campaign::open(session, &dir).map_err(|error| Error {
                 hint: "--fresh starts a new campaign, which runs every shard again.".into(),
@@ -88,10 +86,16 @@ fn begun(
     Ok(Some(begun.dir))
 }
 
+/// The real folder of the latest campaign that was frozen from the manifest at this path.
+fn latest_of_manifest(session: &Session, manifest: &Path) -> Option<PathBuf> {
+    let mut headers = session.index().headers(RecordKind::Campaign);
+    headers.find(|header| header.file.as_deref() == Some(manifest))?.dir.canonicalize().ok()
+}
+
 fn freeze(session: &Session, launch: &Launch, draft: Draft) -> Result<PathBuf> {
     let id = new_id()?;
-    let listed = campaigns_dir(session).join(id.as_str());
-    private_dir(&campaigns_dir(session))?;
+    let listed = session.index().dir(RecordKind::Campaign, &id);
+    private_dir(&session.index().parent_dir(RecordKind::Campaign))?;
     let dir = launch.dir.as_ref().unwrap_or(&listed);
     let is_new = !dir.exists();
     private_dir(dir)?;
@@ -104,12 +108,7 @@ fn freeze(session: &Session, launch: &Launch, draft: Draft) -> Result<PathBuf> {
         } else if launch.dir.is_some() {
             std::os::unix::fs::symlink(&dir, &listed).at("create", &listed)?;
         }
-        Ledger::create(
-            &dir.join(LEDGER),
-            id.as_str(),
-            &session.keys,
-            &Event::CampaignFrozen(plan.into()),
-        )
+        Record::<State>::create(&dir, &id, &session.keys, &Event::CampaignFrozen(plan.into()))
     });
     // The error that matters is the one in hand.
     let _ = match frozen {

@@ -1,6 +1,5 @@
 //! A run that this process drives, and what its steps share.
 
-use std::fs::File;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -11,7 +10,6 @@ use countersign_core::graph::Step;
 use countersign_core::routing::{self, Standing};
 use countersign_core::state::{State, Status};
 use countersign_core::{Code, Error, Result};
-use countersign_ledger::lock;
 use countersign_session::Session;
 
 use crate::records::journal::Journal;
@@ -24,21 +22,17 @@ pub struct Run<'a> {
     pub(crate) journal: Journal,
     pub(crate) setup: Rc<Setup>,
     pub(crate) workspace: Rc<RunWorkspace>,
-    _lock: File,
 }
 
 impl<'a> Run<'a> {
-    pub(crate) fn new(session: &'a Session, journal: Journal, lock: File) -> Result<Self> {
+    pub(crate) fn new(session: &'a Session, journal: Journal) -> Result<Self> {
         let setup = Rc::new(journal.state().setup().clone());
         let workspace = RunWorkspace::of_run(session, &setup, journal.dir())?.into();
-        Ok(Self { session, journal, setup, workspace, _lock: lock })
+        Ok(Self { session, journal, setup, workspace })
     }
 
     pub fn open(session: &'a Session, dir: &Path) -> Result<Self> {
-        let lock = lock(dir)?;
-        let journal = Journal::open(dir, &session.keys)?;
-        journal.restore_views()?;
-        let mut run = Self::new(session, journal, lock)?;
+        let mut run = Self::new(session, Journal::open_locked(dir, &session.keys)?)?;
         run.workspace.store.clear_locks(&run.workspace.copies)?;
         // Half of it may have been removed since.
         run.workspace.copy(REVIEW).mark_possibly_modified()?;

@@ -12,7 +12,7 @@ use countersign_core::packet::Purpose;
 use countersign_core::registry::Model;
 use countersign_core::state::State;
 use countersign_core::{Digest, Error, ModelId, RunId};
-use countersign_ledger::{Keyring, leak};
+use countersign_ledger::{Index, Keyring, leak};
 use countersign_models::{Activity, Caller, Vendors};
 use countersign_sandbox::{Host, Sandbox};
 use countersign_workspace::both;
@@ -111,6 +111,11 @@ impl Environment {
 }
 
 impl Session {
+    /// The index of the records in the runs folder.
+    pub fn index(&self) -> Index<'_> {
+        Index::new(&self.runs_dir)
+    }
+
     /// For questions about models. It cannot contain a process, so make no call with it.
     pub fn models(&self) -> Caller<'_> {
         self.caller(&self.environment.host, Sandbox::None)

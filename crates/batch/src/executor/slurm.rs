@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use countersign_core::text::shorten;
 use countersign_core::{Code, Result};
-use countersign_ledger::all_in;
+use countersign_ledger::ids_in;
 use countersign_session::Environment;
 use countersign_workspace::remove_tree;
 
@@ -80,7 +80,8 @@ impl<'a> Slurm<'a> {
             line.strip_prefix("MaxArraySize")?.split_once('=')?.1.trim().parse().ok()
         });
         let size = size.unwrap_or(1000usize).max(1);
-        let whole = all_in(&dir).into_iter().rev().filter(|array| array.join(HEADER).exists());
+        let arrays: Vec<_> = ids_in(&dir).map(|id| dir.join(id.as_str())).collect();
+        let whole = arrays.into_iter().rev().filter(|array| array.join(HEADER).exists());
         Ok(Self {
             arrays: whole.map(Array::open).collect::<Result<_>>()?,
             environment,

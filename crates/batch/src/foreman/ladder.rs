@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use countersign_core::foreman::Briefing;
 use countersign_core::{Digest, ModelId, Result, RunId};
-use countersign_ledger::{Entry, Fold};
+use countersign_ledger::{Entry, Fold, Snapshots, Storage};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -160,7 +160,7 @@ impl Standing {
     }
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Ladder {
     pub(super) standings: BTreeMap<ModelId, Standing>,
     /// The incidents that are not judged, by their entries.
@@ -212,6 +212,13 @@ impl Ladder {
 
 impl Fold for Ladder {
     type Event = Event;
+
+    const STORAGE: Storage<Self> = Storage::Shared(Snapshots::JSON);
+
+    /// An exam's calls are kept as blobs, but no entry names them.
+    fn blobs(_: &Event) -> Vec<Digest> {
+        Vec::new()
+    }
 
     fn apply(&mut self, Entry { seq, event, .. }: &Entry<Event>) -> Result<()> {
         match event {

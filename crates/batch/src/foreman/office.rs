@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::registry::{Kind, Model, Privacy, Registry};
 use countersign_core::text::{list, name};
 use countersign_core::{Code, Digest, Error, ModelId, Result};
-use countersign_files::private_dir;
-use countersign_ledger::{Folded, LEDGER, Ledger};
+use countersign_ledger::{LEDGER, Record};
 use countersign_models::FOREMAN_PROMPT;
 use countersign_session::{Session, new_id};
 use serde_json::json;
@@ -65,15 +64,18 @@ impl Foremen<'_> {
         })
     }
 
-    pub(super) fn open(&self) -> Result<Folded<Ladder>> {
-        let (path, keys) = (self.dir.join(LEDGER), &self.session.keys);
-        if !path.exists() {
-            private_dir(&self.dir)?;
-            let created = Ledger::create(&path, new_id()?.as_str(), keys, &Event::LadderBegun);
+    pub(super) fn open(&self) -> Result<Record<Ladder>> {
+        let keys = &self.session.keys;
+        let ledger = self.dir.join(LEDGER);
+        if !ledger.exists() {
+            let created =
+                Record::<Ladder>::create(&self.dir, &new_id()?, keys, &Event::LadderBegun);
             // Another process may have been first.
-            created.map(drop).or_else(|error| if path.exists() { Ok(()) } else { Err(error) })?;
+            if !ledger.exists() {
+                created?;
+            }
         }
-        Folded::open(&path, keys)
+        Record::open(&self.dir, keys)
     }
 
     /// Of all that shapes its answers, but for the weights, which each call's receipt names.
@@ -102,7 +104,7 @@ impl Foremen<'_> {
     /// `served` by another model.
     pub(super) fn current(
         &self,
-        ladder: &mut Folded<Ladder>,
+        ladder: &mut Record<Ladder>,
         model: &Model,
         served: Option<&[String]>,
     ) -> Result<Standing> {

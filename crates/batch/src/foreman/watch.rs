@@ -9,7 +9,7 @@ use countersign_core::packet::{Packet, Purpose};
 use countersign_core::registry::Model;
 use countersign_core::text::{list, name, shorten};
 use countersign_core::{Code, Digest, Error, Result};
-use countersign_ledger::Folded;
+use countersign_ledger::Record;
 use countersign_session::Progress;
 use countersign_session::calls::{CallResult, RetryPolicy};
 use jiff::Timestamp;
@@ -51,7 +51,7 @@ struct Question {
 pub(crate) struct Watch<'a> {
     foremen: &'a Foremen<'a>,
     model: Model,
-    ladder: Folded<Ladder>,
+    ladder: Record<Ladder>,
     /// The step at the start, which it cannot rise above, and the step now.
     ceiling: Step,
     step: Step,

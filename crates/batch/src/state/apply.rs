@@ -1,8 +1,8 @@
 //! What each entry does to the state.
 
 use countersign_core::text::{shorten, tail};
-use countersign_core::{Code, Error, Result};
-use countersign_ledger::{Entry, Fold};
+use countersign_core::{Code, Digest, Error, Result};
+use countersign_ledger::{Entry, Fold, Snapshots, Storage};
 use jiff::Timestamp;
 
 use super::job::Again;
@@ -31,6 +31,21 @@ fn out_of_place(what: &str) -> Error {
 
 impl Fold for State {
     type Event = Event;
+
+    const STORAGE: Storage<Self> = Storage::Shared(Snapshots::JSON);
+    const DAMAGED_BLOB_HINT: &str = "Restore it from a backup, or start a new campaign.";
+
+    fn blobs(event: &Event) -> Vec<Digest> {
+        match event {
+            Event::CampaignFrozen(plan) => {
+                let lines = plan.jobs.iter().filter_map(|job| job.lines.as_ref());
+                let sealed = plan.seal.iter().map(|seal| &seal.list);
+                lines.chain(sealed).chain([&plan.manifest_sha256]).cloned().collect()
+            }
+            Event::Called(call) => call.blobs().cloned().collect(),
+            _ => Vec::new(),
+        }
+    }
 
     fn apply(&mut self, Entry { seq, at, event }: &Entry<Event>) -> Result<()> {
         match event {

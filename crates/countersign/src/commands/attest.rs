@@ -4,9 +4,8 @@ use std::path::Path;
 
 use countersign_core::Result;
 use countersign_core::attestation::Party;
-use countersign_core::text::decode_lossy;
-use countersign_core::text::{in_words, name};
-use countersign_ledger::{PublicKey, find_run};
+use countersign_core::text::{decode_lossy, in_words, name};
+use countersign_ledger::{Index, PublicKey, RecordKind};
 use countersign_run::Run;
 use countersign_run::attested::{Attested, Claimed, check_attestation};
 use countersign_session::input::read_bounded;
@@ -48,7 +47,9 @@ pub(super) fn validate(global: &Global, args: &Validate) -> Result<Outcome> {
     let keys = args.public_key.iter().map(|file| read_keys(file, &keyless));
     let keys = keys.collect::<Result<Vec<_>>>()?.concat();
     let file = match args.which.name() {
-        Some(name) if !name.exists() => Some(find_run(&keyless.runs_dir, name)?),
+        Some(name) if !name.exists() => {
+            Some(Index::new(&keyless.runs_dir).find(RecordKind::Run, name)?)
+        }
         name => name.or(args.attestation.as_deref()).map(Path::to_owned),
     };
     let is_run = args.attestation.is_none() && file.as_ref().is_some_and(|file| file.is_dir());

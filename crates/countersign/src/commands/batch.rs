@@ -12,6 +12,7 @@ use countersign_batch::{
 };
 use countersign_core::text::{name, tail};
 use countersign_core::{Code, Error, IoContext, KEY_VARIABLE, Result, verdict};
+use countersign_ledger::RecordKind;
 use countersign_run::Run;
 use countersign_run::setup::{preview_run, start_run};
 use countersign_session::jobs::own_program;
@@ -69,7 +70,9 @@ pub(super) fn run(config: &Config, args: BatchRun) -> Result<Outcome> {
     let choose = |id: Option<_>| foremen.choose(&config.registry_with(id)?, id);
     let named = args.foreman.as_ref().map(|id| choose(id.as_ref())).transpose()?;
     let dir = match &args.manifest {
-        Some(folder) if countersign_batch::is_campaign(folder) => find(config, Some(folder))?,
+        Some(folder) if RecordKind::of(folder) == RecordKind::Campaign => {
+            find(config, Some(folder))?
+        }
         Some(manifest) => Campaign::prepare(
             session,
             &launch(config, manifest, &args)?,

@@ -6,6 +6,7 @@ use countersign_core::graph::Step;
 use countersign_core::state::Status;
 use countersign_core::text::name;
 use countersign_core::{Error, Result};
+use countersign_ledger::RecordKind;
 use countersign_run::Run;
 use countersign_run::setup::{preview_run, start_run};
 use countersign_workflows::team::team_of;
@@ -15,7 +16,7 @@ use super::signals::take_leave_on_signals;
 use super::start::request;
 use super::steps::{Goal, report};
 use super::team;
-use super::work::{Kind, find_whole};
+use super::work::{find_whole, refuse_loop};
 use crate::args::{BatchRun, Resume, Start};
 use crate::config::Config;
 use crate::output::Outcome;
@@ -35,13 +36,14 @@ pub(super) fn run(config: &Config, args: Start) -> Result<Outcome> {
 pub(super) fn resume(config: &Config, args: &Resume) -> Result<Outcome> {
     let dir = find_whole(config, args.which.name())?;
     let dir = team_of(&dir).unwrap_or(dir);
-    match Kind::of(&dir) {
-        Kind::Run => resume_run(config, &dir, args),
-        Kind::Team => team::resume(config, &dir, args.limits.budget()),
-        Kind::Campaign => {
+    match RecordKind::of(&dir) {
+        RecordKind::Run => resume_run(config, &dir, args),
+        RecordKind::Team => team::resume(config, &dir, args.limits.budget()),
+        RecordKind::Campaign => {
             super::batch::run(config, BatchRun { dir: Some(dir), ..BatchRun::default() })
         }
-        Kind::Review => {
+        RecordKind::Loop => Err(refuse_loop(&dir)),
+        RecordKind::Review => {
             let message = format!("{} is a review, which cannot be resumed", dir.display());
             Err(Error::invalid(message, "Run `countersign review` on the document again."))
         }

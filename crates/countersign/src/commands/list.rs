@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use countersign_core::text::shorten;
-use countersign_run::records::{Catalog, Journal};
+use countersign_ledger::RecordKind;
+use countersign_run::records::Journal;
 use serde_json::json;
 
 use crate::args::List;
@@ -12,10 +13,11 @@ use crate::output::Outcome;
 use crate::summary::status_in_words;
 
 pub(super) fn list(config: &Config, args: &List) -> Outcome {
-    let catalog = Catalog(&config.session);
-    let dirs: Vec<PathBuf> = match args.all {
-        true => catalog.all().into_iter().take(args.limit).collect(),
-        false => catalog.here(&config.here, args.limit),
+    let index = config.session.index();
+    let dirs: Vec<PathBuf> = if args.all {
+        index.dirs(RecordKind::Run).take(args.limit).collect()
+    } else {
+        index.latest(RecordKind::Run, &config.here, args.limit)
     };
     let (mut runs, mut lines) = (Vec::new(), Vec::new());
     for dir in dirs {

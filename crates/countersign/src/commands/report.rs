@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_batch::Campaign;
 use countersign_core::{Error, IoContext, Result};
+use countersign_ledger::{Header, RecordKind};
 use countersign_report::markdown::{self, Layout};
 use countersign_report::{MARKER, Page, html};
 use countersign_run::records::validate_run;
@@ -12,7 +13,7 @@ use countersign_workflows::{review, team};
 use serde_json::json;
 
 use super::files::ensure_replaceable;
-use super::work::{Kind, find_whole};
+use super::work::{find_whole, refuse_loop};
 use crate::args::Report;
 use crate::campaign::quoted;
 use crate::config::{Config, usable};
@@ -28,9 +29,8 @@ fn find(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
     let campaign = Campaign::all(session, Some(&config.here)).next();
     let others = campaign.into_iter().chain(review::reviews_in(session, &config.here).next());
     let id = |dir: &PathBuf| {
-        countersign_ledger::first_event(dir)
-            .and_then(|it| it["id"].as_str().map(PathBuf::from))
-            .or(dir.file_name().map(PathBuf::from))
+        let recorded = Header::read(dir).and_then(|header| header.id);
+        recorded.or_else(|| dir.file_name()?.to_str()?.parse().ok())
     };
     others.chain(found.clone()).max_by_key(id).map_or(found, Ok)
 }
@@ -44,17 +44,18 @@ fn page(config: &Config, dir: &Path) -> Result<Page> {
             "`countersign status` shows where it stands.",
         )
     };
-    match Kind::of(dir) {
-        Kind::Run => pages::run::page(session, &validate_run(session, dir)?.0),
-        Kind::Review => {
+    match RecordKind::of(dir) {
+        RecordKind::Run => pages::run::page(session, &validate_run(session, dir)?.0),
+        RecordKind::Review => {
             let ended = review::validate(session, dir)?.1.ok_or_else(|| unended("review"))?;
             Ok(review::page(&ended.plan, &ended.outcome, &ended.fates))
         }
-        Kind::Team => {
+        RecordKind::Team => {
             let ended = team::validate(session, dir)?.1.ok_or_else(|| unended("team"))?;
             pages::team::page(session, dir, &ended)
         }
-        Kind::Campaign => pages::campaign::page(session, dir),
+        RecordKind::Loop => Err(refuse_loop(dir)),
+        RecordKind::Campaign => pages::campaign::page(session, dir),
     }
 }
 

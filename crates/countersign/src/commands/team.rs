@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::budget::Budget;
 use countersign_core::text::name;
 use countersign_core::{Code, Error, IoContext, Result};
+use countersign_ledger::RecordKind;
 use countersign_report::terminal::rows;
 use countersign_workflows::team::{
     self, Brief, Directions, Inventory, Request, Status, Team, team_of,
@@ -59,7 +60,9 @@ fn plainly(budget: Budget) -> Directions {
 
 /// One of its runs names a team too.
 fn find(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
-    let Some(name) = name else { return team::latest(&config.session, &config.here) };
+    let Some(name) = name else {
+        return config.session.index().find_latest(RecordKind::Team, &config.here);
+    };
     let dir = find_whole(config, Some(name))?;
     team_of(&dir).ok_or_else(|| {
         let message = format!("{} is not a team's", dir.display());

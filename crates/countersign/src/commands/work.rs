@@ -2,13 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use countersign_batch::{campaigns_dir, is_campaign};
-use countersign_core::Result;
-use countersign_ledger::{Validation, find_run};
+use countersign_core::{Error, Result};
+use countersign_ledger::{RecordKind, Validation};
 use countersign_run::Run;
-use countersign_run::records::{Catalog, Journal, validate_run};
-use countersign_workflows::review::{is_review, reviews_dir};
-use countersign_workflows::team::{is_team, team_of, teams_dir, verifier_dir};
+use countersign_run::records::{Journal, validate_run};
+use countersign_workflows::cycle;
+use countersign_workflows::team::{team_of, verifier_dir};
 use serde_json::{Value, json};
 
 use crate::args::Which;
@@ -17,55 +16,47 @@ use crate::output::{Outcome, extend};
 use crate::summary;
 use crate::view::View;
 
-/// Whose record a folder is.
-#[derive(Clone, Copy)]
-pub(super) enum Kind {
-    /// Or nobody's, which opening it as a run then reports.
-    Run,
-    Review,
-    Team,
-    Campaign,
-}
-
-impl Kind {
-    pub(super) fn of(dir: &Path) -> Self {
-        match dir {
-            _ if is_team(dir) => Self::Team,
-            _ if is_campaign(dir) => Self::Campaign,
-            _ if is_review(dir) => Self::Review,
-            _ => Self::Run,
-        }
-    }
-}
-
 /// A team stands for the run of its verifier.
 pub(super) fn find(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
-    if name.is_none() {
-        return Catalog(&config.session).find(None, &config.here);
+    match name {
+        Some(_) => result_of(config, find_whole(config, name)?),
+        None => config.session.index().find_latest(RecordKind::Run, &config.here),
     }
-    result_of(config, find_whole(config, name)?)
 }
 
 pub(super) fn result_of(config: &Config, dir: PathBuf) -> Result<PathBuf> {
-    if is_team(&dir) { verifier_dir(&config.session, &dir) } else { Ok(dir) }
+    match RecordKind::of(&dir) {
+        RecordKind::Team => verifier_dir(&config.session, &dir),
+        _ => Ok(dir),
+    }
 }
 
-/// A run, a review, a team or a campaign. With no name, a team's run stands for the team.
+/// The folder of a record of any kind. With no name, it is the latest run here, or that run's team.
 pub(super) fn find_whole(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
-    let session = &config.session;
-    let others = [reviews_dir(session), teams_dir(session), campaigns_dir(session)];
-    let another = || others.iter().find_map(|parent| find_run(parent, name?).ok());
-    let dir = Catalog(session).find(name, &config.here).or_else(|error| another().ok_or(error))?;
-    Ok(team_of(&dir).filter(|_| name.is_none()).unwrap_or(dir))
+    let index = config.session.index();
+    if let Some(name) = name {
+        return index.find_any(name);
+    }
+    let run = index.find_latest(RecordKind::Run, &config.here)?;
+    Ok(team_of(&run).unwrap_or(run))
+}
+
+/// The refusal of a command that does not take a loop's record.
+pub(super) fn refuse_loop(dir: &Path) -> Error {
+    Error::invalid(
+        format!("{} is a loop's record, which only `validate` takes", dir.display()),
+        "Each cycle has a run of its own, which `countersign list` shows.",
+    )
 }
 
 pub(super) fn status(config: &Config, which: &Which) -> Result<Outcome> {
     let dir = find_whole(config, which.name())?;
-    match Kind::of(&dir) {
-        Kind::Run => run_status(config, &dir),
-        Kind::Review => super::review::status(config, &dir),
-        Kind::Team => super::team::status(config, &dir),
-        Kind::Campaign => super::batch::status(config, Some(&dir)),
+    match RecordKind::of(&dir) {
+        RecordKind::Run => run_status(config, &dir),
+        RecordKind::Review => super::review::status(config, &dir),
+        RecordKind::Team => super::team::status(config, &dir),
+        RecordKind::Campaign => super::batch::status(config, Some(&dir)),
+        RecordKind::Loop => Err(refuse_loop(&dir)),
     }
 }
 
@@ -84,8 +75,8 @@ fn run_status(config: &Config, dir: &Path) -> Result<Outcome> {
 
 pub(super) fn validate(config: &Config, which: &Which) -> Result<Outcome> {
     let dir = find_whole(config, which.name())?;
-    match Kind::of(&dir) {
-        Kind::Run => {
+    match RecordKind::of(&dir) {
+        RecordKind::Run => {
             let (journal, checked) = validate_run(&config.session, &dir)?;
             let state = journal.state();
             let blockers = state.blockers();
@@ -98,9 +89,14 @@ pub(super) fn validate(config: &Config, which: &Which) -> Result<Outcome> {
             let facts = json!({"run": run, "status": state.status(), "blockers": blockers});
             Ok(intact(&what, &status, &dir, facts, &checked))
         }
-        Kind::Review => super::review::validate(config, &dir),
-        Kind::Team => super::team::validate(config, &dir),
-        Kind::Campaign => super::batch::validate(config, &dir),
+        RecordKind::Review => super::review::validate(config, &dir),
+        RecordKind::Team => super::team::validate(config, &dir),
+        RecordKind::Campaign => super::batch::validate(config, &dir),
+        RecordKind::Loop => {
+            let found = cycle::validate(&config.session, &dir)?;
+            let facts = json!({"loop": found.id, "cycles": found.cycles});
+            Ok(intact(&format!("loop {}", found.id), "OPEN", &dir, facts, &found.validation))
+        }
     }
 }
 

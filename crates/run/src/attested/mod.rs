@@ -17,7 +17,7 @@ use countersign_session::input::read_bounded;
 use countersign_workspace::{Commits, Git, NOTES_REF, Pointer};
 
 use crate::attested::base::{Coverage, base_branch};
-use crate::records::views::ATTESTATION;
+use crate::records::fold::ATTESTATION;
 
 /// What someone says has been attested.
 pub struct Claimed<'a> {

@@ -8,7 +8,7 @@ use countersign_core::graph::Step;
 use countersign_core::state::Status;
 use countersign_core::{IoContext, Result};
 use countersign_files::private_dir;
-use countersign_ledger::{LEDGER, try_lock};
+use countersign_ledger::{LEDGER, RecordKind, try_lock};
 use countersign_session::Session;
 use countersign_session::folders::{COPY, entries, store_dir};
 use countersign_session::jobs::Jobs;
@@ -17,7 +17,6 @@ use countersign_workspace::remove_tree;
 use serde::Serialize;
 
 use crate::check::BASES;
-use crate::records::catalog::Catalog;
 use crate::records::journal::Journal;
 use crate::workspace::{READY, REVIEW, RunWorkspace};
 
@@ -86,7 +85,7 @@ pub fn collect_garbage(session: &Session, sweep: Sweep) -> Result<Collection> {
     let labelled = entries(work_dir)
         .filter_map(|copies| fs::read_to_string(copies.join(LABEL)).ok())
         .map(PathBuf::from);
-    for dir in labelled.chain(Catalog(session).all()).collect::<BTreeSet<_>>() {
+    for dir in labelled.chain(session.index().dirs(RecordKind::Run)).collect::<BTreeSet<_>>() {
         let Some(id) = dir.file_name().and_then(|name| name.to_str()?.parse().ok()) else {
             continue;
         };

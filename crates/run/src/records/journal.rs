@@ -1,93 +1,97 @@
-//! A run's folder: its ledger, the state that it folds to, its blobs and its readable files.
+//! A run's [`Record`], with what only a run has: a git store, documents, and events that follow
+//! from others by themselves.
+//!
+//! Documents are both in the ledger and blobs, since the fold needs their contents. Their digests
+//! are of the stored bytes, which stay the same when a later release adds a field.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use countersign_core::contract::Setup;
 use countersign_core::event::{Event, Hashed};
 use countersign_core::state::State;
-use countersign_core::{BlobStore, Code, Digest, Error, Result, text};
-use countersign_ledger::{
-    BlobDir, Blobs, Entry, Key, Keyring, LEDGER, Ledger, Views, anothers, blobs, ensure_own, leak,
-    try_lock,
-};
+use countersign_core::{BlobStore, Code, Digest, Result, text};
+use countersign_ledger::{Entry, Keyring, Record, Validation, leak, lock, try_lock};
 use countersign_session::folders::store_dir;
 use countersign_session::{Progress, Session};
 use serde::Serialize;
 
-use crate::records::views::{RESERVED, note_files};
+use super::fold::RunFold;
 
-pub struct Journal {
-    pub(crate) dir: PathBuf,
-    pub(crate) ledger: Ledger,
-    pub(crate) blobs: Blobs,
-    pub(crate) views: Views,
-    entries: Vec<Entry<Event>>,
-    state: State,
-    key: Key,
-}
+/// The verified record of one run. Only one that was opened with its lock can be added to.
+pub struct Journal(Record<RunFold>);
 
 impl Journal {
-    pub(crate) fn create(dir: &Path, keys: &Keyring, setup: Setup) -> Result<Self> {
+    /// Starts the ledger in the run's folder, of which the caller holds the `lock`.
+    pub(crate) fn create(dir: &Path, keys: &Keyring, setup: Setup, lock: File) -> Result<Self> {
         let id = setup.run.clone();
-        Ledger::create(&dir.join(LEDGER), id.as_str(), keys, &Event::Started(Box::new(setup)))?;
-        Self::open(dir, keys)
+        Record::<RunFold>::create(dir, &id, keys, &Event::Started(Box::new(setup)))?;
+        Self::new(Record::open_with_lock(dir, keys, lock)?)
     }
 
-    /// Verifies the ledger and judges every event in it again. It writes nothing.
+    /// Verifies the ledger and judges every event in it again. Nothing is written.
     pub fn open(dir: &Path, keys: &Keyring) -> Result<Self> {
-        let (mut state, mut entries, mut views) = (None::<State>, Vec::new(), Views::default());
-        let ledger = Ledger::open(&dir.join(LEDGER), keys, |entry: Entry<Event>| {
-            let next = match (state.take(), &entry.event) {
-                (None, Event::Started(setup)) => State::start((**setup).clone()),
-                (Some(state), event) => state.after(event),
-                (None, _) => Err(Error::invalid("it does not start a run", "Name a run's folder.")),
-            };
-            state = Some(next.map_err(|error| Error { code: Code::Tampered, ..error })?);
-            note_files(&mut views, &entry.event);
-            entries.push(entry);
-            Ok(())
-        })?;
-        ensure_own(dir, &ledger)?;
-        let state = state.filter(|state| state.setup().run.as_str() == ledger.id());
-        let state = state.ok_or_else(|| anothers(dir, &ledger))?;
-        let (dir, blobs) = (dir.to_owned(), blobs(dir));
-        Ok(Self { dir, ledger, blobs, views, entries, state, key: keys.key().clone() })
+        Self::new(Record::open(dir, keys)?)
     }
 
-    /// Like [`open`](Self::open), and unless another command is driving the run, writes any
-    /// missing files again and refuses edited ones.
+    /// Opens the record to drive the run. It writes any missing files again, and refuses
+    /// edited ones.
+    pub(crate) fn open_locked(dir: &Path, keys: &Keyring) -> Result<Self> {
+        let journal = Self::new(Record::open_with_lock(dir, keys, lock(dir)?)?)?;
+        journal.0.restore_views()?;
+        Ok(journal)
+    }
+
+    /// Opens the record to show it. Unless another command is driving the run, it writes any
+    /// missing files again, and refuses edited ones.
     pub fn inspect(dir: &Path, keys: &Keyring) -> Result<Self> {
         let lock = try_lock(dir);
         let journal = Self::open(dir, keys)?;
-        if lock.is_ok() {
-            journal.restore_views()?;
+        match &lock {
+            Ok(_) => journal.0.restore_views()?,
+            Err(error) => tracing::debug!(%error, "the run's files are not checked"),
         }
         Ok(journal)
     }
 
-    pub(crate) fn restore_views(&self) -> Result<()> {
-        self.views.rebuild(&self.dir, &self.blobs)?;
-        self.views.check(&self.dir, RESERVED)
+    /// Verifies the ledger, the readable files and the blobs.
+    pub(super) fn validate(dir: &Path, keys: &Keyring) -> Result<(Self, Validation)> {
+        let (record, validation) = Record::validate(dir, keys)?;
+        Ok((Self::new(record)?, validation))
+    }
+
+    fn new(record: Record<RunFold>) -> Result<Self> {
+        record.ensure_id(&record.state().state().setup().run)?;
+        Ok(Self(record))
     }
 
     pub fn dir(&self) -> &Path {
-        &self.dir
+        self.0.dir()
     }
 
     pub fn state(&self) -> &State {
-        &self.state
+        self.0.state().state()
     }
 
     pub fn entries(&self) -> &[Entry<Event>] {
-        &self.entries
+        self.0.entries()
+    }
+
+    /// The digest of the ledger's last entry.
+    pub fn head(&self) -> Option<&Digest> {
+        self.0.head()
     }
 
     /// The git directory that holds the base and every attempt.
     pub fn store_dir(&self) -> PathBuf {
-        store_dir(&self.dir)
+        store_dir(self.dir())
     }
 
-    /// Stores a document as the file that the run folder will show.
+    pub(super) fn blob_path(&self, digest: &Digest) -> PathBuf {
+        self.0.blob_dir().path(digest)
+    }
+
+    /// Stores a document as the file that the run's folder will show.
     pub(crate) fn file<T: Serialize>(&self, what: &str, document: T) -> Result<Box<Hashed<T>>> {
         let sha256 = self.put(what, text::document(&document).as_bytes())?;
         Ok(Box::new(Hashed { sha256, document }))
@@ -95,36 +99,37 @@ impl Journal {
 
     /// Appends `event`, with the events that follow from it by themselves, as one group.
     pub(crate) fn record(&mut self, session: &Session, event: Event) -> Result<()> {
-        if self.key.detector()(text::document(&event).as_bytes()) {
-            return Err(leak("what was about to be recorded"));
+        let first_new = self.entries().len();
+        // The state after each new event but the last, which the record itself will have.
+        let mut states_between = Vec::new();
+        let appended = self.0.append(|group| {
+            group.add(event)?;
+            while let Some(next) = group.state().state().automatic() {
+                states_between.push(group.state().state().clone());
+                group.add(next)?;
+            }
+            Ok(())
+        });
+        let states = states_between.iter().chain([self.state()]);
+        for (entry, state) in self.entries()[first_new..].iter().zip(states) {
+            (session.environment.progress)(Progress::Recorded(&entry.event, state));
         }
-        let (mut events, mut states) = (Vec::new(), Vec::<State>::new());
-        let mut next = Some(event);
-        while let Some(event) = next {
-            let state = states.last().unwrap_or(&self.state).clone().after(&event)?;
-            next = state.automatic();
-            events.push(event);
-            states.push(state);
+        match appended {
+            // A run records the message of this error as the place where the key was found.
+            Err(error) if error.code == Code::KeyLeaked => {
+                Err(leak("what was about to be recorded"))
+            }
+            result => result,
         }
-        let written = self.ledger.append(&events, |_| {
-            Err(Error::new(Code::RunBusy, "another command added it meanwhile", "Try again."))
-        })?;
-        for ((event, state), Entry { seq, at, .. }) in events.into_iter().zip(states).zip(written) {
-            (session.environment.progress)(Progress::Recorded(&event, &state));
-            note_files(&mut self.views, &event);
-            self.entries.push(Entry { seq, at, event });
-            self.state = state;
-        }
-        self.views.rebuild(&self.dir, &self.blobs)
     }
 }
 
 impl BlobStore for Journal {
     fn put(&self, what: &str, bytes: &[u8]) -> Result<Digest> {
-        BlobDir(&self.dir, &self.key).put(what, bytes)
+        self.0.put(what, bytes)
     }
 
     fn get(&self, digest: &Digest) -> Result<Vec<u8>> {
-        self.blobs.get(digest)
+        self.0.get(digest)
     }
 }

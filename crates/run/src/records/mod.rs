@@ -1,14 +1,12 @@
-//! What a run keeps: its ledger and files, how runs are found and validated, and what can be removed.
+//! What a run keeps: its ledger and files, how they are validated, and what can be removed.
 
-pub(crate) mod catalog;
+pub(crate) mod fold;
 pub(crate) mod gc;
 pub(crate) mod journal;
-pub(crate) mod projects;
 pub(crate) mod repeats;
 pub(crate) mod validate;
-pub(crate) mod views;
+pub(crate) mod worker_records;
 
-pub use catalog::Catalog;
 pub use gc::{Collection, Sweep, collect_garbage};
 pub use journal::Journal;
 pub use repeats::{EarlierAction, earlier_actions};

@@ -1,24 +1,24 @@
 //! Checks every receipt of a run again. It changes nothing.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use countersign_core::event::{Event, Hashed};
 use countersign_core::gate::{GateReport, GateType};
-use countersign_core::{Code, Digest, Error, Result};
+use countersign_core::{BlobStore, Code, Digest, Error, Result};
 use countersign_gates::manifest;
-use countersign_ledger::{Validation, lock};
+use countersign_ledger::Validation;
 use countersign_session::Session;
 use countersign_workspace::branch_tip;
 use serde::de::DeserializeOwned;
 
 use crate::records::journal::Journal;
-use crate::records::views::RESERVED;
 use crate::workspace::RunWorkspace;
 
+/// The result of checking a run's git store against its ledger.
 pub(crate) enum Trees {
-    /// With a note on what is odd without being wrong.
+    /// The store is sound. There may be a note on what is odd without being wrong.
     Sound(Option<String>),
+    /// The check could not be made, for this reason.
     Unchecked(String),
 }
 
@@ -26,74 +26,43 @@ fn mismatch(message: String) -> Error {
     Error::new(Code::Tampered, message, "This run's evidence cannot be trusted. Start a new run.")
 }
 
+/// Checks a run's record as any other, and then its documents and its git store.
 pub fn validate_run(session: &Session, dir: &Path) -> Result<(Journal, Validation)> {
-    // Opening checks the signatures, the chain and the head, and judges every step again.
-    let mut journal = Journal::open(dir, &session.keys)?;
-    if journal.views.check(dir, RESERVED).is_err() {
-        // A command that drives the run may have written a file since the ledger was read.
-        let _lock = lock(dir)?;
-        journal = Journal::open(dir, &session.keys)?;
-        journal.views.check(dir, RESERVED)?;
+    let (journal, mut validation) = Journal::validate(dir, &session.keys)?;
+    for entry in journal.entries() {
+        match &entry.event {
+            Event::Planned(contract) => check_document(&journal, contract)?,
+            Event::Gated(report) => check_document(&journal, report)?,
+            Event::Signed(verdict) => check_document(&journal, verdict)?,
+            _ => {}
+        }
     }
-    let blobs = journal.check_blobs()?;
-    let notes = match journal.check_trees(session)? {
-        Trees::Sound(note) => Vec::from_iter(note),
-        Trees::Unchecked(why) => vec![why],
-    };
-    let validation = Validation::of(&journal.ledger, journal.entries().len(), blobs, notes);
+    match journal.check_trees(session)? {
+        Trees::Sound(note) => validation.prepend_notes(note),
+        Trees::Unchecked(why) => validation.prepend_notes([why]),
+    }
     Ok((journal, validation))
 }
 
+/// Checks that a document's blob says what the ledger's copy of it does.
+fn check_document<T>(journal: &Journal, hashed: &Hashed<T>) -> Result<()>
+where
+    T: DeserializeOwned + PartialEq,
+{
+    let stored = serde_json::from_slice::<T>(&journal.get(&hashed.sha256)?);
+    if stored.is_ok_and(|stored| stored == hashed.document) {
+        return Ok(());
+    }
+    let path = journal.blob_path(&hashed.sha256);
+    Err(mismatch(format!("{} is not the ledger's document", path.display())))
+}
+
 impl Journal {
-    fn check_filed<'a, T: DeserializeOwned + PartialEq>(
-        &self,
-        filed: &'a Hashed<T>,
-    ) -> Result<&'a Digest> {
-        let stored = serde_json::from_slice::<T>(&self.blobs.get(&filed.sha256)?);
-        if stored.is_ok_and(|stored| stored == filed.document) {
-            return Ok(&filed.sha256);
-        }
-        Err(mismatch(format!(
-            "{} is not the ledger's document",
-            self.blobs.path(&filed.sha256).display()
-        )))
-    }
-
-    /// Gives how many blobs the ledger refers to.
-    fn check_blobs(&self) -> Result<usize> {
-        let mut digests = BTreeSet::new();
-        for entry in self.entries() {
-            match &entry.event {
-                Event::Started(setup) => {
-                    digests.extend(setup.baseline.results.iter().chain(setup.held_out.values()))
-                }
-                Event::Called(call) => digests.extend(call.blobs()),
-                Event::Dispatched(sent) => digests.extend([&sent.prompt]),
-                Event::Planned(contract) => digests.extend([self.check_filed(contract)?]),
-                Event::Signed(verdict) => digests.extend([self.check_filed(verdict)?]),
-                Event::Gated(report) => {
-                    digests
-                        .extend([self.check_filed(report)?, &report.document.change.diff_sha256]);
-                    digests.extend(
-                        report.document.evidence().filter_map(|(_, seen)| seen.blob.as_ref()),
-                    );
-                    digests.extend(report.document.images.iter().map(|image| &image.sha256));
-                    digests.extend(report.document.dry_run.iter().map(|dry_run| &dry_run.log));
-                }
-                Event::Landed(landing) => digests.extend(&landing.attestation),
-                Event::ActionEnded(performance) => digests.extend([&performance.log]),
-                _ => {}
-            }
-        }
-        digests.iter().try_for_each(|digest| self.blobs.get(digest).map(drop))?;
-        Ok(digests.len())
-    }
-
     /// Checks that the store still holds the files that the gates hashed, and the commit that
     /// was landed.
     pub(crate) fn check_trees(&self, session: &Session) -> Result<Trees> {
         let (state, setup) = (self.state(), self.state().setup());
-        let store = RunWorkspace::of_run(session, setup, &self.dir)?.store;
+        let store = RunWorkspace::of_run(session, setup, self.dir())?.store;
         if !self.store_dir().exists() {
             return Err(mismatch(format!("{} is missing", self.store_dir().display())));
         }

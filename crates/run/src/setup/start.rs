@@ -26,8 +26,8 @@ use countersign_workspace::{
     refuse_unfinished_operation, remove_tree,
 };
 
-use crate::records::catalog::Catalog;
 use crate::records::journal::Journal;
+use crate::records::worker_records::worker_records;
 use crate::run::Run;
 use crate::setup::advice;
 use crate::setup::leaks::find_key;
@@ -149,7 +149,7 @@ pub(crate) fn facts(session: &Session, registry: &Registry, current: Option<&Pat
     let obstacles =
         registry.models.iter().filter_map(|m| Some((m.id.clone(), models.obstacle(m)?)));
     let workers = registry.models.iter().filter(|model| model.has_role(Role::Worker)).count();
-    let records = if workers > 1 { Catalog(session).records(current) } else { BTreeMap::new() };
+    let records = if workers > 1 { worker_records(session, current) } else { BTreeMap::new() };
     Facts { unavailable: obstacles.collect(), records }
 }
 
@@ -157,7 +157,7 @@ pub(crate) fn facts(session: &Session, registry: &Registry, current: Option<&Pat
 pub fn facts_with_records(session: &Session, registry: &Registry) -> Facts {
     let facts = facts(session, registry, None);
     if facts.records.is_empty() {
-        Facts { records: Catalog(session).records(None), ..facts }
+        Facts { records: worker_records(session, None), ..facts }
     } else {
         facts
     }
@@ -286,12 +286,12 @@ fn open_run<'a>(session: &'a Session, mut setup: Setup, dir: &Path, lock: File) 
     if setup.task.terms.action.is_some() {
         session.keys.expect_action(setup.run.as_str())?;
     }
-    let journal = Journal::create(dir, &session.keys, setup)?;
+    let journal = Journal::create(dir, &session.keys, setup, lock)?;
     (session.environment.progress)(Progress::Recorded(
         &journal.entries()[0].event,
         journal.state(),
     ));
-    let mut run = Run::new(session, journal, lock)?;
+    let mut run = Run::new(session, journal)?;
     if let Some(place) = leaked {
         run.record_leak(place).and_then(|()| run.end_if_untried())?;
     }

@@ -25,7 +25,7 @@ impl Run<'_> {
             let digest = change.new.as_ref().map(|_| Digest::of(changes.contents(&change.new)));
             (change.full_path.display().to_string(), digest)
         });
-        let head = self.journal.ledger.head().cloned();
+        let head = self.journal.head().cloned();
         let tree_before_tick = match &self.setup.base.head {
             Some(parent) if self.setup.is_slice => Some(self.workspace.store.tree_of(parent)?),
             _ => None,
@@ -62,7 +62,7 @@ impl Run<'_> {
         };
         let (commit, tree) = (commits.resolve(commit.unwrap_or(own))?, &pass.subject().tree);
         has_tree(&commits, &commit, tree)?;
-        let attestation = self.journal.blobs.get(blob)?;
+        let attestation = self.journal.get(blob)?;
         [&commit, tree]
             .into_iter()
             .try_for_each(|object| commits.set_note(object, &attestation))?;

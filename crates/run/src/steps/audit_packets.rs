@@ -1,10 +1,10 @@
 //! Writes the packets of an audit, in as many parts as the model's context calls for.
 
-use countersign_core::Result;
 use countersign_core::finding::Integrity;
 use countersign_core::input::over_limit;
 use countersign_core::packet::{AuditBody, Body, EvidenceDetail, Packet};
 use countersign_core::registry::Model;
+use countersign_core::{BlobStore, Result};
 use countersign_models::ContextWindow;
 
 use crate::run::Run;
@@ -28,7 +28,7 @@ impl Run<'_> {
     /// Together the parts show the whole change, and each fits the context of `model`.
     pub(crate) fn audit_parts(&self, model: &Model) -> Result<Vec<AuditPart>> {
         let report = self.state().case()?.report;
-        let diff = self.journal.blobs.get(&report.change.diff_sha256)?;
+        let diff = self.journal.get(&report.change.diff_sha256)?;
         let diff = String::from_utf8_lossy(&diff);
         let research = report.research.clone().unwrap_or_default();
         let models = self.session.models();
@@ -36,7 +36,7 @@ impl Run<'_> {
         let mut pictures = Vec::new();
         let mut pictures_per_part = 1;
         for image in &report.images {
-            let file = self.journal.blobs.get(&image.sha256)?;
+            let file = self.journal.get(&image.sha256)?;
             let sight = models.sight(model)?;
             pictures_per_part = sight.per_call;
             pictures.extend(countersign_gates::pictures(image, &file, &sight, limits)?);

@@ -13,7 +13,7 @@ use std::time::Duration;
 use countersign_core::text::{document, excerpt, list};
 use countersign_core::{Code, Error, FORMAT, IoContext, KEY_VARIABLE, Result, RunId};
 use countersign_files::{private_dir, write_atomically};
-use countersign_ledger::all_in;
+use countersign_ledger::ids_in;
 use serde::{Deserialize, Serialize};
 
 use crate::ids::new_id;
@@ -166,9 +166,7 @@ impl Jobs<'_> {
     }
 
     fn ids(&self) -> impl Iterator<Item = RunId> + use<> {
-        all_in(&self.0.jobs_dir)
-            .into_iter()
-            .filter_map(|dir| dir.file_name()?.to_str()?.parse().ok())
+        ids_in(&self.0.jobs_dir)
     }
 
     pub fn ended(&self) -> impl Iterator<Item = PathBuf> {

@@ -2,71 +2,50 @@
 
 use std::fs::{self, OpenOptions};
 use std::io::Write;
-use std::path::PathBuf;
 
-use countersign_core::{Digest, Error, IoContext, Result};
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use countersign_core::{Error, IoContext, Result};
+use countersign_run::Run;
 
 use super::backlog::Entry;
 use super::evidence::make_folder_for;
+use super::history_line::Line;
 use super::published::Freshness;
+use super::record::{self, LoopEvent};
 use super::{ExitReason, Loop};
 
-#[derive(Serialize, Deserialize)]
-pub(super) struct Line {
-    pub(super) schema_version: u32,
-    pub(super) at: Timestamp,
-    pub(super) slice_id: String,
-    /// Of the entry's text.
-    pub(super) entry_sha256: Digest,
-    /// Unset where a person has put the entry back.
-    pub(super) exit_reason: Option<ExitReason>,
-    /// Set if the entry itself is to blame, and not an outage or a kill switch.
-    pub(super) failure: Option<String>,
-    pub(super) oracle_unreliable: bool,
-    /// The folder of the cycle's run, if that waits for a person's word on a flag.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) waiting_run: Option<PathBuf>,
-}
-
-impl Line {
-    pub(super) fn about(entry: &Entry) -> Self {
-        let (slice_id, entry_sha256) = (entry.id.clone(), entry.fingerprint());
-        Self {
-            schema_version: 1,
-            at: Timestamp::now(),
-            slice_id,
-            entry_sha256,
-            exit_reason: None,
-            failure: None,
-            oracle_unreliable: false,
-            waiting_run: None,
-        }
-    }
-}
-
 impl Loop<'_> {
+    /// Our lines of the history file, from the first.
     pub(super) fn history(&self) -> Vec<Line> {
-        let bytes = fs::read(&self.policy.history).unwrap_or_default();
-        bytes
-            .split(|byte| *byte == b'\n')
-            .filter_map(|line| serde_json::from_slice(line).ok())
-            .collect()
+        let bytes = fs::read(&self.policy.history).unwrap_or_else(|error| {
+            tracing::debug!(path = %self.policy.history.display(), %error, "no history is read");
+            Vec::new()
+        });
+        let lines = bytes.split(|byte| *byte == b'\n');
+        lines.filter_map(|line| serde_json::from_slice(line).ok()).collect()
     }
 
-    pub(super) fn remember(&self, line: &Line) -> Result<()> {
+    /// Adds how the cycle of `run` has ended to the history file and to the signed record.
+    pub(super) fn remember_cycle(&self, line: Line, run: &Run) -> Result<()> {
+        self.append_history(&line)?;
+        let event = LoopEvent::CycleEnded {
+            history: line,
+            run: run.state().setup().run.clone(),
+            run_head: run.journal().head().cloned(),
+        };
+        record::append(self.session, &self.policy.source.artifact_root(), event);
+        Ok(())
+    }
+
+    fn append_history(&self, line: &Line) -> Result<()> {
         let path = &self.policy.history;
         make_folder_for(path)?;
-        let is_torn =
-            fs::read(path).is_ok_and(|bytes| bytes.last().is_some_and(|last| *last != b'\n'));
-        let text = format!("{}{}\n", if is_torn { "\n" } else { "" }, serde_json::json!(line));
-        OpenOptions::new()
-            .create(true)
-            .append(true)
-            .open(path)
-            .and_then(|mut file| file.write_all(text.as_bytes()))
-            .at("write", path)
+        let mut text = format!("{}\n", serde_json::json!(line));
+        // A crash, or another program, may have left a line without its end.
+        if fs::read(path).is_ok_and(|bytes| bytes.last().is_some_and(|last| *last != b'\n')) {
+            text.insert(0, '\n');
+        }
+        let mut file = OpenOptions::new().create(true).append(true).open(path).at("write", path)?;
+        file.write_all(text.as_bytes()).at("write", path)
     }
 
     /// Why the entry is set aside, if it is.
@@ -82,10 +61,15 @@ impl Loop<'_> {
             .collect();
         let last = failures.first()?;
         let is_for_the_operator = last.exit_reason == Some(ExitReason::ProtectedPath);
-        (is_for_the_operator || failures.len() >= self.policy.max_failures).then(|| {
-            let why = last.failure.as_deref().unwrap_or_default();
-            format!("set aside after {} failed cycle(s), until it is rewritten or `countersign loop retry {}`: {why}", failures.len(), entry.id)
-        })
+        if !is_for_the_operator && failures.len() < self.policy.max_failures {
+            return None;
+        }
+        Some(format!(
+            "set aside after {} failed cycle(s), until it is rewritten or `countersign loop retry {}`: {}",
+            failures.len(),
+            entry.id,
+            last.failure.as_deref().unwrap_or_default()
+        ))
     }
 
     /// Forgets an entry's failures.
@@ -98,6 +82,10 @@ impl Loop<'_> {
                 "`countersign loop preflight` lists those that are set aside.",
             )
         })?;
-        self.remember(&Line::about(entry))
+        let history = Line::about(entry);
+        self.append_history(&history)?;
+        let project = self.policy.source.artifact_root();
+        record::append(self.session, &project, LoopEvent::Retried { history });
+        Ok(())
     }
 }

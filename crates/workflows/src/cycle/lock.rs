@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use countersign_core::{IoContext, Result};
 use rustix::io::Errno;
-use rustix::process::{Pid, test_kill_process};
+use rustix::process::test_kill_process;
 use serde_json::{Value, json};
 
+use super::demerzel::lock_holder;
 use super::evidence::make_folder_for;
 
 const OLD: Duration = Duration::from_secs(90 * 60);
@@ -30,11 +31,7 @@ fn age(path: &Path) -> Option<Duration> {
 fn is_anothers(path: &Path) -> bool {
     let text = fs::read_to_string(path).unwrap_or_default();
     let said: Value = serde_json::from_str(&text).unwrap_or_default();
-    let pid = said["pid"]
-        .as_i64()
-        .or(said.as_i64())
-        .and_then(|pid| Pid::from_raw(i32::try_from(pid).ok()?.max(0)));
-    match pid {
+    match lock_holder(&said) {
         _ if text.is_empty() || said["flock"] == true => false,
         Some(pid) => test_kill_process(pid) != Err(Errno::SRCH),
         None => age(path).is_none_or(|age| age < OLD),

@@ -2,8 +2,10 @@
 
 mod backlog;
 mod commit;
+mod demerzel;
 mod evidence;
 mod history;
+mod history_line;
 mod lock;
 mod overseer;
 mod own_files;
@@ -11,6 +13,7 @@ mod policy;
 mod preflight;
 mod published;
 mod queue;
+mod record;
 mod review;
 mod slice;
 mod waiting;
@@ -25,10 +28,12 @@ use countersign_session::Session;
 use countersign_session::trust::{ProjectSettings, Use};
 use countersign_workspace::{Branches, Git, locate};
 
+pub use self::demerzel::Baseline;
 pub use self::evidence::{Dimension, Evidence, ExitReason, Refusal, Skipped};
 pub use self::overseer::{Mode, Report};
-pub use self::policy::{Baseline, Policy};
+pub use self::policy::Policy;
 pub use self::preflight::Preflight;
+pub use self::record::{ValidatedLoop, validate};
 
 pub struct Loop<'a> {
     session: &'a Session,

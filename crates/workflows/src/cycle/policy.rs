@@ -8,50 +8,14 @@ use countersign_core::cycle::LoopFile;
 use countersign_core::scope::{Scope, exactly};
 use countersign_core::task::{POLICY_FILE, TaskFile, stays_inside};
 use countersign_core::{Digest, Error, Result};
-use countersign_session::input::{read_input, resolve};
+use countersign_session::input::resolve;
 use countersign_session::{Progress, Session};
 use countersign_shell::{Purpose, strict_argv};
-use schemars::JsonSchema;
-use serde::Deserialize;
 
-const ALWAYS_PROTECTED: [&str; 5] =
-    [".github/workflows/**", ".env*", "policies/**", "constitutions/**", "personas/**"];
-const STOP: &str = ".STOP";
+use super::demerzel::{self, Baseline, STOP};
+
+const ALWAYS_PROTECTED: [&str; 2] = [".github/workflows/**", ".env*"];
 const MOST_LINES: usize = 600;
-
-/// Its other keys are ignored.
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Baseline {
-    schema_version: Option<u32>,
-    domain: Option<String>,
-    #[serde(rename = "_harness")]
-    harness: Harness,
-    scope_boundary: Boundary,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-struct Harness {
-    oracle_command: Option<CommandLine>,
-    kill_switches: Switches,
-    lock_file: Option<PathBuf>,
-    history_file: Option<PathBuf>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-struct Switches {
-    global: Option<PathBuf>,
-    per_domain: Option<PathBuf>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-struct Boundary {
-    allow_edit: Vec<String>,
-    protected_paths: Vec<String>,
-}
 
 pub struct Policy {
     pub(super) source: Source,
@@ -111,18 +75,12 @@ impl Policy {
         let patterns = patterns.collect();
         let place = |path: &PathBuf| resolve(path, &root, &environment.host);
         let baseline_file = written.baseline.as_ref().map(place);
-        let baseline = baseline_file
-            .as_ref()
-            .map(|file| read_input::<Baseline>(file, &environment.limits))
-            .transpose()?;
-        let Baseline { schema_version, domain, harness, scope_boundary } =
-            baseline.map(|(baseline, _)| baseline).unwrap_or_default();
-        if schema_version.is_some_and(|version| version != 1) {
-            return Err(Error::invalid(
-                "the baseline's `schema_version` is not 1",
-                "Upgrade Countersign.",
-            ));
-        }
+        let baseline = match &baseline_file {
+            Some(file) => Baseline::load(file, &environment.limits)?,
+            None => Baseline::default(),
+        };
+        let named_switches = baseline.kill_switches();
+        let Baseline { domain, harness, scope_boundary, .. } = baseline;
         let missing = |key: &str, example: &str| {
             Error::invalid(
                 format!("the loop has no `{key}`"),
@@ -158,19 +116,12 @@ impl Policy {
         }
 
         let domain = written.domain.or(domain);
-        let of_domain = domain
-            .iter()
-            .map(|name| Path::new("state/quality").join(name).join(STOP))
-            .chain(baseline_file.iter().map(|file| file.with_file_name(STOP)));
-        let switches = [source.root.join(STOP), STOP.into(), "state/.loop-halted".into()]
-            .into_iter()
-            .chain(of_domain);
-        let switches = switches
-            .chain(written.kill_switches)
-            .chain(harness.kill_switches.global)
-            .chain(harness.kill_switches.per_domain);
+        let mut switches = vec![source.root.join(STOP), STOP.into()];
+        switches.extend(demerzel::usual_switches(domain.as_deref(), baseline_file.as_deref()));
+        switches.extend(written.kill_switches);
+        switches.extend(named_switches);
         let (mut halt_files, mut stop_files): (Vec<_>, Vec<_>) =
-            switches.map(|path| place(&path)).partition(|path| path.ends_with("HALT-ALL"));
+            switches.iter().map(place).partition(|path| path.ends_with("HALT-ALL"));
         stop_files.sort();
         stop_files.dedup();
         halt_files.splice(
@@ -189,8 +140,9 @@ impl Policy {
             allow: anchored(allow),
             protect: anchored(
                 ALWAYS_PROTECTED
-                    .map(String::from)
                     .into_iter()
+                    .chain(demerzel::GOVERNANCE_FILES)
+                    .map(String::from)
                     .chain(written.protected_paths)
                     .chain(scope_boundary.protected_paths),
             ),

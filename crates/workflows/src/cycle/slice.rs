@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use super::ExitReason::*;
 use super::backlog::Entry;
 use super::evidence::{Vote, write_json};
-use super::history::Line;
+use super::history_line::Line;
 use super::lock::Lock;
 use super::preflight::locked;
 use super::published::Freshness;
@@ -131,7 +131,7 @@ impl Loop<'_> {
             }
             self.commit(&mut run, entry, queue, evidence)?;
         }
-        self.remember(&line(entry, run.state(), evidence, is_to_blame))
+        self.remember_cycle(line(entry, run.state(), evidence, is_to_blame), &run)
     }
 
     /// Looks at each attempt before it is tested, and for a kill switch before each step.

@@ -6,7 +6,7 @@ use countersign_run::records::Journal;
 
 use super::Loop;
 use super::backlog::Entry;
-use super::history::Line;
+use super::history_line::Line;
 
 pub(super) enum Waiting {
     /// Nobody has decided yet. The text says how to.

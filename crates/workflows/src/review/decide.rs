@@ -61,14 +61,14 @@ impl Review {
                 let before = self.book.put("the document", &file.bytes)?;
                 let after = self.book.put("the document", &bytes)?;
                 file.write(&bytes)?;
-                written.backup = Some(self.dir().join("blobs").join(before.as_str()));
+                written.backup = Some(self.book.blob_dir().path(&before));
                 self.expected = after.clone();
                 edit = Some(Rewrite { before, after });
             }
         }
         if !fates.is_empty() {
             self.fates.extend(fates.clone());
-            self.book.record(Event::Decided { fates, edit })?;
+            self.book.add(Event::Decided { fates, edit })?;
         }
         Ok(written)
     }

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use countersign_ledger::Record;
 use countersign_session::Session;
-use countersign_session::records::Logbook;
 
 use super::document::Document;
 use super::outcome::Finding;
@@ -23,7 +23,7 @@ impl History {
     pub(super) fn of(session: &Session, document: &Path, afresh: bool) -> Self {
         let (mut history, mut is_latest) = (Self::default(), true);
         for dir in reviews_in(session, document) {
-            let opened = Logbook::open(session, &dir).map_err(|error| {
+            let opened = Record::open(&dir, &session.keys).map_err(|error| {
                 history.notes.push(format!("An earlier review was passed over: {error}."));
             });
             let Some(Review { outcome, fates, .. }) = opened.ok().and_then(Review::of) else {

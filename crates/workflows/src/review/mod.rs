@@ -36,7 +36,7 @@ pub use self::errand::{ERRAND_COMMAND, PeerJob};
 pub use self::intake::Intake;
 pub use self::outcome::{Finding, Outcome, Route, Status};
 pub use self::peer::Peer;
-pub use self::record::{Fate, Review, is_review, reviews_dir, reviews_in, validate};
+pub use self::record::{Fate, Review, reviews_in, validate};
 pub use self::report::{disclosure, is_report, page};
 pub use self::wave::reap_peers;
 

@@ -1,14 +1,15 @@
-//! A review's ledger.
+//! A review's record: its events, the order in which they may come, and how reviews are found.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use countersign_core::identity::Call;
 use countersign_core::review::Lens;
-use countersign_core::{Code, Digest, Error, Result, RunId};
-use countersign_ledger::{all_in, first_event};
+use countersign_core::{Code, Digest, Error, FORMAT, Result, RunId};
+use countersign_ledger::{
+    Entry, Fold, Record, RecordKind, Storage, Validation, Views, newer_format,
+};
 use countersign_session::Session;
-use countersign_session::records::{Logbook, Logged};
 use serde::{Deserialize, Serialize};
 
 use super::Plan;
@@ -16,6 +17,7 @@ use super::outcome::Outcome;
 
 pub(super) const REPORT: &str = "report.md";
 
+/// An entry of a review's ledger.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub(super) enum Event {
@@ -36,34 +38,73 @@ pub enum Fate {
     Deferred,
 }
 
-/// The blobs of the document.
+/// The blobs of the document before and after the user's decisions were written into it.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Rewrite {
     pub(super) before: Digest,
     pub(super) after: Digest,
 }
 
-impl Logged for Event {
-    fn files(&self) -> Vec<(PathBuf, Digest)> {
-        match self {
-            Self::PeerReplied { file, sha256 } => vec![(file.clone(), sha256.clone())],
-            Self::Concluded { report, .. } => vec![(REPORT.into(), report.clone())],
+/// How far a review has come. It begins once, hears its reviewers, concludes once, and only then
+/// takes the user's decisions.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(super) enum ReviewStage {
+    #[default]
+    NotStarted,
+    Reading,
+    Concluded,
+}
+
+impl Fold for ReviewStage {
+    type Event = Event;
+
+    const STORAGE: Storage<Self> = Storage::Exclusive;
+
+    fn apply(&mut self, entry: &Entry<Event>) -> Result<()> {
+        *self = match (*self, &entry.event) {
+            (Self::NotStarted, Event::ReviewStarted(plan)) if plan.v > FORMAT => {
+                return Err(newer_format(plan.v));
+            }
+            (Self::NotStarted, Event::ReviewStarted(_)) => Self::Reading,
+            (
+                Self::Reading,
+                Event::PeerStarted { .. } | Event::Called(_) | Event::PeerReplied { .. },
+            ) => Self::Reading,
+            (Self::Reading, Event::Concluded { .. }) => Self::Concluded,
+            (Self::Concluded, Event::Decided { .. }) => Self::Concluded,
+            (Self::NotStarted, _) => return Err(out_of_order("it does not begin a review")),
+            (Self::Reading, _) => return Err(out_of_order("the review is still under way")),
+            (Self::Concluded, _) => return Err(out_of_order("the review has ended")),
+        };
+        Ok(())
+    }
+
+    fn blobs(event: &Event) -> Vec<Digest> {
+        match event {
+            Event::Called(call) => call.blobs().cloned().collect(),
+            Event::Decided { edit: Some(edit), .. } => {
+                vec![edit.before.clone(), edit.after.clone()]
+            }
             _ => Vec::new(),
         }
     }
 
-    fn blobs(&self) -> Vec<Digest> {
-        match self {
-            Self::Called(call) => call.blobs().cloned().collect(),
-            Self::Decided { edit: Some(edit), .. } => vec![edit.before.clone(), edit.after.clone()],
-            _ => Vec::new(),
+    fn update_views(event: &Event, views: &mut Views) {
+        match event {
+            Event::PeerReplied { file, sha256 } => views.show(file, sha256),
+            Event::Concluded { report, .. } => views.show(REPORT, report),
+            _ => {}
         }
     }
 }
 
+fn out_of_order(message: &str) -> Error {
+    Error::new(Code::IllegalStep, message, "Review the document again.")
+}
+
 /// A review that has come to an end, as its ledger has it.
 pub struct Review {
-    pub(super) book: Logbook<Event>,
+    pub(super) book: Record<ReviewStage>,
     pub plan: Plan,
     pub outcome: Outcome,
     pub fates: BTreeMap<String, Fate>,
@@ -71,47 +112,41 @@ pub struct Review {
     pub(super) expected: Digest,
 }
 
-pub fn reviews_dir(session: &Session) -> PathBuf {
-    session.runs_dir.join("reviews")
-}
-
-pub fn is_review(dir: &Path) -> bool {
-    first_event(dir).is_some_and(|event| event["type"] == "review_started")
-}
-
-/// The reviews of a document, or of those in a folder, the latest first.
+/// The folders of the reviews of a document, or of those in a folder, the latest first.
 pub fn reviews_in(session: &Session, place: &Path) -> impl Iterator<Item = PathBuf> {
-    all_in(&reviews_dir(session)).into_iter().filter(move |dir| {
-        first_event(dir).is_some_and(|it| {
-            it["document"].as_str().is_some_and(|it| Path::new(it).starts_with(place))
-        })
-    })
+    let headers = session.index().headers(RecordKind::Review);
+    headers.filter(move |header| header.concerns(place)).map(|header| header.dir)
 }
 
 impl Review {
-    /// `None` for one that was interrupted.
-    pub(super) fn of(book: Logbook<Event>) -> Option<Self> {
-        let Some(Event::ReviewStarted(plan)) = book.events().first() else { return None };
-        let (mut concluded, mut fates, mut expected) = (None, BTreeMap::new(), &plan.sha256);
+    /// The review in `book`, or `None` if it was interrupted.
+    pub(super) fn of(book: Record<ReviewStage>) -> Option<Self> {
+        let Some(Event::ReviewStarted(plan)) = book.events().next() else { return None };
+        let plan = (**plan).clone();
+        let mut concluded = None;
+        let mut fates = BTreeMap::new();
+        let mut expected = plan.sha256.clone();
         for event in book.events() {
             match event {
-                Event::Concluded { outcome, .. } => concluded = Some(outcome),
-                Event::Decided { fates: more, edit } => {
-                    fates.extend(more.clone());
-                    expected = edit.as_ref().map_or(expected, |edit| &edit.after);
+                Event::Concluded { outcome, .. } => concluded = Some((**outcome).clone()),
+                Event::Decided { fates: decided, edit } => {
+                    fates.extend(decided.clone());
+                    if let Some(edit) = edit {
+                        expected = edit.after.clone();
+                    }
                 }
                 _ => {}
             }
         }
-        let (plan, outcome, expected) =
-            ((**plan).clone(), (**concluded?).clone(), expected.clone());
-        Some(Self { book, plan, outcome, fates, expected })
+        Some(Self { book, plan, outcome: concluded?, fates, expected })
     }
 
+    /// The latest review of `document` that came to an end, locked so that decisions can be added.
     pub fn latest(session: &Session, document: &Path) -> Result<Self> {
         for dir in reviews_in(session, &document.canonicalize().unwrap_or(document.to_owned())) {
-            if let Some(review) = Self::of(Logbook::take(session, &dir)?) {
-                return Ok(review);
+            match Self::of(Record::open_locked(&dir, &session.keys)?) {
+                Some(review) => return Ok(review),
+                None => tracing::debug!(dir = %dir.display(), "passed over an interrupted review"),
             }
         }
         let message = format!("{} has not been reviewed yet", document.display());
@@ -127,11 +162,28 @@ impl Review {
     }
 }
 
-/// Checks a review's folder, and gives the review if it has ended.
-pub fn validate(
-    session: &Session,
-    dir: &Path,
-) -> Result<(countersign_ledger::Validation, Option<Review>)> {
-    let book = Logbook::<Event>::open(session, dir)?;
-    Ok((book.validate()?, Review::of(book)))
+/// Validates a review's record, and returns the review too if it has ended.
+pub fn validate(session: &Session, dir: &Path) -> Result<(Validation, Option<Review>)> {
+    let (record, validation) = Record::validate(dir, &session.keys)?;
+    Ok((validation, Review::of(record)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after(mut stage: ReviewStage, event: Event) -> Option<ReviewStage> {
+        stage.apply(&Entry { seq: 2, at: jiff::Timestamp::UNIX_EPOCH, event }).ok()?;
+        Some(stage)
+    }
+
+    #[test]
+    fn replies_come_only_before_the_end_and_decisions_only_after_it() {
+        use ReviewStage::*;
+        let reply = || Event::PeerReplied { file: "peer.json".into(), sha256: Digest::of("") };
+        let decision = || Event::Decided { fates: BTreeMap::new(), edit: None };
+        let stages = [NotStarted, Reading, Concluded];
+        assert_eq!(stages.map(|stage| after(stage, reply())), [None, Some(Reading), None]);
+        assert_eq!(stages.map(|stage| after(stage, decision())), [None, None, Some(Concluded)]);
+    }
 }

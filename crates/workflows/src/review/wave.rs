@@ -11,18 +11,19 @@ use countersign_core::registry::Model;
 use countersign_core::review::{Lens, LensBody, ReconcileBody};
 use countersign_core::text::{document, list};
 use countersign_core::{BlobStore, Code, Error, Result, RunId, reply};
+use countersign_ledger::{Record, RecordKind};
 use countersign_models::{CallDirs, CallRequest};
 use countersign_report::markdown::{self, Layout};
 use countersign_run::setup::held_out_above;
 use countersign_session::calls::{CallResult, ModelSandbox, RetryPolicy, call_with_retries};
 use countersign_session::folders::return_logins;
 use countersign_session::jobs::{JobState, JobStatus, Jobs, Order, own_program};
-use countersign_session::records::Logbook;
+use countersign_session::records::{create_record, record_call};
 use countersign_session::{Environment, Progress, new_id};
 
 use super::history::History;
 use super::reading::{Located, Reading};
-use super::record::{Event, Review, reviews_dir};
+use super::record::{Event, Review, ReviewStage};
 use super::synthesis::{Reconciled, candidates, synthesise};
 use super::tally::{Heard, Tally};
 use super::{ERRAND_COMMAND, Peer, PeerJob, Prepared, disclosure, page};
@@ -40,7 +41,7 @@ pub fn reap_peers(environment: &Environment, review: &RunId) {
 
 struct Wave<'a> {
     prepared: &'a Prepared<'a>,
-    book: Logbook<Event>,
+    book: Record<ReviewStage>,
     model_sandbox: ModelSandbox,
     hidden: Vec<PathBuf>,
     retry_policy: RetryPolicy,
@@ -63,7 +64,7 @@ impl Prepared<'_> {
         let model_sandbox = ModelSandbox::new(environment, &hidden, plan.no_sandbox)?;
         let history = History::of(session, &plan.document, self.afresh);
         let started = Event::ReviewStarted(Box::new(plan.clone()));
-        let book = Logbook::create(session, &reviews_dir(session), &plan.review, &started)?;
+        let book = create_record(session, RecordKind::Review, &plan.review, &started)?;
         // Someone is waiting for this, so no quota is waited out for hours.
         let max_secs = session.retry_policy.max_secs.min(plan.hard_secs / 4);
         let retry_policy = RetryPolicy { max_secs, ..session.retry_policy.clone() };
@@ -108,7 +109,7 @@ impl Wave<'_> {
         for (job, heard) in self.collect_peers(&jobs, deadline)? {
             if let Some((file, reply)) = tally.add_peer(job, heard) {
                 let sha256 = self.book.put("a peer's reply", reply.as_bytes())?;
-                self.book.record(Event::PeerReplied { file, sha256 })?;
+                self.book.add(Event::PeerReplied { file, sha256 })?;
             }
         }
         let suppressed = history.suppress(&mut tally.found, document);
@@ -117,7 +118,7 @@ impl Wave<'_> {
         let outcome = Box::new(tally.outcome(findings, suppressed, not_landed, self.notes));
         let report = markdown::render(&page(plan, &outcome, &BTreeMap::new()), Layout::Document);
         let report = self.book.put("the report", report.as_bytes())?;
-        self.book.record(Event::Concluded { outcome, report })?;
+        self.book.add(Event::Concluded { outcome, report })?;
         Ok(Review::of(self.book).expect("it has just been concluded"))
     }
 
@@ -164,7 +165,7 @@ impl Wave<'_> {
             };
             // On record before it leaves.
             self.book.put("a packet", document(&errand.packet).as_bytes())?;
-            self.book.record(Event::PeerStarted { lens, job: id.clone() })?;
+            self.book.add(Event::PeerStarted { lens, job: id.clone() })?;
             match jobs.start(Some(id), order, document(&errand).as_bytes()) {
                 Ok(job) => started.push((lens, job.id)),
                 Err(error) => {
@@ -221,7 +222,8 @@ impl Wave<'_> {
             let (calls, mut last) = (calls.collect::<Vec<_>>(), vec![None; lenses.len()]);
             drop(sender);
             for (index, exchange) in exchanges {
-                last[index] = Some(book.record_call(
+                last[index] = Some(record_call(
+                    book,
                     session,
                     &lenses[index].to_string(),
                     exchange,
@@ -254,7 +256,8 @@ impl Wave<'_> {
             let mut last = None;
             for exchange in serde_json::from_slice::<Vec<CallResult>>(&receipts).unwrap_or_default()
             {
-                last = Some(self.book.record_call(
+                last = Some(record_call(
+                    &mut self.book,
                     session,
                     &format!("{lens}, the peer"),
                     exchange,
@@ -307,7 +310,7 @@ impl Wave<'_> {
             CallRequest::new(&plan.lead, &packet, &place),
             &self.retry_policy,
             |text| reply::extract(text, "remedies"),
-            |it| self.book.record_call(session, "reconcile", it, Event::Called).map(drop),
+            |it| record_call(&mut self.book, session, "reconcile", it, Event::Called).map(drop),
         );
         // A halt is no reason to lose the findings that are in hand.
         let answers = match answers {

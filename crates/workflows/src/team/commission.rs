@@ -7,7 +7,7 @@ use countersign_core::flag::FlagAcceptance;
 use countersign_core::team::{Part, TeamRole};
 use countersign_core::text::shorten;
 use countersign_core::{BlobStore, Code, Error, ModelId, Result, RunId};
-use countersign_ledger::first_event;
+use countersign_ledger::LEDGER;
 use countersign_run::Run;
 use countersign_run::setup::{RunSpec, Work};
 use countersign_session::new_id;
@@ -70,7 +70,7 @@ impl Team<'_> {
         // The verifier may only have upheld what the user has overruled since.
         let overrules =
             |event: &&Event| matches!(event, Event::Directed(it) if !it.overrule.is_empty());
-        let mut since = book.events().iter().rev().take_while(|event| !overrules(event));
+        let mut since = book.events().rev().take_while(|event| !overrules(event));
         since.find_map(|event| match event {
             Event::Stopped(ran)
                 if (ran.role, order.duty) == (TeamRole::Verifier, TeamRole::Verifier) =>
@@ -87,7 +87,7 @@ impl Team<'_> {
         let runs = TeamHistory(&self.book()).runs_for(&order.digest());
         for id in runs.iter().rev() {
             let dir = super::run_dir(self.session, &self.dir(), id);
-            if first_event(&dir).is_none() && !TeamHistory(&self.book()).runs().contains_key(id) {
+            if !dir.join(LEDGER).exists() && !TeamHistory(&self.book()).runs().contains_key(id) {
                 remove_tree(&dir)?;
                 continue;
             }

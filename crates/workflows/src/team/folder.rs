@@ -3,15 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::{Code, Error, Result, RunId};
-use countersign_ledger::{Validation, all_in, first_event};
+use countersign_ledger::{Header, Index, Record, RecordKind, Validation};
 use countersign_run::records::validate_run;
 use countersign_session::Session;
-use countersign_session::records::Logbook;
 use serde::Serialize;
 
 use super::outcome::Outcome;
 use super::ran::Ending;
-use super::record::{Event, TeamHistory};
+use super::record::TeamHistory;
 
 /// The status of a folder that has no outcome.
 #[derive(Clone, Copy, Serialize)]
@@ -21,45 +20,26 @@ pub enum Unended {
     Unfinished,
 }
 
+/// The status of the team in `dir`, which has no outcome.
 pub fn unended(dir: &Path) -> Unended {
-    let is_proposal = first_event(dir).is_some_and(|it| it["type"] == "team_proposed");
-    if is_proposal { Unended::Proposed } else { Unended::Unfinished }
-}
-
-pub fn teams_dir(session: &Session) -> PathBuf {
-    session.runs_dir.join("teams")
-}
-
-pub fn is_team(dir: &Path) -> bool {
-    first_event(dir).is_some_and(|it| it["type"] == "team_started" || it["type"] == "team_proposed")
+    match Header::read(dir) {
+        Some(header) if header.is_proposal => Unended::Proposed,
+        _ => Unended::Unfinished,
+    }
 }
 
 /// The folder of the team that `dir` belongs to, as its own or as that of one of its runs.
 pub fn team_of(dir: &Path) -> Option<PathBuf> {
-    if is_team(dir) {
-        return Some(dir.to_owned());
+    let header = Header::read(dir)?;
+    if header.kind == RecordKind::Team {
+        return Some(header.dir);
     }
-    let id: RunId = first_event(dir)?["team"]["team"].as_str()?.parse().ok()?;
-    Some(dir.parent()?.join("teams").join(id.as_str()))
-}
-
-/// The latest team of the project that `here` is in.
-pub fn latest(session: &Session, here: &Path) -> Result<PathBuf> {
-    let is_here = |dir: &PathBuf| {
-        let first = first_event(dir).filter(|first| first["type"] != "team_proposed");
-        first.is_some_and(|it| {
-            it["ground"]["source"]["root"].as_str().is_none_or(|root| here.starts_with(root))
-        })
-    };
-    all_in(&teams_dir(session)).into_iter().find(is_here).ok_or_else(|| {
-        let message = format!("no team has worked on {} yet", here.display());
-        Error::new(Code::NoSuchRun, message, "Start one with `countersign team run PLAN`.")
-    })
+    Some(Index::new(dir.parent()?).dir(RecordKind::Team, &header.team?))
 }
 
 /// How the team last ended. `None` while it works, or if it was interrupted.
 pub fn last_outcome(session: &Session, dir: &Path) -> Result<Option<Outcome>> {
-    Ok(TeamHistory(&Logbook::open(session, dir)?).outcome().cloned())
+    Ok(TeamHistory(&Record::open(dir, &session.keys)?).outcome().cloned())
 }
 
 /// The run that holds the team's result.
@@ -73,8 +53,7 @@ pub fn verifier_dir(session: &Session, dir: &Path) -> Result<PathBuf> {
 
 /// Checks a team's folder and each of its runs, which lie two folders up.
 pub fn validate(session: &Session, dir: &Path) -> Result<(Validation, Option<Outcome>)> {
-    let book = Logbook::<Event>::open(session, dir)?;
-    let mut checked = book.validate()?;
+    let (book, mut checked) = Record::validate(dir, &session.keys)?;
     for ran in TeamHistory(&book).runs().into_values() {
         let within = |error: Error| error.within(format!("the run of the step `{}`", ran.step));
         let (journal, own) =
@@ -91,6 +70,7 @@ pub fn validate(session: &Session, dir: &Path) -> Result<(Validation, Option<Out
     Ok((checked, TeamHistory(&book).outcome().cloned()))
 }
 
+/// The folder of one of a team's runs: beside the team's own, or else in the session's runs folder.
 pub fn run_dir(session: &Session, team: &Path, run: &RunId) -> PathBuf {
     let beside = team.ancestors().nth(2).map(|runs| runs.join(run.as_str()));
     beside.filter(|dir| dir.exists()).unwrap_or_else(|| session.runs_dir.join(run.as_str()))

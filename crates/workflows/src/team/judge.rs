@@ -11,6 +11,7 @@ use countersign_core::text::{excerpt, shorten};
 use countersign_core::{BlobStore, Code, Digest, ModelId, Result};
 use countersign_models::CallRequest;
 use countersign_session::calls::ModelSandbox;
+use countersign_session::records::record_call;
 use serde::{Deserialize, Serialize};
 
 use super::Team;
@@ -226,7 +227,8 @@ impl Team<'_> {
         let (place, mut served) = (model_sandbox.empty("judge")?, Vec::new());
         let job = CallRequest { budget, ..CallRequest::new(judge, &packet, &place) };
         let record = |exchange| {
-            let call = self.book().record_call(session, "the scores", exchange, Event::Called);
+            let call =
+                record_call(&mut self.book(), session, "the scores", exchange, Event::Called);
             call.map(|call| served = call.served_models)
         };
         model_sandbox

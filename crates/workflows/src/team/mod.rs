@@ -32,20 +32,18 @@ use countersign_core::registry::Registry;
 use countersign_core::task::Grants;
 use countersign_core::text::{list, name};
 use countersign_core::{BlobStore, Code, Error, Result, RunId};
+use countersign_ledger::{Record, RecordKind};
 use countersign_report::markdown::{self, Layout};
 use countersign_run::setup::TeamStores;
-use countersign_session::records::Logbook;
+use countersign_session::records::create_record;
 use countersign_session::{Progress, Session, new_id};
 use countersign_workspace::remove_tree;
 use plan::Reason;
-use record::{Event, TeamHistory, entries};
+use record::{Event, TeamHistory, TeamState, entries};
 use schedule::Work;
 use threads::Slots;
 
-pub use folder::{
-    Unended, is_team, last_outcome, latest, run_dir, team_of, teams_dir, unended, validate,
-    verifier_dir,
-};
+pub use folder::{Unended, last_outcome, run_dir, team_of, unended, validate, verifier_dir};
 pub use inventory::Inventory;
 pub use outcome::{Outcome, Status};
 pub use plan::Plan;
@@ -71,7 +69,7 @@ pub struct Team<'a> {
     charter: ResolvedPlan,
     inventory: Inventory,
     stores: TeamStores<'a>,
-    book: Mutex<Logbook<Event>>,
+    book: Mutex<Record<TeamState>>,
     slots: Slots,
 }
 
@@ -80,13 +78,13 @@ impl<'a> Team<'a> {
     pub fn form(session: &'a Session, request: Request) -> Result<Self> {
         session.check_halt()?;
         let id = new_id()?;
-        let dir = teams_dir(session).join(id.as_str());
+        let dir = session.index().dir(RecordKind::Team, &id);
         let inventory = Inventory::take(session, &request.registry);
         let formed =
             resolve_plan(session, request, &inventory, id.clone(), &dir).and_then(|charter| {
-                Logbook::create(
+                create_record(
                     session,
-                    &teams_dir(session),
+                    RecordKind::Team,
                     &id,
                     &Event::TeamStarted(Box::new(charter)),
                 )
@@ -110,15 +108,15 @@ impl<'a> Team<'a> {
     }
 
     pub fn open(session: &'a Session, dir: &Path) -> Result<Self> {
-        Self::of(session, Logbook::take(session, dir)?, None)
+        Self::of(session, Record::open_locked(dir, &session.keys)?, None)
     }
 
     fn of(
         session: &'a Session,
-        book: Logbook<Event>,
+        book: Record<TeamState>,
         inventory: Option<Inventory>,
     ) -> Result<Self> {
-        let Some(Event::TeamStarted(charter)) = book.events().first() else {
+        let Some(Event::TeamStarted(charter)) = book.events().next() else {
             let message = format!("{} only holds a proposal", book.dir().display());
             return Err(Error::new(
                 Code::NoSuchRun,
@@ -143,12 +141,13 @@ impl<'a> Team<'a> {
         self.book().dir().to_owned()
     }
 
-    fn book(&self) -> MutexGuard<'_, Logbook<Event>> {
+    fn book(&self) -> MutexGuard<'_, Record<TeamState>> {
         self.book.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn record(&self, event: Event) -> Result<()> {
-        self.book().record(event)
+        self.book().add(event)?;
+        Ok(())
     }
 
     fn say(&self, label: &str, text: String) {

@@ -10,18 +10,18 @@ use countersign_core::task::TaskFile;
 use countersign_core::team::ProposeBody;
 use countersign_core::text::{document, list, name};
 use countersign_core::{Code, Error, ModelId, Result};
+use countersign_ledger::RecordKind;
 use countersign_models::CallRequest;
 use countersign_run::setup::resolve_task_here;
 use countersign_session::calls::ModelSandbox;
-use countersign_session::records::Logbook;
+use countersign_session::records::{create_record, record_call};
 use countersign_session::{Session, new_id};
 use serde::Deserialize;
 
 use super::Inventory;
-use super::folder::teams_dir;
 use super::inventory::Need;
 use super::plan::{Claim, Plan, Reason, Role, Step, Unclear};
-use super::record::Event;
+use super::record::{Event, TeamState};
 
 const MAX_LISTED_FILES: usize = 200;
 
@@ -156,9 +156,9 @@ pub fn propose(session: &Session, brief: Brief) -> Result<Proposal> {
         files,
     };
     let id = new_id()?;
-    let mut book = Logbook::create(
+    let mut book = create_record::<TeamState>(
         session,
-        &teams_dir(session),
+        RecordKind::Team,
         &id,
         &Event::TeamProposed { goal: goal.clone() },
     )?;
@@ -170,7 +170,7 @@ pub fn propose(session: &Session, brief: Brief) -> Result<Proposal> {
         CallRequest::new(planner, &packet, &place),
         &session.retry_policy,
         |text| read_plan(text, &given),
-        |exchange| book.record_call(session, "the plan", exchange, Event::Called).map(drop),
+        |exchange| record_call(&mut book, session, "the plan", exchange, Event::Called).map(drop),
     )?;
     let plan = plan.map_err(|error| {
         let hint = format!(

@@ -1,4 +1,5 @@
 //! The marks beside the key that show which outside actions have been started on this machine.
+//! They are kept there so that copying or restoring a run's folder cannot repeat its action.
 
 use std::fs::{self, File};
 use std::io::ErrorKind;
@@ -7,18 +8,19 @@ use std::path::PathBuf;
 use countersign_core::{Error, IoContext, Result};
 use countersign_files::{private_dir, read_optional, sync_parent, write_atomically};
 
-use crate::Keyring;
+use super::keyring::Keyring;
 
-/// It exists once the action has been claimed.
+/// The file that exists once the action has been claimed.
 const STARTED: &str = "started";
-/// What the action was. It is written first, so that no crash leaves a claim without it.
+/// The file that says what the action was. It is written first, so that no crash leaves a claim
+/// without it.
 const DESCRIPTION: &str = "description.json";
 
 /// An action that has been started.
 pub struct ActionClaim {
     /// The id of the ledger whose action it is.
     pub ledger: String,
-    /// `None` if the release that made the claim kept none.
+    /// What the action was, or `None` if the release that made the claim did not keep that.
     pub description: Option<Vec<u8>>,
 }
 
@@ -34,7 +36,7 @@ impl Keyring {
         sync_parent(&dir).at("create", &dir)
     }
 
-    /// While the file is kept, no other process gets this lock. Hold it from looking at the
+    /// Locks the claims for as long as the result is kept. Hold the lock from looking at the
     /// claims until making one.
     pub fn lock_action_claims(&self) -> Result<File> {
         let dir = self.dir();
@@ -43,7 +45,8 @@ impl Keyring {
         Ok(folder)
     }
 
-    /// Gives `true` once for each ledger, whatever copies of it there are.
+    /// Claims the ledger's action. This returns `true` only once for each ledger, whatever copies
+    /// of it there are.
     pub fn claim_action(&self, ledger: &str, description: &[u8]) -> Result<bool> {
         let dir = self.actions_dir().join(ledger);
         if !dir.is_dir() {
@@ -58,7 +61,11 @@ impl Keyring {
         }
         match File::create_new(&path) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
-            made => made.and_then(|_| sync_parent(&path)).map(|()| true).at("create", &path),
+            Err(error) => Err(error).at("create", &path),
+            Ok(_) => {
+                sync_parent(&path).at("create", &path)?;
+                Ok(true)
+            }
         }
     }
 

@@ -1,3 +1,6 @@
+//! The folder of keys: the current supervision key, and the retired ones that old entries need.
+
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use countersign_core::{Code, Error, IoContext, KEY_VARIABLE, Result};
@@ -5,11 +8,13 @@ use countersign_files::{IfExists, WriteOptions, private_dir, read_optional, writ
 use serde::Serialize;
 use zeroize::Zeroizing;
 
-use crate::Envelope;
-use crate::key::Key;
+use super::envelope::Envelope;
+use super::key::Key;
 
 const KEY_FILE: &str = "supervision.key";
+const RETIRED: &str = "retired";
 
+/// Where the current key was read from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum KeySource {
@@ -33,6 +38,7 @@ impl Keyring {
             None => {
                 let path = dir.join(KEY_FILE);
                 if !path.exists() {
+                    tracing::debug!(path = %path.display(), "there is no key yet, so one is made");
                     private_dir(dir)?;
                     write_once(&path, Key::generate()?.to_hex().as_bytes())?;
                 }
@@ -43,12 +49,16 @@ impl Keyring {
         Ok(Self { dir: dir.to_owned(), current, source })
     }
 
-    /// Like [`open`](Self::open), if that would find a sound key and so make none.
+    /// Opens the keyring only if it already has a sound key. No key is made.
     pub fn existing(dir: &Path, variable: Option<&[u8]>) -> Option<Self> {
-        (variable.is_some() || dir.join(KEY_FILE).exists())
-            .then(|| Self::open(dir, variable).ok())?
+        if variable.is_none() && !dir.join(KEY_FILE).exists() {
+            return None;
+        }
+        let keyring = Self::open(dir, variable);
+        keyring.inspect_err(|error| tracing::debug!(code = ?error.code, "no usable key")).ok()
     }
 
+    /// The current key, which may have been retired since.
     pub fn key(&self) -> &Key {
         &self.current
     }
@@ -64,7 +74,7 @@ impl Keyring {
     /// Keeps the current key for checking old entries only. A key from a file is replaced at
     /// once; one from the environment is for its owner to replace.
     pub fn rotate(&mut self) -> Result<()> {
-        private_dir(&self.dir.join("retired"))?;
+        private_dir(&self.dir.join(RETIRED))?;
         write_once(&self.retired_path(self.current.id()), self.current.to_hex().as_bytes())?;
         if self.source == KeySource::File {
             self.current = Key::generate()?;
@@ -75,28 +85,34 @@ impl Keyring {
 
     /// Signs `payload` for anyone to check, with the key for new entries.
     pub fn seal(&self, payload_type: &str, payload: &[u8]) -> Result<Envelope> {
-        Ok(Envelope::seal(&self.signing()?.ed25519(), payload_type, payload))
+        Ok(Envelope::seal(&self.signing_key()?.ed25519(), payload_type, payload))
     }
 
+    /// Refuses if the current key is retired.
     pub fn can_sign(&self) -> Result<()> {
-        self.signing().map(drop)
+        self.signing_key().map(drop)
     }
 
     /// The retired keys, in the order of their ids.
     pub fn retired(&self) -> Vec<Key> {
-        let files = std::fs::read_dir(self.dir.join("retired")).into_iter().flatten().flatten();
-        let found = |file: std::fs::DirEntry| self.find(file.path().file_stem()?.to_str()?).ok();
-        let mut keys: Vec<Key> = files.filter_map(found).collect();
+        let mut keys = Vec::new();
+        for file in fs::read_dir(self.dir.join(RETIRED)).into_iter().flatten().flatten() {
+            let path = file.path();
+            match self.find(&path.file_stem().unwrap_or_default().to_string_lossy()) {
+                Ok(key) => keys.push(key),
+                Err(_) => tracing::debug!(path = %path.display(), "this file is no retired key"),
+            }
+        }
         keys.sort_by(|a, b| a.id().cmp(b.id()));
         keys
     }
 
     fn retired_path(&self, id: &str) -> PathBuf {
-        self.dir.join("retired").join(format!("{id}.key"))
+        self.dir.join(RETIRED).join(format!("{id}.key"))
     }
 
     /// The key for new entries.
-    pub(crate) fn signing(&self) -> Result<&Key> {
+    pub(crate) fn signing_key(&self) -> Result<&Key> {
         let id = self.current.id();
         if !self.retired_path(id).exists() {
             return Ok(&self.current);
@@ -113,19 +129,17 @@ impl Keyring {
         if id == self.current.id() {
             return Ok(self.current.clone());
         }
-        let plausible = id.len() == 16 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+        // The id comes from a line that is not verified yet, so it must not name any other file.
+        let is_key_id = id.len() == 16 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
         let path = self.retired_path(id);
-        match plausible.then(|| read_optional(&path)).transpose()?.flatten() {
-            Some(text) => Key::parse(&Zeroizing::new(text), &path.display().to_string()),
-            None => Err(Error::new(
-                Code::InvalidKey,
-                format!(
-                    "it was signed with the key {id:.16?}, but ours is {:?}",
-                    self.current.id()
-                ),
-                format!("Use the {KEY_VARIABLE} and the COUNTERSIGN_HOME that it was made with."),
-            )),
+        if is_key_id && let Some(text) = read_optional(&path)? {
+            return Key::parse(&Zeroizing::new(text), &path.display().to_string());
         }
+        Err(Error::new(
+            Code::InvalidKey,
+            format!("it was signed with the key {id:.16?}, but ours is {:?}", self.current.id()),
+            format!("Use the {KEY_VARIABLE} and the COUNTERSIGN_HOME that it was made with."),
+        ))
     }
 }
 

@@ -1,10 +1,36 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use countersign_core::{Code, Result};
-use countersign_ledger::{Entry, Fold, Folded, Keyring, Ledger, Soundness};
+use jiff::Timestamp;
 use tempfile::TempDir;
+
+use super::ledger::{Entry, Ledger, Soundness, encode_event};
+use crate::keys::Keyring;
+
+fn create(path: &Path, id: &str, keys: &Keyring) -> Result<()> {
+    Ledger::create(path, id, keys, encode_event(&1)?)
+}
+
+fn open(path: &Path, keys: &Keyring) -> Result<(Ledger, Vec<u32>)> {
+    let mut events = Vec::new();
+    let mut ledger = Ledger::unread(path, keys);
+    ledger.read_to_end(&ledger.lock_for_reading()?, |entry| {
+        events.push(entry.event);
+        Ok(())
+    })?;
+    Ok((ledger, events))
+}
+
+impl Ledger {
+    fn append(&mut self, events: &[u32]) -> Result<()> {
+        let file = self.lock_for_writing()?;
+        self.read_to_end(&file, |_: Entry<u32>| Ok(()))?;
+        let events: Vec<_> = events.iter().map(|event| encode_event(event).unwrap()).collect();
+        self.write(&file, &events, Timestamp::now())
+    }
+}
 
 struct Fixture {
     dir: TempDir,
@@ -18,18 +44,14 @@ fn fixture() -> Fixture {
     let dir = tempfile::tempdir().unwrap();
     let keys = Keyring::open(&dir.path().join("keys"), None).unwrap();
     let path = dir.path().join("ledger.jsonl");
-    Ledger::create(&path, "one", &keys, &1).unwrap().append(&[2, 3, 4], |_| Ok(())).unwrap();
+    create(&path, "one", &keys).unwrap();
+    open(&path, &keys).unwrap().0.append(&[2, 3, 4]).unwrap();
     Fixture { bytes: fs::read(&path).unwrap(), dir, keys, path }
 }
 
 impl Fixture {
     fn open(&self) -> Result<(Ledger, Vec<u32>)> {
-        let mut events = Vec::new();
-        let ledger = Ledger::open(&self.path, &self.keys, |entry: Entry<u32>| {
-            events.push(entry.event);
-            Ok(())
-        })?;
-        Ok((ledger, events))
+        open(&self.path, &self.keys)
     }
 
     fn check(&self, bytes: &[u8]) -> Result<(Vec<u32>, Soundness)> {
@@ -78,7 +100,7 @@ fn removed_moved_and_repeated_entries_are_named() {
 fn an_entry_of_another_ledger_does_not_fit() {
     let fixture = fixture();
     let other = fixture.dir.path().join("other.jsonl");
-    Ledger::create(&other, "two", &fixture.keys, &1).unwrap();
+    create(&other, "two", &fixture.keys).unwrap();
     let spliced = [&fs::read(other).unwrap(), fixture.lines()[1]].concat();
     assert!(fixture.check(&spliced).unwrap_err().message.contains("another ledger"));
 }
@@ -89,7 +111,7 @@ fn a_torn_last_line_is_recovered() {
     let torn = [&fixture.bytes[..], b"{\"v\":1,\"se"].concat();
     let sound = |torn_bytes| Soundness { truncation_checked: true, torn_bytes };
     assert_eq!(fixture.check(&torn).unwrap(), (vec![1, 2, 3, 4], sound(10)));
-    fixture.open().unwrap().0.append(&[5], |_| Ok(())).unwrap();
+    fixture.open().unwrap().0.append(&[5]).unwrap();
     let (ledger, events) = fixture.open().unwrap();
     assert_eq!((events, ledger.soundness()), (vec![1, 2, 3, 4, 5], sound(0)));
 }
@@ -99,16 +121,14 @@ fn the_head_may_lag_and_without_it_truncation_is_unchecked() {
     let fixture = fixture();
     let head = fixture.dir.path().join("keys/heads/one.json");
     let old = fs::read_to_string(&head).unwrap();
-    fixture.open().unwrap().0.append(&[5], |_| Ok(())).unwrap();
+    fixture.open().unwrap().0.append(&[5]).unwrap();
     fs::write(&head, &old).unwrap();
     assert_eq!(fixture.open().unwrap().1.len(), 5);
     let hash = |at: usize| countersign_core::Digest::of(fixture.lines()[at].trim_ascii_end());
     let rewound =
         old.replace("\"seq\": 4", "\"seq\": 1").replace(hash(3).as_str(), hash(0).as_str());
-    for edited in [rewound, old.replace("\"v\": 1", "\"v\": 2")] {
-        fs::write(&head, edited).unwrap();
-        assert!(fixture.check(fixture.lines()[0]).unwrap_err().message.contains("was changed"));
-    }
+    fs::write(&head, rewound).unwrap();
+    assert!(fixture.check(fixture.lines()[0]).unwrap_err().message.contains("was changed"));
     fs::remove_file(&head).unwrap();
     assert!(!fixture.check(fixture.lines()[0]).unwrap().1.truncation_checked);
 }
@@ -125,10 +145,10 @@ fn a_wrong_key_opens_nothing_and_a_retired_one_signs_nothing() {
 
     fixture.keys = first.clone();
     fixture.keys.rotate().unwrap();
-    fixture.open().unwrap().0.append(&[5], |_| Ok(())).unwrap();
+    fixture.open().unwrap().0.append(&[5]).unwrap();
     assert_eq!(fixture.open().unwrap().1, [1, 2, 3, 4, 5]);
     let new = fixture.dir.path().join("new");
-    assert!(Ledger::create(&new, "new", &first, &1).is_err() && !new.exists());
+    assert!(create(&new, "new", &first).is_err() && !new.exists());
 }
 
 #[test]
@@ -139,52 +159,13 @@ fn writers_that_share_a_ledger_lose_nothing() {
             let mut ledger = fixture.open().unwrap().0;
             scope.spawn(move || {
                 for event in (0..10).map(|n| writer * 100 + n) {
-                    ledger.append(&[event], |_| Ok(())).unwrap();
+                    ledger.append(&[event]).unwrap();
                 }
             });
         }
     });
     let events: std::collections::BTreeSet<u32> = fixture.open().unwrap().1.into_iter().collect();
     assert_eq!(events.len(), 44);
-}
-
-#[derive(Default, serde::Serialize, serde::Deserialize)]
-struct Sum(u32);
-
-impl Fold for Sum {
-    type Event = u32;
-
-    fn apply(&mut self, entry: &Entry<u32>) -> Result<()> {
-        self.0 += entry.event;
-        Ok(())
-    }
-}
-
-#[test]
-fn a_snapshot_spares_the_entries_before_it_and_hides_no_cut() {
-    let Fixture { keys, path, dir: _dir, .. } = fixture();
-    let sum = || Folded::<Sum>::open(&path, &keys).map(|it| it.state().0).map_err(|it| it.code);
-    let mut folded = Folded::<Sum>::open(&path, &keys).unwrap();
-    folded.append(|group| (0..200).try_for_each(|_| group.add(1).map(drop))).unwrap();
-    let covered = fs::read_to_string(&path).unwrap();
-    folded.append(|group| group.add(group.state().0)).unwrap();
-    let whole = fs::read_to_string(&path).unwrap();
-
-    fs::write(&path, whole.replace("\"event\":2,", "\"event\":7,")).unwrap();
-    assert_eq!(sum(), Ok(420));
-    assert!(Folded::<Sum>::replay(&path, &keys, |_, _| {}).is_err());
-    for cut in [&covered[..], &covered[..covered.len() / 2]] {
-        fs::write(&path, cut).unwrap();
-        assert_eq!(sum(), Err(Code::Tampered));
-    }
-
-    fs::write(&path, whole).unwrap();
-    let snapshot = path.with_extension("snapshot");
-    let bytes = fs::read(&snapshot).unwrap();
-    for at in 0..bytes.len() {
-        fs::write(&snapshot, [&bytes[..at], &[bytes[at] ^ 1], &bytes[at + 1..]].concat()).unwrap();
-        assert_eq!(sum(), Ok(420));
-    }
 }
 
 #[test]
@@ -211,7 +192,7 @@ fn entries_that_the_key_has_signed_fit_only_their_own_history() {
     // The same ledger as it might have gone: from an older copy, with no record of its head.
     fs::remove_file(&head).unwrap();
     fixture.check(fixture.lines()[0]).unwrap();
-    fixture.open().unwrap().0.append(&[7, 8, 9], |_| Ok(())).unwrap();
+    fixture.open().unwrap().0.append(&[7, 8, 9]).unwrap();
     let forked = fs::read(&fixture.path).unwrap();
     fs::write(&head, recorded).unwrap();
     assert!(fixture.check(&forked).unwrap_err().message.contains("entry 4: it is not the entry"));
@@ -225,60 +206,27 @@ fn a_ledger_in_use_cannot_be_cut_or_go_on_with_a_retired_key() {
     let mut fixture = fixture();
     let mut ledger = fixture.open().unwrap().0;
     let last = countersign_core::Digest::of(fixture.lines()[3].trim_ascii_end());
-    assert_eq!((ledger.id(), ledger.entries(), ledger.head()), ("one", 4, Some(&last)));
+    assert_eq!((ledger.id(), ledger.entry_count(), ledger.head()), ("one", 4, Some(&last)));
     fs::write(&fixture.path, fixture.lines()[0]).unwrap();
-    assert!(ledger.append(&[5], |_| Ok(())).unwrap_err().message.contains("became shorter"));
+    assert!(ledger.append(&[5]).unwrap_err().message.contains("became shorter"));
 
-    let (old, dir) = (fixture.keys.clone(), fixture.dir.path().join("keys"));
+    let old = fixture.keys.clone();
+    let dir = fixture.dir.path().join("keys");
     fixture.check(&fixture.bytes).unwrap();
     fixture.keys.rotate().unwrap();
     assert!(fixture.keys.retired().iter().map(|key| key.id()).eq([old.key().id()]));
     assert!(old.can_sign().is_err() && fixture.keys.can_sign().is_ok());
-    fixture.open().unwrap().0.append(&[5], |_| Ok(())).unwrap();
+    fixture.open().unwrap().0.append(&[5]).unwrap();
     // Whoever has the leaked key swaps the two, in a folder of their own.
-    let (text, theirs) =
-        (|path: PathBuf| fs::read(path).unwrap(), fixture.dir.path().join("thief"));
+    let text = |path: PathBuf| fs::read(path).unwrap();
+    let theirs = fixture.dir.path().join("thief");
     let leaked = text(dir.join(format!("retired/{}.key", old.key().id())));
     Keyring::open(&theirs, Some(&text(dir.join("supervision.key")))).unwrap().rotate().unwrap();
     let thief = Keyring::open(&theirs, Some(&leaked)).unwrap();
     let other = fixture.dir.path().join("other.jsonl");
-    Ledger::create(&other, "two", &fixture.keys, &1).unwrap();
-    Ledger::open(&other, &thief, |_: Entry<u32>| Ok(())).unwrap().append(&[2], |_| Ok(())).unwrap();
+    create(&other, "two", &fixture.keys).unwrap();
+    open(&other, &thief).unwrap().0.append(&[2]).unwrap();
     assert!(fixture.check(&text(other)).unwrap_err().message.contains("a retired key signed it"));
-}
-
-#[test]
-fn a_fold_sees_what_others_have_added() {
-    let Fixture { keys, path, dir: _dir, .. } = fixture();
-    let [mut one, mut other] = [(); 2].map(|()| Folded::<Sum>::open(&path, &keys).unwrap());
-    let numbers = other.append(|group| Ok([group.add(5)?, group.add(6)?])).unwrap();
-    one.refresh().unwrap();
-    assert_eq!((numbers, one.state().0), ([5, 6], 21));
-    assert!(!path.with_extension("snapshot").exists());
-
-    // A torn line gives way to an entry of the same length.
-    let (before, length) = (fs::read(&path).unwrap(), || path.metadata().unwrap().len() as usize);
-    other.append(|group| group.add(7)).unwrap();
-    let (after, head) = (fs::read(&path).unwrap(), keys.dir().join("heads/one.json"));
-    fs::write(&path, [&before[..], &vec![b'x'; length() - before.len()]].concat()).unwrap();
-    fs::remove_file(head).unwrap();
-    one.refresh().unwrap();
-    fs::write(&path, after).unwrap();
-    one.refresh().unwrap();
-    assert_eq!(one.state().0, 28);
-}
-
-#[test]
-fn a_blob_that_was_changed_or_removed_is_refused_until_it_is_put_again() {
-    let dir = tempfile::tempdir().unwrap();
-    let blobs = countersign_ledger::Blobs::new(dir.path().join("blobs"));
-    let digest = blobs.put(b"log").unwrap();
-    fs::write(blobs.path(&digest), "lug").unwrap();
-    assert!(blobs.get(&digest).unwrap_err().message.contains("was changed"));
-    blobs.put(b"log").unwrap();
-    assert_eq!(blobs.get(&digest).unwrap(), b"log");
-    fs::remove_file(blobs.path(&digest)).unwrap();
-    assert!(blobs.get(&digest).unwrap_err().message.contains("is missing"));
 }
 
 #[test]
@@ -292,34 +240,11 @@ fn an_action_is_claimed_once_and_only_where_it_was_expected() {
     );
 }
 
-#[derive(Default, serde::Serialize, serde::Deserialize)]
-struct Seen(Vec<(u64, String)>);
-
-impl Fold for Seen {
-    type Event = u32;
-
-    fn apply(&mut self, entry: &Entry<u32>) -> Result<()> {
-        self.0.push((entry.seq, entry.at.to_string()));
-        Ok(())
-    }
-}
-
-#[test]
-fn a_writer_folds_the_very_entry_that_a_reader_will() {
-    let Fixture { keys, path, dir: _dir, .. } = fixture();
-    let open = || Folded::<Seen>::open(&path, &keys).unwrap();
-    let mut writer = open();
-    let at = writer.append(|group| group.add(5).map(|_| group.at())).unwrap();
-    assert_eq!(
-        (&writer.state().0, &writer.state().0[4]),
-        (&open().state().0, &(5, at.to_string()))
-    );
-}
-
 #[test]
 fn a_key_is_never_made_or_looked_for_where_it_should_not_be() {
     let mut fixture = fixture();
-    let (none, given) = (fixture.dir.path().join("none"), [b'a'; 64]);
+    let none = fixture.dir.path().join("none");
+    let given = [b'a'; 64];
     assert!(Keyring::existing(&none, None).is_none() && !none.exists());
     assert!(Keyring::existing(&none, Some(&given)).is_some());
     assert!(Keyring::existing(fixture.keys.dir(), None).is_some());
@@ -338,27 +263,14 @@ fn a_line_that_is_longer_than_any_entry_is_not_taken_for_a_torn_one() {
 }
 
 #[test]
-fn the_snapshot_of_another_ledger_is_passed_over() {
-    let Fixture { keys, dir, .. } = fixture();
-    let [ours, theirs] = [("aaa", 1), ("bbb", 2)].map(|(id, event)| {
-        let path = dir.path().join(format!("{id}.jsonl"));
-        Ledger::create(&path, id, &keys, &event).unwrap();
-        let mut folded = Folded::<Sum>::open(&path, &keys).unwrap();
-        // Ours is the longer, so that it has bytes where theirs ends.
-        folded.append(|group| (0..400 / event).try_for_each(|_| group.add(3).map(drop))).unwrap();
-        path
-    });
-    fs::copy(theirs.with_extension("snapshot"), ours.with_extension("snapshot")).unwrap();
-    assert_eq!(Folded::<Sum>::open(&ours, &keys).unwrap().state().0, 1201);
-}
-
-#[test]
-fn a_fold_that_is_ahead_of_its_file_appends_nothing_more() {
-    let Fixture { keys, path, dir: _dir, bytes } = fixture();
-    let mut folded = Folded::<Sum>::open(&path, &keys).unwrap();
-    let fail = || Err::<u64, _>(countersign_core::Error::invalid("no", ""));
-    folded.append(|_| fail()).unwrap_err();
-    folded.append(|_| Ok(())).unwrap();
-    folded.append(|group| group.add(1).and(fail())).unwrap_err();
-    assert!(folded.append(|group| group.add(1)).is_err() && fs::read(path).unwrap() == bytes);
+fn a_newer_format_asks_for_an_upgrade_whatever_its_fields_are() {
+    let fixture = fixture();
+    let newer_line = [&fixture.bytes[..], b"{\"v\":2,\"body\":[]}\n"].concat();
+    let from_line = fixture.check(&newer_line).unwrap_err();
+    fs::write(fixture.dir.path().join("keys/heads/one.json"), "{\"v\": 2}").unwrap();
+    let from_head = fixture.check(&fixture.bytes).unwrap_err();
+    for error in [from_line, from_head] {
+        assert_eq!(error.code, Code::InvalidInput);
+        assert!(error.message.contains("format version 2") && error.hint.contains("Upgrade"));
+    }
 }

@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
+use countersign_core::text::list;
 use countersign_core::{Code, Error, Result};
 use ed25519_dalek::pkcs8::spki::der::pem::LineEnding;
 use ed25519_dalek::pkcs8::{DecodePublicKey, EncodePublicKey};
@@ -9,64 +10,87 @@ use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
+use crate::errors::tampered;
+
 const PEM_START: &str = "-----BEGIN PUBLIC KEY-----";
 const PEM_END: &str = "-----END PUBLIC KEY-----";
 
+/// The Ed25519 key with which an [`Envelope`] is checked.
 #[derive(Debug, Clone)]
-pub struct PublicKey(pub(crate) VerifyingKey);
+pub struct PublicKey(pub(super) VerifyingKey);
 
 impl PublicKey {
     pub fn to_pem(&self) -> String {
         self.0.to_public_key_pem(LineEnding::LF).expect("an Ed25519 key has a PEM form")
     }
 
-    /// Every key in `text`, whatever stands between them. There is at least one.
+    /// Parses every PEM key in `text`, whatever stands between them. There must be at least one.
     pub fn all_in(text: &str) -> Result<Vec<Self>> {
-        let read = |block: &str| {
-            let body: String = block.split_once(PEM_END)?.0.split_whitespace().collect();
-            VerifyingKey::from_public_key_der(&STANDARD.decode(body).ok()?).ok().map(Self)
-        };
-        let keys: Option<Vec<Self>> = text.split(PEM_START).skip(1).map(read).collect();
-        keys.filter(|keys| !keys.is_empty()).ok_or_else(|| {
-            let hint = "The signer makes the file with `countersign key public --out FILE`.";
-            Error::new(Code::InvalidKey, "it is not an Ed25519 public key in PEM", hint)
-        })
+        let blocks = text.split(PEM_START).skip(1);
+        match blocks.map(Self::from_pem_body).collect::<Option<Vec<Self>>>() {
+            Some(keys) if !keys.is_empty() => Ok(keys),
+            _ => Err(Error::new(
+                Code::InvalidKey,
+                "it is not an Ed25519 public key in PEM",
+                "The signer makes the file with `countersign key public --out FILE`.",
+            )),
+        }
     }
 
-    /// As OpenSSH writes it. Sigstore's tools pass over a signature with any other `keyid`.
+    /// Parses the key in the text that follows a PEM block's first line.
+    fn from_pem_body(text: &str) -> Option<Self> {
+        let (body, _) = text.split_once(PEM_END)?;
+        let der = STANDARD.decode(body.split_whitespace().collect::<String>()).ok()?;
+        VerifyingKey::from_public_key_der(&der).ok().map(Self)
+    }
+
+    /// The key's fingerprint as OpenSSH writes it. Sigstore's tools pass over a signature with
+    /// any other `keyid`.
     pub fn fingerprint(&self) -> String {
         let wire = [b"\0\0\0\x0bssh-ed25519\0\0\0\x20", &self.0.as_bytes()[..]].concat();
         format!("SHA256:{}", STANDARD_NO_PAD.encode(Sha256::digest(wire)))
     }
 }
 
+/// A payload and its signatures, both in base64.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Envelope {
     payload_type: String,
     payload: String,
-    signatures: Vec<Signed>,
+    signatures: Vec<EnvelopeSignature>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Signed {
+struct EnvelopeSignature {
     keyid: String,
     sig: String,
 }
 
+impl EnvelopeSignature {
+    fn verifies(&self, key: &PublicKey, message: &[u8]) -> bool {
+        let Ok(bytes) = STANDARD.decode(&self.sig) else { return false };
+        let Ok(signature) = Signature::from_slice(&bytes) else { return false };
+        key.0.verify_strict(message, &signature).is_ok()
+    }
+}
+
 /// DSSE's pre-authentication encoding: what the signature is over.
-fn encoded(payload_type: &str, payload: &[u8]) -> Vec<u8> {
+fn signed_bytes(payload_type: &str, payload: &[u8]) -> Vec<u8> {
     let header = format!("DSSEv1 {} {payload_type} {} ", payload_type.len(), payload.len());
     [header.as_bytes(), payload].concat()
 }
 
 impl Envelope {
-    pub(crate) fn seal(key: &SigningKey, payload_type: &str, payload: &[u8]) -> Self {
-        let sig = STANDARD.encode(key.sign(&encoded(payload_type, payload)).to_bytes());
+    pub(super) fn seal(key: &SigningKey, payload_type: &str, payload: &[u8]) -> Self {
+        let sig = STANDARD.encode(key.sign(&signed_bytes(payload_type, payload)).to_bytes());
         Self {
             payload_type: payload_type.to_owned(),
             payload: STANDARD.encode(payload),
-            signatures: vec![Signed { keyid: PublicKey(key.verifying_key()).fingerprint(), sig }],
+            signatures: vec![EnvelopeSignature {
+                keyid: PublicKey(key.verifying_key()).fingerprint(),
+                sig,
+            }],
         }
     }
 
@@ -77,34 +101,26 @@ impl Envelope {
         keys: &'k [PublicKey],
     ) -> Result<(Vec<u8>, &'k PublicKey)> {
         let payload = STANDARD.decode(&self.payload).unwrap_or_default();
-        let message = encoded(payload_type, &payload);
-        let mut named = self
-            .signatures
-            .iter()
-            .filter_map(|signed| {
-                Some((signed, keys.iter().find(|key| key.fingerprint() == signed.keyid)?))
-            })
-            .peekable();
-        if named.peek().is_none() {
-            let signers = self.signatures.iter().map(|signed| format!("{:.60}", signed.keyid));
-            let signers = countersign_core::text::list(signers, 3);
-            return Err(Error::new(
-                Code::InvalidKey,
-                format!("the attestation names another key than the one given: {signers}"),
-                "If the signer's key has been rotated, `countersign key public --id ID` gives an earlier one.",
-            ));
+        let message = signed_bytes(payload_type, &payload);
+        let mut names_given_key = false;
+        for signature in &self.signatures {
+            let Some(key) = keys.iter().find(|key| key.fingerprint() == signature.keyid) else {
+                continue;
+            };
+            if self.payload_type == payload_type && signature.verifies(key, &message) {
+                return Ok((payload, key));
+            }
+            names_given_key = true;
         }
-        let sound = named.find(|(signed, key)| {
-            let bytes = STANDARD.decode(&signed.sig).unwrap_or_default();
-            Signature::from_slice(&bytes)
-                .is_ok_and(|sig| key.0.verify_strict(&message, &sig).is_ok())
-        });
-        match sound.filter(|_| self.payload_type == payload_type) {
-            Some((_, key)) => Ok((payload, key)),
-            None => Err(crate::tampered(
-                "the attestation's signature does not match, so it was edited".into(),
-            )),
+        if names_given_key {
+            return Err(tampered("the attestation's signature does not match, so it was edited"));
         }
+        let signers = self.signatures.iter().map(|signature| format!("{:.60}", signature.keyid));
+        Err(Error::new(
+            Code::InvalidKey,
+            format!("the attestation names another key than the one given: {}", list(signers, 3)),
+            "If the signer's key has been rotated, `countersign key public --id ID` gives an earlier one.",
+        ))
     }
 }
 
