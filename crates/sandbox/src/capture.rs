@@ -1,11 +1,14 @@
+//! Keeps a bounded part of a process's output.
+
 use std::borrow::Cow;
 use std::collections::VecDeque;
 
-use crate::Secrets;
+use crate::secrets::Secrets;
 
 /// A stream's first and last bytes, and a count of those between.
 #[derive(Debug, Clone, Default)]
 pub struct Captured {
+    /// How many bytes are kept of each end.
     limit: usize,
     head: Vec<u8>,
     tail: VecDeque<u8>,
@@ -26,7 +29,8 @@ impl Captured {
         self.left_out += excess as u64;
     }
 
-    pub(crate) fn without(self, secrets: &Secrets) -> Self {
+    /// Replaces any of `secrets` in what was kept.
+    pub(crate) fn redacted(self, secrets: &Secrets) -> Self {
         if !secrets.are_in(&self.bytes()) {
             return self;
         }
@@ -57,6 +61,7 @@ impl Captured {
         Cow::Owned(bytes)
     }
 
+    /// What was kept, with U+FFFD in place of whatever is not UTF-8.
     pub fn text(&self) -> String {
         String::from_utf8_lossy(&self.bytes()).into_owned()
     }

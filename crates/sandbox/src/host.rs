@@ -11,7 +11,8 @@ use countersign_core::{Code, Error, IoContext, Result};
 use serde::Deserialize;
 
 use crate::home::{Homes, Toolchain, account_home};
-use crate::policy::{check_grant, real_path};
+use crate::links::real_path;
+use crate::policy::check_grant;
 use crate::{Network, Policy, Process, Sandbox, Secrets};
 
 /// The contents of `host.toml`, which explains each list.

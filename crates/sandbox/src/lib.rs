@@ -1,5 +1,10 @@
 //! The one way to start a process: with a deadline, capped output, an environment built from
 //! nothing, no process left behind and, unless it is our own git, a [`Policy`].
+//!
+//! A [`Host`] makes a [`Process`], with the environment and the hidden paths that it is to have.
+//! `confine` compiles the policy for one [`Sandbox`]: bubblewrap, Landlock or Seatbelt. The process
+//! starts behind a `reaper`, and is followed as [`Running`] until it leaves its [`Output`]. What a
+//! back end cannot enforce is refused, or is named in its [`containment`](Sandbox::containment).
 
 // A part of the `countersign` binary, and no API of its own.
 #![doc(hidden)]
@@ -7,7 +12,9 @@
 
 mod backend;
 mod capture;
+mod confine;
 mod denial;
+mod detect;
 mod home;
 mod host;
 mod launch;
@@ -17,20 +24,21 @@ mod linux;
 mod peer;
 mod policy;
 mod process;
-mod quick;
 mod reaper;
 mod running;
 mod seatbelt;
 mod secrets;
+mod short_process;
 
 pub use backend::Sandbox;
 pub use capture::Captured;
 pub use denial::{could_be_denial, explain_denial};
 pub use home::PRIVATE_HOME;
 pub use host::Host;
+pub use links::real_path;
 pub use peer::peer_uid;
-pub use policy::{Network, Policy, ProjectMount, real_path};
+pub use policy::{Network, Policy, ProjectMount};
 pub use process::Process;
-pub use quick::{Heard, Quick};
 pub use running::{ANSWER_GRACE, Ending, Output, Running};
 pub use secrets::{Secrets, looks_like_credential};
+pub use short_process::{PollResult, ShortProcess};

@@ -1,6 +1,6 @@
-//! The symbolic links that a path leads through.
+//! Resolves symbolic links: where a path really leads, and which links it leads through.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
@@ -10,6 +10,45 @@ const MAX_LINKS: usize = 40;
 /// The real location of each link, with its target as it is written.
 pub(crate) type Links = BTreeMap<PathBuf, PathBuf>;
 
+/// `path` without links, even where its last parts do not exist yet.
+pub fn real_path(path: &Path) -> PathBuf {
+    PathResolver::default().resolve(path)
+}
+
+/// The [`real_path`] of each of `paths`.
+pub(crate) fn real_paths(paths: &[PathBuf]) -> Vec<PathBuf> {
+    PathResolver::default().resolve_all(paths)
+}
+
+/// Finds the [`real_path`] of many paths. Most hidden paths are missing from the same few folders,
+/// so it remembers where those folders are.
+#[derive(Default)]
+pub(crate) struct PathResolver {
+    folders: HashMap<PathBuf, PathBuf>,
+}
+
+impl PathResolver {
+    pub(crate) fn resolve_all(&mut self, paths: &[PathBuf]) -> Vec<PathBuf> {
+        paths.iter().map(|path| self.resolve(path)).collect()
+    }
+
+    fn resolve(&mut self, path: &Path) -> PathBuf {
+        if path.exists()
+            && let Ok(real) = path.canonicalize()
+        {
+            return real;
+        }
+        let Some((parent, name)) = path.parent().zip(path.file_name()) else {
+            return path.to_owned();
+        };
+        if !self.folders.contains_key(parent) {
+            let real = self.resolve(parent);
+            self.folders.insert(parent.to_owned(), real);
+        }
+        self.folders[parent].join(name)
+    }
+}
+
 /// Every link that is followed when the absolute `path` is opened.
 pub(crate) fn links_on_the_way(path: &Path) -> Links {
     let mut links = Links::new();
@@ -18,7 +57,7 @@ pub(crate) fn links_on_the_way(path: &Path) -> Links {
     links
 }
 
-/// Walks `path` from the real folder `at`, and gives the real path where it ends.
+/// Walks `path` from the real folder `at`, and returns the real path where it ends.
 fn follow(mut at: PathBuf, path: &Path, links: &mut Links, links_left: &mut usize) -> PathBuf {
     for part in path.components() {
         match part {

@@ -1,14 +1,14 @@
-//! What a contained process may do, and the back end that enforces it.
+//! What a contained process may do. Each back end compiles this one policy to its own form.
 
 use std::collections::BTreeMap;
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use countersign_core::task::Grants;
 use countersign_core::{Code, Error, Result};
 
-use crate::links::links_on_the_way;
+use crate::links::{PathResolver, links_on_the_way, real_path};
 
+/// How much of the network a process may use.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Network {
     #[default]
@@ -19,32 +19,38 @@ pub enum Network {
 }
 
 impl Network {
+    /// The network that the user's `[sandbox]` settings allow.
     pub fn granted(grants: &Grants) -> Self {
-        match &grants.ports[..] {
-            _ if grants.network => Self::Open,
-            [] => Self::Off,
-            ports => Self::Ports(ports.to_vec()),
+        if grants.network {
+            Self::Open
+        } else if grants.ports.is_empty() {
+            Self::Off
+        } else {
+            Self::Ports(grants.ports.clone())
         }
     }
 }
 
-/// Everything that is not hidden can be read; nothing can be written unless it is granted.
+/// The rights of one process. Everything that is not hidden can be read, and nothing can be written unless it is granted.
 #[derive(Debug, Clone, Default)]
 pub struct Policy {
+    /// Paths that can be read and written.
     pub write: Vec<PathBuf>,
-    /// Opens a hidden path, or a part of one, for reading.
+    /// Paths that can be read although they are within a hidden one.
     pub read: Vec<PathBuf>,
-    /// Stays read-only within a folder that is written. Landlock cannot enforce this.
+    /// Paths that stay read-only within a folder that is written. Landlock cannot enforce this.
     pub frozen: Vec<PathBuf>,
-    /// Unix sockets outside the writable folders that it may connect to.
+    /// Unix sockets outside the writable folders that the process may connect to.
     pub sockets: Vec<PathBuf>,
+    /// Paths that cannot be read, unless a grant opens them.
     pub hidden: Vec<PathBuf>,
-    /// Hidden, and no grant can open it.
+    /// Hidden paths that no grant can open.
     pub secret: Vec<PathBuf>,
     pub network: Network,
     /// Threads work, but no other process can be started.
     pub single_process: bool,
-    /// Only for a back end that [can stage](crate::Sandbox::can_stage).
+    /// Has the process see a copy at the project's path. It takes a back end that
+    /// [can do so](crate::Sandbox::can_mount_at_project_path).
     pub stage: Option<ProjectMount>,
     /// The links that lead to the grants, each with its target. They are found when the process is
     /// made, and can be followed even within a hidden folder.
@@ -58,15 +64,17 @@ pub struct ProjectMount {
     pub project: PathBuf,
     /// Where the copy is seen once more, with the project's own `lent` folders in place of its.
     pub host_mount: PathBuf,
-    /// From the top of the project.
+    /// The project's folders that the copy uses, such as its dependencies, from the project's top.
     pub lent: Vec<PathBuf>,
 }
 
 impl ProjectMount {
-    /// What a path in the copy is called on the stage.
+    /// The path under which a process sees `path`. Only paths in the copy differ.
     pub fn seen(&self, path: &Path) -> PathBuf {
-        path.strip_prefix(&self.copy)
-            .map_or(path.to_owned(), |inside| self.project.join(inside).components().collect())
+        match path.strip_prefix(&self.copy) {
+            Ok(inside) => self.project.join(inside).components().collect(),
+            Err(_) => path.to_owned(),
+        }
     }
 }
 
@@ -79,6 +87,11 @@ pub(crate) enum Access {
 }
 
 impl Policy {
+    /// Every path that is granted, for whatever use.
+    pub(crate) fn grants(&self) -> impl Iterator<Item = &PathBuf> {
+        self.write.iter().chain(&self.read).chain(&self.sockets)
+    }
+
     /// The paths at which access changes, each before those beneath it. `base` are more layers,
     /// over which the policy's own are laid.
     pub(crate) fn layers(&self, base: Vec<(PathBuf, Access)>) -> BTreeMap<PathBuf, Access> {
@@ -91,7 +104,6 @@ impl Policy {
         ] {
             all.extend(paths.iter().map(|path| (path.clone(), access)));
         }
-        let frozen = |path: &PathBuf| self.frozen.contains(path);
         for path in &self.frozen {
             let around = path.ancestors().find_map(|above| all.get(above));
             if around == Some(&Access::Write) {
@@ -104,9 +116,10 @@ impl Policy {
                 .ancestors()
                 .find_map(|above| layers.get(above).copied())
                 .unwrap_or(Access::Read);
-            if access != around
-                && ((access, around) != (Access::Read, Access::Write) || frozen(&path))
-            {
+            // A grant for reading takes nothing from a folder that is written. Only freezing does.
+            let is_already_readable =
+                access == Access::Read && around == Access::Write && !self.frozen.contains(&path);
+            if access != around && !is_already_readable {
                 layers.insert(path, access);
             }
         }
@@ -122,29 +135,29 @@ impl Policy {
         })
     }
 
-    /// The same policy with every link resolved. Refuses a grant inside a secret path.
+    /// A copy of the policy with every link resolved. It refuses a grant inside a secret path.
     pub(crate) fn resolved(&self) -> Result<Self> {
-        let mut known = HashMap::new();
-        let mut resolve =
-            |paths: &[PathBuf]| paths.iter().map(|path| real_path_with(path, &mut known)).collect();
+        let mut resolver = PathResolver::default();
         let mut policy = Self {
-            write: resolve(&self.write),
-            read: resolve(&self.read),
-            frozen: resolve(&self.frozen),
-            sockets: resolve(&self.sockets),
-            hidden: resolve(&self.hidden),
-            secret: resolve(&self.secret),
+            write: resolver.resolve_all(&self.write),
+            read: resolver.resolve_all(&self.read),
+            frozen: resolver.resolve_all(&self.frozen),
+            sockets: resolver.resolve_all(&self.sockets),
+            hidden: resolver.resolve_all(&self.hidden),
+            secret: resolver.resolve_all(&self.secret),
             ..self.clone()
         };
-        for grant in self.write.iter().chain(&self.read).chain(&self.sockets) {
+        for grant in self.grants() {
             policy.links.extend(links_on_the_way(grant));
         }
-        let mut grants = policy.write.iter().chain(&policy.read).chain(&policy.sockets);
-        grants.try_for_each(|grant| check_grant(grant, &policy.secret))?;
+        for grant in policy.grants() {
+            check_grant(grant, &policy.secret)?;
+        }
         Ok(policy)
     }
 }
 
+/// Refuses a grant that is within one of the folders that hold keys.
 pub(crate) fn check_grant(grant: &Path, secrets: &[PathBuf]) -> Result<()> {
     let real = real_path(grant);
     if !secrets.iter().any(|secret| real.starts_with(real_path(secret))) {
@@ -153,30 +166,4 @@ pub(crate) fn check_grant(grant: &Path, secrets: &[PathBuf]) -> Result<()> {
     let message =
         format!("{} is kept with the supervision key, and cannot be granted", grant.display());
     Err(Error::new(Code::KeyRequested, message, "Remove it from `read` or `write`."))
-}
-
-/// `path` without links, even where its last parts do not exist yet.
-pub fn real_path(path: &Path) -> PathBuf {
-    real_path_with(path, &mut HashMap::new())
-}
-
-/// The [`real_path`] of each of `paths`.
-pub(crate) fn real_paths(paths: &[PathBuf]) -> Vec<PathBuf> {
-    let mut known = HashMap::new();
-    paths.iter().map(|path| real_path_with(path, &mut known)).collect()
-}
-
-/// Most hidden paths are missing from the same few folders, which `known` remembers.
-fn real_path_with(path: &Path, known: &mut HashMap<PathBuf, PathBuf>) -> PathBuf {
-    let real = path.exists().then(|| path.canonicalize().ok()).flatten();
-    real.unwrap_or_else(|| {
-        let Some((parent, name)) = path.parent().zip(path.file_name()) else {
-            return path.to_owned();
-        };
-        if !known.contains_key(parent) {
-            let real = real_path_with(parent, known);
-            known.insert(parent.to_owned(), real);
-        }
-        known[parent].join(name)
-    })
 }

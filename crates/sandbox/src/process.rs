@@ -1,3 +1,5 @@
+//! Describes a process, and starts it behind a [reaper] and inside its sandbox.
+
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -10,13 +12,21 @@ use std::thread;
 use std::time::Duration;
 
 use countersign_core::{Code, Error, IoContext, Result};
+use tracing::debug;
 
+use crate::backend::Sandbox;
+use crate::confine::confine;
 use crate::launch::Launch;
-use crate::running::{Bounds, Watcher};
-use crate::{Ending, Output, Policy, Running, Sandbox, Secrets, reaper};
+use crate::policy::Policy;
+use crate::reaper;
+use crate::running::{AnswerWatcher, Ending, Output, RunLimits, Running};
+use crate::secrets::Secrets;
 
 /// How often a sandbox is set up if the machine's files keep changing meanwhile.
 const MAX_STARTS: usize = 50;
+const HINT_IF_MISSING: &str = "Check that it, and any interpreter it names, exists. If the sandbox hides it, grant it with `read`.";
+const HINT_IF_PRESENT: &str =
+    "Check that it is executable. If the sandbox hides it, grant it with `read`.";
 
 /// A process to start. [`Host`](crate::Host) makes one.
 pub struct Process {
@@ -28,8 +38,8 @@ pub struct Process {
     timeout: Duration,
     idle: Option<Duration>,
     keep: usize,
-    merge: bool,
-    watcher: Option<Watcher>,
+    merges_streams: bool,
+    watcher: Option<AnswerWatcher>,
     confinement: Option<(Sandbox, Policy)>,
     secrets: Secrets,
 }
@@ -45,7 +55,7 @@ impl Process {
             timeout: Duration::from_secs(600),
             idle: None,
             keep: 5 << 20,
-            merge: false,
+            merges_streams: false,
             watcher: None,
             confinement: None,
             secrets: Secrets::default(),
@@ -67,16 +77,19 @@ impl Process {
     }
 
     pub fn envs(
-        self,
+        mut self,
         pairs: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
     ) -> Self {
-        pairs.into_iter().fold(self, |process, (name, value)| process.env(name, value))
+        for (name, value) in pairs {
+            self = self.env(name, value);
+        }
+        self
     }
 
     /// Takes out the variables that start with one of `prefixes`.
     pub fn without(mut self, prefixes: &[&str]) -> Self {
         self.env.retain(|name, _| {
-            !prefixes.iter().any(|it| name.as_encoded_bytes().starts_with(it.as_bytes()))
+            !prefixes.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
         });
         self
     }
@@ -96,85 +109,101 @@ impl Process {
         self
     }
 
-    /// The value that it has been given for a variable.
+    /// The value that the process has been given for a variable.
     pub fn variable(&self, name: &str) -> Option<&OsStr> {
         self.env.get(OsStr::new(name)).map(OsString::as_os_str)
     }
 
-    /// What to write to its standard input, which is then closed.
+    /// Sets what is written to the process's standard input, which is then closed.
     pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
         Self { input: input.into(), ..self }
     }
 
+    /// Sets how long the process may run. The default is ten minutes.
     pub fn timeout(self, timeout: Duration) -> Self {
         // Further than this, a deadline could overflow the clock.
         Self { timeout: timeout.min(Duration::from_secs(u32::MAX.into())), ..self }
     }
 
-    /// How long it may go without printing anything.
+    /// Sets how long the process may go without printing anything.
     pub fn idle(self, idle: Option<Duration>) -> Self {
         Self { idle, ..self }
     }
 
-    /// How many bytes to keep of each end of each stream.
+    /// Sets how many bytes to keep of each end of each stream.
     pub fn keep(self, keep: usize) -> Self {
         Self { keep, ..self }
     }
 
-    /// Sends its standard error into its standard output.
+    /// Sends the process's standard error into its standard output.
     pub fn merge_streams(self) -> Self {
-        Self { merge: true, ..self }
+        Self { merges_streams: true, ..self }
     }
 
-    /// Shows `watcher` each piece of standard output. Once the answer is complete, it gives the time
+    /// Shows `watcher` each piece of standard output. Once the answer is complete, it returns the time
     /// that the process has left.
     pub fn until(self, watcher: impl FnMut(&[u8]) -> Option<Duration> + Send + 'static) -> Self {
         Self { watcher: Some(Box::new(watcher)), ..self }
     }
 
-    /// What is never to be seen in its output.
+    /// Sets what is never to be seen in the process's output.
     pub(crate) fn redacting(self, secrets: Secrets) -> Self {
         Self { secrets, ..self }
     }
 
+    /// Runs the process to its end. An exit code other than 0 is no error.
     pub fn run(self) -> Result<Output> {
         let program = self.program.clone();
         let mut running = self.spawn()?;
         let output = running.finish();
+        // Bubblewrap exits with 1 when it cannot start the command.
         if output.ending == Ending::Exited(1) && !running.has_started() {
-            let said = output.stdout.text() + &output.stderr.text();
-            return Err(cannot_start(&program, said.trim(), said.contains("No such file")));
+            let message = output.stdout.text() + &output.stderr.text();
+            let hint =
+                if message.contains("No such file") { HINT_IF_MISSING } else { HINT_IF_PRESENT };
+            return Err(cannot_start(&program, message.trim(), hint));
         }
         Ok(output)
     }
 
+    /// Starts the process, and leaves waiting for it to the caller.
     pub fn spawn(self) -> Result<Running> {
         self.spawn_with(None)
     }
 
     /// Starts one of our own helpers, and gives its standard input and output to the caller.
     pub fn converse(self) -> Result<(Running, PipeWriter, PipeReader)> {
-        let pipes = io::pipe().and_then(|input| Ok((input, io::pipe()?)));
-        let ((its_input, input), (output, its_output)) = pipes.at("talk to", &self.program)?;
+        let (its_input, input) = io::pipe().at("talk to", &self.program)?;
+        let (output, its_output) = io::pipe().at("talk to", &self.program)?;
         Ok((self.spawn_with(Some((its_input, its_output)))?, input, output))
     }
 
-    fn spawn_with(mut self, talk: Option<(PipeReader, PipeWriter)>) -> Result<Running> {
+    /// Starts the process, with `pipes` as its standard input and output if they are given.
+    fn spawn_with(mut self, pipes: Option<(PipeReader, PipeWriter)>) -> Result<Running> {
         std::fs::metadata(&self.dir).at("work in", &self.dir)?;
+        if let Some((sandbox, policy)) = &self.confinement {
+            debug!(program = %self.program.display(), dir = %self.dir.display(), ?sandbox, network = ?policy.network, write = ?policy.write, read = ?policy.read, hidden = policy.hidden.len() + policy.secret.len(), "starting a contained process");
+        }
         let mut tries = 0;
         loop {
             tries += 1;
             let mut launch =
                 Launch::plain(self.program.clone(), self.args.clone(), self.dir.clone());
             if let Some((sandbox, policy)) = &self.confinement {
-                launch = launch.confined(*sandbox, policy, &Vec::from_iter(self.env.values()))?;
+                launch = confine(launch, *sandbox, policy, &Vec::from_iter(self.env.values()))?;
             }
-            match self.start(launch, talk.as_ref()) {
+            match self.start(launch, pipes.as_ref()) {
                 Ok(running) => return Ok(running),
-                Err(error) if error.kind() == io::ErrorKind::Interrupted && tries < MAX_STARTS => {}
+                Err(error) if error.kind() == io::ErrorKind::Interrupted && tries < MAX_STARTS => {
+                    debug!(tries, %error, "setting up the sandbox again");
+                }
                 Err(error) => {
-                    let is_missing = error.kind() == io::ErrorKind::NotFound;
-                    return Err(cannot_start(&self.program, &error, is_missing));
+                    let hint = if error.kind() == io::ErrorKind::NotFound {
+                        HINT_IF_MISSING
+                    } else {
+                        HINT_IF_PRESENT
+                    };
+                    return Err(cannot_start(&self.program, &error, hint));
                 }
             }
         }
@@ -188,64 +217,68 @@ impl Process {
         command.args(&self.args).current_dir(&self.dir).env_clear().envs(&self.env);
         command.stdin(held).stdout(Stdio::null()).stderr(log.map_or_else(Stdio::null, Stdio::from));
         // SAFETY: it makes only system calls.
-        unsafe { command.pre_exec(reaper::stand_alone) };
+        unsafe { command.pre_exec(reaper::start_new_session) };
         let mut child =
-            command.spawn().map_err(|error| cannot_start(&self.program, error, false))?;
+            command.spawn().map_err(|error| cannot_start(&self.program, error, HINT_IF_PRESENT))?;
         thread::spawn(move || drop(child.wait()));
         Ok(())
     }
 
-    /// The input and the watcher are taken only if it succeeds.
+    /// Makes one try at starting. The input and the watcher are used up only if it succeeds.
     fn start(
         &mut self,
         launch: Launch,
-        talk: Option<&(PipeReader, PipeWriter)>,
+        pipes: Option<&(PipeReader, PipeWriter)>,
     ) -> io::Result<Running> {
-        let Launch { program, args, dir, confine, mut escort } = launch;
+        let Launch { program, args, dir, before_exec, mut guard } = launch;
         let (lifeline_end, lifeline) = io::pipe()?;
         let (stdout, stdout_end) = io::pipe()?;
-        let (stderr, stderr_end) = (!self.merge).then(io::pipe).transpose()?.unzip();
-        let stderr_end = stderr_end.map_or_else(|| stdout_end.try_clone(), Ok)?;
+        let (stderr, stderr_end) = if self.merges_streams {
+            (None, stdout_end.try_clone()?)
+        } else {
+            let (stderr, stderr_end) = io::pipe()?;
+            (Some(stderr), stderr_end)
+        };
         let mut command = Command::new(program);
         command.args(args).current_dir(dir).env_clear().envs(&self.env);
         command.stdin(Stdio::piped()).stdout(stdout_end).stderr(stderr_end);
-        if let Some((input, output)) = talk {
+        if let Some((input, output)) = pipes {
             command.stdin(input.try_clone()?).stdout(output.try_clone()?);
         }
         // SAFETY: both calls make only system calls, on data that was prepared before the fork.
         unsafe {
-            command
-                .pre_exec(move || reaper::split(lifeline_end.as_raw_fd()).and_then(|()| confine()))
+            command.pre_exec(move || {
+                reaper::fork_reaper(lifeline_end.as_raw_fd()).and_then(|()| before_exec())
+            })
         };
         let mut child = command.spawn()?;
+        // The command holds our copies of the ends of the pipes that belong to the child.
         drop(command);
-        if let Err(error) = escort.iter_mut().try_for_each(|escort| escort.attend()) {
+        if let Some(guard) = &mut guard
+            && let Err(error) = guard.after_spawn()
+        {
             drop(lifeline);
             child.wait()?;
             return Err(error);
         }
         let input = std::mem::take(&mut self.input);
-        if let Some(mut stdin) = child.stdin.take().filter(|_| !input.is_empty()) {
+        if let Some(mut stdin) = child.stdin.take()
+            && !input.is_empty()
+        {
             // A process is free not to read its input.
             thread::spawn(move || drop(stdin.write_all(&input)));
         }
-        let limits = Bounds {
+        let limits = RunLimits {
             timeout: self.timeout,
             idle: self.idle,
             keep: self.keep,
             secrets: std::mem::take(&mut self.secrets),
         };
         let running = Running::new(child, lifeline, (stdout, stderr), self.watcher.take(), limits);
-        Ok(running.escorted(escort))
+        Ok(running.with_guard(guard))
     }
 }
 
-fn cannot_start(program: &Path, why: impl std::fmt::Display, is_missing: bool) -> Error {
-    let hint = match is_missing {
-        true => {
-            "Check that it, and any interpreter it names, exists. If the sandbox hides it, grant it with `read`."
-        }
-        false => "Check that it is executable. If the sandbox hides it, grant it with `read`.",
-    };
+fn cannot_start(program: &Path, why: impl std::fmt::Display, hint: &str) -> Error {
     Error::new(Code::CommandCannotRun, format!("cannot start {}: {why}", program.display()), hint)
 }

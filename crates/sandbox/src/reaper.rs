@@ -1,8 +1,12 @@
 //! A small process between us and each child. When the child ends, when we ask, or when we die,
 //! it ends everything that the child started, even what left the process group.
 //!
-//! All of this runs between `fork` and `exec` in a copy of a threaded program, so it must not
-//! allocate, lock or panic.
+//! The reaper inherits every orphan and holds a pipe from the controller, so nothing survives a
+//! `setsid` or the controller's SIGKILL, and nothing depends on a signal handler. That is why the
+//! `process-wrap` crate is not used.
+//!
+//! The reaper runs between `fork` and `exec` in a copy of a threaded program, so it must not
+//! allocate, lock, log or panic.
 
 use std::io;
 use std::os::fd::RawFd;
@@ -11,15 +15,16 @@ use libc::{c_int, pid_t};
 
 /// How long a child has between SIGTERM and SIGKILL.
 const GRACE_MILLIS: c_int = 2000;
+/// How often to look at a child whose end cannot be waited for, or that has been told to stop.
 const TICK_MILLIS: c_int = 20;
 
 fn check(result: c_int) -> io::Result<c_int> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
-/// Forks, and returns only in the new child. `lifeline` is the read end of a pipe whose other
+/// Forks. The caller becomes the reaper, so this returns only in the new child. `lifeline` is the read end of a pipe whose other
 /// end the controller holds: its closing is the order to stop.
-pub(crate) fn split(lifeline: RawFd) -> io::Result<()> {
+pub(crate) fn fork_reaper(lifeline: RawFd) -> io::Result<()> {
     // SAFETY: system calls with plain arguments, in a process that has one thread.
     unsafe {
         // Each has a session of its own, so neither has a terminal to open or be signalled by.
@@ -28,16 +33,16 @@ pub(crate) fn split(lifeline: RawFd) -> io::Result<()> {
         check(libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))?;
         let child = check(libc::fork())?;
         if child != 0 {
-            libc::_exit(watch(child, lifeline));
+            libc::_exit(supervise(child, lifeline));
         }
         #[cfg(target_os = "linux")]
         check(libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL, 0, 0, 0))?;
     }
-    stand_alone()
+    start_new_session()
 }
 
 /// Gives the process a session of its own, and nothing that our own caller left open.
-pub(crate) fn stand_alone() -> io::Result<()> {
+pub(crate) fn start_new_session() -> io::Result<()> {
     // SAFETY: system calls with plain arguments.
     unsafe {
         #[cfg(target_os = "linux")]
@@ -46,8 +51,9 @@ pub(crate) fn stand_alone() -> io::Result<()> {
     }
 }
 
-/// Gives the child's exit code, or 128 and its signal.
-fn watch(child: pid_t, lifeline: RawFd) -> c_int {
+/// Waits for `child`, stops it if the lifeline closes, and ends what it leaves behind. Returns its
+/// exit code, or 128 plus its signal.
+fn supervise(child: pid_t, lifeline: RawFd) -> c_int {
     // SAFETY: system calls on our own descriptors and children, with pointers to live locals.
     unsafe {
         // A signal meant for the controller, as from `pkill`, must leave us to clean up.
@@ -58,6 +64,7 @@ fn watch(child: pid_t, lifeline: RawFd) -> c_int {
         close_from(1);
         let mut polled =
             [0, exit_fd(child)].map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
+        // The milliseconds until SIGKILL, once the child has been told to stop.
         let mut grace = None;
         let mut status = 0;
         loop {
@@ -72,7 +79,8 @@ fn watch(child: pid_t, lifeline: RawFd) -> c_int {
             match grace {
                 None if polled[0].revents != 0 => {
                     libc::kill(-child, libc::SIGTERM);
-                    (polled[0].fd, grace) = (-1, Some(GRACE_MILLIS));
+                    polled[0].fd = -1;
+                    grace = Some(GRACE_MILLIS);
                 }
                 Some(..=0) => drop(libc::kill(child, libc::SIGKILL)),
                 Some(left) => grace = Some(left - TICK_MILLIS),
@@ -89,6 +97,7 @@ fn watch(child: pid_t, lifeline: RawFd) -> c_int {
     }
 }
 
+/// Closes every descriptor from `first` on.
 fn close_from(first: RawFd) {
     // SAFETY: this process uses none of these descriptors again.
     unsafe {
@@ -109,8 +118,15 @@ fn exit_fd(child: pid_t) -> RawFd {
     unsafe { libc::syscall(libc::SYS_pidfd_open, child, 0) as RawFd }
 }
 
+/// The kernel's list of the calling thread's children.
 #[cfg(target_os = "linux")]
-pub(crate) const CHILDREN: &std::ffi::CStr = c"/proc/thread-self/children";
+const CHILDREN: &std::ffi::CStr = c"/proc/thread-self/children";
+
+/// Whether this kernel has the list without which [`kill_orphans`] finds nothing.
+#[cfg(target_os = "linux")]
+pub(crate) fn can_list_children() -> bool {
+    CHILDREN.to_str().is_ok_and(|path| std::path::Path::new(path).exists())
+}
 
 /// As a subreaper we inherit each descendant whose parent dies, so killing our children until
 /// there are none ends them all.
@@ -124,7 +140,8 @@ pub(crate) fn kill_orphans() {
             let length = libc::read(file, list.as_mut_ptr().cast(), list.len());
             libc::close(file);
             let Ok(length) = usize::try_from(length) else { return };
-            let (mut pid, mut killed): (pid_t, bool) = (0, false);
+            let mut pid: pid_t = 0;
+            let mut killed = false;
             // Each id ends with a space, so one that the buffer cut short is not used.
             for byte in list.iter().take(length) {
                 if byte.is_ascii_digit() {

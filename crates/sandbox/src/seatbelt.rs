@@ -4,16 +4,17 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use crate::policy::Access;
-use crate::{Host, Network, Policy, Sandbox};
+use crate::policy::{Access, Network, Policy};
 
-/// By its whole path, so that nothing on `PATH` can stand in for it.
+/// The launcher, by its whole path, so that nothing on `PATH` can stand in for it.
 pub(crate) const PROGRAM: &str = "/usr/bin/sandbox-exec";
+/// What this back end leaves open, in words for a receipt.
 pub(crate) const GAPS: [&str; 3] = [
     "a process that has the network can ask the keychain",
     "a process that leaves its group can outlive its step",
     "the names of hidden files can be tested for",
 ];
+/// The rules for a process that has the network, with the services that DNS and TLS need.
 const OPEN_NETWORK: &str = r#"(allow system-socket)
 (allow network* (local ip "*:*"))
 (allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
@@ -23,11 +24,7 @@ const OPEN_NETWORK: &str = r#"(allow system-socket)
   (global-name "com.apple.SystemConfiguration.configd")
   (global-name "com.apple.SystemConfiguration.DNSConfiguration"))"#;
 
-pub(crate) fn detect(host: &Host) -> Result<Sandbox, String> {
-    Sandbox::Seatbelt.trial(host).map(|()| Sandbox::Seatbelt)
-}
-
-/// Paths go in as parameters, so that none can be read as a rule.
+/// The launcher's arguments for `policy`. Paths go in as parameters, so that none can be read as a rule.
 pub(crate) fn arguments(policy: &Policy) -> Vec<OsString> {
     let mut args = Vec::new();
     let mut parameter = |path: &Path| {
@@ -67,7 +64,9 @@ pub(crate) fn arguments(policy: &Policy) -> Vec<OsString> {
             format!("(allow network-outbound (remote tcp \"localhost:{port}\"))\n(allow network-bind network-inbound (local tcp \"localhost:{port}\"))")
         })),
     }
-    rules.extend((!policy.single_process).then(|| "(allow process-fork)".to_owned()));
+    if !policy.single_process {
+        rules.push("(allow process-fork)".to_owned());
+    }
     args.extend(["-p".into(), rules.join("\n").into()]);
     args
 }
@@ -75,6 +74,7 @@ pub(crate) fn arguments(policy: &Policy) -> Vec<OsString> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::host::Host;
 
     /// The rules after the fixed ones, with each parameter's value in its place.
     fn check(policy: &Policy) -> String {

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
-/// A shorter value, as made-up keys for local servers are, would match ordinary words.
-const SHORTEST: usize = 12;
+/// The shortest value that counts as a secret. A shorter one, such as a made-up key for a local
+/// server, would match ordinary words.
+const MIN_LENGTH: usize = 12;
 
+/// The credentials that are known to be on this machine.
 #[derive(Debug, Clone, Default)]
 pub struct Secrets(BTreeSet<String>);
 
@@ -18,8 +20,9 @@ pub fn looks_like_credential(name: &str) -> bool {
 }
 
 impl Secrets {
+    /// Adds a credential, unless it is too short to tell from ordinary text.
     pub fn add(&mut self, value: &str) {
-        if value.trim().len() >= SHORTEST {
+        if value.trim().len() >= MIN_LENGTH {
             self.0.insert(value.trim().to_owned());
         }
     }
@@ -35,7 +38,7 @@ impl Secrets {
         }
     }
 
-    /// Adds those of a file such as `.env`.
+    /// Adds the credentials of a file such as `.env`.
     pub fn add_file(&mut self, text: &str) {
         for (name, value) in text.lines().filter_map(|line| line.split_once('=')) {
             self.add_variable(name.trim(), value.trim().trim_matches(['"', '\'']));
@@ -46,6 +49,7 @@ impl Secrets {
         self.0.extend(other.0.iter().cloned());
     }
 
+    /// The credentials that occur in `bytes`.
     pub fn found_in<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = &'a String> {
         self.0.iter().filter(|secret| memchr::memmem::find(bytes, secret.as_bytes()).is_some())
     }
@@ -54,12 +58,14 @@ impl Secrets {
         self.found_in(bytes).next().is_some()
     }
 
+    /// Replaces each credential in `text` with a note that it was removed.
     pub fn redact(&self, text: &str) -> String {
+        let mut text = text.to_owned();
         // Backwards, so that a secret goes before another that it starts with.
-        self.0
-            .iter()
-            .rev()
-            .fold(text.to_owned(), |text, secret| text.replace(secret, "[credential removed]"))
+        for secret in self.0.iter().rev() {
+            text = text.replace(secret, "[credential removed]");
+        }
+        text
     }
 }
 

@@ -8,7 +8,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use countersign_core::{IoContext, Result};
-use countersign_sandbox::{Heard, Quick};
+use countersign_sandbox::{PollResult, ShortProcess};
 use jiff::Timestamp;
 
 use super::folder::{self, Log, METRICS};
@@ -39,7 +39,7 @@ struct Slot {
 /// Serves the demands on standard input until that is closed.
 pub fn serve_slot(duty: &str, number: &str) -> Result<()> {
     let serve = || {
-        Quick::prepare()?;
+        ShortProcess::prepare()?;
         let mut slot = Slot {
             duty: serde_json::from_str(duty)?,
             number: number.to_owned(),
@@ -122,7 +122,7 @@ impl Slot {
         let child = (prepared
             .map_err(|error| format!("cannot prepare {}: {error}", folder.display())))
         .and_then(|()| {
-            Quick::start(command).map_err(|error| format!("cannot start {program}: {error}"))
+            ShortProcess::start(command).map_err(|error| format!("cannot start {program}: {error}"))
         });
         let mut log = Log::new(&folder, self.duty.log_bytes);
         let end = match child {
@@ -151,7 +151,7 @@ impl Slot {
 
     fn follow(
         &mut self,
-        mut child: Quick,
+        mut child: ShortProcess,
         order: &Order,
         (since, started): (Timestamp, Instant),
         log: &mut Log,
@@ -178,21 +178,20 @@ impl Slot {
             };
             let demands = (!is_stopped).then(|| self.demands.get_ref().as_fd());
             let heard = match is_stopped || self.demands.buffer().is_empty() {
-                true => {
-                    child.follow(next, demands, &mut self.buffer, &mut |bytes| log.push(bytes))?
-                }
-                false => Heard::Other,
+                true => child
+                    .poll_once(next, demands, &mut self.buffer, &mut |bytes| log.push(bytes))?,
+                false => PollResult::OtherIsReadable,
             };
             match heard {
                 // A shard that was stopped may exit 0 with its work half done.
-                Heard::Exit(_) if is_stopped => return Ok(None),
-                Heard::Exit(_) if is_late => return Ok(Some(End::Timeout)),
-                Heard::Exit(code) => return Ok(Some(End::Exit(code))),
-                Heard::Other => {
+                PollResult::Exit(_) if is_stopped => return Ok(None),
+                PollResult::Exit(_) if is_late => return Ok(Some(End::Timeout)),
+                PollResult::Exit(code) => return Ok(Some(End::Exit(code))),
+                PollResult::OtherIsReadable => {
                     let is_ours = |it: Demand| matches!(it, Demand::Stop(attempt) if attempt == order.attempt);
                     is_stopped = self.demand()?.is_none_or(is_ours);
                 }
-                Heard::Nothing => {}
+                PollResult::Nothing => {}
             }
         }
     }

@@ -98,16 +98,16 @@ impl Host {
     ) -> countersign_core::Result<Vec<(String, PathBuf)>> {
         let hidden: Vec<PathBuf> = policy.hidden.iter().chain(&policy.secret).cloned().collect();
         let toolchains = self.toolchains();
-        let readable = toolchains.readable(&crate::policy::real_paths(&hidden));
+        let readable = toolchains.readable(&crate::links::real_paths(&hidden));
         let home = self.make_private_home(policy, &readable, scratch)?;
-        let granted = crate::policy::real_paths(&policy.read);
+        let granted = crate::links::real_paths(&policy.read);
         for part in readable {
             let is_granted = |file: &&PathBuf| granted.iter().any(|it| file.starts_with(it));
             policy.hidden.extend(part.private_files.iter().filter(|it| !is_granted(it)).cloned());
             policy.read.push(part.path.clone());
         }
 
-        let writable = crate::policy::real_paths(&policy.write);
+        let writable = crate::links::real_paths(&policy.write);
         for folder in &self.homes.folders {
             if !writable.iter().any(|grant| folder.starts_with(grant)) {
                 policy.hidden.push(folder.clone());

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::programs;
 use crate::Host;
-use crate::policy::real_paths;
+use crate::links::real_paths;
 
 impl Host {
     /// The paths in the home folder that `words` name, also within a line of shell or an option's

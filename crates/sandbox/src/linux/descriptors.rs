@@ -10,16 +10,17 @@ use rustix::net::{
     SendAncillaryMessage, SendFlags,
 };
 
-/// It runs after a fork, and so must not allocate.
+/// Sends `fd` through `socket`. It runs after a fork, and so must not allocate.
 pub(super) fn send(socket: &UnixStream, fd: BorrowedFd) -> io::Result<()> {
-    let (fds, mut space) = ([fd], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
+    let fds = [fd];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = SendAncillaryBuffer::new(&mut space);
     control.push(SendAncillaryMessage::ScmRights(&fds));
     rustix::net::sendmsg(socket, &[IoSlice::new(b"x")], &mut control, SendFlags::empty())?;
     Ok(())
 }
 
-/// `None` if the other end was closed without sending one.
+/// Receives a descriptor, or `None` if the other end was closed without sending one.
 pub(super) fn receive(socket: &UnixStream) -> io::Result<Option<OwnedFd>> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = RecvAncillaryBuffer::new(&mut space);

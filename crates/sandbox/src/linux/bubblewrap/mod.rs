@@ -1,24 +1,28 @@
-//! The bubblewrap back end.
+//! The bubblewrap back end: a file system made of [mounts], new namespaces, and a seccomp filter.
 
+mod guard;
+mod layout;
 mod mounts;
 mod ports;
-mod watch;
+mod project_mount;
 
 use std::ffi::OsString;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::path::Path;
 
-use countersign_core::{Code, Error, Result};
+use countersign_core::Result;
 use landlock::{Ruleset, RulesetAttr, Scope};
 use rustix::io::FdFlags;
 
-use self::watch::Watch;
-use super::{seccomp, since};
+use self::guard::BubblewrapGuard;
+use super::kernel::{landlock_version, restrict_self, setup_failed, since};
+use super::seccomp::{self, Loopback};
 use crate::launch::Launch;
-use crate::{Host, Network, Policy, Sandbox};
+use crate::links::real_path;
+use crate::policy::{Network, Policy};
 
-const ALWAYS: [&str; 6] = [
+/// The options that every process gets, whatever its policy.
+const FIXED_OPTIONS: [&str; 6] = [
     "--die-with-parent",
     "--unshare-pid",
     "--unshare-ipc",
@@ -27,77 +31,79 @@ const ALWAYS: [&str; 6] = [
     "ALL",
 ];
 
-/// AppArmor and containers often forbid what it needs, so it is tried, once.
-pub(crate) fn detect(host: &Host) -> Result<Sandbox, String> {
-    static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
-    static TRIED: OnceLock<Result<(), String>> = OnceLock::new();
-    let found = host.find("bwrap", Path::new("/")).map_err(|error| error.message)?;
-    let sandbox = Sandbox::Bubblewrap(PROGRAM.get_or_init(|| found));
-    TRIED.get_or_init(|| sandbox.trial(host)).clone().map(|()| sandbox)
-}
-
+/// What this back end leaves open here, in words for a receipt.
 pub(crate) fn gaps() -> Vec<String> {
-    let late = "a hidden file, or a socket outside /run and /tmp, that is made or replaced while a process runs can be reached";
-    let scoped = "a process that has the network can reach abstract sockets, such as X11's";
-    [late].into_iter().chain(scope().is_none().then_some(scoped)).map(String::from).collect()
+    let mut gaps = vec![
+        "a hidden file, or a socket outside /run and /tmp, that is made or replaced while a process runs can be reached",
+    ];
+    if abstract_socket_ruleset().is_none() {
+        gaps.push("a process that has the network can reach abstract sockets, such as X11's");
+    }
+    gaps.into_iter().map(String::from).collect()
 }
 
 /// Abstract sockets belong to the network, so only Landlock can hide them. This ruleset does not
-/// govern files, and so still lets bubblewrap mount.
-fn scope() -> Option<OwnedFd> {
-    super::abi().ok().filter(|abi| *abi >= since::SCOPES)?;
+/// govern files, and so still lets bubblewrap mount. `None` means that the kernel cannot do it.
+fn abstract_socket_ruleset() -> Option<OwnedFd> {
+    if landlock_version().ok()? < since::SCOPES {
+        return None;
+    }
     Ruleset::default().scope(Scope::AbstractUnixSocket).ok()?.create().ok()?.into()
 }
 
+/// Puts `command` behind the bubblewrap `program`. `env_values` are the values of its variables.
 pub(crate) fn wrap(
     command: Launch,
     program: &Path,
     policy: &Policy,
-    values: &[&OsString],
+    env_values: &[&OsString],
 ) -> Result<Launch> {
-    let failed = |why: String| {
-        Error::new(
-            Code::NoSandbox,
-            format!("cannot set up the sandbox: {why}"),
-            "Check the grants.",
-        )
+    let seen = |path: &Path| match &policy.stage {
+        Some(project_mount) => project_mount.seen(path),
+        None => path.to_owned(),
     };
-    let seen =
-        |path: &Path| policy.stage.as_ref().map_or(path.to_owned(), |stage| stage.seen(path));
-    let named = [command.program.clone(), crate::real_path(&command.program)].map(OsString::from);
-    let named: Vec<&OsString> =
-        named.iter().chain(&command.args).chain(values.iter().copied()).collect();
-    let (mut args, hidden_sockets) = mounts::arguments(policy, &named);
-    args.extend(ALWAYS.map(OsString::from));
+    let program_paths = [command.program.clone(), real_path(&command.program)].map(OsString::from);
+    let words: Vec<&OsString> =
+        program_paths.iter().chain(&command.args).chain(env_values.iter().copied()).collect();
+    let (mut args, hidden_sockets) = layout::arguments(policy, &words);
+    args.extend(FIXED_OPTIONS.map(OsString::from));
     args.extend(["--chdir".into(), seen(&command.dir).into()]);
-    args.extend((policy.network != Network::Open).then(|| "--unshare-net".into()));
+    if policy.network != Network::Open {
+        args.push("--unshare-net".into());
+    }
 
+    // Granted ports are forwarded onto the process's own loopback, so it needs no other network.
     let (ports, network) = match &policy.network {
         Network::Ports(ports) => (ports.clone(), Network::Off),
         other => (Vec::new(), other.clone()),
     };
+    // The mounts do all that the newest Landlock would, so the filter need not stand in for it.
     let filter =
-        seccomp::filter(&Policy { network, ..policy.clone() }, u32::MAX, true).map_err(failed)?;
-    let (inherited, watch) =
-        Watch::new(&filter, ports, hidden_sockets).map_err(|error| failed(error.to_string()))?;
+        seccomp::filter(&Policy { network, ..policy.clone() }, u32::MAX, Loopback::Private)
+            .map_err(setup_failed)?;
+    let (inherited, guard) =
+        BubblewrapGuard::new(&filter, ports, hidden_sockets).map_err(setup_failed)?;
     for (option, fd) in &inherited {
         args.extend([option.into(), fd.as_raw_fd().to_string().into()]);
     }
-    let scope = scope().filter(|_| policy.network == Network::Open);
-    let confine = move || {
-        inherited.iter().try_for_each(|(_, fd)| rustix::io::fcntl_setfd(fd, FdFlags::empty()))?;
-        scope.iter().try_for_each(|ruleset| {
+    let ruleset = if policy.network == Network::Open { abstract_socket_ruleset() } else { None };
+    let before_exec = move || {
+        for (_, fd) in &inherited {
+            rustix::io::fcntl_setfd(fd, FdFlags::empty())?;
+        }
+        if let Some(ruleset) = &ruleset {
             rustix::thread::set_no_new_privs(true)?;
-            super::restrict(ruleset)
-        })
+            restrict_self(ruleset)?;
+        }
+        Ok(())
     };
     let command =
         Launch { program: seen(&command.program), ..command }.behind(program.to_owned(), args);
     // Bubblewrap itself is not contained, and a relative LD_LIBRARY_PATH must not lead to the copy.
     Ok(Launch {
         dir: "/".into(),
-        confine: Box::new(confine),
-        escort: Some(Box::new(watch)),
+        before_exec: Box::new(before_exec),
+        guard: Some(Box::new(guard)),
         ..command
     })
 }

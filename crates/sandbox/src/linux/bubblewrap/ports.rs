@@ -10,31 +10,33 @@ use std::thread;
 
 use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{Pid, WaitOptions};
+use tracing::debug;
 
 use crate::linux::descriptors::{receive, send};
 
 const LOOPBACKS: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 
-/// Dropping it stops the forwarding.
-pub(super) struct Forwarder(Vec<Arc<TcpListener>>);
+/// The listeners inside a sandbox whose connections are relayed to the machine's own loopback.
+/// Dropping this stops the forwarding.
+pub(super) struct PortForwarder(Vec<Arc<TcpListener>>);
 
-impl Forwarder {
-    /// A port that nothing here serves is left for the process to listen on.
+impl PortForwarder {
+    /// Forwards `ports` into the network of the process `pid`. A port that nothing on the machine
+    /// serves is left for the process to listen on.
     pub(super) fn start(pid: u64, ports: &[u16]) -> io::Result<Self> {
-        let is_served = |port: &u16| {
-            let mut refusals =
-                LOOPBACKS.iter().filter_map(|host| TcpListener::bind((*host, *port)).err());
-            refusals.any(|error| {
-                matches!(error.kind(), io::ErrorKind::AddrInUse | io::ErrorKind::PermissionDenied)
-            })
-        };
         let mut forwarder = Self(Vec::new());
-        for port in ports.iter().copied().filter(is_served) {
-            let listener = Arc::new(listen_within(pid, port)?);
+        for &port in ports {
+            if !is_served(port) {
+                debug!(port, "not forwarded, as nothing on this machine serves it");
+                continue;
+            }
+            let listener = Arc::new(listen_in_namespace(pid, port)?);
             forwarder.0.push(Arc::clone(&listener));
             thread::Builder::new().spawn(move || {
                 for inner in listener.incoming().map_while(Result::ok) {
-                    let _ = thread::Builder::new().spawn(move || relay(&inner, port));
+                    if let Err(error) = thread::Builder::new().spawn(move || relay(&inner, port)) {
+debug!(port, %error, "a connection was dropped, as no thread could relay it");
+}
                 }
             })?;
         }
@@ -42,7 +44,7 @@ impl Forwarder {
     }
 }
 
-impl Drop for Forwarder {
+impl Drop for PortForwarder {
     fn drop(&mut self) {
         for listener in &self.0 {
             // This ends the thread that waits in `accept`.
@@ -51,23 +53,33 @@ impl Drop for Forwarder {
     }
 }
 
+/// Whether a program on this machine listens on `port`, or may do so as far as we can tell.
+fn is_served(port: u16) -> bool {
+    let mut refusals = LOOPBACKS.iter().filter_map(|host| TcpListener::bind((*host, port)).err());
+    refusals.any(|error| {
+        matches!(error.kind(), io::ErrorKind::AddrInUse | io::ErrorKind::PermissionDenied)
+    })
+}
+
+/// Joins a connection from inside the sandbox to the machine's own `port`, until both ends close.
 fn relay(inner: &TcpStream, port: u16) -> io::Result<()> {
     let outer = TcpStream::connect(&LOOPBACKS.map(|host| SocketAddr::new(host, port))[..])?;
-    let pass = |mut from: &TcpStream, mut to: &TcpStream| {
+    let copy_stream = |mut from: &TcpStream, mut to: &TcpStream| {
+        // An error means that one side has gone, which the other learns from the shutdown.
         let _ = to.set_nodelay(true).and_then(|()| io::copy(&mut from, &mut to));
         let _ = to.shutdown(Shutdown::Write);
     };
     thread::scope(|threads| {
-        thread::Builder::new().spawn_scoped(threads, || pass(inner, &outer))?;
-        pass(&outer, inner);
+        thread::Builder::new().spawn_scoped(threads, || copy_stream(inner, &outer))?;
+        copy_stream(&outer, inner);
         Ok(())
     })
 }
 
 /// Only a process with one thread can enter the namespaces of `pid`, so a child makes the socket.
-fn listen_within(pid: u64, port: u16) -> io::Result<TcpListener> {
-    let (network, (ours, theirs)) =
-        (File::open(format!("/proc/{pid}/ns/net"))?, UnixStream::pair()?);
+fn listen_in_namespace(pid: u64, port: u16) -> io::Result<TcpListener> {
+    let network = File::open(format!("/proc/{pid}/ns/net"))?;
+    let (ours, theirs) = UnixStream::pair()?;
     // SAFETY: the child makes only system calls, and leaves without returning.
     let child = unsafe {
         match libc::fork() {
@@ -92,7 +104,8 @@ fn listen_within(pid: u64, port: u16) -> io::Result<TcpListener> {
     Ok(socket.into())
 }
 
-/// On every address, as the loopback may not be up yet and there is no other.
+/// Listens on every address, as the loopback may not be up yet and there is no other. It runs
+/// after a fork, and so must not allocate.
 fn listen(port: u16) -> io::Result<OwnedFd> {
     let bind = |family, host: IpAddr| {
         let socket = rustix::net::socket(family, SocketType::STREAM, None)?;

@@ -16,68 +16,77 @@ use std::sync::LazyLock;
 use libc::{c_int, c_long};
 use rustix::fs::{AtFlags, CWD, Gid, Mode, OFlags, Timespec, Timestamps, Uid};
 
-use super::descriptors::{receive, send};
-use super::seccomp::{FCHMODAT2, instruction};
-use crate::Policy;
+use crate::linux::descriptors::{receive, send};
+use crate::linux::kernel::drop_capabilities;
+use crate::linux::seccomp::{FCHMODAT2, instruction};
+use crate::policy::Policy;
 
-/// Where a call's arguments are: its folder or file descriptor, its path and its flags.
-struct Call {
+/// A system call that changes a file's metadata, with the positions of its arguments: its folder or
+/// file descriptor, its path and its flags.
+struct GuardedCall {
     number: c_long,
     fd: Option<usize>,
     path: Option<usize>,
     flags: Option<usize>,
-    change: Change,
+    attribute: Attribute,
 }
 
 /// What is changed, with the position of the first argument that says to what.
 #[derive(Clone, Copy)]
-enum Change {
+enum Attribute {
     Mode(usize),
     Owner(usize),
     Times(usize),
 }
 
-const fn call(number: c_long, [fd, path, flags]: [Option<usize>; 3], change: Change) -> Call {
-    Call { number, fd, path, flags, change }
+const fn call(
+    number: c_long,
+    [fd, path, flags]: [Option<usize>; 3],
+    attribute: Attribute,
+) -> GuardedCall {
+    GuardedCall { number, fd, path, flags, attribute }
 }
 
-const CALLS: &[Call] = &[
+const GUARDED_CALLS: &[GuardedCall] = &[
     #[cfg(target_arch = "x86_64")]
-    call(libc::SYS_chmod, [None, Some(0), None], Change::Mode(1)),
+    call(libc::SYS_chmod, [None, Some(0), None], Attribute::Mode(1)),
     #[cfg(target_arch = "x86_64")]
-    call(libc::SYS_chown, [None, Some(0), None], Change::Owner(1)),
+    call(libc::SYS_chown, [None, Some(0), None], Attribute::Owner(1)),
     #[cfg(target_arch = "x86_64")]
-    call(libc::SYS_lchown, [None, Some(0), None], Change::Owner(1)),
-    call(libc::SYS_fchmod, [Some(0), None, None], Change::Mode(1)),
-    call(libc::SYS_fchown, [Some(0), None, None], Change::Owner(1)),
-    call(libc::SYS_fchmodat, [Some(0), Some(1), None], Change::Mode(2)),
-    call(FCHMODAT2, [Some(0), Some(1), Some(3)], Change::Mode(2)),
-    call(libc::SYS_fchownat, [Some(0), Some(1), Some(4)], Change::Owner(2)),
-    call(libc::SYS_utimensat, [Some(0), Some(1), Some(3)], Change::Times(2)),
+    call(libc::SYS_lchown, [None, Some(0), None], Attribute::Owner(1)),
+    call(libc::SYS_fchmod, [Some(0), None, None], Attribute::Mode(1)),
+    call(libc::SYS_fchown, [Some(0), None, None], Attribute::Owner(1)),
+    call(libc::SYS_fchmodat, [Some(0), Some(1), None], Attribute::Mode(2)),
+    call(FCHMODAT2, [Some(0), Some(1), Some(3)], Attribute::Mode(2)),
+    call(libc::SYS_fchownat, [Some(0), Some(1), Some(4)], Attribute::Owner(2)),
+    call(libc::SYS_utimensat, [Some(0), Some(1), Some(3)], Attribute::Times(2)),
 ];
 
-/// False inside a sandbox that has taken the one listener that a process may have.
+/// Whether the guard can work here. It cannot inside a sandbox that has taken the one listener that
+/// a process may have.
 pub(super) static AVAILABLE: LazyLock<bool> = LazyLock::new(|| {
     // A filter binds only the thread that loads it.
     let probe = || rustix::thread::set_no_new_privs(true).is_ok() && listen(&filter()).is_ok();
     std::thread::spawn(probe).join().unwrap_or(false)
 });
 
+/// A filter that hands each of the guarded calls to a listener.
 fn filter() -> Vec<seccompiler::sock_filter> {
-    let give = |action| instruction(libc::BPF_RET | libc::BPF_K, 0, action);
+    let returning = |action| instruction(libc::BPF_RET | libc::BPF_K, 0, action);
     let mut program = vec![instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0)];
-    for call in CALLS {
+    for call in GUARDED_CALLS {
         program.push(instruction(
             libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K,
             1,
             call.number as u32,
         ));
-        program.push(give(libc::SECCOMP_RET_USER_NOTIF));
+        program.push(returning(libc::SECCOMP_RET_USER_NOTIF));
     }
-    program.push(give(libc::SECCOMP_RET_ALLOW));
+    program.push(returning(libc::SECCOMP_RET_ALLOW));
     program
 }
 
+/// Loads `filter` for the calling thread, and returns its listener. It must not allocate.
 fn listen(filter: &[seccompiler::sock_filter]) -> io::Result<OwnedFd> {
     let program =
         libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut().cast() };
@@ -94,30 +103,30 @@ fn listen(filter: &[seccompiler::sock_filter]) -> io::Result<OwnedFd> {
 }
 
 /// The child's half: its filter, and the way to hand the filter's listener to our thread.
-pub(super) struct Guard {
+pub(super) struct MetadataGuard {
     filter: Vec<seccompiler::sock_filter>,
     socket: UnixStream,
 }
 
-impl Guard {
+impl MetadataGuard {
     /// Starts the thread, which ends with the last process under the filter.
-    pub(super) fn new(policy: Policy) -> io::Result<Self> {
+    pub(super) fn start(policy: Policy) -> io::Result<Self> {
         let (socket, ours) = UnixStream::pair()?;
         std::thread::Builder::new().spawn(move || serve(&ours, &policy))?;
         Ok(Self { filter: filter(), socket })
     }
 
-    /// It runs after a fork, and so must not allocate.
+    /// Puts the calling process under the filter. It runs after a fork, and so must not allocate.
     pub(super) fn enter(&self) -> io::Result<()> {
         send(&self.socket, listen(&self.filter)?.as_fd())
     }
 }
 
-/// If this returns early, the listener closes and the guarded calls fail.
+/// Answers the guarded calls. If this returns early, the listener closes and the guarded calls fail.
 fn serve(socket: &UnixStream, policy: &Policy) -> io::Result<()> {
     let Some(listener) = receive(socket)? else { return Ok(()) };
     // Root does no more for the caller than the caller could have done.
-    super::drop_capabilities()?;
+    drop_capabilities()?;
     let fd = listener.as_raw_fd();
     loop {
         let mut polled = libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
@@ -141,39 +150,54 @@ fn serve(socket: &UnixStream, policy: &Policy) -> io::Result<()> {
     }
 }
 
+/// Makes the change that `request` asks for, if the policy lets its caller write that file.
 fn perform(request: &libc::seccomp_notif, policy: &Policy) -> io::Result<()> {
-    let (caller, args) = (format!("/proc/{}", request.pid), request.data.args);
-    let call = CALLS.iter().find(|call| call.number == c_long::from(request.data.nr));
+    let caller = format!("/proc/{}", request.pid);
+    let args = request.data.args;
+    let call = GUARDED_CALLS.iter().find(|call| call.number == c_long::from(request.data.nr));
     let call = call.ok_or_else(|| io::Error::from_raw_os_error(libc::ENOSYS))?;
     let memory = File::open(format!("{caller}/mem"))?;
-    let file = find(call, &args, &caller, &memory)?;
+    let file = open_target(call, &args, &caller, &memory)?;
 
     let by_descriptor = format!("/proc/self/fd/{}", file.as_raw_fd());
-    let place = std::fs::read_link(&by_descriptor)?;
-    let in_memory = place.is_relative() || place.to_string_lossy().starts_with("/memfd:");
-    if !in_memory && !policy.may_write(&place) {
+    let location = std::fs::read_link(&by_descriptor)?;
+    let in_memory = location.is_relative() || location.to_string_lossy().starts_with("/memfd:");
+    if !in_memory && !policy.may_write(&location) {
         return Err(io::Error::from_raw_os_error(libc::EPERM));
     }
-    let id = |at: usize| Some(args[at] as u32).filter(|id| *id != u32::MAX);
-    Ok(match call.change {
-        Change::Mode(_) if rustix::fs::fstat(&file)?.st_mode & libc::S_IFMT == libc::S_IFLNK => {
+    // An id of -1 leaves the owner or the group as it is.
+    let id = |position: usize| Some(args[position] as u32).filter(|id| *id != u32::MAX);
+    Ok(match call.attribute {
+        Attribute::Mode(_) if rustix::fs::fstat(&file)?.st_mode & libc::S_IFMT == libc::S_IFLNK => {
             Err(rustix::io::Errno::OPNOTSUPP)
         }
-        Change::Mode(at) => rustix::fs::chmod(&by_descriptor, Mode::from_raw_mode(args[at] as u32)),
-        Change::Owner(at) => {
-            let (user, group) = (id(at).map(Uid::from_raw), id(at + 1).map(Gid::from_raw));
+        Attribute::Mode(position) => {
+            rustix::fs::chmod(&by_descriptor, Mode::from_raw_mode(args[position] as u32))
+        }
+        Attribute::Owner(position) => {
+            let user = id(position).map(Uid::from_raw);
+            let group = id(position + 1).map(Gid::from_raw);
             rustix::fs::chownat(&file, "", user, group, AtFlags::EMPTY_PATH)
         }
-        Change::Times(at) => {
-            rustix::fs::utimensat(&file, "", &times(&memory, args[at])?, AtFlags::EMPTY_PATH)
-        }
+        Attribute::Times(position) => rustix::fs::utimensat(
+            &file,
+            "",
+            &read_times(&memory, args[position])?,
+            AtFlags::EMPTY_PATH,
+        ),
     }?)
 }
 
 /// Opens the file that a call is about, as its caller would have found it.
-fn find(call: &Call, args: &[u64; 6], caller: &str, memory: &File) -> io::Result<OwnedFd> {
+fn open_target(
+    call: &GuardedCall,
+    args: &[u64; 6],
+    caller: &str,
+    memory: &File,
+) -> io::Result<OwnedFd> {
     let mut buffer = [0; libc::PATH_MAX as usize];
-    if let Some(address) = call.path.map(|at| args[at]).filter(|address| *address != 0) {
+    if let Some(address) = call.path.map(|position| args[position]).filter(|address| *address != 0)
+    {
         // It reads as far as there is memory, and the rest of the buffer stays zero.
         let _ = memory.read_at(&mut buffer, address)?;
     }
@@ -182,36 +206,38 @@ fn find(call: &Call, args: &[u64; 6], caller: &str, memory: &File) -> io::Result
         Some(rest) => CString::new([caller.as_bytes(), b"/", rest].concat())?,
         None => path.to_owned(),
     };
-    let flags = call.flags.map_or(0, |at| args[at] as c_int);
-    let names_a_path = call.path.is_some_and(|at| args[at] != 0)
+    let flags = call.flags.map_or(0, |position| args[position] as c_int);
+    let names_a_path = call.path.is_some_and(|position| args[position] != 0)
         && !(path.is_empty() && flags & libc::AT_EMPTY_PATH != 0);
     #[cfg(target_arch = "x86_64")]
     let flags = if call.number == libc::SYS_lchown { libc::AT_SYMLINK_NOFOLLOW } else { flags };
 
-    let how = OFlags::PATH | OFlags::CLOEXEC;
-    let fd = call.fd.map(|at| args[at] as c_int).filter(|fd| *fd != libc::AT_FDCWD);
-    let start = match fd.filter(|_| !path.to_bytes().starts_with(b"/")) {
-        Some(fd) => rustix::fs::openat(CWD, format!("{caller}/fd/{fd}"), how, Mode::empty())
-            .map_err(|_| rustix::io::Errno::BADF)?,
-        None => rustix::fs::openat(CWD, format!("{caller}/cwd"), how, Mode::empty())?,
+    let open_flags = OFlags::PATH | OFlags::CLOEXEC;
+    let fd = call.fd.map(|position| args[position] as c_int).filter(|fd| *fd != libc::AT_FDCWD);
+    let start = match fd {
+        Some(fd) if !path.to_bytes().starts_with(b"/") => {
+            rustix::fs::openat(CWD, format!("{caller}/fd/{fd}"), open_flags, Mode::empty())
+                .map_err(|_| rustix::io::Errno::BADF)?
+        }
+        _ => rustix::fs::openat(CWD, format!("{caller}/cwd"), open_flags, Mode::empty())?,
     };
     if !names_a_path {
         return Ok(start);
     }
     let follow =
         if flags & libc::AT_SYMLINK_NOFOLLOW == 0 { OFlags::empty() } else { OFlags::NOFOLLOW };
-    Ok(rustix::fs::openat(start, path, how | follow, Mode::empty())?)
+    Ok(rustix::fs::openat(start, path, open_flags | follow, Mode::empty())?)
 }
 
 /// The two `timespec`s at `address`, or the present for a null pointer.
-fn times(memory: &File, address: u64) -> io::Result<Timestamps> {
+fn read_times(memory: &File, address: u64) -> io::Result<Timestamps> {
     let mut words = [0, rustix::fs::UTIME_NOW, 0, rustix::fs::UTIME_NOW].map(i64::to_ne_bytes);
     if address != 0 {
         memory.read_exact_at(words.as_flattened_mut(), address)?;
     }
-    let time = |at: usize| Timespec {
-        tv_sec: i64::from_ne_bytes(words[at]),
-        tv_nsec: i64::from_ne_bytes(words[at + 1]),
+    let time = |position: usize| Timespec {
+        tv_sec: i64::from_ne_bytes(words[position]),
+        tv_nsec: i64::from_ne_bytes(words[position + 1]),
     };
     Ok(Timestamps { last_access: time(0), last_modification: time(2) })
 }

@@ -14,13 +14,13 @@ use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{Pid, WaitOptions, getegid, geteuid};
 use rustix::thread::{CapabilitySet, UnshareFlags};
 
-use crate::{Network, Policy};
+use crate::policy::{Network, Policy};
 
 /// What is mounted anew: where, which file system, and with which options.
 const MOUNTS: [(&CStr, &CStr, &CStr); 2] =
     [(c"/dev/shm", c"tmpfs", c"mode=1777"), (c"/dev/pts", c"devpts", c"newinstance,ptmxmode=0666")];
 
-/// Containers and AppArmor often forbid namespaces, so a child tries them once.
+/// Whether namespaces work here. Containers and AppArmor often forbid them, so a child tries them once.
 pub(super) static AVAILABLE: LazyLock<bool> = LazyLock::new(|| {
     let trial = Namespaces::new(&Policy::default());
     // SAFETY: the child makes only system calls, and leaves without returning.
@@ -34,6 +34,7 @@ pub(super) static AVAILABLE: LazyLock<bool> = LazyLock::new(|| {
     ended.is_some_and(|(_, status)| status.exit_status() == Some(0))
 });
 
+/// The namespaces that a process is to get, prepared before the fork.
 pub(super) struct Namespaces {
     /// The lines that map our user and group to themselves, if it takes a user namespace.
     identity: Option<[String; 2]>,
@@ -48,23 +49,22 @@ impl Namespaces {
             rustix::thread::capabilities(None).is_ok_and(|sets| sets.effective.contains(needed));
         let identity = [geteuid().as_raw(), getegid().as_raw()].map(|id| format!("{id} {id} 1"));
         // Whoever grants one of the machine's own wants that one.
-        let mut grants = policy.write.iter().chain(&policy.read).chain(&policy.sockets);
+        let mut grants = policy.grants();
         let granted = grants
             .any(|path| ["/dev/shm", "/dev/pts"].iter().any(|folder| path.starts_with(folder)));
         Self {
-            identity: (!privileged).then_some(identity),
+            identity: if privileged { None } else { Some(identity) },
             own_network: policy.network == Network::Off,
             own_devices: !granted,
         }
     }
 
     /// The paths that are the process's own once it has entered.
-    pub(super) fn devices(&self) -> impl Iterator<Item = &'static CStr> {
-        let all = MOUNTS.iter().map(|mount| mount.0).chain([c"/dev/ptmx"]);
-        all.filter(|_| self.own_devices)
+    pub(super) fn private_devices(&self) -> &'static [&'static CStr] {
+        if self.own_devices { &[MOUNTS[0].0, MOUNTS[1].0, c"/dev/ptmx"] } else { &[] }
     }
 
-    /// It runs after a fork, and so must not allocate.
+    /// Moves the calling process into the namespaces. It runs after a fork, and so must not allocate.
     pub(super) fn enter(&self) -> io::Result<()> {
         let mut flags = UnshareFlags::NEWNS;
         flags.set(UnshareFlags::NEWUSER, self.identity.is_some());
@@ -87,13 +87,16 @@ impl Namespaces {
             c"/",
             MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC,
         )?;
-        for (place, kind, options) in MOUNTS.into_iter().filter(|_| self.own_devices) {
-            rustix::mount::mount(kind, place, kind, MountFlags::NOSUID, options)?;
+        if self.own_devices {
+            for (path, kind, options) in MOUNTS {
+                rustix::mount::mount(kind, path, kind, MountFlags::NOSUID, options)?;
+            }
         }
         if self.own_network { raise_loopback() } else { Ok(()) }
     }
 }
 
+/// Brings up the loopback, which is down in a new network namespace.
 fn raise_loopback() -> io::Result<()> {
     let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None)?;
     // SAFETY: zeroes are a valid `ifreq`, and the call reads just that.

@@ -1,4 +1,7 @@
 //! Compiles a policy to a Landlock ruleset.
+//!
+//! The rules are added by a thread of the controller's, while the child makes its namespaces. The
+//! child waits for that thread, and gives up if the controller has died.
 
 use std::error::Error;
 use std::ffi::{CStr, OsStr};
@@ -18,54 +21,60 @@ use rustix::fs::{CWD, Dir, FileType, Mode, OFlags};
 use rustix::io::retry_on_intr;
 use rustix::process::{PidfdFlags, getpid, pidfd_open};
 
-use super::since;
-use crate::{Network, Policy};
+use crate::linux::kernel::since;
+use crate::policy::{Network, Policy};
 
-/// The rest of `/dev` is hidden: it has the disks, and the user's terminals.
+/// The devices that every process may use. The rest of `/dev` has the disks, and the user's terminals.
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 
 /// How long a child waits for its rules.
-const PATIENCE: Timespec = Timespec { tv_sec: 120, tv_nsec: 0 };
+const RULES_TIMEOUT: Timespec = Timespec { tv_sec: 120, tv_nsec: 0 };
 
-/// Its paths are granted by a thread, while the child makes its namespaces.
-pub(super) struct Rules {
+/// A Landlock ruleset, to which a thread may still be adding the paths.
+pub(super) struct FileRules {
     ruleset: Arc<OwnedFd>,
     abi: ABI,
-    /// Gets the thread's error number, or 0.
+    /// The pipe on which that thread reports its error number, or 0 when all went well.
     granted: PipeReader,
-    /// The child holds that pipe open itself, so only this tells it that we have been killed.
+    /// A handle on our own process. The child holds the pipe open itself, so only this tells it
+    /// that we have been killed.
     controller: Option<OwnedFd>,
 }
 
-impl Rules {
+impl FileRules {
     pub(super) fn new(policy: &Policy, version: u32) -> Result<Self, Box<dyn Error>> {
         let abi = ABI::from(version as i32);
-        let (ruleset, (granted, mut tell)) =
-            (Arc::new(without_paths(policy, version)?), io::pipe()?);
-        let (grants, policy) = (Grants { ruleset: Arc::clone(&ruleset), abi }, policy.clone());
+        let ruleset = Arc::new(ruleset_without_paths(policy, version)?);
+        let (granted, mut report) = io::pipe()?;
+        let adder = RuleAdder { ruleset: Arc::clone(&ruleset), abi };
+        let policy = policy.clone();
         let granting = thread::Builder::new().spawn(move || {
-            let error = grants.all(&policy).err().map(|it| it.raw_os_error().unwrap_or(libc::EIO));
-            tell.write_all(&error.unwrap_or(0).to_ne_bytes())
+            let errno = match adder.grant_all(&policy) {
+                Ok(()) => 0,
+                Err(error) => error.raw_os_error().unwrap_or(libc::EIO),
+            };
+            report.write_all(&errno.to_ne_bytes())
         })?;
         let controller = pidfd_open(getpid(), PidfdFlags::empty()).ok();
         if controller.is_none() {
+            // The child could not tell that we had died, so it must have nothing to wait for.
             granting.join().map_err(|_| "the paths were not granted")??;
         }
         Ok(Self { ruleset, abi, granted, controller })
     }
 
     /// Makes `path` writable. It runs after a fork, and so must not allocate.
-    pub(super) fn add_own(&self, path: &CStr) -> io::Result<()> {
+    pub(super) fn allow_writing(&self, path: &CStr) -> io::Result<()> {
         let file = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
-        add(&self.ruleset, self.abi, &file, writing(self.abi))
+        add_rule(&self.ruleset, self.abi, &file, write_access(self.abi))
     }
 
     /// Waits for the last rule. It runs after a fork, and so must not allocate.
-    pub(super) fn whole(&self) -> io::Result<&OwnedFd> {
+    pub(super) fn wait_until_complete(&self) -> io::Result<&OwnedFd> {
         if let Some(controller) = &self.controller {
             let mut either = [self.granted.as_fd(), controller.as_fd()]
                 .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
-            retry_on_intr(|| poll(&mut either, Some(&PATIENCE)))?;
+            retry_on_intr(|| poll(&mut either, Some(&RULES_TIMEOUT)))?;
             if either[0].revents().is_empty() {
                 return Err(io::Error::from_raw_os_error(libc::ETIMEDOUT));
             }
@@ -79,7 +88,8 @@ impl Rules {
     }
 }
 
-fn without_paths(policy: &Policy, version: u32) -> Result<OwnedFd, Box<dyn Error>> {
+/// A ruleset that denies all access to files, and has the rules for the network and for signals.
+fn ruleset_without_paths(policy: &Policy, version: u32) -> Result<OwnedFd, Box<dyn Error>> {
     let all = AccessFs::from_all(ABI::from(version as i32));
     let tcp = AccessNet::BindTcp | AccessNet::ConnectTcp;
     let mut ruleset =
@@ -99,12 +109,18 @@ fn without_paths(policy: &Policy, version: u32) -> Result<OwnedFd, Box<dyn Error
     Ok(Option::from(ruleset).ok_or("Landlock made no ruleset")?)
 }
 
-fn writing(abi: ABI) -> BitFlags<AccessFs> {
+/// Every right to files but that of making devices.
+fn write_access(abi: ABI) -> BitFlags<AccessFs> {
     AccessFs::from_all(abi) & !(AccessFs::MakeBlock | AccessFs::MakeChar)
 }
 
-/// A link gets no rule: its target has one, or is hidden.
-fn add(ruleset: &OwnedFd, abi: ABI, file: &OwnedFd, access: BitFlags<AccessFs>) -> io::Result<()> {
+/// Grants `access` to `file` and all beneath it. A link gets no rule: its target has one, or is hidden.
+fn add_rule(
+    ruleset: &OwnedFd,
+    abi: ABI,
+    file: &OwnedFd,
+    access: BitFlags<AccessFs>,
+) -> io::Result<()> {
     /// The kernel's `landlock_path_beneath_attr`: the rights, and the file that gets them.
     #[repr(C, packed)]
     struct Rule(u64, RawFd);
@@ -115,7 +131,8 @@ fn add(ruleset: &OwnedFd, abi: ABI, file: &OwnedFd, access: BitFlags<AccessFs>) 
         FileType::Symlink => return Ok(()),
         _ => access & AccessFs::from_file(abi),
     };
-    let (ruleset, rule) = (ruleset.as_raw_fd(), Rule(access.bits(), file.as_raw_fd()));
+    let ruleset = ruleset.as_raw_fd();
+    let rule = Rule(access.bits(), file.as_raw_fd());
     // SAFETY: both descriptors are live, and the kernel only reads the rule.
     match unsafe {
         libc::syscall(libc::SYS_landlock_add_rule, ruleset, PATH_BENEATH, &raw const rule, 0)
@@ -125,27 +142,34 @@ fn add(ruleset: &OwnedFd, abi: ABI, file: &OwnedFd, access: BitFlags<AccessFs>) 
     }
 }
 
-struct Grants {
+/// Adds the rules for a policy's paths to a ruleset.
+struct RuleAdder {
     ruleset: Arc<OwnedFd>,
     abi: ABI,
 }
 
-impl Grants {
-    fn all(&self, policy: &Policy) -> io::Result<()> {
+impl RuleAdder {
+    fn grant_all(&self, policy: &Policy) -> io::Result<()> {
         let hidden = policy.hidden.iter().chain(&policy.secret).filter(|path| path.exists());
         let hidden: Vec<&Path> = hidden.map(AsRef::as_ref).chain([Path::new("/dev")]).collect();
         // Many tools list the folders above their own, so names stay visible everywhere.
         self.grant(CWD, "/", AccessFs::ReadDir.into())?;
-        let (read, write) = (AccessFs::ReadFile | AccessFs::Execute, writing(self.abi));
+        let read = AccessFs::ReadFile | AccessFs::Execute;
+        let write = write_access(self.abi);
         self.grant_around(&hidden, Path::new("/"), read)?;
         for (paths, access) in [
             (&policy.read, read),
             (&policy.write, write),
             (&policy.sockets, AccessFs::ResolveUnix.into()),
         ] {
-            paths.iter().try_for_each(|path| self.grant_around(&hidden, path, access))?;
+            for path in paths {
+                self.grant_around(&hidden, path, access)?;
+            }
         }
-        DEVICES.iter().try_for_each(|device| self.grant(CWD, *device, write))
+        for device in DEVICES {
+            self.grant(CWD, device, write)?;
+        }
+        Ok(())
     }
 
     /// A rule covers all that is beneath it. So where something `hidden` lies beneath `path`,
@@ -156,8 +180,10 @@ impl Grants {
         path: &Path,
         access: BitFlags<AccessFs>,
     ) -> io::Result<()> {
-        let on_the_way: Vec<&OsStr> =
-            hidden.iter().filter_map(|it| it.strip_prefix(path).ok()?.iter().next()).collect();
+        let on_the_way: Vec<&OsStr> = hidden
+            .iter()
+            .filter_map(|hidden| hidden.strip_prefix(path).ok()?.iter().next())
+            .collect();
         if on_the_way.is_empty() {
             return self.grant(CWD, path, access);
         }
@@ -176,7 +202,7 @@ impl Grants {
         Ok(())
     }
 
-    /// A path that is gone gets no rule.
+    /// Grants `access` to `path` in `folder`. A path that cannot be opened gets no rule, and so stays closed.
     fn grant(
         &self,
         folder: impl AsFd,
@@ -185,7 +211,7 @@ impl Grants {
     ) -> io::Result<()> {
         let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let file = rustix::fs::openat(folder, path, flags, Mode::empty());
-        file.map_or(Ok(()), |file| add(&self.ruleset, self.abi, &file, access))
+        file.map_or(Ok(()), |file| add_rule(&self.ruleset, self.abi, &file, access))
     }
 }
 
@@ -200,7 +226,8 @@ mod tests {
         gone.wait().unwrap();
         let (granted, held_by_the_child) = io::pipe().unwrap();
         let ruleset = Arc::new(held_by_the_child.into());
-        let rules = Rules { ruleset, abi: ABI::V2, granted, controller: Some(controller.unwrap()) };
-        assert_eq!(rules.whole().unwrap_err().kind(), io::ErrorKind::TimedOut);
+        let rules =
+            FileRules { ruleset, abi: ABI::V2, granted, controller: Some(controller.unwrap()) };
+        assert_eq!(rules.wait_until_complete().unwrap_err().kind(), io::ErrorKind::TimedOut);
     }
 }

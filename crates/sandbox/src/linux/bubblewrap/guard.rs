@@ -9,32 +9,41 @@ use std::path::PathBuf;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::MemfdFlags;
 
-use super::ports::Forwarder;
+use super::ports::PortForwarder;
 use crate::launch::BackendGuard;
 
 /// How long to wait for bubblewrap to make its mounts.
 const MOUNT_WAIT: Timespec = Timespec { tv_sec: 10, tv_nsec: 0 };
 
-pub(super) struct Watch {
+/// Holds the command back until its ports are forwarded, and finds out whether it ever started.
+pub(super) struct BubblewrapGuard {
+    /// The pipe on which bubblewrap reports, with one JSON object to a line.
     status: BufReader<PipeReader>,
     /// The command waits until this is closed.
     hold: Option<PipeWriter>,
     ports: Vec<u16>,
     /// Other programs' sockets, each of which gets a mount over it.
     hidden_sockets: Vec<PathBuf>,
-    _forwarder: Option<Forwarder>,
+    /// The forwarding lasts for as long as this is kept.
+    forwarder: Option<PortForwarder>,
 }
 
-impl Watch {
-    /// Also gives the descriptors that bubblewrap gets, each with the option that names it.
+impl BubblewrapGuard {
+    /// Makes the guard, and the descriptors that bubblewrap inherits, each with the option that names it.
     pub(super) fn new(
         filter: &[seccompiler::sock_filter],
         ports: Vec<u16>,
         hidden_sockets: Vec<PathBuf>,
     ) -> io::Result<(Vec<(&'static str, OwnedFd)>, Self)> {
-        let ((status, status_end), (hold_end, hold)) = (io::pipe()?, io::pipe()?);
-        let bytes = filter.iter().flat_map(|it| {
-            [&it.code.to_ne_bytes()[..], &[it.jt, it.jf], &it.k.to_ne_bytes()].concat()
+        let (status, status_end) = io::pipe()?;
+        let (hold_end, hold) = io::pipe()?;
+        let bytes = filter.iter().flat_map(|instruction| {
+            [
+                &instruction.code.to_ne_bytes()[..],
+                &[instruction.jt, instruction.jf],
+                &instruction.k.to_ne_bytes(),
+            ]
+            .concat()
         });
         let program = File::from(rustix::fs::memfd_create(c"seccomp", MemfdFlags::CLOEXEC)?);
         program.write_all_at(&bytes.collect::<Vec<u8>>(), 0)?;
@@ -50,20 +59,21 @@ impl Watch {
                 hold: Some(hold),
                 ports,
                 hidden_sockets,
-                _forwarder: None,
+                forwarder: None,
             },
         ))
     }
 
     fn forward_ports(&mut self) -> io::Result<()> {
-        if !self.ports.is_empty() {
-            let mut first = String::new();
-            self.status.read_line(&mut first)?;
-            let first: serde_json::Value = serde_json::from_str(&first).unwrap_or_default();
-            self._forwarder = first["child-pid"]
-                .as_u64()
-                .map(|pid| Forwarder::start(pid, &self.ports))
-                .transpose()?;
+        if self.ports.is_empty() {
+            return Ok(());
+        }
+        let mut first_line = String::new();
+        self.status.read_line(&mut first_line)?;
+        // If bubblewrap has failed, it reports no child, and there is nothing to forward to.
+        let report: serde_json::Value = serde_json::from_str(&first_line).unwrap_or_default();
+        if let Some(pid) = report["child-pid"].as_u64() {
+            self.forwarder = Some(PortForwarder::start(pid, &self.ports)?);
         }
         Ok(())
     }
@@ -80,15 +90,18 @@ fn ends_before_the_command(mut hold: &PipeWriter) -> io::Result<bool> {
     Ok(is_closed && rustix::io::ioctl_fionread(hold)? > 0)
 }
 
-impl BackendGuard for Watch {
-    fn attend(&mut self) -> io::Result<()> {
+impl BackendGuard for BubblewrapGuard {
+    fn after_spawn(&mut self) -> io::Result<()> {
         let forwarded = self.forward_ports();
         // If the ports cannot be forwarded, the command stays held until it is ended.
-        let hold = self.hold.take_if(|_| forwarded.is_ok());
+        let hold = if forwarded.is_ok() { self.hold.take() } else { None };
         if self.hidden_sockets.is_empty() {
             return forwarded;
         }
-        let has_failed = hold.as_ref().map_or(Ok(true), ends_before_the_command)?;
+        let has_failed = match &hold {
+            Some(hold) => ends_before_the_command(hold)?,
+            None => true,
+        };
         // A socket that is removed meanwhile, as Slurm's are with each job, cannot be mounted over.
         if has_failed && self.hidden_sockets.iter().any(|socket| !socket.exists()) {
             let why = "sockets were removed while the sandbox was set up";

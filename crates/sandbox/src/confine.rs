@@ -1,0 +1,41 @@
+//! Hands a command and its policy to the back end that is to enforce it.
+
+use std::ffi::OsString;
+
+use countersign_core::Result;
+
+use crate::backend::Sandbox;
+use crate::launch::Launch;
+use crate::policy::Policy;
+use crate::seatbelt;
+
+/// Wraps `command` so that it starts under `policy`. `env_values` are the values of its variables.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+pub(crate) fn confine(
+    command: Launch,
+    sandbox: Sandbox,
+    policy: &Policy,
+    env_values: &[&OsString],
+) -> Result<Launch> {
+    match sandbox {
+        Sandbox::None => Ok(command),
+        Sandbox::Seatbelt => {
+            Ok(command.behind(seatbelt::PROGRAM.into(), seatbelt::arguments(policy)))
+        }
+        #[cfg(target_os = "linux")]
+        Sandbox::Bubblewrap(program) => {
+            crate::linux::bubblewrap::wrap(command, program, policy, env_values)
+        }
+        #[cfg(target_os = "linux")]
+        Sandbox::Landlock { abi, namespaces } => {
+            use crate::linux::landlock::CompiledPolicy;
+            use crate::linux::seccomp::Loopback;
+
+            let loopback = if namespaces { Loopback::Private } else { Loopback::Shared };
+            let compiled = CompiledPolicy::new(policy, abi, loopback)?;
+            Ok(Launch { before_exec: Box::new(move || compiled.enter()), ..command })
+        }
+        #[cfg(not(target_os = "linux"))]
+        _ => Err(countersign_core::Error::invalid("that sandbox needs Linux", "Start a new run.")),
+    }
+}
