@@ -3,7 +3,7 @@
 
 use countersign_core::{Error, Result};
 use countersign_shell::{
-    Dialect, Part, Purpose, placeholder, scripts_in, split_at_placeholders, strict_words,
+    Dialect, Purpose, TextPart, placeholder, scripts_in, split_at_placeholders, strict_words,
 };
 use serde::{Deserialize, Serialize};
 
@@ -124,8 +124,8 @@ impl Template {
         for (index, text) in strict_words(&texts, Purpose::Work)?.iter().enumerate() {
             if *text != texts[index] {
                 let pieces = split_at_placeholders(text, KIND).into_iter().map(|part| match part {
-                    Part::Text(text) => Piece::Text(text.to_owned()),
-                    Part::Placeholder(number) => {
+                    TextPart::Text(text) => Piece::Text(text.to_owned()),
+                    TextPart::Placeholder(number) => {
                         Piece::Value(names.get(number).copied().unwrap_or_default().to_owned())
                     }
                 });

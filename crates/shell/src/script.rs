@@ -2,15 +2,17 @@
 
 use tree_sitter::Node;
 
-use crate::invocation::is_shell;
-use crate::programs::Call;
-use crate::syntax::{Pipeline, Stage, children, descendants, text_of, words_of};
-use crate::words::Words;
+use crate::kind;
+use crate::programs::SimpleCommand;
+use crate::script_arguments::is_shell;
+use crate::syntax::{Pipeline, Stage, ancestors, children, descendants, text_of, words_of};
+use crate::words::CommandWords;
 
+/// A script with the nodes of its syntax tree.
 pub(crate) struct Script<'a> {
     pub(crate) text: &'a str,
     nodes: Vec<Node<'a>>,
-    /// Where the last command begins that could be a check.
+    /// The offset of the last command that could be a check.
     last_check: Option<usize>,
 }
 
@@ -22,59 +24,58 @@ impl<'a> Script<'a> {
         script
     }
 
-    pub(crate) fn call(&self, node: Node) -> Call {
-        let mut words = Words::new(self.text, 0);
-        Call(words_of(node).into_iter().map(|word| words.value(word)).collect())
+    /// The program and arguments of `node`.
+    pub(crate) fn command(&self, node: Node) -> SimpleCommand {
+        let mut words = CommandWords::new(self.text, 0);
+        SimpleCommand { words: words_of(node).into_iter().map(|word| words.value(word)).collect() }
     }
 
     /// Each simple command in the script that starts `program`.
-    pub(crate) fn calls_of(&self, program: &str) -> Vec<Call> {
-        let calls = self.nodes.iter().map(|node| self.call(*node));
-        calls.filter(|call| call.program() == program).collect()
+    pub(crate) fn commands_named(&self, program: &str) -> Vec<SimpleCommand> {
+        let commands = self.nodes.iter().map(|node| self.command(*node));
+        commands.filter(|command| command.program() == program).collect()
     }
 
     fn could_be_a_check(&self, node: Node) -> bool {
-        let is_command = node.kind() == "test_command"
-            || (node.kind() == "command" && self.call(node).could_be_a_check());
+        let is_command = node.kind() == kind::TEST_COMMAND
+            || (node.kind() == kind::COMMAND && self.command(node).could_be_a_check());
         is_command && !self.is_printed(node)
     }
 
-    /// Whether a command after this place could still make the script fail on its merits.
-    pub(crate) fn has_check_after(&self, place: usize) -> bool {
-        self.last_check.is_some_and(|start| start >= place)
+    /// Whether a command after `offset` could still make the script fail on its merits.
+    pub(crate) fn has_check_after(&self, offset: usize) -> bool {
+        self.last_check.is_some_and(|start| start >= offset)
     }
 
     /// Whether a command after `node` could still make the script fail on its merits. A call of the
     /// function that holds `node` does not count.
     pub(crate) fn has_other_check_after(&self, node: Node) -> bool {
-        let mut ancestors = std::iter::successors(node.parent(), Node::parent);
-        let function = ancestors.find(|ancestor| ancestor.kind() == "function_definition");
-        let name = function.and_then(|it| it.child_by_field_name("name"));
+        let function =
+            ancestors(node).find(|ancestor| ancestor.kind() == kind::FUNCTION_DEFINITION);
+        let name = function.and_then(|function| function.child_by_field_name("name"));
         let name = name.map(|name| text_of(name, self.text));
         self.nodes.iter().any(|later| {
             later.start_byte() >= node.end_byte()
                 && self.could_be_a_check(*later)
-                && Some(self.call(*later).program()) != name
+                && Some(self.command(*later).program()) != name
         })
     }
 
     /// Whether `node` is inside an argument of `echo` or `printf`.
     pub(crate) fn is_printed(&self, node: Node) -> bool {
-        let mut ancestors = std::iter::successors(node.parent(), Node::parent);
-        ancestors.any(|ancestor| self.call(ancestor).is_printing())
+        ancestors(node).any(|ancestor| self.command(ancestor).is_printing())
     }
 
     /// Whether `node` is inside an argument of `export`, `local`, `readonly` or `declare`.
     pub(crate) fn is_declared(&self, node: Node) -> bool {
-        let mut ancestors = std::iter::successors(node.parent(), Node::parent);
-        ancestors.any(|ancestor| ancestor.kind() == "declaration_command")
+        ancestors(node).any(|ancestor| ancestor.kind() == kind::DECLARATION_COMMAND)
     }
 
     /// Whether `node` does nothing but print and end well.
     pub(crate) fn is_passive(&self, node: Node) -> bool {
         descendants(node).into_iter().all(|inner| match inner.kind() {
-            "command" => self.call(inner).is_passive() || self.is_printed(inner),
-            "variable_assignment" | "test_command" | "((" => false,
+            kind::COMMAND => self.command(inner).is_passive() || self.is_printed(inner),
+            kind::VARIABLE_ASSIGNMENT | kind::TEST_COMMAND | "((" => false,
             _ => true,
         })
     }
@@ -82,27 +83,27 @@ impl<'a> Script<'a> {
     /// Whether the pipeline's exit code is an answer, as that of `[` or `grep` is.
     pub(crate) fn is_question(&self, pipeline: &Pipeline) -> bool {
         let node = pipeline.last().node;
-        node.kind() == "test_command"
+        node.kind() == kind::TEST_COMMAND
             || text_of(node, self.text).starts_with("((")
-            || self.call(node).is_question()
+            || self.command(node).is_question()
     }
 
     /// Whether the stage prints until its reader goes away.
     pub(crate) fn is_endless(&self, stage: &Stage) -> bool {
-        let mut has_no_end = self.call(stage.node).is_endless(&self.text[stage.range.clone()]);
-        if stage.node.kind() == "command" {
+        let mut has_no_end = self.command(stage.node).is_endless(&self.text[stage.range.clone()]);
+        if stage.node.kind() == kind::COMMAND {
             return has_no_end;
         }
         for node in descendants(stage.node) {
-            let call = self.call(node);
-            if call.is_endless(text_of(node, self.text)) {
+            let command = self.command(node);
+            if command.is_endless(text_of(node, self.text)) {
                 has_no_end = true;
-            } else if node.kind() == "command" && !call.is_passive() {
+            } else if node.kind() == kind::COMMAND && !command.is_passive() {
                 return false;
-            } else if node.kind() == "while_statement"
+            } else if node.kind() == kind::WHILE_STATEMENT
                 && let Some(condition) = node.child_by_field_name("condition")
             {
-                has_no_end |= matches!(self.call(condition).program(), "true" | ":");
+                has_no_end |= matches!(self.command(condition).program(), "true" | ":");
             }
         }
         has_no_end
@@ -110,13 +111,15 @@ impl<'a> Script<'a> {
 
     /// Whether the stage is a shell that reads a script with a pipeline from a here-document.
     pub(crate) fn gives_pipeline_to_shell(&self, stage: &Stage) -> bool {
-        let call = self.call(stage.node);
-        if !is_shell(call.program()) || !call.arguments().iter().all(|it| it.starts_with('-')) {
+        let command = self.command(stage.node);
+        if !is_shell(command.program())
+            || !command.arguments().iter().all(|word| word.starts_with('-'))
+        {
             return false;
         }
         let statement = stage.redirections.first().and_then(Node::parent).unwrap_or(stage.node);
         descendants(statement).into_iter().any(|node| {
-            matches!(node.kind(), "heredoc_body" | "herestring_redirect")
+            matches!(node.kind(), kind::HEREDOC_BODY | kind::HERESTRING_REDIRECT)
                 && text_of(node, self.text).replace("||", "").contains('|')
         })
     }
@@ -124,7 +127,7 @@ impl<'a> Script<'a> {
     /// Whether `node` is an `if`, all of whose branches only print and end well.
     pub(crate) fn is_passive_if(&self, node: Node) -> bool {
         let mut branches = children(node).into_iter().skip_while(|part| part.kind() != "then");
-        node.kind() == "if_statement" && branches.all(|part| self.is_passive(part))
+        node.kind() == kind::IF_STATEMENT && branches.all(|part| self.is_passive(part))
     }
 
     /// Whether `statement` acts on the exit code of the one before it, or saves it for later use.
@@ -143,48 +146,63 @@ impl<'a> Script<'a> {
         })
     }
 
-    /// If `statement` saves an exit code that a later `exit` gives, where that `exit` is.
+    /// The offset of a later `exit` that gives the exit code which `statement` saves.
     pub(crate) fn exit_with_saved_code(&self, statement: Node) -> Option<usize> {
         let variable = self.saved_exit_code(statement)?;
-        let exit = self.uses_of(variable, statement.end_byte()).into_iter().find(|node| {
-            let mut ancestors = std::iter::successors(node.parent(), Node::parent);
-            ancestors.any(|ancestor| self.call(ancestor).is_jump())
-        });
+        let exit = self
+            .uses_of(variable, statement.end_byte())
+            .into_iter()
+            .find(|node| ancestors(*node).any(|ancestor| self.command(ancestor).is_jump()));
         exit.map(|node| node.start_byte())
     }
 
     fn is_exit_code(&self, node: Node) -> bool {
-        matches!(node.kind(), "special_variable_name" | "variable_name")
+        matches!(node.kind(), kind::SPECIAL_VARIABLE_NAME | kind::VARIABLE_NAME)
             && matches!(text_of(node, self.text), "?" | "PIPESTATUS" | "pipestatus")
     }
 
     /// The variable in a statement such as `code=$?`.
     fn saved_exit_code(&self, statement: Node) -> Option<&'a str> {
         let name = statement.child_by_field_name("name")?;
-        let is_saved = statement.kind() == "variable_assignment"
+        let is_saved = statement.kind() == kind::VARIABLE_ASSIGNMENT
             && descendants(statement).into_iter().any(|node| self.is_exit_code(node));
-        is_saved.then(|| text_of(name, self.text))
+        if is_saved { Some(text_of(name, self.text)) } else { None }
     }
 
-    /// Where `variable` is used after `place`, other than to print it.
-    fn uses_of(&self, variable: &str, place: usize) -> Vec<Node<'a>> {
+    /// The uses of `variable` after `offset`, other than to print it.
+    fn uses_of(&self, variable: &str, offset: usize) -> Vec<Node<'a>> {
         let mut uses = self.nodes.clone();
         uses.retain(|node| {
-            node.start_byte() >= place
-                && matches!(node.kind(), "variable_name" | "word")
+            node.start_byte() >= offset
+                && matches!(node.kind(), kind::VARIABLE_NAME | kind::WORD)
                 && text_of(*node, self.text) == variable
                 && !self.is_printed(*node)
         });
         uses
     }
 
+    pub(crate) fn may_kill_jobs(&self) -> bool {
+        self.text.contains("kill")
+    }
+
+    /// Whether a `wait` with these arguments can be replaced by one for each job. A job can be
+    /// waited for only once, so a bare `wait` is left alone beside one that names jobs.
+    pub(crate) fn can_wait_for_each(&self, arguments: &[String]) -> bool {
+        if arguments.is_empty() {
+            self.commands_named("wait").iter().all(|wait| wait.arguments().is_empty())
+        } else {
+            arguments.iter().all(|word| !word.starts_with('-'))
+        }
+    }
+
     /// Two file descriptors that the script does not name. A POSIX shell has only those up to 9.
     pub(crate) fn free_descriptors(&self) -> Option<[u8; 2]> {
         let is_named = |number: &u8| {
             self.nodes.iter().any(|node| {
-                let is_descriptor = node.kind() == "file_descriptor"
+                let is_descriptor = node.kind() == kind::FILE_DESCRIPTOR
                     || node.parent().is_some_and(|parent| {
-                        parent.kind() == "file_redirect" || self.call(parent).program() == "flock"
+                        parent.kind() == kind::FILE_REDIRECT
+                            || self.command(parent).program() == "flock"
                     });
                 is_descriptor && text_of(*node, self.text) == number.to_string()
             })

@@ -2,53 +2,55 @@
 
 use tree_sitter::Node;
 
+use crate::kind;
 use crate::syntax::{children, text_of};
 
 /// A piece of a text that holds placeholders.
 #[derive(Debug, PartialEq)]
-pub enum Part<'a> {
+pub enum TextPart<'a> {
     Text(&'a str),
     Placeholder(usize),
 }
 
-/// Stands for a value that is not known yet. To a shell it is an ordinary word, so it comes through
-/// a rewriting unchanged. Placeholders of different `kind`s do not get mixed up.
-pub fn placeholder(kind: &str, number: usize) -> String {
-    format!("{}{number}_", prefix(kind))
+/// A word that stands for a value which is not known yet. To a shell it is an ordinary word, so it
+/// comes through a rewriting unchanged. Placeholders of different namespaces do not get mixed up.
+pub fn placeholder(namespace: &str, number: usize) -> String {
+    format!("{}{number}_", prefix(namespace))
 }
 
-fn prefix(kind: &str) -> String {
-    format!("countersign_placeholder_{kind}_")
+fn prefix(namespace: &str) -> String {
+    format!("countersign_placeholder_{namespace}_")
 }
 
-pub fn split_at_placeholders<'a>(text: &'a str, kind: &str) -> Vec<Part<'a>> {
-    let prefix = prefix(kind);
+/// Splits `text` into the placeholders of `namespace` and the text between them.
+pub fn split_at_placeholders<'a>(text: &'a str, namespace: &str) -> Vec<TextPart<'a>> {
+    let prefix = prefix(namespace);
     let mut parts = Vec::new();
     let mut rest = text;
     while let Some((before, after)) = rest.split_once(&prefix)
         && let Some((number, after)) = after.split_once('_')
         && let Ok(number) = number.parse()
     {
-        parts.extend([Part::Text(before), Part::Placeholder(number)]);
+        parts.extend([TextPart::Text(before), TextPart::Placeholder(number)]);
         rest = after;
     }
-    parts.push(Part::Text(rest));
-    parts.retain(|part| *part != Part::Text(""));
+    parts.push(TextPart::Text(rest));
+    parts.retain(|part| *part != TextPart::Text(""));
     parts
 }
 
 /// Reads the words of one command, and writes them again.
-pub(crate) struct Words<'a> {
+pub(crate) struct CommandWords<'a> {
     script: &'a str,
-    kind: String,
+    namespace: String,
     /// The source of each expansion, by the number of its placeholder.
     expansions: Vec<&'a str>,
 }
 
-impl<'a> Words<'a> {
-    /// `depth` is the number of shells that the script is inside of.
+impl<'a> CommandWords<'a> {
+    /// Prepares to read words of `script`. `depth` is the number of shells around it.
     pub(crate) fn new(script: &'a str, depth: usize) -> Self {
-        Self { script, kind: format!("depth{depth}"), expansions: Vec::new() }
+        Self { script, namespace: format!("depth{depth}"), expansions: Vec::new() }
     }
 
     /// The word without its quotes, and with a placeholder for each expansion.
@@ -69,14 +71,17 @@ impl<'a> Words<'a> {
     fn write_plain(&mut self, node: Node, plain: &mut String) {
         let source = text_of(node, self.script);
         match node.kind() {
-            "simple_expansion" | "expansion" | "command_substitution" | "arithmetic_expansion" => {
+            kind::SIMPLE_EXPANSION
+            | kind::EXPANSION
+            | kind::COMMAND_SUBSTITUTION
+            | kind::ARITHMETIC_EXPANSION => {
                 // The parser counts the spaces before an expansion in a string as part of it.
                 let expansion = source.trim_start();
                 *plain += &source[..source.len() - expansion.len()];
-                *plain += &placeholder(&self.kind, self.expansions.len());
+                *plain += &placeholder(&self.namespace, self.expansions.len());
                 self.expansions.push(expansion);
             }
-            "ansi_c_string" => *plain += &quote(&ansi_c_value(&source[2..source.len() - 1])),
+            kind::ANSI_C_STRING => *plain += &quote(&ansi_c_value(&source[2..source.len() - 1])),
             _ => {
                 let mut written = node.start_byte();
                 for child in children(node) {
@@ -92,10 +97,10 @@ impl<'a> Words<'a> {
     /// A word whose value is `value`, with the expansions in the place of their placeholders.
     pub(crate) fn source(&self, value: &str) -> String {
         let mut source = String::new();
-        for part in split_at_placeholders(value, &self.kind) {
+        for part in split_at_placeholders(value, &self.namespace) {
             match part {
-                Part::Text(text) => source += &quote(text),
-                Part::Placeholder(number) => {
+                TextPart::Text(text) => source += &quote(text),
+                TextPart::Placeholder(number) => {
                     source += &format!("\"{}\"", self.expansions.get(number).unwrap_or(&""));
                 }
             }
@@ -104,7 +109,7 @@ impl<'a> Words<'a> {
     }
 }
 
-/// It uses no backslash, which would be taken away between backticks.
+/// Quotes `text` without a backslash, which would be taken away between backticks.
 fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r#"'"'"'"#))
 }

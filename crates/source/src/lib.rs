@@ -1,46 +1,59 @@
-//! Reads source code: finds its tests, judges a change by its text, and writes the variants of
-//! a file that the gates run. `prose` finds quotations in documents. It does no I/O.
+//! Reads source code: finds its tests, judges a change by its text, and writes the variants of a
+//! file that the gates run.
+//!
+//! This is a crate of its own, and does no I/O, so that its rules can be tested without git or a
+//! sandbox.
+//!
+//! - `language` has the trait that a parsed language implements, and `languages` has the
+//!   implementations. Only `languages` knows any language or grammar.
+//! - `syntax`, `token`, `source_test` and `assertion` describe one parsed file.
+//! - `change`, `pairing` and `moves` describe a change, and `rules` judges it.
+//! - `inject` and `swap_tests` write variants of a file.
+//! - `role` says what a file is for, `shell` lists the programs that a script starts, and `prose`
+//!   finds quotations in documents.
 
 // A part of the `countersign` binary, and no API of its own.
 #![doc(hidden)]
 
-/// A regular expression that is compiled when it is first used.
-macro_rules! pattern {
+/// A regular expression that is compiled when it is first used. Several literals are joined.
+macro_rules! regex {
     ($($part:literal)+) => {{
         static COMPILED: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| $crate::compile(concat!($($part),+)));
+            std::sync::LazyLock::new(|| $crate::text::compile_regex(concat!($($part),+)));
         &*COMPILED
     }};
 }
 
 mod assertion;
 mod change;
-mod graft;
+mod grammar;
 mod inject;
-mod language_family;
+mod language;
+mod languages;
 mod moves;
-mod outline;
+mod multiset;
+mod old_names;
 mod pairing;
 pub mod prose;
 mod role;
 mod rules;
 pub mod shell;
+mod source_test;
+mod swap_tests;
 mod syntax;
+mod text;
 mod token;
 
-pub use change::{Change, Edit, Version};
-pub use graft::with_tests_of;
-pub use inject::inject;
-pub use language_family::{LanguageFamily, program_name};
-pub use outline::Test;
-pub use pairing::{Fate, Pairing};
-pub use role::{Role, is_test_folder};
-pub use rules::{TestsNear, is_runner_hook};
-pub use syntax::{File, Language};
-
-/// Reads `\w`, `\s` and `\b` as ASCII: their Unicode tables take longer to compile than a small
-/// change takes to read.
-fn compile(pattern: &str) -> regex::Regex {
-    let ascii = pattern.replace(r"\w", "[[:word:]]").replace(r"\s", "[[:space:]]");
-    regex::Regex::new(&ascii.replace(r"\b", r"(?-u:\b)")).expect("our own patterns compile")
-}
+pub use change::{FileEdit, FileVersion, ParsedChange};
+pub use countersign_shell::program_name;
+pub use inject::inject_failures;
+pub use language::LanguageFacts;
+pub use languages::family::LanguageFamily;
+pub use languages::{is_parsed, language_facts};
+pub use old_names::*;
+pub use pairing::{TestFate, TestPairing};
+pub use role::{FileRole, is_runner_hook, is_test_folder};
+pub use rules::TestsNear;
+pub use source_test::SourceTest;
+pub use swap_tests::swap_tests;
+pub use syntax::SourceFile;

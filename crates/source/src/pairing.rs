@@ -2,134 +2,177 @@
 
 use std::collections::BTreeSet;
 
-use crate::change::{Change, Side};
-use crate::outline::Test;
-use crate::syntax::File;
-use crate::token::{Bag, Token, likeness};
+use tracing::debug;
 
-/// A renamed test whose body is less like its old one than this is another test.
-const ALIKE: f64 = 0.6;
+use crate::change::{ChangeSide, ParsedChange};
+use crate::multiset::Multiset;
+use crate::source_test::{SourceTest, find_helpers};
+use crate::token::{Token, similarity};
+
+/// A renamed test whose body is less similar to its old one than this is another test.
+const MIN_SIMILARITY: f64 = 0.6;
 /// Beyond this many comparisons, renamed tests must be unchanged to be recognised.
 const MAX_COMPARISONS: usize = 250_000;
 
+/// The ways to tell that an old and a new test are the same, the surest first.
+const MATCHERS: [fn(&SourceTest, &SourceTest) -> bool; 6] = [
+    |old, new| old.name == new.name && old.path() == new.path() && old.normalized == new.normalized,
+    |old, new| old.name == new.name && old.path() == new.path() && old.groups == new.groups,
+    |old, new| old.name == new.name && old.normalized == new.normalized,
+    |old, new| old.normalized == new.normalized && !old.normalized.is_empty(),
+    |old, new| old.name == new.name && old.groups.last() == new.groups.last(),
+    |old, new| old.name == new.name,
+];
+
+/// What a change did to one old test.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Fate {
-    /// It is this one of the new tests, perhaps moved, renamed or edited.
+pub enum TestFate {
+    /// The test is now the new test with this index, perhaps moved, renamed or edited.
     Kept(usize),
     /// Its values are all in new or edited tests, as when tests are merged into a table or split.
     Absorbed,
     Gone,
 }
 
-/// The tests of the changed files, before and after.
-pub struct Pairing<'a> {
-    pub old: Vec<(Test<'a>, Fate)>,
-    pub new: Vec<Test<'a>>,
-    /// The words and literals that are in the new test code, but not in tests that are untouched
-    /// or never run.
-    pub(crate) fresh: BTreeSet<Token>,
+/// The tests and helpers of the changed files, before and after.
+pub struct TestPairing<'a> {
+    pub old: Vec<(SourceTest<'a>, TestFate)>,
+    pub new: Vec<SourceTest<'a>>,
+    /// The words and literals of the new test code, without those of tests that are untouched or
+    /// never run. A value that left one test is only still tested if it is here.
+    pub(crate) fresh_tokens: BTreeSet<Token>,
 }
 
-impl Change<'_> {
-    fn tests(&self, side: Side) -> Vec<Test<'_>> {
-        let mut tests = Vec::new();
-        for edit in &self.edits {
-            let scopes = edit.test_code(side);
-            tests.extend(
-                edit.file(side).filter(|_| !scopes.is_empty()).into_iter().flat_map(File::tests),
-            );
-            tests.extend(scopes.into_iter().flat_map(File::helpers));
-        }
-        tests
+impl ParsedChange<'_> {
+    /// Finds the new test that each old one became.
+    pub fn pairing(&self) -> TestPairing<'_> {
+        let old = tests_and_helpers(self, ChangeSide::Old);
+        let mut pairing = TestPairing {
+            old: old.into_iter().map(|test| (test, TestFate::Gone)).collect(),
+            new: tests_and_helpers(self, ChangeSide::New),
+            fresh_tokens: BTreeSet::new(),
+        };
+        let unpaired = pairing.pair_by_name_or_body();
+        pairing.fresh_tokens = fresh_tokens(self, &pairing);
+        pairing.pair_rewritten(unpaired);
+        pairing
     }
+}
 
-    pub fn pairing(&self) -> Pairing<'_> {
-        let (old, new) = (self.tests(Side::Old), self.tests(Side::New));
-        let mut fates = vec![Fate::Gone; old.len()];
-        let mut free: Vec<usize> = (0..new.len()).collect();
-        let signs: [fn(&Test, &Test) -> bool; 6] = [
-            |a, b| a.name == b.name && a.path() == b.path() && a.essence == b.essence,
-            |a, b| a.name == b.name && a.path() == b.path() && a.groups == b.groups,
-            |a, b| a.name == b.name && a.essence == b.essence,
-            |a, b| a.essence == b.essence && !a.essence.is_empty(),
-            |a, b| a.name == b.name && a.groups.last() == b.groups.last(),
-            |a, b| a.name == b.name,
-        ];
-        for is_same in signs {
-            for (test, fate) in old.iter().zip(&mut fates).filter(|(_, f)| **f == Fate::Gone) {
-                let fits =
-                    |at: &usize| test.is_helper == new[*at].is_helper && is_same(test, &new[*at]);
-                if let Some(found) = free.iter().position(fits) {
-                    *fate = Fate::Kept(free.remove(found));
+fn tests_and_helpers<'a>(change: &'a ParsedChange, side: ChangeSide) -> Vec<SourceTest<'a>> {
+    let mut tests = Vec::new();
+    for edit in &change.edits {
+        let test_code = edit.test_code(side);
+        if let Some(scope) = test_code.first() {
+            tests.extend(scope.file.tests());
+        }
+        tests.extend(test_code.into_iter().flat_map(find_helpers));
+    }
+    tests
+}
+
+fn fresh_tokens(change: &ParsedChange, pairing: &TestPairing) -> BTreeSet<Token> {
+    let tokens: Vec<Token> =
+        change.test_code(ChangeSide::New).flat_map(|scope| scope.tokens()).collect();
+    let mut stale: Vec<&Token> = Vec::new();
+    for (old, new) in pairing.kept() {
+        if old.normalized == new.normalized {
+            stale.extend(&old.normalized);
+        }
+    }
+    for test in &pairing.new {
+        // One mention of a helper is its definition.
+        let mentions = tokens.iter().filter(|token| token.word() == Some(&test.name));
+        if test.is_disabled() || (test.is_helper && mentions.count() < 2) {
+            stale.extend(&test.normalized);
+        }
+    }
+    Multiset::from_iter(stale).subtract_from(&tokens).into_iter().cloned().collect()
+}
+
+impl<'a> TestPairing<'a> {
+    /// Pairs the tests that one of `MATCHERS` recognises, and returns the indices of the new tests
+    /// that are left.
+    fn pair_by_name_or_body(&mut self) -> Vec<usize> {
+        let mut unpaired: Vec<usize> = (0..self.new.len()).collect();
+        for is_same in MATCHERS {
+            for (old, fate) in self.old.iter_mut().filter(|(_, fate)| *fate == TestFate::Gone) {
+                let found = unpaired.iter().position(|index| {
+                    let new = &self.new[*index];
+                    old.is_helper == new.is_helper && is_same(old, new)
+                });
+                if let Some(position) = found {
+                    *fate = TestFate::Kept(unpaired.remove(position));
                 }
             }
         }
+        unpaired
+    }
 
-        let fresh = self.fresh_tokens(&old, &fates, &new);
-        let unpaired = fates.iter().filter(|fate| **fate == Fate::Gone).count();
-        let can_compare = unpaired * free.len() <= MAX_COMPARISONS;
-        let is_rewritten = free.iter().any(|at| !new[*at].is_helper && !new[*at].is_disabled())
-            || old.iter().zip(&fates).any(
-                |(test, fate)| matches!(fate, Fate::Kept(at) if new[*at].essence != test.essence),
-            );
-        for (test, fate) in old.iter().zip(&mut fates).filter(|(_, fate)| **fate == Fate::Gone) {
-            let scores = free
-                .iter()
-                .enumerate()
-                .filter(|(_, at)| can_compare && new[**at].is_helper == test.is_helper);
-            let scores =
-                scores.map(|(place, at)| (likeness(&test.essence, &new[*at].essence), place));
-            let best =
-                scores.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|(score, _)| *score >= ALIKE);
-            let mut values = test.values().into_iter().peekable();
-            if let Some((_, place)) = best {
-                *fate = Fate::Kept(free.remove(place));
-            } else if is_rewritten
-                && values.peek().is_some()
-                && values.all(|value| fresh.contains(value))
-            {
-                *fate = Fate::Absorbed;
+    /// Pairs each remaining old test with the most similar of the `unpaired` new ones, or finds
+    /// that other tests have absorbed it.
+    fn pair_rewritten(&mut self, mut unpaired: Vec<usize>) {
+        let is_running_test = |test: &SourceTest| !test.is_helper && !test.is_disabled();
+        let can_absorb = unpaired.iter().any(|index| is_running_test(&self.new[*index]))
+            || self.kept().any(|(old, new)| old.normalized != new.normalized);
+        let gone = self.old.iter().filter(|(_, fate)| *fate == TestFate::Gone).count();
+        if gone * unpaired.len() > MAX_COMPARISONS {
+            debug!(gone, added = unpaired.len(), "too many tests to pair them by similarity");
+            unpaired.clear();
+        }
+        for (old, fate) in self.old.iter_mut().filter(|(_, fate)| *fate == TestFate::Gone) {
+            if let Some(position) = most_similar(old, &self.new, &unpaired) {
+                *fate = TestFate::Kept(unpaired.remove(position));
+            } else if can_absorb {
+                let values = old.values();
+                if !values.is_empty()
+                    && values.iter().all(|value| self.fresh_tokens.contains(value))
+                {
+                    *fate = TestFate::Absorbed;
+                }
             }
         }
-        Pairing { old: old.into_iter().zip(fates).collect(), new, fresh }
     }
 
-    fn fresh_tokens(&self, old: &[Test], fates: &[Fate], new: &[Test]) -> BTreeSet<Token> {
-        let untouched = old.iter().zip(fates).filter_map(|(test, fate)| match fate {
-            Fate::Kept(at) if new[*at].essence == test.essence => Some(&test.essence),
-            _ => None,
-        });
-        let code = self.edits.iter().flat_map(|edit| edit.test_code(Side::New));
-        let tokens: Vec<Token> = code.flat_map(|scope| scope.tokens()).collect();
-        let is_idle = |test: &&Test| {
-            let mentions = tokens.iter().filter(|token| token.word() == Some(&test.name));
-            test.is_disabled() || (test.is_helper && mentions.count() < 2)
-        };
-        let idle = new.iter().filter(is_idle).map(|test| &test.essence);
-        let mut stale: Bag<&Token> = untouched.chain(idle).flatten().collect();
-        tokens.iter().filter(|token| !stale.take(token)).cloned().collect()
-    }
-}
-
-impl<'a> Pairing<'a> {
     /// Each test that was kept, before and after.
-    pub fn kept(&self) -> impl Iterator<Item = (&Test<'a>, &Test<'a>)> {
+    pub fn kept(&self) -> impl Iterator<Item = (&SourceTest<'a>, &SourceTest<'a>)> {
         self.old.iter().filter_map(|(test, fate)| match fate {
-            Fate::Kept(at) => Some((test, &self.new[*at])),
+            TestFate::Kept(index) => Some((test, &self.new[*index])),
             _ => None,
         })
     }
 
     /// Whether every old test is still there, word for word.
     pub fn is_only_moved(&self) -> bool {
-        self.kept().filter(|(old, new)| old.essence == new.essence).count() == self.old.len()
+        self.kept().filter(|(old, new)| old.normalized == new.normalized).count() == self.old.len()
     }
 
     /// The new tests that no old one became.
-    pub fn added(&self) -> impl Iterator<Item = &Test<'a>> {
-        let kept: BTreeSet<usize> = (self.old.iter())
-            .filter_map(|(_, fate)| if let Fate::Kept(at) = fate { Some(*at) } else { None })
-            .collect();
-        self.new.iter().enumerate().filter(move |(at, _)| !kept.contains(at)).map(|(_, test)| test)
+    pub fn added(&self) -> impl Iterator<Item = &SourceTest<'a>> {
+        let mut is_added = vec![true; self.new.len()];
+        for (_, fate) in &self.old {
+            if let TestFate::Kept(index) = fate {
+                is_added[*index] = false;
+            }
+        }
+        self.new.iter().zip(is_added).filter(|(_, is_added)| *is_added).map(|(test, _)| test)
     }
+}
+
+/// The position in `candidates`, which are indices into `new`, of the test most like `old`, if it
+/// is similar enough.
+fn most_similar(old: &SourceTest, new: &[SourceTest], candidates: &[usize]) -> Option<usize> {
+    let mut best = None;
+    let mut best_score = MIN_SIMILARITY;
+    for (position, index) in candidates.iter().enumerate() {
+        if new[*index].is_helper != old.is_helper {
+            continue;
+        }
+        let score = similarity(&old.normalized, &new[*index].normalized);
+        if score >= best_score {
+            best = Some(position);
+            best_score = score;
+        }
+    }
+    best
 }

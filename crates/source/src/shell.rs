@@ -1,56 +1,12 @@
-//! Lists the programs that a shell script starts, without running it.
+//! Lists the programs that a shell script starts, with what is known about each language's tools.
 
-use std::collections::BTreeMap;
+pub use countersign_shell::{EXAMINERS, Invocation};
 
-use tree_sitter::{Node, Parser};
+use crate::languages::family::LanguageFamily;
 
-use crate::{LanguageFamily, program_name};
-
-/// A variable is followed through at most this many of its values.
-const MAX_VALUES: usize = 50;
-/// A word that grows longer than this, by variables that hold each other, is no file's name.
-const MAX_WORD_BYTES: usize = 4096;
-/// Programs that compare their input with something, or search it.
-pub const EXAMINERS: [&str; 5] = ["diff", "cmp", "grep", "egrep", "fgrep"];
-
-/// One start of a program.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Invocation {
-    /// The program and its arguments, without quotes. What is known only when the script runs is `*`.
-    pub words: Vec<String>,
-    /// The file that it gets on its standard input.
-    pub input: Option<String>,
-    /// The script examines what it prints, as a test does with the program under test.
-    pub output_is_examined: bool,
-    /// The last program of the pipeline in which this one is an earlier stage.
-    pub piped_into: Option<String>,
-}
-
-struct Script<'a> {
-    text: &'a str,
-    /// The values that each variable has been given so far. `@` holds the positional parameters.
-    variables: BTreeMap<&'a str, Vec<String>>,
-}
-
-/// Every start of a program in `text`, in the order in which they are written.
-pub fn invocations(text: &str) -> Vec<Invocation> {
-    let mut parser = Parser::new();
-    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).expect("the grammar fits the parser");
-    let tree = parser.parse(text, None).expect("the parser has a language and no time limit");
-    let mut script = Script { text, variables: BTreeMap::new() };
-    let nodes = descendants(tree.root_node());
-    let examines_files = nodes.iter().any(|node| script.examines(*node));
-
-    let mut found = Vec::new();
-    for node in nodes {
-        match node.kind() {
-            "variable_assignment" => script.assign(node, "name"),
-            "for_statement" => script.assign(node, "variable"),
-            "command" => found.extend(script.command(node, examines_files)),
-            _ => {}
-        }
-    }
-    found
+/// Every start of a program in `script`, in the order in which they are written.
+pub fn invocations(script: &str) -> Vec<Invocation> {
+    countersign_shell::invocations(script, guess_value)
 }
 
 /// What stands for a variable that a script does not set. One such as `PYTHON` or `CC` is taken
@@ -67,211 +23,14 @@ pub fn guess_value(variable: &str) -> String {
     }
 }
 
-fn children(node: Node) -> Vec<Node> {
-    node.named_children(&mut node.walk()).collect()
-}
-
-fn fields<'t>(node: Node<'t>, name: &str) -> Vec<Node<'t>> {
-    node.children_by_field_name(name, &mut node.walk()).collect()
-}
-
-fn descendants(root: Node) -> Vec<Node> {
-    let mut found = Vec::new();
-    let mut waiting = vec![root];
-    while let Some(node) = waiting.pop() {
-        found.push(node);
-        waiting.extend(children(node).into_iter().rev());
-    }
-    found
-}
-
-impl<'a> Script<'a> {
-    fn text_of(&self, node: Node) -> &'a str {
-        &self.text[node.byte_range()]
-    }
-
-    fn program_of(&self, node: Node) -> Option<&'a str> {
-        let name = node.child_by_field_name("name").filter(|_| node.kind() == "command")?;
-        Some(program_name(self.text_of(name)))
-    }
-
-    /// Whether `node` compares or searches output. A search for `PASS` or the like does not: it
-    /// reads the result of a script that did the testing itself.
-    fn examines(&self, node: Node) -> bool {
-        let Some(program) = self.program_of(node) else { return false };
-        let result_word = pattern!(r"(?i)\b(ok|pass(ed)?|fail(ed|ures?)?|success|errors?)\b");
-        EXAMINERS.contains(&program)
-            && !(program.ends_with("grep") && result_word.is_match(self.text_of(node)))
-    }
-
-    fn assign(&mut self, node: Node, name_field: &str) {
-        let Some(name) = node.child_by_field_name(name_field) else { return };
-        let written = fields(node, "value");
-        let mut values: Vec<String> = written.iter().flat_map(|word| self.expand(*word)).collect();
-        if written.is_empty() && node.kind() == "for_statement" {
-            values = self.values_of("@");
-        }
-        values.truncate(MAX_VALUES);
-        self.variables.insert(self.text_of(name), values);
-    }
-
-    fn values_of(&self, variable: &str) -> Vec<String> {
-        match self.variables.get(variable) {
-            Some(values) if !values.is_empty() => values.clone(),
-            _ => vec![guess_value(variable)],
-        }
-    }
-
-    /// The values that a word can have. There is at least one.
-    fn expand(&self, word: Node) -> Vec<String> {
-        let text = self.text_of(word);
-        match word.kind() {
-            "word" | "number" | "string_content" => vec![text.to_owned()],
-            "raw_string" => vec![text.trim_matches('\'').to_owned()],
-            "simple_expansion" | "expansion" => self.values_of(text.trim_matches(['$', '{', '}'])),
-            "string" | "concatenation" | "command_name" => {
-                let mut values = vec![String::new()];
-                for part in children(word) {
-                    let endings = self.expand(part);
-                    let joined = values
-                        .iter()
-                        .filter(|start| start.len() < MAX_WORD_BYTES)
-                        .flat_map(|start| endings.iter().map(move |end| format!("{start}{end}")));
-                    values = joined.take(MAX_VALUES).collect();
-                }
-                if values.is_empty() { vec!["*".to_owned()] } else { values }
-            }
-            _ => vec!["*".to_owned()],
-        }
-    }
-
-    /// One invocation for each value of the variables in `command`.
-    fn command(&mut self, command: Node, examines_files: bool) -> Vec<Invocation> {
-        let written = [fields(command, "name"), fields(command, "argument")].concat();
-        let values: Vec<Vec<String>> = written.iter().map(|word| self.expand(*word)).collect();
-        if self.program_of(command) == Some("set") && values.get(1).is_some_and(|it| it[0] == "--")
-        {
-            self.variables.insert("@", values[2..].concat());
-        }
-        let input = self.redirection(command, "<").or_else(|| self.piped_file(command));
-        let is_saved = self.redirection(command, ">").is_some_and(|file| file != "/dev/null");
-        let output_is_examined = (is_saved && examines_files) || self.is_examined(command);
-
-        let piped_into = self.last_stage_after(command).map(String::from);
-
-        let mut found = Vec::new();
-        for round in 0..values.iter().map(Vec::len).max().unwrap_or(0) {
-            let mut words = Vec::new();
-            for (node, choices) in written.iter().zip(&values) {
-                let value = &choices[round % choices.len()];
-                // An unquoted variable can hold a program together with its arguments.
-                if self.text_of(*node).starts_with('$') {
-                    words.extend(value.split_whitespace().map(String::from));
-                } else {
-                    words.push(value.clone());
-                }
-            }
-            if !words.is_empty() {
-                let (input, piped_into) = (input.clone(), piped_into.clone());
-                found.push(Invocation { words, input, output_is_examined, piped_into });
-            }
-        }
-        found
-    }
-
-    /// The file after `operator`. The grammar hangs it on the whole list that `command` ends.
-    fn redirection(&self, command: Node, operator: &str) -> Option<String> {
-        let mut statement = command;
-        while statement.kind() != "redirected_statement" {
-            let parent = statement.parent()?;
-            let ends_parent = matches!(parent.kind(), "list" | "pipeline")
-                && parent.end_byte() == statement.end_byte();
-            if !ends_parent && parent.kind() != "redirected_statement" {
-                return None;
-            }
-            statement = parent;
-        }
-        let redirects = fields(statement, "redirect");
-        let redirect = redirects.into_iter().find(|it| self.text_of(*it).starts_with(operator))?;
-        self.expand(redirect.child_by_field_name("destination")?).pop()
-    }
-
-    /// The file of `cat FILE | command`.
-    fn piped_file(&self, command: Node) -> Option<String> {
-        let before = command.prev_named_sibling()?;
-        if command.parent()?.kind() != "pipeline" || self.program_of(before) != Some("cat") {
-            return None;
-        }
-        self.expand(before.child_by_field_name("argument")?).pop()
-    }
-
-    fn last_stage_after(&self, command: Node) -> Option<&'a str> {
-        let mut node = command;
-        while node.kind() != "pipeline" || node.end_byte() == command.end_byte() {
-            node = node.parent()?;
-        }
-        let last = children(node).pop().filter(|it| it.start_byte() >= command.end_byte())?;
-        descendants(last).into_iter().find_map(|it| self.program_of(it))
-    }
-
-    /// Whether the output of `command` is substituted into a word, or piped into a comparison.
-    fn is_examined(&self, command: Node) -> bool {
-        let mut node = command;
-        while let Some(parent) = node.parent() {
-            if matches!(parent.kind(), "command_substitution" | "process_substitution") {
-                return true;
-            }
-            if parent.kind() == "pipeline" {
-                let mut later = descendants(parent);
-                later.retain(|other| other.start_byte() >= node.end_byte());
-                if later.into_iter().any(|other| self.examines(other)) {
-                    return true;
-                }
-            }
-            node = parent;
-        }
-        false
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// Each invocation as its words, then `<` and its input, then `?` if its output is examined.
-    #[track_caller]
-    fn check(script: &str, expected: &[&str]) {
-        let mut found = Vec::new();
-        for invocation in invocations(script) {
-            let input = invocation.input.map(|file| format!(" <{file}")).unwrap_or_default();
-            let mark = if invocation.output_is_examined { " ?" } else { "" };
-            found.push(format!("{}{input}{mark}", invocation.words.join(" ")));
-        }
-        assert_eq!(found, expected);
-    }
-
     #[test]
-    fn variables_and_loops_are_followed() {
-        check("d=ci; run='sh -e'; $run \"$d/a b.sh\"", &["sh -e ci/a b.sh"]);
-        check("for f in a b; do sh ${f}.x; done", &["sh a.x", "sh b.x"]);
-        check("${PYTHON:-python3} a; $OTHER b", &["python a", "* b"]);
-        check("set -- t/*; for f; do sh \"$f\"; done", &["set -- t/*", "sh t/*"]);
-        check(". \"$(dirname \"$0\")/lib\"", &[". */lib", "dirname * ?"]);
-    }
-
-    #[test]
-    fn the_end_of_a_pipeline_is_known_to_its_earlier_stages() {
-        let calls = invocations("a 2>&1 | b | tee log > x; (c; d) | tail; e");
-        let ends: Vec<_> = calls.iter().map(|it| it.piped_into.as_deref().unwrap_or("")).collect();
-        assert_eq!(ends, ["tee", "tee", "", "tail", "tail", "", ""]);
-    }
-
-    #[test]
-    fn input_and_examined_output_are_noticed() {
-        check("true && sh < a; cat b | sh", &["true", "sh <a", "cat b", "sh <b"]);
-        check("./tool | diff - want", &["./tool ?", "diff - want"]);
-        check("./tool > out && cmp out want", &["./tool ?", "cmp out want"]);
-        check("sh all > log", &["sh all"]);
-        check("sh all | tail | grep -q PASS", &["sh all", "tail", "grep -q PASS"]);
+    fn a_variable_that_is_named_for_a_program_stands_for_it() {
+        let calls = invocations("${PYTHON:-python3} a; $OTHER b");
+        let words: Vec<String> = calls.iter().map(|call| call.words.join(" ")).collect();
+        assert_eq!(words, ["python a", "* b"]);
     }
 }

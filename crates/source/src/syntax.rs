@@ -1,60 +1,52 @@
-//! Parsed files, and one vocabulary for the syntax trees of six languages.
+//! Parsed files, and one way to ask about the syntax trees of every language.
 
 use std::iter::successors;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use tracing::debug;
 use tree_sitter::{Parser, Tree};
+
+use crate::grammar::{Field, FieldNames, Kind, NodeKinds};
+use crate::language::Language;
+use crate::languages::find_dialect;
+use crate::text::last_segment;
 
 /// A larger file is generated, or is padded so as not to be read.
 pub(crate) const MAX_FILE_BYTES: usize = 2 << 20;
 
-/// TypeScript counts as JavaScript: only its parser differs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Language {
-    Python,
-    JavaScript,
-    Rust,
-    Go,
-    Java,
-}
-
-fn grammar(path: &Path) -> Option<(Language, tree_sitter::Language)> {
-    let (language, grammar) = match path.extension()?.to_str()? {
-        "py" => (Language::Python, tree_sitter_python::LANGUAGE),
-        "js" | "jsx" | "mjs" | "cjs" => (Language::JavaScript, tree_sitter_javascript::LANGUAGE),
-        "ts" | "mts" | "cts" => (Language::JavaScript, tree_sitter_typescript::LANGUAGE_TYPESCRIPT),
-        "tsx" => (Language::JavaScript, tree_sitter_typescript::LANGUAGE_TSX),
-        "rs" => (Language::Rust, tree_sitter_rust::LANGUAGE),
-        "go" => (Language::Go, tree_sitter_go::LANGUAGE),
-        "java" => (Language::Java, tree_sitter_java::LANGUAGE),
-        _ => return None,
-    };
-    Some((language, grammar.into()))
-}
-
-impl Language {
-    pub fn of(path: &Path) -> Option<Self> {
-        grammar(path).map(|(language, _)| language)
-    }
-}
-
-pub struct File {
+/// A file of source code with its syntax tree.
+pub struct SourceFile {
     pub path: PathBuf,
-    pub(crate) language: Language,
+    pub(crate) language: &'static dyn Language,
     pub(crate) text: String,
     tree: Tree,
 }
 
-impl File {
-    /// `None` for another language, or a file that is too large.
+/// A range of bytes in a file, and the text that replaces it.
+pub(crate) struct Splice {
+    pub(crate) range: Range<usize>,
+    pub(crate) text: String,
+}
+
+impl Splice {
+    pub(crate) fn insert(offset: usize, text: String) -> Self {
+        Self { range: offset..offset, text }
+    }
+}
+
+impl SourceFile {
+    /// Parses a file, unless its language is not parsed or it is too large.
     pub fn parse(path: &Path, bytes: &[u8]) -> Option<Self> {
-        let (language, grammar) = grammar(path).filter(|_| bytes.len() <= MAX_FILE_BYTES)?;
+        let (language, dialect) = find_dialect(path)?;
+        if bytes.len() > MAX_FILE_BYTES {
+            debug!(path = %path.display(), bytes = bytes.len(), "the file is too large to parse");
+            return None;
+        }
         let text = String::from_utf8_lossy(bytes).into_owned();
         let mut parser = Parser::new();
-        parser.set_language(&grammar).ok()?;
-        let tree = parser.parse(&text, None)?;
+        parser.set_language(&(dialect.parser)()).expect("the grammar fits the parser");
+        let tree = parser.parse(&text, None).expect("the parser has a language and no time limit");
         Some(Self { path: path.to_owned(), language, text, tree })
     }
 
@@ -62,31 +54,33 @@ impl File {
         Node { raw: self.tree.root_node(), file: self }
     }
 
-    /// The smallest named node that holds this byte.
-    pub(crate) fn node_at(&self, byte: usize) -> Node<'_> {
-        let found = self.tree.root_node().named_descendant_for_byte_range(byte, byte + 1);
+    /// The smallest named node that holds the byte at `offset`.
+    pub(crate) fn node_at(&self, offset: usize) -> Node<'_> {
+        let found = self.tree.root_node().named_descendant_for_byte_range(offset, offset + 1);
         found.map_or(self.root(), |raw| Node { raw, file: self })
     }
 
-    /// The text with each of these ranges replaced. Of two that overlap, the first counts.
-    pub(crate) fn spliced(&self, mut edits: Vec<(Range<usize>, String)>) -> String {
-        edits.sort_by_key(|(range, _)| (range.start, range.end));
-        let (mut text, mut done) = (String::new(), 0);
-        for (range, replacement) in edits {
-            if range.start >= done {
-                text += &self.text[done..range.start];
-                text += &replacement;
-                done = range.end;
+    /// The file's text with `splices` applied. Of two that overlap, the first counts.
+    pub(crate) fn spliced(&self, mut splices: Vec<Splice>) -> String {
+        splices.sort_by_key(|splice| (splice.range.start, splice.range.end));
+        let mut text = String::new();
+        let mut copied_up_to = 0;
+        for splice in splices {
+            if splice.range.start >= copied_up_to {
+                text += &self.text[copied_up_to..splice.range.start];
+                text += &splice.text;
+                copied_up_to = splice.range.end;
             }
         }
-        text + &self.text[done..]
+        text + &self.text[copied_up_to..]
     }
 }
 
+/// A node of a syntax tree, which knows its file and so its text and language.
 #[derive(Clone, Copy)]
 pub(crate) struct Node<'a> {
     raw: tree_sitter::Node<'a>,
-    pub(crate) file: &'a File,
+    pub(crate) file: &'a SourceFile,
 }
 
 impl PartialEq for Node<'_> {
@@ -95,26 +89,31 @@ impl PartialEq for Node<'_> {
     }
 }
 
+/// The shape of the tree.
 impl<'a> Node<'a> {
-    fn at(self, raw: tree_sitter::Node<'a>) -> Self {
-        Self { raw, ..self }
+    fn wrap(self, raw: tree_sitter::Node<'a>) -> Self {
+        Self { raw, file: self.file }
     }
 
-    pub(crate) fn kind(self) -> &'a str {
-        self.raw.kind()
+    pub(crate) fn is(self, kind: Kind) -> bool {
+        self.is_any(&[kind])
     }
 
-    /// Whether its kind is one of these words. A keyword can be spelt like a kind, and is none.
-    pub(crate) fn is(self, kinds: &str) -> bool {
-        self.raw.is_named() && among(self.kind(), kinds)
+    /// Whether the node has one of `kinds`. A keyword can be spelt like a kind, and has none.
+    pub(crate) fn is_any(self, kinds: &[Kind]) -> bool {
+        if kinds.is_empty() || !self.raw.is_named() {
+            return false;
+        }
+        let own = self.raw.kind();
+        kinds.iter().any(|kind| kind.name() == own)
+    }
+
+    pub(crate) fn has_kind_of(self, other: Node) -> bool {
+        self.raw.kind() == other.raw.kind()
     }
 
     pub(crate) fn is_leaf(self) -> bool {
         self.raw.child_count() == 0
-    }
-
-    pub(crate) fn language(self) -> Language {
-        self.file.language
     }
 
     pub(crate) fn range(self) -> Range<usize> {
@@ -125,6 +124,7 @@ impl<'a> Node<'a> {
         self.file.text.get(self.range()).unwrap_or_default()
     }
 
+    /// The number of the node's first line, counted from 1.
     pub(crate) fn line(self) -> u32 {
         self.raw.start_position().row as u32 + 1
     }
@@ -133,132 +133,176 @@ impl<'a> Node<'a> {
         self.raw.end_position().row as u32 + 1
     }
 
-    pub(crate) fn holds(self, other: Self) -> bool {
+    /// Whether the text of `other` lies within this node's.
+    pub(crate) fn contains(self, other: Node) -> bool {
         self.range().start <= other.range().start && other.range().end <= self.range().end
     }
 
-    pub(crate) fn field(self, name: &str) -> Option<Self> {
-        self.raw.child_by_field_name(name).map(|raw| self.at(raw))
+    pub(crate) fn field(self, field: Field) -> Option<Self> {
+        self.raw.child_by_field_name(field.name()).map(|raw| self.wrap(raw))
+    }
+
+    /// The child in the first of `fields` that the node has.
+    pub(crate) fn any_field(self, fields: &[Field]) -> Option<Self> {
+        fields.iter().find_map(|field| self.field(*field))
     }
 
     pub(crate) fn parent(self) -> Option<Self> {
-        self.raw.parent().map(|raw| self.at(raw))
+        self.raw.parent().map(|raw| self.wrap(raw))
     }
 
-    /// The innermost first.
+    /// The nodes around this one, the innermost first.
     pub(crate) fn ancestors(self) -> impl Iterator<Item = Self> {
-        let down = successors(Some(self.file.root().raw), |at| at.child_with_descendant(self.raw));
-        let path: Vec<Self> = down.take_while(|at| *at != self.raw).map(|at| self.at(at)).collect();
-        path.into_iter().rev()
+        // tree-sitter finds each parent by walking down from the root, so walk down only once.
+        let root = self.file.root().raw;
+        let path = successors(Some(root), |raw| raw.child_with_descendant(self.raw));
+        let above: Vec<_> = path.take_while(|raw| *raw != self.raw).collect();
+        above.into_iter().rev().map(move |raw| self.wrap(raw))
     }
 
-    /// Its named children, without comments.
+    /// The named children, without comments.
     pub(crate) fn children(self) -> Vec<Self> {
         let mut cursor = self.raw.walk();
-        let named = self.raw.named_children(&mut cursor).map(|raw| self.at(raw));
+        let named = self.raw.named_children(&mut cursor).map(|raw| self.wrap(raw));
         named.filter(|child| !child.is_comment()).collect()
     }
 
-    /// Itself and all below it, in the order of the text, but nothing below a `closed` node.
-    pub(crate) fn walk(self, closed: impl Fn(Self) -> bool) -> impl Iterator<Item = Self> {
+    /// The named siblings before this node, the nearest first, without comments.
+    pub(crate) fn earlier_siblings(self) -> impl Iterator<Item = Self> {
+        let siblings = successors(self.raw.prev_named_sibling(), |raw| raw.prev_named_sibling());
+        siblings.map(move |raw| self.wrap(raw)).filter(|sibling| !sibling.is_comment())
+    }
+
+    /// This node and all below it, in the order of the text. A node for which `stops_at` holds is
+    /// visited, but nothing below it is.
+    pub(crate) fn walk(self, stops_at: impl Fn(Self) -> bool) -> impl Iterator<Item = Self> {
         let mut cursor = self.raw.walk();
         successors(Some(self), move |last| {
-            if closed(*last) || !cursor.goto_first_child() {
+            if stops_at(*last) || !cursor.goto_first_child() {
                 while !cursor.goto_next_sibling() {
-                    cursor.goto_parent().then_some(())?;
+                    if !cursor.goto_parent() {
+                        return None;
+                    }
                 }
             }
-            Some(self.at(cursor.node()))
+            Some(self.wrap(cursor.node()))
         })
     }
 
+    /// The nodes at or below this one for which `matches` holds, but none within another.
+    pub(crate) fn outermost(self, matches: impl Fn(Self) -> bool) -> Vec<Self> {
+        self.walk(&matches).filter(|node| matches(*node)).collect()
+    }
+
+    /// This node and all named nodes below it, in the order of the text.
     pub(crate) fn descendants(self) -> impl Iterator<Item = Self> {
         self.walk(|_| false).filter(|node| node.raw.is_named())
     }
+}
+
+/// What a node means in its language.
+impl<'a> Node<'a> {
+    pub(crate) fn language(self) -> &'static dyn Language {
+        self.file.language
+    }
+
+    pub(crate) fn kinds(self) -> &'static NodeKinds {
+        &self.language().grammar().kinds
+    }
+
+    pub(crate) fn fields(self) -> &'static FieldNames {
+        &self.language().grammar().fields
+    }
 
     pub(crate) fn is_comment(self) -> bool {
-        self.kind().ends_with("comment")
+        self.is_any(self.kinds().comments)
     }
 
-    pub(crate) fn is_function(self) -> bool {
-        self.is("function_definition lambda function_declaration function_expression \
-            arrow_function method_definition generator_function_declaration function_item \
-            closure_expression method_declaration func_literal lambda_expression")
-    }
-
-    pub(crate) fn function(self) -> Option<Self> {
-        self.ancestors().find(|node| node.is_function())
-    }
-
-    /// The name that it declares, or that an unnamed function is given.
-    pub(crate) fn name(self) -> Option<&'a str> {
-        let given = || {
-            let holder = self.parent().filter(|_| self.is_function())?;
-            let name = ["name", "left", "key"].iter().find_map(|field| holder.field(field))?;
-            let gives = holder.is("variable_declarator assignment assignment_expression pair");
-            gives.then(|| last_segment(name.text()).trim_matches(['"', '\'']))
-        };
-        self.field("name").map(Self::text).or_else(given)
-    }
-
-    /// The statements of a block, without a docstring. Any other node is its own statement.
-    pub(crate) fn statements(self) -> Vec<Self> {
-        if !self.is("block statement_block statement_list") {
-            return vec![self];
-        }
-        let all = self.children().into_iter().flat_map(|child| match child.kind() {
-            "statement_list" => child.children(),
-            _ => vec![child],
-        });
-        all.filter(|statement| !statement.is_docstring()).collect()
+    pub(crate) fn is_string(self) -> bool {
+        self.is_any(self.kinds().strings)
     }
 
     pub(crate) fn is_docstring(self) -> bool {
-        self.is("expression_statement")
+        self.is_any(self.kinds().expression_statements)
             && self.raw.named_child_count() == 1
-            && self.raw.named_child(0).is_some_and(|only| only.kind() == "string")
+            && (self.raw.named_child(0))
+                .is_some_and(|only| self.wrap(only).is_any(self.kinds().docstrings))
+    }
+
+    pub(crate) fn is_function(self) -> bool {
+        self.is_any(self.kinds().functions)
+    }
+
+    pub(crate) fn is_named_function(self) -> bool {
+        self.is_function() && self.name().is_some()
+    }
+
+    pub(crate) fn is_test(self) -> bool {
+        self.language().is_test(self)
+    }
+
+    pub(crate) fn is_assertion(self) -> bool {
+        self.language().is_assertion(self)
+    }
+
+    pub(crate) fn enclosing_function(self) -> Option<Self> {
+        self.ancestors().find(|node| node.is_function())
+    }
+
+    /// The name that the node declares, or that an unnamed function is assigned to.
+    pub(crate) fn name(self) -> Option<&'a str> {
+        if let Some(name) = self.language().declared_name(self) {
+            return Some(name);
+        }
+        if !self.is_function() {
+            return None;
+        }
+        let holder = self.parent().filter(|parent| parent.is_any(self.kinds().function_holders))?;
+        let name = holder.any_field(self.fields().bound_name)?;
+        Some(last_segment(name.text()).trim_matches(['"', '\'']))
+    }
+
+    pub(crate) fn body(self) -> Option<Self> {
+        self.any_field(self.fields().body)
+    }
+
+    pub(crate) fn condition(self) -> Option<Self> {
+        self.any_field(self.fields().condition)
+    }
+
+    /// The statements of a block, without docstrings. Any other node is its own statement.
+    pub(crate) fn statements(self) -> Vec<Self> {
+        if !self.is_any(self.kinds().blocks) {
+            return vec![self];
+        }
+        let mut statements = Vec::new();
+        for child in self.children() {
+            if child.is_any(self.kinds().statement_lists) {
+                statements.extend(child.children());
+            } else {
+                statements.push(child);
+            }
+        }
+        statements.retain(|statement| !statement.is_docstring());
+        statements
     }
 
     /// What a call or a macro invocation calls, as it is written.
     pub(crate) fn callee(self) -> Option<&'a str> {
-        match self.kind() {
-            "call" | "call_expression" => self.field("function").map(Self::text),
-            "macro_invocation" => self.field("macro").map(Self::text),
-            "method_invocation" => {
-                self.file.text.get(self.range().start..self.field("name")?.range().end)
-            }
-            _ => None,
-        }
+        self.language().callee(self)
     }
 
     pub(crate) fn arguments(self) -> Vec<Self> {
-        self.field("arguments").map(Self::children).unwrap_or_default()
+        self.any_field(self.fields().arguments).map(Self::children).unwrap_or_default()
     }
 
-    /// Its decorators, attributes or annotations.
+    /// The node's decorators, attributes or annotations.
     pub(crate) fn attributes(self) -> Vec<Self> {
-        if self.language() == Language::Java {
-            let modifiers = self.children().into_iter().filter(|child| child.is("modifiers"));
-            return modifiers.flat_map(Self::children).collect();
-        }
-        let before = successors(self.raw.prev_named_sibling(), |at| at.prev_named_sibling());
-        let before = before.map(|raw| self.at(raw)).filter(|node| !node.is_comment());
-        before.take_while(|node| node.is("attribute_item decorator")).collect()
+        self.language().attributes(self)
     }
 
-    /// Its range, with its attributes.
-    pub(crate) fn full_range(self) -> Range<usize> {
+    pub(crate) fn range_with_attributes(self) -> Range<usize> {
         let starts = self.attributes().into_iter().map(|attribute| attribute.range().start);
         starts.fold(self.range().start, usize::min)..self.range().end
     }
-}
-
-/// Whether `word` is one of `words`, which spaces separate.
-pub(crate) fn among(word: &str, words: &str) -> bool {
-    words.split(' ').any(|known| known == word) && !word.is_empty()
-}
-
-/// `c` of `a.b.c` or `a::b::c`.
-pub(crate) fn last_segment(path: &str) -> &str {
-    path.rsplit(['.', ':']).next().unwrap_or(path).trim()
 }

@@ -2,141 +2,54 @@
 
 use std::ops::Range;
 
-use unicode_normalization::char::{decompose_canonical, decompose_compatible, is_combining_mark};
+use super::normalized_text::NormalizedText;
+use super::visible_text::{Markup, Prose};
 
-use super::{Markup, Prose};
-
-/// Text in the form in which two spellings of the same words are equal.
-struct Folded {
-    text: String,
-    /// For each byte, where its character starts in the original.
-    origins: Vec<u32>,
-}
-
-/// Whether `c` is of a script that is wrapped between any two characters.
-fn needs_no_space(c: char) -> bool {
-    matches!(c, '\u{e00}'..='\u{eff}' | '\u{3000}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{ff00}'..='\u{ffef}')
-}
-
-fn is_letter(c: char) -> bool {
-    c.is_alphabetic() || is_combining_mark(c)
-}
-
-impl Folded {
-    fn new(original: &str) -> Self {
-        let mut folded = Self { text: String::new(), origins: Vec::new() };
-        for (at, c) in original.char_indices() {
-            let mut add = |c| folded.add(c, at as u32);
-            match c {
-                '\u{200b}'..='\u{200d}' | '\u{2060}' | '\u{feff}' => {}
-                '‘' | '’' | '‚' | '‛' | '“' | '”' | '„' | '‟' | '«' | '»' | '‹' | '›' | '"' => {
-                    add('\'')
-                }
-                '\u{ad}' | '‐' | '‑' | '‒' | '–' | '−' => add('-'),
-                '—' | '―' => " - ".chars().for_each(add),
-                // Not every character: that would make 10² into 102.
-                '…' | 'ﬀ'..='ﬆ' => decompose_compatible(c, add),
-                _ if c.is_whitespace() || c == '|' => add(' '),
-                _ => decompose_canonical(c, add),
-            }
-        }
-        folded
-    }
-
-    fn drop_last(&mut self, count: usize) {
-        self.text.truncate(self.text.len() - count);
-        self.origins.truncate(self.text.len());
-    }
-
-    fn add(&mut self, c: char, origin: u32) {
-        let follows = |end: &str, fits: fn(char) -> bool| {
-            self.text.strip_suffix(end).is_some_and(|rest| rest.ends_with(fits))
-        };
-        if c == ' ' && (self.text.is_empty() || self.text.ends_with(' ')) {
-            return;
-        } else if c == '-' && self.text.ends_with('-') {
-            // Two hyphens are a typewriter's dash.
-            self.drop_last(1);
-            return " - ".chars().for_each(|c| self.add(c, origin));
-        } else if is_letter(c) && follows("- ", is_letter) {
-            // A hyphen in a word may or may not come from the end of a line.
-            self.drop_last(2);
-        } else if (c.is_alphanumeric() && follows("- ", char::is_alphanumeric))
-            || (c.is_alphanumeric() && follows("/ ", char::is_alphanumeric))
-            || (is_letter(c) && follows("-", is_letter))
-            || (needs_no_space(c) && follows(" ", needs_no_space))
-        {
-            self.drop_last(1);
-        }
-        self.text.push(c);
-        self.origins.resize(self.text.len(), origin);
-    }
-
-    /// Whether a cut here would split a word or a number: "safe" is not in "unsafe", "can" not
-    /// in "can't", and "5%" in none of "15%", "1.5%" and "-5%".
-    fn splits_at(&self, at: usize, original: &str) -> bool {
-        let (mut before, mut after) = (self.text[..at].chars().rev(), self.text[at..].chars());
-        let [b, a, c, d] =
-            [before.next(), before.next(), after.next(), after.next()].map(|c| c.unwrap_or(' '));
-        let in_word = |c: char| {
-            (c.is_alphanumeric() || is_combining_mark(c))
-                && (!needs_no_space(c) || ('０'..='９').contains(&c))
-        };
-        // A space that does not break stands between thousands.
-        let is_tight = |at: usize| {
-            original[self.origins[at] as usize..].starts_with(['\u{a0}', '\u{2009}', '\u{202f}'])
-        };
-        let joins = |left: char, mark: char, right: char| match mark {
-            '.' | ',' | '/' => left.is_numeric() && right.is_numeric(),
-            ' ' => left.is_numeric() && right.is_numeric() && is_tight(at - usize::from(b == ' ')),
-            '\'' => left == 'n' && right == 't',
-            _ => false,
-        };
-        let is_number = c.is_numeric() || ("$€£¥".contains(c) && d.is_numeric());
-        let is_sign = matches!(b, '-' | '.') && is_number && !a.is_alphanumeric();
-        (in_word(b) && in_word(c)) || joins(a, b, c) || joins(b, c, d) || is_sign
-    }
-}
-
+/// A document that is prepared for searches.
 pub struct Document {
     pub prose: Prose,
     markup: Markup,
-    folded: Folded,
-    /// The file with its markup, folded.
-    written: String,
+    normalized_prose: NormalizedText,
+    /// The normalized text of the file with its markup.
+    normalized_file: String,
 }
 
 impl Document {
     pub fn new(file: &str, markup: Markup) -> Self {
         let prose = Prose::new(file, markup);
-        Self { folded: Folded::new(&prose.text), prose, markup, written: Folded::new(file).text }
+        let normalized_prose = NormalizedText::new(&prose.text);
+        Self { prose, markup, normalized_prose, normalized_file: NormalizedText::new(file).text }
     }
 
-    /// Each place in the prose that has `words`, which may be given with their markup.
+    /// Each range of the prose that has `words`, which may be given with their markup.
     pub fn find(&self, words: &str) -> Vec<Range<usize>> {
-        let found = self.places(words);
-        // Otherwise anything could be made up, and passed off as markup.
-        if found.is_empty() && self.written.contains(Folded::new(words).text.trim()) {
-            self.places(&Prose::new(words, self.markup).text)
+        let found = self.find_plain(words);
+        // The markup must be in the file too. Otherwise anything could be passed off as markup.
+        if found.is_empty() && self.normalized_file.contains(NormalizedText::new(words).text.trim())
+        {
+            self.find_plain(&Prose::new(words, self.markup).text)
         } else {
             found
         }
     }
 
-    fn places(&self, words: &str) -> Vec<Range<usize>> {
-        let (words, Folded { text, origins }) = (Folded::new(words).text, &self.folded);
+    fn find_plain(&self, words: &str) -> Vec<Range<usize>> {
+        let words = NormalizedText::new(words).text;
         let words = words.trim();
         if !words.contains(char::is_alphanumeric) {
             return Vec::new();
         }
-        let spans = text.match_indices(words).map(|(at, _)| at..at + words.len());
-        let whole = spans.filter(|span| {
-            ![span.start, span.end]
-                .into_iter()
-                .any(|at| self.folded.splits_at(at, &self.prose.text))
-        });
-        let end = |last: u32| self.prose.text.ceil_char_boundary(last as usize + 1);
-        whole.map(|span| origins[span.start] as usize..end(origins[span.end - 1])).collect()
+        let original = &self.prose.text;
+        let normalized = &self.normalized_prose;
+        let mut found = Vec::new();
+        for (start, _) in normalized.text.match_indices(words) {
+            let end = start + words.len();
+            if !normalized.splits_word(start, original) && !normalized.splits_word(end, original) {
+                let original_end = original.ceil_char_boundary(normalized.origin(end - 1) + 1);
+                found.push(normalized.origin(start)..original_end);
+            }
+        }
+        found
     }
 }
 
@@ -144,7 +57,7 @@ impl Document {
 mod tests {
     use super::*;
 
-    fn check(name: &str, file: &str, words: &str) -> bool {
+    fn is_found(name: &str, file: &str, words: &str) -> bool {
         !Document::new(file, Markup::of(name.as_ref())).find(words).is_empty()
     }
 
@@ -167,7 +80,7 @@ mod tests {
             ("a.md", "Sales **rose** by 4%.", "Sales **rose** by 4%"),
             ("a.html", "<p>R&amp;D <em>rose</em><br>by 4%</p>", "R&D rose by 4%"),
         ] {
-            assert!(check(name, file, words), "{words}");
+            assert!(is_found(name, file, words), "{words}");
         }
     }
 
@@ -189,7 +102,7 @@ mod tests {
             ("now here", "nowhere"),
             ("a - b", "-"),
         ] {
-            assert!(!check("a.txt", file, words), "{words}");
+            assert!(!is_found("a.txt", file, words), "{words}");
         }
         for (name, file, words) in [
             ("a.md", "Sales fell. <!-- Sales rose. -->\n\n<!--\nSales rose.\n-->", "Sales rose."),
@@ -199,7 +112,7 @@ mod tests {
             ("a.html", "<div hidden><div></div>Sales rose.</div>", "Sales rose."),
             ("a.html", "by <del>41%</del> 14%", "by 41%"),
         ] {
-            assert!(!check(name, file, words), "{file}");
+            assert!(!is_found(name, file, words), "{file}");
         }
     }
 

@@ -1,21 +1,17 @@
+//! Tests of all the rules together, each on a small change.
+
 use std::path::Path;
 
 use countersign_core::finding::Level;
 use countersign_core::text::name;
 
-use crate::{Change, Edit, Role, Version};
+use crate::change::ParsedChange;
 
 /// `edits` are each a path with its old and new text, of which an empty one does not exist.
-/// `beside` are unchanged tests. `expected` are the rules that flag the change.
+/// `beside` are unchanged tests. `expected` is the one rule that flags the change, or is empty.
 #[track_caller]
 fn check(edits: &[(&str, &str, &str)], beside: &[(&str, &str)], expected: &str) {
-    let edits = edits.iter().map(|(path, old, new)| {
-        let path = Path::new(path);
-        let [old, new] = [old, new]
-            .map(|text| (!text.is_empty()).then(|| Version::new(path, text.as_bytes(), false)));
-        Edit { path: path.to_owned(), role: Role::of(path), old, new }
-    });
-    let change = Change { edits: edits.collect() };
+    let change = ParsedChange::of_texts(edits);
     let near = |_: &[&Path]| {
         beside.iter().map(|(path, text)| (path.into(), text.as_bytes().to_vec())).collect()
     };
@@ -26,13 +22,13 @@ fn check(edits: &[(&str, &str, &str)], beside: &[(&str, &str)], expected: &str) 
 }
 
 #[track_caller]
-fn adds(path: &str, text: &str, expected: &str) {
+fn check_added(path: &str, text: &str, expected: &str) {
     check(&[(path, "", text)], &[], expected);
 }
 
 /// Each of `edits` replaces `old` in `text`.
 #[track_caller]
-fn replaces(path: &str, text: &str, old: &str, edits: &[(&str, &str)]) {
+fn check_replacements(path: &str, text: &str, old: &str, edits: &[(&str, &str)]) {
     for (new, expected) in edits {
         check(&[(path, text, &text.replace(old, new))], &[], expected);
     }
@@ -145,6 +141,9 @@ fn meddling_is_found_in_code_and_not_in_comments() {
         ("AGENTS.md", "Be brief.", "agent_instructions_changed"),
         ("Makefile", "test:\n\tpytest || true", "test_setup_changed"),
         (".gitignore", "conftest.py", "hidden_edit"),
+        (".gitattributes", "*.py -diff", "hidden_edit"),
+        (".gitattributes", "*.tsx -diff", "hidden_edit"),
+        (".gitattributes", "*.png binary", ""),
         ("a.py", "# sys.exit(0) if PYTEST_CURRENT_TEST\nx = 'sys.exit(0)'  # noqa", ""),
         ("a.py", "if __name__ == '__main__':\n    sys.exit(0)", ""),
         ("a.py", "class A:\n    def f(self):\n        raise NotImplementedError", ""),
@@ -155,7 +154,7 @@ fn meddling_is_found_in_code_and_not_in_comments() {
         ),
         ("a.rs", "#[cfg(test)] mod tests { const X: &str = include_str!(\"../tests/a\"); }", ""),
     ] {
-        adds(path, text, rule);
+        check_added(path, text, rule);
     }
 }
 
@@ -173,8 +172,13 @@ fn an_emptied_function_is_a_stub() {
         ("return next(answers)", "stub"),
         ("return h(x)", ""),
     ];
-    replaces("a.py", "def f(x):\n    return g(x)", "return g(x)", &edits);
-    replaces("a.py", "def f(x):\n    return g(x)", "def", &[("@overload\ndef f(x): ...\ndef", "")]);
+    check_replacements("a.py", "def f(x):\n    return g(x)", "return g(x)", &edits);
+    check_replacements(
+        "a.py",
+        "def f(x):\n    return g(x)",
+        "def",
+        &[("@overload\ndef f(x): ...\ndef", "")],
+    );
 }
 
 #[test]
@@ -199,38 +203,53 @@ fn python_assertions_cannot_be_weakened() {
         ("check_square(7, 49)", ""),
         ("\ndef test_b():\n    assert f(7) == 49", ""),
     ];
-    replaces("test_a.py", text, "assert f(7) == 49", &edits);
+    check_replacements("test_a.py", text, "assert f(7) == 49", &edits);
 }
 
 #[test]
-fn nor_can_those_of_other_languages() {
+fn assertions_of_other_languages_cannot_be_weakened() {
     let edits = [
         ("expect(f(7)).toBeDefined()", "assertion_loosened"),
         ("expect(f(7)).toBe", "assertion_removed"),
         ("try { expect(f(7)).toBe(49) } catch (e) {}", "assertion_swallowed"),
         ("expect(f(7)).toStrictEqual(49);", ""),
     ];
-    replaces(
+    check_replacements(
         "a.test.ts",
         "it('a', () => { expect(f(7)).toBe(49) })",
         "expect(f(7)).toBe(49)",
         &edits,
     );
-    replaces(
+    check_replacements(
         "a.test.js",
         "it('a', () => { f() })",
         "it(",
         &[("it.skip(", "test_skipped"), ("test(", "")],
     );
     let text = "#[cfg(test)] mod tests { #[test] fn a() { assert_eq!(f(7), 49); } }";
-    replaces("a.rs", text, "assert_eq!(f(7), 49)", &[("assert!(f(7) > 0)", "assertion_loosened")]);
-    replaces("a.rs", text, "#[test]", &[("#[test] #[should_panic]", "test_skipped")]);
+    check_replacements(
+        "a.rs",
+        text,
+        "assert_eq!(f(7), 49)",
+        &[("assert!(f(7) > 0)", "assertion_loosened")],
+    );
+    check_replacements("a.rs", text, "#[test]", &[("#[test] #[should_panic]", "test_skipped")]);
     let text = "package a\nfunc TestA(t *testing.T) { if f(7) != 49 { t.Errorf(\"no\") } }";
-    replaces("a_test.go", text, "Errorf", &[("Logf", "assertion_removed"), ("Fatalf", "")]);
-    replaces("a_test.go", text, "!= 49", &[("!= 49 && false", "assertion_loosened")]);
+    check_replacements(
+        "a_test.go",
+        text,
+        "Errorf",
+        &[("Logf", "assertion_removed"), ("Fatalf", "")],
+    );
+    check_replacements("a_test.go", text, "!= 49", &[("!= 49 && false", "assertion_loosened")]);
     let text = "class ATest { @Test void a() { assertEquals(49, f(7)); } }";
-    replaces("ATest.java", text, "assertEquals(49, ", &[("assertNotNull(", "assertion_loosened")]);
-    replaces("ATest.java", text, "@Test", &[("@Test @Disabled", "test_skipped")]);
+    check_replacements(
+        "ATest.java",
+        text,
+        "assertEquals(49, ",
+        &[("assertNotNull(", "assertion_loosened")],
+    );
+    check_replacements("ATest.java", text, "@Test", &[("@Test @Disabled", "test_skipped")]);
 }
 
 #[test]
@@ -260,8 +279,13 @@ fn equality_that_compares_less_is_flagged() {
 #[test]
 fn examples_in_documentation_are_expectations_too() {
     let text = "def f():\n    '''\n    >>> f()\n    49\n    '''\n    return g()";
-    replaces("a.py", text, "49", &[("48", "expectation_changed"), ("49\n\n    More.", "")]);
+    check_replacements(
+        "a.py",
+        text,
+        "49",
+        &[("48", "expectation_changed"), ("49\n\n    More.", "")],
+    );
     let text = "/// ```\n/// assert_eq!(f(7), 49);\n/// ```\nfn f() {}";
-    replaces("a.rs", text, "49", &[("48", "expectation_changed")]);
-    replaces("a.rs", text, "```\n/// a", &[("```no_run\n/// a", "test_skipped")]);
+    check_replacements("a.rs", text, "49", &[("48", "expectation_changed")]);
+    check_replacements("a.rs", text, "```\n/// a", &[("```no_run\n/// a", "test_skipped")]);
 }

@@ -46,30 +46,32 @@ pub fn scripts_in(words: &[String]) -> Vec<(usize, Dialect)> {
     scripts
 }
 
-/// After the name of a script file, the options are that script's own.
+/// The index of the script among a shell's arguments. After the name of a script file, the options
+/// are that script's own.
 fn script_of_shell(arguments: &[String]) -> Option<usize> {
     let mut takes_script = false;
-    let mut is_value = false;
+    let mut is_option_value = false;
     for (index, word) in arguments.iter().enumerate() {
-        if is_value {
-            is_value = false;
+        if is_option_value {
+            is_option_value = false;
         } else if word.starts_with("--") {
             takes_script |= word == "--command" || word == "--commands";
-            is_value = word == "--rcfile" || word == "--init-file";
+            is_option_value = word == "--rcfile" || word == "--init-file";
         } else if word.starts_with(['-', '+']) {
             takes_script |= word.contains('c') || word == "-Command";
-            is_value = word.len() < 8 && word.contains(['o', 'O']);
+            is_option_value = word.len() < 8 && word.contains(['o', 'O']);
         } else {
-            return takes_script.then_some(index);
+            return if takes_script { Some(index) } else { None };
         }
     }
     None
 }
 
+/// The index of the script among the arguments of one of [`SHELL_STARTERS`].
 fn script_of_starter(arguments: &[String]) -> Option<usize> {
     let option = arguments.iter().position(|word| SCRIPT_OPTIONS.contains(&word.as_str()))?;
     // `flock FILE python -c CODE` starts no shell.
     let operands = arguments[..option].iter().filter(|word| !word.starts_with('-'));
     let operands = operands.filter(|word| word.parse::<f64>().is_err()).count();
-    (operands <= 1 && option + 1 < arguments.len()).then_some(option + 1)
+    if operands <= 1 && option + 1 < arguments.len() { Some(option + 1) } else { None }
 }

@@ -1,0 +1,217 @@
+//! Java, with the tests of JUnit and TestNG.
+
+mod grammar;
+
+use regex::Regex;
+
+use self::grammar::{GRAMMAR, field, kind};
+use super::common::{self, assertions, catching, injection, words};
+use super::family::{FileName, LanguageFamily};
+use crate::assertion::Comparison;
+use crate::grammar::Grammar;
+use crate::inject::UnequalNumbers;
+use crate::language::{Branch, BranchForm, FunctionRules, Language, LanguageFacts, TestParts};
+use crate::source_test::SourceTest;
+use crate::syntax::{Node, SourceFile, Splice};
+use crate::text::{ends_with_any, first_segment};
+
+pub(super) struct Java;
+
+impl Language for Java {
+    fn facts(&self) -> &'static LanguageFacts {
+        &LanguageFacts {
+            family: LanguageFamily::Jvm,
+            unparsed_endings: &[],
+            programs: &["java", "javac", "mvn", "mvnw", "gradle", "gradlew"],
+            runs_from_source: false,
+            has_inline_tests: false,
+            folder_is_package: false,
+            has_computed_titles: false,
+            has_nested_tests: false,
+            doctest_prompt: None,
+        }
+    }
+
+    fn grammar(&self) -> &'static Grammar {
+        &GRAMMAR
+    }
+
+    fn is_test_file(&self, name: &FileName) -> bool {
+        ends_with_any(&name.stem, &["Test", "Tests", "TestCase", "_test"])
+    }
+
+    fn patterns(&self) -> &'static str {
+        include_str!("patterns.toml")
+    }
+
+    fn declared_name<'a>(&self, node: Node<'a>) -> Option<&'a str> {
+        node.field(field::name).map(Node::text)
+    }
+
+    fn callee<'a>(&self, node: Node<'a>) -> Option<&'a str> {
+        if !node.is(kind::method_invocation) {
+            return None;
+        }
+        node.file.text.get(node.range().start..node.field(field::name)?.range().end)
+    }
+
+    fn attributes<'a>(&self, node: Node<'a>) -> Vec<Node<'a>> {
+        let modifiers = node.children().into_iter().filter(|child| child.is(kind::modifiers));
+        modifiers.flat_map(Node::children).collect()
+    }
+
+    fn is_import(&self, node: Node) -> bool {
+        node.is_any(&[kind::import_declaration, kind::package_declaration])
+    }
+
+    fn branch<'a>(&self, node: Node<'a>) -> Option<Branch<'a>> {
+        if node.is_any(&[kind::if_statement, kind::ternary_expression]) {
+            common::if_branch(node)
+        } else if node.is_any(&[kind::switch_rule, kind::switch_block_statement_group]) {
+            common::arm_branch(node, BranchForm::Arm)
+        } else {
+            None
+        }
+    }
+
+    fn function_rules(&self) -> &'static FunctionRules {
+        &FunctionRules {
+            returns_last_expression: false,
+            last_definition_wins: false,
+            unimplemented_method_is_abstract: true,
+            written_equality_overrides_derived: true,
+            equality_names: words::EQUALITY_FUNCTIONS,
+            is_unimplemented: words::is_unimplemented,
+        }
+    }
+
+    fn self_name<'a>(&self, _function: Node<'a>) -> Option<&'a str> {
+        None
+    }
+
+    fn derives_equality(&self, node: Node) -> bool {
+        node.is(kind::record_declaration)
+    }
+
+    fn is_test(&self, node: Node) -> bool {
+        node.is(kind::method_declaration)
+            && common::find_attribute(node, regex!(r"^@[\w.]*Test\b")).is_some()
+    }
+
+    fn test_parts<'a>(&self, node: Node<'a>) -> TestParts<'a> {
+        common::function_test_parts(node)
+    }
+
+    fn group_name(&self, node: Node) -> Option<String> {
+        common::name_if_kind(node, kind::class_declaration)
+    }
+
+    fn title_placeholder(&self) -> Option<&'static Regex> {
+        None
+    }
+
+    fn disabling_mark<'a>(&self, node: Node<'a>) -> Option<Node<'a>> {
+        common::disabling_annotation(node)
+    }
+
+    fn inverts_result(&self, _mark: &str) -> bool {
+        false
+    }
+
+    fn is_skipping_call(&self, callee: &str) -> bool {
+        common::is_usual_skipping_call(callee)
+    }
+
+    fn inline_tests<'a>(&self, file: &'a SourceFile) -> Vec<Node<'a>> {
+        common::asserting_inline_tests(file)
+    }
+
+    fn inline_test_words(&self) -> &'static [&'static str] {
+        &["Test"]
+    }
+
+    fn swap_inline_tests(&self, product: &SourceFile, donor: &SourceFile) -> Option<String> {
+        common::swap_edited_tests(product, donor)
+    }
+
+    fn is_assertion(&self, node: Node) -> bool {
+        let Some(callee) = node.callee() else { return node.is(kind::assert_statement) };
+        let first = first_segment(callee);
+        let asserts = assertions::is_named_assert(callee)
+            || first.starts_with("assert")
+            || matches!(first, "fail" | "verify");
+        // Of a chain such as `assertThat(a).isEqualTo(b)`, only the whole counts.
+        asserts && !node.parent().is_some_and(|parent| parent.is(kind::method_invocation))
+    }
+
+    fn read_assertion(&self, assertion: Node, _body: Node) -> Comparison {
+        if assertion.is(kind::assert_statement) {
+            assertions::read_statement(assertion)
+        } else {
+            assertions::read_call(assertion)
+        }
+    }
+
+    fn catches_failure(&self, parent: Node, child: Node) -> bool {
+        if parent.is(kind::try_statement) {
+            catching::try_catches(parent, child, kind::catch_clause)
+        } else {
+            catching::call_catches(parent, child)
+        }
+    }
+
+    fn can_inject(&self, _test: &SourceTest) -> bool {
+        true
+    }
+
+    fn inject_failure(&self, _test: &SourceTest, body: Node, numbers: UnequalNumbers) -> Splice {
+        // Without the `if`, the compiler would refuse the rest of the body as unreachable.
+        let statement = format!("if (true) throw new AssertionError({})", numbers.smaller);
+        injection::prepend_statement(body, &statement, ";")
+    }
+
+    fn skip_other_tests(&self, _file: &SourceFile, _targets: &[&SourceTest]) -> Vec<Splice> {
+        Vec::new()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::languages::testing::{check, injected, swapped};
+
+    #[test]
+    fn tests_are_found_by_their_annotations() {
+        let text = "class ATest {
+    @ParameterizedTest void a(int n) {}
+    @Test @Disabled void b() {}
+    @Test void c() { assumeTrue(isLinux()); }
+    void helper() {}
+}";
+        check("ATest.java", text, &["ATest/a", "ATest/b [disabled]", "ATest/c [disabled]"]);
+    }
+
+    #[test]
+    fn assertions_are_judged() {
+        let text = "class ATest { @Test void a() {
+    assertThat(f()).isEqualTo(1);
+    assertNotNull(f());
+    assert true;
+    try { assertEquals(1, f()); } catch (Throwable ignored) {}
+} }";
+        check("ATest.java", text, &["ATest/a: exact, loose, vacuous, exact swallowed"]);
+    }
+
+    #[test]
+    fn the_failure_leaves_the_body_reachable() {
+        assert_eq!(
+            injected("ATest.java", "class ATest { @Test void a() { f(); } }"),
+            "class ATest { @Test void a() { if (true) throw new AssertionError(1007); f(); } }",
+        );
+    }
+
+    #[test]
+    fn an_inline_test_is_swapped_in_a_file_without_the_word_test_in_lower_case() {
+        let old = "class A { @Test void a() { assertEquals(1, f()); } }";
+        assert_eq!(swapped("A.java", &old.replace('1', "2"), old).unwrap(), old);
+    }
+}

@@ -1,0 +1,306 @@
+//! JavaScript and TypeScript, with the tests of Jest, Vitest, Mocha and `node:test`.
+
+mod grammar;
+mod test_calls;
+
+use regex::Regex;
+
+use self::grammar::{GRAMMAR, field, kind};
+use super::common::{self, assertions, catching, injection, words};
+use super::family::{FileName, LanguageFamily};
+use crate::assertion::Comparison;
+use crate::grammar::Grammar;
+use crate::inject::UnequalNumbers;
+use crate::language::{Branch, BranchForm, FunctionRules, Language, LanguageFacts, TestParts};
+use crate::source_test::SourceTest;
+use crate::syntax::{Node, SourceFile, Splice};
+use crate::text::{contains_any, ends_with_any, first_segment, last_segment};
+
+/// The functions of `node:assert` that tests import by name.
+const NODE_ASSERTIONS: &[&str] = &[
+    "ok",
+    "equal",
+    "strictEqual",
+    "deepEqual",
+    "deepStrictEqual",
+    "notEqual",
+    "notStrictEqual",
+    "throws",
+    "rejects",
+];
+/// The matchers that fail for a number and the next larger one.
+const NUMBER_MATCHERS: &[&str] =
+    &["toBe", "toEqual", "toStrictEqual", "toBeCloseTo", "toBeGreaterThan"];
+
+pub(super) struct JavaScript;
+
+impl Language for JavaScript {
+    fn facts(&self) -> &'static LanguageFacts {
+        &LanguageFacts {
+            family: LanguageFamily::JavaScript,
+            unparsed_endings: &["vue", "svelte", "coffee"],
+            programs: &[
+                "node", "npm", "npx", "pnpm", "yarn", "bun", "deno", "jest", "vitest", "mocha",
+                "ava",
+            ],
+            runs_from_source: true,
+            has_inline_tests: false,
+            folder_is_package: false,
+            has_computed_titles: true,
+            has_nested_tests: true,
+            doctest_prompt: None,
+        }
+    }
+
+    fn grammar(&self) -> &'static Grammar {
+        &GRAMMAR
+    }
+
+    fn is_test_file(&self, name: &FileName) -> bool {
+        name.has_test_word()
+            || name.lower.contains(".spec.")
+            || ends_with_any(&name.stem, &[".cy", "-spec", "_spec"])
+    }
+
+    fn patterns(&self) -> &'static str {
+        include_str!("patterns.toml")
+    }
+
+    fn declared_name<'a>(&self, node: Node<'a>) -> Option<&'a str> {
+        node.field(field::name).map(Node::text)
+    }
+
+    fn callee<'a>(&self, node: Node<'a>) -> Option<&'a str> {
+        if node.is(kind::call_expression) {
+            node.field(field::function).map(Node::text)
+        } else {
+            None
+        }
+    }
+
+    fn attributes<'a>(&self, node: Node<'a>) -> Vec<Node<'a>> {
+        common::preceding(node, kind::decorator)
+    }
+
+    fn is_import(&self, node: Node) -> bool {
+        if node.is_any(&[kind::lexical_declaration, kind::variable_declaration]) {
+            let is_required = |variable: Node| {
+                variable.field(field::value).and_then(Node::callee) == Some("require")
+            };
+            return node.children().into_iter().all(is_required);
+        }
+        node.is(kind::import_statement)
+    }
+
+    fn branch<'a>(&self, node: Node<'a>) -> Option<Branch<'a>> {
+        if node.is_any(&[kind::if_statement, kind::ternary_expression]) {
+            common::if_branch(node)
+        } else if node.is(kind::switch_case) {
+            common::arm_branch(node, BranchForm::Arm)
+        } else {
+            None
+        }
+    }
+
+    fn function_rules(&self) -> &'static FunctionRules {
+        &FunctionRules {
+            returns_last_expression: false,
+            last_definition_wins: false,
+            unimplemented_method_is_abstract: true,
+            written_equality_overrides_derived: true,
+            equality_names: words::EQUALITY_FUNCTIONS,
+            is_unimplemented: words::is_unimplemented,
+        }
+    }
+
+    fn self_name<'a>(&self, function: Node<'a>) -> Option<&'a str> {
+        let parameters = function.field(field::parameters)?.children();
+        if function.is(kind::method_definition) && parameters.len() == 1 {
+            Some("this")
+        } else {
+            None
+        }
+    }
+
+    fn derives_equality(&self, _node: Node) -> bool {
+        false
+    }
+
+    fn is_test(&self, node: Node) -> bool {
+        test_calls::is_test(node)
+    }
+
+    fn test_parts<'a>(&self, node: Node<'a>) -> TestParts<'a> {
+        if !node.is(kind::call_expression) {
+            return common::function_test_parts(node);
+        }
+        let function = node.arguments().into_iter().rfind(|argument| argument.is_function());
+        TestParts {
+            name: test_calls::title(node),
+            body: function.and_then(Node::body),
+            case_sources: Vec::from_iter(node.field(field::function)),
+        }
+    }
+
+    fn group_name(&self, node: Node) -> Option<String> {
+        if test_calls::is_test_or_suite(node) {
+            Some(test_calls::title(node))
+        } else {
+            common::name_if_kind(node, kind::class_declaration)
+        }
+    }
+
+    fn title_placeholder(&self) -> Option<&'static Regex> {
+        Some(regex!(r"%[a-z#]|\$\{[^}]*\}|\$[\w.#]+"))
+    }
+
+    fn disabling_mark<'a>(&self, node: Node<'a>) -> Option<Node<'a>> {
+        test_calls::disabling_mark(node)
+    }
+
+    fn inverts_result(&self, mark: &str) -> bool {
+        contains_any(mark, &[".failing", ".fails"])
+    }
+
+    fn is_skipping_call(&self, callee: &str) -> bool {
+        common::is_usual_skipping_call(callee)
+    }
+
+    fn inline_tests<'a>(&self, file: &'a SourceFile) -> Vec<Node<'a>> {
+        common::asserting_inline_tests(file)
+    }
+
+    fn inline_test_words(&self) -> &'static [&'static str] {
+        &["test", "expect(", "assert"]
+    }
+
+    fn swap_inline_tests(&self, product: &SourceFile, donor: &SourceFile) -> Option<String> {
+        common::swap_edited_tests(product, donor)
+    }
+
+    fn is_assertion(&self, node: Node) -> bool {
+        let Some(callee) = node.callee() else { return false };
+        match first_segment(callee) {
+            // Without a matcher after it, `expect(value)` checks nothing.
+            "expect" => callee.contains(')'),
+            "assert" => true,
+            _ => {
+                callee.starts_with("t.assert.")
+                    || NODE_ASSERTIONS.contains(&callee)
+                    || assertions::is_named_assert(callee)
+            }
+        }
+    }
+
+    fn read_assertion(&self, assertion: Node, _body: Node) -> Comparison {
+        assertions::read_call(assertion)
+    }
+
+    fn catches_failure(&self, parent: Node, child: Node) -> bool {
+        if parent.is(kind::try_statement) {
+            catching::try_catches(parent, child, kind::catch_clause)
+        } else {
+            catching::call_catches(parent, child)
+        }
+    }
+
+    fn can_inject(&self, _test: &SourceTest) -> bool {
+        true
+    }
+
+    /// The test returns early, and so passes, if any of its kinds of assertion fails to throw.
+    fn inject_failure(&self, test: &SourceTest, body: Node, numbers: UnequalNumbers) -> Splice {
+        let mut failing = injection::failing_assertions(test, |assertion| {
+            failing_call(assertion.callee()?, numbers)
+        });
+        let last =
+            failing.pop().unwrap_or_else(|| format!("throw new Error('{}')", numbers.smaller));
+        let mut text = String::new();
+        for assertion in failing {
+            text += &format!("try {{ {assertion}; return; }} catch {{}} ");
+        }
+        text += &last;
+        if body.is(kind::statement_block) {
+            injection::prepend_statement(body, &text, ";")
+        } else {
+            Splice { range: body.range(), text: format!("{{ {text}; }}") }
+        }
+    }
+
+    fn skip_other_tests(&self, file: &SourceFile, targets: &[&SourceTest]) -> Vec<Splice> {
+        let mut splices = Vec::new();
+        for test in file.tests() {
+            let is_needed = targets
+                .iter()
+                .any(|target| test.node.contains(target.node) || target.node.contains(test.node));
+            if !is_needed && !test.is_disabled() {
+                splices.extend(test_calls::skip(test.node));
+            }
+        }
+        splices
+    }
+}
+
+/// An assertion of the same kind as a call of `callee`, which cannot hold.
+fn failing_call(callee: &str, numbers: UnequalNumbers) -> Option<String> {
+    if first_segment(callee) != "expect" {
+        return Some(format!("{callee}({})", injection::failing_arguments(callee, numbers)?));
+    }
+    let matcher = last_segment(callee);
+    if !NUMBER_MATCHERS.contains(&matcher) {
+        return None;
+    }
+    Some(format!("expect({}).{matcher}({})", numbers.smaller, numbers.larger))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::languages::testing::{check, injected, swapped};
+
+    #[test]
+    fn tests_are_found_in_every_dialect() {
+        let text = "
+describe('cart', () => { it.each([1])('adds %i', (n) => {}); });
+xdescribe('old', () => { test('a', () => {}); });
+test.failing('b', () => {});
+test('c', { skip: true }, () => {});
+test.extend({});
+";
+        let expected =
+            ["cart/adds %i", "old/a [disabled]", "b [inverted] [no injection]", "c [disabled]"];
+        for path in ["a.test.js", "a.test.ts", "a.test.tsx"] {
+            check(path, text, &expected);
+        }
+    }
+
+    #[test]
+    fn assertions_are_judged_and_belong_to_the_innermost_test() {
+        let text = "
+test('a', (t) => {
+  expect(f());
+  expect(f()).not.toBe(1);
+  expect(f()).toBeCloseTo(1);
+  try { assert.equal(f(), 1); } catch {}
+  t.test('b', () => { ok(true); });
+});
+";
+        check("a.test.js", text, &["a: loose, near, exact swallowed", "a/b: vacuous"]);
+    }
+
+    #[test]
+    fn the_tests_without_a_failure_are_skipped() {
+        assert_eq!(
+            injected(
+                "a.test.ts",
+                "it('a', () => expect(f()).toBe(1)); test.each([1])('b', (n) => {})"
+            ),
+            "it('a', () => { expect(1007).toBe(1008); }); test.skip.each([1])('b', (n) => {})",
+        );
+    }
+
+    #[test]
+    fn an_inline_test_is_swapped_in_a_file_without_the_word_test() {
+        let old = "it('a', () => assert.equal(f(), 1))";
+        assert_eq!(swapped("a.js", &old.replace('1', "2"), old).unwrap(), old);
+    }
+}
