@@ -1,33 +1,40 @@
 //! The `countersign` command: arguments, configuration and all that is printed.
+//!
+//! [`args`] parses the command line, and [`commands`] hands it to a library with the user's
+//! [`config`]. Meanwhile [`terminal`] shows progress. The command ends with one of the typed
+//! [`results`] and a summary, which [`output`] prints.
 
 mod agents;
 mod args;
-mod campaign;
 mod commands;
 mod config;
-mod debug_log;
+#[cfg(test)]
+mod generated_files;
 mod help;
-mod live;
-mod next;
 mod output;
 mod pages;
-mod progress;
+mod results;
 mod schemas;
-mod summary;
-mod view;
+mod terminal;
+mod user_files;
+mod words;
 
 use std::process::ExitCode;
 
 use clap::{FromArgMatches, Parser};
 use countersign_core::{Code, Error, Result};
 
-use crate::args::{Cli, Command, Hook};
+use crate::args::{Cli, Command, HookCommand};
+use crate::output::PrintJson;
+use crate::terminal::debug_log;
+use crate::terminal::print::say;
 
 fn main() -> ExitCode {
     match parse_arguments() {
         Ok(Cli { command, global }) => {
-            let result = start_debug_log(&command).and_then(|()| commands::run(command, &global));
-            let code = output::finish(result, global.json);
+            let result =
+                start_debug_log(&command).and_then(|()| commands::execute(command, &global));
+            let code = output::finish(result, PrintJson::from(&global));
             if global.exit_zero { ExitCode::SUCCESS } else { code }
         }
         Err(help) if !help.use_stderr() => help.exit(),
@@ -51,9 +58,9 @@ fn start_debug_log(command: &Command) -> Result<()> {
         | Command::TaskShard { .. }
         | Command::ForemanHelper { .. } => Ok(()),
         // A mistake in the variable must not let an agent stop unchecked.
-        Command::Hook(Hook::Run { .. }) => {
+        Command::Hook(HookCommand::Run { .. }) => {
             if let Err(error) = debug_log::start() {
-                output::say(&format!("warning: {error}\n{}", error.hint));
+                say(&format!("warning: {error}\n{}", error.hint));
             }
             Ok(())
         }
@@ -66,7 +73,9 @@ fn report_usage_error(error: &clap::Error) -> ExitCode {
     let message = text.trim().trim_start_matches("error: ");
     let message = message.split("\n\nFor more information").next().unwrap_or(message);
     let error = Error::new(Code::Usage, message, "See `countersign help COMMAND`.");
-    let code = output::finish(Err(error), std::env::args_os().any(|arg| arg == "--json"));
+    let wants_json = std::env::args_os().any(|arg| arg == "--json");
+    let print_json = if wants_json { PrintJson::Always } else { PrintJson::UnlessTerminal };
+    let code = output::finish(Err(error), print_json);
     // To an agent, a hook's exit code 2 means that it must go on.
     let is_hook = std::env::args_os().skip(1).take(2).eq(["hook", "run"]);
     if is_hook { ExitCode::FAILURE } else { code }

@@ -1,83 +1,107 @@
-//! The only place that writes to the terminal.
+//! What a command ends with: a summary for stderr, a result for stdout, and an exit code.
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
-use countersign_core::Result;
-use countersign_core::text::{document, printable};
+use countersign_core::text::document;
+use countersign_core::{Error, Result};
 use serde::Serialize;
-use serde_json::{Value, json};
 
-use crate::live;
+use crate::args::GlobalArgs;
+use crate::results::CommandResult;
+use crate::results::general::{ErrorResult, TextResult};
+use crate::terminal::live;
+use crate::terminal::print::say;
 
-/// What a command has to show.
-pub(crate) struct Outcome {
-    pub(crate) json: String,
+const EXIT_NEEDS_ATTENTION: u8 = 1;
+const EXIT_INVALID_INPUT: u8 = 2;
+
+/// When stdout gets the JSON result.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum PrintJson {
+    Always,
+    UnlessTerminal,
+}
+
+impl From<&GlobalArgs> for PrintJson {
+    fn from(global: &GlobalArgs) -> Self {
+        if global.json { Self::Always } else { Self::UnlessTerminal }
+    }
+}
+
+/// What a command has to show. It stands for success unless [`Self::succeeds_if`] says otherwise.
+pub(crate) struct CommandOutput {
+    stdout: String,
     summary: String,
-    success: bool,
-    /// It is a file for another program, and is printed on a terminal too.
+    is_success: bool,
+    /// Whether `stdout` is a file for another program, which is printed on a terminal too.
     is_file: bool,
 }
 
-impl Outcome {
-    pub(crate) fn new(success: bool, result: &impl Serialize, summary: String) -> Self {
-        Self { json: document(result), summary, success, is_file: false }
+impl CommandOutput {
+    pub(crate) fn new(result: &impl CommandResult, summary: impl Into<String>) -> Self {
+        Self { summary: summary.into(), ..Self::message(result) }
     }
 
-    pub(crate) fn file(text: String, as_json: bool) -> Self {
-        let json = if as_json { document(&json!({"text": text})) } else { text };
-        Self { json, summary: String::new(), success: true, is_file: true }
+    /// An answer for the program that started a hidden command. It has no schema and no summary.
+    pub(crate) fn message(message: &impl Serialize) -> Self {
+        Self { stdout: document(message), summary: String::new(), is_success: true, is_file: false }
+    }
+
+    /// A file for another program, printed as it is.
+    pub(crate) fn file(text: String) -> Self {
+        Self { stdout: text, summary: String::new(), is_success: true, is_file: true }
+    }
+
+    /// A file that is not JSON. With `--json` it is wrapped in a result.
+    pub(crate) fn text_file(text: String, global: &GlobalArgs) -> Self {
+        Self::file(if global.json { document(&TextResult { text }) } else { text })
+    }
+
+    /// The output of a server or a helper, which has used stdout for its own protocol.
+    pub(crate) fn nothing() -> Self {
+        Self::file(String::new())
+    }
+
+    pub(crate) fn succeeds_if(self, is_success: bool) -> Self {
+        Self { is_success, ..self }
+    }
+
+    pub(crate) fn failed(self) -> Self {
+        Self { is_success: false, ..self }
     }
 
     pub(crate) fn without_json(self) -> Self {
-        Self { json: String::new(), ..self }
-    }
-
-    /// Of one of our own helpers, which has nothing to show.
-    pub(crate) fn served((): ()) -> Self {
-        Self::file(String::new(), false)
+        Self { stdout: String::new(), ..self }
     }
 }
 
-/// Adds the fields of `more` to a result.
-pub(crate) fn extend(object: &mut Value, more: Value) {
-    if let (Some(object), Value::Object(more)) = (object.as_object_mut(), more) {
-        object.extend(more);
+/// The JSON result of a command, whether it ended with an output or with an error.
+pub(crate) fn json_of(output: Result<&CommandOutput, &Error>) -> String {
+    match output {
+        Ok(output) => output.stdout.clone(),
+        Err(error) => document(&ErrorResult { error }),
     }
 }
 
-/// Writes a line to stderr. Any of it may come from a model or a log, so it is made printable.
-pub(crate) fn say(text: &str) {
-    // A closed pipe is no reason to stop a run.
-    live::above(|| drop(writeln!(io::stderr(), "{}", printable(text.trim_end()))));
-}
-
-/// Asks a yes-or-no question. Without a person to ask, there is no answer.
-pub(crate) fn confirm(question: &str) -> Option<bool> {
-    if !io::stdin().is_terminal() {
-        return None;
-    }
-    live::clear();
-    let _ = write!(io::stderr(), "{} [y/N] ", printable(question));
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer).ok()?;
-    Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
-}
-
-pub(crate) fn finish(outcome: Result<Outcome>, force_json: bool) -> ExitCode {
-    let is_file = outcome.as_ref().is_ok_and(|outcome| outcome.is_file);
-    let (json, summary, code) = match outcome {
-        Ok(outcome) => (outcome.json, outcome.summary, u8::from(!outcome.success)),
-        Err(error) => {
-            (document(&json!({"error": error})), format!("error: {error}\n{}", error.hint), 2)
-        }
+/// Prints a command's output or its error, and returns the exit code.
+pub(crate) fn finish(output: Result<CommandOutput>, print_json: PrintJson) -> ExitCode {
+    let code = match &output {
+        Ok(output) if output.is_success => ExitCode::SUCCESS,
+        Ok(_) => ExitCode::from(EXIT_NEEDS_ATTENTION),
+        Err(_) => ExitCode::from(EXIT_INVALID_INPUT),
     };
+    let output = output.unwrap_or_else(|error| {
+        let summary = format!("error: {error}\n{}", error.hint);
+        CommandOutput::new(&ErrorResult { error: &error }, summary)
+    });
     live::clear();
-    if !summary.is_empty() {
-        say(&summary);
+    if !output.summary.is_empty() {
+        say(&output.summary);
     }
-    if force_json || is_file || !io::stdout().is_terminal() {
-        let _ = io::stdout().write_all(json.as_bytes());
+    if print_json == PrintJson::Always || output.is_file || !io::stdout().is_terminal() {
+        // A closed pipe ends the program quietly.
+        let _ = io::stdout().write_all(output.stdout.as_bytes());
     }
-    ExitCode::from(code)
+    code
 }

@@ -1,35 +1,46 @@
-//! A JSON Schema for each kind of input file, made from the type that reads it.
+//! The JSON Schemas of input files and of results, made from the types that read and write them.
 
 use countersign_core::text::document;
 use countersign_core::{graph, packet, registry, task};
 use countersign_workflows::{cycle, team};
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
-use serde_json::json;
+use serde_json::{Value, json};
 
-type Make = fn() -> Schema;
+use crate::config::file::ConfigFile;
 
-pub(crate) const INPUTS: [(&str, Make); 11] = [
-    ("task", of::<task::TaskFile>),
-    ("registry", of::<registry::Registry>),
-    ("adapter", of::<registry::Adapter>),
-    ("config", of::<crate::config::File>),
-    ("graph", of::<graph::Graph>),
-    ("verdict", of::<packet::AuditReply>),
-    ("claims", of::<countersign_run::check::ClaimsFile>),
-    ("team", of::<team::Plan>),
-    ("campaign", of::<countersign_batch::Manifest>),
-    ("baseline", of::<cycle::Baseline>),
-    ("halt", of::<countersign_session::halt::Marker>),
+/// The name of an input file's schema, and the function that makes it.
+type InputKind = (&'static str, fn() -> Schema);
+
+const INPUT_KINDS: &[InputKind] = &[
+    ("task", input_schema::<task::TaskFile>),
+    ("registry", input_schema::<registry::Registry>),
+    ("adapter", input_schema::<registry::Adapter>),
+    ("config", input_schema::<ConfigFile>),
+    ("graph", input_schema::<graph::Graph>),
+    ("verdict", input_schema::<packet::AuditReply>),
+    ("claims", input_schema::<countersign_run::check::ClaimsFile>),
+    ("team", input_schema::<team::Plan>),
+    ("campaign", input_schema::<countersign_batch::Manifest>),
+    ("baseline", input_schema::<cycle::Baseline>),
+    ("halt", input_schema::<countersign_session::halt::Marker>),
 ];
 
-/// In the draft that editors know best.
-fn of<T: JsonSchema>() -> Schema {
-    SchemaSettings::draft07().into_generator().into_root_schema_for::<T>()
+pub(crate) fn input_names() -> Vec<&'static str> {
+    INPUT_KINDS.iter().map(|(name, _)| *name).collect()
 }
 
-pub(crate) fn text(make: Make) -> String {
-    let mut schema = make().to_value();
-    schema["properties"]["$schema"] = json!({"type": "string"});
-    document(&schema)
+/// The text of the schema of that name, if there is one.
+pub(crate) fn find(name: &str) -> Option<String> {
+    let (_, make_schema) = INPUT_KINDS.iter().find(|(known, _)| *known == name)?;
+    let schema = make_schema();
+    Some(document(&schema.to_value()))
+}
+
+/// Makes a schema in the draft that editors know best. A file may name it in `$schema`.
+fn input_schema<T: JsonSchema>() -> Schema {
+    let mut schema = SchemaSettings::draft07().into_generator().into_root_schema_for::<T>();
+    let properties = schema.ensure_object().entry("properties").or_insert(Value::Null);
+    properties["$schema"] = json!({"type": "string"});
+    schema
 }

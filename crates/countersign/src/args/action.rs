@@ -3,23 +3,23 @@
 use clap::{Args, Subcommand};
 use countersign_core::Digest;
 
-use super::Which;
+use super::records::RunSelector;
 
 #[derive(Subcommand)]
-pub(crate) enum Action {
+pub(crate) enum ActionCommand {
     /// Allow exactly this action, on this account, with this content
     #[command(alias = "authorise")]
-    Authorize(Authorize),
+    Authorize(AuthorizeArgs),
     /// Take that authority back
-    Revoke(Which),
+    Revoke(RunSelector),
     /// Perform the action, if all four rows are satisfied and it has never been started
-    Perform(Which),
+    Perform(RunSelector),
 }
 
 #[derive(Args)]
-pub(crate) struct Authorize {
+pub(crate) struct AuthorizeArgs {
     #[command(flatten)]
-    pub(crate) which: Which,
+    pub(crate) which: RunSelector,
     /// The action's name in the task
     #[arg(long, value_name = "NAME")]
     pub(crate) action: String,

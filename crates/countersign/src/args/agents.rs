@@ -7,29 +7,29 @@ use countersign_core::ModelId;
 use countersign_core::command::CommandLine;
 
 #[derive(Subcommand)]
-pub(crate) enum Hook {
+pub(crate) enum HookCommand {
     /// Have an agent's work in this project checked each time that it stops
     Install {
         #[command(flatten)]
-        target: HookTarget,
+        target: HookTargetArgs,
         #[command(flatten)]
-        checking: Checking,
+        checking: HookCheckArgs,
     },
     /// Take that hook out again
     #[command(alias = "uninstall")]
-    Remove(HookTarget),
+    Remove(HookTargetArgs),
     /// What the agent calls
     #[command(hide = true)]
     Run {
         #[arg(long)]
         project: Option<PathBuf>,
         #[command(flatten)]
-        checking: Checking,
+        checking: HookCheckArgs,
     },
 }
 
 #[derive(Args)]
-pub(crate) struct HookTarget {
+pub(crate) struct HookTargetArgs {
     /// claude, codex or gemini
     pub(crate) agent: String,
     /// For every project, and not only this one
@@ -41,7 +41,7 @@ pub(crate) struct HookTarget {
 }
 
 #[derive(Args)]
-pub(crate) struct Checking {
+pub(crate) struct HookCheckArgs {
     /// The test command, if it should not be detected
     #[arg(long, value_name = "CMD")]
     pub(crate) test: Option<CommandLine>,
@@ -54,7 +54,7 @@ pub(crate) struct Checking {
 }
 
 #[derive(Args, Clone)]
-pub(crate) struct Mcp {
+pub(crate) struct McpArgs {
     /// Who works in a run [default: by your registry]
     #[arg(long, value_name = "ID")]
     pub(crate) worker: Option<ModelId>,

@@ -1,19 +1,19 @@
 //! The options of `batch`, `supervise` and `foreman`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use countersign_batch::ExecutorKind;
 use countersign_core::ModelId;
 
 #[derive(Subcommand)]
-pub(crate) enum Batch {
+pub(crate) enum BatchCommand {
     /// Freeze a manifest and run its shards, or go on with a campaign that has begun
-    Run(BatchRun),
+    Run(BatchRunArgs),
     /// Show where a campaign stands, and add nothing to its record
-    Status(WhichCampaign),
+    Status(CampaignSelector),
     /// Give the morning report, and write `report.json` and `results.jsonl`
-    Report(WhichCampaign),
+    Report(CampaignSelector),
     /// List the campaigns
     List {
         /// Those of every project
@@ -23,7 +23,7 @@ pub(crate) enum Batch {
 }
 
 #[derive(Args, Default)]
-pub(crate) struct BatchRun {
+pub(crate) struct BatchRunArgs {
     /// A manifest, in TOML or JSON [default: go on with --dir, or with the latest campaign here]
     pub(crate) manifest: Option<PathBuf>,
     /// The campaign's folder [default: a new one among your runs]
@@ -33,7 +33,7 @@ pub(crate) struct BatchRun {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub(crate) slots: Option<u32>,
     /// Where the shards run: local or slurm
-    #[arg(long, value_name = "KIND", value_parser = executor, requires = "manifest")]
+    #[arg(long, value_name = "KIND", value_parser = parse_executor, requires = "manifest")]
     pub(crate) executor: Option<ExecutorKind>,
     /// Go on in the background
     #[arg(long)]
@@ -64,12 +64,12 @@ pub(crate) struct BatchRun {
     pub(crate) detached: bool,
 }
 
-fn executor(name: &str) -> serde_json::Result<ExecutorKind> {
+fn parse_executor(name: &str) -> serde_json::Result<ExecutorKind> {
     serde_json::from_value(name.into())
 }
 
 #[derive(Args)]
-pub(crate) struct WhichCampaign {
+pub(crate) struct CampaignSelector {
     /// A campaign's folder, or the start of its id [default: the latest campaign here]
     #[arg(value_name = "CAMPAIGN", conflicts_with = "campaign")]
     name: Option<PathBuf>,
@@ -78,15 +78,15 @@ pub(crate) struct WhichCampaign {
     campaign: Option<PathBuf>,
 }
 
-impl WhichCampaign {
-    pub(crate) fn name(&self) -> Option<&std::path::Path> {
+impl CampaignSelector {
+    pub(crate) fn name(&self) -> Option<&Path> {
         self.name.as_deref().or(self.campaign.as_deref())
     }
 }
 
 /// Whatever is typed here goes on record, so nothing is refused before that.
 #[derive(Args)]
-pub(crate) struct Supervise {
+pub(crate) struct SuperviseArgs {
     /// status, pause, resume, cancel, requeue, prune or note
     pub(crate) action: Option<String>,
     /// A campaign's folder, or the start of its id [default: the latest campaign here]
@@ -107,16 +107,16 @@ pub(crate) struct Supervise {
 }
 
 #[derive(Args)]
-pub(crate) struct Foreman {
+pub(crate) struct ForemanArgs {
     #[command(subcommand)]
-    pub(crate) action: Option<ForemanAction>,
+    pub(crate) command: Option<ForemanCommand>,
     /// The foreman's id in your registry [default: your local model]
     #[arg(long, global = true, value_name = "ID")]
     pub(crate) model: Option<ModelId>,
 }
 
 #[derive(Subcommand)]
-pub(crate) enum ForemanAction {
+pub(crate) enum ForemanCommand {
     /// Show its step, what it lacks for the next, and the incidents that wait for you
     Status,
     /// Grade it on the starter set and on your own past decisions
@@ -140,25 +140,7 @@ pub(crate) enum ForemanAction {
         incidents: Vec<u64>,
     },
     /// Say that it decided wrongly. If it acted, it goes a step down
-    Reject {
-        /// A number from `foreman status`
-        incident: u64,
-        /// The right action, or `none`, for later exams
-        #[arg(long, value_name = "ACTION")]
-        instead: Option<String>,
-        /// The job of that action
-        #[arg(long, value_name = "J", requires = "instead")]
-        job: Option<String>,
-        /// Its shard
-        #[arg(long, value_name = "N", requires = "instead")]
-        shard: Option<u64>,
-        /// Its variant
-        #[arg(long, value_name = "V", requires = "instead")]
-        variant: Option<String>,
-        /// Why, for the record
-        #[arg(long, value_name = "TEXT")]
-        reason: Option<String>,
-    },
+    Reject(RejectIncidentArgs),
     /// Take one of your own decisions out of later exams
     Forget {
         /// Its number, as the exam gives it
@@ -172,4 +154,25 @@ pub(crate) enum ForemanAction {
         #[arg(long, value_name = "NAME", default_value = "countersign-foreman")]
         user: String,
     },
+}
+
+#[derive(Args)]
+pub(crate) struct RejectIncidentArgs {
+    /// A number from `foreman status`
+    pub(crate) incident: u64,
+    /// The right action, or `none`, for later exams
+    #[arg(long, value_name = "ACTION")]
+    pub(crate) instead: Option<String>,
+    /// The job of that action
+    #[arg(long, value_name = "J", requires = "instead")]
+    pub(crate) job: Option<String>,
+    /// Its shard
+    #[arg(long, value_name = "N", requires = "instead")]
+    pub(crate) shard: Option<u64>,
+    /// Its variant
+    #[arg(long, value_name = "V", requires = "instead")]
+    pub(crate) variant: Option<String>,
+    /// Why, for the record
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) reason: Option<String>,
 }

@@ -7,21 +7,26 @@ use countersign_core::ModelId;
 use countersign_core::command::CommandLine;
 
 #[derive(Args)]
-pub(crate) struct TestChanges {
+pub(crate) struct TestChangeArgs {
     /// Accept edits to the tests, or to those whose paths match; repeat for more
     #[arg(long, value_name = "PATTERN", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "**")]
     allow_test_changes: Vec<String>,
 }
 
-impl TestChanges {
-    pub(crate) fn patterns(self) -> Option<Vec<String>> {
-        Some(self.allow_test_changes).filter(|patterns| !patterns.is_empty())
+impl TestChangeArgs {
+    /// The patterns, or `None` if the option was not given and the task's own stand.
+    pub(crate) fn patterns(&self) -> Option<Vec<String>> {
+        if self.allow_test_changes.is_empty() {
+            None
+        } else {
+            Some(self.allow_test_changes.clone())
+        }
     }
 }
 
 #[derive(Args)]
-pub(crate) struct Check {
+pub(crate) struct CheckArgs {
     /// BASE..HEAD, or just the head
     #[arg(value_name = "RANGE", conflicts_with = "head")]
     pub(crate) range: Option<String>,
@@ -47,7 +52,7 @@ pub(crate) struct Check {
     #[arg(long)]
     pub(crate) allow_known_failures: bool,
     #[command(flatten)]
-    pub(crate) granted: TestChanges,
+    pub(crate) test_changes: TestChangeArgs,
     /// Accept all but failing tests and commands, if the head is this commit (its whole id)
     #[arg(long, value_name = "COMMIT", requires = "reason")]
     pub(crate) waive: Option<String>,

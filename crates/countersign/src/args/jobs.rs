@@ -1,18 +1,17 @@
 //! The options of `jobs`.
 
 use clap::Subcommand;
-
 use countersign_core::input::seconds;
 
 #[derive(Subcommand)]
-pub(crate) enum Jobs {
+pub(crate) enum JobsCommand {
     /// Start a command, and give its job's id at once
     Start {
         /// A name to tell it by
         #[arg(long, value_name = "TEXT")]
         label: Option<String>,
         /// End it after this long
-        #[arg(long, value_name = "TIME", default_value = "1200", value_parser = some_seconds)]
+        #[arg(long, value_name = "TIME", default_value = "1200", value_parser = parse_time_limit)]
         hard_secs: u64,
         /// End it when it has printed nothing for this long; 0 for never
         #[arg(long, value_name = "TIME", default_value = "480", value_parser = seconds)]
@@ -45,6 +44,9 @@ pub(crate) enum Jobs {
     List,
 }
 
-fn some_seconds(text: &str) -> Result<u64, &'static str> {
-    Some(seconds(text)?).filter(|secs| *secs > 0).ok_or("a job needs at least a second")
+fn parse_time_limit(text: &str) -> Result<u64, &'static str> {
+    match seconds(text)? {
+        0 => Err("a job needs at least a second"),
+        secs => Ok(secs),
+    }
 }

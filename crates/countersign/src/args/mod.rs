@@ -1,35 +1,44 @@
 //! The command line, as it is typed.
+//!
+//! The doc comments in these modules are the help text. One on a struct of options would replace
+//! the help of the command that includes it, so most of the structs have none.
 
 mod action;
 mod agents;
-mod attest;
+mod attestation;
+mod backlog_loop;
 mod batch;
 mod check;
-mod cycle;
 mod jobs;
+mod records;
 mod review;
+mod setup;
 mod sign;
 mod start;
+mod steps;
 mod team;
-mod trust;
 
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 use countersign_core::command::CommandLine;
 
-pub(crate) use action::Action;
-pub(crate) use agents::{Checking, Hook, HookTarget, Mcp};
-pub(crate) use attest::{Key, Note, Public, Validate};
-pub(crate) use batch::{Batch, BatchRun, Foreman, ForemanAction, Supervise};
-pub(crate) use check::{Check, TestChanges};
-pub(crate) use cycle::{Cast, Halt, HaltAction, Loop};
-pub(crate) use jobs::Jobs;
-pub(crate) use review::Review;
-pub(crate) use sign::{Sign, Verdict};
-pub(crate) use start::{Resume, Start};
-pub(crate) use team::{Team, TeamPlan, TeamRun, With};
-pub(crate) use trust::Trust;
+pub(crate) use action::ActionCommand;
+pub(crate) use agents::{HookCheckArgs, HookCommand, HookTargetArgs, McpArgs};
+pub(crate) use attestation::{KeyCommand, NoteArgs, PublicKeyArgs, ValidateArgs};
+pub(crate) use backlog_loop::{CycleArgs, HaltAction, HaltArgs, LoopCommand, OverseeArgs};
+pub(crate) use batch::{
+    BatchCommand, BatchRunArgs, ForemanArgs, ForemanCommand, RejectIncidentArgs, SuperviseArgs,
+};
+pub(crate) use check::CheckArgs;
+pub(crate) use jobs::JobsCommand;
+pub(crate) use records::{GcArgs, ListArgs, ReportArgs, RunSelector};
+pub(crate) use review::ReviewArgs;
+pub(crate) use setup::{GraphArgs, SetupArgs, TrustArgs};
+pub(crate) use sign::{SignArgs, VerdictArg};
+pub(crate) use start::{ResumeArgs, StartArgs};
+pub(crate) use steps::{HoldArgs, HoldCommand, InitArgs, PacketArgs, PlanArgs};
+pub(crate) use team::{ExtraModelArgs, TeamCommand, TeamPlanArgs, TeamResumeArgs, TeamRunArgs};
 
 /// One model does the work, hard gates test it, and another model audits the evidence.
 #[derive(Parser)]
@@ -38,12 +47,12 @@ pub(crate) struct Cli {
     #[command(subcommand)]
     pub(crate) command: Command,
     #[command(flatten)]
-    pub(crate) global: Global,
+    pub(crate) global: GlobalArgs,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
-pub(crate) struct Global {
+pub(crate) struct GlobalArgs {
     /// Print the JSON result even on a terminal
     #[arg(long, global = true)]
     pub(crate) json: bool,
@@ -73,81 +82,81 @@ pub(crate) struct Global {
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Supervise a task from plan to verdict
-    Run(Start),
+    Run(StartArgs),
     /// Judge a branch, a range or your working tree by the gates alone
-    Check(Box<Check>),
+    Check(Box<CheckArgs>),
     /// Advance a backlog, one safe cycle at a time
     #[command(subcommand)]
-    Loop(Loop),
+    Loop(LoopCommand),
     /// Review a plan or requirements, with a second model family
-    Review(Box<Review>),
+    Review(Box<ReviewArgs>),
     /// Have several models plan, build and check one goal
     #[command(subcommand)]
-    Team(Team),
+    Team(TeamCommand),
     /// Run many experiments or agent tasks overnight
     #[command(subcommand)]
-    Batch(Batch),
+    Batch(BatchCommand),
     /// Ask a campaign for one of seven actions, on the record
-    Supervise(Supervise),
+    Supervise(SuperviseArgs),
     /// Examine, promote and judge the model that watches campaigns
-    Foreman(Foreman),
+    Foreman(ForemanArgs),
     /// Start commands that outlive their caller, and follow them
     #[command(subcommand)]
-    Jobs(Jobs),
+    Jobs(JobsCommand),
     /// Set, show or lift HALT-ALL, which stops unattended work
-    Halt(Halt),
+    Halt(HaltArgs),
     /// Bring a passed run's change into your working tree
-    Apply(Which),
+    Apply(RunSelector),
     /// Go on with a run that was interrupted or is blocked
-    Resume(Resume),
+    Resume(ResumeArgs),
     /// Show where a run stands, and what can be done next
-    Status(Which),
+    Status(RunSelector),
     /// List this project's runs
-    List(List),
+    List(ListArgs),
     /// Check a record again, or an attestation against a commit
-    Validate(Validate),
+    Validate(ValidateArgs),
     /// Attach a passed run's attestation to its commit, as a git note
-    Note(Note),
+    Note(NoteArgs),
     /// Authorise and perform a run's outside action
     #[command(subcommand)]
-    Action(Action),
+    Action(ActionCommand),
     /// Resolve a hold that waits for a person
     #[command(subcommand)]
-    Hold(Hold),
+    Hold(HoldCommand),
     /// Start a run and freeze its contract
-    Init(Init),
+    Init(InitArgs),
     /// Plan again, if `init` could not
-    Plan(Plan),
+    Plan(PlanArgs),
     /// Choose the worker
-    Route(Which),
+    Route(RunSelector),
     /// Send the work packet, or write it for a manual worker
-    Packet(Packet),
+    Packet(PacketArgs),
     /// Run the gates on the work as it stands
-    Verify(Which),
+    Verify(RunSelector),
     /// Have the supervising model audit the work
-    Audit(Which),
+    Audit(RunSelector),
     /// Give your own verdict, if you are the supervisor
-    Sign(Box<Sign>),
+    Sign(Box<SignArgs>),
     /// Write your registry, and this project's countersign.toml
-    Setup(Setup),
+    Setup(SetupArgs),
     /// Show and accept what this project's countersign.toml asks for outside the sandbox
-    Trust(Trust),
+    Trust(TrustArgs),
     /// Check your models, the sandbox and a task, with no call
-    Doctor(Start),
+    Doctor(StartArgs),
     /// Free the space of private copies and caches, and keep the evidence
-    Gc(Gc),
+    Gc(GcArgs),
     /// Draw the graph as SVG
-    Graph(Draw),
+    Graph(GraphArgs),
     /// Show or replace the supervision key, or print its public half
     #[command(subcommand)]
-    Key(Key),
+    Key(KeyCommand),
     /// Write a report of a run, a review, a team or a campaign
-    Report(Report),
+    Report(ReportArgs),
     /// Have an agent's work checked each time that it stops
     #[command(subcommand)]
-    Hook(Hook),
+    Hook(HookCommand),
     /// Serve check, run, review and status to an agent, over MCP on stdio
-    Mcp(Mcp),
+    Mcp(McpArgs),
     /// Print the skill file that teaches an agent the workflow
     Skill,
     /// Print the JSON Schema of an input file
@@ -188,125 +197,4 @@ pub(crate) enum Command {
     /// What calls a foreman's model
     #[command(hide = true, name = countersign_batch::foreman::HELPER_COMMAND)]
     ForemanHelper { socket: PathBuf },
-}
-
-#[derive(Args)]
-pub(crate) struct Report {
-    #[command(flatten)]
-    pub(crate) which: Which,
-    /// Write Markdown for a pull request, and not HTML
-    #[arg(long)]
-    pub(crate) markdown: bool,
-    /// The file to write [default: report.html or pull-request.md in the run's folder]
-    #[arg(long, short, value_name = "FILE")]
-    pub(crate) out: Option<PathBuf>,
-    /// Show it in your browser
-    #[arg(long)]
-    pub(crate) open: bool,
-}
-
-#[derive(Args)]
-pub(crate) struct Gc {
-    /// Remove the workers' copies of unfinished runs too, after saving their files, and ended jobs
-    #[arg(long)]
-    pub(crate) all: bool,
-    /// Only say what would be removed
-    #[arg(long)]
-    pub(crate) dry_run: bool,
-}
-
-#[derive(Args)]
-pub(crate) struct Which {
-    /// A run's folder, or the start of its id [default: this project's latest run]
-    #[arg(value_name = "RUN", conflicts_with = "run")]
-    name: Option<PathBuf>,
-    /// The same, as an option
-    #[arg(long, value_name = "RUN")]
-    run: Option<PathBuf>,
-}
-
-impl Which {
-    pub(crate) fn name(&self) -> Option<&std::path::Path> {
-        self.name.as_deref().or(self.run.as_deref())
-    }
-}
-
-#[derive(Args)]
-pub(crate) struct Init {
-    #[command(flatten)]
-    pub(crate) start: Start,
-    /// Your plan, if you are the supervisor
-    #[arg(long, value_name = "TEXT")]
-    pub(crate) plan: Option<String>,
-}
-
-#[derive(Args)]
-pub(crate) struct Plan {
-    #[command(flatten)]
-    pub(crate) which: Which,
-    /// Your plan, if you are the supervisor
-    #[arg(long, value_name = "TEXT")]
-    pub(crate) plan: Option<String>,
-}
-
-#[derive(Args)]
-pub(crate) struct Packet {
-    #[command(flatten)]
-    pub(crate) which: Which,
-    /// A file with an adapter to use for this attempt, instead of the worker's own
-    #[arg(long, value_name = "FILE")]
-    pub(crate) adapter_config: Option<PathBuf>,
-}
-
-#[derive(Subcommand)]
-pub(crate) enum Hold {
-    /// Say that a hold no longer stands, or accept the flag that it is about
-    Resolve(HoldAnswer),
-    /// Turn the work down over a hold, which ends the run
-    Reject(HoldAnswer),
-}
-
-#[derive(Args)]
-pub(crate) struct HoldAnswer {
-    /// The hold's text, or its number in `status`
-    pub(crate) hold: String,
-    /// A run's folder, or the start of its id [default: this project's latest run]
-    #[arg(long, value_name = "RUN")]
-    pub(crate) run: Option<PathBuf>,
-    /// Why, for the record
-    #[arg(long, value_name = "TEXT")]
-    pub(crate) note: Option<String>,
-}
-
-#[derive(Args)]
-pub(crate) struct List {
-    /// The runs of every project
-    #[arg(long)]
-    pub(crate) all: bool,
-    /// How many of the latest to show
-    #[arg(long, value_name = "N", default_value_t = 20)]
-    pub(crate) limit: usize,
-}
-
-#[derive(Args)]
-pub(crate) struct Setup {
-    /// Write without asking
-    #[arg(long, short)]
-    pub(crate) yes: bool,
-    /// A GGUF file to serve with llama-server; repeat for more
-    #[arg(long, value_name = "FILE")]
-    pub(crate) gguf: Vec<PathBuf>,
-}
-
-#[derive(Args)]
-pub(crate) struct Draw {
-    /// Write the SVG to this file
-    #[arg(long, short, value_name = "FILE")]
-    pub(crate) out: Option<PathBuf>,
-    /// Write the graph's JSON to this new file, to start your own from
-    #[arg(long, value_name = "FILE")]
-    pub(crate) source: Option<PathBuf>,
-    /// Draw this run's graph, with the path that it took
-    #[arg(long, value_name = "RUN")]
-    pub(crate) run: Option<PathBuf>,
 }

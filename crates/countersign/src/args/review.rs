@@ -7,10 +7,10 @@ use countersign_core::ModelId;
 use countersign_core::review::Lens;
 use countersign_core::text::list;
 
-const AFTERWARDS: &str = "Deciding on the latest review's findings (no model is called)";
+const DECISIONS_HEADING: &str = "Deciding on the latest review's findings (no model is called)";
 
 #[derive(Args)]
-pub(crate) struct Review {
+pub(crate) struct ReviewArgs {
     /// A plan or requirements, in Markdown or HTML
     pub(crate) document: PathBuf,
     /// The model that reads through every lens [default: the registry's first supervisor]
@@ -23,10 +23,10 @@ pub(crate) struct Review {
     #[arg(long, conflicts_with = "peer")]
     pub(crate) no_peer: bool,
     /// Use these lenses too
-    #[arg(long, value_name = "LENS", value_delimiter = ',', value_parser = lens)]
+    #[arg(long, value_name = "LENS", value_delimiter = ',', value_parser = parse_lens)]
     pub(crate) lens: Vec<Lens>,
     /// Leave these lenses out
-    #[arg(long, value_name = "LENS", value_delimiter = ',', value_parser = lens)]
+    #[arg(long, value_name = "LENS", value_delimiter = ',', value_parser = parse_lens)]
     pub(crate) skip_lens: Vec<Lens>,
     /// Do not let the feasibility lens read the document's repository
     #[arg(long)]
@@ -46,13 +46,13 @@ pub(crate) struct Review {
     /// Let the models' programs do whatever you can
     #[arg(long)]
     pub(crate) no_sandbox: bool,
-    #[command(flatten, next_help_heading = AFTERWARDS)]
-    pub(crate) decisions: Decisions,
+    #[command(flatten, next_help_heading = DECISIONS_HEADING)]
+    pub(crate) decisions: ReviewDecisionArgs,
 }
 
 #[derive(Args)]
 #[group(multiple = true, conflicts_with_all = ["dry_run", "fix", "out", "lens", "skip_lens"])]
-pub(crate) struct Decisions {
+pub(crate) struct ReviewDecisionArgs {
     /// Write these findings' fixes; `all` for those to apply and to confirm
     #[arg(long, value_name = "IDS", value_delimiter = ',')]
     pub(crate) accept: Vec<String>,
@@ -64,13 +64,19 @@ pub(crate) struct Decisions {
     pub(crate) defer: Vec<String>,
 }
 
-/// `security` will do for `security-lens`.
-fn lens(text: &str) -> Result<Lens, String> {
-    let is_meant = |lens: &Lens| {
-        [Some(&*lens.to_string()), lens.to_string().split('-').next()].contains(&Some(text))
-    };
-    Lens::LEAD
-        .into_iter()
-        .find(is_meant)
-        .ok_or_else(|| format!("the lenses are {}", list(Lens::LEAD, 9)))
+impl ReviewDecisionArgs {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.accept.is_empty() && self.reject.is_empty() && self.defer.is_empty()
+    }
+}
+
+/// Finds a lens by its name or the first word of it, so that `security` means `security-lens`.
+fn parse_lens(text: &str) -> Result<Lens, String> {
+    for lens in Lens::LEAD {
+        let name = lens.to_string();
+        if name == text || name.split('-').next() == Some(text) {
+            return Ok(lens);
+        }
+    }
+    Err(format!("the lenses are {}", list(Lens::LEAD, 9)))
 }

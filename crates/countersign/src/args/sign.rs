@@ -5,23 +5,23 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use countersign_core::ModelId;
 
-use super::Which;
+use super::records::RunSelector;
 
 #[derive(Clone, Copy, ValueEnum)]
 #[value(rename_all = "UPPER")]
-pub(crate) enum Verdict {
+pub(crate) enum VerdictArg {
     Pass,
     Revise,
     Blocked,
 }
 
 #[derive(Args)]
-pub(crate) struct Sign {
+pub(crate) struct SignArgs {
     #[command(flatten)]
-    pub(crate) which: Which,
+    pub(crate) which: RunSelector,
     /// Your verdict. With PASS you attest that every criterion is met
     #[arg(long, ignore_case = true, required_unless_present = "verdict_file")]
-    pub(crate) verdict: Option<Verdict>,
+    pub(crate) verdict: Option<VerdictArg>,
     /// PASS: evidence that you rely on, from `status`; repeat for more
     #[arg(long, value_name = "TYPE:INDEX:SHA256")]
     pub(crate) evidence_ref: Vec<String>,

@@ -9,10 +9,11 @@ use countersign_core::command::CommandLine;
 use countersign_core::input::seconds;
 use countersign_core::task::Profile;
 
-use super::{TestChanges, Which};
+use super::check::TestChangeArgs;
+use super::records::RunSelector;
 
 #[derive(Args)]
-pub(crate) struct Start {
+pub(crate) struct StartArgs {
     /// What is to be done
     pub(crate) objective: Option<String>,
     /// A task file, in JSON or TOML
@@ -31,30 +32,30 @@ pub(crate) struct Start {
     #[arg(long, conflicts_with = "test")]
     pub(crate) no_tests: bool,
     /// The kind of work: code, visual, research or external-action
-    #[arg(long, value_name = "PROFILE", value_parser = profile)]
+    #[arg(long, value_name = "PROFILE", value_parser = parse_profile)]
     pub(crate) profile: Option<Profile>,
     /// Let every test that fails on the base go on failing
     #[arg(long)]
     pub(crate) allow_known_failures: bool,
     #[command(flatten)]
-    pub(crate) granted: TestChanges,
+    pub(crate) test_changes: TestChangeArgs,
     #[command(flatten)]
-    pub(crate) limits: Spending,
+    pub(crate) limits: BudgetArgs,
     /// Let models and tests do whatever you can; the verdict records it
     #[arg(long)]
     pub(crate) no_sandbox: bool,
 }
 
 #[derive(Args)]
-pub(crate) struct Resume {
+pub(crate) struct ResumeArgs {
     #[command(flatten)]
-    pub(crate) which: Which,
+    pub(crate) which: RunSelector,
     #[command(flatten)]
-    pub(crate) limits: Spending,
+    pub(crate) limits: BudgetArgs,
 }
 
 #[derive(Args)]
-pub(crate) struct Spending {
+pub(crate) struct BudgetArgs {
     /// Stop once the run has cost this many US dollars
     #[arg(long, value_name = "USD")]
     max_cost: Option<f64>,
@@ -66,12 +67,12 @@ pub(crate) struct Spending {
     max_time: Option<u64>,
 }
 
-impl Spending {
+impl BudgetArgs {
     pub(crate) fn budget(&self) -> Budget {
         Budget { cost_usd: self.max_cost, tokens: self.max_tokens, secs: self.max_time }
     }
 }
 
-fn profile(name: &str) -> serde_json::Result<Profile> {
+fn parse_profile(name: &str) -> serde_json::Result<Profile> {
     serde_json::from_value(name.into())
 }

@@ -6,37 +6,37 @@ use clap::{Args, Subcommand};
 use countersign_core::ModelId;
 use countersign_core::command::CommandLine;
 
-use super::start::Spending;
+use super::start::BudgetArgs;
 
 #[derive(Subcommand)]
-pub(crate) enum Team {
+pub(crate) enum TeamCommand {
     /// Have a planner propose a plan file for you to edit; nothing is built
-    Plan(TeamPlan),
+    Plan(TeamPlanArgs),
     /// Carry out a plan
-    Run(TeamRun),
+    Run(TeamRunArgs),
     /// Go on with a team that was interrupted or is blocked
-    Resume(TeamResume),
+    Resume(TeamResumeArgs),
     /// Show how a team has ended
-    Status(WhichTeam),
+    Status(TeamSelector),
     /// Show what each of your models can do, and how it has done
-    Inventory(With),
+    Inventory(ExtraModelArgs),
 }
 
 #[derive(Args)]
-pub(crate) struct With {
+pub(crate) struct ExtraModelArgs {
     /// Authorise models beyond your registry, such as claude,codex:MODEL,ollama:MODEL
     #[arg(long, value_name = "IDS", value_delimiter = ',')]
     pub(crate) with: Vec<ModelId>,
 }
 
 #[derive(Args)]
-pub(crate) struct WhichTeam {
+pub(crate) struct TeamSelector {
     /// A team's folder, or the start of its id [default: this project's latest team]
     pub(crate) team: Option<PathBuf>,
 }
 
 #[derive(Args)]
-pub(crate) struct TeamPlan {
+pub(crate) struct TeamPlanArgs {
     /// What is to be done
     pub(crate) goal: String,
     /// Who plans [default: your cheapest supervisor]
@@ -52,18 +52,18 @@ pub(crate) struct TeamPlan {
     #[arg(long)]
     pub(crate) local_only: bool,
     #[command(flatten)]
-    pub(crate) models: With,
+    pub(crate) models: ExtraModelArgs,
     /// Let the planner's program do whatever you can
     #[arg(long)]
     pub(crate) no_sandbox: bool,
 }
 
 #[derive(Args)]
-pub(crate) struct TeamRun {
+pub(crate) struct TeamRunArgs {
     /// A plan file, in TOML or JSON
     pub(crate) plan: PathBuf,
     #[command(flatten)]
-    pub(crate) models: With,
+    pub(crate) models: ExtraModelArgs,
     /// Go on even if no test command is given or found; the verdicts record it
     #[arg(long)]
     pub(crate) no_tests: bool,
@@ -71,16 +71,16 @@ pub(crate) struct TeamRun {
     #[arg(long, value_name = "N")]
     pub(crate) slots: Option<usize>,
     #[command(flatten)]
-    pub(crate) limits: Spending,
+    pub(crate) limits: BudgetArgs,
     /// Let models and tests do whatever you can; the verdicts record it
     #[arg(long)]
     pub(crate) no_sandbox: bool,
 }
 
 #[derive(Args)]
-pub(crate) struct TeamResume {
+pub(crate) struct TeamResumeArgs {
     #[command(flatten)]
-    pub(crate) which: WhichTeam,
+    pub(crate) which: TeamSelector,
     /// Say that what the plan calls unclear is settled, and release the steps that it held
     #[arg(long)]
     pub(crate) allow_external: bool,
@@ -94,5 +94,5 @@ pub(crate) struct TeamResume {
     #[arg(long, value_name = "TEXT")]
     pub(crate) note: Option<String>,
     #[command(flatten)]
-    pub(crate) limits: Spending,
+    pub(crate) limits: BudgetArgs,
 }

@@ -1,38 +1,37 @@
-//! The commands that print a file for another program: `schema`, `completions`, `man` and `skill`.
+//! The commands that make a file for another program: `schema`, `completions` and `man`.
 
 use std::fs;
 use std::path::Path;
 
 use clap_complete::Shell;
-use countersign_core::text::list;
 use countersign_core::{Code, Error, IoContext, Result};
-use serde_json::json;
 
-use crate::output::Outcome;
+use crate::args::GlobalArgs;
+use crate::output::CommandOutput;
+use crate::results::general::{ManResult, SchemaListResult};
 use crate::{help, schemas};
 
-pub(super) fn schema(name: Option<&str>) -> Result<Outcome> {
-    let names = schemas::INPUTS.map(|(name, _)| name);
-    let all = format!("The schemas are: {}. `task` is for countersign.toml too.", list(names, 99));
-    let Some(name) = name else { return Ok(Outcome::new(true, &json!({"schemas": names}), all)) };
-    let (_, make) = (schemas::INPUTS.into_iter().find(|it| it.0 == name))
-        .ok_or_else(|| Error::new(Code::Usage, format!("there is no schema `{name}`"), all))?;
-    Ok(Outcome::file(schemas::text(make), false))
+pub(super) fn schema(name: Option<&str>) -> Result<CommandOutput> {
+    let all = SchemaListResult { schemas: schemas::input_names() };
+    let listing =
+        format!("The schemas are: {}. `task` is for countersign.toml too.", all.schemas.join(", "));
+    let Some(name) = name else { return Ok(CommandOutput::new(&all, listing)) };
+    match schemas::find(name) {
+        Some(schema) => Ok(CommandOutput::file(schema)),
+        None => Err(Error::new(Code::Usage, format!("there is no schema `{name}`"), listing)),
+    }
 }
 
-pub(super) fn completions(shell: Shell) -> String {
+pub(super) fn completions(shell: Shell, global: &GlobalArgs) -> CommandOutput {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut help::described(), "countersign", &mut script);
-    String::from_utf8_lossy(&script).into_owned()
+    CommandOutput::text_file(String::from_utf8_lossy(&script).into_owned(), global)
 }
 
-pub(super) fn man(dir: &Path) -> Result<Outcome> {
-    fs::create_dir_all(dir)
-        .and_then(|()| clap_mangen::generate_to(help::described(), dir))
-        .at("write in", dir)?;
-    let summary = format!(
-        "Wrote the pages into {0}. To read the first: man {0}/countersign.1",
-        dir.display()
-    );
-    Ok(Outcome::new(true, &json!({"dir": dir.to_string_lossy()}), summary))
+pub(super) fn man(dir: &Path) -> Result<CommandOutput> {
+    fs::create_dir_all(dir).at("write in", dir)?;
+    clap_mangen::generate_to(help::described(), dir).at("write in", dir)?;
+    let dir = dir.display().to_string();
+    let summary = format!("Wrote the pages into {dir}. To read the first: man {dir}/countersign.1");
+    Ok(CommandOutput::new(&ManResult { dir }, summary))
 }

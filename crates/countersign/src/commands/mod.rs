@@ -1,109 +1,97 @@
-//! One function for each command.
+//! One function for each command. It turns arguments into a request to a library, and what comes
+//! back into a result and a summary.
 
-mod action;
-mod attest;
+mod backlog_loop;
 mod batch;
+// `check.rs` is no longer compiled; its code is in `check/` and `results/check.rs`.
+#[path = "check/mod.rs"]
 mod check;
-mod cycle;
-mod doctor;
-mod drive;
-pub(crate) mod files;
-mod foreman;
-mod gc;
 mod generate;
 mod graph;
 mod halt;
-mod interruption;
 mod jobs;
-mod key;
-mod list;
-mod notify;
-mod report;
+mod records;
+mod resume;
 mod review;
+mod run;
 mod setup;
-mod sign;
-mod signals;
-mod start;
-mod steps;
+mod support;
 mod team;
-mod trial;
-mod trust;
-mod work;
 
 use countersign_batch::foreman::serve_helper;
 use countersign_batch::{serve_node, serve_slot};
 use countersign_core::Result;
 
-use crate::agents::{SKILL, mcp, settings, stop};
-use crate::args::{Command, Global, Hold, Hook};
-use crate::config::{Config, Keyless};
-use crate::output::Outcome;
+use crate::agents::{SKILL, hook, hook_settings, mcp};
+use crate::args::{Command, GlobalArgs, HookCommand};
+use crate::config::{Config, KeylessConfig};
+use crate::output::CommandOutput;
 
-pub(crate) fn run(command: Command, global: &Global) -> Result<Outcome> {
-    // Loading makes the key, which the first of these do without.
+pub(crate) fn execute(command: Command, global: &GlobalArgs) -> Result<CommandOutput> {
+    // Loading the whole configuration makes the key, so only the commands that need it do so.
     let config = || Config::load(global);
+    let keyless = || KeylessConfig::load(global);
+    let served = |result: Result<()>| result.map(|()| CommandOutput::nothing());
     match command {
-        Command::Check(args) if args.supervisor.is_none() => check::alone(global, *args),
-        Command::Validate(args) if !args.public_key.is_empty() => attest::validate(global, &args),
-        Command::Jobs(action) => jobs::jobs(global, action),
+        Command::Run(args) => run::start::run(&config()?, args),
+        Command::Init(args) => run::start::init(&config()?, args),
+        Command::Resume(args) => resume::resume(&config()?, &args),
+        Command::Plan(args) => run::steps::plan(&config()?, args),
+        Command::Route(which) => run::steps::route(&config()?, &which),
+        Command::Packet(args) => run::steps::packet(&config()?, &args),
+        Command::Verify(which) => run::steps::verify(&config()?, &which),
+        Command::Audit(which) => run::steps::audit(&config()?, &which),
+        Command::Sign(args) => run::sign::sign(&config()?, &args),
+        Command::Hold(command) => run::steps::hold(&config()?, command),
+        Command::Action(command) => run::steps::action(&config()?, command),
+        Command::Apply(which) => run::apply::apply(&config()?, &which),
+        Command::Check(args) => check::check(global, *args),
+
+        Command::Status(which) => records::status::status(&config()?, &which),
+        Command::List(args) => Ok(records::list::list(&config()?, &args)),
+        Command::Validate(args) if args.public_key.is_empty() => {
+            records::validate::validate(&config()?, &args.which)
+        }
+        Command::Validate(args) => records::attestation::validate(&keyless()?, &args),
+        Command::Note(args) => records::attestation::note(&config()?, &args),
+        Command::Report(args) => records::report::report(&config()?, &args),
+        Command::Gc(args) => records::gc::gc(&config()?, &args),
+
+        Command::Loop(command) => backlog_loop::execute(&config()?, command),
+        Command::Halt(args) => halt::halt(&config()?, args),
+        Command::Review(args) => review::review(&config()?, &args),
+        Command::Team(command) => team::execute(&config()?, command),
+        Command::Batch(command) => batch::campaign::execute(&config()?, command),
+        Command::Supervise(args) => batch::supervise::supervise(&config()?, args),
+        Command::Foreman(args) => batch::foreman::execute(&config()?, args),
+        Command::Jobs(command) => jobs::execute(&keyless()?, command),
+
+        Command::Setup(args) => setup::registry::setup(&config()?, &args),
+        Command::Doctor(args) => setup::doctor::doctor(&config()?, args),
+        Command::Trust(args) => setup::trust::trust(keyless()?, &args),
+        Command::Key(command) => setup::key::execute(&mut config()?.session.keys, &command),
+        Command::Graph(args) => graph::draw(&config()?, &args),
+        Command::Schema { name } => generate::schema(name.as_deref()),
+        Command::Completions { shell } => Ok(generate::completions(shell, global)),
+        Command::Man { out } => generate::man(&out),
+
+        Command::Skill => Ok(CommandOutput::text_file(SKILL.to_owned(), global)),
+        Command::Mcp(args) => served(mcp::serve(global, args)),
+        Command::Hook(HookCommand::Install { target, checking }) => {
+            hook_settings::install(&keyless()?, &target, &checking)
+        }
+        Command::Hook(HookCommand::Remove(target)) => hook_settings::remove(&keyless()?, &target),
+        Command::Hook(HookCommand::Run { project, checking }) => {
+            Ok(hook::run(global, project.as_deref(), &checking))
+        }
+
+        // Other processes of ours start these.
+        Command::SandboxTrial { targets } => setup::sandbox_trial::try_targets(&targets),
         Command::WatchJob { dir } => jobs::watch(&dir),
         Command::AskPeer => review::ask_peer(global),
-        Command::Slot { duty, number } => serve_slot(&duty, &number).map(Outcome::served),
-        Command::Node { dir } => {
-            serve_node(Keyless::load(global)?.environment, &dir).map(Outcome::served)
-        }
-        Command::ForemanHelper { socket } => {
-            serve_helper(Keyless::load(global)?.environment, &socket).map(Outcome::served)
-        }
-        Command::Hook(Hook::Install { target, checking }) => {
-            settings::install(&Keyless::load(global)?, &target, &checking)
-        }
-        Command::Hook(Hook::Remove(target)) => settings::remove(&Keyless::load(global)?, &target),
-        Command::Hook(Hook::Run { project, checking }) => {
-            Ok(stop::run(global, project.as_deref(), &checking))
-        }
-        Command::Mcp(args) => mcp::serve(global, args).map(Outcome::served),
-        Command::Trust(args) => trust::trust(global, &args),
-        Command::Skill => Ok(Outcome::file(SKILL.to_owned(), global.json)),
-        Command::Completions { shell } => {
-            Ok(Outcome::file(generate::completions(shell), global.json))
-        }
-        Command::Schema { name } => generate::schema(name.as_deref()),
-        Command::Man { out } => generate::man(&out),
-        Command::Report(args) => report::report(&config()?, &args),
-        Command::TaskShard { dir } => batch::task_shard(&config()?, &dir),
-        Command::Batch(args) => batch::batch(&config()?, args),
-        Command::Supervise(args) => batch::supervise(&config()?, args),
-        Command::Foreman(args) => foreman::foreman(&config()?, args),
-        Command::SandboxTrial { targets } => trial::inside(&targets),
-        Command::Review(args) => review::review(&config()?, &args),
-        Command::Check(args) => check::audited(&config()?, *args),
-        Command::Run(args) => drive::run(&config()?, args),
-        Command::Loop(args) => cycle::run(&config()?, args),
-        Command::Team(args) => team::team(&config()?, args),
-        Command::Halt(args) => halt::halt(&config()?, args),
-        Command::Gc(args) => gc::gc(&config()?, &args),
-        Command::Init(args) => start::init(&config()?, args),
-        Command::Resume(args) => drive::resume(&config()?, &args),
-        Command::Plan(args) => {
-            steps::take(&config()?, args.which.name(), |run| run.plan(args.plan))
-        }
-        Command::Route(which) => steps::take(&config()?, which.name(), |run| run.route()),
-        Command::Packet(args) => steps::packet(&config()?, &args),
-        Command::Verify(which) => steps::take(&config()?, which.name(), |run| run.verify()),
-        Command::Audit(which) => steps::audit(&config()?, &which),
-        Command::Sign(args) => sign::sign(&config()?, &args),
-        Command::Hold(Hold::Resolve(answer)) => steps::resolve(&config()?, answer),
-        Command::Hold(Hold::Reject(answer)) => steps::reject(&config()?, answer),
-        Command::Status(which) => work::status(&config()?, &which),
-        Command::Validate(args) => work::validate(&config()?, &args.which),
-        Command::Note(args) => attest::note(&config()?, &args),
-        Command::Action(args) => action::action(&config()?, args),
-        Command::Apply(which) => steps::apply(&config()?, &which),
-        Command::List(args) => Ok(list::list(&config()?, &args)),
-        Command::Setup(args) => setup::setup(&config()?, &args),
-        Command::Doctor(args) => doctor::doctor(&config()?, args),
-        Command::Graph(args) => graph::draw(&config()?, &args),
-        Command::Key(action) => key::key(&mut config()?, &action),
+        Command::TaskShard { dir } => batch::task_shard::run(&config()?, &dir),
+        Command::Slot { duty, number } => served(serve_slot(&duty, &number)),
+        Command::Node { dir } => served(serve_node(keyless()?.environment, &dir)),
+        Command::ForemanHelper { socket } => served(serve_helper(keyless()?.environment, &socket)),
     }
 }

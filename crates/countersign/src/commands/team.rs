@@ -8,103 +8,92 @@ use countersign_core::{Code, Error, IoContext, Result};
 use countersign_ledger::RecordKind;
 use countersign_report::terminal::rows;
 use countersign_workflows::team::{
-    self, Brief, Directions, Inventory, Request, Status, Team, team_of,
+    self, Brief, Directions, Inventory, Request, Status, Team, Unended, team_of,
 };
-use serde_json::json;
 
-use super::files::write_new;
-use super::notify::{Notice, tell};
-use super::signals::on_signals;
-use super::steps::channel;
-use super::work::{find_whole, intact};
-use crate::args::{self, TeamPlan, TeamRun, With};
+use super::support::find::find_record;
+use super::support::notify::{Notice, notify};
+use super::support::signals::on_interrupt;
+use crate::args::{ExtraModelArgs, TeamCommand, TeamPlanArgs, TeamResumeArgs, TeamRunArgs};
 use crate::config::Config;
-use crate::output::{Outcome, extend};
+use crate::config::paths::{folder_name, has_extension};
+use crate::output::CommandOutput;
+use crate::results::team::{InventoryResult, TeamPlanResult, TeamResult, UnfinishedTeamResult};
+use crate::terminal::print::channel;
+use crate::user_files::write_new;
+use crate::words::phrases::shell_command;
 
-pub(super) fn team(config: &Config, action: args::Team) -> Result<Outcome> {
-    match action {
-        args::Team::Plan(args) => plan(config, args),
-        args::Team::Run(args) => {
-            let formed = request(config, args).and_then(|it| Team::form(&config.session, it));
-            work(config, &formed.inspect_err(|error| notify(config, None, Err(error)))?)
-        }
-        args::Team::Resume(args) => {
-            let directions = Directions {
-                allow_external: args.allow_external,
-                overrule: args.overrule,
-                note: args.note,
-                ..plainly(args.limits.budget())
-            };
-            let dir = find(config, args.which.team.as_deref())?;
-            let config = &config.for_team(&dir)?;
-            let mut team = Team::open(&config.session, &dir)?;
-            args.plan.iter().try_for_each(|file| team.amend(file))?;
-            team.direct(directions)?;
-            work(config, &team)
-        }
-        args::Team::Status(which) => status(config, &find(config, which.team.as_deref())?),
-        args::Team::Inventory(models) => inventory(config, &models),
+pub(super) fn execute(config: &Config, command: TeamCommand) -> Result<CommandOutput> {
+    match command {
+        TeamCommand::Plan(args) => plan(config, args),
+        TeamCommand::Run(args) => run(config, args),
+        TeamCommand::Resume(args) => resume_with_directions(config, args),
+        TeamCommand::Status(which) => status(config, &find_team(config, which.team.as_deref())?),
+        TeamCommand::Inventory(models) => inventory(config, &models),
     }
 }
 
-/// Directions that change nothing but the budget.
-fn plainly(budget: Budget) -> Directions {
-    Directions {
-        allow_external: false,
-        overrule: Vec::new(),
-        note: None,
-        budget,
-        channel: channel(),
-    }
-}
-
-/// One of its runs names a team too.
-fn find(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
-    let Some(name) = name else {
+/// Finds a team by its own name or by that of one of its runs.
+fn find_team(config: &Config, name: Option<&Path>) -> Result<PathBuf> {
+    if name.is_none() {
         return config.session.index().find_latest(RecordKind::Team, &config.here);
-    };
-    let dir = find_whole(config, Some(name))?;
+    }
+    let dir = find_record(config, name)?;
     team_of(&dir).ok_or_else(|| {
         let message = format!("{} is not a team's", dir.display());
         Error::new(Code::NoSuchRun, message, "With no name, this project's latest team is meant.")
     })
 }
 
-fn plan(config: &Config, args: TeamPlan) -> Result<Outcome> {
-    let TeamPlan { goal, planner, out, test, local_only, mut models, no_sandbox } = args;
+fn plan(config: &Config, args: TeamPlanArgs) -> Result<CommandOutput> {
+    let TeamPlanArgs { goal, planner, out, test, local_only, models, no_sandbox } = args;
+    ensure_creatable(&out)?;
+    let own_registry = config.registry()?;
+    let registry = config.registry_with(models.with.iter().chain(&planner))?;
+    // The models that are authorised only on this command line must be named again.
+    let mut next =
+        ["countersign", "team", "run", &out.to_string_lossy()].map(String::from).to_vec();
+    for model in &registry.models {
+        if own_registry.get(&model.id).is_err() {
+            next.extend(["--with".to_owned(), model.id.to_string()]);
+        }
+    }
+    on_interrupt(config, || "No plan was written.".into());
+    let here = config.here.clone();
+    let brief = Brief { goal, planner, test, local_only, registry, here, no_sandbox };
+    let proposal = team::propose(&config.session, brief)?;
+    write_new(&out, &proposal.text(has_extension(&out, "json"))?)?;
+    let summary = format!(
+        "\n{}\n\nRead and edit the plan, and then: {}",
+        proposal.in_words(),
+        shell_command(&next)
+    );
+    Ok(CommandOutput::new(&TeamPlanResult::new(&proposal, &out), summary))
+}
+
+/// Refuses a plan file that could not be written, before a planner is paid for it.
+fn ensure_creatable(out: &Path) -> Result<()> {
     if out.symlink_metadata().is_ok() {
         let message = format!("{} is there already", out.display());
         return Err(Error::invalid(message, "Give --out another name."));
     }
-    let folder = out.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
+    let folder = out.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
     folder.read_dir().at("write to", folder)?;
-    let own = config.registry()?;
-    models.with.extend(planner.clone());
-    let (registry, here) = (config.registry_with(&models.with)?, config.here.clone());
-    let mut next =
-        vec!["countersign".to_owned(), "team".into(), "run".into(), out.display().to_string()];
-    for model in registry.models.iter().filter(|it| own.get(&it.id).is_err()) {
-        next.extend(["--with".to_owned(), model.id.to_string()]);
-    }
-    on_signals(config, || "No plan was written.".into());
-    let brief = Brief { goal, planner, test, local_only, registry, here, no_sandbox };
-    let proposal = team::propose(&config.session, brief)?;
-    let text = proposal.text(out.extension().is_some_and(|it| it == "json"))?;
-    write_new(&out, &text)?;
-    let result = json!({
-        "status": "PROPOSED", "file": out.to_string_lossy(), "run_dir": proposal.dir,
-        "reason": proposal.plan.reason(), "plan": proposal.plan,
-    });
-    let next = shlex::try_join(next.iter().map(String::as_str)).unwrap_or_default();
-    Ok(Outcome::new(
-        true,
-        &result,
-        format!("\n{}\n\nRead and edit the plan, and then: {next}", proposal.in_words()),
-    ))
+    Ok(())
 }
 
-fn request(config: &Config, args: TeamRun) -> Result<Request> {
-    Ok(Request {
+fn run(config: &Config, args: TeamRunArgs) -> Result<CommandOutput> {
+    match form_team(config, args) {
+        Ok(team) => work(config, &team),
+        Err(error) => {
+            notify(config, Notice::default(), Err(&error));
+            Err(error)
+        }
+    }
+}
+
+fn form_team<'a>(config: &'a Config, args: TeamRunArgs) -> Result<Team<'a>> {
+    let request = Request {
         registry: config.registry_with(&args.models.with)?,
         plan: args.plan,
         here: config.here.clone(),
@@ -113,84 +102,113 @@ fn request(config: &Config, args: TeamRun) -> Result<Request> {
         slots: args.slots,
         no_sandbox: args.no_sandbox,
         no_tests: args.no_tests,
-    })
+    };
+    Team::form(&config.session, request)
 }
 
-pub(super) fn resume(config: &Config, dir: &Path, budget: Budget) -> Result<Outcome> {
+/// Resumes the team in `dir`, and changes nothing but its budget.
+pub(super) fn resume(config: &Config, dir: &Path, budget: Budget) -> Result<CommandOutput> {
+    let directions = Directions {
+        allow_external: false,
+        overrule: Vec::new(),
+        note: None,
+        budget,
+        channel: channel(),
+    };
+    reopen_and_work(config, dir, None, directions)
+}
+
+fn resume_with_directions(config: &Config, args: TeamResumeArgs) -> Result<CommandOutput> {
+    let dir = find_team(config, args.which.team.as_deref())?;
+    let directions = Directions {
+        allow_external: args.allow_external,
+        overrule: args.overrule,
+        note: args.note,
+        budget: args.limits.budget(),
+        channel: channel(),
+    };
+    reopen_and_work(config, &dir, args.plan.as_deref(), directions)
+}
+
+fn reopen_and_work(
+    config: &Config,
+    dir: &Path,
+    amended_plan: Option<&Path>,
+    directions: Directions,
+) -> Result<CommandOutput> {
     let config = &config.for_team(dir)?;
-    let team = Team::open(&config.session, dir)?;
-    team.direct(plainly(budget))?;
+    let mut team = Team::open(&config.session, dir)?;
+    if let Some(file) = amended_plan {
+        team.amend(file)?;
+    }
+    team.direct(directions)?;
     work(config, &team)
 }
 
-fn work(config: &Config, team: &Team) -> Result<Outcome> {
-    let (id, dir) = (team.id().clone(), team.dir());
-    on_signals(config, move || format!("Nothing is lost: countersign team resume {id}"));
-    let ended = team.work();
-    let status = ended.as_ref().ok().map(|it| it.status);
-    let outcome = ended.map(|ended| shown(&ended, &dir));
-    notify(config, status.map(|status| (team, status)), outcome.as_ref());
-    outcome
-}
-
-fn notify(config: &Config, ended: Option<(&Team, Status)>, outcome: Result<&Outcome, &Error>) {
-    let has_ended = ended.is_some_and(|(_, status)| status != Status::Blocked);
-    let (id, dir) = ended.map(|(team, _)| (team.id().to_string(), team.dir())).unwrap_or_default();
-    let status = ended.map(|(_, status)| name(&status));
-    tell(config, Notice { has_ended, status, id, dir }, outcome);
-}
-
-fn shown(ended: &team::Outcome, dir: &Path) -> Outcome {
-    let (mut lines, report) = (team::summary(ended), team::report_file(dir));
-    let next = match (ended.status, &ended.verifier_run) {
-        (Status::Pass, Some(run)) if ended.is_built_here() => {
-            Some(format!("countersign apply {run}"))
+fn work(config: &Config, team: &Team) -> Result<CommandOutput> {
+    let id = team.id().clone();
+    on_interrupt(config, move || format!("Nothing is lost: countersign team resume {id}"));
+    let outcome = match team.work() {
+        Ok(outcome) => outcome,
+        Err(error) => {
+            notify(config, Notice::default(), Err(&error));
+            return Err(error);
         }
-        (Status::Blocked, _) => Some(format!("countersign team resume {}", ended.team)),
-        (Status::Revise, _) => Some("mend the change, and run the plan again".to_owned()),
-        (Status::Pass, _) => None,
     };
-    lines.add("report", report.display());
-    lines.add_optional("next", next);
-    let summary = format!("\n{}  team {}{}", name(&ended.status), ended.team, rows(&lines));
-    let mut result = json!(ended);
-    extend(
-        &mut result,
-        json!({"run_dir": dir, "report": report, "accepted_flags": ended.accepted_flags}),
-    );
-    Outcome::new(ended.status == Status::Pass, &result, summary)
+    let output = show(&outcome, &team.dir());
+    let notice = Notice {
+        has_ended: outcome.status != Status::Blocked,
+        status: Some(name(&outcome.status)),
+        id: team.id().to_string(),
+        dir: team.dir(),
+    };
+    notify(config, notice, Ok(&output));
+    Ok(output)
 }
 
-pub(super) fn status(config: &Config, dir: &Path) -> Result<Outcome> {
-    if let Some(ended) = team::last_outcome(&config.session, dir)? {
-        return Ok(shown(&ended, dir));
+fn show(outcome: &team::Outcome, dir: &Path) -> CommandOutput {
+    let result = TeamResult::new(outcome, dir);
+    let mut facts = team::summary(outcome);
+    facts.add("report", result.report.display());
+    match (outcome.status, &outcome.verifier_run) {
+        (Status::Pass, Some(run)) if outcome.is_built_here() => {
+            facts.add("next", format!("countersign apply {run}"));
+        }
+        (Status::Pass, _) => {}
+        (Status::Blocked, _) => {
+            facts.add("next", format!("countersign team resume {}", outcome.team))
+        }
+        (Status::Revise, _) => facts.add("next", "mend the change, and run the plan again"),
     }
-    let (id, status) = (dir.file_name().unwrap_or_default().to_string_lossy(), team::unended(dir));
+    let summary = format!("\n{}  team {}{}", name(&outcome.status), outcome.team, rows(&facts));
+    CommandOutput::new(&result, summary).succeeds_if(outcome.status == Status::Pass)
+}
+
+pub(super) fn status(config: &Config, dir: &Path) -> Result<CommandOutput> {
+    if let Some(outcome) = team::last_outcome(&config.session, dir)? {
+        return Ok(show(&outcome, dir));
+    }
+    let id = folder_name(dir);
+    let status = team::unended(dir);
     let summary = match status {
-        team::Unended::Proposed => format!("{id} is a planner's proposal."),
-        team::Unended::Unfinished => format!(
+        Unended::Proposed => format!("{id} is a planner's proposal."),
+        Unended::Unfinished => format!(
             "UNFINISHED  team {id}\n  It is at work, or was interrupted. `countersign list` shows \
              its runs, and `countersign team resume` goes on."
         ),
     };
-    Ok(Outcome::new(false, &json!({"status": status, "team": id, "run_dir": dir}), summary))
+    let result = UnfinishedTeamResult { status, team: id, run_dir: dir };
+    Ok(CommandOutput::new(&result, summary).failed())
 }
 
-pub(super) fn validate(config: &Config, dir: &Path) -> Result<Outcome> {
-    let (checked, ended) = team::validate(&config.session, dir)?;
-    let status = ended.map_or_else(|| name(&team::unended(dir)), |it| name(&it.status));
-    let id = dir.file_name().unwrap_or_default().to_string_lossy();
-    Ok(intact(&format!("team {id}"), &status, dir, json!({"team": id}), &checked))
-}
-
-fn inventory(config: &Config, models: &With) -> Result<Outcome> {
-    let members = Inventory::take(&config.session, &config.registry_with(&models.with)?).members;
-    let mut lines: Vec<_> =
-        members.iter().map(|it| format!("{}\n  {}", it.id, it.in_words())).collect();
-    if lines.is_empty() {
-        lines.push(
-            "There is no model. `countersign setup` finds yours, or name some with --with.".into(),
-        );
+fn inventory(config: &Config, extra: &ExtraModelArgs) -> Result<CommandOutput> {
+    let models = Inventory::take(&config.session, &config.registry_with(&extra.with)?).members;
+    let mut summary = String::new();
+    for model in &models {
+        summary += &format!("{}\n  {}\n", model.id, model.in_words());
     }
-    Ok(Outcome::new(true, &json!({"models": members}), lines.join("\n")))
+    if models.is_empty() {
+        summary += "There is no model. `countersign setup` finds yours, or name some with --with.";
+    }
+    Ok(CommandOutput::new(&InventoryResult { models }, summary))
 }

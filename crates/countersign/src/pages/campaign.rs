@@ -9,7 +9,8 @@ use countersign_report::{Block, Facts, Page, Table, Tone};
 use countersign_session::Session;
 
 use super::campaign_charts::{ChartData, MAX_ACTIONS};
-use crate::campaign::{clock, next_step};
+use crate::words::campaign::next_step;
+use crate::words::phrases::local_time;
 
 const MAX_JOBS: usize = 200;
 const MAX_SPOT_CHECKS: usize = 50;
@@ -59,7 +60,7 @@ fn overview(summary: &CampaignSummary) -> Block {
     if let Some(pause) = &view.paused {
         facts.add("Paused", format!("by the {}: {}", pause.by, pause.reason));
     }
-    facts.add_optional("Started", summary.started.map(clock));
+    facts.add_optional("Started", summary.started.map(local_time));
     facts.add("Compute", duration(view.compute_secs.round() as u64));
     facts.add("Cost", format!("${:.2} reported", view.cost_usd));
     let matched = summary.spot_checks.matched;
@@ -136,7 +137,7 @@ fn control_actions(summary: &CampaignSummary) -> Vec<Block> {
             reason += &format!("\nRefused: {why}");
         }
         let tone = if action.accepted { Tone::Plain } else { Tone::Bad };
-        table.add(tone, [what, clock(action.at), action.by.clone(), reason]);
+        table.add(tone, [what, local_time(action.at), action.by.clone(), reason]);
     }
     table.truncated(MAX_ACTIONS, "in report.json")
 }

@@ -10,8 +10,8 @@ use countersign_run::records::Journal;
 use countersign_session::Session;
 
 use super::attempt;
-use crate::summary::{cost, status_in_words};
-use crate::view::View;
+use crate::results::run::RunResult;
+use crate::words::phrases::{cost, status_in_words};
 
 /// The size of all the images in one report.
 const MAX_IMAGE_BYTES: usize = 24 << 20;
@@ -19,12 +19,12 @@ const MAX_CLAIMS: usize = 500;
 
 pub(crate) fn page(session: &Session, journal: &Journal) -> Result<Page> {
     let state = journal.state();
-    let result = View::of(journal, session);
+    let result = RunResult::new(journal, session);
     let (title, rest) = result.objective.split_once('\n').unwrap_or((result.objective, ""));
     let mut blocks = vec![Block::Text(rest.to_owned()), overview(&result, state)];
     blocks.extend(evidence(journal, &result)?);
     let tone = match result.status {
-        Status::Pass if result.is_fine() && result.blockers.is_empty() => Tone::Good,
+        Status::Pass if result.is_on_track() && result.blockers.is_empty() => Tone::Good,
         Status::Blocked | Status::Revise => Tone::Bad,
         _ => Tone::Warning,
     };
@@ -35,7 +35,7 @@ pub(crate) fn page(session: &Session, journal: &Journal) -> Result<Page> {
     Ok(Page { status: name(&result.status), tone, title: shorten(title, 300), subject, blocks })
 }
 
-fn overview(result: &View, state: &State) -> Block {
+fn overview(result: &RunResult, state: &State) -> Block {
     let mut facts = Facts::default();
     for blocker in &result.blockers {
         facts.add("Why", format!("{}\n{}", excerpt(&blocker.message, 2000), blocker.hint));
@@ -62,7 +62,7 @@ fn overview(result: &View, state: &State) -> Block {
 }
 
 /// All of a run's page that follows its overview. A team's page shows this for each of its runs.
-pub(super) fn evidence(journal: &Journal, result: &View) -> Result<Vec<Block>> {
+pub(super) fn evidence(journal: &Journal, result: &RunResult) -> Result<Vec<Block>> {
     let state = journal.state();
     let verdict = state.attempt().and_then(|attempt| attempt.verdict.as_ref());
     let audit = verdict.map(|verdict| &verdict.document.audit);
@@ -85,7 +85,7 @@ pub(super) fn evidence(journal: &Journal, result: &View) -> Result<Vec<Block>> {
     Ok(blocks)
 }
 
-fn accepted_flags(result: &View) -> Block {
+fn accepted_flags(result: &RunResult) -> Block {
     let mut table = Table::new(&["Rule", "Where", "By", "Why"]);
     for flag in &result.accepted_flags {
         let why = flag.why.clone().unwrap_or_default();
@@ -108,7 +108,7 @@ fn path(state: &State) -> Block {
     Block::Path(steps)
 }
 
-fn criteria(result: &View, audit: Option<&Audit>) -> Block {
+fn criteria(result: &RunResult, audit: Option<&Audit>) -> Block {
     let answers = audit.map_or(&[][..], |audit| &audit.criteria);
     let mut table = Table::new(&["Verdict", "Criterion", "The supervisor's reason"]);
     for criterion in result.criteria {
@@ -122,7 +122,7 @@ fn criteria(result: &View, audit: Option<&Audit>) -> Block {
     Block::Table(table)
 }
 
-fn not_proved(result: &View, audit: Option<&Audit>) -> Block {
+fn not_proved(result: &RunResult, audit: Option<&Audit>) -> Block {
     let items = if audit.is_none() {
         vec!["No supervisor has signed a verdict on the latest attempt, so nothing is proved."]
     } else if result.not_proved.is_empty() {
@@ -133,7 +133,7 @@ fn not_proved(result: &View, audit: Option<&Audit>) -> Block {
     Block::List(items.into_iter().map(String::from).collect())
 }
 
-fn images(journal: &Journal, result: &View) -> Result<Vec<Block>> {
+fn images(journal: &Journal, result: &RunResult) -> Result<Vec<Block>> {
     let mut blocks = Vec::new();
     let mut room = MAX_IMAGE_BYTES;
     for judged in &result.images {
@@ -155,7 +155,7 @@ fn images(journal: &Journal, result: &View) -> Result<Vec<Block>> {
     Ok(blocks)
 }
 
-fn claims(result: &View) -> Vec<Block> {
+fn claims(result: &RunResult) -> Vec<Block> {
     let mut table = Table::new(&["Claim", "Quotation", "Source"]);
     for claim in result.research.iter().flat_map(|research| &research.claims) {
         let quotation = &claim.quotation;

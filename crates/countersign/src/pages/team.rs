@@ -10,7 +10,7 @@ use countersign_session::Session;
 use countersign_workflows::team::{self, RunEvidence};
 
 use super::run;
-use crate::view::View;
+use crate::results::run::RunResult;
 
 pub(crate) fn page(session: &Session, dir: &Path, outcome: &team::Outcome) -> Result<Page> {
     let mut step_results = Vec::from_iter(&outcome.runs);
@@ -21,7 +21,7 @@ pub(crate) fn page(session: &Session, dir: &Path, outcome: &team::Outcome) -> Re
     let mut evidence = RunEvidence::default();
     for result in step_results {
         let journal = Journal::open(&team::run_dir(session, dir, &result.run), &session.keys)?;
-        let blocks = run::evidence(&journal, &View::of(&journal, session))?;
+        let blocks = run::evidence(&journal, &RunResult::new(&journal, session))?;
         if Some(&result.run) == outcome.verifier_run.as_ref() {
             evidence.verifier = blocks;
         } else {

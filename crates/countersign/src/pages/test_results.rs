@@ -4,13 +4,13 @@ use countersign_core::finding::{Integrity, SkippedTests};
 use countersign_core::text::list;
 use countersign_report::{Block, Facts, Table, Tone};
 
-use crate::summary::tally;
+use crate::words::phrases::test_counts;
 
 /// Shows the counts on both sides, and each test whose result has changed.
 pub(super) fn blocks(integrity: &Integrity) -> Vec<Block> {
     let mut facts = Facts::default();
-    facts.add_optional("Tests on the base", integrity.base.as_ref().map(tally));
-    facts.add_optional("With the change", integrity.head.as_ref().map(tally));
+    facts.add_optional("Tests on the base", integrity.base.as_ref().map(test_counts));
+    facts.add_optional("With the change", integrity.head.as_ref().map(test_counts));
     facts.add_optional("Not run", SkippedTests::in_words(&integrity.skipped_tests));
     let projects =
         integrity.projects.iter().map(|project| format!("{} ({})", project.folder, project.test));

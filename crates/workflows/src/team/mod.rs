@@ -38,16 +38,15 @@ use countersign_run::setup::TeamStores;
 use countersign_session::records::create_record;
 use countersign_session::{Progress, Session, new_id};
 use countersign_workspace::remove_tree;
-use plan::Reason;
 use record::{Event, TeamHistory, TeamState, entries};
 use schedule::Work;
 use threads::Slots;
 
 pub use folder::{Unended, last_outcome, run_dir, team_of, unended, validate, verifier_dir};
-pub use inventory::Inventory;
+pub use inventory::{Inventory, Member};
 pub use outcome::{Outcome, Status};
-pub use plan::Plan;
-pub use propose::{Brief, propose};
+pub use plan::{Plan, Reason};
+pub use propose::{Brief, Proposal, propose};
 pub use record::Directions;
 pub use report::{RunEvidence, page, report_file, summary};
 

@@ -1,0 +1,55 @@
+//! The options of `init`, `plan`, `packet` and `hold`.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+
+use super::records::RunSelector;
+use super::start::StartArgs;
+
+#[derive(Args)]
+pub(crate) struct InitArgs {
+    #[command(flatten)]
+    pub(crate) start: StartArgs,
+    /// Your plan, if you are the supervisor
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) plan: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct PlanArgs {
+    #[command(flatten)]
+    pub(crate) which: RunSelector,
+    /// Your plan, if you are the supervisor
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) plan: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct PacketArgs {
+    #[command(flatten)]
+    pub(crate) which: RunSelector,
+    /// A file with an adapter to use for this attempt, instead of the worker's own
+    #[arg(long, value_name = "FILE")]
+    pub(crate) adapter_config: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum HoldCommand {
+    /// Say that a hold no longer stands, or accept the flag that it is about
+    Resolve(HoldArgs),
+    /// Turn the work down over a hold, which ends the run
+    Reject(HoldArgs),
+}
+
+#[derive(Args)]
+pub(crate) struct HoldArgs {
+    /// The hold's text, or its number in `status`
+    pub(crate) hold: String,
+    /// A run's folder, or the start of its id [default: this project's latest run]
+    #[arg(long, value_name = "RUN")]
+    pub(crate) run: Option<PathBuf>,
+    /// Why, for the record
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) note: Option<String>,
+}

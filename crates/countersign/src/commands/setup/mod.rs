@@ -1,0 +1,7 @@
+//! The commands that set up and inspect the user's installation.
+
+pub(super) mod doctor;
+pub(super) mod key;
+pub(super) mod registry;
+pub(super) mod sandbox_trial;
+pub(super) mod trust;

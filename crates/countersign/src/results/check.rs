@@ -1,0 +1,103 @@
+//! The result of `check`.
+
+use countersign_core::caveat::Caveat;
+use countersign_core::contract::Backend;
+use countersign_core::finding::{
+    Check, Finding, Level, ProjectTests, Skipped, SkippedTests, Tally,
+};
+use countersign_core::flag::AcceptedFlag;
+use countersign_core::left_out::LeftOut;
+use countersign_core::packet::Decision;
+use countersign_core::{Oid, RunId};
+use countersign_run::check::Checked;
+use countersign_run::records::Journal;
+use serde::Serialize;
+
+/// How a check ends, by the level of its worst finding.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub(crate) enum CheckStatus {
+    Clean,
+    Flagged,
+    Failed,
+}
+
+/// What the gates found in a finished change.
+#[derive(Serialize)]
+pub(crate) struct CheckResult<'a> {
+    pub(crate) status: CheckStatus,
+    base: &'a Oid,
+    head: Option<&'a Oid>,
+    tree: &'a Oid,
+    pub(crate) files: &'a [String],
+    left_out: &'a [LeftOut],
+    pub(crate) findings: &'a [Finding],
+    pub(crate) test: Option<&'a str>,
+    pub(crate) base_tests: Option<&'a Tally>,
+    pub(crate) head_tests: Option<&'a Tally>,
+    pub(crate) skipped_tests: &'a [SkippedTests],
+    pub(crate) projects: &'a [ProjectTests],
+    pub(crate) base_cached: bool,
+    ran: &'a [Check],
+    pub(crate) skipped: &'a [Skipped],
+    sandbox: Option<Backend>,
+    waived: Option<&'a str>,
+    #[serde(flatten)]
+    pub(crate) audit: Option<CheckAudit<'a>>,
+}
+
+/// The fields that a check has only with a supervisor.
+#[derive(Serialize)]
+pub(crate) struct CheckAudit<'a> {
+    run: &'a RunId,
+    pub(crate) run_dir: String,
+    pub(crate) verdict: Option<Decision>,
+    pub(crate) accepted_flags: Vec<AcceptedFlag>,
+    not_proved: &'a [Caveat],
+}
+
+impl<'a> CheckResult<'a> {
+    /// `audit` is the record of the run in which a supervisor audited the change.
+    pub(crate) fn new(checked: &'a Checked, audit: Option<&'a Journal>) -> Self {
+        let integrity = &checked.integrity;
+        let status = match integrity.findings.iter().map(|finding| finding.level).min() {
+            Some(Level::Fail) => CheckStatus::Failed,
+            Some(Level::Flag) => CheckStatus::Flagged,
+            Some(Level::Note) | None => CheckStatus::Clean,
+        };
+        Self {
+            status,
+            base: &checked.base,
+            head: checked.submission.commit.as_ref(),
+            tree: &checked.submission.tree,
+            files: &checked.files,
+            left_out: &checked.left_out,
+            findings: &integrity.findings,
+            test: checked.test.as_deref(),
+            base_tests: integrity.base.as_ref(),
+            head_tests: integrity.head.as_ref(),
+            skipped_tests: &integrity.skipped_tests,
+            projects: &integrity.projects,
+            base_cached: checked.base_cached,
+            ran: &integrity.ran,
+            skipped: &integrity.skipped,
+            sandbox: checked.backend,
+            waived: checked.submission.waiver.as_deref(),
+            audit: audit.map(CheckAudit::new),
+        }
+    }
+}
+
+impl<'a> CheckAudit<'a> {
+    fn new(journal: &'a Journal) -> Self {
+        let state = journal.state();
+        let verdict = state.attempt().and_then(|attempt| attempt.verdict.as_ref());
+        Self {
+            run: &state.setup().run,
+            run_dir: journal.dir().display().to_string(),
+            verdict: verdict.map(|verdict| verdict.document.audit.verdict),
+            accepted_flags: state.accepted_flags(),
+            not_proved: verdict.map_or(&[], |verdict| &verdict.document.not_proved),
+        }
+    }
+}
