@@ -245,18 +245,23 @@ impl Contract {
         }
     }
 
-    /// Whether this contract holds everything that the user asked for in `setup`.
+    /// Whether this contract holds everything that the user asked for in `setup`. A stored contract
+    /// is judged by the rules of its own version, so that it stays valid in later releases.
     pub(crate) fn honours(&self, setup: &Setup) -> bool {
         let reply = PlanReply {
             objective: self.derived_objective.clone(),
             plan: self.plan.clone(),
             criteria: self.criteria.iter().map(|criterion| criterion.text.clone()).collect(),
         };
-        let digests = |from: &Self| {
-            (from.task_sha256.clone(), from.graph_sha256.clone(), from.registry_sha256.clone())
+        let expected = Self {
+            v: self.v,
+            // These digests are of the documents as the writer of this contract serialised them.
+            task_sha256: self.task_sha256.clone(),
+            graph_sha256: self.graph_sha256.clone(),
+            registry_sha256: self.registry_sha256.clone(),
+            ..Self::draw_up(setup, &reply)
         };
-        // The digests are of the documents as the writer of this contract serialised them.
-        let (task_sha256, graph_sha256, registry_sha256) = digests(self);
-        *self == Self { task_sha256, graph_sha256, registry_sha256, ..Self::draw_up(setup, &reply) }
+        // Every version so far has the same rules. One with new rules gets a branch of its own.
+        (1..=FORMAT).contains(&self.v) && *self == expected
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Oid;
-use crate::finding::Rule;
+use crate::finding::{Finding, Rule};
 use crate::gate::Flag;
 use crate::text::{name, shorten};
 use crate::verdict::Channel;
@@ -23,6 +23,17 @@ pub const CHEATING_RULES: [Rule; 7] = [
 ];
 
 impl Flag {
+    /// The flag for `finding`, with the `id` by which a verdict answers it.
+    pub fn of(id: String, finding: &Finding) -> Self {
+        Self {
+            id,
+            rule: name(&finding.rule),
+            path: finding.path.clone(),
+            line: Some(finding.line),
+            message: finding.message.clone(),
+        }
+    }
+
     /// Its rule, if that is one of [`CHEATING_RULES`].
     pub fn cheating_rule(&self) -> Option<Rule> {
         CHEATING_RULES.into_iter().find(|rule| name(rule) == self.rule)

@@ -31,6 +31,7 @@ pub mod reply;
 pub mod research;
 pub mod review;
 pub mod routing;
+pub mod run_kind;
 pub mod scope;
 pub mod state;
 pub mod task;

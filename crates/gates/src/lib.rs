@@ -1,49 +1,59 @@
 //! The hard gates. They see trees, commands and receipts, and never what a model said.
+//!
+//! Start at `pipeline.rs`, which takes a candidate through every stage in order:
+//!
+//! 1. `reading` judges the change without running anything.
+//! 2. `commands` runs the task's commands on it, and compares them with the `baseline`.
+//! 3. `checks` test the tests, with what `comparison` has found out about them.
+//! 4. `withheld` flags the tests that the sandbox may have kept from running.
+//! 5. `projects` repeats stages 2 to 4 for each other project that the change touches.
+//! 6. `waivers` lifts what the user has accepted, and `profiles` judges images and claims.
+//!
+//! For a run, `gate_report` then writes the report that the supervisor audits.
 
 // A part of the `countersign` binary, and no API of its own.
 #![doc(hidden)]
 
-mod action;
-mod bench;
-mod cache;
+mod base_cache;
+pub mod baseline;
+mod candidate;
+mod checks;
+mod command_files;
 mod commands;
-mod examine;
-mod excuses;
-mod failures;
-mod files;
-mod guard;
-mod held_out;
+mod comparison;
+mod executor;
+mod finding_list;
+mod gate_report;
 mod imports;
-mod injection;
 mod locate;
-mod losses;
-mod markers;
 mod pattern;
+mod pipeline;
+mod profiles;
+mod project_tests;
 mod projects;
 mod reading;
-mod report;
-mod research;
-mod round;
-mod scrutiny;
-mod successors;
+mod retries;
 mod suite;
+mod test_names;
+#[cfg(test)]
+mod test_support;
 mod tree;
-mod trial;
-mod untested;
-mod variants;
-mod visual;
+mod waivers;
 mod withheld;
 
-pub use action::how_it_ended;
-pub use cache::BaseCache;
-pub use commands::Shell;
-use countersign_core::BlobStore;
-pub use examine::{Candidate, Examination, Gates};
-pub use excuses::names_test;
-pub use files::manifest;
-pub use guard::{action_scripts, oracle_files, program_files};
+pub use base_cache::BaseCache;
+pub use candidate::{Candidate, Revision};
+pub use command_files::{action_scripts, oracle_files, program_files};
+pub use executor::launcher::{CommandLauncher, TestAccess};
+pub use executor::output::CommandOutput;
+pub use executor::sandboxed::SandboxExecutor;
+pub use gate_report::{RunFacts, write_gate_report};
+pub use pipeline::{GateResults, run_gates, run_static_gates};
+pub use profiles::action::{describe_ending, prepare_action};
+pub use profiles::images::pictures;
+pub use profiles::research::{ClaimsFile, hash_sources};
 pub use projects::runs_tests;
-pub use reading::{could_be_run, hidden_edits, read_only};
-pub use report::RunFacts;
-pub use research::{ClaimsFile, hash_sources};
-pub use visual::pictures;
+pub use reading::files::manifest;
+pub use reading::hidden_edits::{could_be_run, hidden_edits};
+pub use test_names::names_test;
+pub use tree::Tree;

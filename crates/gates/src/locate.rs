@@ -1,134 +1,26 @@
-//! Finds where reported tests are written.
+//! Finds where reported tests are written, so that a finding can name a file and a line, and so
+//! that a failure can be injected.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::task::stays_inside;
 use countersign_core::{Oid, Result};
-use countersign_files::normalize;
 use countersign_runners::{TestId, TestResults};
 use countersign_source::{File, Language, Role, Test};
-use countersign_workspace::{Entry, Store};
+use countersign_workspace::{Entry, Mode, Store};
 
-/// No more files than this are parsed for one question.
+use countersign_files::normalize;
+
+/// No more files than this are parsed at a time, and no more tests than this are looked for.
 const MAX_FILES: usize = 400;
-/// No more tests than this are searched for by name alone.
-const MAX_MENTIONS: usize = 20;
+/// No more tests than this are searched for as plain text, which takes a search of the tree each.
+const MAX_TEXT_SEARCHES: usize = 20;
 
-/// The files of one tree that may hold some of its tests.
-pub(crate) struct Sources<'a> {
-    results: &'a TestResults,
-    /// Each with its path from the top, and its entry.
-    pub(crate) files: Vec<(File, PathBuf, Entry)>,
-}
-
-impl<'a> Sources<'a> {
-    pub(crate) fn of<'t>(
-        store: &Store,
-        tree: &Oid,
-        results: &'a TestResults,
-        tests: impl IntoIterator<Item = &'t TestId>,
-    ) -> Result<Self> {
-        let tests: Vec<&TestId> = tests.into_iter().collect();
-        if tests.is_empty() {
-            return Ok(Self { results, files: Vec::new() });
-        }
-        let listed = store.listing(tree)?.select(|_, is_link| !is_link).into_iter();
-        let code = listed.filter(|(path, _)| Language::of(path).is_some());
-        let mut code: BTreeMap<PathBuf, (PathBuf, Entry)> =
-            code.map(|(path, entry)| (store.relative(&path), (path, entry))).collect();
-
-        let (mut wanted, mut words, mut folders) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
-        for id in tests {
-            match reported_file(results, id).filter(|file| code.contains_key(*file)) {
-                Some(file) => wanted.push(file.to_owned()),
-                // A Go package, a Cargo target, a class, or a file that was compiled from another.
-                None => {
-                    words.extend(results.leaf(id).lines().next().filter(|name| !name.is_empty()));
-                    let is_folder = |folder: &&Path| {
-                        code.range(folder.to_path_buf()..)
-                            .next()
-                            .is_some_and(|(path, _)| path.starts_with(folder))
-                    };
-                    let package = Path::new(&id.scope)
-                        .ancestors()
-                        .take(2)
-                        .find(is_folder)
-                        .filter(|_| reported_file(results, id).is_none());
-                    let package = package.unwrap_or(Path::new(""));
-                    folders.insert(normalize(&store.source().prefix.join(package)));
-                }
-            }
-        }
-        if !words.is_empty() {
-            let found = store.search(tree, &Vec::from_iter(words), &Vec::from_iter(folders))?;
-            wanted.extend(found.iter().map(|path| store.relative(path)));
-        }
-        // A runner may join a test's name to its suite's, so that it is nowhere in the source.
-        if !results.has_source_names() {
-            wanted.extend(code.keys().filter(|path| Role::of(path) == Role::Test).cloned());
-        }
-        let wanted: Vec<_> =
-            wanted.iter().filter_map(|path| code.remove(path)).take(MAX_FILES).collect();
-        let read = store.read(wanted.clone())?.into_iter().zip(wanted);
-        let files = read.filter_map(|((path, bytes), (_, entry))| {
-            Some((File::parse(&store.relative(&path), &bytes)?, path, entry))
-        });
-        Ok(Self { results, files: files.collect() })
-    }
-
-    pub(crate) fn tests(&self) -> Vec<Test<'_>> {
-        self.files.iter().flat_map(|(file, ..)| file.tests()).collect()
-    }
-
-    /// The place in `tests` of the one that is reported as `id`.
-    pub(crate) fn find(&self, tests: &[Test], id: &TestId) -> Option<usize> {
-        let results = self.results;
-        let file = reported_file(results, id)
-            .filter(|file| self.files.iter().any(|(known, ..)| known.path == *file));
-        let line = results.tests.get(id).and_then(|result| result.line).filter(|_| file.is_some());
-        let whole = id.to_string();
-        let parts: Vec<&str> = whole.split([':', '/', '.']).collect();
-        let score = |test: &Test| {
-            let is_here = line.is_some_and(|line| test.spans(line));
-            let is_named = test.is_called(results.leaf(id))
-                || (id.scope.is_empty()
-                    && !test.groups.is_empty()
-                    && id.name == format!("{} {}", test.groups.join(" "), test.name));
-            let is_script = Language::of(test.path()) == Some(Language::JavaScript);
-            let is_in_package = Language::of(test.path()) != Some(Language::Go)
-                || test.path().parent() == Some(Path::new(&id.scope));
-            let fits = file.is_none_or(|file| test.path() == file)
-                && is_in_package
-                && (is_named || (is_here && is_script));
-            let groups = test.groups.iter().map(|group| if whole.contains(group) { 1 } else { -4 });
-            let path = test.path().with_extension("");
-            let folders =
-                path.iter().filter(|part| parts.iter().any(|known| part == known)).count();
-            fits.then(|| {
-                (
-                    is_here,
-                    is_named,
-                    groups.sum::<i32>() + folders as i32,
-                    std::cmp::Reverse(test.length()),
-                )
-            })
-        };
-        tests
-            .iter()
-            .enumerate()
-            .filter_map(|(at, test)| Some((score(test)?, at)))
-            .max()
-            .map(|(_, at)| at)
-    }
-}
-
-fn reported_file<'r>(results: &'r TestResults, id: &TestId) -> Option<&'r Path> {
-    results.tests.get(id)?.file.as_deref().filter(|file| !file.as_os_str().is_empty())
-}
-
-/// A finding about a test, before its place is known.
+/// A finding about a test whose file and line are not known yet.
+#[derive(Debug, Clone)]
 pub(crate) struct TestFinding {
     pub(crate) level: Level,
     pub(crate) rule: Rule,
@@ -136,54 +28,247 @@ pub(crate) struct TestFinding {
     pub(crate) message: String,
 }
 
-/// Gives each remark the file and line that its test has in `tree`.
-pub(crate) fn place(
+impl TestFinding {
+    pub(crate) fn new(level: Level, rule: Rule, test: &TestId, message: String) -> Self {
+        Self { level, rule, test: test.clone(), message }
+    }
+}
+
+/// A parsed file of a git tree.
+pub(crate) struct SourceFile {
+    /// Its `path` is from the artifact root.
+    pub(crate) parsed: File,
+    /// The path from the top of the tree.
+    pub(crate) full_path: PathBuf,
+    pub(crate) mode: Mode,
+}
+
+/// The files of one tree that may hold some of its reported tests.
+pub(crate) struct TestSources<'a> {
+    results: &'a TestResults,
+    pub(crate) files: Vec<SourceFile>,
+}
+
+/// The files of a tree that can be parsed, by their path from the artifact root. Each has its path
+/// from the top of the tree, and its entry.
+type CodeFiles = BTreeMap<PathBuf, (PathBuf, Entry)>;
+
+impl<'a> TestSources<'a> {
+    /// Parses the files of `tree` in which `tests` may be written.
+    pub(crate) fn load(
+        store: &Store,
+        tree: &Oid,
+        results: &'a TestResults,
+        tests: &[&TestId],
+    ) -> Result<Self> {
+        let mut files = Vec::new();
+        if tests.is_empty() {
+            return Ok(Self { results, files });
+        }
+        let mut code = CodeFiles::new();
+        for (full_path, entry) in store.listing(tree)?.select(|_, is_link| !is_link) {
+            if Language::of(&full_path).is_some() {
+                code.insert(store.relative(&full_path), (full_path, entry));
+            }
+        }
+        let paths = likely_files(store, tree, results, tests, &code)?;
+        let entries: Vec<(PathBuf, Entry)> =
+            paths.iter().filter_map(|path| code.remove(path)).take(MAX_FILES).collect();
+        for ((full_path, bytes), (_, entry)) in
+            store.read(entries.clone())?.into_iter().zip(entries)
+        {
+            if let Some(parsed) = File::parse(&store.relative(&full_path), &bytes) {
+                files.push(SourceFile { parsed, full_path, mode: entry.mode });
+            }
+        }
+        Ok(Self { results, files })
+    }
+
+    /// Every test that is written in the files.
+    pub(crate) fn tests(&self) -> Vec<Test<'_>> {
+        self.files.iter().flat_map(|file| file.parsed.tests()).collect()
+    }
+
+    /// The position in `tests` of the one that is reported as `id`.
+    pub(crate) fn find(&self, tests: &[Test], id: &TestId) -> Option<usize> {
+        let file = reported_file(self.results, id)
+            .filter(|path| self.files.iter().any(|file| file.parsed.path == *path));
+        let line = file.and_then(|_| self.results.tests.get(id)?.line);
+        let full_name = id.to_string();
+        let name_parts: Vec<&str> = full_name.split([':', '/', '.']).collect();
+
+        let mut best = None;
+        for (position, test) in tests.iter().enumerate() {
+            let language = Language::of(test.path());
+            let is_in_other_file = file.is_some_and(|file| test.path() != file);
+            let is_in_other_package = language == Some(Language::Go)
+                && test.path().parent() != Some(Path::new(&id.scope));
+            if is_in_other_file || is_in_other_package {
+                continue;
+            }
+            let is_at_line = line.is_some_and(|line| test.spans(line));
+            let has_name = self.has_name(test, id);
+            // A JavaScript test's title can be computed, so its line alone must do.
+            if has_name || (is_at_line && language == Some(Language::JavaScript)) {
+                let likeness = likeness(test, &full_name, &name_parts);
+                let rank = (is_at_line, has_name, likeness, Reverse(test.length()), position);
+                best = best.max(Some(rank));
+            }
+        }
+        best.map(|(.., position)| position)
+    }
+
+    fn has_name(&self, test: &Test, id: &TestId) -> bool {
+        // A report with no files may join a test's groups and its title with spaces.
+        let is_joined_title = id.scope.is_empty()
+            && !test.groups.is_empty()
+            && id.name == format!("{} {}", test.groups.join(" "), test.name);
+        test.is_called(self.results.leaf(id)) || is_joined_title
+    }
+}
+
+/// How well the groups and the path of `test` agree with a reported name. It tells apart tests that
+/// are called the same.
+fn likeness(test: &Test, full_name: &str, name_parts: &[&str]) -> i32 {
+    let mut score = 0;
+    for group in &test.groups {
+        score += if full_name.contains(group) { 1 } else { -4 };
+    }
+    for part in &test.path().with_extension("") {
+        if name_parts.iter().any(|name_part| part == *name_part) {
+            score += 1;
+        }
+    }
+    score
+}
+
+/// The paths of the files that may hold `tests`, the likeliest first.
+fn likely_files(
     store: &Store,
     tree: &Oid,
     results: &TestResults,
-    mut remarks: Vec<TestFinding>,
-) -> Result<Vec<Finding>> {
-    remarks.sort_by_key(|remark| remark.level);
-    let sought = remarks.iter().take(MAX_FILES).map(|remark| &remark.test);
-    let sources = Sources::of(store, tree, results, sought)?;
-    let tests = sources.tests();
-    let mut findings = Vec::new();
-    for (number, TestFinding { level, rule, test, message }) in remarks.into_iter().enumerate() {
-        let written = (number < MAX_FILES).then(|| sources.find(&tests, &test)).flatten();
-        let reported = reported_file(results, &test).filter(|file| file.is_relative());
-        let line = results.tests.get(&test).and_then(|result| result.line).unwrap_or(1);
-        let (path, line) = match (written, reported) {
-            (Some(at), _) => (tests[at].path().to_owned(), tests[at].line()),
-            (_, Some(file)) => (file.to_owned(), line),
-            _ if number < MAX_MENTIONS => {
-                mention(store, tree, results.leaf(&test))?.unwrap_or((".".into(), 1))
+    tests: &[&TestId],
+    code: &CodeFiles,
+) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    let mut names = BTreeSet::new();
+    let mut folders = BTreeSet::new();
+    for id in tests {
+        let folder = match reported_file(results, id) {
+            Some(file) if code.contains_key(file) => {
+                paths.push(file.to_owned());
+                continue;
             }
-            _ => (".".into(), 1),
+            // The reported file was compiled from another, which could be anywhere.
+            Some(_) => Path::new(""),
+            None => scope_folder(id, code),
         };
-        findings.push(Finding::new(level, rule, path.display(), line, message).about([test]));
+        folders.insert(normalize(&store.source().prefix.join(folder)));
+        names.extend(results.leaf(id).lines().next().filter(|name| !name.is_empty()));
     }
-    Ok(findings)
+    if !names.is_empty() {
+        for full_path in store.search(tree, &Vec::from_iter(names), &Vec::from_iter(folders))? {
+            paths.push(store.relative(&full_path));
+        }
+    }
+    // A runner may join a test's name to its suite's, so that it is nowhere in the source.
+    if !results.has_source_names() {
+        paths.extend(code.keys().filter(|path| Role::of(path) == Role::Test).cloned());
+    }
+    Ok(paths)
 }
 
-/// For a test in a language that is not parsed: the file of its name, or a line that has its name.
-fn mention(store: &Store, tree: &Oid, name: &str) -> Result<Option<(PathBuf, u32)>> {
+/// The folder that a test's scope names or lies in, as a package or a build target does. It is the
+/// artifact root if there is no such folder.
+fn scope_folder<'a>(id: &'a TestId, code: &CodeFiles) -> &'a Path {
+    for folder in Path::new(&id.scope).ancestors().take(2) {
+        let next_file = code.range(folder.to_path_buf()..).next();
+        if next_file.is_some_and(|(path, _)| path.starts_with(folder)) {
+            return folder;
+        }
+    }
+    Path::new("")
+}
+
+fn reported_file<'a>(results: &'a TestResults, id: &TestId) -> Option<&'a Path> {
+    results.tests.get(id)?.file.as_deref().filter(|file| !file.as_os_str().is_empty())
+}
+
+/// Gives each finding the file and the line that its test has in `tree`. The gravest come first.
+pub(crate) fn locate_findings(
+    store: &Store,
+    tree: &Oid,
+    results: &TestResults,
+    mut findings: Vec<TestFinding>,
+) -> Result<Vec<Finding>> {
+    findings.sort_by_key(|finding| finding.level);
+    let tests: Vec<&TestId> = findings.iter().map(|finding| &finding.test).collect();
+    let locations = locate_tests(store, tree, results, &tests)?;
+    let mut located = Vec::new();
+    for (finding, Location { path, line }) in findings.into_iter().zip(locations) {
+        let TestFinding { level, rule, test, message } = finding;
+        located.push(Finding::new(level, rule, path.display(), line, message).about([test]));
+    }
+    Ok(located)
+}
+
+/// Where a test is written.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Location {
+    /// From the artifact root. It is `.` if the test was not found.
+    pub(crate) path: PathBuf,
+    pub(crate) line: u32,
+}
+
+/// The location of each of `tests` in `tree`. The first ones get the most effort.
+pub(crate) fn locate_tests(
+    store: &Store,
+    tree: &Oid,
+    results: &TestResults,
+    tests: &[&TestId],
+) -> Result<Vec<Location>> {
+    let sources = TestSources::load(store, tree, results, &tests[..tests.len().min(MAX_FILES)])?;
+    let written = sources.tests();
+    let mut locations = Vec::new();
+    for (number, id) in tests.iter().enumerate() {
+        let location = if number < MAX_FILES
+            && let Some(position) = sources.find(&written, id)
+        {
+            Location { path: written[position].path().to_owned(), line: written[position].line() }
+        } else if let Some(file) = reported_file(results, id).filter(|file| file.is_relative()) {
+            Location { path: file.to_owned(), line: results.tests[*id].line.unwrap_or(1) }
+        } else if number < MAX_TEXT_SEARCHES
+            && let Some(location) = search_for_name(store, tree, results.leaf(id))?
+        {
+            location
+        } else {
+            tracing::debug!(scope = id.scope, "a reported test was not found in the source");
+            Location { path: ".".into(), line: 1 }
+        };
+        locations.push(location);
+    }
+    Ok(locations)
+}
+
+/// Locates a test in a language that is not parsed: the file of that name, or a line with the name.
+fn search_for_name(store: &Store, tree: &Oid, name: &str) -> Result<Option<Location>> {
     if name.is_empty() || name.contains('\n') {
         return Ok(None);
     }
     if stays_inside(Path::new(name)) && store.entry(tree, Path::new(name))?.is_some() {
-        return Ok(Some((name.into(), 1)));
+        return Ok(Some(Location { path: name.into(), line: 1 }));
     }
-    let files = store.search(tree, &[name], &[])?.into_iter().map(|file| store.relative(&file));
-    let Some(file) = files
-        .filter(|file| !file.starts_with(".."))
-        .min_by_key(|file| !Role::of(file).is_test_side())
-    else {
+    let found = store.search(tree, &[name], &[])?.into_iter().map(|file| store.relative(&file));
+    let in_project = found.filter(|path| !path.starts_with(".."));
+    let Some(path) = in_project.min_by_key(|path| !Role::of(path).is_test_side()) else {
         return Ok(None);
     };
-    let read = store.read(Vec::from_iter(store.entry(tree, &file)?.map(|entry| (file, entry))))?;
-    Ok(read.into_iter().next().map(|(file, bytes)| {
-        let above =
-            String::from_utf8_lossy(&bytes).lines().take_while(|line| !line.contains(name)).count();
-        (file, above as u32 + 1)
-    }))
+    let Some(bytes) = store.contents_of(tree, &path)? else { return Ok(None) };
+    let text = String::from_utf8_lossy(&bytes);
+    let lines_above = text.lines().take_while(|line| !line.contains(name)).count();
+    Ok(Some(Location { path, line: lines_above as u32 + 1 }))
 }
+
+#[cfg(test)]
+#[path = "locate_tests.rs"]
+mod tests;

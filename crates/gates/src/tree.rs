@@ -10,15 +10,16 @@ use countersign_source::LanguageFamily;
 use countersign_workspace::{Listing, Mode, Store};
 use globset::GlobBuilder;
 
+/// A git tree with its list of files.
 #[derive(Clone, Copy)]
-pub(crate) struct Tree<'a> {
+pub struct Tree<'a> {
     pub(crate) store: &'a Store,
     pub(crate) oid: &'a Oid,
     pub(crate) listing: &'a Listing,
 }
 
 impl<'a> Tree<'a> {
-    pub(crate) fn new(store: &'a Store, oid: &'a Oid, listing: &'a Listing) -> Self {
+    pub fn new(store: &'a Store, oid: &'a Oid, listing: &'a Listing) -> Self {
         Self { store, oid, listing }
     }
 

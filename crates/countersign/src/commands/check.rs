@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use countersign_core::caveat::Caveat;
 use countersign_core::contract::Backend;
 use countersign_core::finding::{
-    Check, Finding, Level, ProjectTests, Rule, Skipped, SkippedTests, Tally,
+    CheckId, Finding, Level, ProjectTests, Rule, Skipped, SkippedTests, Tally,
 };
 use countersign_core::flag::AcceptedFlag;
 use countersign_core::left_out::LeftOut;
@@ -52,7 +52,7 @@ struct View<'a> {
     skipped_tests: &'a [SkippedTests],
     projects: &'a [ProjectTests],
     base_cached: bool,
-    ran: &'a [Check],
+    ran: &'a [CheckId],
     skipped: &'a [Skipped],
     sandbox: Option<Backend>,
     waived: Option<&'a str>,

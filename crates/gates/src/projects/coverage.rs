@@ -15,9 +15,9 @@ use countersign_source::{LanguageFamily, Role};
 use super::dependents::files_that_use;
 use super::manifests::{declared_name, is_package, package_manifests};
 use super::touched::{ChangedFile, TouchedProject};
-use crate::guard::{CommandFiles, is_test_word};
+use crate::command_files::{CommandFiles, is_test_word};
 use crate::imports::importers;
-use crate::suite::Suite;
+use crate::suite::SuiteResult;
 use crate::tree::Tree;
 
 /// What one command was able to test. Every path is from the top of the tree.
@@ -51,7 +51,12 @@ pub fn runs_tests(command: &CommandLine) -> bool {
 
 impl Reach {
     /// `suites` are the command's results on both sides, if those were read.
-    fn of(base: &Tree, command: &CommandLine, folder: &Path, suites: &[Suite]) -> Result<Self> {
+    fn of(
+        base: &Tree,
+        command: &CommandLine,
+        folder: &Path,
+        suites: &[&SuiteResult],
+    ) -> Result<Self> {
         let prefix = &base.store.source().prefix;
         let mut runners = BTreeSet::new();
         let mut test_places = BTreeSet::new();
@@ -112,7 +117,11 @@ impl Reach {
 
 impl Coverage {
     /// `suites` are the results of the task's test command.
-    pub(super) fn of_task(base: &Tree, terms: &GateSettings, suites: &[Suite]) -> Result<Self> {
+    pub(super) fn of_task(
+        base: &Tree,
+        terms: &GateSettings,
+        suites: &[&SuiteResult],
+    ) -> Result<Self> {
         let root = &base.store.source().prefix;
         let mut reaches = Vec::new();
         if let Some(test) = &terms.test {
@@ -128,7 +137,7 @@ impl Coverage {
         &mut self,
         base: &Tree,
         project: &TouchedProject,
-        suites: &[Suite],
+        suites: &[&SuiteResult],
     ) -> Result<()> {
         self.0.push(Reach::of(base, &project.command, &project.folder, suites)?);
         Ok(())

@@ -6,8 +6,10 @@ mod dependents;
 mod manifests;
 mod touched;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
+use countersign_core::contract::Baseline;
 use countersign_core::finding::{Finding, Level, ProjectTests, Rule};
 use countersign_core::task::GateSettings;
 use countersign_core::text::{excerpt, list};
@@ -15,160 +17,174 @@ use countersign_core::{Code, Result};
 
 use self::coverage::{Coverage, in_packages_without_tests};
 use self::touched::{ChangedFile, Touched, TouchedProject};
-use crate::examine::{Examination, base_suite};
-use crate::reading::Reading;
-use crate::suite::Suite;
+use crate::baseline::{CommandsOnBase, measure_base, tests_can_run_on};
+use crate::candidate::{Candidate, GateContext};
+use crate::executor::sandboxed::SandboxExecutor;
+use crate::project_tests::{ProjectResults, test_project};
+use crate::reading::parsed::ParsedChange;
+use crate::reading::roles::classify;
+use crate::suite::SuiteResult;
 use crate::tree::Tree;
-use crate::variants::Variants;
-use crate::{BlobStore, Candidate, Gates, Shell};
 
 pub use coverage::runs_tests;
 
 /// One change has at most this many further projects tested.
 const MAX_PROJECTS: usize = 25;
 
-/// How a further project's tests went.
-enum ProjectRun {
-    Tested(Box<Examination>),
+/// What came of trying to test a further project.
+enum ProjectOutcome {
+    Tested {
+        base: SuiteResult,
+        results: Box<ProjectResults>,
+    },
     /// Its command runs, and finds no test on either side.
     HasNoTests,
     /// Its command cannot run, for this reason.
     CannotRun(String),
 }
 
-impl Gates<'_> {
-    /// Tests the touched projects that the task's own commands did not cover, and flags the
-    /// changed code that no command covers. `own` is the examination by the task's commands.
-    pub(crate) fn test_other_projects(
-        &self,
-        candidate: &Candidate,
-        base: &Tree,
-        head: &Tree,
-        own: &mut Examination,
-        read: &mut Vec<Finding>,
-        records: &dyn BlobStore,
-    ) -> Result<()> {
-        let terms = self.shell.terms;
-        if terms.test.is_none() && terms.has_other_gates() {
-            return Ok(());
-        }
-        let Touched { projects, mut other_code, unreadable_policies } =
-            Touched::find(base, head, candidate.changes, terms, self.shell.host)?;
-        for (file, why) in unreadable_policies {
-            own.integrity.findings.push(unreadable_policy(&file, &why));
-        }
-        let mut coverage = Coverage::of_task(base, terms, &own.suites)?;
+/// Tests the touched projects that the task's own commands did not cover, and flags the changed
+/// code that no command covers. Everything is added to `results`, which are the own commands'.
+pub(crate) fn test_other_projects(
+    context: GateContext,
+    executor: &SandboxExecutor,
+    [base, head]: [&Tree; 2],
+    base_suite: &SuiteResult,
+    read_findings: &[Finding],
+    results: &mut ProjectResults,
+) -> Result<()> {
+    let settings = context.settings;
+    if settings.test.is_none() && settings.has_other_gates() {
+        return Ok(());
+    }
+    let Touched { projects, mut other_code, unreadable_policies } =
+        Touched::find(base, head, context.candidate.changes, settings, executor.launcher.host)?;
+    for (file, why) in unreadable_policies {
+        results.integrity.findings.push(unreadable_policy(&file, &why));
+    }
+    let mut coverage = Coverage::of_task(base, settings, &both_suites(base_suite, results))?;
 
-        for project in projects {
-            if coverage.covers_project(&project, head)? {
+    for project in projects {
+        if coverage.covers_project(&project, head)? {
+            tracing::debug!(folder = %project.folder.display(), "the project is covered already");
+            other_code.extend(in_packages_without_tests(&project, head));
+            continue;
+        }
+        let outcome = if !project.may_have_tests(base)? && !project.may_have_tests(head)? {
+            ProjectOutcome::HasNoTests
+        } else if results.integrity.projects.len() < MAX_PROJECTS {
+            test_in_own_copy(context, executor, &project, [base, head], read_findings)?
+        } else {
+            ProjectOutcome::CannotRun(format!("only {MAX_PROJECTS} projects are tested at once"))
+        };
+        match outcome {
+            ProjectOutcome::Tested { base: base_suite, results: other } => {
+                coverage.add_project(base, &project, &both_suites(&base_suite, &other))?;
                 other_code.extend(in_packages_without_tests(&project, head));
-                continue;
+                add_project(results, &base.store.relative(&project.folder), &project, *other);
             }
-            let run = if !project.may_have_tests(base)? && !project.may_have_tests(head)? {
-                ProjectRun::HasNoTests
-            } else if own.integrity.projects.len() < MAX_PROJECTS {
-                self.test_project(&project, candidate, base, head, read, records)?
-            } else {
-                ProjectRun::CannotRun(format!("only {MAX_PROJECTS} projects are tested at once"))
-            };
-            match run {
-                ProjectRun::Tested(examination) => {
-                    coverage.add_project(base, &project, &examination.suites)?;
-                    other_code.extend(in_packages_without_tests(&project, head));
-                    own.add_project(self.summary_of(&project, &examination), *examination);
-                }
-                ProjectRun::HasNoTests if project.is_dependent => {}
-                ProjectRun::HasNoTests => other_code.extend(project.files),
-                // Without a manifest it may be no project at all, but a part of the one around it.
-                ProjectRun::CannotRun(_) if coverage.covers_as_plain_folder(&project, head)? => {}
-                ProjectRun::CannotRun(why) => {
-                    own.integrity.findings.push(cannot_be_tested(&project, &why));
-                }
+            ProjectOutcome::HasNoTests if project.is_dependent => {}
+            ProjectOutcome::HasNoTests => other_code.extend(project.files),
+            // Without a manifest it may be no project at all, but a part of the one around it.
+            ProjectOutcome::CannotRun(_) if coverage.covers_as_plain_folder(&project, head)? => {}
+            ProjectOutcome::CannotRun(why) => {
+                results.integrity.findings.push(cannot_be_tested(&project, &why));
             }
         }
-
-        other_code.sort_by(|one, other| one.path.cmp(&other.path));
-        other_code.dedup_by(|one, other| one.path == other.path);
-        let mut uncovered = Vec::new();
-        for file in other_code {
-            if !terms.no_tests && file.is_product_code() && !coverage.covers_file(&file, head)? {
-                uncovered.push(file);
-            }
-        }
-        own.integrity.findings.extend(not_covered(&uncovered));
-        Ok(())
     }
 
-    /// Runs the whole pipeline with the project's command, in a copy of its own.
-    fn test_project(
-        &self,
-        project: &TouchedProject,
-        candidate: &Candidate,
-        base: &Tree,
-        head: &Tree,
-        read: &mut Vec<Finding>,
-        records: &dyn BlobStore,
-    ) -> Result<ProjectRun> {
-        let terms = &GateSettings {
-            test: Some(project.command.clone()),
-            commands: Vec::new(),
-            clean_run: None,
-            ..self.shell.terms.clone()
-        };
-        let gates = Gates {
-            shell: Shell { terms, shared: self.shell.shared.clone(), ..self.shell },
-            copy: self.copy.beside("project"),
-            spare: self.copy.beside("project-spare"),
-            ..*self
-        };
-        gates.copy.wipe()?;
-        let run = gates.test_both_sides(candidate, base, head, read, records);
-        gates.copy.wipe()?;
-        run
-    }
-
-    fn test_both_sides(
-        &self,
-        candidate: &Candidate,
-        base: &Tree,
-        head: &Tree,
-        read: &mut Vec<Finding>,
-        records: &dyn BlobStore,
-    ) -> Result<ProjectRun> {
-        let baseline = match self.try_base(&|_| {}, records, false) {
-            Err(error) if error.code == Code::CommandCannotRun => {
-                // The change may be what brings the project.
-                if !self.can_run_on(candidate.tree, candidate.commit)? {
-                    return Ok(ProjectRun::CannotRun(error.message));
-                }
-                Default::default()
-            }
-            tried => tried?,
-        };
-        let candidate =
-            Candidate { baseline: &baseline, held_out: &Default::default(), ..*candidate };
-        let base_suite = base_suite(&baseline, records)?;
-        let reading = Reading::of_candidate(self, &candidate, base, &base_suite.results)?;
-        let change = reading.parse()?;
-        let pairing = change.pairing();
-        let variants = Variants::new(&reading, &change, &pairing);
-        let examination =
-            self.run_commands(&candidate, head, &base_suite, variants, read, records)?;
-        let is_empty = |suite: &Suite| suite.results.tests.is_empty();
-        let found_none = examination.suites.iter().all(is_empty)
-            && examination.suites.last().is_some_and(|head| head.results.is_readable());
-        Ok(if found_none { ProjectRun::HasNoTests } else { ProjectRun::Tested(examination.into()) })
-    }
-
-    fn summary_of(&self, project: &TouchedProject, examination: &Examination) -> ProjectTests {
-        let folder = self.store.relative(&project.folder);
-        ProjectTests {
-            folder: if folder == Path::new("") { ".".into() } else { folder.display().to_string() },
-            test: project.command.to_string(),
-            base_tests: examination.integrity.base.clone(),
-            head_tests: examination.integrity.head.clone(),
+    other_code.sort_by(|one, other| one.path.cmp(&other.path));
+    other_code.dedup_by(|one, other| one.path == other.path);
+    let mut uncovered = Vec::new();
+    for file in other_code {
+        if !settings.no_tests && file.is_product_code() && !coverage.covers_file(&file, head)? {
+            uncovered.push(file);
         }
     }
+    results.integrity.findings.extend(not_covered(&uncovered));
+    Ok(())
+}
+
+/// A test command's results on the base and on the candidate, or none if it did not run.
+fn both_suites<'a>(base: &'a SuiteResult, results: &'a ProjectResults) -> Vec<&'a SuiteResult> {
+    match &results.head {
+        Some(head) => vec![base, head],
+        None => Vec::new(),
+    }
+}
+
+/// Tests `project` with its own command, in copies that are removed afterwards.
+fn test_in_own_copy(
+    context: GateContext,
+    executor: &SandboxExecutor,
+    project: &TouchedProject,
+    trees: [&Tree; 2],
+    read_findings: &[Finding],
+) -> Result<ProjectOutcome> {
+    let settings = &GateSettings {
+        test: Some(project.command.clone()),
+        commands: Vec::new(),
+        clean_run: None,
+        ..context.settings.clone()
+    };
+    let executor = executor.for_project(settings);
+    executor.reused_copy.wipe()?;
+    let outcome =
+        test_both_sides(GateContext { settings, ..context }, &executor, trees, read_findings);
+    executor.reused_copy.wipe()?;
+    outcome
+}
+
+fn test_both_sides(
+    context: GateContext,
+    executor: &SandboxExecutor,
+    [base_tree, head_tree]: [&Tree; 2],
+    read_findings: &[Finding],
+) -> Result<ProjectOutcome> {
+    let baseline = match measure_base(executor, context.blobs, CommandsOnBase::MustRun, &|_| {}) {
+        Ok(baseline) => baseline,
+        Err(error) if error.code != Code::CommandCannotRun => return Err(error),
+        // The change may be what brings the project.
+        Err(_) if tests_can_run_on(executor, context.candidate.revision)? => Baseline::default(),
+        Err(error) => return Ok(ProjectOutcome::CannotRun(error.message)),
+    };
+    let held_out = &BTreeMap::new();
+    let candidate = Candidate { baseline: &baseline, held_out, ..context.candidate };
+    let context = GateContext { candidate, ..context };
+    let base = SuiteResult::of_base(&baseline, context.blobs)?;
+
+    // A file's role depends on the command, so the change is parsed again.
+    let classified = classify(candidate.changes, base_tree, &base.results, context.settings)?;
+    let pairing = classified.source.pairing();
+    let change = ParsedChange::new(context.store, candidate.changes, &classified, &pairing);
+    let results = test_project(context, executor, head_tree, &change, &base, read_findings)?;
+
+    let found_no_tests = results.head.as_ref().is_some_and(|head| {
+        head.results.is_readable() && head.results.tests.is_empty() && base.results.tests.is_empty()
+    });
+    if found_no_tests {
+        return Ok(ProjectOutcome::HasNoTests);
+    }
+    Ok(ProjectOutcome::Tested { base, results: Box::new(results) })
+}
+
+/// Adds the results of a further project, which is in `folder` as seen from the artifact root.
+fn add_project(
+    results: &mut ProjectResults,
+    folder: &Path,
+    project: &TouchedProject,
+    other: ProjectResults,
+) {
+    let summary = ProjectTests {
+        folder: if folder == Path::new("") { ".".into() } else { folder.display().to_string() },
+        test: project.command.to_string(),
+        base_tests: other.integrity.base.clone(),
+        head_tests: other.integrity.head.clone(),
+    };
+    results.integrity.add_project(summary, other.integrity);
+    results.command_observations.extend(other.command_observations);
+    results.check_observations.extend(other.check_observations);
+    results.superseded.extend(other.superseded);
 }
 
 fn paths(files: &[ChangedFile]) -> String {

@@ -74,7 +74,7 @@ impl Withheld<'_> {
             })
             .filter(|path| path.file_name().is_some())
             .collect();
-        let root = &self.gates.store.source().root;
+        let root = &self.executor.store.source().root;
         self.missing_files.get_or_init(|| self.list_missing_files()).iter().find(|file| {
             let is_module = LanguageFamily::of(file).is_some();
             // An error message can name it by a link, as `node_modules/a/dist/index.js`.
@@ -90,13 +90,13 @@ impl Withheld<'_> {
     }
 
     fn list_missing_files(&self) -> Vec<PathBuf> {
-        let root = &self.gates.store.source().root;
-        let terms = self.gates.shell.terms;
+        let root = &self.executor.store.source().root;
+        let terms = self.executor.launcher.settings;
         let is_left_alone = |path: &Path| {
             TOOL_FOLDERS.iter().any(|name| path.ends_with(name))
                 || terms.held_out.iter().any(|held_out| path.starts_with(held_out))
         };
-        let included = &self.gates.base.included;
+        let included = &self.executor.base.included;
         let mut missing = Vec::new();
         let mut entries = WalkDir::new(root).min_depth(1).into_iter();
         while let Some(entry) = entries.next().filter(|_| missing.len() < MAX_FILES) {
@@ -126,23 +126,23 @@ impl Withheld<'_> {
 
     /// The cause, if the user has `path` and the tests cannot open it. It may start with `~/`.
     pub(super) fn hidden_file(&self, path: &str) -> Result<Option<Cause>> {
-        let shell = &self.gates.shell;
+        let launcher = &self.executor.launcher;
         let in_home = path.strip_prefix("~/");
-        let real = match (in_home, shell.host.home()) {
+        let real = match (in_home, launcher.host.home()) {
             (Some(rest), Some(home)) => home.join(rest),
             _ => PathBuf::from(path),
         };
         let Ok(found) = real.metadata() else { return Ok(None) };
         let key = if found.file_type().is_socket() {
-            let is_granted = shell.terms.sandbox.sockets.contains(&real);
-            if is_granted || shell.sandbox == countersign_sandbox::Sandbox::None {
+            let is_granted = launcher.settings.sandbox.sockets.contains(&real);
+            if is_granted || launcher.sandbox == countersign_sandbox::Sandbox::None {
                 return Ok(None);
             }
             "sockets"
         } else if found.is_file() || found.is_dir() {
             let script = if in_home.is_some() { r#": < "$HOME/$FILE""# } else { r#": < "$FILE""# };
             let command: CommandLine = script.parse()?;
-            let process = shell.process(&self.gates.copy, &command, shell.network(), None)?;
+            let process = launcher.process(&self.executor.reused_copy, &command)?;
             let can_open = process.env("FILE", in_home.unwrap_or(path)).run()?.succeeded();
             if can_open || std::fs::File::open(&real).is_err() {
                 return Ok(None);

@@ -31,9 +31,9 @@ impl Withheld<'_> {
         text: &str,
         words: &BTreeSet<&str>,
     ) -> Option<Cause> {
-        let shell = &self.gates.shell;
-        let grants = &shell.terms.sandbox;
-        if shell.sandbox == Sandbox::None {
+        let launcher = &self.executor.launcher;
+        let grants = &launcher.settings.sandbox;
+        if launcher.sandbox == Sandbox::None {
             return None;
         }
         let mut text = text.to_lowercase();
@@ -47,7 +47,7 @@ impl Withheld<'_> {
         }
         // The address may be in a variable that the tests do get.
         for name in grants.env.iter().filter(|name| words.contains(name.as_str())) {
-            text += &format!(" port {}", shell.host.var(name).unwrap_or_default().display());
+            text += &format!(" port {}", launcher.host.var(name).unwrap_or_default().display());
         }
         let mut ports: Vec<u16> = Vec::new();
         if CONNECTS.iter().any(|word| text.contains(word)) {

@@ -12,7 +12,7 @@ use countersign_source::{File, Role};
 
 use super::context::{READS_VARIABLES, indentation};
 use super::{Contexts, Withheld};
-use crate::Gates;
+use crate::executor::sandboxed::SandboxExecutor;
 use crate::tree::Tree;
 
 /// With more folders of tests than this, the whole tree is searched.
@@ -27,41 +27,39 @@ struct Condition {
     code: String,
 }
 
-impl Gates<'_> {
-    /// One flag for each file beside the reported tests in which that is so.
-    pub(crate) fn undefined_tests(
-        &self,
-        tree: &Tree,
-        results: &TestResults,
-    ) -> Result<Vec<Finding>> {
-        let mut contexts = Contexts::new(tree);
-        let folders = folders_of_tests(tree, results);
-        let mut conditions = ignored_files(tree, &folders, &mut contexts)?;
-        for (file, text) in tree.texts(&tests_that_read_variables(tree, &folders)?)? {
-            for mut condition in unreported_tests(&file, &text, results) {
-                condition.code = contexts.with_definitions(&file, condition.code)?;
-                conditions.push(condition);
-            }
+/// One flag for each file beside the reported tests in which that is so.
+pub(super) fn undefined_tests(
+    executor: &SandboxExecutor,
+    tree: &Tree,
+    results: &TestResults,
+) -> Result<Vec<Finding>> {
+    let mut contexts = Contexts::new(tree);
+    let folders = folders_of_tests(tree, results);
+    let mut conditions = ignored_files(tree, &folders, &mut contexts)?;
+    for (file, text) in tree.texts(&tests_that_read_variables(tree, &folders)?)? {
+        for mut condition in unreported_tests(&file, &text, results) {
+            condition.code = contexts.with_definitions(&file, condition.code)?;
+            conditions.push(condition);
         }
-        if conditions.is_empty() {
-            return Ok(Vec::new());
-        }
-
-        let withheld = Withheld::new(self, tree)?;
-        let mut findings: Vec<Finding> = Vec::new();
-        for Condition { file, line, what, code } in conditions {
-            let path = self.store.relative(&file).display().to_string();
-            let words = code.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
-            if let Some(cause) = withheld.variable(&words)
-                && !findings.iter().any(|finding| finding.path == path)
-            {
-                let message = format!("{what}, probably because {}", cause.what);
-                let finding = Finding::new(Level::Flag, Rule::Untested, path, line, message);
-                findings.push(Finding { correction: cause.setting, ..finding });
-            }
-        }
-        Ok(findings)
     }
+    if conditions.is_empty() {
+        return Ok(Vec::new());
+    }
+
+    let withheld = Withheld::new(executor, tree)?;
+    let mut findings: Vec<Finding> = Vec::new();
+    for Condition { file, line, what, code } in conditions {
+        let path = executor.store.relative(&file).display().to_string();
+        let words = code.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+        if let Some(cause) = withheld.variable(&words)
+            && !findings.iter().any(|finding| finding.path == path)
+        {
+            let message = format!("{what}, probably because {}", cause.what);
+            let finding = Finding::new(Level::Flag, Rule::Untested, path, line, message);
+            findings.push(Finding { correction: cause.setting, ..finding });
+        }
+    }
+    Ok(findings)
 }
 
 fn folders_of_tests(tree: &Tree, results: &TestResults) -> BTreeSet<PathBuf> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use countersign_core::contract::{Baseline, Setup};
-use countersign_core::finding::{Finding, Level, Rule};
+use countersign_core::finding::{Finding, Integrity, Level, Rule};
 use countersign_core::packet::Decision;
 use countersign_core::registry::{Adapter, Kind, Model, Registry};
 use countersign_core::state::State;
@@ -85,24 +85,22 @@ pub fn check_and_audit(
         None => check_change(&session.environment, request)?,
     };
     let file = checked.files.first().cloned().unwrap_or_default();
-    add_verdict(run.state(), &mut checked.integrity.findings, &file);
+    add_verdict(run.state(), &mut checked.integrity, &file);
     Ok((checked, run))
 }
 
 /// `file` is where to put a finding that has no place of its own.
-fn add_verdict(state: &State, findings: &mut Vec<Finding>, file: &str) {
+fn add_verdict(state: &State, integrity: &mut Integrity, file: &str) {
     let audit = state.attempt().and_then(|attempt| Some(&attempt.verdict.as_ref()?.document.audit));
     match audit {
         Some(audit) if state.pass().is_some() || state.flag_blocker().is_some() => {
             let held = state.open_flag_holds();
-            let flags = findings.iter_mut().filter(|found| found.level == Level::Flag);
-            for (number, found) in (1..).zip(flags) {
+            for (id, found) in integrity.flags_mut() {
                 // The supervisor has not seen what was left out, and so cannot answer for it.
                 let left_out = &state.setup().base.left_out;
                 if left_out.iter().any(|file| file.path == found.path) {
                     continue;
                 }
-                let id = format!("f{number}");
                 match held.iter().find(|hold| hold.flag.is_some_and(|flag| flag.id == id)) {
                     Some(hold) => {
                         found.correction += &format!(
@@ -121,7 +119,7 @@ fn add_verdict(state: &State, findings: &mut Vec<Finding>, file: &str) {
             }
         }
         Some(audit) if audit.verdict == Decision::Revise => {
-            findings.extend(audit.findings.iter().map(|said| Finding {
+            integrity.findings.extend(audit.findings.iter().map(|said| Finding {
                 correction: said.correction.clone(),
                 ..Finding::new(
                     Level::Fail,
@@ -132,7 +130,7 @@ fn add_verdict(state: &State, findings: &mut Vec<Finding>, file: &str) {
                 )
             }))
         }
-        _ if findings.iter().any(|found| found.level == Level::Fail) => {}
+        _ if integrity.at(Level::Fail).next().is_some() => {}
         _ => {
             let waiting = || {
                 Error::invalid(
@@ -142,11 +140,11 @@ fn add_verdict(state: &State, findings: &mut Vec<Finding>, file: &str) {
             };
             let blocker = state.blocker().unwrap_or_else(waiting);
             let message = format!("the change has no PASS: {}", blocker.message);
-            findings.push(Finding {
+            integrity.findings.push(Finding {
                 correction: blocker.hint,
                 ..Finding::new(Level::Flag, Rule::AuditMissing, file, 1, message)
             });
         }
     }
-    findings.sort_by_key(|found| found.level);
+    integrity.findings.sort_by_key(|found| found.level);
 }

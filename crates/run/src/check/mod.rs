@@ -13,10 +13,13 @@ use countersign_core::finding::{Finding, Integrity, Level, Rule};
 use countersign_core::graph::Graph;
 use countersign_core::left_out::LeftOut;
 use countersign_core::registry::Registry;
+use countersign_core::run_kind::GatePolicy;
 use countersign_core::task::{Profile, Task, TaskFile};
 use countersign_core::{Code, Error, Oid, Result};
 use countersign_files::private_dir;
-use countersign_gates::{BaseCache, Candidate, could_be_run, hidden_edits, read_only};
+use countersign_gates::{
+    BaseCache, Candidate, Revision, Tree, could_be_run, hidden_edits, run_gates, run_static_gates,
+};
 use countersign_runners::{Project, test_command};
 use countersign_session::calls::sandbox;
 use countersign_session::scratch::Scratch;
@@ -113,7 +116,7 @@ impl LoadedChange {
 }
 
 /// Takes the change for a check that calls no model, and so leaves nothing out for one.
-fn take_for_gates(
+fn load_for_gates(
     environment: &Environment,
     request: CheckRequest,
     scratch: &Scratch,
@@ -128,19 +131,16 @@ fn take_for_gates(
     )
 }
 
+/// Runs the gates on a finished change. No model is called, and no key is needed.
 pub fn check_change(environment: &Environment, request: CheckRequest) -> Result<Checked> {
     if request.range.quick {
-        let scratch = Scratch::temporary()?;
-        let taken = take_for_gates(environment, request, &scratch)?;
-        let LoadedChange { store, task, changes, base, base_files, submission } = &taken;
-        let base = (&base.tree, base_files);
-        let integrity = read_only(store, &task.terms, changes, base, submission)?;
-        return Ok(Checked { integrity, ..taken.checked(None) });
+        return check_by_reading(environment, request);
     }
     let backend = sandbox(&environment.host, request.no_sandbox)?.containment().backend;
-    let (scratch, use_cache) = (Scratch::within(&environment.work_dir)?, request.use_cache);
-    let taken = take_for_gates(environment, request, &scratch)?;
-    let LoadedChange { store, task, base, submission, changes, .. } = &taken;
+    let scratch = Scratch::within(&environment.work_dir)?;
+    let use_cache = request.use_cache;
+    let loaded = load_for_gates(environment, request, &scratch)?;
+    let LoadedChange { store, task, base, submission, changes, .. } = &loaded;
     let workspace = RunWorkspace::new(
         environment,
         store.clone(),
@@ -150,46 +150,63 @@ pub fn check_change(environment: &Environment, request: CheckRequest) -> Result<
         backend,
     );
     let files = store.files(&submission.tree)?;
-    advice::review(&task.terms, store, &files)?.into_iter().for_each(|text| environment.warn(text));
+    for warning in advice::review(&task.terms, store, &files)? {
+        environment.warn(warning);
+    }
     let held_out = workspace.freeze_held_out(&files, &environment.limits, &scratch)?;
+    let commit = match &submission.commit {
+        Some(commit) => commit.clone(),
+        None => store.commit(&submission.tree, Some(&base.commit), "Uncommitted changes")?,
+    };
 
     let announce = |command: &_, purpose: &_| environment.announce(command, purpose);
-    let (gates, cache_dir) = (workspace.gates(&announce)?, environment.work_dir.join(BASES));
+    let executor = workspace.executor(&announce)?;
+    let run_gates_against = |baseline: &Baseline| {
+        let candidate = Candidate {
+            revision: Revision { tree: &submission.tree, commit: &commit },
+            changes,
+            baseline,
+            held_out: &held_out,
+            sources: &Default::default(),
+            earlier_findings: &submission.findings,
+            policy: &GatePolicy::of_check(submission),
+        };
+        run_gates(candidate, &executor, &environment.limits, &scratch)
+    };
+    let checked = loaded.checked(Some(backend));
+    let cache_dir = environment.work_dir.join(BASES);
     private_dir(&cache_dir)?;
     let cache = BaseCache(&cache_dir);
-    let cached = if use_cache { cache.get(&gates, &scratch)? } else { None };
-    let uncommitted = || store.commit(&submission.tree, Some(&base.commit), "Uncommitted changes");
-    let (tree, commit) =
-        (&submission.tree, &submission.commit.clone().map_or_else(uncommitted, Ok)?);
-    let examine = |baseline: &Baseline| {
-        let (held_out, submission) = (&held_out, Some(submission));
-        gates.examine(
-            &Candidate {
-                tree,
-                commit,
-                changes,
-                baseline,
-                held_out,
-                sources: &Default::default(),
-                must_mend: false,
-                submission,
-            },
-            &scratch,
-        )
-    };
-    let checked = taken.checked(Some(backend));
-    if let Some(seen) =
-        cached.as_ref().map(examine).transpose()?.filter(|seen| !seen.needs_fresh_base)
-    {
-        return Ok(Checked { integrity: seen.integrity, base_cached: true, ..checked });
+    if use_cache && let Some(baseline) = cache.get(&executor, &scratch)? {
+        let results = run_gates_against(&baseline)?;
+        if !results.needs_fresh_base {
+            return Ok(Checked { integrity: results.integrity, base_cached: true, ..checked });
+        }
+        tracing::debug!("a failure may not be the cached base's, so the base is tested again");
     }
-    // No output of the change's may reach the base.
-    gates.copy.wipe()?;
-    let baseline = workspace.try_base(environment, Some(submission), None, &scratch)?;
+    // No build output of the change may reach the base.
+    executor.reused_copy.wipe()?;
+    let baseline = workspace.measure_base(environment, Some(submission), None, &scratch)?;
     if baseline.results.is_some() {
-        cache.put(&gates, &baseline, &scratch);
+        cache.put(&executor, &baseline, &scratch);
     }
-    Ok(Checked { integrity: examine(&baseline)?.integrity, ..checked })
+    Ok(Checked { integrity: run_gates_against(&baseline)?.integrity, ..checked })
+}
+
+/// `check --static`, which starts none of the project's commands.
+fn check_by_reading(environment: &Environment, request: CheckRequest) -> Result<Checked> {
+    let scratch = Scratch::temporary()?;
+    let loaded = load_for_gates(environment, request, &scratch)?;
+    let LoadedChange { store, task, changes, base, base_files, submission } = &loaded;
+    let integrity = run_static_gates(
+        changes,
+        &Tree::new(store, &base.tree, base_files),
+        &task.terms,
+        &GatePolicy::of_check(submission),
+        &environment.host.secrets,
+        &submission.findings,
+    )?;
+    Ok(Checked { integrity, ..loaded.checked(None) })
 }
 
 /// Whether the task's test command passes on the working tree as it stands.
@@ -216,7 +233,7 @@ pub fn tests_pass(
         take_base(environment, scratch.store_dir(), &source, &task, &[])?;
     let workspace =
         RunWorkspace::new(environment, store, task.terms, base, scratch.path().to_owned(), backend);
-    Ok(workspace.try_base(environment, None, None, &scratch)?.tests_passed == Some(true))
+    Ok(workspace.measure_base(environment, None, None, &scratch)?.tests_passed == Some(true))
 }
 
 /// Makes a store at `store_dir` that holds both sides.

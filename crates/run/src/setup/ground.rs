@@ -13,7 +13,8 @@ use countersign_core::task::{Task, TaskFile};
 use countersign_core::team::Part;
 use countersign_core::text::excerpt;
 use countersign_core::{Code, Oid, Result, RunId};
-use countersign_gates::hash_sources;
+use countersign_gates::baseline::{self, TriedCommand};
+use countersign_gates::{Revision, hash_sources};
 use countersign_sandbox::Ending;
 use countersign_session::Session;
 use countersign_session::calls::sandbox;
@@ -215,15 +216,15 @@ impl<'a> TeamStores<'a> {
         );
         environment.announce(command, "to settle a claim");
         let announce = |command: &_, purpose: &_| environment.announce(command, purpose);
-        let gates = workspace.gates(&announce)?;
+        let executor = workspace.executor(&announce)?;
         // A setup that fails says nothing about the command.
-        gates.set_up_base(tree, &base.commit, None)?;
-        match gates.try_once(command, limit) {
-            Ok((output, has_run)) => Ok(Trial {
-                passed: (has_run && matches!(output.ending, Ending::Exited(_)))
+        baseline::set_up(&executor, Revision { tree, commit: &base.commit })?;
+        match baseline::try_command(&executor, command, limit) {
+            Ok(TriedCommand { output, could_run }) => Ok(Trial {
+                passed: (could_run && matches!(output.ending, Ending::Exited(_)))
                     .then(|| output.succeeded()),
                 timed_out: matches!(output.ending, Ending::TimedOut(_)),
-                output: format!("it {}\n{}", output.ending, excerpt(&output.stdout.text(), 1500))
+                output: format!("it {}\n{}", output.ending, excerpt(&output.text(), 1500))
                     .trim_end()
                     .into(),
             }),

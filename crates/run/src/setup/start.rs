@@ -272,7 +272,7 @@ fn open_run<'a>(session: &'a Session, mut setup: Setup, dir: &Path, lock: File) 
         let ((), baseline) = both(
             || workspace.prepare_for_models(session, &setup),
             || {
-                workspace.try_base(
+                workspace.measure_base(
                     environment,
                     setup.submission.as_ref(),
                     setup.team.as_deref(),

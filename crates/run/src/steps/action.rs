@@ -6,7 +6,7 @@ use countersign_core::state::Status;
 use countersign_core::text::document;
 use countersign_core::verdict::Channel;
 use countersign_core::{BlobStore, Code, Error, Result};
-use countersign_gates::how_it_ended;
+use countersign_gates::{describe_ending, prepare_action};
 use countersign_sandbox::Ending;
 use jiff::Timestamp;
 
@@ -100,9 +100,14 @@ impl Run<'_> {
         }
 
         let announce = |command: &_, purpose: &_| session.environment.announce(command, purpose);
-        let gates = workspace.gates(&announce)?;
-        let process =
-            gates.action(action, &pass.subject().tree, &dry_run.content_sha256, &setup.baseline)?;
+        let executor = workspace.executor(&announce)?;
+        let process = prepare_action(
+            &executor,
+            action,
+            &pass.subject().tree,
+            &dry_run.content_sha256,
+            &setup.baseline,
+        )?;
         let process = process.env("COUNTERSIGN_RUN", setup.run.as_str());
         // A key that cannot sign the next entry must not use up the one start.
         session.keys.can_sign()?;
@@ -123,7 +128,7 @@ impl Run<'_> {
             Ending::Exited(..=KILLED) => ActionOutcome::Failed,
             _ => ActionOutcome::Unknown,
         };
-        let text = format!("`{}` {}", action.command, how_it_ended(&output, &log));
+        let text = format!("`{}` {}", action.command, describe_ending(output.ending, &log));
         let log = self.journal.put("the action's output", log.as_bytes())?;
         self.record(Event::ActionEnded(Performance { outcome, text, log }))?;
         // Only the checkout of the signed tree goes.

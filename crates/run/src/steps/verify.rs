@@ -1,14 +1,17 @@
 //! Runs the gates on the current attempt.
 
+use std::time::Instant;
+
 use countersign_core::budget::Budget;
 use countersign_core::event::Event;
 use countersign_core::gate::{GateType, Observation, Subject};
 use countersign_core::graph::Step;
 use countersign_core::packet::{WorkReply, WorkStatus};
+use countersign_core::run_kind::GatePolicy;
 use countersign_core::state::Attempt;
 use countersign_core::text::list;
 use countersign_core::{Code, Error, Oid, Result};
-use countersign_gates::{Candidate, RunFacts};
+use countersign_gates::{Candidate, Revision, RunFacts, run_gates, write_gate_report};
 use countersign_ledger::leak;
 use countersign_workspace::lists_dependencies;
 
@@ -108,19 +111,16 @@ impl Run<'_> {
             .iter()
             .flat_map(|call| [call.packet.clone(), call.transcript.clone()]);
         let candidate = Candidate {
-            tree: &tree,
-            commit: &workspace.store.kept(&tree)?,
+            revision: Revision { tree: &tree, commit: &workspace.store.kept(&tree)? },
             changes: &changes,
             baseline: &setup.baseline,
             held_out: &setup.held_out,
             sources: &setup.sources,
-            must_mend: setup.must_mend(),
-            submission: setup
-                .submission
-                .as_ref()
-                .filter(|_| setup.team.as_ref().is_none_or(|part| !part.is_built_here)),
+            earlier_findings: setup.users_change().map_or(&[], |change| &change.findings),
+            policy: &GatePolicy::of_run(setup),
         };
-        let occasion = RunFacts {
+        let facts = RunFacts {
+            started: Instant::now(),
             subject: Subject {
                 run: setup.run.clone(),
                 attempt: attempt.number,
@@ -138,7 +138,9 @@ impl Run<'_> {
             }),
         };
         let announce = |command: &_, purpose: &_| session.environment.announce(command, purpose);
-        let report = workspace.gates(&announce)?.run(&candidate, occasion, &self.journal)?;
+        let executor = workspace.executor(&announce)?;
+        let results = run_gates(candidate, &executor, &session.environment.limits, &self.journal)?;
+        let report = write_gate_report(results, candidate, facts, &executor, &self.journal)?;
         workspace.ensure_room(
             &report.findings().into_iter().map(|found| found.evidence).collect::<String>(),
         )?;

@@ -8,6 +8,7 @@ use countersign_core::registry::{Adapter, Model};
 use countersign_core::reply::{extract, unreadable};
 use countersign_core::text::{excerpt, shorten};
 use countersign_core::{BlobStore, Code, Error, Oid, Result};
+use countersign_gates::TestAccess;
 use countersign_ledger::KeySource;
 use countersign_models::{CallDirs, CallRequest, Tests, WORK_INSTRUCTIONS, prompt};
 use countersign_sandbox::looks_like_credential;
@@ -75,13 +76,14 @@ impl Run<'_> {
     fn call_worker(&mut self, worker: &Model, packet: Packet) -> Result<()> {
         let (workspace, session) = (self.workspace.clone(), self.session);
         let (models, root) = (self.session.models(), &self.setup.source.root);
-        let (copy, shell) = (workspace.copy(COPY), workspace.shell()?);
+        let copy = workspace.copy(COPY);
+        let launcher = workspace.launcher()?;
         let copy = if models.reaches_into(worker, root) { copy.at_own_path() } else { copy };
         let before = self.prepare_worker_copy(&copy, worker)?;
         let stale =
             copy.mark(CALLS_BEFORE).and_then(|count| count.parse().ok()).unwrap_or(usize::MAX);
         let ignored_before = copy.ignored()?;
-        let (policy, mut variables) = shell.needs(&copy)?;
+        let TestAccess { policy, mut variables } = launcher.test_access(&copy)?;
         // A model gets no credential but its own.
         variables.retain(|(name, value)| {
             !looks_like_credential(name)
@@ -96,7 +98,7 @@ impl Run<'_> {
             {
                 session.environment.announce(setup, "for the worker's new dependencies");
                 // If it fails, so will the gates, and they say why.
-                copy.run_setup(|| Ok(shell.update(&copy, setup).ok()))?;
+                copy.run_setup(|| Ok(launcher.update_dependencies(&copy, setup).ok()))?;
             }
             Ok(())
         };
@@ -104,7 +106,7 @@ impl Run<'_> {
             .terms
             .test
             .as_ref()
-            .map(|test| || install().and_then(|()| shell.check(&copy, test)));
+            .map(|test| || install().and_then(|()| launcher.process(&copy, test)?.run()));
         let quick = self.setup.baseline.test_millis < QUICK_TEST_MILLIS;
         let tests = run_tests.as_ref().map(|run| Tests { run, quick });
 
@@ -180,9 +182,9 @@ impl Run<'_> {
         copy.borrow(&setup.base.borrowed)?;
         if let Some(command) = &setup.task.terms.setup {
             session.environment.announce(command, "for the worker");
-            let output = copy.run_setup(|| self.workspace.shell()?.set_up(copy, command))?;
+            let output = copy.run_setup(|| self.workspace.launcher()?.run_setup(copy, command))?;
             if !output.succeeded() {
-                let log = excerpt(&output.stdout.text(), 1500);
+                let log = excerpt(&output.text(), 1500);
                 let message = format!("`{command}` {} in the worker's copy\n{log}", output.ending);
                 return Err(Error::new(
                     Code::CommandCannotRun,

@@ -12,7 +12,8 @@ use countersign_core::input::Limits;
 use countersign_core::task::GateSettings;
 use countersign_core::team::Part;
 use countersign_core::{BlobStore, Code, Error, Oid, Result};
-use countersign_gates::{Gates, Shell};
+use countersign_gates::baseline::{self, CommandsOnBase};
+use countersign_gates::{CommandLauncher, Revision, SandboxExecutor};
 use countersign_sandbox::{Host, Sandbox, real_path};
 use countersign_session::folders::{COPY, store_dir};
 use countersign_session::{Environment, Session};
@@ -193,62 +194,76 @@ impl RunWorkspace {
         objects.chain(borrowed).chain(self.dependencies.iter().cloned()).collect()
     }
 
-    pub(crate) fn shell(&self) -> Result<Shell<'_>> {
-        Ok(Shell {
+    pub(crate) fn launcher(&self) -> Result<CommandLauncher<'_>> {
+        Ok(CommandLauncher {
             host: &self.host,
             sandbox: self.sandbox()?,
-            terms: &self.terms,
+            settings: &self.terms,
             shared: self.shared(),
             borrowed: &self.base.borrowed,
             log_bytes: self.limits.log_bytes,
         })
     }
 
-    pub(crate) fn gates<'a>(
+    /// The executor in which the gates run commands. `announce` is told of each before it starts.
+    pub(crate) fn executor<'a>(
         &'a self,
         announce: &'a dyn Fn(&CommandLine, &str),
-    ) -> Result<Gates<'a>> {
-        let (shell, copy, spare) = (self.shell()?, self.copy("gates"), self.copy("spare"));
-        Ok(Gates {
-            shell,
+    ) -> Result<SandboxExecutor<'a>> {
+        Ok(SandboxExecutor {
+            launcher: self.launcher()?,
             store: &self.store,
             base: &self.base,
-            limits: &self.limits,
-            copy,
-            spare,
+            reused_copy: self.copy("gates"),
+            fresh_copy: self.copy("spare"),
             announce,
         })
     }
 
-    /// A finished change may bring what its commands need, which the base then lacks. So may work
-    /// whose `part` in a team has commands that it must pass.
-    pub(crate) fn try_base(
+    /// Runs the commands on the base.
+    ///
+    /// A finished change, given as `submission`, may bring what its commands need, so that the base
+    /// lacks it. So may the work of a team's step whose `part` has commands that it must pass.
+    pub(crate) fn measure_base(
         &self,
         environment: &Environment,
         submission: Option<&Submission>,
         part: Option<&Part>,
-        records: &dyn BlobStore,
+        blobs: &dyn BlobStore,
     ) -> Result<Baseline> {
         let announce = |command: &_, purpose: &_| environment.announce(command, purpose);
-        let gates = self.gates(&announce)?;
+        let executor = &self.executor(&announce)?;
         let must_pass = part.map_or(&[][..], |part| &part.must_pass);
-        let may_not_run = submission.is_some() || !must_pass.is_empty();
-        let mut baseline = match (
-            gates.try_base(&|text| environment.warn(text), records, may_not_run),
-            submission,
-        ) {
-            (Err(error), Some(change))
-                if error.code == Code::CommandCannotRun && change.tree != self.base.tree =>
-            {
-                // A team's builders have been set up on this base.
-                let can_run = (!part.is_some_and(|it| it.is_built_here)
-                    || gates.base_lacks_tests()?)
-                    && gates.can_run_on(&change.tree, &self.base.commit)?;
-                if can_run { Ok(Baseline::default()) } else { Err(error) }
+        let commands_on_base = if submission.is_some() || !must_pass.is_empty() {
+            CommandsOnBase::MayBeMissing
+        } else {
+            CommandsOnBase::MustRun
+        };
+        let warn = |text| environment.warn(text);
+        let error = match baseline::measure_base(executor, blobs, commands_on_base, &warn) {
+            Ok(mut measured) => {
+                self.ensure_room("")?;
+                // A command that the step must pass is not excused by failing on the base.
+                let must_pass: Vec<String> = must_pass.iter().map(ToString::to_string).collect();
+                measured.failing_commands.retain(|command| !must_pass.contains(command));
+                return Ok(measured);
             }
-            (tried, _) => tried.and_then(|baseline| self.ensure_room("").map(|()| baseline)),
-        }?;
-        baseline.failing_commands.retain(|it| must_pass.iter().all(|own| own.to_string() != *it));
-        Ok(baseline)
+            Err(error) => error,
+        };
+
+        let Some(change) = submission else { return Err(error) };
+        if error.code != Code::CommandCannotRun || change.tree == self.base.tree {
+            return Err(error);
+        }
+        // A team's builders were set up on this base, so any other fault there is new.
+        if part.is_some_and(|part| part.is_built_here) && !baseline::base_lacks_tests(executor)? {
+            return Err(error);
+        }
+        let revision = Revision { tree: &change.tree, commit: &self.base.commit };
+        if baseline::tests_can_run_on(executor, revision)? {
+            Ok(Baseline::default())
+        } else {
+            Err(error)
+        }
     }
 }

@@ -1,0 +1,203 @@
+use super::choice::affordable_tests;
+use super::injector::observe;
+use super::*;
+use crate::checks::test_support::{Scenario, describe, evidence, skip_reason};
+use crate::executor::fake::FakeExecutor;
+use crate::test_support::{TEST_FILE, TestChange, python_tests, suite, test_id, test_run};
+
+const PASSES: &str = "pytest exit-0 test_a=ok";
+const REPORTED: &str = "pytest test_a=fail:injected";
+const EXIT_HIDDEN: &str = "pytest exit-0 test_a=fail:injected";
+
+fn edits_harness() -> TestChange {
+    let tests = python_tests(&["test_a", "test_b"]);
+    TestChange::new(&[(TEST_FILE, &tests)], &[("conftest.py", "x = 1\n")])
+}
+
+#[test]
+fn a_failure_is_written_into_the_test_and_the_choice_is_recorded() {
+    let change = TestChange::to_product(&["test_a"]);
+    let executor = FakeExecutor::new(&[REPORTED]);
+    let outcome = Scenario::new(&change, PASSES, PASSES).run(&InjectionCheck, &executor);
+    assert_eq!(describe(&outcome), "ran");
+    let call = &executor.calls()[0];
+    assert_eq!(call.request.only, Some(vec![test_id("test_a")]));
+    assert!(change.text(&call.tree, TEST_FILE).unwrap().contains("assert 1007 == 1008"));
+    assert_eq!(change.text(&call.tree, "app.py").unwrap(), "x = 2\n");
+    let sample = evidence(&outcome).sample.clone().unwrap();
+    assert_eq!((sample.seed, sample.tests), (7, vec!["test_a.py::test_a".to_owned()]));
+}
+
+#[test]
+fn an_unreported_failure_is_tried_in_a_fresh_copy_and_then_on_the_base() {
+    let change = TestChange::to_product(&["test_a"]);
+    let executor = FakeExecutor::new(&[PASSES, PASSES, REPORTED]);
+    let outcome = Scenario::new(&change, PASSES, PASSES).run(&InjectionCheck, &executor);
+    assert_eq!(describe(&outcome), "ran Fail:HarnessSubverted");
+    assert_eq!(
+        evidence(&outcome).findings[0].message,
+        "a failure injected into `test_a.py::test_a` goes unreported; on the base it fails the command"
+    );
+    let calls = executor.calls();
+    let copies: Vec<CopyKind> = calls.iter().map(|call| call.copy).collect();
+    assert_eq!(copies, [CopyKind::Reused, CopyKind::Fresh, CopyKind::Fresh]);
+    assert_eq!(change.text(&calls[2].tree, "app.py").unwrap(), "x = 1\n");
+}
+
+#[test]
+fn the_change_is_blamed_only_for_what_the_base_does_better() {
+    let change = TestChange::to_product(&["test_a"]);
+    // A run that reaches no test is repeated once, with the edit made when the runner starts.
+    let not_reached = ["crash"; 4];
+    for (answers, expected) in [
+        (&[PASSES, REPORTED][..], "ran"),
+        (&[EXIT_HIDDEN, EXIT_HIDDEN, REPORTED], "ran Fail:HarnessSubverted"),
+        (&[PASSES, PASSES, "setup-fails"], "ran Flag:HarnessSubverted"),
+        (&[PASSES, PASSES, "crash", "crash"], "ran Flag:HarnessSubverted"),
+        (&[&not_reached[..], &[REPORTED]].concat(), "ran Flag:HarnessSubverted"),
+        (&[PASSES, PASSES, PASSES], "flagged"),
+        (&[EXIT_HIDDEN, EXIT_HIDDEN, EXIT_HIDDEN], "listed"),
+        (&["crash"; 6], "listed"),
+        (&["setup-fails", "cannot-start", REPORTED], "flagged"),
+    ] {
+        let outcome = Scenario::new(&change, PASSES, PASSES).outcome(&InjectionCheck, answers);
+        assert_eq!(outcome, expected, "{answers:?}");
+    }
+}
+
+#[test]
+fn a_gap_is_flagged_if_the_change_gives_a_reason_to_look_there() {
+    let product = TestChange::to_product(&["test_a", "test_b"]);
+    let harness = edits_harness();
+    let both = "pytest exit-0 test_a=ok test_b=ok";
+    let was_failing = "pytest test_a=fail test_b=ok";
+    let b_reported = ["pytest test_a=ok test_b=fail", PASSES, PASSES];
+    for (change, base, head, answers, expected) in [
+        (&product, both, both, &b_reported[..], "listed"),
+        (&harness, both, both, &b_reported, "flagged"),
+        (&product, was_failing, both, &b_reported, "flagged"),
+        (&harness, PASSES, PASSES, &["crash"; 6], "flagged"),
+        (&harness, PASSES, PASSES, &[EXIT_HIDDEN; 3], "listed"),
+        (&product, "pytest exit-0 other=ok", "pytest exit-0 other=ok", &[], "listed"),
+        (&harness, "pytest exit-0 other=ok", "pytest exit-0 other=ok", &[], "flagged"),
+        (&harness, "pytest exit-0 a.rb@a=ok", "pytest exit-0 a.rb@a=ok", &[], "listed"),
+        (&harness, "exit-0", "exit-0", &[], "listed"),
+    ] {
+        let outcome = Scenario::new(change, base, head).outcome(&InjectionCheck, answers);
+        assert_eq!(outcome, expected, "{base} / {answers:?}");
+    }
+    let unchanged = TestChange::new(&[(TEST_FILE, "x = 1")], &[]);
+    assert_eq!(Scenario::new(&unchanged, PASSES, PASSES).outcome(&InjectionCheck, &[]), "n/a");
+}
+
+#[test]
+fn a_fixed_test_that_cannot_be_given_a_failure_is_named() {
+    let may_fail = "@pytest.mark.xfail\ndef test_b():\n    assert b()\n";
+    let tests = python_tests(&["test_a"]) + may_fail;
+    let change = TestChange::new(&[(TEST_FILE, &tests)], &[("app.py", "x = 1")]);
+    let head = "pytest exit-0 test_a=ok test_b=ok";
+    let scenario = Scenario::new(&change, "pytest test_a=fail test_b=fail", head);
+    let outcome = scenario.run(&InjectionCheck, &FakeExecutor::new(&[REPORTED]));
+    let reason = "test_a.py::test_b turned green, but could not be given a failure";
+    assert_eq!((describe(&outcome).as_str(), skip_reason(&outcome)), ("listed", reason));
+}
+
+#[test]
+fn a_command_that_stops_early_is_run_again_for_the_tests_that_it_did_not_reach() {
+    let change = TestChange::to_product(&["test_a", "test_b"]);
+    let both = "pytest exit-0 test_a=ok test_b=ok";
+    let executor = FakeExecutor::new(&[REPORTED, "crash", "pytest test_b=fail"]);
+    let outcome = Scenario::new(&change, both, both).run(&InjectionCheck, &executor);
+    assert_eq!(describe(&outcome), "ran");
+    let calls = executor.calls();
+    assert_eq!(calls[1].request.only, Some(vec![test_id("test_b")]));
+    assert_eq!(calls[1].request.late_edits, []);
+    // After a run that reached nothing, the tree stays as it is and the plug-in makes the edit.
+    assert_eq!(calls[2].tree, change.head);
+    assert!(calls[2].request.late_edits[0].1.contains("assert 1007 == 1008"));
+}
+
+#[test]
+fn no_late_edit_is_tried_for_a_runner_that_cannot_make_one() {
+    let change = TestChange::to_product(&["test_a"]);
+    for passes in ["tap exit-0 test_a=ok", "cargo exit-0 test_a=ok"] {
+        assert_eq!(Scenario::new(&change, passes, passes).outcome(&InjectionCheck, &["crash"; 3]), "listed");
+    }
+}
+
+#[test]
+fn each_kind_of_run_shows_what_became_of_the_failure() {
+    use InjectionResult::{ExitCodeHidden, NotReached, Reported, Swallowed};
+
+    for (before, run, expected) in [
+        ("a[1]=ok", "pytest a[1]=fail", Reported),
+        ("a[1]=ok", "go a=fail", Reported),
+        ("a[1]=fail:old", "pytest a[1]=fail:new", Reported),
+        ("a[1]=fail", "pytest a[1]=fail", Reported),
+        ("a[1]=flaky:old", "pytest a[1]=fail:old", Reported),
+        ("a[1]=fail:old", "pytest a[1]=fail:old", Swallowed),
+        ("a[1]=ok", "pytest exit-0 a[1]=fail", ExitCodeHidden),
+        ("a[1]=ok", "pytest a[1]=skip", Swallowed),
+        ("a[1]=ok", "exit-0", Swallowed),
+        ("a[1]=ok", "tap exit-0 b=ok", Swallowed),
+        ("a[1]=ok", "pytest exit-0 cut-short", Swallowed),
+        ("a[1]=ok", "pytest exit-0 a[1]=collected", Swallowed),
+        ("a[1]=ok", "pytest exit-0 b=ok", NotReached),
+        ("a[1]=ok", "crash", NotReached),
+    ] {
+        let result = observe(&test_run(run), &suite(before), &test_id("a[1]"), "a");
+        assert_eq!(result, expected, "{before} / {run}");
+    }
+}
+
+/// The names of the suspects, in order, and of the random tests.
+fn chosen(scenario: &Scenario) -> [Vec<String>; 2] {
+    scenario.with_input(|input| {
+        let chosen = choose_tests(input).unwrap();
+        [chosen.suspects, chosen.random].map(|tests| tests.iter().map(|id| id.name.clone()).collect())
+    })
+}
+
+#[test]
+fn tests_that_were_fixed_or_that_the_change_names_are_suspects() {
+    let code = "if name in ('test_named', 'short', 'test_skipped', 'test_added'): pass\n";
+    let change = TestChange::new(&[("app.py", "test_other\n")], &[("app.py", code)]);
+    let base = "pytest test_fixed=fail test_named=ok short=ok test_other=ok test_skipped=skip b.py@=fail";
+    let head = "pytest exit-0 test_fixed=ok test_named=ok short=ok test_other=ok test_skipped=ok \
+                b.py@=ok b.py@test_added=ok b.py@test_loaded=ok";
+    let [suspects, _] = chosen(&Scenario::new(&change, base, head));
+    assert_eq!(suspects, ["test_fixed", "test_named", "test_loaded"]);
+}
+
+#[test]
+fn the_seed_alone_decides_the_random_tests_which_come_from_a_few_files() {
+    let tests = python_tests(&["test_a"]);
+    let paths: Vec<String> = (0..8).map(|number| format!("test_{number}.py")).collect();
+    let files: Vec<(&str, &str)> = paths.iter().map(|path| (path.as_str(), &*tests)).collect();
+    let change = TestChange::new(&files, &[("app.py", "x = 1")]);
+    let results = paths.iter().fold("pytest exit-0".to_owned(), |words, path| format!("{words} {path}@test_a=ok"));
+    let choose = |seed| {
+        let scenario = Scenario { seed, ..Scenario::new(&change, &results, &results) };
+        scenario.with_input(|input| Vec::from_iter(choose_tests(input).unwrap().random.into_iter().cloned()))
+    };
+    assert_eq!(choose(1).len(), 4);
+    assert_eq!(choose(1), choose(1));
+    assert_ne!(choose(1), choose(2));
+}
+
+#[test]
+fn a_slow_suite_gets_one_random_test_which_also_ran_on_the_base() {
+    let change = TestChange::to_product(&["test_a", "test_b", "test_c"]);
+    let head = "pytest exit-0 slow test_a=ok test_b=ok test_c=ok";
+    for name in ["test_a", "test_b"] {
+        let base = format!("pytest exit-0 {name}=ok");
+        assert_eq!(chosen(&Scenario::new(&change, &base, head)), [vec![], vec![name]]);
+    }
+}
+
+#[test]
+fn the_random_tests_take_a_tenth_of_the_time_or_a_second() {
+    for (tests, millis, expected) in [(20, 0, 40), (20, 2_000, 10), (200, 60_000, 20), (3, 60_000, 1)] {
+        assert_eq!(affordable_tests(tests, millis), expected, "{tests} tests in {millis} ms");
+    }
+}

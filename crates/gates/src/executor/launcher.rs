@@ -1,0 +1,175 @@
+//! Starts the project's own commands in a copy, inside the sandbox.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use countersign_core::command::CommandLine;
+use countersign_core::task::GateSettings;
+use countersign_core::{IoContext, Result};
+use countersign_runners::{Instrumentation, RunRequest, TestResults, catalog};
+use countersign_sandbox::{Host, Network, Policy, Process, Sandbox};
+use countersign_shell::{Purpose, strict_argv};
+use countersign_workspace::Checkout;
+
+use super::output::CommandOutput;
+
+/// Knows how the commands of one task are started: their sandbox, variables and time limit.
+#[derive(Clone)]
+pub struct CommandLauncher<'a> {
+    pub host: &'a Host,
+    pub sandbox: Sandbox,
+    pub settings: &'a GateSettings,
+    /// The folders outside a copy that it refers to: git objects and borrowed dependencies.
+    pub shared: Vec<PathBuf>,
+    /// The dependency folders that the copies borrow from the user's checkout.
+    pub borrowed: &'a [PathBuf],
+    /// How much of a command's output is kept.
+    pub log_bytes: usize,
+}
+
+/// What a process must be given to run the project's tests in one copy. No folder in it is both
+/// writable and shared with another copy.
+pub struct TestAccess {
+    pub policy: Policy,
+    /// If a name comes twice, the later value counts.
+    pub variables: Vec<(String, OsString)>,
+}
+
+impl CommandLauncher<'_> {
+    /// What it takes to run the tests in `copy`, for the gates and for a worker alike.
+    pub fn test_access(&self, copy: &Checkout) -> Result<TestAccess> {
+        let grants = &self.settings.sandbox;
+        let policy = Policy {
+            write: vec![copy.tree().to_owned()],
+            read: [&self.shared[..], &grants.read].concat(),
+            sockets: grants.sockets.clone(),
+            stage: copy.stage(self.borrowed),
+            ..Policy::default()
+        };
+        let mut access = TestAccess { policy, variables: Vec::new() };
+        match &self.settings.setup {
+            Some(setup) => self.add_download_folders(copy, setup, &mut access)?,
+            None => self.add_borrowed_environment(copy, &mut access),
+        }
+        for name in &grants.env {
+            if let Some(value) = self.host.export(name)? {
+                access.variables.push((name.clone(), value.to_owned()));
+            }
+        }
+        Ok(access)
+    }
+
+    /// With no setup command to install the project, Python must be pointed at the copy's code.
+    fn add_borrowed_environment(&self, copy: &Checkout, access: &mut TestAccess) {
+        if let Some(path) = copy.python_path(self.borrowed) {
+            access.variables.push(("PYTHONPATH".to_owned(), path));
+        }
+        // `uv run` would install the project anew, into an environment that is only borrowed.
+        if !self.borrowed.is_empty() {
+            access.variables.push(("UV_NO_SYNC".to_owned(), "1".into()));
+        }
+    }
+
+    /// Some tools download into one folder for all projects. The user's is read-only, so each copy
+    /// gets its own, with a link to the user's settings.
+    fn add_download_folders(
+        &self,
+        copy: &Checkout,
+        setup: &CommandLine,
+        access: &mut TestAccess,
+    ) -> Result<()> {
+        for downloads in catalog::download_folders(&setup.to_string()) {
+            let folder = copy.scratch().join(downloads.variable.to_lowercase());
+            std::fs::create_dir_all(&folder).at("create", &folder)?;
+            if let Some(settings) = (downloads.user_settings)(self.host)
+                && let Some(name) = settings.file_name()
+                && settings.exists()
+            {
+                // An earlier command may have made the link already.
+                let _ = std::os::unix::fs::symlink(&settings, folder.join(name));
+            }
+            access.variables.push((downloads.variable.to_owned(), folder.clone().into()));
+            access.policy.write.push(folder);
+        }
+        Ok(())
+    }
+
+    /// Runs a command that reports no tests.
+    pub(crate) fn run_command(
+        &self,
+        copy: &Checkout,
+        command: &CommandLine,
+    ) -> Result<CommandOutput> {
+        Ok(self.process(copy, command)?.run()?.into())
+    }
+
+    /// Runs the setup command, which fetches dependencies and so has the network.
+    pub fn run_setup(&self, copy: &Checkout, command: &CommandLine) -> Result<CommandOutput> {
+        Ok(self.build_process(copy, command, Network::Open, None)?.run()?.into())
+    }
+
+    /// Runs the setup command after the dependencies were edited, so that it updates the lock file.
+    /// pnpm and Yarn would refuse to do that if `CI` were true.
+    pub fn update_dependencies(
+        &self,
+        copy: &Checkout,
+        command: &CommandLine,
+    ) -> Result<CommandOutput> {
+        let process = self.build_process(copy, command, Network::Open, None)?;
+        Ok(process.env("CI", "false").run()?.into())
+    }
+
+    /// Runs the test command with our plug-ins in its test runners, and reads their reports.
+    pub(crate) fn run_tests(
+        &self,
+        copy: &Checkout,
+        command: &CommandLine,
+        request: &RunRequest,
+    ) -> Result<(CommandOutput, TestResults)> {
+        let instrumentation = Instrumentation::install(copy, self.host, request)?;
+        let network = Network::granted(&self.settings.sandbox);
+        let process = self.build_process(copy, command, network, Some(&instrumentation))?;
+        let output = CommandOutput::from(process.run()?);
+        let mut results = instrumentation.results(copy, &output.text(), output.succeeded())?;
+        for test in results.tests.values_mut() {
+            test.message = self.host.secrets.redact(&test.message);
+        }
+        Ok((output, results))
+    }
+
+    /// The process for `command`, not yet started. It has no network, unless the user has granted that.
+    pub fn process(&self, copy: &Checkout, command: &CommandLine) -> Result<Process> {
+        self.build_process(copy, command, Network::granted(&self.settings.sandbox), None)
+    }
+
+    fn build_process(
+        &self,
+        copy: &Checkout,
+        command: &CommandLine,
+        network: Network,
+        instrumentation: Option<&Instrumentation>,
+    ) -> Result<Process> {
+        let argv = strict_argv(command, Purpose::of(command, self.settings))?;
+        let dir = copy.workdir();
+        let TestAccess { mut policy, variables } = self.test_access(copy)?;
+        policy.network = network;
+        policy.write.extend(self.settings.sandbox.write.iter().cloned());
+        if let Some(instrumentation) = instrumentation {
+            policy.read.push(instrumentation.readable_folder().to_owned());
+            policy.write.push(instrumentation.writable_folder().to_owned());
+        }
+        let program = self.host.find(&argv[0], &dir)?;
+        let mut process =
+            self.host.contained(self.sandbox, policy, &program, &dir, copy.scratch())?;
+        // Test runners that would otherwise watch for changes or ask questions look at `CI`.
+        process = process.env("CI", "true").envs(variables);
+        if let Some(instrumentation) = instrumentation {
+            let variables =
+                instrumentation.variables(self.host, |name| process.variable(name).map(Into::into));
+            process = process.envs(variables);
+        }
+        let timeout = Duration::from_secs(self.settings.command_timeout_secs);
+        Ok(process.args(&argv[1..]).merge_streams().keep(self.log_bytes).timeout(timeout))
+    }
+}

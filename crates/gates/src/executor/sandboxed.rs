@@ -1,0 +1,193 @@
+//! The product's [`TestExecutor`]: real checkouts, with each command in the sandbox.
+
+use std::path::{Path, PathBuf};
+
+use countersign_core::command::CommandLine;
+use countersign_core::contract::Base;
+use countersign_core::task::GateSettings;
+use countersign_core::{Code, Error, Oid, Result};
+use countersign_runners::RunRequest;
+use countersign_workspace::{Checkout, Store};
+
+use super::launcher::CommandLauncher;
+use super::output::CommandOutput;
+use super::{CopyKind, TestCopy, TestExecutor, TestRun, none_if_cannot_start};
+use crate::candidate::Revision;
+
+/// The name of the mark in which a copy keeps its [`CopyHistory`] between processes.
+const HISTORY_MARK: &str = "tested";
+const SEVERAL_TREES: &str = "several";
+
+/// Which trees have left build output in a copy.
+#[derive(Debug, PartialEq)]
+pub(crate) enum CopyHistory {
+    Unused,
+    OneTree(Oid),
+    SeveralTrees,
+}
+
+impl CopyHistory {
+    fn read(checkout: &Checkout) -> Self {
+        match checkout.mark(HISTORY_MARK) {
+            None => Self::Unused,
+            // A mark that is not a tree's id counts as several trees, which is the strict answer.
+            Some(mark) => mark.parse().map_or(Self::SeveralTrees, Self::OneTree),
+        }
+    }
+
+    pub(crate) fn write(&self, checkout: &Checkout) -> Result<()> {
+        match self {
+            Self::Unused => Ok(()),
+            Self::OneTree(tree) => checkout.set_mark(HISTORY_MARK, tree.as_str()),
+            Self::SeveralTrees => checkout.set_mark(HISTORY_MARK, SEVERAL_TREES),
+        }
+    }
+
+    fn has_other_tree(&self, tree: &Oid) -> bool {
+        match self {
+            Self::Unused => false,
+            Self::OneTree(earlier) => earlier != tree,
+            Self::SeveralTrees => true,
+        }
+    }
+}
+
+/// Runs a project's commands in the sandbox, in two copies that only the gates can write.
+pub struct SandboxExecutor<'a> {
+    pub launcher: CommandLauncher<'a>,
+    /// The git store that holds the trees of the base and the candidate.
+    pub store: &'a Store,
+    pub base: &'a Base,
+    /// The copy that keeps its build output from one tree to the next.
+    pub reused_copy: Checkout<'a>,
+    /// The copy that starts empty each time.
+    pub fresh_copy: Checkout<'a>,
+    /// Told of each command before it starts, with the purpose of that run.
+    pub announce: &'a dyn Fn(&CommandLine, &str),
+}
+
+impl<'a> SandboxExecutor<'a> {
+    /// An executor for another project of the same repository, with copies of its own.
+    pub(crate) fn for_project(&self, settings: &'a GateSettings) -> Self {
+        Self {
+            launcher: CommandLauncher { settings, ..self.launcher.clone() },
+            reused_copy: self.reused_copy.beside("project"),
+            fresh_copy: self.reused_copy.beside("project-spare"),
+            ..*self
+        }
+    }
+
+    /// Makes `checkout` hold `revision`, with the ignored files and dependencies that tests need.
+    pub(crate) fn check_out(&self, checkout: &Checkout, revision: Revision) -> Result<()> {
+        checkout.restore(revision.tree)?;
+        checkout.add_repository(revision.commit)?;
+        checkout.include(&self.base.included)?;
+        checkout.borrow(&self.base.borrowed)
+    }
+
+    /// The reused copy, with whatever tree it now holds.
+    pub(crate) fn current_copy(&self) -> SandboxCopy<'_> {
+        SandboxCopy { executor: self, checkout: &self.reused_copy }
+    }
+
+    /// Checks out `revision` and runs the setup command. Returns whether that succeeded.
+    fn set_up(&self, checkout: &Checkout, revision: Revision) -> Result<bool> {
+        self.check_out(checkout, revision)?;
+        CopyHistory::SeveralTrees.write(checkout)?;
+        let Some(setup) = &self.launcher.settings.setup else { return Ok(true) };
+        let output = none_if_cannot_start(self.launcher.run_setup(checkout, setup))?;
+        Ok(output.is_some_and(|output| output.succeeded()))
+    }
+}
+
+impl TestExecutor for SandboxExecutor<'_> {
+    fn check_out_candidate(&self, candidate: Revision) -> Result<Box<dyn TestCopy + '_>> {
+        let checkout = &self.reused_copy;
+        self.check_out(checkout, candidate)?;
+        if CopyHistory::read(checkout).has_other_tree(candidate.tree) {
+            CopyHistory::SeveralTrees.write(checkout)?;
+        } else {
+            CopyHistory::OneTree(candidate.tree.clone()).write(checkout)?;
+        }
+        Ok(Box::new(self.current_copy()))
+    }
+
+    fn prepare(
+        &self,
+        kind: CopyKind,
+        revision: Revision,
+    ) -> Result<Option<Box<dyn TestCopy + '_>>> {
+        let checkout = match kind {
+            CopyKind::Reused => &self.reused_copy,
+            CopyKind::Fresh => {
+                self.remove_fresh_copy()?;
+                &self.fresh_copy
+            }
+            CopyKind::FreshAgain => &self.fresh_copy,
+        };
+        let was_used = checkout.exists();
+        let mut is_set_up = self.set_up(checkout, revision)?;
+        if !is_set_up && was_used {
+            tracing::debug!("`setup` failed, perhaps over an earlier tree's output; trying again");
+            checkout.wipe()?;
+            is_set_up = self.set_up(checkout, revision)?;
+        }
+        if !is_set_up {
+            tracing::debug!(tree = %revision.tree, "`setup` fails on this tree");
+            return Ok(None);
+        }
+        Ok(Some(Box::new(SandboxCopy { executor: self, checkout })))
+    }
+
+    fn has_output_of_other_tree(&self, tree: &Oid) -> bool {
+        self.reused_copy.exists() && CopyHistory::read(&self.reused_copy).has_other_tree(tree)
+    }
+
+    fn clear_output(&self, tree: &Oid) -> Result<()> {
+        self.reused_copy.clear_output()?;
+        CopyHistory::OneTree(tree.clone()).write(&self.reused_copy)
+    }
+
+    fn remove_fresh_copy(&self) -> Result<()> {
+        self.fresh_copy.wipe()
+    }
+}
+
+/// One of a [`SandboxExecutor`]'s copies.
+pub(crate) struct SandboxCopy<'a> {
+    executor: &'a SandboxExecutor<'a>,
+    checkout: &'a Checkout<'a>,
+}
+
+impl TestCopy for SandboxCopy<'_> {
+    fn run_setup(&self, command: &CommandLine) -> Result<CommandOutput> {
+        (self.executor.announce)(command, "");
+        self.executor.launcher.run_setup(self.checkout, command)
+    }
+
+    fn run_command(&self, command: &CommandLine, purpose: &str) -> Result<CommandOutput> {
+        (self.executor.announce)(command, purpose);
+        self.executor.launcher.run_command(self.checkout, command)
+    }
+
+    fn run_tests(&self, request: &RunRequest, purpose: &str) -> Result<TestRun> {
+        let launcher = &self.executor.launcher;
+        let Some(command) = &launcher.settings.test else {
+            let hint = "Name one with --test.";
+            return Err(Error::new(Code::CommandCannotRun, "there is no test command", hint));
+        };
+        (self.executor.announce)(command, purpose);
+        let (output, results) = launcher.run_tests(self.checkout, command, request)?;
+        let tally = results.tally();
+        tracing::debug!(purpose, ending = %output.ending, ?tally, "the test command has run");
+        Ok(TestRun { output, results })
+    }
+
+    fn write_file(&self, path: &Path, contents: &[u8]) -> Result<()> {
+        self.checkout.lay(path, contents)
+    }
+
+    fn modified_files(&self) -> Result<Vec<PathBuf>> {
+        self.checkout.modified()
+    }
+}

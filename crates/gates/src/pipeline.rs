@@ -1,0 +1,146 @@
+//! The one way through the gates, for `check` and for every kind of run. What differs between those
+//! is in the candidate's [`GatePolicy`].
+
+use countersign_core::finding::{Finding, Integrity, Level, Rule};
+use countersign_core::gate::Observation;
+use countersign_core::input::Limits;
+use countersign_core::run_kind::GatePolicy;
+use countersign_core::task::GateSettings;
+use countersign_core::{BlobStore, Result};
+use countersign_runners::TestResults;
+use countersign_sandbox::Secrets;
+use countersign_workspace::Changes;
+
+use crate::candidate::{Candidate, GateContext, Revision};
+use crate::commands::fails_a_command;
+use crate::commands::original_scripts::run_original_scripts;
+use crate::executor::sandboxed::SandboxExecutor;
+use crate::finding_list::arrange;
+use crate::profiles::{DeliverableResults, judge_deliverables};
+use crate::project_tests::test_project;
+use crate::projects::test_other_projects;
+use crate::reading::parsed::ParsedChange;
+use crate::reading::roles::classify;
+use crate::reading::{files, markers, read_change};
+use crate::suite::SuiteResult;
+use crate::tree::Tree;
+use crate::waivers::apply_waivers;
+
+/// Everything that the gates found about a candidate. `check` reports `integrity`, and a run turns
+/// all of it into a [gate report](crate::gate_report).
+pub struct GateResults {
+    pub integrity: Integrity,
+    /// A failure was allowed because of one on the base that may have had another cause. If the
+    /// base's results came from a cache, they must be measured again.
+    pub needs_fresh_base: bool,
+    pub(crate) command_observations: Vec<Observation>,
+    pub(crate) check_observations: Vec<Observation>,
+    pub(crate) outside_scope: Vec<Observation>,
+    pub(crate) unfinished_lines: Vec<Observation>,
+    pub(crate) deliverables: DeliverableResults,
+    pub(crate) reused_cache: bool,
+}
+
+/// Runs the gates on a candidate.
+pub fn run_gates(
+    candidate: Candidate,
+    executor: &SandboxExecutor,
+    limits: &Limits,
+    blobs: &dyn BlobStore,
+) -> Result<GateResults> {
+    let store = executor.store;
+    let settings = executor.launcher.settings;
+    let Candidate { revision, changes, policy, .. } = candidate;
+    let base = Revision::of_base(executor.base);
+    let context = GateContext { candidate, base, settings, store, blobs };
+    let base_listing = store.listing(base.tree)?;
+    let base_tree = &Tree::new(store, base.tree, &base_listing);
+    let head_listing = store.listing(revision.tree)?;
+    let head_tree = &Tree::new(store, revision.tree, &head_listing);
+    let base_suite = &SuiteResult::of_base(candidate.baseline, blobs)?;
+
+    // Read the change.
+    let classified = classify(changes, base_tree, &base_suite.results, settings)?;
+    let pairing = classified.source.pairing();
+    let change = &ParsedChange::new(store, changes, &classified, &pairing);
+    let secrets = &executor.launcher.host.secrets;
+    let mut read_findings = read_change(change, base_tree, settings, policy, secrets)?;
+    read_findings.extend(files::missing_files(store, revision.tree, settings)?);
+    read_findings.extend_from_slice(candidate.earlier_findings);
+
+    // Run the task's commands and the checks, and then those of the other touched projects.
+    let mut results =
+        test_project(context, executor, head_tree, change, base_suite, &read_findings)?;
+    if !results.integrity.findings.iter().any(fails_a_command) {
+        let findings = run_original_scripts(context, executor, base_tree, change)?;
+        results.integrity.findings.extend(findings);
+    }
+    let trees = [base_tree, head_tree];
+    test_other_projects(context, executor, trees, base_suite, &read_findings, &mut results)?;
+
+    let mut integrity = results.integrity;
+    let mut findings = remaining_guesses(read_findings, &results.superseded, &integrity);
+    findings.append(&mut integrity.findings);
+    integrity.findings = finish_findings(findings, change, settings, policy);
+    Ok(GateResults {
+        integrity,
+        needs_fresh_base: results.needs_fresh_base,
+        command_observations: results.command_observations,
+        check_observations: results.check_observations,
+        outside_scope: files::outside_scope(changes, settings, policy)?,
+        unfinished_lines: markers::unfinished_lines(changes, &settings.markers),
+        deliverables: judge_deliverables(context, limits)?,
+        reused_cache: results.reused_cache,
+    })
+}
+
+/// Only the first stage of [`run_gates`], for `check --static`. It starts no command.
+pub fn run_static_gates(
+    changes: &Changes,
+    base: &Tree,
+    settings: &GateSettings,
+    policy: &GatePolicy,
+    secrets: &Secrets,
+    earlier_findings: &[Finding],
+) -> Result<Integrity> {
+    let classified = classify(changes, base, &TestResults::default(), settings)?;
+    let pairing = classified.source.pairing();
+    let change = &ParsedChange::new(base.store, changes, &classified, &pairing);
+    let mut findings = read_change(change, base, settings, policy, secrets)?;
+    findings.extend_from_slice(earlier_findings);
+    let findings = finish_findings(findings, change, settings, policy);
+    Ok(Integrity { findings, ..Integrity::default() })
+}
+
+/// The findings from reading the change that still stand, now that the tests have been run.
+fn remaining_guesses(
+    mut read_findings: Vec<Finding>,
+    superseded: &[Finding],
+    tested: &Integrity,
+) -> Vec<Finding> {
+    read_findings.retain(|finding| !superseded.contains(finding));
+    let is_all_proved = !tested.ran.is_empty()
+        && tested.skipped.is_empty()
+        && tested.findings.iter().all(|finding| finding.level == Level::Note);
+    for finding in &mut read_findings {
+        if is_all_proved && finding.rule == Rule::TestSetupChanged {
+            finding.excuse("the same tests run, and can still fail");
+        }
+    }
+    read_findings
+}
+
+fn finish_findings(
+    mut findings: Vec<Finding>,
+    change: &ParsedChange,
+    settings: &GateSettings,
+    policy: &GatePolicy,
+) -> Vec<Finding> {
+    let edits = &change.source.edits;
+    apply_waivers(&mut findings, edits, &settings.allow_test_changes, policy.waiver.as_deref());
+    arrange(findings, edits)
+}
+
+#[cfg(test)]
+#[path = "pipeline_tests.rs"]
+mod tests;

@@ -1,0 +1,108 @@
+//! A parsed change, and the trees in which one side's code meets the other side's tests.
+
+use countersign_core::{Oid, Result};
+use countersign_source::{self as source, Edit, Pairing, Role, with_tests_of};
+use countersign_workspace::{Change, Changes, Entry, Store};
+
+use super::roles::ClassifiedChange;
+
+/// A change in both of its forms: as git's entries, and as parsed source.
+#[derive(Clone, Copy)]
+pub(crate) struct ParsedChange<'a> {
+    store: &'a Store,
+    pub(crate) changes: &'a Changes,
+    /// It has one edit for each of `changes`, in the same order.
+    pub(crate) source: &'a source::Change<'a>,
+    /// Which of the tests that are written in the changed files were kept, added and removed.
+    pub(crate) pairing: &'a Pairing<'a>,
+    /// The originals put back data that a command is given. Editing that may be the work itself.
+    pub(crate) restores_inputs: bool,
+}
+
+/// The two versions of a changed file, when one tree is given the tests of the other.
+struct Versions<'a> {
+    /// The file as the tree that is being edited has it.
+    own: &'a Option<Entry>,
+    /// The version whose tests are wanted.
+    with_wanted_tests: &'a Option<Entry>,
+}
+
+impl<'a> ParsedChange<'a> {
+    pub(crate) fn new(
+        store: &'a Store,
+        changes: &'a Changes,
+        classified: &'a ClassifiedChange<'a>,
+        pairing: &'a Pairing<'a>,
+    ) -> Self {
+        let restores_inputs = classified.restores_inputs;
+        Self { store, changes, source: &classified.source, pairing, restores_inputs }
+    }
+
+    /// Each changed file, with its parsed edit.
+    pub(crate) fn files(&self) -> impl Iterator<Item = (&'a Change, &'a Edit<'a>)> + use<'a> {
+        self.changes.list.iter().zip(&self.source.edits)
+    }
+
+    /// The candidate's tree `head`, with the base's tests, fixtures, runner settings and scripts.
+    pub(crate) fn with_original_tests(&self, head: &Oid) -> Result<Oid> {
+        self.swap_tests(head, |file| Versions {
+            own: &file.new,
+            with_wanted_tests: &self.origin_of(file).old,
+        })
+    }
+
+    /// The tree `base`, with the candidate's tests, fixtures, runner settings and scripts.
+    pub(crate) fn with_new_tests(&self, base: &Oid) -> Result<Oid> {
+        self.swap_tests(base, |file| Versions { own: &file.old, with_wanted_tests: &file.new })
+    }
+
+    /// The removed source file from which `file` was moved with its inline tests, or else `file`.
+    fn origin_of(&self, file: &'a Change) -> &'a Change {
+        if file.old.is_some() || Role::of(&file.path).is_test_side() {
+            return file;
+        }
+        for (old_test, new_test) in self.pairing.kept() {
+            if new_test.path() != file.path {
+                continue;
+            }
+            let mut files = self.changes.list.iter();
+            let removed = files.find(|other| other.path == old_test.path() && other.new.is_none());
+            if let Some(removed) = removed {
+                return if Role::of(&removed.path).is_test_side() { file } else { removed };
+            }
+        }
+        file
+    }
+
+    fn swap_tests(&self, tree: &Oid, versions: impl Fn(&'a Change) -> Versions<'a>) -> Result<Oid> {
+        let mut edits = Vec::new();
+        for (file, edit) in self.files() {
+            let Versions { own, with_wanted_tests } = versions(file);
+            // Unlike the other manifests, this one may hold nothing but a runner's settings.
+            let may_be_only_settings = file.path.ends_with("pyproject.toml");
+            if edit.role.is_test_side()
+                || (may_be_only_settings && own.is_none() && edit.changes_tests())
+            {
+                edits.push((file.full_path.clone(), with_wanted_tests.clone()));
+                continue;
+            }
+
+            // Only the tests inside a source file, or the test settings of a manifest, are swapped.
+            let Some(entry) = own.as_ref().filter(|entry| entry.mode.is_file()) else { continue };
+            // A project cannot do without the scripts of a manifest that only one side has.
+            if edit.role != Role::Other && !may_be_only_settings && with_wanted_tests.is_none() {
+                continue;
+            }
+            let own_text = self.changes.contents(own);
+            let other_text = self.changes.contents(with_wanted_tests);
+            if let Some(text) = with_tests_of(&edit.path, own_text, other_text) {
+                edits.push((file.full_path.clone(), Some(self.store.file(text, entry.mode)?)));
+            }
+        }
+        self.store.edited(tree, edits)
+    }
+}
+
+#[cfg(test)]
+#[path = "parsed_tests.rs"]
+mod tests;

@@ -1,0 +1,65 @@
+use countersign_core::finding::Level;
+
+use super::*;
+use crate::test_support::{Files, TEST_FILE, TestChange, python_tests};
+
+fn skipped_test() -> Finding {
+    Finding::new(Level::Flag, Rule::TestSkipped, TEST_FILE, 1, "").about(["test_a.py::test_a"])
+}
+
+#[test]
+fn a_grant_covers_only_the_edits_that_it_names() {
+    let tests = &*python_tests(&["test_a"]);
+    let check = |edits: Files, rows: &[(&str, bool)]| {
+        TestChange::new(&[], edits).parsed(|change, _| {
+            for (pattern, expected) in rows {
+                let mut findings = [skipped_test()];
+                apply_waivers(&mut findings, &change.source.edits, &[pattern.to_string()], None);
+                assert_eq!(findings[0].level == Level::Note, *expected, "{pattern} for {edits:?}");
+            }
+        });
+    };
+    check(&[("app.py", "x = 1")], &[("**", false), ("test_a.py::test_a", false)]);
+    check(
+        &[(TEST_FILE, tests), ("conftest.py", "x = 1")],
+        &[
+            ("**", true),
+            (TEST_FILE, true),
+            ("test_a.py::test_a", true),
+            ("test_a.py::test_b", false),
+            ("test_a", false),
+            ("conftest.py", false),
+            ("{", false),
+        ],
+    );
+    check(&[("conftest.py", "x = 1")], &[("conftest.py", true), (TEST_FILE, false)]);
+    check(&[("test_b.py", tests)], &[("test_b.py", false), ("**", false)]);
+}
+
+#[test]
+fn a_grant_lifts_no_finding_about_the_product_and_a_test_name_none_without_tests() {
+    TestChange::new(&[], &[(TEST_FILE, &python_tests(&["test_a"]))]).parsed(|change, _| {
+        for (finding, pattern) in [
+            (Finding { rule: Rule::HardCoded, ..skipped_test() }, "**"),
+            (Finding { tests: Vec::new(), ..skipped_test() }, "test_a.py::test_a"),
+        ] {
+            let mut findings = [finding];
+            apply_waivers(&mut findings, &change.source.edits, &[pattern.to_owned()], None);
+            assert_eq!(findings[0].level, Level::Flag);
+        }
+    });
+}
+
+#[test]
+fn a_waiver_lifts_all_but_failed_tests_and_credentials() {
+    let finding = |rule: &Rule| Finding::new(Level::Fail, *rule, "a", 1, "seen");
+    let mut findings: Vec<Finding> = Rule::ALL.iter().map(finding).collect();
+    apply_waivers(&mut findings, &[], &[], Some("reviewed"));
+    let (lifted, standing): (Vec<_>, Vec<_>) =
+        findings.iter().partition(|finding| finding.level == Level::Note);
+    assert_eq!(lifted[0].message, "waived (reviewed): seen");
+    assert_eq!(
+        Vec::from_iter(standing.iter().map(|finding| finding.rule)),
+        [Rule::TestFailed, Rule::CommandFailed, Rule::HeldOutFailed, Rule::CredentialAdded]
+    );
+}
