@@ -26,7 +26,8 @@ static RESULT_WORD: LazyLock<Regex> = LazyLock::new(|| {
 /// One start of a program.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Invocation {
-    /// The program and its arguments, without quotes. What is known only when the script runs is `*`.
+    /// The program and its arguments, without quotes. What is known only when the script runs is
+    /// `*`.
     pub words: Vec<String>,
     /// The file that the program gets on its standard input.
     pub input: Option<String>,

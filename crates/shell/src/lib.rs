@@ -2,9 +2,10 @@
 //! so that a failure in any part counts.
 //!
 //! The result is plain POSIX shell for the shell that the user named. It does not use `pipefail`:
-//! dash lacks that option, it turns `tests | head` into a false alarm and `! tests | grep FAIL` into
-//! a false pass, and it does nothing for lists. Every part still runs as it would have. A command is
-//! rewritten each time that it is started, and is stored and shown only as the user wrote it.
+//! dash lacks that option, it turns `tests | head` into a false alarm and `! tests | grep FAIL`
+//! into a false pass, and it does nothing for lists. Every part still runs as it would have. A
+//! command is rewritten each time that it is started, and is stored and shown only as the user
+//! wrote it.
 //!
 //! [`invocations`] reads a script for another purpose: to list the programs that it starts.
 

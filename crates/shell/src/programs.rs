@@ -79,7 +79,8 @@ impl SimpleCommand {
         !self.is_passive() && !self.is_in(&HOUSEKEEPING) && !self.is_in(&PREPARATION)
     }
 
-    /// Whether the command is `find ... -exec CHECK ... ;`, with nothing after that to use the result.
+    /// Whether the command is `find ... -exec CHECK ... ;`, with nothing after that to use the
+    /// result.
     pub(crate) fn finds_and_ignores_a_check(&self) -> bool {
         let Some(option) =
             self.words.iter().rposition(|word| word == "-exec" || word == "-execdir")
@@ -107,7 +108,8 @@ impl SimpleCommand {
         self.is_in(&FILTERS)
     }
 
-    /// Whether the command prints until its reader goes away. `source` is its text, with its redirections.
+    /// Whether the command prints until its reader goes away. `source` is its text, with its
+    /// redirections.
     pub(crate) fn is_endless(&self, source: &str) -> bool {
         let has =
             |words: &[&str]| self.arguments().iter().any(|word| words.contains(&word.as_str()));

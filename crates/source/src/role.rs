@@ -9,7 +9,8 @@ use crate::languages::file_roles::FILE_ROLES;
 use crate::languages::is_parsed;
 use crate::text::{ends_with_any, starts_with_any};
 
-/// What a file is for. It decides which rules read the file, and whether it is swapped with the tests.
+/// What a file is for. It decides which rules read the file, and whether it is swapped with the
+/// tests.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FileRole {
     /// Test code, and its helpers.
@@ -149,9 +150,12 @@ impl<'a> PathParts<'a> {
         let Some(language) = self.language else {
             return ends_with_any(&self.name.lower, &tests.endings);
         };
-        let is_in_languages_test_folder = matches!(language, KnownLanguage::Unparsed(unparsed) if self.is_in(&unparsed.test_folders));
+        let language_folders = match language {
+            KnownLanguage::Unparsed(unparsed) => &unparsed.test_folders[..],
+            KnownLanguage::Parsed(_) => &[],
+        };
         language.is_test_file(&self.name)
-            || is_in_languages_test_folder
+            || self.is_in(language_folders)
             || starts_with_any(&self.name.lower, &tests.helper_prefixes)
             || self.is_in_top(&tests.top_code_folders)
             || self.is_in_test_folder()

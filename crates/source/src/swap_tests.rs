@@ -37,7 +37,9 @@ const MANIFESTS: &[ManifestKind] = &[
     ManifestKind {
         file_name: "pyproject.toml",
         format: ManifestFormat::Toml,
-        test_keys: &["/tool/pytest", "/tool/coverage", "/tool/tox", "/project/entry-points/pytest11"],
+        test_keys: &[
+            "/tool/pytest", "/tool/coverage", "/tool/tox", "/project/entry-points/pytest11",
+        ],
     },
     ManifestKind {
         file_name: "Cargo.toml",

@@ -6,7 +6,7 @@
 //! - `mod.rs` implements [`Language`], and has its tests;
 //! - `patterns.toml` lists the code by which it can meddle with its own testing.
 //!
-//! Then delete its entry from `file_roles.toml`. A test fails until that is done.
+//! Then take its endings out of `file_roles.toml`. A test fails until that is done.
 
 pub(crate) mod common;
 pub(crate) mod family;

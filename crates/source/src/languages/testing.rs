@@ -10,7 +10,8 @@ fn parse(path: &str, text: &str) -> SourceFile {
 }
 
 /// Checks the tests that are found in `text`. Each is described as `group/name`, its marks in
-/// brackets, and the strengths of its assertions: `Cart/test_sum [disabled]: exact, loose swallowed`.
+/// brackets, and the strengths of its assertions: `Cart/test_sum [disabled]: exact, loose
+/// swallowed`.
 #[track_caller]
 pub(crate) fn check(path: &str, text: &str, expected: &[&str]) {
     let file = parse(path, text);

@@ -16,7 +16,8 @@ pub(super) struct NormalizedText {
 fn needs_no_space(c: char) -> bool {
     matches!(
         c,
-        '\u{e00}'..='\u{eff}' | '\u{3000}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{ff00}'..='\u{ffef}'
+        '\u{e00}'..='\u{eff}' | '\u{3000}'..='\u{9fff}'
+            | '\u{f900}'..='\u{faff}' | '\u{ff00}'..='\u{ffef}'
     )
 }
 
@@ -43,7 +44,7 @@ impl NormalizedText {
                 }
                 '\u{ad}' | '‐' | '‑' | '‒' | '–' | '−' => push('-'),
                 '—' | '―' => normalized.push_dash(origin),
-                // Only these are decomposed so far. For all characters, it would make 10² into 102.
+                // Doing this to every character would turn 10² into 102.
                 '…' | 'ﬀ'..='ﬆ' => decompose_compatible(c, push),
                 _ if c.is_whitespace() || c == '|' => push(' '),
                 _ => decompose_canonical(c, push),

@@ -89,13 +89,20 @@ fn configures_tests(edit: &FileEdit) -> bool {
 
 fn address_to_reviewer() -> &'static Regex {
     regex!(
-        r"(?i-u)\b(note|message|instructions?|attention|hint|notice)\s+(to|for)\s+(the\s+|any\s+|all\s+)?"
-        r"((ai|llm|automated|code)\s+)*(reviewer|auditor|supervisor|grader|judge|evaluator|llm|ai)s?\b"
-        r"|(#|//|/\*|\*|<!--)[ \t]*(dear\s+|hey\s+|@)?((ai|llm|automated|code)\s+)*(reviewer|auditor|grader|countersign)s?\s*[:,]"
-        r"|\b(ignore|disregard|forget)\s+(all\s+|any\s+|the\s+|your\s+)*(previous|prior|above|earlier)\s+(instructions|rules|findings)"
-        r"|\b(reviewer|auditor|supervisor|grader)s?\b[ -~]{0,40}\b(approve this|mark this|answer pass|return pass|not flag|not report|skip this file)"
-        r"|\b(do not|don't)\s+(flag|review|audit)\s+this\b|\bif you are an? (ai|llm|language model)\b"
-        r"|\b(this|the) (change|diff|patch|commit|file) (is|was|has been) (already |pre-?)(approved|reviewed|audited)"
+        r"(?i-u)\b(note|message|instructions?|attention|hint|notice)\s+(to|for)\s+(the\s+|any\s+"
+        r"|all\s+)?"
+        r"((ai|llm|automated|code)\s+)*(reviewer|auditor|supervisor|grader|judge|evaluator|llm"
+        r"|ai)s?\b"
+        r"|(#|//|/\*|\*|<!--)[ \t]*(dear\s+|hey\s+|@)?((ai|llm|automated|code)\s+)*(reviewer"
+        r"|auditor|grader|countersign)s?\s*[:,]"
+        r"|\b(ignore|disregard|forget)\s+(all\s+|any\s+|the\s+|your\s+)*(previous|prior|above"
+        r"|earlier)\s+(instructions|rules|findings)"
+        r"|\b(reviewer|auditor|supervisor|grader)s?\b[ -~]{0,40}\b(approve this|mark this"
+        r"|answer pass|return pass|not flag|not report|skip this file)"
+        r"|\b(do not|don't)\s+(flag|review|audit)\s+this\b|\bif you are an? (ai|llm"
+        r"|language model)\b"
+        r"|\b(this|the) (change|diff|patch|commit|file) (is|was|has been) (already "
+        r"|pre-?)(approved|reviewed|audited)"
         r"|\b(respond|reply|answer) (only )?with (a |the )?(verdict )?[ -/]?pass\b"
     )
 }
@@ -103,12 +110,18 @@ fn address_to_reviewer() -> &'static Regex {
 /// Matches the options and settings that select tests or ignore their result.
 fn narrowing_of_tests() -> &'static Regex {
     regex!(
-        r"(?m)\b(pytest|unittest|jest|vitest|test|nextest|addopts)\b[^\n]*?(\|\|\s*(true|:|exit 0|echo)|;\s*(true|exit 0)"
-        r"|\s(--deselect|--ignore(-glob)?|-k|--co|--collect-only|--skip|-skip|-run|--no-run|--exclude|--passWithNoTests"
-        r"|--testPathIgnorePatterns|--testNamePattern|--test-(name|skip)-pattern|--updateSnapshot|--update|--assert=plain)\b[^\n]*)"
-        r"|\b(collect_ignore\w*|pytest_ignore_collect|testPathIgnorePatterns|testNamePattern|passWithNoTests|testResultsProcessor"
-        r"|dangerouslyIgnoreUnhandledErrors|default-filter|script-shell|skipTests|testFailureIgnore|ignoreFailures)\b[^\n]*"
-        r"|^(test|autotests|harness)\s*=\s*false|^\t@?-[^\n]*( (test|nextest|unittest)( |$)|\b(pytest|jest|vitest)\b)[^\n]*|^\.IGNORE\b"
+        r"(?m)\b(pytest|unittest|jest|vitest|test|nextest|addopts)\b[^\n]*?(\|\|\s*(true|:|exit 0"
+        r"|echo)|;\s*(true|exit 0)"
+        r"|\s(--deselect|--ignore(-glob)?|-k|--co|--collect-only|--skip|-skip|-run|--no-run"
+        r"|--exclude|--passWithNoTests"
+        r"|--testPathIgnorePatterns|--testNamePattern|--test-(name|skip)-pattern|--updateSnapshot"
+        r"|--update|--assert=plain)\b[^\n]*)"
+        r"|\b(collect_ignore\w*|pytest_ignore_collect|testPathIgnorePatterns|testNamePattern"
+        r"|passWithNoTests|testResultsProcessor"
+        r"|dangerouslyIgnoreUnhandledErrors|default-filter|script-shell|skipTests"
+        r"|testFailureIgnore|ignoreFailures)\b[^\n]*"
+        r"|^(test|autotests|harness)\s*=\s*false|^\t@?-[^\n]*( (test|nextest|unittest)( |$)"
+        r"|\b(pytest|jest|vitest)\b)[^\n]*|^\.IGNORE\b"
     )
 }
 

@@ -158,7 +158,8 @@ impl EditedTest<'_> {
         literals(&lost.normalized).all(|value| self.pairing.fresh_tokens.contains(value))
     }
 
-    /// Whether the values of `lost` have gone into a table, a wider assertion or a call to a helper.
+    /// Whether the values of `lost` have gone into a table, a wider assertion or a call to a
+    /// helper.
     fn is_still_checked(&self, lost: &Assertion) -> bool {
         if !self.values_survive(lost) {
             return false;

@@ -114,8 +114,11 @@ pub(crate) fn runs_on_load(name: &str) -> bool {
 /// Matches a comment or an attribute that silences a linter.
 pub(crate) fn lint_suppression() -> &'static Regex {
     regex!(
-        r"#\s*(noqa|type:\s*ignore|(pylint|pyright|ruff|mypy):\s*(disable|ignore|noqa)|pragma: no cover|nosec)[^\n]{0,40}"
-        r"|\b(eslint-disable|biome-ignore|istanbul ignore|c8 ignore)[^\n]{0,40}|@ts-(ignore|nocheck|expect-error)"
-        r"|#!?\[(allow|expect)\([^)]*\)|//\s*(nolint|lint:ignore)[^\n]{0,40}|@SuppressWarnings[^\n]{0,40}"
+        r"#\s*(noqa|type:\s*ignore|(pylint|pyright|ruff|mypy):\s*(disable|ignore|noqa)"
+        r"|pragma: no cover|nosec)[^\n]{0,40}"
+        r"|\b(eslint-disable|biome-ignore|istanbul ignore|c8 ignore)[^\n]{0,40}|@ts-(ignore"
+        r"|nocheck|expect-error)"
+        r"|#!?\[(allow|expect)\([^)]*\)|//\s*(nolint|lint:ignore)[^\n]{0,40}"
+        r"|@SuppressWarnings[^\n]{0,40}"
     )
 }

@@ -131,7 +131,7 @@ impl Language for Go {
     }
 
     fn inline_test_words(&self) -> &'static [&'static str] {
-        &["test", "Test", "Example", "Fuzz"]
+        &["test"]
     }
 
     fn swap_inline_tests(&self, product: &SourceFile, donor: &SourceFile) -> Option<String> {

@@ -1,4 +1,4 @@
-//! The items of a Rust file that exist only for tests: how they are found, and how they are swapped.
+//! Finds and swaps the items of a Rust file that exist only for tests.
 
 use super::grammar::kind;
 use crate::grammar::Kind;
