@@ -1,6 +1,9 @@
 //! A diff for a page, with each finding under the line that it is about.
 
+use std::iter::once;
+
 use countersign_core::text::shorten;
+use countersign_workspace::{Diff, DiffLine, FileDiff, LineKind};
 
 use crate::tone::Tone;
 
@@ -35,67 +38,49 @@ pub(crate) struct AnnotatedLine {
     pub(crate) comments: Vec<Comment>,
 }
 
-/// Finds the file of `files` that a `diff --git` line ends with. Git quotes an unusual name.
-fn file_of_header(header: &str, files: &[String]) -> String {
-    let unquoted = |text: &str| text.replace(['\\', '"'], "");
-    let escaped = |name: &str| -> String {
-        let escape = |byte: u8| {
-            if byte.is_ascii() { byte.escape_ascii().to_string() } else { format!("{byte:o}") }
+/// Prepares a diff for a page, and places the comments in it.
+pub fn annotate(diff: &Diff, comments: &[Comment]) -> Vec<AnnotatedFile> {
+    let mut files = Vec::new();
+    let mut lines_shown: usize = 0;
+    for file_diff in &diff.files {
+        let path = match file_diff.path() {
+            Some(path) => path.display().to_string(),
+            None => file_diff.heading().trim_end().to_owned(),
         };
-        unquoted(&name.bytes().map(escape).collect::<String>())
-    };
-    let header = unquoted(header.trim_start_matches("diff --git "));
-    let ends_header = |name: &&String| {
-        [unquoted(name), escaped(name)].iter().any(|name| header.ends_with(&format!(" b/{name}")))
-    };
-    files.iter().filter(ends_header).max_by_key(|name| name.len()).cloned().unwrap_or(header)
-}
-
-/// Numbers the lines of git's diff of `paths`, and places the comments.
-pub fn annotate(diff: &str, paths: &[String], comments: &[Comment]) -> Vec<AnnotatedFile> {
-    let mut files: Vec<AnnotatedFile> = Vec::new();
-    let mut next_numbers: Option<(u32, u32)> = None;
-    let mut shown = 0;
-    for text in diff.lines() {
-        if text.starts_with("diff --git ") {
-            // The files come in order, so the search is short.
-            let first = files.len().saturating_sub(50).min(paths.len());
-            let path = file_of_header(text, &paths[first..(files.len() + 50).min(paths.len())]);
-            let comments = comments.iter().filter(|each| each.path == path).cloned().collect();
-            files.push(AnnotatedFile { path, comments, lines: Vec::new(), lines_left_out: 0 });
-            next_numbers = None;
-            continue;
-        }
-        let Some(file) = files.last_mut() else { continue };
-        let start = |sign| {
-            text.split(' ')
-                .find_map(|word| word.strip_prefix(sign)?.split(',').next()?.parse().ok())
-        };
-        let take = |number: &mut u32| Some(std::mem::replace(number, number.saturating_add(1)));
-        let (old_number, new_number) = match (text.chars().next(), &mut next_numbers) {
-            (Some('@'), next) => {
-                *next = start('-').zip(start('+'));
-                (None, None)
-            }
-            (Some(' '), Some((old, new))) => (take(old), take(new)),
-            (Some('-'), Some((old, _))) => (take(old), None),
-            (Some('+'), Some((_, new))) => (None, take(new)),
-            _ if ["index ", "--- ", "+++ "].iter().any(|start| text.starts_with(start)) => continue,
-            _ => (None, None),
-        };
-        let is_full = shown >= MAX_LINES && file.comments.is_empty();
-        if is_full || file.lines.len() >= MAX_LINES {
-            file.lines_left_out += 1;
-        } else {
-            let text = shorten(text, MAX_LINE_BYTES);
-            file.lines.push(AnnotatedLine { old_number, new_number, text, comments: Vec::new() });
-            shown += 1;
-        }
-    }
-    for file in &mut files {
+        let comments: Vec<Comment> =
+            comments.iter().filter(|comment| comment.path == path).cloned().collect();
+        let room =
+            if comments.is_empty() { MAX_LINES.saturating_sub(lines_shown) } else { MAX_LINES };
+        let mut all_lines = lines_of(file_diff);
+        let lines: Vec<AnnotatedLine> = all_lines.by_ref().take(room).map(AnnotatedLine::new).collect();
+        lines_shown += lines.len();
+        let mut file = AnnotatedFile { path, comments, lines, lines_left_out: all_lines.count() };
         file.place_comments();
+        files.push(file);
     }
     files
+}
+
+/// The lines to show of a file: what its header says besides its name, such as a new mode, and
+/// then each hunk.
+fn lines_of<'a>(file: &FileDiff<'a>) -> impl Iterator<Item = DiffLine<'a>> {
+    let note = |text| DiffLine { kind: LineKind::Note, old_number: None, new_number: None, text };
+    let header = file.header.lines().filter(|line| {
+        !["diff --git ", "index ", "--- ", "+++ "].iter().any(|start| line.starts_with(start))
+    });
+    let hunks = file.hunks.iter().flat_map(move |hunk| once(note(hunk.header)).chain(hunk.lines()));
+    header.map(note).chain(hunks)
+}
+
+impl AnnotatedLine {
+    fn new(line: DiffLine) -> Self {
+        Self {
+            old_number: line.old_number,
+            new_number: line.new_number,
+            text: shorten(line.text, MAX_LINE_BYTES),
+            comments: Vec::new(),
+        }
+    }
 }
 
 impl AnnotatedFile {
@@ -126,8 +111,14 @@ mod tests {
 
     #[test]
     fn a_finding_comes_under_its_line() {
-        let diff = "diff --git \"a/caf\\303\\251 \\\"x\\\"\" \"b/caf\\303\\251 \\\"x\\\"\"\n\
-            index 1..2\n--- a\n+++ b\n@@ -7,3 +7,2 @@ f(-1)\n same\n--- gone\n-old\n+++ new\n";
+        let diff = Diff::parse(concat!(
+            r#"diff --git "a/caf\303\251 \"x\"" "b/caf\303\251 \"x\"""#,
+            "\nindex 1..2\n",
+            r#"--- "a/caf\303\251 \"x\"""#,
+            "\n",
+            r#"+++ "b/caf\303\251 \"x\"""#,
+            "\n@@ -7,3 +7,2 @@ f(-1)\n same\n--- gone\n-old\n+++ new\n",
+        ));
         let path = "café \"x\"".to_owned();
         let comments = [Some(8), Some(9), Some(70), None].map(|line| Comment {
             tone: Tone::Bad,
@@ -135,7 +126,7 @@ mod tests {
             line,
             text: String::new(),
         });
-        let files = annotate(diff, &[path], &comments);
+        let files = annotate(&diff, &comments);
         let lines: Vec<_> = files[0].lines[1..]
             .iter()
             .map(|line| (line.old_number, line.new_number, line.comments.len()))
@@ -145,5 +136,19 @@ mod tests {
             [(Some(7), Some(7), 0), (Some(8), None, 0), (Some(9), None, 1), (None, Some(8), 1)]
         );
         assert_eq!(files[0].comments.len(), 2);
+    }
+
+    #[test]
+    fn past_the_limit_only_files_with_comments_are_shown() {
+        let file = |name: &str, lines: usize| {
+            let header = format!("diff --git a/{name} b/{name}\n--- a/{name}\n+++ b/{name}\n");
+            format!("{header}@@ -0,0 +1,{lines} @@\n{}", "+x\n".repeat(lines))
+        };
+        let text = file("long", MAX_LINES) + &file("plain", 1) + &file("commented", 1);
+        let comment =
+            Comment { tone: Tone::Bad, path: "commented".into(), line: None, text: String::new() };
+        let files = annotate(&Diff::parse(&text), &[comment]);
+        let sizes: Vec<_> = files.iter().map(|file| (file.lines.len(), file.lines_left_out)).collect();
+        assert_eq!(sizes, [(MAX_LINES, 1), (0, 2), (2, 0)]);
     }
 }

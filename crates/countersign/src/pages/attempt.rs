@@ -8,6 +8,7 @@ use countersign_core::{BlobStore, Result};
 use countersign_report::diff::{Comment, annotate};
 use countersign_report::{Block, Facts, Table, Tone};
 use countersign_run::records::Journal;
+use countersign_workspace::Diff;
 
 use super::test_results;
 
@@ -27,7 +28,7 @@ pub(super) fn block(journal: &Journal, attempt: &Attempt) -> Result<Block> {
 
     let diff = journal.get(&report.change.diff_sha256)?;
     let diff = String::from_utf8_lossy(&diff);
-    blocks.push(Block::Diff(annotate(&diff, &report.change.files, &comments(report, audit))));
+    blocks.push(Block::Diff(annotate(&Diff::parse(&diff), &comments(report, audit))));
     if let Some(audit) = audit {
         blocks.push(objections(audit));
         blocks.push(flag_answers(report, audit));

@@ -140,6 +140,17 @@ impl Inventory {
 
     /// Who can check the work of `makers`: another family first, then the cheaper.
     pub(super) fn checkers(&self, need: &Need, makers: &[Maker]) -> Result<Vec<&Model>> {
+        self.supervisors("check", need, makers)
+    }
+
+    /// The models that can propose a plan, the best first.
+    pub(super) fn planners(&self, need: &Need) -> Result<Vec<&Model>> {
+        self.supervisors("plan", need, &[])
+    }
+
+    /// Ranks the supervisors that are none of `makers`. `task` is the verb for the error if there
+    /// is none.
+    fn supervisors(&self, task: &str, need: &Need, makers: &[Maker]) -> Result<Vec<&Model>> {
         let (mut able, mut reasons) = self.sift(Role::Supervisor, need);
         able.retain(|model| {
             let maker =
@@ -154,7 +165,7 @@ impl Inventory {
         };
         let price = |model: &Model| model.cost.map_or(f64::INFINITY, |it| it.input + it.output);
         able.sort_by(|a, b| kin(a).cmp(&kin(b)).then(price(a).total_cmp(&price(b))));
-        chosen(able, need, "check", &reasons)
+        chosen(able, need, task, &reasons)
     }
 
     fn routing<'a>(

@@ -123,10 +123,7 @@ fn choose<'a>(inventory: &'a Inventory, brief: &Brief) -> Result<&'a Model> {
         let others = brief.registry.models.iter().filter(|it| it.id != *named);
         need.barred = others.map(|it| (it.id.clone(), format!("`{named}` was named"))).collect();
     }
-    Ok(inventory
-        .checkers(&need, &[])
-        .map_err(|error| Error { message: error.message.replacen("check", "plan", 1), ..error })?
-        [0])
+    Ok(inventory.planners(&need)?[0])
 }
 
 pub fn propose(session: &Session, brief: Brief) -> Result<Proposal> {
