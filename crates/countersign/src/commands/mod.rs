@@ -3,8 +3,6 @@
 
 mod backlog_loop;
 mod batch;
-// `check.rs` is no longer compiled; its code is in `check/` and `results/check.rs`.
-#[path = "check/mod.rs"]
 mod check;
 mod generate;
 mod graph;
