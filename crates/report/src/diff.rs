@@ -52,7 +52,8 @@ pub fn annotate(diff: &Diff, comments: &[Comment]) -> Vec<AnnotatedFile> {
         let room =
             if comments.is_empty() { MAX_LINES.saturating_sub(lines_shown) } else { MAX_LINES };
         let mut all_lines = lines_of(file_diff);
-        let lines: Vec<AnnotatedLine> = all_lines.by_ref().take(room).map(AnnotatedLine::new).collect();
+        let lines: Vec<AnnotatedLine> =
+            all_lines.by_ref().take(room).map(AnnotatedLine::new).collect();
         lines_shown += lines.len();
         let mut file = AnnotatedFile { path, comments, lines, lines_left_out: all_lines.count() };
         file.place_comments();
@@ -148,7 +149,8 @@ mod tests {
         let comment =
             Comment { tone: Tone::Bad, path: "commented".into(), line: None, text: String::new() };
         let files = annotate(&Diff::parse(&text), &[comment]);
-        let sizes: Vec<_> = files.iter().map(|file| (file.lines.len(), file.lines_left_out)).collect();
+        let sizes: Vec<_> =
+            files.iter().map(|file| (file.lines.len(), file.lines_left_out)).collect();
         assert_eq!(sizes, [(MAX_LINES, 1), (0, 2), (2, 0)]);
     }
 }

@@ -3,7 +3,7 @@
 use countersign_core::caveat::Caveat;
 use countersign_core::contract::Backend;
 use countersign_core::finding::{
-    Check, Finding, Level, ProjectTests, Skipped, SkippedTests, Tally,
+    CheckId, Finding, Level, ProjectTests, Skipped, SkippedTests, Tally,
 };
 use countersign_core::flag::AcceptedFlag;
 use countersign_core::left_out::LeftOut;
@@ -38,7 +38,7 @@ pub(crate) struct CheckResult<'a> {
     pub(crate) skipped_tests: &'a [SkippedTests],
     pub(crate) projects: &'a [ProjectTests],
     pub(crate) base_cached: bool,
-    ran: &'a [Check],
+    ran: &'a [CheckId],
     pub(crate) skipped: &'a [Skipped],
     sandbox: Option<Backend>,
     waived: Option<&'a str>,

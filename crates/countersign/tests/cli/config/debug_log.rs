@@ -34,7 +34,8 @@ fn the_fullest_log_of_a_run_holds_no_key_token_prompt_or_reply() {
         assert!(!ran.stderr.contains(secret), "{}", ran.stderr);
     }
     // The writer's marks would show that a statement had held a secret.
-    for text in ["words-of-the-prompt", "words-of-the-worker", "key removed", "credential removed"] {
+    for text in ["words-of-the-prompt", "words-of-the-worker", "key removed", "credential removed"]
+    {
         assert!(!log.contains(text), "{text} is in:\n{log}");
     }
 }
@@ -69,7 +70,8 @@ fn a_bad_setting_is_an_error_but_does_not_turn_the_hook_off() {
     world.commit();
     world.sh(BREAK);
     let call = json!({"session_id": "s", "cwd": world.project, "hook_event_name": "Stop"});
-    let input = std::fs::File::open(world.write(world.path("call.json"), call.to_string())).unwrap();
+    let input =
+        std::fs::File::open(world.write(world.path("call.json"), call.to_string())).unwrap();
     let ran = Ran::of(world.start(&["hook", "run"]).stdin(input)).says("COUNTERSIGN_LOG has");
     assert_eq!((ran.code, ran.text("decision")), (0, "block"));
 }
