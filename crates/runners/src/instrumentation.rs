@@ -1,5 +1,11 @@
-//! Has test runners report each test, through the environment alone: the user's command stays as
+//! Installs the runners' plug-ins for one run of a test command, and gathers what they report.
+//!
+//! Plug-ins come through the environment and never through arguments: the user's command stays as
 //! it is, and may start its runners through any number of scripts.
+//!
+//! Beside the scripts, the installed folder has a file for each part of the [`RunRequest`]:
+//! `keep_going` is empty, `only` has a scope, a tab and a name on each line, and `late_edits` is a
+//! JSON object from paths to texts. A file is missing if that part is not asked for.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -9,195 +15,150 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use countersign_core::{IoContext, Result};
-use countersign_files::normalize;
 use countersign_sandbox::Host;
 use countersign_workspace::{Checkout, remove_tree};
 
-use crate::readers::{REPORT_PATTERNS, Reader};
+use crate::output::RunOutput;
+use crate::paths::CopyPaths;
 use crate::request::RunRequest;
-use crate::results::{TestId, TestResults};
-use crate::runners::cargo::cargo_home;
+use crate::results::TestResults;
+use crate::runner::Runner;
+use crate::setup::{Setup, VariableEdit};
+use crate::{loaders, reports};
 
-const BINARY: &str = "countersign-binary";
-const FILES: [(&str, &str); 8] = [
-    ("lib/sitecustomize.py", include_str!("../probes/sitecustomize.py")),
-    ("lib/countersign_session.py", include_str!("../probes/countersign_session.py")),
-    ("lib/countersign_pytest.py", include_str!("../probes/countersign_pytest.py")),
-    ("lib/countersign_unittest.py", include_str!("../probes/countersign_unittest.py")),
-    ("lib/preload.cjs", include_str!("../probes/preload.cjs")),
-    ("lib/selection.cjs", include_str!("../probes/selection.cjs")),
-    ("lib/shim.sh", include_str!("../probes/shim.sh")),
-    ("bin/countersign-binary", include_str!("../probes/binary.sh")),
-];
-const SHIMMED: [&str; 7] = ["python", "python3", "pytest", "py.test", "coverage", "node", "go"];
-/// A task runner would otherwise replay an earlier result, or keep our variables from its tasks.
-const TASK_RUNNERS: [(&str, &str); 6] = [
-    ("TURBO_FORCE", "true"),
-    ("TURBO_ENV_MODE", "loose"),
-    ("NX_SKIP_NX_CACHE", "true"),
-    ("NX_DAEMON", "false"),
-    ("WIREIT_CACHE", "none"),
-    ("MOON_CACHE", "off"),
-];
-
+/// The plug-ins of all runners, installed beside one copy for one run.
 pub struct Instrumentation {
-    dir: PathBuf,
-    out: PathBuf,
-    /// The copy of the artifact root, and what the runners call it.
-    workdir: PathBuf,
-    root: PathBuf,
-    /// How far that is from the top of the copy.
-    depth: usize,
-    is_narrow: bool,
+    paths: CopyPaths,
+    folder: PathBuf,
+    output_folder: PathBuf,
+    variables: Vec<VariableEdit>,
     /// Files that were there before the run, and so are no reports of it.
-    earlier: BTreeSet<(PathBuf, SystemTime)>,
+    earlier_files: BTreeSet<(PathBuf, SystemTime)>,
 }
 
 impl Instrumentation {
-    /// A text that changes whenever the plug-in scripts do.
+    /// A text that changes whenever a loader or a plug-in does.
     pub fn version() -> String {
-        FILES.map(|(_, text)| text).concat()
+        scripts().into_iter().map(|(_, text)| text).collect()
+    }
+
+    /// Replaces whatever an earlier run has installed for `copy`.
+    pub fn install(copy: &Checkout, host: &Host, request: &RunRequest) -> Result<Self> {
+        let earlier_files = possible_reports(copy)?;
+        Ok(Self { earlier_files, ..Self::install_at(CopyPaths::of(copy), host, request)? })
+    }
+
+    pub(crate) fn install_at(paths: CopyPaths, host: &Host, request: &RunRequest) -> Result<Self> {
+        let mut setup = Setup::new(host, &paths, request);
+        loaders::instrument(&mut setup);
+        for runner in Runner::all() {
+            runner.0.instrument(&mut setup);
+        }
+
+        let folder = paths.plugins();
+        let output_folder = paths.plugin_output();
+        remove_tree(&folder)?;
+        fs::create_dir_all(&output_folder).at("create", &output_folder)?;
+        for (name, text) in scripts() {
+            write_executable(&folder.join(name), text)?;
+        }
+        let plugins = Runner::all().flat_map(|runner| runner.0.scripts()).copied();
+        write_executable(&folder.join("python_plugins"), &loaders::python_plugins(plugins))?;
+        for program in &setup.shimmed_programs {
+            install_shim(&folder, program, host)?;
+        }
+        write_request(&paths, request)?;
+        let variables = setup.variables;
+        Ok(Self { paths, folder, output_folder, variables, earlier_files: BTreeSet::new() })
     }
 
     /// The folder that the test command must be able to read.
     pub fn readable_folder(&self) -> &Path {
-        &self.dir
+        &self.folder
     }
 
     /// The folder that the test command must be able to write.
     pub fn writable_folder(&self) -> &Path {
-        &self.out
+        &self.output_folder
     }
 
-    pub fn install(copy: &Checkout, host: &Host, request: &RunRequest) -> Result<Self> {
-        let dir = copy.scratch().join("probe");
-        let probe = Self {
-            out: dir.join("out"),
-            workdir: copy.workdir(),
-            root: copy.seen_workdir(),
-            depth: copy.workdir().iter().count() - copy.tree().iter().count(),
-            dir,
-            is_narrow: request.only.is_some(),
-            earlier: possible_reports(copy)?,
-        };
-        remove_tree(&probe.dir)?;
-        for folder in ["lib", "bin", "real", "out"].map(|name| probe.dir.join(name)) {
-            fs::create_dir_all(&folder).at("create", &folder)?;
-        }
-        FILES.iter().try_for_each(|(name, text)| probe.write(name, text))?;
-        for name in SHIMMED {
-            if let Ok(real) = host.find(name, Path::new("/")) {
-                probe.write(&format!("real/{name}"), &format!("{}\n", real.display()))?;
-                symlink("../lib/shim.sh", probe.dir.join("bin").join(name))
-                    .at("write", &probe.dir)?;
-            }
-        }
-        if request.keep_going {
-            probe.write("lenient", "")?;
-        }
-        if !request.late_edits.is_empty() {
-            let files = request.late_edits.iter().map(|(path, text)| {
-                (normalize(&probe.root.join(path)).display().to_string(), text)
-            });
-            probe.write("late", &serde_json::json!(BTreeMap::from_iter(files)).to_string())?;
-        }
-        if let Some(only) = &request.only {
-            let line = |id: &TestId| {
-                let scope = normalize(&probe.root.join(&id.scope));
-                format!("{}\t{}\n", scope.display(), id.name.replace('\n', " "))
-            };
-            probe.write("only", &only.iter().map(line).collect::<String>())?;
-        }
-        Ok(probe)
-    }
-
-    fn write(&self, name: &str, text: &str) -> Result<()> {
-        let path = self.dir.join(name);
-        let written = fs::write(&path, text);
-        written
-            .and_then(|()| fs::set_permissions(&path, fs::Permissions::from_mode(0o755)))
-            .at("write", &path)
-    }
-
-    /// The variables to set, given the value that each would have otherwise.
+    /// The variables to set. `own_value` gives the value that each would have otherwise.
     pub fn variables(
         &self,
-        host: &Host,
-        given: impl Fn(&str) -> Option<OsString>,
+        own_value: impl Fn(&str) -> Option<OsString>,
     ) -> Vec<(String, OsString)> {
-        let dir = self.dir.display().to_string();
-        let before = |name: &str, ours: String, joint: &str| {
-            let mut value = OsString::from(ours);
-            if let Some(theirs) = given(name) {
-                value.extend([joint.into(), theirs]);
-            }
-            (name.to_owned(), value)
-        };
-        // Both Cargo and Go split the program's path at spaces.
-        let binary = if dir.contains(char::is_whitespace) {
-            BINARY.to_owned()
-        } else {
-            format!("{dir}/bin/{BINARY}")
-        };
-        let report = format!("--junitxml={dir}/out/pytest.xml");
-        let fallback =
-            format!("{} -o junit_family=xunit1", shlex::try_quote(&report).unwrap_or_default());
-        let stored =
-            given("GOFLAGS").is_none().then(|| stored_go_flags(host)).flatten().unwrap_or_default();
-        let mut variables = vec![
-            before("PATH", format!("{dir}/bin"), ":"),
-            before("PYTHONPATH", format!("{dir}/lib"), ":"),
-            before("NODE_OPTIONS", format!("--require \"{dir}/lib/preload.cjs\""), " "),
-            before("GOFLAGS", format!("-count=1 -exec={binary} {stored}"), " "),
-            before("PYTEST_ADDOPTS", fallback.clone(), " "),
-            ("COUNTERSIGN_PYTEST_FALLBACK".to_owned(), fallback.into()),
-        ];
-        variables.extend(TASK_RUNNERS.map(|(name, value)| (name.to_owned(), value.into())));
-        variables.extend(self.is_narrow.then(|| ("NEXTEST_NO_TESTS".to_owned(), "pass".into())));
-        if !self.has_cargo_runner(host) {
-            let arch = std::env::consts::ARCH.to_uppercase();
-            let systems = ["UNKNOWN_LINUX_GNU", "UNKNOWN_LINUX_MUSL", "APPLE_DARWIN"];
-            let names = systems.map(|system| format!("CARGO_TARGET_{arch}_{system}_RUNNER"));
-            variables.extend(names.map(|name| (name, binary.clone().into())));
-        }
-        variables
+        let edits = self.variables.iter();
+        edits.map(|edit| (edit.name.clone(), edit.apply(own_value(&edit.name)))).collect()
     }
 
-    /// A project's own runner is left in place, and Cargo's output is read instead.
-    fn has_cargo_runner(&self, host: &Host) -> bool {
-        let above = self.workdir.ancestors().chain(self.root.ancestors().skip(self.depth + 1));
-        let folders = above.map(|folder| folder.join(".cargo")).chain(cargo_home(host));
-        let files =
-            folders.flat_map(|folder| ["config.toml", "config"].map(|name| folder.join(name)));
-        let mut texts =
-            files.filter(|file| file.is_file()).filter_map(|file| fs::read_to_string(file).ok());
-        texts.any(|text| text.lines().any(|line| line.trim_start().starts_with("runner")))
-    }
-
-    /// Reads what the run has left. `passed` says whether the command exited 0.
+    /// Reads what the run has left. `log` is its output, and `passed` says whether it exited 0.
     pub fn results(&self, copy: &Checkout, log: &str, passed: bool) -> Result<TestResults> {
-        let written =
-            possible_reports(copy)?.into_iter().filter(|file| !self.earlier.contains(file));
-        let written: Vec<PathBuf> = written.map(|(file, _)| file).collect();
-        let mut results =
-            Reader { workdir: &self.workdir, root: &self.root, depth: self.depth, out: &self.out }
-                .read(log, &written, passed);
-        // So that one failure reads the same in every copy.
-        let root = format!("{}/", self.root.display());
-        results.tests.values_mut().for_each(|test| test.message = test.message.replace(&root, ""));
-        Ok(results)
+        let files = possible_reports(copy)?;
+        let new_files = files.difference(&self.earlier_files).map(|(file, _)| file.clone());
+        Ok(reports::read_all(&RunOutput::new(&self.paths, log, new_files.collect(), passed)))
     }
 }
 
-fn possible_reports(copy: &Checkout) -> Result<BTreeSet<(PathBuf, SystemTime)>> {
-    let files = copy.generated(&REPORT_PATTERNS)?.into_iter();
-    Ok(files
-        .filter_map(|file| Some((file.clone(), file.metadata().ok()?.modified().ok()?)))
-        .collect())
+/// The files of the loaders and of all plug-ins, each with the path at which it is installed.
+fn scripts() -> Vec<(String, &'static str)> {
+    let mut files: Vec<_> =
+        loaders::FILES.iter().map(|(name, text)| (name.to_string(), *text)).collect();
+    for runner in Runner::all() {
+        files.extend(runner.0.scripts().iter().map(|script| script.file(runner.id())));
+    }
+    files
 }
 
-/// What `go env -w` has stored, which the variable would hide.
-fn stored_go_flags(host: &Host) -> Option<String> {
-    let text = fs::read_to_string(host.home()?.join(".config/go/env")).ok()?;
-    text.lines().find_map(|line| line.strip_prefix("GOFLAGS=")).map(str::to_owned)
+fn write_executable(path: &Path, text: &str) -> Result<()> {
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder).at("create", folder)?;
+    }
+    fs::write(path, text).at("write", path)?;
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).at("write", path)
+}
+
+/// Puts `shim.sh` on `PATH` under the name of `program`, and notes where the real one is.
+fn install_shim(folder: &Path, program: &str, host: &Host) -> Result<()> {
+    let link = folder.join("bin").join(program);
+    // A shim for a missing program would make a script believe that it is installed.
+    let Ok(real) = host.find(program, Path::new("/")) else { return Ok(()) };
+    if link.is_symlink() {
+        return Ok(());
+    }
+    write_executable(&folder.join("real").join(program), &format!("{}\n", real.display()))?;
+    symlink(Path::new("..").join(loaders::SHIM), &link).at("write", &link)
+}
+
+fn write_request(paths: &CopyPaths, request: &RunRequest) -> Result<()> {
+    let folder = paths.plugins();
+    if request.keep_going {
+        write_executable(&folder.join("keep_going"), "")?;
+    }
+    if !request.late_edits.is_empty() {
+        let edits: BTreeMap<String, &String> =
+            request.late_edits.iter().map(|(path, text)| (paths.absolute(path), text)).collect();
+        write_executable(&folder.join("late_edits"), &serde_json::json!(edits).to_string())?;
+    }
+    if let Some(only) = &request.only {
+        let mut lines = String::new();
+        for id in only {
+            lines += &format!("{}\t{}\n", paths.absolute(&id.scope), id.name.replace('\n', " "));
+        }
+        write_executable(&folder.join("only"), &lines)?;
+    }
+    Ok(())
+}
+
+/// The generated files of `copy` that have a report's name, each with the time of its last change.
+fn possible_reports(copy: &Checkout) -> Result<BTreeSet<(PathBuf, SystemTime)>> {
+    let mut files = BTreeSet::new();
+    for file in copy.generated(&reports::file_patterns())? {
+        match file.metadata().and_then(|metadata| metadata.modified()) {
+            Ok(time) => {
+                files.insert((file, time));
+            }
+            Err(error) => tracing::debug!(?file, %error, "cannot look at a possible report"),
+        }
+    }
+    Ok(files)
 }

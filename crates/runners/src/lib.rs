@@ -3,6 +3,15 @@
 //!
 //! Other crates never name a runner. They ask the [`TestResults`] of a run what its runners can
 //! do, or ask [`catalog`] a question about all runners.
+//!
+//! One run of a test command goes through these modules:
+//!
+//! 1. `instrumentation` installs the `loaders` and each runner's plug-in beside the copy, and
+//!    gives the variables that make the command's processes load them.
+//! 2. The caller runs the command. The plug-ins write what they see to a folder of their own.
+//! 3. `reports` has each runner read its part of the `output`, and merges the results.
+//!
+//! To add a runner, give it a folder and a line in `runners`, and implement `runner::TestRunner`.
 
 // A part of the `countersign` binary, and no API of its own.
 #![doc(hidden)]
@@ -10,18 +19,30 @@
 pub mod catalog;
 mod detect;
 mod facts;
+mod formats;
+#[cfg(test)]
+mod fuzz;
 mod instrumentation;
+mod loaders;
+mod output;
+mod paths;
 mod project;
-mod readers;
+mod reader;
+mod reports;
 mod request;
 mod results;
 mod runner;
 mod runners;
+#[cfg(test)]
+mod samples;
+mod setup;
+mod test_result;
 
 pub use detect::{DetectedCommand, manifest_family, test_command};
 pub use facts::{Abilities, CollectionHook, DownloadFolder, RunnerFacts};
 pub use instrumentation::Instrumentation;
 pub use project::{Project, can_be_project};
 pub use request::RunRequest;
-pub use results::{TestId, TestOutcome, TestResult, TestResults};
+pub use results::TestResults;
 pub use runner::Runner;
+pub use test_result::{TestId, TestOutcome, TestResult};

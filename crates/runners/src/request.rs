@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::results::TestId;
+use crate::test_result::TestId;
 
 /// What is asked of the runners in one run of a test command. By default that is nothing.
 ///

@@ -1,8 +1,6 @@
-//! Per-test results, from whichever runner.
+//! The results of one run of a test command, and what the checks may ask of such a run.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
-use std::path::PathBuf;
 
 use countersign_core::finding::{Tally, TestChange};
 use countersign_source::LanguageFamily;
@@ -10,99 +8,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::facts::Abilities;
 use crate::runner::Runner;
+use crate::test_result::{TestId, TestOutcome, TestResult};
 
+/// A report lists this many tests whose outcome has changed.
 const MAX_CHANGES: usize = 200;
 
-/// How the name of a documentation example is marked.
-pub(crate) const DOCTEST_MARK: &str = "(doctest)";
-
-/// Of two outcomes of one test, the greater stands.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum TestOutcome {
-    /// It was collected, and has no result.
-    #[default]
-    NotRun,
-    Skipped,
-    ExpectedFailure,
-    Passed,
-    Failed,
-}
-
-impl TestOutcome {
-    /// Whether the test ran, and could have failed.
-    pub fn counts(self) -> bool {
-        self >= Self::Passed
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(into = "String", from = "String")]
-pub struct TestId {
-    /// From the artifact root: its file, Go package or Cargo target. Or its JUnit class.
-    pub scope: String,
-    /// Its groups and its own name, with `::` between them, and then perhaps its case. Empty
-    /// for the scope as a whole, which can fail to load.
-    pub name: String,
-}
-
-impl TestId {
-    pub fn new(scope: impl Into<String>, name: impl Into<String>) -> Self {
-        // Where it is stored, the first tab ends the scope.
-        Self { scope: scope.into().replace('\t', " "), name: name.into() }
-    }
-
-    /// Whether the test is an example in documentation, and so is no function in the source.
-    pub fn is_doctest(&self) -> bool {
-        self.name.contains(DOCTEST_MARK)
-    }
-}
-
-impl From<TestId> for String {
-    fn from(id: TestId) -> Self {
-        format!("{}\t{}", id.scope, id.name)
-    }
-}
-
-impl From<String> for TestId {
-    fn from(text: String) -> Self {
-        let (scope, name) = text.split_once('\t').unwrap_or((&text, ""));
-        Self::new(scope, name)
-    }
-}
-
-impl fmt::Display for TestId {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let joint = if self.scope.is_empty() || self.name.is_empty() { "" } else { "::" };
-        write!(out, "{}{joint}{}", self.scope, self.name)
-    }
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct TestResult {
-    pub outcome: TestOutcome,
-    /// The name of the function that it is a case of, with its groups, where that is not its own.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub function: Option<String>,
-    /// Where the runner says that it is written, from the artifact root.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub file: Option<PathBuf>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub line: Option<u32>,
-    /// Why it failed, or why it was skipped.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub message: String,
-}
-
-impl From<TestOutcome> for TestResult {
-    fn from(outcome: TestOutcome) -> Self {
-        Self { outcome, ..Self::default() }
-    }
-}
-
+/// Every test that the runners of one command have reported.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct TestResults {
+    /// The runners that have reported. With none, only the exit code says how the tests did.
     pub runners: BTreeSet<Runner>,
     pub tests: BTreeMap<TestId, TestResult>,
     /// The reports that began and did not end.
@@ -125,6 +39,7 @@ impl TestResults {
         results
     }
 
+    /// Records a result, unless the test has one that outranks it. The first failure is kept.
     pub fn add(&mut self, id: TestId, result: TestResult) {
         let known = self.tests.entry(id).or_default();
         if result.outcome >= known.outcome && known.outcome != TestOutcome::Failed {
@@ -132,17 +47,22 @@ impl TestResults {
         }
     }
 
-    /// For a runner in which two tests can have one name.
+    /// Records a test of a runner in which two can have one name. The second becomes `NAME #2`.
     pub fn add_distinct(&mut self, id: TestId, mut result: TestResult) {
         if !self.tests.contains_key(&id) {
             return self.add(id, result);
         }
         let numbered = |number: usize| TestId::new(&id.scope, format!("{} #{number}", id.name));
-        // By halving, as thousands can share a name.
-        let (mut taken, mut free) = (1, self.tests.len() + 1);
+        // The first free number is found by halving, as thousands can share a name.
+        let mut taken = 1;
+        let mut free = self.tests.len() + 1;
         while free - taken > 1 {
             let middle = taken.midpoint(free);
-            if self.tests.contains_key(&numbered(middle)) { taken = middle } else { free = middle }
+            if self.tests.contains_key(&numbered(middle)) {
+                taken = middle;
+            } else {
+                free = middle;
+            }
         }
         result.function = result.function.or(Some(id.name.clone()));
         self.add(numbered(free), result);
@@ -152,13 +72,16 @@ impl TestResults {
         self.runners.extend(other.runners);
         self.unfinished.extend(other.unfinished);
         self.unreadable.extend(other.unreadable);
-        other.tests.into_iter().for_each(|(id, result)| self.add(id, result));
+        for (id, result) in other.tests {
+            self.add(id, result);
+        }
     }
 
     pub fn outcome(&self, id: &TestId) -> TestOutcome {
         self.tests.get(id).map_or(TestOutcome::NotRun, |result| result.outcome)
     }
 
+    /// The tests that have this outcome.
     pub fn with(&self, outcome: TestOutcome) -> impl Iterator<Item = &TestId> {
         self.tests.iter().filter(move |(_, result)| result.outcome == outcome).map(|(id, _)| id)
     }
@@ -172,11 +95,12 @@ impl TestResults {
         self.tests.get(id).and_then(|result| result.function.as_deref()).unwrap_or(&id.name)
     }
 
-    /// That function's own name, without its groups.
+    /// The name of the function of which `id` is a case, without its groups.
     pub fn leaf<'a>(&'a self, id: &'a TestId) -> &'a str {
         self.function(id).rsplit("::").next().unwrap_or_default()
     }
 
+    /// Whether any runner has reported.
     pub fn is_readable(&self) -> bool {
         !self.runners.is_empty()
     }
@@ -254,20 +178,27 @@ impl TestResults {
     /// The first few tests whose outcome is not as in `base`, and the number of the rest.
     pub fn changes_from(&self, base: &Self) -> (Vec<TestChange>, usize) {
         let ids: BTreeSet<&TestId> = self.tests.keys().chain(base.tests.keys()).collect();
-        let sides = ids
-            .into_iter()
-            .map(|id| (id, [base, self].map(|side| side.tests.get(id).map(|it| it.outcome))));
-        let mut changed: Vec<_> = sides.filter(|(_, [before, now])| before != now).collect();
-        changed.sort_by_key(|(_, [before, now])| {
-            (*now == Some(TestOutcome::Passed), before.is_none())
-        });
-        let shown = changed.iter().take(MAX_CHANGES).map(|(id, sides)| {
-            let [base, head] = sides.map(|side| side.as_ref().map(countersign_core::text::name));
-            TestChange { test: id.to_string(), base, head }
+        let outcome_in = |results: &Self, id| results.tests.get(id).map(|test| test.outcome);
+        let mut changed = Vec::new();
+        for id in ids {
+            let before = outcome_in(base, id);
+            let now = outcome_in(self, id);
+            if before != now {
+                changed.push((id, before, now));
+            }
+        }
+        // Tests that no longer pass come first, and new tests that pass come last.
+        changed
+            .sort_by_key(|(_, before, now)| (*now == Some(TestOutcome::Passed), before.is_none()));
+        let shown = changed.iter().take(MAX_CHANGES).map(|(id, before, now)| TestChange {
+            test: id.to_string(),
+            base: before.as_ref().map(countersign_core::text::name),
+            head: now.as_ref().map(countersign_core::text::name),
         });
         (shown.collect(), changed.len().saturating_sub(MAX_CHANGES))
     }
 
+    /// The numbers of tests by outcome, for reports.
     pub fn tally(&self) -> Tally {
         let count = |outcome| self.with(outcome).count();
         Tally {
@@ -282,7 +213,7 @@ impl TestResults {
 #[cfg(test)]
 impl TestResults {
     /// Each test as `ID=OUTCOME`, and then each unfinished report.
-    pub fn listed(&self) -> Vec<String> {
+    pub(crate) fn listed(&self) -> Vec<String> {
         let tests = self.tests.iter().map(|(id, result)| format!("{id}={:?}", result.outcome));
         tests.chain(self.unfinished.iter().map(|what| format!("unfinished {what}"))).collect()
     }

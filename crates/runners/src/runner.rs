@@ -8,8 +8,11 @@ use countersign_source::program_name;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::facts::{Abilities, RunnerFacts};
+use crate::loaders::Script;
 use crate::project::{Placement, Project};
+use crate::reader::Reader;
 use crate::runners::ALL;
+use crate::setup::Setup;
 
 /// A test runner, or a format of reports. Each has a folder in `runners/`, and a line in the list
 /// in `runners/mod.rs`. No method has a default.
@@ -24,6 +27,14 @@ pub(crate) trait TestRunner: Sync {
     /// The shell command that usually runs the project's tests, if this runner is the one for
     /// it. At most one runner of a language may answer for a project.
     fn detect(&self, project: &Project, placement: Placement, host: &Host) -> Option<String>;
+
+    /// The files of its plug-in. They are installed for every run, whatever the command.
+    fn scripts(&self) -> &'static [Script];
+
+    /// Changes the environment of a run, if the loaders alone would not reach the runner.
+    fn instrument(&self, setup: &mut Setup);
+
+    fn reader(&self) -> Reader;
 }
 
 /// One of the known test runners. It is stored as its id.
@@ -31,6 +42,7 @@ pub(crate) trait TestRunner: Sync {
 pub struct Runner(pub(crate) &'static dyn TestRunner);
 
 impl Runner {
+    /// Every runner and report format.
     pub fn all() -> impl Iterator<Item = Self> {
         ALL.iter().copied().map(Self)
     }

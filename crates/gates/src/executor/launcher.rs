@@ -166,7 +166,7 @@ impl CommandLauncher<'_> {
         process = process.env("CI", "true").envs(variables);
         if let Some(instrumentation) = instrumentation {
             let variables =
-                instrumentation.variables(self.host, |name| process.variable(name).map(Into::into));
+                instrumentation.variables(|name| process.variable(name).map(Into::into));
             process = process.envs(variables);
         }
         let timeout = Duration::from_secs(self.settings.command_timeout_secs);

@@ -1,4 +1,5 @@
-//! The list of test runners.
+//! The list of test runners. Each one's folder has its [`TestRunner`], its plug-in's scripts, and
+//! a stored output of the real program that its reader is tested against.
 
 use crate::runner::TestRunner;
 

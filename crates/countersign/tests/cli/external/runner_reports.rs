@@ -92,7 +92,7 @@ fn rust_and_go_report_however_they_are_started() {
             world.share_caches(cache.path());
         }
         reports(&world, "go", "TestA");
-        let kept = world.sh("find ../state/work/bases -name '*.go' | wc -l");
+        let kept = world.sh("find ../state/work/bases -path '*.built/cache/go-build' | wc -l");
         assert_eq!(kept == "1", command == "go test");
     }
 }

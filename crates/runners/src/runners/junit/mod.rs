@@ -1,11 +1,24 @@
 //! JUnit XML, which any program may write to a file or print.
 
-use countersign_sandbox::Host;
+pub(crate) mod document;
+mod element;
+#[cfg(test)]
+mod sample;
+#[cfg(test)]
+mod tests;
 
+use std::sync::LazyLock;
+
+use countersign_sandbox::Host;
+use regex::Regex;
 
 use crate::facts::{Abilities, RunnerFacts};
+use crate::formats::text::regex;
+use crate::loaders::Script;
 use crate::project::{Placement, Project};
-use crate::runner::TestRunner;
+use crate::reader::{FoundReports, Origin, Reader, ReportFormat, SampleMarkers};
+use crate::runner::{Runner, TestRunner};
+use crate::setup::Setup;
 
 pub(crate) struct Junit;
 
@@ -46,5 +59,49 @@ impl TestRunner for Junit {
 
     fn detect(&self, _: &Project, _: Placement, _: &Host) -> Option<String> {
         None
+    }
+
+    fn scripts(&self) -> &'static [Script] {
+        &[]
+    }
+
+    fn instrument(&self, _: &mut Setup) {}
+
+    fn reader(&self) -> Reader {
+        Reader::Format(&Self)
+    }
+}
+
+impl ReportFormat for Junit {
+    fn file_patterns(&self) -> &'static [&'static str] {
+        &[":(icase)*.xml", ":(icase)*.junit", ":(icase)*.xunit"]
+    }
+
+    fn is_report_path(&self, path: &str) -> bool {
+        // Runners give their reports such names, and other programs seldom do.
+        static NAME: LazyLock<Regex> = LazyLock::new(|| {
+            regex(r"(?i)[jx]unit|surefire-reports/|(?:^|/)(?:test-|pytest)|(?:report|result)s?\b")
+        });
+        NAME.is_match(path)
+    }
+
+    fn is_report_start(&self, start: &str) -> bool {
+        start.contains("testsuite")
+    }
+
+    fn quotes_output(&self) -> bool {
+        true
+    }
+
+    fn sample_markers(&self) -> SampleMarkers {
+        SampleMarkers { without_failure: "<testsuite", with_failure: "<testsuite" }
+    }
+
+    fn find(&self, text: &str, _: Origin) -> FoundReports {
+        let mut found = document::parse(text);
+        for report in &mut found.reports {
+            report.runners.insert(Runner(&Self));
+        }
+        found
     }
 }

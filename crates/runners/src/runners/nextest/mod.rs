@@ -1,11 +1,21 @@
 //! cargo-nextest. It starts test binaries through the same script as Cargo, once for each test.
 
+#[cfg(test)]
+mod sample;
+
 use countersign_sandbox::Host;
 use countersign_source::LanguageFamily;
 
 use crate::facts::{Abilities, RunnerFacts};
+use crate::formats::{binary_run, libtest};
+use crate::loaders::Script;
+use crate::output::RunOutput;
 use crate::project::{Placement, Project};
-use crate::runner::TestRunner;
+use crate::reader::Reader;
+use crate::results::TestResults;
+use crate::runner::{Runner, TestRunner};
+use crate::setup::Setup;
+use crate::test_result::TestOutcome;
 
 pub(crate) struct Nextest;
 
@@ -47,4 +57,32 @@ impl TestRunner for Nextest {
     fn detect(&self, _: &Project, _: Placement, _: &Host) -> Option<String> {
         None
     }
+
+    fn scripts(&self) -> &'static [Script] {
+        &[Script::TestBinary(include_str!("binary.sh"))]
+    }
+
+    fn instrument(&self, setup: &mut Setup) {
+        // The selected tests may belong to a later part of the command.
+        if setup.request.only.is_some() {
+            setup.set("NEXTEST_NO_TESTS", "pass");
+        }
+    }
+
+    fn reader(&self) -> Reader {
+        Reader::Plugin(read)
+    }
+}
+
+fn read(output: &RunOutput) -> TestResults {
+    let mut results = TestResults::default();
+    for mut attempt in binary_run::read_each(output, Runner(&Nextest), libtest::parse_run) {
+        // nextest can retry a test until it passes, so a pass outranks a failure.
+        for id in attempt.with(TestOutcome::Passed) {
+            results.tests.remove(id);
+        }
+        attempt.tests.retain(|id, _| results.outcome(id) != TestOutcome::Passed);
+        results.merge(attempt);
+    }
+    results
 }

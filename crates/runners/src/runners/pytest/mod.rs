@@ -1,22 +1,42 @@
 //! pytest, which reports through a plug-in of ours.
 
-use countersign_workspace::PYTHON_MANIFESTS;
+#[cfg(test)]
+mod sample;
+
 use countersign_sandbox::Host;
 use countersign_source::LanguageFamily;
+use countersign_workspace::PYTHON_MANIFESTS;
 
 use crate::facts::{Abilities, CollectionHook, LauncherError, RunnerFacts};
+use crate::formats::events::{self, TestNames};
+use crate::loaders::Script;
 use crate::project::{Placement, Project};
-use crate::runner::TestRunner;
+use crate::reader::Reader;
+use crate::runner::{Runner, TestRunner};
+use crate::setup::Setup;
 
 pub(crate) struct Pytest;
 
 const FACTS: RunnerFacts = RunnerFacts {
     family: Some(LanguageFamily::Python),
     commands: &[&["pytest"], &["py.test"]],
-    settings_files: &["conftest.py", "pytest.{ini,toml}", ".pytest.{ini,toml}", "tox.ini", "setup.cfg"],
-    collection_hook: Some(CollectionHook { file: "conftest.py", variable: "collect_ignore", function: "pytest_ignore_collect" }),
+    settings_files: &[
+        "conftest.py",
+        "pytest.{ini,toml}",
+        ".pytest.{ini,toml}",
+        "tox.ini",
+        "setup.cfg",
+    ],
+    collection_hook: Some(CollectionHook {
+        file: "conftest.py",
+        variable: "collect_ignore",
+        function: "pytest_ignore_collect",
+    }),
     unconditional_skips: &["@pytest.mark.skip("],
-    launcher_errors: &[LauncherError::new("pytest", "ERROR: usage: "), LauncherError::new("pytest", "ERROR: file or directory not found")],
+    launcher_errors: &[
+        LauncherError::new("pytest", "ERROR: usage: "),
+        LauncherError::new("pytest", "ERROR: file or directory not found"),
+    ],
     missing_name_errors: &["AttributeError", "ImportError", "NameError", "ModuleNotFoundError"],
     variables: &["VIRTUAL_ENV"],
     output_folders: &["__pycache__", ".pytest_cache"],
@@ -61,6 +81,35 @@ impl TestRunner for Pytest {
         // `python -m` puts the current folder on the import path by itself.
         let needs_path = command.starts_with("pytest") && !is_packaged;
         Some(if needs_path { format!("PYTHONPATH=. {command}") } else { command })
+    }
+
+    fn scripts(&self) -> &'static [Script] {
+        &[
+            Script::Python {
+                module: "countersign_attach_pytest",
+                after_import: Some("_pytest.config"),
+                text: include_str!("countersign_attach_pytest.py"),
+            },
+            Script::Python {
+                module: "countersign_pytest",
+                after_import: None,
+                text: include_str!("countersign_pytest.py"),
+            },
+        ]
+    }
+
+    fn instrument(&self, setup: &mut Setup) {
+        setup.shim(&["pytest", "py.test", "coverage"]);
+        // A tool such as tox keeps `PYTHONPATH` from pytest, which then writes a JUnit report.
+        let report =
+            format!("--junitxml={}", setup.paths.plugin_output().join("pytest.xml").display());
+        let report = shlex::try_quote(&report).unwrap_or_default();
+        setup
+            .prepend_fallback_options("PYTEST_ADDOPTS", format!("{report} -o junit_family=xunit1"));
+    }
+
+    fn reader(&self) -> Reader {
+        Reader::Plugin(|output| events::read(output, Runner(&Self), TestNames::Unique))
     }
 }
 

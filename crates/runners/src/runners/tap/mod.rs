@@ -1,11 +1,24 @@
 //! The Test Anything Protocol, which any program may write to a file or print.
 
+mod lines;
+mod nesting;
+#[cfg(test)]
+mod sample;
+pub(crate) mod stream;
+#[cfg(test)]
+mod tests;
+
 use countersign_sandbox::Host;
 
-
+use self::stream::TextKind;
+use super::node::NodeTest;
 use crate::facts::{Abilities, RunnerFacts};
+use crate::formats::text::is_xml;
+use crate::loaders::Script;
 use crate::project::{Placement, Project};
-use crate::runner::TestRunner;
+use crate::reader::{FoundReports, Origin, Reader, ReportFormat, SampleMarkers};
+use crate::runner::{Runner, TestRunner};
+use crate::setup::Setup;
 
 pub(crate) struct Tap;
 
@@ -46,5 +59,61 @@ impl TestRunner for Tap {
 
     fn detect(&self, _: &Project, _: Placement, _: &Host) -> Option<String> {
         None
+    }
+
+    fn scripts(&self) -> &'static [Script] {
+        &[]
+    }
+
+    fn instrument(&self, _: &mut Setup) {}
+
+    fn reader(&self) -> Reader {
+        Reader::Format(&Self)
+    }
+}
+
+impl ReportFormat for Tap {
+    fn file_patterns(&self) -> &'static [&'static str] {
+        &[":(icase)*.tap", ":(icase)*.tap.txt", ":(icase)*.tap.log"]
+    }
+
+    fn is_report_path(&self, path: &str) -> bool {
+        path.rsplit('/').next().unwrap_or(path).to_lowercase().contains(".tap")
+    }
+
+    fn is_report_start(&self, _: &str) -> bool {
+        false
+    }
+
+    fn quotes_output(&self) -> bool {
+        false
+    }
+
+    fn sample_markers(&self) -> SampleMarkers {
+        SampleMarkers { without_failure: "1..", with_failure: "not ok" }
+    }
+
+    fn find(&self, text: &str, origin: Origin) -> FoundReports {
+        let streams = match origin {
+            Origin::File { .. } if is_xml(text) => Vec::new(),
+            Origin::File { path } if self.is_report_path(path) => {
+                stream::parse(text, TextKind::TapFile)
+            }
+            Origin::File { .. } => stream::parse(text, TextKind::Log),
+            Origin::Log { from_plugins } => {
+                let mut streams = stream::parse(text, TextKind::Log);
+                // Node's runner prints TAP by default, with other names than its plug-in reports.
+                if from_plugins.runners.contains(&Runner(&NodeTest)) {
+                    streams.retain(|stream| !stream.is_from_node);
+                }
+                streams
+            }
+        };
+        let mut found = FoundReports::default();
+        for mut stream in streams {
+            stream.results.runners.insert(Runner(&Self));
+            found.reports.push(stream.results);
+        }
+        found
     }
 }

@@ -1,11 +1,18 @@
 //! Python's unittest, whichever program drives it. Its result class is patched to report to us.
 
+#[cfg(test)]
+mod sample;
+
 use countersign_sandbox::Host;
 use countersign_source::LanguageFamily;
 
 use crate::facts::{Abilities, LauncherError, RunnerFacts};
+use crate::formats::events::{self, TestNames};
+use crate::loaders::Script;
 use crate::project::{Placement, Project};
-use crate::runner::TestRunner;
+use crate::reader::Reader;
+use crate::runner::{Runner, TestRunner};
+use crate::setup::Setup;
 
 pub(crate) struct Unittest;
 
@@ -15,7 +22,11 @@ const FACTS: RunnerFacts = RunnerFacts {
     settings_files: &[],
     collection_hook: None,
     unconditional_skips: &["@unittest.skip("],
-    launcher_errors: &[LauncherError::signed("python", ": No module named "), LauncherError::signed("python", ": can't open file "), LauncherError::new("unittest", "Start directory is not importable")],
+    launcher_errors: &[
+        LauncherError::signed("python", ": No module named "),
+        LauncherError::signed("python", ": can't open file "),
+        LauncherError::new("unittest", "Start directory is not importable"),
+    ],
     missing_name_errors: &["AttributeError", "ImportError", "NameError", "ModuleNotFoundError"],
     variables: &["VIRTUAL_ENV"],
     output_folders: &["__pycache__"],
@@ -46,5 +57,19 @@ impl TestRunner for Unittest {
 
     fn detect(&self, _: &Project, _: Placement, _: &Host) -> Option<String> {
         None
+    }
+
+    fn scripts(&self) -> &'static [Script] {
+        &[Script::Python {
+            module: "countersign_unittest",
+            after_import: Some("unittest"),
+            text: include_str!("countersign_unittest.py"),
+        }]
+    }
+
+    fn instrument(&self, _: &mut Setup) {}
+
+    fn reader(&self) -> Reader {
+        Reader::Plugin(|output| events::read(output, Runner(&Self), TestNames::Unique))
     }
 }

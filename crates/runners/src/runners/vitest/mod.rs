@@ -1,11 +1,18 @@
 //! Vitest. It is given extra arguments that make it write a JSON report in Jest's format.
 
+#[cfg(test)]
+mod sample;
+
 use countersign_sandbox::Host;
 use countersign_source::LanguageFamily;
 
 use crate::facts::{Abilities, RunnerFacts};
+use crate::formats::events::{self, TestNames};
+use crate::loaders::Script;
 use crate::project::{Placement, Project};
-use crate::runner::TestRunner;
+use crate::reader::Reader;
+use crate::runner::{Runner, TestRunner};
+use crate::setup::Setup;
 
 pub(crate) struct Vitest;
 
@@ -16,7 +23,12 @@ const FACTS: RunnerFacts = RunnerFacts {
     collection_hook: None,
     unconditional_skips: &[],
     launcher_errors: &[],
-    missing_name_errors: &["ReferenceError", "is not a function", "is not a constructor", "Cannot find module"],
+    missing_name_errors: &[
+        "ReferenceError",
+        "is not a function",
+        "is not a constructor",
+        "Cannot find module",
+    ],
     variables: &[],
     output_folders: &[],
     content_addressed_cache: None,
@@ -46,5 +58,15 @@ impl TestRunner for Vitest {
 
     fn detect(&self, _: &Project, _: Placement, _: &Host) -> Option<String> {
         None
+    }
+
+    fn scripts(&self) -> &'static [Script] {
+        &[Script::Node(include_str!("preload.cjs"))]
+    }
+
+    fn instrument(&self, _: &mut Setup) {}
+
+    fn reader(&self) -> Reader {
+        Reader::Plugin(|output| events::read(output, Runner(&Self), TestNames::MayRepeat))
     }
 }

@@ -1,0 +1,26 @@
+// Adds the arguments that make Vitest write a JSON report, and run only the selected files.
+'use strict';
+
+const path = require('path');
+
+/** @param {string} script */
+function attach(script) {
+  const jestJson = require('../../loaders/node/jest_json.cjs');
+  const session = require('../../loaders/node/session.cjs');
+  if (!jestJson.runsTests()) return;
+
+  const args = process.argv.slice(2);
+  // Vitest takes either one file for all reporters, or one for each.
+  const own = jestJson.findOutputFileOption(args);
+  if (own >= 0) args.splice(own, args[own].includes('=') ? 1 : 2);
+
+  const report = session.outputFile('json');
+  const added = [];
+  if (!args.some((arg) => arg.startsWith('--reporter'))) added.push('--reporter=default');
+  added.push('--reporter=json', `--outputFile.json=${report}`, ...(session.selectedFiles ?? []));
+  const { version } = require(path.join(script, '..', 'package.json'));
+  if (parseInt(version, 10) >= 3) added.push('--includeTaskLocation');
+  jestJson.start('vitest', args, added, report);
+}
+
+module.exports = { entry: /\/vitest\/vitest\.mjs$/, attach };
