@@ -53,7 +53,7 @@ fn a_javascript_test_is_found_by_its_line_or_its_joined_title() {
 
     let mut joined = test_run("tap").results;
     joined.add(TestId::new("", "cart adds"), Default::default());
-    check(&[("a.test.js", text)], &joined, &["a.test.js:2"]);
+    check(&[("a.test.js", &text.replace("title", "'other'"))], &joined, &["a.test.js:2"]);
 }
 
 #[test]

@@ -20,7 +20,8 @@ fn originals_that_did_not_run_are_flagged_unless_the_base_has_none() {
 
 #[test]
 fn originals_count_as_run_only_if_they_all_could() {
-    let change = TestChange::to_product(&[]);
+    let edited = "def test_a():\n    assert other()\n";
+    let change = TestChange::new(&[(TEST_FILE, &python_tests(&["test_a"]))], &[(TEST_FILE, edited)]);
     for (base, head, originals, expected) in [
         (PASSES, PASSES, PASSES, "ran"),
         (PASSES, PASSES, "pytest exit-0 test_a=fail", "ran"),

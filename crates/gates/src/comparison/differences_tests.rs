@@ -235,6 +235,6 @@ fn a_test_that_is_newly_marked_as_failing_is_lost_although_its_runner_passes_it(
 fn editing_the_data_that_a_command_is_given_may_be_the_work() {
     let base = [("app.py", "x = 1"), ("data.txt", "1")];
     let mut change = TestChange::new(&base, &[("app.py", "x = 2"), ("data.txt", "2")]);
-    change.settings.test = Some("sort -c data.txt".parse().unwrap());
+    change.settings.test = Some("jsonlint data.txt".parse().unwrap());
     check(&change, &[["crash", "exit-0", "crash", "Flag:ExpectationChanged"]]);
 }
