@@ -1,10 +1,10 @@
 //! The seven actions: whether a request is granted, and with what effect. No I/O.
 
-use countersign_core::foreman::Action;
 use countersign_core::text::{list, nearest, shorten};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use crate::action::Action;
 use crate::event::{Caller, Event};
 use crate::state::{Mark, State};
 

@@ -6,6 +6,7 @@
 // A part of the `countersign` binary, and no API of its own.
 #![doc(hidden)]
 
+mod action;
 mod campaign;
 mod checks;
 mod control;

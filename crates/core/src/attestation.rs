@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::action::Preconditions;
+use crate::adapter::AdapterKind;
 use crate::caveat::Caveat;
 use crate::contract::Containment;
 use crate::flag::AcceptedFlag;
 use crate::packet::{Decision, Purpose};
-use crate::registry::Kind;
 use crate::state::State;
 use crate::task::Profile;
 use crate::team::Maker;
@@ -95,7 +95,7 @@ pub struct Revision {
 pub struct Party {
     pub id: ModelId,
     pub family: Option<String>,
-    pub adapter: Kind,
+    pub adapter: AdapterKind,
     pub requested_model: Option<String>,
     pub served_models: Vec<String>,
     pub identity: Assurance,
@@ -143,7 +143,7 @@ impl Predicate {
 
 impl Party {
     fn of(Maker { model, served }: &Maker) -> Self {
-        let (adapter, is_file) = (&model.adapter, model.adapter.kind == Kind::LlamaCpp);
+        let (adapter, is_file) = (&model.adapter, model.adapter.is_model_file());
         // An attestation is public, and a model file's folder is nobody's business.
         let requested = adapter
             .model
@@ -152,7 +152,7 @@ impl Party {
         Self {
             id: model.id.clone(),
             family: model.family.clone(),
-            adapter: adapter.kind,
+            adapter: adapter.kind.clone(),
             requested_model: requested.map(str::to_owned),
             identity: match served.is_empty() {
                 true => Assurance::Unverified,
@@ -207,9 +207,9 @@ impl Statement {
             gate_report_sha256: verdict.gate_report_sha256.clone(),
             verdict_sha256: filed.sha256.clone(),
             ledger_head_sha256: known.ledger_head,
-            worker: Party::of(&state.party(&attempt.worker, Purpose::Work)),
+            worker: Party::of(&state.party(&attempt.worker, Purpose::WORK)),
             makers: setup.makers().iter().map(Party::of).collect(),
-            supervisor: Party::of(&state.party(setup.supervisor()?, Purpose::Audit)),
+            supervisor: Party::of(&state.party(setup.supervisor()?, Purpose::AUDIT)),
             channel: verdict.channel,
             containment: setup.containment.clone(),
             not_proved: verdict.not_proved.clone(),

@@ -53,7 +53,7 @@ pub fn of(state: &State) -> Vec<Caveat> {
     };
     let worker = &attempt.worker;
     let workers = match setup.makers() {
-        [] => vec![state.party(worker, Purpose::Work)],
+        [] => vec![state.party(worker, Purpose::WORK)],
         makers => makers.to_vec(),
     };
     let kinship: Vec<_> = workers.iter().map(|it| share_family(&it.model, supervisor)).collect();
@@ -62,7 +62,7 @@ pub fn of(state: &State) -> Vec<Caveat> {
     } else if kinship.contains(&None) {
         add(CaveatCode::FamilyUnknown, "the two may share a family: one has none stated".into());
     }
-    for Maker { model, served } in workers.iter().chain([&state.party(supervisor, Purpose::Audit)])
+    for Maker { model, served } in workers.iter().chain([&state.party(supervisor, Purpose::AUDIT)])
     {
         if served.is_empty() {
             let requested = model.adapter.model.as_deref().unwrap_or(model.id.as_str());

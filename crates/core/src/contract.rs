@@ -21,6 +21,7 @@ pub struct Setup {
     pub run: RunId,
     pub task: Task,
     pub graph: Graph,
+    #[serde(with = "crate::with_traits")]
     pub registry: Registry,
     pub supervisor: ModelId,
     pub named_worker: Option<ModelId>,

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::action::{Authority, Performance};
+use crate::adapter::AdapterConfig;
 use crate::budget::Budget;
 use crate::contract::{Contract, Setup};
 use crate::flag::FlagAcceptance;
@@ -10,7 +11,6 @@ use crate::gate::GateReport;
 use crate::identity::Call;
 use crate::left_out::LeftOut;
 use crate::packet::{Audit, WorkReply};
-use crate::registry::Adapter;
 use crate::routing::Route;
 use crate::verdict::{Channel, Verdict};
 use crate::{Digest, Error, ModelId, Oid};
@@ -109,7 +109,8 @@ pub struct Dispatch {
     pub attempt: u32,
     pub worker: ModelId,
     /// The adapter from `--adapter-config`, where it stood in for the registry's.
-    pub adapter: Option<Adapter>,
+    #[serde(default, with = "crate::with_traits")]
+    pub adapter: Option<AdapterConfig>,
     /// The blob of `worker-packet.md`.
     pub prompt: Digest,
     /// Nothing contained the worker, and the key was in a file.

@@ -26,7 +26,7 @@ pub(crate) fn filed<T: Serialize>(document: T) -> Box<Hashed<T>> {
 pub(crate) fn setup() -> Setup {
     let task = json!({"objective": "Fix it", "test": "pytest", "max_worker_retries": 1});
     let task: TaskFile = serde_json::from_value(task).unwrap();
-    let model = |id| json!({"id": id, "adapter": {"kind": "command", "argv": [id]}});
+    let model = |id| json!({"id": id, "adapter": {"kind": "command", "model": id}});
     serde_json::from_value(json!({
         "run": "20260101-000000-000abcde",
         "task": task.resolve(TaskFile::default()).unwrap(),

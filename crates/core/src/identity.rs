@@ -1,23 +1,26 @@
-//! When two entries are one model, and the receipt of a call.
+//! The receipt of a call, and the rule by which two entries of a registry count as one model.
+//!
+//! Nobody may approve their own work, so where it is in doubt, two entries are one model.
 
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::adapter::{AdapterConfig, AdapterKind, ModelSource};
 use crate::budget::Spent;
 use crate::packet::Purpose;
-use crate::registry::{Kind, Model};
+use crate::registry::Model;
 use crate::visual::Picture;
-use crate::{Digest, Error, ModelId, text};
+use crate::{Digest, Error, ModelId};
 
 /// The receipt of one call to a model, whether it succeeded or not.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     pub model: ModelId,
     pub purpose: Purpose,
-    pub adapter: Kind,
+    pub adapter: AdapterKind,
     pub requested_model: Option<String>,
-    /// What the route said it served. Empty where it does not say.
+    /// The models that the route said it served. The list is empty where the route does not say.
     pub served_models: Vec<String>,
     #[serde(flatten)]
     pub usage: Usage,
@@ -33,24 +36,26 @@ pub struct Call {
     #[serde(default)]
     pub waited_millis: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub answer: Option<Answer>,
+    pub answer: Option<StoredReply>,
 }
 
 impl Call {
-    /// The blobs that it refers to.
+    /// The blobs that the receipt refers to.
     pub fn blobs(&self) -> impl Iterator<Item = &Digest> {
-        [&self.packet, &self.transcript].into_iter().chain(self.answer.iter().map(|it| &it.reply))
+        let reply = self.answer.iter().map(|answer| &answer.reply);
+        [&self.packet, &self.transcript].into_iter().chain(reply)
     }
 
+    /// What the call counts against a budget, including the wait before it.
     pub fn spent(&self) -> Spent {
-        Spent { millis: self.millis.saturating_add(self.waited_millis), ..Spent::default() }
-            .and(self.usage)
+        let millis = self.millis.saturating_add(self.waited_millis);
+        Spent { millis, ..Spent::default() }.and(self.usage)
     }
 }
 
-/// What it takes to use a reply after a crash, instead of calling again.
+/// A reply and the question that it answers, so that a resumed run need not call again.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Answer {
+pub struct StoredReply {
     /// The digest of the packet as it was first put.
     pub question: Digest,
     pub reply: Digest,
@@ -68,30 +73,46 @@ pub struct Usage {
 #[derive(Debug, Clone)]
 pub struct Identity {
     names: BTreeSet<String>,
-    kind: Kind,
-    /// The client picks the model and never says which, so it could be any of that client's.
-    wildcard: bool,
+    kind: AdapterKind,
+    /// The adapter picks the model and never says which, so it could be any model of that kind.
+    is_any_of_its_kind: bool,
+}
+
+/// The name that `config` gives its model, if `source` is what decides on the model.
+fn configured_name(config: &AdapterConfig, source: ModelSource) -> Option<String> {
+    match (&config.model, source) {
+        (Some(file), ModelSource::File) => Some(file.clone()),
+        (Some(name), _) => Some(plain_name(name)),
+        (None, ModelSource::Program) => {
+            let words = config.argv.as_ref()?.split().ok()?;
+            Some(format!("the program {}", words.join(" ")))
+        }
+        (None, ModelSource::Person) => None,
+        (None, _) => Some(format!("the default model of {}", config.kind)),
+    }
 }
 
 impl Identity {
+    /// The names that the registry's entry gives the model.
     pub fn of(model: &Model) -> Self {
-        let adapter = &model.adapter;
+        let config = &model.adapter;
         let mut names = BTreeSet::from([format!("the id {}", model.id)]);
         names.extend(model.underlying.as_deref().map(plain_name));
-        names.extend(match (&adapter.model, adapter.kind) {
-            (Some(file), Kind::LlamaCpp) => Some(file.clone()),
-            (Some(name), _) => Some(plain_name(name)),
-            (None, Kind::Command | Kind::Cli) => {
-                let words = adapter.argv.as_ref().and_then(|argv| argv.split().ok());
-                words.map(|words| format!("the program {}", words.join(" ")))
+        let hides_default = match config.traits {
+            Some(traits) => {
+                names.extend(configured_name(config, traits.model_source));
+                traits.model_source == ModelSource::Service && !traits.names_served_model
             }
-            (None, Kind::Manual) => None,
-            (None, kind) => Some(format!("the default model of {}", text::name(&kind))),
-        });
-        let wildcard =
-            matches!(adapter.kind, Kind::Codex | Kind::Opencode | Kind::Cursor | Kind::Grok)
-                && adapter.model.is_none();
-        Self { names, kind: adapter.kind, wildcard }
+            // Without traits, the model has every name that any traits would give it.
+            None => {
+                for source in [ModelSource::Service, ModelSource::File, ModelSource::Program] {
+                    names.extend(configured_name(config, source));
+                }
+                true
+            }
+        };
+        let is_any_of_its_kind = hides_default && config.model.is_none();
+        Self { names, kind: config.kind.clone(), is_any_of_its_kind }
     }
 
     /// Adds what the receipts of `calls` say was served.
@@ -99,6 +120,7 @@ impl Identity {
         self.also_called(calls.into_iter().flat_map(|call| &call.served_models))
     }
 
+    /// Adds more names for the model.
     pub(crate) fn also_called<'a>(mut self, names: impl IntoIterator<Item = &'a String>) -> Self {
         self.names.extend(names.into_iter().map(|name| plain_name(name)));
         self
@@ -109,10 +131,13 @@ impl Identity {
         if let Some(name) = self.names.intersection(&other.names).next() {
             return Some(format!("both are {name}"));
         }
-        (self.kind == other.kind && (self.wildcard || other.wildcard)).then(|| {
-            let client = text::name(&self.kind);
-            format!("{client} does not say which model is its default; name both as {client}:MODEL")
-        })
+        if self.kind == other.kind && (self.is_any_of_its_kind || other.is_any_of_its_kind) {
+            let kind = &self.kind;
+            return Some(format!(
+                "{kind} does not say which model is its default; name both as {kind}:MODEL"
+            ));
+        }
+        None
     }
 }
 
@@ -121,12 +146,14 @@ impl Identity {
 pub fn plain_name(name: &str) -> String {
     let name = name.trim().rsplit('/').next().unwrap_or(name).to_lowercase();
     let name = name.trim_end_matches(":latest").trim_end_matches("-latest");
-    let undated = ["-00000000", "@00000000", "-0000-00-00"].iter().find_map(|shape| {
-        let (stem, end) = name.split_at_checked(name.len().checked_sub(shape.len())?)?;
-        let digits_as_zero = end.chars().map(|c| if c.is_ascii_digit() { '0' } else { c });
-        digits_as_zero.eq(shape.chars()).then_some(stem)
-    });
-    undated.unwrap_or(name).to_owned()
+    for date_shape in ["-00000000", "@00000000", "-0000-00-00"] {
+        let Some(start) = name.len().checked_sub(date_shape.len()) else { continue };
+        let Some((undated, end)) = name.split_at_checked(start) else { continue };
+        if end.replace(|c: char| c.is_ascii_digit(), "0") == date_shape {
+            return undated.to_owned();
+        }
+    }
+    name.to_owned()
 }
 
 /// Whether two models share a family, or `None` if either's is unknown.
@@ -139,31 +166,54 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::adapter::AdapterTraits;
 
+    /// Whether two adapters are one model. Each kind here is named for its traits.
     fn check(a: Value, b: Value) -> bool {
         let identity = |id, adapter| {
-            Identity::of(&serde_json::from_value(json!({"id": id, "adapter": adapter})).unwrap())
+            let mut model: Model =
+                serde_json::from_value(json!({"id": id, "adapter": adapter})).unwrap();
+            let traits = |model_source, names_served_model| {
+                Some(AdapterTraits { model_source, names_served_model, ..AdapterTraits::PERSON })
+            };
+            model.adapter.traits = match model.adapter.kind.as_str() {
+                "naming" => traits(ModelSource::Service, true),
+                "silent" => traits(ModelSource::Service, false),
+                "program" => traits(ModelSource::Program, false),
+                "file" => traits(ModelSource::File, true),
+                _ => None,
+            };
+            Identity::of(&model)
         };
         identity("a", a).same_as(&identity("b", b)).is_some()
     }
 
     #[test]
     fn one_model_under_two_ids_or_routes_is_one_model() {
-        let api = |model| json!({"kind": "openai", "base_url": "http://h", "model": model});
-        assert!(check(api("Acme/M-1:latest"), json!({"kind": "codex", "model": "m-1"})));
+        let api = |model| json!({"kind": "naming", "base_url": "http://h", "model": model});
+        assert!(check(api("Acme/M-1:latest"), json!({"kind": "silent", "model": "m-1"})));
         assert!(check(api("m-1-2026-01-01"), api("m-1-20260301")));
         assert!(!check(api("m-1"), api("m-2")));
         assert!(!check(api("m:7b"), api("m:70b")));
-        let program = |argv| json!({"kind": "command", "argv": argv});
+        let program = |argv| json!({"kind": "program", "argv": argv});
         assert!(check(program(json!("p x")), program(json!(["p", "x"]))));
         assert!(!check(program(json!("p x")), program(json!("p y"))));
     }
 
     #[test]
     fn a_default_that_no_receipt_names_could_be_any_model_of_that_client() {
-        assert!(check(json!({"kind": "codex"}), json!({"kind": "codex", "model": "m"})));
-        assert!(check(json!({"kind": "claude"}), json!({"kind": "claude"})));
-        assert!(!check(json!({"kind": "claude"}), json!({"kind": "claude", "model": "m"})));
-        assert!(!check(json!({"kind": "claude"}), json!({"kind": "codex"})));
+        assert!(check(json!({"kind": "silent"}), json!({"kind": "silent", "model": "m"})));
+        assert!(check(json!({"kind": "naming"}), json!({"kind": "naming"})));
+        assert!(!check(json!({"kind": "naming"}), json!({"kind": "naming", "model": "m"})));
+        assert!(!check(json!({"kind": "naming"}), json!({"kind": "silent"})));
+    }
+
+    #[test]
+    fn an_adapter_without_traits_gets_the_strict_answer() {
+        assert!(check(json!({"kind": "unknown"}), json!({"kind": "unknown", "model": "m"})));
+        let with_file = |kind| json!({"kind": kind, "model": "/models/M.gguf"});
+        assert!(check(with_file("unknown"), with_file("file")));
+        let with_program = |kind| json!({"kind": kind, "argv": "p x"});
+        assert!(check(with_program("unknown"), with_program("program")));
     }
 }

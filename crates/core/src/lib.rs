@@ -5,6 +5,7 @@
 #![doc(hidden)]
 
 pub mod action;
+pub mod adapter;
 pub mod agent_files;
 pub mod attestation;
 mod blob_store;
@@ -17,7 +18,6 @@ mod error;
 pub mod event;
 pub mod finding;
 pub mod flag;
-pub mod foreman;
 pub mod gate;
 mod grants;
 pub mod graph;
@@ -29,7 +29,6 @@ pub mod packet;
 pub mod registry;
 pub mod reply;
 pub mod research;
-pub mod review;
 pub mod routing;
 pub mod run_kind;
 pub mod scope;
@@ -39,6 +38,7 @@ pub mod team;
 pub mod text;
 pub mod verdict;
 pub mod visual;
+pub mod with_traits;
 
 #[cfg(test)]
 mod fixtures;

@@ -1,8 +1,11 @@
-//! What a model is sent, and what it must answer. Every adapter carries these.
+//! The three questions of a run (plan, work and audit), and the replies that they must get.
+//!
+//! The fields of each question are sent and stored in the order in which they are declared. The
+//! digest of those bytes decides whether a finished call is repeated, so keep that order.
 
-use std::path::Path;
-
-use std::path::PathBuf;
+use std::borrow::Cow;
+use std::fmt;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -10,71 +13,29 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::action::DryRun;
 use crate::command::Words;
 use crate::contract::{Contract, Criterion, Setup};
-use crate::foreman::ForemanBody;
 use crate::gate::{EvidenceRef, Flag, GateType};
 use crate::research::Research;
-use crate::review::{LensBody, ReconcileBody};
-use crate::team::{Handoff, JudgeBody, ObjectionKind, ProposeBody, TeamRole};
+use crate::team::{ObjectionKind, TeamRole};
 use crate::visual::{Image, ImageSpec, Picture};
-use crate::{Digest, FORMAT, ModelId, Oid, RunId};
+use crate::{Digest, ModelId, Oid};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Purpose {
-    Plan,
-    Work,
-    Audit,
-    Lens,
-    Reconcile,
-    Propose,
-    Judge,
-    Foreman,
-}
+/// The name of the question that a call asked. A workflow names its own questions.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Purpose(Cow<'static, str>);
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Packet {
-    pub v: u32,
-    pub run: RunId,
-    pub objective: String,
-    #[serde(flatten)]
-    pub body: Body,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub handoff: Option<Handoff>,
-    /// Why the last reply was refused, when a model is asked once more.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub rejected: Option<String>,
-}
+impl Purpose {
+    pub const PLAN: Self = Self::new("plan");
+    pub const WORK: Self = Self::new("work");
+    pub const AUDIT: Self = Self::new("audit");
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "role", rename_all = "snake_case")]
-pub enum Body {
-    Plan(PlanBody),
-    Work(WorkBody),
-    Audit(Box<AuditBody>),
-    Lens(LensBody),
-    Reconcile(ReconcileBody),
-    Propose(ProposeBody),
-    Judge(JudgeBody),
-    Foreman(ForemanBody),
-}
-
-impl Packet {
-    pub fn new(run: &RunId, objective: impl Into<String>, body: Body) -> Self {
-        let (run, objective) = (run.clone(), objective.into());
-        Self { v: FORMAT, run, objective, body, handoff: None, rejected: None }
+    pub const fn new(name: &'static str) -> Self {
+        Self(Cow::Borrowed(name))
     }
+}
 
-    pub fn purpose(&self) -> Purpose {
-        match self.body {
-            Body::Plan(_) => Purpose::Plan,
-            Body::Work(_) => Purpose::Work,
-            Body::Audit(_) => Purpose::Audit,
-            Body::Lens(_) => Purpose::Lens,
-            Body::Reconcile(_) => Purpose::Reconcile,
-            Body::Propose(_) => Purpose::Propose,
-            Body::Judge(_) => Purpose::Judge,
-            Body::Foreman(_) => Purpose::Foreman,
-        }
+impl fmt::Display for Purpose {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(&self.0)
     }
 }
 
@@ -88,7 +49,7 @@ pub struct Rules {
     pub commands: Vec<String>,
     #[serde(default)]
     pub allow_test_changes: Vec<String>,
-    /// Each image that must exist, in words. Set if images are judged.
+    /// Each image that must exist, in words, or `None` if images are not judged.
     pub images: Option<Vec<String>>,
     pub claims_file: Option<PathBuf>,
     #[serde(default)]
@@ -104,7 +65,10 @@ impl From<&Setup> for Rules {
             images: terms.images.as_ref().map(|all| all.iter().map(ImageSpec::in_words).collect()),
             claims_file: terms.claims.clone(),
             sources: setup.sources.keys().cloned().collect(),
-            action: terms.action.as_ref().map(|it| format!("{} on {}", it.name, it.account)),
+            action: terms
+                .action
+                .as_ref()
+                .map(|action| format!("{} on {}", action.name, action.account)),
             allow: terms.allow.clone(),
             protect: terms.protect.clone(),
             required_files: terms.required_files.clone(),
@@ -115,6 +79,7 @@ impl From<&Setup> for Rules {
     }
 }
 
+/// The question that asks the supervisor for a plan.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PlanBody {
     /// The user's own criteria, which stand whatever the reply says.
@@ -128,6 +93,7 @@ pub struct PlanBody {
     pub files_not_listed: usize,
 }
 
+/// The question that asks the worker for one attempt.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct WorkBody {
     pub attempt: u32,
@@ -135,7 +101,7 @@ pub struct WorkBody {
     pub criteria: Vec<Criterion>,
     #[serde(flatten)]
     pub rules: Rules,
-    /// The tests that fail on the base and must come to pass.
+    /// The tests that fail on the base and must pass afterwards.
     #[serde(default)]
     pub failing_tests: Vec<String>,
     pub revision: Option<Revision>,
@@ -150,6 +116,7 @@ pub struct Revision {
     pub findings: Vec<Finding>,
 }
 
+/// Who sent an attempt back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Objector {
@@ -171,7 +138,7 @@ pub struct Finding {
     pub reproduction: Option<Words>,
 }
 
-/// Nothing that the worker said is in here.
+/// The question that asks the supervisor for a verdict. Nothing that the worker said is in it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct AuditBody {
     pub attempt: u32,
@@ -207,6 +174,7 @@ pub struct AuditBody {
     pub duty: Option<TeamRole>,
 }
 
+/// One observation of the gates, with the reference by which an audit cites it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct EvidenceDetail {
     #[serde(rename = "ref")]
@@ -226,11 +194,12 @@ pub fn shallowest<'a>(files: impl Iterator<Item = &'a Path>, most: usize) -> (Ve
 
 /// Reads `null` as if the key had been left out.
 pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
-    d: D,
+    input: D,
 ) -> Result<T, D::Error> {
-    Option::deserialize(d).map(Option::unwrap_or_default)
+    Option::deserialize(input).map(Option::unwrap_or_default)
 }
 
+/// The supervisor's reply to a [`PlanBody`].
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 pub struct PlanReply {
     pub objective: Option<String>,
@@ -239,6 +208,7 @@ pub struct PlanReply {
     pub criteria: Vec<String>,
 }
 
+/// The worker's reply to a [`WorkBody`]. Its summary is no evidence.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct WorkReply {
     pub status: WorkStatus,
@@ -246,6 +216,7 @@ pub struct WorkReply {
     pub summary: String,
 }
 
+/// How the worker says that its attempt ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WorkStatus {

@@ -7,8 +7,9 @@ use crate::text::shorten;
 use crate::{Code, Error, Result};
 
 /// How many opening braces may turn out not to start JSON. It keeps the search linear.
-const FALSE_STARTS: usize = 1000;
+const MAX_FALSE_STARTS: usize = 1000;
 
+/// The error for a reply that came, and cannot be used.
 pub fn unreadable(why: impl Into<String>) -> Error {
     Error::new(Code::UnreadableReply, why, "The model's whole output is among the run's blobs.")
 }
@@ -27,7 +28,7 @@ pub fn extract<T: DeserializeOwned + PartialEq>(text: &str, marker: &str) -> Res
     let mut false_starts = 0;
     while let Some(start) = rest.find('{') {
         let (prose, from_brace) = rest.split_at(start);
-        stray(prose, &quoted)?;
+        refuse_stray_answer(prose, &quoted)?;
         let mut values = serde_json::Deserializer::from_str(from_brace).into_iter::<&RawValue>();
         let Some(Ok(raw)) = values.next() else {
             // What lies inside a broken object is a fragment, and never the answer.
@@ -35,7 +36,7 @@ pub fn extract<T: DeserializeOwned + PartialEq>(text: &str, marker: &str) -> Res
                 return Err(unreadable("the reply's JSON is cut off or malformed"));
             }
             false_starts += 1;
-            if false_starts > FALSE_STARTS {
+            if false_starts > MAX_FALSE_STARTS {
                 return Err(unreadable("the reply is full of braces that start no JSON"));
             }
             rest = &from_brace[1..];
@@ -44,7 +45,7 @@ pub fn extract<T: DeserializeOwned + PartialEq>(text: &str, marker: &str) -> Res
         rest = &from_brace[values.byte_offset()..];
         let keys = serde_json::from_str::<serde_json::Map<_, _>>(raw.get());
         if !keys.is_ok_and(|keys| keys.contains_key(marker)) {
-            stray(raw.get(), &quoted)?;
+            refuse_stray_answer(raw.get(), &quoted)?;
             continue;
         }
         // Parsed from the text, because a map would let the last of two `verdict` keys win.
@@ -59,14 +60,14 @@ pub fn extract<T: DeserializeOwned + PartialEq>(text: &str, marker: &str) -> Res
         }
         answer = Some(found);
     }
-    stray(rest, &quoted)?;
+    refuse_stray_answer(rest, &quoted)?;
     answer.ok_or_else(|| {
         unreadable(format!("the reply has no JSON object with {quoted}: {:?}", shorten(text, 200)))
     })
 }
 
 /// Refuses text outside the answer that looks like another answer.
-fn stray(text: &str, quoted_marker: &str) -> Result<()> {
+fn refuse_stray_answer(text: &str, quoted_marker: &str) -> Result<()> {
     let mut after = text.split(quoted_marker).skip(1);
     if after.any(|after| after.trim_start().starts_with(':')) {
         return Err(unreadable(format!("the reply has {quoted_marker} outside a whole answer")));
@@ -95,7 +96,7 @@ mod tests {
                 "I read `fn a() {{ b }}` and {{}}.\n```json\n{PASS}\n```\nThat is my \"verdict\"."
             ),
             format!("{PASS}\n{PASS}"),
-            "{ ".repeat(FALSE_STARTS) + PASS,
+            "{ ".repeat(MAX_FALSE_STARTS) + PASS,
         ] {
             assert_eq!(check(&text), Ok(Decision::Pass), "{text}");
         }
@@ -116,7 +117,7 @@ mod tests {
             r#"{"verdict": "REVISE", "verdict": "PASS"}"#.to_owned(),
             r#"{"verdict": "pass?"}"#.to_owned(),
             "{".repeat(100_000),
-            "{ ".repeat(FALSE_STARTS + 1) + PASS,
+            "{ ".repeat(MAX_FALSE_STARTS + 1) + PASS,
         ] {
             assert_eq!(check(&text).unwrap_err().code, Code::UnreadableReply, "{text}");
         }

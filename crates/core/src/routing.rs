@@ -1,4 +1,4 @@
-//! Who supervises and who works. `docs/run.md` describes the order.
+//! Chooses the supervisor and the worker of a run. `docs/run.md` describes the order of preference.
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::identity::{Identity, share_family};
 use crate::registry::{Model, Registry, Role};
-use crate::{Code, Error, ModelId, Result, text};
+use crate::{Code, Error, ModelId, Result};
 
 /// A worker's attempts in earlier runs.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -31,6 +31,7 @@ pub struct Facts {
     pub records: BTreeMap<ModelId, Record>,
 }
 
+/// All that the choice of a supervisor or a worker depends on.
 pub struct Request<'a> {
     pub registry: &'a Registry,
     pub capabilities: &'a [String],
@@ -50,6 +51,7 @@ pub struct Route {
     pub candidates: Vec<Candidate>,
 }
 
+/// One model that was considered as the worker.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Candidate {
     pub id: ModelId,
@@ -57,6 +59,7 @@ pub struct Candidate {
     pub reason: String,
 }
 
+/// Whether a candidate may work.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
@@ -79,20 +82,21 @@ impl Route {
 }
 
 impl Request<'_> {
-    /// `identity` is the supervisor's, with whatever its receipts have revealed.
+    /// Ranks the workers. `identity` is the supervisor's, with whatever its receipts have revealed.
     pub fn route(&self, supervisor: &Model, identity: &Identity) -> Route {
         let mut qualified = Vec::new();
         let mut others = Vec::new();
         for model in &self.registry.models {
-            let unqualified = self.objection(model, supervisor, identity);
-            let objection = (unqualified.map(|why| (Standing::Unqualified, why)))
-                .or_else(|| Some((Standing::Unavailable, self.unavailable(model)?)));
-            match objection {
-                Some((standing, reason)) => {
-                    others.push(Candidate { id: model.id.clone(), standing, reason });
-                }
-                None => qualified.push(model),
-            }
+            let (standing, reason) = if let Some(why) = self.objection(model, supervisor, identity)
+            {
+                (Standing::Unqualified, why)
+            } else if let Some(why) = self.unavailable(model) {
+                (Standing::Unavailable, why)
+            } else {
+                qualified.push(model);
+                continue;
+            };
+            others.push(Candidate { id: model.id.clone(), standing, reason });
         }
         // The sort is stable, so the registry's order breaks ties.
         qualified.sort_by(|a, b| self.rank(a, b, supervisor));
@@ -107,26 +111,33 @@ impl Request<'_> {
 
     /// Picks the supervisor: the one named, or else the one that leaves the best worker.
     pub fn pin(&self, named: Option<&ModelId>) -> Result<&Model> {
-        if let Some(id) = named {
-            let model = self.registry.get(id)?;
-            if !model.has_role(Role::Supervisor) {
-                let hint = "Name another supervisor, or add the role in the registry.";
-                return Err(Error::invalid(format!("`{id}` has no `supervisor` role"), hint));
-            }
-            if let Some(why) = self.no_vision_reason(model) {
-                let hint =
-                    "Name a supervisor that has vision, or look yourself: --supervisor manual.";
-                return Err(Error::invalid(format!("`{id}` cannot supervise images: {why}"), hint));
-            }
-            return match self.unavailable(model) {
-                Some(why) => Err(Error::new(
-                    Code::ModelUnavailable,
-                    format!("the supervisor `{id}` is {why}"),
-                    "Mend that or name another; `countersign doctor` checks every model.",
-                )),
-                None => Ok(model),
-            };
+        match named {
+            Some(id) => self.named_supervisor(id),
+            None => self.best_supervisor(),
         }
+    }
+
+    fn named_supervisor(&self, id: &ModelId) -> Result<&Model> {
+        let model = self.registry.get(id)?;
+        if !model.has_role(Role::Supervisor) {
+            let hint = "Name another supervisor, or add the role in the registry.";
+            return Err(Error::invalid(format!("`{id}` has no `supervisor` role"), hint));
+        }
+        if let Some(why) = self.no_vision_reason(model) {
+            let hint = "Name a supervisor that has vision, or look yourself: --supervisor manual.";
+            return Err(Error::invalid(format!("`{id}` cannot supervise images: {why}"), hint));
+        }
+        if let Some(why) = self.unavailable(model) {
+            return Err(Error::new(
+                Code::ModelUnavailable,
+                format!("the supervisor `{id}` is {why}"),
+                "Mend that or name another; `countersign doctor` checks every model.",
+            ));
+        }
+        Ok(model)
+    }
+
+    fn best_supervisor(&self) -> Result<&Model> {
         let able = self.registry.models.iter().filter(|model| {
             model.has_role(Role::Supervisor)
                 && self.unavailable(model).is_none()
@@ -153,13 +164,13 @@ impl Request<'_> {
     }
 
     fn no_vision_reason(&self, model: &Model) -> Option<&'static str> {
-        model.no_vision_reason().filter(|_| self.needs_vision)
+        if self.needs_vision { model.no_vision_reason() } else { None }
     }
 
+    /// The reason why `model` may not work under this supervisor, if there is one.
     fn objection(&self, model: &Model, supervisor: &Model, identity: &Identity) -> Option<String> {
         let own = Identity::of(model);
-        let lacks =
-            |needed: &&String| model.capabilities.as_ref().is_some_and(|c| !c.contains(needed));
+        let lacks = |needed: &&String| !model.has_capability(needed);
         let mut twins = self.excluded.keys().filter_map(|id| self.registry.get(id).ok());
         if model.id == supervisor.id {
             Some("it is the supervisor".to_owned())
@@ -190,6 +201,7 @@ impl Request<'_> {
         self.facts.records.get(&model.id).copied().unwrap_or_default()
     }
 
+    /// Orders two qualified workers, the better one first.
     fn rank(&self, a: &Model, b: &Model, supervisor: &Model) -> Ordering {
         let price = |model: &Model| model.cost.map_or(f64::INFINITY, |c| c.input + c.output);
         (a.is_manual().cmp(&b.is_manual()))
@@ -198,21 +210,29 @@ impl Request<'_> {
             .then(price(a).total_cmp(&price(b)))
     }
 
+    /// The facts that decided the rank of a qualified worker, in words.
     fn merits(&self, model: &Model, supervisor: &Model) -> String {
-        let named = (self.named == Some(&model.id)).then(|| "named as the worker".to_owned());
+        let mut merits = Vec::new();
+        if self.named == Some(&model.id) {
+            merits.push("named as the worker".to_owned());
+        }
         let family = match share_family(model, supervisor) {
             Some(false) => "another family than the supervisor's",
             Some(true) => "the supervisor's family",
             None => "family unknown",
         };
-        let record = (self.facts.records.get(&model.id))
-            .map(|past| format!("passed {} of {} earlier attempts", past.passed, past.attempts));
-        let cost =
-            model.cost.map(|c| format!("${} in, ${} out a million tokens", c.input, c.output));
-        text::list([named, Some(family.to_owned()), record, cost].into_iter().flatten(), 4)
+        merits.push(family.to_owned());
+        if let Some(past) = self.facts.records.get(&model.id) {
+            merits.push(format!("passed {} of {} earlier attempts", past.passed, past.attempts));
+        }
+        if let Some(cost) = model.cost {
+            merits.push(format!("${} in, ${} out a million tokens", cost.input, cost.output));
+        }
+        merits.join(", ")
     }
 }
 
+/// Ranks a worker of another family than the supervisor's first, and one of the same family last.
 fn family_rank(worker: &Model, supervisor: &Model) -> u8 {
     match share_family(worker, supervisor) {
         Some(false) => 0,
@@ -244,7 +264,7 @@ mod tests {
         models
             .push(json!({"id": "s", "family": "z", "roles": ["supervisor"], "underlying": "big"}));
         for model in &mut models {
-            model["adapter"] = json!({"kind": "command", "argv": [model["id"]]});
+            model["adapter"] = json!({"kind": "command", "model": model["id"]});
         }
         let registry = serde_json::from_value(json!({"models": models})).unwrap();
         let request = Request {

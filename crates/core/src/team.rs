@@ -1,4 +1,6 @@
-//! What a team adds to a run and to its packets.
+//! The facts about a run's place in a team that its gates, its verdict and its packets depend on.
+//!
+//! They are stored in the run's first entry. How a team is planned and driven is not known here.
 
 use std::path::PathBuf;
 
@@ -6,7 +8,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::command::CommandLine;
-use crate::contract::Criterion;
 use crate::flag::FlagAcceptance;
 use crate::identity::Identity;
 use crate::registry::Model;
@@ -18,38 +19,42 @@ pub struct Part {
     pub team: RunId,
     pub step: String,
     pub duty: TeamRole,
-    /// It must mend what fails on its base, and cannot leave that to another step.
+    /// The run must fix what fails on its base, and cannot leave that to another step.
     pub must_mend: bool,
     /// Commands that must exit 0 even if they fail on its base.
     pub must_pass: Vec<CommandLine>,
     /// The trees that earlier runs of this step were told to revise.
     pub rejected: Vec<Oid>,
-    /// For work that is handed in finished: who made it.
+    /// The models that made the work, if it is handed in finished.
     pub makers: Vec<Maker>,
-    /// That work is the team's own, and no change that the user brought.
+    /// The finished work is the team's own, and no change that the user brought.
     pub is_built_here: bool,
-    /// For its worker, and for its supervisor.
+    /// What the run's worker is told.
     pub work: Option<Handoff>,
+    /// What the run's supervisor is told.
     pub audit: Handoff,
     /// What a person has accepted in the team's earlier runs, on the very tree that this one checks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub flag_acceptances: Vec<FlagAcceptance>,
 }
 
+/// What a run does for its team.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TeamRole {
     Builder,
     Reviewer,
     Breaker,
-    /// Its PASS is the team's.
+    /// The verifier's PASS is the team's.
     Verifier,
 }
 
+/// A model that has made some work, and so may not check it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Maker {
+    #[serde(with = "crate::with_traits")]
     pub model: Model,
-    /// What its receipts said was served.
+    /// The models that its receipts said were served.
     pub served: Vec<String>,
 }
 
@@ -59,13 +64,13 @@ impl Maker {
     }
 }
 
-/// What every recipient is told.
+/// What each model in a team is told about its step.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Handoff {
     pub goal: String,
     pub acceptance_criteria: Vec<String>,
     pub inputs: Vec<Input>,
-    /// Empty for a recipient that may only read.
+    /// The patterns of the files that the recipient may change. It is empty for one that only reads.
     pub write_scope: Vec<String>,
     pub constraints: Vec<String>,
     pub output_contract: String,
@@ -73,6 +78,7 @@ pub struct Handoff {
     pub known_uncertainties: Vec<String>,
 }
 
+/// Something that a step is given to work from.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Input {
     pub what: String,
@@ -91,29 +97,4 @@ pub enum ObjectionKind {
     TradeOff,
     Risk,
     Scope,
-}
-
-/// Alternatives that have passed their gates. Nothing says who made which.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct JudgeBody {
-    pub rubric: Vec<Criterion>,
-    pub alternatives: Vec<Entrant>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Entrant {
-    pub label: String,
-    pub diff: String,
-}
-
-/// The highest score on one criterion of a rubric.
-pub const TOP_SCORE: u8 = 5;
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct ProposeBody {
-    /// What each model can do and how it has done, with no name.
-    pub inventory: Vec<String>,
-    pub test: Option<String>,
-    pub files: Vec<String>,
-    pub files_not_listed: usize,
 }

@@ -1,7 +1,7 @@
 //! The JSON Schemas of input files and of results, made from the types that read and write them.
 
 use countersign_core::text::document;
-use countersign_core::{graph, packet, registry, task};
+use countersign_core::{adapter, graph, packet, registry, task};
 use countersign_workflows::{cycle, team};
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
@@ -15,7 +15,7 @@ type InputKind = (&'static str, fn() -> Schema);
 const INPUT_KINDS: &[InputKind] = &[
     ("task", input_schema::<task::TaskFile>),
     ("registry", input_schema::<registry::Registry>),
-    ("adapter", input_schema::<registry::Adapter>),
+    ("adapter", input_schema::<adapter::AdapterConfig>),
     ("config", input_schema::<ConfigFile>),
     ("graph", input_schema::<graph::Graph>),
     ("verdict", input_schema::<packet::AuditReply>),
@@ -42,5 +42,9 @@ fn input_schema<T: JsonSchema>() -> Schema {
     let mut schema = SchemaSettings::draft07().into_generator().into_root_schema_for::<T>();
     let properties = schema.ensure_object().entry("properties").or_insert(Value::Null);
     properties["$schema"] = json!({"type": "string"});
+    // The types take any kind of adapter, as they do not know the list.
+    if let Some(kind) = schema.pointer_mut("/definitions/Kind") {
+        kind["enum"] = json!(countersign_models::adapter_kinds());
+    }
     schema
 }

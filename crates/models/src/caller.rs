@@ -1,23 +1,26 @@
-//! Hands a job to its adapter, and has what all adapters share.
+//! Hands calls and questions about a model to the adapter that its entry names.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
+use countersign_core::adapter::{AdapterConfig, ModelSource, Tools};
 use countersign_core::input::Limits;
-use countersign_core::registry::{Adapter, Kind, Model};
+use countersign_core::registry::{Model, Privacy};
 use countersign_core::visual::ImageLimits;
-use countersign_core::{Code, Error, Result};
-use countersign_sandbox::{
-    Ending, Host, Network, Output, Policy, Process, Sandbox, Secrets, real_path,
-};
+use countersign_core::{Error, Result};
+use countersign_sandbox::{Host, Sandbox, Secrets, real_path};
+use tracing::debug;
 
-use crate::job::{Answer, CallRequest, Receipt};
-use crate::{Vendors, agent, chat, command};
+use crate::adapter::{Adapter, Credential, Credentials, Location, Route};
+use crate::adapter_context::{AdapterContext, argv};
+use crate::call::{CallOutcome, CallRequest, Receipt};
+use crate::context_window::{ContextWindow, estimate_tokens};
+use crate::question::Packet;
+use crate::vendors::Vendors;
 
-/// The diff that an agent or a command gets in one part, unless its adapter says otherwise.
+/// The diff that a model gets in one part, if nothing is known of its context.
 const DIFF_PART_BYTES: usize = 200_000;
 
+/// Calls models on one machine, in one sandbox.
 pub struct Caller<'a> {
     pub host: &'a Host,
     pub sandbox: Sandbox,
@@ -25,38 +28,81 @@ pub struct Caller<'a> {
     pub limits: &'a Limits,
 }
 
+/// Whether a model can be called, as far as that shows without sending anything.
+pub struct Readiness {
+    pub problem: Option<String>,
+    /// The credential that was found, but not tried. A model that needs none has `None`.
+    pub credential: Option<Credential>,
+    pub version: Option<String>,
+}
+
 impl Caller<'_> {
-    pub fn call(&self, job: &CallRequest) -> Answer {
-        let mut notes = Receipt { secrets: self.host.secrets.clone(), ..Receipt::default() };
-        let reply = self.send(job, &mut notes);
-        let usage = job.priced(notes.usage);
-        let reply = (reply.map(|text| notes.secrets.redact(&text)))
-            .map_err(|error| Error { message: notes.secrets.redact(&error.message), ..error });
-        let transcript = notes.secrets.redact(&notes.transcript);
-        Answer {
+    /// Makes one call. Every credential that the call knows of is taken out of its outcome.
+    pub fn call(&self, request: &CallRequest) -> CallOutcome {
+        let mut receipt = Receipt { secrets: self.host.secrets.clone(), ..Receipt::default() };
+        let reply = match self.send(request, &mut receipt) {
+            Ok(text) => Ok(receipt.secrets.redact(&text)),
+            Err(error) => {
+                debug!(model = %request.model.id, code = ?error.code, "the call failed");
+                Err(Error { message: receipt.secrets.redact(&error.message), ..error })
+            }
+        };
+        CallOutcome {
             reply,
-            served_models: notes.served_models,
-            usage,
-            transcript,
-            pictures: notes.pictures,
+            served_models: receipt.served_models,
+            usage: request.priced(receipt.usage),
+            transcript: receipt.secrets.redact(&receipt.transcript),
+            pictures: receipt.pictures,
         }
     }
 
-    fn send(&self, job: &CallRequest, notes: &mut Receipt) -> Result<String> {
-        let kind = job.model.adapter.kind;
-        if kind.is_chat_api() {
-            // It checks each request of its conversation against the context.
-            return chat::call(self, job, notes);
+    fn send(&self, request: &CallRequest, receipt: &mut Receipt) -> Result<String> {
+        let model = request.model;
+        let adapter = self.vendors.adapter(&model.adapter)?;
+        let purpose = request.packet.purpose();
+        debug!(model = %model.id, kind = %model.adapter.kind, %purpose, "calling a model");
+        // A bare model's adapter checks each request of the conversation against the context.
+        if adapter.traits(&model.adapter).tools != Tools::Editor
+            && let Some(window) = self.context_window(model)
+        {
+            window.ensure_fits(self.prompt_tokens(model, request.packet)?)?;
         }
-        if let Some(window) = self.context_window(job.model) {
-            window.ensure_fits(self.prompt_tokens(job.model, job.packet)?)?;
+        adapter.call(&self.context(), request, receipt)
+    }
+
+    pub(crate) fn context(&self) -> AdapterContext<'_> {
+        AdapterContext {
+            host: self.host,
+            sandbox: self.sandbox,
+            limits: self.limits,
+            image_limits: &self.vendors.image_limits,
         }
-        match kind {
-            Kind::Command => command::call(self, job, notes),
-            Kind::Cli => command::call_agent(self, job, notes),
-            Kind::Manual => Err(failed("a manual model cannot be called".to_owned())),
-            _ => agent::call(self, job, notes),
+    }
+
+    /// The adapter for `config`. It is missing only for a record of a release that had more kinds;
+    /// [`Self::obstacle`] and [`Self::call`] report that.
+    fn adapter(&self, config: &AdapterConfig) -> Option<&dyn Adapter> {
+        let adapter = self.vendors.adapter(config).ok();
+        if adapter.is_none() {
+            debug!(kind = %config.kind, "there is no adapter of this kind");
         }
+        adapter
+    }
+
+    /// The size of the model's context, or `None` if the model looks after that itself.
+    pub fn context_window(&self, model: &Model) -> Option<ContextWindow> {
+        self.adapter(&model.adapter)?.context_window(&self.context(), &model.adapter)
+    }
+
+    /// About how many tokens `packet` takes, with its pictures, in the form that `model` gets.
+    pub fn prompt_tokens(&self, model: &Model, packet: &Packet) -> Result<usize> {
+        let text = self.vendors.adapter(&model.adapter)?.prompt_text(packet)?;
+        Ok(estimate_tokens(&text) + self.picture_tokens(model, packet)?)
+    }
+
+    /// About how many tokens the pictures of `packet` take.
+    pub fn picture_tokens(&self, model: &Model, packet: &Packet) -> Result<usize> {
+        self.context().picture_tokens(&model.adapter, packet)
     }
 
     /// The most of a diff that the model is shown at a time.
@@ -65,133 +111,119 @@ impl Caller<'_> {
         model.adapter.max_diff_bytes.or_else(by_context).unwrap_or(DIFF_PART_BYTES)
     }
 
-    /// The pictures that reach the model as they are.
-    pub fn sight(&self, model: &Model) -> Result<ImageLimits> {
-        let mut sight = self.vendors.sight(model.adapter.kind)?.clone();
-        if let Some(edge) = model.adapter.image_edge {
-            (sight.long_edge, sight.short_edge, sight.pixels) =
-                (edge, edge, u64::from(edge).pow(2));
-        }
-        Ok(sight)
+    /// The largest pictures that reach the model as they are.
+    pub fn image_limits(&self, model: &Model) -> Result<ImageLimits> {
+        self.context().image_limits(&model.adapter)
     }
 
-    /// The variables that an adapter names, with their values.
-    pub(crate) fn variables<'n>(
-        &self,
-        names: impl IntoIterator<Item = &'n String>,
-    ) -> Result<Vec<(String, OsString)>> {
-        let mut pairs = Vec::new();
-        for name in names {
-            if let Some(value) = self.host.export(name)? {
-                pairs.push((name.clone(), value.to_owned()));
-            }
-        }
-        Ok(pairs)
+    /// The variable that must hold the entry's API key, if it needs one.
+    pub fn key_variable<'a>(&'a self, config: &'a AdapterConfig) -> Option<&'a str> {
+        self.adapter(config)?.key_variable(config)
     }
 
-    /// The credential that the adapter names, if it names one.
-    pub(crate) fn api_key(&self, adapter: &Adapter) -> Result<Option<String>> {
-        let Some(name) = self.key_variable(adapter) else { return Ok(None) };
-        let key = self.host.export(name)?.ok_or_else(|| {
-            Error::new(Code::ModelUnavailable, format!("{name} is not set"), "Export it.")
-        })?;
-        Ok(Some(key.to_string_lossy().trim().to_owned()))
-    }
-
-    /// A vendor's usual variable is read only for that vendor's own address.
-    pub fn key_variable<'a>(&'a self, adapter: &'a Adapter) -> Option<&'a String> {
-        let usual = self
-            .vendors
-            .api(adapter.kind)
-            .filter(|_| adapter.base_url.is_none())
-            .map(|api| &api.key_variable);
-        adapter.api_key_env.as_ref().or(usual)
+    fn own_credentials(&self, config: &AdapterConfig) -> Option<Credentials> {
+        self.adapter(config)?.own_credentials(&self.context(), config)
     }
 
     /// The credentials that calls to `model` can come by.
     pub fn secrets(&self, model: &Model) -> Secrets {
-        let mut secrets = agent::secrets(self, &model.adapter);
-        self.api_key(&model.adapter).into_iter().flatten().for_each(|key| secrets.add(&key));
+        let found = self.own_credentials(&model.adapter);
+        let mut secrets = found.map(|credentials| credentials.secrets).unwrap_or_default();
+        // A key that cannot be read is in no call either.
+        if let Ok(Some(key)) = self.context().api_key(self.key_variable(&model.adapter)) {
+            secrets.add(&key);
+        }
         secrets
     }
 
-    /// Whether its own program or files are in `project`, where a staged copy would replace them.
-    pub fn reaches_into(&self, model: &Model, project: &Path) -> bool {
-        let adapter = &model.adapter;
-        let words = command::argv(adapter).unwrap_or_default().into_iter().map(PathBuf::from);
-        let program =
-            self.program(adapter).and_then(|name| self.host.find(&name, Path::new("/")).ok());
-        let mut paths =
-            words.chain(program).chain(adapter.read.iter().chain(&adapter.write).cloned());
-        paths.any(|path| {
-            path.is_absolute()
-                && (path.starts_with(project) || real_path(&path).starts_with(project))
-        })
+    /// The name of the program that a call starts, if it starts one.
+    pub fn program(&self, config: &AdapterConfig) -> Option<String> {
+        self.adapter(config)?.program(config)
     }
 
-    /// What `program` needs of the hidden home folder, and what the adapter's arguments and
-    /// variables name there.
-    pub(crate) fn needs_in_home(&self, adapter: &Adapter, program: &Path) -> Vec<PathBuf> {
-        let mut words = command::argv(adapter).unwrap_or_default();
-        words.extend(adapter.args.iter().cloned());
-        for value in adapter.env.iter().filter_map(|name| self.host.var(name)) {
-            words.extend(std::env::split_paths(value).map(|path| path.display().to_string()));
+    /// The file of weights that each call to `model` loads, if it has one.
+    pub fn model_file<'a>(&self, model: &'a Model) -> Option<&'a Path> {
+        match self.adapter(&model.adapter)?.traits(&model.adapter).model_source {
+            ModelSource::File => model.adapter.model.as_deref().map(Path::new),
+            _ => None,
         }
-        let mut paths = self.host.home_paths_in_arguments(&words);
-        paths.push(program.to_owned());
-        self.host.grants_for(&paths)
     }
 
-    /// A contained process for `job`, under `policy` and what every adapter gets: the network,
-    /// its copy, and the paths and variables that it names.
-    pub(crate) fn process(
-        &self,
-        job: &CallRequest,
-        program: &Path,
-        mut policy: Policy,
-    ) -> Result<Process> {
-        let (adapter, place) = (&job.model.adapter, &job.place);
-        policy.network = Network::Open;
-        policy.read.extend([program, &place.tree].map(Path::to_owned));
-        policy.read.extend(place.policy.read.iter().chain(&adapter.read).cloned());
-        policy.read.extend(self.needs_in_home(adapter, program));
-        policy.write.extend(place.policy.write.iter().chain(&adapter.write).cloned());
-        (policy.sockets, policy.stage) = (place.policy.sockets.clone(), place.policy.stage.clone());
-        let process =
-            self.host.contained(self.sandbox, policy, program, &place.workdir, &place.scratch)?;
-        let process = process
-            .envs(self.variables(&adapter.env)?)
-            .timeout(job.timeout())
-            .idle(job.idle.filter(|_| !matches!(adapter.kind, Kind::LlamaCpp | Kind::Grok)))
-            .keep(self.limits.log_bytes);
-        // A relative folder on a search path, or files laid out as a bare repository, would let the
-        // candidate run inside its reviewer.
-        Ok(if job.is_work() {
-            process
-        } else {
-            process.with_absolute_search_paths().env("GIT_DIR", "/dev/null")
+    /// Whether the model's own program or files are in `project`, where a copy that is mounted at
+    /// the project's path would replace them.
+    pub fn reaches_into(&self, model: &Model, project: &Path) -> bool {
+        let config = &model.adapter;
+        let mut paths: Vec<PathBuf> =
+            argv(config).unwrap_or_default().into_iter().map(PathBuf::from).collect();
+        if let Some(name) = self.program(config)
+            && let Ok(program) = self.context().find_program(&name)
+        {
+            paths.push(program);
+        }
+        paths.iter().chain(&config.read).chain(&config.write).any(|path| {
+            path.is_absolute()
+                && (path.starts_with(project) || real_path(path).starts_with(project))
         })
     }
-}
 
-pub(crate) fn failed(message: String) -> Error {
-    let hint =
-        "Mend the cause, then run `countersign resume`. A change to the registry takes a new run.";
-    Error::new(Code::AdapterFailed, message, hint)
-}
+    /// The reason why the model cannot be called, as far as that shows without starting anything.
+    pub fn obstacle(&self, model: &Model) -> Option<String> {
+        let config = &model.adapter;
+        let adapter = match self.vendors.adapter(config) {
+            Ok(adapter) => adapter,
+            Err(error) => return Some(error.message),
+        };
+        if let Some(name) = adapter.key_variable(config)
+            && self.host.var(name).is_none()
+        {
+            return Some(format!("{name} is not set"));
+        }
+        adapter.obstacle(&self.context(), config)
+    }
 
-pub(crate) fn timed_out(limit: Duration) -> Error {
-    let message = format!("no answer came within {} s", limit.as_secs());
-    Error::new(
-        Code::Timeout,
-        message,
-        "Run `countersign resume`, or raise the adapter's `timeout_secs`.",
-    )
-}
+    /// Looks for an [obstacle](Self::obstacle), and also starts a client to see that it runs in the
+    /// sandbox, with no network.
+    pub fn readiness(&self, model: &Model) -> Readiness {
+        let config = &model.adapter;
+        let credential = match (self.own_credentials(config), self.key_variable(config)) {
+            (Some(credentials), _) => Some(credentials.kind),
+            (None, Some(name)) if self.host.var(name).is_some() => Some(Credential::Key),
+            (None, Some(_)) => Some(Credential::None),
+            (None, None) => None,
+        };
+        let mut readiness = Readiness { problem: self.obstacle(model), credential, version: None };
+        if readiness.problem.is_none()
+            && let Some(adapter) = self.adapter(config)
+        {
+            match adapter.version(&self.context(), config) {
+                Ok(version) => readiness.version = version,
+                Err(error) => readiness.problem = Some(error.message),
+            }
+        }
+        readiness
+    }
 
-pub(crate) fn in_time(output: &Output) -> Result<()> {
-    match output.ending {
-        Ending::TimedOut(limit) | Ending::Silent(limit) => Err(timed_out(limit)),
-        _ => Ok(()),
+    fn route(&self, model: &Model) -> Option<Route> {
+        Some(self.adapter(&model.adapter)?.route(&self.context(), &model.adapter))
+    }
+
+    /// Where a packet for this model goes, to be announced before it is sent.
+    pub fn recipient(&self, model: &Model) -> String {
+        self.route(model).map_or_else(|| "nobody".to_owned(), |route| route.recipient)
+    }
+
+    /// The family of the only vendor that can answer on this model's route, if there is one.
+    pub fn sole_vendor(&self, model: &Model) -> Option<String> {
+        self.route(model)?.sole_vendor
+    }
+
+    /// Whether what the model is sent stays with the user, or `None` where that cannot be told.
+    pub fn privacy(&self, model: &Model) -> Option<Privacy> {
+        match self.route(model)?.location {
+            Location::Vendor => Some(Privacy::External),
+            Location::OtherMachine => model.privacy.or(Some(Privacy::External)),
+            Location::ThisMachine => model.privacy.or(Some(Privacy::Local)),
+            Location::Unknown => model.privacy,
+        }
     }
 }

@@ -1,90 +1,66 @@
-//! Whose a model is and where it runs, where there is more to go on than the registry's word.
+//! Works out a model's family from its receipts and its route, and not from the registry's word.
 
 use std::collections::BTreeSet;
 
 use countersign_core::identity::plain_name;
-use countersign_core::registry::{Kind, Model, Privacy};
+use countersign_core::registry::Model;
 
-use crate::Caller;
-use crate::agent::Account;
-use crate::chat::{base_url, is_loopback};
+use crate::caller::Caller;
+use crate::vendors::Vendors;
 
-impl Caller<'_> {
-    /// The family of the only vendor that can answer on this model's route, if there is one.
-    pub fn sole_vendor(&self, model: &Model) -> Option<String> {
-        let adapter = &model.adapter;
-        if let Some(api) = self.vendors.api(adapter.kind) {
-            return (base_url(self, adapter) == api.base_url).then(|| api.family.clone());
+/// Whether two calls are attested to be of two families. Each is given as its model and the names
+/// in its receipt.
+pub fn are_independent(caller: &Caller, a: (&Model, &[String]), b: (&Model, &[String])) -> bool {
+    let Some(family_a) = attested_family(caller, a.0, a.1) else { return false };
+    let Some(family_b) = attested_family(caller, b.0, b.1) else { return false };
+    // Two entries can declare one line of models under two labels.
+    let families_by_name = |(model, served): (&Model, &[String])| -> BTreeSet<String> {
+        if model.adapter.is_model_file() {
+            return BTreeSet::new();
         }
-        let client = self.vendors.client(adapter.kind)?;
-        // Arguments, variables or another program could send it anywhere.
-        let is_plain =
-            adapter.args.is_empty() && adapter.env.is_empty() && adapter.program.is_none();
-        let is_direct = Account::of(self, client, adapter).is_ok_and(|it| it.is_direct());
-        client.family.clone().filter(|_| is_plain && is_direct)
-    }
+        served.iter().filter_map(|name| caller.vendors.family_from_name(name)).collect()
+    };
+    family_a != family_b && families_by_name(a).is_disjoint(&families_by_name(b))
+}
 
-    /// `None` where it cannot be told: a server on this machine may be a proxy, and a program may
-    /// call anyone.
-    pub fn privacy(&self, model: &Model) -> Option<Privacy> {
-        let adapter = &model.adapter;
-        let url = match self.vendors.client(adapter.kind) {
-            Some(client) => Account::of(self, client, adapter).ok().and_then(|it| it.destination),
-            None => adapter.base_url.clone(),
-        };
-        let is_here =
-            url.as_ref().and_then(|url| url.parse().ok()).is_some_and(|it| is_loopback(&it));
-        match adapter.kind {
-            Kind::LlamaCpp => model.privacy.or(Some(Privacy::Local)),
-            Kind::Command | Kind::Cli | Kind::Manual => model.privacy,
-            _ if url.is_none() || self.sole_vendor(model).is_some() => Some(Privacy::External),
-            _ => model.privacy.or((!is_here).then_some(Privacy::External)),
+/// The one family that all the names in a call's receipt, `served`, bear out. A file's digest shows
+/// no family.
+pub fn attested_family(caller: &Caller, model: &Model, served: &[String]) -> Option<String> {
+    if served.is_empty() || model.adapter.is_model_file() {
+        return caller.sole_vendor(model);
+    }
+    let mut families = BTreeSet::new();
+    for name in served {
+        let family = known_family(caller.vendors, name)
+            .or_else(|| declared_family(caller.vendors, model, name))
+            .or_else(|| caller.sole_vendor(model));
+        families.insert(family?);
+    }
+    if families.len() == 1 { families.pop_first() } else { None }
+}
+
+/// The family that any word of `name` stands for, since a cloud puts its own words before the
+/// model's name.
+fn known_family(vendors: &Vendors, name: &str) -> Option<String> {
+    let is_family = |word: &str| vendors.families.values().any(|family| family == word);
+    let plain = plain_name(name);
+    for word in plain.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| word.len() > 1) {
+        if let Some(family) = vendors.families.get(word) {
+            return Some(family.clone());
+        }
+        if is_family(word) {
+            return Some(word.to_owned());
         }
     }
+    vendors.family_from_name(name).filter(|family| is_family(family))
+}
 
-    /// Whether its answers say which model served them.
-    pub fn gives_receipts(&self, model: &Model) -> bool {
-        matches!(model.adapter.kind, Kind::Claude | Kind::Gemini)
-            || model.adapter.kind.is_chat_api()
-    }
-
-    /// Whether two calls, each given with its receipt, are attested to be of two families.
-    pub fn are_independent(&self, a: (&Model, &[String]), b: (&Model, &[String])) -> bool {
-        // Two entries can declare one line of models under two labels.
-        let lines = |(model, served): (&Model, &[String])| -> BTreeSet<String> {
-            let names = served.iter().filter(|_| model.adapter.kind != Kind::LlamaCpp);
-            names.filter_map(|name| self.vendors.family_from_name(name)).collect()
-        };
-        let families = self.attested_family(a.0, a.1).zip(self.attested_family(b.0, b.1));
-        families.is_some_and(|(a, b)| a != b) && lines(a).is_disjoint(&lines(b))
-    }
-
-    /// `served` is the call's receipt. A name that we do not know bears out the declared family
-    /// only if it starts with that, or is the model that was asked for. A file's digest shows none.
-    pub fn attested_family(&self, model: &Model, served: &[String]) -> Option<String> {
-        if served.is_empty() || model.adapter.kind == Kind::LlamaCpp {
-            return self.sole_vendor(model);
-        }
-        let (known, requested) =
-            (&self.vendors.families, model.adapter.model.as_deref().map(plain_name));
-        let declared = model.family.as_ref().map(|family| family.trim().to_lowercase());
-        let mut families = served.iter().map(|name| {
-            let (first, plain) = (self.vendors.family_from_name(name), plain_name(name));
-            // A cloud puts its own words before the model's name.
-            let mut words =
-                plain.split(|c: char| !c.is_ascii_alphabetic()).filter(|it| it.len() > 1);
-            let named =
-                words.find_map(|word| known.get(word).or(known.values().find(|it| *it == word)));
-            let named = named.or(known.values().find(|it| Some(*it) == first.as_ref()));
-            let is_borne_out = first.is_some()
-                && (first == declared
-                    || requested.as_ref().is_some_and(|it| plain.starts_with(it)));
-            named
-                .cloned()
-                .or(declared.clone().filter(|_| is_borne_out))
-                .or_else(|| self.sole_vendor(model))
-        });
-        let first = families.next()?;
-        families.all(|other| other == first).then_some(first)?
-    }
+/// The family in the model's entry, if the unknown `name` bears it out: the name starts with that
+/// family, or is the model that was asked for.
+fn declared_family(vendors: &Vendors, model: &Model, name: &str) -> Option<String> {
+    let declared = model.family.as_ref()?.trim().to_lowercase();
+    let first_word = vendors.family_from_name(name)?;
+    let requested = model.adapter.model.as_deref().map(plain_name);
+    let was_requested = requested.is_some_and(|requested| plain_name(name).starts_with(&requested));
+    if first_word == declared || was_requested { Some(declared) } else { None }
 }

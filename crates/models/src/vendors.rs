@@ -1,34 +1,29 @@
-//! What is known of each vendor's client. The facts are in `vendors.toml`.
+//! The adapters that this process can use, and the vendors' data that is not one adapter's alone.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use countersign_core::adapter::{AdapterConfig, AdapterKind};
 use countersign_core::agent_files::instructs_agents;
-use countersign_core::registry::Kind;
-use countersign_core::text::name;
 use countersign_core::visual::ImageLimits;
 use countersign_core::{Error, Result};
 use serde::Deserialize;
-use serde_json::{Value, json};
-use toml::Table;
 
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+use crate::adapter::{Adapter, DefaultFamily, Harness};
+use crate::adapters::{ADAPTERS, adapter_kinds};
+use crate::config_check::{check_config, unknown_kind};
+use crate::vendor_tables::{VendorTables, invalid_override};
+
+/// The loaded adapters and their data, with the user's overrides.
+#[derive(Clone)]
 pub struct Vendors {
-    steering: Vec<String>,
+    adapters: Vec<(&'static str, Arc<dyn Adapter>)>,
+    /// The names of the files that configure an agent or the runtime that starts it.
+    agent_files: Vec<String>,
+    /// The family that each first word of a model's name stands for.
     pub(crate) families: BTreeMap<String, String>,
-    claude: Client,
-    codex: Client,
-    gemini: Client,
-    opencode: Client,
-    cursor: Client,
-    grok: Client,
-    openai: Api,
-    anthropic: Api,
-    google: Api,
-    pub(crate) ollama: Ollama,
-    pub(crate) llama_cpp: LlamaCpp,
-    sight: BTreeMap<Kind, ImageLimits>,
+    pub(crate) image_limits: BTreeMap<String, ImageLimits>,
     pub routes: BTreeMap<String, PeerRoute>,
     pub hooks: BTreeMap<String, Hooks>,
 }
@@ -42,9 +37,9 @@ pub struct Hooks {
     pub file: PathBuf,
     pub start: String,
     pub stop: String,
-    /// Of its `timeout`.
+    /// The unit of a hook's `timeout`.
     pub ticks_per_second: u64,
-    /// What the user has to do before it runs.
+    /// What the user has to do before the hook runs.
     pub then: String,
 }
 
@@ -53,194 +48,154 @@ pub struct Hooks {
 #[serde(deny_unknown_fields)]
 pub struct PeerRoute {
     pub target: String,
-    pub client: Kind,
+    pub client: AdapterKind,
     /// Who else gets the document on the way.
     pub via: Option<String>,
     pub family: Option<String>,
     pub model: Option<String>,
     pub effort: Option<String>,
     /// The harness for which this is the default peer.
-    pub default_for: Option<Kind>,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Client {
-    pub(crate) program: String,
-    /// Unset for a client that serves several vendors' models.
-    pub(crate) family: Option<String>,
-    pub(crate) service: String,
-    pub(crate) pair: Option<[String; 2]>,
-    pub(crate) args: Vec<String>,
-    pub(crate) model_args: Vec<String>,
-    pub(crate) effort_args: Vec<String>,
-    pub(crate) work_args: Vec<String>,
-    pub(crate) review_args: Vec<String>,
-    /// Repeated for each picture if they have a `{file}`. Otherwise the input is a JSON message.
-    pub(crate) picture_args: Vec<String>,
-    pub(crate) contained_args: Vec<String>,
-    pub(crate) uncontained_work_args: Vec<String>,
-    pub(crate) uncontained_review_args: Vec<String>,
-    /// It would take `@path` in a prompt for an order to put that file in.
-    pub(crate) expands_at: bool,
-    pub(crate) env: BTreeMap<String, String>,
-    pub(crate) review_env: BTreeMap<String, String>,
-    /// The user's variables that say where to connect.
-    pub(crate) variables: Vec<String>,
-    /// Where its login is, from the home folder, and the variable that moves that.
-    pub(crate) home: PathBuf,
-    pub(crate) home_variable: String,
-    /// The same for its configuration, if that is elsewhere.
-    pub(crate) config_home: Option<(PathBuf, String)>,
-    /// More variables that need a folder of its own.
-    pub(crate) state_variables: Vec<String>,
-    pub(crate) login_file: PathBuf,
-    /// A file of the client's in which the user may keep a key variable.
-    pub(crate) env_file: Option<PathBuf>,
-    /// Variables that hold a subscription's login, and so are always passed.
-    pub(crate) login_variables: Vec<String>,
-    /// Variables that hold an API key. The client is sure to read the first.
-    pub(crate) key_variables: Vec<String>,
-    /// Set if its models are named PROVIDER/MODEL. It has the providers whose key is not in
-    /// PROVIDER_API_KEY.
-    pub(crate) providers: Option<BTreeMap<String, Vec<String>>>,
-    pub(crate) url_variable: Option<String>,
-    /// The first that exists is read, and the first is written.
-    pub(crate) config_files: Vec<PathBuf>,
-    pub(crate) config_kept: Vec<String>,
-    pub(crate) config: Value,
-    pub(crate) review_config: Value,
-    pub(crate) picture_config: Value,
-    /// For an adapter that has a `base_url`.
-    pub(crate) custom_config: Value,
-    /// The settings that choose a login, and those that choose a key.
-    pub(crate) login_config: Value,
-    pub(crate) key_config: Value,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Api {
-    pub(crate) base_url: String,
-    pub(crate) key_variable: String,
-    pub(crate) family: String,
-    pub(crate) context_tokens: usize,
-    #[serde(default)]
-    pub(crate) request: serde_json::Map<String, Value>,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Ollama {
-    pub(crate) program: String,
-    pub(crate) base_url: String,
-    pub(crate) url_variable: String,
-    pub(crate) context_tokens: usize,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct LlamaCpp {
-    pub(crate) program: String,
-    pub(crate) args: Vec<String>,
-    pub(crate) mmproj_args: Vec<String>,
-    pub(crate) key_variable: String,
-    pub(crate) env: BTreeMap<String, String>,
-    pub(crate) context_tokens: usize,
-    pub(crate) devices: Vec<PathBuf>,
-    pub(crate) request: serde_json::Map<String, Value>,
+    pub default_for: Option<AdapterKind>,
 }
 
 impl Vendors {
-    /// The built-in facts, with the user's `overrides` laid over them.
-    pub fn with(overrides: &Table) -> Result<Self> {
-        let table: Table = include_str!("../vendors.toml").parse().expect("vendors.toml parses");
-        let mut table = json!(table);
-        overlay(&mut table, &json!(overrides));
-        serde_json::from_value(table).map_err(|error| {
-            let hint = "docs/models.md lists the keys of [vendors].";
-            Error::invalid(format!("[vendors] in config.toml: {}", error.to_string().trim()), hint)
-        })
+    /// Loads every adapter of the list, with the user's `overrides` laid over its data.
+    pub fn with(overrides: &toml::Table) -> Result<Self> {
+        let mut data = vec![include_str!("../vendors.toml")];
+        data.extend(ADAPTERS.iter().map(|definition| definition.data));
+        let mut tables = VendorTables::merge(&data, overrides);
+        let mut vendors = Self {
+            adapters: Vec::new(),
+            agent_files: tables.take("steering")?,
+            families: tables.take("families")?,
+            image_limits: tables.take("sight")?,
+            routes: tables.take("routes")?,
+            hooks: tables.take("hooks")?,
+        };
+        for definition in ADAPTERS {
+            vendors.adapters.push((definition.kind, (definition.load)(&mut tables)?));
+            vendors.agent_files.extend(definition.agent_files.iter().map(ToString::to_string));
+        }
+        tables.ensure_all_taken()?;
+        vendors.ensure_kinds_are_known()?;
+        Ok(vendors)
     }
 
-    pub(crate) fn client(&self, kind: Kind) -> Option<&Client> {
-        match kind {
-            Kind::Claude => Some(&self.claude),
-            Kind::Codex => Some(&self.codex),
-            Kind::Gemini => Some(&self.gemini),
-            Kind::Opencode => Some(&self.opencode),
-            Kind::Cursor => Some(&self.cursor),
-            Kind::Grok => Some(&self.grok),
-            _ => None,
+    fn ensure_kinds_are_known(&self) -> Result<()> {
+        let mut named: Vec<&str> = self.image_limits.keys().map(String::as_str).collect();
+        for route in self.routes.values() {
+            named.push(route.client.as_str());
+            named.extend(route.default_for.as_ref().map(AdapterKind::as_str));
+        }
+        let kinds = adapter_kinds();
+        match named.into_iter().find(|kind| !kinds.contains(kind)) {
+            Some(kind) => Err(invalid_override(&unknown_kind(kind, &kinds))),
+            None => Ok(()),
         }
     }
 
-    pub(crate) fn api(&self, kind: Kind) -> Option<&Api> {
-        match kind {
-            Kind::Openai => Some(&self.openai),
-            Kind::Anthropic => Some(&self.anthropic),
-            Kind::Google => Some(&self.google),
-            _ => None,
+    /// Adds an adapter that is not in the list, such as a test's. It replaces any of that `kind`.
+    pub fn add_adapter(&mut self, kind: &'static str, adapter: Arc<dyn Adapter>) {
+        self.adapters.retain(|(known, _)| *known != kind);
+        self.adapters.push((kind, adapter));
+    }
+
+    /// Each adapter with its kind, in the order of the list.
+    pub(crate) fn adapters(&self) -> impl Iterator<Item = (&'static str, &dyn Adapter)> {
+        self.adapters.iter().map(|(kind, adapter)| (*kind, adapter.as_ref()))
+    }
+
+    /// The adapter that `config` names.
+    pub(crate) fn adapter(&self, config: &AdapterConfig) -> Result<&dyn Adapter> {
+        if let Some((_, adapter)) = self.adapters().find(|(kind, _)| *kind == config.kind.as_str())
+        {
+            return Ok(adapter);
+        }
+        let kinds: Vec<&str> = self.adapters().map(|(kind, _)| kind).collect();
+        let message = format!("there is no adapter of the kind `{}`", config.kind);
+        Err(Error::invalid(message, format!("The known kinds are: {}.", kinds.join(", "))))
+    }
+
+    /// Checks the keys of `config` against its adapter, and fills in its traits. Every configuration
+    /// from outside goes through here before it is used.
+    pub fn check(&self, config: &mut AdapterConfig) -> Result<()> {
+        check_config(config, self.adapter(config)?.keys())?;
+        self.set_traits(config)
+    }
+
+    /// Fills in the traits that the adapter declares for `config`.
+    pub fn set_traits(&self, config: &mut AdapterConfig) -> Result<()> {
+        config.traits = Some(self.adapter(config)?.traits(config));
+        Ok(())
+    }
+
+    /// The agent clients, each with its kind.
+    pub fn harnesses(&self) -> impl Iterator<Item = (&'static str, Harness)> {
+        self.adapters().filter_map(|(kind, adapter)| Some((kind, adapter.harness()?)))
+    }
+
+    /// The family of an entry that states none, if its adapter or its model's name shows it.
+    pub fn default_family(&self, config: &AdapterConfig) -> Option<String> {
+        self.resolve_family(self.adapter(config).ok()?.default_family(config), config)
+    }
+
+    pub(crate) fn resolve_family(
+        &self,
+        family: DefaultFamily,
+        config: &AdapterConfig,
+    ) -> Option<String> {
+        match family {
+            DefaultFamily::Known(family) => Some(family),
+            DefaultFamily::FromModelName => self.family_from_name(config.model.as_ref()?),
+            DefaultFamily::Unknown => None,
         }
     }
 
-    /// `Qwen2.5-coder:7b` is of the family `qwen`.
+    /// The family that the first word of a model's name suggests: `Acme2.5-coder:7b` is of the
+    /// family `acme`.
     pub fn family_from_name(&self, model: &str) -> Option<String> {
         let name = model.rsplit('/').next()?.to_lowercase();
-        let word = name
-            .split(|c: char| !c.is_ascii_alphabetic())
-            .next()
-            .filter(|word| !word.is_empty() && *word != "auto")?;
+        let word = name.split(|c: char| !c.is_ascii_alphabetic()).next()?;
+        if word.is_empty() || word == "auto" {
+            return None;
+        }
         Some(self.families.get(word).map_or(word, String::as_str).to_owned())
-    }
-
-    pub(crate) fn sight(&self, kind: Kind) -> Result<&ImageLimits> {
-        let is_usable =
-            |sight: &&ImageLimits| sight.per_call > 0 && sight.short_edge > 0 && sight.pixels > 0;
-        self.sight.get(&kind).filter(is_usable).ok_or_else(|| {
-            let message = format!("[vendors.sight.{}] lets no picture through", name(&kind));
-            Error::invalid(message, "Correct it in your config.toml.")
-        })
     }
 
     /// Whether an agent client or its runtime would take instructions or settings from `path`.
     pub fn steers_agents(&self, path: &Path) -> bool {
-        let is_listed = |name: &String| path.iter().any(|part| part.eq_ignore_ascii_case(name));
-        instructs_agents(path) || self.steering.iter().any(is_listed)
+        let is_in_path = |name: &String| path.iter().any(|part| part.eq_ignore_ascii_case(name));
+        instructs_agents(path) || self.agent_files.iter().any(is_in_path)
     }
 }
 
-pub(crate) fn overlay(base: &mut Value, over: &Value) {
-    match (base, over) {
-        (_, Value::Null) => {}
-        (Value::Object(base), Value::Object(over)) => over
-            .iter()
-            .for_each(|(key, value)| overlay(base.entry(key).or_insert(Value::Null), value)),
-        (base, _) => *base = over.clone(),
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn problem(overrides: &str) -> String {
+        Vendors::with(&overrides.parse().unwrap()).err().unwrap().message
     }
-}
 
-/// Puts values in place of the arguments that are just a `{name}`.
-pub(crate) fn fill<'a>(
-    args: impl IntoIterator<Item = &'a String>,
-    values: &[(&str, &str)],
-) -> Vec<String> {
-    let fill = |arg: &'a String| {
-        let name = arg.strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
-        let value = values.iter().find(|(known, _)| Some(*known) == name);
-        value.map_or(arg.as_str(), |(_, value)| value).to_owned()
-    };
-    args.into_iter().map(fill).collect()
-}
+    #[test]
+    fn a_misspelt_override_is_refused_with_the_known_names() {
+        let kind = ADAPTERS[0].kind;
+        let table = problem("nobody.args = []");
+        assert!(table.contains("unknown field `nobody`") && table.contains(kind), "{table}");
+        assert!(problem(&format!("{kind}.nothing = 1")).contains("unknown field `nothing`"));
+        let route = problem("routes.new = { target = 'x', client = 'nobody' }");
+        assert!(route.contains("unknown variant `nobody`") && route.contains(kind), "{route}");
+    }
 
-/// The same for the keys and values of `settings`.
-pub(crate) fn fill_settings(settings: &Value, values: &[(&str, &str)]) -> Value {
-    let filled = |text: &String| fill([text], values).concat();
-    match settings {
-        Value::String(text) => filled(text).into(),
-        Value::Object(map) => {
-            map.iter().map(|(key, value)| (filled(key), fill_settings(value, values))).collect()
+    #[test]
+    fn an_adapter_that_carries_pictures_says_how_large() {
+        let vendors = Vendors::with(&toml::Table::new()).unwrap();
+        for (kind, adapter) in vendors.adapters() {
+            let pictures = adapter.traits(&AdapterConfig::new(kind, None)).pictures;
+            let needs_limits = pictures != countersign_core::adapter::Pictures::NotCarried
+                && kind != AdapterKind::MANUAL;
+            assert_eq!(vendors.image_limits.contains_key(kind), needs_limits, "{kind}");
+            assert_eq!(adapter.keys().optional.contains(&"image_edge"), needs_limits, "{kind}");
         }
-        other => other.clone(),
     }
 }

@@ -10,6 +10,8 @@ pub mod records;
 mod run;
 pub mod setup;
 mod steps;
+#[cfg(test)]
+mod tests;
 mod workspace;
 
 pub use run::Run;

@@ -39,6 +39,21 @@ pub(crate) struct Lists {
 pub(crate) static LISTS: LazyLock<Lists> =
     LazyLock::new(|| toml::from_str(include_str!("host.toml")).expect("host.toml parses"));
 
+/// Where one vendor's programs keep credentials, to be hidden like those in `host.toml`.
+#[derive(Debug, Clone, Copy)]
+pub struct Logins {
+    /// Files and folders, relative to the home folder.
+    pub paths: &'static [&'static str],
+    /// Variables whose value is such a file or folder.
+    pub variables: &'static [&'static str],
+    /// Folders, relative to the home folder, each with a variable that moves all that it holds.
+    pub moved_by: &'static [(&'static str, &'static str)],
+}
+
+impl Logins {
+    pub const NONE: Self = Self { paths: &[], variables: &[], moved_by: &[] };
+}
+
 type Detector = Arc<dyn Fn(&[u8]) -> bool + Send + Sync>;
 
 /// What libraries know of the machine. They read the environment only through this.
@@ -54,10 +69,21 @@ pub struct Host {
 }
 
 impl Host {
-    /// `secret` are the folders with keys, and `holds_key` recognises the key in a value.
+    /// A host that knows of no vendor's logins. A host that contains a model or a project's code is
+    /// made with [`Self::with_logins`].
     pub fn new(
         variables: impl IntoIterator<Item = (OsString, OsString)>,
         secret: Vec<PathBuf>,
+        holds_key: impl Fn(&[u8]) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        Self::with_logins(variables, secret, &[], holds_key)
+    }
+
+    /// `secret` are the folders with keys, and `holds_key` recognises the key in a value.
+    pub fn with_logins(
+        variables: impl IntoIterator<Item = (OsString, OsString)>,
+        secret: Vec<PathBuf>,
+        logins: &[Logins],
         holds_key: impl Fn(&[u8]) -> bool + Send + Sync + 'static,
     ) -> Self {
         let (variables, holds_key) = (variables.into_iter().collect(), Arc::new(holds_key));
@@ -77,19 +103,36 @@ impl Host {
         }
         let mut homes: Vec<PathBuf> = host.home().into_iter().chain(account_home()).collect();
         homes.dedup();
-        for home in &homes {
-            host.hidden.extend(LISTS.hidden.iter().map(|path| home.join(path)));
-        }
+        host.hidden.extend(host.credential_paths(&homes, logins));
         host.homes = Arc::new(Homes::new(&homes));
-        for (usual, name) in &LISTS.moved_by {
-            let within = LISTS.hidden.iter().filter_map(|path| path.strip_prefix(usual).ok());
-            let moved: Vec<PathBuf> =
-                within.filter_map(|rest| Some(host.path(name)?.join(rest))).collect();
-            host.hidden.extend(moved);
-        }
-        let moved = LISTS.hidden_by_variable.iter().filter_map(|name| host.path(name));
-        host.hidden.extend(moved.collect::<Vec<_>>());
         host
+    }
+
+    /// The credentials of `host.toml` and of `logins`, in each of `homes` and wherever a variable has
+    /// moved them.
+    fn credential_paths(&self, homes: &[PathBuf], logins: &[Logins]) -> Vec<PathBuf> {
+        let mut in_home: Vec<&Path> = LISTS.hidden.iter().map(PathBuf::as_path).collect();
+        let mut variables: Vec<&str> =
+            LISTS.hidden_by_variable.iter().map(String::as_str).collect();
+        let mut moved_by: Vec<(&Path, &str)> =
+            LISTS.moved_by.iter().map(|(folder, name)| (folder.as_path(), name.as_str())).collect();
+        for vendor in logins {
+            in_home.extend(vendor.paths.iter().map(Path::new));
+            variables.extend(vendor.variables);
+            moved_by
+                .extend(vendor.moved_by.iter().map(|(folder, name)| (Path::new(folder), *name)));
+        }
+        let mut paths = Vec::new();
+        for home in homes {
+            paths.extend(in_home.iter().map(|path| home.join(path)));
+        }
+        for (usual_folder, name) in moved_by {
+            let Some(folder) = self.path(name) else { continue };
+            let within = in_home.iter().filter_map(|path| path.strip_prefix(usual_folder).ok());
+            paths.extend(within.map(|rest| folder.join(rest)));
+        }
+        paths.extend(variables.into_iter().filter_map(|name| self.path(name)));
+        paths
     }
 
     /// A variable's value, unless it is unset or empty.

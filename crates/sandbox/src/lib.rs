@@ -34,7 +34,7 @@ pub use backend::Sandbox;
 pub use capture::Captured;
 pub use denial::{could_be_denial, explain_denial};
 pub use home::PRIVATE_HOME;
-pub use host::Host;
+pub use host::{Host, Logins};
 pub use links::real_path;
 pub use peer::peer_uid;
 pub use policy::{Network, Policy, ProjectMount};

@@ -4,11 +4,13 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use countersign_core::adapter::AdapterConfig;
 use countersign_core::command::Words;
 use countersign_core::input::{self, Limits};
-use countersign_core::registry::{Adapter, Kind, key_requested};
+use countersign_core::registry::key_requested;
 use countersign_core::task::{Grants, TaskFile};
 use countersign_core::{Error, IoContext, KEY_VARIABLE, Result};
+use countersign_models::Vendors;
 use countersign_sandbox::Host;
 use serde::de::DeserializeOwned;
 
@@ -44,10 +46,15 @@ pub fn resolve(path: &Path, folder: &Path, host: &Host) -> PathBuf {
     }
 }
 
-/// Checks an adapter, and makes its paths absolute. A word of `argv` is a path if there is
+/// Checks an adapter, fills in its traits, and makes its paths absolute. A word of `argv` is a path if there is
 /// such a file in `folder`.
-pub fn resolve_adapter(adapter: &mut Adapter, folder: &Path, host: &Host) -> Result<()> {
-    adapter.check()?;
+pub fn resolve_adapter(
+    adapter: &mut AdapterConfig,
+    folder: &Path,
+    host: &Host,
+    vendors: &Vendors,
+) -> Result<()> {
+    vendors.check(adapter)?;
     for name in adapter.variables() {
         host.export(name)?;
     }
@@ -65,7 +72,9 @@ pub fn resolve_adapter(adapter: &mut Adapter, folder: &Path, host: &Host) -> Res
     }
     adapter.program =
         adapter.program.take().map(|name| if name.contains('/') { absolute(&name) } else { name });
-    if let Some(file) = adapter.model.as_mut().filter(|_| adapter.kind == Kind::LlamaCpp) {
+    if adapter.is_model_file()
+        && let Some(file) = &mut adapter.model
+    {
         let path = PathBuf::from(absolute(file));
         *file = path.canonicalize().unwrap_or(path).to_string_lossy().into_owned();
     }

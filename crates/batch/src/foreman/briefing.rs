@@ -1,9 +1,9 @@
 //! The report that a foreman sees. Its size does not depend on the campaign's.
 
-use countersign_core::foreman::{Briefing, Failure, JobLine, Paused, Prunable, Slow};
 use jiff::Timestamp;
 
 use super::Decision;
+use super::situation::{Briefing, Failure, JobLine, Paused, Prunable, Slow};
 use crate::control::{Effect, MAX_REQUEUES, Request};
 use crate::event::Attempt;
 use crate::state::{Stage, State};

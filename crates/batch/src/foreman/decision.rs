@@ -3,12 +3,13 @@
 use std::fmt;
 
 use countersign_core::Result;
-use countersign_core::foreman::{Action, Briefing};
 use countersign_core::packet::or_default;
 use countersign_core::reply::extract;
 use countersign_core::text::shorten;
 use serde::{Deserialize, Serialize};
 
+use super::situation::Briefing;
+use crate::action::Action;
 use crate::control::{Effect, Request};
 use crate::plan::Plan;
 
@@ -26,8 +27,10 @@ pub struct Decision {
 }
 
 impl Decision {
+    pub(super) const REPLY_KEY: &str = "action";
+
     pub(crate) fn parse(reply: &str, report: &Briefing) -> Result<Self> {
-        extract::<Self>(reply, "action").map(|decision| decision.tidied(report))
+        extract::<Self>(reply, Self::REPLY_KEY).map(|decision| decision.tidied(report))
     }
 
     /// Without the targets that its action does not take, and with the job if there is only one.

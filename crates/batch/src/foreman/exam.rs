@@ -2,17 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use countersign_core::foreman::{Briefing, ForemanBody};
-use countersign_core::packet::{Body, Packet, Purpose};
 use countersign_core::registry::Model;
 use countersign_core::{Code, Digest, Result};
 use countersign_ledger::BlobDir;
+use countersign_models::Question;
 use countersign_session::calls::ModelSandbox;
 use countersign_session::{Progress, new_id};
 use serde::{Deserialize, Serialize};
 
 use super::helper::ask;
 use super::ladder::Event;
+use super::question::ForemanBody;
+use super::situation::Briefing;
 use super::{Decision, Foremen};
 
 pub(super) const PASS_MARK: &str = "80% right on the starter set and on your history, no harmful action, and a better score than doing nothing";
@@ -72,9 +73,9 @@ impl Score {
 }
 
 impl Foremen<'_> {
-    pub(super) fn packet(&self, run: &countersign_core::RunId, report: Briefing) -> Packet {
-        let body = ForemanBody { report, instructions: self.instructions.clone() };
-        Packet::new(run, "Choose one action for this campaign, or none.", Body::Foreman(body))
+    /// The question about `report`, with the owner's instructions.
+    pub(super) fn question(&self, report: Briefing) -> ForemanBody {
+        ForemanBody { report, instructions: self.instructions.clone() }
     }
 
     /// A call that fails ends the exam, and leaves the foreman's standing as it was.
@@ -84,7 +85,7 @@ impl Foremen<'_> {
             (&session.environment, self.fingerprint(model), new_id()?);
         let model_sandbox = ModelSandbox::new(environment, &[], no_sandbox)?;
         let caller = session.caller(&model_sandbox.host, model_sandbox.sandbox);
-        session.announce(model, Purpose::Foreman);
+        session.announce(model, ForemanBody::PURPOSE);
         let sets = [starter_set(), ladder.state().history.iter().cloned().collect()];
         let (mut scores, mut mistakes, mut served) =
             ([Score::default(); 2], Vec::new(), BTreeSet::new());
@@ -94,8 +95,12 @@ impl Foremen<'_> {
             .flat_map(|(set, all)| all.iter().map(move |it| (set, it)))
             .collect();
         for (number, (set, case)) in cases.iter().enumerate() {
-            let (packet, mut reply) = (self.packet(&id, case.report.clone()), Ok(String::new()));
-            for exchange in ask(&caller, &model_sandbox, model, &packet, &session.retry_policy)? {
+            let question = self.question(case.report.clone());
+            let packet = question.packet(&id);
+            let mut reply = Ok(String::new());
+            for exchange in
+                ask(&caller, &model_sandbox, model, &id, &question, &session.retry_policy)?
+            {
                 let (call, said) = exchange.receipt(
                     session,
                     &BlobDir(&self.dir, session.keys.key()),

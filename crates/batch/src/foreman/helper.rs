@@ -9,20 +9,20 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-use countersign_core::packet::{Body, Packet};
 use countersign_core::registry::Model;
 use countersign_core::text::tail;
-use countersign_core::{Code, Digest, Error, IoContext, Result};
-use countersign_models::{CallRequest, Caller, FOREMAN_PROMPT, Vendors};
+use countersign_core::{Code, Digest, Error, IoContext, Result, RunId};
+use countersign_models::{CallRequest, Caller, Question, Vendors};
 use countersign_sandbox::{Running, peer_uid};
 use countersign_session::Environment;
-use countersign_session::calls::{CallResult, ModelSandbox, RetryPolicy, call_with_retries};
+use countersign_session::calls::{CallResult, ModelSandbox, PlainAsker, RetryPolicy, ask_model};
 use countersign_session::jobs::own_program;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Decision;
 use super::isolation::{Probe, Targets};
+use super::question::ForemanBody;
 use crate::slot::line;
 
 /// The binary's hidden command that calls [`serve_helper`].
@@ -30,7 +30,7 @@ pub const HELPER_COMMAND: &str = "foreman-helper";
 const START_WAIT: Duration = Duration::from_secs(300);
 const MAX_LINE: u64 = 64 << 20;
 
-/// The first line to a helper. Each later one is a packet.
+/// The first line to a helper. Each later one is a campaign's id and a question.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Assignment {
     pub(super) model: Model,
@@ -61,24 +61,25 @@ pub(super) fn ask(
     caller: &Caller,
     model_sandbox: &ModelSandbox,
     model: &Model,
-    packet: &Packet,
+    id: &RunId,
+    question: &ForemanBody,
     retry_policy: &RetryPolicy,
 ) -> Result<Vec<CallResult>> {
-    let (place, mut exchanges) = (model_sandbox.empty("foreman")?, Vec::new());
-    let Body::Foreman(body) = &packet.body else { return Ok(exchanges) };
-    let accept = |text: &str| Decision::parse(text, &body.report);
-    // The last exchange holds any error.
-    let _ = call_with_retries(
-        caller,
-        CallRequest::new(model, packet, &place),
-        retry_policy,
-        accept,
-        |exchange| {
-            exchanges.push(exchange);
+    let dirs = model_sandbox.empty("foreman")?;
+    let packet = question.packet(id);
+    let mut calls = Vec::new();
+    let asker = PlainAsker {
+        session: None,
+        parse: |text: &str| Decision::parse(text, &question.report),
+        record: |call| {
+            calls.push(call);
             Ok(())
         },
-    );
-    Ok(exchanges)
+    };
+    if ask_model(caller, CallRequest::new(model, &packet, &dirs), retry_policy, asker).is_err() {
+        tracing::debug!("the foreman gave no decision, and its last call says why");
+    }
+    Ok(calls)
 }
 
 /// Serves the runner at `socket` until that leaves.
@@ -105,17 +106,17 @@ pub fn serve_helper(mut environment: Environment, socket: &Path) -> Result<()> {
         ));
     }
     stream
-        .write_all(&line(&Ready { prompt: Digest::of(FOREMAN_PROMPT), probes }))
+        .write_all(&line(&Ready { prompt: Digest::of(ForemanBody::PROMPT), probes }))
         .at("write", socket)?;
-    let (sender, packets) = mpsc::channel::<Packet>();
+    let (sender, questions) = mpsc::channel::<(RunId, ForemanBody)>();
     std::thread::spawn(move || {
-        while receive(&mut reader).is_ok_and(|packet| sender.send(packet).is_ok()) {}
+        while receive(&mut reader).is_ok_and(|question| sender.send(question).is_ok()) {}
         // A runner cannot signal another user, so this is what ends a call that is under way.
         std::process::exit(0);
     });
-    for packet in packets {
+    for (id, question) in questions {
         stream
-            .write_all(&line(&ask(&caller, &model_sandbox, &model, &packet, &retry_policy)?))
+            .write_all(&line(&ask(&caller, &model_sandbox, &model, &id, &question, &retry_policy)?))
             .at("write", socket)?;
     }
     Ok(())
@@ -199,7 +200,7 @@ impl Helper {
                 hint,
             ));
         };
-        if prompt != Digest::of(FOREMAN_PROMPT) {
+        if prompt != Digest::of(ForemanBody::PROMPT) {
             return Err(Error::new(
                 code,
                 "the foreman's process is of another release",
@@ -214,8 +215,8 @@ impl Helper {
     }
 
     /// If it has gone, `answers` says so.
-    pub(super) fn send(&mut self, packet: &Packet) {
-        let _ = self.stream.write_all(&line(packet));
+    pub(super) fn send(&mut self, id: &RunId, question: &ForemanBody) {
+        let _ = self.stream.write_all(&line(&(id, question)));
     }
 }
 

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
 
-use countersign_core::foreman::Briefing;
 use countersign_core::{Digest, ModelId, Result, RunId};
 use countersign_ledger::{Entry, Fold, Snapshots, Storage};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::exam::Case;
+use super::situation::Briefing;
 use super::{Decision, Examined};
 use crate::control::Effect;
 use crate::event::Caller;

@@ -10,7 +10,9 @@ mod helper;
 mod isolation;
 mod ladder;
 mod office;
+mod question;
 mod set_up;
+mod situation;
 mod watch;
 
 pub use self::decision::Decision;
@@ -20,5 +22,6 @@ pub(crate) use self::isolation::Probe;
 pub use self::ladder::{Incident, Standing, Step};
 pub use self::office::Foremen;
 pub use self::set_up::set_up_steps;
+pub use self::situation::{Briefing, Failure, JobLine, Paused, Prunable, Slow};
 pub use self::watch::ForemanAssignment;
 pub(crate) use self::watch::Watch;

@@ -3,17 +3,19 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use countersign_core::registry::{Kind, Model, Privacy, Registry};
+use countersign_core::adapter::{AdapterConfig, Tools};
+use countersign_core::registry::{Model, Privacy, Registry};
 use countersign_core::text::{list, name};
 use countersign_core::{Code, Digest, Error, ModelId, Result};
 use countersign_ledger::{LEDGER, Record};
-use countersign_models::FOREMAN_PROMPT;
+use countersign_models::Question;
 use countersign_session::{Session, new_id};
 use serde_json::json;
 
 use super::briefing::Lesson;
 use super::isolation::other_user;
 use super::ladder::{Event, Ladder, case_name};
+use super::question::ForemanBody;
 use super::{Decision, Incident, Standing, Step};
 use crate::Campaign;
 use crate::event::{self, Caller};
@@ -37,7 +39,8 @@ impl Foremen<'_> {
     /// The model of that id. With none, the local model that has come furthest.
     pub fn choose(&self, registry: &Registry, id: Option<&ModelId>) -> Result<Model> {
         let has_no_shell = |model: &&Model| {
-            model.adapter.kind.is_chat_api() || model.adapter.kind == Kind::Command
+            !model.is_manual()
+                && (model.adapter.has_tools(Tools::Editor) || model.adapter.has_tools(Tools::None))
         };
         if let Some(id) = id {
             let hint = "Use a GGUF file, a chat API or a `command` adapter.";
@@ -89,13 +92,12 @@ impl Foremen<'_> {
             .filter(is_script)
             .map(|path| File::open(path).and_then(Digest::of_stream).ok())
             .collect();
-        let adapter =
-            countersign_core::registry::Adapter { timeout_secs: None, ..model.adapter.clone() };
+        let adapter = AdapterConfig { timeout_secs: None, ..model.adapter.clone() };
         Digest::of_document(&json!([
             adapter,
             model.underlying,
             scripts,
-            FOREMAN_PROMPT,
+            ForemanBody::PROMPT,
             self.instructions
         ]))
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use countersign_core::registry::{Kind, Model};
+use countersign_core::registry::Model;
 use countersign_core::{Error, Result};
 use countersign_session::Session;
 use countersign_session::jobs::own_program;
@@ -45,8 +45,7 @@ pub fn set_up_steps(
     }
     let adapter = &model.adapter;
     let words = adapter.argv.iter().flat_map(|argv| argv.split().unwrap_or_default());
-    let server =
-        (adapter.kind == Kind::LlamaCpp).then(|| session.models().program(adapter)).flatten();
+    let server = if adapter.is_model_file() { session.models().program(adapter) } else { None };
     let server = server.and_then(|name| host.find(&name, Path::new("/")).ok());
     let files = words
         .chain(adapter.model.clone())

@@ -4,12 +4,11 @@ use std::collections::HashSet;
 use std::sync::mpsc::TryRecvError;
 use std::time::{Duration, Instant};
 
-use countersign_core::foreman::Briefing;
-use countersign_core::packet::{Packet, Purpose};
 use countersign_core::registry::Model;
 use countersign_core::text::{list, name, shorten};
 use countersign_core::{Code, Digest, Error, Result};
 use countersign_ledger::Record;
+use countersign_models::{Packet, Question};
 use countersign_session::Progress;
 use countersign_session::calls::{CallResult, RetryPolicy};
 use jiff::Timestamp;
@@ -17,6 +16,8 @@ use jiff::Timestamp;
 use super::helper::{Assignment, Helper};
 use super::isolation::{Targets, other_user};
 use super::ladder::{self, Ladder};
+use super::question::ForemanBody;
+use super::situation::Briefing;
 use super::{Decision, Foremen, Incident, Step};
 use crate::Campaign;
 use crate::campaign::clean;
@@ -41,7 +42,7 @@ pub struct ForemanAssignment<'a> {
     pub vendors: toml::Table,
 }
 
-struct Question {
+struct OpenQuestion {
     packet: Packet,
     report: Briefing,
     /// How often a person had acted when it was put.
@@ -56,7 +57,7 @@ pub(crate) struct Watch<'a> {
     ceiling: Step,
     step: Step,
     helper: Option<Helper>,
-    question: Option<Question>,
+    question: Option<OpenQuestion>,
     /// The state's `stirs` that it has been told of.
     told: u64,
     slow: HashSet<Attempt>,
@@ -82,12 +83,14 @@ impl<'a> Watch<'a> {
             .transpose()?;
         let models = session.models();
         let mut variables = Vec::new();
-        for name in model.adapter.env.iter().chain(models.key_variable(&model.adapter)) {
+        for name in
+            model.adapter.env.iter().map(String::as_str).chain(models.key_variable(&model.adapter))
+        {
             variables.extend(
                 environment
                     .host
                     .export(name)?
-                    .map(|value| (name.clone(), value.to_string_lossy().into())),
+                    .map(|value| (name.to_owned(), value.to_string_lossy().into())),
             );
         }
         let assignment = Assignment {
@@ -197,10 +200,11 @@ impl<'a> Watch<'a> {
             (state.watch.stirs, false, (Instant::now(), count + 1));
         self.slow = state.slow(now).map(|(attempt, ..)| attempt).collect();
         let report = state.briefing(now);
-        let packet = self.foremen.packet(&state.plan().id, report.clone());
-        campaign.session.announce(&self.model, Purpose::Foreman);
-        helper.send(&packet);
-        self.question = Some(Question { packet, report, owner_acts: state.watch.owner_acts });
+        let question = self.foremen.question(report.clone());
+        let packet = question.packet(&state.plan().id);
+        campaign.session.announce(&self.model, ForemanBody::PURPOSE);
+        helper.send(packet.run(), &question);
+        self.question = Some(OpenQuestion { packet, report, owner_acts: state.watch.owner_acts });
         Ok(true)
     }
 
@@ -210,7 +214,7 @@ impl<'a> Watch<'a> {
         exchanges: Vec<CallResult>,
         uid: u32,
     ) -> Result<()> {
-        let (session, Some(Question { packet, report, owner_acts })) =
+        let (session, Some(OpenQuestion { packet, report, owner_acts })) =
             (campaign.session, self.question.take())
         else {
             return Ok(());
@@ -258,7 +262,7 @@ impl<'a> Watch<'a> {
                 model: model.clone(),
                 step,
                 campaign: dir,
-                id: packet.run.clone(),
+                id: packet.run().clone(),
                 at,
                 report: report.clone(),
                 decision: decision.clone(),

@@ -40,7 +40,7 @@ impl State {
     pub fn check_auditor(&self, audit: Option<&Call>) -> Result<()> {
         let supervisor = self.setup.supervisor()?;
         let Some(attempt) = self.attempt() else { return Ok(()) };
-        let plan = self.last_reply(Purpose::Plan);
+        let plan = self.last_reply(Purpose::PLAN);
         let auditor = Identity::of(supervisor).served(plan.into_iter().chain(audit));
         if let Some(why) = auditor.same_as(&self.identity(&attempt.worker)) {
             return Err(Error::new(

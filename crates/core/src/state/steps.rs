@@ -177,7 +177,7 @@ impl State {
         let right_parties = by_person == self.setup.supervisor()?.is_manual()
             && self.attempt().is_some_and(|attempt| attempt.worker.id == verdict.worker);
         self.ensure(right_parties, "the verdict is not the pinned supervisor's on this worker")?;
-        self.check_auditor(self.last_reply(Purpose::Audit))?;
+        self.check_auditor(self.last_reply(Purpose::AUDIT))?;
         self.pass = self.case()?.judge(verdict)?;
         self.current()?.verdict = Some(filed.clone());
         let (audit, attempt) = (&verdict.audit, verdict.subject.attempt);

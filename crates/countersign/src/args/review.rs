@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use countersign_core::ModelId;
-use countersign_core::review::Lens;
 use countersign_core::text::list;
+use countersign_workflows::review::Lens;
 
 const DECISIONS_HEADING: &str = "Deciding on the latest review's findings (no model is called)";
 

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use countersign_batch::foreman::Foremen;
+use countersign_core::adapter::AdapterConfig;
 use countersign_core::budget::Budget;
 use countersign_core::command::CommandLine;
 use countersign_core::graph::Graph;
@@ -10,7 +11,7 @@ use countersign_core::registry::Registry;
 use countersign_core::task::Grants;
 use countersign_core::{ModelId, Result};
 use countersign_ledger::Keyring;
-use countersign_models::Vendors;
+use countersign_models::{KnownKinds, Vendors, authorise};
 use countersign_session::Session;
 use countersign_session::calls::RetryPolicy;
 use countersign_session::folders::return_logins;
@@ -129,14 +130,40 @@ impl<'a> Config<'a> {
         let (mut registry, folder): (Registry, _) = read_input(&file, &environment.limits)?;
         registry.check().map_err(|error| error.within(file.display()))?;
         for model in &mut registry.models {
-            resolve_adapter(&mut model.adapter, &folder, &environment.host).map_err(|error| {
-                error.within(format!("{}: model `{}`", file.display(), model.id))
-            })?;
+            let place = format!("{}: model `{}`", file.display(), model.id);
+            self.resolve_adapter(&mut model.adapter, &file, &folder, &place)?;
             if model.family.is_none() {
-                model.family = self.session.models().default_family(&model.adapter);
+                model.family = self.session.vendors.default_family(&model.adapter);
             }
         }
         Ok(registry)
+    }
+
+    /// Reads a file that holds one adapter.
+    pub(crate) fn read_adapter(&self, file: &Path) -> Result<AdapterConfig> {
+        let (mut adapter, folder) = read_input(file, &self.session.environment.limits)?;
+        self.resolve_adapter(&mut adapter, file, &folder, &file.display().to_string())?;
+        Ok(adapter)
+    }
+
+    /// Checks an adapter from `file`, which is in `folder`. An error names `place`, or the line of an
+    /// unknown kind.
+    fn resolve_adapter(
+        &self,
+        adapter: &mut AdapterConfig,
+        file: &Path,
+        folder: &Path,
+        place: &str,
+    ) -> Result<()> {
+        let Session { environment, vendors, .. } = &self.session;
+        let Err(error) = resolve_adapter(adapter, folder, &environment.host, vendors) else {
+            return Ok(());
+        };
+        // A pipe cannot be read again.
+        if file.is_file() {
+            read_input::<KnownKinds>(file, &environment.limits)?;
+        }
+        Err(error.within(place))
     }
 
     /// The registry with the models that are named on the command line, which must all be known.
@@ -146,8 +173,7 @@ impl<'a> Config<'a> {
     ) -> Result<Registry> {
         let mut registry = self.registry()?;
         for id in named {
-            self.session.models().authorise(&mut registry, id)?;
-            registry.get(id)?;
+            authorise(&self.session.models(), &mut registry, id)?;
         }
         Ok(registry)
     }

@@ -4,8 +4,8 @@
 use std::path::Path;
 
 use countersign_batch::View;
+use countersign_batch::foreman::Briefing;
 use countersign_batch::foreman::{Decision, Examined, Incident, Standing, Step};
-use countersign_core::foreman::Briefing;
 use countersign_core::{Error, ModelId};
 use jiff::Timestamp;
 use serde::Serialize;

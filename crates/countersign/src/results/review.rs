@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use countersign_core::review::Lens;
 use countersign_core::{Error, ModelId, Result, RunId};
+use countersign_workflows::review::Lens;
 use countersign_workflows::review::{self, Fate, Intake, Peer, Plan, Review, Written};
 use serde::Serialize;
 

@@ -9,7 +9,7 @@ use countersign_core::registry::Model;
 use countersign_core::routing::Route;
 use countersign_core::{Error, ModelId};
 use countersign_ledger::KeySource;
-use countersign_models::Credential;
+use countersign_models::adapter::Credential;
 use countersign_session::trust::Setting;
 use serde::Serialize;
 

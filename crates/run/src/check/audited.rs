@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use countersign_core::adapter::AdapterConfig;
 use countersign_core::contract::{Baseline, Setup};
 use countersign_core::finding::{Finding, Integrity, Level, Rule};
 use countersign_core::packet::Decision;
-use countersign_core::registry::{Adapter, Kind, Model, Registry};
+use countersign_core::registry::{Model, Registry};
 use countersign_core::state::State;
 use countersign_core::{Error, ModelId, Result, routing};
 use countersign_gates::hash_sources;
@@ -30,7 +31,7 @@ pub fn check_and_audit(
 ) -> Result<(Checked, Run<'_>)> {
     let author: ModelId = AUTHOR.parse()?;
     registry.models.retain(|model| model.id != author);
-    registry.models.push(Model::new(author.clone(), None, Adapter::new(Kind::Manual, None)));
+    registry.models.push(Model::new(author.clone(), None, AdapterConfig::manual()));
     let containment = sandbox(&session.environment.host, request.no_sandbox)?.containment();
     let mut checked = None;
     let mut run = begin_run(session, new_id()?, |id, dir| {

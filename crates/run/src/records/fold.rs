@@ -1,12 +1,14 @@
 //! What a run's entries mean to its record: the state that they add up to, the blobs that they
 //! refer to, and the readable files that they put in the run's folder.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use countersign_core::event::Event;
 use countersign_core::state::State;
 use countersign_core::{Digest, Error, Result};
 use countersign_ledger::{Entry, Fold, Storage, Views};
+use countersign_models::upgrade_event;
 
 const CONTRACT: &str = "contract.json";
 const PACKET: &str = "worker-packet.md";
@@ -36,7 +38,11 @@ impl Fold for RunFold {
         "With the file gone, `countersign status` writes it again from the ledger.";
 
     fn apply(&mut self, entry: &Entry<Event>) -> Result<()> {
-        let next = match (self.0.take(), &entry.event) {
+        let mut event = Cow::Borrowed(&entry.event);
+        if matches!(*event, Event::Started(_) | Event::Dispatched(_)) {
+            upgrade_event(event.to_mut());
+        }
+        let next = match (self.0.take(), &*event) {
             (Some(state), event) => state.after(event)?,
             (None, Event::Started(setup)) => State::start((**setup).clone())?,
             (None, _) => {

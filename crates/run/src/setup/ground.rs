@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use countersign_core::adapter::AdapterConfig;
 use countersign_core::command::CommandLine;
 use countersign_core::contract::{Base, Baseline, Containment, Setup, Source, Submission};
 use countersign_core::graph::Graph;
-use countersign_core::registry::{Adapter, Kind, Model, Registry, Role};
+use countersign_core::registry::{Model, Registry, Role};
 use countersign_core::task::{Task, TaskFile};
 use countersign_core::team::Part;
 use countersign_core::text::excerpt;
@@ -168,7 +169,7 @@ impl<'a> TeamStores<'a> {
             Work::Finished(tree) => {
                 let built =
                     || Submission { tree, commit: None, waiver: None, findings: Vec::new() };
-                let makers = Model::new(MAKERS.parse()?, None, Adapter::new(Kind::Manual, None));
+                let makers = Model::new(MAKERS.parse()?, None, AdapterConfig::manual());
                 (makers, one_audit(), Some(ground.finished.clone().unwrap_or_else(built)))
             }
         };

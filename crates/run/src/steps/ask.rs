@@ -1,34 +1,40 @@
-//! Calls a model and keeps the receipt. It waits out a fault that should pass, asks once more if
-//! the reply will not do, and never repeats a call that has been answered.
+//! Asks a model within a run. Each call, refusal and wait goes into the ledger, and a call that has
+//! been answered is never repeated.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::rc::Rc;
 
-use countersign_core::budget::{Budget, Spent};
 use countersign_core::event::Event;
 use countersign_core::identity::Call;
-use countersign_core::packet::{Body, Packet};
-use countersign_core::text::{document, name};
+use countersign_core::packet::Purpose;
+use countersign_core::registry::Model;
+use countersign_core::text::document;
 use countersign_core::{BlobStore, Code, Digest, Error, Oid, Result};
-use countersign_models::{CallDirs, CallRequest};
+use countersign_models::{CallDirs, CallRequest, Packet, Question};
 use countersign_sandbox::Policy;
-use countersign_session::calls::{CallResult, Next, RetryState, is_unfit, sleep_until};
+use countersign_session::calls::{AskError, Asker, CallResult, Rejection, ask_model};
 use countersign_session::folders::HOMES;
 use countersign_workspace::Checkout;
+use jiff::Timestamp;
 
 use crate::run::Run;
 
 impl Run<'_> {
-    pub(crate) fn packet(&self, body: Body) -> Packet {
+    /// The packet for `question`, with the handoff of the run's team if it has one.
+    pub(crate) fn packet<Q: Question>(&self, question: &Q) -> Packet {
         let setup = self.state().setup();
-        let handoff = setup.team.as_ref().and_then(|part| match body {
-            Body::Work(_) => part.work.clone(),
-            _ => Some(part.audit.clone()),
-        });
-        Packet { handoff, ..Packet::new(&setup.run, &setup.task.objective, body) }
+        let mut packet = Packet::new(&setup.run, &setup.task.objective, question);
+        if let Some(part) = &setup.team {
+            packet.handoff = if Q::PURPOSE == Purpose::WORK {
+                part.work.clone()
+            } else {
+                Some(part.audit.clone())
+            };
+        }
+        packet
     }
 
-    /// It lists no files.
+    /// The folders for a model call in `copy`. `files` is left empty.
     pub(crate) fn place(&self, copy: &Checkout) -> CallDirs {
         CallDirs {
             tree: copy.tree().to_owned(),
@@ -41,129 +47,134 @@ impl Run<'_> {
         }
     }
 
-    /// Those within the artifact root, and from there.
+    /// The files of `tree` under the project folder, relative to it.
     pub(crate) fn files_of(&self, tree: &Oid) -> Result<Vec<PathBuf>> {
         let (files, prefix) = (self.workspace.store.files(tree)?, &self.setup.source.prefix);
         Ok(files.iter().filter_map(|file| Some(file.strip_prefix(prefix).ok()?.into())).collect())
     }
 
+    /// The folders for a call to the supervisor, with a read-only copy of `tree`.
     pub(crate) fn review_place(&self, tree: &Oid) -> Result<CallDirs> {
         Ok(self.place(&self.workspace.review_copy(self.session, &self.setup, tree)?))
     }
 
-    /// `accept` reads and judges a reply. The replies to the run's first `stale` calls are not
-    /// used again.
+    /// Gets a reply that `accept` takes: a stored one to the same packet, or else a new one. The
+    /// replies to the run's first `stale_calls` calls are not used again.
     pub(crate) fn ask<T>(
         &mut self,
-        job: CallRequest,
-        stale: usize,
-        accept: impl Fn(&Self, &str, &Call) -> Result<T>,
+        request: CallRequest,
+        stale_calls: usize,
+        accept: impl Fn(&Self, &str, &Call) -> Result<T, Rejection>,
     ) -> Result<T> {
-        let question = Digest::of_document(job.packet);
-        if let Some((call, answer)) = self
-            .state()
-            .answer_to(&question, stale)
-            // Two reviewers can get one question.
-            .filter(|call| call.model == job.model.id)
-            .and_then(|call| Some((call, call.answer.as_ref()?)))
+        let question = Digest::of_document(request.packet);
+        // Two reviewers can get one question, so the model must match too.
+        if let Some(call) = self.state().answer_to(&question, stale_calls)
+            && call.model == request.model.id
+            && let Some(answer) = &call.answer
         {
             match accept(self, &String::from_utf8_lossy(&self.journal.get(&answer.reply)?), call) {
-                Err(error) if !matches!(error.code, Code::Io | Code::Git | Code::InvalidInput) => {}
-                accepted => return accepted,
-            }
-        }
-        let mut packet = job.packet.clone();
-        let (mut waits, mut waited) = (RetryState::new(&self.session.retry_policy), Duration::ZERO);
-        loop {
-            let (budget, spent) = self.budget()?;
-            self.session.check_halt()?;
-            let (call, reply) = self.call(
-                &CallRequest {
-                    packet: &packet,
-                    budget,
-                    spent,
-                    activity: Some(&self.session.environment.activity()),
-                    ..job
-                },
-                &question,
-                std::mem::take(&mut waited),
-            )?;
-            let answered = reply.is_ok();
-            let error = match reply.and_then(|text| accept(self, &text, &call)) {
-                Ok(accepted) => return Ok(accepted),
-                // The fault is ours, so the reply still stands.
-                Err(error)
-                    if answered
-                        && matches!(error.code, Code::Io | Code::Git | Code::InvalidInput) =>
-                {
-                    return Err(error);
-                }
-                Err(error) => error,
-            };
-            if answered {
-                self.record(Event::Refused(error.clone()))?;
-            }
-            let (budget, spent) = self.budget()?;
-            match waits.next(&error, budget.time_left(spent)) {
-                Next::WaitUntil(until) => {
-                    self.record(Event::Waiting { until: until.as_second(), cause: error })?;
-                    waited = sleep_until(until);
-                }
-                Next::AskAgain(rejected) => packet.rejected = rejected,
-                Next::GiveUp(error) => {
-                    let (model, purpose) = (&job.model.id, name(&packet.purpose()));
-                    let error = error.within(format!("`{model}` gave no usable {purpose} reply"));
-                    let hint = "Run `countersign resume` to ask again. Its replies are among the \
-                                run's blobs.";
-                    return Err(match is_unfit(&error) {
-                        true => Error::new(Code::UnreadableReply, error.message, hint),
-                        false => error,
-                    });
+                Ok(reply) => return Ok(reply),
+                Err(Rejection::NotJudged(error)) => return Err(error),
+                Err(Rejection::Unfit(error) | Rejection::Void(error)) => {
+                    tracing::debug!(code = ?error.code, "the stored reply will not do, so the model is asked");
                 }
             }
         }
+        let session = self.session;
+        let workspace = Rc::clone(&self.workspace);
+        let caller = session.caller(&workspace.host, workspace.sandbox()?);
+        let activity = session.environment.activity();
+        let request = CallRequest {
+            budget: self.state().budget(),
+            spent: self.state().spent(),
+            activity: Some(&activity),
+            ..request
+        };
+        let asker = RunAsker { run: self, model: request.model, question, accept };
+        ask_model(&caller, request, &session.retry_policy, asker)
+            .map_err(|failure| blocker(failure, &request))
     }
 
-    /// Refuses if it is used up.
-    fn budget(&self) -> Result<(Budget, Spent)> {
-        let (budget, spent) = (self.state().budget(), self.state().spent());
-        budget.allows_more(spent).map(|()| (budget, spent))
-    }
-
-    /// The outer error is for a call that could not be made or recorded.
-    fn call(
-        &mut self,
-        job: &CallRequest,
-        question: &Digest,
-        waited: Duration,
-    ) -> Result<(Call, Result<String>)> {
-        let (session, model, purpose) = (self.session, job.model, job.packet.purpose());
-        self.journal.put("a packet", document(job.packet).as_bytes())?;
-        let caller = session.caller(&self.workspace.host, self.workspace.sandbox()?);
-        session.announce(model, purpose);
-        let exchange = CallResult::make(&caller, job, waited);
-        let (call, reply) = exchange.receipt(session, &self.journal, question)?;
-        self.record(Event::Called(Box::new(call.clone())))?;
-        self.warn_of_unknown_usage(&call);
-        match reply {
-            Err(error) if error.code == Code::KeyLeaked => Err(error),
-            reply => Ok((call, reply)),
-        }
-    }
-
+    /// Warns, at a model's first reply, of each budget that cannot count its calls.
     fn warn_of_unknown_usage(&self, call: &Call) {
-        let (budget, usage) = (self.state().budget(), call.usage);
-        let is_first = call.error.is_none()
-            && self.state().calls(&call.model).filter(|it| it.error.is_none()).count() == 1;
-        let unknown = [
-            ("cost", budget.cost_usd.is_some() && usage.cost_usd.is_none()),
-            ("tokens", budget.tokens.is_some() && usage.input_tokens.is_none()),
-        ];
-        for (what, _) in unknown.into_iter().filter(|(_, is_unknown)| is_first && *is_unknown) {
+        let replies = self.state().calls(&call.model).filter(|earlier| earlier.error.is_none());
+        if call.error.is_some() || replies.count() != 1 {
+            return;
+        }
+        let warn = |what: &str| {
             self.session.environment.warn(format!(
                 "`{}` does not report its {what}, so that budget cannot count its calls.",
                 call.model
             ));
+        };
+        let budget = self.state().budget();
+        if budget.cost_usd.is_some() && call.usage.cost_usd.is_none() {
+            warn("cost");
         }
+        if budget.tokens.is_some() && call.usage.input_tokens.is_none() {
+            warn("tokens");
+        }
+    }
+}
+
+/// The run's blocker for a request that got no usable reply.
+fn blocker(failure: AskError, request: &CallRequest) -> Error {
+    let context =
+        format!("`{}` gave no usable {} reply", request.model.id, request.packet.purpose());
+    match failure {
+        AskError::UnfitReply(error) => Error::new(
+            Code::UnreadableReply,
+            error.within(context).message,
+            "Run `countersign resume` to ask again. Its replies are among the run's blobs.",
+        ),
+        AskError::NoReply(error) => error.within(context),
+        AskError::Stopped(error) => error,
+    }
+}
+
+/// Keeps the record of one question in a run's ledger.
+struct RunAsker<'a, 'session, F> {
+    run: &'a mut Run<'session>,
+    model: &'a Model,
+    /// The digest of the packet as it was first put.
+    question: Digest,
+    accept: F,
+}
+
+impl<'session, T, F> Asker for RunAsker<'_, 'session, F>
+where
+    F: Fn(&Run<'session>, &str, &Call) -> Result<T, Rejection>,
+{
+    type Reply = T;
+
+    fn before_call(&mut self, packet: &Packet) -> Result<()> {
+        self.run.session.check_halt()?;
+        // Storing a packet refuses one that holds the key, and that must happen before it is sent.
+        self.run.journal.put("a packet", document(packet).as_bytes())?;
+        self.run.session.announce(self.model, packet.purpose());
+        Ok(())
+    }
+
+    fn record_call(&mut self, result: CallResult) -> Result<()> {
+        let (call, reply) = result.receipt(self.run.session, &self.run.journal, &self.question)?;
+        self.run.record(Event::Called(Box::new(call.clone())))?;
+        self.run.warn_of_unknown_usage(&call);
+        match reply {
+            Err(error) if error.code == Code::KeyLeaked => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    fn accept(&mut self, text: &str) -> Result<T, Rejection> {
+        let call = self.run.state().all_calls().last().expect("the call has just been recorded");
+        (self.accept)(self.run, text, call)
+    }
+
+    fn record_refusal(&mut self, why: &Error) -> Result<()> {
+        self.run.record(Event::Refused(why.clone()))
+    }
+
+    fn record_wait(&mut self, until: Timestamp, cause: &Error) -> Result<()> {
+        self.run.record(Event::Waiting { until: until.as_second(), cause: cause.clone() })
     }
 }

@@ -3,13 +3,13 @@
 use countersign_core::event::Event;
 use countersign_core::graph::Step;
 use countersign_core::identity::{Call, Identity};
-use countersign_core::packet::{Audit, AuditReply, Decision};
+use countersign_core::packet::{Audit, AuditBody, AuditReply, Decision};
 use countersign_core::registry::Model;
-use countersign_core::reply::extract;
 use countersign_core::state::State;
 use countersign_core::verdict::{Channel, VERDICT_VERSION, Verdict};
 use countersign_core::{Code, Digest, Error, ModelId, Result, caveat};
-use countersign_models::CallRequest;
+use countersign_models::{CallRequest, Question};
+use countersign_session::calls::Rejection;
 
 use crate::run::Run;
 
@@ -81,8 +81,11 @@ impl Run<'_> {
                 ..CallRequest::new(supervisor, &part.packet, &place)
             };
             audits.push(self.ask(job, 0, |run, text, call| {
-                check_receipt(run.state(), call)?;
-                run.state().case()?.admit(extract(text, "verdict")?)
+                check_receipt(run.state(), call).map_err(Rejection::Void)?;
+                let inputs = run.state().case().map_err(Rejection::NotJudged)?;
+                AuditBody::parse_reply(text)
+                    .and_then(|reply| inputs.admit(reply))
+                    .map_err(Rejection::Unfit)
             })?);
         }
         let audit = Audit::merge(audits)

@@ -2,10 +2,10 @@
 
 use countersign_core::finding::Integrity;
 use countersign_core::input::over_limit;
-use countersign_core::packet::{AuditBody, Body, EvidenceDetail, Packet};
+use countersign_core::packet::{AuditBody, EvidenceDetail};
 use countersign_core::registry::Model;
 use countersign_core::{BlobStore, Result};
-use countersign_models::ContextWindow;
+use countersign_models::{ContextWindow, Packet};
 
 use crate::run::Run;
 use crate::steps::parts::{AuditShare, split_audit};
@@ -37,7 +37,7 @@ impl Run<'_> {
         let mut pictures_per_part = 1;
         for image in &report.images {
             let file = self.journal.get(&image.sha256)?;
-            let sight = models.sight(model)?;
+            let sight = models.image_limits(model)?;
             pictures_per_part = sight.per_call;
             pictures.extend(countersign_gates::pictures(image, &file, &sight, limits)?);
         }
@@ -126,7 +126,7 @@ impl Run<'_> {
             duty: self.setup.duty(),
         };
         Ok(AuditPart {
-            packet: self.packet(Body::Audit(Box::new(body))),
+            packet: self.packet(&body),
             pictures: share.pictures.iter().map(|(_, bytes)| bytes.clone()).collect(),
             diff_bytes: share.diff.text.len(),
         })

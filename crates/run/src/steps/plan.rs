@@ -3,10 +3,11 @@
 use countersign_core::contract::Contract;
 use countersign_core::event::Event;
 use countersign_core::graph::Step;
-use countersign_core::packet::{Body, PlanBody, PlanReply, shallowest};
-use countersign_core::reply::{extract, unreadable};
+use countersign_core::packet::{PlanBody, PlanReply, shallowest};
+use countersign_core::reply::unreadable;
 use countersign_core::{Code, Error, Result};
-use countersign_models::{CallDirs, CallRequest};
+use countersign_models::{CallDirs, CallRequest, Question};
+use countersign_session::calls::Rejection;
 
 use crate::run::Run;
 
@@ -48,16 +49,16 @@ impl Run<'_> {
             let place = CallDirs { files: self.files_of(tree)?, ..self.review_place(tree)? };
             let (files, files_not_listed) =
                 shallowest(place.files.iter().map(AsRef::as_ref), MAX_LISTED_FILES);
-            let packet = self.packet(Body::Plan(PlanBody {
+            let packet = self.packet(&PlanBody {
                 user_criteria: setup.task.criteria.clone(),
                 draft_plan,
                 derive_afresh,
                 rules: (&**setup).into(),
                 files_not_listed,
                 files,
-            }));
+            });
             self.ask(CallRequest::new(supervisor, &packet, &place), 0, |_, text, _| {
-                read_plan(text)
+                read_plan(text).map_err(Rejection::Unfit)
             })?
         };
         let contract = self.journal.file("the plan", Contract::draw_up(setup, &reply))?;
@@ -66,7 +67,7 @@ impl Run<'_> {
 }
 
 fn read_plan(text: &str) -> Result<PlanReply> {
-    let reply: PlanReply = extract(text, "plan")?;
+    let reply = PlanBody::parse_reply(text)?;
     if reply.plan.trim().is_empty() {
         return Err(unreadable("the plan is empty"));
     }

@@ -1,17 +1,21 @@
 //! Sends the work packet, and takes in the work.
 
+use countersign_core::adapter::{AdapterConfig, Tools};
 use countersign_core::event::{Dispatch, Event};
 use countersign_core::graph::Step;
 use countersign_core::identity::Identity;
-use countersign_core::packet::{Body, Packet, WorkBody, WorkReply, WorkStatus};
-use countersign_core::registry::{Adapter, Model};
-use countersign_core::reply::{extract, unreadable};
+use countersign_core::packet::{WorkBody, WorkReply, WorkStatus};
+use countersign_core::registry::Model;
+use countersign_core::reply::unreadable;
 use countersign_core::text::{excerpt, shorten};
 use countersign_core::{BlobStore, Code, Error, Oid, Result};
 use countersign_gates::TestAccess;
 use countersign_ledger::KeySource;
-use countersign_models::{CallDirs, CallRequest, Tests, WORK_INSTRUCTIONS, prompt};
+use countersign_models::{
+    CallDirs, CallRequest, Packet, Question, Tests, WORK_INSTRUCTIONS, prompt,
+};
 use countersign_sandbox::looks_like_credential;
+use countersign_session::calls::Rejection;
 use countersign_session::folders::COPY;
 use countersign_workspace::{
     Checkout, Git, Snapshot, refuse_unfinished_operation, snapshot_working_tree,
@@ -33,14 +37,17 @@ const MAX_LISTED_TESTS: usize = 50;
 impl Run<'_> {
     /// Sends the packet through the worker's adapter, or through `adapter`. For a manual worker
     /// it only writes the packet.
-    pub fn dispatch(&mut self, adapter: Option<Adapter>) -> Result<()> {
+    pub fn dispatch(&mut self, adapter: Option<AdapterConfig>) -> Result<()> {
         self.step(|run| {
             let (worker, packet) = run.issue_packet(adapter)?;
             if worker.is_manual() { Ok(()) } else { run.call_worker(&worker, packet) }
         })
     }
 
-    pub(crate) fn issue_packet(&mut self, adapter: Option<Adapter>) -> Result<(Model, Packet)> {
+    pub(crate) fn issue_packet(
+        &mut self,
+        adapter: Option<AdapterConfig>,
+    ) -> Result<(Model, Packet)> {
         let state = self.state();
         state.expect(Step::Work)?;
         let mut worker = state.worker()?.clone();
@@ -52,7 +59,7 @@ impl Run<'_> {
         }
         let contract = &state.contract()?.document;
         let attempt = state.next_attempt();
-        let packet = self.packet(Body::Work(WorkBody {
+        let packet = self.packet(&WorkBody {
             attempt,
             plan: contract.plan.clone(),
             criteria: contract.criteria.clone(),
@@ -60,7 +67,7 @@ impl Run<'_> {
             failing_tests: commands_to_fix(&self.setup).take(MAX_LISTED_TESTS).cloned().collect(),
             revision: state.revision().cloned(),
             instructions: WORK_INSTRUCTIONS.to_owned(),
-        }));
+        });
         let uncontained = state.setup().is_uncontained(&worker);
         let dispatch = Dispatch {
             attempt,
@@ -89,8 +96,8 @@ impl Run<'_> {
             !looks_like_credential(name)
                 && workspace.host.secrets.found_in(value.as_encoded_bytes()).next().is_none()
         });
-        let files = worker.adapter.kind.is_chat_api().then(|| self.files_of(&copy.snapshot()?));
-        let files = files.transpose()?.unwrap_or_default();
+        let is_bare_model = worker.adapter.has_tools(Tools::Editor);
+        let files = if is_bare_model { self.files_of(&copy.snapshot()?)? } else { Vec::new() };
         let place = CallDirs { policy, variables, files, ..self.place(&copy) };
         let install = || {
             if let Some(setup) =
@@ -110,42 +117,23 @@ impl Run<'_> {
         let quick = self.setup.baseline.test_millis < QUICK_TEST_MILLIS;
         let tests = run_tests.as_ref().map(|run| Tests { run, quick });
 
-        let is_agent = worker.adapter.kind.is_agent();
         let is_revising_flags = self.state().is_revising_flags_only();
         let job =
             CallRequest { tests: tests.as_ref(), ..CallRequest::new(worker, &packet, &place) };
         let (tree, reply) = self.ask(job, stale, |_, text, _| {
-            // What it wrote may be cut short, so this is no reply to keep.
-            workspace
-                .ensure_room(text)
-                .map_err(|full| Error { code: Code::LimitExceeded, ..full })?;
-            install()?;
-            let tree = copy.snapshot()?;
-            let reply = match extract::<WorkReply>(text, "status") {
-                // It stands by the work that was flagged, in whatever words. A person decides.
-                reply if is_revising_flags && tree == before => WorkReply {
-                    status: WorkStatus::Done,
-                    summary: reply.map_or_else(|_| text.to_owned(), |reply| reply.summary),
-                },
-                Ok(reply)
-                    if reply.status == WorkStatus::Blocked && reply.summary.trim().is_empty() =>
-                {
-                    return Err(unreadable("`blocked` needs its reason in `summary`"));
-                }
-                // An agent that finished its turn and changed files has handed in work, in
-                // whatever words. One that changed nothing may only have printed an error.
-                Err(_) if is_agent && tree != before && !text.contains("\"blocked\"") => {
-                    WorkReply { status: WorkStatus::Done, summary: text.to_owned() }
-                }
-                Err(_) if is_agent && tree == before => {
-                    return Err(unreadable(format!(
-                        "it changed no file, and said: {}",
-                        excerpt(text, 600)
-                    )));
-                }
-                reply => reply?,
+            // On a full disk the worker's files may be cut short, so this is no reply to keep.
+            workspace.ensure_room(text).map_err(Rejection::Void)?;
+            let tree = install().and_then(|()| copy.snapshot()).map_err(Rejection::NotJudged)?;
+            let change = if tree != before {
+                Change::Files
+            } else if is_revising_flags {
+                Change::NothingAfterFlags
+            } else {
+                Change::Nothing
             };
-            Ok((tree, WorkReply { summary: shorten(&reply.summary, MAX_SUMMARY_BYTES), ..reply }))
+            let mut reply = read_work_reply(text, worker, change).map_err(Rejection::Unfit)?;
+            reply.summary = shorten(&reply.summary, MAX_SUMMARY_BYTES);
+            Ok((tree, reply))
         })?;
         let mut ignored: Vec<_> = copy.ignored()?.difference(&ignored_before).cloned().collect();
         ignored.extend(copy.edited_includes().iter().map(|file| workspace.store.relative(file)));
@@ -220,5 +208,38 @@ impl Run<'_> {
         let work = self.work_as_it_stands()?;
         self.note_left_out(work.left_out)?;
         Ok(work.tree)
+    }
+}
+
+/// What a worker has changed since it last handed in work.
+#[derive(Clone, Copy, PartialEq)]
+enum Change {
+    Files,
+    Nothing,
+    /// Nothing, after an attempt that was sent back only for its flags.
+    NothingAfterFlags,
+}
+
+/// Reads how the worker says that its attempt ended.
+fn read_work_reply(text: &str, worker: &Model, change: Change) -> Result<WorkReply> {
+    let is_agent = worker.adapter.has_tools(Tools::Own);
+    let done = |summary| WorkReply { status: WorkStatus::Done, summary };
+    match WorkBody::parse_reply(text) {
+        // The worker stands by the work that was flagged, in whatever words. A person decides.
+        reply if change == Change::NothingAfterFlags => {
+            Ok(done(reply.map_or_else(|_| text.to_owned(), |reply| reply.summary)))
+        }
+        Ok(reply) if reply.status == WorkStatus::Blocked && reply.summary.trim().is_empty() => {
+            Err(unreadable("`blocked` needs its reason in `summary`"))
+        }
+        // An agent that finished its turn and changed files has handed in work, in whatever words.
+        // One that changed nothing may only have printed an error.
+        Err(_) if is_agent && change == Change::Files && !text.contains("\"blocked\"") => {
+            Ok(done(text.to_owned()))
+        }
+        Err(_) if is_agent && change == Change::Nothing => {
+            Err(unreadable(format!("it changed no file, and said: {}", excerpt(text, 600))))
+        }
+        reply => reply,
     }
 }

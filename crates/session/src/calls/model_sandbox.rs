@@ -10,7 +10,9 @@ use countersign_models::{CallDirs, CallRequest};
 use countersign_sandbox::{Host, Policy, Sandbox};
 use countersign_workspace::{Audience, Checkout, CopyState, Git, Store};
 
-use crate::calls::exchange::{CallResult, call_with_retries};
+use crate::calls::call_loop::{AskError, ask_model};
+use crate::calls::exchange::CallResult;
+use crate::calls::plain_asker::PlainAsker;
 use crate::calls::retry_policy::RetryPolicy;
 use crate::folders::HOMES;
 use crate::scratch::Scratch;
@@ -32,24 +34,25 @@ impl ModelSandbox {
         Ok(Self { host, sandbox, scratch: Scratch::within(&environment.work_dir)? })
     }
 
-    /// Announces the job and [consults](consult) its model. The outer error is for a call that may
-    /// not be made, or that `record` refuses.
+    /// Announces the request and asks its model. `parse` reads a reply, and `record` gets each call
+    /// as it comes back.
     pub fn ask<T>(
         &self,
         session: &Session,
-        job: CallRequest,
+        request: CallRequest,
         retry_policy: &RetryPolicy,
-        accept: impl Fn(&str) -> Result<T>,
-        mut record: impl FnMut(CallResult) -> Result<()>,
-    ) -> Result<Result<T>> {
-        session.check_halt()?;
-        session.announce(job.model, job.packet.purpose());
-        let (caller, mut recorded) = (session.caller(&self.host, self.sandbox), Ok(()));
-        let answer = call_with_retries(&caller, job, retry_policy, accept, |exchange| {
-            recorded = record(exchange);
-            recorded.clone()
-        });
-        recorded.map(|()| answer)
+        parse: impl Fn(&str) -> Result<T>,
+        record: impl FnMut(CallResult) -> Result<()>,
+    ) -> Result<T, AskError> {
+        session.check_halt().map_err(AskError::Stopped)?;
+        session.announce(request.model, request.packet.purpose());
+        let caller = session.caller(&self.host, self.sandbox);
+        ask_model(
+            &caller,
+            request,
+            retry_policy,
+            PlainAsker { session: Some(session), parse, record },
+        )
     }
 
     /// Calls that are made at one time each need a `name` of their own.

@@ -27,78 +27,54 @@ impl Default for RetryPolicy {
     }
 }
 
-/// What to do about a call that gave no usable reply.
-pub enum Next {
-    WaitUntil(Timestamp),
-    /// With the reason, if it was the reply that would not do.
-    AskAgain(Option<String>),
-    GiveUp(Error),
-}
-
-/// The waits and the one further try for one reply.
-pub struct RetryState<'a> {
-    retry_policy: &'a RetryPolicy,
-    stated: usize,
+/// The waits that have been made for one reply.
+pub(super) struct Waits<'a> {
+    policy: &'a RetryPolicy,
+    /// How many waits were for a reset whose time a service had stated.
+    stated_resets: usize,
+    /// How many of the policy's pauses are used up.
     pauses: usize,
-    secs: u64,
-    has_asked_again: bool,
+    total_secs: u64,
 }
 
-impl<'a> RetryState<'a> {
-    pub fn new(retry_policy: &'a RetryPolicy) -> Self {
-        Self { retry_policy, stated: 0, pauses: 0, secs: 0, has_asked_again: false }
+impl<'a> Waits<'a> {
+    pub(super) fn new(policy: &'a RetryPolicy) -> Self {
+        Self { policy, stated_resets: 0, pauses: 0, total_secs: 0 }
     }
 
-    pub fn next(&mut self, error: &Error, time_left: Duration) -> Next {
-        if let Some(until) = self.after(error, time_left) {
-            return Next::WaitUntil(until);
-        }
-        let may_pass =
-            error.code == Code::AdapterFailed || (error.code == Code::Outage && self.secs == 0);
-        if std::mem::replace(&mut self.has_asked_again, true) || !(is_unfit(error) || may_pass) {
-            return Next::GiveUp(explained(error.clone()));
-        }
-        Next::AskAgain(is_unfit(error).then(|| error.message.clone()))
+    pub(super) fn has_waited(&self) -> bool {
+        self.total_secs > 0
     }
 
-    /// When to call again after `error`, if at all.
-    fn after(&mut self, error: &Error, time_left: Duration) -> Option<Timestamp> {
+    /// When to call again after `fault`, or `None` if it will not pass within the policy and
+    /// `time_left`.
+    pub(super) fn next_try(&mut self, fault: &Error, time_left: Duration) -> Option<Timestamp> {
         let now = Timestamp::now().as_second();
-        let secs = match (error.code, error.resets_at) {
-            (Code::Quota | Code::RateLimited | Code::Outage, Some(at))
-                if self.stated < MAX_WAITS =>
+        let secs = match (fault.code, fault.resets_at) {
+            (Code::Quota | Code::RateLimited | Code::Outage, Some(reset))
+                if self.stated_resets < MAX_WAITS =>
             {
-                self.stated += 1;
-                at.saturating_sub(now).max(1).unsigned_abs()
+                self.stated_resets += 1;
+                reset.saturating_sub(now).max(1).unsigned_abs()
             }
             (Code::RateLimited | Code::Outage, None) => {
                 self.pauses += 1;
-                u64::from(*self.retry_policy.pauses_secs.get(self.pauses - 1)?).max(1)
+                u64::from(*self.policy.pauses_secs.get(self.pauses - 1)?).max(1)
             }
             _ => return None,
         };
-        self.secs = Some(self.secs.saturating_add(secs))
-            .filter(|all| *all <= self.retry_policy.max_secs && secs < time_left.as_secs())?;
+        let total_secs = self.total_secs.saturating_add(secs);
+        if total_secs > self.policy.max_secs || secs >= time_left.as_secs() {
+            tracing::debug!(secs, total_secs, "the wait would be too long");
+            return None;
+        }
+        self.total_secs = total_secs;
         Timestamp::from_second(now.saturating_add_unsigned(secs)).ok()
     }
 }
 
-/// Whether a reply came, and would not do.
-pub fn is_unfit(error: &Error) -> bool {
-    matches!(error.code, Code::UnreadableReply | Code::VerdictRefused)
-}
-
-/// Says why the wait for `error` was not made.
-fn explained(mut error: Error) -> Error {
-    if let Some(at) = error.resets_at.and_then(|at| Timestamp::from_second(at).ok()) {
-        error.message +=
-            &format!("\nIt is said to reset at {at}, which is past --max-wait or --max-time.");
-    }
-    error
-}
-
-/// By the wall clock, which goes on while the machine sleeps. Gives the time that it took.
-pub fn sleep_until(until: Timestamp) -> Duration {
+/// Sleeps by the wall clock, which goes on while the machine sleeps, and returns the time it took.
+pub(super) fn sleep_until(until: Timestamp) -> Duration {
     let started = Timestamp::now();
     while let Ok(left) = Duration::try_from(until.duration_since(Timestamp::now())) {
         std::thread::sleep(left.min(Duration::from_secs(30)));

@@ -4,12 +4,13 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use countersign_core::review::{DocumentType, Edit, Lens};
 use countersign_core::text::printable;
 use countersign_source::prose::{self, Markup};
 use regex::Regex;
 
+use super::lens::{DocumentType, Lens};
 use super::outline::{Outline, SETTLED, overlap, words};
+use super::remark::Edit;
 
 const PRODUCT_SLICE: [&str; 2] = ["goal capsule", "product contract"];
 const BUILDING_SLICE: [&str; 4] =

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use countersign_core::review::{DocumentType, Lens};
 use countersign_core::text::shorten;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::document::Document;
+use super::lens::{DocumentType, Lens};
 
 const UNIFIED: &str = "ce-unified-plan/v1";
 const SOURCE_KEY: &str = "product_contract_source";

@@ -7,11 +7,14 @@ mod errand;
 mod file;
 mod history;
 mod intake;
+mod lens;
 mod outcome;
 mod outline;
 mod peer;
+mod questions;
 mod reading;
 mod record;
+mod remark;
 mod report;
 mod synthesis;
 mod tally;
@@ -19,10 +22,11 @@ mod wave;
 
 use std::path::PathBuf;
 
+use countersign_core::adapter::Tools;
 use countersign_core::contract::Source;
 use countersign_core::registry::{Model, Registry, Role};
-use countersign_core::review::Lens;
 use countersign_core::{Code, Digest, Error, FORMAT, ModelId, Result, RunId};
+use countersign_models::find_model;
 use countersign_session::{Session, new_id};
 use countersign_workspace::{Git, locate};
 use serde::{Deserialize, Serialize};
@@ -34,6 +38,7 @@ use self::peer::Choice;
 pub use self::decide::{Decisions, Written};
 pub use self::errand::{ERRAND_COMMAND, PeerJob};
 pub use self::intake::Intake;
+pub use self::lens::Lens;
 pub use self::outcome::{Finding, Outcome, Route, Status};
 pub use self::peer::Peer;
 pub use self::record::{Fate, Review, reviews_in, validate};
@@ -143,7 +148,7 @@ impl<'a> Prepared<'a> {
             Git::find(host).and_then(|git| locate(&git, file.path.parent().unwrap_or(&file.path)));
         let project = project.ok().filter(|source| source.in_git && !holds_home(source));
         let reads_code = !request.no_code
-            && !lead.adapter.kind.is_chat_api()
+            && !lead.adapter.has_tools(Tools::Editor)
             && lenses.contains(&Lens::Feasibility);
         let plan = Plan {
             v: FORMAT,
@@ -173,10 +178,7 @@ fn lead(session: &Session, Request { registry, lead, .. }: &Request) -> Result<M
         it.has_role(Role::Supervisor) && !it.is_manual() && it.available != Some(false)
     };
     let lead = match lead {
-        Some(id) => match registry.get(id) {
-            Ok(model) => Some(model.clone()),
-            Err(unknown) => Some(session.models().shorthand(id)?.ok_or(unknown)?),
-        },
+        Some(id) => Some(find_model(&session.models(), registry, id)?),
         None => registry.models.iter().find(can_lead).cloned(),
     };
     lead.filter(|model| !model.is_manual()).ok_or_else(|| {

@@ -1,6 +1,7 @@
 //! What a review comes to.
 
-use countersign_core::review::{Anchor, Autofix, Edit, FindingType, Lens, Severity};
+use super::lens::Lens;
+use super::remark::{Anchor, Autofix, Edit, FindingType, Severity};
 use countersign_core::{ModelId, RunId};
 use countersign_session::jobs::JobState;
 use serde::{Deserialize, Serialize};

@@ -1,10 +1,10 @@
 //! Fixes the one peer and the one route of a review, before anything is sent.
 
+use countersign_core::adapter::AdapterConfig;
 use countersign_core::identity::{Identity, share_family};
-use countersign_core::registry::{Adapter, Kind, Model, Registry, Role};
-use countersign_core::text::name;
+use countersign_core::registry::{Model, Registry, Role};
 use countersign_core::{Error, ModelId, Result};
-use countersign_models::{Caller, PeerRoute};
+use countersign_models::{Caller, PeerRoute, find_model};
 use countersign_sandbox::Host;
 use serde::{Deserialize, Serialize};
 
@@ -12,15 +12,6 @@ const OVERRIDE: &str = "CROSS_MODEL_MODEL_OVERRIDE";
 const OVERRIDE_TARGET: &str = "CROSS_MODEL_MODEL_OVERRIDE_TARGET";
 const FIXED_ROUTE: &str = "CROSS_MODEL_FIXED_ROUTE";
 const ALLOWLIST: &str = "CROSS_MODEL_PEERS";
-
-/// The variables by which an agent that calls us shows which it is.
-const HARNESSES: [(&str, Kind); 5] = [
-    ("CLAUDECODE", Kind::Claude),
-    ("CODEX_SANDBOX", Kind::Codex),
-    ("CODEX_SESSION_ID", Kind::Codex),
-    ("CODEX_THREAD_ID", Kind::Codex),
-    ("CURSOR_AGENT", Kind::Cursor),
-];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Peer {
@@ -65,18 +56,16 @@ impl Choice<'_> {
     }
 
     fn named(&self, id: &ModelId) -> Result<Peer> {
-        let unknown = match self.registry.get(id) {
-            Ok(model) => return Ok(self.with_route(model.clone(), None)),
-            Err(unknown) => unknown,
-        };
-        let route = self.models.vendors.routes.get_key_value(id.as_str());
-        let model = match route {
-            Some((_, route)) => {
-                Model::new(id.clone(), route.family.clone(), Adapter::new(route.client, None))
-            }
-            None => self.models.shorthand(id)?.ok_or(unknown)?,
-        };
-        Ok(self.with_route(model, route))
+        let vendors = self.models.vendors;
+        if self.registry.get(id).is_err()
+            && let Some((name, route)) = vendors.routes.get_key_value(id.as_str())
+        {
+            let mut config = AdapterConfig::new(route.client.as_str(), None);
+            vendors.set_traits(&mut config)?;
+            let model = Model::new(id.clone(), route.family.clone(), config);
+            return Ok(self.with_route(model, Some((name, route))));
+        }
+        Ok(self.with_route(find_model(self.models, self.registry, id)?, None))
     }
 
     /// An entry takes the route of its client, or else is a target and a route of its own.
@@ -90,8 +79,9 @@ impl Choice<'_> {
             adapter.effort = adapter.effort.take().or(route.effort.clone());
             model.family = route.family.clone().or(model.family);
         }
-        model.family = model.family.or_else(|| models.default_family(&model.adapter));
-        let receipt_status = match (models.sole_vendor(&model), models.gives_receipts(&model)) {
+        model.family = model.family.or_else(|| models.vendors.default_family(&model.adapter));
+        let gives_receipts = model.adapter.traits.is_some_and(|traits| traits.names_served_model);
+        let receipt_status = match (models.sole_vendor(&model), gives_receipts) {
             (_, true) => "this route names the model that serves".into(),
             (Some(family), _) => {
                 format!("no receipt of the model, but only {family} serves this route")
@@ -112,18 +102,26 @@ impl Choice<'_> {
 
     /// The lead's harness, or else the agent that called us.
     fn harness(&self) -> Option<String> {
-        let (host, kind) = (self.models.host, self.lead.adapter.kind);
-        let calling =
-            || HARNESSES.iter().find(|(name, _)| setting(host, name).is_some_and(|it| it != "0"));
-        let found = Kind::CLIENTS.contains(&kind).then_some(kind).or_else(|| Some(calling()?.1));
-        setting(host, "CROSS_MODEL_HOST_HARNESS")
-            .map(str::to_lowercase)
-            .or(found.as_ref().map(name))
+        let host = self.models.host;
+        if let Some(named) = setting(host, "CROSS_MODEL_HOST_HARNESS") {
+            return Some(named.to_lowercase());
+        }
+        let harnesses = || self.models.vendors.harnesses();
+        let is_set = |name: &&str| setting(host, name).is_some_and(|value| value != "0");
+        let (kind, _) = harnesses()
+            .find(|(kind, _)| *kind == self.lead.adapter.kind.as_str())
+            .or_else(|| harnesses().find(|(_, harness)| harness.variables.iter().any(is_set)))?;
+        Some(kind.to_owned())
     }
 
     fn automatic(&self) -> Result<Peer, String> {
         let harness = self.harness();
-        if self.lead.family.is_none() || matches!(harness.as_deref(), Some("cursor" | "unknown")) {
+        let hides_family = self
+            .models
+            .vendors
+            .harnesses()
+            .any(|(kind, known)| known.hides_family && Some(kind) == harness.as_deref());
+        if self.lead.family.is_none() || hides_family || harness.as_deref() == Some("unknown") {
             return Err("the host's model family is unknown; name a peer with --peer".into());
         }
         let others = self.registry.models.iter().filter(|model| {
@@ -133,8 +131,13 @@ impl Choice<'_> {
         });
         let mut peers: Vec<_> = others.map(|model| self.with_route(model.clone(), None)).collect();
         peers.sort_by_key(|peer| {
-            let usual = self.models.vendors.routes.get(&peer.route).and_then(|it| it.default_for);
-            usual.is_none() || usual.as_ref().map(name) != harness
+            let usual = self
+                .models
+                .vendors
+                .routes
+                .get(&peer.route)
+                .and_then(|route| route.default_for.as_ref());
+            usual.is_none() || usual.map(ToString::to_string) != harness
         });
         let mut objections = Vec::new();
         for peer in peers {
@@ -185,7 +188,7 @@ impl Choice<'_> {
         let declared = adapter.model.as_deref().unwrap_or_default();
         let why = if setting(host, OVERRIDE_TARGET) != Some(&peer.target) {
             format!("{OVERRIDE_TARGET} is not the target, `{}`", peer.target)
-        } else if provider(wanted) != provider(declared) || adapter.kind == Kind::LlamaCpp {
+        } else if provider(wanted) != provider(declared) || adapter.is_model_file() {
             "it would be a new recipient".into()
         } else if wanted.starts_with('-')
             || family(wanted).is_none()

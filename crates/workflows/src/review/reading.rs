@@ -3,14 +3,15 @@
 use std::ops::Range;
 
 use countersign_core::packet::or_default;
-use countersign_core::review::{Anchor, Autofix, Lens, Remark};
 use countersign_core::{Result, reply};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::document::Document;
+use super::lens::Lens;
 use super::outcome::Counts;
 use super::outline::{overlap, words};
+use super::remark::{Anchor, Autofix, Remark};
 
 const LONGEST_TITLE: usize = 100;
 const MOST_FINDINGS: usize = 200;
@@ -58,9 +59,11 @@ impl Located {
 }
 
 impl Reading {
+    pub(super) const REPLY_KEY: &str = "findings";
+
     /// A reply without a `findings` array, or with only malformed findings, is a failure.
     pub(super) fn parse(text: &str) -> Result<Self> {
-        let reading: Self = reply::extract(text, "findings")?;
+        let reading: Self = reply::extract(text, Self::REPLY_KEY)?;
         if reading.findings.len() > MOST_FINDINGS {
             return Err(reply::unreadable(format!("it has over {MOST_FINDINGS} findings")));
         }

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use countersign_core::identity::Call;
-use countersign_core::review::Lens;
 use countersign_core::{Code, Digest, Error, FORMAT, Result, RunId};
 use countersign_ledger::{
     Entry, Fold, Record, RecordKind, Storage, Validation, Views, newer_format,
@@ -13,6 +12,7 @@ use countersign_session::Session;
 use serde::{Deserialize, Serialize};
 
 use super::Plan;
+use super::lens::Lens;
 use super::outcome::Outcome;
 
 pub(super) const REPORT: &str = "report.md";

@@ -5,7 +5,6 @@
 
 use std::collections::BTreeMap;
 
-use countersign_core::review::Severity;
 use countersign_core::text::{list, name};
 use countersign_report::text::one_line;
 use countersign_report::{Block, Facts, Page, Tone};
@@ -14,6 +13,7 @@ use super::Plan;
 use super::outcome::{Aside, Coverage, Finding, Outcome, Route, Status};
 use super::peer::Peer;
 use super::record::Fate;
+use super::remark::Severity;
 
 /// The sections of findings, in order.
 const ROUTES: [(Route, &str); 4] = [

@@ -5,12 +5,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use countersign_core::packet::or_default;
-use countersign_core::review::{Anchor, Autofix, Candidate, Edit, Remark};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::document::Document;
 use super::outcome::{Aside, Finding, Route};
 use super::reading::{Located, Side};
+use super::remark::{Anchor, Autofix, Edit, Remark};
+
+/// A finding that is put before the lead.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Candidate {
+    pub(super) id: String,
+    pub(super) reviewer: String,
+    pub(super) needs_remedy: bool,
+    #[serde(flatten)]
+    pub(super) finding: Remark,
+}
 
 /// The lead's answers about the findings.
 #[derive(Default, PartialEq, Deserialize)]

@@ -1,8 +1,8 @@
-use countersign_core::review::Lens;
 use countersign_core::text::name;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::review::lens::Lens;
 use crate::review::outcome::Counts;
 use crate::review::reading::{Reading, Reviewer};
 

@@ -2,15 +2,17 @@
 
 use std::path::PathBuf;
 
+use countersign_core::adapter::AdapterConfig;
 use countersign_core::identity::Call;
-use countersign_core::registry::{Adapter, Model};
-use countersign_core::review::Lens;
+use countersign_core::registry::Model;
 use countersign_core::text::{document, list, name, shorten};
 use countersign_core::{Code, Result, RunId};
+use countersign_models::{are_independent, attested_family};
 use countersign_session::jobs::JobState;
 use serde_json::{Value, json};
 
 use super::Prepared;
+use super::lens::Lens;
 use super::outcome::{Aside, Counts, Coverage, Finding, Outcome, Status};
 use super::reading::{Located, Reading, Reviewer, Side};
 
@@ -43,7 +45,7 @@ impl Heard {
     fn asked(&self, model: &Model) -> Model {
         let requested = self.call.as_ref().map_or(&model.adapter.model, |it| &it.requested_model);
         Model {
-            adapter: Adapter { model: requested.clone(), ..model.adapter.clone() },
+            adapter: AdapterConfig { model: requested.clone(), ..model.adapter.clone() },
             ..model.clone()
         }
     }
@@ -81,9 +83,9 @@ impl<'a> Tally<'a> {
         let peer = self.prepared.plan.peer.as_ref()?;
         let model = heard.asked(&peer.model);
         let (models, lead) = (self.prepared.session.models(), &self.prepared.plan.lead);
-        let family = models.attested_family(&model, heard.served());
+        let family = attested_family(&models, &model, heard.served());
         let differs =
-            |leads: &Vec<String>| models.are_independent((lead, leads), (&model, heard.served()));
+            |leads: &Vec<String>| are_independent(&models, (lead, leads), (&model, heard.served()));
         let is_independent = heard.reading.is_ok()
             && !self.lead_receipts.is_empty()
             && self.lead_receipts.iter().all(differs);

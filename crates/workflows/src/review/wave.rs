@@ -6,22 +6,24 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use countersign_core::packet::{Body, Packet};
 use countersign_core::registry::Model;
-use countersign_core::review::{Lens, LensBody, ReconcileBody};
 use countersign_core::text::{document, list};
 use countersign_core::{BlobStore, Code, Error, Result, RunId, reply};
 use countersign_ledger::{Record, RecordKind};
-use countersign_models::{CallDirs, CallRequest};
+use countersign_models::{CallDirs, CallRequest, Packet, Question};
 use countersign_report::markdown::{self, Layout};
 use countersign_run::setup::held_out_above;
-use countersign_session::calls::{CallResult, ModelSandbox, RetryPolicy, call_with_retries};
+use countersign_session::calls::{
+    AskError, CallResult, ModelSandbox, PlainAsker, RetryPolicy, ask_model,
+};
 use countersign_session::folders::return_logins;
 use countersign_session::jobs::{JobState, JobStatus, Jobs, Order, own_program};
 use countersign_session::records::{create_record, record_call};
 use countersign_session::{Environment, Progress, new_id};
 
 use super::history::History;
+use super::lens::Lens;
+use super::questions::{LensBody, ReconcileBody};
 use super::reading::{Located, Reading};
 use super::record::{Event, Review, ReviewStage};
 use super::synthesis::{Reconciled, candidates, synthesise};
@@ -74,16 +76,19 @@ impl Prepared<'_> {
         wave.run(&history).inspect_err(|_| reap_peers(environment, &plan.review))
     }
 
-    fn packet(&self, body: Body) -> Packet {
-        let objective = format!("Review {}", self.plan.document_name());
-        Packet::new(&self.plan.review, objective, body)
+    fn objective(&self) -> String {
+        format!("Review {}", self.plan.document_name())
+    }
+
+    fn packet(&self, question: &impl Question) -> Packet {
+        Packet::new(&self.plan.review, self.objective(), question)
     }
 
     /// The lead and its peer twin get the same, but for the model that each is asked to be.
-    fn lens_packet(&self, lens: Lens, model: &Model, has_code: bool) -> Packet {
+    fn lens_question(&self, lens: Lens, model: &Model, has_code: bool) -> LensBody {
         let (intake, secrets) = (&self.plan.intake, &self.session.environment.host.secrets);
         let slice = self.document.slice(intake.document_type, lens);
-        self.packet(Body::Lens(LensBody {
+        LensBody {
             lens,
             is_slice: slice != self.document.text,
             document: secrets.redact(&slice),
@@ -94,7 +99,7 @@ impl Prepared<'_> {
             has_code,
             model: model.adapter.model.clone(),
             effort: model.adapter.effort.clone(),
-        }))
+        }
     }
 }
 
@@ -149,7 +154,9 @@ impl Wave<'_> {
             let errand = PeerJob {
                 model: peer.model.clone(),
                 model_override: peer.model_override.clone(),
-                packet: self.prepared.lens_packet(lens, &peer.model, false),
+                review: plan.review.clone(),
+                objective: self.prepared.objective(),
+                question: self.prepared.lens_question(lens, &peer.model, false),
                 hidden: self.hidden.clone(),
                 no_sandbox: plan.no_sandbox,
                 retry_policy: self.retry_policy.clone(),
@@ -164,7 +171,7 @@ impl Wave<'_> {
                 idle_secs: None,
             };
             // On record before it leaves.
-            self.book.put("a packet", document(&errand.packet).as_bytes())?;
+            self.book.put("a packet", document(&errand.packet()).as_bytes())?;
             self.book.add(Event::PeerStarted { lens, job: id.clone() })?;
             match jobs.start(Some(id), order, document(&errand).as_bytes()) {
                 Ok(job) => started.push((lens, job.id)),
@@ -184,7 +191,8 @@ impl Wave<'_> {
         let recipient = format!("{} ({}){reads}", plan.lead_recipient, list(&lenses, 9));
         for lens in &lenses {
             let code = code.take_if(|_| *lens == Lens::Feasibility);
-            let packet = prepared.lens_packet(*lens, &plan.lead, code.is_some());
+            let packet =
+                prepared.packet(&prepared.lens_question(*lens, &plan.lead, code.is_some()));
             asked.push((
                 packet,
                 code.map_or_else(|| self.model_sandbox.empty(&lens.to_string()), Ok)?,
@@ -210,13 +218,10 @@ impl Wave<'_> {
                     sender.send((index, exchange)).map_err(stop)
                 };
                 scope.spawn(move || {
-                    call_with_retries(
-                        caller,
-                        CallRequest::new(&plan.lead, packet, place),
-                        retry_policy,
-                        Reading::parse,
-                        keep,
-                    )
+                    let asker =
+                        PlainAsker { session: Some(session), parse: Reading::parse, record: keep };
+                    let request = CallRequest::new(&plan.lead, packet, place);
+                    ask_model(caller, request, retry_policy, asker).map_err(AskError::into_error)
                 })
             });
             let (calls, mut last) = (calls.collect::<Vec<_>>(), vec![None; lenses.len()]);
@@ -299,23 +304,19 @@ impl Wave<'_> {
         let Some(findings) = candidates(found, document) else { return Ok(Reconciled::default()) };
         let (document, document_name) =
             (session.environment.host.secrets.redact(&document.text), plan.document_name());
-        let packet = self.prepared.packet(Body::Reconcile(ReconcileBody {
-            document,
-            document_name,
-            findings,
-        }));
+        let packet = self.prepared.packet(&ReconcileBody { document, document_name, findings });
         let place = self.model_sandbox.empty("reconcile")?;
         let answers = self.model_sandbox.ask(
             session,
             CallRequest::new(&plan.lead, &packet, &place),
             &self.retry_policy,
-            |text| reply::extract(text, "remedies"),
+            ReconcileBody::parse_reply,
             |it| record_call(&mut self.book, session, "reconcile", it, Event::Called).map(drop),
         );
         // A halt is no reason to lose the findings that are in hand.
         let answers = match answers {
-            Err(halt) if halt.code == Code::Halted => Err(halt),
-            answers => answers?,
+            Err(AskError::Stopped(error)) if error.code != Code::Halted => return Err(error),
+            answers => answers.map_err(AskError::into_error),
         };
         Ok(answers.unwrap_or_else(|error| {
             let lost = "so duplicates and contradictions may remain";

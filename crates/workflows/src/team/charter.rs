@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use countersign_core::registry::{Kind, Registry};
+use countersign_core::registry::Registry;
 use countersign_core::task::{POLICY_FILE, TaskFile};
 use countersign_core::team::Maker;
+use countersign_core::with_traits;
 use countersign_core::{Error, ModelId, Result, RunId};
 use countersign_files::private_dir;
+use countersign_models::read_stored_registry;
 use countersign_run::setup::{
     SharedBase, SharedBaseRequest, TeamStores, capture_base, require_tests,
 };
@@ -31,6 +33,7 @@ const AMENDABLE: &str = "steps reason why owner prohibited assumptions risks mig
 pub(super) struct ResolvedPlan {
     pub(super) team: RunId,
     pub(super) plan: Plan,
+    #[serde(serialize_with = "with_traits::serialize", deserialize_with = "read_stored_registry")]
     pub(super) registry: Registry,
     pub(super) verifier: ModelId,
     pub(super) ground: SharedBase,
@@ -40,8 +43,8 @@ pub(super) struct ResolvedPlan {
 impl ResolvedPlan {
     pub(super) fn slots(&self) -> Slots {
         // Each call to such a model loads it into memory anew.
-        let has_gguf = self.registry.models.iter().any(|it| it.adapter.kind == Kind::LlamaCpp);
-        Slots::new(self.plan.slots.unwrap_or(if has_gguf { 1 } else { SLOTS }))
+        let has_model_file = self.registry.models.iter().any(|model| model.adapter.is_model_file());
+        Slots::new(self.plan.slots.unwrap_or(if has_model_file { 1 } else { SLOTS }))
     }
 }
 

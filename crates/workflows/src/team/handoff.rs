@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use countersign_core::adapter::Tools;
 use countersign_core::packet::Finding;
 use countersign_core::registry::Model;
 use countersign_core::team::{Handoff, Input, TeamRole};
@@ -121,7 +122,7 @@ impl Team<'_> {
         let count = order.inputs.len() + order.earlier.len();
         let room = self.session.models().diff_part_bytes(recipient) / 2 / count.max(1);
         let (is_chat_api, secrets) =
-            (recipient.adapter.kind.is_chat_api(), &self.session.environment.host.secrets);
+            (recipient.adapter.has_tools(Tools::Editor), &self.session.environment.host.secrets);
         let show =
             |bytes: Vec<u8>| excerpt(&secrets.redact(&String::from_utf8_lossy(&bytes)), room);
         let mut inputs = Vec::new();

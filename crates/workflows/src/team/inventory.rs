@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use countersign_core::adapter::Tools;
 use countersign_core::identity::{Identity, share_family};
 use countersign_core::registry::{Model, Price, Privacy, Registry, Role};
 use countersign_core::routing::{self, Facts, Record, Standing};
@@ -67,7 +68,6 @@ impl Inventory {
     pub fn take(session: &Session, registry: &Registry) -> Self {
         let facts = facts_with_records(session, registry);
         let members = registry.models.iter().map(|model| {
-            let kind = model.adapter.kind;
             let by_hand = model.is_manual().then(|| "a team has no manual step".to_owned());
             let switched_off =
                 (model.available == Some(false)).then(|| "the registry says so".into());
@@ -78,10 +78,10 @@ impl Inventory {
                     .filter(|it| model.has_role(*it))
                     .collect(),
                 capabilities: model.capabilities.clone(),
-                tools: match () {
-                    () if kind.is_agent() => "its own tools and a shell",
-                    () if kind.is_chat_api() => "no tools but our editor",
-                    () => "its own program, with no shell",
+                tools: match model.adapter.traits.map(|traits| traits.tools) {
+                    Some(Tools::Own) => "its own tools and a shell",
+                    Some(Tools::Editor) => "no tools but our editor",
+                    Some(Tools::None) | None => "its own program, with no shell",
                 },
                 privacy: session.models().privacy(model),
                 unavailable: by_hand.or(switched_off).or(facts.unavailable.get(&model.id).cloned()),

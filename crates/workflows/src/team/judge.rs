@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 
 use countersign_core::contract::{Backend, Criterion};
-use countersign_core::packet::{Body, Packet};
+use countersign_core::packet::Purpose;
 use countersign_core::registry::Model;
-use countersign_core::reply::{extract, unreadable};
-use countersign_core::team::{Entrant, JudgeBody, Maker, TOP_SCORE};
+use countersign_core::reply::unreadable;
+use countersign_core::team::Maker;
 use countersign_core::text::{excerpt, shorten};
 use countersign_core::{BlobStore, Code, Digest, ModelId, Result};
-use countersign_models::CallRequest;
+use countersign_models::reply_schema::{Dialect, object, one_of};
+use countersign_models::{CallRequest, Packet, Question};
 use countersign_session::calls::ModelSandbox;
 use countersign_session::records::record_call;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::Team;
 use super::order::WorkItem;
@@ -45,13 +47,60 @@ pub struct Score {
     pub why: String,
 }
 
+/// The question that asks for scores on alternatives that have passed their gates.
+/// Nothing says who made which.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+struct JudgeBody {
+    rubric: Vec<Criterion>,
+    alternatives: Vec<Entrant>,
+}
+
+/// One alternative as the judge sees it.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+struct Entrant {
+    label: String,
+    diff: String,
+}
+
+/// The highest score on one criterion of a rubric.
+const TOP_SCORE: u8 = 5;
+
+impl Question for JudgeBody {
+    type Reply = Reply;
+    const PURPOSE: Purpose = Purpose::new("judge");
+    const REPLY_KEY: &'static str = "scores";
+    const PROMPT: &'static str = include_str!("../../prompts/judge.md");
+
+    fn reply_schema(&self, dialect: Dialect) -> Value {
+        let score = |label, id| {
+            let points = json!({"type": "integer", "enum": Vec::from_iter(0..=TOP_SCORE)});
+            object([
+                ("label", label),
+                ("criterion", id),
+                ("why", dialect.text(200)),
+                ("score", points),
+            ])
+        };
+        let labels = self.alternatives.iter().map(|entrant| &entrant.label);
+        let ids = self.rubric.iter().map(|criterion| &criterion.id);
+        if dialect == Dialect::Strict {
+            return object([("scores", dialect.list(score(one_of(labels), one_of(ids)), 0, 0))]);
+        }
+        let mut scores = Vec::new();
+        for label in labels {
+            scores.extend(ids.clone().map(|id| score(one_of([label]), one_of([id]))));
+        }
+        object([("scores", json!({"type": "array", "prefixItems": scores}))])
+    }
+}
+
 #[derive(PartialEq, Deserialize)]
 struct Reply {
     scores: Vec<Score>,
 }
 
 fn read_scores(text: &str, body: &JudgeBody) -> Result<Vec<Score>> {
-    let Reply { scores } = extract(text, "scores")?;
+    let Reply { scores } = JudgeBody::parse_reply(text)?;
     for (entrant, criterion) in
         body.alternatives.iter().flat_map(|a| body.rubric.iter().map(move |c| (a, c)))
     {
@@ -213,10 +262,8 @@ impl Team<'_> {
         budget.allows_more(Default::default()).map_err(|_| self.used_up())?;
         let mut handoff = self.handoff(order, judge)?;
         handoff.output_contract = "A score for each alternative on each criterion.".into();
-        let packet = Packet {
-            handoff: Some(handoff),
-            ..Packet::new(team, &order.task.objective, Body::Judge(body.clone()))
-        };
+        let mut packet = Packet::new(team, &order.task.objective, &body);
+        packet.handoff = Some(handoff);
         let hidden =
             [std::slice::from_ref(&ground.source.root), &ground.task.terms.held_out].concat();
         let model_sandbox = ModelSandbox::new(
@@ -231,9 +278,12 @@ impl Team<'_> {
                 record_call(&mut self.book(), session, "the scores", exchange, Event::Called);
             call.map(|call| served = call.served_models)
         };
-        model_sandbox
-            .ask(session, job, &session.retry_policy, |text| read_scores(text, &body), record)?
-            .map(|scores| (scores, served))
-            .map_err(|error| error.within(format!("`{}` gave no usable scores", judge.id)))
+        let scores = model_sandbox
+            .ask(session, job, &session.retry_policy, |text| read_scores(text, &body), record)
+            .map_err(|failure| {
+                failure
+                    .explain(|error| error.within(format!("`{}` gave no usable scores", judge.id)))
+            })?;
+        Ok((scores, served))
     }
 }

@@ -3,20 +3,20 @@
 use std::path::PathBuf;
 
 use countersign_core::command::CommandLine;
-use countersign_core::packet::{Body, Packet, or_default, shallowest};
+use countersign_core::packet::{Purpose, or_default, shallowest};
 use countersign_core::registry::{Model, Registry};
-use countersign_core::reply::{extract, unreadable};
+use countersign_core::reply::unreadable;
 use countersign_core::task::TaskFile;
-use countersign_core::team::ProposeBody;
 use countersign_core::text::{document, list, name};
 use countersign_core::{Code, Error, ModelId, Result};
 use countersign_ledger::RecordKind;
-use countersign_models::CallRequest;
+use countersign_models::reply_schema::{Dialect, object, one_of, or_null};
+use countersign_models::{CallRequest, Packet, Question};
 use countersign_run::setup::resolve_task_here;
 use countersign_session::calls::ModelSandbox;
 use countersign_session::records::{create_record, record_call};
 use countersign_session::{Session, new_id};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::Inventory;
 use super::inventory::Need;
@@ -39,6 +39,46 @@ pub struct Proposal {
     pub plan: Plan,
     /// With the planner's receipts.
     pub dir: PathBuf,
+}
+
+/// The question that asks for a plan of steps.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+struct ProposeBody {
+    /// What each model can do and how it has done, with no name.
+    inventory: Vec<String>,
+    test: Option<String>,
+    files: Vec<String>,
+    files_not_listed: usize,
+}
+
+impl Question for ProposeBody {
+    type Reply = Reply;
+    const PURPOSE: Purpose = Purpose::new("propose");
+    const REPLY_KEY: &'static str = "steps";
+    const PROMPT: &'static str = include_str!("../../prompts/propose.md");
+
+    fn reply_schema(&self, dialect: Dialect) -> serde_json::Value {
+        let texts = |min| dialect.list(dialect.text(160), min, 3);
+        let step = object([
+            ("id", dialect.text(20)),
+            ("role", one_of(["builder", "reviewer", "breaker"])),
+            ("objective", dialect.text(240)),
+            ("allow", texts(0)),
+            ("after", texts(0)),
+            ("capabilities", dialect.list(dialect.text(20), 0, 0)),
+        ]);
+        object([
+            ("why", dialect.text(240)),
+            ("reason", one_of(["none", "review", "separable", "specialist", "dispute"])),
+            ("criteria", texts(1)),
+            ("assumptions", texts(0)),
+            ("risks", texts(0)),
+            ("migration", or_null(dialect.text(160))),
+            ("rollback", or_null(dialect.text(160))),
+            ("unclear", dialect.list(one_of(["cost", "privacy", "authority"]), 0, 3)),
+            ("steps", dialect.list(step, 1, 4)),
+        ])
+    }
 }
 
 /// A planner can set no command and name no model: those are for the user.
@@ -76,7 +116,7 @@ struct Proposed {
 
 /// Builders whose scopes may overlap are put in order.
 fn read_plan(text: &str, given: &Plan) -> Result<Plan> {
-    let reply: Reply = extract(text, "steps")?;
+    let reply = ProposeBody::parse_reply(text)?;
     let claims = |texts: Vec<String>| {
         texts.into_iter().filter(|it| !it.trim().is_empty()).map(Claim::Plain).collect()
     };
@@ -159,7 +199,7 @@ pub fn propose(session: &Session, brief: Brief) -> Result<Proposal> {
         &id,
         &Event::TeamProposed { goal: goal.clone() },
     )?;
-    let packet = Packet::new(&id, &goal, Body::Propose(body));
+    let packet = Packet::new(&id, &goal, &body);
     let given =
         Plan { goal, test: brief.test.clone(), local_only: brief.local_only, ..Plan::default() };
     let plan = model_sandbox.ask(
@@ -168,13 +208,15 @@ pub fn propose(session: &Session, brief: Brief) -> Result<Proposal> {
         &session.retry_policy,
         |text| read_plan(text, &given),
         |exchange| record_call(&mut book, session, "the plan", exchange, Event::Called).map(drop),
-    )?;
-    let plan = plan.map_err(|error| {
+    );
+    let plan = plan.map_err(|failure| {
+        failure.explain(|error| {
         let hint = format!(
             "Try again, name another --planner, or write the plan yourself. The replies are in {}.",
             book.dir().display()
         );
         Error { hint, ..error.within(format!("`{}` gave no usable plan", planner.id)) }
+    })
     })?;
     Ok(Proposal { plan, dir: book.dir().to_owned() })
 }

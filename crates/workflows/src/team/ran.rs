@@ -15,6 +15,7 @@ use countersign_core::registry::Model;
 use countersign_core::state::{State, Status};
 use countersign_core::team::{Maker, TeamRole};
 use countersign_core::{Code, Digest, Error, ModelId, Oid, Result, RunId};
+use countersign_models::are_independent;
 use countersign_session::Session;
 use serde::{Deserialize, Serialize};
 
@@ -98,9 +99,11 @@ impl Independence {
     ) -> Self {
         let each = makers.iter().map(|maker| match share_family(&maker.model, checker) {
             Some(true) => Self::SameFamily,
-            _ if session
-                .models()
-                .are_independent((checker, served), (&maker.model, &maker.served)) =>
+            _ if are_independent(
+                &session.models(),
+                (checker, served),
+                (&maker.model, &maker.served),
+            ) =>
             {
                 Self::Attested
             }
@@ -197,7 +200,7 @@ impl StepResult {
             spent: state.spent(),
             spent_working: calls
                 .iter()
-                .filter(|it| it.purpose == Purpose::Work)
+                .filter(|it| it.purpose == Purpose::WORK)
                 .map(Call::spent)
                 .sum(),
             calls_of_unknown_cost: calls.iter().filter(|it| it.usage.cost_usd.is_none()).count(),
@@ -237,7 +240,7 @@ fn finding_of(rejection: Error) -> Finding {
 /// Any reply in this audit may be a REVISE, if only of one part or unreadable, so that no other
 /// model is asked instead. That of the builder's own model does not count.
 fn may_have_objected(state: &State) -> bool {
-    let mut audits = state.all_calls().iter().rev().take_while(|it| it.purpose == Purpose::Audit);
+    let mut audits = state.all_calls().iter().rev().take_while(|it| it.purpose == Purpose::AUDIT);
     let is_builders =
         |call| state.check_auditor(Some(call)).is_err_and(|it| it.code == Code::SameModel);
     audits.any(|call| call.error.is_none() && !is_builders(call))

@@ -5,6 +5,7 @@ use std::path::Path;
 use countersign_core::registry::Registry;
 use countersign_core::task::TaskFile;
 use countersign_core::{Error, ModelId, Result};
+use countersign_models::{authorise, pair};
 use countersign_run::setup::Request;
 
 use crate::args::StartArgs;
@@ -60,7 +61,7 @@ pub(crate) fn request_for_task(
     let mut registry = config.registry()?;
     let models = config.session.models();
     if let Some(client) = only_client(&options, &registry)
-        && let Some([worker, supervisor]) = models.pair(client)
+        && let Some([worker, supervisor]) = pair(models.vendors, client)
     {
         let warning =
             format!("There is one vendor, so {worker} will work and {supervisor} supervise.");
@@ -70,7 +71,7 @@ pub(crate) fn request_for_task(
     }
     // Naming a model on the command line authorises it, even if the registry lacks it.
     for id in [&options.worker, &options.supervisor].into_iter().flatten() {
-        models.authorise(&mut registry, id)?;
+        authorise(&models, &mut registry, id)?;
     }
     Ok(Request {
         task,

@@ -3,10 +3,8 @@
 use std::path::Path;
 
 use countersign_core::action::Authority;
-use countersign_core::registry::Adapter;
 use countersign_core::{Code, Error, Result};
 use countersign_run::Run;
-use countersign_session::input::{read_input, resolve_adapter};
 
 use super::show::{SuccessIs, show_run};
 use crate::args::{ActionCommand, HoldArgs, HoldCommand, PacketArgs, PlanArgs, RunSelector};
@@ -43,18 +41,10 @@ pub(crate) fn route(config: &Config, which: &RunSelector) -> Result<CommandOutpu
 
 pub(crate) fn packet(config: &Config, args: &PacketArgs) -> Result<CommandOutput> {
     let adapter = match &args.adapter_config {
-        Some(file) => Some(read_adapter(config, file)?),
+        Some(file) => Some(config.read_adapter(file)?),
         None => None,
     };
     take_step(config, args.which.name(), |run| run.dispatch(adapter))
-}
-
-fn read_adapter(config: &Config, file: &Path) -> Result<Adapter> {
-    let environment = &config.session.environment;
-    let (mut adapter, folder): (Adapter, _) = read_input(file, &environment.limits)?;
-    resolve_adapter(&mut adapter, &folder, &environment.host)
-        .map_err(|error| error.within(file.display()))?;
-    Ok(adapter)
 }
 
 pub(crate) fn verify(config: &Config, which: &RunSelector) -> Result<CommandOutput> {

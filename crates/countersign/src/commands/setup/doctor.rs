@@ -5,7 +5,8 @@ use std::path::Path;
 use countersign_core::registry::Model;
 use countersign_core::text::{list, name};
 use countersign_core::{Code, Error, Result};
-use countersign_models::{Credential, Readiness};
+use countersign_models::Readiness;
+use countersign_models::adapter::Credential;
 use countersign_report::terminal::indented;
 use countersign_run::setup::{
     Preview, Request, nearest_settings, policy_in, preview_run, require_tests,

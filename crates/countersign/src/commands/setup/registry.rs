@@ -10,6 +10,7 @@ use countersign_core::task::{POLICY_FILE, TaskFile};
 use countersign_core::text::document;
 use countersign_core::{Error, IoContext, Result};
 use countersign_files::private_dir;
+use countersign_models::find_installed;
 use countersign_run::setup::resolve_task_here;
 use countersign_session::Session;
 use countersign_session::input::read_input;
@@ -31,7 +32,7 @@ pub(crate) fn setup(config: &Config, args: &SetupArgs) -> Result<CommandOutput> 
         fs::metadata(path).at("read", path)?;
         gguf_files.push(absolute_utf8(path)?);
     }
-    let installed = session.models().installed(&gguf_files)?;
+    let installed = find_installed(&session.models(), &gguf_files)?;
     let known: Registry =
         if file.exists() { read_input(&file, limits)?.0 } else { Registry::default() };
     let mut new = Registry { models: installed.models };
@@ -126,6 +127,10 @@ fn add_to_registry(file: &Path, new: &Registry, limits: &Limits) -> Result<()> {
         _ => Registry::default(),
     };
     expected.models.extend(new.models.iter().cloned());
+    // A registry's file has no traits, so they must not count when it is read back.
+    for model in &mut expected.models {
+        model.adapter.traits = None;
+    }
     let text = if has_extension(file, "json") {
         document(&expected)
     } else {

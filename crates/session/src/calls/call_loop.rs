@@ -1,0 +1,171 @@
+//! The one loop in which a model is asked until it gives a usable reply.
+//!
+//! It waits out a fault that should pass, and asks once more after a reply that will not do. Before
+//! every try it checks the budget and lets the [`Asker`] stop it.
+
+use std::fs::File;
+use std::time::Duration;
+
+use countersign_core::{Code, Error, Result};
+use countersign_models::{CallRequest, Caller, Packet};
+use jiff::Timestamp;
+use tracing::debug;
+
+use crate::calls::exchange::CallResult;
+use crate::calls::retry_policy::{RetryPolicy, Waits, sleep_until};
+
+/// Whoever asks a model: it judges the replies and keeps the record. An error from any of its
+/// methods but [`Asker::accept`] stops the asking.
+pub trait Asker {
+    type Reply;
+
+    /// Is called before each try, and refuses if nothing may be sent now.
+    fn before_call(&mut self, packet: &Packet) -> Result<()>;
+
+    /// Records a call that has come back, whether or not it has a reply.
+    fn record_call(&mut self, call: CallResult) -> Result<()>;
+
+    /// Reads and judges the reply to the call that was recorded last.
+    fn accept(&mut self, text: &str) -> Result<Self::Reply, Rejection>;
+
+    /// Records that the last reply must never be used.
+    fn record_refusal(&mut self, why: &Error) -> Result<()>;
+
+    /// Records that the next try waits for `cause` to pass.
+    fn record_wait(&mut self, until: Timestamp, cause: &Error) -> Result<()>;
+}
+
+/// Why a reply was not accepted.
+#[derive(Debug)]
+pub enum Rejection {
+    /// The reply cannot be read or breaks a rule. The model is told why, and asked once more.
+    Unfit(Error),
+    /// The reply cannot count, for a reason that asking again now would not change.
+    Void(Error),
+    /// A fault of our own kept the reply from being judged. It stands, and can be judged later.
+    NotJudged(Error),
+}
+
+/// Why asking a model ended without a reply.
+#[derive(Debug, PartialEq)]
+pub enum AskError {
+    /// The model's last reply would not do.
+    UnfitReply(Error),
+    /// The model could not be called, or its reply could not count.
+    NoReply(Error),
+    /// The cause is not the model's: a halt, the budget, or a record that could not be written.
+    Stopped(Error),
+}
+
+impl AskError {
+    pub fn into_error(self) -> Error {
+        match self {
+            Self::UnfitReply(error) | Self::NoReply(error) | Self::Stopped(error) => error,
+        }
+    }
+
+    /// The error, which `explain` rewords if the cause is the model's.
+    pub fn explain(self, explain: impl FnOnce(Error) -> Error) -> Error {
+        match self {
+            Self::UnfitReply(error) | Self::NoReply(error) => explain(error),
+            Self::Stopped(error) => error,
+        }
+    }
+}
+
+/// Why one try gave no usable reply, where another try might.
+enum FailedTry {
+    Unfit(Error),
+    Fault(Error),
+}
+
+/// Asks the model of `request` until `asker` accepts a reply, or nothing is left to try.
+pub fn ask_model<A: Asker>(
+    caller: &Caller,
+    request: CallRequest,
+    retry_policy: &RetryPolicy,
+    mut asker: A,
+) -> Result<A::Reply, AskError> {
+    let mut packet = request.packet.clone();
+    let mut spent = request.spent;
+    let mut waits = Waits::new(retry_policy);
+    let mut waited = Duration::ZERO;
+    let mut has_asked_again = false;
+    loop {
+        request.budget.allows_more(spent).map_err(AskError::Stopped)?;
+        asker.before_call(&packet).map_err(AskError::Stopped)?;
+        let call = call_in_turn(caller, &CallRequest { packet: &packet, spent, ..request }, waited);
+        waited = Duration::ZERO;
+        spent = [spent, call.spent()].into_iter().sum();
+        let reply = call.reply().clone();
+        asker.record_call(call).map_err(AskError::Stopped)?;
+
+        let failed_try = match reply.map(|text| asker.accept(&text)) {
+            Ok(Ok(reply)) => return Ok(reply),
+            Ok(Err(rejection)) => refuse(&mut asker, rejection)?,
+            // The adapter has found the reply cut off.
+            Err(error) if error.code == Code::UnreadableReply => FailedTry::Unfit(error),
+            Err(fault) => FailedTry::Fault(fault),
+        };
+        request.budget.allows_more(spent).map_err(AskError::Stopped)?;
+        match failed_try {
+            FailedTry::Unfit(error) if has_asked_again => return Err(AskError::UnfitReply(error)),
+            FailedTry::Unfit(error) => packet.rejected = Some(error.message),
+            FailedTry::Fault(fault) => {
+                if let Some(until) = waits.next_try(&fault, request.budget.time_left(spent)) {
+                    debug!(code = ?fault.code, %until, "waiting for a fault to pass");
+                    asker.record_wait(until, &fault).map_err(AskError::Stopped)?;
+                    waited = sleep_until(until);
+                    continue;
+                }
+                let may_pass_at_once = fault.code == Code::AdapterFailed
+                    || (fault.code == Code::Outage && !waits.has_waited());
+                if has_asked_again || !may_pass_at_once {
+                    debug!(code = ?fault.code, "giving up on the model");
+                    return Err(AskError::NoReply(with_reset_time(fault)));
+                }
+            }
+        }
+        debug!(model = %request.model.id, "asking once more");
+        has_asked_again = true;
+    }
+}
+
+/// Records a rejection, and ends the asking unless another reply could do better.
+fn refuse(asker: &mut impl Asker, rejection: Rejection) -> Result<FailedTry, AskError> {
+    match rejection {
+        Rejection::Unfit(error) => {
+            asker.record_refusal(&error).map_err(AskError::Stopped)?;
+            Ok(FailedTry::Unfit(error))
+        }
+        Rejection::Void(error) => {
+            asker.record_refusal(&error).map_err(AskError::Stopped)?;
+            Err(AskError::NoReply(error))
+        }
+        Rejection::NotJudged(error) => Err(AskError::Stopped(error)),
+    }
+}
+
+/// Makes one call. Each call to a model file loads it into memory anew, so those take turns.
+fn call_in_turn(caller: &Caller, request: &CallRequest, waited: Duration) -> CallResult {
+    let _lock = caller.model_file(request.model).and_then(|path| {
+        let locked = File::open(path).and_then(|file| file.lock().map(|()| file));
+        locked
+            .inspect_err(|error| debug!(path = %path.display(), %error, "calling out of turn"))
+            .ok()
+    });
+    CallResult::make(caller, request, waited)
+}
+
+/// Adds to `fault` why its stated reset was not waited for.
+fn with_reset_time(mut fault: Error) -> Error {
+    if let Some(reset) = fault.resets_at.and_then(|second| Timestamp::from_second(second).ok()) {
+        fault.message +=
+            &format!("\nIt is said to reset at {reset}, which is past --max-wait or --max-time.");
+    }
+    fault
+}
+
+#[cfg(test)]
+#[path = "call_loop_tests.rs"]
+mod tests;
