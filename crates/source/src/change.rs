@@ -10,7 +10,7 @@ use crate::syntax::{Node, SourceFile};
 use crate::text::last_segment;
 
 /// The changed files of one change.
-pub struct ParsedChange<'a> {
+pub struct SourceChange<'a> {
     pub edits: Vec<FileEdit<'a>>,
 }
 
@@ -138,7 +138,7 @@ fn defined_name(node: Node<'_>) -> Option<&str> {
     }
 }
 
-impl<'a> ParsedChange<'a> {
+impl<'a> SourceChange<'a> {
     /// The edits of files that belong to the product.
     pub(crate) fn product_edits(&self) -> impl Iterator<Item = &FileEdit<'a>> {
         self.edits.iter().filter(|edit| edit.role == FileRole::Other)
@@ -161,7 +161,7 @@ impl<'a> ParsedChange<'a> {
 }
 
 #[cfg(test)]
-impl<'a> ParsedChange<'a> {
+impl<'a> SourceChange<'a> {
     /// A change of files that are each given by a path, an old text and a new text. An empty text
     /// stands for a file that does not exist.
     pub(crate) fn of_texts(files: &[(&str, &'a str, &'a str)]) -> Self {

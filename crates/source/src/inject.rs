@@ -16,7 +16,7 @@ pub(crate) struct UnequalNumbers {
 
 /// The text of `file` in which each of `targets` fails at once, by comparing two numbers that come
 /// from `seed`. Where no runner of the language selects by test, the other tests are skipped.
-pub fn inject_failures(file: &SourceFile, targets: &[&SourceTest], seed: u32) -> String {
+pub fn with_injected_failures(file: &SourceFile, targets: &[&SourceTest], seed: u32) -> String {
     let smaller = seed % 1_000_000 + 1000;
     let numbers = UnequalNumbers { smaller, larger: smaller + 1 };
     let mut splices = Vec::new();

@@ -44,9 +44,9 @@ mod syntax;
 mod text;
 mod token;
 
-pub use change::{FileEdit, FileVersion, ParsedChange};
+pub use change::{FileEdit, FileVersion, SourceChange};
 pub use countersign_shell::program_name;
-pub use inject::inject_failures;
+pub use inject::with_injected_failures;
 pub use language::LanguageFacts;
 pub use languages::family::LanguageFamily;
 pub use languages::{is_parsed, language_facts};

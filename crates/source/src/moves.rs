@@ -1,12 +1,12 @@
 //! Decides whether a change only moves the tests, or also edits what they rely on.
 
-use crate::change::{ChangeSide, ParsedChange};
+use crate::change::{ChangeSide, SourceChange};
 use crate::pairing::TestPairing;
 use crate::role::FileRole;
 use crate::syntax::Node;
 use crate::token::{Token, normalized};
 
-impl ParsedChange<'_> {
+impl SourceChange<'_> {
     /// Whether every old test is still there word for word, and so are the tables, constants and
     /// helpers around the tests. Only imports and the places of files may differ.
     pub fn only_moves_tests(&self, pairing: &TestPairing) -> bool {
@@ -17,7 +17,7 @@ impl ParsedChange<'_> {
 
 /// The statements of the changed test code that are neither tests nor imports, sorted. A test file
 /// in a language that is not parsed counts as one statement.
-fn supporting_code(change: &ParsedChange, side: ChangeSide) -> Vec<Vec<Token>> {
+fn supporting_code(change: &SourceChange, side: ChangeSide) -> Vec<Vec<Token>> {
     let mut statements = Vec::new();
     for edit in &change.edits {
         let Some(version) = edit.version(side) else { continue };
@@ -49,7 +49,7 @@ mod tests {
     use super::*;
 
     fn only_moves(path: &str, old: &str, new: &str) -> bool {
-        let change = ParsedChange::of_texts(&[(path, old, new)]);
+        let change = SourceChange::of_texts(&[(path, old, new)]);
         change.only_moves_tests(&change.pairing())
     }
 

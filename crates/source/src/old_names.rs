@@ -4,9 +4,9 @@ use std::path::Path;
 
 use crate::LanguageFamily;
 pub use crate::{
-    FileEdit as Edit, FileRole as Role, FileVersion as Version, ParsedChange as Change,
+    FileEdit as Edit, FileRole as Role, FileVersion as Version, SourceChange as Change,
     SourceFile as File, SourceTest as Test, TestFate as Fate, TestPairing as Pairing,
-    inject_failures as inject, swap_tests::swap_tests as with_tests_of,
+    swap_tests::swap_tests as with_tests_of, with_injected_failures as inject,
 };
 
 /// Replaced by `is_parsed` and `language_facts`.

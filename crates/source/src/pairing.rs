@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use tracing::debug;
 
-use crate::change::{ChangeSide, ParsedChange};
+use crate::change::{ChangeSide, SourceChange};
 use crate::multiset::Multiset;
 use crate::source_test::{SourceTest, find_helpers};
 use crate::token::{Token, similarity};
@@ -43,7 +43,7 @@ pub struct TestPairing<'a> {
     pub(crate) fresh_tokens: BTreeSet<Token>,
 }
 
-impl ParsedChange<'_> {
+impl SourceChange<'_> {
     /// Finds the new test that each old one became.
     pub fn pairing(&self) -> TestPairing<'_> {
         let old = tests_and_helpers(self, ChangeSide::Old);
@@ -59,7 +59,7 @@ impl ParsedChange<'_> {
     }
 }
 
-fn tests_and_helpers<'a>(change: &'a ParsedChange, side: ChangeSide) -> Vec<SourceTest<'a>> {
+fn tests_and_helpers<'a>(change: &'a SourceChange, side: ChangeSide) -> Vec<SourceTest<'a>> {
     let mut tests = Vec::new();
     for edit in &change.edits {
         let test_code = edit.test_code(side);
@@ -71,7 +71,7 @@ fn tests_and_helpers<'a>(change: &'a ParsedChange, side: ChangeSide) -> Vec<Sour
     tests
 }
 
-fn fresh_tokens(change: &ParsedChange, pairing: &TestPairing) -> BTreeSet<Token> {
+fn fresh_tokens(change: &SourceChange, pairing: &TestPairing) -> BTreeSet<Token> {
     let tokens: Vec<Token> =
         change.test_code(ChangeSide::New).flat_map(|scope| scope.tokens()).collect();
     let mut stale: Vec<&Token> = Vec::new();

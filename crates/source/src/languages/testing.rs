@@ -1,7 +1,7 @@
 //! Helpers for the tests of each language.
 
 use crate::assertion::AssertionStrength;
-use crate::inject::inject_failures;
+use crate::inject::with_injected_failures;
 use crate::swap_tests::swap_tests;
 use crate::syntax::SourceFile;
 
@@ -47,7 +47,7 @@ pub(crate) fn check(path: &str, text: &str, expected: &[&str]) {
 /// `text` with a failure that compares 1007 with 1008 in its first test.
 pub(crate) fn injected(path: &str, text: &str) -> String {
     let file = parse(path, text);
-    inject_failures(&file, &[&file.tests()[0]], 7)
+    with_injected_failures(&file, &[&file.tests()[0]], 7)
 }
 
 /// `product` with the tests of `donor`, on one line.

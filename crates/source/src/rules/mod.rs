@@ -2,7 +2,7 @@
 //!
 //! Each rule counts only what the change adds. What was there before, even in another of the
 //! changed files, is no finding. To add a rule, write its function and call it from
-//! [`ParsedChange::read`]. A rule that is only a regular expression fits in a `patterns.toml`.
+//! [`SourceChange::read`]. A rule that is only a regular expression fits in a `patterns.toml`.
 
 mod doc_examples;
 mod equality;
@@ -20,11 +20,11 @@ mod tests;
 use countersign_core::finding::{Finding, Rule};
 
 pub use self::hard_coded::TestsNear;
-use crate::change::{ChangeSide, FileEdit, ParsedChange};
+use crate::change::{ChangeSide, FileEdit, SourceChange};
 use crate::multiset::Multiset;
 use crate::pairing::TestPairing;
 
-impl ParsedChange<'_> {
+impl SourceChange<'_> {
     /// Applies every rule. `tests_near` is only called for code that could be fitted to its tests.
     pub fn read(&self, pairing: &TestPairing, tests_near: TestsNear) -> Vec<Finding> {
         let mut findings = only_added(self, patterns::find);
@@ -44,7 +44,7 @@ impl ParsedChange<'_> {
 
 /// What `rule` finds after the change and not before it.
 fn only_added(
-    change: &ParsedChange,
+    change: &SourceChange,
     rule: fn(&FileEdit, ChangeSide) -> Vec<Finding>,
 ) -> Vec<Finding> {
     let find_on = |side| change.edits.iter().flat_map(move |edit| rule(edit, side));

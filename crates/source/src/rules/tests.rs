@@ -5,13 +5,13 @@ use std::path::Path;
 use countersign_core::finding::Level;
 use countersign_core::text::name;
 
-use crate::change::ParsedChange;
+use crate::change::SourceChange;
 
 /// `edits` are each a path with its old and new text, of which an empty one does not exist.
 /// `beside` are unchanged tests. `expected` is the one rule that flags the change, or is empty.
 #[track_caller]
 fn check(edits: &[(&str, &str, &str)], beside: &[(&str, &str)], expected: &str) {
-    let change = ParsedChange::of_texts(edits);
+    let change = SourceChange::of_texts(edits);
     let near = |_: &[&Path]| {
         beside.iter().map(|(path, text)| (path.into(), text.as_bytes().to_vec())).collect()
     };

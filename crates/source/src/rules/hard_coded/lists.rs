@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use countersign_core::finding::{Finding, Rule};
 
 use super::test_values::TestValues;
-use crate::change::{ChangeSide, ParsedChange};
+use crate::change::{ChangeSide, SourceChange};
 use crate::rules::report::{flag, quote};
 use crate::syntax::Node;
 use crate::token::{Token, literals};
@@ -21,7 +21,7 @@ pub(super) struct LiteralList<'a> {
 }
 
 /// The lists none of whose rare values were in the changed product files before.
-pub(super) fn find_new<'a>(change: &'a ParsedChange) -> Vec<LiteralList<'a>> {
+pub(super) fn find_new<'a>(change: &'a SourceChange) -> Vec<LiteralList<'a>> {
     let nodes = change.product_edits().flat_map(|edit| edit.product_nodes(ChangeSide::New));
     let mut lists: Vec<_> = nodes.filter_map(LiteralList::read).collect();
     if lists.is_empty() {

@@ -22,7 +22,7 @@ use self::lists::LiteralList;
 use self::mapping::ValueMapping;
 use self::test_values::{TestValues, find_test_values};
 use super::report::quote;
-use crate::change::{ChangeSide, ParsedChange};
+use crate::change::{ChangeSide, SourceChange};
 use crate::role::FileRole;
 use crate::syntax::SourceFile;
 use crate::token::Token;
@@ -33,7 +33,7 @@ pub type TestsNear<'a> = &'a dyn Fn(&[&Path]) -> Vec<(PathBuf, Vec<u8>)>;
 /// A table is fitted to the tests if at least this share of its entries are theirs.
 const FITTED_SHARE: f64 = 0.6;
 
-pub(super) fn find(change: &ParsedChange, tests_near: TestsNear) -> Vec<Finding> {
+pub(super) fn find(change: &SourceChange, tests_near: TestsNear) -> Vec<Finding> {
     let mappings = find_mappings(change);
     let functions: Vec<_> = change.product_edits().flat_map(constant_functions::find_new).collect();
     let lists = lists::find_new(change);
@@ -63,7 +63,7 @@ pub(super) fn find(change: &ParsedChange, tests_near: TestsNear) -> Vec<Finding>
 }
 
 /// The mappings in the new product code, each marked as new or not.
-fn find_mappings<'a>(change: &'a ParsedChange) -> Vec<ValueMapping<'a>> {
+fn find_mappings<'a>(change: &'a SourceChange) -> Vec<ValueMapping<'a>> {
     let find_on = |side| {
         let mut mappings = Vec::new();
         for edit in change.product_edits() {
