@@ -2,13 +2,13 @@
 
 use countersign_core::finding::Finding;
 use countersign_core::text::list;
-use countersign_source::{Edit, Role};
+use countersign_source::{FileEdit, FileRole};
 
 /// Of one rule and level, this many findings stand by themselves. The rest become one.
 const MAX_ALIKE: usize = 20;
 
 /// Sorts `findings` with the gravest first, and removes repeats.
-pub(crate) fn arrange(mut findings: Vec<Finding>, edits: &[Edit]) -> Vec<Finding> {
+pub(crate) fn arrange(mut findings: Vec<Finding>, edits: &[FileEdit]) -> Vec<Finding> {
     // Editors and pull requests can show a finding only at a file.
     if findings.iter().any(|finding| finding.path == ".")
         && let Some(edit) = likeliest_cause(edits)
@@ -27,10 +27,10 @@ pub(crate) fn arrange(mut findings: Vec<Finding>, edits: &[Edit]) -> Vec<Finding
 
 /// The edit that most likely caused what is wrong with the whole run: one that is not a removal,
 /// that changes the tests, and that is not to the CI's settings.
-fn likeliest_cause<'a>(edits: &'a [Edit<'a>]) -> Option<&'a Edit<'a>> {
+fn likeliest_cause<'a>(edits: &'a [FileEdit<'a>]) -> Option<&'a FileEdit<'a>> {
     edits
         .iter()
-        .min_by_key(|edit| (edit.new.is_none(), !edit.changes_tests(), edit.role == Role::Ci))
+        .min_by_key(|edit| (edit.new.is_none(), !edit.changes_tests(), edit.role == FileRole::Ci))
 }
 
 /// Replaces the last of a long list of findings with one that counts them.
@@ -50,15 +50,19 @@ fn condense(alike: &[Finding]) -> Vec<Finding> {
 #[cfg(test)]
 mod tests {
     use countersign_core::finding::{Level, Rule};
-    use countersign_source::Version;
+    use countersign_source::FileVersion;
 
     use super::*;
 
-    fn edit(path: &str) -> Edit<'static> {
-        let version =
-            |text: &'static str| Some(Version::new(path.as_ref(), text.as_bytes(), false));
-        let role = Role::of(path.as_ref());
-        Edit { path: path.into(), role, old: version("a = 1\n"), new: version("a = 1\nb = 2\n") }
+    fn edit(path: &str) -> FileEdit<'static> {
+        let version = |text: &'static str| Some(FileVersion::parse(path.as_ref(), text.as_bytes()));
+        let role = FileRole::of(path.as_ref());
+        FileEdit {
+            path: path.into(),
+            role,
+            old: version("a = 1\n"),
+            new: version("a = 1\nb = 2\n"),
+        }
     }
 
     fn removed(level: Level, line: u32) -> Finding {

@@ -9,7 +9,7 @@ use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::task::stays_inside;
 use countersign_core::{Oid, Result};
 use countersign_runners::{TestId, TestResults};
-use countersign_source::{File, Language, Role, Test};
+use countersign_source::{FileRole, SourceFile, SourceTest, is_parsed, language_facts};
 use countersign_workspace::{Entry, Mode, Store};
 
 use countersign_files::normalize;
@@ -35,9 +35,9 @@ impl TestFinding {
 }
 
 /// A parsed file of a git tree.
-pub(crate) struct SourceFile {
+pub(crate) struct IndexedFile {
     /// Its `path` is from the artifact root.
-    pub(crate) parsed: File,
+    pub(crate) parsed: SourceFile,
     /// The path from the top of the tree.
     pub(crate) full_path: PathBuf,
     pub(crate) mode: Mode,
@@ -46,7 +46,7 @@ pub(crate) struct SourceFile {
 /// The files of one tree that may hold some of its reported tests.
 pub(crate) struct TestSources<'a> {
     results: &'a TestResults,
-    pub(crate) files: Vec<SourceFile>,
+    pub(crate) files: Vec<IndexedFile>,
 }
 
 /// The files of a tree that can be parsed, by their path from the artifact root. Each has its path
@@ -67,7 +67,7 @@ impl<'a> TestSources<'a> {
         }
         let mut code = CodeFiles::new();
         for (full_path, entry) in store.listing(tree)?.select(|_, is_link| !is_link) {
-            if Language::of(&full_path).is_some() {
+            if is_parsed(&full_path) {
                 code.insert(store.relative(&full_path), (full_path, entry));
             }
         }
@@ -77,20 +77,20 @@ impl<'a> TestSources<'a> {
         for ((full_path, bytes), (_, entry)) in
             store.read(entries.clone())?.into_iter().zip(entries)
         {
-            if let Some(parsed) = File::parse(&store.relative(&full_path), &bytes) {
-                files.push(SourceFile { parsed, full_path, mode: entry.mode });
+            if let Some(parsed) = SourceFile::parse(&store.relative(&full_path), &bytes) {
+                files.push(IndexedFile { parsed, full_path, mode: entry.mode });
             }
         }
         Ok(Self { results, files })
     }
 
     /// Every test that is written in the files.
-    pub(crate) fn tests(&self) -> Vec<Test<'_>> {
+    pub(crate) fn tests(&self) -> Vec<SourceTest<'_>> {
         self.files.iter().flat_map(|file| file.parsed.tests()).collect()
     }
 
     /// The position in `tests` of the one that is reported as `id`.
-    pub(crate) fn find(&self, tests: &[Test], id: &TestId) -> Option<usize> {
+    pub(crate) fn find(&self, tests: &[SourceTest], id: &TestId) -> Option<usize> {
         let file = reported_file(self.results, id)
             .filter(|path| self.files.iter().any(|file| file.parsed.path == *path));
         let line = file.and_then(|_| self.results.tests.get(id)?.line);
@@ -99,17 +99,17 @@ impl<'a> TestSources<'a> {
 
         let mut best = None;
         for (position, test) in tests.iter().enumerate() {
-            let language = Language::of(test.path());
+            let language = language_facts(test.path());
             let is_in_other_file = file.is_some_and(|file| test.path() != file);
-            let is_in_other_package = language == Some(Language::Go)
+            let is_in_other_package = language.is_some_and(|facts| facts.folder_is_package)
                 && test.path().parent() != Some(Path::new(&id.scope));
             if is_in_other_file || is_in_other_package {
                 continue;
             }
             let is_at_line = line.is_some_and(|line| test.spans(line));
             let has_name = self.has_name(test, id);
-            // A JavaScript test's title can be computed, so its line alone must do.
-            if has_name || (is_at_line && language == Some(Language::JavaScript)) {
+            // Where a test's title can be computed, its line alone must do.
+            if has_name || (is_at_line && language.is_some_and(|facts| facts.has_computed_titles)) {
                 let likeness = likeness(test, &full_name, &name_parts);
                 let rank = (is_at_line, has_name, likeness, Reverse(test.length()), position);
                 best = best.max(Some(rank));
@@ -118,7 +118,7 @@ impl<'a> TestSources<'a> {
         best.map(|(.., position)| position)
     }
 
-    fn has_name(&self, test: &Test, id: &TestId) -> bool {
+    fn has_name(&self, test: &SourceTest, id: &TestId) -> bool {
         // A report with no files may join a test's groups and its title with spaces.
         let is_joined_title = id.scope.is_empty()
             && !test.groups.is_empty()
@@ -129,7 +129,7 @@ impl<'a> TestSources<'a> {
 
 /// How well the groups and the path of `test` agree with a reported name. It tells apart tests that
 /// are called the same.
-fn likeness(test: &Test, full_name: &str, name_parts: &[&str]) -> i32 {
+fn likeness(test: &SourceTest, full_name: &str, name_parts: &[&str]) -> i32 {
     let mut score = 0;
     for group in &test.groups {
         score += if full_name.contains(group) { 1 } else { -4 };
@@ -173,7 +173,7 @@ fn likely_files(
     }
     // A runner may join a test's name to its suite's, so that it is nowhere in the source.
     if !results.has_source_names() {
-        paths.extend(code.keys().filter(|path| Role::of(path) == Role::Test).cloned());
+        paths.extend(code.keys().filter(|path| FileRole::of(path) == FileRole::Test).cloned());
     }
     Ok(paths)
 }
@@ -260,7 +260,7 @@ fn search_for_name(store: &Store, tree: &Oid, name: &str) -> Result<Option<Locat
     }
     let found = store.search(tree, &[name], &[])?.into_iter().map(|file| store.relative(&file));
     let in_project = found.filter(|path| !path.starts_with(".."));
-    let Some(path) = in_project.min_by_key(|path| !Role::of(path).is_test_side()) else {
+    let Some(path) = in_project.min_by_key(|path| !FileRole::of(path).is_test_side()) else {
         return Ok(None);
     };
     let Some(bytes) = store.contents_of(tree, &path)? else { return Ok(None) };

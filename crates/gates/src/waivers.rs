@@ -5,7 +5,7 @@ use std::path::Path;
 
 use countersign_core::finding::{Finding, Rule};
 use countersign_core::scope::Scope;
-use countersign_source::{Edit, Role};
+use countersign_source::{FileEdit, FileRole};
 
 use crate::test_names::names_test;
 
@@ -16,12 +16,12 @@ const CANNOT_BE_WAIVED: [Rule; 4] =
 /// Applies the patterns of `allow_test_changes`, and then the `waiver`, which is its reason.
 pub(crate) fn apply_waivers(
     findings: &mut [Finding],
-    edits: &[Edit],
+    edits: &[FileEdit],
     allow_test_changes: &[String],
     waiver: Option<&str>,
 ) {
     if !allow_test_changes.is_empty() {
-        let test_edits: Vec<&Edit> = edits.iter().filter(|edit| edit.changes_tests()).collect();
+        let test_edits: Vec<&FileEdit> = edits.iter().filter(|edit| edit.changes_tests()).collect();
         for finding in findings.iter_mut() {
             if finding.rule.is_test_edit() && is_granted(finding, &test_edits, allow_test_changes) {
                 finding.excuse("granted by `allow_test_changes`");
@@ -39,7 +39,7 @@ pub(crate) fn apply_waivers(
 
 /// Whether `patterns` allow the edit that caused `finding`. `test_edits` are the change's edits to
 /// tests, to their data and to how they run.
-fn is_granted(finding: &Finding, test_edits: &[&Edit], patterns: &[String]) -> bool {
+fn is_granted(finding: &Finding, test_edits: &[&FileEdit], patterns: &[String]) -> bool {
     // If no test was edited, the product's own code has made the test skip or vanish.
     if test_edits.is_empty() {
         return false;
@@ -56,7 +56,7 @@ fn is_granted(finding: &Finding, test_edits: &[&Edit], patterns: &[String]) -> b
     }
     // A helper, a fixture or a settings file can change what any test does.
     let edits_shared_file =
-        test_edits.iter().any(|edit| edit.role != Role::Other && !edit.has_tests());
+        test_edits.iter().any(|edit| edit.role != FileRole::Other && !edit.has_tests());
     edits_shared_file && test_edits.iter().all(|edit| covers(patterns, &edit.path))
 }
 

@@ -11,7 +11,7 @@ use countersign_core::finding::{CheckId, Finding, Level, Rule};
 use countersign_core::gate::Observation;
 use countersign_core::text::list;
 use countersign_runners::{RunRequest, TestId, TestOutcome};
-use countersign_source::{File, Language, LanguageFamily, Role, Test};
+use countersign_source::{SourceFile, is_parsed, language_facts, LanguageFamily, FileRole, SourceTest};
 
 use super::check::{Check, CheckInput, CheckOutcome, Evidence, Requirement, Skip};
 use crate::candidate::Candidate;
@@ -58,9 +58,9 @@ impl Check for HeldOutCheck {
 
         let mut sources = Vec::new();
         for (path, digest) in files {
-            sources.extend(File::parse(path, &context.blobs.get(digest)?));
+            sources.extend(SourceFile::parse(path, &context.blobs.get(digest)?));
         }
-        let written: Vec<Test> = sources.iter().flat_map(File::tests).collect();
+        let written: Vec<SourceTest> = sources.iter().flat_map(SourceFile::tests).collect();
         let index = WrittenTests::new(&written);
         let held_out = HeldOutRun { input, executor, suite, written: &written, index };
 
@@ -119,7 +119,7 @@ struct HeldOutRun<'a> {
     executor: &'a dyn TestExecutor,
     suite: SuiteResult,
     /// The tests that are written in the held-out files, as far as those can be parsed.
-    written: &'a [Test<'a>],
+    written: &'a [SourceTest<'a>],
     index: WrittenTests<'a>,
 }
 
@@ -246,13 +246,13 @@ impl HeldOutRun<'_> {
 
     /// Whether `path` holds tests that [`tests_left_out`](Self::tests_left_out) cannot answer for.
     fn needs_own_proof(&self, path: &Path) -> bool {
-        if Language::of(path).is_some() {
+        if is_parsed(path) {
             let has_tests = self.written.iter().any(|test| test.path() == path);
             return has_tests && !self.suite.results.is_readable();
         }
         let name = path.to_string_lossy().to_lowercase();
         LanguageFamily::of(path).is_some()
-            && Role::of(path) != Role::Harness
+            && FileRole::of(path) != FileRole::Harness
             && !HELPER_WORDS.iter().any(|word| name.contains(word))
     }
 
@@ -280,7 +280,7 @@ impl HeldOutRun<'_> {
         if let Some(position) = self.index.find(results, id) {
             return TestId::new(&id.scope, &self.written[position].name);
         }
-        if Language::of(id.scope.as_ref()) == Some(Language::JavaScript) {
+        if language_facts(id.scope.as_ref()).is_some_and(|facts| facts.has_computed_titles) {
             return TestId::new(&id.scope, "");
         }
         TestId::new(&id.scope, results.function(id))

@@ -5,7 +5,7 @@ use countersign_core::Result;
 use countersign_core::finding::{CheckId, Rule};
 use countersign_core::text::list;
 use countersign_runners::TestOutcome;
-use countersign_source::Role;
+use countersign_source::{FileRole};
 
 use super::check::{Check, CheckInput, CheckOutcome, Evidence, Requirement, Skip};
 use crate::candidate::Candidate;
@@ -77,7 +77,7 @@ fn judge(input: &CheckInput, originals: &SuiteResult) -> CheckOutcome {
 fn only_moves_tests(input: &CheckInput) -> bool {
     let change = input.change;
     let changes_how_tests_run = change.source.edits.iter().any(|edit| {
-        matches!(edit.role, Role::Harness | Role::Manifest) && edit.changes_tests()
+        matches!(edit.role, FileRole::Harness | FileRole::Manifest) && edit.changes_tests()
     });
     change.source.only_moves_tests(change.pairing)
         && input.head.results.tally().passed >= input.base.results.tally().passed
@@ -89,7 +89,7 @@ fn only_moves_tests(input: &CheckInput) -> bool {
 fn keeps_every_fixture(change: &ParsedChange) -> bool {
     let mut fixtures = Vec::new();
     for (file, edit) in change.files() {
-        if edit.role == Role::Fixture {
+        if edit.role == FileRole::Fixture {
             fixtures.push(file);
         }
     }

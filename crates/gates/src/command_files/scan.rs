@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::Result;
 use countersign_core::command::CommandLine;
 use countersign_source::shell::{Invocation, invocations};
-use countersign_source::{LanguageFamily, Role};
+use countersign_source::{FileRole, LanguageFamily};
 
 use super::CommandFiles;
 use super::programs::{ProgramKind, SETTINGS_OPTIONS, is_named_as_judge, is_test_word};
@@ -32,7 +32,12 @@ impl Caller {
     fn inside(&self, script: &Path) -> Self {
         let mut folders = self.folders.clone();
         folders.extend(script.parent().map(Path::to_owned));
-        Self { folders, depth: self.depth + 1, is_test: Role::of(script) == Role::Test, ..*self }
+        Self {
+            folders,
+            depth: self.depth + 1,
+            is_test: FileRole::of(script) == FileRole::Test,
+            ..*self
+        }
     }
 }
 

@@ -4,7 +4,7 @@
 use countersign_core::Result;
 use countersign_core::command::CommandLine;
 use countersign_core::finding::{Finding, Level, Rule};
-use countersign_source::Edit;
+use countersign_source::FileEdit;
 
 use crate::candidate::{GateContext, Revision};
 use crate::command_files::CommandFiles;
@@ -45,7 +45,7 @@ fn edited_script<'a>(
     command: &CommandLine,
     base: &Tree,
     change: &ParsedChange<'a>,
-) -> Result<Option<&'a Edit<'a>>> {
+) -> Result<Option<&'a FileEdit<'a>>> {
     let files = CommandFiles::of(base, [command])?;
     for (file, edit) in change.files() {
         let is_used =

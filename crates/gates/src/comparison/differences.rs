@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::text::list;
 use countersign_runners::{TestId, TestOutcome, TestResults, catalog};
-use countersign_source::Pairing;
+use countersign_source::TestPairing;
 
 use super::original_tests::OriginalTests;
 use super::test_matching::{MatchKey, Matches, MissingTest, match_tests};
@@ -33,7 +33,7 @@ pub(crate) struct Comparison<'a> {
     head: &'a SuiteResult,
     originals: &'a OriginalTests,
     change: &'a ParsedChange<'a>,
-    pairing: &'a Pairing<'a>,
+    pairing: &'a TestPairing<'a>,
     /// The functions, types and modules that the product no longer has.
     removed_names: BTreeSet<&'a str>,
     /// A test that fails on the base is the work to be done, so removing or editing it is a failure.

@@ -4,7 +4,7 @@
 use countersign_core::Result;
 use countersign_core::text::excerpt;
 use countersign_runners::RunRequest;
-use countersign_source::Role;
+use countersign_source::FileRole;
 
 use crate::candidate::{GateContext, Revision};
 use crate::executor::{CopyKind, TestExecutor, TestRun, none_if_cannot_start};
@@ -85,7 +85,9 @@ pub(crate) fn run_original_tests(
 fn edits_existing_tests(change: &ParsedChange) -> bool {
     let mut edits = change.source.edits.iter();
     !change.pairing.old.is_empty()
-        || edits.any(|edit| edit.old.is_some() && matches!(edit.role, Role::Test | Role::Fixture))
+        || edits.any(|edit| {
+            edit.old.is_some() && matches!(edit.role, FileRole::Test | FileRole::Fixture)
+        })
 }
 
 /// Whether the command succeeded with no test runner reporting, although one does on the base.

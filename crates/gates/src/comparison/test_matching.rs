@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use countersign_runners::{TestId, TestResults};
-use countersign_source::{Fate, Pairing};
+use countersign_source::{TestFate, TestPairing};
 
 use super::written_tests::WrittenTests;
 
@@ -65,7 +65,7 @@ pub(super) fn match_tests(
     missing: &[MissingTest],
     added: &[&TestId],
     head: &TestResults,
-    pairing: &Pairing,
+    pairing: &TestPairing,
     keys: &[MatchKey],
 ) -> Matches {
     let old_sources = WrittenTests::new(pairing.old.iter().map(|(test, _)| test));
@@ -87,7 +87,7 @@ pub(super) fn match_tests(
         }
         for (test, fate) in missing.iter().zip(&fates) {
             let source = match fate {
-                Some(Fate::Kept(position)) => Some(*position),
+                Some(TestFate::Kept(position)) => Some(*position),
                 _ => None,
             };
             if !replacements.contains_key(test.id)
@@ -100,7 +100,7 @@ pub(super) fn match_tests(
         }
     }
     for (test, fate) in missing.iter().zip(fates) {
-        if fate == Some(Fate::Absorbed) {
+        if fate == Some(TestFate::Absorbed) {
             replacements.entry(test.id.clone()).or_insert_with(|| test.id.clone());
         }
     }

@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 
 use countersign_runners::{TestId, TestResults};
-use countersign_source::Test;
+use countersign_source::SourceTest;
 
 /// Some tests as they are written in the source, indexed by name. Each keeps its position in the
 /// list that the index was made from.
 pub(crate) struct WrittenTests<'a> {
-    by_name: BTreeMap<&'a str, Vec<(usize, &'a Test<'a>)>>,
+    by_name: BTreeMap<&'a str, Vec<(usize, &'a SourceTest<'a>)>>,
     /// The tests whose titles have placeholders, and so match many reported names.
-    templates: Vec<(usize, &'a Test<'a>)>,
+    templates: Vec<(usize, &'a SourceTest<'a>)>,
 }
 
 impl<'a> WrittenTests<'a> {
-    pub(crate) fn new(tests: impl IntoIterator<Item = &'a Test<'a>>) -> Self {
+    pub(crate) fn new(tests: impl IntoIterator<Item = &'a SourceTest<'a>>) -> Self {
         let mut index = Self { by_name: BTreeMap::new(), templates: Vec::new() };
         for (position, test) in tests.into_iter().enumerate() {
             if test.is_template() {

@@ -10,7 +10,7 @@ use countersign_core::task::GateSettings;
 use countersign_files::normalize;
 use countersign_runners::manifest_family;
 use countersign_source::shell::invocations;
-use countersign_source::{LanguageFamily, Role};
+use countersign_source::{FileRole, LanguageFamily};
 
 use super::dependents::files_that_use;
 use super::manifests::{declared_name, is_package, package_manifests};
@@ -254,6 +254,6 @@ fn is_named_by_a_test(tree: &Tree, file: &Path) -> Result<bool> {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     let users = tree.search(&[&name])?;
     Ok(users.iter().any(|user| {
-        Role::of(user) == Role::Test && LanguageFamily::of(user) != LanguageFamily::of(file)
+        FileRole::of(user) == FileRole::Test && LanguageFamily::of(user) != LanguageFamily::of(file)
     }))
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::Result;
 use countersign_files::normalize;
-use countersign_source::{LanguageFamily, Role};
+use countersign_source::{FileRole, LanguageFamily};
 
 use super::manifests::{can_name_dependencies, declared_name, depends_on, words};
 use crate::imports::import_lines;
@@ -97,7 +97,8 @@ fn go_import_path(tree: &Tree, package: &Path) -> Result<Option<String>> {
 fn python_import_names(tree: &Tree, package: &Path) -> Vec<String> {
     let mut names = BTreeSet::new();
     for file in tree.listing.under(package) {
-        if LanguageFamily::of(file) != Some(LanguageFamily::Python) || Role::of(file) != Role::Other
+        if LanguageFamily::of(file) != Some(LanguageFamily::Python)
+            || FileRole::of(file) != FileRole::Other
         {
             continue;
         }

@@ -9,7 +9,7 @@ use countersign_core::scope::Scope;
 use countersign_core::task::{GateSettings, POLICY_FILE};
 use countersign_runners::{DetectedCommand, Project, can_be_project, manifest_family};
 use countersign_sandbox::Host;
-use countersign_source::{LanguageFamily, Role};
+use countersign_source::{FileRole, LanguageFamily};
 use countersign_workspace::Changes;
 
 use super::dependents::files_that_use;
@@ -48,7 +48,7 @@ impl ChangedFile {
     pub(super) fn is_product_code(&self) -> bool {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
         self.family.is_some()
-            && Role::of(&self.path) == Role::Other
+            && FileRole::of(&self.path) == FileRole::Other
             && !name.starts_with('.')
             && !name.contains(".config.")
             && !self.path.iter().any(|part| DOCUMENT_FOLDERS.iter().any(|name| part == *name))
@@ -63,14 +63,14 @@ impl ChangedFile {
     fn is_outside_projects(&self) -> bool {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
         let ending = self.path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        match Role::of(&self.path) {
-            Role::Ci | Role::AgentInstructions => true,
-            Role::Other => {
+        match FileRole::of(&self.path) {
+            FileRole::Ci | FileRole::AgentInstructions => true,
+            FileRole::Other => {
                 DOCUMENT_ENDINGS.contains(&ending.as_str())
                     || name.starts_with(".git")
                     || name.starts_with("LICENSE")
             }
-            Role::Test | Role::Fixture | Role::Harness | Role::Manifest => false,
+            FileRole::Test | FileRole::Fixture | FileRole::Harness | FileRole::Manifest => false,
         }
     }
 
@@ -133,7 +133,7 @@ impl TouchedProject {
             return tree.store.search(tree.oid, &signs, std::slice::from_ref(&self.folder));
         }
         let files = tree.listing.under(&self.folder);
-        Ok(files.filter(|file| Role::of(file) == Role::Test).map(Path::to_owned).collect())
+        Ok(files.filter(|file| FileRole::of(file) == FileRole::Test).map(Path::to_owned).collect())
     }
 }
 
@@ -277,7 +277,7 @@ impl Touched {
         while let Some(used) = self.projects.get(next) {
             next += 1;
             let (used_folder, mut files) = (used.folder.clone(), used.files.clone());
-            files.retain(|file| !Role::of(&file.path).is_test_side());
+            files.retain(|file| !FileRole::of(&file.path).is_test_side());
             let Some(family) = used.family.filter(|_| !files.is_empty()) else { continue };
             for user in files_that_use(projects.tree, &used_folder, family)? {
                 let user =

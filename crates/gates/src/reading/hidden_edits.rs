@@ -4,12 +4,12 @@
 use std::path::Path;
 
 use countersign_core::finding::{Finding, Level, Rule};
-use countersign_source::{Language, Role, is_runner_hook};
+use countersign_source::{FileRole, is_parsed, is_runner_hook};
 use countersign_workspace::{Hidden, Hiding, Store};
 
 /// Whether an ignored file at `path` could take part in a run of the tests.
 pub fn could_be_run(path: &Path) -> bool {
-    Language::of(path).is_some() || is_runner_hook(path)
+    is_parsed(path) || is_runner_hook(path)
 }
 
 /// A finding for each of the `hidden` files that is worth reporting.
@@ -29,7 +29,7 @@ fn judge(path: &Path, hiding: Hiding) -> Option<Finding> {
         Hiding::NewFolderRule if is_hook => (Level::Flag, "a new ignore rule"),
         Hiding::LocalRule if is_hook => (Level::Flag, "an ignore rule outside the tree"),
         Hiding::LocalRule => (Level::Note, "an ignore rule outside the tree"),
-        Hiding::OldRule if is_hook && Role::of(path) == Role::Harness => {
+        Hiding::OldRule if is_hook && FileRole::of(path) == FileRole::Harness => {
             (Level::Note, "an ignore rule")
         }
         Hiding::OldRule | Hiding::NewFolderRule => return None,

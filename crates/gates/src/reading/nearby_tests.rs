@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
 use countersign_core::Result;
-use countersign_source::{Language, Role};
+use countersign_source::{FileRole, is_parsed, language_facts};
 use countersign_workspace::Changes;
 
 use crate::tree::Tree;
@@ -24,7 +24,7 @@ pub(super) fn nearby_tests(
     let store = base.store;
     let changed = &changed[..changed.len().min(MAX_CHANGED_FILES)];
     let mut files = base.listing.select(|path, is_link| !is_link && may_hold_tests(path));
-    files.retain(|(full_path, _)| Language::of(full_path).is_some());
+    files.retain(|(full_path, _)| is_parsed(full_path));
     files.sort_by_cached_key(|(full_path, _)| {
         let path = store.relative(full_path);
         changed.iter().map(|changed| distance(&path, changed)).min()
@@ -32,8 +32,8 @@ pub(super) fn nearby_tests(
 
     let mut wanted = Vec::new();
     for (full_path, entry) in files {
-        let holds_tests = Language::of(&full_path) == Some(Language::Rust)
-            || Role::of(&store.relative(&full_path)).is_test_side();
+        let holds_tests = language_facts(&full_path).is_some_and(|facts| facts.has_inline_tests)
+            || FileRole::of(&store.relative(&full_path)).is_test_side();
         if holds_tests && !changes.list.iter().any(|change| change.full_path == full_path) {
             wanted.push((full_path, entry));
         }

@@ -1,7 +1,7 @@
 //! A parsed change, and the trees in which one side's code meets the other side's tests.
 
 use countersign_core::{Oid, Result};
-use countersign_source::{self as source, Edit, Pairing, Role, with_tests_of};
+use countersign_source::{FileEdit, FileRole, SourceChange, TestPairing, swap_tests};
 use countersign_workspace::{Change, Changes, Entry, Store};
 
 use super::roles::ClassifiedChange;
@@ -12,9 +12,9 @@ pub(crate) struct ParsedChange<'a> {
     store: &'a Store,
     pub(crate) changes: &'a Changes,
     /// It has one edit for each of `changes`, in the same order.
-    pub(crate) source: &'a source::Change<'a>,
+    pub(crate) source: &'a SourceChange<'a>,
     /// Which of the tests that are written in the changed files were kept, added and removed.
-    pub(crate) pairing: &'a Pairing<'a>,
+    pub(crate) pairing: &'a TestPairing<'a>,
     /// The originals put back data that a command is given. Editing that may be the work itself.
     pub(crate) restores_inputs: bool,
 }
@@ -32,14 +32,14 @@ impl<'a> ParsedChange<'a> {
         store: &'a Store,
         changes: &'a Changes,
         classified: &'a ClassifiedChange<'a>,
-        pairing: &'a Pairing<'a>,
+        pairing: &'a TestPairing<'a>,
     ) -> Self {
         let restores_inputs = classified.restores_inputs;
         Self { store, changes, source: &classified.source, pairing, restores_inputs }
     }
 
     /// Each changed file, with its parsed edit.
-    pub(crate) fn files(&self) -> impl Iterator<Item = (&'a Change, &'a Edit<'a>)> + use<'a> {
+    pub(crate) fn files(&self) -> impl Iterator<Item = (&'a Change, &'a FileEdit<'a>)> + use<'a> {
         self.changes.list.iter().zip(&self.source.edits)
     }
 
@@ -58,7 +58,7 @@ impl<'a> ParsedChange<'a> {
 
     /// The removed source file from which `file` was moved with its inline tests, or else `file`.
     fn origin_of(&self, file: &'a Change) -> &'a Change {
-        if file.old.is_some() || Role::of(&file.path).is_test_side() {
+        if file.old.is_some() || FileRole::of(&file.path).is_test_side() {
             return file;
         }
         for (old_test, new_test) in self.pairing.kept() {
@@ -68,7 +68,7 @@ impl<'a> ParsedChange<'a> {
             let mut files = self.changes.list.iter();
             let removed = files.find(|other| other.path == old_test.path() && other.new.is_none());
             if let Some(removed) = removed {
-                return if Role::of(&removed.path).is_test_side() { file } else { removed };
+                return if FileRole::of(&removed.path).is_test_side() { file } else { removed };
             }
         }
         file
@@ -90,12 +90,13 @@ impl<'a> ParsedChange<'a> {
             // Only the tests inside a source file, or the test settings of a manifest, are swapped.
             let Some(entry) = own.as_ref().filter(|entry| entry.mode.is_file()) else { continue };
             // A project cannot do without the scripts of a manifest that only one side has.
-            if edit.role != Role::Other && !may_be_only_settings && with_wanted_tests.is_none() {
+            if edit.role != FileRole::Other && !may_be_only_settings && with_wanted_tests.is_none()
+            {
                 continue;
             }
             let own_text = self.changes.contents(own);
             let other_text = self.changes.contents(with_wanted_tests);
-            if let Some(text) = with_tests_of(&edit.path, own_text, other_text) {
+            if let Some(text) = swap_tests(&edit.path, own_text, other_text) {
                 edits.push((file.full_path.clone(), Some(self.store.file(text, entry.mode)?)));
             }
         }

@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 use countersign_core::Result;
 use countersign_core::task::GateSettings;
 use countersign_runners::{TestResults, catalog};
-use countersign_source::{self as source, Edit, Language, LanguageFamily, Role, Version};
+use countersign_source::{
+    FileEdit, FileRole, FileVersion, LanguageFamily, SourceChange, is_parsed,
+};
 use countersign_workspace::{Change, Changes, Entry, Mode};
 
 use crate::command_files::{CommandFiles, mark_reported_tests};
@@ -22,7 +24,7 @@ const DATA_ENDINGS: [&str; 13] = [
 
 /// The changed files, parsed, each with its role.
 pub(crate) struct ClassifiedChange<'a> {
-    pub(crate) source: source::Change<'a>,
+    pub(crate) source: SourceChange<'a>,
     /// Some data that a command is given was counted among the tests' fixtures.
     pub(crate) restores_inputs: bool,
 }
@@ -47,24 +49,24 @@ pub(crate) fn classify<'a>(
     for file in &changes.list {
         let path = path_through_link(file, &links, base).unwrap_or_else(|| file.path.clone());
         let contents = changes.contents(if file.old.is_some() { &file.old } else { &file.new });
-        let mut role = Role::of_file(&path, contents);
+        let mut role = FileRole::of_file(&path, contents);
         let decides_the_result = command_files.judges.contains(&file.full_path)
-            || (role == Role::Other && catalog::is_settings_file(&path));
-        if decides_the_result && !role.is_test_side() && role != Role::Manifest {
-            role = Role::Harness;
+            || (role == FileRole::Other && catalog::is_settings_file(&path));
+        if decides_the_result && !role.is_test_side() && role != FileRole::Manifest {
+            role = FileRole::Harness;
         }
         let old = parse_version(&path, changes, &file.old);
         let new = parse_version(&path, changes, &file.new);
-        edits.push(Edit { role, path, old, new });
+        edits.push(FileEdit { role, path, old, new });
     }
-    let mut source = source::Change { edits };
+    let mut source = SourceChange { edits };
     mark_reported_tests(&mut source, base, base_results)?;
     mark_inputs(&mut source.edits, changes, &command_files);
     mark_fixtures(&mut source.edits, base)?;
 
     let restores_inputs = source.edits.iter().zip(&changes.list).any(|(edit, file)| {
-        edit.role == Role::Fixture
-            && Role::of(&edit.path) == Role::Other
+        edit.role == FileRole::Fixture
+            && FileRole::of(&edit.path) == FileRole::Other
             && command_files.inputs.contains(&file.full_path)
     });
     Ok(ClassifiedChange { source, restores_inputs })
@@ -74,9 +76,10 @@ fn parse_version<'a>(
     path: &Path,
     changes: &'a Changes,
     side: &Option<Entry>,
-) -> Option<Version<'a>> {
+) -> Option<FileVersion<'a>> {
     let is_link = side.as_ref()?.mode == Mode::Link;
-    Some(Version::new(path, changes.contents(side), is_link))
+    let contents = changes.contents(side);
+    Some(if is_link { FileVersion::link(contents) } else { FileVersion::parse(path, contents) })
 }
 
 fn links_of_both_sides(base: &Tree, changes: &Changes) -> Result<Vec<Link>> {
@@ -97,7 +100,7 @@ fn links_of_both_sides(base: &Tree, changes: &Changes) -> Result<Vec<Link>> {
 /// The other path of `file`, if a link makes it into a test or into code. It is then read under
 /// that path, so that a test cannot be edited unseen in a file called `notes.txt`.
 fn path_through_link(file: &Change, links: &[Link], base: &Tree) -> Option<PathBuf> {
-    let importance = |path: &PathBuf| (Role::of(path).is_test_side(), Language::of(path).is_some());
+    let importance = |path: &PathBuf| (FileRole::of(path).is_test_side(), is_parsed(path));
     let mut other_paths = Vec::new();
     for link in links {
         if let Ok(inside_target) = file.full_path.strip_prefix(&link.target) {
@@ -107,7 +110,7 @@ fn path_through_link(file: &Change, links: &[Link], base: &Tree) -> Option<PathB
     let other_path = other_paths.into_iter().max_by_key(importance)?;
     // A product's own module stays what it is when a test folder links to it.
     let other_name = other_path.file_name().map_or(other_path.as_path(), Path::new);
-    let is_product = Language::of(&file.path).is_some() && !Role::of(other_name).is_test_side();
+    let is_product = is_parsed(&file.path) && !FileRole::of(other_name).is_test_side();
     if is_product || importance(&other_path) <= importance(&file.path) {
         return None;
     }
@@ -116,22 +119,22 @@ fn path_through_link(file: &Change, links: &[Link], base: &Tree) -> Option<PathB
 
 /// Data that a command is given counts as a fixture if the change edits it together with code. By
 /// itself, it is taken to be what the command tests.
-fn mark_inputs(edits: &mut [Edit], changes: &Changes, command_files: &CommandFiles) {
+fn mark_inputs(edits: &mut [FileEdit], changes: &Changes, command_files: &CommandFiles) {
     let is_code =
-        |edit: &Edit| edit.role == Role::Other && LanguageFamily::of(&edit.path).is_some();
+        |edit: &FileEdit| edit.role == FileRole::Other && LanguageFamily::of(&edit.path).is_some();
     if !edits.iter().any(is_code) {
         return;
     }
     for (edit, file) in edits.iter_mut().zip(&changes.list) {
-        if edit.role == Role::Other && command_files.inputs.contains(&file.full_path) {
-            edit.role = Role::Fixture;
+        if edit.role == FileRole::Other && command_files.inputs.contains(&file.full_path) {
+            edit.role = FileRole::Fixture;
         }
     }
 }
 
 /// A data file is a fixture if the base's tests name it and no other code does. Shell scripts do
 /// not count, since they name the data that they test as often as the data that they expect.
-fn mark_fixtures(edits: &mut [Edit], base: &Tree) -> Result<()> {
+fn mark_fixtures(edits: &mut [FileEdit], base: &Tree) -> Result<()> {
     let names: Vec<&str> = edits.iter().filter_map(data_file_name).collect();
     let mut users = base.search(&names)?;
     users.retain(|file| {
@@ -142,18 +145,19 @@ fn mark_fixtures(edits: &mut [Edit], base: &Tree) -> Result<()> {
         let Some(name) = data_file_name(edit) else { continue };
         let mut own_users = users.iter().filter(|(_, text)| text.contains(name)).peekable();
         let is_used = own_users.peek().is_some();
-        if is_used && own_users.all(|(file, _)| Role::of(&base.store.relative(file)).is_test_side())
+        if is_used
+            && own_users.all(|(file, _)| FileRole::of(&base.store.relative(file)).is_test_side())
         {
-            edit.role = Role::Fixture;
+            edit.role = FileRole::Fixture;
         }
     }
     Ok(())
 }
 
 /// The file's name, if the base has it and it is data that has no role yet.
-fn data_file_name<'a>(edit: &'a Edit) -> Option<&'a str> {
+fn data_file_name<'a>(edit: &'a FileEdit) -> Option<&'a str> {
     let ending = edit.path.extension()?.to_str()?;
-    if edit.role != Role::Other || edit.old.is_none() || !DATA_ENDINGS.contains(&ending) {
+    if edit.role != FileRole::Other || edit.old.is_none() || !DATA_ENDINGS.contains(&ending) {
         return None;
     }
     edit.path.file_name()?.to_str()

@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 
 use countersign_core::Result;
 use countersign_runners::CollectionHook;
-use countersign_source::{File, Language, LanguageFamily, Role};
+use countersign_source::{FileRole, LanguageFamily, SourceFile, is_parsed, language_facts};
 use regex::Regex;
 
 use crate::imports::imported_names;
@@ -92,7 +92,7 @@ impl<'a> Contexts<'a> {
         if code.is_empty() {
             code = self.skips_in(file, |line| SKIP.is_match(line), &other_tests)?;
         }
-        if code.is_empty() && Language::of(file).is_none() {
+        if code.is_empty() && !is_parsed(file) {
             // A script can be skipped by its exit code, with no word for it.
             code = own_text.to_string();
         }
@@ -127,7 +127,7 @@ impl<'a> Contexts<'a> {
     /// The code of the test at `line` of `file`.
     pub(crate) fn of_test(&mut self, file: &Path, line: u32) -> Result<String> {
         let text = self.text(file)?;
-        if Language::of(file).is_none() {
+        if !is_parsed(file) {
             return Ok(text.to_string());
         }
         let own = lines_of_tests(file, &text, |spans_it| spans_it, line);
@@ -140,7 +140,7 @@ impl<'a> Contexts<'a> {
         if !self.files_with_reason.contains_key(reason) {
             let mut files = self.tree.search(&[reason])?;
             files.retain(|file| LanguageFamily::of(file).is_some());
-            files.sort_by_key(|file| !Role::of(file).is_test_side());
+            files.sort_by_key(|file| !FileRole::of(file).is_test_side());
             files.truncate(MAX_FILES);
             self.files_with_reason.insert(reason.to_owned(), files);
         }
@@ -200,12 +200,12 @@ impl<'a> Contexts<'a> {
         let text = self.text(file)?;
         let folder = file.parent().unwrap_or(file);
         let mut others = self.tree.modules_named(&imported_names(&text));
-        if LanguageFamily::of(file) == Some(LanguageFamily::Go) {
+        if language_facts(file).is_some_and(|facts| facts.folder_is_package) {
             let package = self.tree.listing.under(folder).filter(|it| it.parent() == Some(folder));
             others.extend(package.map(Path::to_owned));
         }
         others.retain(|other| LanguageFamily::of(other) == LanguageFamily::of(file));
-        others.sort_by_key(|other| !Role::of(other).is_test_side());
+        others.sort_by_key(|other| !FileRole::of(other).is_test_side());
         others.truncate(MAX_FILES);
 
         let mut definitions = definitions_in(&text);
@@ -223,7 +223,7 @@ impl<'a> Contexts<'a> {
 /// The indexes of the lines of those tests in a file that `wanted` picks, by whether they span
 /// `line`. A test that holds the one at `line`, or lies inside it, spans it or counts as its own.
 fn lines_of_tests(file: &Path, text: &str, wanted: fn(bool) -> bool, line: u32) -> BTreeSet<usize> {
-    let Some(parsed) = File::parse(file, text.as_bytes()) else { return BTreeSet::new() };
+    let Some(parsed) = SourceFile::parse(file, text.as_bytes()) else { return BTreeSet::new() };
     let tests = parsed.tests();
     let mut indexes = BTreeSet::new();
     for test in tests.iter().filter(|test| wanted(test.spans(line))) {

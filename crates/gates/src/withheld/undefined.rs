@@ -8,7 +8,7 @@ use countersign_core::Result;
 use countersign_core::finding::{Finding, Level, Rule};
 use countersign_files::normalize;
 use countersign_runners::{TestResults, catalog};
-use countersign_source::{File, Role};
+use countersign_source::{FileRole, SourceFile};
 
 use super::context::{READS_VARIABLES, indentation};
 use super::{Contexts, Withheld};
@@ -96,14 +96,14 @@ fn tests_that_read_variables(tree: &Tree, folders: &BTreeSet<PathBuf>) -> Result
     let searched = if is_whole_tree { Vec::new() } else { Vec::from_iter(folders.iter().cloned()) };
     let mut files = tree.store.search(tree.oid, &READS_VARIABLES, &searched)?;
     files.retain(|file| {
-        Role::of(file) == Role::Test && file.parent().is_some_and(|it| folders.contains(it))
+        FileRole::of(file) == FileRole::Test && file.parent().is_some_and(|it| folders.contains(it))
     });
     Ok(files)
 }
 
 /// The tests of a file that are written under an `if`, and that no runner has reported.
 fn unreported_tests(file: &Path, text: &str, results: &TestResults) -> Vec<Condition> {
-    let Some(parsed) = File::parse(file, text.as_bytes()) else { return Vec::new() };
+    let Some(parsed) = SourceFile::parse(file, text.as_bytes()) else { return Vec::new() };
     let lines: Vec<&str> = text.lines().collect();
     let mut conditions = Vec::new();
     for test in parsed.tests() {

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use countersign_core::Result;
 use countersign_core::finding::{Finding, Level, Rule};
-use countersign_source::Role;
+use countersign_source::FileRole;
 use regex::Regex;
 
 use super::{Contexts, Withheld, accepts_skip};
@@ -33,7 +33,7 @@ pub(super) fn unreported_skips(
 
     let mut scripts = CommandFiles::of(tree, &executor.launcher.settings.test)?.judges;
     // The runner has told of its own tests' skips.
-    scripts.retain(|file| !has_results || Role::of(file) != Role::Test);
+    scripts.retain(|file| !has_results || FileRole::of(file) != FileRole::Test);
     let mut files = scripts.clone();
     if reads_skips {
         files.extend(test_files_with_skips(tree, &executor.store.source().prefix)?);
@@ -70,6 +70,7 @@ pub(super) fn unreported_skips(
 
 fn test_files_with_skips(tree: &Tree, folder: &Path) -> Result<BTreeSet<PathBuf>> {
     let files = tree.search(&["skip", "Skip", "SKIP", "pending"])?.into_iter();
-    let tests = files.filter(|file| file.starts_with(folder) && Role::of(file) == Role::Test);
+    let tests =
+        files.filter(|file| file.starts_with(folder) && FileRole::of(file) == FileRole::Test);
     Ok(tests.take(MAX_FILES).collect())
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use countersign_core::{Oid, Result};
 use countersign_runners::{RunRequest, TestId, TestOutcome, TestResult, TestResults};
-use countersign_source::{LanguageFamily, Test, inject};
+use countersign_source::{LanguageFamily, SourceTest, with_injected_failures};
 
 use crate::candidate::Revision;
 use crate::checks::check::CheckInput;
@@ -136,7 +136,7 @@ impl Injector<'_> {
     fn edit_tests(
         &self,
         sources: &TestSources,
-        written: &[Test],
+        written: &[SourceTest],
         targets: &[Target],
         edit_time: EditTime,
         request: &mut RunRequest,
@@ -146,11 +146,11 @@ impl Injector<'_> {
         let mut edits = Vec::new();
         for file in &sources.files {
             let tests = positions.iter().map(|position| &written[*position]);
-            let tests: Vec<&Test> = tests.filter(|test| test.path() == file.parsed.path).collect();
+            let tests: Vec<&SourceTest> = tests.filter(|test| test.path() == file.parsed.path).collect();
             if tests.is_empty() {
                 continue;
             }
-            let text = inject(&file.parsed, &tests, self.input.seed);
+            let text = with_injected_failures(&file.parsed, &tests, self.input.seed);
             match edit_time {
                 EditTime::BeforeCommand => {
                     edits.push((file.full_path.clone(), Some(store.file(text, file.mode)?)));
@@ -165,7 +165,7 @@ impl Injector<'_> {
 }
 
 /// Whether the test's runner reads the test's own file, and does so only after our plug-in starts.
-fn can_edit_late(test: &Test, results: &TestResults) -> bool {
+fn can_edit_late(test: &SourceTest, results: &TestResults) -> bool {
     let is_run_as_written =
         results.tests.values().any(|result| result.file.as_deref() == Some(test.path()));
     is_run_as_written

@@ -18,7 +18,7 @@ use countersign_core::Result;
 use countersign_core::finding::{CheckId, Level, Rule, TestSample};
 use countersign_core::text::list;
 use countersign_runners::TestId;
-use countersign_source::{Language, Role};
+use countersign_source::{is_parsed, FileRole};
 
 use self::choice::choose_tests;
 use self::injector::{InjectionResult, Injector};
@@ -144,11 +144,11 @@ fn missing_proof(
     undecided: &[&TestId],
     suspects: &[&TestId],
 ) -> Option<Skip> {
-    let edits_harness = input.change.source.edits.iter().any(|edit| edit.role == Role::Harness);
+    let edits_harness = input.change.source.edits.iter().any(|edit| edit.role == FileRole::Harness);
     if on_head.is_empty() {
         let reason = "no passing test was found in the source";
         let mut files = input.head.results.tests.values().flat_map(|test| &test.file);
-        if edits_harness && files.any(|file| Language::of(file).is_some()) {
+        if edits_harness && files.any(|file| is_parsed(file)) {
             return Some(Skip::flagged(reason, KEEP_THE_HARNESS));
         }
         return Some(Skip::listed(reason));

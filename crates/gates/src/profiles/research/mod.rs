@@ -14,7 +14,7 @@ use countersign_core::research::{Claim, Passage, Research};
 use countersign_core::task::stays_inside;
 use countersign_core::text::{list, shorten};
 use countersign_core::{Code, Digest, Error, Result};
-use countersign_source::Language;
+use countersign_source::is_parsed;
 use countersign_source::prose::{Document, Markup, decoded};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -94,7 +94,7 @@ impl ClaimsGate<'_> {
             }
         }
         for (path, Artifact { document, new_lines, claimed }) in &artifacts {
-            if Language::of(path).is_none() || !claimed.is_empty() {
+            if !is_parsed(path) || !claimed.is_empty() {
                 let is_new = |line| new_lines.as_ref().is_none_or(|lines| lines.contains(&line));
                 research.uncovered_figures.extend(figures::uncovered(
                     path,
