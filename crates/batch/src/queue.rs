@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
-use countersign_core::{Digest, Result};
+use countersign_core::{Digest, Result, RunId};
 use jiff::Timestamp;
 
 use crate::event::Attempt;
@@ -106,7 +106,7 @@ impl Queue {
         })
     }
 
-    /// The sample follows from the campaign's id, so that a restart draws the same one.
+    /// The next shard of a job's sample to run again.
     fn next_spot_check(&mut self, state: &State, index: usize) -> Option<Attempt> {
         let (job, progress) = (&state.plan().jobs[index], &state.jobs[index]);
         let wanted =
@@ -115,9 +115,7 @@ impl Queue {
             let mut drawn = BTreeSet::new();
             for draw in 0..wanted {
                 let taken = draw + job.spot_checks - wanted;
-                let seed = Digest::of(format!("{} {index} {taken}", state.plan().id));
-                let start =
-                    u64::from_str_radix(&seed.as_str()[..16], 16).unwrap_or(0) % job.units();
+                let start = spot_check_draw(&state.plan().id, index, taken) % job.units();
                 let fits = |unit: &u64| {
                     progress.table.get(*unit) == Mark::Succeeded
                         && !progress.spot_checked.contains(unit)
@@ -151,5 +149,21 @@ impl Queue {
             folder: job.folder(attempt.unit),
             values: ours.chain(parameters).collect(),
         })
+    }
+}
+
+/// The random number for a job's spot check after `taken` others. Its seed is the campaign's id,
+/// which is in the ledger, so a restart draws the same sample and anyone can draw it again.
+fn spot_check_draw(campaign: &RunId, job: usize, taken: u64) -> u64 {
+    let digest = Digest::of(format!("{campaign} {job} {taken}"));
+    u64::from_str_radix(&digest.as_str()[..16], 16).expect("a digest is in hex")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn spot_checks_are_drawn_from_the_campaigns_id_alone() {
+        let campaign = "20260102-030405-00000001".parse().unwrap();
+        assert_eq!(super::spot_check_draw(&campaign, 1, 2), 0xd8f7e837690d1964);
     }
 }

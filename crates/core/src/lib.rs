@@ -32,6 +32,7 @@ pub mod research;
 pub mod routing;
 pub mod run_kind;
 pub mod scope;
+pub mod stable_form;
 pub mod state;
 pub mod task;
 pub mod team;

@@ -6,6 +6,7 @@ mod any_replies;
 mod briefing;
 mod decision;
 mod exam;
+mod fingerprint;
 mod helper;
 mod isolation;
 mod ladder;

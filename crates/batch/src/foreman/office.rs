@@ -1,27 +1,23 @@
 //! The ladder on the disk, and what an owner can do with it.
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use countersign_core::adapter::{AdapterConfig, Tools};
+use countersign_core::{Code, Digest, Error, ModelId, Result};
+use countersign_core::adapter::Tools;
 use countersign_core::registry::{Model, Privacy, Registry};
 use countersign_core::text::{list, name};
-use countersign_core::{Code, Digest, Error, ModelId, Result};
 use countersign_ledger::{LEDGER, Record};
 use countersign_models::Question;
 use countersign_session::{Session, new_id};
-use serde_json::json;
 
+use crate::Campaign;
+use crate::event::{self, Caller};
+use super::{Decision, Incident, Standing, Step};
 use super::briefing::Lesson;
+use super::fingerprint::fingerprint;
 use super::isolation::other_user;
 use super::ladder::{Event, Ladder, case_name};
 use super::question::ForemanBody;
-use super::{Decision, Incident, Standing, Step};
-use crate::Campaign;
-use crate::event::{self, Caller};
-
-/// A script is part of its model. A larger file is a program, or weights that a receipt names.
-const MAX_SCRIPT: u64 = 1 << 20;
 
 pub struct Foremen<'a> {
     pub session: &'a Session,
@@ -81,25 +77,9 @@ impl Foremen<'_> {
         Record::open(&self.dir, keys)
     }
 
-    /// Of all that shapes its answers, but for the weights, which each call's receipt names.
+    /// The digest of all that shapes the answers of `model` as a foreman.
     pub(super) fn fingerprint(&self, model: &Model) -> Digest {
-        let words = model.adapter.argv.iter().flat_map(|argv| argv.split().unwrap_or_default());
-        let is_script = |path: &String| {
-            Path::new(path).is_absolute()
-                && Path::new(path).metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_SCRIPT)
-        };
-        let scripts: Vec<_> = words
-            .filter(is_script)
-            .map(|path| File::open(path).and_then(Digest::of_stream).ok())
-            .collect();
-        let adapter = AdapterConfig { timeout_secs: None, ..model.adapter.clone() };
-        Digest::of_document(&json!([
-            adapter,
-            model.underlying,
-            scripts,
-            ForemanBody::PROMPT,
-            self.instructions
-        ]))
+        fingerprint(model, ForemanBody::PROMPT, self.instructions.as_deref())
     }
 
     /// Starts it over if its entry or its prompt has changed since its exam, or if a call was

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use countersign_core::{ModelId, Result, RunId};
 use countersign_core::command::CommandLine;
 use countersign_core::packet::Finding;
 use countersign_core::team::{ObjectionKind, TeamRole};
-use countersign_core::{Digest, ModelId, Result, RunId};
 use countersign_run::setup::Trial;
 use serde::{Deserialize, Serialize};
 
 use super::Team;
+use super::digests::dispute_id;
 use super::order::WorkItem;
 use super::ran::{Ending, StepResult, is_away};
 use super::record::{Event, TeamHistory, entries};
@@ -95,10 +96,6 @@ fn rule(kind: Option<ObjectionKind>, passed: Option<bool>, is_in_contract: bool)
     }
 }
 
-fn id_of(ran: &StepResult, finding: &Finding) -> String {
-    format!("d{}", &Digest::of_document(&(&ran.run, finding)).as_str()[..6])
-}
-
 impl Team<'_> {
     /// A step whose objection only its own run holds, so that another plan would lose it.
     pub(super) fn unsettled_step(&self) -> Option<String> {
@@ -112,7 +109,7 @@ impl Team<'_> {
                 ran.absent.is_none() && is_away(ran.obstacle().code)
             }
             (TeamRole::Reviewer | TeamRole::Breaker, Ending::Objected) => {
-                ran.findings.iter().any(|it| !settled.contains(&&id_of(ran, it)))
+                ran.findings.iter().any(|it| !settled.contains(&&dispute_id(&ran.run, it)))
             }
             _ => false,
         };
@@ -128,7 +125,7 @@ impl Team<'_> {
         let (mut disputes, mut experiments) = (Vec::<Dispute>::new(), 0);
         let limit = EXPERIMENT_TIME.min(Duration::from_secs(order.task.terms.command_timeout_secs));
         for finding in &ran.findings {
-            let id = id_of(ran, finding);
+            let id = dispute_id(&ran.run, finding);
             if disputes.iter().any(|it| it.id == id) {
                 continue;
             }

@@ -120,7 +120,7 @@ fn read_scores(text: &str, body: &JudgeBody) -> Result<Vec<Score>> {
 }
 
 fn contest(step: &Step, order: &WorkItem) -> Digest {
-    Digest::of_document(&(order.digest(), &step.alternatives, &step.rubric))
+    super::digests::contest_digest(&order.digest(), &step.alternatives, &step.rubric)
 }
 
 impl Team<'_> {

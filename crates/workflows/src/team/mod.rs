@@ -5,6 +5,7 @@ mod assign;
 mod charter;
 mod collapse;
 mod commission;
+mod digests;
 mod dispute;
 mod fit;
 mod folder;

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use countersign_core::{Digest, ModelId, Oid, Result};
 use countersign_core::command::CommandLine;
 use countersign_core::task::{Profile, Task};
 use countersign_core::team::TeamRole;
 use countersign_core::text::list;
-use countersign_core::{Digest, ModelId, Oid, Result};
 use serde_json::{Value, json};
 
 use super::Team;
+use super::digests::WorkIdentity;
 use super::dispute::Ruling;
 use super::inventory::Need;
 use super::plan::{Claim, Plan, Role, Step};
@@ -48,10 +49,18 @@ pub(super) struct WorkItem {
 
 impl WorkItem {
     pub(super) fn digest(&self) -> Digest {
-        let task = &self.task;
-        let asked = (&task.objective, &task.plan, &task.criteria, &task.terms, &self.must_pass);
-        let digest = Digest::of_document(&(&self.name, &self.start, &self.finished, asked));
-        self.recast.as_ref().map(|assign| Digest::of_document(&(&digest, assign))).unwrap_or(digest)
+        let identity = WorkIdentity {
+            name: &self.name,
+            start: &self.start,
+            finished: self.finished.as_ref(),
+            objective: &self.task.objective,
+            plan: self.task.plan.as_deref(),
+            criteria: &self.task.criteria,
+            settings: &self.task.terms,
+            must_pass: &self.must_pass,
+            recast: self.recast.as_ref(),
+        };
+        identity.digest()
     }
 
     pub(super) fn builders(&self) -> BTreeMap<ModelId, Vec<String>> {
