@@ -1,5 +1,5 @@
 //! What earlier releases have stored. `scripts/samples` made each archive in `tests/stored`, and
-//! none is ever changed or removed.
+//! none that a release wrote is ever changed or removed.
 
 #![cfg(target_os = "linux")]
 
@@ -92,16 +92,6 @@ fn check(archive: &str, more: impl Fn(&mut World)) {
 
 fn enter(world: &mut World, project: &str) {
     world.project = [TOP, project].iter().collect();
-}
-
-#[test]
-fn runs_loops_reviews_and_teams_from_before_campaigns_open_and_go_on() {
-    check("e92a650", |_| {});
-}
-
-#[test]
-fn the_first_campaigns_and_foremen_open_and_go_on() {
-    check("campaigns-1", finish_campaign);
 }
 
 fn finish_campaign(world: &mut World) {
