@@ -68,7 +68,7 @@ impl<'a> Campaign<'a> {
         &self.dir
     }
 
-    /// How many runners have taken it up.
+    /// How many runners have taken the campaign up.
     pub fn launches(&self) -> u64 {
         self.state().launches
     }
@@ -82,6 +82,7 @@ impl<'a> Campaign<'a> {
         self.book.blob_dir()
     }
 
+    /// The sealed files as they were at launch.
     pub(crate) fn sealed(&self) -> Result<Sealed> {
         let Some(seal) = &self.state().plan().seal else { return Ok(Sealed::default()) };
         serde_json::from_slice(&self.shelf().get(&seal.list)?).map_err(|error| {
@@ -106,13 +107,17 @@ impl<'a> Campaign<'a> {
         let session = self.session;
         let (ruling, lesson) = self.book.append(|group| {
             let ruled = group.state().rule(request, false, group.at());
-            let lesson =
-                ruled.as_ref().ok().and_then(|it| group.state().lesson(*it, request, group.at()));
+            let lesson = match &ruled {
+                Ok(effect) => group.state().lesson(*effect, request, group.at()),
+                Err(_) => None,
+            };
             let entry =
                 group.add(request.entry(by.clone(), &ruled, |text| clean(session, text)))?;
             Ok((Ruling { entry, refused: ruled.err() }, lesson))
         })?;
-        if let Some(Err(error)) = lesson.map(|lesson| foremen.learn(lesson, by)) {
+        if let Some(lesson) = lesson
+            && let Err(error) = foremen.learn(lesson, by)
+        {
             session
                 .environment
                 .warn(format!("This decision was not added to the foreman's history: {error}"));

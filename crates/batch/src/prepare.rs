@@ -19,8 +19,8 @@ use crate::state::State;
 const FREEZING: &str = "freezing";
 
 impl Campaign<'_> {
-    /// Without a folder in `launch`, it goes on with an unfinished campaign of the same manifest,
-    /// unless `afresh`. To `retry`, a finished one will do.
+    /// The folder of the campaign to run. Without a folder in `launch`, that is an unfinished
+    /// campaign of the same manifest, unless `afresh`. To `retry`, a finished one will do.
     pub fn prepare(
         session: &Session,
         launch: &Launch,
@@ -28,14 +28,16 @@ impl Campaign<'_> {
         retry: bool,
     ) -> Result<PathBuf> {
         let draft = Draft::read(session, launch)?;
-        match begun(session, launch, &draft, afresh, retry)? {
+        match find_begun(session, launch, &draft, afresh, retry)? {
             Some(dir) => Ok(dir),
             None => freeze(session, launch, draft),
         }
     }
 }
 
-fn begun(
+/// The campaign that `launch` goes on with, if any. It is the same campaign if the manifest's
+/// bytes and the options below are, so a new field of the frozen plan never repeats a shard.
+fn find_begun(
     session: &Session,
     launch: &Launch,
     draft: &Draft,
@@ -44,11 +46,10 @@ fn begun(
 ) -> Result<Option<PathBuf>> {
     let digest = Digest::of(&draft.bytes);
     let begun = match &launch.dir {
-        Some(dir) => dir
-            .join(LEDGER)
-            .exists()
-            .then(|| Campaign::open(session, &Campaign::find(session, Some(dir), dir)?))
-            .transpose()?,
+        Some(dir) if dir.join(LEDGER).exists() => {
+            Some(Campaign::open(session, &Campaign::find(session, Some(dir), dir)?)?)
+        }
+        Some(_) => None,
         None if afresh => None,
         None => match latest_of_manifest(session, &draft.path) {
             // To pass over a campaign that does not open would run its finished shards again.
@@ -60,7 +61,8 @@ fn begun(
         },
     };
     let Some(begun) = begun else { return Ok(None) };
-    let (dir, plan) = (begun.dir.display(), begun.state().plan());
+    let dir = begun.dir.display();
+    let plan = begun.state().plan();
     if launch.dir.is_none() && !retry && begun.view().status.is_final() {
         session.environment.warn(format!(
             "This manifest's last campaign has ended, so a new one runs every shard. \
@@ -69,7 +71,7 @@ fn begun(
         return Ok(None);
     }
     let has_same_options = plan.contained != launch.no_sandbox
-        && launch.executor.is_none_or(|it| it == plan.executor)
+        && launch.executor.is_none_or(|executor| executor == plan.executor)
         && (plan.snapshot.is_some() || !launch.snapshot)
         && (plan.try_first || !launch.try_first);
     if afresh || plan.manifest_sha256 != digest || !has_same_options {
@@ -92,6 +94,7 @@ fn latest_of_manifest(session: &Session, manifest: &Path) -> Option<PathBuf> {
     headers.find(|header| header.file.as_deref() == Some(manifest))?.dir.canonicalize().ok()
 }
 
+/// Starts a new campaign from `draft`, and returns its folder.
 fn freeze(session: &Session, launch: &Launch, draft: Draft) -> Result<PathBuf> {
     let id = new_id()?;
     let listed = session.index().dir(RecordKind::Campaign, &id);
@@ -99,33 +102,40 @@ fn freeze(session: &Session, launch: &Launch, draft: Draft) -> Result<PathBuf> {
     let dir = launch.dir.as_ref().unwrap_or(&listed);
     let is_new = !dir.exists();
     private_dir(dir)?;
-    let (dir, _lock) = (dir.canonicalize().at("open", dir)?, lock(dir)?);
+    let dir = dir.canonicalize().at("open", dir)?;
+    let _lock = lock(&dir)?;
     clear(&dir)?;
     fs::write(dir.join(FREEZING), "").at("write in", &dir)?;
     let frozen = draft.freeze(id.clone(), &dir).and_then(|plan| {
         if session.environment.host.holds_key(document(&plan).as_bytes()) {
             return Err(countersign_core::registry::key_requested("the manifest"));
-        } else if launch.dir.is_some() {
+        }
+        if launch.dir.is_some() {
             std::os::unix::fs::symlink(&dir, &listed).at("create", &listed)?;
         }
         Record::<State>::create(&dir, &id, &session.keys, &Event::CampaignFrozen(plan.into()))
     });
-    // The error that matters is the one in hand.
-    let _ = match frozen {
+    let cleaned = match frozen {
         Ok(_) => remove_tree(&dir.join(FREEZING)),
         Err(_) if is_new => remove_tree(&dir),
         Err(_) => clear(&dir),
     };
-    frozen.map(|_| dir)
+    if let Err(error) = cleaned {
+        tracing::debug!(%error, "what the freeze has left was not removed");
+    }
+    frozen?;
+    Ok(dir)
 }
 
 /// Removes what a freeze that did not end has left, and refuses a folder with anything else.
 fn clear(dir: &Path) -> Result<()> {
     if dir.join(FREEZING).exists() && !dir.join(LEDGER).exists() {
-        return ["blobs", "code", "store.git", FREEZING]
-            .iter()
-            .try_for_each(|name| remove_tree(&dir.join(name)));
-    } else if fs::read_dir(dir).at("read", dir)?.next().is_none() && dir.to_str().is_some() {
+        for name in ["blobs", "code", "store.git", FREEZING] {
+            remove_tree(&dir.join(name))?;
+        }
+        return Ok(());
+    }
+    if fs::read_dir(dir).at("read", dir)?.next().is_none() && dir.to_str().is_some() {
         return Ok(());
     }
     let message = format!("{} is not an empty folder with a name in UTF-8", dir.display());

@@ -20,8 +20,11 @@ pub fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-/// A call that was cut short may have left the only login that still works.
+/// Copies back the logins that clients have renewed in any private home under `work_dir`. A call
+/// that was cut short may have left the only login that still works.
 pub fn return_logins(work_dir: &Path, is_leaving: bool) -> Result<()> {
-    entries(work_dir)
-        .try_for_each(|copies| countersign_models::return_logins(&copies.join(HOMES), is_leaving))
+    for copies in entries(work_dir) {
+        countersign_models::return_logins(&copies.join(HOMES), is_leaving)?;
+    }
+    Ok(())
 }

@@ -13,7 +13,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::input::read_input;
-use crate::session::Session;
 
 const MAX_REASON: usize = 500;
 /// Our name in `exempt_agents`.
@@ -46,11 +45,11 @@ pub struct Marker {
     pub exempt_agents: Option<Vec<String>>,
 }
 
-/// A marker that is there, and what it means now.
+/// A HALT-ALL marker that exists, and what it means now.
 #[derive(Debug, Clone, Serialize)]
 pub struct Halt {
     pub path: PathBuf,
-    /// It has not expired, and does not exempt us.
+    /// Whether the marker has not expired, and does not exempt us.
     pub active: bool,
     pub scope: HaltScope,
     pub reason: String,
@@ -58,10 +57,22 @@ pub struct Halt {
 }
 
 impl Marker {
+    fn load(path: &Path) -> Result<Self> {
+        let (marker, _) = read_input::<Self>(path, &Limits::default())?;
+        marker.check()?;
+        Ok(marker)
+    }
+
+    fn is_active(&self) -> bool {
+        let is_exempt = self.exempt_agents.iter().flatten().any(|agent| agent == AGENT);
+        !is_exempt && self.expires_at.is_none_or(|end| end > Timestamp::now())
+    }
+
     fn check(&self) -> Result<()> {
         if self.schema_version != 1 {
             return Err(Error::invalid("its `schema_version` is not 1", "Upgrade Countersign."));
-        } else if self.reason.trim().is_empty() || self.reason.chars().count() > MAX_REASON {
+        }
+        if self.reason.trim().is_empty() || self.reason.chars().count() > MAX_REASON {
             return Err(Error::invalid(
                 format!("the reason must have 1 to {MAX_REASON} characters"),
                 "Say why, with --reason.",
@@ -70,7 +81,7 @@ impl Marker {
         Ok(())
     }
 
-    /// An earlier marker is archived.
+    /// Writes the marker to `path`, and archives any earlier one.
     pub fn write(&self, path: &Path) -> Result<()> {
         self.check()?;
         Halt::archive(path)?;
@@ -80,40 +91,41 @@ impl Marker {
 }
 
 impl Halt {
-    /// A marker that cannot be read stops everything.
+    /// The halt that the marker at `path` sets, if there is one. A marker that cannot be read
+    /// stops everything.
     pub fn at(path: &Path) -> Option<Self> {
-        if path.symlink_metadata().is_err_and(|error| {
-            matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
-        }) {
+        if let Err(error) = path.symlink_metadata()
+            && matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+        {
             return None;
         }
-        let marker = read_input::<Marker>(path, &Limits::default())
-            .and_then(|(marker, _)| marker.check().map(|()| marker));
-        let path = path.to_owned();
-        Some(match marker {
+        let halt = match Marker::load(path) {
+            Ok(marker) => Self {
+                path: path.to_owned(),
+                active: marker.is_active(),
+                scope: marker.scope.unwrap_or_default(),
+                reason: marker.reason,
+                expires_at: marker.expires_at,
+            },
             Err(error) => Self {
-                path,
+                path: path.to_owned(),
                 active: true,
                 scope: HaltScope::Global,
                 reason: format!("it cannot be read: {error}"),
                 expires_at: None,
             },
-            Ok(Marker { reason, scope, expires_at, exempt_agents, .. }) => {
-                let is_exempt = exempt_agents.iter().flatten().any(|agent| agent == AGENT);
-                let active = !is_exempt && expires_at.is_none_or(|end| end > Timestamp::now());
-                Self { path, active, scope: scope.unwrap_or_default(), reason, expires_at }
-            }
-        })
+        };
+        tracing::debug!(path = %path.display(), halt.active, ?halt.scope, "found a halt marker");
+        Some(halt)
     }
 
-    /// The first marker that stops work of the kind which `scope` is the least to cover.
+    /// The first active halt among `files` whose scope is `scope` or wider.
     pub fn stopping(files: &[PathBuf], scope: HaltScope) -> Option<Self> {
-        files
-            .iter()
-            .filter_map(|path| Self::at(path))
-            .find(|halt| halt.active && halt.scope >= scope)
+        let mut halts = files.iter().filter_map(|path| Self::at(path));
+        halts.find(|halt| halt.active && halt.scope >= scope)
     }
 
+    /// The error for work that this halt stops.
     pub fn error(&self) -> Error {
         Error::new(
             Code::Halted,
@@ -122,25 +134,51 @@ impl Halt {
         )
     }
 
-    /// Gives where the marker was archived, if there was one.
+    /// Removes the marker at `path`, and returns where it was archived if it could be read.
     pub fn lift(path: &Path) -> Result<Option<PathBuf>> {
         let archived = Self::archive(path)?;
-        Self::at(path).map(|_| fs::remove_file(path).at("remove", path)).transpose()?;
+        if Self::at(path).is_some() {
+            fs::remove_file(path).at("remove", path)?;
+        }
         Ok(archived)
     }
 
+    /// Copies the marker at `path` into the `halts` folder beside it.
     fn archive(path: &Path) -> Result<Option<PathBuf>> {
         let Ok(bytes) = fs::read(path) else { return Ok(None) };
         let folder = path.with_file_name("halts");
         let archived =
             folder.join(format!("{}.json", Timestamp::now().strftime("%Y%m%dT%H%M%S%.6fZ")));
         private_dir(&folder)?;
-        write_atomically(&archived, &bytes).map(|()| Some(archived))
+        write_atomically(&archived, &bytes)?;
+        Ok(Some(archived))
     }
 }
 
-impl Session {
-    pub fn check_halt(&self) -> Result<()> {
-        Halt::stopping(&self.halt_files, HaltScope::Global).map_or(Ok(()), |halt| Err(halt.error()))
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether a marker with these contents stops loops, campaigns and runs.
+    fn stops(contents: &str) -> [bool; 3] {
+        let dir = tempfile::tempdir().unwrap();
+        let files = [dir.path().join("missing"), dir.path().join("HALT-ALL")];
+        fs::write(&files[1], contents).unwrap();
+        [HaltScope::LoopsOnly, HaltScope::LoopsAndBatch, HaltScope::Global]
+            .map(|scope| Halt::stopping(&files, scope).is_some())
+    }
+
+    fn marker(more: &str) -> String {
+        let usual = r#""schema_version": 1, "halted_at": "2020-01-01T00:00:00Z", "reason": "Why""#;
+        format!("{{{usual}{more}}}")
+    }
+
+    #[test]
+    fn a_marker_stops_work_by_its_scope_and_an_unreadable_one_stops_all() {
+        assert_eq!(stops(&marker("")), [true, false, false]);
+        assert_eq!(stops(&marker(r#", "scope": "loops-and-batch""#)), [true, true, false]);
+        assert_eq!(stops(&marker(r#", "expires_at": "2020-01-02T00:00:00Z""#)), [false; 3]);
+        assert_eq!(stops(&marker(r#", "exempt_agents": ["countersign"]"#)), [false; 3]);
+        assert_eq!(stops("{"), [true; 3]);
     }
 }

@@ -14,7 +14,7 @@ use countersign_models::Vendors;
 use countersign_sandbox::Host;
 use serde::de::DeserializeOwned;
 
-use crate::session::Environment;
+use crate::environment::Environment;
 
 /// A file's contents, or enough of them to show that it is over the limit.
 pub fn read_bounded(path: &Path, limits: &Limits) -> Result<Vec<u8>> {
@@ -24,7 +24,7 @@ pub fn read_bounded(path: &Path, limits: &Limits) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Reads a JSON or TOML file, and gives the folder that its relative paths start from.
+/// Reads a JSON or TOML file, and returns it with the folder that its relative paths start from.
 pub fn read_input<T: DeserializeOwned>(path: &Path, limits: &Limits) -> Result<(T, PathBuf)> {
     let bytes = read_bounded(path, limits)?;
     let mut folder = std::path::absolute(path).at("find", path)?;
@@ -38,7 +38,7 @@ pub fn read_input<T: DeserializeOwned>(path: &Path, limits: &Limits) -> Result<(
     Ok((input::parse(&path.display().to_string(), &bytes, limits)?, folder))
 }
 
-/// `path` as it is meant in a file of `folder`.
+/// Makes `path`, from a file in `folder`, absolute. A leading `~` is the user's home.
 pub fn resolve(path: &Path, folder: &Path, host: &Host) -> PathBuf {
     match (path.strip_prefix("~"), host.home()) {
         (Ok(rest), Some(home)) => home.join(rest),
@@ -46,8 +46,7 @@ pub fn resolve(path: &Path, folder: &Path, host: &Host) -> PathBuf {
     }
 }
 
-/// Checks an adapter, fills in its traits, and makes its paths absolute. A word of `argv` is a path if there is
-/// such a file in `folder`.
+/// Checks an adapter from a file in `folder`, fills in its traits, and makes its paths absolute.
 pub fn resolve_adapter(
     adapter: &mut AdapterConfig,
     folder: &Path,
@@ -58,24 +57,18 @@ pub fn resolve_adapter(
     for name in adapter.variables() {
         host.export(name)?;
     }
-    let absolute =
-        |word: &String| resolve(Path::new(word), folder, host).to_string_lossy().into_owned();
-    if let Some(argv) = &adapter.argv {
-        let words = argv.split()?.into_iter().enumerate().map(|(index, word)| {
-            let is_file = Path::new(&absolute(&word)).is_file();
-            let on_path = || !word.contains('/') && host.find(&word, folder).is_ok();
-            let is_path =
-                if index == 0 { word.contains('/') || (is_file && !on_path()) } else { is_file };
-            if is_path { absolute(&word) } else { word }
-        });
-        adapter.argv = Some(Words::Array(words.collect()));
+    if let Some(argv) = &mut adapter.argv {
+        *argv = resolve_argv(argv, folder, host)?;
     }
-    adapter.program =
-        adapter.program.take().map(|name| if name.contains('/') { absolute(&name) } else { name });
+    if let Some(program) = &mut adapter.program
+        && program.contains('/')
+    {
+        *program = resolve_word(program, folder, host);
+    }
     if adapter.is_model_file()
         && let Some(file) = &mut adapter.model
     {
-        let path = PathBuf::from(absolute(file));
+        let path = resolve(Path::new(file), folder, host);
         *file = path.canonicalize().unwrap_or(path).to_string_lossy().into_owned();
     }
     for path in adapter.read.iter_mut().chain(&mut adapter.write).chain(&mut adapter.mmproj) {
@@ -83,6 +76,29 @@ pub fn resolve_adapter(
         host.check_grant(path)?;
     }
     Ok(())
+}
+
+/// Makes the paths in a command absolute. A word is a path if there is such a file in `folder`,
+/// but the program is one if it has a slash, and is not if `PATH` has it.
+fn resolve_argv(argv: &Words, folder: &Path, host: &Host) -> Result<Words> {
+    let mut words = argv.split()?;
+    for (index, word) in words.iter_mut().enumerate() {
+        let absolute = resolve_word(word, folder, host);
+        let is_file = Path::new(&absolute).is_file();
+        let is_path = if index == 0 {
+            word.contains('/') || (is_file && host.find(word, folder).is_err())
+        } else {
+            is_file
+        };
+        if is_path {
+            *word = absolute;
+        }
+    }
+    Ok(Words::Array(words))
+}
+
+fn resolve_word(word: &str, folder: &Path, host: &Host) -> String {
+    resolve(Path::new(word), folder, host).to_string_lossy().into_owned()
 }
 
 impl Environment {
@@ -100,10 +116,12 @@ impl Environment {
         if let Some(action) = &mut task.action {
             let mut grants = action.grants();
             self.resolve_grants(&mut grants, folder)?;
-            (action.read, action.write, action.sockets) =
-                (grants.read, grants.write, grants.sockets);
+            action.read = grants.read;
+            action.write = grants.write;
+            action.sockets = grants.sockets;
         }
-        self.resolve_grants(&mut task.sandbox, folder).map(|()| task)
+        self.resolve_grants(&mut task.sandbox, folder)?;
+        Ok(task)
     }
 
     /// Checks `[sandbox]` grants, and makes their paths absolute.
@@ -114,9 +132,10 @@ impl Environment {
             }
             self.host.export(name)?;
         }
-        grants.paths_mut().try_for_each(|path| {
+        for path in grants.paths_mut() {
             *path = resolve(path, folder, &self.host);
-            self.host.check_grant(path)
-        })
+            self.host.check_grant(path)?;
+        }
+        Ok(())
     }
 }

@@ -5,15 +5,19 @@
 #![doc(hidden)]
 
 pub mod calls;
+mod environment;
 pub mod folders;
 pub mod halt;
 mod ids;
 pub mod input;
 pub mod jobs;
+mod progress;
 pub mod records;
 pub mod scratch;
 mod session;
 pub mod trust;
 
+pub use environment::Environment;
 pub use ids::new_id;
-pub use session::{Environment, Progress, Session};
+pub use progress::Progress;
+pub use session::Session;

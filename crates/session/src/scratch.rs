@@ -1,9 +1,10 @@
-//! The folder and records of a check or a review, of which nothing outlives it.
+//! The temporary folder of a check or a review. Its owner holds a lock on it, so a folder that
+//! is not locked was left by a process that was killed.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use countersign_core::{BlobStore, Code, Digest, Error, IoContext, Result};
@@ -11,44 +12,50 @@ use countersign_files::private_dir;
 use countersign_models::return_logins;
 use countersign_workspace::remove_tree;
 
-use crate::folders::{HOMES, store_dir};
+use crate::folders::{HOMES, entries, store_dir};
 
 const PREFIX: &str = "check-";
 
-/// A folder that has just been made may not be locked yet.
-pub fn is_settled(folder: &Path) -> bool {
-    let age = folder.metadata().ok().and_then(|found| found.modified().ok()?.elapsed().ok());
-    age.is_some_and(|age| age > Duration::from_secs(5))
+/// A folder that is younger than this may not have been locked yet.
+const TIME_TO_LOCK: Duration = Duration::from_secs(5);
+
+/// Whether whoever made `folder` has had the time to lock it.
+pub fn is_past_locking(folder: &Path) -> bool {
+    let modified = folder.metadata().and_then(|metadata| metadata.modified());
+    modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > TIME_TO_LOCK))
 }
 
-/// What checks that were killed have left in `parent`.
+/// The scratch folders that killed processes have left in `parent`.
 pub fn abandoned(parent: &Path) -> impl Iterator<Item = PathBuf> {
-    let entries = fs::read_dir(parent).into_iter().flatten().flatten();
-    let checks = entries
-        .filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX))
-        .map(|entry| entry.path());
-    checks.filter(|folder| {
-        is_settled(folder) && File::open(folder).is_ok_and(|folder| folder.try_lock().is_ok())
+    entries(parent).filter(|folder| {
+        folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX))
+            && is_past_locking(folder)
+            && File::open(folder).is_ok_and(|folder| folder.try_lock().is_ok())
     })
 }
 
+/// A folder that is removed when this is dropped, and a blob store in memory.
 pub struct Scratch {
     dir: PathBuf,
-    records: Mutex<BTreeMap<Digest, Vec<u8>>>,
+    blobs: Mutex<BTreeMap<Digest, Vec<u8>>>,
     _lock: File,
 }
 
 impl Scratch {
-    /// For a check that runs nothing, and so needs no home.
+    /// A folder in the system's temporary one, for a check that runs nothing.
     pub fn temporary() -> Result<Self> {
         Self::create(&std::env::temp_dir())
     }
 
-    /// Also removes what checks that were killed have left in `parent`.
+    /// A folder in `parent`, from which the [`abandoned`] ones are removed first.
     pub fn within(parent: &Path) -> Result<Self> {
         private_dir(parent)?;
         for folder in abandoned(parent) {
-            let _ = return_logins(&folder.join(HOMES), false).and_then(|()| remove_tree(&folder));
+            let removed =
+                return_logins(&folder.join(HOMES), false).and_then(|()| remove_tree(&folder));
+            if let Err(error) = removed {
+                tracing::debug!(folder = %folder.display(), %error, "an abandoned folder stays");
+            }
         }
         Self::create(parent)
     }
@@ -59,9 +66,9 @@ impl Scratch {
             .tempdir_in(parent)
             .at("create a folder in", parent)?
             .keep();
-        let lock =
-            File::open(&dir).and_then(|folder| folder.lock().map(|()| folder)).at("lock", &dir)?;
-        Ok(Self { dir, records: Mutex::default(), _lock: lock })
+        let lock = File::open(&dir).at("lock", &dir)?;
+        lock.lock().at("lock", &dir)?;
+        Ok(Self { dir, blobs: Mutex::default(), _lock: lock })
     }
 
     pub fn path(&self) -> &Path {
@@ -71,33 +78,30 @@ impl Scratch {
     pub fn store_dir(&self) -> PathBuf {
         store_dir(&self.dir)
     }
+
+    fn blobs(&self) -> MutexGuard<'_, BTreeMap<Digest, Vec<u8>>> {
+        self.blobs.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        // What stays is removed by a later check.
-        let _ = remove_tree(&self.dir);
+        if let Err(error) = remove_tree(&self.dir) {
+            tracing::debug!(%error, "a scratch folder is left for a later check to remove");
+        }
     }
 }
 
 impl BlobStore for Scratch {
     fn put(&self, _what: &str, bytes: &[u8]) -> Result<Digest> {
         let digest = Digest::of(bytes);
-        self.records
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(digest.clone(), bytes.to_vec());
+        self.blobs().insert(digest.clone(), bytes.to_vec());
         Ok(digest)
     }
 
     fn get(&self, digest: &Digest) -> Result<Vec<u8>> {
         let missing =
             || Error::new(Code::Io, format!("the record {digest} is missing"), "Try again.");
-        self.records
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .get(digest)
-            .cloned()
-            .ok_or_else(missing)
+        self.blobs().get(digest).cloned().ok_or_else(missing)
     }
 }

@@ -7,14 +7,32 @@ use std::path::Path;
 use countersign_core::Digest;
 use countersign_core::adapter::AdapterConfig;
 use countersign_core::registry::Model;
-use countersign_core::stable_form::stable_form;
 use countersign_core::stable_form::Field::{self, Plain};
+use countersign_core::stable_form::stable_form;
 use serde_json::json;
 
 /// A script is part of its model. A larger file is a program, or weights that a receipt names.
 const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 
-const ADAPTER: &[Field] = &[Plain("kind"), Plain("model"), Plain("effort"), Plain("argv"), Plain("mmproj"), Plain("program"), Plain("args"), Plain("base_url"), Plain("api_key_env"), Plain("env"), Plain("read"), Plain("write"), Plain("request"), Plain("context_tokens"), Plain("max_steps"), Plain("max_diff_bytes"), Plain("image_edge")];
+const ADAPTER: &[Field] = &[
+    Plain("kind"),
+    Plain("model"),
+    Plain("effort"),
+    Plain("argv"),
+    Plain("mmproj"),
+    Plain("program"),
+    Plain("args"),
+    Plain("base_url"),
+    Plain("api_key_env"),
+    Plain("env"),
+    Plain("read"),
+    Plain("write"),
+    Plain("request"),
+    Plain("context_tokens"),
+    Plain("max_steps"),
+    Plain("max_diff_bytes"),
+    Plain("image_edge"),
+];
 
 /// The fingerprint of `model` with this prompt and the owner's addition to it. It leaves out the
 /// weights, which each call's receipt names, and the time limit.

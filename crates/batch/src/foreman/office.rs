@@ -2,22 +2,22 @@
 
 use std::path::PathBuf;
 
-use countersign_core::{Code, Digest, Error, ModelId, Result};
 use countersign_core::adapter::Tools;
 use countersign_core::registry::{Model, Privacy, Registry};
 use countersign_core::text::{list, name};
+use countersign_core::{Code, Digest, Error, ModelId, Result};
 use countersign_ledger::{LEDGER, Record};
 use countersign_models::Question;
 use countersign_session::{Session, new_id};
 
-use crate::Campaign;
-use crate::event::{self, Caller};
-use super::{Decision, Incident, Standing, Step};
 use super::briefing::Lesson;
 use super::fingerprint::fingerprint;
 use super::isolation::other_user;
 use super::ladder::{Event, Ladder, case_name};
 use super::question::ForemanBody;
+use super::{Decision, Incident, Standing, Step};
+use crate::Campaign;
+use crate::event::{self, Caller};
 
 pub struct Foremen<'a> {
     pub session: &'a Session,

@@ -12,7 +12,7 @@ use countersign_ledger::{LEDGER, RecordKind, try_lock};
 use countersign_session::Session;
 use countersign_session::folders::{COPY, entries, store_dir};
 use countersign_session::jobs::Jobs;
-use countersign_session::scratch::{abandoned, is_settled};
+use countersign_session::scratch::{abandoned, is_past_locking};
 use countersign_workspace::remove_tree;
 use serde::Serialize;
 
@@ -23,13 +23,15 @@ use crate::workspace::{READY, REVIEW, RunWorkspace};
 /// The file among a run's copies that names the run's folder.
 const LABEL: &str = "run";
 
+/// How much `gc` removes.
 #[derive(Clone, Copy)]
 pub struct Sweep {
-    /// Workers' copies and ended jobs go too.
+    /// Whether workers' copies and ended jobs go too.
     pub all: bool,
     pub dry_run: bool,
 }
 
+/// What `gc` has removed and kept, or would have.
 #[derive(Default, Serialize)]
 pub struct Collection {
     pub freed_bytes: u64,
@@ -39,12 +41,14 @@ pub struct Collection {
     pub saved: Vec<PathBuf>,
 }
 
+/// A folder that `gc` has left, and why.
 #[derive(Serialize)]
 pub struct Kept {
     pub path: PathBuf,
     pub reason: String,
 }
 
+/// Notes among a run's copies where its folder is, so that `gc` can find it in any runs folder.
 pub(crate) fn label(copies: &Path, run_dir: &Path) -> Result<()> {
     private_dir(copies)?;
     fs::write(copies.join(LABEL), run_dir.to_string_lossy().as_bytes()).at("write in", copies)
@@ -52,101 +56,115 @@ pub(crate) fn label(copies: &Path, run_dir: &Path) -> Result<()> {
 
 impl Collection {
     fn remove(&mut self, path: PathBuf, sweep: Sweep) -> Result<()> {
-        if path.exists() {
-            let files = walkdir::WalkDir::new(&path)
-                .into_iter()
-                .flatten()
-                .filter(|entry| entry.file_type().is_file());
-            self.freed_bytes +=
-                files.filter_map(|file| file.metadata().ok()).map(|found| found.len()).sum::<u64>();
-            if !sweep.dry_run {
-                // Half a copy must not be taken for the worker's work.
-                remove_tree(&path.join(COPY).join("index")).and_then(|()| remove_tree(&path))?;
-            }
-            self.removed.push(path);
+        if !path.exists() {
+            return Ok(());
         }
+        self.freed_bytes += size_of_files(&path);
+        if !sweep.dry_run {
+            // The index goes first, so that half a copy is never taken for the worker's work.
+            remove_tree(&path.join(COPY).join("index"))?;
+            remove_tree(&path)?;
+        }
+        self.removed.push(path);
         Ok(())
     }
 
     fn keep(&mut self, path: PathBuf, reason: impl Into<String>) {
-        self.kept.extend(path.exists().then(|| Kept { path, reason: reason.into() }));
+        if path.exists() {
+            self.kept.push(Kept { path, reason: reason.into() });
+        }
     }
 }
 
+fn size_of_files(dir: &Path) -> u64 {
+    let entries = walkdir::WalkDir::new(dir).into_iter().flatten();
+    let files = entries.filter(|entry| entry.file_type().is_file());
+    files.filter_map(|file| file.metadata().ok()).map(|metadata| metadata.len()).sum()
+}
+
+/// Removes the caches and the copies that nothing needs any more.
 pub fn collect_garbage(session: &Session, sweep: Sweep) -> Result<Collection> {
-    let (mut found, work_dir) = (Collection::default(), &session.environment.work_dir);
-    abandoned(work_dir)
-        .chain([work_dir.join(BASES)])
-        .try_for_each(|folder| found.remove(folder, sweep))?;
-    for ended in Jobs(&session.environment).ended().filter(|_| sweep.all) {
-        found.remove(ended, sweep)?;
+    let work_dir = &session.environment.work_dir;
+    let mut collection = Collection::default();
+    for folder in abandoned(work_dir).chain([work_dir.join(BASES)]) {
+        collection.remove(folder, sweep)?;
     }
-    // Runs can be kept in other folders too.
-    let labelled = entries(work_dir)
-        .filter_map(|copies| fs::read_to_string(copies.join(LABEL)).ok())
-        .map(PathBuf::from);
-    for dir in labelled.chain(session.index().dirs(RecordKind::Run)).collect::<BTreeSet<_>>() {
+    if sweep.all {
+        for job in Jobs(&session.environment).ended() {
+            collection.remove(job, sweep)?;
+        }
+    }
+    // Runs can be kept in other runs folders too, which only their copies' labels name.
+    let labels = entries(work_dir).filter_map(|copies| fs::read_to_string(copies.join(LABEL)).ok());
+    let run_dirs: BTreeSet<PathBuf> =
+        labels.map(PathBuf::from).chain(session.index().dirs(RecordKind::Run)).collect();
+    for dir in run_dirs {
         let Some(id) = dir.file_name().and_then(|name| name.to_str()?.parse().ok()) else {
             continue;
         };
         let copies = session.copies_of(&id);
-        if let Err(error) = sweep_run(session, &dir, &copies, sweep, &mut found) {
-            found.keep(copies, error.message);
+        if let Err(error) = sweep_run(session, &dir, &copies, sweep, &mut collection) {
+            collection.keep(copies, error.message);
         }
     }
-    Ok(found)
+    Ok(collection)
 }
 
+/// Removes what the run in `dir` no longer needs of its `copies`.
 fn sweep_run(
     session: &Session,
     dir: &Path,
     copies: &Path,
     sweep: Sweep,
-    found: &mut Collection,
+    collection: &mut Collection,
 ) -> Result<()> {
     let work = copies.join(COPY);
     if !dir.exists() {
         if sweep.all || !work.exists() {
-            return found.remove(copies.to_owned(), sweep);
+            return collection.remove(copies.to_owned(), sweep);
         }
-        found.keep(
-            copies.to_owned(),
-            "its run's folder is gone, so it may hold the only copy of some work; --all removes it",
-        );
+        let reason =
+            "its run's folder is gone, so it may hold the only copy of some work; --all removes it";
+        collection.keep(copies.to_owned(), reason);
         return Ok(());
     }
     let _lock = try_lock(dir)?;
-    if !dir.join(LEDGER).exists()
-        && !work.exists()
-        && !store_dir(dir).join("refs/kept").exists()
-        && is_settled(dir)
-    {
-        // It was killed before it had begun.
-        return [copies, dir]
-            .into_iter()
-            .try_for_each(|folder| found.remove(folder.to_owned(), sweep));
-    } else if !copies.exists() {
+    let has_begun =
+        dir.join(LEDGER).exists() || work.exists() || store_dir(dir).join("refs/kept").exists();
+    if !has_begun && is_past_locking(dir) {
+        tracing::debug!(run = %dir.display(), "the run was killed before it had begun");
+        collection.remove(copies.to_owned(), sweep)?;
+        return collection.remove(dir.to_owned(), sweep);
+    }
+    if !copies.exists() {
         return Ok(());
     }
     let journal = Journal::open(dir, &session.keys)?;
-    let (state, workspace) =
-        (journal.state(), RunWorkspace::of_run(session, journal.state().setup(), dir)?);
-    if state.step() != Step::Blocked
+    let state = journal.state();
+    let workspace = RunWorkspace::of_run(session, state.setup(), dir)?;
+    let has_unfinished_work = state.step() != Step::Blocked
         && state.status() != Status::Pass
-        && workspace.copy(COPY).exists()
-    {
-        if !sweep.all {
-            ["gates", "spare", REVIEW, READY]
-                .into_iter()
-                .try_for_each(|name| found.remove(copies.join(name), sweep))?;
-            found.keep(work, format!("run {} can go on there; --all saves its files as the branch `unfinished` of the run's store, and removes it", state.setup().run));
-            return Ok(());
-        } else if !sweep.dry_run {
-            workspace.store.clear_locks(copies)?;
-            workspace.store.keep_unfinished(&workspace.copy(COPY).snapshot()?, &workspace.base)?;
-            found.saved.push(store_dir(dir));
+        && workspace.copy(COPY).exists();
+    if has_unfinished_work && !sweep.all {
+        for name in ["gates", "spare", REVIEW, READY] {
+            collection.remove(copies.join(name), sweep)?;
         }
+        let reason = format!(
+            "run {} can go on there; --all saves its files as the branch `unfinished` of the \
+             run's store, and removes it",
+            state.setup().run
+        );
+        collection.keep(work, reason);
+        return Ok(());
     }
-    found.remove(copies.to_owned(), sweep)?;
-    if sweep.dry_run { Ok(()) } else { workspace.store.forget_expanded() }
+    if has_unfinished_work && !sweep.dry_run {
+        workspace.store.clear_locks(copies)?;
+        workspace.store.keep_unfinished(&workspace.copy(COPY).snapshot()?, &workspace.base)?;
+        collection.saved.push(store_dir(dir));
+    }
+    collection.remove(copies.to_owned(), sweep)?;
+    if !sweep.dry_run {
+        workspace.store.forget_expanded()?;
+    }
+    Ok(())
 }

@@ -27,7 +27,7 @@ pub(crate) struct StartedAction {
 }
 
 impl StartedAction {
-    /// `None` unless the run has an action whose content has passed the gates.
+    /// Describes the run's action, if it has one whose content has passed the gates.
     pub(crate) fn of(journal: &Journal, at: Timestamp) -> Option<Self> {
         let state = journal.state();
         state.dry_run()?;
@@ -37,11 +37,14 @@ impl StartedAction {
             at,
             account: state.action()?.account.clone(),
             tree: report.subject.tree.clone(),
-            changed_files: recorded_manifest(report).filter(|it| **it != Digest::of("")).cloned(),
+            changed_files: recorded_manifest(report)
+                .filter(|digest| **digest != Digest::of(""))
+                .cloned(),
         })
     }
 
-    /// The content's hash is not compared: any unrelated commit between two runs changes it.
+    /// Whether both do the same on one account. The content's hash is not compared, since any
+    /// unrelated commit between two runs changes it.
     fn is_same_as(&self, other: &Self) -> bool {
         let has_same_files =
             self.changed_files.is_some() && self.changed_files == other.changed_files;
@@ -103,6 +106,7 @@ pub fn earlier_actions(session: &Session, journal: &Journal) -> Result<Vec<Earli
     Ok(earlier)
 }
 
+/// What the claimed action was, if that can still be found out.
 fn started_action(session: &Session, claim: &ActionClaim) -> Result<Option<StartedAction>> {
     if let Some(description) = &claim.description {
         return serde_json::from_slice(description).map(Some).map_err(|error| {
@@ -112,8 +116,9 @@ fn started_action(session: &Session, claim: &ActionClaim) -> Result<Option<Start
             )
         });
     }
-    // Only the run's own ledger can tell, if it is still there.
+    // The claim has no description, so only the run's own ledger can tell.
     let Ok(journal) = Journal::open(&session.runs_dir.join(&claim.ledger), &session.keys) else {
+        tracing::debug!(run = claim.ledger, "an earlier action is unknown: its run does not open");
         return Ok(None);
     };
     let entries = journal.entries();
@@ -121,7 +126,7 @@ fn started_action(session: &Session, claim: &ActionClaim) -> Result<Option<Start
     Ok(start.or(entries.last()).and_then(|entry| StartedAction::of(&journal, entry.at)))
 }
 
-/// The action is known to have been claimed, so without a recorded end its outcome is unknown.
+/// The outcome of the action that the run has claimed. Without a recorded end, it is unknown.
 fn outcome_in(session: &Session, run_dir: &Path) -> ActionOutcome {
     let journal = Journal::open(run_dir, &session.keys);
     let end = journal.as_ref().ok().and_then(|journal| journal.state().performance());

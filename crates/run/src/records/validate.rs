@@ -61,7 +61,8 @@ impl Journal {
     /// Checks that the store still holds the files that the gates hashed, and the commit that
     /// was landed.
     pub(crate) fn check_trees(&self, session: &Session) -> Result<Trees> {
-        let (state, setup) = (self.state(), self.state().setup());
+        let state = self.state();
+        let setup = state.setup();
         let store = RunWorkspace::of_run(session, setup, self.dir())?.store;
         if !self.store_dir().exists() {
             return Err(mismatch(format!("{} is missing", self.store_dir().display())));
@@ -97,14 +98,13 @@ impl Journal {
                 landing.commit
             )));
         }
-        let moved = branch_tip(&store, &landing.branch)?.as_ref() != Some(&landing.commit);
-        let note = || {
-            format!(
-                "the branch {} is no longer at the signed commit {}",
-                landing.branch, landing.commit
-            )
-        };
-        Ok(Trees::Sound(moved.then(note)))
+        if branch_tip(&store, &landing.branch)?.as_ref() == Some(&landing.commit) {
+            return Ok(Trees::Sound(None));
+        }
+        Ok(Trees::Sound(Some(format!(
+            "the branch {} is no longer at the signed commit {}",
+            landing.branch, landing.commit
+        ))))
     }
 }
 

@@ -14,9 +14,11 @@ use crate::calls::call_loop::{AskError, ask_model};
 use crate::calls::exchange::CallResult;
 use crate::calls::plain_asker::PlainAsker;
 use crate::calls::retry_policy::RetryPolicy;
+use crate::environment::Environment;
 use crate::folders::HOMES;
+use crate::progress::Progress;
 use crate::scratch::Scratch;
-use crate::session::{Environment, Progress, Session};
+use crate::session::Session;
 
 /// Its folders go when it is dropped.
 pub struct ModelSandbox {

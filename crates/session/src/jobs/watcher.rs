@@ -9,24 +9,25 @@ use countersign_core::input::over_limit;
 use countersign_files::write_atomically;
 use countersign_sandbox::{Ending, Host, Running};
 
-use super::{End, INPUT, JobState, LOG, REAP, RESULT, Stored, read_order};
+use super::files::{INPUT, JobEnd, JobState, LOG, REAP, RESULT, StoredOrder};
 
-/// `dir` is the job's folder. If this process dies, the job's processes die with it.
+/// Runs the job in the folder `dir` to its end. If this process dies, the job's processes die too.
 pub fn watch(host: &Host, dir: &Path) -> Result<()> {
-    let stored = read_order(dir)?;
+    let stored = StoredOrder::read(dir)?;
     let end = match launch(host, dir, &stored) {
         Ok(running) => follow(running, dir, stored.result_bytes)
-            .unwrap_or_else(|error| End::of(JobState::Failed, error)),
-        Err(error) => End::of(JobState::NeverStarted, error),
+            .unwrap_or_else(|error| JobEnd::new(JobState::Failed, error)),
+        Err(error) => JobEnd::new(JobState::NeverStarted, error),
     };
     end.publish(dir)
 }
 
-fn launch(host: &Host, dir: &Path, Stored { order, result_bytes, .. }: &Stored) -> Result<Running> {
+fn launch(host: &Host, dir: &Path, stored: &StoredOrder) -> Result<Running> {
+    let StoredOrder { order, result_bytes, .. } = stored;
     let input = fs::read(dir.join(INPUT)).unwrap_or_default();
-    // Nothing reads it again.
+    // Nothing reads the input again, and a job without any has no such file.
     let _ = fs::remove_file(dir.join(INPUT));
-    let program = host.find(order.argv.first().map_or("", String::as_str), &order.workdir)?;
+    let program = host.find(order.program(), &order.workdir)?;
     host.users_own(&program, &order.workdir)
         .args(order.argv.iter().skip(1))
         .input(input)
@@ -36,7 +37,8 @@ fn launch(host: &Host, dir: &Path, Stored { order, result_bytes, .. }: &Stored) 
         .spawn()
 }
 
-fn follow(mut running: Running, dir: &Path, limit: usize) -> Result<End> {
+/// Waits for the job to end, and stores its output.
+fn follow(mut running: Running, dir: &Path, limit: usize) -> Result<JobEnd> {
     let is_reaped = || dir.join(REAP).exists();
     let output = running.finish_unless(Some(&is_reaped));
     if output.stderr.total() > 0 {
@@ -48,12 +50,13 @@ fn follow(mut running: Running, dir: &Path, limit: usize) -> Result<End> {
         }
         Ending::Exited(0) => {
             write_atomically(&dir.join(RESULT), &output.stdout.bytes())?;
-            End { state: JobState::Done, exit_code: Some(0), detail: None }
+            JobEnd { state: JobState::Done, exit_code: Some(0), detail: None }
         }
-        ending @ Ending::Exited(code) => {
-            End { exit_code: Some(code), ..End::of(JobState::Failed, format!("it {ending}")) }
-        }
-        _ if is_reaped() => End::of(JobState::Timeout, "it was reaped"),
-        ending => End::of(JobState::Timeout, format!("it {ending}")),
+        ending @ Ending::Exited(code) => JobEnd {
+            exit_code: Some(code),
+            ..JobEnd::new(JobState::Failed, format!("it {ending}"))
+        },
+        _ if is_reaped() => JobEnd::new(JobState::Timeout, "it was reaped"),
+        ending => JobEnd::new(JobState::Timeout, format!("it {ending}")),
     })
 }

@@ -5,7 +5,8 @@ use countersign_core::{Code, Digest, Result, RunId};
 use countersign_ledger::{Fold, Record, RecordKind};
 
 use crate::calls::CallResult;
-use crate::session::{Progress, Session};
+use crate::progress::Progress;
+use crate::session::Session;
 
 /// Starts the record of a review or a team, unless work is halted, and opens it with its lock.
 pub fn create_record<S: Fold>(

@@ -1,6 +1,5 @@
 //! Picks out the settings of a `countersign.toml` that reach outside the sandbox.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use countersign_core::command::CommandLine;
@@ -8,77 +7,38 @@ use countersign_core::contract::Source;
 use countersign_core::cycle::LoopFile;
 use countersign_core::task::{Grants, TaskFile};
 use countersign_sandbox::real_path;
-use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::setting::{Setting, Use};
+use super::store::ProjectSettings;
+use crate::environment::Environment;
 use crate::input::{read_input, resolve};
-use crate::session::Environment;
 use crate::trust::home_paths::{gate_commands, hidden_paths_in, words_of};
 
-/// What a command does with a project. It is refused only for the settings that it would use.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Use {
-    /// Runs the gates' commands: `[sandbox]` and `held_out`.
-    Gates,
-    /// Runs the policy's `setup`.
-    Setup,
-    /// Starts a run with the policy's `[action]`.
-    Action,
-    /// Reads and writes the loop's files, and runs its oracle.
-    Loop,
-    /// Pushes and merges a cycle's commit.
-    Publishing,
-    /// Reads what the policy's commands name in the home folder. No command is refused for this:
-    /// without trust, those paths stay hidden.
-    NamedPaths,
-}
-
-impl Use {
-    /// What a run uses.
-    pub const RUN: &[Self] = &[Self::Gates, Self::Setup, Self::Action];
-    /// What a cycle of the loop uses.
-    pub const CYCLE: &[Self] = &[Self::Gates, Self::Setup, Self::Publishing];
-    /// What the gates use, when they run the project's commands.
-    pub const COMMANDS: &[Self] = &[Self::Gates, Self::Setup];
-}
-
-#[derive(Serialize)]
-pub struct Setting {
-    key: String,
-    /// Its paths are real ones, so that changing a link in the project changes the setting.
-    value: Value,
-    #[serde(skip)]
-    pub(super) used_for: Use,
-}
-
-impl fmt::Display for Setting {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{} = {}", self.key, self.value)
-    }
-}
-
-pub(super) fn of_policy(
-    environment: &Environment,
-    policy: &TaskFile,
-    source: &Source,
-) -> Vec<Setting> {
-    let mut found = Collector { environment, source, settings: Vec::new() };
-    found.add_grants("sandbox", &policy.sandbox, Use::Gates);
-    found.add_command("setup", policy.setup.as_ref(), Use::Setup);
-    let held_out = policy.held_out.iter().filter(|path| found.is_outside(path));
-    found.add_paths("held_out", &Vec::from_iter(held_out.cloned()), Use::Gates);
-    found.add_named_paths("paths that its commands read", gate_commands(policy), Use::NamedPaths);
+/// The settings of `policy` that take trust, in the order in which they are shown.
+fn of_policy(environment: &Environment, policy: &TaskFile, source: &Source) -> Vec<Setting> {
+    let mut collector = Collector { environment, source, settings: Vec::new() };
+    collector.add_grants("sandbox", &policy.sandbox, Use::Gates);
+    collector.add_command("setup", policy.setup.as_ref(), Use::Setup);
+    let held_out = policy.held_out.iter().filter(|path| collector.is_outside(path));
+    collector.add_paths("held_out", &Vec::from_iter(held_out.cloned()), Use::Gates);
+    collector.add_named_paths(
+        "paths that its commands read",
+        gate_commands(policy),
+        Use::NamedPaths,
+    );
     if let Some(action) = &policy.action {
-        found.add_command("action.command", Some(&action.command), Use::Action);
-        found.add_grants("action", &action.grants(), Use::Action);
-        found.add_named_paths("paths that its action reads", [&action.command], Use::Action);
+        collector.add_command("action.command", Some(&action.command), Use::Action);
+        collector.add_grants("action", &action.grants(), Use::Action);
+        collector.add_named_paths("paths that its action reads", [&action.command], Use::Action);
     }
     if let Some(cycle) = &policy.cycle {
-        found.add_loop(cycle, policy.test.as_ref());
+        collector.add_loop(cycle, policy.test.as_ref());
     }
-    found.settings
+    collector.settings
 }
 
+/// Gathers the settings of one project's policy.
 struct Collector<'a> {
     environment: &'a Environment,
     source: &'a Source,
@@ -86,7 +46,7 @@ struct Collector<'a> {
 }
 
 impl Collector<'_> {
-    /// Leaves out a value that asks for nothing.
+    /// Adds a setting, unless its value asks for nothing.
     fn add(&mut self, key: &str, value: Value, used_for: Use) {
         if ![json!(null), json!(false), json!([])].contains(&value) {
             self.settings.push(Setting { key: key.to_owned(), value, used_for });
@@ -102,6 +62,7 @@ impl Collector<'_> {
         self.add(key, real.collect(), used_for);
     }
 
+    /// Adds the hidden paths in the home folder that `commands` name.
     fn add_named_paths<'c>(
         &mut self,
         key: &str,
@@ -123,7 +84,7 @@ impl Collector<'_> {
         self.add_paths(&format!("{table}.sockets"), sockets, used_for);
     }
 
-    /// `test` is the oracle of a loop that names none.
+    /// Adds the settings of `[loop]` and its baseline. `test` is the oracle of a loop that names none.
     fn add_loop(&mut self, cycle: &LoopFile, test: Option<&CommandLine>) {
         self.add_command("loop.merge", cycle.merge.as_ref(), Use::Publishing);
         if !pushes_only_its_own_branch_to_origin(cycle) {
@@ -154,7 +115,10 @@ impl Collector<'_> {
         let Some(file) = file.filter(|file| file.is_file()) else { return Value::Null };
         match read_input::<Value>(&file, &self.environment.limits) {
             Ok((baseline, _)) => baseline["_harness"].clone(),
-            Err(_) => Value::Null,
+            Err(error) => {
+                tracing::debug!(file = %file.display(), ?error.code, "the baseline is unreadable");
+                Value::Null
+            }
         }
     }
 
@@ -174,8 +138,18 @@ impl Collector<'_> {
     }
 }
 
-/// Sending a `countersign/` branch to where the repository came from gives that nothing new.
+/// Whether the loop pushes at most a `countersign/` branch to where the repository came from,
+/// which tells that remote nothing new.
 fn pushes_only_its_own_branch_to_origin(cycle: &LoopFile) -> bool {
     let is_own_branch = cycle.branch.as_ref().is_none_or(|name| name.starts_with("countersign/"));
     cycle.remote.as_ref().is_none_or(|remote| remote == "origin" && is_own_branch)
+}
+
+impl Environment {
+    /// The settings of `policy`, which is the `countersign.toml` in the artifact root of `source`.
+    pub fn settings_to_trust(&self, policy: &TaskFile, source: &Source) -> ProjectSettings {
+        let settings = of_policy(self, policy, source);
+        let project = source.artifact_root().components().collect();
+        ProjectSettings { project, settings }
+    }
 }

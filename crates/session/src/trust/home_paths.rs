@@ -1,4 +1,4 @@
-//! What a task's commands name in the hidden home folder.
+//! Finds the paths in the hidden home folder that a task's commands name, and grants them.
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,7 @@ use countersign_sandbox::{Host, real_path};
 use countersign_workspace::{Git, history_dir, locate};
 
 /// Adds to the `read` grants what `words` name in the home folder. They must be of commands that
-/// the user wrote or has trusted. So are the action and the granted variables in `terms`.
+/// the user wrote or has trusted, as must the action and the granted variables in `terms`.
 pub fn grant_named_paths(
     terms: &mut GateSettings,
     mut words: Vec<String>,
@@ -31,6 +31,7 @@ pub fn gate_commands(task: &TaskFile) -> impl Iterator<Item = &CommandLine> {
     task.setup.iter().chain(&task.test).chain(task.commands.iter().flatten()).chain(dry_run)
 }
 
+/// Every word of every one of `commands`.
 pub fn words_of<'a>(commands: impl IntoIterator<Item = &'a CommandLine>) -> Vec<String> {
     commands.into_iter().flat_map(|command| command.argv().to_vec()).collect()
 }
@@ -46,6 +47,7 @@ pub(super) fn hidden_paths_in(words: &[String], host: &Host, source: &Source) ->
     paths
 }
 
+/// The read grants for what `words` name. None opens the project or a held-out test.
 fn grants_for(
     words: &[String],
     host: &Host,
@@ -59,6 +61,7 @@ fn grants_for(
     host.grants_for(&hidden_paths_in(words, &host, source))
 }
 
+/// The values of those of `variables` that are set.
 fn values_of(variables: &[String], host: &Host) -> Vec<String> {
     let values = variables.iter().filter_map(|name| host.var(name));
     values.map(|value| value.to_string_lossy().into_owned()).collect()
@@ -69,7 +72,10 @@ fn is_in_checkout(path: &Path, host: &Host, source: &Source) -> bool {
     if path.ancestors().any(|above| real_path(above).starts_with(&source.root)) {
         return true;
     }
-    let Ok(git) = Git::find(host) else { return true };
+    let Ok(git) = Git::find(host) else {
+        tracing::debug!(path = %path.display(), "without git, this may be a checkout");
+        return true;
+    };
     let history = |source: &Source| Some(real_path(&history_dir(&git, source).ok()??));
     let folder = path.ancestors().find(|above| above.is_dir()).unwrap_or(path);
     let theirs = locate(&git, folder).ok().and_then(|other| history(&other));

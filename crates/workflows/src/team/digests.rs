@@ -11,12 +11,67 @@ use serde_json::Value;
 
 use super::plan::Alternative;
 
-const GATE_SETTINGS: &[Field] = &[Plain("allow"), Plain("protect"), Plain("setup"), Plain("test"), Plain("commands"), Plain("clean_run"), Plain("command_timeout_secs"), Plain("required_files"), Plain("markers"), Plain("known_failures"), Plain("allow_test_changes"), Plain("allow_untested"), Plain("no_tests"), Plain("held_out"), Plain("holds"), Plain("max_worker_retries"), Nested("images", IMAGE), Plain("sources"), Plain("claims"), Nested("action", ACTION), Nested("sandbox", GRANTS)];
-const IMAGE: &[Field] = &[Plain("path"), Plain("width"), Plain("height"), Plain("min_width"), Plain("min_height"), Plain("max_width"), Plain("max_height"), Plain("aspect_ratio")];
-const ACTION: &[Field] = &[Plain("name"), Plain("account"), Plain("dry_run"), Plain("command"), Plain("dry_run_valid_secs"), Plain("env"), Plain("read"), Plain("write"), Plain("sockets")];
-const GRANTS: &[Field] = &[Plain("env"), Plain("read"), Plain("write"), Plain("network"), Plain("ports"), Plain("sockets")];
+const GATE_SETTINGS: &[Field] = &[
+    Plain("allow"),
+    Plain("protect"),
+    Plain("setup"),
+    Plain("test"),
+    Plain("commands"),
+    Plain("clean_run"),
+    Plain("command_timeout_secs"),
+    Plain("required_files"),
+    Plain("markers"),
+    Plain("known_failures"),
+    Plain("allow_test_changes"),
+    Plain("allow_untested"),
+    Plain("no_tests"),
+    Plain("held_out"),
+    Plain("holds"),
+    Plain("max_worker_retries"),
+    Nested("images", IMAGE),
+    Plain("sources"),
+    Plain("claims"),
+    Nested("action", ACTION),
+    Nested("sandbox", GRANTS),
+];
+const IMAGE: &[Field] = &[
+    Plain("path"),
+    Plain("width"),
+    Plain("height"),
+    Plain("min_width"),
+    Plain("min_height"),
+    Plain("max_width"),
+    Plain("max_height"),
+    Plain("aspect_ratio"),
+];
+const ACTION: &[Field] = &[
+    Plain("name"),
+    Plain("account"),
+    Plain("dry_run"),
+    Plain("command"),
+    Plain("dry_run_valid_secs"),
+    Plain("env"),
+    Plain("read"),
+    Plain("write"),
+    Plain("sockets"),
+];
+const GRANTS: &[Field] = &[
+    Plain("env"),
+    Plain("read"),
+    Plain("write"),
+    Plain("network"),
+    Plain("ports"),
+    Plain("sockets"),
+];
 const ALTERNATIVE: &[Field] = &[Plain("model"), Plain("approach")];
-const FINDING: &[Field] = &[Plain("gate"), Plain("artifact"), Plain("evidence"), Plain("correction"), Plain("kind"), Plain("reproduction")];
+const FINDING: &[Field] = &[
+    Plain("gate"),
+    Plain("artifact"),
+    Plain("evidence"),
+    Plain("correction"),
+    Plain("kind"),
+    Plain("reproduction"),
+];
 
 /// All that makes one piece of work the same as another.
 pub(super) struct WorkIdentity<'a> {
@@ -45,7 +100,11 @@ impl WorkIdentity<'_> {
 }
 
 /// The digest of a contest between `alternatives` for the work with the digest `work`.
-pub(super) fn contest_digest(work: &Digest, alternatives: &[Alternative], rubric: &[String]) -> Digest {
+pub(super) fn contest_digest(
+    work: &Digest,
+    alternatives: &[Alternative],
+    rubric: &[String],
+) -> Digest {
     Digest::of_document(&(work, stable_form(&alternatives, ALTERNATIVE), rubric))
 }
 
@@ -110,7 +169,10 @@ mod tests {
     fn the_digests_of_a_contest_and_an_objection_never_change() {
         let alternatives = [Alternative { model: None, approach: Some("Fast".into()) }];
         let contest = contest_digest(&Digest::of(""), &alternatives, &["Short".into()]);
-        assert_eq!(contest.as_str(), "947b46188e4d1033d127a043cd09ea5a5d5cac55bf46085e75a83d21feca2058");
+        assert_eq!(
+            contest.as_str(),
+            "947b46188e4d1033d127a043cd09ea5a5d5cac55bf46085e75a83d21feca2058"
+        );
         let finding = Finding { evidence: "Wrong".into(), ..Finding::default() };
         let run: RunId = "20260102-030405-00000001".parse().unwrap();
         assert_eq!(dispute_id(&run, &finding), "dceb445");

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use countersign_core::{ModelId, Result, RunId};
 use countersign_core::command::CommandLine;
 use countersign_core::packet::Finding;
 use countersign_core::team::{ObjectionKind, TeamRole};
+use countersign_core::{ModelId, Result, RunId};
 use countersign_run::setup::Trial;
 use serde::{Deserialize, Serialize};
 

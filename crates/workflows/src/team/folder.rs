@@ -42,32 +42,36 @@ pub fn last_outcome(session: &Session, dir: &Path) -> Result<Option<Outcome>> {
     Ok(TeamHistory(&Record::open(dir, &session.keys)?).outcome().cloned())
 }
 
-/// The run that holds the team's result.
+/// The folder of the run that holds the team's result.
 pub fn verifier_dir(session: &Session, dir: &Path) -> Result<PathBuf> {
-    let run = last_outcome(session, dir)?.and_then(|outcome| outcome.verifier_run);
-    run.map(|run| run_dir(session, dir, &run)).ok_or_else(|| {
-        let message = format!("the team in {} has no verified result", dir.display());
-        Error::new(Code::NoSuchRun, message, "See `countersign team status`.")
-    })
+    match last_outcome(session, dir)?.and_then(|outcome| outcome.verifier_run) {
+        Some(run) => Ok(run_dir(session, dir, &run)),
+        None => {
+            let message = format!("the team in {} has no verified result", dir.display());
+            Err(Error::new(Code::NoSuchRun, message, "See `countersign team status`."))
+        }
+    }
 }
 
-/// Checks a team's folder and each of its runs, which lie two folders up.
+/// Validates a team's record and each of its runs, and returns the team's last outcome too.
 pub fn validate(session: &Session, dir: &Path) -> Result<(Validation, Option<Outcome>)> {
-    let (book, mut checked) = Record::validate(dir, &session.keys)?;
-    for ran in TeamHistory(&book).runs().into_values() {
-        let within = |error: Error| error.within(format!("the run of the step `{}`", ran.step));
-        let (journal, own) =
-            validate_run(session, &run_dir(session, dir, &ran.run)).map_err(within)?;
+    let (record, mut validation) = Record::validate(dir, &session.keys)?;
+    let history = TeamHistory(&record);
+    for result in history.runs().into_values() {
+        let step = &result.step;
+        let in_step = |error: Error| error.within(format!("the run of the step `{step}`"));
+        let (journal, of_run) =
+            validate_run(session, &run_dir(session, dir, &result.run)).map_err(in_step)?;
         let tree = journal.state().pass().map(|pass| &pass.subject().tree);
-        if ran.status == Ending::Passed && tree != ran.tree.as_ref() {
+        if result.status == Ending::Passed && tree != result.tree.as_ref() {
             let message = "it has no PASS for the tree that the team took";
-            return Err(within(Error::new(Code::Tampered, message, "Put its own ledger back.")));
+            return Err(in_step(Error::new(Code::Tampered, message, "Put its own ledger back.")));
         }
-        checked.entries += own.entries;
-        checked.blobs += own.blobs;
-        checked.notes.extend(own.notes.into_iter().map(|note| format!("{}: {note}", ran.step)));
+        validation.entries += of_run.entries;
+        validation.blobs += of_run.blobs;
+        validation.notes.extend(of_run.notes.iter().map(|note| format!("{step}: {note}")));
     }
-    Ok((checked, TeamHistory(&book).outcome().cloned()))
+    Ok((validation, history.outcome().cloned()))
 }
 
 /// The folder of one of a team's runs: beside the team's own, or else in the session's runs folder.

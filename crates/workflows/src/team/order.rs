@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use countersign_core::{Digest, ModelId, Oid, Result};
 use countersign_core::command::CommandLine;
 use countersign_core::task::{Profile, Task};
 use countersign_core::team::TeamRole;
 use countersign_core::text::list;
+use countersign_core::{Digest, ModelId, Oid, Result};
 use serde_json::{Value, json};
 
 use super::Team;

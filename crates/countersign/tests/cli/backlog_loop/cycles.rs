@@ -142,6 +142,15 @@ fn an_entry_that_keeps_failing_is_set_aside_until_it_is_put_back_but_outages_do_
     assert_eq!(world.line("loop preflight").says("failed the gates").json["slice_id"], "B4");
     world.line("loop retry B3");
     assert_eq!(world.line("loop preflight").json["slice_id"], "B3");
+
+    // The loop's signed record has its start, the four cycles and the retry.
+    let runs = world.line("list").json["runs"].take();
+    let record = world.sh(&format!("echo $(dirname {})/loops/*", runs[0]["run_dir"]));
+    let validated = world.cs(&["validate", record.trim()]).json;
+    assert_eq!((&validated["cycles"], &validated["entries"]), (&json!(4), &json!(6)));
+    world
+        .sh(&format!("cd {}; sed s/B3/B4/ ledger.jsonl > new; mv new ledger.jsonl", record.trim()));
+    world.cs(&["validate", record.trim()]).failed("tampered");
 }
 
 #[test]
