@@ -180,7 +180,7 @@ mod tests {
 
     #[test]
     fn a_question_brings_its_own_fields_prompt_and_reply() {
-        let run = "20260101-000000-abcdef".parse().unwrap();
+        let run = "20260101-000000-000abcde".parse().unwrap();
         let mut packet = Packet::new(&run, "Play", &Riddle { text: "Why?", hint: None });
         packet.rejected = Some("wrong".into());
         assert_eq!(
