@@ -6,38 +6,37 @@ use std::path::{Path, PathBuf};
 use countersign_core::contract::Source;
 use countersign_core::{Error, Oid, Result};
 
-use crate::git::path;
-use crate::source::Repository;
-use crate::{Git, Store};
+use crate::git::{Git, path};
+use crate::repository::Repository;
+use crate::store::Store;
 
+/// The ref under which attestations are kept as notes.
 pub const NOTES_REF: &str = "refs/notes/countersign";
 
 /// How far back an audit's base is looked for.
 const MAX_ANCESTORS: &str = "--max-count=10000";
 
+/// The history of any repository, in which attestations are checked and added.
 pub struct Commits {
-    /// Its git directory, which is only read through this.
+    /// The repository's git directory, which is only read through this.
     objects: Store,
 }
 
 impl Commits {
     /// The repository that `dir` is in. It may be a bare one.
     pub fn open(git: Git, dir: &Path) -> Result<Self> {
-        let found =
-            git.user(dir).args(["rev-parse", "--absolute-git-dir"]).run().map_err(|error| {
-                Error {
-                    hint: "Run this in the repository that has the commit.".to_owned(),
-                    ..error
-                }
-            })?;
+        let git_dir = git.user(dir).args(["rev-parse", "--absolute-git-dir"]).run();
+        let hint = "Run this in the repository that has the commit.".to_owned();
+        let git_dir = git_dir.map_err(|error| Error { hint, ..error })?;
         let source = Source { root: dir.to_owned(), prefix: PathBuf::new(), in_git: true };
-        Ok(Self { objects: Store::open(git, path(found.trim_ascii_end()), source) })
+        Ok(Self { objects: Store::open(git, path(git_dir.trim_ascii_end()), source) })
     }
 
     fn repository(&self) -> Repository<'_> {
-        Repository { git: &self.objects.git, root: &self.objects.source.root }
+        Repository::at(&self.objects.git, &self.objects.source.root)
     }
 
+    /// The commit that the user calls `name`.
     pub fn resolve(&self, name: &str) -> Result<Oid> {
         self.repository().resolve(name)
     }
@@ -56,7 +55,7 @@ impl Commits {
     pub fn ancestors(&self, commit: &Oid) -> Result<Vec<(Oid, Oid)>> {
         let parents = format!("{commit}^@");
         let listed =
-            self.repository().ask(&["rev-list", MAX_ANCESTORS, "--format=%H %T", &parents])?;
+            self.repository().ask(["rev-list", MAX_ANCESTORS, "--format=%H %T", &parents])?;
         let mut ancestors = Vec::new();
         for line in listed.iter().flat_map(|text| text.lines()) {
             if let Some((commit, tree)) = line.split_once(' ')
@@ -72,7 +71,7 @@ impl Commits {
     /// is one of the branch's own, as it is after a fast-forward.
     pub fn tip_before_merge(&self, branch: &Oid, commit: &Oid) -> Result<Option<Oid>> {
         let range = format!("{commit}..{branch}");
-        let list = |option| self.repository().ask(&["rev-list", option, "--parents", &range]);
+        let list = |option| self.repository().ask(["rev-list", option, "--parents", &range]);
         let descendants = list("--ancestry-path")?.unwrap_or_default();
         let descendants: BTreeSet<&str> = descendants.lines().collect();
         let own = list("--first-parent")?.unwrap_or_default();
@@ -88,7 +87,7 @@ impl Commits {
     /// Where `commit` left `branch`, which is called `name`. After merges, that can be several places.
     pub fn fork_points(&self, name: &str, branch: &Oid, commit: &Oid) -> Result<Vec<Oid>> {
         let found =
-            self.repository().ask(&["merge-base", "--all", branch.as_str(), commit.as_str()])?;
+            self.repository().ask(["merge-base", "--all", branch.as_str(), commit.as_str()])?;
         let found = found.ok_or_else(|| {
             let message = format!("the commit and `{name}` have no commit in common");
             Error::invalid(message, "In a shallow clone, run `git fetch --unshallow`.")
@@ -106,15 +105,25 @@ impl Commits {
         self.objects.read(listing.select(|path, _| wanted(&String::from_utf8_lossy(path))))
     }
 
+    /// The note that `object` has under [`NOTES_REF`].
     pub fn note(&self, object: &Oid) -> Result<Option<String>> {
-        self.repository().ask(&["notes", "--ref", NOTES_REF, "show", object.as_str()])
+        self.repository().ask(["notes", "--ref", NOTES_REF, "show", object.as_str()])
     }
 
-    /// An earlier note stays in the history of the notes.
+    /// Sets the note of `object`. An earlier note stays in the history of the notes.
     pub fn set_note(&self, object: &Oid, text: &[u8]) -> Result<()> {
-        let call = self.objects.git.user(&self.objects.source.root);
-        let call =
-            call.args(["notes", "--ref", NOTES_REF, "add", "-f", "-F", "-", object.as_str()]);
-        self.objects.in_users_name(call)?.input(text).run().map(drop)
+        let repository = self.repository();
+        let command = repository.command([
+            "notes",
+            "--ref",
+            NOTES_REF,
+            "add",
+            "-f",
+            "-F",
+            "-",
+            object.as_str(),
+        ]);
+        repository.in_users_name(command)?.input(text).run()?;
+        Ok(())
     }
 }

@@ -1,16 +1,29 @@
+//! Runs git, and reads the records that it prints.
+
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use countersign_core::{Code, Error, Oid, Result, text};
 use countersign_sandbox::{Host, Output, Process};
+use tracing::debug;
 
 /// No listing or batch of files that we ask git for is this large.
-const KEEP: usize = 1 << 31;
+const MAX_OUTPUT_BYTES: usize = 1 << 31;
 
 /// Settings under which git starts no other program and does no housekeeping.
-const INERT: [&str; 6] =
+const INERT_SETTINGS: [&str; 6] =
     ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "gc.auto=0"];
+
+/// The variables through which git finds the user's configuration and repository.
+const USER_VARIABLES: [&str; 6] = [
+    "HOME",
+    "XDG_CONFIG_HOME",
+    "GIT_CONFIG_GLOBAL",
+    "GIT_CONFIG_NOSYSTEM",
+    "GIT_CEILING_DIRECTORIES",
+    "SUDO_UID",
+];
 
 /// The git program.
 #[derive(Clone)]
@@ -20,32 +33,26 @@ pub struct Git {
 }
 
 impl Git {
+    /// Finds git on the user's `PATH`.
     pub fn find(host: &Host) -> Result<Self> {
         Ok(Self { host: host.clone(), program: host.find("git", Path::new("/"))? })
     }
 
-    /// Git in the user's own repository, with their configuration.
-    pub(crate) fn user(&self, dir: &Path) -> Call {
-        let names = [
-            "HOME",
-            "XDG_CONFIG_HOME",
-            "GIT_CONFIG_GLOBAL",
-            "GIT_CONFIG_NOSYSTEM",
-            "GIT_CEILING_DIRECTORIES",
-            "SUDO_UID",
-        ];
-        Call::new(self.host.trusted(&self.program, dir, &names)).env("GIT_OPTIONAL_LOCKS", "0")
+    /// A command in the user's own repository, with their configuration but without their hooks.
+    pub(crate) fn user(&self, dir: &Path) -> GitCommand {
+        GitCommand::inert(self.host.trusted(&self.program, dir, &USER_VARIABLES))
+            .env("GIT_OPTIONAL_LOCKS", "0")
     }
 
-    /// Git as the user runs it, with their logins and their hooks, such as that of LFS.
-    pub(crate) fn online(&self, dir: &Path) -> Call {
+    /// A command as the user runs it, with their logins and their hooks, such as that of LFS.
+    pub(crate) fn online(&self, dir: &Path) -> GitCommand {
         let process = self.host.users_own(&self.program, dir).env("GIT_TERMINAL_PROMPT", "0");
-        Call { process, verb: String::new() }
+        GitCommand { process, verb: String::new() }
     }
 
-    /// Git with no configuration but that of `git_dir`.
-    pub(crate) fn isolated(&self, git_dir: &Path, dir: &Path) -> Call {
-        Call::new(self.host.trusted(&self.program, dir, &[]))
+    /// A command with no configuration but that of `git_dir`.
+    pub(crate) fn isolated(&self, git_dir: &Path, dir: &Path) -> GitCommand {
+        GitCommand::inert(self.host.trusted(&self.program, dir, &[]))
             .env("GIT_DIR", git_dir)
             .env("GIT_CONFIG_NOSYSTEM", "1")
             .env("GIT_CONFIG_GLOBAL", "/dev/null")
@@ -57,17 +64,20 @@ impl Git {
     }
 }
 
-/// One git command.
-pub(crate) struct Call {
+/// One git command that is being put together.
+pub(crate) struct GitCommand {
     process: Process,
+    /// The first argument, such as `ls-tree`. Errors and the log name only this, as the others can
+    /// hold a remote's address with a login in it.
     verb: String,
 }
 
-impl Call {
-    fn new(process: Process) -> Self {
-        let fixed =
+impl GitCommand {
+    fn inert(process: Process) -> Self {
+        let variables =
             [("LC_ALL", "C"), ("GIT_LITERAL_PATHSPECS", "1"), ("GIT_NO_REPLACE_OBJECTS", "1")];
-        Self { process: process.args(INERT).envs(fixed).keep(KEEP), verb: String::new() }
+        let process = process.args(INERT_SETTINGS).envs(variables).keep(MAX_OUTPUT_BYTES);
+        Self { process, verb: String::new() }
     }
 
     pub(crate) fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
@@ -84,52 +94,71 @@ impl Call {
         Self { process: self.process.env(name, value), ..self }
     }
 
+    /// Lets the command's paths be patterns. They are otherwise taken literally, which
+    /// `check-ignore` refuses.
+    pub(crate) fn with_patterns(self) -> Self {
+        self.env("GIT_LITERAL_PATHSPECS", "0")
+    }
+
     pub(crate) fn input(self, input: impl Into<Vec<u8>>) -> Self {
         Self { process: self.process.input(input), ..self }
     }
 
-    /// Feeds it `paths`, each ended by a NUL.
-    pub(crate) fn paths(self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
-        let ended =
-            paths.into_iter().map(|path| [path.as_ref().as_os_str().as_bytes(), b"\0"].concat());
-        self.input(ended.flatten().collect::<Vec<u8>>())
+    /// Gives the command `paths` on its standard input, each ended by a NUL.
+    pub(crate) fn input_paths(self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        let mut input = Vec::new();
+        for path in paths {
+            input.extend_from_slice(path.as_ref().as_os_str().as_bytes());
+            input.push(0);
+        }
+        self.input(input)
     }
 
-    /// For a command whose failure is an answer.
-    pub(crate) fn attempt(self) -> Result<Output> {
-        self.process.run()
-    }
-
-    pub(crate) fn run(self) -> Result<Vec<u8>> {
+    /// Runs a command whose exit code is an answer, and no error.
+    pub(crate) fn output(self) -> Result<Output> {
         let output = self.process.run()?;
-        if output.succeeded() && output.stdout.total() <= KEEP as u64 {
+        debug!(ending = ?output.ending, millis = output.elapsed.as_millis(), "git {}", self.verb);
+        Ok(output)
+    }
+
+    /// Runs the command, which must succeed, and returns all of its standard output.
+    pub(crate) fn run(self) -> Result<Vec<u8>> {
+        let verb = self.verb.clone();
+        let output = self.output()?;
+        if output.succeeded() && output.stdout.total() <= MAX_OUTPUT_BYTES as u64 {
             return Ok(output.stdout.bytes().into_owned());
         }
-        Err(failure(&self.verb, &output))
+        Err(failure(&verb, &output))
     }
 
+    /// Runs a command that prints one object's id.
     pub(crate) fn oid(self) -> Result<Oid> {
         String::from_utf8_lossy(&self.run()?).trim().parse()
     }
 
-    /// Its one line of output, or `None` if it fails.
+    /// Runs a query, and returns its output without the last line ending, or `None` if it fails.
     pub(crate) fn answer(self) -> Result<Option<String>> {
-        let output = self.attempt()?;
-        Ok(output.succeeded().then(|| output.stdout.text().trim_end_matches('\n').to_owned()))
+        let output = self.output()?;
+        if !output.succeeded() {
+            return Ok(None);
+        }
+        Ok(Some(output.stdout.text().trim_end_matches('\n').to_owned()))
     }
 
-    /// Its output as a list of paths, for a command with `-z`.
-    pub(crate) fn list(self) -> Result<Vec<PathBuf>> {
+    /// Runs a command that has `-z` and prints paths.
+    pub(crate) fn paths(self) -> Result<Vec<PathBuf>> {
         Ok(records(&self.run()?).map(path).collect())
     }
 }
 
+/// The error for a git command that has failed.
 pub(crate) fn failure(verb: &str, output: &Output) -> Error {
-    let said = text::excerpt(&output.stderr.text(), 1500);
-    let message = format!("git {verb} {}: {said}", output.ending);
+    let stderr = text::excerpt(&output.stderr.text(), 1500);
+    let message = format!("git {verb} {}: {stderr}", output.ending);
     Error::new(Code::Git, message, "Mend what git reports, then try again.")
 }
 
+/// The NUL-ended records that a command with `-z` has printed, without the empty ones.
 pub(crate) fn records(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     let mut start = 0;
     let ends = memchr::memchr_iter(0, bytes).chain([bytes.len()]);
@@ -137,6 +166,7 @@ pub(crate) fn records(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
         .filter(|record| !record.is_empty())
 }
 
+/// A path as git has printed it, in whatever encoding.
 pub(crate) fn path(bytes: &[u8]) -> PathBuf {
     OsStr::from_bytes(bytes).into()
 }

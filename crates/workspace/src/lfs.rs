@@ -2,23 +2,25 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, Seek};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use countersign_core::{Digest, IoContext, Result};
-use countersign_files::WriteOptions;
-use sha2::{Digest as _, Sha256};
+use tracing::debug;
+use walkdir::WalkDir;
 
-use crate::files::write;
+use crate::files::{copy_atomically, write};
 use crate::git::path;
-use crate::source::{Layout, Repository};
-use crate::{Entry, Mode, Store};
+use crate::repository::{Layout, Repository};
 
-pub(crate) const DRIVER: &str = "lfs";
-const HEADER: &str = "version https://git-lfs.github.com/spec/v1\noid sha256:";
-/// The store's file that says where the user's objects are.
-pub(crate) const THEIRS: &str = "lfs/theirs";
-pub(crate) const OURS: &str = "lfs/objects";
+/// The name of LFS's filter in `.gitattributes`.
+pub(crate) const FILTER: &str = "lfs";
+const POINTER_HEADER: &str = "version https://git-lfs.github.com/spec/v1\noid sha256:";
+/// The store's file that says where the user's objects are. It exists only if they use LFS.
+pub(crate) const USER_OBJECTS_FILE: &str = "lfs/theirs";
+/// The store's own folder of LFS objects.
+pub(crate) const OBJECTS_FOLDER: &str = "lfs/objects";
 
 /// What git stores in a large file's place.
 pub struct Pointer {
@@ -27,137 +29,151 @@ pub struct Pointer {
 }
 
 impl Pointer {
-    pub(crate) const LENGTHS: std::ops::Range<u64> = 125..150;
+    /// The lengths that a pointer's text can have.
+    pub(crate) const LENGTHS: Range<u64> = 125..150;
 
+    /// Reads a pointer that is written exactly as LFS writes one.
     pub fn parse(bytes: &[u8]) -> Option<Self> {
-        let rest = str::from_utf8(bytes.strip_prefix(HEADER.as_bytes())?).ok()?;
+        let rest = str::from_utf8(bytes.strip_prefix(POINTER_HEADER.as_bytes())?).ok()?;
         let (sha256, size) = rest.strip_suffix('\n')?.split_once("\nsize ")?;
         Some(Self { sha256: sha256.parse().ok()?, size: size.parse().ok()? })
-            .filter(|it| it.size > 0 && it.size.to_string() == size)
+            .filter(|pointer| pointer.size > 0 && pointer.size.to_string() == size)
     }
 
-    fn is_held_by(&self, file: &Path) -> bool {
-        file.metadata().is_ok_and(|found| found.is_file() && found.len() == self.size)
-    }
-
+    /// The pointer for the contents of `file`.
     pub(crate) fn of(file: &Path) -> io::Result<Self> {
-        let (mut reader, mut hasher, mut size) =
-            (BufReader::with_capacity(1 << 20, File::open(file)?), Sha256::new(), 0);
-        while let piece @ [_, ..] = reader.fill_buf()? {
-            let length = piece.len();
-            hasher.update(piece);
-            reader.consume(length);
-            size += length as u64;
-        }
-        Ok(Self { sha256: Digest::from_bytes(hasher.finalize().into()), size })
+        let mut file = File::open(file)?;
+        let sha256 = Digest::of_stream(&file)?;
+        Ok(Self { sha256, size: file.stream_position()? })
     }
 
-    fn within(&self, objects: &Path) -> PathBuf {
+    fn text(&self) -> String {
+        format!("{POINTER_HEADER}{}\nsize {}\n", self.sha256, self.size)
+    }
+
+    /// Where the contents belong in a folder of LFS objects.
+    fn path_in(&self, objects: &Path) -> PathBuf {
         let name = self.sha256.as_str();
         objects.join(&name[..2]).join(&name[2..4]).join(name)
     }
+
+    /// The file with the contents in a folder of LFS objects, if it is there and whole.
+    fn find_in(&self, objects: &Path) -> Option<PathBuf> {
+        Some(self.path_in(objects)).filter(|file| {
+            file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() == self.size)
+        })
+    }
 }
 
-/// Nobody ever sees a part of the file.
-pub(crate) fn copy_whole(from: &Path, to: &Path) -> Result<()> {
-    let copy = || {
-        let folder = to.parent().unwrap_or(to);
-        fs::create_dir_all(folder)?;
-        let pending = WriteOptions::REBUILDABLE.start_in(folder)?;
-        fs::copy(from, pending.path())?;
-        pending.commit(to)
-    };
-    copy().at("write", to)
+/// Who has written a large file.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Author {
+    /// The store needs no copy of contents that the user's repository has.
+    User,
+    /// The store gets its own copy, which is how the gates know to read it.
+    Worker,
 }
 
-impl Store {
-    pub(crate) fn note_lfs(&self, repository: &Repository, layout: &Layout) -> Result<()> {
+/// The LFS objects that a store can use: its own, and those in the user's repository.
+pub(crate) struct LfsObjects<'a> {
+    store_dir: &'a Path,
+    repository: Repository<'a>,
+}
+
+impl<'a> LfsObjects<'a> {
+    pub(crate) fn new(store_dir: &'a Path, repository: Repository<'a>) -> Self {
+        Self { store_dir, repository }
+    }
+
+    /// Notes in a new store where the user's objects are, if their repository uses LFS.
+    pub(crate) fn set_up(&self, layout: &Layout) -> Result<()> {
         if !layout.has_lfs {
             return Ok(());
         }
-        let storage = repository.config("lfs.storage")?.unwrap_or("lfs".into());
+        let storage = self.repository.config("lfs.storage")?.unwrap_or("lfs".into());
         let storage = layout.objects.with_file_name("").join(storage);
-        // The filter is often set up for every repository of the machine.
         let attributes =
-            fs::read_to_string(repository.root.join(".gitattributes")).unwrap_or_default();
+            fs::read_to_string(self.repository.root.join(".gitattributes")).unwrap_or_default();
         if !storage.exists() && !attributes.contains("filter=lfs") {
+            debug!("LFS is set up on this machine, but this repository does not use it");
             return Ok(());
         }
         let objects = storage.join("objects");
-        write(&self.dir.join(THEIRS), objects.as_os_str().as_encoded_bytes())
+        write(&self.store_dir.join(USER_OBJECTS_FILE), objects.as_os_str().as_encoded_bytes())
     }
 
-    fn their_objects(&self) -> Option<PathBuf> {
-        fs::read(self.dir.join(THEIRS)).ok().map(|bytes| path(&bytes))
+    /// Whether the user's repository uses LFS.
+    pub(crate) fn is_used(&self) -> bool {
+        self.store_dir.join(USER_OBJECTS_FILE).exists()
     }
 
-    pub(crate) fn uses_lfs(&self) -> bool {
-        self.dir.join(THEIRS).exists()
+    fn user_folder(&self) -> Option<PathBuf> {
+        fs::read(self.store_dir.join(USER_OBJECTS_FILE)).ok().map(|bytes| path(&bytes))
+    }
+
+    fn store_folder(&self) -> PathBuf {
+        self.store_dir.join(OBJECTS_FOLDER)
     }
 
     /// Those of `paths` that the user's attributes give to LFS.
-    pub(crate) fn in_lfs<'a>(
+    pub(crate) fn tracked<'p>(
         &self,
-        paths: impl Iterator<Item = &'a PathBuf>,
+        paths: impl Iterator<Item = &'p PathBuf>,
     ) -> Result<BTreeSet<PathBuf>> {
-        if !self.uses_lfs() {
+        if !self.is_used() {
             return Ok(BTreeSet::new());
         }
-        let filtered = Repository { git: &self.git, root: &self.source.root }.filtered(paths)?;
-        Ok(filtered
-            .into_iter()
-            .filter(|(_, driver)| driver == DRIVER)
-            .map(|(path, _)| path)
-            .collect())
+        let filters = self.repository.filters_of(paths)?.into_iter();
+        Ok(filters.filter(|(_, filter)| filter == FILTER).map(|(path, _)| path).collect())
     }
 
-    /// The contents, if this run has stored them.
-    pub(crate) fn own_object(&self, pointer: &Pointer) -> Option<PathBuf> {
-        Some(pointer.within(&self.dir.join(OURS))).filter(|file| pointer.is_held_by(file))
+    /// The file with a pointer's contents, if this run has stored them.
+    pub(crate) fn find_in_store(&self, pointer: &Pointer) -> Option<PathBuf> {
+        pointer.find_in(&self.store_folder())
     }
 
-    /// The contents, if they are on this machine.
-    pub(crate) fn object(&self, pointer: &Pointer) -> Option<PathBuf> {
-        self.own_object(pointer).or_else(|| {
-            Some(pointer.within(&self.their_objects()?)).filter(|file| pointer.is_held_by(file))
-        })
+    /// The file with a pointer's contents, if they are on this machine.
+    pub(crate) fn find(&self, pointer: &Pointer) -> Option<PathBuf> {
+        self.find_in_store(pointer).or_else(|| pointer.find_in(&self.user_folder()?))
     }
 
-    /// Stores an ordinary file as LFS would, and gives its pointer. With `is_work`, the store gets
-    /// the contents even if the user has them too.
-    pub(crate) fn clean(&self, file: &Path, mode: Mode, is_work: bool) -> Result<Entry> {
+    /// Stores an ordinary file as LFS would, and returns what git is to hold in its place. An empty
+    /// file, and one that is a pointer already, stay as they are.
+    pub(crate) fn add(&self, file: &Path, author: Author) -> Result<Vec<u8>> {
         let pointer = Pointer::of(file).at("read", file)?;
-        let small = (pointer.size < Pointer::LENGTHS.end)
-            .then(|| fs::read(file))
-            .transpose()
-            .at("read", file)?;
-        if let Some(as_it_is) =
-            small.filter(|bytes| bytes.is_empty() || Pointer::parse(bytes).is_some())
-        {
-            // The gates will test what it points to, and so must read that too.
-            if let Some((theirs, named)) = Pointer::parse(&as_it_is)
-                .filter(|_| is_work)
-                .and_then(|it| Some((self.object(&it)?, it)))
-            {
-                copy_whole(&theirs, &named.within(&self.dir.join(OURS)))?;
+        if pointer.size < Pointer::LENGTHS.end {
+            let bytes = fs::read(file).at("read", file)?;
+            if bytes.is_empty() {
+                return Ok(bytes);
             }
-            return self.file(String::from_utf8_lossy(&as_it_is).into_owned(), mode);
+            if let Some(named) = Pointer::parse(&bytes) {
+                // The gates will test what it points to, and so must read that too.
+                if author == Author::Worker
+                    && let Some(contents) = self.find(&named)
+                {
+                    copy_atomically(&contents, &named.path_in(&self.store_folder()))?;
+                }
+                return Ok(bytes);
+            }
         }
-        if (if is_work { self.own_object(&pointer) } else { self.object(&pointer) }).is_none() {
-            copy_whole(file, &pointer.within(&self.dir.join(OURS)))?;
+        let stored = match author {
+            Author::User => self.find(&pointer),
+            Author::Worker => self.find_in_store(&pointer),
+        };
+        if stored.is_none() {
+            copy_atomically(file, &pointer.path_in(&self.store_folder()))?;
         }
-        self.file(format!("{HEADER}{}\nsize {}\n", pointer.sha256, pointer.size), mode)
+        Ok(pointer.text().into())
     }
 
     /// Gives the user's repository the contents that this run has stored.
-    pub(crate) fn hand_over_objects(&self) -> Result<()> {
-        let (Some(theirs), ours) = (self.their_objects(), self.dir.join(OURS)) else {
-            return Ok(());
-        };
-        for file in walkdir::WalkDir::new(&ours).min_depth(3).into_iter().flatten() {
+    pub(crate) fn copy_to_user(&self) -> Result<()> {
+        let Some(theirs) = self.user_folder() else { return Ok(()) };
+        let ours = self.store_folder();
+        for file in WalkDir::new(&ours).min_depth(3).into_iter().flatten() {
             let target = theirs.join(file.path().strip_prefix(&ours).unwrap_or(file.path()));
             if !target.exists() {
-                copy_whole(file.path(), &target)?;
+                copy_atomically(file.path(), &target)?;
             }
         }
         Ok(())

@@ -10,6 +10,7 @@ use countersign_files::{Durability, IfExists, WriteOptions};
 use countersign_sandbox::real_path;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
+use tracing::debug;
 
 /// What a file system answers if it has only the plain rename.
 const UNSUPPORTED: [Errno; 3] = [Errno::INVAL, Errno::NOSYS, Errno::NOTSUP];
@@ -30,31 +31,31 @@ pub fn create_file(path: &Path, contents: &[u8], mode: u32) -> Result<()> {
 }
 
 fn overwrite(path: &Path, old: &[u8], new: &[u8]) -> io::Result<bool> {
-    let found = match fs::metadata(path) {
+    let metadata = match fs::metadata(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
-        found => found?,
+        metadata => metadata?,
     };
     let mut pending = WriteOptions::DURABLE.start_beside(path)?;
     pending.write_all(new)?;
-    let staged = pending.finish()?;
-    copy_owner(&found, &staged);
-    fs::set_permissions(&staged, found.permissions())?;
+    let replacement = pending.finish()?;
+    copy_owner(&metadata, &replacement);
+    fs::set_permissions(&replacement, metadata.permissions())?;
     if fs::read(path)? != old {
         return Ok(false);
     }
-    if found.nlink() > 1 {
-        drop(staged);
+    if metadata.nlink() > 1 {
+        drop(replacement);
         return overwrite_in_place(path, old, new).map(|()| true);
     }
-    exchange(&staged, path)?;
-    if fs::read(&staged).is_ok_and(|displaced| displaced == old) {
+    exchange(&replacement, path)?;
+    if fs::read(&replacement).is_ok_and(|displaced| displaced == old) {
         return Ok(true);
     }
-    // It was saved between the comparison and the exchange.
-    exchange(&staged, path).map(|()| false)
+    // The file was saved between the comparison and the exchange.
+    exchange(&replacement, path).map(|()| false)
 }
 
-/// For a file with several names, which a rename would separate. The file grows first, so that a
+/// Writes into the file itself, for one with several names, which a rename would separate. The file grows first, so that a
 /// full disk is met before any of its contents are replaced.
 fn overwrite_in_place(path: &Path, old: &[u8], new: &[u8]) -> io::Result<()> {
     let file = File::options().write(true).open(path)?;
@@ -70,8 +71,11 @@ fn overwrite_in_place(path: &Path, old: &[u8], new: &[u8]) -> io::Result<()> {
 
 /// Gives `file` the group and the owner in `original`, as far as this user may.
 pub(crate) fn copy_owner(original: &Metadata, file: &Path) {
-    let _ = lchown(file, None, Some(original.gid()));
-    let _ = lchown(file, Some(original.uid()), None);
+    for (user, group) in [(None, Some(original.gid())), (Some(original.uid()), None)] {
+        if let Err(error) = lchown(file, user, group) {
+            debug!(%error, ?user, ?group, "a new file does not get the old one's owner");
+        }
+    }
 }
 
 /// A rename that fails with `AlreadyExists` if something is at `to`.
@@ -88,29 +92,29 @@ pub(crate) fn rename_if_free(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 /// Swaps two files. There is a whole file at `target` at every moment.
-pub(crate) fn exchange(staged: &Path, target: &Path) -> io::Result<()> {
-    match renameat_with(CWD, staged, CWD, target, RenameFlags::EXCHANGE) {
-        Err(errno) if UNSUPPORTED.contains(&errno) => exchange_in_steps(staged, target),
+pub(crate) fn exchange(replacement: &Path, target: &Path) -> io::Result<()> {
+    match renameat_with(CWD, replacement, CWD, target, RenameFlags::EXCHANGE) {
+        Err(errno) if UNSUPPORTED.contains(&errno) => exchange_in_steps(replacement, target),
         exchanged => Ok(exchanged?),
     }
 }
 
 /// Where the old file waits during an [`exchange`] that the file system cannot make in one step.
-pub(crate) fn spare_name(staged: &Path) -> PathBuf {
-    staged.with_added_extension("old")
+pub(crate) fn spare_name(replacement: &Path) -> PathBuf {
+    replacement.with_added_extension("old")
 }
 
-fn exchange_in_steps(staged: &Path, target: &Path) -> io::Result<()> {
-    let spare = spare_name(staged);
+fn exchange_in_steps(replacement: &Path, target: &Path) -> io::Result<()> {
+    let spare = spare_name(replacement);
     if fs::hard_link(target, &spare).is_err() {
         fs::copy(target, &spare)?;
         File::open(&spare)?.set_modified(target.metadata()?.modified()?)?;
     }
-    if let Err(error) = fs::rename(staged, target) {
+    if let Err(error) = fs::rename(replacement, target) {
         fs::remove_file(&spare)?;
         return Err(error);
     }
-    fs::rename(&spare, staged)
+    fs::rename(&spare, replacement)
 }
 
 #[cfg(test)]
@@ -165,11 +169,11 @@ mod tests {
     #[test]
     fn files_are_exchanged_where_there_is_only_the_plain_rename() {
         let dir = tempfile::tempdir().unwrap();
-        let [staged, target] = ["staged", "target"].map(|name| dir.path().join(name));
-        fs::write(&staged, "new").unwrap();
+        let [replacement, target] = ["staged", "target"].map(|name| dir.path().join(name));
+        fs::write(&replacement, "new").unwrap();
         fs::write(&target, "old").unwrap();
-        exchange_in_steps(&staged, &target).unwrap();
-        assert_eq!([staged, target].map(|file| fs::read(file).unwrap()), [b"old", b"new"]);
+        exchange_in_steps(&replacement, &target).unwrap();
+        assert_eq!([replacement, target].map(|file| fs::read(file).unwrap()), [b"old", b"new"]);
         assert_eq!(names(dir.path()), 2);
     }
 }

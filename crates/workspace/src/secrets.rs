@@ -1,9 +1,9 @@
 //! Recognises files that hold secrets, by the lists in `secrets.toml`.
 
-use countersign_core::text::{TextEncoding, decode_lossy};
 use std::path::Path;
 use std::sync::LazyLock;
 
+use countersign_core::text::{TextEncoding, decode_lossy};
 use globset::{GlobBuilder, GlobSet};
 use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
@@ -11,8 +11,9 @@ use serde::Deserialize;
 /// A value looks random if it changes between digits and other characters this often.
 const MIN_CHANGES_IF_RANDOM: usize = 4;
 
+/// The contents of `secrets.toml`, which explains each list.
 #[derive(Deserialize)]
-struct Lists {
+struct SecretLists {
     max_bytes: u64,
     contents: Vec<String>,
     assignments: Vec<String>,
@@ -23,7 +24,7 @@ struct Lists {
     source_endings: Vec<String>,
 }
 
-static LISTS: LazyLock<Lists> =
+static LISTS: LazyLock<SecretLists> =
     LazyLock::new(|| toml::from_str(include_str!("secrets.toml")).expect("secrets.toml parses"));
 static NAMES: LazyLock<GlobSet> = LazyLock::new(|| globs(&LISTS.names));
 static NAMES_UNLESS_SOURCE: LazyLock<GlobSet> = LazyLock::new(|| globs(&LISTS.names_unless_source));
@@ -36,11 +37,12 @@ static CONTENTS: LazyLock<Regex> = LazyLock::new(|| {
         .expect("secrets.toml has valid patterns")
 });
 static ASSIGNMENTS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-    let patterns = LISTS.assignments.iter().map(|it| RegexBuilder::new(it).unicode(false).build());
+    let patterns =
+        LISTS.assignments.iter().map(|pattern| RegexBuilder::new(pattern).unicode(false).build());
     patterns.map(|pattern| pattern.expect("secrets.toml has valid patterns")).collect()
 });
 
-/// The set matches paths that are in lower case.
+/// Compiles `patterns` to match in any folder. The set matches only paths that are in lower case.
 fn globs(patterns: &[String]) -> GlobSet {
     let mut set = GlobSet::builder();
     for pattern in patterns {
@@ -74,7 +76,9 @@ pub(crate) fn holds_secret(contents: &[u8]) -> bool {
 /// Whether a file has a password that looks random. In source code other than a shell script it
 /// must be in quotes, and tests are passed over, as they are full of made-up ones.
 pub(crate) fn assigns_secret(path: &Path, contents: &[u8]) -> bool {
-    let is_shell = path.extension().is_some_and(|it| it == "sh" || it == "bash" || it == "zsh");
+    let is_shell = path
+        .extension()
+        .is_some_and(|ending| ending == "sh" || ending == "bash" || ending == "zsh");
     let needs_quotes = is_source_code(path) && !is_shell;
     if needs_quotes && is_test_or_example(path) {
         return false;
@@ -85,12 +89,12 @@ pub(crate) fn assigns_secret(path: &Path, contents: &[u8]) -> bool {
         let is_bare_name = b" =:(".contains(&contents[value.start() - 1])
             && !b"\"'`@".contains(contents.get(value.end()).unwrap_or(&b' '));
         let pairs = value.as_bytes().windows(2);
-        let changes = pairs.filter(|it| it[0].is_ascii_digit() != it[1].is_ascii_digit());
+        let changes = pairs.filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());
         changes.count() >= MIN_CHANGES_IF_RANDOM && !(needs_quotes && is_bare_name)
     })
 }
 
-/// It goes by whole words, so that `latest.py` is no test.
+/// Whether a path is that of a test or an example. It goes by whole words, so that `latest.py` is no test.
 fn is_test_or_example(path: &Path) -> bool {
     let words = ["test", "conftest", "testdata", "spec", "fixture", "mock", "example"];
     path.to_string_lossy().split(|c: char| !c.is_alphabetic()).any(|word| {

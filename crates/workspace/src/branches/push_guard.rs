@@ -1,15 +1,15 @@
 //! Keeps a command that runs as the user from pushing certain commits.
 
 use std::ffi::OsString;
-use std::fs;
 use std::os::unix::fs::symlink;
 
 use countersign_core::{IoContext, Oid, Result};
 use tempfile::TempDir;
 
-use crate::files::write;
+use super::Branches;
+use crate::files::{entries, write};
 use crate::git::path;
-use crate::{Branches, create_file};
+use crate::replace::create_file;
 
 /// A folder of git hooks, which goes when this is dropped.
 pub struct PushGuard {
@@ -21,7 +21,7 @@ pub struct PushGuard {
 impl Branches {
     /// Hooks that refuse to push any of `private`. The repository's own hooks still run.
     pub fn guard_pushes(&self, private: &[Oid]) -> Result<PushGuard> {
-        // Not among the temporary files, where programs may be forbidden to run.
+        // The hooks are not put among the temporary files, where programs may be forbidden to run.
         let git_dir = self.repository().common_dir()?;
         let hooks = TempDir::with_prefix_in("countersign-hooks-", &git_dir)
             .at("create a folder in", &git_dir)?;
@@ -29,17 +29,18 @@ impl Branches {
         write(&hooks.path().join("private"), commits)?;
         create_file(&hooks.path().join("pre-push"), include_bytes!("push_guard.sh"), 0o700)?;
 
-        let own = self.online().args(["rev-parse", "--git-path", "hooks"]).run()?;
+        let own = self.online(["rev-parse", "--git-path", "hooks"]).run()?;
         let own = self.repository().root.join(path(own.trim_ascii_end()));
-        for entry in fs::read_dir(own).into_iter().flatten().flatten() {
-            let stand_in = hooks.path().join(entry.file_name());
+        // Our one script stands in for each of the repository's own hooks, and calls it.
+        for hook in entries(&own) {
+            let stand_in = hooks.path().join(hook.file_name().unwrap_or_default());
             if !stand_in.exists() {
                 symlink("pre-push", &stand_in).at("create", &stand_in)?;
             }
         }
 
-        let settings = self.repository().git.host().var("GIT_CONFIG_COUNT");
-        let count: usize = settings.and_then(|it| it.to_str()?.parse().ok()).unwrap_or(0);
+        let settings = self.git.host().var("GIT_CONFIG_COUNT");
+        let count: usize = settings.and_then(|count| count.to_str()?.parse().ok()).unwrap_or(0);
         let variables = vec![
             ("COUNTERSIGN_GIT_CONFIG_COUNT".to_owned(), count.to_string().into()),
             ("GIT_CONFIG_COUNT".to_owned(), (count + 1).to_string().into()),

@@ -1,0 +1,176 @@
+//! Gives a copy the user's ignored files that it needs.
+//!
+//! Installed dependencies are linked, in such a way that they import the copy's code and never the
+//! user's own. The files that `.worktreeinclude` names are copied.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs::{self, File, Metadata};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use countersign_core::{IoContext, Result};
+use tracing::debug;
+
+use super::Checkout;
+use crate::dependencies::{PYTHON_MANIFESTS, is_in_dependency_folder};
+use crate::files::{entries, has_link_on_the_way};
+
+/// The mark that lists a copy's included files.
+const INCLUDED_MARK: &str = "included";
+
+impl Checkout<'_> {
+    /// Stands in for each of the user's `folders` of dependencies with a folder of links to its
+    /// entries, so that tools can still add their caches to it.
+    pub fn borrow(&self, folders: &[PathBuf]) -> Result<()> {
+        let dependency_root = self.dependency_root();
+        // The links lead through this path, and we follow them too, to find a program.
+        if !dependency_root.exists() {
+            symlink(self.source_root(), &dependency_root).at("create", &dependency_root)?;
+        }
+        for folder in folders {
+            self.link_entries(folder)?;
+        }
+        Ok(())
+    }
+
+    fn link_entries(&self, folder: &Path) -> Result<()> {
+        let ours = self.tree.join(folder);
+        if has_link_on_the_way(&self.tree, folder)
+            || (fs::create_dir(&ours).is_err() && (ours.is_symlink() || !ours.is_dir()))
+        {
+            debug!(folder = %folder.display(), "no dependencies are linked, as the candidate has something in their place");
+            return Ok(());
+        }
+        let checkouts = self.store.checkouts();
+        for entry in entries(&self.source_root().join(folder)) {
+            let name = entry.file_name().unwrap_or_default();
+            let path = folder.join(name);
+            let name = name.to_string_lossy();
+            // An npm scope is a folder of packages.
+            if name.starts_with('@') && !entry.is_symlink() {
+                self.link_entries(&path)?;
+                continue;
+            }
+            if name == ".cache" || name.starts_with(".vite") {
+                continue;
+            }
+            // A package of the project's own workspace must be the copy's.
+            let target = if entry.is_symlink()
+                && let Some(package) = own_code(&checkouts, &entry)
+            {
+                folder.iter().map(|_| "..").collect::<PathBuf>().join(package)
+            } else {
+                self.dependency_root().join(&path)
+            };
+            match symlink(target, self.tree.join(&path)) {
+                // The link is there from an earlier attempt.
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                result => result.at("link into", &ours)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// A `PYTHONPATH` that puts the copy's packages before any installed version of them,
+    /// whether that is an editable install or an old copy.
+    pub fn python_path(&self, borrowed: &[PathBuf]) -> Option<OsString> {
+        let checkouts = self.store.checkouts();
+        let mut folders = Vec::new();
+        for virtualenv in borrowed {
+            for path in editable_installs(&self.source_root().join(virtualenv)) {
+                if let Some(inside) = own_code(&checkouts, &path) {
+                    folders.push(self.seen_tree().join(inside));
+                }
+            }
+        }
+        let project = self.artifact_root();
+        if PYTHON_MANIFESTS.iter().any(|name| project.join(name).exists()) {
+            if project.join("src").is_dir() && !project.join("src/__init__.py").exists() {
+                folders.push(self.seen_workdir().join("src"));
+            }
+            folders.push(self.seen_workdir());
+        }
+        if folders.is_empty() {
+            return None;
+        }
+        std::env::join_paths(&folders)
+            .inspect_err(|_| {
+                debug!(?folders, "PYTHONPATH is not set, as a folder has a colon in its name")
+            })
+            .ok()
+    }
+
+    /// Copies in the user's `files`. No snapshot holds them, whatever becomes of the ignore rules.
+    pub fn include(&self, files: &[PathBuf]) -> Result<()> {
+        if files.is_empty() {
+            return Ok(());
+        }
+        let names: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
+        self.set_mark(INCLUDED_MARK, &names.join("\0"))?;
+        for file in files {
+            let theirs = self.source_root().join(file);
+            let Some((size, time)) = size_and_time(theirs.metadata()) else {
+                debug!(path = %file.display(), "an included file is gone from the user's checkout");
+                continue;
+            };
+            if size_and_time(self.tree.join(file).symlink_metadata()) != Some((size, time)) {
+                let ours = self.clear_path(file)?;
+                fs::copy(&theirs, &ours)
+                    .and_then(|_| File::open(&ours)?.set_modified(time))
+                    .at("copy", &theirs)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The included files that now differ from the user's in size or time.
+    pub fn edited_includes(&self) -> Vec<PathBuf> {
+        let is_edited = |file: &PathBuf| {
+            size_and_time(self.tree.join(file).metadata())
+                != size_and_time(self.source_root().join(file).metadata())
+        };
+        self.included().into_iter().filter(is_edited).collect()
+    }
+
+    pub(super) fn included(&self) -> BTreeSet<PathBuf> {
+        self.mark(INCLUDED_MARK)
+            .unwrap_or_default()
+            .split_terminator('\0')
+            .map(PathBuf::from)
+            .collect()
+    }
+}
+
+fn size_and_time(metadata: io::Result<Metadata>) -> Option<(u64, SystemTime)> {
+    let metadata = metadata.ok()?;
+    Some((metadata.len(), metadata.modified().ok()?))
+}
+
+/// The folders that a virtualenv's `.pth` files add to Python's search path.
+fn editable_installs(virtualenv: &Path) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    for python in entries(&virtualenv.join("lib")) {
+        for file in entries(&python.join("site-packages")) {
+            if file.extension().is_some_and(|ending| ending == "pth")
+                && let Ok(text) = fs::read_to_string(file)
+            {
+                folders.extend(text.lines().map(PathBuf::from).filter(|path| path.is_absolute()));
+            }
+        }
+    }
+    folders
+}
+
+/// Where a path leads, from the top of the tree, if that is to the project's own code.
+fn own_code(checkouts: &[PathBuf], path: &Path) -> Option<PathBuf> {
+    let real = path.canonicalize().ok()?;
+    // One working tree may lie in another.
+    let inside = checkouts
+        .iter()
+        .filter_map(|root| real.strip_prefix(root).ok())
+        .min_by_key(|inside| inside.iter().count());
+    inside.filter(|inside| !is_in_dependency_folder(inside)).map(Path::to_owned)
+}
