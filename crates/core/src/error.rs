@@ -1,3 +1,6 @@
+//! The one error type, which every command reports as a code, a message and a hint.
+
+use std::io::ErrorKind;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +12,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[error("{message}")]
 pub struct Error {
     pub code: Code,
+    /// What went wrong, in lower case and without a full stop.
     pub message: String,
+    /// What the user can do about it, in whole sentences.
     pub hint: String,
     /// When a quota or a rate limit is said to lift, in seconds since 1970.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -82,6 +87,7 @@ impl Error {
         Self { code, message: message.into(), hint: hint.into(), resets_at: None }
     }
 
+    /// An error in what the user has given us.
     pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::new(Code::InvalidInput, message, hint)
     }
@@ -95,17 +101,19 @@ impl Error {
 
 /// Turns an I/O error into one that names the action and the path.
 pub trait IoContext<T> {
+    /// Words an error as "cannot ACTION PATH".
     fn at(self, action: &str, path: &Path) -> Result<T>;
 }
 
 impl<T> IoContext<T> for std::io::Result<T> {
     fn at(self, action: &str, path: &Path) -> Result<T> {
-        use std::io::ErrorKind::*;
         self.map_err(|error| {
             let hint = match error.kind() {
-                NotFound => "Check the path.",
-                AlreadyExists => "Choose another name, or remove that file first.",
-                StorageFull | QuotaExceeded => "Free some disk space, then try again.",
+                ErrorKind::NotFound => "Check the path.",
+                ErrorKind::AlreadyExists => "Choose another name, or remove that file first.",
+                ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
+                    "Free some disk space, then try again."
+                }
                 _ => "Check the path and its permissions.",
             };
             Error::new(Code::Io, format!("cannot {action} {}: {error}", path.display()), hint)

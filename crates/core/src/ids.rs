@@ -1,4 +1,7 @@
+//! Ids and digests, each a string whose form is checked when it is made or read.
+
 use std::fmt;
+use std::io::{self, BufRead, BufReader, Read};
 use std::str::FromStr;
 
 use schemars::JsonSchema;
@@ -75,7 +78,7 @@ checked_string!(
     RunId,
     "a run id",
     "`countersign list` shows the runs.",
-    |text| text.split('-').map(|part| is_hex(part).then_some(part.len())).eq([8, 6, 8].map(Some))
+    |text| text.split('-').all(is_hex) && text.split('-').map(str::len).eq([8, 6, 8])
 );
 
 checked_string!(
@@ -91,10 +94,10 @@ impl Digest {
         Self::from_bytes(Sha256::digest(bytes).into())
     }
 
-    pub fn of_stream(stream: impl std::io::Read) -> std::io::Result<Self> {
-        use std::io::BufRead;
-        let (mut reader, mut hasher) =
-            (std::io::BufReader::with_capacity(1 << 18, stream), Sha256::new());
+    /// The digest of all that `stream` yields, which need not fit in memory.
+    pub fn of_stream(stream: impl Read) -> io::Result<Self> {
+        let mut reader = BufReader::with_capacity(1 << 18, stream);
+        let mut hasher = Sha256::new();
         while let piece @ [_, ..] = reader.fill_buf()? {
             let length = piece.len();
             hasher.update(piece);
@@ -103,6 +106,7 @@ impl Digest {
         Ok(Self::from_bytes(hasher.finalize().into()))
     }
 
+    /// Wraps a hash that has been computed already.
     pub fn from_bytes(bytes: [u8; 32]) -> Self {
         Self(hex::encode(bytes))
     }
@@ -114,6 +118,7 @@ impl Digest {
 }
 
 impl Oid {
+    /// The start of the id, as it is shown to people.
     pub fn short(&self) -> &str {
         &self.0[..12]
     }

@@ -135,11 +135,6 @@ impl<'a> Checkout<'a> {
         &self.home
     }
 
-    /// Where Go keeps its build cache when it runs in the copy.
-    pub fn go_cache(&self) -> PathBuf {
-        self.home.join("cache/go-build")
-    }
-
     fn folder(&self) -> IndexedFolder<'_> {
         IndexedFolder { store: self.store, dir: &self.tree, index: &self.index }
     }

@@ -171,35 +171,39 @@ impl Checkout<'_> {
     }
 
     /// Removes the output of what has run in the copy, without checking every file out again.
-    /// Go's cache stays: it is addressed by content, and so is never stale.
-    pub fn clear_caches(&self) -> Result<()> {
-        self.clear_untracked_then(|| {
-            let cache = self.go_cache();
-            let aside = self.tree.join(".git/go-build");
-            let is_kept = !cache.is_symlink() && fs::rename(&cache, &aside).is_ok();
-            self.clear_scratch()?;
-            if is_kept {
-                fs::create_dir(self.home.join("cache")).at("keep", &cache)?;
-                fs::rename(&aside, &cache).at("keep", &cache)?;
-            }
-            Ok(())
-        })
-    }
-
-    /// Removes the output of what has run in the copy, and every cache: what a candidate has put
-    /// into Go's need not be what it seems.
-    pub fn clear_output(&self) -> Result<()> {
-        self.clear_untracked_then(|| self.clear_scratch())
-    }
-
-    /// Removes the untracked and ignored files, and runs `clear_rest`. If either fails, the copy goes.
-    fn clear_untracked_then(&self, clear_rest: impl FnOnce() -> Result<()>) -> Result<()> {
-        if let Err(error) = self.folder().git(["clean", "-ffdxq"]).run().and_then(|_| clear_rest())
-        {
+    /// The `kept` folders stay. Their paths are from the scratch folder.
+    pub fn clear_caches(&self, kept: &[&Path]) -> Result<()> {
+        let cleaned = self.folder().git(["clean", "-ffdxq"]).run();
+        if let Err(error) = cleaned.and_then(|_| self.clear_scratch_except(kept)) {
             debug!(copy = %self.home.display(), code = ?error.code, "the copy cannot be cleared, so it is removed");
             self.wipe()?;
         }
         Ok(())
+    }
+
+    fn clear_scratch_except(&self, kept: &[&Path]) -> Result<()> {
+        let mut moved = Vec::new();
+        for (number, name) in kept.iter().enumerate() {
+            let folder = self.home.join(name);
+            let aside = self.tree.join(format!(".git/kept-cache-{number}"));
+            if !folder.is_symlink() && fs::rename(&folder, &aside).is_ok() {
+                moved.push((aside, folder));
+            }
+        }
+        self.clear_scratch()?;
+        for (aside, folder) in moved {
+            let parent = folder.parent().unwrap_or(&self.home);
+            fs::create_dir_all(parent)
+                .and_then(|()| fs::rename(&aside, &folder))
+                .at("keep", &folder)?;
+        }
+        Ok(())
+    }
+
+    /// Removes the output of what has run in the copy, and keeps no cache: what a candidate has
+    /// put in one need not be what it seems.
+    pub fn clear_output(&self) -> Result<()> {
+        self.clear_caches(&[])
     }
 
     /// Removes the copy with every cache in it.

@@ -54,12 +54,11 @@ fn a_document_that_changed_meanwhile_is_never_written_over() {
 #[test]
 fn a_document_keeps_its_encoding_line_ends_mode_and_links() {
     type Saving = fn(&str) -> Vec<u8>;
-    let savings: [Saving; 5] = [
+    let savings: [Saving; 4] = [
         |text| format!("\u{feff}{text}").replace('\n', "\r\n").into(),
         |text| text.replacen('\n', "\r\n", 3).into(),
         |text| text.replace('\n', "\r").into(),
         |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        |text| text.chars().map(|c| c as u8).collect(),
     ];
     let text = ROUTINE.replace("Totals", "Café");
     for save in savings {
@@ -73,6 +72,14 @@ fn a_document_keeps_its_encoding_line_ends_mode_and_links() {
         assert_eq!(std::fs::read(world.project.join("docs/my plan.md")).unwrap(), expected);
         assert_eq!(world.sh("find docs -type f -perm 640"), "docs/my plan.md");
     }
+}
+
+#[test]
+fn the_encoding_of_a_document_is_not_guessed() {
+    let world = World::new();
+    world.model("lead", reads("", "coherence", json!([])));
+    world.write("docs/plan.md", [ROUTINE.as_bytes(), b"Caf\xe9\n"].concat());
+    world.review("").failed("invalid_input").says("another encoding than UTF-8");
 }
 
 #[test]

@@ -3,8 +3,10 @@
 mod encoding;
 
 use serde::Serialize;
+use serde_json::Value;
 
 pub use self::encoding::{DecodeError, TextEncoding, decode, decode_lossy};
+use crate::error::{Error, Result};
 
 /// The start of `text`, at most `limit` bytes of it.
 pub fn shorten(text: &str, limit: usize) -> String {
@@ -63,6 +65,7 @@ pub fn fence(text: &str) -> String {
     "`".repeat(longest.max(2) + 1)
 }
 
+/// `text` as a Markdown code block that it cannot break out of.
 pub fn fenced(text: &str) -> String {
     format!("{0}\n{1}\n{0}", fence(text), text.strip_suffix('\n').unwrap_or(text))
 }
@@ -88,20 +91,36 @@ pub fn list<T: std::fmt::Display>(items: impl IntoIterator<Item = T>, limit: usi
     }
 }
 
-/// The bytes of the JSON file that holds `value`.
+/// The text of the JSON file that holds `value`, or an error if a path in it is not UTF-8.
+///
+/// Use this for a value with a path that has come from the user's disk or environment unchecked.
+pub fn try_document(value: &impl Serialize) -> Result<String> {
+    match serde_json::to_string_pretty(value) {
+        Ok(json) => Ok(json + "\n"),
+        Err(error) => Err(Error::invalid(
+            format!("cannot be written as JSON: {error}"),
+            "Use paths in UTF-8.",
+        )),
+    }
+}
+
+/// The text of the JSON file that holds `value`, whose paths are known to be UTF-8.
 ///
 /// # Panics
-/// If `value` holds a path that is not UTF-8. Such paths are refused on the way in.
+/// If a path in `value` is not UTF-8. Where one could be, use [`try_document`].
 pub fn document(value: &impl Serialize) -> String {
-    serde_json::to_string_pretty(value).expect("our own types serialise") + "\n"
+    try_document(value).expect("the value's paths were checked on the way in")
 }
 
-/// The name that an enum's variant has in JSON.
+/// The name that an enum's variant has in JSON, so that messages and JSON cannot disagree.
 pub fn name(variant: &impl Serialize) -> String {
-    document(variant).trim().trim_matches('"').to_owned()
+    match serde_json::to_value(variant).unwrap_or_default() {
+        Value::String(name) => name,
+        other => other.to_string(),
+    }
 }
 
-/// The same, as a reader would write it.
+/// The [`name`] of an enum's variant, with spaces between its words.
 pub fn in_words(variant: &impl Serialize) -> String {
     name(variant).replace('_', " ")
 }
@@ -122,6 +141,13 @@ mod tests {
     #[test]
     fn quoted_text_cannot_close_its_fence() {
         assert_eq!(fenced("a\n````\nb\n"), "`````\na\n````\nb\n`````");
+    }
+
+    #[test]
+    fn a_path_that_is_not_utf8_is_an_error() {
+        use std::os::unix::ffi::OsStrExt;
+        let path = std::path::Path::new(std::ffi::OsStr::from_bytes(b"caf\xe9"));
+        assert_eq!(try_document(&path).unwrap_err().hint, "Use paths in UTF-8.");
     }
 
     #[test]
