@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::home::PRIVATE_HOME;
+use crate::home::private::PRIVATE_HOME;
 
 /// What programs say, in lower case, when they are refused a file or a socket.
 const REFUSED: [&str; 6] = [

@@ -1,71 +1,46 @@
-//! The caller's environment, and the part of it that a contained process may have.
+//! What the libraries know of the machine: the caller's environment, and the paths that are hidden.
 
-use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, OnceLock};
 
 use countersign_core::registry::key_requested;
-use countersign_core::{Code, Error, IoContext, Result};
-use serde::Deserialize;
+use countersign_core::{Code, Error, Result};
+use tracing::debug;
 
-use crate::home::{Homes, Toolchain, account_home};
-use crate::links::real_path;
+use crate::home::folders::{HomeFolders, UserHome, account_home};
+use crate::home::toolchains::Toolchains;
+use crate::home::{named, private};
+use crate::links::{real_path, real_paths};
+use crate::lists::LISTS;
+use crate::logins::{Logins, credential_paths};
 use crate::policy::check_grant;
-use crate::{Network, Policy, Process, Sandbox, Secrets};
+use crate::process::Process;
+use crate::secrets::Secrets;
+use crate::variables::Variables;
 
-/// The contents of `host.toml`, which explains each list.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Lists {
-    inherit: Vec<String>,
-    proxies: Vec<String>,
-    registries: Vec<String>,
-    hidden: Vec<PathBuf>,
-    hidden_by_variable: Vec<String>,
-    hidden_absolute: Vec<PathBuf>,
-    moved_by: Vec<(PathBuf, String)>,
-    pub(crate) readable: Vec<PathBuf>,
-    pub(crate) settings: Vec<PathBuf>,
-    pub(crate) browsers: Vec<PathBuf>,
-    pub(crate) toolchains: Vec<Toolchain>,
-    pub(crate) readable_by_variable: Vec<String>,
-    pub(crate) shared_folders: Vec<PathBuf>,
-    pub(crate) personal_folders: Vec<PathBuf>,
-    pub(crate) system_folders: Vec<PathBuf>,
-}
+/// Says whether the supervision key is in some bytes.
+type KeyDetector = Arc<dyn Fn(&[u8]) -> bool + Send + Sync>;
 
-pub(crate) static LISTS: LazyLock<Lists> =
-    LazyLock::new(|| toml::from_str(include_str!("host.toml")).expect("host.toml parses"));
-
-/// Where one vendor's programs keep credentials, to be hidden like those in `host.toml`.
-#[derive(Debug, Clone, Copy)]
-pub struct Logins {
-    /// Files and folders, relative to the home folder.
-    pub paths: &'static [&'static str],
-    /// Variables whose value is such a file or folder.
-    pub variables: &'static [&'static str],
-    /// Folders, relative to the home folder, each with a variable that moves all that it holds.
-    pub moved_by: &'static [(&'static str, &'static str)],
-}
-
-impl Logins {
-    pub const NONE: Self = Self { paths: &[], variables: &[], moved_by: &[] };
-}
-
-type Detector = Arc<dyn Fn(&[u8]) -> bool + Send + Sync>;
-
-/// What libraries know of the machine. They read the environment only through this.
+/// What libraries know of the machine. They read the environment, and start processes, only through this.
 #[derive(Clone)]
 pub struct Host {
-    variables: BTreeMap<OsString, OsString>,
-    hidden: Vec<PathBuf>,
-    secret: Vec<PathBuf>,
-    pub(crate) homes: Arc<Homes>,
-    holds_key: Detector,
-    /// They are taken out of what each contained process prints.
+    variables: Variables,
+    /// Credentials, and what was given to [`hide`](Self::hide).
+    pub(crate) hidden: Vec<PathBuf>,
+    /// The folders with keys, which no grant can open.
+    pub(crate) secret: Vec<PathBuf>,
+    home: Arc<HomeCache>,
+    holds_key: KeyDetector,
+    /// The credentials that are taken out of what each contained process prints.
     pub secrets: Secrets,
+}
+
+/// The home folders, and what has been found out about them, which all clones of a host share.
+struct HomeCache {
+    folders: HomeFolders,
+    toolchains: OnceLock<Toolchains>,
+    git_config: OnceLock<String>,
 }
 
 impl Host {
@@ -86,78 +61,49 @@ impl Host {
         logins: &[Logins],
         holds_key: impl Fn(&[u8]) -> bool + Send + Sync + 'static,
     ) -> Self {
-        let (variables, holds_key) = (variables.into_iter().collect(), Arc::new(holds_key));
-        let mut host = Self {
-            variables,
-            hidden: LISTS.hidden_absolute.clone(),
-            secret,
-            homes: Arc::default(),
-            holds_key,
-            secrets: Secrets::default(),
-        };
-        // The key is not redacted, but looked for.
-        for (name, value) in
-            host.variables.iter().filter(|(_, value)| !(host.holds_key)(value.as_encoded_bytes()))
-        {
-            host.secrets.add_variable(&name.to_string_lossy(), &value.to_string_lossy());
+        let variables = Variables(variables.into_iter().collect());
+        let mut secrets = Secrets::default();
+        for (name, value) in &variables.0 {
+            // The key is not redacted, but looked for.
+            if !holds_key(value.as_encoded_bytes()) {
+                secrets.add_variable(&name.to_string_lossy(), &value.to_string_lossy());
+            }
         }
-        let mut homes: Vec<PathBuf> = host.home().into_iter().chain(account_home()).collect();
+        let mut homes: Vec<PathBuf> = variables.home().into_iter().chain(account_home()).collect();
         homes.dedup();
-        host.hidden.extend(host.credential_paths(&homes, logins));
-        host.homes = Arc::new(Homes::new(&homes));
-        host
-    }
-
-    /// The credentials of `host.toml` and of `logins`, in each of `homes` and wherever a variable has
-    /// moved them.
-    fn credential_paths(&self, homes: &[PathBuf], logins: &[Logins]) -> Vec<PathBuf> {
-        let mut in_home: Vec<&Path> = LISTS.hidden.iter().map(PathBuf::as_path).collect();
-        let mut variables: Vec<&str> =
-            LISTS.hidden_by_variable.iter().map(String::as_str).collect();
-        let mut moved_by: Vec<(&Path, &str)> =
-            LISTS.moved_by.iter().map(|(folder, name)| (folder.as_path(), name.as_str())).collect();
-        for vendor in logins {
-            in_home.extend(vendor.paths.iter().map(Path::new));
-            variables.extend(vendor.variables);
-            moved_by
-                .extend(vendor.moved_by.iter().map(|(folder, name)| (Path::new(folder), *name)));
-        }
-        let mut paths = Vec::new();
-        for home in homes {
-            paths.extend(in_home.iter().map(|path| home.join(path)));
-        }
-        for (usual_folder, name) in moved_by {
-            let Some(folder) = self.path(name) else { continue };
-            let within = in_home.iter().filter_map(|path| path.strip_prefix(usual_folder).ok());
-            paths.extend(within.map(|rest| folder.join(rest)));
-        }
-        paths.extend(variables.into_iter().filter_map(|name| self.path(name)));
-        paths
+        let mut hidden = LISTS.hidden_absolute.clone();
+        hidden.extend(credential_paths(&variables, &homes, logins));
+        let home = Arc::new(HomeCache {
+            folders: HomeFolders::new(&homes),
+            toolchains: OnceLock::new(),
+            git_config: OnceLock::new(),
+        });
+        Self { variables, hidden, secret, home, holds_key: Arc::new(holds_key), secrets }
     }
 
     /// A variable's value, unless it is unset or empty.
     pub fn var(&self, name: &str) -> Option<&OsStr> {
-        self.variables.get(OsStr::new(name)).map(OsString::as_os_str).filter(|v| !v.is_empty())
+        self.variables.get(name)
     }
 
     pub fn set_var(&mut self, name: &str, value: &str) {
         self.secrets.add_variable(name, value);
-        self.variables.insert(name.into(), value.into());
+        self.variables.0.insert(name.into(), value.into());
     }
 
     /// The names of the variables that start with one of `prefixes`.
     pub fn names_from<'a>(&'a self, prefixes: &'a [&str]) -> impl Iterator<Item = &'a str> {
-        let names = self.variables.keys().filter_map(|name| name.to_str());
+        let names = self.variables.0.keys().filter_map(|name| name.to_str());
         names.filter(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
     }
 
     /// A variable's value, if it is an absolute path.
     pub fn path(&self, name: &str) -> Option<PathBuf> {
-        self.var(name).map(PathBuf::from).filter(|path| path.is_absolute())
+        self.variables.path(name)
     }
 
     pub fn home(&self) -> Option<PathBuf> {
-        self.path("HOME")
+        self.variables.home()
     }
 
     /// A variable's value for handing on. Refused if the key is in it.
@@ -170,6 +116,7 @@ impl Host {
         }
     }
 
+    /// Whether the supervision key is in `bytes`.
     pub fn holds_key(&self, bytes: &[u8]) -> bool {
         (self.holds_key)(bytes)
     }
@@ -179,14 +126,9 @@ impl Host {
         check_grant(path, &self.secret)
     }
 
+    /// Hides `path` from every contained process that is not granted it.
     pub fn hide(&mut self, path: PathBuf) {
         self.hidden.push(path);
-    }
-
-    /// All that is hidden wherever it lies: credentials, our own folders, and what was given to
-    /// [`hide`](Self::hide).
-    pub(crate) fn hidden_paths(&self) -> Vec<PathBuf> {
-        [&self.hidden[..], &self.secret].concat()
     }
 
     /// Whether `path` is hidden for another reason than being [in the home](Self::is_in_home).
@@ -218,58 +160,86 @@ impl Host {
     /// A command of the user's own: not contained, and with all of their environment but the key.
     pub fn users_own(&self, program: &Path, dir: &Path) -> Process {
         let variables =
-            self.variables.iter().filter(|(_, value)| !self.holds_key(value.as_encoded_bytes()));
+            self.variables.0.iter().filter(|(_, value)| !self.holds_key(value.as_encoded_bytes()));
         Process::new(program, dir).envs(variables)
     }
 
-    /// A process under `policy`, with this host's hidden paths and the home folder hidden. Its own
-    /// home, its temporary files and its caches are three folders in `scratch`, which it may write.
-    pub fn contained(
-        &self,
-        sandbox: Sandbox,
-        mut policy: Policy,
-        program: &Path,
-        dir: &Path,
-        scratch: &Path,
-    ) -> Result<Process> {
-        let mut process = Process::new(program, dir).env("PATH", self.search_path());
-        let online = policy.network == Network::Open;
-        let toolchains = LISTS.toolchains.iter().map(|toolchain| &toolchain.variable);
-        let proxies = LISTS.proxies.iter().filter(|_| online);
-        for name in LISTS.inherit.iter().chain(toolchains).chain(proxies) {
-            process = process.envs(self.export(name)?.map(|value| (name, value)));
+    /// Whether `path` is in a hidden home folder. It may still be part of a toolchain.
+    pub fn is_in_home(&self, path: &Path) -> bool {
+        self.home.folders.contain(path)
+    }
+
+    /// Whether `folder` is a home folder, or one such as `~/Documents` that holds unrelated things.
+    pub fn is_general_folder(&self, folder: &Path) -> bool {
+        self.home.folders.is_general(folder)
+    }
+
+    /// The paths in the home folder that `words` name, also within a line of shell or an option's
+    /// value. A path that starts with `..` is taken from `dir`. A pattern or a placeholder stands
+    /// for the folder before it.
+    pub fn home_paths_in(&self, words: &[String], dir: &Path) -> Vec<PathBuf> {
+        named::paths_in_command(self.user_home(), words, dir)
+    }
+
+    /// The paths in the home folder that an adapter's arguments name. Its prompts and inline scripts
+    /// can mention any file, so within those only programs count.
+    pub fn home_paths_in_arguments(&self, words: &[String]) -> Vec<PathBuf> {
+        named::paths_in_arguments(self.user_home(), words)
+    }
+
+    /// What to grant for reading so that `paths` can be used: each of them, and for a program what
+    /// it needs to run. It leaves out all that is hidden for another reason than being in the home
+    /// folder, and all that can be read anyway.
+    pub fn grants_for(&self, paths: &[PathBuf]) -> Vec<PathBuf> {
+        let mut grants = named::needs_of(self.user_home(), paths);
+        if grants.is_empty() {
+            return grants;
         }
-        for name in LISTS.registries.iter().filter(|_| online) {
-            let has_no_login = |value: &&OsStr| !value.as_encoded_bytes().contains(&b'@');
-            process =
-                process.envs(self.export(name)?.filter(has_no_login).map(|value| (name, value)));
-        }
-        if !online {
-            process = process.env("CARGO_NET_OFFLINE", "true");
-        }
-        let (temporary, cache) = (scratch.join("tmp"), scratch.join("cache"));
-        process = process.env("TMPDIR", &temporary).env("XDG_CACHE_HOME", &cache);
-        process = process
-            .env("npm_config_cache", cache.join("npm"))
-            .env("pnpm_config_store_dir", cache.join("pnpm"));
-        for folder in [temporary, cache] {
-            std::fs::create_dir_all(&folder).at("create", &folder)?;
-            policy.write.push(folder);
-        }
-        policy.hidden.extend(self.hidden.iter().cloned());
-        policy.secret.extend(self.secret.iter().cloned());
-        if sandbox != Sandbox::None {
-            process = process.envs(self.hide_home(&mut policy, scratch)?);
-        }
-        let policy = policy.resolved()?;
-        // A folder that does not exist cannot be hidden, and the process could make its own.
-        for folder in &policy.secret {
-            if !folder.exists() && policy.write.iter().any(|grant| folder.starts_with(grant)) {
-                let mut builder = std::fs::DirBuilder::new();
-                builder.recursive(true).mode(0o700).create(folder).at("create", folder)?;
+        let hidden = real_paths(&[&self.hidden[..], &self.secret].concat());
+        let readable = self.toolchains().readable(&hidden);
+        grants.retain(|path| {
+            let real = real_path(path);
+            if hidden.iter().any(|hidden| real.starts_with(hidden)) {
+                debug!(path = %path.display(), "stays hidden, although a command names it");
+                return false;
             }
-        }
-        let quiet = [("NO_COLOR", "1"), ("TERM", "dumb"), ("npm_config_update_notifier", "false")];
-        Ok(process.envs(quiet).redacting(self.secrets.clone()).confined(sandbox, policy))
+            let is_in_toolchain = readable.iter().any(|part| path.starts_with(&part.path));
+            !is_in_toolchain || path.is_symlink()
+        });
+        grants
+    }
+
+    pub(crate) fn user_home(&self) -> UserHome<'_> {
+        UserHome { folders: &self.home.folders, variables: &self.variables }
+    }
+
+    pub(crate) fn toolchains(&self) -> &Toolchains {
+        self.home.toolchains.get_or_init(|| Toolchains::find(self.user_home()))
+    }
+
+    /// The text of a private home's git configuration. It is empty if git has nothing to copy.
+    pub(crate) fn git_config(&self) -> &str {
+        self.home.git_config.get_or_init(|| {
+            let root = Path::new("/");
+            let query = [
+                "config",
+                "--global",
+                "--includes",
+                "--null",
+                "--get-regexp",
+                private::GIT_SETTINGS,
+            ];
+            let variables = ["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"];
+            match self
+                .find("git", root)
+                .and_then(|git| self.trusted(&git, root, &variables).args(query).run())
+            {
+                Ok(output) => private::git_config_text(&output.stdout.text()),
+                Err(error) => {
+                    debug!(code = ?error.code, "the private home gets no git settings");
+                    String::new()
+                }
+            }
+        })
     }
 }

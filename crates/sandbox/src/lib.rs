@@ -13,6 +13,7 @@
 mod backend;
 mod capture;
 mod confine;
+mod contained;
 mod denial;
 mod detect;
 mod home;
@@ -21,6 +22,8 @@ mod launch;
 mod links;
 #[cfg(target_os = "linux")]
 mod linux;
+mod lists;
+mod logins;
 mod peer;
 mod policy;
 mod process;
@@ -29,13 +32,15 @@ mod running;
 mod seatbelt;
 mod secrets;
 mod short_process;
+mod variables;
 
 pub use backend::Sandbox;
 pub use capture::Captured;
 pub use denial::{could_be_denial, explain_denial};
-pub use home::PRIVATE_HOME;
-pub use host::{Host, Logins};
+pub use home::private::PRIVATE_HOME;
+pub use host::Host;
 pub use links::real_path;
+pub use logins::Logins;
 pub use peer::peer_uid;
 pub use policy::{Network, Policy, ProjectMount};
 pub use process::Process;

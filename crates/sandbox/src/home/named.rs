@@ -1,109 +1,79 @@
 //! Finds the paths in the home folder that a command names.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
+use countersign_files::normalize;
+
+use super::folders::{UserHome, expand_home};
 use super::programs;
-use crate::Host;
-use crate::links::real_paths;
 
-impl Host {
-    /// The paths in the home folder that `words` name, also within a line of shell or an option's
-    /// value. A path that starts with `..` is taken from `dir`. A pattern or a placeholder stands
-    /// for the folder before it.
-    pub fn home_paths_in(&self, words: &[String], dir: &Path) -> Vec<PathBuf> {
-        let mut paths = Vec::new();
-        for word in words {
-            for text in [word.clone()].into_iter().chain(shell_words(word)) {
-                paths.extend(self.home_paths_in_word(&text, dir));
-            }
+/// The paths in the home folder that a command's `words` name, when it runs in `dir`.
+pub(crate) fn paths_in_command(user: UserHome, words: &[String], dir: &Path) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    for word in words {
+        for text in [word.clone()].into_iter().chain(shell_words(word)) {
+            let pieces = [text.as_str()].into_iter().chain(text.split(['=', ':', ',']));
+            paths.extend(pieces.filter_map(|piece| named_path(user, piece, dir)));
         }
-        paths.sort();
-        paths.dedup();
-        paths
     }
-
-    /// The same for an adapter's arguments. Its prompts and inline scripts can mention any file, so
-    /// within those only programs count.
-    pub fn home_paths_in_arguments(&self, words: &[String]) -> Vec<PathBuf> {
-        let root = Path::new("/");
-        let mut paths = self.home_paths_in(words, root);
-        paths.retain(|path| programs::is_program(path));
-        for word in words {
-            let value = word.split_once('=').filter(|(option, _)| option.starts_with('-'));
-            let value = value.map_or(word.as_str(), |(_, value)| value);
-            paths.extend(self.home_path(value, root));
-        }
-        paths
-    }
-
-    /// What to grant for reading so that `paths` can be used: each of them, and for a program what
-    /// it needs to run. It leaves out all that is hidden for another reason than being in the home
-    /// folder, and all that can be read anyway.
-    pub fn grants_for(&self, paths: &[PathBuf]) -> Vec<PathBuf> {
-        let mut grants = Vec::new();
-        for path in paths {
-            if path.is_dir() {
-                grants.push(path.clone());
-            } else {
-                grants.extend(programs::needs_of_file(self, path));
-            }
-        }
-        grants.sort();
-        grants.dedup();
-        grants.retain(|path| self.homes.hold(path) && !self.homes.is_shared_by_programs(path));
-        if grants.is_empty() {
-            return grants;
-        }
-        let hidden = real_paths(&self.hidden_paths());
-        let readable = self.toolchains().readable(&hidden);
-        grants.retain(|path| {
-            let real = crate::real_path(path);
-            let is_in_toolchain = readable.iter().any(|part| path.starts_with(&part.path));
-            let is_readable = is_in_toolchain && !path.is_symlink();
-            !is_readable && !hidden.iter().any(|it| real.starts_with(it))
-        });
-        grants
-    }
-
-    fn home_paths_in_word(&self, word: &str, dir: &Path) -> Vec<PathBuf> {
-        let pieces = [word].into_iter().chain(word.split(['=', ':', ',']));
-        pieces.filter_map(|piece| self.home_path(piece, dir)).collect()
-    }
-
-    fn home_path(&self, text: &str, dir: &Path) -> Option<PathBuf> {
-        let written = expand_home(text, self.home().as_deref());
-        if !written.is_absolute() && !written.starts_with("..") {
-            return None;
-        }
-        let mut path = PathBuf::new();
-        for part in dir.join(written).components() {
-            let is_pattern = part.as_os_str().to_string_lossy().contains(['*', '?', '[', '{', '$']);
-            if is_pattern && !path.join(part).exists() {
-                // In `data/$NAME more text`, the text is a line of shell and not one path.
-                if text.contains(char::is_whitespace) {
-                    return None;
-                }
-                break;
-            }
-            if part == Component::ParentDir {
-                path.pop();
-            } else {
-                path.push(part);
-            }
-        }
-        let is_named = path.exists() && !self.homes.is_shared_by_programs(&path);
-        (is_named && self.homes.hold(&path)).then_some(path)
-    }
+    paths.sort();
+    paths.dedup();
+    paths
 }
 
-/// `word` with a leading `~` or `$HOME` replaced by `home`.
-pub(super) fn expand_home(word: &str, home: Option<&Path>) -> PathBuf {
-    for spelling in ["~", "$HOME", "${HOME}"] {
-        if let (Ok(rest), Some(home)) = (Path::new(word).strip_prefix(spelling), home) {
-            return home.join(rest);
+/// The paths in the home folder that are whole arguments or values of options, and the programs
+/// that are named anywhere in `words`.
+pub(crate) fn paths_in_arguments(user: UserHome, words: &[String]) -> Vec<PathBuf> {
+    let root = Path::new("/");
+    let mut paths = paths_in_command(user, words, root);
+    paths.retain(|path| programs::is_program(path));
+    for word in words {
+        let value = match word.split_once('=') {
+            Some((option, value)) if option.starts_with('-') => value,
+            _ => word,
+        };
+        paths.extend(named_path(user, value, root));
+    }
+    paths
+}
+
+/// What must be readable in the home folder so that `paths` can be used.
+pub(crate) fn needs_of(user: UserHome, paths: &[PathBuf]) -> Vec<PathBuf> {
+    let mut needs = Vec::new();
+    for path in paths {
+        if path.is_dir() {
+            needs.push(path.clone());
+        } else {
+            needs.extend(programs::needs_of_file(user, path));
         }
     }
-    PathBuf::from(word)
+    needs.sort();
+    needs.dedup();
+    needs.retain(|path| user.folders.contain(path) && !user.folders.is_shared_by_programs(path));
+    needs
+}
+
+/// The existing path in the home folder that `text` is, or that a pattern in it starts with.
+fn named_path(user: UserHome, text: &str, dir: &Path) -> Option<PathBuf> {
+    let written = expand_home(text, user.variables.home().as_deref());
+    if !written.is_absolute() && !written.starts_with("..") {
+        return None;
+    }
+    let mut path = PathBuf::new();
+    for part in dir.join(written).components() {
+        let is_pattern = part.as_os_str().to_string_lossy().contains(['*', '?', '[', '{', '$']);
+        if is_pattern && !normalize(&path).join(part).exists() {
+            // In `data/$NAME more text`, the text is a line of shell and not one path.
+            if text.contains(char::is_whitespace) {
+                return None;
+            }
+            break;
+        }
+        path.push(part);
+    }
+    let path = normalize(&path);
+    let is_named = path.exists() && !user.folders.is_shared_by_programs(&path);
+    if is_named && user.folders.contain(&path) { Some(path) } else { None }
 }
 
 /// The words of a line of shell, and of the quoted lines within it. The files that it redirects

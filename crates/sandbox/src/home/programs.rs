@@ -8,9 +8,9 @@ use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::Homes;
-use crate::host::LISTS;
-use crate::{Host, real_path};
+use super::folders::{HomeFolders, UserHome, entries, expand_home};
+use crate::links::real_path;
+use crate::lists::LISTS;
 
 /// Folders that hold nothing but programs.
 const PROGRAM_FOLDERS: [&str; 4] = ["bin", "sbin", ".bin", "shims"];
@@ -38,21 +38,21 @@ const MAX_PRIVATE_FILE_DEPTH: usize = 4;
 const LAUNCHER_BYTES: u64 = 8192;
 
 /// What running `file` takes, itself included. A file that is no program needs only itself.
-pub(super) fn needs_of_file(host: &Host, file: &Path) -> Vec<PathBuf> {
-    let mut search = Search::new(&host.homes, host.home());
+pub(super) fn needs_of_file(user: UserHome, file: &Path) -> Vec<PathBuf> {
+    let mut search = NeedsSearch::new(user.folders, user.variables.home());
     search.found.insert(file.to_owned());
     search.add_program(file);
     search.finish()
 }
 
 /// What the programs in a folder on `PATH` need.
-pub(super) fn needs_of_search_folder(host: &Host, folder: &Path) -> Vec<PathBuf> {
+pub(super) fn needs_of_search_folder(user: UserHome, folder: &Path) -> Vec<PathBuf> {
     // The system's packages do not link into a home folder, and there are thousands of them.
     let real = real_path(folder);
     if LISTS.system_folders.contains(&real) || real.starts_with("/nix/store") {
-        return Vec::from_iter(host.homes.hold(folder).then(|| folder.to_owned()));
+        return if user.folders.contain(folder) { vec![folder.to_owned()] } else { Vec::new() };
     }
-    let mut search = Search::new(&host.homes, host.home());
+    let mut search = NeedsSearch::new(user.folders, user.variables.home());
     if is_named(folder, &PROGRAM_FOLDERS) {
         search.found.insert(folder.to_owned());
     }
@@ -63,8 +63,8 @@ pub(super) fn needs_of_search_folder(host: &Host, folder: &Path) -> Vec<PathBuf>
 }
 
 /// What a variable such as `JAVA_HOME` or `SSL_CERT_FILE` needs when it holds `path`.
-pub(super) fn needs_of_variable(homes: &Homes, path: &Path) -> Vec<PathBuf> {
-    let mut search = Search::new(homes, None);
+pub(super) fn needs_of_variable(homes: &HomeFolders, path: &Path) -> Vec<PathBuf> {
+    let mut search = NeedsSearch::new(homes, None);
     search.found.insert(path.to_owned());
     search.add_program(path);
     search.add_program(&path.join("bin/python"));
@@ -102,27 +102,24 @@ pub(super) fn is_program(file: &Path) -> bool {
     is_executable(file) || (file.is_file() && endings_by_name(file).is_some())
 }
 
-/// A folder that cannot be listed has no entries, and so opens nothing.
-pub(super) fn entries(folder: &Path) -> Vec<PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
-}
-
-struct Search<'a> {
-    homes: &'a Homes,
+/// Collects the files that programs need, following each to its interpreter and to what it starts.
+struct NeedsSearch<'a> {
+    homes: &'a HomeFolders,
     /// What `~` and `$HOME` stand for in a script.
     home: Option<PathBuf>,
     found: BTreeSet<PathBuf>,
     visited: BTreeSet<PathBuf>,
 }
 
-impl<'a> Search<'a> {
-    fn new(homes: &'a Homes, home: Option<PathBuf>) -> Self {
+impl<'a> NeedsSearch<'a> {
+    fn new(homes: &'a HomeFolders, home: Option<PathBuf>) -> Self {
         Self { homes, home, found: BTreeSet::new(), visited: BTreeSet::new() }
     }
 
     fn finish(self) -> Vec<PathBuf> {
-        let is_needed =
-            |path: &PathBuf| path.exists() && self.homes.hold(path) && !self.homes.is_general(path);
+        let is_needed = |path: &PathBuf| {
+            path.exists() && self.homes.contain(path) && !self.homes.is_general(path)
+        };
         self.found.iter().filter(|path| is_needed(path)).cloned().collect()
     }
 
@@ -142,15 +139,18 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// Adds the installation, the package or the neighbouring code that `file` belongs to.
     fn add_surroundings(&mut self, file: &Path, script: &str) {
         let Some(folder) = file.parent().map(real_path) else { return };
-        if let Some(modules) = folder.ancestors().filter(|it| it.ends_with("node_modules")).last() {
+        if let Some(modules) =
+            folder.ancestors().filter(|above| above.ends_with("node_modules")).last()
+        {
             self.found.insert(modules.to_owned());
             return;
         }
         if is_named(&folder, &PROGRAM_FOLDERS) {
             self.add_prefix(&folder);
-        } else if self.homes.hold(&folder) {
+        } else if self.homes.contain(&folder) {
             self.add_siblings(&folder, endings_loaded_by(file, script));
         }
         if endings_loaded_by(file, script).contains(&"js") {
@@ -160,9 +160,10 @@ impl<'a> Search<'a> {
 
     /// Adds `bin`, and the installation that it belongs to.
     fn add_prefix(&mut self, bin: &Path) {
-        let Some(prefix) = bin.parent().filter(|_| self.visited.insert(bin.to_owned())) else {
+        let Some(prefix) = bin.parent() else { return };
+        if !self.visited.insert(bin.to_owned()) {
             return;
-        };
+        }
         self.found.insert(bin.to_owned());
         if self.homes.is_general(prefix) {
             return;
@@ -212,7 +213,7 @@ impl<'a> Search<'a> {
             } else if line.contains("exec") {
                 let words = shlex::split(line).unwrap_or_default();
                 let home = self.home.as_deref();
-                started.extend(words.iter().map(|word| super::named::expand_home(word, home)));
+                started.extend(words.iter().map(|word| expand_home(word, home)));
             }
         }
         started.retain(|path| path.is_absolute());
@@ -243,7 +244,7 @@ fn endings_by_name(file: &Path) -> Option<&'static [&'static str]> {
 }
 
 fn has_ending(file: &Path, endings: &[&str]) -> bool {
-    file.extension().is_some_and(|ending| endings.iter().any(|it| ending == *it))
+    file.extension().is_some_and(|ending| endings.iter().any(|known| ending == *known))
 }
 
 fn is_named(path: &Path, names: &[&str]) -> bool {
@@ -251,5 +252,6 @@ fn is_named(path: &Path, names: &[&str]) -> bool {
 }
 
 fn is_executable(file: &Path) -> bool {
-    file.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+    file.metadata()
+        .is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
 }

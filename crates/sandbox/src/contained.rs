@@ -1,0 +1,125 @@
+//! Completes a caller's policy with what holds for every contained process, and builds that
+//! process's environment from nothing.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use countersign_core::{IoContext, Result};
+use countersign_files::private_dir;
+use tracing::debug;
+
+use crate::backend::Sandbox;
+use crate::home::private;
+use crate::host::Host;
+use crate::links::real_paths;
+use crate::lists::LISTS;
+use crate::policy::{Network, Policy};
+use crate::process::Process;
+
+/// The variables that keep colours and notices out of a process's output.
+const PLAIN_OUTPUT: [(&str, &str); 3] =
+    [("NO_COLOR", "1"), ("TERM", "dumb"), ("npm_config_update_notifier", "false")];
+
+impl Host {
+    /// A process under `policy`, with this host's hidden paths and the home folder hidden. Its own
+    /// home, its temporary files and its caches are three folders in `scratch`, which it may write.
+    pub fn contained(
+        &self,
+        sandbox: Sandbox,
+        mut policy: Policy,
+        program: &Path,
+        dir: &Path,
+        scratch: &Path,
+    ) -> Result<Process> {
+        let mut process =
+            self.with_inherited_variables(self.trusted(program, dir, &[]), &policy.network)?;
+        let temporary = scratch.join("tmp");
+        let cache = scratch.join("cache");
+        process = process
+            .env("TMPDIR", &temporary)
+            .env("XDG_CACHE_HOME", &cache)
+            .env("npm_config_cache", cache.join("npm"))
+            .env("pnpm_config_store_dir", cache.join("pnpm"));
+        for folder in [temporary, cache] {
+            fs::create_dir_all(&folder).at("create", &folder)?;
+            policy.write.push(folder);
+        }
+        policy.hidden.extend(self.hidden.iter().cloned());
+        policy.secret.extend(self.secret.iter().cloned());
+        if sandbox != Sandbox::None {
+            process = process.envs(self.hide_home(&mut policy, scratch)?);
+        }
+        let policy = policy.resolved()?;
+        // A folder that does not exist cannot be hidden, and the process could make its own.
+        for folder in &policy.secret {
+            if !folder.exists() && policy.write.iter().any(|grant| folder.starts_with(grant)) {
+                private_dir(folder)?;
+            }
+        }
+        Ok(process.envs(PLAIN_OUTPUT).redacting(self.secrets.clone()).confined(sandbox, policy))
+    }
+
+    /// Hands on the variables that `host.toml` lists. Proxies and registries go only with the network.
+    fn with_inherited_variables(&self, mut process: Process, network: &Network) -> Result<Process> {
+        let mut names: Vec<&String> = LISTS.inherit.iter().collect();
+        names.extend(LISTS.toolchains.iter().map(|toolchain| &toolchain.variable));
+        if *network == Network::Open {
+            names.extend(&LISTS.proxies);
+        }
+        for name in names {
+            if let Some(value) = self.export(name)? {
+                process = process.env(name, value);
+            }
+        }
+        if *network != Network::Open {
+            return Ok(process.env("CARGO_NET_OFFLINE", "true"));
+        }
+        for name in &LISTS.registries {
+            let Some(value) = self.export(name)? else { continue };
+            if value.as_encoded_bytes().contains(&b'@') {
+                debug!(name, "a registry's address is not handed on, as it has a login in it");
+            } else {
+                process = process.env(name, value);
+            }
+        }
+        Ok(process)
+    }
+
+    /// Hides the home folders in `policy`, opens their toolchains, and makes a private home in
+    /// `scratch`. Returns the variables that the process needs for that.
+    pub(crate) fn hide_home(
+        &self,
+        policy: &mut Policy,
+        scratch: &Path,
+    ) -> Result<Vec<(String, PathBuf)>> {
+        let hidden: Vec<PathBuf> = policy.hidden.iter().chain(&policy.secret).cloned().collect();
+        let toolchains = self.toolchains();
+        let readable = toolchains.readable(&real_paths(&hidden));
+        let home = match self.home() {
+            // Whoever grants the whole home folder for writing wants that one.
+            Some(home) if policy.write.contains(&home) => home,
+            _ => private::make(self.user_home(), policy, &readable, self.git_config(), scratch)?,
+        };
+        let granted = real_paths(&policy.read);
+        for part in readable {
+            let is_granted = |file: &&PathBuf| granted.iter().any(|grant| file.starts_with(grant));
+            policy
+                .hidden
+                .extend(part.private_files.iter().filter(|file| !is_granted(file)).cloned());
+            policy.read.push(part.path.clone());
+        }
+
+        let writable = real_paths(&policy.write);
+        for folder in &self.user_home().folders.paths {
+            if writable.iter().any(|grant| folder.starts_with(grant)) {
+                debug!(folder = %folder.display(), "a home folder is not hidden, as it is granted for writing");
+            } else {
+                policy.hidden.push(folder.clone());
+            }
+        }
+        policy.write.push(home.clone());
+        let mut variables = toolchains.variables.clone();
+        variables.push(("HOME".to_owned(), home));
+        Ok(variables)
+    }
+}
