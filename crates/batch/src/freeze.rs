@@ -260,7 +260,7 @@ impl<'a> Draft<'a> {
         let base = store.create(&excluded, Audience::ThisMachine)?.base;
         let copy = Checkout::new(&store, dir.join("code"));
         copy.reset(&base.tree)?;
-        copy.borrow(&base.borrowed)?;
+        copy.link_dependencies(&base.borrowed)?;
         let included = base.included.iter().map(|file| source.root.join(file));
         for path in linked.into_iter().chain(included) {
             let Ok(inside) = path.strip_prefix(&source.root) else { continue };

@@ -68,10 +68,10 @@ pub fn swap_tests(path: &Path, product: &[u8], donor: &[u8]) -> Option<String> {
 
 impl ManifestFormat {
     fn parse(self, bytes: &[u8]) -> Option<Value> {
-        let text = str::from_utf8(bytes).ok()?.trim_start_matches('\u{feff}');
+        let text = countersign_core::text::decode(bytes).ok()?;
         match self {
-            Self::Json => serde_json::from_str(text).ok(),
-            Self::Toml => toml::from_str(text).ok(),
+            Self::Json => serde_json::from_str(&text).ok(),
+            Self::Toml => toml::from_str(&text).ok(),
         }
     }
 

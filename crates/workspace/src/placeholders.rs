@@ -111,7 +111,7 @@ pub(crate) fn collapse(
             && in_lfs.contains(&path)
         {
             let pointer = store.lfs().add(&dir.join(&path), Author::Worker)?;
-            edits.push((path, Some(store.file(pointer, entry.mode)?)));
+            edits.push((path, Some(store.add_blob(pointer, entry.mode)?)));
         } else {
             edits.push((path, change.new));
         }

@@ -80,7 +80,7 @@ impl Project {
     /// `tree` with these files written.
     pub(crate) fn edit(&self, store: &Store, tree: &Oid, files: &[(&str, &str)]) -> Oid {
         let edit = |(path, text): &(&str, &str)| {
-            (path.into(), Some(store.file(*text, Mode::File).unwrap()))
+            (path.into(), Some(store.add_blob(*text, Mode::File).unwrap()))
         };
         store.edited(tree, files.iter().map(edit).collect()).unwrap()
     }

@@ -82,7 +82,7 @@ impl<'a> SandboxExecutor<'a> {
         checkout.restore(revision.tree)?;
         checkout.add_repository(revision.commit)?;
         checkout.include(&self.base.included)?;
-        checkout.borrow(&self.base.borrowed)
+        checkout.link_dependencies(&self.base.borrowed)
     }
 
     /// The reused copy, with whatever tree it now holds.
@@ -184,7 +184,7 @@ impl TestCopy for SandboxCopy<'_> {
     }
 
     fn write_file(&self, path: &Path, contents: &[u8]) -> Result<()> {
-        self.checkout.lay(path, contents)
+        self.checkout.write_file(path, contents)
     }
 
     fn modified_files(&self) -> Result<Vec<PathBuf>> {

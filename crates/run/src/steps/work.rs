@@ -167,7 +167,7 @@ impl Run<'_> {
         copy.add_repository(&setup.base.commit)?;
         last.into_iter().try_for_each(|tree| copy.reset(tree))?;
         copy.include(&setup.base.included)?;
-        copy.borrow(&setup.base.borrowed)?;
+        copy.link_dependencies(&setup.base.borrowed)?;
         if let Some(command) = &setup.task.terms.setup {
             session.environment.announce(command, "for the worker");
             let output = copy.run_setup(|| self.workspace.launcher()?.run_setup(copy, command))?;

@@ -5,16 +5,15 @@ mod normalized_text;
 mod search;
 mod visible_text;
 
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use countersign_core::text::decode_lossy;
 
 pub use self::search::Document;
 pub use self::visible_text::{Markup, Prose};
 
-/// The text of a file, or `None` if it is not text. A file that has no byte order mark and is not
-/// UTF-8 is read as Windows-1252.
+/// The text of a file, or `None` if it is not text. A file with invalid bytes is still text, so that
+/// the figures in it are still found.
 pub fn decoded(bytes: &[u8]) -> Option<String> {
-    let unmarked = if str::from_utf8(bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
-    let (text, ..) = Encoding::for_bom(bytes).map_or(unmarked, |(found, _)| found).decode(bytes);
+    let text = decode_lossy(bytes);
     let is_text = !text.contains('\0') && !text.starts_with("%PDF-");
     if is_text { Some(text.replace("\r\n", "\n").replace('\r', "\n")) } else { None }
 }

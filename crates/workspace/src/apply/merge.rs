@@ -150,5 +150,5 @@ fn merge_file(store: &Store, change: &Change, current: &Option<Entry>) -> Result
     if !merged.succeeded() {
         return Ok(None);
     }
-    store.file(merged.stdout.bytes(), mode).map(Some)
+    store.add_blob(merged.stdout.bytes(), mode).map(Some)
 }

@@ -69,7 +69,7 @@ impl<'a> Checkout<'a> {
 
     /// What the sandbox must mount, if the copy is to be seen at the project's path. `borrowed` are
     /// the user's folders of dependencies.
-    pub fn stage(&self, borrowed: &[PathBuf]) -> Option<ProjectMount> {
+    pub fn project_mount(&self, borrowed: &[PathBuf]) -> Option<ProjectMount> {
         if !self.is_at_project_path {
             return None;
         }
@@ -213,7 +213,7 @@ impl<'a> Checkout<'a> {
     }
 
     /// Puts a file into the copy and into no tree. `path` is from the artifact root.
-    pub fn lay(&self, path: &Path, contents: &[u8]) -> Result<()> {
+    pub fn write_file(&self, path: &Path, contents: &[u8]) -> Result<()> {
         write(&self.clear_path(&self.store.source.prefix.join(path))?, contents)
     }
 

@@ -24,7 +24,7 @@ const INCLUDED_MARK: &str = "included";
 impl Checkout<'_> {
     /// Stands in for each of the user's `folders` of dependencies with a folder of links to its
     /// entries, so that tools can still add their caches to it.
-    pub fn borrow(&self, folders: &[PathBuf]) -> Result<()> {
+    pub fn link_dependencies(&self, folders: &[PathBuf]) -> Result<()> {
         let dependency_root = self.dependency_root();
         // The links lead through this path, and we follow them too, to find a program.
         if !dependency_root.exists() {

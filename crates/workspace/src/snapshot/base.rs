@@ -113,7 +113,7 @@ pub fn rebase_with_file(
 ) -> Result<Base> {
     let tree = store.tree_of(commit)?;
     let mode = store.entry(&tree, path)?.map_or(Mode::File, |entry| entry.mode);
-    let file = store.file(contents, mode)?;
+    let file = store.add_blob(contents, mode)?;
     let tree = store.edited(&tree, vec![(store.source.prefix.join(path), Some(file))])?;
     let base = Base {
         head: Some(commit.clone()),

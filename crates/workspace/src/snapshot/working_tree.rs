@@ -143,7 +143,7 @@ fn add_lfs_pointer(folder: &IndexedFolder, path: &Path) -> Result<bool> {
     let mode =
         if metadata.permissions().mode() & 0o100 == 0 { Mode::File } else { Mode::Executable };
     let pointer = folder.store.lfs().add(&file, Author::User)?;
-    folder.add_entries([folder.store.file(pointer, mode)?.index_line(path)])?;
+    folder.add_entries([folder.store.add_blob(pointer, mode)?.index_line(path)])?;
     Ok(true)
 }
 

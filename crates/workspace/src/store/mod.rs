@@ -124,8 +124,13 @@ impl Store {
         remove_tree(&self.dir.join("HEAD.lock"))
     }
 
-    /// Stores the contents of a file, for [`edited`](Self::edited).
-    pub fn file(&self, contents: impl Into<Vec<u8>>, mode: Mode) -> Result<Entry> {
+    /// Stores a text file, for [`edited`](Self::edited).
+    pub fn file(&self, text: String, mode: Mode) -> Result<Entry> {
+        self.add_blob(text, mode)
+    }
+
+    /// Stores the contents of any file.
+    pub(crate) fn add_blob(&self, contents: impl Into<Vec<u8>>, mode: Mode) -> Result<Entry> {
         let oid =
             self.git(["hash-object", "-w", "--no-filters", "--stdin"]).input(contents).oid()?;
         Ok(Entry { mode, oid })
