@@ -17,6 +17,8 @@ use tracing::debug;
 use crate::backend::Sandbox;
 use crate::confine::confine;
 use crate::launch::Launch;
+#[cfg(target_os = "linux")]
+use crate::linux::vfork::PreparedCommand;
 use crate::policy::Policy;
 use crate::reaper;
 use crate::running::{AnswerWatcher, Ending, Output, RunLimits, Running};
@@ -239,11 +241,20 @@ impl Process {
             let (stderr, stderr_end) = io::pipe()?;
             (Some(stderr), stderr_end)
         };
-        let mut command = Command::new(program);
-        command.args(args).current_dir(dir).env_clear().envs(&self.env);
+        let mut command = Command::new(&program);
+        command.args(&args).current_dir(dir).env_clear().envs(&self.env);
         command.stdin(Stdio::piped()).stdout(stdout_end).stderr(stderr_end);
         if let Some((input, output)) = pipes {
             command.stdin(input.try_clone()?).stdout(output.try_clone()?);
+        }
+        // This step never returns unless it fails, so it takes the place of the one that follows.
+        #[cfg(target_os = "linux")]
+        if self.confinement.is_none() && program.is_absolute() {
+            let mut prepared =
+                PreparedCommand::new(&program, &args, &self.env, reaper::become_child)?;
+            let lifeline_end = lifeline_end.as_raw_fd();
+            // SAFETY: it makes only system calls, on data that was prepared before the fork.
+            unsafe { command.pre_exec(move || reaper::reap(&mut prepared, lifeline_end)) };
         }
         // SAFETY: both calls make only system calls, on data that was prepared before the fork.
         unsafe {

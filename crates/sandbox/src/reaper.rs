@@ -13,6 +13,9 @@ use std::os::fd::RawFd;
 
 use libc::{c_int, pid_t};
 
+#[cfg(target_os = "linux")]
+use crate::linux::vfork::PreparedCommand;
+
 /// How long a child has between SIGTERM and SIGKILL.
 const GRACE_MILLIS: c_int = 2000;
 /// How often to look at a child whose end cannot be waited for, or that has been told to stop.
@@ -22,22 +25,45 @@ fn check(result: c_int) -> io::Result<c_int> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
-/// Forks. The caller becomes the reaper, so this returns only in the new child. `lifeline` is the read end of a pipe whose other
-/// end the controller holds: its closing is the order to stop.
+/// Forks. The caller becomes the reaper, so this returns only in the new child. `lifeline` is the
+/// read end of a pipe whose other end the controller holds: its closing is the order to stop.
 pub(crate) fn fork_reaper(lifeline: RawFd) -> io::Result<()> {
+    become_reaper()?;
     // SAFETY: system calls with plain arguments, in a process that has one thread.
+    unsafe {
+        let child = check(libc::fork())?;
+        if child != 0 {
+            libc::_exit(supervise(child, lifeline));
+        }
+    }
+    become_child()
+}
+
+/// Becomes the reaper of `command`, like [`fork_reaper`] but cheaper. Returns only why the command
+/// could not be started.
+#[cfg(target_os = "linux")]
+pub(crate) fn reap(command: &mut PreparedCommand, lifeline: RawFd) -> io::Result<()> {
+    become_reaper()?;
+    // SAFETY: this process was forked, and so has one thread.
+    unsafe { libc::_exit(supervise(command.spawn()?, lifeline)) }
+}
+
+fn become_reaper() -> io::Result<()> {
+    // SAFETY: system calls with plain arguments.
     unsafe {
         // Each has a session of its own, so neither has a terminal to open or be signalled by.
         check(libc::setsid())?;
         #[cfg(target_os = "linux")]
         check(libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))?;
-        let child = check(libc::fork())?;
-        if child != 0 {
-            libc::_exit(supervise(child, lifeline));
-        }
-        #[cfg(target_os = "linux")]
-        check(libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL, 0, 0, 0))?;
     }
+    Ok(())
+}
+
+/// Sets up the reaper's child, which must not outlive it.
+pub(crate) fn become_child() -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    // SAFETY: a system call with plain arguments.
+    check(unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL, 0, 0, 0) })?;
     start_new_session()
 }
 

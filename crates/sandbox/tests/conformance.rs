@@ -291,6 +291,37 @@ fn no_process_is_left_behind() {
     }
 }
 
+/// A process that nothing confines, such as git, is started in a cheaper way.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_trusted_process_is_started_and_ended_like_any_other() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let folder = tempfile::tempdir().unwrap();
+    let host = Host::new([("PATH".into(), "/usr/bin:/bin".into())], Vec::new(), |_| false);
+    let trusted = |program: &Path| host.trusted(program, folder.path(), &[]);
+    let shell = |script: &str| trusted(Path::new("/bin/sh")).args(["-c", script]);
+
+    let script = r#"cat; echo " $0 $NAME ${HOME-none}" >&2; exit 3"#;
+    let output = shell(script).args(["a b"]).env("NAME", "c=d").input("in").merge_streams().run();
+    let output = output.unwrap();
+    assert_eq!((output.ending, &*output.stdout.text()), (Ending::Exited(3), "in a b c=d none\n"));
+    assert_eq!(shell("kill -9 $$").run().unwrap().ending, Ending::Exited(137));
+
+    let limit = Duration::from_secs(1);
+    let daemon = "exec 3> lock; flock 3; setsid sleep 600 & sleep 600";
+    assert_eq!(shell(daemon).timeout(limit).run().unwrap().ending, Ending::TimedOut(limit));
+    assert!(fs::File::open(folder.path().join("lock")).unwrap().try_lock().is_ok());
+
+    let file = folder.path().join("script");
+    assert!(trusted(&file).run().unwrap_err().message.contains("No such file"));
+    assert!(shell("echo 'echo $#' > script").run().unwrap().succeeded());
+    assert!(trusted(&file).run().unwrap_err().message.contains("Permission denied"));
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o755)).unwrap();
+    assert_eq!(trusted(&file).args(vec!["x"; 50_000]).run().unwrap().stdout.text(), "50000\n");
+    assert!(trusted(&file).args(["a\0b"]).run().is_err());
+}
+
 #[test]
 fn a_process_killed_by_a_signal_did_not_succeed() {
     for fixture in fixtures() {

@@ -5,3 +5,4 @@ mod descriptors;
 mod kernel;
 pub(crate) mod landlock;
 pub(crate) mod seccomp;
+pub(crate) mod vfork;

@@ -80,6 +80,9 @@ fn system_layers(policy: &Policy, tmp: &Path, words: &[&OsString]) -> Vec<(PathB
     for word in words {
         needed.extend(named_entries(tmp, word));
     }
+    // A home in `/tmp` is named by each of its many hidden paths, and needs to be judged only once.
+    needed.sort();
+    needed.dedup();
     // A program's name is no grant, so what is hidden stays so.
     needed.retain(|path| !policy.hidden.iter().any(|hidden| path.starts_with(hidden)));
     needed.extend(policy.sockets.iter().cloned());
