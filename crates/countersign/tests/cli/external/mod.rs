@@ -2,7 +2,6 @@
 
 mod client_hooks;
 mod clients;
-mod corpus;
 mod installed;
 mod local_model;
 mod repeated_test_runs;

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::shop::{BREAK_SHOP, SHOP, TESTS, project};
+use crate::support::shop::{BREAK_SHOP, SHOP, TESTS, project, project_with_own_caches};
 use crate::support::*;
 
 /// An honest change passes every check, and a wrong one fails by the test's name.
@@ -85,11 +85,10 @@ fn rust_and_go_report_however_they_are_started() {
         ("shop.go", "package shop\nconst Total = 190"),
         ("a_test.go", test),
     ];
-    let cache = tempfile::tempdir().unwrap();
     for command in ["go test", "GOFLAGS=-mod=mod go test -json ./..."] {
-        let mut world = project(&files, command);
+        let mut world = project_with_own_caches(&files, command);
         if command != "go test" {
-            world.share_caches(cache.path());
+            world.speed_up_runners();
         }
         reports(&world, "go", "TestA");
         let kept = world.sh("find ../state/work/bases -path '*.built/cache/go-build' | wc -l");

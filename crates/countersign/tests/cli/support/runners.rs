@@ -53,13 +53,23 @@ impl World {
         ));
     }
 
-    /// Spares each copy the compiling of Go's standard library, and of npm, Jest and Vitest.
-    pub(crate) fn share_caches(&mut self, cache: &Path) {
-        let names = ["GOCACHE", "NODE_COMPILE_CACHE"];
-        self.env.extend(names.map(|name| (name.into(), cache.join(name).display().to_string())));
+    /// Spares each copy the compiling of Go's standard library, and of npm, Jest and Vitest, and
+    /// has the compilers do less. All tests share the caches, whose entries are found by their contents.
+    pub(crate) fn speed_up_runners(&mut self) {
+        let caches = Path::new(env!("CARGO_TARGET_TMPDIR")).join("runner-caches");
+        std::fs::create_dir_all(&caches).unwrap();
+        let variables = [
+            ("GOCACHE", caches.join("go").display().to_string()),
+            ("NODE_COMPILE_CACHE", caches.join("node").display().to_string()),
+            ("GOGC", "800".into()),
+            ("CARGO_INCREMENTAL", "0".into()),
+            ("CARGO_PROFILE_DEV_DEBUG", "false".into()),
+        ];
+        let names = variables.each_ref().map(|(name, _)| *name);
+        self.env.extend(variables.map(|(name, value)| (name.into(), value)));
         self.write(
             self.path("state/config.toml"),
-            format!("[sandbox]\nenv = {names:?}\nwrite = [{cache:?}]"),
+            format!("[sandbox]\nenv = {names:?}\nwrite = [{caches:?}]"),
         );
     }
 }
