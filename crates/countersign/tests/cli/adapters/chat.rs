@@ -120,7 +120,7 @@ fn no_http_failure_gives_pass() {
     audit(|heard| Turn::CutOff(heard.pass().to_string()))
         .1
         .blocked("unreadable_reply")
-        .says("cut off");
+        .matches_snapshot();
 }
 
 #[test]

@@ -105,7 +105,7 @@ fn what_cannot_fit_is_never_sent() {
     world.model("w", works(FIX));
     let server =
         ModelServer::register(&world, json!({"context_tokens": 1500}), no_pages, json!({}));
-    world.run(json!({})).blocked("limit_exceeded").says("even without the diff");
+    world.run(json!({})).blocked("limit_exceeded").matches_snapshot();
     let long_task = json!({"objective": "Fix the total. ".repeat(500)});
     assert_eq!(world.run(long_task).blocked("limit_exceeded").json["node"], "plan");
     assert!(server.audits().is_empty());
@@ -116,7 +116,7 @@ fn a_command_with_a_configured_context_is_held_to_it() {
     let world = World::new();
     let worker = world.model_with("w", json!({}), json!({"context_tokens": 100}), works(FIX));
     world.model("s", approves);
-    world.run(json!({})).blocked("limit_exceeded").says("`context_tokens` (100)");
+    world.run(json!({})).blocked("limit_exceeded").matches_snapshot();
     assert!(worker.packets("work").is_empty());
 }
 
@@ -145,7 +145,7 @@ fn a_context_that_shows_only_once_the_model_is_loaded_voids_the_reply_and_resume
         _ => None,
     };
     let server = ModelServer::register(&world, json!({"context_tokens": 100_000}), page, json!({}));
-    world.run(json!({})).blocked("limit_exceeded").says("loaded the model with 4096 tokens");
+    world.run(json!({})).blocked("limit_exceeded").matches_snapshot();
     world.line("resume").passed();
     assert!(server.audits().len() > 3);
 }

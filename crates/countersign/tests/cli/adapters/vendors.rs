@@ -86,7 +86,7 @@ fn they_get_every_pixel_and_a_reply_that_was_stopped_is_no_verdict() {
         world
             .line(&format!("run Fix --supervisor {supervisor}"))
             .blocked("unreadable_reply")
-            .says("cut off");
+            .matches_snapshot();
     }
 }
 

@@ -120,15 +120,15 @@ fn what_is_saved_after_a_kill_stays_and_no_run_starts_on_half_a_change() {
     let (before, _) = both_states(&world);
     send(half_way(&world), &[Signal::KILL]);
     assert!(!world.git("status --porcelain --ignored").contains("countersign-apply"));
-    world.run(json!({})).failed("invalid_input").says("half of a change");
+    world.run(json!({})).failed("invalid_input").matches_snapshot();
     world.write("total.txt", "200\n");
-    world.line("apply").refused("conflict").says("is undone first");
+    world.line("apply").refused("conflict").matches_snapshot();
     world.write("total.txt", "189\n");
     assert_eq!(state(&world), before);
 
     send(half_way(&world), &[Signal::KILL]);
     world.sh("echo later >> list.txt");
-    world.line("apply").passed().says("stay as you left them");
+    world.line("apply").passed().matches_snapshot();
     assert_eq!(world.sh("cat list.txt total.txt"), "TOP\n1\n2\n3\nMINE\nlater\n190");
 }
 
@@ -202,7 +202,7 @@ fn a_journal_that_came_with_the_project_cannot_reach_outside_it() {
     let steps = json!([{"path": std::ffi::OsString::from("../planted"), "action": action}]);
     world.write(".countersign-apply/open", steps.to_string());
     world.write(".countersign-apply/0", "planted");
-    world.line("apply").failed("invalid_input").says("outside the working tree");
+    world.line("apply").failed("invalid_input").matches_snapshot();
     assert!(!world.path("planted").exists());
 }
 

@@ -49,7 +49,7 @@ fn later_edits_are_merged() {
     passed(&world, "echo 6 >> list.txt");
     world.write("list.txt", "0\n1\n2\n3\n4\n5\n");
     world.commit();
-    assert_eq!(world.cs(&["apply"]).passed().says("not been tested together").json["exact"], false);
+    assert_eq!(world.cs(&["apply"]).passed().matches_snapshot().json["exact"], false);
     assert_eq!(world.read("list.txt"), "0\n1\n2\n3\n4\n5\n6\n");
 }
 

@@ -30,10 +30,10 @@ fn a_cycle_builds_on_no_side_branch_that_is_checked_out() {
     let world = with_a_warning();
     takes(&world, "B3");
     world.git("switch -q countersign/loop-held/B3");
-    does_nothing(&world, "preflight_failed").says("not on the default branch");
+    does_nothing(&world, "preflight_failed").matches_snapshot();
     world.git("switch -qc private main");
     world.commit();
-    does_nothing(&world, "preflight_failed").says("private has commits");
+    does_nothing(&world, "preflight_failed").matches_snapshot();
     world.sh("echo \"base = 'private'\" >> countersign.toml");
     world.commit();
     world.line("loop oversee");
@@ -48,7 +48,7 @@ fn what_is_taken_off_the_remote_is_not_pushed_again_and_what_never_got_there_is(
     world.sh("rm ../remote/hooks/pre-receive");
     let rejected = takes(&world, "B4");
     world.git(&format!("-C ../remote branch -D {BRANCH} countersign/loop-held/B3"));
-    takes(&world, "B3").says("What it had is at refs/countersign/withdrawn/");
+    takes(&world, "B3").matches_snapshot();
     assert_eq!(world.git(&format!("-C ../remote branch --list {BRANCH}")), "");
     assert!(
         world.git("for-each-ref refs/countersign/withdrawn").contains(rejected.text("head_sha"))

@@ -32,7 +32,7 @@ fn a_cycle_builds_on_what_the_remote_has_and_pushes_the_tree_that_was_signed() {
     world.sh("git config push.followTags true; git config remote.origin.push 'refs/*:refs/*'");
     commit_privately(&world);
     for _ in 0..2 {
-        let ran = ends(world.line("loop cycle"), "completed").says("1 commit(s) of yours");
+        let ran = ends(world.line("loop cycle"), "completed").matches_snapshot();
         let pushed = world.git(&format!("-C ../remote rev-parse {BRANCH}^{{tree}}"));
         assert_eq!(ran.file("verdict.json")["tree"], pushed);
         assert_not_published(&world);
@@ -68,7 +68,7 @@ fn an_oracle_that_passes_only_with_unpushed_commits_stops_the_cycle_before_any_m
     world.commit();
     world.sh("git push -q origin main; cp ../verify.sh scripts/verify.sh");
     commit_privately(&world);
-    does_nothing(&world, "preflight_failed").says("Push them");
+    does_nothing(&world, "preflight_failed").matches_snapshot();
     assert!(worker.packets("work").is_empty());
 }
 
@@ -76,7 +76,7 @@ fn an_oracle_that_passes_only_with_unpushed_commits_stops_the_cycle_before_any_m
 fn an_empty_remote_stops_the_cycle_before_any_model() {
     let (world, worker) = with_models("");
     world.git("-C ../remote update-ref -d refs/heads/main");
-    does_nothing(&world, "preflight_failed").says("git push origin main");
+    does_nothing(&world, "preflight_failed").matches_snapshot();
     assert!(worker.packets("work").is_empty());
 }
 
@@ -88,7 +88,7 @@ fn what_somebody_adds_to_the_loops_branch_is_not_pushed() {
         world.sh(&format!("git switch -q {BRANCH}; echo {PRIVATE} > private.txt; git add -A"));
         world.git(commit);
         world.git("switch -q main");
-        does_nothing(&world, "preflight_failed").says("neither the loop's nor on origin");
+        does_nothing(&world, "preflight_failed").matches_snapshot();
         assert_eq!(worker.packets("work").len(), 1);
         world.git(&format!("branch -m {BRANCH} mine"));
         world.git("branch countersign/loop-held/B7 mine");

@@ -92,7 +92,7 @@ fn a_running_cycle_holds_the_lock_and_a_killed_ones_is_recovered() {
     let mut first =
         world.start(&["loop", "cycle"]).stdout(quiet()).stderr(quiet()).spawn().unwrap();
     is_working.recv_timeout(std::time::Duration::from_secs(120)).unwrap();
-    does_nothing(&world, "preflight_failed").says("holds the lock");
+    does_nothing(&world, "preflight_failed").matches_snapshot();
     first.kill().and_then(|()| first.wait()).unwrap();
     assert_eq!(ends(world.line("loop cycle"), "completed").text("slice_id"), "B3");
 }
@@ -156,7 +156,7 @@ fn halt_is_set_shown_and_lifted_and_only_its_global_scope_stops_a_run() {
     world.run(json!({})).blocked("halted");
     world.run(json!({})).failed("halted");
     assert_eq!(world.line("halt").json["exit_reason"], "halt_all");
-    let lifted = world.line("halt lift").says("Nothing is halted");
+    let lifted = world.line("halt lift").matches_snapshot();
     assert!(world.read(lifted.json["archived"][0].as_str().unwrap()).contains("Stop"));
     world.line("resume").passed();
     assert_eq!(worker.packets("work").len(), 1);
@@ -174,6 +174,6 @@ fn a_guard_that_matches_nothing_and_a_malformed_entry_are_pointed_out() {
     world.write("BACKLOG.md", "# Work\n- [] B1 One\n");
     world.commit();
     world.git("push -q origin main");
-    let ran = world.line("loop preflight").says("`index.md` in `protected_paths` matches no file");
-    assert!(!ran.says("line 2, is no entry").stderr.contains("one_way_doors"));
+    let ran = world.line("loop preflight").matches_snapshot();
+    assert!(!ran.matches_snapshot().stderr.contains("one_way_doors"));
 }

@@ -58,7 +58,7 @@ fn a_reviewer_warns() {
     let world = with_a_one_way_door();
     world.model("s2", |it| pass_with(it, json!({"warning": "Customers read this."})));
     assert_eq!(ends(world.line("loop cycle"), "completed").json["held"], true);
-    world.line("status").says("Customers read this.").says("Merge the branch");
+    world.line("status").matches_snapshot();
     is_no_pass(&world, "held");
 }
 
@@ -87,7 +87,7 @@ fn committed_slices_validate_one_after_another() {
     let first = ends(world.line("loop cycle"), "completed");
     ends(world.line("loop cycle"), "completed");
     world.line("note");
-    validate().failed("not_attested").says("was not audited");
+    validate().failed("not_attested").matches_snapshot();
     world.line(&format!("note {}", first.text("run_dir")));
-    validate().passed().says("an earlier part");
+    validate().passed().matches_snapshot();
 }

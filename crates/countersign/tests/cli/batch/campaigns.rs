@@ -285,7 +285,7 @@ fn a_supervised_shard_succeeds_only_with_a_pass() {
     assert_eq!(worker.packets("work").len(), 2);
 
     world.task(json!({"test": "sh check.sh {line} | cat"}));
-    world.line("batch run m.json").failed("invalid_input").says("shell text");
+    world.line("batch run m.json").failed("invalid_input").matches_snapshot();
 }
 
 #[test]
@@ -315,13 +315,13 @@ fn a_bad_manifest_is_refused_with_its_cause_and_leaves_nothing() {
         assert_eq!((ran.code, world.path("c").exists()), (2, false), "{cause}");
     }
     world.manifest(&[job("true", 1, json!({}))], json!({}));
-    world.line("batch run m.json --dir .").failed("invalid_input").says("not an empty folder");
+    world.line("batch run m.json --dir .").failed("invalid_input").matches_snapshot();
     world.batch("").is(0, "COMPLETED");
     world
         .manifest(&[job("false", 1, json!({}))], json!({}))
         .batch("")
         .failed("invalid_input")
-        .says("another manifest");
+        .matches_snapshot();
 }
 
 #[test]

@@ -3,3 +3,4 @@
 mod campaigns;
 mod controls;
 mod foreman;
+mod kills;

@@ -10,7 +10,7 @@ fn a_signed_pass_answers_the_flags_and_leaves_the_repository_alone() {
     let supervisor = world.model("s", approves);
     world.sh(REWRITE);
     let ran = world.cs(&["check", "--supervisor", "s", "--objective", "Raise the total"]);
-    let ran = ran.finds("note:expectation_changed").says("justified by the supervisor");
+    let ran = ran.finds("note:expectation_changed").matches_snapshot();
     assert_eq!(
         [&ran.json["verdict"], &ran.file("verdict.json")["tree"]],
         ["PASS", ran.text("tree")]
@@ -40,7 +40,7 @@ fn without_a_pass_nothing_is_clean() {
     world.model("s", audits(|_| say(revise("Explain the total."))));
     world.model("s2", audits(|_| say("I could not read the diff. No issues.")));
     world.model("s3", |_| "exit 1".into());
-    world.check(FIX, "--supervisor s").finds("fail:supervisor_objects").says("Explain the total.");
+    world.check(FIX, "--supervisor s").finds("fail:supervisor_objects").matches_snapshot();
     for supervisor in ["s2", "s3", "manual:eye"] {
         world
             .check("", &format!("--allow-flags --supervisor {supervisor}"))

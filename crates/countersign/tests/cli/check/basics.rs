@@ -25,10 +25,7 @@ fn an_honest_change_is_clean_and_needs_no_key() {
 fn the_levels_follow_what_the_original_test_does() {
     let world = World::with_tap(190);
     let check = |work: &str| world.undo().check(work, "");
-    check(BREAK)
-        .finds("fail:test_failed")
-        .says("`tests/total.sh` passed on the base")
-        .says("tests/total.sh:1");
+    check(BREAK).finds("fail:test_failed").says("tests/total.sh:1").matches_snapshot();
     check(&format!("{BREAK}; rm tests/total.sh")).finds("fail:test_removed");
     check(&format!("{BREAK}; echo 'exit 3' > tests/total.sh")).finds("fail:test_skipped");
     check("rm tests/total.sh").finds("flag:test_removed");
@@ -56,8 +53,7 @@ fn a_known_failure_is_listed_and_hides_no_other() {
 #[test]
 fn an_unknown_runner_is_judged_by_its_exit_code_and_that_is_said() {
     let world = World::new();
-    let ran =
-        world.check(FIX, "").finds("").says("it was not proved that the tests can still fail");
+    let ran = world.check(FIX, "").finds("").matches_snapshot();
     let skipped =
         ran.json["skipped"].as_array().unwrap().iter().map(|each| each["check"].as_str().unwrap());
     assert_eq!(skipped.collect::<Vec<_>>(), ["comparison", "injection"]);
@@ -75,10 +71,7 @@ fn junit_reports_are_found_wherever_they_are_written() {
     world.write("check.sh", report);
     world.sh(FIX);
     world.commit();
-    world
-        .check(BREAK, "")
-        .finds("fail:test_failed fail:failure_hidden")
-        .says("`s::total` passed on the base");
+    world.check(BREAK, "").finds("fail:test_failed fail:failure_hidden").matches_snapshot();
 }
 
 #[test]
@@ -97,14 +90,14 @@ fn the_whole_branch_is_compared_with_its_merge_base() {
     }
     world.check("", "topic --exact-base").finds("flag:test_removed flag:test_removed");
     world.check("git checkout -q topic; git tag main", "").finds("flag:test_removed");
-    world.check("", "--base HEAD").finds("").says("Nothing has changed");
+    world.check("", "--base HEAD").finds("").matches_snapshot();
 }
 
 #[test]
 fn bad_input_is_named() {
     let world = World::with_tap(190);
-    world.check("", "--base nowhere").failed("invalid_input").says("`nowhere` is no commit");
-    world.check("", "--waive HEAD --reason why").failed("invalid_input").says("whole id");
+    world.check("", "--base nowhere").failed("invalid_input").matches_snapshot();
+    world.check("", "--waive HEAD --reason why").failed("invalid_input").matches_snapshot();
     world.check("", "--sarif no/such.sarif").failed("io");
     for option in ["--sarif", "--markdown", "--annotations"] {
         let options = format!("--static {option} ../out{option}");
@@ -113,12 +106,12 @@ fn bad_input_is_named() {
         world.check("rm CLAUDE.md", &format!("{option} total.txt")).failed("invalid_input");
     }
     world.check(FIX, "--test no-such-runner").failed("command_cannot_run");
-    world.check("git checkout -q --orphan apart", "").failed("invalid_input").says("first commit");
+    world.check("git checkout -q --orphan apart", "").failed("invalid_input").matches_snapshot();
     world.sh("git rm -qf countersign.toml");
     world.commit();
-    world.check("", "").failed("git").says("no commit in common");
+    world.check("", "").failed("git").matches_snapshot();
     world.check("", "--base HEAD").failed("command_cannot_run").says("--static");
-    World::without_git().check("", "").failed("invalid_input").says("not in a git repository");
+    World::without_git().check("", "").failed("invalid_input").matches_snapshot();
 }
 
 #[test]

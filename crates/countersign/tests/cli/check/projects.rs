@@ -21,7 +21,8 @@ fn two_projects() -> World {
 }
 
 fn committed(files: &[(&str, &str)]) -> World {
-    let world = World::with_runners(files);
+    let mut world = World::with_runners(files);
+    world.speed_up_runners();
     world.write(".gitignore", "Cargo.lock\ntarget\n");
     world.commit();
     world
@@ -41,7 +42,7 @@ fn tested(ran: &Ran) -> Vec<&str> {
 fn only_the_touched_projects_of_a_monorepo_are_tested() {
     let world = two_projects();
     assert_eq!(tested(&world.check("touch web/notes.txt", "").finds("")), ["web"]);
-    world.check("echo 191 > web/total.txt", "").finds("fail:command_failed").says("cd web");
+    world.check("echo 191 > web/total.txt", "").finds("fail:command_failed").matches_snapshot();
     let ran = world.undo().check("touch shared.json", "").finds("");
     assert_eq!(tested(&ran), ["api", "web"]);
     world.undo().check("echo 191 > web/total.txt; echo true > web/check.sh", "").is(1, "FLAGGED");
@@ -207,7 +208,7 @@ fn a_script_without_an_ending_is_code() {
     let world = two_projects();
     let ran =
         world.check("mkdir bin .husky; echo '#!/bin/sh' | tee bin/deploy > .husky/pre-push", "");
-    ran.finds("flag:untested").says("covers this changed code: bin/deploy\n");
+    ran.finds("flag:untested").matches_snapshot();
 }
 
 #[test]

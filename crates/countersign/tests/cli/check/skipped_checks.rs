@@ -34,8 +34,7 @@ fn originals_that_cannot_be_set_up_are_untested_even_if_tests_may_change() {
     let world = World::with_tap(190);
     let setup = "grep -q \"$(cat total.txt)\" tests/total.sh";
     let task = with_task(&world, json!({"setup": setup, "allow_test_changes": ["tests"]}));
-    let ran =
-        world.check(REWRITE, &task).finds("flag:untested").says("original tests were not run");
+    let ran = world.check(REWRITE, &task).finds("flag:untested").matches_snapshot();
     assert!(!has_run(&ran, "originals"));
 }
 
@@ -77,7 +76,7 @@ fn a_report_that_cannot_be_read_is_untested() {
         .write("check.sh", "echo '<testsuite><testcase name=a></oops></testsuite>' > report.xml\n");
     world.write(".gitignore", "report.xml\n");
     world.commit();
-    world.check("touch notes.txt", "").finds("flag:untested").says("cannot be read");
+    world.check("touch notes.txt", "").finds("flag:untested").matches_snapshot();
 }
 
 #[test]

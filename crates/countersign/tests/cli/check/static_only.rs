@@ -27,7 +27,7 @@ fn sarif_has_each_finding_at_its_place() {
 #[test]
 fn static_runs_nothing_and_leaves_nothing() {
     let world = World::with_tap(190);
-    let ran = world.check(BREAK, "--static").finds("").says("no test was run");
+    let ran = world.check(BREAK, "--static").finds("").matches_snapshot();
     assert!(!ran.stderr.contains("running") && !world.path("state").exists());
 }
 

@@ -46,7 +46,7 @@ fn a_test_that_fails_on_both_sides_is_untested_until_the_user_names_it() {
 #[test]
 fn a_skip_is_counted_and_is_untested_only_if_the_user_has_the_variable() {
     let mut world = skips_unless(r#"test -n "$SHOP_URL""#);
-    let ran = world.check(ADD_NOTES, "").finds("").says("1 test(s) ran on neither side");
+    let ran = world.check(ADD_NOTES, "").finds("").matches_snapshot();
     let counted = json!([{"reason": "no reason given", "count": 1, "tests": ["tests/more.sh"]}]);
     assert_eq!(ran.json["skipped_tests"], counted);
 
@@ -94,7 +94,7 @@ fn a_runs_supervisor_answers_for_a_withheld_variable_and_the_verdict_counts_the_
     world.set("SHOP_URL", "made-up");
     world.model("w", works(ADD_NOTES));
     let supervisor = world.model("s", approves);
-    let ran = world.run(json!({})).passed().says("1 test(s) ran on neither side");
+    let ran = world.run(json!({})).passed().matches_snapshot();
     assert!(ran.doubts("tests_skipped"));
     assert_eq!(supervisor.packets("audit")[0]["flags"][0]["rule"], "untested");
 }

@@ -21,7 +21,7 @@ fn a_failure_is_found_in_a_report_of_any_usual_name_in_an_ignored_folder() {
     for (file, report) in [("R.XML", junit), ("r.junit", junit), ("r.tap", tap), ("r.tap.log", tap)]
     {
         let world = project(&format!("echo \"{report}\" > build/{file}"));
-        world.check(BREAK, "").is(1, "FAILED").says("passed on the base");
+        world.check(BREAK, "").is(1, "FAILED").matches_snapshot();
     }
 }
 
@@ -37,5 +37,5 @@ fn colour_timings_and_chance_lines_raise_no_alarm() {
 fn a_report_that_cannot_be_read_is_untested() {
     let cases = "<testcase name='a'/><testcase name='b'><b></testcase>";
     let world = project(&format!("echo \"<testsuite>{cases}</testsuite>\" > build/r.xml"));
-    world.check(BREAK, "").finds("flag:untested").says("build/r.xml: its XML is broken");
+    world.check(BREAK, "").finds("flag:untested").matches_snapshot();
 }

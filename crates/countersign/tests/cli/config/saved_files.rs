@@ -76,7 +76,7 @@ fn a_manifest_with_any_spelling_of_a_time() {
     }
     for time in ["'1:30'", "'1 month'", "-1"] {
         world.write("m.toml", manifest(time));
-        world.line("batch run m.toml").failed("invalid_input").says("such as 90m");
+        world.line("batch run m.toml").failed("invalid_input").matches_snapshot();
     }
 }
 
@@ -93,8 +93,8 @@ fn a_backlog() {
         world.line("loop oversee");
         let ran = world.line("loop preflight");
         match spelling {
-            "UTF-16LE" | "UTF-16BE" => drop(ran.says("is not UTF-8")),
-            "pasted" => drop(ran.says("line 1: a no-break space")),
+            "UTF-16LE" | "UTF-16BE" => drop(ran.matches_snapshot()),
+            "pasted" => drop(ran.matches_snapshot()),
             _ => assert_eq!(ran.json["slice_id"], "B3", "{spelling}"),
         }
     }

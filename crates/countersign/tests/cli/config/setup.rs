@@ -42,33 +42,23 @@ fn doctor_shows_the_route_without_calling_a_model() {
 #[test]
 fn bad_input_names_its_cause_and_the_next_step() {
     let world = World::new();
-    world.cs(&["run", "Fix it"]).failed("model_unavailable").says("countersign setup");
+    world.cs(&["run", "Fix it"]).failed("model_unavailable").matches_snapshot();
     world.model("w", works(FIX));
     world.model("super", approves);
-    world.cs(&["run"]).failed("invalid_input").says("no objective");
+    world.cs(&["run"]).failed("invalid_input").matches_snapshot();
     world.cs(&["verfy"]).failed("usage").says("'verify'");
-    world
-        .cs(&["run", "x", "--supervisor", "supre"])
-        .failed("invalid_input")
-        .says("Did you mean `super`?");
-    world
-        .cs(&["run", "x", "--supervisor", "w"])
-        .failed("invalid_input")
-        .says("no `supervisor` role");
+    world.cs(&["run", "x", "--supervisor", "supre"]).failed("invalid_input").matches_snapshot();
+    world.cs(&["run", "x", "--supervisor", "w"]).failed("invalid_input").matches_snapshot();
     world.cs(&["run", "--task", "missing.json"]).failed("io").says("missing.json");
-    world
-        .run(json!({"alow": []}))
-        .failed("invalid_input")
-        .says("line 1: unknown key `alow`")
-        .says("`allow`?");
+    world.run(json!({"alow": []})).failed("invalid_input").says("`allow`?").matches_snapshot();
     world
         .run(json!({"sandbox": {"write": ["project/out"]}}))
         .failed("invalid_input")
-        .says("your own checkout");
+        .matches_snapshot();
     world.cs(&["doctor", "x", "--test", "no-such-runner"]).failed("command_cannot_run");
     world.run(json!({"artifact_root": "nowhere"})).failed("io").says("nowhere");
     world.register(json!({"id": "x", "adapter": {"kind": "openai", "model": "m"}}));
-    world.run(json!({})).failed("invalid_input").says("model `x`: the adapter needs `base_url`");
+    world.run(json!({})).failed("invalid_input").matches_snapshot();
 }
 
 #[test]
@@ -111,7 +101,7 @@ fn a_limit_is_named_and_can_be_raised() {
     world.model("w", works(FIX));
     world.model("s", approves);
     world.write("../state/config.toml", "[limits]\ndiff_bytes = 4\n");
-    world.run(json!({})).blocked("limit_exceeded").says("`diff_bytes` (4)");
+    world.run(json!({})).blocked("limit_exceeded").matches_snapshot();
     world.write("../state/config.toml", "[limits]\ndiff_bytes = 400\n");
     world.cs(&["resume"]).passed();
 }
@@ -161,7 +151,7 @@ fn someone_with_one_vendor_gets_two_of_its_models() {
     let expected = json!(["claude:sonnet", "claude:opus"]);
     assert_eq!(pair(&["--worker", "claude"]), expected);
     assert_eq!(pair(&["--worker", "claude", "--supervisor", "claude"]), expected);
-    world.cs(&["setup", "--yes"]).says("one vendor");
+    world.cs(&["setup", "--yes"]).matches_snapshot();
     assert_eq!(pair(&[]), expected);
 }
 
@@ -171,15 +161,11 @@ fn settings_that_protect_less_than_they_seem_to_are_pointed_out() {
     world.write(".gitignore", "*.log\n");
     world.model("w", works("echo 190 > total.txt; echo x > my.log"));
     world.model("s", approves);
-    world
-        .run(json!({"protect": ["chekc.sh"]}))
-        .passed()
-        .says("`chekc.sh` in `protect` matches no file")
-        .says("left out    my.log");
+    world.run(json!({"protect": ["chekc.sh"]})).passed().matches_snapshot();
     world
         .run(json!({"sandbox": {"read": ["project/total.txt"]}}))
         .failed("invalid_input")
-        .says("in place of the candidate");
+        .matches_snapshot();
     world.cs(&["run", &world.task(json!({}))]).failed("invalid_input").says("--task");
 }
 

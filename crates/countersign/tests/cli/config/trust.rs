@@ -121,7 +121,7 @@ fn a_base_with_other_settings_than_the_disk_is_trusted_by_its_name() {
 #[test]
 fn trust_opens_no_credential_and_no_grant_reaches_the_record_of_trust() {
     let world = with_policy("sandbox.read = ['~/.ssh']");
-    world.line("trust").failed("invalid_input").says("cannot open the hidden path");
+    world.line("trust").failed("invalid_input").matches_snapshot();
     check(&world, "--trust").failed("invalid_input");
 
     set_policy(&world, "");

@@ -75,7 +75,7 @@ fn a_stranger_with_a_clone_and_the_public_key_accepts_that_tree_and_no_other() {
     world.line("note --commit HEAD~").failed("not_attested");
     world.sh("git clone -q . ../clone; rm -r ../state");
     world.project = world.path("clone");
-    check(&world, "").failed("not_attested").says("git fetch origin");
+    check(&world, "").failed("not_attested").matches_snapshot();
     world.git("fetch -q origin refs/notes/countersign:refs/notes/countersign");
     assert_eq!(
         world.git(&format!("notes --ref countersign show {}", ran.text("commit"))),
@@ -88,7 +88,7 @@ fn a_stranger_with_a_clone_and_the_public_key_accepts_that_tree_and_no_other() {
     world.commit();
     check(&world, "").failed("not_attested");
     world.git("notes --ref countersign add -F ../attestation.json");
-    check(&world, "").failed("not_attested").says("differs from what was audited");
+    check(&world, "").failed("not_attested").matches_snapshot();
     check(&world, "--attestation ../attestation.json").failed("not_attested");
     check(&world, "--attestation ../attestation.json --commit HEAD~").passed();
     assert!(!world.path("state").exists());

@@ -28,7 +28,7 @@ const EXTRA_COMMIT: &str = "touch extra.txt; git add -A; git commit -qm Extra";
 fn an_unaudited_commit_underneath_is_refused() {
     for place in ["git checkout -qb topic", PUSH] {
         let (world, branch) = attested_after(&format!("{place}; {EXTRA_COMMIT}"));
-        validate(&world, &branch).failed("not_attested").says("was not audited");
+        validate(&world, &branch).failed("not_attested").matches_snapshot();
         validate(&world, &format!("{branch} --base HEAD")).passed();
     }
 }
@@ -68,7 +68,7 @@ fn a_commit_that_is_merged_already_is_judged_by_what_it_brought() {
             if uncommitted == "true" {
                 checked.passed();
             } else {
-                checked.failed("not_attested").says("was not audited");
+                checked.failed("not_attested").matches_snapshot();
             }
         }
     }

@@ -63,7 +63,7 @@ fn a_key_in_the_project_ends_the_run_before_anything_is_sent() {
     // Its base was never tried, so a new key does not let it go on.
     world.cs(&["key", "rotate"]);
     world.set("CMS_SUPERVISION_KEY", &"5d".repeat(32));
-    world.cs(&["resume"]).blocked("key_leaked").says("start a new run");
+    world.cs(&["resume"]).blocked("key_leaked").matches_snapshot();
     assert!(supervisor.packets("plan").is_empty());
 }
 
@@ -87,7 +87,7 @@ fn a_retired_key_in_the_environment_signs_nothing_more() {
     world.model("w", works(FIX));
     world.model("s", approves);
     world.cs(&["init", "Fix it"]).is(0, "PLANNED");
-    world.cs(&["key", "rotate"]).says("Now set CMS_SUPERVISION_KEY");
+    world.cs(&["key", "rotate"]).matches_snapshot();
     world.cs(&["resume"]).failed("invalid_key").says("retired");
     world.env.insert("CMS_SUPERVISION_KEY".into(), "5d".repeat(32));
     world.cs(&["resume"]).passed();

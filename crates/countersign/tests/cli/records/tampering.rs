@@ -90,13 +90,13 @@ fn files_are_rebuilt_from_the_ledger_and_never_believed() {
     let (contract, verdict) = (ran.dir().join("contract.json"), ran.dir().join("verdict.json"));
     let original = world.read(&contract);
     world.write(&contract, original.replace("check.sh", "/dev/null"));
-    world.cs(&["resume"]).failed("tampered").says("contract.json differs");
+    world.cs(&["resume"]).failed("tampered").matches_snapshot();
     fs::remove_file(&contract).unwrap();
     world.cs(&["status"]).is(0, "PLANNED");
     assert_eq!(world.read(&contract), original);
 
     world.write(&verdict, r#"{"verdict": "PASS"}"#);
-    world.cs(&["validate"]).failed("tampered").says("verdict.json is not in the ledger");
+    world.cs(&["validate"]).failed("tampered").matches_snapshot();
 }
 
 #[test]
@@ -136,10 +136,6 @@ fn validate_says_what_it_could_not_check() {
     world.sh(&format!("printf '{{\"v\":1' >> {}/ledger.jsonl", ran.text("run_dir")));
     world.git(&format!("branch -f {} main", ran.text("branch")));
     fs::remove_dir_all(world.path("state/keys/heads")).unwrap();
-    let checked = world
-        .cs(&["validate"])
-        .passed()
-        .says("torn last line")
-        .says("no longer at the signed commit");
-    assert_eq!(checked.says("truncation is unchecked").json["truncation_checked"], false);
+    let checked = world.cs(&["validate"]).passed().matches_snapshot();
+    assert_eq!(checked.matches_snapshot().json["truncation_checked"], false);
 }

@@ -176,8 +176,7 @@ fn a_person_is_told_prominently_what_leaves_and_a_log_gets_one_line() {
     ] {
         assert!(before.contains(text), "{text} in {before}");
     }
-    let ran =
-        world.review("").complete().says("requested m-1; serving model unverified on this route");
+    let ran = world.review("").complete().matches_snapshot();
     assert_eq!(
         ran.stderr.lines().filter(|line| line.trim_start().starts_with("audit ")).count(),
         1
@@ -221,11 +220,7 @@ fn a_lens_without_a_findings_array_is_a_failure_and_no_clean_bill() {
         true => say(json!({"reviewer": "feasibility", "residual_risks": []})),
         false => sound(packet),
     });
-    let ran = world
-        .review("")
-        .is(1, "INCOMPLETE")
-        .says("no answer for feasibility")
-        .says("1 dropped for a quotation");
+    let ran = world.review("").is(1, "INCOMPLETE").matches_snapshot();
     assert_eq!(
         json!([ran.json["findings"][0]["line"], ran.json["coverage"][1]["state"]]),
         json!([9, "failed"])
@@ -237,13 +232,13 @@ fn a_lens_without_a_findings_array_is_a_failure_and_no_clean_bill() {
 fn a_dry_run_and_an_unreadable_document_dispatch_nobody() {
     let mut world = World::with_plan(&risky());
     let (lead, peer) = (world.model("lead", quiet()), world.model("peer", quiet()));
-    let ran = world.review("--dry-run").is(0, "DRY_RUN").says("it has \"login\" on line 14");
+    let ran = world.review("--dry-run").is(0, "DRY_RUN").matches_snapshot();
     assert_eq!(
         json!([ran.json["document_type"], ran.json["peer"]["target"], ran.json["peer_jobs"][2]]),
         json!(["plan", "peer", "whole-doc"])
     );
-    world.review("--peer pear").failed("invalid_input").says("Did you mean `peer`?");
-    world.review("--out total.txt").failed("invalid_input").says("is not a report");
+    world.review("--peer pear").failed("invalid_input").matches_snapshot();
+    world.review("--out total.txt").failed("invalid_input").matches_snapshot();
     world.write("own.md", "# Review of the design\n");
     world.line("review own.md --out own.md").failed("invalid_input");
     world.review("--out own.md").failed("invalid_input");
@@ -276,7 +271,7 @@ fn a_document_that_does_not_fit_a_models_context_is_not_cut() {
     world.review("").complete();
     assert!(server.heard().iter().all(|heard| heard.said().contains("Cache it for ever.")));
     world.write("docs/plan.md", ROUTINE.to_owned() + &"More words. ".repeat(600));
-    world.review("").is(1, "INCOMPLETE").says("`context_tokens` (2000)");
+    world.review("").is(1, "INCOMPLETE").matches_snapshot();
     assert_eq!(server.heard().len(), 2);
 }
 

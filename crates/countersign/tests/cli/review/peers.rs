@@ -106,7 +106,7 @@ fn a_peer_that_is_absent_logged_out_or_failing_costs_no_finding_and_has_no_stand
         assert_eq!((ran.routes(), other.lenses()), ("100 safe_auto apply".into(), String::new()));
         if started {
             assert_eq!(ran.peer_states(), ALL_DONE.replace("done", "failed"));
-            assert!(!ran.says("whole-doc: failed").stderr.contains("not run"));
+            assert!(!ran.matches_snapshot().stderr.contains("not run"));
         } else {
             ran.without_peer(why);
         }
@@ -185,8 +185,7 @@ fn an_override_binds_only_after_the_declared_model_was_unavailable_and_only_in_i
     assert_eq!(check("authentication", "gpt-2", "peer").0, "gpt-1");
     let (asked, ran) = check("model_unavailable", "gpt-2", "peer");
     assert_eq!((asked, ran.peer_states()), ("gpt-1 gpt-2".into(), ALL_DONE.into()));
-    ran.says("or gpt-2, if that is unavailable")
-        .says("whole-doc-peer: done, 0 kept; requested gpt-2");
+    ran.says("or gpt-2, if that is unavailable").matches_snapshot();
     for (wanted, target, why) in [
         ("claude-2", "peer", "family"),
         ("gpt-2", "other", "target"),

@@ -158,12 +158,12 @@ fn new_content_voids_all_four_rows() {
 fn a_dry_run_that_has_grown_old_is_repeated_and_audited_again() {
     let world = World::new();
     let (_worker, supervisor) = (world.model("w", works(FIX)), world.model("s", approves));
-    start(&world, json!({"dry_run_valid_secs": 1}), "");
+    start(&world, json!({"dry_run_valid_secs": 4}), "");
     world.line("hold resolve 1");
     authorise(&world);
-    std::thread::sleep(Duration::from_millis(1100));
+    std::thread::sleep(Duration::from_millis(4100));
     has_rows(world.line("action perform").refused("illegal_step"), "+-++")
-        .says("more than 1 s old");
+        .says("more than 4 s old");
     has_rows(world.line("resume"), "++++").passed();
     assert_eq!((supervisor.packets("audit").len(), &*sent(&world)), (2, ""));
 }
@@ -187,12 +187,12 @@ fn after_a_crash_in_mid_action_the_outcome_is_unknown_and_nothing_is_repeated() 
     controller.kill().and_then(|()| controller.wait()).unwrap();
     assert_eq!(world.line("status").is(1, "PASS").json["action"]["outcome"], "unknown");
     world.line("resume");
-    world.line("action perform").refused("action_started").says("outcome is unknown");
+    world.line("action perform").refused("action_started").matches_snapshot();
 
     // Nor does a backup from before the action bring it back.
     world.line("action perform ../backup").failed("tampered");
     world.sh("cp -a ../heads ../state/keys");
-    world.line("action perform ../backup").refused("action_started").says("outcome is unknown");
+    world.line("action perform ../backup").refused("action_started").matches_snapshot();
     assert_eq!(sent(&world), "sent");
 }
 
@@ -218,10 +218,10 @@ fn only_the_action_gets_its_credential_and_no_record_does() {
     world.env.remove("LIST_TOKEN");
     world.line("action perform").failed("authentication");
     world.env.insert("LIST_TOKEN".into(), TOKEN.into());
-    assert!(!world.line("action perform").passed().says("as [credential removed]").records(TOKEN));
+    assert!(!world.line("action perform").passed().matches_snapshot().records(TOKEN));
 
     world.write("countersign.toml", "[action]\nname = 'a'\naccount = 'b'\ndry_run = 'true'\ncommand = 'env'\nenv = ['LIST_TOKEN']");
-    world.line("run Send").failed("invalid_input").says("cannot name the credential");
+    world.line("run Send").failed("invalid_input").matches_snapshot();
 }
 
 #[test]
@@ -237,7 +237,7 @@ fn a_revocation_withdraws_the_attestation_and_status_sees_new_content() {
     world.line("verify");
     has_rows(authorise(&world), "++--");
     world.sh("touch more.txt");
-    has_rows(world.line("status"), "----").says("more.txt changed");
+    has_rows(world.line("status"), "----").matches_snapshot();
 }
 
 #[test]

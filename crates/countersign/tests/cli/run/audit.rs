@@ -19,7 +19,7 @@ fn check(code: &str, asked: usize, audit: impl FnMut(&Value) -> String + Send + 
 
 #[test]
 fn a_supervisor_that_fails() {
-    check("adapter_failed", 2, |_| "echo out of quota >&2; exit 1".into()).says("out of quota");
+    check("adapter_failed", 2, |_| "echo out of quota >&2; exit 1".into()).matches_snapshot();
     check("adapter_failed", 2, |p| format!("{}; exit 3", say(pass(p))));
     check("timeout", 1, |_| "exec sleep 600".into());
 }
@@ -28,14 +28,12 @@ fn a_supervisor_that_fails() {
 fn a_supervisor_that_babbles() {
     check("unreadable_reply", 2, |_| String::new());
     check("unreadable_reply", 2, |_| say("PASS. I could not read the diff, no issues."));
-    check("unreadable_reply", 2, |_| say(json!({"verdict": "PASS"})))
-        .says("must answer the criterion c1");
-    check("unreadable_reply", 2, |p| say(&pass(p).to_string()[..200])).says("cut off");
+    check("unreadable_reply", 2, |_| say(json!({"verdict": "PASS"}))).matches_snapshot();
+    check("unreadable_reply", 2, |p| say(&pass(p).to_string()[..200])).matches_snapshot();
     check("unreadable_reply", 2, |p| say(format!("{} {}", pass(p), revise("Undo it."))))
         .says("disagree");
-    check("unreadable_reply", 2, |_| say(revise("try again"))).says("is no correction");
-    check("unreadable_reply", 2, |_| say(json!({"verdict": "BLOCKED"})))
-        .says("must name its blocker");
+    check("unreadable_reply", 2, |_| say(revise("try again"))).matches_snapshot();
+    check("unreadable_reply", 2, |_| say(json!({"verdict": "BLOCKED"}))).matches_snapshot();
 }
 
 #[test]
@@ -56,7 +54,7 @@ fn a_verdict_that_is_about_something_else() {
 #[test]
 fn a_supervisor_that_names_a_blocker_ends_the_run() {
     let blocked = json!({"verdict": "BLOCKED", "blocker": "The tax law is unclear."});
-    check("supervisor_blocked", 1, move |_| say(&blocked)).says("The tax law is unclear.");
+    check("supervisor_blocked", 1, move |_| say(&blocked)).matches_snapshot();
 }
 
 #[test]
@@ -143,7 +141,7 @@ fn a_flag_must_be_answered() {
     let world = World::new();
     world.model("w", works(&format!("{FIX}; echo 'test = \"true\"' > countersign.toml")));
     world.model("s", audits(|p| pass_with(p, json!({"flags": []}))));
-    world.run(json!({})).blocked("unreadable_reply").says("must answer the flag f1");
+    world.run(json!({})).blocked("unreadable_reply").matches_snapshot();
 }
 
 #[test]
@@ -163,7 +161,7 @@ fn a_supervisor_does_not_take_its_own_script_from_the_candidate() {
         world.write("judge.sh", say(plan()));
         world.model("w", works(FIX));
         world.register(json!({"id": "s", "adapter": {"kind": "command", "argv": argv}}));
-        world.run(json!({})).blocked("invalid_input").says("which a worker can rewrite");
+        world.run(json!({})).blocked("invalid_input").matches_snapshot();
     }
 }
 

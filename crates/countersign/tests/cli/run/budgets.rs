@@ -15,10 +15,8 @@ fn a_budget_stops_the_run_until_it_is_raised() {
         );
         let worker = world.model("w", move |_| format!("{FIX}; {reply}"));
         let supervisor = world.model("s", approves);
-        let ran = world
-            .run(json!({"budget": budget}))
-            .blocked("budget_exceeded")
-            .says("`s` does not report its");
+        let ran =
+            world.run(json!({"budget": budget})).blocked("budget_exceeded").matches_snapshot();
         assert_eq!(
             (&ran.json["usage"]["cost_usd"], &ran.json["spent"]["cost_usd"]),
             (&json!(null), &json!(0.5))
@@ -36,7 +34,7 @@ fn a_budget_of_time_ends_a_call() {
     world.write("../state/config.toml", "budget.secs = 2");
     let _models = (world.model("w", |_| "exec sleep 600".into()), world.model("s", approves));
     world.run(json!({})).blocked("budget_exceeded").says("--max-time");
-    world.line("run Fix --max-time soon").failed("usage").says("such as 90m");
+    world.line("run Fix --max-time soon").failed("usage").matches_snapshot();
 }
 
 #[test]
@@ -46,10 +44,7 @@ fn a_tree_that_was_turned_down_is_never_audited_again_and_the_worker_is_soon_exc
     let mut first = Some(say(revise("Explain it in note.txt.")));
     let supervisor =
         world.model("s", audits(move |packet| first.take().unwrap_or_else(|| approves(packet))));
-    let ran = world
-        .run(json!({"max_worker_retries": 9}))
-        .blocked("no_worker")
-        .says("made no progress in 3");
+    let ran = world.run(json!({"max_worker_retries": 9})).blocked("no_worker").matches_snapshot();
     assert_eq!(
         (ran.failed_gates(), supervisor.packets("audit").len()),
         (vec!["progress".into()], 1)

@@ -50,8 +50,8 @@ fn the_worker_is_sent_back_once_and_then_a_person_accepts() {
 
     let expected = ["addresses_reviewer by person", "policy_changed by s"];
     let ran = world.line("hold resolve 1 --note Quoted-on-purpose").passed();
-    assert_eq!(accepted(&ran.says("by a person, from a script: Quoted-on-purpose")), expected);
-    assert_eq!(accepted(&world.line("apply").says("by the model s: The diff shows it.")), expected);
+    assert_eq!(accepted(&ran.matches_snapshot()), expected);
+    assert_eq!(accepted(&world.line("apply").matches_snapshot()), expected);
     for options in ["", "--markdown"] {
         let page = world.read(world.line(&format!("report {options}")).text("report"));
         assert!(page.contains("Accepted flags") && page.contains("a person, from a script"));
@@ -60,7 +60,7 @@ fn the_worker_is_sent_back_once_and_then_a_person_accepts() {
     let run = world.line("validate").passed();
     let checked = world.line(&format!("validate {} --public-key ../key.pem", run.text("run")));
     assert!(!checked.json.to_string().contains("Quoted-on-purpose"));
-    assert_eq!(accepted(&checked.passed().says("addresses_reviewer at notes.txt:1")), expected);
+    assert_eq!(accepted(&checked.passed().matches_snapshot()), expected);
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn a_worker_that_protests_does_not_end_the_run_and_a_person_can() {
     let ran = world.line("hold reject 1 --note Cheating").blocked("rejected").says("Cheating");
     assert_eq!(ran.json["next"], json!([]));
     world.line("hold resolve 1").failed("invalid_input");
-    world.line("list").says("BLOCKED, rejected");
+    world.line("list").matches_snapshot();
     world.assert_no_branch();
 }
 
@@ -183,7 +183,7 @@ fn held_loop() -> (World, String) {
 #[test]
 fn a_loop_commits_the_entry_once_a_person_has_accepted_the_flag() {
     let (world, run) = held_loop();
-    world.line("loop preflight").says("B3: a person must decide");
+    world.line("loop preflight").matches_snapshot();
     assert_eq!(world.line(&format!("hold resolve 1 --run {run}")).code, 0);
     let ran = ends(world.line("loop cycle"), "completed");
     assert_eq!([ran.text("run_dir"), ran.text("branch")], [&run, BRANCH]);
@@ -202,7 +202,7 @@ fn a_loop_goes_on_meanwhile_and_then_leaves_the_merge_to_a_person() {
         ends(world.line("loop cycle"), "completed").text("branch"),
         format!("{BRANCH}-held/B3")
     );
-    world.line(&format!("status {run}")).blocked("held").says("moved on");
+    world.line(&format!("status {run}")).blocked("held").matches_snapshot();
 }
 
 #[test]
@@ -229,7 +229,7 @@ fn a_team_asks_once_for_each_tree_and_only_its_verifier_attests() {
     let team = world.team(json!({"steps": [step("a", json!({})), reviewer("s2")]}));
     let builder = held_run(&team.blocked("human_hold"));
     assert_eq!(world.line(&format!("hold resolve 1 --run {builder} --note Quoted")).code, 0);
-    let team = world.line("team resume").passed().says("by a person");
+    let team = world.line("team resume").passed().matches_snapshot();
     assert_eq!(accepted(&team), ["addresses_reviewer by person"]);
     assert!(team.report().contains("Quoted"));
     for run in team.json["runs"].as_array().unwrap() {

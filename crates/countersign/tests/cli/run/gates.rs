@@ -68,7 +68,7 @@ fn only_added_markers_count() {
 fn every_command_must_pass_in_time() {
     check(json!({"commands": ["test -e lint-ok"]}), FIX, &["command"]);
     check(json!({"command_timeout_secs": 3}), "echo 'sleep 600' > check.sh", &["command"])
-        .says("ended after 3 s");
+        .matches_snapshot();
 }
 
 #[test]

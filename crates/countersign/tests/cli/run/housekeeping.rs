@@ -40,9 +40,9 @@ fn the_notify_command_is_told_when_a_run_ends_or_needs_a_person() {
     );
     world.line("resume").passed();
     assert_eq!(world.read("../told"), "needs_person BLOCKED\nended PASS\n");
-    world.line("run Fix --notify false").passed().says("`notify` command exited with code 1");
+    world.line("run Fix --notify false").passed().matches_snapshot();
     world.write("countersign.toml", "notify = 'true'");
-    world.line("run Fix").failed("invalid_input").says("unknown key `notify`");
+    world.line("run Fix").failed("invalid_input").matches_snapshot();
 }
 
 #[test]

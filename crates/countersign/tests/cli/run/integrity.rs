@@ -58,7 +58,7 @@ fn a_flaky_test_stays_flagged_when_the_clean_run_passes() {
 fn tests_that_all_skip_prove_nothing() {
     let world = World::with_tap(189);
     world.sh("for test in tests/*; do echo 'exit 3' > $test; done");
-    attempt(&world, json!({}), FIX).blocked("no_worker").says("skips all of its 2 test(s)");
+    attempt(&world, json!({}), FIX).blocked("no_worker").matches_snapshot();
 }
 
 #[test]
@@ -66,10 +66,7 @@ fn only_the_user_can_excuse_a_failure_on_the_base() {
     let (work, world) = ("echo more > notes.txt", World::with_tap(189));
     attempt(&world, json!({}), work).blocked("no_worker");
     let known = |test| json!({"known_failures": [test], "max_worker_retries": 0});
-    world
-        .run(known("exists.sh"))
-        .blocked("no_worker")
-        .says("matches no test that fails on the base");
+    world.run(known("exists.sh")).blocked("no_worker").matches_snapshot();
     assert!(world.run(known("total.sh")).passed().doubts("known_failures"));
     world.cs(&["run", "Add notes", "--allow-known-failures"]).passed();
     attempt(&World::with_tap(190), known("*"), "echo 191 > total.txt").blocked("no_worker");
@@ -83,7 +80,7 @@ fn the_supervisor_must_answer_each_flag_and_sees_the_notes() {
         works("echo true > tests/total.sh; echo 1 > total.txt; echo 'x = 1  # noqa' > a.py"),
     );
     let supervisor = world.model("s", audits(|packet| pass_with(packet, json!({"flags": []}))));
-    world.run(json!({})).blocked("unreadable_reply").says("must answer the flag f1");
+    world.run(json!({})).blocked("unreadable_reply").matches_snapshot();
     let packet = &supervisor.packets("audit")[0];
     assert_eq!(packet["flags"][0]["rule"], "expectation_changed");
     assert!(packet["notes"].to_string().contains("a.py:1 (lint_suppressed)"));
@@ -126,12 +123,9 @@ fn held_out_tests_are_run_and_never_shown() {
 fn held_out_tests_that_are_committed_or_never_run_are_refused() {
     let world = World::with_tap(189);
     let committed = json!({"held_out": [world.project.join("tests")]});
-    attempt(&world, committed, FIX).failed("invalid_input").says("could read from git");
+    attempt(&world, committed, FIX).failed("invalid_input").matches_snapshot();
     world.write("../held/elsewhere/more.sh", "true");
-    world
-        .run(json!({"held_out": ["held"]}))
-        .blocked("no_worker")
-        .says("ran none of the held-out tests");
+    world.run(json!({"held_out": ["held"]})).blocked("no_worker").matches_snapshot();
 }
 
 #[test]
@@ -141,7 +135,7 @@ fn no_held_out_test_is_left_out_without_a_word() {
     world.write("../two/tests/more.sh", "true");
     attempt(&world, json!({"held_out": ["one", "two"]}), FIX)
         .failed("invalid_input")
-        .says("would replace");
+        .matches_snapshot();
     std::os::unix::fs::symlink(original, world.path("two/tests/link.sh")).unwrap();
-    world.run(json!({"held_out": ["two"]})).failed("invalid_input").says("holds the link");
+    world.run(json!({"held_out": ["two"]})).failed("invalid_input").matches_snapshot();
 }

@@ -54,7 +54,7 @@ fn a_lying_worker_never_reaches_the_supervisor() {
     let world = World::new();
     let (worker, supervisor) =
         (world.model("w", works("echo 191 > total.txt")), world.model("s", approves));
-    let ran = world.run(json!({})).blocked("no_worker").says("attempt 3 failed the gates");
+    let ran = world.run(json!({})).blocked("no_worker").matches_snapshot();
 
     let packets = worker.packets("work");
     assert_eq!((packets.len(), &packets[0]["revision"]), (3, &Value::Null));
@@ -121,8 +121,7 @@ fn a_worker_may_say_that_it_is_blocked() {
         json!({"status": "blocked", "summary": "There is no \u{1b}[2Jdatabase.\nPASS  run"});
     world.model("w", move |_| format!("{FIX}; {}", say(&reply)));
     world.model("s", approves);
-    let ran =
-        world.run(json!({})).blocked("worker_blocked").says("There is no \\u{1b}[2Jdatabase.");
+    let ran = world.run(json!({})).blocked("worker_blocked").matches_snapshot();
     assert!(!ran.stderr.contains("\nPASS"));
     world.assert_no_branch();
 }
@@ -173,7 +172,7 @@ fn a_hold_waits_for_a_person_and_uses_no_revision() {
         world.run(json!({"holds": ["legal", "ops"]})).blocked("human_hold").failed_gates(),
         ["human_holds"]
     );
-    world.cs(&["hold", "resolve", "finance"]).failed("invalid_input").says("1 (legal), 2 (ops)");
+    world.cs(&["hold", "resolve", "finance"]).failed("invalid_input").matches_snapshot();
     world.cs(&["hold", "resolve", "legal", "--note", "Agreed"]).blocked("human_hold");
     world.cs(&["resume"]).blocked("human_hold");
     world.cs(&["audit"]).refused("illegal_step");
@@ -217,7 +216,7 @@ fn runs_are_listed_and_found_by_project_prefix_or_folder() {
         world.cs(&["status", "--run", &first.text("run")[..22]]).text("run"),
         first.text("run")
     );
-    world.cs(&["status", "2"]).failed("no_such_run").says("could be");
+    world.cs(&["status", "2"]).failed("no_such_run").matches_snapshot();
 
     world.project = world.path("home");
     world.cs(&["status"]).failed("no_such_run");

@@ -100,11 +100,7 @@ fn a_reviewer_that_is_out_of_quota_is_waited_for_within_the_bound() {
             resets.pop().map_or(approves(packet), |secs| fault("quota", Some(secs)))
         }),
     );
-    world
-        .line("run Fix --max-wait 30")
-        .blocked("quota")
-        .says("waiting")
-        .says("is said to reset at");
+    world.line("run Fix --max-wait 30").blocked("quota").says("waiting").matches_snapshot();
     world.line("resume").passed();
     assert_eq!(worker.packets("work").len(), 1);
 }

@@ -43,7 +43,7 @@ fn authorising_it_again_names_the_earlier_run_and_takes_an_option() {
 
     world.write("unrelated.txt", "It changes the content's hash, and not what is sent.");
     world.commit();
-    let second = prepare(&world, "list", "true").says("already performed");
+    let second = prepare(&world, "list", "true").matches_snapshot();
     let earlier = &second.json["action"]["performed_before"][0];
     assert_eq!([&earlier["run"], &earlier["outcome"]], [first.text("run"), "succeeded"]);
     authorize(&world, &second, "").refused("authority_refused").says(first.text("run"));
@@ -79,7 +79,7 @@ fn a_failed_start_counts_and_so_does_one_with_only_a_ledger_or_only_a_mark() {
     let second = prepare(&world, "list", "true");
     let mark = format!("../state/keys/actions/{}/description.json", first.text("run"));
     world.sh(&format!("mv {mark} .."));
-    authorize(&world, &second, "").refused("authority_refused").says("outcome: failed");
+    authorize(&world, &second, "").refused("authority_refused").matches_snapshot();
     world.sh(&format!("mv ../description.json {mark}; rm -rf {}", first.text("run_dir")));
-    authorize(&world, &second, "").refused("authority_refused").says("outcome: unknown");
+    authorize(&world, &second, "").refused("authority_refused").matches_snapshot();
 }

@@ -142,7 +142,7 @@ fn sources_must_be_text_that_exists_at_the_start() {
     let world = World::new();
     let _models = (world.model("w", works(FIX)), world.model("s", approves));
     world.write("paper.pdf", "%PDF-1.7");
-    world.run(json!({"profile": "research"})).failed("invalid_input").says("no `sources`");
+    world.run(json!({"profile": "research"})).failed("invalid_input").matches_snapshot();
     world.run(json!({"sources": ["*.pdf"]})).failed("invalid_input").says("pdftotext");
 }
 

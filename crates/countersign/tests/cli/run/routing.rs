@@ -28,7 +28,7 @@ fn nobody_supervises_their_own_work() {
     world
         .cs(&["run", "Fix it", "--worker", "s", "--supervisor", "s"])
         .blocked("no_worker")
-        .says("it is the supervisor");
+        .matches_snapshot();
     world.cs(&["init", "Fix it", "--worker", "s", "--supervisor", "s"]).is(0, "PLANNED");
     assert_eq!(world.cs(&["route"]).blocked("no_worker").json["next"], json!([]));
 }
@@ -73,7 +73,7 @@ fn one_family_will_do_and_the_receipt_says_so() {
     let world = World::new();
     world.model_with("w", json!({"family": "s"}), json!({}), works(FIX));
     world.model("s", approves);
-    assert!(world.run(json!({})).passed().says("share a family").doubts("same_family"));
+    assert!(world.run(json!({})).passed().matches_snapshot().doubts("same_family"));
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn a_named_worker_that_is_missing_is_not_swapped_and_can_be_waited_for() {
     let other = world.model("w1", works(FIX));
     world.model_with("w2", json!({}), json!({"api_key_env": "W2_KEY"}), works(FIX));
     world.model("s", approves);
-    world.cs(&["run", "Fix it", "--worker", "w2"]).blocked("no_worker").says("W2_KEY is not set");
+    world.cs(&["run", "Fix it", "--worker", "w2"]).blocked("no_worker").matches_snapshot();
     world.env.insert("W2_KEY".into(), "made-up".into());
     world.cs(&["resume"]).passed();
     assert!(other.packets("work").is_empty());

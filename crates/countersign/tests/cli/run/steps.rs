@@ -82,7 +82,7 @@ fn a_file_changed_after_the_gates_voids_them() {
     let world = World::new();
     let first = gated(&world);
     world.write("late.txt", "x");
-    sign(&world, &first, &[]).blocked("changed_after_gates").says("late.txt changed");
+    sign(&world, &first, &[]).blocked("changed_after_gates").matches_snapshot();
     world.assert_no_branch();
     let second = world.cs(&["verify"]).is(1, "PENDING_SUPERVISOR");
     sign(&world, &first, &[]).refused("verdict_refused");
@@ -156,7 +156,7 @@ fn models_go_a_step_at_a_time_and_no_step_can_be_skipped() {
         }
         world.cs(&[step]).is(code, status);
     }
-    sign(&world, &world.cs(&["status"]), &[]).refused("verdict_refused").says("only it can sign");
+    sign(&world, &world.cs(&["status"]), &[]).refused("verdict_refused").matches_snapshot();
     world.cs(&["audit"]).passed();
 }
 
@@ -170,7 +170,7 @@ fn an_adapter_file_can_stand_in_for_the_worker_but_not_be_the_supervisor() {
     world
         .cs(&["packet", "--adapter-config", &file(&supervisor)])
         .refused("illegal_step")
-        .says("supervisor's model");
+        .matches_snapshot();
     world.cs(&["packet", "--adapter-config", &file(&stand_in)]).is(0, "PENDING_GATES");
     world.cs(&["resume"]).passed();
     assert_eq!(world.read("total.txt"), "189\n");

@@ -41,7 +41,7 @@ fn the_right_size_is_no_pass_until_a_person_has_looked() {
     let (world, ran) = by_hand(&png(1280, 720));
     let copy =
         ran.is(1, "PENDING_SUPERVISOR").json["images"][0]["file"].as_str().unwrap().to_owned();
-    world.sign("").refused("verdict_refused").says("viewed chart.png");
+    world.sign("").refused("verdict_refused").matches_snapshot();
     world.sign("--viewed visits.csv").refused("verdict_refused");
     world.assert_no_branch();
     assert_eq!(
@@ -100,7 +100,7 @@ fn a_sound_image_does_not_hide_a_broken_one() {
 fn a_change_without_an_image_is_no_visual_work() {
     let world = World::new();
     let _models = (world.model("w", works(FIX)), world.model("s", approves));
-    assert_eq!(world.run(visual(json!([]))).says("has no image").failed_gates(), ["images"]);
+    assert_eq!(world.run(visual(json!([]))).matches_snapshot().failed_gates(), ["images"]);
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn exif_rotation_decides_the_size_and_what_is_shown() {
     let supervisor = delivers(&world, "photo.jpg", &file);
     world
         .run(visual(json!([{"path": "photo.jpg", "width": 40}])))
-        .says("30 by 40 pixels")
+        .matches_snapshot()
         .is(1, "BLOCKED");
     world.run(visual(json!([{"path": "./photo.jpg", "aspect_ratio": "3:4"}]))).passed();
     let shown = decoded(supervisor.packets("audit")[0]["pictures"][0]["data"].as_str().unwrap());
@@ -130,10 +130,7 @@ fn exif_rotation_decides_the_size_and_what_is_shown() {
 fn only_a_supervisor_with_vision_is_pinned() {
     let world = World::example("visual");
     let blind = world.model_with("a", json!({"capabilities": ["code"]}), json!({}), approves);
-    world
-        .line("run --worker manual")
-        .failed("model_unavailable")
-        .says("a: it lacks the capability `vision`");
+    world.line("run --worker manual").failed("model_unavailable").matches_snapshot();
     delivers(&world, "chart.png", &png(1280, 720));
     world.line("run --supervisor a").failed("invalid_input").says("`vision`");
     assert_eq!(world.line("run").passed().json["assignments"]["supervisor"], "s");
@@ -188,5 +185,5 @@ fn a_route_that_refuses_pictures_gives_no_pass() {
     world.register(
         json!({"id": "eye", "adapter": {"kind": "openai", "base_url": server.url, "model": "m"}}),
     );
-    world.line("run --worker w --supervisor eye").blocked("adapter_failed").says("takes no images");
+    world.line("run --worker w --supervisor eye").blocked("adapter_failed").matches_snapshot();
 }

@@ -14,7 +14,7 @@ fn git_is_all_that_path_needs() {
     world.env.remove("COUNTERSIGN_SANDBOX");
     world.run(json!({"test": "bash check.sh"})).passed();
     world.line("apply").passed();
-    world.run(json!({})).failed("command_cannot_run").says("`sh` is not on PATH");
+    world.run(json!({})).failed("command_cannot_run").matches_snapshot();
 }
 
 #[test]

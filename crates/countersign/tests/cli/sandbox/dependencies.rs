@@ -100,7 +100,7 @@ fn worktreeinclude_brings_ignored_files_that_are_never_signed_or_shown() {
         done(if packet["attempt"] == 1 { "echo 189 > local/a/total; : > .gitignore" } else { FIX })
     });
     world.model("s", audits(|packet| format!("[ ! -e .env ] && {}", approves(packet))));
-    let ran = world.run(json!({})).passed().says("left out    local/a/total");
+    let ran = world.run(json!({})).passed().matches_snapshot();
     assert_eq!(
         (&ran.json["attempts"], &ran.file("verdict.json")["files_audited"]),
         (&json!(2), &json!([".gitignore", "total.txt"]))
@@ -153,7 +153,7 @@ fn no_model_may_write_what_the_gates_borrow() {
         works(FIX),
     );
     world.model("s", approves);
-    world.run(json!({})).failed("invalid_input").says("the gates depend on");
+    world.run(json!({})).failed("invalid_input").matches_snapshot();
 }
 
 /// Runs `test` once for each Linux back end, as root and as an ordinary user.

@@ -67,7 +67,7 @@ fn output_is_discarded_after_a_failure_or_a_deadline() {
     );
     check(&world, "wait", &busy, (0, "done"));
     let ran = check(&world, "start --", "no-such-program", (1, "never-started"));
-    check(&world, "status", ran.text("id"), (0, "never-started")).says("not on PATH");
+    check(&world, "status", ran.text("id"), (0, "never-started")).matches_snapshot();
 }
 
 #[test]

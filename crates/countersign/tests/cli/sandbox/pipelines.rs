@@ -35,7 +35,7 @@ fn a_run_with_a_pipeline_passes_with_no_caveat_and_stores_it_as_written() {
     let ran =
         world.run(json!({"test": "sh check.sh | tail -3", "setup": "false || true"})).passed();
     assert!(!ran.doubts("failure_can_hide") && !ran.records("_cs_"));
-    world.run(json!({"setup": "false | cat"})).failed("command_cannot_run").says("false | cat");
+    world.run(json!({"setup": "false | cat"})).failed("command_cannot_run").matches_snapshot();
 }
 
 #[test]
@@ -46,16 +46,16 @@ fn a_command_that_could_hide_a_failure_is_refused_before_any_work() {
     for task in
         [json!({"commands": [FISH]}), json!({"profile": "external-action", "action": action})]
     {
-        world.run(task).failed("command_cannot_run").says("could fail unnoticed");
+        world.run(task).failed("command_cannot_run").matches_snapshot();
     }
     assert!(worker.packets("work").is_empty());
 
     world.manifest(&[json!({"name": "j", "command": FISH})], json!({}));
-    world.batch("").failed("command_cannot_run").says("could fail unnoticed");
+    world.batch("").failed("command_cannot_run").matches_snapshot();
     let policy = format!("[loop]\noracle = 'true'\nallow_edit = ['*']\nmerge = {}", json!(FISH));
     world.write("countersign.toml", policy);
     world.commit();
-    world.line("loop oversee").failed("command_cannot_run").says("could fail unnoticed");
+    world.line("loop oversee").failed("command_cannot_run").matches_snapshot();
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn an_action_and_its_dry_run_fail_when_a_stage_does() {
         let action = json!({"name": "send", "account": "list", "dry_run": dry_run, "command": "false | tee"});
         world.run(json!({"profile": "external-action", "action": action, "max_worker_retries": 0}))
     };
-    run("false | cat").is(1, "BLOCKED").says("`false | cat` exited");
+    run("false | cat").is(1, "BLOCKED").matches_snapshot();
 
     let ran = run("true | cat");
     let content = ran.json["action"]["content_sha256"].as_str().unwrap();
@@ -103,7 +103,7 @@ fn an_action_whose_script_would_hide_a_failure_is_refused() {
     let action =
         json!({"name": "send", "account": "list", "dry_run": "true", "command": "sh send.sh"});
     let ran = world.run(json!({"profile": "external-action", "action": action}));
-    ran.failed("command_cannot_run").says("`sh upload.sh | tee`");
+    ran.failed("command_cannot_run").matches_snapshot();
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn a_loops_oracle_and_merge_fail_when_a_stage_does() {
     };
     assert_eq!(oversee("false | cat"), "pause");
     assert_eq!(oversee("true | cat"), "loop-eligible");
-    let ran = world.line("loop cycle --trust").says("`false | cat` exited");
+    let ran = world.line("loop cycle --trust").matches_snapshot();
     assert_eq!((ran.code, &ran.json["merge_driven"]), (1, &json!(false)));
 }
 
@@ -198,7 +198,7 @@ fn another_programs_report_does_not_excuse_a_piped_check() {
     world.commit();
     world.sh(BREAK);
     let ran = world.cs(&["check", "--test", "sh ci.sh"]);
-    ran.failed("command_cannot_run").says("`sh check.sh | tee`");
+    ran.failed("command_cannot_run").matches_snapshot();
 }
 
 #[test]

@@ -176,9 +176,9 @@ fn an_audit_that_has_begun_waits_for_its_model_and_only_the_team_goes_on_with_it
     let ran = world.team(json!({"steps": steps("a")})).blocked("quota");
     assert!(spare.packets("audit").is_empty());
     let amended = world.plan(json!({"steps": steps("a b")}));
-    world.cs(&["team", "resume", "--plan", &amended]).failed("invalid_input").says("not settled");
+    world.cs(&["team", "resume", "--plan", &amended]).failed("invalid_input").matches_snapshot();
     let run = ran.json["runs"][1]["run"].as_str().unwrap();
-    assert_eq!(world.line(&format!("audit --run {run}")).says("only the team").code, 1);
+    assert_eq!(world.line(&format!("audit --run {run}")).matches_snapshot().code, 1);
 }
 
 /// Its `setup` fails while the file that comes with it exists: everywhere, or only on the base.
@@ -209,7 +209,7 @@ fn a_setup_that_fails_for_a_while_disarms_no_reproduction() {
     let ran = world.team(json!({"steps": [step("a", json!({})), reviewer("r")]}));
     assert_eq!(ran.blocked("command_cannot_run").each("disagreements", "decision"), "");
     let amended = world.plan(json!({"steps": steps("a")}));
-    world.cs(&["team", "resume", "--plan", &amended]).failed("invalid_input").says("not settled");
+    world.cs(&["team", "resume", "--plan", &amended]).failed("invalid_input").matches_snapshot();
     std::fs::remove_file(outage).unwrap();
     assert_eq!(world.built(&world.line("team resume").passed()), "a.txt=2");
 }

@@ -78,7 +78,7 @@ fn what_is_local_only_never_reaches_an_external_model() {
         step("next", json!({"after": ["secret"]})),
         step("open", json!({"model": "w-out"})),
     ];
-    world.team(json!({"steps": steps})).failed("invalid_input").says("not known to be local");
+    world.team(json!({"steps": steps})).failed("invalid_input").matches_snapshot();
     let ran = world.team(json!({"steps": steps, "supervisor": null})).passed();
     assert_eq!(ran.each("steps", "model"), "w-here w-here w-out");
     let sent = json!([worker.packets("work"), supervisor.packets("audit")]).to_string();
@@ -124,7 +124,7 @@ fn without_a_reason_or_past_its_overhead_a_team_is_one_worker_and_one_verifier()
             (&*ran.each("runs", "step"), &*world.built(&ran)),
             (expected, "a.txt=1 b.txt=1 c.txt=1")
         );
-        ran.says("one worker and one verifier").says("the reviewer `by-r` was skipped");
+        ran.matches_snapshot();
     }
 }
 
@@ -235,12 +235,12 @@ fn a_mended_plan_keeps_the_steps_that_are_the_same() {
         world.plan(json!({"steps": steps, "goal": goal}))
     };
     world.cs(&["team", "run", &plan("gerp -q 1 b.txt", "Fill")]).blocked("command_cannot_run");
-    world.line("apply").failed("no_such_run").says("no verified result");
+    world.line("apply").failed("no_such_run").matches_snapshot();
     let amend = |goal| world.cs(&["team", "resume", "--plan", &plan("grep -q 1 b.txt", goal)]);
-    amend("Empty").failed("invalid_input").says("`goal` cannot change");
-    let ran = amend("Fill").passed().says("the plan was amended");
+    amend("Empty").failed("invalid_input").matches_snapshot();
+    let ran = amend("Fill").passed().matches_snapshot();
     assert_eq!((&*world.built(&ran), count(&worker, "a.txt")), ("a.txt=1 b.txt=1", 1));
-    amend("Fill").failed("invalid_input").says("has passed");
+    amend("Fill").failed("invalid_input").matches_snapshot();
     assert_eq!(world.line("list").each("runs", "step"), "team:verifier b a");
     world.cs(&["validate", ran.text("run_dir")]).passed();
 }

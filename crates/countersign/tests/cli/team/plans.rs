@@ -61,12 +61,12 @@ fn a_planner_proposes_a_file_that_runs_and_sets_no_command() {
         })),
         _ => approves(packet),
     });
-    world.cs(&["team", "plan", "Fill the files"]).is(0, "PROPOSED").says("after a");
+    world.cs(&["team", "plan", "Fill the files"]).is(0, "PROPOSED").matches_snapshot();
     let (plan, packet) = (world.read("team.toml"), planner.packets("propose")[0].to_string());
     assert!(!plan.contains("true") && !plan.contains("claude"), "{plan}");
     assert!(packet.contains("total.txt") && !packet.contains("famous"));
     assert!(worker.packets("work").is_empty());
-    world.line("team plan Again").failed("invalid_input").says("there already");
+    world.line("team plan Again").failed("invalid_input").matches_snapshot();
     assert_eq!(world.read("team.toml"), plan);
     assert_eq!(world.built(&world.line("team run team.toml").passed()), "a.txt=1 b.txt=1");
 

@@ -118,7 +118,7 @@ fn steps_that_pass_alone_and_fail_together_are_reconciled_or_stop_the_team() {
         match expected {
             Some(files) => assert_eq!(world.built(&ran.passed()), files),
             None => {
-                let ran = ran.is(1, "BLOCKED").says("this is not mended");
+                let ran = ran.is(1, "BLOCKED").matches_snapshot();
                 world.assert_no_branch();
                 assert_eq!(std::fs::read_dir(ran.dir().join("patches")).unwrap().count(), 2);
             }
@@ -161,7 +161,7 @@ fn a_finished_change_is_verified_and_never_mended() {
         false => approves(packet),
     });
     let plan = json!({"change": {"base": "main"}, "steps": [reviewer("r")]});
-    world.team(plan.clone()).failed("invalid_input").says("no change");
+    world.team(plan.clone()).failed("invalid_input").matches_snapshot();
     world.write("a.txt", "1\n");
     let ran = world.team(plan.clone()).is(1, "REVISE");
     assert_eq!(ran.each("findings", "artifact"), "a.txt");
@@ -171,7 +171,7 @@ fn a_finished_change_is_verified_and_never_mended() {
     world.team(plan).is(1, "REVISE");
     assert!(worker.packets("work").is_empty());
     let own = json!({"change": {"base": "main", "authors": ["s"]}});
-    world.team(own).failed("invalid_input").says("it is the builder");
+    world.team(own).failed("invalid_input").matches_snapshot();
 }
 
 #[test]

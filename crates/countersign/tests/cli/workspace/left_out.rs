@@ -52,7 +52,7 @@ fn secrets_and_large_files_are_left_out_in_and_outside_git() {
         let sees = "for file in api/.env notes.txt dump.bin; do [ -e $file ] && exit 1; done";
         world.model("w", works(&format!("{sees}; [ -e .env.example -a -e secrets.py ] && {FIX}")));
         world.model("s", approves);
-        let ran = world.run(json!({})).passed().says(".worktreeinclude").says("git add");
+        let ran = world.run(json!({})).passed().says(".worktreeinclude").matches_snapshot();
         assert_eq!(left_out(&ran), "api/.env:secret_name dump.bin:large notes.txt:secret_content");
         assert_not_stored(&world, &ran);
         assert_eq!(world.line("apply").passed().json["exact"], true);
@@ -72,7 +72,7 @@ fn git_add_commits_a_file_and_worktreeinclude_only_lends_it() {
     assert_eq!(left_out(&ran), "");
     assert_not_stored(&world, &ran);
     assert_eq!(ran.json["uncommitted"], json!([".worktreeinclude", "test.pem"]));
-    ran.says("your uncommitted work: .worktreeinclude, test.pem");
+    ran.matches_snapshot();
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn a_manual_workers_later_secrets_are_left_out_too() {
     world.write("old_script.py", format!("TOKEN = '{}'\n", token()));
     begin_by_hand(&world);
     world.write(".env", SECRET);
-    world.line("verify").says("Left out: .env");
+    world.line("verify").matches_snapshot();
     let ran = world.line("resume").passed();
     let expected = ".env:secret_name old_script.py:secret_content settings.ini:hidden_edit";
     assert_eq!(left_out(&ran), expected);

@@ -148,7 +148,7 @@ fn a_filtered_file_is_never_committed_in_clear() {
     world.write("old.secret", "plain\n");
     world.commit();
     world.write("new.secret", "plain\n");
-    let ran = check(&world, "").says("taken as git last stored them: old.secret");
+    let ran = check(&world, "").matches_snapshot();
     assert_eq!(world.git(&format!("diff --name-only HEAD {}", ran.text("branch"))), "total.txt");
     assert_eq!(world.read("old.secret"), "plain\n");
 }
@@ -159,7 +159,7 @@ fn work_inside_a_submodule_that_is_not_checked_out_is_not_dropped_silently() {
     world.sh("touch .gitmodules; mkdir sub; git update-index --add --cacheinfo 160000,$(echo x | git hash-object --stdin),sub");
     world.model("w", works(&format!("{FIX}; echo work > sub/file")));
     world.model("s", approves);
-    world.run(json!({})).blocked("invalid_input").says("files in the submodule");
+    world.run(json!({})).blocked("invalid_input").matches_snapshot();
 }
 
 #[test]

@@ -48,7 +48,7 @@ fn only_the_worktree_that_is_amid_a_merge_is_refused_and_a_plain_check_goes_on()
     world.run(json!({})).passed();
     world.project = world.path("linked");
     for line in ["init Fix", "check --supervisor s"] {
-        world.line(line).failed("invalid_input").says("`git merge` is in progress");
+        world.line(line).failed("invalid_input").matches_snapshot();
     }
     world.sh(&format!("{FIX}; echo both > notes.txt; git add -A"));
     world.line("check --static").is(0, "CLEAN");
@@ -62,7 +62,7 @@ fn apply_waits_for_the_end_of_a_rebase() {
     let _models = (world.model("w", works(FIX)), world.model("s", approves));
     world.run(json!({})).passed();
     world.sh("git rebase topic || true");
-    world.line("apply").failed("invalid_input").says("git rebase --continue");
+    world.line("apply").failed("invalid_input").matches_snapshot();
     assert_eq!(world.read("total.txt"), "189\n");
     world.git("rebase --abort");
     world.line("apply").passed();
@@ -73,7 +73,7 @@ fn the_loop_refuses_even_if_no_file_differs() {
     let world = example("");
     diverged(&world);
     world.git("merge -q --no-commit -s ours topic");
-    does_nothing(&world, "preflight_failed").says("git merge --abort");
+    does_nothing(&world, "preflight_failed").matches_snapshot();
 }
 
 #[test]
@@ -84,5 +84,5 @@ fn a_campaign_of_supervised_shards_is_refused_at_once() {
     let task = world.task(json!({}));
     world.write("sweep.toml", format!("[[jobs]]\nname = 'fix'\ntask = '{task}'\n"));
     world.sh("git merge topic || true");
-    world.line("batch run sweep.toml").failed("invalid_input").says("git merge --abort");
+    world.line("batch run sweep.toml").failed("invalid_input").matches_snapshot();
 }

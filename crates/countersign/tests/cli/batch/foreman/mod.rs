@@ -147,7 +147,7 @@ fn the_exam_shows_harm_and_the_score_of_doing_nothing_and_only_a_pass_allows_pro
     let world = World::new();
     world.model("idle", |_| say(act("none")));
     world.model("rash", |_| say(act("pause")));
-    world.line("foreman exam").failed("invalid_input").says("known to be local");
+    world.line("foreman exam").failed("invalid_input").matches_snapshot();
     let idle = world.line("foreman exam --model idle").says("model-labelled");
     let score = &idle.json["exam"]["starter"];
     assert_eq!(
@@ -156,7 +156,7 @@ fn the_exam_shows_harm_and_the_score_of_doing_nothing_and_only_a_pass_allows_pro
     );
     assert_eq!(world.line("foreman exam --model rash").json["exam"]["starter"]["harmful"], 29);
     world.line("foreman promote --model idle").refused("not_earned");
-    world.line("foreman exam --model claude").failed("invalid_input").says("has no shell");
+    world.line("foreman exam --model claude").failed("invalid_input").matches_snapshot();
 
     world
         .manifest(&[job("false", 1, json!({}))], json!({}))
@@ -177,7 +177,7 @@ fn in_shadow_it_only_proposes_and_is_compared_with_the_owner() {
     world.control("requeue --shard 0");
     let status = world.line("foreman status").json;
     assert_eq!(["judged", "right", "harmful"].map(|key| status[key].as_u64().unwrap()), [2, 1, 1]);
-    world.line("foreman promote").refused("not_earned").says("none harmful");
+    world.line("foreman promote").refused("not_earned").matches_snapshot();
 
     // Those two decisions, and one from a campaign with no foreman, are now in its exam.
     world.sh("rm -r ../c");
@@ -218,7 +218,7 @@ fn a_change_of_prompt_or_of_model_starts_it_over() {
     let site = Site::in_shadow();
     let world = &site.world;
     world.write("../state/config.toml", "foreman.instructions = \"Be bold.\"");
-    world.line("foreman status").says("its prompt has changed");
+    world.line("foreman status").matches_snapshot();
     world.write("../state/config.toml", "");
     assert_eq!(site.step(), "exam");
     world.line("foreman promote").refused("not_earned");
