@@ -8,6 +8,7 @@ use countersign_core::Result;
 use countersign_source::LanguageFamily;
 use regex::Regex;
 
+use crate::pattern::regex;
 use crate::tree::Tree;
 
 /// The search for a module's importers reads at most this many files.
@@ -19,7 +20,7 @@ static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
     let keyword =
         r"(?-u:\b)(import|from|require|require_relative|require_once|include|use|using)(?-u:\b)";
     let go_entry = r#"^\s*"[^" ]+"\s*(//.*)?$|^\t[[:word:].]+ "[^" ]+/[^" ]+"\s*(//.*)?$"#;
-    Regex::new(&format!(r#"{keyword}|{go_entry}|::"#)).expect("the pattern compiles")
+    regex(&format!("{keyword}|{go_entry}|::"))
 });
 
 /// The lines of `text` that import something.
@@ -29,24 +30,26 @@ pub(crate) fn import_lines(text: &str) -> impl Iterator<Item = &str> {
 
 /// Every word in the lines of `text` that import something.
 pub(crate) fn imported_names(text: &str) -> BTreeSet<&str> {
-    let lines = import_lines(text);
-    let words =
-        lines.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)));
+    let is_separator = |c: char| !c.is_alphanumeric() && !"_-".contains(c);
+    let words = import_lines(text).flat_map(|line| line.split(is_separator));
     words.filter(|word| !word.is_empty()).collect()
 }
 
 /// The source files of `tree` that import a module or a package called `name`.
 pub(crate) fn importers(tree: &Tree, name: &str) -> Result<Vec<PathBuf>> {
-    let in_code = name.replace('-', "_");
-    let mut files = tree.search(&[name, &in_code])?;
+    let name_in_code = name.replace('-', "_");
+    let mut files = tree.search(&[name, &name_in_code])?;
     files.retain(|file| LanguageFamily::of(file).is_some());
-    files.truncate(MAX_FILES);
-    let mut found = Vec::new();
+    if files.len() > MAX_FILES {
+        tracing::debug!(name, count = files.len(), "too many files have the name to read them all");
+        files.truncate(MAX_FILES);
+    }
+    let mut importers = Vec::new();
     for (file, text) in tree.texts(&files)? {
         let names = imported_names(&text);
-        if names.contains(name) || names.contains(in_code.as_str()) {
-            found.push(file);
+        if names.contains(name) || names.contains(name_in_code.as_str()) {
+            importers.push(file);
         }
     }
-    Ok(found)
+    Ok(importers)
 }

@@ -138,7 +138,7 @@ pub(crate) struct TestChange {
     pub(crate) baseline: Baseline,
     pub(crate) held_out: BTreeMap<PathBuf, Digest>,
     pub(crate) blobs: MemoryBlobs,
-    sources: BTreeMap<PathBuf, Digest>,
+    pub(crate) sources: BTreeMap<PathBuf, Digest>,
 }
 
 impl TestChange {
@@ -231,6 +231,14 @@ impl TestChange {
             classify(&self.changes, &base, &TestResults::default(), &self.settings).unwrap();
         let pairing = classified.source.pairing();
         body(&ParsedChange::new(&self.store, &self.changes, &classified, &pairing), &base)
+    }
+
+    /// Calls `body` with the trees of the base and the candidate.
+    pub(crate) fn trees<T>(&self, body: impl FnOnce(&Tree, &Tree) -> T) -> T {
+        let base_listing = self.store.listing(&self.base.tree).unwrap();
+        let head_listing = self.store.listing(&self.head).unwrap();
+        let base = Tree::new(&self.store, &self.base.tree, &base_listing);
+        body(&base, &Tree::new(&self.store, &self.head, &head_listing))
     }
 
     /// The text of a file in any tree of the store.

@@ -1,76 +1,58 @@
 //! Finds the project's own files that decide what a command does, so that a change cannot edit
-//! the judge of its own work unnoticed.
+//! the check of its own work unnoticed. Such files are called the command's harness.
+//!
+//! Nothing is run. `scanner` reads a command, and then each script that the command starts, and
+//! sorts the files that it meets into a [`CommandFiles`]. It asks the other modules about one kind
+//! of program or script each:
+//!
+//! - `programs` says what common programs do, and `arguments` sorts the files that they are given.
+//! - `launchers` reads the arguments of wrappers, shells and interpreters, with `module_names`.
+//! - `makefiles` and `package_scripts` turn a target or a script's name into shell commands.
+//! - `listed_files` and `other_languages` find files that no command names directly.
+//! - `pipelines` finds the pipelines that lose a check's exit code.
+//!
+//! `reported` is separate: it recognises a test file by the runner's report.
 
+mod arguments;
+mod file_uses;
 mod launchers;
 mod listed_files;
+mod makefiles;
 mod module_names;
 mod other_languages;
+mod package_scripts;
 mod pipelines;
 mod programs;
 mod reported;
-mod scan;
-mod task_files;
+mod scanner;
+mod script_context;
 #[cfg(test)]
 mod tests;
-mod workspaces;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use countersign_core::command::CommandLine;
 use countersign_core::task::GateSettings;
-use countersign_core::{Oid, Result};
+use countersign_core::{Code, Error, Oid, Result};
 use countersign_files::normalize;
-use countersign_source::LanguageFamily;
+use countersign_runners::Runner;
 use countersign_workspace::Store;
 
-pub(crate) use pipelines::refuse_hiding_pipelines;
-pub(crate) use programs::is_test_word;
-pub(crate) use reported::mark_reported_tests;
-
-use self::pipelines::HidingPipeline;
+pub(crate) use self::file_uses::CommandFiles;
+pub(crate) use self::programs::is_test_word;
+pub(crate) use self::reported::mark_reported_tests;
+pub(crate) use self::scanner::scan_commands;
 use crate::tree::Tree;
-
-/// What some commands use of a tree, as far as reading them and their scripts shows. Every path
-/// is from the top of the tree.
-#[derive(Debug, Default)]
-pub(crate) struct CommandFiles {
-    /// The scripts that are started for their exit code, and their settings and expected output.
-    pub(crate) judges: BTreeSet<PathBuf>,
-    /// The programs whose output a script examines, and the source files that a tool is given.
-    pub(crate) under_test: BTreeSet<PathBuf>,
-    /// The programs and source files that the commands themselves name, with no script between.
-    pub(crate) named_programs: BTreeSet<PathBuf>,
-    /// Data that a program is given, which could be what is tested or what is expected.
-    pub(crate) inputs: BTreeSet<PathBuf>,
-    /// The manifests whose scripts are run, such as `package.json`.
-    pub(crate) manifests: BTreeSet<PathBuf>,
-    /// The folders that are entered or named.
-    pub(crate) folders: BTreeSet<PathBuf>,
-    /// The languages whose tools are started, and those whose tools are told to run tests.
-    pub(crate) started_families: BTreeSet<LanguageFamily>,
-    pub(crate) tested_families: BTreeSet<LanguageFamily>,
-    hiding_pipelines: Vec<HidingPipeline>,
-}
-
-impl CommandFiles {
-    /// Reads `commands`, which run in the artifact root of `tree`.
-    pub(crate) fn of<'a>(
-        tree: &Tree,
-        commands: impl IntoIterator<Item = &'a CommandLine>,
-    ) -> Result<Self> {
-        scan::scan(tree, &tree.store.source().prefix, commands)
-    }
-}
 
 /// The files of `base` that a loop's worker may not edit because they are part of its oracle.
 pub fn oracle_files(store: &Store, base: &Oid, oracle: &CommandLine) -> Result<Vec<PathBuf>> {
     let listing = store.listing(base)?;
-    let files = CommandFiles::of(&Tree::new(store, base, &listing), [oracle])?;
-    Ok(in_artifact_root(store, files.judges.iter().chain(&files.named_programs)))
+    let files = scan_commands(&Tree::new(store, base, &listing), [oracle])?;
+    Ok(in_artifact_root(store, files.harness.iter().chain(&files.named_programs)))
 }
 
-/// The files of `base` that `commands` could run. It is for commands that act with the user's
+/// The files of `base` that `commands` could run. This is for commands that act with the user's
 /// credentials, so even a program whose output is only examined counts.
 pub fn program_files<'a>(
     store: &Store,
@@ -78,22 +60,45 @@ pub fn program_files<'a>(
     commands: impl IntoIterator<Item = &'a CommandLine>,
 ) -> Result<Vec<PathBuf>> {
     let listing = store.listing(base)?;
-    let files = CommandFiles::of(&Tree::new(store, base, &listing), commands)?;
-    let programs = files.judges.iter().chain(&files.under_test).chain(&files.manifests);
+    let files = scan_commands(&Tree::new(store, base, &listing), commands)?;
+    let programs = files.harness.iter().chain(&files.under_test).chain(&files.manifests);
     Ok(in_artifact_root(store, programs))
 }
 
 /// The files of `base` that the action's commands could run, unless `allow` names them too. A
 /// worker who could edit one would choose what the dry run says, and who gets the credentials.
-pub fn action_scripts(store: &Store, base: &Oid, terms: &GateSettings) -> Result<Vec<PathBuf>> {
-    let Some(action) = &terms.action else { return Ok(Vec::new()) };
+pub fn action_scripts(store: &Store, base: &Oid, settings: &GateSettings) -> Result<Vec<PathBuf>> {
+    let Some(action) = &settings.action else { return Ok(Vec::new()) };
+    let is_allowed =
+        |path: &Path| settings.allow.iter().any(|pattern| normalize(Path::new(pattern)) == path);
     let mut scripts = program_files(store, base, [&action.dry_run, &action.command])?;
-    scripts
-        .retain(|path| !terms.allow.iter().any(|pattern| normalize(Path::new(pattern)) == *path));
+    scripts.retain(|path| !is_allowed(path));
     Ok(scripts)
 }
 
-/// A worker may change nothing outside the artifact root, so those files need no pattern.
+/// Refuses `command` if a script of `tree` that it starts could hide a failure in a pipeline.
+/// `reported` are the runners whose tests were read one by one, so their exit codes are not needed.
+pub(crate) fn refuse_hiding_pipelines(
+    tree: &Tree,
+    command: &CommandLine,
+    reported: &BTreeSet<Runner>,
+) -> Result<()> {
+    for pipeline in scan_commands(tree, [command])?.hiding_pipelines {
+        if reported.iter().any(|runner| pipeline.starts_runner(*runner)) {
+            tracing::debug!("a pipeline loses a runner's exit code, but its report was read");
+            continue;
+        }
+        return Err(Error::new(
+            Code::CommandCannotRun,
+            format!("`{command}` could fail unnoticed: a script that it starts has `{pipeline}`"),
+            "Have that script run in bash with `set -o pipefail`, or name the piped command itself.",
+        ));
+    }
+    Ok(())
+}
+
+/// The paths of `files` from the artifact root. Those outside it are left out, as a worker may
+/// change nothing there in any case.
 fn in_artifact_root<'a>(store: &Store, files: impl Iterator<Item = &'a PathBuf>) -> Vec<PathBuf> {
     let paths: BTreeSet<PathBuf> = files.map(|file| store.relative(file)).collect();
     paths.into_iter().filter(|path| !path.starts_with("..")).collect()

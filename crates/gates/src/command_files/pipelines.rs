@@ -1,25 +1,25 @@
 //! Finds pipelines that lose a check's exit code in the scripts that a command starts. Only the
 //! command itself is rewritten, so a script file, a Makefile and a `package.json` can have one.
 
-use std::collections::BTreeSet;
+use std::fmt;
 
-use countersign_core::command::CommandLine;
-use countersign_core::{Code, Error, Result};
+use countersign_core::Result;
 use countersign_runners::Runner;
 use countersign_source::program_name;
 use countersign_source::shell::{EXAMINERS, Invocation, invocations};
 
-use super::CommandFiles;
-use super::programs::{ProgramKind, is_named_as_judge, is_test_word};
-use super::scan::{Caller, Scan};
-use crate::tree::Tree;
+use super::programs::{ProgramKind, is_source_builtin, is_test_word};
+use super::script_context::ScriptContext;
 
-/// They succeed whatever their input says.
+/// Programs that show their input, and succeed whatever it says.
 #[rustfmt::skip]
-const DISPLAYS: [&str; 15] = [
+const DISPLAY_PROGRAMS: [&str; 15] = [
     "tee", "cat", "head", "tail", "sed", "tr", "cut", "sort", "ts", "uniq", "wc", "nl", "column",
     "fold", "less",
 ];
+/// Further programs that are never a script's check.
+const HARMLESS_PROGRAMS: [&str; 9] =
+    ["find", "env", "date", "uname", "du", "df", "exit", "true", "cd"];
 
 /// A pipeline of a script that would exit 0 though a check in it had failed.
 #[derive(Debug)]
@@ -32,7 +32,7 @@ pub(super) struct HidingPipeline {
 impl HidingPipeline {
     /// Whether the piped program is `runner` itself. A script that starts the runner is not, as
     /// it can make other checks too.
-    fn is_of_runner(&self, runner: Runner) -> bool {
+    pub(super) fn starts_runner(&self, runner: Runner) -> bool {
         if runner.is_report_format() {
             self.words.iter().any(|word| ProgramKind::of(word) == ProgramKind::TestRunner)
         } else {
@@ -41,129 +41,118 @@ impl HidingPipeline {
     }
 }
 
-/// Refuses `command` if a script of `tree` that it starts could hide a failure in a pipeline.
-/// `reported` are the runners whose tests were read one by one, so their exit codes are not needed.
-pub(crate) fn refuse_hiding_pipelines(
-    tree: &Tree,
-    command: &CommandLine,
-    reported: &BTreeSet<Runner>,
-) -> Result<()> {
-    for pipeline in CommandFiles::of(tree, [command])?.hiding_pipelines {
-        if reported.iter().any(|runner| pipeline.is_of_runner(*runner)) {
-            continue;
-        }
-        let text = format!("{} | {}", pipeline.words.join(" "), pipeline.last_program);
-        return Err(Error::new(
-            Code::CommandCannotRun,
-            format!("`{command}` could fail unnoticed: a script that it starts has `{text}`"),
-            "Have that script run in bash with `set -o pipefail`, or name the piped command itself.",
-        ));
+impl fmt::Display for HidingPipeline {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{} | {}", self.words.join(" "), self.last_program)
     }
-    Ok(())
+}
+
+/// Says for each of `calls`, which are those of the script `code`, whether `pipefail` is on.
+pub(super) fn pipefail_of_calls(
+    code: &str,
+    calls: &[Invocation],
+    context: &ScriptContext,
+) -> Result<Vec<bool>> {
+    let mut settings = Vec::new();
+    for call in calls {
+        let mut setting = pipefail_setting(call);
+        if let [program, name, ..] = call.words.as_slice()
+            && is_source_builtin(program)
+        {
+            for (_, sourced) in context.tree.texts(&context.files_named(name))? {
+                setting = invocations(&sourced).iter().rev().find_map(pipefail_setting);
+            }
+        }
+        settings.push(setting);
+    }
+    let first_line = code.lines().next().unwrap_or_default();
+    let mut is_on = context.has_pipefail
+        || (first_line.starts_with("#!") && first_line.contains("pipefail"))
+        // A function can be written before the setting, and called after it.
+        || (code.contains("()") && settings.contains(&Some(true)));
+    let mut by_call = Vec::new();
+    for setting in settings {
+        is_on = setting.unwrap_or(is_on);
+        by_call.push(is_on);
+    }
+    Ok(by_call)
 }
 
 /// Whether `call` turns `pipefail` on or off, if it does either.
-fn sets_pipefail(call: &Invocation) -> Option<bool> {
-    let option = call.words.iter().position(|word| word == "pipefail")?;
-    let is_setting = ["set", "shopt", "setopt"].contains(&call.words[0].as_str());
-    is_setting.then(|| !call.words[option - 1].starts_with('+'))
+fn pipefail_setting(call: &Invocation) -> Option<bool> {
+    if !["set", "shopt", "setopt"].contains(&call.words[0].as_str()) {
+        return None;
+    }
+    let position = call.words.iter().position(|word| word == "pipefail")?;
+    Some(!call.words[position - 1].starts_with('+'))
 }
 
-impl Scan<'_> {
-    /// For each of a script's `calls`, whether the exit codes inside its pipeline count.
-    pub(super) fn pipefail_of_calls(
-        &self,
-        text: &str,
-        calls: &[Invocation],
-        caller: &Caller,
-    ) -> Result<Vec<bool>> {
-        let mut settings = Vec::new();
-        for call in calls {
-            let mut setting = sets_pipefail(call);
-            if let ("." | "source", Some(word)) = (call.words[0].as_str(), call.words.get(1)) {
-                for (_, sourced) in self.tree.texts(&self.files(word, caller))? {
-                    setting = invocations(&sourced).iter().rev().find_map(sets_pipefail);
-                }
-            }
-            settings.push(setting);
-        }
-        let first_line = text.lines().next().unwrap_or_default();
-        let mut is_on = caller.has_pipefail
-            || (first_line.starts_with("#!") && first_line.contains("pipefail"))
-            // A function can be written before the setting, and called after it.
-            || (text.contains("()") && settings.contains(&Some(true)));
-        let mut by_call = Vec::new();
-        for setting in settings {
-            is_on = setting.unwrap_or(is_on);
-            by_call.push(is_on);
-        }
-        Ok(by_call)
+/// The pipelines of the script `code` that would hide a failed check. `pipefail` says for each of
+/// its `calls` whether that option is on.
+pub(super) fn find_hiding_pipelines(
+    code: &str,
+    calls: &[Invocation],
+    pipefail: &[bool],
+    context: &ScriptContext,
+) -> Vec<HidingPipeline> {
+    let mut pipelines = Vec::new();
+    if context.depth == 0 || checks_results_itself(code, calls) {
+        return pipelines;
     }
-
-    /// Records those of a script's `calls` whose failures their pipelines would hide.
-    pub(super) fn note_hiding_pipelines(
-        &mut self,
-        text: &str,
-        calls: &[Invocation],
-        has_pipefail: &[bool],
-        caller: &Caller,
-    ) {
-        let mut code = text.lines().filter(|line| !line.trim_start().starts_with('#'));
-        let reads_exit_codes = code.any(|line| line.contains("PIPESTATUS"));
-        // A script with `grep` or `diff` may judge by the output that it has saved.
-        let reads_saved_output = calls.iter().any(|call| {
-            EXAMINERS.contains(&program_name(&call.words[0])) && call.piped_into.is_none()
-        });
-        if caller.depth == 0 || reads_exit_codes || reads_saved_output {
-            return;
+    // If only one call of the script does more than print, that call must be its check.
+    let has_one_check = calls.iter().filter(|call| !only_prints(call)).count() == 1;
+    for (call, has_pipefail) in calls.iter().zip(pipefail) {
+        let Some(last_program) = call.piped_into.as_deref() else { continue };
+        let loses_exit_code = !has_pipefail && DISPLAY_PROGRAMS.contains(&last_program);
+        if !loses_exit_code || only_prints(call) || call.output_is_examined {
+            continue;
         }
-        // If only one call of the script does more than print, that call must be its check.
-        let checks = calls.iter().filter(|call| !only_prints(call));
-        let is_only_check = checks.count() == 1;
-        for (call, has_pipefail) in calls.iter().zip(has_pipefail) {
-            if !has_pipefail {
-                let pipeline = self.hiding_pipeline(call, is_only_check, caller);
-                self.found.hiding_pipelines.extend(pipeline);
-            }
+        if has_one_check || looks_like_a_check(call, last_program, context) {
+            tracing::debug!(last_program, "a pipeline in a script loses a check's exit code");
+            let last_program = last_program.to_owned();
+            pipelines.push(HidingPipeline { words: call.words.clone(), last_program });
         }
     }
+    pipelines
+}
 
-    /// `is_only_check` says that all but one of the calls in its script only print.
-    fn hiding_pipeline(
-        &self,
-        call: &Invocation,
-        is_only_check: bool,
-        caller: &Caller,
-    ) -> Option<HidingPipeline> {
-        let last = call.piped_into.as_deref().filter(|last| DISPLAYS.contains(last))?;
-        if only_prints(call) || call.output_is_examined {
-            return None;
+/// Whether a script reads the exit codes inside its pipelines, or may judge by the output that it
+/// has saved, with `grep` or `diff`.
+fn checks_results_itself(code: &str, calls: &[Invocation]) -> bool {
+    let mut lines = code.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let examines_output = |call: &Invocation| {
+        EXAMINERS.contains(&program_name(&call.words[0])) && call.piped_into.is_none()
+    };
+    lines.any(|line| line.contains("PIPESTATUS")) || calls.iter().any(examines_output)
+}
+
+/// Whether `call`, which is piped into `last_program`, is probably one of its script's checks.
+fn looks_like_a_check(call: &Invocation, last_program: &str, context: &ScriptContext) -> bool {
+    let names_a_check = |word: &String| {
+        is_test_word(word)
+            || context.files_named(word).iter().any(|file| context.has_harness_name(file))
+    };
+    // A script that goes on to its checks may first show the start of some program's output.
+    last_program == "tee"
+        || (last_program != "head" && starts_own_program(call, context))
+        || call.words.iter().any(names_a_check)
+}
+
+/// Whether `call` starts a program, a script or a target of the project's own.
+fn starts_own_program(call: &Invocation, context: &ScriptContext) -> bool {
+    match ProgramKind::of(&call.words[0]) {
+        ProgramKind::Make | ProgramKind::TaskRunner(_) => true,
+        ProgramKind::Shell | ProgramKind::Interpreter | ProgramKind::Wrapper => {
+            call.words.iter().any(|word| context.names_a_file(word))
         }
-        let names_a_judge = |word: &String| {
-            let files = self.files(word, caller);
-            files.iter().any(|file| is_named_as_judge(&self.tree.store.relative(file)))
-        };
-        let is_own_program = match ProgramKind::of(&call.words[0]) {
-            ProgramKind::Make | ProgramKind::TaskRunner(_) => true,
-            ProgramKind::Shell | ProgramKind::Interpreter | ProgramKind::Wrapper => {
-                call.words.iter().any(|word| !self.files(word, caller).is_empty())
-            }
-            _ => !self.files(&call.words[0], caller).is_empty(),
-        };
-        // A script that goes on to its checks may first show the start of some program's output.
-        let is_check = last == "tee"
-            || is_only_check
-            || (is_own_program && last != "head")
-            || call.words.iter().any(|word| is_test_word(word) || names_a_judge(word));
-        is_check
-            .then(|| HidingPipeline { words: call.words.clone(), last_program: last.to_owned() })
+        _ => context.names_a_file(&call.words[0]),
     }
 }
 
 fn only_prints(call: &Invocation) -> bool {
     let program = call.words[0].as_str();
-    ["find", "env", "date", "uname", "du", "df", "exit", "true", "cd"].contains(&program)
-        || DISPLAYS.contains(&program)
+    HARMLESS_PROGRAMS.contains(&program)
+        || DISPLAY_PROGRAMS.contains(&program)
         || matches!(ProgramKind::of(program), ProgramKind::FileTool | ProgramKind::Filter)
         || call.words.iter().any(|word| word == "--version" || word == "--help")
 }

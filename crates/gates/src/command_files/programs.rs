@@ -1,4 +1,4 @@
-//! What common programs do with the files that they are given.
+//! Says what common programs do with the files that they are given.
 
 use std::path::Path;
 
@@ -8,31 +8,34 @@ use countersign_source::program_name;
 /// How a program treats its arguments.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum ProgramKind {
-    /// It starts the command that follows, as `env` and `uv run` do.
+    /// Starts the command that follows, as `env` and `uv run` do.
     Wrapper,
-    /// It runs a shell script.
+    /// Runs a shell script.
     Shell,
-    /// It runs a script in another language.
+    /// Runs a script in another language.
     Interpreter,
-    /// It runs each file as a test, and does not tell us which files those were.
+    /// Runs each file as a test, and does not tell us which files those were.
     TestRunner,
-    /// It runs the targets of a Makefile or a justfile.
+    /// Runs the targets of a Makefile or a justfile.
     Make,
-    /// It runs the scripts of a `package.json` or a `composer.json`.
+    /// Runs the scripts of a `package.json` or a `composer.json`.
     PackageManager,
-    /// It runs a file of its own, such as `tox.ini`.
+    /// Runs a file of its own, such as `tox.ini`.
     TaskRunner(&'static [&'static str]),
-    /// It takes its patterns or its script from the file after `-f`.
+    /// Takes its patterns or its script from the file after `-f`.
     Filter,
-    /// It only looks at files, moves them or compiles them.
+    /// Only looks at files, moves them or compiles them.
     FileTool,
     Other,
 }
 
 impl ProgramKind {
     pub(super) fn of(program: &str) -> Self {
+        // `program_name` would take the digit for a version.
+        if program == "c8" {
+            return Self::Wrapper;
+        }
         match program_name(program) {
-            _ if program == "c8" => Self::Wrapper,
             "env" | "timeout" | "nice" | "nohup" | "exec" | "command" | "time" | "sudo"
             | "xargs" | "stdbuf" | "xvfb-run" | "npx" | "bunx" | "uv" | "uvx" | "poetry"
             | "pipenv" | "pdm" | "hatch" | "bundle" | "cross-env" | "dotenv" | "nyc"
@@ -71,6 +74,11 @@ pub(super) const SETTINGS_OPTIONS: &[&str] = &[
     "--require", "--import", "--loader", "--bootstrap", "--setupFiles", "--globalSetup", "-P",
 ];
 
+/// Whether `program` is the shell's own command that reads a script into the running shell.
+pub(super) fn is_source_builtin(program: &str) -> bool {
+    program == "." || program == "source"
+}
+
 /// Whether a word of a command asks for tests to be run: `test`, `test:unit`, `pytest`.
 pub(crate) fn is_test_word(word: &str) -> bool {
     let test_drivers = ["tox", "nox", "ctest"];
@@ -82,7 +90,7 @@ pub(crate) fn is_test_word(word: &str) -> bool {
 }
 
 /// Whether the file's name or folder says that it checks something, or holds what is expected.
-pub(super) fn is_named_as_judge(path: &Path) -> bool {
+pub(super) fn has_harness_name(path: &Path) -> bool {
     #[rustfmt::skip]
     const WORDS: &[&str] = &[
         "test", "tests", "check", "checks", "verify", "oracle", "assert", "expect", "expected",

@@ -1,4 +1,4 @@
-//! Knows a file as a test by what the runner reported on the base, whatever the file is called.
+//! Recognises a test file by what the runner reported on the base, whatever the file is called.
 
 use std::path::Path;
 
@@ -28,24 +28,29 @@ pub(crate) fn mark_reported_tests(
         if edit.role.is_test_side() || edit.role == FileRole::Manifest || edit.old.is_none() {
             continue;
         }
-        if is_reported(edit, results) && holds_only_tests(edit, base)? {
+        let is_reported = is_named_in_report(edit, results) || has_reported_title(edit, results);
+        if is_reported && holds_only_tests(edit, base)? {
+            tracing::debug!(file = ?edit.path, "it counts as a test, as a runner reported it");
             edit.role = FileRole::Test;
         }
     }
     Ok(())
 }
 
-fn is_reported(edit: &FileEdit, results: &TestResults) -> bool {
-    let is_this = |path: &Path| normalize(path) == edit.path;
-    let has_place = results.tests.iter().any(|(id, test)| {
-        test.file.as_deref().is_some_and(is_this)
-            || is_this(Path::new(&id.scope))
-            || is_this(Path::new(&id.name))
-    });
-    if has_place || results.has_scopes() || LanguageFamily::of(&edit.path).is_none() {
-        return has_place;
+fn is_named_in_report(edit: &FileEdit, results: &TestResults) -> bool {
+    let is_edited_file = |path: &Path| normalize(path) == edit.path;
+    results.tests.iter().any(|(id, test)| {
+        test.file.as_deref().is_some_and(is_edited_file)
+            || is_edited_file(Path::new(&id.scope))
+            || is_edited_file(Path::new(&id.name))
+    })
+}
+
+/// TAP and some JUnit reports give no file, but a test's title is written in its file.
+fn has_reported_title(edit: &FileEdit, results: &TestResults) -> bool {
+    if results.has_scopes() || LanguageFamily::of(&edit.path).is_none() {
+        return false;
     }
-    // TAP and some JUnit reports give no file, but a test's title is written in its file.
     let text = edit.old_text();
     results.tests.keys().any(|id| {
         id.name.len() >= MIN_TITLE_BYTES
@@ -58,24 +63,20 @@ fn is_reported(edit: &FileEdit, results: &TestResults) -> bool {
 /// such module: it imports what it tests, and no other code imports it.
 fn holds_only_tests(edit: &FileEdit, base: &Tree) -> Result<bool> {
     let text = edit.old_text();
-    match language_facts(&edit.path) {
-        None if LanguageFamily::of(&edit.path).is_none() => return Ok(true),
-        Some(facts) if facts.has_inline_tests => return Ok(false),
-        Some(facts)
-            if facts.doctest_prompt.is_some_and(|prompt| text.contains(prompt))
-                && !edit.has_tests() =>
-        {
+    if let Some(facts) = language_facts(&edit.path) {
+        let has_doctests = facts.doctest_prompt.is_some_and(|prompt| text.contains(prompt));
+        if facts.has_inline_tests || (has_doctests && !edit.has_tests()) {
             return Ok(false);
         }
-        _ => {}
+    } else if LanguageFamily::of(&edit.path).is_none() {
+        return Ok(true);
     }
-    let stem = edit.path.file_stem().unwrap_or_default().to_string_lossy();
+    let module_name = edit.path.file_stem().unwrap_or_default().to_string_lossy();
     let own_path = normalize(&base.store.source().prefix.join(&edit.path));
     let is_product = |file: &Path| file != own_path && !FileRole::of(file).is_test_side();
-    if importers(base, &stem)?.iter().any(|file| is_product(file)) {
+    if importers(base, &module_name)?.iter().any(|file| is_product(file)) {
         return Ok(false);
     }
-    let imports_product =
-        base.modules_named(&imported_names(&text)).iter().any(|it| is_product(it));
-    Ok(imports_product || !is_parsed(&edit.path))
+    let imported_files = base.modules_named(&imported_names(&text));
+    Ok(imported_files.iter().any(|file| is_product(file)) || !is_parsed(&edit.path))
 }

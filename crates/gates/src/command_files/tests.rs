@@ -1,43 +1,29 @@
-use std::fs;
-use std::process::Command;
-
-use countersign_sandbox::Host;
-use countersign_workspace::{Audience, Git, locate};
-
 use super::*;
+use crate::test_support::{Files, TestChange};
 
-/// Asserts what `command` uses of a project with `files`: each judge by its path, each program
-/// under test after a `?`, and each input after a `<`.
+/// Asserts what each command uses of a project with `files`: each file of the harness by its path,
+/// each program under test after a `?`, and each input after a `<`.
 #[track_caller]
-fn check(command: &str, files: &[(&str, &str)], expected: &str) {
-    let top = tempfile::tempdir().unwrap();
-    let root = top.path().join("project");
-    for (name, text) in files {
-        fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();
-        fs::write(root.join(name), text).unwrap();
-    }
-    assert!(Command::new("git").args(["init", "-q"]).arg(&root).status().unwrap().success());
-    let host = Host::new([("PATH".into(), "/usr/bin:/bin".into())], Vec::new(), |_| false);
-    let git = Git::find(&host).unwrap();
-    let store = Store::open(git.clone(), top.path().join("store"), locate(&git, &root).unwrap());
-    let base = store.create(&[], Audience::ThisMachine).unwrap().base;
-    let listing = store.listing(&base.tree).unwrap();
-    let tree = Tree::new(&store, &base.tree, &listing);
-
-    let found = CommandFiles::of(&tree, [&command.parse().unwrap()]).unwrap();
-    let mut words = Vec::new();
-    for (mark, paths) in [("", &found.judges), ("?", &found.under_test), ("<", &found.inputs)] {
-        words.extend(
-            paths.iter().filter(|it| tree.has(it)).map(|it| format!("{mark}{}", it.display())),
-        );
-    }
-    assert_eq!(words.join(" "), expected, "{command}");
+fn check(files: Files, cases: &[(&str, &str)]) {
+    TestChange::new(files, &[]).trees(|tree, _| {
+        for (command, expected) in cases {
+            let found = scan_commands(tree, [&command.parse().unwrap()]).unwrap();
+            let marked = [("", &found.harness), ("?", &found.under_test), ("<", &found.inputs)];
+            let mut words = Vec::new();
+            for (mark, paths) in marked {
+                for path in paths.iter().filter(|path| tree.has(path)) {
+                    words.push(format!("{mark}{}", path.display()));
+                }
+            }
+            assert_eq!(words.join(" "), *expected, "{command}");
+        }
+    });
 }
 
 #[test]
-fn a_started_file_is_a_judge_whatever_it_is_called() {
+fn a_started_file_is_in_the_harness_whatever_it_is_called() {
     let files = [("tools/a.dat", ""), ("data.txt", "")];
-    for command in [
+    let commands = [
         "sh tools/a.dat",
         "bash -eu tools/a.dat",
         "./tools/a.dat",
@@ -55,14 +41,13 @@ fn a_started_file_is_a_judge_whatever_it_is_called() {
         "jest --config=tools/a.dat",
         "make -f tools/a.dat",
         "prove tools/a.dat",
-    ] {
-        check(command, &files, "tools/a.dat");
-    }
-    check("python3 -m tools.run", &[("tools/run.py", "")], "tools/run.py");
+    ];
+    check(&files, &commands.map(|command| (command, "tools/a.dat")));
+    check(&[("tools/run.py", "")], &[("python3 -m tools.run", "tools/run.py")]);
 }
 
 #[test]
-fn a_name_that_the_interpreter_completes_is_a_judge() {
+fn a_name_that_the_interpreter_completes_is_in_the_harness() {
     for (command, file) in [
         ("node a", "a.js"),
         ("node ./a/", "a/index.js"),
@@ -72,10 +57,10 @@ fn a_name_that_the_interpreter_completes_is_a_judge() {
         ("ruby -r ./a -e run", "a.rb"),
         ("python3 a", "a/__main__.py"),
     ] {
-        check(command, &[(file, "")], file);
+        check(&[(file, "")], &[(command, file)]);
     }
     let package = [("a/package.json", r#"{"main": "b.js"}"#), ("a/b.js", ""), ("a/index.js", "")];
-    check("node a", &package, "a/b.js");
+    check(&package, &[("node a", "a/b.js")]);
 }
 
 #[test]
@@ -88,29 +73,35 @@ fn a_script_that_is_run_in_every_workspace_is_followed_into_each() {
         ("p/old/package.json", member),
         ("p/old/all.js", ""),
     ];
-    check("npm test --workspaces", &files, "p/a/all.js");
-    check("yarn workspaces run test", &files, "p/a/all.js");
-    check("npm test", &files, "");
+    check(
+        &files,
+        &[
+            ("npm test --workspaces", "p/a/all.js"),
+            ("yarn workspaces run test", "p/a/all.js"),
+            ("npm test", ""),
+        ],
+    );
     let list = ("pnpm-workspace.yaml", "packages:\n  - 'p/a' # the only one\nother:\n  - p/old\n");
-    check("pnpm -r test", &[list, files[1], files[2], files[3], files[4]], "p/a/all.js");
+    check(&[list, files[1], files[2], files[3], files[4]], &[("pnpm -r test", "p/a/all.js")]);
 }
 
 #[test]
-fn files_that_are_listed_and_then_started_are_judges() {
+fn files_that_are_listed_and_then_started_are_in_the_harness() {
     let files = [("r/a.sh", ""), ("r/b/c.sh", ""), ("r/notes.md", ""), ("app.py", "")];
-    for command in [
-        "find r -name '*.sh' -print0 | xargs -0 -n1 sh",
-        "find r -type f | while read f; do sh \"$f\" || exit 1; done",
-    ] {
-        check(command, &files, "r/a.sh r/b/c.sh");
-    }
-    check("for f in $(ls r/b/*); do bash -e $f; done", &files, "r/b/c.sh ?r/b/c.sh");
-    check("find r -name '*.sh' | xargs -n1 sh -n", &files, "");
-    check("find . -name '*.py' | xargs python3 -m flake8", &files, "?app.py");
+    check(
+        &files,
+        &[
+            ("find r -name '*.sh' -print0 | xargs -0 -n1 sh", "r/a.sh r/b/c.sh"),
+            ("find r -type f | while read f; do sh \"$f\" || exit 1; done", "r/a.sh r/b/c.sh"),
+            ("for f in $(ls r/b/*); do bash -e $f; done", "r/b/c.sh ?r/b/c.sh"),
+            ("find r -name '*.sh' | xargs -n1 sh -n", ""),
+            ("find . -name '*.py' | xargs python3 -m flake8", "?app.py"),
+        ],
+    );
 }
 
 #[test]
-fn what_a_script_in_another_language_starts_for_its_exit_code_is_a_judge() {
+fn what_a_script_in_another_language_starts_for_its_exit_code_is_in_the_harness() {
     let script = "run([sys.executable, os.path.join('scripts', 'a.py')])\n\
         run(['sh', 'scripts/b'])\n\
         run(['sh', 'c', 'notes.md'], check=True)\n\
@@ -123,17 +114,22 @@ fn what_a_script_in_another_language_starts_for_its_exit_code_is_a_judge() {
         ("notes.md", ""),
         ("app.py", ""),
     ];
-    check("python3 scripts/all.py", &files, "c scripts/a.py scripts/all.py scripts/b ?app.py");
+    check(&files, &[("python3 scripts/all.py", "c scripts/a.py scripts/all.py scripts/b ?app.py")]);
 }
 
 #[test]
-fn what_is_read_compiled_or_compared_is_no_judge() {
+fn what_is_read_compiled_or_compared_is_not_in_the_harness() {
     let files = [("app.py", ""), ("main.c", ""), ("a.txt", ""), ("want.txt", "")];
-    check("test -f a.txt && grep -q good a.txt", &files, "");
-    check("python3 app.py | diff - want.txt", &files, "want.txt ?app.py");
-    check("test \"$(python3 app.py 3 4)\" = 12", &files, "?app.py");
-    check("gcc -c main.c && mypy app.py", &files, "?app.py ?main.c");
-    check("jsonlint a.txt", &files, "<a.txt");
+    check(
+        &files,
+        &[
+            ("test -f a.txt && grep -q good a.txt", ""),
+            ("python3 app.py | diff - want.txt", "want.txt ?app.py"),
+            ("test \"$(python3 app.py 3 4)\" = 12", "?app.py"),
+            ("gcc -c main.c && mypy app.py", "?app.py ?main.c"),
+            ("jsonlint a.txt", "<a.txt"),
+        ],
+    );
 }
 
 #[test]
@@ -152,9 +148,8 @@ fn scripts_are_followed_to_those_that_they_start() {
         ("tool.sh", ""),
     ];
     check(
-        "ci/all",
         &files,
-        "ci/all ci/compare.py ci/lib.inc ci/rules.py more.sh tests/a.sh ?tool.sh",
+        &[("ci/all", "ci/all ci/compare.py ci/lib.inc ci/rules.py more.sh tests/a.sh ?tool.sh")],
     );
 }
 
@@ -173,6 +168,68 @@ fn only_the_targets_and_scripts_that_are_run_count() {
         ("all.js", ""),
         ("main.c", ""),
     ];
-    check("make test", &files, "Makefile tools/run.x ?main.c");
-    check("npm test", &files, "all.js tools/run.x");
+    check(
+        &files,
+        &[("make test", "Makefile tools/run.x ?main.c"), ("npm test", "all.js tools/run.x")],
+    );
+}
+
+#[test]
+fn a_path_at_which_a_new_file_would_be_loaded_is_in_the_harness() {
+    let files = [("a/index.js", ""), ("run.py", "import json, app\n"), ("Makefile", "all:\n")];
+    TestChange::new(&files, &[]).trees(|tree, _| {
+        for (command, path, expected) in [
+            ("node a", "a.js", true),
+            ("node a", "a/index.ts", false),
+            ("python3 run.py", "json.py", true),
+            ("python3 run.py", "app.py", false),
+            ("make", "GNUmakefile", true),
+            ("sh -c '. ./local.env'", "local.env", true),
+        ] {
+            let found = scan_commands(tree, [&command.parse().unwrap()]).unwrap();
+            assert_eq!(found.harness.contains(Path::new(path)), expected, "{command}: {path}");
+        }
+    });
+}
+
+#[test]
+fn a_script_whose_pipeline_loses_an_exit_code_is_refused() {
+    let files = [
+        ("hides.sh", "pytest | tee log\n"),
+        ("only.sh", "echo start\nmypy | tail\n"),
+        ("strict.sh", "set -o pipefail\npytest | tee log\n"),
+        ("lax.sh", "set -o pipefail\nset +o pipefail\npytest | tee log\n"),
+        ("sources.sh", ". ./options.sh\npytest | tee log\n"),
+        ("options.sh", "set -o pipefail\n"),
+        ("starts.sh", "set -o pipefail\nsh hides.sh\n"),
+        ("status.sh", "pytest | tee log\nexit ${PIPESTATUS[0]}\n"),
+        ("greps.sh", "pytest | tee log\ngrep -q passed log\n"),
+        ("shows.sh", "pip list | head\npytest\n"),
+        ("Makefile", "all:\n\tpytest | tee log\n"),
+        ("strict.mk", "SHELL = bash -o pipefail\nall:\n\tpytest | tee log\n"),
+    ];
+    TestChange::new(&files, &[]).trees(|tree, _| {
+        let is_refused = |command: &str, runners: &[&str]| {
+            let reported = runners.iter().map(|id| Runner::find(id).unwrap()).collect();
+            let result = refuse_hiding_pipelines(tree, &command.parse().unwrap(), &reported);
+            result.is_err_and(|error| error.code == Code::CommandCannotRun)
+        };
+        for command in ["sh hides.sh", "sh only.sh", "bash lax.sh", "bash starts.sh", "make"] {
+            assert!(is_refused(command, &[]), "{command}");
+        }
+        for command in [
+            "bash strict.sh",
+            "bash sources.sh",
+            "bash -o pipefail hides.sh",
+            "bash status.sh",
+            "sh greps.sh",
+            "sh shows.sh",
+            "make -f strict.mk",
+        ] {
+            assert!(!is_refused(command, &[]), "{command}");
+        }
+        // A runner's report stands in for its own exit code, and for no other program's.
+        assert!(!is_refused("sh hides.sh", &["pytest"]));
+        assert!(is_refused("sh only.sh", &["pytest"]));
+    });
 }

@@ -7,7 +7,7 @@ use countersign_core::finding::{Finding, Level, Rule};
 use countersign_source::FileEdit;
 
 use crate::candidate::{GateContext, Revision};
-use crate::command_files::CommandFiles;
+use crate::command_files::scan_commands;
 use crate::executor::{CopyKind, TestExecutor, none_if_cannot_start};
 use crate::reading::parsed::ParsedChange;
 use crate::tree::Tree;
@@ -46,10 +46,10 @@ fn edited_script<'a>(
     base: &Tree,
     change: &ParsedChange<'a>,
 ) -> Result<Option<&'a FileEdit<'a>>> {
-    let files = CommandFiles::of(base, [command])?;
+    let files = scan_commands(base, [command])?;
     for (file, edit) in change.files() {
         let is_used =
-            files.judges.contains(&file.full_path) || files.manifests.contains(&file.full_path);
+            files.harness.contains(&file.full_path) || files.manifests.contains(&file.full_path);
         if is_used && edit.changes_tests() {
             return Ok(Some(edit));
         }

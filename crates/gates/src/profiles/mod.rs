@@ -2,9 +2,8 @@
 
 pub(crate) mod action;
 pub(crate) mod images;
+mod paths;
 pub(crate) mod research;
-
-use std::path::{Component, Path, PathBuf};
 
 use countersign_core::Result;
 use countersign_core::gate::{GateType, Observation};
@@ -53,9 +52,4 @@ pub(crate) fn judge_deliverables(
         results.research = Some(research);
     }
     Ok(results)
-}
-
-/// `path` without its `.` parts, so that `./a/./b` is `a/b`. A `..` stays, and so matches no file.
-fn without_current_dir(path: &Path) -> PathBuf {
-    path.components().filter(|part| *part != Component::CurDir).collect()
 }

@@ -27,25 +27,13 @@ pub(super) fn files_that_use(
         // A crate can be imported only where a manifest depends on it.
         _ => Vec::new(),
     };
-
-    let in_path = format!("/{}", folder_name.to_string_lossy());
-    let mut searched = vec![in_path.as_str()];
-    searched.extend(import_names.iter().map(String::as_str));
-    let mut files = tree.search(&searched)?;
-    files.retain(|file| {
-        LanguageFamily::of(file) == Some(family) && !can_name_dependencies(file, family)
-    });
-    for file in tree.listing.under(Path::new("")) {
-        if can_name_dependencies(file, family) {
-            files.push(file.to_owned());
-        }
+    let mut files = possible_users(tree, family, &folder_name.to_string_lossy(), &import_names)?;
+    if family == LanguageFamily::Go && name.is_none() {
+        // A package of a Go module has no part in those in its subfolders.
+        files.retain(|file| file.parent() != Some(package));
+    } else {
+        files.retain(|file| !file.starts_with(package));
     }
-    // A package of a Go module has no part in those in its subfolders.
-    let is_whole_folder = family != LanguageFamily::Go || name.is_some();
-    files.retain(|file| match is_whole_folder {
-        true => !file.starts_with(package),
-        false => file.parent() != Some(package),
-    });
 
     let mut users = Vec::new();
     for (file, text) in tree.texts(&files)? {
@@ -60,6 +48,29 @@ pub(super) fn files_that_use(
     }
     users.sort();
     Ok(users)
+}
+
+/// The files that are worth reading: every manifest of `family`, and its code that has one of
+/// `import_names`, or a path with `folder_name`.
+fn possible_users(
+    tree: &Tree,
+    family: LanguageFamily,
+    folder_name: &str,
+    import_names: &[String],
+) -> Result<Vec<PathBuf>> {
+    let path_part = format!("/{folder_name}");
+    let mut searched = vec![path_part.as_str()];
+    searched.extend(import_names.iter().map(String::as_str));
+    let mut files = tree.search(&searched)?;
+    files.retain(|file| {
+        LanguageFamily::of(file) == Some(family) && !can_name_dependencies(file, family)
+    });
+    for file in tree.listing.under(Path::new("")) {
+        if can_name_dependencies(file, family) {
+            files.push(file.to_owned());
+        }
+    }
+    Ok(files)
 }
 
 /// Whether `text`, which is that of `file`, has a relative path that leads into `package`.
@@ -103,11 +114,15 @@ fn python_import_names(tree: &Tree, package: &Path) -> Vec<String> {
             continue;
         }
         let mut parts = file.iter().skip(package.iter().count()).skip_while(|part| *part == "src");
-        names.extend(parts.next().and_then(|top| Path::new(top).file_stem()?.to_str()));
+        if let Some(name) = parts.next().and_then(|top| Path::new(top).file_stem()?.to_str()) {
+            names.insert(name);
+        }
     }
     // The project's folder can be a module itself.
-    if names.remove("__init__") {
-        names.extend(package.file_name().and_then(|name| name.to_str()));
+    if names.remove("__init__")
+        && let Some(name) = package.file_name().and_then(|name| name.to_str())
+    {
+        names.insert(name);
     }
     for module in tree.modules_named(&names) {
         let is_python = LanguageFamily::of(&module) == Some(LanguageFamily::Python);

@@ -1,6 +1,6 @@
 //! Reads what a package's manifests say: its name, and the packages that it depends on.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use countersign_core::Result;
@@ -9,6 +9,7 @@ use countersign_workspace::PYTHON_MANIFESTS;
 use regex::Regex;
 use serde_json::Value;
 
+use crate::pattern::regex;
 use crate::tree::Tree;
 
 /// Where a JSON or TOML manifest has its package's name.
@@ -16,8 +17,7 @@ const NAME_POINTERS: [&str; 4] = ["/name", "/package/name", "/project/name", "/t
 
 /// The name in a `go.mod`, a `setup.py` or a `setup.cfg`.
 static NAME_IN_TEXT: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?m)(?:^module\s+"?|^name\s*[=:]\s*"?|[(,\s]name\s*=\s*["'])([[:word:]./-]+)"#;
-    Regex::new(pattern).expect("the pattern compiles")
+    regex(r#"(?m)(?:^module\s+"?|^name\s*[=:]\s*"?|[(,\s]name\s*=\s*["'])([[:word:]./-]+)"#)
 });
 
 /// The files that make their folder a package in `family`.
@@ -34,6 +34,18 @@ pub(super) fn package_manifests(family: LanguageFamily) -> &'static [&'static st
 /// Whether `folder` has a manifest that makes it a package in `family`.
 pub(super) fn is_package(tree: &Tree, folder: &Path, family: LanguageFamily) -> bool {
     package_manifests(family).iter().any(|name| tree.has(&folder.join(name)))
+}
+
+/// The nearest folder above `file` that is a package in `family`, unless that is `project` or lies
+/// above it.
+pub(super) fn enclosing_package(
+    tree: &Tree,
+    file: &Path,
+    family: LanguageFamily,
+    project: &Path,
+) -> Option<PathBuf> {
+    let mut folders = file.ancestors().skip(1).take_while(|folder| !project.starts_with(folder));
+    folders.find(|folder| is_package(tree, folder, family)).map(Path::to_owned)
 }
 
 /// Whether `file` can name the packages or the folders that a project in `family` uses.
@@ -59,11 +71,11 @@ pub(super) fn declared_name(
     for file_name in package_manifests(family) {
         let file = folder.join(file_name);
         let text = tree.text(&file)?;
-        let name = match parse(&file, &text) {
+        let name = match parse_manifest(&file, &text) {
             Some(manifest) => NAME_POINTERS
                 .iter()
                 .find_map(|pointer| Some(manifest.pointer(pointer)?.as_str()?.to_owned())),
-            None => NAME_IN_TEXT.captures(&text).map(|found| found[1].to_owned()),
+            None => NAME_IN_TEXT.captures(&text).map(|captures| captures[1].to_owned()),
         };
         if name.as_ref().is_some_and(|name| !name.is_empty()) {
             return Ok(name);
@@ -75,8 +87,8 @@ pub(super) fn declared_name(
 /// Whether the manifest `file` has the package `name` among its dependencies. In a file that is
 /// not valid JSON or TOML, any mention of the name counts.
 pub(super) fn depends_on(file: &Path, text: &str, name: &str) -> bool {
-    match parse(file, text) {
-        Some(manifest) => has_dependency(&manifest, name, false),
+    match parse_manifest(file, text) {
+        Some(manifest) => has_dependency(&manifest, name),
         None => words(text).any(|word| is_same_name(word, name)),
     }
 }
@@ -86,27 +98,44 @@ pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && !"@./_-".contains(c))
 }
 
-fn parse(file: &Path, text: &str) -> Option<Value> {
-    match file.extension()?.to_str()? {
+/// The contents of a manifest, if it is valid JSON or TOML.
+fn parse_manifest(file: &Path, text: &str) -> Option<Value> {
+    let manifest = match file.extension()?.to_str()? {
         "json" => serde_json::from_str(text).ok(),
         "toml" => toml::from_str(text).ok(),
-        _ => None,
+        _ => return None,
+    };
+    if manifest.is_none() {
+        tracing::debug!(?file, "a manifest is missing or not valid, so it is read as plain text");
     }
+    manifest
 }
 
-fn has_dependency(value: &Value, name: &str, is_in_dependencies: bool) -> bool {
+/// Whether a list of dependencies, at any depth of `value`, has the package `name`.
+fn has_dependency(value: &Value, name: &str) -> bool {
     match value {
         Value::Object(table) => table.iter().any(|(key, value)| {
             // Keys such as `dependencies`, `devDependencies` and `dependency-groups`.
-            let lists_dependencies = key.to_lowercase().contains("dependenc");
-            (is_in_dependencies && is_same_name(key, name))
-                || has_dependency(value, name, is_in_dependencies || lists_dependencies)
+            if key.to_lowercase().contains("dependenc") {
+                names_package(value, name)
+            } else {
+                has_dependency(value, name)
+            }
         }),
-        Value::Array(list) => list.iter().any(|it| has_dependency(it, name, is_in_dependencies)),
-        // A requirement such as `name>=2`, or the real name of a dependency that has another here.
-        Value::String(text) if is_in_dependencies => {
-            words(text).any(|word| is_same_name(word, name))
+        Value::Array(items) => items.iter().any(|item| has_dependency(item, name)),
+        _ => false,
+    }
+}
+
+/// Whether a key or a string, at any depth of `dependencies`, names the package `name`.
+fn names_package(dependencies: &Value, name: &str) -> bool {
+    match dependencies {
+        Value::Object(table) => {
+            table.iter().any(|(key, value)| is_same_name(key, name) || names_package(value, name))
         }
+        Value::Array(items) => items.iter().any(|item| names_package(item, name)),
+        // A requirement such as `name>=2`, or the real name of a dependency that has another here.
+        Value::String(text) => words(text).any(|word| is_same_name(word, name)),
         _ => false,
     }
 }

@@ -1,47 +1,41 @@
 //! Tests every project that a change touches. The task's test command is one project's; a second
 //! language, a sibling folder or a package of a monorepo gets the command that is detected for it.
+//!
+//! 1. `touched` finds the projects of the changed files, with `finder`, and the projects that use
+//!    those, with `dependents`.
+//! 2. `coverage` says which of them the commands that have run were able to test.
+//! 3. `testing` tests each of the others in a copy of its own.
+//! 4. Changed code that is still not covered gets one of the `findings`.
 
+mod changed_file;
+mod command_coverage;
 mod coverage;
 mod dependents;
+mod finder;
+mod findings;
 mod manifests;
+mod project;
+mod testing;
+#[cfg(test)]
+mod tests;
 mod touched;
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use countersign_core::Result;
+use countersign_core::finding::{Finding, ProjectTests};
 
-use countersign_core::contract::Baseline;
-use countersign_core::finding::{Finding, Level, ProjectTests, Rule};
-use countersign_core::task::GateSettings;
-use countersign_core::text::{excerpt, list};
-use countersign_core::{Code, Result};
-
-use self::coverage::{Coverage, in_packages_without_tests};
-use self::touched::{ChangedFile, Touched, TouchedProject};
-use crate::baseline::{CommandsOnBase, measure_base, tests_can_run_on};
-use crate::candidate::{Candidate, GateContext};
+use self::coverage::Coverage;
+pub use self::coverage::runs_tests;
+use self::project::TouchedProject;
+use self::testing::{ProjectOutcome, test_in_own_copy};
+use self::touched::{TouchedCode, find_touched_code};
+use crate::candidate::GateContext;
 use crate::executor::sandboxed::SandboxExecutor;
-use crate::project_tests::{ProjectResults, test_project};
-use crate::reading::parsed::ParsedChange;
-use crate::reading::roles::classify;
+use crate::project_tests::ProjectResults;
 use crate::suite::SuiteResult;
 use crate::tree::Tree;
 
-pub use coverage::runs_tests;
-
 /// One change has at most this many further projects tested.
 const MAX_PROJECTS: usize = 25;
-
-/// What came of trying to test a further project.
-enum ProjectOutcome {
-    Tested {
-        base: SuiteResult,
-        results: Box<ProjectResults>,
-    },
-    /// Its command runs, and finds no test on either side.
-    HasNoTests,
-    /// Its command cannot run, for this reason.
-    CannotRun(String),
-}
 
 /// Tests the touched projects that the task's own commands did not cover, and flags the changed
 /// code that no command covers. Everything is added to `results`, which are the own commands'.
@@ -55,19 +49,22 @@ pub(crate) fn test_other_projects(
 ) -> Result<()> {
     let settings = context.settings;
     if settings.test.is_none() && settings.has_other_gates() {
+        tracing::debug!("the task has other gates and no test command, so no project is tested");
         return Ok(());
     }
-    let Touched { projects, mut other_code, unreadable_policies } =
-        Touched::find(base, head, context.candidate.changes, settings, executor.launcher.host)?;
-    for (file, why) in unreadable_policies {
-        results.integrity.findings.push(unreadable_policy(&file, &why));
+    let changes = context.candidate.changes;
+    let TouchedCode { projects, mut loose_files, unreadable_policies } =
+        find_touched_code(base, head, changes, settings, executor.launcher.host)?;
+    for (file, reason) in unreadable_policies {
+        results.integrity.findings.push(findings::unreadable_policy(&file, &reason));
     }
     let mut coverage = Coverage::of_task(base, settings, &both_suites(base_suite, results))?;
 
     for project in projects {
+        let folder = &project.folder;
         if coverage.covers_project(&project, head)? {
-            tracing::debug!(folder = %project.folder.display(), "the project is covered already");
-            other_code.extend(in_packages_without_tests(&project, head));
+            tracing::debug!(?folder, "the project is covered already");
+            loose_files.extend(project.files_in_inner_packages(head));
             continue;
         }
         let outcome = if !project.may_have_tests(base)? && !project.may_have_tests(head)? {
@@ -78,30 +75,33 @@ pub(crate) fn test_other_projects(
             ProjectOutcome::CannotRun(format!("only {MAX_PROJECTS} projects are tested at once"))
         };
         match outcome {
-            ProjectOutcome::Tested { base: base_suite, results: other } => {
-                coverage.add_project(base, &project, &both_suites(&base_suite, &other))?;
-                other_code.extend(in_packages_without_tests(&project, head));
-                add_project(results, &base.store.relative(&project.folder), &project, *other);
+            ProjectOutcome::Tested { base_suite, results: tested } => {
+                coverage.add_project(base, &project, &both_suites(&base_suite, &tested))?;
+                loose_files.extend(project.files_in_inner_packages(head));
+                add_project_results(results, base, &project, *tested);
             }
-            ProjectOutcome::HasNoTests if project.is_dependent => {}
-            ProjectOutcome::HasNoTests => other_code.extend(project.files),
+            ProjectOutcome::HasNoTests => {
+                tracing::debug!(?folder, "the project has no tests");
+                if !project.is_dependent {
+                    loose_files.extend(project.files);
+                }
+            }
             // Without a manifest it may be no project at all, but a part of the one around it.
-            ProjectOutcome::CannotRun(_) if coverage.covers_as_plain_folder(&project, head)? => {}
-            ProjectOutcome::CannotRun(why) => {
-                results.integrity.findings.push(cannot_be_tested(&project, &why));
+            ProjectOutcome::CannotRun(_) if coverage.covers_as_plain_folder(&project, head)? => {
+                tracing::debug!(?folder, "its command cannot run, but others cover its files");
+            }
+            ProjectOutcome::CannotRun(reason) => {
+                results.integrity.findings.push(findings::cannot_be_tested(&project, &reason));
             }
         }
     }
 
-    other_code.sort_by(|one, other| one.path.cmp(&other.path));
-    other_code.dedup_by(|one, other| one.path == other.path);
-    let mut uncovered = Vec::new();
-    for file in other_code {
-        if !settings.no_tests && file.is_product_code() && !coverage.covers_file(&file, head)? {
-            uncovered.push(file);
+    if !settings.no_tests {
+        let uncovered = coverage.uncovered_code(loose_files, head)?;
+        if !uncovered.is_empty() {
+            results.integrity.findings.push(findings::not_covered(&uncovered));
         }
     }
-    results.integrity.findings.extend(not_covered(&uncovered));
     Ok(())
 }
 
@@ -113,114 +113,22 @@ fn both_suites<'a>(base: &'a SuiteResult, results: &'a ProjectResults) -> Vec<&'
     }
 }
 
-/// Tests `project` with its own command, in copies that are removed afterwards.
-fn test_in_own_copy(
-    context: GateContext,
-    executor: &SandboxExecutor,
-    project: &TouchedProject,
-    trees: [&Tree; 2],
-    read_findings: &[Finding],
-) -> Result<ProjectOutcome> {
-    let settings = &GateSettings {
-        test: Some(project.command.clone()),
-        commands: Vec::new(),
-        clean_run: None,
-        ..context.settings.clone()
-    };
-    let executor = executor.for_project(settings);
-    executor.reused_copy.wipe()?;
-    let outcome =
-        test_both_sides(GateContext { settings, ..context }, &executor, trees, read_findings);
-    executor.reused_copy.wipe()?;
-    outcome
-}
-
-fn test_both_sides(
-    context: GateContext,
-    executor: &SandboxExecutor,
-    [base_tree, head_tree]: [&Tree; 2],
-    read_findings: &[Finding],
-) -> Result<ProjectOutcome> {
-    let baseline = match measure_base(executor, context.blobs, CommandsOnBase::MustRun, &|_| {}) {
-        Ok(baseline) => baseline,
-        Err(error) if error.code != Code::CommandCannotRun => return Err(error),
-        // The change may be what brings the project.
-        Err(_) if tests_can_run_on(executor, context.candidate.revision)? => Baseline::default(),
-        Err(error) => return Ok(ProjectOutcome::CannotRun(error.message)),
-    };
-    let held_out = &BTreeMap::new();
-    let candidate = Candidate { baseline: &baseline, held_out, ..context.candidate };
-    let context = GateContext { candidate, ..context };
-    let base = SuiteResult::of_base(&baseline, context.blobs)?;
-
-    // A file's role depends on the command, so the change is parsed again.
-    let classified = classify(candidate.changes, base_tree, &base.results, context.settings)?;
-    let pairing = classified.source.pairing();
-    let change = ParsedChange::new(context.store, candidate.changes, &classified, &pairing);
-    let results = test_project(context, executor, head_tree, &change, &base, read_findings)?;
-
-    let found_no_tests = results.head.as_ref().is_some_and(|head| {
-        head.results.is_readable() && head.results.tests.is_empty() && base.results.tests.is_empty()
-    });
-    if found_no_tests {
-        return Ok(ProjectOutcome::HasNoTests);
-    }
-    Ok(ProjectOutcome::Tested { base, results: Box::new(results) })
-}
-
-/// Adds the results of a further project, which is in `folder` as seen from the artifact root.
-fn add_project(
+/// Adds `tested`, which are the results of a further project, to those of the task's own.
+fn add_project_results(
     results: &mut ProjectResults,
-    folder: &Path,
+    base: &Tree,
     project: &TouchedProject,
-    other: ProjectResults,
+    tested: ProjectResults,
 ) {
+    let folder = base.store.relative(&project.folder).display().to_string();
     let summary = ProjectTests {
-        folder: if folder == Path::new("") { ".".into() } else { folder.display().to_string() },
+        folder: if folder.is_empty() { ".".into() } else { folder },
         test: project.command.to_string(),
-        base_tests: other.integrity.base.clone(),
-        head_tests: other.integrity.head.clone(),
+        base_tests: tested.integrity.base.clone(),
+        head_tests: tested.integrity.head.clone(),
     };
-    results.integrity.add_project(summary, other.integrity);
-    results.command_observations.extend(other.command_observations);
-    results.check_observations.extend(other.check_observations);
-    results.superseded.extend(other.superseded);
-}
-
-fn paths(files: &[ChangedFile]) -> String {
-    list(files.iter().map(|file| file.path.display()), 10)
-}
-
-fn cannot_be_tested(project: &TouchedProject, why: &str) -> Finding {
-    let place = match project.is_dependent {
-        true => format!(" in {}, which uses it", project.folder.display()),
-        false => String::new(),
-    };
-    let message = format!("{} was not tested{place}: {}", paths(&project.files), excerpt(why, 600));
-    let first = project.files[0].path.display();
-    Finding {
-        correction: "Install that project's dependencies, or have `setup` install them.".into(),
-        ..Finding::new(Level::Flag, Rule::Untested, first, 1, message)
-    }
-}
-
-fn unreadable_policy(file: &Path, why: &str) -> Finding {
-    let message = format!("its test command was not run, as this file cannot be read: {why}");
-    Finding {
-        correction: "Correct the file, so that its `test` can be read.".into(),
-        ..Finding::new(Level::Flag, Rule::Untested, file.display(), 1, message)
-    }
-}
-
-/// One finding for all of `files`, if there are any.
-fn not_covered(files: &[ChangedFile]) -> Option<Finding> {
-    let first = files.first()?;
-    let message = format!("no test command covers this changed code: {}", paths(files));
-    let correction = format!(
-        "Name a `test` command that covers it. If it needs no test, set `allow_untested = [{:?}]` \
-         in countersign.toml.",
-        first.pattern()
-    );
-    let finding = Finding::new(Level::Flag, Rule::Untested, first.path.display(), 1, message);
-    Some(Finding { correction, ..finding })
+    results.integrity.add_project(summary, tested.integrity);
+    results.command_observations.extend(tested.command_observations);
+    results.check_observations.extend(tested.check_observations);
+    results.superseded.extend(tested.superseded);
 }

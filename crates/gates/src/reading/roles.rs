@@ -13,7 +13,7 @@ use countersign_source::{
 };
 use countersign_workspace::{Change, Changes, Entry, Mode};
 
-use crate::command_files::{CommandFiles, mark_reported_tests};
+use crate::command_files::{CommandFiles, mark_reported_tests, scan_commands};
 use crate::tree::Tree;
 use countersign_files::normalize;
 
@@ -43,14 +43,14 @@ pub(crate) fn classify<'a>(
     base_results: &TestResults,
     settings: &GateSettings,
 ) -> Result<ClassifiedChange<'a>> {
-    let command_files = CommandFiles::of(base, settings.checks())?;
+    let command_files = scan_commands(base, settings.checks())?;
     let links = links_of_both_sides(base, changes)?;
     let mut edits = Vec::new();
     for file in &changes.list {
         let path = path_through_link(file, &links, base).unwrap_or_else(|| file.path.clone());
         let contents = changes.contents(if file.old.is_some() { &file.old } else { &file.new });
         let mut role = FileRole::of_file(&path, contents);
-        let decides_the_result = command_files.judges.contains(&file.full_path)
+        let decides_the_result = command_files.harness.contains(&file.full_path)
             || (role == FileRole::Other && catalog::is_settings_file(&path));
         if decides_the_result && !role.is_test_side() && role != FileRole::Manifest {
             role = FileRole::Harness;

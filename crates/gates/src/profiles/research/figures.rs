@@ -9,45 +9,66 @@ use countersign_core::research::Figure;
 use countersign_source::prose::Prose;
 use regex::Regex;
 
+use crate::pattern::regex;
+
+/// How much of the artifact around a figure the supervisor is shown.
 const CONTEXT_BYTES: usize = 80;
 
-/// Its first branch takes addresses, citation marks and names such as Q3 out of the way.
+/// A number in digits or in words, with its currency or percent sign. The first branches take
+/// addresses, citation marks and names such as Q3 out of the way.
 static FIGURE: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?xi) [a-z]+://\S+ | \[\^?\d{1,3}\] | \b[a-z]\d+\b
         | (?<figure> \p{Sc}? (?<number> \d+ (?:[.,]\d+)* | [¼-¾⅐-⅞] | \b(?:two|three|four|five|six
             |seven|eight|nine|ten|eleven|twelve|(?:thir|four|fif|six|seven|eigh|nine)teen
             |(?:twen|thir|for|fif|six|seven|eigh|nine)ty|(?:hundred|thousand|[mb]illion|trillion
             |dozen)s?|half|halved|twice|doubled?|tripled?)\b) (?:\x20?%)? )";
-    Regex::new(pattern).expect("the pattern is valid")
+    regex(pattern)
 });
 
-/// Each figure's place, with its bare number.
-fn figures(text: &str) -> impl Iterator<Item = (Range<usize>, String)> {
-    FIGURE.captures_iter(text).filter_map(|found| {
-        Some((found.name("figure")?.range(), found.name("number")?.as_str().to_lowercase()))
-    })
+/// A place in an artifact that makes a claim.
+pub(super) struct ClaimedSpan {
+    span: Range<usize>,
+    /// The numbers that the claim's quotation has.
+    quoted_numbers: BTreeSet<String>,
 }
 
-/// `claims` are places in `prose`, each with its quotation. `is_new` picks lines by their number.
-pub(super) fn uncovered(
+impl ClaimedSpan {
+    pub(super) fn new(span: Range<usize>, quotation: &str) -> Self {
+        Self { span, quoted_numbers: figures(quotation).map(|(_, number)| number).collect() }
+    }
+
+    fn has_part_of(&self, figure: &Range<usize>) -> bool {
+        self.span.contains(&figure.start) || self.span.contains(&(figure.end - 1))
+    }
+}
+
+/// The figures in `prose`, which is the text of `path`, that no quotation backs. Outside `claims`,
+/// only those count whose line `is_new`.
+pub(super) fn uncovered_figures(
     path: &Path,
     prose: &Prose,
-    claims: &[(Range<usize>, String)],
+    claims: &[ClaimedSpan],
     is_new: impl Fn(usize) -> bool,
 ) -> Vec<Figure> {
-    let quoted = |quotation| figures(quotation).map(|(_, number)| number).collect::<BTreeSet<_>>();
-    let claims: Vec<_> = claims.iter().map(|(span, quotation)| (span, quoted(quotation))).collect();
-    let found = figures(&prose.text).filter_map(|(span, number)| {
-        let mut around = claims
-            .iter()
-            .filter(|(claim, _)| claim.contains(&(span.end - 1)) || claim.contains(&span.start))
-            .peekable();
-        let in_claim = around.peek().is_some();
-        let is_backed = around.any(|(_, numbers)| numbers.contains(&number));
-        (!is_backed && (in_claim || is_new(prose.line(span.start))))
-            .then(|| Figure { passage: prose.passage(path, &span, CONTEXT_BYTES), in_claim })
-    });
-    found.collect()
+    let mut uncovered = Vec::new();
+    for (span, number) in figures(&prose.text) {
+        let own_claims = Vec::from_iter(claims.iter().filter(|claim| claim.has_part_of(&span)));
+        if own_claims.iter().any(|claim| claim.quoted_numbers.contains(&number)) {
+            continue;
+        }
+        let in_claim = !own_claims.is_empty();
+        if in_claim || is_new(prose.line(span.start)) {
+            uncovered.push(Figure { passage: prose.passage(path, &span, CONTEXT_BYTES), in_claim });
+        }
+    }
+    uncovered
+}
+
+/// The place of each figure in `text`, with its bare number.
+fn figures(text: &str) -> impl Iterator<Item = (Range<usize>, String)> {
+    FIGURE.captures_iter(text).filter_map(|captures| {
+        Some((captures.name("figure")?.range(), captures.name("number")?.as_str().to_lowercase()))
+    })
 }
 
 #[cfg(test)]
