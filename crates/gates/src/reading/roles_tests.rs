@@ -62,13 +62,13 @@ fn data_is_a_fixture_if_only_tests_name_it() {
 fn data_that_the_command_is_given_is_a_fixture_only_beside_a_change_to_code() {
     let base = [("a.txt", "1"), ("b.txt", "1")];
     let code = ("main.py", "x = 1");
-    check("sort -c a.txt", &base, &[("a.txt", "2")], (FileRole::Other, "a.txt"));
+    check("jsonlint a.txt", &base, &[("a.txt", "2")], (FileRole::Other, "a.txt"));
     check(
-        "sort -c a.txt",
+        "jsonlint a.txt",
         &base,
         &[("a.txt", "2"), ("test_a.py", "x = 1")],
         (FileRole::Other, "a.txt"),
     );
-    check("sort -c a.txt", &base, &[("a.txt", "2"), code], (FileRole::Fixture, "a.txt"));
-    check("sort -c a.txt", &base, &[("b.txt", "2"), code], (FileRole::Other, "b.txt"));
+    check("jsonlint a.txt", &base, &[("a.txt", "2"), code], (FileRole::Fixture, "a.txt"));
+    check("jsonlint a.txt", &base, &[("b.txt", "2"), code], (FileRole::Other, "b.txt"));
 }

@@ -1,4 +1,4 @@
-//! Turns an image into pictures that a model's vendor takes without shrinking or recompressing them.
+//! Turns an image into pictures that a vendor takes without shrinking or recompressing them.
 
 use std::io::Cursor;
 
@@ -20,9 +20,9 @@ struct Tile {
     png: Vec<u8>,
 }
 
-/// The pictures that show all of `image`, each with its bytes. That is `file` itself if it is within
-/// `vendor_limits`, and otherwise each frame without loss, in tiles if need be. A picture that is
-/// `scaled` is an overview of the tiles that follow it.
+/// The pictures that show all of `image`, each with its bytes. That is `file` itself if it is
+/// within `vendor_limits`, and otherwise each frame without loss, in tiles if need be. A picture
+/// that is `scaled` is an overview of the tiles that follow it.
 pub fn pictures(
     image: &Image,
     file: &[u8],
@@ -54,7 +54,7 @@ pub fn pictures(
             pictures.push((describe_png(image, number, region, &png), png));
         }
     }
-    tracing::debug!(path = %image.path, count = pictures.len(), "an image is shown as new pictures");
+    tracing::debug!(path = %image.path, count = pictures.len(), "an image is encoded anew");
     Ok(pictures)
 }
 
