@@ -20,6 +20,7 @@ runners! {
     node::NodeTest,
     jest::Jest,
     vitest::Vitest,
+    mocha::Mocha,
     junit::Junit,
     tap::Tap,
     prove::Prove,

@@ -4,6 +4,7 @@ mod client_hooks;
 mod clients;
 mod installed;
 mod local_model;
+mod mocha;
 mod repeated_test_runs;
 mod runner_reports;
 mod runners;
