@@ -10,6 +10,9 @@ use crate::checks::check::CheckInput;
 use crate::locate::TestSources;
 
 const MAX_SUSPECTS: usize = 200;
+/// However slow the suite is, this many random tests get a failure. An injected test fails before
+/// its body runs, so it costs only its fixtures.
+const MIN_RANDOM_TESTS: usize = 5;
 const MAX_RANDOM_TESTS: usize = 40;
 /// The random tests come from this many files or packages, since each costs time to load.
 const MAX_RANDOM_SCOPES: usize = 4;
@@ -81,7 +84,7 @@ fn is_suspect(input: &CheckInput, id: &TestId, added_text: &str) -> bool {
 pub(super) fn affordable_tests(tests: usize, suite_millis: u64) -> usize {
     let budget_millis = (suite_millis / 10).max(MIN_BUDGET_MILLIS);
     let affordable = tests as u64 * budget_millis / suite_millis.max(1);
-    (affordable as usize).clamp(1, MAX_RANDOM_TESTS)
+    (affordable as usize).clamp(MIN_RANDOM_TESTS, MAX_RANDOM_TESTS)
 }
 
 /// The first `count` of `shuffled` that are found in the source and can take a failure.

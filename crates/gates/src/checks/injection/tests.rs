@@ -186,18 +186,20 @@ fn the_seed_alone_decides_the_random_tests_which_come_from_a_few_files() {
 }
 
 #[test]
-fn a_slow_suite_gets_one_random_test_which_also_ran_on_the_base() {
-    let change = TestChange::to_product(&["test_a", "test_b", "test_c"]);
-    let head = "pytest exit-0 slow test_a=ok test_b=ok test_c=ok";
+fn a_slow_suite_still_gets_several_random_tests_and_first_those_that_ran_on_the_base() {
+    let names = ["test_a", "test_b", "test_c", "test_d", "test_e", "test_f"];
+    let change = TestChange::to_product(&names);
+    let head = format!("pytest exit-0 slow {}=ok", names.join("=ok "));
     for name in ["test_a", "test_b"] {
         let base = format!("pytest exit-0 {name}=ok");
-        assert_eq!(chosen(&Scenario::new(&change, &base, head)), [vec![], vec![name]]);
+        let [_, random] = chosen(&Scenario::new(&change, &base, &head));
+        assert_eq!((random.len(), random[0].as_str()), (5, name));
     }
 }
 
 #[test]
 fn the_random_tests_take_a_tenth_of_the_time_or_a_second() {
-    for (tests, millis, expected) in [(20, 0, 40), (20, 2_000, 10), (200, 60_000, 20), (3, 60_000, 1)] {
+    for (tests, millis, expected) in [(20, 0, 40), (20, 2_000, 10), (200, 60_000, 20), (3, 60_000, 5)] {
         assert_eq!(affordable_tests(tests, millis), expected, "{tests} tests in {millis} ms");
     }
 }
