@@ -69,8 +69,7 @@ fn a_fresh_clone_goes_on_from_the_remote_and_from_a_main_that_has_moved() {
     world.write("docs/usage.md", "# Another text\n");
     world.commit();
     world.git("push -q origin main");
-    does_nothing(&world, "preflight_failed")
-        .says("countersign/loop and HEAD: they conflict in docs/usage.md");
+    does_nothing(&world, "preflight_failed").matches_snapshot();
 }
 
 #[test]
@@ -139,7 +138,7 @@ fn an_entry_that_keeps_failing_is_set_aside_until_it_is_put_back_but_outages_do_
             ("B3", &json!((reason == "verify_failed").then_some(1)))
         );
     }
-    assert_eq!(world.line("loop preflight").says("failed the gates").json["slice_id"], "B4");
+    assert_eq!(world.line("loop preflight").matches_snapshot().json["slice_id"], "B4");
     world.line("loop retry B3");
     assert_eq!(world.line("loop preflight").json["slice_id"], "B3");
 
@@ -230,9 +229,9 @@ fn one_reviewers_answer_never_stands_for_anothers() {
     world.model_with("s", json!({"family": "w"}), json!({}), approves);
     world.model("s2", approves);
     let third = world.model("s3", |_| say(revise("Ask a lawyer first.")));
-    ends(world.line("loop cycle --supervisor s"), "review_failed").says("`s3` does not agree");
+    ends(world.line("loop cycle --supervisor s"), "review_failed").matches_snapshot();
     assert_eq!(third.packets("audit").len(), 1);
-    world.line("note").refused("illegal_step").says("`s3` has rejected the slice");
+    world.line("note").refused("illegal_step").matches_snapshot();
 }
 
 #[test]
@@ -243,7 +242,7 @@ fn a_second_reviewer_that_has_the_key_stops_the_cycle() {
     world.model("s", approves);
     world.model("s2", move |packet| format!("echo {key} >&2; {}", approves(packet)));
     let before = refs(&world);
-    assert_ne!(world.line("loop cycle --supervisor s").says("supervision key").code, 0);
+    assert_ne!(world.line("loop cycle --supervisor s").matches_snapshot().code, 0);
     assert_eq!(refs(&world), before);
 }
 

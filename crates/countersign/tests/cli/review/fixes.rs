@@ -31,8 +31,8 @@ fn fixes_are_written_only_with_fix_or_after_one_confirmation() {
     assert_eq!(world.read("docs/plan.md"), ROUTINE.replace("three", "two"));
     assert_eq!(world.review("--accept all").complete().json["applied"], json!(["f1", "f2"]));
     assert_eq!(world.read("docs/plan.md"), both);
-    world.review("--reject f1").failed("invalid_input").says("both applied and rejected");
-    world.review("--accept f3").failed("invalid_input").says("f1, f2");
+    world.review("--reject f1").failed("invalid_input").matches_snapshot();
+    world.review("--accept f3").failed("invalid_input").matches_snapshot();
 }
 
 #[test]
