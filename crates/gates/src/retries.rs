@@ -94,7 +94,7 @@ pub(crate) fn run_past_failures(
         || suite.timed_out
         || !may_have_stopped
         || !suite.results.can_keep_going()
-        || suite.results.is_whole_run_of(&command.argv())
+        || suite.results.is_whole_run_of(command.argv())
     {
         return Ok(());
     }
