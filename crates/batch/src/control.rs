@@ -2,6 +2,7 @@
 
 use countersign_core::text::{list, nearest, shorten};
 use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::action::Action;
@@ -15,7 +16,7 @@ const MAX_ACTIONS: usize = 6;
 const ACTION_WINDOW: SignedDuration = SignedDuration::from_mins(10);
 
 /// A call as it was made, whether or not it makes sense.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Request {
     pub action: String,
     pub reason: String,

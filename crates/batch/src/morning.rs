@@ -11,6 +11,7 @@ use countersign_ledger::Entry;
 use countersign_sandbox::could_be_denial;
 use countersign_session::Session;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::control::Request;
@@ -24,11 +25,13 @@ const MAX_CAUSES: usize = 200;
 const MAX_MEANS: usize = 5000;
 const EXAMPLES: usize = 5;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct CampaignSummary {
     #[serde(flatten)]
     pub view: View,
+    #[schemars(with = "Option<String>")]
     pub started: Option<Timestamp>,
+    #[schemars(with = "Option<String>")]
     pub last_result: Option<Timestamp>,
     /// Failed attempts after which the shard was run again.
     pub retried: u64,
@@ -43,7 +46,7 @@ pub struct CampaignSummary {
     pub foreman_calls: u64,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Cause {
     pub job: String,
     pub cause: String,
@@ -55,13 +58,13 @@ pub struct Cause {
     pub hint: Option<&'static str>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct SpotChecks {
     pub matched: u64,
     pub differed: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Mean {
     pub job: String,
     pub variant: Option<String>,
@@ -72,9 +75,10 @@ pub struct Mean {
     pub not_finite: u64,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Action {
     pub entry: u64,
+    #[schemars(with = "String")]
     pub at: Timestamp,
     pub by: String,
     #[serde(flatten)]

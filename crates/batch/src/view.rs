@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::{ModelId, RunId};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::manifest::ExecutorKind;
@@ -12,7 +13,7 @@ use crate::state::{Stage, State, Tally};
 /// How many running shards are named.
 const SHOWN: usize = 20;
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Status {
     Running,
@@ -27,7 +28,7 @@ pub enum Status {
     Suspect,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct View {
     pub status: Status,
     pub campaign: RunId,
@@ -47,7 +48,7 @@ pub struct View {
     pub not_proved: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct JobView {
     pub name: String,
     pub stage: Stage,
@@ -56,18 +57,20 @@ pub struct JobView {
     pub pruned_variants: usize,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct PauseView {
     pub by: &'static str,
     pub reason: String,
+    #[schemars(with = "String")]
     pub since: Timestamp,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct RunningView {
     pub job: String,
     pub shard: u64,
     pub variant: Option<String>,
+    #[schemars(with = "String")]
     pub since: Timestamp,
 }
 

@@ -18,7 +18,7 @@ pub struct Budget {
 }
 
 /// What is known to have been spent.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Spent {
     pub cost_usd: f64,
     pub tokens: u64,

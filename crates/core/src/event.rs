@@ -1,5 +1,6 @@
 //! The entries of a run's ledger.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::action::{Authority, Performance};
@@ -117,7 +118,7 @@ pub struct Dispatch {
     pub key_exposed: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Landing {
     pub branch: String,
     pub commit: Oid,

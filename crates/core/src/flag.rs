@@ -1,5 +1,6 @@
 //! Who may accept a flag, and the record of who did.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Oid;
@@ -56,7 +57,7 @@ impl Flag {
 }
 
 /// A person's acceptance of one flag on one tree.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FlagAcceptance {
     pub tree: Oid,
     pub flag: Flag,
@@ -72,7 +73,7 @@ impl FlagAcceptance {
 }
 
 /// A flag that was let through, as results, reports and attestations list it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AcceptedFlag {
     pub rule: String,
     pub path: String,

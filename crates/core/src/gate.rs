@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::action::DryRun;
@@ -150,7 +151,7 @@ pub struct Gate {
 }
 
 /// Something that no gate can settle, and that must be accepted before PASS.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Flag {
     pub id: String,
     pub rule: String,

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeSet;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::adapter::{AdapterConfig, AdapterKind, ModelSource};
@@ -14,7 +15,7 @@ use crate::visual::Picture;
 use crate::{Digest, Error, ModelId};
 
 /// The receipt of one call to a model, whether it succeeded or not.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Call {
     pub model: ModelId,
     pub purpose: Purpose,
@@ -54,7 +55,7 @@ impl Call {
 }
 
 /// A reply and the question that it answers, so that a resumed run need not call again.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct StoredReply {
     /// The digest of the packet as it was first put.
     pub question: Digest,
@@ -62,7 +63,7 @@ pub struct StoredReply {
 }
 
 /// Tokens and money. `None` is unknown, never zero.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Usage {
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,

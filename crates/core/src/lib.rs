@@ -15,6 +15,7 @@ pub mod command;
 pub mod contract;
 pub mod cycle;
 mod error;
+mod error_schema;
 pub mod event;
 pub mod finding;
 pub mod flag;

@@ -20,7 +20,7 @@ use crate::visual::{Image, ImageSpec, Picture};
 use crate::{Digest, ModelId, Oid};
 
 /// The name of the question that a call asked. A workflow names its own questions.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Purpose(Cow<'static, str>);
 
 impl Purpose {

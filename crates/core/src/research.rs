@@ -1,5 +1,6 @@
 //! What the claims gate hands to the supervisor.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The claims file's name, unless the task gives another.
@@ -7,13 +8,13 @@ pub(crate) const CLAIMS_FILE: &str = "claims.json";
 
 /// A claim that is in its artifact, with a quotation that is in its source. Whether the one
 /// follows from the other is for the supervisor.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Claim {
     pub claim: Passage,
     pub quotation: Passage,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Passage {
     pub path: String,
     pub line: usize,
@@ -24,7 +25,7 @@ pub struct Passage {
 }
 
 /// A number in the artifact that no quotation backs.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Figure {
     #[serde(flatten)]
     pub passage: Passage,
@@ -32,7 +33,7 @@ pub struct Figure {
     pub in_claim: bool,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Research {
     pub claims: Vec<Claim>,
     pub uncovered_figures: Vec<Figure>,

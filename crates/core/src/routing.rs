@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::identity::{Identity, share_family};
@@ -10,7 +11,7 @@ use crate::registry::{Model, Registry, Role};
 use crate::{Code, Error, ModelId, Result};
 
 /// A worker's attempts in earlier runs.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Record {
     pub passed: u32,
     pub attempts: u32,
@@ -44,7 +45,7 @@ pub struct Request<'a> {
 }
 
 /// The choice of a worker, with the reasons for and against every model.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Route {
     pub worker: Option<ModelId>,
     /// Those who qualify, best first, then the others.
@@ -52,7 +53,7 @@ pub struct Route {
 }
 
 /// One model that was considered as the worker.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Candidate {
     pub id: ModelId,
     pub standing: Standing,
@@ -60,7 +61,7 @@ pub struct Candidate {
 }
 
 /// Whether a candidate may work.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
     Qualified,

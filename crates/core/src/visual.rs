@@ -101,7 +101,7 @@ impl ImageSpec {
 }
 
 /// An image that the gate decoded in full.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Image {
     pub path: String,
     /// Of the file, which is the blob of this digest.
@@ -138,7 +138,7 @@ impl Image {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Region {
     pub x: u32,
     pub y: u32,
@@ -154,7 +154,7 @@ impl Region {
 }
 
 /// What a model is sent of an image: the file itself, a tile, or an overview.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Picture {
     pub path: String,
     pub image_sha256: Digest,
@@ -182,14 +182,14 @@ pub struct ImageLimits {
 }
 
 /// A verdict's receipt for one image.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Viewing {
     pub path: String,
     pub sha256: Digest,
     pub how: Viewed,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Viewed {
     /// The model was sent the file's own bytes.

@@ -128,7 +128,10 @@ fn the_reference_and_the_schemas_are_up_to_date() {
     );
     assert_up_to_date("docs/reference.md", &reference);
 
-    for name in schemas::input_names() {
+    let results = schemas::result_names();
+    for name in schemas::input_names().into_iter().chain(results.iter().map(String::as_str)) {
         assert_up_to_date(&format!("schemas/{name}.json"), &schemas::find(name).unwrap());
     }
+    let stored_results = fs::read_dir(repository().join("schemas/results")).unwrap().count();
+    assert_eq!(stored_results, results.len(), "schemas/results has a file that no result has");
 }

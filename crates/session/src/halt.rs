@@ -46,13 +46,14 @@ pub struct Marker {
 }
 
 /// A HALT-ALL marker that exists, and what it means now.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Halt {
     pub path: PathBuf,
     /// Whether the marker has not expired, and does not exempt us.
     pub active: bool,
     pub scope: HaltScope,
     pub reason: String,
+    #[schemars(with = "Option<String>")]
     pub expires_at: Option<Timestamp>,
 }
 

@@ -6,6 +6,7 @@ use countersign_core::Result;
 use countersign_core::packet::or_default;
 use countersign_core::reply::extract;
 use countersign_core::text::shorten;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::situation::Briefing;
@@ -15,7 +16,7 @@ use crate::plan::Plan;
 
 const NONE: &str = "none";
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Decision {
     /// As the model wrote it, so it may be none of the seven.
     pub action: String,

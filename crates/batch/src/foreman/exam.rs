@@ -8,6 +8,7 @@ use countersign_ledger::BlobDir;
 use countersign_models::Question;
 use countersign_session::calls::ModelSandbox;
 use countersign_session::{Progress, new_id};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::helper::ask;
@@ -27,7 +28,7 @@ pub(super) struct Case {
     pub(super) right: Vec<Decision>,
 }
 
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Score {
     pub cases: u64,
     pub right: u64,
@@ -37,7 +38,7 @@ pub struct Score {
     pub right_by_doing_nothing: u64,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Examined {
     pub passed: bool,
     /// Model-labelled incidents that come with Countersign.

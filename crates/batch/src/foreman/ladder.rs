@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use countersign_core::{Digest, ModelId, Result, RunId};
 use countersign_ledger::{Entry, Fold, Snapshots, Storage};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::exam::Case;
@@ -24,7 +25,9 @@ const MAX_UNJUDGED: u64 = 10;
 const MAX_CASES: usize = 50;
 const MAX_OPEN: usize = 500;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, PartialOrd, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
     #[default]

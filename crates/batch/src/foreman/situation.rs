@@ -1,9 +1,10 @@
 //! What a foreman is shown of a campaign.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A bounded account of a campaign at one moment.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Briefing {
     pub paused: Option<Paused>,
@@ -21,7 +22,7 @@ pub struct Briefing {
 }
 
 /// The pause that a campaign is in.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Paused {
     /// Who has paused it: `owner`, `foreman` or `runner`.
     pub by: String,
@@ -31,7 +32,7 @@ pub struct Paused {
 }
 
 /// The counts of one job's shards.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct JobLine {
     pub name: String,
     pub succeeded: u64,
@@ -40,7 +41,7 @@ pub struct JobLine {
 }
 
 /// The shards that have failed in one way, and the latest of them.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Failure {
     pub job: String,
     pub count: u64,
@@ -54,7 +55,7 @@ pub struct Failure {
 }
 
 /// A shard that has run for much longer than the others.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Slow {
     pub job: String,
     pub shard: u64,
@@ -64,7 +65,7 @@ pub struct Slow {
 }
 
 /// A variant for which a declared rule holds.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Prunable {
     pub job: String,
     pub variant: String,

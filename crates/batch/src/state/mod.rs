@@ -7,6 +7,7 @@ mod table;
 
 use countersign_core::ModelId;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::job::{Gauge, JobState};
@@ -102,7 +103,7 @@ impl Pauser {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Tally {
     pub total: u64,
     pub succeeded: u64,
@@ -112,7 +113,7 @@ pub struct Tally {
     pub remaining: u64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Stage {
     /// For the jobs that it comes after.

@@ -4,13 +4,14 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Level};
 use crate::grants::union;
 
 /// The name of a check that tests the tests, such as `injection`. Programs match on these names.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct CheckId(Cow<'static, str>);
 
@@ -27,7 +28,7 @@ impl fmt::Display for CheckId {
 }
 
 /// A check that applies to the change, and that could not be made in full.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Skipped {
     pub check: CheckId,
     pub reason: String,
@@ -59,7 +60,7 @@ pub struct TestSample {
 }
 
 /// The counts that one run of the test command reported.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Tally {
     /// The test runners that reported. It is empty if no test results could be read.
     pub runners: Vec<String>,
@@ -79,7 +80,7 @@ impl Tally {
 }
 
 /// The tests that are skipped on both sides for one reason.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SkippedTests {
     pub reason: String,
     pub count: usize,
@@ -101,7 +102,7 @@ impl SkippedTests {
 }
 
 /// A further project that the change touches, and that was tested with a command of its own.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ProjectTests {
     /// The project's folder, from the artifact root.
     pub folder: String,

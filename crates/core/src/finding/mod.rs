@@ -3,6 +3,7 @@
 mod integrity;
 mod rule;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::integrity::{
@@ -11,7 +12,9 @@ pub use self::integrity::{
 pub use self::rule::Rule;
 
 /// How grave a finding is. The gravest sorts first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Level {
     /// Shown to be wrong.
@@ -23,7 +26,7 @@ pub enum Level {
 }
 
 /// One thing that the gates or a supervisor found, at one place in the change.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     pub level: Level,
     pub rule: Rule,

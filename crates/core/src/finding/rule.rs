@@ -1,12 +1,13 @@
 //! Every rule that a finding can break, with what to do about it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Defines [`Rule`], with what to do about each.
 macro_rules! rules {
     ($($rule:ident => $correction:literal,)*) => {
         /// The kind of a finding. Programs match on these names, and findings sort in this order.
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
         #[serde(rename_all = "snake_case")]
         pub enum Rule {
             $($rule,)*

@@ -17,6 +17,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::flags::Hold;
@@ -34,7 +35,7 @@ use crate::verdict::{Pass, Verdict, VerdictInputs};
 use crate::visual::Picture;
 use crate::{Code, Error, ModelId, Oid, Result};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Status {
     Planning,
@@ -76,7 +77,7 @@ impl Attempt {
 }
 
 /// An edge that the run has taken.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Transition {
     pub from: String,
     pub outcome: Outcome,

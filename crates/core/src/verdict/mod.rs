@@ -1,5 +1,6 @@
 //! What makes a verdict acceptable, and the only source of [`Pass`].
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::caveat::Caveat;
@@ -46,7 +47,7 @@ impl Verdict {
 }
 
 /// How a decision reached the controller.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Channel {
     /// The reply of a model that the controller called.

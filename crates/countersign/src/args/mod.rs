@@ -159,9 +159,9 @@ pub(crate) enum Command {
     Mcp(McpArgs),
     /// Print the skill file that teaches an agent the workflow
     Skill,
-    /// Print the JSON Schema of an input file
+    /// Print the JSON Schema of an input file or of a result
     Schema {
-        /// Such as task, registry or campaign [default: list them]
+        /// Such as task, registry, campaign or results/check [default: list them]
         name: Option<String>,
     },
     /// Print a shell's completions

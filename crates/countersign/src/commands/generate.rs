@@ -12,9 +12,13 @@ use crate::results::general::{ManResult, SchemaListResult};
 use crate::{help, schemas};
 
 pub(super) fn schema(name: Option<&str>) -> Result<CommandOutput> {
-    let all = SchemaListResult { schemas: schemas::input_names() };
-    let listing =
-        format!("The schemas are: {}. `task` is for countersign.toml too.", all.schemas.join(", "));
+    let all =
+        SchemaListResult { schemas: schemas::input_names(), results: schemas::result_names() };
+    let listing = format!(
+        "The schemas are: {}. `task` is for countersign.toml too.\nThose of the results are: {}.",
+        all.schemas.join(", "),
+        all.results.join(", ")
+    );
     let Some(name) = name else { return Ok(CommandOutput::new(&all, listing)) };
     match schemas::find(name) {
         Some(schema) => Ok(CommandOutput::file(schema)),

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use countersign_session::halt::Halt;
 use countersign_workflows::cycle::{Evidence, ExitReason, Report};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// The overseer's report, and where it was written.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct OverseeResult<'a> {
     pub(crate) exit_reason: Option<ExitReason>,
     pub(crate) report_file: &'a Path,
@@ -16,7 +17,7 @@ pub(crate) struct OverseeResult<'a> {
 }
 
 /// A cycle's evidence, and where it was written.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct CycleResult<'a> {
     #[serde(flatten)]
     pub(crate) evidence: &'a Evidence,
@@ -24,14 +25,14 @@ pub(crate) struct CycleResult<'a> {
 }
 
 /// A backlog entry that can be taken again.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct RetryResult<'a> {
     pub(crate) exit_reason: Option<ExitReason>,
     pub(crate) slice_id: &'a str,
 }
 
 /// The HALT-ALL markers as they now stand.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct HaltResult {
     pub(crate) exit_reason: Option<ExitReason>,
     pub(crate) active: bool,

@@ -8,18 +8,19 @@ use countersign_batch::foreman::Briefing;
 use countersign_batch::foreman::{Decision, Examined, Incident, Standing, Step};
 use countersign_core::{Error, ModelId};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::records::InvalidRecord;
 
 /// The campaigns, the latest first.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct CampaignListResult {
     pub(crate) campaigns: Vec<ListedCampaign>,
 }
 
 /// One campaign in a list.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 pub(crate) enum ListedCampaign {
     Valid(Box<View>),
@@ -27,7 +28,7 @@ pub(crate) enum ListedCampaign {
 }
 
 /// The answer to a control action, and the campaign after it.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct SuperviseResult {
     pub(crate) accepted: bool,
     /// The entry of the ledger that records the request.
@@ -38,7 +39,7 @@ pub(crate) struct SuperviseResult {
 }
 
 /// How far a foreman is trusted, and what it has done to earn that.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct ForemanResult<'a> {
     model: &'a ModelId,
     step: &'a Step,
@@ -83,11 +84,12 @@ impl<'a> ForemanResult<'a> {
 }
 
 /// A foreman's decision, with what it was told.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct IncidentView<'a> {
     incident: u64,
     step: &'a Step,
     campaign: &'a Path,
+    #[schemars(with = "String")]
     at: Timestamp,
     report: &'a Briefing,
     decision: &'a Decision,
@@ -109,13 +111,13 @@ impl<'a> IncidentView<'a> {
 }
 
 /// The user's decision that has been taken out of later exams.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct ForemanForgetResult {
     pub(crate) forgotten: u64,
 }
 
 /// The steps that give a foreman an OS user of its own.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct ForemanSetupResult {
     pub(crate) user: String,
     pub(crate) script: String,

@@ -11,10 +11,11 @@ use countersign_core::packet::Decision;
 use countersign_core::{Oid, RunId};
 use countersign_run::check::Checked;
 use countersign_run::records::Journal;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// How a check ends, by the level of its worst finding.
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub(crate) enum CheckStatus {
     Clean,
@@ -23,7 +24,7 @@ pub(crate) enum CheckStatus {
 }
 
 /// What the gates found in a finished change.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct CheckResult<'a> {
     pub(crate) status: CheckStatus,
     base: &'a Oid,
@@ -47,7 +48,7 @@ pub(crate) struct CheckResult<'a> {
 }
 
 /// The fields that a check has only with a supervisor.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct CheckAudit<'a> {
     run: &'a RunId,
     pub(crate) run_dir: String,

@@ -1,10 +1,11 @@
 //! The results of `jobs`.
 
 use countersign_session::jobs::JobStatus;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// The jobs that a command concerns.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct JobsResult<'a> {
     /// If one job was named or started, its fields are at the top too.
     #[serde(flatten)]
@@ -13,7 +14,7 @@ pub(crate) struct JobsResult<'a> {
 }
 
 /// A job, with what it printed if it is done.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct JobOutputResult<'a> {
     #[serde(flatten)]
     pub(crate) job: &'a JobStatus,

@@ -16,14 +16,29 @@ pub(crate) mod run;
 pub(crate) mod setup;
 pub(crate) mod team;
 
+use schemars::{Schema, SchemaGenerator};
 use serde::Serialize;
 
 /// A type that a command may print as its result.
 pub(crate) trait CommandResult: Serialize {}
 
+/// One kind of result.
+pub(crate) struct ResultKind {
+    pub(crate) name: &'static str,
+    /// The commands that can print it. It is empty if every command can.
+    pub(crate) commands: &'static [&'static str],
+    pub(crate) schema: fn(SchemaGenerator) -> Schema,
+}
+
 macro_rules! results {
     ($($name:literal: $type:ty, $commands:expr;)*) => {
         $(impl CommandResult for $type {})*
+
+        pub(crate) const RESULT_KINDS: &[ResultKind] = &[$(ResultKind {
+            name: $name,
+            commands: &$commands,
+            schema: SchemaGenerator::into_root_schema_for::<$type>,
+        }),*];
     };
 }
 

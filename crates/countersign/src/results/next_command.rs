@@ -9,10 +9,11 @@ use countersign_core::state::{State, Status};
 use countersign_core::text::name;
 use countersign_run::records::EarlierAction;
 use countersign_session::Session;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// A command that takes a run further. It is written as it is typed.
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum NextCommand {
     Plan,

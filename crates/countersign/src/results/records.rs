@@ -10,25 +10,28 @@ use countersign_core::{Code, Error, Oid, RunId};
 use countersign_ledger::Validation;
 use countersign_run::records::Collection;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// The latest runs.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct RunListResult {
     pub(crate) runs: Vec<ListedRun>,
 }
 
 /// One run in a list.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 pub(crate) enum ListedRun {
     Valid {
         run: String,
         run_dir: PathBuf,
         status: Status,
+        #[schemars(with = "Option<String>")]
         blocker: Option<Code>,
         objective: String,
         artifact_root: PathBuf,
+        #[schemars(with = "Option<String>")]
         started: Option<Timestamp>,
         attempts: usize,
         branch: Option<String>,
@@ -44,9 +47,10 @@ pub(crate) enum ListedRun {
 }
 
 /// A listed record that does not open.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct InvalidRecord {
     run_dir: PathBuf,
+    #[schemars(extend("const" = "INVALID"))]
     status: &'static str,
     error: Error,
 }
@@ -58,7 +62,7 @@ impl InvalidRecord {
 }
 
 /// A record that is intact. For one that is not, the result is an error.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct ValidateResult<'a> {
     pub(crate) valid: bool,
     pub(crate) status: String,
@@ -70,7 +74,7 @@ pub(crate) struct ValidateResult<'a> {
 }
 
 /// The id of a validated record, in a field that is named after its kind.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 pub(crate) enum ValidatedRecord {
     Run {
@@ -94,7 +98,7 @@ pub(crate) enum ValidatedRecord {
 }
 
 /// An attestation that holds for a commit.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct AttestationResult<'a> {
     pub(crate) valid: bool,
     pub(crate) status: Decision,
@@ -111,7 +115,7 @@ pub(crate) struct AttestationResult<'a> {
 }
 
 /// The git note that now holds a run's attestation.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct NoteResult<'a> {
     pub(crate) run: &'a RunId,
     pub(crate) commit: Oid,
@@ -119,7 +123,7 @@ pub(crate) struct NoteResult<'a> {
 }
 
 /// A report that has been written.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct ReportResult<'a> {
     pub(crate) status: &'a str,
     pub(crate) run_dir: &'a Path,
@@ -127,7 +131,7 @@ pub(crate) struct ReportResult<'a> {
 }
 
 /// What `gc` has removed and kept, or would.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct GcResult<'a> {
     pub(crate) dry_run: bool,
     #[serde(flatten)]

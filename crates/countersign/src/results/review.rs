@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use countersign_core::{Error, ModelId, Result, RunId};
 use countersign_workflows::review::Lens;
 use countersign_workflows::review::{self, Fate, Intake, Peer, Plan, Review, Written};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// A review that has ended, with the user's decisions so far.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct ReviewResult<'a> {
     #[serde(flatten)]
     outcome: &'a review::Outcome,
@@ -26,7 +27,7 @@ pub(crate) struct ReviewResult<'a> {
 }
 
 /// What this command did to the document.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 enum DocumentEdit<'a> {
     Done { not_applied: &'a BTreeMap<String, &'static str>, backup: Option<&'a Path> },
@@ -34,8 +35,9 @@ enum DocumentEdit<'a> {
 }
 
 /// What a review would send, and to whom. It has a review's lists, which are empty.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct ReviewDryRunResult<'a> {
+    #[schemars(extend("const" = "DRY_RUN"))]
     status: &'static str,
     peer_jobs: Vec<Lens>,
     findings: [(); 0],
@@ -47,14 +49,15 @@ pub(crate) struct ReviewDryRunResult<'a> {
 }
 
 /// A review that is at work, or was interrupted.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct UnfinishedReviewResult<'a> {
+    #[schemars(extend("const" = "UNFINISHED"))]
     status: &'static str,
     run_dir: &'a Path,
 }
 
 /// The document, its lenses and its readers.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct ReviewPlanView<'a> {
     document: &'a Path,
     lenses: Vec<Lens>,
@@ -65,7 +68,7 @@ struct ReviewPlanView<'a> {
 }
 
 /// The model that reads through every lens.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct LeadView<'a> {
     id: &'a ModelId,
     recipient: &'a str,
@@ -74,7 +77,7 @@ struct LeadView<'a> {
 }
 
 /// The model of another family, and the way to it.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct PeerView<'a> {
     id: &'a ModelId,
     target: &'a str,

@@ -23,13 +23,14 @@ use countersign_core::visual::{Image, Viewed};
 use countersign_core::{Code, Digest, Error, ModelId, Oid, RunId};
 use countersign_run::records::{EarlierAction, Journal, earlier_actions};
 use countersign_session::Session;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::next_command::{NextCommand, current_worker, next_commands};
 use crate::words::events::describe_event;
 
 /// Where a run stands, and what can be done next.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct RunResult<'a> {
     pub(crate) status: Status,
     pub(crate) run: &'a RunId,
@@ -88,7 +89,7 @@ pub(crate) struct RunResult<'a> {
 }
 
 /// A run whose change has been brought into the working tree.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct ApplyResult<'a> {
     #[serde(flatten)]
     pub(crate) run: RunResult<'a>,
@@ -99,14 +100,14 @@ pub(crate) struct ApplyResult<'a> {
 }
 
 /// The models of a run.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct Assignments<'a> {
     pub(crate) supervisor: &'a ModelId,
     worker: Option<&'a ModelId>,
 }
 
 /// Something that a person must settle before the run can pass.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct HoldView {
     pub(crate) number: usize,
     pub(crate) text: String,
@@ -114,7 +115,7 @@ pub(crate) struct HoldView {
 }
 
 /// Where a passed run's commit is.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct LandingView<'a> {
     pub(crate) branch: &'a str,
     pub(crate) commit: &'a Oid,
@@ -127,7 +128,7 @@ pub(crate) struct LandingView<'a> {
 }
 
 /// A run's outside action, and how far it has come.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct ActionView<'a> {
     pub(crate) name: &'a str,
     pub(crate) account: &'a str,
@@ -141,7 +142,7 @@ pub(crate) struct ActionView<'a> {
 }
 
 /// An image that the supervisor must look at, and whether it has.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct JudgedImage<'a> {
     #[serde(flatten)]
     pub(crate) image: &'a Image,
@@ -151,7 +152,7 @@ pub(crate) struct JudgedImage<'a> {
 }
 
 /// The fields that only `status` adds.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct RunHistory<'a> {
     pub(crate) events: Vec<HistoryEntry>,
     path: &'a [Transition],
@@ -159,7 +160,7 @@ pub(crate) struct RunHistory<'a> {
 }
 
 /// One entry of the ledger, in words.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct HistoryEntry {
     pub(crate) seq: u64,
     at: String,

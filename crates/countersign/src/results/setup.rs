@@ -11,10 +11,11 @@ use countersign_core::{Error, ModelId};
 use countersign_ledger::KeySource;
 use countersign_models::adapter::Credential;
 use countersign_session::trust::Setting;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// What `setup` did to the registry.
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub(crate) enum SetupStatus {
     NothingFound,
@@ -24,7 +25,7 @@ pub(crate) enum SetupStatus {
 }
 
 /// The models that were found, and the files that were written.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct SetupResult {
     pub(crate) status: SetupStatus,
     pub(crate) registry: PathBuf,
@@ -35,7 +36,7 @@ pub(crate) struct SetupResult {
 }
 
 /// Whether a run could start.
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub(crate) enum DoctorStatus {
     Ready,
@@ -43,7 +44,7 @@ pub(crate) enum DoctorStatus {
 }
 
 /// What a run would find.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct DoctorResult {
     pub(crate) status: DoctorStatus,
     /// Always null, as no run is started.
@@ -57,7 +58,7 @@ pub(crate) struct DoctorResult {
 }
 
 /// The sandbox that a run would use.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct SandboxView {
     pub(crate) backend: Backend,
     pub(crate) gaps: Vec<String>,
@@ -68,14 +69,14 @@ pub(crate) struct SandboxView {
 }
 
 /// The supervision key's public name, and where the key comes from.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct CurrentKey {
     pub(crate) id: String,
     pub(crate) source: KeySource,
 }
 
 /// Whether a model could be called.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct ModelReadiness {
     pub(crate) id: ModelId,
     pub(crate) family: Option<String>,
@@ -85,11 +86,12 @@ pub(crate) struct ModelReadiness {
     pub(crate) ready: bool,
     pub(crate) recipient: String,
     pub(crate) version: Option<String>,
+    #[schemars(with = "Option<String>")]
     pub(crate) credential: Option<Credential>,
 }
 
 /// How a task would be run.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct TaskPreview {
     pub(crate) artifact_root: PathBuf,
     pub(crate) test: Option<CommandLine>,
@@ -98,7 +100,7 @@ pub(crate) struct TaskPreview {
 }
 
 /// Whether a project's settings are trusted.
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub(crate) enum TrustStatus {
     Trusted,
@@ -108,7 +110,7 @@ pub(crate) enum TrustStatus {
 }
 
 /// A project's settings that reach outside the sandbox.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct TrustResult {
     pub(crate) status: TrustStatus,
     pub(crate) project: PathBuf,
@@ -118,7 +120,7 @@ pub(crate) struct TrustResult {
 }
 
 /// The public facts of the supervision key, and of those before it.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct KeyShowResult<'a> {
     pub(crate) id: &'a str,
     pub(crate) source: KeySource,
@@ -128,14 +130,14 @@ pub(crate) struct KeyShowResult<'a> {
 }
 
 /// A key that has been replaced.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct RetiredKey {
     pub(crate) id: String,
     pub(crate) fingerprint: String,
 }
 
 /// The public key that checks attestations.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct PublicKeyResult {
     pub(crate) id: String,
     pub(crate) fingerprint: String,
@@ -143,7 +145,7 @@ pub(crate) struct PublicKeyResult {
 }
 
 /// The key that was retired, and its successor.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct KeyRotateResult {
     pub(crate) retired: String,
     /// Null if the key comes from the environment, where the user must set the new one.
@@ -152,7 +154,7 @@ pub(crate) struct KeyRotateResult {
 }
 
 /// What was done to an agent's settings.
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub(crate) enum HookStatus {
     Installed,
@@ -161,7 +163,7 @@ pub(crate) enum HookStatus {
 }
 
 /// The settings file that a hook was put into or taken out of.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct HookResult<'a> {
     pub(crate) status: HookStatus,
     pub(crate) settings: &'a Path,

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use countersign_workflows::team::{self, Member, Plan, Proposal, Reason, Unended};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// A team that has come to an end.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct TeamResult<'a> {
     #[serde(flatten)]
     outcome: &'a team::Outcome,
@@ -14,6 +15,7 @@ pub(crate) struct TeamResult<'a> {
     pub(crate) report: PathBuf,
     /// A result always has `accepted_flags`, but the stored outcome leaves an empty list out.
     #[serde(rename = "accepted_flags", skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
     no_accepted_flags: Option<[(); 0]>,
 }
 
@@ -25,7 +27,7 @@ impl<'a> TeamResult<'a> {
 }
 
 /// A team that is only proposed, is at work, or was interrupted.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct UnfinishedTeamResult<'a> {
     pub(crate) status: Unended,
     pub(crate) team: String,
@@ -33,8 +35,9 @@ pub(crate) struct UnfinishedTeamResult<'a> {
 }
 
 /// A plan that a planner has proposed, and the file that it was written to.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct TeamPlanResult<'a> {
+    #[schemars(extend("const" = "PROPOSED"))]
     status: &'static str,
     file: String,
     run_dir: &'a Path,
@@ -55,7 +58,7 @@ impl<'a> TeamPlanResult<'a> {
 }
 
 /// What each of the user's models can do, and how it has done.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct InventoryResult {
     pub(crate) models: Vec<Member>,
 }

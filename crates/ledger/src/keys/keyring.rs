@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::{Code, Error, IoContext, KEY_VARIABLE, Result};
 use countersign_files::{IfExists, WriteOptions, private_dir, read_optional, write_atomically};
+use schemars::JsonSchema;
 use serde::Serialize;
 use zeroize::Zeroizing;
 
@@ -15,7 +16,7 @@ const KEY_FILE: &str = "supervision.key";
 const RETIRED: &str = "retired";
 
 /// Where the current key was read from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum KeySource {
     Environment,

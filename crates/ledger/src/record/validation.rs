@@ -1,12 +1,13 @@
 //! The result of validating a record.
 
 use countersign_core::Digest;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::chain::{Ledger, Soundness};
 
 /// What was checked of a record that is intact.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Validation {
     pub entries: usize,
     pub blobs: usize,

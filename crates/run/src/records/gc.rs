@@ -14,6 +14,7 @@ use countersign_session::folders::{COPY, entries, store_dir};
 use countersign_session::jobs::Jobs;
 use countersign_session::scratch::{abandoned, is_past_locking};
 use countersign_workspace::remove_tree;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::check::BASES;
@@ -32,7 +33,7 @@ pub struct Sweep {
 }
 
 /// What `gc` has removed and kept, or would have.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Collection {
     pub freed_bytes: u64,
     pub removed: Vec<PathBuf>,
@@ -42,7 +43,7 @@ pub struct Collection {
 }
 
 /// A folder that `gc` has left, and why.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Kept {
     pub path: PathBuf,
     pub reason: String,

@@ -10,6 +10,7 @@ use countersign_core::{Code, Digest, Error, Oid, Result, RunId};
 use countersign_ledger::ActionClaim;
 use countersign_session::Session;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::records::journal::Journal;
@@ -54,9 +55,10 @@ impl StartedAction {
 }
 
 /// Another run's start of the same action.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct EarlierAction {
     pub run: RunId,
+    #[schemars(with = "String")]
     pub at: Timestamp,
     pub outcome: ActionOutcome,
 }

@@ -25,6 +25,7 @@ use countersign_session::trust::Use;
 use countersign_workspace::{
     Audience, Git, Range, Store, adopt_objects, advance_base, fork_store, send_tree,
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::check::{CheckRequest, load_change, one_audit};
@@ -75,7 +76,7 @@ pub struct RunSpec {
 }
 
 /// How one command ended, in a copy of its own.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Trial {
     /// `None` if it could not run, or did not end in time.
     pub passed: Option<bool>,

@@ -7,6 +7,7 @@ use countersign_core::text::document;
 use countersign_core::{Error, FORMAT, IoContext, Result};
 use countersign_files::write_atomically;
 use countersign_ledger::newer_format;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The file with the job's [`StoredOrder`], which the watcher keeps locked.
@@ -20,7 +21,7 @@ pub(super) const LOG: &str = "stderr.log";
 pub(super) const REAP: &str = "reap";
 const END: &str = "end.json";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum JobState {
     Running,
@@ -75,7 +76,7 @@ impl StoredOrder {
 }
 
 /// How a job has ended, or that it has not yet.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct JobEnd {
     pub state: JobState,
     pub exit_code: Option<i32>,

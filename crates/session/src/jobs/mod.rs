@@ -17,6 +17,7 @@ use countersign_core::text::{document, excerpt, list};
 use countersign_core::{Code, Error, FORMAT, IoContext, KEY_VARIABLE, Result, RunId};
 use countersign_files::private_dir;
 use countersign_ledger::ids_in;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::files::{INPUT, LOG, ORDER, REAP, RESULT, StoredOrder};
@@ -33,7 +34,7 @@ pub const WATCH_COMMAND: &str = "watch-job";
 const REAP_WAIT: Duration = Duration::from_secs(15);
 
 /// A job, and where it stands.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct JobStatus {
     pub id: RunId,
     #[serde(flatten)]

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -33,7 +34,7 @@ impl Use {
 }
 
 /// One setting of a policy that reaches outside the sandbox.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Setting {
     pub(super) key: String,
     /// Paths in it are real ones, so that changing a link in the project changes the setting.

@@ -7,9 +7,10 @@ use countersign_core::text::document;
 use countersign_core::{Error, IoContext, ModelId, Oid, Result};
 use countersign_files::write_atomically;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ExitReason {
     Completed,
@@ -28,7 +29,7 @@ pub enum ExitReason {
     HumanHold,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Refusal {
     pub exit_reason: ExitReason,
     pub message: String,
@@ -46,13 +47,13 @@ impl ExitReason {
 }
 
 /// An unchecked entry that cannot be taken now.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Skipped {
     pub id: String,
     pub reason: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Vote {
     Pass,
@@ -60,7 +61,7 @@ pub enum Vote {
     Fail,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Review {
     pub model: ModelId,
     pub family: Option<String>,
@@ -68,7 +69,7 @@ pub struct Review {
     pub reason: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Dimension {
     /// The cycle ended before it came to this.
@@ -80,7 +81,7 @@ pub enum Dimension {
     Unreachable,
 }
 
-#[derive(Debug, Clone, Copy, Default, Serialize)]
+#[derive(Debug, Clone, Copy, Default, Serialize, JsonSchema)]
 pub struct Independence {
     pub producer_reviewer: Dimension,
     pub fresh_context: Dimension,
@@ -88,11 +89,13 @@ pub struct Independence {
     pub rewrite_budget: Dimension,
 }
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct Evidence {
     pub schema_version: u32,
     pub cycle_id: String,
+    #[schemars(with = "String")]
     pub started_at: Timestamp,
+    #[schemars(with = "String")]
     pub finished_at: Timestamp,
     pub exit_reason: Option<ExitReason>,
     /// Every reason why it did nothing, or less than it should have.

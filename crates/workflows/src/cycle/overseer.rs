@@ -8,6 +8,7 @@ use countersign_run::check::tests_pass;
 use countersign_session::halt::{Halt, HaltScope};
 use countersign_session::input::read_input;
 use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::evidence::write_json;
@@ -16,7 +17,7 @@ use super::{ExitReason, Loop, Refusal, lock};
 const VERSION: &str = "0.1";
 const VALID: SignedDuration = SignedDuration::from_hours(24);
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Mode {
     LoopEligible,
@@ -24,17 +25,18 @@ pub enum Mode {
     Pause,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
     Block,
     Warn,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
     schema_version: &'static str,
+    #[schemars(with = "String")]
     emitted_at: Timestamp,
     repo: Repo,
     pub workflow_mode: Mode,
@@ -43,14 +45,14 @@ pub struct Report {
     pub findings: Vec<Finding>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Repo {
     root: String,
     branch: Option<String>,
     head: Oid,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Counts {
     dirty_files: usize,
@@ -58,7 +60,7 @@ struct Counts {
     warnings: usize,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Finding {
     pub severity: Severity,
     code: &'static str,

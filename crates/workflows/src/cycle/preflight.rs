@@ -6,13 +6,14 @@ use countersign_core::text::list;
 use countersign_core::{Code, Result};
 use countersign_run::setup::{Preview, Request, preview_run};
 use countersign_session::halt::{Halt, HaltScope};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::ExitReason::{self, *};
 use super::published::Freshness;
 use super::{Loop, Refusal, Skipped, lock};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Preflight {
     /// Unset if a cycle would start.
     pub exit_reason: Option<ExitReason>,

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use countersign_core::text::shorten;
 use regex::Regex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::document::Document;
@@ -27,7 +28,7 @@ fn compiled(pattern: &str) -> Regex {
     Regex::new(pattern).expect("our own patterns compile")
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Intake {
     pub document_type: DocumentType,
     pub origin: String,
@@ -35,7 +36,7 @@ pub struct Intake {
     pub activation: Vec<Activation>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Activation {
     pub lens: Lens,
     pub active: bool,

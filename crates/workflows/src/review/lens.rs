@@ -3,10 +3,13 @@
 use std::fmt;
 
 use countersign_core::text::name;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// One point of view from which a document is read. Each has its prompt in `prompts/lenses`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub enum Lens {
     #[serde(rename = "coherence")]
     Coherence,
@@ -52,7 +55,7 @@ impl fmt::Display for Lens {
 }
 
 /// Whether a document says what to build or how, and whether it follows the unified template.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum DocumentType {
     UnifiedPlan,

@@ -4,9 +4,10 @@ use super::lens::Lens;
 use super::remark::{Anchor, Autofix, Edit, FindingType, Severity};
 use countersign_core::{ModelId, RunId};
 use countersign_session::jobs::JobState;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Outcome {
     pub status: Status,
     pub findings: Vec<Finding>,
@@ -24,7 +25,7 @@ pub struct Outcome {
     pub notes: Vec<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Status {
     Complete,
@@ -32,7 +33,7 @@ pub enum Status {
     Incomplete,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     pub id: String,
     pub title: String,
@@ -61,7 +62,7 @@ pub struct Finding {
     pub note: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Route {
     Apply,
@@ -70,14 +71,14 @@ pub enum Route {
     Information,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Aside {
     pub reviewer: String,
     pub text: String,
 }
 
 /// One lens of the lead's, or one peer job.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Coverage {
     pub lens: Lens,
     pub reviewer: String,
@@ -93,7 +94,7 @@ pub struct Coverage {
     pub error: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Counts {
     pub kept: usize,
     pub malformed: usize,

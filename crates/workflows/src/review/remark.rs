@@ -1,5 +1,6 @@
 //! A finding about a document, in the form in which a reviewer gives it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A finding as its reviewer gave it.
@@ -18,14 +19,16 @@ pub(super) struct Remark {
 }
 
 /// An exact replacement.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Edit {
     pub old: String,
     pub new: String,
 }
 
 /// How much a finding would cost. The worst sorts first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub enum Severity {
     P0,
     P1,
@@ -34,7 +37,9 @@ pub enum Severity {
 }
 
 /// Whether the document says something wrong or leaves something out.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum FindingType {
     Error,
@@ -42,7 +47,9 @@ pub enum FindingType {
 }
 
 /// How a fix may be applied. The most careful way sorts last.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Autofix {
     SafeAuto,
@@ -51,7 +58,9 @@ pub enum Autofix {
 }
 
 /// The levels of confidence that a reviewer may state.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(try_from = "f64", into = "u8")]
 pub enum Anchor {
     False = 0,

@@ -8,6 +8,7 @@ use countersign_core::packet::Finding;
 use countersign_core::team::{ObjectionKind, TeamRole};
 use countersign_core::{ModelId, Result, RunId};
 use countersign_run::setup::Trial;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Team;
@@ -21,7 +22,7 @@ use super::schedule::Work;
 const MAX_EXPERIMENTS: usize = 5;
 const EXPERIMENT_TIME: Duration = Duration::from_secs(60);
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Dispute {
     pub id: String,
     pub step: String,
@@ -38,7 +39,7 @@ pub struct Dispute {
     pub uncertain: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Ruling {
     /// It must be mended.

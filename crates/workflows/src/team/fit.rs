@@ -7,12 +7,13 @@ use countersign_core::scope::{Scope, overlap};
 use countersign_core::text::list;
 use countersign_core::{Error, Result};
 use countersign_run::setup::TeamStores;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::plan::{Plan, Step};
 
 /// One thing that the plan gate looked at and did not refuse.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Row {
     pub topic: Topic,
     /// If not, it is marked, and the team goes on.
@@ -20,7 +21,7 @@ pub struct Row {
     pub text: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Topic {
     Assumption,

@@ -6,6 +6,7 @@ use countersign_core::{Code, Error, Result, RunId};
 use countersign_ledger::{Header, Index, Record, RecordKind, Validation};
 use countersign_run::records::validate_run;
 use countersign_session::Session;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::outcome::Outcome;
@@ -13,7 +14,7 @@ use super::ran::Ending;
 use super::record::TeamHistory;
 
 /// The status of a folder that has no outcome.
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Serialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Unended {
     Proposed,

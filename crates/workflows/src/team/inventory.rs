@@ -11,11 +11,12 @@ use countersign_core::text::{list, name};
 use countersign_core::{Code, Error, ModelId, Result};
 use countersign_run::setup::facts_with_records;
 use countersign_session::Session;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::plan::Plan;
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct Member {
     pub id: ModelId,
     pub roles: Vec<Role>,

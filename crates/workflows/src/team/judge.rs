@@ -13,6 +13,7 @@ use countersign_models::reply_schema::{Dialect, object, one_of};
 use countersign_models::{CallRequest, Packet, Question};
 use countersign_session::calls::ModelSandbox;
 use countersign_session::records::record_call;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -23,7 +24,7 @@ use super::ran::{Independence, StepResult, is_away};
 use super::record::{Event, entries};
 use super::threads::at_once;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Judgment {
     pub step: String,
     pub order: Digest,
@@ -38,7 +39,7 @@ pub struct Judgment {
     pub why: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Score {
     pub label: String,
     pub criterion: String,

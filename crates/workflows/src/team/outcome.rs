@@ -7,6 +7,7 @@ use countersign_core::packet::Finding;
 use countersign_core::team::TeamRole;
 use countersign_core::text::name;
 use countersign_core::{Error, ModelId, Oid, RunId};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Team;
@@ -18,7 +19,7 @@ use super::ran::{Ending, StepResult};
 use super::record::{Collapse, Event, Reassignment, TeamHistory, entries};
 use super::schedule::Work;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Status {
     Pass,
@@ -27,7 +28,7 @@ pub enum Status {
     Blocked,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Outcome {
     pub status: Status,
     pub team: RunId,
@@ -68,7 +69,7 @@ pub struct Outcome {
 }
 
 /// What has become of one step of the plan.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Standing {
     pub id: String,
     pub role: Role,
@@ -77,7 +78,7 @@ pub struct Standing {
     pub run: Option<RunId>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Fate {
     Done,

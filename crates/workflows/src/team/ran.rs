@@ -17,9 +17,10 @@ use countersign_core::team::{Maker, TeamRole};
 use countersign_core::{Code, Digest, Error, ModelId, Oid, Result, RunId};
 use countersign_models::are_independent;
 use countersign_session::Session;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct StepResult {
     pub step: String,
     pub role: TeamRole,
@@ -53,7 +54,7 @@ pub struct StepResult {
     pub calls_of_unknown_cost: usize,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
     Passed,
@@ -67,20 +68,22 @@ pub enum Ending {
 }
 
 /// A file of the team's folder.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Patch {
     pub file: PathBuf,
     pub sha256: Digest,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Checked {
     pub name: String,
     pub passed: bool,
 }
 
 /// Of a check from all who made the work, from the weakest.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Independence {
     SameFamily,

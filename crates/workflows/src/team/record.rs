@@ -11,6 +11,7 @@ use countersign_core::team::TeamRole;
 use countersign_core::verdict::Channel;
 use countersign_core::{Code, Digest, Error, ModelId, Result, RunId};
 use countersign_ledger::{Entry, Fold, Record, Storage, Views};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::charter::ResolvedPlan;
@@ -63,7 +64,7 @@ pub(super) enum Event {
 }
 
 /// A step that went to another model than the one first chosen.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Reassignment {
     pub step: String,
     pub from: ModelId,
@@ -72,7 +73,7 @@ pub struct Reassignment {
 }
 
 /// The decision to leave the rest of a team's work to one worker.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Collapse {
     pub why: String,
     /// The steps that were finished by then.

@@ -75,3 +75,16 @@ fn a_bad_setting_is_an_error_but_does_not_turn_the_hook_off() {
     let ran = Ran::of(world.start(&["hook", "run"]).stdin(input)).says("COUNTERSIGN_LOG has");
     assert_eq!((ran.code, ran.text("decision")), (0, "block"));
 }
+
+#[test]
+fn the_log_says_why_a_report_was_not_read() {
+    let world = logging_world("countersign_runners=debug");
+    world.write("check.sh", "echo 'half of a report' > report.junit");
+    world.commit();
+    let ran = world.check(FIX, "");
+    let log = log_lines(&ran).join("\n");
+    assert!(
+        log.contains("report.junit") && log.contains("it is neither JUnit XML nor TAP"),
+        "{log}"
+    );
+}

@@ -3,5 +3,6 @@
 mod debug_log;
 mod limits;
 mod saved_files;
+mod schemas;
 mod setup;
 mod trust;

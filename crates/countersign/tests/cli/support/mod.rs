@@ -8,6 +8,7 @@ pub(crate) mod images;
 mod manual_worker;
 mod model;
 mod ran;
+pub(crate) mod result_schemas;
 pub(crate) mod review;
 mod runners;
 mod server;

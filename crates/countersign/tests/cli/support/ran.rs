@@ -6,6 +6,8 @@ use std::process::Command;
 
 use serde_json::Value;
 
+use super::result_schemas::assert_fits_a_schema;
+
 pub(crate) struct Ran {
     pub(crate) code: i32,
     pub(crate) json: Value,
@@ -19,7 +21,9 @@ impl Ran {
         let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
         let json = serde_json::from_slice(&output.stdout)
             .unwrap_or_else(|_| panic!("no JSON result: {}\n{stderr}", output.status));
-        Self { code: output.status.code().unwrap(), json, stderr }
+        let code = output.status.code().unwrap();
+        assert_fits_a_schema(command, code, &json);
+        Self { code, json, stderr }
     }
 
     #[track_caller]
