@@ -181,6 +181,7 @@ fn named(mut results: TestResults, format: &'static dyn ReportFormat, name: &str
     );
     results.unreadable.truncate(1);
     for reason in &mut results.unreadable {
+        tracing::debug!(name, reason = reason.as_str(), "cannot read all of a report");
         *reason = format!("{name}: {reason}");
     }
     WrittenReport { format: Some(format), results }

@@ -79,7 +79,8 @@ fn a_bad_setting_is_an_error_but_does_not_turn_the_hook_off() {
 #[test]
 fn the_log_says_why_a_report_was_not_read() {
     let world = logging_world("countersign_runners=debug");
-    world.write("check.sh", "echo 'half of a report' > report.junit");
+    let broken = "<testsuite><testcase name='a'/><testcase name='b'><b></testcase></testsuite>";
+    world.write("check.sh", format!("echo half > report.junit; echo \"{broken}\" > broken.xml"));
     world.commit();
     let ran = world.check(FIX, "");
     let log = log_lines(&ran).join("\n");
@@ -87,4 +88,5 @@ fn the_log_says_why_a_report_was_not_read() {
         log.contains("report.junit") && log.contains("it is neither JUnit XML nor TAP"),
         "{log}"
     );
+    assert!(log.contains("broken.xml") && log.contains("its XML is broken"), "{log}");
 }
