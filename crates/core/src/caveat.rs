@@ -71,7 +71,7 @@ pub fn of(state: &State) -> Vec<Caveat> {
             add(CaveatCode::ModelUnverified, message);
         }
     }
-    if !setup.is_whole() {
+    if !setup.kind().judges_whole_work() {
         add(
             CaveatCode::TeamStep,
             "it is one step of a team, and only the verifier passes the whole".into(),
@@ -89,7 +89,7 @@ pub fn of(state: &State) -> Vec<Caveat> {
     if state.attempts().iter().any(|attempt| attempt.edited_outside) {
         add(CaveatCode::EditedOutsideWorker, "someone else edited the worker's copy".into());
     }
-    let integrity = attempt.report.as_ref().and_then(|filed| filed.document.integrity.as_ref());
+    let integrity = attempt.report.as_ref().map(|filed| &filed.document.integrity);
     let has_other_projects = integrity.is_some_and(|seen| !seen.projects.is_empty());
     if setup.task.terms.checks().next().is_none() && !has_other_projects {
         add(CaveatCode::NoCommands, "no test or other command was run".into());

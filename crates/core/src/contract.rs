@@ -13,7 +13,7 @@ use crate::left_out::LeftOut;
 use crate::packet::PlanReply;
 use crate::registry::{Model, Registry};
 use crate::task::{GateSettings, Profile, Task};
-use crate::team::{Maker, Part, TeamRole};
+use crate::team::{Maker, Part};
 use crate::{Digest, FORMAT, ModelId, Oid, Result, RunId};
 
 /// Everything that is fixed before any model is called: a ledger's first entry.
@@ -132,28 +132,6 @@ pub struct Baseline {
 }
 
 impl Setup {
-    /// Whether a PASS stays in the run's store, and makes no branch in the user's repository.
-    pub fn lands_apart(&self) -> bool {
-        match self.duty() {
-            Some(duty) => duty != TeamRole::Verifier,
-            None => self.submission.is_some() || self.is_slice,
-        }
-    }
-
-    /// Whether it judges the whole of the work, as every run does but a team's steps.
-    pub fn is_whole(&self) -> bool {
-        self.duty().is_none_or(|duty| duty == TeamRole::Verifier)
-    }
-
-    pub fn duty(&self) -> Option<TeamRole> {
-        self.team.as_ref().map(|part| part.duty)
-    }
-
-    /// Whether what fails on the base must come to pass.
-    pub fn must_mend(&self) -> bool {
-        self.team.as_ref().map_or(self.submission.is_none(), |part| part.must_mend)
-    }
-
     /// Those who made the finished work that a team has handed in.
     pub fn makers(&self) -> &[Maker] {
         self.team.as_ref().map_or(&[], |part| &part.makers)

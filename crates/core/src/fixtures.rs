@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use crate::action::DryRun;
 use crate::contract::{Contract, Setup};
 use crate::event::Hashed;
-use crate::gate::{ChangeSummary, GateReport, GateType, Observation, Subject};
+use crate::finding::{Level, Rule};
+use crate::gate::{ChangeSummary, Flag, GateReport, GateType, Observation, Subject};
 use crate::graph::Graph;
 use crate::packet::{Audit, CriterionAnswer, Decision, Finding, PlanReply};
 use crate::task::TaskFile;
@@ -76,6 +77,13 @@ pub(crate) fn report_and(kinds: &[GateType]) -> GateReport {
     let more = kinds.iter().map(|kind| (*kind, vec![Observation::pass("a", "seen")]));
     let results = gates.into_iter().map(|gate| (gate.kind, gate.details)).chain(more);
     GateReport::new(subject, results.collect(), Vec::new(), change, false)
+}
+
+/// `report` with these flags, and with as many findings, so that it stays consistent.
+pub(crate) fn with_flags(mut report: GateReport, flags: Vec<Flag>) -> GateReport {
+    let finding = crate::finding::Finding::new(Level::Flag, Rule::HardCoded, "a", 1, "seen");
+    report.integrity.findings = vec![finding; flags.len()];
+    GateReport { flags, ..report }
 }
 
 pub(crate) fn dry_run(passed: bool) -> DryRun {

@@ -41,13 +41,13 @@ pub enum GateType {
 }
 
 impl GateType {
-    /// Without each of these a report cannot pass. Commands are counted against the contract, and
-    /// a report that has `integrity` needs its gate.
-    pub(crate) const UNIVERSAL: [Self; 9] = [
+    /// Without each of these a report cannot pass. Commands are counted against the contract.
+    pub(crate) const UNIVERSAL: [Self; 10] = [
         Self::RoleSeparation,
         Self::Change,
         Self::AllowedPaths,
         Self::ProtectedPaths,
+        Self::TestIntegrity,
         Self::RequiredFiles,
         Self::UnfinishedMarkers,
         Self::Hashes,
@@ -182,11 +182,9 @@ pub struct GateReport {
     pub change: ChangeSummary,
     /// The commands may have used output that the base or an earlier candidate left behind.
     pub reused_cache: bool,
-    #[serde(default)]
     pub millis: u64,
     /// Every finding with its level, and which checks ran. `gates` and `flags` follow from it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub integrity: Option<Integrity>,
+    pub integrity: Integrity,
     /// The images that the supervisor must be shown.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
@@ -239,11 +237,9 @@ impl GateReport {
     pub(crate) fn is_consistent(&self) -> bool {
         let results = self.gates.iter().map(|gate| (gate.kind, gate.details.clone())).collect();
         let Self { subject, flags, change, reused_cache, integrity, .. } = self.clone();
-        let follows = integrity.as_ref().is_none_or(|integrity| {
-            self.gates.iter().any(|gate| gate.kind == GateType::TestIntegrity)
-                && integrity.at(Level::Flag).count() == flags.len()
-                && !(self.passed && integrity.at(Level::Fail).next().is_some())
-        });
+        let follows = self.gates.iter().any(|gate| gate.kind == GateType::TestIntegrity)
+            && integrity.at(Level::Flag).count() == flags.len()
+            && !(self.passed && integrity.at(Level::Fail).next().is_some());
         let anew = Self::new(subject, results, flags, change, reused_cache);
         let is_known_version = (1..=GATE_REPORT_VERSION).contains(&self.v);
         is_known_version && follows && (self.passed, &self.gates) == (anew.passed, &anew.gates)

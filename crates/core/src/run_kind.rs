@@ -50,6 +50,14 @@ impl RunKind {
         matches!(self, Self::Supervised | Self::TeamStep(TeamRole::Verifier))
     }
 
+    /// What the run does for its team, if it is a step of one.
+    pub fn team_role(self) -> Option<TeamRole> {
+        match self {
+            Self::TeamStep(role) => Some(role),
+            Self::Supervised | Self::AuditedCheck | Self::LoopCycle => None,
+        }
+    }
+
     /// Whether the run judges all of the work. In a team, only the verifier's does.
     pub fn judges_whole_work(self) -> bool {
         match self {

@@ -66,7 +66,7 @@ pub fn write_gate_report(
     let flags = results.integrity.flags().map(|(id, finding)| Flag::of(id, finding)).collect();
     Ok(GateReport {
         millis: facts.started.elapsed().as_millis() as u64,
-        integrity: Some(results.integrity),
+        integrity: results.integrity,
         images: results.deliverables.images,
         research: results.deliverables.research,
         dry_run: action_dry_run,

@@ -135,7 +135,6 @@ pub struct Integrity {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<TestChange>,
     /// How many more tests have a changed outcome.
-    #[serde(default)]
     pub more_changes: usize,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub skipped_tests: Vec<SkippedTests>,

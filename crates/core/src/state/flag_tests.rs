@@ -41,7 +41,10 @@ fn gated(state: State, version: u32, flags: Vec<Flag>) -> State {
     let number = state.next_attempt();
     let mut subject = fixtures::report(number, None).subject;
     subject.contract_sha256 = state.contract().unwrap().sha256.clone();
-    let report = GateReport { v: version, flags, ..fixtures::report_on(subject, None) };
+    let report = fixtures::with_flags(
+        GateReport { v: version, ..fixtures::report_on(subject, None) },
+        flags,
+    );
     then(state, &[dispatched(number, "w"), worked('c'), Event::Gated(filed(report))]).unwrap()
 }
 
@@ -96,7 +99,7 @@ fn an_acceptance_does_not_outlive_its_tree() {
     assert_eq!(state.open_flag_holds().len(), 1);
 
     let subject = with(&state.case().unwrap().report.subject, json!({"tree": oid('e')}));
-    let report = GateReport { flags, ..fixtures::report_on(subject, None) };
+    let report = fixtures::with_flags(fixtures::report_on(subject, None), flags);
     let state = then(state, &[Event::Reread { tree: oid('e') }, Event::Gated(filed(report))]);
     assert_eq!(signed(state.unwrap(), 2).unwrap().open_flag_holds().len(), 2);
 }

@@ -139,11 +139,12 @@ impl State {
     /// A waiver has turned these into notes, each of which begins with its reason.
     fn waived_findings(&self, report: &GateReport) -> Vec<AcceptedFlag> {
         let waiver = self.setup.submission.as_ref().and_then(|change| change.waiver.as_ref());
-        let (Some(reason), Some(integrity)) = (waiver, &report.integrity) else {
+        let Some(reason) = waiver else {
             return Vec::new();
         };
         let mark = format!("waived ({reason})");
-        let waived = integrity.findings.iter().filter(|found| found.message.starts_with(&mark));
+        let waived =
+            report.integrity.findings.iter().filter(|found| found.message.starts_with(&mark));
         waived
             .map(|found| AcceptedFlag {
                 rule: name(&found.rule),

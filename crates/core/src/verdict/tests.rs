@@ -72,7 +72,20 @@ fn no_prose_overrules_a_gate() {
     refused("a gate failed", |_, r| r.gates[3].details[0].passed = false);
     refused("did not run", |_, r| r.gates.retain(|gate| gate.kind != GateType::Command));
     refused("did not run", |_, r| r.gates.retain(|gate| gate.kind != GateType::Hashes));
-    refused("a gate failed", |_, r| r.integrity = Some(Default::default()));
+}
+
+#[test]
+fn pass_needs_the_test_integrity_gate() {
+    assert!(GateType::UNIVERSAL.contains(&GateType::TestIntegrity));
+    refused("a gate failed", |_, r| r.gates.retain(|gate| gate.kind != GateType::TestIntegrity));
+}
+
+#[test]
+fn a_report_without_its_findings_cannot_be_read() {
+    let mut stored = json!(fixtures::report(1, None));
+    stored.as_object_mut().unwrap().remove("integrity");
+    let error = serde_json::from_value::<GateReport>(stored).unwrap_err();
+    assert!(error.to_string().contains("missing field `integrity`"), "{error}");
 }
 
 #[test]
@@ -220,15 +233,14 @@ fn of_a_diffs_parts_the_gravest_verdict_stands_and_nothing_is_dropped() {
 fn a_report_must_follow_from_its_findings() {
     let with = |level, flags: usize, failing| {
         let finding = finding::Finding::new(level, finding::Rule::TestFailed, "a", 1, "seen");
-        let mut report = fixtures::report_and(&[GateType::TestIntegrity]);
+        let mut report = fixtures::report(1, None);
         if failing {
             let results = vec![(GateType::TestIntegrity, vec![Observation::fail("a", "b", "c")])];
             report = GateReport::new(report.subject, results, Vec::new(), report.change, false);
         }
         let [id, rule, path, message] = ["f1"; 4].map(String::from);
         report.flags = vec![Flag { id, rule, path, line: None, message }; flags];
-        report.integrity =
-            Some(finding::Integrity { findings: vec![finding], ..Default::default() });
+        report.integrity = finding::Integrity { findings: vec![finding], ..Default::default() };
         report.is_consistent()
     };
     use finding::Level;

@@ -33,9 +33,7 @@ pub(super) fn block(journal: &Journal, attempt: &Attempt) -> Result<Block> {
         blocks.push(objections(audit));
         blocks.push(flag_answers(report, audit));
     }
-    if let Some(integrity) = &report.integrity {
-        blocks.extend(test_results::blocks(integrity));
-    }
+    blocks.extend(test_results::blocks(&report.integrity));
     blocks.extend(gates(report));
     blocks.extend(command_logs(journal, report)?);
 
@@ -71,7 +69,7 @@ fn ending(state: &State, report: &GateReport, audit: Option<&Audit>) -> (Tone, S
 /// The gates' findings and the supervisor's objections, as comments on the diff.
 fn comments(report: &GateReport, audit: Option<&Audit>) -> Vec<Comment> {
     let mut comments = Vec::new();
-    for finding in report.integrity.iter().flat_map(|integrity| &integrity.findings) {
+    for finding in &report.integrity.findings {
         let text = format!(
             "{}, {}: {}\n{}",
             name(&finding.level),

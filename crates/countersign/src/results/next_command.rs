@@ -102,7 +102,7 @@ fn commands_for_step(state: &State) -> Vec<NextCommand> {
         Step::Audit if person_supervises => vec![Sign, Verify],
         Step::Audit => vec![Audit, Resume, Verify],
         Step::Pass if state.pass().is_none() => Vec::new(),
-        Step::Pass if state.applied() || (has_landed && state.setup().lands_apart()) => {
+        Step::Pass if state.applied() || (has_landed && !state.setup().kind().makes_a_branch()) => {
             vec![Validate]
         }
         Step::Pass if has_landed => vec![Apply, Validate],

@@ -183,7 +183,7 @@ impl<'a> RunResult<'a> {
             run: &setup.run,
             run_dir: journal.dir().display().to_string(),
             objective: &setup.task.objective,
-            step_of_team: if setup.is_whole() { None } else { team },
+            step_of_team: if setup.kind().judges_whole_work() { None } else { team },
             node: state.node(),
             next: next_commands(state, session, &performed_before),
             attempts: state.attempts().len(),
@@ -204,9 +204,7 @@ impl<'a> RunResult<'a> {
             accepted_flags: state.accepted_flags(),
             left_out: journal.left_out(),
             failing_on_base: &setup.baseline.failing_tests,
-            skipped_tests: report
-                .and_then(|report| report.integrity.as_ref())
-                .map_or(&[], |integrity| &integrity.skipped_tests),
+            skipped_tests: report.map_or(&[], |report| &report.integrity.skipped_tests),
             evidence_refs: evidence_refs(state, report, verdict),
             landing: landing(journal),
             external_action: state.rows(),
@@ -289,7 +287,7 @@ fn landing(journal: &Journal) -> Option<LandingView<'_>> {
     let state = journal.state();
     let setup = state.setup();
     let landing = state.landing()?;
-    let repository = if setup.source.in_git && !setup.lands_apart() {
+    let repository = if setup.source.in_git && setup.kind().makes_a_branch() {
         setup.source.root.display().to_string()
     } else {
         journal.store_dir().display().to_string()

@@ -93,7 +93,7 @@ fn describe_start(setup: &Setup) -> String {
     let mut text =
         format!("run {} in {}, supervised by {}", setup.run, root.display(), setup.supervisor);
     let has_uncommitted_changes = setup.base.head.as_ref() != Some(&setup.base.commit);
-    if !setup.lands_apart() && setup.source.in_git && has_uncommitted_changes {
+    if setup.kind().makes_a_branch() && setup.source.in_git && has_uncommitted_changes {
         text += "\nyour uncommitted changes are included, as a parent commit of their own";
     }
     if let Some(passed) = setup.baseline.tests_passed {

@@ -79,7 +79,7 @@ pub fn check_and_audit(
         })
     })?;
     run.drive()?;
-    let integrity = run.state().case().ok().and_then(|case| case.report.integrity.clone());
+    let integrity = run.state().case().ok().map(|case| case.report.integrity.clone());
     let mut checked = match checked.zip(integrity) {
         Some((checked, integrity)) => Checked { integrity, ..checked },
         // The supervisor could not even plan. The gates still have their say.

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use countersign_core::contract::{Base, Baseline, Setup, Source};
 use countersign_core::registry::Registry;
+use countersign_core::run_kind::{BaseFailures, GatePolicy};
 use countersign_core::scope::Scope;
 use countersign_core::task::GateSettings;
 use countersign_core::{Error, Result};
@@ -84,17 +85,25 @@ pub(crate) fn refuse_shared_writes(
     Ok(())
 }
 
+fn must_fix_base_failures(setup: &Setup) -> bool {
+    GatePolicy::of_run(setup).base_failures == BaseFailures::MustBeFixed
+}
+
 /// The tests that fail on the base, and that `known_failures` does not excuse.
 pub fn commands_to_fix(setup: &Setup) -> impl Iterator<Item = &String> {
     let is_known =
         |test: &String| setup.task.terms.known_failures.iter().any(|known| names_test(known, test));
-    setup.baseline.failing_tests.iter().filter(move |test| setup.must_mend() && !is_known(test))
+    setup
+        .baseline
+        .failing_tests
+        .iter()
+        .filter(move |test| must_fix_base_failures(setup) && !is_known(test))
 }
 
 /// Warnings about `known_failures`, once the base has been tried.
 pub(crate) fn review_known_failures(setup: &Setup) -> impl Iterator<Item = String> {
     let Baseline { tests_passed, failing_tests, .. } = &setup.baseline;
-    let patterns = setup.task.terms.known_failures.iter().filter(|_| setup.must_mend());
+    let patterns = setup.task.terms.known_failures.iter().filter(|_| must_fix_base_failures(setup));
     let unused =
         patterns.filter(|pattern| !failing_tests.iter().any(|test| names_test(pattern, test)));
     let is_nameless = *tests_passed == Some(false) && failing_tests.is_empty();

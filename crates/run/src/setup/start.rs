@@ -266,7 +266,7 @@ fn open_run<'a>(session: &'a Session, mut setup: Setup, dir: &Path, lock: File) 
         advice::review(&workspace.terms, &workspace.store, &files)?
             .into_iter()
             .for_each(|text| environment.warn(text));
-        if setup.is_whole() {
+        if setup.kind().judges_whole_work() {
             setup.held_out = workspace.freeze_held_out(&files, &environment.limits, &shelf)?;
         }
         let ((), baseline) = both(

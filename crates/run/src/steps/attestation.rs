@@ -52,14 +52,15 @@ impl Run<'_> {
             .and_then(|landing| Some((&landing.commit, landing.attestation.as_ref()?)));
         let (pass, (landed, blob)) =
             state.pass().zip(landing).ok_or_else(|| state.illegal("there is no attestation"))?;
-        if !self.setup.is_whole() {
+        if !self.setup.kind().judges_whole_work() {
             return Err(state.illegal("this is one step of a team, and only its verifier attests"));
         }
         let commits = Commits::open(Git::find(&self.workspace.host)?, &self.setup.source.root)?;
-        let own = match self.setup.submission.as_ref().filter(|_| self.setup.lands_apart()) {
-            Some(submission) => submission.commit.as_ref().map_or("HEAD", Oid::as_str),
-            None => state.delivered_commit().unwrap_or(landed).as_str(),
-        };
+        let own =
+            match self.setup.submission.as_ref().filter(|_| !self.setup.kind().makes_a_branch()) {
+                Some(submission) => submission.commit.as_ref().map_or("HEAD", Oid::as_str),
+                None => state.delivered_commit().unwrap_or(landed).as_str(),
+            };
         let (commit, tree) = (commits.resolve(commit.unwrap_or(own))?, &pass.subject().tree);
         has_tree(&commits, &commit, tree)?;
         let attestation = self.journal.get(blob)?;

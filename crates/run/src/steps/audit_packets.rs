@@ -1,6 +1,5 @@
 //! Writes the packets of an audit, in as many parts as the model's context calls for.
 
-use countersign_core::finding::Integrity;
 use countersign_core::input::over_limit;
 use countersign_core::packet::{AuditBody, EvidenceDetail};
 use countersign_core::registry::Model;
@@ -115,7 +114,7 @@ impl Run<'_> {
             part: number,
             parts: count,
             flags: report.flags.clone(),
-            notes: report.integrity.iter().flat_map(Integrity::notes).collect(),
+            notes: report.integrity.notes().collect(),
             evidence: details.iter().map(|detail| detail.reference.clone()).collect(),
             evidence_details: details,
             images: report.images.clone(),
@@ -123,7 +122,7 @@ impl Run<'_> {
             research: share.research.clone(),
             dry_run: report.dry_run.clone(),
             may_warn: self.setup.is_slice,
-            duty: self.setup.duty(),
+            duty: self.setup.kind().team_role(),
         };
         Ok(AuditPart {
             packet: self.packet(&body),

@@ -41,8 +41,11 @@ impl Run<'_> {
         let landing =
             land(&self.workspace.store, pass, &setup.base, &message, &earlier.collect::<Vec<_>>())?;
         // A team's step is no PASS of the whole, so nothing may attest to it as one.
-        let attestation =
-            if setup.is_whole() { Some(self.attest(pass, &landing.commit)?) } else { None };
+        let attestation = if setup.kind().judges_whole_work() {
+            Some(self.attest(pass, &landing.commit)?)
+        } else {
+            None
+        };
         self.record(Event::Landed(Landing { attestation, ..landing }))
     }
 
@@ -91,7 +94,7 @@ impl Run<'_> {
         let git = Git::find(&self.workspace.host)?;
         let store = Store::open(git, self.journal.store_dir(), self.setup.source.clone());
         undo_interrupted_apply(&store, &callbacks)?;
-        if self.setup.lands_apart() {
+        if !self.setup.kind().makes_a_branch() {
             return Err(state.illegal(
                 "this run was a check, a loop's cycle or a team's step, and has nothing to apply",
             ));

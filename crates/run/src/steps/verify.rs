@@ -87,7 +87,10 @@ impl Run<'_> {
         let attempt = state.attempt().and_then(|attempt| Some((attempt, attempt.tree.clone()?)));
         let (attempt, tree) = attempt.ok_or_else(|| state.illegal("there is no work to verify"))?;
 
-        if setup.is_whole() && setup.held_out.is_empty() && !setup.task.terms.held_out.is_empty() {
+        if setup.kind().judges_whole_work()
+            && setup.held_out.is_empty()
+            && !setup.task.terms.held_out.is_empty()
+        {
             return Err(Error::invalid(
                 "this run never took its held-out tests",
                 "Start a new run.",

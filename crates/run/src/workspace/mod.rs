@@ -96,7 +96,8 @@ impl RunWorkspace {
         let environment = &session.environment;
         let store =
             Store::open(Git::find(&environment.host)?, store_dir(dir), setup.source.clone());
-        let store = if setup.lands_apart() { store.without_user_branches() } else { store };
+        let store =
+            if !setup.kind().makes_a_branch() { store.without_user_branches() } else { store };
         let (terms, base) = (setup.task.terms.clone(), setup.base.clone());
         let mut workspace = Self::new(
             environment,

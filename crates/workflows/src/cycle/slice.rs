@@ -180,8 +180,8 @@ impl Loop<'_> {
             .attempt()
             .and_then(|attempt| attempt.report.as_ref())
             .map(|filed| &filed.document);
-        if let Some(integrity) = report.and_then(|report| report.integrity.as_ref()) {
-            evidence.skipped_tests.clone_from(&integrity.skipped_tests);
+        if let Some(report) = report {
+            evidence.skipped_tests.clone_from(&report.integrity.skipped_tests);
         }
         evidence.oracle_exit = report.and_then(|report| {
             report.evidence().filter(|(_, seen)| seen.artifact == oracle).last()?.1.exit_code
@@ -241,7 +241,7 @@ fn line(entry: &Entry, state: &State, evidence: &Evidence, is_to_blame: bool) ->
     let reports = state
         .attempts()
         .iter()
-        .filter_map(|attempt| attempt.report.as_ref()?.document.integrity.as_ref());
+        .filter_map(|attempt| Some(&attempt.report.as_ref()?.document.integrity));
     let is_flaky = reports
         .flat_map(|integrity| &integrity.findings)
         .any(|found| found.rule == Rule::FlakyTest);

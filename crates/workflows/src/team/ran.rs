@@ -199,7 +199,7 @@ impl StepResult {
             not_proved: verdict.map(|it| it.not_proved.clone()).unwrap_or_default(),
             blocker: state.blockers().into_iter().next(),
             absent,
-            landing: state.landing().filter(|_| !setup.lands_apart()).cloned(),
+            landing: state.landing().filter(|_| setup.kind().makes_a_branch()).cloned(),
             spent: state.spent(),
             spent_working: calls
                 .iter()
