@@ -1,4 +1,8 @@
-//! A run that this process drives, and what its steps share.
+//! An open run, and what happens around each of its steps.
+//!
+//! A blocker is not an edge of the graph. An outage, a hold or a limit leaves the run BLOCKED at
+//! its node, so that `resume` can take the step again and no revision is used up. [`Run::step`]
+//! turns an error into such a stall. Only the graph, or an `Aborted` entry, ends a run for good.
 
 use std::path::Path;
 use std::rc::Rc;
@@ -7,204 +11,147 @@ use countersign_core::budget::Budget;
 use countersign_core::contract::Setup;
 use countersign_core::event::Event;
 use countersign_core::graph::Step;
-use countersign_core::routing::{self, Standing};
+use countersign_core::run_kind::RunKind;
 use countersign_core::state::{State, Status};
 use countersign_core::{Code, Error, Result};
 use countersign_session::Session;
 
-use crate::records::journal::Journal;
-use crate::setup::start::facts;
+use crate::records::run_record::Journal;
 use crate::workspace::{REVIEW, RunWorkspace};
 
-/// While this lives, no other command can add to the run.
+/// A run that this process drives. It holds the run's lock, so no other command can add to it.
 pub struct Run<'a> {
     pub(crate) session: &'a Session,
-    pub(crate) journal: Journal,
+    pub(crate) record: Journal,
+    // These two never change. They are shared, so that a step can use them while it appends.
     pub(crate) setup: Rc<Setup>,
     pub(crate) workspace: Rc<RunWorkspace>,
 }
 
 impl<'a> Run<'a> {
-    pub(crate) fn new(session: &'a Session, journal: Journal) -> Result<Self> {
-        let setup = Rc::new(journal.state().setup().clone());
-        let workspace = RunWorkspace::of_run(session, &setup, journal.dir())?.into();
-        Ok(Self { session, journal, setup, workspace })
+    pub(crate) fn new(session: &'a Session, record: Journal) -> Result<Self> {
+        let setup = Rc::new(record.state().setup().clone());
+        let workspace = Rc::new(RunWorkspace::of_run(session, &setup, record.dir())?);
+        Ok(Self { session, record, setup, workspace })
     }
 
+    /// Opens the run in the folder `dir` to go on with it, and repairs what a crash may have left.
     pub fn open(session: &'a Session, dir: &Path) -> Result<Self> {
         let mut run = Self::new(session, Journal::open_locked(dir, &session.keys)?)?;
         run.workspace.store.clear_locks(&run.workspace.copies)?;
-        // Half of it may have been removed since.
+        // Half of the supervisor's copy may have been removed since it was last used.
         run.workspace.copy(REVIEW).mark_possibly_modified()?;
-        run.end_if_untried()?;
+        run.abort_if_leaked_at_start()?;
         // A crash can tear a group of entries in two.
         if let Some(event) = run.state().automatic() {
-            run.record(event)?;
+            run.append(event)?;
         }
         Ok(run)
     }
 
     pub fn journal(&self) -> &Journal {
-        &self.journal
+        &self.record
     }
 
     pub fn state(&self) -> &State {
-        self.journal.state()
+        self.record.state()
     }
 
-    pub(crate) fn record(&mut self, event: Event) -> Result<()> {
-        self.journal.record(self.session, event)
+    /// Whether the graph has reached one of its two ends.
+    pub(crate) fn is_at_end(&self) -> bool {
+        matches!(self.state().step(), Step::Pass | Step::Blocked)
     }
 
+    /// Whether the key that is now in use has leaked in this run. If so, nothing may happen until
+    /// the key is replaced.
+    pub(crate) fn has_leaked_current_key(&self) -> bool {
+        self.state().has_leaked(self.session.keys.key().id())
+    }
+
+    /// Appends `event` to the ledger, unless the run's state refuses it.
+    pub(crate) fn append(&mut self, event: Event) -> Result<()> {
+        self.record.append(self.session, event)
+    }
+
+    /// Records that the key was found in `place`.
     pub(crate) fn record_leak(&mut self, place: String) -> Result<()> {
-        self.record(Event::KeyLeaked { key_id: self.session.keys.key().id().to_owned(), place })
+        self.append(Event::KeyLeaked { key_id: self.session.keys.key().id().to_owned(), place })
     }
 
-    /// A run that found the key at its start has neither tried its base nor taken its held-out
-    /// tests, so no new key can let it go on.
-    pub(crate) fn end_if_untried(&mut self) -> Result<()> {
-        let state = self.state();
-        match self.journal.entries().get(1).map(|entry| &entry.event) {
-            Some(Event::KeyLeaked { place, .. })
-                if state.step() != Step::Blocked && state.landing().is_none() =>
-            {
-                self.record(Event::Aborted(Error::new(
-                    Code::KeyLeaked,
-                    format!("the supervision key was found in {place}"),
-                    "Take it out, replace it with `countersign key rotate`, and start a new run.",
-                )))
-            }
-            _ => Ok(()),
+    /// Ends a run that found the key at its start. Such a run has neither tried its base nor taken
+    /// its held-out tests, so no new key can let it go on.
+    pub(crate) fn abort_if_leaked_at_start(&mut self) -> Result<()> {
+        let second_event = self.record.entries().get(1).map(|entry| &entry.event);
+        let Some(Event::KeyLeaked { place, .. }) = second_event else { return Ok(()) };
+        if self.state().step() == Step::Blocked || self.state().landing().is_some() {
+            return Ok(());
         }
+        self.append(Event::Aborted(Error::new(
+            Code::KeyLeaked,
+            format!("the supervision key was found in {place}"),
+            "Take it out, replace it with `countersign key rotate`, and start a new run.",
+        )))
     }
 
     /// Takes one step. If something stops it, the run is BLOCKED where it stands, and the step
     /// can be taken again later. Only a request that makes no sense now comes back as an error.
     pub(crate) fn step(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        if self.state().has_leaked(self.session.keys.key().id()) {
+        if self.has_leaked_current_key() {
+            tracing::debug!("no step is taken until the leaked key is replaced");
             return Ok(());
         }
-        // A halt takes nothing back from a run that is over.
-        let is_over = self.state().status() == Status::Pass && !self.state().awaits_action();
-        let outcome = (if is_over { Ok(()) } else { self.session.check_halt() })
-            .and_then(|()| step(self))
-            .map_err(|error| self.session.screen(error, "an error message"));
-        match outcome {
-            Ok(()) => {}
-            Err(error) if error.code == Code::KeyLeaked => self.record_leak(error.message)?,
-            Err(error) if is_callers_fault(error.code) => return Err(error),
-            Err(error) => self.record(Event::Stalled(error))?,
+        if let Err(error) = self.check_halt().and_then(|()| step(self)) {
+            let error = self.session.screen(error, "an error message");
+            if error.code == Code::KeyLeaked {
+                self.record_leak(error.message)?;
+            } else if is_callers_fault(error.code) {
+                return Err(error);
+            } else {
+                tracing::debug!(code = ?error.code, "the step has stalled");
+                self.append(Event::Stalled(error))?;
+            }
         }
-        let state = self.state();
-        let is_with_the_loop = self.setup.is_slice && state.step() == Step::Pass;
-        if state.step() == Step::Blocked || state.status() == Status::Pass || is_with_the_loop {
-            // If some stay, nothing is lost.
-            let _ = self.workspace.discard();
+        if self.is_done_with_copies() {
+            self.workspace.remove_copies();
         }
         Ok(())
     }
 
-    /// Replaces the limits that `budget` has.
+    /// Refuses if the user has halted work. A halt takes nothing back from a run that is over.
+    fn check_halt(&self) -> Result<()> {
+        if self.state().status() == Status::Pass && !self.state().awaits_action() {
+            return Ok(());
+        }
+        self.session.check_halt()
+    }
+
+    fn is_done_with_copies(&self) -> bool {
+        let state = self.state();
+        let waits_for_loop = self.setup.kind() == RunKind::LoopCycle && state.step() == Step::Pass;
+        state.step() == Step::Blocked || state.status() == Status::Pass || waits_for_loop
+    }
+
+    /// Replaces those of the run's limits that `budget` sets.
     pub fn set_budget(&mut self, budget: Budget) -> Result<()> {
         budget.check()?;
-        let has_ended = matches!(self.state().step(), Step::Pass | Step::Blocked);
-        if budget.is_unset() || has_ended {
-            Ok(())
-        } else {
-            self.step(|run| run.record(Event::Budgeted(budget)))
+        if budget.is_unset() || self.is_at_end() {
+            return Ok(());
         }
-    }
-
-    /// Follows the graph until the run ends, is blocked, or needs a person.
-    pub fn drive(&mut self) -> Result<()> {
-        self.drive_under(|_| Ok(None))
-    }
-
-    /// The same, but `guard` looks at the run before each step, and may give a reason to abort it.
-    pub fn drive_under(
-        &mut self,
-        mut guard: impl FnMut(&Self) -> Result<Option<Error>>,
-    ) -> Result<()> {
-        if self.state().can_reread() {
-            self.step(|run| run.read_again(run.lacks_dry_run()))?;
-        }
-        loop {
-            let is_over = matches!(self.state().step(), Step::Pass | Step::Blocked);
-            if let Some(cause) = if is_over { None } else { guard(self)? } {
-                self.record(Event::Aborted(cause))?;
-                // If some copies stay, nothing is lost.
-                let _ = self.workspace.discard();
-            }
-            let state = self.state();
-            let before = self.journal.entries().len();
-            match state.step() {
-                Step::Plan => {
-                    self.step(|run| run.ensure_a_worker().and_then(|()| run.make_plan(None)))?
-                }
-                Step::Route => self.route()?,
-                Step::Work if state.setup().submission.is_some() => self.verify()?,
-                Step::Work if state.open_attempt().is_some_and(|open| open.worker.is_manual()) => {
-                    break;
-                }
-                Step::Work => self.dispatch(None)?,
-                Step::Gates => self.step(Self::run_gates)?,
-                Step::Audit if state.setup().supervisor()?.is_manual() => break,
-                Step::Audit => self.audit()?,
-                Step::Pass => self.step(Self::land_if_passed)?,
-                _ => break,
-            }
-            if self.state().blocker().is_some() || self.journal.entries().len() == before {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    fn choose_worker(&self) -> Result<routing::Route> {
-        let (state, setup) = (self.state(), self.state().setup());
-        let request = routing::Request {
-            registry: &setup.registry,
-            capabilities: &setup.task.capabilities,
-            needs_vision: setup.task.terms.images.is_some(),
-            named: setup.named_worker.as_ref(),
-            excluded: state.excluded(),
-            facts: &facts(self.session, &setup.registry, Some(self.journal.dir())),
-        };
-        Ok(request.route(setup.supervisor()?, &state.identity(setup.supervisor()?)))
-    }
-
-    /// Spares the cost of a plan that nobody could carry out.
-    fn ensure_a_worker(&self) -> Result<()> {
-        let route = self.choose_worker()?;
-        if route.worker.is_some() { Ok(()) } else { Err(route.nobody()) }
-    }
-
-    pub fn route(&mut self) -> Result<()> {
-        self.step(|run| {
-            run.state().expect(Step::Route)?;
-            let route = run.choose_worker()?;
-            let may_return =
-                route.candidates.iter().any(|each| each.standing == Standing::Unavailable);
-            if route.worker.is_none() && may_return {
-                let hint = "Make that model available, then run `countersign resume`.".to_owned();
-                return Err(Error { hint, ..route.nobody() });
-            }
-            run.record(Event::Routed(route))
-        })
+        self.step(|run| run.append(Event::Budgeted(budget)))
     }
 }
 
+/// Whether an error is about the command that was given. Such an error does not block the run.
 fn is_callers_fault(code: Code) -> bool {
-    use Code::*;
     matches!(
         code,
-        IllegalStep
-            | VerdictRefused
-            | Usage
-            | Tampered
-            | InvalidKey
-            | KeyRequested
-            | RunBusy
-            | AuthorityRefused
+        Code::IllegalStep
+            | Code::VerdictRefused
+            | Code::Usage
+            | Code::Tampered
+            | Code::InvalidKey
+            | Code::KeyRequested
+            | Code::RunBusy
+            | Code::AuthorityRefused
     )
 }

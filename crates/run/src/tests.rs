@@ -23,18 +23,19 @@ use tempfile::TempDir;
 
 use crate::Run;
 use crate::setup::{Request, preview_run, start_run};
+use crate::steps::audit_packets::audit_parts;
 
 const FILE: &str = "answer.txt";
 
 /// A project whose test fails until [`FILE`] says "right", and a session with two fake models.
-struct World {
+struct Fixture {
     dir: TempDir,
     session: Session,
     models: Vec<Model>,
 }
 
-impl World {
-    /// `audit` gives the supervisor's reply to each audit packet. The worker always fixes the file.
+impl Fixture {
+    /// `audit` makes the supervisor's reply to each audit packet. The worker always fixes the file.
     fn new(mut audit: impl FnMut(&Value) -> Result<String> + Send + 'static) -> Self {
         let dir = tempfile::tempdir().unwrap();
         let top = dir.path().canonicalize().unwrap();
@@ -127,43 +128,43 @@ fn calls(run: &Run) -> Vec<String> {
 }
 
 /// The packet of the run's call with this index.
-fn sent(run: &Run, index: usize) -> Value {
+fn sent_packet(run: &Run, index: usize) -> Value {
     serde_json::from_slice(&run.journal().get(&run.state().all_calls()[index].packet).unwrap())
         .unwrap()
 }
 
 #[test]
 fn good_work_passes_and_the_record_keeps_the_adapters_traits() {
-    let world = World::new(pass);
-    let run = world.resume(world.drive());
+    let fixture = Fixture::new(pass);
+    let run = fixture.resume(fixture.drive());
     assert_eq!(run.state().status(), Status::Pass, "{:?}", run.state().blocker());
     assert_eq!(calls(&run), ["plan", "work", "audit"]);
-    assert_eq!(run.state().setup().registry.models, world.models);
+    assert_eq!(run.state().setup().registry.models, fixture.models);
 }
 
 #[test]
 fn work_that_is_sent_back_is_revised_and_then_passes() {
-    let world = World::new(|packet| {
+    let fixture = Fixture::new(|packet| {
         if packet["attempt"] != 1 {
             return pass(packet);
         }
         let finding = json!({"gate": "audit", "artifact": FILE, "evidence": "Terse.", "correction": "Say more."});
         Ok(json!({"verdict": "REVISE", "findings": [finding]}).to_string())
     });
-    let run = world.drive();
+    let run = fixture.drive();
     assert_eq!(run.state().status(), Status::Pass, "{:?}", run.state().blocker());
     assert_eq!(calls(&run), ["plan", "work", "audit", "work", "audit"]);
-    assert_eq!(sent(&run, 3)["revision"]["findings"][0]["correction"], "Say more.");
+    assert_eq!(sent_packet(&run, 3)["revision"]["findings"][0]["correction"], "Say more.");
 }
 
 #[test]
 fn an_unreadable_audit_is_asked_for_once_more_and_then_blocks_the_run() {
-    let world = World::new(|_| Ok("Looks good to me. PASS".to_owned()));
-    let run = world.drive();
+    let fixture = Fixture::new(|_| Ok("Looks good to me. PASS".to_owned()));
+    let run = fixture.drive();
     assert_eq!(run.state().status(), Status::Blocked);
     assert_eq!(run.state().blocker().unwrap().code, Code::UnreadableReply);
     assert_eq!(calls(&run), ["plan", "work", "audit", "audit"]);
-    assert!(sent(&run, 3)["rejected"].as_str().unwrap().contains("no JSON object"));
+    assert!(sent_packet(&run, 3)["rejected"].as_str().unwrap().contains("no JSON object"));
     let entries = run.journal().entries().iter();
     assert_eq!(entries.filter(|entry| matches!(entry.event, Event::Refused(_))).count(), 2);
 }
@@ -171,36 +172,36 @@ fn an_unreadable_audit_is_asked_for_once_more_and_then_blocks_the_run() {
 #[test]
 fn a_resumed_run_asks_again_only_for_what_failed() {
     let mut is_logged_in = false;
-    let world = World::new(move |packet| {
+    let fixture = Fixture::new(move |packet| {
         if std::mem::replace(&mut is_logged_in, true) {
             return pass(packet);
         }
         Err(Error::new(Code::Authentication, "not logged in", "Log in."))
     });
-    let run = world.drive();
+    let run = fixture.drive();
     assert_eq!(run.state().blocker().unwrap().code, Code::Authentication);
-    let run = world.resume(run);
+    let run = fixture.resume(run);
     assert_eq!(run.state().status(), Status::Pass, "{:?}", run.state().blocker());
     assert_eq!(calls(&run), ["plan", "work", "audit", "audit"]);
 }
 
 #[test]
 fn a_finished_call_is_not_repeated_after_a_crash() {
-    let world = World::new(pass);
-    let mut run = world.start();
+    let fixture = Fixture::new(pass);
+    let mut run = fixture.start();
     run.plan(None).unwrap();
     run.route().unwrap();
     run.dispatch(None).unwrap();
     run.step(Run::run_gates).unwrap();
 
     // The audit is answered and recorded, and the controller is gone before it signs.
-    let supervisor = &world.models[1];
-    let packet: Packet = run.audit_parts(supervisor).unwrap().remove(0).packet;
-    let dirs = run.review_place(&run.state().attempt().unwrap().tree.clone().unwrap()).unwrap();
+    let supervisor = &fixture.models[1];
+    let packet: Packet = audit_parts(&run, supervisor).unwrap().remove(0).packet;
+    let dirs = run.review_dirs(&run.state().attempt().unwrap().tree.clone().unwrap()).unwrap();
     run.ask(CallRequest::new(supervisor, &packet, &dirs), 0, |_, _, _| Ok(())).unwrap();
     assert_eq!(run.state().status(), Status::PendingSupervisor);
 
-    let run = world.resume(run);
+    let run = fixture.resume(run);
     assert_eq!(run.state().status(), Status::Pass, "{:?}", run.state().blocker());
     assert_eq!(calls(&run), ["plan", "work", "audit"]);
 }

@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use countersign_core::adapter::AdapterConfig;
 use countersign_core::contract::{Baseline, Setup};
 use countersign_core::finding::{Finding, Integrity, Level, Rule};
-use countersign_core::packet::Decision;
+use countersign_core::graph::Graph;
+use countersign_core::packet::{Audit, Decision};
 use countersign_core::registry::{Model, Registry};
 use countersign_core::state::State;
+use countersign_core::task::Task;
 use countersign_core::{Error, ModelId, Result, routing};
 use countersign_gates::hash_sources;
 use countersign_session::calls::sandbox;
@@ -15,137 +17,164 @@ use countersign_session::folders::store_dir;
 use countersign_session::{Session, new_id};
 use countersign_workspace::Audience;
 
-use super::{CheckRequest, Checked};
-use crate::check::{check_change, load_change};
+use crate::check::load::{LoadedChange, load_change};
+use crate::check::request::{CheckRequest, Checked};
+use crate::check::unaudited::check_change;
+use crate::records::worker_records::routing_facts;
 use crate::run::Run;
-use crate::setup::start::{begin_run, facts};
+use crate::setup::start::begin_run;
 
-/// Stands for whoever made the change.
+/// The id of the manual worker that stands for whoever made the change.
 const AUTHOR: &str = "manual:author";
 
+/// The graph of a run whose work is finished, and is never sent back.
+pub(crate) fn one_audit() -> Graph {
+    serde_json::from_str(include_str!("graph.json")).expect("graph.json parses")
+}
+
+/// Runs the gates on a finished change and has `supervisor` audit it. The findings of the result
+/// include the verdict, and the run is its signed record.
 pub fn check_and_audit(
     session: &Session,
     request: CheckRequest,
-    mut registry: Registry,
+    registry: Registry,
     supervisor: ModelId,
 ) -> Result<(Checked, Run<'_>)> {
+    let (mut result, mut run) = start_audit_run(session, &request, registry, supervisor)?;
+    run.drive()?;
+    match run.state().case() {
+        Ok(inputs) => result.integrity = inputs.report.integrity.clone(),
+        Err(_) => {
+            tracing::debug!("the run stopped before its gates, so they are run without it");
+            result = check_change(&session.environment, request)?;
+        }
+    }
+    let first_file = result.files.first().cloned().unwrap_or_default();
+    add_verdict(run.state(), &mut result.integrity, &first_file);
+    Ok((result, run))
+}
+
+/// Starts a run for the change, and returns it with a result that has no findings yet.
+fn start_audit_run<'a>(
+    session: &'a Session,
+    request: &CheckRequest,
+    mut registry: Registry,
+    supervisor: ModelId,
+) -> Result<(Checked, Run<'a>)> {
+    let environment = &session.environment;
     let author: ModelId = AUTHOR.parse()?;
     registry.models.retain(|model| model.id != author);
     registry.models.push(Model::new(author.clone(), None, AdapterConfig::manual()));
-    let containment = sandbox(&session.environment.host, request.no_sandbox)?.containment();
-    let mut checked = None;
-    let mut run = begin_run(session, new_id()?, |id, dir| {
-        let taken = load_change(
-            &session.environment,
-            request.clone(),
-            store_dir(dir),
-            &registry,
-            &[],
-            Audience::Models,
-        )?;
-        if taken.changes.list.is_empty() {
+    let containment = sandbox(&environment.host, request.no_sandbox)?.containment();
+    let mut result = None;
+    let run = begin_run(session, new_id()?, |id, dir| {
+        let request = request.clone();
+        let loaded =
+            load_change(environment, request, store_dir(dir), &registry, &[], Audience::Models)?;
+        if loaded.changes.list.is_empty() {
             return Err(Error::invalid("there is no change to audit", "Name an earlier --base."));
         }
-        let (capabilities, facts) = (&taken.task.capabilities, &facts(session, &registry, None));
-        let routing = routing::Request {
-            registry: &registry,
-            capabilities,
-            needs_vision: taken.task.terms.images.is_some(),
-            named: Some(&author),
-            excluded: &BTreeMap::new(),
-            facts,
-        };
-        routing.pin(Some(&supervisor))?;
-        checked = Some(taken.checked(Some(containment.backend)));
-        let (limits, warn) = (&session.environment.limits, &|text| session.environment.warn(text));
-        let sources =
-            hash_sources(&taken.store, &taken.base.tree, &taken.task.terms, limits, warn)?;
+        ensure_can_supervise(session, &registry, &loaded.task, &author, &supervisor)?;
+        result = Some(loaded.empty_result(Some(containment.backend)));
+        let LoadedChange { store, task, base, submission, .. } = loaded;
+        let warn = |text| environment.warn(text);
+        let sources = hash_sources(&store, &base.tree, &task.terms, &environment.limits, &warn)?;
         Ok(Setup {
             run: id.clone(),
-            task: taken.task,
-            graph: super::one_audit(),
+            task,
+            graph: one_audit(),
             registry,
             supervisor,
             named_worker: Some(author),
-            source: taken.store.source().clone(),
-            base: taken.base,
+            source: store.source().clone(),
+            base,
             containment,
             baseline: Baseline::default(),
             held_out: BTreeMap::new(),
             sources,
-            submission: Some(taken.submission),
+            submission: Some(submission),
             is_slice: false,
             team: None,
         })
     })?;
-    run.drive()?;
-    let integrity = run.state().case().ok().map(|case| case.report.integrity.clone());
-    let mut checked = match checked.zip(integrity) {
-        Some((checked, integrity)) => Checked { integrity, ..checked },
-        // The supervisor could not even plan. The gates still have their say.
-        None => check_change(&session.environment, request)?,
-    };
-    let file = checked.files.first().cloned().unwrap_or_default();
-    add_verdict(run.state(), &mut checked.integrity, &file);
-    Ok((checked, run))
+    Ok((result.expect("a run that has begun has loaded its change"), run))
 }
 
-/// `file` is where to put a finding that has no place of its own.
-fn add_verdict(state: &State, integrity: &mut Integrity, file: &str) {
-    let audit = state.attempt().and_then(|attempt| Some(&attempt.verdict.as_ref()?.document.audit));
-    match audit {
+fn ensure_can_supervise(
+    session: &Session,
+    registry: &Registry,
+    task: &Task,
+    author: &ModelId,
+    supervisor: &ModelId,
+) -> Result<()> {
+    let routing = routing::Request {
+        registry,
+        capabilities: &task.capabilities,
+        needs_vision: task.terms.images.is_some(),
+        named: Some(author),
+        excluded: &BTreeMap::new(),
+        facts: &routing_facts(session, registry, None),
+    };
+    routing.pin(Some(supervisor))?;
+    Ok(())
+}
+
+/// Expresses the run's verdict, or the lack of one, in the gates' findings. `fallback_file` is where
+/// to put a finding that has no place of its own.
+fn add_verdict(state: &State, integrity: &mut Integrity, fallback_file: &str) {
+    let verdict = state.attempt().and_then(|attempt| attempt.verdict.as_ref());
+    match verdict.map(|verdict| &verdict.document.audit) {
         Some(audit) if state.pass().is_some() || state.flag_blocker().is_some() => {
-            let held = state.open_flag_holds();
-            for (id, found) in integrity.flags_mut() {
-                // The supervisor has not seen what was left out, and so cannot answer for it.
-                let left_out = &state.setup().base.left_out;
-                if left_out.iter().any(|file| file.path == found.path) {
-                    continue;
-                }
-                match held.iter().find(|hold| hold.flag.is_some_and(|flag| flag.id == id)) {
-                    Some(hold) => {
-                        found.correction += &format!(
-                            " No model can clear this flag. A person accepts it with --waive, or \
-                             with `countersign hold resolve {} --run {} --note WHY`.",
-                            hold.number,
-                            state.setup().run
-                        );
-                    }
-                    None => {
-                        let answer = audit.flags.iter().find(|answer| answer.id == id);
-                        let why = answer.map_or("", |answer| &answer.why);
-                        found.excuse(&format!("justified by the supervisor ({why})"));
-                    }
-                }
-            }
+            excuse_justified_flags(state, audit, integrity);
         }
         Some(audit) if audit.verdict == Decision::Revise => {
-            integrity.findings.extend(audit.findings.iter().map(|said| Finding {
-                correction: said.correction.clone(),
-                ..Finding::new(
+            for objection in &audit.findings {
+                let finding = Finding::new(
                     Level::Fail,
                     Rule::SupervisorObjects,
-                    &said.artifact,
+                    &objection.artifact,
                     1,
-                    &said.evidence,
-                )
-            }))
+                    &objection.evidence,
+                );
+                let correction = objection.correction.clone();
+                integrity.findings.push(Finding { correction, ..finding });
+            }
         }
+        // The gates' own failure says why there is no PASS.
         _ if integrity.at(Level::Fail).next().is_some() => {}
-        _ => {
-            let waiting = || {
-                Error::invalid(
-                    "a person has yet to sign",
-                    "Give the verdict with `countersign sign`.",
-                )
-            };
-            let blocker = state.blocker().unwrap_or_else(waiting);
-            let message = format!("the change has no PASS: {}", blocker.message);
-            integrity.findings.push(Finding {
-                correction: blocker.hint,
-                ..Finding::new(Level::Flag, Rule::AuditMissing, file, 1, message)
-            });
+        _ => integrity.findings.push(missing_audit(state, fallback_file)),
+    }
+    integrity.findings.sort_by_key(|finding| finding.level);
+}
+
+/// Excuses the flags that the supervisor has justified, but for those that only a person can clear.
+fn excuse_justified_flags(state: &State, audit: &Audit, integrity: &mut Integrity) {
+    let holds = state.open_flag_holds();
+    let setup = state.setup();
+    for (id, finding) in integrity.flags_mut() {
+        // The supervisor has not seen what was left out, and so cannot answer for it.
+        if setup.base.left_out.iter().any(|file| file.path == finding.path) {
+            continue;
+        }
+        if let Some(hold) = holds.iter().find(|hold| hold.flag.is_some_and(|flag| flag.id == id)) {
+            finding.correction += &format!(
+                " No model can clear this flag. A person accepts it with --waive, or with \
+                 `countersign hold resolve {} --run {} --note WHY`.",
+                hold.number, setup.run
+            );
+        } else {
+            let answer = audit.flags.iter().find(|answer| answer.id == id);
+            let why = answer.map_or("", |answer| &answer.why);
+            finding.excuse(&format!("justified by the supervisor ({why})"));
         }
     }
-    integrity.findings.sort_by_key(|found| found.level);
+}
+
+fn missing_audit(state: &State, file: &str) -> Finding {
+    let blocker = state.blocker().unwrap_or_else(|| {
+        Error::invalid("a person has yet to sign", "Give the verdict with `countersign sign`.")
+    });
+    let message = format!("the change has no PASS: {}", blocker.message);
+    let finding = Finding::new(Level::Flag, Rule::AuditMissing, file, 1, message);
+    Finding { correction: blocker.hint, ..finding }
 }

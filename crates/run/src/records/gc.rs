@@ -17,9 +17,8 @@ use countersign_workspace::remove_tree;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::check::BASES;
-use crate::records::journal::Journal;
-use crate::workspace::{READY, REVIEW, RunWorkspace};
+use crate::records::run_record::Journal;
+use crate::workspace::{BASES, GATES, READY, REVIEW, RunWorkspace, SPARE};
 
 /// The file among a run's copies that names the run's folder.
 const LABEL: &str = "run";
@@ -50,7 +49,7 @@ pub struct Kept {
 }
 
 /// Notes among a run's copies where its folder is, so that `gc` can find it in any runs folder.
-pub(crate) fn label(copies: &Path, run_dir: &Path) -> Result<()> {
+pub(crate) fn label_copies(copies: &Path, run_dir: &Path) -> Result<()> {
     private_dir(copies)?;
     fs::write(copies.join(LABEL), run_dir.to_string_lossy().as_bytes()).at("write in", copies)
 }
@@ -140,14 +139,14 @@ fn sweep_run(
     if !copies.exists() {
         return Ok(());
     }
-    let journal = Journal::open(dir, &session.keys)?;
-    let state = journal.state();
+    let record = Journal::open(dir, &session.keys)?;
+    let state = record.state();
     let workspace = RunWorkspace::of_run(session, state.setup(), dir)?;
     let has_unfinished_work = state.step() != Step::Blocked
         && state.status() != Status::Pass
         && workspace.copy(COPY).exists();
     if has_unfinished_work && !sweep.all {
-        for name in ["gates", "spare", REVIEW, READY] {
+        for name in [GATES, SPARE, REVIEW, READY] {
             collection.remove(copies.join(name), sweep)?;
         }
         let reason = format!(

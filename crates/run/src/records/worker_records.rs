@@ -5,26 +5,50 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use countersign_core::ModelId;
-use countersign_core::routing::Record as WorkerRecord;
+use countersign_core::registry::{Registry, Role};
+use countersign_core::routing::{Facts, Record as WorkerRecord};
 use countersign_core::state::{State, Status};
 use countersign_ledger::RecordKind;
 use countersign_session::Session;
 
-use super::journal::Journal;
+use crate::records::run_record::Journal;
 
 /// How many of the latest runs make up a worker's record.
 const MAX_RUNS: usize = 100;
 
-/// Each worker's record in the latest runs, but for the run in the folder `except`.
-pub(crate) fn worker_records(
+/// What routing needs to know: which models cannot be reached and, where there is a choice, how
+/// each has done in the runs before the one in the folder `current`.
+pub(crate) fn routing_facts(
     session: &Session,
-    except: Option<&Path>,
-) -> BTreeMap<ModelId, WorkerRecord> {
+    registry: &Registry,
+    current: Option<&Path>,
+) -> Facts {
+    let workers = registry.models.iter().filter(|model| model.has_role(Role::Worker)).count();
+    let records = if workers > 1 { worker_records(session, current) } else { BTreeMap::new() };
+    let models = session.models();
+    let unavailable = registry
+        .models
+        .iter()
+        .filter_map(|model| Some((model.id.clone(), models.obstacle(model)?)));
+    Facts { unavailable: unavailable.collect(), records }
+}
+
+/// The facts for routing, with each worker's record even where there is no choice.
+pub fn facts_with_records(session: &Session, registry: &Registry) -> Facts {
+    let mut facts = routing_facts(session, registry, None);
+    if facts.records.is_empty() {
+        facts.records = worker_records(session, None);
+    }
+    facts
+}
+
+/// Each worker's record in the latest runs, but for the run in the folder `except`.
+fn worker_records(session: &Session, except: Option<&Path>) -> BTreeMap<ModelId, WorkerRecord> {
     let mut records = BTreeMap::new();
     let others = session.index().dirs(RecordKind::Run).filter(|dir| Some(dir.as_path()) != except);
     for dir in others.take(MAX_RUNS) {
         match Journal::open(&dir, &session.keys) {
-            Ok(journal) => count_attempts(journal.state(), &mut records),
+            Ok(record) => count_attempts(record.state(), &mut records),
             Err(error) => {
                 tracing::debug!(run = %dir.display(), code = ?error.code, "a run is not counted");
             }

@@ -29,10 +29,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::check::{CheckRequest, load_change, one_audit};
-use crate::records::journal::Journal;
+use crate::records::run_record::Journal;
 use crate::run::Run;
 use crate::setup::advice;
-use crate::setup::start::{begin_run, resolve_task_here, snapshot_for_models};
+use crate::setup::base_snapshot::snapshot_for_models;
+use crate::setup::resolve_task::resolve_task_here;
+use crate::setup::start::begin_run;
 use crate::workspace::RunWorkspace;
 
 /// Stands for those who made work that is handed in finished.

@@ -1,19 +1,26 @@
-//! Everything before a run's first step: its task, the project's policy, its base and its supervisor.
+//! Everything before a run's first step.
+//!
+//! [`preview_run`] checks a request and writes nothing: it reads the project's policy, resolves the
+//! task and pins the supervisor. [`start_run`] then makes the run's folder, snapshots the base,
+//! freezes the held-out tests, tries the commands on the base, and writes the ledger's first entry.
 
 pub(crate) mod advice;
-pub(crate) mod ground;
-pub(crate) mod leaks;
-pub(crate) mod nearest_policy;
-pub(crate) mod required_tests;
+pub(crate) mod base_snapshot;
+mod ground;
+pub(crate) mod held_out;
+mod leaks;
+pub(crate) mod policy;
+mod preview;
+mod required_tests;
+pub(crate) mod resolve_task;
 pub(crate) mod start;
-pub(crate) mod task;
 
-pub use advice::commands_to_fix;
 pub use ground::{RunSpec, SharedBase, SharedBaseRequest, TeamStores, Trial, Work, capture_base};
-pub use nearest_policy::{nearest_project, nearest_settings};
+pub use policy::{held_out_above, nearest_project, nearest_settings, policy_in};
+pub use preview::{Preview, Request, Slice, preview_run};
 pub use required_tests::require_tests;
-pub use start::{
-    Preview, Request, Slice, facts_with_records, preview_run, repository_of, resolve_task_here,
-    start_run,
-};
-pub use task::{held_out_above, policy_in};
+pub use resolve_task::{repository_of, resolve_task_here};
+pub use start::start_run;
+
+pub use crate::base_failures::commands_to_fix;
+pub use crate::records::worker_records::facts_with_records;

@@ -10,18 +10,18 @@ use countersign_session::Environment;
 /// Refuses unless some command would test the work, or the user has accepted that none does.
 pub fn require_tests(
     environment: &Environment,
-    terms: &GateSettings,
+    settings: &GateSettings,
     source: &Source,
 ) -> Result<()> {
     let root = &source.artifact_root();
-    let has_tests = terms.test.is_some()
-        || terms.commands.iter().any(runs_tests)
-        || terms.has_other_gates()
+    let has_tests = settings.test.is_some()
+        || settings.commands.iter().any(runs_tests)
+        || settings.has_other_gates()
         || Project { root, tree: None }.has_tests_anywhere(&environment.host);
     if has_tests {
         return Ok(());
     }
-    if terms.no_tests {
+    if settings.no_tests {
         environment
             .warn("No test command was given or found, so the work will not be tested.".into());
         return Ok(());

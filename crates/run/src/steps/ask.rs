@@ -1,7 +1,6 @@
 //! Asks a model within a run. Each call, refusal and wait goes into the ledger, and a call that has
 //! been answered is never repeated.
 
-use std::path::PathBuf;
 use std::rc::Rc;
 
 use countersign_core::event::Event;
@@ -11,10 +10,7 @@ use countersign_core::registry::Model;
 use countersign_core::text::document;
 use countersign_core::{BlobStore, Code, Digest, Error, Oid, Result};
 use countersign_models::{CallDirs, CallRequest, Packet, Question};
-use countersign_sandbox::Policy;
 use countersign_session::calls::{AskError, Asker, CallResult, Rejection, ask_model};
-use countersign_session::folders::HOMES;
-use countersign_workspace::Checkout;
 use jiff::Timestamp;
 
 use crate::run::Run;
@@ -24,38 +20,20 @@ impl Run<'_> {
     pub(crate) fn packet<Q: Question>(&self, question: &Q) -> Packet {
         let setup = self.state().setup();
         let mut packet = Packet::new(&setup.run, &setup.task.objective, question);
-        if let Some(part) = &setup.team {
+        if let Some(team_step) = &setup.team {
             packet.handoff = if Q::PURPOSE == Purpose::WORK {
-                part.work.clone()
+                team_step.work.clone()
             } else {
-                Some(part.audit.clone())
+                Some(team_step.audit.clone())
             };
         }
         packet
     }
 
-    /// The folders for a model call in `copy`. `files` is left empty.
-    pub(crate) fn place(&self, copy: &Checkout) -> CallDirs {
-        CallDirs {
-            tree: copy.tree().to_owned(),
-            workdir: copy.workdir(),
-            scratch: copy.scratch().to_owned(),
-            policy: Policy { read: self.workspace.shared(), ..Policy::default() },
-            variables: Vec::new(),
-            homes: self.workspace.copies.join(HOMES),
-            files: Vec::new(),
-        }
-    }
-
-    /// The files of `tree` under the project folder, relative to it.
-    pub(crate) fn files_of(&self, tree: &Oid) -> Result<Vec<PathBuf>> {
-        let (files, prefix) = (self.workspace.store.files(tree)?, &self.setup.source.prefix);
-        Ok(files.iter().filter_map(|file| Some(file.strip_prefix(prefix).ok()?.into())).collect())
-    }
-
     /// The folders for a call to the supervisor, with a read-only copy of `tree`.
-    pub(crate) fn review_place(&self, tree: &Oid) -> Result<CallDirs> {
-        Ok(self.place(&self.workspace.review_copy(self.session, &self.setup, tree)?))
+    pub(crate) fn review_dirs(&self, tree: &Oid) -> Result<CallDirs> {
+        let copy = self.workspace.review_copy(self.session, &self.setup, tree)?;
+        Ok(self.workspace.call_dirs(&copy))
     }
 
     /// Gets a reply that `accept` takes: a stored one to the same packet, or else a new one. The
@@ -72,7 +50,8 @@ impl Run<'_> {
             && call.model == request.model.id
             && let Some(answer) = &call.answer
         {
-            match accept(self, &String::from_utf8_lossy(&self.journal.get(&answer.reply)?), call) {
+            let stored = self.record.get(&answer.reply)?;
+            match accept(self, &String::from_utf8_lossy(&stored), call) {
                 Ok(reply) => return Ok(reply),
                 Err(Rejection::NotJudged(error)) => return Err(error),
                 Err(Rejection::Unfit(error) | Rejection::Void(error)) => {
@@ -150,14 +129,14 @@ where
     fn before_call(&mut self, packet: &Packet) -> Result<()> {
         self.run.session.check_halt()?;
         // Storing a packet refuses one that holds the key, and that must happen before it is sent.
-        self.run.journal.put("a packet", document(packet).as_bytes())?;
+        self.run.record.put("a packet", document(packet).as_bytes())?;
         self.run.session.announce(self.model, packet.purpose());
         Ok(())
     }
 
     fn record_call(&mut self, result: CallResult) -> Result<()> {
-        let (call, reply) = result.receipt(self.run.session, &self.run.journal, &self.question)?;
-        self.run.record(Event::Called(Box::new(call.clone())))?;
+        let (call, reply) = result.receipt(self.run.session, &self.run.record, &self.question)?;
+        self.run.append(Event::Called(Box::new(call.clone())))?;
         self.run.warn_of_unknown_usage(&call);
         match reply {
             Err(error) if error.code == Code::KeyLeaked => Err(error),
@@ -171,10 +150,10 @@ where
     }
 
     fn record_refusal(&mut self, why: &Error) -> Result<()> {
-        self.run.record(Event::Refused(why.clone()))
+        self.run.append(Event::Refused(why.clone()))
     }
 
     fn record_wait(&mut self, until: Timestamp, cause: &Error) -> Result<()> {
-        self.run.record(Event::Waiting { until: until.as_second(), cause: cause.clone() })
+        self.run.append(Event::Waiting { until: until.as_second(), cause: cause.clone() })
     }
 }

@@ -1,4 +1,5 @@
-//! The supervisor's audit, by a model or by a person.
+//! The audit step: the supervisor, a model or a person, judges work that has passed the gates, and
+//! the verdict is signed into the ledger.
 
 use countersign_core::event::Event;
 use countersign_core::graph::Step;
@@ -12,140 +13,154 @@ use countersign_models::{CallRequest, Question};
 use countersign_session::calls::Rejection;
 
 use crate::run::Run;
+use crate::steps::audit_packets::audit_parts;
+use crate::steps::reread::ensure_unchanged;
 
 impl Run<'_> {
-    /// Has the pinned model audit the whole change, each part from a fresh context.
+    /// Has the pinned model audit the whole change, and signs its verdict.
     pub fn audit(&mut self) -> Result<()> {
         self.step(|run| {
             run.state().expect(Step::Audit)?;
             let setup = run.setup.clone();
             let supervisor = setup.supervisor()?;
             if supervisor.is_manual() {
-                return Err(run
-                    .state()
-                    .illegal("a person supervises this run, and uses `countersign sign`"));
+                let why = "a person supervises this run, and uses `countersign sign`";
+                return Err(run.state().illegal(why));
             }
-            run.ensure_unchanged()?;
-            let (audit, sizes) =
-                run.request_audit(supervisor, |state, call| state.check_auditor(Some(call)))?;
-            run.countersign(audit, Channel::Adapter, sizes, &[])
+            ensure_unchanged(run)?;
+            let (audit, diff_parts) =
+                request_audit(run, supervisor, |state, call| state.check_auditor(Some(call)))?;
+            sign_verdict(run, audit, Channel::Adapter, diff_parts, &[])
         })
     }
 
-    /// Has one more model audit the work that has passed. It must be neither of the first two.
-    pub fn second_opinion(&mut self, id: &ModelId) -> Result<Audit> {
-        self.state().expect(Step::Pass)?;
-        let setup = self.setup.clone();
-        let model = setup.registry.get(id)?;
-        let heard = self.request_audit(model, |state, call| {
-            let mut others = state
-                .attempt()
-                .map(|attempt| &attempt.worker)
-                .into_iter()
-                .chain(setup.supervisor());
-            match others.find_map(|other| {
-                Identity::of(model).served([call]).same_as(&state.identity(other))
-            }) {
-                Some(why) => Err(Error::new(
-                    Code::SameModel,
-                    format!("`{id}` is no other model: {why}"),
-                    "Register another.",
-                )),
-                None => Ok(()),
-            }
-        });
-        // If some copies stay, nothing is lost.
-        let _ = self.workspace.discard();
-        if let Err(Error { code: Code::KeyLeaked, message, .. }) = &heard {
-            self.record_leak(message.clone())?;
-        }
-        let (audit, _) = heard?;
-        self.record(Event::Seconded { model: id.clone(), audit: Box::new(audit.clone()) })
-            .map(|()| audit)
-    }
-
-    /// Gives the audit, and the size of each part of the diff.
-    fn request_audit(
-        &mut self,
-        supervisor: &Model,
-        check_receipt: impl Fn(&State, &Call) -> Result<()>,
-    ) -> Result<(Audit, Vec<usize>)> {
-        let tree = self.state().case()?.report.subject.tree.clone();
-        let parts = self.audit_parts(supervisor)?;
-        let mut audits = Vec::new();
-        for part in &parts {
-            let place = self.review_place(&tree)?;
-            let pictures: Vec<&[u8]> = part.pictures.iter().map(Vec::as_slice).collect();
-            let job = CallRequest {
-                pictures: &pictures,
-                ..CallRequest::new(supervisor, &part.packet, &place)
-            };
-            audits.push(self.ask(job, 0, |run, text, call| {
-                check_receipt(run.state(), call).map_err(Rejection::Void)?;
-                let inputs = run.state().case().map_err(Rejection::NotJudged)?;
-                AuditBody::parse_reply(text)
-                    .and_then(|reply| inputs.admit(reply))
-                    .map_err(Rejection::Unfit)
-            })?);
-        }
-        let audit = Audit::merge(audits)
-            .ok_or_else(|| self.state().illegal("there is no diff to audit"))?;
-        let sizes = parts.iter().map(|part| part.diff_bytes).filter(|size| *size > 0);
-        Ok((audit, sizes.collect()))
-    }
-
-    /// Takes the verdict of a person who is the pinned supervisor. A refusal is recorded too.
+    /// Signs the verdict of a person who is the pinned supervisor. A refusal is recorded too.
     pub fn sign(&mut self, reply: AuditReply, channel: Channel) -> Result<()> {
         self.step(|run| {
             run.state().expect(Step::Audit)?;
             let supervisor = run.setup.supervisor()?;
-            let case = run.state().case()?;
-            let (whole, viewed) = (vec![case.report.change.diff_bytes], reply.viewed.clone());
-            let admitted = if supervisor.is_manual() {
-                case.admit(reply).and_then(|audit| match audit.verdict {
-                    Decision::Pass => {
-                        case.check_viewed(&case.viewings(channel, &viewed)).map(|()| audit)
-                    }
-                    _ => Ok(audit),
-                })
-            } else {
-                let message = format!(
-                    "the pinned supervisor is the model `{}`, and only it can sign",
-                    supervisor.id
-                );
-                Err(Error::new(Code::VerdictRefused, message, "`countersign audit` asks it."))
-            };
-            match admitted {
-                Ok(audit) => run.countersign(audit, channel, whole, &viewed),
-                Err(refusal) => run.record(Event::Refused(refusal.clone())).and(Err(refusal)),
+            // A person is shown the diff in one part.
+            let diff_parts = vec![run.state().case()?.report.change.diff_bytes];
+            let viewed = reply.viewed.clone();
+            match admit_manual_audit(run.state(), supervisor, reply, channel) {
+                Ok(audit) => sign_verdict(run, audit, channel, diff_parts, &viewed),
+                Err(refusal) => {
+                    run.append(Event::Refused(refusal.clone()))?;
+                    Err(refusal)
+                }
             }
         })
     }
 
-    fn countersign(
-        &mut self,
-        audit: Audit,
-        channel: Channel,
-        diff_parts: Vec<usize>,
-        attested: &[Digest],
-    ) -> Result<()> {
-        self.ensure_unchanged()?;
-        let (state, case) = (self.state(), self.state().case()?);
-        let verdict = Verdict {
-            v: VERDICT_VERSION,
-            subject: case.report.subject.clone(),
-            gate_report_sha256: case.report_sha256.clone(),
-            supervisor: state.setup().supervisor.clone(),
-            worker: state.worker()?.id.clone(),
-            channel,
-            audit,
-            diff_parts,
-            files_audited: case.report.change.files.clone(),
-            viewed: case.viewings(channel, attested),
-            not_proved: caveat::of(state),
-        };
-        let verdict = self.journal.file("the verdict", verdict)?;
-        self.record(Event::Signed(verdict))?;
-        self.land_if_passed()
+    /// Has a third model audit work that has passed. Its audit is recorded, but is no verdict.
+    pub fn second_opinion(&mut self, id: &ModelId) -> Result<Audit> {
+        self.state().expect(Step::Pass)?;
+        let setup = self.setup.clone();
+        let model = setup.registry.get(id)?;
+        let result =
+            request_audit(self, model, |state, call| ensure_third_model(state, model, call));
+        self.workspace.remove_copies();
+        if let Err(Error { code: Code::KeyLeaked, message, .. }) = &result {
+            self.record_leak(message.clone())?;
+        }
+        let (audit, _) = result?;
+        self.append(Event::Seconded { model: id.clone(), audit: Box::new(audit.clone()) })?;
+        Ok(audit)
     }
+}
+
+/// Asks `auditor` about each part of the change, each time from a fresh context. Returns the merged
+/// audit, and the size of each part of the diff.
+///
+/// `check_receipt` refuses a call that the wrong model has served.
+fn request_audit(
+    run: &mut Run,
+    auditor: &Model,
+    check_receipt: impl Fn(&State, &Call) -> Result<()>,
+) -> Result<(Audit, Vec<usize>)> {
+    let tree = run.state().case()?.report.subject.tree.clone();
+    let parts = audit_parts(run, auditor)?;
+    let mut audits = Vec::new();
+    for part in &parts {
+        let dirs = run.review_dirs(&tree)?;
+        let pictures: Vec<&[u8]> = part.pictures.iter().map(Vec::as_slice).collect();
+        let request =
+            CallRequest { pictures: &pictures, ..CallRequest::new(auditor, &part.packet, &dirs) };
+        let audit = run.ask(request, 0, |run, text, call| {
+            check_receipt(run.state(), call).map_err(Rejection::Void)?;
+            let inputs = run.state().case().map_err(Rejection::NotJudged)?;
+            let reply = AuditBody::parse_reply(text).map_err(Rejection::Unfit)?;
+            inputs.admit(reply).map_err(Rejection::Unfit)
+        })?;
+        audits.push(audit);
+    }
+    let audit =
+        Audit::merge(audits).ok_or_else(|| run.state().illegal("there is no diff to audit"))?;
+    let diff_parts = parts.iter().map(|part| part.diff_bytes).filter(|size| *size > 0);
+    Ok((audit, diff_parts.collect()))
+}
+
+/// Checks a person's audit by the rules that a model's must meet.
+fn admit_manual_audit(
+    state: &State,
+    supervisor: &Model,
+    reply: AuditReply,
+    channel: Channel,
+) -> Result<Audit> {
+    if !supervisor.is_manual() {
+        let message =
+            format!("the pinned supervisor is the model `{}`, and only it can sign", supervisor.id);
+        return Err(Error::new(Code::VerdictRefused, message, "`countersign audit` asks it."));
+    }
+    let inputs = state.case()?;
+    let viewed = reply.viewed.clone();
+    let audit = inputs.admit(reply)?;
+    if audit.verdict == Decision::Pass {
+        inputs.check_viewed(&inputs.viewings(channel, &viewed))?;
+    }
+    Ok(audit)
+}
+
+/// Refuses if `call` shows that `model` is really the worker or the supervisor.
+fn ensure_third_model(state: &State, model: &Model, call: &Call) -> Result<()> {
+    let identity = Identity::of(model).served([call]);
+    let worker = state.attempt().map(|attempt| &attempt.worker);
+    for other in worker.into_iter().chain(state.setup().supervisor()) {
+        if let Some(why) = identity.same_as(&state.identity(other)) {
+            let message = format!("`{}` is no other model: {why}", model.id);
+            return Err(Error::new(Code::SameModel, message, "Register another."));
+        }
+    }
+    Ok(())
+}
+
+/// Binds `audit` to the tree, the contract and the gate report, and appends that verdict to the
+/// signed ledger. `viewed` are the images that a person says they have looked at.
+fn sign_verdict(
+    run: &mut Run,
+    audit: Audit,
+    channel: Channel,
+    diff_parts: Vec<usize>,
+    viewed: &[Digest],
+) -> Result<()> {
+    // An audit takes time, in which the files may have been edited.
+    ensure_unchanged(run)?;
+    let state = run.state();
+    let inputs = state.case()?;
+    let verdict = Verdict {
+        v: VERDICT_VERSION,
+        subject: inputs.report.subject.clone(),
+        gate_report_sha256: inputs.report_sha256.clone(),
+        supervisor: state.setup().supervisor.clone(),
+        worker: state.worker()?.id.clone(),
+        channel,
+        audit,
+        diff_parts,
+        files_audited: inputs.report.change.files.clone(),
+        viewed: inputs.viewings(channel, viewed),
+        not_proved: caveat::of(state),
+    };
+    let verdict = run.record.put_document("the verdict", verdict)?;
+    run.append(Event::Signed(verdict))?;
+    run.land_if_passed()
 }

@@ -2,6 +2,7 @@
 
 use countersign_core::event::Event;
 use countersign_core::flag::FlagAcceptance;
+use countersign_core::run_kind::RunKind;
 use countersign_core::state::Hold;
 use countersign_core::text::{list, name};
 use countersign_core::verdict::Channel;
@@ -10,7 +11,7 @@ use countersign_core::{Code, Error, Result};
 use crate::run::Run;
 
 impl Run<'_> {
-    /// `name` is a hold's text, or its number.
+    /// Records that a person accepts a hold. `name` is the hold's text, or its number.
     pub fn resolve_hold(
         &mut self,
         name: &str,
@@ -27,7 +28,7 @@ impl Run<'_> {
             })),
             None => Event::HoldResolved { hold: hold.text, note, channel },
         };
-        self.decide(decision)
+        self.record_decision(decision)
     }
 
     /// Turns the work down over a hold that is open, which ends the run.
@@ -48,7 +49,21 @@ impl Run<'_> {
         }
         let rejection =
             Error::new(Code::Rejected, message, "Every attempt is kept. Start a new run.");
-        self.step(|run| run.record(Event::Aborted(rejection)))
+        self.step(|run| run.append(Event::Aborted(rejection)))
+    }
+
+    /// Records a person's decision, which may be the last thing that PASS waits for. For an action,
+    /// the decision is about the content as it stands now.
+    pub(super) fn record_decision(&mut self, decision: Event) -> Result<()> {
+        self.step(|run| {
+            run.catch_up()?;
+            run.append(decision)?;
+            match run.setup.kind() {
+                // Only its team knows whether a run is still wanted, so only the team lands it.
+                RunKind::TeamStep(_) => Ok(()),
+                _ => run.land_if_passed(),
+            }
+        })
     }
 
     fn find_hold(&self, name: &str) -> Result<Hold<'_>> {

@@ -1,117 +1,90 @@
-//! Tells the user what is left out of a run or a check, and keeps it from passing unnoticed.
+//! Records the files that a snapshot of the work leaves out, so that none goes unnoticed.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use countersign_core::event::Event;
-use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::left_out::{LeftOut, Reason};
 use countersign_core::{IoContext, Result};
 use countersign_files::normalize;
-use countersign_workspace::{
-    Audience, Checkout, has_link_on_the_way, is_source_code, looks_like_secret,
-};
+use countersign_workspace::{Checkout, has_link_on_the_way, looks_like_secret};
 use walkdir::WalkDir;
 
-use crate::records::journal::Journal;
 use crate::run::Run;
 
 /// The folder, in a run's, for the ignored files that its workers made.
 const IGNORED: &str = "ignored";
-/// For each attempt. Beyond these, the files are a build's output.
+/// The limits on what is kept of one attempt. Beyond them, the files are a build's output.
 const MAX_KEPT_BYTES: u64 = 20_000_000;
 const MAX_KEPT_FILES: usize = 1000;
 
-impl Journal {
-    /// What the latest work, or else the base, does not hold.
-    pub fn left_out(&self) -> &[LeftOut] {
-        for entry in self.entries().iter().rev() {
-            if let Event::LeftOut { files } = &entry.event {
-                return files;
-            }
-        }
-        &self.state().setup().base.left_out
+/// Records `files` as all that is left out now, and tells the user of the new ones.
+pub(super) fn record_left_out(run: &mut Run, files: Vec<LeftOut>) -> Result<()> {
+    let known = run.record.left_out();
+    if files == known {
+        return Ok(());
     }
+    let new: Vec<LeftOut> = files.iter().filter(|file| !known.contains(file)).cloned().collect();
+    run.session.environment.announce_left_out(&new, run.setup.source.in_git);
+    run.append(Event::LeftOut { files })
 }
 
-/// Findings for the parts of a finished change that the gates do not get to see.
-pub(crate) fn findings(files: &[LeftOut], audience: Audience) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for file in files {
-        let is_code = is_source_code(Path::new(&file.path));
-        let level = if is_code && audience == Audience::Models {
-            // A supervisor could accept a flag, although it has not seen the file.
-            Level::Fail
-        } else if is_code || file.reason.is_edit() {
-            Level::Flag
-        } else {
+/// Keeps what the worker made at the ignored `paths`, since its copy goes when the run ends, and
+/// records them as left out. The paths are relative to the artifact root.
+pub(super) fn keep_ignored_files(run: &mut Run, copy: &Checkout, paths: &[PathBuf]) -> Result<()> {
+    save_smallest_files(run, copy, paths)?;
+    let mut left_out = run.record.left_out().to_vec();
+    for path in paths {
+        let file = LeftOut::new(path, Reason::Ignored);
+        if !left_out.contains(&file) {
+            left_out.push(file);
+        }
+    }
+    record_left_out(run, left_out)
+}
+
+/// Copies the files under `paths` into the run's folder, up to the limits, but for any secrets.
+fn save_smallest_files(run: &Run, copy: &Checkout, paths: &[PathBuf]) -> Result<()> {
+    let host = &run.workspace.host;
+    let folder = run.record.dir().join(IGNORED).join(run.state().next_attempt().to_string());
+    let mut files = ordinary_files(copy, paths);
+    files.sort();
+    let mut bytes_left = MAX_KEPT_BYTES;
+    for (size, path) in files.into_iter().take(MAX_KEPT_FILES) {
+        if size > bytes_left {
+            break;
+        }
+        bytes_left -= size;
+        let Ok(bytes) = fs::read(copy.tree().join(&path)) else {
+            tracing::debug!(path = %path.display(), "an unreadable file is not kept");
             continue;
         };
-        let message = format!("it is left out, and was not tested: {}", file.reason.explanation());
-        let correction =
-            format!("{} Or check a commit, with --head.", file.reason.way_to_commit(true));
-        let finding = Finding::new(level, Rule::HiddenEdit, &file.path, 1, message);
-        findings.push(Finding { correction, ..finding });
+        let has_credential =
+            host.holds_key(&bytes) || host.secrets.found_in(&bytes).next().is_some();
+        if has_credential || looks_like_secret(&path) {
+            continue;
+        }
+        let kept = folder.join(&path);
+        if let Some(parent) = kept.parent() {
+            fs::create_dir_all(parent).at("write", &kept)?;
+        }
+        fs::write(&kept, bytes).at("write", &kept)?;
     }
-    findings
+    Ok(())
 }
 
-impl Run<'_> {
-    /// Records `files` as all that is left out now, and tells the user of the new ones.
-    pub(crate) fn note_left_out(&mut self, files: Vec<LeftOut>) -> Result<()> {
-        let known = self.journal.left_out();
-        if files == known {
-            return Ok(());
-        }
-        let new: Vec<LeftOut> = files.iter().filter(|it| !known.contains(it)).cloned().collect();
-        self.session.environment.announce_left_out(&new, self.setup.source.in_git);
-        self.record(Event::LeftOut { files })
-    }
-
-    /// Keeps what the worker made at the ignored `paths`, since its copy goes when the run ends.
-    /// The paths are from the artifact root.
-    pub(crate) fn keep_ignored(&mut self, copy: &Checkout, paths: &[PathBuf]) -> Result<()> {
-        let host = &self.workspace.host;
-        let mut files = ordinary_files(copy, paths);
-        files.sort();
-        let mut room = MAX_KEPT_BYTES;
-        for (size, full_path) in files.into_iter().take(MAX_KEPT_FILES) {
-            let Some(rest) = room.checked_sub(size) else { break };
-            room = rest;
-            // The worker can make a file that we may not read.
-            let Ok(bytes) = fs::read(copy.tree().join(&full_path)) else { continue };
-            let has_credential =
-                host.holds_key(&bytes) || host.secrets.found_in(&bytes).next().is_some();
-            if !has_credential && !looks_like_secret(&full_path) {
-                let attempt = self.state().next_attempt().to_string();
-                let kept = self.journal.dir().join(IGNORED).join(attempt).join(&full_path);
-                let folder = kept.parent().map_or(Ok(()), fs::create_dir_all);
-                folder.and_then(|()| fs::write(&kept, bytes)).at("write", &kept)?;
-            }
-        }
-        let mut left_out = self.journal.left_out().to_vec();
-        for path in paths {
-            let file = LeftOut::new(path, Reason::Ignored);
-            if !left_out.contains(&file) {
-                left_out.push(file);
-            }
-        }
-        self.note_left_out(left_out)
-    }
-}
-
-/// The size and the path from the top of each file at or under `paths`. No link is followed.
+/// The size of each file at or under `paths`, with its path in the tree. No link is followed.
 fn ordinary_files(copy: &Checkout, paths: &[PathBuf]) -> Vec<(u64, PathBuf)> {
     let mut files = Vec::new();
     for path in paths {
-        let place = normalize(&copy.workdir().join(path));
-        for entry in WalkDir::new(place).follow_root_links(false).into_iter().flatten() {
-            if let Ok(found) = entry.metadata()
+        let start = normalize(&copy.workdir().join(path));
+        for entry in WalkDir::new(start).follow_root_links(false).into_iter().flatten() {
+            if let Ok(metadata) = entry.metadata()
                 && let Ok(full_path) = entry.path().strip_prefix(copy.tree())
-                && found.is_file()
+                && metadata.is_file()
                 && !has_link_on_the_way(copy.tree(), full_path)
             {
-                files.push((found.len(), full_path.to_owned()));
+                files.push((metadata.len(), full_path.to_owned()));
             }
         }
     }

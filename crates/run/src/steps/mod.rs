@@ -1,14 +1,33 @@
-//! The steps of a run, one module for each. `Run::drive` chooses among them by the graph.
+//! The steps of a run. With the default graph they come in this order:
+//!
+//! | Module | What happens | Event |
+//! |---|---|---|
+//! | [`plan`] | The supervisor plans, and the contract is frozen. | `Planned` |
+//! | [`route`] | A worker is chosen. | `Routed` |
+//! | [`work`] | The worker edits its own copy, which is then snapshotted. | `Dispatched`, `Worked` |
+//! | [`verify`] | The gates test that snapshot. A failure goes back to the worker. | `Gated` |
+//! | [`audit`] | The supervisor's verdict is signed. A REVISE goes back to the worker. | `Signed` |
+//! | [`finish`] | A PASS gets its commit, its branch and its [`attestation`]. | `Landed` |
+//!
+//! [`holds`] and [`action`] are the steps that only a person takes. The other modules serve these;
+//! every call to a model goes through [`ask`].
+//!
+//! A public method is what a command calls. Most of them wrap their work in `Run::step`, which
+//! records a failure as the run's blocker.
 
-pub(crate) mod action;
-pub(crate) mod ask;
-pub(crate) mod attestation;
-pub(crate) mod audit;
+mod action;
+mod ask;
+mod attestation;
+mod audit;
 pub(crate) mod audit_packets;
-pub(crate) mod finish;
-pub(crate) mod holds;
-pub(crate) mod left_out;
-pub(crate) mod parts;
-pub(crate) mod plan;
-pub(crate) mod verify;
-pub(crate) mod work;
+mod audit_split;
+mod finish;
+mod holds;
+mod left_out;
+mod plan;
+mod reread;
+mod route;
+mod verify;
+mod work;
+mod work_reply;
+mod worker_copy;

@@ -1,10 +1,12 @@
-//! The supervisor plans, and the contract is frozen.
+//! The planning step: the supervisor writes a plan and may add criteria, and the contract is frozen.
 
-use countersign_core::contract::Contract;
+use countersign_core::contract::{Contract, Setup};
 use countersign_core::event::Event;
 use countersign_core::graph::Step;
 use countersign_core::packet::{PlanBody, PlanReply, shallowest};
+use countersign_core::registry::Model;
 use countersign_core::reply::unreadable;
+use countersign_core::run_kind::RunKind;
 use countersign_core::{Code, Error, Result};
 use countersign_models::{CallDirs, CallRequest, Question};
 use countersign_session::calls::Rejection;
@@ -15,58 +17,76 @@ const MAX_LISTED_FILES: usize = 100;
 const MAX_ADDED_CRITERIA: usize = 50;
 
 impl Run<'_> {
-    /// `own_plan` is the plan of a person who supervises.
+    /// Gets a plan and freezes the contract. `own_plan` is the plan of a person who supervises.
     pub fn plan(&mut self, own_plan: Option<String>) -> Result<()> {
         self.step(|run| run.make_plan(own_plan))
     }
 
     pub(crate) fn make_plan(&mut self, own_plan: Option<String>) -> Result<()> {
         self.state().expect(Step::Plan)?;
-        let setup = &self.setup.clone();
+        let setup = self.setup.clone();
         let supervisor = setup.supervisor()?;
-        let derive_afresh = setup.plan_is_tainted();
-        let draft_plan = setup.task.plan.clone().filter(|_| !derive_afresh);
-
-        let reply = if setup.is_slice || setup.team.is_some() {
-            PlanReply {
-                objective: None,
-                plan: draft_plan.unwrap_or_default(),
-                criteria: Vec::new(),
-            }
+        let reply = if matches!(setup.kind(), RunKind::LoopCycle | RunKind::TeamStep(_)) {
+            // The loop or the team has done the planning.
+            plan_without_criteria(usable_draft(&setup).unwrap_or_default())
         } else if supervisor.is_manual() {
-            let by_default = (!derive_afresh).then(|| setup.task.objective.clone());
-            let plan = own_plan.or(draft_plan).or(by_default).ok_or_else(|| {
-                let message = "a worker wrote some of the task's plan, so the supervisor must write a new one";
-                Error::new(Code::InvalidInput, message, "Give yours with `countersign plan --plan TEXT`.")
-            })?;
-            PlanReply { objective: None, plan, criteria: Vec::new() }
+            plan_without_criteria(manual_plan(&setup, own_plan)?)
         } else if own_plan.is_some() {
             let message =
                 format!("`{}` is the supervisor, and writes the plan itself", supervisor.id);
             return Err(Error::new(Code::Usage, message, "Put a draft in the task file's `plan`."));
         } else {
-            let tree = &setup.base.tree;
-            let place = CallDirs { files: self.files_of(tree)?, ..self.review_place(tree)? };
-            let (files, files_not_listed) =
-                shallowest(place.files.iter().map(AsRef::as_ref), MAX_LISTED_FILES);
-            let packet = self.packet(&PlanBody {
-                user_criteria: setup.task.criteria.clone(),
-                draft_plan,
-                derive_afresh,
-                rules: (&**setup).into(),
-                files_not_listed,
-                files,
-            });
-            self.ask(CallRequest::new(supervisor, &packet, &place), 0, |_, text, _| {
-                read_plan(text).map_err(Rejection::Unfit)
-            })?
+            request_plan(self, &setup, supervisor)?
         };
-        let contract = self.journal.file("the plan", Contract::draw_up(setup, &reply))?;
-        self.record(Event::Planned(contract))
+        let contract = self.record.put_document("the plan", Contract::draw_up(&setup, &reply))?;
+        self.append(Event::Planned(contract))
     }
 }
 
-fn read_plan(text: &str) -> Result<PlanReply> {
+/// The task's own plan, unless a worker wrote some of it.
+fn usable_draft(setup: &Setup) -> Option<String> {
+    if setup.plan_is_tainted() { None } else { setup.task.plan.clone() }
+}
+
+fn plan_without_criteria(plan: String) -> PlanReply {
+    PlanReply { objective: None, plan, criteria: Vec::new() }
+}
+
+/// The plan when a person supervises: their own, or else the task's, or else just the objective.
+fn manual_plan(setup: &Setup, own_plan: Option<String>) -> Result<String> {
+    if let Some(plan) = own_plan.or_else(|| usable_draft(setup)) {
+        return Ok(plan);
+    }
+    if setup.plan_is_tainted() {
+        return Err(Error::new(
+            Code::InvalidInput,
+            "a worker wrote some of the task's plan, so the supervisor must write a new one",
+            "Give yours with `countersign plan --plan TEXT`.",
+        ));
+    }
+    Ok(setup.task.objective.clone())
+}
+
+/// Asks the supervisor for a plan, in a read-only copy of the base.
+fn request_plan(run: &mut Run, setup: &Setup, supervisor: &Model) -> Result<PlanReply> {
+    let tree = &setup.base.tree;
+    let dirs = CallDirs { files: run.workspace.project_files(tree)?, ..run.review_dirs(tree)? };
+    let (files, files_not_listed) =
+        shallowest(dirs.files.iter().map(AsRef::as_ref), MAX_LISTED_FILES);
+    let packet = run.packet(&PlanBody {
+        user_criteria: setup.task.criteria.clone(),
+        draft_plan: usable_draft(setup),
+        derive_afresh: setup.plan_is_tainted(),
+        rules: setup.into(),
+        files_not_listed,
+        files,
+    });
+    run.ask(CallRequest::new(supervisor, &packet, &dirs), 0, |_, text, _| {
+        parse_plan(text).map_err(Rejection::Unfit)
+    })
+}
+
+fn parse_plan(text: &str) -> Result<PlanReply> {
     let reply = PlanBody::parse_reply(text)?;
     if reply.plan.trim().is_empty() {
         return Err(unreadable("the plan is empty"));

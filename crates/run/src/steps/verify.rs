@@ -1,21 +1,27 @@
-//! Runs the gates on the current attempt.
+//! The gates step: tests the tree that was handed in, and records the report.
+//!
+//! The gates themselves are in `countersign_gates`. This module tells them about the run.
 
 use std::time::Instant;
 
 use countersign_core::budget::Budget;
+use countersign_core::contract::Setup;
 use countersign_core::event::Event;
-use countersign_core::gate::{GateType, Observation, Subject};
+use countersign_core::gate::{GateReport, GateType, Observation, Subject};
 use countersign_core::graph::Step;
 use countersign_core::packet::{WorkReply, WorkStatus};
+use countersign_core::registry::Model;
 use countersign_core::run_kind::GatePolicy;
-use countersign_core::state::Attempt;
-use countersign_core::text::list;
-use countersign_core::{Code, Error, Oid, Result};
+use countersign_core::state::{Attempt, State};
+use countersign_core::{Error, Oid, Result};
 use countersign_gates::{Candidate, Revision, RunFacts, run_gates, write_gate_report};
 use countersign_ledger::leak;
-use countersign_workspace::lists_dependencies;
+use countersign_session::Environment;
+use countersign_workspace::{Changes, lists_dependencies};
 
 use crate::run::Run;
+use crate::steps::reread::take_work;
+use crate::steps::work::{hand_in, open_attempt};
 
 impl Run<'_> {
     /// Takes the work as it stands, and runs every gate on it. This is also how a manual
@@ -23,98 +29,34 @@ impl Run<'_> {
     pub fn verify(&mut self) -> Result<()> {
         self.step(|run| {
             let state = run.state();
-            let worker = state.open_attempt().map(|open| &open.worker).or(state.worker().ok());
             match state.step() {
-                Step::Work if worker.is_some_and(|worker| worker.is_manual()) => {
-                    if state.open_attempt().is_none() {
-                        run.issue_packet(None)?;
-                    }
-                    let reply = WorkReply { status: WorkStatus::Done, summary: String::new() };
-                    let tree = run.take_work()?;
-                    run.hand_in(tree, reply)?;
-                }
-                Step::Gates => run.read_again(false)?,
-                Step::Audit => run.read_again(true)?,
-                Step::Pass if state.can_reread() => run.read_again(run.lacks_dry_run())?,
+                Step::Work if has_manual_worker(state) => hand_in_manual_work(run)?,
+                Step::Gates => run.reread_if_changed()?,
+                Step::Audit => run.reread()?,
+                Step::Pass if state.can_reread() => run.reread_if_outdated()?,
                 _ => return Err(state.illegal("there is no work to verify")),
             }
             if run.state().step() == Step::Gates { run.run_gates() } else { Ok(()) }
         })
     }
 
-    /// Voids the attempt's gate report if the work has changed since, or `regardless`.
-    pub(crate) fn read_again(&mut self, regardless: bool) -> Result<()> {
-        let tree = self.take_work()?;
-        match self.state().attempt() {
-            Some(attempt) if regardless || attempt.tree.as_ref() != Some(&tree) => {
-                self.workspace.store.keep(attempt.number, &tree, &self.setup.base)?;
-                if let Some(earlier) = attempt.tree.as_ref().filter(|earlier| **earlier != tree) {
-                    let files = self.names_changed(earlier, &tree)?;
-                    self.session
-                        .environment
-                        .warn(format!("{files} changed, so what was decided before is void."));
-                }
-                self.record(Event::Reread { tree })
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn names_changed(&self, old: &Oid, new: &Oid) -> Result<String> {
-        let changed = self.workspace.store.changed(old, new)?;
-        Ok(list(changed.iter().map(|change| change.path.display()), 5))
-    }
-
-    /// Refuses if the work is no longer the tree that the gates passed.
-    pub(crate) fn ensure_unchanged(&self) -> Result<()> {
-        let (gated, now) =
-            (&self.state().case()?.report.subject.tree, self.work_as_it_stands()?.tree);
-        if *gated == now {
-            return Ok(());
-        }
-        let files = self.names_changed(gated, &now)?;
-        let hint = "`countersign verify` or `resume` tests the work as it is now.";
-        Err(Error::new(
-            Code::ChangedAfterGates,
-            format!("{files} changed after the gates ran"),
-            hint,
-        ))
-    }
-
+    /// Runs every gate on the current attempt's tree. The state decides what follows the report.
     pub(crate) fn run_gates(&mut self) -> Result<()> {
-        let (session, state, workspace) = (self.session, self.state(), &self.workspace);
-        let (setup, supervisor) = (&self.setup, self.setup.supervisor()?);
-        let attempt = state.attempt().and_then(|attempt| Some((attempt, attempt.tree.clone()?)));
-        let (attempt, tree) = attempt.ok_or_else(|| state.illegal("there is no work to verify"))?;
-
-        if setup.kind().judges_whole_work()
-            && setup.held_out.is_empty()
-            && !setup.task.terms.held_out.is_empty()
-        {
-            return Err(Error::invalid(
-                "this run never took its held-out tests",
-                "Start a new run.",
-            ));
-        }
+        let environment = &self.session.environment;
+        let state = self.state();
+        let setup = &self.setup;
+        let workspace = &self.workspace;
+        let supervisor = setup.supervisor()?;
+        let Some(attempt @ Attempt { tree: Some(tree), .. }) = state.attempt() else {
+            return Err(state.illegal("there is no work to verify"));
+        };
+        ensure_held_out_tests_were_taken(setup)?;
+        // The gates call no model, so only the limit on time applies to them.
         Budget { secs: state.budget().secs, ..Budget::default() }.allows_more(state.spent())?;
-        let mut changes = workspace.store.changes(
-            &setup.base.tree,
-            &tree,
-            session.environment.limits.diff_bytes,
-        )?;
-        let holds_key = |bytes: &[u8]| session.environment.host.holds_key(bytes);
-        if holds_key(changes.diff.as_bytes())
-            || changes.list.iter().any(|c| holds_key(changes.contents(&c.new)))
-        {
-            return Err(leak("the changed files"));
-        }
-        changes.diff = workspace.host.secrets.redact(&changes.diff);
-        let receipts = state
-            .all_calls()
-            .iter()
-            .flat_map(|call| [call.packet.clone(), call.transcript.clone()]);
+
+        let changes = load_changes(self, tree)?;
         let candidate = Candidate {
-            revision: Revision { tree: &tree, commit: &workspace.store.kept(&tree)? },
+            revision: Revision { tree, commit: &workspace.store.kept(tree)? },
             changes: &changes,
             baseline: &setup.baseline,
             held_out: &setup.held_out,
@@ -122,56 +64,115 @@ impl Run<'_> {
             earlier_findings: setup.users_change().map_or(&[], |change| &change.findings),
             policy: &GatePolicy::of_run(setup),
         };
-        let facts = RunFacts {
-            started: Instant::now(),
-            subject: Subject {
-                run: setup.run.clone(),
-                attempt: attempt.number,
-                tree: tree.clone(),
-                contract_sha256: state.contract()?.sha256.clone(),
-            },
-            same_model: state.identity(&attempt.worker).same_as(&state.identity(supervisor)),
-            parties: format!("worker {} and supervisor {}", attempt.worker.id, supervisor.id),
-            open_holds: state.open_holds().into_iter().cloned().collect(),
-            receipts: receipts.collect(),
-            repetition: state.repeated_attempt().map(no_progress).or_else(|| {
-                let is_rejected =
-                    setup.team.as_ref().is_some_and(|part| part.rejected.contains(&tree));
-                is_rejected.then(|| turned_down("an earlier try at this step", ""))
-            }),
-        };
-        let announce = |command: &_, purpose: &_| session.environment.announce(command, purpose);
+        let facts = run_facts(state, attempt, tree, supervisor)?;
+        let announce = |command: &_, purpose: &_| environment.announce(command, purpose);
         let executor = workspace.executor(&announce)?;
-        let results = run_gates(candidate, &executor, &session.environment.limits, &self.journal)?;
-        let report = write_gate_report(results, candidate, facts, &executor, &self.journal)?;
-        workspace.ensure_room(
-            &report.findings().into_iter().map(|found| found.evidence).collect::<String>(),
-        )?;
-        let manifest = changes.list.iter().find(|change| lists_dependencies(&change.path));
-        if let Some(change) =
-            manifest.filter(|_| report.failed().any(|gate| gate.kind == GateType::Command))
-        {
-            session.environment.warn(format!("{} changed. A new dependency takes a `setup` command that may update the lock file, such as `npm install`.", change.path.display()));
-        }
-        let report = self.journal.file("the gate report", report)?;
-        self.record(Event::Gated(report))
+        let results = run_gates(candidate, &executor, &environment.limits, &self.record)?;
+        let report = write_gate_report(results, candidate, facts, &executor, &self.record)?;
+
+        // A failure that a full disk has caused must not count against the worker.
+        let evidence: String = report.findings().into_iter().map(|found| found.evidence).collect();
+        workspace.ensure_disk_space(&evidence)?;
+        warn_of_new_dependencies(environment, &changes, &report);
+        let report = self.record.put_document("the gate report", report)?;
+        self.append(Event::Gated(report))
     }
 }
 
-fn no_progress(earlier: &Attempt) -> Observation {
-    let findings = earlier.verdict.iter().flat_map(|filed| &filed.document.audit.findings);
-    let open: String = findings
-        .map(|found| format!("\n{}: {} {}", found.artifact, found.evidence, found.correction))
-        .collect();
-    turned_down(&format!("attempt {}", earlier.number), &open)
+fn has_manual_worker(state: &State) -> bool {
+    match state.open_attempt() {
+        Some(attempt) => attempt.worker.is_manual(),
+        None => state.worker().is_ok_and(|worker| worker.is_manual()),
+    }
 }
 
-fn turned_down(what: &str, findings: &str) -> Observation {
-    let text =
-        format!("no progress: these are the very files of {what}, which was turned down{findings}");
+fn hand_in_manual_work(run: &mut Run) -> Result<()> {
+    if run.state().open_attempt().is_none() {
+        open_attempt(run, None)?;
+    }
+    let tree = take_work(run)?;
+    hand_in(run, tree, WorkReply { status: WorkStatus::Done, summary: String::new() })
+}
+
+fn ensure_held_out_tests_were_taken(setup: &Setup) -> Result<()> {
+    let needs_them = setup.kind().judges_whole_work() && !setup.task.terms.held_out.is_empty();
+    if needs_them && setup.held_out.is_empty() {
+        return Err(Error::invalid("this run never took its held-out tests", "Start a new run."));
+    }
+    Ok(())
+}
+
+/// The change from the base to `tree`, with no credential in its diff. It is refused if it holds
+/// the key.
+fn load_changes(run: &Run, tree: &Oid) -> Result<Changes> {
+    let Environment { host, limits, .. } = &run.session.environment;
+    let mut changes = run.workspace.store.changes(&run.setup.base.tree, tree, limits.diff_bytes)?;
+    if host.holds_key(changes.diff.as_bytes())
+        || changes.list.iter().any(|change| host.holds_key(changes.contents(&change.new)))
+    {
+        return Err(leak("the changed files"));
+    }
+    changes.diff = run.workspace.host.secrets.redact(&changes.diff);
+    Ok(changes)
+}
+
+/// What the gates need to know that only the ledger can tell them.
+fn run_facts(state: &State, attempt: &Attempt, tree: &Oid, supervisor: &Model) -> Result<RunFacts> {
+    let calls = state.all_calls().iter();
+    Ok(RunFacts {
+        started: Instant::now(),
+        subject: Subject {
+            run: state.setup().run.clone(),
+            attempt: attempt.number,
+            tree: tree.clone(),
+            contract_sha256: state.contract()?.sha256.clone(),
+        },
+        same_model: state.identity(&attempt.worker).same_as(&state.identity(supervisor)),
+        parties: format!("worker {} and supervisor {}", attempt.worker.id, supervisor.id),
+        open_holds: state.open_holds().into_iter().cloned().collect(),
+        receipts: calls.flat_map(|call| [call.packet.clone(), call.transcript.clone()]).collect(),
+        repetition: find_repetition(state, tree),
+    })
+}
+
+/// The failure of the `progress` gate, if `tree` has already been turned down.
+fn find_repetition(state: &State, tree: &Oid) -> Option<Observation> {
+    if let Some(earlier) = state.repeated_attempt() {
+        let mut findings = String::new();
+        if let Some(verdict) = &earlier.verdict {
+            for found in &verdict.document.audit.findings {
+                findings +=
+                    &format!("\n{}: {} {}", found.artifact, found.evidence, found.correction);
+            }
+        }
+        return Some(no_progress(&format!("attempt {}", earlier.number), &findings));
+    }
+    if state.setup().team.as_ref().is_some_and(|step| step.rejected.contains(tree)) {
+        return Some(no_progress("an earlier try at this step", ""));
+    }
+    None
+}
+
+fn no_progress(earlier: &str, findings: &str) -> Observation {
+    let text = format!(
+        "no progress: these are the very files of {earlier}, which was turned down{findings}"
+    );
     Observation::fail(
         ".",
         text,
         "Change them as the findings say, or answer `blocked` and say why.",
     )
+}
+
+/// Names the likely cause when a command fails after a list of dependencies has changed.
+fn warn_of_new_dependencies(environment: &Environment, changes: &Changes, report: &GateReport) {
+    if let Some(manifest) = changes.list.iter().find(|change| lists_dependencies(&change.path))
+        && report.failed().any(|gate| gate.kind == GateType::Command)
+    {
+        environment.warn(format!(
+            "{} changed. A new dependency takes a `setup` command that may update the lock file, \
+             such as `npm install`.",
+            manifest.path.display()
+        ));
+    }
 }

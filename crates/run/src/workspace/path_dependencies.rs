@@ -18,15 +18,16 @@ use walkdir::WalkDir;
 /// Folders of installed or built files, which are not searched for secrets.
 const GENERATED: [&str; 3] = ["node_modules", "target", "__pycache__"];
 
+/// The package manager that a manifest is for.
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum PackageKind {
     Cargo,
     Npm,
     Go,
     Python,
 }
 
-impl Kind {
+impl PackageKind {
     fn of_manifest(name: &[u8]) -> Option<Self> {
         match name {
             b"Cargo.toml" => Some(Self::Cargo),
@@ -50,16 +51,17 @@ impl Kind {
 
 /// What the project's processes need to read, and what stays hidden within that.
 #[derive(Default)]
-pub(crate) struct Dependencies {
+pub(crate) struct PathDependencies {
     pub(crate) read: BTreeSet<PathBuf>,
     pub(crate) hidden: Vec<PathBuf>,
 }
 
-/// Reads the manifests of `base`, never a candidate's. `host` must hide the project's checkouts.
-pub(crate) fn find(host: &Host, store: &Store, base: &Base) -> Result<Dependencies> {
+/// Finds the dependencies in the manifests of `base`, never in a candidate's. `host`
+/// must hide the project's checkouts.
+pub(crate) fn find(host: &Host, store: &Store, base: &Base) -> Result<PathDependencies> {
     let root = &store.source().root;
-    let mut search = Search { host, root, found: Dependencies::default() };
-    let kind_of = |path: &[u8]| Kind::of_manifest(path.rsplit(|byte| *byte == b'/').next()?);
+    let mut search = DependencySearch { host, root, found: PathDependencies::default() };
+    let kind_of = |path: &[u8]| PackageKind::of_manifest(path.rsplit(|byte| *byte == b'/').next()?);
     let manifests = store.listing(&base.tree)?.select(|path, _| kind_of(path).is_some());
     for (path, bytes) in store.read(manifests)? {
         if let Some(kind) = kind_of(path.as_os_str().as_encoded_bytes()) {
@@ -75,21 +77,22 @@ pub(crate) fn find(host: &Host, store: &Store, base: &Base) -> Result<Dependenci
     Ok(search.found)
 }
 
-struct Search<'a> {
+/// The state of a search, which follows each package to the packages that it names in turn.
+struct DependencySearch<'a> {
     host: &'a Host,
     root: &'a Path,
-    found: Dependencies,
+    found: PathDependencies,
 }
 
-impl Search<'_> {
-    fn add_named_in(&mut self, manifest: &Path, kind: Kind, text: &str) {
+impl DependencySearch<'_> {
+    fn add_named_in(&mut self, manifest: &Path, kind: PackageKind, text: &str) {
         for written in paths_in_manifest(manifest, kind, text) {
             let folder = manifest.parent().unwrap_or(manifest);
             self.add_package(&normalize(&folder.join(written)), kind);
         }
     }
 
-    fn add_package(&mut self, folder: &Path, kind: Kind) {
+    fn add_package(&mut self, folder: &Path, kind: PackageKind) {
         let manifests = kind.manifests().iter().map(|name| folder.join(name));
         let manifests: Vec<PathBuf> = manifests.filter(|file| file.is_file()).collect();
         if folder.starts_with(self.root) || manifests.is_empty() || !self.may_open(folder) {
@@ -102,16 +105,17 @@ impl Search<'_> {
         for manifest in manifests {
             self.add_named_in_file(&manifest, kind);
         }
-        if kind == Kind::Cargo {
+        if kind == PackageKind::Cargo {
             self.add_cargo_workspace(folder);
         }
     }
 
-    fn add_named_in_file(&mut self, manifest: &Path, kind: Kind) {
+    fn add_named_in_file(&mut self, manifest: &Path, kind: PackageKind) {
         // A manifest that cannot be read opens nothing more.
         self.add_named_in(manifest, kind, &fs::read_to_string(manifest).unwrap_or_default());
     }
 
+    /// Whether `folder` is an ordinary folder in the home, and not a private one or a broad one.
     fn may_open(&self, folder: &Path) -> bool {
         let real = real_path(folder);
         self.host.is_in_home(folder)
@@ -126,7 +130,7 @@ impl Search<'_> {
         for manifest in package.ancestors().skip(1).map(|above| above.join("Cargo.toml")) {
             let is_there = manifest.is_file() && !self.host.hides(&manifest);
             if is_there && self.found.read.insert(manifest.clone()) {
-                self.add_named_in_file(&manifest, Kind::Cargo);
+                self.add_named_in_file(&manifest, PackageKind::Cargo);
             }
         }
     }
@@ -138,9 +142,10 @@ impl Search<'_> {
         if folder.ends_with("node_modules") {
             let is_scope = |path: &Path| file_name(path).starts_with('@');
             let walk = WalkDir::new(folder).min_depth(1).max_depth(2).into_iter();
-            let packages = walk.filter_entry(|it| it.path_is_symlink() || is_scope(it.path()));
+            let packages =
+                walk.filter_entry(|entry| entry.path_is_symlink() || is_scope(entry.path()));
             for link in packages.flatten().filter(|entry| entry.path_is_symlink()) {
-                self.add_package(&real_path(link.path()), Kind::Npm);
+                self.add_package(&real_path(link.path()), PackageKind::Npm);
             }
             return;
         }
@@ -151,7 +156,7 @@ impl Search<'_> {
                 if origin["dir_info"]["editable"] == true
                     && let Some(path) = origin["url"].as_str().and_then(local_path)
                 {
-                    self.add_package(Path::new(&path.replace("%20", " ")), Kind::Python);
+                    self.add_package(Path::new(&path.replace("%20", " ")), PackageKind::Python);
                 }
             }
         }
@@ -170,7 +175,7 @@ impl Search<'_> {
 }
 
 /// The local paths that a manifest names, as they are written. One that does not parse names none.
-fn paths_in_manifest(manifest: &Path, kind: Kind, text: &str) -> Vec<String> {
+fn paths_in_manifest(manifest: &Path, kind: PackageKind, text: &str) -> Vec<String> {
     let mut paths = Vec::new();
     let document: Option<Value> = match manifest.extension().and_then(|ending| ending.to_str()) {
         Some("toml") => toml::from_str(text).ok(),
@@ -179,12 +184,13 @@ fn paths_in_manifest(manifest: &Path, kind: Kind, text: &str) -> Vec<String> {
     };
     if let Some(document) = &document {
         collect_paths("", document, &mut paths);
-    } else if matches!(kind, Kind::Go | Kind::Python) {
+    } else if matches!(kind, PackageKind::Go | PackageKind::Python) {
         paths.extend(text.split_whitespace().filter_map(local_path).map(str::to_owned));
     }
     paths
 }
 
+/// Adds the local paths in `value`, which its manifest has under `key`, at any depth.
 fn collect_paths(key: &str, value: &Value, paths: &mut Vec<String>) {
     match value {
         Value::String(text) if key == "path" => paths.push(text.clone()),
@@ -193,8 +199,16 @@ fn collect_paths(key: &str, value: &Value, paths: &mut Vec<String>) {
             let location = text.rsplit_once(" @ ").map_or(text.as_str(), |(_, location)| location);
             paths.extend(local_path(location).map(str::to_owned));
         }
-        Value::Array(items) => items.iter().for_each(|item| collect_paths(key, item, paths)),
-        Value::Object(table) => table.iter().for_each(|(key, it)| collect_paths(key, it, paths)),
+        Value::Array(items) => {
+            for item in items {
+                collect_paths(key, item, paths);
+            }
+        }
+        Value::Object(table) => {
+            for (key, item) in table {
+                collect_paths(key, item, paths);
+            }
+        }
         Value::Null | Value::Bool(_) | Value::Number(_) => {}
     }
 }
@@ -203,7 +217,7 @@ fn collect_paths(key: &str, value: &Value, paths: &mut Vec<String>) {
 fn local_path(text: &str) -> Option<&str> {
     let schemes = ["file://", "file:", "link:", "portal:"];
     let path = schemes.iter().find_map(|scheme| text.strip_prefix(scheme)).unwrap_or(text);
-    (path.starts_with("../") || path.starts_with('/')).then_some(path)
+    if path.starts_with("../") || path.starts_with('/') { Some(path) } else { None }
 }
 
 /// A package's dot files and secrets, at any depth.
@@ -213,7 +227,8 @@ fn private_files_in(package: &Path) -> Vec<PathBuf> {
     while let Some(entry) = walk.next() {
         // What we cannot list, no contained process can.
         let Ok(entry) = entry else { continue };
-        let (path, kind) = (entry.path(), entry.file_type());
+        let path = entry.path();
+        let kind = entry.file_type();
         let inside = path.strip_prefix(package).unwrap_or(path);
         let is_private = is_dot_file(path) || (kind.is_file() && looks_like_secret(inside));
         // Hiding a link would hide its target, which has its own answer.
@@ -244,7 +259,7 @@ mod tests {
     use super::*;
 
     fn check(name: &str, text: &str) -> Vec<String> {
-        paths_in_manifest(Path::new(name), Kind::of_manifest(name.as_bytes()).unwrap(), text)
+        paths_in_manifest(Path::new(name), PackageKind::of_manifest(name.as_bytes()).unwrap(), text)
     }
 
     #[test]

@@ -11,15 +11,15 @@ use countersign_models::{CallRequest, Caller, Packet};
 use jiff::Timestamp;
 use tracing::debug;
 
-use crate::calls::exchange::CallResult;
-use crate::calls::retry_policy::{RetryPolicy, Waits, sleep_until};
+use crate::calls::call_result::CallResult;
+use crate::calls::retry_policy::{RetryPolicy, RetryState, sleep_until};
 
 /// Whoever asks a model: it judges the replies and keeps the record. An error from any of its
 /// methods but [`Asker::accept`] stops the asking.
 pub trait Asker {
     type Reply;
 
-    /// Is called before each try, and refuses if nothing may be sent now.
+    /// Refuses if nothing may be sent now. This is called before each try.
     fn before_call(&mut self, packet: &Packet) -> Result<()>;
 
     /// Records a call that has come back, whether or not it has a reply.
@@ -88,7 +88,7 @@ pub fn ask_model<A: Asker>(
 ) -> Result<A::Reply, AskError> {
     let mut packet = request.packet.clone();
     let mut spent = request.spent;
-    let mut waits = Waits::new(retry_policy);
+    let mut waits = RetryState::new(retry_policy);
     let mut waited = Duration::ZERO;
     let mut has_asked_again = false;
     loop {
@@ -100,9 +100,11 @@ pub fn ask_model<A: Asker>(
         let reply = call.reply().clone();
         asker.record_call(call).map_err(AskError::Stopped)?;
 
-        let failed_try = match reply.map(|text| asker.accept(&text)) {
-            Ok(Ok(reply)) => return Ok(reply),
-            Ok(Err(rejection)) => refuse(&mut asker, rejection)?,
+        let failed_try = match reply {
+            Ok(text) => match asker.accept(&text) {
+                Ok(reply) => return Ok(reply),
+                Err(rejection) => refuse(&mut asker, rejection)?,
+            },
             // The adapter has found the reply cut off.
             Err(error) if error.code == Code::UnreadableReply => FailedTry::Unfit(error),
             Err(fault) => FailedTry::Fault(fault),

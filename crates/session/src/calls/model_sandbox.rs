@@ -11,7 +11,7 @@ use countersign_sandbox::{Host, Policy, Sandbox};
 use countersign_workspace::{Audience, Checkout, CopyState, Git, Store};
 
 use crate::calls::call_loop::{AskError, ask_model};
-use crate::calls::exchange::CallResult;
+use crate::calls::call_result::CallResult;
 use crate::calls::plain_asker::PlainAsker;
 use crate::calls::retry_policy::RetryPolicy;
 use crate::environment::Environment;
@@ -20,7 +20,7 @@ use crate::progress::Progress;
 use crate::scratch::Scratch;
 use crate::session::Session;
 
-/// Its folders go when it is dropped.
+/// A sandbox and a scratch folder for calls outside a run. The folder goes when this is dropped.
 pub struct ModelSandbox {
     pub host: Host,
     pub sandbox: Sandbox,
@@ -28,10 +28,12 @@ pub struct ModelSandbox {
 }
 
 impl ModelSandbox {
-    /// Models at this desk cannot see `hidden`.
+    /// Makes a sandbox in which models cannot see the paths `hidden`.
     pub fn new(environment: &Environment, hidden: &[PathBuf], no_sandbox: bool) -> Result<Self> {
         let mut host = environment.host.clone();
-        hidden.iter().for_each(|path| host.hide(path.clone()));
+        for path in hidden {
+            host.hide(path.clone());
+        }
         let sandbox = sandbox(&host, no_sandbox)?;
         Ok(Self { host, sandbox, scratch: Scratch::within(&environment.work_dir)? })
     }
@@ -57,45 +59,47 @@ impl ModelSandbox {
         )
     }
 
-    /// Calls that are made at one time each need a `name` of their own.
+    /// The folders for a call that sees no files. Calls that are made at one time each need a `name`
+    /// of their own.
     pub fn empty(&self, name: &str) -> Result<CallDirs> {
-        let (home, homes) = (self.scratch.path().join(name), self.scratch.path().join(HOMES));
-        let tree = home.join("tree");
+        let folder = self.scratch.path().join(name);
+        let tree = folder.join("tree");
         private_dir(&tree)?;
         Ok(CallDirs {
             workdir: tree.clone(),
             tree,
-            scratch: home.join("scratch"),
+            scratch: folder.join("scratch"),
             policy: Policy::default(),
             variables: Vec::new(),
-            homes,
+            homes: self.scratch.path().join(HOMES),
             files: Vec::new(),
         })
     }
 
-    /// The project's files that are not ignored, but for those that steer agents.
+    /// The folders for a call that sees a copy of the project, without the ignored files, the paths
+    /// `left_out`, and the files that give instructions to agents.
     pub fn project(
         &self,
         session: &Session,
         source: &Source,
         left_out: &[PathBuf],
     ) -> Result<CallDirs> {
-        let (environment, root) =
-            (&session.environment, Source { prefix: PathBuf::new(), ..source.clone() });
+        let environment = &session.environment;
+        let root = Source { prefix: PathBuf::new(), ..source.clone() };
         let store = Store::open(Git::find(&self.host)?, self.scratch.store_dir(), root);
-        let opening =
+        let snapshot =
             store.create(&[&environment.own_dirs, left_out].concat(), Audience::Models)?;
-        environment.announce_left_out(&opening.base.left_out, source.in_git);
-        let files = store.files(&opening.base.tree)?;
+        environment.announce_left_out(&snapshot.base.left_out, source.in_git);
+        let files = store.files(&snapshot.base.tree)?;
         if let Some(file) = session.file_with_key(&source.root, &files) {
             return Err(leak(&format!("the key is in the project's file {}", file.display())));
         }
-        if !opening.untracked.is_empty() {
-            (environment.progress)(Progress::Untracked(&opening.untracked));
+        if !snapshot.untracked.is_empty() {
+            (environment.progress)(Progress::Untracked(&snapshot.untracked));
         }
         let copy = Checkout::new(&store, self.scratch.path().join("project"));
-        let steers = |path: &Path| session.vendors.steers_agents(path);
-        copy.reset_without(&opening.base.tree, steers, CopyState::PossiblyModified)?;
+        let is_agent_file = |path: &Path| session.vendors.steers_agents(path);
+        copy.reset_without(&snapshot.base.tree, is_agent_file, CopyState::PossiblyModified)?;
         Ok(CallDirs {
             tree: copy.tree().to_owned(),
             workdir: copy.workdir(),

@@ -5,7 +5,7 @@ use countersign_models::Packet;
 use jiff::Timestamp;
 
 use crate::calls::call_loop::{Asker, Rejection};
-use crate::calls::exchange::CallResult;
+use crate::calls::call_result::CallResult;
 use crate::session::Session;
 
 /// An asker that judges a reply by its text alone, and records only the calls.
@@ -14,7 +14,7 @@ pub struct PlainAsker<'a, P, R> {
     pub session: Option<&'a Session>,
     /// Reads a reply. Its error says why the reply will not do.
     pub parse: P,
-    /// Is given each call as it comes back.
+    /// Records each call as it comes back.
     pub record: R,
 }
 

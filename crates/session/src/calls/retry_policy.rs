@@ -28,7 +28,7 @@ impl Default for RetryPolicy {
 }
 
 /// The waits that have been made for one reply.
-pub(super) struct Waits<'a> {
+pub(super) struct RetryState<'a> {
     policy: &'a RetryPolicy,
     /// How many waits were for a reset whose time a service had stated.
     stated_resets: usize,
@@ -37,7 +37,7 @@ pub(super) struct Waits<'a> {
     total_secs: u64,
 }
 
-impl<'a> Waits<'a> {
+impl<'a> RetryState<'a> {
     pub(super) fn new(policy: &'a RetryPolicy) -> Self {
         Self { policy, stated_resets: 0, pauses: 0, total_secs: 0 }
     }

@@ -51,26 +51,32 @@ impl CallResult {
         Spent { millis, ..Spent::default() }.and(self.answer.usage)
     }
 
-    /// Stores what was said, and gives the receipt and the reply. The outer error is for what
-    /// could not be stored.
+    /// Stores what was said in `blobs`, and returns the call's receipt with the model's reply. A
+    /// reply or a transcript that holds the key makes the call a failed one.
     pub fn receipt(
         self,
         session: &Session,
-        records: &dyn BlobStore,
+        blobs: &dyn BlobStore,
         question: &Digest,
     ) -> Result<(Call, Result<String>)> {
         let Self { model, purpose, packet, answer, millis, waited_millis } = self;
-        let said = answer.reply.as_ref().unwrap_or_else(|error| &error.message);
-        let leaked = [said, &answer.transcript]
-            .iter()
-            .any(|text| session.environment.host.holds_key(text.as_bytes()));
-        let reply = if leaked {
+        let host = &session.environment.host;
+        let text = answer.reply.as_ref().unwrap_or_else(|error| &error.message);
+        let has_leaked =
+            host.holds_key(text.as_bytes()) || host.holds_key(answer.transcript.as_bytes());
+        let reply = if has_leaked {
             Err(leak(&format!("what `{}` sent or was sent", model.id)))
         } else {
             answer.reply
         };
         let transcript = session.keys.key().redact(&answer.transcript);
-        let stored = reply.as_ref().ok().map(|text| records.put("a reply", text.as_bytes()));
+        let stored_reply = match &reply {
+            Ok(text) => {
+                let reply = blobs.put("a reply", text.as_bytes())?;
+                Some(StoredReply { question: question.clone(), reply })
+            }
+            Err(_) => None,
+        };
         let call = Call {
             model: model.id,
             purpose,
@@ -79,13 +85,12 @@ impl CallResult {
             served_models: answer.served_models,
             usage: answer.usage,
             millis,
-            packet: records.put("a packet", document(&packet).as_bytes())?,
-            transcript: records.put("a transcript", transcript.as_bytes())?,
+            packet: blobs.put("a packet", document(&packet).as_bytes())?,
+            transcript: blobs.put("a transcript", transcript.as_bytes())?,
             pictures: answer.pictures,
             error: reply.as_ref().err().cloned(),
             waited_millis,
-            answer: (stored.transpose()?)
-                .map(|reply| StoredReply { question: question.clone(), reply }),
+            answer: stored_reply,
         };
         Ok((call, reply))
     }

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::contract::Setup;
 use countersign_core::event::{Event, Hashed};
+use countersign_core::left_out::LeftOut;
 use countersign_core::state::State;
 use countersign_core::{BlobStore, Code, Digest, Result, text};
 use countersign_ledger::{Entry, Keyring, Record, Validation, leak, lock, try_lock};
@@ -16,7 +17,7 @@ use countersign_session::folders::store_dir;
 use countersign_session::{Progress, Session};
 use serde::Serialize;
 
-use super::fold::RunFold;
+use crate::records::fold::RunFold;
 
 /// The verified record of one run. Only one that was opened with its lock can be added to.
 pub struct Journal(Record<RunFold>);
@@ -37,21 +38,21 @@ impl Journal {
     /// Opens the record to drive the run. It writes any missing files again, and refuses
     /// edited ones.
     pub(crate) fn open_locked(dir: &Path, keys: &Keyring) -> Result<Self> {
-        let journal = Self::new(Record::open_with_lock(dir, keys, lock(dir)?)?)?;
-        journal.0.restore_views()?;
-        Ok(journal)
+        let record = Self::new(Record::open_with_lock(dir, keys, lock(dir)?)?)?;
+        record.0.restore_views()?;
+        Ok(record)
     }
 
     /// Opens the record to show it. Unless another command is driving the run, it writes any
     /// missing files again, and refuses edited ones.
     pub fn inspect(dir: &Path, keys: &Keyring) -> Result<Self> {
         let lock = try_lock(dir);
-        let journal = Self::open(dir, keys)?;
+        let record = Self::open(dir, keys)?;
         match &lock {
-            Ok(_) => journal.0.restore_views()?,
+            Ok(_) => record.0.restore_views()?,
             Err(error) => tracing::debug!(%error, "the run's files are not checked"),
         }
-        Ok(journal)
+        Ok(record)
     }
 
     /// Verifies the ledger, the readable files and the blobs.
@@ -82,6 +83,16 @@ impl Journal {
         self.0.head()
     }
 
+    /// The files that the snapshot of the latest work, or else of the base, leaves out.
+    pub fn left_out(&self) -> &[LeftOut] {
+        for entry in self.entries().iter().rev() {
+            if let Event::LeftOut { files } = &entry.event {
+                return files;
+            }
+        }
+        &self.state().setup().base.left_out
+    }
+
     /// The git directory that holds the base and every attempt.
     pub fn store_dir(&self) -> PathBuf {
         store_dir(self.dir())
@@ -92,13 +103,17 @@ impl Journal {
     }
 
     /// Stores a document as the file that the run's folder will show.
-    pub(crate) fn file<T: Serialize>(&self, what: &str, document: T) -> Result<Box<Hashed<T>>> {
+    pub(crate) fn put_document<T: Serialize>(
+        &self,
+        what: &str,
+        document: T,
+    ) -> Result<Box<Hashed<T>>> {
         let sha256 = self.put(what, text::document(&document).as_bytes())?;
         Ok(Box::new(Hashed { sha256, document }))
     }
 
     /// Appends `event`, with the events that follow from it by themselves, as one group.
-    pub(crate) fn record(&mut self, session: &Session, event: Event) -> Result<()> {
+    pub(crate) fn append(&mut self, session: &Session, event: Event) -> Result<()> {
         let first_new = self.entries().len();
         // The state after each new event but the last, which the record itself will have.
         let mut states_between = Vec::new();

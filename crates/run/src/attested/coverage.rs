@@ -14,8 +14,8 @@ pub(crate) struct Coverage<'a> {
 
 /// The branch to check against: the one that was named, or else the one that `check` would take.
 pub(crate) fn base_branch(commits: &Commits, named: Option<&str>) -> Result<String> {
-    if let Some(name) = named {
-        return Ok(name.to_owned());
+    if let Some(branch_name) = named {
+        return Ok(branch_name.to_owned());
     }
     commits.default_branch()?.ok_or_else(|| {
         Error::invalid(
@@ -26,15 +26,15 @@ pub(crate) fn base_branch(commits: &Commits, named: Option<&str>) -> Result<Stri
 }
 
 impl Coverage<'_> {
-    /// Refuses if `commit` brings anything unaudited into the branch called `name`, or did when it
-    /// was merged. Gives the earlier attestations that this relies on.
-    pub(crate) fn check(&self, commit: &Oid, name: &str) -> Result<Vec<Statement>> {
-        let branch = self.commits.resolve(name)?;
-        let mut forks = self.commits.fork_points(name, &branch, commit)?;
+    /// Refuses if `commit` brings anything unaudited into the branch called `branch_name`, or did when it
+    /// was merged. Returns the earlier attestations that this relies on.
+    pub(crate) fn check(&self, commit: &Oid, branch_name: &str) -> Result<Vec<Statement>> {
+        let branch = self.commits.resolve(branch_name)?;
+        let mut forks = self.commits.fork_points(branch_name, &branch, commit)?;
         if forks.contains(commit) {
             match self.commits.tip_before_merge(&branch, commit)? {
-                Some(tip) => forks = self.commits.fork_points(name, &tip, commit)?,
-                None => return self.check_own_commit(commit, name).map(|()| Vec::new()),
+                Some(tip) => forks = self.commits.fork_points(branch_name, &tip, commit)?,
+                None => return self.check_own_commit(commit, branch_name).map(|()| Vec::new()),
             }
         }
         let mut earlier: Vec<Statement> = Vec::new();
@@ -48,7 +48,7 @@ impl Coverage<'_> {
                     }
                     _ => {
                         let but = format!(
-                            "the commit leaves `{name}` at {}, which has other files",
+                            "the commit leaves `{branch_name}` at {}, which has other files",
                             fork.short()
                         );
                         return Err(unaudited(oldest, &but));
@@ -59,13 +59,17 @@ impl Coverage<'_> {
         Ok(earlier)
     }
 
+    /// Whether one of the attestations that have been found so far begins at `tree`.
     fn starts_at(&self, earlier: &[Statement], tree: &Oid) -> bool {
-        earlier.iter().chain([self.statement]).any(|it| it.predicate.starting_tree() == tree)
+        earlier
+            .iter()
+            .chain([self.statement])
+            .any(|statement| statement.predicate.starting_tree() == tree)
     }
 
-    /// For a commit that was made on the branch itself: the audit must have begun at a commit
+    /// Checks a commit that was made on the branch itself. The audit must have begun at a commit
     /// before it, and not at work that was uncommitted then.
-    fn check_own_commit(&self, commit: &Oid, name: &str) -> Result<()> {
+    fn check_own_commit(&self, commit: &Oid, branch_name: &str) -> Result<()> {
         let predicate = &self.statement.predicate;
         for (ancestor, tree) in self.commits.ancestors(commit)? {
             let is_uncommitted_work =
@@ -76,7 +80,7 @@ impl Coverage<'_> {
         }
         Err(unaudited(
             predicate,
-            &format!("`{name}` had no commit with those files before this one"),
+            &format!("`{branch_name}` had no commit with those files before this one"),
         ))
     }
 }

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::records::journal::Journal;
+use crate::records::run_record::Journal;
 use crate::records::validate::recorded_manifest;
 
 /// What is kept beside the key when an action starts, so that it outlasts the run's folder.
@@ -29,12 +29,12 @@ pub(crate) struct StartedAction {
 
 impl StartedAction {
     /// Describes the run's action, if it has one whose content has passed the gates.
-    pub(crate) fn of(journal: &Journal, at: Timestamp) -> Option<Self> {
-        let state = journal.state();
+    pub(crate) fn of(record: &Journal, at: Timestamp) -> Option<Self> {
+        let state = record.state();
         state.dry_run()?;
         let report = state.case().ok()?.report;
         Some(Self {
-            run_dir: journal.dir().to_owned(),
+            run_dir: record.dir().to_owned(),
             at,
             account: state.action()?.account.clone(),
             tree: report.subject.tree.clone(),
@@ -86,10 +86,10 @@ pub(crate) fn already_performed(code: Code, earlier: &[EarlierAction]) -> Error 
     )
 }
 
-/// The other runs on this machine that have started the action which `journal` waits to perform.
-pub fn earlier_actions(session: &Session, journal: &Journal) -> Result<Vec<EarlierAction>> {
-    let state = journal.state();
-    let own = match StartedAction::of(journal, Timestamp::now()) {
+/// The other runs on this machine that have started the action which `record` waits to perform.
+pub fn earlier_actions(session: &Session, record: &Journal) -> Result<Vec<EarlierAction>> {
+    let state = record.state();
+    let own = match StartedAction::of(record, Timestamp::now()) {
         Some(own) if state.awaits_action() => own,
         _ => return Ok(Vec::new()),
     };
@@ -119,18 +119,18 @@ fn started_action(session: &Session, claim: &ActionClaim) -> Result<Option<Start
         });
     }
     // The claim has no description, so only the run's own ledger can tell.
-    let Ok(journal) = Journal::open(&session.runs_dir.join(&claim.ledger), &session.keys) else {
+    let Ok(record) = Journal::open(&session.runs_dir.join(&claim.ledger), &session.keys) else {
         tracing::debug!(run = claim.ledger, "an earlier action is unknown: its run does not open");
         return Ok(None);
     };
-    let entries = journal.entries();
+    let entries = record.entries();
     let start = entries.iter().find(|entry| matches!(entry.event, Event::ActionStarted { .. }));
-    Ok(start.or(entries.last()).and_then(|entry| StartedAction::of(&journal, entry.at)))
+    Ok(start.or(entries.last()).and_then(|entry| StartedAction::of(&record, entry.at)))
 }
 
 /// The outcome of the action that the run has claimed. Without a recorded end, it is unknown.
 fn outcome_in(session: &Session, run_dir: &Path) -> ActionOutcome {
-    let journal = Journal::open(run_dir, &session.keys);
-    let end = journal.as_ref().ok().and_then(|journal| journal.state().performance());
+    let record = Journal::open(run_dir, &session.keys);
+    let end = record.as_ref().ok().and_then(|record| record.state().performance());
     end.map_or(ActionOutcome::Unknown, |end| end.outcome)
 }

@@ -1,0 +1,132 @@
+//! The checks that call no model. They need no key, and leave no record.
+
+use std::path::Path;
+
+use countersign_core::Result;
+use countersign_core::contract::Baseline;
+use countersign_core::registry::Registry;
+use countersign_core::run_kind::GatePolicy;
+use countersign_core::task::TaskFile;
+use countersign_files::private_dir;
+use countersign_gates::{BaseCache, Candidate, Revision, Tree, run_gates, run_static_gates};
+use countersign_session::Environment;
+use countersign_session::calls::sandbox;
+use countersign_session::scratch::Scratch;
+use countersign_session::trust::Use;
+use countersign_workspace::{Audience, Git, locate};
+
+use crate::check::load::{LoadedChange, load_change};
+use crate::check::request::{CheckRequest, Checked};
+use crate::setup::advice::check_settings;
+use crate::setup::base_snapshot::snapshot_base;
+use crate::setup::held_out::freeze_held_out;
+use crate::setup::resolve_task::resolve_task;
+use crate::workspace::{BASES, RunWorkspace};
+
+/// Runs the gates on a finished change.
+pub fn check_change(environment: &Environment, request: CheckRequest) -> Result<Checked> {
+    if request.range.quick {
+        check_by_reading(environment, request)
+    } else {
+        check_by_testing(environment, request)
+    }
+}
+
+/// `check --static`, which starts none of the project's commands.
+fn check_by_reading(environment: &Environment, request: CheckRequest) -> Result<Checked> {
+    let scratch = Scratch::temporary()?;
+    let loaded = load_for_gates(environment, request, &scratch)?;
+    let LoadedChange { store, task, changes, base, base_files, submission } = &loaded;
+    let integrity = run_static_gates(
+        changes,
+        &Tree::new(store, &base.tree, base_files),
+        &task.terms,
+        &GatePolicy::of_check(submission),
+        &environment.host.secrets,
+        &submission.findings,
+    )?;
+    Ok(Checked { integrity, ..loaded.empty_result(None) })
+}
+
+/// The full check, which compares the tests' results on the change with those on its base.
+fn check_by_testing(environment: &Environment, request: CheckRequest) -> Result<Checked> {
+    let backend = sandbox(&environment.host, request.no_sandbox)?.containment().backend;
+    let scratch = Scratch::within(&environment.work_dir)?;
+    let use_cache = request.use_cache;
+    let loaded = load_for_gates(environment, request, &scratch)?;
+    let LoadedChange { store, task, base, submission, changes, .. } = &loaded;
+    let settings = task.terms.clone();
+    let copies = scratch.path().to_owned();
+    let workspace =
+        RunWorkspace::new(environment, store.clone(), settings, base.clone(), copies, backend);
+    let files = store.files(&submission.tree)?;
+    check_settings(environment, &task.terms, store, &files)?;
+    let held_out = freeze_held_out(&workspace, &files, &environment.limits, &scratch)?;
+    let commit = match &submission.commit {
+        Some(commit) => commit.clone(),
+        None => store.commit(&submission.tree, Some(&base.commit), "Uncommitted changes")?,
+    };
+
+    let announce = |command: &_, purpose: &_| environment.announce(command, purpose);
+    let executor = workspace.executor(&announce)?;
+    let run_gates_against = |baseline: &Baseline| {
+        let candidate = Candidate {
+            revision: Revision { tree: &submission.tree, commit: &commit },
+            changes,
+            baseline,
+            held_out: &held_out,
+            sources: &Default::default(),
+            earlier_findings: &submission.findings,
+            policy: &GatePolicy::of_check(submission),
+        };
+        run_gates(candidate, &executor, &environment.limits, &scratch)
+    };
+    let result = loaded.empty_result(Some(backend));
+    let cache_dir = environment.work_dir.join(BASES);
+    private_dir(&cache_dir)?;
+    let cache = BaseCache(&cache_dir);
+    if use_cache && let Some(baseline) = cache.get(&executor, &scratch)? {
+        let gates = run_gates_against(&baseline)?;
+        if !gates.needs_fresh_base {
+            return Ok(Checked { integrity: gates.integrity, base_cached: true, ..result });
+        }
+        tracing::debug!("a failure may not be the cached base's, so the base is tested again");
+    }
+    // No build output of the change may reach the base.
+    executor.reused_copy.wipe()?;
+    let baseline = workspace.measure_base(environment, Some(submission), None, &scratch)?;
+    if baseline.results.is_some() {
+        cache.put(&executor, &baseline, &scratch);
+    }
+    Ok(Checked { integrity: run_gates_against(&baseline)?.integrity, ..result })
+}
+
+/// Loads the change for a check that calls no model, and so leaves nothing out for one.
+fn load_for_gates(
+    environment: &Environment,
+    request: CheckRequest,
+    scratch: &Scratch,
+) -> Result<LoadedChange> {
+    let no_models = Registry::default();
+    load_change(environment, request, scratch.store_dir(), &no_models, &[], Audience::ThisMachine)
+}
+
+/// Whether the task's test command passes on the working tree as it stands.
+pub fn tests_pass(
+    environment: &Environment,
+    task: TaskFile,
+    here: &Path,
+    no_sandbox: bool,
+) -> Result<bool> {
+    let git = Git::find(&environment.host)?;
+    let backend = sandbox(&environment.host, no_sandbox)?.containment().backend;
+    let source = locate(&git, here)?;
+    let (task, source) =
+        resolve_task(environment, task, source, None, &Registry::default(), Use::COMMANDS)?;
+    let scratch = Scratch::within(&environment.work_dir)?;
+    let (store, snapshot) = snapshot_base(environment, scratch.store_dir(), &source, &task, &[])?;
+    let copies = scratch.path().to_owned();
+    let workspace =
+        RunWorkspace::new(environment, store, task.terms, snapshot.base, copies, backend);
+    Ok(workspace.measure_base(environment, None, None, &scratch)?.tests_passed == Some(true))
+}

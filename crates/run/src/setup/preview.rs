@@ -1,0 +1,79 @@
+//! Checks a request for a run, and pins its supervisor. This is all that `doctor` does of a run.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use countersign_core::command::CommandLine;
+use countersign_core::contract::Source;
+use countersign_core::graph::Graph;
+use countersign_core::identity::Identity;
+use countersign_core::registry::Registry;
+use countersign_core::routing::{self, Route};
+use countersign_core::task::{Task, TaskFile};
+use countersign_core::{ModelId, Oid, Result};
+use countersign_session::Session;
+use countersign_session::trust::Use;
+
+use crate::records::worker_records::routing_facts;
+use crate::setup::resolve_task::resolve_task_here;
+
+/// The run that the user asks for.
+pub struct Request {
+    pub task: TaskFile,
+    /// The folder that the command was given in.
+    pub here: PathBuf,
+    pub graph: Graph,
+    pub registry: Registry,
+    pub worker: Option<ModelId>,
+    pub supervisor: Option<ModelId>,
+    pub no_sandbox: bool,
+    /// The backlog entry to work on, if the run is a cycle of a loop.
+    pub slice: Option<Slice>,
+}
+
+/// What makes a run a cycle of a loop, which starts from a commit and not from the working tree.
+pub struct Slice {
+    pub commit: Oid,
+    /// A file of that commit, from the artifact root, with the contents that it is to have. The
+    /// edit is in the base, so that it is tested and signed without being the worker's.
+    pub edit: (PathBuf, String),
+    /// Commands whose scripts the worker may not edit, besides the test command.
+    pub guarded: Vec<CommandLine>,
+}
+
+/// A request for a run that has been checked. Nothing has been written or sent yet.
+pub struct Preview {
+    pub task: Task,
+    pub source: Source,
+    pub supervisor: ModelId,
+    /// Who would work, were the run routed now.
+    pub route: Route,
+    pub(super) graph: Graph,
+    pub(super) registry: Registry,
+    pub(super) worker: Option<ModelId>,
+    pub(super) no_sandbox: bool,
+    pub(super) slice: Option<Slice>,
+}
+
+/// Checks `request`, resolves its task against the project's policy, and chooses the supervisor.
+pub fn preview_run(session: &Session, request: Request) -> Result<Preview> {
+    let Request { task, here, graph, registry, worker, supervisor, no_sandbox, slice } = request;
+    graph.check()?;
+    registry.check()?;
+    if let Some(id) = &worker {
+        registry.get(id)?;
+    }
+    let (task, source) = resolve_task_here(&session.environment, task, &here, &registry, Use::RUN)?;
+    let routing = routing::Request {
+        registry: &registry,
+        capabilities: &task.capabilities,
+        needs_vision: task.terms.images.is_some(),
+        named: worker.as_ref(),
+        excluded: &BTreeMap::new(),
+        facts: &routing_facts(session, &registry, None),
+    };
+    let pinned = routing.pin(supervisor.as_ref())?;
+    let route = routing.route(pinned, &Identity::of(pinned));
+    let supervisor = pinned.id.clone();
+    Ok(Preview { task, source, supervisor, route, graph, registry, worker, no_sandbox, slice })
+}
