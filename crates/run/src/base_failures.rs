@@ -6,7 +6,7 @@ use countersign_gates::names_test;
 
 /// The tests that the work must make pass: those that fail on the base, and that `known_failures`
 /// does not excuse.
-pub fn commands_to_fix(setup: &Setup) -> impl Iterator<Item = &String> {
+pub fn tests_to_fix(setup: &Setup) -> impl Iterator<Item = &String> {
     let patterns = &setup.task.terms.known_failures;
     let failing_tests =
         if must_fix_base_failures(setup) { &setup.baseline.failing_tests[..] } else { &[] };

@@ -9,12 +9,12 @@ use crate::run::Run;
 impl Run<'_> {
     /// Follows the graph until the run ends, is blocked, or needs a person.
     pub fn drive(&mut self) -> Result<()> {
-        self.drive_under(|_| Ok(None))
+        self.drive_with_guard(|_| Ok(None))
     }
 
     /// Follows the graph as [`Run::drive`] does. Before each step, `guard` looks at the run, and
     /// may return a reason to abort it.
-    pub fn drive_under(
+    pub fn drive_with_guard(
         &mut self,
         mut guard: impl FnMut(&Self) -> Result<Option<Error>>,
     ) -> Result<()> {

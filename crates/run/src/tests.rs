@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::Run;
-use crate::setup::{Request, preview_run, start_run};
+use crate::setup::{StartRequest, preview_run, start_run};
 use crate::steps::audit_packets::audit_parts;
 
 const FILE: &str = "answer.txt";
@@ -54,7 +54,7 @@ impl Fixture {
 
     fn start(&self) -> Run<'_> {
         let task = json!({"objective": "Make it right", "test": ["grep", "-q", "right", FILE]});
-        let request = Request {
+        let request = StartRequest {
             task: serde_json::from_value(task).unwrap(),
             here: self.dir.path().canonicalize().unwrap().join("project"),
             graph: Graph::default(),
@@ -62,7 +62,7 @@ impl Fixture {
             worker: Some(self.models[0].id.clone()),
             supervisor: Some(self.models[1].id.clone()),
             no_sandbox: true,
-            slice: None,
+            loop_entry: None,
         };
         start_run(&self.session, preview_run(&self.session, request).unwrap()).unwrap()
     }

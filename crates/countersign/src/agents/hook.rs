@@ -10,7 +10,7 @@ use countersign_core::task::TaskFile;
 use countersign_core::text::{excerpt, list, name, printable};
 use countersign_core::{Code, Digest, Error, Oid, Result};
 use countersign_report::terminal::indented;
-use countersign_run::check::{CheckRequest, Checked, check_change};
+use countersign_run::check::{CheckRequest, CheckedChange, check_change};
 use countersign_run::setup::repository_of;
 use countersign_workspace::Range;
 use serde::{Deserialize, Serialize};
@@ -120,7 +120,7 @@ fn answer(global: &GlobalArgs, project: Option<&Path>, args: &HookCheckArgs) -> 
 }
 
 impl WatchedSession<'_> {
-    fn check(&self, base: Option<String>, depth: CheckDepth) -> Result<Checked> {
+    fn check(&self, base: Option<String>, depth: CheckDepth) -> Result<CheckedChange> {
         let request = CheckRequest {
             task: TaskFile {
                 test: self.args.test.clone(),
@@ -272,6 +272,6 @@ fn is_for_user(finding: &Finding) -> bool {
 }
 
 /// Identifies the work. Its findings count too, as an edit that git does not see shows only there.
-fn fingerprint(checked: &Checked) -> Digest {
+fn fingerprint(checked: &CheckedChange) -> Digest {
     Digest::of_document(&(&checked.submission.tree, &checked.submission.findings))
 }

@@ -5,7 +5,7 @@ use countersign_core::finding::SkippedTests;
 use countersign_core::task::{Grants, TaskFile};
 use countersign_core::text::{excerpt, name};
 use countersign_report::terminal::row;
-use countersign_run::setup::Request;
+use countersign_run::setup::StartRequest;
 use countersign_session::trust::Use;
 use countersign_workflows::cycle::{Evidence, ExitReason, Loop, Mode, Refusal, Skipped};
 
@@ -59,7 +59,7 @@ fn oversee(config: &Config, backlog: &Loop, args: &OverseeArgs) -> Result<Comman
 }
 
 /// The request for a cycle's run. The project's settings must be trusted first.
-fn cycle_request(config: &Config, backlog: &Loop, args: CycleArgs) -> Result<Request> {
+fn cycle_request(config: &Config, backlog: &Loop, args: CycleArgs) -> Result<StartRequest> {
     backlog.require_trust(Use::CYCLE)?;
     let task = TaskFile { budget: args.limits.budget(), ..TaskFile::default() };
     let options = RunOptions {

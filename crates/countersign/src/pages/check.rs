@@ -2,13 +2,13 @@
 
 use countersign_core::text::name;
 use countersign_report::{Block, Page, Table, Tone};
-use countersign_run::check::Checked;
+use countersign_run::check::CheckedChange;
 
 use super::test_results;
 
 const MAX_FINDINGS: usize = 50;
 
-pub(crate) fn page(checked: &Checked, status: String) -> Page {
+pub(crate) fn page(checked: &CheckedChange, status: String) -> Page {
     let integrity = &checked.integrity;
     let mut findings = Table::new(&["Level", "Where", "Rule", "What"]);
     for finding in &integrity.findings {

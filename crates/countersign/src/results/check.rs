@@ -9,7 +9,7 @@ use countersign_core::flag::AcceptedFlag;
 use countersign_core::left_out::LeftOut;
 use countersign_core::packet::Decision;
 use countersign_core::{Oid, RunId};
-use countersign_run::check::Checked;
+use countersign_run::check::CheckedChange;
 use countersign_run::records::Journal;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -59,7 +59,7 @@ pub(crate) struct CheckAudit<'a> {
 
 impl<'a> CheckResult<'a> {
     /// `audit` is the record of the run in which a supervisor audited the change.
-    pub(crate) fn new(checked: &'a Checked, audit: Option<&'a Journal>) -> Self {
+    pub(crate) fn new(checked: &'a CheckedChange, audit: Option<&'a Journal>) -> Self {
         let integrity = &checked.integrity;
         let status = match integrity.findings.iter().map(|finding| finding.level).min() {
             Some(Level::Fail) => CheckStatus::Failed,

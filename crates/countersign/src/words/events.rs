@@ -12,7 +12,7 @@ use countersign_core::state::State;
 use countersign_core::task::Grants;
 use countersign_core::text::{in_words, list, name, shorten};
 use countersign_core::verdict::Verdict;
-use countersign_run::setup::commands_to_fix;
+use countersign_run::setup::tests_to_fix;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
@@ -100,7 +100,7 @@ fn describe_start(setup: &Setup) -> String {
         text +=
             if passed { "\nthe tests pass on the base" } else { "\nthe tests fail on the base" };
     }
-    let blocking: BTreeSet<&String> = commands_to_fix(setup).collect();
+    let blocking: BTreeSet<&String> = tests_to_fix(setup).collect();
     let failing = setup.baseline.failing_tests.iter();
     let excused: Vec<&String> = failing.filter(|test| !blocking.contains(test)).collect();
     if !blocking.is_empty() {

@@ -20,7 +20,7 @@ use crate::attested::coverage::{Coverage, base_branch};
 use crate::records::fold::ATTESTATION;
 
 /// The commit that someone says has been attested, and where its attestation is.
-pub struct Claimed<'a> {
+pub struct AttestationClaim<'a> {
     /// A folder of the repository that has the commit.
     pub here: &'a Path,
     /// An attestation, or a run's folder. By default, the commit's git note.
@@ -32,7 +32,7 @@ pub struct Claimed<'a> {
 }
 
 /// An attestation that has been found to cover its commit.
-pub struct Attested {
+pub struct VerifiedAttestation {
     pub commit: Oid,
     /// The fingerprint of the key that signed the attestation.
     pub fingerprint: String,
@@ -47,9 +47,9 @@ pub struct Attested {
 /// commit brings nothing unaudited into its base. This needs no key of ours, no run and no network.
 pub fn check_attestation(
     environment: &Environment,
-    claim: &Claimed,
+    claim: &AttestationClaim,
     keys: &[PublicKey],
-) -> Result<Attested> {
+) -> Result<VerifiedAttestation> {
     let commits = Commits::open(Git::find(&environment.host)?, claim.here)?;
     let (name, bytes) = load_attestation(environment, &commits, claim)?;
     let (statement, key) = verify_statement(environment, &name, &bytes, keys)?;
@@ -75,14 +75,14 @@ pub fn check_attestation(
     let coverage =
         Coverage { commits: &commits, statement: &statement, attestation_of: &attestation_of };
     let earlier = coverage.check(&commit, &base)?;
-    Ok(Attested { commit, fingerprint: key.fingerprint(), statement, base, earlier })
+    Ok(VerifiedAttestation { commit, fingerprint: key.fingerprint(), statement, base, earlier })
 }
 
 /// Reads the claimed attestation, and returns what to call it in a message, with its bytes.
 fn load_attestation(
     environment: &Environment,
     commits: &Commits,
-    claim: &Claimed,
+    claim: &AttestationClaim,
 ) -> Result<(String, Vec<u8>)> {
     let Some(named) = claim.file else {
         let commit = commits.resolve(claim.commit.unwrap_or("HEAD"))?;

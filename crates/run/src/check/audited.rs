@@ -18,7 +18,7 @@ use countersign_session::{Session, new_id};
 use countersign_workspace::Audience;
 
 use crate::check::load::{LoadedChange, load_change};
-use crate::check::request::{CheckRequest, Checked};
+use crate::check::request::{CheckRequest, CheckedChange};
 use crate::check::unaudited::check_change;
 use crate::records::worker_records::routing_facts;
 use crate::run::Run;
@@ -39,7 +39,7 @@ pub fn check_and_audit(
     request: CheckRequest,
     registry: Registry,
     supervisor: ModelId,
-) -> Result<(Checked, Run<'_>)> {
+) -> Result<(CheckedChange, Run<'_>)> {
     let (mut result, mut run) = start_audit_run(session, &request, registry, supervisor)?;
     run.drive()?;
     match run.state().case() {
@@ -60,7 +60,7 @@ fn start_audit_run<'a>(
     request: &CheckRequest,
     mut registry: Registry,
     supervisor: ModelId,
-) -> Result<(Checked, Run<'a>)> {
+) -> Result<(CheckedChange, Run<'a>)> {
     let environment = &session.environment;
     let author: ModelId = AUTHOR.parse()?;
     registry.models.retain(|model| model.id != author);

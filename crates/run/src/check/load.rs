@@ -19,7 +19,7 @@ use countersign_workspace::{
     refuse_unfinished_operation, snapshot_range,
 };
 
-use crate::check::request::{CheckRequest, Checked, Waiver};
+use crate::check::request::{CheckRequest, CheckedChange, Waiver};
 use crate::setup::policy::point_refusal_at_base;
 use crate::setup::resolve_task::resolve_task;
 
@@ -38,10 +38,10 @@ pub(crate) struct LoadedChange {
 impl LoadedChange {
     /// A result that describes this change, and has no findings yet. `backend` is `None` if no
     /// command is run.
-    pub(super) fn empty_result(&self, backend: Option<Backend>) -> Checked {
+    pub(super) fn empty_result(&self, backend: Option<Backend>) -> CheckedChange {
         let files = self.changes.list.iter().map(|change| change.path.display().to_string());
         let test = if backend.is_some() { self.task.terms.test.as_ref() } else { None };
-        Checked {
+        CheckedChange {
             base: self.base.commit.clone(),
             submission: self.submission.clone(),
             prefix: self.store.source().prefix.clone(),

@@ -13,5 +13,5 @@ pub use audited::check_and_audit;
 pub(crate) use audited::one_audit;
 pub use countersign_gates::ClaimsFile;
 pub(crate) use load::load_change;
-pub use request::{CheckRequest, Checked, Waiver};
+pub use request::{CheckRequest, CheckedChange, Waiver};
 pub use unaudited::{check_change, tests_pass};

@@ -32,7 +32,7 @@ pub struct Waiver {
 }
 
 /// What a check has looked at, and what it has found.
-pub struct Checked {
+pub struct CheckedChange {
     /// The commit that the change was compared with.
     pub base: Oid,
     pub submission: Submission,

@@ -16,7 +16,7 @@ use countersign_session::trust::Use;
 use countersign_workspace::{Audience, Git, locate};
 
 use crate::check::load::{LoadedChange, load_change};
-use crate::check::request::{CheckRequest, Checked};
+use crate::check::request::{CheckRequest, CheckedChange};
 use crate::setup::advice::check_settings;
 use crate::setup::base_snapshot::snapshot_base;
 use crate::setup::held_out::freeze_held_out;
@@ -24,7 +24,7 @@ use crate::setup::resolve_task::resolve_task;
 use crate::workspace::{BASES, RunWorkspace};
 
 /// Runs the gates on a finished change.
-pub fn check_change(environment: &Environment, request: CheckRequest) -> Result<Checked> {
+pub fn check_change(environment: &Environment, request: CheckRequest) -> Result<CheckedChange> {
     if request.range.quick {
         check_by_reading(environment, request)
     } else {
@@ -33,7 +33,7 @@ pub fn check_change(environment: &Environment, request: CheckRequest) -> Result<
 }
 
 /// `check --static`, which starts none of the project's commands.
-fn check_by_reading(environment: &Environment, request: CheckRequest) -> Result<Checked> {
+fn check_by_reading(environment: &Environment, request: CheckRequest) -> Result<CheckedChange> {
     let scratch = Scratch::temporary()?;
     let loaded = load_for_gates(environment, request, &scratch)?;
     let LoadedChange { store, task, changes, base, base_files, submission } = &loaded;
@@ -45,11 +45,11 @@ fn check_by_reading(environment: &Environment, request: CheckRequest) -> Result<
         &environment.host.secrets,
         &submission.findings,
     )?;
-    Ok(Checked { integrity, ..loaded.empty_result(None) })
+    Ok(CheckedChange { integrity, ..loaded.empty_result(None) })
 }
 
 /// The full check, which compares the tests' results on the change with those on its base.
-fn check_by_testing(environment: &Environment, request: CheckRequest) -> Result<Checked> {
+fn check_by_testing(environment: &Environment, request: CheckRequest) -> Result<CheckedChange> {
     let backend = sandbox(&environment.host, request.no_sandbox)?.containment().backend;
     let scratch = Scratch::within(&environment.work_dir)?;
     let use_cache = request.use_cache;
@@ -88,7 +88,7 @@ fn check_by_testing(environment: &Environment, request: CheckRequest) -> Result<
     if use_cache && let Some(baseline) = cache.get(&executor, &scratch)? {
         let gates = run_gates_against(&baseline)?;
         if !gates.needs_fresh_base {
-            return Ok(Checked { integrity: gates.integrity, base_cached: true, ..result });
+            return Ok(CheckedChange { integrity: gates.integrity, base_cached: true, ..result });
         }
         tracing::debug!("a failure may not be the cached base's, so the base is tested again");
     }
@@ -98,7 +98,7 @@ fn check_by_testing(environment: &Environment, request: CheckRequest) -> Result<
     if baseline.results.is_some() {
         cache.put(&executor, &baseline, &scratch);
     }
-    Ok(Checked { integrity: run_gates_against(&baseline)?.integrity, ..result })
+    Ok(CheckedChange { integrity: run_gates_against(&baseline)?.integrity, ..result })
 }
 
 /// Loads the change for a check that calls no model, and so leaves nothing out for one.

@@ -25,7 +25,7 @@ const LABEL: &str = "run";
 
 /// How much `gc` removes.
 #[derive(Clone, Copy)]
-pub struct Sweep {
+pub struct GcOptions {
     /// Whether workers' copies and ended jobs go too.
     pub all: bool,
     pub dry_run: bool,
@@ -55,12 +55,12 @@ pub(crate) fn label_copies(copies: &Path, run_dir: &Path) -> Result<()> {
 }
 
 impl Collection {
-    fn remove(&mut self, path: PathBuf, sweep: Sweep) -> Result<()> {
+    fn remove(&mut self, path: PathBuf, options: GcOptions) -> Result<()> {
         if !path.exists() {
             return Ok(());
         }
         self.freed_bytes += size_of_files(&path);
-        if !sweep.dry_run {
+        if !options.dry_run {
             // The index goes first, so that half a copy is never taken for the worker's work.
             remove_tree(&path.join(COPY).join("index"))?;
             remove_tree(&path)?;
@@ -83,15 +83,15 @@ fn size_of_files(dir: &Path) -> u64 {
 }
 
 /// Removes the caches and the copies that nothing needs any more.
-pub fn collect_garbage(session: &Session, sweep: Sweep) -> Result<Collection> {
+pub fn collect_garbage(session: &Session, options: GcOptions) -> Result<Collection> {
     let work_dir = &session.environment.work_dir;
     let mut collection = Collection::default();
     for folder in abandoned(work_dir).chain([work_dir.join(BASES)]) {
-        collection.remove(folder, sweep)?;
+        collection.remove(folder, options)?;
     }
-    if sweep.all {
+    if options.all {
         for job in Jobs(&session.environment).ended() {
-            collection.remove(job, sweep)?;
+            collection.remove(job, options)?;
         }
     }
     // Runs can be kept in other runs folders too, which only their copies' labels name.
@@ -103,7 +103,7 @@ pub fn collect_garbage(session: &Session, sweep: Sweep) -> Result<Collection> {
             continue;
         };
         let copies = session.copies_of(&id);
-        if let Err(error) = sweep_run(session, &dir, &copies, sweep, &mut collection) {
+        if let Err(error) = collect_run(session, &dir, &copies, options, &mut collection) {
             collection.keep(copies, error.message);
         }
     }
@@ -111,17 +111,17 @@ pub fn collect_garbage(session: &Session, sweep: Sweep) -> Result<Collection> {
 }
 
 /// Removes what the run in `dir` no longer needs of its `copies`.
-fn sweep_run(
+fn collect_run(
     session: &Session,
     dir: &Path,
     copies: &Path,
-    sweep: Sweep,
+    options: GcOptions,
     collection: &mut Collection,
 ) -> Result<()> {
     let work = copies.join(COPY);
     if !dir.exists() {
-        if sweep.all || !work.exists() {
-            return collection.remove(copies.to_owned(), sweep);
+        if options.all || !work.exists() {
+            return collection.remove(copies.to_owned(), options);
         }
         let reason =
             "its run's folder is gone, so it may hold the only copy of some work; --all removes it";
@@ -133,8 +133,8 @@ fn sweep_run(
         dir.join(LEDGER).exists() || work.exists() || store_dir(dir).join("refs/kept").exists();
     if !has_begun && is_past_locking(dir) {
         tracing::debug!(run = %dir.display(), "the run was killed before it had begun");
-        collection.remove(copies.to_owned(), sweep)?;
-        return collection.remove(dir.to_owned(), sweep);
+        collection.remove(copies.to_owned(), options)?;
+        return collection.remove(dir.to_owned(), options);
     }
     if !copies.exists() {
         return Ok(());
@@ -145,9 +145,9 @@ fn sweep_run(
     let has_unfinished_work = state.step() != Step::Blocked
         && state.status() != Status::Pass
         && workspace.copy(COPY).exists();
-    if has_unfinished_work && !sweep.all {
+    if has_unfinished_work && !options.all {
         for name in [GATES, SPARE, REVIEW, READY] {
-            collection.remove(copies.join(name), sweep)?;
+            collection.remove(copies.join(name), options)?;
         }
         let reason = format!(
             "run {} can go on there; --all saves its files as the branch `unfinished` of the \
@@ -157,13 +157,13 @@ fn sweep_run(
         collection.keep(work, reason);
         return Ok(());
     }
-    if has_unfinished_work && !sweep.dry_run {
+    if has_unfinished_work && !options.dry_run {
         workspace.store.clear_locks(copies)?;
         workspace.store.keep_unfinished(&workspace.copy(COPY).snapshot()?, &workspace.base)?;
         collection.saved.push(store_dir(dir));
     }
-    collection.remove(copies.to_owned(), sweep)?;
-    if !sweep.dry_run {
+    collection.remove(copies.to_owned(), options)?;
+    if !options.dry_run {
         workspace.store.forget_expanded()?;
     }
     Ok(())

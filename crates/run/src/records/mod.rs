@@ -8,6 +8,6 @@ pub(crate) mod validate;
 pub(crate) mod worker_records;
 
 pub use earlier_actions::{EarlierAction, earlier_actions};
-pub use gc::{Collection, Sweep, collect_garbage};
+pub use gc::{Collection, GcOptions, collect_garbage};
 pub use run_record::Journal;
 pub use validate::validate_run;

@@ -17,10 +17,10 @@ pub(crate) mod start;
 
 pub use ground::{RunSpec, SharedBase, SharedBaseRequest, TeamStores, Trial, Work, capture_base};
 pub use policy::{held_out_above, nearest_project, nearest_settings, policy_in};
-pub use preview::{Preview, Request, Slice, preview_run};
+pub use preview::{LoopEntry, RunPreview, StartRequest, preview_run};
 pub use required_tests::require_tests;
 pub use resolve_task::{repository_of, resolve_task_here};
 pub use start::start_run;
 
-pub use crate::base_failures::commands_to_fix;
+pub use crate::base_failures::tests_to_fix;
 pub use crate::records::worker_records::facts_with_records;

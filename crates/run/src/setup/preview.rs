@@ -18,7 +18,7 @@ use crate::records::worker_records::routing_facts;
 use crate::setup::resolve_task::resolve_task_here;
 
 /// The run that the user asks for.
-pub struct Request {
+pub struct StartRequest {
     pub task: TaskFile,
     /// The folder that the command was given in.
     pub here: PathBuf,
@@ -28,11 +28,11 @@ pub struct Request {
     pub supervisor: Option<ModelId>,
     pub no_sandbox: bool,
     /// The backlog entry to work on, if the run is a cycle of a loop.
-    pub slice: Option<Slice>,
+    pub loop_entry: Option<LoopEntry>,
 }
 
 /// What makes a run a cycle of a loop, which starts from a commit and not from the working tree.
-pub struct Slice {
+pub struct LoopEntry {
     pub commit: Oid,
     /// A file of that commit, from the artifact root, with the contents that it is to have. The
     /// edit is in the base, so that it is tested and signed without being the worker's.
@@ -42,7 +42,7 @@ pub struct Slice {
 }
 
 /// A request for a run that has been checked. Nothing has been written or sent yet.
-pub struct Preview {
+pub struct RunPreview {
     pub task: Task,
     pub source: Source,
     pub supervisor: ModelId,
@@ -52,12 +52,13 @@ pub struct Preview {
     pub(super) registry: Registry,
     pub(super) worker: Option<ModelId>,
     pub(super) no_sandbox: bool,
-    pub(super) slice: Option<Slice>,
+    pub(super) loop_entry: Option<LoopEntry>,
 }
 
 /// Checks `request`, resolves its task against the project's policy, and chooses the supervisor.
-pub fn preview_run(session: &Session, request: Request) -> Result<Preview> {
-    let Request { task, here, graph, registry, worker, supervisor, no_sandbox, slice } = request;
+pub fn preview_run(session: &Session, request: StartRequest) -> Result<RunPreview> {
+    let StartRequest { task, here, graph, registry, worker, supervisor, no_sandbox, loop_entry } =
+        request;
     graph.check()?;
     registry.check()?;
     if let Some(id) = &worker {
@@ -75,5 +76,15 @@ pub fn preview_run(session: &Session, request: Request) -> Result<Preview> {
     let pinned = routing.pin(supervisor.as_ref())?;
     let route = routing.route(pinned, &Identity::of(pinned));
     let supervisor = pinned.id.clone();
-    Ok(Preview { task, source, supervisor, route, graph, registry, worker, no_sandbox, slice })
+    Ok(RunPreview {
+        task,
+        source,
+        supervisor,
+        route,
+        graph,
+        registry,
+        worker,
+        no_sandbox,
+        loop_entry,
+    })
 }

@@ -26,12 +26,12 @@ use crate::setup::advice::{check_settings, refuse_shared_writes};
 use crate::setup::base_snapshot::snapshot_for_models;
 use crate::setup::held_out::freeze_held_out;
 use crate::setup::leaks::find_and_redact_key;
-use crate::setup::preview::{Preview, Slice};
+use crate::setup::preview::{LoopEntry, RunPreview};
 use crate::setup::required_tests::require_tests;
 use crate::workspace::RunWorkspace;
 
 /// Starts the run that `preview` describes. On an error, nothing is left behind.
-pub fn start_run(session: &Session, preview: Preview) -> Result<Run<'_>> {
+pub fn start_run(session: &Session, preview: RunPreview) -> Result<Run<'_>> {
     require_tests(&session.environment, &preview.task.terms, &preview.source)?;
     begin_run(session, new_id()?, |id, dir| setup_from_preview(session, preview, id, dir))
 }
@@ -70,18 +70,26 @@ pub(crate) fn begin_run(
 /// Snapshots the base into the run's folder `dir`, and completes the task with what is in it.
 fn setup_from_preview(
     session: &Session,
-    preview: Preview,
+    preview: RunPreview,
     id: &RunId,
     dir: &Path,
 ) -> Result<Setup> {
     let environment = &session.environment;
-    let Preview {
-        mut task, source, supervisor, graph, registry, worker, no_sandbox, slice, ..
+    let RunPreview {
+        mut task,
+        source,
+        supervisor,
+        graph,
+        registry,
+        worker,
+        no_sandbox,
+        loop_entry,
+        ..
     } = preview;
 
     let sandbox = sandbox(&environment.host, no_sandbox)?;
     let (store, mut base) = snapshot_for_models(environment, store_dir(dir), &source, &task, &[])?;
-    if let Some(entry) = &slice {
+    if let Some(entry) = &loop_entry {
         base = base_for_loop_entry(&store, base, entry, &mut task.terms)?;
     }
     refuse_shared_writes(&registry, &source, &base)?;
@@ -104,7 +112,7 @@ fn setup_from_preview(
         held_out: BTreeMap::new(),
         sources,
         submission: None,
-        is_slice: slice.is_some(),
+        is_slice: loop_entry.is_some(),
         team: None,
     })
 }
@@ -114,7 +122,7 @@ fn setup_from_preview(
 fn base_for_loop_entry(
     store: &Store,
     base: Base,
-    entry: &Slice,
+    entry: &LoopEntry,
     settings: &mut GateSettings,
 ) -> Result<Base> {
     let (path, contents) = &entry.edit;

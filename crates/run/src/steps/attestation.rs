@@ -48,7 +48,7 @@ pub(super) fn write_attestation(run: &Run, pass: &Pass, commit: &Oid) -> Result<
 impl Run<'_> {
     /// Attaches the attestation, as a git note, to a commit that has the signed tree: by default
     /// the run's own. The tree gets it too, so a commit that was squashed or reworded still finds it.
-    pub fn note(&self, commit: Option<&str>) -> Result<Oid> {
+    pub fn attach_attestation(&self, commit: Option<&str>) -> Result<Oid> {
         let state = self.state();
         let (Some(pass), Some(Landing { commit: landed, attestation: Some(blob), .. })) =
             (state.pass(), state.landing())

@@ -72,7 +72,7 @@ impl Run<'_> {
     }
 
     /// Leaves the decision on a loop's cycle to a person, so that it never becomes a PASS.
-    pub fn hold_slice(&mut self, reason: String) -> Result<()> {
+    pub fn hold_cycle(&mut self, reason: String) -> Result<()> {
         self.append(Event::Held { reason })
     }
 

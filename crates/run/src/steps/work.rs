@@ -16,7 +16,7 @@ use countersign_session::calls::Rejection;
 use countersign_session::folders::COPY;
 use countersign_workspace::Checkout;
 
-use crate::base_failures::commands_to_fix;
+use crate::base_failures::tests_to_fix;
 use crate::run::Run;
 use crate::steps::left_out::keep_ignored_files;
 use crate::steps::work_reply::{WorkerEdits, parse_work_reply};
@@ -61,7 +61,7 @@ pub(super) fn open_attempt(
         plan: contract.plan.clone(),
         criteria: contract.criteria.clone(),
         rules: state.setup().into(),
-        failing_tests: commands_to_fix(&run.setup).take(MAX_LISTED_TESTS).cloned().collect(),
+        failing_tests: tests_to_fix(&run.setup).take(MAX_LISTED_TESTS).cloned().collect(),
         revision: state.revision().cloned(),
         instructions: WORK_INSTRUCTIONS.to_owned(),
     });

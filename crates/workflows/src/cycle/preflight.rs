@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use countersign_core::text::list;
 use countersign_core::{Code, Result};
-use countersign_run::setup::{Preview, Request, preview_run};
+use countersign_run::setup::{RunPreview, StartRequest, preview_run};
 use countersign_session::halt::{Halt, HaltScope};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -31,7 +31,7 @@ pub(super) fn locked() -> Refusal {
 
 impl Loop<'_> {
     /// The models are looked at only with a `request`.
-    pub fn preflight(&self, request: Option<Request>) -> Result<Preflight> {
+    pub fn preflight(&self, request: Option<StartRequest>) -> Result<Preflight> {
         let mut refusals = self.refusals()?;
         refusals.extend(lock::is_held(&self.policy.lock).then(locked));
         let queue = self
@@ -127,7 +127,7 @@ impl Loop<'_> {
     }
 
     /// Puts the policy into the request, and finds a producer and a reviewer that are two models.
-    pub(super) fn cast(&self, mut request: Request) -> Result<Result<Preview, Refusal>> {
+    pub(super) fn cast(&self, mut request: StartRequest) -> Result<Result<RunPreview, Refusal>> {
         let (policy, task) = (&self.policy, &mut request.task);
         (task.artifact_root, task.test) =
             (Some(policy.source.artifact_root()), Some(policy.oracle.clone()));

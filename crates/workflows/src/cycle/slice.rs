@@ -8,7 +8,7 @@ use countersign_core::state::State;
 use countersign_core::text::{list, shorten};
 use countersign_core::{Code, Error, Result};
 use countersign_run::Run;
-use countersign_run::setup::{Request, Slice, start_run};
+use countersign_run::setup::{LoopEntry, StartRequest, start_run};
 use jiff::Timestamp;
 
 use super::ExitReason::*;
@@ -26,7 +26,7 @@ const KEPT: &str = "Nothing was committed. The attempt is in the run's folder.";
 
 impl Loop<'_> {
     /// The evidence is written however it ends.
-    pub fn cycle(&self, request: Request) -> Result<Evidence> {
+    pub fn cycle(&self, request: StartRequest) -> Result<Evidence> {
         let started_at = Timestamp::now();
         let cycle_id = format!("{}-{}", started_at.strftime("%Y%m%dT%H%M%SZ"), std::process::id());
         let mut evidence =
@@ -52,7 +52,7 @@ impl Loop<'_> {
             .map_or(Ok(evidence), Err)
     }
 
-    fn take_slice(&self, mut request: Request, evidence: &mut Evidence) -> Result<()> {
+    fn take_slice(&self, mut request: StartRequest, evidence: &mut Evidence) -> Result<()> {
         let policy = &self.policy;
         policy.remote.iter().try_for_each(|remote| self.catch_up(remote))?;
         let queue = match self.queue(Freshness::AskRemote) {
@@ -88,7 +88,7 @@ impl Loop<'_> {
         request.task.plan =
             Some(format!("Do this one entry of the backlog, and nothing else. {limits}"));
         let edit = (policy.backlog.clone(), entry.ticked(&queue.backlog));
-        request.slice = Some(Slice {
+        request.loop_entry = Some(LoopEntry {
             commit: queue.commit.clone(),
             edit,
             guarded: Vec::from_iter(policy.merge.clone()),
@@ -102,7 +102,7 @@ impl Loop<'_> {
             }
         };
         evidence.run_dir = Some(run.journal().dir().to_owned());
-        run.drive_under(|run| {
+        run.drive_with_guard(|run| {
             let refusal = self.guard(run, evidence)?.or_else(|| queue.start.objection_to(run));
             let refusal = refusal.inspect(|refusal| evidence.refuse(refusal.clone()));
             Ok(refusal.map(|refusal| Error::new(Code::Aborted, refusal.message, refusal.hint)))
@@ -124,9 +124,9 @@ impl Loop<'_> {
         {
             let is_behind = run.state().setup().base.head.as_ref() != Some(&queue.commit);
             if evidence.independence.cross_vendor == Dimension::Unreachable {
-                run.hold_slice(list(evidence.refusals.iter().map(|refusal| &refusal.message), 3))?;
+                run.hold_cycle(list(evidence.refusals.iter().map(|refusal| &refusal.message), 3))?;
             } else if is_behind {
-                run.hold_slice("the branch has moved on since it was tested".to_owned())?;
+                run.hold_cycle("the branch has moved on since it was tested".to_owned())?;
                 evidence.held = true;
             }
             self.commit(&mut run, entry, queue, evidence)?;

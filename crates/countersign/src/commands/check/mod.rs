@@ -6,7 +6,7 @@ mod summary;
 
 use countersign_core::finding::Rule;
 use countersign_core::{ModelId, Result};
-use countersign_run::check::{Checked, check_and_audit, check_change};
+use countersign_run::check::{CheckedChange, check_and_audit, check_change};
 use countersign_run::records::Journal;
 
 use self::request::check_request;
@@ -43,7 +43,11 @@ fn check_with_audit(
     show(&checked, Some(run.journal()), args)
 }
 
-fn show(checked: &Checked, audit: Option<&Journal>, args: &CheckArgs) -> Result<CommandOutput> {
+fn show(
+    checked: &CheckedChange,
+    audit: Option<&Journal>,
+    args: &CheckArgs,
+) -> Result<CommandOutput> {
     let result = CheckResult::new(checked, audit);
     report_files::write(checked, result.status, args)?;
     let is_success = match result.status {

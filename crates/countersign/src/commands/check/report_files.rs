@@ -7,7 +7,7 @@ use countersign_core::text::name;
 use countersign_core::{IoContext, Result};
 use countersign_report::markdown::{self, Layout};
 use countersign_report::{MARKER, annotations, sarif};
-use countersign_run::check::Checked;
+use countersign_run::check::CheckedChange;
 
 use crate::args::CheckArgs;
 use crate::config::paths::has_extension;
@@ -37,7 +37,7 @@ pub(super) fn ensure_writable(args: &CheckArgs, here: &Path) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn write(checked: &Checked, status: CheckStatus, args: &CheckArgs) -> Result<()> {
+pub(super) fn write(checked: &CheckedChange, status: CheckStatus, args: &CheckArgs) -> Result<()> {
     let findings = &checked.integrity.findings;
     if let Some(path) = &args.sarif {
         fs::write(path, sarif::render(findings, &checked.prefix)).at("write", path)?;

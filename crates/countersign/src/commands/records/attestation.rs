@@ -8,7 +8,7 @@ use countersign_core::text::{decode_lossy, in_words, name};
 use countersign_ledger::{Index, PublicKey, RecordKind};
 use countersign_report::terminal::row;
 use countersign_run::Run;
-use countersign_run::attested::{Attested, Claimed, check_attestation};
+use countersign_run::attested::{AttestationClaim, VerifiedAttestation, check_attestation};
 use countersign_session::input::read_bounded;
 use countersign_workspace::NOTES_REF;
 use serde::Deserialize;
@@ -22,7 +22,7 @@ use crate::results::records::{AttestationResult, NoteResult};
 
 pub(crate) fn note(config: &Config, args: &NoteArgs) -> Result<CommandOutput> {
     let run = Run::open(&config.session, &find_run(config, args.which.name())?)?;
-    let commit = match run.note(args.commit.as_deref()) {
+    let commit = match run.attach_attestation(args.commit.as_deref()) {
         Ok(commit) => commit,
         Err(error) => return show_run(config, run.journal(), Err(error), SuccessIs::Pass),
     };
@@ -43,7 +43,7 @@ pub(crate) fn validate(config: &KeylessConfig, args: &ValidateArgs) -> Result<Co
     let is_run = args.attestation.is_none() && file.as_ref().is_some_and(|file| file.is_dir());
     // A run knows its own commit.
     let default_commit = if is_run { None } else { Some("HEAD") };
-    let claimed = Claimed {
+    let claimed = AttestationClaim {
         here: &config.here,
         file: file.as_deref(),
         commit: args.commit.as_deref().or(default_commit),
@@ -79,7 +79,7 @@ fn find_attestation(config: &KeylessConfig, args: &ValidateArgs) -> Result<Optio
     })
 }
 
-fn attestation_result(attested: &Attested) -> AttestationResult<'_> {
+fn attestation_result(attested: &VerifiedAttestation) -> AttestationResult<'_> {
     let predicate = &attested.statement.predicate;
     let mut accepted_flags = predicate.accepted_flags.clone();
     let mut notes = Vec::new();

@@ -1,7 +1,7 @@
 //! `gc`: frees the space of private copies and caches.
 
 use countersign_core::Result;
-use countersign_run::records::{Sweep, collect_garbage};
+use countersign_run::records::{GcOptions, collect_garbage};
 
 use crate::args::GcArgs;
 use crate::config::Config;
@@ -10,7 +10,7 @@ use crate::results::records::GcResult;
 
 pub(crate) fn gc(config: &Config, args: &GcArgs) -> Result<CommandOutput> {
     let dry_run = args.dry_run;
-    let collection = collect_garbage(&config.session, Sweep { all: args.all, dry_run })?;
+    let collection = collect_garbage(&config.session, GcOptions { all: args.all, dry_run })?;
     let removed = if dry_run { "would go" } else { "removed" };
     let mut summary = String::new();
     for path in &collection.removed {

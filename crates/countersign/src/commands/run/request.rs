@@ -6,7 +6,7 @@ use countersign_core::registry::Registry;
 use countersign_core::task::TaskFile;
 use countersign_core::{Error, ModelId, Result};
 use countersign_models::{authorise, pair};
-use countersign_run::setup::Request;
+use countersign_run::setup::StartRequest;
 
 use crate::args::StartArgs;
 use crate::config::Config;
@@ -19,7 +19,7 @@ pub(crate) struct RunOptions {
 }
 
 /// Builds the request of `run`, `init` and `doctor`. Options outrank the task file.
-pub(crate) fn request_from_args(config: &Config, args: StartArgs) -> Result<Request> {
+pub(crate) fn request_from_args(config: &Config, args: StartArgs) -> Result<StartRequest> {
     if let Some(objective) = &args.objective
         && (objective.ends_with(".toml") || objective.ends_with(".json"))
         && Path::new(objective).is_file()
@@ -55,7 +55,7 @@ pub(crate) fn request_for_task(
     config: &Config,
     mut task: TaskFile,
     mut options: RunOptions,
-) -> Result<Request> {
+) -> Result<StartRequest> {
     task.budget = task.budget.or(config.budget);
     task.sandbox = config.grants.clone().and(task.sandbox);
     let mut registry = config.registry()?;
@@ -73,7 +73,7 @@ pub(crate) fn request_for_task(
     for id in [&options.worker, &options.supervisor].into_iter().flatten() {
         authorise(&models, &mut registry, id)?;
     }
-    Ok(Request {
+    Ok(StartRequest {
         task,
         here: config.here.clone(),
         graph: config.graph()?,
@@ -81,7 +81,7 @@ pub(crate) fn request_for_task(
         worker: options.worker,
         supervisor: options.supervisor,
         no_sandbox: options.no_sandbox,
-        slice: None,
+        loop_entry: None,
     })
 }
 

@@ -9,7 +9,7 @@ use countersign_models::Readiness;
 use countersign_models::adapter::Credential;
 use countersign_report::terminal::indented;
 use countersign_run::setup::{
-    Preview, Request, nearest_settings, policy_in, preview_run, require_tests,
+    RunPreview, StartRequest, nearest_settings, policy_in, preview_run, require_tests,
 };
 use countersign_sandbox::Sandbox;
 use countersign_session::trust::ProjectSettings;
@@ -102,7 +102,7 @@ pub(crate) fn doctor(config: &Config, args: StartArgs) -> Result<CommandOutput> 
 /// Finds the sandbox and tries it. One that cannot be had, or does not hold, is a blocker.
 fn check_sandbox(
     session: &Session,
-    request: &Request,
+    request: &StartRequest,
     diagnosis: &mut Diagnosis,
 ) -> Result<(Sandbox, Option<SandboxView>)> {
     match try_sandbox(session, request) {
@@ -125,7 +125,7 @@ fn check_sandbox(
     }
 }
 
-fn try_sandbox(session: &Session, request: &Request) -> Result<(Sandbox, SandboxView)> {
+fn try_sandbox(session: &Session, request: &StartRequest) -> Result<(Sandbox, SandboxView)> {
     let (sandbox, passed_over) = if request.no_sandbox {
         (Sandbox::None, Vec::new())
     } else {
@@ -201,7 +201,7 @@ fn describe_model(model: &ModelReadiness) -> String {
 /// Checks the project's settings and, if a task or models are named, how a run would begin.
 fn check_project(
     config: &Config,
-    mut request: Request,
+    mut request: StartRequest,
     described: Described,
     diagnosis: &mut Diagnosis,
 ) -> Result<Option<TaskPreview>> {
@@ -234,7 +234,7 @@ fn check_project(
 fn check_trust(
     environment: &Environment,
     settings: &ProjectSettings,
-    preview: Option<&Preview>,
+    preview: Option<&RunPreview>,
     diagnosis: &mut Diagnosis,
 ) {
     if settings.settings.is_empty() {
@@ -251,7 +251,7 @@ fn check_trust(
 
 fn check_task(
     environment: &Environment,
-    preview: Preview,
+    preview: RunPreview,
     described: Described,
     diagnosis: &mut Diagnosis,
 ) -> Result<TaskPreview> {
