@@ -26,7 +26,7 @@ pub(crate) fn base_branch(commits: &Commits, named: Option<&str>) -> Result<Stri
 }
 
 impl Coverage<'_> {
-    /// Refuses if `commit` brings anything unaudited into the branch called `branch_name`, or did when it
+    /// Refuses if `commit` brings anything unaudited into the named branch, or did when it
     /// was merged. Returns the earlier attestations that this relies on.
     pub(crate) fn check(&self, commit: &Oid, branch_name: &str) -> Result<Vec<Statement>> {
         let branch = self.commits.resolve(branch_name)?;
