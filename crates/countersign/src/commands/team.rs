@@ -8,7 +8,8 @@ use countersign_core::{Code, Error, IoContext, Result};
 use countersign_ledger::RecordKind;
 use countersign_report::terminal::rows;
 use countersign_workflows::team::{
-    self, Brief, Directions, Inventory, Request, Status, Team, Unended, team_of,
+    self, Directions, Inventory, ProposalRequest, Team, TeamRequest, TeamStatus, UnfinishedStatus,
+    team_of,
 };
 
 use super::support::find::find_record;
@@ -60,9 +61,11 @@ fn plan(config: &Config, args: TeamPlanArgs) -> Result<CommandOutput> {
     }
     on_interrupt(config, || "No plan was written.".into());
     let here = config.here.clone();
-    let brief = Brief { goal, planner, test, local_only, registry, here, no_sandbox };
-    let proposal = team::propose(&config.session, brief)?;
-    write_new(&out, &proposal.text(has_extension(&out, "json"))?)?;
+    let request = ProposalRequest { goal, planner, test, local_only, registry, here, no_sandbox };
+    let proposal = team::propose(&config.session, request)?;
+    let text =
+        if has_extension(&out, "json") { proposal.to_json()? } else { proposal.to_toml()? };
+    write_new(&out, &text)?;
     let summary = format!(
         "\n{}\n\nRead and edit the plan, and then: {}",
         proposal.in_words(),
@@ -93,11 +96,12 @@ fn run(config: &Config, args: TeamRunArgs) -> Result<CommandOutput> {
 }
 
 fn form_team<'a>(config: &'a Config, args: TeamRunArgs) -> Result<Team<'a>> {
-    let request = Request {
+    let request = TeamRequest {
         registry: config.registry_with(&args.models.with)?,
         plan: args.plan,
         here: config.here.clone(),
-        budgets: [args.limits.budget(), config.budget],
+        budget: args.limits.budget(),
+        default_budget: config.budget,
         grants: config.grants.clone(),
         slots: args.slots,
         no_sandbox: args.no_sandbox,
@@ -157,7 +161,7 @@ fn work(config: &Config, team: &Team) -> Result<CommandOutput> {
     };
     let output = show(&outcome, &team.dir());
     let notice = Notice {
-        has_ended: outcome.status != Status::Blocked,
+        has_ended: outcome.status != TeamStatus::Blocked,
         status: Some(name(&outcome.status)),
         id: team.id().to_string(),
         dir: team.dir(),
@@ -166,22 +170,22 @@ fn work(config: &Config, team: &Team) -> Result<CommandOutput> {
     Ok(output)
 }
 
-fn show(outcome: &team::Outcome, dir: &Path) -> CommandOutput {
+fn show(outcome: &team::TeamOutcome, dir: &Path) -> CommandOutput {
     let result = TeamResult::new(outcome, dir);
     let mut facts = team::summary(outcome);
     facts.add("report", result.report.display());
     match (outcome.status, &outcome.verifier_run) {
-        (Status::Pass, Some(run)) if outcome.is_built_here() => {
+        (TeamStatus::Pass, Some(run)) if outcome.is_built_here() => {
             facts.add("next", format!("countersign apply {run}"));
         }
-        (Status::Pass, _) => {}
-        (Status::Blocked, _) => {
+        (TeamStatus::Pass, _) => {}
+        (TeamStatus::Blocked, _) => {
             facts.add("next", format!("countersign team resume {}", outcome.team))
         }
-        (Status::Revise, _) => facts.add("next", "mend the change, and run the plan again"),
+        (TeamStatus::Revise, _) => facts.add("next", "mend the change, and run the plan again"),
     }
     let summary = format!("\n{}  team {}{}", name(&outcome.status), outcome.team, rows(&facts));
-    CommandOutput::new(&result, summary).succeeds_if(outcome.status == Status::Pass)
+    CommandOutput::new(&result, summary).succeeds_if(outcome.status == TeamStatus::Pass)
 }
 
 pub(super) fn status(config: &Config, dir: &Path) -> Result<CommandOutput> {
@@ -189,10 +193,10 @@ pub(super) fn status(config: &Config, dir: &Path) -> Result<CommandOutput> {
         return Ok(show(&outcome, dir));
     }
     let id = folder_name(dir);
-    let status = team::unended(dir);
+    let status = team::unfinished_status(dir);
     let summary = match status {
-        Unended::Proposed => format!("{id} is a planner's proposal."),
-        Unended::Unfinished => format!(
+        UnfinishedStatus::Proposed => format!("{id} is a planner's proposal."),
+        UnfinishedStatus::Unfinished => format!(
             "UNFINISHED  team {id}\n  It is at work, or was interrupted. `countersign list` shows \
              its runs, and `countersign team resume` goes on."
         ),
@@ -202,7 +206,7 @@ pub(super) fn status(config: &Config, dir: &Path) -> Result<CommandOutput> {
 }
 
 fn inventory(config: &Config, extra: &ExtraModelArgs) -> Result<CommandOutput> {
-    let models = Inventory::take(&config.session, &config.registry_with(&extra.with)?).members;
+    let models = Inventory::load(&config.session, &config.registry_with(&extra.with)?).members;
     let mut summary = String::new();
     for model in &models {
         summary += &format!("{}\n  {}\n", model.id, model.in_words());

@@ -12,7 +12,7 @@ use countersign_workflows::team::{self, RunEvidence};
 use super::run;
 use crate::results::run::RunResult;
 
-pub(crate) fn page(session: &Session, dir: &Path, outcome: &team::Outcome) -> Result<Page> {
+pub(crate) fn page(session: &Session, dir: &Path, outcome: &team::TeamOutcome) -> Result<Page> {
     let mut step_results = Vec::from_iter(&outcome.runs);
     // The plan's order is used, as which of two steps began first is chance.
     step_results.sort_by_key(|result| {

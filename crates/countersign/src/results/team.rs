@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use countersign_workflows::team::{self, Member, Plan, Proposal, Reason, Unended};
+use countersign_workflows::team::{self, Member, Plan, Proposal, Reason, UnfinishedStatus};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -10,7 +10,7 @@ use serde::Serialize;
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct TeamResult<'a> {
     #[serde(flatten)]
-    outcome: &'a team::Outcome,
+    outcome: &'a team::TeamOutcome,
     run_dir: &'a Path,
     pub(crate) report: PathBuf,
     /// A result always has `accepted_flags`, but the stored outcome leaves an empty list out.
@@ -20,7 +20,7 @@ pub(crate) struct TeamResult<'a> {
 }
 
 impl<'a> TeamResult<'a> {
-    pub(crate) fn new(outcome: &'a team::Outcome, run_dir: &'a Path) -> Self {
+    pub(crate) fn new(outcome: &'a team::TeamOutcome, run_dir: &'a Path) -> Self {
         let no_accepted_flags = if outcome.accepted_flags.is_empty() { Some([]) } else { None };
         Self { outcome, run_dir, report: team::report_file(run_dir), no_accepted_flags }
     }
@@ -29,7 +29,7 @@ impl<'a> TeamResult<'a> {
 /// A team that is only proposed, is at work, or was interrupted.
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct UnfinishedTeamResult<'a> {
-    pub(crate) status: Unended,
+    pub(crate) status: UnfinishedStatus,
     pub(crate) team: String,
     pub(crate) run_dir: &'a Path,
 }

@@ -1,4 +1,4 @@
-//! The digests by which a resumed team knows the work, judgments and objections that it already
+//! The digests by which a resumed team recognises the work, judgments and objections that it already
 //! has. They are stored in its ledger, so they must stay the same from release to release.
 
 use countersign_core::command::CommandLine;
@@ -11,6 +11,8 @@ use serde_json::Value;
 
 use super::plan::Alternative;
 
+// The fields that each digest has always covered. A field that is not listed here changes a digest
+// only when it is set.
 const GATE_SETTINGS: &[Field] = &[
     Plain("allow"),
     Plain("protect"),
@@ -84,7 +86,7 @@ pub(super) struct WorkIdentity<'a> {
     pub(super) settings: &'a GateSettings,
     pub(super) must_pass: &'a [CommandLine],
     /// Who is to do it and how, if an amendment has changed that.
-    pub(super) recast: Option<&'a Value>,
+    pub(super) amended_assignment: Option<&'a Value>,
 }
 
 impl WorkIdentity<'_> {
@@ -92,8 +94,8 @@ impl WorkIdentity<'_> {
         let settings = stable_form(self.settings, GATE_SETTINGS);
         let asked = (self.objective, self.plan, self.criteria, settings, self.must_pass);
         let digest = Digest::of_document(&(self.name, self.start, self.finished, asked));
-        match self.recast {
-            Some(recast) => Digest::of_document(&(digest, recast)),
+        match self.amended_assignment {
+            Some(assignment) => Digest::of_document(&(digest, assignment)),
             None => digest,
         }
     }
@@ -130,7 +132,7 @@ mod tests {
         })
     }
 
-    fn work_digest(settings: Value, recast: Option<&Value>) -> String {
+    fn work_digest(settings: Value, amended_assignment: Option<&Value>) -> String {
         let work = WorkIdentity {
             name: "build",
             start: &"a".repeat(40).parse().unwrap(),
@@ -140,7 +142,7 @@ mod tests {
             criteria: &["Works".into()],
             settings: &from_value(settings).unwrap(),
             must_pass: &[],
-            recast,
+            amended_assignment,
         };
         work.digest().to_string()
     }
@@ -149,8 +151,8 @@ mod tests {
     fn the_digest_of_a_work_item_never_changes() {
         let usual = "084cafa627dcec707d46302f350de638171ff84d37f95cdf269bc8a8ee62d8d2";
         assert_eq!(work_digest(usual_settings(), None), usual);
-        let recast = "056b2c405f817b7376388cac42b5ede3754951108b1caec432b6422c35f9a433";
-        assert_eq!(work_digest(usual_settings(), Some(&json!(true))), recast);
+        let amended = "056b2c405f817b7376388cac42b5ede3754951108b1caec432b6422c35f9a433";
+        assert_eq!(work_digest(usual_settings(), Some(&json!(true))), amended);
 
         let mut settings = json!({
             "allow_untested": ["a"], "no_tests": true, "held_out": ["/h"],

@@ -9,23 +9,23 @@ use countersign_session::Session;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::outcome::Outcome;
-use super::ran::Ending;
-use super::record::TeamHistory;
+use super::history::TeamHistory;
+use super::outcome::TeamOutcome;
+use super::step_result::StepEnding;
 
 /// The status of a folder that has no outcome.
 #[derive(Clone, Copy, Serialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum Unended {
+pub enum UnfinishedStatus {
     Proposed,
     Unfinished,
 }
 
 /// The status of the team in `dir`, which has no outcome.
-pub fn unended(dir: &Path) -> Unended {
+pub fn unfinished_status(dir: &Path) -> UnfinishedStatus {
     match Header::read(dir) {
-        Some(header) if header.is_proposal => Unended::Proposed,
-        _ => Unended::Unfinished,
+        Some(header) if header.is_proposal => UnfinishedStatus::Proposed,
+        _ => UnfinishedStatus::Unfinished,
     }
 }
 
@@ -38,8 +38,8 @@ pub fn team_of(dir: &Path) -> Option<PathBuf> {
     Some(Index::new(dir.parent()?).dir(RecordKind::Team, &header.team?))
 }
 
-/// How the team last ended. `None` while it works, or if it was interrupted.
-pub fn last_outcome(session: &Session, dir: &Path) -> Result<Option<Outcome>> {
+/// How the team last ended. It is `None` while the team works, or if it was interrupted.
+pub fn last_outcome(session: &Session, dir: &Path) -> Result<Option<TeamOutcome>> {
     Ok(TeamHistory(&Record::open(dir, &session.keys)?).outcome().cloned())
 }
 
@@ -55,7 +55,7 @@ pub fn verifier_dir(session: &Session, dir: &Path) -> Result<PathBuf> {
 }
 
 /// Validates a team's record and each of its runs, and returns the team's last outcome too.
-pub fn validate(session: &Session, dir: &Path) -> Result<(Validation, Option<Outcome>)> {
+pub fn validate(session: &Session, dir: &Path) -> Result<(Validation, Option<TeamOutcome>)> {
     let (record, mut validation) = Record::validate(dir, &session.keys)?;
     let history = TeamHistory(&record);
     for result in history.runs().into_values() {
@@ -64,7 +64,7 @@ pub fn validate(session: &Session, dir: &Path) -> Result<(Validation, Option<Out
         let (journal, of_run) =
             validate_run(session, &run_dir(session, dir, &result.run)).map_err(in_step)?;
         let tree = journal.state().pass().map(|pass| &pass.subject().tree);
-        if result.status == Ending::Passed && tree != result.tree.as_ref() {
+        if result.status == StepEnding::Passed && tree != result.tree.as_ref() {
             let message = "it has no PASS for the tree that the team took";
             return Err(in_step(Error::new(Code::Tampered, message, "Put its own ledger back.")));
         }
@@ -77,6 +77,9 @@ pub fn validate(session: &Session, dir: &Path) -> Result<(Validation, Option<Out
 
 /// The folder of one of a team's runs: beside the team's own, or else in the session's runs folder.
 pub fn run_dir(session: &Session, team: &Path, run: &RunId) -> PathBuf {
-    let beside = team.ancestors().nth(2).map(|runs| runs.join(run.as_str()));
-    beside.filter(|dir| dir.exists()).unwrap_or_else(|| session.runs_dir.join(run.as_str()))
+    // A team's folder is `<runs>/teams/<id>`.
+    match team.ancestors().nth(2).map(|runs| runs.join(run.as_str())) {
+        Some(beside) if beside.exists() => beside,
+        _ => session.runs_dir.join(run.as_str()),
+    }
 }

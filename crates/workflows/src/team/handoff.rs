@@ -1,4 +1,6 @@
-//! The eight things that every recipient is told.
+//! Writes the handoff in each packet: what a worker, a supervisor or a judge is told of its step.
+//!
+//! No builder's own words are passed on, only its files and its patch.
 
 use std::path::PathBuf;
 
@@ -9,146 +11,156 @@ use countersign_core::team::{Handoff, Input, TeamRole};
 use countersign_core::text::{excerpt, list, shorten};
 use countersign_core::{BlobStore, Result};
 
-use super::Team;
-use super::fit::Topic;
-use super::order::WorkItem;
-use super::ran::StepResult;
-use super::record::TeamHistory;
+use super::context::TeamContext;
+use super::history::TeamHistory;
+use super::plan::Plan;
+use super::step_result::StepResult;
+use super::work_item::WorkItem;
 
 const MAX_FINDINGS: usize = 20;
 const MAX_PATHS: usize = 100;
 
-pub(super) fn in_words<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
-    let lines = findings.into_iter().take(MAX_FINDINGS).map(|it| {
-        format!(
-            "{}: {}\n{}\n",
-            it.artifact,
-            excerpt(&it.evidence, 2000),
-            shorten(&it.correction, 1000)
-        )
-    });
-    lines.collect()
+/// Findings as text for a builder, within bounds.
+pub(super) fn describe_findings(findings: &[Finding]) -> String {
+    let mut text = String::new();
+    for finding in findings.iter().take(MAX_FINDINGS) {
+        let evidence = excerpt(&finding.evidence, 2000);
+        let correction = shorten(&finding.correction, 1000);
+        text += &format!("{}: {evidence}\n{correction}\n", finding.artifact);
+    }
+    text
 }
 
-impl Team<'_> {
-    /// For whoever checks. It holds none of a builder's words.
-    pub(super) fn handoff(&self, order: &WorkItem, recipient: &Model) -> Result<Handoff> {
-        let (plan, task) = (&self.charter.plan, &order.task);
-        let owner = plan.owner.as_deref().unwrap_or("the user");
-        let mut constraints: Vec<_> =
-            plan.prohibited.iter().map(|it| format!("Prohibited: {it}.")).collect();
-        if !task.terms.protect.is_empty() {
-            constraints.push(format!("Protected: {}.", list(&task.terms.protect, 20)));
-        }
-        constraints.push(format!(
-            "Merging, deploying, publishing, spending and messaging are for {owner}."
+/// The handoff for a model that checks `item`, and so may write nothing.
+pub(super) fn checker_handoff(
+    team: &TeamContext,
+    item: &WorkItem,
+    recipient: &Model,
+) -> Result<Handoff> {
+    let plan = team.plan();
+    let mut known_uncertainties = Vec::new();
+    for assumption in team.resolved.unverified_assumptions() {
+        known_uncertainties.push(format!("Assumed, not verified: {assumption}"));
+    }
+    for risk in &plan.risks {
+        known_uncertainties.push(format!("Risk: {}", risk.text()));
+    }
+    Ok(Handoff {
+        goal: plan.goal.clone(),
+        acceptance_criteria: item.task.criteria.clone(),
+        inputs: inputs(team, item, recipient)?,
+        write_scope: Vec::new(),
+        constraints: constraints(plan, item),
+        output_contract: verdict_contract(item),
+        validation: item.task.terms.checks().map(ToString::to_string).collect(),
+        known_uncertainties,
+    })
+}
+
+/// The handoff for the model that builds `item`. `failed` is the item's last run that failed.
+pub(super) fn worker_handoff(
+    team: &TeamContext,
+    item: &WorkItem,
+    worker: &Model,
+    failed: Option<&StepResult>,
+) -> Result<Handoff> {
+    let terms = &item.task.terms;
+    let mut handoff = checker_handoff(team, item, worker)?;
+    handoff.write_scope =
+        if terms.allow.is_empty() { vec!["**".into()] } else { terms.allow.clone() };
+    handoff.output_contract = "Changed files in the write scope.".to_owned();
+    if !terms.required_files.is_empty() {
+        let files = list(terms.required_files.iter().map(|path| path.display()), 20);
+        handoff.output_contract += &format!(" These must exist: {files}.");
+    }
+
+    let notes = &mut handoff.known_uncertainties;
+    if !item.must_fix {
+        notes.push("Tests that fail before you begin may be another step's to mend.".into());
+    }
+    if let Some(failed) = failed {
+        let why = shorten(&failed.error().message, 1000);
+        let findings = describe_findings(&failed.findings);
+        notes.push(format!(
+            "An earlier try at this step failed, and you start afresh: {why}\n{findings}"
         ));
-        let assumed = self
-            .charter
-            .plan_gate
-            .iter()
-            .filter(|it| it.topic == Topic::Assumption && !it.verified);
-        let assumed = assumed.map(|row| format!("Assumed, not verified: {}", row.text));
-        let focus = task.plan.as_ref().filter(|it| order.finished.is_some() && !it.is_empty());
-        Ok(Handoff {
-            goal: plan.goal.clone(),
-            acceptance_criteria: task.criteria.clone(),
-            inputs: self.inputs(order, recipient, order.finished.is_none())?,
-            write_scope: Vec::new(),
-            constraints,
-            output_contract: match order.duty {
-                TeamRole::Builder => "A verdict on this step alone.".to_owned(),
-                TeamRole::Verifier => "The final verdict, on all of the work together.".to_owned(),
-                _ => format!(
-                    "A verdict, with evidence for each objection. {}",
-                    focus.map_or("", |it| it)
-                )
-                .trim()
-                .to_owned(),
-            },
-            validation: task.terms.checks().map(ToString::to_string).collect(),
-            known_uncertainties: assumed
-                .chain(plan.risks.iter().map(|it| format!("Risk: {}", it.text())))
-                .collect(),
-        })
     }
-
-    /// `failed` is the last run of this order that came to nothing.
-    pub(super) fn handoff_to_build(
-        &self,
-        order: &WorkItem,
-        worker: &Model,
-        failed: Option<&StepResult>,
-    ) -> Result<Handoff> {
-        let (mut handoff, terms) = (self.handoff(order, worker)?, &order.task.terms);
-        handoff.write_scope =
-            if terms.allow.is_empty() { vec!["**".into()] } else { terms.allow.clone() };
-        handoff.output_contract = "Changed files in the write scope.".to_owned();
-        if !terms.required_files.is_empty() {
-            let files = list(terms.required_files.iter().map(|it| it.display()), 20);
-            handoff.output_contract += &format!(" These must exist: {files}.");
+    // The user's note may be about local-only work.
+    if !team.plan().has_local_part() || team.inventory.is_local(&worker.id) {
+        let record = team.lock_record();
+        for directions in TeamHistory(&record).directions() {
+            if let Some(note) = &directions.note {
+                notes.push(format!("From the user: {note}"));
+            }
         }
-        let known = &mut handoff.known_uncertainties;
-        if !order.must_mend {
-            known.push("Tests that fail before you begin may be another step's to mend.".into());
-        }
-        known.extend(failed.map(|ran| {
-            let why = shorten(&ran.obstacle().message, 1000);
-            format!(
-                "An earlier try at this step failed, and you start afresh: {why}\n{}",
-                in_words(&ran.findings)
-            )
-        }));
-        let book = self.book();
-        known.extend(
-            TeamHistory(&book)
-                .directions()
-                .flat_map(|it| &it.note)
-                .filter(|_| {
-                    !self.charter.plan.has_local_part() || self.inventory.is_local(&worker.id)
-                })
-                .map(|it| format!("From the user: {it}")),
-        );
-        Ok(handoff)
     }
+    Ok(handoff)
+}
 
-    /// A model that cannot open files gets their contents, within half of what it can take.
-    fn inputs(
-        &self,
-        order: &WorkItem,
-        recipient: &Model,
-        with_patches: bool,
-    ) -> Result<Vec<Input>> {
-        let count = order.inputs.len() + order.earlier.len();
-        let room = self.session.models().diff_part_bytes(recipient) / 2 / count.max(1);
-        let (is_chat_api, secrets) =
-            (recipient.adapter.has_tools(Tools::Editor), &self.session.environment.host.secrets);
-        let show =
-            |bytes: Vec<u8>| excerpt(&secrets.redact(&String::from_utf8_lossy(&bytes)), room);
-        let mut inputs = Vec::new();
-        for path in &order.inputs {
-            let tree = order.finished.as_ref().unwrap_or(&order.start);
-            let content =
-                if is_chat_api { self.stores.store().contents_of(tree, path)? } else { None };
-            inputs.push(Input {
-                what: "a source".into(),
-                paths: vec![path.clone()],
-                content: content.map(show),
-            });
+fn constraints(plan: &Plan, item: &WorkItem) -> Vec<String> {
+    let mut constraints: Vec<_> =
+        plan.prohibited.iter().map(|text| format!("Prohibited: {text}.")).collect();
+    let protected = &item.task.terms.protect;
+    if !protected.is_empty() {
+        constraints.push(format!("Protected: {}.", list(protected, 20)));
+    }
+    let owner = plan.owner.as_deref().unwrap_or("the user");
+    constraints
+        .push(format!("Merging, deploying, publishing, spending and messaging are for {owner}."));
+    constraints
+}
+
+/// What the supervisor of `item` is to deliver.
+fn verdict_contract(item: &WorkItem) -> String {
+    match item.role {
+        TeamRole::Builder => "A verdict on this step alone.".to_owned(),
+        TeamRole::Verifier => "The final verdict, on all of the work together.".to_owned(),
+        TeamRole::Reviewer | TeamRole::Breaker => {
+            // A review's task has the step's objective as its plan.
+            let focus = item.task.plan.as_deref().unwrap_or_default();
+            format!("A verdict, with evidence for each objection. {focus}").trim().to_owned()
         }
-        for ran in &order.earlier {
-            let patch = ran.patch.as_ref().filter(|_| is_chat_api && with_patches);
-            inputs.push(Input {
-                what: format!("the work of the step {}", ran.step),
-                paths: ran.files.iter().take(MAX_PATHS).map(PathBuf::from).collect(),
-                content: patch.map(|it| self.book().get(&it.sha256)).transpose()?.map(show),
-            });
+    }
+}
+
+/// The step's input files, the earlier steps' work, and the findings that it is to fix.
+///
+/// A model that cannot open files gets their contents, within half of what it can take.
+fn inputs(team: &TeamContext, item: &WorkItem, recipient: &Model) -> Result<Vec<Input>> {
+    let count = item.inputs.len() + item.earlier.len();
+    let max_bytes = team.session.models().diff_part_bytes(recipient) / 2 / count.max(1);
+    let needs_contents = recipient.adapter.has_tools(Tools::Editor);
+    let secrets = &team.session.environment.host.secrets;
+    let as_text =
+        |bytes: Vec<u8>| excerpt(&secrets.redact(&String::from_utf8_lossy(&bytes)), max_bytes);
+
+    let mut inputs = Vec::new();
+    let tree = item.finished.as_ref().unwrap_or(&item.start);
+    for path in &item.inputs {
+        let mut content = None;
+        if needs_contents {
+            content = team.stores.store().contents_of(tree, path)?.map(as_text);
         }
-        let found = order.found.iter().map(|text| Input {
-            what: "what was found".into(),
-            paths: Vec::new(),
-            content: Some(text.clone()),
+        inputs.push(Input { what: "a source".into(), paths: vec![path.clone()], content });
+    }
+    for result in &item.earlier {
+        let mut content = None;
+        // Whoever checks finished work has all the patches in the diff under review.
+        if needs_contents
+            && item.finished.is_none()
+            && let Some(patch) = &result.patch
+        {
+            content = Some(as_text(team.lock_record().get(&patch.sha256)?));
+        }
+        inputs.push(Input {
+            what: format!("the work of the step {}", result.step),
+            paths: result.files.iter().take(MAX_PATHS).map(PathBuf::from).collect(),
+            content,
         });
-        Ok(inputs.into_iter().chain(found).collect())
     }
+    if let Some(findings) = &item.to_fix {
+        let content = Some(findings.clone());
+        inputs.push(Input { what: "what was found".into(), paths: Vec::new(), content });
+    }
+    Ok(inputs)
 }

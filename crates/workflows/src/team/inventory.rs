@@ -1,4 +1,4 @@
-//! What the user's models can do, and which of them gets a step.
+//! What the user's models can do, and how they rank for a given kind of work.
 
 use std::collections::BTreeMap;
 
@@ -14,264 +14,274 @@ use countersign_session::Session;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::plan::Plan;
-
+/// One model, as `team inventory` shows it.
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct Member {
     pub id: ModelId,
     pub roles: Vec<Role>,
-    /// `None` for all.
+    /// A model that lists no capabilities is taken to have them all.
     pub capabilities: Option<Vec<String>>,
     pub tools: &'static str,
-    /// `None` where it cannot be told, which counts as external.
+    /// A model whose privacy is not known counts as external.
     pub privacy: Option<Privacy>,
+    /// Why the model cannot be used now.
     pub unavailable: Option<String>,
+    /// How the model has done as a worker.
     pub record: Record,
     pub cost: Option<Price>,
 }
 
 impl Member {
-    /// With no name, so that nobody chooses by one.
+    fn of(session: &Session, model: &Model, facts: &Facts) -> Self {
+        let unavailable = if model.is_manual() {
+            Some("a team has no manual step".to_owned())
+        } else if model.available == Some(false) {
+            Some("the registry says so".to_owned())
+        } else {
+            facts.unavailable.get(&model.id).cloned()
+        };
+        let tools = match model.adapter.traits.map(|traits| traits.tools) {
+            Some(Tools::Own) => "its own tools and a shell",
+            Some(Tools::Editor) => "no tools but our editor",
+            Some(Tools::None) | None => "its own program, with no shell",
+        };
+        let all_roles = [Role::Worker, Role::Supervisor];
+        Self {
+            id: model.id.clone(),
+            roles: all_roles.into_iter().filter(|role| model.has_role(*role)).collect(),
+            capabilities: model.capabilities.clone(),
+            tools,
+            privacy: session.models().privacy(model),
+            unavailable,
+            record: facts.records.get(&model.id).copied().unwrap_or_default(),
+            cost: model.cost,
+        }
+    }
+
+    pub(super) fn is_local(&self) -> bool {
+        self.privacy == Some(Privacy::Local)
+    }
+
+    /// Describes the model without its name, so that a planner cannot choose by one.
     pub fn in_words(&self) -> String {
         let Record { passed, attempts } = self.record;
-        let parts = [
-            Some(list(self.roles.iter().map(name), 2)),
-            Some(self.capabilities.as_ref().map_or("any capability".into(), |all| list(all, 20))),
-            Some(self.tools.to_owned()),
-            Some(self.privacy.map_or("privacy unknown".into(), |class| name(&class))),
-            Some(format!("passed {passed} of {attempts} attempts")),
-            self.cost.map(|it| format!("${} in, ${} out a million tokens", it.input, it.output)),
-            self.unavailable.as_ref().map(|why| format!("unavailable: {why}")),
+        let mut parts = vec![
+            list(self.roles.iter().map(name), 2),
+            self.capabilities.as_ref().map_or("any capability".into(), |all| list(all, 20)),
+            self.tools.to_owned(),
+            self.privacy.map_or("privacy unknown".into(), |class| name(&class)),
+            format!("passed {passed} of {attempts} attempts"),
         ];
-        parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
+        if let Some(price) = self.cost {
+            parts.push(format!("${} in, ${} out a million tokens", price.input, price.output));
+        }
+        if let Some(why) = &self.unavailable {
+            parts.push(format!("unavailable: {why}"));
+        }
+        parts.join("; ")
     }
 }
 
+/// What a step asks of the model that takes it.
+#[derive(Clone, Default)]
+pub(super) struct ModelNeeds {
+    pub(super) capabilities: Vec<String>,
+    pub(super) is_local: bool,
+    pub(super) needs_vision: bool,
+    /// The model that gets the step if it is able.
+    pub(super) first_choice: Option<ModelId>,
+    /// Whether the plan names the first choice, so that another model takes its place only if it
+    /// is away.
+    pub(super) is_named: bool,
+    /// The models that may not take the step, each with the reason.
+    pub(super) excluded: BTreeMap<ModelId, String>,
+}
+
+/// The models that a team may use.
 pub struct Inventory {
+    /// A member for each model of the registry, in the same order.
     pub members: Vec<Member>,
     registry: Registry,
     facts: Facts,
 }
 
-/// What a step asks of whoever takes it.
-#[derive(Clone, Default)]
-pub(super) struct Need {
-    pub(super) capabilities: Vec<String>,
-    pub(super) is_local: bool,
-    pub(super) needs_vision: bool,
-    /// Who gets it, if it can.
-    pub(super) first_choice: Option<ModelId>,
-    /// Who cannot, and why.
-    pub(super) barred: BTreeMap<ModelId, String>,
-}
-
 impl Inventory {
-    pub fn take(session: &Session, registry: &Registry) -> Self {
+    /// Finds out which models of `registry` are available, and how they have done in earlier runs.
+    pub fn load(session: &Session, registry: &Registry) -> Self {
         let facts = facts_with_records(session, registry);
-        let members = registry.models.iter().map(|model| {
-            let by_hand = model.is_manual().then(|| "a team has no manual step".to_owned());
-            let switched_off =
-                (model.available == Some(false)).then(|| "the registry says so".into());
-            Member {
-                id: model.id.clone(),
-                roles: [Role::Worker, Role::Supervisor]
-                    .into_iter()
-                    .filter(|it| model.has_role(*it))
-                    .collect(),
-                capabilities: model.capabilities.clone(),
-                tools: match model.adapter.traits.map(|traits| traits.tools) {
-                    Some(Tools::Own) => "its own tools and a shell",
-                    Some(Tools::Editor) => "no tools but our editor",
-                    Some(Tools::None) | None => "its own program, with no shell",
-                },
-                privacy: session.models().privacy(model),
-                unavailable: by_hand.or(switched_off).or(facts.unavailable.get(&model.id).cloned()),
-                record: facts.records.get(&model.id).copied().unwrap_or_default(),
-                cost: model.cost,
-            }
-        });
+        let members = registry.models.iter().map(|model| Member::of(session, model, &facts));
         Self { members: members.collect(), registry: registry.clone(), facts }
     }
 
-    pub(super) fn is_local(&self, id: &ModelId) -> bool {
-        self.members.iter().any(|it| it.id == *id && it.privacy == Some(Privacy::Local))
+    pub(super) fn registry(&self) -> &Registry {
+        &self.registry
     }
 
-    /// Those who meet `need`, and why each of the others does not.
-    fn sift(&self, role: Role, need: &Need) -> (Vec<&Model>, Vec<String>) {
-        let (mut able, mut reasons) = (Vec::new(), Vec::new());
-        for (model, member) in self.registry.models.iter().zip(&self.members) {
-            let lacks =
-                |it: &&String| model.capabilities.as_ref().is_some_and(|all| !all.contains(it));
-            let is_outside = need.is_local && member.privacy != Some(Privacy::Local);
-            let objections = [
-                (!model.has_role(role)).then(|| format!("it has no `{}` role", name(&role))),
-                is_outside.then(|| "it is not known to be local".to_owned()),
-                need.capabilities
-                    .iter()
-                    .find(lacks)
-                    .map(|it| format!("it lacks the capability `{it}`")),
-                model.no_vision_reason().filter(|_| need.needs_vision).map(str::to_owned),
-                need.barred.get(&model.id).cloned(),
-                member.unavailable.as_ref().map(|why| format!("unavailable: {why}")),
-            ];
-            match objections.into_iter().flatten().next() {
-                Some(why) => reasons.push(format!("{}: {why}", model.id)),
-                None => able.push(model),
-            }
-        }
-        (able, reasons)
+    pub(super) fn member(&self, id: &ModelId) -> Option<&Member> {
+        self.members.iter().find(|member| member.id == *id)
+    }
+
+    pub(super) fn is_local(&self, id: &ModelId) -> bool {
+        self.member(id).is_some_and(Member::is_local)
     }
 
     /// The workers for `supervisor`, in the order in which a run would route them.
-    pub(super) fn builders(&self, need: &Need, supervisor: &Model) -> Result<Vec<&Model>> {
-        let (able, mut reasons) = self.sift(Role::Worker, need);
-        let registry = &Registry { models: able.into_iter().cloned().collect() };
-        let route =
-            self.routing(registry, &BTreeMap::new()).route(supervisor, &Identity::of(supervisor));
-        let mut ranked = Vec::new();
-        for candidate in route.candidates {
-            match candidate.standing {
-                Standing::Qualified => ranked.push(self.registry.get(&candidate.id)?),
-                _ => reasons.push(format!("{}: {}", candidate.id, candidate.reason)),
-            }
-        }
-        chosen(ranked, need, "build", &reasons)
-    }
-
-    /// Who can check the work of `makers`: another family first, then the cheaper.
-    pub(super) fn checkers(&self, need: &Need, makers: &[Maker]) -> Result<Vec<&Model>> {
-        self.supervisors("check", need, makers)
-    }
-
-    /// The models that can propose a plan, the best first.
-    pub(super) fn planners(&self, need: &Need) -> Result<Vec<&Model>> {
-        self.supervisors("plan", need, &[])
-    }
-
-    /// Ranks the supervisors that are none of `makers`. `task` is the verb for the error if there
-    /// is none.
-    fn supervisors(&self, task: &str, need: &Need, makers: &[Maker]) -> Result<Vec<&Model>> {
-        let (mut able, mut reasons) = self.sift(Role::Supervisor, need);
-        able.retain(|model| {
-            let maker =
-                makers.iter().find(|it| it.identity().same_as(&Identity::of(model)).is_some());
-            reasons.extend(
-                maker.map(|it| format!("{}: it is the builder `{}`", model.id, it.model.id)),
-            );
-            maker.is_none()
-        });
-        let kin = |model: &Model| {
-            makers.iter().filter(|it| share_family(&it.model, model) != Some(false)).count()
-        };
-        let price = |model: &Model| model.cost.map_or(f64::INFINITY, |it| it.input + it.output);
-        able.sort_by(|a, b| kin(a).cmp(&kin(b)).then(price(a).total_cmp(&price(b))));
-        chosen(able, need, task, &reasons)
-    }
-
-    fn routing<'a>(
-        &'a self,
-        registry: &'a Registry,
-        excluded: &'a BTreeMap<ModelId, String>,
-    ) -> routing::Request<'a> {
-        let (capabilities, facts) = (&[], &self.facts);
-        routing::Request {
-            registry,
-            capabilities,
+    pub(super) fn builders(&self, needs: &ModelNeeds, supervisor: &Model) -> Result<Vec<&Model>> {
+        let Shortlist { able, mut refusals } = self.shortlist(Role::Worker, needs);
+        let request = routing::Request {
+            registry: &Registry { models: able.into_iter().cloned().collect() },
+            capabilities: &[],
             needs_vision: false,
             named: None,
-            excluded,
-            facts,
-        }
-    }
-
-    /// Refuses a model that the plan names for what it can never do, and picks the verifier.
-    pub(super) fn pin(
-        &self,
-        plan: &Plan,
-        authors: &[Maker],
-        needs_vision: bool,
-    ) -> Result<ModelId> {
-        let mut makers = authors.to_vec();
-        for id in plan.builders().flat_map(|step| step.models()) {
-            makers.push(Maker { model: self.registry.get(id)?.clone(), served: Vec::new() });
-        }
-        for step in &plan.steps {
-            let (capabilities, is_local) = (step.capabilities.clone(), plan.is_local(step));
-            let (need, checked) = (
-                Need { capabilities, is_local, ..Need::default() },
-                (!step.builds()).then_some(&makers[..]),
-            );
-            step.models()
-                .try_for_each(|id| self.admit(id, &need, checked))
-                .map_err(|error| error.within(format!("step `{}`", step.id)))?;
-        }
-        let need = Need { is_local: plan.has_local_part(), needs_vision, ..Need::default() };
-        if let Some(id) = &plan.supervisor {
-            self.admit(id, &need, Some(&makers)).map_err(|error| error.within("the verifier"))?;
-            return Ok(id.clone());
-        }
-        // It never builds, so take the one that leaves a builder for the most steps.
-        let reviews =
-            |model: &Model| plan.steps.iter().any(|step| step.models().any(|id| *id == model.id));
-        let idle = |model: &Model| {
-            let needs = plan.builders().map(|step| Need {
-                capabilities: step.capabilities.clone(),
-                is_local: plan.is_local(step),
-                ..Need::default()
-            });
-            let solo = plan.steps.is_empty().then(|| need.clone());
-            needs.chain(solo).filter(|need| self.builders(need, model).is_err()).count()
+            excluded: &BTreeMap::new(),
+            facts: &self.facts,
         };
-        let able = self.checkers(&need, &makers)?.into_iter();
-        let best =
-            able.min_by_key(|model| (idle(model), reviews(model), model.has_role(Role::Worker)));
-        best.map(|model| model.id.clone()).ok_or_else(|| nobody("check", &need, &[]))
+        let mut able = Vec::new();
+        for candidate in request.route(supervisor, &Identity::of(supervisor)).candidates {
+            match candidate.standing {
+                Standing::Qualified => able.push(self.registry.get(&candidate.id)?),
+                _ => refusals.push(format!("{}: {}", candidate.id, candidate.reason)),
+            }
+        }
+        Shortlist { able, refusals }.into_ranking("build", needs)
     }
 
-    /// `checked` are the makers of the work, if it is to check and not to build.
-    fn admit(&self, id: &ModelId, need: &Need, checked: Option<&[Maker]>) -> Result<()> {
+    /// The models that can check the work of `makers`: another family first, then the cheaper.
+    pub(super) fn checkers(&self, needs: &ModelNeeds, makers: &[Maker]) -> Result<Vec<&Model>> {
+        self.supervisors(needs, makers).into_ranking("check", needs)
+    }
+
+    /// The models that can propose a plan, the cheaper first.
+    pub(super) fn planners(&self, needs: &ModelNeeds) -> Result<Vec<&Model>> {
+        self.supervisors(needs, &[]).into_ranking("plan", needs)
+    }
+
+    /// Refuses a model that a plan names as a builder, if it can never meet `needs`.
+    pub(super) fn require_builder(&self, id: &ModelId, needs: &ModelNeeds) -> Result<()> {
+        let alone = self.only(id)?;
+        let shortlist = alone.shortlist(Role::Worker, needs);
+        shortlist.into_ranking("build", needs).map_err(as_invalid_input)?;
+        Ok(())
+    }
+
+    /// Refuses a model that a plan names to check the work of `makers`, if it never can.
+    pub(super) fn require_checker(
+        &self,
+        id: &ModelId,
+        needs: &ModelNeeds,
+        makers: &[Maker],
+    ) -> Result<()> {
+        self.only(id)?.checkers(needs, makers).map_err(as_invalid_input)?;
+        Ok(())
+    }
+
+    /// An inventory of the model `id` alone, which counts as available unless it is manual. A model
+    /// that is only away is no fault of the plan: it is replaced, or waited for.
+    fn only(&self, id: &ModelId) -> Result<Self> {
         let model = self.registry.get(id).map_err(|error| Error {
             hint: format!("{} Name such a model with --with, to authorise it.", error.hint),
             ..error
         })?;
-        // One that is only away is replaced, or waited for.
-        let member = self.members.iter().find(|it| it.id == *id).map(|it| Member {
-            unavailable: it.unavailable.clone().filter(|_| model.is_manual()),
-            ..it.clone()
-        });
-        let registry = Registry { models: vec![model.clone()] };
-        let alone = Self { members: Vec::from_iter(member), registry, facts: Facts::default() };
-        let admitted = match checked {
-            Some(makers) => alone.checkers(need, makers),
-            None => {
-                let (able, reasons) = alone.sift(Role::Worker, need);
-                chosen(able, need, "build", &reasons)
+        let mut member = self.member(id).cloned();
+        if !model.is_manual()
+            && let Some(member) = &mut member
+        {
+            member.unavailable = None;
+        }
+        Ok(Self {
+            members: Vec::from_iter(member),
+            registry: Registry { models: vec![model.clone()] },
+            facts: Facts::default(),
+        })
+    }
+
+    /// The supervisors that are none of `makers`, in order of preference.
+    fn supervisors(&self, needs: &ModelNeeds, makers: &[Maker]) -> Shortlist<'_> {
+        let Shortlist { able: supervisors, mut refusals } = self.shortlist(Role::Supervisor, needs);
+        let mut able = Vec::new();
+        for model in supervisors {
+            let identity = Identity::of(model);
+            match makers.iter().find(|maker| maker.identity().same_as(&identity).is_some()) {
+                Some(maker) => {
+                    refusals.push(format!("{}: it is the builder `{}`", model.id, maker.model.id));
+                }
+                None => able.push(model),
             }
+        }
+        // A maker of unknown family counts as related.
+        let related = |model: &Model| {
+            makers.iter().filter(|maker| share_family(&maker.model, model) != Some(false)).count()
         };
-        admitted.map(drop).map_err(|error| Error { code: Code::InvalidInput, ..error })
+        let price =
+            |model: &Model| model.cost.map_or(f64::INFINITY, |cost| cost.input + cost.output);
+        able.sort_by(|a, b| related(a).cmp(&related(b)).then(price(a).total_cmp(&price(b))));
+        Shortlist { able, refusals }
+    }
+
+    fn shortlist(&self, role: Role, needs: &ModelNeeds) -> Shortlist<'_> {
+        let mut shortlist = Shortlist { able: Vec::new(), refusals: Vec::new() };
+        for (model, member) in self.registry.models.iter().zip(&self.members) {
+            match why_unable(model, member, role, needs) {
+                Some(why) => shortlist.refusals.push(format!("{}: {why}", model.id)),
+                None => shortlist.able.push(model),
+            }
+        }
+        shortlist
     }
 }
 
-/// Never empty.
-fn chosen<'a>(
-    mut ranked: Vec<&'a Model>,
-    need: &Need,
-    task: &str,
-    reasons: &[String],
-) -> Result<Vec<&'a Model>> {
-    ranked.sort_by_key(|model| Some(&model.id) != need.first_choice.as_ref());
-    if ranked.is_empty() { Err(nobody(task, need, reasons)) } else { Ok(ranked) }
+/// The models that can take some work, and a line for each of the others that says why it cannot.
+struct Shortlist<'a> {
+    able: Vec<&'a Model>,
+    refusals: Vec<String>,
 }
 
-fn nobody(task: &str, need: &Need, reasons: &[String]) -> Error {
-    let hint = match need.is_local {
-        true => {
-            "Local-only work takes local models. A registry entry says so with privacy = \"local\"."
+impl<'a> Shortlist<'a> {
+    /// The able models with the first choice in front. If there is none, the error says that no
+    /// model can `verb`.
+    fn into_ranking(mut self, verb: &str, needs: &ModelNeeds) -> Result<Vec<&'a Model>> {
+        if !self.able.is_empty() {
+            self.able.sort_by_key(|model| Some(&model.id) != needs.first_choice.as_ref());
+            return Ok(self.able);
         }
-        false => "A team takes two models or more. `countersign team inventory` shows yours.",
-    };
-    let reasons =
-        if reasons.is_empty() { "there is no registry".into() } else { reasons.join("; ") };
-    Error::new(Code::ModelUnavailable, format!("no model can {task} ({reasons})"), hint)
+        let hint = if needs.is_local {
+            "Local-only work takes local models. A registry entry says so with privacy = \"local\"."
+        } else {
+            "A team takes two models or more. `countersign team inventory` shows yours."
+        };
+        let reasons = if self.refusals.is_empty() {
+            "there is no registry".to_owned()
+        } else {
+            self.refusals.join("; ")
+        };
+        Err(Error::new(Code::ModelUnavailable, format!("no model can {verb} ({reasons})"), hint))
+    }
+}
+
+/// The first reason why `model` cannot take `role` with these needs.
+fn why_unable(model: &Model, member: &Member, role: Role, needs: &ModelNeeds) -> Option<String> {
+    if !model.has_role(role) {
+        return Some(format!("it has no `{}` role", name(&role)));
+    }
+    if needs.is_local && !member.is_local() {
+        return Some("it is not known to be local".to_owned());
+    }
+    if let Some(capabilities) = &model.capabilities
+        && let Some(missing) = needs.capabilities.iter().find(|need| !capabilities.contains(need))
+    {
+        return Some(format!("it lacks the capability `{missing}`"));
+    }
+    if needs.needs_vision
+        && let Some(why) = model.no_vision_reason()
+    {
+        return Some(why.to_owned());
+    }
+    if let Some(why) = needs.excluded.get(&model.id) {
+        return Some(why.clone());
+    }
+    member.unavailable.as_ref().map(|why| format!("unavailable: {why}"))
+}
+
+fn as_invalid_input(error: Error) -> Error {
+    Error { code: Code::InvalidInput, ..error }
 }

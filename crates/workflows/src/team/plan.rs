@@ -1,12 +1,15 @@
 //! A team's plan file: its contract, and its graph of steps.
+//!
+//! The names and doc comments of these types are published in `schemas/team.json`, and appear in
+//! the errors for a malformed plan. `docs/team.md` says what each key means.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use countersign_core::ModelId;
 use countersign_core::budget::Budget;
 use countersign_core::command::CommandLine;
 use countersign_core::task::TaskFile;
+use countersign_core::{Error, ModelId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -81,7 +84,15 @@ impl Claim {
     }
 
     pub fn check(&self) -> Option<&CommandLine> {
-        if let Self::Checked { check, .. } = self { check.as_ref() } else { None }
+        match self {
+            Self::Checked { check, .. } => check.as_ref(),
+            Self::Plain(_) => None,
+        }
+    }
+
+    fn text_mut(&mut self) -> &mut String {
+        let (Self::Plain(text) | Self::Checked { text, .. }) = self;
+        text
     }
 }
 
@@ -137,74 +148,121 @@ impl Step {
         self.role == Role::Builder
     }
 
+    /// The commands that are the step's own gates.
     pub(super) fn checks(&self) -> impl Iterator<Item = &CommandLine> {
         self.test.iter().chain(&self.commands)
     }
 
+    pub(super) fn has_checks(&self) -> bool {
+        self.checks().next().is_some()
+    }
+
+    /// The models that the step and its alternatives name.
     pub(super) fn models(&self) -> impl Iterator<Item = &ModelId> {
-        self.model.iter().chain(self.alternatives.iter().flat_map(|one| &one.model))
+        self.model.iter().chain(self.alternatives.iter().flat_map(|alternative| &alternative.model))
+    }
+
+    /// Makes `error` say that it is about this step.
+    pub(super) fn locate(&self, error: Error) -> Error {
+        error.within(format!("step `{}`", self.id))
     }
 }
 
 impl Plan {
-    pub(super) fn builders(&self) -> impl Iterator<Item = &Step> + Clone {
+    pub(super) fn builders(&self) -> impl Iterator<Item = &Step> {
         self.steps.iter().filter(|step| step.builds())
     }
 
-    /// The steps that `step` waits for, at any remove. In a circle it is among them.
-    pub(super) fn before(&self, step: &Step) -> Vec<&Step> {
-        let (mut seen, mut open) = (BTreeSet::new(), Vec::from_iter(&step.after));
-        while let Some(id) = open.pop() {
-            if seen.insert(id) {
-                open.extend(self.steps.iter().filter(|it| it.id == *id).flat_map(|it| &it.after));
+    /// The models that made the finished change, if the plan verifies one.
+    pub(super) fn authors(&self) -> &[ModelId] {
+        match &self.change {
+            Some(change) => &change.authors,
+            None => &[],
+        }
+    }
+
+    /// Whether a builder, a criterion or a risk has a command, so that something tests the work
+    /// even if the project has no tests.
+    pub(super) fn has_own_checks(&self) -> bool {
+        self.builders().any(Step::has_checks)
+            || self.criteria.iter().chain(&self.risks).any(|claim| claim.check().is_some())
+    }
+
+    /// The steps that `step` waits for, directly or not, in the plan's order. If `after` forms a
+    /// circle through `step`, it is among them.
+    pub(super) fn predecessors(&self, step: &Step) -> Vec<&Step> {
+        let mut seen = BTreeSet::new();
+        let mut to_visit = Vec::from_iter(&step.after);
+        while let Some(id) = to_visit.pop() {
+            if seen.insert(id)
+                && let Some(earlier) = self.steps.iter().find(|other| other.id == *id)
+            {
+                to_visit.extend(&earlier.after);
             }
         }
-        self.steps.iter().filter(|it| seen.contains(&it.id)).collect()
+        self.steps.iter().filter(|other| seen.contains(&other.id)).collect()
     }
 
     pub(super) fn waits_for(&self, step: &Step, other: &Step) -> bool {
-        self.before(step).iter().any(|it| it.id == other.id)
+        self.predecessors(step).iter().any(|earlier| earlier.id == other.id)
     }
 
-    /// Whether anything that is local-only can come before a model that sees all of the work.
+    /// Whether any of the work is local-only, so that a model that sees all of it must be local.
     pub(super) fn has_local_part(&self) -> bool {
         self.local_only || self.steps.iter().any(|step| step.local_only)
     }
 
-    /// Reviewers see all that is finished, and so does whoever comes after them.
+    /// Whether `step` could see local-only work, and so needs a local model. Reviewers see all
+    /// that is finished, and so does whoever comes after them.
     pub(super) fn is_local(&self, step: &Step) -> bool {
-        let mut upstream = self.before(step).into_iter().chain([step]);
-        self.local_only || upstream.any(|it| it.local_only || !it.builds() && self.has_local_part())
+        let sees_local_work =
+            |step: &Step| step.local_only || (!step.builds() && self.has_local_part());
+        self.local_only
+            || sees_local_work(step)
+            || self.predecessors(step).into_iter().any(sees_local_work)
     }
 
-    /// The reason that it states, or the one that its shape shows.
+    /// The reason for a team that the plan states, or else the one that its steps show.
     pub fn reason(&self) -> Reason {
-        let has = |wanted: fn(&Step) -> bool| self.steps.iter().any(wanted);
-        self.reason.unwrap_or(match () {
-            () if has(|step| !step.alternatives.is_empty()) => Reason::Dispute,
-            () if self.builders().count() > 1 => Reason::Separable,
-            () if has(|step| !step.builds()) || self.change.is_some() => Reason::Review,
-            () => Reason::None,
-        })
+        if let Some(stated) = self.reason {
+            stated
+        } else if self.steps.iter().any(|step| !step.alternatives.is_empty()) {
+            Reason::Dispute
+        } else if self.builders().count() > 1 {
+            Reason::Separable
+        } else if self.steps.iter().any(|step| !step.builds()) || self.change.is_some() {
+            Reason::Review
+        } else {
+            Reason::None
+        }
     }
 
-    pub(super) fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
-        let claims = self.criteria.iter_mut().chain(&mut self.assumptions).chain(&mut self.risks);
-        let claims = claims.map(|(Claim::Plain(text) | Claim::Checked { text, .. })| text);
-        let steps = self.steps.iter_mut().flat_map(|step| {
-            step.criteria.iter_mut().chain(&mut step.rubric).chain([&mut step.objective])
-        });
-        claims.chain(steps).chain(&mut self.prohibited).chain([&mut self.goal])
+    /// The sentences from which secrets are removed before the plan is stored or sent.
+    pub(super) fn texts_mut(&mut self) -> Vec<&mut String> {
+        let mut texts = vec![&mut self.goal];
+        texts.extend(&mut self.prohibited);
+        for claims in [&mut self.criteria, &mut self.assumptions, &mut self.risks] {
+            texts.extend(claims.iter_mut().map(Claim::text_mut));
+        }
+        for step in &mut self.steps {
+            texts.push(&mut step.objective);
+            texts.extend(&mut step.criteria);
+            texts.extend(&mut step.rubric);
+        }
+        texts
     }
 
     /// The part of the contract that a run's task has too.
     pub(super) fn task(&self) -> TaskFile {
-        let some = |items: Vec<String>| (!items.is_empty()).then_some(items);
+        // An empty list is left unset, so that the project's policy can fill it in.
+        let unless_empty = |items: Vec<String>| if items.is_empty() { None } else { Some(items) };
         TaskFile {
             objective: Some(self.goal.clone()),
             artifact_root: self.artifact_root.clone(),
-            criteria: some(self.criteria.iter().map(|claim| claim.text().to_owned()).collect()),
-            allow: some(self.allow.clone()),
+            criteria: unless_empty(
+                self.criteria.iter().map(|claim| claim.text().to_owned()).collect(),
+            ),
+            allow: unless_empty(self.allow.clone()),
             protect: self.protect.clone(),
             setup: self.setup.clone(),
             test: self.test.clone(),

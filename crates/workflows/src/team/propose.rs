@@ -3,225 +3,170 @@
 use std::path::PathBuf;
 
 use countersign_core::command::CommandLine;
-use countersign_core::packet::{Purpose, or_default, shallowest};
+use countersign_core::packet::shallowest;
 use countersign_core::registry::{Model, Registry};
-use countersign_core::reply::unreadable;
 use countersign_core::task::TaskFile;
 use countersign_core::text::{document, list, name};
 use countersign_core::{Code, Error, ModelId, Result};
 use countersign_ledger::RecordKind;
-use countersign_models::reply_schema::{Dialect, object, one_of, or_null};
-use countersign_models::{CallRequest, Packet, Question};
+use countersign_models::{CallRequest, Packet};
 use countersign_run::setup::resolve_task_here;
 use countersign_session::calls::ModelSandbox;
 use countersign_session::records::{create_record, record_call};
 use countersign_session::{Session, new_id};
-use serde::{Deserialize, Serialize};
 
-use super::Inventory;
-use super::inventory::Need;
-use super::plan::{Claim, Plan, Reason, Role, Step, Unclear};
-use super::record::{Event, TeamState};
+use super::inventory::{Inventory, Member, ModelNeeds};
+use super::plan::{Plan, Reason};
+use super::planner_question::{PlannerQuestion, parse_plan};
+use super::record::{TeamEvent, TeamState};
 
 const MAX_LISTED_FILES: usize = 200;
 
-pub struct Brief {
+/// What `team plan` is given.
+pub struct ProposalRequest {
     pub goal: String,
+    /// The model to ask. Without one, the cheapest able supervisor is asked.
     pub planner: Option<ModelId>,
     pub test: Option<CommandLine>,
     pub local_only: bool,
     pub registry: Registry,
+    /// The folder in which the command was run.
     pub here: PathBuf,
     pub no_sandbox: bool,
 }
 
+/// A plan that a planner has proposed.
 pub struct Proposal {
     pub plan: Plan,
-    /// With the planner's receipts.
+    /// The folder of the record that holds the planner's receipts.
     pub dir: PathBuf,
 }
 
-/// The question that asks for a plan of steps.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-struct ProposeBody {
-    /// What each model can do and how it has done, with no name.
-    inventory: Vec<String>,
-    test: Option<String>,
-    files: Vec<String>,
-    files_not_listed: usize,
-}
-
-impl Question for ProposeBody {
-    type Reply = Reply;
-    const PURPOSE: Purpose = Purpose::new("propose");
-    const REPLY_KEY: &'static str = "steps";
-    const PROMPT: &'static str = include_str!("../../prompts/propose.md");
-
-    fn reply_schema(&self, dialect: Dialect) -> serde_json::Value {
-        let texts = |min| dialect.list(dialect.text(160), min, 3);
-        let step = object([
-            ("id", dialect.text(20)),
-            ("role", one_of(["builder", "reviewer", "breaker"])),
-            ("objective", dialect.text(240)),
-            ("allow", texts(0)),
-            ("after", texts(0)),
-            ("capabilities", dialect.list(dialect.text(20), 0, 0)),
-        ]);
-        object([
-            ("why", dialect.text(240)),
-            ("reason", one_of(["none", "review", "separable", "specialist", "dispute"])),
-            ("criteria", texts(1)),
-            ("assumptions", texts(0)),
-            ("risks", texts(0)),
-            ("migration", or_null(dialect.text(160))),
-            ("rollback", or_null(dialect.text(160))),
-            ("unclear", dialect.list(one_of(["cost", "privacy", "authority"]), 0, 3)),
-            ("steps", dialect.list(step, 1, 4)),
-        ])
-    }
-}
-
-/// A planner can set no command and name no model: those are for the user.
-#[derive(Default, PartialEq, Deserialize)]
-#[serde(default)]
-struct Reply {
-    why: Option<String>,
-    reason: Option<Reason>,
-    #[serde(deserialize_with = "or_default")]
-    criteria: Vec<String>,
-    #[serde(deserialize_with = "or_default")]
-    assumptions: Vec<String>,
-    #[serde(deserialize_with = "or_default")]
-    risks: Vec<String>,
-    migration: Option<String>,
-    rollback: Option<String>,
-    #[serde(deserialize_with = "or_default")]
-    unclear: Vec<Unclear>,
-    steps: Vec<Proposed>,
-}
-
-#[derive(Default, PartialEq, Deserialize)]
-#[serde(default)]
-struct Proposed {
-    id: String,
-    role: Role,
-    objective: String,
-    #[serde(deserialize_with = "or_default")]
-    allow: Vec<String>,
-    #[serde(deserialize_with = "or_default")]
-    after: Vec<String>,
-    #[serde(deserialize_with = "or_default")]
-    capabilities: Vec<String>,
-}
-
-/// Builders whose scopes may overlap are put in order.
-fn read_plan(text: &str, given: &Plan) -> Result<Plan> {
-    let reply = ProposeBody::parse_reply(text)?;
-    let claims = |texts: Vec<String>| {
-        texts.into_iter().filter(|it| !it.trim().is_empty()).map(Claim::Plain).collect()
-    };
-    let as_id = |id: &String| id.split_whitespace().collect::<Vec<_>>().join("-");
-    let steps = reply.steps.into_iter().map(|it| Step {
-        id: as_id(&it.id),
-        allow: if it.role == Role::Builder { it.allow } else { Vec::new() },
-        role: it.role,
-        objective: it.objective,
-        after: it.after.iter().map(as_id).collect(),
-        capabilities: it.capabilities,
-        ..Step::default()
-    });
-    let mut plan = Plan {
-        why: reply.why,
-        reason: Some(reply.reason.ok_or_else(|| unreadable("the plan states no `reason`"))?),
-        criteria: claims(reply.criteria),
-        assumptions: claims(reply.assumptions),
-        risks: claims(reply.risks),
-        migration: reply.migration,
-        rollback: reply.rollback,
-        unclear: reply.unclear,
-        steps: steps.collect(),
-        ..given.clone()
-    };
-    if plan.builders().count() == 0 || plan.criteria.is_empty() {
-        return Err(unreadable("the plan needs a builder and a criterion"));
-    }
-    // With no reason, all of it is checked but for the scopes.
-    Plan { reason: Some(Reason::None), ..plan.clone() }
-        .settled()
-        .map_err(|error| unreadable(error.message))?;
-    while let Some([first, second]) = plan.clash().map(|clash| clash.steps) {
-        let id = plan.steps[first].id.clone();
-        plan.steps[second].after.push(id);
-    }
-    plan.clone().settled().map(|_| plan).map_err(|error| unreadable(error.message))
-}
-
-fn choose<'a>(inventory: &'a Inventory, brief: &Brief) -> Result<&'a Model> {
-    let mut need = Need { is_local: brief.local_only, ..Need::default() };
-    if let Some(named) = &brief.planner {
-        brief.registry.get(named)?;
-        let others = brief.registry.models.iter().filter(|it| it.id != *named);
-        need.barred = others.map(|it| (it.id.clone(), format!("`{named}` was named"))).collect();
-    }
-    Ok(inventory.planners(&need)?[0])
-}
-
-pub fn propose(session: &Session, brief: Brief) -> Result<Proposal> {
-    let (environment, inventory) =
-        (&session.environment, Inventory::take(session, &brief.registry));
-    let (planner, goal) =
-        (choose(&inventory, &brief)?, environment.host.secrets.redact(&brief.goal));
+/// Asks a planner for a plan, and records the calls.
+pub fn propose(session: &Session, request: ProposalRequest) -> Result<Proposal> {
+    let environment = &session.environment;
+    let inventory = Inventory::load(session, &request.registry);
+    let planner = choose_planner(&inventory, &request)?;
+    let goal = environment.host.secrets.redact(&request.goal);
     if goal.trim().is_empty() {
         return Err(Error::new(Code::Usage, "the goal is empty", "Say what is to be done."));
     }
-    let task =
-        TaskFile { objective: Some(goal.clone()), test: brief.test.clone(), ..TaskFile::default() };
-    let (task, source) = resolve_task_here(environment, task, &brief.here, &brief.registry, &[])?;
-    let hidden = [std::slice::from_ref(&source.root), &task.terms.held_out].concat();
-    let model_sandbox = ModelSandbox::new(environment, &hidden, brief.no_sandbox)?;
-    let place = model_sandbox.project(session, &source, &task.terms.held_out)?;
-    let files = place.files.iter().filter_map(|it| it.strip_prefix(&source.prefix).ok());
-    let (files, files_not_listed) = shallowest(files, MAX_LISTED_FILES);
-    let usable = inventory
-        .members
-        .iter()
-        .filter(|it| it.unavailable.is_none() && (!brief.local_only || inventory.is_local(&it.id)));
-    let body = ProposeBody {
-        inventory: usable.map(|member| member.in_words()).collect(),
-        test: task.terms.test.as_ref().map(ToString::to_string),
-        files_not_listed,
-        files,
+    let given = Plan {
+        goal: goal.clone(),
+        test: request.test.clone(),
+        local_only: request.local_only,
+        ..Plan::default()
     };
+    let task = TaskFile {
+        objective: Some(goal.clone()),
+        test: request.test.clone(),
+        ..TaskFile::default()
+    };
+    let (task, source) =
+        resolve_task_here(environment, task, &request.here, &request.registry, &[])?;
+
+    let hidden = [std::slice::from_ref(&source.root), &task.terms.held_out].concat();
+    let model_sandbox = ModelSandbox::new(environment, &hidden, request.no_sandbox)?;
+    let dirs = model_sandbox.project(session, &source, &task.terms.held_out)?;
+    let in_project = dirs.files.iter().filter_map(|file| file.strip_prefix(&source.prefix).ok());
+    let (files, files_not_listed) = shallowest(in_project, MAX_LISTED_FILES);
+    let question = PlannerQuestion {
+        inventory: describe_usable_models(&inventory, &request),
+        test: task.terms.test.as_ref().map(ToString::to_string),
+        files,
+        files_not_listed,
+    };
+
     let id = new_id()?;
-    let mut book = create_record::<TeamState>(
+    let first = TeamEvent::TeamProposed { goal: goal.clone() };
+    let mut record = create_record::<TeamState>(session, RecordKind::Team, &id, &first)?;
+    let dir = record.dir().to_owned();
+    let packet = Packet::new(&id, &goal, &question);
+    let answer = model_sandbox.ask(
         session,
-        RecordKind::Team,
-        &id,
-        &Event::TeamProposed { goal: goal.clone() },
-    )?;
-    let packet = Packet::new(&id, &goal, &body);
-    let given =
-        Plan { goal, test: brief.test.clone(), local_only: brief.local_only, ..Plan::default() };
-    let plan = model_sandbox.ask(
-        session,
-        CallRequest::new(planner, &packet, &place),
+        CallRequest::new(planner, &packet, &dirs),
         &session.retry_policy,
-        |text| read_plan(text, &given),
-        |exchange| record_call(&mut book, session, "the plan", exchange, Event::Called).map(drop),
+        |text| parse_plan(text, &given),
+        |result| record_call(&mut record, session, "the plan", result, TeamEvent::Called).map(drop),
     );
-    let plan = plan.map_err(|failure| {
-        failure.explain(|error| {
+    let no_usable_plan = |error: Error| {
         let hint = format!(
             "Try again, name another --planner, or write the plan yourself. The replies are in {}.",
-            book.dir().display()
+            dir.display()
         );
         Error { hint, ..error.within(format!("`{}` gave no usable plan", planner.id)) }
-    })
-    })?;
-    Ok(Proposal { plan, dir: book.dir().to_owned() })
+    };
+    let plan = answer.map_err(|failure| failure.explain(no_usable_plan))?;
+    Ok(Proposal { plan, dir })
 }
 
-/// Takes out what says nothing.
+/// The model to ask. A planner that the user has named is never replaced by another.
+fn choose_planner<'a>(inventory: &'a Inventory, request: &ProposalRequest) -> Result<&'a Model> {
+    let mut needs = ModelNeeds { is_local: request.local_only, ..ModelNeeds::default() };
+    if let Some(named) = &request.planner {
+        request.registry.get(named)?;
+        for other in request.registry.models.iter().filter(|model| model.id != *named) {
+            needs.excluded.insert(other.id.clone(), format!("`{named}` was named"));
+        }
+    }
+    Ok(inventory.planners(&needs)?[0])
+}
+
+fn describe_usable_models(inventory: &Inventory, request: &ProposalRequest) -> Vec<String> {
+    inventory
+        .members
+        .iter()
+        .filter(|member| member.unavailable.is_none() && (!request.local_only || member.is_local()))
+        .map(Member::in_words)
+        .collect()
+}
+
+impl Proposal {
+    /// The text of a plan file in TOML.
+    pub fn to_toml(&self) -> Result<String> {
+        let head = "# A model proposed this plan. Read it, edit it, and start it with `countersign team run`.";
+        let body = toml::to_string_pretty(&self.stated_keys()?).map_err(unwritable)?;
+        Ok(format!("{head}\n{body}"))
+    }
+
+    /// The text of a plan file in JSON.
+    pub fn to_json(&self) -> Result<String> {
+        Ok(document(&self.stated_keys()?))
+    }
+
+    /// The plan without the keys that say nothing, so that the file is short enough to read.
+    fn stated_keys(&self) -> Result<toml::Value> {
+        let mut value = toml::Value::try_from(&self.plan).map_err(unwritable)?;
+        prune(&mut value);
+        Ok(value)
+    }
+
+    /// The planner's decision and a line for each step, for the terminal.
+    pub fn in_words(&self) -> String {
+        let decision = match self.plan.reason() {
+            Reason::None => "No team is needed: one worker and one verifier will do.".to_owned(),
+            reason => format!("A team, for the reason `{}`.", name(&reason)),
+        };
+        let mut text = format!("{decision} {}", self.plan.why.as_deref().unwrap_or_default());
+        for step in &self.plan.steps {
+            let mut details = name(&step.role);
+            if !step.allow.is_empty() {
+                details += &format!("; writes {}", list(&step.allow, 9));
+            }
+            if !step.after.is_empty() {
+                details += &format!("; after {}", list(&step.after, 9));
+            }
+            text += &format!("\n  {} ({details}): {}", step.id, step.objective);
+        }
+        text
+    }
+}
+
+fn unwritable(error: toml::ser::Error) -> Error {
+    Error::invalid(error.to_string(), "Write the plan yourself.")
+}
+
+/// Removes each `false`, empty list and empty table in `value`, and returns whether to keep it.
 fn prune(value: &mut toml::Value) -> bool {
     match value {
         toml::Value::Table(table) => {
@@ -233,50 +178,5 @@ fn prune(value: &mut toml::Value) -> bool {
             !items.is_empty()
         }
         other => other.as_bool() != Some(false),
-    }
-}
-
-impl Proposal {
-    /// The plan's file.
-    pub fn text(&self, as_json: bool) -> Result<String> {
-        let unwritable =
-            |error: toml::ser::Error| Error::invalid(error.to_string(), "Write the plan yourself.");
-        let mut value = toml::Value::try_from(&self.plan).map_err(unwritable)?;
-        prune(&mut value);
-        if as_json {
-            return Ok(document(&value));
-        }
-        let head = "# A model proposed this plan. Read it, edit it, and start it with `countersign team run`.";
-        Ok(format!("{head}\n{}", toml::to_string_pretty(&value).map_err(unwritable)?))
-    }
-
-    pub fn in_words(&self) -> String {
-        let plan = &self.plan;
-        let decision = match plan.reason() {
-            Reason::None => "No team is needed: one worker and one verifier will do.".to_owned(),
-            reason => format!("A team, for the reason `{}`.", name(&reason)),
-        };
-        let steps = plan.steps.iter().map(|step| {
-            let part = |label, items: &[String]| {
-                if items.is_empty() {
-                    String::new()
-                } else {
-                    format!("; {label} {}", list(items, 9))
-                }
-            };
-            let role = name(&step.role);
-            format!(
-                "\n  {} ({role}{}{}): {}",
-                step.id,
-                part("writes", &step.allow),
-                part("after", &step.after),
-                step.objective
-            )
-        });
-        format!(
-            "{decision} {}{}",
-            plan.why.as_deref().unwrap_or_default(),
-            steps.collect::<String>()
-        )
     }
 }

@@ -12,11 +12,11 @@ use countersign_core::text::{excerpt, in_words, list, name, shorten};
 use countersign_report::{Block, Facts, Page, Table, Tone};
 
 use super::dispute::Dispute;
-use super::judge::Judgment;
-use super::outcome::{Outcome, Status};
+use super::judgment::Judgment;
+use super::outcome::{TeamOutcome, TeamStatus};
 use super::plan::Reason;
-use super::ran::{Independence, StepResult};
 use super::record::REPORT;
+use super::step_result::{GateSummary, Independence, StepResult};
 
 const MAX_TITLE_BYTES: usize = 300;
 
@@ -28,12 +28,13 @@ pub struct RunEvidence {
     pub verifier: Vec<Block>,
 }
 
+/// The path of the report in the folder of a team that has ended.
 pub fn report_file(team_dir: &Path) -> PathBuf {
     team_dir.join(REPORT)
 }
 
 /// Builds the report of a team that has ended.
-pub fn page(outcome: &Outcome, evidence: RunEvidence) -> Page {
+pub fn page(outcome: &TeamOutcome, evidence: RunEvidence) -> Page {
     let mut blocks = vec![Block::Facts(summary(outcome))];
     if verifier(outcome).is_none() {
         let caveat = "The verifier has not run, so nothing is proved of the whole.".to_owned();
@@ -53,7 +54,7 @@ pub fn page(outcome: &Outcome, evidence: RunEvidence) -> Page {
     ]);
     Page {
         status: name(&outcome.status),
-        tone: Tone::good_if(outcome.status == Status::Pass),
+        tone: Tone::good_if(outcome.status == TeamStatus::Pass),
         title: shorten(&outcome.goal, MAX_TITLE_BYTES),
         subject: format!("team {}", outcome.team),
         blocks,
@@ -61,7 +62,7 @@ pub fn page(outcome: &Outcome, evidence: RunEvidence) -> Page {
 }
 
 /// What matters most about a team's ending, for the terminal and the head of the report.
-pub fn summary(outcome: &Outcome) -> Facts {
+pub fn summary(outcome: &TeamOutcome) -> Facts {
     let mut facts = Facts::default();
     for error in &outcome.blockers {
         facts.add("why", format!("{}\n{}", excerpt(&error.message, 3000), error.hint));
@@ -104,7 +105,7 @@ pub fn summary(outcome: &Outcome) -> Facts {
 }
 
 /// Adds how each step ended, and then the verifier.
-fn add_steps(facts: &mut Facts, outcome: &Outcome) {
+fn add_steps(facts: &mut Facts, outcome: &TeamOutcome) {
     for step in &outcome.steps {
         let model = step.model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
         facts.add(name(&step.role), format!("{}{model}: {}", step.id, name(&step.status)));
@@ -122,7 +123,7 @@ fn add_steps(facts: &mut Facts, outcome: &Outcome) {
     }
 }
 
-fn verifier(outcome: &Outcome) -> Option<&StepResult> {
+fn verifier(outcome: &TeamOutcome) -> Option<&StepResult> {
     outcome.runs.iter().find(|result| Some(&result.run) == outcome.verifier_run.as_ref())
 }
 
@@ -162,7 +163,7 @@ fn scores(judgment: &Judgment) -> Block {
     Block::details(Tone::Plain, summary, [Block::Facts(facts)])
 }
 
-fn plan(outcome: &Outcome) -> Block {
+fn plan(outcome: &TeamOutcome) -> Block {
     let reason = match outcome.reason {
         Reason::None => "none, so one worker and one verifier".to_owned(),
         reason => name(&reason),
@@ -176,7 +177,7 @@ fn plan(outcome: &Outcome) -> Block {
     Block::Facts(facts)
 }
 
-fn plan_gate(outcome: &Outcome) -> Block {
+fn plan_gate(outcome: &TeamOutcome) -> Block {
     let mut table = Table::new(&["State", "Topic", "What"]);
     for row in &outcome.plan_gate {
         let (tone, state) =
@@ -186,7 +187,7 @@ fn plan_gate(outcome: &Outcome) -> Block {
     Block::Table(table)
 }
 
-fn roles(outcome: &Outcome) -> Block {
+fn roles(outcome: &TeamOutcome) -> Block {
     let mut facts = Facts::default();
     for result in &outcome.runs {
         let models = if result.role == TeamRole::Builder {
@@ -205,7 +206,7 @@ fn roles(outcome: &Outcome) -> Block {
     Block::Facts(facts)
 }
 
-fn artifacts(outcome: &Outcome) -> Block {
+fn artifacts(outcome: &TeamOutcome) -> Block {
     let mut facts = Facts::default();
     for result in &outcome.runs {
         if let Some(patch) = &result.patch {
@@ -216,7 +217,7 @@ fn artifacts(outcome: &Outcome) -> Block {
     Block::Facts(facts)
 }
 
-fn validation(outcome: &Outcome) -> Block {
+fn validation(outcome: &TeamOutcome) -> Block {
     let mut facts = Facts::default();
     for result in &outcome.runs {
         facts.add(&result.step, gate_results(result));
@@ -235,18 +236,15 @@ fn gate_results(result: &StepResult) -> String {
     if result.checks.is_empty() {
         return "no gate ran".to_owned();
     }
-    let (passed, failed): (Vec<_>, Vec<_>) = result.checks.iter().partition(|check| check.passed);
-    let [passed, failed] = [passed, failed].map(|checks| {
-        if checks.is_empty() {
-            "none".to_owned()
-        } else {
-            list(checks.iter().map(|check| &check.name), 99)
-        }
-    });
-    format!("failed: {failed}; passed: {passed}")
+    let (passed, failed): (Vec<_>, Vec<_>) = result.checks.iter().partition(|gate| gate.passed);
+    format!("failed: {}; passed: {}", gate_names(&failed), gate_names(&passed))
 }
 
-fn independence(outcome: &Outcome) -> Block {
+fn gate_names(gates: &[&GateSummary]) -> String {
+    if gates.is_empty() { "none".to_owned() } else { list(gates.iter().map(|gate| &gate.name), 99) }
+}
+
+fn independence(outcome: &TeamOutcome) -> Block {
     let mut facts = Facts::default();
     for result in &outcome.runs {
         if let Some(level) = result.independence {

@@ -1,14 +1,14 @@
-//! Steps that work at once.
+//! Threads for the steps that work at once, and the limit on their number.
 
 use std::panic::resume_unwind;
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Scope, ScopedJoinHandle};
 
 use countersign_core::{Code, Error, Result};
 
-use super::order::WorkItem;
+use super::work_item::WorkItem;
 
-/// Limits how many runs work at once.
+/// A semaphore that limits how many runs work at once.
 pub(super) struct Slots {
     pub(super) count: usize,
     taken: Mutex<usize>,
@@ -20,18 +20,22 @@ impl Slots {
         Self { count, taken: Mutex::new(0), freed: Condvar::new() }
     }
 
-    pub(super) fn within<T>(&self, work: impl FnOnce() -> T) -> T {
-        let lock = || self.taken.lock().unwrap_or_else(PoisonError::into_inner);
-        let waited = self.freed.wait_while(lock(), |taken| *taken >= self.count);
+    /// Waits for a free slot, and holds it during `work`.
+    pub(super) fn hold_one<T>(&self, work: impl FnOnce() -> T) -> T {
+        let waited = self.freed.wait_while(self.lock_taken(), |taken| *taken >= self.count);
         *waited.unwrap_or_else(PoisonError::into_inner) += 1;
         let result = work();
-        *lock() -= 1;
+        *self.lock_taken() -= 1;
         self.freed.notify_one();
         result
     }
+
+    fn lock_taken(&self) -> MutexGuard<'_, usize> {
+        self.taken.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
-/// Progress lines bear the thread's name.
+/// Starts a thread for the step `name`. Lines of progress bear the name of their thread.
 pub(super) fn spawn<'s, T: Send + 's>(
     scope: &'s Scope<'s, '_>,
     name: &str,
@@ -43,16 +47,21 @@ pub(super) fn spawn<'s, T: Send + 's>(
     })
 }
 
-pub(super) fn at_once<T: Send>(
-    orders: Vec<WorkItem>,
+/// Calls `work` for each item on a thread of its own, and returns the results in the same order.
+pub(super) fn in_parallel<T: Send>(
+    items: Vec<WorkItem>,
     work: impl Fn(WorkItem) -> T + Sync,
 ) -> Result<Vec<T>> {
     thread::scope(|scope| {
-        let threads =
-            orders.into_iter().map(|order| spawn(scope, &order.name.clone(), || work(order)));
-        let threads = threads.collect::<Result<Vec<_>>>()?.into_iter();
-        Ok(threads
-            .map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
-            .collect())
+        let mut threads = Vec::new();
+        for item in items {
+            let name = item.name.clone();
+            threads.push(spawn(scope, &name, || work(item))?);
+        }
+        let mut results = Vec::new();
+        for thread in threads {
+            results.push(thread.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        }
+        Ok(results)
     })
 }

@@ -77,7 +77,7 @@ fn check_team(session: &Session, dir: &Path) -> Result<IntactRecord> {
     let (validation, ended) = team::validate(session, dir)?;
     let status = match ended {
         Some(outcome) => name(&outcome.status),
-        None => name(&team::unended(dir)),
+        None => name(&team::unfinished_status(dir)),
     };
     let team = folder_name(dir);
     let subject = format!("team {team}");
