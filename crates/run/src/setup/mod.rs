@@ -6,21 +6,23 @@
 
 pub(crate) mod advice;
 pub(crate) mod base_snapshot;
-mod ground;
 pub(crate) mod held_out;
 mod leaks;
 pub(crate) mod policy;
 mod preview;
 mod required_tests;
 pub(crate) mod resolve_task;
+mod shared_base;
 pub(crate) mod start;
+mod team_stores;
 
-pub use ground::{RunSpec, SharedBase, SharedBaseRequest, TeamStores, Trial, Work, capture_base};
 pub use policy::{held_out_above, nearest_project, nearest_settings, policy_in};
 pub use preview::{LoopEntry, RunPreview, StartRequest, preview_run};
 pub use required_tests::require_tests;
 pub use resolve_task::{repository_of, resolve_task_here};
+pub use shared_base::{SharedBase, SharedBaseRequest, capture_base};
 pub use start::start_run;
+pub use team_stores::{CommandTrial, RunSpec, RunWork, TeamStores};
 
 pub use crate::base_failures::tests_to_fix;
 pub use crate::records::worker_records::facts_with_records;

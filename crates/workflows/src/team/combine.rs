@@ -11,9 +11,9 @@ use super::step_result::StepResult;
 /// that run found it, so that no other step's work is overwritten.
 pub(super) fn combine(stores: &TeamStores, outputs: &[StepResult]) -> Result<Oid> {
     let store = stores.store();
-    let mut tree = match &stores.ground.finished {
+    let mut tree = match &stores.shared.finished {
         Some(change) => change.tree.clone(),
-        None => stores.ground.base.tree.clone(),
+        None => stores.shared.base.tree.clone(),
     };
     for output in outputs {
         let Some(built) = &output.tree else { continue };

@@ -5,7 +5,7 @@ use countersign_core::packet::Finding;
 use countersign_core::team::ObjectionKind;
 use countersign_core::text::{name, shorten};
 use countersign_core::{ModelId, RunId};
-use countersign_run::setup::Trial;
+use countersign_run::setup::CommandTrial;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -24,7 +24,7 @@ pub struct Dispute {
     /// The reviewer's command, which exits 0 once the fault is fixed.
     pub reproduction: Option<CommandLine>,
     /// How that command ended on the reviewed work.
-    pub experiment: Option<Trial>,
+    pub experiment: Option<CommandTrial>,
     pub decision: Ruling,
     pub why: String,
     /// What the decision leaves open.

@@ -43,7 +43,7 @@ impl PlanGateRow {
 /// Refuses a plan that does not fit the team's base, and otherwise lists what was verified and
 /// what was not.
 pub(super) fn check_against_project(plan: &Plan, stores: &TeamStores) -> Result<Vec<PlanGateRow>> {
-    let shared = &stores.ground;
+    let shared = &stores.shared;
     let files: Vec<PathBuf> = {
         let store = stores.store();
         store.files(&shared.base.tree)?.iter().map(|file| store.relative(file)).collect()
@@ -134,8 +134,8 @@ fn check_assumption(assumption: &Claim, stores: &TeamStores) -> Result<PlanGateR
     let Some(check) = assumption.check() else {
         return Ok(PlanGateRow::unverified(PlanTopic::Assumption, text));
     };
-    let limit = Duration::from_secs(stores.ground.task.terms.command_timeout_secs);
-    let trial = stores.try_command(&stores.ground.base.tree, check, limit)?;
+    let limit = Duration::from_secs(stores.shared.task.terms.command_timeout_secs);
+    let trial = stores.try_command(&stores.shared.base.tree, check, limit)?;
     if trial.passed != Some(true) {
         let message = format!("the assumption {text:?} does not hold: `{check}`: {}", trial.output);
         return Err(Error::invalid(message, "Mend the plan, or the project. No model was called."));

@@ -69,7 +69,7 @@ pub(super) struct Reply {
     steps: Vec<ProposedStep>,
 }
 
-/// One step in a planner's reply.
+/// One step in a planner's reply. `expecting` is its name in the error for a malformed one.
 #[derive(Default, PartialEq, Deserialize)]
 #[serde(default, expecting = "struct Proposed")]
 struct ProposedStep {

@@ -7,7 +7,7 @@ use countersign_core::registry::Model;
 use countersign_core::task::Task;
 use countersign_core::team::{Part, TeamRole};
 use countersign_core::{ModelId, Oid, Result};
-use countersign_run::setup::{RunSpec, Work};
+use countersign_run::setup::{RunSpec, RunWork};
 use countersign_session::new_id;
 
 use super::context::TeamContext;
@@ -20,7 +20,7 @@ use super::work_item::{WorkItem, add_missing, builders_of};
 
 /// Where a run's work comes from, and who has made or will make it.
 struct WorkSource<'a> {
-    work: Work,
+    work: RunWork,
     /// The model that is to build. It is `None` if the work is handed in finished.
     worker: Option<&'a Model>,
     builders: ServedModels,
@@ -79,11 +79,11 @@ fn work_source<'a>(
             Some(result) => result.builders.clone(),
             None => builders_of(&item.earlier),
         };
-        return Ok(WorkSource { work: Work::Finished(tree.clone()), worker: None, builders });
+        return Ok(WorkSource { work: RunWork::Finished(tree.clone()), worker: None, builders });
     }
     let worker = team.assigner().builders(&item.needs)?[0];
     Ok(WorkSource {
-        work: Work::By(Box::new(worker.clone())),
+        work: RunWork::By(Box::new(worker.clone())),
         worker: Some(worker),
         builders: BTreeMap::from([(worker.id.clone(), Vec::new())]),
     })
