@@ -1,12 +1,13 @@
 //! The seven actions that a person or a foreman can take on a campaign.
 
 use countersign_core::text::name;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// All that `supervise` can do.
+/// Everything that `supervise` can do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Action {
+pub(crate) enum ControlAction {
     Status,
     Pause,
     Resume,
@@ -16,11 +17,16 @@ pub(crate) enum Action {
     Note,
 }
 
-impl Action {
-    pub(crate) const ALL: [Self; 7] = {
-        use Action::*;
-        [Status, Pause, Resume, Cancel, Requeue, Prune, Note]
-    };
+impl ControlAction {
+    pub(crate) const ALL: [Self; 7] = [
+        Self::Status,
+        Self::Pause,
+        Self::Resume,
+        Self::Cancel,
+        Self::Requeue,
+        Self::Prune,
+        Self::Note,
+    ];
 
     pub(crate) fn name(self) -> String {
         name(&self)
@@ -34,4 +40,29 @@ impl Action {
     pub(crate) fn acts(self) -> bool {
         !matches!(self, Self::Status | Self::Note)
     }
+}
+
+/// A call as it was made, whether or not it makes sense.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Request {
+    pub action: String,
+    pub reason: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variant: Option<String>,
+}
+
+/// Everything that a granted request can do to a campaign.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub(crate) enum ControlEffect {
+    None,
+    Pause,
+    Resume,
+    Cancel { job: usize },
+    Requeue { job: usize, unit: u64 },
+    Prune { job: usize, variant: u64 },
 }

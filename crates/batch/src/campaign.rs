@@ -7,12 +7,13 @@ use countersign_core::{BlobStore, Code, Error, IoContext, Result};
 use countersign_ledger::{BlobDir, Entry, Header, Record, RecordKind, Validation};
 use countersign_session::Session;
 
-use crate::View;
-use crate::control::{Request, Ruling};
-use crate::event::{Caller, Event};
-use crate::foreman::Foremen;
+use crate::action::Request;
+use crate::control::{self, Ruling};
+use crate::event::{Caller, CampaignEvent};
+use crate::foreman::{Foremen, owner_decision};
 use crate::sealed::Sealed;
-use crate::state::State;
+use crate::state::CampaignState;
+use crate::view::View;
 
 /// How many changed sealed files a validation names.
 const MAX_NOTES: usize = 20;
@@ -21,7 +22,7 @@ const MAX_NOTES: usize = 20;
 pub struct Campaign<'a> {
     pub(crate) session: &'a Session,
     pub(crate) dir: PathBuf,
-    pub(crate) book: Record<State>,
+    pub(crate) ledger: Record<CampaignState>,
 }
 
 impl<'a> Campaign<'a> {
@@ -45,23 +46,24 @@ impl<'a> Campaign<'a> {
 
     /// Opens a campaign, verifying its snapshot and the entries after that.
     pub fn open(session: &'a Session, dir: &Path) -> Result<Self> {
-        let book = Record::open(dir, &session.keys).map_err(|error| explain(error, dir))?;
-        Ok(Self { session, dir: dir.to_owned(), book })
+        let ledger =
+            Record::open(dir, &session.keys).map_err(|error| explain_wrong_kind(error, dir))?;
+        Ok(Self { session, dir: dir.to_owned(), ledger })
     }
 
     /// Opens a campaign, verifying every entry, and shows each to `visit` with the state after it.
     pub(crate) fn replay(
         session: &'a Session,
         dir: &Path,
-        visit: impl FnMut(&State, &Entry<Event>),
+        visit: impl FnMut(&CampaignState, &Entry<CampaignEvent>),
     ) -> Result<Self> {
-        let book =
-            Record::replay(dir, &session.keys, visit).map_err(|error| explain(error, dir))?;
-        Ok(Self { session, dir: dir.to_owned(), book })
+        let ledger = Record::replay(dir, &session.keys, visit)
+            .map_err(|error| explain_wrong_kind(error, dir))?;
+        Ok(Self { session, dir: dir.to_owned(), ledger })
     }
 
-    pub(crate) fn state(&self) -> &State {
-        self.book.state()
+    pub(crate) fn state(&self) -> &CampaignState {
+        self.ledger.state()
     }
 
     pub fn dir(&self) -> &Path {
@@ -74,18 +76,19 @@ impl<'a> Campaign<'a> {
     }
 
     pub fn view(&self) -> View {
-        let is_held = File::open(&self.dir).is_ok_and(|folder| folder.try_lock_shared().is_err());
-        self.state().view(&self.dir, is_held && self.state().is_attended)
+        // A runner holds the lock on the folder for as long as it lives.
+        let is_locked = File::open(&self.dir).is_ok_and(|folder| folder.try_lock_shared().is_err());
+        View::new(self.state(), &self.dir, is_locked && self.state().is_attended)
     }
 
-    pub(crate) fn shelf(&self) -> BlobDir<'_> {
-        self.book.blob_dir()
+    pub(crate) fn blob_dir(&self) -> BlobDir<'_> {
+        self.ledger.blob_dir()
     }
 
     /// The sealed files as they were at launch.
     pub(crate) fn sealed(&self) -> Result<Sealed> {
         let Some(seal) = &self.state().plan().seal else { return Ok(Sealed::default()) };
-        serde_json::from_slice(&self.shelf().get(&seal.list)?).map_err(|error| {
+        serde_json::from_slice(&self.blob_dir().get(&seal.list)?).map_err(|error| {
             Error::invalid(
                 format!("the list of sealed files cannot be read: {error}"),
                 "Upgrade Countersign.",
@@ -93,8 +96,8 @@ impl<'a> Campaign<'a> {
         })
     }
 
-    pub(crate) fn record(&mut self, event: Event) -> Result<u64> {
-        self.book.add(event)
+    pub(crate) fn record(&mut self, event: CampaignEvent) -> Result<u64> {
+        self.ledger.add(event)
     }
 
     /// Records a person's request, and what became of it. It starts and signals nothing.
@@ -105,18 +108,20 @@ impl<'a> Campaign<'a> {
         foremen: &Foremen,
     ) -> Result<Ruling> {
         let session = self.session;
-        let (ruling, lesson) = self.book.append(|group| {
-            let ruled = group.state().rule(request, false, group.at());
-            let lesson = match &ruled {
-                Ok(effect) => group.state().lesson(*effect, request, group.at()),
+        let (ruling, example) = self.ledger.append(|group| {
+            let decided = control::decide(group.state(), request);
+            let example = match &decided {
+                Ok(effect) => owner_decision(group.state(), *effect, request, group.at()),
                 Err(_) => None,
             };
             let entry =
-                group.add(request.entry(by.clone(), &ruled, |text| clean(session, text)))?;
-            Ok((Ruling { entry, refused: ruled.err() }, lesson))
+                group.add(control::entry_for_request(request, by.clone(), &decided, |text| {
+                    redact(session, text)
+                }))?;
+            Ok((Ruling { entry, refused: decided.err() }, example))
         })?;
-        if let Some(lesson) = lesson
-            && let Err(error) = foremen.learn(lesson, by)
+        if let Some(example) = example
+            && let Err(error) = foremen.learn(example, by)
         {
             session
                 .environment
@@ -127,9 +132,9 @@ impl<'a> Campaign<'a> {
 
     /// Verifies every entry and every blob.
     pub fn validate(session: &'a Session, dir: &Path) -> Result<(Self, Validation)> {
-        let (book, mut validation) =
-            Record::validate(dir, &session.keys).map_err(|error| explain(error, dir))?;
-        let campaign = Self { session, dir: dir.to_owned(), book };
+        let (ledger, mut validation) =
+            Record::validate(dir, &session.keys).map_err(|error| explain_wrong_kind(error, dir))?;
+        let campaign = Self { session, dir: dir.to_owned(), ledger };
         let changed = campaign.sealed()?.changed();
         validation.prepend_notes(
             changed.iter().take(MAX_NOTES).map(|path| {
@@ -140,8 +145,9 @@ impl<'a> Campaign<'a> {
     }
 }
 
-/// Says so if `dir` did not open because it holds a record of another kind.
-fn explain(error: Error, dir: &Path) -> Error {
+/// Replaces `error` with a plainer one if `dir` did not open because it holds another kind of
+/// record.
+fn explain_wrong_kind(error: Error, dir: &Path) -> Error {
     let is_other_kind = Header::read(dir).is_some_and(|header| header.kind != RecordKind::Campaign);
     if error.code == Code::InvalidInput && is_other_kind {
         let message = format!("{} is no campaign", dir.display());
@@ -150,7 +156,7 @@ fn explain(error: Error, dir: &Path) -> Error {
     error
 }
 
-/// `text` without the key, or a credential from the environment.
-pub(crate) fn clean(session: &Session, text: &str) -> String {
+/// Removes the key, and any credential from the environment, from `text`.
+pub(crate) fn redact(session: &Session, text: &str) -> String {
     session.keys.key().redact(&session.environment.host.secrets.redact(text))
 }

@@ -1,194 +1,210 @@
-//! The seven actions: whether a request is granted, and with what effect. No I/O.
+//! Decides whether a request is granted, and with what effect. It does no I/O.
+//!
+//! Requests are decided under the ledger's lock, so that no entry comes between the state that was
+//! judged and the entry that records the effect. A foreman's answer becomes the same [`Request`] as
+//! a person's, so it can do nothing that `supervise` cannot.
 
 use countersign_core::text::{list, nearest, shorten};
 use jiff::{SignedDuration, Timestamp};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use crate::action::Action;
-use crate::event::{Caller, Event};
-use crate::state::{Mark, State};
+use crate::action::{ControlAction, ControlEffect, Request};
+use crate::event::{Caller, CampaignEvent};
+use crate::plan::Job;
+use crate::state::{CampaignState, JobState, UnitStatus};
 
 const MAX_REASON: usize = 2000;
-/// The foreman's fixed guards.
+/// How many shards of a campaign a foreman may requeue.
 pub(crate) const MAX_REQUEUES: u64 = 20;
+/// How often a foreman may act within [`ACTION_WINDOW`].
 const MAX_ACTIONS: usize = 6;
 const ACTION_WINDOW: SignedDuration = SignedDuration::from_mins(10);
 
-/// A call as it was made, whether or not it makes sense.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Request {
-    pub action: String,
-    pub reason: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub job: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub shard: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub variant: Option<String>,
-}
-
-/// All that a request can do to a campaign.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub(crate) enum Effect {
-    None,
-    Pause,
-    Resume,
-    Cancel { job: usize },
-    Requeue { job: usize, unit: u64 },
-    Prune { job: usize, variant: u64 },
-}
-
 /// What became of a request.
 pub struct Ruling {
-    /// Its place in the ledger.
+    /// The number of the request's entry in the ledger.
     pub entry: u64,
     pub refused: Option<String>,
 }
 
-type Ruled<T> = Result<T, String>;
+/// A value, or the reason for which a request is refused.
+pub(crate) type OrRefusal<T> = Result<T, String>;
 
-impl Request {
-    /// The entry for it. `clean` takes secrets out of a text.
-    pub(crate) fn entry(
-        &self,
-        by: Caller,
-        ruled: &Ruled<Effect>,
-        clean: impl Fn(&str) -> String,
-    ) -> Event {
-        let short = |text: &String| shorten(&clean(text), 400);
-        let request = Self {
-            action: short(&self.action),
-            reason: clean(&self.reason).chars().take(MAX_REASON).collect(),
-            job: self.job.as_ref().map(short),
-            shard: self.shard.as_ref().map(short),
-            variant: self.variant.as_ref().map(short),
-        };
-        let refused = ruled.as_ref().err().map(|why| clean(why));
-        Event::Controlled { by, request, effect: ruled.as_ref().ok().copied(), refused }
-    }
-
-    fn action(&self) -> Ruled<Action> {
-        let names = Action::ALL.map(Action::name);
-        let action = Action::named(&self.action).ok_or_else(|| {
-            let near = nearest(&self.action, names.iter().map(String::as_str));
-            let near = near.map(|name| format!(" Did you mean `{name}`?")).unwrap_or_default();
-            format!(
-                "`{}` is no action. There are seven: {}.{near}",
-                shorten(&self.action, 80),
-                list(&names, 7)
-            )
-        })?;
-        let length = self.reason.chars().count();
-        if self.reason.trim().is_empty() || length > MAX_REASON {
-            return Err(format!(
-                "each action needs a --reason of 1 to {MAX_REASON} characters, and this has {length}"
-            ));
-        }
-        let given = [("job", &self.job), ("variant", &self.variant), ("shard", &self.shard)];
-        let taken = match action {
-            Action::Pause | Action::Resume => 0,
-            Action::Cancel => 1,
-            Action::Prune => 2,
-            Action::Requeue | Action::Note | Action::Status => 3,
-        };
-        match given[taken..].iter().find(|(_, value)| value.is_some()) {
-            Some((option, _)) => Err(format!("`{}` takes no --{option}", self.action)),
-            None => Ok(action),
-        }
+/// The effect that a person's request would have now.
+pub(crate) fn decide(state: &CampaignState, request: &Request) -> OrRefusal<ControlEffect> {
+    match parse_action(request)? {
+        ControlAction::Status | ControlAction::Note => Ok(ControlEffect::None),
+        ControlAction::Pause => Ok(ControlEffect::Pause),
+        ControlAction::Resume => Ok(ControlEffect::Resume),
+        ControlAction::Cancel => decide_cancel(state, request),
+        ControlAction::Prune => decide_prune(state, request),
+        ControlAction::Requeue => decide_requeue(state, request),
     }
 }
 
-impl State {
-    pub(crate) fn rule(
-        &self,
-        request: &Request,
-        is_foreman: bool,
-        now: Timestamp,
-    ) -> Ruled<Effect> {
-        let effect = self.effect_of(request)?;
-        if is_foreman && effect != Effect::None {
-            self.guard(effect)?;
-            let is_recent = |at: &&Timestamp| now.duration_since(**at) < ACTION_WINDOW;
-            if self.watch.foreman_acted.iter().filter(is_recent).count() >= MAX_ACTIONS {
-                return Err(format!(
-                    "a foreman may act {MAX_ACTIONS} times in {} minutes",
-                    ACTION_WINDOW.as_mins()
-                ));
+/// The effect that a foreman's request would have now. It must also pass the guards.
+pub(crate) fn decide_for_foreman(
+    state: &CampaignState,
+    request: &Request,
+    now: Timestamp,
+) -> OrRefusal<ControlEffect> {
+    let effect = decide(state, request)?;
+    if effect == ControlEffect::None {
+        return Ok(effect);
+    }
+    check_foreman_guards(state, effect)?;
+    let recent =
+        state.watch.foreman_acted.iter().filter(|at| now.duration_since(**at) < ACTION_WINDOW);
+    if recent.count() >= MAX_ACTIONS {
+        return Err(format!(
+            "a foreman may act {MAX_ACTIONS} times in {} minutes",
+            ACTION_WINDOW.as_mins()
+        ));
+    }
+    Ok(effect)
+}
+
+/// Refuses what a foreman may never do, whatever its step.
+pub(crate) fn check_foreman_guards(state: &CampaignState, effect: ControlEffect) -> OrRefusal<()> {
+    match (effect, &state.pause) {
+        (ControlEffect::Pause, Some(_)) => Err("the campaign is paused already".to_owned()),
+        (ControlEffect::Resume, None) => Err("the campaign is not paused".to_owned()),
+        (ControlEffect::Resume, Some(pause)) if !pause.by.foreman_may_lift() => {
+            Err(format!("a foreman cannot lift this pause, which is the {}'s", pause.by.name()))
+        }
+        (ControlEffect::Requeue { job, unit }, _) => {
+            if state.watch.foreman_requeues >= MAX_REQUEUES {
+                Err(format!("a foreman may requeue {MAX_REQUEUES} shards of a campaign"))
+            } else if state.jobs[job].requeued.contains_key(&unit) {
+                Err("a foreman cannot requeue a shard that was requeued before".to_owned())
+            } else if state.jobs[job].table.get(unit) == UnitStatus::Succeeded {
+                Err("a foreman cannot requeue a shard that has succeeded".to_owned())
+            } else {
+                Ok(())
             }
         }
-        Ok(effect)
+        _ => Ok(()),
     }
+}
 
-    fn effect_of(&self, request: &Request) -> Ruled<Effect> {
-        let action = match request.action()? {
-            Action::Status | Action::Note => return Ok(Effect::None),
-            Action::Pause => return Ok(Effect::Pause),
-            Action::Resume => return Ok(Effect::Resume),
-            action => action,
-        };
-        let index = self.plan().job_named(request.job.as_deref())?;
-        let (job, state) = (&self.plan().jobs[index], &self.jobs[index]);
-        if state.is_cancelled {
-            return Err(format!("the job `{}` has been cancelled", job.name));
-        } else if action == Action::Cancel {
-            return match state.succeeded + state.failed < job.units()
-                || state.spot_checks_left(job) > 0
-            {
-                true => Ok(Effect::Cancel { job: index }),
-                false => Err(format!("the job `{}` has no shards left", job.name)),
-            };
-        } else if action == Action::Prune && job.prune.is_empty() {
-            return Err(format!("the manifest declares no `prune` rule for `{}`", job.name));
+/// The ledger's entry for a request and what became of it. `redact` takes secrets out of a text.
+pub(crate) fn entry_for_request(
+    request: &Request,
+    by: Caller,
+    decided: &OrRefusal<ControlEffect>,
+    redact: impl Fn(&str) -> String,
+) -> CampaignEvent {
+    let short = |text: &String| shorten(&redact(text), 400);
+    let request = Request {
+        action: short(&request.action),
+        reason: redact(&request.reason).chars().take(MAX_REASON).collect(),
+        job: request.job.as_ref().map(short),
+        shard: request.shard.as_ref().map(short),
+        variant: request.variant.as_ref().map(short),
+    };
+    let (effect, refused) = match decided {
+        Ok(effect) => (Some(*effect), None),
+        Err(why) => (None, Some(redact(why))),
+    };
+    CampaignEvent::Controlled { by, request, effect, refused }
+}
+
+/// The action that `request` names, if it has a reason and no option that the action does not take.
+fn parse_action(request: &Request) -> OrRefusal<ControlAction> {
+    let Some(action) = ControlAction::named(&request.action) else {
+        let names = ControlAction::ALL.map(ControlAction::name);
+        let near = nearest(&request.action, names.iter().map(String::as_str));
+        let near = near.map(|name| format!(" Did you mean `{name}`?")).unwrap_or_default();
+        return Err(format!(
+            "`{}` is no action. There are seven: {}.{near}",
+            shorten(&request.action, 80),
+            list(&names, 7)
+        ));
+    };
+    let length = request.reason.chars().count();
+    if request.reason.trim().is_empty() || length > MAX_REASON {
+        return Err(format!(
+            "each action needs a --reason of 1 to {MAX_REASON} characters, and this has {length}"
+        ));
+    }
+    let allowed: &[&str] = match action {
+        ControlAction::Pause | ControlAction::Resume => &[],
+        ControlAction::Cancel => &["job"],
+        ControlAction::Prune => &["job", "variant"],
+        ControlAction::Requeue | ControlAction::Note | ControlAction::Status => {
+            &["job", "variant", "shard"]
         }
-        let variant = job.variant_named(request.variant.as_deref())?;
+    };
+    for (option, value) in
+        [("job", &request.job), ("variant", &request.variant), ("shard", &request.shard)]
+    {
+        if value.is_some() && !allowed.contains(&option) {
+            return Err(format!("`{}` takes no --{option}", request.action));
+        }
+    }
+    Ok(action)
+}
+
+/// The index, plan and state of the job that `request` names, unless that has been cancelled.
+fn find_job<'a>(
+    state: &'a CampaignState,
+    request: &Request,
+) -> OrRefusal<(usize, &'a Job, &'a JobState)> {
+    let index = state.plan().job_named(request.job.as_deref())?;
+    let job = &state.plan().jobs[index];
+    if state.jobs[index].is_cancelled {
+        return Err(format!("the job `{}` has been cancelled", job.name));
+    }
+    Ok((index, job, &state.jobs[index]))
+}
+
+/// The variant that `request` names, unless that has been pruned.
+fn find_variant(job: &Job, progress: &JobState, request: &Request) -> OrRefusal<u64> {
+    let variant = job.variant_named(request.variant.as_deref())?;
+    if progress.pruned.contains_key(&variant) {
         let name = job.variant_name(variant).unwrap_or_default();
-        if state.pruned.contains_key(&variant) {
-            return Err(format!("the variant {name} has been pruned"));
-        } else if action == Action::Prune {
-            let holds = state.prunable(job, variant).map(|_| Effect::Prune { job: index, variant });
-            let is_reported = |metric| state.gauges.values().any(|it| it.contains_key(metric));
-            let unseen = job.prune.iter().find(|rule| !is_reported(&rule.metric));
-            let unseen =
-                unseen.map(|rule| format!(", and no shard has reported `{}`", rule.metric));
-            let refusal = format!("no `prune` rule of `{}` holds for {name} yet", job.name);
-            return holds.ok_or(refusal + &unseen.unwrap_or_default());
-        }
-        let shard = request.shard.as_ref().and_then(|text| text.trim().parse::<u64>().ok());
-        let shard = shard.filter(|shard| *shard < job.shards);
-        let shard =
-            shard.ok_or_else(|| format!("name the shard, with --shard 0 to {}", job.shards - 1))?;
-        let unit = job.unit(shard, variant);
-        let is_running = self.running.iter().any(|(it, _)| (it.job, it.unit) == (index, unit));
-        match state.table.get(unit).is_open() && !is_running {
-            true => Err(format!("{} has no result yet, and is queued already", job.describe(unit))),
-            false => Ok(Effect::Requeue { job: index, unit }),
-        }
+        return Err(format!("the variant {name} has been pruned"));
     }
+    Ok(variant)
+}
 
-    /// What a foreman may never do, whatever its step.
-    pub(crate) fn guard(&self, effect: Effect) -> Ruled<()> {
-        let paused_by = self.pause.as_ref().map(|pause| pause.by);
-        let why = match (effect, paused_by) {
-            (Effect::Pause, Some(_)) => "the campaign is paused already".to_owned(),
-            (Effect::Resume, None) => "the campaign is not paused".to_owned(),
-            (Effect::Resume, Some(by)) if !by.foreman_may_lift() => {
-                format!("a foreman cannot lift this pause, which is the {}'s", by.name())
-            }
-            (Effect::Requeue { .. }, _) if self.watch.foreman_requeues >= MAX_REQUEUES => {
-                format!("a foreman may requeue {MAX_REQUEUES} shards of a campaign")
-            }
-            (Effect::Requeue { job, unit }, _) if self.jobs[job].requeued.contains_key(&unit) => {
-                "a foreman cannot requeue a shard that was requeued before".to_owned()
-            }
-            (Effect::Requeue { job, unit }, _)
-                if self.jobs[job].table.get(unit) == Mark::Succeeded =>
-            {
-                "a foreman cannot requeue a shard that has succeeded".to_owned()
-            }
-            _ => return Ok(()),
-        };
-        Err(why)
+fn decide_cancel(state: &CampaignState, request: &Request) -> OrRefusal<ControlEffect> {
+    let (index, job, progress) = find_job(state, request)?;
+    if progress.succeeded + progress.failed >= job.units() && progress.spot_checks_left(job) == 0 {
+        return Err(format!("the job `{}` has no shards left", job.name));
     }
+    Ok(ControlEffect::Cancel { job: index })
+}
+
+fn decide_prune(state: &CampaignState, request: &Request) -> OrRefusal<ControlEffect> {
+    let (index, job, progress) = find_job(state, request)?;
+    if job.prune.is_empty() {
+        return Err(format!("the manifest declares no `prune` rule for `{}`", job.name));
+    }
+    let variant = find_variant(job, progress, request)?;
+    if progress.prunable(job, variant).is_some() {
+        return Ok(ControlEffect::Prune { job: index, variant });
+    }
+    let name = job.variant_name(variant).unwrap_or_default();
+    let mut refusal = format!("no `prune` rule of `{}` holds for {name} yet", job.name);
+    let is_reported =
+        |metric| progress.metric_means.values().any(|means| means.contains_key(metric));
+    if let Some(rule) = job.prune.iter().find(|rule| !is_reported(&rule.metric)) {
+        refusal += &format!(", and no shard has reported `{}`", rule.metric);
+    }
+    Err(refusal)
+}
+
+fn decide_requeue(state: &CampaignState, request: &Request) -> OrRefusal<ControlEffect> {
+    let (index, job, progress) = find_job(state, request)?;
+    let variant = find_variant(job, progress, request)?;
+    let unit = match request.shard.as_ref().map(|text| text.trim().parse::<u64>()) {
+        Some(Ok(shard)) if shard < job.shards => job.unit(shard, variant),
+        _ => return Err(format!("name the shard, with --shard 0 to {}", job.shards - 1)),
+    };
+    let is_running =
+        state.running.iter().any(|(attempt, _)| attempt.job == index && attempt.unit == unit);
+    if progress.table.get(unit).is_open() && !is_running {
+        return Err(format!("{} has no result yet, and is queued already", job.describe(unit)));
+    }
+    Ok(ControlEffect::Requeue { job: index, unit })
 }

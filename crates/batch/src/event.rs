@@ -11,18 +11,19 @@ use countersign_core::{ModelId, RunId};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::control::{Effect, Request};
+use crate::action::{ControlEffect, Request};
 use crate::foreman::{Decision, Probe, Step};
-use crate::plan::Plan;
+use crate::plan::CampaignPlan;
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+/// One entry of a campaign's ledger. The names of its variants and fields are a stored format.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub(crate) enum Event {
-    CampaignFrozen(Box<Plan>),
+pub(crate) enum CampaignEvent {
+    CampaignFrozen(Box<CampaignPlan>),
     /// A runner has taken the campaign up. That lifts an earlier runner's pause.
     Launched {
         slots: usize,
@@ -31,43 +32,48 @@ pub(crate) enum Event {
     },
     /// Every failed shard is to run again.
     Reopened,
-    /// Only of an attempt that lasts.
+    /// An attempt has run for a second. A shorter one is recorded only when it ends.
     Running {
         attempt: Attempt,
         since: Timestamp,
     },
     Ended {
         attempt: Attempt,
-        outcome: Outcome,
+        outcome: ShardOutcome,
     },
     /// An attempt that was running has been stopped, and has no result.
     Dropped {
         attempt: Attempt,
     },
+    /// Shards of a job have been submitted to Slurm as an array.
     Submitted {
         job: usize,
         slurm_id: String,
         tasks: usize,
         shards: usize,
     },
+    /// The runner has paused the campaign. A pause by a person or a foreman is `Controlled`.
     Paused {
-        cause: Alarm,
+        cause: PauseCause,
         reason: String,
     },
     /// A call of `supervise`, or the foreman's. It has an effect or a refusal.
     Controlled {
         by: Caller,
         request: Request,
-        effect: Option<Effect>,
+        effect: Option<ControlEffect>,
         refused: Option<String>,
     },
+    /// An unattended foreman's user has been tested for what it can reach.
     Probed {
         user: String,
         uid: u32,
         probes: Vec<Probe>,
     },
+    /// The receipt of a call to the foreman's model.
     Called(Box<Call>),
-    /// `incident` is its number on the foreman's ladder.
+    /// The foreman has answered. `incident` is the answer's number on the foreman's ladder, and
+    /// `acts` says whether the answer was made a request.
     Proposed {
         model: ModelId,
         step: Step,
@@ -80,7 +86,7 @@ pub(crate) enum Event {
         by: Caller,
         incident: u64,
         approved: bool,
-        undoes: Option<Effect>,
+        undoes: Option<ControlEffect>,
     },
     /// The runner has left.
     Stopped,
@@ -91,12 +97,13 @@ pub(crate) enum Event {
 pub(crate) struct Attempt {
     pub(crate) job: usize,
     pub(crate) unit: u64,
-    /// The entry that requeued it, or 0.
+    /// The number of the entry that requeued or reopened the unit, or 0.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) round: u64,
-    /// How often it has failed in this round.
+    /// How often the unit has failed in this round.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) retry: u32,
+    /// Whether the attempt is a spot check of a unit that has succeeded.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) spot: bool,
 }
@@ -104,13 +111,14 @@ pub(crate) struct Attempt {
 /// The metric in which a command says what it has cost.
 pub(crate) const COST: &str = "cost_usd";
 
-/// A value of `None` is NaN or an infinity.
+/// The numbers that a shard has reported, by name. A value of `None` is NaN or an infinity.
 pub(crate) type Metrics = BTreeMap<String, Option<f64>>;
 
+/// How one attempt ended, and what it reported.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Outcome {
-    pub(crate) end: End,
-    /// In milliseconds since 1970.
+pub(crate) struct ShardOutcome {
+    pub(crate) end: ShardEnd,
+    /// The start of the attempt, in milliseconds since 1970.
     pub(crate) started: i64,
     pub(crate) micros: u64,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -121,16 +129,16 @@ pub(crate) struct Outcome {
     /// The end of what it printed, if it failed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) output: String,
-    /// Of a spot check: what is not as it was the first time.
+    /// For a spot check, the metrics and files that are not as they were the first time.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) differs: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) run: Option<Box<Supervised>>,
+    pub(crate) run: Option<Box<SupervisedRun>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum End {
+pub(crate) enum ShardEnd {
     Exit(i32),
     Timeout,
     NotStarted,
@@ -142,7 +150,7 @@ pub(crate) enum End {
 
 /// What the ledger of a supervised shard's run says.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Supervised {
+pub(crate) struct SupervisedRun {
     pub(crate) run: RunId,
     pub(crate) run_dir: PathBuf,
     pub(crate) status: RunStatus,
@@ -151,7 +159,7 @@ pub(crate) struct Supervised {
     pub(crate) tokens: u64,
 }
 
-impl fmt::Display for End {
+impl fmt::Display for ShardEnd {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Exit(137) => write!(out, "exit code 137 (killed, as when memory runs out)"),
@@ -165,16 +173,24 @@ impl fmt::Display for End {
     }
 }
 
-impl Outcome {
-    pub(crate) fn new(end: End, started: Timestamp, output: String) -> Self {
+impl ShardOutcome {
+    /// The outcome of an attempt that ends now, with no metrics.
+    pub(crate) fn new(end: ShardEnd, started: Timestamp, output: String) -> Self {
         let micros = Timestamp::now().duration_since(started).as_micros().try_into().unwrap_or(0);
-        let (metrics, bad_metrics, differs, run) = Default::default();
-        let started = started.as_millisecond();
-        Self { end, started, micros, metrics, bad_metrics, output, differs, run }
+        Self {
+            end,
+            started: started.as_millisecond(),
+            micros,
+            metrics: Metrics::new(),
+            bad_metrics: None,
+            output,
+            differs: Vec::new(),
+            run: None,
+        }
     }
 
     pub(crate) fn succeeded(&self) -> bool {
-        self.end == End::Exit(0)
+        self.end == ShardEnd::Exit(0)
     }
 
     pub(crate) fn cost_usd(&self) -> f64 {
@@ -185,37 +201,57 @@ impl Outcome {
     /// What failures of one kind share: how they ended, and their most telling line without the
     /// numbers that differ from shard to shard.
     pub(crate) fn cause(&self) -> String {
-        const SIGNS: [&str; 6] = ["error", "exception", "panic", "fatal", "denied", "fail"];
-        let lines = || self.output.lines().map(str::trim).filter(|line| !line.is_empty()).rev();
-        let tells = |line: &&str| SIGNS.iter().any(|sign| line.to_lowercase().contains(sign));
-        let Some(line) =
-            lines().find(tells).or(lines().next()).filter(|_| self.end != End::Timeout)
-        else {
-            return self.end.to_string();
-        };
-        let (mut plain, mut before) = (String::new(), String::new());
-        for piece in line.split_inclusive(|c: char| !c.is_alphanumeric()) {
-            let word = piece.trim_end_matches(|c: char| !c.is_alphanumeric());
-            let is_code = ["http", "status", "code", "errno", "error"].contains(&before.as_str());
-            let varies = word.contains(|c: char| c.is_ascii_digit()) && !is_code;
-            plain += &if varies { piece.replacen(word, "N", 1) } else { piece.to_owned() };
-            before = if word.is_empty() { before } else { word.to_lowercase() };
+        match most_telling_line(&self.output) {
+            Some(line) if self.end != ShardEnd::Timeout => {
+                format!("{}: {}", self.end, shorten(&mask_numbers(line), 160))
+            }
+            _ => self.end.to_string(),
         }
-        format!("{}: {}", self.end, shorten(&plain, 160))
     }
+}
+
+/// The last line of `output` that looks like an error, or else the last that is not empty.
+fn most_telling_line(output: &str) -> Option<&str> {
+    const ERROR_WORDS: [&str; 6] = ["error", "exception", "panic", "fatal", "denied", "fail"];
+    let from_the_end = || output.lines().map(str::trim).filter(|line| !line.is_empty()).rev();
+    let is_error = |line: &&str| ERROR_WORDS.iter().any(|word| line.to_lowercase().contains(word));
+    from_the_end().find(is_error).or(from_the_end().next())
+}
+
+/// Replaces each word that has a digit with `N`, except for a code as in `HTTP 429`.
+fn mask_numbers(line: &str) -> String {
+    let mut masked = String::new();
+    let mut previous_word = String::new();
+    for piece in line.split_inclusive(|c: char| !c.is_alphanumeric()) {
+        let word = piece.trim_end_matches(|c: char| !c.is_alphanumeric());
+        let is_code =
+            ["http", "status", "code", "errno", "error"].contains(&previous_word.as_str());
+        if word.contains(|c: char| c.is_ascii_digit()) && !is_code {
+            masked += &piece.replacen(word, "N", 1);
+        } else {
+            masked += piece;
+        }
+        if !word.is_empty() {
+            previous_word = word.to_lowercase();
+        }
+    }
+    masked
 }
 
 /// Why a runner pauses by itself.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Alarm {
+pub(crate) enum PauseCause {
+    /// Too many shards have failed in a row.
     Streak,
+    /// With `try_first`, a job's first shard has failed.
     FirstShard,
     Sealed,
     Cost,
     Halt,
 }
 
+/// Who has made a request, as the ledger records it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Caller {
     pub channel: Channel,
@@ -235,10 +271,11 @@ pub enum Channel {
 }
 
 impl Caller {
-    /// This process.
+    /// The user and the id of this process.
     pub fn here(channel: Channel) -> Self {
         let uid = uzers::get_current_uid();
-        let name = uzers::get_user_by_uid(uid).map(|it| it.name().to_string_lossy().into_owned());
+        let name =
+            uzers::get_user_by_uid(uid).map(|user| user.name().to_string_lossy().into_owned());
         Self { channel, uid, name: name.unwrap_or(uid.to_string()), pid: Some(std::process::id()) }
     }
 
@@ -259,8 +296,9 @@ mod tests {
 
     #[test]
     fn failures_that_differ_only_in_numbers_share_a_cause() {
-        let cause =
-            |output: &str| Outcome::new(End::Exit(1), Timestamp::now(), output.into()).cause();
+        let cause = |output: &str| {
+            ShardOutcome::new(ShardEnd::Exit(1), Timestamp::now(), output.into()).cause()
+        };
         assert_eq!(
             cause("step 3\nKeyError in row 17 of a9f3.csv\nbye\n"),
             "exit code 1: KeyError in row N of N.csv"

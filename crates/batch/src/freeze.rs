@@ -14,17 +14,19 @@ use countersign_session::Session;
 use countersign_session::input::{read_bounded, resolve};
 use countersign_workspace::{Audience, Checkout, Git, Store, history_dir, locate};
 
-use crate::checks::{check_job, in_order, is_identifier, parameters, slots, variables};
 use crate::manifest::{ExecutorKind, JobFile, Manifest, Shards, SlurmTable};
-use crate::plan::{Job, Plan, Seal, Work};
+use crate::plan::{CampaignPlan, Job, Seal, Work};
 use crate::sealed::Sealed;
-use crate::template::{BUILT_IN, Template};
+use crate::template::{Template, placeholder_names};
+use crate::validate::{
+    check_job, is_identifier, parse_parameters, parse_slots, parse_variables, sort_jobs,
+};
 use crate::{executor, lines, task};
 
-const TIMEOUT_SECS: u64 = 24 * 3600;
-const FAILURE_STREAK: u64 = 25;
+const DEFAULT_TIMEOUT_SECS: u64 = 24 * 3600;
+const DEFAULT_FAILURE_STREAK: u64 = 25;
 
-/// What the user asks for.
+/// The manifest and the options from which a new campaign is frozen.
 pub struct Launch {
     pub manifest: PathBuf,
     pub dir: Option<PathBuf>,
@@ -39,7 +41,7 @@ pub struct Launch {
 }
 
 /// A manifest that has been read.
-pub(crate) struct Draft<'a> {
+pub(crate) struct ParsedManifest<'a> {
     pub(crate) session: &'a Session,
     pub(crate) launch: &'a Launch,
     pub(crate) path: PathBuf,
@@ -47,7 +49,7 @@ pub(crate) struct Draft<'a> {
     manifest: Manifest,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> ParsedManifest<'a> {
     pub(crate) fn read(session: &'a Session, launch: &'a Launch) -> Result<Self> {
         let limits = &session.environment.limits;
         let bytes = read_bounded(&launch.manifest, limits)?;
@@ -66,80 +68,109 @@ impl<'a> Draft<'a> {
         self.path.parent().unwrap_or(&self.path)
     }
 
-    /// `ours` is the campaign's folder.
-    pub(crate) fn sealed(&self, ours: &Path) -> Result<Sealed> {
-        Sealed::hash(&self.manifest.sealed, self.folder(), ours, &self.session.environment.host)
+    /// Hashes the files that the manifest seals. Nothing in `campaign_dir` is sealed.
+    pub(crate) fn sealed(&self, campaign_dir: &Path) -> Result<Sealed> {
+        Sealed::hash(
+            &self.manifest.sealed,
+            self.folder(),
+            campaign_dir,
+            &self.session.environment.host,
+        )
     }
 
-    /// Stores in `dir` all that the plan refers to.
-    pub(crate) fn freeze(mut self, id: RunId, dir: &Path) -> Result<Plan> {
-        let (environment, shelf) =
-            (&self.session.environment, BlobDir(dir, self.session.keys.key()));
-        let here = |error: Error| error.within(self.launch.manifest.display());
-        let executor = self.launch.executor.unwrap_or(self.manifest.executor);
-        let files = in_order(std::mem::take(&mut self.manifest.jobs)).map_err(here)?;
-        let names: Vec<String> = files.iter().map(|job| job.name.clone()).collect();
-        let jobs = files.into_iter().map(|file| {
-            let place = format!("the job `{}`", file.name);
-            self.job(file, &names, dir).map_err(|error| here(error.within(place)))
-        });
-        let mut jobs = jobs.collect::<Result<Vec<Job>>>()?;
-        let (units, most) = (jobs.iter().map(Job::units), environment.limits.campaign_shards);
-        if units.fold(0, u64::saturating_add) > most as u64 {
-            return Err(here(over_limit("the number of shards", "campaign_shards", most)));
+    fn executor(&self) -> ExecutorKind {
+        self.launch.executor.unwrap_or(self.manifest.executor)
+    }
+
+    /// Checks the manifest and makes its plan. All that the plan refers to is stored in `dir`.
+    pub(crate) fn freeze(mut self, id: RunId, dir: &Path) -> Result<CampaignPlan> {
+        let environment = &self.session.environment;
+        let blob_dir = BlobDir(dir, self.session.keys.key());
+        let launch = self.launch;
+        let in_manifest = |error: Error| error.within(launch.manifest.display());
+        let mut jobs = self.freeze_jobs(dir).map_err(in_manifest)?;
+        let (slots, slot_variables) =
+            parse_slots(self.manifest.slots.take()).map_err(in_manifest)?;
+        if self.manifest.max_cost_usd.is_some_and(|limit| !limit.is_finite() || limit <= 0.0) {
+            let error = Error::invalid("`max_cost_usd` is no amount", "Give US dollars, over 0.");
+            return Err(in_manifest(error));
         }
-        let (slots, slot_variables) = slots(self.manifest.slots.take()).map_err(here)?;
-        if self.manifest.max_cost_usd.is_some_and(|most| !most.is_finite() || most <= 0.0) {
-            return Err(here(Error::invalid(
-                "`max_cost_usd` is no amount",
-                "Give US dollars, over 0.",
-            )));
+        let executor = self.executor();
+        if executor == ExecutorKind::Slurm {
+            executor::check_slurm(self.session, &jobs, &slot_variables)?;
+        } else if !launch.no_sandbox {
+            Sandbox::detect(&environment.host)?;
         }
-        match executor {
-            ExecutorKind::Slurm => executor::check_slurm(self.session, &jobs, &slot_variables)?,
-            ExecutorKind::Local if self.launch.no_sandbox => {}
-            ExecutorKind::Local => drop(Sandbox::detect(&environment.host)?),
-        }
-        let sealed = self.sealed(dir).map_err(here)?;
-        let git = Git::find(&environment.host).ok();
-        let source = git.as_ref().and_then(|git| locate(git, self.folder()).ok());
-        let history = git.zip(source).map(|(git, source)| history_dir(&git, &source));
-        let copied = (self.manifest.snapshot || self.launch.snapshot)
-            .then(|| self.copy_code(dir, &sealed, &mut jobs));
-        let (workdir, snapshot) = copied.transpose()?.unzip();
-        let seal = (!sealed.files.is_empty()).then(|| {
-            let list = shelf.put("the list of sealed files", document(&sealed).as_bytes());
-            list.map(|list| Seal { files: sealed.files.len() as u64, list })
-        });
+
+        let sealed = self.sealed(dir).map_err(in_manifest)?;
+        let history = self.find_history();
+        let (workdir, snapshot) = if self.manifest.snapshot || launch.snapshot {
+            let (copy, tree) = self.copy_code(dir, &sealed, &mut jobs)?;
+            (copy, Some(tree))
+        } else {
+            (self.folder().to_owned(), None)
+        };
+        let seal = store_seal(&blob_dir, &sealed);
         let stem = self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Plan {
+        Ok(CampaignPlan {
             id,
             name: self.manifest.name.as_ref().map_or(stem, |name| shorten(name, 200)),
-            manifest_sha256: shelf.put("the manifest", &self.bytes)?,
-            workdir: workdir.unwrap_or_else(|| self.folder().to_owned()),
+            manifest_sha256: blob_dir.put("the manifest", &self.bytes)?,
+            workdir,
             manifest: self.path,
             snapshot,
-            history: history.transpose()?.flatten(),
-            seal: seal.transpose()?,
+            history: history?,
+            seal: seal?,
             jobs,
             slots,
             slot_variables,
-            try_first: self.manifest.try_first || self.launch.try_first,
-            pause_after_failures: self.manifest.pause_after_failures.unwrap_or(FAILURE_STREAK),
+            try_first: self.manifest.try_first || launch.try_first,
+            pause_after_failures: self
+                .manifest
+                .pause_after_failures
+                .unwrap_or(DEFAULT_FAILURE_STREAK),
             max_cost_usd: self.manifest.max_cost_usd,
             executor,
-            contained: !self.launch.no_sandbox,
+            contained: !launch.no_sandbox,
         })
     }
 
-    fn job(&self, file: JobFile, jobs: &[String], dir: &Path) -> Result<Job> {
-        let (environment, folder) = (&self.session.environment, self.folder());
-        let parameters = parameters(file.variants)?;
-        let (lines, shards) = match file.shards.unwrap_or(Shards::Count(1)) {
-            Shards::Count(count) => (None, count),
-            Shards::Lines(path) => {
-                let (digest, count) =
-                    lines::freeze(environment, &resolve(&path, folder, &environment.host), dir)?;
+    /// The git directory of the repository around the manifest, if there is one.
+    fn find_history(&self) -> Result<Option<PathBuf>> {
+        if let Ok(git) = Git::find(&self.session.environment.host)
+            && let Ok(source) = locate(&git, self.folder())
+        {
+            return history_dir(&git, &source);
+        }
+        tracing::debug!("no repository was found around the manifest");
+        Ok(None)
+    }
+
+    fn freeze_jobs(&mut self, dir: &Path) -> Result<Vec<Job>> {
+        let files = sort_jobs(std::mem::take(&mut self.manifest.jobs))?;
+        let names: Vec<String> = files.iter().map(|job| job.name.clone()).collect();
+        let mut jobs = Vec::new();
+        for file in files {
+            let place = format!("the job `{}`", file.name);
+            jobs.push(self.freeze_job(file, &names, dir).map_err(|error| error.within(place))?);
+        }
+        let limit = self.session.environment.limits.campaign_shards;
+        if jobs.iter().map(Job::units).fold(0, u64::saturating_add) > limit as u64 {
+            return Err(over_limit("the number of shards", "campaign_shards", limit));
+        }
+        Ok(jobs)
+    }
+
+    /// Checks one job. `job_names` are those of all jobs, in the plan's order.
+    fn freeze_job(&self, mut file: JobFile, job_names: &[String], dir: &Path) -> Result<Job> {
+        let environment = &self.session.environment;
+        let parameters = parse_parameters(std::mem::take(&mut file.variants))?;
+        let (lines, shards) = match &file.shards {
+            None => (None, 1),
+            Some(Shards::Count(count)) => (None, *count),
+            Some(Shards::Lines(path)) => {
+                let path = resolve(path, self.folder(), &environment.host);
+                let (digest, count) = lines::freeze(environment, &path, dir)?;
                 (Some(digest), count)
             }
         };
@@ -149,62 +180,68 @@ impl<'a> Draft<'a> {
                 "Give a count from 1, or a file with lines.",
             ));
         }
-        let names: Vec<&str> =
-            BUILT_IN.into_iter().chain(parameters.iter().map(|it| it.0.as_str())).collect();
-        let work = match (&file.command, &file.task) {
-            (Some(command), None) if file.worker.is_none() && file.supervisor.is_none() => {
-                self.check_placeholders(command.argv(), &names, lines.as_ref(), parameters.len())?;
-                let words = Template::command(command.argv(), &names)?;
-                // It is refused now if it cannot be rewritten when its slots start.
-                Template::strict(&words)?;
-                let is_made = !file.after.is_empty() || file.env.contains_key("PATH");
-                let is_here =
-                    self.launch.executor.unwrap_or(self.manifest.executor) == ExecutorKind::Local;
-                if words[0].names().next().is_none() && !is_made && is_here {
-                    environment.host.find(&command.argv()[0], folder)?;
-                }
-                Work::Command(words)
-            }
-            (None, Some(path)) if file.spot_checks == 0 => {
-                let spec = task::freeze(self, path, [file.worker, file.supervisor], &names)?;
-                let texts = [spec.task.to_string()];
-                self.check_placeholders(&texts, &names, lines.as_ref(), parameters.len())?;
-                Work::Task(spec)
-            }
-            _ => {
-                let hint = "`worker` and `supervisor` go with a `task`, and `spot_checks` with a `command`.";
-                return Err(Error::invalid("it needs either a `command` or a `task`", hint));
-            }
-        };
+        let work = self.freeze_work(&file, &parameters, lines.as_ref())?;
         let mut grants = self.manifest.sandbox.clone().and(file.sandbox);
-        environment.resolve_grants(&mut grants, folder)?;
-        let all = &self.manifest.slurm;
+        environment.resolve_grants(&mut grants, self.folder())?;
+        let index_of = |name: &String| job_names.iter().position(|other| other == name);
         let job = Job {
             name: file.name,
             work,
             parameters,
             shards,
             lines,
-            timeout_secs: file.timeout.map_or(TIMEOUT_SECS, |time| time.0),
+            timeout_secs: file.timeout.map_or(DEFAULT_TIMEOUT_SECS, |time| time.0),
             retries: file.retries,
             retry_delay_secs: file.retry_delay.map_or(0, |time| time.0),
-            after: file
-                .after
-                .iter()
-                .filter_map(|name| jobs.iter().position(|it| it == name))
-                .collect(),
+            after: file.after.iter().filter_map(index_of).collect(),
             prune: file.prune,
             spot_checks: file.spot_checks,
-            variables: variables(file.env)?,
+            variables: parse_variables(file.env)?,
             grants: self.launch.grants.clone().and(grants),
             slurm: SlurmTable {
-                options: [&all.options[..], &file.slurm.options].concat(),
-                bundle: file.slurm.bundle.or(all.bundle),
+                options: [&self.manifest.slurm.options[..], &file.slurm.options].concat(),
+                bundle: file.slurm.bundle.or(self.manifest.slurm.bundle),
             },
         };
-        check_job(&job).map(|()| job)
+        check_job(&job)?;
+        Ok(job)
     }
 
+    /// Checks a job's command or task.
+    fn freeze_work(
+        &self,
+        file: &JobFile,
+        parameters: &[(String, Vec<String>)],
+        lines: Option<&Digest>,
+    ) -> Result<Work> {
+        let names = placeholder_names(parameters);
+        match (&file.command, &file.task) {
+            (Some(command), None) if file.worker.is_none() && file.supervisor.is_none() => {
+                self.check_placeholders(command.argv(), &names, lines, parameters.len())?;
+                let words = Template::command(command.argv(), &names)?;
+                // The command is refused now if it cannot be rewritten when its slots start.
+                Template::strict(&words)?;
+                // The program is looked for now, unless it could be found only later or elsewhere.
+                let has_placeholder = words[0].names().next().is_some();
+                let may_come_later = !file.after.is_empty() || file.env.contains_key("PATH");
+                if !has_placeholder && !may_come_later && self.executor() == ExecutorKind::Local {
+                    self.session.environment.host.find(&command.argv()[0], self.folder())?;
+                }
+                Ok(Work::Command(words))
+            }
+            (None, Some(path)) if file.spot_checks == 0 => {
+                let spec = task::freeze(self, path, file, &names)?;
+                self.check_placeholders(&[spec.task.to_string()], &names, lines, parameters.len())?;
+                Ok(Work::Task(spec))
+            }
+            _ => {
+                let hint = "`worker` and `supervisor` go with a `task`, and `spot_checks` with a `command`.";
+                Err(Error::invalid("it needs either a `command` or a `task`", hint))
+            }
+        }
+    }
+
+    /// Refuses a placeholder for which the job has no value, and warns of what looks like a typo.
     fn check_placeholders(
         &self,
         words: &[String],
@@ -213,31 +250,30 @@ impl<'a> Draft<'a> {
         parameters: usize,
     ) -> Result<()> {
         let uses = |name| {
-            words.iter().any(|word| Template::parse(word, names).names().any(|it| it == name))
+            words.iter().any(|word| Template::parse(word, names).names().any(|used| used == name))
         };
         if lines.is_none() && uses("line") {
             return Err(Error::invalid(
                 "it uses `{line}`, and its shards are a count",
                 "Set `shards` to the name of a file.",
             ));
-        } else if parameters == 0 && uses("variant") {
+        }
+        if parameters == 0 && uses("variant") {
             return Err(Error::invalid(
                 "it uses `{variant}`, and has no `variants`",
                 "Add some, or remove it.",
             ));
         }
-        let braced = words
-            .iter()
-            .flat_map(|word| word.split('{').skip(1))
-            .filter_map(|it| Some(it.split_once('}')?.0));
-        for word in
-            braced.filter(|word| word.len() > 2 && is_identifier(word) && !names.contains(word))
-        {
-            let is_shells = words.iter().any(|it| it.contains(&format!("${{{word}}}")));
+        for after_brace in words.iter().flat_map(|word| word.split('{').skip(1)) {
+            let Some((word, _)) = after_brace.split_once('}') else { continue };
+            if word.len() <= 2 || !is_identifier(word) || names.contains(&word) {
+                continue;
+            }
+            let is_shell_variable = words.iter().any(|text| text.contains(&format!("${{{word}}}")));
             // A very short word is near to much by chance.
-            let is_likely = |near: &&str| word.len() > 3 || near.starts_with(word);
-            if let Some(near) =
-                nearest(word, names.iter().copied()).filter(|it| !is_shells && is_likely(it))
+            if !is_shell_variable
+                && let Some(near) = nearest(word, names.iter().copied())
+                && (word.len() > 3 || near.starts_with(word))
             {
                 self.session.environment.warn(format!(
                     "`{{{word}}}` is no placeholder, and stays as it is. Did you mean `{{{near}}}`?"
@@ -247,14 +283,14 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    /// Gives the copy of the manifest's folder. It has links to the data and the dependencies that
-    /// git ignores.
+    /// Copies the project into `dir`, and returns the copy of the manifest's folder and the tree
+    /// that was copied. The copy has links to the data and the dependencies that git ignores.
     fn copy_code(&self, dir: &Path, sealed: &Sealed, jobs: &mut [Job]) -> Result<(PathBuf, Oid)> {
         let environment = &self.session.environment;
         let git = Git::find(&environment.host)?;
         let source = locate(&git, self.folder())?;
         let granted = jobs.iter().flat_map(|job| job.grants.read.iter().chain(&job.grants.write));
-        let linked: BTreeSet<PathBuf> = granted.chain(sealed.tops()).cloned().collect();
+        let linked: BTreeSet<PathBuf> = granted.chain(sealed.covering_paths()).cloned().collect();
         let store = Store::open(git, dir.join("store.git"), source.clone());
         let excluded = [&environment.own_dirs[..], &[dir.to_owned()]].concat();
         let base = store.create(&excluded, Audience::ThisMachine)?.base;
@@ -266,10 +302,8 @@ impl<'a> Draft<'a> {
             let Ok(inside) = path.strip_prefix(&source.root) else { continue };
             let link = copy.tree().join(inside);
             if link.symlink_metadata().is_err() {
-                let folder = fs::create_dir_all(link.parent().unwrap_or(&link));
-                folder
-                    .and_then(|()| std::os::unix::fs::symlink(&path, &link))
-                    .at("create", &link)?;
+                fs::create_dir_all(link.parent().unwrap_or(&link)).at("create", &link)?;
+                std::os::unix::fs::symlink(&path, &link).at("create", &link)?;
             }
         }
         if let Some(imports) = copy.python_path(&base.borrowed) {
@@ -281,4 +315,13 @@ impl<'a> Draft<'a> {
         }
         Ok((copy.workdir(), base.tree))
     }
+}
+
+/// Stores the list of sealed files, if there are any.
+fn store_seal(blob_dir: &BlobDir, sealed: &Sealed) -> Result<Option<Seal>> {
+    if sealed.files.is_empty() {
+        return Ok(None);
+    }
+    let list = blob_dir.put("the list of sealed files", document(sealed).as_bytes())?;
+    Ok(Some(Seal { files: sealed.files.len() as u64, list }))
 }

@@ -2,13 +2,23 @@
 //!
 //! The runner is the only part that starts or stops a shard. `supervise` and the foreman can
 //! only append a request to the ledger, which the runner reads.
+//!
+//! A campaign passes through the modules in this order:
+//!
+//! 1. `manifest` is what the user writes. `prepare`, `freeze` and `validate` turn it into a `plan`,
+//!    the first entry of the ledger. The other entries are in `event`.
+//! 2. `runner` takes shards from the `queue` and gives them to an `executor`, which runs them in
+//!    `slot`s. `state` is the fold of the entries that it records.
+//! 3. `control` decides on each `action` that a person or the `foreman` asks for.
+//! 4. `view` says where the campaign stands, and `summary` writes its morning report.
+//!
+//! A *unit* is one shard of one variant of a job, and an *attempt* is one run of a unit.
 
 // A part of the `countersign` binary, and no API of its own.
 #![doc(hidden)]
 
 mod action;
 mod campaign;
-mod checks;
 mod control;
 mod event;
 mod executor;
@@ -16,7 +26,6 @@ pub mod foreman;
 mod freeze;
 mod lines;
 mod manifest;
-mod morning;
 mod plan;
 mod prepare;
 mod queue;
@@ -24,18 +33,21 @@ mod runner;
 mod sealed;
 mod slot;
 mod state;
+mod summary;
 mod task;
 mod template;
+mod validate;
 mod view;
 
+pub use action::Request;
 pub use campaign::Campaign;
-pub use control::{Request, Ruling};
+pub use control::Ruling;
 pub use event::{Caller, Channel};
 pub use executor::{NODE_COMMAND, serve_node};
 pub use freeze::Launch;
 pub use manifest::{ExecutorKind, Manifest};
-pub use morning::{CampaignSummary, ShardResult};
 pub use runner::{RunnerOptions, run};
 pub use slot::{SLOT_COMMAND, serve_slot};
+pub use summary::{CampaignSummary, ShardResult};
 pub use task::{TASK_COMMAND, TaskShard};
 pub use view::{Status, View};

@@ -1,7 +1,7 @@
 //! A file with a line for each shard. It may be far larger than memory.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use countersign_core::input::over_limit;
@@ -10,9 +10,9 @@ use countersign_files::{WriteOptions, private_dir};
 use countersign_session::Environment;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-/// Well under what one argument of a command can hold.
+/// The limit on a line, which is well under what one argument of a command can hold.
 const MAX_LINE: u64 = 64 << 10;
-/// The place of every so many lines is kept.
+/// The offset of every so many lines is remembered.
 const STRIDE: u64 = 256;
 
 fn path(campaign: &Path, digest: &Digest) -> PathBuf {
@@ -20,6 +20,7 @@ fn path(campaign: &Path, digest: &Digest) -> PathBuf {
 }
 
 /// Stores the lines among the campaign's blobs, as UTF-8 and trimmed, without the empty ones.
+/// Returns the blob's digest and the number of lines.
 pub(crate) fn freeze(
     environment: &Environment,
     file: &Path,
@@ -32,7 +33,9 @@ pub(crate) fn freeze(
     let blobs = campaign.join("blobs");
     private_dir(&blobs)?;
     let mut copy = BufWriter::new(WriteOptions::DURABLE.start_in(&blobs).at("write in", &blobs)?);
-    let (mut bytes, mut count, most) = (Vec::new(), 0, environment.limits.campaign_shards);
+    let mut bytes = Vec::new();
+    let mut count = 0;
+    let limit = environment.limits.campaign_shards;
     for number in 1u64.. {
         bytes.clear();
         if (&mut reader).take(MAX_LINE).read_until(b'\n', &mut bytes).at("read", file)? == 0 {
@@ -53,20 +56,21 @@ pub(crate) fn freeze(
             writeln!(copy, "{line}").at("write in", &blobs)?;
             count += 1;
         }
-        if count > most as u64 {
+        if count > limit as u64 {
             return Err(over_limit(
                 &format!("the length of {}", file.display()),
                 "campaign_shards",
-                most,
+                limit,
             ));
         }
     }
-    let keep = || {
+    let commit = || -> io::Result<Digest> {
         let copy = copy.into_inner()?;
         let digest = Digest::of_stream(File::open(copy.path())?)?;
-        copy.commit(&path(campaign, &digest)).map(|()| digest)
+        copy.commit(&path(campaign, &digest))?;
+        Ok(digest)
     };
-    Ok((keep().at("write in", &blobs)?, count))
+    Ok((commit().at("write in", &blobs)?, count))
 }
 
 pub(crate) fn verify(campaign: &Path, digest: &Digest) -> Result<()> {
@@ -79,11 +83,12 @@ pub(crate) fn verify(campaign: &Path, digest: &Digest) -> Result<()> {
     Err(Error::new(Code::Tampered, format!("{} {what}", path.display()), hint))
 }
 
+/// Reads the stored lines by number, in any order, and fastest in sequence.
 pub(crate) struct Lines {
     path: PathBuf,
     reader: BufReader<File>,
     /// Where the lines 0, `STRIDE`, and so on begin, as far as they have been read.
-    marks: Vec<u64>,
+    offsets: Vec<u64>,
     /// The number of the line that the reader comes to next, and the line before it.
     next: u64,
     last: String,
@@ -93,29 +98,33 @@ impl Lines {
     pub(crate) fn open(campaign: &Path, digest: &Digest) -> Result<Self> {
         let path = path(campaign, digest);
         let reader = BufReader::new(File::open(&path).at("read", &path)?);
-        Ok(Self { path, reader, marks: vec![0], next: 0, last: String::new() })
+        Ok(Self { path, reader, offsets: vec![0], next: 0, last: String::new() })
     }
 
     pub(crate) fn get(&mut self, number: u64) -> Result<String> {
-        let mut find = || {
-            let mark = (number / STRIDE).min(self.marks.len() as u64 - 1);
-            if number + 1 < self.next || mark * STRIDE > self.next {
-                self.reader.seek(SeekFrom::Start(self.marks[mark as usize]))?;
-                self.next = mark * STRIDE;
+        self.read_up_to(number).at("read", &self.path)?;
+        Ok(self.last.trim_end_matches('\n').to_owned())
+    }
+
+    /// Leaves the line with this number in `last`.
+    fn read_up_to(&mut self, number: u64) -> io::Result<()> {
+        let nearest = (number / STRIDE).min(self.offsets.len() as u64 - 1);
+        let is_behind_reader = number + 1 < self.next;
+        if is_behind_reader || nearest * STRIDE > self.next {
+            self.reader.seek(SeekFrom::Start(self.offsets[nearest as usize]))?;
+            self.next = nearest * STRIDE;
+        }
+        while self.next <= number {
+            if self.next == self.offsets.len() as u64 * STRIDE {
+                self.offsets.push(self.reader.stream_position()?);
             }
-            while self.next <= number {
-                if self.next == self.marks.len() as u64 * STRIDE {
-                    self.marks.push(self.reader.stream_position()?);
-                }
-                self.last.clear();
-                if self.reader.read_line(&mut self.last)? == 0 {
-                    return Err(std::io::ErrorKind::UnexpectedEof.into());
-                }
-                self.next += 1;
+            self.last.clear();
+            if self.reader.read_line(&mut self.last)? == 0 {
+                return Err(io::ErrorKind::UnexpectedEof.into());
             }
-            Ok(self.last.trim_end_matches('\n').to_owned())
-        };
-        find().at("read", &self.path)
+            self.next += 1;
+        }
+        Ok(())
     }
 }
 
@@ -125,7 +134,8 @@ mod tests {
 
     #[test]
     fn lines_are_found_in_any_order() {
-        let (dir, digest) = (tempfile::tempdir().unwrap(), Digest::of(""));
+        let dir = tempfile::tempdir().unwrap();
+        let digest = Digest::of("");
         fs::create_dir(dir.path().join("blobs")).unwrap();
         let text: String = (0..2000).map(|number| format!("line {number}\n")).collect();
         fs::write(path(dir.path(), &digest), text).unwrap();

@@ -1,4 +1,4 @@
-//! Gives a launch its folder: that of the campaign which it has begun before, or a new one.
+//! Finds the folder for a `batch run`: that of a campaign to go on with, or a new one.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,48 +10,48 @@ use countersign_ledger::{LEDGER, Record, RecordKind, lock};
 use countersign_session::{Progress, Session, new_id};
 use countersign_workspace::remove_tree;
 
-use crate::Campaign;
-use crate::event::Event;
-use crate::freeze::{Draft, Launch};
-use crate::state::State;
+use crate::campaign::Campaign;
+use crate::event::CampaignEvent;
+use crate::freeze::{Launch, ParsedManifest};
+use crate::state::CampaignState;
 
 /// Marks a folder whose campaign was being frozen, so that a crash leaves one that can be used.
 const FREEZING: &str = "freezing";
 
 impl Campaign<'_> {
     /// The folder of the campaign to run. Without a folder in `launch`, that is an unfinished
-    /// campaign of the same manifest, unless `afresh`. To `retry`, a finished one will do.
+    /// campaign of the same manifest, unless `fresh`. To `retry`, a finished one will do.
     pub fn prepare(
         session: &Session,
         launch: &Launch,
-        afresh: bool,
+        fresh: bool,
         retry: bool,
     ) -> Result<PathBuf> {
-        let draft = Draft::read(session, launch)?;
-        match find_begun(session, launch, &draft, afresh, retry)? {
+        let manifest = ParsedManifest::read(session, launch)?;
+        match find_existing(session, launch, &manifest, fresh, retry)? {
             Some(dir) => Ok(dir),
-            None => freeze(session, launch, draft),
+            None => freeze(session, launch, manifest),
         }
     }
 }
 
 /// The campaign that `launch` goes on with, if any. It is the same campaign if the manifest's
 /// bytes and the options below are, so a new field of the frozen plan never repeats a shard.
-fn find_begun(
+fn find_existing(
     session: &Session,
     launch: &Launch,
-    draft: &Draft,
-    afresh: bool,
+    manifest: &ParsedManifest,
+    fresh: bool,
     retry: bool,
 ) -> Result<Option<PathBuf>> {
-    let digest = Digest::of(&draft.bytes);
-    let begun = match &launch.dir {
+    let digest = Digest::of(&manifest.bytes);
+    let existing = match &launch.dir {
         Some(dir) if dir.join(LEDGER).exists() => {
             Some(Campaign::open(session, &Campaign::find(session, Some(dir), dir)?)?)
         }
         Some(_) => None,
-        None if afresh => None,
-        None => match latest_of_manifest(session, &draft.path) {
+        None if fresh => None,
+        None => match latest_of_manifest(session, &manifest.path) {
             // To pass over a campaign that does not open would run its finished shards again.
             Some(dir) => Some(Campaign::open(session, &dir).map_err(|error| Error {
                 hint: "--fresh starts a new campaign, which runs every shard again.".into(),
@@ -60,10 +60,10 @@ fn find_begun(
             None => None,
         },
     };
-    let Some(begun) = begun else { return Ok(None) };
-    let dir = begun.dir.display();
-    let plan = begun.state().plan();
-    if launch.dir.is_none() && !retry && begun.view().status.is_final() {
+    let Some(existing) = existing else { return Ok(None) };
+    let dir = existing.dir.display();
+    let plan = existing.state().plan();
+    if launch.dir.is_none() && !retry && existing.view().status.is_final() {
         session.environment.warn(format!(
             "This manifest's last campaign has ended, so a new one runs every shard. \
              `countersign batch run --dir {dir} --retry-failed` repeats only what failed there."
@@ -74,7 +74,7 @@ fn find_begun(
         && launch.executor.is_none_or(|executor| executor == plan.executor)
         && (plan.snapshot.is_some() || !launch.snapshot)
         && (plan.try_first || !launch.try_first);
-    if afresh || plan.manifest_sha256 != digest || !has_same_options {
+    if fresh || plan.manifest_sha256 != digest || !has_same_options {
         return Err(Error::invalid(
             format!(
                 "the campaign in {dir} was frozen from another manifest, or with other options"
@@ -85,7 +85,7 @@ fn find_begun(
         ));
     }
     (session.environment.progress)(Progress::Step("resuming", format!("the campaign in {dir}")));
-    Ok(Some(begun.dir))
+    Ok(Some(existing.dir))
 }
 
 /// The real folder of the latest campaign that was frozen from the manifest at this path.
@@ -94,8 +94,8 @@ fn latest_of_manifest(session: &Session, manifest: &Path) -> Option<PathBuf> {
     headers.find(|header| header.file.as_deref() == Some(manifest))?.dir.canonicalize().ok()
 }
 
-/// Starts a new campaign from `draft`, and returns its folder.
-fn freeze(session: &Session, launch: &Launch, draft: Draft) -> Result<PathBuf> {
+/// Starts a new campaign from `manifest`, and returns its folder.
+fn freeze(session: &Session, launch: &Launch, manifest: ParsedManifest) -> Result<PathBuf> {
     let id = new_id()?;
     let listed = session.index().dir(RecordKind::Campaign, &id);
     private_dir(&session.index().parent_dir(RecordKind::Campaign))?;
@@ -104,21 +104,26 @@ fn freeze(session: &Session, launch: &Launch, draft: Draft) -> Result<PathBuf> {
     private_dir(dir)?;
     let dir = dir.canonicalize().at("open", dir)?;
     let _lock = lock(&dir)?;
-    clear(&dir)?;
+    clear_unfinished_freeze(&dir)?;
     fs::write(dir.join(FREEZING), "").at("write in", &dir)?;
-    let frozen = draft.freeze(id.clone(), &dir).and_then(|plan| {
+    let frozen = manifest.freeze(id.clone(), &dir).and_then(|plan| {
         if session.environment.host.holds_key(document(&plan).as_bytes()) {
             return Err(countersign_core::registry::key_requested("the manifest"));
         }
         if launch.dir.is_some() {
             std::os::unix::fs::symlink(&dir, &listed).at("create", &listed)?;
         }
-        Record::<State>::create(&dir, &id, &session.keys, &Event::CampaignFrozen(plan.into()))
+        Record::<CampaignState>::create(
+            &dir,
+            &id,
+            &session.keys,
+            &CampaignEvent::CampaignFrozen(plan.into()),
+        )
     });
     let cleaned = match frozen {
         Ok(_) => remove_tree(&dir.join(FREEZING)),
         Err(_) if is_new => remove_tree(&dir),
-        Err(_) => clear(&dir),
+        Err(_) => clear_unfinished_freeze(&dir),
     };
     if let Err(error) = cleaned {
         tracing::debug!(%error, "what the freeze has left was not removed");
@@ -128,7 +133,7 @@ fn freeze(session: &Session, launch: &Launch, draft: Draft) -> Result<PathBuf> {
 }
 
 /// Removes what a freeze that did not end has left, and refuses a folder with anything else.
-fn clear(dir: &Path) -> Result<()> {
+fn clear_unfinished_freeze(dir: &Path) -> Result<()> {
     if dir.join(FREEZING).exists() && !dir.join(LEDGER).exists() {
         for name in ["blobs", "code", "store.git", FREEZING] {
             remove_tree(&dir.join(name))?;

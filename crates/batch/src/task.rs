@@ -7,7 +7,7 @@ use countersign_core::command::CommandLine;
 use countersign_core::graph::Step;
 use countersign_core::state::Status;
 use countersign_core::task::TaskFile;
-use countersign_core::text::document;
+use countersign_core::text::{document, shorten};
 use countersign_core::{Code, Error, ModelId, Result};
 use countersign_files::write_atomically;
 use countersign_run::records::Journal;
@@ -19,21 +19,22 @@ use countersign_workspace::{Git, refuse_unfinished_operation};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::Campaign;
-use crate::event::{Attempt, End, Outcome, Supervised};
-use crate::freeze::Draft;
+use crate::campaign::Campaign;
+use crate::event::{Attempt, ShardEnd, ShardOutcome, SupervisedRun};
+use crate::freeze::ParsedManifest;
+use crate::manifest::JobFile;
 use crate::plan::{TaskSpec, Work};
-use crate::template::{BUILT_IN, Template, variable};
+use crate::template::{Template, placeholder_names, variable};
 
 /// The binary's hidden command that runs a [`TaskShard`].
 pub const TASK_COMMAND: &str = "batch-task";
-/// The value that carries an attempt's round.
+/// The placeholder that carries an attempt's round. No parameter's name can start with `_`.
 pub(crate) const ROUND: &str = "_round";
 const MARKER: &str = "run.json";
 
 /// Names the run of an attempt, so that a shard that was cut short goes on with it.
 #[derive(PartialEq, Serialize, Deserialize)]
-struct Marker {
+struct RunMarker {
     round: String,
     attempt: String,
     run_dir: PathBuf,
@@ -42,7 +43,7 @@ struct Marker {
     is_held: bool,
 }
 
-impl Marker {
+impl RunMarker {
     fn read(folder: &Path) -> Option<Self> {
         serde_json::from_slice(&fs::read(folder.join(MARKER)).ok()?).ok()
     }
@@ -51,38 +52,55 @@ impl Marker {
         write_atomically(&folder.join(MARKER), document(self).as_bytes())
     }
 
+    /// The folder of the run that this attempt has begun, if it has begun one.
     fn run_of(folder: &Path, round: &str, attempt: &str) -> Option<PathBuf> {
         let marker = Self::read(folder)?;
-        (marker.round == round && marker.attempt == attempt).then_some(marker.run_dir)
+        if marker.round != round || marker.attempt != attempt {
+            return None;
+        }
+        Some(marker.run_dir)
     }
 }
 
+/// Reads and checks the task file of `job`. `names` are the job's placeholders.
 pub(crate) fn freeze(
-    draft: &Draft,
+    manifest: &ParsedManifest,
     path: &Path,
-    [worker, supervisor]: [Option<ModelId>; 2],
+    job: &JobFile,
     names: &[&str],
 ) -> Result<TaskSpec> {
-    let environment = &draft.session.environment;
-    let path = resolve(path, draft.folder(), &environment.host);
+    let environment = &manifest.session.environment;
+    let path = resolve(path, manifest.folder(), &environment.host);
     let file = environment.read_task(&path)?;
-    // Each shard would be refused for these. Other faults may be in its placeholders, and must wait.
-    let settled =
-        resolve_task_here(environment, file, draft.folder(), &Default::default(), Use::RUN);
-    match settled {
+    // Each shard would be refused for these. Other faults may be in its placeholders, and must
+    // wait.
+    match resolve_task_here(environment, file, manifest.folder(), &Default::default(), Use::RUN) {
         Ok((_, source)) => refuse_unfinished_operation(&Git::find(&environment.host)?, &source)?,
         Err(error) if error.code == Code::Untrusted => return Err(error),
-        Err(_) => {}
+        Err(error) => {
+            tracing::debug!(code = ?error.code, "the task is checked once it is filled in")
+        }
     }
     let (mut task, folder): (Value, _) = read_input(&path, &environment.limits)?;
-    let refuse =
-        |what: &str, hint| Err(Error::invalid(format!("{}: {what}", path.display()), hint));
-    if task
-        .get("action")
-        .is_some_and(|it| Template::parse(&it.to_string(), names).names().next().is_some())
+    if let Some(action) = task.get("action")
+        && Template::parse(&action.to_string(), names).names().next().is_some()
     {
-        return refuse("an `action` has a placeholder", "Remove it.");
+        let message = format!("{}: an `action` has a placeholder", path.display());
+        return Err(Error::invalid(message, "Remove it."));
     }
+    split_commands(&mut task, &path, names)?;
+    Ok(TaskSpec {
+        task,
+        folder,
+        worker: job.worker.clone(),
+        supervisor: job.supervisor.clone(),
+        options: manifest.launch.options.clone(),
+    })
+}
+
+/// Rewrites each of the task's commands as an array, so that a value stays within one argument. A
+/// placeholder in a shell's script is refused, as its value would be read as shell text.
+fn split_commands(task: &mut Value, path: &Path, names: &[&str]) -> Result<()> {
     for (key, value) in task.as_object_mut().into_iter().flatten() {
         let commands: Vec<&mut Value> = match (key.as_str(), value) {
             ("commands", Value::Array(all)) => all.iter_mut().collect(),
@@ -95,22 +113,31 @@ pub(crate) fn freeze(
             };
             let plain = command.argv().iter().map(|word| Template::parse(word, names));
             if !Template::command(command.argv(), names)?.into_iter().eq(plain) {
-                return refuse(
-                    &format!("`{key}` has a placeholder in shell text"),
+                return Err(Error::invalid(
+                    format!("{}: `{key}` has a placeholder in shell text", path.display()),
                     "Give the command as an array, or pass the value to the shell as an argument.",
-                );
+                ));
             }
             *written = json!(command.argv());
         }
     }
-    Ok(TaskSpec { task, folder, worker, supervisor, options: draft.launch.options.clone() })
+    Ok(())
 }
 
+/// Fills in the placeholders in every string of a JSON value.
 fn fill(value: &mut Value, names: &[&str], values: &[(&str, &str)]) {
     match value {
         Value::String(text) => *text = Template::parse(text, names).fill(values),
-        Value::Array(items) => items.iter_mut().for_each(|item| fill(item, names, values)),
-        Value::Object(keys) => keys.values_mut().for_each(|item| fill(item, names, values)),
+        Value::Array(items) => {
+            for item in items {
+                fill(item, names, values);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                fill(field, names, values);
+            }
+        }
         _ => {}
     }
 }
@@ -135,17 +162,17 @@ impl TaskShard {
                 .environment
                 .host
                 .var(&variable(name))
-                .and_then(|it| it.to_str())
+                .and_then(|value| value.to_str())
                 .unwrap_or_default()
         };
         let job = plan.jobs.iter().find(|job| job.name == value("job"));
         let Some((job, Work::Task(spec))) = job.map(|job| (job, &job.work)) else {
             return Err(Error::invalid("this is no supervised shard", "Use `batch run`."));
         };
-        let names: Vec<&str> =
-            BUILT_IN.into_iter().chain(job.parameters.iter().map(|it| it.0.as_str())).collect();
+        let names = placeholder_names(&job.parameters);
+        let values: Vec<_> = names.iter().map(|name| (*name, value(name))).collect();
         let mut task = spec.task.clone();
-        fill(&mut task, &names, &Vec::from_iter(names.iter().map(|name| (*name, value(name)))));
+        fill(&mut task, &names, &values);
         let task = serde_json::from_value(task)
             .map_err(|error| Error::invalid(error.to_string(), "Correct the task."))?;
         let shard = Self {
@@ -157,19 +184,19 @@ impl TaskShard {
             round: value(ROUND).into(),
             attempt: value("attempt").into(),
         };
-        shard.take_up_held_run(session)?;
+        shard.adopt_held_run(session)?;
         Ok(shard)
     }
 
     /// The run that this attempt has begun before.
     pub fn begun(&self) -> Option<PathBuf> {
-        Marker::run_of(&self.folder, &self.round, &self.attempt)
+        RunMarker::run_of(&self.folder, &self.round, &self.attempt)
     }
 
-    /// Makes the run that an earlier attempt left to a person this attempt's, unless they have
-    /// rejected it. A new run would only ask them again.
-    fn take_up_held_run(&self, session: &Session) -> Result<()> {
-        let Some(marker) = Marker::read(&self.folder).filter(|marker| marker.is_held) else {
+    /// Gives this attempt the run that an earlier attempt left waiting for a person, unless they
+    /// have rejected it. A new run would only ask them again.
+    fn adopt_held_run(&self, session: &Session) -> Result<()> {
+        let Some(marker) = RunMarker::read(&self.folder).filter(|marker| marker.is_held) else {
             return Ok(());
         };
         match Journal::open(&marker.run_dir, &session.keys) {
@@ -178,8 +205,9 @@ impl TaskShard {
         }
     }
 
+    /// Notes that this attempt's run is in `run_dir`.
     pub fn begin(&self, run_dir: &Path) -> Result<()> {
-        let marker = Marker {
+        let marker = RunMarker {
             round: self.round.clone(),
             attempt: self.attempt.clone(),
             run_dir: run_dir.into(),
@@ -189,35 +217,53 @@ impl TaskShard {
     }
 }
 
-/// A supervised shard succeeds only if its run's ledger verifies and holds a PASS.
-pub(crate) fn judge(session: &Session, folder: &Path, attempt: &Attempt, outcome: &mut Outcome) {
-    let dir = Marker::run_of(folder, &attempt.round.to_string(), &(attempt.retry + 1).to_string());
-    let journal = dir.and_then(|dir| Journal::open(&dir, &session.keys).ok());
-    outcome.run = journal.as_ref().map(|journal| {
-        let (state, spent) = (journal.state(), journal.state().spent());
-        if let Some(blocker) = state.blockers().first() {
-            outcome.output = countersign_core::text::shorten(&blocker.message, 1500);
-            if blocker.code == Code::HumanHold {
-                outcome.output += &format!("\n{}", blocker.hint);
+/// Corrects `outcome` from the ledger of the shard's run. A supervised shard succeeds only if that
+/// ledger verifies and holds a PASS, whatever its process's exit code.
+pub(crate) fn judge(
+    session: &Session,
+    folder: &Path,
+    attempt: &Attempt,
+    outcome: &mut ShardOutcome,
+) {
+    let dir =
+        RunMarker::run_of(folder, &attempt.round.to_string(), &(attempt.retry + 1).to_string());
+    outcome.run = None;
+    match dir.map(|dir| Journal::open(&dir, &session.keys)) {
+        Some(Ok(journal)) => {
+            copy_run_result(&journal, outcome);
+            if journal.state().flag_blocker().is_some()
+                && let Some(marker) = RunMarker::read(folder)
+            {
+                let held = RunMarker { is_held: true, ..marker };
+                if let Err(error) = held.write(folder) {
+                    tracing::debug!(%error, "a held run was not marked, so a retry starts anew");
+                }
             }
         }
-        Box::new(Supervised {
-            run: state.setup().run.clone(),
-            run_dir: journal.dir().to_owned(),
-            status: state.status(),
-            branch: state.landing().map(|landing| landing.branch.clone()),
-            cost_usd: spent.cost_usd,
-            tokens: spent.tokens,
-        })
-    });
-    if journal.is_some_and(|journal| journal.state().flag_blocker().is_some())
-        && let Some(marker) = Marker::read(folder)
-    {
-        // Without the mark, the next attempt starts a new run.
-        let _ = Marker { is_held: true, ..marker }.write(folder);
+        Some(Err(error)) => tracing::debug!(code = ?error.code, "a shard's run does not open"),
+        None => tracing::debug!(folder = %folder.display(), "a supervised shard began no run"),
     }
     let has_passed = outcome.run.as_ref().is_some_and(|run| run.status == Status::Pass);
-    if matches!(outcome.end, End::Exit(_)) && !has_passed {
-        outcome.end = End::NoPass;
+    if matches!(outcome.end, ShardEnd::Exit(_)) && !has_passed {
+        outcome.end = ShardEnd::NoPass;
     }
+}
+
+fn copy_run_result(journal: &Journal, outcome: &mut ShardOutcome) {
+    let state = journal.state();
+    if let Some(blocker) = state.blockers().first() {
+        outcome.output = shorten(&blocker.message, 1500);
+        if blocker.code == Code::HumanHold {
+            outcome.output += &format!("\n{}", blocker.hint);
+        }
+    }
+    let spent = state.spent();
+    outcome.run = Some(Box::new(SupervisedRun {
+        run: state.setup().run.clone(),
+        run_dir: journal.dir().to_owned(),
+        status: state.status(),
+        branch: state.landing().map(|landing| landing.branch.clone()),
+        cost_usd: spent.cost_usd,
+        tokens: spent.tokens,
+    }));
 }

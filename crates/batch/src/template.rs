@@ -13,6 +13,7 @@ pub(crate) const BUILT_IN: [&str; 8] =
 /// These are whole numbers of our own, which mean nothing more to a shell.
 const NUMBERS: [&str; 3] = ["shard", "attempt", "slot"];
 
+/// A part of an argument: literal text, or the name of a placeholder.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Piece {
@@ -20,37 +21,52 @@ pub(crate) enum Piece {
     Value(String),
 }
 
-/// One argument.
+/// One argument of a command, with its placeholders.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Template(pub(crate) Vec<Piece>);
 
+/// The placeholders of a job with these parameters.
+pub(crate) fn placeholder_names(parameters: &[(String, Vec<String>)]) -> Vec<&str> {
+    BUILT_IN.into_iter().chain(parameters.iter().map(|(name, _)| name.as_str())).collect()
+}
+
 /// The environment variable that carries a placeholder's value.
 pub(crate) fn variable(name: &str) -> String {
-    match BUILT_IN.contains(&name) {
-        true => format!("COUNTERSIGN_{}", name.to_uppercase()),
-        false => format!("COUNTERSIGN_VAR_{name}"),
+    if BUILT_IN.contains(&name) {
+        format!("COUNTERSIGN_{}", name.to_uppercase())
+    } else {
+        format!("COUNTERSIGN_VAR_{name}")
     }
 }
 
 /// A place in a shell's script, as far as quoting goes.
 #[derive(Default)]
-struct CallDirs {
+struct QuotingState {
     quote: Option<char>,
     /// The quotes around each parenthesis that is open.
     outer: Vec<Option<char>>,
     last: Option<char>,
     is_escaped: bool,
     is_comment: bool,
-    /// It is after a backtick or a here-document.
+    /// A backtick or a here-document has come before, so the quoting is not known.
     is_unclear: bool,
 }
 
-impl CallDirs {
-    fn pass(&mut self, c: char) {
+impl QuotingState {
+    /// Moves past the character `c`.
+    fn advance(&mut self, c: char) {
         let last = self.last.replace(c);
+        if self.is_comment {
+            self.is_comment = c != '\n';
+            return;
+        }
+        if self.is_escaped {
+            self.is_escaped = false;
+            // An escaped `$`, `<` or space must not give the next character a meaning.
+            self.last = Some('\\');
+            return;
+        }
         match (self.quote, c) {
-            _ if self.is_comment => self.is_comment = c != '\n',
-            _ if std::mem::take(&mut self.is_escaped) => self.last = Some('\\'),
             (Some(open), _) if open == c => self.quote = None,
             (Some('\''), _) => {}
             (_, '\\') => self.is_escaped = true,
@@ -60,7 +76,9 @@ impl CallDirs {
             }
             (None, ')') => self.quote = self.outer.pop().flatten(),
             (None, '\'' | '"') => self.quote = Some(c),
-            (None, '#') => self.is_comment = last.is_none_or(|it| it.is_whitespace() || it == ';'),
+            (None, '#') => {
+                self.is_comment = last.is_none_or(|last| last.is_whitespace() || last == ';')
+            }
             (None, '<') => self.is_unclear |= last == Some('<'),
             _ => {}
         }
@@ -72,21 +90,25 @@ impl Template {
         Self(vec![Piece::Text(text.into())])
     }
 
-    /// Only `{name}` for one of `names` is a placeholder; `{{name}}` stands for those very
-    /// characters, and `${name}` is the shell's.
+    /// Finds the placeholders in `text`. Only `{name}` for one of `names` is one. `{{name}}` stands
+    /// for the text `{name}`, and `${name}` is left to the shell.
     pub(crate) fn parse(text: &str, names: &[&str]) -> Self {
-        let (mut pieces, mut plain, mut rest) = (Vec::new(), String::new(), text);
+        let mut pieces = Vec::new();
+        let mut plain = String::new();
+        let mut rest = text;
         while let Some((before, after)) = rest.split_once('{') {
             plain += before;
             let known = |text: &str, end: &str| {
-                names
-                    .iter()
-                    .find(|name| text.strip_prefix(**name).is_some_and(|it| it.starts_with(end)))
+                names.iter().find(|name| {
+                    text.strip_prefix(**name).is_some_and(|tail| tail.starts_with(end))
+                })
             };
             if let Some(name) = after.strip_prefix('{').and_then(|inner| known(inner, "}}")) {
                 plain += &format!("{{{name}}}");
                 rest = &after[name.len() + 3..];
-            } else if let Some(name) = known(after, "}").filter(|_| !plain.ends_with('$')) {
+            } else if let Some(name) = known(after, "}")
+                && !plain.ends_with('$')
+            {
                 pieces.extend([
                     Piece::Text(std::mem::take(&mut plain)),
                     Piece::Value((*name).into()),
@@ -102,7 +124,7 @@ impl Template {
         Self(pieces)
     }
 
-    /// The arguments of a command.
+    /// Parses the arguments of a command, and makes the placeholders in any shell's script safe.
     pub(crate) fn command(argv: &[String], names: &[&str]) -> Result<Vec<Self>> {
         let mut words: Vec<Self> = argv.iter().map(|word| Self::parse(word, names)).collect();
         for (index, dialect) in scripts_in(argv) {
@@ -111,11 +133,12 @@ impl Template {
         Ok(words)
     }
 
-    /// The same command, rewritten so that a failure in any part of a shell's script counts.
+    /// Rewrites a command so that a failure in any part of a shell's script counts.
     pub(crate) fn strict(words: &[Self]) -> Result<Vec<Self>> {
         const KIND: &str = "shard";
         let names: Vec<&str> = words.iter().flat_map(Self::names).collect();
-        let stand_ins: Vec<String> = (0..names.len()).map(|it| placeholder(KIND, it)).collect();
+        let stand_ins: Vec<String> =
+            (0..names.len()).map(|number| placeholder(KIND, number)).collect();
         let values: Vec<(&str, &str)> =
             names.iter().copied().zip(stand_ins.iter().map(String::as_str)).collect();
         let texts: Vec<String> = words.iter().map(|word| word.fill(&values)).collect();
@@ -135,32 +158,44 @@ impl Template {
         Ok(strict)
     }
 
+    /// Replaces each placeholder of a script with a reference to its variable, quoted for its
+    /// place.
     fn for_shell(self, dialect: Dialect) -> Result<Self> {
-        let mut place = CallDirs { is_unclear: dialect == Dialect::Other, ..CallDirs::default() };
-        let pieces = self.0.into_iter().map(|piece| match piece {
-            Piece::Text(text) => {
-                text.chars().for_each(|c| place.pass(c));
-                Ok(Piece::Text(text))
+        let mut quoting =
+            QuotingState { is_unclear: dialect == Dialect::Other, ..QuotingState::default() };
+        let mut pieces = Vec::new();
+        for piece in self.0 {
+            match piece {
+                Piece::Text(text) => {
+                    for c in text.chars() {
+                        quoting.advance(c);
+                    }
+                    pieces.push(Piece::Text(text));
+                }
+                Piece::Value(name) if NUMBERS.contains(&name.as_str()) => {
+                    quoting.advance('0');
+                    pieces.push(Piece::Value(name));
+                }
+                Piece::Value(name) if quoting.is_unclear || quoting.is_escaped => {
+                    return Err(Error::invalid(
+                        format!(
+                            "it is not clear how the shell would quote `{{{name}}}` where it stands"
+                        ),
+                        format!("Write ${} there.", variable(&name)),
+                    ));
+                }
+                Piece::Value(name) => {
+                    quoting.advance('0');
+                    let reference = format!("${{{}}}", variable(&name));
+                    pieces.push(Piece::Text(match quoting.quote {
+                        None => format!("\"{reference}\""),
+                        Some('"') => reference,
+                        Some(_) => format!("'\"{reference}\"'"),
+                    }));
+                }
             }
-            Piece::Value(name) if NUMBERS.contains(&name.as_str()) => {
-                place.pass('0');
-                Ok(Piece::Value(name))
-            }
-            Piece::Value(name) if place.is_unclear || place.is_escaped => Err(Error::invalid(
-                format!("it is not clear how the shell would quote `{{{name}}}` where it stands"),
-                format!("Write ${} there.", variable(&name)),
-            )),
-            Piece::Value(name) => {
-                place.pass('0');
-                let reference = format!("${{{}}}", variable(&name));
-                Ok(Piece::Text(match place.quote {
-                    None => format!("\"{reference}\""),
-                    Some('"') => reference,
-                    Some(_) => format!("'\"{reference}\"'"),
-                }))
-            }
-        });
-        pieces.collect::<Result<_>>().map(Self)
+        }
+        Ok(Self(pieces))
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
@@ -170,8 +205,11 @@ impl Template {
         })
     }
 
+    /// The argument with each placeholder replaced by its value, or by nothing if it has none.
     pub(crate) fn fill(&self, values: &[(&str, &str)]) -> String {
-        let value = |name: &str| values.iter().find(|it| it.0 == name).map_or("", |it| it.1);
+        let value = |name: &str| {
+            values.iter().find(|(key, _)| *key == name).map_or("", |(_, value)| *value)
+        };
         let texts = self.0.iter().map(|piece| match piece {
             Piece::Text(text) => text,
             Piece::Value(name) => value(name),
@@ -209,8 +247,8 @@ mod tests {
         check(&["sh", "-c", script, "{line}"], &["sh", "-c", safe, "a; {shard} $(b)"]);
         check(&["env", "/bin/bash", "-ec", "-x", script], &["env", "/bin/bash", "-ec", "-x", safe]);
         check(&["bash", "-O", "extglob", "-c", script], &["bash", "-O", "extglob", "-c", safe]);
-        let nested =
-            ["{line}", "\"${COUNTERSIGN_LINE}\""].map(|it| format!("# don't\necho \"$(p {it})\""));
+        let nested = ["{line}", "\"${COUNTERSIGN_LINE}\""]
+            .map(|word| format!("# don't\necho \"$(p {word})\""));
         check(&["sh", "-c", &nested[0]], &["sh", "-c", &nested[1]]);
         let unclear = ["sh", "-c", "cat << END\n{line}\nEND"].map(String::from);
         assert!(Template::command(&unclear, &["line"]).is_err());

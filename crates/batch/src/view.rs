@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::manifest::ExecutorKind;
-use crate::state::{Stage, State, Tally};
+use crate::state::{CampaignState, Stage, Tally};
 
 /// How many running shards are named.
 const SHOWN: usize = 20;
@@ -80,92 +80,99 @@ impl Status {
     }
 }
 
-impl State {
-    fn status(&self, has_runner: bool) -> Status {
-        let was_cut = |(stage, _): &(Stage, Tally)| *stage != Stage::Done;
-        match () {
-            () if !self.is_finished() && self.pause.is_some() => Status::Paused,
-            () if has_runner => Status::Running,
-            // The last look at the sealed files comes before a runner leaves.
-            () if !self.is_finished() || self.is_attended => Status::Interrupted,
-            () if self.tally().failed > 0 => Status::Failed,
-            () if self.standings().iter().any(was_cut) => Status::Cancelled,
-            () if self.mismatches > 0 || self.seal_was_broken => Status::Suspect,
-            () => Status::Completed,
-        }
-    }
-
-    pub(crate) fn secs_left(&self) -> Option<u64> {
-        let (micros, attempts) = self
-            .jobs
-            .iter()
-            .fold((0u64, 0), |all, job| (all.0.saturating_add(job.micros), all.1 + job.attempts));
-        let overall = micros.checked_div(attempts)?;
-        let standings = self.standings();
-        let work = self.jobs.iter().zip(&standings).map(|(job, (_, tally))| {
-            let lanes = (self.slots as u64).clamp(1, tally.remaining.max(1));
-            job.mean_micros().unwrap_or(overall) as f64 * tally.remaining as f64 / lanes as f64
-        });
-        Some((work.sum::<f64>() / 1e6).ceil() as u64)
-    }
-
-    pub(crate) fn view(&self, dir: &Path, has_runner: bool) -> View {
-        let (plan, status) = (self.plan(), self.status(has_runner));
-        let jobs = plan.jobs.iter().zip(&self.jobs).zip(self.standings());
-        let jobs = jobs.map(|((job, state), (stage, shards))| JobView {
-            name: job.name.clone(),
-            stage,
-            shards,
-            pruned_variants: state.pruned.len(),
-        });
-        let may_run = has_runner || plan.executor == ExecutorKind::Slurm;
-        let running =
-            self.running.iter().filter(|_| may_run).take(SHOWN).map(|(attempt, since)| {
-                let job = &plan.jobs[attempt.job];
-                let variant = job.variant_name(job.variant_of(attempt.unit));
-                RunningView {
-                    job: job.name.clone(),
-                    shard: job.shard_of(attempt.unit),
-                    variant,
-                    since: *since,
-                }
+impl View {
+    /// The view of the campaign in `dir`. `has_runner` says whether a runner is alive.
+    pub(crate) fn new(state: &CampaignState, dir: &Path, has_runner: bool) -> Self {
+        let plan = state.plan();
+        let status = status(state, has_runner);
+        let mut jobs = Vec::new();
+        for (index, (stage, shards)) in state.job_progress().into_iter().enumerate() {
+            jobs.push(JobView {
+                name: plan.jobs[index].name.clone(),
+                stage,
+                shards,
+                pruned_variants: state.jobs[index].pruned.len(),
             });
-        let not_proved = [
-            (
-                !plan.contained,
-                "key_exposed: the shards were not contained, and could have read the key",
-            ),
-            (self.seal_was_broken, "a sealed file changed while shards may have been reading it"),
-            (
-                self.has_stale_results,
-                "a shard ran again after a later job may have used its output, and that job did not",
-            ),
-            (self.mismatches > 0, "a spot check gave another result than the first run"),
-        ];
-        View {
+        }
+        let paused = match &state.pause {
+            Some(pause) if !status.is_final() => Some(PauseView {
+                by: pause.by.name(),
+                reason: pause.reason.clone(),
+                since: pause.since,
+            }),
+            _ => None,
+        };
+        // Local shards end with their runner, and those on a cluster go on.
+        let may_be_running = has_runner || plan.executor == ExecutorKind::Slurm;
+        Self {
             status,
             campaign: plan.id.clone(),
             name: plan.name.clone(),
             run_dir: dir.to_owned(),
             executor: plan.executor,
-            shards: self.tally(),
-            jobs: jobs.collect(),
+            shards: state.tally(),
+            jobs,
             has_runner,
-            paused: self.pause.as_ref().filter(|_| !status.is_final()).map(|pause| PauseView {
-                by: pause.by.name(),
-                reason: pause.reason.clone(),
-                since: pause.since,
-            }),
-            running: running.collect(),
-            secs_left: self.secs_left().filter(|_| !status.is_final()),
-            compute_secs: self.jobs.iter().map(|job| job.micros as f64 / 1e6).sum(),
-            cost_usd: self.cost_usd,
-            foreman: self.foreman.clone(),
-            not_proved: not_proved
-                .into_iter()
-                .filter(|it| it.0)
-                .map(|it| it.1.to_owned())
-                .collect(),
+            paused,
+            running: if may_be_running { running_shards(state) } else { Vec::new() },
+            secs_left: if status.is_final() { None } else { state.secs_left() },
+            compute_secs: state.jobs.iter().map(|job| job.micros as f64 / 1e6).sum(),
+            cost_usd: state.cost_usd,
+            foreman: state.foreman.clone(),
+            not_proved: not_proved(state),
         }
     }
+}
+
+fn status(state: &CampaignState, has_runner: bool) -> Status {
+    if !state.is_finished() && state.pause.is_some() {
+        Status::Paused
+    } else if has_runner {
+        Status::Running
+    } else if !state.is_finished() || state.is_attended {
+        // A runner that died before it could leave has not made its last check of the sealed files.
+        Status::Interrupted
+    } else if state.tally().failed > 0 {
+        Status::Failed
+    } else if state.job_progress().iter().any(|(stage, _)| *stage != Stage::Done) {
+        Status::Cancelled
+    } else if state.mismatches > 0 || state.seal_was_broken {
+        Status::Suspect
+    } else {
+        Status::Completed
+    }
+}
+
+fn running_shards(state: &CampaignState) -> Vec<RunningView> {
+    let mut running = Vec::new();
+    for (attempt, since) in state.running.iter().take(SHOWN) {
+        let job = &state.plan().jobs[attempt.job];
+        running.push(RunningView {
+            job: job.name.clone(),
+            shard: job.shard_of(attempt.unit),
+            variant: job.variant_name(job.variant_of(attempt.unit)),
+            since: *since,
+        });
+    }
+    running
+}
+
+/// The reasons for which the campaign's results prove less than they seem to.
+fn not_proved(state: &CampaignState) -> Vec<String> {
+    let mut reasons = Vec::new();
+    if !state.plan().contained {
+        reasons.push("key_exposed: the shards were not contained, and could have read the key");
+    }
+    if state.seal_was_broken {
+        reasons.push("a sealed file changed while shards may have been reading it");
+    }
+    if state.has_stale_results {
+        reasons.push(
+            "a shard ran again after a later job may have used its output, and that job did not",
+        );
+    }
+    if state.mismatches > 0 {
+        reasons.push("a spot check gave another result than the first run");
+    }
+    reasons.into_iter().map(str::to_owned).collect()
 }

@@ -1,4 +1,4 @@
-//! Slots on this machine.
+//! The executor for this machine. Each slot is a child process, and a thread reads its events.
 
 use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, PipeReader, PipeWriter, Read, Write};
@@ -11,194 +11,246 @@ use countersign_sandbox::Running;
 use countersign_session::calls::ModelSandbox;
 use jiff::Timestamp;
 
-use super::{Executor, Room};
-use crate::event::{Attempt, End, Event, Outcome};
+use super::{Capacity, Executor};
+use crate::event::{Attempt, CampaignEvent, ShardEnd, ShardOutcome};
 use crate::manifest::Variables;
-use crate::slot::{Demand, GRACE, Order, SlotEvent, SlotSpec, line};
-use crate::state::State;
+use crate::slot::{GRACE, ShardSpec, SlotEvent, SlotRequest, SlotSpec, json_line};
+use crate::state::CampaignState;
 
 const MAX_BUNDLE: usize = 64;
+/// Shards that end within this time are handed out in ever larger bundles.
+const SHORT_SHARD_MICROS: u64 = 10_000;
 /// No line from a slot is this long.
 const MAX_LINE: u64 = 1 << 20;
 
-/// The number of a slot's process, and its news. With none, it has gone.
+/// The id of a slot's process, and its next event. `None` says that the process has gone.
 type Message = (u64, Option<SlotEvent>);
 
-struct Slot {
+/// The executor's end of a slot. It serves one job, and is replaced when another job needs it.
+struct SlotProcess {
     id: u64,
     job: usize,
     process: Running,
-    demands: Option<PipeWriter>,
-    /// The first of them is running, since about then.
-    orders: VecDeque<Attempt>,
+    /// Closing this pipe tells the slot to stop its shard and exit.
+    requests: Option<PipeWriter>,
+    /// The attempts that it has yet to finish. The first is running.
+    attempts: VecDeque<Attempt>,
+    /// About when the first attempt began.
     since: Timestamp,
     told_to_stop: Option<Attempt>,
 }
 
-pub(crate) struct Local {
-    slots: Vec<Option<Slot>>,
+pub(crate) struct LocalExecutor {
+    slots: Vec<Option<SlotProcess>>,
     variables: Vec<Variables>,
-    started: u64,
-    /// It grows while whole bundles are done in a moment.
-    size: usize,
+    /// The id of the latest slot process.
+    last_id: u64,
+    /// The size of the next bundle. It grows while whole bundles are done in a moment.
+    bundle_size: usize,
     sender: Sender<Message>,
     messages: Receiver<Message>,
     model_sandbox: ModelSandbox,
 }
 
-fn listen(id: u64, news: PipeReader, sender: Sender<Message>) {
+/// Starts a thread that passes on a slot's events, until the slot has gone or writes nonsense.
+fn forward_events(id: u64, events: PipeReader, sender: Sender<Message>) {
     std::thread::spawn(move || {
-        let (mut reader, mut bytes) = (BufReader::new(news), Vec::new());
+        let mut reader = BufReader::new(events);
+        let mut bytes = Vec::new();
         loop {
             bytes.clear();
             let read = (&mut reader).take(MAX_LINE).read_until(b'\n', &mut bytes).ok();
-            let news: Option<SlotEvent> = read.and_then(|_| serde_json::from_slice(&bytes).ok());
-            let has_gone = news.is_none();
-            if sender.send((id, news)).is_err() || has_gone {
+            let event: Option<SlotEvent> = read.and_then(|_| serde_json::from_slice(&bytes).ok());
+            let has_gone = event.is_none();
+            if sender.send((id, event)).is_err() || has_gone {
                 break;
             }
         }
     });
 }
 
-impl Slot {
-    /// A slot that has gone says so through its other pipe.
-    fn tell(&mut self, demand: &Demand) {
-        self.demands.iter_mut().for_each(|pipe| drop(pipe.write_all(&line(demand))));
+impl SlotProcess {
+    /// Sends a request. An error is ignored: a slot that has gone shows that through its other
+    /// pipe.
+    fn send(&mut self, request: &SlotRequest) {
+        if let Some(pipe) = &mut self.requests {
+            let _ = pipe.write_all(&json_line(request));
+        }
+    }
+
+    /// Ends a slot that has gone or is out of step. Its running shard is lost, and the rest are
+    /// returned.
+    fn abandon(&mut self, events: &mut Vec<SlotEvent>) {
+        self.process.ends_within(Duration::from_millis(200));
+        let output = self.process.finish_unless(Some(&|| true));
+        tracing::debug!(slot = self.id, ending = %output.ending, "a slot's process has gone");
+        let message =
+            format!("its slot's process {}\n{}", output.ending, tail(&output.stderr.text(), 600));
+        if let Some(attempt) = self.attempts.pop_front() {
+            let outcome = ShardOutcome::new(ShardEnd::Lost, self.since, message.trim().into());
+            events.push(SlotEvent::Ended(attempt, outcome));
+        }
+        events.extend(self.attempts.drain(..).map(SlotEvent::Returned));
     }
 }
 
-impl Local {
-    /// The slots take `variables` in turn.
+impl LocalExecutor {
+    /// An executor with `slots` slots, which take the sets of `variables` in turn.
     pub(crate) fn new(
         model_sandbox: ModelSandbox,
         slots: usize,
         variables: Vec<Variables>,
     ) -> Self {
-        let ((sender, messages), slots) = (mpsc::channel(), (0..slots).map(|_| None).collect());
-        Self { slots, variables, started: 0, size: 1, sender, messages, model_sandbox }
+        let (sender, messages) = mpsc::channel();
+        let slots = (0..slots).map(|_| None).collect();
+        Self { slots, variables, last_id: 0, bundle_size: 1, sender, messages, model_sandbox }
     }
 
-    fn free(&self) -> impl Iterator<Item = usize> {
-        (0..self.slots.len())
-            .filter(|at| self.slots[*at].as_ref().is_none_or(|it| it.orders.is_empty()))
+    fn free_slots(&self) -> impl Iterator<Item = usize> {
+        (0..self.slots.len()).filter(|number| {
+            self.slots[*number].as_ref().is_none_or(|slot| slot.attempts.is_empty())
+        })
     }
 
-    /// There must be a free slot.
-    pub(super) fn start(&mut self, post: &SlotSpec, orders: Vec<Order>) -> Result<()> {
-        let job = orders[0].attempt.job;
-        let has_job = |at: &usize| self.slots[*at].as_ref().is_some_and(|slot| slot.job == job);
-        let number = self.free().find(has_job).or(self.free().next()).expect("a slot is free");
+    /// Hands a bundle to a free slot, if possible to one that serves its job already.
+    ///
+    /// # Panics
+    /// If no slot is free.
+    pub(super) fn start_bundle(&mut self, spec: &SlotSpec, shards: Vec<ShardSpec>) -> Result<()> {
+        let job = shards[0].attempt.job;
+        let serves_job =
+            |number: &usize| self.slots[*number].as_ref().is_some_and(|slot| slot.job == job);
+        let number = self
+            .free_slots()
+            .find(serves_job)
+            .or(self.free_slots().next())
+            .expect("a slot is free");
         let mut slot = match self.slots[number].take().filter(|slot| slot.job == job) {
             Some(slot) => slot,
-            None => {
-                let variables = self.variables.iter().cycle().nth(number);
-                let (process, demands, news) =
-                    post.process(&self.model_sandbox, number, variables)?.converse()?;
-                self.started += 1;
-                listen(self.started, news, self.sender.clone());
-                let (orders, since, demands) = (VecDeque::new(), Timestamp::now(), Some(demands));
-                Slot { id: self.started, job, process, demands, orders, since, told_to_stop: None }
-            }
+            None => self.spawn_slot(spec, job, number)?,
         };
-        slot.orders.extend(orders.iter().map(|order| order.attempt));
-        (slot.since, slot.told_to_stop) = (Timestamp::now(), None);
-        slot.tell(&Demand::Run(orders));
+        slot.attempts.extend(shards.iter().map(|shard| shard.attempt));
+        slot.since = Timestamp::now();
+        slot.told_to_stop = None;
+        slot.send(&SlotRequest::Run(shards));
         self.slots[number] = Some(slot);
         Ok(())
     }
 
+    fn spawn_slot(&mut self, spec: &SlotSpec, job: usize, number: usize) -> Result<SlotProcess> {
+        let variables = self.variables.iter().cycle().nth(number);
+        let (process, requests, events) =
+            spec.process(&self.model_sandbox, number, variables)?.converse()?;
+        self.last_id += 1;
+        forward_events(self.last_id, events, self.sender.clone());
+        Ok(SlotProcess {
+            id: self.last_id,
+            job,
+            process,
+            requests: Some(requests),
+            attempts: VecDeque::new(),
+            since: Timestamp::now(),
+            told_to_stop: None,
+        })
+    }
+
+    /// Stops each running attempt for which `is_wanted` is false.
     pub(super) fn stop_unless(&mut self, is_wanted: impl Fn(&Attempt) -> bool) {
         for slot in self.slots.iter_mut().flatten() {
-            let unwanted = slot.orders.front().copied().filter(|attempt| !is_wanted(attempt));
-            if let Some(attempt) = unwanted.filter(|it| slot.told_to_stop.replace(*it) != Some(*it))
+            if let Some(&attempt) = slot.attempts.front()
+                && !is_wanted(&attempt)
+                && slot.told_to_stop != Some(attempt)
             {
-                slot.tell(&Demand::Stop(attempt));
+                slot.told_to_stop = Some(attempt);
+                slot.send(&SlotRequest::Stop(attempt));
             }
         }
     }
 
-    /// Gives whether the slot has become free.
-    fn take(&mut self, (id, news): Message, all: &mut Vec<SlotEvent>) -> bool {
+    /// Adds a slot's message to `events`, and returns whether the slot has become free.
+    fn receive(&mut self, (id, event): Message, events: &mut Vec<SlotEvent>) -> bool {
         let mut places = self.slots.iter_mut();
-        let Some(place) = places.find(|it| it.as_ref().is_some_and(|slot| slot.id == id)) else {
+        let Some(place) = places.find(|place| place.as_ref().is_some_and(|slot| slot.id == id))
+        else {
             return false;
         };
         let Some(slot) = place else { return false };
-        let Some(news) = news.filter(|news| slot.orders.front() == Some(news.attempt())) else {
-            slot.process.ends_within(Duration::from_millis(200));
-            let output = slot.process.finish_unless(Some(&|| true));
-            let said = format!(
-                "its slot's process {}\n{}",
-                output.ending,
-                tail(&output.stderr.text(), 600)
-            );
-            let lost = slot.orders.pop_front().map(|it| {
-                SlotEvent::Ended(it, Outcome::new(End::Lost, slot.since, said.trim().into()))
-            });
-            all.extend(lost.into_iter().chain(slot.orders.drain(..).map(SlotEvent::Returned)));
+        let Some(event) = event.filter(|event| slot.attempts.front() == Some(event.attempt()))
+        else {
+            slot.abandon(events);
             *place = None;
             return true;
         };
-        if news.is_last() {
-            slot.orders.pop_front();
+        if event.is_last() {
+            slot.attempts.pop_front();
             slot.since = Timestamp::now();
         }
-        self.size = match &news {
-            SlotEvent::Ended(_, outcome) if outcome.micros < 10_000 => {
-                (self.size + 1).min(MAX_BUNDLE)
+        self.bundle_size = match &event {
+            SlotEvent::Ended(_, outcome) if outcome.micros < SHORT_SHARD_MICROS => {
+                (self.bundle_size + 1).min(MAX_BUNDLE)
             }
-            SlotEvent::Returned(_) => (self.size - 1).max(1),
+            SlotEvent::Returned(_) => (self.bundle_size - 1).max(1),
             _ => 1,
         };
-        all.push(news);
-        slot.orders.is_empty()
+        events.push(event);
+        slot.attempts.is_empty()
     }
 }
 
-impl Executor for Local {
-    fn room(&self, _: &State, _: usize, remaining: u64) -> Room {
-        let share = remaining.div_ceil(self.slots.len() as u64).max(1);
-        Room { bundles: self.free().count(), size: self.size.min(share as usize) }
+impl Executor for LocalExecutor {
+    fn capacity(&self, _: &CampaignState, _: usize, remaining: u64) -> Capacity {
+        let per_slot = remaining.div_ceil(self.slots.len() as u64).max(1);
+        Capacity {
+            bundles: self.free_slots().count(),
+            size: self.bundle_size.min(per_slot as usize),
+        }
     }
 
     fn launch(
         &mut self,
-        _: &State,
-        post: &SlotSpec,
-        bundles: Vec<Vec<Order>>,
-    ) -> Result<Option<Event>> {
-        bundles.into_iter().try_for_each(|orders| self.start(post, orders)).map(|()| None)
+        _: &CampaignState,
+        spec: &SlotSpec,
+        bundles: Vec<Vec<ShardSpec>>,
+    ) -> Result<Option<CampaignEvent>> {
+        for bundle in bundles {
+            self.start_bundle(spec, bundle)?;
+        }
+        Ok(None)
     }
 
-    fn steer(&mut self, state: &State) -> Result<()> {
+    fn apply_controls(&mut self, state: &CampaignState) -> Result<()> {
         self.stop_unless(|attempt| state.wants(attempt));
         Ok(())
     }
 
-    fn news(&mut self, retry_policy: Duration) -> Result<Vec<SlotEvent>> {
-        let (mut deadline, mut all) = (Instant::now() + retry_policy, Vec::new());
+    fn poll(&mut self, timeout: Duration) -> Result<Vec<SlotEvent>> {
+        let mut deadline = Instant::now() + timeout;
+        let mut events = Vec::new();
         while let Ok(message) =
             self.messages.recv_timeout(deadline.saturating_duration_since(Instant::now()))
         {
-            if self.take(message, &mut all) {
+            if self.receive(message, &mut events) {
+                // A slot is free, so take only what is waiting already.
                 deadline = Instant::now();
             }
         }
-        Ok(all)
+        Ok(events)
     }
 
     fn is_busy(&self) -> bool {
-        self.free().count() < self.slots.len()
+        self.free_slots().count() < self.slots.len()
     }
 
     fn close(&mut self) -> Result<Vec<SlotEvent>> {
-        self.slots.iter_mut().flatten().for_each(|slot| slot.demands = None);
-        let (deadline, mut all) = (Instant::now() + GRACE * 2, Vec::new());
-        while self.is_busy() && Instant::now() < deadline {
-            all.extend(self.news(Duration::from_millis(100))?);
+        for slot in self.slots.iter_mut().flatten() {
+            slot.requests = None;
         }
-        self.slots.iter_mut().for_each(|slot| *slot = None);
-        Ok(all)
+        let deadline = Instant::now() + GRACE * 2;
+        let mut events = Vec::new();
+        while self.is_busy() && Instant::now() < deadline {
+            events.extend(self.poll(Duration::from_millis(100))?);
+        }
+        self.slots.fill_with(|| None);
+        Ok(events)
     }
 }

@@ -1,4 +1,7 @@
 //! One task of a Slurm array: it runs a bundle of shards in a slot on its node.
+//!
+//! To the runner, a task is a slot with files in the place of pipes. It needs no key, because it
+//! only appends its events to a file, and the runner records them in the ledger.
 
 use std::fs::OpenOptions;
 use std::io::Write;
@@ -9,48 +12,61 @@ use countersign_core::{Error, IoContext, Result};
 use countersign_session::Environment;
 use countersign_session::calls::ModelSandbox;
 
-use super::array::{HEADER, Header, STEERING, Steering, Task, news_path, orders_of, read};
-use super::{Executor, Local};
-use crate::slot::{SlotEvent, line};
+use super::array::{
+    ArrayControl, ArrayHeader, ArrayTask, CONTROL, HEADER, events_path, read_json, read_shards,
+};
+use super::{Executor, LocalExecutor};
+use crate::slot::{SlotEvent, json_line};
 
 /// The binary's hidden command that calls [`serve_node`].
 pub const NODE_COMMAND: &str = "batch-node";
-const LOOK: Duration = Duration::from_secs(1);
+/// How often the control file is read while a shard runs.
+const CHECK_CONTROL_EVERY: Duration = Duration::from_secs(1);
 
-/// `dir` is the array's folder.
+/// Runs this task's shards of the array whose folder is `dir`.
 pub fn serve_node(mut environment: Environment, dir: &Path) -> Result<()> {
     let number =
-        environment.host.var("SLURM_ARRAY_TASK_ID").and_then(|it| it.to_str()?.parse().ok());
-    let number = number
-        .ok_or_else(|| Error::invalid("this is no task of a Slurm array", "Use `batch run`."))?;
-    let (Header { post, .. }, orders) = (read(&dir.join(HEADER))?, orders_of(dir, number)?);
-    // Slurm may be starting it again, as after a preemption, which can leave half a line.
-    let (mut task, path) = (Task::of(&orders), news_path(dir, number));
-    task.read_news(&path);
+        environment.host.var("SLURM_ARRAY_TASK_ID").and_then(|id| id.to_str()?.parse().ok());
+    let Some(number) = number else {
+        return Err(Error::invalid("this is no task of a Slurm array", "Use `batch run`."));
+    };
+    let ArrayHeader { spec, .. } = read_json(&dir.join(HEADER))?;
+    let shards = read_shards(dir, number)?;
+    // Slurm may be starting the task again, as after a preemption. What it has reported is done.
+    let path = events_path(dir, number);
+    let mut task = ArrayTask::new(&shards);
+    task.read_events(&path);
+    let unfinished = &shards[shards.len() - task.open.len()..];
+
     let mut file = OpenOptions::new().create(true).append(true).open(&path).at("write", &path)?;
-    let mut report = |news: &[SlotEvent]| {
-        let lines: Vec<u8> = [b'\n'].into_iter().chain(news.iter().flat_map(line)).collect();
+    let mut report = |events: &[SlotEvent]| {
+        // A task that was killed may have left half a line, which this newline ends.
+        let mut lines = vec![b'\n'];
+        lines.extend(events.iter().flat_map(json_line));
         file.write_all(&lines).and_then(|()| file.sync_data()).at("write", &path)
     };
-    // The node's own disk, and not the shared one.
+    // Scratch files go on the node's own disk, and not on the shared one.
     let temporary = tempfile::tempdir().at("create a folder in", &std::env::temp_dir())?;
     environment.work_dir = temporary.path().to_owned();
-    let mut slot =
-        Local::new(ModelSandbox::new(&environment, &[], !post.is_contained)?, 1, Vec::new());
-    let steering = || read::<Steering>(&dir.join(STEERING)).unwrap_or_default();
-    for order in &orders[orders.len() - task.open.len()..] {
-        let Steering { paused, unwanted } = steering();
-        if paused || unwanted.contains(&order.attempt) {
-            report(&[SlotEvent::Returned(order.attempt)])?;
+    let model_sandbox = ModelSandbox::new(&environment, &[], !spec.is_contained)?;
+    let mut slot = LocalExecutor::new(model_sandbox, 1, Vec::new());
+    let read_control = || read_json::<ArrayControl>(&dir.join(CONTROL)).unwrap_or_default();
+    for shard in unfinished {
+        let control = read_control();
+        if control.paused || control.unwanted.contains(&shard.attempt) {
+            report(&[SlotEvent::Returned(shard.attempt)])?;
             continue;
         }
-        slot.start(&post, vec![order.clone()])?;
+        slot.start_bundle(&spec, vec![shard.clone()])?;
         while slot.is_busy() {
-            match &slot.news(LOOK)?[..] {
-                [] => slot.stop_unless(|attempt| !steering().unwanted.contains(attempt)),
-                news => report(news)?,
+            let events = slot.poll(CHECK_CONTROL_EVERY)?;
+            if events.is_empty() {
+                slot.stop_unless(|attempt| !read_control().unwanted.contains(attempt));
+            } else {
+                report(&events)?;
             }
         }
     }
-    slot.close().map(drop)
+    slot.close()?;
+    Ok(())
 }

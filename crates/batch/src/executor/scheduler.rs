@@ -1,4 +1,4 @@
-//! Slurm's own commands.
+//! Runs Slurm's own commands, such as `sbatch` and `squeue`, and reads what they print.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -11,12 +11,13 @@ use countersign_session::jobs::own_program;
 use countersign_session::{Environment, Session};
 
 use super::NODE_COMMAND;
-use super::array::Array;
+use super::array::SlurmArray;
 use crate::manifest::Variables;
 use crate::plan::{Job, Work};
 
-/// Options that would part an array from its runner.
-const OURS: [&str; 11] = [
+/// The options of `sbatch` that a manifest may not set, as the runner would lose track of the
+/// array.
+const RESERVED_OPTIONS: [&str; 11] = [
     "--array",
     "-a",
     "--job-name",
@@ -31,14 +32,16 @@ const OURS: [&str; 11] = [
 ];
 
 /// One line of `squeue`.
-pub(super) struct Row {
+pub(super) struct QueueRow {
     pub(super) id: String,
     pub(super) state: String,
     pub(super) reason: String,
 }
 
-pub(super) fn call(environment: &Environment, argv: &[&str], input: &str) -> Result<String> {
-    let (host, root) = (&environment.host, Path::new("/"));
+/// Runs one of Slurm's commands, and returns its standard output.
+pub(super) fn run_slurm(environment: &Environment, argv: &[&str], input: &str) -> Result<String> {
+    let host = &environment.host;
+    let root = Path::new("/");
     // Such a variable could filter a task that is alive out of the answer.
     let filters = ["SQUEUE_", "SCANCEL_", "SBATCH_CLUSTERS", "SBATCH_WAIT"];
     let process = host
@@ -65,12 +68,14 @@ pub(crate) fn check_slurm(session: &Session, jobs: &[Job], slots: &[Variables]) 
     }
     for job in jobs {
         let options: Vec<&str> = job.slurm.options.iter().map(String::as_str).collect();
-        let is_ours = |option: &&&str| {
-            OURS.iter().any(|it| {
-                option.split('=').next() == Some(it) || (it.len() == 2 && option.starts_with(it))
+        let is_reserved = |option: &&&str| {
+            RESERVED_OPTIONS.iter().any(|reserved| {
+                let is_short = reserved.len() == 2;
+                option.split('=').next() == Some(reserved)
+                    || (is_short && option.starts_with(reserved))
             })
         };
-        if let Some(option) = options.iter().find(is_ours) {
+        if let Some(option) = options.iter().find(is_reserved) {
             return Err(Error::invalid(
                 format!("`{option}` is an option that Countersign sets"),
                 "Remove it.",
@@ -85,42 +90,40 @@ pub(crate) fn check_slurm(session: &Session, jobs: &[Job], slots: &[Variables]) 
             ));
         }
         let argv = [&["sbatch", "--test-only"], &options[..]].concat();
-        call(&session.environment, &argv, "#!/bin/sh\n")
+        run_slurm(&session.environment, &argv, "#!/bin/sh\n")
             .map_err(|error| error.within(format!("the job `{}`", job.name)))?;
     }
     Ok(())
 }
 
-pub(super) fn submit(environment: &Environment, array: &Array, job: &Job) -> Result<String> {
-    let (program, dir) = (own_program()?, array.dir.to_string_lossy());
+/// Submits `array` with the options of `job`, and returns the id that Slurm gives it.
+pub(super) fn submit(environment: &Environment, array: &SlurmArray, job: &Job) -> Result<String> {
+    let program = own_program()?;
+    let dir = array.dir.to_string_lossy();
     let command =
         shlex::try_join([&*program.to_string_lossy(), NODE_COMMAND, &dir]).unwrap_or_default();
-    let ours = [
+    let reserved = [
         format!("--array=0-{}", array.tasks.len() - 1),
         format!("--job-name={}", array.name()),
         format!("--chdir={dir}"),
     ];
-    let usual = ["sbatch", "--parsable", "--requeue", "--open-mode=append", "--output=%a.log"];
-    let argv: Vec<&str> = usual
-        .into_iter()
-        .chain(job.slurm.options.iter().chain(&ours).map(String::as_str))
-        .collect();
-    let said = call(environment, &argv, &format!("#!/bin/sh\nexec {command} > /dev/null\n"))?;
-    Ok(said
-        .trim()
-        .lines()
-        .last()
-        .and_then(|line| line.split(';').next())
-        .unwrap_or_default()
-        .to_owned())
+    // A later option wins, so the manifest's can override only these.
+    let mut argv =
+        vec!["sbatch", "--parsable", "--requeue", "--open-mode=append", "--output=%a.log"];
+    argv.extend(job.slurm.options.iter().chain(&reserved).map(String::as_str));
+    let printed =
+        run_slurm(environment, &argv, &format!("#!/bin/sh\nexec {command} > /dev/null\n"))?;
+    // The last line is `ID` or `ID;CLUSTER`.
+    let last_line = printed.trim().lines().last().unwrap_or_default();
+    Ok(last_line.split(';').next().unwrap_or_default().to_owned())
 }
 
-/// By the array's name and the task's number.
-pub(super) fn ask(
+/// What `squeue` says of the tasks of `arrays`, by the array's name and the task's number.
+pub(super) fn query_tasks(
     environment: &Environment,
-    arrays: &[Array],
-) -> Result<BTreeMap<(String, usize), Row>> {
-    let names: Vec<String> = arrays.iter().map(Array::name).collect();
+    arrays: &[SlurmArray],
+) -> Result<BTreeMap<(String, usize), QueueRow>> {
+    let names: Vec<String> = arrays.iter().map(SlurmArray::name).collect();
     let names = format!("--name={}", names.join(","));
     let argv = [
         "squeue",
@@ -131,12 +134,12 @@ pub(super) fn ask(
         &names,
         "--format=%j|%K|%F|%T|%r",
     ];
-    let said = call(environment, &argv, "")?;
-    let rows = said.lines().filter_map(|line| {
+    let printed = run_slurm(environment, &argv, "")?;
+    let rows = printed.lines().filter_map(|line| {
         let [name, task, id, state, reason] = line.splitn(5, '|').collect::<Vec<_>>()[..] else {
             return None;
         };
-        let row = Row { id: id.into(), state: state.into(), reason: reason.into() };
+        let row = QueueRow { id: id.into(), state: state.into(), reason: reason.into() };
         Some(((name.to_owned(), task.parse().ok()?), row))
     });
     Ok(rows.collect())

@@ -1,110 +1,178 @@
-//! The report that a foreman sees. Its size does not depend on the campaign's.
+//! Makes the report that a foreman sees. Its size does not depend on the campaign's.
 
 use jiff::Timestamp;
 
-use super::Decision;
+use super::decision::Decision;
 use super::situation::{Briefing, Failure, JobLine, Paused, Prunable, Slow};
-use crate::control::{Effect, MAX_REQUEUES, Request};
+use crate::action::{ControlEffect, Request};
+use crate::control::{MAX_REQUEUES, check_foreman_guards};
 use crate::event::Attempt;
-use crate::state::{Stage, State};
+use crate::state::{CampaignState, FailureGroup, Stage};
 
-const JOBS: usize = 8;
-const OF_A_KIND: usize = 3;
-/// A shard is slow once it has run this long, and this many times as long as its job's mean.
-const SLOW: (u64, u64) = (60, 5);
+const MAX_JOBS: usize = 8;
+const MAX_SLOW: usize = 3;
+const MAX_PRUNABLE: usize = 3;
+/// A shard is slow once it has run this long, and [`SLOW_FACTOR`] times as long as its job's mean.
+const MIN_SLOW_SECS: u64 = 60;
+const SLOW_FACTOR: u64 = 5;
 
 /// What the owner decided, where a foreman could have decided it.
-pub(crate) struct Lesson {
+pub(crate) struct OwnerDecision {
     pub(super) report: Briefing,
     pub(super) decision: Decision,
-    /// The incident in which the foreman had proposed something for it.
+    /// The incident in which the foreman had proposed something for this report.
     pub(super) proposal: Option<u64>,
 }
 
-impl State {
-    /// Each with the seconds that it has run, and that others take.
-    pub(super) fn slow(&self, now: Timestamp) -> impl Iterator<Item = (Attempt, u64, u64)> {
-        self.running.iter().filter_map(move |(attempt, since)| {
-            let job = &self.jobs[attempt.job];
-            let usual =
-                job.mean_micros().filter(|_| job.attempts >= 3 && !attempt.spot)? / 1_000_000;
-            let secs = u64::try_from(now.duration_since(*since).as_secs()).ok()?;
-            (secs > SLOW.0.max(usual * SLOW.1)).then_some((*attempt, secs, usual))
-        })
+/// The owner's action as an example for a foreman, if it answers trouble and its target is in the
+/// report. An action that is taken for reasons of their own would teach nothing.
+pub(crate) fn owner_decision(
+    state: &CampaignState,
+    effect: ControlEffect,
+    request: &Request,
+    now: Timestamp,
+) -> Option<OwnerDecision> {
+    let proposal = state.watch.open_proposal;
+    let answers_trouble =
+        state.watch.wake_causes > state.watch.handled_causes || proposal.is_some();
+    if effect == ControlEffect::None
+        || !answers_trouble
+        || check_foreman_guards(state, effect).is_err()
+    {
+        return None;
     }
+    let report = briefing(state, now);
+    let decision = Decision::of(state.plan(), effect, &request.reason);
+    if !decision.can_follow_from(&report) {
+        return None;
+    }
+    Some(OwnerDecision { report, decision, proposal })
+}
 
-    pub(super) fn briefing(&self, now: Timestamp) -> Briefing {
-        let (jobs, watch, standings) = (&self.plan().jobs, &self.watch, self.standings());
-        let place = |job: usize, unit: u64| {
-            let job = &jobs[job];
-            (job.name.clone(), job.shard_of(unit), job.variant_name(job.variant_of(unit)))
-        };
-        let troubles = || watch.troubles.iter().filter(|it| !self.jobs[it.job].is_cancelled);
-        let mut shown: Vec<usize> = (0..jobs.len()).collect();
-        shown.sort_by_key(|at| {
-            (!troubles().any(|it| it.job == *at), standings[*at].0 != Stage::Open)
+/// The report on a campaign at the time `now`.
+pub(super) fn briefing(state: &CampaignState, now: Timestamp) -> Briefing {
+    let mut slow = Vec::new();
+    for SlowAttempt { attempt, secs, usual_secs } in slow_attempts(state, now).take(MAX_SLOW) {
+        let job = &state.plan().jobs[attempt.job];
+        slow.push(Slow {
+            job: job.name.clone(),
+            shard: job.shard_of(attempt.unit),
+            variant: job.variant_name(job.variant_of(attempt.unit)),
+            secs,
+            usual_secs,
         });
-        shown.truncate(JOBS);
-        shown.sort_unstable();
-        let lines =
-            shown.into_iter().map(|at| (&jobs[at], standings[at].1)).map(|(job, tally)| JobLine {
-                name: job.name.clone(),
-                succeeded: tally.succeeded,
-                failed: tally.failed,
-                left: tally.remaining,
-            });
-        let failures = troubles().filter_map(|trouble| {
-            let unit = *trouble.units.last()?;
-            let (job, shard, variant) = place(trouble.job, unit);
-            let was_requeued = self.jobs[trouble.job].requeued.contains_key(&unit);
-            let (count, ending, output) =
-                (trouble.count, trouble.ending.clone(), trouble.output.clone());
-            Some(Failure { job, count, shard, variant, was_requeued, ending, output })
+    }
+    Briefing {
+        paused: state.pause.as_ref().map(|pause| Paused {
+            by: pause.by.name().to_owned(),
+            minutes: now.duration_since(pause.since).as_mins().max(0).unsigned_abs(),
+            reason: pause.reason.clone(),
+            may_lift: pause.by.foreman_may_lift(),
+        }),
+        jobs: job_lines(state),
+        streak: state.streak,
+        failures: failures(state),
+        slow,
+        prunable: prunable_variants(state),
+        mismatches: state.mismatches,
+        actions: state.watch.actions.clone(),
+        requeues_used_up: state.watch.foreman_requeues >= MAX_REQUEUES,
+    }
+}
+
+/// A running attempt that takes much longer than its job's mean, `usual_secs`.
+pub(super) struct SlowAttempt {
+    pub(super) attempt: Attempt,
+    secs: u64,
+    usual_secs: u64,
+}
+
+pub(super) fn slow_attempts(
+    state: &CampaignState,
+    now: Timestamp,
+) -> impl Iterator<Item = SlowAttempt> {
+    state.running.iter().filter_map(move |(attempt, since)| {
+        let job = &state.jobs[attempt.job];
+        if job.attempts < 3 || attempt.spot {
+            return None;
+        }
+        let usual_secs = job.mean_micros()? / 1_000_000;
+        let secs = u64::try_from(now.duration_since(*since).as_secs()).ok()?;
+        if secs <= MIN_SLOW_SECS.max(usual_secs * SLOW_FACTOR) {
+            return None;
+        }
+        Some(SlowAttempt { attempt: *attempt, secs, usual_secs })
+    })
+}
+
+/// The latest kinds of failure in the jobs that have not been cancelled.
+fn live_failure_groups(state: &CampaignState) -> impl Iterator<Item = &FailureGroup> {
+    state.watch.failure_groups.iter().filter(|group| !state.jobs[group.job].is_cancelled)
+}
+
+/// The jobs to show, in the plan's order. Those with failures are chosen first, then the open ones.
+fn job_lines(state: &CampaignState) -> Vec<JobLine> {
+    let progress = state.job_progress();
+    let mut shown: Vec<usize> = (0..progress.len()).collect();
+    shown.sort_by_key(|index| {
+        let has_failures = live_failure_groups(state).any(|group| group.job == *index);
+        let (stage, _) = progress[*index];
+        (!has_failures, stage != Stage::Open)
+    });
+    shown.truncate(MAX_JOBS);
+    shown.sort_unstable();
+    let mut lines = Vec::new();
+    for index in shown {
+        let (_, tally) = progress[index];
+        lines.push(JobLine {
+            name: state.plan().jobs[index].name.clone(),
+            succeeded: tally.succeeded,
+            failed: tally.failed,
+            left: tally.remaining,
         });
-        let slow = self.slow(now).map(|(attempt, secs, usual_secs)| {
-            let (job, shard, variant) = place(attempt.job, attempt.unit);
-            Slow { job, shard, variant, secs, usual_secs }
+    }
+    lines
+}
+
+fn failures(state: &CampaignState) -> Vec<Failure> {
+    let mut failures = Vec::new();
+    for group in live_failure_groups(state) {
+        let Some(&unit) = group.units.last() else { continue };
+        let job = &state.plan().jobs[group.job];
+        failures.push(Failure {
+            job: job.name.clone(),
+            count: group.count,
+            shard: job.shard_of(unit),
+            variant: job.variant_name(job.variant_of(unit)),
+            was_requeued: state.jobs[group.job].requeued.contains_key(&unit),
+            ending: group.ending.clone(),
+            output: group.output.clone(),
         });
-        let open =
-            jobs.iter().zip(&self.jobs).zip(&standings).filter(|(_, it)| it.0 == Stage::Open);
-        let prunable = open.flat_map(|((job, state), _)| {
-            state.gauges.keys().filter(|it| !state.pruned.contains_key(it)).filter_map(|variant| {
-                let rule =
-                    state.prunable(job, *variant).filter(|_| state.open_in(job, *variant) > 0)?;
-                Some(Prunable { job: job.name.clone(), variant: job.variant_name(*variant)?, rule })
-            })
-        });
-        Briefing {
-            paused: self.pause.as_ref().map(|pause| Paused {
-                by: pause.by.name().to_owned(),
-                minutes: now.duration_since(pause.since).as_mins().max(0).unsigned_abs(),
-                reason: pause.reason.clone(),
-                may_lift: pause.by.foreman_may_lift(),
-            }),
-            jobs: lines.collect(),
-            streak: self.streak,
-            failures: failures.collect(),
-            slow: slow.take(OF_A_KIND).collect(),
-            prunable: prunable.take(OF_A_KIND).collect(),
-            mismatches: self.mismatches,
-            actions: watch.actions.clone(),
-            requeues_used_up: watch.foreman_requeues >= MAX_REQUEUES,
+    }
+    failures
+}
+
+/// The first few variants for which a prune rule holds, and which have shards left to skip.
+fn prunable_variants(state: &CampaignState) -> Vec<Prunable> {
+    let mut prunable = Vec::new();
+    for (index, (stage, _)) in state.job_progress().into_iter().enumerate() {
+        if stage != Stage::Open {
+            continue;
+        }
+        let job = &state.plan().jobs[index];
+        let progress = &state.jobs[index];
+        for &variant in progress.metric_means.keys() {
+            if !progress.pruned.contains_key(&variant)
+                && let Some(rule) = progress.prunable(job, variant)
+                && progress.open_in(job, variant) > 0
+                && let Some(name) = job.variant_name(variant)
+            {
+                prunable.push(Prunable { job: job.name.clone(), variant: name, rule });
+                if prunable.len() == MAX_PRUNABLE {
+                    return prunable;
+                }
+            }
         }
     }
-
-    /// A person's action counts if it answers trouble, and its target is in the report. One that is
-    /// taken for reasons of their own would teach nothing.
-    pub(crate) fn lesson(
-        &self,
-        effect: Effect,
-        request: &Request,
-        now: Timestamp,
-    ) -> Option<Lesson> {
-        let proposal = self.watch.open_proposal;
-        let is_answer = self.watch.stirs > self.watch.heeded || proposal.is_some();
-        (effect != Effect::None && is_answer && self.guard(effect).is_ok()).then_some(())?;
-        let (report, decision) =
-            (self.briefing(now), Decision::of(self.plan(), effect, &request.reason));
-        decision.can_follow_from(&report).then_some(Lesson { report, decision, proposal })
-    }
+    prunable
 }

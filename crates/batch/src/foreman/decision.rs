@@ -1,4 +1,5 @@
-//! One answer to a report.
+//! One answer to a report: a foreman's, or the owner's in the same form so that they can be
+//! compared.
 
 use std::fmt;
 
@@ -10,9 +11,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::situation::Briefing;
-use crate::action::Action;
-use crate::control::{Effect, Request};
-use crate::plan::Plan;
+use crate::action::{ControlAction, ControlEffect, Request};
+use crate::plan::CampaignPlan;
 
 const NONE: &str = "none";
 
@@ -31,108 +31,131 @@ impl Decision {
     pub(super) const REPLY_KEY: &str = "action";
 
     pub(crate) fn parse(reply: &str, report: &Briefing) -> Result<Self> {
-        extract::<Self>(reply, Self::REPLY_KEY).map(|decision| decision.tidied(report))
+        extract::<Self>(reply, Self::REPLY_KEY).map(|decision| decision.normalized(report))
     }
 
-    /// Without the targets that its action does not take, and with the job if there is only one.
-    pub(crate) fn tidied(self, report: &Briefing) -> Self {
-        let name = shorten(&self.action.trim().to_lowercase(), 80);
-        let action = Action::named(&name);
-        let takes = |actions: &[Action]| action.is_some_and(|it| actions.contains(&it));
-        let given =
-            |text: Option<String>| text.filter(|it| !it.is_empty()).map(|it| shorten(&it, 400));
-        let only = (report.jobs.len() == 1).then(|| report.jobs[0].name.clone());
-        Self {
-            action: name,
-            reason: self.reason.chars().take(2000).collect(),
-            job: given(self.job)
-                .or(only)
-                .filter(|_| takes(&[Action::Cancel, Action::Requeue, Action::Prune])),
-            shard: self.shard.filter(|_| takes(&[Action::Requeue])),
-            variant: given(self.variant).filter(|_| takes(&[Action::Requeue, Action::Prune])),
+    /// Bounds the decision's texts, drops the targets that its action does not take, and names the
+    /// job if the report has only one.
+    pub(crate) fn normalized(self, report: &Briefing) -> Self {
+        let given = |text: Option<String>| {
+            text.filter(|text| !text.is_empty()).map(|text| shorten(&text, 400))
+        };
+        let mut job = given(self.job);
+        if job.is_none()
+            && let [only] = &report.jobs[..]
+        {
+            job = Some(only.name.clone());
         }
+        let action = shorten(&self.action.trim().to_lowercase(), 80);
+        let (job, shard, variant) = match ControlAction::named(&action) {
+            Some(ControlAction::Cancel) => (job, None, None),
+            Some(ControlAction::Prune) => (job, None, given(self.variant)),
+            Some(ControlAction::Requeue) => (job, self.shard, given(self.variant)),
+            _ => (None, None, None),
+        };
+        Self { action, reason: self.reason.chars().take(2000).collect(), job, shard, variant }
     }
 
     pub(crate) fn nothing() -> Self {
         Self { action: NONE.into(), ..Self::default() }
     }
 
-    pub(crate) fn of(plan: &Plan, effect: Effect, reason: &str) -> Self {
+    /// The decision that would have `effect`.
+    pub(crate) fn of(plan: &CampaignPlan, effect: ControlEffect, reason: &str) -> Self {
         let (action, job, shard, variant) = match effect {
-            Effect::None => (Action::Note, None, None, None),
-            Effect::Pause => (Action::Pause, None, None, None),
-            Effect::Resume => (Action::Resume, None, None, None),
-            Effect::Cancel { job } => (Action::Cancel, Some(job), None, None),
-            Effect::Prune { job, variant } => (Action::Prune, Some(job), None, Some(variant)),
-            Effect::Requeue { job: at, unit } => {
-                let job = &plan.jobs[at];
-                (Action::Requeue, Some(at), Some(job.shard_of(unit)), Some(job.variant_of(unit)))
+            ControlEffect::None => (ControlAction::Note, None, None, None),
+            ControlEffect::Pause => (ControlAction::Pause, None, None, None),
+            ControlEffect::Resume => (ControlAction::Resume, None, None, None),
+            ControlEffect::Cancel { job } => (ControlAction::Cancel, Some(job), None, None),
+            ControlEffect::Prune { job, variant } => {
+                (ControlAction::Prune, Some(job), None, Some(variant))
+            }
+            ControlEffect::Requeue { job: index, unit } => {
+                let job = &plan.jobs[index];
+                (
+                    ControlAction::Requeue,
+                    Some(index),
+                    Some(job.shard_of(unit)),
+                    Some(job.variant_of(unit)),
+                )
             }
         };
-        let job = job.map(|at| &plan.jobs[at]);
+        let job = job.map(|index| &plan.jobs[index]);
         let variant = job.zip(variant).and_then(|(job, variant)| job.variant_name(variant));
         Self {
             action: action.name(),
             reason: shorten(reason, 300),
-            job: job.map(|it| it.name.clone()),
+            job: job.map(|job| job.name.clone()),
             shard,
             variant,
         }
     }
 
+    /// Whether the action is one of the seven, or `none`.
     pub(crate) fn is_known(&self) -> bool {
-        self.action == NONE || Action::named(&self.action).is_some()
+        self.action == NONE || ControlAction::named(&self.action).is_some()
     }
 
-    /// Whether the report names its target. If not, no foreman could have given it.
+    /// Whether the report names the decision's target. If not, no foreman could have given it.
     pub(crate) fn can_follow_from(&self, report: &Briefing) -> bool {
-        let (job, variant) = (self.job.as_ref(), self.variant.as_ref());
-        let failed = report.failures.iter().map(|it| (&it.job, it.shard, &it.variant));
-        let mut shards =
-            failed.chain(report.slow.iter().map(|it| (&it.job, it.shard, &it.variant)));
-        match Action::named(&self.action) {
-            Some(Action::Cancel) => report.jobs.iter().any(|it| Some(&it.name) == job),
-            Some(Action::Prune) => report
-                .prunable
-                .iter()
-                .any(|it| (Some(&it.job), Some(&it.variant)) == (job, variant)),
-            Some(Action::Requeue) => shards
-                .any(|it| (Some(it.0), Some(it.1), it.2.as_ref()) == (job, self.shard, variant)),
+        let is_job = |name: &String| self.job.as_ref() == Some(name);
+        let is_shard = |job: &String, shard: u64, variant: &Option<String>| {
+            is_job(job) && self.shard == Some(shard) && self.variant == *variant
+        };
+        match ControlAction::named(&self.action) {
+            Some(ControlAction::Cancel) => report.jobs.iter().any(|job| is_job(&job.name)),
+            Some(ControlAction::Prune) => report.prunable.iter().any(|prunable| {
+                is_job(&prunable.job) && self.variant.as_ref() == Some(&prunable.variant)
+            }),
+            Some(ControlAction::Requeue) => {
+                report
+                    .failures
+                    .iter()
+                    .any(|failed| is_shard(&failed.job, failed.shard, &failed.variant))
+                    || report.slow.iter().any(|slow| is_shard(&slow.job, slow.shard, &slow.variant))
+            }
             _ => self.is_known(),
         }
     }
 
     /// Whether it would change what the campaign does.
     pub fn acts(&self) -> bool {
-        Action::named(&self.action).is_some_and(Action::acts)
+        ControlAction::named(&self.action).is_some_and(ControlAction::acts)
     }
 
-    /// To do nothing, to look and to leave a note all come to the same.
+    /// Whether two decisions come to the same. `none`, `status` and `note` all do nothing.
     pub(crate) fn agrees_with(&self, other: &Self) -> bool {
-        let target = |it: &Self| (it.action.clone(), it.job.clone(), it.shard, it.variant.clone());
-        match self.acts() {
-            true => target(self) == target(other),
-            false => self.is_known() && !other.acts(),
+        if !self.acts() {
+            return self.is_known() && !other.acts();
         }
+        self.action == other.action
+            && self.job == other.job
+            && self.shard == other.shard
+            && self.variant == other.variant
     }
 
+    /// The request that would carry the decision out. There is none for `none`.
     pub(crate) fn request(&self) -> Option<Request> {
+        if self.action == NONE {
+            return None;
+        }
         let Self { action, reason, job, shard, variant } = self.clone();
-        (action != NONE).then(|| Request {
-            action,
-            reason,
-            job,
-            shard: shard.map(|it| it.to_string()),
-            variant,
-        })
+        Some(Request { action, reason, job, shard: shard.map(|shard| shard.to_string()), variant })
     }
 }
 
 impl fmt::Display for Decision {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}", self.action)?;
-        self.shard.iter().try_for_each(|shard| write!(out, " shard {shard} of"))?;
-        self.job.iter().try_for_each(|job| write!(out, " {job}"))?;
-        self.variant.iter().try_for_each(|variant| write!(out, " ({variant})"))
+        if let Some(shard) = self.shard {
+            write!(out, " shard {shard} of")?;
+        }
+        if let Some(job) = &self.job {
+            write!(out, " {job}")?;
+        }
+        if let Some(variant) = &self.variant {
+            write!(out, " ({variant})")?;
+        }
+        Ok(())
     }
 }

@@ -1,12 +1,16 @@
-//! The process in which a foreman's model is called. It has no key, and may be another user's. It
-//! reaches its runner only through a socket, for which the kernel names the user at the other end.
+//! The helper: the process in which a foreman's model is called during a campaign.
+//!
+//! The model is called there on every step of the ladder, so the unattended step differs from the
+//! others only in the user that starts the helper. The helper has no key. It reaches its runner
+//! only through a socket, for which the kernel names the user at the other end. Each message is a
+//! line of JSON.
 
 use std::fs::{self, Permissions};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use countersign_core::registry::Model;
@@ -20,10 +24,10 @@ use countersign_session::jobs::own_program;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Decision;
-use super::isolation::{Probe, Targets};
-use super::question::ForemanBody;
-use crate::slot::line;
+use super::decision::Decision;
+use super::isolation::{ForemanUser, Probe, ProbeTargets};
+use super::question::ForemanQuestion;
+use crate::slot::json_line;
 
 /// The binary's hidden command that calls [`serve_helper`].
 pub const HELPER_COMMAND: &str = "foreman-helper";
@@ -32,15 +36,15 @@ const MAX_LINE: u64 = 64 << 20;
 
 /// The first line to a helper. Each later one is a campaign's id and a question.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Assignment {
+pub(super) struct HelperConfig {
     pub(super) model: Model,
     pub(super) vendors: toml::Table,
-    /// Those that the model's adapter names.
+    /// The environment variables that the model's adapter names, with their values.
     pub(super) variables: Vec<(String, String)>,
     pub(super) retry_policy: RetryPolicy,
     pub(super) hidden: Vec<PathBuf>,
     pub(super) no_sandbox: bool,
-    pub(super) targets: Option<Targets>,
+    pub(super) targets: Option<ProbeTargets>,
 }
 
 /// The first line from a helper. Each later one has the calls for a packet.
@@ -56,13 +60,13 @@ fn receive<T: DeserializeOwned>(reader: &mut BufReader<UnixStream>) -> io::Resul
     Ok(serde_json::from_slice(&bytes)?)
 }
 
-/// Every call that it took to get an answer, or to give up.
+/// Asks `question`, and returns every call that it took to get an answer or to give up.
 pub(super) fn ask(
     caller: &Caller,
     model_sandbox: &ModelSandbox,
     model: &Model,
     id: &RunId,
-    question: &ForemanBody,
+    question: &ForemanQuestion,
     retry_policy: &RetryPolicy,
 ) -> Result<Vec<CallResult>> {
     let dirs = model_sandbox.empty("foreman")?;
@@ -86,12 +90,14 @@ pub(super) fn ask(
 pub fn serve_helper(mut environment: Environment, socket: &Path) -> Result<()> {
     let mut stream = UnixStream::connect(socket).at("connect to", socket)?;
     let mut reader = BufReader::new(stream.try_clone().at("read", socket)?);
-    let Assignment { model, vendors, variables, retry_policy, hidden, no_sandbox, targets } =
+    let HelperConfig { model, vendors, variables, retry_policy, hidden, no_sandbox, targets } =
         receive(&mut reader).at("read", socket)?;
     let probes = targets.map(|targets| targets.probe()).unwrap_or_default();
-    variables.iter().for_each(|(name, value)| environment.host.set_var(name, value));
-    let (model_sandbox, vendors) =
-        (ModelSandbox::new(&environment, &hidden, no_sandbox)?, Vendors::with(&vendors)?);
+    for (name, value) in &variables {
+        environment.host.set_var(name, value);
+    }
+    let model_sandbox = ModelSandbox::new(&environment, &hidden, no_sandbox)?;
+    let vendors = Vendors::with(&vendors)?;
     let caller = Caller {
         host: &model_sandbox.host,
         sandbox: model_sandbox.sandbox,
@@ -106,25 +112,24 @@ pub fn serve_helper(mut environment: Environment, socket: &Path) -> Result<()> {
         ));
     }
     stream
-        .write_all(&line(&Ready { prompt: Digest::of(ForemanBody::PROMPT), probes }))
+        .write_all(&json_line(&Ready { prompt: Digest::of(ForemanQuestion::PROMPT), probes }))
         .at("write", socket)?;
-    let (sender, questions) = mpsc::channel::<(RunId, ForemanBody)>();
+    let (sender, questions) = mpsc::channel::<(RunId, ForemanQuestion)>();
     std::thread::spawn(move || {
-        while receive(&mut reader).is_ok_and(|question| sender.send(question).is_ok()) {}
+        forward_messages(&mut reader, &sender);
         // A runner cannot signal another user, so this is what ends a call that is under way.
         std::process::exit(0);
     });
     for (id, question) in questions {
-        stream
-            .write_all(&line(&ask(&caller, &model_sandbox, &model, &id, &question, &retry_policy)?))
-            .at("write", socket)?;
+        let calls = ask(&caller, &model_sandbox, &model, &id, &question, &retry_policy)?;
+        stream.write_all(&json_line(&calls)).at("write", socket)?;
     }
     Ok(())
 }
 
-/// The runner's end.
+/// The runner's end of a helper. Dropping it closes the socket, which ends the helper.
 pub(super) struct Helper {
-    /// As the kernel gives it.
+    /// The helper's user, as the kernel gives it.
     pub(super) uid: u32,
     pub(super) probes: Vec<Probe>,
     pub(super) answers: Receiver<Vec<CallResult>>,
@@ -133,74 +138,49 @@ pub(super) struct Helper {
 }
 
 impl Helper {
-    /// With a `user`, which is a name and a uid, it is started through sudo.
+    /// Starts a helper and waits until it is ready. With a `user`, it is started through sudo.
     pub(super) fn start(
         environment: &Environment,
-        assignment: &Assignment,
-        user: Option<(&str, u32)>,
+        config: &HelperConfig,
+        user: Option<&ForemanUser>,
     ) -> Result<Self> {
-        let (host, root, program) = (&environment.host, Path::new("/"), own_program()?);
+        let host = &environment.host;
+        let root = Path::new("/");
+        let program = own_program()?;
         // The owner's own TMPDIR may be closed to others.
         let folder = tempfile::Builder::new()
             .prefix("countersign-")
             .tempdir_in("/tmp")
             .at("create a folder in", Path::new("/tmp"))?;
         let socket = folder.path().join("foreman");
-        let listen = || {
-            let listener = UnixListener::bind(&socket)?;
-            fs::set_permissions(&socket, Permissions::from_mode(0o666))?;
-            fs::set_permissions(
-                folder.path(),
-                Permissions::from_mode(if user.is_some() { 0o711 } else { 0o700 }),
-            )?;
-            listener.set_nonblocking(true).map(|()| listener)
-        };
-        let listener = listen().at("listen at", &socket)?;
+        let folder_mode = if user.is_some() { 0o711 } else { 0o700 };
+        let listener = listen(&socket, folder.path(), folder_mode).at("listen at", &socket)?;
         let process = match user {
-            Some((name, _)) => host
+            Some(user) => host
                 .trusted(&host.find("sudo", root)?, root, &[])
-                .args(["-n", "-H", "-u", name, "--"])
+                .args(["-n", "-H", "-u", user.name.as_str(), "--"])
                 .args([&program]),
             None => host.users_own(&program, root),
         };
         let mut process = process.args([HELPER_COMMAND]).args([&socket]).keep(2000).spawn()?;
-        let (uid, started) = (user.map_or(uzers::get_current_uid(), |user| user.1), Instant::now());
-        let mut greet = || {
-            let mut stream = loop {
-                match listener.accept().and_then(|(stream, _)| Ok((peer_uid(&stream)?, stream))) {
-                    Ok((peer, stream)) if peer == uid => break stream,
-                    Ok((peer, _)) => environment.warn(format!(
-                        "The user {peer} called the foreman's socket, and was turned away."
-                    )),
-                    Err(_) => {}
-                }
-                if process.ends_within(Duration::from_millis(5)) || started.elapsed() > START_WAIT {
-                    return Err(io::ErrorKind::NotConnected.into());
-                }
-            };
-            stream.set_nonblocking(false)?;
-            stream.set_read_timeout(Some(START_WAIT))?;
-            stream.write_all(&line(assignment))?;
-            let mut reader = BufReader::new(stream.try_clone()?);
-            let ready: Ready = receive(&mut reader)?;
-            stream.set_read_timeout(None).map(|()| (stream, reader, ready))
+        let uid = user.map_or(uzers::get_current_uid(), |user| user.uid);
+
+        let (code, hint) = match user {
+            Some(_) => (Code::NotIsolated, "`countersign foreman setup` prints the steps."),
+            None => (Code::ModelUnavailable, "Mend that, or run it with --no-foreman."),
         };
-        let code = if user.is_some() { Code::NotIsolated } else { Code::ModelUnavailable };
-        let hint = if user.is_some() {
-            "`countersign foreman setup` prints the steps."
-        } else {
-            "Mend that, or run it with --no-foreman."
-        };
-        let Ok((stream, mut reader, Ready { prompt, probes })) = greet() else {
+        let greeted = accept_from(uid, &listener, &mut process, environment)
+            .and_then(|stream| handshake(stream, config));
+        let Ok((stream, mut reader, Ready { prompt, probes })) = greeted else {
             process.ends_within(Duration::from_secs(1));
-            let said = tail(&process.finish_unless(Some(&|| true)).stderr.text(), 600);
+            let stderr = tail(&process.finish_unless(Some(&|| true)).stderr.text(), 600);
             return Err(Error::new(
                 code,
-                format!("the foreman could not be started: {said}"),
+                format!("the foreman could not be started: {stderr}"),
                 hint,
             ));
         };
-        if prompt != Digest::of(ForemanBody::PROMPT) {
+        if prompt != Digest::of(ForemanQuestion::PROMPT) {
             return Err(Error::new(
                 code,
                 "the foreman's process is of another release",
@@ -208,15 +188,72 @@ impl Helper {
             ));
         }
         let (sender, answers) = mpsc::channel();
-        std::thread::spawn(
-            move || while receive(&mut reader).is_ok_and(|it| sender.send(it).is_ok()) {},
-        );
+        std::thread::spawn(move || forward_messages(&mut reader, &sender));
         Ok(Self { uid, probes, answers, stream, _process: process })
     }
 
-    /// If it has gone, `answers` says so.
-    pub(super) fn send(&mut self, id: &RunId, question: &ForemanBody) {
-        let _ = self.stream.write_all(&line(&(id, question)));
+    /// Sends a question. If the helper has gone, `answers` shows that.
+    pub(super) fn send(&mut self, id: &RunId, question: &ForemanQuestion) {
+        if let Err(error) = self.stream.write_all(&json_line(&(id, question))) {
+            tracing::debug!(%error, "a question did not reach the foreman's helper");
+        }
+    }
+}
+
+/// Makes a socket that any user can write, in a folder whose mode decides who reaches it.
+fn listen(socket: &Path, folder: &Path, folder_mode: u32) -> io::Result<UnixListener> {
+    let listener = UnixListener::bind(socket)?;
+    fs::set_permissions(socket, Permissions::from_mode(0o666))?;
+    fs::set_permissions(folder, Permissions::from_mode(folder_mode))?;
+    listener.set_nonblocking(true)?;
+    Ok(listener)
+}
+
+/// Waits for the user `uid` to connect, for as long as `process` lives. Other users are turned
+/// away.
+fn accept_from(
+    uid: u32,
+    listener: &UnixListener,
+    process: &mut Running,
+    environment: &Environment,
+) -> io::Result<UnixStream> {
+    let started = Instant::now();
+    loop {
+        if let Ok((stream, _)) = listener.accept()
+            && let Ok(peer) = peer_uid(&stream)
+        {
+            if peer == uid {
+                return Ok(stream);
+            }
+            environment
+                .warn(format!("The user {peer} called the foreman's socket, and was turned away."));
+        }
+        if process.ends_within(Duration::from_millis(5)) || started.elapsed() > START_WAIT {
+            return Err(io::ErrorKind::NotConnected.into());
+        }
+    }
+}
+
+/// Sends a helper its configuration, and reads its first line.
+fn handshake(
+    mut stream: UnixStream,
+    config: &HelperConfig,
+) -> io::Result<(UnixStream, BufReader<UnixStream>, Ready)> {
+    stream.set_nonblocking(false)?;
+    stream.set_read_timeout(Some(START_WAIT))?;
+    stream.write_all(&json_line(config))?;
+    let mut reader = BufReader::new(stream.try_clone()?);
+    let ready = receive(&mut reader)?;
+    stream.set_read_timeout(None)?;
+    Ok((stream, reader, ready))
+}
+
+/// Passes on each message from `reader`, until either end has gone.
+fn forward_messages<T: DeserializeOwned>(reader: &mut BufReader<UnixStream>, sender: &Sender<T>) {
+    while let Ok(message) = receive(reader) {
+        if sender.send(message).is_err() {
+            break;
+        }
     }
 }
 

@@ -9,20 +9,24 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::exam::Case;
+use super::decision::Decision;
+use super::exam::{ExamCase, Examined, PASS_MARK};
 use super::situation::Briefing;
-use super::{Decision, Examined};
-use crate::control::Effect;
+use crate::action::ControlEffect;
 use crate::event::Caller;
 
-/// From shadow to limited: proposals that were judged, the share of them in percent that were
-/// right, and right ones that would have acted.
-const SHADOW: (u64, u64, u64) = (20, 90, 5);
-/// From limited to unattended: approved actions.
-const LIMITED: u64 = 10;
+/// To leave shadow, a foreman needs so many judged proposals, this share of them right, and so many
+/// right ones that would have acted.
+const SHADOW_JUDGED: u64 = 20;
+const SHADOW_PERCENT_RIGHT: u64 = 90;
+const SHADOW_RIGHT_ACTIONS: u64 = 5;
+/// To become unattended, a foreman needs so many approved actions.
+const LIMITED_APPROVED: u64 = 10;
 /// With so many actions not judged, a limited foreman only proposes.
 const MAX_UNJUDGED: u64 = 10;
+/// How many of the owner's decisions are kept for exams.
 const MAX_CASES: usize = 50;
+/// Beyond so many unjudged incidents, the oldest that was only proposed is dropped.
 const MAX_OPEN: usize = 500;
 
 #[derive(
@@ -37,9 +41,10 @@ pub enum Step {
     Unattended,
 }
 
+/// One entry of the ladder's ledger. The names of its variants and fields are a stored format.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub(super) enum Event {
+pub(super) enum LadderEvent {
     LadderBegun,
     Examined {
         model: ModelId,
@@ -47,12 +52,12 @@ pub(super) enum Event {
         served: Vec<String>,
         exam: Examined,
     },
-    /// Its model or its prompt has changed.
+    /// A foreman starts over, because its model or its prompt has changed.
     Restarted {
         model: ModelId,
         why: String,
     },
-    /// By its owner, up or down.
+    /// The owner has promoted or demoted a foreman.
     Moved {
         model: ModelId,
         to: Step,
@@ -60,7 +65,7 @@ pub(super) enum Event {
         by: Caller,
     },
     Proposed(Box<Incident>),
-    /// `right` is what should have been done, where that is known.
+    /// An incident was judged. `right` is what should have been done, where that is known.
     Judged {
         incident: u64,
         approved: bool,
@@ -68,12 +73,13 @@ pub(super) enum Event {
         reason: Option<String>,
         by: Caller,
     },
+    /// The owner has made a decision for which no proposal was waiting.
     Learnt {
         report: Briefing,
         right: Decision,
         by: Caller,
     },
-    /// A case of the history, by the entry that added it.
+    /// A case has left the history. `case` is the number of the entry that added it.
     Forgotten {
         case: u64,
         by: Caller,
@@ -86,13 +92,13 @@ pub struct Incident {
     pub model: ModelId,
     pub step: Step,
     pub campaign: PathBuf,
-    /// Of that campaign, whose folder may come to hold another.
+    /// The campaign's id, since its folder may come to hold another.
     pub(super) id: RunId,
     pub at: Timestamp,
     pub report: Briefing,
     pub decision: Decision,
-    /// If it was carried out.
-    pub(super) effect: Option<Effect>,
+    /// What the decision did, if it was carried out.
+    pub(super) effect: Option<ControlEffect>,
 }
 
 impl Incident {
@@ -123,40 +129,47 @@ pub struct Standing {
 }
 
 impl Standing {
+    /// Moves to `step` at the entry `seq`, and starts the counts again. On the step `exam` a pass
+    /// is forgotten, so that it must be earned again.
     fn move_to(&mut self, step: Step, seq: u64) {
         let Self { exam, fingerprint, served, .. } = std::mem::take(self);
         let exam = exam.filter(|exam| step > Step::Exam || !exam.passed);
         *self = Self { step, exam, fingerprint, served, since: seq, ..Self::default() };
     }
 
-    /// What it lacks for the next step, if anything.
+    /// What the foreman lacks for the next step, if anything.
     pub fn lacks(&self) -> Option<String> {
         let Self { judged, right, right_actions, harmful, unjudged_actions, .. } = *self;
-        let (least, percent, actions) = SHADOW;
-        match self.step {
-            Step::Exam if self.exam.as_ref().is_some_and(|exam| exam.passed) => None,
-            Step::Exam => Some(format!("it must pass the exam: {}", super::exam::PASS_MARK)),
-            Step::Shadow
-                if judged >= least
-                    && right * 100 >= judged * percent
-                    && right_actions >= actions
-                    && harmful == 0 =>
-            {
-                None
+        let has_earned_next = match self.step {
+            Step::Exam => self.exam.as_ref().is_some_and(|exam| exam.passed),
+            Step::Shadow => {
+                judged >= SHADOW_JUDGED
+                    && right * 100 >= judged * SHADOW_PERCENT_RIGHT
+                    && right_actions >= SHADOW_RIGHT_ACTIONS
+                    && harmful == 0
             }
-            Step::Shadow => Some(format!(
-                "it needs {least} judged proposals, {percent}% of them right, {actions} right ones that act \
-                 and none harmful; it has {judged}, with {right} right, {right_actions} that act and {harmful} harmful"
-            )),
-            Step::Limited if right_actions >= LIMITED && unjudged_actions == 0 => None,
-            Step::Limited => Some(format!(
-                "it needs {LIMITED} approved actions and none unjudged; it has {right_actions}, and {unjudged_actions} unjudged"
-            )),
-            Step::Unattended => Some("there is no higher step".to_owned()),
+            Step::Limited => right_actions >= LIMITED_APPROVED && unjudged_actions == 0,
+            Step::Unattended => false,
+        };
+        if has_earned_next {
+            return None;
         }
+        Some(match self.step {
+            Step::Exam => format!("it must pass the exam: {PASS_MARK}"),
+            Step::Shadow => format!(
+                "it needs {SHADOW_JUDGED} judged proposals, {SHADOW_PERCENT_RIGHT}% of them right, \
+                 {SHADOW_RIGHT_ACTIONS} right ones that act and none harmful; it has {judged}, \
+                 with {right} right, {right_actions} that act and {harmful} harmful"
+            ),
+            Step::Limited => format!(
+                "it needs {LIMITED_APPROVED} approved actions and none unjudged; \
+                 it has {right_actions}, and {unjudged_actions} unjudged"
+            ),
+            Step::Unattended => "there is no higher step".to_owned(),
+        })
     }
 
-    /// `step` is the one that it works on in some campaign.
+    /// Whether the foreman's answers are carried out in a campaign where it works on `step`.
     pub(super) fn may_act(&self, step: Step) -> bool {
         step == Step::Unattended
             || (step == Step::Limited && self.step == step && self.unjudged_actions < MAX_UNJUDGED)
@@ -169,7 +182,7 @@ pub(super) struct Ladder {
     /// The incidents that are not judged, by their entries.
     pub(super) open: BTreeMap<u64, Incident>,
     /// The latest reports for which the owner's decision is known.
-    pub(super) history: VecDeque<Case>,
+    pub(super) history: VecDeque<ExamCase>,
 }
 
 pub(super) fn case_name(entry: u64) -> String {
@@ -181,15 +194,21 @@ impl Ladder {
         self.standings.get(model).cloned().unwrap_or_default()
     }
 
+    /// Adds a case to the history, unless its report does not name the target of `right`.
     fn learn(&mut self, seq: u64, report: &Briefing, right: &Decision) {
         if !right.can_follow_from(report) {
             return;
         }
         let name = case_name(seq);
-        self.history.push_back(Case { name, report: report.clone(), right: vec![right.clone()] });
+        self.history.push_back(ExamCase {
+            name,
+            report: report.clone(),
+            right: vec![right.clone()],
+        });
         self.history.drain(..self.history.len().saturating_sub(MAX_CASES));
     }
 
+    /// Counts the judgement of the incident `number`. A rejected action costs the foreman a step.
     fn judge(&mut self, number: u64, incident: &Incident, approved: bool, seq: u64) {
         let standing = self.standings.entry(incident.model.clone()).or_default();
         let acts = if incident.step == Step::Shadow {
@@ -214,20 +233,22 @@ impl Ladder {
 }
 
 impl Fold for Ladder {
-    type Event = Event;
+    type Event = LadderEvent;
 
     const STORAGE: Storage<Self> = Storage::Shared(Snapshots::JSON);
 
     /// An exam's calls are kept as blobs, but no entry names them.
-    fn blobs(_: &Event) -> Vec<Digest> {
+    fn blobs(_: &LadderEvent) -> Vec<Digest> {
         Vec::new()
     }
 
-    fn apply(&mut self, Entry { seq, event, .. }: &Entry<Event>) -> Result<()> {
+    fn apply(&mut self, Entry { seq, event, .. }: &Entry<LadderEvent>) -> Result<()> {
         match event {
-            Event::LadderBegun => {}
-            Event::Forgotten { case, .. } => self.history.retain(|it| it.name != case_name(*case)),
-            Event::Examined { model, fingerprint, served, exam } => {
+            LadderEvent::LadderBegun => {}
+            LadderEvent::Forgotten { case, .. } => {
+                self.history.retain(|kept| kept.name != case_name(*case))
+            }
+            LadderEvent::Examined { model, fingerprint, served, exam } => {
                 let standing = self.standings.entry(model.clone()).or_default();
                 if !exam.passed
                     || standing.fingerprint.as_ref() != Some(fingerprint)
@@ -235,40 +256,40 @@ impl Fold for Ladder {
                 {
                     standing.move_to(Step::Exam, *seq);
                 }
-                (standing.fingerprint, standing.served) =
-                    (Some(fingerprint.clone()), served.clone());
+                standing.fingerprint = Some(fingerprint.clone());
+                standing.served = served.clone();
                 standing.exam = Some(exam.clone());
             }
-            Event::Restarted { model, why } => {
+            LadderEvent::Restarted { model, why } => {
                 let standing =
                     Standing { since: *seq, setback: Some(why.clone()), ..Standing::default() };
                 self.standings.insert(model.clone(), standing);
             }
-            Event::Moved { model, to, user, .. } => {
+            LadderEvent::Moved { model, to, user, .. } => {
                 let standing = self.standings.entry(model.clone()).or_default();
                 standing.move_to(*to, *seq);
                 standing.user = user.clone();
             }
-            Event::Proposed(incident) => {
+            LadderEvent::Proposed(incident) => {
                 let standing = self.standings.entry(incident.model.clone()).or_default();
                 standing.unjudged_actions +=
                     u64::from(incident.was_carried_out() && incident.step == standing.step);
                 self.open.insert(*seq, (**incident).clone());
-                let oldest = self
-                    .open
-                    .iter()
-                    .find(|(_, it)| !it.was_carried_out())
-                    .map(|(number, _)| *number);
-                oldest
-                    .filter(|_| self.open.len() > MAX_OPEN)
-                    .map(|number| self.open.remove(&number));
+                if self.open.len() > MAX_OPEN
+                    && let Some((&oldest, _)) =
+                        self.open.iter().find(|(_, open)| !open.was_carried_out())
+                {
+                    self.open.remove(&oldest);
+                }
             }
-            Event::Judged { incident: number, approved, right, .. } => {
+            LadderEvent::Judged { incident: number, approved, right, .. } => {
                 let Some(incident) = self.open.remove(number) else { return Ok(()) };
                 self.judge(*number, &incident, *approved, *seq);
-                right.iter().for_each(|right| self.learn(*seq, &incident.report, right));
+                if let Some(right) = right {
+                    self.learn(*seq, &incident.report, right);
+                }
             }
-            Event::Learnt { report, right, .. } => self.learn(*seq, report, right),
+            LadderEvent::Learnt { report, right, .. } => self.learn(*seq, report, right),
         }
         Ok(())
     }

@@ -1,6 +1,11 @@
 //! The foreman: a model that is shown a bounded report, and answers with one of the seven actions
-//! or none. What becomes of its answer depends on the step that it has earned.
+//! or none. What becomes of its answer depends on the step of the ladder that it has earned.
+//!
+//! In a campaign, `watch` wakes it with a `briefing`, through the `helper` process, and `answer`
+//! records its `decision`. `ladder` is what it has earned, and `store` and `exam` are the owner's
+//! commands on that.
 
+mod answer;
 #[cfg(test)]
 mod any_replies;
 mod briefing;
@@ -10,19 +15,20 @@ mod fingerprint;
 mod helper;
 mod isolation;
 mod ladder;
-mod office;
 mod question;
-mod set_up;
+mod setup;
 mod situation;
+mod store;
 mod watch;
 
+pub(crate) use self::briefing::owner_decision;
 pub use self::decision::Decision;
 pub use self::exam::{Examined, Score};
 pub use self::helper::{HELPER_COMMAND, serve_helper};
 pub(crate) use self::isolation::Probe;
 pub use self::ladder::{Incident, Standing, Step};
-pub use self::office::Foremen;
-pub use self::set_up::set_up_steps;
+pub use self::setup::set_up_steps;
 pub use self::situation::{Briefing, Failure, JobLine, Paused, Prunable, Slow};
+pub use self::store::Foremen;
 pub use self::watch::ForemanAssignment;
-pub(crate) use self::watch::Watch;
+pub(crate) use self::watch::{ForemanWatcher, RunnerActivity};

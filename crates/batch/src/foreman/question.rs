@@ -9,24 +9,24 @@ use serde_json::{Value, json};
 
 use super::decision::Decision;
 use super::situation::Briefing;
-use crate::action::Action;
+use crate::action::ControlAction;
 
 /// The question that asks for one action on a campaign, or none.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct ForemanBody {
+pub(super) struct ForemanQuestion {
     pub(super) report: Briefing,
     /// The owner's standing instructions.
     pub(super) instructions: Option<String>,
 }
 
-impl ForemanBody {
+impl ForemanQuestion {
     /// The packet for this question, in the campaign or the exam with the given `id`.
     pub(super) fn packet(&self, id: &RunId) -> Packet {
         Packet::new(id, "Choose one action for this campaign, or none.", self)
     }
 }
 
-impl Question for ForemanBody {
+impl Question for ForemanQuestion {
     type Reply = Decision;
     const PURPOSE: Purpose = Purpose::new("foreman");
     const REPLY_KEY: &'static str = Decision::REPLY_KEY;
@@ -36,7 +36,8 @@ impl Question for ForemanBody {
     fn reply_schema(&self, dialect: Dialect) -> Value {
         let reason = ("reason", dialect.text(240));
         if dialect == Dialect::Strict {
-            let actions = Action::ALL.map(Action::name).into_iter().chain(["none".to_owned()]);
+            let actions =
+                ControlAction::ALL.map(ControlAction::name).into_iter().chain(["none".to_owned()]);
             return object([
                 reason,
                 ("action", one_of(actions)),

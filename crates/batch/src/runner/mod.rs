@@ -1,6 +1,11 @@
 //! The runner: it launches what the ledger allows, and records what comes of it.
+//!
+//! Each turn of its loop reads the entries that others have appended, tells the executor what is no
+//! longer wanted, fills the free slots, and collects their events. `start` sets a runner up, and
+//! `results` turns the events into entries.
 
 mod results;
+mod start;
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,37 +14,38 @@ use std::time::{Duration, Instant};
 use countersign_core::text::{duration, list};
 use countersign_core::{Error, Result};
 use countersign_ledger::lock;
-use countersign_session::calls::ModelSandbox;
 use countersign_session::halt::{Halt, HaltScope};
 use countersign_session::{Progress, Session};
+use jiff::Timestamp;
 
-use crate::Campaign;
-use crate::event::{Alarm, Caller, Event};
-use crate::executor::{Executor, Local, Room, Slurm};
-use crate::foreman::{ForemanAssignment, Watch};
-use crate::manifest::ExecutorKind;
-use crate::plan::Work;
+use self::results::PendingResults;
+use self::start::{start_executor, start_message};
+use crate::campaign::Campaign;
+use crate::event::{Caller, CampaignEvent, PauseCause};
+use crate::executor::{Capacity, Executor};
+use crate::foreman::{ForemanAssignment, ForemanWatcher, RunnerActivity};
 use crate::queue::Queue;
 use crate::sealed::Sealed;
-use crate::slot::{SlotEvent, SlotSpec};
-use crate::state::{Pauser, Stage, State};
+use crate::slot::{ShardSpec, SlotSpec};
+use crate::state::{CampaignState, PausedBy, Stage};
 
+/// The longest that one turn of the loop waits for the slots.
 const TICK: Duration = Duration::from_millis(50);
 /// Results that come faster than this share one write to the disk.
 const COMMIT_EVERY: Duration = Duration::from_millis(100);
-const LOOK_EVERY: Duration = Duration::from_secs(1);
-const MAX_LOCAL_SLOTS: usize = 4096;
-const SLURM_SLOTS: usize = 1000;
+/// The bounds on the time between two checks of HALT-ALL and the sealed files.
+const MIN_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+const MAX_CHECK_INTERVAL: Duration = Duration::from_secs(60);
 
-/// One runner's time with a campaign.
+/// The options of one `batch run`, which are not frozen with the campaign.
 pub struct RunnerOptions<'a> {
     pub slots: Option<usize>,
     pub retry_failed: bool,
-    /// Nobody is at the terminal, so it stays through a pause of its own too.
+    /// Nobody is at the terminal, so the runner stays through a pause of its own too.
     pub is_detached: bool,
     pub foreman: Option<ForemanAssignment<'a>>,
     pub by: Caller,
-    /// Once this is set, it stops its shards and leaves.
+    /// Once this is set, the runner stops its shards and leaves.
     pub interrupted: &'a AtomicBool,
 }
 
@@ -48,225 +54,229 @@ struct Runner<'a> {
     executor: Box<dyn Executor + 'a>,
     queue: Queue,
     sealed: Sealed,
-    posts: Vec<Option<SlotSpec>>,
-    /// News that is not in the ledger yet, and how much of it is of failures.
-    unrecorded: Vec<SlotEvent>,
-    failures: u64,
-    /// Some news could not be recorded, so the executor must keep its own copy.
-    has_lost_news: bool,
-    committed: Instant,
-    next_look: Instant,
-    /// The state's `turns` at the last look.
-    looked: Option<u64>,
+    /// How each job's slots are started, once the job has first been launched.
+    slot_specs: Vec<Option<SlotSpec>>,
+    results: PendingResults<'a>,
+    next_check: Instant,
+    /// The state's revision at the last check of HALT-ALL and the sealed files.
+    checked_revision: Option<u64>,
+    /// The start of the pause that the user was last told of.
+    shown_pause: Option<Timestamp>,
+    is_detached: bool,
     interrupted: &'a AtomicBool,
 }
 
-/// Returns when the campaign has finished, is interrupted, or has been paused for too long.
-pub fn run(session: &Session, dir: &Path, shift: RunnerOptions) -> Result<()> {
+/// Runs the campaign in `dir` until it has finished, is interrupted, or has been paused for too
+/// long.
+pub fn run(session: &Session, dir: &Path, options: RunnerOptions) -> Result<()> {
     let _lock = lock(dir)?;
     let mut campaign = Campaign::replay(session, dir, |_, _| {})?;
-    let (state, environment) = (campaign.state(), &session.environment);
-    let reopens = shift.retry_failed && state.tally().failed > 0;
+    let state = campaign.state();
+    let reopens = options.retry_failed && state.tally().failed > 0;
     if state.is_finished() && !state.is_attended && !reopens {
         return Ok(());
-    } else if let Some(halt) = Halt::stopping(&session.halt_files, HaltScope::LoopsAndBatch) {
+    }
+    if let Some(halt) = Halt::stopping(&session.halt_files, HaltScope::LoopsAndBatch) {
         return Err(halt.error());
     }
-    let (plan, mut sealed) = (state.plan(), campaign.sealed()?);
-    let slots = shift.slots.or((state.slots > 0).then_some(state.slots)).or(plan.slots);
+    let mut sealed = campaign.sealed()?;
     let mut queue = Queue::new(state, dir)?;
-    let (slots, executor): (_, Box<dyn Executor>) = match plan.executor {
-        ExecutorKind::Local => {
-            let has_tasks = plan.jobs.iter().any(|job| matches!(job.work, Work::Task(_)));
-            let cores = std::thread::available_parallelism().map_or(1, usize::from);
-            let slots = slots.unwrap_or(if has_tasks { cores.min(2) } else { cores });
-            if slots > MAX_LOCAL_SLOTS {
-                return Err(Error::invalid(
-                    format!("{slots} slots are over {MAX_LOCAL_SLOTS}"),
-                    "Use fewer, or Slurm.",
-                ));
-            }
-            let model_sandbox = ModelSandbox::new(environment, &[], !plan.contained)?;
-            (slots, Box::new(Local::new(model_sandbox, slots, plan.slot_variables.clone())))
-        }
-        ExecutorKind::Slurm => {
-            let slurm = Slurm::attach(environment, dir, slots.unwrap_or(SLURM_SLOTS))?;
-            slurm.open().for_each(|attempt| queue.hold(attempt));
-            (slots.unwrap_or(SLURM_SLOTS), Box::new(slurm))
-        }
-    };
-    // If shards may have run meanwhile, the change goes on record instead.
+    let (executor, slots) =
+        start_executor(&session.environment, state, dir, options.slots, &mut queue)?;
+    // If shards may have run since the change, it goes on record instead.
     let was_at_rest = !state.is_attended && !executor.is_busy();
-    if let Some(changed) = broken_seal(&mut sealed).filter(|_| was_at_rest) {
+    if let Some(changed) = broken_seal(&mut sealed)
+        && was_at_rest
+    {
         return Err(Error::invalid(
             changed,
             "Put them back as they were, or start anew with --fresh.",
         ));
     }
-    let (posts, tally) = (vec![None; plan.jobs.len()], state.tally());
-    let started = format!(
-        "campaign {} in {}\n{} of {} shards are to run, on {slots} slots",
-        plan.id,
-        dir.display(),
-        tally.remaining,
-        tally.total
-    );
-    let foreman = shift.foreman.as_ref().map(|it| it.model.id.clone());
-    let mut watch = shift.foreman.map(|it| Watch::start(it, &mut campaign, &sealed)).transpose()?;
-    campaign.book.append(|group| {
-        group.add(Event::Launched { slots, foreman, by: shift.by })?;
-        reopens.then(|| group.add(Event::Reopened)).transpose()
+
+    let message = start_message(state, dir, slots);
+    let foreman = options.foreman.as_ref().map(|assignment| assignment.model.id.clone());
+    let mut watcher = match options.foreman {
+        Some(assignment) => Some(ForemanWatcher::start(assignment, &mut campaign, &sealed)?),
+        None => None,
+    };
+    campaign.ledger.append(|group| {
+        group.add(CampaignEvent::Launched { slots, foreman, by: options.by })?;
+        if reopens {
+            group.add(CampaignEvent::Reopened)?;
+        }
+        Ok(())
     })?;
-    (environment.progress)(Progress::Step("started", started));
-    let now = Instant::now();
+    (session.environment.progress)(Progress::Step("started", message));
+
     let mut runner = Runner {
+        slot_specs: vec![None; campaign.state().jobs.len()],
         campaign,
         executor,
         queue,
         sealed,
-        posts,
-        unrecorded: Vec::new(),
-        failures: 0,
-        has_lost_news: false,
-        committed: now,
-        next_look: now,
-        looked: None,
-        interrupted: shift.interrupted,
+        results: PendingResults::new(options.interrupted),
+        next_check: Instant::now(),
+        checked_revision: None,
+        shown_pause: None,
+        is_detached: options.is_detached,
+        interrupted: options.interrupted,
     };
-    let driven = runner.drive(&mut watch, shift.is_detached);
+    let ran = runner.run_loop(&mut watcher);
     let left = runner.leave();
-    driven.and(left)
+    ran.and(left)
 }
 
+/// A message that names the sealed files that have changed, if any has.
 fn broken_seal(sealed: &mut Sealed) -> Option<String> {
     let changed = sealed.changed();
+    if changed.is_empty() {
+        return None;
+    }
     let names = list(changed.iter().map(|path| path.display()), 5);
-    (!changed.is_empty())
-        .then(|| format!("these sealed files have been written since the launch: {names}"))
+    Some(format!("these sealed files have been written since the launch: {names}"))
 }
 
 impl Runner<'_> {
-    fn state(&self) -> &State {
+    fn state(&self) -> &CampaignState {
         self.campaign.state()
     }
 
-    fn drive(&mut self, watch: &mut Option<Watch>, is_detached: bool) -> Result<()> {
-        let session = self.campaign.session;
-        let (mut idle_since, mut shown) = (None, None);
+    fn run_loop(&mut self, watcher: &mut Option<ForemanWatcher>) -> Result<()> {
+        let mut idle_since = None;
         while !self.interrupted.load(Ordering::Relaxed) {
-            self.campaign.book.refresh()?;
-            if self.may_pause() {
+            self.campaign.ledger.refresh()?;
+            if self.results.may_pause(self.state()) {
                 self.commit()?;
             }
-            self.look()?;
-            self.executor.steer(self.campaign.state())?;
+            self.check_halt_and_seal()?;
+            self.executor.apply_controls(self.campaign.state())?;
             self.launch()?;
             let is_busy = self.executor.is_busy();
-            if !is_busy || self.committed.elapsed() >= COMMIT_EVERY {
-                let had_news = !self.unrecorded.is_empty();
+            if !is_busy || self.results.last_commit.elapsed() >= COMMIT_EVERY {
+                let had_results = !self.results.is_empty();
                 self.commit()?;
-                if had_news && !is_busy {
+                // The results may allow a retry, or a job that was waiting.
+                if had_results && !is_busy {
                     continue;
                 }
             }
-            let is_still = !is_busy && (self.state().pause.is_some() || self.state().is_finished());
-            let is_awaited =
-                watch.as_mut().map(|it| it.tend(&mut self.campaign, is_still)).transpose()?;
-            self.show_pause(&mut shown);
-            (session.environment.progress)(Progress::Tally(&|| self.tally()));
-            let paused_by = self.state().pause.as_ref().map(|pause| pause.by);
-            let idle = (is_still && is_awaited != Some(true))
-                .then(|| idle_since.unwrap_or_else(Instant::now));
-            idle_since = idle;
-            let may_be_lifted = |by: Pauser| match by {
-                Pauser::Runner(Alarm::Halt) => false,
-                Pauser::Runner(_) => {
-                    is_detached
-                        || (by.foreman_may_lift() && watch.as_ref().is_some_and(Watch::acts))
-                }
-                Pauser::Owner | Pauser::Foreman => true,
+
+            let is_idle = !is_busy && (self.state().pause.is_some() || self.state().is_finished());
+            let activity = if is_idle { RunnerActivity::Idle } else { RunnerActivity::Working };
+            let awaits_foreman = match watcher {
+                Some(watcher) => watcher.poll(&mut self.campaign, activity)?,
+                None => false,
             };
-            let has_waited =
-                |since: Instant| since.elapsed().as_secs() >= session.retry_policy.max_secs;
-            if idle.is_some_and(|since| {
-                self.state().is_finished()
-                    || paused_by.is_some_and(|by| !may_be_lifted(by) || has_waited(since))
-            }) {
-                break;
+            self.show_progress();
+            if is_idle && !awaits_foreman {
+                let since = *idle_since.get_or_insert_with(Instant::now);
+                if self.should_leave(since, watcher.as_ref()) {
+                    break;
+                }
+            } else {
+                idle_since = None;
             }
-            let news = self.executor.news(TICK)?;
-            self.take(news);
+            let events = self.executor.poll(TICK)?;
+            self.results.add(events, &self.campaign, &mut self.queue);
         }
         Ok(())
     }
 
-    /// Records the last results. A change to a sealed file is looked for once more.
+    /// Whether an idle runner has nothing to wait for: the campaign has finished, or nobody is
+    /// likely to lift its pause, or nobody has done so in time.
+    fn should_leave(&self, idle_since: Instant, watcher: Option<&ForemanWatcher>) -> bool {
+        if self.state().is_finished() {
+            return true;
+        }
+        let Some(pause) = &self.state().pause else { return false };
+        let may_be_lifted = match pause.by {
+            PausedBy::Runner(PauseCause::Halt) => false,
+            PausedBy::Runner(_) => {
+                self.is_detached
+                    || (pause.by.foreman_may_lift() && watcher.is_some_and(ForemanWatcher::acts))
+            }
+            PausedBy::Owner | PausedBy::Foreman => true,
+        };
+        !may_be_lifted
+            || idle_since.elapsed().as_secs() >= self.campaign.session.retry_policy.max_secs
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.results.commit(&mut self.campaign, &mut self.queue)?;
+        if !self.results.has_lost_events {
+            self.executor.acknowledge();
+        }
+        Ok(())
+    }
+
+    /// Records the last results, checks the sealed files once more, and records that we have left.
     fn leave(&mut self) -> Result<()> {
-        let news = self.executor.close()?;
-        self.take(news);
+        let events = self.executor.close()?;
+        self.results.add(events, &self.campaign, &mut self.queue);
         self.commit()?;
-        let broken = broken_seal(&mut self.sealed).filter(|_| !self.state().seal_was_broken);
-        self.campaign.book.append(|group| {
-            broken
-                .map(|reason| group.add(Event::Paused { cause: Alarm::Sealed, reason }))
-                .transpose()?;
-            group.add(Event::Stopped).map(drop)
+        let broken = broken_seal(&mut self.sealed);
+        let was_known = self.state().seal_was_broken;
+        self.campaign.ledger.append(|group| {
+            if let Some(reason) = broken
+                && !was_known
+            {
+                group.add(CampaignEvent::Paused { cause: PauseCause::Sealed, reason })?;
+            }
+            group.add(CampaignEvent::Stopped)?;
+            Ok(())
         })
     }
 
-    /// Looks for HALT-ALL and at the sealed files: now and then, and after each action.
-    fn look(&mut self) -> Result<()> {
-        let (started, turns) = (Instant::now(), Some(self.state().turns));
-        if std::mem::replace(&mut self.looked, turns) == turns && started < self.next_look {
+    /// Pauses for HALT-ALL or a changed sealed file. It checks now and then, and after each action.
+    fn check_halt_and_seal(&mut self) -> Result<()> {
+        let started = Instant::now();
+        let revision = Some(self.state().revision);
+        if self.checked_revision == revision && started < self.next_check {
             return Ok(());
         }
-        let halt = Halt::stopping(&self.campaign.session.halt_files, HaltScope::LoopsAndBatch);
-        let halt = halt.map(|halt| (Alarm::Halt, halt.error().message));
-        let alarm = halt.or_else(|| Some((Alarm::Sealed, broken_seal(&mut self.sealed)?)));
-        self.next_look =
-            Instant::now() + (started.elapsed() * 50).clamp(LOOK_EVERY, LOOK_EVERY * 60);
-        let paused_by = self.state().pause.as_ref().map(|pause| pause.by);
-        let is_known = |cause: Alarm| match paused_by {
-            Some(Pauser::Owner) => cause != Alarm::Sealed || self.state().seal_was_broken,
-            by => by == Some(Pauser::Runner(cause)),
+        self.checked_revision = revision;
+        let found =
+            match Halt::stopping(&self.campaign.session.halt_files, HaltScope::LoopsAndBatch) {
+                Some(halt) => Some((PauseCause::Halt, halt.error().message)),
+                None => broken_seal(&mut self.sealed).map(|reason| (PauseCause::Sealed, reason)),
+            };
+        // With many sealed files, the checks take about a fiftieth of the time.
+        self.next_check =
+            Instant::now() + (started.elapsed() * 50).clamp(MIN_CHECK_INTERVAL, MAX_CHECK_INTERVAL);
+
+        let Some((cause, reason)) = found else { return Ok(()) };
+        let is_on_record = match self.state().pause.as_ref().map(|pause| pause.by) {
+            Some(PausedBy::Owner) => cause != PauseCause::Sealed || self.state().seal_was_broken,
+            by => by == Some(PausedBy::Runner(cause)),
         };
-        let alarm = alarm.filter(|(cause, _)| !is_known(*cause));
-        alarm
-            .map(|(cause, reason)| self.campaign.record(Event::Paused { cause, reason }))
-            .transpose()
-            .map(drop)
+        if !is_on_record {
+            self.campaign.record(CampaignEvent::Paused { cause, reason })?;
+        }
+        Ok(())
     }
 
+    /// Gives the executor as many shards as it will take, from the jobs in their order.
     fn launch(&mut self) -> Result<()> {
-        let standings =
-            if self.state().pause.is_some() { Vec::new() } else { self.state().standings() };
-        for (job, (stage, tally)) in standings.into_iter().enumerate() {
-            let state = self.campaign.state();
-            let is_on_trial = state.plan().try_first && state.jobs[job].succeeded == 0;
-            let Room { bundles, size } = match self.executor.room(state, job, tally.remaining) {
-                _ if !matches!(stage, Stage::Open | Stage::Done) => continue,
-                room if is_on_trial => Room {
-                    bundles: room.bundles.min(usize::from(self.queue.flying(job) == 0)),
-                    size: 1,
-                },
-                room => room,
-            };
-            let orders = std::iter::from_fn(|| self.queue.take(state, job, stage).transpose());
-            let orders: Vec<_> =
-                orders.take(bundles.saturating_mul(size)).collect::<Result<_>>()?;
-            if orders.is_empty() {
+        if self.state().pause.is_some() {
+            return Ok(());
+        }
+        for (job, (stage, tally)) in self.state().job_progress().into_iter().enumerate() {
+            if !matches!(stage, Stage::Open | Stage::Done) {
                 continue;
             }
-            let post = match &mut self.posts[job] {
-                Some(post) => post,
-                empty => empty.insert(SlotSpec::of(&self.campaign, job, &self.sealed)?),
+            let bundles = self.next_bundles(job, stage, tally.remaining)?;
+            if bundles.is_empty() {
+                continue;
+            }
+            let spec = match &mut self.slot_specs[job] {
+                Some(spec) => spec,
+                empty => empty.insert(SlotSpec::for_job(&self.campaign, job, &self.sealed)?),
             };
-            let mut orders = orders.into_iter().peekable();
-            let bundles = std::iter::from_fn(|| {
-                orders.peek().is_some().then(|| orders.by_ref().take(size).collect())
-            });
-            let event = self.executor.launch(state, post, bundles.collect())?;
-            event.map(|event| self.campaign.record(event)).transpose()?;
+            if let Some(event) = self.executor.launch(self.campaign.state(), spec, bundles)? {
+                self.campaign.record(event)?;
+            }
+            // Recording also reads what others have appended.
             if self.state().pause.is_some() {
                 break;
             }
@@ -274,11 +284,36 @@ impl Runner<'_> {
         Ok(())
     }
 
-    fn show_pause(&self, shown: &mut Option<jiff::Timestamp>) {
-        let pause = self.state().pause.as_ref();
-        let since = pause.map(|pause| pause.since);
-        if std::mem::replace(shown, since) != since {
-            (self.campaign.session.environment.progress)(match pause {
+    fn next_bundles(
+        &mut self,
+        job: usize,
+        stage: Stage,
+        remaining: u64,
+    ) -> Result<Vec<Vec<ShardSpec>>> {
+        let state = self.campaign.state();
+        let mut capacity = self.executor.capacity(state, job, remaining);
+        if state.plan().try_first && state.jobs[job].succeeded == 0 {
+            let allowed = if self.queue.in_flight(job) == 0 { 1 } else { 0 };
+            capacity = Capacity { bundles: capacity.bundles.min(allowed), size: 1 };
+        }
+        let mut bundles: Vec<Vec<ShardSpec>> = Vec::new();
+        for _ in 0..capacity.bundles.saturating_mul(capacity.size) {
+            let Some(shard) = self.queue.take(state, job, stage)? else { break };
+            match bundles.last_mut() {
+                Some(bundle) if bundle.len() < capacity.size => bundle.push(shard),
+                _ => bundles.push(vec![shard]),
+            }
+        }
+        Ok(bundles)
+    }
+
+    fn show_progress(&mut self) {
+        let progress = &self.campaign.session.environment.progress;
+        let state = self.campaign.state();
+        let since = state.pause.as_ref().map(|pause| pause.since);
+        if self.shown_pause != since {
+            self.shown_pause = since;
+            progress(match &state.pause {
                 Some(pause) => Progress::Step(
                     "paused",
                     format!("by the {}: {}", pause.by.name(), pause.reason),
@@ -286,19 +321,22 @@ impl Runner<'_> {
                 None => Progress::Step("resumed", String::new()),
             });
         }
+        progress(Progress::Tally(&|| tally_message(state)));
     }
+}
 
-    fn tally(&self) -> String {
-        let (state, tally) = (self.state(), self.state().tally());
-        let left = match state.secs_left() {
-            _ if state.pause.is_some() => "; paused".to_owned(),
-            Some(secs) => format!("; about {} left", duration(secs)),
-            None => String::new(),
-        };
-        let done = tally.total - tally.remaining;
-        format!(
-            "{done} of {} shards: {} succeeded, {} failed, {} skipped{left}",
-            tally.total, tally.succeeded, tally.failed, tally.skipped
-        )
-    }
+fn tally_message(state: &CampaignState) -> String {
+    let tally = state.tally();
+    let left = if state.pause.is_some() {
+        "; paused".to_owned()
+    } else if let Some(secs) = state.secs_left() {
+        format!("; about {} left", duration(secs))
+    } else {
+        String::new()
+    };
+    let done = tally.total - tally.remaining;
+    format!(
+        "{done} of {} shards: {} succeeded, {} failed, {} skipped{left}",
+        tally.total, tally.succeeded, tally.failed, tally.skipped
+    )
 }

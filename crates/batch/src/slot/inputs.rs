@@ -7,7 +7,7 @@ use countersign_core::Result;
 use countersign_sandbox::Host;
 use countersign_workspace::{Git, locate};
 
-use crate::Campaign;
+use crate::campaign::Campaign;
 use crate::lines::Lines;
 use crate::plan::Job;
 use crate::sealed::Sealed;
@@ -23,7 +23,8 @@ pub(super) fn readable(
     argv: &[Template],
     sealed: &Sealed,
 ) -> Result<Vec<PathBuf>> {
-    let (plan, host) = (campaign.state().plan(), &campaign.session.environment.host);
+    let plan = campaign.state().plan();
+    let host = &campaign.session.environment.host;
     let folder = plan.project();
 
     let mut words: Vec<String> = argv.iter().map(with_wildcards).collect();
@@ -36,10 +37,10 @@ pub(super) fn readable(
     }
     let mut paths = host.home_paths_in(&words, folder);
     paths.extend(named_by_lines(campaign, job)?);
-    paths.extend(sealed.tops().chain(&plan.history).cloned());
+    paths.extend(sealed.covering_paths().chain(&plan.history).cloned());
 
     for project in [folder.to_owned()].into_iter().chain(repository_around(folder, host)) {
-        paths.extend([".venv/bin/python", "venv/bin/python"].map(|it| project.join(it)));
+        paths.extend([".venv/bin/python", "venv/bin/python"].map(|python| project.join(python)));
         paths.push(project);
     }
     Ok(host.grants_for(&paths))
@@ -58,9 +59,11 @@ fn repository_around(folder: &Path, host: &Host) -> Option<PathBuf> {
     Some(locate(&Git::find(host).ok()?, folder).ok()?.root)
 }
 
+/// The paths in the home folder that the lines of a job's shards name.
 fn named_by_lines(campaign: &Campaign, job: &Job) -> Result<BTreeSet<PathBuf>> {
     let Some(digest) = &job.lines else { return Ok(BTreeSet::new()) };
-    let (host, folder) = (&campaign.session.environment.host, campaign.state().plan().project());
+    let host = &campaign.session.environment.host;
+    let folder = campaign.state().plan().project();
     let mut lines = Lines::open(&campaign.dir, digest)?;
     let mut named = BTreeSet::new();
     for number in 0..job.shards {
@@ -71,8 +74,12 @@ fn named_by_lines(campaign: &Campaign, job: &Job) -> Result<BTreeSet<PathBuf>> {
         }
         for path in host.home_paths_in(&[line], folder) {
             let parent = path.parent().filter(|parent| !host.is_general_folder(parent));
-            let is_one_of_many = named.len() >= MAX_FILES_FROM_LINES;
-            named.insert(parent.filter(|_| is_one_of_many).unwrap_or(&path).to_owned());
+            match parent {
+                Some(parent) if named.len() >= MAX_FILES_FROM_LINES => {
+                    named.insert(parent.to_owned())
+                }
+                _ => named.insert(path),
+            };
         }
     }
     Ok(named)

@@ -1,4 +1,4 @@
-//! The slot's own process.
+//! The code that runs in a slot's process. It runs once for each shard, and is benchmarked.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
@@ -11,185 +11,219 @@ use countersign_core::{IoContext, Result};
 use countersign_sandbox::{PollResult, ShortProcess};
 use jiff::Timestamp;
 
-use super::folder::{self, Log, METRICS};
-use super::{Demand, Duty, Order, SlotEvent, line};
-use crate::event::{End, Outcome};
+use super::folder::{self, METRICS};
+use super::log::ShardLog;
+use super::metrics::read_metrics;
+use super::spot_check::differences;
+use super::{JobCommand, ShardSpec, SlotEvent, SlotRequest, json_line};
+use crate::event::{ShardEnd, ShardOutcome};
 use crate::template::variable;
 
 /// For so long a slot goes on with a bundle by itself, and so may miss a pause.
 const BUNDLE_TIME: Duration = Duration::from_millis(50);
 /// A shard that lasts this long is reported as running.
-const LASTING: Duration = Duration::from_secs(1);
-/// Between SIGTERM and SIGKILL, for a checkpoint.
+const REPORT_RUNNING_AFTER: Duration = Duration::from_secs(1);
+/// The time between SIGTERM and SIGKILL, in which a shard can write a checkpoint.
 pub(crate) const GRACE: Duration = Duration::from_secs(10);
+/// The folder, within the job's output folder, for the output of spot checks.
 const SPOT: &str = ".spot";
 
 struct Slot {
-    duty: Duty,
+    job: JobCommand,
     number: String,
-    demands: BufReader<File>,
-    news: File,
-    /// What is not sent yet. An empty folder is given up before its shard is reported, as the
-    /// shard may then run again elsewhere.
+    requests: BufReader<File>,
+    events: File,
+    /// The events that are not sent yet. An empty folder is given up before its shard is reported,
+    /// as the shard may then run again elsewhere.
     unsent: Vec<u8>,
+    /// The last shard's output folder, if it stayed empty.
     spare: Option<PathBuf>,
+    /// The buffer through which the shards' output is read.
     buffer: Vec<u8>,
 }
 
-/// Serves the demands on standard input until that is closed.
-pub fn serve_slot(duty: &str, number: &str) -> Result<()> {
-    let serve = || {
-        ShortProcess::prepare()?;
-        let mut slot = Slot {
-            duty: serde_json::from_str(duty)?,
-            number: number.to_owned(),
-            demands: BufReader::new(io::stdin().as_fd().try_clone_to_owned()?.into()),
-            news: io::stdout().as_fd().try_clone_to_owned()?.into(),
-            unsent: Vec::new(),
-            spare: None,
-            buffer: vec![0; 1 << 16],
-        };
-        while let Some(demand) = slot.demand()? {
-            if let Demand::Run(orders) = demand {
-                slot.run_bundle(&orders)?;
-            }
-        }
-        Ok(())
+/// Serves the requests on standard input until that is closed. `job` is a `JobCommand` as JSON.
+pub fn serve_slot(job: &str, number: &str) -> Result<()> {
+    serve(job, number).at("serve", Path::new("a slot"))
+}
+
+fn serve(job: &str, number: &str) -> io::Result<()> {
+    ShortProcess::prepare()?;
+    let mut slot = Slot {
+        job: serde_json::from_str(job)?,
+        number: number.to_owned(),
+        requests: BufReader::new(io::stdin().as_fd().try_clone_to_owned()?.into()),
+        events: io::stdout().as_fd().try_clone_to_owned()?.into(),
+        unsent: Vec::new(),
+        spare: None,
+        buffer: vec![0; 1 << 16],
     };
-    serve().at("serve", Path::new("a slot"))
+    while let Some(request) = slot.read_request()? {
+        if let SlotRequest::Run(shards) = request {
+            slot.run_bundle(&shards)?;
+        }
+    }
+    Ok(())
 }
 
 impl Slot {
-    fn demand(&mut self) -> io::Result<Option<Demand>> {
+    /// The next request, or `None` once the executor has closed the pipe.
+    fn read_request(&mut self) -> io::Result<Option<SlotRequest>> {
         let mut text = String::new();
-        self.demands.read_line(&mut text)?;
-        Ok(text.ends_with('\n').then(|| serde_json::from_str(&text)).transpose()?)
-    }
-
-    fn send(&mut self) -> io::Result<()> {
-        self.news.write_all(&self.unsent).map(|()| self.unsent.clear())
-    }
-
-    fn run_bundle(&mut self, orders: &[Order]) -> io::Result<()> {
-        let (started, mut goes_on) = (Instant::now(), true);
-        for order in orders {
-            let outcome = if goes_on { self.run(order)? } else { None };
-            goes_on = outcome.as_ref().is_some_and(|it| it.succeeded() && it.cost_usd() == 0.0)
-                && started.elapsed() < BUNDLE_TIME;
-            let news = outcome.map_or(SlotEvent::Returned(order.attempt), |it| {
-                SlotEvent::Ended(order.attempt, it)
-            });
-            self.unsent.extend(line(&news));
+        self.requests.read_line(&mut text)?;
+        if !text.ends_with('\n') {
+            return Ok(None);
         }
-        self.spare.take().into_iter().for_each(|empty| drop(fs::remove_dir(empty)));
-        self.send()
+        Ok(Some(serde_json::from_str(&text)?))
     }
 
-    fn command(&self, order: &Order, folder: &Path) -> Command {
-        let (out, metrics) = (folder.to_string_lossy(), folder.join(METRICS));
-        let (metrics, attempt) = (metrics.to_string_lossy(), (order.attempt.retry + 1).to_string());
-        let ours = [
+    fn send_events(&mut self) -> io::Result<()> {
+        self.events.write_all(&self.unsent)?;
+        self.unsent.clear();
+        Ok(())
+    }
+
+    fn run_bundle(&mut self, shards: &[ShardSpec]) -> io::Result<()> {
+        let started = Instant::now();
+        let mut goes_on = true;
+        for shard in shards {
+            let outcome = if goes_on { self.run_shard(shard)? } else { None };
+            goes_on = outcome
+                .as_ref()
+                .is_some_and(|outcome| outcome.succeeded() && outcome.cost_usd() == 0.0)
+                && started.elapsed() < BUNDLE_TIME;
+            let event = match outcome {
+                Some(outcome) => SlotEvent::Ended(shard.attempt, outcome),
+                None => SlotEvent::Returned(shard.attempt),
+            };
+            self.unsent.extend(json_line(&event));
+        }
+        if let Some(empty) = self.spare.take() {
+            let _ = fs::remove_dir(empty);
+        }
+        self.send_events()
+    }
+
+    /// The shard's command. Each placeholder is filled in, and is also set as a variable.
+    fn command(&self, shard: &ShardSpec, folder: &Path) -> Command {
+        let out = folder.to_string_lossy();
+        let metrics_path = folder.join(METRICS);
+        let metrics = metrics_path.to_string_lossy();
+        let attempt = (shard.attempt.retry + 1).to_string();
+        let slot_values = [
             ("out", &*out),
             ("metrics", &metrics),
             ("attempt", &attempt),
             ("slot", &self.number),
-            ("job", &self.duty.job),
+            ("job", &self.job.job),
         ];
-        let values: Vec<_> =
-            order.values.iter().map(|(name, value)| (&**name, &**value)).chain(ours).collect();
-        let mut words = self.duty.argv.iter().map(|word| word.fill(&values));
+        let shard_values = shard.values.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let values: Vec<_> = shard_values.chain(slot_values).collect();
+        let mut words = self.job.argv.iter().map(|word| word.fill(&values));
         let mut command = Command::new(words.next().unwrap_or_default());
         command.args(words).envs(values.iter().map(|(name, value)| (variable(name), value)));
         command
     }
 
-    /// Gives nothing if it was told to stop the shard.
-    fn run(&mut self, order: &Order) -> io::Result<Option<Outcome>> {
-        let first = self.duty.out.join(&order.folder);
-        let folder = if order.attempt.spot {
-            self.duty.out.join(SPOT).join(&order.folder)
-        } else {
-            first.clone()
-        };
-        if order.attempt.spot {
+    /// Runs one shard to its end. There is no outcome if the slot was told to stop it.
+    fn run_shard(&mut self, shard: &ShardSpec) -> io::Result<Option<ShardOutcome>> {
+        let folder = if shard.attempt.spot {
+            let folder = self.job.out.join(SPOT).join(&shard.folder);
+            // An interrupted spot check may have left files.
             let _ = fs::remove_dir_all(&folder);
-        }
-        let (since, started) = (Timestamp::now(), Instant::now());
+            folder
+        } else {
+            self.job.out.join(&shard.folder)
+        };
+        let since = Timestamp::now();
+        let started = Instant::now();
         let prepared = folder::prepare(&folder, self.spare.take());
-        self.send()?;
-        let command = self.command(order, &folder);
+        self.send_events()?;
+        let command = self.command(shard, &folder);
         let program = command.get_program().to_string_lossy().into_owned();
-        let child = (prepared
-            .map_err(|error| format!("cannot prepare {}: {error}", folder.display())))
-        .and_then(|()| {
-            ShortProcess::start(command).map_err(|error| format!("cannot start {program}: {error}"))
-        });
-        let mut log = Log::new(&folder, self.duty.log_bytes);
+        let child = match prepared {
+            Ok(()) => ShortProcess::start(command)
+                .map_err(|error| format!("cannot start {program}: {error}")),
+            Err(error) => Err(format!("cannot prepare {}: {error}", folder.display())),
+        };
+        let mut log = ShardLog::new(&folder, self.job.log_bytes);
         let end = match child {
-            Ok(child) => self.follow(child, order, (since, started), &mut log)?,
+            Ok(child) => self.wait_for(child, shard, since, started, &mut log)?,
             Err(why) => {
                 log.push(why.as_bytes());
-                Some(End::NotStarted)
+                Some(ShardEnd::NotStarted)
             }
         };
-        let (output, is_empty) = (log.close(), folder::is_empty(&folder));
-        self.spare = is_empty.then(|| folder.clone());
+        let output = log.close();
+        let is_empty = folder::is_empty(&folder);
+        if is_empty {
+            self.spare = Some(folder.clone());
+        }
+
         let Some(end) = end else { return Ok(None) };
-        let output = if end == End::Exit(0) { String::new() } else { output };
-        let mut outcome = Outcome {
+        let output = if end == ShardEnd::Exit(0) { String::new() } else { output };
+        let mut outcome = ShardOutcome {
             micros: started.elapsed().as_micros() as u64,
-            ..Outcome::new(end, since, output)
+            ..ShardOutcome::new(end, since, output)
         };
         if !is_empty {
-            (outcome.metrics, outcome.bad_metrics) = folder::metrics(&folder);
+            (outcome.metrics, outcome.bad_metrics) = read_metrics(&folder);
         }
-        if order.attempt.spot {
-            outcome.differs = folder::differences(&first, &folder);
+        if shard.attempt.spot {
+            outcome.differs = differences(&self.job.out.join(&shard.folder), &folder);
         }
         Ok(Some(outcome))
     }
 
-    fn follow(
+    /// Copies the shard's output to `log` until it exits, and meanwhile watches for its time limit
+    /// and for a request to stop it. `since` and `started` are its start on the two clocks.
+    fn wait_for(
         &mut self,
         mut child: ShortProcess,
-        order: &Order,
-        (since, started): (Timestamp, Instant),
-        log: &mut Log,
-    ) -> io::Result<Option<End>> {
-        let timeout = Duration::from_secs(self.duty.timeout_secs);
-        let (mut is_reported, mut is_late, mut is_stopped) = (false, false, false);
+        shard: &ShardSpec,
+        since: Timestamp,
+        started: Instant,
+        log: &mut ShardLog,
+    ) -> io::Result<Option<ShardEnd>> {
+        let timeout = Duration::from_secs(self.job.timeout_secs);
+        let mut is_reported = false;
+        let mut has_timed_out = false;
+        let mut is_stopped = false;
         loop {
             let elapsed = started.elapsed();
-            if !is_reported && elapsed >= LASTING {
-                self.unsent.extend(line(&SlotEvent::Running(order.attempt, since)));
-                self.send()?;
+            if !is_reported && elapsed >= REPORT_RUNNING_AFTER {
+                self.unsent.extend(json_line(&SlotEvent::Running(shard.attempt, since)));
+                self.send_events()?;
                 is_reported = true;
             }
-            is_late |= !is_stopped && elapsed >= timeout;
-            if is_late || is_stopped {
+            has_timed_out |= !is_stopped && elapsed >= timeout;
+            let wait = if has_timed_out || is_stopped {
                 child.stop(GRACE);
-            }
-            let next = if is_late || is_stopped {
                 GRACE
             } else if is_reported {
                 timeout - elapsed
             } else {
-                LASTING - elapsed
+                REPORT_RUNNING_AFTER - elapsed
             };
-            let demands = (!is_stopped).then(|| self.demands.get_ref().as_fd());
-            let heard = match is_stopped || self.demands.buffer().is_empty() {
-                true => child
-                    .poll_once(next, demands, &mut self.buffer, &mut |bytes| log.push(bytes))?,
-                false => PollResult::OtherIsReadable,
+            // A request that is in our buffer already would not wake the poll.
+            let polled = if !is_stopped && !self.requests.buffer().is_empty() {
+                PollResult::OtherIsReadable
+            } else {
+                let requests =
+                    if is_stopped { None } else { Some(self.requests.get_ref().as_fd()) };
+                child.poll_once(wait, requests, &mut self.buffer, &mut |bytes| log.push(bytes))?
             };
-            match heard {
+            match polled {
                 // A shard that was stopped may exit 0 with its work half done.
                 PollResult::Exit(_) if is_stopped => return Ok(None),
-                PollResult::Exit(_) if is_late => return Ok(Some(End::Timeout)),
-                PollResult::Exit(code) => return Ok(Some(End::Exit(code))),
+                PollResult::Exit(_) if has_timed_out => return Ok(Some(ShardEnd::Timeout)),
+                PollResult::Exit(code) => return Ok(Some(ShardEnd::Exit(code))),
                 PollResult::OtherIsReadable => {
-                    let is_ours = |it: Demand| matches!(it, Demand::Stop(attempt) if attempt == order.attempt);
-                    is_stopped = self.demand()?.is_none_or(is_ours);
+                    is_stopped = match self.read_request()? {
+                        None => true,
+                        Some(SlotRequest::Stop(attempt)) => attempt == shard.attempt,
+                        Some(SlotRequest::Run(_)) => false,
+                    };
                 }
                 PollResult::Nothing => {}
             }

@@ -6,43 +6,50 @@ use serde::{Deserialize, Serialize, Serializer};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[repr(u8)]
-pub(crate) enum Mark {
+pub(crate) enum UnitStatus {
     Waiting = b'w',
-    /// It had failed when the campaign was reopened.
+    /// The unit had failed when the campaign was reopened, and is to run again.
     Reopened = b'r',
     Succeeded = b's',
     Failed = b'f',
 }
 
-impl Mark {
+impl UnitStatus {
+    /// Whether the unit has no result.
     pub(crate) fn is_open(self) -> bool {
         matches!(self, Self::Waiting | Self::Reopened)
     }
 }
 
-/// The units past its end are waiting. It is stored as runs, such as `900sf20s`.
+/// The status of each unit of a job. The units past its end are waiting. It is stored with
+/// run-length encoding, as in `900sf20s`.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
-pub(crate) struct Table(Vec<Mark>);
+pub(crate) struct UnitTable(Vec<UnitStatus>);
 
-impl Table {
-    pub(crate) fn get(&self, unit: u64) -> Mark {
-        self.0.get(unit as usize).copied().unwrap_or(Mark::Waiting)
+impl UnitTable {
+    pub(crate) fn get(&self, unit: u64) -> UnitStatus {
+        self.0.get(unit as usize).copied().unwrap_or(UnitStatus::Waiting)
     }
 
-    pub(crate) fn set(&mut self, unit: u64, mark: Mark) {
+    pub(crate) fn set(&mut self, unit: u64, status: UnitStatus) {
         if self.0.len() <= unit as usize {
-            self.0.resize(unit as usize + 1, Mark::Waiting);
+            self.0.resize(unit as usize + 1, UnitStatus::Waiting);
         }
-        self.0[unit as usize] = mark;
+        self.0[unit as usize] = status;
     }
 
+    /// Makes every failed unit due again.
     pub(crate) fn reopen(&mut self) {
-        self.0.iter_mut().filter(|mark| **mark == Mark::Failed).for_each(|it| *it = Mark::Reopened);
+        for status in &mut self.0 {
+            if *status == UnitStatus::Failed {
+                *status = UnitStatus::Reopened;
+            }
+        }
     }
 }
 
-impl Serialize for Table {
+impl Serialize for UnitTable {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut text = String::new();
         for run in self.0.chunk_by(PartialEq::eq) {
@@ -55,26 +62,28 @@ impl Serialize for Table {
     }
 }
 
-impl TryFrom<String> for Table {
+impl TryFrom<String> for UnitTable {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let (mut marks, mut count) = (Vec::new(), 0);
+        let mut statuses = Vec::new();
+        let mut count = 0;
         for byte in text.bytes() {
-            let mark = match byte {
+            let status = match byte {
                 b'0'..=b'9' => {
                     count = count * 10 + usize::from(byte - b'0');
                     continue;
                 }
-                b'w' => Mark::Waiting,
-                b'r' => Mark::Reopened,
-                b's' => Mark::Succeeded,
-                b'f' => Mark::Failed,
+                b'w' => UnitStatus::Waiting,
+                b'r' => UnitStatus::Reopened,
+                b's' => UnitStatus::Succeeded,
+                b'f' => UnitStatus::Failed,
                 _ => return Err("not a table of shards"),
             };
-            marks.resize(marks.len() + std::mem::take(&mut count).max(1), mark);
+            statuses.resize(statuses.len() + count.max(1), status);
+            count = 0;
         }
-        Ok(Self(marks))
+        Ok(Self(statuses))
     }
 }
 
@@ -84,12 +93,14 @@ mod tests {
 
     #[test]
     fn a_table_is_stored_as_runs() {
-        let mut table = Table::default();
-        (0..900).for_each(|unit| table.set(unit, Mark::Succeeded));
-        table.set(912, Mark::Failed);
+        let mut table = UnitTable::default();
+        for unit in 0..900 {
+            table.set(unit, UnitStatus::Succeeded);
+        }
+        table.set(912, UnitStatus::Failed);
         let stored = serde_json::to_string(&table).unwrap();
         assert_eq!(stored, "\"900s12wf\"");
-        assert_eq!(serde_json::from_str::<Table>(&stored).unwrap(), table);
-        assert_eq!(table.get(913), Mark::Waiting);
+        assert_eq!(serde_json::from_str::<UnitTable>(&stored).unwrap(), table);
+        assert_eq!(table.get(913), UnitStatus::Waiting);
     }
 }

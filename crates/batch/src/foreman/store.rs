@@ -10,15 +10,16 @@ use countersign_ledger::{LEDGER, Record};
 use countersign_models::Question;
 use countersign_session::{Session, new_id};
 
-use super::briefing::Lesson;
+use super::briefing::OwnerDecision;
+use super::decision::Decision;
 use super::fingerprint::fingerprint;
-use super::isolation::other_user;
-use super::ladder::{Event, Ladder, case_name};
-use super::question::ForemanBody;
-use super::{Decision, Incident, Standing, Step};
-use crate::Campaign;
-use crate::event::{self, Caller};
+use super::isolation::ForemanUser;
+use super::ladder::{Incident, Ladder, LadderEvent, Standing, Step, case_name};
+use super::question::ForemanQuestion;
+use crate::campaign::{Campaign, redact};
+use crate::event::{Caller, CampaignEvent};
 
+/// The user's foremen: their ladder, and the commands that read and change it.
 pub struct Foremen<'a> {
     pub session: &'a Session,
     /// The folder of the ladder's ledger.
@@ -27,8 +28,27 @@ pub struct Foremen<'a> {
     pub instructions: Option<String>,
 }
 
-fn not_earned(message: String, hint: &str) -> Error {
-    Error::new(Code::NotEarned, message, hint)
+/// Why a foreman must start over, if it is no longer the one that was examined. `served` names the
+/// models that have just answered for it, if it has just been called.
+fn reason_to_restart(
+    standing: &Standing,
+    fingerprint: &Digest,
+    served: Option<&[String]>,
+) -> Option<String> {
+    if standing.fingerprint.as_ref()? != fingerprint {
+        return Some("its model or its prompt has changed".to_owned());
+    }
+    let served = served?;
+    let is_same_model = served.is_empty() == standing.served.is_empty()
+        && served.iter().all(|name| standing.served.contains(name));
+    if is_same_model {
+        return None;
+    }
+    Some(format!(
+        "it was examined as {}, and then served by {}",
+        list(&standing.served, 3),
+        list(served, 3)
+    ))
 }
 
 impl Foremen<'_> {
@@ -39,20 +59,24 @@ impl Foremen<'_> {
                 && (model.adapter.has_tools(Tools::Editor) || model.adapter.has_tools(Tools::None))
         };
         if let Some(id) = id {
-            let hint = "Use a GGUF file, a chat API or a `command` adapter.";
-            let refused = || {
-                Error::invalid(
+            let model = registry.get(id)?;
+            if !has_no_shell(&model) {
+                return Err(Error::invalid(
                     format!("`{id}` has tools of its own, and a foreman has no shell"),
-                    hint,
-                )
-            };
-            return Some(registry.get(id)?).filter(has_no_shell).cloned().ok_or_else(refused);
+                    "Use a GGUF file, a chat API or a `command` adapter.",
+                ));
+            }
+            return Ok(model.clone());
         }
         let is_local =
             |model: &&Model| self.session.models().privacy(model) == Some(Privacy::Local);
         let ladder = self.open()?;
         let rank = |model: &&Model| {
-            ladder.state().standings.get(&model.id).map(|it| (it.step as u8, it.exam.is_some()))
+            ladder
+                .state()
+                .standings
+                .get(&model.id)
+                .map(|standing| (standing.step as u8, standing.exam.is_some()))
         };
         let best =
             registry.models.iter().filter(has_no_shell).filter(is_local).rev().max_by_key(rank);
@@ -63,12 +87,13 @@ impl Foremen<'_> {
         })
     }
 
+    /// Opens the ladder, and creates it at its first use.
     pub(super) fn open(&self) -> Result<Record<Ladder>> {
         let keys = &self.session.keys;
         let ledger = self.dir.join(LEDGER);
         if !ledger.exists() {
             let created =
-                Record::<Ladder>::create(&self.dir, &new_id()?, keys, &Event::LadderBegun);
+                Record::<Ladder>::create(&self.dir, &new_id()?, keys, &LadderEvent::LadderBegun);
             // Another process may have been first.
             if !ledger.exists() {
                 created?;
@@ -79,12 +104,12 @@ impl Foremen<'_> {
 
     /// The digest of all that shapes the answers of `model` as a foreman.
     pub(super) fn fingerprint(&self, model: &Model) -> Digest {
-        fingerprint(model, ForemanBody::PROMPT, self.instructions.as_deref())
+        fingerprint(model, ForemanQuestion::PROMPT, self.instructions.as_deref())
     }
 
-    /// Starts it over if its entry or its prompt has changed since its exam, or if a call was
-    /// `served` by another model.
-    pub(super) fn current(
+    /// The standing of `model`, after it has been started over if its entry or its prompt has
+    /// changed since its exam, or if a call was `served` by another model.
+    pub(super) fn verified_standing(
         &self,
         ladder: &mut Record<Ladder>,
         model: &Model,
@@ -93,54 +118,43 @@ impl Foremen<'_> {
         let fingerprint = self.fingerprint(model);
         ladder.append(|group| {
             let standing = group.state().standing(&model.id);
-            let why = match standing.fingerprint {
-                Some(examined) if examined != fingerprint => {
-                    Some("its model or its prompt has changed".to_owned())
-                }
-                Some(_) => served
-                    .filter(|names| {
-                        names.is_empty() != standing.served.is_empty()
-                            || names.iter().any(|it| !standing.served.contains(it))
-                    })
-                    .map(|names| {
-                        format!(
-                            "it was examined as {}, and then served by {}",
-                            list(&standing.served, 3),
-                            list(names, 3)
-                        )
-                    }),
-                None => None,
-            };
-            why.map(|why| group.add(Event::Restarted { model: model.id.clone(), why }))
-                .transpose()?;
+            if let Some(why) = reason_to_restart(&standing, &fingerprint, served) {
+                group.add(LadderEvent::Restarted { model: model.id.clone(), why })?;
+            }
             Ok(group.state().standing(&model.id))
         })
     }
 
     pub fn standing(&self, model: &Model) -> Result<Standing> {
-        self.current(&mut self.open()?, model, None)
+        self.verified_standing(&mut self.open()?, model, None)
     }
 
-    /// Those that wait for the owner's word, by their numbers.
+    /// The incidents that wait for the owner's judgement, each with its number.
     pub fn incidents(&self) -> Result<Vec<(u64, Incident)>> {
         Ok(self.open()?.state().open.clone().into_iter().collect())
     }
 
-    /// One step up, if it has earned that. The last step needs the `user` that it is to run as.
+    /// Moves a foreman one step up, if it has earned that. The last step needs the `user` to run
+    /// as.
     pub fn promote(&self, model: &Model, user: Option<String>, by: Caller) -> Result<Standing> {
         let mut ladder = self.open()?;
-        self.current(&mut ladder, model, None)?;
+        self.verified_standing(&mut ladder, model, None)?;
         ladder.append(|group| {
             let standing = group.state().standing(&model.id);
             if let Some(lack) = standing.lacks() {
                 let message =
                     format!("`{}` stays on the step `{}`: {lack}", model.id, name(&standing.step));
-                return Err(not_earned(
+                return Err(Error::new(
+                    Code::NotEarned,
                     message,
                     "`countersign foreman status` shows what comes next.",
                 ));
             }
-            let to = [Step::Shadow, Step::Limited, Step::Unattended][standing.step as usize];
+            let to = match standing.step {
+                Step::Exam => Step::Shadow,
+                Step::Shadow => Step::Limited,
+                Step::Limited | Step::Unattended => Step::Unattended,
+            };
             if (to == Step::Unattended) != user.is_some() {
                 let hint = "`countersign foreman setup` prints the steps that make one.";
                 return Err(Error::invalid(
@@ -148,23 +162,30 @@ impl Foremen<'_> {
                     hint,
                 ));
             }
-            user.as_deref().map(other_user).transpose()?;
-            group.add(Event::Moved { model: model.id.clone(), to, user, by })?;
+            if let Some(user) = &user {
+                ForemanUser::find(user)?;
+            }
+            group.add(LadderEvent::Moved { model: model.id.clone(), to, user, by })?;
             Ok(group.state().standing(&model.id))
         })
     }
 
-    /// One step down. In shadow, its record starts again.
+    /// Moves a foreman one step down, where its counts start again.
     pub fn demote(&self, model: &Model, by: Caller) -> Result<Standing> {
         self.open()?.append(|group| {
             let step = group.state().standing(&model.id).step;
-            let to = [Step::Exam, Step::Exam, Step::Shadow, Step::Limited][step as usize];
-            group.add(Event::Moved { model: model.id.clone(), to, user: None, by })?;
+            let to = match step {
+                Step::Exam | Step::Shadow => Step::Exam,
+                Step::Limited => Step::Shadow,
+                Step::Unattended => Step::Limited,
+            };
+            group.add(LadderEvent::Moved { model: model.id.clone(), to, user: None, by })?;
             Ok(group.state().standing(&model.id))
         })
     }
 
-    /// The owner's word on an incident, and with a rejection what they would have done `instead`.
+    /// Records the owner's judgement of an incident, and with a rejection what they would have done
+    /// `instead`. The entry in the incident's campaign undoes a rejected action.
     pub fn judge(
         &self,
         number: u64,
@@ -174,25 +195,25 @@ impl Foremen<'_> {
         by: Caller,
     ) -> Result<(Incident, Standing)> {
         let (incident, standing) = self.open()?.append(|group| {
-            let incident = group.state().open.get(&number).cloned().ok_or_else(|| {
-                Error::invalid(
+            let Some(incident) = group.state().open.get(&number).cloned() else {
+                return Err(Error::invalid(
                     format!("no incident {number} is waiting"),
                     "`countersign foreman status` lists those that are.",
-                )
-            })?;
+                ));
+            };
             let right = if approved {
                 Some(incident.decision.clone())
             } else {
-                instead.map(|it| it.tidied(&incident.report))
+                instead.map(|decision| decision.normalized(&incident.report))
             };
-            if right.as_ref().is_some_and(|it| !it.is_known()) {
+            if right.as_ref().is_some_and(|decision| !decision.is_known()) {
                 return Err(Error::invalid(
                     "that is none of the seven actions, nor `none`",
                     "Reject it, and name one with --instead.",
                 ));
             }
-            let reason = reason.map(|text| crate::campaign::clean(self.session, &text));
-            group.add(Event::Judged {
+            let reason = reason.map(|text| redact(self.session, &text));
+            group.add(LadderEvent::Judged {
                 incident: number,
                 approved,
                 right,
@@ -202,19 +223,9 @@ impl Foremen<'_> {
             let standing = group.state().standing(&incident.model);
             Ok((incident, standing))
         })?;
-        let undoes = incident.effect.filter(|_| !approved);
-        let event = event::Event::Judged { by, incident: number, approved, undoes };
-        let recorded =
-            Campaign::open(self.session, &incident.campaign).and_then(
-                |mut campaign| match campaign.state().plan().id == incident.id {
-                    true => campaign.record(event),
-                    false => Err(Error::invalid(
-                        "its folder holds another campaign now",
-                        "Nothing needs mending.",
-                    )),
-                },
-            );
-        if let Err(error) = recorded {
+        let undoes = if approved { None } else { incident.effect };
+        let event = CampaignEvent::Judged { by, incident: number, approved, undoes };
+        if let Err(error) = self.record_in_campaign(&incident, event) {
             self.session.environment.warn(format!(
                 "This is not recorded in its campaign, and undoes nothing there: {error}"
             ));
@@ -222,32 +233,51 @@ impl Foremen<'_> {
         Ok((incident, standing))
     }
 
+    fn record_in_campaign(&self, incident: &Incident, event: CampaignEvent) -> Result<()> {
+        let mut campaign = Campaign::open(self.session, &incident.campaign)?;
+        if campaign.state().plan().id != incident.id {
+            return Err(Error::invalid(
+                "its folder holds another campaign now",
+                "Nothing needs mending.",
+            ));
+        }
+        campaign.record(event)?;
+        Ok(())
+    }
+
     /// Takes one of the owner's decisions out of later exams.
     pub fn forget(&self, case: u64, by: Caller) -> Result<()> {
         self.open()?.append(|group| {
-            if !group.state().history.iter().any(|it| it.name == case_name(case)) {
+            if !group.state().history.iter().any(|kept| kept.name == case_name(case)) {
                 let hint = "An exam gives the number of each, as in `your decision 12`.";
                 return Err(Error::invalid(format!("your history has no decision {case}"), hint));
             }
-            group.add(Event::Forgotten { case, by }).map(drop)
+            group.add(LadderEvent::Forgotten { case, by }).map(drop)
         })
     }
 
-    /// Compares the owner's decision with the proposal that was waiting, or else keeps it for exams.
+    /// Compares the owner's decision with the proposal that was waiting, or else keeps it for
+    /// exams.
     pub(crate) fn learn(
         &self,
-        Lesson { report, decision, proposal }: Lesson,
+        OwnerDecision { report, decision, proposal }: OwnerDecision,
         by: Caller,
     ) -> Result<()> {
         self.open()?.append(|group| {
             let proposed =
                 proposal.and_then(|number| Some((number, group.state().open.get(&number)?)));
             let event = match proposed {
-                Some((incident, it)) => {
-                    let approved = it.decision.agrees_with(&decision);
-                    Event::Judged { incident, approved, right: Some(decision), reason: None, by }
+                Some((incident, proposed)) => {
+                    let approved = proposed.decision.agrees_with(&decision);
+                    LadderEvent::Judged {
+                        incident,
+                        approved,
+                        right: Some(decision),
+                        reason: None,
+                        by,
+                    }
                 }
-                None => Event::Learnt { report, right: decision, by },
+                None => LadderEvent::Learnt { report, right: decision, by },
             };
             group.add(event).map(drop)
         })
