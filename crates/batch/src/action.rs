@@ -44,7 +44,8 @@ impl ControlAction {
 
 /// A call as it was made, whether or not it makes sense.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Request {
+#[schemars(rename = "Request")]
+pub struct ControlRequest {
     pub action: String,
     pub reason: String,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -7,13 +7,13 @@ use countersign_core::{BlobStore, Code, Error, IoContext, Result};
 use countersign_ledger::{BlobDir, Entry, Header, Record, RecordKind, Validation};
 use countersign_session::Session;
 
-use crate::action::Request;
+use crate::action::ControlRequest;
 use crate::control::{self, Ruling};
 use crate::event::{Caller, CampaignEvent};
 use crate::foreman::{Foremen, owner_decision};
 use crate::sealed::Sealed;
 use crate::state::CampaignState;
-use crate::view::View;
+use crate::view::CampaignView;
 
 /// How many changed sealed files a validation names.
 const MAX_NOTES: usize = 20;
@@ -75,10 +75,10 @@ impl<'a> Campaign<'a> {
         self.state().launches
     }
 
-    pub fn view(&self) -> View {
+    pub fn view(&self) -> CampaignView {
         // A runner holds the lock on the folder for as long as it lives.
         let is_locked = File::open(&self.dir).is_ok_and(|folder| folder.try_lock_shared().is_err());
-        View::new(self.state(), &self.dir, is_locked && self.state().is_attended)
+        CampaignView::new(self.state(), &self.dir, is_locked && self.state().is_attended)
     }
 
     pub(crate) fn blob_dir(&self) -> BlobDir<'_> {
@@ -103,7 +103,7 @@ impl<'a> Campaign<'a> {
     /// Records a person's request, and what became of it. It starts and signals nothing.
     pub fn supervise(
         &mut self,
-        request: &Request,
+        request: &ControlRequest,
         by: Caller,
         foremen: &Foremen,
     ) -> Result<Ruling> {

@@ -1,13 +1,13 @@
 //! Decides whether a request is granted, and with what effect. It does no I/O.
 //!
 //! Requests are decided under the ledger's lock, so that no entry comes between the state that was
-//! judged and the entry that records the effect. A foreman's answer becomes the same [`Request`] as
+//! judged and the entry that records the effect. A foreman's answer becomes the same request as
 //! a person's, so it can do nothing that `supervise` cannot.
 
 use countersign_core::text::{list, nearest, shorten};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::action::{ControlAction, ControlEffect, Request};
+use crate::action::{ControlAction, ControlEffect, ControlRequest};
 use crate::event::{Caller, CampaignEvent};
 use crate::plan::Job;
 use crate::state::{CampaignState, JobState, UnitStatus};
@@ -30,7 +30,7 @@ pub struct Ruling {
 pub(crate) type OrRefusal<T> = Result<T, String>;
 
 /// The effect that a person's request would have now.
-pub(crate) fn decide(state: &CampaignState, request: &Request) -> OrRefusal<ControlEffect> {
+pub(crate) fn decide(state: &CampaignState, request: &ControlRequest) -> OrRefusal<ControlEffect> {
     match parse_action(request)? {
         ControlAction::Status | ControlAction::Note => Ok(ControlEffect::None),
         ControlAction::Pause => Ok(ControlEffect::Pause),
@@ -44,7 +44,7 @@ pub(crate) fn decide(state: &CampaignState, request: &Request) -> OrRefusal<Cont
 /// The effect that a foreman's request would have now. It must also pass the guards.
 pub(crate) fn decide_for_foreman(
     state: &CampaignState,
-    request: &Request,
+    request: &ControlRequest,
     now: Timestamp,
 ) -> OrRefusal<ControlEffect> {
     let effect = decide(state, request)?;
@@ -88,13 +88,13 @@ pub(crate) fn check_foreman_guards(state: &CampaignState, effect: ControlEffect)
 
 /// The ledger's entry for a request and what became of it. `redact` takes secrets out of a text.
 pub(crate) fn entry_for_request(
-    request: &Request,
+    request: &ControlRequest,
     by: Caller,
     decided: &OrRefusal<ControlEffect>,
     redact: impl Fn(&str) -> String,
 ) -> CampaignEvent {
     let short = |text: &String| shorten(&redact(text), 400);
-    let request = Request {
+    let request = ControlRequest {
         action: short(&request.action),
         reason: redact(&request.reason).chars().take(MAX_REASON).collect(),
         job: request.job.as_ref().map(short),
@@ -109,7 +109,7 @@ pub(crate) fn entry_for_request(
 }
 
 /// The action that `request` names, if it has a reason and no option that the action does not take.
-fn parse_action(request: &Request) -> OrRefusal<ControlAction> {
+fn parse_action(request: &ControlRequest) -> OrRefusal<ControlAction> {
     let Some(action) = ControlAction::named(&request.action) else {
         let names = ControlAction::ALL.map(ControlAction::name);
         let near = nearest(&request.action, names.iter().map(String::as_str));
@@ -147,7 +147,7 @@ fn parse_action(request: &Request) -> OrRefusal<ControlAction> {
 /// The index, plan and state of the job that `request` names, unless that has been cancelled.
 fn find_job<'a>(
     state: &'a CampaignState,
-    request: &Request,
+    request: &ControlRequest,
 ) -> OrRefusal<(usize, &'a Job, &'a JobState)> {
     let index = state.plan().job_named(request.job.as_deref())?;
     let job = &state.plan().jobs[index];
@@ -158,7 +158,7 @@ fn find_job<'a>(
 }
 
 /// The variant that `request` names, unless that has been pruned.
-fn find_variant(job: &Job, progress: &JobState, request: &Request) -> OrRefusal<u64> {
+fn find_variant(job: &Job, progress: &JobState, request: &ControlRequest) -> OrRefusal<u64> {
     let variant = job.variant_named(request.variant.as_deref())?;
     if progress.pruned.contains_key(&variant) {
         let name = job.variant_name(variant).unwrap_or_default();
@@ -167,7 +167,7 @@ fn find_variant(job: &Job, progress: &JobState, request: &Request) -> OrRefusal<
     Ok(variant)
 }
 
-fn decide_cancel(state: &CampaignState, request: &Request) -> OrRefusal<ControlEffect> {
+fn decide_cancel(state: &CampaignState, request: &ControlRequest) -> OrRefusal<ControlEffect> {
     let (index, job, progress) = find_job(state, request)?;
     if progress.succeeded + progress.failed >= job.units() && progress.spot_checks_left(job) == 0 {
         return Err(format!("the job `{}` has no shards left", job.name));
@@ -175,7 +175,7 @@ fn decide_cancel(state: &CampaignState, request: &Request) -> OrRefusal<ControlE
     Ok(ControlEffect::Cancel { job: index })
 }
 
-fn decide_prune(state: &CampaignState, request: &Request) -> OrRefusal<ControlEffect> {
+fn decide_prune(state: &CampaignState, request: &ControlRequest) -> OrRefusal<ControlEffect> {
     let (index, job, progress) = find_job(state, request)?;
     if job.prune.is_empty() {
         return Err(format!("the manifest declares no `prune` rule for `{}`", job.name));
@@ -194,7 +194,7 @@ fn decide_prune(state: &CampaignState, request: &Request) -> OrRefusal<ControlEf
     Err(refusal)
 }
 
-fn decide_requeue(state: &CampaignState, request: &Request) -> OrRefusal<ControlEffect> {
+fn decide_requeue(state: &CampaignState, request: &ControlRequest) -> OrRefusal<ControlEffect> {
     let (index, job, progress) = find_job(state, request)?;
     let variant = find_variant(job, progress, request)?;
     let unit = match request.shard.as_ref().map(|text| text.trim().parse::<u64>()) {

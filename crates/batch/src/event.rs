@@ -11,8 +11,8 @@ use countersign_core::{ModelId, RunId};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::action::{ControlEffect, Request};
-use crate::foreman::{Decision, Probe, Step};
+use crate::action::{ControlEffect, ControlRequest};
+use crate::foreman::{Decision, LadderStep, Probe};
 use crate::plan::CampaignPlan;
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -60,7 +60,7 @@ pub(crate) enum CampaignEvent {
     /// A call of `supervise`, or the foreman's. It has an effect or a refusal.
     Controlled {
         by: Caller,
-        request: Request,
+        request: ControlRequest,
         effect: Option<ControlEffect>,
         refused: Option<String>,
     },
@@ -76,7 +76,7 @@ pub(crate) enum CampaignEvent {
     /// `acts` says whether the answer was made a request.
     Proposed {
         model: ModelId,
-        step: Step,
+        step: LadderStep,
         incident: u64,
         decision: Decision,
         acts: bool,

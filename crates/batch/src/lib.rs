@@ -39,15 +39,16 @@ mod template;
 mod validate;
 mod view;
 
-pub use action::Request;
+pub use action::ControlRequest;
 pub use campaign::Campaign;
 pub use control::Ruling;
 pub use event::{Caller, Channel};
 pub use executor::{NODE_COMMAND, serve_node};
 pub use freeze::Launch;
 pub use manifest::{ExecutorKind, Manifest};
+pub use prepare::Resumption;
 pub use runner::{RunnerOptions, run};
 pub use slot::{SLOT_COMMAND, serve_slot};
 pub use summary::{CampaignSummary, ShardResult};
 pub use task::{TASK_COMMAND, TaskShard};
-pub use view::{Status, View};
+pub use view::{CampaignStatus, CampaignView};

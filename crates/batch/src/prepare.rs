@@ -18,17 +18,23 @@ use crate::state::CampaignState;
 /// Marks a folder whose campaign was being frozen, so that a crash leaves one that can be used.
 const FREEZING: &str = "freezing";
 
+/// Which earlier campaign of the same manifest a `batch run` goes on with.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Resumption {
+    /// The latest one, unless it has ended.
+    Unfinished,
+    /// The latest one even if it has ended, so that its failed shards can run again.
+    EvenFinished,
+    /// A new campaign is started in any case.
+    Never,
+}
+
 impl Campaign<'_> {
-    /// The folder of the campaign to run. Without a folder in `launch`, that is an unfinished
-    /// campaign of the same manifest, unless `fresh`. To `retry`, a finished one will do.
-    pub fn prepare(
-        session: &Session,
-        launch: &Launch,
-        fresh: bool,
-        retry: bool,
-    ) -> Result<PathBuf> {
+    /// The folder of the campaign to run: the one that `launch` names, or an earlier one that
+    /// `resumption` allows, or else a new one.
+    pub fn prepare(session: &Session, launch: &Launch, resumption: Resumption) -> Result<PathBuf> {
         let manifest = ParsedManifest::read(session, launch)?;
-        match find_existing(session, launch, &manifest, fresh, retry)? {
+        match find_existing(session, launch, &manifest, resumption)? {
             Some(dir) => Ok(dir),
             None => freeze(session, launch, manifest),
         }
@@ -41,8 +47,7 @@ fn find_existing(
     session: &Session,
     launch: &Launch,
     manifest: &ParsedManifest,
-    fresh: bool,
-    retry: bool,
+    resumption: Resumption,
 ) -> Result<Option<PathBuf>> {
     let digest = Digest::of(&manifest.bytes);
     let existing = match &launch.dir {
@@ -50,7 +55,7 @@ fn find_existing(
             Some(Campaign::open(session, &Campaign::find(session, Some(dir), dir)?)?)
         }
         Some(_) => None,
-        None if fresh => None,
+        None if resumption == Resumption::Never => None,
         None => match latest_of_manifest(session, &manifest.path) {
             // To pass over a campaign that does not open would run its finished shards again.
             Some(dir) => Some(Campaign::open(session, &dir).map_err(|error| Error {
@@ -63,7 +68,10 @@ fn find_existing(
     let Some(existing) = existing else { return Ok(None) };
     let dir = existing.dir.display();
     let plan = existing.state().plan();
-    if launch.dir.is_none() && !retry && existing.view().status.is_final() {
+    if launch.dir.is_none()
+        && resumption == Resumption::Unfinished
+        && existing.view().status.is_final()
+    {
         session.environment.warn(format!(
             "This manifest's last campaign has ended, so a new one runs every shard. \
              `countersign batch run --dir {dir} --retry-failed` repeats only what failed there."
@@ -74,7 +82,7 @@ fn find_existing(
         && launch.executor.is_none_or(|executor| executor == plan.executor)
         && (plan.snapshot.is_some() || !launch.snapshot)
         && (plan.try_first || !launch.try_first);
-    if fresh || plan.manifest_sha256 != digest || !has_same_options {
+    if resumption == Resumption::Never || plan.manifest_sha256 != digest || !has_same_options {
         return Err(Error::invalid(
             format!(
                 "the campaign in {dir} was frozen from another manifest, or with other options"

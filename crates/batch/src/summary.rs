@@ -14,12 +14,12 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::action::Request;
+use crate::action::ControlRequest;
 use crate::campaign::Campaign;
 use crate::event::{Attempt, CampaignEvent, Metrics, ShardOutcome, SupervisedRun};
 use crate::slot::json_line;
 use crate::state::{CampaignState, RunningMean, UnitStatus};
-use crate::view::View;
+use crate::view::CampaignView;
 
 /// Past these, further kinds of failure are counted as one, and further variants have no means.
 const MAX_CAUSES: usize = 200;
@@ -31,7 +31,7 @@ const SANDBOX_HINT: &str = "A shard writes only its working and output folders, 
 #[derive(Serialize, JsonSchema)]
 pub struct CampaignSummary {
     #[serde(flatten)]
-    pub view: View,
+    pub view: CampaignView,
     #[schemars(with = "Option<String>")]
     pub started: Option<Timestamp>,
     #[schemars(with = "Option<String>")]
@@ -44,7 +44,7 @@ pub struct CampaignSummary {
     pub metrics: Vec<Mean>,
     pub bad_metrics: u64,
     /// Every control but the status checks that were granted.
-    pub actions: Vec<Action>,
+    pub actions: Vec<ReportedAction>,
     pub status_checks: u64,
     pub foreman_calls: u64,
 }
@@ -79,13 +79,14 @@ pub struct Mean {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Action {
+#[schemars(rename = "Action")]
+pub struct ReportedAction {
     pub entry: u64,
     #[schemars(with = "String")]
     pub at: Timestamp,
     pub by: String,
     #[serde(flatten)]
-    pub request: Request,
+    pub request: ControlRequest,
     pub accepted: bool,
     pub refused: Option<String>,
 }
@@ -98,7 +99,7 @@ pub struct ShardResult<'a> {
     pub shard: u64,
     pub succeeded: bool,
     pub ending: String,
-    /// It is the shard's result, and no later attempt has replaced it.
+    /// Whether this is the shard's result, which no later attempt has replaced.
     pub is_final: bool,
     pub is_spot_check: bool,
     pub started: Timestamp,
@@ -177,7 +178,7 @@ impl CampaignSummary {
         Ok(report)
     }
 
-    fn new(view: View) -> Self {
+    fn new(view: CampaignView) -> Self {
         Self {
             view,
             started: None,
@@ -260,17 +261,17 @@ impl CampaignSummary {
 
 /// The line that an entry gets among the report's actions, if it gets one. Launches, pauses,
 /// proposals and judgements are listed in the form of requests.
-fn listed_action(Entry { seq, at, event }: &Entry<CampaignEvent>) -> Option<Action> {
-    let listed = |by: String, action: &str, reason: String| Action {
+fn listed_action(Entry { seq, at, event }: &Entry<CampaignEvent>) -> Option<ReportedAction> {
+    let listed = |by: String, action: &str, reason: String| ReportedAction {
         entry: *seq,
         at: *at,
         by,
-        request: Request { action: action.into(), reason, ..Request::default() },
+        request: ControlRequest { action: action.into(), reason, ..ControlRequest::default() },
         accepted: true,
         refused: None,
     };
     let action = match event {
-        CampaignEvent::Controlled { by, request, refused, .. } => Action {
+        CampaignEvent::Controlled { by, request, refused, .. } => ReportedAction {
             entry: *seq,
             at: *at,
             by: by.to_string(),

@@ -15,7 +15,8 @@ const SHOWN: usize = 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum Status {
+#[schemars(rename = "Status")]
+pub enum CampaignStatus {
     Running,
     Paused,
     /// There is work left, and no runner.
@@ -29,8 +30,9 @@ pub enum Status {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct View {
-    pub status: Status,
+#[schemars(rename = "View")]
+pub struct CampaignView {
+    pub status: CampaignStatus,
     pub campaign: RunId,
     pub name: String,
     pub run_dir: PathBuf,
@@ -74,13 +76,13 @@ pub struct RunningView {
     pub since: Timestamp,
 }
 
-impl Status {
+impl CampaignStatus {
     pub fn is_final(self) -> bool {
         !matches!(self, Self::Running | Self::Paused | Self::Interrupted)
     }
 }
 
-impl View {
+impl CampaignView {
     /// The view of the campaign in `dir`. `has_runner` says whether a runner is alive.
     pub(crate) fn new(state: &CampaignState, dir: &Path, has_runner: bool) -> Self {
         let plan = state.plan();
@@ -124,22 +126,22 @@ impl View {
     }
 }
 
-fn status(state: &CampaignState, has_runner: bool) -> Status {
+fn status(state: &CampaignState, has_runner: bool) -> CampaignStatus {
     if !state.is_finished() && state.pause.is_some() {
-        Status::Paused
+        CampaignStatus::Paused
     } else if has_runner {
-        Status::Running
+        CampaignStatus::Running
     } else if !state.is_finished() || state.is_attended {
         // A runner that died before it could leave has not made its last check of the sealed files.
-        Status::Interrupted
+        CampaignStatus::Interrupted
     } else if state.tally().failed > 0 {
-        Status::Failed
+        CampaignStatus::Failed
     } else if state.job_progress().iter().any(|(stage, _)| *stage != Stage::Done) {
-        Status::Cancelled
+        CampaignStatus::Cancelled
     } else if state.mismatches > 0 || state.seal_was_broken {
-        Status::Suspect
+        CampaignStatus::Suspect
     } else {
-        Status::Completed
+        CampaignStatus::Completed
     }
 }
 

@@ -1,4 +1,5 @@
-//! Records a foreman's answer in its campaign and on the ladder, and carries it out if it may act.
+//! The steps in handling a foreman's answer: its calls are recorded, its request is decided, and it
+//! becomes an incident on the ladder.
 
 use countersign_core::text::shorten;
 use countersign_core::{Code, Digest, Result};
@@ -10,7 +11,7 @@ use countersign_session::calls::CallResult;
 use super::decision::Decision;
 use super::ladder::{Incident, Ladder, LadderEvent};
 use super::situation::Briefing;
-use crate::action::{ControlEffect, Request};
+use crate::action::{ControlEffect, ControlRequest};
 use crate::campaign::Campaign;
 use crate::control::{OrRefusal, decide_for_foreman};
 use crate::event::{Caller, CampaignEvent, Channel};
@@ -61,7 +62,7 @@ impl OpenQuestion {
     pub(super) fn decide(
         &self,
         state: &CampaignState,
-        request: &Request,
+        request: &ControlRequest,
         now: jiff::Timestamp,
     ) -> OrRefusal<ControlEffect> {
         let effect = decide_for_foreman(state, request, now)?;

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::briefing::briefing;
 use super::decision::Decision;
-use crate::action::{ControlEffect, Request};
+use crate::action::{ControlEffect, ControlRequest};
 use crate::control::{MAX_REQUEUES, decide, decide_for_foreman, entry_for_request};
 use crate::event::{Caller, CampaignEvent, Channel, ShardEnd, ShardOutcome};
 use crate::state::{CampaignState, PausedBy, UnitStatus};
@@ -108,7 +108,7 @@ fn a_foreman_can_only_pause_skip_or_repeat_work() {
         state.apply(&Entry { seq: 1, at, event: frozen() }).unwrap();
         for (seq, (kind, place, whole, mangled, secs)) in (2..).zip(turns) {
             at += SignedDuration::from_secs(secs);
-            let call = |state: &CampaignState, request: Request, channel| {
+            let call = |state: &CampaignState, request: ControlRequest, channel| {
                 let decided = match channel {
                     Channel::Foreman => decide_for_foreman(state, &request, at),
                     _ => decide(state, &request),
@@ -122,7 +122,11 @@ fn a_foreman_can_only_pause_skip_or_repeat_work() {
             // In each turn the owner acts, or a shard ends, or the foreman replies.
             if kind == 0 {
                 let action = if place % 3 == 0 { "pause" } else { "resume" }.to_owned();
-                let request = Request { action, reason: "I say so.".into(), ..Request::default() };
+                let request = ControlRequest {
+                    action,
+                    reason: "I say so.".into(),
+                    ..ControlRequest::default()
+                };
                 let (event, _) = call(&state, request, Channel::Terminal);
                 state.apply(&Entry { seq, at, event }).unwrap();
             } else if kind < 5

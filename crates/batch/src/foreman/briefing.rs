@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::decision::Decision;
 use super::situation::{Briefing, Failure, JobLine, Paused, Prunable, Slow};
-use crate::action::{ControlEffect, Request};
+use crate::action::{ControlEffect, ControlRequest};
 use crate::control::{MAX_REQUEUES, check_foreman_guards};
 use crate::event::Attempt;
 use crate::state::{CampaignState, FailureGroup, Stage};
@@ -29,7 +29,7 @@ pub(crate) struct OwnerDecision {
 pub(crate) fn owner_decision(
     state: &CampaignState,
     effect: ControlEffect,
-    request: &Request,
+    request: &ControlRequest,
     now: Timestamp,
 ) -> Option<OwnerDecision> {
     let proposal = state.watch.open_proposal;

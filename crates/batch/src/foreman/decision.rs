@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::situation::Briefing;
-use crate::action::{ControlAction, ControlEffect, Request};
+use crate::action::{ControlAction, ControlEffect, ControlRequest};
 use crate::plan::CampaignPlan;
 
 const NONE: &str = "none";
@@ -135,12 +135,18 @@ impl Decision {
     }
 
     /// The request that would carry the decision out. There is none for `none`.
-    pub(crate) fn request(&self) -> Option<Request> {
+    pub(crate) fn request(&self) -> Option<ControlRequest> {
         if self.action == NONE {
             return None;
         }
         let Self { action, reason, job, shard, variant } = self.clone();
-        Some(Request { action, reason, job, shard: shard.map(|shard| shard.to_string()), variant })
+        Some(ControlRequest {
+            action,
+            reason,
+            job,
+            shard: shard.map(|shard| shard.to_string()),
+            variant,
+        })
     }
 }
 

@@ -33,7 +33,8 @@ const MAX_OPEN: usize = 500;
     Debug, Clone, Copy, Default, PartialEq, PartialOrd, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-pub enum Step {
+#[schemars(rename = "Step")]
+pub enum LadderStep {
     #[default]
     Exam,
     Shadow,
@@ -60,7 +61,7 @@ pub(super) enum LadderEvent {
     /// The owner has promoted or demoted a foreman.
     Moved {
         model: ModelId,
-        to: Step,
+        to: LadderStep,
         user: Option<String>,
         by: Caller,
     },
@@ -90,7 +91,7 @@ pub(super) enum LadderEvent {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Incident {
     pub model: ModelId,
-    pub step: Step,
+    pub step: LadderStep,
     pub campaign: PathBuf,
     /// The campaign's id, since its folder may come to hold another.
     pub(super) id: RunId,
@@ -107,33 +108,35 @@ impl Incident {
     }
 }
 
+/// The step that one foreman is on, and its record since it came to that step.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Standing {
-    pub step: Step,
+    pub step: LadderStep,
     pub exam: Option<Examined>,
-    /// Whom it runs as, once it is unattended.
+    /// The user that the foreman runs as, once it is unattended.
     pub user: Option<String>,
-    /// Of its model's entry and its prompt, and what served its exam.
+    /// The digest of the model's entry and the prompt at the exam.
     pub(super) fingerprint: Option<Digest>,
+    /// The names of the models that answered the exam.
     pub(super) served: Vec<String>,
-    /// The entry with which it came to this step. The rest counts from there.
+    /// The entry with which the foreman came to this step. The counts below start there.
     since: u64,
     pub judged: u64,
     pub right: u64,
-    /// Of those that would have changed the campaign, or did.
+    /// The right answers that changed the campaign, or would have.
     pub right_actions: u64,
     pub harmful: u64,
     pub unjudged_actions: u64,
-    /// Why it last went down.
+    /// Why the foreman last went down.
     pub setback: Option<String>,
 }
 
 impl Standing {
     /// Moves to `step` at the entry `seq`, and starts the counts again. On the step `exam` a pass
     /// is forgotten, so that it must be earned again.
-    fn move_to(&mut self, step: Step, seq: u64) {
+    fn move_to(&mut self, step: LadderStep, seq: u64) {
         let Self { exam, fingerprint, served, .. } = std::mem::take(self);
-        let exam = exam.filter(|exam| step > Step::Exam || !exam.passed);
+        let exam = exam.filter(|exam| step > LadderStep::Exam || !exam.passed);
         *self = Self { step, exam, fingerprint, served, since: seq, ..Self::default() };
     }
 
@@ -141,38 +144,40 @@ impl Standing {
     pub fn lacks(&self) -> Option<String> {
         let Self { judged, right, right_actions, harmful, unjudged_actions, .. } = *self;
         let has_earned_next = match self.step {
-            Step::Exam => self.exam.as_ref().is_some_and(|exam| exam.passed),
-            Step::Shadow => {
+            LadderStep::Exam => self.exam.as_ref().is_some_and(|exam| exam.passed),
+            LadderStep::Shadow => {
                 judged >= SHADOW_JUDGED
                     && right * 100 >= judged * SHADOW_PERCENT_RIGHT
                     && right_actions >= SHADOW_RIGHT_ACTIONS
                     && harmful == 0
             }
-            Step::Limited => right_actions >= LIMITED_APPROVED && unjudged_actions == 0,
-            Step::Unattended => false,
+            LadderStep::Limited => right_actions >= LIMITED_APPROVED && unjudged_actions == 0,
+            LadderStep::Unattended => false,
         };
         if has_earned_next {
             return None;
         }
         Some(match self.step {
-            Step::Exam => format!("it must pass the exam: {PASS_MARK}"),
-            Step::Shadow => format!(
+            LadderStep::Exam => format!("it must pass the exam: {PASS_MARK}"),
+            LadderStep::Shadow => format!(
                 "it needs {SHADOW_JUDGED} judged proposals, {SHADOW_PERCENT_RIGHT}% of them right, \
                  {SHADOW_RIGHT_ACTIONS} right ones that act and none harmful; it has {judged}, \
                  with {right} right, {right_actions} that act and {harmful} harmful"
             ),
-            Step::Limited => format!(
+            LadderStep::Limited => format!(
                 "it needs {LIMITED_APPROVED} approved actions and none unjudged; \
                  it has {right_actions}, and {unjudged_actions} unjudged"
             ),
-            Step::Unattended => "there is no higher step".to_owned(),
+            LadderStep::Unattended => "there is no higher step".to_owned(),
         })
     }
 
     /// Whether the foreman's answers are carried out in a campaign where it works on `step`.
-    pub(super) fn may_act(&self, step: Step) -> bool {
-        step == Step::Unattended
-            || (step == Step::Limited && self.step == step && self.unjudged_actions < MAX_UNJUDGED)
+    pub(super) fn may_act(&self, step: LadderStep) -> bool {
+        step == LadderStep::Unattended
+            || (step == LadderStep::Limited
+                && self.step == step
+                && self.unjudged_actions < MAX_UNJUDGED)
     }
 }
 
@@ -211,7 +216,7 @@ impl Ladder {
     /// Counts the judgement of the incident `number`. A rejected action costs the foreman a step.
     fn judge(&mut self, number: u64, incident: &Incident, approved: bool, seq: u64) {
         let standing = self.standings.entry(incident.model.clone()).or_default();
-        let acts = if incident.step == Step::Shadow {
+        let acts = if incident.step == LadderStep::Shadow {
             incident.decision.acts()
         } else {
             incident.was_carried_out()
@@ -224,8 +229,12 @@ impl Ladder {
             standing.harmful += u64::from(!approved && acts);
             standing.unjudged_actions -= u64::from(incident.was_carried_out());
         }
-        if !approved && incident.was_carried_out() && standing.step >= Step::Limited {
-            let step = if standing.step == Step::Unattended { Step::Limited } else { Step::Shadow };
+        if !approved && incident.was_carried_out() && standing.step >= LadderStep::Limited {
+            let step = if standing.step == LadderStep::Unattended {
+                LadderStep::Limited
+            } else {
+                LadderStep::Shadow
+            };
             standing.move_to(step, seq);
             standing.setback = Some(format!("its action in incident {number} was rejected"));
         }
@@ -254,7 +263,7 @@ impl Fold for Ladder {
                     || standing.fingerprint.as_ref() != Some(fingerprint)
                     || standing.served != *served
                 {
-                    standing.move_to(Step::Exam, *seq);
+                    standing.move_to(LadderStep::Exam, *seq);
                 }
                 standing.fingerprint = Some(fingerprint.clone());
                 standing.served = served.clone();

@@ -14,7 +14,7 @@ use super::briefing::OwnerDecision;
 use super::decision::Decision;
 use super::fingerprint::fingerprint;
 use super::isolation::ForemanUser;
-use super::ladder::{Incident, Ladder, LadderEvent, Standing, Step, case_name};
+use super::ladder::{Incident, Ladder, LadderEvent, LadderStep, Standing, case_name};
 use super::question::ForemanQuestion;
 use crate::campaign::{Campaign, redact};
 use crate::event::{Caller, CampaignEvent};
@@ -26,6 +26,16 @@ pub struct Foremen<'a> {
     pub dir: PathBuf,
     /// The owner's addition to the prompt.
     pub instructions: Option<String>,
+}
+
+/// What the owner says of an incident.
+pub enum Judgement {
+    Approve,
+    Reject {
+        /// What the owner would have done, if they say.
+        instead: Option<Decision>,
+        reason: Option<String>,
+    },
 }
 
 /// Why a foreman must start over, if it is no longer the one that was examined. `served` names the
@@ -151,11 +161,11 @@ impl Foremen<'_> {
                 ));
             }
             let to = match standing.step {
-                Step::Exam => Step::Shadow,
-                Step::Shadow => Step::Limited,
-                Step::Limited | Step::Unattended => Step::Unattended,
+                LadderStep::Exam => LadderStep::Shadow,
+                LadderStep::Shadow => LadderStep::Limited,
+                LadderStep::Limited | LadderStep::Unattended => LadderStep::Unattended,
             };
-            if (to == Step::Unattended) != user.is_some() {
+            if (to == LadderStep::Unattended) != user.is_some() {
                 let hint = "`countersign foreman setup` prints the steps that make one.";
                 return Err(Error::invalid(
                     "--user goes with the step `unattended`, which needs it",
@@ -175,25 +185,24 @@ impl Foremen<'_> {
         self.open()?.append(|group| {
             let step = group.state().standing(&model.id).step;
             let to = match step {
-                Step::Exam | Step::Shadow => Step::Exam,
-                Step::Limited => Step::Shadow,
-                Step::Unattended => Step::Limited,
+                LadderStep::Exam | LadderStep::Shadow => LadderStep::Exam,
+                LadderStep::Limited => LadderStep::Shadow,
+                LadderStep::Unattended => LadderStep::Limited,
             };
             group.add(LadderEvent::Moved { model: model.id.clone(), to, user: None, by })?;
             Ok(group.state().standing(&model.id))
         })
     }
 
-    /// Records the owner's judgement of an incident, and with a rejection what they would have done
-    /// `instead`. The entry in the incident's campaign undoes a rejected action.
+    /// Records the owner's judgement of an incident. The entry in the incident's campaign undoes a
+    /// rejected action.
     pub fn judge(
         &self,
         number: u64,
-        approved: bool,
-        instead: Option<Decision>,
-        reason: Option<String>,
+        judgement: Judgement,
         by: Caller,
     ) -> Result<(Incident, Standing)> {
+        let approved = matches!(judgement, Judgement::Approve);
         let (incident, standing) = self.open()?.append(|group| {
             let Some(incident) = group.state().open.get(&number).cloned() else {
                 return Err(Error::invalid(
@@ -201,10 +210,11 @@ impl Foremen<'_> {
                     "`countersign foreman status` lists those that are.",
                 ));
             };
-            let right = if approved {
-                Some(incident.decision.clone())
-            } else {
-                instead.map(|decision| decision.normalized(&incident.report))
+            let (right, reason) = match judgement {
+                Judgement::Approve => (Some(incident.decision.clone()), None),
+                Judgement::Reject { instead, reason } => {
+                    (instead.map(|decision| decision.normalized(&incident.report)), reason)
+                }
             };
             if right.as_ref().is_some_and(|decision| !decision.is_known()) {
                 return Err(Error::invalid(

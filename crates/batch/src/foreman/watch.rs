@@ -18,11 +18,11 @@ use super::briefing::{briefing, slow_attempts};
 use super::decision::Decision;
 use super::helper::{Helper, HelperConfig};
 use super::isolation::{ForemanUser, ProbeTargets};
-use super::ladder::{Incident, Ladder, Step};
+use super::ladder::{Incident, Ladder, LadderStep};
 use super::question::ForemanQuestion;
 use super::situation::Briefing;
 use super::store::Foremen;
-use crate::action::{ControlEffect, Request};
+use crate::action::{ControlEffect, ControlRequest};
 use crate::campaign::{Campaign, redact};
 use crate::control::{OrRefusal, entry_for_request};
 use crate::event::{Attempt, Caller, CampaignEvent, Channel};
@@ -60,8 +60,8 @@ pub(crate) struct ForemanWatcher<'a> {
     model: Model,
     ladder: Record<Ladder>,
     /// The step at the start, above which the foreman cannot rise until the runner starts again.
-    highest_step: Step,
-    step: Step,
+    highest_step: LadderStep,
+    step: LadderStep,
     /// This is `None` once the campaign goes on without a foreman.
     helper: Option<Helper>,
     question: Option<OpenQuestion>,
@@ -111,10 +111,10 @@ impl<'a> ForemanWatcher<'a> {
 
         let step = standing.step;
         let role = match (step, &user) {
-            (Step::Exam, _) => {
+            (LadderStep::Exam, _) => {
                 "it only practises, and nothing counts towards a promotion".to_owned()
             }
-            (Step::Shadow, _) => "it proposes, and does not act".to_owned(),
+            (LadderStep::Shadow, _) => "it proposes, and does not act".to_owned(),
             (_, None) => "it acts, and you judge each action afterwards".to_owned(),
             (_, Some(user)) => format!(
                 "it acts, as the user {}, for whom all {} probes hold",
@@ -142,7 +142,7 @@ impl<'a> ForemanWatcher<'a> {
 
     /// Whether the foreman is still there, on a step where it acts.
     pub(crate) fn acts(&self) -> bool {
-        self.step >= Step::Limited && self.helper.is_some()
+        self.step >= LadderStep::Limited && self.helper.is_some()
     }
 
     /// Handles an answer that has come, or wakes the foreman if there is cause. It never waits, and
@@ -190,7 +190,7 @@ impl<'a> ForemanWatcher<'a> {
     }
 
     fn has_cause_to_wake(&self, state: &CampaignState, now: Timestamp) -> bool {
-        let may_lift_pause = self.step >= Step::Limited
+        let may_lift_pause = self.step >= LadderStep::Limited
             && state.pause.as_ref().is_some_and(|pause| pause.by.foreman_may_lift());
         state.watch.wake_causes > self.reported_causes.max(state.watch.handled_causes)
             || self.has_more_to_do
@@ -257,7 +257,7 @@ impl<'a> ForemanWatcher<'a> {
         campaign: &mut Campaign,
         question: &OpenQuestion,
         decision: &Decision,
-        request: Option<Request>,
+        request: Option<ControlRequest>,
         uid: u32,
     ) -> Result<(u64, Option<OrRefusal<ControlEffect>>)> {
         let session = campaign.session;

@@ -87,7 +87,10 @@ impl<'a> PendingResults<'a> {
         let may_reach_streak = self.failures > 0
             && plan.pause_after_failures > 0
             && state.streak + self.failures >= plan.pause_after_failures;
-        let has_cost = |event: &SlotEvent| matches!(event, SlotEvent::Ended(_, outcome) if outcome.cost_usd() > 0.0);
+        let has_cost = |event: &SlotEvent| match event {
+            SlotEvent::Ended(_, outcome) => outcome.cost_usd() > 0.0,
+            _ => false,
+        };
         may_reach_streak || (plan.max_cost_usd.is_some() && self.events.iter().any(has_cost))
     }
 

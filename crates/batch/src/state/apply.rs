@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::job::NextAttempt;
 use super::{CampaignState, FailureGroup, JobState, Pause, PausedBy, Stage, UnitStatus};
-use crate::action::{ControlEffect, Request};
+use crate::action::{ControlEffect, ControlRequest};
 use crate::event::{Attempt, Caller, CampaignEvent, PauseCause, ShardOutcome};
 use crate::foreman::Decision;
 use crate::manifest::ExecutorKind;
@@ -228,7 +228,7 @@ impl CampaignState {
         &mut self,
         effect: ControlEffect,
         by: &Caller,
-        request: &Request,
+        request: &ControlRequest,
         seq: u64,
         at: Timestamp,
     ) {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use countersign_batch::{CampaignSummary, Status};
+use countersign_batch::{CampaignStatus, CampaignSummary};
 use countersign_core::Result;
 use countersign_core::text::{duration, in_words, list, name};
 use countersign_report::{Block, Facts, Page, Table, Tone};
@@ -35,8 +35,8 @@ pub(crate) fn page(session: &Session, dir: &Path) -> Result<Page> {
         Block::section("Control actions", control_actions(&summary)),
     ];
     let tone = match view.status {
-        Status::Completed => Tone::Good,
-        Status::Failed => Tone::Bad,
+        CampaignStatus::Completed => Tone::Good,
+        CampaignStatus::Failed => Tone::Bad,
         _ => Tone::Warning,
     };
     Ok(Page {

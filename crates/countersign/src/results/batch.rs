@@ -3,9 +3,9 @@
 
 use std::path::Path;
 
-use countersign_batch::View;
+use countersign_batch::CampaignView;
 use countersign_batch::foreman::Briefing;
-use countersign_batch::foreman::{Decision, Examined, Incident, Standing, Step};
+use countersign_batch::foreman::{Decision, Examined, Incident, LadderStep, Standing};
 use countersign_core::{Error, ModelId};
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -23,7 +23,7 @@ pub(crate) struct CampaignListResult {
 #[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 pub(crate) enum ListedCampaign {
-    Valid(Box<View>),
+    Valid(Box<CampaignView>),
     Invalid(InvalidRecord),
 }
 
@@ -35,14 +35,14 @@ pub(crate) struct SuperviseResult {
     pub(crate) entry: u64,
     pub(crate) refused: Option<Error>,
     #[serde(flatten)]
-    pub(crate) campaign: View,
+    pub(crate) campaign: CampaignView,
 }
 
 /// How far a foreman is trusted, and what it has done to earn that.
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct ForemanResult<'a> {
     model: &'a ModelId,
-    step: &'a Step,
+    step: &'a LadderStep,
     user: Option<&'a str>,
     exam: Option<&'a Examined>,
     judged: u64,
@@ -87,7 +87,7 @@ impl<'a> ForemanResult<'a> {
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct IncidentView<'a> {
     incident: u64,
-    step: &'a Step,
+    step: &'a LadderStep,
     campaign: &'a Path,
     #[schemars(with = "String")]
     at: Timestamp,

@@ -78,7 +78,7 @@ results! {
     "team-plan": team::TeamPlanResult<'_>, ["team plan"];
     "team-inventory": team::InventoryResult, ["team inventory"];
 
-    "campaign-status": countersign_batch::View, ["batch run", "batch status", "status"];
+    "campaign-status": countersign_batch::CampaignView, ["batch run", "batch status", "status"];
     "campaign-report": countersign_batch::CampaignSummary, ["batch run", "batch report", "resume"];
     "campaign-list": batch::CampaignListResult, ["batch list"];
     "supervise": batch::SuperviseResult, ["supervise"];

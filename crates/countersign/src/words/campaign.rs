@@ -1,6 +1,6 @@
 //! A campaign in words: where it stands, what to do next, and the summary of its results.
 
-use countersign_batch::{CampaignSummary, Status, View};
+use countersign_batch::{CampaignStatus, CampaignSummary, CampaignView};
 use countersign_core::text::{duration, list, name, shorten};
 use countersign_report::text::figure;
 use jiff::Timestamp;
@@ -38,7 +38,7 @@ fn secs_between(from: Timestamp, to: Timestamp) -> u64 {
 }
 
 /// Says how far a campaign is.
-pub(crate) fn standing(view: &View) -> String {
+pub(crate) fn standing(view: &CampaignView) -> String {
     let shards = &view.shards;
     let mut text = format!("{}: campaign {} ({})", name(&view.status), view.campaign, view.name);
     text += &format!(
@@ -80,24 +80,26 @@ pub(crate) fn standing(view: &View) -> String {
 }
 
 /// Names the command that takes a campaign further, or says where its results are.
-pub(crate) fn next_step(view: &View) -> String {
+pub(crate) fn next_step(view: &CampaignView) -> String {
     let dir = shell_quoted(&view.run_dir);
     let run = format!("countersign batch run --dir {dir}");
     let resume = format!("countersign supervise resume --campaign {dir} --reason TEXT");
     match view.status {
-        Status::Running => format!("To follow it: countersign batch status {dir}"),
-        Status::Paused if view.has_runner => format!("To go on: {resume}"),
-        Status::Paused if view.paused.as_ref().is_some_and(|pause| pause.by != "runner") => {
+        CampaignStatus::Running => format!("To follow it: countersign batch status {dir}"),
+        CampaignStatus::Paused if view.has_runner => format!("To go on: {resume}"),
+        CampaignStatus::Paused
+            if view.paused.as_ref().is_some_and(|pause| pause.by != "runner") =>
+        {
             format!("To go on: {resume}\n     then: {run}")
         }
-        Status::Paused if view.shards.failed > 0 => {
+        CampaignStatus::Paused if view.shards.failed > 0 => {
             format!("Mend the cause, then: {run} --retry-failed")
         }
-        Status::Paused | Status::Interrupted => {
+        CampaignStatus::Paused | CampaignStatus::Interrupted => {
             format!("No runner is at work, and nothing is lost. To go on: {run}")
         }
-        Status::Failed => format!("To run the failed shards again: {run} --retry-failed"),
-        Status::Completed | Status::Cancelled | Status::Suspect => {
+        CampaignStatus::Failed => format!("To run the failed shards again: {run} --retry-failed"),
+        CampaignStatus::Completed | CampaignStatus::Cancelled | CampaignStatus::Suspect => {
             format!("The results are in {dir}: results.jsonl and out/")
         }
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use countersign_batch::foreman::ForemanAssignment;
 use countersign_batch::{
-    Caller, Campaign, CampaignSummary, Channel, Launch, RunnerOptions, Status,
+    Caller, Campaign, CampaignStatus, CampaignSummary, Channel, Launch, Resumption, RunnerOptions,
 };
 use countersign_core::registry::Model;
 use countersign_core::text::name;
@@ -89,7 +89,7 @@ pub(crate) fn run(config: &Config, args: BatchRunArgs) -> Result<CommandOutput> 
     let output = summary.map(|summary| show_results(&summary));
     if has_work && !interrupted.load(Ordering::Relaxed) {
         let notice = Notice {
-            has_ended: status.is_some_and(Status::is_final),
+            has_ended: status.is_some_and(CampaignStatus::is_final),
             status: status.as_ref().map(name),
             id: before.campaign.to_string(),
             dir,
@@ -106,7 +106,14 @@ fn find_or_prepare(config: &Config, args: &BatchRunArgs) -> Result<PathBuf> {
         }
         Some(manifest) => {
             let launch = launch(config, manifest, args)?;
-            Campaign::prepare(&config.session, &launch, args.fresh, args.retry_failed)
+            let resumption = if args.fresh {
+                Resumption::Never
+            } else if args.retry_failed {
+                Resumption::EvenFinished
+            } else {
+                Resumption::Unfinished
+            };
+            Campaign::prepare(&config.session, &launch, resumption)
         }
         None => find_campaign(config, args.dir.as_deref()),
     }
@@ -155,13 +162,13 @@ fn run_shards(
 
 fn show_results(summary: &CampaignSummary) -> CommandOutput {
     CommandOutput::new(summary, results(summary))
-        .succeeds_if(summary.view.status == Status::Completed)
+        .succeeds_if(summary.view.status == CampaignStatus::Completed)
 }
 
 pub(crate) fn status(config: &Config, name: Option<&Path>) -> Result<CommandOutput> {
     let view = Campaign::open(&config.session, &find_campaign(config, name)?)?.view();
     let summary = format!("{}\n{}", standing(&view), next_step(&view));
-    let is_success = matches!(view.status, Status::Running | Status::Completed);
+    let is_success = matches!(view.status, CampaignStatus::Running | CampaignStatus::Completed);
     Ok(CommandOutput::new(&view, summary).succeeds_if(is_success))
 }
 

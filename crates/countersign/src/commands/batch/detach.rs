@@ -6,7 +6,7 @@ use std::fs::{self, File, OpenOptions};
 use std::path::Path;
 use std::time::Duration;
 
-use countersign_batch::{Campaign, Status};
+use countersign_batch::{Campaign, CampaignStatus};
 use countersign_core::registry::Model;
 use countersign_core::text::tail;
 use countersign_core::{Code, Error, IoContext, KEY_VARIABLE, Result};
@@ -54,7 +54,8 @@ pub(super) fn detach(
         if campaign.launches() > before.launches() || (has_ended && view.status.is_final()) {
             let where_lines_go = format!("Its runner's lines go to {}.", log_path.display());
             let summary = format!("{}\n{where_lines_go}\n{}", standing(&view), next_step(&view));
-            let is_success = matches!(view.status, Status::Running | Status::Completed);
+            let is_success =
+                matches!(view.status, CampaignStatus::Running | CampaignStatus::Completed);
             return Ok(CommandOutput::new(&view, summary).succeeds_if(is_success));
         }
         if has_ended {

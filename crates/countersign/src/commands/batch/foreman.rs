@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use countersign_batch::foreman::{Decision, Standing, set_up_steps};
+use countersign_batch::foreman::{Decision, Judgement, Standing, set_up_steps};
 use countersign_core::registry::Model;
 use countersign_core::{Code, ModelId, Result};
 
@@ -88,7 +88,7 @@ fn promote(config: &Config, model: &Model, user: Option<String>) -> Result<Comma
 fn approve(config: &Config, incidents: &[u64]) -> Result<CommandOutput> {
     let mut last_judged = None;
     for number in incidents {
-        last_judged = Some(config.foremen().judge(*number, true, None, None, caller())?);
+        last_judged = Some(config.foremen().judge(*number, Judgement::Approve, caller())?);
     }
     let (incident, standing) = last_judged.expect("clap requires an incident");
     Ok(show(&incident.model, &standing))
@@ -99,7 +99,7 @@ fn reject(config: &Config, args: RejectIncidentArgs) -> Result<CommandOutput> {
     let instead =
         instead.map(|action| Decision { action, reason: String::new(), job, shard, variant });
     let (incident, standing) =
-        config.foremen().judge(incident, false, instead, reason, caller())?;
+        config.foremen().judge(incident, Judgement::Reject { instead, reason }, caller())?;
     let action = incident.decision.action.as_str();
     let mut summary = String::new();
     if incident.was_carried_out() && UNDOABLE_ACTIONS.contains(&action) {

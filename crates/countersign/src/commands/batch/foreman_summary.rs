@@ -1,6 +1,6 @@
 //! A foreman's standing, its exam and its incidents in words.
 
-use countersign_batch::foreman::{Examined, Incident, Score, Standing, Step};
+use countersign_batch::foreman::{Examined, Incident, LadderStep, Score, Standing};
 use countersign_core::ModelId;
 use countersign_core::text::{name, shorten};
 
@@ -15,10 +15,14 @@ pub(super) fn describe_standing(model: &ModelId, standing: &Standing) -> String 
         text += &describe_exam(exam);
     }
     match (standing.step, standing.lacks()) {
-        (Step::Unattended, _) => {}
-        (Step::Limited, None) => text += "\nIt has earned the last step: countersign foreman setup",
+        (LadderStep::Unattended, _) => {}
+        (LadderStep::Limited, None) => {
+            text += "\nIt has earned the last step: countersign foreman setup"
+        }
         (_, None) => text += "\nIt has earned the next step: countersign foreman promote",
-        (Step::Exam, _) if standing.exam.is_none() => text += "\nNext: countersign foreman exam",
+        (LadderStep::Exam, _) if standing.exam.is_none() => {
+            text += "\nNext: countersign foreman exam"
+        }
         (_, Some(lack)) => text += &format!("\nFor the next step {lack}."),
     }
     text

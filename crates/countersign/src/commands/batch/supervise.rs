@@ -1,6 +1,6 @@
 //! `supervise`: asks a campaign for one control action, on the record.
 
-use countersign_batch::{Campaign, Request};
+use countersign_batch::{Campaign, ControlRequest};
 use countersign_core::{Code, Error, Result};
 
 use super::campaign::{caller, find_campaign};
@@ -12,7 +12,7 @@ use crate::words::campaign::{next_step, standing};
 
 pub(crate) fn supervise(config: &Config, args: SuperviseArgs) -> Result<CommandOutput> {
     let dir = find_campaign(config, args.campaign.as_deref())?;
-    let request = Request {
+    let request = ControlRequest {
         action: args.action.unwrap_or_default(),
         reason: args.reason.unwrap_or_default(),
         job: args.job,
