@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use countersign_core::text::decode_lossy;
+
 use crate::paths::CopyPaths;
 
 /// A report that is larger is unreadable.
@@ -61,9 +63,9 @@ impl<'a> RunOutput<'a> {
         Ok(bytes)
     }
 
-    /// A whole file as UTF-8, or why it cannot be read.
+    /// A whole file as text, or why it cannot be read.
     pub(crate) fn read_text(&self, path: &Path) -> Result<String, String> {
-        Ok(String::from_utf8_lossy(&self.read(path)?).into_owned())
+        Ok(decode_lossy(&self.read(path)?).into_owned())
     }
 
     /// The text of a plug-in's file. If that cannot be read it is empty, and `unreadable` says why.

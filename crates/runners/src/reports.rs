@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::formats::text::{decode, is_xml, regex};
+use crate::formats::text::{decode_report, is_xml, regex};
 use crate::output::RunOutput;
 use crate::reader::{Origin, Reader, ReportFormat};
 use crate::results::TestResults;
@@ -107,8 +107,8 @@ fn reports_in_file(output: &RunOutput, file: &Path) -> Vec<WrittenReport> {
     let name = file.strip_prefix(output.paths.plugin_output());
     let name = name.or(file.strip_prefix(output.paths.top())).unwrap_or(file).display().to_string();
     let is_named_as_report = formats().iter().any(|format| format.is_report_path(&name));
-    let text = match output.read(file) {
-        Ok(bytes) => decode(&bytes),
+    let bytes = match output.read(file) {
+        Ok(bytes) => bytes,
         Err(reason) if is_named_as_report || starts_like_report(output, file) => {
             return vec![unreadable(&name, &reason)];
         }
@@ -117,11 +117,15 @@ fn reports_in_file(output: &RunOutput, file: &Path) -> Vec<WrittenReport> {
             return Vec::new();
         }
     };
+    let text = decode_report(&bytes);
     for format in formats() {
         let reports = format.find(&text, Origin::File { path: &name }).reports;
         if !reports.is_empty() {
             return reports.into_iter().map(|report| named(report, format, &name)).collect();
         }
+    }
+    if is_undecoded_report(&text, &name) {
+        return vec![unreadable(&name, "it has zero bytes; write it as UTF-8")];
     }
     // Other XML, such as a report of coverage, often has a name like a test report's.
     if !is_named_as_report || is_xml(&text) {
@@ -133,13 +137,25 @@ fn reports_in_file(output: &RunOutput, file: &Path) -> Vec<WrittenReport> {
     vec![unreadable(&name, reason)]
 }
 
+/// Whether `text` is a report with zero bytes between its letters, as UTF-16 without a byte order
+/// mark is. No encoding is guessed, but such a file must not be passed over with its failures.
+fn is_undecoded_report(text: &str, name: &str) -> bool {
+    if !text.contains('\0') {
+        return false;
+    }
+    let letters = text.replace('\0', "");
+    let origin = Origin::File { path: name };
+    formats().iter().any(|format| !format.find(&letters, origin).reports.is_empty())
+}
+
 fn starts_like_report(output: &RunOutput, file: &Path) -> bool {
     let Ok(file) = output.open(file) else { return false };
     let mut start = Vec::new();
     if file.take(START_BYTES).read_to_end(&mut start).is_err() {
         return false;
     }
-    let start = decode(&start);
+    // The zero bytes would hide a report in UTF-16 without a byte order mark.
+    let start = decode_report(&start).replace('\0', "");
     formats().iter().any(|format| format.is_report_start(&start))
 }
 

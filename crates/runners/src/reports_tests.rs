@@ -26,14 +26,14 @@ impl Copy {
         self.scratch.path().join(name)
     }
 
-    fn report(mut self, name: &str, contents: &str) -> Self {
+    fn report(mut self, name: &str, contents: impl AsRef<[u8]>) -> Self {
         self.written.push(self.path("tree").join(name));
         fs::write(self.path("tree").join(name), contents).unwrap();
         self
     }
 
     /// A plug-in has seen the test `t.py::test_a`, whose file holds `source`.
-    fn probed(self, runner: &str, outcome: &str, source: &str) -> Self {
+    fn with_plugin_result(self, runner: &str, outcome: &str, source: &str) -> Self {
         let events = [
             serde_json::json!({"event": "start"}),
             serde_json::json!({"event": "test", "file": "t.py", "name": "test_a", "outcome": outcome}),
@@ -62,7 +62,7 @@ fn junit(name: &str, children: &str) -> String {
 
 #[test]
 fn every_file_and_the_log_are_read() {
-    let copy = Copy::new().report("a.xml", &junit("a", "")).report("b.tap", "1..1\nok 1 b");
+    let copy = Copy::new().report("a.xml", junit("a", "")).report("b.tap", "1..1\nok 1 b");
     let log = format!("{}\n1..1\nnot ok 1 d\n", junit("c", "<error/>"));
     assert_eq!(copy.read(&log), ["b=Passed", "d=Failed", "s::a=Passed", "s::c=Failed"]);
 }
@@ -76,9 +76,9 @@ fn tests_of_one_name_in_two_reports_stay_apart() {
 #[test]
 fn a_repeated_report_adds_only_its_new_failures() {
     let failing = junit("test_a", "<failure/>");
-    let agreeing = Copy::new().probed("pytest", "failed", "").report("a.xml", &failing);
+    let agreeing = Copy::new().with_plugin_result("pytest", "failed", "").report("a.xml", &failing);
     assert_eq!(agreeing.read(""), ["t.py::test_a=Failed"]);
-    let differing = Copy::new().probed("pytest", "passed", "").report("a.xml", &failing);
+    let differing = Copy::new().with_plugin_result("pytest", "passed", "").report("a.xml", &failing);
     assert_eq!(differing.read(""), ["s::test_a=Failed", "t.py::test_a=Passed"]);
     let printed_too = Copy::new().report("a.xml", &failing);
     assert_eq!(printed_too.read("1..1\nnot ok 1 test_a"), ["s::test_a=Failed"]);
@@ -89,17 +89,17 @@ fn a_repeated_report_adds_only_its_new_failures() {
 fn a_second_suite_that_exits_0_is_no_sample() {
     let log = "1..1\nnot ok 1 - total\n";
     for runner in ["pytest", "node"] {
-        let copy = Copy::new().probed(runner, "passed", "def test_a(): assert total()");
+        let copy = Copy::new().with_plugin_result(runner, "passed", "def test_a(): assert total()");
         assert_eq!(copy.read(log), ["total=Failed", "t.py::test_a=Passed"]);
     }
-    let printing = Copy::new().probed("pytest", "passed", &format!("print({log:?})"));
+    let printing = Copy::new().with_plugin_result("pytest", "passed", &format!("print({log:?})"));
     assert_eq!(printing.read(log), ["t.py::test_a=Passed"]);
 }
 
 #[test]
-fn the_tap_of_a_probed_node_runner_is_not_counted_again() {
+fn the_tap_of_a_node_runner_with_our_plugin_is_not_counted_again() {
     let log = "TAP version 13\nok 1 - t.py\n  ---\n  duration_ms: 1.5\n  ...\n1..1\n";
-    assert_eq!(Copy::new().probed("node", "passed", "").read(log), ["t.py::test_a=Passed"]);
+    assert_eq!(Copy::new().with_plugin_result("node", "passed", "").read(log), ["t.py::test_a=Passed"]);
 }
 
 #[test]
@@ -111,7 +111,7 @@ fn tap_inside_a_junit_report_is_only_its_output() {
 #[test]
 fn a_report_that_cannot_be_read_is_named() {
     let copy = Copy::new()
-        .probed("pytest", "passed", "")
+        .with_plugin_result("pytest", "passed", "")
         .report("junit.xml", "")
         .report("a.tap", "Segmentation fault")
         .report("data.xml", "")
@@ -119,13 +119,32 @@ fn a_report_that_cannot_be_read_is_named() {
     let expected =
         ["t.py::test_a=Passed", "junit.xml: it is empty", "a.tap: it is neither JUnit XML nor TAP"];
     assert_eq!(copy.read(""), expected);
-    let broken = Copy::new().report("a.xml", &junit("a", "<b>")).read("");
+    let broken = Copy::new().report("a.xml", junit("a", "<b>")).read("");
     assert!(broken[0].starts_with("a.xml: its XML is broken"), "{broken:?}");
 }
 
 #[test]
+fn a_report_in_utf16_without_a_mark_is_unreadable_whatever_its_name() {
+    let xml = format!("<?xml version='1.0' encoding='UTF-16'?>{}", junit("b", "<failure/>"));
+    let tap = "1..1\nnot ok 1 b\n";
+    for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        let encode = |text: &str| text.encode_utf16().flat_map(to_bytes).collect::<Vec<u8>>();
+        for (name, text) in [("junit.xml", &*xml), ("b.xml", &xml), ("b.tap", tap)] {
+            let copy = Copy::new().report("a.tap", "1..1\nok 1 a").report(name, encode(text));
+            let problem = format!("{name}: it has zero bytes; write it as UTF-8");
+            assert_eq!(copy.read(""), ["a=Passed", &problem]);
+        }
+        assert!(Copy::new().report("data.xml", encode("<rows/>")).read("").is_empty());
+
+        let large = Copy::new().report("b.xml", encode(&xml));
+        fs::File::options().write(true).open(&large.written[0]).unwrap().set_len(1 << 30).unwrap();
+        assert_eq!(large.read(""), ["b.xml: it is larger than 256 MiB"]);
+    }
+}
+
+#[test]
 fn a_report_that_is_too_large_or_a_link_out_of_the_copy_is_unreadable() {
-    let mut copy = Copy::new().report("a.xml", &junit("a", "")).report("data.xml", "<rows>");
+    let mut copy = Copy::new().report("a.xml", junit("a", "")).report("data.xml", "<rows>");
     for file in &copy.written {
         fs::File::options().write(true).open(file).unwrap().set_len(1 << 30).unwrap();
     }

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use countersign_core::text::decode_lossy;
+use encoding_rs::Encoding;
 use regex::Regex;
 
 const DURATION: &str = r"[0-9]+(?:[.,][0-9]+)? ?(?:[nuµμm]?s|m?secs?|(?:milli)?seconds?)";
@@ -14,22 +15,23 @@ pub(crate) fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern compiles")
 }
 
-/// Decodes a file by its byte order mark, its first bytes or its XML declaration, or else as UTF-8.
-pub(crate) fn decode(bytes: &[u8]) -> String {
+/// Decodes a report's file like any other file, unless it begins with an XML declaration that
+/// names its encoding.
+pub(crate) fn decode_report(bytes: &[u8]) -> Cow<'_, str> {
+    match declared_encoding(bytes) {
+        Some(encoding) => encoding.decode(bytes).0,
+        None => decode_lossy(bytes),
+    }
+}
+
+/// The encoding that an XML declaration at the start of `bytes` names.
+fn declared_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
     static DECLARATION: LazyLock<Regex> =
         LazyLock::new(|| regex(r#"^\s*<\?xml[^>]*encoding\s*=\s*["']([^"']+)"#));
-    let encoding = match bytes {
-        [1..=127, 0, ..] => UTF_16LE,
-        [0, 1..=127, ..] => UTF_16BE,
-        _ => {
-            let start = String::from_utf8_lossy(&bytes[..bytes.len().min(200)]);
-            let declared = DECLARATION.captures(&start);
-            let declared = declared.and_then(|found| Encoding::for_label(found[1].as_bytes()));
-            // A declaration that can be read as ASCII is wrong if it says UTF-16.
-            declared.filter(|encoding| encoding.is_ascii_compatible()).unwrap_or(UTF_8)
-        }
-    };
-    encoding.decode(bytes).0.into_owned()
+    let start = String::from_utf8_lossy(&bytes[..bytes.len().min(200)]);
+    let label = &DECLARATION.captures(&start)?[1];
+    // A declaration that can be read as ASCII is wrong if it says UTF-16.
+    Encoding::for_label(label.as_bytes()).filter(|encoding| encoding.is_ascii_compatible())
 }
 
 /// Whether a file's text is XML of some kind, and is not cut off.
@@ -72,16 +74,14 @@ mod tests {
         let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
         let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
         for (mark, bytes) in [
-            (&b""[..], &little[..]),
-            (b"\xff\xfe", &little),
-            (b"", &big),
+            (&b"\xff\xfe"[..], &little[..]),
             (b"\xfe\xff", &big),
             (b"\xef\xbb\xbf", text.as_bytes()),
         ] {
-            assert_eq!(decode(&[mark, bytes].concat()), text);
+            assert_eq!(decode_report(&[mark, bytes].concat()), text);
         }
-        assert!(decode(b"<?xml version='1.0' encoding='ISO-8859-1'?>\xe9").ends_with('é'));
-        assert!(decode("<?xml version='1.0' encoding='UTF-16'?>é".as_bytes()).ends_with("?>é"));
+        assert!(decode_report(b"<?xml version='1.0' encoding='ISO-8859-1'?>\xe9").ends_with('é'));
+        assert!(decode_report("<?xml version='1.0' encoding='UTF-16'?>é".as_bytes()).ends_with("?>é"));
     }
 
     #[test]

@@ -39,6 +39,7 @@ pub(super) fn find(text: &str) -> Vec<(usize, Line)> {
     let mut yaml_indent = None;
     let mut may_begin_yaml = false;
     for line in without_colour(text).split(['\n', '\r']) {
+        // A log or a joined file holds several streams, and each can begin with a byte order mark.
         let line = line.trim_start_matches('\u{feff}').trim_end();
         let content = line.trim_start_matches(' ');
         let indent = line.len() - content.len();
