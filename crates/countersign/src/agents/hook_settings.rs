@@ -202,10 +202,10 @@ fn usual_settings_file(host: &Host, facts: &Hooks) -> Result<PathBuf> {
 }
 
 fn parse_settings(file: &Path, bytes: &[u8]) -> Result<Map<String, Value>> {
-    if bytes.trim_ascii().is_empty() {
+    let text = decode(bytes).map_err(|error| error.in_file(file.display()))?;
+    if text.trim_ascii().is_empty() {
         return Ok(Map::new());
     }
-    let text = decode(bytes).map_err(|error| error.in_file(file.display()))?;
     let hint = "Nothing was written. Make it plain JSON, without comments, then try again.";
     serde_json::from_str(&text)
         .map_err(|error| Error::invalid(format!("{}: {error}", file.display()), hint))

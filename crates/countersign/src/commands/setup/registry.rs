@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::input::{Limits, parse};
 use countersign_core::registry::Registry;
 use countersign_core::task::{POLICY_FILE, TaskFile};
-use countersign_core::text::document;
+use countersign_core::text::{decode, document};
 use countersign_core::{Error, IoContext, Result};
 use countersign_files::private_dir;
 use countersign_models::find_installed;
@@ -120,8 +120,8 @@ fn write_policy(config: &Config, args: &SetupArgs) -> Result<Option<PathBuf>> {
 fn add_to_registry(file: &Path, new: &Registry, limits: &Limits) -> Result<()> {
     let name = file.to_string_lossy();
     // The file is read again, as the user may have edited it while the question was open.
-    let old_text =
-        if file.exists() { Some(fs::read_to_string(file).at("read", file)?) } else { None };
+    let old = if file.exists() { Some(fs::read(file).at("read", file)?) } else { None };
+    let old_text = old.as_deref().map(decode).transpose().map_err(|error| error.in_file(&name))?;
     let mut expected: Registry = match &old_text {
         Some(text) if !text.trim().is_empty() => parse(&name, text.as_bytes(), limits)?,
         _ => Registry::default(),
@@ -142,5 +142,5 @@ fn add_to_registry(file: &Path, new: &Registry, limits: &Limits) -> Result<()> {
         return Err(Error::invalid(format!("{name} cannot be added to as it is written"), hint));
     }
     private_dir(file.parent().unwrap_or(file))?;
-    save_settings(file, old_text.as_deref().map(str::as_bytes), &text)
+    save_settings(file, old.as_deref(), &text)
 }
