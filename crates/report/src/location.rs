@@ -1,21 +1,15 @@
 //! Where a finding is, as a code host names files.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
+
+use countersign_files::normalize;
 
 /// The path of a finding's file from the top of the repository. `prefix` leads from there to the
 /// project's folder, and the finding's own path may climb out of that folder with `..`.
 pub(crate) fn repository_path(prefix: &Path, finding_path: &str) -> PathBuf {
-    let mut path = PathBuf::new();
-    for component in prefix.join(finding_path).components() {
-        match component {
-            Component::ParentDir => {
-                path.pop();
-            }
-            Component::Normal(name) => path.push(name),
-            Component::CurDir | Component::RootDir | Component::Prefix(_) => {}
-        }
-    }
-    path
+    // With the top of the repository as `/`, no `..` leads above it.
+    let path = normalize(&Path::new("/").join(prefix).join(finding_path));
+    path.components().skip(1).collect()
 }
 
 #[cfg(test)]
@@ -27,5 +21,6 @@ mod tests {
         assert_eq!(repository_path(Path::new("a/b"), "../c.py"), Path::new("a/c.py"));
         assert_eq!(repository_path(Path::new("a"), "../../c.py"), Path::new("c.py"));
         assert_eq!(repository_path(Path::new(""), "."), Path::new(""));
+        assert_eq!(repository_path(Path::new("a"), "/b/./c.py"), Path::new("b/c.py"));
     }
 }

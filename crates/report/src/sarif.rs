@@ -6,7 +6,7 @@ use std::path::Path;
 use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::text::document;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use crate::location::repository_path;
 
@@ -14,37 +14,120 @@ use crate::location::repository_path;
 const ENCODED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
+/// A whole SARIF file. The types below have the names of the objects in the specification.
+#[derive(Serialize)]
+struct SarifLog {
+    #[serde(rename = "$schema")]
+    schema: &'static str,
+    version: &'static str,
+    runs: [SarifRun; 1],
+}
+
+#[derive(Serialize)]
+struct SarifRun {
+    tool: Tool,
+    results: Vec<SarifResult>,
+}
+
+#[derive(Serialize)]
+struct Tool {
+    driver: ToolComponent,
+}
+
+#[derive(Serialize)]
+struct ToolComponent {
+    name: &'static str,
+    version: &'static str,
+    rules: Vec<ReportingDescriptor>,
+}
+
+/// The description of one rule.
+#[derive(Serialize)]
+struct ReportingDescriptor {
+    id: Rule,
+    help: Message,
+}
+
+/// One finding.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct SarifResult {
+    rule_id: Rule,
+    level: &'static str,
+    message: Message,
+    locations: [Location; 1],
+}
+
+#[derive(Serialize)]
+struct Message {
+    text: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Location {
+    physical_location: PhysicalLocation,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct PhysicalLocation {
+    artifact_location: ArtifactLocation,
+    region: Region,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ArtifactLocation {
+    uri: String,
+    uri_base_id: &'static str,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Region {
+    start_line: u32,
+}
+
 /// Writes a SARIF file. `prefix` leads from the top of the repository to the project's folder.
 pub fn render(findings: &[Finding], prefix: &Path) -> String {
     let rules: BTreeSet<Rule> = findings.iter().map(|finding| finding.rule).collect();
-    let rules: Vec<Value> =
-        rules.iter().map(|rule| json!({"id": rule, "help": {"text": rule.correction()}})).collect();
-    let results: Vec<Value> = findings.iter().map(|finding| result(finding, prefix)).collect();
-    let driver =
-        json!({"name": "Countersign", "version": env!("CARGO_PKG_VERSION"), "rules": rules});
-    document(&json!({
-        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-        "version": "2.1.0",
-        "runs": [{"tool": {"driver": driver}, "results": results}],
-    }))
+    let driver = ToolComponent {
+        name: "Countersign",
+        version: env!("CARGO_PKG_VERSION"),
+        rules: rules.into_iter().map(describe_rule).collect(),
+    };
+    let results = findings.iter().map(|finding| describe_finding(finding, prefix)).collect();
+    document(&SarifLog {
+        schema: "https://json.schemastore.org/sarif-2.1.0.json",
+        version: "2.1.0",
+        runs: [SarifRun { tool: Tool { driver }, results }],
+    })
 }
 
-fn result(finding: &Finding, prefix: &Path) -> Value {
+fn describe_rule(rule: Rule) -> ReportingDescriptor {
+    ReportingDescriptor { id: rule, help: Message { text: rule.correction().to_owned() } }
+}
+
+fn describe_finding(finding: &Finding, prefix: &Path) -> SarifResult {
     let level = match finding.level {
         Level::Fail => "error",
         Level::Flag => "warning",
         Level::Note => "note",
     };
-    let uri = uri(&repository_path(prefix, &finding.path));
-    json!({
-        "ruleId": finding.rule,
-        "level": level,
-        "message": {"text": escape(&format!("{}\n{}", finding.message, finding.correction))},
-        "locations": [{"physicalLocation": {
-            "artifactLocation": {"uri": uri, "uriBaseId": "%SRCROOT%"},
-            "region": {"startLine": finding.line},
-        }}],
-    })
+    let physical_location = PhysicalLocation {
+        artifact_location: ArtifactLocation {
+            uri: uri(&repository_path(prefix, &finding.path)),
+            uri_base_id: "%SRCROOT%",
+        },
+        region: Region { start_line: finding.line },
+    };
+    SarifResult {
+        rule_id: finding.rule,
+        level,
+        message: Message { text: escape(&format!("{}\n{}", finding.message, finding.correction)) },
+        locations: [Location { physical_location }],
+    }
 }
 
 /// Escapes a message, in which brackets could make a link and braces a placeholder.
@@ -59,7 +142,34 @@ fn uri(path: &Path) -> String {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+
+    #[test]
+    fn a_log_has_the_fields_of_the_specification() {
+        let finding = Finding::new(Level::Flag, Rule::Untested, "b.py", 3, "why");
+        let help = &finding.correction;
+        let rules = json!([{"id": "untested", "help": {"text": help}}]);
+        let version = env!("CARGO_PKG_VERSION");
+        let expected = json!({
+            "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+            "version": "2.1.0",
+            "runs": [{
+                "tool": {"driver": {"name": "Countersign", "version": version, "rules": rules}},
+                "results": [{
+                    "ruleId": "untested",
+                    "level": "warning",
+                    "message": {"text": format!("why\n{help}")},
+                    "locations": [{"physicalLocation": {
+                        "artifactLocation": {"uri": "a/b.py", "uriBaseId": "%SRCROOT%"},
+                        "region": {"startLine": 3},
+                    }}],
+                }],
+            }],
+        });
+        assert_eq!(render(&[finding], Path::new("a")), document(&expected));
+    }
 
     #[test]
     fn paths_are_percent_encoded() {

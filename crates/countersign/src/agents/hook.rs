@@ -8,13 +8,14 @@ use std::sync::Arc;
 use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::task::TaskFile;
 use countersign_core::text::{excerpt, list, name, printable};
-use countersign_core::{Code, Digest, Error, Oid, Result};
+use countersign_core::{Code, Error, Oid, Result};
 use countersign_report::terminal::indented;
 use countersign_run::check::{CheckRequest, CheckedChange, check_change};
 use countersign_run::setup::repository_of;
 use countersign_workspace::Range;
 use serde::{Deserialize, Serialize};
 
+use super::hook_fingerprint::fingerprint;
 use super::hook_state::{HookState, HookStateFile};
 use crate::args::{GlobalArgs, HookCheckArgs};
 use crate::config::KeylessConfig;
@@ -139,7 +140,7 @@ impl WatchedSession<'_> {
     /// Notes the work that was there before the agent, which is not judged until it changes.
     fn start(&mut self) -> Result<HookAnswer> {
         let checked = self.check(Some("HEAD".into()), CheckDepth::ReadOnly)?;
-        self.state.last_released = Some(fingerprint(&checked));
+        self.state.last_released = Some(fingerprint(&checked.submission.tree, &checked.submission.findings));
         self.state.base = Some(checked.base);
         Ok(HookAnswer::LetGo {})
     }
@@ -148,7 +149,7 @@ impl WatchedSession<'_> {
     fn stop(&mut self) -> Result<HookAnswer> {
         let base = self.state.base.as_ref().map(Oid::to_string);
         let mut checked = self.check(base.clone(), CheckDepth::ReadOnly)?;
-        let work = Some(fingerprint(&checked));
+        let work = Some(fingerprint(&checked.submission.tree, &checked.submission.findings));
         let is_empty = checked.files.is_empty() && checked.integrity.findings.is_empty();
         if is_empty || work == self.state.last_released {
             tracing::debug!("the agent has changed nothing since it was last let go");
@@ -269,9 +270,4 @@ fn flag_key(flag: &Finding) -> String {
 fn is_for_user(finding: &Finding) -> bool {
     finding.level == Level::Flag
         && matches!(finding.rule, Rule::Untested | Rule::NoTests | Rule::CommandFailed)
-}
-
-/// Identifies the work. Its findings count too, as an edit that git does not see shows only there.
-fn fingerprint(checked: &CheckedChange) -> Digest {
-    Digest::of_document(&(&checked.submission.tree, &checked.submission.findings))
 }

@@ -10,9 +10,9 @@ use countersign_session::Environment;
 use countersign_session::jobs::{JobState, Jobs, Order, own_program};
 use rmcp::model::{JsonObject, Tool};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::args::{GlobalArgs, McpArgs};
 use crate::config::KeylessConfig;
@@ -24,6 +24,13 @@ const MAX_WAIT: Duration = Duration::from_secs(40);
 const MAX_JOB_SECS: u64 = 24 * 3600;
 /// The start of the label of each job that a tool starts.
 const JOB_LABEL: &str = "mcp";
+
+/// What a tool answers if its job has not ended within [`MAX_WAIT`].
+#[derive(Serialize)]
+struct RunningJob<'a> {
+    job: &'a RunId,
+    state: JobState,
+}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -204,7 +211,8 @@ impl McpTools {
             return Ok(result);
         }
         if job.end.state == JobState::Running {
-            return Ok(json!({"job": id, "state": "running"}));
+            let running = RunningJob { job: id, state: JobState::Running };
+            return Ok(serde_json::to_value(running).expect("an id and a state are valid JSON"));
         }
         let causes = list(job.end.detail.into_iter().chain(jobs.last_words(id)), 2);
         let message = format!("the job {id} gave no result: {causes}");

@@ -4,6 +4,7 @@
 pub(crate) mod hook;
 pub(crate) mod hook_settings;
 mod hook_state;
+mod hook_fingerprint;
 pub(crate) mod mcp;
 mod mcp_tools;
 
