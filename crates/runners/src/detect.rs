@@ -99,20 +99,6 @@ impl Project<'_> {
     }
 }
 
-/// The language whose manifest, lock file or test settings `path` is.
-pub fn manifest_family(path: &Path) -> Option<LanguageFamily> {
-    match path.file_name()?.to_str()? {
-        "Cargo.toml" | "Cargo.lock" => Some(LanguageFamily::Rust),
-        "go.mod" | "go.sum" | "go.work" => Some(LanguageFamily::Go),
-        "package.json" | "package-lock.json" | "pnpm-lock.yaml" | "yarn.lock" | "tsconfig.json" => {
-            Some(LanguageFamily::JavaScript)
-        }
-        "pyproject.toml" | "setup.py" | "setup.cfg" | "pytest.ini" | "tox.ini" | "uv.lock"
-        | "poetry.lock" | "requirements.txt" => Some(LanguageFamily::Python),
-        _ => None,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::fs;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::Result;
 use countersign_source::program_name;
+use countersign_runners::parse_manifest;
 use serde_json::Value;
 
 use super::script_context::ScriptContext;
@@ -46,7 +47,7 @@ pub(super) fn workspace_scripts(
     }
     let manifests = member_manifests(context.tree, context.working_folder())?;
     for (manifest, text) in context.tree.texts(&manifests)? {
-        let contents = parse_json_manifest(&manifest, &text);
+        let contents = parse_manifest(&manifest, &text).unwrap_or_default();
         if let Some(script) = find_script(manifest, &contents, arguments) {
             scripts.push(script);
         }
@@ -56,14 +57,7 @@ pub(super) fn workspace_scripts(
 
 /// The contents of a JSON manifest, which are null if it is missing or not valid.
 pub(super) fn read_json_manifest(tree: &Tree, manifest: &Path) -> Result<Value> {
-    Ok(parse_json_manifest(manifest, &tree.text(manifest)?))
-}
-
-fn parse_json_manifest(manifest: &Path, text: &str) -> Value {
-    serde_json::from_str(text).unwrap_or_else(|_| {
-        tracing::debug!(?manifest, "a manifest is missing or is not JSON, so it names nothing");
-        Value::Null
-    })
+    Ok(parse_manifest(manifest, &tree.text(manifest)?).unwrap_or_default())
 }
 
 /// The scripts that `arguments` name in a manifest, with those that run before and after them.

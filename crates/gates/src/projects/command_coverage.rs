@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use countersign_core::Result;
 use countersign_core::command::CommandLine;
 use countersign_files::normalize;
+use countersign_runners::package_manifests;
 use countersign_source::LanguageFamily;
 use countersign_source::shell::invocations;
 
 use super::dependents::files_that_use;
-use super::manifests::{declared_name, enclosing_package, package_manifests};
+use super::manifests::{declared_name, enclosing_package};
 use super::project::TouchedProject;
 use crate::command_files::{CommandFiles, scan_commands};
 use crate::imports::importers;

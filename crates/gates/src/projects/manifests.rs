@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use countersign_core::Result;
+use countersign_runners::{package_manifests, parse_manifest};
 use countersign_source::LanguageFamily;
-use countersign_workspace::PYTHON_MANIFESTS;
 use regex::Regex;
 use serde_json::Value;
 
@@ -19,17 +19,6 @@ const NAME_POINTERS: [&str; 4] = ["/name", "/package/name", "/project/name", "/t
 static NAME_IN_TEXT: LazyLock<Regex> = LazyLock::new(|| {
     regex(r#"(?m)(?:^module\s+"?|^name\s*[=:]\s*"?|[(,\s]name\s*=\s*["'])([[:word:]./-]+)"#)
 });
-
-/// The files that make their folder a package in `family`.
-pub(super) fn package_manifests(family: LanguageFamily) -> &'static [&'static str] {
-    match family {
-        LanguageFamily::Rust => &["Cargo.toml"],
-        LanguageFamily::Go => &["go.mod"],
-        LanguageFamily::JavaScript => &["package.json"],
-        LanguageFamily::Python => &PYTHON_MANIFESTS,
-        _ => &[],
-    }
-}
 
 /// Whether `folder` has a manifest that makes it a package in `family`.
 pub(super) fn is_package(tree: &Tree, folder: &Path, family: LanguageFamily) -> bool {
@@ -96,19 +85,6 @@ pub(super) fn depends_on(file: &Path, text: &str, name: &str) -> bool {
 /// The words of `text`, with each path and each package's name kept whole.
 pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && !"@./_-".contains(c))
-}
-
-/// The contents of a manifest, if it is valid JSON or TOML.
-fn parse_manifest(file: &Path, text: &str) -> Option<Value> {
-    let manifest = match file.extension()?.to_str()? {
-        "json" => serde_json::from_str(text).ok(),
-        "toml" => toml::from_str(text).ok(),
-        _ => return None,
-    };
-    if manifest.is_none() {
-        tracing::debug!(?file, "a manifest is missing or not valid, so it is read as plain text");
-    }
-    manifest
 }
 
 /// Whether a list of dependencies, at any depth of `value`, has the package `name`.

@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::facts::{Abilities, LauncherError, RunnerFacts};
 use crate::formats::events::{self, TestNames};
 use crate::loaders::Script;
+use crate::manifests::parse_manifest;
 use crate::project::{Placement, Project};
 use crate::reader::Reader;
 use crate::runner::{Runner, TestRunner};
@@ -83,11 +84,8 @@ impl TestRunner for NodeTest {
 
 /// The project's `package.json`, if it has one that can be read.
 pub(super) fn read_manifest(project: &Project) -> Option<Value> {
-    let manifest = serde_json::from_str(&project.read_text("package.json")?);
-    if manifest.is_err() {
-        tracing::debug!(folder = ?project.root, "package.json is not valid JSON");
-    }
-    manifest.ok()
+    let name = "package.json";
+    parse_manifest(&project.root.join(name), &project.read_text(name)?)
 }
 
 /// Whether there is a test script that does more than print and exit, as `npm init` writes it.
