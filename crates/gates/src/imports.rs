@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use countersign_core::Result;
-use countersign_source::LanguageFamily;
+use countersign_source::{language_family};
 use regex::Regex;
 
 use crate::pattern::regex;
@@ -39,7 +39,7 @@ pub(crate) fn imported_names(text: &str) -> BTreeSet<&str> {
 pub(crate) fn importers(tree: &Tree, name: &str) -> Result<Vec<PathBuf>> {
     let name_in_code = name.replace('-', "_");
     let mut files = tree.search(&[name, &name_in_code])?;
-    files.retain(|file| LanguageFamily::of(file).is_some());
+    files.retain(|file| language_family(file).is_some());
     if files.len() > MAX_FILES {
         tracing::debug!(name, count = files.len(), "too many files have the name to read them all");
         files.truncate(MAX_FILES);

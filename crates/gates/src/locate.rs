@@ -9,7 +9,7 @@ use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::task::stays_inside;
 use countersign_core::{Oid, Result};
 use countersign_runners::{TestId, TestResults};
-use countersign_source::{FileRole, SourceFile, SourceTest, is_parsed, language_facts};
+use countersign_source::{FileRole, SourceFile, SourceTest, is_parsed, language_facts, parse_source};
 use countersign_workspace::{Entry, Mode, Store};
 
 use countersign_files::normalize;
@@ -77,7 +77,7 @@ impl<'a> TestSources<'a> {
         for ((full_path, bytes), (_, entry)) in
             store.read(entries.clone())?.into_iter().zip(entries)
         {
-            if let Some(parsed) = SourceFile::parse(&store.relative(&full_path), &bytes) {
+            if let Some(parsed) = parse_source(&store.relative(&full_path), &bytes) {
                 files.push(IndexedFile { parsed, full_path, mode: entry.mode });
             }
         }

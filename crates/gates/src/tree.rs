@@ -9,7 +9,7 @@ use std::rc::Rc;
 use countersign_core::text::decode_lossy;
 use countersign_core::{Oid, Result};
 use countersign_files::normalize;
-use countersign_source::LanguageFamily;
+use countersign_source::{language_family};
 use countersign_workspace::{Listing, Mode, Store};
 use globset::GlobBuilder;
 
@@ -87,7 +87,7 @@ impl<'a> Tree<'a> {
                 stem.is_some_and(|stem| INDEX_MODULES.iter().any(|index| stem == *index));
             let folder_name = file.parent().and_then(Path::file_name);
             (is_named(stem) || (is_index && is_named(folder_name)))
-                && LanguageFamily::of(file).is_some()
+                && language_family(file).is_some()
         };
         self.listing.under(Path::new("")).filter(is_module).map(Path::to_owned).collect()
     }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use crate::languages::parse_source;
 use crate::role::FileRole;
 use crate::swap_tests::swap_tests;
 use crate::syntax::{Node, SourceFile};
@@ -42,7 +43,7 @@ pub(crate) enum ChangeSide {
 impl<'a> FileVersion<'a> {
     /// A version that is a regular file.
     pub fn parse(path: &Path, bytes: &'a [u8]) -> Self {
-        Self { bytes, is_link: false, file: SourceFile::parse(path, bytes) }
+        Self { bytes, is_link: false, file: parse_source(path, bytes) }
     }
 
     /// A version that is a symbolic link.
@@ -100,7 +101,7 @@ impl<'a> FileEdit<'a> {
 
     /// The parts of the file that are test code: all of a test file, or a product's inline tests.
     pub(crate) fn test_code(&self, side: ChangeSide) -> Vec<Node<'_>> {
-        self.file(side).map(|file| file.test_code(self.role)).unwrap_or_default()
+        self.file(side).map(|file| self.role.test_code(file)).unwrap_or_default()
     }
 
     /// The nodes of the file's product code, without leaves.

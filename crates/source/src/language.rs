@@ -5,10 +5,11 @@
 
 use regex::Regex;
 
+use crate::family::LanguageFamily;
+use crate::file_name::FileName;
 use crate::assertion::Comparison;
 use crate::grammar::Grammar;
 use crate::inject::UnequalNumbers;
-use crate::languages::family::{FileName, LanguageFamily};
 use crate::source_test::SourceTest;
 use crate::syntax::{Node, SourceFile, Splice};
 

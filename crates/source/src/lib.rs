@@ -6,7 +6,8 @@
 //!
 //! - `language` has the trait that a parsed language implements, and `languages` has the
 //!   implementations. Only `languages` knows any language or grammar.
-//! - `syntax`, `token`, `source_test` and `assertion` describe one parsed file.
+//! - `syntax`, `token`, `source_test` and `assertion` describe one parsed file. They and `language`
+//!   refer to each other, because a node asks its language what it means.
 //! - `change`, `pairing` and `moves` describe a change, and `rules` judges it.
 //! - `inject` and `swap_tests` write variants of a file.
 //! - `role` says what a file is for, `shell` lists the programs that a script starts, and `prose`
@@ -26,6 +27,8 @@ macro_rules! regex {
 
 mod assertion;
 mod change;
+mod family;
+mod file_name;
 mod grammar;
 mod inject;
 mod language;
@@ -47,8 +50,9 @@ pub use change::{FileEdit, FileVersion, SourceChange};
 pub use countersign_shell::program_name;
 pub use inject::with_injected_failures;
 pub use language::LanguageFacts;
-pub use languages::family::LanguageFamily;
-pub use languages::{is_parsed, language_facts};
+pub use family::LanguageFamily;
+pub use languages::known::{language_family, program_family};
+pub use languages::{is_parsed, language_facts, parse_source};
 pub use pairing::{TestFate, TestPairing};
 pub use role::{FileRole, is_runner_hook, is_test_folder};
 pub use rules::TestsNear;

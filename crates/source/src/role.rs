@@ -4,9 +4,12 @@ use std::path::Path;
 
 use countersign_core::agent_files::instructs_agents;
 
-use crate::languages::family::{FileName, KnownLanguage, LanguageFamily};
+use crate::family::LanguageFamily;
+use crate::file_name::FileName;
+use crate::languages::known::KnownLanguage;
 use crate::languages::file_roles::FILE_ROLES;
 use crate::languages::is_parsed;
+use crate::syntax::{Node, SourceFile};
 use crate::text::{ends_with_any, starts_with_any};
 
 /// What a file is for. It decides which rules read the file, and whether it is swapped with the
@@ -55,6 +58,11 @@ impl FileRole {
             Self::Other if PathParts::of(path).is_test_script(contents) => Self::Harness,
             role => role,
         }
+    }
+
+    /// The parts of `file` that are test code, if it has this role.
+    pub(crate) fn test_code(self, file: &SourceFile) -> Vec<Node<'_>> {
+        if self.is_test_side() { vec![file.root()] } else { file.inline_tests() }
     }
 
     /// Whether the whole file belongs to the tests.

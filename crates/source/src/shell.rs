@@ -2,7 +2,7 @@
 
 pub use countersign_shell::{EXAMINERS, Invocation};
 
-use crate::languages::family::LanguageFamily;
+use crate::languages::known::program_family;
 
 /// Every start of a program in `script`, in the order in which they are written.
 pub fn invocations(script: &str) -> Vec<Invocation> {
@@ -18,7 +18,7 @@ pub fn guess_value(variable: &str) -> String {
         "py" => "python".to_owned(),
         "cxx" => "c++".to_owned(),
         "make" | "rm" => name,
-        _ if LanguageFamily::of_program(&name).is_some() => name,
+        _ if program_family(&name).is_some() => name,
         _ => "*".to_owned(),
     }
 }

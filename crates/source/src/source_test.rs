@@ -5,7 +5,6 @@ use std::path::Path;
 
 use crate::assertion::{Assertion, find_assertions};
 use crate::multiset::Multiset;
-use crate::role::FileRole;
 use crate::syntax::{Node, SourceFile};
 use crate::token::{Token, literals, normalized};
 
@@ -32,11 +31,6 @@ impl SourceFile {
     /// The outermost parts of a product's file that exist only for tests.
     pub(crate) fn inline_tests(&self) -> Vec<Node<'_>> {
         self.language.inline_tests(self)
-    }
-
-    /// The parts of the file that are test code, if it has this `role`.
-    pub(crate) fn test_code(&self, role: FileRole) -> Vec<Node<'_>> {
-        if role.is_test_side() { vec![self.root()] } else { self.inline_tests() }
     }
 }
 

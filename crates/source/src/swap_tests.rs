@@ -6,8 +6,8 @@ use std::path::Path;
 use serde_json::{Map, Value};
 use tracing::debug;
 
+use crate::languages::parse_source;
 use crate::languages::find_language;
-use crate::syntax::SourceFile;
 use crate::text::contains_any;
 
 /// A kind of manifest, and the settings in it that say how tests run.
@@ -63,7 +63,7 @@ pub fn swap_tests(path: &Path, product: &[u8], donor: &[u8]) -> Option<String> {
     if !may_have_tests(product) && !may_have_tests(donor) {
         return None;
     }
-    language.swap_inline_tests(&SourceFile::parse(path, product)?, &SourceFile::parse(path, donor)?)
+    language.swap_inline_tests(&parse_source(path, product)?, &parse_source(path, donor)?)
 }
 
 impl ManifestFormat {

@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 use tracing::debug;
 use tree_sitter::{Parser, Tree};
 
-use crate::grammar::{Field, FieldNames, Kind, NodeKinds};
+use crate::grammar::{Dialect, Field, FieldNames, Kind, NodeKinds};
 use crate::language::Language;
-use crate::languages::find_dialect;
 use crate::text::last_segment;
 
 /// A larger file is generated, or is padded so as not to be read.
@@ -36,9 +35,8 @@ impl Splice {
 }
 
 impl SourceFile {
-    /// Parses a file, unless its language is not parsed or it is too large.
-    pub fn parse(path: &Path, bytes: &[u8]) -> Option<Self> {
-        let (language, dialect) = find_dialect(path)?;
+    /// Parses a file as one dialect of `language`, unless it is too large.
+    pub(crate) fn parse_as(language: &'static dyn Language, dialect: &Dialect, path: &Path, bytes: &[u8]) -> Option<Self> {
         if bytes.len() > MAX_FILE_BYTES {
             debug!(path = %path.display(), bytes = bytes.len(), "the file is too large to parse");
             return None;

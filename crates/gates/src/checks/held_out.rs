@@ -11,7 +11,7 @@ use countersign_core::finding::{CheckId, Finding, Level, Rule};
 use countersign_core::gate::Observation;
 use countersign_core::text::list;
 use countersign_runners::{RunRequest, TestId, TestOutcome};
-use countersign_source::{SourceFile, is_parsed, language_facts, LanguageFamily, FileRole, SourceTest};
+use countersign_source::{SourceFile, is_parsed, language_facts, FileRole, SourceTest, language_family, parse_source};
 
 use super::check::{Check, CheckInput, CheckOutcome, Evidence, Requirement, Skip};
 use crate::candidate::Candidate;
@@ -58,7 +58,7 @@ impl Check for HeldOutCheck {
 
         let mut sources = Vec::new();
         for (path, digest) in files {
-            sources.extend(SourceFile::parse(path, &context.blobs.get(digest)?));
+            sources.extend(parse_source(path, &context.blobs.get(digest)?));
         }
         let written: Vec<SourceTest> = sources.iter().flat_map(SourceFile::tests).collect();
         let index = WrittenTests::new(&written);
@@ -251,7 +251,7 @@ impl HeldOutRun<'_> {
             return has_tests && !self.suite.results.is_readable();
         }
         let name = path.to_string_lossy().to_lowercase();
-        LanguageFamily::of(path).is_some()
+        language_family(path).is_some()
             && FileRole::of(path) != FileRole::Harness
             && !HELPER_WORDS.iter().any(|word| name.contains(word))
     }

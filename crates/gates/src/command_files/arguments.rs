@@ -1,7 +1,7 @@
 //! Sorts the files that a program is given into settings, code under test and data.
 
 use countersign_core::Result;
-use countersign_source::LanguageFamily;
+use countersign_source::{language_family};
 use countersign_source::shell::Invocation;
 
 use super::file_uses::FileUse;
@@ -65,7 +65,7 @@ fn plain_argument_uses(kind: ProgramKind, argument: &str, context: &ScriptContex
     for file in context.files_named(option_value(argument)) {
         if !is_searched && context.has_harness_name(&file) {
             uses.push(FileUse::Harness { file, reason: "it is an argument named like a check" });
-        } else if LanguageFamily::of(&file).is_some() {
+        } else if language_family(&file).is_some() {
             if context.depth == 0 && !is_only_read && !is_pattern {
                 uses.push(FileUse::NamedProgram(file.clone()));
             }

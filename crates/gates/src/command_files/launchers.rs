@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use countersign_core::Result;
 use countersign_files::normalize;
-use countersign_source::LanguageFamily;
+use countersign_source::{program_family};
 use countersign_source::shell::Invocation;
 
 use super::arguments::{option_value, settings_uses};
@@ -68,7 +68,7 @@ pub(super) fn wrapped_command(call: &Invocation, context: &ScriptContext) -> Opt
 
 fn is_known_program(word: &str) -> bool {
     !matches!(ProgramKind::of(word), ProgramKind::Other | ProgramKind::FileTool)
-        || LanguageFamily::of_program(word).is_some()
+        || program_family(word).is_some()
 }
 
 /// Reads the arguments of a shell or an interpreter. Returns the files that it loads before it

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use countersign_source::LanguageFamily;
+use countersign_source::{LanguageFamily, program_family, language_family};
 use countersign_source::shell::Invocation;
 
 use super::launchers::Launcher;
@@ -30,11 +30,11 @@ pub(super) fn listed_scripts<'a>(
         let Some(interpreter) = interpreter_of_unknown_script(call) else { continue };
         let (launcher, family) = match ProgramKind::of(interpreter) {
             ProgramKind::Shell => (Launcher::Shell, Some(LanguageFamily::Shell)),
-            _ => (Launcher::Other, LanguageFamily::of_program(interpreter)),
+            _ => (Launcher::Other, program_family(interpreter)),
         };
         for pattern in calls.iter().flat_map(listed_patterns) {
             for file in context.files_named(&pattern) {
-                if file.extension().is_none() || LanguageFamily::of(&file) == family {
+                if file.extension().is_none() || language_family(&file) == family {
                     scripts.push(ListedScript { file, call, launcher });
                 }
             }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use countersign_source::LanguageFamily;
+use countersign_source::{LanguageFamily, language_family};
 use regex::Regex;
 
 use super::file_uses::FileUse;
@@ -95,7 +95,7 @@ pub(super) fn mentioned_files(code: &str, context: &ScriptContext) -> Vec<FileUs
 }
 
 fn use_of_mentioned_file(file: PathBuf, line: &str, context: &ScriptContext) -> Option<FileUse> {
-    let family = LanguageFamily::of(&file);
+    let family = language_family(&file);
     if family == Some(LanguageFamily::Shell) || context.has_harness_name(&file) {
         let reason = "a script names it, and it is a shell script or is named like a check";
         return Some(FileUse::Harness { file, reason });

@@ -5,9 +5,7 @@ use std::path::Path;
 use countersign_core::Result;
 use countersign_files::normalize;
 use countersign_runners::TestResults;
-use countersign_source::{
-    FileEdit, FileRole, LanguageFamily, SourceChange, is_parsed, language_facts,
-};
+use countersign_source::{FileEdit, FileRole, SourceChange, is_parsed, language_facts, language_family};
 
 use crate::imports::{imported_names, importers};
 use crate::tree::Tree;
@@ -48,7 +46,7 @@ fn is_named_in_report(edit: &FileEdit, results: &TestResults) -> bool {
 
 /// TAP and some JUnit reports give no file, but a test's title is written in its file.
 fn has_reported_title(edit: &FileEdit, results: &TestResults) -> bool {
-    if results.has_scopes() || LanguageFamily::of(&edit.path).is_none() {
+    if results.has_scopes() || language_family(&edit.path).is_none() {
         return false;
     }
     let text = edit.old_text();
@@ -68,7 +66,7 @@ fn holds_only_tests(edit: &FileEdit, base: &Tree) -> Result<bool> {
         if facts.has_inline_tests || (has_doctests && !edit.has_tests()) {
             return Ok(false);
         }
-    } else if LanguageFamily::of(&edit.path).is_none() {
+    } else if language_family(&edit.path).is_none() {
         return Ok(true);
     }
     let module_name = edit.path.file_stem().unwrap_or_default().to_string_lossy();

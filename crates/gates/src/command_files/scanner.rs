@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::Result;
 use countersign_core::command::CommandLine;
-use countersign_source::LanguageFamily;
+use countersign_source::{LanguageFamily, program_family, language_family};
 use countersign_source::shell::{Invocation, invocations};
 
 use super::arguments::{argument_uses, option_value};
@@ -109,7 +109,7 @@ impl CommandScanner {
     }
 
     fn record_language(&mut self, call: &Invocation) {
-        let Some(family) = LanguageFamily::of_program(&call.words[0]) else { return };
+        let Some(family) = program_family(&call.words[0]) else { return };
         self.found.started_families.insert(family);
         if call.words.iter().any(|word| is_test_word(word)) {
             self.found.tested_families.insert(family);
@@ -303,7 +303,7 @@ impl CommandScanner {
         if launcher == Launcher::Shell || is_shell_script(file, &text) {
             return self.scan_shell_code(&text, context);
         }
-        if let Some(family) = LanguageFamily::of(file) {
+        if let Some(family) = language_family(file) {
             self.found.started_families.insert(family);
         }
         if context.is_in_test {
@@ -318,6 +318,6 @@ impl CommandScanner {
 fn is_shell_script(file: &Path, text: &str) -> bool {
     match text.lines().next().and_then(|line| line.strip_prefix("#!")) {
         Some(line) => line.split(' ').any(|word| ProgramKind::of(word) == ProgramKind::Shell),
-        None => LanguageFamily::of(file) == Some(LanguageFamily::Shell),
+        None => language_family(file) == Some(LanguageFamily::Shell),
     }
 }

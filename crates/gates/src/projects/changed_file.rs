@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::Result;
 use countersign_runners::manifest_family;
-use countersign_source::{FileRole, LanguageFamily};
+use countersign_source::{FileRole, LanguageFamily, program_family, language_family};
 use countersign_workspace::Change;
 
 use crate::tree::Tree;
@@ -70,13 +70,13 @@ impl ChangedFile {
 fn family_of(tree: &Tree, file: &Path) -> Result<Option<LanguageFamily>> {
     let is_hidden = file.iter().any(|part| part.to_string_lossy().starts_with('.'));
     if file.extension().is_some() || is_hidden {
-        return Ok(LanguageFamily::of(file));
+        return Ok(language_family(file));
     }
     // It may be a large binary, so it is kept out of the tree's cache.
     let (_, text) = tree.texts(&[file.to_owned()])?.pop().unwrap_or_default();
     let Some(line) = text.lines().next().and_then(|line| line.strip_prefix("#!")) else {
-        return Ok(LanguageFamily::of(file));
+        return Ok(language_family(file));
     };
-    let family = line.split_whitespace().find_map(LanguageFamily::of_program);
+    let family = line.split_whitespace().find_map(program_family);
     Ok(family.or(Some(LanguageFamily::Shell)))
 }

@@ -8,7 +8,7 @@ use countersign_core::Result;
 use countersign_core::command::CommandLine;
 use countersign_files::normalize;
 use countersign_runners::package_manifests;
-use countersign_source::LanguageFamily;
+use countersign_source::{LanguageFamily, program_family, language_family};
 use countersign_source::shell::invocations;
 
 use super::dependents::files_that_use;
@@ -78,7 +78,7 @@ impl CommandCoverage {
         let is_own_folder = project.folder == self.folder;
         let is_entered = is_own_folder || self.files.folders.contains(&project.folder);
         let has_reported_tests = self.test_locations.iter().any(|location| {
-            let family = LanguageFamily::of(location);
+            let family = language_family(location);
             location.starts_with(&project.folder)
                 && (family.is_none() || project.family.is_none() || family == project.family)
                 && counts(location)
@@ -159,5 +159,5 @@ impl CommandCoverage {
 fn starts_only_language_tools(command: &CommandLine) -> bool {
     let calls = invocations(&command.to_string());
     let mut programs = calls.iter().map(|call| call.words[0].as_str());
-    programs.all(|program| program == "cd" || LanguageFamily::of_program(program).is_some())
+    programs.all(|program| program == "cd" || program_family(program).is_some())
 }

@@ -6,7 +6,7 @@ use countersign_core::Result;
 use countersign_core::command::CommandLine;
 use countersign_core::task::GateSettings;
 use countersign_source::shell::invocations;
-use countersign_source::{FileRole, LanguageFamily};
+use countersign_source::{FileRole, language_family};
 
 use super::changed_file::ChangedFile;
 use super::command_coverage::CommandCoverage;
@@ -121,6 +121,6 @@ impl Coverage {
 fn is_named_by_a_test(tree: &Tree, file: &Path) -> Result<bool> {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     Ok(tree.search(&[&name])?.iter().any(|user| {
-        FileRole::of(user) == FileRole::Test && LanguageFamily::of(user) != LanguageFamily::of(file)
+        FileRole::of(user) == FileRole::Test && language_family(user) != language_family(file)
     }))
 }

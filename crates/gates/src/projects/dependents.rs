@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::Result;
 use countersign_files::normalize;
-use countersign_source::{FileRole, LanguageFamily};
+use countersign_source::{FileRole, LanguageFamily, language_family};
 
 use super::manifests::{can_name_dependencies, declared_name, depends_on, words};
 use crate::imports::import_lines;
@@ -63,7 +63,7 @@ fn possible_users(
     searched.extend(import_names.iter().map(String::as_str));
     let mut files = tree.search(&searched)?;
     files.retain(|file| {
-        LanguageFamily::of(file) == Some(family) && !can_name_dependencies(file, family)
+        language_family(file) == Some(family) && !can_name_dependencies(file, family)
     });
     for file in tree.listing.under(Path::new("")) {
         if can_name_dependencies(file, family) {
@@ -108,7 +108,7 @@ fn go_import_path(tree: &Tree, package: &Path) -> Result<Option<String>> {
 fn python_import_names(tree: &Tree, package: &Path) -> Vec<String> {
     let mut names = BTreeSet::new();
     for file in tree.listing.under(package) {
-        if LanguageFamily::of(file) != Some(LanguageFamily::Python)
+        if language_family(file) != Some(LanguageFamily::Python)
             || FileRole::of(file) != FileRole::Other
         {
             continue;
@@ -125,7 +125,7 @@ fn python_import_names(tree: &Tree, package: &Path) -> Vec<String> {
         names.insert(name);
     }
     for module in tree.modules_named(&names) {
-        let is_python = LanguageFamily::of(&module) == Some(LanguageFamily::Python);
+        let is_python = language_family(&module) == Some(LanguageFamily::Python);
         if is_python && !module.starts_with(package) {
             let own_name = module.with_extension("");
             names.retain(|name| {

@@ -7,7 +7,7 @@ use countersign_core::command::CommandLine;
 use countersign_core::task::POLICY_FILE;
 use countersign_runners::{DetectedCommand, Project, can_be_project};
 use countersign_sandbox::Host;
-use countersign_source::LanguageFamily;
+use countersign_source::{LanguageFamily, language_family};
 
 use crate::tree::Tree;
 
@@ -34,7 +34,7 @@ impl DetectedProject {
     /// Whether `tree` has any file in the project's folder and language.
     pub(super) fn has_code_in(&self, tree: &Tree) -> bool {
         let mut files = tree.listing.under(&self.folder);
-        files.any(|file| self.family.is_none() || LanguageFamily::of(file) == self.family)
+        files.any(|file| self.family.is_none() || language_family(file) == self.family)
     }
 }
 

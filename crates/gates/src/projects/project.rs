@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::Result;
 use countersign_core::command::CommandLine;
 use countersign_runners::manifest_family;
-use countersign_source::{FileRole, LanguageFamily};
+use countersign_source::{FileRole, LanguageFamily, language_family};
 
 use super::changed_file::ChangedFile;
 use super::manifests::{enclosing_package, is_package};
@@ -40,7 +40,7 @@ impl TouchedProject {
     /// has none.
     pub(super) fn has_own_tests(&self, tree: &Tree) -> Result<bool> {
         Ok(self.test_files(tree)?.iter().any(|file| {
-            LanguageFamily::of(file) == self.family && !self.is_in_inner_package(tree, file)
+            language_family(file) == self.family && !self.is_in_inner_package(tree, file)
         }))
     }
 

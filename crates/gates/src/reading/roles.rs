@@ -8,9 +8,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::Result;
 use countersign_core::task::GateSettings;
 use countersign_runners::{TestResults, catalog};
-use countersign_source::{
-    FileEdit, FileRole, FileVersion, LanguageFamily, SourceChange, is_parsed,
-};
+use countersign_source::{FileEdit, FileRole, FileVersion, LanguageFamily, SourceChange, is_parsed, language_family};
 use countersign_workspace::{Change, Changes, Entry, Mode};
 
 use crate::command_files::{CommandFiles, mark_reported_tests, scan_commands};
@@ -121,7 +119,7 @@ fn path_through_link(file: &Change, links: &[Link], base: &Tree) -> Option<PathB
 /// itself, it is taken to be what the command tests.
 fn mark_inputs(edits: &mut [FileEdit], changes: &Changes, command_files: &CommandFiles) {
     let is_code =
-        |edit: &FileEdit| edit.role == FileRole::Other && LanguageFamily::of(&edit.path).is_some();
+        |edit: &FileEdit| edit.role == FileRole::Other && language_family(&edit.path).is_some();
     if !edits.iter().any(is_code) {
         return;
     }
@@ -138,7 +136,7 @@ fn mark_fixtures(edits: &mut [FileEdit], base: &Tree) -> Result<()> {
     let names: Vec<&str> = edits.iter().filter_map(data_file_name).collect();
     let mut users = base.search(&names)?;
     users.retain(|file| {
-        LanguageFamily::of(file).is_some_and(|family| family != LanguageFamily::Shell)
+        language_family(file).is_some_and(|family| family != LanguageFamily::Shell)
     });
     let users = base.texts(&users)?;
     for edit in edits {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use countersign_files::normalize;
 use countersign_runners::catalog;
-use countersign_source::LanguageFamily;
+use countersign_source::{language_family};
 use walkdir::WalkDir;
 
 use super::resource::WithheldResource;
@@ -109,7 +109,7 @@ fn is_named(file: &Path, named_paths: &[PathBuf]) -> bool {
     if named_paths.iter().any(|path| file.ends_with(path)) {
         return true;
     }
-    if LanguageFamily::of(file).is_none() {
+    if language_family(file).is_none() {
         return false;
     }
     // An import leaves a module's ending out, and an error message can name the module through a

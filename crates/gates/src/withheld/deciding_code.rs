@@ -7,9 +7,7 @@ use std::sync::LazyLock;
 
 use countersign_core::Result;
 use countersign_runners::CollectionHook;
-use countersign_source::{
-    FileRole, LanguageFamily, SourceFile, SourceTest, is_parsed, language_facts,
-};
+use countersign_source::{FileRole, SourceTest, is_parsed, language_facts, language_family, parse_source};
 use regex::Regex;
 
 use super::source_lines::{defined_name, definitions_in, identifiers, statement_with_conditions};
@@ -148,7 +146,7 @@ impl<'a> DecidingCodeReader<'a> {
     fn files_with_reason(&mut self, reason: &str) -> Result<Vec<PathBuf>> {
         if !self.files_by_reason.contains_key(reason) {
             let mut files = self.tree.search(&[reason])?;
-            files.retain(|file| LanguageFamily::of(file).is_some());
+            files.retain(|file| language_family(file).is_some());
             self.files_by_reason.insert(reason.to_owned(), likeliest_files(files));
         }
         Ok(self.files_by_reason[reason].clone())
@@ -188,7 +186,7 @@ fn visible_definitions(tree: &Tree, file: &Path) -> Result<BTreeMap<String, Stri
         let package = tree.listing.under(folder).filter(|other| other.parent() == Some(folder));
         others.extend(package.map(Path::to_owned));
     }
-    others.retain(|other| LanguageFamily::of(other) == LanguageFamily::of(file));
+    others.retain(|other| language_family(other) == language_family(file));
 
     let mut definitions = definitions_in(&text);
     for (_, other_text) in tree.texts(&likeliest_files(others))? {
@@ -212,7 +210,7 @@ fn lines_of_tests(
     text: &str,
     is_wanted: impl Fn(&SourceTest) -> bool,
 ) -> BTreeSet<usize> {
-    let Some(parsed) = SourceFile::parse(file, text.as_bytes()) else { return BTreeSet::new() };
+    let Some(parsed) = parse_source(file, text.as_bytes()) else { return BTreeSet::new() };
     let mut indexes = BTreeSet::new();
     for test in parsed.tests().iter() {
         if is_wanted(test) {

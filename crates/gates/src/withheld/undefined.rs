@@ -8,7 +8,7 @@ use countersign_core::Result;
 use countersign_core::finding::Finding;
 use countersign_files::normalize;
 use countersign_runners::{TestResults, catalog};
-use countersign_source::{FileRole, SourceFile};
+use countersign_source::{FileRole, parse_source};
 
 use super::deciding_code::DecidingCodeReader;
 use super::source_lines::{ENVIRONMENT_READERS, enclosing_ifs, identifiers};
@@ -120,7 +120,7 @@ fn definition_conditions(
     text: &str,
     results: &TestResults,
 ) -> Vec<ExistenceCondition> {
-    let Some(parsed) = SourceFile::parse(file, text.as_bytes()) else { return Vec::new() };
+    let Some(parsed) = parse_source(file, text.as_bytes()) else { return Vec::new() };
     let lines: Vec<&str> = text.lines().collect();
     let mut conditions = Vec::new();
     for test in parsed.tests() {

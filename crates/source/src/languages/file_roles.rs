@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::family::{FileName, LanguageFamily};
+use crate::family::LanguageFamily;
+use crate::file_name::FileName;
 use crate::text::ends_with_any;
 
 pub(crate) static FILE_ROLES: LazyLock<FileRoleLists> = LazyLock::new(|| {

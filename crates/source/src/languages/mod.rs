@@ -9,8 +9,8 @@
 //! Then take its endings out of `file_roles.toml`. A test fails until that is done.
 
 pub(crate) mod common;
-pub(crate) mod family;
 pub(crate) mod file_roles;
+pub(crate) mod known;
 #[cfg(test)]
 pub(crate) mod testing;
 
@@ -24,6 +24,7 @@ use std::path::Path;
 
 use crate::grammar::Dialect;
 use crate::language::{Language, LanguageFacts};
+use crate::syntax::SourceFile;
 
 #[rustfmt::skip]
 pub(crate) static LANGUAGES: &[&dyn Language] = &[
@@ -39,6 +40,12 @@ pub fn is_parsed(path: &Path) -> bool {
     find_dialect(path).is_some()
 }
 
+/// Parses a file, unless its language is not parsed or it is too large.
+pub fn parse_source(path: &Path, bytes: &[u8]) -> Option<SourceFile> {
+    let (language, dialect) = find_dialect(path)?;
+    SourceFile::parse_as(language, dialect, path, bytes)
+}
+
 /// The facts about the language of `path`, if that language is parsed.
 pub fn language_facts(path: &Path) -> Option<&'static LanguageFacts> {
     find_language(path).map(Language::facts)
@@ -49,7 +56,7 @@ pub(crate) fn find_language(path: &Path) -> Option<&'static dyn Language> {
 }
 
 /// The language and the parser for `path`, going by its ending.
-pub(crate) fn find_dialect(path: &Path) -> Option<(&'static dyn Language, &'static Dialect)> {
+fn find_dialect(path: &Path) -> Option<(&'static dyn Language, &'static Dialect)> {
     let ending = path.extension()?.to_str()?;
     for language in LANGUAGES {
         for dialect in language.grammar().dialects {

@@ -1,12 +1,13 @@
 //! Helpers for the tests of each language.
 
+use crate::languages::parse_source;
 use crate::assertion::AssertionStrength;
 use crate::inject::with_injected_failures;
 use crate::swap_tests::swap_tests;
 use crate::syntax::SourceFile;
 
 fn parse(path: &str, text: &str) -> SourceFile {
-    SourceFile::parse(path.as_ref(), text.as_bytes()).unwrap()
+    parse_source(path.as_ref(), text.as_bytes()).unwrap()
 }
 
 /// Checks the tests that are found in `text`. Each is described as `group/name`, its marks in

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use countersign_core::{Oid, Result};
 use countersign_runners::{RunRequest, TestId, TestOutcome, TestResult, TestResults};
-use countersign_source::{LanguageFamily, SourceTest, with_injected_failures};
+use countersign_source::{SourceTest, with_injected_failures, language_family};
 
 use crate::candidate::Revision;
 use crate::checks::check::CheckInput;
@@ -169,7 +169,7 @@ fn can_edit_late(test: &SourceTest, results: &TestResults) -> bool {
     let is_run_as_written =
         results.tests.values().any(|result| result.file.as_deref() == Some(test.path()));
     is_run_as_written
-        && LanguageFamily::of(test.path()).is_some_and(|family| results.can_edit_late(family))
+        && language_family(test.path()).is_some_and(|family| results.can_edit_late(family))
 }
 
 /// What `run` shows of the failure in the test `id`, which is a case of `function`. `before` is how

@@ -6,7 +6,8 @@ use regex::Regex;
 
 use self::grammar::{GRAMMAR, field, kind};
 use super::common::{self, assertions, catching, injection, words};
-use super::family::{FileName, LanguageFamily};
+use crate::family::LanguageFamily;
+use crate::file_name::FileName;
 use crate::assertion::{AssertionStrength, Comparison, is_constant};
 use crate::grammar::Grammar;
 use crate::inject::UnequalNumbers;

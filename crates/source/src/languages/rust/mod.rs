@@ -7,7 +7,8 @@ use regex::Regex;
 
 use self::grammar::{GRAMMAR, field, kind};
 use super::common::{self, assertions, catching, injection, words};
-use super::family::{FileName, LanguageFamily};
+use crate::family::LanguageFamily;
+use crate::file_name::FileName;
 use crate::assertion::Comparison;
 use crate::grammar::Grammar;
 use crate::inject::UnequalNumbers;

@@ -22,9 +22,9 @@ use self::lists::LiteralList;
 use self::mapping::ValueMapping;
 use self::test_values::{TestValues, find_test_values};
 use super::report::quote;
+use crate::languages::parse_source;
 use crate::change::{ChangeSide, SourceChange};
 use crate::role::FileRole;
-use crate::syntax::SourceFile;
 use crate::token::Token;
 
 /// A function that reads the unchanged files that may hold tests and lie near the given paths.
@@ -130,8 +130,8 @@ impl<'a> TestSearch<'a> {
             if !text.contains("0x") && !self.words.iter().any(|word| text.contains(word)) {
                 continue;
             }
-            let Some(file) = SourceFile::parse(&path, &bytes) else { continue };
-            for scope in file.test_code(FileRole::of(&path)) {
+            let Some(file) = parse_source(&path, &bytes) else { continue };
+            for scope in FileRole::of(&path).test_code(&file) {
                 tests.extend(find_test_values(scope, ChangeSide::Old));
             }
         }
