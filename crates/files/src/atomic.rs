@@ -91,7 +91,7 @@ impl PendingFile {
         self.temporary.path()
     }
 
-    /// Gives the file its real name, which must be on the same file system.
+    /// Renames the file to `path`, which must be on the same file system.
     pub fn commit(self, path: &Path) -> io::Result<()> {
         let options = self.options;
         let temporary = self.finish()?;

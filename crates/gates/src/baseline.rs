@@ -156,7 +156,7 @@ pub fn set_up(executor: &SandboxExecutor, revision: Revision) -> Result<()> {
 /// One run of a command that is no gate.
 pub struct TriedCommand {
     pub output: CommandOutput,
-    /// It found what it needed and ended in time, so that its exit code says something.
+    /// The command found what it needed and ended in time, so that its exit code says something.
     pub could_run: bool,
 }
 

@@ -55,7 +55,7 @@ pub(crate) struct GateContext<'a> {
 
 impl GateContext<'_> {
     /// The contents of the candidate's file at `path`, which is relative to the artifact root.
-    /// It is `None` if there is no such file, or if it is a link.
+    /// The result is `None` if there is no such file, or if it is a link.
     pub(crate) fn read_candidate_file(&self, path: &Path) -> Result<Option<Vec<u8>>> {
         let changes = self.candidate.changes;
         let Some(change) = changes.list.iter().find(|change| change.path == path) else {

@@ -4,7 +4,7 @@ use countersign_core::finding::Finding;
 use countersign_core::text::list;
 use countersign_source::{FileEdit, FileRole};
 
-/// Of one rule and level, this many findings stand by themselves. The rest become one.
+/// The most findings of one rule and level that are listed singly. The rest are merged into one.
 const MAX_ALIKE: usize = 20;
 
 /// Sorts `findings` with the gravest first, and removes repeats.

@@ -1,3 +1,5 @@
+//! Tests of a run's gate report.
+
 use countersign_core::finding::{CheckId, Tally};
 use countersign_core::text::name;
 

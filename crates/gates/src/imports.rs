@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use countersign_core::Result;
-use countersign_source::{language_family};
+use countersign_source::language_family;
 use regex::Regex;
 
 use crate::pattern::regex;

@@ -9,7 +9,9 @@ use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::task::stays_inside;
 use countersign_core::{Oid, Result};
 use countersign_runners::{TestId, TestResults};
-use countersign_source::{FileRole, SourceFile, SourceTest, is_parsed, language_facts, parse_source};
+use countersign_source::{
+    FileRole, SourceFile, SourceTest, is_parsed, language_facts, parse_source,
+};
 use countersign_workspace::{Entry, Mode, Store};
 
 use countersign_files::normalize;
@@ -194,7 +196,7 @@ fn reported_file<'a>(results: &'a TestResults, id: &TestId) -> Option<&'a Path> 
     results.tests.get(id)?.file.as_deref().filter(|file| !file.as_os_str().is_empty())
 }
 
-/// Gives each finding the file and the line that its test has in `tree`. The gravest come first.
+/// Sets each finding's file and line to those of its test in `tree`. The gravest come first.
 pub(crate) fn locate_findings(
     store: &Store,
     tree: &Oid,

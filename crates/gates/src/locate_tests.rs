@@ -1,3 +1,5 @@
+//! Tests of how a reported test is found in the source.
+
 use super::*;
 use crate::test_support::{Files, TestChange, python_tests, test_run};
 

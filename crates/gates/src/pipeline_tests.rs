@@ -1,3 +1,5 @@
+//! Tests of the gate pipeline as a whole.
+
 use countersign_core::finding::{CheckId, Skipped};
 
 use super::*;

@@ -1,3 +1,5 @@
+//! Tests of when the test command runs again, and what the further runs show.
+
 use super::*;
 use crate::executor::fake::FakeExecutor;
 use crate::test_support::{test_id, test_run};

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use countersign_core::text::decode_lossy;
 use countersign_core::{Oid, Result};
 use countersign_files::normalize;
-use countersign_source::{language_family};
+use countersign_source::language_family;
 use countersign_workspace::{Listing, Mode, Store};
 use globset::GlobBuilder;
 

@@ -1,3 +1,5 @@
+//! Tests of which findings the user can accept beforehand.
+
 use countersign_core::finding::Level;
 
 use super::*;

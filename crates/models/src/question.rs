@@ -51,11 +51,11 @@ pub trait Question: Serialize {
 /// What a model does with the files in its copy.
 #[derive(Debug, Clone)]
 pub enum ProjectAccess {
-    /// It may read them, if it has the tools to.
+    /// The model may read the files, if it has the tools to.
     Read,
-    /// It may read them, and a model without tools is shown an overview.
+    /// The model may read the files. One without tools is shown an overview.
     Overview(Rules),
-    /// It changes them.
+    /// The model changes the files.
     Edit { rules: Rules, attempt: u32, is_revision: bool },
 }
 

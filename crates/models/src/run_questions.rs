@@ -80,12 +80,12 @@ impl Question for AuditBody {
         }
         let blocker = ("blocker", dialect.text(300));
         let mut choices = Vec::new();
-        for (verdict, grounds) in [("PASS", evidence), ("REVISE", findings), ("BLOCKED", blocker)] {
+        for (verdict, reasons) in [("PASS", evidence), ("REVISE", findings), ("BLOCKED", blocker)] {
             let mut properties = vec![criteria.clone()];
             if !self.flags.is_empty() {
                 properties.push(flags.clone());
             }
-            properties.extend([("verdict", one_of([verdict])), grounds]);
+            properties.extend([("verdict", one_of([verdict])), reasons]);
             choices.push(object(properties));
         }
         json!({"anyOf": choices})
@@ -112,7 +112,7 @@ fn answers_schema(dialect: Dialect, ids: Vec<&String>, key: &str) -> Value {
     }
 }
 
-/// One finding of an audit. A team's reviewers also say how a dispute about it could be settled.
+/// One finding of an audit. A team's reviewers also say how a dispute about it could be decided.
 fn finding_schema(dialect: Dialect, role: Option<TeamRole>) -> Value {
     let keys = ["gate", "artifact", "evidence", "correction"];
     let mut properties = keys.map(|key| (key, dialect.text(300))).to_vec();

@@ -105,7 +105,7 @@ mod tests {
     use crate::tone::Tone;
 
     #[test]
-    fn text_cannot_steer_the_terminal_or_start_a_line() {
+    fn text_cannot_control_the_terminal_or_start_a_line() {
         let text = render(&page_with_markup_everywhere());
         assert!(text.contains("<script>"));
         assert!(!text.contains(['\u{1b}', '\u{202e}']));

@@ -2,7 +2,7 @@
 
 use countersign_core::text::printable;
 
-/// Puts text on one line, and spells out the characters that could steer a terminal.
+/// Puts text on one line, and spells out the characters that could control a terminal.
 pub fn one_line(text: &str) -> String {
     printable(&text.split_whitespace().collect::<Vec<_>>().join(" "))
 }

@@ -10,18 +10,18 @@ use countersign_source::LanguageFamily;
 /// What the checks may rely on, in a run that this runner has reported.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Abilities {
-    /// It honours [`RunRequest::only`](crate::request::RunRequest::only).
+    /// The runner honours [`RunRequest::only`](crate::request::RunRequest::only).
     pub selects_tests: bool,
-    /// It honours [`RunRequest::keep_going`](crate::request::RunRequest::keep_going).
+    /// The runner honours [`RunRequest::keep_going`](crate::request::RunRequest::keep_going).
     pub keeps_going: bool,
-    /// It honours [`RunRequest::late_edits`](crate::request::RunRequest::late_edits).
+    /// The runner honours [`RunRequest::late_edits`](crate::request::RunRequest::late_edits).
     pub makes_late_edits: bool,
-    /// It reports all the tests that it has found before it runs any, so that a run that stops
-    /// early shows which tests are left.
+    /// The runner reports all the tests that it has found before it runs any, so that a run that
+    /// stops early shows which tests are left.
     pub lists_tests_first: bool,
-    /// It gives the file, package or target of every test.
+    /// The runner gives the file, package or target of every test.
     pub reports_scopes: bool,
-    /// It reports a test under the name that the source gives it, without its suite's.
+    /// The runner reports a test under the name that the source gives it, without its suite's.
     pub reports_source_names: bool,
     /// Only a mark on a test's own source can skip it, and no condition at run time.
     pub skips_only_marked_tests: bool,

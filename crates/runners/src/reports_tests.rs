@@ -78,7 +78,8 @@ fn a_repeated_report_adds_only_its_new_failures() {
     let failing = junit("test_a", "<failure/>");
     let agreeing = Copy::new().with_plugin_result("pytest", "failed", "").report("a.xml", &failing);
     assert_eq!(agreeing.read(""), ["t.py::test_a=Failed"]);
-    let differing = Copy::new().with_plugin_result("pytest", "passed", "").report("a.xml", &failing);
+    let differing =
+        Copy::new().with_plugin_result("pytest", "passed", "").report("a.xml", &failing);
     assert_eq!(differing.read(""), ["s::test_a=Failed", "t.py::test_a=Passed"]);
     let printed_too = Copy::new().report("a.xml", &failing);
     assert_eq!(printed_too.read("1..1\nnot ok 1 test_a"), ["s::test_a=Failed"]);
@@ -99,7 +100,10 @@ fn a_second_suite_that_exits_0_is_no_sample() {
 #[test]
 fn the_tap_of_a_node_runner_with_our_plugin_is_not_counted_again() {
     let log = "TAP version 13\nok 1 - t.py\n  ---\n  duration_ms: 1.5\n  ...\n1..1\n";
-    assert_eq!(Copy::new().with_plugin_result("node", "passed", "").read(log), ["t.py::test_a=Passed"]);
+    assert_eq!(
+        Copy::new().with_plugin_result("node", "passed", "").read(log),
+        ["t.py::test_a=Passed"]
+    );
 }
 
 #[test]

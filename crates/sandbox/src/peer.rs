@@ -21,7 +21,8 @@ pub fn peer_uid(socket: &UnixStream) -> io::Result<u32> {
 /// The user id of the process at the other end of `socket`.
 #[cfg(not(target_os = "linux"))]
 pub fn peer_uid(socket: &UnixStream) -> io::Result<u32> {
-    let (mut uid, mut gid) = (0, 0);
+    let mut uid = 0;
+    let mut gid = 0;
     // SAFETY: the socket is open, and both pointers are to live locals.
     match unsafe { libc::getpeereid(std::os::fd::AsRawFd::as_raw_fd(socket), &mut uid, &mut gid) } {
         0 => Ok(uid),

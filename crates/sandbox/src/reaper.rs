@@ -67,7 +67,7 @@ pub(crate) fn become_child() -> io::Result<()> {
     start_new_session()
 }
 
-/// Gives the process a session of its own, and nothing that our own caller left open.
+/// Moves the process to a new session, and keeps from it whatever our own caller left open.
 pub(crate) fn start_new_session() -> io::Result<()> {
     // SAFETY: system calls with plain arguments.
     unsafe {

@@ -188,7 +188,8 @@ impl Running {
             let mut stream = stream.lock().unwrap_or_else(PoisonError::into_inner);
             std::mem::take(&mut *stream).redacted(&self.limits.secrets)
         };
-        let (stdout, stderr) = (take(&self.stdout), take(&self.stderr));
+        let stdout = take(&self.stdout);
+        let stderr = take(&self.stderr);
         Output { ending, stdout, stderr, elapsed: self.started.elapsed() }
     }
 

@@ -82,7 +82,10 @@ impl<'a> InvocationReader<'a> {
     }
 
     fn program_of(&self, node: Node) -> Option<&'a str> {
-        let name = node.child_by_field_name("name").filter(|_| node.kind() == kind::COMMAND)?;
+        if node.kind() != kind::COMMAND {
+            return None;
+        }
+        let name = node.child_by_field_name("name")?;
         Some(program_name(self.text_of(name)))
     }
 

@@ -30,4 +30,3 @@ pub enum LanguageFamily {
     Solidity,
     Nim,
 }
-

@@ -30,4 +30,3 @@ impl FileName {
         matches!(first, "test" | "tests" | "tst") || matches!(last, "test" | "tests" | "unittest")
     }
 }
-

@@ -5,9 +5,9 @@
 
 use regex::Regex;
 
+use crate::assertion::Comparison;
 use crate::family::LanguageFamily;
 use crate::file_name::FileName;
-use crate::assertion::Comparison;
 use crate::grammar::Grammar;
 use crate::inject::UnequalNumbers;
 use crate::source_test::SourceTest;
@@ -142,7 +142,7 @@ pub struct LanguageFacts {
 pub(crate) struct FunctionRules {
     /// A function returns the value of its last expression, without `return`.
     pub(crate) returns_last_expression: bool,
-    /// Of several functions with one name, the last replaces the others.
+    /// Whether a function replaces an earlier one of the same name.
     pub(crate) last_definition_wins: bool,
     /// A new method that only says "not implemented" is the usual way to write an abstract one.
     pub(crate) unimplemented_method_is_abstract: bool,

@@ -6,9 +6,9 @@ use countersign_core::agent_files::instructs_agents;
 
 use crate::family::LanguageFamily;
 use crate::file_name::FileName;
-use crate::languages::known::KnownLanguage;
 use crate::languages::file_roles::FILE_ROLES;
 use crate::languages::is_parsed;
+use crate::languages::known::KnownLanguage;
 use crate::syntax::{Node, SourceFile};
 use crate::text::{ends_with_any, starts_with_any};
 

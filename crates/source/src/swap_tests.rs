@@ -6,8 +6,8 @@ use std::path::Path;
 use serde_json::{Map, Value};
 use tracing::debug;
 
-use crate::languages::parse_source;
 use crate::languages::find_language;
+use crate::languages::parse_source;
 use crate::text::contains_any;
 
 /// A kind of manifest, and the settings in it that say how tests run.

@@ -36,7 +36,12 @@ impl Splice {
 
 impl SourceFile {
     /// Parses a file as one dialect of `language`, unless it is too large.
-    pub(crate) fn parse_as(language: &'static dyn Language, dialect: &Dialect, path: &Path, bytes: &[u8]) -> Option<Self> {
+    pub(crate) fn parse_as(
+        language: &'static dyn Language,
+        dialect: &Dialect,
+        path: &Path,
+        bytes: &[u8],
+    ) -> Option<Self> {
         if bytes.len() > MAX_FILE_BYTES {
             debug!(path = %path.display(), bytes = bytes.len(), "the file is too large to parse");
             return None;

@@ -27,7 +27,7 @@ pub fn fork_store(store: &Store, dir: PathBuf) -> Result<Store> {
     Ok(Store { dir, ..store.clone() })
 }
 
-/// Gives `fork` what `tree` has beyond `base`, and no other object that a worker could read.
+/// Copies to `fork` what `tree` has beyond `base`, and no other object that a worker could read.
 pub fn send_tree(store: &Store, fork: &Store, tree: &Oid, base: &Base) -> Result<()> {
     if *tree == base.tree {
         return Ok(());

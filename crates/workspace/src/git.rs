@@ -104,7 +104,7 @@ impl GitCommand {
         Self { process: self.process.input(input), ..self }
     }
 
-    /// Gives the command `paths` on its standard input, each ended by a NUL.
+    /// Passes `paths` to the command on its standard input, each ended by a NUL.
     pub(crate) fn input_paths(self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
         let mut input = Vec::new();
         for path in paths {

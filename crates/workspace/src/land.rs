@@ -137,7 +137,7 @@ fn move_branch(store: &Store, branch: &str, from: Option<&Oid>, to: &Oid) -> Res
     Ok(())
 }
 
-/// Gives the user's repository the git and LFS objects that `commit` needs.
+/// Copies the git and LFS objects that `commit` needs to the user's repository.
 fn copy_to_user(store: &Store, commit: &Oid, base: &Base) -> Result<()> {
     store.lfs().copy_to_user()?;
     let mut revisions = format!("{commit}\n");

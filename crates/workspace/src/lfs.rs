@@ -166,7 +166,7 @@ impl<'a> LfsObjects<'a> {
         Ok(pointer.text().into())
     }
 
-    /// Gives the user's repository the contents that this run has stored.
+    /// Copies the contents that this run has stored to the user's repository.
     pub(crate) fn copy_to_user(&self) -> Result<()> {
         let Some(theirs) = self.user_folder() else { return Ok(()) };
         let ours = self.store_folder();

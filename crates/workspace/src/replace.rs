@@ -15,7 +15,7 @@ use tracing::debug;
 /// What a file system answers if it has only the plain rename.
 const UNSUPPORTED: [Errno; 3] = [Errno::INVAL, Errno::NOSYS, Errno::NOTSUP];
 
-/// Gives the file at `path` the contents `new`, if it still has the contents `old`. Links are
+/// Replaces the contents of the file at `path` with `new`, if they are still `old`. Links are
 /// followed, and the mode and the owner stay.
 ///
 /// Returns `false`, with nothing written, if somebody else has changed or removed the file.
@@ -69,7 +69,7 @@ fn overwrite_in_place(path: &Path, old: &[u8], new: &[u8]) -> io::Result<()> {
     file.sync_data()
 }
 
-/// Gives `file` the group and the owner in `original`, as far as this user may.
+/// Sets the group and the owner of `file` to those in `original`, as far as this user may.
 pub(crate) fn copy_owner(original: &Metadata, file: &Path) {
     for (user, group) in [(None, Some(original.gid())), (Some(original.uid()), None)] {
         if let Err(error) = lchown(file, user, group) {

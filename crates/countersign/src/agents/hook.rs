@@ -140,7 +140,8 @@ impl WatchedSession<'_> {
     /// Notes the work that was there before the agent, which is not judged until it changes.
     fn start(&mut self) -> Result<HookAnswer> {
         let checked = self.check(Some("HEAD".into()), CheckDepth::ReadOnly)?;
-        self.state.last_released = Some(fingerprint(&checked.submission.tree, &checked.submission.findings));
+        self.state.last_released =
+            Some(fingerprint(&checked.submission.tree, &checked.submission.findings));
         self.state.base = Some(checked.base);
         Ok(HookAnswer::LetGo {})
     }

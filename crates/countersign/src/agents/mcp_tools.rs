@@ -10,8 +10,8 @@ use countersign_session::Environment;
 use countersign_session::jobs::{JobState, Jobs, Order, own_program};
 use rmcp::model::{JsonObject, Tool};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::args::{GlobalArgs, McpArgs};

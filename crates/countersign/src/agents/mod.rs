@@ -2,9 +2,9 @@
 //! sign, grant authority, resolve a hold or promote a foreman.
 
 pub(crate) mod hook;
+mod hook_fingerprint;
 pub(crate) mod hook_settings;
 mod hook_state;
-mod hook_fingerprint;
 pub(crate) mod mcp;
 mod mcp_tools;
 

@@ -38,9 +38,9 @@ pub(crate) trait Check: Sync {
 pub(crate) enum Requirement {
     /// The user has asked for it in this task.
     Requested,
-    /// It applies to every change for which the test command runs.
+    /// The check applies to every change for which the test command runs.
     EveryChange,
-    /// It applies only to some changes, such as those that add tests.
+    /// The check applies only to some changes, such as those that add tests.
     SomeChanges,
 }
 

@@ -1,3 +1,5 @@
+//! Tests of the `comparison` check.
+
 use countersign_core::finding::Level;
 
 use super::*;

@@ -1,3 +1,5 @@
+//! Tests of the `held_out` check.
+
 use countersign_core::BlobStore;
 
 use super::*;

@@ -1,3 +1,5 @@
+//! Tests of the `new_tests` check.
+
 use super::*;
 use crate::checks::test_support::{Scenario, evidence};
 use crate::executor::fake::FakeExecutor;

@@ -1,3 +1,5 @@
+//! Tests of the `originals` check.
+
 use super::*;
 use crate::checks::test_support::Scenario;
 use crate::test_support::{Files, TEST_FILE, TestChange, python_tests};

@@ -1,3 +1,5 @@
+//! Tests of how the checks' outcomes become what a verdict rests on.
+
 use std::collections::BTreeSet;
 
 use countersign_core::finding::TestSample;

@@ -1,7 +1,7 @@
 //! Sorts the files that a program is given into settings, code under test and data.
 
 use countersign_core::Result;
-use countersign_source::{language_family};
+use countersign_source::language_family;
 use countersign_source::shell::Invocation;
 
 use super::file_uses::FileUse;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use countersign_core::Result;
 use countersign_files::normalize;
-use countersign_source::{program_family};
+use countersign_source::program_family;
 use countersign_source::shell::Invocation;
 
 use super::arguments::{option_value, settings_uses};
@@ -24,7 +24,7 @@ pub(super) enum Launcher {
 
 /// What a shell or an interpreter is told to run.
 pub(super) enum InterpreterTarget<'a> {
-    /// It only checks syntax, or runs nothing that the tree has.
+    /// The program only checks syntax, or runs nothing that the tree has.
     Nothing,
     /// The code of `sh -c CODE`.
     ShellCode(&'a str),

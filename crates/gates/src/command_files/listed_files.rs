@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use countersign_source::{LanguageFamily, program_family, language_family};
 use countersign_source::shell::Invocation;
+use countersign_source::{LanguageFamily, language_family, program_family};
 
 use super::launchers::Launcher;
 use super::programs::ProgramKind;

@@ -5,8 +5,8 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::Result;
-use countersign_source::program_name;
 use countersign_runners::parse_manifest;
+use countersign_source::program_name;
 use serde_json::Value;
 
 use super::script_context::ScriptContext;

@@ -5,7 +5,9 @@ use std::path::Path;
 use countersign_core::Result;
 use countersign_files::normalize;
 use countersign_runners::TestResults;
-use countersign_source::{FileEdit, FileRole, SourceChange, is_parsed, language_facts, language_family};
+use countersign_source::{
+    FileEdit, FileRole, SourceChange, is_parsed, language_facts, language_family,
+};
 
 use crate::imports::{imported_names, importers};
 use crate::tree::Tree;
@@ -13,7 +15,7 @@ use crate::tree::Tree;
 /// A test's name that is shorter than this, or is one word, could be anywhere in the product.
 const MIN_TITLE_BYTES: usize = 8;
 
-/// Gives the role of a test to each changed file that holds tests of `results` and nothing else.
+/// Marks as a test file each changed file that holds tests of `results` and nothing else.
 pub(crate) fn mark_reported_tests(
     change: &mut SourceChange,
     base: &Tree,

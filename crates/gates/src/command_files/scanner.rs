@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::Result;
 use countersign_core::command::CommandLine;
-use countersign_source::{LanguageFamily, program_family, language_family};
 use countersign_source::shell::{Invocation, invocations};
+use countersign_source::{LanguageFamily, language_family, program_family};
 
 use super::arguments::{argument_uses, option_value};
 use super::file_uses::{CommandFiles, FileUse};

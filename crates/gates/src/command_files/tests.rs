@@ -1,3 +1,5 @@
+//! Tests of which of a project's files a command is found to use.
+
 use super::*;
 use crate::test_support::{Files, TestChange};
 

@@ -1,3 +1,5 @@
+//! Tests of how the test command's run on the candidate is judged against the base's.
+
 use super::*;
 use crate::test_support::suite;
 
@@ -6,7 +8,8 @@ fn judge(known: Option<&str>, base: &str, head: &str, command: &str) -> (String,
     let base_failures =
         if known.is_some() { BaseFailures::MustBeFixed } else { BaseFailures::AreFlagged };
     let known = Vec::from_iter(known.unwrap_or("old").split_whitespace().map(String::from));
-    let (base, head) = (suite(base), suite(head));
+    let base = suite(base);
+    let head = suite(head);
     let allowed = AllowedFailures { base: &base, known: &known, base_failures };
     let unaccepted = allowed.untested(&head).into_iter();
     let each = allowed
@@ -51,7 +54,9 @@ fn only_what_fails_on_the_base_is_excused_and_only_if_it_is_known() {
 
 #[test]
 fn a_command_that_fails_hides_a_failure_or_tests_nothing_is_no_pass() {
-    let (crashed, untested, cut) = ("Fail:CommandFailed", "Fail:NoTests", "Fail:ReportIncomplete");
+    let crashed = "Fail:CommandFailed";
+    let untested = "Fail:NoTests";
+    let cut = "Fail:ReportIncomplete";
     let (hidden, hidden_before) =
         (&*format!("{OLD} Fail:FailureHidden"), &*format!("{OLD} Note:FailureHidden"));
     check(

@@ -1,3 +1,5 @@
+//! Tests of the command gates.
+
 use countersign_core::BlobStore;
 
 use super::original_scripts::run_original_scripts;

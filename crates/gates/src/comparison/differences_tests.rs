@@ -1,3 +1,5 @@
+//! Tests of how the base's tests are compared with the candidate's.
+
 use super::*;
 use crate::test_support::{TEST_FILE, TestChange, python_tests, suite, test_id};
 

@@ -1,3 +1,5 @@
+//! Tests of how the base's tests are run on the candidate's code.
+
 use super::*;
 use crate::executor::fake::FakeExecutor;
 use crate::test_support::{TEST_FILE, TestChange, python_tests, suite};

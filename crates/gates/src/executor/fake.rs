@@ -24,7 +24,7 @@ pub(crate) struct FakeCall {
     pub(crate) files: BTreeMap<PathBuf, String>,
 }
 
-/// Gives its answers in order, and fails the test if there are too few or too many.
+/// An executor that replays answers in order, and fails the test if there are too few or too many.
 ///
 /// An answer is the words of a [`test_run`], perhaps followed by ` modifies PATH`. It can also be
 /// `setup-fails` for a copy that cannot be prepared, `cannot-start`, or `disk-full`.

@@ -1,5 +1,5 @@
 //! Runs an outside action's two commands, the dry run and the real one. Each gets a fresh checkout,
-//! so that nothing but the signed content can steer it.
+//! so that nothing but the signed content can affect it.
 
 use std::ffi::OsString;
 
@@ -32,7 +32,7 @@ pub(crate) fn dry_run(
     candidate: Candidate,
     blobs: &dyn BlobStore,
 ) -> Result<DryRun> {
-    // The digest covers the whole tree, since any file can steer the action's commands.
+    // The digest covers the whole tree, since any file can affect the action's commands.
     let tree = candidate.revision.tree;
     let content_sha256 = Digest::of(format!("tree {tree}\n{}", manifest(candidate.changes)));
     check_out_content(executor, tree, candidate.baseline)?;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::Result;
 use countersign_runners::manifest_family;
-use countersign_source::{FileRole, LanguageFamily, program_family, language_family};
+use countersign_source::{FileRole, LanguageFamily, language_family, program_family};
 use countersign_workspace::Change;
 
 use crate::tree::Tree;

@@ -8,8 +8,8 @@ use countersign_core::Result;
 use countersign_core::command::CommandLine;
 use countersign_files::normalize;
 use countersign_runners::package_manifests;
-use countersign_source::{LanguageFamily, program_family, language_family};
 use countersign_source::shell::invocations;
+use countersign_source::{LanguageFamily, language_family, program_family};
 
 use super::dependents::files_that_use;
 use super::manifests::{declared_name, enclosing_package};

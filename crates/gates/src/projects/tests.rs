@@ -1,3 +1,5 @@
+//! Tests of how the projects that a change touches are found and tested.
+
 use countersign_sandbox::Host;
 
 use super::changed_file::ChangedFile;

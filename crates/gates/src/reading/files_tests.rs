@@ -1,3 +1,5 @@
+//! Tests of the rules about which files have changed.
+
 use countersign_workspace::Entry;
 
 use super::*;

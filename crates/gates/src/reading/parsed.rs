@@ -11,7 +11,7 @@ use super::roles::ClassifiedChange;
 pub(crate) struct ParsedChange<'a> {
     store: &'a Store,
     pub(crate) changes: &'a Changes,
-    /// It has one edit for each of `changes`, in the same order.
+    /// The parsed change, with one edit for each of `changes`, in the same order.
     pub(crate) source: &'a SourceChange<'a>,
     /// Which of the tests that are written in the changed files were kept, added and removed.
     pub(crate) pairing: &'a TestPairing<'a>,

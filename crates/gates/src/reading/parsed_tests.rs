@@ -1,3 +1,5 @@
+//! Tests of a parsed change, and the trees that mix one side's code with the other's tests.
+
 use crate::test_support::{Files, TestChange};
 
 /// The text of `path` in the tree of the originals.

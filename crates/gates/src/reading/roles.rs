@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 use countersign_core::Result;
 use countersign_core::task::GateSettings;
 use countersign_runners::{TestResults, catalog};
-use countersign_source::{FileEdit, FileRole, FileVersion, LanguageFamily, SourceChange, is_parsed, language_family};
+use countersign_source::{
+    FileEdit, FileRole, FileVersion, LanguageFamily, SourceChange, is_parsed, language_family,
+};
 use countersign_workspace::{Change, Changes, Entry, Mode};
 
 use crate::command_files::{CommandFiles, mark_reported_tests, scan_commands};
@@ -135,9 +137,8 @@ fn mark_inputs(edits: &mut [FileEdit], changes: &Changes, command_files: &Comman
 fn mark_fixtures(edits: &mut [FileEdit], base: &Tree) -> Result<()> {
     let names: Vec<&str> = edits.iter().filter_map(data_file_name).collect();
     let mut users = base.search(&names)?;
-    users.retain(|file| {
-        language_family(file).is_some_and(|family| family != LanguageFamily::Shell)
-    });
+    users
+        .retain(|file| language_family(file).is_some_and(|family| family != LanguageFamily::Shell));
     let users = base.texts(&users)?;
     for edit in edits {
         let Some(name) = data_file_name(edit) else { continue };

@@ -1,3 +1,5 @@
+//! Tests of how a changed file gets its role.
+
 use super::*;
 use crate::test_support::{Files, TestChange};
 

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use countersign_files::normalize;
 use countersign_runners::catalog;
-use countersign_source::{language_family};
+use countersign_source::language_family;
 use walkdir::WalkDir;
 
 use super::resource::WithheldResource;

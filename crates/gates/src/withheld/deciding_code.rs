@@ -7,7 +7,9 @@ use std::sync::LazyLock;
 
 use countersign_core::Result;
 use countersign_runners::CollectionHook;
-use countersign_source::{FileRole, SourceTest, is_parsed, language_facts, language_family, parse_source};
+use countersign_source::{
+    FileRole, SourceTest, is_parsed, language_facts, language_family, parse_source,
+};
 use regex::Regex;
 
 use super::source_lines::{defined_name, definitions_in, identifiers, statement_with_conditions};

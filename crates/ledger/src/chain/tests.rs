@@ -1,3 +1,5 @@
+//! Tests of how a ledger is written, read back and verified.
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};

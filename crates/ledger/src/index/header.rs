@@ -68,7 +68,8 @@ struct FirstEvent {
     name: String,
     source: Option<Source>,
     team: Option<TeamField>,
-    ground: Option<TeamBase>,
+    #[serde(rename = "ground")]
+    team_base: Option<TeamBase>,
     document: Option<PathBuf>,
     manifest: Option<PathBuf>,
     project: Option<PathBuf>,
@@ -114,7 +115,7 @@ impl Header {
         let file = event.document.or(event.manifest);
         let project = match kind {
             RecordKind::Run => event.source.and_then(|source| source.root),
-            RecordKind::Team => event.ground.and_then(|base| base.source?.root),
+            RecordKind::Team => event.team_base.and_then(|base| base.source?.root),
             RecordKind::Review | RecordKind::Campaign => {
                 file.as_deref().and_then(Path::parent).map(Path::to_owned)
             }

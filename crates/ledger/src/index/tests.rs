@@ -1,3 +1,5 @@
+//! Tests of how records are found and listed.
+
 use std::fs;
 use std::path::{Path, PathBuf};
 

@@ -1,3 +1,5 @@
+//! Tests of a record's folder: its ledger, blobs and readable copies.
+
 use std::fs;
 use std::path::{Path, PathBuf};
 

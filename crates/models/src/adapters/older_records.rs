@@ -8,7 +8,7 @@ use countersign_core::registry::Registry;
 use countersign_core::with_traits;
 use serde::Deserializer;
 
-/// Gives the adapters in an entry of a run's ledger their traits, if the entry has none stored.
+/// Adds the adapters' traits to an entry of a run's ledger, if the entry has none stored.
 pub fn upgrade_event(event: &mut Event) {
     match event {
         Event::Started(setup) => {
@@ -37,7 +37,7 @@ pub fn read_stored_registry<'de, D: Deserializer<'de>>(input: D) -> Result<Regis
     Ok(registry)
 }
 
-/// Gives a stored configuration that has no traits those that its kind had when it was written.
+/// Fills in a stored configuration's missing traits with those that its kind had at the time.
 fn add_missing_traits(config: &mut AdapterConfig) {
     use ModelSource::{File, Person, Program, Service};
     use Pictures::{Carried, NoProjector, NotCarried};

@@ -81,7 +81,9 @@ mod tests {
             assert_eq!(decode_report(&[mark, bytes].concat()), text);
         }
         assert!(decode_report(b"<?xml version='1.0' encoding='ISO-8859-1'?>\xe9").ends_with('é'));
-        assert!(decode_report("<?xml version='1.0' encoding='UTF-16'?>é".as_bytes()).ends_with("?>é"));
+        assert!(
+            decode_report("<?xml version='1.0' encoding='UTF-16'?>é".as_bytes()).ends_with("?>é")
+        );
     }
 
     #[test]

@@ -80,7 +80,7 @@ fn place_in_home(user: UserHome, path: &Path) -> Option<PathBuf> {
     if stays_inside { Some(place.to_owned()) } else { None }
 }
 
-/// Gives git the user's identity, unless `home` has a configuration already.
+/// Writes the user's identity for git, unless `home` has a configuration already.
 fn write_git_config(home: &Path, text: &str) -> io::Result<()> {
     if text.is_empty() {
         return Ok(());

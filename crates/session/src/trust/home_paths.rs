@@ -9,19 +9,19 @@ use countersign_sandbox::{Host, real_path};
 use countersign_workspace::{Git, history_dir, locate};
 
 /// Adds to the `read` grants what `words` name in the home folder. They must be of commands that
-/// the user wrote or has trusted, as must the action and the granted variables in `terms`.
+/// the user wrote or has trusted, as must the action and the granted variables in `settings`.
 pub fn grant_named_paths(
-    terms: &mut GateSettings,
+    settings: &mut GateSettings,
     mut words: Vec<String>,
     host: &Host,
     source: &Source,
 ) {
-    words.extend(values_of(&terms.sandbox.env, host));
-    terms.sandbox.read.extend(grants_for(&words, host, source, &terms.held_out));
-    if let Some(action) = &mut terms.action {
+    words.extend(values_of(&settings.sandbox.env, host));
+    settings.sandbox.read.extend(grants_for(&words, host, source, &settings.held_out));
+    if let Some(action) = &mut settings.action {
         let mut words = action.command.argv().to_vec();
         words.extend(values_of(&action.env, host));
-        action.read.extend(grants_for(&words, host, source, &terms.held_out));
+        action.read.extend(grants_for(&words, host, source, &settings.held_out));
     }
 }
 

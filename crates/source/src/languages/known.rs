@@ -10,22 +10,22 @@ use crate::family::LanguageFamily;
 use crate::file_name::FileName;
 use crate::language::Language;
 
-    /// The family of a source file. `None` for documents, data and settings.
-    pub fn language_family(path: &Path) -> Option<LanguageFamily> {
-        KnownLanguage::of(path).map(KnownLanguage::family)
-    }
+/// The family of a source file. `None` for documents, data and settings.
+pub fn language_family(path: &Path) -> Option<LanguageFamily> {
+    KnownLanguage::of(path).map(KnownLanguage::family)
+}
 
-    /// The family whose code `program` builds or tests. Shells have none: they start anything.
-    pub fn program_family(program: &str) -> Option<LanguageFamily> {
-        let name = program_name(program);
-        for language in LANGUAGES {
-            if language.facts().programs.contains(&name) {
-                return Some(language.facts().family);
-            }
+/// The family whose code `program` builds or tests. Shells have none: they start anything.
+pub fn program_family(program: &str) -> Option<LanguageFamily> {
+    let name = program_name(program);
+    for language in LANGUAGES {
+        if language.facts().programs.contains(&name) {
+            return Some(language.facts().family);
         }
-        let mut unparsed = FILE_ROLES.unparsed.iter();
-        let found = unparsed.find(|language| language.programs.iter().any(|known| known == name));
-        found.map(|language| language.family)
+    }
+    let mut unparsed = FILE_ROLES.unparsed.iter();
+    let found = unparsed.find(|language| language.programs.iter().any(|known| known == name));
+    found.map(|language| language.family)
 }
 
 /// The description of the language that a file's ending belongs to.

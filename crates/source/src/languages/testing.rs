@@ -1,8 +1,8 @@
 //! Helpers for the tests of each language.
 
-use crate::languages::parse_source;
 use crate::assertion::AssertionStrength;
 use crate::inject::with_injected_failures;
+use crate::languages::parse_source;
 use crate::swap_tests::swap_tests;
 use crate::syntax::SourceFile;
 

@@ -218,9 +218,9 @@ fn can_rename(from: &Path, to: &Path) -> bool {
     let device = |folder: &Path| folder.metadata().ok().map(|metadata| metadata.dev());
     // Two mounts can share a device. Linux refuses those before it looks for the file.
     let absent = ".countersign-absent";
-    let probe = fs::rename(from.join(absent), to.join(absent));
+    let trial = fs::rename(from.join(absent), to.join(absent));
     device(from) == device(to)
-        && !probe.is_err_and(|error| error.kind() == ErrorKind::CrossesDevices)
+        && !trial.is_err_and(|error| error.kind() == ErrorKind::CrossesDevices)
 }
 
 /// Makes a private folder that git does not show.

@@ -163,7 +163,7 @@ impl<'a> Checkout<'a> {
         Ok(Some((first.parse()?, second.parse()?)))
     }
 
-    /// Gives the copy a repository of its own at `commit`, for agents and tests that call git.
+    /// Creates a repository at `commit` in the copy, for agents and tests that call git.
     /// We never read it.
     pub fn add_repository(&self, commit: &Oid) -> Result<()> {
         let git_dir = self.tree.join(".git");

@@ -1,3 +1,5 @@
+//! Tests of the parser of git's diff text.
+
 use super::*;
 
 fn paths(header: &str) -> [String; 2] {

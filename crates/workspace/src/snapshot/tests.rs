@@ -1,3 +1,5 @@
+//! Tests of how the user's work becomes a tree of the store.
+
 use std::path::{Path, PathBuf};
 
 use countersign_core::left_out::{LeftOut, Reason};

@@ -255,25 +255,26 @@ fn check_task(
     described: Described,
     diagnosis: &mut Diagnosis,
 ) -> Result<TaskPreview> {
-    let terms = &preview.task.terms;
+    let settings = &preview.task.terms;
     let artifact_root = preview.source.artifact_root();
     // A setup command may be what installs the other programs.
-    if let Some(setup) = &terms.setup {
+    if let Some(setup) = &settings.setup {
         environment.host.find(&setup.argv()[0], &artifact_root)?;
     } else {
-        for command in terms.checks() {
+        for command in settings.checks() {
             environment.host.find(&command.argv()[0], &artifact_root)?;
         }
     }
     if described == Described::Task
-        && let Err(error) = require_tests(environment, terms, &preview.source)
+        && let Err(error) = require_tests(environment, settings, &preview.source)
     {
         diagnosis.blockers.push(error);
     }
     diagnosis.add("project", &artifact_root.display().to_string());
-    diagnosis.add("tests", &terms.test.as_ref().map_or("none found".into(), ToString::to_string));
+    diagnosis
+        .add("tests", &settings.test.as_ref().map_or("none found".into(), ToString::to_string));
     for (label, items) in
-        [("allow", &terms.allow), ("protect", &terms.protect), ("holds", &terms.holds)]
+        [("allow", &settings.allow), ("protect", &settings.protect), ("holds", &settings.holds)]
     {
         if !items.is_empty() {
             diagnosis.add(label, &items.join(", "));
@@ -286,7 +287,7 @@ fn check_task(
     }
     Ok(TaskPreview {
         artifact_root,
-        test: terms.test.clone(),
+        test: settings.test.clone(),
         supervisor: preview.supervisor,
         route: preview.route,
     })

@@ -35,7 +35,7 @@ pub(super) enum InjectionResult {
 /// When the edited test files are written.
 #[derive(Clone, Copy, PartialEq)]
 enum EditTime {
-    /// They are in the tree that is checked out.
+    /// The failures are in the tree that is checked out.
     BeforeCommand,
     /// Our plug-in writes them as the runner starts, after any linter or type checker has run.
     WhenRunnerStarts,

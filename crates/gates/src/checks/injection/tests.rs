@@ -1,3 +1,5 @@
+//! Tests of the `injection` check.
+
 use super::choice::affordable_tests;
 use super::injector::observe;
 use super::*;

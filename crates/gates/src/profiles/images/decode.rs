@@ -200,7 +200,7 @@ mod tests {
     }
 
     #[test]
-    fn an_end_marker_does_not_mend_a_cut() {
+    fn an_end_marker_does_not_repair_a_cut() {
         // With more than 256 colours, the GIF encoder would take long to choose a palette.
         let image = noise(64, 64).grayscale().to_rgb8().into();
         for (format, end) in [(ImageFormat::Jpeg, 2), (ImageFormat::Png, 12), (ImageFormat::Gif, 2)]

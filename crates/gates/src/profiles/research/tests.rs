@@ -1,3 +1,5 @@
+//! Tests of the gate for claims and their quotations.
+
 use countersign_core::{Code, Digest};
 use serde_json::{Value, json};
 

@@ -196,7 +196,8 @@ mod tests {
     use super::*;
 
     fn check(status: u64, retry_after: &str, error: Value) -> (Code, Option<i64>) {
-        let header = |name: &str| (name == "retry-after").then(|| retry_after.to_owned());
+        let header =
+            |name: &str| if name == "retry-after" { Some(retry_after.to_owned()) } else { None };
         let error =
             Fault::from_response(Some(status), header, &json!({"error": error}).to_string())
                 .into_error(String::new());

@@ -66,8 +66,9 @@ const GUARDED_CALLS: &[GuardedCall] = &[
 /// a process may have.
 pub(super) static AVAILABLE: LazyLock<bool> = LazyLock::new(|| {
     // A filter binds only the thread that loads it.
-    let probe = || rustix::thread::set_no_new_privs(true).is_ok() && listen(&filter()).is_ok();
-    std::thread::spawn(probe).join().unwrap_or(false)
+    let try_to_listen =
+        || rustix::thread::set_no_new_privs(true).is_ok() && listen(&filter()).is_ok();
+    std::thread::spawn(try_to_listen).join().unwrap_or(false)
 });
 
 /// A filter that hands each of the guarded calls to a listener.

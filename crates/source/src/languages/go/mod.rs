@@ -6,9 +6,9 @@ use regex::Regex;
 
 use self::grammar::{GRAMMAR, field, kind};
 use super::common::{self, assertions, catching, injection, words};
+use crate::assertion::{AssertionStrength, Comparison, is_constant};
 use crate::family::LanguageFamily;
 use crate::file_name::FileName;
-use crate::assertion::{AssertionStrength, Comparison, is_constant};
 use crate::grammar::Grammar;
 use crate::inject::UnequalNumbers;
 use crate::language::{Branch, BranchForm, FunctionRules, Language, LanguageFacts, TestParts};

@@ -22,8 +22,8 @@ use self::lists::LiteralList;
 use self::mapping::ValueMapping;
 use self::test_values::{TestValues, find_test_values};
 use super::report::quote;
-use crate::languages::parse_source;
 use crate::change::{ChangeSide, SourceChange};
+use crate::languages::parse_source;
 use crate::role::FileRole;
 use crate::token::Token;
 

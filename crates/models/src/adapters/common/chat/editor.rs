@@ -107,7 +107,8 @@ mod tests {
     #[test]
     fn no_path_leads_out_of_the_copy_or_the_scope() {
         let root = tempfile::tempdir().unwrap();
-        let (tree, secret) = (root.path().join("tree"), root.path().join("secret"));
+        let tree = root.path().join("tree");
+        let secret = root.path().join("secret");
         fs::create_dir(&tree).unwrap();
         fs::write(&secret, "key").unwrap();
         symlink(&secret, tree.join("link")).unwrap();

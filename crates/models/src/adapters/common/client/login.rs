@@ -141,7 +141,8 @@ mod tests {
 
     #[test]
     fn a_blank_damaged_or_older_copy_stays_where_it_is() {
-        let (old, new) = (login("old", 100), login("new", 200));
+        let old = login("old", 100);
+        let new = login("new", 200);
         assert!(goes_back(&old, &new));
         for text in ["", "{}", "null", "[]", &new.to_string()[..40]] {
             assert_eq!(after(&old, Some(&old), text), Some(old.clone()), "{text}");
@@ -165,7 +166,8 @@ mod tests {
 
     #[test]
     fn only_tokens_and_times_are_taken() {
-        let (old, new) = (login("old", 100), login("new", 200));
+        let old = login("old", 100);
+        let new = login("new", 200);
         let mut copy = with(new.clone(), "scopes", json!([]));
         copy["apiKey"] = "made-up-key-of-somebody-else".into();
         copy["oauth"]["baseUrl"] = "https://elsewhere.invalid".into();
@@ -176,12 +178,14 @@ mod tests {
 
     #[test]
     fn what_the_user_did_meanwhile_stands() {
-        let (old, copy) = (login("old", 100), login("new", 200).to_string());
+        let old = login("old", 100);
+        let copy = login("new", 200).to_string();
         assert_eq!(after(&old, None, &copy), None);
         for now in [json!({}), login("newest", 300), with(old.clone(), "accessToken", json!(""))] {
             assert_eq!(after(&old, Some(&now), &copy), Some(now));
         }
-        let (mut now, mut both) = (old.clone(), login("new", 200));
+        let mut now = old.clone();
+        let mut both = login("new", 200);
         now["other"] = json!({"token": "added meanwhile"});
         both["other"] = now["other"].clone();
         assert_eq!(after(&old, Some(&now), &copy), Some(both));
