@@ -1,7 +1,7 @@
 //! The [`TestRunner`] extension point, and the [`Runner`] handle by which results name one.
 //!
-//! This module and the list in `runners` refer to each other: results are stored with their runner's
-//! id, and only the list can turn an id back into a runner.
+//! This module and the list in `runners` refer to each other: results are stored with their
+//! runner's id, and only the list can turn an id back into a runner.
 
 use std::cmp::Ordering;
 use std::fmt;

@@ -14,6 +14,9 @@ use crate::repository::{Layout, Repository};
 use crate::store::{CHECKOUTS_FILE, EXPANDED_FOLDER, Store};
 
 /// What tests and agents leave behind, which is ignored even if the project does not ignore it.
+///
+/// This is not the list of the runners' output folders: those include names such as `target`, under
+/// which a project may keep its own files.
 const ALWAYS_IGNORED: [&str; 9] = [
     "__pycache__/",
     "*.pyc",
