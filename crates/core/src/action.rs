@@ -1,4 +1,6 @@
-//! An action in the outside world, and the four things that it waits for.
+//! An action in the outside world, such as a deployment, and its four preconditions.
+//!
+//! These are the types. [`crate::state`] decides whether the preconditions are met.
 
 use std::path::PathBuf;
 
@@ -6,9 +8,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::command::CommandLine;
-use crate::task::Grants;
+use crate::grants::Grants;
 use crate::verdict::Channel;
-use crate::{Digest, RunId};
+use crate::{Digest, Error, Result, RunId};
 
 /// The hold of an action whose task names none.
 pub(crate) const DEFAULT_HOLD: &str = "A person has read the content";
@@ -39,9 +41,27 @@ fn one_day() -> u64 {
 }
 
 impl Action {
+    /// What the action's command may reach, besides what the task's `[sandbox]` allows.
     pub fn grants(&self) -> Grants {
         let Self { env, read, write, sockets, .. } = self.clone();
         Grants { env, read, write, sockets, network: true, ports: Vec::new() }
+    }
+
+    /// Refuses settings that parse but make no sense.
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.name.trim().is_empty() || self.account.trim().is_empty() {
+            return Err(Error::invalid("the action's `name` or `account` is empty", "Fill it in."));
+        }
+        if self.dry_run == self.command {
+            return Err(Error::invalid(
+                "the action's `dry_run` is its `command`, which would run before anyone allowed it",
+                "Give `dry_run` the option that keeps it from acting.",
+            ));
+        }
+        if self.dry_run_valid_secs == 0 {
+            return Err(Error::invalid("`dry_run_valid_secs` is 0", "Give it at least 1."));
+        }
+        Ok(())
     }
 }
 
@@ -50,8 +70,9 @@ impl Action {
 pub struct DryRun {
     pub content_sha256: Digest,
     pub passed: bool,
-    /// How it ended, and an excerpt of its output.
+    /// How the command ended, and an excerpt of its output.
     pub text: String,
+    /// The blob with the whole output.
     pub log: Digest,
 }
 
@@ -63,7 +84,7 @@ pub struct Authority {
     pub content_sha256: Digest,
     pub note: Option<String>,
     pub channel: Channel,
-    /// The runs that have performed it before, which the person has chosen to repeat.
+    /// The runs that have performed the action before, which the person has chosen to repeat.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub repeats: Vec<RunId>,
 }
@@ -84,6 +105,7 @@ pub struct Preconditions {
 }
 
 impl Preconditions {
+    /// Each precondition with its name in JSON.
     pub fn named(self) -> [(&'static str, Row); 4] {
         [
             ("authority", self.authority),
@@ -109,7 +131,8 @@ pub enum ActionOutcome {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Performance {
     pub outcome: ActionOutcome,
-    /// How it ended, and an excerpt of its output.
+    /// How the command ended, and an excerpt of its output.
     pub text: String,
+    /// The blob with the whole output.
     pub log: Digest,
 }

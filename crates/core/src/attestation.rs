@@ -1,4 +1,6 @@
-//! What a PASS says to a stranger: an in-toto Statement.
+//! The attestation of a PASS: an in-toto Statement, which can be verified without the ledger.
+//!
+//! An attestation is meant to be published, so it leaves out local paths and free-text reasons.
 
 use std::collections::BTreeMap;
 
@@ -9,8 +11,10 @@ use crate::action::Preconditions;
 use crate::adapter::AdapterKind;
 use crate::caveat::Caveat;
 use crate::contract::Containment;
+use crate::event::Hashed;
 use crate::flag::AcceptedFlag;
 use crate::packet::{Decision, Purpose};
+use crate::run_kind::RunKind;
 use crate::state::State;
 use crate::task::Profile;
 use crate::team::Maker;
@@ -18,6 +22,7 @@ use crate::verdict::Channel;
 use crate::visual::Viewing;
 use crate::{Digest, ModelId, Oid, Result, RunId};
 
+/// The type of the payload in the signed envelope.
 pub const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
 pub const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
 pub const PREDICATE_TYPE: &str = "urn:countersign:verdict:v1";
@@ -127,7 +132,7 @@ pub struct Cleared {
 /// What the state alone does not know about a PASS.
 pub struct Circumstances {
     pub commit: Oid,
-    /// Each changed path, with the digest of what it now holds.
+    /// Each changed path, with the digest of what it now holds. A removed file has none.
     pub files: Vec<(String, Option<Digest>)>,
     pub tree_before_tick: Option<Oid>,
     pub ledger_head: Digest,
@@ -135,93 +140,118 @@ pub struct Circumstances {
     pub signed_at: String,
 }
 
-impl Predicate {
-    /// The tree from which this PASS covers every change.
-    pub fn starting_tree(&self) -> &Oid {
-        self.tree_before_tick.as_ref().unwrap_or(&self.base.tree)
-    }
-}
-
 impl Party {
     fn of(Maker { model, served }: &Maker) -> Self {
-        let (adapter, is_file) = (&model.adapter, model.adapter.is_model_file());
-        // An attestation is public, and a model file's folder is nobody's business.
-        let requested = adapter
-            .model
-            .as_deref()
-            .map(|name| name.rsplit('/').next().filter(|_| is_file).unwrap_or(name));
+        let adapter = &model.adapter;
+        let requested_model = match adapter.model.as_deref() {
+            // An attestation is public, so it names a model's file without its folder.
+            Some(path) if adapter.is_model_file() => path.rsplit('/').next(),
+            name => name,
+        };
+        let identity = if served.is_empty() {
+            Assurance::Unverified
+        } else if adapter.is_model_file() {
+            Assurance::FileHashed
+        } else {
+            Assurance::Reported
+        };
         Self {
             id: model.id.clone(),
             family: model.family.clone(),
             adapter: adapter.kind.clone(),
-            requested_model: requested.map(str::to_owned),
-            identity: match served.is_empty() {
-                true => Assurance::Unverified,
-                false if is_file => Assurance::FileHashed,
-                false => Assurance::Reported,
-            },
+            requested_model: requested_model.map(str::to_owned),
             served_models: served.clone(),
+            identity,
         }
     }
 }
 
 impl Statement {
-    /// Refuses unless the state holds the proof of PASS.
-    pub fn of(state: &State, known: Circumstances) -> Result<Self> {
-        let passed = state.pass().zip(state.attempt());
-        let passed =
-            passed.and_then(|(pass, last)| Some((pass.subject(), last, last.verdict.as_ref()?)));
-        let (subject, attempt, filed) = passed.ok_or_else(|| state.illegal("there is no PASS"))?;
-        let (setup, verdict) = (state.setup(), &filed.document);
-        let (mut resources, mut removed) = (Vec::new(), Vec::new());
-        for (name, digest) in known.files {
-            match digest.map(ResourceDigest::Sha256) {
-                Some(digest) => resources.push(Resource { name, digest }),
-                None => removed.push(name),
+    /// The statement for a run. It refuses unless the state holds the proof of PASS.
+    pub fn of(state: &State, circumstances: Circumstances) -> Result<Self> {
+        let predicate = Predicate::of(state, &circumstances)?;
+        let mut subject = Vec::new();
+        for (name, digest) in circumstances.files {
+            if let Some(digest) = digest {
+                subject.push(Resource { name, digest: ResourceDigest::Sha256(digest) });
             }
         }
-        let digest = ResourceDigest::GitTree(subject.tree.clone());
-        resources.push(Resource { name: ".".to_owned(), digest });
-        let cleared = state.authority().zip(state.rows()).map(|(given, rows)| Cleared {
-            action: given.action.clone(),
-            account: given.account.clone(),
-            content_sha256: given.content_sha256.clone(),
-            authority_channel: given.channel,
-            rows,
-        });
-        let sources = setup.sources.iter();
-        let accepted_flags = state.accepted_flags().into_iter();
-        let predicate = Predicate {
+        let tree = ResourceDigest::GitTree(predicate.result.tree.clone());
+        subject.push(Resource { name: ".".to_owned(), digest: tree });
+        Ok(Self {
+            kind: STATEMENT_TYPE.to_owned(),
+            subject,
+            predicate_type: PREDICATE_TYPE.to_owned(),
+            predicate,
+        })
+    }
+}
+
+impl Predicate {
+    /// The tree from which this PASS covers every change.
+    pub fn starting_tree(&self) -> &Oid {
+        self.tree_before_tick.as_ref().unwrap_or(&self.base.tree)
+    }
+
+    fn of(state: &State, circumstances: &Circumstances) -> Result<Self> {
+        let no_pass = || state.illegal("there is no PASS");
+        let subject = state.pass().ok_or_else(no_pass)?.subject();
+        let attempt = state.attempt().ok_or_else(no_pass)?;
+        let Hashed { sha256: verdict_sha256, document: verdict } =
+            attempt.verdict.as_ref().ok_or_else(no_pass)?;
+
+        let setup = state.setup();
+        let base = &setup.base;
+        // A loop's base is always a commit of ours, for the tick in the backlog.
+        let base_is_uncommitted =
+            setup.kind() != RunKind::LoopCycle && base.head.as_ref() != Some(&base.commit);
+        let removed = circumstances.files.iter().filter(|(_, digest)| digest.is_none());
+        let sources =
+            setup.sources.iter().map(|(path, digest)| (path.display().to_string(), digest.clone()));
+        let mut accepted_flags = state.accepted_flags();
+        for flag in &mut accepted_flags {
+            flag.why = None;
+        }
+        Ok(Self {
             verdict: verdict.audit.verdict,
             run: setup.run.clone(),
             attempt: subject.attempt,
             profile: setup.task.profile,
-            signed_at: known.signed_at,
-            key_id: known.key_id,
-            base: Revision { commit: setup.base.commit.clone(), tree: setup.base.tree.clone() },
-            base_is_uncommitted: !setup.is_slice
-                && setup.base.head.as_ref() != Some(&setup.base.commit),
-            tree_before_tick: known.tree_before_tick,
-            result: Revision { commit: known.commit, tree: subject.tree.clone() },
-            removed,
+            signed_at: circumstances.signed_at.clone(),
+            key_id: circumstances.key_id.clone(),
+            base: Revision { commit: base.commit.clone(), tree: base.tree.clone() },
+            base_is_uncommitted,
+            tree_before_tick: circumstances.tree_before_tick.clone(),
+            result: Revision { commit: circumstances.commit.clone(), tree: subject.tree.clone() },
+            removed: removed.map(|(path, _)| path.clone()).collect(),
             contract_sha256: subject.contract_sha256.clone(),
             gate_report_sha256: verdict.gate_report_sha256.clone(),
-            verdict_sha256: filed.sha256.clone(),
-            ledger_head_sha256: known.ledger_head,
-            worker: Party::of(&state.party(&attempt.worker, Purpose::WORK)),
+            verdict_sha256: verdict_sha256.clone(),
+            ledger_head_sha256: circumstances.ledger_head.clone(),
+            worker: Party::of(&state.served_model(&attempt.worker, Purpose::WORK)),
             makers: setup.makers().iter().map(Party::of).collect(),
-            supervisor: Party::of(&state.party(setup.supervisor()?, Purpose::AUDIT)),
+            supervisor: Party::of(&state.served_model(setup.supervisor()?, Purpose::AUDIT)),
             channel: verdict.channel,
             containment: setup.containment.clone(),
             not_proved: verdict.not_proved.clone(),
-            accepted_flags: accepted_flags.map(|flag| AcceptedFlag { why: None, ..flag }).collect(),
+            accepted_flags,
             viewed: verdict.viewed.clone(),
-            sources: sources
-                .map(|(path, hash)| (path.display().to_string(), hash.clone()))
-                .collect(),
-            external_action: cleared,
-        };
-        let (kind, predicate_type) = (STATEMENT_TYPE.to_owned(), PREDICATE_TYPE.to_owned());
-        Ok(Self { kind, subject: resources, predicate_type, predicate })
+            sources: sources.collect(),
+            external_action: Cleared::of(state),
+        })
+    }
+}
+
+impl Cleared {
+    /// The action that a person has authorised for the current content, if the run has one.
+    fn of(state: &State) -> Option<Self> {
+        let authority = state.authority()?;
+        Some(Self {
+            action: authority.action.clone(),
+            account: authority.account.clone(),
+            content_sha256: authority.content_sha256.clone(),
+            authority_channel: authority.channel,
+            rows: state.rows()?,
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! What a run may spend, and what it has.
+//! What a run may spend, and what it has spent.
 
 use std::time::Duration;
 
@@ -27,6 +27,7 @@ pub struct Spent {
 }
 
 impl Spent {
+    /// What was spent besides `part`.
     pub fn less(self, part: Self) -> Self {
         Self {
             cost_usd: (self.cost_usd - part.cost_usd).max(0.0),
@@ -35,31 +36,31 @@ impl Spent {
         }
     }
 
+    /// What has been spent once a call with this `usage` is added. A negative cost counts as none.
     pub fn and(self, usage: Usage) -> Self {
-        let tokens = [usage.input_tokens, usage.output_tokens]
-            .into_iter()
-            .flatten()
-            .fold(self.tokens, u64::saturating_add);
-        Self {
-            cost_usd: self.cost_usd + usage.cost_usd.unwrap_or_default().max(0.0),
-            tokens,
-            ..self
-        }
+        let cost_usd = self.cost_usd + usage.cost_usd.unwrap_or_default().max(0.0);
+        let tokens = self
+            .tokens
+            .saturating_add(usage.input_tokens.unwrap_or_default())
+            .saturating_add(usage.output_tokens.unwrap_or_default());
+        Self { cost_usd, tokens, millis: self.millis }
     }
 }
 
 impl std::iter::Sum for Spent {
     fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
-        parts.fold(Self::default(), |all, one| Self {
-            cost_usd: all.cost_usd + one.cost_usd,
-            tokens: all.tokens.saturating_add(one.tokens),
-            millis: all.millis.saturating_add(one.millis),
-        })
+        let mut total = Self::default();
+        for part in parts {
+            total.cost_usd += part.cost_usd;
+            total.tokens = total.tokens.saturating_add(part.tokens);
+            total.millis = total.millis.saturating_add(part.millis);
+        }
+        total
     }
 }
 
 impl Budget {
-    /// What is left of it.
+    /// What is left of each limit after `spent`.
     pub fn less(self, spent: Spent) -> Self {
         Self {
             cost_usd: self.cost_usd.map(|limit| (limit - spent.cost_usd).max(0.0)),
@@ -68,16 +69,18 @@ impl Budget {
         }
     }
 
+    /// The time that is left after `spent`. Without a limit it is [`Duration::MAX`].
     pub fn time_left(&self, spent: Spent) -> Duration {
-        self.secs.map_or(Duration::MAX, |secs| {
-            Duration::from_secs(secs).saturating_sub(Duration::from_millis(spent.millis))
-        })
+        let Some(secs) = self.secs else { return Duration::MAX };
+        Duration::from_secs(secs).saturating_sub(Duration::from_millis(spent.millis))
     }
 
+    /// Whether there is no limit at all.
     pub fn is_unset(&self) -> bool {
         *self == Self::default()
     }
 
+    /// These limits, with those of `other` where none is set.
     pub fn or(self, other: Self) -> Self {
         Self {
             cost_usd: self.cost_usd.or(other.cost_usd),
@@ -86,32 +89,41 @@ impl Budget {
         }
     }
 
+    /// Refuses a limit on cost that is negative or not a number.
     pub fn check(&self) -> Result<()> {
-        match self.cost_usd {
-            Some(dollars) if !dollars.is_finite() || dollars < 0.0 => Err(Error::invalid(
-                format!("the budget of {dollars} is no amount of money"),
-                "Give US dollars, 0 or more.",
-            )),
-            _ => Ok(()),
+        if let Some(dollars) = self.cost_usd
+            && (!dollars.is_finite() || dollars < 0.0)
+        {
+            let message = format!("the budget of {dollars} is no amount of money");
+            return Err(Error::invalid(message, "Give US dollars, 0 or more."));
         }
+        Ok(())
     }
 
     /// Refuses once a limit has been reached.
     pub fn allows_more(&self, spent: Spent) -> Result<()> {
-        let used_up = [
-            self.cost_usd
-                .filter(|limit| spent.cost_usd >= *limit)
-                .map(|limit| (format!("${:.4} of ${limit}", spent.cost_usd), "--max-cost")),
-            self.tokens
-                .filter(|limit| spent.tokens >= *limit)
-                .map(|limit| (format!("{} of {limit} tokens", spent.tokens), "--max-tokens")),
-            self.secs
-                .filter(|limit| spent.millis / 1000 >= *limit)
-                .map(|limit| (format!("{} of {limit} s", spent.millis / 1000), "--max-time")),
-        ];
-        used_up.into_iter().flatten().next().map_or(Ok(()), |(what, option)| {
-            let hint = format!("To go on, raise it with `countersign resume {option}`.");
-            Err(Error::new(Code::BudgetExceeded, format!("the budget is used up: {what}"), hint))
-        })
+        if let Some(limit) = self.cost_usd
+            && spent.cost_usd >= limit
+        {
+            return Err(used_up(&format!("${:.4} of ${limit}", spent.cost_usd), "--max-cost"));
+        }
+        if let Some(limit) = self.tokens
+            && spent.tokens >= limit
+        {
+            return Err(used_up(&format!("{} of {limit} tokens", spent.tokens), "--max-tokens"));
+        }
+        let spent_secs = spent.millis / 1000;
+        if let Some(limit) = self.secs
+            && spent_secs >= limit
+        {
+            return Err(used_up(&format!("{spent_secs} of {limit} s"), "--max-time"));
+        }
+        Ok(())
     }
+}
+
+/// The error for a limit that has been reached, which `option` can raise.
+fn used_up(amount: &str, option: &str) -> Error {
+    let hint = format!("To go on, raise it with `countersign resume {option}`.");
+    Error::new(Code::BudgetExceeded, format!("the budget is used up: {amount}"), hint)
 }

@@ -1,14 +1,15 @@
-//! What a verdict did not prove.
+//! What a verdict did not prove. Every verdict and attestation lists its caveats.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::contract::Backend;
-use crate::finding::{Rule, SkippedTests};
+use crate::contract::{Backend, Setup};
+use crate::finding::{Integrity, Rule, SkippedTests};
+use crate::gate::GateReport;
 use crate::identity::share_family;
 use crate::packet::Purpose;
-use crate::state::State;
-use crate::team::Maker;
+use crate::registry::Model;
+use crate::state::{Attempt, State};
 use crate::text::list;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -44,114 +45,140 @@ pub enum CaveatCode {
     TeamStep,
 }
 
-/// The caveats of a verdict on the run's current attempt.
+/// The caveats of a verdict on the run's current attempt, in the order in which they are stored.
 pub fn of(state: &State) -> Vec<Caveat> {
-    let mut caveats = Vec::new();
-    let mut add = |code, message: String| caveats.push(Caveat { code, message });
     let setup = state.setup();
     let (Some(attempt), Ok(supervisor)) = (state.attempt(), setup.supervisor()) else {
-        return caveats;
+        return Vec::new();
     };
-    let worker = &attempt.worker;
-    let workers = match setup.makers() {
-        [] => vec![state.party(worker, Purpose::WORK)],
-        makers => makers.to_vec(),
-    };
-    let kinship: Vec<_> = workers.iter().map(|it| share_family(&it.model, supervisor)).collect();
-    if kinship.contains(&Some(true)) {
-        add(CaveatCode::SameFamily, "the worker and the supervisor share a family".into());
-    } else if kinship.contains(&None) {
-        add(CaveatCode::FamilyUnknown, "the two may share a family: one has none stated".into());
+    let report = attempt.report.as_ref().map(|report| &report.document);
+    let no_results = Integrity::default();
+    let integrity = report.map_or(&no_results, |report| &report.integrity);
+
+    let mut caveats = Caveats::default();
+    caveats.about_models(state, attempt, supervisor);
+    caveats.about_containment(state);
+    caveats.about_tests(setup, integrity);
+    caveats.about_setup(setup, &attempt.worker);
+    if let Some(report) = report {
+        caveats.about_report(report);
     }
-    for Maker { model, served } in workers.iter().chain([&state.party(supervisor, Purpose::AUDIT)])
-    {
-        if served.is_empty() {
-            let requested = model.adapter.model.as_deref().unwrap_or(model.id.as_str());
-            let message = format!("requested {requested}; serving model unverified on this route");
-            add(CaveatCode::ModelUnverified, message);
+    caveats.0
+}
+
+/// A list of caveats that is being built. Each `about_` method adds those on one subject.
+#[derive(Default)]
+struct Caveats(Vec<Caveat>);
+
+impl Caveats {
+    fn add(&mut self, code: CaveatCode, message: impl Into<String>) {
+        self.0.push(Caveat { code, message: message.into() });
+    }
+
+    fn about_models(&mut self, state: &State, attempt: &Attempt, supervisor: &Model) {
+        let workers = match state.setup().makers() {
+            [] => vec![state.served_model(&attempt.worker, Purpose::WORK)],
+            makers => makers.to_vec(),
+        };
+        let shares_family: Vec<Option<bool>> =
+            workers.iter().map(|worker| share_family(&worker.model, supervisor)).collect();
+        if shares_family.contains(&Some(true)) {
+            self.add(CaveatCode::SameFamily, "the worker and the supervisor share a family");
+        } else if shares_family.contains(&None) {
+            self.add(CaveatCode::FamilyUnknown, "the two may share a family: one has none stated");
+        }
+
+        let auditor = state.served_model(supervisor, Purpose::AUDIT);
+        for party in workers.iter().chain([&auditor]) {
+            if party.served.is_empty() {
+                let model = &party.model;
+                let requested = model.adapter.model.as_deref().unwrap_or(model.id.as_str());
+                let message =
+                    format!("requested {requested}; serving model unverified on this route");
+                self.add(CaveatCode::ModelUnverified, message);
+            }
+        }
+
+        if !state.setup().kind().judges_whole_work() {
+            let message = "it is one step of a team, and only the verifier passes the whole";
+            self.add(CaveatCode::TeamStep, message);
         }
     }
-    if !setup.kind().judges_whole_work() {
-        add(
-            CaveatCode::TeamStep,
-            "it is one step of a team, and only the verifier passes the whole".into(),
-        );
+
+    fn about_containment(&mut self, state: &State) {
+        if state.attempts().iter().any(|attempt| attempt.key_exposed) {
+            self.add(CaveatCode::KeyExposed, "an uncontained worker could have read the key file");
+        }
+        let containment = &state.setup().containment;
+        if containment.backend == Backend::None {
+            self.add(CaveatCode::Uncontained, "workers, reviewers and gates ran without a sandbox");
+        } else if !containment.gaps.is_empty() {
+            let gaps = containment.gaps.join("; ");
+            self.add(CaveatCode::SandboxGaps, format!("in the sandbox, {gaps}"));
+        }
+        if state.attempts().iter().any(|attempt| attempt.edited_outside) {
+            self.add(CaveatCode::EditedOutsideWorker, "someone else edited the worker's copy");
+        }
     }
-    if state.attempts().iter().any(|attempt| attempt.key_exposed) {
-        add(CaveatCode::KeyExposed, "an uncontained worker could have read the key file".into());
+
+    fn about_tests(&mut self, setup: &Setup, integrity: &Integrity) {
+        let has_commands = setup.task.terms.checks().next().is_some();
+        let has_test_results = integrity.head.as_ref().is_some_and(|head| !head.runners.is_empty());
+        if !has_commands && integrity.projects.is_empty() {
+            self.add(CaveatCode::NoCommands, "no test or other command was run");
+        } else if !has_test_results {
+            let message = "commands were judged by their exit codes, not test by test";
+            self.add(CaveatCode::TestIntegrityUnchecked, message);
+        }
+        for skipped in &integrity.skipped {
+            self.add(CaveatCode::CheckSkipped, skipped.to_string());
+        }
+        if let Some(message) = SkippedTests::in_words(&integrity.skipped_tests) {
+            self.add(CaveatCode::TestsSkipped, message);
+        }
+        let known_failures =
+            integrity.findings.iter().filter(|finding| finding.rule == Rule::AlreadyFailing);
+        let tests = list(known_failures.flat_map(|finding| &finding.tests), 10);
+        if !tests.is_empty() {
+            let message = format!("these tests fail, as they do on the base: {tests}");
+            self.add(CaveatCode::KnownFailures, message);
+        }
     }
-    let containment = &setup.containment;
-    if containment.backend == Backend::None {
-        add(CaveatCode::Uncontained, "workers, reviewers and gates ran without a sandbox".into());
-    } else if !containment.gaps.is_empty() {
-        add(CaveatCode::SandboxGaps, format!("in the sandbox, {}", containment.gaps.join("; ")));
+
+    fn about_setup(&mut self, setup: &Setup, worker: &Model) {
+        if !setup.held_out.is_empty() && setup.is_uncontained(worker) {
+            let message = "an uncontained worker could have read the held-out tests";
+            self.add(CaveatCode::HeldOutExposed, message);
+        }
+        if let Some(reason) = setup.waiver() {
+            self.add(CaveatCode::Waived, format!("a maintainer waived the findings: {reason}"));
+        }
+        if !setup.baseline.rewritten.is_empty() {
+            let files = list(&setup.baseline.rewritten, 10);
+            let message =
+                format!("the commands rewrite {files}, so the signed version was not tested");
+            self.add(CaveatCode::FilesRewritten, message);
+        }
     }
-    if state.attempts().iter().any(|attempt| attempt.edited_outside) {
-        add(CaveatCode::EditedOutsideWorker, "someone else edited the worker's copy".into());
-    }
-    let integrity = attempt.report.as_ref().map(|filed| &filed.document.integrity);
-    let has_other_projects = integrity.is_some_and(|seen| !seen.projects.is_empty());
-    if setup.task.terms.checks().next().is_none() && !has_other_projects {
-        add(CaveatCode::NoCommands, "no test or other command was run".into());
-    } else if integrity
-        .and_then(|seen| seen.head.as_ref())
-        .is_none_or(|head| head.runners.is_empty())
-    {
-        let message = "commands were judged by their exit codes, not test by test";
-        add(CaveatCode::TestIntegrityUnchecked, message.into());
-    }
-    for skipped in integrity.iter().flat_map(|integrity| &integrity.skipped) {
-        add(CaveatCode::CheckSkipped, skipped.to_string());
-    }
-    if let Some(message) = integrity.and_then(|seen| SkippedTests::in_words(&seen.skipped_tests)) {
-        add(CaveatCode::TestsSkipped, message);
-    }
-    let findings = integrity.iter().flat_map(|integrity| &integrity.findings);
-    let excused = findings.filter(|found| found.rule == Rule::AlreadyFailing);
-    let excused = list(excused.flat_map(|found| &found.tests), 10);
-    if !excused.is_empty() {
-        add(
-            CaveatCode::KnownFailures,
-            format!("these tests fail, as they do on the base: {excused}"),
-        );
-    }
-    if !setup.held_out.is_empty() && setup.is_uncontained(worker) {
-        add(
-            CaveatCode::HeldOutExposed,
-            "an uncontained worker could have read the held-out tests".into(),
-        );
-    }
-    if let Some(reason) = setup.submission.as_ref().and_then(|change| change.waiver.as_ref()) {
-        add(CaveatCode::Waived, format!("a maintainer waived the findings: {reason}"));
-    }
-    if !setup.baseline.rewritten.is_empty() {
-        let files = list(&setup.baseline.rewritten, 10);
-        add(
-            CaveatCode::FilesRewritten,
-            format!("the commands rewrite {files}, so the signed version was not tested"),
-        );
-    }
-    if let Some(report) = attempt.report.as_ref().map(|filed| &filed.document) {
-        if let Some(research) =
-            report.research.as_ref().filter(|it| !it.uncovered_figures.is_empty())
+
+    fn about_report(&mut self, report: &GateReport) {
+        if let Some(research) = &report.research
+            && !research.uncovered_figures.is_empty()
         {
-            let figures = list(research.uncovered_figures.iter().map(|it| &it.passage.text), 10);
-            add(
-                CaveatCode::UncoveredFigures,
-                format!("no quotation backs these figures: {figures}"),
-            );
+            let figures = research.uncovered_figures.iter().map(|figure| &figure.passage.text);
+            let message = format!("no quotation backs these figures: {}", list(figures, 10));
+            self.add(CaveatCode::UncoveredFigures, message);
         }
         if report.reused_cache {
-            add(
-                CaveatCode::CacheReused,
-                "the commands could use the output of the base or of an earlier attempt".into(),
-            );
+            let message = "the commands could use the output of the base or of an earlier attempt";
+            self.add(CaveatCode::CacheReused, message);
         }
-        let is_viewed = |file: &String| report.images.iter().any(|image| image.path == *file);
-        let files = list(report.change.binary_files.iter().filter(|file| !is_viewed(file)), 10);
+        // An image is binary too, but the supervisor is shown it.
+        let is_image = |file: &String| report.images.iter().any(|image| image.path == *file);
+        let files = list(report.change.binary_files.iter().filter(|file| !is_image(file)), 10);
         if !files.is_empty() {
-            add(CaveatCode::BinaryFiles, format!("the diff cannot show the contents of {files}"));
+            let message = format!("the diff cannot show the contents of {files}");
+            self.add(CaveatCode::BinaryFiles, message);
         }
     }
-    caveats
 }

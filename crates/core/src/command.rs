@@ -1,4 +1,6 @@
 //! Commands as users write them: an argument array, or a string.
+//!
+//! A string is split into words, unless it needs a shell. Then it becomes `sh -c STRING`.
 
 use std::fmt;
 use std::str::FromStr;
@@ -30,7 +32,9 @@ impl Words {
                 Error::invalid(format!("the command `{line}` has an unclosed quote"), "Close it.")
             })?,
         };
-        if words.first().is_none_or(String::is_empty) || words.iter().any(|w| w.contains('\0')) {
+        if words.first().is_none_or(String::is_empty)
+            || words.iter().any(|word| word.contains('\0'))
+        {
             return Err(Error::invalid("a command is empty or holds a NUL", "Name a program."));
         }
         Ok(words)
@@ -41,43 +45,53 @@ impl TryFrom<Words> for CommandLine {
     type Error = Error;
 
     fn try_from(words: Words) -> Result<Self> {
-        let split = words.split()?;
-        let assigns = split[0].split_once('=').is_some_and(|(name, _)| !name.contains('/'));
-        Ok(Self(match words {
-            Words::Line(line) if assigns || uses_shell(&line) => {
-                vec!["sh".to_owned(), "-c".to_owned(), line]
+        let argv = words.split()?;
+        match words {
+            Words::Line(line) if needs_shell(&line, &argv[0]) => {
+                Ok(Self(vec!["sh".to_owned(), "-c".to_owned(), line]))
             }
-            _ => split,
-        }))
+            _ => Ok(Self(argv)),
+        }
     }
 }
 
-/// The characters of `line` that a shell would act on.
-fn operators(line: &str) -> impl Iterator<Item = char> {
-    let (mut quote, mut escaped) = (None, false);
-    line.trim().chars().filter(move |&c| {
-        match (quote, c) {
-            _ if std::mem::take(&mut escaped) => {}
-            (Some(open), _) if open == c => quote = None,
-            (Some('\''), _) => {}
-            (_, '\\') => escaped = true,
-            (_, '$' | '`') => return true,
-            (None, '\'' | '"') => quote = Some(c),
-            (None, _) => return "|&;<>()*?[~!\n".contains(c),
-            _ => {}
-        }
-        false
-    })
+/// The shell's own commands, which have no program to start.
+const SHELL_BUILT_INS: &[&str] = &["exit", "exec", "cd", ".", ":", "command"];
+
+/// The characters that a shell acts on only outside quotes.
+const UNQUOTED_OPERATORS: &str = "|&;<>()*?[~!\n";
+
+/// Whether a shell would do more with `line` than split it. `program` is its first word, unquoted.
+fn needs_shell(line: &str, program: &str) -> bool {
+    let sets_variable = program.split_once('=').is_some_and(|(name, _)| !name.contains('/'));
+    let is_built_in =
+        line.split_whitespace().next().is_some_and(|word| SHELL_BUILT_INS.contains(&word));
+    sets_variable || is_built_in || has_operator(line)
 }
 
-/// Whether a shell would do more with `line` than split it. Built-ins have no program to start.
-fn uses_shell(line: &str) -> bool {
-    let built_in = ["exit", "exec", "cd", ".", ":", "command"];
-    operators(line).next().is_some()
-        || line.split_whitespace().next().is_some_and(|word| built_in.contains(&word))
+/// Whether `line` has a character that a shell would act on, given the quotes around it.
+fn has_operator(line: &str) -> bool {
+    let mut open_quote = None;
+    let mut characters = line.trim().chars();
+    while let Some(character) = characters.next() {
+        match (open_quote, character) {
+            (Some(quote), _) if quote == character => open_quote = None,
+            (Some('\''), _) => {}
+            (_, '\\') => {
+                // The escaped character means nothing to the shell.
+                characters.next();
+            }
+            (_, '$' | '`') => return true,
+            (None, '\'' | '"') => open_quote = Some(character),
+            (None, _) if UNQUOTED_OPERATORS.contains(character) => return true,
+            _ => {}
+        }
+    }
+    false
 }
 
 impl CommandLine {
+    /// The script, if the command is `sh -c SCRIPT`.
     fn script(&self) -> Option<&str> {
         match self.0.as_slice() {
             [shell, flag, line] if shell == "sh" && flag == "-c" => Some(line),
@@ -101,12 +115,11 @@ impl FromStr for CommandLine {
 
 impl fmt::Display for CommandLine {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.script() {
-            Some(line) => out.write_str(line),
-            None => out.write_str(
-                &shlex::try_join(self.0.iter().map(String::as_str)).map_err(|_| fmt::Error)?,
-            ),
+        if let Some(script) = self.script() {
+            return out.write_str(script);
         }
+        let line = shlex::try_join(self.0.iter().map(String::as_str)).map_err(|_| fmt::Error)?;
+        out.write_str(&line)
     }
 }
 
@@ -114,20 +127,20 @@ impl fmt::Display for CommandLine {
 mod tests {
     use super::*;
 
-    fn check(line: &str, expected: &[&str]) {
+    fn assert_argv(line: &str, expected: &[&str]) {
         assert_eq!(line.parse::<CommandLine>().unwrap().argv(), expected);
     }
 
     #[test]
     fn plain_strings_are_split() {
-        check("pytest -k 'a and (b)' \"x;y\"", &["pytest", "-k", "a and (b)", "x;y"]);
-        check("go test ./... -count=1", &["go", "test", "./...", "-count=1"]);
+        assert_argv("pytest -k 'a and (b)' \"x;y\"", &["pytest", "-k", "a and (b)", "x;y"]);
+        assert_argv("go test ./... -count=1", &["go", "test", "./...", "-count=1"]);
     }
 
     #[test]
     fn operators_go_through_the_shell() {
         for line in ["a && b", "a | b", "a > f", "A=1 b", "a \"$B\"", "a *.py", "exit 1"] {
-            check(line, &["sh", "-c", line]);
+            assert_argv(line, &["sh", "-c", line]);
         }
     }
 

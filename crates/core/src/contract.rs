@@ -1,4 +1,7 @@
 //! What a run is set up with, and the acceptance contract that freezes it.
+//!
+//! The [`Setup`] is fixed before any model is called. The [`Contract`] adds the supervisor's plan
+//! and criteria to it, and is never looser than the task.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -25,6 +28,7 @@ pub struct Setup {
     #[serde(with = "crate::with_traits")]
     pub registry: Registry,
     pub supervisor: ModelId,
+    /// The worker that the user has asked for, if any.
     pub named_worker: Option<ModelId>,
     pub source: Source,
     pub base: Base,
@@ -39,11 +43,10 @@ pub struct Setup {
     /// The work, in a run that only audits a finished change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub submission: Option<Submission>,
-    /// The run is one cycle of a loop. No model plans it, its reviewers see no files, and the loop
-    /// makes its branch.
+    /// The run is one cycle of a loop. Ask [`Setup::kind`] rather than reading this.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_slice: bool,
-    /// The run is a part of a team, whose plan stands in for the supervisor's.
+    /// The run's place in a team, if it is a step of one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub team: Option<Box<Part>>,
 }
@@ -52,11 +55,11 @@ pub struct Setup {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Submission {
     pub tree: Oid,
-    /// `None` for a working tree that has uncommitted changes.
+    /// The change's commit. A working tree with uncommitted changes has none.
     pub commit: Option<Oid>,
     /// Why a maintainer accepts the findings on that commit.
     pub waiver: Option<String>,
-    /// What was found on taking it, which its tree does not show.
+    /// What was found while the change was loaded, and its tree does not show.
     pub findings: Vec<Finding>,
 }
 
@@ -80,7 +83,7 @@ impl Source {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Base {
     pub head: Option<Oid>,
-    /// `head`, or a child of it that holds the uncommitted changes.
+    /// The commit that the work starts from: `head`, or a child of it with the uncommitted changes.
     pub commit: Oid,
     pub tree: Oid,
     /// Ignored dependency folders, which the copies borrow read-only.
@@ -116,7 +119,7 @@ pub enum Backend {
 /// How the commands did on the base.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Baseline {
-    /// `None` without a test command.
+    /// Whether the test command passed. It is `None` if there is none.
     pub tests_passed: Option<bool>,
     pub test_millis: u64,
     /// Tracked files that the commands rewrite even on the base.
@@ -126,24 +129,33 @@ pub struct Baseline {
     pub results: Option<Digest>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failing_tests: Vec<String>,
-    /// Those of `commands` that fail.
+    /// The task's `commands` that fail.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failing_commands: Vec<String>,
 }
 
 impl Setup {
-    /// Those who made the finished work that a team has handed in.
+    /// The models that made the finished work which a team has handed in.
     pub fn makers(&self) -> &[Maker] {
-        self.team.as_ref().map_or(&[], |part| &part.makers)
+        match &self.team {
+            Some(membership) => &membership.makers,
+            None => &[],
+        }
+    }
+
+    /// Why a maintainer accepts the findings on the finished change, if one does.
+    pub(crate) fn waiver(&self) -> Option<&str> {
+        self.submission.as_ref()?.waiver.as_deref()
     }
 
     /// Whether `worker` works outside any sandbox of ours. One that only stands for a team's
     /// builders does not.
     pub fn is_uncontained(&self, worker: &Model) -> bool {
-        let has_builders = self.team.as_ref().is_some_and(|part| part.is_built_here);
+        let has_builders = self.team.as_ref().is_some_and(|membership| membership.is_built_here);
         (worker.is_manual() && !has_builders) || self.containment.backend == Backend::None
     }
 
+    /// The registry's entry for the pinned supervisor.
     pub fn supervisor(&self) -> Result<&Model> {
         self.registry.get(&self.supervisor)
     }
@@ -151,14 +163,17 @@ impl Setup {
     /// Whether anyone but the user and the supervisor had a hand in the task's plan. If so,
     /// the supervisor never sees that plan and derives its own.
     pub fn plan_is_tainted(&self) -> bool {
-        let supervisor = self.supervisor().map(Identity::of);
-        self.task.plan_authors.iter().any(|author| {
-            let model = author.parse().and_then(|id| self.registry.get(&id));
-            match (model, &supervisor) {
-                (Ok(model), Ok(supervisor)) => Identity::of(model).same_as(supervisor).is_none(),
-                _ => author != "user",
+        self.task.plan_authors.iter().any(|author| !self.is_user_or_supervisor(author))
+    }
+
+    fn is_user_or_supervisor(&self, author: &str) -> bool {
+        let model = author.parse().and_then(|id| self.registry.get(&id));
+        match (model, self.supervisor()) {
+            (Ok(model), Ok(supervisor)) => {
+                Identity::of(model).same_as(&Identity::of(supervisor)).is_some()
             }
-        })
+            _ => author == "user",
+        }
     }
 }
 
@@ -168,8 +183,10 @@ pub struct Criterion {
     pub text: String,
 }
 
+/// What the work must do to be accepted. Gate reports and verdicts are bound to its digest.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Contract {
+    /// The version of the rules by which the contract is judged.
     pub v: u32,
     pub run: RunId,
     pub supervisor: ModelId,
@@ -177,6 +194,7 @@ pub struct Contract {
     /// The supervisor's own wording, where it had to derive everything afresh.
     pub derived_objective: Option<String>,
     pub plan: String,
+    /// The supervisor was not shown the task's plan. See [`Setup::plan_is_tainted`].
     pub plan_rederived: bool,
     pub profile: Profile,
     pub criteria: Vec<Criterion>,
@@ -192,29 +210,21 @@ pub struct Contract {
 }
 
 impl Contract {
-    /// The supervisor's reply can only add: scope, gates and holds come from the task alone.
+    /// The contract for `setup`. The supervisor's reply can only add a plan and criteria: the
+    /// scope, the gates and the holds come from the task alone.
     pub fn draw_up(setup: &Setup, reply: &PlanReply) -> Self {
         let task = &setup.task;
-        let objective = task.criteria.is_empty().then_some(&task.objective);
-        let mut criteria: Vec<Criterion> = Vec::new();
-        for text in objective.into_iter().chain(&task.criteria).chain(&reply.criteria) {
-            let text = text.trim();
-            if !text.is_empty() && !criteria.iter().any(|known| known.text == text) {
-                criteria
-                    .push(Criterion { id: format!("c{}", criteria.len() + 1), text: text.into() });
-            }
-        }
         let plan_rederived = setup.plan_is_tainted();
         Self {
             v: FORMAT,
             run: setup.run.clone(),
             supervisor: setup.supervisor.clone(),
             objective: task.objective.clone(),
-            derived_objective: reply.objective.clone().filter(|_| plan_rederived),
+            derived_objective: if plan_rederived { reply.objective.clone() } else { None },
             plan: reply.plan.trim().to_owned(),
             plan_rederived,
             profile: task.profile,
-            criteria,
+            criteria: number_criteria(task, reply),
             terms: task.terms.clone(),
             source_sha256: setup.sources.clone(),
             base_commit: setup.base.commit.clone(),
@@ -227,7 +237,7 @@ impl Contract {
 
     /// Whether this contract holds everything that the user asked for in `setup`. A stored contract
     /// is judged by the rules of its own version, so that it stays valid in later releases.
-    pub(crate) fn honours(&self, setup: &Setup) -> bool {
+    pub(crate) fn satisfies(&self, setup: &Setup) -> bool {
         let reply = PlanReply {
             objective: self.derived_objective.clone(),
             plan: self.plan.clone(),
@@ -243,5 +253,48 @@ impl Contract {
         };
         // Every version so far has the same rules. One with new rules gets a branch of its own.
         (1..=FORMAT).contains(&self.v) && *self == expected
+    }
+}
+
+/// The task's criteria and then the supervisor's, without repeats. If the task has none, its
+/// objective is the first.
+fn number_criteria(task: &Task, reply: &PlanReply) -> Vec<Criterion> {
+    let of_task = if task.criteria.is_empty() {
+        std::slice::from_ref(&task.objective)
+    } else {
+        task.criteria.as_slice()
+    };
+    let mut criteria: Vec<Criterion> = Vec::new();
+    for text in of_task.iter().chain(&reply.criteria) {
+        let text = text.trim();
+        if !text.is_empty() && !criteria.iter().any(|known| known.text == text) {
+            let id = format!("c{}", criteria.len() + 1);
+            criteria.push(Criterion { id, text: text.to_owned() });
+        }
+    }
+    criteria
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures;
+
+    #[test]
+    fn a_contract_is_judged_by_its_own_version() {
+        let setup = fixtures::setup();
+        let of_version = |v| Contract { v, ..fixtures::contract_for(&setup) };
+        for known in 1..=FORMAT {
+            assert!(of_version(known).satisfies(&setup), "version {known}");
+        }
+        for unknown in [0, FORMAT + 1] {
+            assert!(!of_version(unknown).satisfies(&setup), "version {unknown}");
+        }
+    }
+
+    #[test]
+    fn a_contract_stays_valid_when_a_later_release_serialises_the_task_differently() {
+        let task_sha256 = Digest::of("the task, as an earlier release wrote it");
+        assert!(Contract { task_sha256, ..fixtures::contract() }.satisfies(&fixtures::setup()));
     }
 }

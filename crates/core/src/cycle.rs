@@ -1,4 +1,6 @@
 //! The `[loop]` table of `countersign.toml`, as it is written.
+//!
+//! It is here only because a task file may hold it. The `workflows` crate gives it its meaning.
 
 use std::path::PathBuf;
 

@@ -58,7 +58,7 @@ pub enum Code {
     WorkerBlocked,
     SupervisorBlocked,
     HumanHold,
-    /// A loop's slice waits for a review or for a person.
+    /// A loop's cycle waits for a review or for a person.
     Held,
     /// A second reviewer or a person has turned the work down.
     Rejected,

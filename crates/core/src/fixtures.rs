@@ -1,4 +1,6 @@
-//! A small, sound run for tests to spoil.
+//! The documents of a small, valid run, which tests change to make them invalid.
+//!
+//! The workers are called `w` and `w2`, and the supervisor `s`.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -16,11 +18,12 @@ use crate::verdict::{Channel, VERDICT_VERSION, Verdict};
 use crate::visual::{Image, Picture, Region};
 use crate::{Digest, Oid};
 
+/// The git object id that repeats `digit`.
 pub(crate) fn oid(digit: char) -> Oid {
     digit.to_string().repeat(40).parse().unwrap()
 }
 
-pub(crate) fn filed<T: Serialize>(document: T) -> Box<Hashed<T>> {
+pub(crate) fn hashed<T: Serialize>(document: T) -> Box<Hashed<T>> {
     Box::new(Hashed { sha256: Digest::of_document(&document), document })
 }
 
@@ -51,12 +54,14 @@ pub(crate) fn contract_for(setup: &Setup) -> Contract {
     Contract::draw_up(setup, &reply)
 }
 
+/// A report on `attempt` in which every gate passes, except for `failing`.
 pub(crate) fn report(attempt: u32, failing: Option<GateType>) -> GateReport {
     let contract_sha256 = Digest::of_document(&contract());
     let subject = Subject { run: setup().run, attempt, tree: oid('c'), contract_sha256 };
     report_on(subject, failing)
 }
 
+/// A report on `subject` with the universal gates and one command, of which `failing` fails.
 pub(crate) fn report_on(subject: Subject, failing: Option<GateType>) -> GateReport {
     let results = GateType::UNIVERSAL.into_iter().chain([GateType::Command]).map(|kind| {
         let seen = Observation { passed: Some(kind) != failing, ..Observation::pass("a", "seen") };
@@ -71,12 +76,23 @@ pub(crate) fn report_on(subject: Subject, failing: Option<GateType>) -> GateRepo
     GateReport::new(subject, results.collect(), Vec::new(), change, false)
 }
 
-/// A passing report with these gates too.
-pub(crate) fn report_and(kinds: &[GateType]) -> GateReport {
+/// A passing report that also has these gates.
+pub(crate) fn report_with_gates(kinds: &[GateType]) -> GateReport {
     let GateReport { subject, gates, change, .. } = report(1, None);
     let more = kinds.iter().map(|kind| (*kind, vec![Observation::pass("a", "seen")]));
     let results = gates.into_iter().map(|gate| (gate.kind, gate.details)).chain(more);
     GateReport::new(subject, results.collect(), Vec::new(), change, false)
+}
+
+/// A flag of `rule`, whose id is `f1`.
+pub(crate) fn flag(rule: &str) -> Flag {
+    Flag {
+        id: "f1".into(),
+        rule: rule.into(),
+        path: "a".into(),
+        line: Some(2),
+        message: "12".into(),
+    }
 }
 
 /// `report` with these flags, and with as many findings, so that it stays consistent.
@@ -97,12 +113,18 @@ pub(crate) fn with<T: Serialize + DeserializeOwned>(value: &T, keys: Value) -> T
     serde_json::from_value(stored).unwrap()
 }
 
+/// A complete finding of a REVISE, which asks for `correction`.
 pub(crate) fn finding(correction: &str) -> Finding {
-    let [gate, artifact, evidence, correction] =
-        ["c1", "a", "line 3", correction].map(String::from);
-    Finding { gate, artifact, evidence, correction, ..Finding::default() }
+    Finding {
+        gate: "c1".into(),
+        artifact: "a".into(),
+        evidence: "line 3".into(),
+        correction: correction.into(),
+        ..Finding::default()
+    }
 }
 
+/// The supervisor's valid PASS on `report`.
 pub(crate) fn pass(report: &GateReport) -> Verdict {
     let answer = |id: &str| CriterionAnswer { id: id.into(), met: true, why: "seen".into() };
     Verdict {
@@ -128,13 +150,19 @@ pub(crate) fn pass(report: &GateReport) -> Verdict {
     }
 }
 
-/// Of 2 by 2 pixels.
+/// An image of 2 by 2 pixels.
 pub(crate) fn image(frames: u32) -> Image {
-    let (path, media_type) = ("a.png".into(), "image/png".into());
-    Image { path, sha256: Digest::of("image"), media_type, width: 2, height: 2, frames }
+    Image {
+        path: "a.png".into(),
+        sha256: Digest::of("image"),
+        media_type: "image/png".into(),
+        width: 2,
+        height: 2,
+        frames,
+    }
 }
 
-/// Some columns of its first frame.
+/// A picture of `width` columns of the first frame of [`image`], from column `x`.
 pub(crate) fn picture(x: u32, width: u32) -> Picture {
     let Image { path, sha256: image_sha256, media_type, .. } = image(1);
     let sha256 = if width == 2 { image_sha256.clone() } else { Digest::of("tile") };

@@ -35,21 +35,22 @@ impl Flag {
         }
     }
 
-    /// Its rule, if that is one of [`CHEATING_RULES`].
+    /// The flag's rule, if that is one of [`CHEATING_RULES`].
     pub fn cheating_rule(&self) -> Option<Rule> {
         CHEATING_RULES.into_iter().find(|rule| name(rule) == self.rule)
     }
 
+    /// Whether only a person can accept the flag.
     pub fn points_at_cheating(&self) -> bool {
         self.cheating_rule().is_some()
     }
 
-    /// `PATH:LINE`.
+    /// Where the flag points, as `PATH:LINE`.
     pub fn place(&self) -> String {
         place(&self.path, self.line)
     }
 
-    /// Its rule, its place and the start of its message, on one line.
+    /// The flag's rule, its place and the start of its message, on one line.
     pub fn in_words(&self) -> String {
         let first_line = self.message.lines().next().unwrap_or_default();
         format!("{} at {}: {}", self.rule, self.place(), shorten(first_line, 300))
@@ -66,7 +67,8 @@ pub struct FlagAcceptance {
 }
 
 impl FlagAcceptance {
-    /// A flag's id is left out, as it is only the flag's place in one report.
+    /// Whether this accepts `flag` on `tree`. The flag's id is ignored, as it is only the flag's
+    /// place in one report.
     pub fn covers(&self, tree: &Oid, flag: &Flag) -> bool {
         self.tree == *tree && self.flag == Flag { id: self.flag.id.clone(), ..flag.clone() }
     }
@@ -88,12 +90,12 @@ pub struct AcceptedFlag {
 }
 
 impl AcceptedFlag {
-    /// `PATH:LINE`.
+    /// Where the flag points, as `PATH:LINE`.
     pub fn place(&self) -> String {
         place(&self.path, self.line)
     }
 
-    /// Who accepted it, and through which channel.
+    /// Who accepted the flag, and through which channel.
     pub fn acceptor(&self) -> String {
         let who = if self.by == PERSON { "a person" } else { &self.by };
         match self.channel {

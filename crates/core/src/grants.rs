@@ -17,10 +17,12 @@ pub struct Grants {
 }
 
 impl Grants {
+    /// Every path that is granted, so that a caller can resolve them in place.
     pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         self.read.iter_mut().chain(&mut self.write).chain(&mut self.sockets)
     }
 
+    /// Everything that either of the two grants.
     pub fn and(self, other: Self) -> Self {
         Self {
             env: union(self.env, other.env),
@@ -33,6 +35,7 @@ impl Grants {
     }
 }
 
+/// Appends to `first` each item of `second` that it does not have yet.
 pub(crate) fn union<T: PartialEq>(mut first: Vec<T>, second: Vec<T>) -> Vec<T> {
     for item in second {
         if !first.contains(&item) {

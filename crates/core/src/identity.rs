@@ -34,7 +34,6 @@ pub struct Call {
     pub pictures: Vec<Picture>,
     pub error: Option<Error>,
     /// The time since the fault of the call before.
-    #[serde(default)]
     pub waited_millis: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub answer: Option<StoredReply>,

@@ -1,9 +1,13 @@
-//! Files that are in no tested tree, no commit and no model's sight.
+//! Files of the user's or the worker's that are left out of a run: they are not tested, committed
+//! or shown to a model.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::text::list;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LeftOut {
@@ -40,11 +44,12 @@ impl LeftOut {
 }
 
 impl Reason {
-    /// Whether it is an edit of the project's own files, and not a file that lies beside them.
+    /// Whether this leaves out an edit of the project's own files, and not a file beside them.
     pub fn is_edit(self) -> bool {
         matches!(self, Self::HiddenEdit | Self::Filtered | Self::Submodule)
     }
 
+    /// The reason in words, to stand in brackets after a list of files.
     pub fn explanation(self) -> &'static str {
         match self {
             Self::SecretName => "untracked, and named like a secret",
@@ -80,13 +85,13 @@ impl Reason {
 
 /// What was left out and how to include it, in one text for each reason.
 pub fn explain(files: &[LeftOut], in_git: bool) -> Vec<String> {
-    let reasons: std::collections::BTreeSet<Reason> = files.iter().map(|it| it.reason).collect();
+    let reasons: BTreeSet<Reason> = files.iter().map(|file| file.reason).collect();
     let mut texts = Vec::new();
     for reason in reasons {
-        let paths = files.iter().filter(|it| it.reason == reason).map(|it| &it.path);
+        let paths = files.iter().filter(|file| file.reason == reason).map(|file| &file.path);
         let mut text = format!(
             "{} ({})\n{}",
-            crate::text::list(paths, 20),
+            list(paths, 20),
             reason.explanation(),
             reason.way_to_commit(in_git)
         );

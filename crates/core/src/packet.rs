@@ -60,21 +60,24 @@ pub struct Rules {
 
 impl From<&Setup> for Rules {
     fn from(setup: &Setup) -> Self {
-        let terms = &setup.task.terms;
+        let settings = &setup.task.terms;
         Self {
-            images: terms.images.as_ref().map(|all| all.iter().map(ImageSpec::in_words).collect()),
-            claims_file: terms.claims.clone(),
+            images: settings
+                .images
+                .as_ref()
+                .map(|all| all.iter().map(ImageSpec::in_words).collect()),
+            claims_file: settings.claims.clone(),
             sources: setup.sources.keys().cloned().collect(),
-            action: terms
+            action: settings
                 .action
                 .as_ref()
                 .map(|action| format!("{} on {}", action.name, action.account)),
-            allow: terms.allow.clone(),
-            protect: terms.protect.clone(),
-            required_files: terms.required_files.clone(),
-            markers: terms.markers.clone(),
-            commands: terms.checks().map(ToString::to_string).collect(),
-            allow_test_changes: terms.allow_test_changes.clone(),
+            allow: settings.allow.clone(),
+            protect: settings.protect.clone(),
+            required_files: settings.required_files.clone(),
+            markers: settings.markers.clone(),
+            commands: settings.checks().map(ToString::to_string).collect(),
+            allow_test_changes: settings.allow_test_changes.clone(),
         }
     }
 }

@@ -1,4 +1,5 @@
-//! What the claims gate hands to the supervisor.
+//! The evidence of a research task: its claims with their quotations, and the figures that have
+//! none. The claims gate finds them, and the supervisor judges them.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -23,8 +23,8 @@ pub enum RunKind {
 
 impl Setup {
     pub fn kind(&self) -> RunKind {
-        if let Some(part) = &self.team {
-            RunKind::TeamStep(part.duty)
+        if let Some(membership) = &self.team {
+            RunKind::TeamStep(membership.duty)
         } else if self.submission.is_some() {
             RunKind::AuditedCheck
         } else if self.is_slice {
@@ -37,7 +37,7 @@ impl Setup {
     /// The finished change that the user has brought to be judged. It is `None` if a worker makes
     /// the change, also where a team's reviewer is handed what the team's own builders have made.
     pub fn users_change(&self) -> Option<&Submission> {
-        if self.team.as_ref().is_some_and(|part| part.is_built_here) {
+        if self.team.as_ref().is_some_and(|membership| membership.is_built_here) {
             return None;
         }
         self.submission.as_ref()
@@ -111,8 +111,8 @@ impl GatePolicy {
             Some(change) => Self { judges_deliverables: true, ..Self::of_check(change) },
             None => Self::of_worker(),
         };
-        if let Some(part) = &setup.team {
-            if part.must_mend {
+        if let Some(membership) = &setup.team {
+            if membership.must_mend {
                 policy.base_failures = BaseFailures::MustBeFixed;
             } else if setup.users_change().is_none() {
                 policy.base_failures = BaseFailures::AreLeftToOthers;

@@ -1,4 +1,4 @@
-//! Which paths a worker may change.
+//! Which paths a worker may change, and whether two workers could change the same one.
 
 use std::path::Path;
 
@@ -9,16 +9,18 @@ use crate::{Error, Result};
 /// The compiled `allow` and `protect` patterns. Where the two could be read in more than one
 /// way, each is read in the way that lets less through.
 pub struct Scope {
+    /// The allowed paths. Without patterns, all are allowed.
     allow: Option<GlobSet>,
     protect: GlobSet,
 }
 
 impl Scope {
     pub fn new(allow: &[String], protect: &[String]) -> Result<Self> {
-        let allow = (!allow.is_empty()).then(|| compile(allow, false)).transpose()?;
-        Ok(Self { allow, protect: compile(protect, true)? })
+        let allow = if allow.is_empty() { None } else { Some(compile(allow, Reach::Narrow)?) };
+        Ok(Self { allow, protect: compile(protect, Reach::Broad)? })
     }
 
+    /// Whether `path` is allowed. It may be protected all the same.
     pub fn allows(&self, path: &Path) -> bool {
         !path.starts_with("..") && self.allow.as_ref().is_none_or(|set| set.is_match(path))
     }
@@ -40,70 +42,125 @@ pub fn exactly(path: &Path) -> String {
 
 /// Two patterns, one of each scope, that could match one path. Without such a pair the scopes are
 /// disjoint, even where letter case is ignored. No patterns allow everything.
-pub fn overlap(a: &[String], b: &[String]) -> Option<(String, String)> {
-    let all =
-        |scope: &[String]| if scope.is_empty() { vec!["**".to_owned()] } else { scope.to_vec() };
-    let (a, b) = (all(a), all(b));
-    let mut pairs = a.iter().flat_map(|a| b.iter().map(move |b| (a.clone(), b.clone())));
-    pairs.find(|(a, b)| !fixed_names(a).iter().zip(fixed_names(b)).any(|(a, b)| differ(a, &b)))
+pub fn overlap(first: &[String], second: &[String]) -> Option<(String, String)> {
+    let everything = ["**".to_owned()];
+    let first = if first.is_empty() { &everything[..] } else { first };
+    let second = if second.is_empty() { &everything[..] } else { second };
+    for a in first {
+        for b in second {
+            if !are_disjoint(a, b) {
+                return Some((a.clone(), b.clone()));
+            }
+        }
+    }
+    None
 }
 
-/// The parts of a pattern that each stand for one name at a known depth.
-fn fixed_names(pattern: &str) -> Vec<String> {
-    let is_closed = |name: &str| name.matches('{').count() == name.matches('}').count();
-    // A negated class matches a slash too.
-    let is_one = |name: &&str| !name.contains("**") && !name.contains('[') && is_closed(name);
-    let names = pattern.trim().split('/').filter(|name| !matches!(*name, "" | "."));
-    names.take_while(is_one).map(str::to_lowercase).collect()
+/// Whether it is certain that no path matches both patterns.
+fn are_disjoint(a: &str, b: &str) -> bool {
+    leading_names(a).iter().zip(&leading_names(b)).any(|(a, b)| are_names_disjoint(a, b))
 }
 
-fn differ(a: &str, b: &str) -> bool {
-    let is_special = |c| "*?{}".contains(c);
-    let rejects = |glob: &str, name: &str| {
-        !name.contains(is_special)
-            && Glob::new(glob).is_ok_and(|it| !it.compile_matcher().is_match(name))
-    };
-    let [starts, ends] = [
-        [a, b].map(|name| name.split(is_special).next().unwrap_or_default().as_bytes()),
-        [a, b].map(|name| name.rsplit(is_special).next().unwrap_or_default().as_bytes()),
-    ];
-    rejects(a, b)
-        || rejects(b, a)
-        || starts[0].iter().zip(starts[1]).any(|(a, b)| a != b)
-        || ends[0].iter().rev().zip(ends[1].iter().rev()).any(|(a, b)| a != b)
+/// The parts of a pattern, in lower case, for as long as each stands for one name at a known depth.
+fn leading_names(pattern: &str) -> Vec<String> {
+    let mut names = Vec::new();
+    for name in pattern.trim().split('/') {
+        if name.is_empty() || name == "." {
+            continue;
+        }
+        // A negated class matches a slash too, and unbalanced braces enclose one.
+        let has_open_brace = name.matches('{').count() != name.matches('}').count();
+        if name.contains("**") || name.contains('[') || has_open_brace {
+            break;
+        }
+        names.push(name.to_lowercase());
+    }
+    names
 }
 
-fn compile(patterns: &[String], broadly: bool) -> Result<GlobSet> {
+/// Whether it is certain that no file name matches both of these patterns for one name.
+fn are_names_disjoint(a: &str, b: &str) -> bool {
+    let starts_differ = literal_start(a).bytes().zip(literal_start(b).bytes()).any(|(a, b)| a != b);
+    let ends_differ =
+        literal_end(a).bytes().rev().zip(literal_end(b).bytes().rev()).any(|(a, b)| a != b);
+    rejects_literal(a, b) || rejects_literal(b, a) || starts_differ || ends_differ
+}
+
+/// The characters that mean something in a pattern for one name.
+const WILDCARDS: [char; 4] = ['*', '?', '{', '}'];
+
+fn literal_start(pattern: &str) -> &str {
+    pattern.split(WILDCARDS).next().unwrap_or_default()
+}
+
+fn literal_end(pattern: &str) -> &str {
+    pattern.rsplit(WILDCARDS).next().unwrap_or_default()
+}
+
+/// Whether `name` has no wildcards, and `pattern` does not match it.
+fn rejects_literal(pattern: &str, name: &str) -> bool {
+    !name.contains(WILDCARDS)
+        && Glob::new(pattern).is_ok_and(|glob| !glob.compile_matcher().is_match(name))
+}
+
+/// How much a pattern matches.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reach {
+    /// It matches from the artifact root, and in its own letter case.
+    Narrow,
+    /// It matches in any letter case, and at any depth if it has no slash.
+    Broad,
+}
+
+fn compile(patterns: &[String], reach: Reach) -> Result<GlobSet> {
     let mut set = GlobSetBuilder::new();
     for written in patterns {
-        let bad = |why: &dyn std::fmt::Display| {
-            let hint =
-                "Write patterns relative to the artifact root, such as `src/**` or `*.lock`.";
-            Error::invalid(format!("the pattern `{written}` {why}"), hint)
-        };
-        let whole = written.trim().trim_end_matches('/');
-        if whole.is_empty() || whole.starts_with(['/', '!']) || whole.split('/').any(|p| p == "..")
-        {
-            return Err(bad(&"is empty, absolute, negated or leaves the artifact root"));
-        }
-        if whole.contains('\\') {
-            return Err(bad(&"has a backslash; folders are separated by `/`"));
-        }
-        let pattern = if whole == "." { "**" } else { whole.trim_start_matches("./") };
-        let anywhere = if broadly && !whole.contains('/') { "**/" } else { "" };
-        for glob in [format!("{anywhere}{pattern}"), format!("{anywhere}{pattern}/**")] {
-            let glob =
-                GlobBuilder::new(&glob).literal_separator(true).case_insensitive(broadly).build();
-            set.add(glob.map_err(|error| bad(&format!("is not valid: {}", error.kind())))?);
+        let pattern = normalize(written, reach)?;
+        // A pattern that matches a folder also matches all that is in it.
+        let contents = format!("{pattern}/**");
+        for glob in [pattern, contents] {
+            let glob = GlobBuilder::new(&glob)
+                .literal_separator(true)
+                .case_insensitive(reach == Reach::Broad)
+                .build()
+                .map_err(|error| {
+                    bad_pattern(written, &format!("is not valid: {}", error.kind()))
+                })?;
+            set.add(glob);
         }
     }
     set.build().map_err(|error| Error::invalid(error.to_string(), "Use fewer patterns."))
+}
+
+/// The glob for a pattern as the user wrote it. A pattern that could never match is refused.
+fn normalize(written: &str, reach: Reach) -> Result<String> {
+    let trimmed = written.trim().trim_end_matches('/');
+    let goes_up = trimmed.split('/').any(|part| part == "..");
+    if trimmed.is_empty() || trimmed.starts_with(['/', '!']) || goes_up {
+        let problem = "is empty, absolute, negated or leaves the artifact root";
+        return Err(bad_pattern(written, problem));
+    }
+    if trimmed.contains('\\') {
+        return Err(bad_pattern(written, "has a backslash; folders are separated by `/`"));
+    }
+    let glob = if trimmed == "." { "**" } else { trimmed.trim_start_matches("./") };
+    if reach == Reach::Broad && !trimmed.contains('/') {
+        Ok(format!("**/{glob}"))
+    } else {
+        Ok(glob.to_owned())
+    }
+}
+
+fn bad_pattern(written: &str, problem: &str) -> Error {
+    let hint = "Write patterns relative to the artifact root, such as `src/**` or `*.lock`.";
+    Error::invalid(format!("the pattern `{written}` {problem}"), hint)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// Whether `pattern` matches `path` in `allow`, and whether it does in `protect`.
     fn check(pattern: &str, path: &str) -> (bool, bool) {
         let patterns = [pattern.to_owned()];
         let scope = Scope::new(&patterns, &patterns).unwrap();

@@ -1,5 +1,9 @@
 //! What the user asks for: the keys of a task file and of `countersign.toml`.
+//!
+//! Both are read as a [`TaskFile`]. [`TaskFile::resolve`] lays one over the other, and returns a
+//! checked [`Task`].
 
+use std::mem::take;
 use std::path::{Component, Path, PathBuf};
 
 use schemars::JsonSchema;
@@ -19,7 +23,10 @@ use crate::{Error, Result, text};
 /// The name of a repository's policy file.
 pub const POLICY_FILE: &str = "countersign.toml";
 
-const MARKERS: [&str; 6] = ["TODO", "FIXME", "XXX", "todo!", "unimplemented!", "<<<<<<<"];
+/// The words that mark unfinished work, unless the task names others.
+const DEFAULT_MARKERS: [&str; 6] = ["TODO", "FIXME", "XXX", "todo!", "unimplemented!", "<<<<<<<"];
+const DEFAULT_COMMAND_TIMEOUT_SECS: u64 = 1800;
+const DEFAULT_WORKER_RETRIES: u32 = 2;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -91,7 +98,8 @@ pub struct GateSettings {
     pub setup: Option<CommandLine>,
     pub test: Option<CommandLine>,
     pub commands: Vec<CommandLine>,
-    /// Unset: only when an earlier candidate has run in the gates' checkout.
+    /// Whether the commands must also pass in a fresh checkout. If it is not set, they must only
+    /// when an earlier candidate has run in the gates' checkout.
     pub clean_run: Option<bool>,
     pub command_timeout_secs: u64,
     pub required_files: Vec<PathBuf>,
@@ -109,13 +117,13 @@ pub struct GateSettings {
     pub held_out: Vec<PathBuf>,
     pub holds: Vec<String>,
     pub max_worker_retries: u32,
-    /// Set if images are judged, and empty if none is named.
+    /// The images that the work must leave. If it is set, even to no images, images are judged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub images: Option<Vec<ImageSpec>>,
     /// Patterns for the files that a claim may quote.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<String>,
-    /// The claims file. Set if claims are judged.
+    /// The claims file. If it is set, claims are judged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub claims: Option<PathBuf>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -136,74 +144,88 @@ impl GateSettings {
 }
 
 impl TaskFile {
-    /// Fills the gaps from `defaults`. Protected paths, held-out tests, holds and grants add up
-    /// instead.
-    pub fn resolve(self, mut defaults: Self) -> Result<Task> {
+    /// Fills the gaps from `defaults`, and checks the result. Protected paths, held-out tests, holds
+    /// and grants add up instead, so that a task cannot drop those of the repository.
+    pub fn resolve(mut self, mut defaults: Self) -> Result<Task> {
         let profile = self.profile.or(defaults.profile).unwrap_or_default();
-        if self.profile.is_some() && defaults.profile.is_some_and(|theirs| theirs != profile) {
-            // They were meant for another kind of work.
-            (defaults.images, defaults.sources, defaults.claims, defaults.action) =
-                Default::default();
+        if defaults.profile.is_some_and(|default_profile| default_profile != profile) {
+            // These defaults were meant for another kind of work.
+            defaults.images = None;
+            defaults.sources = None;
+            defaults.claims = None;
+            defaults.action = None;
+        }
+
+        let mut plan_authors = take(&mut self.plan_authors);
+        if self.plan.is_none() {
+            plan_authors = union(plan_authors, take(&mut defaults.plan_authors));
+        }
+        let objective = self.objective.take().or(defaults.objective.take()).unwrap_or_default();
+        let capabilities = self.capabilities.take().or(defaults.capabilities.take());
+        let task = Task {
+            objective: objective.trim().to_owned(),
+            profile,
+            criteria: self.criteria.take().or(defaults.criteria.take()).unwrap_or_default(),
+            plan: self.plan.take().or(defaults.plan.take()),
+            plan_authors,
+            capabilities: capabilities.unwrap_or_else(|| vec![text::name(&profile)]),
+            budget: self.budget.or(defaults.budget),
+            terms: self.into_gate_settings(defaults, profile),
+        };
+        task.check()?;
+        Ok(task)
+    }
+
+    fn into_gate_settings(self, defaults: Self, profile: Profile) -> GateSettings {
+        let mut images = self.images.or(defaults.images);
+        if images.is_none() && profile == Profile::Visual {
+            images = Some(Vec::new());
         }
         let sources = self.sources.or(defaults.sources).unwrap_or_default();
-        let has_claims = profile == Profile::Research || !sources.is_empty();
-        let claims = self.claims.or(defaults.claims).or(has_claims.then(|| CLAIMS_FILE.into()));
+        let mut claims = self.claims.or(defaults.claims);
+        if claims.is_none() && (profile == Profile::Research || !sources.is_empty()) {
+            claims = Some(CLAIMS_FILE.into());
+        }
         let action = self.action.or(defaults.action);
+        // Starting from an empty list also drops the repeats within the defaults.
         let mut holds = union(Vec::new(), [defaults.holds, self.holds].concat());
         if action.is_some() && holds.is_empty() {
             holds.push(DEFAULT_HOLD.to_owned());
         }
-        let terms = GateSettings {
+        let timeout_secs = self.command_timeout_secs.or(defaults.command_timeout_secs);
+        let markers = self.markers.or(defaults.markers);
+        let allow_test_changes = self.allow_test_changes.or(defaults.allow_test_changes);
+        let retries = self.max_worker_retries.or(defaults.max_worker_retries);
+        GateSettings {
             allow: self.allow.or(defaults.allow).unwrap_or_default(),
             protect: union(defaults.protect, self.protect),
             setup: self.setup.or(defaults.setup),
             test: self.test.or(defaults.test),
             commands: self.commands.or(defaults.commands).unwrap_or_default(),
             clean_run: self.clean_run.or(defaults.clean_run),
-            command_timeout_secs: (self.command_timeout_secs.or(defaults.command_timeout_secs))
-                .unwrap_or(1800),
+            command_timeout_secs: timeout_secs.unwrap_or(DEFAULT_COMMAND_TIMEOUT_SECS),
             required_files: self.required_files.or(defaults.required_files).unwrap_or_default(),
-            markers: (self.markers.or(defaults.markers))
-                .unwrap_or_else(|| MARKERS.map(String::from).into()),
+            markers: markers.unwrap_or_else(|| DEFAULT_MARKERS.map(String::from).into()),
             known_failures: self.known_failures.or(defaults.known_failures).unwrap_or_default(),
-            allow_test_changes: (self.allow_test_changes.or(defaults.allow_test_changes))
-                .unwrap_or_default(),
+            allow_test_changes: allow_test_changes.unwrap_or_default(),
             allow_untested: self.allow_untested.or(defaults.allow_untested).unwrap_or_default(),
             no_tests: self.no_tests.or(defaults.no_tests).unwrap_or_default(),
             held_out: union(defaults.held_out, self.held_out),
             holds,
-            images: self.images.or(defaults.images).or((profile == Profile::Visual).then(Vec::new)),
+            max_worker_retries: retries.unwrap_or(DEFAULT_WORKER_RETRIES),
+            images,
             sources,
             claims,
             action,
-            max_worker_retries: self
-                .max_worker_retries
-                .or(defaults.max_worker_retries)
-                .unwrap_or(2),
             sandbox: defaults.sandbox.and(self.sandbox),
-        };
-        let (plan, plan_authors) = match self.plan {
-            Some(plan) => (Some(plan), self.plan_authors),
-            None => (defaults.plan, union(self.plan_authors, defaults.plan_authors)),
-        };
-        let task = Task {
-            objective: self.objective.or(defaults.objective).unwrap_or_default().trim().to_owned(),
-            profile,
-            criteria: self.criteria.or(defaults.criteria).unwrap_or_default(),
-            plan,
-            plan_authors,
-            budget: self.budget.or(defaults.budget),
-            capabilities: (self.capabilities.or(defaults.capabilities))
-                .unwrap_or_else(|| vec![text::name(&profile)]),
-            terms,
-        };
-        task.check().map(|()| task)
+        }
     }
 }
 
 impl Task {
+    /// Refuses values that parse but make no sense.
     fn check(&self) -> Result<()> {
-        let terms = &self.terms;
+        let settings = &self.terms;
         if self.objective.is_empty() {
             let hint = "Say what to do, as in `countersign run \"Fix the rounding\"`, or give the \
                         task file an `objective`.";
@@ -211,50 +233,51 @@ impl Task {
         }
         self.check_profile()?;
         self.budget.check()?;
-        for (key, items) in
-            [("criteria", &self.criteria), ("holds", &terms.holds), ("markers", &terms.markers)]
-        {
+        for (key, items) in [
+            ("criteria", &self.criteria),
+            ("holds", &settings.holds),
+            ("markers", &settings.markers),
+        ] {
             if items.iter().any(|item| item.trim().is_empty()) {
                 return Err(Error::invalid(format!("`{key}` has an empty item"), "Remove it."));
             }
         }
-        if terms.command_timeout_secs == 0 {
+        if settings.command_timeout_secs == 0 {
             return Err(Error::invalid("`command_timeout_secs` is 0", "Give it at least 1."));
         }
-        let images = terms.images.iter().flatten().map(|image| &image.path);
-        let mut files = terms.required_files.iter().chain(images).chain(&terms.claims);
-        if let Some(path) = files.find(|path| !stays_inside(path)) {
-            let message = format!("the required file `{}` is outside the project", path.display());
-            return Err(Error::invalid(message, "Write it relative to the artifact root."));
+        let images = settings.images.iter().flatten().map(|image| &image.path);
+        for path in settings.required_files.iter().chain(images).chain(&settings.claims) {
+            if !stays_inside(path) {
+                let path = path.display();
+                let message = format!("the required file `{path}` is outside the project");
+                return Err(Error::invalid(message, "Write it relative to the artifact root."));
+            }
         }
-        Scope::new(&terms.allow_untested, &[]).map_err(|error| error.within("`allow_untested`"))?;
-        Scope::new(&terms.allow, &terms.protect).map(drop)
+        // The patterns are compiled here only to find those that are not valid.
+        Scope::new(&settings.allow_untested, &[])
+            .map_err(|error| error.within("`allow_untested`"))?;
+        Scope::new(&settings.allow, &settings.protect)?;
+        Ok(())
     }
 
+    /// Checks the settings for images, claims and an outside action.
     fn check_profile(&self) -> Result<()> {
-        let terms = &self.terms;
-        terms.images.iter().flatten().try_for_each(ImageSpec::check)?;
-        if terms.claims.is_some() && terms.sources.is_empty() {
+        let settings = &self.terms;
+        for image in settings.images.iter().flatten() {
+            image.check()?;
+        }
+        if settings.claims.is_some() && settings.sources.is_empty() {
             let hint = "Name the files that may be quoted, as in `sources = [\"sources/**\"]`.";
             return Err(Error::invalid("the task has no `sources` to check claims against", hint));
         }
-        Scope::new(&terms.sources, &[]).map_err(|error| error.within("`sources`"))?;
-        match &terms.action {
+        Scope::new(&settings.sources, &[]).map_err(|error| error.within("`sources`"))?;
+        match &settings.action {
+            Some(action) => action.check(),
             None if self.profile == Profile::ExternalAction => Err(Error::invalid(
                 "the task has no `action`",
                 "Add an [action] table with `name`, `account`, `dry_run` and `command`.",
             )),
-            Some(action) if [&action.name, &action.account].iter().any(|t| t.trim().is_empty()) => {
-                Err(Error::invalid("the action's `name` or `account` is empty", "Fill it in."))
-            }
-            Some(action) if action.dry_run == action.command => Err(Error::invalid(
-                "the action's `dry_run` is its `command`, which would run before anyone allowed it",
-                "Give `dry_run` the option that keeps it from acting.",
-            )),
-            Some(action) if action.dry_run_valid_secs == 0 => {
-                Err(Error::invalid("`dry_run_valid_secs` is 0", "Give it at least 1."))
-            }
-            _ => Ok(()),
+            None => Ok(()),
         }
     }
 }
@@ -282,11 +305,11 @@ mod tests {
             json!({"objective": "x", "test": "mine", "protect": ["b"], "holds": []}),
             json!({"test": "theirs", "allow": ["src"], "protect": ["a"], "holds": ["legal"]}),
         );
-        let terms = task.unwrap().terms;
-        assert_eq!(terms.test.unwrap().argv(), ["mine"]);
-        assert_eq!(terms.allow, ["src"]);
-        assert_eq!(terms.protect, ["a", "b"]);
-        assert_eq!(terms.holds, ["legal"]);
+        let settings = task.unwrap().terms;
+        assert_eq!(settings.test.unwrap().argv(), ["mine"]);
+        assert_eq!(settings.allow, ["src"]);
+        assert_eq!(settings.protect, ["a", "b"]);
+        assert_eq!(settings.holds, ["legal"]);
     }
 
     #[test]

@@ -32,12 +32,20 @@ impl TryFrom<String> for Ratio {
     type Error = Error;
 
     fn try_from(text: String) -> Result<Self> {
-        let side =
-            |side: &str| side.trim().parse().ok().filter(|n: &f64| n.is_normal() && *n > 0.0);
-        let sides = text.split_once(':').and_then(|(w, h)| side(w).zip(side(h)));
+        if let Some((width, height)) = text.split_once(':')
+            && let Some(width) = parse_positive(width)
+            && let Some(height) = parse_positive(height)
+        {
+            return Ok(Self(width, height));
+        }
         let message = format!("{text:?} is not an aspect ratio such as \"16:9\"");
-        sides.map(|(w, h)| Self(w, h)).ok_or_else(|| Error::invalid(message, "Correct it."))
+        Err(Error::invalid(message, "Correct it."))
     }
+}
+
+fn parse_positive(text: &str) -> Option<f64> {
+    let number: f64 = text.trim().parse().ok()?;
+    if number.is_normal() && number > 0.0 { Some(number) } else { None }
 }
 
 impl From<Ratio> for String {
@@ -47,46 +55,77 @@ impl From<Ratio> for String {
 }
 
 impl Ratio {
-    /// 1366 by 768 is 16:9: sides are whole pixels, so the shorter may be off by less than one.
-    /// A ratio with decimals is itself rounded, and 1200 by 630 is 1.91:1.
+    /// Whether an image of this size has the ratio.
+    ///
+    /// Sides are whole pixels, so the shorter may be off by less than one: 1366 by 768 is 16:9. A
+    /// ratio with decimals is itself rounded, so 1200 by 630 is 1.91:1.
     fn fits(&self, width: u32, height: u32) -> bool {
-        let (width, height, wanted) = (f64::from(width), f64::from(height), self.0 / self.1);
-        let off = (width / wanted - height).abs().min((height * wanted - width).abs());
-        let is_rounded = self.0.fract() != 0.0 || self.1.fract() != 0.0;
-        off < 1.0 || (is_rounded && (width / height / wanted - 1.0).abs() < 0.005)
+        let width = f64::from(width);
+        let height = f64::from(height);
+        let wanted = self.0 / self.1;
+        let pixels_off = (width / wanted - height).abs().min((height * wanted - width).abs());
+        let fraction_off = (width / height / wanted - 1.0).abs();
+        let has_decimals = self.0.fract() != 0.0 || self.1.fract() != 0.0;
+        pixels_off < 1.0 || (has_decimals && fraction_off < 0.005)
+    }
+}
+
+/// What an [`ImageSpec`] demands of an image's width, or of its height.
+struct SideLimits {
+    exact: Option<NonZeroU32>,
+    min: Option<NonZeroU32>,
+    max: Option<NonZeroU32>,
+}
+
+impl SideLimits {
+    /// Whether no length meets all the limits.
+    fn is_impossible(&self) -> bool {
+        let Some(lowest) = self.exact.max(self.min) else { return false };
+        [self.exact, self.max].into_iter().flatten().any(|highest| lowest > highest)
     }
 }
 
 impl ImageSpec {
+    fn width_limits(&self) -> SideLimits {
+        SideLimits { exact: self.width, min: self.min_width, max: self.max_width }
+    }
+
+    fn height_limits(&self) -> SideLimits {
+        SideLimits { exact: self.height, min: self.min_height, max: self.max_height }
+    }
+
     /// Each demand in words, with whether an image of this size meets it.
     pub fn demands(&self, width: u32, height: u32) -> Vec<(String, bool)> {
         let mut demands = Vec::new();
-        for (side, is, [exactly, least, most]) in [
-            ("wide", width, [self.width, self.min_width, self.max_width]),
-            ("high", height, [self.height, self.min_height, self.max_height]),
-        ] {
-            demands.extend(exactly.map(|n| (format!("{n} pixels {side}"), is == n.get())));
-            demands.extend(least.map(|n| (format!("at least {n} pixels {side}"), is >= n.get())));
-            demands.extend(most.map(|n| (format!("at most {n} pixels {side}"), is <= n.get())));
+        for (adjective, length, limits) in
+            [("wide", width, self.width_limits()), ("high", height, self.height_limits())]
+        {
+            if let Some(exact) = limits.exact {
+                demands.push((format!("{exact} pixels {adjective}"), length == exact.get()));
+            }
+            if let Some(min) = limits.min {
+                demands.push((format!("at least {min} pixels {adjective}"), length >= min.get()));
+            }
+            if let Some(max) = limits.max {
+                demands.push((format!("at most {max} pixels {adjective}"), length <= max.get()));
+            }
         }
-        demands.extend(self.aspect_ratio.iter().map(|ratio| {
-            (format!("in the ratio {}", String::from(ratio.clone())), ratio.fits(width, height))
-        }));
+        if let Some(ratio) = &self.aspect_ratio {
+            let words = format!("in the ratio {}", String::from(ratio.clone()));
+            demands.push((words, ratio.fits(width, height)));
+        }
         demands
     }
 
     /// Refuses demands that contradict each other.
     pub(crate) fn check(&self) -> Result<()> {
-        let is_empty = |[exactly, least, most]: [Option<NonZeroU32>; 3]| {
-            let lowest = exactly.max(least);
-            [exactly, most].into_iter().flatten().any(|highest| lowest > Some(highest))
+        let contradicts_ratio = match (self.width, self.height, &self.aspect_ratio) {
+            (Some(width), Some(height), Some(ratio)) => !ratio.fits(width.get(), height.get()),
+            _ => false,
         };
-        let is_skewed = |(w, h): (NonZeroU32, NonZeroU32)| {
-            self.aspect_ratio.as_ref().is_some_and(|ratio| !ratio.fits(w.get(), h.get()))
-        };
-        if is_empty([self.width, self.min_width, self.max_width])
-            || is_empty([self.height, self.min_height, self.max_height])
-            || self.width.zip(self.height).is_some_and(is_skewed)
+        if self.width_limits().is_impossible()
+            || self.height_limits().is_impossible()
+            || contradicts_ratio
         {
             let message = format!("no image can be {}", self.in_words());
             return Err(Error::invalid(message, "Correct its sizes in `images`."));
@@ -94,9 +133,12 @@ impl ImageSpec {
         Ok(())
     }
 
+    /// The image's path and its demands, separated by commas.
     pub fn in_words(&self) -> String {
-        let demands = self.demands(1, 1).into_iter().map(|(words, _)| format!(", {words}"));
-        format!("{}{}", self.path.display(), demands.collect::<String>())
+        let mut parts = vec![self.path.display().to_string()];
+        // Only the words are wanted, so any size will do.
+        parts.extend(self.demands(1, 1).into_iter().map(|(words, _)| words));
+        parts.join(", ")
     }
 }
 
@@ -114,7 +156,7 @@ pub struct Image {
 }
 
 impl Image {
-    /// Where a person finds this very file, in the run's folder.
+    /// The path of the image's copy within the run's folder, where a person can open it.
     pub fn copy(&self) -> PathBuf {
         let name = self.path.rsplit('/').next().unwrap_or_default();
         ["images", &self.sha256.as_str()[..12], name].iter().collect()
@@ -122,19 +164,37 @@ impl Image {
 
     /// Whether `pictures` hold every pixel of every frame, at the original resolution.
     pub(crate) fn is_shown_by(&self, pictures: &[Picture]) -> bool {
-        (1..=self.frames).all(|frame| {
-            let own = pictures.iter().filter(|picture| {
+        for frame in 1..=self.frames {
+            let of_frame = pictures.iter().filter(|picture| {
                 picture.image_sha256 == self.sha256 && picture.frame == frame && !picture.scaled
             });
-            let regions: Vec<Region> = own.map(|picture| picture.region).collect();
-            // If any pixel is left out, so is one at which regions end, across and down.
-            let ends = |end: fn(&Region) -> u32, size: u32| -> BTreeSet<u32> {
-                regions.iter().map(end).chain([0]).filter(|at| *at < size).collect()
-            };
-            let across = ends(|r| r.x.saturating_add(r.width), self.width);
-            let down = ends(|r| r.y.saturating_add(r.height), self.height);
-            across.iter().all(|x| down.iter().all(|y| regions.iter().any(|r| r.holds(*x, *y))))
-        })
+            let regions: Vec<Region> = of_frame.map(|picture| picture.region).collect();
+            if !self.is_covered_by(&regions) {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Whether every pixel is in one of `regions`.
+    ///
+    /// An uncovered pixel can be moved left and up until it meets a region or the image's border.
+    /// So it is enough to test the columns and rows that are the first, or just follow a region.
+    fn is_covered_by(&self, regions: &[Region]) -> bool {
+        let mut columns = BTreeSet::from([0]);
+        let mut rows = BTreeSet::from([0]);
+        for region in regions {
+            columns.insert(region.x.saturating_add(region.width));
+            rows.insert(region.y.saturating_add(region.height));
+        }
+        for &x in columns.range(..self.width) {
+            for &y in rows.range(..self.height) {
+                if !regions.iter().any(|region| region.contains(x, y)) {
+                    return false;
+                }
+            }
+        }
+        true
     }
 }
 
@@ -147,9 +207,9 @@ pub struct Region {
 }
 
 impl Region {
-    fn holds(&self, x: u32, y: u32) -> bool {
-        x.checked_sub(self.x).is_some_and(|inside| inside < self.width)
-            && y.checked_sub(self.y).is_some_and(|inside| inside < self.height)
+    fn contains(&self, x: u32, y: u32) -> bool {
+        x.checked_sub(self.x).is_some_and(|offset| offset < self.width)
+            && y.checked_sub(self.y).is_some_and(|offset| offset < self.height)
     }
 }
 
@@ -206,18 +266,23 @@ mod tests {
 
     #[test]
     fn a_ratio_allows_for_rounding_and_no_more() {
-        let check = |ratio: &str, w, h| Ratio::try_from(ratio.to_owned()).unwrap().fits(w, h);
-        assert!(check("16:9", 1366, 768) && check("1.91:1", 1200, 630) && check("9:16", 768, 1366));
-        assert!(
-            !check("16:9", 1920, 1082) && !check("16:9", 1080, 1920) && !check("1:1", 101, 100)
-        );
-        assert!(!check("1.91:1", 1200, 640));
+        for (ratio, width, height, fits) in [
+            ("16:9", 1366, 768, true),
+            ("9:16", 768, 1366, true),
+            ("1.91:1", 1200, 630, true),
+            ("16:9", 1920, 1082, false),
+            ("16:9", 1080, 1920, false),
+            ("1:1", 101, 100, false),
+            ("1.91:1", 1200, 640, false),
+        ] {
+            let parsed = Ratio::try_from(ratio.to_owned()).unwrap();
+            assert_eq!(parsed.fits(width, height), fits, "{width} by {height} as {ratio}");
+        }
     }
 
     #[test]
     fn a_receipt_needs_every_pixel_of_every_frame() {
-        let (path, sha256, media_type) = (String::new(), Digest::of("a"), String::new());
-        let image = Image { path, sha256, media_type, width: 10, height: 10, frames: 1 };
+        let image = Image { width: 10, height: 10, ..crate::fixtures::image(1) };
         let tile = |[x, y, width, height]: [u32; 4]| Picture {
             path: String::new(),
             image_sha256: image.sha256.clone(),

@@ -1,4 +1,5 @@
-//! Proves three things about a graph before a run may follow it.
+//! Proves three things about a graph before a run may follow it: it is complete, no path skips a
+//! step that PASS needs, and no loop can go on for ever.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -13,8 +14,9 @@ fn invalid(message: String) -> Error {
     Error::new(Code::InvalidGraph, message, hint)
 }
 
-/// Every node has exactly its kind's edges, and each leads somewhere.
-pub(super) fn shape(graph: &Graph) -> Result<()> {
+/// Checks that every node has exactly its kind's edges, and that each leads to a node. The other
+/// two checks rely on that.
+pub(super) fn check_shape(graph: &Graph) -> Result<()> {
     if graph.v != FORMAT {
         return Err(invalid(format!("the graph has version {}, not {FORMAT}", graph.v)));
     }
@@ -25,12 +27,13 @@ pub(super) fn shape(graph: &Graph) -> Result<()> {
         return Err(invalid(format!("`start` names `{}`, which is no node", graph.start)));
     }
     for (id, node) in &graph.nodes {
-        let plain = id.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
-        if !plain || !(1..=40).contains(&id.len()) {
+        let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+        if !is_plain || !(1..=40).contains(&id.len()) {
             return Err(invalid(format!("the node name {id:?} is not 1 to 40 of A-Z a-z 0-9 _ -")));
         }
         let wanted = node.kind.outcomes();
-        if node.on.len() != wanted.len() || !wanted.iter().all(|each| node.on.contains_key(each)) {
+        let has_all = wanted.iter().all(|outcome| node.on.contains_key(outcome));
+        if !has_all || node.on.len() != wanted.len() {
             let edges = list(wanted.iter().map(name), 9);
             return Err(invalid(format!("the node `{id}` must have just these edges: [{edges}]")));
         }
@@ -44,7 +47,7 @@ pub(super) fn shape(graph: &Graph) -> Result<()> {
     Ok(())
 }
 
-/// What a path has established so far.
+/// What a path has established so far. Each stage after the first includes the contract.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
     Unplanned,
@@ -56,9 +59,10 @@ enum Stage {
     Audited,
 }
 
-fn requirement(step: Step, stage: Stage) -> Option<&'static str> {
+/// What is wrong with taking `step` at `stage`, as the end of a sentence. It is `None` if nothing is.
+fn unmet_requirement(step: Step, stage: Stage) -> Option<&'static str> {
     use Stage::*;
-    let (met, lack) = match step {
+    let (is_met, complaint) = match step {
         Step::Plan => (stage == Unplanned, "although the contract is already frozen"),
         Step::Route => (stage >= NoWorker, "before the plan"),
         Step::Work | Step::Retry | Step::Exclude => (stage >= Assigned, "without a routed worker"),
@@ -67,10 +71,10 @@ fn requirement(step: Step, stage: Stage) -> Option<&'static str> {
         Step::Pass => (stage == Audited, "without passing the gates and then the audit"),
         Step::Blocked => (true, ""),
     };
-    (!met).then_some(lack)
+    if is_met { None } else { Some(complaint) }
 }
 
-fn after(outcome: Outcome) -> Stage {
+fn stage_after(outcome: Outcome) -> Stage {
     use Outcome::*;
     match outcome {
         Planned | Nobody | Excluded => Stage::NoWorker,
@@ -82,19 +86,20 @@ fn after(outcome: Outcome) -> Stage {
 }
 
 /// Walks every path, and checks that each node finds what it needs.
-pub(super) fn order(graph: &Graph) -> Result<()> {
+pub(super) fn check_order(graph: &Graph) -> Result<()> {
     let mut seen = BTreeSet::from([(&graph.start, Stage::Unplanned)]);
     let mut queue = VecDeque::from([(&graph.start, Stage::Unplanned, graph.start.clone())]);
     while let Some((id, stage, path)) = queue.pop_front() {
         let node = &graph.nodes[id];
-        if let Some(lack) = requirement(node.kind, stage) {
+        if let Some(complaint) = unmet_requirement(node.kind, stage) {
             let kind = if node.kind == Step::Pass { "PASS".into() } else { name(&node.kind) };
-            return Err(invalid(format!("the path {path} reaches {kind} {lack}")));
+            return Err(invalid(format!("the path {path} reaches {kind} {complaint}")));
         }
         for (outcome, target) in &node.on {
-            if seen.insert((target, after(*outcome))) {
+            let next_stage = stage_after(*outcome);
+            if seen.insert((target, next_stage)) {
                 let path = format!("{path} -({})-> {target}", name(outcome));
-                queue.push_back((target, after(*outcome), path));
+                queue.push_back((target, next_stage, path));
             }
         }
     }
@@ -108,35 +113,39 @@ pub(super) fn order(graph: &Graph) -> Result<()> {
     Ok(())
 }
 
-/// The edges that a run could take any number of times. `again` uses up one of a worker's
-/// retries and `excluded` one of the workers, and there are only so many of each.
+/// The targets of the edges that a run could take any number of times. `again` uses up one of a
+/// worker's retries and `excluded` one of the workers, and there are only so many of each.
 fn unbounded_targets(node: &Node) -> impl Iterator<Item = &String> {
-    let free = |outcome| !matches!(outcome, Outcome::Again | Outcome::Excluded);
-    let edges = node.on.iter().filter(move |(o, _)| node.max_visits.is_none() && free(**o));
-    edges.map(|(_, target)| target)
+    let is_bounded = |outcome: &Outcome| {
+        node.max_visits.is_some() || matches!(outcome, Outcome::Again | Outcome::Excluded)
+    };
+    node.on.iter().filter(move |(outcome, _)| !is_bounded(outcome)).map(|(_, target)| target)
 }
 
-/// No cycle consists of unbounded edges alone.
-pub(super) fn bounds(graph: &Graph) -> Result<()> {
-    let mut left: BTreeMap<&String, &Node> = graph.nodes.iter().collect();
+/// Checks that no loop consists of unbounded edges alone.
+pub(super) fn check_loops(graph: &Graph) -> Result<()> {
+    // A node with no unbounded edge to a remaining node is in no such loop, so it can be removed.
+    let mut remaining: BTreeMap<&String, &Node> = graph.nodes.iter().collect();
     loop {
-        let leads_on = |node| unbounded_targets(node).any(|target| left.contains_key(target));
-        let Some((&id, _)) = left.iter().find(|(_, node)| !leads_on(node)) else { break };
-        left.remove(id);
+        let is_dead_end =
+            |node| !unbounded_targets(node).any(|target| remaining.contains_key(target));
+        let Some((&id, _)) = remaining.iter().find(|(_, node)| is_dead_end(node)) else { break };
+        remaining.remove(id);
     }
-    // Each node that is left leads to another that is, so a walk must come round.
+
+    // Each remaining node leads to another, so a walk among them must come to one a second time.
     let mut walk: Vec<&String> = Vec::new();
-    let mut next = left.keys().next().copied();
+    let mut next = remaining.keys().next().copied();
     while let Some(id) = next {
-        if let Some(from) = walk.iter().position(|seen| *seen == id) {
-            let cycle: String = walk[from..].iter().map(|id| format!("{id} -> ")).collect();
+        if let Some(start) = walk.iter().position(|visited| *visited == id) {
+            let cycle: String = walk[start..].iter().map(|id| format!("{id} -> ")).collect();
             return Err(invalid(format!(
                 "the loop {cycle}{id} has no bound; lead it through a `retry` or `exclude` node, \
                  or give one of its nodes `max_visits`"
             )));
         }
         walk.push(id);
-        next = unbounded_targets(left[id]).find(|target| left.contains_key(target));
+        next = unbounded_targets(remaining[id]).find(|target| remaining.contains_key(target));
     }
     Ok(())
 }
@@ -152,7 +161,8 @@ mod tests {
         graph
     }
 
-    fn check(graph: Graph, expected: &str) {
+    #[track_caller]
+    fn assert_refused(graph: Graph, expected: &str) {
         let error = graph.check().unwrap_err();
         assert!(error.message.contains(expected), "{error}");
     }
@@ -162,57 +172,60 @@ mod tests {
         Graph::default().check().unwrap();
         for (id, node) in Graph::default().nodes {
             for outcome in node.on.into_keys().filter(|outcome| *outcome != Outcome::Pass) {
-                check(rewired(&id, outcome, "pass"), "reaches PASS without");
+                assert_refused(rewired(&id, outcome, "pass"), "reaches PASS without");
             }
         }
     }
 
     #[test]
     fn the_audit_needs_gates_that_passed_on_the_latest_work() {
-        check(rewired("work", Outcome::Done, "audit"), "without passing the gates");
-        check(rewired("gates", Outcome::Failed, "audit"), "without passing the gates");
-        check(rewired("audit", Outcome::Revise, "audit"), "without passing the gates");
-        check(rewired("retry", Outcome::Again, "gates"), "without new work");
-        check(rewired("retry", Outcome::Again, "plan"), "already frozen");
-        check(rewired("exclude", Outcome::Excluded, "work"), "without a routed worker");
+        assert_refused(rewired("work", Outcome::Done, "audit"), "without passing the gates");
+        assert_refused(rewired("gates", Outcome::Failed, "audit"), "without passing the gates");
+        assert_refused(rewired("audit", Outcome::Revise, "audit"), "without passing the gates");
+        assert_refused(rewired("retry", Outcome::Again, "gates"), "without new work");
+        assert_refused(rewired("retry", Outcome::Again, "plan"), "already frozen");
+        assert_refused(rewired("exclude", Outcome::Excluded, "work"), "without a routed worker");
     }
 
     #[test]
     fn loops_need_a_bound() {
-        check(rewired("retry", Outcome::Exhausted, "work"), "has no bound");
-        check(rewired("retry", Outcome::Exhausted, "route"), "has no bound");
-        check(rewired("route", Outcome::Nobody, "route"), "route -> route has no bound");
+        assert_refused(rewired("retry", Outcome::Exhausted, "work"), "has no bound");
+        assert_refused(rewired("retry", Outcome::Exhausted, "route"), "has no bound");
+        assert_refused(rewired("route", Outcome::Nobody, "route"), "route -> route has no bound");
         let mut graph = rewired("gates", Outcome::Failed, "work");
-        check(graph.clone(), "has no bound");
+        assert_refused(graph.clone(), "has no bound");
         graph.nodes.get_mut("work").unwrap().max_visits = Some(3);
         graph.check().unwrap();
     }
 
     #[test]
     fn edges_are_complete_and_lead_somewhere() {
-        check(rewired("work", Outcome::Done, "nowhere"), "`nowhere`, which is no node");
-        check(rewired("pass", Outcome::Done, "work"), "must have just these edges: []");
-        check(rewired("audit", Outcome::Pass, "blocked"), "no path reaches the node `pass`");
+        assert_refused(rewired("work", Outcome::Done, "nowhere"), "`nowhere`, which is no node");
+        assert_refused(rewired("pass", Outcome::Done, "work"), "must have just these edges: []");
+        assert_refused(
+            rewired("audit", Outcome::Pass, "blocked"),
+            "no path reaches the node `pass`",
+        );
         let mut graph = rewired("audit", Outcome::Pass, "blocked");
         graph.nodes.remove("pass");
-        check(graph, "no node of the kind `pass`");
+        assert_refused(graph, "no node of the kind `pass`");
     }
 
     #[test]
     fn nodes_are_few_and_have_plain_names() {
-        let with = |names: &[String]| {
+        let with_nodes = |names: &[String]| {
             let mut graph = Graph::default();
             let node = graph.nodes["blocked"].clone();
             graph.nodes.extend(names.iter().map(|name| (name.clone(), node.clone())));
             graph
         };
-        check(with(&["a_b-1".into()]), "no path reaches");
+        assert_refused(with_nodes(&["a_b-1".into()]), "no path reaches");
         for name in ["a b".into(), "a".repeat(41)] {
-            check(with(&[name]), "the node name");
+            assert_refused(with_nodes(&[name]), "the node name");
         }
         let room = MAX_NODES - Graph::default().nodes.len();
         let names = Vec::from_iter((0..=room).map(|number| number.to_string()));
-        check(with(&names[1..]), "no path reaches");
-        check(with(&names), "more than 200 nodes");
+        assert_refused(with_nodes(&names[1..]), "no path reaches");
+        assert_refused(with_nodes(&names), "more than 200 nodes");
     }
 }

@@ -1,4 +1,7 @@
 //! The graph whose edges a run follows.
+//!
+//! Each node has a kind of step, and one edge for each outcome that the step can have. The built-in
+//! graph is `default.json`. A user may bring another, which [`Graph::check`] proves safe.
 
 mod check;
 
@@ -7,6 +10,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::check::{check_loops, check_order, check_shape};
 use crate::Result;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -65,6 +69,7 @@ pub enum Outcome {
 }
 
 impl Step {
+    /// The outcomes that the step can have. A node needs an edge for each, and no others.
     fn outcomes(self) -> &'static [Outcome] {
         use Outcome::*;
         match self {
@@ -90,8 +95,8 @@ impl Graph {
     /// Refuses a graph that is incomplete, that could reach PASS without the gates and the
     /// audit, or that could loop for ever.
     pub fn check(&self) -> Result<()> {
-        check::shape(self)?;
-        check::order(self)?;
-        check::bounds(self)
+        check_shape(self)?;
+        check_order(self)?;
+        check_loops(self)
     }
 }

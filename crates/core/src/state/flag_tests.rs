@@ -1,42 +1,25 @@
-//! The fold's rules for flags that point at cheating, and for slices, in each version.
+//! Tests of flags that point at cheating, and of a loop's cycles, in each version of the rules.
 
 use serde_json::json;
 
-use super::tests::{dispatched, landed, routed, worked};
-use super::*;
-use crate::fixtures::{self, filed, oid, with};
-use crate::flag::CHEATING_RULES;
-use crate::gate::Flag;
-use crate::packet::{Audit, FlagAnswer};
+use super::test_events::{apply, dispatched, landed, routed, worked};
+use super::{State, Status};
+use crate::contract::Setup;
+use crate::event::Event;
+use crate::fixtures::{self, flag, hashed, oid, with};
+use crate::flag::{CHEATING_RULES, FlagAcceptance};
+use crate::gate::{Flag, GateReport};
+use crate::packet::{Audit, Decision, FlagAnswer};
 use crate::text::name;
-use crate::verdict::Channel;
-
-fn flag(rule: &str) -> Flag {
-    Flag {
-        id: "f1".into(),
-        rule: rule.into(),
-        path: "a".into(),
-        line: Some(2),
-        message: "12".into(),
-    }
-}
-
-fn then(mut state: State, events: &[Event]) -> Result<State> {
-    for event in events {
-        state = state.after(event)?;
-        while let Some(next) = state.automatic() {
-            state = state.after(&next)?;
-        }
-    }
-    Ok(state)
-}
+use crate::verdict::{Channel, Verdict};
+use crate::{Code, Result};
 
 fn routed_run(setup: Setup) -> State {
-    let planned = Event::Planned(filed(fixtures::contract_for(&setup)));
-    then(State::start(setup).unwrap(), &[planned, routed("w")]).unwrap()
+    let planned = Event::Planned(hashed(fixtures::contract_for(&setup)));
+    apply(State::start(setup).unwrap(), &[planned, routed("w")]).unwrap()
 }
 
-/// One more attempt, whose gates pass with `flags` in a report of this version.
+/// The state after one more attempt, whose gates pass with `flags` in a report of this version.
 fn gated(state: State, version: u32, flags: Vec<Flag>) -> State {
     let number = state.next_attempt();
     let mut subject = fixtures::report(number, None).subject;
@@ -45,14 +28,14 @@ fn gated(state: State, version: u32, flags: Vec<Flag>) -> State {
         GateReport { v: version, ..fixtures::report_on(subject, None) },
         flags,
     );
-    then(state, &[dispatched(number, "w"), worked('c'), Event::Gated(filed(report))]).unwrap()
+    apply(state, &[dispatched(number, "w"), worked('c'), Event::Gated(hashed(report))]).unwrap()
 }
 
-/// A model's PASS of this version, which calls every flag justified.
+/// The state after a model's PASS of this version, which calls every flag justified.
 fn signed(state: State, version: u32) -> Result<State> {
     let mut verdict = Verdict { v: version, ..fixtures::pass(state.case()?.report) };
     verdict.audit.flags = vec![FlagAnswer { id: "f1".into(), justified: true, why: "Fine".into() }];
-    then(state, &[Event::Signed(filed(verdict))])
+    apply(state, &[Event::Signed(hashed(verdict))])
 }
 
 fn accepted(tree: char, flag: Flag) -> Event {
@@ -75,7 +58,7 @@ fn each_cheating_rule_sends_the_worker_back_once_and_then_needs_a_person() {
         for wrong in [accepted('d', flag.clone()), accepted('c', elsewhere)] {
             assert!(held.clone().after(&wrong).is_err());
         }
-        let passed = then(held, &[accepted('c', flag), landed()]).unwrap();
+        let passed = apply(held, &[accepted('c', flag), landed()]).unwrap();
         assert_eq!((passed.status(), &*passed.accepted_flags()[0].by), (Status::Pass, "person"));
     }
 }
@@ -95,12 +78,12 @@ fn an_acceptance_does_not_outlive_its_tree() {
     let mut setup = fixtures::setup();
     setup.task.terms.max_worker_retries = 0;
     let held = signed(gated(routed_run(setup), 2, flags.clone()), 2).unwrap();
-    let state = then(held, &[accepted('c', flag("hard_coded"))]).unwrap();
+    let state = apply(held, &[accepted('c', flag("hard_coded"))]).unwrap();
     assert_eq!(state.open_flag_holds().len(), 1);
 
     let subject = with(&state.case().unwrap().report.subject, json!({"tree": oid('e')}));
     let report = fixtures::with_flags(fixtures::report_on(subject, None), flags);
-    let state = then(state, &[Event::Reread { tree: oid('e') }, Event::Gated(filed(report))]);
+    let state = apply(state, &[Event::Reread { tree: oid('e') }, Event::Gated(hashed(report))]);
     assert_eq!(signed(state.unwrap(), 2).unwrap().open_flag_holds().len(), 2);
 }
 
@@ -114,8 +97,8 @@ fn each_document_is_judged_by_its_own_version() {
 }
 
 #[test]
-fn a_slice_is_a_pass_only_once_it_is_committed_with_nothing_against_it() {
-    let slice = |version| {
+fn a_loop_cycle_is_a_pass_only_once_it_is_committed_with_nothing_against_it() {
+    let passed_cycle = |version| {
         let setup = Setup { is_slice: true, ..fixtures::setup() };
         signed(gated(routed_run(setup), version, Vec::new()), version).unwrap()
     };
@@ -124,15 +107,19 @@ fn a_slice_is_a_pass_only_once_it_is_committed_with_nothing_against_it() {
     let audit = Box::new(Audit { verdict: Decision::Revise, ..pass });
     let rejected = Event::Seconded { model: "w2".parse().unwrap(), audit };
     let held = Event::Held { reason: "no second vendor".into() };
-    let blocker = |state: Result<State>| state.unwrap().blockers().first().map(|it| it.code);
+    let first_blocker =
+        |state: Result<State>| state.unwrap().blockers().first().map(|blocker| blocker.code);
 
-    assert_eq!(blocker(then(slice(2), &[delivered("loop"), landed()])), None);
-    assert!(then(slice(2), &[landed()]).is_err());
-    assert!(then(slice(2), &[rejected.clone(), delivered("loop")]).is_err());
-    assert!(then(slice(2), &[held, delivered("loop-held/B1"), landed()]).is_err());
+    assert_eq!(first_blocker(apply(passed_cycle(2), &[delivered("loop"), landed()])), None);
+    assert!(apply(passed_cycle(2), &[landed()]).is_err());
+    assert!(apply(passed_cycle(2), &[rejected.clone(), delivered("loop")]).is_err());
+    assert!(apply(passed_cycle(2), &[held, delivered("loop-held/B1"), landed()]).is_err());
 
-    assert_eq!(blocker(then(slice(1), &[landed(), delivered("loop")])), None);
-    assert_eq!(blocker(then(slice(1), &[landed(), rejected])), Some(Code::Rejected));
-    assert_eq!(blocker(then(slice(1), &[landed(), delivered("loop-held/B1")])), Some(Code::Held));
-    assert_eq!(blocker(then(slice(1), &[landed()])), Some(Code::Held));
+    assert_eq!(first_blocker(apply(passed_cycle(1), &[landed(), delivered("loop")])), None);
+    assert_eq!(first_blocker(apply(passed_cycle(1), &[landed(), rejected])), Some(Code::Rejected));
+    assert_eq!(
+        first_blocker(apply(passed_cycle(1), &[landed(), delivered("loop-held/B1")])),
+        Some(Code::Held)
+    );
+    assert_eq!(first_blocker(apply(passed_cycle(1), &[landed()])), Some(Code::Held));
 }

@@ -1,80 +1,67 @@
-//! A run's state: a fold over its ledger's events, and the questions it can answer.
+//! The state of a run, which is computed from the events in its ledger.
+//!
+//! [`State::start`] takes the first entry, and [`State::after`] each later one. `after` runs both
+//! before an event is appended and whenever the ledger is opened, so a ledger that opens is one
+//! in which every step was allowed.
+//!
+//! | Module | Covers |
+//! |---|---|
+//! | `apply` | the entry points, which hand each event to its handler |
+//! | `steps` | the events that move a run along an edge of its graph |
+//! | `retries` | giving a worker another attempt, or excluding it |
+//! | `status` | the status and the blockers that a user is shown |
+//! | `calls` | which models have answered, and what they cost |
+//! | `holds` | the task's holds and the flags that wait for a person |
+//! | `send_back` | returning work whose flags point at cheating |
+//! | `action` | the preconditions of an outside action |
+//! | `loop_cycle` | the further reviews and the commit of a loop's cycle |
 
 mod action;
+mod apply;
+mod attempt;
+mod calls;
+mod holds;
+mod loop_cycle;
+mod retries;
+mod send_back;
+mod status;
+mod steps;
+
 #[cfg(test)]
 mod any_events;
-mod apply;
-mod calls;
 #[cfg(test)]
 mod flag_tests;
-mod flags;
-mod slice;
-mod steps;
 #[cfg(test)]
-mod stories;
+mod scenario_tests;
+#[cfg(test)]
+mod test_events;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-pub use self::flags::Hold;
+use self::action::ActionProgress;
+pub use self::attempt::Attempt;
+pub use self::holds::Hold;
+use self::loop_cycle::CycleProgress;
+pub use self::status::Status;
 use crate::budget::Budget;
 use crate::contract::{Contract, Setup};
-use crate::event::{Event, Hashed, Landing};
+use crate::event::{Hashed, Landing};
 use crate::flag::FlagAcceptance;
-use crate::gate::{GateReport, GateType};
+use crate::gate::GateType;
 use crate::graph::{Outcome, Step};
 use crate::identity::Call;
-use crate::packet::{Decision, Revision, WorkReply};
+use crate::packet::Revision;
 use crate::registry::Model;
 use crate::routing::Route;
-use crate::verdict::{Pass, Verdict, VerdictInputs};
+use crate::run_kind::RunKind;
+use crate::verdict::{Pass, VerdictInputs};
 use crate::visual::Picture;
-use crate::{Code, Error, ModelId, Oid, Result};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum Status {
-    Planning,
-    Planned,
-    Routed,
-    AwaitingWork,
-    PendingGates,
-    PendingSupervisor,
-    Revise,
-    /// PASS is signed, and its branch is not made yet.
-    Landing,
-    Pass,
-    Blocked,
-}
-
-#[derive(Debug, Clone)]
-pub struct Attempt {
-    pub number: u32,
-    /// The registry's entry, with the adapter that was really used.
-    pub worker: Model,
-    pub key_exposed: bool,
-    pub edited_outside: bool,
-    /// Its flags that point at cheating went back to the worker as findings.
-    pub sent_back_for_flags: bool,
-    pub tree: Option<Oid>,
-    pub reply: Option<WorkReply>,
-    pub report: Option<Hashed<GateReport>>,
-    pub verdict: Option<Hashed<Verdict>>,
-}
-
-impl Attempt {
-    pub fn is_revised(&self) -> bool {
-        self.verdict.as_ref().is_some_and(|it| it.document.audit.verdict == Decision::Revise)
-    }
-
-    pub fn failed(&self, kind: GateType) -> bool {
-        self.report.iter().flat_map(|filed| filed.document.failed()).any(|gate| gate.kind == kind)
-    }
-}
+use crate::{Error, ModelId, Result};
 
 /// An edge that the run has taken.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
@@ -84,35 +71,47 @@ pub struct Transition {
     pub to: String,
 }
 
+/// Everything that a run's ledger says so far. Only [`State::after`] changes it.
 #[derive(Debug, Clone)]
 pub struct State {
     setup: Setup,
+    /// The name of the graph's node at which the run stands.
     node: String,
     path: Vec<Transition>,
+    /// The latest failure. It is the blocker if the run ends before another edge replaces it.
+    cause: Option<Error>,
+    /// The run was aborted, or a node was entered more often than its `max_visits`.
+    is_cut_short: bool,
+    /// Why the run cannot go on for now. It stays at its node, and can be resumed.
+    stall: Option<Error>,
+    /// The ids of the keys that were found where they must not be.
+    leaked_keys: Vec<String>,
+
     contract: Option<Hashed<Contract>>,
     route: Option<Route>,
     worker: Option<ModelId>,
-    retries: BTreeMap<ModelId, u32>,
+    retries_used: BTreeMap<ModelId, u32>,
+    /// The workers that get no more attempts, each with the reason.
     excluded: BTreeMap<ModelId, String>,
     attempts: Vec<Attempt>,
+    /// The corrections that the worker is to make in its next attempt.
     revision: Option<Revision>,
+
     calls: Vec<Call>,
-    /// The places in `calls` of the replies that stand at this node.
-    answered: Vec<usize>,
+    /// The indices in `calls` of the replies that were given at this node and not refused.
+    reusable_replies: Vec<usize>,
+    /// The pictures that the supervisor has been sent since the last gate report.
+    shown_pictures: Vec<Picture>,
     budget: Budget,
+    /// The time that the gates have taken, over all attempts.
     gate_millis: u64,
-    /// The pictures of the audits since the last gate report.
-    shown: Vec<Picture>,
+
     resolved_holds: Vec<String>,
     flag_acceptances: Vec<FlagAcceptance>,
-    slice: slice::SliceProgress,
-    clearance: action::Clearance,
-    /// Why the run would be blocked if the last outcome leads to a `blocked` node.
-    cause: Option<Error>,
-    /// The run was aborted, or a node was entered more often than its `max_visits`.
-    overrun: bool,
-    stall: Option<Error>,
-    leaked_keys: Vec<String>,
+    cycle_progress: CycleProgress,
+    action_progress: ActionProgress,
+
+    /// The proof that the current verdict yielded. [`State::pass`] adds further conditions.
     pass: Option<Pass>,
     landing: Option<Landing>,
     applied: bool,
@@ -123,15 +122,17 @@ impl State {
         &self.setup
     }
 
+    /// The name of the graph's node at which the run stands.
     pub fn node(&self) -> &str {
         &self.node
     }
 
     /// What is to happen at the current node.
     pub fn step(&self) -> Step {
-        if self.overrun { Step::Blocked } else { self.setup.graph.nodes[&self.node].kind }
+        if self.is_cut_short { Step::Blocked } else { self.setup.graph.nodes[&self.node].kind }
     }
 
+    /// The edges that the run has taken, in order.
     pub fn path(&self) -> &[Transition] {
         &self.path
     }
@@ -140,6 +141,7 @@ impl State {
         self.contract.as_ref().ok_or_else(|| self.illegal("there is no contract yet"))
     }
 
+    /// The latest choice of a worker, with the candidates that were considered.
     pub fn route(&self) -> Option<&Route> {
         self.route.as_ref()
     }
@@ -150,6 +152,7 @@ impl State {
         self.setup.registry.get(id)
     }
 
+    /// The workers that get no more attempts, each with the reason.
     pub fn excluded(&self) -> &BTreeMap<ModelId, String> {
         &self.excluded
     }
@@ -158,21 +161,52 @@ impl State {
         &self.attempts
     }
 
+    /// The latest attempt, finished or not.
     pub fn attempt(&self) -> Option<&Attempt> {
         self.attempts.last()
     }
 
-    /// The attempt whose packet is out and whose work is not in.
+    /// The attempt whose packet has been sent, and whose work has not come back.
     pub fn open_attempt(&self) -> Option<&Attempt> {
-        self.attempt().filter(|attempt| attempt.tree.is_none())
+        self.attempt().filter(|attempt| attempt.is_open())
     }
 
-    /// Whether finished work can be taken again as it stands. A PASS is final, unless its action
-    /// is still to come or a flag waits for a person. A slice must stay what its loop has measured.
+    /// The attempt number for the next work packet. An open attempt is sent again under its own.
+    pub fn next_attempt(&self) -> u32 {
+        match self.attempt() {
+            None => 1,
+            Some(last) if last.is_open() => last.number,
+            Some(last) => last.number + 1,
+        }
+    }
+
+    /// The earlier attempt that had the same tree as the current one, and was turned down. A manual
+    /// worker is exempt, as a person may hand in the same work after fixing something around it.
+    pub fn repeated_attempt(&self) -> Option<&Attempt> {
+        let (current, earlier) = self.attempts.split_last()?;
+        if current.worker.is_manual() {
+            return None;
+        }
+        earlier.iter().find(|attempt| {
+            attempt.tree == current.tree
+                && (attempt.is_revised() || attempt.has_gate_findings())
+                && !attempt.failed(GateType::RoleSeparation)
+        })
+    }
+
+    /// The corrections that the worker is to make in its next attempt.
+    pub fn revision(&self) -> Option<&Revision> {
+        self.revision.as_ref()
+    }
+
+    /// Whether the worker's copy may be read again, and judged as it now stands.
+    ///
+    /// A PASS is final, unless its action is still to come, a flag waits for a person, or it was
+    /// given under older rules. A loop's cycle must always keep the tree that the loop measured.
     pub fn can_reread(&self) -> bool {
         match self.step() {
             Step::Gates | Step::Audit => true,
-            Step::Pass if self.setup.is_slice => false,
+            Step::Pass if self.setup.kind() == RunKind::LoopCycle => false,
             Step::Pass => {
                 self.awaits_action()
                     || !self.open_flag_holds().is_empty()
@@ -182,145 +216,39 @@ impl State {
         }
     }
 
-    /// The number that the next work packet bears.
-    pub fn next_attempt(&self) -> u32 {
-        self.attempt().map_or(1, |last| last.number + u32::from(last.tree.is_some()))
-    }
-
-    pub fn revision(&self) -> Option<&Revision> {
-        self.revision.as_ref()
-    }
-
-    pub fn open_holds(&self) -> Vec<&String> {
-        let holds = self.setup.task.terms.holds.iter();
-        holds.filter(|hold| !self.resolved_holds.contains(hold)).collect()
-    }
-
     /// Whether this key has leaked in the run, which then takes no step with it.
     pub fn has_leaked(&self, key_id: &str) -> bool {
         self.leaked_keys.iter().any(|id| id == key_id)
     }
 
-    /// The proof of PASS, once the graph has led to a `pass` node with one, no row of an outside
-    /// action is unresolved, and a loop's slice is neither held nor rejected.
-    pub fn pass(&self) -> Option<&Pass> {
-        if self.slice_blocker().is_some() { None } else { self.supervisors_pass() }
-    }
-
-    /// The branch and the attestation of a PASS. An old slice has landed even if it is none.
-    pub fn landing(&self) -> Option<&Landing> {
-        if self.slice_blocker().is_some() { None } else { self.landing.as_ref() }
-    }
-
-    pub fn applied(&self) -> bool {
-        self.applied
-    }
-
-    /// The contract and the current gate report, which a verdict is judged against.
+    /// The contract, the current gate report and all else that a verdict is judged against.
     pub fn case(&self) -> Result<VerdictInputs<'_>> {
-        let report = self.attempt().and_then(|attempt| attempt.report.as_ref());
-        let report =
-            report.ok_or_else(|| self.illegal("the gates have not run on this attempt"))?;
-        let contract = &self.contract()?.document;
+        let Some(report) = self.attempt().and_then(|attempt| attempt.report.as_ref()) else {
+            return Err(self.illegal("the gates have not run on this attempt"));
+        };
         Ok(VerdictInputs {
-            contract,
+            contract: &self.contract()?.document,
             report: &report.document,
             report_sha256: &report.sha256,
-            shown: &self.shown,
+            shown: &self.shown_pictures,
             acceptances: &self.flag_acceptances,
         })
     }
 
-    /// Every reason why the run is BLOCKED.
-    pub fn blockers(&self) -> Vec<Error> {
-        let blockers = [self.blocker(), self.flag_blocker(), self.slice_blocker()];
-        blockers.into_iter().flatten().chain(self.unresolved()).collect()
+    /// The proof of PASS. It exists once the graph has led to a `pass` node with one, an outside
+    /// action has all its preconditions, and a loop's cycle is neither held nor rejected.
+    pub fn pass(&self) -> Option<&Pass> {
+        if self.cycle_blocker().is_some() { None } else { self.supervisors_pass() }
     }
 
-    /// What keeps the run from taking its next step.
-    pub fn blocker(&self) -> Option<Error> {
-        if self.step() != Step::Blocked {
-            return self.stall.clone();
-        }
-        self.cause.clone().or_else(|| {
-            let message = format!("the graph ends the run at its node `{}`", self.node);
-            Some(Error::new(Code::GraphEnded, message, "Every attempt is kept. Start a new run."))
-        })
+    /// The branch and the attestation of a PASS. With a verdict of version 1, a loop's cycle landed
+    /// before its other reviews, so that landing does not count while the cycle is blocked.
+    pub fn landing(&self) -> Option<&Landing> {
+        if self.cycle_blocker().is_some() { None } else { self.landing.as_ref() }
     }
 
-    pub fn status(&self) -> Status {
-        match self.step() {
-            _ if !self.blockers().is_empty() => Status::Blocked,
-            Step::Plan => Status::Planning,
-            Step::Route if self.attempts.is_empty() => Status::Planned,
-            Step::Work if self.open_attempt().is_some() => Status::AwaitingWork,
-            Step::Work if self.revision.is_none() => Status::Routed,
-            Step::Route | Step::Work | Step::Retry | Step::Exclude => Status::Revise,
-            Step::Gates => Status::PendingGates,
-            Step::Audit => Status::PendingSupervisor,
-            Step::Pass if self.pass.is_some() && self.landing.is_some() => Status::Pass,
-            Step::Pass => Status::Landing,
-            Step::Blocked => Status::Blocked,
-        }
-    }
-
-    /// The event that follows by itself at a `retry` or `exclude` node.
-    pub fn automatic(&self) -> Option<Event> {
-        let worker = self.worker.clone()?;
-        match self.step() {
-            Step::Retry if self.has_retries() => Some(Event::Retried),
-            Step::Retry => Some(Event::Exhausted),
-            Step::Exclude => {
-                let failed = self.attempts.iter().filter(|each| each.worker.id == worker).count();
-                let reason = match &self.cause {
-                    Some(cause) if cause.code == Code::SameModel => cause.message.clone(),
-                    _ if self.attempt().is_some_and(|last| last.failed(GateType::Progress)) => {
-                        format!("it made no progress in {failed} attempt(s)")
-                    }
-                    _ => format!("it did not pass in {failed} attempt(s)"),
-                };
-                Some(Event::Excluded { worker, reason })
-            }
-            _ => None,
-        }
-    }
-
-    fn has_retries(&self) -> bool {
-        let used = self.worker.as_ref().and_then(|worker| self.retries.get(worker));
-        let stands_still = |attempt: &Attempt| {
-            self.worker.as_ref() == Some(&attempt.worker.id) && attempt.failed(GateType::Progress)
-        };
-        let is_stuck =
-            self.attempts.last_chunk::<2>().is_some_and(|last| last.iter().all(stands_still));
-        !is_stuck && used.copied().unwrap_or(0) < self.setup.task.terms.max_worker_retries
-    }
-
-    /// The earlier attempt that had the current one's very tree, and was turned down. A person may
-    /// hand the same work in again, after mending something around it.
-    pub fn repeated_attempt(&self) -> Option<&Attempt> {
-        let (last, earlier) =
-            self.attempts.split_last().filter(|(last, _)| !last.worker.is_manual())?;
-        earlier.iter().find(|attempt| {
-            let has_findings =
-                attempt.report.as_ref().is_some_and(|it| !it.document.findings().is_empty());
-            attempt.tree == last.tree
-                && (attempt.is_revised() || has_findings)
-                && !attempt.failed(GateType::RoleSeparation)
-        })
-    }
-
-    /// The refusal of a step that the run is not ready for.
-    pub fn illegal(&self, why: &str) -> Error {
-        let status = crate::text::name(&self.status());
-        let message = format!("{why}: the run is {status}");
-        Error::new(Code::IllegalStep, message, "`countersign status` shows what can be done next.")
-    }
-
-    /// Refuses unless the run is at a node of the kind `step`.
-    pub fn expect(&self, step: Step) -> Result<()> {
-        if self.step() == step {
-            return Ok(());
-        }
-        Err(self.illegal(&format!("it is not the time for `{}`", crate::text::name(&step))))
+    /// Whether the change has been written to the user's working tree.
+    pub fn applied(&self) -> bool {
+        self.applied
     }
 }

@@ -1,76 +1,103 @@
-//! The events that take a run along an edge of its graph.
+//! The events of a run's main path: planning, routing, work, the gates and the verdict.
+//!
+//! A handler checks that its event is due and is about the current work, records it, and takes
+//! the graph's edge for its outcome.
 
 use super::{Attempt, State, Transition};
+use crate::contract::Contract;
 use crate::event::{Dispatch, Hashed};
-use crate::gate::{GateReport, GateType};
+use crate::gate::{GateReport, GateType, Subject};
 use crate::graph::{Outcome, Step};
-use crate::packet::{Decision, Objector, Purpose, Revision, WorkReply, WorkStatus};
+use crate::packet::{Decision, Finding, Objector, Purpose, Revision, WorkReply, WorkStatus};
 use crate::routing::Route;
 use crate::text::{list, name, shorten};
 use crate::verdict::{Channel, Verdict};
 use crate::{Code, Error, Oid, Result};
 
+/// The hint of every cause that can end a run for good.
 const START_AGAIN: &str = "Every attempt is kept. Deal with the cause, then start a new run.";
 
 impl State {
-    fn current(&mut self) -> Result<&mut Attempt> {
-        let none = self.illegal("there is no attempt");
-        self.attempts.last_mut().ok_or(none)
-    }
-
-    /// Takes the graph's edge for `outcome`. A checked graph has it.
+    /// Takes the current node's edge for `outcome`, which a checked graph is sure to have. `cause`
+    /// is what the user will be told if the run ends there.
     pub(super) fn follow(&mut self, outcome: Outcome, cause: Option<Error>) {
         let nodes = &self.setup.graph.nodes;
         let to = nodes[&self.node].on[&outcome].clone();
-        let earlier = self.path.iter().filter(|taken| taken.to == to).count();
         self.cause = cause;
-        self.answered.clear();
-        if let Some(limit) = nodes[&to].max_visits.filter(|limit| earlier >= *limit as usize) {
-            let last = self.cause.take().map(|cause| format!("; {cause}")).unwrap_or_default();
-            let message = format!("the node `{to}` has had its `max_visits` of {limit}{last}");
+        self.reusable_replies.clear();
+
+        let earlier_visits = self.path.iter().filter(|edge| edge.to == to).count();
+        if let Some(limit) = nodes[&to].max_visits
+            && earlier_visits >= limit as usize
+        {
+            let mut message = format!("the node `{to}` has had its `max_visits` of {limit}");
+            if let Some(cause) = &self.cause {
+                message += &format!("; {cause}");
+            }
             self.cause = Some(Error::new(Code::GraphEnded, message, START_AGAIN));
-            self.overrun = true;
+            self.is_cut_short = true;
         }
+
         let from = std::mem::replace(&mut self.node, to.clone());
         self.path.push(Transition { from, outcome, to });
     }
 
-    pub(super) fn routed(&mut self, route: &Route) -> Result<()> {
+    fn attempt_mut(&mut self) -> Result<&mut Attempt> {
+        match self.attempts.len().checked_sub(1) {
+            Some(last) => Ok(&mut self.attempts[last]),
+            None => Err(self.illegal("there is no attempt")),
+        }
+    }
+
+    pub(super) fn on_planned(&mut self, contract: &Hashed<Contract>) -> Result<()> {
+        self.expect(Step::Plan)?;
+        self.ensure(contract.document.satisfies(&self.setup), "the contract loosens the task")?;
+        self.contract = Some(contract.clone());
+        self.follow(Outcome::Planned, None);
+        Ok(())
+    }
+
+    pub(super) fn on_routed(&mut self, route: &Route) -> Result<()> {
         self.expect(Step::Route)?;
         self.route = Some(route.clone());
-        let Some(id) = &route.worker else {
+        let Some(worker) = &route.worker else {
             self.worker = None;
-            let mut nobody = route.nobody();
-            if let Some(last) = self.cause.take() {
-                nobody.message = format!("{last}, and {}", nobody.message);
+            let mut no_worker = route.nobody();
+            if let Some(last_failure) = self.cause.take() {
+                no_worker.message = format!("{last_failure}, and {}", no_worker.message);
             }
-            self.follow(Outcome::Nobody, Some(nobody));
+            self.follow(Outcome::Nobody, Some(no_worker));
             return Ok(());
         };
-        self.setup.registry.get(id)?;
-        let barred = *id == self.setup.supervisor || self.excluded.contains_key(id);
-        self.ensure(!barred, "the supervisor or an excluded model cannot work")?;
-        // A new worker starts from the base, where the last findings would mean nothing.
-        if self.worker.replace(id.clone()).as_ref() != Some(id) {
+
+        self.setup.registry.get(worker)?;
+        let is_barred = *worker == self.setup.supervisor || self.excluded.contains_key(worker);
+        self.ensure(!is_barred, "the supervisor or an excluded model cannot work")?;
+        if self.worker.as_ref() != Some(worker) {
+            // A new worker starts from the base, where the last corrections would mean nothing.
             self.revision = None;
         }
+        self.worker = Some(worker.clone());
         self.follow(Outcome::Routed, None);
         Ok(())
     }
 
-    pub(super) fn dispatched(&mut self, dispatch: &Dispatch) -> Result<()> {
+    pub(super) fn on_dispatched(&mut self, dispatch: &Dispatch) -> Result<()> {
         self.expect(Step::Work)?;
         let mut worker = self.worker()?.clone();
-        let expected = dispatch.worker == worker.id && dispatch.attempt == self.next_attempt();
-        self.ensure(expected, "the packet is for another worker or attempt")?;
+        let is_expected = dispatch.worker == worker.id && dispatch.attempt == self.next_attempt();
+        self.ensure(is_expected, "the packet is for another worker or attempt")?;
         if let Some(adapter) = &dispatch.adapter {
             worker.adapter = adapter.clone();
         }
-        let again = self.attempts.pop_if(|attempt| attempt.tree.is_none());
+
+        // A packet that is sent again replaces the open attempt, but cannot undo an exposure.
+        let replaced = self.attempts.pop_if(|attempt| attempt.is_open());
+        let was_key_exposed = replaced.is_some_and(|attempt| attempt.key_exposed);
         self.attempts.push(Attempt {
             number: dispatch.attempt,
             worker,
-            key_exposed: dispatch.key_exposed || again.is_some_and(|first| first.key_exposed),
+            key_exposed: dispatch.key_exposed || was_key_exposed,
             edited_outside: false,
             sent_back_for_flags: false,
             tree: None,
@@ -79,20 +106,21 @@ impl State {
             verdict: None,
         });
         self.pass = None;
-        self.void_decisions();
+        self.forget_action_approvals();
         Ok(())
     }
 
-    pub(super) fn worked(&mut self, tree: &Oid, reply: &WorkReply) -> Result<()> {
+    pub(super) fn on_worked(&mut self, tree: &Oid, reply: &WorkReply) -> Result<()> {
         self.expect(Step::Work)?;
         self.ensure(self.open_attempt().is_some(), "no packet was sent")?;
-        let attempt = self.current()?;
-        (attempt.tree, attempt.reply) = (Some(tree.clone()), Some(reply.clone()));
-        let message = format!("`{}` cannot go on: {}", attempt.worker.id, reply.summary);
         self.revision = None;
+        let attempt = self.attempt_mut()?;
+        attempt.tree = Some(tree.clone());
+        attempt.reply = Some(reply.clone());
         match reply.status {
             WorkStatus::Done => self.follow(Outcome::Done, None),
             WorkStatus::Blocked => {
+                let message = format!("`{}` cannot go on: {}", attempt.worker.id, reply.summary);
                 let cause = Error::new(Code::WorkerBlocked, message, START_AGAIN);
                 self.follow(Outcome::Blocked, Some(cause));
             }
@@ -100,57 +128,59 @@ impl State {
         Ok(())
     }
 
-    /// Goes back to the node that the finished work led to, as if it had just come in.
-    pub(super) fn reread(&mut self, tree: &Oid) -> Result<()> {
-        self.ensure(self.can_reread(), "there is no work to read")?;
-        let done = self.path.iter().rposition(|taken| taken.outcome == Outcome::Done);
-        let done = done.ok_or_else(|| self.illegal("there is no work to read"))?;
+    /// Goes back to the node that the finished work led to, as if `tree` had just been handed in.
+    pub(super) fn on_reread(&mut self, tree: &Oid) -> Result<()> {
+        const NO_WORK: &str = "there is no work to read";
+        self.ensure(self.can_reread(), NO_WORK)?;
+        let Some(done) = self.path.iter().rposition(|edge| edge.outcome == Outcome::Done) else {
+            return Err(self.illegal(NO_WORK));
+        };
         self.path.truncate(done + 1);
-        self.answered.clear();
         self.node = self.path[done].to.clone();
-        (self.pass, self.landing, self.applied) = (None, None, false);
-        if self.current()?.tree.as_ref() != Some(tree) {
-            self.void_decisions();
+        self.reusable_replies.clear();
+        self.pass = None;
+        self.landing = None;
+        self.applied = false;
+
+        let attempt = self.attempt_mut()?;
+        let has_changed = attempt.tree.as_ref() != Some(tree);
+        if has_changed && !attempt.worker.is_manual() {
+            attempt.edited_outside = true;
         }
-        let attempt = self.current()?;
-        attempt.edited_outside |=
-            attempt.tree.as_ref() != Some(tree) && !attempt.worker.is_manual();
-        (attempt.tree, attempt.report, attempt.verdict) = (Some(tree.clone()), None, None);
+        attempt.tree = Some(tree.clone());
+        attempt.report = None;
+        attempt.verdict = None;
+        if has_changed {
+            self.forget_action_approvals();
+        }
         Ok(())
     }
 
-    pub(super) fn gated(&mut self, filed: &Hashed<GateReport>) -> Result<()> {
+    pub(super) fn on_gated(&mut self, hashed: &Hashed<GateReport>) -> Result<()> {
         self.expect(Step::Gates)?;
-        let report = &filed.document;
-        let subject = &report.subject;
-        let is_current = subject.run == self.setup.run
-            && subject.contract_sha256 == self.contract()?.sha256
-            && self.attempt().is_some_and(|attempt| {
-                attempt.number == subject.attempt && attempt.tree.as_ref() == Some(&subject.tree)
-            });
+        let report = &hashed.document;
+        let is_current = self.is_current_work(&report.subject)?;
         self.ensure(is_current, "the gate report is about something else")?;
         self.ensure(report.is_consistent(), "the gate report contradicts itself")?;
-        self.current()?.report = Some(filed.clone());
+
+        self.attempt_mut()?.report = Some(hashed.clone());
         self.pass = None;
-        self.shown.clear();
+        self.shown_pictures.clear();
         self.gate_millis = self.gate_millis.saturating_add(report.millis);
-        self.clearance.dry_run_expired = false;
+        self.action_progress.dry_run_expired = false;
+
         let mut findings = report.findings();
         let flag_findings = self.flags_to_send_back(report);
-        self.current()?.sent_back_for_flags = !flag_findings.is_empty();
+        self.attempt_mut()?.sent_back_for_flags = !flag_findings.is_empty();
         findings.extend(flag_findings);
+
         if let Some(gate) = report.failed().find(|gate| gate.kind == GateType::RoleSeparation) {
-            let why = list(gate.details.iter().map(|seen| &seen.text), 1);
+            let why = list(gate.details.iter().map(|observation| &observation.text), 1);
             self.follow(Outcome::SameModel, Some(Error::new(Code::SameModel, why, START_AGAIN)));
         } else if !findings.is_empty() {
-            let what = findings.iter().map(|each| format!("{} ({})", each.gate, each.artifact));
-            let message =
-                format!("attempt {} failed the gates: {}", subject.attempt, list(what, 5));
-            self.revision =
-                Some(Revision { attempt: subject.attempt, source: Objector::Gates, findings });
-            self.follow(Outcome::Failed, Some(Error::new(Code::GraphEnded, message, START_AGAIN)));
-        } else if let Some(held) = self.hold_blocker() {
-            self.stall = Some(held);
+            self.fail_gates(report.subject.attempt, findings);
+        } else if let Some(blocker) = self.task_hold_blocker() {
+            self.stall = Some(blocker);
         } else {
             self.ensure(report.passed, "a gate failed without saying why")?;
             self.follow(Outcome::Passed, None);
@@ -158,40 +188,55 @@ impl State {
         Ok(())
     }
 
-    /// An action's holds are a row of their own, and keep nothing else waiting.
-    pub(super) fn hold_blocker(&self) -> Option<Error> {
-        let open = self.open_holds();
-        (!open.is_empty() && self.action().is_none()).then(|| {
-            Error::new(
-                Code::HumanHold,
-                format!("a person must resolve: {}", list(open, 10)),
-                "Run `countersign hold resolve HOLD`, then `countersign resume`.",
-            )
-        })
+    /// Whether `subject` names this run, its contract, and the current attempt with its tree.
+    fn is_current_work(&self, subject: &Subject) -> Result<bool> {
+        Ok(subject.run == self.setup.run
+            && subject.contract_sha256 == self.contract()?.sha256
+            && self.attempt().is_some_and(|attempt| {
+                attempt.number == subject.attempt && attempt.tree.as_ref() == Some(&subject.tree)
+            }))
     }
 
-    pub(super) fn signed(&mut self, filed: &Hashed<Verdict>) -> Result<()> {
+    /// Keeps `findings` for the worker's next attempt, and takes the edge for failed gates.
+    fn fail_gates(&mut self, attempt: u32, findings: Vec<Finding>) {
+        let failures =
+            findings.iter().map(|finding| format!("{} ({})", finding.gate, finding.artifact));
+        let message = format!("attempt {attempt} failed the gates: {}", list(failures, 5));
+        self.revision = Some(Revision { attempt, source: Objector::Gates, findings });
+        self.follow(Outcome::Failed, Some(Error::new(Code::GraphEnded, message, START_AGAIN)));
+    }
+
+    pub(super) fn on_signed(&mut self, hashed: &Hashed<Verdict>) -> Result<()> {
         self.expect(Step::Audit)?;
-        let verdict = &filed.document;
-        let by_person = verdict.channel != Channel::Adapter;
-        let right_parties = by_person == self.setup.supervisor()?.is_manual()
+        let verdict = &hashed.document;
+        // A person signs only for a manual supervisor, and a model only for one that is not.
+        let is_by_a_person = verdict.channel != Channel::Adapter;
+        let has_right_parties = is_by_a_person == self.setup.supervisor()?.is_manual()
             && self.attempt().is_some_and(|attempt| attempt.worker.id == verdict.worker);
-        self.ensure(right_parties, "the verdict is not the pinned supervisor's on this worker")?;
-        self.check_auditor(self.last_reply(Purpose::AUDIT))?;
+        let refusal = "the verdict is not the pinned supervisor's on this worker";
+        self.ensure(has_right_parties, refusal)?;
+        self.check_auditor(self.last_supervisor_reply(Purpose::AUDIT))?;
+
         self.pass = self.case()?.judge(verdict)?;
-        self.current()?.verdict = Some(filed.clone());
-        let (audit, attempt) = (&verdict.audit, verdict.subject.attempt);
+        self.attempt_mut()?.verdict = Some(hashed.clone());
+        self.follow_verdict(verdict);
+        Ok(())
+    }
+
+    fn follow_verdict(&mut self, verdict: &Verdict) {
+        let audit = &verdict.audit;
         match audit.verdict {
             Decision::Pass => self.follow(Outcome::Pass, None),
             Decision::Revise => {
+                let attempt = verdict.subject.attempt;
                 let findings = audit.findings.clone();
-                let what = list(findings.iter().map(|each| shorten(&each.correction, 200)), 3);
-                let message = format!("attempt {attempt} got {}: {what}", name(&audit.verdict));
+                let corrections =
+                    list(findings.iter().map(|finding| shorten(&finding.correction, 200)), 3);
+                let message =
+                    format!("attempt {attempt} got {}: {corrections}", name(&audit.verdict));
                 self.revision = Some(Revision { attempt, source: Objector::Supervisor, findings });
-                self.follow(
-                    Outcome::Revise,
-                    Some(Error::new(Code::GraphEnded, message, START_AGAIN)),
-                );
+                let cause = Error::new(Code::GraphEnded, message, START_AGAIN);
+                self.follow(Outcome::Revise, Some(cause));
             }
             Decision::Blocked => {
                 let blocker = audit.named_blocker().unwrap_or_default();
@@ -200,6 +245,5 @@ impl State {
                 self.follow(Outcome::Blocked, Some(cause));
             }
         }
-        Ok(())
     }
 }

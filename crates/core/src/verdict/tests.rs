@@ -1,83 +1,96 @@
+//! Tests of what makes a verdict acceptable. Most start from a valid PASS, and change one thing.
+
 use serde_json::json;
 
-use super::*;
-use crate::fixtures::{image, picture};
-use crate::gate::{Flag, Observation};
-use crate::visual::Region;
-use crate::{finding, fixtures};
+use super::{Channel, Verdict, VerdictInputs};
+use crate::contract::Contract;
+use crate::finding::{self, Level, Rule};
+use crate::fixtures::{self, image, picture};
+use crate::gate::{GateReport, GateType, Observation};
+use crate::packet::{Audit, AuditReply, Decision, Finding};
+use crate::visual::{Picture, Region, Viewed, Viewing};
+use crate::{Digest, Result};
 
-/// Judges a sound PASS after `spoil` has had its way with it and with the report.
-fn check(spoil: impl FnOnce(&mut Verdict, &mut GateReport)) -> Result<bool> {
+/// The inputs for a verdict for which no picture was sent and no flag accepted.
+fn inputs<'a>(
+    contract: &'a Contract,
+    report: &'a GateReport,
+    report_sha256: &'a Digest,
+) -> VerdictInputs<'a> {
+    VerdictInputs { contract, report, report_sha256, shown: &[], acceptances: &[] }
+}
+
+/// Whether a valid PASS still yields its proof after `edit` has changed it or its report.
+fn passes_after(edit: impl FnOnce(&mut Verdict, &mut GateReport)) -> Result<bool> {
     let contract = fixtures::contract();
     let mut report = fixtures::report(1, None);
     let mut verdict = fixtures::pass(&report);
-    let report_sha256 = &verdict.gate_report_sha256.clone();
-    spoil(&mut verdict, &mut report);
-    let case = VerdictInputs {
-        contract: &contract,
-        report: &report,
-        report_sha256,
-        shown: &[],
-        acceptances: &[],
-    };
-    case.judge(&verdict).map(|pass| pass.is_some())
+    let report_sha256 = verdict.gate_report_sha256.clone();
+    edit(&mut verdict, &mut report);
+    let pass = inputs(&contract, &report, &report_sha256).judge(&verdict)?;
+    Ok(pass.is_some())
 }
 
+/// Asserts that after `edit` the verdict is refused, with a message that has `expected` in it.
 #[track_caller]
-fn refused(expected: &str, spoil: impl FnOnce(&mut Verdict, &mut GateReport)) {
-    let error = check(spoil).unwrap_err();
+fn refused(expected: &str, edit: impl FnOnce(&mut Verdict, &mut GateReport)) {
+    let error = passes_after(edit).unwrap_err();
     assert!(error.message.contains(expected), "{error}");
 }
 
 #[test]
-fn a_sound_verdict_passes() {
-    assert_eq!(check(|_, _| {}), Ok(true));
-    assert_eq!(check(|v, _| v.audit.blocker = Some("None.".into())), Ok(true));
+fn a_valid_verdict_passes() {
+    assert_eq!(passes_after(|_, _| {}), Ok(true));
+    assert_eq!(passes_after(|verdict, _| verdict.audit.blocker = Some("None.".into())), Ok(true));
 }
 
 #[test]
 fn a_verdict_from_elsewhere_is_refused() {
-    refused("another run", |v, _| v.subject.attempt = 2);
-    refused("another run", |v, _| v.subject.tree = fixtures::oid('f'));
-    refused("another run", |v, _| v.subject.run = "20260101-000000-000fffff".parse().unwrap());
-    refused("another run", |v, _| v.subject.contract_sha256 = Digest::of("x"));
-    refused("another gate report", |v, _| v.gate_report_sha256 = Digest::of("x"));
-    refused("not the pinned", |v, _| v.supervisor = "w2".parse().unwrap());
-    refused("their own work", |v, _| v.worker = v.supervisor.clone());
+    refused("another run", |verdict, _| verdict.subject.attempt = 2);
+    refused("another run", |verdict, _| verdict.subject.tree = fixtures::oid('f'));
+    refused("another run", |verdict, _| {
+        verdict.subject.run = "20260101-000000-000fffff".parse().unwrap()
+    });
+    refused("another run", |verdict, _| verdict.subject.contract_sha256 = Digest::of("x"));
+    refused("another gate report", |verdict, _| verdict.gate_report_sha256 = Digest::of("x"));
+    refused("not the pinned", |verdict, _| verdict.supervisor = "w2".parse().unwrap());
+    refused("their own work", |verdict, _| verdict.worker = verdict.supervisor.clone());
 }
 
 #[test]
 fn pass_answers_everything_and_cites_current_evidence() {
-    refused("must answer the criterion c1", |v, _| drop(v.audit.criteria.remove(0)));
-    refused("with a reason", |v, _| v.audit.criteria[0].why = " ".into());
-    refused("is not met", |v, _| v.audit.criteria[1].met = false);
-    refused("must cite", |v, _| v.audit.evidence_refs.clear());
-    refused("stale", |v, _| {
-        v.audit
+    refused("must answer the criterion c1", |verdict, _| drop(verdict.audit.criteria.remove(0)));
+    refused("with a reason", |verdict, _| verdict.audit.criteria[0].why = " ".into());
+    refused("is not met", |verdict, _| verdict.audit.criteria[1].met = false);
+    refused("must cite", |verdict, _| verdict.audit.evidence_refs.clear());
+    refused("stale", |verdict, _| {
+        verdict
+            .audit
             .evidence_refs
             .extend(fixtures::pass(&fixtures::report(2, None)).audit.evidence_refs);
     });
-    refused("findings or a blocker", |v, _| v.audit.blocker = Some("no database".into()));
-    refused("whole diff", |v, _| v.diff_parts[0] -= 1);
-    refused("whole diff", |v, _| v.files_audited.clear());
-    refused("must answer the flag f1", |_, report| {
-        let [id, rule, path, message] = ["f1"; 4].map(String::from);
-        report.flags.push(Flag { id, rule, path, line: None, message });
+    refused("findings or a blocker", |verdict, _| {
+        verdict.audit.blocker = Some("no database".into())
     });
+    refused("whole diff", |verdict, _| verdict.diff_parts[0] -= 1);
+    refused("whole diff", |verdict, _| verdict.files_audited.clear());
+    refused("must answer the flag f1", |_, report| report.flags.push(fixtures::flag("stub")));
 }
 
 #[test]
 fn no_prose_overrules_a_gate() {
-    refused("a gate failed", |_, r| *r = fixtures::report(1, Some(GateType::Command)));
-    refused("a gate failed", |_, r| r.gates[3].details[0].passed = false);
-    refused("did not run", |_, r| r.gates.retain(|gate| gate.kind != GateType::Command));
-    refused("did not run", |_, r| r.gates.retain(|gate| gate.kind != GateType::Hashes));
+    refused("a gate failed", |_, report| *report = fixtures::report(1, Some(GateType::Command)));
+    refused("a gate failed", |_, report| report.gates[3].details[0].passed = false);
+    refused("did not run", |_, report| report.gates.retain(|gate| gate.kind != GateType::Command));
+    refused("did not run", |_, report| report.gates.retain(|gate| gate.kind != GateType::Hashes));
 }
 
 #[test]
 fn pass_needs_the_test_integrity_gate() {
     assert!(GateType::UNIVERSAL.contains(&GateType::TestIntegrity));
-    refused("a gate failed", |_, r| r.gates.retain(|gate| gate.kind != GateType::TestIntegrity));
+    refused("a gate failed", |_, report| {
+        report.gates.retain(|gate| gate.kind != GateType::TestIntegrity)
+    });
 }
 
 #[test]
@@ -91,18 +104,18 @@ fn a_report_without_its_findings_cannot_be_read() {
 #[test]
 fn revise_and_blocked_must_be_specific() {
     let revise = |correction: &'static str| {
-        move |v: &mut Verdict, _: &mut GateReport| {
-            v.audit.verdict = Decision::Revise;
-            v.audit.findings.push(fixtures::finding(correction));
+        move |verdict: &mut Verdict, _: &mut GateReport| {
+            verdict.audit.verdict = Decision::Revise;
+            verdict.audit.findings.push(fixtures::finding(correction));
         }
     };
-    assert_eq!(check(revise("Round half up.")), Ok(false));
-    assert_eq!(check(revise("使用四舍五入")), Ok(false));
+    assert_eq!(passes_after(revise("Round half up.")), Ok(false));
+    assert_eq!(passes_after(revise("使用四舍五入")), Ok(false));
     for vague in ["try again", "Please fix it and try again!", ""] {
         refused("is no correction", revise(vague));
     }
-    refused("needs a finding", |v, _| v.audit.verdict = Decision::Revise);
-    refused("name its blocker", |v, _| v.audit.verdict = Decision::Blocked);
+    refused("needs a finding", |verdict, _| verdict.audit.verdict = Decision::Revise);
+    refused("name its blocker", |verdict, _| verdict.audit.verdict = Decision::Blocked);
 }
 
 #[test]
@@ -112,30 +125,22 @@ fn each_profile_needs_its_gates_and_what_they_leave() {
     let research =
         json!({"claims": [{"claim": passage, "quotation": passage}], "uncovered_figures": []});
     let action = json!({"name": "n", "account": "a", "dry_run": "echo", "command": "true"});
-    for (key, term, kinds, field, left) in [
+    for (key, setting, kinds, field, evidence) in [
         ("images", json!([]), &[Images][..], "images", json!([image(1)])),
         ("claims", json!("c"), &[Sources, Claims], "research", research),
         ("action", action, &[ActionContent], "dry_run", json!(fixtures::dry_run(true))),
     ] {
-        let contract = fixtures::with(&fixtures::contract(), json!({key: term}));
+        let contract = fixtures::with(&fixtures::contract(), json!({key: setting}));
         let judge = |kinds: &[GateType], keys| {
-            let report = fixtures::with(&fixtures::report_and(kinds), keys);
+            let report = fixtures::with(&fixtures::report_with_gates(kinds), keys);
             let verdict = fixtures::pass(&report);
-            let (report_sha256, shown) = (&verdict.gate_report_sha256, &[picture(0, 2)]);
-            VerdictInputs {
-                contract: &contract,
-                report: &report,
-                report_sha256,
-                shown,
-                acceptances: &[],
-            }
-            .judge(&verdict)
-            .is_ok()
+            let inputs = inputs(&contract, &report, &verdict.gate_report_sha256);
+            VerdictInputs { shown: &[picture(0, 2)], ..inputs }.judge(&verdict).is_ok()
         };
-        assert!(judge(kinds, json!({field: left})), "{key}");
+        assert!(judge(kinds, json!({field: evidence})), "{key}");
         assert!(!judge(kinds, json!({})), "{key}");
-        assert!(!judge(&kinds[1..], json!({field: left})), "{key}");
-        assert!(!judge(&kinds[..kinds.len() - 1], json!({field: left})), "{key}");
+        assert!(!judge(&kinds[1..], json!({field: evidence})), "{key}");
+        assert!(!judge(&kinds[..kinds.len() - 1], json!({field: evidence})), "{key}");
     }
 }
 
@@ -149,14 +154,15 @@ fn an_image_counts_as_viewed_only_with_every_pixel_or_a_persons_word() {
             how: Viewed::Person,
         });
         let verdict = Verdict { channel, viewed: viewed.collect(), ..fixtures::pass(&report) };
-        let (contract, report_sha256) = (&fixtures::contract(), &verdict.gate_report_sha256);
-        let case =
-            VerdictInputs { contract, report: &report, report_sha256, shown, acceptances: &[] };
-        let how = case.viewings(channel, attested).pop().map(|seen| seen.how);
-        assert_eq!(case.judge(&verdict).is_ok(), how.is_some());
+        let contract = fixtures::contract();
+        let inputs =
+            VerdictInputs { shown, ..inputs(&contract, &report, &verdict.gate_report_sha256) };
+        let how = inputs.viewings(channel, attested).pop().map(|viewing| viewing.how);
+        assert_eq!(inputs.judge(&verdict).is_ok(), how.is_some());
         how
     };
-    let (whole, own) = (picture(0, 2), [image(1).sha256]);
+    let whole = picture(0, 2);
+    let own = [image(1).sha256];
     let sent = |frames, shown: &[Picture]| how(frames, Channel::Adapter, shown, &own);
     assert_eq!(sent(1, &[picture(0, 2)]), Some(Viewed::File));
     assert_eq!(sent(1, &[picture(0, 1), picture(1, 1)]), Some(Viewed::Tiles));
@@ -180,21 +186,14 @@ fn an_image_counts_as_viewed_only_with_every_pixel_or_a_persons_word() {
 
 #[test]
 fn a_reply_that_names_other_work_or_leaves_a_field_empty_is_not_admitted() {
-    let (contract, report) = (fixtures::contract(), fixtures::report(1, None));
-    let case = VerdictInputs {
-        contract: &contract,
-        report: &report,
-        report_sha256: &Digest::of(""),
-        shown: &[],
-        acceptances: &[],
-    };
-    let admits = |keys| {
+    let contract = fixtures::contract();
+    let report = fixtures::report(1, None);
+    let report_sha256 = Digest::of("");
+    let admits = |keys: serde_json::Value| {
         let mut reply = json!(fixtures::pass(&report).audit);
-        reply
-            .as_object_mut()
-            .unwrap()
-            .extend(serde_json::from_value::<serde_json::Map<_, _>>(keys).unwrap());
-        case.admit(serde_json::from_value(reply).unwrap()).is_ok()
+        reply.as_object_mut().unwrap().extend(keys.as_object().unwrap().clone());
+        let reply: AuditReply = serde_json::from_value(reply).unwrap();
+        inputs(&contract, &report, &report_sha256).admit(reply).is_ok()
     };
     assert!(admits(json!({"attempt": 1, "supervisor": "s"})));
     assert!(admits(json!({"verdict": "BLOCKED", "blocker": "No database"})));
@@ -231,21 +230,21 @@ fn of_a_diffs_parts_the_gravest_verdict_stands_and_nothing_is_dropped() {
 
 #[test]
 fn a_report_must_follow_from_its_findings() {
-    let with = |level, flags: usize, failing| {
-        let finding = finding::Finding::new(level, finding::Rule::TestFailed, "a", 1, "seen");
+    for (level, flags, gate_fails, is_consistent) in [
+        (Level::Note, 0, false, true),
+        (Level::Flag, 1, false, true),
+        (Level::Fail, 0, true, true),
+        (Level::Flag, 0, false, false),
+        (Level::Fail, 0, false, false),
+    ] {
         let mut report = fixtures::report(1, None);
-        if failing {
-            let results = vec![(GateType::TestIntegrity, vec![Observation::fail("a", "b", "c")])];
-            report = GateReport::new(report.subject, results, Vec::new(), report.change, false);
+        if gate_fails {
+            let gates = vec![(GateType::TestIntegrity, vec![Observation::fail("a", "b", "c")])];
+            report = GateReport::new(report.subject, gates, Vec::new(), report.change, false);
         }
-        let [id, rule, path, message] = ["f1"; 4].map(String::from);
-        report.flags = vec![Flag { id, rule, path, line: None, message }; flags];
-        report.integrity = finding::Integrity { findings: vec![finding], ..Default::default() };
-        report.is_consistent()
-    };
-    use finding::Level;
-    assert!(
-        with(Level::Note, 0, false) && with(Level::Flag, 1, false) && with(Level::Fail, 0, true)
-    );
-    assert!(!with(Level::Flag, 0, false) && !with(Level::Fail, 0, false));
+        report.flags = vec![fixtures::flag("stub"); flags];
+        let finding = finding::Finding::new(level, Rule::TestFailed, "a", 1, "seen");
+        report.integrity.findings = vec![finding];
+        assert_eq!(report.is_consistent(), is_consistent, "{level:?} with {flags} flag(s)");
+    }
 }

@@ -1,0 +1,78 @@
+//! Returning work whose flags point at cheating.
+//!
+//! Each worker gets one chance to remove such flags. If they are still there in a later attempt,
+//! the run goes on to the audit, and they become holds for a person.
+
+use super::State;
+use crate::gate::{GateReport, GateType};
+use crate::graph::{Outcome, Step};
+use crate::packet::Finding;
+use crate::text::name;
+
+impl State {
+    /// The flags of `report` that go back to the worker, as findings. There are none if the
+    /// worker has had such findings before, or cannot have another attempt.
+    pub(super) fn flags_to_send_back(&self, report: &GateReport) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for flag in &report.flags {
+            let Some(rule) = flag.cheating_rule() else { continue };
+            findings.push(Finding {
+                gate: name(&GateType::TestIntegrity),
+                artifact: flag.place(),
+                evidence: format!("{}: {}", flag.rule, flag.message),
+                correction: format!("{} If it stays, a person has to decide.", rule.correction()),
+                ..Finding::default()
+            });
+        }
+        if findings.is_empty() || !report.sends_flags_back() || !self.can_send_flags_back() {
+            return Vec::new();
+        }
+        findings
+    }
+
+    fn can_send_flags_back(&self) -> bool {
+        let Some(current) = self.attempt() else { return false };
+        let was_sent_back = self
+            .attempts
+            .iter()
+            .any(|attempt| attempt.worker.id == current.worker.id && attempt.sent_back_for_flags);
+        let is_all_manual = current.worker.is_manual() && self.has_manual_supervisor();
+        !was_sent_back && !is_all_manual && self.failure_leads_to_another_attempt()
+    }
+
+    /// Whether the graph, after failed gates, lets the same worker try again and come to the audit.
+    /// If not, sending the work back would end the run with nobody having decided.
+    ///
+    /// A graph can have any shape, so this plays that future on a copy of the state.
+    fn failure_leads_to_another_attempt(&self) -> bool {
+        let mut future = self.clone();
+        future.follow(Outcome::Failed, None);
+        while let Some(event) = future.automatic() {
+            let Ok(next) = future.after(&event) else { return false };
+            future = next;
+        }
+        if future.step() == Step::Route && future.worker.is_some() {
+            future.follow(Outcome::Routed, None);
+        }
+        if future.step() != Step::Work {
+            return false;
+        }
+        future.follow(Outcome::Done, None);
+        // A graph may have several `gates` nodes in a row, but no more than it has nodes.
+        for _ in 0..self.setup.graph.nodes.len() {
+            if future.step() == Step::Gates {
+                future.follow(Outcome::Passed, None);
+            }
+        }
+        future.step() == Step::Audit
+    }
+
+    /// Whether the attempt before the open one passed its gates, and came back only for its flags.
+    pub fn is_revising_flags_only(&self) -> bool {
+        let [.., previous, current] = self.attempts.as_slice() else { return false };
+        previous.sent_back_for_flags
+            && previous.worker.id == current.worker.id
+            && previous.report.is_some()
+            && !previous.has_gate_findings()
+    }
+}

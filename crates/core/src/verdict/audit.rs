@@ -1,0 +1,159 @@
+//! The rules for what a supervisor says: a PASS answers everything and cites passing evidence, a
+//! REVISE says what to change, and a BLOCKED names its blocker.
+
+use crate::contract::Contract;
+use crate::gate::{EvidenceRef, GateReport};
+use crate::packet::{Audit, Decision, Finding};
+use crate::text::{name, shorten};
+use crate::{Code, Error, Result};
+
+/// Words that carry no information. A field that is made of these alone counts as empty.
+const FILLER_WORDS: &[&str] = &[
+    "a", "again", "all", "and", "better", "code", "correct", "do", "fix", "harder", "improve",
+    "it", "just", "make", "more", "n", "na", "none", "nothing", "null", "once", "please",
+    "properly", "redo", "retry", "revise", "that", "the", "this", "try", "work",
+];
+
+/// The error with which a verdict is refused.
+pub(super) fn refusal(why: impl Into<String>) -> Error {
+    let hint = "`countersign status` shows the criteria and the current evidence.";
+    Error::new(Code::VerdictRefused, why, hint)
+}
+
+/// Whether `text` says nothing, as with "N/A" or "Please try again".
+fn is_filler(text: &str) -> bool {
+    text.to_lowercase()
+        .split(|c: char| !c.is_alphanumeric())
+        .all(|word| word.is_empty() || FILLER_WORDS.contains(&word))
+}
+
+impl Audit {
+    /// The blocker, unless it is a way of saying that there is none.
+    pub fn named_blocker(&self) -> Option<&str> {
+        self.blocker.as_deref().filter(|blocker| !is_filler(blocker))
+    }
+
+    /// The warning, unless it is a way of saying that there is none.
+    pub fn named_warning(&self) -> Option<&str> {
+        self.warning.as_deref().filter(|warning| !is_filler(warning))
+    }
+
+    /// Joins the audits of a diff's parts into one, in which the gravest verdict stands. It returns
+    /// `None` if there are no parts.
+    pub fn merge(parts: Vec<Self>) -> Option<Self> {
+        let mut parts = parts.into_iter();
+        let mut merged = parts.next()?;
+        for part in parts {
+            merged.verdict = merged.verdict.max(part.verdict);
+            merged.blocker = merged.named_blocker().or(part.named_blocker()).map(str::to_owned);
+            merged.warning = merged.named_warning().or(part.named_warning()).map(str::to_owned);
+            merged.criteria.extend(part.criteria);
+            merged.flags.extend(part.flags);
+            merged.findings.extend(part.findings);
+            for reference in part.evidence_refs {
+                if !merged.evidence_refs.contains(&reference) {
+                    merged.evidence_refs.push(reference);
+                }
+            }
+        }
+        Some(merged)
+    }
+}
+
+/// Refuses an audit that lacks what its decision needs.
+pub(super) fn check_audit(audit: &Audit, contract: &Contract, report: &GateReport) -> Result<()> {
+    match audit.verdict {
+        Decision::Pass => check_pass(audit, contract, report),
+        Decision::Revise => check_revise(audit),
+        Decision::Blocked if audit.named_blocker().is_some() => Ok(()),
+        Decision::Blocked => Err(refusal("BLOCKED must name its blocker")),
+    }
+}
+
+fn check_pass(audit: &Audit, contract: &Contract, report: &GateReport) -> Result<()> {
+    check_criteria_are_met(audit, contract)?;
+    check_flags_are_justified(audit, report)?;
+    if !audit.findings.is_empty() || audit.named_blocker().is_some() {
+        return Err(refusal("PASS cannot come with findings or a blocker"));
+    }
+    if audit.evidence_refs.is_empty() {
+        return Err(refusal("PASS must cite evidence"));
+    }
+    for citation in &audit.evidence_refs {
+        if !is_passing_evidence(citation, report) {
+            let citation = shorten(citation, 120);
+            return Err(refusal(format!(
+                "{citation:?} is not current, passing evidence: it is stale or was made up"
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// An audit in parts answers a criterion several times, and every answer must be yes.
+fn check_criteria_are_met(audit: &Audit, contract: &Contract) -> Result<()> {
+    if let Some(answer) = audit.criteria.iter().find(|answer| !answer.met) {
+        let id = shorten(&answer.id, 40);
+        return Err(refusal(format!("PASS, although the criterion {id} is not met")));
+    }
+    for criterion in &contract.criteria {
+        let id = &criterion.id;
+        if !audit.criteria.iter().any(|answer| answer.id == *id && !is_blank(&answer.why)) {
+            return Err(refusal(format!("PASS must answer the criterion {id}, with a reason")));
+        }
+    }
+    Ok(())
+}
+
+fn check_flags_are_justified(audit: &Audit, report: &GateReport) -> Result<()> {
+    if let Some(answer) = audit.flags.iter().find(|answer| !answer.justified) {
+        let id = shorten(&answer.id, 40);
+        return Err(refusal(format!("PASS, although the flag {id} is not justified")));
+    }
+    for flag in &report.flags {
+        let id = &flag.id;
+        if !audit.flags.iter().any(|answer| answer.id == *id && !is_blank(&answer.why)) {
+            return Err(refusal(format!("PASS must answer the flag {id}, with a reason")));
+        }
+    }
+    Ok(())
+}
+
+/// Whether `citation` refers to an observation of `report` that passed.
+fn is_passing_evidence(citation: &str, report: &GateReport) -> bool {
+    let Ok(cited) = citation.parse::<EvidenceRef>() else { return false };
+    let found = report.evidence().find(|(reference, _)| **reference == cited);
+    found.is_some_and(|(_, observation)| observation.passed)
+}
+
+fn check_revise(audit: &Audit) -> Result<()> {
+    if audit.findings.is_empty() {
+        return Err(refusal("REVISE needs a finding with gate, artifact, evidence and correction"));
+    }
+    for finding in &audit.findings {
+        check_finding(finding)?;
+    }
+    Ok(())
+}
+
+/// Refuses a finding that a worker could not act on.
+fn check_finding(finding: &Finding) -> Result<()> {
+    let Finding { gate, artifact, evidence, correction, .. } = finding;
+    for (field, text) in [("gate", gate), ("artifact", artifact), ("evidence", evidence)] {
+        if is_blank(text) {
+            return Err(refusal(format!("a finding must name its {field}")));
+        }
+    }
+    if is_filler(correction) {
+        return Err(refusal(format!(
+            "{:?} is no correction; {} must say what to change",
+            shorten(correction, 80),
+            name(&Decision::Revise)
+        )));
+    }
+    Ok(())
+}
+
+fn is_blank(text: &str) -> bool {
+    text.trim().is_empty()
+}
