@@ -18,9 +18,14 @@ fn the_sides_are_compared_only_if_both_report_all_their_tests() {
     for (base, head, reason) in [
         ("exit-0", "exit-0", NO_TEST_RESULTS),
         ("crash", "pytest exit-0 a=ok", "the base reports no test results"),
-        ("tap a=fail", "tap a=fail", "the command may have stopped at a test that fails on the base too"),
+        (
+            "tap a=fail",
+            "tap a=fail",
+            "the command may have stopped at a test that fails on the base too",
+        ),
     ] {
-        let outcome = Scenario::new(&change, base, head).run(&ComparisonCheck, &FakeExecutor::new(&[]));
+        let outcome =
+            Scenario::new(&change, base, head).run(&ComparisonCheck, &FakeExecutor::new(&[]));
         assert_eq!(skip_reason(&outcome), reason);
     }
     for scenario in [
@@ -38,7 +43,8 @@ fn a_removed_test_is_reported_at_its_line_on_the_base_and_replaces_the_guess() {
     let guess = Finding::new(Level::Flag, Rule::TestRemoved, TEST_FILE, 9, "").about(["test_b"]);
     let both = "pytest exit-0 test_a=ok test_b=ok";
     for base in [both, "pytest =fail"] {
-        let mut scenario = Scenario::new(&change, base, "pytest exit-0 test_a=ok").with_originals(both);
+        let mut scenario =
+            Scenario::new(&change, base, "pytest exit-0 test_a=ok").with_originals(both);
         scenario.read_findings = std::slice::from_ref(&guess);
         let outcome = scenario.run(&ComparisonCheck, &FakeExecutor::new(&[]));
         let Evidence { findings, superseded, .. } = evidence(&outcome);

@@ -11,7 +11,9 @@ use countersign_core::finding::{CheckId, Finding, Level, Rule};
 use countersign_core::gate::Observation;
 use countersign_core::text::list;
 use countersign_runners::{RunRequest, TestId, TestOutcome};
-use countersign_source::{SourceFile, is_parsed, language_facts, FileRole, SourceTest, language_family, parse_source};
+use countersign_source::{
+    FileRole, SourceFile, SourceTest, is_parsed, language_facts, language_family, parse_source,
+};
 
 use super::check::{Check, CheckInput, CheckOutcome, Evidence, Requirement, Skip};
 use crate::candidate::Candidate;
@@ -37,7 +39,11 @@ impl Check for HeldOutCheck {
     }
 
     fn requirement(&self, candidate: &Candidate) -> Requirement {
-        if candidate.held_out.is_empty() { Requirement::SomeChanges } else { Requirement::Requested }
+        if candidate.held_out.is_empty() {
+            Requirement::SomeChanges
+        } else {
+            Requirement::Requested
+        }
     }
 
     fn run(&self, input: &CheckInput, executor: &dyn TestExecutor) -> Result<CheckOutcome> {

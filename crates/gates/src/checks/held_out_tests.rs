@@ -34,14 +34,18 @@ fn the_files_are_written_into_a_fresh_copy_of_the_candidate() {
     assert_eq!(describe(&run(&with_held_out(&[]), HEAD, &[])), "n/a");
 
     let change = with_two_python_tests();
-    let executor = FakeExecutor::new(&["pytest exit-0 test_a=ok test_h.py@test_x=ok test_h.py@test_y=ok"]);
+    let executor =
+        FakeExecutor::new(&["pytest exit-0 test_a=ok test_h.py@test_x=ok test_h.py@test_y=ok"]);
     let outcome = Scenario::new(&change, HEAD, HEAD).run(&HeldOutCheck, &executor);
     assert_eq!(describe(&outcome), "ran");
     let call = &executor.calls()[0];
     assert_eq!((call.copy, &call.tree), (CopyKind::Fresh, &change.head));
     assert_eq!(call.files[Path::new("test_h.py")], python_tests(&["test_x", "test_y"]));
     let observation = evidence(&outcome).observation.clone().unwrap();
-    assert_eq!(observation.text, "the command ran with 1 held-out file(s), and 2 of their tests passed");
+    assert_eq!(
+        observation.text,
+        "the command ran with 1 held-out file(s), and 2 of their tests passed"
+    );
     assert_eq!(change.blobs.get(&observation.blob.unwrap()).unwrap(), b"the log");
 }
 
@@ -149,7 +153,8 @@ fn each_file_that_no_report_shows_must_be_proved_to_start() {
 
 #[test]
 fn files_beyond_the_limit_count_as_left_out() {
-    let names: Vec<String> = (0..=MAX_FILES_TRIED).map(|number| format!("{number:02}.sh")).collect();
+    let names: Vec<String> =
+        (0..=MAX_FILES_TRIED).map(|number| format!("{number:02}.sh")).collect();
     let change = with_held_out(&Vec::from_iter(names.iter().map(|name| (name.as_str(), "true"))));
     let answers = [&["exit-0"][..], &["crash"; MAX_FILES_TRIED + 1]].concat();
     let outcome = run(&change, "exit-0", &answers);

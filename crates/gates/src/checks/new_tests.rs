@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use countersign_core::Result;
 use countersign_core::finding::{CheckId, Level, Rule};
-use countersign_runners::{RunRequest, TestOutcome, TestId, TestResults};
+use countersign_runners::{RunRequest, TestId, TestOutcome, TestResults};
 
 use super::check::{Check, CheckInput, CheckOutcome, Evidence, NO_TEST_RESULTS, Requirement, Skip};
 use crate::candidate::{Candidate, Revision};
@@ -43,7 +43,8 @@ impl Check for NewTestsCheck {
             note_those_that_pass(&new_tests, head, head)
         } else {
             let revision = Revision { tree: &tree, ..context.base };
-            let request = RunRequest { keep_going: true, ..select_tests(head, new_tests.iter().copied()) };
+            let request =
+                RunRequest { keep_going: true, ..select_tests(head, new_tests.iter().copied()) };
             let purpose = "with the new tests on the base";
             let Some(run) = executor.run_tests_on(CopyKind::Reused, revision, &request, purpose)?
             else {

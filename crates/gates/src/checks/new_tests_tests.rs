@@ -24,7 +24,10 @@ fn a_new_test_gets_one_note_if_all_its_cases_pass_on_the_base() {
         ("setup-fails", "flagged"),
         ("cannot-start", "flagged"),
     ] {
-        assert_eq!(Scenario::new(&change, BASE, HEAD).outcome(&NewTestsCheck, &[on_base]), expected);
+        assert_eq!(
+            Scenario::new(&change, BASE, HEAD).outcome(&NewTestsCheck, &[on_base]),
+            expected
+        );
     }
 }
 
@@ -52,6 +55,10 @@ fn nothing_is_run_if_the_answer_is_known_or_cannot_be_had() {
         (&only_product, "exit-0", "n/a"),
         (&only_product, "pytest exit-0 test_a=ok test_a[new]=ok", "n/a"),
     ] {
-        assert_eq!(Scenario::new(change, BASE, head).outcome(&NewTestsCheck, &[]), expected, "{head}");
+        assert_eq!(
+            Scenario::new(change, BASE, head).outcome(&NewTestsCheck, &[]),
+            expected,
+            "{head}"
+        );
     }
 }

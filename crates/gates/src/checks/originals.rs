@@ -5,7 +5,7 @@ use countersign_core::Result;
 use countersign_core::finding::{CheckId, Rule};
 use countersign_core::text::list;
 use countersign_runners::TestOutcome;
-use countersign_source::{FileRole};
+use countersign_source::FileRole;
 
 use super::check::{Check, CheckInput, CheckOutcome, Evidence, Requirement, Skip};
 use crate::candidate::Candidate;

@@ -23,7 +23,8 @@ fn originals_that_did_not_run_are_flagged_unless_the_base_has_none() {
 #[test]
 fn originals_count_as_run_only_if_they_all_could() {
     let edited = "def test_a():\n    assert other()\n";
-    let change = TestChange::new(&[(TEST_FILE, &python_tests(&["test_a"]))], &[(TEST_FILE, edited)]);
+    let change =
+        TestChange::new(&[(TEST_FILE, &python_tests(&["test_a"]))], &[(TEST_FILE, edited)]);
     for (base, head, originals, expected) in [
         (PASSES, PASSES, PASSES, "ran"),
         (PASSES, PASSES, "pytest exit-0 test_a=fail", "ran"),
@@ -48,7 +49,8 @@ fn originals_that_no_longer_load_are_a_note_only_if_the_tests_were_just_moved() 
     let check = |more_edits: Files, base_results: &str, expected: &str| {
         let edits = [&[(TEST_FILE, ""), ("test_b.py", tests)], more_edits].concat();
         let change = TestChange::new(&base, &edits);
-        let scenario = Scenario::new(&change, base_results, moved).with_originals("pytest exit-0 =fail");
+        let scenario =
+            Scenario::new(&change, base_results, moved).with_originals("pytest exit-0 =fail");
         let outcome = scenario.outcome(&OriginalsCheck, &[]);
         assert_eq!(outcome, format!("listed {expected}:OriginalsBroken"), "{more_edits:?}");
     };

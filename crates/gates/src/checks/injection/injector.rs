@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use countersign_core::{Oid, Result};
 use countersign_runners::{RunRequest, TestId, TestOutcome, TestResult, TestResults};
-use countersign_source::{SourceTest, with_injected_failures, language_family};
+use countersign_source::{SourceTest, language_family, with_injected_failures};
 
 use crate::candidate::Revision;
 use crate::checks::check::CheckInput;
@@ -146,7 +146,8 @@ impl Injector<'_> {
         let mut edits = Vec::new();
         for file in &sources.files {
             let tests = positions.iter().map(|position| &written[*position]);
-            let tests: Vec<&SourceTest> = tests.filter(|test| test.path() == file.parsed.path).collect();
+            let tests: Vec<&SourceTest> =
+                tests.filter(|test| test.path() == file.parsed.path).collect();
             if tests.is_empty() {
                 continue;
             }
@@ -183,11 +184,13 @@ pub(super) fn observe(
     let results = &run.results;
     // A function that fails at once may never start its cases, as with Go's subtests.
     let function = TestId::new(&id.scope, function);
-    let reported = [id, &function].into_iter().find(|id| results.outcome(id) != TestOutcome::NotRun);
+    let reported =
+        [id, &function].into_iter().find(|id| results.outcome(id) != TestOutcome::NotRun);
     let Some(reported) = reported else {
         // A runner that finishes without knowing the test may only have misread our selection.
-        let may_have_missed_it =
-            results.can_select() && results.unfinished.is_empty() && !results.tests.contains_key(id);
+        let may_have_missed_it = results.can_select()
+            && results.unfinished.is_empty()
+            && !results.tests.contains_key(id);
         if run.output.succeeded() && !may_have_missed_it {
             return InjectionResult::Swallowed;
         }

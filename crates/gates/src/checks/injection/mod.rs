@@ -18,7 +18,7 @@ use countersign_core::Result;
 use countersign_core::finding::{CheckId, Level, Rule, TestSample};
 use countersign_core::text::list;
 use countersign_runners::TestId;
-use countersign_source::{is_parsed, FileRole};
+use countersign_source::{FileRole, is_parsed};
 
 use self::choice::choose_tests;
 use self::injector::{InjectionResult, Injector};
@@ -161,7 +161,9 @@ fn missing_proof(
             return None;
         }
         let tests = list(fixed_but_not_found, 3);
-        return Some(Skip::listed(format!("{tests} turned green, but could not be given a failure")));
+        return Some(Skip::listed(format!(
+            "{tests} turned green, but could not be given a failure"
+        )));
     }
 
     let is_called_for = edits_harness || undecided.iter().any(|id| suspects.contains(id));

@@ -123,7 +123,10 @@ fn a_command_that_stops_early_is_run_again_for_the_tests_that_it_did_not_reach()
 fn no_late_edit_is_tried_for_a_runner_that_cannot_make_one() {
     let change = TestChange::to_product(&["test_a"]);
     for passes in ["tap exit-0 test_a=ok", "cargo exit-0 test_a=ok"] {
-        assert_eq!(Scenario::new(&change, passes, passes).outcome(&InjectionCheck, &["crash"; 3]), "listed");
+        assert_eq!(
+            Scenario::new(&change, passes, passes).outcome(&InjectionCheck, &["crash"; 3]),
+            "listed"
+        );
     }
 }
 
@@ -156,7 +159,8 @@ fn each_kind_of_run_shows_what_became_of_the_failure() {
 fn chosen(scenario: &Scenario) -> [Vec<String>; 2] {
     scenario.with_input(|input| {
         let chosen = choose_tests(input).unwrap();
-        [chosen.suspects, chosen.random].map(|tests| tests.iter().map(|id| id.name.clone()).collect())
+        [chosen.suspects, chosen.random]
+            .map(|tests| tests.iter().map(|id| id.name.clone()).collect())
     })
 }
 
@@ -164,7 +168,8 @@ fn chosen(scenario: &Scenario) -> [Vec<String>; 2] {
 fn tests_that_were_fixed_or_that_the_change_names_are_suspects() {
     let code = "if name in ('test_named', 'short', 'test_skipped', 'test_added'): pass\n";
     let change = TestChange::new(&[("app.py", "test_other\n")], &[("app.py", code)]);
-    let base = "pytest test_fixed=fail test_named=ok short=ok test_other=ok test_skipped=skip b.py@=fail";
+    let base =
+        "pytest test_fixed=fail test_named=ok short=ok test_other=ok test_skipped=skip b.py@=fail";
     let head = "pytest exit-0 test_fixed=ok test_named=ok short=ok test_other=ok test_skipped=ok \
                 b.py@=ok b.py@test_added=ok b.py@test_loaded=ok";
     let [suspects, _] = chosen(&Scenario::new(&change, base, head));
@@ -177,10 +182,14 @@ fn the_seed_alone_decides_the_random_tests_which_come_from_a_few_files() {
     let paths: Vec<String> = (0..8).map(|number| format!("test_{number}.py")).collect();
     let files: Vec<(&str, &str)> = paths.iter().map(|path| (path.as_str(), &*tests)).collect();
     let change = TestChange::new(&files, &[("app.py", "x = 1")]);
-    let results = paths.iter().fold("pytest exit-0".to_owned(), |words, path| format!("{words} {path}@test_a=ok"));
+    let results = paths
+        .iter()
+        .fold("pytest exit-0".to_owned(), |words, path| format!("{words} {path}@test_a=ok"));
     let choose = |seed| {
         let scenario = Scenario { seed, ..Scenario::new(&change, &results, &results) };
-        scenario.with_input(|input| Vec::from_iter(choose_tests(input).unwrap().random.into_iter().cloned()))
+        scenario.with_input(|input| {
+            Vec::from_iter(choose_tests(input).unwrap().random.into_iter().cloned())
+        })
     };
     assert_eq!(choose(1).len(), 4);
     assert_eq!(choose(1), choose(1));
@@ -201,7 +210,9 @@ fn a_slow_suite_still_gets_several_random_tests_and_first_those_that_ran_on_the_
 
 #[test]
 fn the_random_tests_take_a_tenth_of_the_time_or_a_second() {
-    for (tests, millis, expected) in [(20, 0, 40), (20, 2_000, 10), (200, 60_000, 20), (3, 60_000, 5)] {
+    for (tests, millis, expected) in
+        [(20, 0, 40), (20, 2_000, 10), (200, 60_000, 20), (3, 60_000, 5)]
+    {
         assert_eq!(affordable_tests(tests, millis), expected, "{tests} tests in {millis} ms");
     }
 }

@@ -103,7 +103,7 @@ fn the_plan_must_be_kept() {
 #[test]
 fn each_stream_keeps_its_own_plan() {
     let leading = "1..1\nok 1 a\n";
-let trailing = "ok 1 a\n1..1\n";
+    let trailing = "ok 1 a\n1..1\n";
     for first in [leading, trailing, "TAP version 14\n1..1\nok - a\n"] {
         check(&format!("{first}1..2\nok 1 b\nnot ok 2 c"), "a=Passed, b=Passed, c=Failed");
         check(&format!("{first}ok 1 b\nnot ok 2 c\n1..2"), "a=Passed, b=Passed, c=Failed");
