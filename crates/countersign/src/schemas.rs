@@ -2,7 +2,7 @@
 
 use countersign_core::text::document;
 use countersign_core::{adapter, graph, packet, registry, task};
-use countersign_workflows::{cycle, team};
+use countersign_workflows::{backlog, team};
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
@@ -27,7 +27,7 @@ const INPUT_KINDS: &[InputKind] = &[
     ("claims", input_schema::<countersign_run::check::ClaimsFile>),
     ("team", input_schema::<team::Plan>),
     ("campaign", input_schema::<countersign_batch::Manifest>),
-    ("baseline", input_schema::<cycle::Baseline>),
+    ("baseline", input_schema::<backlog::Baseline>),
     ("halt", input_schema::<countersign_session::halt::Marker>),
 ];
 

@@ -183,7 +183,7 @@ pub(crate) enum Command {
     #[command(hide = true, name = countersign_session::jobs::WATCH_COMMAND)]
     WatchJob { dir: PathBuf },
     /// What a review's peer job runs
-    #[command(hide = true, name = countersign_workflows::review::ERRAND_COMMAND)]
+    #[command(hide = true, name = countersign_workflows::review::PEER_JOB_COMMAND)]
     AskPeer,
     /// What starts a campaign's shards
     #[command(hide = true, name = countersign_batch::SLOT_COMMAND)]

@@ -7,7 +7,9 @@ use countersign_core::text::{excerpt, name};
 use countersign_report::terminal::row;
 use countersign_run::setup::StartRequest;
 use countersign_session::trust::Use;
-use countersign_workflows::cycle::{Evidence, ExitReason, Loop, Mode, Refusal, Skipped};
+use countersign_workflows::backlog::{
+    BacklogLoop, CycleEvidence, ExitReason, Refusal, SkippedEntry, WorkflowMode,
+};
 
 use super::run::request::{RunOptions, request_for_task};
 use super::support::notify::{Notice, notify};
@@ -20,8 +22,8 @@ use crate::results::backlog_loop::{CycleResult, OverseeResult, RetryResult};
 
 const MAX_SKIPPED_ENTRIES: usize = 20;
 
-pub(super) fn open<'a>(config: &'a Config) -> Result<Loop<'a>> {
-    Loop::open(&config.session, &config.here, &config.loops_dir(), &config.registry()?)
+pub(super) fn open<'a>(config: &'a Config) -> Result<BacklogLoop<'a>> {
+    BacklogLoop::open(&config.session, &config.here, &config.loops_dir(), &config.registry()?)
 }
 
 pub(super) fn execute(config: &Config, command: LoopCommand) -> Result<CommandOutput> {
@@ -38,28 +40,28 @@ pub(super) fn execute(config: &Config, command: LoopCommand) -> Result<CommandOu
     }
 }
 
-fn oversee(config: &Config, backlog: &Loop, args: &OverseeArgs) -> Result<CommandOutput> {
+fn oversee(config: &Config, backlog: &BacklogLoop, args: &OverseeArgs) -> Result<CommandOutput> {
     let mut oracle_grants: Option<Grants> = None;
     if !args.no_oracle {
         backlog.require_trust(Use::COMMANDS)?;
         oracle_grants = Some(config.grants.clone());
     }
     let report = backlog.oversee(oracle_grants, args.no_sandbox)?;
-    let report_file = &backlog.policy.overseer;
+    let report_file = &backlog.policy().overseer;
     let mut summary = name(&report.workflow_mode);
     for finding in &report.findings {
         let text = format!("{}\n{}", finding.message, finding.recommendation);
         summary += &row(&name(&finding.severity), &text);
     }
     summary += &row("report", &report_file.display().to_string());
-    let is_eligible = report.workflow_mode == Mode::LoopEligible;
+    let is_eligible = report.workflow_mode == WorkflowMode::LoopEligible;
     let exit_reason = if is_eligible { None } else { Some(ExitReason::OverseerBlocked) };
     let result = OverseeResult { exit_reason, report_file, report: &report };
     Ok(CommandOutput::new(&result, summary).succeeds_if(is_eligible))
 }
 
 /// The request for a cycle's run. The project's settings must be trusted first.
-fn cycle_request(config: &Config, backlog: &Loop, args: CycleArgs) -> Result<StartRequest> {
+fn cycle_request(config: &Config, backlog: &BacklogLoop, args: CycleArgs) -> Result<StartRequest> {
     backlog.require_trust(Use::CYCLE)?;
     let task = TaskFile { budget: args.limits.budget(), ..TaskFile::default() };
     let options = RunOptions {
@@ -70,7 +72,7 @@ fn cycle_request(config: &Config, backlog: &Loop, args: CycleArgs) -> Result<Sta
     request_for_task(config, task, options)
 }
 
-fn preflight(config: &Config, backlog: &Loop, args: CycleArgs) -> Result<CommandOutput> {
+fn preflight(config: &Config, backlog: &BacklogLoop, args: CycleArgs) -> Result<CommandOutput> {
     let request = cycle_request(config, backlog, args)?;
     let has_models = !request.registry.models.is_empty();
     let preflight = backlog.preflight(if has_models { Some(request) } else { None })?;
@@ -86,7 +88,7 @@ fn preflight(config: &Config, backlog: &Loop, args: CycleArgs) -> Result<Command
     Ok(CommandOutput::new(&preflight, summary).succeeds_if(preflight.refusals.is_empty()))
 }
 
-fn cycle(config: &Config, backlog: &Loop, args: CycleArgs) -> Result<CommandOutput> {
+fn cycle(config: &Config, backlog: &BacklogLoop, args: CycleArgs) -> Result<CommandOutput> {
     on_interrupt(config, String::new);
     let evidence = cycle_request(config, backlog, args).and_then(|request| backlog.cycle(request));
     let evidence = match evidence {
@@ -96,7 +98,7 @@ fn cycle(config: &Config, backlog: &Loop, args: CycleArgs) -> Result<CommandOutp
             return Err(error);
         }
     };
-    let evidence_file = &backlog.policy.evidence;
+    let evidence_file = &backlog.policy().evidence;
     let summary =
         summarize_cycle(&evidence) + &row("evidence", &evidence_file.display().to_string());
     let output = CommandOutput::new(&CycleResult { evidence: &evidence, evidence_file }, summary)
@@ -122,7 +124,7 @@ fn refusal_rows(refusals: &[Refusal]) -> String {
     text
 }
 
-fn skipped_rows(skipped: &[Skipped]) -> String {
+fn skipped_rows(skipped: &[SkippedEntry]) -> String {
     let mut text = String::new();
     for entry in skipped.iter().take(MAX_SKIPPED_ENTRIES) {
         text += &row("skipped", &format!("{}: {}", entry.id, entry.reason));
@@ -130,7 +132,7 @@ fn skipped_rows(skipped: &[Skipped]) -> String {
     text
 }
 
-fn summarize_cycle(evidence: &Evidence) -> String {
+fn summarize_cycle(evidence: &CycleEvidence) -> String {
     let mut text = format!("\n{}", name(&evidence.exit_reason));
     if let Some(id) = &evidence.slice_id {
         text += &format!("  {id}");
@@ -155,7 +157,7 @@ fn summarize_cycle(evidence: &Evidence) -> String {
     text
 }
 
-fn describe_commit(evidence: &Evidence) -> Option<String> {
+fn describe_commit(evidence: &CycleEvidence) -> Option<String> {
     let mut text = format!(
         "{} on {}: {} line(s) in {} file(s)",
         evidence.head_sha.as_ref()?.short(),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use countersign_core::text::name;
 use countersign_core::{Code, Error, Result};
 use countersign_session::halt::{Halt, Marker};
-use countersign_workflows::cycle::ExitReason;
+use countersign_workflows::backlog::ExitReason;
 use jiff::{SignedDuration, Timestamp};
 
 use super::backlog_loop;
@@ -48,7 +48,7 @@ pub(super) fn halt(config: &Config, args: HaltArgs) -> Result<CommandOutput> {
 /// The places of the marker: the user's own first, and then those that the loop's policy adds.
 fn marker_files(config: &Config) -> Vec<PathBuf> {
     match backlog_loop::open(config) {
-        Ok(backlog) => backlog.policy.halt_files,
+        Ok(backlog) => backlog.policy().halt_files.clone(),
         // Setting the marker must work even where the loop's policy is broken.
         Err(error) => {
             tracing::debug!(code = ?error.code, "no loop opens here, so its markers are unknown");

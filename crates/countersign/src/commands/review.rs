@@ -9,7 +9,8 @@ use countersign_core::{Code, Error, IoContext, Result};
 use countersign_models::Vendors;
 use countersign_report::terminal;
 use countersign_workflows::review::{
-    self, Decisions, PeerJob, Plan, Prepared, Request, Review, Route, Status, Written,
+    self, DecisionResult, Decisions, FindingRoute, PeerJob, PreparedReview, Review, ReviewPlan,
+    ReviewRequest, ReviewStatus,
 };
 use serde::Serialize;
 
@@ -23,14 +24,14 @@ use crate::terminal::print::{confirm, say};
 use crate::words::phrases::shell_quoted;
 
 /// The findings whose fixes can be written to the document.
-const FIXABLE: &[Route] = &[Route::Apply, Route::Confirm];
+const FIXABLE: &[FindingRoute] = &[FindingRoute::Apply, FindingRoute::Confirm];
 
 pub(super) fn review(config: &Config, args: &ReviewArgs) -> Result<CommandOutput> {
     if !args.decisions.is_empty() {
         return decide(config, args);
     }
     let session = &config.session;
-    let prepared = Prepared::new(session, request(config, args)?)?;
+    let prepared = PreparedReview::new(session, request(config, args)?)?;
     if args.dry_run {
         return Ok(dry_run(&prepared.plan));
     }
@@ -46,7 +47,7 @@ pub(super) fn review(config: &Config, args: &ReviewArgs) -> Result<CommandOutput
     });
 
     let mut review = prepared.run()?;
-    say(&terminal::render(&review::page(&review.plan, &review.outcome, &review.fates)));
+    say(&terminal::render(&review::page(&review.plan, &review.outcome, &review.dispositions)));
     if let Some(out) = &args.out {
         let copied = fs::read(review.report_file()).and_then(|report| fs::write(out, report));
         if let Err(error) = copied.at("write", out) {
@@ -55,12 +56,12 @@ pub(super) fn review(config: &Config, args: &ReviewArgs) -> Result<CommandOutput
     }
     let accept = choose_fixes(&review, args);
     let written = review.decide(session, &Decisions { accept, ..Decisions::default() });
-    let is_success = review.outcome.status == Status::Complete && written.is_ok();
+    let is_success = review.outcome.status == ReviewStatus::Complete && written.is_ok();
     Ok(show(&review, &args.document, &written).succeeds_if(is_success))
 }
 
-fn request(config: &Config, args: &ReviewArgs) -> Result<Request> {
-    Ok(Request {
+fn request(config: &Config, args: &ReviewArgs) -> Result<ReviewRequest> {
+    Ok(ReviewRequest {
         document: args.document.clone(),
         registry: config.registry()?,
         lead: args.lead.clone(),
@@ -93,10 +94,11 @@ fn ensure_replaceable(out: &Path, document: &Path) -> Result<()> {
 fn choose_fixes(review: &Review, args: &ReviewArgs) -> Vec<String> {
     let mut accepted = Vec::new();
     if args.fix {
-        let safe = review.outcome.findings.iter().filter(|finding| finding.route == Route::Apply);
+        let safe =
+            review.outcome.findings.iter().filter(|finding| finding.route == FindingRoute::Apply);
         accepted.extend(safe.map(|finding| finding.id.clone()));
     }
-    let to_confirm = review.open_fixes(if args.fix { &[Route::Confirm] } else { FIXABLE });
+    let to_confirm = review.open_fixes(if args.fix { &[FindingRoute::Confirm] } else { FIXABLE });
     let question =
         format!("\nWrite the fixes {} to {}?", list(&to_confirm, 99), args.document.display());
     if !to_confirm.is_empty() && io::stderr().is_terminal() && confirm(&question) {
@@ -124,7 +126,7 @@ fn decide(config: &Config, args: &ReviewArgs) -> Result<CommandOutput> {
     Ok(show(&review, &args.document, &written).succeeds_if(is_success))
 }
 
-fn dry_run(plan: &Plan) -> CommandOutput {
+fn dry_run(plan: &ReviewPlan) -> CommandOutput {
     let intake = &plan.intake;
     let validity = if intake.origin_is_validated { "validated" } else { "not validated" };
     let mut summary = format!(
@@ -156,20 +158,20 @@ fn dry_run(plan: &Plan) -> CommandOutput {
 }
 
 /// Shows the decisions so far. `document` is the path as the user should type it again.
-fn show(review: &Review, document: &Path, written: &Result<Written>) -> CommandOutput {
+fn show(review: &Review, document: &Path, written: &Result<DecisionResult>) -> CommandOutput {
     let result = ReviewResult::new(review, written);
     let mut summary = String::from("\n");
-    for (fate, ids) in [
+    for (disposition, ids) in [
         ("applied", &result.applied),
         ("rejected", &result.rejected),
         ("deferred", &result.deferred),
     ] {
         if !ids.is_empty() {
-            summary += &format!("{fate:>10}  {}\n", list(ids, 99));
+            summary += &format!("{disposition:>10}  {}\n", list(ids, 99));
         }
     }
     match written {
-        Ok(Written { not_applied, backup }) => {
+        Ok(DecisionResult { not_applied, backup }) => {
             for (id, why) in not_applied {
                 summary += &format!(" unwritten  {id}: {why}\n");
             }
@@ -180,7 +182,7 @@ fn show(review: &Review, document: &Path, written: &Result<Written>) -> CommandO
         Err(error) => summary += &format!("   refused  {error}. {}\n", error.hint),
     }
     summary += &format!("    report  {}\n", result.report.display());
-    if written.is_ok() && review.fates.len() < review.outcome.findings.len() {
+    if written.is_ok() && review.dispositions.len() < review.outcome.findings.len() {
         let command = format!("countersign review {}", shell_quoted(document));
         let accept = if review.open_fixes(FIXABLE).is_empty() { "" } else { "--accept IDS|all, " };
         summary += &format!("      next  {command}, with {accept}--reject IDS or --defer IDS");
@@ -194,8 +196,9 @@ pub(super) fn status(config: &Config, dir: &Path) -> Result<CommandOutput> {
         let summary = "UNFINISHED  The review is at work, or was interrupted.";
         return Ok(CommandOutput::new(&UnfinishedReviewResult::new(dir), summary).failed());
     };
-    let is_complete = review.outcome.status == Status::Complete;
-    Ok(show(&review, &review.plan.document, &Ok(Written::default())).succeeds_if(is_complete))
+    let is_complete = review.outcome.status == ReviewStatus::Complete;
+    Ok(show(&review, &review.plan.document, &Ok(DecisionResult::default()))
+        .succeeds_if(is_complete))
 }
 
 /// The hidden command that a peer's job runs. What to ask comes on stdin.

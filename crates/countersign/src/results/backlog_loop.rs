@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use countersign_session::halt::Halt;
-use countersign_workflows::cycle::{Evidence, ExitReason, Report};
+use countersign_workflows::backlog::{CycleEvidence, ExitReason, OverseerReport};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -13,14 +13,14 @@ pub(crate) struct OverseeResult<'a> {
     pub(crate) exit_reason: Option<ExitReason>,
     pub(crate) report_file: &'a Path,
     #[serde(flatten)]
-    pub(crate) report: &'a Report,
+    pub(crate) report: &'a OverseerReport,
 }
 
 /// A cycle's evidence, and where it was written.
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct CycleResult<'a> {
     #[serde(flatten)]
-    pub(crate) evidence: &'a Evidence,
+    pub(crate) evidence: &'a CycleEvidence,
     pub(crate) evidence_file: &'a Path,
 }
 

@@ -64,7 +64,7 @@ results! {
     "gc": records::GcResult<'_>, ["gc"];
 
     "loop-oversee": backlog_loop::OverseeResult<'_>, ["loop oversee"];
-    "loop-preflight": countersign_workflows::cycle::Preflight, ["loop preflight"];
+    "loop-preflight": countersign_workflows::backlog::Preflight, ["loop preflight"];
     "loop-cycle": backlog_loop::CycleResult<'_>, ["loop cycle"];
     "loop-retry": backlog_loop::RetryResult<'_>, ["loop retry"];
     "halt": backlog_loop::HaltResult, ["halt"];

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::{Error, ModelId, Result, RunId};
 use countersign_workflows::review::Lens;
-use countersign_workflows::review::{self, Fate, Intake, Peer, Plan, Review, Written};
+use countersign_workflows::review::{
+    self, DecisionResult, Disposition, Intake, Peer, Review, ReviewPlan,
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -13,7 +15,7 @@ use serde::Serialize;
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct ReviewResult<'a> {
     #[serde(flatten)]
-    outcome: &'a review::Outcome,
+    outcome: &'a review::ReviewOutcome,
     #[serde(flatten)]
     plan: ReviewPlanView<'a>,
     review: &'a RunId,
@@ -90,13 +92,13 @@ struct PeerView<'a> {
 }
 
 impl<'a> ReviewResult<'a> {
-    pub(crate) fn new(review: &'a Review, written: &'a Result<Written>) -> Self {
-        let findings_with = |fate: Fate| {
+    pub(crate) fn new(review: &'a Review, written: &'a Result<DecisionResult>) -> Self {
+        let findings_with = |disposition: Disposition| {
             let ids = review.outcome.findings.iter().map(|finding| finding.id.as_str());
-            ids.filter(|id| review.fates.get(*id) == Some(&fate)).collect()
+            ids.filter(|id| review.dispositions.get(*id) == Some(&disposition)).collect()
         };
         let edit = match written {
-            Ok(Written { not_applied, backup }) => {
+            Ok(DecisionResult { not_applied, backup }) => {
                 DocumentEdit::Done { not_applied, backup: backup.as_deref() }
             }
             Err(refused) => DocumentEdit::Refused { refused },
@@ -107,16 +109,16 @@ impl<'a> ReviewResult<'a> {
             review: &review.plan.review,
             run_dir: review.dir(),
             report: review.report_file(),
-            applied: findings_with(Fate::Applied),
-            rejected: findings_with(Fate::Rejected),
-            deferred: findings_with(Fate::Deferred),
+            applied: findings_with(Disposition::Applied),
+            rejected: findings_with(Disposition::Rejected),
+            deferred: findings_with(Disposition::Deferred),
             edit,
         }
     }
 }
 
 impl<'a> ReviewDryRunResult<'a> {
-    pub(crate) fn new(plan: &'a Plan, cross_model: &'a str) -> Self {
+    pub(crate) fn new(plan: &'a ReviewPlan, cross_model: &'a str) -> Self {
         Self {
             status: "DRY_RUN",
             peer_jobs: plan.shares.iter().map(|share| share.lens).collect(),
@@ -136,7 +138,7 @@ impl<'a> UnfinishedReviewResult<'a> {
 }
 
 impl<'a> ReviewPlanView<'a> {
-    fn new(plan: &'a Plan) -> Self {
+    fn new(plan: &'a ReviewPlan) -> Self {
         Self {
             document: &plan.document,
             lenses: plan.intake.lenses(),

@@ -1,7 +1,6 @@
 //! Carries out what the user decides about a review's findings.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::path::PathBuf;
 
 use countersign_core::text::{list, name};
@@ -12,12 +11,12 @@ use countersign_session::Session;
 use countersign_source::prose::Markup;
 
 use super::document::Document;
-use super::file::{SavedFile, changed_meanwhile};
+use super::file::{Replacement, SavedFile, changed_meanwhile};
+use super::outcome::{FindingRoute, ReviewFinding};
 use super::outline::{DEFERRED, Outline, overlap};
-use super::record::{Event, Fate, Review, Rewrite};
-use super::{Finding, Route};
+use super::record::{Disposition, Review, ReviewEvent, Rewrite};
 
-/// Each is a list of the ids of findings.
+/// The ids of the findings that the user accepts, rejects and defers.
 #[derive(Default)]
 pub struct Decisions {
     pub accept: Vec<String>,
@@ -25,155 +24,189 @@ pub struct Decisions {
     pub defer: Vec<String>,
 }
 
+/// What came of writing the user's decisions into the document.
 #[derive(Default)]
-pub struct Written {
+pub struct DecisionResult {
     /// The accepted findings that could not be written, each with the reason.
     pub not_applied: BTreeMap<String, &'static str>,
     /// The document as it was before, if it was changed.
     pub backup: Option<PathBuf>,
 }
 
+/// What is to become of each finding, by its id.
+type Dispositions = BTreeMap<String, Disposition>;
+
 impl Review {
     /// The ids of the findings on `routes` that have a replacement, and no decision yet.
-    pub fn open_fixes(&self, routes: &[Route]) -> Vec<String> {
+    pub fn open_fixes(&self, routes: &[FindingRoute]) -> Vec<String> {
         let open = self.outcome.findings.iter().filter(|finding| {
             routes.contains(&finding.route)
                 && finding.edit.is_some()
-                && !self.fates.contains_key(&finding.id)
+                && !self.dispositions.contains_key(&finding.id)
         });
         open.map(|finding| finding.id.clone()).collect()
     }
 
-    /// Makes all the changes in one write, and none if the document has changed.
-    pub fn decide(&mut self, session: &Session, decisions: &Decisions) -> Result<Written> {
-        let mut fates = self.fates_for(decisions)?;
-        let (mut written, mut edit) = (Written::default(), None);
-        if fates.values().any(|fate| *fate != Fate::Rejected) {
+    /// Records `decisions`. All their changes to the document are made in one write, and none is
+    /// made if the document has changed since the review.
+    pub fn decide(&mut self, session: &Session, decisions: &Decisions) -> Result<DecisionResult> {
+        let mut dispositions = self.new_dispositions(decisions)?;
+        let mut result = DecisionResult::default();
+        let mut edit = None;
+        if dispositions.values().any(|disposition| *disposition != Disposition::Rejected) {
             let file = SavedFile::read(&self.plan.document, &session.environment.limits)?;
-            if file.digest() != self.expected {
+            if file.digest() != self.expected_digest {
                 return Err(changed_meanwhile(&file.path));
             }
-            let parts =
-                self.replacements(&Document::new(file.text.clone()), &fates, &mut written)?;
-            fates.retain(|id, _| !written.not_applied.contains_key(id));
-            if !parts.is_empty() {
-                let bytes = file.replaced(&parts)?;
-                let before = self.book.put("the document", &file.bytes)?;
-                let after = self.book.put("the document", &bytes)?;
-                file.write(&bytes)?;
-                written.backup = Some(self.book.blob_dir().path(&before));
-                self.expected = after.clone();
-                edit = Some(Rewrite { before, after });
+            let document = Document::new(file.text.clone());
+            let replacements = self.replacements(&document, &dispositions, &mut result)?;
+            dispositions.retain(|id, _| !result.not_applied.contains_key(id));
+            if !replacements.is_empty() {
+                let rewrite = self.rewrite(&file, &replacements)?;
+                result.backup = Some(self.record.blob_dir().path(&rewrite.before));
+                edit = Some(rewrite);
             }
         }
-        if !fates.is_empty() {
-            self.fates.extend(fates.clone());
-            self.book.add(Event::Decided { fates, edit })?;
+        if !dispositions.is_empty() {
+            self.dispositions.extend(dispositions.clone());
+            self.record.add(ReviewEvent::Decided { dispositions, edit })?;
         }
-        Ok(written)
+        Ok(result)
     }
 
-    /// Those that are new. A rejection can be taken back; what was written cannot.
-    fn fates_for(&self, decisions: &Decisions) -> Result<BTreeMap<String, Fate>> {
-        let Decisions { accept, reject, defer } = decisions;
-        let (known, mut fates) =
-            (|| self.outcome.findings.iter().map(|it| &it.id), BTreeMap::new());
-        for (ids, fate) in
-            [(accept, Fate::Applied), (reject, Fate::Rejected), (defer, Fate::Deferred)]
-        {
+    /// Writes the document, once both of its versions are safe in the record.
+    fn rewrite(&mut self, file: &SavedFile, replacements: &[Replacement]) -> Result<Rewrite> {
+        let bytes = file.with_replacements(replacements);
+        let before = self.record.put("the document", &file.bytes)?;
+        let after = self.record.put("the document", &bytes)?;
+        file.write(&bytes)?;
+        self.expected_digest = after.clone();
+        Ok(Rewrite { before, after })
+    }
+
+    /// Checks `decisions`, and returns those that are not on record yet. A rejection can be taken
+    /// back, but what was written into the document cannot.
+    fn new_dispositions(&self, decisions: &Decisions) -> Result<Dispositions> {
+        let mut dispositions = Dispositions::new();
+        for (ids, wanted) in [
+            (&decisions.accept, Disposition::Applied),
+            (&decisions.reject, Disposition::Rejected),
+            (&decisions.defer, Disposition::Deferred),
+        ] {
             for id in ids {
-                if !known().any(|known| known == id) {
-                    let hint = format!(
-                        "Its findings are: {}.",
-                        Some(list(known(), 30))
-                            .filter(|it| !it.is_empty())
-                            .unwrap_or("none".into())
-                    );
-                    return Err(Error::invalid(
-                        format!("the latest review has no finding `{id}`"),
-                        hint,
-                    ));
-                }
-                let standing = self.fates.get(id).copied().filter(|it| *it != Fate::Rejected);
-                if let Some(other) =
-                    fates.insert(id.clone(), fate).or(standing).filter(|it| *it != fate)
+                self.ensure_finding_exists(id)?;
+                let recorded = self.dispositions.get(id).copied();
+                let irreversible = recorded.filter(|recorded| *recorded != Disposition::Rejected);
+                let given_too = dispositions.insert(id.clone(), wanted);
+                if let Some(other) = given_too.or(irreversible)
+                    && other != wanted
                 {
                     let message =
-                        format!("{id} cannot be both {} and {}", name(&other), name(&fate));
+                        format!("{id} cannot be both {} and {}", name(&other), name(&wanted));
                     return Err(Error::invalid(message, "Give each finding one decision."));
                 }
             }
         }
-        fates.retain(|id, fate| self.fates.get(id) != Some(fate));
-        Ok(fates)
+        dispositions.retain(|id, disposition| self.dispositions.get(id) != Some(disposition));
+        Ok(dispositions)
     }
 
+    fn ensure_finding_exists(&self, id: &str) -> Result<()> {
+        let findings = &self.outcome.findings;
+        if findings.iter().any(|finding| finding.id == id) {
+            return Ok(());
+        }
+        let known = if findings.is_empty() {
+            "none".to_owned()
+        } else {
+            list(findings.iter().map(|finding| &finding.id), 30)
+        };
+        let message = format!("the latest review has no finding `{id}`");
+        Err(Error::invalid(message, format!("Its findings are: {known}.")))
+    }
+
+    /// The changes that `dispositions` make to the document, in order. Accepted findings that
+    /// cannot be written are added to `result` instead.
     fn replacements(
         &self,
         document: &Document,
-        fates: &BTreeMap<String, Fate>,
-        written: &mut Written,
-    ) -> Result<Vec<(Range<usize>, String)>> {
-        let with =
-            |fate| self.outcome.findings.iter().filter(move |it| fates.get(&it.id) == Some(&fate));
-        let mut parts = Vec::from_iter(deferral(document, with(Fate::Deferred)));
-        if let [(at, new)] = &parts[..]
-            && Outline::of(&[&document.text[..at.start], new].concat(), document.markup)
-                .deferred()
-                .is_none()
-        {
-            let message =
-                "the document ends inside a code block or a comment, where nothing can be added";
-            return Err(Error::invalid(message, "Close it, and review the document again."));
+        dispositions: &Dispositions,
+        result: &mut DecisionResult,
+    ) -> Result<Vec<Replacement>> {
+        let findings_with = |wanted| {
+            let findings = self.outcome.findings.iter();
+            findings.filter(move |finding| dispositions.get(&finding.id) == Some(&wanted))
+        };
+        let mut replacements = Vec::new();
+        let deferred: Vec<_> = findings_with(Disposition::Deferred).collect();
+        if !deferred.is_empty() {
+            replacements.push(deferral(document, &deferred)?);
         }
-        for finding in with(Fate::Applied) {
-            let edit =
-                finding.edit.as_ref().ok_or("it has no exact replacement, so make it by hand");
-            match edit.and_then(|edit| Ok((document.target(edit)?, edit.new.clone()))) {
-                Ok(part) if parts.contains(&part) => {}
-                Ok((span, _)) if parts.iter().any(|(taken, _)| overlap(taken, &span)) => {
-                    written
-                        .not_applied
-                        .insert(finding.id.clone(), "another fix changes the same text");
-                }
-                Ok(part) => parts.push(part),
-                Err(why) => drop(written.not_applied.insert(finding.id.clone(), why)),
+        for finding in findings_with(Disposition::Applied) {
+            if let Err(why) = add_fix(&mut replacements, document, finding) {
+                result.not_applied.insert(finding.id.clone(), why);
             }
         }
-        parts.sort_by_key(|(span, _)| (span.start, span.end));
-        Ok(parts)
+        replacements.sort_by_key(|replacement| (replacement.span.start, replacement.span.end));
+        Ok(replacements)
     }
 }
 
-/// What to insert so that `findings` end the section of deferred questions.
-fn deferral<'a>(
+/// Adds the fix of `finding` to `replacements`, or says why it cannot be made.
+fn add_fix(
+    replacements: &mut Vec<Replacement>,
     document: &Document,
-    findings: impl Iterator<Item = &'a Finding>,
-) -> Option<(Range<usize>, String)> {
+    finding: &ReviewFinding,
+) -> Result<(), &'static str> {
+    let edit = finding.edit.as_ref().ok_or("it has no exact replacement, so make it by hand")?;
+    let fix = Replacement { span: document.target(edit)?, text: edit.new.clone() };
+    if replacements.contains(&fix) {
+        return Ok(());
+    }
+    if replacements.iter().any(|other| overlap(&other.span, &fix.span)) {
+        return Err("another fix changes the same text");
+    }
+    replacements.push(fix);
+    Ok(())
+}
+
+/// The insertion that puts `findings` at the end of the section of deferred questions. It starts
+/// that section if the document has none.
+fn deferral(document: &Document, findings: &[&ReviewFinding]) -> Result<Replacement> {
     let is_html = document.markup == Markup::Html;
-    let item = |finding: &Finding| {
-        let (title, severity) = (finding.title.trim_end_matches('.'), name(&finding.severity));
-        let text = format!("{severity}, {}: {title}. {}", finding.section, finding.why_it_matters);
-        if !is_html {
-            return format!("- {}", markdown::escape(&text));
-        }
-        let mut escaped = String::new();
-        // Writing to a string cannot fail.
-        let _ = pulldown_cmark_escape::escape_html(&mut escaped, &one_line(&text));
-        format!("<p>{escaped}</p>")
-    };
-    let items = findings.map(item).reduce(|all, one| all + "\n" + &one)?;
     let section = document.outline.deferred();
     let end = section.map_or(document.outline.end, |section| section.span.end);
     let before = document.text[..end].trim_end();
-    let lead_in = match (section, is_html) {
-        (None, true) => format!("\n<h2>{DEFERRED}</h2>\n"),
-        (None, false) => format!("\n\n## {DEFERRED}\n\n"),
-        _ if is_html || before.lines().last().is_some_and(|line| line.starts_with("- ")) => {
-            "\n".into()
-        }
-        _ => "\n\n".into(),
+    let continues_list = before.lines().last().is_some_and(|line| line.starts_with("- "));
+    let mut text = match section {
+        None if is_html => format!("\n<h2>{DEFERRED}</h2>\n"),
+        None => format!("\n\n## {DEFERRED}\n\n"),
+        Some(_) if is_html || continues_list => "\n".to_owned(),
+        Some(_) => "\n\n".to_owned(),
     };
-    let ending = if before.len() == document.text.len() { "\n" } else { "" };
-    Some((before.len()..before.len(), lead_in + &items + ending))
+    let items = findings.iter().map(|finding| deferred_item(finding, document.markup));
+    text += &Vec::from_iter(items).join("\n");
+    if before.len() == document.text.len() {
+        text.push('\n');
+    }
+    if Outline::of(&[before, &text].concat(), document.markup).deferred().is_none() {
+        let message =
+            "the document ends inside a code block or a comment, where nothing can be added";
+        return Err(Error::invalid(message, "Close it, and review the document again."));
+    }
+    Ok(Replacement { span: before.len()..before.len(), text })
+}
+
+/// One deferred finding as a list item or a paragraph. A model wrote its words, so they are escaped.
+fn deferred_item(finding: &ReviewFinding, markup: Markup) -> String {
+    let title = finding.title.trim_end_matches('.');
+    let severity = name(&finding.severity);
+    let text = format!("{severity}, {}: {title}. {}", finding.section, finding.why_it_matters);
+    if markup != Markup::Html {
+        return format!("- {}", markdown::escape(&text));
+    }
+    let mut escaped = String::new();
+    // Writing to a string cannot fail.
+    let _ = pulldown_cmark_escape::escape_html(&mut escaped, &one_line(&text));
+    format!("<p>{escaped}</p>")
 }

@@ -1,4 +1,7 @@
-//! What kind of document this is, and which lenses it calls for. No model is asked.
+//! Works out what kind of document this is, and which lenses it calls for. No model is asked.
+//!
+//! It goes by the front matter, by numbered items such as R1, and by the *signs* of `signs.toml`,
+//! which are patterns of English words.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -11,31 +14,45 @@ use serde::{Deserialize, Serialize};
 use super::document::Document;
 use super::lens::{DocumentType, Lens};
 
-const UNIFIED: &str = "ce-unified-plan/v1";
+const UNIFIED_CONTRACT: &str = "ce-unified-plan/v1";
 const SOURCE_KEY: &str = "product_contract_source";
 const VALIDATED_SOURCES: [&str; 2] = ["ce-brainstorm", "legacy-requirements"];
 /// More requirements or units than this call for the scope guardian.
-const MANY: usize = 8;
+const MANY_ITEMS: usize = 8;
+const SECURITY_SIGNS: [&str; 6] =
+    ["authentication", "secrets", "outside", "sensitive", "payments", "crypto"];
+const HIGH_STAKES_SIGNS: [&str; 6] =
+    ["authentication", "payments", "migration", "sensitive", "crypto", "abstraction"];
 
+/// The signs by name, compiled to match whole words in any case.
 static SIGNS: LazyLock<BTreeMap<String, Regex>> = LazyLock::new(|| {
-    let signs: BTreeMap<String, String> =
+    let patterns: BTreeMap<String, String> =
         toml::from_str(include_str!("signs.toml")).expect("signs.toml parses");
-    let whole = |sign| compiled(&format!(r"(?i)(?-u:\b)(?:{sign})(?-u:\b{{end-half}})"));
-    signs.into_iter().map(|(name, sign)| (name, whole(sign.replace(' ', r"\s+")))).collect()
+    let mut signs = BTreeMap::new();
+    for (name, pattern) in patterns {
+        let pattern = pattern.replace(' ', r"\s+");
+        signs.insert(name, compile(&format!(r"(?i)(?-u:\b)(?:{pattern})(?-u:\b{{end-half}})")));
+    }
+    signs
 });
+static PRIORITY: LazyLock<Regex> = LazyLock::new(|| compile(r"(?-u:\b)P[0-3](?-u:\b)"));
 
-fn compiled(pattern: &str) -> Regex {
+fn compile(pattern: &str) -> Regex {
     Regex::new(pattern).expect("our own patterns compile")
 }
 
+/// What is known of a document before any model has read it.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Intake {
     pub document_type: DocumentType,
+    /// What the document says that it was drawn from, or `none`.
     pub origin: String,
+    /// Whether the premise was examined at that origin, and so is not challenged again.
     pub origin_is_validated: bool,
     pub activation: Vec<Activation>,
 }
 
+/// Whether the lead reads through one lens, and why.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Activation {
     pub lens: Lens,
@@ -43,46 +60,55 @@ pub struct Activation {
     pub reason: String,
 }
 
-struct Reader<'a> {
-    document: &'a Document,
-    /// The numbers that stand with each prefix at the start of a line, as in R1 and AE2.
-    ids: BTreeMap<&'a str, BTreeSet<&'a str>>,
-}
-
 impl Intake {
+    /// Examines `document`. The user's `added` and `skipped` lenses override what it calls for.
     pub(super) fn of(document: &Document, added: &[Lens], skipped: &[Lens]) -> Self {
-        let (reader, keys) = (Reader::new(document), &document.outline.keys);
-        let origin = keys.get("origin").filter(|origin| *origin != "none").cloned();
-        let origin = origin.or_else(|| Some(format!("{SOURCE_KEY}:{}", keys.get(SOURCE_KEY)?)));
-        let origin = origin.unwrap_or("none".into());
-        let source = origin.trim_start_matches(SOURCE_KEY).trim_start_matches(':');
-        let is_brainstorm = compiled(r"(?i)^[^:]*(brainstorm[^:]*|-requirements)\.(md|html)$");
-        let origin_is_validated =
-            VALIDATED_SOURCES.contains(&source) || is_brainstorm.is_match(source);
-        let document_type = reader.classify();
-        let activate = |lens| {
-            let (active, reason) = match reader.reason(lens, document_type, origin_is_validated) {
-                _ if skipped.contains(&lens) => (false, "left out with --skip-lens".into()),
-                Some(reason) => (true, reason),
-                None if added.contains(&lens) => (true, "asked for with --lens".into()),
-                None => (false, format!("no sign of {}", wanted(lens))),
+        let origin = find_origin(&document.outline.keys);
+        let origin_is_validated = is_validated(&origin);
+        let scanner = SignScanner::new(document, origin_is_validated);
+        let document_type = scanner.classify();
+        let mut activation = Vec::new();
+        for lens in Lens::LEAD {
+            let (active, reason) = if skipped.contains(&lens) {
+                (false, "left out with --skip-lens".into())
+            } else if let Some(reason) = scanner.reason_for(lens, document_type) {
+                (true, reason)
+            } else if added.contains(&lens) {
+                (true, "asked for with --lens".into())
+            } else {
+                (false, format!("no sign of {}", describe_signs(lens)))
             };
-            Activation { lens, active, reason }
-        };
-        Self {
-            document_type,
-            origin,
-            origin_is_validated,
-            activation: Lens::LEAD.map(activate).into(),
+            activation.push(Activation { lens, active, reason });
         }
+        Self { document_type, origin, origin_is_validated, activation }
     }
 
+    /// The active lenses.
     pub fn lenses(&self) -> Vec<Lens> {
-        self.activation.iter().filter(|it| it.active).map(|it| it.lens).collect()
+        self.activation.iter().filter(|each| each.active).map(|each| each.lens).collect()
     }
 }
 
-fn wanted(lens: Lens) -> &'static str {
+fn find_origin(front_matter: &BTreeMap<String, String>) -> String {
+    if let Some(origin) = front_matter.get("origin")
+        && origin != "none"
+    {
+        return origin.clone();
+    }
+    match front_matter.get(SOURCE_KEY) {
+        Some(source) => format!("{SOURCE_KEY}:{source}"),
+        None => "none".into(),
+    }
+}
+
+fn is_validated(origin: &str) -> bool {
+    let source = origin.trim_start_matches(SOURCE_KEY).trim_start_matches(':');
+    let brainstorm_path = compile(r"(?i)^[^:]*(brainstorm[^:]*|-requirements)\.(md|html)$");
+    VALIDATED_SOURCES.contains(&source) || brainstorm_path.is_match(source)
+}
+
+/// What would make `lens` active, in words.
+fn describe_signs(lens: Lens) -> &'static str {
     match lens {
         Lens::Design => "screens, flows or accessibility",
         Lens::Scope => "priority tiers, stretch goals, or over 8 requirements or units",
@@ -92,104 +118,133 @@ fn wanted(lens: Lens) -> &'static str {
     }
 }
 
-impl<'a> Reader<'a> {
-    fn new(document: &'a Document) -> Self {
-        let mut ids = BTreeMap::<_, BTreeSet<_>>::new();
-        let id = compiled(r"(?m)^[^[:alnum:]\n]{0,6}(?:x\] )?(R|AE|A|F|U|Unit )-?([0-9]+)(?-u:\b)");
-        for found in id.captures_iter(&document.shown.prose.text) {
+/// Searches one document for signs and numbered items.
+struct SignScanner<'a> {
+    document: &'a Document,
+    origin_is_validated: bool,
+    /// The numbers that stand with each prefix at the start of a line, as in R1 and AE2.
+    item_numbers: BTreeMap<&'a str, BTreeSet<&'a str>>,
+}
+
+impl<'a> SignScanner<'a> {
+    fn new(document: &'a Document, origin_is_validated: bool) -> Self {
+        let mut item_numbers = BTreeMap::<_, BTreeSet<_>>::new();
+        let id = compile(r"(?m)^[^[:alnum:]\n]{0,6}(?:x\] )?(R|AE|A|F|U|Unit )-?([0-9]+)(?-u:\b)");
+        for found in id.captures_iter(&document.rendered.prose.text) {
             let (_, [prefix, number]) = found.extract();
-            ids.entry(prefix.trim_end_matches("nit ")).or_default().insert(number);
+            let prefix = if prefix == "Unit " { "U" } else { prefix };
+            item_numbers.entry(prefix).or_default().insert(number);
         }
-        Self { document, ids }
+        Self { document, origin_is_validated, item_numbers }
     }
 
-    fn count(&self, prefix: &str) -> usize {
-        self.ids.get(prefix).map_or(0, BTreeSet::len)
+    fn count_items(&self, prefix: &str) -> usize {
+        self.item_numbers.get(prefix).map_or(0, BTreeSet::len)
+    }
+
+    /// Whether a heading below the document's title has `sign`.
+    fn has_heading(&self, sign: &str) -> bool {
+        self.document.outline.sections.iter().any(|section| {
+            section.level > 1
+                && !section.title.contains('\n')
+                && SIGNS[sign].is_match(&section.title)
+        })
     }
 
     fn classify(&self) -> DocumentType {
-        let outline = &self.document.outline;
-        let key = |key: &str| outline.keys.get(key).map_or("", String::as_str);
+        let key = |name: &str| self.document.outline.keys.get(name).map_or("", String::as_str);
         match (key("artifact_contract"), key("artifact_readiness")) {
-            (UNIFIED, "implementation-ready") => return DocumentType::UnifiedPlan,
-            (UNIFIED, "requirements-only") => return DocumentType::UnifiedRequirements,
+            (UNIFIED_CONTRACT, "implementation-ready") => return DocumentType::UnifiedPlan,
+            (UNIFIED_CONTRACT, "requirements-only") => return DocumentType::UnifiedRequirements,
             _ => {}
         }
-        let has = |sign: &str| {
-            let headings = outline.sections.iter().filter(|it| it.level > 1);
-            headings.filter(|it| !it.title.contains('\n')).any(|it| SIGNS[sign].is_match(&it.title))
-        };
-        let score = |signs: &[bool]| signs.iter().filter(|sign| **sign).count();
-        let has_type = matches!(key("type"), "feat" | "fix" | "refactor");
+        let score = |signs: &[bool]| signs.iter().filter(|is_present| **is_present).count();
+        let only_in_plans = [
+            matches!(key("type"), "feat" | "fix" | "refactor"),
+            !key("origin").is_empty(),
+            self.count_items("U") > 0,
+        ];
         // A plan usually repeats its requirements, so the signs that only a plan has count double.
-        let plan = 2 * score(&[has_type, !key("origin").is_empty(), self.count("U") > 0])
-            + score(&[has("how")]);
+        let plan = 2 * score(&only_in_plans) + score(&[self.has_heading("how")]);
         let requirements = score(&[
-            self.count("R") > 0,
-            self.count("A") > 0 || has("actors"),
-            self.count("F") > 0 || has("flows"),
-            self.count("AE") > 0 || has("examples"),
+            self.count_items("R") > 0,
+            self.count_items("A") > 0 || self.has_heading("actors"),
+            self.count_items("F") > 0 || self.has_heading("flows"),
+            self.count_items("AE") > 0 || self.has_heading("examples"),
         ]);
         if plan > requirements { DocumentType::Plan } else { DocumentType::Requirements }
     }
 
-    /// Each match, in words and with its line.
-    fn matches(&self, sign: &'a Regex) -> impl Iterator<Item = String> {
-        let (document, prose) = (self.document, &self.document.shown.prose);
-        let in_body =
-            |at: &usize| !document.is_deferred(*at) && !document.outline.front_matter.contains(at);
-        sign.find_iter(&prose.text).filter(move |it| in_body(&prose.offset(it.start()))).map(|it| {
-            let words = shorten(it.as_str(), 60).replace('\n', " ");
-            format!("\"{words}\" on line {}", prose.line(it.start()))
-        })
+    /// Quotes the match of `pattern` at `index`, with its line. Matches in the front matter and
+    /// among the deferred questions do not count.
+    fn quote_match(&self, pattern: &Regex, index: usize) -> Option<String> {
+        let document = self.document;
+        let prose = &document.rendered.prose;
+        let mut in_body = pattern.find_iter(&prose.text).filter(|found| {
+            let offset = prose.offset(found.start());
+            !document.is_deferred(offset) && !document.outline.front_matter.contains(&offset)
+        });
+        let found = in_body.nth(index)?;
+        let words = shorten(found.as_str(), 60).replace('\n', " ");
+        Some(format!("\"{words}\" on line {}", prose.line(found.start())))
     }
 
-    fn mention(&self, signs: &[&str]) -> Option<String> {
-        let found = signs.iter().find_map(|sign| self.matches(&SIGNS[*sign]).next());
-        found.map(|found| format!("it has {found}"))
-    }
-
-    fn reason(&self, lens: Lens, kind: DocumentType, is_validated: bool) -> Option<String> {
-        static TIER: LazyLock<Regex> = LazyLock::new(|| compiled(r"(?-u:\b)P[0-3](?-u:\b)"));
-        let claims = || self.matches(&SIGNS["claims"]).filter(|_| !is_validated);
-        match lens {
-            Lens::Design => self.mention(&["interface"]),
-            Lens::Scope => {
-                let counts = [("requirements", self.count("R")), ("units", self.count("U"))];
-                let many = counts.into_iter().find(|(_, count)| *count > MANY);
-                let tiers =
-                    || self.matches(&TIER).nth(1).map(|it| format!("it has tiers, as {it}"));
-                many.map(|(what, count)| format!("it has {count} {what}"))
-                    .or_else(|| self.mention(&["tiers", "stretch"]))
-                    .or_else(tiers)
-            }
-            Lens::Product => (claims().next())
-                .map(|claim| format!("its premise is debatable: {claim}"))
-                .or_else(|| self.mention(&["strategy"])),
-            Lens::Security => self.mention(&[
-                "authentication",
-                "secrets",
-                "outside",
-                "sensitive",
-                "payments",
-                "crypto",
-            ]),
-            Lens::Adversarial => {
-                let second = claims().nth(1).filter(|_| !kind.is_plan());
-                self.mention(&[
-                    "authentication",
-                    "payments",
-                    "migration",
-                    "sensitive",
-                    "crypto",
-                    "abstraction",
-                ])
-                .or(second.map(|claim| format!("it has two debatable claims, one {claim}")))
-                .or((kind.is_plan() && !is_validated)
-                    .then(|| "it is a plan with no validated origin".into()))
-            }
-            _ => Some("always".into()),
+    /// Quotes the debatable claim at `index`. A document with a validated origin has none.
+    fn quote_claim(&self, index: usize) -> Option<String> {
+        if self.origin_is_validated {
+            return None;
         }
+        self.quote_match(&SIGNS["claims"], index)
+    }
+
+    /// A reason that quotes the first of `signs` that the document has.
+    fn reason_from_signs(&self, signs: &[&str]) -> Option<String> {
+        let quotation = signs.iter().find_map(|sign| self.quote_match(&SIGNS[*sign], 0))?;
+        Some(format!("it has {quotation}"))
+    }
+
+    /// Why the document calls for `lens`, if it does.
+    fn reason_for(&self, lens: Lens, document_type: DocumentType) -> Option<String> {
+        match lens {
+            Lens::Coherence | Lens::Feasibility | Lens::WholeDoc => Some("always".into()),
+            Lens::Design => self.reason_from_signs(&["interface"]),
+            Lens::Scope => self.reason_for_scope(),
+            Lens::Product => match self.quote_claim(0) {
+                Some(claim) => Some(format!("its premise is debatable: {claim}")),
+                None => self.reason_from_signs(&["strategy"]),
+            },
+            Lens::Security => self.reason_from_signs(&SECURITY_SIGNS),
+            Lens::Adversarial => self.reason_for_adversarial(document_type),
+        }
+    }
+
+    fn reason_for_scope(&self) -> Option<String> {
+        for (items, prefix) in [("requirements", "R"), ("units", "U")] {
+            let count = self.count_items(prefix);
+            if count > MANY_ITEMS {
+                return Some(format!("it has {count} {items}"));
+            }
+        }
+        if let Some(reason) = self.reason_from_signs(&["tiers", "stretch"]) {
+            return Some(reason);
+        }
+        // One mention of a priority, such as P1, does not make tiers.
+        let second = self.quote_match(&PRIORITY, 1)?;
+        Some(format!("it has tiers, as {second}"))
+    }
+
+    fn reason_for_adversarial(&self, document_type: DocumentType) -> Option<String> {
+        if let Some(reason) = self.reason_from_signs(&HIGH_STAKES_SIGNS) {
+            return Some(reason);
+        }
+        if !document_type.is_plan() {
+            let second = self.quote_claim(1)?;
+            return Some(format!("it has two debatable claims, one {second}"));
+        }
+        if self.origin_is_validated {
+            return None;
+        }
+        Some("it is a plan with no validated origin".into())
     }
 }
 
@@ -199,7 +254,7 @@ mod tests {
 
     use super::*;
 
-    /// Gives the type, the origin, and the lenses beyond the two that are always active.
+    /// Describes a document by its type, its origin, and its lenses beyond the first two.
     fn check(front_matter: &str, body: &str) -> String {
         let text = if front_matter.is_empty() {
             body.into()

@@ -43,7 +43,7 @@ impl Lens {
     ];
 
     /// Whether the lens rests on judgement, and so is worth asking of another family too.
-    pub fn is_trio(self) -> bool {
+    pub fn goes_to_peer(self) -> bool {
         matches!(self, Self::Product | Self::Security | Self::Adversarial)
     }
 }

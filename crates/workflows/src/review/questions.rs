@@ -7,22 +7,23 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::lens::{DocumentType, Lens};
-use super::reading::Reading;
-use super::remark::Anchor;
-use super::synthesis::{Candidate, Reconciled};
+use super::lens_reply::LensReply;
+use super::raw_finding::Confidence;
+use super::reconcile::{Candidate, ReconcileReply};
 
 /// The question that asks for the findings of one lens.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct LensBody {
+pub(super) struct LensQuestion {
     pub(super) lens: Lens,
-    /// The text, or this lens's slice of it.
+    /// The document's text, or those sections of it that this lens gets.
     pub(super) document: String,
     pub(super) document_name: String,
     pub(super) document_type: DocumentType,
     pub(super) origin: String,
     pub(super) origin_is_validated: bool,
+    /// Whether `document` is only some of the sections.
     pub(super) is_slice: bool,
-    /// The working directory is a copy of the document's repository.
+    /// Whether the working directory is a copy of the document's repository.
     pub(super) has_code: bool,
     pub(super) model: Option<String>,
     pub(super) effort: Option<String>,
@@ -30,16 +31,16 @@ pub(super) struct LensBody {
 
 /// The question that asks the lead to merge the findings and to give remedies.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct ReconcileBody {
+pub(super) struct ReconcileQuestion {
     pub(super) document: String,
     pub(super) document_name: String,
     pub(super) findings: Vec<Candidate>,
 }
 
-impl Question for LensBody {
-    type Reply = Reading;
+impl Question for LensQuestion {
+    type Reply = LensReply;
     const PURPOSE: Purpose = Purpose::new("lens");
-    const REPLY_KEY: &'static str = Reading::REPLY_KEY;
+    const REPLY_KEY: &'static str = LensReply::REPLY_KEY;
     const PROMPT: &'static str = include_str!("../../prompts/lens.md");
     const PROMPT_PARTS: &'static [(&'static str, &'static str)] = &[
         ("coherence", include_str!("../../prompts/lenses/coherence.md")),
@@ -61,7 +62,7 @@ impl Question for LensBody {
             ("why_it_matters", dialect.text(300)),
             ("severity", one_of(["P0", "P1", "P2", "P3"])),
             ("finding_type", one_of(["error", "omission"])),
-            ("confidence", json!({"type": "integer", "enum": Anchor::ALL})),
+            ("confidence", json!({"type": "integer", "enum": Confidence::ALL})),
             ("suggested_fix", or_null(dialect.text(240))),
             ("autofix_class", one_of(["safe_auto", "gated_auto", "manual"])),
             ("edit", edit_schema(dialect)),
@@ -75,8 +76,8 @@ impl Question for LensBody {
     }
 }
 
-impl Question for ReconcileBody {
-    type Reply = Reconciled;
+impl Question for ReconcileQuestion {
+    type Reply = ReconcileReply;
     const PURPOSE: Purpose = Purpose::new("reconcile");
     const REPLY_KEY: &'static str = "remedies";
     const PROMPT: &'static str = include_str!("../../prompts/reconcile.md");

@@ -11,28 +11,41 @@ use countersign_ledger::{
 use countersign_session::Session;
 use serde::{Deserialize, Serialize};
 
-use super::Plan;
 use super::lens::Lens;
-use super::outcome::Outcome;
+use super::outcome::ReviewOutcome;
+use super::plan::ReviewPlan;
 
 pub(super) const REPORT: &str = "report.md";
 
 /// An entry of a review's ledger.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub(super) enum Event {
-    ReviewStarted(Box<Plan>),
-    PeerStarted { lens: Lens, job: RunId },
+pub(super) enum ReviewEvent {
+    ReviewStarted(Box<ReviewPlan>),
+    PeerStarted {
+        lens: Lens,
+        job: RunId,
+    },
     Called(Box<Call>),
-    PeerReplied { file: PathBuf, sha256: Digest },
-    Concluded { outcome: Box<Outcome>, report: Digest },
-    Decided { fates: BTreeMap<String, Fate>, edit: Option<Rewrite> },
+    PeerReplied {
+        file: PathBuf,
+        sha256: Digest,
+    },
+    Concluded {
+        outcome: Box<ReviewOutcome>,
+        report: Digest,
+    },
+    Decided {
+        #[serde(rename = "fates")]
+        dispositions: BTreeMap<String, Disposition>,
+        edit: Option<Rewrite>,
+    },
 }
 
 /// What the user has done about a finding.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Fate {
+pub enum Disposition {
     Applied,
     Rejected,
     Deferred,
@@ -45,54 +58,56 @@ pub(super) struct Rewrite {
     pub(super) after: Digest,
 }
 
-/// How far a review has come. It begins once, hears its reviewers, concludes once, and only then
+/// How far a review has come. It begins once, records its reviewers' calls, concludes once, and only then
 /// takes the user's decisions.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(super) enum ReviewStage {
     #[default]
     NotStarted,
-    Reading,
+    UnderWay,
     Concluded,
 }
 
 impl Fold for ReviewStage {
-    type Event = Event;
+    type Event = ReviewEvent;
 
     const STORAGE: Storage<Self> = Storage::Exclusive;
 
-    fn apply(&mut self, entry: &Entry<Event>) -> Result<()> {
+    fn apply(&mut self, entry: &Entry<ReviewEvent>) -> Result<()> {
         *self = match (*self, &entry.event) {
-            (Self::NotStarted, Event::ReviewStarted(plan)) if plan.v > FORMAT => {
+            (Self::NotStarted, ReviewEvent::ReviewStarted(plan)) if plan.v > FORMAT => {
                 return Err(newer_format(plan.v));
             }
-            (Self::NotStarted, Event::ReviewStarted(_)) => Self::Reading,
+            (Self::NotStarted, ReviewEvent::ReviewStarted(_)) => Self::UnderWay,
             (
-                Self::Reading,
-                Event::PeerStarted { .. } | Event::Called(_) | Event::PeerReplied { .. },
-            ) => Self::Reading,
-            (Self::Reading, Event::Concluded { .. }) => Self::Concluded,
-            (Self::Concluded, Event::Decided { .. }) => Self::Concluded,
+                Self::UnderWay,
+                ReviewEvent::PeerStarted { .. }
+                | ReviewEvent::Called(_)
+                | ReviewEvent::PeerReplied { .. },
+            ) => Self::UnderWay,
+            (Self::UnderWay, ReviewEvent::Concluded { .. }) => Self::Concluded,
+            (Self::Concluded, ReviewEvent::Decided { .. }) => Self::Concluded,
             (Self::NotStarted, _) => return Err(out_of_order("it does not begin a review")),
-            (Self::Reading, _) => return Err(out_of_order("the review is still under way")),
+            (Self::UnderWay, _) => return Err(out_of_order("the review is still under way")),
             (Self::Concluded, _) => return Err(out_of_order("the review has ended")),
         };
         Ok(())
     }
 
-    fn blobs(event: &Event) -> Vec<Digest> {
+    fn blobs(event: &ReviewEvent) -> Vec<Digest> {
         match event {
-            Event::Called(call) => call.blobs().cloned().collect(),
-            Event::Decided { edit: Some(edit), .. } => {
+            ReviewEvent::Called(call) => call.blobs().cloned().collect(),
+            ReviewEvent::Decided { edit: Some(edit), .. } => {
                 vec![edit.before.clone(), edit.after.clone()]
             }
             _ => Vec::new(),
         }
     }
 
-    fn update_views(event: &Event, views: &mut Views) {
+    fn update_views(event: &ReviewEvent, views: &mut Views) {
         match event {
-            Event::PeerReplied { file, sha256 } => views.show(file, sha256),
-            Event::Concluded { report, .. } => views.show(REPORT, report),
+            ReviewEvent::PeerReplied { file, sha256 } => views.show(file, sha256),
+            ReviewEvent::Concluded { report, .. } => views.show(REPORT, report),
             _ => {}
         }
     }
@@ -104,12 +119,13 @@ fn out_of_order(message: &str) -> Error {
 
 /// A review that has come to an end, as its ledger has it.
 pub struct Review {
-    pub(super) book: Record<ReviewStage>,
-    pub plan: Plan,
-    pub outcome: Outcome,
-    pub fates: BTreeMap<String, Fate>,
-    /// The document as it was reviewed, or as this review last wrote it.
-    pub(super) expected: Digest,
+    pub(super) record: Record<ReviewStage>,
+    pub plan: ReviewPlan,
+    pub outcome: ReviewOutcome,
+    /// What the user has decided so far, by the id of the finding.
+    pub dispositions: BTreeMap<String, Disposition>,
+    /// The digest of the document as it was reviewed, or as this review last wrote it.
+    pub(super) expected_digest: Digest,
 }
 
 /// The folders of the reviews of a document, or of those in a folder, the latest first.
@@ -119,26 +135,26 @@ pub fn reviews_in(session: &Session, place: &Path) -> impl Iterator<Item = PathB
 }
 
 impl Review {
-    /// The review in `book`, or `None` if it was interrupted.
-    pub(super) fn of(book: Record<ReviewStage>) -> Option<Self> {
-        let Some(Event::ReviewStarted(plan)) = book.events().next() else { return None };
+    /// The review in `record`, or `None` if it was interrupted.
+    pub(super) fn of(record: Record<ReviewStage>) -> Option<Self> {
+        let Some(ReviewEvent::ReviewStarted(plan)) = record.events().next() else { return None };
         let plan = (**plan).clone();
         let mut concluded = None;
-        let mut fates = BTreeMap::new();
-        let mut expected = plan.sha256.clone();
-        for event in book.events() {
+        let mut dispositions = BTreeMap::new();
+        let mut expected_digest = plan.sha256.clone();
+        for event in record.events() {
             match event {
-                Event::Concluded { outcome, .. } => concluded = Some((**outcome).clone()),
-                Event::Decided { fates: decided, edit } => {
-                    fates.extend(decided.clone());
+                ReviewEvent::Concluded { outcome, .. } => concluded = Some((**outcome).clone()),
+                ReviewEvent::Decided { dispositions: decided, edit } => {
+                    dispositions.extend(decided.clone());
                     if let Some(edit) = edit {
-                        expected = edit.after.clone();
+                        expected_digest = edit.after.clone();
                     }
                 }
                 _ => {}
             }
         }
-        Some(Self { book, plan, outcome: concluded?, fates, expected })
+        Some(Self { record, plan, outcome: concluded?, dispositions, expected_digest })
     }
 
     /// The latest review of `document` that came to an end, locked so that decisions can be added.
@@ -154,7 +170,7 @@ impl Review {
     }
 
     pub fn dir(&self) -> &Path {
-        self.book.dir()
+        self.record.dir()
     }
 
     pub fn report_file(&self) -> PathBuf {
@@ -172,7 +188,7 @@ pub fn validate(session: &Session, dir: &Path) -> Result<(Validation, Option<Rev
 mod tests {
     use super::*;
 
-    fn after(mut stage: ReviewStage, event: Event) -> Option<ReviewStage> {
+    fn after(mut stage: ReviewStage, event: ReviewEvent) -> Option<ReviewStage> {
         stage.apply(&Entry { seq: 2, at: jiff::Timestamp::UNIX_EPOCH, event }).ok()?;
         Some(stage)
     }
@@ -180,10 +196,11 @@ mod tests {
     #[test]
     fn replies_come_only_before_the_end_and_decisions_only_after_it() {
         use ReviewStage::*;
-        let reply = || Event::PeerReplied { file: "peer.json".into(), sha256: Digest::of("") };
-        let decision = || Event::Decided { fates: BTreeMap::new(), edit: None };
-        let stages = [NotStarted, Reading, Concluded];
-        assert_eq!(stages.map(|stage| after(stage, reply())), [None, Some(Reading), None]);
+        let reply =
+            || ReviewEvent::PeerReplied { file: "peer.json".into(), sha256: Digest::of("") };
+        let decision = || ReviewEvent::Decided { dispositions: BTreeMap::new(), edit: None };
+        let stages = [NotStarted, UnderWay, Concluded];
+        assert_eq!(stages.map(|stage| after(stage, reply())), [None, Some(UnderWay), None]);
         assert_eq!(stages.map(|stage| after(stage, decision())), [None, None, Some(Concluded)]);
     }
 }

@@ -9,23 +9,24 @@ use countersign_core::text::{list, name};
 use countersign_report::text::one_line;
 use countersign_report::{Block, Facts, Page, Tone};
 
-use super::Plan;
-use super::outcome::{Aside, Coverage, Finding, Outcome, Route, Status};
-use super::peer::Peer;
-use super::record::Fate;
-use super::remark::Severity;
+use super::outcome::{
+    Coverage, FindingRoute, ReviewFinding, ReviewOutcome, ReviewStatus, ReviewerNote,
+};
+use super::plan::{Peer, ReviewPlan};
+use super::raw_finding::Severity;
+use super::record::Disposition;
 
 /// The sections of findings, in order.
-const ROUTES: [(Route, &str); 4] = [
-    (Route::Apply, "Safe to apply"),
-    (Route::Confirm, "Fixes to confirm"),
-    (Route::Decision, "Decisions for you"),
-    (Route::Information, "For information"),
+const ROUTES: [(FindingRoute, &str); 4] = [
+    (FindingRoute::Apply, "Safe to apply"),
+    (FindingRoute::Confirm, "Fixes to confirm"),
+    (FindingRoute::Decision, "Decisions for you"),
+    (FindingRoute::Information, "For information"),
 ];
 
 /// Describes what is about to leave for the peer: first as a notice for a person who is watching,
 /// and then as one line for a log.
-pub fn disclosure(plan: &Plan, peer: &Peer) -> (String, String) {
+pub fn disclosure(plan: &ReviewPlan, peer: &Peer) -> (String, String) {
     let Peer { target, route, recipient, receipt_status, .. } = peer;
     let adapter = &peer.model.adapter;
     let via =
@@ -68,25 +69,30 @@ pub fn is_report(bytes: &[u8]) -> bool {
         && text.contains("\n## Coverage\n")
 }
 
-/// Builds the report of a review. `fates` holds what the user has decided so far, by finding.
-pub fn page(plan: &Plan, outcome: &Outcome, fates: &BTreeMap<String, Fate>) -> Page {
+/// Builds the report of a review. `dispositions` holds what the user has decided so far, by finding.
+pub fn page(
+    plan: &ReviewPlan,
+    outcome: &ReviewOutcome,
+    dispositions: &BTreeMap<String, Disposition>,
+) -> Page {
     let mut blocks = vec![Block::Facts(overview(plan, outcome))];
     for (route, title) in ROUTES {
         let findings = outcome.findings.iter().filter(|finding| finding.route == route);
-        let details = findings.map(|finding| finding_details(finding, fates.get(&finding.id)));
+        let details =
+            findings.map(|finding| finding_details(finding, dispositions.get(&finding.id)));
         blocks.push(Block::section(title, details));
     }
     blocks.extend([
-        Block::section("Remaining risks", [asides(&outcome.residual_risks)]),
-        Block::section("Open questions", [asides(&outcome.deferred_questions)]),
+        Block::section("Remaining risks", [reviewer_notes(&outcome.residual_risks)]),
+        Block::section("Open questions", [reviewer_notes(&outcome.deferred_questions)]),
         Block::section("Not proved", [Block::List(not_proved(outcome))]),
         Block::section("Declined earlier", [Block::List(outcome.suppressed.clone())]),
         Block::section("Coverage", [coverage(outcome)]),
     ]);
     let tone = match outcome.status {
-        Status::Incomplete => Tone::Bad,
-        Status::Complete if outcome.findings.len() > fates.len() => Tone::Warning,
-        Status::Complete => Tone::Good,
+        ReviewStatus::Incomplete => Tone::Bad,
+        ReviewStatus::Complete if outcome.findings.len() > dispositions.len() => Tone::Warning,
+        ReviewStatus::Complete => Tone::Good,
     };
     Page {
         status: name(&outcome.status),
@@ -97,7 +103,7 @@ pub fn page(plan: &Plan, outcome: &Outcome, fates: &BTreeMap<String, Fate>) -> P
     }
 }
 
-fn overview(plan: &Plan, outcome: &Outcome) -> Facts {
+fn overview(plan: &ReviewPlan, outcome: &ReviewOutcome) -> Facts {
     let intake = &plan.intake;
     let mut facts = Facts::default();
     facts.add("findings", finding_counts(outcome));
@@ -111,7 +117,7 @@ fn overview(plan: &Plan, outcome: &Outcome) -> Facts {
     facts
 }
 
-fn finding_counts(outcome: &Outcome) -> String {
+fn finding_counts(outcome: &ReviewOutcome) -> String {
     let mut counts = Vec::new();
     for (route, title) in ROUTES {
         let count = outcome.findings.iter().filter(|finding| finding.route == route).count();
@@ -128,7 +134,7 @@ fn finding_counts(outcome: &Outcome) -> String {
     if unusable > 0 {
         text += &format!("; {unusable} dropped as malformed or misquoted");
     }
-    if outcome.status == Status::Incomplete {
+    if outcome.status == ReviewStatus::Incomplete {
         let failed = outcome.coverage.iter().filter(|each| !each.peer && each.error.is_some());
         let lenses = list(failed.map(|reviewer| reviewer.lens), 9);
         text += &format!(", but the review is INCOMPLETE: no answer for {lenses}");
@@ -136,7 +142,7 @@ fn finding_counts(outcome: &Outcome) -> String {
     text
 }
 
-fn finding_details(finding: &Finding, fate: Option<&Fate>) -> Block {
+fn finding_details(finding: &ReviewFinding, disposition: Option<&Disposition>) -> Block {
     let mut facts = Facts::default();
     facts.add("why", &finding.why_it_matters);
     if finding.contradiction {
@@ -159,19 +165,19 @@ fn finding_details(finding: &Finding, fate: Option<&Fate>) -> Block {
     facts.add_optional("note", finding.note.as_ref());
     facts.add("by", attribution(finding));
 
-    let Finding { id, severity, line, title, .. } = finding;
+    let ReviewFinding { id, severity, line, title, .. } = finding;
     let mut summary = format!("{id}. {}, line {line}: {title}", name(severity));
     let mut tone =
         if matches!(severity, Severity::P0 | Severity::P1) { Tone::Bad } else { Tone::Warning };
-    if let Some(fate) = fate {
-        summary += &format!(" ({})", name(fate));
+    if let Some(disposition) = disposition {
+        summary += &format!(" ({})", name(disposition));
         tone = Tone::Plain;
     }
     Block::details(tone, summary, [Block::Facts(facts)])
 }
 
 /// Says who raised a finding, and how well it is supported.
-fn attribution(finding: &Finding) -> String {
+fn attribution(finding: &ReviewFinding) -> String {
     let support = if finding.independent_agreement {
         ", on which two independent model families agree"
     } else if finding.peer_only {
@@ -189,15 +195,15 @@ fn attribution(finding: &Finding) -> String {
     )
 }
 
-fn asides(asides: &[Aside]) -> Block {
+fn reviewer_notes(notes: &[ReviewerNote]) -> Block {
     let mut facts = Facts::default();
-    for aside in asides {
-        facts.add(&aside.reviewer, &aside.text);
+    for note in notes {
+        facts.add(&note.reviewer, &note.text);
     }
     Block::Facts(facts)
 }
 
-fn not_proved(outcome: &Outcome) -> Vec<String> {
+fn not_proved(outcome: &ReviewOutcome) -> Vec<String> {
     let mut items = Vec::new();
     for failed in outcome.coverage.iter().filter(|reviewer| reviewer.error.is_some()) {
         items.push(format!("{} gave no answer.", failed.reviewer));
@@ -212,7 +218,7 @@ fn not_proved(outcome: &Outcome) -> Vec<String> {
     items
 }
 
-fn coverage(outcome: &Outcome) -> Block {
+fn coverage(outcome: &ReviewOutcome) -> Block {
     let mut facts = Facts::default();
     for each in &outcome.coverage {
         facts.add(&each.reviewer, format!("{}; by {}", reviewer_result(each), each.model));

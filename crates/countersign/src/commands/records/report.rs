@@ -89,7 +89,7 @@ fn verified_page(session: &Session, dir: &Path) -> Result<Page> {
         RecordKind::Run => pages::run::page(session, &validate_run(session, dir)?.0),
         RecordKind::Review => {
             let ended = review::validate(session, dir)?.1.ok_or_else(|| unfinished("review"))?;
-            Ok(review::page(&ended.plan, &ended.outcome, &ended.fates))
+            Ok(review::page(&ended.plan, &ended.outcome, &ended.dispositions))
         }
         RecordKind::Team => {
             let outcome = team::validate(session, dir)?.1.ok_or_else(|| unfinished("team"))?;

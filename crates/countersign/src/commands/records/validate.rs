@@ -8,7 +8,7 @@ use countersign_core::text::name;
 use countersign_ledger::{RecordKind, Validation};
 use countersign_run::records::validate_run;
 use countersign_session::Session;
-use countersign_workflows::{cycle, review, team};
+use countersign_workflows::{backlog, review, team};
 
 use crate::args::RunSelector;
 use crate::commands::support::find::find_record;
@@ -53,7 +53,7 @@ fn check_run(session: &Session, dir: &Path) -> Result<IntactRecord> {
 }
 
 fn check_loop(session: &Session, dir: &Path) -> Result<IntactRecord> {
-    let found = cycle::validate(session, dir)?;
+    let found = backlog::validate(session, dir)?;
     Ok(IntactRecord {
         subject: format!("loop {}", found.id),
         status: "OPEN".to_owned(),

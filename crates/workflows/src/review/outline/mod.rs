@@ -1,150 +1,113 @@
 //! A document's structure: its front matter, its sections, and the text that is never edited.
+//!
+//! `markdown` and `html` each scan one kind of markup, and [`Outline::of`] completes what they find.
+
+mod html;
+mod markdown;
+mod scan;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use countersign_source::prose::{Markup, Prose};
-use pulldown_cmark::{Event, Options, Parser, Tag};
+use countersign_source::prose::Markup;
 use regex::Regex;
 
-mod html;
+pub(super) use self::scan::normalize_title;
 
+/// The title of the section that deferred findings are added to, and that reviewers ignore.
 pub(super) const DEFERRED: &str = "Deferred / Open Questions";
+/// The mark by which an author says that a passage is decided, and is never to be edited.
 pub(super) static SETTLED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i)\((?:[*_ ]|<\w+>)*session-settled:").expect("it compiles"));
 
-/// Of a heading or a value, no more is read.
-const LONGEST_TITLE: usize = 2000;
-
-#[derive(Default)]
+/// The structure of one document. Every span and offset counts bytes of its text.
 pub(super) struct Outline {
+    /// The keys and values of the front matter.
     pub(super) keys: BTreeMap<String, String>,
     pub(super) front_matter: Range<usize>,
     pub(super) sections: Vec<Section>,
+    /// The passages that bear the [`SETTLED`] mark.
     pub(super) settled: Vec<Range<usize>>,
-    /// Where text can be added at the end.
+    /// Where text can be added at the end, which in HTML is before the closing tags.
     pub(super) end: usize,
 }
 
+/// A heading with all that stands under it, subsections included.
 pub(super) struct Section {
     pub(super) level: usize,
     pub(super) title: String,
-    /// With its heading and its subsections.
     pub(super) span: Range<usize>,
 }
 
-/// Only the words, so that two spellings of a title are equal.
-pub(super) fn words(title: &str) -> String {
-    let words = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join(" ").to_lowercase()
-}
-
-pub(super) fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
-    a.start < b.end && b.start < a.end
-}
-
-fn shown(text: &str, span: &Range<usize>, markup: Markup) -> String {
-    let end = text.floor_char_boundary(span.end.min(span.start + LONGEST_TITLE));
-    Prose::new(&text[span.start..end], markup).text.trim().to_owned()
+pub(super) fn overlap(one: &Range<usize>, other: &Range<usize>) -> bool {
+    one.start < other.end && other.start < one.end
 }
 
 impl Outline {
     pub(super) fn of(text: &str, markup: Markup) -> Self {
-        let mut outline = Self { end: text.len(), ..Self::default() };
-        let mut blocks = match markup {
-            Markup::Html => outline.read_html(text),
-            _ => outline.read_markdown(text),
-        };
-        // Until now, a section's span is its heading's.
-        let headings: Vec<_> = outline.sections.iter().map(|it| it.span.clone()).collect();
-        let mut next = [outline.end; 7];
-        for section in outline.sections.iter_mut().rev() {
-            section.span.end = next[section.level].max(section.span.end);
-            next[section.level..].fill(section.span.start);
-        }
-        let mut marks: BTreeSet<usize> = SETTLED.find_iter(text).map(|mark| mark.start()).collect();
-        let mut holds_mark =
-            |span: &Range<usize>| marks.extract_if(span.clone(), |_| true).count() > 0;
-        let marked =
-            headings.iter().zip(&outline.sections).filter(|(heading, _)| holds_mark(heading));
-        outline.settled = marked.map(|(_, section)| section.span.clone()).collect();
-        // A mark belongs to the smallest block around it, or else to its line.
-        blocks.sort_by_key(Range::len);
-        let lines = text.split_inclusive('\n').scan(0, |end, line| {
-            *end += line.len();
-            Some(*end - line.len()..*end)
-        });
-        outline.settled.extend(blocks.into_iter().chain(lines).filter(holds_mark));
-        outline
+        let scan = if markup == Markup::Html { html::scan(text) } else { markdown::scan(text) };
+        let sections = sections_under(&scan.headings, scan.end);
+        let settled = find_settled(text, &scan.headings, &sections, scan.blocks);
+        Self { keys: scan.keys, front_matter: scan.front_matter, sections, settled, end: scan.end }
     }
 
+    /// The section of deferred questions. Of several, the last counts.
     pub(super) fn deferred(&self) -> Option<&Section> {
-        self.sections.iter().rfind(|it| it.level == 2 && words(&it.title) == words(DEFERRED))
-    }
-
-    fn add_heading(&mut self, level: usize, text: &str, span: Range<usize>, markup: Markup) {
-        self.sections.push(Section { level, title: shown(text, &span, markup), span });
-    }
-
-    /// Gives the list items, the table rows, and the paragraphs outside them.
-    fn read_markdown(&mut self, text: &str) -> Vec<Range<usize>> {
-        self.read_front_matter(text);
-        let (body, mut blocks, mut in_item_until) = (self.front_matter.end, Vec::new(), 0);
-        for (event, span) in
-            Parser::new_ext(&text[body..], Options::ENABLE_TABLES).into_offset_iter()
-        {
-            let span = body + span.start..body + span.end;
-            match event {
-                Event::Start(Tag::Heading { level, .. }) => {
-                    self.add_heading(level as usize, text, span, Markup::Markdown)
-                }
-                Event::Start(Tag::Item | Tag::TableRow) => {
-                    in_item_until = in_item_until.max(span.end);
-                    blocks.push(span);
-                }
-                Event::Start(Tag::Paragraph) if span.start >= in_item_until => blocks.push(span),
-                _ => {}
-            }
-        }
-        blocks
-    }
-
-    /// Each key is read by itself, as one title with a colon would make all of it invalid YAML.
-    fn read_front_matter(&mut self, text: &str) {
-        let blank = text.len() - text.trim_start().len();
-        let mut lines = text[blank..].split_inclusive('\n');
-        let Some(opening) = lines.next().filter(|line| line.trim_end() == "---") else { return };
-        let (mut end, mut entries) = (blank + opening.len(), Vec::<String>::new());
-        for line in lines {
-            end += line.len();
-            if matches!(line.trim_end(), "---" | "...") {
-                self.front_matter = 0..end;
-                self.keys = entries.iter().filter_map(|entry| key_and_value(entry)).collect();
-                return;
-            }
-            match entries.last_mut().filter(|_| line.starts_with([' ', '\t', '-', '\n'])) {
-                Some(entry) => *entry += line,
-                None => entries.push(line.to_owned()),
-            }
-        }
+        let title = normalize_title(DEFERRED);
+        let is_deferred =
+            |section: &&Section| section.level == 2 && normalize_title(&section.title) == title;
+        self.sections.iter().rfind(is_deferred)
     }
 }
 
-/// Of a list, the value is the first item.
-fn key_and_value(entry: &str) -> Option<(String, String)> {
-    let (key, rest) = entry.split_once(':')?;
-    let events: Result<Vec<_>, _> = saphyr_parser::Parser::new_from_str(entry).collect();
-    let value = match events {
-        Ok(events) => {
-            let mut scalars = events.into_iter().filter_map(|(event, _)| match event {
-                saphyr_parser::Event::Scalar(text, ..) => Some(text),
-                _ => None,
-            });
-            scalars.nth(1)?.trim().to_owned()
+/// The section of each heading. It runs to the next heading that is not deeper, or else to `end`.
+fn sections_under(headings: &[scan::Heading], end: usize) -> Vec<Section> {
+    // Going backwards, this holds where a section of each level from 1 to 6 would end.
+    let mut end_by_level = [end; 7];
+    let mut sections = Vec::new();
+    for scan::Heading { level, title, span } in headings.iter().rev() {
+        let end = end_by_level[*level].max(span.end);
+        sections.push(Section { level: *level, title: title.clone(), span: span.start..end });
+        end_by_level[*level..].fill(span.start);
+    }
+    sections.reverse();
+    sections
+}
+
+/// The settled passages. A mark in a heading settles the whole section. Any other mark settles the
+/// smallest of `blocks` around it, or else its line.
+fn find_settled(
+    text: &str,
+    headings: &[scan::Heading],
+    sections: &[Section],
+    mut blocks: Vec<Range<usize>>,
+) -> Vec<Range<usize>> {
+    let mut marks: BTreeSet<usize> = SETTLED.find_iter(text).map(|mark| mark.start()).collect();
+    let mut settled = Vec::new();
+    for (heading, section) in headings.iter().zip(sections) {
+        if remove_marks(&mut marks, &heading.span) {
+            settled.push(section.span.clone());
         }
-        Err(_) => rest.trim().to_owned(),
-    };
-    let is_set = !matches!(&*value, "" | "~" | "null");
-    is_set.then(|| (key.trim().trim_matches(['"', '\'']).to_owned(), value))
+    }
+    blocks.sort_by_key(Range::len);
+    for block in blocks {
+        if remove_marks(&mut marks, &block) {
+            settled.push(block);
+        }
+    }
+    let mut start = 0;
+    for line in text.split_inclusive('\n') {
+        let span = start..start + line.len();
+        start = span.end;
+        if remove_marks(&mut marks, &span) {
+            settled.push(span);
+        }
+    }
+    settled
+}
+
+/// Removes the `marks` that lie in `span`, and returns whether there were any.
+fn remove_marks(marks: &mut BTreeSet<usize>, span: &Range<usize>) -> bool {
+    marks.extract_if(span.clone(), |_| true).count() > 0
 }
