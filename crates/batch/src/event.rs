@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use countersign_core::identity::Call;
-use countersign_core::state::Status as RunStatus;
+use countersign_core::state::RunStatus;
 use countersign_core::text::{name, shorten};
 use countersign_core::{ModelId, RunId};
 use jiff::Timestamp;

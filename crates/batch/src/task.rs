@@ -4,13 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use countersign_core::command::CommandLine;
-use countersign_core::graph::Step;
-use countersign_core::state::Status;
+use countersign_core::graph::NodeKind;
+use countersign_core::state::RunStatus;
 use countersign_core::task::TaskFile;
 use countersign_core::text::{document, shorten};
 use countersign_core::{Code, Error, ModelId, Result};
 use countersign_files::write_atomically;
-use countersign_run::records::Journal;
+use countersign_run::records::RunRecord;
 use countersign_run::setup::resolve_task_here;
 use countersign_session::Session;
 use countersign_session::input::{read_input, resolve};
@@ -199,8 +199,8 @@ impl TaskShard {
         let Some(marker) = RunMarker::read(&self.folder).filter(|marker| marker.is_held) else {
             return Ok(());
         };
-        match Journal::open(&marker.run_dir, &session.keys) {
-            Ok(journal) if journal.state().step() != Step::Blocked => self.begin(&marker.run_dir),
+        match RunRecord::open(&marker.run_dir, &session.keys) {
+            Ok(record) if record.state().step() != NodeKind::Blocked => self.begin(&marker.run_dir),
             _ => Ok(()),
         }
     }
@@ -228,10 +228,10 @@ pub(crate) fn judge(
     let dir =
         RunMarker::run_of(folder, &attempt.round.to_string(), &(attempt.retry + 1).to_string());
     outcome.run = None;
-    match dir.map(|dir| Journal::open(&dir, &session.keys)) {
-        Some(Ok(journal)) => {
-            copy_run_result(&journal, outcome);
-            if journal.state().flag_blocker().is_some()
+    match dir.map(|dir| RunRecord::open(&dir, &session.keys)) {
+        Some(Ok(record)) => {
+            copy_run_result(&record, outcome);
+            if record.state().flag_blocker().is_some()
                 && let Some(marker) = RunMarker::read(folder)
             {
                 let held = RunMarker { is_held: true, ..marker };
@@ -243,14 +243,14 @@ pub(crate) fn judge(
         Some(Err(error)) => tracing::debug!(code = ?error.code, "a shard's run does not open"),
         None => tracing::debug!(folder = %folder.display(), "a supervised shard began no run"),
     }
-    let has_passed = outcome.run.as_ref().is_some_and(|run| run.status == Status::Pass);
+    let has_passed = outcome.run.as_ref().is_some_and(|run| run.status == RunStatus::Pass);
     if matches!(outcome.end, ShardEnd::Exit(_)) && !has_passed {
         outcome.end = ShardEnd::NoPass;
     }
 }
 
-fn copy_run_result(journal: &Journal, outcome: &mut ShardOutcome) {
-    let state = journal.state();
+fn copy_run_result(record: &RunRecord, outcome: &mut ShardOutcome) {
+    let state = record.state();
     if let Some(blocker) = state.blockers().first() {
         outcome.output = shorten(&blocker.message, 1500);
         if blocker.code == Code::HumanHold {
@@ -260,7 +260,7 @@ fn copy_run_result(journal: &Journal, outcome: &mut ShardOutcome) {
     let spent = state.spent();
     outcome.run = Some(Box::new(SupervisedRun {
         run: state.setup().run.clone(),
-        run_dir: journal.dir().to_owned(),
+        run_dir: record.dir().to_owned(),
         status: state.status(),
         branch: state.landing().map(|landing| landing.branch.clone()),
         cost_usd: spent.cost_usd,

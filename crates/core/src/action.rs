@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::command::CommandLine;
 use crate::grants::Grants;
-use crate::verdict::Channel;
+use crate::channel::Channel;
 use crate::{Digest, Error, Result, RunId};
 
 /// The hold of an action whose task names none.
@@ -91,22 +91,22 @@ pub struct Authority {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Row {
+pub enum PreconditionState {
     Satisfied,
     Unresolved,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Preconditions {
-    pub authority: Row,
-    pub dry_run: Row,
-    pub human_hold: Row,
-    pub supervisor_audit: Row,
+    pub authority: PreconditionState,
+    pub dry_run: PreconditionState,
+    pub human_hold: PreconditionState,
+    pub supervisor_audit: PreconditionState,
 }
 
 impl Preconditions {
     /// Each precondition with its name in JSON.
-    pub fn named(self) -> [(&'static str, Row); 4] {
+    pub fn named(self) -> [(&'static str, PreconditionState); 4] {
         [
             ("authority", self.authority),
             ("dry_run", self.dry_run),
@@ -129,7 +129,7 @@ pub enum ActionOutcome {
 
 /// How the action's command ended.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Performance {
+pub struct ActionResult {
     pub outcome: ActionOutcome,
     /// How the command ended, and an excerpt of its output.
     pub text: String,

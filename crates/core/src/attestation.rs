@@ -15,10 +15,10 @@ use crate::event::Hashed;
 use crate::flag::AcceptedFlag;
 use crate::packet::{Decision, Purpose};
 use crate::run_kind::RunKind;
-use crate::state::State;
+use crate::state::RunState;
 use crate::task::Profile;
-use crate::team::Maker;
-use crate::verdict::Channel;
+use crate::team::ServedModel;
+use crate::channel::Channel;
 use crate::visual::Viewing;
 use crate::{Digest, ModelId, Oid, Result, RunId};
 
@@ -130,7 +130,7 @@ pub struct Cleared {
 }
 
 /// What the state alone does not know about a PASS.
-pub struct Circumstances {
+pub struct AttestationFacts {
     pub commit: Oid,
     /// Each changed path, with the digest of what it now holds. A removed file has none.
     pub files: Vec<(String, Option<Digest>)>,
@@ -141,7 +141,7 @@ pub struct Circumstances {
 }
 
 impl Party {
-    fn of(Maker { model, served }: &Maker) -> Self {
+    fn of(ServedModel { model, served }: &ServedModel) -> Self {
         let adapter = &model.adapter;
         let requested_model = match adapter.model.as_deref() {
             // An attestation is public, so it names a model's file without its folder.
@@ -168,7 +168,7 @@ impl Party {
 
 impl Statement {
     /// The statement for a run. It refuses unless the state holds the proof of PASS.
-    pub fn of(state: &State, circumstances: Circumstances) -> Result<Self> {
+    pub fn of(state: &RunState, circumstances: AttestationFacts) -> Result<Self> {
         let predicate = Predicate::of(state, &circumstances)?;
         let mut subject = Vec::new();
         for (name, digest) in circumstances.files {
@@ -193,8 +193,8 @@ impl Predicate {
         self.tree_before_tick.as_ref().unwrap_or(&self.base.tree)
     }
 
-    fn of(state: &State, circumstances: &Circumstances) -> Result<Self> {
-        let no_pass = || state.illegal("there is no PASS");
+    fn of(state: &RunState, circumstances: &AttestationFacts) -> Result<Self> {
+        let no_pass = || state.illegal_step("there is no PASS");
         let subject = state.pass().ok_or_else(no_pass)?.subject();
         let attempt = state.attempt().ok_or_else(no_pass)?;
         let Hashed { sha256: verdict_sha256, document: verdict } =
@@ -244,14 +244,14 @@ impl Predicate {
 
 impl Cleared {
     /// The action that a person has authorised for the current content, if the run has one.
-    fn of(state: &State) -> Option<Self> {
+    fn of(state: &RunState) -> Option<Self> {
         let authority = state.authority()?;
         Some(Self {
             action: authority.action.clone(),
             account: authority.account.clone(),
             content_sha256: authority.content_sha256.clone(),
             authority_channel: authority.channel,
-            rows: state.rows()?,
+            rows: state.preconditions()?,
         })
     }
 }

@@ -9,7 +9,7 @@ use crate::gate::GateReport;
 use crate::identity::share_family;
 use crate::packet::Purpose;
 use crate::registry::Model;
-use crate::state::{Attempt, State};
+use crate::state::{Attempt, RunState};
 use crate::text::list;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -46,7 +46,7 @@ pub enum CaveatCode {
 }
 
 /// The caveats of a verdict on the run's current attempt, in the order in which they are stored.
-pub fn of(state: &State) -> Vec<Caveat> {
+pub fn of(state: &RunState) -> Vec<Caveat> {
     let setup = state.setup();
     let (Some(attempt), Ok(supervisor)) = (state.attempt(), setup.supervisor()) else {
         return Vec::new();
@@ -75,7 +75,7 @@ impl Caveats {
         self.0.push(Caveat { code, message: message.into() });
     }
 
-    fn about_models(&mut self, state: &State, attempt: &Attempt, supervisor: &Model) {
+    fn about_models(&mut self, state: &RunState, attempt: &Attempt, supervisor: &Model) {
         let workers = match state.setup().makers() {
             [] => vec![state.served_model(&attempt.worker, Purpose::WORK)],
             makers => makers.to_vec(),
@@ -105,7 +105,7 @@ impl Caveats {
         }
     }
 
-    fn about_containment(&mut self, state: &State) {
+    fn about_containment(&mut self, state: &RunState) {
         if state.attempts().iter().any(|attempt| attempt.key_exposed) {
             self.add(CaveatCode::KeyExposed, "an uncontained worker could have read the key file");
         }
@@ -122,7 +122,7 @@ impl Caveats {
     }
 
     fn about_tests(&mut self, setup: &Setup, integrity: &Integrity) {
-        let has_commands = setup.task.terms.checks().next().is_some();
+        let has_commands = setup.task.settings.checks().next().is_some();
         let has_test_results = integrity.head.as_ref().is_some_and(|head| !head.runners.is_empty());
         if !has_commands && integrity.projects.is_empty() {
             self.add(CaveatCode::NoCommands, "no test or other command was run");

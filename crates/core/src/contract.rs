@@ -16,7 +16,7 @@ use crate::left_out::LeftOut;
 use crate::packet::PlanReply;
 use crate::registry::{Model, Registry};
 use crate::task::{GateSettings, Profile, Task};
-use crate::team::{Maker, Part};
+use crate::team::{ServedModel, TeamMembership};
 use crate::{Digest, FORMAT, ModelId, Oid, Result, RunId};
 
 /// Everything that is fixed before any model is called: a ledger's first entry.
@@ -30,7 +30,7 @@ pub struct Setup {
     pub supervisor: ModelId,
     /// The worker that the user has asked for, if any.
     pub named_worker: Option<ModelId>,
-    pub source: Source,
+    pub source: ProjectLocation,
     pub base: Base,
     pub containment: Containment,
     pub baseline: Baseline,
@@ -45,10 +45,11 @@ pub struct Setup {
     pub submission: Option<Submission>,
     /// The run is one cycle of a loop. Ask [`Setup::kind`] rather than reading this.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_slice: bool,
+    #[serde(rename = "is_slice")]
+    pub is_loop_cycle: bool,
     /// The run's place in a team, if it is a step of one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub team: Option<Box<Part>>,
+    pub team: Option<Box<TeamMembership>>,
 }
 
 /// A finished change, as `check` takes it.
@@ -65,7 +66,7 @@ pub struct Submission {
 
 /// Where the user's work is.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Source {
+pub struct ProjectLocation {
     /// The top of the git working tree, or the folder itself outside git.
     pub root: PathBuf,
     /// The artifact root, relative to `root`.
@@ -73,7 +74,7 @@ pub struct Source {
     pub in_git: bool,
 }
 
-impl Source {
+impl ProjectLocation {
     pub fn artifact_root(&self) -> PathBuf {
         self.root.join(&self.prefix).components().collect()
     }
@@ -136,7 +137,7 @@ pub struct Baseline {
 
 impl Setup {
     /// The models that made the finished work which a team has handed in.
-    pub fn makers(&self) -> &[Maker] {
+    pub fn makers(&self) -> &[ServedModel] {
         match &self.team {
             Some(membership) => &membership.makers,
             None => &[],
@@ -199,7 +200,7 @@ pub struct Contract {
     pub profile: Profile,
     pub criteria: Vec<Criterion>,
     #[serde(flatten)]
-    pub terms: GateSettings,
+    pub settings: GateSettings,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub source_sha256: BTreeMap<PathBuf, Digest>,
     pub base_commit: Oid,
@@ -212,7 +213,7 @@ pub struct Contract {
 impl Contract {
     /// The contract for `setup`. The supervisor's reply can only add a plan and criteria: the
     /// scope, the gates and the holds come from the task alone.
-    pub fn draw_up(setup: &Setup, reply: &PlanReply) -> Self {
+    pub fn from_plan(setup: &Setup, reply: &PlanReply) -> Self {
         let task = &setup.task;
         let plan_rederived = setup.plan_is_tainted();
         Self {
@@ -225,7 +226,7 @@ impl Contract {
             plan_rederived,
             profile: task.profile,
             criteria: number_criteria(task, reply),
-            terms: task.terms.clone(),
+            settings: task.settings.clone(),
             source_sha256: setup.sources.clone(),
             base_commit: setup.base.commit.clone(),
             base_tree: setup.base.tree.clone(),
@@ -249,7 +250,7 @@ impl Contract {
             task_sha256: self.task_sha256.clone(),
             graph_sha256: self.graph_sha256.clone(),
             registry_sha256: self.registry_sha256.clone(),
-            ..Self::draw_up(setup, &reply)
+            ..Self::from_plan(setup, &reply)
         };
         // Every version so far has the same rules. One with new rules gets a branch of its own.
         (1..=FORMAT).contains(&self.v) && *self == expected

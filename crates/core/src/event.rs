@@ -6,7 +6,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::action::{Authority, Performance};
+use crate::action::{ActionResult, Authority};
 use crate::adapter::AdapterConfig;
 use crate::budget::Budget;
 use crate::contract::{Contract, Setup};
@@ -16,7 +16,8 @@ use crate::identity::Call;
 use crate::left_out::LeftOut;
 use crate::packet::{Audit, WorkReply};
 use crate::routing::Route;
-use crate::verdict::{Channel, Verdict};
+use crate::verdict::{Verdict};
+use crate::channel::Channel;
 use crate::{Digest, Error, ModelId, Oid};
 
 /// A document with the digest of its file. The file's bytes are the blob of that digest, so
@@ -30,7 +31,7 @@ pub struct Hashed<T> {
 /// Something that has happened in a run. The names of variants and fields are the stored format.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub enum Event {
+pub enum RunEvent {
     /// The first entry of every ledger.
     Started(Box<Setup>),
     /// A call to a model has ended, with a reply or an error.
@@ -94,7 +95,7 @@ pub enum Event {
     /// Recorded before the action's command starts. Without an end after it, the outcome is unknown.
     ActionStarted { channel: Channel },
     /// The action's command has ended.
-    ActionEnded(Performance),
+    ActionEnded(ActionResult),
 }
 
 /// The record of a work packet, with which an attempt begins.

@@ -12,9 +12,10 @@ use crate::event::Hashed;
 use crate::finding::{Level, Rule};
 use crate::gate::{ChangeSummary, Flag, GateReport, GateType, Observation, Subject};
 use crate::graph::Graph;
-use crate::packet::{Audit, CriterionAnswer, Decision, Finding, PlanReply};
+use crate::packet::{Audit, Correction, CriterionAnswer, Decision, PlanReply};
 use crate::task::TaskFile;
-use crate::verdict::{Channel, VERDICT_VERSION, Verdict};
+use crate::verdict::{VERDICT_VERSION, Verdict};
+use crate::channel::Channel;
 use crate::visual::{Image, Picture, Region};
 use crate::{Digest, Oid};
 
@@ -51,7 +52,7 @@ pub(crate) fn contract() -> Contract {
 
 pub(crate) fn contract_for(setup: &Setup) -> Contract {
     let reply = PlanReply { objective: None, plan: "Edit".into(), criteria: vec!["More".into()] };
-    Contract::draw_up(setup, &reply)
+    Contract::from_plan(setup, &reply)
 }
 
 /// A report on `attempt` in which every gate passes, except for `failing`.
@@ -114,13 +115,13 @@ pub(crate) fn with<T: Serialize + DeserializeOwned>(value: &T, keys: Value) -> T
 }
 
 /// A complete finding of a REVISE, which asks for `correction`.
-pub(crate) fn finding(correction: &str) -> Finding {
-    Finding {
+pub(crate) fn finding(correction: &str) -> Correction {
+    Correction {
         gate: "c1".into(),
         artifact: "a".into(),
         evidence: "line 3".into(),
         correction: correction.into(),
-        ..Finding::default()
+        ..Correction::default()
     }
 }
 

@@ -7,7 +7,7 @@ use crate::Oid;
 use crate::finding::{Finding, Rule};
 use crate::gate::Flag;
 use crate::text::{name, shorten};
-use crate::verdict::Channel;
+use crate::channel::Channel;
 
 /// Stands for whoever accepted a flag with `hold resolve` or `check --waive`.
 pub const PERSON: &str = "person";

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::action::DryRun;
 use crate::finding::{Integrity, Level};
-use crate::packet::Finding;
+use crate::packet::Correction;
 use crate::research::Research;
 use crate::text::{name, shorten};
 use crate::visual::Image;
@@ -290,16 +290,16 @@ impl GateReport {
     }
 
     /// The failures that a worker can fix. An open hold is not one, as it is for a person.
-    pub fn findings(&self) -> Vec<Finding> {
+    pub fn findings(&self) -> Vec<Correction> {
         let mut findings = Vec::new();
         for gate in self.failed().filter(|gate| gate.kind != GateType::HumanHolds) {
             for observation in gate.details.iter().filter(|observation| !observation.passed) {
-                findings.push(Finding {
+                findings.push(Correction {
                     gate: name(&gate.kind),
                     artifact: observation.artifact.clone(),
                     evidence: observation.text.clone(),
                     correction: observation.correction.clone().unwrap_or_default(),
-                    ..Finding::default()
+                    ..Correction::default()
                 });
             }
         }

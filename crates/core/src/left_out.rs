@@ -13,14 +13,14 @@ use crate::text::list;
 pub struct LeftOut {
     /// From the artifact root.
     pub path: String,
-    pub reason: Reason,
+    pub reason: LeftOutReason,
 }
 
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-pub enum Reason {
+pub enum LeftOutReason {
     /// It is untracked, and has a name such as `.env`.
     SecretName,
     /// It is untracked, and holds a private key or a token.
@@ -38,12 +38,12 @@ pub enum Reason {
 }
 
 impl LeftOut {
-    pub fn new(path: &Path, reason: Reason) -> Self {
+    pub fn new(path: &Path, reason: LeftOutReason) -> Self {
         Self { path: path.display().to_string(), reason }
     }
 }
 
-impl Reason {
+impl LeftOutReason {
     /// Whether this leaves out an edit of the project's own files, and not a file beside them.
     pub fn is_edit(self) -> bool {
         matches!(self, Self::HiddenEdit | Self::Filtered | Self::Submodule)
@@ -85,7 +85,7 @@ impl Reason {
 
 /// What was left out and how to include it, in one text for each reason.
 pub fn explain(files: &[LeftOut], in_git: bool) -> Vec<String> {
-    let reasons: BTreeSet<Reason> = files.iter().map(|file| file.reason).collect();
+    let reasons: BTreeSet<LeftOutReason> = files.iter().map(|file| file.reason).collect();
     let mut texts = Vec::new();
     for reason in reasons {
         let paths = files.iter().filter(|file| file.reason == reason).map(|file| &file.path);
@@ -95,7 +95,10 @@ pub fn explain(files: &[LeftOut], in_git: bool) -> Vec<String> {
             reason.explanation(),
             reason.way_to_commit(in_git)
         );
-        if matches!(reason, Reason::SecretName | Reason::SecretContent | Reason::Large) {
+        if matches!(
+            reason,
+            LeftOutReason::SecretName | LeftOutReason::SecretContent | LeftOutReason::Large
+        ) {
             text += " To lend it to the worker and the tests only, name it in .worktreeinclude.";
         }
         texts.push(text);

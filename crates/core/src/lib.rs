@@ -11,6 +11,7 @@ pub mod attestation;
 mod blob_store;
 pub mod budget;
 pub mod caveat;
+pub mod channel;
 pub mod command;
 pub mod contract;
 pub mod cycle;

@@ -60,7 +60,7 @@ pub struct Rules {
 
 impl From<&Setup> for Rules {
     fn from(setup: &Setup) -> Self {
-        let settings = &setup.task.terms;
+        let settings = &setup.task.settings;
         Self {
             images: settings
                 .images
@@ -115,20 +115,20 @@ pub struct WorkBody {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Revision {
     pub attempt: u32,
-    pub source: Objector,
-    pub findings: Vec<Finding>,
+    pub source: RevisionSource,
+    pub findings: Vec<Correction>,
 }
 
 /// Who sent an attempt back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Objector {
+pub enum RevisionSource {
     Gates,
     Supervisor,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Finding {
+pub struct Correction {
     pub gate: String,
     pub artifact: String,
     pub evidence: String,
@@ -174,7 +174,8 @@ pub struct AuditBody {
     pub may_warn: bool,
     /// What the recipient is in its team.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub duty: Option<TeamRole>,
+    #[serde(rename = "duty")]
+    pub role: Option<TeamRole>,
 }
 
 /// One observation of the gates, with the reference by which an audit cites it.
@@ -247,7 +248,7 @@ pub struct Audit {
     #[serde(default, deserialize_with = "or_default")]
     pub evidence_refs: Vec<String>,
     #[serde(default, deserialize_with = "or_default")]
-    pub findings: Vec<Finding>,
+    pub findings: Vec<Correction>,
     pub blocker: Option<String>,
     /// With PASS: why a person should look before it is merged.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -24,10 +24,10 @@ pub enum RunKind {
 impl Setup {
     pub fn kind(&self) -> RunKind {
         if let Some(membership) = &self.team {
-            RunKind::TeamStep(membership.duty)
+            RunKind::TeamStep(membership.role)
         } else if self.submission.is_some() {
             RunKind::AuditedCheck
-        } else if self.is_slice {
+        } else if self.is_loop_cycle {
             RunKind::LoopCycle
         } else {
             RunKind::Supervised
@@ -112,7 +112,7 @@ impl GatePolicy {
             None => Self::of_worker(),
         };
         if let Some(membership) = &setup.team {
-            if membership.must_mend {
+            if membership.must_fix_base_failures {
                 policy.base_failures = BaseFailures::MustBeFixed;
             } else if setup.users_change().is_none() {
                 policy.base_failures = BaseFailures::AreLeftToOthers;
@@ -159,13 +159,13 @@ mod tests {
         json!({"tree": fixtures::oid('c'), "waiver": "reviewed", "findings": []})
     }
 
-    fn team_step(role: &str, must_mend: bool, is_built_here: bool) -> Value {
+    fn team_step(role: &str, must_fix_base_failures: bool, is_built_here: bool) -> Value {
         let handoff = json!({
             "goal": "", "acceptance_criteria": [], "inputs": [], "write_scope": [], "constraints": [],
             "output_contract": "", "validation": [], "known_uncertainties": [],
         });
         json!({
-            "team": fixtures::setup().run, "step": "a", "duty": role, "must_mend": must_mend,
+            "team": fixtures::setup().run, "step": "a", "duty": role, "must_mend": must_fix_base_failures,
             "must_pass": [], "rejected": [], "makers": [], "is_built_here": is_built_here,
             "audit": handoff,
         })
@@ -189,7 +189,7 @@ mod tests {
 
     #[test]
     fn only_a_change_that_the_user_brought_gets_the_lenient_policy() {
-        let handed_in = |must_mend, is_built_here| json!({"team": team_step("verifier", must_mend, is_built_here), "submission": submission()});
+        let handed_in = |must_fix_base_failures, is_built_here| json!({"team": team_step("verifier", must_fix_base_failures, is_built_here), "submission": submission()});
         for (fields, base_failures, is_users) in [
             (json!({}), MustBeFixed, false),
             (json!({"is_slice": true}), MustBeFixed, false),

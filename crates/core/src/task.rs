@@ -87,7 +87,7 @@ pub struct Task {
     #[serde(default, skip_serializing_if = "Budget::is_unset")]
     pub budget: Budget,
     #[serde(flatten)]
-    pub terms: GateSettings,
+    pub settings: GateSettings,
 }
 
 /// The part of a task that the gates enforce. It passes into the contract as it is.
@@ -170,7 +170,7 @@ impl TaskFile {
             plan_authors,
             capabilities: capabilities.unwrap_or_else(|| vec![text::name(&profile)]),
             budget: self.budget.or(defaults.budget),
-            terms: self.into_gate_settings(defaults, profile),
+            settings: self.into_gate_settings(defaults, profile),
         };
         task.check()?;
         Ok(task)
@@ -225,7 +225,7 @@ impl TaskFile {
 impl Task {
     /// Refuses values that parse but make no sense.
     fn check(&self) -> Result<()> {
-        let settings = &self.terms;
+        let settings = &self.settings;
         if self.objective.is_empty() {
             let hint = "Say what to do, as in `countersign run \"Fix the rounding\"`, or give the \
                         task file an `objective`.";
@@ -262,7 +262,7 @@ impl Task {
 
     /// Checks the settings for images, claims and an outside action.
     fn check_profile(&self) -> Result<()> {
-        let settings = &self.terms;
+        let settings = &self.settings;
         for image in settings.images.iter().flatten() {
             image.check()?;
         }
@@ -305,7 +305,7 @@ mod tests {
             json!({"objective": "x", "test": "mine", "protect": ["b"], "holds": []}),
             json!({"test": "theirs", "allow": ["src"], "protect": ["a"], "holds": ["legal"]}),
         );
-        let settings = task.unwrap().terms;
+        let settings = task.unwrap().settings;
         assert_eq!(settings.test.unwrap().argv(), ["mine"]);
         assert_eq!(settings.allow, ["src"]);
         assert_eq!(settings.protect, ["a", "b"]);

@@ -15,18 +15,20 @@ use crate::{Oid, RunId};
 
 /// A run's place in a team.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Part {
+pub struct TeamMembership {
     pub team: RunId,
     pub step: String,
-    pub duty: TeamRole,
+    #[serde(rename = "duty")]
+    pub role: TeamRole,
     /// The run must fix what fails on its base, and cannot leave that to another step.
-    pub must_mend: bool,
+    #[serde(rename = "must_mend")]
+    pub must_fix_base_failures: bool,
     /// Commands that must exit 0 even if they fail on its base.
     pub must_pass: Vec<CommandLine>,
     /// The trees that earlier runs of this step were told to revise.
     pub rejected: Vec<Oid>,
     /// The models that made the work, if it is handed in finished.
-    pub makers: Vec<Maker>,
+    pub makers: Vec<ServedModel>,
     /// The finished work is the team's own, and no change that the user brought.
     pub is_built_here: bool,
     /// What the run's worker is told.
@@ -51,14 +53,14 @@ pub enum TeamRole {
 
 /// A model that has made some work, and so may not check it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Maker {
+pub struct ServedModel {
     #[serde(with = "crate::with_traits")]
     pub model: Model,
     /// The models that its receipts said were served.
     pub served: Vec<String>,
 }
 
-impl Maker {
+impl ServedModel {
     pub fn identity(&self) -> Identity {
         Identity::of(&self.model).also_called(&self.served)
     }

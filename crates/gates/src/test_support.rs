@@ -7,7 +7,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use countersign_core::contract::{Base, Baseline, Source, Submission};
+use countersign_core::contract::{Base, Baseline, ProjectLocation, Submission};
 use countersign_core::finding::Finding;
 use countersign_core::run_kind::GatePolicy;
 use countersign_core::task::{GateSettings, TaskFile};
@@ -156,7 +156,7 @@ impl TestChange {
             }
         }
         let host = Host::new([("PATH".into(), "/usr/bin:/bin".into())], Vec::new(), |_| false);
-        let source = Source { root, prefix: PathBuf::new(), in_git: false };
+        let source = ProjectLocation { root, prefix: PathBuf::new(), in_git: false };
         let store = Store::open(Git::find(&host).unwrap(), folder.path().join("store"), source);
         let base = store.create(&[], Audience::ThisMachine).unwrap().base;
 
@@ -182,7 +182,7 @@ impl TestChange {
             base,
             head,
             changes,
-            settings: task.resolve(TaskFile::default()).unwrap().terms,
+            settings: task.resolve(TaskFile::default()).unwrap().settings,
             policy: GatePolicy::of_worker(),
             baseline: Baseline { tests_passed: Some(true), ..Baseline::default() },
             held_out: BTreeMap::new(),

@@ -67,7 +67,7 @@ impl Question for AuditBody {
         let criteria = ("criteria", answers_schema(dialect, criterion_ids, "met"));
         let flags = ("flags", answers_schema(dialect, flag_ids, "justified"));
         let evidence = ("evidence_refs", dialect.list(one_of(&self.evidence), 1, 1));
-        let findings = ("findings", dialect.list(finding_schema(dialect, self.duty), 1, 2));
+        let findings = ("findings", dialect.list(finding_schema(dialect, self.role), 1, 2));
         if dialect == Dialect::Strict {
             let verdict = ("verdict", one_of(["PASS", "REVISE", "BLOCKED"]));
             let optional_text = json!({"type": ["string", "null"]});

@@ -163,7 +163,7 @@ impl Vendors {
     }
 
     /// Whether an agent client or its runtime would take instructions or settings from `path`.
-    pub fn steers_agents(&self, path: &Path) -> bool {
+    pub fn instructs_agents(&self, path: &Path) -> bool {
         let is_in_path = |name: &String| path.iter().any(|part| part.eq_ignore_ascii_case(name));
         instructs_agents(path) || self.agent_files.iter().any(is_in_path)
     }

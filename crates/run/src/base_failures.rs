@@ -7,7 +7,7 @@ use countersign_gates::names_test;
 /// The tests that the work must make pass: those that fail on the base, and that `known_failures`
 /// does not excuse.
 pub fn tests_to_fix(setup: &Setup) -> impl Iterator<Item = &String> {
-    let patterns = &setup.task.terms.known_failures;
+    let patterns = &setup.task.settings.known_failures;
     let failing_tests =
         if must_fix_base_failures(setup) { &setup.baseline.failing_tests[..] } else { &[] };
     failing_tests.iter().filter(|test| !patterns.iter().any(|pattern| names_test(pattern, test)))
@@ -21,7 +21,7 @@ pub(crate) fn unused_pattern_warnings(setup: &Setup) -> Vec<String> {
     let Baseline { tests_passed, failing_tests, .. } = &setup.baseline;
     let fails_without_names = *tests_passed == Some(false) && failing_tests.is_empty();
     let mut warnings = Vec::new();
-    for pattern in &setup.task.terms.known_failures {
+    for pattern in &setup.task.settings.known_failures {
         if failing_tests.iter().any(|test| names_test(pattern, test)) {
             continue;
         }

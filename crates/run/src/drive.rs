@@ -1,7 +1,7 @@
 //! The loop that takes a run from one step to the next. `run` and `resume` both use it.
 
-use countersign_core::event::Event;
-use countersign_core::graph::Step;
+use countersign_core::event::RunEvent;
+use countersign_core::graph::NodeKind;
 use countersign_core::{Error, Result};
 
 use crate::run::Run;
@@ -26,7 +26,7 @@ impl Run<'_> {
             if !self.is_at_end()
                 && let Some(cause) = guard(self)?
             {
-                self.append(Event::Aborted(cause))?;
+                self.append(RunEvent::Aborted(cause))?;
                 self.workspace.remove_copies();
             }
             let entries_before = self.record.entries().len();
@@ -42,21 +42,21 @@ impl Run<'_> {
     fn take_due_step(&mut self) -> Result<()> {
         let state = self.state();
         match state.step() {
-            Step::Plan => self.step(|run| {
+            NodeKind::Plan => self.step(|run| {
                 run.ensure_worker_exists()?;
                 run.make_plan(None)
             }),
-            Step::Route => self.route(),
+            NodeKind::Route => self.route(),
             // A change that came finished has only to be handed in.
-            Step::Work if self.setup.submission.is_some() => self.verify(),
-            Step::Work if state.open_attempt().is_some_and(|open| open.worker.is_manual()) => {
+            NodeKind::Work if self.setup.submission.is_some() => self.verify(),
+            NodeKind::Work if state.open_attempt().is_some_and(|open| open.worker.is_manual()) => {
                 Ok(())
             }
-            Step::Work => self.dispatch(None),
-            Step::Gates => self.step(Self::run_gates),
-            Step::Audit if self.setup.supervisor()?.is_manual() => Ok(()),
-            Step::Audit => self.audit(),
-            Step::Pass => self.step(Self::land_if_passed),
+            NodeKind::Work => self.dispatch(None),
+            NodeKind::Gates => self.step(Self::run_gates),
+            NodeKind::Audit if self.setup.supervisor()?.is_manual() => Ok(()),
+            NodeKind::Audit => self.audit(),
+            NodeKind::Pass => self.step(Self::land_if_passed),
             _ => Ok(()),
         }
     }

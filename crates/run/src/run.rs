@@ -9,27 +9,27 @@ use std::rc::Rc;
 
 use countersign_core::budget::Budget;
 use countersign_core::contract::Setup;
-use countersign_core::event::Event;
-use countersign_core::graph::Step;
+use countersign_core::event::RunEvent;
+use countersign_core::graph::NodeKind;
 use countersign_core::run_kind::RunKind;
-use countersign_core::state::{State, Status};
+use countersign_core::state::{RunState, RunStatus};
 use countersign_core::{Code, Error, Result};
 use countersign_session::Session;
 
-use crate::records::run_record::Journal;
+use crate::records::run_record::RunRecord;
 use crate::workspace::{REVIEW, RunWorkspace};
 
 /// A run that this process drives. It holds the run's lock, so no other command can add to it.
 pub struct Run<'a> {
     pub(crate) session: &'a Session,
-    pub(crate) record: Journal,
+    pub(crate) record: RunRecord,
     // These two never change. They are shared, so that a step can use them while it appends.
     pub(crate) setup: Rc<Setup>,
     pub(crate) workspace: Rc<RunWorkspace>,
 }
 
 impl<'a> Run<'a> {
-    pub(crate) fn new(session: &'a Session, record: Journal) -> Result<Self> {
+    pub(crate) fn new(session: &'a Session, record: RunRecord) -> Result<Self> {
         let setup = Rc::new(record.state().setup().clone());
         let workspace = Rc::new(RunWorkspace::of_run(session, &setup, record.dir())?);
         Ok(Self { session, record, setup, workspace })
@@ -37,29 +37,29 @@ impl<'a> Run<'a> {
 
     /// Opens the run in the folder `dir` to go on with it, and repairs what a crash may have left.
     pub fn open(session: &'a Session, dir: &Path) -> Result<Self> {
-        let mut run = Self::new(session, Journal::open_locked(dir, &session.keys)?)?;
+        let mut run = Self::new(session, RunRecord::open_locked(dir, &session.keys)?)?;
         run.workspace.store.clear_locks(&run.workspace.copies)?;
         // Half of the supervisor's copy may have been removed since it was last used.
         run.workspace.copy(REVIEW).mark_possibly_modified()?;
         run.abort_if_leaked_at_start()?;
         // A crash can tear a group of entries in two.
-        if let Some(event) = run.state().automatic() {
+        if let Some(event) = run.state().automatic_event() {
             run.append(event)?;
         }
         Ok(run)
     }
 
-    pub fn journal(&self) -> &Journal {
+    pub fn record(&self) -> &RunRecord {
         &self.record
     }
 
-    pub fn state(&self) -> &State {
+    pub fn state(&self) -> &RunState {
         self.record.state()
     }
 
     /// Whether the graph has reached one of its two ends.
     pub(crate) fn is_at_end(&self) -> bool {
-        matches!(self.state().step(), Step::Pass | Step::Blocked)
+        matches!(self.state().step(), NodeKind::Pass | NodeKind::Blocked)
     }
 
     /// Whether the key that is now in use has leaked in this run. If so, nothing may happen until
@@ -69,24 +69,24 @@ impl<'a> Run<'a> {
     }
 
     /// Appends `event` to the ledger, unless the run's state refuses it.
-    pub(crate) fn append(&mut self, event: Event) -> Result<()> {
+    pub(crate) fn append(&mut self, event: RunEvent) -> Result<()> {
         self.record.append(self.session, event)
     }
 
     /// Records that the key was found in `place`.
     pub(crate) fn record_leak(&mut self, place: String) -> Result<()> {
-        self.append(Event::KeyLeaked { key_id: self.session.keys.key().id().to_owned(), place })
+        self.append(RunEvent::KeyLeaked { key_id: self.session.keys.key().id().to_owned(), place })
     }
 
     /// Ends a run that found the key at its start. Such a run has neither tried its base nor taken
     /// its held-out tests, so no new key can let it go on.
     pub(crate) fn abort_if_leaked_at_start(&mut self) -> Result<()> {
         let second_event = self.record.entries().get(1).map(|entry| &entry.event);
-        let Some(Event::KeyLeaked { place, .. }) = second_event else { return Ok(()) };
-        if self.state().step() == Step::Blocked || self.state().landing().is_some() {
+        let Some(RunEvent::KeyLeaked { place, .. }) = second_event else { return Ok(()) };
+        if self.state().step() == NodeKind::Blocked || self.state().landing().is_some() {
             return Ok(());
         }
-        self.append(Event::Aborted(Error::new(
+        self.append(RunEvent::Aborted(Error::new(
             Code::KeyLeaked,
             format!("the supervision key was found in {place}"),
             "Take it out, replace it with `countersign key rotate`, and start a new run.",
@@ -108,7 +108,7 @@ impl<'a> Run<'a> {
                 return Err(error);
             } else {
                 tracing::debug!(code = ?error.code, "the step has stalled");
-                self.append(Event::Stalled(error))?;
+                self.append(RunEvent::Stalled(error))?;
             }
         }
         if self.is_done_with_copies() {
@@ -119,7 +119,7 @@ impl<'a> Run<'a> {
 
     /// Refuses if the user has halted work. A halt takes nothing back from a run that is over.
     fn check_halt(&self) -> Result<()> {
-        if self.state().status() == Status::Pass && !self.state().awaits_action() {
+        if self.state().status() == RunStatus::Pass && !self.state().awaits_action() {
             return Ok(());
         }
         self.session.check_halt()
@@ -127,8 +127,9 @@ impl<'a> Run<'a> {
 
     fn is_done_with_copies(&self) -> bool {
         let state = self.state();
-        let waits_for_loop = self.setup.kind() == RunKind::LoopCycle && state.step() == Step::Pass;
-        state.step() == Step::Blocked || state.status() == Status::Pass || waits_for_loop
+        let waits_for_loop =
+            self.setup.kind() == RunKind::LoopCycle && state.step() == NodeKind::Pass;
+        state.step() == NodeKind::Blocked || state.status() == RunStatus::Pass || waits_for_loop
     }
 
     /// Replaces those of the run's limits that `budget` sets.
@@ -137,7 +138,7 @@ impl<'a> Run<'a> {
         if budget.is_unset() || self.is_at_end() {
             return Ok(());
         }
-        self.step(|run| run.append(Event::Budgeted(budget)))
+        self.step(|run| run.append(RunEvent::Budgeted(budget)))
     }
 }
 

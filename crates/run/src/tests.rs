@@ -4,12 +4,12 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use countersign_core::event::Event;
+use countersign_core::event::RunEvent;
 use countersign_core::graph::Graph;
 use countersign_core::input::Limits;
 use countersign_core::packet::Purpose;
 use countersign_core::registry::{Model, Registry};
-use countersign_core::state::Status;
+use countersign_core::state::RunStatus;
 use countersign_core::{BlobStore, Code, Error, Result};
 use countersign_ledger::Keyring;
 use countersign_models::fake::FakeAdapter;
@@ -76,7 +76,7 @@ impl Fixture {
 
     /// Opens the record of `run` again, as a later command would, and drives it on.
     fn resume(&self, run: Run) -> Run<'_> {
-        let dir = run.journal().dir().to_owned();
+        let dir = run.record().dir().to_owned();
         drop(run);
         let mut run = Run::open(&self.session, &dir).unwrap();
         run.drive().unwrap();
@@ -129,7 +129,7 @@ fn calls(run: &Run) -> Vec<String> {
 
 /// The packet of the run's call with this index.
 fn sent_packet(run: &Run, index: usize) -> Value {
-    serde_json::from_slice(&run.journal().get(&run.state().all_calls()[index].packet).unwrap())
+    serde_json::from_slice(&run.record().get(&run.state().all_calls()[index].packet).unwrap())
         .unwrap()
 }
 
@@ -137,7 +137,7 @@ fn sent_packet(run: &Run, index: usize) -> Value {
 fn good_work_passes_and_the_record_keeps_the_adapters_traits() {
     let fixture = Fixture::new(pass);
     let run = fixture.resume(fixture.drive());
-    assert_eq!(run.state().status(), Status::Pass, "{:?}", run.state().blocker());
+    assert_eq!(run.state().status(), RunStatus::Pass, "{:?}", run.state().blocker());
     assert_eq!(calls(&run), ["plan", "work", "audit"]);
     assert_eq!(run.state().setup().registry.models, fixture.models);
 }
@@ -152,7 +152,7 @@ fn work_that_is_sent_back_is_revised_and_then_passes() {
         Ok(json!({"verdict": "REVISE", "findings": [finding]}).to_string())
     });
     let run = fixture.drive();
-    assert_eq!(run.state().status(), Status::Pass, "{:?}", run.state().blocker());
+    assert_eq!(run.state().status(), RunStatus::Pass, "{:?}", run.state().blocker());
     assert_eq!(calls(&run), ["plan", "work", "audit", "work", "audit"]);
     assert_eq!(sent_packet(&run, 3)["revision"]["findings"][0]["correction"], "Say more.");
 }
@@ -161,12 +161,12 @@ fn work_that_is_sent_back_is_revised_and_then_passes() {
 fn an_unreadable_audit_is_asked_for_once_more_and_then_blocks_the_run() {
     let fixture = Fixture::new(|_| Ok("Looks good to me. PASS".to_owned()));
     let run = fixture.drive();
-    assert_eq!(run.state().status(), Status::Blocked);
+    assert_eq!(run.state().status(), RunStatus::Blocked);
     assert_eq!(run.state().blocker().unwrap().code, Code::UnreadableReply);
     assert_eq!(calls(&run), ["plan", "work", "audit", "audit"]);
     assert!(sent_packet(&run, 3)["rejected"].as_str().unwrap().contains("no JSON object"));
-    let entries = run.journal().entries().iter();
-    assert_eq!(entries.filter(|entry| matches!(entry.event, Event::Refused(_))).count(), 2);
+    let entries = run.record().entries().iter();
+    assert_eq!(entries.filter(|entry| matches!(entry.event, RunEvent::Refused(_))).count(), 2);
 }
 
 #[test]
@@ -181,7 +181,7 @@ fn a_resumed_run_asks_again_only_for_what_failed() {
     let run = fixture.drive();
     assert_eq!(run.state().blocker().unwrap().code, Code::Authentication);
     let run = fixture.resume(run);
-    assert_eq!(run.state().status(), Status::Pass, "{:?}", run.state().blocker());
+    assert_eq!(run.state().status(), RunStatus::Pass, "{:?}", run.state().blocker());
     assert_eq!(calls(&run), ["plan", "work", "audit", "audit"]);
 }
 
@@ -199,9 +199,9 @@ fn a_finished_call_is_not_repeated_after_a_crash() {
     let packet: Packet = audit_parts(&run, supervisor).unwrap().remove(0).packet;
     let dirs = run.review_dirs(&run.state().attempt().unwrap().tree.clone().unwrap()).unwrap();
     run.ask(CallRequest::new(supervisor, &packet, &dirs), 0, |_, _, _| Ok(())).unwrap();
-    assert_eq!(run.state().status(), Status::PendingSupervisor);
+    assert_eq!(run.state().status(), RunStatus::PendingSupervisor);
 
     let run = fixture.resume(run);
-    assert_eq!(run.state().status(), Status::Pass, "{:?}", run.state().blocker());
+    assert_eq!(run.state().status(), RunStatus::Pass, "{:?}", run.state().blocker());
     assert_eq!(calls(&run), ["plan", "work", "audit"]);
 }

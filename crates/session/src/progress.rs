@@ -5,10 +5,10 @@ use std::thread::ThreadId;
 
 use countersign_core::ModelId;
 use countersign_core::command::CommandLine;
-use countersign_core::event::Event;
+use countersign_core::event::RunEvent;
 use countersign_core::identity::Call;
 use countersign_core::packet::Purpose;
-use countersign_core::state::State;
+use countersign_core::state::RunState;
 
 /// What a workflow is doing, for the binary to show.
 pub enum Progress<'a> {
@@ -27,7 +27,7 @@ pub enum Progress<'a> {
     /// What the model that this thread has called is doing, in its own words.
     Activity(ThreadId, &'a str),
     /// An event, and the state after it.
-    Recorded(&'a Event, &'a State),
+    Recorded(&'a RunEvent, &'a RunState),
     /// A call outside a run has come back, with what it was for.
     Answered(&'a str, &'a Call),
     /// What a workflow has decided: a label, and a line.

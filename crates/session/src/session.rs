@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::packet::Purpose;
 use countersign_core::registry::Model;
-use countersign_core::state::State;
+use countersign_core::state::RunState;
 use countersign_core::{Digest, Error, Result, RunId};
 use countersign_ledger::{Index, Keyring, leak};
 use countersign_models::{Caller, Vendors};
@@ -67,7 +67,7 @@ impl Session {
     }
 
     /// The folder that a worker which is not manual edits.
-    pub fn workspace(&self, state: &State) -> PathBuf {
+    pub fn workspace(&self, state: &RunState) -> PathBuf {
         let setup = state.setup();
         let tree = self.copies_of(&setup.run).join(COPY).join("tree");
         tree.join(&setup.source.prefix).components().collect()

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use countersign_core::contract::Source;
+use countersign_core::contract::ProjectLocation;
 use countersign_core::{Error, Oid, Result};
 
 use crate::git::{Git, path};
@@ -28,7 +28,7 @@ impl Commits {
         let git_dir = git.user(dir).args(["rev-parse", "--absolute-git-dir"]).run();
         let hint = "Run this in the repository that has the commit.".to_owned();
         let git_dir = git_dir.map_err(|error| Error { hint, ..error })?;
-        let source = Source { root: dir.to_owned(), prefix: PathBuf::new(), in_git: true };
+        let source = ProjectLocation { root: dir.to_owned(), prefix: PathBuf::new(), in_git: true };
         Ok(Self { objects: Store::open(git, path(git_dir.trim_ascii_end()), source) })
     }
 

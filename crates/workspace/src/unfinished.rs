@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
-use countersign_core::contract::Source;
+use countersign_core::contract::ProjectLocation;
 use countersign_core::text::list;
 use countersign_core::{Error, Result};
 
@@ -30,7 +30,7 @@ const COMMANDS_BY_REF: [(&str, &str); 2] =
 /// Where an `apply`'s journal can be: in the git directory if there is one, or in the working tree.
 pub(crate) fn apply_journal_places(
     git: &Git,
-    source: &Source,
+    source: &ProjectLocation,
 ) -> Result<(Option<PathBuf>, PathBuf)> {
     let mut in_git_dir = None;
     if source.in_git {
@@ -40,7 +40,7 @@ pub(crate) fn apply_journal_places(
 }
 
 /// Refuses amid a merge, a rebase or the like, when the working tree is nobody's finished state.
-pub fn refuse_unfinished_operation(git: &Git, source: &Source) -> Result<()> {
+pub fn refuse_unfinished_operation(git: &Git, source: &ProjectLocation) -> Result<()> {
     let (in_git_dir, in_tree) = apply_journal_places(git, source)?;
     if let Some(journal) =
         in_git_dir.iter().chain([&in_tree]).find(|dir| dir.join(OPEN_STEPS_FILE).exists())

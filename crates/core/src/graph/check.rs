@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::{Graph, Node, Outcome, Step};
+use super::{Graph, Node, NodeKind, StepOutcome};
 use crate::text::{list, name};
 use crate::{Code, Error, FORMAT, Result};
 
@@ -60,22 +60,24 @@ enum Stage {
 }
 
 /// What is wrong with taking `step` at `stage`, as the end of a sentence. It is `None` if nothing is.
-fn unmet_requirement(step: Step, stage: Stage) -> Option<&'static str> {
+fn unmet_requirement(step: NodeKind, stage: Stage) -> Option<&'static str> {
     use Stage::*;
     let (is_met, complaint) = match step {
-        Step::Plan => (stage == Unplanned, "although the contract is already frozen"),
-        Step::Route => (stage >= NoWorker, "before the plan"),
-        Step::Work | Step::Retry | Step::Exclude => (stage >= Assigned, "without a routed worker"),
-        Step::Gates => (stage >= Worked, "without new work to test"),
-        Step::Audit => (stage >= Gated, "without passing the gates on new work"),
-        Step::Pass => (stage == Audited, "without passing the gates and then the audit"),
-        Step::Blocked => (true, ""),
+        NodeKind::Plan => (stage == Unplanned, "although the contract is already frozen"),
+        NodeKind::Route => (stage >= NoWorker, "before the plan"),
+        NodeKind::Work | NodeKind::Retry | NodeKind::Exclude => {
+            (stage >= Assigned, "without a routed worker")
+        }
+        NodeKind::Gates => (stage >= Worked, "without new work to test"),
+        NodeKind::Audit => (stage >= Gated, "without passing the gates on new work"),
+        NodeKind::Pass => (stage == Audited, "without passing the gates and then the audit"),
+        NodeKind::Blocked => (true, ""),
     };
     if is_met { None } else { Some(complaint) }
 }
 
-fn stage_after(outcome: Outcome) -> Stage {
-    use Outcome::*;
+fn stage_after(outcome: StepOutcome) -> Stage {
+    use StepOutcome::*;
     match outcome {
         Planned | Nobody | Excluded => Stage::NoWorker,
         Routed | Failed | SameModel | Revise | Blocked | Again | Exhausted => Stage::Assigned,
@@ -92,7 +94,7 @@ pub(super) fn check_order(graph: &Graph) -> Result<()> {
     while let Some((id, stage, path)) = queue.pop_front() {
         let node = &graph.nodes[id];
         if let Some(complaint) = unmet_requirement(node.kind, stage) {
-            let kind = if node.kind == Step::Pass { "PASS".into() } else { name(&node.kind) };
+            let kind = if node.kind == NodeKind::Pass { "PASS".into() } else { name(&node.kind) };
             return Err(invalid(format!("the path {path} reaches {kind} {complaint}")));
         }
         for (outcome, target) in &node.on {
@@ -107,7 +109,7 @@ pub(super) fn check_order(graph: &Graph) -> Result<()> {
     if let Some(id) = graph.nodes.keys().find(|id| !reached.contains(id)) {
         return Err(invalid(format!("no path reaches the node `{id}`")));
     }
-    if !graph.nodes.values().any(|node| node.kind == Step::Pass) {
+    if !graph.nodes.values().any(|node| node.kind == NodeKind::Pass) {
         return Err(invalid("the graph has no node of the kind `pass`".to_owned()));
     }
     Ok(())
@@ -116,8 +118,8 @@ pub(super) fn check_order(graph: &Graph) -> Result<()> {
 /// The targets of the edges that a run could take any number of times. `again` uses up one of a
 /// worker's retries and `excluded` one of the workers, and there are only so many of each.
 fn unbounded_targets(node: &Node) -> impl Iterator<Item = &String> {
-    let is_bounded = |outcome: &Outcome| {
-        node.max_visits.is_some() || matches!(outcome, Outcome::Again | Outcome::Excluded)
+    let is_bounded = |outcome: &StepOutcome| {
+        node.max_visits.is_some() || matches!(outcome, StepOutcome::Again | StepOutcome::Excluded)
     };
     node.on.iter().filter(move |(outcome, _)| !is_bounded(outcome)).map(|(_, target)| target)
 }
@@ -155,7 +157,7 @@ mod tests {
     use super::*;
 
     /// The built-in graph with one edge led elsewhere.
-    fn rewired(node: &str, outcome: Outcome, target: &str) -> Graph {
+    fn rewired(node: &str, outcome: StepOutcome, target: &str) -> Graph {
         let mut graph = Graph::default();
         graph.nodes.get_mut(node).unwrap().on.insert(outcome, target.to_owned());
         graph
@@ -171,7 +173,7 @@ mod tests {
     fn only_a_passing_audit_may_lead_to_pass() {
         Graph::default().check().unwrap();
         for (id, node) in Graph::default().nodes {
-            for outcome in node.on.into_keys().filter(|outcome| *outcome != Outcome::Pass) {
+            for outcome in node.on.into_keys().filter(|outcome| *outcome != StepOutcome::Pass) {
                 assert_refused(rewired(&id, outcome, "pass"), "reaches PASS without");
             }
         }
@@ -179,20 +181,26 @@ mod tests {
 
     #[test]
     fn the_audit_needs_gates_that_passed_on_the_latest_work() {
-        assert_refused(rewired("work", Outcome::Done, "audit"), "without passing the gates");
-        assert_refused(rewired("gates", Outcome::Failed, "audit"), "without passing the gates");
-        assert_refused(rewired("audit", Outcome::Revise, "audit"), "without passing the gates");
-        assert_refused(rewired("retry", Outcome::Again, "gates"), "without new work");
-        assert_refused(rewired("retry", Outcome::Again, "plan"), "already frozen");
-        assert_refused(rewired("exclude", Outcome::Excluded, "work"), "without a routed worker");
+        assert_refused(rewired("work", StepOutcome::Done, "audit"), "without passing the gates");
+        assert_refused(rewired("gates", StepOutcome::Failed, "audit"), "without passing the gates");
+        assert_refused(rewired("audit", StepOutcome::Revise, "audit"), "without passing the gates");
+        assert_refused(rewired("retry", StepOutcome::Again, "gates"), "without new work");
+        assert_refused(rewired("retry", StepOutcome::Again, "plan"), "already frozen");
+        assert_refused(
+            rewired("exclude", StepOutcome::Excluded, "work"),
+            "without a routed worker",
+        );
     }
 
     #[test]
     fn loops_need_a_bound() {
-        assert_refused(rewired("retry", Outcome::Exhausted, "work"), "has no bound");
-        assert_refused(rewired("retry", Outcome::Exhausted, "route"), "has no bound");
-        assert_refused(rewired("route", Outcome::Nobody, "route"), "route -> route has no bound");
-        let mut graph = rewired("gates", Outcome::Failed, "work");
+        assert_refused(rewired("retry", StepOutcome::Exhausted, "work"), "has no bound");
+        assert_refused(rewired("retry", StepOutcome::Exhausted, "route"), "has no bound");
+        assert_refused(
+            rewired("route", StepOutcome::Nobody, "route"),
+            "route -> route has no bound",
+        );
+        let mut graph = rewired("gates", StepOutcome::Failed, "work");
         assert_refused(graph.clone(), "has no bound");
         graph.nodes.get_mut("work").unwrap().max_visits = Some(3);
         graph.check().unwrap();
@@ -200,13 +208,19 @@ mod tests {
 
     #[test]
     fn edges_are_complete_and_lead_somewhere() {
-        assert_refused(rewired("work", Outcome::Done, "nowhere"), "`nowhere`, which is no node");
-        assert_refused(rewired("pass", Outcome::Done, "work"), "must have just these edges: []");
         assert_refused(
-            rewired("audit", Outcome::Pass, "blocked"),
+            rewired("work", StepOutcome::Done, "nowhere"),
+            "`nowhere`, which is no node",
+        );
+        assert_refused(
+            rewired("pass", StepOutcome::Done, "work"),
+            "must have just these edges: []",
+        );
+        assert_refused(
+            rewired("audit", StepOutcome::Pass, "blocked"),
             "no path reaches the node `pass`",
         );
-        let mut graph = rewired("audit", Outcome::Pass, "blocked");
+        let mut graph = rewired("audit", StepOutcome::Pass, "blocked");
         graph.nodes.remove("pass");
         assert_refused(graph, "no node of the kind `pass`");
     }

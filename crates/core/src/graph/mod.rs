@@ -24,10 +24,10 @@ pub struct Graph {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Node {
-    pub kind: Step,
+    pub kind: NodeKind,
     /// The node that each outcome leads to.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub on: BTreeMap<Outcome, String>,
+    pub on: BTreeMap<StepOutcome, String>,
     /// Entering the node more often than this ends the run as BLOCKED.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_visits: Option<u32>,
@@ -36,7 +36,7 @@ pub struct Node {
 /// What happens at a node.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Step {
+pub enum NodeKind {
     Plan,
     Route,
     Work,
@@ -52,7 +52,7 @@ pub enum Step {
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-pub enum Outcome {
+pub enum StepOutcome {
     Planned,
     Routed,
     Nobody,
@@ -68,10 +68,10 @@ pub enum Outcome {
     Excluded,
 }
 
-impl Step {
+impl NodeKind {
     /// The outcomes that the step can have. A node needs an edge for each, and no others.
-    fn outcomes(self) -> &'static [Outcome] {
-        use Outcome::*;
+    fn outcomes(self) -> &'static [StepOutcome] {
+        use StepOutcome::*;
         match self {
             Self::Plan => &[Planned],
             Self::Route => &[Routed, Nobody],

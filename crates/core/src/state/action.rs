@@ -3,9 +3,11 @@
 //! An action needs four preconditions, each for the content as it now stands: a person's
 //! authority, a fresh dry run, no open hold, and the supervisor's PASS. It starts at most once.
 
-use super::{State, Status};
-use crate::action::{Action, ActionOutcome, Authority, DryRun, Performance, Preconditions, Row};
-use crate::graph::Step;
+use super::{RunState, RunStatus};
+use crate::action::{
+    Action, ActionOutcome, ActionResult, Authority, DryRun, PreconditionState, Preconditions,
+};
+use crate::graph::NodeKind;
 use crate::text::{list, shorten};
 use crate::{Code, Error, Result};
 
@@ -16,12 +18,12 @@ pub(super) struct ActionProgress {
     authority: Option<Authority>,
     pub(super) dry_run_expired: bool,
     has_started: bool,
-    result: Option<Performance>,
+    result: Option<ActionResult>,
 }
 
-impl State {
+impl RunState {
     pub fn action(&self) -> Option<&Action> {
-        self.setup.task.terms.action.as_ref()
+        self.setup.task.settings.action.as_ref()
     }
 
     /// Whether the run has an action that is still to come, so that its content can still change.
@@ -45,16 +47,18 @@ impl State {
     }
 
     /// Which of the action's preconditions are met. It is `None` in a run that has no action.
-    pub fn rows(&self) -> Option<Preconditions> {
+    pub fn preconditions(&self) -> Option<Preconditions> {
         self.action()?;
-        let met_if = |condition| if condition { Row::Satisfied } else { Row::Unresolved };
+        let met_if = |condition| {
+            if condition { PreconditionState::Satisfied } else { PreconditionState::Unresolved }
+        };
         let dry_run = self.dry_run();
         let dry_run_passed = dry_run.is_some_and(|dry_run| dry_run.passed);
         Some(Preconditions {
             authority: met_if(self.authority().is_some()),
             dry_run: met_if(dry_run_passed && !self.action_progress.dry_run_expired),
             human_hold: met_if(dry_run.is_some() && self.open_holds().is_empty()),
-            supervisor_audit: met_if(self.pass.is_some() && self.step() == Step::Pass),
+            supervisor_audit: met_if(self.pass.is_some() && self.step() == NodeKind::Pass),
         })
     }
 
@@ -67,24 +71,24 @@ impl State {
     }
 
     /// How the action's command ended, if its end was recorded.
-    pub fn performance(&self) -> Option<&Performance> {
+    pub fn action_result(&self) -> Option<&ActionResult> {
         self.action_progress.result.as_ref()
     }
 
     fn is_past_the_gates(&self) -> bool {
-        matches!(self.step(), Step::Audit | Step::Pass)
+        matches!(self.step(), NodeKind::Audit | NodeKind::Pass)
     }
 
     /// One blocker for each precondition that is not met, once there is content to decide on.
     pub(super) fn action_blockers(&self) -> Vec<Error> {
         let mut blockers = Vec::new();
-        let (Some(action), Some(preconditions)) = (self.action(), self.rows()) else {
+        let (Some(action), Some(preconditions)) = (self.action(), self.preconditions()) else {
             return blockers;
         };
         if !self.is_past_the_gates() {
             return blockers;
         }
-        if preconditions.authority == Row::Unresolved {
+        if preconditions.authority == PreconditionState::Unresolved {
             let Action { name, account, .. } = action;
             blockers.push(Error::new(
                 Code::NoAuthority,
@@ -92,10 +96,10 @@ impl State {
                 "A person grants that with `countersign action authorize`.",
             ));
         }
-        if preconditions.dry_run == Row::Unresolved {
+        if preconditions.dry_run == PreconditionState::Unresolved {
             blockers.push(self.dry_run_blocker(action));
         }
-        if preconditions.human_hold == Row::Unresolved {
+        if preconditions.human_hold == PreconditionState::Unresolved {
             blockers.push(Error::new(
                 Code::HumanHold,
                 format!("a person must resolve: {}", list(self.open_holds(), 10)),
@@ -103,7 +107,9 @@ impl State {
             ));
         }
         // An audit that waits only for a person's word on a flag has that for its blocker.
-        if preconditions.supervisor_audit == Row::Unresolved && self.open_flag_holds().is_empty() {
+        if preconditions.supervisor_audit == PreconditionState::Unresolved
+            && self.open_flag_holds().is_empty()
+        {
             blockers.push(self.audit_blocker());
         }
         blockers
@@ -134,11 +140,11 @@ impl State {
     /// decide.
     pub(super) fn pending_action(&self) -> Result<(&Action, &DryRun)> {
         let Some(action) = self.action() else {
-            return Err(self.illegal("this run has no outside action"));
+            return Err(self.illegal_step("this run has no outside action"));
         };
         self.ensure_action_not_started()?;
         let Some(dry_run) = self.dry_run() else {
-            return Err(self.illegal("no content has passed the gates"));
+            return Err(self.illegal_step("no content has passed the gates"));
         };
         Ok((action, dry_run))
     }
@@ -191,13 +197,13 @@ impl State {
 
     pub(super) fn on_action_started(&mut self) -> Result<()> {
         self.pending_action()?;
-        self.ensure(self.status() == Status::Pass, "only a PASS can be performed")?;
+        self.ensure(self.status() == RunStatus::Pass, "only a PASS can be performed")?;
         self.action_progress.has_started = true;
         Ok(())
     }
 
-    pub(super) fn on_action_ended(&mut self, result: &Performance) -> Result<()> {
-        let is_under_way = self.action_progress.has_started && self.performance().is_none();
+    pub(super) fn on_action_ended(&mut self, result: &ActionResult) -> Result<()> {
+        let is_under_way = self.action_progress.has_started && self.action_result().is_none();
         self.ensure(is_under_way, "no action is under way")?;
         self.action_progress.result = Some(result.clone());
         Ok(())

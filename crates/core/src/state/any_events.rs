@@ -6,18 +6,19 @@
 use std::cell::Cell;
 
 use super::test_events::{dispatched, landed, routed, worked};
-use super::{State, Status};
-use crate::event::{Event, Hashed};
+use super::{RunState, RunStatus};
+use crate::event::{Hashed, RunEvent};
 use crate::fixtures::{self, hashed, oid};
 use crate::gate::{GateReport, GateType, Subject};
-use crate::graph::Step;
+use crate::graph::NodeKind;
 use crate::packet::Decision;
-use crate::verdict::{Channel, Verdict};
+use crate::verdict::{Verdict};
+use crate::channel::Channel;
 use crate::{Digest, Error, Oid};
 
 #[test]
 fn pass_needs_passing_gates_and_a_matching_verdict() {
-    let start = State::start(fixtures::setup()).unwrap();
+    let start = RunState::start(fixtures::setup()).unwrap();
     let passes = Cell::new(0);
     testkit::check(150, testkit::vec((0..28usize, 0..16u8), 0..30), |moves| {
         let mut state = start.clone();
@@ -30,12 +31,12 @@ fn pass_needs_passing_gates_and_a_matching_verdict() {
                 state = next;
             }
             tried.insert(0, event);
-            if state.pass().is_some() || state.status() == Status::Pass || state.applied() {
+            if state.pass().is_some() || state.status() == RunStatus::Pass || state.applied() {
                 assert!(oracle.is_approved);
                 assert_eq!(state.pass().map(|pass| &pass.subject().tree), oracle.tree.as_ref());
             }
         }
-        if state.status() == Status::Pass {
+        if state.status() == RunStatus::Pass {
             passes.set(passes.get() + 1);
         }
     });
@@ -48,36 +49,43 @@ fn pick<T: Clone>(choices: &[T], number: u8) -> T {
 
 /// Most kinds give the event that is due, so that many cases get as far as PASS. The others give
 /// one out of turn, an interruption, or one of those `tried` before.
-fn event_for_move(state: &State, tried: &[Event], kind: usize, fault: u8) -> Event {
-    let steps = [Step::Plan, Step::Route, Step::Work, Step::Gates, Step::Audit, Step::Pass];
+fn event_for_move(state: &RunState, tried: &[RunEvent], kind: usize, fault: u8) -> RunEvent {
+    let steps = [
+        NodeKind::Plan,
+        NodeKind::Route,
+        NodeKind::Work,
+        NodeKind::Gates,
+        NodeKind::Audit,
+        NodeKind::Pass,
+    ];
     let cause = Error::invalid("it broke", "Fix it.");
     match kind {
         0..6 => event_for_step(state, steps[kind], fault),
-        6 => Event::Reread { tree: oid(pick(&['c', 'e'], fault)) },
-        7 => pick(&[Event::Resumed, Event::Applied, Event::Retried], fault),
-        8 if fault == 0 => Event::Aborted(cause),
-        8 => Event::Stalled(cause),
+        6 => RunEvent::Reread { tree: oid(pick(&['c', 'e'], fault)) },
+        7 => pick(&[RunEvent::Resumed, RunEvent::Applied, RunEvent::Retried], fault),
+        8 if fault == 0 => RunEvent::Aborted(cause),
+        8 => RunEvent::Stalled(cause),
         9..11 if !tried.is_empty() => pick(tried, fault),
-        _ => state.automatic().unwrap_or_else(|| event_for_step(state, state.step(), fault)),
+        _ => state.automatic_event().unwrap_or_else(|| event_for_step(state, state.step(), fault)),
     }
 }
 
-fn event_for_step(state: &State, step: Step, fault: u8) -> Event {
+fn event_for_step(state: &RunState, step: NodeKind, fault: u8) -> RunEvent {
     match step {
-        Step::Plan => Event::Planned(hashed(fixtures::contract())),
-        Step::Route => routed(pick(&["w", "w2", "s"], fault)),
-        Step::Work if state.open_attempt().is_some() => worked(pick(&['c', 'd'], fault)),
-        Step::Work => {
+        NodeKind::Plan => RunEvent::Planned(hashed(fixtures::contract())),
+        NodeKind::Route => routed(pick(&["w", "w2", "s"], fault)),
+        NodeKind::Work if state.open_attempt().is_some() => worked(pick(&['c', 'd'], fault)),
+        NodeKind::Work => {
             let worker = state.worker().map_or("w", |worker| worker.id.as_str());
             dispatched(state.next_attempt(), worker)
         }
-        Step::Gates => Event::Gated(hashed(report(state, fault))),
-        Step::Audit => Event::Signed(hashed(verdict(state, fault))),
+        NodeKind::Gates => RunEvent::Gated(hashed(report(state, fault))),
+        NodeKind::Audit => RunEvent::Signed(hashed(verdict(state, fault))),
         _ => landed(),
     }
 }
 
-fn subject(state: &State, fault: u8) -> Subject {
+fn subject(state: &RunState, fault: u8) -> Subject {
     let attempt = state.attempt();
     let tree = attempt.and_then(|attempt| attempt.tree.clone()).unwrap_or(oid('c'));
     let number = attempt.map_or(1, |attempt| attempt.number);
@@ -91,7 +99,7 @@ fn subject(state: &State, fault: u8) -> Subject {
     subject
 }
 
-fn report(state: &State, fault: u8) -> GateReport {
+fn report(state: &RunState, fault: u8) -> GateReport {
     let failing = match fault {
         4 => Some(GateType::Command),
         5 => Some(GateType::HumanHolds),
@@ -106,8 +114,8 @@ fn report(state: &State, fault: u8) -> GateReport {
     report
 }
 
-fn verdict(state: &State, fault: u8) -> Verdict {
-    let report = match state.case() {
+fn verdict(state: &RunState, fault: u8) -> Verdict {
+    let report = match state.verdict_inputs() {
         Ok(inputs) => inputs.report.clone(),
         Err(_) => fixtures::report(1, None),
     };
@@ -132,7 +140,7 @@ fn verdict(state: &State, fault: u8) -> Verdict {
     verdict
 }
 
-/// What the accepted events have proved, worked out without [`State`].
+/// What the accepted events have proved, worked out without [`RunState`].
 #[derive(Default)]
 struct Oracle {
     tree: Option<Oid>,
@@ -142,20 +150,20 @@ struct Oracle {
 }
 
 impl Oracle {
-    fn record(&mut self, event: &Event) {
+    fn record(&mut self, event: &RunEvent) {
         match event {
-            Event::Dispatched(_) => *self = Self::default(),
-            Event::Worked { tree, .. } | Event::Reread { tree } => {
+            RunEvent::Dispatched(_) => *self = Self::default(),
+            RunEvent::Worked { tree, .. } | RunEvent::Reread { tree } => {
                 *self = Self { tree: Some(tree.clone()), ..Self::default() }
             }
-            Event::Gated(report) => {
+            RunEvent::Gated(report) => {
                 self.is_approved = false;
                 self.passing_report = None;
                 if self.is_passing(&report.document) {
                     self.passing_report = Some(Hashed::clone(report));
                 }
             }
-            Event::Signed(verdict) => self.is_approved = self.approves(&verdict.document),
+            RunEvent::Signed(verdict) => self.is_approved = self.approves(&verdict.document),
             _ => {}
         }
     }

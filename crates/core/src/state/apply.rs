@@ -5,15 +5,15 @@
 
 use std::collections::BTreeMap;
 
-use super::State;
+use super::RunState;
 use super::action::ActionProgress;
 use super::loop_cycle::CycleProgress;
 use crate::contract::Setup;
-use crate::event::{Event, Landing};
+use crate::event::{Landing, RunEvent};
 use crate::verdict::Verdict;
 use crate::{Code, Error, Result};
 
-impl State {
+impl RunState {
     /// The state of a new run. It refuses an unsafe graph, and a supervisor that is not registered.
     pub fn start(setup: Setup) -> Result<Self> {
         setup.graph.check()?;
@@ -53,48 +53,48 @@ impl State {
     }
 
     /// The state after `event`, or why the event cannot happen now.
-    pub fn after(mut self, event: &Event) -> Result<Self> {
+    pub fn after(mut self, event: &RunEvent) -> Result<Self> {
         if ends_a_stall(event) {
             self.stall = None;
         }
         match event {
-            Event::Started(_) => return Err(self.illegal("a run starts only once")),
+            RunEvent::Started(_) => return Err(self.illegal_step("a run starts only once")),
 
-            Event::Planned(contract) => self.on_planned(contract)?,
-            Event::Routed(route) => self.on_routed(route)?,
-            Event::Dispatched(dispatch) => self.on_dispatched(dispatch)?,
-            Event::Worked { tree, reply } => self.on_worked(tree, reply)?,
-            Event::Reread { tree } => self.on_reread(tree)?,
-            Event::Gated(report) => self.on_gated(report)?,
-            Event::Signed(verdict) => self.on_signed(verdict)?,
-            Event::Retried => self.on_retried()?,
-            Event::Exhausted => self.on_exhausted()?,
-            Event::Excluded { worker, reason } => self.on_excluded(worker, reason)?,
+            RunEvent::Planned(contract) => self.on_planned(contract)?,
+            RunEvent::Routed(route) => self.on_routed(route)?,
+            RunEvent::Dispatched(dispatch) => self.on_dispatched(dispatch)?,
+            RunEvent::Worked { tree, reply } => self.on_worked(tree, reply)?,
+            RunEvent::Reread { tree } => self.on_reread(tree)?,
+            RunEvent::Gated(report) => self.on_gated(report)?,
+            RunEvent::Signed(verdict) => self.on_signed(verdict)?,
+            RunEvent::Retried => self.on_retried()?,
+            RunEvent::Exhausted => self.on_exhausted()?,
+            RunEvent::Excluded { worker, reason } => self.on_excluded(worker, reason)?,
 
-            Event::Called(call) => self.on_called(call),
-            Event::Refused(_) => self.on_refused(),
-            Event::Budgeted(budget) => self.budget = budget.or(self.budget),
+            RunEvent::Called(call) => self.on_called(call),
+            RunEvent::Refused(_) => self.on_refused(),
+            RunEvent::Budgeted(budget) => self.budget = budget.or(self.budget),
 
-            Event::HoldResolved { hold, .. } => self.on_hold_resolved(hold)?,
-            Event::FlagAccepted(acceptance) => self.on_flag_accepted(acceptance)?,
+            RunEvent::HoldResolved { hold, .. } => self.on_hold_resolved(hold)?,
+            RunEvent::FlagAccepted(acceptance) => self.on_flag_accepted(acceptance)?,
 
-            Event::Stalled(error) => self.stall = Some(error.clone()),
-            Event::KeyLeaked { key_id, place } => self.on_key_leaked(key_id, place),
-            Event::Aborted(cause) => self.on_aborted(cause)?,
-            Event::Landed(landing) => self.on_landed(landing)?,
-            Event::Applied => self.on_applied()?,
+            RunEvent::Stalled(error) => self.stall = Some(error.clone()),
+            RunEvent::KeyLeaked { key_id, place } => self.on_key_leaked(key_id, place),
+            RunEvent::Aborted(cause) => self.on_aborted(cause)?,
+            RunEvent::Landed(landing) => self.on_landed(landing)?,
+            RunEvent::Applied => self.on_applied()?,
 
-            Event::Seconded { model, audit } => self.on_seconded(model, audit)?,
-            Event::Held { reason } => self.on_held(reason)?,
-            Event::Delivered { branch, commit } => self.on_delivered(branch, commit)?,
+            RunEvent::Seconded { model, audit } => self.on_seconded(model, audit)?,
+            RunEvent::Held { reason } => self.on_held(reason)?,
+            RunEvent::Delivered { branch, commit } => self.on_delivered(branch, commit)?,
 
-            Event::Authorised(authority) => self.on_authorised(authority)?,
-            Event::Revoked => self.on_revoked()?,
-            Event::DryRunExpired => self.on_dry_run_expired()?,
-            Event::ActionStarted { .. } => self.on_action_started()?,
-            Event::ActionEnded(result) => self.on_action_ended(result)?,
+            RunEvent::Authorised(authority) => self.on_authorised(authority)?,
+            RunEvent::Revoked => self.on_revoked()?,
+            RunEvent::DryRunExpired => self.on_dry_run_expired()?,
+            RunEvent::ActionStarted { .. } => self.on_action_started()?,
+            RunEvent::ActionEnded(result) => self.on_action_ended(result)?,
 
-            Event::LeftOut { .. } | Event::Resumed | Event::Waiting { .. } => {}
+            RunEvent::LeftOut { .. } | RunEvent::Resumed | RunEvent::Waiting { .. } => {}
         }
         Ok(self)
     }
@@ -136,15 +136,15 @@ impl State {
 
 /// Whether `event` shows that a stalled run has gone on. Receipts, notes and a person's decisions
 /// do not, as they can be recorded while the run stands still.
-fn ends_a_stall(event: &Event) -> bool {
+fn ends_a_stall(event: &RunEvent) -> bool {
     !matches!(
         event,
-        Event::Called(_)
-            | Event::Refused(_)
-            | Event::LeftOut { .. }
-            | Event::HoldResolved { .. }
-            | Event::Authorised(_)
-            | Event::Revoked
-            | Event::DryRunExpired
+        RunEvent::Called(_)
+            | RunEvent::Refused(_)
+            | RunEvent::LeftOut { .. }
+            | RunEvent::HoldResolved { .. }
+            | RunEvent::Authorised(_)
+            | RunEvent::Revoked
+            | RunEvent::DryRunExpired
     )
 }

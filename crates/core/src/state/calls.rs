@@ -1,14 +1,14 @@
 //! What the receipts of a run's calls show: which models answered, what they said, and the cost.
 
-use super::State;
+use super::RunState;
 use crate::budget::{Budget, Spent};
 use crate::identity::{Call, Identity, plain_name};
 use crate::packet::Purpose;
 use crate::registry::Model;
-use crate::team::Maker;
+use crate::team::ServedModel;
 use crate::{Code, Digest, Error, ModelId, Result};
 
-impl State {
+impl RunState {
     pub(super) fn on_called(&mut self, call: &Call) {
         if call.model == self.setup.supervisor && call.error.is_none() {
             self.shown_pictures.extend_from_slice(&call.pictures);
@@ -42,10 +42,10 @@ impl State {
     }
 
     /// A model, with what the receipt of its latest call for `purpose` says was served.
-    pub(crate) fn served_model(&self, model: &Model, purpose: Purpose) -> Maker {
+    pub(crate) fn served_model(&self, model: &Model, purpose: Purpose) -> ServedModel {
         let latest = self.calls(&model.id).filter(|call| call.purpose == purpose).last();
         let served = latest.map(|call| call.served_models.clone()).unwrap_or_default();
-        Maker { model: model.clone(), served }
+        ServedModel { model: model.clone(), served }
     }
 
     pub(super) fn has_manual_supervisor(&self) -> bool {

@@ -3,24 +3,25 @@
 use serde_json::json;
 
 use super::test_events::{apply, dispatched, landed, routed, worked};
-use super::{State, Status};
+use super::{RunState, RunStatus};
 use crate::contract::Setup;
-use crate::event::Event;
+use crate::event::RunEvent;
 use crate::fixtures::{self, flag, hashed, oid, with};
 use crate::flag::{CHEATING_RULES, FlagAcceptance};
 use crate::gate::{Flag, GateReport};
 use crate::packet::{Audit, Decision, FlagAnswer};
 use crate::text::name;
-use crate::verdict::{Channel, Verdict};
+use crate::verdict::{Verdict};
+use crate::channel::Channel;
 use crate::{Code, Result};
 
-fn routed_run(setup: Setup) -> State {
-    let planned = Event::Planned(hashed(fixtures::contract_for(&setup)));
-    apply(State::start(setup).unwrap(), &[planned, routed("w")]).unwrap()
+fn routed_run(setup: Setup) -> RunState {
+    let planned = RunEvent::Planned(hashed(fixtures::contract_for(&setup)));
+    apply(RunState::start(setup).unwrap(), &[planned, routed("w")]).unwrap()
 }
 
 /// The state after one more attempt, whose gates pass with `flags` in a report of this version.
-fn gated(state: State, version: u32, flags: Vec<Flag>) -> State {
+fn gated(state: RunState, version: u32, flags: Vec<Flag>) -> RunState {
     let number = state.next_attempt();
     let mut subject = fixtures::report(number, None).subject;
     subject.contract_sha256 = state.contract().unwrap().sha256.clone();
@@ -28,20 +29,20 @@ fn gated(state: State, version: u32, flags: Vec<Flag>) -> State {
         GateReport { v: version, ..fixtures::report_on(subject, None) },
         flags,
     );
-    apply(state, &[dispatched(number, "w"), worked('c'), Event::Gated(hashed(report))]).unwrap()
+    apply(state, &[dispatched(number, "w"), worked('c'), RunEvent::Gated(hashed(report))]).unwrap()
 }
 
 /// The state after a model's PASS of this version, which calls every flag justified.
-fn signed(state: State, version: u32) -> Result<State> {
-    let mut verdict = Verdict { v: version, ..fixtures::pass(state.case()?.report) };
+fn signed(state: RunState, version: u32) -> Result<RunState> {
+    let mut verdict = Verdict { v: version, ..fixtures::pass(state.verdict_inputs()?.report) };
     verdict.audit.flags = vec![FlagAnswer { id: "f1".into(), justified: true, why: "Fine".into() }];
-    apply(state, &[Event::Signed(hashed(verdict))])
+    apply(state, &[RunEvent::Signed(hashed(verdict))])
 }
 
-fn accepted(tree: char, flag: Flag) -> Event {
+fn accepted(tree: char, flag: Flag) -> RunEvent {
     let acceptance =
         FlagAcceptance { tree: oid(tree), flag, note: None, channel: Channel::Terminal };
-    Event::FlagAccepted(Box::new(acceptance))
+    RunEvent::FlagAccepted(Box::new(acceptance))
 }
 
 #[test]
@@ -49,7 +50,7 @@ fn each_cheating_rule_sends_the_worker_back_once_and_then_needs_a_person() {
     for rule in CHEATING_RULES {
         let flag = flag(&name(&rule));
         let first = gated(routed_run(fixtures::setup()), 2, vec![flag.clone()]);
-        assert_eq!(first.status(), Status::Revise);
+        assert_eq!(first.status(), RunStatus::Revise);
         let held = signed(gated(first, 2, vec![flag.clone()]), 2).unwrap();
         assert_eq!(held.blockers()[0].code, Code::HumanHold);
         assert!(held.pass.is_none() && held.clone().after(&landed()).is_err());
@@ -59,7 +60,7 @@ fn each_cheating_rule_sends_the_worker_back_once_and_then_needs_a_person() {
             assert!(held.clone().after(&wrong).is_err());
         }
         let passed = apply(held, &[accepted('c', flag), landed()]).unwrap();
-        assert_eq!((passed.status(), &*passed.accepted_flags()[0].by), (Status::Pass, "person"));
+        assert_eq!((passed.status(), &*passed.accepted_flags()[0].by), (RunStatus::Pass, "person"));
     }
 }
 
@@ -76,14 +77,15 @@ fn an_acceptance_does_not_outlive_its_tree() {
     second.line = Some(9);
     let flags = vec![flag("hard_coded"), second];
     let mut setup = fixtures::setup();
-    setup.task.terms.max_worker_retries = 0;
+    setup.task.settings.max_worker_retries = 0;
     let held = signed(gated(routed_run(setup), 2, flags.clone()), 2).unwrap();
     let state = apply(held, &[accepted('c', flag("hard_coded"))]).unwrap();
     assert_eq!(state.open_flag_holds().len(), 1);
 
-    let subject = with(&state.case().unwrap().report.subject, json!({"tree": oid('e')}));
+    let subject = with(&state.verdict_inputs().unwrap().report.subject, json!({"tree": oid('e')}));
     let report = fixtures::with_flags(fixtures::report_on(subject, None), flags);
-    let state = apply(state, &[Event::Reread { tree: oid('e') }, Event::Gated(hashed(report))]);
+    let state =
+        apply(state, &[RunEvent::Reread { tree: oid('e') }, RunEvent::Gated(hashed(report))]);
     assert_eq!(signed(state.unwrap(), 2).unwrap().open_flag_holds().len(), 2);
 }
 
@@ -99,16 +101,16 @@ fn each_document_is_judged_by_its_own_version() {
 #[test]
 fn a_loop_cycle_is_a_pass_only_once_it_is_committed_with_nothing_against_it() {
     let passed_cycle = |version| {
-        let setup = Setup { is_slice: true, ..fixtures::setup() };
+        let setup = Setup { is_loop_cycle: true, ..fixtures::setup() };
         signed(gated(routed_run(setup), version, Vec::new()), version).unwrap()
     };
-    let delivered = |branch: &str| Event::Delivered { branch: branch.into(), commit: oid('d') };
+    let delivered = |branch: &str| RunEvent::Delivered { branch: branch.into(), commit: oid('d') };
     let pass = fixtures::pass(&fixtures::report(1, None)).audit;
     let audit = Box::new(Audit { verdict: Decision::Revise, ..pass });
-    let rejected = Event::Seconded { model: "w2".parse().unwrap(), audit };
-    let held = Event::Held { reason: "no second vendor".into() };
+    let rejected = RunEvent::Seconded { model: "w2".parse().unwrap(), audit };
+    let held = RunEvent::Held { reason: "no second vendor".into() };
     let first_blocker =
-        |state: Result<State>| state.unwrap().blockers().first().map(|blocker| blocker.code);
+        |state: Result<RunState>| state.unwrap().blockers().first().map(|blocker| blocker.code);
 
     assert_eq!(first_blocker(apply(passed_cycle(2), &[delivered("loop"), landed()])), None);
     assert!(apply(passed_cycle(2), &[landed()]).is_err());

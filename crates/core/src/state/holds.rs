@@ -3,13 +3,14 @@
 //! A task's holds stop the run at the gates. A flag becomes a hold only after a model's PASS,
 //! because no model's word clears it.
 
-use super::State;
+use super::RunState;
 use crate::flag::{AcceptedFlag, FlagAcceptance, PERSON};
 use crate::gate::{Flag, GateReport};
-use crate::graph::Step;
+use crate::graph::NodeKind;
 use crate::packet::Decision;
 use crate::text::{list, name};
-use crate::verdict::{Channel, Verdict};
+use crate::verdict::{Verdict};
+use crate::channel::Channel;
 use crate::{Code, Error, Result};
 
 /// Something that waits, or has waited, for a person.
@@ -23,11 +24,11 @@ pub struct Hold<'a> {
     pub flag: Option<&'a Flag>,
 }
 
-impl State {
+impl RunState {
     /// The task's holds, and the flags that the supervisor's PASS has left to a person.
     pub fn holds(&self) -> Vec<Hold<'_>> {
         let mut holds = Vec::new();
-        for text in &self.setup.task.terms.holds {
+        for text in &self.setup.task.settings.holds {
             holds.push(Hold {
                 number: holds.len() + 1,
                 text: text.clone(),
@@ -36,9 +37,9 @@ impl State {
             });
         }
         // `case` must come last. Its refusal names the status, which depends on these holds.
-        if self.step() == Step::Pass
+        if self.step() == NodeKind::Pass
             && let Some(verdict) = self.passing_verdict()
-            && let Ok(inputs) = self.case()
+            && let Ok(inputs) = self.verdict_inputs()
         {
             for flag in inputs.flags_for_a_person(verdict) {
                 holds.push(Hold {
@@ -54,7 +55,7 @@ impl State {
 
     /// The task's holds that no person has resolved yet.
     pub fn open_holds(&self) -> Vec<&String> {
-        let holds = &self.setup.task.terms.holds;
+        let holds = &self.setup.task.settings.holds;
         holds.iter().filter(|hold| !self.resolved_holds.contains(hold)).collect()
     }
 
@@ -109,7 +110,7 @@ impl State {
     }
 
     pub(super) fn on_flag_accepted(&mut self, acceptance: &FlagAcceptance) -> Result<()> {
-        let tree = &self.case()?.report.subject.tree;
+        let tree = &self.verdict_inputs()?.report.subject.tree;
         let is_open = self
             .open_flag_holds()
             .iter()
@@ -119,7 +120,7 @@ impl State {
         self.flag_acceptances.push(acceptance.clone());
         // If that was the last open flag, the verdict now yields its proof.
         if let Some(verdict) = self.passing_verdict() {
-            self.pass = self.case()?.judge(verdict)?;
+            self.pass = self.verdict_inputs()?.judge(verdict)?;
         }
         Ok(())
     }
@@ -140,7 +141,8 @@ impl State {
         if !verdict.is_version_1() || verdict.channel != Channel::Adapter {
             return false;
         }
-        self.case().is_ok_and(|inputs| inputs.report.flags.iter().any(Flag::points_at_cheating))
+        self.verdict_inputs()
+            .is_ok_and(|inputs| inputs.report.flags.iter().any(Flag::points_at_cheating))
     }
 
     /// The flags that people have accepted in this run, or beforehand in its team.
@@ -151,7 +153,7 @@ impl State {
     /// Every flag that the supervisor's PASS, a person or a waiver has let through.
     pub fn accepted_flags(&self) -> Vec<AcceptedFlag> {
         let Some(verdict) = self.passing_verdict() else { return Vec::new() };
-        let Ok(inputs) = self.case() else { return Vec::new() };
+        let Ok(inputs) = self.verdict_inputs() else { return Vec::new() };
         let for_a_person = inputs.flags_for_a_person(verdict);
         let mut accepted = Vec::new();
         for flag in &inputs.report.flags {

@@ -4,8 +4,8 @@
 //! second reviewer can reject it, or the loop can hold it for a person. Messages call the change
 //! that a cycle makes a "slice".
 
-use super::{State, Status};
-use crate::graph::Step;
+use super::{RunState, RunStatus};
+use crate::graph::NodeKind;
 use crate::packet::{Audit, Decision};
 use crate::run_kind::RunKind;
 use crate::text::{list, shorten};
@@ -30,12 +30,12 @@ struct Delivery {
     commit: Oid,
 }
 
-impl State {
+impl RunState {
     /// The proof that the gates and the supervisor have passed the work, and that no other reviewer
     /// has turned it down. It lets a loop commit a cycle, if only to a branch that waits for a
     /// person. For everything else there is [`pass`](Self::pass).
     pub fn supervisors_pass(&self) -> Option<&Pass> {
-        let stands = self.step() == Step::Pass
+        let stands = self.step() == NodeKind::Pass
             && self.action_blockers().is_empty()
             && self.rejection().is_none();
         if stands { self.pass.as_ref() } else { None }
@@ -69,7 +69,7 @@ impl State {
         let is_pass = if self.setup.kind() == RunKind::LoopCycle {
             self.supervisors_pass().is_some()
         } else {
-            self.status() == Status::Pass
+            self.status() == RunStatus::Pass
         };
         self.ensure(is_pass, "there is no PASS")?;
         self.ensure(self.cycle_progress.delivery.is_none(), "the slice has been committed")
@@ -77,7 +77,7 @@ impl State {
 
     /// Why a cycle that its supervisor has passed is still no PASS.
     pub(super) fn cycle_blocker(&self) -> Option<Error> {
-        let has_passed = self.step() == Step::Pass && self.pass.is_some();
+        let has_passed = self.step() == NodeKind::Pass && self.pass.is_some();
         if self.setup.kind() != RunKind::LoopCycle || !has_passed {
             return None;
         }

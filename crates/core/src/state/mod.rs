@@ -1,6 +1,6 @@
 //! The state of a run, which is computed from the events in its ledger.
 //!
-//! [`State::start`] takes the first entry, and [`State::after`] each later one. `after` runs both
+//! [`RunState::start`] takes the first entry, and [`RunState::after`] each later one. `after` runs both
 //! before an event is appended and whenever the ledger is opened, so a ledger that opens is one
 //! in which every step was allowed.
 //!
@@ -47,13 +47,13 @@ use self::action::ActionProgress;
 pub use self::attempt::Attempt;
 pub use self::holds::Hold;
 use self::loop_cycle::CycleProgress;
-pub use self::status::Status;
+pub use self::status::RunStatus;
 use crate::budget::Budget;
 use crate::contract::{Contract, Setup};
 use crate::event::{Hashed, Landing};
 use crate::flag::FlagAcceptance;
 use crate::gate::GateType;
-use crate::graph::{Outcome, Step};
+use crate::graph::{NodeKind, StepOutcome};
 use crate::identity::Call;
 use crate::packet::Revision;
 use crate::registry::Model;
@@ -67,13 +67,13 @@ use crate::{Error, ModelId, Result};
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Transition {
     pub from: String,
-    pub outcome: Outcome,
+    pub outcome: StepOutcome,
     pub to: String,
 }
 
-/// Everything that a run's ledger says so far. Only [`State::after`] changes it.
+/// Everything that a run's ledger says so far. Only [`RunState::after`] changes it.
 #[derive(Debug, Clone)]
-pub struct State {
+pub struct RunState {
     setup: Setup,
     /// The name of the graph's node at which the run stands.
     node: String,
@@ -111,13 +111,13 @@ pub struct State {
     cycle_progress: CycleProgress,
     action_progress: ActionProgress,
 
-    /// The proof that the current verdict yielded. [`State::pass`] adds further conditions.
+    /// The proof that the current verdict yielded. [`RunState::pass`] adds further conditions.
     pass: Option<Pass>,
     landing: Option<Landing>,
     applied: bool,
 }
 
-impl State {
+impl RunState {
     pub fn setup(&self) -> &Setup {
         &self.setup
     }
@@ -128,8 +128,8 @@ impl State {
     }
 
     /// What is to happen at the current node.
-    pub fn step(&self) -> Step {
-        if self.is_cut_short { Step::Blocked } else { self.setup.graph.nodes[&self.node].kind }
+    pub fn step(&self) -> NodeKind {
+        if self.is_cut_short { NodeKind::Blocked } else { self.setup.graph.nodes[&self.node].kind }
     }
 
     /// The edges that the run has taken, in order.
@@ -138,7 +138,7 @@ impl State {
     }
 
     pub fn contract(&self) -> Result<&Hashed<Contract>> {
-        self.contract.as_ref().ok_or_else(|| self.illegal("there is no contract yet"))
+        self.contract.as_ref().ok_or_else(|| self.illegal_step("there is no contract yet"))
     }
 
     /// The latest choice of a worker, with the candidates that were considered.
@@ -148,7 +148,7 @@ impl State {
 
     /// The registry's entry for the worker who is routed now.
     pub fn worker(&self) -> Result<&Model> {
-        let id = self.worker.as_ref().ok_or_else(|| self.illegal("no worker is routed"))?;
+        let id = self.worker.as_ref().ok_or_else(|| self.illegal_step("no worker is routed"))?;
         self.setup.registry.get(id)
     }
 
@@ -205,9 +205,9 @@ impl State {
     /// given under older rules. A loop's cycle must always keep the tree that the loop measured.
     pub fn can_reread(&self) -> bool {
         match self.step() {
-            Step::Gates | Step::Audit => true,
-            Step::Pass if self.setup.kind() == RunKind::LoopCycle => false,
-            Step::Pass => {
+            NodeKind::Gates | NodeKind::Audit => true,
+            NodeKind::Pass if self.setup.kind() == RunKind::LoopCycle => false,
+            NodeKind::Pass => {
                 self.awaits_action()
                     || !self.open_flag_holds().is_empty()
                     || self.has_outdated_pass()
@@ -222,9 +222,9 @@ impl State {
     }
 
     /// The contract, the current gate report and all else that a verdict is judged against.
-    pub fn case(&self) -> Result<VerdictInputs<'_>> {
+    pub fn verdict_inputs(&self) -> Result<VerdictInputs<'_>> {
         let Some(report) = self.attempt().and_then(|attempt| attempt.report.as_ref()) else {
-            return Err(self.illegal("the gates have not run on this attempt"));
+            return Err(self.illegal_step("the gates have not run on this attempt"));
         };
         Ok(VerdictInputs {
             contract: &self.contract()?.document,

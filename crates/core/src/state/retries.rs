@@ -1,65 +1,65 @@
 //! The `retry` and `exclude` nodes: whether a worker gets another attempt, or is given up on.
 
-use super::{Attempt, State};
-use crate::event::Event;
+use super::{Attempt, RunState};
+use crate::event::RunEvent;
 use crate::gate::GateType;
-use crate::graph::{Outcome, Step};
+use crate::graph::{NodeKind, StepOutcome};
 use crate::{Code, ModelId, Result};
 
 /// The refusal of a `Retried` or `Exhausted` event where the other one is due.
 const MISCOUNTED: &str = "the retries were miscounted";
 
-impl State {
+impl RunState {
     /// The event that follows by itself at a `retry` or `exclude` node.
-    pub fn automatic(&self) -> Option<Event> {
+    pub fn automatic_event(&self) -> Option<RunEvent> {
         let worker = self.worker.as_ref()?;
         match self.step() {
-            Step::Retry if self.has_retries_left() => Some(Event::Retried),
-            Step::Retry => Some(Event::Exhausted),
-            Step::Exclude => {
+            NodeKind::Retry if self.has_retries_left() => Some(RunEvent::Retried),
+            NodeKind::Retry => Some(RunEvent::Exhausted),
+            NodeKind::Exclude => {
                 let reason = self.reason_to_exclude(worker);
-                Some(Event::Excluded { worker: worker.clone(), reason })
+                Some(RunEvent::Excluded { worker: worker.clone(), reason })
             }
             _ => None,
         }
     }
 
     pub(super) fn on_retried(&mut self) -> Result<()> {
-        self.expect(Step::Retry)?;
+        self.expect(NodeKind::Retry)?;
         self.ensure(self.has_retries_left(), MISCOUNTED)?;
         let worker = self.worker()?.id.clone();
         *self.retries_used.entry(worker).or_default() += 1;
-        self.follow_keeping_cause(Outcome::Again);
+        self.follow_keeping_cause(StepOutcome::Again);
         Ok(())
     }
 
     pub(super) fn on_exhausted(&mut self) -> Result<()> {
-        self.expect(Step::Retry)?;
+        self.expect(NodeKind::Retry)?;
         self.ensure(!self.has_retries_left(), MISCOUNTED)?;
         // Only a worker who is routed can run out of retries.
         self.worker()?;
-        self.follow_keeping_cause(Outcome::Exhausted);
+        self.follow_keeping_cause(StepOutcome::Exhausted);
         Ok(())
     }
 
     pub(super) fn on_excluded(&mut self, worker: &ModelId, reason: &str) -> Result<()> {
-        self.expect(Step::Exclude)?;
+        self.expect(NodeKind::Exclude)?;
         self.ensure(self.worker.as_ref() == Some(worker), "that is not the worker")?;
         self.excluded.insert(worker.clone(), reason.to_owned());
         self.worker = None;
-        self.follow_keeping_cause(Outcome::Excluded);
+        self.follow_keeping_cause(StepOutcome::Excluded);
         Ok(())
     }
 
     /// Takes an edge, and keeps the last attempt's failure as the reason should the run end.
-    fn follow_keeping_cause(&mut self, outcome: Outcome) {
+    fn follow_keeping_cause(&mut self, outcome: StepOutcome) {
         let cause = self.cause.take();
         self.follow(outcome, cause);
     }
 
     fn has_retries_left(&self) -> bool {
         let used = self.worker.as_ref().and_then(|worker| self.retries_used.get(worker));
-        let limit = self.setup.task.terms.max_worker_retries;
+        let limit = self.setup.task.settings.max_worker_retries;
         !self.is_worker_stuck() && used.copied().unwrap_or(0) < limit
     }
 

@@ -18,22 +18,22 @@
 use serde_json::{Value, json};
 
 use super::test_events::{apply, dispatched, landed, routed, worked};
-use super::{State, Status};
-use crate::action::{ActionOutcome, Row};
+use super::{RunState, RunStatus};
+use crate::action::{ActionOutcome, PreconditionState};
 use crate::budget::Budget;
-use crate::event::Event;
+use crate::event::RunEvent;
 use crate::fixtures::{self, hashed, oid};
 use crate::gate::{GateReport, GateType, Observation, Subject};
 use crate::packet::Decision;
 use crate::text::name;
 use crate::{Digest, Error};
 
-fn from_json(event: Value) -> Event {
+fn from_json(event: Value) -> RunEvent {
     serde_json::from_value(event).unwrap()
 }
 
 /// The event for `gate:DETAIL`. The detail names a failing gate, or what else is wrong.
-fn gated(state: &State, detail: &str) -> Event {
+fn gated(state: &RunState, detail: &str) -> RunEvent {
     let attempt = state.attempt().unwrap();
     let mut subject = Subject {
         run: state.setup.run.clone(),
@@ -60,12 +60,12 @@ fn gated(state: &State, detail: &str) -> Event {
     if state.action().is_some() {
         report.dry_run = Some(fixtures::dry_run(detail != "with_a_failed_dry_run"));
     }
-    Event::Gated(hashed(report))
+    RunEvent::Gated(hashed(report))
 }
 
 /// The supervisor's verdict on the work of `worker`, or of `w` if that is empty.
-fn signed(state: &State, decision: Decision, worker: &str) -> Event {
-    let mut verdict = fixtures::pass(state.case().unwrap().report);
+fn signed(state: &RunState, decision: Decision, worker: &str) -> RunEvent {
+    let mut verdict = fixtures::pass(state.verdict_inputs().unwrap().report);
     if !worker.is_empty() {
         verdict.worker = worker.parse().unwrap();
     }
@@ -73,11 +73,11 @@ fn signed(state: &State, decision: Decision, worker: &str) -> Event {
     if decision == Decision::Revise {
         verdict.audit.findings.push(fixtures::finding("Round half up."));
     }
-    Event::Signed(hashed(verdict))
+    RunEvent::Signed(hashed(verdict))
 }
 
 /// A call to `model`, whose receipt names the comma-separated models of `served`.
-fn called(model: &str, purpose: &str, served: &str, error: Option<Error>) -> Event {
+fn called(model: &str, purpose: &str, served: &str, error: Option<Error>) -> RunEvent {
     let blob = Digest::of("post");
     from_json(json!({
         "type": "called", "model": model, "purpose": purpose, "adapter": "command",
@@ -88,19 +88,19 @@ fn called(model: &str, purpose: &str, served: &str, error: Option<Error>) -> Eve
 }
 
 /// The event that one word of a script stands for. An unknown verb is the name of a stored event.
-fn parse_word(state: &State, word: &str) -> Event {
+fn parse_word(state: &RunState, word: &str) -> RunEvent {
     let (verb, detail) = word.split_once(':').unwrap_or((word, ""));
     let cause = Error::invalid("it broke", "");
     let blob = Digest::of("post");
     match verb {
-        "plan" => Event::Planned(hashed(fixtures::contract_for(&state.setup))),
+        "plan" => RunEvent::Planned(hashed(fixtures::contract_for(&state.setup))),
         "route" => routed(detail),
         "send" if detail.is_empty() => {
             dispatched(state.next_attempt(), state.worker().unwrap().id.as_str())
         }
         "send" => dispatched(detail[..1].parse().unwrap(), &detail[1..]),
         "work" => worked(detail.parse().unwrap_or('c')),
-        "reread" => Event::Reread { tree: oid(detail.parse().unwrap_or('c')) },
+        "reread" => RunEvent::Reread { tree: oid(detail.parse().unwrap_or('c')) },
         "gate" => gated(state, detail),
         "pass" => signed(state, Decision::Pass, detail),
         "revise" => signed(state, Decision::Revise, detail),
@@ -109,11 +109,11 @@ fn parse_word(state: &State, word: &str) -> Event {
         "auditor" => called("s", "audit", detail, None),
         "failed_auditor" => called("s", "audit", detail, Some(cause)),
         "worker" => called("w", "work", detail, None),
-        "stall" => Event::Stalled(cause),
-        "abort" => Event::Aborted(cause),
-        "refuse" => Event::Refused(cause),
-        "leak" => Event::KeyLeaked { key_id: "k".into(), place: "a log".into() },
-        "deliver" => Event::Delivered { branch: "b".into(), commit: oid('d') },
+        "stall" => RunEvent::Stalled(cause),
+        "abort" => RunEvent::Aborted(cause),
+        "refuse" => RunEvent::Refused(cause),
+        "leak" => RunEvent::KeyLeaked { key_id: "k".into(), place: "a log".into() },
+        "deliver" => RunEvent::Delivered { branch: "b".into(), commit: oid('d') },
         "resolve" => {
             from_json(json!({"type": "hold_resolved", "hold": detail, "channel": "script"}))
         }
@@ -132,10 +132,10 @@ fn parse_word(state: &State, word: &str) -> Event {
 /// The state after `script`, in a run whose task has these `settings`. It is `None` if the last word
 /// is refused, and panics if an earlier one is.
 #[track_caller]
-fn play(settings: Value, script: &str) -> Option<State> {
+fn play(settings: Value, script: &str) -> Option<RunState> {
     let mut setup = fixtures::setup();
-    setup.task.terms = fixtures::with(&setup.task.terms, settings);
-    let mut result = State::start(setup);
+    setup.task.settings = fixtures::with(&setup.task.settings, settings);
+    let mut result = RunState::start(setup);
     for word in ["plan", "route:w"].into_iter().chain(script.split_whitespace()) {
         let state = result.unwrap_or_else(|error| panic!("{script}, before {word}: {error}"));
         let event = parse_word(&state, word);
@@ -294,10 +294,10 @@ fn the_state_says_where_the_run_stands_and_why() {
     assert_eq!((failed.all_calls()[0].blobs().count(), failed.spent().millis), (3, 1));
     assert!(state("send work gate pass land").landing().is_some());
 
-    let planned = State::start(fixtures::setup()).unwrap();
+    let planned = RunState::start(fixtures::setup()).unwrap();
     assert_eq!(
         planned.clone().after(&parse_word(&planned, "plan")).unwrap().status(),
-        Status::Planned
+        RunStatus::Planned
     );
     for (script, why) in [
         ("send work gate:role_separation", "seen"),
@@ -311,7 +311,7 @@ fn the_state_says_where_the_run_stands_and_why() {
 
 #[test]
 fn only_what_the_supervisor_answered_since_the_gates_counts_as_shown() {
-    let shown = |script| play(json!({}), script).unwrap().case().unwrap().shown.len();
+    let shown = |script| play(json!({}), script).unwrap().verdict_inputs().unwrap().shown.len();
     assert_eq!(shown("send work auditor:a gate worker:b failed_auditor:a"), 0);
     assert_eq!(shown("send work gate auditor:a"), 1);
 }
@@ -326,18 +326,18 @@ fn an_actions_preconditions_and_outcome_are_reported() {
         outcomes,
         [ActionOutcome::NotStarted, ActionOutcome::Unknown, ActionOutcome::Failed]
     );
-    assert_eq!(state("abort").rows().unwrap().supervisor_audit, Row::Unresolved);
+    assert_eq!(state("abort").preconditions().unwrap().supervisor_audit, PreconditionState::Unresolved);
     assert!(state("dry_run_expired").blockers()[0].message.contains("s old"));
-    let open = play(action(), "send work").unwrap().rows().unwrap().named();
-    assert!(open.iter().all(|(_, row)| *row == Row::Unresolved));
+    let open = play(action(), "send work").unwrap().preconditions().unwrap().named();
+    assert!(open.iter().all(|(_, row)| *row == PreconditionState::Unresolved));
 }
 
 #[test]
 fn an_exposed_key_a_new_budget_and_the_bases_time_are_not_forgotten() {
-    let Event::Dispatched(sent) = dispatched(1, "w") else { unreachable!() };
-    let exposed = Event::Dispatched(fixtures::with(&sent, json!({"key_exposed": true})));
+    let RunEvent::Dispatched(sent) = dispatched(1, "w") else { unreachable!() };
+    let exposed = RunEvent::Dispatched(fixtures::with(&sent, json!({"key_exposed": true})));
     let budget = Budget { secs: Some(9), ..Budget::default() };
-    let events = [exposed, dispatched(1, "w"), Event::Budgeted(budget)];
+    let events = [exposed, dispatched(1, "w"), RunEvent::Budgeted(budget)];
     let mut state = apply(play(json!({}), "").unwrap(), &events).unwrap();
     state.setup.baseline.test_millis = 7;
     assert!(state.attempt().unwrap().key_exposed);

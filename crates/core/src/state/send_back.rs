@@ -3,25 +3,25 @@
 //! Each worker gets one chance to remove such flags. If they are still there in a later attempt,
 //! the run goes on to the audit, and they become holds for a person.
 
-use super::State;
+use super::RunState;
 use crate::gate::{GateReport, GateType};
-use crate::graph::{Outcome, Step};
-use crate::packet::Finding;
+use crate::graph::{NodeKind, StepOutcome};
+use crate::packet::Correction;
 use crate::text::name;
 
-impl State {
+impl RunState {
     /// The flags of `report` that go back to the worker, as findings. There are none if the
     /// worker has had such findings before, or cannot have another attempt.
-    pub(super) fn flags_to_send_back(&self, report: &GateReport) -> Vec<Finding> {
+    pub(super) fn flags_to_send_back(&self, report: &GateReport) -> Vec<Correction> {
         let mut findings = Vec::new();
         for flag in &report.flags {
             let Some(rule) = flag.cheating_rule() else { continue };
-            findings.push(Finding {
+            findings.push(Correction {
                 gate: name(&GateType::TestIntegrity),
                 artifact: flag.place(),
                 evidence: format!("{}: {}", flag.rule, flag.message),
                 correction: format!("{} If it stays, a person has to decide.", rule.correction()),
-                ..Finding::default()
+                ..Correction::default()
             });
         }
         if findings.is_empty() || !report.sends_flags_back() || !self.can_send_flags_back() {
@@ -46,25 +46,25 @@ impl State {
     /// A graph can have any shape, so this plays that future on a copy of the state.
     fn failure_leads_to_another_attempt(&self) -> bool {
         let mut future = self.clone();
-        future.follow(Outcome::Failed, None);
-        while let Some(event) = future.automatic() {
+        future.follow(StepOutcome::Failed, None);
+        while let Some(event) = future.automatic_event() {
             let Ok(next) = future.after(&event) else { return false };
             future = next;
         }
-        if future.step() == Step::Route && future.worker.is_some() {
-            future.follow(Outcome::Routed, None);
+        if future.step() == NodeKind::Route && future.worker.is_some() {
+            future.follow(StepOutcome::Routed, None);
         }
-        if future.step() != Step::Work {
+        if future.step() != NodeKind::Work {
             return false;
         }
-        future.follow(Outcome::Done, None);
+        future.follow(StepOutcome::Done, None);
         // A graph may have several `gates` nodes in a row, but no more than it has nodes.
         for _ in 0..self.setup.graph.nodes.len() {
-            if future.step() == Step::Gates {
-                future.follow(Outcome::Passed, None);
+            if future.step() == NodeKind::Gates {
+                future.follow(StepOutcome::Passed, None);
             }
         }
-        future.step() == Step::Audit
+        future.step() == NodeKind::Audit
     }
 
     /// Whether the attempt before the open one passed its gates, and came back only for its flags.

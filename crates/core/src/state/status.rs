@@ -7,14 +7,14 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::State;
-use crate::graph::Step;
+use super::RunState;
+use crate::graph::NodeKind;
 use crate::text::name;
 use crate::{Code, Error, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum Status {
+pub enum RunStatus {
     Planning,
     Planned,
     Routed,
@@ -28,23 +28,25 @@ pub enum Status {
     Blocked,
 }
 
-impl State {
+impl RunState {
     /// The status that the user is shown. Any blocker makes it BLOCKED, whatever the node.
-    pub fn status(&self) -> Status {
+    pub fn status(&self) -> RunStatus {
         if !self.blockers().is_empty() {
-            return Status::Blocked;
+            return RunStatus::Blocked;
         }
         match self.step() {
-            Step::Plan => Status::Planning,
-            Step::Route if self.attempts.is_empty() => Status::Planned,
-            Step::Work if self.open_attempt().is_some() => Status::AwaitingWork,
-            Step::Work if self.revision.is_none() => Status::Routed,
-            Step::Route | Step::Work | Step::Retry | Step::Exclude => Status::Revise,
-            Step::Gates => Status::PendingGates,
-            Step::Audit => Status::PendingSupervisor,
-            Step::Pass if self.pass.is_some() && self.landing.is_some() => Status::Pass,
-            Step::Pass => Status::Landing,
-            Step::Blocked => Status::Blocked,
+            NodeKind::Plan => RunStatus::Planning,
+            NodeKind::Route if self.attempts.is_empty() => RunStatus::Planned,
+            NodeKind::Work if self.open_attempt().is_some() => RunStatus::AwaitingWork,
+            NodeKind::Work if self.revision.is_none() => RunStatus::Routed,
+            NodeKind::Route | NodeKind::Work | NodeKind::Retry | NodeKind::Exclude => {
+                RunStatus::Revise
+            }
+            NodeKind::Gates => RunStatus::PendingGates,
+            NodeKind::Audit => RunStatus::PendingSupervisor,
+            NodeKind::Pass if self.pass.is_some() && self.landing.is_some() => RunStatus::Pass,
+            NodeKind::Pass => RunStatus::Landing,
+            NodeKind::Blocked => RunStatus::Blocked,
         }
     }
 
@@ -60,7 +62,7 @@ impl State {
 
     /// What keeps the run from taking its next step: a stall, or the reason why it has ended.
     pub fn blocker(&self) -> Option<Error> {
-        if self.step() != Step::Blocked {
+        if self.step() != NodeKind::Blocked {
             return self.stall.clone();
         }
         if let Some(cause) = &self.cause {
@@ -74,21 +76,21 @@ impl State {
     ///
     /// The message names the run's status. Code that [`status`](Self::status) calls must therefore
     /// never get here, or the two would call each other for ever.
-    pub fn illegal(&self, why: &str) -> Error {
+    pub fn illegal_step(&self, why: &str) -> Error {
         let message = format!("{why}: the run is {}", name(&self.status()));
         Error::new(Code::IllegalStep, message, "`countersign status` shows what can be done next.")
     }
 
     /// Refuses unless the run is at a node of the kind `step`.
-    pub fn expect(&self, step: Step) -> Result<()> {
+    pub fn expect(&self, step: NodeKind) -> Result<()> {
         if self.step() == step {
             return Ok(());
         }
-        Err(self.illegal(&format!("it is not the time for `{}`", name(&step))))
+        Err(self.illegal_step(&format!("it is not the time for `{}`", name(&step))))
     }
 
     /// Refuses with `refusal` as the reason, unless `condition` is true.
     pub(super) fn ensure(&self, condition: bool, refusal: &str) -> Result<()> {
-        if condition { Ok(()) } else { Err(self.illegal(refusal)) }
+        if condition { Ok(()) } else { Err(self.illegal_step(refusal)) }
     }
 }

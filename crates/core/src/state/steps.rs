@@ -3,24 +3,27 @@
 //! A handler checks that its event is due and is about the current work, records it, and takes
 //! the graph's edge for its outcome.
 
-use super::{Attempt, State, Transition};
+use super::{Attempt, RunState, Transition};
 use crate::contract::Contract;
 use crate::event::{Dispatch, Hashed};
 use crate::gate::{GateReport, GateType, Subject};
-use crate::graph::{Outcome, Step};
-use crate::packet::{Decision, Finding, Objector, Purpose, Revision, WorkReply, WorkStatus};
+use crate::graph::{NodeKind, StepOutcome};
+use crate::packet::{
+    Correction, Decision, Purpose, Revision, RevisionSource, WorkReply, WorkStatus,
+};
 use crate::routing::Route;
 use crate::text::{list, name, shorten};
-use crate::verdict::{Channel, Verdict};
+use crate::verdict::{Verdict};
+use crate::channel::Channel;
 use crate::{Code, Error, Oid, Result};
 
 /// The hint of every cause that can end a run for good.
 const START_AGAIN: &str = "Every attempt is kept. Deal with the cause, then start a new run.";
 
-impl State {
+impl RunState {
     /// Takes the current node's edge for `outcome`, which a checked graph is sure to have. `cause`
     /// is what the user will be told if the run ends there.
-    pub(super) fn follow(&mut self, outcome: Outcome, cause: Option<Error>) {
+    pub(super) fn follow(&mut self, outcome: StepOutcome, cause: Option<Error>) {
         let nodes = &self.setup.graph.nodes;
         let to = nodes[&self.node].on[&outcome].clone();
         self.cause = cause;
@@ -45,20 +48,20 @@ impl State {
     fn attempt_mut(&mut self) -> Result<&mut Attempt> {
         match self.attempts.len().checked_sub(1) {
             Some(last) => Ok(&mut self.attempts[last]),
-            None => Err(self.illegal("there is no attempt")),
+            None => Err(self.illegal_step("there is no attempt")),
         }
     }
 
     pub(super) fn on_planned(&mut self, contract: &Hashed<Contract>) -> Result<()> {
-        self.expect(Step::Plan)?;
+        self.expect(NodeKind::Plan)?;
         self.ensure(contract.document.satisfies(&self.setup), "the contract loosens the task")?;
         self.contract = Some(contract.clone());
-        self.follow(Outcome::Planned, None);
+        self.follow(StepOutcome::Planned, None);
         Ok(())
     }
 
     pub(super) fn on_routed(&mut self, route: &Route) -> Result<()> {
-        self.expect(Step::Route)?;
+        self.expect(NodeKind::Route)?;
         self.route = Some(route.clone());
         let Some(worker) = &route.worker else {
             self.worker = None;
@@ -66,7 +69,7 @@ impl State {
             if let Some(last_failure) = self.cause.take() {
                 no_worker.message = format!("{last_failure}, and {}", no_worker.message);
             }
-            self.follow(Outcome::Nobody, Some(no_worker));
+            self.follow(StepOutcome::Nobody, Some(no_worker));
             return Ok(());
         };
 
@@ -78,12 +81,12 @@ impl State {
             self.revision = None;
         }
         self.worker = Some(worker.clone());
-        self.follow(Outcome::Routed, None);
+        self.follow(StepOutcome::Routed, None);
         Ok(())
     }
 
     pub(super) fn on_dispatched(&mut self, dispatch: &Dispatch) -> Result<()> {
-        self.expect(Step::Work)?;
+        self.expect(NodeKind::Work)?;
         let mut worker = self.worker()?.clone();
         let is_expected = dispatch.worker == worker.id && dispatch.attempt == self.next_attempt();
         self.ensure(is_expected, "the packet is for another worker or attempt")?;
@@ -111,18 +114,18 @@ impl State {
     }
 
     pub(super) fn on_worked(&mut self, tree: &Oid, reply: &WorkReply) -> Result<()> {
-        self.expect(Step::Work)?;
+        self.expect(NodeKind::Work)?;
         self.ensure(self.open_attempt().is_some(), "no packet was sent")?;
         self.revision = None;
         let attempt = self.attempt_mut()?;
         attempt.tree = Some(tree.clone());
         attempt.reply = Some(reply.clone());
         match reply.status {
-            WorkStatus::Done => self.follow(Outcome::Done, None),
+            WorkStatus::Done => self.follow(StepOutcome::Done, None),
             WorkStatus::Blocked => {
                 let message = format!("`{}` cannot go on: {}", attempt.worker.id, reply.summary);
                 let cause = Error::new(Code::WorkerBlocked, message, START_AGAIN);
-                self.follow(Outcome::Blocked, Some(cause));
+                self.follow(StepOutcome::Blocked, Some(cause));
             }
         }
         Ok(())
@@ -132,8 +135,9 @@ impl State {
     pub(super) fn on_reread(&mut self, tree: &Oid) -> Result<()> {
         const NO_WORK: &str = "there is no work to read";
         self.ensure(self.can_reread(), NO_WORK)?;
-        let Some(done) = self.path.iter().rposition(|edge| edge.outcome == Outcome::Done) else {
-            return Err(self.illegal(NO_WORK));
+        let Some(done) = self.path.iter().rposition(|edge| edge.outcome == StepOutcome::Done)
+        else {
+            return Err(self.illegal_step(NO_WORK));
         };
         self.path.truncate(done + 1);
         self.node = self.path[done].to.clone();
@@ -157,7 +161,7 @@ impl State {
     }
 
     pub(super) fn on_gated(&mut self, hashed: &Hashed<GateReport>) -> Result<()> {
-        self.expect(Step::Gates)?;
+        self.expect(NodeKind::Gates)?;
         let report = &hashed.document;
         let is_current = self.is_current_work(&report.subject)?;
         self.ensure(is_current, "the gate report is about something else")?;
@@ -176,14 +180,17 @@ impl State {
 
         if let Some(gate) = report.failed().find(|gate| gate.kind == GateType::RoleSeparation) {
             let why = list(gate.details.iter().map(|observation| &observation.text), 1);
-            self.follow(Outcome::SameModel, Some(Error::new(Code::SameModel, why, START_AGAIN)));
+            self.follow(
+                StepOutcome::SameModel,
+                Some(Error::new(Code::SameModel, why, START_AGAIN)),
+            );
         } else if !findings.is_empty() {
             self.fail_gates(report.subject.attempt, findings);
         } else if let Some(blocker) = self.task_hold_blocker() {
             self.stall = Some(blocker);
         } else {
             self.ensure(report.passed, "a gate failed without saying why")?;
-            self.follow(Outcome::Passed, None);
+            self.follow(StepOutcome::Passed, None);
         }
         Ok(())
     }
@@ -198,16 +205,16 @@ impl State {
     }
 
     /// Keeps `findings` for the worker's next attempt, and takes the edge for failed gates.
-    fn fail_gates(&mut self, attempt: u32, findings: Vec<Finding>) {
+    fn fail_gates(&mut self, attempt: u32, findings: Vec<Correction>) {
         let failures =
             findings.iter().map(|finding| format!("{} ({})", finding.gate, finding.artifact));
         let message = format!("attempt {attempt} failed the gates: {}", list(failures, 5));
-        self.revision = Some(Revision { attempt, source: Objector::Gates, findings });
-        self.follow(Outcome::Failed, Some(Error::new(Code::GraphEnded, message, START_AGAIN)));
+        self.revision = Some(Revision { attempt, source: RevisionSource::Gates, findings });
+        self.follow(StepOutcome::Failed, Some(Error::new(Code::GraphEnded, message, START_AGAIN)));
     }
 
     pub(super) fn on_signed(&mut self, hashed: &Hashed<Verdict>) -> Result<()> {
-        self.expect(Step::Audit)?;
+        self.expect(NodeKind::Audit)?;
         let verdict = &hashed.document;
         // A person signs only for a manual supervisor, and a model only for one that is not.
         let is_by_a_person = verdict.channel != Channel::Adapter;
@@ -217,7 +224,7 @@ impl State {
         self.ensure(has_right_parties, refusal)?;
         self.check_auditor(self.last_supervisor_reply(Purpose::AUDIT))?;
 
-        self.pass = self.case()?.judge(verdict)?;
+        self.pass = self.verdict_inputs()?.judge(verdict)?;
         self.attempt_mut()?.verdict = Some(hashed.clone());
         self.follow_verdict(verdict);
         Ok(())
@@ -226,7 +233,7 @@ impl State {
     fn follow_verdict(&mut self, verdict: &Verdict) {
         let audit = &verdict.audit;
         match audit.verdict {
-            Decision::Pass => self.follow(Outcome::Pass, None),
+            Decision::Pass => self.follow(StepOutcome::Pass, None),
             Decision::Revise => {
                 let attempt = verdict.subject.attempt;
                 let findings = audit.findings.clone();
@@ -234,15 +241,16 @@ impl State {
                     list(findings.iter().map(|finding| shorten(&finding.correction, 200)), 3);
                 let message =
                     format!("attempt {attempt} got {}: {corrections}", name(&audit.verdict));
-                self.revision = Some(Revision { attempt, source: Objector::Supervisor, findings });
+                self.revision =
+                    Some(Revision { attempt, source: RevisionSource::Supervisor, findings });
                 let cause = Error::new(Code::GraphEnded, message, START_AGAIN);
-                self.follow(Outcome::Revise, Some(cause));
+                self.follow(StepOutcome::Revise, Some(cause));
             }
             Decision::Blocked => {
                 let blocker = audit.named_blocker().unwrap_or_default();
                 let message = format!("`{}` blocked the run: {blocker}", verdict.supervisor);
                 let cause = Error::new(Code::SupervisorBlocked, message, START_AGAIN);
-                self.follow(Outcome::Blocked, Some(cause));
+                self.follow(StepOutcome::Blocked, Some(cause));
             }
         }
     }

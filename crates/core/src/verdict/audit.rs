@@ -3,7 +3,7 @@
 
 use crate::contract::Contract;
 use crate::gate::{EvidenceRef, GateReport};
-use crate::packet::{Audit, Decision, Finding};
+use crate::packet::{Audit, Correction, Decision};
 use crate::text::{name, shorten};
 use crate::{Code, Error, Result};
 
@@ -137,8 +137,8 @@ fn check_revise(audit: &Audit) -> Result<()> {
 }
 
 /// Refuses a finding that a worker could not act on.
-fn check_finding(finding: &Finding) -> Result<()> {
-    let Finding { gate, artifact, evidence, correction, .. } = finding;
+fn check_finding(finding: &Correction) -> Result<()> {
+    let Correction { gate, artifact, evidence, correction, .. } = finding;
     for (field, text) in [("gate", gate), ("artifact", artifact), ("evidence", evidence)] {
         if is_blank(text) {
             return Err(refusal(format!("a finding must name its {field}")));

@@ -1,7 +1,8 @@
 //! Ties a verdict to the evidence. This module is the only source of [`Pass`].
 
 use super::audit::{check_audit, refusal};
-use super::{Channel, VERDICT_VERSION, Verdict};
+use super::{VERDICT_VERSION, Verdict};
+use crate::channel::Channel;
 use crate::contract::Contract;
 use crate::flag::FlagAcceptance;
 use crate::gate::{Flag, GateReport, GateType, Subject};
@@ -93,7 +94,7 @@ impl<'a> VerdictInputs<'a> {
         }
         let commands = report.gates.iter().filter(|gate| gate.kind == GateType::Command).count();
         let have_all_run = GateType::UNIVERSAL.into_iter().all(|kind| report.has_gate(kind))
-            && commands >= self.contract.terms.checks().count()
+            && commands >= self.contract.settings.checks().count()
             && self.has_profile_gates();
         if !have_all_run {
             return Err(refusal("a gate did not run"));
@@ -104,7 +105,7 @@ impl<'a> VerdictInputs<'a> {
     /// Whether the gates for images, claims and an action have run where the contract asks for
     /// them, and have left something for the supervisor to judge.
     fn has_profile_gates(&self) -> bool {
-        let settings = &self.contract.terms;
+        let settings = &self.contract.settings;
         let report = self.report;
         let has_images = report.has_gate(GateType::Images) && !report.images.is_empty();
         let has_claims = report.has_gate(GateType::Sources)

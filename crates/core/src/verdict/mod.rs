@@ -12,6 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::judge::{Pass, VerdictInputs};
+use crate::channel::Channel;
 use crate::caveat::Caveat;
 use crate::gate::Subject;
 use crate::packet::Audit;
@@ -51,14 +52,3 @@ impl Verdict {
     }
 }
 
-/// How a decision reached the controller.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Channel {
-    /// The reply of a model that the controller called.
-    Adapter,
-    /// A command typed at a terminal.
-    Terminal,
-    /// A command run without one: a script, or an agent, could have given it.
-    Script,
-}

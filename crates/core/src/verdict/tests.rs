@@ -2,12 +2,13 @@
 
 use serde_json::json;
 
-use super::{Channel, Verdict, VerdictInputs};
+use super::{Verdict, VerdictInputs};
+use crate::channel::Channel;
 use crate::contract::Contract;
 use crate::finding::{self, Level, Rule};
 use crate::fixtures::{self, image, picture};
 use crate::gate::{GateReport, GateType, Observation};
-use crate::packet::{Audit, AuditReply, Decision, Finding};
+use crate::packet::{Audit, AuditReply, Correction, Decision};
 use crate::visual::{Picture, Region, Viewed, Viewing};
 use crate::{Digest, Result};
 
@@ -197,7 +198,7 @@ fn a_reply_that_names_other_work_or_leaves_a_field_empty_is_not_admitted() {
     };
     assert!(admits(json!({"attempt": 1, "supervisor": "s"})));
     assert!(admits(json!({"verdict": "BLOCKED", "blocker": "No database"})));
-    let nowhere = Finding { artifact: " ".into(), ..fixtures::finding("Round half up.") };
+    let nowhere = Correction { artifact: " ".into(), ..fixtures::finding("Round half up.") };
     for keys in [
         json!({"attempt": 2}),
         json!({"supervisor": "w"}),

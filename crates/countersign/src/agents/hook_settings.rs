@@ -114,7 +114,7 @@ fn describe_check(config: &KeylessConfig, target: &HookTargetArgs, args: &HookCh
     };
     let resolved =
         resolve_task_here(&config.environment, task, &config.here, &Registry::default(), &[]);
-    match resolved.ok().and_then(|(task, _)| task.terms.test) {
+    match resolved.ok().and_then(|(task, _)| task.settings.test) {
         Some(test) => format!("is checked with `{test}`"),
         None => "is checked with the tests of each project that it touches, if any".to_owned(),
     }

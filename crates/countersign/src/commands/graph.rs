@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use countersign_core::graph::{Graph, Node, Step};
+use countersign_core::graph::{Graph, Node, NodeKind};
 use countersign_core::state::Transition;
 use countersign_core::text::{document, name};
 use countersign_core::{Code, Error, IoContext, Result};
-use countersign_run::records::Journal;
+use countersign_run::records::RunRecord;
 use layout::backends::svg::SVGWriter;
 use layout::gv::{DotParser, GraphBuilder};
 
@@ -21,8 +21,8 @@ use crate::user_files::{ensure_replaceable, write_new};
 pub(super) fn draw(config: &Config, args: &GraphArgs) -> Result<CommandOutput> {
     let (graph, path_taken) = match &args.run {
         Some(run) => {
-            let journal = Journal::open(&find_run(config, Some(run))?, &config.session.keys)?;
-            (journal.state().setup().graph.clone(), journal.state().path().to_vec())
+            let record = RunRecord::open(&find_run(config, Some(run))?, &config.session.keys)?;
+            (record.state().setup().graph.clone(), record.state().path().to_vec())
         }
         None => (config.graph()?, Vec::new()),
     };
@@ -87,9 +87,9 @@ fn to_dot(graph: &Graph, path_taken: &[Transition]) -> String {
 
 fn dot_node(id: &str, node: &Node) -> String {
     let fill = match node.kind {
-        Step::Pass => "#c8ecc8",
-        Step::Blocked => "#f6cfcb",
-        Step::Gates | Step::Audit => "#d3e3fa",
+        NodeKind::Pass => "#c8ecc8",
+        NodeKind::Blocked => "#f6cfcb",
+        NodeKind::Gates | NodeKind::Audit => "#d3e3fa",
         _ => "#f1f1f1",
     };
     let mut label = id.to_owned();

@@ -2,19 +2,19 @@
 
 use countersign_core::gate::GateReport;
 use countersign_core::packet::{self, Audit, Decision};
-use countersign_core::state::{Attempt, State};
+use countersign_core::state::{Attempt, RunState};
 use countersign_core::text::{excerpt, in_words, list, name};
 use countersign_core::{BlobStore, Result};
 use countersign_report::diff::{Comment, annotate};
 use countersign_report::{Block, Facts, Table, Tone};
-use countersign_run::records::Journal;
+use countersign_run::records::RunRecord;
 use countersign_workspace::Diff;
 
 use super::test_results;
 
 const MAX_LOG_BYTES: usize = 20_000;
 
-pub(super) fn block(journal: &Journal, attempt: &Attempt) -> Result<Block> {
+pub(super) fn block(record: &RunRecord, attempt: &Attempt) -> Result<Block> {
     let title = format!("Attempt {} by {}", attempt.number, attempt.worker.id);
     let mut facts = Facts::default();
     let summary = attempt.reply.as_ref().map(|reply| excerpt(&reply.summary, 2000));
@@ -26,7 +26,7 @@ pub(super) fn block(journal: &Journal, attempt: &Attempt) -> Result<Block> {
     let report = &report.document;
     let audit = attempt.verdict.as_ref().map(|verdict| &verdict.document.audit);
 
-    let diff = journal.get(&report.change.diff_sha256)?;
+    let diff = record.get(&report.change.diff_sha256)?;
     let diff = String::from_utf8_lossy(&diff);
     blocks.push(Block::Diff(annotate(&Diff::parse(&diff), &comments(report, audit))));
     if let Some(audit) = audit {
@@ -35,12 +35,12 @@ pub(super) fn block(journal: &Journal, attempt: &Attempt) -> Result<Block> {
     }
     blocks.extend(test_results::blocks(&report.integrity));
     blocks.extend(gates(report));
-    blocks.extend(command_logs(journal, report)?);
+    blocks.extend(command_logs(record, report)?);
 
-    let (tone, ending) = ending(journal.state(), report, audit);
+    let (tone, ending) = ending(record.state(), report, audit);
     let title = format!("{title}: {ending}");
     // The latest attempt is what the verdict is about, so it is never collapsed.
-    if attempt.number as usize == journal.state().attempts().len() {
+    if attempt.number as usize == record.state().attempts().len() {
         Ok(Block::section(title, blocks))
     } else {
         Ok(Block::details(tone, title, blocks))
@@ -48,7 +48,7 @@ pub(super) fn block(journal: &Journal, attempt: &Attempt) -> Result<Block> {
 }
 
 /// Says how an attempt whose gates have run came to an end.
-fn ending(state: &State, report: &GateReport, audit: Option<&Audit>) -> (Tone, String) {
+fn ending(state: &RunState, report: &GateReport, audit: Option<&Audit>) -> (Tone, String) {
     match audit.map(|audit| audit.verdict) {
         Some(Decision::Pass) if state.pass().is_none() => {
             (Tone::Warning, "the supervisor approved it, which does not settle it".to_owned())
@@ -87,7 +87,7 @@ fn comments(report: &GateReport, audit: Option<&Audit>) -> Vec<Comment> {
 }
 
 /// A supervisor names a file, and perhaps a line after a colon.
-fn objection_comment(objection: &packet::Finding) -> Comment {
+fn objection_comment(objection: &packet::Correction) -> Comment {
     let mut comment = Comment {
         tone: Tone::Bad,
         path: objection.artifact.clone(),
@@ -151,13 +151,13 @@ fn gates(report: &GateReport) -> [Block; 2] {
     [Block::Table(failed), Block::details(Tone::Good, summary, [Block::Table(passed)])]
 }
 
-fn command_logs(journal: &Journal, report: &GateReport) -> Result<Vec<Block>> {
+fn command_logs(record: &RunRecord, report: &GateReport) -> Result<Vec<Block>> {
     let mut blocks = Vec::new();
     for observation in report.gates.iter().flat_map(|gate| &gate.details) {
         if observation.exit_code.is_some()
             && let Some(blob) = &observation.blob
         {
-            let log = excerpt(&String::from_utf8_lossy(&journal.get(blob)?), MAX_LOG_BYTES);
+            let log = excerpt(&String::from_utf8_lossy(&record.get(blob)?), MAX_LOG_BYTES);
             let summary = format!("The output of {}", observation.artifact);
             blocks.push(Block::details(Tone::Plain, summary, [Block::Log(log)]));
         }

@@ -1,12 +1,12 @@
 //! The page of a supervised run.
 
-use countersign_core::graph::Outcome;
+use countersign_core::graph::StepOutcome;
 use countersign_core::packet::Audit;
-use countersign_core::state::{State, Status};
+use countersign_core::state::{RunState, RunStatus};
 use countersign_core::text::{excerpt, in_words, list, name, shorten};
 use countersign_core::{BlobStore, Result};
 use countersign_report::{Block, Facts, Page, PathStep, Table, Tone};
-use countersign_run::records::Journal;
+use countersign_run::records::RunRecord;
 use countersign_session::Session;
 
 use super::attempt;
@@ -17,15 +17,15 @@ use crate::words::phrases::{cost, status_in_words};
 const MAX_IMAGE_BYTES: usize = 24 << 20;
 const MAX_CLAIMS: usize = 500;
 
-pub(crate) fn page(session: &Session, journal: &Journal) -> Result<Page> {
-    let state = journal.state();
-    let result = RunResult::new(journal, session);
+pub(crate) fn page(session: &Session, record: &RunRecord) -> Result<Page> {
+    let state = record.state();
+    let result = RunResult::new(record, session);
     let (title, rest) = result.objective.split_once('\n').unwrap_or((result.objective, ""));
     let mut blocks = vec![Block::Text(rest.to_owned()), overview(&result, state)];
-    blocks.extend(evidence(journal, &result)?);
+    blocks.extend(evidence(record, &result)?);
     let tone = match result.status {
-        Status::Pass if result.is_on_track() && result.blockers.is_empty() => Tone::Good,
-        Status::Blocked | Status::Revise => Tone::Bad,
+        RunStatus::Pass if result.is_on_track() && result.blockers.is_empty() => Tone::Good,
+        RunStatus::Blocked | RunStatus::Revise => Tone::Bad,
         _ => Tone::Warning,
     };
     let subject = match &state.setup().team {
@@ -35,7 +35,7 @@ pub(crate) fn page(session: &Session, journal: &Journal) -> Result<Page> {
     Ok(Page { status: name(&result.status), tone, title: shorten(title, 300), subject, blocks })
 }
 
-fn overview(result: &RunResult, state: &State) -> Block {
+fn overview(result: &RunResult, state: &RunState) -> Block {
     let mut facts = Facts::default();
     for blocker in &result.blockers {
         facts.add("Why", format!("{}\n{}", excerpt(&blocker.message, 2000), blocker.hint));
@@ -62,13 +62,13 @@ fn overview(result: &RunResult, state: &State) -> Block {
 }
 
 /// All of a run's page that follows its overview. A team's page shows this for each of its runs.
-pub(super) fn evidence(journal: &Journal, result: &RunResult) -> Result<Vec<Block>> {
-    let state = journal.state();
+pub(super) fn evidence(record: &RunRecord, result: &RunResult) -> Result<Vec<Block>> {
+    let state = record.state();
     let verdict = state.attempt().and_then(|attempt| attempt.verdict.as_ref());
     let audit = verdict.map(|verdict| &verdict.document.audit);
     let mut attempts = Vec::new();
     for each in state.attempts() {
-        attempts.push(attempt::block(journal, each)?);
+        attempts.push(attempt::block(record, each)?);
     }
     let latest_attempt = attempts.pop();
 
@@ -80,7 +80,7 @@ pub(super) fn evidence(journal: &Journal, result: &RunResult) -> Result<Vec<Bloc
         Block::section("Earlier attempts", attempts),
     ];
     blocks.extend(latest_attempt);
-    blocks.push(Block::section("Images", images(journal, result)?));
+    blocks.push(Block::section("Images", images(record, result)?));
     blocks.push(Block::section("Claims", claims(result)));
     Ok(blocks)
 }
@@ -94,16 +94,19 @@ fn accepted_flags(result: &RunResult) -> Block {
     Block::Table(table)
 }
 
-fn path(state: &State) -> Block {
+fn path(state: &RunState) -> Block {
     let mut steps = Vec::new();
     for step in state.path() {
         let tone = match step.outcome {
-            Outcome::Failed | Outcome::Revise | Outcome::Blocked | Outcome::Exhausted => Tone::Bad,
+            StepOutcome::Failed
+            | StepOutcome::Revise
+            | StepOutcome::Blocked
+            | StepOutcome::Exhausted => Tone::Bad,
             _ => Tone::Plain,
         };
         steps.push(PathStep { tone, node: step.from.clone(), outcome: in_words(&step.outcome) });
     }
-    let tone = if state.status() == Status::Pass { Tone::Good } else { Tone::Warning };
+    let tone = if state.status() == RunStatus::Pass { Tone::Good } else { Tone::Warning };
     steps.push(PathStep { tone, node: state.node().to_owned(), outcome: String::new() });
     Block::Path(steps)
 }
@@ -133,7 +136,7 @@ fn not_proved(result: &RunResult, audit: Option<&Audit>) -> Block {
     Block::List(items.into_iter().map(String::from).collect())
 }
 
-fn images(journal: &Journal, result: &RunResult) -> Result<Vec<Block>> {
+fn images(record: &RunRecord, result: &RunResult) -> Result<Vec<Block>> {
     let mut blocks = Vec::new();
     let mut room = MAX_IMAGE_BYTES;
     for judged in &result.images {
@@ -143,7 +146,7 @@ fn images(journal: &Journal, result: &RunResult) -> Result<Vec<Block>> {
             None => "not viewed".to_owned(),
         };
         let caption = format!("{}, {} × {}; {viewed}", image.path, image.width, image.height);
-        let bytes = journal.get(&image.sha256)?;
+        let bytes = record.get(&image.sha256)?;
         if bytes.len() <= room {
             room -= bytes.len();
             blocks.push(Block::Image { caption, media_type: image.media_type.clone(), bytes });

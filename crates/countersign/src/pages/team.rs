@@ -5,7 +5,7 @@ use std::path::Path;
 use countersign_core::Result;
 use countersign_core::text::{in_words, name};
 use countersign_report::{Block, Page, Tone};
-use countersign_run::records::Journal;
+use countersign_run::records::RunRecord;
 use countersign_session::Session;
 use countersign_workflows::team::{self, RunEvidence};
 
@@ -20,12 +20,12 @@ pub(crate) fn page(session: &Session, dir: &Path, outcome: &team::TeamOutcome) -
     });
     let mut evidence = RunEvidence::default();
     for result in step_results {
-        let journal = Journal::open(&team::run_dir(session, dir, &result.run), &session.keys)?;
-        let blocks = run::evidence(&journal, &RunResult::new(&journal, session))?;
+        let record = RunRecord::open(&team::run_dir(session, dir, &result.run), &session.keys)?;
+        let blocks = run::evidence(&record, &RunResult::new(&record, session))?;
         if Some(&result.run) == outcome.verifier_run.as_ref() {
             evidence.verifier = blocks;
         } else {
-            let tone = Tone::good_if(journal.state().pass().is_some());
+            let tone = Tone::good_if(record.state().pass().is_some());
             let summary =
                 format!("{} ({}): {}", result.step, name(&result.role), in_words(&result.status));
             evidence.steps.push(Block::details(tone, summary, blocks));

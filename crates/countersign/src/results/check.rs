@@ -10,7 +10,7 @@ use countersign_core::left_out::LeftOut;
 use countersign_core::packet::Decision;
 use countersign_core::{Oid, RunId};
 use countersign_run::check::CheckedChange;
-use countersign_run::records::Journal;
+use countersign_run::records::RunRecord;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -59,7 +59,7 @@ pub(crate) struct CheckAudit<'a> {
 
 impl<'a> CheckResult<'a> {
     /// `audit` is the record of the run in which a supervisor audited the change.
-    pub(crate) fn new(checked: &'a CheckedChange, audit: Option<&'a Journal>) -> Self {
+    pub(crate) fn new(checked: &'a CheckedChange, audit: Option<&'a RunRecord>) -> Self {
         let integrity = &checked.integrity;
         let status = match integrity.findings.iter().map(|finding| finding.level).min() {
             Some(Level::Fail) => CheckStatus::Failed,
@@ -90,12 +90,12 @@ impl<'a> CheckResult<'a> {
 }
 
 impl<'a> CheckAudit<'a> {
-    fn new(journal: &'a Journal) -> Self {
-        let state = journal.state();
+    fn new(record: &'a RunRecord) -> Self {
+        let state = record.state();
         let verdict = state.attempt().and_then(|attempt| attempt.verdict.as_ref());
         Self {
             run: &state.setup().run,
-            run_dir: journal.dir().display().to_string(),
+            run_dir: record.dir().display().to_string(),
             verdict: verdict.map(|verdict| verdict.document.audit.verdict),
             accepted_flags: state.accepted_flags(),
             not_proved: verdict.map_or(&[], |verdict| &verdict.document.not_proved),

@@ -3,9 +3,9 @@
 use std::fmt;
 
 use countersign_core::Code;
-use countersign_core::graph::Step;
+use countersign_core::graph::NodeKind;
 use countersign_core::registry::Model;
-use countersign_core::state::{State, Status};
+use countersign_core::state::{RunState, RunStatus};
 use countersign_core::text::name;
 use countersign_run::records::EarlierAction;
 use countersign_session::Session;
@@ -42,16 +42,17 @@ impl fmt::Display for NextCommand {
 }
 
 /// The worker as the current attempt reaches it, which `--adapter-config` can change.
-pub(super) fn current_worker(state: &State) -> Option<&Model> {
+pub(super) fn current_worker(state: &RunState) -> Option<&Model> {
     let routed = state.worker().ok()?;
-    let attempt = if state.step() == Step::Work { state.open_attempt() } else { state.attempt() };
+    let attempt =
+        if state.step() == NodeKind::Work { state.open_attempt() } else { state.attempt() };
     Some(attempt.map_or(routed, |attempt| &attempt.worker))
 }
 
 /// Lists the commands, the most apt first. `performed_before` holds the other runs that have
 /// started this run's action.
 pub(super) fn next_commands(
-    state: &State,
+    state: &RunState,
     session: &Session,
     performed_before: &[EarlierAction],
 ) -> Vec<NextCommand> {
@@ -70,7 +71,7 @@ pub(super) fn next_commands(
             commands.push(command);
         }
     }
-    if state.status() == Status::Pass && state.awaits_action() {
+    if state.status() == RunStatus::Pass && state.awaits_action() {
         // An authority does not cover a repeat that it did not know of.
         if performed_before.iter().all(|earlier| earlier.is_known_to(state)) {
             commands.insert(0, NextCommand::PerformAction);
@@ -81,7 +82,7 @@ pub(super) fn next_commands(
     commands
 }
 
-fn commands_for_step(state: &State) -> Vec<NextCommand> {
+fn commands_for_step(state: &RunState) -> Vec<NextCommand> {
     use NextCommand::{
         Apply, Audit, Packet, Plan, ResolveHold, Resume, Route, Sign, Validate, Verify,
     };
@@ -91,22 +92,24 @@ fn commands_for_step(state: &State) -> Vec<NextCommand> {
     let person_works = current_worker(state).is_some_and(Model::is_manual);
     let has_landed = state.landing().is_some();
     match state.step() {
-        Step::Plan => vec![Plan, Resume],
-        Step::Route => vec![Route, Resume],
-        Step::Work if person_works && state.open_attempt().is_some() => vec![Verify],
-        Step::Work if person_works => vec![Packet, Verify],
-        Step::Work => vec![Packet, Resume],
-        Step::Gates if is_blocked_by(Code::HumanHold) => vec![ResolveHold],
-        Step::Gates => vec![Verify, Resume],
-        Step::Audit if is_blocked_by(Code::ChangedAfterGates) => vec![Verify, Resume],
-        Step::Audit if person_supervises => vec![Sign, Verify],
-        Step::Audit => vec![Audit, Resume, Verify],
-        Step::Pass if state.pass().is_none() => Vec::new(),
-        Step::Pass if state.applied() || (has_landed && !state.setup().kind().makes_a_branch()) => {
+        NodeKind::Plan => vec![Plan, Resume],
+        NodeKind::Route => vec![Route, Resume],
+        NodeKind::Work if person_works && state.open_attempt().is_some() => vec![Verify],
+        NodeKind::Work if person_works => vec![Packet, Verify],
+        NodeKind::Work => vec![Packet, Resume],
+        NodeKind::Gates if is_blocked_by(Code::HumanHold) => vec![ResolveHold],
+        NodeKind::Gates => vec![Verify, Resume],
+        NodeKind::Audit if is_blocked_by(Code::ChangedAfterGates) => vec![Verify, Resume],
+        NodeKind::Audit if person_supervises => vec![Sign, Verify],
+        NodeKind::Audit => vec![Audit, Resume, Verify],
+        NodeKind::Pass if state.pass().is_none() => Vec::new(),
+        NodeKind::Pass
+            if state.applied() || (has_landed && !state.setup().kind().makes_a_branch()) =>
+        {
             vec![Validate]
         }
-        Step::Pass if has_landed => vec![Apply, Validate],
-        Step::Pass | Step::Retry | Step::Exclude => vec![Resume],
-        Step::Blocked => Vec::new(),
+        NodeKind::Pass if has_landed => vec![Apply, Validate],
+        NodeKind::Pass | NodeKind::Retry | NodeKind::Exclude => vec![Resume],
+        NodeKind::Blocked => Vec::new(),
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::attestation::Statement;
 use countersign_core::flag::AcceptedFlag;
 use countersign_core::packet::Decision;
-use countersign_core::state::Status;
+use countersign_core::state::RunStatus;
 use countersign_core::{Code, Error, Oid, RunId};
 use countersign_ledger::Validation;
 use countersign_run::records::Collection;
@@ -26,7 +26,7 @@ pub(crate) enum ListedRun {
     Valid {
         run: String,
         run_dir: PathBuf,
-        status: Status,
+        status: RunStatus,
         #[schemars(with = "Option<String>")]
         blocker: Option<Code>,
         objective: String,

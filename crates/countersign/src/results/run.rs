@@ -7,21 +7,21 @@ use countersign_core::action::{ActionOutcome, Preconditions};
 use countersign_core::budget::{Budget, Spent};
 use countersign_core::caveat::Caveat;
 use countersign_core::contract::Criterion;
-use countersign_core::event::Event;
+use countersign_core::event::RunEvent;
 use countersign_core::finding::SkippedTests;
 use countersign_core::flag::AcceptedFlag;
 use countersign_core::gate::{Flag, GateReport};
-use countersign_core::graph::Step;
+use countersign_core::graph::NodeKind;
 use countersign_core::identity::{Call, Usage};
 use countersign_core::left_out::LeftOut;
-use countersign_core::packet::Finding;
+use countersign_core::packet::Correction;
 use countersign_core::research::Research;
 use countersign_core::routing::Route;
-use countersign_core::state::{State, Status, Transition};
+use countersign_core::state::{RunState, RunStatus, Transition};
 use countersign_core::verdict::Verdict;
 use countersign_core::visual::{Image, Viewed};
 use countersign_core::{Code, Digest, Error, ModelId, Oid, RunId};
-use countersign_run::records::{EarlierAction, Journal, earlier_actions};
+use countersign_run::records::{EarlierAction, RunRecord, earlier_actions};
 use countersign_session::Session;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -32,7 +32,7 @@ use crate::words::events::describe_event;
 /// Where a run stands, and what can be done next.
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct RunResult<'a> {
-    pub(crate) status: Status,
+    pub(crate) status: RunStatus,
     pub(crate) run: &'a RunId,
     pub(crate) run_dir: String,
     pub(crate) objective: &'a str,
@@ -55,7 +55,7 @@ pub(crate) struct RunResult<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) workspace: Option<PathBuf>,
     tree: Option<&'a Oid>,
-    pub(crate) findings: &'a [Finding],
+    pub(crate) findings: &'a [Correction],
     pub(crate) flags: &'a [Flag],
     pub(crate) accepted_flags: Vec<AcceptedFlag>,
     /// Files that no model has seen, and that were neither tested nor committed.
@@ -170,18 +170,18 @@ pub(crate) struct HistoryEntry {
 }
 
 impl<'a> RunResult<'a> {
-    pub(crate) fn new(journal: &'a Journal, session: &Session) -> Self {
-        let state = journal.state();
+    pub(crate) fn new(record: &'a RunRecord, session: &Session) -> Self {
+        let state = record.state();
         let setup = state.setup();
-        let report = state.case().ok().map(|inputs| inputs.report);
+        let report = state.verdict_inputs().ok().map(|inputs| inputs.report);
         let verdict = state.attempt().and_then(|attempt| Some(&attempt.verdict.as_ref()?.document));
         // If the marks cannot be read, `action authorize` and `action perform` refuse and say why.
-        let performed_before = earlier_actions(session, journal).unwrap_or_default();
+        let performed_before = earlier_actions(session, record).unwrap_or_default();
         let team = setup.team.as_ref().map(|part| &part.team);
         Self {
             status: state.status(),
             run: &setup.run,
-            run_dir: journal.dir().display().to_string(),
+            run_dir: record.dir().display().to_string(),
             objective: &setup.task.objective,
             step_of_team: if setup.kind().judges_whole_work() { None } else { team },
             node: state.node(),
@@ -202,27 +202,27 @@ impl<'a> RunResult<'a> {
             findings: state.revision().map_or(&[], |revision| &revision.findings),
             flags: report.map_or(&[], |report| &report.flags),
             accepted_flags: state.accepted_flags(),
-            left_out: journal.left_out(),
+            left_out: record.left_out(),
             failing_on_base: &setup.baseline.failing_tests,
             skipped_tests: report.map_or(&[], |report| &report.integrity.skipped_tests),
             evidence_refs: evidence_refs(state, report, verdict),
-            landing: landing(journal),
-            external_action: state.rows(),
+            landing: landing(record),
+            external_action: state.preconditions(),
             action: action(state, performed_before),
-            images: report.map_or(Vec::new(), |report| images(journal, report, verdict)),
+            images: report.map_or(Vec::new(), |report| images(record, report, verdict)),
             research: report.and_then(|report| report.research.as_ref()),
             not_proved: verdict.map_or(&[], |verdict| &verdict.not_proved),
             usage: total_usage(state.all_calls()),
             budget: state.budget(),
             spent: state.spent(),
-            waiting_until: waiting_until(journal),
+            waiting_until: waiting_until(record),
             history: None,
         }
     }
 
-    pub(crate) fn with_history(self, journal: &'a Journal) -> Self {
-        let state = journal.state();
-        let events = journal.entries().iter().map(|entry| HistoryEntry {
+    pub(crate) fn with_history(self, record: &'a RunRecord) -> Self {
+        let state = record.state();
+        let events = record.entries().iter().map(|entry| HistoryEntry {
             seq: entry.seq,
             at: entry.at.to_string(),
             kind: stored_type(&entry.event),
@@ -237,7 +237,10 @@ impl<'a> RunResult<'a> {
     pub(crate) fn is_on_track(&self) -> bool {
         let needs_attention = matches!(
             self.status,
-            Status::Revise | Status::PendingSupervisor | Status::Blocked | Status::Landing
+            RunStatus::Revise
+                | RunStatus::PendingSupervisor
+                | RunStatus::Blocked
+                | RunStatus::Landing
         );
         let action_went_wrong = self.action.as_ref().is_some_and(|action| {
             matches!(action.outcome, ActionOutcome::Unknown | ActionOutcome::Failed)
@@ -247,20 +250,20 @@ impl<'a> RunResult<'a> {
 }
 
 /// The `type` that an event has in the ledger.
-fn stored_type(event: &Event) -> String {
+fn stored_type(event: &RunEvent) -> String {
     let stored = serde_json::to_value(event).unwrap_or_default();
     stored["type"].as_str().unwrap_or_default().to_owned()
 }
 
-fn holds(state: &State) -> Vec<HoldView> {
+fn holds(state: &RunState) -> Vec<HoldView> {
     let holds = state.holds().into_iter();
     holds
         .map(|hold| HoldView { number: hold.number, text: hold.text, resolved: hold.is_resolved })
         .collect()
 }
 
-fn workspace(state: &State, session: &Session) -> Option<PathBuf> {
-    if matches!(state.step(), Step::Pass | Step::Blocked) {
+fn workspace(state: &RunState, session: &Session) -> Option<PathBuf> {
+    if matches!(state.step(), NodeKind::Pass | NodeKind::Blocked) {
         None
     } else if current_worker(state)?.is_manual() {
         Some(state.setup().source.artifact_root())
@@ -270,27 +273,27 @@ fn workspace(state: &State, session: &Session) -> Option<PathBuf> {
 }
 
 fn evidence_refs(
-    state: &State,
+    state: &RunState,
     report: Option<&GateReport>,
     verdict: Option<&Verdict>,
 ) -> Vec<String> {
     match (verdict, report) {
         (Some(verdict), _) if state.pass().is_some() => verdict.audit.evidence_refs.clone(),
-        (_, Some(report)) if state.step() == Step::Audit => {
+        (_, Some(report)) if state.step() == NodeKind::Audit => {
             report.evidence().map(|(reference, _)| reference.to_string()).collect()
         }
         _ => Vec::new(),
     }
 }
 
-fn landing(journal: &Journal) -> Option<LandingView<'_>> {
-    let state = journal.state();
+fn landing(record: &RunRecord) -> Option<LandingView<'_>> {
+    let state = record.state();
     let setup = state.setup();
     let landing = state.landing()?;
     let repository = if setup.source.in_git && setup.kind().makes_a_branch() {
         setup.source.root.display().to_string()
     } else {
-        journal.store_dir().display().to_string()
+        record.store_dir().display().to_string()
     };
     Some(LandingView {
         branch: &landing.branch,
@@ -298,11 +301,11 @@ fn landing(journal: &Journal) -> Option<LandingView<'_>> {
         repository,
         uncommitted: &setup.base.uncommitted,
         applied: state.applied(),
-        attestation: landing.attestation.as_ref().map(|_| journal.dir().join("attestation.json")),
+        attestation: landing.attestation.as_ref().map(|_| record.dir().join("attestation.json")),
     })
 }
 
-fn action(state: &State, performed_before: Vec<EarlierAction>) -> Option<ActionView<'_>> {
+fn action(state: &RunState, performed_before: Vec<EarlierAction>) -> Option<ActionView<'_>> {
     let action = state.action()?;
     Some(ActionView {
         name: &action.name,
@@ -311,13 +314,13 @@ fn action(state: &State, performed_before: Vec<EarlierAction>) -> Option<ActionV
         content_sha256: state.dry_run().map(|dry_run| &dry_run.content_sha256),
         dry_run: state.dry_run().map(|dry_run| dry_run.text.as_str()),
         outcome: state.action_outcome(),
-        output: state.performance().map(|ended| ended.text.as_str()),
+        output: state.action_result().map(|ended| ended.text.as_str()),
         performed_before,
     })
 }
 
 fn images<'a>(
-    journal: &Journal,
+    record: &RunRecord,
     report: &'a GateReport,
     verdict: Option<&Verdict>,
 ) -> Vec<JudgedImage<'a>> {
@@ -325,15 +328,15 @@ fn images<'a>(
     let mut images = Vec::new();
     for image in &report.images {
         let viewing = viewings.iter().find(|viewing| viewing.path == image.path);
-        let file = journal.dir().join(image.copy());
+        let file = record.dir().join(image.copy());
         images.push(JudgedImage { image, file, viewed: viewing.map(|viewing| viewing.how) });
     }
     images
 }
 
-fn waiting_until(journal: &Journal) -> Option<i64> {
-    match journal.entries().last()?.event {
-        Event::Waiting { until, .. } => Some(until),
+fn waiting_until(record: &RunRecord) -> Option<i64> {
+    match record.entries().last()?.event {
+        RunEvent::Waiting { until, .. } => Some(until),
         _ => None,
     }
 }

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use countersign_core::text::printable;
-use countersign_core::verdict::Channel;
+use countersign_core::channel::Channel;
 
 use super::live;
 

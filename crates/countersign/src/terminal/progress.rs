@@ -4,8 +4,8 @@ use std::io::IsTerminal;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use countersign_core::event::Event;
-use countersign_core::state::State;
+use countersign_core::event::RunEvent;
+use countersign_core::state::RunState;
 use countersign_core::text::{list, name};
 use countersign_report::terminal::indented;
 use countersign_session::Progress;
@@ -76,10 +76,10 @@ fn update_live_view(progress: &Progress, step: &str) {
             live::begin_step(&format!("{step}{} by {model}", name(purpose)));
         }
         Progress::Command(command, _) => live::begin_step(&format!("{step}running {command}")),
-        Progress::Recorded(Event::Waiting { cause, .. }, _) => {
+        Progress::Recorded(RunEvent::Waiting { cause, .. }, _) => {
             live::begin_step(&format!("{step}waiting: {}", cause.message));
         }
-        Progress::Recorded(Event::Called(call), _) => {
+        Progress::Recorded(RunEvent::Called(call), _) => {
             live::add_cost(call.usage.cost_usd);
             live::end_step();
         }
@@ -87,22 +87,22 @@ fn update_live_view(progress: &Progress, step: &str) {
             live::add_cost(call.usage.cost_usd);
             live::end_step();
         }
-        Progress::Recorded(Event::Gated(_) | Event::Started(_), _) => live::end_step(),
+        Progress::Recorded(RunEvent::Gated(_) | RunEvent::Started(_), _) => live::end_step(),
         _ => {}
     }
 }
 
-fn deserves_a_line(event: &Event, state: &State) -> bool {
+fn deserves_a_line(event: &RunEvent, state: &RunState) -> bool {
     match event {
         // The summary that follows tells of these.
-        Event::Stalled(_)
-        | Event::KeyLeaked { .. }
-        | Event::Landed(_)
-        | Event::LeftOut { .. }
-        | Event::Applied
-        | Event::Resumed => false,
+        RunEvent::Stalled(_)
+        | RunEvent::KeyLeaked { .. }
+        | RunEvent::Landed(_)
+        | RunEvent::LeftOut { .. }
+        | RunEvent::Applied
+        | RunEvent::Resumed => false,
         // A finished change has no worker to choose.
-        Event::Routed(_) => state.setup().submission.is_none(),
+        RunEvent::Routed(_) => state.setup().submission.is_none(),
         _ => true,
     }
 }

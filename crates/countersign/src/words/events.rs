@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use countersign_core::action::Authority;
 use countersign_core::contract::{Contract, Setup};
-use countersign_core::event::Event;
+use countersign_core::event::RunEvent;
 use countersign_core::gate::GateReport;
 use countersign_core::identity::Call;
 use countersign_core::routing::Route;
-use countersign_core::state::State;
+use countersign_core::state::RunState;
 use countersign_core::task::Grants;
 use countersign_core::text::{in_words, list, name, shorten};
 use countersign_core::verdict::Verdict;
@@ -23,55 +23,55 @@ const MAX_LISTED_TESTS: usize = 50;
 const MAX_GATE_LINES: usize = 10;
 
 /// Returns a one-word label and a text for an event.
-pub(crate) fn describe_event(event: &Event, state: &State) -> (&'static str, String) {
+pub(crate) fn describe_event(event: &RunEvent, state: &RunState) -> (&'static str, String) {
     match event {
-        Event::Started(setup) => ("started", describe_start(setup)),
-        Event::Called(call) => ("answered", describe_call(call)),
-        Event::Planned(contract) => ("contract", describe_contract(&contract.document)),
-        Event::Routed(route) => ("routed", describe_route(route)),
-        Event::Dispatched(sent) if state.setup().submission.is_some() => {
+        RunEvent::Started(setup) => ("started", describe_start(setup)),
+        RunEvent::Called(call) => ("answered", describe_call(call)),
+        RunEvent::Planned(contract) => ("contract", describe_contract(&contract.document)),
+        RunEvent::Routed(route) => ("routed", describe_route(route)),
+        RunEvent::Dispatched(sent) if state.setup().submission.is_some() => {
             ("attempt", format!("{} is the finished change", sent.attempt))
         }
-        Event::Dispatched(sent) => ("attempt", format!("{} by {}", sent.attempt, sent.worker)),
-        Event::Worked { tree, reply } => {
+        RunEvent::Dispatched(sent) => ("attempt", format!("{} by {}", sent.attempt, sent.worker)),
+        RunEvent::Worked { tree, reply } => {
             ("worked", format!("{}: tree {}", name(&reply.status), tree.short()))
         }
-        Event::LeftOut { files } => ("left out", list(files.iter().map(|file| &file.path), 20)),
-        Event::Reread { tree } => ("reread", format!("the work is now tree {}", tree.short())),
-        Event::Gated(report) => ("gates", describe_gates(&report.document)),
-        Event::HoldResolved { hold, .. } => ("resolved", hold.clone()),
-        Event::FlagAccepted(acceptance) => ("accepted", acceptance.flag.in_words()),
-        Event::Held { reason } => ("held", shorten(reason, 400)),
-        Event::Signed(verdict) => ("verdict", describe_verdict(&verdict.document)),
-        Event::Refused(error) => ("refused", shorten(&error.message, 400)),
-        Event::Exhausted => ("exhausted", describe_exhaustion(state)),
-        Event::Excluded { worker, reason } => ("excluded", format!("{worker}, as {reason}")),
-        Event::Retried => ("revise", "the findings go back to the worker".to_owned()),
-        Event::Stalled(error) => ("stalled", shorten(&error.message, 400)),
-        Event::Waiting { until, cause } => {
+        RunEvent::LeftOut { files } => ("left out", list(files.iter().map(|file| &file.path), 20)),
+        RunEvent::Reread { tree } => ("reread", format!("the work is now tree {}", tree.short())),
+        RunEvent::Gated(report) => ("gates", describe_gates(&report.document)),
+        RunEvent::HoldResolved { hold, .. } => ("resolved", hold.clone()),
+        RunEvent::FlagAccepted(acceptance) => ("accepted", acceptance.flag.in_words()),
+        RunEvent::Held { reason } => ("held", shorten(reason, 400)),
+        RunEvent::Signed(verdict) => ("verdict", describe_verdict(&verdict.document)),
+        RunEvent::Refused(error) => ("refused", shorten(&error.message, 400)),
+        RunEvent::Exhausted => ("exhausted", describe_exhaustion(state)),
+        RunEvent::Excluded { worker, reason } => ("excluded", format!("{worker}, as {reason}")),
+        RunEvent::Retried => ("revise", "the findings go back to the worker".to_owned()),
+        RunEvent::Stalled(error) => ("stalled", shorten(&error.message, 400)),
+        RunEvent::Waiting { until, cause } => {
             ("waiting", format!("until {} ({})", zoned_time(*until), in_words(&cause.code)))
         }
-        Event::Budgeted(budget) => ("budget", compact_json(budget)),
-        Event::Resumed => ("resumed", String::new()),
-        Event::KeyLeaked { place, .. } => ("leak", format!("the key was found in {place}")),
-        Event::Landed(landing) => ("landed", landing.branch.clone()),
-        Event::Aborted(cause) => ("aborted", shorten(&cause.message, 400)),
-        Event::Seconded { model, audit } => {
+        RunEvent::Budgeted(budget) => ("budget", compact_json(budget)),
+        RunEvent::Resumed => ("resumed", String::new()),
+        RunEvent::KeyLeaked { place, .. } => ("leak", format!("the key was found in {place}")),
+        RunEvent::Landed(landing) => ("landed", landing.branch.clone()),
+        RunEvent::Aborted(cause) => ("aborted", shorten(&cause.message, 400)),
+        RunEvent::Seconded { model, audit } => {
             ("verdict", format!("{} from {model}", name(&audit.verdict)))
         }
-        Event::Delivered { branch, commit } => {
+        RunEvent::Delivered { branch, commit } => {
             ("committed", format!("{} to {branch}", commit.short()))
         }
-        Event::Applied => ("applied", "to the working tree".to_owned()),
-        Event::Authorised(Authority { action, account, content_sha256, .. }) => {
+        RunEvent::Applied => ("applied", "to the working tree".to_owned()),
+        RunEvent::Authorised(Authority { action, account, content_sha256, .. }) => {
             ("authorised", format!("{action} on {account}, with the content {content_sha256}"))
         }
-        Event::Revoked => ("revoked", "the authority for the action".to_owned()),
-        Event::DryRunExpired => ("expired", "the dry run is too old".to_owned()),
-        Event::ActionStarted { .. } => {
+        RunEvent::Revoked => ("revoked", "the authority for the action".to_owned()),
+        RunEvent::DryRunExpired => ("expired", "the dry run is too old".to_owned()),
+        RunEvent::ActionStarted { .. } => {
             ("action", "is recorded as started, and will never be started again".to_owned())
         }
-        Event::ActionEnded(ended) => ("action", format!("ended: {}", name(&ended.outcome))),
+        RunEvent::ActionEnded(ended) => ("action", format!("ended: {}", name(&ended.outcome))),
     }
 }
 
@@ -110,7 +110,7 @@ fn describe_start(setup: &Setup) -> String {
     if !excused.is_empty() {
         text += &format!("\nthese may go on failing: {}", list(excused, MAX_LISTED_TESTS));
     }
-    let grants = &setup.task.terms.sandbox;
+    let grants = &setup.task.settings.sandbox;
     if *grants != Grants::default() {
         text += &format!("\nthe gates are granted {}", compact_json(grants));
     }
@@ -176,10 +176,10 @@ fn describe_verdict(verdict: &Verdict) -> String {
     text
 }
 
-fn describe_exhaustion(state: &State) -> String {
+fn describe_exhaustion(state: &RunState) -> String {
     if state.repeated_attempt().is_some() {
         "the worker repeats itself".to_owned()
     } else {
-        format!("`max_worker_retries` is {}", state.setup().task.terms.max_worker_retries)
+        format!("`max_worker_retries` is {}", state.setup().task.settings.max_worker_retries)
     }
 }

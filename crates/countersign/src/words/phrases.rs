@@ -4,7 +4,7 @@ use std::path::Path;
 
 use countersign_core::finding::Tally;
 use countersign_core::identity::Usage;
-use countersign_core::state::Status;
+use countersign_core::state::RunStatus;
 use countersign_core::text::{list, name};
 use countersign_core::{Code, Error};
 use jiff::Timestamp;
@@ -30,7 +30,7 @@ pub(crate) fn cost(usage: &Usage) -> String {
 }
 
 /// A run's status, and for a BLOCKED one whether its work is held or was rejected.
-pub(crate) fn status_in_words(status: Status, blockers: &[Error]) -> String {
+pub(crate) fn status_in_words(status: RunStatus, blockers: &[Error]) -> String {
     name(&status) + blocked_remark(blockers)
 }
 

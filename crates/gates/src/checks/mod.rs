@@ -1,25 +1,24 @@
-//! The checks that test the tests. To add one, write a file that implements [`check::Check`], and
-//! add its line to the list below.
+//! The checks that test the tests. To add one, write a file that implements [`Check`], and add it to
+//! [`CHECKS`].
 
 pub(crate) mod check;
 pub(crate) mod outcomes;
 #[cfg(test)]
 mod test_support;
 
-/// Declares the module of each check, and lists the checks in [`CHECKS`].
-macro_rules! checks {
-    ($($module:ident::$check:ident,)*) => {
-        $(mod $module;)*
+mod comparison;
+mod held_out;
+mod injection;
+mod new_tests;
+mod originals;
 
-        /// Every check, in the order in which they run and in which results list them.
-        pub(crate) const CHECKS: &[&dyn check::Check] = &[$(&$module::$check,)*];
-    };
-}
+use self::check::Check;
 
-checks! {
-    comparison::ComparisonCheck,
-    originals::OriginalsCheck,
-    injection::InjectionCheck,
-    new_tests::NewTestsCheck,
-    held_out::HeldOutCheck,
-}
+/// Every check, in the order in which they run and in which results list them.
+pub(crate) const CHECKS: &[&dyn Check] = &[
+    &comparison::ComparisonCheck,
+    &originals::OriginalsCheck,
+    &injection::InjectionCheck,
+    &new_tests::NewTestsCheck,
+    &held_out::HeldOutCheck,
+];

@@ -3,15 +3,15 @@
 //! This table says how those releases behaved, so it never changes and no new adapter is added to it.
 
 use countersign_core::adapter::{AdapterConfig, AdapterTraits, ModelSource, Pictures, Tools};
-use countersign_core::event::Event;
+use countersign_core::event::RunEvent;
 use countersign_core::registry::Registry;
 use countersign_core::with_traits;
 use serde::Deserializer;
 
 /// Adds the adapters' traits to an entry of a run's ledger, if the entry has none stored.
-pub fn upgrade_event(event: &mut Event) {
+pub fn upgrade_event(event: &mut RunEvent) {
     match event {
-        Event::Started(setup) => {
+        RunEvent::Started(setup) => {
             let makers = setup.team.iter_mut().flat_map(|part| &mut part.makers);
             let models =
                 setup.registry.models.iter_mut().chain(makers.map(|maker| &mut maker.model));
@@ -19,7 +19,7 @@ pub fn upgrade_event(event: &mut Event) {
                 add_missing_traits(&mut model.adapter);
             }
         }
-        Event::Dispatched(dispatch) => {
+        RunEvent::Dispatched(dispatch) => {
             if let Some(config) = &mut dispatch.adapter {
                 add_missing_traits(config);
             }
@@ -102,7 +102,7 @@ mod tests {
 
     #[test]
     fn an_adapter_that_stood_in_for_the_workers_is_upgraded_too() {
-        let mut event: Event = serde_json::from_value(json!({
+        let mut event: RunEvent = serde_json::from_value(json!({
             "type": "dispatched", "attempt": 1, "worker": "w", "adapter": {"kind": "claude"},
             "prompt": "0".repeat(64), "key_exposed": false,
         }))

@@ -8,7 +8,7 @@ use countersign_core::finding::{Finding, Integrity, Level, Rule};
 use countersign_core::graph::Graph;
 use countersign_core::packet::{Audit, Decision};
 use countersign_core::registry::{Model, Registry};
-use countersign_core::state::State;
+use countersign_core::state::RunState;
 use countersign_core::task::Task;
 use countersign_core::{Error, ModelId, Result, routing};
 use countersign_gates::hash_sources;
@@ -42,7 +42,7 @@ pub fn check_and_audit(
 ) -> Result<(CheckedChange, Run<'_>)> {
     let (mut result, mut run) = start_audit_run(session, &request, registry, supervisor)?;
     run.drive()?;
-    match run.state().case() {
+    match run.state().verdict_inputs() {
         Ok(inputs) => result.integrity = inputs.report.integrity.clone(),
         Err(_) => {
             tracing::debug!("the run stopped before its gates, so they are run without it");
@@ -78,7 +78,7 @@ fn start_audit_run<'a>(
         result = Some(loaded.empty_result(Some(containment.backend)));
         let LoadedChange { store, task, base, submission, .. } = loaded;
         let warn = |text| environment.warn(text);
-        let sources = hash_sources(&store, &base.tree, &task.terms, &environment.limits, &warn)?;
+        let sources = hash_sources(&store, &base.tree, &task.settings, &environment.limits, &warn)?;
         Ok(Setup {
             run: id.clone(),
             task,
@@ -93,7 +93,7 @@ fn start_audit_run<'a>(
             held_out: BTreeMap::new(),
             sources,
             submission: Some(submission),
-            is_slice: false,
+            is_loop_cycle: false,
             team: None,
         })
     })?;
@@ -110,7 +110,7 @@ fn ensure_can_supervise(
     let routing = routing::Request {
         registry,
         capabilities: &task.capabilities,
-        needs_vision: task.terms.images.is_some(),
+        needs_vision: task.settings.images.is_some(),
         named: Some(author),
         excluded: &BTreeMap::new(),
         facts: &routing_facts(session, registry, None),
@@ -121,7 +121,7 @@ fn ensure_can_supervise(
 
 /// Expresses the run's verdict, or the lack of one, in the gates' findings. `fallback_file` is where
 /// to put a finding that has no place of its own.
-fn add_verdict(state: &State, integrity: &mut Integrity, fallback_file: &str) {
+fn add_verdict(state: &RunState, integrity: &mut Integrity, fallback_file: &str) {
     let verdict = state.attempt().and_then(|attempt| attempt.verdict.as_ref());
     match verdict.map(|verdict| &verdict.document.audit) {
         Some(audit) if state.pass().is_some() || state.flag_blocker().is_some() => {
@@ -148,7 +148,7 @@ fn add_verdict(state: &State, integrity: &mut Integrity, fallback_file: &str) {
 }
 
 /// Excuses the flags that the supervisor has justified, but for those that only a person can clear.
-fn excuse_justified_flags(state: &State, audit: &Audit, integrity: &mut Integrity) {
+fn excuse_justified_flags(state: &RunState, audit: &Audit, integrity: &mut Integrity) {
     let holds = state.open_flag_holds();
     let setup = state.setup();
     for (id, finding) in integrity.flags_mut() {
@@ -170,7 +170,7 @@ fn excuse_justified_flags(state: &State, audit: &Audit, integrity: &mut Integrit
     }
 }
 
-fn missing_audit(state: &State, file: &str) -> Finding {
+fn missing_audit(state: &RunState, file: &str) -> Finding {
     let blocker = state.blocker().unwrap_or_else(|| {
         Error::invalid("a person has yet to sign", "Give the verdict with `countersign sign`.")
     });

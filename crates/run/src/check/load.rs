@@ -40,7 +40,7 @@ impl LoadedChange {
     /// command is run.
     pub(super) fn empty_result(&self, backend: Option<Backend>) -> CheckedChange {
         let files = self.changes.list.iter().map(|change| change.path.display().to_string());
-        let test = if backend.is_some() { self.task.terms.test.as_ref() } else { None };
+        let test = if backend.is_some() { self.task.settings.test.as_ref() } else { None };
         CheckedChange {
             base: self.base.commit.clone(),
             submission: self.submission.clone(),
@@ -82,16 +82,16 @@ pub(crate) fn load_change(
         point_refusal_at_base(environment, error, &source, &compared.base.commit, registry)
     })?;
     drop_settings_for_workers(&mut task);
-    if task.terms.test.is_none() && !range.quick {
-        task.terms.test = detect_tests(environment, &store, &source.artifact_root(), &compared)?;
+    if task.settings.test.is_none() && !range.quick {
+        task.settings.test = detect_tests(environment, &store, &source.artifact_root(), &compared)?;
     }
     // A `setup` command installs the dependencies, so the user's own are not borrowed.
-    if task.terms.setup.is_some() {
+    if task.settings.setup.is_some() {
         compared.base.borrowed.clear();
     }
     // The store is opened again, since resolving the task may have moved the artifact root.
     let store = Store::open(git, store_dir, source);
-    remove_held_out_tests(&store, &task.terms.held_out, &mut compared)?;
+    remove_held_out_tests(&store, &task.settings.held_out, &mut compared)?;
 
     announce_comparison(environment, &compared);
     let submission = submission_of(&store, &compared, waiver, audience);
@@ -111,9 +111,9 @@ pub(crate) fn load_change(
 
 /// Drops the settings that apply only to work that is still to be done.
 fn drop_settings_for_workers(task: &mut Task) {
-    task.terms.markers = Default::default();
-    task.terms.holds = Default::default();
-    task.terms.action = None;
+    task.settings.markers = Default::default();
+    task.settings.holds = Default::default();
+    task.settings.action = None;
     if task.profile == Profile::ExternalAction {
         task.profile = Profile::Code;
     }

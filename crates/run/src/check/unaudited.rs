@@ -40,7 +40,7 @@ fn check_by_reading(environment: &Environment, request: CheckRequest) -> Result<
     let integrity = run_static_gates(
         changes,
         &Tree::new(store, &base.tree, base_files),
-        &task.terms,
+        &task.settings,
         &GatePolicy::of_check(submission),
         &environment.host.secrets,
         &submission.findings,
@@ -55,12 +55,12 @@ fn check_by_testing(environment: &Environment, request: CheckRequest) -> Result<
     let use_cache = request.use_cache;
     let loaded = load_for_gates(environment, request, &scratch)?;
     let LoadedChange { store, task, base, submission, changes, .. } = &loaded;
-    let settings = task.terms.clone();
+    let settings = task.settings.clone();
     let copies = scratch.path().to_owned();
     let workspace =
         RunWorkspace::new(environment, store.clone(), settings, base.clone(), copies, backend);
     let files = store.files(&submission.tree)?;
-    check_settings(environment, &task.terms, store, &files)?;
+    check_settings(environment, &task.settings, store, &files)?;
     let held_out = freeze_held_out(&workspace, &files, &environment.limits, &scratch)?;
     let commit = match &submission.commit {
         Some(commit) => commit.clone(),
@@ -127,6 +127,6 @@ pub fn tests_pass(
     let (store, snapshot) = snapshot_base(environment, scratch.store_dir(), &source, &task, &[])?;
     let copies = scratch.path().to_owned();
     let workspace =
-        RunWorkspace::new(environment, store, task.terms, snapshot.base, copies, backend);
+        RunWorkspace::new(environment, store, task.settings, snapshot.base, copies, backend);
     Ok(workspace.measure_base(environment, None, None, &scratch)?.tests_passed == Some(true))
 }

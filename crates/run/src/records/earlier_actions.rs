@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::action::ActionOutcome;
-use countersign_core::event::Event;
-use countersign_core::state::State;
+use countersign_core::event::RunEvent;
+use countersign_core::state::RunState;
 use countersign_core::text::{in_words, list};
 use countersign_core::{Code, Digest, Error, Oid, Result, RunId};
 use countersign_ledger::ActionClaim;
@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::records::run_record::Journal;
+use crate::records::run_record::RunRecord;
 use crate::records::validate::recorded_manifest;
 
 /// What is kept beside the key when an action starts, so that it outlasts the run's folder.
@@ -29,10 +29,10 @@ pub(crate) struct StartedAction {
 
 impl StartedAction {
     /// Describes the run's action, if it has one whose content has passed the gates.
-    pub(crate) fn of(record: &Journal, at: Timestamp) -> Option<Self> {
+    pub(crate) fn of(record: &RunRecord, at: Timestamp) -> Option<Self> {
         let state = record.state();
         state.dry_run()?;
-        let report = state.case().ok()?.report;
+        let report = state.verdict_inputs().ok()?.report;
         Some(Self {
             run_dir: record.dir().to_owned(),
             at,
@@ -65,7 +65,7 @@ pub struct EarlierAction {
 
 impl EarlierAction {
     /// Whether the run's authority was given in the knowledge of this one.
-    pub fn is_known_to(&self, state: &State) -> bool {
+    pub fn is_known_to(&self, state: &RunState) -> bool {
         state.authority().is_some_and(|authority| authority.repeats.contains(&self.run))
     }
 }
@@ -87,7 +87,7 @@ pub(crate) fn already_performed(code: Code, earlier: &[EarlierAction]) -> Error 
 }
 
 /// The other runs on this machine that have started the action which `record` waits to perform.
-pub fn earlier_actions(session: &Session, record: &Journal) -> Result<Vec<EarlierAction>> {
+pub fn earlier_actions(session: &Session, record: &RunRecord) -> Result<Vec<EarlierAction>> {
     let state = record.state();
     let own = match StartedAction::of(record, Timestamp::now()) {
         Some(own) if state.awaits_action() => own,
@@ -119,18 +119,18 @@ fn started_action(session: &Session, claim: &ActionClaim) -> Result<Option<Start
         });
     }
     // The claim has no description, so only the run's own ledger can tell.
-    let Ok(record) = Journal::open(&session.runs_dir.join(&claim.ledger), &session.keys) else {
+    let Ok(record) = RunRecord::open(&session.runs_dir.join(&claim.ledger), &session.keys) else {
         tracing::debug!(run = claim.ledger, "an earlier action is unknown: its run does not open");
         return Ok(None);
     };
     let entries = record.entries();
-    let start = entries.iter().find(|entry| matches!(entry.event, Event::ActionStarted { .. }));
+    let start = entries.iter().find(|entry| matches!(entry.event, RunEvent::ActionStarted { .. }));
     Ok(start.or(entries.last()).and_then(|entry| StartedAction::of(&record, entry.at)))
 }
 
 /// The outcome of the action that the run has claimed. Without a recorded end, it is unknown.
 fn outcome_in(session: &Session, run_dir: &Path) -> ActionOutcome {
-    let record = Journal::open(run_dir, &session.keys);
-    let end = record.as_ref().ok().and_then(|record| record.state().performance());
+    let record = RunRecord::open(run_dir, &session.keys);
+    let end = record.as_ref().ok().and_then(|record| record.state().action_result());
     end.map_or(ActionOutcome::Unknown, |end| end.outcome)
 }

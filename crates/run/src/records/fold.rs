@@ -4,8 +4,8 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use countersign_core::event::Event;
-use countersign_core::state::State;
+use countersign_core::event::RunEvent;
+use countersign_core::state::RunState;
 use countersign_core::{Digest, Error, Result};
 use countersign_ledger::{Entry, Fold, Storage, Views};
 use countersign_models::upgrade_event;
@@ -18,18 +18,18 @@ const VERDICT: &str = "verdict.json";
 pub(crate) const ATTESTATION: &str = "attestation.json";
 const ACTION_LOG: &str = "action.log";
 
-/// A run's state, which exists from its first entry on. The rules are those of [`State::after`].
+/// A run's state, which exists from its first entry on. The rules are those of [`RunState::after`].
 #[derive(Clone, Default)]
-pub(super) struct RunFold(Option<State>);
+pub(super) struct RunFold(Option<RunState>);
 
 impl RunFold {
-    pub(super) fn state(&self) -> &State {
+    pub(super) fn state(&self) -> &RunState {
         self.0.as_ref().expect("an open record has accepted its first entry")
     }
 }
 
 impl Fold for RunFold {
-    type Event = Event;
+    type Event = RunEvent;
 
     const STORAGE: Storage<Self> = Storage::Exclusive;
     const RESERVED_FILES: &[&str] =
@@ -37,14 +37,14 @@ impl Fold for RunFold {
     const EDITED_FILE_HINT: &str =
         "With the file gone, `countersign status` writes it again from the ledger.";
 
-    fn apply(&mut self, entry: &Entry<Event>) -> Result<()> {
+    fn apply(&mut self, entry: &Entry<RunEvent>) -> Result<()> {
         let mut event = Cow::Borrowed(&entry.event);
-        if matches!(*event, Event::Started(_) | Event::Dispatched(_)) {
+        if matches!(*event, RunEvent::Started(_) | RunEvent::Dispatched(_)) {
             upgrade_event(event.to_mut());
         }
         let next = match (self.0.take(), &*event) {
             (Some(state), event) => state.after(event)?,
-            (None, Event::Started(setup)) => State::start((**setup).clone())?,
+            (None, RunEvent::Started(setup)) => RunState::start((**setup).clone())?,
             (None, _) => {
                 return Err(Error::invalid("it does not start a run", "Name a run's folder."));
             }
@@ -53,13 +53,13 @@ impl Fold for RunFold {
         Ok(())
     }
 
-    fn blobs(event: &Event) -> Vec<Digest> {
+    fn blobs(event: &RunEvent) -> Vec<Digest> {
         match event {
-            Event::Started(setup) => {
+            RunEvent::Started(setup) => {
                 setup.baseline.results.iter().chain(setup.held_out.values()).cloned().collect()
             }
-            Event::Called(call) => call.blobs().cloned().collect(),
-            Event::Gated(report) => {
+            RunEvent::Called(call) => call.blobs().cloned().collect(),
+            RunEvent::Gated(report) => {
                 let report = &report.document;
                 let evidence = report.evidence().filter_map(|(_, seen)| seen.blob.as_ref());
                 let dry_run_log = report.dry_run.iter().map(|dry_run| &dry_run.log);
@@ -69,11 +69,13 @@ impl Fold for RunFold {
         }
     }
 
-    fn update_views(event: &Event, views: &mut Views) {
+    fn update_views(event: &RunEvent, views: &mut Views) {
         match event {
-            Event::Planned(contract) => views.show(CONTRACT, &contract.sha256),
-            Event::Dispatched(sent) => show_for_attempt(views, sent.attempt, PACKET, &sent.prompt),
-            Event::Gated(report) => {
+            RunEvent::Planned(contract) => views.show(CONTRACT, &contract.sha256),
+            RunEvent::Dispatched(sent) => {
+                show_for_attempt(views, sent.attempt, PACKET, &sent.prompt)
+            }
+            RunEvent::Gated(report) => {
                 let attempt = report.document.subject.attempt;
                 show_for_attempt(views, attempt, REPORT, &report.sha256);
                 show_for_attempt(views, attempt, DIFF, &report.document.change.diff_sha256);
@@ -81,16 +83,16 @@ impl Fold for RunFold {
                     views.show(image.copy(), &image.sha256);
                 }
             }
-            Event::Signed(verdict) => {
+            RunEvent::Signed(verdict) => {
                 show_for_attempt(views, verdict.document.subject.attempt, VERDICT, &verdict.sha256);
             }
-            Event::Landed(landing) => {
+            RunEvent::Landed(landing) => {
                 if let Some(attestation) = &landing.attestation {
                     views.show(ATTESTATION, attestation);
                 }
             }
-            Event::ActionEnded(performance) => views.show(ACTION_LOG, &performance.log),
-            Event::Reread { .. } | Event::Revoked | Event::DryRunExpired => {
+            RunEvent::ActionEnded(performance) => views.show(ACTION_LOG, &performance.log),
+            RunEvent::Reread { .. } | RunEvent::Revoked | RunEvent::DryRunExpired => {
                 views.withdraw(ATTESTATION);
             }
             _ => {}

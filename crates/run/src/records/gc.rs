@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use countersign_core::graph::Step;
-use countersign_core::state::Status;
+use countersign_core::graph::NodeKind;
+use countersign_core::state::RunStatus;
 use countersign_core::{IoContext, Result};
 use countersign_files::private_dir;
 use countersign_ledger::{LEDGER, RecordKind, try_lock};
@@ -17,7 +17,7 @@ use countersign_workspace::remove_tree;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::records::run_record::Journal;
+use crate::records::run_record::RunRecord;
 use crate::workspace::{BASES, GATES, READY, REVIEW, RunWorkspace, SPARE};
 
 /// The file among a run's copies that names the run's folder.
@@ -139,11 +139,11 @@ fn collect_run(
     if !copies.exists() {
         return Ok(());
     }
-    let record = Journal::open(dir, &session.keys)?;
+    let record = RunRecord::open(dir, &session.keys)?;
     let state = record.state();
     let workspace = RunWorkspace::of_run(session, state.setup(), dir)?;
-    let has_unfinished_work = state.step() != Step::Blocked
-        && state.status() != Status::Pass
+    let has_unfinished_work = state.step() != NodeKind::Blocked
+        && state.status() != RunStatus::Pass
         && workspace.copy(COPY).exists();
     if has_unfinished_work && !options.all {
         for name in [GATES, SPARE, REVIEW, READY] {

@@ -9,5 +9,5 @@ pub(crate) mod worker_records;
 
 pub use earlier_actions::{EarlierAction, earlier_actions};
 pub use gc::{Collection, GcOptions, collect_garbage};
-pub use run_record::Journal;
+pub use run_record::RunRecord;
 pub use validate::validate_run;

@@ -8,9 +8,9 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use countersign_core::contract::Setup;
-use countersign_core::event::{Event, Hashed};
+use countersign_core::event::{Hashed, RunEvent};
 use countersign_core::left_out::LeftOut;
-use countersign_core::state::State;
+use countersign_core::state::RunState;
 use countersign_core::{BlobStore, Code, Digest, Result, text};
 use countersign_ledger::{Entry, Keyring, Record, Validation, leak, lock, try_lock};
 use countersign_session::folders::store_dir;
@@ -20,13 +20,13 @@ use serde::Serialize;
 use crate::records::fold::RunFold;
 
 /// The verified record of one run. Only one that was opened with its lock can be added to.
-pub struct Journal(Record<RunFold>);
+pub struct RunRecord(Record<RunFold>);
 
-impl Journal {
+impl RunRecord {
     /// Starts the ledger in the run's folder, of which the caller holds the `lock`.
     pub(crate) fn create(dir: &Path, keys: &Keyring, setup: Setup, lock: File) -> Result<Self> {
         let id = setup.run.clone();
-        Record::<RunFold>::create(dir, &id, keys, &Event::Started(Box::new(setup)))?;
+        Record::<RunFold>::create(dir, &id, keys, &RunEvent::Started(Box::new(setup)))?;
         Self::new(Record::open_with_lock(dir, keys, lock)?)
     }
 
@@ -70,11 +70,11 @@ impl Journal {
         self.0.dir()
     }
 
-    pub fn state(&self) -> &State {
+    pub fn state(&self) -> &RunState {
         self.0.state().state()
     }
 
-    pub fn entries(&self) -> &[Entry<Event>] {
+    pub fn entries(&self) -> &[Entry<RunEvent>] {
         self.0.entries()
     }
 
@@ -86,7 +86,7 @@ impl Journal {
     /// The files that the snapshot of the latest work, or else of the base, leaves out.
     pub fn left_out(&self) -> &[LeftOut] {
         for entry in self.entries().iter().rev() {
-            if let Event::LeftOut { files } = &entry.event {
+            if let RunEvent::LeftOut { files } = &entry.event {
                 return files;
             }
         }
@@ -113,13 +113,13 @@ impl Journal {
     }
 
     /// Appends `event`, with the events that follow from it by themselves, as one group.
-    pub(crate) fn append(&mut self, session: &Session, event: Event) -> Result<()> {
+    pub(crate) fn append(&mut self, session: &Session, event: RunEvent) -> Result<()> {
         let first_new = self.entries().len();
         // The state after each new event but the last, which the record itself will have.
         let mut states_between = Vec::new();
         let appended = self.0.append(|group| {
             group.add(event)?;
-            while let Some(next) = group.state().state().automatic() {
+            while let Some(next) = group.state().state().automatic_event() {
                 states_between.push(group.state().state().clone());
                 group.add(next)?;
             }
@@ -139,7 +139,7 @@ impl Journal {
     }
 }
 
-impl BlobStore for Journal {
+impl BlobStore for RunRecord {
     fn put(&self, what: &str, bytes: &[u8]) -> Result<Digest> {
         self.0.put(what, bytes)
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use countersign_core::contract::Base;
-use countersign_core::event::{Event, Hashed, Landing};
+use countersign_core::event::{Hashed, Landing, RunEvent};
 use countersign_core::gate::{GateReport, GateType};
 use countersign_core::{BlobStore, Code, Digest, Error, Result};
 use countersign_gates::manifest;
@@ -12,7 +12,7 @@ use countersign_session::Session;
 use countersign_workspace::{Store, branch_tip};
 use serde::de::DeserializeOwned;
 
-use crate::records::run_record::Journal;
+use crate::records::run_record::RunRecord;
 use crate::workspace::RunWorkspace;
 
 /// The result of checking a run's git store against its ledger.
@@ -28,13 +28,13 @@ fn mismatch(message: String) -> Error {
 }
 
 /// Checks a run's record as any other, and then its documents and its git store.
-pub fn validate_run(session: &Session, dir: &Path) -> Result<(Journal, Validation)> {
-    let (record, mut validation) = Journal::validate(dir, &session.keys)?;
+pub fn validate_run(session: &Session, dir: &Path) -> Result<(RunRecord, Validation)> {
+    let (record, mut validation) = RunRecord::validate(dir, &session.keys)?;
     for entry in record.entries() {
         match &entry.event {
-            Event::Planned(contract) => check_document(&record, contract)?,
-            Event::Gated(report) => check_document(&record, report)?,
-            Event::Signed(verdict) => check_document(&record, verdict)?,
+            RunEvent::Planned(contract) => check_document(&record, contract)?,
+            RunEvent::Gated(report) => check_document(&record, report)?,
+            RunEvent::Signed(verdict) => check_document(&record, verdict)?,
             _ => {}
         }
     }
@@ -46,7 +46,7 @@ pub fn validate_run(session: &Session, dir: &Path) -> Result<(Journal, Validatio
 }
 
 /// Checks that a document's blob says what the ledger's copy of it does.
-fn check_document<T>(record: &Journal, hashed: &Hashed<T>) -> Result<()>
+fn check_document<T>(record: &RunRecord, hashed: &Hashed<T>) -> Result<()>
 where
     T: DeserializeOwned + PartialEq,
 {
@@ -60,7 +60,7 @@ where
 
 /// Checks that the run's store still holds the files that the gates hashed, and the commit that was
 /// landed.
-pub(crate) fn check_store(session: &Session, record: &Journal) -> Result<StoreCheck> {
+pub(crate) fn check_store(session: &Session, record: &RunRecord) -> Result<StoreCheck> {
     let state = record.state();
     let setup = state.setup();
     let store = RunWorkspace::of_run(session, setup, record.dir())?.store;

@@ -7,11 +7,11 @@ use std::path::Path;
 use countersign_core::ModelId;
 use countersign_core::registry::{Registry, Role};
 use countersign_core::routing::{Facts, Record as WorkerRecord};
-use countersign_core::state::{State, Status};
+use countersign_core::state::{RunState, RunStatus};
 use countersign_ledger::RecordKind;
 use countersign_session::Session;
 
-use crate::records::run_record::Journal;
+use crate::records::run_record::RunRecord;
 
 /// How many of the latest runs make up a worker's record.
 const MAX_RUNS: usize = 100;
@@ -47,7 +47,7 @@ fn worker_records(session: &Session, except: Option<&Path>) -> BTreeMap<ModelId,
     let mut records = BTreeMap::new();
     let others = session.index().dirs(RecordKind::Run).filter(|dir| Some(dir.as_path()) != except);
     for dir in others.take(MAX_RUNS) {
-        match Journal::open(&dir, &session.keys) {
+        match RunRecord::open(&dir, &session.keys) {
             Ok(record) => count_attempts(record.state(), &mut records),
             Err(error) => {
                 tracing::debug!(run = %dir.display(), code = ?error.code, "a run is not counted");
@@ -58,7 +58,7 @@ fn worker_records(session: &Session, except: Option<&Path>) -> BTreeMap<ModelId,
 }
 
 /// Counts the attempts of one run that failed their gates or got a verdict.
-fn count_attempts(state: &State, records: &mut BTreeMap<ModelId, WorkerRecord>) {
+fn count_attempts(state: &RunState, records: &mut BTreeMap<ModelId, WorkerRecord>) {
     for attempt in state.attempts() {
         let failed_gates =
             attempt.report.as_ref().is_some_and(|report| !report.document.findings().is_empty());
@@ -68,7 +68,7 @@ fn count_attempts(state: &State, records: &mut BTreeMap<ModelId, WorkerRecord>) 
         let record = records.entry(attempt.worker.id.clone()).or_default();
         record.attempts += 1;
         let is_last = attempt.number as usize == state.attempts().len();
-        if is_last && state.status() == Status::Pass {
+        if is_last && state.status() == RunStatus::Pass {
             record.passed += 1;
         }
     }

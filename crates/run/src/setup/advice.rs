@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use countersign_core::contract::{Base, Source};
+use countersign_core::contract::{Base, ProjectLocation};
 use countersign_core::registry::Registry;
 use countersign_core::scope::Scope;
 use countersign_core::task::GateSettings;
@@ -77,7 +77,7 @@ fn refuse_hidden_failures(settings: &GateSettings) -> Result<()> {
 /// Refuses a model that may write the user's dependencies, since it could choose what the gates run.
 pub(crate) fn refuse_shared_writes(
     registry: &Registry,
-    source: &Source,
+    source: &ProjectLocation,
     base: &Base,
 ) -> Result<()> {
     let shared: Vec<PathBuf> = base

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use countersign_core::contract::{Base, Source};
+use countersign_core::contract::{Base, ProjectLocation};
 use countersign_core::task::Task;
 use countersign_core::{Result, text};
 use countersign_session::{Environment, Progress};
@@ -12,15 +12,15 @@ use countersign_workspace::{Audience, BaseSnapshot, Git, Store, refuse_unfinishe
 pub(crate) fn snapshot_base(
     environment: &Environment,
     dir: PathBuf,
-    source: &Source,
+    source: &ProjectLocation,
     task: &Task,
     left_out: &[PathBuf],
 ) -> Result<(Store, BaseSnapshot)> {
     let store = Store::open(Git::find(&environment.host)?, dir, source.clone());
-    let left_out = [&environment.own_dirs[..], &task.terms.held_out, left_out].concat();
+    let left_out = [&environment.own_dirs[..], &task.settings.held_out, left_out].concat();
     let mut snapshot = store.create(&left_out, Audience::Models)?;
     // A `setup` command installs the dependencies, so the user's own are not borrowed.
-    if task.terms.setup.is_some() {
+    if task.settings.setup.is_some() {
         snapshot.base.borrowed.clear();
     }
     Ok((store, snapshot))
@@ -30,7 +30,7 @@ pub(crate) fn snapshot_base(
 pub(crate) fn snapshot_for_models(
     environment: &Environment,
     dir: PathBuf,
-    source: &Source,
+    source: &ProjectLocation,
     task: &Task,
     left_out: &[PathBuf],
 ) -> Result<(Store, Base)> {

@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::action::Action;
-use countersign_core::contract::Source;
+use countersign_core::contract::ProjectLocation;
 use countersign_core::registry::Registry;
 use countersign_core::task::{POLICY_FILE, TaskFile};
 use countersign_core::{Code, Error, Oid, Result, input};
@@ -52,7 +52,10 @@ pub fn nearest_settings(
 }
 
 /// The nearest folder with a policy, from the artifact root up to the top of the repository.
-pub(crate) fn nearest_policy(source: &Source, tree: Option<(&Store, &Listing)>) -> Option<PathBuf> {
+pub(crate) fn nearest_policy(
+    source: &ProjectLocation,
+    tree: Option<(&Store, &Listing)>,
+) -> Option<PathBuf> {
     let has_policy =
         |prefix: &&Path| Project { root: &source.root.join(prefix), tree }.has(POLICY_FILE);
     source.prefix.ancestors().find(has_policy).map(Path::to_owned)
@@ -68,7 +71,7 @@ pub fn policy_in(
 }
 
 /// The paths that any policy holds out, from the artifact root up to the top of the repository.
-pub fn held_out_above(environment: &Environment, source: &Source) -> Result<Vec<PathBuf>> {
+pub fn held_out_above(environment: &Environment, source: &ProjectLocation) -> Result<Vec<PathBuf>> {
     let mut held_out = Vec::new();
     for folder in source.prefix.ancestors() {
         let policy = policy_in(environment, &source.root.join(folder), &Registry::default())?;
@@ -147,7 +150,7 @@ fn find_forbidden_setting(
 pub(crate) fn point_refusal_at_base(
     environment: &Environment,
     mut error: Error,
-    source: &Source,
+    source: &ProjectLocation,
     base: &Oid,
     registry: &Registry,
 ) -> Error {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use countersign_core::command::CommandLine;
-use countersign_core::contract::Source;
+use countersign_core::contract::ProjectLocation;
 use countersign_core::graph::Graph;
 use countersign_core::identity::Identity;
 use countersign_core::registry::Registry;
@@ -44,7 +44,7 @@ pub struct LoopEntry {
 /// A request for a run that has been checked. Nothing has been written or sent yet.
 pub struct RunPreview {
     pub task: Task,
-    pub source: Source,
+    pub source: ProjectLocation,
     pub supervisor: ModelId,
     /// Who would work, were the run routed now.
     pub route: Route,
@@ -68,7 +68,7 @@ pub fn preview_run(session: &Session, request: StartRequest) -> Result<RunPrevie
     let routing = routing::Request {
         registry: &registry,
         capabilities: &task.capabilities,
-        needs_vision: task.terms.images.is_some(),
+        needs_vision: task.settings.images.is_some(),
         named: worker.as_ref(),
         excluded: &BTreeMap::new(),
         facts: &routing_facts(session, &registry, None),

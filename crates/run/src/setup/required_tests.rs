@@ -1,6 +1,6 @@
 //! Refuses work on code that nothing would test.
 
-use countersign_core::contract::Source;
+use countersign_core::contract::ProjectLocation;
 use countersign_core::task::GateSettings;
 use countersign_core::{Code, Error, Result};
 use countersign_gates::runs_tests;
@@ -11,7 +11,7 @@ use countersign_session::Environment;
 pub fn require_tests(
     environment: &Environment,
     settings: &GateSettings,
-    source: &Source,
+    source: &ProjectLocation,
 ) -> Result<()> {
     let root = &source.artifact_root();
     let has_tests = settings.test.is_some()

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use countersign_core::contract::Source;
+use countersign_core::contract::ProjectLocation;
 use countersign_core::registry::Registry;
 use countersign_core::task::{GateSettings, POLICY_FILE, Task, TaskFile};
 use countersign_core::{Error, Result};
@@ -22,12 +22,12 @@ pub fn resolve_task_here(
     here: &Path,
     registry: &Registry,
     uses: &[Use],
-) -> Result<(Task, Source)> {
+) -> Result<(Task, ProjectLocation)> {
     let host = &environment.host;
     let source = locate(&Git::find(host)?, task.artifact_root.as_deref().unwrap_or(here))?;
     let (mut task, source) = resolve_task(environment, task, source, None, registry, uses)?;
-    if task.terms.test.is_none() {
-        task.terms.test =
+    if task.settings.test.is_none() {
+        task.settings.test =
             test_command(&Project { root: &source.artifact_root(), tree: None }, host);
     }
     Ok((task, source))
@@ -40,11 +40,11 @@ pub fn resolve_task_here(
 pub(crate) fn resolve_task(
     environment: &Environment,
     given: TaskFile,
-    mut source: Source,
+    mut source: ProjectLocation,
     tree: Option<(&Store, &Listing)>,
     registry: &Registry,
     uses: &[Use],
-) -> Result<(Task, Source)> {
+) -> Result<(Task, ProjectLocation)> {
     let policy_folder = nearest_policy(&source, tree);
     if given.artifact_root.is_none() {
         source.prefix = policy_folder.unwrap_or_else(|| nearest_tests(environment, &source, tree));
@@ -72,13 +72,13 @@ pub(crate) fn resolve_task(
     }
     let has_own_action = given.action.is_some();
     let mut task = given.resolve(policy)?;
-    if has_own_action || task.terms.action.is_none() {
+    if has_own_action || task.settings.action.is_none() {
         uses.retain(|used| *used != Use::Action);
     }
-    refuse_writes_to_checkout(&task.terms, &source)?;
+    refuse_writes_to_checkout(&task.settings, &source)?;
     environment.trust.require(&settings_to_trust, &uses)?;
     if !uses.is_empty() {
-        grant_named_paths(&mut task.terms, approved_words, &environment.host, &source);
+        grant_named_paths(&mut task.settings, approved_words, &environment.host, &source);
     }
     Ok((task, source))
 }
@@ -86,7 +86,7 @@ pub(crate) fn resolve_task(
 /// The nearest folder with a test command, from the artifact root up, or else the repository's top.
 fn nearest_tests(
     environment: &Environment,
-    source: &Source,
+    source: &ProjectLocation,
     tree: Option<(&Store, &Listing)>,
 ) -> PathBuf {
     if source.prefix.as_os_str().is_empty() {
@@ -103,7 +103,7 @@ fn nearest_tests(
     PathBuf::new()
 }
 
-fn refuse_writes_to_checkout(settings: &GateSettings, source: &Source) -> Result<()> {
+fn refuse_writes_to_checkout(settings: &GateSettings, source: &ProjectLocation) -> Result<()> {
     let for_action = settings.action.iter().flat_map(|action| &action.write);
     for path in settings.sandbox.write.iter().chain(for_action) {
         if real_path(path).starts_with(&source.root) {

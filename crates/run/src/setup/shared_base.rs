@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::Result;
-use countersign_core::contract::{Base, Containment, Source, Submission};
+use countersign_core::contract::{Base, Containment, ProjectLocation, Submission};
 use countersign_core::registry::Registry;
 use countersign_core::task::{Task, TaskFile};
 use countersign_session::Session;
@@ -24,7 +24,7 @@ use crate::setup::resolve_task::resolve_task_here;
 pub struct SharedBase {
     /// The team's task, merged with the project's policy as the base has it.
     pub task: Task,
-    pub source: Source,
+    pub source: ProjectLocation,
     pub base: Base,
     pub containment: Containment,
     /// The user's own change to that base, if there is one to verify.
@@ -76,7 +76,7 @@ pub fn capture_base(
         SharedBase { task, source, base, containment, finished: None }
     };
     // Acting on a team's result stays with the person.
-    shared.task.terms.action = None;
+    shared.task.settings.action = None;
     advice::refuse_shared_writes(registry, &shared.source, &shared.base)?;
     Ok(shared)
 }

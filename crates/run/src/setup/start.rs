@@ -20,7 +20,7 @@ use countersign_workspace::{Store, both, rebase_with_file, remove_tree};
 
 use crate::base_failures::unused_pattern_warnings;
 use crate::records::gc::label_copies;
-use crate::records::run_record::Journal;
+use crate::records::run_record::RunRecord;
 use crate::run::Run;
 use crate::setup::advice::{check_settings, refuse_shared_writes};
 use crate::setup::base_snapshot::snapshot_for_models;
@@ -32,7 +32,7 @@ use crate::workspace::RunWorkspace;
 
 /// Starts the run that `preview` describes. On an error, nothing is left behind.
 pub fn start_run(session: &Session, preview: RunPreview) -> Result<Run<'_>> {
-    require_tests(&session.environment, &preview.task.terms, &preview.source)?;
+    require_tests(&session.environment, &preview.task.settings, &preview.source)?;
     begin_run(session, new_id()?, |id, dir| setup_from_preview(session, preview, id, dir))
 }
 
@@ -90,14 +90,14 @@ fn setup_from_preview(
     let sandbox = sandbox(&environment.host, no_sandbox)?;
     let (store, mut base) = snapshot_for_models(environment, store_dir(dir), &source, &task, &[])?;
     if let Some(entry) = &loop_entry {
-        base = base_for_loop_entry(&store, base, entry, &mut task.terms)?;
+        base = base_for_loop_entry(&store, base, entry, &mut task.settings)?;
     }
     refuse_shared_writes(&registry, &source, &base)?;
     redact_credentials(&mut task, &environment.host);
     let warn = |text| environment.warn(text);
-    let sources = hash_sources(&store, &base.tree, &task.terms, &environment.limits, &warn)?;
-    let scripts = action_scripts(&store, &base.tree, &task.terms)?;
-    task.terms.protect.extend(scripts.iter().map(|path| exactly(path)));
+    let sources = hash_sources(&store, &base.tree, &task.settings, &environment.limits, &warn)?;
+    let scripts = action_scripts(&store, &base.tree, &task.settings)?;
+    task.settings.protect.extend(scripts.iter().map(|path| exactly(path)));
     Ok(Setup {
         run: id.clone(),
         task,
@@ -112,7 +112,7 @@ fn setup_from_preview(
         held_out: BTreeMap::new(),
         sources,
         submission: None,
-        is_slice: loop_entry.is_some(),
+        is_loop_cycle: loop_entry.is_some(),
         team: None,
     })
 }
@@ -156,10 +156,10 @@ fn create_run<'a>(
     if leak.is_none() {
         try_base(session, &workspace, &mut setup, &base_files, dir)?;
     }
-    if setup.task.terms.action.is_some() {
+    if setup.task.settings.action.is_some() {
         session.keys.expect_action(setup.run.as_str())?;
     }
-    let record = Journal::create(dir, &session.keys, setup, lock)?;
+    let record = RunRecord::create(dir, &session.keys, setup, lock)?;
     (session.environment.progress)(Progress::Recorded(&record.entries()[0].event, record.state()));
     let mut run = Run::new(session, record)?;
     if let Some(place) = leak {

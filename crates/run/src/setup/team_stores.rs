@@ -14,7 +14,7 @@ use countersign_core::contract::{Base, Baseline, Setup, Submission};
 use countersign_core::graph::Graph;
 use countersign_core::registry::{Model, Registry, Role};
 use countersign_core::task::Task;
-use countersign_core::team::Part;
+use countersign_core::team::TeamMembership;
 use countersign_core::text::excerpt;
 use countersign_core::{Code, Oid, Result, RunId};
 use countersign_gates::baseline::{self, TriedCommand};
@@ -28,7 +28,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::check::one_audit;
-use crate::records::run_record::Journal;
+use crate::records::run_record::RunRecord;
 use crate::run::Run;
 use crate::setup::shared_base::SharedBase;
 use crate::setup::start::begin_run;
@@ -55,7 +55,7 @@ pub struct RunSpec {
     pub start: Oid,
     pub work: RunWork,
     pub supervisor: Model,
-    pub part: Part,
+    pub part: TeamMembership,
 }
 
 /// How one command ended, in a copy of its own.
@@ -105,8 +105,8 @@ impl<'a> TeamStores<'a> {
     }
 
     /// Makes the trees of a run that has stopped available in [`Self::store`].
-    pub fn adopt(&self, journal: &Journal) -> Result<()> {
-        adopt_objects(&self.store(), &journal.store_dir())
+    pub fn adopt(&self, record: &RunRecord) -> Result<()> {
+        adopt_objects(&self.store(), &record.store_dir())
     }
 
     /// Creates a run with a store of its own. The caller drives it.
@@ -133,7 +133,13 @@ impl<'a> TeamStores<'a> {
             let warn = |text| environment.warn(text);
             Ok(Setup {
                 run: id.clone(),
-                sources: hash_sources(&store, &base.tree, &task.terms, &environment.limits, &warn)?,
+                sources: hash_sources(
+                    &store,
+                    &base.tree,
+                    &task.settings,
+                    &environment.limits,
+                    &warn,
+                )?,
                 task,
                 graph,
                 registry: Registry { models },
@@ -145,7 +151,7 @@ impl<'a> TeamStores<'a> {
                 baseline: Baseline::default(),
                 held_out: BTreeMap::new(),
                 submission,
-                is_slice: false,
+                is_loop_cycle: false,
                 team: Some(Box::new(part)),
             })
         })
@@ -164,7 +170,7 @@ impl<'a> TeamStores<'a> {
         let workspace = RunWorkspace::new(
             environment,
             store,
-            self.shared.task.terms.clone(),
+            self.shared.task.settings.clone(),
             base.clone(),
             scratch.path().to_owned(),
             self.shared.containment.backend,

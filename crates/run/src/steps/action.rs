@@ -3,11 +3,11 @@
 //! An action's start is marked beside the key, and is in the ledger, before its process exists. So
 //! a crash can leave its outcome unknown, but cannot make it happen twice.
 
-use countersign_core::action::{Action, ActionOutcome, Authority, Performance, Row};
-use countersign_core::event::Event;
-use countersign_core::state::Status;
+use countersign_core::action::{Action, ActionOutcome, ActionResult, Authority, PreconditionState};
+use countersign_core::event::RunEvent;
+use countersign_core::state::RunStatus;
 use countersign_core::text::document;
-use countersign_core::verdict::Channel;
+use countersign_core::channel::Channel;
 use countersign_core::{BlobStore, Code, Error, Result};
 use countersign_gates::{describe_ending, prepare_action};
 use countersign_sandbox::{Ending, Output};
@@ -32,12 +32,12 @@ impl Run<'_> {
             return Err(already_performed(Code::AuthorityRefused, &earlier));
         }
         authority.repeats = earlier.into_iter().map(|action| action.run).collect();
-        self.record_decision(Event::Authorised(authority))
+        self.record_decision(RunEvent::Authorised(authority))
     }
 
     /// Withdraws the authority for the action.
     pub fn revoke(&mut self) -> Result<()> {
-        self.append(Event::Revoked)
+        self.append(RunEvent::Revoked)
     }
 
     /// Records what has happened since the last entry: new content, or a dry run gone stale.
@@ -52,9 +52,12 @@ impl Run<'_> {
 
     /// Records that a dry run which had passed has become too old, if it has.
     pub(super) fn expire_dry_run(&mut self) -> Result<()> {
-        let had_passed = self.state().rows().is_some_and(|rows| rows.dry_run == Row::Satisfied);
+        let had_passed = self
+            .state()
+            .preconditions()
+            .is_some_and(|rows| rows.dry_run == PreconditionState::Satisfied);
         if had_passed && self.state().awaits_action() && self.needs_new_dry_run() {
-            self.append(Event::DryRunExpired)?;
+            self.append(RunEvent::DryRunExpired)?;
         }
         Ok(())
     }
@@ -62,15 +65,16 @@ impl Run<'_> {
     /// Whether the content's dry run has failed or is too old.
     pub(crate) fn needs_new_dry_run(&self) -> bool {
         let state = self.state();
-        let (Some(action), Some(rows), Some(_)) = (state.action(), state.rows(), state.dry_run())
+        let (Some(action), Some(rows), Some(_)) =
+            (state.action(), state.preconditions(), state.dry_run())
         else {
             return false;
         };
-        if rows.dry_run == Row::Unresolved {
+        if rows.dry_run == PreconditionState::Unresolved {
             return true;
         }
         let mut entries = self.record.entries().iter();
-        let Some(gated) = entries.rfind(|entry| matches!(entry.event, Event::Gated(_))) else {
+        let Some(gated) = entries.rfind(|entry| matches!(entry.event, RunEvent::Gated(_))) else {
             return true;
         };
         Timestamp::now().duration_since(gated.at).as_secs_f64() > action.dry_run_valid_secs as f64
@@ -81,9 +85,9 @@ impl Run<'_> {
         let session = self.session;
         let setup = self.setup.clone();
         let workspace = self.workspace.clone();
-        let action = setup.task.terms.action.as_ref();
+        let action = setup.task.settings.action.as_ref();
         let action =
-            action.ok_or_else(|| self.state().illegal("this run has no outside action"))?;
+            action.ok_or_else(|| self.state().illegal_step("this run has no outside action"))?;
         if !self.state().awaits_action() {
             return Err(started_before(self.state().action_outcome()));
         }
@@ -92,10 +96,14 @@ impl Run<'_> {
             run.land_if_passed()
         })?;
         let state = self.state();
-        let may_start = state.status() == Status::Pass && !self.has_leaked_current_key();
+        let may_start = state.status() == RunStatus::Pass && !self.has_leaked_current_key();
         let (pass, dry_run) = match (state.pass(), state.dry_run()) {
             (Some(pass), Some(dry_run)) if may_start => (pass, dry_run),
-            _ => return Err(state.illegal("the action needs all four rows, and was not started")),
+            _ => {
+                return Err(
+                    state.illegal_step("the action needs all four rows, and was not started")
+                );
+            }
         };
         if let StoreCheck::Impossible(why) = check_store(session, &self.record)? {
             return Err(Error::new(Code::Git, why, "Put the repository back, then try again."));
@@ -114,7 +122,7 @@ impl Run<'_> {
         // A key that cannot sign the next entry must not use up the one start.
         session.keys.can_sign()?;
         let is_first = self.claim_action()?;
-        self.append(Event::ActionStarted { channel })?;
+        self.append(RunEvent::ActionStarted { channel })?;
         if !is_first {
             return Err(started_before(ActionOutcome::Unknown));
         }
@@ -122,7 +130,7 @@ impl Run<'_> {
         let output = process.run()?;
 
         let performance = describe_performance(self, action, &output)?;
-        self.append(Event::ActionEnded(performance))?;
+        self.append(RunEvent::ActionEnded(performance))?;
         workspace.remove_copies();
         Ok(())
     }
@@ -138,13 +146,13 @@ impl Run<'_> {
             return Err(already_performed(Code::ActionStarted, &earlier));
         }
         let started = StartedAction::of(&self.record, Timestamp::now())
-            .ok_or_else(|| self.state().illegal("no content has passed the gates"))?;
+            .ok_or_else(|| self.state().illegal_step("no content has passed the gates"))?;
         keys.claim_action(self.setup.run.as_str(), document(&started).as_bytes())
     }
 }
 
 /// Says how the action's command ended, and stores its output without any credential.
-fn describe_performance(run: &Run, action: &Action, output: &Output) -> Result<Performance> {
+fn describe_performance(run: &Run, action: &Action, output: &Output) -> Result<ActionResult> {
     let mut log = output.stdout.text();
     for name in &action.env {
         if let Some(secret) = run.workspace.host.var(name).and_then(|value| value.to_str())
@@ -161,7 +169,7 @@ fn describe_performance(run: &Run, action: &Action, output: &Output) -> Result<P
     };
     let text = format!("`{}` {}", action.command, describe_ending(output.ending, &log));
     let log = run.record.put("the action's output", log.as_bytes())?;
-    Ok(Performance { outcome, text, log })
+    Ok(ActionResult { outcome, text, log })
 }
 
 /// The refusal to start an action for a second time.

@@ -3,7 +3,7 @@
 
 use std::rc::Rc;
 
-use countersign_core::event::Event;
+use countersign_core::event::RunEvent;
 use countersign_core::identity::Call;
 use countersign_core::packet::Purpose;
 use countersign_core::registry::Model;
@@ -136,7 +136,7 @@ where
 
     fn record_call(&mut self, result: CallResult) -> Result<()> {
         let (call, reply) = result.receipt(self.run.session, &self.run.record, &self.question)?;
-        self.run.append(Event::Called(Box::new(call.clone())))?;
+        self.run.append(RunEvent::Called(Box::new(call.clone())))?;
         self.run.warn_of_unknown_usage(&call);
         match reply {
             Err(error) if error.code == Code::KeyLeaked => Err(error),
@@ -150,10 +150,10 @@ where
     }
 
     fn record_refusal(&mut self, why: &Error) -> Result<()> {
-        self.run.append(Event::Refused(why.clone()))
+        self.run.append(RunEvent::Refused(why.clone()))
     }
 
     fn record_wait(&mut self, until: Timestamp, cause: &Error) -> Result<()> {
-        self.run.append(Event::Waiting { until: until.as_second(), cause: cause.clone() })
+        self.run.append(RunEvent::Waiting { until: until.as_second(), cause: cause.clone() })
     }
 }

@@ -1,6 +1,6 @@
 //! Writes a PASS's attestation, and attaches it to a commit.
 
-use countersign_core::attestation::{Circumstances, PAYLOAD_TYPE, Statement};
+use countersign_core::attestation::{AttestationFacts, PAYLOAD_TYPE, Statement};
 use countersign_core::event::Landing;
 use countersign_core::run_kind::RunKind;
 use countersign_core::text::document;
@@ -31,8 +31,8 @@ pub(super) fn write_attestation(run: &Run, pass: &Pass, commit: &Oid) -> Result<
         _ => None,
     };
     let state = run.state();
-    let ledger_head = run.record.head().ok_or_else(|| state.illegal("the ledger is empty"))?;
-    let circumstances = Circumstances {
+    let ledger_head = run.record.head().ok_or_else(|| state.illegal_step("the ledger is empty"))?;
+    let circumstances = AttestationFacts {
         commit: state.delivered_commit().unwrap_or(commit).clone(),
         tree_before_tick,
         files: files.into_iter().collect(),
@@ -53,11 +53,13 @@ impl Run<'_> {
         let (Some(pass), Some(Landing { commit: landed, attestation: Some(blob), .. })) =
             (state.pass(), state.landing())
         else {
-            return Err(state.illegal("there is no attestation"));
+            return Err(state.illegal_step("there is no attestation"));
         };
         let kind = self.setup.kind();
         if !kind.judges_whole_work() {
-            return Err(state.illegal("this is one step of a team, and only its verifier attests"));
+            return Err(
+                state.illegal_step("this is one step of a team, and only its verifier attests")
+            );
         }
         let commits = Commits::open(Git::find(&self.workspace.host)?, &self.setup.source.root)?;
         let own_commit = match &self.setup.submission {

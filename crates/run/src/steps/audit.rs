@@ -1,13 +1,14 @@
 //! The audit step: the supervisor, a model or a person, judges work that has passed the gates, and
 //! the verdict is signed into the ledger.
 
-use countersign_core::event::Event;
-use countersign_core::graph::Step;
+use countersign_core::event::RunEvent;
+use countersign_core::graph::NodeKind;
 use countersign_core::identity::{Call, Identity};
 use countersign_core::packet::{Audit, AuditBody, AuditReply, Decision};
 use countersign_core::registry::Model;
-use countersign_core::state::State;
-use countersign_core::verdict::{Channel, VERDICT_VERSION, Verdict};
+use countersign_core::state::RunState;
+use countersign_core::verdict::{VERDICT_VERSION, Verdict};
+use countersign_core::channel::Channel;
 use countersign_core::{Code, Digest, Error, ModelId, Result, caveat};
 use countersign_models::{CallRequest, Question};
 use countersign_session::calls::Rejection;
@@ -20,12 +21,12 @@ impl Run<'_> {
     /// Has the pinned model audit the whole change, and signs its verdict.
     pub fn audit(&mut self) -> Result<()> {
         self.step(|run| {
-            run.state().expect(Step::Audit)?;
+            run.state().expect(NodeKind::Audit)?;
             let setup = run.setup.clone();
             let supervisor = setup.supervisor()?;
             if supervisor.is_manual() {
                 let why = "a person supervises this run, and uses `countersign sign`";
-                return Err(run.state().illegal(why));
+                return Err(run.state().illegal_step(why));
             }
             ensure_unchanged(run)?;
             let (audit, diff_parts) =
@@ -37,15 +38,15 @@ impl Run<'_> {
     /// Signs the verdict of a person who is the pinned supervisor. A refusal is recorded too.
     pub fn sign(&mut self, reply: AuditReply, channel: Channel) -> Result<()> {
         self.step(|run| {
-            run.state().expect(Step::Audit)?;
+            run.state().expect(NodeKind::Audit)?;
             let supervisor = run.setup.supervisor()?;
             // A person is shown the diff in one part.
-            let diff_parts = vec![run.state().case()?.report.change.diff_bytes];
+            let diff_parts = vec![run.state().verdict_inputs()?.report.change.diff_bytes];
             let viewed = reply.viewed.clone();
             match admit_manual_audit(run.state(), supervisor, reply, channel) {
                 Ok(audit) => sign_verdict(run, audit, channel, diff_parts, &viewed),
                 Err(refusal) => {
-                    run.append(Event::Refused(refusal.clone()))?;
+                    run.append(RunEvent::Refused(refusal.clone()))?;
                     Err(refusal)
                 }
             }
@@ -54,7 +55,7 @@ impl Run<'_> {
 
     /// Has a third model audit work that has passed. Its audit is recorded, but is no verdict.
     pub fn second_opinion(&mut self, id: &ModelId) -> Result<Audit> {
-        self.state().expect(Step::Pass)?;
+        self.state().expect(NodeKind::Pass)?;
         let setup = self.setup.clone();
         let model = setup.registry.get(id)?;
         let result =
@@ -64,7 +65,7 @@ impl Run<'_> {
             self.record_leak(message.clone())?;
         }
         let (audit, _) = result?;
-        self.append(Event::Seconded { model: id.clone(), audit: Box::new(audit.clone()) })?;
+        self.append(RunEvent::Seconded { model: id.clone(), audit: Box::new(audit.clone()) })?;
         Ok(audit)
     }
 }
@@ -76,9 +77,9 @@ impl Run<'_> {
 fn request_audit(
     run: &mut Run,
     auditor: &Model,
-    check_receipt: impl Fn(&State, &Call) -> Result<()>,
+    check_receipt: impl Fn(&RunState, &Call) -> Result<()>,
 ) -> Result<(Audit, Vec<usize>)> {
-    let tree = run.state().case()?.report.subject.tree.clone();
+    let tree = run.state().verdict_inputs()?.report.subject.tree.clone();
     let parts = audit_parts(run, auditor)?;
     let mut audits = Vec::new();
     for part in &parts {
@@ -88,21 +89,21 @@ fn request_audit(
             CallRequest { pictures: &pictures, ..CallRequest::new(auditor, &part.packet, &dirs) };
         let audit = run.ask(request, 0, |run, text, call| {
             check_receipt(run.state(), call).map_err(Rejection::Void)?;
-            let inputs = run.state().case().map_err(Rejection::NotJudged)?;
+            let inputs = run.state().verdict_inputs().map_err(Rejection::NotJudged)?;
             let reply = AuditBody::parse_reply(text).map_err(Rejection::Unfit)?;
             inputs.admit(reply).map_err(Rejection::Unfit)
         })?;
         audits.push(audit);
     }
-    let audit =
-        Audit::merge(audits).ok_or_else(|| run.state().illegal("there is no diff to audit"))?;
+    let audit = Audit::merge(audits)
+        .ok_or_else(|| run.state().illegal_step("there is no diff to audit"))?;
     let diff_parts = parts.iter().map(|part| part.diff_bytes).filter(|size| *size > 0);
     Ok((audit, diff_parts.collect()))
 }
 
 /// Checks a person's audit by the rules that a model's must meet.
 fn admit_manual_audit(
-    state: &State,
+    state: &RunState,
     supervisor: &Model,
     reply: AuditReply,
     channel: Channel,
@@ -112,7 +113,7 @@ fn admit_manual_audit(
             format!("the pinned supervisor is the model `{}`, and only it can sign", supervisor.id);
         return Err(Error::new(Code::VerdictRefused, message, "`countersign audit` asks it."));
     }
-    let inputs = state.case()?;
+    let inputs = state.verdict_inputs()?;
     let viewed = reply.viewed.clone();
     let audit = inputs.admit(reply)?;
     if audit.verdict == Decision::Pass {
@@ -122,7 +123,7 @@ fn admit_manual_audit(
 }
 
 /// Refuses if `call` shows that `model` is really the worker or the supervisor.
-fn ensure_third_model(state: &State, model: &Model, call: &Call) -> Result<()> {
+fn ensure_third_model(state: &RunState, model: &Model, call: &Call) -> Result<()> {
     let identity = Identity::of(model).served([call]);
     let worker = state.attempt().map(|attempt| &attempt.worker);
     for other in worker.into_iter().chain(state.setup().supervisor()) {
@@ -146,7 +147,7 @@ fn sign_verdict(
     // An audit takes time, in which the files may have been edited.
     ensure_unchanged(run)?;
     let state = run.state();
-    let inputs = state.case()?;
+    let inputs = state.verdict_inputs()?;
     let verdict = Verdict {
         v: VERDICT_VERSION,
         subject: inputs.report.subject.clone(),
@@ -161,6 +162,6 @@ fn sign_verdict(
         not_proved: caveat::of(state),
     };
     let verdict = run.record.put_document("the verdict", verdict)?;
-    run.append(Event::Signed(verdict))?;
+    run.append(RunEvent::Signed(verdict))?;
     run.land_if_passed()
 }

@@ -29,7 +29,7 @@ pub(crate) struct AuditPart {
 ///
 /// While some part is too long, the change is split again, with less text or fewer pictures a part.
 pub(crate) fn audit_parts(run: &Run, model: &Model) -> Result<Vec<AuditPart>> {
-    let report = run.state().case()?.report;
+    let report = run.state().verdict_inputs()?.report;
     let diff = run.record.get(&report.change.diff_sha256)?;
     let diff = String::from_utf8_lossy(&diff);
     let research = report.research.clone().unwrap_or_default();
@@ -106,7 +106,7 @@ fn tokens_if_too_long(
 
 /// Writes part `number` of `count`. Each part has the whole contract and all the gates' evidence.
 fn write_part(run: &Run, share: &AuditShare, number: usize, count: usize) -> Result<AuditPart> {
-    let inputs = run.state().case()?;
+    let inputs = run.state().verdict_inputs()?;
     let report = inputs.report;
     let mut details = Vec::new();
     for gate in &report.gates {
@@ -137,7 +137,7 @@ fn write_part(run: &Run, share: &AuditShare, number: usize, count: usize) -> Res
         research: share.research.clone(),
         dry_run: report.dry_run.clone(),
         may_warn: run.setup.kind() == RunKind::LoopCycle,
-        duty: run.setup.kind().team_role(),
+        role: run.setup.kind().team_role(),
     };
     Ok(AuditPart {
         packet: run.packet(&body),

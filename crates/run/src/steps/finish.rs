@@ -1,9 +1,9 @@
 //! The last step: a PASS gets its commit and its branch. Later, `apply` can bring the signed change
 //! into the user's working tree.
 
-use countersign_core::event::{Event, Landing};
-use countersign_core::graph::Step;
-use countersign_core::state::State;
+use countersign_core::event::{Landing, RunEvent};
+use countersign_core::graph::NodeKind;
+use countersign_core::state::RunState;
 use countersign_core::text::{list, printable, shorten};
 use countersign_core::{Oid, Result};
 use countersign_workspace::{
@@ -21,8 +21,8 @@ impl Run<'_> {
         if self.state().has_outdated_pass() && self.state().can_reread() {
             return self.reread();
         }
-        if self.state().step() == Step::Pass && self.state().blocker().is_some() {
-            self.append(Event::Resumed)?;
+        if self.state().step() == NodeKind::Pass && self.state().blocker().is_some() {
+            self.append(RunEvent::Resumed)?;
         }
         let state = self.state();
         let Some(pass) = state.pass() else { return Ok(()) };
@@ -32,7 +32,7 @@ impl Run<'_> {
         let message = commit_message(state)?;
         let mut earlier_commits = Vec::new();
         for entry in self.record.entries() {
-            if let Event::Landed(landing) = &entry.event {
+            if let RunEvent::Landed(landing) = &entry.event {
                 earlier_commits.push(&landing.commit);
             }
         }
@@ -44,7 +44,7 @@ impl Run<'_> {
         } else {
             None
         };
-        self.append(Event::Landed(Landing { attestation, ..landing }))
+        self.append(RunEvent::Landed(Landing { attestation, ..landing }))
     }
 
     /// The current attempt's change to the base, once it has been handed in.
@@ -63,17 +63,17 @@ impl Run<'_> {
         let pass = self
             .state()
             .supervisors_pass()
-            .ok_or_else(|| self.state().illegal("only a PASS can be committed"))?;
+            .ok_or_else(|| self.state().illegal_step("only a PASS can be committed"))?;
         let store = open_store_with_user_branches(self)?;
         let commit = deliver(&store, pass, &self.setup.base, branch, tip, message)?;
-        self.append(Event::Delivered { branch: branch.to_owned(), commit: commit.clone() })?;
+        self.append(RunEvent::Delivered { branch: branch.to_owned(), commit: commit.clone() })?;
         self.step(Self::land_if_passed)?;
         Ok(commit)
     }
 
     /// Leaves the decision on a loop's cycle to a person, so that it never becomes a PASS.
     pub fn hold_cycle(&mut self, reason: String) -> Result<()> {
-        self.append(Event::Held { reason })
+        self.append(RunEvent::Held { reason })
     }
 
     /// Applies the signed tree's change, whatever has become of the branch since.
@@ -86,18 +86,18 @@ impl Run<'_> {
         let store = open_store_with_user_branches(self)?;
         undo_interrupted_apply(&store, &callbacks)?;
         if !self.setup.kind().makes_a_branch() {
-            return Err(state.illegal(
+            return Err(state.illegal_step(
                 "this run was a check, a loop's cycle or a team's step, and has nothing to apply",
             ));
         }
         let (Some(pass), Some(_)) = (state.pass(), state.landing()) else {
-            return Err(state.illegal("only a PASS can be applied"));
+            return Err(state.illegal_step("only a PASS can be applied"));
         };
         check_store(self.session, &self.record)?;
         let applied = apply(&store, &self.setup.base.tree, &pass.subject().tree, &callbacks)?;
         if matches!(applied, Applied::Done { .. })
             && !state.applied()
-            && let Err(error) = self.append(Event::Applied)
+            && let Err(error) = self.append(RunEvent::Applied)
         {
             // An error would say that nothing was applied.
             environment
@@ -114,7 +114,7 @@ fn open_store_with_user_branches(run: &Run) -> Result<Store> {
 }
 
 /// The objective as a commit message, with trailers that name the run and its models.
-fn commit_message(state: &State) -> Result<String> {
+fn commit_message(state: &RunState) -> Result<String> {
     let setup = state.setup();
     let objective = printable(&setup.task.objective);
     let subject = shorten(objective.lines().next().unwrap_or_default(), 72);

@@ -1,11 +1,11 @@
 //! A person's answer to a hold: one of the task's, or a flag that points at cheating.
 
-use countersign_core::event::Event;
+use countersign_core::event::RunEvent;
 use countersign_core::flag::FlagAcceptance;
 use countersign_core::run_kind::RunKind;
 use countersign_core::state::Hold;
 use countersign_core::text::{list, name};
-use countersign_core::verdict::Channel;
+use countersign_core::channel::Channel;
 use countersign_core::{Code, Error, Result};
 
 use crate::run::Run;
@@ -20,13 +20,13 @@ impl Run<'_> {
     ) -> Result<()> {
         let hold = self.find_hold(name)?;
         let decision = match hold.flag {
-            Some(flag) => Event::FlagAccepted(Box::new(FlagAcceptance {
-                tree: self.state().case()?.report.subject.tree.clone(),
+            Some(flag) => RunEvent::FlagAccepted(Box::new(FlagAcceptance {
+                tree: self.state().verdict_inputs()?.report.subject.tree.clone(),
                 flag: flag.clone(),
                 note,
                 channel,
             })),
-            None => Event::HoldResolved { hold: hold.text, note, channel },
+            None => RunEvent::HoldResolved { hold: hold.text, note, channel },
         };
         self.record_decision(decision)
     }
@@ -40,7 +40,7 @@ impl Run<'_> {
     ) -> Result<()> {
         let hold = self.find_hold(hold)?;
         if hold.is_resolved {
-            return Err(self.state().illegal("that hold is not open"));
+            return Err(self.state().illegal_step("that hold is not open"));
         }
         let mut message =
             format!("a person has rejected the change ({}) over: {}", name(&channel), hold.text);
@@ -49,12 +49,12 @@ impl Run<'_> {
         }
         let rejection =
             Error::new(Code::Rejected, message, "Every attempt is kept. Start a new run.");
-        self.step(|run| run.append(Event::Aborted(rejection)))
+        self.step(|run| run.append(RunEvent::Aborted(rejection)))
     }
 
     /// Records a person's decision, which may be the last thing that PASS waits for. For an action,
     /// the decision is about the content as it stands now.
-    pub(super) fn record_decision(&mut self, decision: Event) -> Result<()> {
+    pub(super) fn record_decision(&mut self, decision: RunEvent) -> Result<()> {
         self.step(|run| {
             run.catch_up()?;
             run.append(decision)?;

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::PathBuf;
 
-use countersign_core::event::Event;
-use countersign_core::left_out::{LeftOut, Reason};
+use countersign_core::event::RunEvent;
+use countersign_core::left_out::{LeftOut, LeftOutReason};
 use countersign_core::{IoContext, Result};
 use countersign_files::normalize;
 use countersign_workspace::{Checkout, has_link_on_the_way, looks_like_secret};
@@ -26,7 +26,7 @@ pub(super) fn record_left_out(run: &mut Run, files: Vec<LeftOut>) -> Result<()> 
     }
     let new: Vec<LeftOut> = files.iter().filter(|file| !known.contains(file)).cloned().collect();
     run.session.environment.announce_left_out(&new, run.setup.source.in_git);
-    run.append(Event::LeftOut { files })
+    run.append(RunEvent::LeftOut { files })
 }
 
 /// Keeps what the worker made at the ignored `paths`, since its copy goes when the run ends, and
@@ -35,7 +35,7 @@ pub(super) fn keep_ignored_files(run: &mut Run, copy: &Checkout, paths: &[PathBu
     save_smallest_files(run, copy, paths)?;
     let mut left_out = run.record.left_out().to_vec();
     for path in paths {
-        let file = LeftOut::new(path, Reason::Ignored);
+        let file = LeftOut::new(path, LeftOutReason::Ignored);
         if !left_out.contains(&file) {
             left_out.push(file);
         }

@@ -1,8 +1,8 @@
 //! The planning step: the supervisor writes a plan and may add criteria, and the contract is frozen.
 
 use countersign_core::contract::{Contract, Setup};
-use countersign_core::event::Event;
-use countersign_core::graph::Step;
+use countersign_core::event::RunEvent;
+use countersign_core::graph::NodeKind;
 use countersign_core::packet::{PlanBody, PlanReply, shallowest};
 use countersign_core::registry::Model;
 use countersign_core::reply::unreadable;
@@ -23,7 +23,7 @@ impl Run<'_> {
     }
 
     pub(crate) fn make_plan(&mut self, own_plan: Option<String>) -> Result<()> {
-        self.state().expect(Step::Plan)?;
+        self.state().expect(NodeKind::Plan)?;
         let setup = self.setup.clone();
         let supervisor = setup.supervisor()?;
         let reply = if matches!(setup.kind(), RunKind::LoopCycle | RunKind::TeamStep(_)) {
@@ -38,8 +38,8 @@ impl Run<'_> {
         } else {
             request_plan(self, &setup, supervisor)?
         };
-        let contract = self.record.put_document("the plan", Contract::draw_up(&setup, &reply))?;
-        self.append(Event::Planned(contract))
+        let contract = self.record.put_document("the plan", Contract::from_plan(&setup, &reply))?;
+        self.append(RunEvent::Planned(contract))
     }
 }
 

@@ -3,7 +3,7 @@
 //! A gate report and a verdict are about one tree. If the files differ from that tree, a `Reread`
 //! event voids both, and the gates run again.
 
-use countersign_core::event::Event;
+use countersign_core::event::RunEvent;
 use countersign_core::text::list;
 use countersign_core::{Code, Error, Oid, Result};
 use countersign_session::folders::COPY;
@@ -36,7 +36,7 @@ impl Run<'_> {
 
 /// Refuses if the work is no longer the tree that the gates passed.
 pub(super) fn ensure_unchanged(run: &Run) -> Result<()> {
-    let tested = &run.state().case()?.report.subject.tree;
+    let tested = &run.state().verdict_inputs()?.report.subject.tree;
     let current = snapshot_work(run)?.tree;
     if *tested == current {
         return Ok(());
@@ -58,7 +58,7 @@ pub(super) fn take_work(run: &mut Run) -> Result<Oid> {
 /// Snapshots the current attempt's work, wherever its worker left it.
 fn snapshot_work(run: &Run) -> Result<Snapshot> {
     let attempt = run.state().attempt();
-    let attempt = attempt.ok_or_else(|| run.state().illegal("there is no work yet"))?;
+    let attempt = attempt.ok_or_else(|| run.state().illegal_step("there is no work yet"))?;
     let copy = run.workspace.copy(COPY);
     let tree = if let Some(submission) = &run.setup.submission {
         submission.tree.clone()
@@ -85,7 +85,7 @@ fn record_reread(run: &mut Run, tree: Oid) -> Result<()> {
         let warning = format!("{files} changed, so what was decided before is void.");
         run.session.environment.warn(warning);
     }
-    run.append(Event::Reread { tree })
+    run.append(RunEvent::Reread { tree })
 }
 
 /// Names the first few files in which two trees differ, for a message.

@@ -1,8 +1,8 @@
 //! The routing step: chooses the model that does the work. The rules are in
 //! `countersign_core::routing`.
 
-use countersign_core::event::Event;
-use countersign_core::graph::Step;
+use countersign_core::event::RunEvent;
+use countersign_core::graph::NodeKind;
 use countersign_core::routing::{self, Route, Standing};
 use countersign_core::{Error, Result};
 
@@ -13,7 +13,7 @@ impl Run<'_> {
     /// Chooses a worker, and records the choice with its reasons.
     pub fn route(&mut self) -> Result<()> {
         self.step(|run| {
-            run.state().expect(Step::Route)?;
+            run.state().expect(NodeKind::Route)?;
             let route = choose_worker(run)?;
             // A route with no worker ends the run, which would be too much for a passing outage.
             let is_one_unavailable =
@@ -22,7 +22,7 @@ impl Run<'_> {
                 let hint = "Make that model available, then run `countersign resume`.".to_owned();
                 return Err(Error { hint, ..route.nobody() });
             }
-            run.append(Event::Routed(route))
+            run.append(RunEvent::Routed(route))
         })
     }
 
@@ -38,7 +38,7 @@ fn choose_worker(run: &Run) -> Result<Route> {
     let request = routing::Request {
         registry: &setup.registry,
         capabilities: &setup.task.capabilities,
-        needs_vision: setup.task.terms.images.is_some(),
+        needs_vision: setup.task.settings.images.is_some(),
         named: setup.named_worker.as_ref(),
         excluded: run.state().excluded(),
         facts: &routing_facts(run.session, &setup.registry, Some(run.record.dir())),

@@ -6,13 +6,13 @@ use std::time::Instant;
 
 use countersign_core::budget::Budget;
 use countersign_core::contract::Setup;
-use countersign_core::event::Event;
+use countersign_core::event::RunEvent;
 use countersign_core::gate::{GateReport, GateType, Observation, Subject};
-use countersign_core::graph::Step;
+use countersign_core::graph::NodeKind;
 use countersign_core::packet::{WorkReply, WorkStatus};
 use countersign_core::registry::Model;
 use countersign_core::run_kind::GatePolicy;
-use countersign_core::state::{Attempt, State};
+use countersign_core::state::{Attempt, RunState};
 use countersign_core::{Error, Oid, Result};
 use countersign_gates::{Candidate, Revision, RunFacts, run_gates, write_gate_report};
 use countersign_ledger::leak;
@@ -30,13 +30,13 @@ impl Run<'_> {
         self.step(|run| {
             let state = run.state();
             match state.step() {
-                Step::Work if has_manual_worker(state) => hand_in_manual_work(run)?,
-                Step::Gates => run.reread_if_changed()?,
-                Step::Audit => run.reread()?,
-                Step::Pass if state.can_reread() => run.reread_if_outdated()?,
-                _ => return Err(state.illegal("there is no work to verify")),
+                NodeKind::Work if has_manual_worker(state) => hand_in_manual_work(run)?,
+                NodeKind::Gates => run.reread_if_changed()?,
+                NodeKind::Audit => run.reread()?,
+                NodeKind::Pass if state.can_reread() => run.reread_if_outdated()?,
+                _ => return Err(state.illegal_step("there is no work to verify")),
             }
-            if run.state().step() == Step::Gates { run.run_gates() } else { Ok(()) }
+            if run.state().step() == NodeKind::Gates { run.run_gates() } else { Ok(()) }
         })
     }
 
@@ -48,7 +48,7 @@ impl Run<'_> {
         let workspace = &self.workspace;
         let supervisor = setup.supervisor()?;
         let Some(attempt @ Attempt { tree: Some(tree), .. }) = state.attempt() else {
-            return Err(state.illegal("there is no work to verify"));
+            return Err(state.illegal_step("there is no work to verify"));
         };
         ensure_held_out_tests_were_taken(setup)?;
         // The gates call no model, so only the limit on time applies to them.
@@ -75,11 +75,11 @@ impl Run<'_> {
         workspace.ensure_disk_space(&evidence)?;
         warn_of_new_dependencies(environment, &changes, &report);
         let report = self.record.put_document("the gate report", report)?;
-        self.append(Event::Gated(report))
+        self.append(RunEvent::Gated(report))
     }
 }
 
-fn has_manual_worker(state: &State) -> bool {
+fn has_manual_worker(state: &RunState) -> bool {
     match state.open_attempt() {
         Some(attempt) => attempt.worker.is_manual(),
         None => state.worker().is_ok_and(|worker| worker.is_manual()),
@@ -95,7 +95,7 @@ fn hand_in_manual_work(run: &mut Run) -> Result<()> {
 }
 
 fn ensure_held_out_tests_were_taken(setup: &Setup) -> Result<()> {
-    let needs_them = setup.kind().judges_whole_work() && !setup.task.terms.held_out.is_empty();
+    let needs_them = setup.kind().judges_whole_work() && !setup.task.settings.held_out.is_empty();
     if needs_them && setup.held_out.is_empty() {
         return Err(Error::invalid("this run never took its held-out tests", "Start a new run."));
     }
@@ -117,7 +117,12 @@ fn load_changes(run: &Run, tree: &Oid) -> Result<Changes> {
 }
 
 /// What the gates need to know that only the ledger can tell them.
-fn run_facts(state: &State, attempt: &Attempt, tree: &Oid, supervisor: &Model) -> Result<RunFacts> {
+fn run_facts(
+    state: &RunState,
+    attempt: &Attempt,
+    tree: &Oid,
+    supervisor: &Model,
+) -> Result<RunFacts> {
     let calls = state.all_calls().iter();
     Ok(RunFacts {
         started: Instant::now(),
@@ -136,7 +141,7 @@ fn run_facts(state: &State, attempt: &Attempt, tree: &Oid, supervisor: &Model) -
 }
 
 /// The failure of the `progress` gate, if `tree` has already been turned down.
-fn find_repetition(state: &State, tree: &Oid) -> Option<Observation> {
+fn find_repetition(state: &RunState, tree: &Oid) -> Option<Observation> {
     if let Some(earlier) = state.repeated_attempt() {
         let mut findings = String::new();
         if let Some(verdict) = &earlier.verdict {

@@ -1,8 +1,8 @@
 //! The work step: sends the worker its packet, and snapshots what it has made.
 
 use countersign_core::adapter::{AdapterConfig, Tools};
-use countersign_core::event::{Dispatch, Event};
-use countersign_core::graph::Step;
+use countersign_core::event::{Dispatch, RunEvent};
+use countersign_core::graph::NodeKind;
 use countersign_core::identity::Identity;
 use countersign_core::packet::{WorkBody, WorkReply};
 use countersign_core::registry::Model;
@@ -45,13 +45,15 @@ pub(super) fn open_attempt(
     adapter: Option<AdapterConfig>,
 ) -> Result<(Model, Packet)> {
     let state = run.state();
-    state.expect(Step::Work)?;
+    state.expect(NodeKind::Work)?;
     let mut worker = state.worker()?.clone();
     let supervisor = state.identity(run.setup.supervisor()?);
     if let Some(adapter) = &adapter {
         worker.adapter = adapter.clone();
         if let Some(why) = Identity::of(&worker).same_as(&supervisor) {
-            return Err(state.illegal(&format!("that adapter is the supervisor's model ({why})")));
+            return Err(
+                state.illegal_step(&format!("that adapter is the supervisor's model ({why})"))
+            );
         }
     }
     let contract = &state.contract()?.document;
@@ -73,7 +75,7 @@ pub(super) fn open_attempt(
         prompt: run.record.put("the work packet", prompt(&packet)?.as_bytes())?,
         key_exposed: run.setup.is_uncontained(&worker) && is_key_in_file,
     };
-    run.append(Event::Dispatched(Box::new(dispatch)))?;
+    run.append(RunEvent::Dispatched(Box::new(dispatch)))?;
     Ok((worker, packet))
 }
 
@@ -158,5 +160,5 @@ fn worker_dirs(
 /// Keeps `tree` in the run's store, and records it as the attempt's work.
 pub(super) fn hand_in(run: &mut Run, tree: Oid, reply: WorkReply) -> Result<()> {
     run.workspace.store.keep(run.state().next_attempt(), &tree, &run.setup.base)?;
-    run.append(Event::Worked { tree, reply })
+    run.append(RunEvent::Worked { tree, reply })
 }

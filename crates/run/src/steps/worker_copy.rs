@@ -5,7 +5,7 @@
 
 use countersign_core::command::CommandLine;
 use countersign_core::registry::Model;
-use countersign_core::state::State;
+use countersign_core::state::RunState;
 use countersign_core::text::excerpt;
 use countersign_core::{Code, Error, Oid, Result};
 use countersign_workspace::Checkout;
@@ -38,7 +38,7 @@ pub(super) fn prepare_worker_copy(run: &Run, copy: &Checkout, worker: &Model) ->
         }
         copy.include(&base.included)?;
         copy.link_dependencies(&base.borrowed)?;
-        if let Some(command) = &run.setup.task.terms.setup {
+        if let Some(command) = &run.setup.task.settings.setup {
             run_setup_command(run, copy, command)?;
         }
         copy.set_mark(CALLS_BEFORE, &state.all_calls().len().to_string())?;
@@ -54,7 +54,7 @@ pub(super) fn calls_before_copy(copy: &Checkout) -> usize {
     copy.mark(CALLS_BEFORE).and_then(|count| count.parse().ok()).unwrap_or(usize::MAX)
 }
 
-fn can_reuse(copy: &Checkout, worker: &Model, state: &State) -> bool {
+fn can_reuse(copy: &Checkout, worker: &Model, state: &RunState) -> bool {
     if !copy.exists() || copy.mark(OWNER).as_deref() != Some(worker.id.as_str()) {
         return false;
     }

@@ -18,7 +18,7 @@ use countersign_core::contract::{Backend, Base, Baseline, Setup, Submission};
 use countersign_core::input::Limits;
 use countersign_core::run_kind::RunKind;
 use countersign_core::task::GateSettings;
-use countersign_core::team::Part;
+use countersign_core::team::TeamMembership;
 use countersign_core::{BlobStore, Code, Error, Oid, Result};
 use countersign_gates::baseline::{self, CommandsOnBase};
 use countersign_gates::{CommandLauncher, Revision, SandboxExecutor};
@@ -123,7 +123,7 @@ impl RunWorkspace {
         let mut workspace = Self::new(
             environment,
             store,
-            setup.task.terms.clone(),
+            setup.task.settings.clone(),
             setup.base.clone(),
             session.copies_of(&setup.run),
             setup.containment.backend,
@@ -159,7 +159,7 @@ impl RunWorkspace {
         copy.clear_scratch()?;
         // The reviewers of a loop's cycle see no files at all.
         let is_loop_cycle = setup.kind() == RunKind::LoopCycle;
-        let is_unwanted = |path: &Path| is_loop_cycle || session.vendors.steers_agents(path);
+        let is_unwanted = |path: &Path| is_loop_cycle || session.vendors.instructs_agents(path);
         // Without a sandbox, nothing has kept the last call from writing here.
         let state = if self.backend == Backend::None {
             CopyState::PossiblyModified
@@ -290,7 +290,7 @@ impl RunWorkspace {
         &self,
         environment: &Environment,
         submission: Option<&Submission>,
-        team_step: Option<&Part>,
+        team_step: Option<&TeamMembership>,
         blobs: &dyn BlobStore,
     ) -> Result<Baseline> {
         let announce = |command: &_, purpose: &_| environment.announce(command, purpose);

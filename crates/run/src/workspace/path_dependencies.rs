@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::Result;
 use countersign_core::contract::Base;
 use countersign_files::normalize;
+use countersign_runners::parse_manifest;
 use countersign_sandbox::{Host, real_path};
 use countersign_workspace::{PYTHON_MANIFESTS, Store, looks_like_secret};
 use serde_json::Value;
@@ -177,12 +178,7 @@ impl DependencySearch<'_> {
 /// The local paths that a manifest names, as they are written. One that does not parse names none.
 fn paths_in_manifest(manifest: &Path, kind: PackageKind, text: &str) -> Vec<String> {
     let mut paths = Vec::new();
-    let document: Option<Value> = match manifest.extension().and_then(|ending| ending.to_str()) {
-        Some("toml") => toml::from_str(text).ok(),
-        Some("json") => serde_json::from_str(text).ok(),
-        _ => None,
-    };
-    if let Some(document) = &document {
+    if let Some(document) = &parse_manifest(manifest, text) {
         collect_paths("", document, &mut paths);
     } else if matches!(kind, PackageKind::Go | PackageKind::Python) {
         paths.extend(text.split_whitespace().filter_map(local_path).map(str::to_owned));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::Result;
-use countersign_core::contract::Source;
+use countersign_core::contract::ProjectLocation;
 use countersign_files::private_dir;
 use countersign_ledger::leak;
 use countersign_models::{CallDirs, CallRequest};
@@ -81,11 +81,11 @@ impl ModelSandbox {
     pub fn project(
         &self,
         session: &Session,
-        source: &Source,
+        source: &ProjectLocation,
         left_out: &[PathBuf],
     ) -> Result<CallDirs> {
         let environment = &session.environment;
-        let root = Source { prefix: PathBuf::new(), ..source.clone() };
+        let root = ProjectLocation { prefix: PathBuf::new(), ..source.clone() };
         let store = Store::open(Git::find(&self.host)?, self.scratch.store_dir(), root);
         let snapshot =
             store.create(&[&environment.own_dirs, left_out].concat(), Audience::Models)?;
@@ -98,7 +98,7 @@ impl ModelSandbox {
             (environment.progress)(Progress::Untracked(&snapshot.untracked));
         }
         let copy = Checkout::new(&store, self.scratch.path().join("project"));
-        let is_agent_file = |path: &Path| session.vendors.steers_agents(path);
+        let is_agent_file = |path: &Path| session.vendors.instructs_agents(path);
         copy.reset_without(&snapshot.base.tree, is_agent_file, CopyState::PossiblyModified)?;
         Ok(CallDirs {
             tree: copy.tree().to_owned(),

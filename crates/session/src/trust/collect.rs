@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::command::CommandLine;
-use countersign_core::contract::Source;
+use countersign_core::contract::ProjectLocation;
 use countersign_core::cycle::LoopFile;
 use countersign_core::task::{Grants, TaskFile};
 use countersign_sandbox::real_path;
@@ -16,7 +16,11 @@ use crate::input::{read_input, resolve};
 use crate::trust::home_paths::{gate_commands, hidden_paths_in, words_of};
 
 /// The settings of `policy` that take trust, in the order in which they are shown.
-fn of_policy(environment: &Environment, policy: &TaskFile, source: &Source) -> Vec<Setting> {
+fn of_policy(
+    environment: &Environment,
+    policy: &TaskFile,
+    source: &ProjectLocation,
+) -> Vec<Setting> {
     let mut collector = Collector { environment, source, settings: Vec::new() };
     collector.add_grants("sandbox", &policy.sandbox, Use::Gates);
     collector.add_command("setup", policy.setup.as_ref(), Use::Setup);
@@ -41,7 +45,7 @@ fn of_policy(environment: &Environment, policy: &TaskFile, source: &Source) -> V
 /// Gathers the settings of one project's policy.
 struct Collector<'a> {
     environment: &'a Environment,
-    source: &'a Source,
+    source: &'a ProjectLocation,
     settings: Vec<Setting>,
 }
 
@@ -147,7 +151,11 @@ fn pushes_only_its_own_branch_to_origin(cycle: &LoopFile) -> bool {
 
 impl Environment {
     /// The settings of `policy`, which is the `countersign.toml` in the artifact root of `source`.
-    pub fn settings_to_trust(&self, policy: &TaskFile, source: &Source) -> ProjectSettings {
+    pub fn settings_to_trust(
+        &self,
+        policy: &TaskFile,
+        source: &ProjectLocation,
+    ) -> ProjectSettings {
         let settings = of_policy(self, policy, source);
         let project = source.artifact_root().components().collect();
         ProjectSettings { project, settings }

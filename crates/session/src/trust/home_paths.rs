@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::command::CommandLine;
-use countersign_core::contract::Source;
+use countersign_core::contract::ProjectLocation;
 use countersign_core::task::{GateSettings, TaskFile};
 use countersign_sandbox::{Host, real_path};
 use countersign_workspace::{Git, history_dir, locate};
@@ -14,7 +14,7 @@ pub fn grant_named_paths(
     settings: &mut GateSettings,
     mut words: Vec<String>,
     host: &Host,
-    source: &Source,
+    source: &ProjectLocation,
 ) {
     words.extend(values_of(&settings.sandbox.env, host));
     settings.sandbox.read.extend(grants_for(&words, host, source, &settings.held_out));
@@ -38,7 +38,11 @@ pub fn words_of<'a>(commands: impl IntoIterator<Item = &'a CommandLine>) -> Vec<
 
 /// The paths that `words` name and that only a grant can open. The project's own checkouts are
 /// never among them, since their code could be tested in the candidate's place.
-pub(super) fn hidden_paths_in(words: &[String], host: &Host, source: &Source) -> Vec<PathBuf> {
+pub(super) fn hidden_paths_in(
+    words: &[String],
+    host: &Host,
+    source: &ProjectLocation,
+) -> Vec<PathBuf> {
     let mut paths = host.home_paths_in(words, &source.artifact_root());
     paths.retain(|path| {
         !host.grants_for(std::slice::from_ref(path)).is_empty()
@@ -51,7 +55,7 @@ pub(super) fn hidden_paths_in(words: &[String], host: &Host, source: &Source) ->
 fn grants_for(
     words: &[String],
     host: &Host,
-    source: &Source,
+    source: &ProjectLocation,
     held_out: &[PathBuf],
 ) -> Vec<PathBuf> {
     let mut host = host.clone();
@@ -68,7 +72,7 @@ fn values_of(variables: &[String], host: &Host) -> Vec<String> {
 }
 
 /// Whether `path` is in a working tree of the project's repository, or leads through one.
-fn is_in_checkout(path: &Path, host: &Host, source: &Source) -> bool {
+fn is_in_checkout(path: &Path, host: &Host, source: &ProjectLocation) -> bool {
     if path.ancestors().any(|above| real_path(above).starts_with(&source.root)) {
         return true;
     }
@@ -76,7 +80,7 @@ fn is_in_checkout(path: &Path, host: &Host, source: &Source) -> bool {
         tracing::debug!(path = %path.display(), "without git, this may be a checkout");
         return true;
     };
-    let history = |source: &Source| Some(real_path(&history_dir(&git, source).ok()??));
+    let history = |source: &ProjectLocation| Some(real_path(&history_dir(&git, source).ok()??));
     let folder = path.ancestors().find(|above| above.is_dir()).unwrap_or(path);
     let theirs = locate(&git, folder).ok().and_then(|other| history(&other));
     theirs.is_some() && theirs == history(source)

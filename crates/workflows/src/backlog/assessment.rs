@@ -1,8 +1,8 @@
 //! Reads how a cycle's run has ended, and puts that into the cycle's evidence.
 
 use countersign_core::gate::{GateReport, GateType};
-use countersign_core::graph::Step;
-use countersign_core::state::State;
+use countersign_core::graph::NodeKind;
+use countersign_core::state::RunState;
 use countersign_core::{Code, Result};
 use countersign_run::Run;
 
@@ -66,7 +66,7 @@ fn note_oracle_result(report: &GateReport, oracle: &str, evidence: &mut CycleEvi
 }
 
 /// The exit reason of a cycle whose run has stopped on a blocker with this `code`.
-fn exit_reason_of_blocked(state: &State, code: Code) -> ExitReason {
+fn exit_reason_of_blocked(state: &RunState, code: Code) -> ExitReason {
     if code == Code::Halted {
         return ExitReason::HaltAll;
     }
@@ -74,11 +74,11 @@ fn exit_reason_of_blocked(state: &State, code: Code) -> ExitReason {
         return ExitReason::BudgetExceeded;
     }
     let is_one_model = state.attempt().is_some_and(|last| last.failed(GateType::RoleSeparation));
-    if is_one_model || state.step() == Step::Audit {
+    if is_one_model || state.step() == NodeKind::Audit {
         return ExitReason::IndependenceUnreachable;
     }
     // The run has stopped amid a step, as it does when the producer cannot be reached.
-    if !matches!(state.step(), Step::Blocked | Step::Route) {
+    if !matches!(state.step(), NodeKind::Blocked | NodeKind::Route) {
         return ExitReason::PreflightFailed;
     }
     let last_with_progress =

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use countersign_core::Result;
-use countersign_core::state::State;
+use countersign_core::state::RunState;
 use countersign_core::text::{printable, shorten};
 use countersign_run::Run;
 
@@ -52,12 +52,12 @@ pub(super) fn commit_and_publish(
 fn commit_message(
     entry: &BacklogEntry,
     scope: Option<&str>,
-    state: &State,
+    state: &RunState,
     reviews: &[ReviewerVote],
 ) -> Result<String> {
     let mut message = format!(
         "{}\n\n{}\n\nBacklog-Entry: {}\nCountersign-Run: {}\nCountersign-Worker: {}",
-        subject(&entry.title, scope, &state.case()?.report.change.files),
+        subject(&entry.title, scope, &state.verdict_inputs()?.report.change.files),
         printable(&entry.text),
         entry.id,
         state.setup().run,

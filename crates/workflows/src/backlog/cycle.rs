@@ -92,7 +92,7 @@ fn refuse_or_work(
             return Ok(());
         }
     };
-    evidence.run_dir = Some(run.journal().dir().to_owned());
+    evidence.run_dir = Some(run.record().dir().to_owned());
     run.drive_with_guard(|run| {
         let Some(refusal) = guard::reason_to_abort(context, run, &queue.start, evidence)? else {
             return Ok(None);

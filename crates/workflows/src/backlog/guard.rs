@@ -1,6 +1,6 @@
 //! Watches a cycle's run between its steps, and aborts it as soon as it breaks the loop's policy.
 
-use countersign_core::graph::Step;
+use countersign_core::graph::NodeKind;
 use countersign_core::scope::Scope;
 use countersign_core::text::list;
 use countersign_core::{Code, Result};
@@ -21,7 +21,7 @@ pub(super) fn reason_to_abort(
     if let Some(switch) = context.active_kill_switches().into_iter().next() {
         return Ok(Some(switch));
     }
-    if run.state().step() == Step::Gates
+    if run.state().step() == NodeKind::Gates
         && let Some(refusal) = check_attempt(&context.policy, run, evidence)?
     {
         return Ok(Some(refusal));
@@ -52,7 +52,7 @@ fn check_attempt(
     evidence.independence.rewrite_budget =
         if is_within_budget { DimensionState::Held } else { DimensionState::Failed };
 
-    let scope = Scope::new(&[], &run.state().setup().task.terms.protect)?;
+    let scope = Scope::new(&[], &run.state().setup().task.settings.protect)?;
     let protected = change.list.iter().filter(|file| scope.protects(&file.path));
     let touched = list(protected.map(|file| file.path.display()), 10);
     if !touched.is_empty() {

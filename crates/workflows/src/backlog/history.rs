@@ -8,7 +8,7 @@ use std::io::Write;
 use std::path::Path;
 
 use countersign_core::finding::Rule;
-use countersign_core::state::State;
+use countersign_core::state::RunState;
 use countersign_core::text::shorten;
 use countersign_core::{IoContext, Result};
 use countersign_run::Run;
@@ -52,7 +52,7 @@ pub(super) fn add_cycle(
     let event = LoopEvent::CycleEnded {
         history: line,
         run: state.setup().run.clone(),
-        run_head: run.journal().head().cloned(),
+        run_head: run.record().head().cloned(),
     };
     record::append(context.session, &context.policy.source.artifact_root(), event);
     Ok(())
@@ -73,7 +73,7 @@ fn is_fault_of_entry(reason: ExitReason) -> bool {
     matches!(reason, ProtectedPath | BudgetExceeded | VerifyFailed | ReviewFailed)
 }
 
-fn had_flaky_tests(state: &State) -> bool {
+fn had_flaky_tests(state: &RunState) -> bool {
     let reports = state.attempts().iter().filter_map(|attempt| attempt.report.as_ref());
     reports
         .flat_map(|report| &report.document.integrity.findings)

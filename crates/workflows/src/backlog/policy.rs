@@ -5,7 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::command::CommandLine;
-use countersign_core::contract::Source;
+use countersign_core::contract::ProjectLocation;
 use countersign_core::cycle::LoopFile;
 use countersign_core::scope::{Scope, exactly};
 use countersign_core::task::{POLICY_FILE, TaskFile, stays_inside};
@@ -29,7 +29,7 @@ const MOST_LINES: usize = 600;
 
 /// A loop's settings, checked and with their defaults. Paths are absolute unless a field says not.
 pub struct LoopPolicy {
-    pub(super) source: Source,
+    pub(super) source: ProjectLocation,
     /// The scope of the commits' subjects.
     pub(super) domain: Option<String>,
     /// The test command.
@@ -67,7 +67,7 @@ impl LoopPolicy {
     /// Builds the policy of `table`. `defaults` are the other keys of `countersign.toml`.
     pub(super) fn load(
         session: &Session,
-        source: Source,
+        source: ProjectLocation,
         state_dir: &Path,
         table: LoopFile,
         defaults: TaskFile,

@@ -141,7 +141,7 @@ pub(super) fn prepare_run(context: &LoopContext, mut request: StartRequest) -> R
         let message = preview.route.nobody().message;
         return Ok(Readiness::Refused(IndependenceUnreachable.because(message, hint)));
     }
-    if !preview.task.terms.holds.is_empty() {
+    if !preview.task.settings.holds.is_empty() {
         return Ok(Readiness::Refused(PreflightFailed.because(
             "the policy has `holds` or an `action`, which only a person can resolve",
             "Move them to a task file.",

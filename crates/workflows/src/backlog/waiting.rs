@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 
 use countersign_core::run_kind::RunKind;
-use countersign_run::records::Journal;
+use countersign_run::records::RunRecord;
 
 use super::context::LoopContext;
 use super::entries::BacklogEntry;
@@ -28,14 +28,14 @@ impl WaitingRun {
     ) -> Option<Self> {
         let dir = HistoryLine::about(history, entry).next()?.waiting_run.as_ref()?;
         // The history is not signed, so only the run's ledger is believed.
-        let journal = match Journal::open(dir, &context.session.keys) {
-            Ok(journal) => journal,
+        let record = match RunRecord::open(dir, &context.session.keys) {
+            Ok(record) => record,
             Err(error) => {
                 tracing::debug!(dir = %dir.display(), code = ?error.code, "a waiting run does not open");
                 return None;
             }
         };
-        let state = journal.state();
+        let state = record.state();
         let setup = state.setup();
         let objective = context.session.environment.host.secrets.redact(entry.text.trim());
         if setup.kind() != RunKind::LoopCycle

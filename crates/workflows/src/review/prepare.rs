@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::adapter::Tools;
-use countersign_core::contract::Source;
+use countersign_core::contract::ProjectLocation;
 use countersign_core::registry::{Model, Registry, Role};
 use countersign_core::{Code, Error, FORMAT, ModelId, Result};
 use countersign_models::{Packet, Question, find_model};
@@ -49,7 +49,7 @@ pub struct PreparedReview<'a> {
     pub(super) session: &'a Session,
     pub(super) document: Document,
     /// The git repository that the document is in.
-    pub(super) project: Option<Source>,
+    pub(super) project: Option<ProjectLocation>,
     pub(super) here: PathBuf,
     pub(super) afresh: bool,
 }
@@ -186,7 +186,7 @@ fn peer_shares(document: &Document, intake: &Intake) -> Vec<PeerShare> {
 }
 
 /// The git repository that `document` is in. One that holds the user's whole home is no project.
-fn find_project(host: &Host, document: &Path) -> Option<Source> {
+fn find_project(host: &Host, document: &Path) -> Option<ProjectLocation> {
     let dir = document.parent().unwrap_or(document);
     let source = match Git::find(host).and_then(|git| locate(&git, dir)) {
         Ok(source) => source,

@@ -54,7 +54,8 @@ pub(super) fn amend_plan(team: &mut TeamContext, file: &Path) -> Result<()> {
 
     // The verifier stays the same, so this only checks that each model may take its step.
     let pinned = Plan { supervisor: Some(team.resolved.verifier.clone()), ..plan.clone() };
-    choose_verifier(&pinned, &team.inventory, &team.resolved.shared.task.terms).map_err(in_file)?;
+    choose_verifier(&pinned, &team.inventory, &team.resolved.shared.task.settings)
+        .map_err(in_file)?;
     let plan_gate = check_against_project(&pinned, &team.stores).map_err(in_file)?;
     if json!(plan) == json!(old) {
         tracing::debug!("the amended plan is the same as the team's");

@@ -2,7 +2,7 @@
 
 use countersign_core::identity::Identity;
 use countersign_core::registry::Model;
-use countersign_core::team::Maker;
+use countersign_core::team::ServedModel;
 use countersign_core::text::{list, name};
 use countersign_core::{Code, Error, Result};
 
@@ -21,14 +21,14 @@ pub(super) struct Assigner<'a> {
 
 impl<'a> Assigner<'a> {
     /// Those who may not check the work: `builders`, and the authors of a finished change.
-    pub(super) fn makers(&self, builders: &ServedModels) -> Result<Vec<Maker>> {
+    pub(super) fn makers(&self, builders: &ServedModels) -> Result<Vec<ServedModel>> {
         let mut all = builders.clone();
         for author in self.resolved.plan.authors() {
             all.entry(author.clone()).or_default();
         }
         let mut makers = Vec::new();
         for (id, served) in all {
-            makers.push(Maker { model: self.resolved.registry.get(&id)?.clone(), served });
+            makers.push(ServedModel { model: self.resolved.registry.get(&id)?.clone(), served });
         }
         Ok(makers)
     }
@@ -52,15 +52,19 @@ impl<'a> Assigner<'a> {
     }
 
     /// The models that can check the work of `makers`, the best first.
-    pub(super) fn checkers(&self, needs: &ModelNeeds, makers: &[Maker]) -> Result<Vec<&'a Model>> {
+    pub(super) fn checkers(
+        &self,
+        needs: &ModelNeeds,
+        makers: &[ServedModel],
+    ) -> Result<Vec<&'a Model>> {
         self.rank_unless_held(needs, |needs| self.inventory.checkers(needs, makers))
     }
 
     /// The supervisor of a run of `item`. For a check that is the step's own model, and for a
     /// builder it is the verifier, if that is able.
-    pub(super) fn supervisor(&self, item: &WorkItem, makers: &[Maker]) -> Result<&'a Model> {
+    pub(super) fn supervisor(&self, item: &WorkItem, makers: &[ServedModel]) -> Result<&'a Model> {
         let mut needs = item.needs.clone();
-        needs.needs_vision = item.task.terms.images.is_some();
+        needs.needs_vision = item.task.settings.images.is_some();
         if item.finished.is_none() {
             needs.capabilities.clear();
             needs.first_choice = Some(self.resolved.verifier.clone());

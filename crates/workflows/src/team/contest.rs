@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 
 use countersign_core::contract::{Backend, Criterion};
 use countersign_core::registry::Model;
-use countersign_core::team::Maker;
+use countersign_core::team::ServedModel;
 use countersign_core::text::{excerpt, shorten};
 use countersign_core::{BlobStore, Code, Digest, Result};
 use countersign_models::{CallRequest, Packet};
@@ -101,7 +101,7 @@ struct Contest<'a> {
     /// The runs that have passed, in the order of their labels. There is at least one.
     passed: &'a [StepResult],
     /// The models that may not be the judge.
-    makers: Vec<Maker>,
+    makers: Vec<ServedModel>,
 }
 
 impl Contest<'_> {
@@ -212,7 +212,8 @@ fn ask_judge(
     let mut packet = Packet::new(&team.resolved.team, &item.task.objective, question);
     packet.handoff = Some(handoff);
 
-    let hidden = [std::slice::from_ref(&shared.source.root), &shared.task.terms.held_out].concat();
+    let hidden =
+        [std::slice::from_ref(&shared.source.root), &shared.task.settings.held_out].concat();
     let no_sandbox = shared.containment.backend == Backend::None;
     let model_sandbox = ModelSandbox::new(&session.environment, &hidden, no_sandbox)?;
     let dirs = model_sandbox.empty("judge")?;

@@ -2,7 +2,7 @@
 //! has. They are stored in its ledger, so they must stay the same from release to release.
 
 use countersign_core::command::CommandLine;
-use countersign_core::packet::Finding;
+use countersign_core::packet::Correction;
 use countersign_core::stable_form::Field::{self, Nested, Plain};
 use countersign_core::stable_form::stable_form;
 use countersign_core::task::GateSettings;
@@ -111,7 +111,7 @@ pub(super) fn contest_digest(
 }
 
 /// The id by which the user names an objection that `run` has raised.
-pub(super) fn dispute_id(run: &RunId, finding: &Finding) -> String {
+pub(super) fn dispute_id(run: &RunId, finding: &Correction) -> String {
     let digest = Digest::of_document(&(run, stable_form(finding, FINDING)));
     format!("d{}", &digest.as_str()[..6])
 }
@@ -175,7 +175,7 @@ mod tests {
             contest.as_str(),
             "947b46188e4d1033d127a043cd09ea5a5d5cac55bf46085e75a83d21feca2058"
         );
-        let finding = Finding { evidence: "Wrong".into(), ..Finding::default() };
+        let finding = Correction { evidence: "Wrong".into(), ..Correction::default() };
         let run: RunId = "20260102-030405-00000001".parse().unwrap();
         assert_eq!(dispute_id(&run, &finding), "dceb445");
     }

@@ -1,7 +1,7 @@
 //! A reviewer's objection, and the rules that decide it by its kind. Nobody's vote is counted.
 
 use countersign_core::command::CommandLine;
-use countersign_core::packet::Finding;
+use countersign_core::packet::Correction;
 use countersign_core::team::ObjectionKind;
 use countersign_core::text::{name, shorten};
 use countersign_core::{ModelId, RunId};
@@ -18,7 +18,7 @@ pub struct Dispute {
     pub model: ModelId,
     pub run: RunId,
     pub kind: ObjectionKind,
-    pub finding: Finding,
+    pub finding: Correction,
     /// The steps that passed the same work.
     pub passed_by: Vec<String>,
     /// The reviewer's command, which exits 0 once the fault is fixed.
@@ -67,7 +67,7 @@ impl Dispute {
     }
 
     /// The finding with the output of its reproduction, for the builder that is to fix it.
-    pub(super) fn as_finding(&self) -> Finding {
+    pub(super) fn as_finding(&self) -> Correction {
         let mut finding = self.finding.clone();
         if let (Some(command), Some(trial)) = (&self.reproduction, &self.experiment) {
             finding.evidence += &format!("\n`{command}` must exit 0, but {}", trial.output);

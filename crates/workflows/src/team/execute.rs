@@ -156,12 +156,12 @@ fn drive(team: &TeamContext, mut run: Run) -> Result<StepResult> {
     run.drive()?;
     let mut result = StepResult::from_run(team.session, run.state())?;
     if result.role == TeamRole::Builder {
-        team.stores.adopt(run.journal())?;
+        team.stores.adopt(run.record())?;
     }
     if matches!(result.role, TeamRole::Builder | TeamRole::Verifier)
         && let Some(pass) = run.state().pass()
     {
-        let diff = run.journal().get(&run.state().case()?.report.change.diff_sha256)?;
+        let diff = run.record().get(&run.state().verdict_inputs()?.report.change.diff_sha256)?;
         let name =
             format!("{}-{}.patch", result.step.replace(':', "-"), pass.subject().tree.short());
         let sha256 = team.lock_record().put("a patch", &diff)?;

@@ -61,9 +61,9 @@ pub fn validate(session: &Session, dir: &Path) -> Result<(Validation, Option<Tea
     for result in history.runs().into_values() {
         let step = &result.step;
         let in_step = |error: Error| error.within(format!("the run of the step `{step}`"));
-        let (journal, of_run) =
+        let (record, of_run) =
             validate_run(session, &run_dir(session, dir, &result.run)).map_err(in_step)?;
-        let tree = journal.state().pass().map(|pass| &pass.subject().tree);
+        let tree = record.state().pass().map(|pass| &pass.subject().tree);
         if result.status == StepEnding::Passed && tree != result.tree.as_ref() {
             let message = "it has no PASS for the tree that the team took";
             return Err(in_step(Error::new(Code::Tampered, message, "Put its own ledger back.")));

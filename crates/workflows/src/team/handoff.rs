@@ -5,7 +5,7 @@
 use std::path::PathBuf;
 
 use countersign_core::adapter::Tools;
-use countersign_core::packet::Finding;
+use countersign_core::packet::Correction;
 use countersign_core::registry::Model;
 use countersign_core::team::{Handoff, Input, TeamRole};
 use countersign_core::text::{excerpt, list, shorten};
@@ -21,7 +21,7 @@ const MAX_FINDINGS: usize = 20;
 const MAX_PATHS: usize = 100;
 
 /// Findings as text for a builder, within bounds.
-pub(super) fn describe_findings(findings: &[Finding]) -> String {
+pub(super) fn describe_findings(findings: &[Correction]) -> String {
     let mut text = String::new();
     for finding in findings.iter().take(MAX_FINDINGS) {
         let evidence = excerpt(&finding.evidence, 2000);
@@ -52,7 +52,7 @@ pub(super) fn checker_handoff(
         write_scope: Vec::new(),
         constraints: constraints(plan, item),
         output_contract: verdict_contract(item),
-        validation: item.task.terms.checks().map(ToString::to_string).collect(),
+        validation: item.task.settings.checks().map(ToString::to_string).collect(),
         known_uncertainties,
     })
 }
@@ -64,13 +64,13 @@ pub(super) fn worker_handoff(
     worker: &Model,
     failed: Option<&StepResult>,
 ) -> Result<Handoff> {
-    let terms = &item.task.terms;
+    let settings = &item.task.settings;
     let mut handoff = checker_handoff(team, item, worker)?;
     handoff.write_scope =
-        if terms.allow.is_empty() { vec!["**".into()] } else { terms.allow.clone() };
+        if settings.allow.is_empty() { vec!["**".into()] } else { settings.allow.clone() };
     handoff.output_contract = "Changed files in the write scope.".to_owned();
-    if !terms.required_files.is_empty() {
-        let files = list(terms.required_files.iter().map(|path| path.display()), 20);
+    if !settings.required_files.is_empty() {
+        let files = list(settings.required_files.iter().map(|path| path.display()), 20);
         handoff.output_contract += &format!(" These must exist: {files}.");
     }
 
@@ -100,7 +100,7 @@ pub(super) fn worker_handoff(
 fn constraints(plan: &Plan, item: &WorkItem) -> Vec<String> {
     let mut constraints: Vec<_> =
         plan.prohibited.iter().map(|text| format!("Prohibited: {text}.")).collect();
-    let protected = &item.task.terms.protect;
+    let protected = &item.task.settings.protect;
     if !protected.is_empty() {
         constraints.push(format!("Protected: {}.", list(protected, 20)));
     }

@@ -6,7 +6,7 @@ use countersign_core::adapter::Tools;
 use countersign_core::identity::{Identity, share_family};
 use countersign_core::registry::{Model, Price, Privacy, Registry, Role};
 use countersign_core::routing::{self, Facts, Record, Standing};
-use countersign_core::team::Maker;
+use countersign_core::team::ServedModel;
 use countersign_core::text::{list, name};
 use countersign_core::{Code, Error, ModelId, Result};
 use countersign_run::setup::facts_with_records;
@@ -147,7 +147,11 @@ impl Inventory {
     }
 
     /// The models that can check the work of `makers`: another family first, then the cheaper.
-    pub(super) fn checkers(&self, needs: &ModelNeeds, makers: &[Maker]) -> Result<Vec<&Model>> {
+    pub(super) fn checkers(
+        &self,
+        needs: &ModelNeeds,
+        makers: &[ServedModel],
+    ) -> Result<Vec<&Model>> {
         self.supervisors(needs, makers).into_ranking("check", needs)
     }
 
@@ -169,7 +173,7 @@ impl Inventory {
         &self,
         id: &ModelId,
         needs: &ModelNeeds,
-        makers: &[Maker],
+        makers: &[ServedModel],
     ) -> Result<()> {
         self.only(id)?.checkers(needs, makers).map_err(as_invalid_input)?;
         Ok(())
@@ -196,7 +200,7 @@ impl Inventory {
     }
 
     /// The supervisors that are none of `makers`, in order of preference.
-    fn supervisors(&self, needs: &ModelNeeds, makers: &[Maker]) -> Shortlist<'_> {
+    fn supervisors(&self, needs: &ModelNeeds, makers: &[ServedModel]) -> Shortlist<'_> {
         let Shortlist { able: supervisors, mut refusals } = self.shortlist(Role::Supervisor, needs);
         let mut able = Vec::new();
         for model in supervisors {

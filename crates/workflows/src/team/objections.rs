@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use countersign_core::Result;
 use countersign_core::command::CommandLine;
-use countersign_core::packet::Finding;
+use countersign_core::packet::Correction;
 use countersign_core::team::{ObjectionKind, TeamRole};
 
 use super::context::TeamContext;
@@ -60,7 +60,7 @@ pub(super) fn decide_objections(
 }
 
 /// The command to run for `finding`. No command can decide a question of scope.
-fn reproduction_of(finding: &Finding) -> Option<CommandLine> {
+fn reproduction_of(finding: &Correction) -> Option<CommandLine> {
     if finding.kind == Some(ObjectionKind::Scope) {
         return None;
     }
@@ -76,11 +76,11 @@ fn decide(
     team: &TeamContext,
     item: &WorkItem,
     review: &StepResult,
-    finding: &Finding,
+    finding: &Correction,
     reproduction: Option<CommandLine>,
     passed_by: &[String],
 ) -> Result<Dispute> {
-    let limit = EXPERIMENT_TIME.min(Duration::from_secs(item.task.terms.command_timeout_secs));
+    let limit = EXPERIMENT_TIME.min(Duration::from_secs(item.task.settings.command_timeout_secs));
     let experiment = match (&reproduction, &review.tree) {
         (Some(command), Some(tree)) => Some(team.stores.try_command(tree, command, limit)?),
         _ => None,
@@ -113,7 +113,7 @@ fn decide(
 }
 
 /// Whether `finding` is about one of a contract's `count` criteria, whose ids are `c1`, `c2`, ...
-fn names_a_criterion(finding: &Finding, count: usize) -> bool {
+fn names_a_criterion(finding: &Correction, count: usize) -> bool {
     let id = finding.gate.trim().to_lowercase();
     let Some(digits) = id.strip_prefix('c') else { return false };
     digits.parse::<usize>().is_ok_and(|number| (1..=count).contains(&number))

@@ -3,7 +3,7 @@
 use countersign_core::budget::Spent;
 use countersign_core::flag::AcceptedFlag;
 use countersign_core::left_out::LeftOut;
-use countersign_core::packet::Finding;
+use countersign_core::packet::Correction;
 use countersign_core::team::TeamRole;
 use countersign_core::{Error, ModelId, Oid, RunId};
 use schemars::JsonSchema;
@@ -47,7 +47,7 @@ pub struct TeamOutcome {
     pub verifier_run: Option<RunId>,
     pub blockers: Vec<Error>,
     /// What the author of a finished change must fix.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<Correction>,
     /// The flags accepted in the verifier's run, and in the builders' runs whose work was taken.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub accepted_flags: Vec<AcceptedFlag>,

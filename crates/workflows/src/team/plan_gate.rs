@@ -56,7 +56,7 @@ pub(super) fn check_against_project(plan: &Plan, stores: &TeamStores) -> Result<
             check_inputs(plan, step, &files).map_err(in_step)?;
         }
         if step.builds() {
-            rows.push(check_scope(step, &shared.task.terms, &files).map_err(in_step)?);
+            rows.push(check_scope(step, &shared.task.settings, &files).map_err(in_step)?);
         }
     }
     for assumption in &plan.assumptions {
@@ -134,7 +134,7 @@ fn check_assumption(assumption: &Claim, stores: &TeamStores) -> Result<PlanGateR
     let Some(check) = assumption.check() else {
         return Ok(PlanGateRow::unverified(PlanTopic::Assumption, text));
     };
-    let limit = Duration::from_secs(stores.shared.task.terms.command_timeout_secs);
+    let limit = Duration::from_secs(stores.shared.task.settings.command_timeout_secs);
     let trial = stores.try_command(&stores.shared.base.tree, check, limit)?;
     if trial.passed != Some(true) {
         let message = format!("the assumption {text:?} does not hold: `{check}`: {}", trial.output);

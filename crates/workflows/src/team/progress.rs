@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use countersign_core::Error;
-use countersign_core::packet::Finding;
+use countersign_core::packet::Correction;
 
 use super::dispute::Dispute;
 use super::plan::{Plan, Step};
@@ -25,7 +25,7 @@ pub(super) struct TeamProgress {
     /// How many repairs have been started.
     pub(super) repairs: usize,
     /// What the author of a finished change must fix. A team never repairs such a change itself.
-    pub(super) findings_for_author: Vec<Finding>,
+    pub(super) findings_for_author: Vec<Correction>,
     /// The verifier's latest run, whether or not it passed.
     pub(super) verifier_result: Option<StepResult>,
 }

@@ -65,14 +65,14 @@ pub fn propose(session: &Session, request: ProposalRequest) -> Result<Proposal> 
     let (task, source) =
         resolve_task_here(environment, task, &request.here, &request.registry, &[])?;
 
-    let hidden = [std::slice::from_ref(&source.root), &task.terms.held_out].concat();
+    let hidden = [std::slice::from_ref(&source.root), &task.settings.held_out].concat();
     let model_sandbox = ModelSandbox::new(environment, &hidden, request.no_sandbox)?;
-    let dirs = model_sandbox.project(session, &source, &task.terms.held_out)?;
+    let dirs = model_sandbox.project(session, &source, &task.settings.held_out)?;
     let in_project = dirs.files.iter().filter_map(|file| file.strip_prefix(&source.prefix).ok());
     let (files, files_not_listed) = shallowest(in_project, MAX_LISTED_FILES);
     let question = PlannerQuestion {
         inventory: describe_usable_models(&inventory, &request),
-        test: task.terms.test.as_ref().map(ToString::to_string),
+        test: task.settings.test.as_ref().map(ToString::to_string),
         files,
         files_not_listed,
     };

@@ -1,6 +1,6 @@
 //! Has one builder fix what a gate, a reviewer or the verifier has found in the combined work.
 
-use countersign_core::packet::Finding;
+use countersign_core::packet::Correction;
 use countersign_core::text::{list, shorten};
 use countersign_core::{Code, Error, Result};
 
@@ -19,7 +19,7 @@ const DEFAULT_MAX_REPAIRS: usize = 2;
 pub(super) fn repair(
     team: &TeamContext,
     progress: &mut TeamProgress,
-    findings: Vec<Finding>,
+    findings: Vec<Correction>,
 ) -> Result<()> {
     let plan = team.plan();
     if plan.change.is_some() {
@@ -54,7 +54,7 @@ pub(super) fn repair(
     Ok(())
 }
 
-fn headline(finding: &Finding) -> String {
+fn headline(finding: &Correction) -> String {
     let first_line = finding.evidence.lines().next().unwrap_or_default();
     format!("{}: {}", finding.artifact, shorten(first_line, 200))
 }

@@ -109,11 +109,11 @@ pub(super) fn resolve_plan(
     }
     warn_of_unused_policy(session, &folder, &shared);
     if !plan.has_own_checks() {
-        require_tests(&session.environment, &shared.task.terms, &shared.source)?;
+        require_tests(&session.environment, &shared.task.settings, &shared.source)?;
     }
 
     let stores = TeamStores::open(session, shared.clone(), dir)?;
-    let verifier = choose_verifier(&plan, inventory, &shared.task.terms).map_err(in_file)?;
+    let verifier = choose_verifier(&plan, inventory, &shared.task.settings).map_err(in_file)?;
     let plan_gate = check_against_project(&plan, &stores).map_err(in_file)?;
     Ok(ResolvedPlan { team, plan, registry: request.registry, verifier, shared, plan_gate })
 }

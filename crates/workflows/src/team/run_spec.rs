@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use countersign_core::flag::FlagAcceptance;
 use countersign_core::registry::Model;
 use countersign_core::task::Task;
-use countersign_core::team::{Part, TeamRole};
+use countersign_core::team::{TeamMembership, TeamRole};
 use countersign_core::{ModelId, Oid, Result};
 use countersign_run::setup::{RunSpec, RunWork};
 use countersign_session::new_id;
@@ -48,11 +48,11 @@ pub(super) fn next_run(
         Some(worker) => Some(worker_handoff(team, item, worker, failures.last())?),
         None => None,
     };
-    let part = Part {
+    let part = TeamMembership {
         team: team.resolved.team.clone(),
         step: item.name.clone(),
-        duty: item.role,
-        must_mend: item.must_fix,
+        role: item.role,
+        must_fix_base_failures: item.must_fix,
         must_pass: item.must_pass.clone(),
         rejected: rejected_trees(team, item, &failures),
         makers: if worker.is_some() { Vec::new() } else { makers },

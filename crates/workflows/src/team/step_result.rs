@@ -8,12 +8,12 @@ use countersign_core::caveat::Caveat;
 use countersign_core::event::Landing;
 use countersign_core::flag::{AcceptedFlag, FlagAcceptance};
 use countersign_core::gate::{GateReport, GateType};
-use countersign_core::graph::Step;
+use countersign_core::graph::NodeKind;
 use countersign_core::identity::{Call, share_family};
-use countersign_core::packet::{Decision, Finding, Purpose};
+use countersign_core::packet::{Correction, Decision, Purpose};
 use countersign_core::registry::Model;
-use countersign_core::state::{State, Status};
-use countersign_core::team::{Maker, TeamRole};
+use countersign_core::state::{RunState, RunStatus};
+use countersign_core::team::{ServedModel, TeamRole};
 use countersign_core::text::name;
 use countersign_core::{Code, Digest, Error, ModelId, Oid, Result, RunId};
 use countersign_models::are_independent;
@@ -46,7 +46,7 @@ pub struct StepResult {
     pub files: Vec<String>,
     pub patch: Option<Patch>,
     pub checks: Vec<GateSummary>,
-    pub findings: Vec<Finding>,
+    pub findings: Vec<Correction>,
     pub not_proved: Vec<Caveat>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub accepted_flags: Vec<AcceptedFlag>,
@@ -114,10 +114,10 @@ impl Independence {
         session: &Session,
         checker: &Model,
         served: &[String],
-        makers: &[Maker],
+        makers: &[ServedModel],
     ) -> Self {
         let models = session.models();
-        let from_maker = |maker: &Maker| {
+        let from_maker = |maker: &ServedModel| {
             let same_family = share_family(&maker.model, checker);
             if same_family == Some(true) {
                 Self::SameFamily
@@ -140,15 +140,16 @@ impl StepResult {
     }
 
     /// Sums up a run that has stopped. The caller adds the patch.
-    pub(super) fn from_run(session: &Session, state: &State) -> Result<Self> {
+    pub(super) fn from_run(session: &Session, state: &RunState) -> Result<Self> {
         let setup = state.setup();
-        let part = setup.team.as_ref().ok_or_else(|| state.illegal("this run is no team's"))?;
+        let part =
+            setup.team.as_ref().ok_or_else(|| state.illegal_step("this run is no team's"))?;
         // A run whose work was handed in has only a placeholder for a worker.
         let worker = if setup.submission.is_none() { setup.named_worker.as_ref() } else { None };
         let makers = match worker {
             Some(id) => {
                 let model = setup.registry.get(id)?.clone();
-                vec![Maker { model, served: served_names(state, id) }]
+                vec![ServedModel { model, served: served_names(state, id) }]
             }
             None => part.makers.clone(),
         };
@@ -170,7 +171,7 @@ impl StepResult {
         let work_calls = calls.iter().filter(|call| call.purpose == Purpose::WORK);
         Ok(Self {
             step: part.step.clone(),
-            role: part.duty,
+            role: part.role,
             run: setup.run.clone(),
             status: ending(state, verdict.map(|verdict| verdict.audit.verdict), &findings),
             builders: makers.into_iter().map(|maker| (maker.model.id, maker.served)).collect(),
@@ -218,10 +219,10 @@ impl StepResult {
 }
 
 /// How the run has stopped, given the decision and the findings of its last attempt.
-fn ending(state: &State, decision: Option<Decision>, findings: &[Finding]) -> StepEnding {
-    if state.status() == Status::Pass {
+fn ending(state: &RunState, decision: Option<Decision>, findings: &[Correction]) -> StepEnding {
+    if state.status() == RunStatus::Pass {
         StepEnding::Passed
-    } else if state.step() != Step::Blocked {
+    } else if state.step() != NodeKind::Blocked {
         StepEnding::Stalled
     } else if rejection(state).is_some() || decision == Some(Decision::Revise) {
         StepEnding::Objected
@@ -233,28 +234,28 @@ fn ending(state: &State, decision: Option<Decision>, findings: &[Finding]) -> St
 }
 
 /// The names that the receipts of `model` say were served, sorted.
-fn served_names(state: &State, model: &ModelId) -> Vec<String> {
+fn served_names(state: &RunState, model: &ModelId) -> Vec<String> {
     let names: BTreeSet<_> = state.calls(model).flat_map(|call| &call.served_models).collect();
     names.into_iter().cloned().collect()
 }
 
 /// The run's blocker, if it says that a person has rejected the work.
-fn rejection(state: &State) -> Option<Error> {
+fn rejection(state: &RunState) -> Option<Error> {
     state.blocker().filter(|blocker| blocker.code == Code::Rejected)
 }
 
 /// A person's rejection, as a finding for the builder that is to repair the work.
-fn rejection_finding(rejection: Error) -> Finding {
-    Finding {
+fn rejection_finding(rejection: Error) -> Correction {
+    Correction {
         gate: name(&GateType::HumanHolds),
         artifact: ".".to_owned(),
         evidence: rejection.message,
         correction: "Do the work without what was rejected.".to_owned(),
-        ..Finding::default()
+        ..Correction::default()
     }
 }
 
-fn rejected_trees(state: &State) -> Vec<Oid> {
+fn rejected_trees(state: &RunState) -> Vec<Oid> {
     let revised = state.attempts().iter().filter(|attempt| attempt.is_revised());
     let mut trees: Vec<Oid> = revised.filter_map(|attempt| attempt.tree.clone()).collect();
     if rejection(state).is_some() {
@@ -276,13 +277,13 @@ fn gate_summaries(report: &GateReport) -> Vec<GateSummary> {
 }
 
 /// The model that has stalled the run, if another may take its place.
-fn absent_model(state: &State, worker: Option<&ModelId>) -> Option<ModelId> {
+fn absent_model(state: &RunState, worker: Option<&ModelId>) -> Option<ModelId> {
     let code = state.blocker()?.code;
     match state.step() {
-        Step::Route | Step::Work if is_away(code) || code == Code::UnreadableReply => {
+        NodeKind::Route | NodeKind::Work if is_away(code) || code == Code::UnreadableReply => {
             worker.cloned()
         }
-        Step::Audit if is_away(code) && !may_have_objected(state) => {
+        NodeKind::Audit if is_away(code) && !may_have_objected(state) => {
             Some(state.setup().supervisor.clone())
         }
         _ => None,
@@ -292,7 +293,7 @@ fn absent_model(state: &State, worker: Option<&ModelId>) -> Option<ModelId> {
 /// Whether the supervisor has replied in the current audit. Any reply may be a REVISE, even one
 /// that is unreadable or covers only a part, so no other model may then be asked instead. A reply
 /// that turned out to come from the builder's own model does not count.
-fn may_have_objected(state: &State) -> bool {
+fn may_have_objected(state: &RunState) -> bool {
     let latest_first = state.all_calls().iter().rev();
     let mut audits = latest_first.take_while(|call| call.purpose == Purpose::AUDIT);
     let is_from_builder =

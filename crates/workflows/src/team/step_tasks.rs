@@ -62,11 +62,11 @@ pub(super) fn builder_item(
     task.criteria =
         if step.criteria.is_empty() { vec![step.objective.clone()] } else { step.criteria.clone() };
     task.criteria.extend(prohibitions(plan));
-    task.terms.allow = write_scope(team, &[step]);
-    add_missing(&mut task.terms.required_files, &step.required_files);
+    task.settings.allow = write_scope(team, &[step]);
+    add_missing(&mut task.settings.required_files, &step.required_files);
     if step.has_checks() {
-        task.terms.test.clone_from(&step.test);
-        task.terms.commands.clone_from(&step.commands);
+        task.settings.test.clone_from(&step.test);
+        task.settings.commands.clone_from(&step.commands);
         item.must_fix = true;
     }
     Ok(item)
@@ -105,8 +105,8 @@ pub(super) fn verifier_item(team: &TeamContext, progress: &TeamProgress) -> Resu
     add_missing(&mut item.task.criteria, plan.builders().flat_map(|step| &step.criteria));
     add_team_requirements(&mut item, plan, progress);
     // Nothing that the base has built may be used, so the project cannot switch the clean run off.
-    if item.task.terms.clean_run == Some(false) {
-        item.task.terms.clean_run = None;
+    if item.task.settings.clean_run == Some(false) {
+        item.task.settings.clean_run = None;
     }
     Ok(item)
 }
@@ -134,7 +134,7 @@ pub(super) fn repair_item(
     let task = &mut item.task;
     task.objective = format!("Mend what was found in the team's work on this goal: {}", plan.goal);
     task.criteria = vec!["What was found is mended, and no earlier step's work is undone".into()];
-    task.terms.allow = write_scope(team, &built);
+    task.settings.allow = write_scope(team, &built);
     add_team_requirements(&mut item, plan, progress);
     Ok(item)
 }
@@ -153,7 +153,7 @@ pub(super) fn solo_item(
     for step in remaining {
         add_missing(&mut capabilities, &step.capabilities);
         add_missing(&mut item.inputs, &step.inputs);
-        add_missing(&mut item.task.terms.required_files, &step.required_files);
+        add_missing(&mut item.task.settings.required_files, &step.required_files);
         item.task.criteria.extend_from_slice(&step.criteria);
     }
     if !capabilities.is_empty() {
@@ -161,7 +161,7 @@ pub(super) fn solo_item(
     }
     item.task.criteria.extend(prohibitions(plan));
     item.task.plan = Some(list(remaining.iter().map(|step| &step.objective), usize::MAX));
-    item.task.terms.allow = write_scope(team, &Vec::from_iter(plan.builders()));
+    item.task.settings.allow = write_scope(team, &Vec::from_iter(plan.builders()));
     Ok(item)
 }
 
@@ -204,13 +204,13 @@ fn new_item(
 /// Takes out of the team's task what a step of this role and extent is not held to.
 fn narrow_task(mut task: Task, role: TeamRole, extent: Extent) -> Task {
     if role != TeamRole::Verifier {
-        task.terms.holds.clear();
+        task.settings.holds.clear();
     }
     if extent == Extent::Part {
-        task.terms.required_files.clear();
-        task.terms.images = None;
-        task.terms.claims = None;
-        task.terms.sources.clear();
+        task.settings.required_files.clear();
+        task.settings.images = None;
+        task.settings.claims = None;
+        task.settings.sources.clear();
         task.profile = Profile::Code;
     }
     task.plan = None;
@@ -264,7 +264,7 @@ fn prohibitions(plan: &Plan) -> impl Iterator<Item = String> {
 /// All that `steps` may change. That is the team's whole scope if one of them sets none.
 fn write_scope(team: &TeamContext, steps: &[&Step]) -> Vec<String> {
     if steps.is_empty() || steps.iter().any(|step| step.allow.is_empty()) {
-        return team.resolved.shared.task.terms.allow.clone();
+        return team.resolved.shared.task.settings.allow.clone();
     }
     let mut scope = Vec::new();
     add_missing(&mut scope, steps.iter().flat_map(|step| &step.allow));
@@ -287,23 +287,24 @@ fn add_team_requirements(item: &mut WorkItem, plan: &Plan, progress: &TeamProgre
         }
     }
     let is_all_built = progress.is_all_built(plan);
-    let terms = &mut task.terms;
+    let settings = &mut task.settings;
     if is_all_built {
         add_missing(must_pass, plan.criteria.iter().chain(&plan.risks).filter_map(Claim::check));
         let files = plan.builders().flat_map(|step| &step.required_files);
-        add_missing(&mut terms.required_files, files);
+        add_missing(&mut settings.required_files, files);
     }
 
     // A command that is also the test need not run twice, provided that the test has to exit 0.
     // The test does not have to if it has known failures, or may fail where the base does.
-    let strict_test = if terms.known_failures.is_empty() { terms.test.as_ref() } else { None };
+    let strict_test =
+        if settings.known_failures.is_empty() { settings.test.as_ref() } else { None };
     for command in must_pass.iter() {
         if Some(command) != strict_test || !*must_fix {
-            add_missing(&mut terms.commands, [command]);
+            add_missing(&mut settings.commands, [command]);
         }
     }
     if is_all_built {
         let checks = plan.builders().flat_map(Step::checks);
-        add_missing(&mut terms.commands, checks.filter(|check| Some(*check) != strict_test));
+        add_missing(&mut settings.commands, checks.filter(|check| Some(*check) != strict_test));
     }
 }

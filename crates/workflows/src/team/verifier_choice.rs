@@ -3,7 +3,7 @@
 
 use countersign_core::registry::{Model, Role};
 use countersign_core::task::GateSettings;
-use countersign_core::team::Maker;
+use countersign_core::team::ServedModel;
 use countersign_core::{ModelId, Result};
 
 use super::inventory::{Inventory, ModelNeeds};
@@ -17,7 +17,8 @@ pub(super) fn choose_verifier(
 ) -> Result<ModelId> {
     let mut makers = Vec::new();
     for id in plan.authors().iter().chain(plan.builders().flat_map(Step::models)) {
-        makers.push(Maker { model: inventory.registry().get(id)?.clone(), served: Vec::new() });
+        makers
+            .push(ServedModel { model: inventory.registry().get(id)?.clone(), served: Vec::new() });
     }
     for step in &plan.steps {
         let needs = needs_of(plan, step);

@@ -50,7 +50,7 @@ impl WorkItem {
             objective: &self.task.objective,
             plan: self.task.plan.as_deref(),
             criteria: &self.task.criteria,
-            settings: &self.task.terms,
+            settings: &self.task.settings,
             must_pass: &self.must_pass,
             amended_assignment: self.amended_assignment.as_ref(),
         };

@@ -11,7 +11,7 @@ use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Component, Path, PathBuf};
 
-use countersign_core::contract::Source;
+use countersign_core::contract::ProjectLocation;
 use countersign_core::text::{document, list};
 use countersign_core::{Error, IoContext, Result};
 use countersign_files::read_optional;
@@ -41,12 +41,12 @@ pub(super) struct ApplyJournal {
 }
 
 impl ApplyJournal {
-    fn at(source: &Source, dir: PathBuf) -> Self {
+    fn at(source: &ProjectLocation, dir: PathBuf) -> Self {
         Self { dirs: ApplyDirs { root: source.root.clone(), journal: dir } }
     }
 
     /// Starts a journal in the best place that can be written.
-    pub(super) fn create(git: &Git, source: &Source) -> Result<Self> {
+    pub(super) fn create(git: &Git, source: &ProjectLocation) -> Result<Self> {
         let (in_git_dir, in_tree) = apply_journal_places(git, source)?;
         if let Some(dir) = in_git_dir {
             match make_staging(&dir) {
@@ -60,7 +60,7 @@ impl ApplyJournal {
     }
 
     /// The journals of earlier calls that did not get to close them.
-    pub(super) fn left_behind(git: &Git, source: &Source) -> Result<Vec<Self>> {
+    pub(super) fn left_behind(git: &Git, source: &ProjectLocation) -> Result<Vec<Self>> {
         let (in_git_dir, in_tree) = apply_journal_places(git, source)?;
         let dirs = in_git_dir.into_iter().chain([in_tree]).filter(|dir| is_real_folder(dir));
         Ok(dirs.map(|dir| Self::at(source, dir)).collect())

@@ -10,7 +10,7 @@ mod remote;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use countersign_core::contract::Source;
+use countersign_core::contract::ProjectLocation;
 use countersign_core::{Oid, Result};
 
 use crate::git::{Git, GitCommand};
@@ -20,11 +20,11 @@ use crate::unfinished::refuse_unfinished_operation;
 /// The branches of the user's repository. Nothing here touches their working tree or index.
 pub struct Branches {
     git: Git,
-    source: Source,
+    source: ProjectLocation,
 }
 
 impl Branches {
-    pub fn new(git: Git, source: Source) -> Self {
+    pub fn new(git: Git, source: ProjectLocation) -> Self {
         Self { git, source }
     }
 

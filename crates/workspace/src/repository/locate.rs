@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use countersign_core::contract::Source;
+use countersign_core::contract::ProjectLocation;
 use countersign_core::{Error, IoContext, Result};
 use tracing::debug;
 
@@ -11,7 +11,7 @@ use crate::files::entries;
 use crate::git::{Git, failure};
 
 /// The folder with the repository's history, which a linked worktree shares.
-pub fn history_dir(git: &Git, source: &Source) -> Result<Option<PathBuf>> {
+pub fn history_dir(git: &Git, source: &ProjectLocation) -> Result<Option<PathBuf>> {
     if !source.in_git {
         return Ok(None);
     }
@@ -20,7 +20,7 @@ pub fn history_dir(git: &Git, source: &Source) -> Result<Option<PathBuf>> {
 
 /// The working tree that `dir` is in. A folder that is outside git, or that git ignores, is
 /// a tree of its own.
-pub fn locate(git: &Git, dir: &Path) -> Result<Source> {
+pub fn locate(git: &Git, dir: &Path) -> Result<ProjectLocation> {
     let dir = dir.canonicalize().at("open the artifact root", dir)?;
     if !dir.is_dir() || dir.to_str().is_none() {
         let message = format!("{} is not a folder with a name in UTF-8", dir.display());
@@ -34,11 +34,11 @@ pub fn locate(git: &Git, dir: &Path) -> Result<Source> {
             format!("{} holds your home folder, which would be sent to models", dir.display());
         return Err(Error::invalid(message, "Run this in the project's own folder."));
     }
-    Ok(Source { root: dir, prefix: PathBuf::new(), in_git: false })
+    Ok(ProjectLocation { root: dir, prefix: PathBuf::new(), in_git: false })
 }
 
 /// The repository to which `dir` belongs, if there is one.
-fn enclosing_repository(git: &Git, dir: &Path) -> Result<Option<Source>> {
+fn enclosing_repository(git: &Git, dir: &Path) -> Result<Option<ProjectLocation>> {
     let top = git.user(dir).args(["rev-parse", "--show-toplevel"]).output()?;
     if !top.succeeded() {
         if top.stderr.text().contains("not a git repository") {
@@ -58,7 +58,7 @@ fn enclosing_repository(git: &Git, dir: &Path) -> Result<Option<Source>> {
             return Ok(None);
         }
     }
-    Ok(Some(Source { root, prefix, in_git: true }))
+    Ok(Some(ProjectLocation { root, prefix, in_git: true }))
 }
 
 fn home_has_logins(git: &Git) -> bool {

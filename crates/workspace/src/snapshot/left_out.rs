@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use countersign_core::contract::Base;
-use countersign_core::left_out::{LeftOut, Reason};
+use countersign_core::left_out::{LeftOut, LeftOutReason};
 use countersign_core::text::document;
 use countersign_core::{Digest, Error, IoContext, Result};
 
@@ -31,13 +31,13 @@ pub enum Audience {
 /// A file, or an edit to one, that a snapshot does not hold.
 pub(crate) struct LeftOutFile {
     pub(crate) full_path: PathBuf,
-    pub(crate) reason: Reason,
+    pub(crate) reason: LeftOutReason,
 }
 
 /// Why an untracked file must be left out, if it must. `path` is from `root`.
-pub(super) fn reason_to_leave_out(root: &Path, path: &Path) -> Result<Option<Reason>> {
+pub(super) fn reason_to_leave_out(root: &Path, path: &Path) -> Result<Option<LeftOutReason>> {
     if looks_like_secret(path) {
-        return Ok(Some(Reason::SecretName));
+        return Ok(Some(LeftOutReason::SecretName));
     }
     let file = root.join(path);
     match reason_in_contents(&file, path) {
@@ -46,17 +46,17 @@ pub(super) fn reason_to_leave_out(root: &Path, path: &Path) -> Result<Option<Rea
     }
 }
 
-fn reason_in_contents(file: &Path, path: &Path) -> io::Result<Option<Reason>> {
+fn reason_in_contents(file: &Path, path: &Path) -> io::Result<Option<LeftOutReason>> {
     let metadata = file.symlink_metadata()?;
     if !metadata.is_file() {
         return Ok(None);
     }
     if metadata.len() > max_bytes() {
-        return Ok(Some(Reason::Large));
+        return Ok(Some(LeftOutReason::Large));
     }
     let contents = fs::read(file)?;
     if holds_secret(&contents) || assigns_secret(path, &contents) {
-        return Ok(Some(Reason::SecretContent));
+        return Ok(Some(LeftOutReason::SecretContent));
     }
     Ok(None)
 }
@@ -116,7 +116,7 @@ pub(super) fn refuse_new_work(store: &Store, base: &Base, files: &[LeftOutFile])
 /// A digest that changes when the left-out file or submodule does.
 fn state_digest(store: &Store, file: &LeftOutFile) -> Result<Digest> {
     let path = store.source.root.join(&file.full_path);
-    if file.reason != Reason::Submodule {
+    if file.reason != LeftOutReason::Submodule {
         return Ok(Digest::of(file_state(&path)));
     }
     let submodule = Repository::at(&store.git, &path);

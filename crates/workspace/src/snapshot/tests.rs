@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use countersign_core::left_out::{LeftOut, Reason};
+use countersign_core::left_out::{LeftOut, LeftOutReason};
 
 use crate::testing::{Project, files_of};
 use crate::{Audience, Checkout, Diff, Hiding, Range, snapshot_range, snapshot_working_tree};
@@ -24,7 +24,7 @@ fn the_base_has_uncommitted_work_but_no_secret_and_no_hidden_edit() {
         [".gitignore=out\n", "a=edited", "local=stored", "new=new"]
     );
     assert_eq!(base.uncommitted, ["a", "new"]);
-    let left_out = [(".env", Reason::SecretName), ("local", Reason::HiddenEdit)];
+    let left_out = [(".env", LeftOutReason::SecretName), ("local", LeftOutReason::HiddenEdit)];
     assert_eq!(base.left_out, left_out.map(|(path, reason)| LeftOut::new(Path::new(path), reason)));
     assert_eq!(project.git(&["status", "--porcelain"]), status);
 }

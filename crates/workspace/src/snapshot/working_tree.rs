@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use countersign_core::left_out::Reason;
+use countersign_core::left_out::LeftOutReason;
 use countersign_core::{Oid, Result};
 use tracing::debug;
 
@@ -73,7 +73,7 @@ impl<'a> WorkingTree<'a> {
         self.folder.snapshot(&self.untracked)
     }
 
-    fn leave_out(&mut self, files: impl IntoIterator<Item = PathBuf>, reason: Reason) {
+    fn leave_out(&mut self, files: impl IntoIterator<Item = PathBuf>, reason: LeftOutReason) {
         for full_path in files {
             debug!(path = %full_path.display(), ?reason, "left out of the snapshot");
             self.left_out.push(LeftOutFile { full_path, reason });
@@ -95,19 +95,22 @@ impl<'a> WorkingTree<'a> {
             self.untracked.extract_if(.., |file| filters.contains_key(file)).partition(is_lfs);
         let old_filtered: Vec<_> =
             user_index.paths.iter().filter(|file| self.filtered.contains(*file)).collect();
-        self.leave_out(new_filtered, Reason::Filtered);
-        self.leave_out(modified_files(repository, &old_filtered)?, Reason::Filtered);
-        self.leave_out(edited_submodules(repository, user_index)?, Reason::Submodule);
+        self.leave_out(new_filtered, LeftOutReason::Filtered);
+        self.leave_out(modified_files(repository, &old_filtered)?, LeftOutReason::Filtered);
+        self.leave_out(edited_submodules(repository, user_index)?, LeftOutReason::Submodule);
 
         let flagged: Vec<&PathBuf> = user_index
             .flagged
             .keys()
             .filter(|file| is_screened(file) && !self.filtered.contains(*file))
             .collect();
-        self.leave_out(hidden_edits(&self.folder, user_index, &flagged)?, Reason::HiddenEdit);
+        self.leave_out(
+            hidden_edits(&self.folder, user_index, &flagged)?,
+            LeftOutReason::HiddenEdit,
+        );
         if !user_index.sparse.is_empty() && !is_sparse_checkout(repository)? {
             let deleted = user_index.sparse.iter().filter(|file| is_screened(file)).cloned();
-            self.leave_out(deleted, Reason::HiddenEdit);
+            self.leave_out(deleted, LeftOutReason::HiddenEdit);
         }
 
         let with_filter = user_index.paths.iter().filter(|file| filters.contains_key(*file));

@@ -8,7 +8,7 @@ mod read;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use countersign_core::contract::{Base, Source};
+use countersign_core::contract::{Base, ProjectLocation};
 use countersign_core::{IoContext, Oid, Result};
 use countersign_sandbox::real_path;
 use tempfile::TempDir;
@@ -35,21 +35,21 @@ pub(crate) const EXPANDED_IDS_FOLDER: &str = "known";
 pub struct Store {
     pub(crate) git: Git,
     pub(crate) dir: PathBuf,
-    pub(crate) source: Source,
+    pub(crate) source: ProjectLocation,
 }
 
 impl Store {
     /// The store at `dir`, which need not exist yet.
-    pub fn open(git: Git, dir: PathBuf, source: Source) -> Self {
+    pub fn open(git: Git, dir: PathBuf, source: ProjectLocation) -> Self {
         Self { git, dir, source }
     }
 
     /// A handle on this store that lands its branches here, and not in the user's repository.
     pub fn without_user_branches(&self) -> Self {
-        Self { source: Source { in_git: false, ..self.source.clone() }, ..self.clone() }
+        Self { source: ProjectLocation { in_git: false, ..self.source.clone() }, ..self.clone() }
     }
 
-    pub fn source(&self) -> &Source {
+    pub fn source(&self) -> &ProjectLocation {
         &self.source
     }
 

@@ -27,11 +27,11 @@ pub(crate) fn run(config: &Config, dir: &Path) -> Result<CommandOutput> {
             };
             let request = request_for_task(config, shard.task.clone(), options)?;
             let run = start_run(session, preview_run(session, request)?)?;
-            shard.begin(run.journal().dir())?;
+            shard.begin(run.record().dir())?;
             run
         }
     };
     offer_resume_on_interrupt(config, &run);
     let driven = run.drive();
-    Ok(show_run(config, run.journal(), driven, SuccessIs::Pass)?.without_json())
+    Ok(show_run(config, run.record(), driven, SuccessIs::Pass)?.without_json())
 }

@@ -7,7 +7,7 @@ mod summary;
 use countersign_core::finding::Rule;
 use countersign_core::{ModelId, Result};
 use countersign_run::check::{CheckedChange, check_and_audit, check_change};
-use countersign_run::records::Journal;
+use countersign_run::records::RunRecord;
 
 use self::request::check_request;
 use super::support::signals::on_interrupt;
@@ -40,12 +40,12 @@ fn check_with_audit(
     request.task.budget = request.task.budget.or(config.budget);
     on_interrupt(config, String::new);
     let (checked, run) = check_and_audit(session, request, registry, supervisor.clone())?;
-    show(&checked, Some(run.journal()), args)
+    show(&checked, Some(run.record()), args)
 }
 
 fn show(
     checked: &CheckedChange,
-    audit: Option<&Journal>,
+    audit: Option<&RunRecord>,
     args: &CheckArgs,
 ) -> Result<CommandOutput> {
     let result = CheckResult::new(checked, audit);

@@ -24,7 +24,7 @@ pub(crate) fn note(config: &Config, args: &NoteArgs) -> Result<CommandOutput> {
     let run = Run::open(&config.session, &find_run(config, args.which.name())?)?;
     let commit = match run.attach_attestation(args.commit.as_deref()) {
         Ok(commit) => commit,
-        Err(error) => return show_run(config, run.journal(), Err(error), SuccessIs::Pass),
+        Err(error) => return show_run(config, run.record(), Err(error), SuccessIs::Pass),
     };
     let summary = format!(
         "The attestation is a note on {}. Share it with `git push origin {NOTES_REF}`.",

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use countersign_core::state::State;
+use countersign_core::state::RunState;
 use countersign_core::text::shorten;
 use countersign_ledger::RecordKind;
-use countersign_run::records::Journal;
+use countersign_run::records::RunRecord;
 
 use crate::args::ListArgs;
 use crate::config::Config;
@@ -25,10 +25,10 @@ pub(crate) fn list(config: &Config, args: &ListArgs) -> CommandOutput {
     let mut summary = String::new();
     for dir in dirs {
         let run = folder_name(&dir);
-        match Journal::open(&dir, &config.session.keys) {
-            Ok(journal) => {
-                summary += &describe(&run, journal.state());
-                runs.push(listed_run(run, &dir, &journal));
+        match RunRecord::open(&dir, &config.session.keys) {
+            Ok(record) => {
+                summary += &describe(&run, record.state());
+                runs.push(listed_run(run, &dir, &record));
             }
             Err(error) => {
                 summary += &line(&run, "INVALID", "see `countersign validate`");
@@ -43,8 +43,8 @@ pub(crate) fn list(config: &Config, args: &ListArgs) -> CommandOutput {
     CommandOutput::new(&RunListResult { runs }, summary)
 }
 
-fn listed_run(run: String, dir: &Path, journal: &Journal) -> ListedRun {
-    let state = journal.state();
+fn listed_run(run: String, dir: &Path, record: &RunRecord) -> ListedRun {
+    let state = record.state();
     let setup = state.setup();
     ListedRun::Valid {
         run,
@@ -53,7 +53,7 @@ fn listed_run(run: String, dir: &Path, journal: &Journal) -> ListedRun {
         blocker: state.blockers().first().map(|blocker| blocker.code),
         objective: setup.task.objective.clone(),
         artifact_root: setup.source.artifact_root(),
-        started: journal.entries().first().map(|entry| entry.at),
+        started: record.entries().first().map(|entry| entry.at),
         attempts: state.attempts().len(),
         branch: state.landing().map(|landing| landing.branch.clone()),
         applied: state.applied(),
@@ -62,7 +62,7 @@ fn listed_run(run: String, dir: &Path, journal: &Journal) -> ListedRun {
     }
 }
 
-fn describe(run: &str, state: &State) -> String {
+fn describe(run: &str, state: &RunState) -> String {
     let mut status = status_in_words(state.status(), &state.blockers());
     if state.applied() {
         status += ", applied";

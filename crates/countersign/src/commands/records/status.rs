@@ -5,7 +5,7 @@ use std::path::Path;
 use countersign_core::Result;
 use countersign_ledger::RecordKind;
 use countersign_run::Run;
-use countersign_run::records::Journal;
+use countersign_run::records::RunRecord;
 
 use crate::args::RunSelector;
 use crate::commands::run::summary::summarize;
@@ -28,14 +28,14 @@ pub(crate) fn status(config: &Config, which: &RunSelector) -> Result<CommandOutp
 
 fn run_status(config: &Config, dir: &Path) -> Result<CommandOutput> {
     let session = &config.session;
-    let mut journal = Journal::inspect(dir, &session.keys)?;
-    if journal.state().awaits_action() {
+    let mut record = RunRecord::inspect(dir, &session.keys)?;
+    if record.state().awaits_action() {
         match Run::open(session, dir).and_then(|mut run| run.catch_up()) {
-            Ok(_) => journal = Journal::open(dir, &session.keys)?,
+            Ok(_) => record = RunRecord::open(dir, &session.keys)?,
             // The run may be busy, or its project out of reach.
             Err(error) => tracing::debug!(code = ?error.code, "the run is shown as last recorded"),
         }
     }
-    let result = RunResult::new(&journal, session).with_history(&journal);
+    let result = RunResult::new(&record, session).with_history(&record);
     Ok(CommandOutput::new(&result, summarize(&result)).succeeds_if(result.is_on_track()))
 }

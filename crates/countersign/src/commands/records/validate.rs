@@ -41,8 +41,8 @@ pub(crate) fn validate(config: &Config, which: &RunSelector) -> Result<CommandOu
 }
 
 fn check_run(session: &Session, dir: &Path) -> Result<IntactRecord> {
-    let (journal, validation) = validate_run(session, dir)?;
-    let state = journal.state();
+    let (record, validation) = validate_run(session, dir)?;
+    let state = record.state();
     let run = state.setup().run.clone();
     let subject = match &state.setup().team {
         Some(part) => format!("run {run}, the step `{}` of team {},", part.step, part.team),

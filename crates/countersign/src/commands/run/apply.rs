@@ -22,7 +22,7 @@ pub(crate) fn apply(config: &Config, which: &RunSelector) -> Result<CommandOutpu
     let signals = DeferredSignals::register()?;
     let error = match run.apply(&|| signals.checkpoint()) {
         Ok(Applied::Done { files, exact }) => {
-            let run = RunResult::new(run.journal(), &config.session);
+            let run = RunResult::new(run.record(), &config.session);
             let result = ApplyResult { run, files: names(&files), exact };
             return Ok(CommandOutput::new(&result, summarize(&result)));
         }
@@ -30,7 +30,7 @@ pub(crate) fn apply(config: &Config, which: &RunSelector) -> Result<CommandOutpu
         Err(error) => error,
     };
     signals.exit_if_interrupted(&error);
-    show_run(config, run.journal(), Err(error), SuccessIs::Pass)
+    show_run(config, run.record(), Err(error), SuccessIs::Pass)
 }
 
 fn names(files: &[PathBuf]) -> Vec<String> {

@@ -1,8 +1,8 @@
 //! Makes a command's output from a run's record, after the command's step.
 
-use countersign_core::state::Status;
+use countersign_core::state::RunStatus;
 use countersign_core::{Code, Result};
-use countersign_run::records::Journal;
+use countersign_run::records::RunRecord;
 
 use super::summary::summarize;
 use crate::config::Config;
@@ -30,18 +30,18 @@ pub(crate) enum SuccessIs {
 /// Shows a run after a step, which ended as `step` says.
 pub(crate) fn show_run(
     config: &Config,
-    journal: &Journal,
+    record: &RunRecord,
     step: Result<()>,
     success: SuccessIs,
 ) -> Result<CommandOutput> {
-    let mut result = RunResult::new(journal, &config.session);
+    let mut result = RunResult::new(record, &config.session);
     match step {
         Ok(()) => {}
         Err(error) if REFUSALS.contains(&error.code) => result.refused = Some(error),
         Err(error) => return Err(error),
     }
     let is_success = match success {
-        SuccessIs::Pass => result.is_on_track() && result.status == Status::Pass,
+        SuccessIs::Pass => result.is_on_track() && result.status == RunStatus::Pass,
         SuccessIs::ReadyForNextStep => result.is_on_track(),
         SuccessIs::NoOpenHold => {
             result.refused.is_none() && result.holds.iter().all(|hold| hold.resolved)

@@ -3,7 +3,9 @@
 use std::fs;
 
 use countersign_core::contract::Criterion;
-use countersign_core::packet::{Audit, AuditReply, CriterionAnswer, Decision, Finding, FlagAnswer};
+use countersign_core::packet::{
+    Audit, AuditReply, Correction, CriterionAnswer, Decision, FlagAnswer,
+};
 use countersign_core::{Code, Digest, Error, IoContext, Result};
 use countersign_session::input::read_input;
 
@@ -93,14 +95,14 @@ fn reply_from_options(args: &SignArgs, criteria: &[Criterion]) -> Result<AuditRe
 
 /// Pairs up the four options of a finding by position. A part that is left out stays empty, and
 /// the verdict is then refused with its name.
-fn findings_from_options(args: &SignArgs) -> Vec<Finding> {
+fn findings_from_options(args: &SignArgs) -> Vec<Correction> {
     let parts = [&args.gate, &args.artifact, &args.evidence, &args.correction];
     let count = parts.iter().map(|values| values.len()).max().unwrap_or(0);
     let mut findings = Vec::new();
     for index in 0..count {
         let [gate, artifact, evidence, correction] =
             parts.map(|values| values.get(index).cloned().unwrap_or_default());
-        findings.push(Finding { gate, artifact, evidence, correction, ..Finding::default() });
+        findings.push(Correction { gate, artifact, evidence, correction, ..Correction::default() });
     }
     findings
 }

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use countersign_core::budget::Budget;
-use countersign_core::graph::Step;
-use countersign_core::state::Status;
+use countersign_core::graph::NodeKind;
+use countersign_core::state::RunStatus;
 use countersign_core::text::name;
 use countersign_core::{Error, Result};
 use countersign_run::Run;
@@ -27,7 +27,7 @@ pub(crate) fn run(config: &Config, args: StartArgs) -> Result<CommandOutput> {
         }
     };
     let driven = run.drive();
-    let output = show_run(config, run.journal(), driven, SuccessIs::Pass);
+    let output = show_run(config, run.record(), driven, SuccessIs::Pass);
     notify_of_stop(config, &run, output.as_ref());
     output
 }
@@ -35,17 +35,17 @@ pub(crate) fn run(config: &Config, args: StartArgs) -> Result<CommandOutput> {
 pub(crate) fn init(config: &Config, args: InitArgs) -> Result<CommandOutput> {
     let mut run = start(config, args.start)?;
     let planned = run.plan(args.plan);
-    show_run(config, run.journal(), planned, SuccessIs::ReadyForNextStep)
+    show_run(config, run.record(), planned, SuccessIs::ReadyForNextStep)
 }
 
 pub(crate) fn resume(config: &Config, dir: &Path, budget: Budget) -> Result<CommandOutput> {
     let mut run = Run::open(&config.session, dir)?;
     offer_resume_on_interrupt(config, &run);
-    let entries_before = run.journal().entries().len();
+    let entries_before = run.record().entries().len();
     let driven = run.set_budget(budget).and_then(|()| run.drive());
-    let output = show_run(config, run.journal(), driven, SuccessIs::Pass);
+    let output = show_run(config, run.record(), driven, SuccessIs::Pass);
     // The user has been told already of a run that has not moved.
-    if output.is_err() || run.journal().entries().len() > entries_before {
+    if output.is_err() || run.record().entries().len() > entries_before {
         notify_of_stop(config, &run, output.as_ref());
     }
     output
@@ -62,12 +62,12 @@ fn notify_of_stop(config: &Config, run: &Run, output: Result<&CommandOutput, &Er
     let state = run.state();
     let mut notice = Notice {
         id: state.setup().run.to_string(),
-        dir: run.journal().dir().into(),
+        dir: run.record().dir().into(),
         ..Notice::default()
     };
     if output.is_ok() {
-        let is_done = state.status() == Status::Pass && !state.awaits_action();
-        notice.has_ended = is_done || state.step() == Step::Blocked;
+        let is_done = state.status() == RunStatus::Pass && !state.awaits_action();
+        notice.has_ended = is_done || state.step() == NodeKind::Blocked;
         notice.status = Some(name(&state.status()));
     }
     notify(config, notice, output);

@@ -28,7 +28,7 @@ pub(super) fn take_step(
 ) -> Result<CommandOutput> {
     let mut run = open_run(config, name)?;
     let taken = step(&mut run);
-    show_run(config, run.journal(), taken, SuccessIs::ReadyForNextStep)
+    show_run(config, run.record(), taken, SuccessIs::ReadyForNextStep)
 }
 
 pub(crate) fn plan(config: &Config, args: PlanArgs) -> Result<CommandOutput> {
@@ -76,12 +76,12 @@ fn resolve_hold(config: &Config, args: HoldArgs) -> Result<CommandOutput> {
     let mut run = open_run(config, args.run.as_deref())?;
     let resolved = run.resolve_hold(&args.hold, args.note, channel());
     let setup = run.state().setup();
-    let success = if setup.team.is_some() || setup.is_slice {
+    let success = if setup.team.is_some() || setup.is_loop_cycle {
         SuccessIs::NoOpenHold
     } else {
         SuccessIs::ReadyForNextStep
     };
-    show_run(config, run.journal(), resolved, success)
+    show_run(config, run.record(), resolved, success)
 }
 
 pub(crate) fn action(config: &Config, command: ActionCommand) -> Result<CommandOutput> {

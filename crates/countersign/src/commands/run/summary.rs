@@ -1,10 +1,10 @@
 //! The text that ends a command which concerns one run.
 
 use countersign_core::Digest;
-use countersign_core::action::{ActionOutcome, Row};
+use countersign_core::action::{ActionOutcome, PreconditionState};
 use countersign_core::finding::SkippedTests;
 use countersign_core::research::{Claim, Figure, Research};
-use countersign_core::state::Status;
+use countersign_core::state::RunStatus;
 use countersign_core::text::{excerpt, in_words, list, name};
 use countersign_core::visual::Viewed;
 use countersign_report::terminal::{indented, row};
@@ -30,7 +30,7 @@ pub(crate) fn summarize(result: &RunResult) -> String {
     if result.next.contains(&NextCommand::Sign) {
         text += &signing_rows(result);
     }
-    if result.status == Status::AwaitingWork
+    if result.status == RunStatus::AwaitingWork
         && let Some(workspace) = &result.workspace
     {
         text += &row("packet", &format!("{}/worker-packet.md", result.run_dir));
@@ -41,7 +41,7 @@ pub(crate) fn summarize(result: &RunResult) -> String {
     } else if let Some(skipped) = SkippedTests::in_words(result.skipped_tests) {
         text += &row("not run", &skipped);
     }
-    let has_stopped = matches!(result.status, Status::Pass | Status::Blocked);
+    let has_stopped = matches!(result.status, RunStatus::Pass | RunStatus::Blocked);
     if has_stopped && result.usage.input_tokens != Some(0) {
         text += &row("usage", &cost(&result.usage));
     }
@@ -76,7 +76,7 @@ fn action_rows(result: &RunResult) -> String {
         text += &row("content", &format!("{hash}\n{}/change.diff", result.run_dir));
     }
     if let Some(dry_run) = action.dry_run
-        && preconditions.dry_run == Row::Satisfied
+        && preconditions.dry_run == PreconditionState::Satisfied
         && action.outcome == ActionOutcome::NotStarted
     {
         text += &row("dry run", &excerpt(dry_run, 1200));
@@ -180,7 +180,7 @@ fn next_command_line(result: &RunResult) -> Option<String> {
     let run = result.run;
     let can_resume = result.next.contains(&NextCommand::Resume);
     // A stalled run is best taken up as a whole.
-    let command = if can_resume && result.status == Status::Blocked {
+    let command = if can_resume && result.status == RunStatus::Blocked {
         Some(NextCommand::Resume)
     } else {
         result.next.first().copied()

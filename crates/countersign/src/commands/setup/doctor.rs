@@ -255,7 +255,7 @@ fn check_task(
     described: Described,
     diagnosis: &mut Diagnosis,
 ) -> Result<TaskPreview> {
-    let settings = &preview.task.terms;
+    let settings = &preview.task.settings;
     let artifact_root = preview.source.artifact_root();
     // A setup command may be what installs the other programs.
     if let Some(setup) = &settings.setup {

@@ -101,14 +101,14 @@ fn write_policy(config: &Config, args: &SetupArgs) -> Result<Option<PathBuf>> {
             }
         };
     let file = source.artifact_root().join(POLICY_FILE);
-    let is_project = task.terms.test.is_some() || source.in_git;
+    let is_project = task.settings.test.is_some() || source.in_git;
     if file.exists() || !is_project {
         return Ok(None);
     }
     if !args.yes && !confirm(&format!("Write {}?", file.display())) {
         return Ok(None);
     }
-    let test_line = match task.terms.test {
+    let test_line = match task.settings.test {
         Some(test) => format!("test = {}", toml::Value::from(test.to_string())),
         None => "# test = \"make test\"".to_owned(),
     };
