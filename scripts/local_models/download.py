@@ -18,7 +18,7 @@ FRUITLESS_TRIES = 5
 
 
 class SetupError(Exception):
-    """Something the user can mend; the message says how."""
+    """Something the user can fix; the message says how."""
 
 
 def gigabytes(size: int) -> str:

@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::channel::Channel;
 use crate::command::CommandLine;
 use crate::grants::Grants;
-use crate::channel::Channel;
 use crate::{Digest, Error, Result, RunId};
 
 /// The hold of an action whose task names none.

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::action::Preconditions;
 use crate::adapter::AdapterKind;
 use crate::caveat::Caveat;
+use crate::channel::Channel;
 use crate::contract::Containment;
 use crate::event::Hashed;
 use crate::flag::AcceptedFlag;
@@ -18,7 +19,6 @@ use crate::run_kind::RunKind;
 use crate::state::RunState;
 use crate::task::Profile;
 use crate::team::ServedModel;
-use crate::channel::Channel;
 use crate::visual::Viewing;
 use crate::{Digest, ModelId, Oid, Result, RunId};
 

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::action::{ActionResult, Authority};
 use crate::adapter::AdapterConfig;
 use crate::budget::Budget;
+use crate::channel::Channel;
 use crate::contract::{Contract, Setup};
 use crate::flag::FlagAcceptance;
 use crate::gate::GateReport;
@@ -16,8 +17,7 @@ use crate::identity::Call;
 use crate::left_out::LeftOut;
 use crate::packet::{Audit, WorkReply};
 use crate::routing::Route;
-use crate::verdict::{Verdict};
-use crate::channel::Channel;
+use crate::verdict::Verdict;
 use crate::{Digest, Error, ModelId, Oid};
 
 /// A document with the digest of its file. The file's bytes are the blob of that digest, so

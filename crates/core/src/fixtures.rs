@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::action::DryRun;
+use crate::channel::Channel;
 use crate::contract::{Contract, Setup};
 use crate::event::Hashed;
 use crate::finding::{Level, Rule};
@@ -15,7 +16,6 @@ use crate::graph::Graph;
 use crate::packet::{Audit, Correction, CriterionAnswer, Decision, PlanReply};
 use crate::task::TaskFile;
 use crate::verdict::{VERDICT_VERSION, Verdict};
-use crate::channel::Channel;
 use crate::visual::{Image, Picture, Region};
 use crate::{Digest, Oid};
 

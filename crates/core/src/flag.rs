@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Oid;
+use crate::channel::Channel;
 use crate::finding::{Finding, Rule};
 use crate::gate::Flag;
 use crate::text::{name, shorten};
-use crate::channel::Channel;
 
 /// Stands for whoever accepted a flag with `hold resolve` or `check --waive`.
 pub const PERSON: &str = "person";

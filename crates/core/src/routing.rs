@@ -132,7 +132,7 @@ impl Request<'_> {
             return Err(Error::new(
                 Code::ModelUnavailable,
                 format!("the supervisor `{id}` is {why}"),
-                "Mend that or name another; `countersign doctor` checks every model.",
+                "Fix that or name another; `countersign doctor` checks every model.",
             ));
         }
         Ok(model)

@@ -224,7 +224,7 @@ fn evidence_gate(evidence: &[&Digest], blobs: &dyn BlobStore) -> (GateType, Vec<
             failures.push(Observation::fail(
                 format!("blobs/{digest}"),
                 "this receipt is missing or changed",
-                "Nothing in the workspace mends this: answer `blocked`.",
+                "Nothing in the workspace fixes this: answer `blocked`.",
             ));
         }
     }
@@ -306,8 +306,7 @@ fn shortened(mut observations: Vec<Observation>) -> Vec<Observation> {
     if observations.len() > MAX_FAILURES && observations.iter().any(|seen| !seen.passed) {
         let rest = observations.split_off(MAX_FAILURES);
         let places = list(rest.iter().map(|seen| &seen.artifact), 20);
-        let summary =
-            Observation::fail(places, "these fail in the same way", "Mend them likewise.");
+        let summary = Observation::fail(places, "these fail in the same way", "Fix them likewise.");
         observations.push(summary);
     }
     observations

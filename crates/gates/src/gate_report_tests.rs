@@ -65,9 +65,9 @@ fn failure() -> Observation {
 #[test]
 fn each_fault_fails_its_own_gate() {
     let change = TestChange::to_product(&[]);
-    let check = |spoil: fn(&mut Inputs), expected: &str| {
+    let check = |corrupt: fn(&mut Inputs), expected: &str| {
         let mut inputs = Inputs::new(&change);
-        spoil(&mut inputs);
+        corrupt(&mut inputs);
         assert_eq!(inputs.failed_gates(&change), expected);
     };
     check(|_| {}, "");

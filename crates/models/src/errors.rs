@@ -8,7 +8,7 @@ use countersign_sandbox::{Ending, Output};
 /// The error for a failure that is neither a quota, nor a login, nor an outage.
 pub(crate) fn adapter_failed(message: impl Into<String>) -> Error {
     let hint =
-        "Mend the cause, then run `countersign resume`. A change to the registry takes a new run.";
+        "Fix the cause, then run `countersign resume`. A change to the registry takes a new run.";
     Error::new(Code::AdapterFailed, message, hint)
 }
 

@@ -69,7 +69,7 @@ impl Sandbox {
             Error::new(
                 Code::NoSandbox,
                 format!("this run uses {}, which does not work now: {why}", name(&backend)),
-                "Mend that and run `countersign resume`, or start a new run.",
+                "Fix that and run `countersign resume`, or start a new run.",
             )
         })
     }

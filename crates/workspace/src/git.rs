@@ -155,7 +155,7 @@ impl GitCommand {
 pub(crate) fn failure(verb: &str, output: &Output) -> Error {
     let stderr = text::excerpt(&output.stderr.text(), 1500);
     let message = format!("git {verb} {}: {stderr}", output.ending);
-    Error::new(Code::Git, message, "Mend what git reports, then try again.")
+    Error::new(Code::Git, message, "Fix what git reports, then try again.")
 }
 
 /// The NUL-ended records that a command with `-z` has printed, without the empty ones.

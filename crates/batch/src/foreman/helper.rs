@@ -167,7 +167,7 @@ impl Helper {
 
         let (code, hint) = match user {
             Some(_) => (Code::NotIsolated, "`countersign foreman setup` prints the steps."),
-            None => (Code::ModelUnavailable, "Mend that, or run it with --no-foreman."),
+            None => (Code::ModelUnavailable, "Fix that, or run it with --no-foreman."),
         };
         let greeted = accept_from(uid, &listener, &mut process, environment)
             .and_then(|stream| handshake(stream, config));

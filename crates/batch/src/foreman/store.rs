@@ -248,7 +248,7 @@ impl Foremen<'_> {
         if campaign.state().plan().id != incident.id {
             return Err(Error::invalid(
                 "its folder holds another campaign now",
-                "Nothing needs mending.",
+                "Nothing needs fixing.",
             ));
         }
         campaign.record(event)?;

@@ -353,7 +353,7 @@ fn check_probes(campaign: &mut Campaign, user: &str, helper: &Helper) -> Result<
     }
     if !broken.is_empty() || helper.probes.is_empty() {
         let message = format!("for the user `{user}`, it is not true that {}", list(broken, 8));
-        let hint = "Mend those rights; `countersign foreman setup` prints the usual steps. Or use --no-foreman.";
+        let hint = "Fix those rights; `countersign foreman setup` prints the usual steps. Or use --no-foreman.";
         return Err(Error::new(Code::NotIsolated, message, hint));
     }
     Ok(())

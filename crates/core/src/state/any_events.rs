@@ -7,13 +7,13 @@ use std::cell::Cell;
 
 use super::test_events::{dispatched, landed, routed, worked};
 use super::{RunState, RunStatus};
+use crate::channel::Channel;
 use crate::event::{Hashed, RunEvent};
 use crate::fixtures::{self, hashed, oid};
 use crate::gate::{GateReport, GateType, Subject};
 use crate::graph::NodeKind;
 use crate::packet::Decision;
-use crate::verdict::{Verdict};
-use crate::channel::Channel;
+use crate::verdict::Verdict;
 use crate::{Digest, Error, Oid};
 
 #[test]

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::test_events::{apply, dispatched, landed, routed, worked};
 use super::{RunState, RunStatus};
+use crate::channel::Channel;
 use crate::contract::Setup;
 use crate::event::RunEvent;
 use crate::fixtures::{self, flag, hashed, oid, with};
@@ -11,8 +12,7 @@ use crate::flag::{CHEATING_RULES, FlagAcceptance};
 use crate::gate::{Flag, GateReport};
 use crate::packet::{Audit, Decision, FlagAnswer};
 use crate::text::name;
-use crate::verdict::{Verdict};
-use crate::channel::Channel;
+use crate::verdict::Verdict;
 use crate::{Code, Result};
 
 fn routed_run(setup: Setup) -> RunState {

@@ -4,13 +4,13 @@
 //! because no model's word clears it.
 
 use super::RunState;
+use crate::channel::Channel;
 use crate::flag::{AcceptedFlag, FlagAcceptance, PERSON};
 use crate::gate::{Flag, GateReport};
 use crate::graph::NodeKind;
 use crate::packet::Decision;
 use crate::text::{list, name};
-use crate::verdict::{Verdict};
-use crate::channel::Channel;
+use crate::verdict::Verdict;
 use crate::{Code, Error, Result};
 
 /// Something that waits, or has waited, for a person.

@@ -326,7 +326,10 @@ fn an_actions_preconditions_and_outcome_are_reported() {
         outcomes,
         [ActionOutcome::NotStarted, ActionOutcome::Unknown, ActionOutcome::Failed]
     );
-    assert_eq!(state("abort").preconditions().unwrap().supervisor_audit, PreconditionState::Unresolved);
+    assert_eq!(
+        state("abort").preconditions().unwrap().supervisor_audit,
+        PreconditionState::Unresolved
+    );
     assert!(state("dry_run_expired").blockers()[0].message.contains("s old"));
     let open = play(action(), "send work").unwrap().preconditions().unwrap().named();
     assert!(open.iter().all(|(_, row)| *row == PreconditionState::Unresolved));

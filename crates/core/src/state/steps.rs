@@ -4,6 +4,7 @@
 //! the graph's edge for its outcome.
 
 use super::{Attempt, RunState, Transition};
+use crate::channel::Channel;
 use crate::contract::Contract;
 use crate::event::{Dispatch, Hashed};
 use crate::gate::{GateReport, GateType, Subject};
@@ -13,8 +14,7 @@ use crate::packet::{
 };
 use crate::routing::Route;
 use crate::text::{list, name, shorten};
-use crate::verdict::{Verdict};
-use crate::channel::Channel;
+use crate::verdict::Verdict;
 use crate::{Code, Error, Oid, Result};
 
 /// The hint of every cause that can end a run for good.

@@ -3,12 +3,12 @@
 use super::test_events::{apply, dispatched, landed, routed, worked};
 use super::{RunState, RunStatus};
 use crate::Result;
+use crate::channel::Channel;
 use crate::contract::{Contract, Setup};
 use crate::event::RunEvent;
 use crate::fixtures::{self, hashed, oid};
 use crate::gate::GateType;
 use crate::graph::NodeKind;
-use crate::channel::Channel;
 
 fn replay(setup: Setup, events: &[RunEvent]) -> Result<RunState> {
     apply(RunState::start(setup)?, events)

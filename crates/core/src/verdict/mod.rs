@@ -8,12 +8,11 @@ mod judge;
 #[cfg(test)]
 mod tests;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::judge::{Pass, VerdictInputs};
-use crate::channel::Channel;
 use crate::caveat::Caveat;
+use crate::channel::Channel;
 use crate::gate::Subject;
 use crate::packet::Audit;
 use crate::visual::Viewing;
@@ -51,4 +50,3 @@ impl Verdict {
         self.v == 1
     }
 }
-

@@ -87,7 +87,7 @@ pub(crate) struct TeamResumeArgs {
     /// Set these objections aside; the report lists them as open risks
     #[arg(long, value_name = "IDS", value_delimiter = ',')]
     pub(crate) overrule: Vec<String>,
-    /// Go on by this mended plan; the steps that are the same stay done
+    /// Go on by this fixed plan; the steps that are the same stay done
     #[arg(long, value_name = "FILE")]
     pub(crate) plan: Option<PathBuf>,
     /// Tell this to the builders that have yet to start

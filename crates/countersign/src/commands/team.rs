@@ -182,7 +182,7 @@ fn show(outcome: &team::TeamOutcome, dir: &Path) -> CommandOutput {
         (TeamStatus::Blocked, _) => {
             facts.add("next", format!("countersign team resume {}", outcome.team))
         }
-        (TeamStatus::Revise, _) => facts.add("next", "mend the change, and run the plan again"),
+        (TeamStatus::Revise, _) => facts.add("next", "fix the change, and run the plan again"),
     }
     let summary = format!("\n{}  team {}{}", name(&outcome.status), outcome.team, rows(&facts));
     CommandOutput::new(&result, summary).succeeds_if(outcome.status == TeamStatus::Pass)

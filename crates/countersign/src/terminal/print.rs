@@ -2,8 +2,8 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use countersign_core::text::printable;
 use countersign_core::channel::Channel;
+use countersign_core::text::printable;
 
 use super::live;
 

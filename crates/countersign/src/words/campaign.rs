@@ -93,7 +93,7 @@ pub(crate) fn next_step(view: &CampaignView) -> String {
             format!("To go on: {resume}\n     then: {run}")
         }
         CampaignStatus::Paused if view.shards.failed > 0 => {
-            format!("Mend the cause, then: {run} --retry-failed")
+            format!("Fix the cause, then: {run} --retry-failed")
         }
         CampaignStatus::Paused | CampaignStatus::Interrupted => {
             format!("No runner is at work, and nothing is lost. To go on: {run}")

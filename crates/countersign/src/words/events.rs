@@ -104,7 +104,7 @@ fn describe_start(setup: &Setup) -> String {
     let failing = setup.baseline.failing_tests.iter();
     let excused: Vec<&String> = failing.filter(|test| !blocking.contains(test)).collect();
     if !blocking.is_empty() {
-        text += &format!("\nthese must come to pass: {}", list(blocking, MAX_LISTED_TESTS));
+        text += &format!("\nthese must pass: {}", list(blocking, MAX_LISTED_TESTS));
         text += "\n(`known_failures` or --allow-known-failures would excuse them)";
     }
     if !excused.is_empty() {

@@ -240,5 +240,5 @@ fn command_failed(level: Level, command: &CommandLine, what: &str) -> Finding {
 }
 
 fn correction(command: &CommandLine) -> String {
-    format!("Mend the code so that `{command}` exits 0. Do not weaken the tests.")
+    format!("Fix the code so that `{command}` exits 0. Do not weaken the tests.")
 }

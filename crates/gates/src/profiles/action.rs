@@ -89,8 +89,7 @@ fn check_out_content(executor: &SandboxExecutor, tree: &Oid, baseline: &Baseline
 
     (executor.announce)(setup, "for the action");
     let output = executor.launcher.run_setup(copy, setup)?;
-    let refuse =
-        |message| Error::new(Code::CommandCannotRun, message, "Mend that, then try again.");
+    let refuse = |message| Error::new(Code::CommandCannotRun, message, "Fix that, then try again.");
     if !output.succeeded() {
         return Err(refuse(format!(
             "`{setup}` {}",

@@ -4,10 +4,10 @@
 //! a crash can leave its outcome unknown, but cannot make it happen twice.
 
 use countersign_core::action::{Action, ActionOutcome, ActionResult, Authority, PreconditionState};
+use countersign_core::channel::Channel;
 use countersign_core::event::RunEvent;
 use countersign_core::state::RunStatus;
 use countersign_core::text::document;
-use countersign_core::channel::Channel;
 use countersign_core::{BlobStore, Code, Error, Result};
 use countersign_gates::{describe_ending, prepare_action};
 use countersign_sandbox::{Ending, Output};

@@ -1,6 +1,7 @@
 //! The audit step: the supervisor, a model or a person, judges work that has passed the gates, and
 //! the verdict is signed into the ledger.
 
+use countersign_core::channel::Channel;
 use countersign_core::event::RunEvent;
 use countersign_core::graph::NodeKind;
 use countersign_core::identity::{Call, Identity};
@@ -8,7 +9,6 @@ use countersign_core::packet::{Audit, AuditBody, AuditReply, Decision};
 use countersign_core::registry::Model;
 use countersign_core::state::RunState;
 use countersign_core::verdict::{VERDICT_VERSION, Verdict};
-use countersign_core::channel::Channel;
 use countersign_core::{Code, Digest, Error, ModelId, Result, caveat};
 use countersign_models::{CallRequest, Question};
 use countersign_session::calls::Rejection;

@@ -1,11 +1,11 @@
 //! A person's answer to a hold: one of the task's, or a flag that points at cheating.
 
+use countersign_core::channel::Channel;
 use countersign_core::event::RunEvent;
 use countersign_core::flag::FlagAcceptance;
 use countersign_core::run_kind::RunKind;
 use countersign_core::state::Hold;
 use countersign_core::text::{list, name};
-use countersign_core::channel::Channel;
 use countersign_core::{Code, Error, Result};
 
 use crate::run::Run;

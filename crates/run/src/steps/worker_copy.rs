@@ -74,6 +74,6 @@ fn run_setup_command(run: &Run, copy: &Checkout, command: &CommandLine) -> Resul
     Err(Error::new(
         Code::CommandCannotRun,
         format!("`{command}` {} in the worker's copy\n{log}", output.ending),
-        "Mend it, then `countersign resume`.",
+        "Fix it, then `countersign resume`.",
     ))
 }

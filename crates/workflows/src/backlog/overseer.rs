@@ -120,7 +120,7 @@ fn check_oracle(
         Ok(false) => Ok(Some(OverseerFinding::block(
             "oracle_failing",
             format!("`{}` fails", policy.oracle),
-            "Mend that first: a loop starts from a sound tree.",
+            "Fix that first: a loop starts from a sound tree.",
         ))),
         Err(error) if error.code == Code::CommandCannotRun => {
             Ok(Some(OverseerFinding::warning("no_oracle_result", error.message, &error.hint)))
@@ -139,6 +139,6 @@ fn check_last_cycle(policy: &LoopPolicy, now: Timestamp) -> Option<OverseerFindi
     Some(OverseerFinding::warning(
         "oracle_unreliable",
         format!("the last cycle, on {id}, failed with an oracle that both passed and failed"),
-        &format!("Mend the flaky tests, then run `countersign loop retry {id}`."),
+        &format!("Fix the flaky tests, then run `countersign loop retry {id}`."),
     ))
 }

@@ -28,7 +28,7 @@ impl PreparedReview<'_> {
         let environment = &session.environment;
         if let Some(why) = session.models().obstacle(&plan.lead) {
             let message = format!("the lead, `{}`, cannot be reached: {why}", plan.lead.id);
-            let hint = "Nothing was sent. Mend that, or name another with --lead.";
+            let hint = "Nothing was sent. Fix that, or name another with --lead.";
             return Err(Error::new(Code::ModelUnavailable, message, hint));
         }
         let users_files = self.project.as_ref().map_or(&plan.document, |project| &project.root);

@@ -77,7 +77,7 @@ impl Dispute {
 
     /// Sets the objection aside at the user's word.
     pub(super) fn overrule(&mut self) {
-        self.uncertain = Some(format!("it was not mended, although {}", self.why));
+        self.uncertain = Some(format!("it was not fixed, although {}", self.why));
         self.decision = Ruling::Overruled;
         self.why = "the user decided so".to_owned();
     }

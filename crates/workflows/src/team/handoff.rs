@@ -76,7 +76,7 @@ pub(super) fn worker_handoff(
 
     let notes = &mut handoff.known_uncertainties;
     if !item.must_fix {
-        notes.push("Tests that fail before you begin may be another step's to mend.".into());
+        notes.push("Tests that fail before you begin may be another step's to fix.".into());
     }
     if let Some(failed) = failed {
         let why = shorten(&failed.error().message, 1000);

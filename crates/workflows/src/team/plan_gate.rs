@@ -138,7 +138,7 @@ fn check_assumption(assumption: &Claim, stores: &TeamStores) -> Result<PlanGateR
     let trial = stores.try_command(&stores.shared.base.tree, check, limit)?;
     if trial.passed != Some(true) {
         let message = format!("the assumption {text:?} does not hold: `{check}`: {}", trial.output);
-        return Err(Error::invalid(message, "Mend the plan, or the project. No model was called."));
+        return Err(Error::invalid(message, "Fix the plan, or the project. No model was called."));
     }
     let text = format!("{text} (`{check}` passed)");
     Ok(PlanGateRow { topic: PlanTopic::Assumption, verified: true, text })

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use countersign_core::budget::Budget;
+use countersign_core::channel::Channel;
 use countersign_core::identity::Call;
 use countersign_core::team::TeamRole;
-use countersign_core::channel::Channel;
 use countersign_core::{Code, Digest, Error, Result, RunId};
 use countersign_ledger::{Entry, Fold, Storage, Views};
 use serde::{Deserialize, Serialize};

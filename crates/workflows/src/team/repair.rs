@@ -36,7 +36,7 @@ pub(super) fn repair(
         if can_overrule {
             hint += " With --overrule ID it sets an objection aside.";
         }
-        Error { hint, ..error.within(format!("this is not mended: {summary}")) }
+        Error { hint, ..error.within(format!("this is not fixed: {summary}")) }
     };
 
     // A resume passes through the earlier repairs again, so each round adds to the limit.

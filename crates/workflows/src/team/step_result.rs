@@ -208,7 +208,7 @@ impl StepResult {
         if self.status != StepEnding::Stalled {
             error.hint = format!(
                 "Finished steps are kept, and `countersign status {}` shows the attempts. \
-                 `countersign team resume` tries again, with --note TEXT or mended steps in --plan FILE.",
+                 `countersign team resume` tries again, with --note TEXT or fixed steps in --plan FILE.",
                 self.run
             );
         } else if error.code == Code::HumanHold {

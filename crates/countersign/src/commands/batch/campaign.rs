@@ -10,7 +10,7 @@ use countersign_batch::{
 };
 use countersign_core::registry::Model;
 use countersign_core::text::name;
-use countersign_core::{IoContext, ModelId, Result, verdict};
+use countersign_core::{IoContext, ModelId, Result, channel};
 use countersign_ledger::RecordKind;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
@@ -41,7 +41,7 @@ pub(crate) fn execute(config: &Config, command: BatchCommand) -> Result<CommandO
 
 /// The user who gave this command, as a campaign's ledger records them.
 pub(super) fn caller() -> Caller {
-    let is_terminal = channel() == verdict::Channel::Terminal;
+    let is_terminal = channel() == channel::Channel::Terminal;
     Caller::here(if is_terminal { Channel::Terminal } else { Channel::Script })
 }
 
@@ -124,7 +124,7 @@ fn find_or_prepare(config: &Config, args: &BatchRunArgs) -> Result<PathBuf> {
 fn catch_interrupts() -> Result<Arc<AtomicBool>> {
     let mut signals = vec![SIGINT, SIGTERM];
     // Without a terminal, a handler would undo `nohup`.
-    if channel() == verdict::Channel::Terminal {
+    if channel() == channel::Channel::Terminal {
         signals.push(SIGHUP);
     }
     let interrupted = Arc::new(AtomicBool::new(false));

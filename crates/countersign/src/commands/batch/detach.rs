@@ -62,7 +62,7 @@ pub(super) fn detach(
             let log = fs::read(&log_path).at("read", &log_path)?;
             let new_lines = String::from_utf8_lossy(log.get(log_start..).unwrap_or_default());
             let message = format!("the runner did not start:\n{}", tail(&new_lines, 1000));
-            return Err(Error::invalid(message, "Mend that, then run this again."));
+            return Err(Error::invalid(message, "Fix that, then run this again."));
         }
         std::thread::sleep(POLL_INTERVAL);
     }

@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 use crate::support::backlog_loop::{TYPO, does_nothing, ends, example};
 use crate::support::*;
 
-/// After `spoil`, both the preflight and a cycle refuse, and no model is called.
+/// After `damage`, both the preflight and a cycle refuse, and no model is called.
 #[track_caller]
-fn refuses(spoil: &str, reason: &str, why: &str) {
+fn refuses(damage: &str, reason: &str, why: &str) {
     let world =
         example("domain = 'docs'\noverseer = 'state/overseer.json'\nlock_file = 'state/lock'");
     let (worker, _reviewer) = (world.model("w", works(TYPO)), world.model("s", approves));
-    world.sh(spoil);
+    world.sh(damage);
     ends(world.line("loop preflight"), reason).says(why);
     does_nothing(&world, reason).says(why);
     assert!(worker.packets("work").is_empty());
@@ -99,7 +99,7 @@ fn a_running_cycle_holds_the_lock_and_a_killed_ones_is_recovered() {
 
 #[test]
 fn the_overseer_blocks_and_warns() {
-    for (spoil, options, mode, code) in [
+    for (damage, options, mode, code) in [
         ("touch .STOP", "", "pause", "kill_switch"),
         ("echo untitled > docs/usage.md", "", "pause", "oracle_failing"),
         ("touch notes.txt", "", "pause", "dirty_outside_scope"),
@@ -108,7 +108,7 @@ fn the_overseer_blocks_and_warns() {
         ("true", "--no-oracle", "supervised-goal", "no_oracle_result"),
     ] {
         let world = example("");
-        world.sh(spoil);
+        world.sh(damage);
         let ran = ends(world.line(&format!("loop oversee {options}")), "overseer_blocked");
         let report: Value = world.read(ran.text("report_file")).parse().unwrap();
         assert_eq!(

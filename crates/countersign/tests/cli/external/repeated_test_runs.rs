@@ -41,7 +41,7 @@ fn an_old_failure_hides_no_new_one_from_a_runner_that_stops_at_it() {
 
 #[test]
 #[ignore = "needs pytest"]
-fn a_flaky_test_is_told_from_one_that_another_spoils() {
+fn a_flaky_test_is_told_from_one_that_another_breaks() {
     let tests =
         "import shop\ndef test_a():\n    shop.work()\ndef test_b():\n    assert shop.is_sound()\n";
     let shop = |work: &str, is_sound: &str| {
@@ -144,7 +144,7 @@ fn a_suite_that_loads_on_neither_side_has_tested_nothing() {
 
 #[test]
 #[ignore = "needs Python and Node.js"]
-fn mending_a_setup_hook_or_adding_the_first_tests_loses_no_test() {
+fn fixing_a_setup_hook_or_adding_the_first_tests_loses_no_test() {
     let tests = TESTS.to_owned()
         + "    @classmethod\n    def setUpClass(cls):\n        assert total() == 190\n";
     let world = project(

@@ -26,14 +26,15 @@ fn any_edited_removed_reordered_or_cut_off_entry_shows() {
             change(&mut copy);
             copy.concat()
         };
-        let mut spoilt = vec![
+        let mut corrupted = vec![
             with(&|copy| copy[index] = copy[index].replacen("\"at\":\"2", "\"at\":\"1", 1)),
             with(&|copy| drop(copy.remove(index))),
             lines[..index].concat(),
             lines[..index].concat() + &lines[index][..40],
         ];
-        spoilt.extend((index + 1 < lines.len()).then(|| with(&|copy| copy.swap(index, index + 1))));
-        for text in spoilt {
+        corrupted
+            .extend((index + 1 < lines.len()).then(|| with(&|copy| copy.swap(index, index + 1))));
+        for text in corrupted {
             world.write(&path, text);
             world
                 .cs(&["validate", ran.text("run_dir")])

@@ -17,7 +17,7 @@ fn the_worker_is_told_which_test_still_fails() {
     let worker =
         world.model("w", |p| done(if p["attempt"] == 1 { "echo 191 > total.txt" } else { FIX }));
     world.model("s", approves);
-    let ran = world.run(json!({})).passed().says("these must come to pass");
+    let ran = world.run(json!({})).passed().says("these must pass");
     assert!(!ran.doubts("test_integrity_unchecked") && ran.doubts("check_skipped"));
     let packets = worker.packets("work");
     assert_eq!(packets[0]["failing_tests"], json!(["tests/total.sh"]));

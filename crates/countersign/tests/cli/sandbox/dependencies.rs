@@ -191,7 +191,7 @@ fn a_pnpm_workspace_link_leads_to_the_candidate_on_both_back_ends() {
             world.model("s", approves),
         );
         user.into_iter().for_each(|id| world.become_user(id));
-        world.line("run Fix").passed().says("these must come to pass: app/a.test.js::total");
+        world.line("run Fix").passed().says("these must pass: app/a.test.js::total");
     });
 }
 
@@ -218,7 +218,7 @@ fn an_editable_install_leads_to_the_candidate_on_both_back_ends() {
         world
             .cs(&["run", "Fix", "--test", ".venv/bin/python -m unittest"])
             .passed()
-            .says("these must come to pass");
+            .says("these must pass");
     });
 }
 

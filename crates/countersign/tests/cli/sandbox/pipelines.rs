@@ -126,7 +126,7 @@ fn a_loops_oracle_and_merge_fail_when_a_stage_does() {
 #[test]
 fn a_reviewers_reproduction_fails_when_a_stage_does() {
     let world = World::for_a_team();
-    let _models = (world.model("w", mends("echo 2 > a.txt")), world.model("s", approves));
+    let _models = (world.model("w", repairs("echo 2 > a.txt")), world.model("s", approves));
     world.model("r", |_| objects(json!({"kind": "fact", "reproduction": "grep -x 2 a.txt | cat"})));
     let ran = world.team(json!({"steps": [step("a", json!({})), reviewer("r")]})).passed();
     assert_eq!(ran.each("disagreements", "decision"), "upheld");

@@ -38,7 +38,7 @@ pub(crate) fn decoded(base64: &str) -> Vec<u8> {
 #[track_caller]
 pub(crate) fn eventually(holds: impl Fn() -> bool) {
     let pause = || std::thread::sleep(std::time::Duration::from_millis(50));
-    assert!((0..1200).any(|_| holds() || (pause(), false).1), "it did not come to pass");
+    assert!((0..1200).any(|_| holds() || (pause(), false).1), "it did not happen");
 }
 
 /// The same numbers in each run, unless `COUNTERSIGN_TEST_SEED` chooses others.

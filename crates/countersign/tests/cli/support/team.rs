@@ -27,7 +27,7 @@ pub(crate) fn obeys(packet: &Value) -> String {
 }
 
 /// It does `repair` when it is asked to mend.
-pub(crate) fn mends(repair: &'static str) -> impl FnMut(&Value) -> String {
+pub(crate) fn repairs(repair: &'static str) -> impl FnMut(&Value) -> String {
     move |it| if objective(it).starts_with("Mend") { done(repair) } else { obeys(it) }
 }
 

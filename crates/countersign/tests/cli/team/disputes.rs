@@ -8,7 +8,7 @@ use crate::support::*;
 /// Step `a` writes 1. Two reviewers pass it, and a third objects with `keys`.
 fn two_against_one(keys: Value, repair: &'static str) -> (World, Scripted, Ran) {
     let world = World::for_a_team();
-    world.model("w", mends(repair));
+    world.model("w", repairs(repair));
     let verifier = world.model("s", approves);
     world.model("r1", approves);
     world.model("r2", approves);
@@ -102,7 +102,7 @@ fn a_reviewer_without_a_verdict_is_never_taken_for_a_pass() {
 #[test]
 fn the_verifiers_objection_is_not_asked_away() {
     let world = World::for_a_team();
-    world.model("w", mends(":"));
+    world.model("w", repairs(":"));
     let verifier = world.model("s", |packet| match objective(packet) {
         "Fill the files" => objects(json!({})),
         _ => approves(packet),
@@ -121,7 +121,7 @@ fn the_verifiers_objection_is_not_asked_away() {
 #[test]
 fn an_objection_outlives_a_resume_and_the_reviewer_that_raised_it() {
     let world = World::for_a_team();
-    let _models = (world.model("w", mends(":")), world.model("s", approves));
+    let _models = (world.model("w", repairs(":")), world.model("s", approves));
     let critic = world.model("r", |_| objects(reproduced_by("grep -qx 2 a.txt")));
     let early = merged(reviewer("r"), json!({"after": ["a"]}));
     let plan =
@@ -144,7 +144,7 @@ fn a_reproduction_that_hangs_must_pass_on_the_result() {
     let world = World::for_a_team();
     world.write("countersign.toml", "no_tests = true\ncommand_timeout_secs = 5\n");
     world.commit();
-    let _models = (world.model("w", mends("echo 2 > a.txt")), world.model("s", approves));
+    let _models = (world.model("w", repairs("echo 2 > a.txt")), world.model("s", approves));
     world.model("r", |_| objects(reproduced_by("while grep -qx 1 a.txt; do sleep 1; done")));
     let ran = world.team(json!({"steps": [step("a", json!({})), reviewer("r")]})).passed();
     assert_eq!(world.built(&ran.says("did not end in time")), "a.txt=2");
@@ -201,7 +201,7 @@ fn with_frail_setup(is_only_on_base: bool) -> (World, std::path::PathBuf) {
 fn a_setup_that_fails_for_a_while_disarms_no_reproduction() {
     let (world, outage) = with_frail_setup(false);
     let (_models, begun) =
-        ((world.model("w", mends("echo 2 > a.txt")), world.model("s", approves)), outage.clone());
+        ((world.model("w", repairs("echo 2 > a.txt")), world.model("s", approves)), outage.clone());
     world.model("r", move |_| {
         std::fs::write(&begun, "").unwrap();
         objects(reproduced_by("grep -qx 2 a.txt"))
@@ -231,7 +231,7 @@ fn the_verifier_does_not_go_without_the_bases_results() {
 #[test]
 fn an_objection_that_the_verifier_has_upheld_can_still_be_overruled() {
     let world = World::for_a_team();
-    world.model("w", mends(":"));
+    world.model("w", repairs(":"));
     world.model("r", |_| objects(json!({"kind": "trade_off"})));
     world.model("s", |packet| match packet["criteria"].to_string().contains("too low") {
         true => objects(json!({})),

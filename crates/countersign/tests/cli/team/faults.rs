@@ -149,7 +149,7 @@ fn the_budget_is_the_whole_teams() {
 fn killed_at_any_point_a_team_resumes_to_the_same_result() {
     let prepare = || {
         let world = World::for_a_team();
-        let worker = world.model("w", mends("echo 2 > a.txt"));
+        let worker = world.model("w", repairs("echo 2 > a.txt"));
         world.model("s", approves);
         world.model("r", |_| {
             objects(json!({"kind": "fact", "reproduction": ["grep", "-qx", "2", "a.txt"]}))
@@ -250,7 +250,7 @@ fn a_criterions_check_is_not_excused_by_the_tests_known_failures() {
     let world = World::with_tap(189);
     world.write("countersign.toml", "test = 'sh check.sh'\nknown_failures = ['tests/total.sh']");
     world.commit();
-    world.model("w", mends("true"));
+    world.model("w", repairs("true"));
     world.model("s", approves);
     let criterion = json!({"text": "All is well", "check": "sh check.sh"});
     let ran = world.team(json!({"steps": steps("a"), "criteria": [criterion]}));

@@ -41,7 +41,7 @@ fn a_plan_that_does_not_hold_is_refused_before_any_call() {
 #[test]
 fn the_checks_that_the_contract_names_must_pass_on_the_whole() {
     let world = World::for_a_team();
-    let _models = (world.model("w", mends(":")), world.model("s", approves));
+    let _models = (world.model("w", repairs(":")), world.model("s", approves));
     let risks = [json!({"text": "A leak", "check": "test ! -e b.txt"})];
     let ran = world
         .team(json!({"steps": steps("a b"), "risks": risks, "max_repairs": 0}))

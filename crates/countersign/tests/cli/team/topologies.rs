@@ -105,7 +105,7 @@ fn steps_that_pass_alone_and_fail_together_are_reconciled_or_stop_the_team() {
         let world = World::for_a_team();
         world.write("tests/one.sh", "[ \"$(cat a.txt b.txt 2>/dev/null | grep -c 1)\" -lt 2 ]\n");
         world.commit();
-        let (worker, _supervisor) = (world.model("w", mends(repair)), world.model("s", approves));
+        let (worker, _supervisor) = (world.model("w", repairs(repair)), world.model("s", approves));
         let ran = world.team(json!({"steps": steps("a b"), "max_worker_retries": 0}));
         assert!(
             ran.each("runs", "status").starts_with("passed passed gates_failed"),

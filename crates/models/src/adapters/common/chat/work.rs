@@ -295,6 +295,6 @@ impl Conversation<'_, '_> {
         let lines: Vec<&str> =
             log.lines().filter(|line| line.contains(char::is_alphanumeric)).collect();
         let log = excerpt(&lines.join("\n"), (self.context_tokens / 8).min(6000));
-        Ok(format!("The tests fail:\n{log}\nFind the fault in the code, and mend it there."))
+        Ok(format!("The tests fail:\n{log}\nFind the fault in the code, and fix it there."))
     }
 }
