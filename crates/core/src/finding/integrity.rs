@@ -52,7 +52,7 @@ impl fmt::Display for Skipped {
 
 /// The tests that a check chose, partly at random. With the same trees and test results, the same
 /// seed leads to the same choice and to the same edits.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TestSample {
     pub check: CheckId,
     pub seed: u32,

@@ -3,7 +3,7 @@
 use countersign_core::caveat::Caveat;
 use countersign_core::contract::Backend;
 use countersign_core::finding::{
-    CheckId, Finding, Level, ProjectTests, Skipped, SkippedTests, Tally,
+    CheckId, Finding, Level, ProjectTests, Skipped, SkippedTests, Tally, TestSample,
 };
 use countersign_core::flag::AcceptedFlag;
 use countersign_core::left_out::LeftOut;
@@ -41,6 +41,8 @@ pub(crate) struct CheckResult<'a> {
     pub(crate) base_cached: bool,
     ran: &'a [CheckId],
     pub(crate) skipped: &'a [Skipped],
+    /// The tests that a check chose at random, with its seed.
+    samples: &'a [TestSample],
     sandbox: Option<Backend>,
     waived: Option<&'a str>,
     #[serde(flatten)]
@@ -82,6 +84,7 @@ impl<'a> CheckResult<'a> {
             base_cached: checked.base_cached,
             ran: &integrity.ran,
             skipped: &integrity.skipped,
+            samples: &integrity.samples,
             sandbox: checked.backend,
             waived: checked.submission.waiver.as_deref(),
             audit: audit.map(CheckAudit::new),
