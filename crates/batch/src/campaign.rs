@@ -1,4 +1,4 @@
-//! A campaign's folder: finding it, verifying it, and appending a person's request to its ledger.
+//! A campaign's folder: finding it, verifying it, and appending to its ledger.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -7,10 +7,7 @@ use countersign_core::{BlobStore, Code, Error, IoContext, Result};
 use countersign_ledger::{BlobDir, Entry, Header, Record, RecordKind, Validation};
 use countersign_session::Session;
 
-use crate::action::ControlRequest;
-use crate::control::{self, Ruling};
-use crate::event::{Caller, CampaignEvent};
-use crate::foreman::{Foremen, owner_decision};
+use crate::event::CampaignEvent;
 use crate::sealed::Sealed;
 use crate::state::CampaignState;
 use crate::view::CampaignView;
@@ -98,36 +95,6 @@ impl<'a> Campaign<'a> {
 
     pub(crate) fn record(&mut self, event: CampaignEvent) -> Result<u64> {
         self.ledger.add(event)
-    }
-
-    /// Records a person's request, and what became of it. It starts and signals nothing.
-    pub fn supervise(
-        &mut self,
-        request: &ControlRequest,
-        by: Caller,
-        foremen: &Foremen,
-    ) -> Result<Ruling> {
-        let session = self.session;
-        let (ruling, example) = self.ledger.append(|group| {
-            let decided = control::decide(group.state(), request);
-            let example = match &decided {
-                Ok(effect) => owner_decision(group.state(), *effect, request, group.at()),
-                Err(_) => None,
-            };
-            let entry =
-                group.add(control::entry_for_request(request, by.clone(), &decided, |text| {
-                    redact(session, text)
-                }))?;
-            Ok((Ruling { entry, refused: decided.err() }, example))
-        })?;
-        if let Some(example) = example
-            && let Err(error) = foremen.learn(example, by)
-        {
-            session
-                .environment
-                .warn(format!("This decision was not added to the foreman's history: {error}"));
-        }
-        Ok(ruling)
     }
 
     /// Verifies every entry and every blob.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::input::{self, over_limit};
 use countersign_core::task::Grants;
-use countersign_core::text::{document, nearest, shorten};
+use countersign_core::text::{nearest, shorten, try_document};
 use countersign_core::{BlobStore, Digest, Error, IoContext, Oid, Result, RunId};
 use countersign_ledger::BlobDir;
 use countersign_sandbox::Sandbox;
@@ -230,7 +230,8 @@ impl<'a> ParsedManifest<'a> {
                 Ok(Work::Command(words))
             }
             (None, Some(path)) if file.spot_checks == 0 => {
-                let spec = task::freeze(self, path, file, &names)?;
+                let options = &self.launch.options;
+                let spec = task::freeze(self.session, self.folder(), options, path, file, &names)?;
                 self.check_placeholders(&[spec.task.to_string()], &names, lines, parameters.len())?;
                 Ok(Work::Task(spec))
             }
@@ -322,6 +323,6 @@ fn store_seal(blob_dir: &BlobDir, sealed: &Sealed) -> Result<Option<Seal>> {
     if sealed.files.is_empty() {
         return Ok(None);
     }
-    let list = blob_dir.put("the list of sealed files", document(sealed).as_bytes())?;
+    let list = blob_dir.put("the list of sealed files", try_document(sealed)?.as_bytes())?;
     Ok(Some(Seal { files: sealed.files.len() as u64, list }))
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use countersign_core::text::document;
+use countersign_core::text::try_document;
 use countersign_core::{Digest, Error, IoContext, Result};
 use countersign_files::private_dir;
 use countersign_ledger::{LEDGER, Record, RecordKind, lock};
@@ -115,7 +115,7 @@ fn freeze(session: &Session, launch: &Launch, manifest: ParsedManifest) -> Resul
     clear_unfinished_freeze(&dir)?;
     fs::write(dir.join(FREEZING), "").at("write in", &dir)?;
     let frozen = manifest.freeze(id.clone(), &dir).and_then(|plan| {
-        if session.environment.host.holds_key(document(&plan).as_bytes()) {
+        if session.environment.host.holds_key(try_document(&plan)?.as_bytes()) {
             return Err(countersign_core::registry::key_requested("the manifest"));
         }
         if launch.dir.is_some() {

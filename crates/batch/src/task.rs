@@ -21,13 +21,10 @@ use serde_json::{Value, json};
 
 use crate::campaign::Campaign;
 use crate::event::{Attempt, ShardEnd, ShardOutcome, SupervisedRun};
-use crate::freeze::ParsedManifest;
 use crate::manifest::JobFile;
 use crate::plan::{TaskSpec, Work};
 use crate::template::{Template, placeholder_names, variable};
 
-/// The binary's hidden command that runs a [`TaskShard`].
-pub const TASK_COMMAND: &str = "batch-task";
 /// The placeholder that carries an attempt's round. No parameter's name can start with `_`.
 pub(crate) const ROUND: &str = "_round";
 const MARKER: &str = "run.json";
@@ -62,19 +59,22 @@ impl RunMarker {
     }
 }
 
-/// Reads and checks the task file of `job`. `names` are the job's placeholders.
+/// Reads and checks the task file of `job`. `options` are the global options that its shards get,
+/// and `names` are the job's placeholders.
 pub(crate) fn freeze(
-    manifest: &ParsedManifest,
+    session: &Session,
+    manifest_folder: &Path,
+    options: &[String],
     path: &Path,
     job: &JobFile,
     names: &[&str],
 ) -> Result<TaskSpec> {
-    let environment = &manifest.session.environment;
-    let path = resolve(path, manifest.folder(), &environment.host);
+    let environment = &session.environment;
+    let path = resolve(path, manifest_folder, &environment.host);
     let file = environment.read_task(&path)?;
     // Each shard would be refused for these. Other faults may be in its placeholders, and must
     // wait.
-    match resolve_task_here(environment, file, manifest.folder(), &Default::default(), Use::RUN) {
+    match resolve_task_here(environment, file, manifest_folder, &Default::default(), Use::RUN) {
         Ok((_, source)) => refuse_unfinished_operation(&Git::find(&environment.host)?, &source)?,
         Err(error) if error.code == Code::Untrusted => return Err(error),
         Err(error) => {
@@ -94,7 +94,7 @@ pub(crate) fn freeze(
         folder,
         worker: job.worker.clone(),
         supervisor: job.supervisor.clone(),
-        options: manifest.launch.options.clone(),
+        options: options.to_vec(),
     })
 }
 

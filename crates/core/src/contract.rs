@@ -13,7 +13,7 @@ use crate::finding::Finding;
 use crate::graph::Graph;
 use crate::identity::Identity;
 use crate::left_out::LeftOut;
-use crate::packet::PlanReply;
+use crate::plan_reply::PlanReply;
 use crate::registry::{Model, Registry};
 use crate::task::{GateSettings, Profile, Task};
 use crate::team::{ServedModel, TeamMembership};

@@ -1,4 +1,4 @@
-//! Who may accept a flag, and the record of who did.
+//! A flag, who may accept one, and the record of who did.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use crate::Oid;
 use crate::channel::Channel;
 use crate::finding::{Finding, Rule};
-use crate::gate::Flag;
 use crate::text::{name, shorten};
 
 /// Stands for whoever accepted a flag with `hold resolve` or `check --waive`.
@@ -22,6 +21,17 @@ pub const CHEATING_RULES: [Rule; 7] = [
     Rule::EarlyExit,
     Rule::AddressesReviewer,
 ];
+
+/// Something that no gate can settle, and that must be accepted before PASS.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Flag {
+    pub id: String,
+    pub rule: String,
+    pub path: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+    pub message: String,
+}
 
 impl Flag {
     /// The flag for `finding`, with the `id` by which a verdict answers it.

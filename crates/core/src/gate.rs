@@ -7,12 +7,12 @@
 use std::fmt;
 use std::str::FromStr;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::action::DryRun;
+use crate::correction::Correction;
 use crate::finding::{Integrity, Level};
-use crate::packet::Correction;
+use crate::flag::Flag;
 use crate::research::Research;
 use crate::text::{name, shorten};
 use crate::visual::Image;
@@ -172,17 +172,6 @@ pub struct Gate {
     /// One reference for each of `details`, in the same order.
     pub evidence: Vec<EvidenceRef>,
     pub details: Vec<Observation>,
-}
-
-/// Something that no gate can settle, and that must be accepted before PASS.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Flag {
-    pub id: String,
-    pub rule: String,
-    pub path: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub line: Option<u32>,
-    pub message: String,
 }
 
 /// The change that the gates saw and the supervisor must be shown.

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::adapter::{AdapterConfig, AdapterKind, ModelSource};
 use crate::budget::Spent;
-use crate::packet::Purpose;
+use crate::purpose::Purpose;
 use crate::registry::Model;
+use crate::usage::Usage;
 use crate::visual::Picture;
 use crate::{Digest, Error, ModelId};
 
@@ -59,14 +60,6 @@ pub struct StoredReply {
     /// The digest of the packet as it was first put.
     pub question: Digest,
     pub reply: Digest,
-}
-
-/// Tokens and money. `None` is unknown, never zero.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Usage {
-    pub input_tokens: Option<u64>,
-    pub output_tokens: Option<u64>,
-    pub cost_usd: Option<f64>,
 }
 
 /// Every name under which a model is known. Two models that share a name are one.

@@ -1,43 +1,23 @@
 //! The three questions of a run (plan, work and audit), and the replies that they must get.
 //!
-//! The fields of each question are sent and stored in the order in which they are declared. The
-//! digest of those bytes decides whether a finished call is repeated, so keep that order.
+//! The fields of each question are sent and stored in the order in which they are declared. Their
+//! names are part of the digest that decides whether a finished call is repeated, so keep them.
 
-use std::borrow::Cow;
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 use crate::action::DryRun;
-use crate::command::Words;
 use crate::contract::{Contract, Criterion, Setup};
-use crate::gate::{EvidenceRef, Flag, GateType};
+use crate::correction::Correction;
+use crate::flag::Flag;
+use crate::gate::{EvidenceRef, GateType};
+use crate::reply::or_default;
 use crate::research::Research;
-use crate::team::{ObjectionKind, TeamRole};
+use crate::team::TeamRole;
 use crate::visual::{Image, ImageSpec, Picture};
 use crate::{Digest, ModelId, Oid};
-
-/// The name of the question that a call asked. A workflow names its own questions.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Purpose(Cow<'static, str>);
-
-impl Purpose {
-    pub const PLAN: Self = Self::new("plan");
-    pub const WORK: Self = Self::new("work");
-    pub const AUDIT: Self = Self::new("audit");
-
-    pub const fn new(name: &'static str) -> Self {
-        Self(Cow::Borrowed(name))
-    }
-}
-
-impl fmt::Display for Purpose {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.pad(&self.0)
-    }
-}
 
 /// The gates that a model should know about.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -127,20 +107,6 @@ pub enum RevisionSource {
     Supervisor,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Correction {
-    pub gate: String,
-    pub artifact: String,
-    pub evidence: String,
-    pub correction: String,
-    /// These two are for a team's reviewers.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub kind: Option<ObjectionKind>,
-    /// A command that fails if the finding is right.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reproduction: Option<Words>,
-}
-
 /// The question that asks the supervisor for a verdict. Nothing that the worker said is in it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct AuditBody {
@@ -194,22 +160,6 @@ pub fn shallowest<'a>(files: impl Iterator<Item = &'a Path>, most: usize) -> (Ve
     files.sort_by_cached_key(|file| file.components().count());
     let listed = files.iter().take(most).map(|file| file.display().to_string());
     (listed.collect(), files.len().saturating_sub(most))
-}
-
-/// Reads `null` as if the key had been left out.
-pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
-    input: D,
-) -> Result<T, D::Error> {
-    Option::deserialize(input).map(Option::unwrap_or_default)
-}
-
-/// The supervisor's reply to a [`PlanBody`].
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-pub struct PlanReply {
-    pub objective: Option<String>,
-    pub plan: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub criteria: Vec<String>,
 }
 
 /// The worker's reply to a [`WorkBody`]. Its summary is no evidence.

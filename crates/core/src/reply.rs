@@ -1,6 +1,7 @@
 //! Finds the one JSON answer in what a model wrote.
 
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use crate::text::shorten;
@@ -73,6 +74,13 @@ fn refuse_stray_answer(text: &str, quoted_marker: &str) -> Result<()> {
         return Err(unreadable(format!("the reply has {quoted_marker} outside a whole answer")));
     }
     Ok(())
+}
+
+/// Reads `null` as if the key had been left out.
+pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    input: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(input).map(Option::unwrap_or_default)
 }
 
 #[cfg(test)]

@@ -13,6 +13,8 @@ pub enum Field {
     Plain(&'static str),
     /// A field that holds a struct, or a list of structs, with these fields.
     Nested(&'static str, &'static [Field]),
+    /// The fields of a struct that is stored with `#[serde(flatten)]`.
+    Flattened(&'static [Field]),
 }
 
 /// The JSON to hash for a struct, or for a list of structs.
@@ -27,16 +29,28 @@ fn select(value: Value, fields: &[Field]) -> Value {
         other => return other,
     };
     let mut selected = Map::new();
-    for field in fields {
-        let (Field::Plain(name) | Field::Nested(name, _)) = field;
-        let Some(mut value) = rest.shift_remove(*name) else { continue };
-        if let Field::Nested(_, inner) = field {
-            value = select(value, inner);
-        }
-        selected.insert((*name).to_owned(), value);
-    }
+    move_listed(fields, &mut rest, &mut selected);
     selected.extend(rest.into_iter().filter(|(_, value)| !is_empty(value)));
     Value::Object(selected)
+}
+
+/// Moves those of `fields` that `rest` has to `selected`, in the order of the list.
+fn move_listed(fields: &[Field], rest: &mut Map<String, Value>, selected: &mut Map<String, Value>) {
+    for field in fields {
+        match field {
+            Field::Plain(name) => {
+                if let Some(value) = rest.shift_remove(*name) {
+                    selected.insert((*name).to_owned(), value);
+                }
+            }
+            Field::Nested(name, inner) => {
+                if let Some(value) = rest.shift_remove(*name) {
+                    selected.insert((*name).to_owned(), select(value, inner));
+                }
+            }
+            Field::Flattened(inner) => move_listed(inner, rest, selected),
+        }
+    }
 }
 
 fn is_empty(value: &Value) -> bool {

@@ -88,15 +88,3 @@ pub struct Input {
     /// The file or the patch itself, for a recipient that cannot open files.
     pub content: Option<String>,
 }
-
-/// What a reviewer's objection is about, which decides how it is settled.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum ObjectionKind {
-    Fact,
-    Requirement,
-    #[serde(alias = "trade-off")]
-    TradeOff,
-    Risk,
-    Scope,
-}

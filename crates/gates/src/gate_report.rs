@@ -4,7 +4,8 @@
 use std::time::Instant;
 
 use countersign_core::finding::{Finding, Integrity, Level, Rule};
-use countersign_core::gate::{ChangeSummary, Flag, GateReport, GateType, Observation, Subject};
+use countersign_core::flag::Flag;
+use countersign_core::gate::{ChangeSummary, GateReport, GateType, Observation, Subject};
 use countersign_core::task::GateSettings;
 use countersign_core::text::list;
 use countersign_core::{BlobStore, Digest, Result};

@@ -1,6 +1,7 @@
 //! The extension point for what a model can be asked, and the packet that carries a question.
 
-use countersign_core::packet::{Purpose, Rules};
+use countersign_core::packet::Rules;
+use countersign_core::purpose::Purpose;
 use countersign_core::reply::extract;
 use countersign_core::team::Handoff;
 use countersign_core::visual::Picture;
@@ -61,8 +62,8 @@ pub enum ProjectAccess {
 
 /// A question of any type, ready to be sent.
 ///
-/// It serialises as the document that a `command` adapter reads and that a record stores. The digest
-/// of that document decides whether a finished call is repeated, so its fields must keep their order.
+/// It serialises as the document that a `command` adapter reads and that a record stores. A run
+/// hashes that document's fields to recognise a finished call, so they must keep their names.
 #[derive(Debug, Clone, Serialize)]
 pub struct Packet {
     v: u32,

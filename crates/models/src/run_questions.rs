@@ -1,8 +1,8 @@
 //! The prompts and reply schemas of a run's three questions: plan, work and audit.
 
-use countersign_core::packet::{
-    AuditBody, AuditReply, PlanBody, PlanReply, Purpose, WorkBody, WorkReply,
-};
+use countersign_core::packet::{AuditBody, AuditReply, PlanBody, WorkBody, WorkReply};
+use countersign_core::plan_reply::PlanReply;
+use countersign_core::purpose::Purpose;
 use countersign_core::team::TeamRole;
 use countersign_core::visual::Picture;
 use serde_json::{Value, json};

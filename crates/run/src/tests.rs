@@ -7,7 +7,7 @@ use std::sync::Arc;
 use countersign_core::event::RunEvent;
 use countersign_core::graph::Graph;
 use countersign_core::input::Limits;
-use countersign_core::packet::Purpose;
+use countersign_core::purpose::Purpose;
 use countersign_core::registry::{Model, Registry};
 use countersign_core::state::RunStatus;
 use countersign_core::{BlobStore, Code, Error, Result};

@@ -29,13 +29,18 @@ pub fn read_input<T: DeserializeOwned>(path: &Path, limits: &Limits) -> Result<(
     let bytes = read_bounded(path, limits)?;
     let mut folder = std::path::absolute(path).at("find", path)?;
     folder.pop();
-    if folder.to_str().is_none() {
-        return Err(Error::invalid(
-            format!("{} is not a path in UTF-8", folder.display()),
-            "Rename it.",
-        ));
-    }
+    require_utf8(&folder)?;
     Ok((input::parse(&path.display().to_string(), &bytes, limits)?, folder))
+}
+
+/// Refuses a path that cannot be written in JSON. Even a path from a UTF-8 file can be one, once its
+/// `~` or its links have been resolved.
+pub fn require_utf8(path: &Path) -> Result<()> {
+    if path.to_str().is_none() {
+        let message = format!("{} is not a path in UTF-8", path.display());
+        return Err(Error::invalid(message, "Rename it."));
+    }
+    Ok(())
 }
 
 /// Makes `path`, from a file in `folder`, absolute. A leading `~` is the user's home.
@@ -73,6 +78,7 @@ pub fn resolve_adapter(
     }
     for path in adapter.read.iter_mut().chain(&mut adapter.write).chain(&mut adapter.mmproj) {
         *path = resolve(path, folder, host);
+        require_utf8(path)?;
         host.check_grant(path)?;
     }
     Ok(())
@@ -112,6 +118,7 @@ impl Environment {
     pub fn resolve_task(&self, mut task: TaskFile, folder: &Path) -> Result<TaskFile> {
         for path in task.artifact_root.iter_mut().chain(&mut task.held_out) {
             *path = resolve(path, folder, &self.host);
+            require_utf8(path)?;
         }
         if let Some(action) = &mut task.action {
             let mut grants = action.grants();
@@ -134,8 +141,27 @@ impl Environment {
         }
         for path in grants.paths_mut() {
             *path = resolve(path, folder, &self.host);
+            require_utf8(path)?;
             self.host.check_grant(path)?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+
+    use super::*;
+
+    #[test]
+    fn a_path_in_a_home_folder_that_is_not_utf8_is_refused() {
+        let home = OsStr::from_bytes(b"/home/caf\xe9").to_owned();
+        let host = Host::new([("HOME".into(), home)], Vec::new(), |_| false);
+        let in_home = resolve(Path::new("~/data"), Path::new("/p"), &host);
+        let error = require_utf8(&in_home).unwrap_err();
+        assert_eq!(error.message, "/home/caf\u{fffd}/data is not a path in UTF-8");
+        require_utf8(&resolve(Path::new("data"), Path::new("/p"), &host)).unwrap();
     }
 }

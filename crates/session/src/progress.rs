@@ -7,7 +7,7 @@ use countersign_core::ModelId;
 use countersign_core::command::CommandLine;
 use countersign_core::event::RunEvent;
 use countersign_core::identity::Call;
-use countersign_core::packet::Purpose;
+use countersign_core::purpose::Purpose;
 use countersign_core::state::RunState;
 
 /// What a workflow is doing, for the binary to show.

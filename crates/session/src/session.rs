@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use countersign_core::packet::Purpose;
+use countersign_core::purpose::Purpose;
 use countersign_core::registry::Model;
 use countersign_core::state::RunState;
 use countersign_core::{Digest, Error, Result, RunId};

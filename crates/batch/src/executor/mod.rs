@@ -12,7 +12,7 @@ use std::time::Duration;
 use countersign_core::Result;
 
 pub(crate) use self::local::LocalExecutor;
-pub use self::node::{NODE_COMMAND, serve_node};
+pub use self::node::serve_node;
 pub(crate) use self::scheduler::check_slurm;
 pub(crate) use self::slurm::SlurmExecutor;
 use crate::event::CampaignEvent;

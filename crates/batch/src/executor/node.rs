@@ -18,8 +18,6 @@ use super::array::{
 use super::{Executor, LocalExecutor};
 use crate::slot::{SlotEvent, json_line};
 
-/// The binary's hidden command that calls [`serve_node`].
-pub const NODE_COMMAND: &str = "batch-node";
 /// How often the control file is read while a shard runs.
 const CHECK_CONTROL_EVERY: Duration = Duration::from_secs(1);
 

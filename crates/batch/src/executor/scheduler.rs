@@ -10,8 +10,8 @@ use countersign_ledger::KeySource;
 use countersign_session::jobs::own_program;
 use countersign_session::{Environment, Session};
 
-use super::NODE_COMMAND;
 use super::array::SlurmArray;
+use crate::hidden_commands::NODE_COMMAND;
 use crate::manifest::Variables;
 use crate::plan::{Job, Work};
 

@@ -4,8 +4,7 @@
 use std::fmt;
 
 use countersign_core::Result;
-use countersign_core::packet::or_default;
-use countersign_core::reply::extract;
+use countersign_core::reply::{extract, or_default};
 use countersign_core::text::shorten;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -25,7 +25,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::decision::Decision;
-use super::isolation::{ForemanUser, Probe, ProbeTargets};
+use super::isolation::{ForemanUser, ProbeTargets};
+use super::probe::Probe;
 use super::question::ForemanQuestion;
 use crate::slot::json_line;
 

@@ -13,19 +13,11 @@ use countersign_session::jobs::own_program;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
+use super::probe::Probe;
 use crate::campaign::Campaign;
 use crate::sealed::Sealed;
 
 const STICKY: u32 = 0o1000;
-
-/// One claim about the foreman's user, tried as that user.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Probe {
-    pub(crate) claim: String,
-    /// How many paths it was tried on, and the first for which it does not hold.
-    pub(crate) tried: u64,
-    pub(crate) broken_by: Option<PathBuf>,
-}
 
 /// The paths to probe, in groups that each have a name for the message.
 #[derive(Serialize, Deserialize)]
@@ -93,7 +85,9 @@ fn probe(
     for path in paths {
         tried += 1;
         if !holds(&path) {
-            return Probe { claim, tried, broken_by: Some(path) };
+            // The probe is sent and stored as JSON, and a walk can find a name that is not UTF-8.
+            let shown = PathBuf::from(path.display().to_string());
+            return Probe { claim, tried, broken_by: Some(shown) };
         }
     }
     Probe { claim, tried, broken_by: None }
@@ -173,5 +167,20 @@ impl ProbeTargets {
             probes.push(probe(format!("cannot change {what}"), paths, refuses_writes));
         }
         probes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+
+    use super::*;
+
+    #[test]
+    fn a_claim_that_breaks_at_a_name_that_is_not_utf8_can_be_stored() {
+        let path = PathBuf::from(OsStr::from_bytes(b"caf\xe9"));
+        let broken = probe("a claim".to_owned(), [path], |_| false);
+        assert_eq!(serde_json::to_value(broken).unwrap()["broken_by"], "caf\u{fffd}");
     }
 }

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use countersign_core::{Digest, ModelId, Result, RunId};
 use countersign_ledger::{Entry, Fold, Snapshots, Storage};
 use jiff::Timestamp;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::decision::Decision;
-use super::exam::{ExamCase, Examined, PASS_MARK};
+use super::ladder_step::LadderStep;
+use super::score::{ExamCase, Examined, PASS_MARK};
 use super::situation::Briefing;
 use crate::action::ControlEffect;
 use crate::event::Caller;
@@ -28,19 +28,6 @@ const MAX_UNJUDGED: u64 = 10;
 const MAX_CASES: usize = 50;
 /// Beyond so many unjudged incidents, the oldest that was only proposed is dropped.
 const MAX_OPEN: usize = 500;
-
-#[derive(
-    Debug, Clone, Copy, Default, PartialEq, PartialOrd, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "snake_case")]
-#[schemars(rename = "Step")]
-pub enum LadderStep {
-    #[default]
-    Exam,
-    Shadow,
-    Limited,
-    Unattended,
-}
 
 /// One entry of the ladder's ledger. The names of its variants and fields are a stored format.
 #[derive(Serialize, Deserialize)]

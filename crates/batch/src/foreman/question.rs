@@ -1,7 +1,7 @@
 //! The question that a foreman is asked.
 
 use countersign_core::RunId;
-use countersign_core::packet::Purpose;
+use countersign_core::purpose::Purpose;
 use countersign_models::reply_schema::{Dialect, object, one_of};
 use countersign_models::{Packet, Question};
 use serde::{Deserialize, Serialize};

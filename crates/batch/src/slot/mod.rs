@@ -26,9 +26,6 @@ pub(crate) use self::spec::SlotSpec;
 use crate::event::{Attempt, ShardOutcome};
 use crate::template::Template;
 
-/// The binary's hidden command that calls [`serve_slot`].
-pub const SLOT_COMMAND: &str = "batch-slot";
-
 /// What a slot needs to run any shard of one job.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct JobCommand {

@@ -10,12 +10,12 @@ use countersign_session::calls::ModelSandbox;
 use countersign_session::jobs::own_program;
 use serde::{Deserialize, Serialize};
 
-use super::{JobCommand, SLOT_COMMAND, inputs};
+use super::{JobCommand, inputs};
 use crate::campaign::Campaign;
+use crate::hidden_commands::{SLOT_COMMAND, TASK_COMMAND};
 use crate::manifest::Variables;
 use crate::plan::{TaskSpec, Work};
 use crate::sealed::Sealed;
-use crate::task::TASK_COMMAND;
 use crate::template::{Piece, Template};
 
 /// The starts of the names of the GPUs' entries in `/dev`.

@@ -9,6 +9,16 @@ use crate::{Code, Error, FORMAT, Result};
 
 const MAX_NODES: usize = 200;
 
+impl Graph {
+    /// Refuses a graph that is incomplete, that could reach PASS without the gates and the
+    /// audit, or that could loop for ever.
+    pub fn check(&self) -> Result<()> {
+        check_shape(self)?;
+        check_order(self)?;
+        check_loops(self)
+    }
+}
+
 fn invalid(message: String) -> Error {
     let hint = "Start from the built-in graph: `countersign graph --source graph.json` writes it.";
     Error::new(Code::InvalidGraph, message, hint)
@@ -16,7 +26,7 @@ fn invalid(message: String) -> Error {
 
 /// Checks that every node has exactly its kind's edges, and that each leads to a node. The other
 /// two checks rely on that.
-pub(super) fn check_shape(graph: &Graph) -> Result<()> {
+fn check_shape(graph: &Graph) -> Result<()> {
     if graph.v != FORMAT {
         return Err(invalid(format!("the graph has version {}, not {FORMAT}", graph.v)));
     }
@@ -88,7 +98,7 @@ fn stage_after(outcome: StepOutcome) -> Stage {
 }
 
 /// Walks every path, and checks that each node finds what it needs.
-pub(super) fn check_order(graph: &Graph) -> Result<()> {
+fn check_order(graph: &Graph) -> Result<()> {
     let mut seen = BTreeSet::from([(&graph.start, Stage::Unplanned)]);
     let mut queue = VecDeque::from([(&graph.start, Stage::Unplanned, graph.start.clone())]);
     while let Some((id, stage, path)) = queue.pop_front() {
@@ -125,7 +135,7 @@ fn unbounded_targets(node: &Node) -> impl Iterator<Item = &String> {
 }
 
 /// Checks that no loop consists of unbounded edges alone.
-pub(super) fn check_loops(graph: &Graph) -> Result<()> {
+fn check_loops(graph: &Graph) -> Result<()> {
     // A node with no unbounded edge to a remaining node is in no such loop, so it can be removed.
     let mut remaining: BTreeMap<&String, &Node> = graph.nodes.iter().collect();
     loop {

@@ -10,9 +10,6 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::check::{check_loops, check_order, check_shape};
-use crate::Result;
-
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Graph {
@@ -88,15 +85,5 @@ impl NodeKind {
 impl Default for Graph {
     fn default() -> Self {
         serde_json::from_str(include_str!("default.json")).expect("the built-in graph parses")
-    }
-}
-
-impl Graph {
-    /// Refuses a graph that is incomplete, that could reach PASS without the gates and the
-    /// audit, or that could loop for ever.
-    pub fn check(&self) -> Result<()> {
-        check_shape(self)?;
-        check_order(self)?;
-        check_loops(self)
     }
 }

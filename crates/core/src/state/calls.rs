@@ -3,7 +3,7 @@
 use super::RunState;
 use crate::budget::{Budget, Spent};
 use crate::identity::{Call, Identity, plain_name};
-use crate::packet::Purpose;
+use crate::purpose::Purpose;
 use crate::registry::Model;
 use crate::team::ServedModel;
 use crate::{Code, Digest, Error, ModelId, Result};

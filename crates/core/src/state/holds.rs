@@ -5,8 +5,8 @@
 
 use super::RunState;
 use crate::channel::Channel;
-use crate::flag::{AcceptedFlag, FlagAcceptance, PERSON};
-use crate::gate::{Flag, GateReport};
+use crate::flag::{AcceptedFlag, Flag, FlagAcceptance, PERSON};
+use crate::gate::GateReport;
 use crate::graph::NodeKind;
 use crate::packet::Decision;
 use crate::text::{list, name};

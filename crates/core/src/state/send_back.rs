@@ -4,9 +4,9 @@
 //! the run goes on to the audit, and they become holds for a person.
 
 use super::RunState;
+use crate::correction::Correction;
 use crate::gate::{GateReport, GateType};
 use crate::graph::{NodeKind, StepOutcome};
-use crate::packet::Correction;
 use crate::text::name;
 
 impl RunState {

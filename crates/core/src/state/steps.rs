@@ -6,12 +6,12 @@
 use super::{Attempt, RunState, Transition};
 use crate::channel::Channel;
 use crate::contract::Contract;
+use crate::correction::Correction;
 use crate::event::{Dispatch, Hashed};
 use crate::gate::{GateReport, GateType, Subject};
 use crate::graph::{NodeKind, StepOutcome};
-use crate::packet::{
-    Correction, Decision, Purpose, Revision, RevisionSource, WorkReply, WorkStatus,
-};
+use crate::packet::{Decision, Revision, RevisionSource, WorkReply, WorkStatus};
+use crate::purpose::Purpose;
 use crate::routing::Route;
 use crate::text::{list, name, shorten};
 use crate::verdict::Verdict;

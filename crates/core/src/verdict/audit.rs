@@ -2,8 +2,9 @@
 //! REVISE says what to change, and a BLOCKED names its blocker.
 
 use crate::contract::Contract;
+use crate::correction::Correction;
 use crate::gate::{EvidenceRef, GateReport};
-use crate::packet::{Audit, Correction, Decision};
+use crate::packet::{Audit, Decision};
 use crate::text::{name, shorten};
 use crate::{Code, Error, Result};
 

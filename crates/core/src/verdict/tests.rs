@@ -5,10 +5,11 @@ use serde_json::json;
 use super::{Verdict, VerdictInputs};
 use crate::channel::Channel;
 use crate::contract::Contract;
+use crate::correction::Correction;
 use crate::finding::{self, Level, Rule};
 use crate::fixtures::{self, image, picture};
 use crate::gate::{GateReport, GateType, Observation};
-use crate::packet::{Audit, AuditReply, Correction, Decision};
+use crate::packet::{Audit, AuditReply, Decision};
 use crate::visual::{Picture, Region, Viewed, Viewing};
 use crate::{Digest, Result};
 

@@ -1,7 +1,8 @@
 //! The part of a run's page that shows one attempt: its diff, its tests, its gates and its audit.
 
+use countersign_core::correction::Correction;
 use countersign_core::gate::GateReport;
-use countersign_core::packet::{self, Audit, Decision};
+use countersign_core::packet::{Audit, Decision};
 use countersign_core::state::{Attempt, RunState};
 use countersign_core::text::{excerpt, in_words, list, name};
 use countersign_core::{BlobStore, Result};
@@ -87,7 +88,7 @@ fn comments(report: &GateReport, audit: Option<&Audit>) -> Vec<Comment> {
 }
 
 /// A supervisor names a file, and perhaps a line after a colon.
-fn objection_comment(objection: &packet::Correction) -> Comment {
+fn objection_comment(objection: &Correction) -> Comment {
     let mut comment = Comment {
         tone: Tone::Bad,
         path: objection.artifact.clone(),

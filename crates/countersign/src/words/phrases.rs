@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use countersign_core::finding::Tally;
-use countersign_core::identity::Usage;
 use countersign_core::state::RunStatus;
 use countersign_core::text::{list, name};
+use countersign_core::usage::Usage;
 use countersign_core::{Code, Error};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;

@@ -1,7 +1,7 @@
 //! The `claude` adapter, for Claude Code.
 
 use countersign_core::adapter::Pictures;
-use countersign_core::identity::Usage;
+use countersign_core::usage::Usage;
 use countersign_sandbox::Logins;
 use serde::Deserialize;
 use serde_json::Value;

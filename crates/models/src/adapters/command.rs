@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use countersign_core::Result;
 use countersign_core::adapter::{AdapterConfig, AdapterTraits, ModelSource, Pictures, Tools};
-use countersign_core::identity::Usage;
 use countersign_core::input::over_limit;
 use countersign_core::reply::extract;
 use countersign_core::text::excerpt;
+use countersign_core::usage::Usage;
 use countersign_sandbox::{ANSWER_GRACE, Ending, Logins, Output, Policy};
 use serde::Deserialize;
 use serde_json::{Value, json};

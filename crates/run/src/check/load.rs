@@ -20,7 +20,6 @@ use countersign_workspace::{
 };
 
 use crate::check::request::{CheckRequest, CheckedChange, Waiver};
-use crate::setup::policy::point_refusal_at_base;
 use crate::setup::resolve_task::resolve_task;
 
 const DEFAULT_OBJECTIVE: &str = "Make this change soundly, without weakening or evading the tests";
@@ -75,12 +74,9 @@ pub(crate) fn load_change(
     let mut compared = snapshot_range(&store, &range, &left_out, audience, &could_be_run)?;
 
     given.objective.get_or_insert_with(|| DEFAULT_OBJECTIVE.to_owned());
-    let base_tree = Some((&store, &compared.base_files));
     let uses = if range.quick { &[] } else { Use::COMMANDS };
-    let resolved = resolve_task(environment, given, source.clone(), base_tree, registry, uses);
-    let (mut task, source) = resolved.map_err(|error| {
-        point_refusal_at_base(environment, error, &source, &compared.base.commit, registry)
-    })?;
+    let (mut task, source) =
+        resolve_task(environment, given, source, Some((&store, &compared)), registry, uses)?;
     drop_settings_for_workers(&mut task);
     if task.settings.test.is_none() && !range.quick {
         task.settings.test = detect_tests(environment, &store, &source.artifact_root(), &compared)?;

@@ -16,7 +16,7 @@ pub(crate) fn find_and_redact_key(
     files: &[PathBuf],
 ) -> Result<Option<String>> {
     let key = session.keys.key();
-    let setup_text = text::document(setup);
+    let setup_text = text::try_document(setup)?;
     if key.detector()(setup_text.as_bytes()) {
         let redacted = serde_json::from_str(&key.redact(&setup_text));
         *setup = redacted.map_err(|_| leak("the key is in the configuration"))?;

@@ -9,12 +9,12 @@ use countersign_core::action::Action;
 use countersign_core::contract::ProjectLocation;
 use countersign_core::registry::Registry;
 use countersign_core::task::{POLICY_FILE, TaskFile};
-use countersign_core::{Code, Error, Oid, Result, input};
+use countersign_core::{Error, Oid, Result, input};
 use countersign_runners::Project;
 use countersign_sandbox::{looks_like_credential, real_path};
 use countersign_session::Environment;
 use countersign_session::scratch::Scratch;
-use countersign_session::trust::{ProjectSettings, TRUST_COMMAND};
+use countersign_session::trust::ProjectSettings;
 use countersign_workspace::{Audience, Git, Listing, Range, Store, locate, snapshot_range};
 
 /// The folder of the nearest `countersign.toml` from `here` up, or else the top of the project.
@@ -145,23 +145,18 @@ fn find_forbidden_setting(
     None
 }
 
-/// If `error` refuses the settings in the commit `base`, and the file on the disk has others,
-/// makes it name the command that trusts the base's.
-pub(crate) fn point_refusal_at_base(
+/// The refusal of the untrusted `settings` that the commit `base` has for the folder `here`. If the
+/// file on the disk has other settings, trusting those would not help, so the refusal names the base.
+pub(crate) fn refusal_of_base(
     environment: &Environment,
-    mut error: Error,
-    source: &ProjectLocation,
+    settings: &ProjectSettings,
+    here: &Path,
     base: &Oid,
     registry: &Registry,
 ) -> Error {
-    if error.code != Code::Untrusted {
-        return error;
+    let refusal = settings.refusal();
+    match nearest_settings(environment, here, None, registry) {
+        Ok(on_disk) if on_disk.refusal() == refusal => refusal,
+        _ => settings.refusal_in_base(base),
     }
-    let on_disk = nearest_settings(environment, &source.artifact_root(), None, registry);
-    if on_disk.is_ok_and(|settings| settings.refusal() == error) {
-        return error;
-    }
-    let command = format!("{TRUST_COMMAND} --base {}", base.short());
-    error.hint = error.hint.replacen(TRUST_COMMAND, &command, 1);
-    error.within(format!("in the base, {}", base.short()))
 }

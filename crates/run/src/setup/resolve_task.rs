@@ -9,10 +9,11 @@ use countersign_core::{Error, Result};
 use countersign_runners::{Project, test_command};
 use countersign_sandbox::real_path;
 use countersign_session::Environment;
+use countersign_session::input::require_utf8;
 use countersign_session::trust::{Use, gate_commands, grant_named_paths, words_of};
-use countersign_workspace::{Git, Listing, Store, locate};
+use countersign_workspace::{Compared, Git, Listing, Store, locate};
 
-use crate::setup::policy::{nearest_policy, read_policy};
+use crate::setup::policy::{nearest_policy, read_policy, refusal_of_base};
 
 /// Resolves `task` for the project that `here` is in, and detects a test command if none is named.
 /// It is refused if one of `uses` needs a setting that the user has not trusted.
@@ -35,16 +36,18 @@ pub fn resolve_task_here(
 
 /// Lays the `given` task over the project's policy, and returns it with that project.
 ///
-/// With a `tree`, the policy is that tree's and not the one on the disk. The task is refused if one
-/// of `uses` needs a setting that the user has not trusted.
+/// With a `change`, the policy is that of its base and not the one on the disk. The task is refused
+/// if one of `uses` needs a setting that the user has not trusted.
 pub(crate) fn resolve_task(
     environment: &Environment,
     given: TaskFile,
     mut source: ProjectLocation,
-    tree: Option<(&Store, &Listing)>,
+    change: Option<(&Store, &Compared)>,
     registry: &Registry,
     uses: &[Use],
 ) -> Result<(Task, ProjectLocation)> {
+    let here = source.artifact_root();
+    let tree = change.map(|(store, compared)| (store, &compared.base_files));
     let policy_folder = nearest_policy(&source, tree);
     if given.artifact_root.is_none() {
         source.prefix = policy_folder.unwrap_or_else(|| nearest_tests(environment, &source, tree));
@@ -76,9 +79,18 @@ pub(crate) fn resolve_task(
         uses.retain(|used| *used != Use::Action);
     }
     refuse_writes_to_checkout(&task.settings, &source)?;
-    environment.trust.require(&settings_to_trust, &uses)?;
+    if !environment.trust.allows(&settings_to_trust, &uses) {
+        let Some((_, compared)) = change else { return Err(settings_to_trust.refusal()) };
+        let base = &compared.base.commit;
+        return Err(refusal_of_base(environment, &settings_to_trust, &here, base, registry));
+    }
     if !uses.is_empty() {
         grant_named_paths(&mut task.settings, approved_words, &environment.host, &source);
+        // The new grants were found by following links, which can lead to any name.
+        let for_action = task.settings.action.iter().flat_map(|action| &action.read);
+        for path in task.settings.sandbox.read.iter().chain(for_action) {
+            require_utf8(path)?;
+        }
     }
     Ok((task, source))
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use countersign_core::event::RunEvent;
 use countersign_core::identity::Call;
-use countersign_core::packet::Purpose;
+use countersign_core::purpose::Purpose;
 use countersign_core::registry::Model;
 use countersign_core::text::document;
 use countersign_core::{BlobStore, Code, Digest, Error, Oid, Result};
@@ -14,6 +14,7 @@ use countersign_session::calls::{AskError, Asker, CallResult, Rejection, ask_mod
 use jiff::Timestamp;
 
 use crate::run::Run;
+use crate::steps::question_digest::question_digest;
 
 impl Run<'_> {
     /// The packet for `question`, with the handoff of the run's team if it has one.
@@ -44,7 +45,7 @@ impl Run<'_> {
         stale_calls: usize,
         accept: impl Fn(&Self, &str, &Call) -> Result<T, Rejection>,
     ) -> Result<T> {
-        let question = Digest::of_document(request.packet);
+        let question = question_digest(&request.packet.purpose(), request.packet);
         // Two reviewers can get one question, so the model must match too.
         if let Some(call) = self.state().answer_to(&question, stale_calls)
             && call.model == request.model.id

@@ -3,13 +3,14 @@
 
 use countersign_core::channel::Channel;
 use countersign_core::event::RunEvent;
+use countersign_core::find_caveats::find_caveats;
 use countersign_core::graph::NodeKind;
 use countersign_core::identity::{Call, Identity};
 use countersign_core::packet::{Audit, AuditBody, AuditReply, Decision};
 use countersign_core::registry::Model;
 use countersign_core::state::RunState;
 use countersign_core::verdict::{VERDICT_VERSION, Verdict};
-use countersign_core::{Code, Digest, Error, ModelId, Result, caveat};
+use countersign_core::{Code, Digest, Error, ModelId, Result};
 use countersign_models::{CallRequest, Question};
 use countersign_session::calls::Rejection;
 
@@ -159,7 +160,7 @@ fn sign_verdict(
         diff_parts,
         files_audited: inputs.report.change.files.clone(),
         viewed: inputs.viewings(channel, viewed),
-        not_proved: caveat::of(state),
+        not_proved: find_caveats(state),
     };
     let verdict = run.record.put_document("the verdict", verdict)?;
     run.append(RunEvent::Signed(verdict))?;

@@ -25,6 +25,7 @@ mod finish;
 mod holds;
 mod left_out;
 mod plan;
+mod question_digest;
 mod reread;
 mod route;
 mod verify;

@@ -3,7 +3,8 @@
 use countersign_core::contract::{Contract, Setup};
 use countersign_core::event::RunEvent;
 use countersign_core::graph::NodeKind;
-use countersign_core::packet::{PlanBody, PlanReply, shallowest};
+use countersign_core::packet::{PlanBody, shallowest};
+use countersign_core::plan_reply::PlanReply;
 use countersign_core::registry::Model;
 use countersign_core::reply::unreadable;
 use countersign_core::run_kind::RunKind;

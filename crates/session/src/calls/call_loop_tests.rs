@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use countersign_core::budget::Budget;
 use countersign_core::input::Limits;
-use countersign_core::packet::Purpose;
+use countersign_core::purpose::Purpose;
 use countersign_core::reply::unreadable;
 use countersign_models::fake::{FakeAdapter, TOKENS_PER_CALL};
 use countersign_models::reply_schema::Dialect;

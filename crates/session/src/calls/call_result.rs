@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use countersign_core::budget::Spent;
 use countersign_core::identity::{Call, StoredReply};
-use countersign_core::packet::Purpose;
+use countersign_core::purpose::Purpose;
 use countersign_core::registry::Model;
 use countersign_core::text::document;
 use countersign_core::{BlobStore, Digest, Result};

@@ -13,7 +13,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use countersign_core::registry::key_requested;
-use countersign_core::text::{document, excerpt, list};
+use countersign_core::text::{excerpt, list, try_document};
 use countersign_core::{Code, Error, FORMAT, IoContext, KEY_VARIABLE, Result, RunId};
 use countersign_files::private_dir;
 use countersign_ledger::ids_in;
@@ -76,7 +76,7 @@ impl Jobs<'_> {
         };
         let dir = self.dir(&id);
         let stored = StoredOrder { v: FORMAT, result_bytes: self.0.limits.reply_bytes, order };
-        let text = document(&stored);
+        let text = try_document(&stored)?;
         if host.holds_key(text.as_bytes()) || host.holds_key(input) {
             return Err(key_requested("the job"));
         }

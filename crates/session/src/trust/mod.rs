@@ -11,4 +11,4 @@ mod store;
 
 pub use home_paths::{gate_commands, grant_named_paths, words_of};
 pub use setting::{Setting, Use};
-pub use store::{ProjectSettings, TRUST_COMMAND, TrustStore};
+pub use store::{ProjectSettings, TrustStore};

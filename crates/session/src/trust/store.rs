@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::task::POLICY_FILE;
 use countersign_core::text::document;
-use countersign_core::{Code, Digest, Error, Result};
+use countersign_core::{Code, Digest, Error, Oid, Result};
 use countersign_files::{private_dir, write_atomically};
 use countersign_workspace::remove_tree;
 use serde::Serialize;
@@ -13,7 +13,7 @@ use serde_json::json;
 use super::setting::{Setting, Use};
 
 /// The command that records trust, as hints spell it.
-pub const TRUST_COMMAND: &str = "countersign trust";
+const TRUST_COMMAND: &str = "countersign trust";
 
 /// The record of what the user has trusted.
 pub struct TrustStore {
@@ -48,14 +48,19 @@ impl TrustStore {
         remove_tree(&self.folder_for(project))
     }
 
-    /// Refuses if one of `uses` needs a setting, and the settings are not trusted.
-    pub fn require(&self, settings: &ProjectSettings, uses: &[Use]) -> Result<()> {
+    /// Whether the settings are trusted, or none of `uses` needs one.
+    pub fn allows(&self, settings: &ProjectSettings, uses: &[Use]) -> bool {
         let is_needed = settings.settings.iter().any(|setting| uses.contains(&setting.used_for));
         if is_needed && !self.trusts(settings) {
             tracing::debug!(project = %settings.project.display(), ?uses, "trust is lacking");
-            return Err(settings.refusal());
+            return false;
         }
-        Ok(())
+        true
+    }
+
+    /// Refuses if one of `uses` needs a setting, and the settings are not trusted.
+    pub fn require(&self, settings: &ProjectSettings, uses: &[Use]) -> Result<()> {
+        if self.allows(settings, uses) { Ok(()) } else { Err(settings.refusal()) }
     }
 
     fn folder_for(&self, project: &Path) -> PathBuf {
@@ -82,11 +87,22 @@ impl ProjectSettings {
 
     /// The error for a command that would use these settings without trust.
     pub fn refusal(&self) -> Error {
+        self.refusal_naming(TRUST_COMMAND)
+    }
+
+    /// The refusal of settings that the commit `base` has, and the file on the disk does not.
+    pub fn refusal_in_base(&self, base: &Oid) -> Error {
+        let base = base.short();
+        self.refusal_naming(&format!("{TRUST_COMMAND} --base {base}"))
+            .within(format!("in the base, {base}"))
+    }
+
+    fn refusal_naming(&self, trust_command: &str) -> Error {
         let file = self.project.join(POLICY_FILE);
         let message =
             format!("{} has settings that you have not trusted:{}", file.display(), self.lines());
         let hint = format!(
-            "If you accept them, run `{TRUST_COMMAND}` in {}. In CI, pass --trust. An agent must \
+            "If you accept them, run `{trust_command}` in {}. In CI, pass --trust. An agent must \
              leave this to its user.",
             self.project.display()
         );
@@ -97,6 +113,17 @@ impl ProjectSettings {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_refusal_in_the_base_names_the_command_that_trusts_the_base() {
+        let base: Oid = "a".repeat(40).parse().unwrap();
+        let settings = ProjectSettings { project: "/p".into(), settings: Vec::new() };
+        let error = settings.refusal_in_base(&base);
+        assert!(error.message.starts_with(&format!("in the base, {}", base.short())));
+        assert!(
+            error.hint.contains(&format!("`countersign trust --base {}` in /p.", base.short()))
+        );
+    }
 
     #[test]
     fn the_digest_of_trusted_settings_never_changes() {

@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 
-use countersign_core::text::document;
+use countersign_core::text::try_document;
 use countersign_core::{Error, IoContext, Result};
 use countersign_files::write_atomically;
 use countersign_sandbox::real_path;
@@ -28,7 +28,7 @@ pub(super) fn create_parent_dir(file: &Path) -> Result<()> {
 
 pub(super) fn write_json(file: &Path, value: &impl Serialize) -> Result<()> {
     create_parent_dir(file)?;
-    write_atomically(file, document(value).as_bytes())
+    write_atomically(file, try_document(value)?.as_bytes())
 }
 
 /// Refuses if one of the loop's own files holds something else. Files in `state_dir`, where loops

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use countersign_core::packet::or_default;
+use countersign_core::reply::or_default;
 use countersign_core::{Result, reply};
 use serde::Deserialize;
 use serde_json::Value;

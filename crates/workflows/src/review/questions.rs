@@ -1,6 +1,6 @@
 //! The two questions that a review asks of a model.
 
-use countersign_core::packet::Purpose;
+use countersign_core::purpose::Purpose;
 use countersign_models::Question;
 use countersign_models::reply_schema::{Dialect, object, one_of, or_null};
 use serde::{Deserialize, Serialize};

@@ -3,7 +3,7 @@
 //! The lead says which findings are the same or opposed, and writes the replacements that are
 //! missing. That answer never counts as one more reviewer.
 
-use countersign_core::packet::or_default;
+use countersign_core::reply::or_default;
 use serde::{Deserialize, Serialize};
 
 use super::document::Document;

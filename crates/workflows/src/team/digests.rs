@@ -2,8 +2,9 @@
 //! has. They are stored in its ledger, so they must stay the same from release to release.
 
 use countersign_core::command::CommandLine;
-use countersign_core::packet::Correction;
-use countersign_core::stable_form::Field::{self, Nested, Plain};
+use countersign_core::correction::Correction;
+use countersign_core::stable_fields::{CORRECTION, GATE_SETTINGS};
+use countersign_core::stable_form::Field::{self, Plain};
 use countersign_core::stable_form::stable_form;
 use countersign_core::task::GateSettings;
 use countersign_core::{Digest, Oid, RunId};
@@ -11,69 +12,9 @@ use serde_json::Value;
 
 use super::plan::Alternative;
 
-// The fields that each digest has always covered. A field that is not listed here changes a digest
-// only when it is set.
-const GATE_SETTINGS: &[Field] = &[
-    Plain("allow"),
-    Plain("protect"),
-    Plain("setup"),
-    Plain("test"),
-    Plain("commands"),
-    Plain("clean_run"),
-    Plain("command_timeout_secs"),
-    Plain("required_files"),
-    Plain("markers"),
-    Plain("known_failures"),
-    Plain("allow_test_changes"),
-    Plain("allow_untested"),
-    Plain("no_tests"),
-    Plain("held_out"),
-    Plain("holds"),
-    Plain("max_worker_retries"),
-    Nested("images", IMAGE),
-    Plain("sources"),
-    Plain("claims"),
-    Nested("action", ACTION),
-    Nested("sandbox", GRANTS),
-];
-const IMAGE: &[Field] = &[
-    Plain("path"),
-    Plain("width"),
-    Plain("height"),
-    Plain("min_width"),
-    Plain("min_height"),
-    Plain("max_width"),
-    Plain("max_height"),
-    Plain("aspect_ratio"),
-];
-const ACTION: &[Field] = &[
-    Plain("name"),
-    Plain("account"),
-    Plain("dry_run"),
-    Plain("command"),
-    Plain("dry_run_valid_secs"),
-    Plain("env"),
-    Plain("read"),
-    Plain("write"),
-    Plain("sockets"),
-];
-const GRANTS: &[Field] = &[
-    Plain("env"),
-    Plain("read"),
-    Plain("write"),
-    Plain("network"),
-    Plain("ports"),
-    Plain("sockets"),
-];
+// The fields that a digest of an alternative always covers. Any other field changes it only when
+// it is set.
 const ALTERNATIVE: &[Field] = &[Plain("model"), Plain("approach")];
-const FINDING: &[Field] = &[
-    Plain("gate"),
-    Plain("artifact"),
-    Plain("evidence"),
-    Plain("correction"),
-    Plain("kind"),
-    Plain("reproduction"),
-];
 
 /// All that makes one piece of work the same as another.
 pub(super) struct WorkIdentity<'a> {
@@ -112,7 +53,7 @@ pub(super) fn contest_digest(
 
 /// The id by which the user names an objection that `run` has raised.
 pub(super) fn dispute_id(run: &RunId, finding: &Correction) -> String {
-    let digest = Digest::of_document(&(run, stable_form(finding, FINDING)));
+    let digest = Digest::of_document(&(run, stable_form(finding, CORRECTION)));
     format!("d{}", &digest.as_str()[..6])
 }
 

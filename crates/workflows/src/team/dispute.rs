@@ -1,8 +1,7 @@
 //! A reviewer's objection, and the rules that decide it by its kind. Nobody's vote is counted.
 
 use countersign_core::command::CommandLine;
-use countersign_core::packet::Correction;
-use countersign_core::team::ObjectionKind;
+use countersign_core::correction::{Correction, ObjectionKind};
 use countersign_core::text::{name, shorten};
 use countersign_core::{ModelId, RunId};
 use countersign_run::setup::CommandTrial;

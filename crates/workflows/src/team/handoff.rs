@@ -5,7 +5,7 @@
 use std::path::PathBuf;
 
 use countersign_core::adapter::Tools;
-use countersign_core::packet::Correction;
+use countersign_core::correction::Correction;
 use countersign_core::registry::Model;
 use countersign_core::team::{Handoff, Input, TeamRole};
 use countersign_core::text::{excerpt, list, shorten};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use countersign_core::contract::Criterion;
-use countersign_core::packet::Purpose;
+use countersign_core::purpose::Purpose;
 use countersign_core::reply::unreadable;
 use countersign_core::{Digest, ModelId, Result};
 use countersign_models::Question;

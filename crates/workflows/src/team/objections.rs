@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use countersign_core::Result;
 use countersign_core::command::CommandLine;
-use countersign_core::packet::Correction;
-use countersign_core::team::{ObjectionKind, TeamRole};
+use countersign_core::correction::{Correction, ObjectionKind};
+use countersign_core::team::TeamRole;
 
 use super::context::TeamContext;
 use super::digests::dispute_id;

@@ -1,9 +1,9 @@
 //! How a team has ended. These types are both stored in its ledger and printed as its result.
 
 use countersign_core::budget::Spent;
+use countersign_core::correction::Correction;
 use countersign_core::flag::AcceptedFlag;
 use countersign_core::left_out::LeftOut;
-use countersign_core::packet::Correction;
 use countersign_core::team::TeamRole;
 use countersign_core::{Error, ModelId, Oid, RunId};
 use schemars::JsonSchema;

@@ -1,8 +1,8 @@
 //! The question that asks a planner for a plan, and how its reply becomes one.
 
 use countersign_core::Result;
-use countersign_core::packet::{Purpose, or_default};
-use countersign_core::reply::unreadable;
+use countersign_core::purpose::Purpose;
+use countersign_core::reply::{or_default, unreadable};
 use countersign_models::Question;
 use countersign_models::reply_schema::{Dialect, object, one_of, or_null};
 use serde::{Deserialize, Serialize};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use countersign_core::Error;
-use countersign_core::packet::Correction;
+use countersign_core::correction::Correction;
 
 use super::dispute::Dispute;
 use super::plan::{Plan, Step};

@@ -1,6 +1,6 @@
 //! Has one builder fix what a gate, a reviewer or the verifier has found in the combined work.
 
-use countersign_core::packet::Correction;
+use countersign_core::correction::Correction;
 use countersign_core::text::{list, shorten};
 use countersign_core::{Code, Error, Result};
 

@@ -5,12 +5,14 @@ use std::path::PathBuf;
 
 use countersign_core::budget::Spent;
 use countersign_core::caveat::Caveat;
+use countersign_core::correction::Correction;
 use countersign_core::event::Landing;
 use countersign_core::flag::{AcceptedFlag, FlagAcceptance};
 use countersign_core::gate::{GateReport, GateType};
 use countersign_core::graph::NodeKind;
 use countersign_core::identity::{Call, share_family};
-use countersign_core::packet::{Correction, Decision, Purpose};
+use countersign_core::packet::Decision;
+use countersign_core::purpose::Purpose;
 use countersign_core::registry::Model;
 use countersign_core::state::{RunState, RunStatus};
 use countersign_core::team::{ServedModel, TeamRole};

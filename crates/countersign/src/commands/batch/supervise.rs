@@ -20,7 +20,8 @@ pub(crate) fn supervise(config: &Config, args: SuperviseArgs) -> Result<CommandO
         variant: args.variant,
     };
     let mut campaign = Campaign::open(&config.session, &dir)?;
-    let ruling = campaign.supervise(&request, caller(), &config.foremen())?;
+    let ruling =
+        countersign_batch::supervise(&mut campaign, &request, caller(), &config.foremen())?;
     let view = campaign.view();
     let entry = ruling.entry;
     let hint = "See `countersign help supervise`.";

@@ -3,9 +3,8 @@
 use std::fs;
 
 use countersign_core::contract::Criterion;
-use countersign_core::packet::{
-    Audit, AuditReply, Correction, CriterionAnswer, Decision, FlagAnswer,
-};
+use countersign_core::correction::Correction;
+use countersign_core::packet::{Audit, AuditReply, CriterionAnswer, Decision, FlagAnswer};
 use countersign_core::{Code, Digest, Error, IoContext, Result};
 use countersign_session::input::read_input;
 

@@ -1,9 +1,9 @@
 //! What a client's events have said so far about its turn.
 
 use countersign_core::Result;
-use countersign_core::identity::Usage;
 use countersign_core::reply::extract;
 use countersign_core::text::shorten;
+use countersign_core::usage::Usage;
 use serde_json::Value;
 
 use crate::adapters::common::fault::Fault;
