@@ -4,6 +4,7 @@
 //!
 //! 1. `reading` judges the change without running anything.
 //! 2. `commands` runs the task's commands on it, and compares them with the `baseline`.
+//!    `retries` runs failed tests again, to tell the flaky ones.
 //! 3. `checks` test the tests, with what `comparison` has found out about them.
 //! 4. `withheld` flags the tests that the sandbox may have kept from running.
 //! 5. `projects` repeats stages 2 to 4 for each other project that the change touches.

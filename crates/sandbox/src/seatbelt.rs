@@ -24,38 +24,55 @@ const OPEN_NETWORK: &str = r#"(allow system-socket)
   (global-name "com.apple.SystemConfiguration.configd")
   (global-name "com.apple.SystemConfiguration.DNSConfiguration"))"#;
 
-/// The launcher's arguments for `policy`. Paths go in as parameters, so that none can be read as a rule.
-pub(crate) fn arguments(policy: &Policy) -> Vec<OsString> {
-    let mut args = Vec::new();
-    let mut parameter = |path: &Path| {
-        let mut definition = OsString::from(format!("-DP{}=", args.len()));
+/// The paths of a profile. They go in as parameters, so that none can be read as a rule.
+#[derive(Default)]
+struct Parameters {
+    /// One `-DNAME=PATH` argument for each.
+    definitions: Vec<OsString>,
+}
+
+impl Parameters {
+    /// Defines a parameter for `path`, and returns the expression by which a rule refers to it.
+    fn add(&mut self, path: &Path) -> String {
+        let name = format!("P{}", self.definitions.len());
+        let mut definition = OsString::from(format!("-D{name}="));
         definition.push(path);
-        args.push(definition);
-        format!("(param \"P{}\")", args.len() - 1)
-    };
+        self.definitions.push(definition);
+        format!("(param \"{name}\")")
+    }
+}
+
+/// The launcher's arguments for `policy`.
+pub(crate) fn arguments(policy: &Policy) -> Vec<OsString> {
+    let mut parameters = Parameters::default();
     let mut rules = vec![include_str!("seatbelt.sb").to_owned()];
+    // Each path comes after the folders that it is in, so the rule for the nearest one decides.
     let layers = policy.layers(Vec::new());
     for (path, access) in &layers {
-        let within = format!("(subpath {})", parameter(path));
-        let sockets = format!("network-bind network-outbound {within}");
+        let within = format!("(subpath {})", parameters.add(path));
         rules.push(match access {
-            Access::Hidden => {
-                format!("(deny file-read-data file-read-xattr file-write* {sockets})")
-            }
+            // Metadata stays readable, which is the last of the `GAPS`. The network operations
+            // are those on Unix sockets in the folder.
+            Access::Hidden => format!(
+                "(deny file-read-data file-read-xattr file-write* network-bind network-outbound {within})"
+            ),
+            // A frozen path is read-only although it lies in a writable folder.
             Access::Read if policy.frozen.contains(path) => format!("(deny file-write* {within})"),
             Access::Read => format!("(allow file-read* {within})"),
-            Access::Write => format!("(allow file-read* file-write* {sockets})"),
+            Access::Write => {
+                format!("(allow file-read* file-write* network-bind network-outbound {within})")
+            }
         });
     }
-    // Rules go by path, so a hidden folder must not move with the one that it is in.
+    // Rules go by path, so renaming a writable parent of a hidden folder would expose that folder.
     for (path, _) in layers.iter().filter(|(_, access)| **access == Access::Hidden) {
         let is_writable = |above: &&Path| policy.write.iter().any(|grant| above.starts_with(grant));
         for above in path.ancestors().skip(1).filter(is_writable) {
-            rules.push(format!("(deny file-write-unlink (literal {}))", parameter(above)));
+            rules.push(format!("(deny file-write-unlink (literal {}))", parameters.add(above)));
         }
     }
     for socket in &policy.sockets {
-        rules.push(format!("(allow network-outbound (subpath {}))", parameter(socket)));
+        rules.push(format!("(allow network-outbound (subpath {}))", parameters.add(socket)));
     }
     match &policy.network {
         Network::Off => {}
@@ -67,6 +84,7 @@ pub(crate) fn arguments(policy: &Policy) -> Vec<OsString> {
     if !policy.single_process {
         rules.push("(allow process-fork)".to_owned());
     }
+    let mut args = parameters.definitions;
     args.extend(["-p".into(), rules.join("\n").into()]);
     args
 }

@@ -1,4 +1,5 @@
-//! The part of the user's configuration that needs no key.
+//! The part of the user's configuration that needs no key. This is also where the sandbox is told
+//! what to hide: our own folders, and the vendors' logins.
 
 use std::env;
 use std::path::{Path, PathBuf};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use countersign_source::shell::Invocation;
 use countersign_source::{LanguageFamily, language_family, program_family};
 
-use super::launchers::Launcher;
+use super::launchers::StartedBy;
 use super::programs::ProgramKind;
 use super::script_context::ScriptContext;
 
@@ -17,7 +17,7 @@ pub(super) struct ListedScript<'a> {
     pub(super) file: PathBuf,
     /// The call that starts it.
     pub(super) call: &'a Invocation,
-    pub(super) launcher: Launcher,
+    pub(super) launcher: StartedBy,
 }
 
 /// The files that `calls`, which are those of one script, list and could then start.
@@ -29,8 +29,8 @@ pub(super) fn listed_scripts<'a>(
     for call in calls {
         let Some(interpreter) = interpreter_of_unknown_script(call) else { continue };
         let (launcher, family) = match ProgramKind::of(interpreter) {
-            ProgramKind::Shell => (Launcher::Shell, Some(LanguageFamily::Shell)),
-            _ => (Launcher::Other, program_family(interpreter)),
+            ProgramKind::Shell => (StartedBy::Shell, Some(LanguageFamily::Shell)),
+            _ => (StartedBy::Other, program_family(interpreter)),
         };
         for pattern in calls.iter().flat_map(listed_patterns) {
             for file in context.files_named(&pattern) {

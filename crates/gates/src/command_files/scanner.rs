@@ -10,7 +10,7 @@ use countersign_source::{LanguageFamily, language_family, program_family};
 
 use super::arguments::{argument_uses, option_value};
 use super::file_uses::{CommandFiles, FileUse};
-use super::launchers::{InterpreterTarget, Launcher, parse_interpreter_call, wrapped_command};
+use super::launchers::{InterpreterTarget, StartedBy, parse_interpreter_call, wrapped_command};
 use super::listed_files::listed_scripts;
 use super::makefiles::load_makefile;
 use super::other_languages::{imported_helpers, mentioned_files};
@@ -78,7 +78,7 @@ impl CommandScanner {
         self.record_language(call);
         self.record_folders(call, context);
         if program.contains('/') {
-            self.start_named(program, call, Launcher::Other, context)?;
+            self.start_named(program, call, StartedBy::Other, context)?;
         }
         // Any program may hand `-m package.module` on to Python.
         for pair in arguments.windows(2) {
@@ -88,8 +88,8 @@ impl CommandScanner {
         }
         match ProgramKind::of(program) {
             ProgramKind::Wrapper => self.scan_wrapper(call, context),
-            ProgramKind::Shell => self.scan_interpreter(call, Launcher::Shell, context),
-            ProgramKind::Interpreter => self.scan_interpreter(call, Launcher::Other, context),
+            ProgramKind::Shell => self.scan_interpreter(call, StartedBy::Shell, context),
+            ProgramKind::Interpreter => self.scan_interpreter(call, StartedBy::Other, context),
             ProgramKind::Make => self.scan_make(program, arguments, context),
             ProgramKind::PackageManager => {
                 self.scan_package_scripts(program, arguments, context)?;
@@ -97,12 +97,12 @@ impl CommandScanner {
             }
             ProgramKind::TaskRunner(task_files) => {
                 for name in task_files {
-                    self.start_named(name, call, Launcher::Other, context)?;
+                    self.start_named(name, call, StartedBy::Other, context)?;
                 }
                 self.scan_arguments(call, arguments, context)
             }
             _ if program == "go" && arguments.first().is_some_and(|word| word == "run") => {
-                self.scan_interpreter(call, Launcher::Other, context)
+                self.scan_interpreter(call, StartedBy::Other, context)
             }
             _ => self.scan_arguments(call, arguments, context),
         }
@@ -138,10 +138,10 @@ impl CommandScanner {
     fn scan_interpreter(
         &mut self,
         call: &Invocation,
-        launcher: Launcher,
+        launcher: StartedBy,
         context: &mut ScriptContext,
     ) -> Result<()> {
-        if launcher == Launcher::Shell && call.words.iter().any(|word| word == "pipefail") {
+        if launcher == StartedBy::Shell && call.words.iter().any(|word| word == "pipefail") {
             context.has_pipefail = true;
         }
         let (uses, target) = parse_interpreter_call(call, launcher, context)?;
@@ -162,7 +162,7 @@ impl CommandScanner {
             }
             InterpreterTarget::Sourced { files, arguments } => {
                 for file in files {
-                    self.add_harness_file(&file, Launcher::Shell, "it is sourced", context)?;
+                    self.add_harness_file(&file, StartedBy::Shell, "it is sourced", context)?;
                 }
                 self.scan_arguments(call, arguments, context)
             }
@@ -226,7 +226,7 @@ impl CommandScanner {
         let path = module.replace('.', "/");
         for root in ["", "src/"] {
             for name in [format!("{root}{path}.py"), format!("{root}{path}/__main__.py")] {
-                self.start_named(&name, call, Launcher::Other, context)?;
+                self.start_named(&name, call, StartedBy::Other, context)?;
             }
         }
         Ok(())
@@ -237,7 +237,7 @@ impl CommandScanner {
         &mut self,
         word: &str,
         call: &Invocation,
-        launcher: Launcher,
+        launcher: StartedBy,
         context: &ScriptContext,
     ) -> Result<()> {
         for file in context.files_named(word) {
@@ -251,7 +251,7 @@ impl CommandScanner {
         &mut self,
         file: &Path,
         call: &Invocation,
-        launcher: Launcher,
+        launcher: StartedBy,
         context: &ScriptContext,
     ) -> Result<()> {
         if context.depth == 0 {
@@ -269,7 +269,7 @@ impl CommandScanner {
         for file_use in uses {
             let (set, file) = match file_use {
                 FileUse::Harness { file, reason } => {
-                    self.add_harness_file(&file, Launcher::Other, reason, context)?;
+                    self.add_harness_file(&file, StartedBy::Other, reason, context)?;
                     continue;
                 }
                 FileUse::Reserved(file) => (&mut self.found.harness, file),
@@ -286,7 +286,7 @@ impl CommandScanner {
     fn add_harness_file(
         &mut self,
         file: &Path,
-        launcher: Launcher,
+        launcher: StartedBy,
         reason: &str,
         context: &ScriptContext,
     ) -> Result<()> {
@@ -300,7 +300,7 @@ impl CommandScanner {
         }
         let text = context.tree.text(file)?;
         let context = &context.inside_script(file);
-        if launcher == Launcher::Shell || is_shell_script(file, &text) {
+        if launcher == StartedBy::Shell || is_shell_script(file, &text) {
             return self.scan_shell_code(&text, context);
         }
         if let Some(family) = language_family(file) {

@@ -1,5 +1,6 @@
-//! Finds conditions and definitions in source code by its lines and their indentation, so that it
-//! works for every language.
+//! Picks out the lines of code that decide whether a test is skipped: the skip with the conditions
+//! around it, and the definitions that those refer to. They are then searched for a variable or a
+//! file that the sandbox withholds. Only lines and indentation are used, so any language will do.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -9,8 +10,10 @@ use regex::Regex;
 
 use crate::pattern::regex;
 
-/// No more than this many lines are taken before one statement, or of one definition.
-const MAX_LINES: usize = 30;
+/// The conditions around a statement are looked for this far above it.
+const MAX_LINES_ABOVE: usize = 30;
+/// No more than this many lines of a definition's body are taken.
+const MAX_BODY_LINES: usize = 30;
 /// A statement with open brackets is followed for this many lines in all.
 const MAX_STATEMENT_LINES: usize = 6;
 /// Code with one of these reads the environment.
@@ -44,8 +47,8 @@ fn indentation(line: &str) -> usize {
     line.len() - line.trim_start().len()
 }
 
-/// The statement at `index`, with what leads to it: the conditions that it is nested in, and the
-/// lines of its function before it.
+/// The lines from the start of the function that holds the statement at `index`, to the end of that
+/// statement. They include every condition that it is nested in.
 pub(super) fn statement_with_conditions(lines: &[&str], index: usize) -> Range<usize> {
     let start = start_of_conditions(lines, index);
     let mut end = index + 1;
@@ -56,14 +59,24 @@ pub(super) fn statement_with_conditions(lines: &[&str], index: usize) -> Range<u
     start..end
 }
 
-/// The index of the outermost line that the one at `index` is nested in, within its function.
+/// The index of the outermost line that the one at `index` is nested in, within its function. An
+/// earlier branch of the same block counts too, so for the last of these lines it is the first:
+///
+/// ```text
+/// try:
+///     import redis
+/// except ImportError:
+///     HAS_REDIS = False
+/// ```
 fn start_of_conditions(lines: &[&str], index: usize) -> usize {
     let mut start = index;
-    for above in (index.saturating_sub(MAX_LINES)..index).rev() {
+    for above in (index.saturating_sub(MAX_LINES_ABOVE)..index).rev() {
         let line = lines[above];
-        let depth = indentation(lines[start]);
-        let is_earlier_branch = indentation(line) == depth && BRANCH.is_match(lines[start]);
-        if line.trim().is_empty() || (indentation(line) >= depth && !is_earlier_branch) {
+        let outermost_so_far = lines[start];
+        let encloses_it = indentation(line) < indentation(outermost_so_far);
+        let is_its_earlier_branch =
+            BRANCH.is_match(outermost_so_far) && indentation(line) == indentation(outermost_so_far);
+        if line.trim().is_empty() || !(encloses_it || is_its_earlier_branch) {
             continue;
         }
         if GROUP.is_match(line) {
@@ -82,7 +95,7 @@ fn has_open_call(code: &str) -> bool {
     code.matches('(').count() > code.matches(')').count() && !code.trim_end().ends_with('{')
 }
 
-/// The `if` lines that the last of `lines` is nested in, or begins with.
+/// The `if` lines that the last of `lines` is nested in, and that line itself if it is an `if`.
 pub(super) fn enclosing_ifs(lines: &[&str]) -> String {
     let mut code = String::new();
     let mut depth = usize::MAX;
@@ -116,7 +129,7 @@ pub(super) fn definitions_in(text: &str) -> BTreeMap<String, String> {
         if is_local && !ENVIRONMENT_READERS.iter().any(|word| line.contains(word)) {
             continue;
         }
-        // A flag is often set in the branches of a `try` or an `if`, which then decide its value.
+        // A constant such as `HAS_REDIS` is often set in a `try` or an `if`, which decides its value.
         let start = if is_constant { start_of_conditions(&lines, index) } else { index };
         let definition = definitions.entry(name.to_owned()).or_default();
         *definition += &lines[start..end_of_block(&lines, index)].join("\n");
@@ -128,7 +141,7 @@ pub(super) fn definitions_in(text: &str) -> BTreeMap<String, String> {
 /// The index after the lines that are nested in the one at `index`.
 fn end_of_block(lines: &[&str], index: usize) -> usize {
     let depth = indentation(lines[index]);
-    let following = lines[index + 1..].iter().take(MAX_LINES);
+    let following = lines[index + 1..].iter().take(MAX_BODY_LINES);
     let nested = following.take_while(|line| line.trim().is_empty() || indentation(line) > depth);
     index + 1 + nested.count()
 }

@@ -1,4 +1,5 @@
-//! Carries out what the user decides about a review's findings.
+//! Carries out what the user decides about a review's findings: an accepted fix is written into the
+//! document, a deferred finding is listed at its end, and a rejected one is only recorded.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -33,11 +34,12 @@ pub struct DecisionResult {
     pub backup: Option<PathBuf>,
 }
 
-/// What is to become of each finding, by its id.
+/// What is to become of each finding, by its id. It is recorded only once that has happened.
 type Dispositions = BTreeMap<String, Disposition>;
 
 impl Review {
-    /// The ids of the findings on `routes` that have a replacement, and no decision yet.
+    /// The ids of the findings that have an exact replacement and no decision yet, among those on
+    /// `routes`. A route says whether a fix may be made without asking the user.
     pub fn open_fixes(&self, routes: &[FindingRoute]) -> Vec<String> {
         let open = self.outcome.findings.iter().filter(|finding| {
             routes.contains(&finding.route)
@@ -52,7 +54,7 @@ impl Review {
     pub fn decide(&mut self, session: &Session, decisions: &Decisions) -> Result<DecisionResult> {
         let mut dispositions = self.new_dispositions(decisions)?;
         let mut result = DecisionResult::default();
-        let mut edit = None;
+        let mut written = None;
         if dispositions.values().any(|disposition| *disposition != Disposition::Rejected) {
             let file = SavedFile::read(&self.plan.document, &session.environment.limits)?;
             if file.digest() != self.expected_digest {
@@ -64,17 +66,18 @@ impl Review {
             if !replacements.is_empty() {
                 let rewrite = self.rewrite(&file, &replacements)?;
                 result.backup = Some(self.record.blob_dir().path(&rewrite.before));
-                edit = Some(rewrite);
+                written = Some(rewrite);
             }
         }
         if !dispositions.is_empty() {
             self.dispositions.extend(dispositions.clone());
-            self.record.add(ReviewEvent::Decided { dispositions, edit })?;
+            self.record.add(ReviewEvent::Decided { dispositions, edit: written })?;
         }
         Ok(result)
     }
 
-    /// Writes the document, once both of its versions are safe in the record.
+    /// Writes the document, once both of its versions are safe in the record. If the process dies
+    /// before the decision is recorded, the next `decide` refuses the document as changed.
     fn rewrite(&mut self, file: &SavedFile, replacements: &[Replacement]) -> Result<Rewrite> {
         let bytes = file.with_replacements(replacements);
         let before = self.record.put("the document", &file.bytes)?;
@@ -95,15 +98,17 @@ impl Review {
         ] {
             for id in ids {
                 self.ensure_finding_exists(id)?;
-                let recorded = self.dispositions.get(id).copied();
-                let irreversible = recorded.filter(|recorded| *recorded != Disposition::Rejected);
-                let given_too = dispositions.insert(id.clone(), wanted);
-                if let Some(other) = given_too.or(irreversible)
+                if let Some(other) = dispositions.insert(id.clone(), wanted)
                     && other != wanted
                 {
-                    let message =
-                        format!("{id} cannot be both {} and {}", name(&other), name(&wanted));
-                    return Err(Error::invalid(message, "Give each finding one decision."));
+                    return Err(conflict(id, other, wanted, "Give each finding one decision."));
+                }
+                if let Some(&recorded) = self.dispositions.get(id)
+                    && recorded != Disposition::Rejected
+                    && recorded != wanted
+                {
+                    let hint = "It is in the document already, so change that by hand.";
+                    return Err(conflict(id, recorded, wanted, hint));
                 }
             }
         }
@@ -152,6 +157,10 @@ impl Review {
     }
 }
 
+fn conflict(id: &str, first: Disposition, second: Disposition, hint: &str) -> Error {
+    Error::invalid(format!("{id} cannot be both {} and {}", name(&first), name(&second)), hint)
+}
+
 /// Adds the fix of `finding` to `replacements`, or says why it cannot be made.
 fn add_fix(
     replacements: &mut Vec<Replacement>,
@@ -189,6 +198,8 @@ fn deferral(document: &Document, findings: &[&ReviewFinding]) -> Result<Replacem
     if before.len() == document.text.len() {
         text.push('\n');
     }
+    // The new section must be found when the document is read again, and not be swallowed by a
+    // block that was left open.
     if Outline::of(&[before, &text].concat(), document.markup).deferred().is_none() {
         let message =
             "the document ends inside a code block or a comment, where nothing can be added";

@@ -107,7 +107,7 @@ impl ApplyJournal {
     }
 
     /// Undoes the steps unless all of them were taken, and removes the journal.
-    pub(super) fn close(self, callbacks: &ApplyCallbacks) -> Result<()> {
+    pub(super) fn undo_unless_finished(self, callbacks: &ApplyCallbacks) -> Result<()> {
         let open: Vec<ApplyStep> = self.read(OPEN_STEPS_FILE)?;
         let done: Vec<ApplyStep> = self.read(DONE_STEPS_FILE)?;
         let folders: Vec<OsString> = self.read(FOLDERS_FILE)?;

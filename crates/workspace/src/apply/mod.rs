@@ -71,7 +71,7 @@ fn close_old_journals(store: &Store, callbacks: &ApplyCallbacks) -> Result<()> {
         if journal.has_open_steps() {
             (callbacks.warn)("An earlier `apply` was interrupted, and is undone first.".into());
         }
-        journal.close(callbacks)?;
+        journal.undo_unless_finished(callbacks)?;
     }
     Ok(())
 }
@@ -107,7 +107,7 @@ fn swap_files(
     let journal = ApplyJournal::create(&store.git, &store.source)?;
     let swapped = prepare::steps(&journal, updates, contents, callbacks)
         .and_then(|steps| journal.carry_out(&steps, callbacks));
-    match (swapped, journal.close(callbacks)) {
+    match (swapped, journal.undo_unless_finished(callbacks)) {
         (Ok(()), Ok(())) => Ok(()),
         (Ok(()), Err(error)) => {
             (callbacks.warn)(format!("The next `apply` will tidy up: {error}"));
