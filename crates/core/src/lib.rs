@@ -1,5 +1,9 @@
 //! The rules of a supervised run. This crate does no I/O and reads no clock: the same
 //! ledger always folds to the same state.
+//!
+//! A [`task`] becomes a [`contract`]. A run then follows its [`graph`], and [`state`] checks each
+//! [`event`] on the way. The [`gate`] report and the supervisor's audit make a [`verdict`], which is
+//! the only source of a PASS. The other modules hold the types that those refer to.
 
 // A part of the `countersign` binary, and no API of its own.
 #![doc(hidden)]

@@ -1,4 +1,7 @@
 //! What each foreman has earned: the fold of the ladder's own ledger. No I/O.
+//!
+//! An incident, a case for exams and the start of a step are each identified by the number of the
+//! ledger entry that recorded them, which is its `seq`.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
@@ -15,18 +18,18 @@ use super::situation::Briefing;
 use crate::action::ControlEffect;
 use crate::event::Caller;
 
-/// To leave shadow, a foreman needs so many judged proposals, this share of them right, and so many
-/// right ones that would have acted.
+/// To leave shadow, a foreman needs this many judged proposals, this share of them right, and this
+/// many right ones that would have acted.
 const SHADOW_JUDGED: u64 = 20;
 const SHADOW_PERCENT_RIGHT: u64 = 90;
 const SHADOW_RIGHT_ACTIONS: u64 = 5;
-/// To become unattended, a foreman needs so many approved actions.
+/// To become unattended, a foreman needs this many approved actions.
 const LIMITED_APPROVED: u64 = 10;
-/// With so many actions not judged, a limited foreman only proposes.
+/// With this many actions not judged, a limited foreman only proposes.
 const MAX_UNJUDGED: u64 = 10;
 /// How many of the owner's decisions are kept for exams.
 const MAX_CASES: usize = 50;
-/// Beyond so many unjudged incidents, the oldest that was only proposed is dropped.
+/// Beyond this many unjudged incidents, the oldest that was only proposed is dropped.
 const MAX_OPEN: usize = 500;
 
 /// One entry of the ladder's ledger. The names of its variants and fields are a stored format.
@@ -83,6 +86,7 @@ pub struct Incident {
     /// The campaign's id, since its folder may come to hold another.
     pub(super) id: RunId,
     pub at: Timestamp,
+    /// What the foreman was shown.
     pub report: Briefing,
     pub decision: Decision,
     /// What the decision did, if it was carried out.
@@ -109,6 +113,7 @@ pub struct Standing {
     /// The entry with which the foreman came to this step. The counts below start there.
     since: u64,
     pub judged: u64,
+    /// How many of the judged answers the owner has approved.
     pub right: u64,
     /// The right answers that changed the campaign, or would have.
     pub right_actions: u64,
@@ -122,8 +127,10 @@ impl Standing {
     /// Moves to `step` at the entry `seq`, and starts the counts again. On the step `exam` a pass
     /// is forgotten, so that it must be earned again.
     fn move_to(&mut self, step: LadderStep, seq: u64) {
-        let Self { exam, fingerprint, served, .. } = std::mem::take(self);
-        let exam = exam.filter(|exam| step > LadderStep::Exam || !exam.passed);
+        let Self { mut exam, fingerprint, served, .. } = std::mem::take(self);
+        if step == LadderStep::Exam && exam.as_ref().is_some_and(|exam| exam.passed) {
+            exam = None;
+        }
         *self = Self { step, exam, fingerprint, served, since: seq, ..Self::default() };
     }
 
@@ -159,7 +166,8 @@ impl Standing {
         })
     }
 
-    /// Whether the foreman's answers are carried out in a campaign where it works on `step`.
+    /// Whether the foreman's answers are carried out in a campaign where it works on `step`. The
+    /// caller has lowered `step` to the foreman's own, so a demoted foreman stops acting at once.
     pub(super) fn may_act(&self, step: LadderStep) -> bool {
         step == LadderStep::Unattended
             || (step == LadderStep::Limited
@@ -186,16 +194,16 @@ impl Ladder {
         self.standings.get(model).cloned().unwrap_or_default()
     }
 
-    /// Adds a case to the history, unless its report does not name the target of `right`.
-    fn learn(&mut self, seq: u64, report: &Briefing, right: &Decision) {
-        if !right.can_follow_from(report) {
+    /// Adds a case to the history, unless its report does not name the decision's target.
+    fn learn(&mut self, seq: u64, report: &Briefing, right_decision: &Decision) {
+        if !right_decision.can_follow_from(report) {
             return;
         }
         let name = case_name(seq);
         self.history.push_back(ExamCase {
             name,
             report: report.clone(),
-            right: vec![right.clone()],
+            right: vec![right_decision.clone()],
         });
         self.history.drain(..self.history.len().saturating_sub(MAX_CASES));
     }
@@ -214,6 +222,7 @@ impl Ladder {
             standing.right += u64::from(approved);
             standing.right_actions += u64::from(approved && acts);
             standing.harmful += u64::from(!approved && acts);
+            // `Proposed` counted this action, as it came after `since` and on this very step.
             standing.unjudged_actions -= u64::from(incident.was_carried_out());
         }
         if !approved && incident.was_carried_out() && standing.step >= LadderStep::Limited {

@@ -9,9 +9,13 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "snake_case")]
 #[schemars(rename = "Step")]
 pub enum LadderStep {
+    // Has yet to pass the exam, and is not woken.
     #[default]
     Exam,
+    // Only proposes, and the owner judges each proposal.
     Shadow,
+    // Acts, while the owner keeps up with judging its actions.
     Limited,
+    // Acts with nobody judging, as an operating system user of its own.
     Unattended,
 }
