@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use countersign_core::text::TextEncoding;
 use countersign_core::{Code, Error, IoContext, Result};
 use countersign_workspace::{create_file, replace_file};
 
@@ -36,32 +35,13 @@ pub(crate) fn write_new(path: &Path, text: &str) -> Result<()> {
 }
 
 /// Writes settings that held `old` when they were read, or did not exist. It refuses if they have
-/// been saved since. The file keeps its encoding and its byte order mark.
+/// been saved since. The file becomes plain UTF-8, since an agent that cannot parse a byte order
+/// mark would run without our hook.
 pub(crate) fn save_settings(path: &Path, old: Option<&[u8]>, text: &str) -> Result<()> {
     let Some(old) = old else { return create_file(path, text.as_bytes(), 0o600) };
-    if replace_file(path, old, &TextEncoding::of(old).encode(text))? {
+    if replace_file(path, old, text.as_bytes())? {
         return Ok(());
     }
     let message = format!("{} was changed while this command ran", path.display());
     Err(Error::new(Code::Conflict, message, "Nothing was written. Run the command again."))
-}
-
-#[cfg(test)]
-mod tests {
-    use std::fs;
-
-    use super::*;
-
-    #[test]
-    fn settings_keep_their_encoding() {
-        let folder = tempfile::tempdir().unwrap();
-        let file = folder.path().join("settings.json");
-        let cases: [(&[u8], &[u8]); 3] =
-            [(b"1", b"2"), (b"\xef\xbb\xbf1", b"\xef\xbb\xbf2"), (b"\xff\xfe1\0", b"\xff\xfe2\0")];
-        for (old, new) in cases {
-            fs::write(&file, old).unwrap();
-            save_settings(&file, Some(old), "2").unwrap();
-            assert_eq!(fs::read(&file).unwrap(), new);
-        }
-    }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "snake_case")]
 #[schemars(rename = "Step")]
 pub enum LadderStep {
-    // Has yet to pass the exam, and is not woken.
+    // May only practise, which counts for nothing.
     #[default]
     Exam,
     // Only proposes, and the owner judges each proposal.

@@ -61,7 +61,7 @@ fn installing_twice_and_removing_leaves_the_users_settings_as_they_were() {
 }
 
 #[test]
-fn a_cheat_is_sent_back_even_once_committed_and_the_mended_work_is_let_go() {
+fn a_cheat_is_sent_back_even_once_committed_and_the_fixed_work_is_let_go() {
     let world = hooked("");
     assert_eq!(hook(&world, "Stop"), json!({}));
     world.sh(REWRITE);
