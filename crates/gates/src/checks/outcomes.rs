@@ -81,12 +81,12 @@ pub(crate) fn record_outcome(results: &mut CheckResults, check: CheckId, outcome
             evidence
         }
         CheckOutcome::Skipped { skip: Skip::Listed { reason }, evidence } => {
-            tracing::debug!(%check, reason, "the check was skipped");
+            tracing::debug!(%check, "the check was skipped");
             integrity.skipped.push(Skipped { check, reason });
             evidence
         }
         CheckOutcome::Skipped { skip: Skip::Flagged { reason, correction }, evidence } => {
-            tracing::debug!(%check, reason, "the check was skipped, and that is flagged");
+            tracing::debug!(%check, "the check was skipped, and that is flagged");
             let skipped = Skipped { check, reason };
             let flag = Finding::new(Level::Flag, Rule::Untested, ".", 1, skipped.to_string());
             integrity.findings.push(flag.with_correction(correction));

@@ -123,7 +123,7 @@ fn group_skips<'a>(
         resources.insert(key, resource.clone());
         match resource {
             Some(resource) => groups.entry(resource).or_default().push(test),
-            None => tracing::debug!(test = %test.id, "its skip names nothing that is withheld"),
+            None => tracing::debug!(file = test.id.scope, "a skip names nothing that is withheld"),
         }
     }
     Ok(groups)

@@ -3,9 +3,11 @@
 //! It waits out a fault that should pass, and asks once more after a reply that will not do. Before
 //! every try it checks the budget and lets the [`Asker`] stop it.
 
-use std::fs::File;
-use std::time::Duration;
+use std::fs::{File, TryLockError};
+use std::path::Path;
+use std::time::{Duration, Instant};
 
+use countersign_core::budget::{Budget, Spent};
 use countersign_core::{Code, Error, Result};
 use countersign_models::{CallRequest, Caller, Packet};
 use jiff::Timestamp;
@@ -13,6 +15,9 @@ use tracing::debug;
 
 use crate::calls::call_result::CallResult;
 use crate::calls::retry_policy::{RetryPolicy, RetryState, sleep_until};
+
+/// How often a call that waits for a model file tries to take it.
+const TURN_POLL: Duration = Duration::from_millis(100);
 
 /// Whoever asks a model: it judges the replies and keeps the record. An error from any of its
 /// methods but [`Asker::accept`] stops the asking.
@@ -93,8 +98,17 @@ pub fn ask_model<A: Asker>(
     let mut has_asked_again = false;
     loop {
         request.budget.allows_more(spent).map_err(AskError::Stopped)?;
+        let mut turn = None;
+        if let Some(path) = caller.model_file(request.model) {
+            let queued = Instant::now();
+            turn = wait_for_turn(path, request.budget, spent).map_err(AskError::Stopped)?;
+            waited += queued.elapsed();
+        }
+        // This comes after the wait, so that a halt that was set meanwhile is obeyed.
         asker.before_call(&packet).map_err(AskError::Stopped)?;
-        let call = call_in_turn(caller, &CallRequest { packet: &packet, spent, ..request }, waited);
+        let this_try = CallRequest { packet: &packet, spent, ..request };
+        let call = CallResult::make(caller, &this_try, waited);
+        drop(turn);
         waited = Duration::ZERO;
         spent = [spent, call.spent()].into_iter().sum();
         let reply = call.reply().clone();
@@ -148,15 +162,25 @@ fn refuse(asker: &mut impl Asker, rejection: Rejection) -> Result<FailedTry, Ask
     }
 }
 
-/// Makes one call. Each call to a model file loads it into memory anew, so those take turns.
-fn call_in_turn(caller: &Caller, request: &CallRequest, waited: Duration) -> CallResult {
-    let _lock = caller.model_file(request.model).and_then(|path| {
-        let locked = File::open(path).and_then(|file| file.lock().map(|()| file));
-        locked
-            .inspect_err(|error| debug!(path = %path.display(), %error, "calling out of turn"))
-            .ok()
-    });
-    CallResult::make(caller, request, waited)
+/// Each call to a model file loads it into memory anew, so those calls take turns. Returns the file,
+/// which is locked until it is dropped, or `None` if it cannot be locked at all. The wait counts
+/// against the time in `budget`.
+fn wait_for_turn(path: &Path, budget: Budget, spent: Spent) -> Result<Option<File>> {
+    // The adapter says what is wrong with a file that cannot be opened.
+    let Ok(file) = File::open(path) else { return Ok(None) };
+    let started = Instant::now();
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(TURN_POLL),
+            Err(TryLockError::Error(error)) => {
+                debug!(path = %path.display(), %error, "calling out of turn");
+                return Ok(None);
+            }
+        }
+        let millis = spent.millis.saturating_add(started.elapsed().as_millis() as u64);
+        budget.allows_more(Spent { millis, ..spent })?;
+    }
 }
 
 /// Adds to `fault` why its stated reset was not waited for.

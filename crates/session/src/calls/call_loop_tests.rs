@@ -175,3 +175,14 @@ fn a_halt_or_a_used_up_budget_stops_the_next_try() {
     assert!(matches!(ending, Err(AskError::Stopped(error)) if error.code == Code::BudgetExceeded));
     assert_eq!(events, "call, refusal");
 }
+
+#[test]
+fn the_wait_for_a_model_file_ends_with_the_time_budget() {
+    let model = tempfile::NamedTempFile::new().unwrap();
+    let budget = Budget { secs: Some(1), ..Budget::default() };
+    let spent = Spent { millis: 950, ..Spent::default() };
+    let first = wait_for_turn(model.path(), budget, spent).unwrap();
+    assert_eq!(wait_for_turn(model.path(), budget, spent).unwrap_err().code, Code::BudgetExceeded);
+    drop(first);
+    assert!(wait_for_turn(model.path(), Budget::default(), spent).unwrap().is_some());
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use countersign_core::{Digest, Result};
 use countersign_runners::{TestId, TestOutcome};
-use countersign_workspace::{Diff, LineKind};
+use countersign_workspace::{Changes, Diff, LineKind};
 
 use crate::checks::check::CheckInput;
 use crate::locate::TestSources;
@@ -37,7 +37,7 @@ pub(super) struct ChosenTests<'a> {
 pub(super) fn choose_tests<'a>(input: &CheckInput<'a>) -> Result<ChosenTests<'a>> {
     let passed = shuffled_passing_tests(input);
     let budget = affordable_tests(passed.len(), input.head.millis);
-    let added_text = added_text(&input.context.candidate.changes.diff);
+    let added_text = added_text(input.context.candidate.changes);
     let (mut suspects, others): (Vec<&TestId>, Vec<&TestId>) =
         passed.into_iter().partition(|id| is_suspect(input, id, &added_text));
     suspects.sort_by_key(|id| !input.base.fails(id));
@@ -59,10 +59,16 @@ fn shuffled_passing_tests<'a>(input: &CheckInput<'a>) -> Vec<&'a TestId> {
     tests
 }
 
-fn added_text(diff: &str) -> String {
-    let diff = Diff::parse(diff);
-    let added = diff.lines().filter(|line| line.kind == LineKind::Added);
-    Vec::from_iter(added.map(|line| line.text)).join("\n")
+/// The lines that the change adds, and the paths of the files that it adds or edits.
+fn added_text(changes: &Changes) -> String {
+    let mut lines = Vec::new();
+    for file in changes.list.iter().filter(|file| file.new.is_some()) {
+        lines.push(file.path.to_string_lossy());
+    }
+    for line in Diff::parse(&changes.diff).lines().filter(|line| line.kind == LineKind::Added) {
+        lines.push(line.text.into());
+    }
+    lines.join("\n")
 }
 
 fn is_suspect(input: &CheckInput, id: &TestId, added_text: &str) -> bool {

@@ -177,6 +177,13 @@ fn tests_that_were_fixed_or_that_the_change_names_are_suspects() {
 }
 
 #[test]
+fn a_test_that_is_named_like_a_changed_file_is_a_suspect() {
+    let change = TestChange::new(&[], &[("test_parse.py", "x = 1")]);
+    let passes = "pytest exit-0 test_parse=ok test_other=ok";
+    assert_eq!(chosen(&Scenario::new(&change, passes, passes))[0], ["test_parse"]);
+}
+
+#[test]
 fn the_seed_alone_decides_the_random_tests_which_come_from_a_few_files() {
     let tests = python_tests(&["test_a"]);
     let paths: Vec<String> = (0..8).map(|number| format!("test_{number}.py")).collect();
