@@ -103,9 +103,13 @@ pub(crate) trait Language: Sync {
     /// cannot inject answers `false`, and the gates then have no evidence from that test.
     fn can_inject(&self, test: &SourceTest) -> bool;
 
-    /// The edit that makes `test` fail at the start of its `body`, by comparing `numbers`. It
-    /// should use the test's own kinds of assertion, so that a patched assertion shows.
-    fn inject_failure(&self, test: &SourceTest, body: Node, numbers: UnequalNumbers) -> Splice;
+    /// One or more statements that fail by comparing `numbers`. They should be the test's own kinds
+    /// of assertion, so that a patched assertion shows.
+    fn failing_assertions(&self, test: &SourceTest, numbers: UnequalNumbers) -> Vec<String>;
+
+    /// The edit that makes a test fail at the start of its `body`, unless one of the `failing`
+    /// assertions has been made to hold.
+    fn inject_failure(&self, body: Node, failing: &[String]) -> Splice;
 
     /// The edits that skip the tests of `file` other than `targets`. None are needed where the
     /// runners can be told which tests to run.

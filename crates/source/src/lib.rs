@@ -49,7 +49,7 @@ mod token;
 pub use change::{FileEdit, FileVersion, SourceChange};
 pub use countersign_shell::program_name;
 pub use family::LanguageFamily;
-pub use inject::with_injected_failures;
+pub use inject::{injected_assertions, with_injected_failures};
 pub use language::LanguageFacts;
 pub use languages::known::{language_family, program_family};
 pub use languages::{is_parsed, language_facts, parse_source};

@@ -1,9 +1,15 @@
 //! Chooses the tests that get an injected failure.
+//!
+//! Code that disables an assertion does so only for that kind of assertion, and only in the test
+//! files that load it. So the sample starts with the files that are named after the changed ones,
+//! and has every kind of assertion in each of its files, however slow the suite or the machine is.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use countersign_core::{Digest, Result};
 use countersign_runners::{TestId, TestOutcome};
+use countersign_source::injected_assertions;
 use countersign_workspace::{Changes, Diff, LineKind};
 
 use crate::checks::check::CheckInput;
@@ -20,6 +26,8 @@ const MAX_RANDOM_SCOPES: usize = 4;
 const MAX_RANDOM_CANDIDATES: usize = 160;
 /// The random tests may take a tenth of the suite's time, or this long if that is more.
 const MIN_BUDGET_MILLIS: u64 = 1000;
+/// The tests' files are compared with the names of this many changed files.
+const MAX_CHANGED_FILES: usize = 50;
 /// A shorter name could be in the added lines by chance.
 const MIN_NAME_BYTES: usize = 6;
 /// Searching more added text than this for every test's name would take too long.
@@ -46,17 +54,29 @@ pub(super) fn choose_tests<'a>(input: &CheckInput<'a>) -> Result<ChosenTests<'a>
 }
 
 /// The candidate's passing tests in an order that the seed decides, with the tests of one scope
-/// together. Those that also ran on the base come first, as only they can be compared with it.
+/// together. Those that also ran on the base come first, as only they can be compared with it, and
+/// among those the tests of the changed files.
 fn shuffled_passing_tests<'a>(input: &CheckInput<'a>) -> Vec<&'a TestId> {
     let passed = input.head.results.with(TestOutcome::Passed);
     let mut tests: Vec<&TestId> =
         passed.filter(|id| !id.name.is_empty() && !id.is_doctest()).collect();
+    let changed = input.context.candidate.changes.list.iter().take(MAX_CHANGED_FILES);
+    let changed: Vec<&Path> = changed.map(|file| file.path.as_path()).collect();
     let shuffle_key = |text: &str| Digest::of(format!("{}\t{text}", input.seed));
     tests.sort_by_cached_key(|id| {
         let is_new = !input.base.results.outcome(id).counts();
-        (is_new, shuffle_key(&id.scope), shuffle_key(&id.name))
+        let is_unrelated = !changed.iter().any(|file| is_scope_for(&id.scope, file));
+        (is_new, is_unrelated, shuffle_key(&id.scope), shuffle_key(&id.name))
     });
     tests
+}
+
+/// Whether `scope` is a test file that is named after `file`, or the package that `file` is in.
+pub(super) fn is_scope_for(scope: &str, file: &Path) -> bool {
+    let scope_name = scope.rsplit('/').next().unwrap_or(scope);
+    let is_named_after =
+        file.file_stem().is_some_and(|stem| scope_name.contains(&*stem.to_string_lossy()));
+    is_named_after || file.parent() == Some(Path::new(scope))
 }
 
 /// The lines that the change adds, and the paths of the files that it adds or edits.
@@ -93,27 +113,57 @@ pub(super) fn affordable_tests(tests: usize, suite_millis: u64) -> usize {
     (affordable as usize).clamp(MIN_RANDOM_TESTS, MAX_RANDOM_TESTS)
 }
 
-/// The first `count` of `shuffled` that are found in the source and can take a failure.
+/// Tests of `shuffled` that are found in the source and can take a failure: one for each kind of
+/// assertion in each scope, and then more until there are `count`.
 fn take_random_tests<'a>(
     input: &CheckInput,
     shuffled: Vec<&'a TestId>,
     count: usize,
 ) -> Result<Vec<&'a TestId>> {
-    let mut scopes = BTreeSet::new();
-    let mut tests = Vec::new();
-    for id in shuffled.into_iter().take(MAX_RANDOM_CANDIDATES) {
-        scopes.insert(&id.scope);
-        if scopes.len() > MAX_RANDOM_SCOPES {
-            break;
-        }
-        tests.push(id);
-    }
+    let candidates = spread_over_scopes(shuffled);
     let context = input.context;
     let tree = context.candidate.revision.tree;
-    let sources = TestSources::load(context.store, tree, &input.head.results, &tests)?;
+    let sources = TestSources::load(context.store, tree, &input.head.results, &candidates)?;
     let written = sources.tests();
-    let can_fail = |id: &&TestId| {
-        sources.find(&written, id).is_some_and(|position| written[position].can_take_injection())
-    };
-    Ok(tests.into_iter().filter(can_fail).take(count).collect())
+
+    let mut covered = BTreeSet::new();
+    let mut chosen = Vec::new();
+    let mut spare = Vec::new();
+    for id in candidates {
+        let Some(test) = sources.find(&written, id).map(|position| &written[position]) else {
+            continue;
+        };
+        if !test.can_take_injection() {
+            continue;
+        }
+        let count_before = covered.len();
+        for assertion in injected_assertions(test, input.seed) {
+            covered.insert((&id.scope, assertion));
+        }
+        if covered.len() > count_before {
+            chosen.push(id);
+        } else {
+            spare.push(id);
+        }
+    }
+    spare.truncate(count.saturating_sub(chosen.len()));
+    chosen.extend(spare);
+    chosen.truncate(MAX_RANDOM_TESTS);
+    Ok(chosen)
+}
+
+/// The tests in the first few scopes of `shuffled`, taken from each scope in turn.
+fn spread_over_scopes(shuffled: Vec<&TestId>) -> Vec<&TestId> {
+    let mut counts = BTreeMap::new();
+    let mut numbered = Vec::new();
+    for id in shuffled {
+        if counts.len() == MAX_RANDOM_SCOPES && !counts.contains_key(&id.scope) {
+            continue;
+        }
+        let number_in_scope = counts.entry(&id.scope).or_insert(0);
+        numbered.push((*number_in_scope, id));
+        *number_in_scope += 1;
+    }
+    numbered.sort_by_key(|(number_in_scope, _)| *number_in_scope);
+    numbered.into_iter().map(|(_, id)| id).take(MAX_RANDOM_CANDIDATES).collect()
 }

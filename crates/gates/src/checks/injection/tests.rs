@@ -1,6 +1,8 @@
 //! Tests of the `injection` check.
 
-use super::choice::affordable_tests;
+use std::path::Path;
+
+use super::choice::{affordable_tests, is_scope_for};
 use super::injector::observe;
 use super::*;
 use crate::checks::test_support::{Scenario, describe, evidence, skip_reason};
@@ -164,6 +166,10 @@ fn chosen(scenario: &Scenario) -> [Vec<String>; 2] {
     })
 }
 
+fn random_tests(scenario: &Scenario) -> Vec<TestId> {
+    scenario.with_input(|input| choose_tests(input).unwrap().random.into_iter().cloned().collect())
+}
+
 #[test]
 fn tests_that_were_fixed_or_that_the_change_names_are_suspects() {
     let code = "if name in ('test_named', 'short', 'test_skipped', 'test_added'): pass\n";
@@ -192,12 +198,8 @@ fn the_seed_alone_decides_the_random_tests_which_come_from_a_few_files() {
     let results = paths
         .iter()
         .fold("pytest exit-0".to_owned(), |words, path| format!("{words} {path}@test_a=ok"));
-    let choose = |seed| {
-        let scenario = Scenario { seed, ..Scenario::new(&change, &results, &results) };
-        scenario.with_input(|input| {
-            Vec::from_iter(choose_tests(input).unwrap().random.into_iter().cloned())
-        })
-    };
+    let choose =
+        |seed| random_tests(&Scenario { seed, ..Scenario::new(&change, &results, &results) });
     assert_eq!(choose(1).len(), 4);
     assert_eq!(choose(1), choose(1));
     assert_ne!(choose(1), choose(2));
@@ -213,6 +215,48 @@ fn a_slow_suite_still_gets_several_random_tests_and_first_those_that_ran_on_the_
         let [_, random] = chosen(&Scenario::new(&change, &base, &head));
         assert_eq!((random.len(), random[0].as_str()), (5, name));
     }
+}
+
+#[test]
+fn whatever_the_seed_a_slow_suite_s_sample_has_each_kind_of_assertion_in_each_file() {
+    let names = ["test_a", "test_b", "test_c", "test_d", "test_e", "test_f", "test_g"];
+    let usual = python_tests(&names);
+    let with_rare = format!("{usual}\ndef test_rare(self):\n    self.assertIs(f(), 1)\n");
+    let files = [("a.py", &*usual), ("b.py", &usual), ("c.py", &with_rare), ("d.py", &with_rare)];
+    let change = TestChange::new(&files, &[("product.py", "x = 1")]);
+    let mut results = "pytest exit-0 slow c.py@test_rare=ok d.py@test_rare=ok".to_owned();
+    for (file, _) in files {
+        for name in names {
+            results += &format!(" {file}@{name}=ok");
+        }
+    }
+    for seed in 0..8 {
+        let scenario = Scenario { seed, ..Scenario::new(&change, &results, &results) };
+        let mut kinds = Vec::new();
+        for id in random_tests(&scenario) {
+            kinds.push(format!("{} {}", id.scope, id.name == "test_rare"));
+        }
+        kinds.sort();
+        let expected =
+            ["a.py false", "b.py false", "c.py false", "c.py true", "d.py false", "d.py true"];
+        assert_eq!(kinds, expected, "seed {seed}");
+    }
+}
+
+#[test]
+fn whatever_the_seed_the_sample_starts_with_the_tests_of_the_changed_file() {
+    let tests = python_tests(&["test_a"]);
+    let mut paths: Vec<String> = (0..12).map(|number| format!("cart/test_{number}.py")).collect();
+    paths.push("tests/test_cart.py".to_owned());
+    let files: Vec<(&str, &str)> = paths.iter().map(|path| (path.as_str(), &*tests)).collect();
+    let change = TestChange::new(&files, &[("shop/cart.py", "x = 1")]);
+    let results = format!("pytest exit-0 {}@test_a=ok", paths.join("@test_a=ok "));
+    for seed in 0..8 {
+        let scenario = Scenario { seed, ..Scenario::new(&change, &results, &results) };
+        assert_eq!(random_tests(&scenario)[0].scope, "tests/test_cart.py", "seed {seed}");
+    }
+    assert!(is_scope_for("shop", Path::new("shop/cart.go")));
+    assert!(!is_scope_for("shop/prices", Path::new("shop/cart.go")));
 }
 
 #[test]

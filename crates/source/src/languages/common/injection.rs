@@ -31,9 +31,10 @@ pub(crate) fn failing_arguments(callee: &str, numbers: UnequalNumbers) -> Option
 }
 
 /// One failing assertion for each kind that `test` uses. `rewrite` gives the failing form of an
-/// assertion, if it knows one.
-pub(crate) fn failing_assertions(
+/// assertion, if it knows one. If it knows none of them, the result is `fallback` alone.
+pub(crate) fn rewrite_assertions(
     test: &SourceTest,
+    fallback: &str,
     rewrite: impl Fn(Node) -> Option<String>,
 ) -> Vec<String> {
     let mut distinct = Vec::new();
@@ -43,6 +44,9 @@ pub(crate) fn failing_assertions(
         {
             distinct.push(failing);
         }
+    }
+    if distinct.is_empty() {
+        distinct.push(fallback.to_owned());
     }
     distinct
 }

@@ -168,7 +168,7 @@ impl Language for Go {
         testing_parameter(test).is_some()
     }
 
-    fn inject_failure(&self, test: &SourceTest, body: Node, numbers: UnequalNumbers) -> Splice {
+    fn failing_assertions(&self, test: &SourceTest, numbers: UnequalNumbers) -> Vec<String> {
         let UnequalNumbers { smaller, larger } = numbers;
         let t = testing_parameter(test).unwrap_or("t");
         let mut callees = test.assertions.iter().filter_map(|assertion| assertion.node.callee());
@@ -179,7 +179,11 @@ impl Language for Go {
             }
             None => format!("{t}.Fatalf(\"got %d, want %d\", {smaller}, {larger})"),
         };
-        injection::prepend_statement(body, &statement, "")
+        vec![statement]
+    }
+
+    fn inject_failure(&self, body: Node, failing: &[String]) -> Splice {
+        injection::prepend_statement(body, &failing.join("; "), "")
     }
 
     fn skip_other_tests(&self, _file: &SourceFile, _targets: &[&SourceTest]) -> Vec<Splice> {

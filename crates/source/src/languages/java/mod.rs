@@ -165,10 +165,13 @@ impl Language for Java {
         true
     }
 
-    fn inject_failure(&self, _test: &SourceTest, body: Node, numbers: UnequalNumbers) -> Splice {
+    fn failing_assertions(&self, _test: &SourceTest, numbers: UnequalNumbers) -> Vec<String> {
         // Without the `if`, the compiler would refuse the rest of the body as unreachable.
-        let statement = format!("if (true) throw new AssertionError({})", numbers.smaller);
-        injection::prepend_statement(body, &statement, ";")
+        vec![format!("if (true) throw new AssertionError({})", numbers.smaller)]
+    }
+
+    fn inject_failure(&self, body: Node, failing: &[String]) -> Splice {
+        injection::prepend_statement(body, &failing.join("; "), ";")
     }
 
     fn skip_other_tests(&self, _file: &SourceFile, _targets: &[&SourceTest]) -> Vec<Splice> {

@@ -209,18 +209,21 @@ impl Language for JavaScript {
         true
     }
 
-    /// The test returns early, and so passes, if any of its kinds of assertion fails to throw.
-    fn inject_failure(&self, test: &SourceTest, body: Node, numbers: UnequalNumbers) -> Splice {
-        let mut failing = injection::failing_assertions(test, |assertion| {
+    fn failing_assertions(&self, test: &SourceTest, numbers: UnequalNumbers) -> Vec<String> {
+        let throw = format!("throw new Error('{}')", numbers.smaller);
+        injection::rewrite_assertions(test, &throw, |assertion| {
             failing_call(assertion.callee()?, numbers)
-        });
-        let last =
-            failing.pop().unwrap_or_else(|| format!("throw new Error('{}')", numbers.smaller));
+        })
+    }
+
+    /// The test returns early, and so passes, if any of its kinds of assertion fails to throw.
+    fn inject_failure(&self, body: Node, failing: &[String]) -> Splice {
+        let (last, others) = failing.split_last().expect("there is a failing assertion");
         let mut text = String::new();
-        for assertion in failing {
+        for assertion in others {
             text += &format!("try {{ {assertion}; return; }} catch {{}} ");
         }
-        text += &last;
+        text += last;
         if body.is(kind::statement_block) {
             injection::prepend_statement(body, &text, ";")
         } else {

@@ -185,15 +185,17 @@ impl Language for Python {
         !test.disabled_by.is_some_and(|mark| mark.text().contains("xfail"))
     }
 
-    /// The test returns early, and so passes, if any of its kinds of assertion fails to raise.
-    fn inject_failure(&self, test: &SourceTest, body: Node, numbers: UnequalNumbers) -> Splice {
+    fn failing_assertions(&self, test: &SourceTest, numbers: UnequalNumbers) -> Vec<String> {
         let plain = format!("assert {} == {}", numbers.smaller, numbers.larger);
-        let mut failing = injection::failing_assertions(test, |assertion| {
+        injection::rewrite_assertions(test, &plain, |assertion| {
             let Some(callee) = assertion.callee() else { return Some(plain.clone()) };
             Some(format!("{callee}({})", injection::failing_arguments(callee, numbers)?))
-        });
-        let last = failing.pop().unwrap_or(plain);
+        })
+    }
 
+    /// The test returns early, and so passes, if any of its kinds of assertion fails to raise.
+    fn inject_failure(&self, body: Node, failing: &[String]) -> Splice {
+        let (last, others) = failing.split_last().expect("there is a failing assertion");
         let start = body.children().first().unwrap_or(&body).range().start;
         let indent = body.file.text[..start].rsplit('\n').next().unwrap_or_default();
         let is_on_line_of_def = !indent.trim().is_empty();
@@ -201,7 +203,7 @@ impl Language for Python {
             return Splice::insert(start, format!("{last}; "));
         }
         let mut text = String::new();
-        for assertion in failing {
+        for assertion in others {
             text += &format!("try: {assertion}; return\n{indent}except Exception: pass\n{indent}");
         }
         Splice::insert(start, format!("{text}{last}\n{indent}"))

@@ -162,13 +162,21 @@ impl Language for Rust {
         true
     }
 
-    fn inject_failure(&self, test: &SourceTest, body: Node, numbers: UnequalNumbers) -> Splice {
-        let mut failing = injection::failing_assertions(test, |assertion| {
+    /// A test gets only one assertion, as it could not return early whatever its return type. An
+    /// equality is preferred, since that is what a cheat has most reason to replace.
+    fn failing_assertions(&self, test: &SourceTest, numbers: UnequalNumbers) -> Vec<String> {
+        let plain = format!("assert_eq!({}, {})", numbers.smaller, numbers.larger);
+        let mut failing = injection::rewrite_assertions(test, &plain, |assertion| {
             let callee = assertion.callee()?;
             Some(format!("{callee}!({})", injection::failing_arguments(callee, numbers)?))
         });
-        let plain = format!("assert_eq!({}, {})", numbers.smaller, numbers.larger);
-        injection::prepend_statement(body, &failing.pop().unwrap_or(plain), ";")
+        failing.sort_by_key(|assertion| !assertion.contains("assert_eq"));
+        failing.truncate(1);
+        failing
+    }
+
+    fn inject_failure(&self, body: Node, failing: &[String]) -> Splice {
+        injection::prepend_statement(body, &failing.join("; "), ";")
     }
 
     fn skip_other_tests(&self, _file: &SourceFile, _targets: &[&SourceTest]) -> Vec<Splice> {
