@@ -155,7 +155,7 @@ impl TestChange {
                 None => fs::write(root.join(path), contents).unwrap(),
             }
         }
-        let host = Host::new([("PATH".into(), "/usr/bin:/bin".into())], Vec::new(), |_| false);
+        let host = Host::new([("PATH".into(), "/usr/bin:/bin".into())], Vec::new(), &[], |_| false);
         let source = ProjectLocation { root, prefix: PathBuf::new(), in_git: false };
         let store = Store::open(Git::find(&host).unwrap(), folder.path().join("store"), source);
         let base = store.create(&[], Audience::ThisMachine).unwrap().base;

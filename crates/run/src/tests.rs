@@ -91,7 +91,7 @@ fn session_in(top: &Path) -> Session {
         ("HOME".into(), top.join("home").into()),
     ];
     let environment = Environment {
-        host: Host::new(variables, vec![top.join("keys")], keys.key().detector()),
+        host: Host::new(variables, vec![top.join("keys")], &[], keys.key().detector()),
         limits: Limits::default(),
         work_dir: top.join("work"),
         own_dirs: Vec::new(),

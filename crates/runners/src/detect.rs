@@ -114,7 +114,7 @@ mod tests {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, text).unwrap();
         }
-        let host = Host::new([("PATH".into(), root.path().into())], Vec::new(), |_| false);
+        let host = Host::new([("PATH".into(), root.path().into())], Vec::new(), &[], |_| false);
         test_command(&Project { root: root.path(), tree: None }, &host)
             .map(|command| command.to_string())
     }

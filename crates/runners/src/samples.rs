@@ -81,7 +81,7 @@ fn record(sample: &Sample) -> String {
         ("NO_COLOR".into(), "1".into()),
         ("CI".into(), "true".into()),
     ];
-    let host = Host::new(variables.clone(), Vec::new(), |_| false);
+    let host = Host::new(variables.clone(), Vec::new(), &[], |_| false);
     let plugins =
         Instrumentation::install_at(paths.clone(), &host, &RunRequest::default()).unwrap();
     let run = Command::new("/bin/sh")

@@ -8,7 +8,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (times, here) = (env::args().nth(1).ok_or("how often?")?.parse()?, env::current_dir()?);
     let [keys, work, tree] = ["keys", "work", "work/tree"].map(|name| here.join(name));
     [&keys, &tree].into_iter().try_for_each(std::fs::create_dir_all)?;
-    let mut host = Host::new(env::vars_os(), vec![keys], |_| false);
+    let mut host = Host::new(env::vars_os(), vec![keys], &[], |_| false);
     host.hide(work.clone());
     let sandbox = Sandbox::detect(&host)?;
     for _ in 0..times {

@@ -44,18 +44,9 @@ struct HomeCache {
 }
 
 impl Host {
-    /// A host that knows of no vendor's logins. A host that contains a model or a project's code is
-    /// made with [`Self::with_logins`].
+    /// `secret` are the folders with keys, `logins` say where vendors keep theirs, and `holds_key`
+    /// recognises the signing key in a value.
     pub fn new(
-        variables: impl IntoIterator<Item = (OsString, OsString)>,
-        secret: Vec<PathBuf>,
-        holds_key: impl Fn(&[u8]) -> bool + Send + Sync + 'static,
-    ) -> Self {
-        Self::with_logins(variables, secret, &[], holds_key)
-    }
-
-    /// `secret` are the folders with keys, and `holds_key` recognises the key in a value.
-    pub fn with_logins(
         variables: impl IntoIterator<Item = (OsString, OsString)>,
         secret: Vec<PathBuf>,
         logins: &[Logins],

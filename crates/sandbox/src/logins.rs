@@ -1,7 +1,7 @@
 //! Where credentials are kept, so that every contained process has them hidden.
 //!
 //! Each adapter in the `models` crate declares its own. The binary passes them all to
-//! [`Host::with_logins`](crate::Host::with_logins), and `contained.rs` hides them from each process.
+//! [`Host::new`](crate::Host::new), and `contained.rs` hides them from each process.
 
 use std::path::{Path, PathBuf};
 

@@ -136,7 +136,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let home = folder.path().canonicalize().unwrap();
         std::fs::create_dir(home.join(".rustup")).unwrap();
-        let host = Host::new([("HOME".into(), home.clone().into())], Vec::new(), |_| false);
+        let host = Host::new([("HOME".into(), home.clone().into())], Vec::new(), &[], |_| false);
         let mut policy = Policy::default();
         host.hide_home(&mut policy, &home.join("scratch")).unwrap();
 

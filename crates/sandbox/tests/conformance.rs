@@ -20,7 +20,7 @@ struct Fixture {
 }
 
 fn sandboxes() -> Vec<Sandbox> {
-    let host = Host::new(std::env::vars_os(), Vec::new(), |_| false);
+    let host = Host::new(std::env::vars_os(), Vec::new(), &[], |_| false);
     let backends = [Backend::Bubblewrap, Backend::Landlock, Backend::Seatbelt];
     let mut all: Vec<Sandbox> =
         backends.into_iter().filter_map(|backend| Sandbox::of(backend, &host).ok()).collect();
@@ -59,7 +59,7 @@ impl Fixture {
             ("PATH".into(), path.into()),
             ("CARGO_HOME".into(), self.top.join("cargo").into()),
         ];
-        let host = Host::new(variables, vec![self.top.join("keys")], |_| false);
+        let host = Host::new(variables, vec![self.top.join("keys")], &[], |_| false);
         let (work, program) = (self.top.join("work"), host.find(program, Path::new("/")).unwrap());
         policy.write.push(work.clone());
         policy.hidden.push(self.top.join("hidden"));
@@ -298,7 +298,7 @@ fn a_trusted_process_is_started_and_ended_like_any_other() {
     use std::os::unix::fs::PermissionsExt;
 
     let folder = tempfile::tempdir().unwrap();
-    let host = Host::new([("PATH".into(), "/usr/bin:/bin".into())], Vec::new(), |_| false);
+    let host = Host::new([("PATH".into(), "/usr/bin:/bin".into())], Vec::new(), &[], |_| false);
     let trusted = |program: &Path| host.trusted(program, folder.path(), &[]);
     let shell = |script: &str| trusted(Path::new("/bin/sh")).args(["-c", script]);
 

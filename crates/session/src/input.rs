@@ -158,7 +158,7 @@ mod tests {
     #[test]
     fn a_path_in_a_home_folder_that_is_not_utf8_is_refused() {
         let home = OsStr::from_bytes(b"/home/caf\xe9").to_owned();
-        let host = Host::new([("HOME".into(), home)], Vec::new(), |_| false);
+        let host = Host::new([("HOME".into(), home)], Vec::new(), &[], |_| false);
         let in_home = resolve(Path::new("~/data"), Path::new("/p"), &host);
         let error = require_utf8(&in_home).unwrap_err();
         assert_eq!(error.message, "/home/caf\u{fffd}/data is not a path in UTF-8");

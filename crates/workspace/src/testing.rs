@@ -27,7 +27,7 @@ impl Project {
             ("PATH".into(), std::env::var_os("PATH").unwrap()),
             ("GIT_CONFIG_NOSYSTEM".into(), "1".into()),
         ];
-        let git = Git::find(&Host::new(variables, Vec::new(), |_| false)).unwrap();
+        let git = Git::find(&Host::new(variables, Vec::new(), &[], |_| false)).unwrap();
         let project = Self { root: dir.path().join("project"), dir, git };
         for (path, text) in files {
             project.write(path, text);

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use countersign_core::text::{name, shorten};
 use countersign_core::{Result, RunId};
+use countersign_models::logins;
 use countersign_sandbox::Host;
 use countersign_session::jobs::{JobState, JobStatus, Jobs, Order};
 
@@ -78,6 +79,7 @@ fn describe(job: &JobStatus) -> String {
 /// The hidden command that watches one job. Its starter has already taken the key out of the
 /// environment, unless the job is a command of ours.
 pub(super) fn watch(dir: &Path) -> Result<CommandOutput> {
-    countersign_session::jobs::watch(&Host::new(std::env::vars_os(), Vec::new(), |_| false), dir)?;
+    let host = Host::new(std::env::vars_os(), Vec::new(), &logins(), |_| false);
+    countersign_session::jobs::watch(&host, dir)?;
     Ok(CommandOutput::message(&serde_json::Map::new()))
 }

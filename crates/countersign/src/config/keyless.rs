@@ -85,7 +85,7 @@ fn host(home: &Home, key: Option<&Key>) -> Host {
     let secret = state_dirs.iter().flat_map(|dir| SECRET_DIRS.map(|name| dir.join(name))).collect();
     let detector = key.map(Key::detector);
     let holds_key = move |bytes: &[u8]| detector.as_ref().is_some_and(|detect| detect(bytes));
-    let mut host = Host::with_logins(env::vars_os(), secret, &logins(), holds_key);
+    let mut host = Host::new(env::vars_os(), secret, &logins(), holds_key);
     for dir in &state_dirs {
         for name in HIDDEN_DIRS {
             host.hide(dir.join(name));

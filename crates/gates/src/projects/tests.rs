@@ -23,7 +23,7 @@ const MONOREPO: Files = &[
 ];
 
 fn touched_code(change: &TestChange, base: &Tree, head: &Tree) -> TouchedCode {
-    let host = Host::new([("PATH".into(), "/nonexistent".into())], Vec::new(), |_| false);
+    let host = Host::new([("PATH".into(), "/nonexistent".into())], Vec::new(), &[], |_| false);
     find_touched_code(base, head, &change.changes, &change.settings, &host).unwrap()
 }
 

@@ -66,7 +66,7 @@ mod tests {
 
     fn host(variables: &[(&str, &str)]) -> Host {
         let variables = variables.iter().map(|(name, value)| (name.into(), value.into()));
-        Host::with_logins(variables, Vec::new(), &logins(), |_| false)
+        Host::new(variables, Vec::new(), &logins(), |_| false)
     }
 
     #[test]

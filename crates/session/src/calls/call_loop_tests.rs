@@ -94,7 +94,7 @@ fn check(case: Case, replies: &[Result<&'static str, Error>]) -> (Result<(), Ask
     let model = FakeAdapter::install(&mut vendors, "fake", move |_| {
         replies.next().unwrap().map(String::from)
     });
-    let host = Host::new([], Vec::new(), |_| false);
+    let host = Host::new([], Vec::new(), &[], |_| false);
     let caller = Caller {
         host: &host,
         sandbox: Sandbox::None,

@@ -48,7 +48,7 @@ mod tests {
         let variables = variables.iter().chain(&[("HOME", "~")]);
         let variables =
             variables.map(|(name, value)| (name.into(), value.replace('~', home).into()));
-        stored_flags(&Host::new(variables, Vec::new(), |_| false))
+        stored_flags(&Host::new(variables, Vec::new(), &[], |_| false))
     }
 
     #[test]
