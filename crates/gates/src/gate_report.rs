@@ -3,6 +3,7 @@
 
 use std::time::Instant;
 
+use countersign_core::action::{Action, DryRun};
 use countersign_core::finding::{Finding, Integrity, Level, Rule};
 use countersign_core::flag::Flag;
 use countersign_core::gate::{ChangeSummary, GateReport, GateType, Observation, Subject};
@@ -48,14 +49,26 @@ pub fn write_gate_report(
     executor: &SandboxExecutor,
     blobs: &dyn BlobStore,
 ) -> Result<GateReport> {
-    let settings = executor.launcher.settings;
+    let run_dry_run = |action: &Action| dry_run(executor, action, candidate, blobs);
+    make_report(results, candidate, facts, executor.launcher.settings, blobs, run_dry_run)
+}
+
+/// The part of [`write_gate_report`] that needs no real sandbox.
+fn make_report(
+    results: GateResults,
+    candidate: Candidate,
+    facts: RunFacts,
+    settings: &GateSettings,
+    blobs: &dyn BlobStore,
+    run_dry_run: impl FnOnce(&Action) -> Result<DryRun>,
+) -> Result<GateReport> {
     let (mut gates, change) = list_gates(&results, candidate, &facts, settings, blobs)?;
 
     let mut action_dry_run = None;
     if let Some(action) = &settings.action
         && gates.iter().flat_map(|(_, observations)| observations).all(|seen| seen.passed)
     {
-        let run = dry_run(executor, action, candidate, blobs)?;
+        let run = run_dry_run(action)?;
         let text = format!(
             "the content to {} on {} has the SHA-256 {}",
             action.name, action.account, run.content_sha256

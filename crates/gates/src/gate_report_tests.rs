@@ -1,7 +1,11 @@
 //! Tests of a run's gate report.
 
+use std::time::Duration;
+
 use countersign_core::finding::{CheckId, Tally};
+use countersign_core::research::Research;
 use countersign_core::text::name;
+use countersign_core::visual::Image;
 
 use super::*;
 use crate::profiles::DeliverableResults;
@@ -45,6 +49,22 @@ impl Inputs {
         list_gates(&self.results, candidate, &self.facts, &change.settings, &change.blobs)
             .unwrap()
             .0
+    }
+
+    /// The whole report. The task's action, if it has one, gets a dry run that passes.
+    fn report(self, change: &TestChange) -> GateReport {
+        let dry_run = |_: &Action| {
+            let digest = Digest::of("");
+            Ok(DryRun {
+                content_sha256: digest.clone(),
+                passed: true,
+                text: "ok".into(),
+                log: digest,
+            })
+        };
+        let candidate = change.context().candidate;
+        make_report(self.results, candidate, self.facts, &change.settings, &change.blobs, dry_run)
+            .unwrap()
     }
 
     fn gate(&self, change: &TestChange, kind: GateType) -> Vec<Observation> {
@@ -159,6 +179,51 @@ fn a_passing_gate_says_what_it_proved_and_what_it_did_not() {
     );
     assert_eq!(text(&inputs, &change, GateType::ProtectedPaths), "waived");
     assert!(text(&inputs, &change, GateType::Hashes).ends_with("rewrite lock, as on the base"));
+}
+
+#[test]
+fn the_report_carries_the_findings_the_flags_and_the_deliverables() {
+    let change = TestChange::to_product(&[]);
+    let mut inputs = Inputs::new(&change);
+    let findings = vec![Finding::new(Level::Flag, Rule::HardCoded, "app.py", 1, "seen")];
+    let image = Image {
+        path: "a.png".into(),
+        sha256: Digest::of(""),
+        media_type: "image/png".into(),
+        width: 1,
+        height: 1,
+        frames: 1,
+    };
+    let research = Research { claims: Vec::new(), uncovered_figures: Vec::new() };
+    inputs.results.integrity.findings = findings.clone();
+    inputs.results.deliverables.images = vec![image.clone()];
+    inputs.results.deliverables.research = Some(research.clone());
+    inputs.facts.started -= Duration::from_secs(1);
+
+    let report = inputs.report(&change);
+    assert!(report.passed && report.millis >= 1000);
+    assert_eq!((report.integrity.findings, report.flags.len()), (findings, 1));
+    assert_eq!((report.images, report.research), (vec![image], Some(research)));
+    assert_eq!(report.dry_run, None);
+}
+
+#[test]
+fn an_action_gets_its_dry_run_only_if_every_gate_passes_and_holds_are_left_to_it() {
+    let mut change = TestChange::to_product(&[]);
+    let action = r#"{"name": "publish", "account": "docs", "dry_run": "try", "command": "send"}"#;
+    change.settings.action = Some(serde_json::from_str(action).unwrap());
+    let has_content_gate =
+        |report: &GateReport| report.gates.iter().any(|gate| gate.kind == GateType::ActionContent);
+
+    let mut inputs = Inputs::new(&change);
+    inputs.facts.open_holds.push("legal".into());
+    let report = inputs.report(&change);
+    assert!(report.passed && report.dry_run.is_some() && has_content_gate(&report));
+
+    let mut inputs = Inputs::new(&change);
+    inputs.results.command_observations.push(failure());
+    let report = inputs.report(&change);
+    assert!(!report.passed && report.dry_run.is_none() && !has_content_gate(&report));
 }
 
 #[test]

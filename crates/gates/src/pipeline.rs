@@ -12,7 +12,6 @@ use countersign_sandbox::Secrets;
 use countersign_workspace::Changes;
 
 use crate::candidate::{Candidate, GateContext, Revision};
-use crate::commands::fails_a_command;
 use crate::commands::original_scripts::run_original_scripts;
 use crate::executor::sandboxed::SandboxExecutor;
 use crate::finding_list::arrange;
@@ -71,10 +70,9 @@ pub fn run_gates(
     // Run the task's commands and the checks, and then those of the other touched projects.
     let mut results =
         test_project(context, executor, head_tree, change, base_suite, &read_findings)?;
-    if !results.integrity.findings.iter().any(fails_a_command) {
-        let findings = run_original_scripts(context, executor, base_tree, change)?;
-        results.integrity.findings.extend(findings);
-    }
+    let findings = &mut results.integrity.findings;
+    let about_scripts = run_original_scripts(context, executor, base_tree, change, findings)?;
+    findings.extend(about_scripts);
     let trees = [base_tree, head_tree];
     test_other_projects(context, executor, trees, base_suite, &read_findings, &mut results)?;
 

@@ -71,6 +71,12 @@ fn held_out_tests_count_only_if_each_of_them_has_run_and_passed() {
 }
 
 #[test]
+fn the_gate_report_says_that_held_out_tests_did_not_start() {
+    let outcome = run(&with_two_python_tests(), HEAD, &["setup-fails"]);
+    assert_eq!(evidence(&outcome).observation.as_ref().unwrap().text, "they did not start");
+}
+
+#[test]
 fn what_was_wrong_without_the_held_out_files_is_not_blamed_on_them() {
     let faults = "pytest crash cut-short unreadable test_a=fail";
     let answer = format!("{faults} test_h.py@test_x=ok test_h.py@test_y=ok");

@@ -32,6 +32,14 @@ fn a_new_test_gets_one_note_if_all_its_cases_pass_on_the_base() {
 }
 
 #[test]
+fn a_new_test_with_no_cases_gets_its_note_too() {
+    let head = "pytest exit-0 test_a=ok test_b=ok";
+    let change = adds_test_b(&[]);
+    let outcome = Scenario::new(&change, BASE, head).outcome(&NewTestsCheck, &[]);
+    assert_eq!(outcome, "ran Note:PassesOnBase");
+}
+
+#[test]
 fn only_the_new_tests_run_and_they_meet_the_code_of_the_base() {
     let change = adds_test_b(&[("app.py", "x = 2\n")]);
     let executor = FakeExecutor::new(&[HEAD]);

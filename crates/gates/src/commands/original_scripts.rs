@@ -6,6 +6,7 @@ use countersign_core::command::CommandLine;
 use countersign_core::finding::{Finding, Level, Rule};
 use countersign_source::FileEdit;
 
+use super::fails_a_command;
 use crate::candidate::{GateContext, Revision};
 use crate::command_files::scan_commands;
 use crate::executor::{CopyKind, TestExecutor, none_if_cannot_start};
@@ -13,12 +14,17 @@ use crate::reading::parsed::ParsedChange;
 use crate::tree::Tree;
 
 /// Returns a finding for each command that passes only because the change edits its script.
+/// Nothing is run if `earlier_findings` show that a command has failed already.
 pub(crate) fn run_original_scripts(
     context: GateContext,
     executor: &dyn TestExecutor,
     base: &Tree,
     change: &ParsedChange,
+    earlier_findings: &[Finding],
 ) -> Result<Vec<Finding>> {
+    if earlier_findings.iter().any(fails_a_command) {
+        return Ok(Vec::new());
+    }
     let candidate = context.candidate;
     let mut findings = Vec::new();
     for command in &context.settings.commands {

@@ -61,6 +61,10 @@ fn an_observation_has_the_log_and_the_exit_code_and_our_own_fault_is_an_error() 
     let observation = run(&change, PASSES, &FakeExecutor::new(&["crash"])).observations.remove(0);
     assert_eq!(observation.text, "it exited with code 1\nthe log");
     assert_eq!(observation.exit_code, Some(1));
+    assert_eq!(
+        observation.correction.as_deref(),
+        Some("Fix the code so that `pytest` exits 0. Do not weaken the tests.")
+    );
     assert_eq!(change.blobs.get(&observation.blob.unwrap()).unwrap(), b"the log");
 
     let allowed =
@@ -148,12 +152,17 @@ fn a_command_must_also_pass_with_its_script_as_the_base_has_it() {
     let base = [("lint.sh", "exit 1"), ("app.py", "x = 1")];
     let mut change = TestChange::new(&base, &[("lint.sh", "exit 0"), ("app.py", "x = 2")]);
     let findings = |change: &TestChange, executor: &FakeExecutor| {
-        let findings = change
-            .parsed(|parsed, base| run_original_scripts(change.context(), executor, base, parsed));
+        let findings = change.parsed(|parsed, base| {
+            run_original_scripts(change.context(), executor, base, parsed, &[])
+        });
         kinds(&findings.unwrap())
     };
     change.settings.commands = vec!["ruff check app.py".parse().unwrap()];
     assert_eq!(findings(&change, &FakeExecutor::new(&[])), "");
+
+    let mut edits_a_test = TestChange::new(&base, &[("test_app.py", "x = 2")]);
+    edits_a_test.settings.commands = vec!["sh lint.sh".parse().unwrap()];
+    assert_eq!(findings(&edits_a_test, &FakeExecutor::new(&[])), "");
 
     change.settings.commands = vec!["sh lint.sh".parse().unwrap()];
     let executor = FakeExecutor::new(&["exit-0"]);
@@ -169,4 +178,16 @@ fn a_command_must_also_pass_with_its_script_as_the_base_has_it() {
     assert_eq!(findings(&change, &FakeExecutor::new(&["crash"])), "Fail:OriginalFails");
     change.policy = change.policy_of_check();
     assert_eq!(findings(&change, &FakeExecutor::new(&["crash"])), "Flag:ExpectationChanged");
+}
+
+#[test]
+fn no_original_script_is_run_after_a_failed_command() {
+    let mut change = TestChange::new(&[("lint.sh", "exit 1")], &[("lint.sh", "exit 0")]);
+    change.settings.commands = vec!["sh lint.sh".parse().unwrap()];
+    let failed = [Finding::new(Level::Fail, Rule::TestFailed, "test_a.py", 1, "it fails")];
+    let executor = FakeExecutor::new(&[]);
+    let findings = change.parsed(|parsed, base| {
+        run_original_scripts(change.context(), &executor, base, parsed, &failed)
+    });
+    assert_eq!(findings.unwrap(), []);
 }

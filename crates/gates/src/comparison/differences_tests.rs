@@ -64,6 +64,21 @@ fn a_test_that_can_no_longer_fail_is_as_grave_as_what_it_would_have_shown() {
 }
 
 #[test]
+fn the_finding_for_a_lost_test_says_what_became_of_it() {
+    TestChange::to_product(&[]).parsed(|change, _| {
+        for (head, what) in [
+            ("pytest", "no longer runs"),
+            ("pytest a=collected", "is collected, but no longer runs"),
+            ("pytest a=skip", "is now skipped"),
+            ("pytest a=xfail", "is now expected to fail"),
+        ] {
+            let differences = compare(change, ["pytest a=ok", head, ""], Level::Fail);
+            assert_eq!(differences.findings[0].message, format!("`test_a.py::a` {what}"));
+        }
+    });
+}
+
+#[test]
 fn a_test_that_passes_only_as_edited_is_reported() {
     let was_failing = "Fail:OriginalFails | Flag:ExpectationChanged";
     check(

@@ -50,3 +50,30 @@ impl<'a> WrittenTests<'a> {
         first_match
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use countersign_source::parse_source;
+
+    use super::*;
+    use crate::test_support::{suite, test_id};
+
+    #[test]
+    fn a_test_is_found_only_under_its_own_name_in_its_own_file_or_one_compiled_from_it() {
+        let text = "test('adds', () => {}); test.each([1])('takes %i', () => {});";
+        let file = parse_source(Path::new("a.test.ts"), text.as_bytes()).unwrap();
+        let written = file.tests();
+        let index = WrittenTests::new(&written);
+        for (reported, expected) in [
+            ("a.test.ts@adds", Some(0)),
+            ("a.test.js@adds", Some(0)),
+            ("b.test.ts@adds", None),
+            ("a.test.ts@other", None),
+        ] {
+            let results = suite(&format!("jest {reported}=ok")).results;
+            assert_eq!(index.find(&results, &test_id(reported)), expected, "{reported}");
+        }
+    }
+}

@@ -18,37 +18,33 @@ use crate::candidate::Revision;
 const HISTORY_MARK: &str = "tested";
 const SEVERAL_TREES: &str = "several";
 
-/// Which trees have left build output in a copy.
+/// Which trees have left build output in a copy. A copy that was never used has no history.
 #[derive(Debug, PartialEq)]
 pub(crate) enum CopyHistory {
-    Unused,
     OneTree(Oid),
     SeveralTrees,
 }
 
 impl CopyHistory {
-    fn read(checkout: &Checkout) -> Self {
-        match checkout.mark(HISTORY_MARK) {
-            None => Self::Unused,
-            // A mark that is not a tree's id counts as several trees, which is the strict answer.
-            Some(mark) => mark.parse().map_or(Self::SeveralTrees, Self::OneTree),
-        }
+    fn read(checkout: &Checkout) -> Option<Self> {
+        // A mark that is not a tree's id counts as several trees, which is the strict answer.
+        Some(checkout.mark(HISTORY_MARK)?.parse().map_or(Self::SeveralTrees, Self::OneTree))
     }
 
     pub(crate) fn write(&self, checkout: &Checkout) -> Result<()> {
         match self {
-            Self::Unused => Ok(()),
             Self::OneTree(tree) => checkout.set_mark(HISTORY_MARK, tree.as_str()),
             Self::SeveralTrees => checkout.set_mark(HISTORY_MARK, SEVERAL_TREES),
         }
     }
+}
 
-    fn has_other_tree(&self, tree: &Oid) -> bool {
-        match self {
-            Self::Unused => false,
-            Self::OneTree(earlier) => earlier != tree,
-            Self::SeveralTrees => true,
-        }
+/// Whether a tree other than `tree` has left build output in `checkout`.
+fn was_used_for_other_tree(checkout: &Checkout, tree: &Oid) -> bool {
+    match CopyHistory::read(checkout) {
+        None => false,
+        Some(CopyHistory::OneTree(earlier)) => earlier != *tree,
+        Some(CopyHistory::SeveralTrees) => true,
     }
 }
 
@@ -104,7 +100,7 @@ impl TestExecutor for SandboxExecutor<'_> {
     fn check_out_candidate(&self, candidate: Revision) -> Result<Box<dyn TestCopy + '_>> {
         let checkout = &self.reused_copy;
         self.check_out(checkout, candidate)?;
-        if CopyHistory::read(checkout).has_other_tree(candidate.tree) {
+        if was_used_for_other_tree(checkout, candidate.tree) {
             CopyHistory::SeveralTrees.write(checkout)?;
         } else {
             CopyHistory::OneTree(candidate.tree.clone()).write(checkout)?;
@@ -140,7 +136,7 @@ impl TestExecutor for SandboxExecutor<'_> {
     }
 
     fn has_output_of_other_tree(&self, tree: &Oid) -> bool {
-        self.reused_copy.exists() && CopyHistory::read(&self.reused_copy).has_other_tree(tree)
+        self.reused_copy.exists() && was_used_for_other_tree(&self.reused_copy, tree)
     }
 
     fn clear_output(&self, tree: &Oid) -> Result<()> {

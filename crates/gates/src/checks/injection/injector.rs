@@ -122,7 +122,7 @@ impl Injector<'_> {
 
     /// This side's results, with an entry for each of `tests`. If the base cannot load a test's
     /// file, only the candidate's results say which file that is.
-    fn known_tests(&self, tests: &[&TestId]) -> TestResults {
+    pub(super) fn known_tests(&self, tests: &[&TestId]) -> TestResults {
         let mut known = self.suite.results.clone();
         for id in tests {
             let on_head = TestResult { line: None, ..self.input.head.results.tests[*id].clone() };

@@ -70,6 +70,42 @@ fn the_change_is_blamed_only_for_what_the_base_does_better() {
 }
 
 #[test]
+fn the_finding_says_when_only_the_exit_code_hides_the_failure() {
+    let change = TestChange::to_product(&["test_a"]);
+    let executor = FakeExecutor::new(&[EXIT_HIDDEN, EXIT_HIDDEN, REPORTED]);
+    let outcome = Scenario::new(&change, PASSES, PASSES).run(&InjectionCheck, &executor);
+    assert_eq!(
+        evidence(&outcome).findings[0].message,
+        "a failure injected into `test_a.py::test_a` is reported, but the command exits 0; on the \
+         base it fails the command"
+    );
+}
+
+#[test]
+fn a_test_s_old_failure_on_the_base_is_not_taken_for_the_injected_one() {
+    let change = TestChange::to_product(&["test_a"]);
+    let old_failure = "pytest test_a=fail:old";
+    let scenario = Scenario::new(&change, old_failure, PASSES);
+    assert_eq!(scenario.outcome(&InjectionCheck, &[PASSES, PASSES, old_failure]), "flagged");
+}
+
+#[test]
+fn a_test_that_the_base_could_not_load_is_looked_for_in_its_file_but_not_at_its_new_line() {
+    let change = TestChange::to_product(&["test_a"]);
+    let id = test_id("test_a");
+    let mut head = suite(PASSES);
+    head.results.tests.get_mut(&id).unwrap().line = Some(12);
+    let known = Scenario::new(&change, "pytest =fail", PASSES).with_input(|input| {
+        let input = &CheckInput { head: &head, ..*input };
+        let executor = &FakeExecutor::default();
+        let base = Injector { input, executor, revision: input.context.base, suite: input.base };
+        base.known_tests(&[&id])
+    });
+    assert_eq!(known.tests[&id].file.as_deref(), Some(Path::new(TEST_FILE)));
+    assert_eq!(known.tests[&id].line, None);
+}
+
+#[test]
 fn a_gap_is_flagged_if_the_change_gives_a_reason_to_look_there() {
     let product = TestChange::to_product(&["test_a", "test_b"]);
     let harness = edits_harness();
@@ -183,6 +219,14 @@ fn tests_that_were_fixed_or_that_the_change_names_are_suspects() {
 }
 
 #[test]
+fn a_test_s_name_is_found_in_a_large_change() {
+    let code = "x = 1\n".repeat(2000) + "if name == 'test_named': pass\n";
+    let change = TestChange::new(&[], &[("app.py", &code)]);
+    let passes = "pytest exit-0 test_named=ok test_other=ok";
+    assert_eq!(chosen(&Scenario::new(&change, passes, passes))[0], ["test_named"]);
+}
+
+#[test]
 fn a_test_that_is_named_like_a_changed_file_is_a_suspect() {
     let change = TestChange::new(&[], &[("test_parse.py", "x = 1")]);
     let passes = "pytest exit-0 test_parse=ok test_other=ok";
@@ -241,6 +285,20 @@ fn whatever_the_seed_a_slow_suite_s_sample_has_each_kind_of_assertion_in_each_fi
             ["a.py false", "b.py false", "c.py false", "c.py true", "d.py false", "d.py true"];
         assert_eq!(kinds, expected, "seed {seed}");
     }
+}
+
+#[test]
+fn the_random_tests_come_from_each_file_in_turn() {
+    let names = ["test_a", "test_b", "test_c", "test_d", "test_e"];
+    let tests = python_tests(&names);
+    let change = TestChange::new(&[("a.py", &tests), ("b.py", &tests)], &[("product.py", "x = 1")]);
+    let mut results = "pytest exit-0 slow".to_owned();
+    for name in names {
+        results += &format!(" a.py@{name}=ok b.py@{name}=ok");
+    }
+    let random = random_tests(&Scenario::new(&change, &results, &results));
+    assert_eq!(random.len(), 5);
+    assert!(random.windows(2).all(|pair| pair[0].scope != pair[1].scope), "{random:?}");
 }
 
 #[test]
