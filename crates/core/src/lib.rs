@@ -10,7 +10,6 @@
 
 pub mod action;
 pub mod adapter;
-pub mod agent_files;
 pub mod attestation;
 mod blob_store;
 pub mod budget;

@@ -126,7 +126,7 @@ impl AdapterContext<'_> {
         policy.write.extend_from_slice(&dirs.policy.write);
         policy.write.extend_from_slice(&config.write);
         policy.sockets = dirs.policy.sockets.clone();
-        policy.stage = dirs.policy.stage.clone();
+        policy.project_mount = dirs.policy.project_mount.clone();
         let process = self
             .host
             .contained(self.sandbox, policy, program, &dirs.workdir, &dirs.scratch)?

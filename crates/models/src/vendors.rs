@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use countersign_core::adapter::{AdapterConfig, AdapterKind};
-use countersign_core::agent_files::instructs_agents;
 use countersign_core::visual::ImageLimits;
 use countersign_core::{Error, Result};
+use countersign_source::instructs_agents;
 use serde::Deserialize;
 
 use crate::adapter::{Adapter, DefaultFamily, Harness};

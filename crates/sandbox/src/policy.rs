@@ -51,7 +51,7 @@ pub struct Policy {
     pub single_process: bool,
     /// Has the process see a copy at the project's path. It takes a back end that
     /// [can do so](crate::Sandbox::can_mount_at_project_path).
-    pub stage: Option<ProjectMount>,
+    pub project_mount: Option<ProjectMount>,
     /// The links that lead to the grants, each with its target. They are found when the process is
     /// made, and can be followed even within a hidden folder.
     pub links: BTreeMap<PathBuf, PathBuf>,

@@ -231,25 +231,25 @@ fn a_staged_copy_is_at_the_projects_path_with_what_the_project_lends() {
         fixtures().into_iter().filter(|fixture| fixture.sandbox.can_mount_at_project_path())
     {
         let [project, host_mount] =
-            ["hidden", "state/backstage"].map(|name| fixture.top.join(name));
+            ["hidden", "state/host-mount"].map(|name| fixture.top.join(name));
         let copy = fixture.top.join("state/copy");
         fs::create_dir_all(copy.join("granted")).unwrap();
-        let stage =
+        let project_mount =
             ProjectMount { copy: copy.clone(), project, host_mount, lent: vec!["granted".into()] };
         let policy = Policy {
             write: vec![copy.clone()],
             hidden: vec![fixture.top.join("state")],
-            stage: Some(stage),
+            project_mount: Some(project_mount),
             ..Policy::default()
         };
         fixture.check(
             &policy,
             "bash",
-            "echo new > ../hidden/made; cat ../state/backstage/granted/file",
+            "echo new > ../hidden/made; cat ../state/host-mount/granted/file",
             true,
         );
         fixture.check(&policy, "bash", "cat ../hidden/file", false);
-        fixture.check(&policy, "bash", "echo x > ../state/backstage/granted/file", false);
+        fixture.check(&policy, "bash", "echo x > ../state/host-mount/granted/file", false);
         assert!(copy.join("made").exists() && !fixture.top.join("hidden/made").exists());
     }
 }

@@ -25,6 +25,7 @@ macro_rules! regex {
     }};
 }
 
+mod agent_files;
 mod assertion;
 mod change;
 mod family;
@@ -46,6 +47,7 @@ mod syntax;
 mod text;
 mod token;
 
+pub use agent_files::instructs_agents;
 pub use change::{FileEdit, FileVersion, SourceChange};
 pub use countersign_shell::program_name;
 pub use family::LanguageFamily;

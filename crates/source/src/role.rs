@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use countersign_core::agent_files::instructs_agents;
-
+use crate::agent_files::instructs_agents;
 use crate::family::LanguageFamily;
 use crate::file_name::FileName;
 use crate::languages::file_roles::FILE_ROLES;

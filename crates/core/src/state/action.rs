@@ -11,16 +11,6 @@ use crate::graph::NodeKind;
 use crate::text::{list, shorten};
 use crate::{Code, Error, Result};
 
-/// What has been decided and done about the action so far.
-#[derive(Debug, Clone, Default)]
-pub(super) struct ActionProgress {
-    /// The latest authority that was given, which may be for earlier content.
-    authority: Option<Authority>,
-    pub(super) dry_run_expired: bool,
-    has_started: bool,
-    result: Option<ActionResult>,
-}
-
 impl RunState {
     pub fn action(&self) -> Option<&Action> {
         self.setup.task.settings.action.as_ref()

@@ -6,8 +6,7 @@
 use std::collections::BTreeMap;
 
 use super::RunState;
-use super::action::ActionProgress;
-use super::loop_cycle::CycleProgress;
+use super::after_pass::{ActionProgress, CycleProgress};
 use crate::contract::Setup;
 use crate::event::{Landing, RunEvent};
 use crate::verdict::Verdict;

@@ -4,6 +4,7 @@
 //! second reviewer can reject it, or the loop can hold it for a person. Messages call the change
 //! that a cycle makes a "slice".
 
+use super::after_pass::Delivery;
 use super::{RunState, RunStatus};
 use crate::graph::NodeKind;
 use crate::packet::{Audit, Decision};
@@ -14,21 +15,6 @@ use crate::{Code, Error, ModelId, Oid, Result};
 
 /// A part of the name of every branch on which a loop's commit waits for a person.
 const HELD_BRANCH_MARK: &str = "-held/";
-
-/// What has happened to a cycle since its supervisor's PASS.
-#[derive(Debug, Clone, Default)]
-pub(super) struct CycleProgress {
-    second_audits: Vec<(ModelId, Audit)>,
-    hold_reason: Option<String>,
-    delivery: Option<Delivery>,
-}
-
-/// The commit that the loop has made of a cycle's change.
-#[derive(Debug, Clone)]
-struct Delivery {
-    branch: String,
-    commit: Oid,
-}
 
 impl RunState {
     /// The proof that the gates and the supervisor have passed the work, and that no other reviewer

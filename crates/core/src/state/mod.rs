@@ -15,8 +15,10 @@
 //! | `send_back` | returning work whose flags point at cheating |
 //! | `action` | the preconditions of an outside action |
 //! | `loop_cycle` | the further reviews and the commit of a loop's cycle |
+//! | `after_pass` | the data that `action` and `loop_cycle` keep |
 
 mod action;
+mod after_pass;
 mod apply;
 mod attempt;
 mod calls;
@@ -43,10 +45,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use self::action::ActionProgress;
+use self::after_pass::{ActionProgress, CycleProgress};
 pub use self::attempt::Attempt;
 pub use self::holds::Hold;
-use self::loop_cycle::CycleProgress;
 pub use self::status::RunStatus;
 use crate::budget::Budget;
 use crate::contract::{Contract, Setup};

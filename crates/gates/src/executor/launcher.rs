@@ -44,7 +44,7 @@ impl CommandLauncher<'_> {
             write: vec![copy.tree().to_owned()],
             read: [&self.shared[..], &grants.read].concat(),
             sockets: grants.sockets.clone(),
-            stage: copy.project_mount(self.borrowed),
+            project_mount: copy.project_mount(self.borrowed),
             ..Policy::default()
         };
         let mut access = TestAccess { policy, variables: Vec::new() };

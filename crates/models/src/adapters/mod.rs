@@ -57,8 +57,8 @@ pub fn logins() -> Vec<Logins> {
 mod tests {
     use std::path::Path;
 
-    use countersign_core::agent_files::instructs_agents;
     use countersign_sandbox::Host;
+    use countersign_source::instructs_agents;
 
     use super::*;
     use crate::adapters::common::client::settings::ClientSettings;
@@ -73,7 +73,10 @@ mod tests {
     fn a_change_to_any_agents_files_is_flagged() {
         for definition in ADAPTERS {
             for file in definition.agent_files {
-                assert!(instructs_agents(Path::new(file)), "add {file} to agent_files.txt in core");
+                assert!(
+                    instructs_agents(Path::new(file)),
+                    "add {file} to agent_files.txt in source"
+                );
             }
         }
     }

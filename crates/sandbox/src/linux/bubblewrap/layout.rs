@@ -25,7 +25,7 @@ const RESOLVER_SETTINGS: &str = "/etc/resolv.conf";
 pub(super) fn arguments(policy: &Policy, words: &[&OsString]) -> (Vec<OsString>, Vec<PathBuf>) {
     let mut mounts = layout(policy, words);
     let sockets = hide_sockets(&mut mounts, policy);
-    if let Some(project_mount) = &policy.stage {
+    if let Some(project_mount) = &policy.project_mount {
         mount_over_project(&mut mounts, project_mount, policy);
     }
     debug!(mounts = mounts.len(), hidden_sockets = sockets.len(), "laid out the file system");

@@ -58,7 +58,7 @@ pub(crate) fn wrap(
     policy: &Policy,
     env_values: &[&OsString],
 ) -> Result<Launch> {
-    let seen = |path: &Path| match &policy.stage {
+    let seen = |path: &Path| match &policy.project_mount {
         Some(project_mount) => project_mount.seen(path),
         None => path.to_owned(),
     };

@@ -43,8 +43,8 @@ impl Invocation {
         }
 
         let dirs = request.dirs;
-        let workdir = match &dirs.policy.stage {
-            Some(stage) => stage.seen(&dirs.workdir),
+        let workdir = match &dirs.policy.project_mount {
+            Some(project_mount) => project_mount.seen(&dirs.workdir),
             None => dirs.workdir.clone(),
         };
         let schema = request.packet.reply_schema(Dialect::Strict).to_string();
