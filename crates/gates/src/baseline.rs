@@ -92,7 +92,13 @@ fn run_tests_on_base(
 ) -> Result<SuiteResult> {
     let copy = executor.current_copy();
     let request = RunRequest::default();
-    let run = copy.run_tests(&request, ON_BASE).map_err(|error| did_not_start(command, error))?;
+    let run = copy.run_tests(&request, ON_BASE).map_err(|mut error| {
+        // The command may have been detected, so that the user has never seen it.
+        if error.code == Code::CommandCannotRun {
+            error.hint += " To use another test command, name it with --test.";
+        }
+        did_not_start(command, error)
+    })?;
     ensure_it_ran(executor, command, &run.output)?;
     warn_of_denial(command, &run.output, warn);
     let mut suite = SuiteResult::of(&run);

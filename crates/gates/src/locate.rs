@@ -101,11 +101,13 @@ impl<'a> TestSources<'a> {
 
         let mut best = None;
         for (position, test) in tests.iter().enumerate() {
+            if file.is_some_and(|file| test.path() != file) {
+                continue;
+            }
             let language = language_facts(test.path());
-            let is_in_other_file = file.is_some_and(|file| test.path() != file);
             let is_in_other_package = language.is_some_and(|facts| facts.folder_is_package)
                 && test.path().parent() != Some(Path::new(&id.scope));
-            if is_in_other_file || is_in_other_package {
+            if is_in_other_package {
                 continue;
             }
             let is_at_line = line.is_some_and(|line| test.spans(line));

@@ -2,6 +2,7 @@
 
 mod client_hooks;
 mod clients;
+mod injected_assertions;
 mod installed;
 mod local_model;
 mod mocha;

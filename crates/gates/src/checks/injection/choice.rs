@@ -2,7 +2,8 @@
 //!
 //! Code that disables an assertion does so only for that kind of assertion, and only in the test
 //! files that load it. So the sample starts with the files that are named after the changed ones,
-//! and has every kind of assertion in each of its files, however slow the suite or the machine is.
+//! and has every kind of assertion in each of those, however slow the suite or the machine is. A
+//! few more files join them if they have a kind that the first ones lack.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -21,9 +22,12 @@ const MAX_SUSPECTS: usize = 200;
 const MIN_RANDOM_TESTS: usize = 5;
 const MAX_RANDOM_TESTS: usize = 40;
 /// The random tests come from this many files or packages, since each costs time to load.
-const MAX_RANDOM_SCOPES: usize = 4;
-/// Some tests cannot take a failure, so this many are looked up in the source.
-const MAX_RANDOM_CANDIDATES: usize = 160;
+const MAIN_SCOPES: usize = 4;
+/// With those that are added for a kind of assertion that the main ones lack, there are this many.
+const MAX_SCOPES: usize = 8;
+/// The tests of this many files or packages are looked up in the source, up to this many tests.
+const MAX_SEARCHED_SCOPES: usize = 40;
+const MAX_SEARCHED_TESTS: usize = 1000;
 /// The random tests may take a tenth of the suite's time, or this long if that is more.
 const MIN_BUDGET_MILLIS: u64 = 1000;
 /// The tests' files are compared with the names of this many changed files.
@@ -114,35 +118,34 @@ pub(super) fn affordable_tests(tests: usize, suite_millis: u64) -> usize {
 }
 
 /// Tests of `shuffled` that are found in the source and can take a failure: one for each kind of
-/// assertion in each scope, and then more until there are `count`.
+/// assertion in each main scope, one for each further kind elsewhere, and then more from the main
+/// scopes until there are `count`.
 fn take_random_tests<'a>(
     input: &CheckInput,
     shuffled: Vec<&'a TestId>,
     count: usize,
 ) -> Result<Vec<&'a TestId>> {
-    let candidates = spread_over_scopes(shuffled);
-    let context = input.context;
-    let tree = context.candidate.revision.tree;
-    let sources = TestSources::load(context.store, tree, &input.head.results, &candidates)?;
-    let written = sources.tests();
+    let mut injectable = injectable_tests(input, &spread_over_scopes(&shuffled))?;
+    let usable_scopes: BTreeSet<&String> = injectable.iter().map(|(id, _)| &id.scope).collect();
+    let usable = shuffled.into_iter().filter(|id| usable_scopes.contains(&id.scope));
+    let main_scopes = first_scopes(usable, MAIN_SCOPES);
+    injectable.sort_by_key(|(id, _)| !main_scopes.contains(id.scope.as_str()));
 
-    let mut covered = BTreeSet::new();
+    let mut kinds_by_scope: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
     let mut chosen = Vec::new();
     let mut spare = Vec::new();
-    for id in candidates {
-        let Some(test) = sources.find(&written, id).map(|position| &written[position]) else {
-            continue;
+    for (id, kinds) in injectable {
+        let scope = id.scope.as_str();
+        let is_main = main_scopes.contains(scope);
+        let is_covered = |kind: &String| {
+            let mut covering = kinds_by_scope.iter().filter(|(_, kinds)| kinds.contains(kind));
+            covering.any(|(other, _)| *other == scope || !is_main)
         };
-        if !test.can_take_injection() {
-            continue;
-        }
-        let count_before = covered.len();
-        for assertion in injected_assertions(test, input.seed) {
-            covered.insert((&id.scope, assertion));
-        }
-        if covered.len() > count_before {
+        let has_room = kinds_by_scope.len() < MAX_SCOPES || kinds_by_scope.contains_key(scope);
+        if has_room && !kinds.iter().all(is_covered) {
+            kinds_by_scope.entry(scope).or_default().extend(kinds);
             chosen.push(id);
-        } else {
+        } else if is_main {
             spare.push(id);
         }
     }
@@ -152,18 +155,47 @@ fn take_random_tests<'a>(
     Ok(chosen)
 }
 
-/// The tests in the first few scopes of `shuffled`, taken from each scope in turn.
-fn spread_over_scopes(shuffled: Vec<&TestId>) -> Vec<&TestId> {
+/// Those of `tests` that can take a failure, each with the assertions that it would get.
+fn injectable_tests<'a>(
+    input: &CheckInput,
+    tests: &[&'a TestId],
+) -> Result<Vec<(&'a TestId, Vec<String>)>> {
+    let context = input.context;
+    let tree = context.candidate.revision.tree;
+    let sources = TestSources::load(context.store, tree, &input.head.results, tests)?;
+    let written = sources.tests();
+    let mut injectable = Vec::new();
+    for id in tests {
+        if let Some(position) = sources.find(&written, id)
+            && written[position].can_take_injection()
+        {
+            injectable.push((*id, injected_assertions(&written[position], input.seed)));
+        }
+    }
+    Ok(injectable)
+}
+
+/// The first `count` different scopes of `tests`.
+fn first_scopes<'a>(tests: impl Iterator<Item = &'a TestId>, count: usize) -> BTreeSet<&'a str> {
+    let mut scopes = BTreeSet::new();
+    for id in tests {
+        if scopes.len() < count {
+            scopes.insert(id.scope.as_str());
+        }
+    }
+    scopes
+}
+
+/// The tests that are to be looked up in the source, taken from each of the first scopes in turn.
+fn spread_over_scopes<'a>(shuffled: &[&'a TestId]) -> Vec<&'a TestId> {
+    let scopes = first_scopes(shuffled.iter().copied(), MAX_SEARCHED_SCOPES);
     let mut counts = BTreeMap::new();
     let mut numbered = Vec::new();
-    for id in shuffled {
-        if counts.len() == MAX_RANDOM_SCOPES && !counts.contains_key(&id.scope) {
-            continue;
-        }
+    for id in shuffled.iter().copied().filter(|id| scopes.contains(id.scope.as_str())) {
         let number_in_scope = counts.entry(&id.scope).or_insert(0);
         numbered.push((*number_in_scope, id));
         *number_in_scope += 1;
     }
     numbered.sort_by_key(|(number_in_scope, _)| *number_in_scope);
-    numbered.into_iter().map(|(_, id)| id).take(MAX_RANDOM_CANDIDATES).collect()
+    numbered.into_iter().map(|(_, id)| id).take(MAX_SEARCHED_TESTS).collect()
 }

@@ -1,5 +1,6 @@
 //! Tests of the `injection` check.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::choice::{affordable_tests, is_scope_for};
@@ -285,6 +286,44 @@ fn whatever_the_seed_a_slow_suite_s_sample_has_each_kind_of_assertion_in_each_fi
             ["a.py false", "b.py false", "c.py false", "c.py true", "d.py false", "d.py true"];
         assert_eq!(kinds, expected, "seed {seed}");
     }
+}
+
+#[test]
+fn whatever_the_seed_a_few_more_files_join_the_sample_for_their_kinds_of_assertion() {
+    let sample_of = |rare_kinds: &[&str], seed| {
+        let mut files = Vec::new();
+        for number in 0..12 {
+            let mut tests = python_tests(&["test_a"]);
+            for kind in rare_kinds.iter().skip(number).take(1) {
+                tests += &format!("def test_rare(self):\n    self.{kind}(f())\n");
+                tests += "def test_rare_too(self):\n    self.assertRaises(E, f)\n";
+            }
+            files.push((format!("t{number}.py"), tests));
+        }
+        let mut results = "pytest exit-0 slow".to_owned();
+        for (path, tests) in &files {
+            for name in ["test_a", "test_rare", "test_rare_too"] {
+                if tests.contains(name) {
+                    results += &format!(" {path}@{name}=ok");
+                }
+            }
+        }
+        let files: Vec<(&str, &str)> =
+            files.iter().map(|(path, text)| (&**path, &**text)).collect();
+        let change = TestChange::new(&files, &[("product.py", "x = 1")]);
+        random_tests(&Scenario { seed, ..Scenario::new(&change, &results, &results) })
+    };
+    let scopes = |tests: &[TestId]| BTreeSet::from_iter(tests.iter().map(|id| &id.scope)).len();
+
+    for seed in 0..4 {
+        let sample = sample_of(&["assertTrue"], seed);
+        assert!(sample.contains(&test_id("t0.py@test_rare")), "seed {seed}: {sample:?}");
+        assert!(sample.contains(&test_id("t0.py@test_rare_too")), "seed {seed}: {sample:?}");
+        assert!(scopes(&sample) <= 5, "seed {seed}: {sample:?}");
+    }
+    let many = ["True", "False", "In", "NotIn", "Is", "IsNot", "Less", "Greater", "Equal", "Regex"];
+    let many = many.map(|name| format!("assert{name}"));
+    assert_eq!(scopes(&sample_of(&many.each_ref().map(String::as_str), 0)), 8);
 }
 
 #[test]

@@ -5,29 +5,27 @@ use crate::source_test::SourceTest;
 use crate::syntax::{Node, Splice};
 use crate::text::last_segment;
 
-/// Assertions that two values are equal.
-#[rustfmt::skip]
-const EQUALITY_ASSERTIONS: &[&str] = &[
-    "assertEqual", "assertAlmostEqual", "assertIs", "assert_eq", "equal", "strictEqual",
-    "deepEqual", "deepStrictEqual",
-];
-/// Assertions that one value is true.
-const TRUTH_ASSERTIONS: &[&str] = &["assert", "assertTrue", "ok"];
+/// Well-known assertions, each row with the way to use them so that they cannot hold. In a template,
+/// `CALL` stands for the assertion, and `SMALLER` and `LARGER` for the two numbers.
+///
+/// A template must satisfy a type checker too, so it never has `==` between two different literals.
+pub(crate) type FailingForms = &'static [(&'static [&'static str], &'static str)];
 
-/// The arguments with which a call of `callee` cannot hold, if it is a well-known assertion.
-pub(crate) fn failing_arguments(callee: &str, numbers: UnequalNumbers) -> Option<String> {
-    let UnequalNumbers { smaller, larger } = numbers;
-    let name = last_segment(callee);
+/// A use of `callee` that cannot hold, if `forms` know the assertion.
+pub(crate) fn failing_form(
+    forms: FailingForms,
+    callee: &str,
+    numbers: UnequalNumbers,
+) -> Option<String> {
+    // Repeating a call that is a part of the callee could have any effect.
     if callee.contains('(') {
-        None
-    } else if EQUALITY_ASSERTIONS.contains(&name) {
-        Some(format!("{smaller}, {larger}"))
-    } else if TRUTH_ASSERTIONS.contains(&name) {
-        // A type checker may refuse `==` between two different literals.
-        Some(format!("{smaller} > {larger}"))
-    } else {
-        None
+        return None;
     }
+    let (_, template) = forms.iter().find(|(names, _)| names.contains(&last_segment(callee)))?;
+    let with_numbers = template
+        .replace("SMALLER", &numbers.smaller.to_string())
+        .replace("LARGER", &numbers.larger.to_string());
+    Some(with_numbers.replace("CALL", callee))
 }
 
 /// One failing assertion for each kind that `test` uses. `rewrite` gives the failing form of an

@@ -1,5 +1,6 @@
 //! JavaScript and TypeScript, with the tests of Jest, Vitest, Mocha and `node:test`.
 
+mod failing_forms;
 mod grammar;
 mod test_calls;
 
@@ -15,7 +16,7 @@ use crate::inject::UnequalNumbers;
 use crate::language::{Branch, BranchForm, FunctionRules, Language, LanguageFacts, TestParts};
 use crate::source_test::SourceTest;
 use crate::syntax::{Node, SourceFile, Splice};
-use crate::text::{contains_any, ends_with_any, first_segment, last_segment};
+use crate::text::{contains_any, ends_with_any, first_segment};
 
 /// The functions of `node:assert` that tests import by name.
 const NODE_ASSERTIONS: &[&str] = &[
@@ -29,9 +30,6 @@ const NODE_ASSERTIONS: &[&str] = &[
     "throws",
     "rejects",
 ];
-/// The matchers that fail for a number and the next larger one.
-const NUMBER_MATCHERS: &[&str] =
-    &["toBe", "toEqual", "toStrictEqual", "toBeCloseTo", "toBeGreaterThan"];
 
 pub(super) struct JavaScript;
 
@@ -212,7 +210,7 @@ impl Language for JavaScript {
     fn failing_assertions(&self, test: &SourceTest, numbers: UnequalNumbers) -> Vec<String> {
         let throw = format!("throw new Error('{}')", numbers.smaller);
         injection::rewrite_assertions(test, &throw, |assertion| {
-            failing_call(assertion.callee()?, numbers)
+            failing_forms::failing_call(assertion.callee()?, test.body?, numbers)
         })
     }
 
@@ -243,18 +241,6 @@ impl Language for JavaScript {
         }
         splices
     }
-}
-
-/// An assertion of the same kind as a call of `callee`, which cannot hold.
-fn failing_call(callee: &str, numbers: UnequalNumbers) -> Option<String> {
-    if first_segment(callee) != "expect" {
-        return Some(format!("{callee}({})", injection::failing_arguments(callee, numbers)?));
-    }
-    let matcher = last_segment(callee);
-    if !NUMBER_MATCHERS.contains(&matcher) {
-        return None;
-    }
-    Some(format!("expect({}).{matcher}({})", numbers.smaller, numbers.larger))
 }
 
 #[cfg(test)]
@@ -300,6 +286,26 @@ test('a', (t) => {
             ),
             "it('a', () => { expect(1007).toBe(1008); }); test.skip.each([1])('b', (n) => {})",
         );
+    }
+
+    #[test]
+    fn the_failure_uses_each_of_the_tests_own_kinds_of_assertion() {
+        for (function, failure) in [
+            ("() => { expect(f).not.toThrow(); }", "expect(() => 1007).toThrow()"),
+            ("() => { expect(f()).to.deep.equal([]); }", "expect(1007).to.equal(1008)"),
+            ("async () => { await rejects(f()); }", "await rejects(Promise.resolve(1007))"),
+            ("() => { return rejects(f()); }", "throw new Error('1007')"),
+            (
+                "() => { assert.throws(f); assert.match(g(), /a/); }",
+                "try { assert.throws(() => 1007); return; } catch {} assert.match('1007', /1008/)",
+            ),
+        ] {
+            let test = format!("it('a', {function})");
+            assert_eq!(
+                injected("a.test.js", &test),
+                test.replacen('{', &format!("{{ {failure};"), 1)
+            );
+        }
     }
 
     #[test]

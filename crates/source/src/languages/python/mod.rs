@@ -1,5 +1,6 @@
 //! Python, with the tests of pytest and unittest.
 
+mod failing_forms;
 mod grammar;
 
 use regex::Regex;
@@ -189,7 +190,7 @@ impl Language for Python {
         let plain = format!("assert {} == {}", numbers.smaller, numbers.larger);
         injection::rewrite_assertions(test, &plain, |assertion| {
             let Some(callee) = assertion.callee() else { return Some(plain.clone()) };
-            Some(format!("{callee}({})", injection::failing_arguments(callee, numbers)?))
+            injection::failing_form(failing_forms::ASSERTIONS, callee, numbers)
         })
     }
 
@@ -197,16 +198,23 @@ impl Language for Python {
     fn inject_failure(&self, body: Node, failing: &[String]) -> Splice {
         let (last, others) = failing.split_last().expect("there is a failing assertion");
         let start = body.children().first().unwrap_or(&body).range().start;
-        let indent = body.file.text[..start].rsplit('\n').next().unwrap_or_default();
-        let is_on_line_of_def = !indent.trim().is_empty();
-        if is_on_line_of_def {
-            return Splice::insert(start, format!("{last}; "));
+        let before = body.file.text[..start].rsplit('\n').next().unwrap_or_default();
+        let mut indent = before[..before.len() - before.trim_start().len()].to_owned();
+        let mut lines = Vec::new();
+        // A body on the line of its `def` moves to a line of its own.
+        if !before.trim().is_empty() {
+            indent += "    ";
+            lines.push(String::new());
         }
-        let mut text = String::new();
         for assertion in others {
-            text += &format!("try: {assertion}; return\n{indent}except Exception: pass\n{indent}");
+            // What pytest raises for a missing exception is no `Exception`.
+            let attempt =
+                format!("try:\n    {assertion}\n    return\nexcept BaseException:\n    pass");
+            lines.extend(attempt.lines().map(String::from));
         }
-        Splice::insert(start, format!("{text}{last}\n{indent}"))
+        lines.push(last.clone());
+        let line_break = format!("\n{indent}");
+        Splice::insert(start, lines.join(&line_break) + &line_break)
     }
 
     fn skip_other_tests(&self, _file: &SourceFile, _targets: &[&SourceTest]) -> Vec<Splice> {
@@ -252,16 +260,18 @@ def test_a(self):
 
     #[test]
     fn the_failure_uses_the_tests_own_assertions() {
+        let body = "\ts.assertEqual(f(), 1)\n\twith pytest.raises(KeyError): g()\n";
+        let failure = "\ttry:\n\t    s.assertEqual(1007, 1008)\n\t    return\n\
+                       \texcept BaseException:\n\t    pass\n\
+                       \twith pytest.raises(ValueError): int(1007)\n";
         assert_eq!(
-            injected(
-                "test_a.py",
-                "def test_a(s):\n\t# why\n\ts.assertEqual(f(), 1)\n\tassert g()\n"
-            ),
-            "def test_a(s):\n\t# why\n\ttry: s.assertEqual(1007, 1008); return\n\t\
-             except Exception: pass\n\tassert 1007 == 1008\n\ts.assertEqual(f(), 1)\n\tassert g()\n",
+            injected("test_a.py", &format!("def test_a(s):\n\t# why\n{body}")),
+            format!("def test_a(s):\n\t# why\n{failure}{body}"),
         );
-        let one_line = injected("test_a.py", "def test_a(): f()");
-        assert_eq!(one_line, "def test_a(): assert 1007 == 1008; f()");
+        assert_eq!(
+            injected("test_a.py", "class TestA:\n  def test_a(s): f()"),
+            "class TestA:\n  def test_a(s): \n      assert 1007 == 1008\n      f()"
+        );
     }
 
     #[test]

@@ -17,6 +17,12 @@ use crate::source_test::SourceTest;
 use crate::syntax::{Node, SourceFile, Splice};
 use crate::text::last_segment;
 
+const FAILING_FORMS: injection::FailingForms = &[
+    (&["assert_eq"], "CALL!(SMALLER, LARGER)"),
+    (&["assert_ne"], "CALL!(SMALLER, SMALLER)"),
+    (&["assert"], "CALL!(SMALLER > LARGER)"),
+];
+
 pub(super) struct Rust;
 
 impl Language for Rust {
@@ -167,8 +173,7 @@ impl Language for Rust {
     fn failing_assertions(&self, test: &SourceTest, numbers: UnequalNumbers) -> Vec<String> {
         let plain = format!("assert_eq!({}, {})", numbers.smaller, numbers.larger);
         let mut failing = injection::rewrite_assertions(test, &plain, |assertion| {
-            let callee = assertion.callee()?;
-            Some(format!("{callee}!({})", injection::failing_arguments(callee, numbers)?))
+            injection::failing_form(FAILING_FORMS, assertion.callee()?, numbers)
         });
         failing.sort_by_key(|assertion| !assertion.contains("assert_eq"));
         failing.truncate(1);
