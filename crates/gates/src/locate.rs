@@ -9,9 +9,7 @@ use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::task::stays_inside;
 use countersign_core::{Oid, Result};
 use countersign_runners::{TestId, TestResults};
-use countersign_source::{
-    FileRole, SourceFile, SourceTest, is_parsed, language_facts, parse_source,
-};
+use countersign_source::{FileRole, SourceFile, SourceTest, is_parsed, parse_source};
 use countersign_workspace::{Entry, Mode, Store};
 
 use countersign_files::normalize;
@@ -98,22 +96,24 @@ impl<'a> TestSources<'a> {
         let line = file.and_then(|_| self.results.tests.get(id)?.line);
         let full_name = id.to_string();
         let name_parts: Vec<&str> = full_name.split([':', '/', '.']).collect();
+        let leaf = self.results.leaf(id);
 
+        // This runs for every pair of a reported and a written test, so the cheap tests come first.
         let mut best = None;
         for (position, test) in tests.iter().enumerate() {
             if file.is_some_and(|file| test.path() != file) {
                 continue;
             }
-            let language = language_facts(test.path());
-            let is_in_other_package = language.is_some_and(|facts| facts.folder_is_package)
-                && test.path().parent() != Some(Path::new(&id.scope));
-            if is_in_other_package {
+            let language = test.language_facts();
+            let has_name = test.is_called(leaf) || has_joined_title(test, id);
+            // Where a test's title can be computed, its line alone must do.
+            if !has_name && !language.has_computed_titles {
                 continue;
             }
             let is_at_line = line.is_some_and(|line| test.spans(line));
-            let has_name = self.has_name(test, id);
-            // Where a test's title can be computed, its line alone must do.
-            if has_name || (is_at_line && language.is_some_and(|facts| facts.has_computed_titles)) {
+            let is_in_other_package =
+                language.folder_is_package && test.path().parent() != Some(Path::new(&id.scope));
+            if (has_name || is_at_line) && !is_in_other_package {
                 let likeness = likeness(test, &full_name, &name_parts);
                 let rank = (is_at_line, has_name, likeness, Reverse(test.length()), position);
                 best = best.max(Some(rank));
@@ -121,14 +121,15 @@ impl<'a> TestSources<'a> {
         }
         best.map(|(.., position)| position)
     }
+}
 
-    fn has_name(&self, test: &SourceTest, id: &TestId) -> bool {
-        // A report with no files may join a test's groups and its title with spaces.
-        let is_joined_title = id.scope.is_empty()
-            && !test.groups.is_empty()
-            && id.name == format!("{} {}", test.groups.join(" "), test.name);
-        test.is_called(self.results.leaf(id)) || is_joined_title
-    }
+/// Whether `id` is the test's groups and its title joined with spaces, as a report with no files may
+/// have it.
+fn has_joined_title(test: &SourceTest, id: &TestId) -> bool {
+    id.scope.is_empty()
+        && !test.groups.is_empty()
+        && id.name.ends_with(&test.name)
+        && id.name == format!("{} {}", test.groups.join(" "), test.name)
 }
 
 /// How well the groups and the path of `test` agree with a reported name. It tells apart tests that

@@ -1,9 +1,11 @@
 //! Tests as they are written in a file, as opposed to what a runner reports about them.
 
+use std::cell::OnceCell;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
 use crate::assertion::{Assertion, find_assertions};
+use crate::language::LanguageFacts;
 use crate::multiset::Multiset;
 use crate::syntax::{Node, SourceFile};
 use crate::token::{Token, literals, normalized};
@@ -21,6 +23,8 @@ pub struct SourceTest<'a> {
     /// The normalized tokens of the test's table of cases and of its body, without its name.
     pub(crate) normalized: Vec<Token>,
     pub(crate) assertions: Vec<Assertion<'a>>,
+    /// The result of [`Self::lines`], which is slow to find in a large file.
+    lines: OnceCell<RangeInclusive<u32>>,
 }
 
 impl SourceFile {
@@ -83,11 +87,16 @@ impl<'a> SourceTest<'a> {
             disabled_by,
             normalized: normalized(&tokens),
             assertions: parts.body.map(find_assertions).unwrap_or_default(),
+            lines: OnceCell::new(),
         }
     }
 
     pub fn path(&self) -> &'a Path {
         &self.node.file.path
+    }
+
+    pub fn language_facts(&self) -> &'static LanguageFacts {
+        self.node.language().facts()
     }
 
     /// The number of the line on which the test is declared.
@@ -102,8 +111,11 @@ impl<'a> SourceTest<'a> {
 
     /// The numbers of the lines of the test and of its attributes.
     pub fn lines(&self) -> RangeInclusive<u32> {
-        let attribute_lines = self.node.attributes().into_iter().map(Node::line);
-        attribute_lines.fold(self.line(), u32::min)..=self.node.last_line()
+        let find_lines = || {
+            let attribute_lines = self.node.attributes().into_iter().map(Node::line);
+            attribute_lines.fold(self.line(), u32::min)..=self.node.last_line()
+        };
+        self.lines.get_or_init(find_lines).clone()
     }
 
     /// Whether `line` belongs to the test or to its attributes.
