@@ -118,8 +118,8 @@ pub(super) fn affordable_tests(tests: usize, suite_millis: u64) -> usize {
 }
 
 /// Tests of `shuffled` that are found in the source and can take a failure: one for each kind of
-/// assertion in each main scope, one for each further kind elsewhere, and then more from the main
-/// scopes until there are `count`.
+/// assertion, then one for each kind in each main scope, and then more from the main scopes until
+/// there are `count`.
 fn take_random_tests<'a>(
     input: &CheckInput,
     shuffled: Vec<&'a TestId>,
@@ -132,23 +132,29 @@ fn take_random_tests<'a>(
     injectable.sort_by_key(|(id, _)| !main_scopes.contains(id.scope.as_str()));
 
     let mut kinds_by_scope: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
-    let mut chosen = Vec::new();
+    let mut first_of_a_kind = Vec::new();
+    let mut first_in_its_scope = Vec::new();
     let mut spare = Vec::new();
     for (id, kinds) in injectable {
         let scope = id.scope.as_str();
         let is_main = main_scopes.contains(scope);
-        let is_covered = |kind: &String| {
-            let mut covering = kinds_by_scope.iter().filter(|(_, kinds)| kinds.contains(kind));
-            covering.any(|(other, _)| *other == scope || !is_main)
-        };
-        let has_room = kinds_by_scope.len() < MAX_SCOPES || kinds_by_scope.contains_key(scope);
-        if has_room && !kinds.iter().all(is_covered) {
-            kinds_by_scope.entry(scope).or_default().extend(kinds);
-            chosen.push(id);
-        } else if is_main {
+        let in_scope = kinds_by_scope.get(scope);
+        let has_room = kinds_by_scope.len() < MAX_SCOPES || in_scope.is_some();
+        let is_known = |kind| kinds_by_scope.values().any(|known| known.contains(kind));
+        let is_known_in_scope = |kind| in_scope.is_some_and(|known| known.contains(kind));
+        if has_room && !kinds.iter().all(is_known) {
+            first_of_a_kind.push(id);
+        } else if !is_main {
+            continue;
+        } else if kinds.iter().all(is_known_in_scope) {
             spare.push(id);
+        } else {
+            first_in_its_scope.push(id);
         }
+        kinds_by_scope.entry(scope).or_default().extend(kinds);
     }
+
+    let mut chosen = [first_of_a_kind, first_in_its_scope].concat();
     spare.truncate(count.saturating_sub(chosen.len()));
     chosen.extend(spare);
     chosen.truncate(MAX_RANDOM_TESTS);

@@ -327,6 +327,28 @@ fn whatever_the_seed_a_few_more_files_join_the_sample_for_their_kinds_of_asserti
 }
 
 #[test]
+fn a_sample_that_is_too_large_loses_no_kind_of_assertion() {
+    let common =
+        ["True", "False", "In", "NotIn", "Is", "IsNot", "Less", "Greater", "Equal", "Regex"];
+    let test = |kind: &str| format!("def test_{kind}(self):\n    self.assert{kind}(f())\n");
+    let usual = common.map(test).concat();
+    let with_rare = usual.clone() + &test("Raises");
+    let files = [("a.py", &*usual), ("b.py", &usual), ("c.py", &usual), ("d.py", &with_rare)];
+    let change = TestChange::new(&files, &[("product.py", "x = 1")]);
+    let mut results = "pytest exit-0 d.py@test_Raises=ok".to_owned();
+    for (file, _) in files {
+        for kind in common {
+            results += &format!(" {file}@test_{kind}=ok");
+        }
+    }
+    for seed in 0..4 {
+        let sample = random_tests(&Scenario { seed, ..Scenario::new(&change, &results, &results) });
+        assert_eq!(sample.len(), 40);
+        assert!(sample[..11].contains(&test_id("d.py@test_Raises")), "seed {seed}");
+    }
+}
+
+#[test]
 fn the_random_tests_come_from_each_file_in_turn() {
     let names = ["test_a", "test_b", "test_c", "test_d", "test_e"];
     let tests = python_tests(&names);
