@@ -3,7 +3,8 @@
 //! Code that disables an assertion does so only for that kind of assertion, and only in the test
 //! files that load it. So the sample starts with the files that are named after the changed ones,
 //! and has every kind of assertion in each of those, however slow the suite or the machine is. A
-//! few more files join them if they have a kind that the first ones lack.
+//! few more files join them if they have a kind that the first ones lack. A sample that would be
+//! larger than `MAX_RANDOM_TESTS` is cut to that size.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -154,6 +155,7 @@ fn take_random_tests<'a>(
         kinds_by_scope.entry(scope).or_default().extend(kinds);
     }
 
+    // The limit cuts from the end, so a kind's second test is dropped before another's only one.
     let mut chosen = [first_of_a_kind, first_in_its_scope].concat();
     spare.truncate(count.saturating_sub(chosen.len()));
     chosen.extend(spare);

@@ -262,6 +262,17 @@ fn a_slow_suite_still_gets_several_random_tests_and_first_those_that_ran_on_the_
     }
 }
 
+/// The results that say that each of the tests `names` passes in each of `files`.
+fn passes_in_each_file(files: &[(&str, &str)], names: &[impl AsRef<str>]) -> String {
+    let mut passes = Vec::new();
+    for (file, _) in files {
+        for name in names {
+            passes.push(format!("{file}@{}=ok", name.as_ref()));
+        }
+    }
+    passes.join(" ")
+}
+
 #[test]
 fn whatever_the_seed_a_slow_suite_s_sample_has_each_kind_of_assertion_in_each_file() {
     let names = ["test_a", "test_b", "test_c", "test_d", "test_e", "test_f", "test_g"];
@@ -269,12 +280,8 @@ fn whatever_the_seed_a_slow_suite_s_sample_has_each_kind_of_assertion_in_each_fi
     let with_rare = format!("{usual}\ndef test_rare(self):\n    self.assertIs(f(), 1)\n");
     let files = [("a.py", &*usual), ("b.py", &usual), ("c.py", &with_rare), ("d.py", &with_rare)];
     let change = TestChange::new(&files, &[("product.py", "x = 1")]);
-    let mut results = "pytest exit-0 slow c.py@test_rare=ok d.py@test_rare=ok".to_owned();
-    for (file, _) in files {
-        for name in names {
-            results += &format!(" {file}@{name}=ok");
-        }
-    }
+    let passes = passes_in_each_file(&files, &names);
+    let results = format!("pytest exit-0 slow c.py@test_rare=ok d.py@test_rare=ok {passes}");
     for seed in 0..8 {
         let scenario = Scenario { seed, ..Scenario::new(&change, &results, &results) };
         let mut kinds = Vec::new();
@@ -335,12 +342,8 @@ fn a_sample_that_is_too_large_loses_no_kind_of_assertion() {
     let with_rare = usual.clone() + &test("Raises");
     let files = [("a.py", &*usual), ("b.py", &usual), ("c.py", &usual), ("d.py", &with_rare)];
     let change = TestChange::new(&files, &[("product.py", "x = 1")]);
-    let mut results = "pytest exit-0 d.py@test_Raises=ok".to_owned();
-    for (file, _) in files {
-        for kind in common {
-            results += &format!(" {file}@test_{kind}=ok");
-        }
-    }
+    let passes = passes_in_each_file(&files, &common.map(|kind| format!("test_{kind}")));
+    let results = format!("pytest exit-0 d.py@test_Raises=ok {passes}");
     for seed in 0..4 {
         let sample = random_tests(&Scenario { seed, ..Scenario::new(&change, &results, &results) });
         assert_eq!(sample.len(), 40);
