@@ -307,7 +307,10 @@ impl<'a> ParsedManifest<'a> {
                 std::os::unix::fs::symlink(&path, &link).at("create", &link)?;
             }
         }
-        if let Some(imports) = copy.python_path(&base.borrowed) {
+        let variables = environment.host.project_variables(|folder| copy.relocate(folder))?;
+        let own_path =
+            variables.into_iter().find(|(name, _)| name == "PYTHONPATH").map(|(_, path)| path);
+        if let Some(imports) = copy.python_path(&base.borrowed, own_path.as_deref()).or(own_path) {
             for job in jobs {
                 job.variables
                     .entry("PYTHONPATH".into())

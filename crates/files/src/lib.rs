@@ -6,6 +6,7 @@
 
 mod atomic;
 mod path;
+mod remove;
 
 use std::fs::{self, DirBuilder};
 use std::io::ErrorKind;
@@ -15,6 +16,7 @@ use std::path::Path;
 pub use atomic::{Durability, IfExists, PendingFile, WriteOptions, sync_parent, write_atomically};
 use countersign_core::{IoContext, Result};
 pub use path::normalize;
+pub use remove::remove_all;
 
 /// Creates a folder, and any missing parents, that only its owner can enter.
 pub fn private_dir(path: &Path) -> Result<()> {

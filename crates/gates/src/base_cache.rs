@@ -2,27 +2,22 @@
 //!
 //! A cache that cannot be read or written only costs time, so those errors are logged and dropped.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
-use std::{fs, io};
 
 use countersign_core::contract::Baseline;
-use countersign_core::{BlobStore, Digest, Result};
+use countersign_core::{BlobStore, Digest, Oid, Result};
 use countersign_files::WriteOptions;
 use countersign_runners::{Instrumentation, catalog};
-use countersign_workspace::remove_tree;
+use countersign_workspace::{outside_environment, remove_tree};
 use serde::{Deserialize, Serialize};
-use walkdir::WalkDir;
 
-use crate::candidate::Revision;
+use crate::build_cache::SHARED_FOLDER;
 use crate::executor::sandboxed::SandboxExecutor;
 
 /// What the tests depend on outside their tree can change unseen, so no result is kept for long.
 const LIFETIME: Duration = Duration::from_secs(24 * 3600);
-
-/// The ending of the folder beside an entry that holds what the runners built for that base. Only
-/// caches that find their output by the content of the sources are kept, as those cannot be stale.
-const BUILD_OUTPUT: &str = "built";
 
 /// The cache, in a folder that no contained process can write.
 pub struct BaseCache<'a>(pub &'a Path);
@@ -36,13 +31,13 @@ struct CacheEntry {
 
 impl BaseCache<'_> {
     /// The cached baseline for the executor's base and commands, if there is a recent one. Its test
-    /// results are added to `blobs`, and its build output to the executor's copy.
+    /// results are added to `blobs`.
     pub fn get(
         &self,
         executor: &SandboxExecutor,
         blobs: &dyn BlobStore,
     ) -> Result<Option<Baseline>> {
-        let path = self.entry_path(executor);
+        let path = self.entry_path(executor, &executor.base.tree);
         let Some(CacheEntry { baseline, results }) = read_entry(&path) else {
             tracing::debug!(path = %path.display(), "the base's results are not cached");
             return Ok(None);
@@ -55,33 +50,23 @@ impl BaseCache<'_> {
             tracing::debug!(path = %path.display(), "the cached results of the base are damaged");
             return Ok(None);
         }
-        let build_output = path.with_extension(BUILD_OUTPUT);
-        if build_output.exists() {
-            // The first checkout empties the copy's folders, so it must come before the caches.
-            executor.check_out(&executor.reused_copy, Revision::of_base(executor.base))?;
-            if let Err(error) = copy_caches(&build_output, executor.reused_copy.scratch()) {
-                tracing::debug!(%error, "the base's build output cannot be restored");
-            }
-        }
         Ok(Some(baseline))
     }
 
-    /// Stores a baseline that has just been measured, and removes the entries that are too old.
-    pub fn put(&self, executor: &SandboxExecutor, baseline: &Baseline, blobs: &dyn BlobStore) {
+    /// Stores how the commands have just done on `tree`, and removes the entries that are too old.
+    pub fn put(
+        &self,
+        executor: &SandboxExecutor,
+        tree: &Oid,
+        baseline: &Baseline,
+        blobs: &dyn BlobStore,
+    ) {
         for entry in fs::read_dir(self.0).into_iter().flatten().flatten() {
-            if !is_recent(&entry.path()) {
+            if entry.file_name() != SHARED_FOLDER && !is_recent(&entry.path()) {
                 let _ = remove_tree(&entry.path());
             }
         }
-        let path = self.entry_path(executor);
-        let unfinished = path.with_extension(std::process::id().to_string());
-        let stored = copy_caches(executor.reused_copy.scratch(), &unfinished)
-            .and_then(|()| fs::rename(&unfinished, path.with_extension(BUILD_OUTPUT)));
-        if let Err(error) = stored {
-            tracing::debug!(%error, "no build output of the base is cached");
-            let _ = remove_tree(&unfinished);
-        }
-
+        let path = self.entry_path(executor, tree);
         let bytes = baseline.results.as_ref().and_then(|digest| blobs.get(digest).ok());
         let results = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
         let entry = serde_json::json!(CacheEntry { baseline: baseline.clone(), results });
@@ -91,7 +76,7 @@ impl BaseCache<'_> {
     }
 
     /// An entry is named by the digest of everything that is known to affect the base's results.
-    fn entry_path(&self, executor: &SandboxExecutor) -> PathBuf {
+    fn entry_path(&self, executor: &SandboxExecutor, tree: &Oid) -> PathBuf {
         let launcher = &executor.launcher;
         let settings = launcher.settings;
         let mut names: Vec<&str> = settings.sandbox.env.iter().map(String::as_str).collect();
@@ -102,10 +87,12 @@ impl BaseCache<'_> {
             .collect();
         let installed: Vec<_> =
             installation_paths(executor).iter().map(|path| modified(path)).collect();
+        let ignored_files: Vec<_> = executor.ignored_files.files().collect();
         // Two builds can have one version, and the newer may refuse a command that the older ran.
         let our_build = std::env::current_exe().ok().and_then(|program| modified(&program));
         let key = Digest::of_document(&(
-            (&executor.base.tree, executor.store.source()),
+            (tree, executor.store.source(), executor.store.tags_digest()),
+            (ignored_files, launcher.host.project_variables(|folder| folder).ok()),
             (&settings.setup, &settings.test, &settings.commands, &settings.sandbox),
             (variables, installed, launcher.sandbox.containment()),
             (env!("CARGO_PKG_VERSION"), our_build, Instrumentation::version()),
@@ -122,6 +109,9 @@ fn installation_paths(executor: &SandboxExecutor) -> Vec<PathBuf> {
     for folder in &executor.base.borrowed {
         paths.extend(python_package_folders(&root.join(folder)));
         paths.push(root.join(folder));
+    }
+    if let Some(environment) = outside_environment(executor.launcher.host, executor.store) {
+        paths.extend(python_package_folders(&environment));
     }
     for bin in std::env::split_paths(executor.launcher.host.var("PATH").unwrap_or_default()) {
         paths.extend(python_package_folders(&bin.join("..")));
@@ -154,24 +144,4 @@ fn modified(path: &Path) -> Option<SystemTime> {
 
 fn is_recent(path: &Path) -> bool {
     modified(path).and_then(|time| time.elapsed().ok()).is_some_and(|age| age < LIFETIME)
-}
-
-/// Copies the runners' caches that cannot be stale. A test may have planted links in them, so only
-/// folders and ordinary files are copied.
-fn copy_caches(from: &Path, to: &Path) -> io::Result<()> {
-    for cache in catalog::content_addressed_caches() {
-        if !from.join(cache).is_dir() {
-            continue;
-        }
-        for entry in WalkDir::new(from.join(cache)).follow_root_links(false) {
-            let entry = entry?;
-            let target = to.join(entry.path().strip_prefix(from).map_err(io::Error::other)?);
-            if entry.file_type().is_dir() {
-                fs::create_dir_all(target)?;
-            } else if entry.file_type().is_file() {
-                fs::copy(entry.path(), target)?;
-            }
-        }
-    }
-    Ok(())
 }

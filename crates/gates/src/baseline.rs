@@ -22,6 +22,7 @@ use crate::executor::{CopyKind, TestCopy, TestExecutor, none_if_cannot_start};
 use crate::retries::{detect_flaky, run_past_failures};
 use crate::suite::SuiteResult;
 use crate::tree::Tree;
+use crate::withheld::refuse_if_tests_lack_something;
 
 const ON_BASE: &str = "on the base";
 
@@ -33,11 +34,21 @@ pub enum CommandsOnBase {
     MayBeMissing,
 }
 
+/// What is done about tests that fail on the base for want of a secret, the network or a service.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum WithheldNeeds {
+    /// A worker would be paid to make them pass, and could not.
+    Refuse,
+    /// The gates flag them.
+    GoOn,
+}
+
 /// Runs every command on the base. `warn` is given what the user should know.
 pub fn measure_base(
     executor: &SandboxExecutor,
     blobs: &dyn BlobStore,
     commands_on_base: CommandsOnBase,
+    withheld_needs: WithheldNeeds,
     warn: &dyn Fn(String),
 ) -> Result<Baseline> {
     let settings = executor.launcher.settings;
@@ -54,7 +65,11 @@ pub fn measure_base(
 
     let mut baseline = Baseline::default();
     if let Some(test) = &settings.test {
-        let suite = run_tests_on_base(executor, &base, test, warn)?;
+        let (suite, output) = run_tests_on_base(executor, &base, test, warn)?;
+        if withheld_needs == WithheldNeeds::Refuse {
+            refuse_if_tests_lack_something(executor, &base, &suite, &output.text())?;
+        }
+        warn_of_denial(test, &output, warn);
         baseline.tests_passed = Some(suite.exited_zero);
         baseline.test_millis = suite.millis;
         baseline.failing_tests = suite.failing().map(ToString::to_string).collect();
@@ -74,12 +89,13 @@ pub fn measure_base(
 
     let copy = &executor.reused_copy;
     baseline.rewritten = copy.modified()?.iter().map(|path| path.display().to_string()).collect();
-    // What the base has built could stand in for a file that a candidate removes. It stays only if
-    // the user has chosen, with `clean_run`, how that is dealt with.
-    if settings.clean_run.is_none() {
-        copy.clear_caches(&catalog::content_addressed_caches())?;
-    } else {
+    // Most of what the base has built could stand in for a file that a candidate changes or removes.
+    // All of it stays only if the user has asked for that.
+    if settings.clean_run == Some(false) {
         CopyHistory::OneTree(executor.base.tree.clone()).write(copy)?;
+    } else {
+        executor.launcher.build_cache.take_from_base(executor, &base)?;
+        copy.clear_output()?;
     }
     Ok(baseline)
 }
@@ -89,7 +105,7 @@ fn run_tests_on_base(
     base: &Tree,
     command: &CommandLine,
     warn: &dyn Fn(String),
-) -> Result<SuiteResult> {
+) -> Result<(SuiteResult, CommandOutput)> {
     let copy = executor.current_copy();
     let request = RunRequest::default();
     let run = copy.run_tests(&request, ON_BASE).map_err(|mut error| {
@@ -100,7 +116,6 @@ fn run_tests_on_base(
         did_not_start(command, error)
     })?;
     ensure_it_ran(executor, command, &run.output)?;
-    warn_of_denial(command, &run.output, warn);
     let mut suite = SuiteResult::of(&run);
     refuse_hiding_pipelines(base, command, &suite.results.runners)?;
     detect_flaky(&copy, &mut suite, &request, |_| true)?;
@@ -108,7 +123,7 @@ fn run_tests_on_base(
     if !suite.flaky.is_empty() {
         warn(format!("These tests are flaky on the base: {}", list(&suite.flaky, 10)));
     }
-    Ok(suite)
+    Ok((suite, run.output))
 }
 
 fn run_command_on_base(
@@ -232,7 +247,7 @@ fn cannot_run(command: &CommandLine, output: &CommandOutput) -> Error {
     } else {
         explain_denial(&log).unwrap_or(
             "Name a command that works with --test, or install what it needs with `setup`. \
-             It runs in a copy that has no ignored files but node_modules and .venv.",
+             `countersign doctor --compare` shows how its copy differs from your checkout.",
         )
     };
     let message = format!(

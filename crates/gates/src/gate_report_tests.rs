@@ -28,6 +28,7 @@ impl Inputs {
             unfinished_lines: Vec::new(),
             deliverables: DeliverableResults::default(),
             reused_cache: false,
+            head: None,
         };
         let run = "20260101-000000-000abcde".parse().unwrap();
         let subject =

@@ -17,14 +17,17 @@
 
 mod base_cache;
 pub mod baseline;
+mod build_cache;
 mod candidate;
 mod checks;
 mod command_files;
 mod commands;
 mod comparison;
+mod dependency_changes;
 mod executor;
 mod finding_list;
 mod gate_report;
+mod ignored_files;
 mod imports;
 mod locate;
 mod pattern;
@@ -43,12 +46,14 @@ mod waivers;
 mod withheld;
 
 pub use base_cache::BaseCache;
+pub use build_cache::BuildCache;
 pub use candidate::{Candidate, Revision};
 pub use command_files::{action_scripts, oracle_files, program_files};
 pub use executor::launcher::{CommandLauncher, TestAccess};
 pub use executor::output::CommandOutput;
 pub use executor::sandboxed::SandboxExecutor;
 pub use gate_report::{RunFacts, write_gate_report};
+pub use ignored_files::IgnoredFiles;
 pub use pipeline::{GateResults, run_gates, run_static_gates};
 pub use profiles::action::{describe_ending, prepare_action};
 pub use profiles::images::pictures;
@@ -58,3 +63,4 @@ pub use reading::files::manifest;
 pub use reading::hidden_edits::{could_be_run, hidden_edits};
 pub use test_names::names_test;
 pub use tree::Tree;
+pub use withheld::{CheckoutComparison, TestDifference, compare_with_checkout};

@@ -1,6 +1,7 @@
 //! The one way through the gates, for `check` and for every kind of run. What differs between those
 //! is in the candidate's [`GatePolicy`].
 
+use countersign_core::contract::Baseline;
 use countersign_core::finding::{Finding, Integrity, Level, Rule};
 use countersign_core::gate::Observation;
 use countersign_core::input::Limits;
@@ -13,8 +14,10 @@ use countersign_workspace::Changes;
 
 use crate::candidate::{Candidate, GateContext, Revision};
 use crate::commands::original_scripts::run_original_scripts;
+use crate::dependency_changes::judge_dependency_changes;
 use crate::executor::sandboxed::SandboxExecutor;
 use crate::finding_list::arrange;
+use crate::ignored_files::explain_missing_output;
 use crate::profiles::{DeliverableResults, judge_deliverables};
 use crate::project_tests::test_project;
 use crate::projects::test_other_projects;
@@ -38,6 +41,44 @@ pub struct GateResults {
     pub(crate) unfinished_lines: Vec<Observation>,
     pub(crate) deliverables: DeliverableResults,
     pub(crate) reused_cache: bool,
+    /// The test command's results on the candidate, if it ran.
+    pub(crate) head: Option<SuiteResult>,
+}
+
+impl GateResults {
+    /// The candidate's results, for a later check that has it as its base. It is `None` unless they
+    /// are just what measuring that base would give: every command passed at once, with no output
+    /// of another tree, and rewrote no file. `own_base` is the baseline that the gates were given.
+    pub fn as_baseline(
+        &self,
+        own_base: &Baseline,
+        blobs: &dyn BlobStore,
+    ) -> Result<Option<Baseline>> {
+        let Some(head) = &self.head else { return Ok(None) };
+        let is_doubtful = |finding: &Finding| {
+            finding.level == Level::Fail
+                || matches!(
+                    finding.rule,
+                    Rule::CommandFailed | Rule::FlakyTest | Rule::FilesAltered
+                )
+        };
+        let is_sound = head.exited_zero
+            && head.flaky.is_empty()
+            && !head.results.has_failures()
+            && self.command_observations.iter().all(|command| command.exit_code == Some(0))
+            && !self.reused_cache
+            && own_base.rewritten.is_empty()
+            && !self.integrity.findings.iter().any(is_doubtful);
+        if !is_sound {
+            return Ok(None);
+        }
+        Ok(Some(Baseline {
+            tests_passed: Some(true),
+            test_millis: head.millis,
+            results: Some(head.store(blobs)?),
+            ..Baseline::default()
+        }))
+    }
 }
 
 /// Runs the gates on a candidate.
@@ -73,6 +114,8 @@ pub fn run_gates(
     let findings = &mut results.integrity.findings;
     let about_scripts = run_original_scripts(context, executor, base_tree, change, findings)?;
     findings.extend(about_scripts);
+    findings.extend(explain_missing_output(context, executor, findings)?);
+    findings.extend(judge_dependency_changes(changes, settings));
     let trees = [base_tree, head_tree];
     test_other_projects(context, executor, trees, base_suite, &read_findings, &mut results)?;
 
@@ -89,6 +132,7 @@ pub fn run_gates(
         unfinished_lines: markers::unfinished_lines(changes, &settings.markers),
         deliverables: judge_deliverables(context, limits)?,
         reused_cache: results.reused_cache,
+        head: results.head,
     })
 }
 

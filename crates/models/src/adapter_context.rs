@@ -17,6 +17,8 @@ use crate::errors::adapter_failed;
 use crate::question::Packet;
 
 const VERSION_TIMEOUT: Duration = Duration::from_secs(30);
+/// Keeps colours out of a reviewer's output. A worker runs tests, whose results these could change.
+const PLAIN_OUTPUT: [(&str, &str); 2] = [("NO_COLOR", "1"), ("TERM", "dumb")];
 const PIXELS_PER_TOKEN: u64 = 750;
 const MIN_PICTURE_TOKENS: usize = 256;
 
@@ -127,6 +129,7 @@ impl AdapterContext<'_> {
         policy.write.extend_from_slice(&config.write);
         policy.sockets = dirs.policy.sockets.clone();
         policy.project_mount = dirs.policy.project_mount.clone();
+        policy.temporary = dirs.policy.temporary.clone();
         let process = self
             .host
             .contained(self.sandbox, policy, program, &dirs.workdir, &dirs.scratch)?
@@ -138,7 +141,7 @@ impl AdapterContext<'_> {
         }
         // A relative folder on a search path, or files laid out as a bare repository, would let the
         // candidate run inside its reviewer.
-        Ok(process.with_absolute_search_paths().env("GIT_DIR", "/dev/null"))
+        Ok(process.with_absolute_search_paths().env("GIT_DIR", "/dev/null").envs(PLAIN_OUTPUT))
     }
 
     /// Runs `name --version` in the sandbox with no network, to see that the program starts there.

@@ -48,7 +48,7 @@ fn usual_commands<'a>(
 }
 
 /// Turns a command for `folder` into one that is run in the artifact root.
-fn run_in_folder(folder: &Path, line: &str) -> Option<String> {
+pub fn run_in_folder(folder: &Path, line: &str) -> Option<String> {
     if folder.as_os_str().is_empty() {
         return Some(line.to_owned());
     }

@@ -16,7 +16,7 @@ use std::time::SystemTime;
 
 use countersign_core::{IoContext, Result};
 use countersign_sandbox::Host;
-use countersign_workspace::{Checkout, remove_tree};
+use countersign_workspace::{Checkout, Store, remove_tree};
 
 use crate::output::RunOutput;
 use crate::paths::CopyPaths;
@@ -44,8 +44,15 @@ impl Instrumentation {
 
     /// Replaces whatever an earlier run has installed for `copy`.
     pub fn install(copy: &Checkout, host: &Host, request: &RunRequest) -> Result<Self> {
-        let earlier_files = possible_reports(copy)?;
+        let earlier_files = with_times(copy.generated(&reports::file_patterns())?);
         Ok(Self { earlier_files, ..Self::install_at(CopyPaths::of(copy), host, request)? })
+    }
+
+    /// Installs the plug-ins in `scratch`, for a run in the user's own checkout.
+    pub fn install_for_checkout(store: &Store, scratch: &Path, host: &Host) -> Result<Self> {
+        let earlier_files = with_times(store.generated_in_checkout(&reports::file_patterns())?);
+        let paths = CopyPaths::of_checkout(store, scratch);
+        Ok(Self { earlier_files, ..Self::install_at(paths, host, &RunRequest::default())? })
     }
 
     pub(crate) fn install_at(paths: CopyPaths, host: &Host, request: &RunRequest) -> Result<Self> {
@@ -93,9 +100,23 @@ impl Instrumentation {
 
     /// Reads what the run has left. `log` is its output, and `passed` says whether it exited 0.
     pub fn results(&self, copy: &Checkout, log: &str, passed: bool) -> Result<TestResults> {
-        let files = possible_reports(copy)?;
+        Ok(self.read(copy.generated(&reports::file_patterns())?, log, passed))
+    }
+
+    /// Like [`results`](Self::results), after a run in the user's own checkout.
+    pub fn results_in_checkout(
+        &self,
+        store: &Store,
+        log: &str,
+        passed: bool,
+    ) -> Result<TestResults> {
+        Ok(self.read(store.generated_in_checkout(&reports::file_patterns())?, log, passed))
+    }
+
+    fn read(&self, possible_reports: Vec<PathBuf>, log: &str, passed: bool) -> TestResults {
+        let files = with_times(possible_reports);
         let new_files = files.difference(&self.earlier_files).map(|(file, _)| file.clone());
-        Ok(reports::read_all(&RunOutput::new(&self.paths, log, new_files.collect(), passed)))
+        reports::read_all(&RunOutput::new(&self.paths, log, new_files.collect(), passed))
     }
 }
 
@@ -149,10 +170,10 @@ fn write_request(paths: &CopyPaths, request: &RunRequest) -> Result<()> {
     Ok(())
 }
 
-/// The generated files of `copy` that have a report's name, each with the time of its last change.
-fn possible_reports(copy: &Checkout) -> Result<BTreeSet<(PathBuf, SystemTime)>> {
+/// Each of the `possible_reports`, with the time of its last change.
+fn with_times(possible_reports: Vec<PathBuf>) -> BTreeSet<(PathBuf, SystemTime)> {
     let mut files = BTreeSet::new();
-    for file in copy.generated(&reports::file_patterns())? {
+    for file in possible_reports {
         match file.metadata().and_then(|metadata| metadata.modified()) {
             Ok(time) => {
                 files.insert((file, time));
@@ -160,5 +181,5 @@ fn possible_reports(copy: &Checkout) -> Result<BTreeSet<(PathBuf, SystemTime)>> 
             Err(error) => tracing::debug!(?file, %error, "cannot look at a possible report"),
         }
     }
-    Ok(files)
+    files
 }

@@ -39,10 +39,10 @@ mod samples;
 mod setup;
 mod test_result;
 
-pub use detect::{DetectedCommand, test_command};
+pub use detect::{DetectedCommand, run_in_folder, test_command};
 pub use facts::{Abilities, CollectionHook, DownloadFolder, RunnerFacts};
 pub use instrumentation::Instrumentation;
-pub use manifests::{manifest_family, package_manifests, parse_manifest};
+pub use manifests::{manifest_family, package_manifests, parse_manifest, watches_unless_in_ci};
 pub use project::{Project, can_be_project};
 pub use request::RunRequest;
 pub use results::TestResults;

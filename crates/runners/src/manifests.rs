@@ -44,6 +44,14 @@ pub fn parse_manifest(file: &Path, text: &str) -> Option<Value> {
     manifest
 }
 
+/// Whether the tests of the project in `folder` would wait for changes, and so never end, unless
+/// the variable `CI` is set.
+pub fn watches_unless_in_ci(folder: &Path) -> bool {
+    let launchers = ["react-scripts test", "craco test", "react-app-rewired test", "razzle test"];
+    let package = std::fs::read_to_string(folder.join("package.json")).unwrap_or_default();
+    launchers.iter().any(|launcher| package.contains(launcher))
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

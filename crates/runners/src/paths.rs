@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use countersign_files::normalize;
-use countersign_workspace::Checkout;
+use countersign_workspace::{Checkout, Store};
 
 /// The paths of one copy. A sandbox may show the copy to the runners at the project's own path, so
 /// the artifact root has two.
@@ -27,6 +27,13 @@ impl CopyPaths {
             seen_workdir: copy.seen_workdir(),
             depth: copy.workdir().iter().count() - copy.tree().iter().count(),
         }
+    }
+
+    /// The user's own checkout, with the plug-ins in `scratch`.
+    pub(crate) fn of_checkout(store: &Store, scratch: &Path) -> Self {
+        let workdir = store.source().artifact_root();
+        let depth = store.source().prefix.iter().count();
+        Self { scratch: scratch.to_owned(), seen_workdir: workdir.clone(), workdir, depth }
     }
 
     /// The folder that the loaders and plug-ins are installed in.

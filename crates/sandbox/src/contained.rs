@@ -13,12 +13,9 @@ use crate::home::private;
 use crate::host::Host;
 use crate::links::real_paths;
 use crate::lists::LISTS;
-use crate::policy::{Network, Policy};
+use crate::policy::{Network, Policy, TemporaryFolder};
 use crate::process::Process;
-
-/// The variables that keep colours and notices out of a process's output.
-const PLAIN_OUTPUT: [(&str, &str); 3] =
-    [("NO_COLOR", "1"), ("TERM", "dumb"), ("npm_config_update_notifier", "false")];
+use crate::temporary::{MOUNTED_TEMPORARY, ShortTemporary};
 
 impl Host {
     /// A process under `policy`, with this host's hidden paths and the home folder hidden. Its own
@@ -33,19 +30,17 @@ impl Host {
     ) -> Result<Process> {
         let mut process =
             self.with_inherited_variables(self.trusted(program, dir, &[]), &policy.network)?;
-        let temporary = scratch.join("tmp");
         let cache = scratch.join("cache");
         process = process
-            .env("TMPDIR", &temporary)
             .env("XDG_CACHE_HOME", &cache)
             .env("npm_config_cache", cache.join("npm"))
+            .env("npm_config_update_notifier", "false")
             .env("pnpm_config_store_dir", cache.join("pnpm"));
-        for folder in [temporary, cache] {
-            fs::create_dir_all(&folder).at("create", &folder)?;
-            policy.write.push(folder);
-        }
+        fs::create_dir_all(&cache).at("create", &cache)?;
+        policy.write.push(cache);
         policy.hidden.extend(self.hidden.iter().cloned());
         policy.secret.extend(self.secret.iter().cloned());
+        process = with_temporary_folder(process, sandbox, &mut policy, scratch)?;
         if sandbox != Sandbox::None {
             process = process.envs(self.hide_home(&mut policy, scratch)?);
         }
@@ -56,7 +51,7 @@ impl Host {
                 private_dir(folder)?;
             }
         }
-        Ok(process.envs(PLAIN_OUTPUT).redacting(self.secrets.clone()).confined(sandbox, policy))
+        Ok(process.redacting(self.secrets.clone()).confined(sandbox, policy))
     }
 
     /// Hands on the variables that `host.toml` lists. Proxies and registries go only with the network.
@@ -122,4 +117,32 @@ impl Host {
         variables.push(("HOME".to_owned(), home));
         Ok(variables)
     }
+}
+
+/// Gives `process` the `TMPDIR` that `policy` asks for, and lets it write there.
+fn with_temporary_folder(
+    process: Process,
+    sandbox: Sandbox,
+    policy: &mut Policy,
+    scratch: &Path,
+) -> Result<Process> {
+    let wants_short = policy.temporary == TemporaryFolder::Short;
+    let can_mount = sandbox.can_mount_at_project_path();
+    // Bubblewrap's processes have a `/tmp` of their own, and so never see the others' folders.
+    if !can_mount && let Some(parent) = ShortTemporary::ensure_parent() {
+        policy.hidden.push(parent.clone());
+        if wants_short && let Some(folder) = ShortTemporary::create(&parent) {
+            policy.write.push(folder.path().to_owned());
+            return Ok(process.env("TMPDIR", folder.path()).owning(folder));
+        }
+    }
+    let folder = scratch.join("tmp");
+    fs::create_dir_all(&folder).at("create", &folder)?;
+    policy.write.push(folder.clone());
+    let is_taken = |path: &PathBuf| path.starts_with(MOUNTED_TEMPORARY);
+    if wants_short && can_mount && !policy.grants().chain(&policy.hidden).any(is_taken) {
+        policy.temporary = TemporaryFolder::Mounted(folder);
+        return Ok(process.env("TMPDIR", MOUNTED_TEMPORARY));
+    }
+    Ok(process.env("TMPDIR", folder))
 }

@@ -9,7 +9,7 @@ use tracing::debug;
 
 use crate::backend::Sandbox;
 use crate::host::Host;
-use crate::policy::Policy;
+use crate::policy::{Overlay, Policy};
 use crate::seatbelt;
 
 /// The environment variable that names the one back end to use.
@@ -74,6 +74,28 @@ impl Sandbox {
         })
     }
 
+    /// Whether a policy can have [overlays](Policy::overlays) whose folders are beside `folder`.
+    /// That takes bubblewrap 0.11, Linux 5.11 and a suitable file system, so it is tried.
+    pub fn can_overlay(self, host: &Host, folder: &Path) -> bool {
+        if !matches!(self, Self::Bubblewrap(_)) {
+            return false;
+        }
+        let Ok(trial) = tempfile::tempdir_in(folder) else { return false };
+        let [lower, upper, work, target] =
+            ["lower", "upper", "work", "target"].map(|name| trial.path().join(name));
+        let made = [&lower, &upper, &work, &target].into_iter().try_for_each(std::fs::create_dir);
+        let policy = Policy {
+            write: vec![target.clone()],
+            overlays: vec![Overlay { lower, upper, work, target }],
+            ..Policy::default()
+        };
+        let works = made.is_ok() && try_empty_command(self, host, policy).is_ok();
+        // The kernel leaves a folder there that only a change of its mode lets us remove.
+        let _ = countersign_files::remove_all(trial.path());
+        debug!(works, "tried an overlay");
+        works
+    }
+
     /// The back end's name, and what it leaves open on this machine.
     pub fn containment(self) -> Containment {
         let (backend, gaps) = match self {
@@ -97,7 +119,8 @@ fn open(backend: Backend, host: &Host) -> Result<Sandbox, String> {
         #[cfg(target_os = "linux")]
         Backend::Landlock => crate::linux::landlock::detect(),
         Backend::Seatbelt if cfg!(target_os = "macos") => {
-            try_empty_command(Sandbox::Seatbelt, host).map(|()| Sandbox::Seatbelt)
+            try_empty_command(Sandbox::Seatbelt, host, Policy::default())
+                .map(|()| Sandbox::Seatbelt)
         }
         _ => Err("it is not for this system".to_owned()),
     }
@@ -112,13 +135,16 @@ fn open_bubblewrap(host: &Host) -> Result<Sandbox, String> {
     static TRIED: OnceLock<Result<(), String>> = OnceLock::new();
     let found = host.find("bwrap", Path::new("/")).map_err(|error| error.message)?;
     let sandbox = Sandbox::Bubblewrap(PROGRAM.get_or_init(|| found));
-    TRIED.get_or_init(|| try_empty_command(sandbox, host)).clone().map(|()| sandbox)
+    TRIED
+        .get_or_init(|| try_empty_command(sandbox, host, Policy::default()))
+        .clone()
+        .map(|()| sandbox)
 }
 
 /// Runs a shell that does nothing in `sandbox`. The error says why that failed.
-fn try_empty_command(sandbox: Sandbox, host: &Host) -> Result<(), String> {
+fn try_empty_command(sandbox: Sandbox, host: &Host, policy: Policy) -> Result<(), String> {
     let process = host.trusted(Path::new("/bin/sh"), Path::new("/"), &[]).args(["-c", ":"]);
-    match process.confined(sandbox, Policy::default()).merge_streams().run() {
+    match process.confined(sandbox, policy).merge_streams().run() {
         Ok(output) if output.succeeded() => Ok(()),
         Ok(output) => Err(format!("a trial {}: {}", output.ending, output.stdout.text().trim())),
         Err(error) => Err(error.message),

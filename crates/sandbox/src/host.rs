@@ -8,8 +8,8 @@ use countersign_core::registry::key_requested;
 use countersign_core::{Code, Error, Result};
 use tracing::debug;
 
-use crate::home::folders::{HomeFolders, UserHome, account_home};
-use crate::home::toolchains::Toolchains;
+use crate::home::folders::{HomeFolders, UserHome, account_home, entries};
+use crate::home::toolchains::{Toolchains, moved_by_xdg};
 use crate::home::{named, private};
 use crate::links::{real_path, real_paths};
 use crate::lists::LISTS;
@@ -105,6 +105,37 @@ impl Host {
             }
             value => Ok(value),
         }
+    }
+
+    /// The user's variables for the project's own commands, such as `CI` and `PYTHONPATH`. Each
+    /// folder on a search path goes through `relocate`.
+    pub fn project_variables(
+        &self,
+        relocate: impl Fn(PathBuf) -> PathBuf,
+    ) -> Result<Vec<(String, OsString)>> {
+        let mut variables = Vec::new();
+        for name in &LISTS.project_variables {
+            variables.extend(self.export(name)?.map(|value| (name.clone(), value.to_owned())));
+        }
+        for name in &LISTS.search_paths {
+            if let Some(value) = self.export(name)? {
+                let folders = std::env::split_paths(value).map(&relocate);
+                let relocated = std::env::join_paths(folders).unwrap_or_else(|_| value.to_owned());
+                variables.push((name.clone(), relocated));
+            }
+        }
+        Ok(variables)
+    }
+
+    /// The Python environments that Poetry and its like keep in the home folder, for any project.
+    pub fn python_environments(&self) -> Vec<PathBuf> {
+        let Some(home) = self.home() else { return Vec::new() };
+        let mut environments = Vec::new();
+        for usual in &LISTS.python_environments {
+            let moved = moved_by_xdg(self.user_home(), usual);
+            environments.extend(entries(&moved.unwrap_or_else(|| home.join(usual))));
+        }
+        environments
     }
 
     /// Whether the supervision key is in `bytes`.

@@ -10,6 +10,8 @@ use serde::Deserialize;
 #[serde(deny_unknown_fields)]
 pub(crate) struct HostLists {
     pub(crate) inherit: Vec<String>,
+    pub(crate) project_variables: Vec<String>,
+    pub(crate) search_paths: Vec<String>,
     pub(crate) proxies: Vec<String>,
     pub(crate) registries: Vec<String>,
     pub(crate) hidden: Vec<PathBuf>,
@@ -18,6 +20,8 @@ pub(crate) struct HostLists {
     pub(crate) moved_by: Vec<(PathBuf, String)>,
     pub(crate) readable: Vec<PathBuf>,
     pub(crate) settings: Vec<PathBuf>,
+    pub(crate) installed_in_cache: Vec<PathBuf>,
+    pub(crate) python_environments: Vec<PathBuf>,
     pub(crate) browsers: Vec<PathBuf>,
     pub(crate) toolchains: Vec<Toolchain>,
     pub(crate) readable_by_variable: Vec<String>,

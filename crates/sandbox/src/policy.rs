@@ -52,9 +52,38 @@ pub struct Policy {
     /// Has the process see a copy at the project's path. It takes a back end that
     /// [can do so](crate::Sandbox::can_mount_at_project_path).
     pub project_mount: Option<ProjectMount>,
+    /// Writable folders that start with the contents of another. It takes a back end that
+    /// [can do so](crate::Sandbox::can_overlay).
+    pub overlays: Vec<Overlay>,
+    pub temporary: TemporaryFolder,
     /// The links that lead to the grants, each with its target. They are found when the process is
     /// made, and can be followed even within a hidden folder.
     pub links: BTreeMap<PathBuf, PathBuf>,
+}
+
+/// Where a process has its `TMPDIR`.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum TemporaryFolder {
+    /// In its scratch folder, whose path may be long.
+    #[default]
+    InScratch,
+    /// At a path that leaves room for the name of a Unix socket.
+    Short,
+    /// What bubblewrap makes of `Short`: this folder, mounted at a short path.
+    Mounted(PathBuf),
+}
+
+/// A copy-on-write view of a folder.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Overlay {
+    /// The folder whose contents are seen. It is never written.
+    pub lower: PathBuf,
+    /// The folder that takes all that the process writes.
+    pub upper: PathBuf,
+    /// An empty folder for the kernel, on the file system of `upper`.
+    pub work: PathBuf,
+    /// Where the view is. It must be a folder, with no link on the way to it.
+    pub target: PathBuf,
 }
 
 /// Shows a copy in the place of the project that it is a copy of.

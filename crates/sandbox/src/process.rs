@@ -23,6 +23,7 @@ use crate::policy::Policy;
 use crate::reaper;
 use crate::running::{AnswerWatcher, Ending, Output, RunLimits, Running};
 use crate::secrets::Secrets;
+use crate::temporary::ShortTemporary;
 
 /// How often a sandbox is set up if the machine's files keep changing meanwhile.
 const MAX_STARTS: usize = 50;
@@ -44,6 +45,7 @@ pub struct Process {
     watcher: Option<AnswerWatcher>,
     confinement: Option<(Sandbox, Policy)>,
     secrets: Secrets,
+    temporary: Option<ShortTemporary>,
 }
 
 impl Process {
@@ -61,11 +63,17 @@ impl Process {
             watcher: None,
             confinement: None,
             secrets: Secrets::default(),
+            temporary: None,
         }
     }
 
     pub(crate) fn confined(self, sandbox: Sandbox, policy: Policy) -> Self {
         Self { confinement: Some((sandbox, policy)), ..self }
+    }
+
+    /// Has `folder` removed when the process has ended.
+    pub(crate) fn owning(self, folder: ShortTemporary) -> Self {
+        Self { temporary: Some(folder), ..self }
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
@@ -286,7 +294,7 @@ impl Process {
             secrets: std::mem::take(&mut self.secrets),
         };
         let running = Running::new(child, lifeline, (stdout, stderr), self.watcher.take(), limits);
-        Ok(running.with_guard(guard))
+        Ok(running.holding(guard, self.temporary.take()))
     }
 }
 

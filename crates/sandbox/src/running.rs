@@ -13,6 +13,7 @@ use tracing::debug;
 use crate::capture::Captured;
 use crate::launch::BackendGuard;
 use crate::secrets::Secrets;
+use crate::temporary::ShortTemporary;
 
 /// How long a process may live on after it has printed its answer.
 pub const ANSWER_GRACE: Duration = Duration::from_secs(3);
@@ -120,6 +121,7 @@ pub struct Running {
     /// The exit code, once it is known.
     code: Option<i32>,
     guard: Option<Box<dyn BackendGuard>>,
+    temporary: Option<ShortTemporary>,
 }
 
 impl Running {
@@ -150,11 +152,18 @@ impl Running {
             limits,
             code: None,
             guard: None,
+            temporary: None,
         }
     }
 
-    pub(crate) fn with_guard(mut self, guard: Option<Box<dyn BackendGuard>>) -> Self {
+    /// Keeps what must last as long as the process does.
+    pub(crate) fn holding(
+        mut self,
+        guard: Option<Box<dyn BackendGuard>>,
+        temporary: Option<ShortTemporary>,
+    ) -> Self {
         self.guard = guard;
+        self.temporary = temporary;
         self
     }
 

@@ -14,6 +14,8 @@ use countersign_core::state::RunState;
 pub enum Progress<'a> {
     /// Files that git does not track, listed before anything is sent.
     Untracked(&'a [PathBuf]),
+    /// The ignored files and folders that the copies get, although no list names them.
+    IgnoredFiles(&'a [PathBuf]),
     /// A command is about to run, with the reason if that is more than its own gate.
     Command(&'a CommandLine, &'a str),
     /// What a check compares.

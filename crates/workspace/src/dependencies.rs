@@ -23,7 +23,7 @@ const OTHER_MANIFESTS: [&str; 10] = [
 
 const LOCK_FILE_ENDINGS: [&str; 4] = [".lock", "-lock.json", "-lock.yaml", "go.sum"];
 
-pub(crate) fn is_in_dependency_folder(path: &Path) -> bool {
+pub fn is_in_dependency_folder(path: &Path) -> bool {
     path.iter().any(|part| FOLDERS.iter().any(|name| part == *name))
 }
 
@@ -35,6 +35,6 @@ pub fn lists_dependencies(path: &Path) -> bool {
 }
 
 /// Whether `path` is a file in which a package manager pins the versions of dependencies.
-pub(crate) fn locks_dependencies(path: &Path) -> bool {
+pub fn locks_dependencies(path: &Path) -> bool {
     LOCK_FILE_ENDINGS.iter().any(|ending| path.to_string_lossy().ends_with(ending))
 }

@@ -1,12 +1,11 @@
 //! File operations, most of them for folders that a contained process has been able to write.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use countersign_core::{Digest, IoContext, Result};
-use countersign_files::WriteOptions;
+use countersign_files::{WriteOptions, remove_all};
 
 /// Whether a folder between `root` and `root/path` is a link, and so could lead anywhere.
 pub fn has_link_on_the_way(root: &Path, path: &Path) -> bool {
@@ -16,28 +15,7 @@ pub fn has_link_on_the_way(root: &Path, path: &Path) -> bool {
 
 /// Removes whatever is at `path`, read-only folders included. It follows no link.
 pub fn remove_tree(path: &Path) -> Result<()> {
-    let removed = match fs::symlink_metadata(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path).or_else(|_| {
-            make_folders_writable(path);
-            fs::remove_dir_all(path)
-        }),
-        _ => fs::remove_file(path),
-    };
-    removed.at("remove", path)
-}
-
-fn make_folders_writable(root: &Path) {
-    let mut folders = vec![root.to_owned()];
-    while let Some(folder) = folders.pop() {
-        // Whatever stays locked makes the removal fail, and is reported there.
-        let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
-        for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                folders.push(entry.path());
-            }
-        }
-    }
+    remove_all(path).at("remove", path)
 }
 
 /// The paths in `folder`. A folder that is missing, or cannot be listed, has none.

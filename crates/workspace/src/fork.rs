@@ -24,7 +24,7 @@ pub fn fork_store(store: &Store, dir: PathBuf) -> Result<Store> {
         name.ends_with("refs/heads") || !(is_in(EXPANDED_FOLDER) || is_in("refs"))
     };
     copy_missing(&store.dir, &dir, is_shared)?;
-    Ok(Store { dir, ..store.clone() })
+    Ok(Store::open(store.git.clone(), dir, store.source.clone()))
 }
 
 /// Copies to `fork` what `tree` has beyond `base`, and no other object that a worker could read.

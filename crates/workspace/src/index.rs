@@ -10,9 +10,13 @@ use countersign_core::{Oid, Result};
 use countersign_sandbox::Ending;
 use walkdir::WalkDir;
 
+use crate::dependencies;
 use crate::files::has_link_on_the_way;
 use crate::git::{GitCommand, failure, path, records};
 use crate::store::Store;
+
+/// Git compares each path of a command with each in the index, so more are slower than a whole pass.
+const MAX_NAMED_FILES: usize = 50;
 
 /// A folder, seen through an index and the rules of the store. The folder's own `.git` is never read.
 pub(crate) struct IndexedFolder<'a> {
@@ -67,6 +71,18 @@ impl<'a> IndexedFolder<'a> {
         }
     }
 
+    /// Notes the new times of these tracked `files`. Their contents in the index stay as they are.
+    pub(crate) fn refresh_files(&self, files: &[&PathBuf]) -> Result<()> {
+        if files.len() > MAX_NAMED_FILES {
+            self.refresh()?;
+        } else if !files.is_empty() {
+            let add = self.git(["add", "--refresh", "--"]).args(files);
+            // Whatever this leaves out is only read again later.
+            add.output()?;
+        }
+        Ok(())
+    }
+
     /// Files that are neither tracked nor ignored.
     pub(crate) fn untracked(&self) -> Result<Vec<PathBuf>> {
         let mut files = Vec::new();
@@ -78,6 +94,15 @@ impl<'a> IndexedFolder<'a> {
             }
         }
         Ok(files)
+    }
+
+    /// The whole paths of the files that are not in the index and match one of these patterns, but
+    /// for dependencies.
+    pub(crate) fn generated(&self, patterns: &[&str]) -> Result<Vec<PathBuf>> {
+        let list = self.git(["ls-files", "-z", "--others"]).with_patterns();
+        let skipped = dependencies::FOLDERS.map(|folder| format!("--exclude={folder}"));
+        let files = list.args(skipped).args(["--"]).args(patterns).paths()?;
+        Ok(files.into_iter().map(|file| self.dir.join(file)).collect())
     }
 
     /// The files in `folder` that are not ignored. Git lists a folder with a `.git` of its own as
@@ -119,7 +144,8 @@ impl<'a> IndexedFolder<'a> {
     /// Stores the folder as a tree, given that only `changed` differ from the index.
     pub(crate) fn snapshot_of(&self, changed: &[PathBuf]) -> Result<Oid> {
         self.update(changed)?;
-        self.git(["write-tree"]).oid()
+        let option = if self.store.is_partial() { "--missing-ok" } else { "--no-missing-ok" };
+        self.git(["write-tree", option]).oid()
     }
 
     /// Brings these paths of the index up to date. A file behind a link counts as gone.

@@ -4,16 +4,19 @@ use std::ffi::OsStr;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use countersign_core::{Oid, Result};
 
 use crate::entry::{Entry, Mode};
 use crate::git::records;
 
 /// Every file of a tree. It stays as git printed it, since most are never looked at.
+#[derive(Clone)]
 pub struct Listing {
-    printed: Vec<u8>,
+    printed: Arc<[u8]>,
     /// Where each record is in `printed`. Git prints them in the order of their paths' bytes.
-    ranges: OnceLock<Vec<Range<usize>>>,
+    ranges: Arc<OnceLock<Vec<Range<usize>>>>,
 }
 
 /// The path in a record of the form `MODE TYPE ID<tab>PATH`.
@@ -30,7 +33,7 @@ fn entry_of(record: &[u8]) -> Option<Entry> {
 impl Listing {
     /// Wraps what `ls-tree -r -z` has printed.
     pub(crate) fn new(printed: Vec<u8>) -> Self {
-        Self { printed, ranges: OnceLock::new() }
+        Self { printed: printed.into(), ranges: Arc::default() }
     }
 
     /// The files that `wanted` picks by their path from the top, and by whether they are links.
@@ -77,5 +80,29 @@ impl Listing {
         paths
             .take_while(move |path| path.starts_with(&start))
             .map(|path| OsStr::from_bytes(path).as_ref())
+    }
+}
+
+/// The listings that were last asked for. Most steps want the base's and the candidate's.
+#[derive(Clone, Default)]
+pub(crate) struct RecentListings(Arc<Mutex<Vec<(Oid, Listing)>>>);
+
+impl RecentListings {
+    const MAX_TREES: usize = 3;
+
+    /// The listing of `tree`, which `list` makes if it is not among them.
+    pub(crate) fn get(
+        &self,
+        tree: &Oid,
+        list: impl FnOnce() -> Result<Listing>,
+    ) -> Result<Listing> {
+        let mut recent = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let listing = match recent.iter().position(|(known, _)| known == tree) {
+            Some(position) => recent.remove(position).1,
+            None => list()?,
+        };
+        recent.insert(0, (tree.clone(), listing.clone()));
+        recent.truncate(Self::MAX_TREES);
+        Ok(listing)
     }
 }

@@ -15,6 +15,7 @@ use crate::entry::{Entry, Mode, is_submodule};
 use crate::files::write;
 use crate::git::{fields, records};
 use crate::lfs::{Author, Pointer};
+use crate::sparse::AbsentPaths;
 use crate::store::{BASE_REF, EXPANDED_FOLDER, EXPANDED_IDS_FOLDER, Store};
 
 /// Which placeholders to expand.
@@ -25,13 +26,15 @@ enum Placeholders {
     OnlySubmodules,
 }
 
-/// `tree` with the contents of its submodules and LFS files. What is not on this machine stays a
-/// placeholder.
+/// `tree` as a copy holds it: without what a sparse checkout lacks, and with the contents of its
+/// submodules and LFS files. What is not on this machine stays a placeholder.
 pub(crate) fn expand(store: &Store, tree: &Oid) -> Result<Oid> {
+    let present = AbsentPaths::of(store).remove_from(store, tree)?;
+    store.fetch_files(&[&present], |_| true)?;
     if !store.has_placeholders() {
-        return Ok(tree.clone());
+        return Ok(present);
     }
-    expand_some(store, tree, Placeholders::All)
+    expand_some(store, &present, Placeholders::All)
 }
 
 fn expand_some(store: &Store, tree: &Oid, which: Placeholders) -> Result<Oid> {
@@ -152,7 +155,7 @@ pub(crate) fn reproducible_commit(store: &Store, tree: &Oid, parent: Option<&Oid
     let parent = parent.map(|parent| format!("parent {parent}\n")).unwrap_or_default();
     let who = "Countersign <countersign@localhost> 0 +0000";
     let text = format!(
-        "tree {tree}\n{parent}author {who}\ncommitter {who}\n\nWith submodules and large files in place\n"
+        "tree {tree}\n{parent}author {who}\ncommitter {who}\n\nThe files as this copy has them\n"
     );
     store.git(["hash-object", "-w", "-t", "commit", "--stdin"]).input(text).oid()
 }

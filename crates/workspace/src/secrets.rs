@@ -65,8 +65,13 @@ pub fn looks_like_secret(path: &Path) -> bool {
     NAMES.is_match(path) || (NAMES_UNLESS_SOURCE.is_match(path) && !is_source_code(path))
 }
 
+/// Whether the `contents` of the file at `path` have a key, a token or a password that looks random.
+pub fn contains_secret(path: &Path, contents: &[u8]) -> bool {
+    holds_secret(contents) || assigns_secret(path, contents)
+}
+
 /// Whether there is a private key in `contents`, or a token of a well-known form.
-pub(crate) fn holds_secret(contents: &[u8]) -> bool {
+fn holds_secret(contents: &[u8]) -> bool {
     match TextEncoding::of(contents) {
         TextEncoding::Utf8 => CONTENTS.is_match(contents),
         _ => CONTENTS.is_match(decode_lossy(contents).as_bytes()),
@@ -75,7 +80,7 @@ pub(crate) fn holds_secret(contents: &[u8]) -> bool {
 
 /// Whether a file has a password that looks random. In source code other than a shell script it
 /// must be in quotes, and tests are passed over, as they are full of made-up ones.
-pub(crate) fn assigns_secret(path: &Path, contents: &[u8]) -> bool {
+fn assigns_secret(path: &Path, contents: &[u8]) -> bool {
     let is_shell = path
         .extension()
         .is_some_and(|ending| ending == "sh" || ending == "bash" || ending == "zsh");

@@ -138,6 +138,7 @@ impl SlotSpec {
         let policy = self.policy(model_sandbox.sandbox, program);
         let mut process =
             host.contained(model_sandbox.sandbox, policy, program, &self.workdir, scratch)?;
+        process = process.envs(host.project_variables(|folder| folder)?);
         // A library finds a cache that is granted only if this still names the user's.
         if let Some(caches) =
             host.path("XDG_CACHE_HOME").or(host.home().map(|home| home.join(".cache")))

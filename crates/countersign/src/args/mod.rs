@@ -36,7 +36,7 @@ pub(crate) use records::{GcArgs, ListArgs, ReportArgs, RunSelector};
 pub(crate) use review::ReviewArgs;
 pub(crate) use setup::{GraphArgs, SetupArgs, TrustArgs};
 pub(crate) use sign::{SignArgs, VerdictArg};
-pub(crate) use start::{ResumeArgs, StartArgs};
+pub(crate) use start::{DoctorArgs, ResumeArgs, StartArgs};
 pub(crate) use steps::{HoldArgs, HoldCommand, InitArgs, PacketArgs, PlanArgs};
 pub(crate) use team::{ExtraModelArgs, TeamCommand, TeamPlanArgs, TeamResumeArgs, TeamRunArgs};
 
@@ -142,7 +142,7 @@ pub(crate) enum Command {
     /// Show and accept what this project's countersign.toml asks for outside the sandbox
     Trust(TrustArgs),
     /// Check your models, the sandbox and a task, with no call
-    Doctor(StartArgs),
+    Doctor(DoctorArgs),
     /// Free the space of private copies and caches, and keep the evidence
     Gc(GcArgs),
     /// Draw the graph as SVG

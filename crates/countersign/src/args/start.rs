@@ -47,6 +47,15 @@ pub(crate) struct StartArgs {
 }
 
 #[derive(Args)]
+pub(crate) struct DoctorArgs {
+    #[command(flatten)]
+    pub(crate) start: StartArgs,
+    /// Run the tests in a copy and, with no sandbox, in your checkout; list each test that differs
+    #[arg(long)]
+    pub(crate) compare: bool,
+}
+
+#[derive(Args)]
 pub(crate) struct ResumeArgs {
     #[command(flatten)]
     pub(crate) which: RunSelector,

@@ -10,6 +10,7 @@ use countersign_core::routing::Route;
 use countersign_core::{Error, ModelId};
 use countersign_ledger::KeySource;
 use countersign_models::adapter::Credential;
+use countersign_run::check::CheckoutComparison;
 use countersign_session::trust::Setting;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -55,6 +56,9 @@ pub(crate) struct DoctorResult {
     pub(crate) key: CurrentKey,
     pub(crate) models: Vec<ModelReadiness>,
     pub(crate) task: Option<TaskPreview>,
+    /// With `--compare`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) comparison: Option<CheckoutComparison>,
 }
 
 /// The sandbox that a run would use.

@@ -29,6 +29,13 @@ pub(crate) fn show(progress: Progress) {
             let names = list(files.iter().map(|file| file.display()), MAX_LISTED_FILES);
             print("untracked", &format!("the models will see these too: {names}"));
         }
+        Progress::IgnoredFiles(paths) => {
+            let names = list(paths.iter().map(|path| path.display()), MAX_LISTED_FILES);
+            print(
+                "ignored",
+                &format!("the copies get these too, as the project uses them: {names}"),
+            );
+        }
         Progress::Command(command, "") => print("running", &command.to_string()),
         Progress::Command(command, purpose) => print("running", &format!("{command} ({purpose})")),
         Progress::Comparing(what) => print("comparing", &what),

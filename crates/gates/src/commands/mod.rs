@@ -15,7 +15,7 @@ use countersign_runners::RunRequest;
 pub(crate) use self::failures::AllowedFailures;
 use crate::candidate::GateContext;
 use crate::executor::output::CommandOutput;
-use crate::executor::{TestCopy, TestExecutor};
+use crate::executor::{StartWith, TestCopy, TestExecutor};
 use crate::locate::locate_findings;
 use crate::retries::{detect_flaky, run_past_failures};
 use crate::suite::SuiteResult;
@@ -50,15 +50,20 @@ pub(crate) fn fails_a_command(finding: &Finding) -> bool {
     finding.level == Level::Fail && matches!(finding.rule, Rule::TestFailed | Rule::CommandFailed)
 }
 
-/// Runs every command on the candidate. If stale build output could have decided the result, they
-/// all run a second time without it.
+/// Runs every command on the candidate, with no output of another tree unless `clean_run` is false.
+/// If it is true, commands that pass run a second time, without the build cache too.
 pub(crate) fn run_commands(
     context: GateContext,
     executor: &dyn TestExecutor,
     allowed: &AllowedFailures,
 ) -> Result<CommandResults> {
     let tree = context.candidate.revision.tree;
-    let reused_cache = executor.has_output_of_other_tree(tree);
+    let clean_run = context.settings.clean_run;
+    let mut reused_cache = executor.has_output_of_other_tree(tree);
+    if reused_cache && clean_run != Some(false) {
+        executor.clear_output(tree, StartWith::BuildCache)?;
+        reused_cache = false;
+    }
     let first = CommandRun::new(context, allowed, "").run(executor)?;
 
     let has_failed = first.findings.iter().any(|finding| finding.level == Level::Fail);
@@ -66,14 +71,14 @@ pub(crate) fn run_commands(
         // A setup command may fail only because of what it made for an earlier tree.
         first.setup_failed && reused_cache
     } else {
-        context.settings.clean_run.unwrap_or(reused_cache)
+        clean_run == Some(true)
     };
     if !needs_clean_run {
         return Ok(CommandResults { reused_cache, ..first });
     }
 
     tracing::debug!("running the commands again with no cached output");
-    executor.clear_output(tree)?;
+    executor.clear_output(tree, StartWith::Nothing)?;
     let mut clean = CommandRun::new(context, allowed, " with no cached output").run(executor)?;
     if !first.setup_failed {
         // A test that was flaky in the first run is still flaky.

@@ -121,13 +121,14 @@ fn a_file_that_the_commands_change_fails_unless_they_do_so_on_the_base_too() {
 }
 
 #[test]
-fn a_pass_that_stale_output_may_have_caused_is_repeated_without_it() {
+fn another_trees_output_is_cleared_unless_the_user_keeps_it() {
     let mut change = TestChange::to_product(&[]);
     for (clean_run, is_stale, answers, expected, reused_cache) in [
         (None, false, &[PASSES][..], "pytest", false),
-        (None, true, &[PASSES, "crash"], "pytest pytest! Fail:CommandFailed", false),
-        (None, true, &["crash"], "pytest! Fail:CommandFailed", true),
-        (None, true, &[FAILS, PASSES, PASSES, PASSES], "pytest pytest Flag:FlakyTest", false),
+        (None, true, &[PASSES], "pytest", false),
+        (None, true, &["crash"], "pytest! Fail:CommandFailed", false),
+        (Some(true), true, &[PASSES, "crash"], "pytest pytest! Fail:CommandFailed", false),
+        (Some(true), true, &[FAILS, PASSES, PASSES, PASSES], "pytest pytest Flag:FlakyTest", false),
         (Some(false), true, &[PASSES], "pytest", true),
         (Some(true), false, &[PASSES, PASSES], "pytest pytest", false),
     ] {
@@ -144,7 +145,9 @@ fn a_pass_that_stale_output_may_have_caused_is_repeated_without_it() {
 fn a_setup_that_stale_output_may_have_broken_gets_another_try() {
     let executor = FakeExecutor::new(&["crash", "exit-0", PASSES, "exit-0"]);
     executor.has_stale_output.replace(true);
-    assert_eq!(describe(&run(&with_setup_and_lint(), PASSES, &executor)), "install pytest lint");
+    let mut change = with_setup_and_lint();
+    change.settings.clean_run = Some(false);
+    assert_eq!(describe(&run(&change, PASSES, &executor)), "install pytest lint");
 }
 
 #[test]

@@ -96,7 +96,7 @@ impl TestExecutor for FakeExecutor {
         *self.has_stale_output.borrow()
     }
 
-    fn clear_output(&self, _: &Oid) -> Result<()> {
+    fn clear_output(&self, _: &Oid, _: super::StartWith) -> Result<()> {
         self.has_stale_output.replace(false);
         Ok(())
     }

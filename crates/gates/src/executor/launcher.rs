@@ -7,12 +7,15 @@ use std::time::Duration;
 use countersign_core::command::CommandLine;
 use countersign_core::task::GateSettings;
 use countersign_core::{IoContext, Result};
-use countersign_runners::{Instrumentation, RunRequest, TestResults, catalog};
-use countersign_sandbox::{Host, Network, Policy, Process, Sandbox};
+use countersign_runners::{
+    Instrumentation, RunRequest, TestResults, catalog, watches_unless_in_ci,
+};
+use countersign_sandbox::{Host, Network, Policy, Process, Sandbox, TemporaryFolder};
 use countersign_shell::{Purpose, strict_argv};
-use countersign_workspace::Checkout;
+use countersign_workspace::{Checkout, outside_environment};
 
 use super::output::CommandOutput;
+use crate::build_cache::BuildCache;
 
 /// Knows how the commands of one task are started: their sandbox, variables and time limit.
 #[derive(Clone)]
@@ -24,6 +27,8 @@ pub struct CommandLauncher<'a> {
     pub shared: Vec<PathBuf>,
     /// The dependency folders that the copies borrow from the user's checkout.
     pub borrowed: &'a [PathBuf],
+    /// The base's build output, some of which a copy sees through overlays.
+    pub build_cache: BuildCache,
     /// How much of a command's output is kept.
     pub log_bytes: usize,
 }
@@ -45,9 +50,14 @@ impl CommandLauncher<'_> {
             read: [&self.shared[..], &grants.read].concat(),
             sockets: grants.sockets.clone(),
             project_mount: copy.project_mount(self.borrowed),
+            temporary: TemporaryFolder::Short,
             ..Policy::default()
         };
-        let mut access = TestAccess { policy, variables: Vec::new() };
+        let mut variables = self.host.project_variables(|folder| copy.relocate(folder))?;
+        if watches_unless_in_ci(&copy.artifact_root()) {
+            variables.push(("CI".to_owned(), "true".into()));
+        }
+        let mut access = TestAccess { policy, variables };
         match &self.settings.setup {
             Some(setup) => self.add_download_folders(copy, setup, &mut access)?,
             None => self.add_borrowed_environment(copy, &mut access),
@@ -62,11 +72,20 @@ impl CommandLauncher<'_> {
 
     /// With no setup command to install the project, Python must be pointed at the copy's code.
     fn add_borrowed_environment(&self, copy: &Checkout, access: &mut TestAccess) {
-        if let Some(path) = copy.python_path(self.borrowed) {
+        let mut environments = self.borrowed.to_vec();
+        if let Some(outside) = outside_environment(self.host, copy.store()) {
+            // Poetry and Pipenv find theirs by the project's path, which a copy may not have.
+            if outside.join("pyvenv.cfg").exists() && copy.project_mount(&[]).is_none() {
+                access.variables.push(("VIRTUAL_ENV".to_owned(), outside.clone().into()));
+            }
+            environments.push(outside);
+        }
+        let own_path = access.variables.iter().find(|(name, _)| name == "PYTHONPATH");
+        if let Some(path) = copy.python_path(&environments, own_path.map(|(_, path)| &**path)) {
             access.variables.push(("PYTHONPATH".to_owned(), path));
         }
         // `uv run` would install the project anew, into an environment that is only borrowed.
-        if !self.borrowed.is_empty() {
+        if !environments.is_empty() {
             access.variables.push(("UV_NO_SYNC".to_owned(), "1".into()));
         }
     }
@@ -104,9 +123,11 @@ impl CommandLauncher<'_> {
         Ok(self.process(copy, command)?.run()?.into())
     }
 
-    /// Runs the setup command, which fetches dependencies and so has the network.
+    /// Runs the setup command, which fetches dependencies and so has the network. With `CI`, a
+    /// package manager asks no questions and keeps to the lock file.
     pub fn run_setup(&self, copy: &Checkout, command: &CommandLine) -> Result<CommandOutput> {
-        Ok(self.build_process(copy, command, Network::Open, None)?.run()?.into())
+        let process = self.build_process(copy, command, Network::Open, None)?;
+        Ok(process.env("CI", "true").run()?.into())
     }
 
     /// Runs the setup command after the dependencies were edited, so that it updates the lock file.
@@ -154,6 +175,7 @@ impl CommandLauncher<'_> {
         let dir = copy.workdir();
         let TestAccess { mut policy, variables } = self.test_access(copy)?;
         policy.network = network;
+        policy.overlays = self.build_cache.overlays(copy);
         policy.write.extend(self.settings.sandbox.write.iter().cloned());
         if let Some(instrumentation) = instrumentation {
             policy.read.push(instrumentation.readable_folder().to_owned());
@@ -162,8 +184,7 @@ impl CommandLauncher<'_> {
         let program = self.host.find(&argv[0], &dir)?;
         let mut process =
             self.host.contained(self.sandbox, policy, &program, &dir, copy.scratch())?;
-        // Test runners that would otherwise watch for changes or ask questions look at `CI`.
-        process = process.env("CI", "true").envs(variables);
+        process = process.envs(variables);
         if let Some(instrumentation) = instrumentation {
             let variables =
                 instrumentation.variables(|name| process.variable(name).map(Into::into));

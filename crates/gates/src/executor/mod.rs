@@ -8,6 +8,7 @@
 pub(crate) mod fake;
 pub(crate) mod launcher;
 pub(crate) mod output;
+mod remedies;
 pub(crate) mod sandboxed;
 
 use std::path::{Path, PathBuf};
@@ -22,10 +23,10 @@ use crate::candidate::Revision;
 /// Which of the executor's two copies of the project is wanted. No worker can write either.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum CopyKind {
-    /// Keeps its build output from one tree to the next, which makes it fast.
+    /// Keeps its build output from one of a candidate's checks to the next, which makes it fast.
     Reused,
-    /// Starts empty. It is for files that must leave no trace, such as held-out tests,
-    /// and for results that stale build output must not have caused.
+    /// Starts with no output but the base's. It is for files that must leave no trace, such as
+    /// held-out tests, and for results that stale build output must not have caused.
     Fresh,
     /// The fresh copy as the last run left it, for a further run of the same check.
     FreshAgain,
@@ -39,6 +40,14 @@ impl CopyKind {
             Self::Fresh | Self::FreshAgain => Self::FreshAgain,
         }
     }
+}
+
+/// What a copy has once its output has been cleared.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum StartWith {
+    /// The part of the base's output that cannot be out of date.
+    BuildCache,
+    Nothing,
 }
 
 /// One run of the test command, with what its test runners reported.
@@ -60,8 +69,8 @@ pub(crate) trait TestExecutor {
     /// Whether the reused copy may hold build output from a tree other than `tree`.
     fn has_output_of_other_tree(&self, tree: &Oid) -> bool;
 
-    /// Removes all build output from the reused copy, before `tree` is tested in it again.
-    fn clear_output(&self, tree: &Oid) -> Result<()>;
+    /// Removes the build output from the reused copy, before `tree` is tested in it.
+    fn clear_output(&self, tree: &Oid, start: StartWith) -> Result<()>;
 
     /// Deletes the fresh copy, with everything that was written there.
     fn remove_fresh_copy(&self) -> Result<()>;

@@ -5,14 +5,17 @@ use std::path::{Path, PathBuf};
 use countersign_core::command::CommandLine;
 use countersign_core::contract::Base;
 use countersign_core::task::GateSettings;
-use countersign_core::{Code, Error, Oid, Result};
-use countersign_runners::RunRequest;
+use countersign_core::{Code, Digest, Error, Oid, Result};
+use countersign_runners::{RunRequest, TestResults};
 use countersign_workspace::{Checkout, Store};
 
 use super::launcher::CommandLauncher;
 use super::output::CommandOutput;
-use super::{CopyKind, TestCopy, TestExecutor, TestRun, none_if_cannot_start};
+use super::remedies::{FailureIs, note_rebuilds};
+use super::{CopyKind, StartWith, TestCopy, TestExecutor, TestRun, none_if_cannot_start};
+use crate::build_cache::BuildCache;
 use crate::candidate::Revision;
+use crate::ignored_files::IgnoredFiles;
 
 /// The name of the mark in which a copy keeps its [`CopyHistory`] between processes.
 const HISTORY_MARK: &str = "tested";
@@ -54,7 +57,8 @@ pub struct SandboxExecutor<'a> {
     /// The git store that holds the trees of the base and the candidate.
     pub store: &'a Store,
     pub base: &'a Base,
-    /// The copy that keeps its build output from one tree to the next.
+    pub ignored_files: &'a IgnoredFiles,
+    /// The copy that keeps its build output from one of a candidate's checks to the next.
     pub reused_copy: Checkout<'a>,
     /// The copy that starts empty each time.
     pub fresh_copy: Checkout<'a>,
@@ -65,8 +69,12 @@ pub struct SandboxExecutor<'a> {
 impl<'a> SandboxExecutor<'a> {
     /// An executor for another project of the same repository, with copies of its own.
     pub(crate) fn for_project(&self, settings: &'a GateSettings) -> Self {
+        let own_cache = &self.launcher.build_cache;
+        let commands = Digest::of_document(&settings.test);
+        let own = own_cache.own.with_file_name(format!("built-{}", &commands.as_str()[..12]));
+        let build_cache = BuildCache { own, bases: own_cache.bases.clone() };
         Self {
-            launcher: CommandLauncher { settings, ..self.launcher.clone() },
+            launcher: CommandLauncher { settings, build_cache, ..self.launcher.clone() },
             reused_copy: self.reused_copy.beside("project"),
             fresh_copy: self.reused_copy.beside("project-spare"),
             ..*self
@@ -77,8 +85,10 @@ impl<'a> SandboxExecutor<'a> {
     pub(crate) fn check_out(&self, checkout: &Checkout, revision: Revision) -> Result<()> {
         checkout.restore(revision.tree)?;
         checkout.add_repository(revision.commit)?;
-        checkout.include(&self.base.included)?;
-        checkout.link_dependencies(&self.base.borrowed)
+        let outdated = self.ignored_files.place_in(checkout, self.base, revision.tree)?;
+        note_rebuilds(checkout, &outdated)?;
+        checkout.link_dependencies(&self.base.borrowed)?;
+        self.launcher.build_cache.give_to(self, checkout)
     }
 
     /// The reused copy, with whatever tree it now holds.
@@ -139,8 +149,11 @@ impl TestExecutor for SandboxExecutor<'_> {
         self.reused_copy.exists() && was_used_for_other_tree(&self.reused_copy, tree)
     }
 
-    fn clear_output(&self, tree: &Oid) -> Result<()> {
+    fn clear_output(&self, tree: &Oid, start: StartWith) -> Result<()> {
         self.reused_copy.clear_output()?;
+        if start == StartWith::Nothing && self.reused_copy.exists() {
+            BuildCache::withhold_from(&self.reused_copy)?;
+        }
         CopyHistory::OneTree(tree.clone()).write(&self.reused_copy)
     }
 
@@ -151,8 +164,8 @@ impl TestExecutor for SandboxExecutor<'_> {
 
 /// One of a [`SandboxExecutor`]'s copies.
 pub(crate) struct SandboxCopy<'a> {
-    executor: &'a SandboxExecutor<'a>,
-    checkout: &'a Checkout<'a>,
+    pub(super) executor: &'a SandboxExecutor<'a>,
+    pub(super) checkout: &'a Checkout<'a>,
 }
 
 impl TestCopy for SandboxCopy<'_> {
@@ -162,8 +175,12 @@ impl TestCopy for SandboxCopy<'_> {
     }
 
     fn run_command(&self, command: &CommandLine, purpose: &str) -> Result<CommandOutput> {
-        (self.executor.announce)(command, purpose);
-        self.executor.launcher.run_command(self.checkout, command)
+        let run = self.run_with_remedies(FailureIs::Unexpected, || {
+            (self.executor.announce)(command, purpose);
+            let output = self.executor.launcher.run_command(self.checkout, command)?;
+            Ok(TestRun { output, results: TestResults::default() })
+        })?;
+        Ok(run.output)
     }
 
     fn run_tests(&self, request: &RunRequest, purpose: &str) -> Result<TestRun> {
@@ -172,11 +189,15 @@ impl TestCopy for SandboxCopy<'_> {
             let hint = "Name one with --test.";
             return Err(Error::new(Code::CommandCannotRun, "there is no test command", hint));
         };
-        (self.executor.announce)(command, purpose);
-        let (output, results) = launcher.run_tests(self.checkout, command, request)?;
-        let tally = results.tally();
-        tracing::debug!(purpose, ending = %output.ending, ?tally, "the test command has run");
-        Ok(TestRun { output, results })
+        let is_whole_run = *request == RunRequest::default();
+        let failure = if is_whole_run { FailureIs::Unexpected } else { FailureIs::Expected };
+        self.run_with_remedies(failure, || {
+            (self.executor.announce)(command, purpose);
+            let (output, results) = launcher.run_tests(self.checkout, command, request)?;
+            let tally = results.tally();
+            tracing::debug!(purpose, ending = %output.ending, ?tally, "the test command has run");
+            Ok(TestRun { output, results })
+        })
     }
 
     fn write_file(&self, path: &Path, contents: &[u8]) -> Result<()> {

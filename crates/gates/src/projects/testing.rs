@@ -8,7 +8,7 @@ use countersign_core::task::GateSettings;
 use countersign_core::{Code, Result};
 
 use super::project::TouchedProject;
-use crate::baseline::{CommandsOnBase, measure_base, tests_can_run_on};
+use crate::baseline::{CommandsOnBase, WithheldNeeds, measure_base, tests_can_run_on};
 use crate::candidate::{Candidate, GateContext};
 use crate::executor::sandboxed::SandboxExecutor;
 use crate::project_tests::{ProjectResults, test_project};
@@ -58,7 +58,13 @@ fn test_both_sides(
     [base_tree, head_tree]: [&Tree; 2],
     read_findings: &[Finding],
 ) -> Result<ProjectOutcome> {
-    let baseline = match measure_base(executor, context.blobs, CommandsOnBase::MustRun, &|_| {}) {
+    let baseline = match measure_base(
+        executor,
+        context.blobs,
+        CommandsOnBase::MustRun,
+        WithheldNeeds::GoOn,
+        &|_| {},
+    ) {
         Ok(baseline) => baseline,
         Err(error) if error.code != Code::CommandCannotRun => return Err(error),
         // The change may be what brings the project.

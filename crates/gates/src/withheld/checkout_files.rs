@@ -71,7 +71,7 @@ impl UncopiedFiles {
         let file = file.display();
         Some(WithheldResource {
             description: format!("your checkout has {file}, which the tests' copy lacks"),
-            remedy: format!("List `{file}` in .worktreeinclude, and commit that."),
+            remedy: format!("List `{file}` in .worktreeinclude."),
         })
     }
 }
@@ -88,7 +88,8 @@ fn uncopied_under(executor: &SandboxExecutor, untracked: &Path) -> Vec<PathBuf> 
     let mut paths = Vec::new();
     for entry in entries.take(MAX_FILES_OF_A_FOLDER) {
         let path = entry.path().strip_prefix(checkout).unwrap_or(entry.path());
-        if !executor.base.included.iter().any(|file| file.starts_with(path)) {
+        let chosen = executor.ignored_files.files().map(|file| &file.path);
+        if !executor.base.included.iter().chain(chosen).any(|file| file.starts_with(path)) {
             paths.push(path.to_owned());
         }
     }

@@ -50,16 +50,38 @@ impl<'a> WithheldFinder<'a> {
         if let Some(variable) = self.variables.find(&words) {
             return Ok(Some(variable));
         }
-        let names = file_names(&text);
-        let uncopied_files =
-            self.uncopied_files.get_or_init(|| UncopiedFiles::list(self.executor, self.tree));
-        if let Some(file) = uncopied_files.find(&names, &words) {
-            return Ok(Some(file));
-        }
-        if let Some(file) = find_hidden_file(self.executor, &names, &words)? {
+        if let Some(file) = self.find_file(&text, &words)? {
             return Ok(Some(file));
         }
         Ok(find_service(self.executor, reason, &text, &words))
+    }
+
+    pub(super) fn find_variable(&self, words: &BTreeSet<&str>) -> Option<WithheldResource> {
+        self.variables.find(words)
+    }
+
+    pub(super) fn find_service(&self, reason: &str, code: &str) -> Option<WithheldResource> {
+        let text = format!("{reason}\n{code}");
+        find_service(self.executor, reason, &text, &identifiers(&text).collect())
+    }
+
+    /// A withheld file that a line of `reason` calls missing.
+    pub(super) fn find_missing_file(&self, reason: &str) -> Result<Option<WithheldResource>> {
+        let lines: Vec<&str> = reason.lines().filter(|line| says_file_is_missing(line)).collect();
+        if lines.is_empty() {
+            return Ok(None);
+        }
+        self.find_file(&lines.join("\n"), &BTreeSet::new())
+    }
+
+    fn find_file(&self, text: &str, words: &BTreeSet<&str>) -> Result<Option<WithheldResource>> {
+        let names = file_names(text);
+        let uncopied_files =
+            self.uncopied_files.get_or_init(|| UncopiedFiles::list(self.executor, self.tree));
+        if let Some(file) = uncopied_files.find(&names, words) {
+            return Ok(Some(file));
+        }
+        find_hidden_file(self.executor, &names, words)
     }
 
     /// Like [`Self::find`], for a skipped test. If the test is skipped always, or on some platform,
@@ -77,6 +99,11 @@ impl<'a> WithheldFinder<'a> {
         }
         self.find(reason, code)
     }
+}
+
+fn says_file_is_missing(line: &str) -> bool {
+    let line = line.to_lowercase();
+    ["no such file", "enoent", "permission denied", "eacces"].iter().any(|sign| line.contains(sign))
 }
 
 fn file_names(text: &str) -> BTreeSet<&str> {

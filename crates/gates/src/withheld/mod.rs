@@ -10,8 +10,12 @@
 //! Each gets the code that decides the matter from `deciding_code`, and asks `finder` whether that
 //! code names a withheld resource. The finder looks at `variables`, `checkout_files`,
 //! `hidden_files` and `services`, in that order.
+//!
+//! `before_work` and `compare` use the same finder on a base, before there is any change.
 
+mod before_work;
 mod checkout_files;
+mod compare;
 mod deciding_code;
 mod finder;
 mod hidden_files;
@@ -28,6 +32,8 @@ use countersign_core::Result;
 use countersign_core::finding::{Finding, Level, Rule};
 use countersign_runners::TestId;
 
+pub(crate) use self::before_work::refuse_if_tests_lack_something;
+pub use self::compare::{CheckoutComparison, TestDifference, compare_with_checkout};
 use self::finder::WithheldFinder;
 pub(crate) use self::skips::count_skipped;
 use crate::executor::sandboxed::SandboxExecutor;

@@ -20,8 +20,16 @@ const USUAL_PORTS: [(&str, u16); 14] = [
     ("elasticsearch", 9200), ("kafka", 9092), ("minio", 9000), ("ollama", 11434),
 ];
 /// What a reason says, in lower case, when a test has found no network.
-const NO_NETWORK_SIGNS: [&str; 6] =
-    ["network", "internet", "offline", "name resolution", "could not resolve", "eai_again"];
+const NO_NETWORK_SIGNS: [&str; 8] = [
+    "network",
+    "internet",
+    "offline",
+    "name resolution",
+    "could not resolve",
+    "eai_again",
+    "enetunreach",
+    "unknownhostexception",
+];
 /// Code with one of these, in lower case, opens a connection. Elsewhere a number is no port.
 const CONNECTION_WORDS: [&str; 9] =
     ["localhost", "127.0.0.1", "::1", "connect", "socket", "dial", "port", "reach", "listen"];

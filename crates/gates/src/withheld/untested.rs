@@ -23,11 +23,11 @@ use crate::tree::Tree;
 const MAX_TESTS_READ: usize = 400;
 
 /// A reported test, with where it is written.
-struct LocatedTest<'a> {
-    id: &'a TestId,
-    location: Location,
+pub(super) struct LocatedTest<'a> {
+    pub(super) id: &'a TestId,
+    pub(super) location: Location,
     /// The test's file, from the top of the tree.
-    file: PathBuf,
+    pub(super) file: PathBuf,
 }
 
 /// Returns one flag for each cause that kept tests from judging the change. `failing` are the tests
@@ -65,7 +65,7 @@ pub(super) fn flag_reported_tests(
     Ok(findings)
 }
 
-fn locate<'a>(
+pub(super) fn locate<'a>(
     tree: &Tree,
     results: &TestResults,
     ids: Vec<&'a TestId>,

@@ -16,8 +16,6 @@ const SHELL_VARIABLES: [&str; 4] = ["_", "PWD", "OLDPWD", "SHLVL"];
 /// The names of the variables that the user has set and the tests do not get.
 pub(super) struct WithheldVariables {
     names: BTreeSet<String>,
-    /// The tests always get `CI`, which is a difference if the user has not set it.
-    user_has_ci: bool,
 }
 
 impl WithheldVariables {
@@ -33,25 +31,18 @@ impl WithheldVariables {
                 names.insert(name.to_owned());
             }
         }
-        Ok(Self { names, user_has_ci: host.var("CI").is_some() })
+        Ok(Self { names })
     }
 
     /// The variables among `words` that differ for the tests.
     pub(super) fn find(&self, words: &BTreeSet<&str>) -> Option<WithheldResource> {
         let names: Vec<&String> =
             self.names.iter().filter(|name| words.contains(name.as_str())).collect();
-        if !names.is_empty() {
-            tracing::debug!(?names, "a test names variables that are withheld");
-            return Some(describe_variables(&names));
+        if names.is_empty() {
+            return None;
         }
-        if words.contains("CI") && !self.user_has_ci {
-            tracing::debug!("a test names CI, which only the tests get");
-            return Some(WithheldResource {
-                description: "Countersign sets the variable CI, which you have not set".into(),
-                remedy: "Start the `test` command with `env -u CI`.".into(),
-            });
-        }
-        None
+        tracing::debug!(?names, "a test names variables that are withheld");
+        Some(describe_variables(&names))
     }
 }
 

@@ -1,27 +1,24 @@
 //! The checks that call no model. They need no key, and leave no record.
 
-use std::path::Path;
-
 use countersign_core::Result;
 use countersign_core::contract::Baseline;
 use countersign_core::registry::Registry;
 use countersign_core::run_kind::GatePolicy;
-use countersign_core::task::TaskFile;
 use countersign_files::private_dir;
-use countersign_gates::{BaseCache, Candidate, Revision, Tree, run_gates, run_static_gates};
+use countersign_gates::baseline::WithheldNeeds;
+use countersign_gates::{
+    BaseCache, Candidate, GateResults, Revision, Tree, run_gates, run_static_gates,
+};
 use countersign_session::Environment;
 use countersign_session::calls::sandbox;
 use countersign_session::scratch::Scratch;
-use countersign_session::trust::Use;
-use countersign_workspace::{Audience, Git, locate};
+use countersign_workspace::Audience;
 
 use crate::check::load::{LoadedChange, load_change};
 use crate::check::request::{CheckRequest, CheckedChange};
 use crate::setup::advice::check_settings;
-use crate::setup::base_snapshot::snapshot_base;
 use crate::setup::held_out::freeze_held_out;
-use crate::setup::resolve_task::resolve_task;
-use crate::workspace::{BASES, RunWorkspace};
+use crate::workspace::RunWorkspace;
 
 /// Runs the gates on a finished change.
 pub fn check_change(environment: &Environment, request: CheckRequest) -> Result<CheckedChange> {
@@ -57,8 +54,9 @@ fn check_by_testing(environment: &Environment, request: CheckRequest) -> Result<
     let LoadedChange { store, task, base, submission, changes, .. } = &loaded;
     let settings = task.settings.clone();
     let copies = scratch.path().to_owned();
-    let workspace =
+    let mut workspace =
         RunWorkspace::new(environment, store.clone(), settings, base.clone(), copies, backend);
+    workspace.choose_ignored_files(environment)?;
     let files = store.files(&submission.tree)?;
     check_settings(environment, &task.settings, store, &files)?;
     let held_out = freeze_held_out(&workspace, &files, &environment.limits, &scratch)?;
@@ -69,7 +67,9 @@ fn check_by_testing(environment: &Environment, request: CheckRequest) -> Result<
 
     let announce = |command: &_, purpose: &_| environment.announce(command, purpose);
     let executor = workspace.executor(&announce)?;
-    let run_gates_against = |baseline: &Baseline| {
+    private_dir(&workspace.bases)?;
+    let cache = BaseCache(&workspace.bases);
+    let run_gates_against = |baseline: &Baseline| -> Result<GateResults> {
         let candidate = Candidate {
             revision: Revision { tree: &submission.tree, commit: &commit },
             changes,
@@ -79,12 +79,13 @@ fn check_by_testing(environment: &Environment, request: CheckRequest) -> Result<
             earlier_findings: &submission.findings,
             policy: &GatePolicy::of_check(submission),
         };
-        run_gates(candidate, &executor, &environment.limits, &scratch)
+        let gates = run_gates(candidate, &executor, &environment.limits, &scratch)?;
+        if let Some(next_base) = gates.as_baseline(baseline, &scratch)? {
+            cache.put(&executor, &submission.tree, &next_base, &scratch);
+        }
+        Ok(gates)
     };
     let result = loaded.empty_result(Some(backend));
-    let cache_dir = environment.work_dir.join(BASES);
-    private_dir(&cache_dir)?;
-    let cache = BaseCache(&cache_dir);
     if use_cache && let Some(baseline) = cache.get(&executor, &scratch)? {
         let gates = run_gates_against(&baseline)?;
         if !gates.needs_fresh_base {
@@ -94,9 +95,15 @@ fn check_by_testing(environment: &Environment, request: CheckRequest) -> Result<
     }
     // No build output of the change may reach the base.
     executor.reused_copy.wipe()?;
-    let baseline = workspace.measure_base(environment, Some(submission), None, &scratch)?;
+    let baseline = workspace.measure_base(
+        environment,
+        Some(submission),
+        None,
+        WithheldNeeds::GoOn,
+        &scratch,
+    )?;
     if baseline.results.is_some() {
-        cache.put(&executor, &baseline, &scratch);
+        cache.put(&executor, &base.tree, &baseline, &scratch);
     }
     Ok(CheckedChange { integrity: run_gates_against(&baseline)?.integrity, ..result })
 }
@@ -109,24 +116,4 @@ fn load_for_gates(
 ) -> Result<LoadedChange> {
     let no_models = Registry::default();
     load_change(environment, request, scratch.store_dir(), &no_models, &[], Audience::ThisMachine)
-}
-
-/// Whether the task's test command passes on the working tree as it stands.
-pub fn tests_pass(
-    environment: &Environment,
-    task: TaskFile,
-    here: &Path,
-    no_sandbox: bool,
-) -> Result<bool> {
-    let git = Git::find(&environment.host)?;
-    let backend = sandbox(&environment.host, no_sandbox)?.containment().backend;
-    let source = locate(&git, here)?;
-    let (task, source) =
-        resolve_task(environment, task, source, None, &Registry::default(), Use::COMMANDS)?;
-    let scratch = Scratch::within(&environment.work_dir)?;
-    let (store, snapshot) = snapshot_base(environment, scratch.store_dir(), &source, &task, &[])?;
-    let copies = scratch.path().to_owned();
-    let workspace =
-        RunWorkspace::new(environment, store, task.settings, snapshot.base, copies, backend);
-    Ok(workspace.measure_base(environment, None, None, &scratch)?.tests_passed == Some(true))
 }

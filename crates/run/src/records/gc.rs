@@ -18,7 +18,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::records::run_record::RunRecord;
-use crate::workspace::{BASES, GATES, READY, REVIEW, RunWorkspace, SPARE};
+use crate::workspace::{BASES, BUILT, GATES, READY, REVIEW, RunWorkspace, SPARE};
 
 /// The file among a run's copies that names the run's folder.
 const LABEL: &str = "run";
@@ -146,7 +146,7 @@ fn collect_run(
         && state.status() != RunStatus::Pass
         && workspace.copy(COPY).exists();
     if has_unfinished_work && !options.all {
-        for name in [GATES, SPARE, REVIEW, READY] {
+        for name in [GATES, SPARE, REVIEW, READY, BUILT] {
             collection.remove(copies.join(name), options)?;
         }
         let reason = format!(

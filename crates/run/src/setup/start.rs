@@ -10,6 +10,7 @@ use countersign_core::scope::exactly;
 use countersign_core::task::{GateSettings, Task};
 use countersign_core::{IoContext, Result, RunId};
 use countersign_files::private_dir;
+use countersign_gates::baseline::WithheldNeeds;
 use countersign_gates::{action_scripts, hash_sources, oracle_files, program_files};
 use countersign_ledger::{BlobDir, lock};
 use countersign_sandbox::Host;
@@ -150,10 +151,12 @@ fn create_run<'a>(
     dir: &Path,
     lock: File,
 ) -> Result<Run<'a>> {
-    let workspace = RunWorkspace::of_run(session, &setup, dir)?;
+    let mut workspace = RunWorkspace::of_run(session, &setup, dir)?;
     let base_files = workspace.store.files(&setup.base.tree)?;
     let leak = find_and_redact_key(session, &mut setup, &base_files)?;
     if leak.is_none() {
+        workspace.choose_ignored_files(&session.environment)?;
+        workspace.keep_ignored_files()?;
         try_base(session, &workspace, &mut setup, &base_files, dir)?;
     }
     if setup.task.settings.action.is_some() {
@@ -184,9 +187,19 @@ fn try_base(
         setup.held_out = freeze_held_out(workspace, base_files, &environment.limits, &blobs)?;
     }
     let submission = setup.submission.as_ref();
+    let withheld_needs =
+        if submission.is_none() { WithheldNeeds::Refuse } else { WithheldNeeds::GoOn };
     let ((), baseline) = both(
         || workspace.prepare_model_copies(session, setup),
-        || workspace.measure_base(environment, submission, setup.team.as_deref(), &blobs),
+        || {
+            workspace.measure_base(
+                environment,
+                submission,
+                setup.team.as_deref(),
+                withheld_needs,
+                &blobs,
+            )
+        },
     );
     setup.baseline = baseline?;
     for warning in unused_pattern_warnings(setup) {

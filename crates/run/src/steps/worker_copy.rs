@@ -36,7 +36,7 @@ pub(super) fn prepare_worker_copy(run: &Run, copy: &Checkout, worker: &Model) ->
         if let Some(tree) = last_handed_in {
             copy.reset(tree)?;
         }
-        copy.include(&base.included)?;
+        run.workspace.ignored_files.place_in(copy, base, last_handed_in.unwrap_or(&base.tree))?;
         copy.link_dependencies(&base.borrowed)?;
         if let Some(command) = &run.setup.task.settings.setup {
             run_setup_command(run, copy, command)?;

@@ -20,12 +20,12 @@ use countersign_core::run_kind::RunKind;
 use countersign_core::task::GateSettings;
 use countersign_core::team::TeamMembership;
 use countersign_core::{BlobStore, Code, Error, Oid, Result};
-use countersign_gates::baseline::{self, CommandsOnBase};
-use countersign_gates::{CommandLauncher, Revision, SandboxExecutor};
+use countersign_gates::baseline::{self, CommandsOnBase, WithheldNeeds};
+use countersign_gates::{BuildCache, CommandLauncher, IgnoredFiles, Revision, SandboxExecutor};
 use countersign_models::CallDirs;
 use countersign_sandbox::{Host, Policy, Sandbox, real_path};
 use countersign_session::folders::{COPY, HOMES, store_dir};
-use countersign_session::{Environment, Session};
+use countersign_session::{Environment, Progress, Session};
 use countersign_workspace::{
     Checkout, CopyState, Git, Store, both, looks_like_secret, remove_tree,
 };
@@ -38,7 +38,11 @@ pub(crate) const READY: &str = "ready";
 pub(crate) const GATES: &str = "gates";
 /// The name of the gates' other copy, for a command that must start afresh.
 pub(crate) const SPARE: &str = "spare";
-/// The folder, beside all the runs' copies, in which checks cache the results of their bases.
+/// The name of the folder with the base's build output, from which the gates' copies start.
+pub(crate) const BUILT: &str = "built";
+/// The name of the folder with the user's ignored files, as they were when the run began.
+const IGNORED: &str = "ignored";
+/// The folder, beside all the runs' copies, with the cached results and build output of bases.
 pub(crate) const BASES: &str = "bases";
 
 /// With less free space than this, nothing that ran can be believed.
@@ -53,6 +57,10 @@ pub(crate) struct RunWorkspace {
     pub(crate) store: Store,
     pub(crate) settings: GateSettings,
     pub(crate) base: Base,
+    /// The user's ignored files that the tests need, besides those that the base has `included`.
+    pub(crate) ignored_files: IgnoredFiles,
+    /// The folder in which the results and the build output of bases are cached.
+    pub(crate) bases: PathBuf,
     /// The folder that holds the copies.
     pub(crate) copies: PathBuf,
     backend: Backend,
@@ -61,6 +69,8 @@ pub(crate) struct RunWorkspace {
     mounts_at_project_path: bool,
     /// What the project needs of the hidden home folder.
     dependencies: Vec<PathBuf>,
+    /// Those of the dependencies that a copy must have beside it.
+    neighbours: Vec<PathBuf>,
 }
 
 impl RunWorkspace {
@@ -100,6 +110,8 @@ impl RunWorkspace {
             && !own_folders.iter().any(|folder| real_path(folder).starts_with(root));
         Self {
             host,
+            ignored_files: IgnoredFiles::load(&store),
+            bases: environment.work_dir.join(BASES),
             store,
             settings,
             base,
@@ -108,6 +120,7 @@ impl RunWorkspace {
             limits: environment.limits,
             mounts_at_project_path,
             dependencies: Vec::from_iter(dependencies.read),
+            neighbours: Vec::from_iter(dependencies.neighbours),
         }
     }
 
@@ -135,6 +148,24 @@ impl RunWorkspace {
         Ok(workspace)
     }
 
+    /// Chooses the ignored files that the tests need, and tells the user of them.
+    pub(crate) fn choose_ignored_files(&mut self, environment: &Environment) -> Result<()> {
+        let withheld = [&environment.own_dirs[..], &self.settings.held_out].concat();
+        let withheld: Vec<PathBuf> = withheld.iter().map(|path| real_path(path)).collect();
+        let chosen = IgnoredFiles::choose(&self.host, &self.store, &self.base, &withheld)?;
+        let paths: Vec<PathBuf> = chosen.paths().map(|path| self.store.relative(path)).collect();
+        if !paths.is_empty() {
+            (environment.progress)(Progress::IgnoredFiles(&paths));
+        }
+        self.ignored_files = chosen;
+        Ok(())
+    }
+
+    /// Keeps the chosen ignored files as they are now, for all the steps of a run.
+    pub(crate) fn keep_ignored_files(&mut self) -> Result<()> {
+        self.ignored_files.keep(&self.store, self.copies.join(IGNORED))
+    }
+
     /// The sandbox of the back end that the run began with.
     pub(crate) fn sandbox(&self) -> Result<Sandbox> {
         Sandbox::of(self.backend, &self.host)
@@ -142,7 +173,7 @@ impl RunWorkspace {
 
     /// The copy with this name, which may not exist yet.
     pub(crate) fn copy(&self, name: &str) -> Checkout<'_> {
-        let copy = Checkout::new(&self.store, self.copies.join(name));
+        let copy = Checkout::new(&self.store, self.copies.join(name)).among(&self.neighbours);
         if self.mounts_at_project_path { copy.at_project_path() } else { copy }
     }
 
@@ -263,6 +294,7 @@ impl RunWorkspace {
             settings: &self.settings,
             shared: self.shared_folders(),
             borrowed: &self.base.borrowed,
+            build_cache: BuildCache { own: self.copies.join(BUILT), bases: self.bases.clone() },
             log_bytes: self.limits.log_bytes,
         })
     }
@@ -276,6 +308,7 @@ impl RunWorkspace {
             launcher: self.launcher()?,
             store: &self.store,
             base: &self.base,
+            ignored_files: &self.ignored_files,
             reused_copy: self.copy(GATES),
             fresh_copy: self.copy(SPARE),
             announce,
@@ -291,6 +324,7 @@ impl RunWorkspace {
         environment: &Environment,
         submission: Option<&Submission>,
         team_step: Option<&TeamMembership>,
+        withheld_needs: WithheldNeeds,
         blobs: &dyn BlobStore,
     ) -> Result<Baseline> {
         let announce = |command: &_, purpose: &_| environment.announce(command, purpose);
@@ -302,7 +336,13 @@ impl RunWorkspace {
             CommandsOnBase::MustRun
         };
         let warn = |text| environment.warn(text);
-        let error = match baseline::measure_base(executor, blobs, commands_on_base, &warn) {
+        let error = match baseline::measure_base(
+            executor,
+            blobs,
+            commands_on_base,
+            withheld_needs,
+            &warn,
+        ) {
             Ok(mut measured) => {
                 self.ensure_disk_space("")?;
                 // A command that the step must pass is not excused by failing on the base.

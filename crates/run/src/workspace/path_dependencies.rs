@@ -1,4 +1,4 @@
-//! Finds what a project depends on in the hidden home folder, outside its own checkout.
+//! Finds what a project depends on outside its own checkout, which the sandbox may hide.
 //!
 //! A repository's manifests can name any folder. So one is opened only if it is a package of the
 //! manifest's own kind, and then without its dot files and its secrets.
@@ -12,7 +12,7 @@ use countersign_core::contract::Base;
 use countersign_files::normalize;
 use countersign_runners::parse_manifest;
 use countersign_sandbox::{Host, real_path};
-use countersign_workspace::{PYTHON_MANIFESTS, Store, looks_like_secret};
+use countersign_workspace::{PYTHON_MANIFESTS, Store, looks_like_secret, outside_environment};
 use serde_json::Value;
 use walkdir::WalkDir;
 
@@ -55,6 +55,8 @@ impl PackageKind {
 pub(crate) struct PathDependencies {
     pub(crate) read: BTreeSet<PathBuf>,
     pub(crate) hidden: Vec<PathBuf>,
+    /// Those of `read` that a manifest reaches by a relative path.
+    pub(crate) neighbours: BTreeSet<PathBuf>,
 }
 
 /// Finds the dependencies in the manifests of `base`, never in a candidate's. `host`
@@ -71,6 +73,9 @@ pub(crate) fn find(host: &Host, store: &Store, base: &Base) -> Result<PathDepend
     }
     for folder in &base.borrowed {
         search.add_used_by_installation(&root.join(folder));
+    }
+    if let Some(environment) = outside_environment(host, store) {
+        search.add_used_by_installation(&environment);
     }
     for folder in store.object_folders() {
         search.add_alternates(&folder);
@@ -89,7 +94,22 @@ impl DependencySearch<'_> {
     fn add_named_in(&mut self, manifest: &Path, kind: PackageKind, text: &str) {
         for written in paths_in_manifest(manifest, kind, text) {
             let folder = manifest.parent().unwrap_or(manifest);
-            self.add_package(&normalize(&folder.join(written)), kind);
+            let package = normalize(&folder.join(&written));
+            if Path::new(&written).is_absolute() {
+                self.add_package_in_home(&package, kind);
+                continue;
+            }
+            self.add_package(&package, kind);
+            if self.found.read.contains(&package) {
+                self.found.neighbours.insert(package);
+            }
+        }
+    }
+
+    /// Elsewhere, a package that is named by its whole path can be read already.
+    fn add_package_in_home(&mut self, folder: &Path, kind: PackageKind) {
+        if self.host.is_in_home(folder) {
+            self.add_package(folder, kind);
         }
     }
 
@@ -116,11 +136,10 @@ impl DependencySearch<'_> {
         self.add_named_in(manifest, kind, &fs::read_to_string(manifest).unwrap_or_default());
     }
 
-    /// Whether `folder` is an ordinary folder in the home, and not a private one or a broad one.
+    /// Whether `folder` is an ordinary folder, and not a private one or a broad one.
     fn may_open(&self, folder: &Path) -> bool {
         let real = real_path(folder);
-        self.host.is_in_home(folder)
-            && !self.host.is_general_folder(folder)
+        !self.host.is_general_folder(folder)
             && !self.host.hides(folder)
             && !self.root.starts_with(&real)
             && !real.ancestors().any(|above| is_dot_file(above) && !self.root.starts_with(above))
@@ -132,6 +151,7 @@ impl DependencySearch<'_> {
             let is_there = manifest.is_file() && !self.host.hides(&manifest);
             if is_there && self.found.read.insert(manifest.clone()) {
                 self.add_named_in_file(&manifest, PackageKind::Cargo);
+                self.found.neighbours.insert(manifest);
             }
         }
     }
@@ -146,7 +166,7 @@ impl DependencySearch<'_> {
             let packages =
                 walk.filter_entry(|entry| entry.path_is_symlink() || is_scope(entry.path()));
             for link in packages.flatten().filter(|entry| entry.path_is_symlink()) {
-                self.add_package(&real_path(link.path()), PackageKind::Npm);
+                self.add_package_in_home(&real_path(link.path()), PackageKind::Npm);
             }
             return;
         }
@@ -157,7 +177,10 @@ impl DependencySearch<'_> {
                 if origin["dir_info"]["editable"] == true
                     && let Some(path) = origin["url"].as_str().and_then(local_path)
                 {
-                    self.add_package(Path::new(&path.replace("%20", " ")), PackageKind::Python);
+                    self.add_package_in_home(
+                        Path::new(&path.replace("%20", " ")),
+                        PackageKind::Python,
+                    );
                 }
             }
         }

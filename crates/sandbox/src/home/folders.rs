@@ -70,7 +70,7 @@ impl HomeFolders {
 }
 
 /// The paths in `folder`. One that cannot be listed has none, and so opens nothing.
-pub(super) fn entries(folder: &Path) -> Vec<PathBuf> {
+pub(crate) fn entries(folder: &Path) -> Vec<PathBuf> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
 

@@ -39,8 +39,9 @@ pub(crate) fn make(
         else {
             continue;
         };
-        // Browsers are looked for in `XDG_CACHE_HOME`, which is private too.
-        if LISTS.browsers.iter().any(|folder| place.starts_with(folder))
+        // Some tools look in `XDG_CACHE_HOME`, which is private too.
+        let mut cached = LISTS.browsers.iter().chain(&LISTS.installed_in_cache);
+        if cached.any(|folder| place.starts_with(folder))
             && let Ok(in_cache) = place.strip_prefix(".cache")
         {
             let cache = scratch.join("cache");
@@ -92,17 +93,24 @@ fn write_git_config(home: &Path, text: &str) -> io::Result<()> {
 }
 
 /// The text of a configuration file with the settings that `git config --null` has `printed`.
-pub(crate) fn git_config_text(printed: &str) -> String {
+pub fn git_config_text(printed: &str) -> String {
     let mut text = String::new();
     for setting in printed.split('\0') {
         if let Some((key, value)) = setting.split_once('\n')
-            && let Some((section, name)) = key.split_once('.')
+            && let Some((section, name)) = key.rsplit_once('.')
         {
-            let value = value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
-            text += &format!("[{section}]\n\t{name} = \"{value}\"\n");
+            let header = match section.split_once('.') {
+                Some((section, subsection)) => format!("{section} {}", quoted(subsection)),
+                None => section.to_owned(),
+            };
+            text += &format!("[{header}]\n\t{name} = {}\n", quoted(value));
         }
     }
     text
+}
+
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
 }
 
 /// Makes `top/place` a link to `target`. An earlier process could write `top`, so whatever it has

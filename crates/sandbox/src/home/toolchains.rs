@@ -48,7 +48,7 @@ impl Toolchains {
         for toolchain in &LISTS.toolchains {
             toolchains.add_toolchain(user, toolchain, &homes);
         }
-        for name in &LISTS.readable_by_variable {
+        for name in LISTS.readable_by_variable.iter().chain(&LISTS.search_paths) {
             for path in paths_in_variable(user, name) {
                 toolchains.add_all(programs::needs_of_variable(user.folders, &path), &path);
             }
@@ -178,7 +178,7 @@ fn paths_in_variable(user: UserHome, name: &str) -> Vec<PathBuf> {
 }
 
 /// Where `usual`, a path from the home folder, is if an XDG variable moves it.
-fn moved_by_xdg(user: UserHome, usual: &Path) -> Option<PathBuf> {
+pub(crate) fn moved_by_xdg(user: UserHome, usual: &Path) -> Option<PathBuf> {
     let bases = [
         (".config", "XDG_CONFIG_HOME"),
         (".local/share", "XDG_DATA_HOME"),

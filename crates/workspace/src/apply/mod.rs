@@ -26,6 +26,7 @@ use self::journal::ApplyJournal;
 use self::merge::FileUpdate;
 use crate::files::{lines, remove_tree, write};
 use crate::lfs;
+use crate::partial::PARTIAL_FILE;
 use crate::store::Store;
 use crate::unfinished::refuse_unfinished_operation;
 
@@ -132,13 +133,14 @@ fn temporary_store(store: &Store, dir: &Path) -> Result<Store> {
     remove_tree(dir)?;
     fs::create_dir_all(dir.join("refs")).at("create", dir)?;
     write(&dir.join("objects/info/alternates"), lines([store.dir.join("objects")]))?;
-    for name in ["HEAD", "config", "info/exclude", "info/attributes", lfs::USER_OBJECTS_FILE] {
+    let rules = ["HEAD", "config", "info/exclude", "info/attributes"];
+    for name in rules.into_iter().chain([lfs::USER_OBJECTS_FILE, PARTIAL_FILE]) {
         let file = store.dir.join(name);
         if file.exists() {
             write(&dir.join(name), fs::read(&file).at("read", &file)?)?;
         }
     }
-    Ok(Store { dir: dir.to_owned(), ..store.clone() })
+    Ok(Store::open(store.git.clone(), dir.to_owned(), store.source.clone()))
 }
 
 /// Locks the folder itself, which takes no file and holds for every run and every state folder.

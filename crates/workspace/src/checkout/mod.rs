@@ -4,6 +4,7 @@
 //! This file has the copy's paths and marks. [`reset`] makes it hold a tree, [`user_files`] gives it
 //! the user's ignored files that it needs, and [`work`] takes a tree out of it again.
 
+mod neighbours;
 pub(crate) mod reset;
 mod user_files;
 mod work;
@@ -17,11 +18,14 @@ use countersign_sandbox::ProjectMount;
 
 use crate::files::{lines, remove_tree, write};
 use crate::index::IndexedFolder;
+use crate::placeholders;
+use crate::snapshot::history::History;
 use crate::store::Store;
-use crate::{dependencies, placeholders};
 
 /// The mark with the tree of the last reset, and its expanded form.
 const EXPANDED_MARK: &str = "folds";
+/// The name of the tree in a copy's folder.
+const TREE: &str = "tree";
 const GIT_OBJECTS: &str = ".git/objects";
 
 /// A copy of a tree. A contained process may write its [`tree`](Self::tree). The index and the
@@ -34,6 +38,8 @@ pub struct Checkout<'a> {
     index: PathBuf,
     /// Whether the copy's processes see it at the project's own path.
     is_at_project_path: bool,
+    /// The user's folders that the project reaches by a relative path such as `../utils`.
+    neighbours: &'a [PathBuf],
 }
 
 impl<'a> Checkout<'a> {
@@ -41,19 +47,18 @@ impl<'a> Checkout<'a> {
     pub fn new(store: &'a Store, home: PathBuf) -> Self {
         Self {
             store,
-            tree: home.join("tree"),
+            tree: home.join(TREE),
             index: home.join("index"),
             home,
             is_at_project_path: false,
+            neighbours: &[],
         }
     }
 
     /// Another copy, in a folder called `name` beside this one's.
     pub fn beside(&self, name: &str) -> Self {
-        Self {
-            is_at_project_path: self.is_at_project_path,
-            ..Self::new(self.store, self.home.with_file_name(name))
-        }
+        let other = Self::new(self.store, self.home.with_file_name(name));
+        Self { is_at_project_path: self.is_at_project_path, ..other.among(self.neighbours) }
     }
 
     /// Has the copy's processes see it at the project's own path.
@@ -101,6 +106,10 @@ impl<'a> Checkout<'a> {
             && self.store.object_folders().contains(&self.source_root().join(GIT_OBJECTS))
     }
 
+    pub fn store(&self) -> &'a Store {
+        self.store
+    }
+
     /// The top of the copy.
     pub fn tree(&self) -> &Path {
         &self.tree
@@ -144,7 +153,8 @@ impl<'a> Checkout<'a> {
         self.index.exists() && self.tree.exists()
     }
 
-    /// Reads a short note about the copy, which goes when the copy is wiped.
+    /// Reads a short note about the copy, which goes when the copy is wiped. One whose name has a
+    /// folder in it goes with the copy's [output](Self::clear_output) too.
     pub fn mark(&self, name: &str) -> Option<String> {
         fs::read_to_string(self.home.join(name)).ok()
     }
@@ -152,7 +162,8 @@ impl<'a> Checkout<'a> {
     /// Writes a [`mark`](Self::mark). A full disk or a crash leaves the old one.
     pub fn set_mark(&self, name: &str, value: &str) -> Result<()> {
         let mark = self.home.join(name);
-        fs::create_dir_all(&self.home).at("create", &self.home)?;
+        let folder = mark.parent().unwrap_or(&self.home);
+        fs::create_dir_all(folder).at("create", folder)?;
         WriteOptions::REBUILDABLE.write(&mark, value.as_bytes()).at("write", &mark)
     }
 
@@ -163,22 +174,22 @@ impl<'a> Checkout<'a> {
         Ok(Some((first.parse()?, second.parse()?)))
     }
 
-    /// Creates a repository at `commit` in the copy, for agents and tests that call git.
-    /// We never read it.
+    /// Creates a repository at `commit` in the copy, with the user's refs, for agents and tests
+    /// that call git. We never read it.
     pub fn add_repository(&self, commit: &Oid) -> Result<()> {
         let git_dir = self.tree.join(".git");
         let store_dir = &self.store.dir;
         remove_tree(&git_dir)?;
-        write(&git_dir.join("HEAD"), "ref: refs/heads/work\n")?;
         let mut head = commit.clone();
-        if self.store.has_placeholders() {
+        if self.store.copies_differ_from_trees() {
             let tree = self.store.tree_of(commit)?;
             let expanded = placeholders::expand(self.store, &tree)?;
             if expanded != tree {
                 head = placeholders::reproducible_commit(self.store, &expanded, Some(commit))?;
             }
         }
-        write(&git_dir.join("refs/heads/work"), format!("{head}\n"))?;
+        let history = History::of(self.store);
+        history.write_refs(&git_dir, head.as_str())?;
         let mut alternates = Vec::new();
         if self.covers_user_objects() {
             alternates.push(self.dependency_root().join(GIT_OBJECTS));
@@ -186,7 +197,7 @@ impl<'a> Checkout<'a> {
         alternates.push(store_dir.join("objects"));
         write(&git_dir.join("objects/info/alternates"), lines(alternates))?;
         let config = fs::read_to_string(store_dir.join("config")).at("read", store_dir)?;
-        write(&git_dir.join("config"), config + "[core]\nbare = false\n")?;
+        write(&git_dir.join("config"), config + "[core]\nbare = false\n" + &history.config)?;
         for name in ["shallow", "info/exclude"] {
             if let Ok(bytes) = fs::read(store_dir.join(name)) {
                 write(&git_dir.join(name), bytes)?;
@@ -198,10 +209,7 @@ impl<'a> Checkout<'a> {
 
     /// The files that are in no snapshot and match one of these patterns, but for dependencies.
     pub fn generated(&self, patterns: &[&str]) -> Result<Vec<PathBuf>> {
-        let list = self.folder().git(["ls-files", "-z", "--others"]).with_patterns();
-        let skipped = dependencies::FOLDERS.map(|folder| format!("--exclude={folder}"));
-        let files = list.args(skipped).args(["--"]).args(patterns).paths()?;
-        Ok(files.into_iter().map(|file| self.tree.join(file)).collect())
+        self.folder().generated(patterns)
     }
 
     /// Tracked files whose contents or mode differ from the last reset.

@@ -8,7 +8,7 @@ use countersign_core::{IoContext, Oid, Result};
 use countersign_sandbox::PRIVATE_HOME;
 use tracing::debug;
 
-use super::{Checkout, EXPANDED_MARK};
+use super::{Checkout, EXPANDED_MARK, TREE};
 use crate::files::{entries, has_link_on_the_way, remove_tree};
 use crate::placeholders;
 use crate::threads::both;
@@ -28,7 +28,7 @@ pub enum CopyState {
 impl Checkout<'_> {
     /// Makes the copy hold `tree`. Ignored files stay, as they are the build's caches.
     pub fn reset(&self, tree: &Oid) -> Result<()> {
-        if !self.store.has_placeholders() {
+        if !self.store.copies_differ_from_trees() {
             return self.check_out(tree);
         }
         let expanded = placeholders::expand(self.store, tree)?;
@@ -106,6 +106,7 @@ impl Checkout<'_> {
         if !self.exists() {
             self.wipe()?;
             fs::create_dir_all(&self.tree).at("create", &self.tree)?;
+            self.link_neighbours()?;
             read_tree.run()?;
             return self.make_workdir();
         }
@@ -119,11 +120,9 @@ impl Checkout<'_> {
         if !changed.is_empty() || has_submodules || !is_index_at_tree() {
             read_tree.run()?;
         }
-        self.make_newer(&changed)?;
-        let (refreshed, cleaned) = both(
-            || if changed.is_empty() { Ok(true) } else { folder.refresh() },
-            || folder.git(["clean", "-ffdq"]).run(),
-        );
+        let dated = self.make_newer(&changed)?;
+        let (refreshed, cleaned) =
+            both(|| folder.refresh_files(&dated), || folder.git(["clean", "-ffdq"]).run());
         refreshed?;
         cleaned?;
         self.make_workdir()
@@ -142,9 +141,11 @@ impl Checkout<'_> {
 
     /// Python trusts its bytecode while a file's size and its time in whole seconds are the
     /// same, and Cargo its output while that is newer. So each change gets a second of its own.
-    fn make_newer(&self, changed: &[PathBuf]) -> Result<()> {
+    /// Returns those of the `changed` paths that are ordinary files.
+    fn make_newer<'p>(&self, changed: &'p [PathBuf]) -> Result<Vec<&'p PathBuf>> {
+        let mut dated = Vec::new();
         if changed.is_empty() {
-            return Ok(());
+            return Ok(dated);
         }
         let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs());
         let latest = self.mark(LATEST_TIME_MARK).and_then(|secs| secs.parse().ok()).unwrap_or(0);
@@ -155,15 +156,16 @@ impl Checkout<'_> {
             let file = self.tree.join(path);
             if file.symlink_metadata().is_ok_and(|metadata| metadata.is_file()) {
                 File::open(&file).and_then(|file| file.set_modified(time)).at("touch", &file)?;
+                dated.push(path);
             }
         }
-        Ok(())
+        Ok(dated)
     }
 
     /// Removes all that the copy's processes could write, but for the tree.
     pub fn clear_scratch(&self) -> Result<()> {
         for path in entries(&self.home) {
-            if path.is_dir() && path != self.tree {
+            if path.is_dir() && !self.tree.starts_with(&path) && !path.ends_with(TREE) {
                 remove_tree(&path)?;
             }
         }
@@ -171,39 +173,13 @@ impl Checkout<'_> {
     }
 
     /// Removes the output of what has run in the copy, without checking every file out again.
-    /// The `kept` folders stay. Their paths are from the scratch folder.
-    pub fn clear_caches(&self, kept: &[&Path]) -> Result<()> {
+    pub fn clear_output(&self) -> Result<()> {
         let cleaned = self.folder().git(["clean", "-ffdxq"]).run();
-        if let Err(error) = cleaned.and_then(|_| self.clear_scratch_except(kept)) {
+        if let Err(error) = cleaned.and_then(|_| self.clear_scratch()) {
             debug!(copy = %self.home.display(), code = ?error.code, "the copy cannot be cleared, so it is removed");
             self.wipe()?;
         }
         Ok(())
-    }
-
-    fn clear_scratch_except(&self, kept: &[&Path]) -> Result<()> {
-        let mut moved = Vec::new();
-        for (number, name) in kept.iter().enumerate() {
-            let folder = self.home.join(name);
-            let aside = self.tree.join(format!(".git/kept-cache-{number}"));
-            if !folder.is_symlink() && fs::rename(&folder, &aside).is_ok() {
-                moved.push((aside, folder));
-            }
-        }
-        self.clear_scratch()?;
-        for (aside, folder) in moved {
-            let parent = folder.parent().unwrap_or(&self.home);
-            fs::create_dir_all(parent)
-                .and_then(|()| fs::rename(&aside, &folder))
-                .at("keep", &folder)?;
-        }
-        Ok(())
-    }
-
-    /// Removes the output of what has run in the copy, and keeps no cache: what a candidate has
-    /// put in one need not be what it seems.
-    pub fn clear_output(&self) -> Result<()> {
-        self.clear_caches(&[])
     }
 
     /// Removes the copy with every cache in it.

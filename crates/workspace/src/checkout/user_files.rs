@@ -4,7 +4,7 @@
 //! user's own. The files that `.worktreeinclude` names are copied.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::symlink;
@@ -17,6 +17,7 @@ use tracing::debug;
 use super::Checkout;
 use crate::dependencies::{PYTHON_MANIFESTS, is_in_dependency_folder};
 use crate::files::{entries, has_link_on_the_way};
+use crate::python::editable_installs;
 
 /// The mark that lists a copy's included files.
 const INCLUDED_MARK: &str = "included";
@@ -74,12 +75,20 @@ impl Checkout<'_> {
         Ok(())
     }
 
+    /// Where the copy's processes find what the user has at `path`.
+    pub fn relocate(&self, path: PathBuf) -> PathBuf {
+        match path.strip_prefix(self.source_root()) {
+            Ok(inside) => self.seen_tree().join(inside).components().collect(),
+            Err(_) => path,
+        }
+    }
+
     /// A `PYTHONPATH` that puts the copy's packages before any installed version of them,
-    /// whether that is an editable install or an old copy.
-    pub fn python_path(&self, borrowed: &[PathBuf]) -> Option<OsString> {
+    /// whether that is an editable install or an old copy. `own` is the user's own value.
+    pub fn python_path(&self, environments: &[PathBuf], own: Option<&OsStr>) -> Option<OsString> {
         let checkouts = self.store.checkouts();
         let mut folders = Vec::new();
-        for virtualenv in borrowed {
+        for virtualenv in environments {
             for path in editable_installs(&self.source_root().join(virtualenv)) {
                 if let Some(inside) = own_code(&checkouts, &path) {
                     folders.push(self.seen_tree().join(inside));
@@ -96,6 +105,7 @@ impl Checkout<'_> {
         if folders.is_empty() {
             return None;
         }
+        folders.extend(own.into_iter().flat_map(std::env::split_paths));
         std::env::join_paths(&folders)
             .inspect_err(|_| {
                 debug!(?folders, "PYTHONPATH is not set, as a folder has a colon in its name")
@@ -105,13 +115,20 @@ impl Checkout<'_> {
 
     /// Copies in the user's `files`. No snapshot holds them, whatever becomes of the ignore rules.
     pub fn include(&self, files: &[PathBuf]) -> Result<()> {
+        self.include_from(self.source_root(), files)
+    }
+
+    /// Like [`include`](Self::include), for files that have been kept in `folder`.
+    pub fn include_from(&self, folder: &Path, files: &[PathBuf]) -> Result<()> {
         if files.is_empty() {
             return Ok(());
         }
-        let names: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
+        let mut included = self.included();
+        included.extend(files.iter().cloned());
+        let names: Vec<_> = included.iter().map(|file| file.to_string_lossy()).collect();
         self.set_mark(INCLUDED_MARK, &names.join("\0"))?;
         for file in files {
-            let theirs = self.source_root().join(file);
+            let theirs = folder.join(file);
             let Some((size, time)) = size_and_time(theirs.metadata()) else {
                 debug!(path = %file.display(), "an included file is gone from the user's checkout");
                 continue;
@@ -123,6 +140,16 @@ impl Checkout<'_> {
                     .at("copy", &theirs)?;
             }
         }
+        Ok(())
+    }
+
+    /// Removes whatever the copy has at or under `path` that its tree does not.
+    pub fn remove_untracked(&self, path: &Path) -> Result<()> {
+        if has_link_on_the_way(&self.tree, path) || self.tree.join(path).symlink_metadata().is_err()
+        {
+            return Ok(());
+        }
+        self.folder().git(["clean", "-ffdxq", "--"]).args([path]).run()?;
         Ok(())
     }
 
@@ -147,21 +174,6 @@ impl Checkout<'_> {
 fn size_and_time(metadata: io::Result<Metadata>) -> Option<(u64, SystemTime)> {
     let metadata = metadata.ok()?;
     Some((metadata.len(), metadata.modified().ok()?))
-}
-
-/// The folders that a virtualenv's `.pth` files add to Python's search path.
-fn editable_installs(virtualenv: &Path) -> Vec<PathBuf> {
-    let mut folders = Vec::new();
-    for python in entries(&virtualenv.join("lib")) {
-        for file in entries(&python.join("site-packages")) {
-            if file.extension().is_some_and(|ending| ending == "pth")
-                && let Ok(text) = fs::read_to_string(file)
-            {
-                folders.extend(text.lines().map(PathBuf::from).filter(|path| path.is_absolute()));
-            }
-        }
-    }
-    folders
 }
 
 /// Where a path leads, from the top of the tree, if that is to the project's own code.

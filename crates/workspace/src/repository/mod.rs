@@ -47,6 +47,8 @@ pub(crate) struct Layout {
     pub(crate) settings: BTreeMap<String, String>,
     /// Whether LFS's filter is set up, which it often is for every repository of the machine.
     pub(crate) has_lfs: bool,
+    /// Whether this is a partial clone, which fetches objects only when they are needed.
+    pub(crate) is_partial: bool,
 }
 
 /// A file that `git status` lists.
@@ -153,7 +155,10 @@ impl<'a> Repository<'a> {
         let [objects, index, shallow, info] =
             queries.map(|_| self.root.join(path(lines.next().unwrap_or_default())));
 
-        let keys = r"^core\.(autocrlf|eol|filemode|excludesfile)$|^filter\.lfs\.clean$";
+        let keys = concat!(
+            r"^core\.(autocrlf|eol|filemode|excludesfile)$|^filter\.lfs\.clean$",
+            r"|^remote\..*\.promisor$|^extensions\.partialclone$"
+        );
         let config = self.ask(["config", "--get-regexp", keys])?.unwrap_or_default();
         let mut settings = BTreeMap::new();
         for line in config.lines() {
@@ -164,7 +169,14 @@ impl<'a> Repository<'a> {
             }
         }
         let has_lfs = config.contains("filter.lfs.clean ");
-        Ok(Layout { object_format, objects, index, shallow, info, settings, has_lfs })
+        let is_partial =
+            config.contains(".promisor true") || config.contains("extensions.partialclone ");
+        Ok(Layout { object_format, objects, index, shallow, info, settings, has_lfs, is_partial })
+    }
+
+    pub(crate) fn is_sparse_checkout(&self) -> Result<bool> {
+        let setting = self.ask(["config", "--type=bool", "--get", "core.sparseCheckout"])?;
+        Ok(setting.as_deref() == Some("true"))
     }
 
     /// Whether the working tree holds the user's home folder.

@@ -8,12 +8,13 @@ use countersign_core::left_out::LeftOut;
 use countersign_core::text::list;
 use countersign_core::{Oid, Result};
 
-use super::ignored::{INCLUDE_FILE, dependency_folders, included_files};
+use super::ignored::{INCLUDE_FILE, IgnoredListing, included_files};
 use super::left_out::{self, Audience};
 use super::working_tree::WorkingTree;
-use super::{attributes, setup};
+use super::{attributes, history, setup};
 use crate::entry::Mode;
 use crate::repository::{Layout, Repository};
+use crate::sparse;
 use crate::store::{BASE_REF, Store};
 
 /// The user's working tree as a run found it.
@@ -45,6 +46,11 @@ impl Store {
         pin_attributes(self, &working, layout.as_ref())?;
         let tree = working.snapshot()?;
 
+        sparse::record(self, &tree, &tree)?;
+        if let Some(repository) = &repository {
+            history::record(self, repository)?;
+        }
+
         let head = repository.as_ref().map(Repository::head).transpose()?.flatten();
         let commit = match &head {
             Some(head) if self.tree_of(head)? == tree => head.clone(),
@@ -53,7 +59,9 @@ impl Store {
         self.set_ref(BASE_REF, &commit)?;
         self.git(["symbolic-ref", "HEAD", BASE_REF]).run()?;
 
-        let borrowed = dependency_folders(&working.folder)?;
+        let ignored = IgnoredListing::of(&working.folder)?;
+        let borrowed = ignored.dependency_folders(&self.source.root);
+        ignored.record(&working.folder, &tree, &tree, &working.left_out)?;
         let included = match fs::read(self.source.root.join(INCLUDE_FILE)) {
             Ok(patterns) => {
                 included_files(&working.folder, &patterns, excluded, &working.left_out)?

@@ -13,7 +13,7 @@ use countersign_core::{Digest, Error, IoContext, Result};
 use crate::entry::Mode;
 use crate::files::{digest_file, write};
 use crate::repository::Repository;
-use crate::secrets::{assigns_secret, holds_secret, is_source_code, looks_like_secret, max_bytes};
+use crate::secrets::{contains_secret, is_source_code, looks_like_secret, max_bytes};
 use crate::store::Store;
 
 /// The store's file with a digest of each left-out file, as it was when the base was taken.
@@ -46,6 +46,12 @@ pub(super) fn reason_to_leave_out(root: &Path, path: &Path) -> Result<Option<Lef
     }
 }
 
+/// Whether an untracked file is too large to be a part of any change, even for a plain check.
+pub(super) fn is_large_data(root: &Path, path: &Path) -> bool {
+    let metadata = root.join(path).symlink_metadata();
+    !is_source_code(path) && metadata.is_ok_and(|metadata| metadata.len() > max_bytes())
+}
+
 fn reason_in_contents(file: &Path, path: &Path) -> io::Result<Option<LeftOutReason>> {
     let metadata = file.symlink_metadata()?;
     if !metadata.is_file() {
@@ -55,7 +61,7 @@ fn reason_in_contents(file: &Path, path: &Path) -> io::Result<Option<LeftOutReas
         return Ok(Some(LeftOutReason::Large));
     }
     let contents = fs::read(file)?;
-    if holds_secret(&contents) || assigns_secret(path, &contents) {
+    if contains_secret(path, &contents) {
         return Ok(Some(LeftOutReason::SecretContent));
     }
     Ok(None)

@@ -7,7 +7,8 @@
 
 mod attributes;
 pub(crate) mod base;
-mod ignored;
+pub(crate) mod history;
+pub(crate) mod ignored;
 pub(crate) mod left_out;
 pub(crate) mod range;
 pub(crate) mod scan;

@@ -3,18 +3,20 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::contract::Base;
+use countersign_core::left_out::LeftOutReason;
 use countersign_core::{Code, Error, Oid, Result};
 use tracing::debug;
 
-use super::ignored::{INCLUDE_FILE, dependency_folders, included_files};
+use super::ignored::{INCLUDE_FILE, IgnoredListing, included_files};
 use super::left_out::{self, Audience, LeftOutFile};
 use super::scan::{Hidden, Scan, Scanner};
 use super::working_tree::WorkingTree;
-use super::{attributes, setup};
+use super::{attributes, history, setup};
 use crate::files::write;
 use crate::index::IndexedFolder;
 use crate::listing::Listing;
 use crate::repository::{Layout, Repository};
+use crate::sparse::{self, AbsentPaths};
 use crate::store::{BASE_REF, Store};
 use crate::threads::both;
 
@@ -63,6 +65,7 @@ pub fn snapshot_range(
     matters: &dyn Fn(&Path) -> bool,
 ) -> Result<Compared> {
     let (RangeEnds { base_name, base, head }, layout) = set_up_store(store, range, excluded)?;
+    store.fetch_trees(&[&base, &head])?;
     let scratch = store.scratch()?;
     let index = scratch.path().join("index");
     let folder = IndexedFolder::of_user(store, &index);
@@ -78,6 +81,7 @@ pub fn snapshot_range(
     let head_tree = head_tree?;
     let is_attributes =
         |path: &[u8], _| path.ends_with(b"/.gitattributes") || path == b".gitattributes";
+    store.fetch_files(&[&base], |file| file.ends_with(".gitattributes"))?;
     attributes::pin(store, store.read(base_files.select(is_attributes))?, None)?;
 
     let mut tree = head_tree.clone();
@@ -90,18 +94,28 @@ pub fn snapshot_range(
         hidden = scan.hidden;
         hidden.retain(|file| !left_out.iter().any(|other| other.full_path == file.full_path));
     }
+    if !range.quick || store.is_partial() {
+        sparse::record(store, &base, &tree)?;
+        let absent = AbsentPaths::of(store);
+        store.fetch_files(&[&base, &tree], |file| !absent.covers(file))?;
+    }
     let mut borrowed = Vec::new();
     let mut included = Vec::new();
     if !range.quick {
+        let repository = Repository::at(&store.git, &store.source.root);
+        history::record(store, &repository)?;
         let index = scratch.path().join("tracked");
         let folder = IndexedFolder::of_user(store, &index);
         folder.git(["read-tree", tree.as_str()]).run()?;
-        borrowed = dependency_folders(&folder)?;
-        // The patterns are the base's, so that a change cannot ask for more of the user's files.
-        if let Some((_, patterns)) =
-            store.read(base_files.select(|path, _| path == INCLUDE_FILE.as_bytes()))?.first()
-        {
-            included = included_files(&folder, patterns, excluded, &left_out)?;
+        let ignored = IgnoredListing::of(&folder)?;
+        borrowed = ignored.dependency_folders(&store.source.root);
+        let checkout_tree = match (&range.head, repository.head()?) {
+            (Some(_), Some(checked_out)) => store.tree_of(&checked_out)?,
+            _ => tree.clone(),
+        };
+        ignored.record(&folder, &base, &checkout_tree, &left_out)?;
+        if let Some(patterns) = include_patterns(store, &base_files, &head)? {
+            included = included_files(&folder, &patterns, excluded, &left_out)?;
         }
     }
     let base = Base {
@@ -115,6 +129,25 @@ pub fn snapshot_range(
     };
     let commit = if tree == head_tree { Some(head) } else { None };
     Ok(Compared { base, base_name, base_files, tree, commit, hidden })
+}
+
+/// The text of the `.worktreeinclude` that counts for the change that ends at the commit `head`.
+///
+/// A committed one is the base's, so that a change cannot ask for more of the user's files. The one
+/// in the user's checkout counts if it is their own: if neither `head` nor the commit that is
+/// checked out has it so.
+fn include_patterns(store: &Store, base_files: &Listing, head: &Oid) -> Result<Option<Vec<u8>>> {
+    let repository = Repository::at(&store.git, &store.source.root);
+    if let Ok(own) = std::fs::read(store.source.root.join(INCLUDE_FILE)) {
+        let own_id = repository.command(["hash-object", "--", INCLUDE_FILE]).answer()?;
+        let id_in =
+            |commit: &str| repository.ask(["rev-parse", &format!("{commit}:{INCLUDE_FILE}")]);
+        if own_id != id_in("HEAD")? && own_id != id_in(head.as_str())? {
+            return Ok(Some(own));
+        }
+    }
+    let committed = base_files.select(|path, _| path == INCLUDE_FILE.as_bytes());
+    Ok(store.read(committed)?.pop().map(|(_, patterns)| patterns))
 }
 
 /// Creates the store, with its base and its `HEAD` at the ends of `range`.
@@ -174,6 +207,9 @@ fn store_working_tree(
     if range.quick && audience == Audience::ThisMachine {
         return Ok((scan.snapshot(&IndexedFolder::of_user(store, index), head_tree)?, Vec::new()));
     }
-    let working = WorkingTree::read(store, index, &|_| audience == Audience::Models)?;
+    let mut working = WorkingTree::read(store, index, &|_| audience == Audience::Models)?;
+    let is_large = |file: &mut PathBuf| left_out::is_large_data(&store.source.root, file);
+    let large: Vec<PathBuf> = working.untracked.extract_if(.., is_large).collect();
+    working.leave_out(large, LeftOutReason::Large);
     Ok((working.snapshot()?, working.left_out))
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::{IoContext, Oid, Result};
 use tracing::debug;
 
+use super::left_out::is_large_data;
 use crate::entry::{Entry, is_submodule};
 use crate::files::{entries, remove_tree};
 use crate::git::{fields, path, records};
@@ -165,6 +166,7 @@ fn scan(
             b"D " => {
                 edits.insert(file, None);
             }
+            b"??" if !is_folder && is_large_data(folder.dir, &file) => {}
             _ if is_folder => changed.extend(folder.files_in_nested_repository(&file)?),
             _ => changed.push(file),
         }
@@ -198,7 +200,11 @@ fn staged_submodules(folder: &IndexedFolder) -> Result<BTreeMap<PathBuf, Option<
 }
 
 /// Finds the kind of rule that ignores each of these files.
-fn find_rules(folder: &IndexedFolder, ignored: &[PathBuf], base: &Listing) -> Result<Vec<Hidden>> {
+pub(super) fn find_rules(
+    folder: &IndexedFolder,
+    ignored: &[PathBuf],
+    base: &Listing,
+) -> Result<Vec<Hidden>> {
     let mut hidden = Vec::new();
     if ignored.is_empty() {
         return Ok(hidden);

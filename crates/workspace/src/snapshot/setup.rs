@@ -9,6 +9,7 @@ use countersign_sandbox::real_path;
 use super::attributes::anchored;
 use crate::dependencies;
 use crate::files::{lines, write};
+use crate::partial::PARTIAL_FILE;
 use crate::repository::index::submodule_paths;
 use crate::repository::{Layout, Repository};
 use crate::store::{CHECKOUTS_FILE, EXPANDED_FOLDER, Store};
@@ -52,6 +53,9 @@ pub(super) fn initialise(
         store.lfs().set_up(layout)?;
         write(&store.dir.join(CHECKOUTS_FILE), lines(repository.other_checkouts()?))?;
         borrow_objects(store, &repository, layout, &mut warnings)?;
+        if layout.is_partial {
+            write(&store.dir.join(PARTIAL_FILE), "")?;
+        }
         for key in COPIED_SETTINGS {
             if let Some(value) = layout.settings.get(key)
                 && value.chars().all(char::is_alphanumeric)

@@ -73,7 +73,11 @@ impl<'a> WorkingTree<'a> {
         self.folder.snapshot(&self.untracked)
     }
 
-    fn leave_out(&mut self, files: impl IntoIterator<Item = PathBuf>, reason: LeftOutReason) {
+    pub(super) fn leave_out(
+        &mut self,
+        files: impl IntoIterator<Item = PathBuf>,
+        reason: LeftOutReason,
+    ) {
         for full_path in files {
             debug!(path = %full_path.display(), ?reason, "left out of the snapshot");
             self.left_out.push(LeftOutFile { full_path, reason });
@@ -108,7 +112,7 @@ impl<'a> WorkingTree<'a> {
             hidden_edits(&self.folder, user_index, &flagged)?,
             LeftOutReason::HiddenEdit,
         );
-        if !user_index.sparse.is_empty() && !is_sparse_checkout(repository)? {
+        if !user_index.sparse.is_empty() && !repository.is_sparse_checkout()? {
             let deleted = user_index.sparse.iter().filter(|file| is_screened(file)).cloned();
             self.leave_out(deleted, LeftOutReason::HiddenEdit);
         }
@@ -181,11 +185,6 @@ fn matches_pointer(folder: &IndexedFolder, file: &Path, pointer: &Oid) -> Result
     let stored = folder.store.blobs([pointer].into_iter(), usize::MAX)?;
     let Some(named) = Pointer::parse(&stored[pointer]) else { return Ok(false) };
     Ok(Pointer::of(&folder.dir.join(file)).is_ok_and(|actual| actual.sha256 == named.sha256))
-}
-
-fn is_sparse_checkout(repository: &Repository) -> Result<bool> {
-    let setting = repository.ask(["config", "--type=bool", "--get", "core.sparseCheckout"])?;
-    Ok(setting.as_deref() == Some("true"))
 }
 
 /// Those of the tracked `files` that `git status` would show as edited and not staged.

@@ -19,6 +19,7 @@ use crate::entry::{Entry, Mode};
 use crate::files::{entries, remove_tree};
 use crate::git::{Git, GitCommand, fields};
 use crate::lfs::LfsObjects;
+use crate::listing::RecentListings;
 use crate::repository::Repository;
 
 /// The branch of the store that points at the base.
@@ -36,12 +37,13 @@ pub struct Store {
     pub(crate) git: Git,
     pub(crate) dir: PathBuf,
     pub(crate) source: ProjectLocation,
+    pub(crate) listings: RecentListings,
 }
 
 impl Store {
     /// The store at `dir`, which need not exist yet.
     pub fn open(git: Git, dir: PathBuf, source: ProjectLocation) -> Self {
-        Self { git, dir, source }
+        Self { git, dir, source, listings: RecentListings::default() }
     }
 
     /// A handle on this store that lands its branches here, and not in the user's repository.
@@ -51,6 +53,11 @@ impl Store {
 
     pub fn source(&self) -> &ProjectLocation {
         &self.source
+    }
+
+    /// The store's folder, which no contained process can write.
+    pub fn dir(&self) -> &Path {
+        &self.dir
     }
 
     /// A path from the top of the tree, as seen from the artifact root.
@@ -98,6 +105,11 @@ impl Store {
     /// Whether the trees can hold submodules or LFS pointers, which a copy has expanded.
     pub fn has_placeholders(&self) -> bool {
         self.dir.join(EXPANDED_FOLDER).exists()
+    }
+
+    /// Whether a copy can hold other files than its tree does.
+    pub(crate) fn copies_differ_from_trees(&self) -> bool {
+        self.has_placeholders() || self.is_sparse() || self.is_partial()
     }
 
     /// Frees the space of the LFS contents that were expanded. No copy may still hold them.

@@ -15,16 +15,18 @@ use crate::entry::{Entry, Mode};
 use crate::git::{GitCommand, failure, fields, path, records};
 use crate::lfs::Pointer;
 use crate::listing::Listing;
+use crate::sparse::AbsentPaths;
 
 impl Store {
     /// Every path in `tree`, from its top.
     pub fn files(&self, tree: &Oid) -> Result<Vec<PathBuf>> {
-        self.git(["ls-tree", "-r", "-z", "--name-only", tree.as_str()]).paths()
+        Ok(self.listing(tree)?.under(Path::new("")).map(Path::to_owned).collect())
     }
 
     /// Every file in `tree`, with its mode and id.
     pub fn listing(&self, tree: &Oid) -> Result<Listing> {
-        Ok(Listing::new(self.git(["ls-tree", "-r", "-z", tree.as_str()]).run()?))
+        let list = || Ok(Listing::new(self.git(["ls-tree", "-r", "-z", tree.as_str()]).run()?));
+        self.listings.get(tree, list)
     }
 
     /// What `tree` has at `path`, which is relative to the artifact root.
@@ -35,9 +37,17 @@ impl Store {
         Ok(Entry::parse(mode, oid))
     }
 
-    /// The contents of these files. Submodules have none, and are left out.
+    /// The contents of these files. Submodules have none, and are left out. So are the files that
+    /// a partial clone has not fetched, as they are outside its sparse checkout.
     pub fn read(&self, mut files: Vec<(PathBuf, Entry)>) -> Result<Vec<(PathBuf, Vec<u8>)>> {
         files.retain(|(_, entry)| entry.mode != Mode::Submodule);
+        if self.is_partial() {
+            let request: String =
+                files.iter().map(|(_, entry)| format!("{}\n", entry.oid)).collect();
+            let answers = self.git(["cat-file", "--batch-check"]).input(request).run()?;
+            let mut answers = answers.split(|byte| *byte == b'\n');
+            files.retain(|_| answers.next().is_some_and(|line| !line.ends_with(b" missing")));
+        }
         let blobs = self.blobs(files.iter().map(|(_, entry)| &entry.oid), usize::MAX)?;
         let contents = |entry: Entry| blobs.get(&entry.oid).cloned().unwrap_or_default();
         Ok(files.into_iter().map(|(path, entry)| (path, contents(entry))).collect())
@@ -60,7 +70,38 @@ impl Store {
 
     /// The paths, from the top, of the text files in `folders` that hold one of `words`.
     pub fn search(&self, tree: &Oid, words: &[&str], folders: &[PathBuf]) -> Result<Vec<PathBuf>> {
-        let mut grep = self.git(["grep", "-l", "-z", "-I", "-F", "-f", "-", tree.as_str(), "--"]);
+        let (tree, printed) = self.grep(tree, "-l", words, folders)?;
+        // Each record is `TREE:PATH`.
+        let paths = records(&printed).filter_map(|record| record.get(tree.as_str().len() + 1..));
+        Ok(paths.map(path).collect())
+    }
+
+    /// The lines of text files that hold one of `words` as a whole word, each with its file.
+    pub fn search_lines(&self, tree: &Oid, words: &[&str]) -> Result<Vec<(PathBuf, String)>> {
+        let (tree, printed) = self.grep(tree, "-w", words, &[])?;
+        // Each line is `TREE:PATH`, a NUL, and the text.
+        let mut lines = Vec::new();
+        for line in String::from_utf8_lossy(&printed).lines() {
+            if let Some((name, text)) = line.split_once('\0')
+                && let Some(file) = name.get(tree.as_str().len() + 1..)
+            {
+                lines.push((file.into(), text.to_owned()));
+            }
+        }
+        Ok(lines)
+    }
+
+    /// What `git grep` prints with `option`, and the tree that it has searched.
+    fn grep(
+        &self,
+        tree: &Oid,
+        option: &str,
+        words: &[&str],
+        folders: &[PathBuf],
+    ) -> Result<(Oid, Vec<u8>)> {
+        // Only what a sparse checkout has is sure to be on this machine.
+        let tree = AbsentPaths::of(self).remove_from(self, tree)?;
+        let mut grep = self.git(["grep", option, "-z", "-I", "-F", "-f", "-", tree.as_str(), "--"]);
         // An empty path stands for the top of the tree, and git refuses it.
         if !folders.iter().any(|folder| folder.as_os_str().is_empty()) {
             grep = grep.args(folders);
@@ -70,10 +111,13 @@ impl Store {
         if !matches!(output.ending, Ending::Exited(0 | 1)) {
             return Err(failure("grep", &output));
         }
-        // Each record is `TREE:PATH`.
-        let printed = output.stdout.bytes();
-        let paths = records(&printed).filter_map(|record| record.get(tree.as_str().len() + 1..));
-        Ok(paths.map(path).collect())
+        Ok((tree, output.stdout.bytes().into_owned()))
+    }
+
+    /// Whether `commit` is `descendant`, or is in its history.
+    pub fn is_ancestor(&self, commit: &Oid, descendant: &Oid) -> Result<bool> {
+        let query = ["merge-base", "--is-ancestor", commit.as_str(), descendant.as_str()];
+        Ok(self.git(query).answer()?.is_some())
     }
 
     /// The paths at which two trees differ.
@@ -107,6 +151,8 @@ impl Store {
     /// bytes, on both sides together.
     pub fn contents(&self, old: &Oid, new: &Oid, limit: usize) -> Result<Changes> {
         let list = self.changed(old, new)?;
+        let paths: BTreeSet<&Path> = list.iter().map(|change| &*change.full_path).collect();
+        self.fetch_files(&[old, new], |file| paths.contains(file))?;
         let sides = list.iter().flat_map(|change| [&change.old, &change.new]).flatten();
         let oids = sides.filter(|entry| entry.mode != Mode::Submodule).map(|entry| &entry.oid);
         let mut blobs = self.blobs(oids, limit)?;

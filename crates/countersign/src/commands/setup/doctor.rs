@@ -15,8 +15,8 @@ use countersign_sandbox::Sandbox;
 use countersign_session::trust::ProjectSettings;
 use countersign_session::{Environment, Session};
 
-use super::sandbox_trial;
-use crate::args::StartArgs;
+use super::{compare, sandbox_trial};
+use crate::args::DoctorArgs;
 use crate::commands::run::request::request_from_args;
 use crate::config::Config;
 use crate::output::CommandOutput;
@@ -46,7 +46,8 @@ enum Described {
     Nothing,
 }
 
-pub(crate) fn doctor(config: &Config, args: StartArgs) -> Result<CommandOutput> {
+pub(crate) fn doctor(config: &Config, args: DoctorArgs) -> Result<CommandOutput> {
+    let DoctorArgs { start: args, compare } = args;
     let session = &config.session;
     let host = &session.environment.host;
     let described = if args.task.is_some() || args.objective.is_some() {
@@ -76,7 +77,17 @@ pub(crate) fn doctor(config: &Config, args: StartArgs) -> Result<CommandOutput> 
             .map_err(|error| error.within("`notify`"))?;
         diagnosis.add("notify", &notify.command.to_string());
     }
+    let (task_file, no_sandbox) = (request.task.clone(), request.no_sandbox);
     let task = check_project(config, request, described, &mut diagnosis)?;
+    let mut comparison = None;
+    if compare {
+        let found = compare::run(config, task_file, no_sandbox)?;
+        for (label, text) in compare::describe(&found) {
+            diagnosis.add(label, &text);
+        }
+        diagnosis.blockers.extend(compare::blocker(&found));
+        comparison = Some(found);
+    }
     if models.is_empty() {
         let advice =
             "none yet: run `countersign setup`, or name two with --worker and --supervisor";
@@ -95,6 +106,7 @@ pub(crate) fn doctor(config: &Config, args: StartArgs) -> Result<CommandOutput> 
         key,
         models,
         task,
+        comparison,
     };
     Ok(CommandOutput::new(&result, diagnosis.summary).succeeds_if(result.blockers.is_empty()))
 }

@@ -1,5 +1,6 @@
 //! The commands that set up and inspect the user's installation.
 
+mod compare;
 pub(super) mod doctor;
 pub(super) mod key;
 pub(super) mod registry;

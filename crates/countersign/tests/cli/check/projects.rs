@@ -340,7 +340,6 @@ fn a_command_that_builds_and_tests_every_workspace_covers_them() {
     world.undo().sh("sh build.sh; echo '// more' >> p/a/shop.js");
     let without_build = world.cs(&["check", "--test", "npm test -ws"]);
     without_build
-        .finds("flag:command_failed")
-        .says("has p/a/dist/shop.js")
-        .says(".worktreeinclude");
+        .finds("flag:command_failed flag:untested")
+        .says("the tests did not get your ignored p/a/dist");
 }

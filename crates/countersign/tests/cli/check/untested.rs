@@ -59,14 +59,13 @@ fn a_skip_is_counted_and_is_untested_only_if_the_user_has_the_variable() {
 }
 
 #[test]
-fn a_skip_is_untested_if_the_user_has_the_ignored_file() {
-    let world = skips_unless("test -e data/large.csv");
+fn a_skip_is_untested_if_the_user_has_an_ignored_file_that_stays_out() {
+    let world = skips_unless("test -e data/secrets.csv");
     world.check(ADD_NOTES, "").finds("");
-    world.write("data/large.csv", "1\n");
+    world.write("data/secrets.csv", "1\n");
     let ran = world.check("", "").finds("flag:untested");
-    assert!(correction(&ran).contains("List `data/large.csv` in .worktreeinclude"));
-    world.write(".worktreeinclude", "data/large.csv\n");
-    world.commit();
+    assert!(correction(&ran).contains("List `data/secrets.csv` in .worktreeinclude"));
+    world.write(".worktreeinclude", "data/secrets.csv\n");
     world.check(ADD_NOTES, "").finds("");
 }
 
@@ -201,14 +200,15 @@ fn a_variable_is_found_wherever_it_keeps_a_test_from_running() {
 
 #[test]
 #[ignore = "needs pytest"]
-fn cases_from_an_ignored_folder_are_untested_and_a_reason_alone_is_no_cause() {
+fn cases_from_a_private_folder_are_untested_and_a_reason_alone_is_no_cause() {
     let tests = "import glob, pytest\n\
         @pytest.mark.parametrize('file', glob.glob('seen/*.txt'))\ndef test_file(file): pass\n\
         @pytest.mark.skip(reason='the neural network is slow')\ndef test_training(): pass\n";
     let world =
         project(&[SHOP, ("test_shop.py", TESTS), ("test_more.py", tests)], "python -m pytest");
     world.check(ADD_NOTES, "").finds("").says("2 test(s) ran on neither side");
-    let ran = world.check("mkdir seen; touch seen/a.txt", "").finds("flag:untested");
+    world.check("mkdir seen; touch seen/a.txt", "").finds("").says("1 test(s) ran on neither side");
+    let ran = world.check("mv seen/a.txt seen/passwords.txt", "").finds("flag:untested");
     assert!(correction(&ran).contains("List `seen` in .worktreeinclude"));
 }
 

@@ -132,7 +132,7 @@ fn output_that_an_earlier_attempt_left_cannot_pass_a_later_one() {
         let ran = world.run(merged(task, json!({"allow_test_changes": ["check.sh"]})));
         (ran.code == 0 && ran.doubts("cache_reused"), ran)
     };
-    run(json!({})).1.blocked("no_worker").says("with no cached output");
+    run(json!({})).1.blocked("no_worker").says("exited with code 1");
     assert!(run(json!({"clean_run": false})).0);
 }
 

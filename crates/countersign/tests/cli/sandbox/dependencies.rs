@@ -130,7 +130,7 @@ fn a_new_dependency_is_installed_with_the_network_and_the_workers_own_is_not_tru
 }
 
 #[test]
-fn a_build_cache_survives_and_unchanged_files_are_not_written_again() {
+fn an_attempts_output_is_removed_and_unchanged_files_are_not_written_again() {
     let world = World::new();
     world.sh("mkdir ../log; echo build/ > .gitignore");
     world.write("check.sh", format!("mkdir -p build; echo $(stat -c %i.%z check.sh) $(ls build) >> {}; touch build/cached; grep -q 190 total.txt", world.path("log/runs").display()));
@@ -139,7 +139,7 @@ fn a_build_cache_survives_and_unchanged_files_are_not_written_again() {
     world.model("s", approves);
     world.run(json!({"sandbox": {"write": [world.path("log")]}})).passed();
     let (log, file) = (world.read("../log/runs"), world.sh("head -n 1 ../log/runs"));
-    assert_eq!(log.replace(&file, "same"), "same\nsame\nsame cached\nsame\n");
+    assert_eq!(log.replace(&file, "same"), "same\nsame\nsame\n");
 }
 
 #[test]

@@ -11,7 +11,8 @@ use tracing::debug;
 use super::mounts::{self, Mount, Mounts, enclosing};
 use super::project_mount::mount_over_project;
 use crate::links::real_path;
-use crate::policy::{Access, Policy};
+use crate::policy::{Access, Policy, TemporaryFolder};
+use crate::temporary::MOUNTED_TEMPORARY;
 
 /// `/run` is hidden, as it holds the machine's sockets. On some systems it also holds these, which
 /// programs need.
@@ -27,6 +28,14 @@ pub(super) fn arguments(policy: &Policy, words: &[&OsString]) -> (Vec<OsString>,
     let sockets = hide_sockets(&mut mounts, policy);
     if let Some(project_mount) = &policy.project_mount {
         mount_over_project(&mut mounts, project_mount, policy);
+    }
+    for overlay in &policy.overlays {
+        let target = real_path(&overlay.target);
+        let seen = policy.project_mount.as_ref().map(|project_mount| project_mount.seen(&target));
+        mounts.insert(seen.unwrap_or(target), Mount::Overlay(overlay.clone()));
+    }
+    if let TemporaryFolder::Mounted(folder) = &policy.temporary {
+        mounts.insert(MOUNTED_TEMPORARY.into(), Mount::Write(folder.clone()));
     }
     debug!(mounts = mounts.len(), hidden_sockets = sockets.len(), "laid out the file system");
     (mounts::options(mounts), sockets)

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use crate::policy::Overlay;
+
 /// What a process sees at one path.
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Mount {
@@ -11,6 +13,8 @@ pub(super) enum Mount {
     Read(PathBuf),
     /// This path of the machine, writable.
     Write(PathBuf),
+    /// A writable view of a folder that stays as it is.
+    Overlay(Overlay),
     /// A read-only folder that holds nothing but other mounts.
     Empty,
     /// A file that cannot be opened.
@@ -45,6 +49,11 @@ pub(super) fn options(mounts: Mounts) -> Vec<OsString> {
             }
             Mount::Read(from) => ("--ro-bind-try", Some(from)),
             Mount::Write(from) => ("--bind-try", Some(from)),
+            Mount::Overlay(Overlay { lower, upper, work, .. }) => {
+                options.extend(["--overlay-src".into(), lower.into()]);
+                options.extend(["--overlay".into(), upper.into(), work.into(), path.into()]);
+                continue;
+            }
             Mount::Masked => ("--ro-bind", Some("/dev/null".into())),
             Mount::Link(target) => ("--symlink", Some(target)),
             Mount::Empty => {
