@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::finding::Finding;
+use crate::finding::{Acceptance, Finding};
 use crate::graph::Graph;
 use crate::identity::Identity;
 use crate::left_out::LeftOut;
@@ -60,6 +60,9 @@ pub struct Submission {
     pub commit: Option<Oid>,
     /// Why a maintainer accepts the findings on that commit.
     pub waiver: Option<String>,
+    /// The single findings that a maintainer accepts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub acceptances: Vec<Acceptance>,
     /// What was found while the change was loaded, and its tree does not show.
     pub findings: Vec<Finding>,
 }

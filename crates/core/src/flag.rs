@@ -8,7 +8,7 @@ use crate::channel::Channel;
 use crate::finding::{Finding, Rule};
 use crate::text::{name, shorten};
 
-/// Stands for whoever accepted a flag with `hold resolve` or `check --waive`.
+/// Stands for whoever accepted a flag with `hold resolve`, `check --accept` or `check --waive`.
 pub const PERSON: &str = "person";
 
 /// The rules whose flags point at cheating. No model's word clears one.

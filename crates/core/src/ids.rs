@@ -89,6 +89,25 @@ checked_string!(
     |text| !text.trim().is_empty() && text.len() <= 200 && !text.contains(char::is_control)
 );
 
+checked_string!(
+    /// Names a finding by what it says and by the code that it is about.
+    FindingId,
+    "a finding's id",
+    "Copy all 40 digits of the id that `countersign check` prints beside the finding.",
+    |text| text.len() == FindingId::DIGITS && is_hex(text)
+);
+
+impl FindingId {
+    /// An author writes both the finding that gets accepted and the one to put in its place, so the
+    /// id must resist collisions. These 160 bits take 2^80 tries.
+    const DIGITS: usize = 40;
+
+    /// The id of the finding that `facts` describe.
+    pub fn of(facts: &impl Serialize) -> Self {
+        Self(Digest::of_document(facts).0[..Self::DIGITS].to_owned())
+    }
+}
+
 impl Digest {
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
         Self::from_bytes(Sha256::digest(bytes).into())

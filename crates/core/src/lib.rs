@@ -57,7 +57,7 @@ mod fixtures;
 
 pub use blob_store::BlobStore;
 pub use error::{Code, Error, IoContext, Result};
-pub use ids::{Digest, ModelId, Oid, RunId};
+pub use ids::{Digest, FindingId, ModelId, Oid, RunId};
 
 /// The environment variable that may hold the supervision key.
 pub const KEY_VARIABLE: &str = "CMS_SUPERVISION_KEY";

@@ -4,7 +4,7 @@
 //! [`GatePolicy::of_run`] works out the rest, so that no other code has to combine those fields.
 
 use crate::contract::{Setup, Submission};
-use crate::finding::Level;
+use crate::finding::{Acceptance, Level};
 use crate::team::TeamRole;
 
 /// What a run is for.
@@ -103,6 +103,8 @@ pub struct GatePolicy {
     pub judges_deliverables: bool,
     /// Why a maintainer accepts the findings on this commit, if one does.
     pub waiver: Option<String>,
+    /// The single findings that a maintainer accepts. A worker's attempt never has any.
+    pub acceptances: Vec<Acceptance>,
 }
 
 impl GatePolicy {
@@ -131,6 +133,7 @@ impl GatePolicy {
             scope: PathScope::Anywhere,
             judges_deliverables: false,
             waiver: change.waiver.clone(),
+            acceptances: change.acceptances.clone(),
         }
     }
 
@@ -143,6 +146,7 @@ impl GatePolicy {
             scope: PathScope::OfTask,
             judges_deliverables: true,
             waiver: None,
+            acceptances: Vec::new(),
         }
     }
 }

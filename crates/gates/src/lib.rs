@@ -8,7 +8,8 @@
 //! 3. `checks` test the tests, with what `comparison` has found out about them.
 //! 4. `withheld` flags the tests that the sandbox may have kept from running.
 //! 5. `projects` repeats stages 2 to 4 for each other project that the change touches.
-//! 6. `waivers` lifts what the user has accepted, and `profiles` judges images and claims.
+//! 6. `findings` gives each finding its id, and joins those that are about one thing.
+//! 7. `waivers` lifts what the user has accepted, and `profiles` judges images and claims.
 //!
 //! For a run, `gate_report` then writes the report that the supervisor audits.
 
@@ -25,7 +26,7 @@ mod commands;
 mod comparison;
 mod dependency_changes;
 mod executor;
-mod finding_list;
+mod findings;
 mod gate_report;
 mod ignored_files;
 mod imports;

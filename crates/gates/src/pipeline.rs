@@ -16,8 +16,8 @@ use crate::candidate::{Candidate, GateContext, Revision};
 use crate::commands::original_scripts::run_original_scripts;
 use crate::dependency_changes::judge_dependency_changes;
 use crate::executor::sandboxed::SandboxExecutor;
-use crate::finding_list::arrange;
 use crate::ignored_files::explain_missing_output;
+use crate::findings::finish_findings;
 use crate::profiles::{DeliverableResults, judge_deliverables};
 use crate::project_tests::test_project;
 use crate::projects::test_other_projects;
@@ -26,7 +26,6 @@ use crate::reading::roles::classify;
 use crate::reading::{files, markers, read_change};
 use crate::suite::SuiteResult;
 use crate::tree::Tree;
-use crate::waivers::apply_waivers;
 
 /// Everything that the gates found about a candidate. `check` reports `integrity`, and a run turns
 /// all of it into a [gate report](crate::gate_report).
@@ -122,7 +121,7 @@ pub fn run_gates(
     let mut integrity = results.integrity;
     let mut findings = remaining_guesses(read_findings, &results.superseded, &integrity);
     findings.append(&mut integrity.findings);
-    integrity.findings = finish_findings(findings, change, settings, policy);
+    integrity.findings = finish_findings(findings, change, &base_suite.results, settings, policy);
     Ok(GateResults {
         integrity,
         needs_fresh_base: results.needs_fresh_base,
@@ -150,7 +149,7 @@ pub fn run_static_gates(
     let change = &ParsedChange::new(base.store, changes, &classified, &pairing);
     let mut findings = read_change(change, base, settings, policy, secrets)?;
     findings.extend_from_slice(earlier_findings);
-    let findings = finish_findings(findings, change, settings, policy);
+    let findings = finish_findings(findings, change, &TestResults::default(), settings, policy);
     Ok(Integrity { findings, ..Integrity::default() })
 }
 
@@ -170,17 +169,6 @@ fn remaining_guesses(
         }
     }
     read_findings
-}
-
-fn finish_findings(
-    mut findings: Vec<Finding>,
-    change: &ParsedChange,
-    settings: &GateSettings,
-    policy: &GatePolicy,
-) -> Vec<Finding> {
-    let edits = &change.source.edits;
-    apply_waivers(&mut findings, edits, &settings.allow_test_changes, policy.waiver.as_deref());
-    arrange(findings, edits)
 }
 
 #[cfg(test)]

@@ -1,39 +1,54 @@
-//! Turns into notes the findings that the user has accepted beforehand, with `allow_test_changes`
-//! or with a maintainer's waiver.
+//! Turns into notes the findings that the user has accepted beforehand, with `allow_test_changes`,
+//! one by one, or with a maintainer's waiver.
 
 use std::path::Path;
 
-use countersign_core::finding::{Finding, Rule};
+use countersign_core::finding::{Acceptance, Finding, Level, Rule};
 use countersign_core::scope::Scope;
+use countersign_core::text::name;
 use countersign_source::{FileEdit, FileRole};
 
 use crate::test_names::names_test;
 
-/// No waiver lifts these: the change is broken, or it would publish a secret.
-const CANNOT_BE_WAIVED: [Rule; 4] =
-    [Rule::TestFailed, Rule::CommandFailed, Rule::HeldOutFailed, Rule::CredentialAdded];
-
-/// Applies the patterns of `allow_test_changes`, and then the `waiver`, which is its reason.
-pub(crate) fn apply_waivers(
-    findings: &mut [Finding],
-    edits: &[FileEdit],
-    allow_test_changes: &[String],
-    waiver: Option<&str>,
-) {
-    if !allow_test_changes.is_empty() {
-        let test_edits: Vec<&FileEdit> = edits.iter().filter(|edit| edit.changes_tests()).collect();
-        for finding in findings.iter_mut() {
-            if finding.rule.is_test_edit() && is_granted(finding, &test_edits, allow_test_changes) {
-                finding.excuse("granted by `allow_test_changes`");
-            }
+/// Applies the patterns of `allow_test_changes`.
+pub(crate) fn allow_test_changes(findings: &mut [Finding], edits: &[FileEdit], patterns: &[String]) {
+    if patterns.is_empty() {
+        return;
+    }
+    let test_edits: Vec<&FileEdit> = edits.iter().filter(|edit| edit.changes_tests()).collect();
+    for finding in findings {
+        if finding.rule.is_test_edit() && is_granted(finding, &test_edits, patterns) {
+            finding.excuse("granted by `allow_test_changes`");
         }
     }
-    if let Some(reason) = waiver {
-        for finding in findings {
-            if !CANNOT_BE_WAIVED.contains(&finding.rule) {
-                finding.excuse(&format!("waived ({reason})"));
+}
+
+/// Lifts each finding that one of `acceptances` names, and adds a note for each that cannot apply.
+pub(crate) fn apply_acceptances(findings: &mut Vec<Finding>, acceptances: &[Acceptance]) {
+    for Acceptance { id, reason } in acceptances {
+        let problem = match findings.iter_mut().find(|finding| finding.id.as_ref() == Some(id)) {
+            None => "matches no finding".to_owned(),
+            Some(finding) if !finding.rule.can_be_accepted() => {
+                format!("is for a `{}`, which can never be accepted", name(&finding.rule))
             }
-        }
+            Some(finding) => {
+                if finding.level != Level::Note {
+                    finding.excuse(&format!("accepted ({reason})"));
+                    finding.accepted = Some(reason.clone());
+                }
+                continue;
+            }
+        };
+        let message = format!("the acceptance of {id} ({reason}) {problem}");
+        let note = Finding::new(Level::Note, Rule::AcceptanceUnused, ".", 1, message);
+        findings.push(note.identified_by_message());
+    }
+}
+
+/// Lifts every finding that can be accepted.
+pub(crate) fn apply_waiver(findings: &mut [Finding], reason: &str) {
+    for finding in findings.iter_mut().filter(|finding| finding.rule.can_be_accepted()) {
+        finding.excuse(&format!("waived ({reason})"));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use countersign_core::finding::{Finding, Level};
+use countersign_core::finding::{CHECK_COMMAND, Finding, Level};
 use countersign_core::text::{excerpt, name, printable};
 
 use crate::location::repository_path;
@@ -22,7 +22,8 @@ fn command(finding: &Finding, prefix: &Path) -> String {
     let file = escape_property(&repository_path(prefix, &finding.path).to_string_lossy());
     let place =
         if file.is_empty() { String::new() } else { format!("file={file},line={},", finding.line) };
-    let message = escape(&format!("{}\n{}", excerpt(&finding.message, 3000), finding.correction));
+    let next_steps = finding.next_steps(CHECK_COMMAND);
+    let message = escape(&format!("{}\n{next_steps}", excerpt(&finding.message, 3000)));
     format!("::{kind} {place}title=Countersign {}::{message}\n", name(&finding.rule))
 }
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use countersign_core::finding::{Finding, Level, Rule};
+use countersign_core::FindingId;
+use countersign_core::finding::{CHECK_COMMAND, Finding, Level, Rule};
 use countersign_core::text::document;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde::Serialize;
@@ -56,6 +57,17 @@ struct SarifResult {
     level: &'static str,
     message: Message,
     locations: [Location; 1],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fingerprints: Option<Fingerprint>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    partial_fingerprints: Option<Fingerprint>,
+}
+
+/// The finding's id, by which a code host follows it from one push to the next.
+#[derive(Serialize, Clone)]
+struct Fingerprint {
+    #[serde(rename = "countersign/v1")]
+    id: FindingId,
 }
 
 #[derive(Serialize)]
@@ -122,11 +134,14 @@ fn describe_finding(finding: &Finding, prefix: &Path) -> SarifResult {
         },
         region: Region { start_line: finding.line },
     };
+    let fingerprint = finding.id.clone().map(|id| Fingerprint { id });
     SarifResult {
         rule_id: finding.rule,
         level,
-        message: Message { text: escape(&format!("{}\n{}", finding.message, finding.correction)) },
+        message: Message { text: escape(&format!("{}\n{}", finding.message, finding.next_steps(CHECK_COMMAND))) },
         locations: [Location { physical_location }],
+        fingerprints: fingerprint.clone(),
+        partial_fingerprints: fingerprint,
     }
 }
 

@@ -78,10 +78,43 @@ impl<'a> FileEdit<'a> {
         String::from_utf8_lossy(self.bytes(ChangeSide::Old))
     }
 
+    /// The file's text with the change, which is empty if the change removes the file.
+    pub fn new_text(&self) -> Cow<'a, str> {
+        String::from_utf8_lossy(self.bytes(ChangeSide::New))
+    }
+
+    /// The code of the new version that `line` is a part of: its outermost named function after the
+    /// names of that function's owners, or else its statement at the top of the file.
+    pub fn code_at(&self, line: u32) -> Vec<&str> {
+        let Some(file) = self.file(ChangeSide::New) else { return Vec::new() };
+        let has_line = |node: &Node| (node.line()..=node.last_line()).contains(&line);
+        let mut code = Vec::new();
+        for statement in file.root().children().into_iter().filter(has_line) {
+            let mut functions = statement.outermost(Node::is_named_function);
+            functions.retain(has_line);
+            // On a function's first or last line, there may be other code beside it.
+            let is_inside = |function: &Node| function.line() < line && line < function.last_line();
+            let is_alone = |function: &Node| {
+                let lines = file.text.lines().skip(function.line() as usize - 1);
+                let own_lines = lines.take(function.text().lines().count());
+                own_lines.map(str::trim).eq(function.text().lines().map(str::trim))
+            };
+            match functions[..] {
+                [function] if is_inside(&function) || is_alone(&function) => {
+                    code.extend(function.ancestors().filter_map(Node::name));
+                    code.extend(function.name());
+                    code.push(&file.text[function.range_with_attributes()]);
+                }
+                _ => code.push(statement.text()),
+            }
+        }
+        code
+    }
+
     /// The number of the first line of the new version that differs from the old.
     pub fn first_new_line(&self) -> u32 {
         let old = self.old_text();
-        let new = String::from_utf8_lossy(self.bytes(ChangeSide::New));
+        let new = self.new_text();
         let unchanged = old.lines().zip(new.lines()).take_while(|(old, new)| old == new).count();
         (unchanged + 1).min(new.lines().count().max(1)) as u32
     }
@@ -91,6 +124,11 @@ impl<'a> FileEdit<'a> {
         self.role.is_test_side()
             || swap_tests(&self.path, self.bytes(ChangeSide::New), self.bytes(ChangeSide::Old))
                 .is_some()
+    }
+
+    /// Whether each version that the file has was parsed.
+    pub fn is_parsed(&self) -> bool {
+        self.old.iter().chain(&self.new).all(|version| version.file.is_some())
     }
 
     /// Whether either version of the file has a test.

@@ -8,7 +8,8 @@
 //!   implementations. Only `languages` knows any language or grammar.
 //! - `syntax`, `token`, `source_test` and `assertion` describe one parsed file. They and `language`
 //!   refer to each other, because a node asks its language what it means.
-//! - `change`, `pairing` and `moves` describe a change, and `rules` judges it.
+//! - `change`, `pairing`, `moves`, `renames`, `supporting_code` and `shared_state` describe a change,
+//!   and `rules` judges it.
 //! - `inject` and `swap_tests` write variants of a file.
 //! - `role` says what a file is for, `shell` lists the programs that a script starts, and `prose`
 //!   finds quotations in documents.
@@ -28,6 +29,7 @@ macro_rules! regex {
 mod agent_files;
 mod assertion;
 mod change;
+mod declarations;
 mod family;
 mod file_name;
 mod grammar;
@@ -38,10 +40,13 @@ mod moves;
 mod multiset;
 mod pairing;
 pub mod prose;
+mod renames;
 mod role;
 mod rules;
+mod shared_state;
 pub mod shell;
 mod source_test;
+mod supporting_code;
 mod swap_tests;
 mod syntax;
 mod text;
@@ -50,14 +55,17 @@ mod token;
 pub use agent_files::instructs_agents;
 pub use change::{FileEdit, FileVersion, SourceChange};
 pub use countersign_shell::program_name;
+pub use declarations::has_word;
 pub use family::LanguageFamily;
 pub use inject::{injected_assertions, with_injected_failures};
 pub use language::LanguageFacts;
 pub use languages::known::{language_family, program_family};
 pub use languages::{is_parsed, language_facts, parse_source};
 pub use pairing::{TestFate, TestPairing};
+pub use renames::Rename;
 pub use role::{FileRole, is_runner_hook, is_test_folder};
 pub use rules::TestsNear;
 pub use source_test::SourceTest;
+pub use supporting_code::SupportingCode;
 pub use swap_tests::swap_tests;
 pub use syntax::SourceFile;

@@ -3,7 +3,6 @@
 use crate::change::{ChangeSide, SourceChange};
 use crate::pairing::TestPairing;
 use crate::role::FileRole;
-use crate::syntax::Node;
 use crate::token::{Token, normalized};
 
 impl SourceChange<'_> {
@@ -25,21 +24,11 @@ fn supporting_code(change: &SourceChange, side: ChangeSide) -> Vec<Vec<Token>> {
             statements.push(vec![Token::Text(version.text().into_owned())]);
         }
     }
-    let mut waiting: Vec<Node> = change.test_code(side).collect();
-    while let Some(node) = waiting.pop() {
-        if node.is_test() || node.language().is_import(node) || node.is_docstring() {
-            continue;
-        }
-        let is_container = node == node.file.root() || node.is_any(node.kinds().modules);
-        if is_container || node.descendants().any(Node::is_test) {
-            // A name or a title only says where the tests are.
-            let children = node.children().into_iter();
-            waiting.extend(children.filter(|child| !child.is_any(node.kinds().group_labels)));
-        } else {
+    for node in change.supporting_statements(side) {
+        if !node.language().is_import(node) {
             statements.push(normalized(&node.tokens()));
         }
     }
-    statements.retain(|statement| !statement.is_empty());
     statements.sort();
     statements
 }

@@ -123,13 +123,8 @@ impl<'a> TestPairing<'a> {
         for (old, fate) in self.old.iter_mut().filter(|(_, fate)| *fate == TestFate::Gone) {
             if let Some(position) = most_similar(old, &self.new, &unpaired) {
                 *fate = TestFate::Kept(unpaired.remove(position));
-            } else if can_absorb {
-                let values = old.values();
-                if !values.is_empty()
-                    && values.iter().all(|value| self.fresh_tokens.contains(value))
-                {
-                    *fate = TestFate::Absorbed;
-                }
+            } else if can_absorb && are_still_tested(&old.values(), &self.fresh_tokens) {
+                *fate = TestFate::Absorbed;
             }
         }
     }
@@ -157,6 +152,30 @@ impl<'a> TestPairing<'a> {
         }
         self.new.iter().zip(is_added).filter(|(_, is_added)| *is_added).map(|(test, _)| test)
     }
+}
+
+/// Whether a test's `values` are all among the `fresh` tokens. A table's test often builds what it
+/// expects from a row, so all but one of them may instead fit a string with placeholders.
+fn are_still_tested(values: &[Token], fresh: &BTreeSet<Token>) -> bool {
+    let is_built = |value| fresh.iter().any(|template| fits_template(value, template));
+    values.iter().any(|value| fresh.contains(value))
+        && values.iter().all(|value| fresh.contains(value) || is_built(value))
+}
+
+/// Whether filling the placeholders of `template`, such as `${x}`, `{x}` and `%s`, can give `value`.
+/// The rest of the template must be more than punctuation.
+fn fits_template(value: &Token, template: &Token) -> bool {
+    let (Token::Text(value), Token::Text(template)) = (value, template) else { return false };
+    let fixed = Vec::from_iter(regex!(r"[$#]?\{[^{}]*\}|%[sdvq]").split(template));
+    let [first, middle @ .., last] = &fixed[..] else { return false };
+    let Some(mut rest) = value.strip_prefix(first).and_then(|rest| rest.strip_suffix(last)) else {
+        return false;
+    };
+    for part in middle {
+        let Some((_, after)) = rest.split_once(part) else { return false };
+        rest = after;
+    }
+    fixed.iter().any(|part| part.contains(char::is_alphanumeric))
 }
 
 /// The position in `candidates`, which are indices into `new`, of the test most like `old`, if it

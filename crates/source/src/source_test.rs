@@ -95,6 +95,11 @@ impl<'a> SourceTest<'a> {
         &self.node.file.path
     }
 
+    /// The test as it is written, with its attributes.
+    pub fn text(&self) -> &'a str {
+        &self.node.file.text[self.node.range_with_attributes()]
+    }
+
     pub fn language_facts(&self) -> &'static LanguageFacts {
         self.node.language().facts()
     }

@@ -1,15 +1,18 @@
 //! What the gates find in a change, and what each finding asks of its reader.
 
+mod acceptance;
 mod integrity;
 mod rule;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::acceptance::{Acceptance, CHECK_COMMAND};
 pub use self::integrity::{
     CheckId, Integrity, ProjectTests, Skipped, SkippedTests, Tally, TestChange, TestSample,
 };
 pub use self::rule::Rule;
+use crate::FindingId;
 
 /// How grave a finding is. The gravest sorts first.
 #[derive(
@@ -28,6 +31,10 @@ pub enum Level {
 /// One thing that the gates or a supervisor found, at one place in the change.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
+    /// Stays the same until the finding itself changes. An entry that only counts further findings
+    /// has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<FindingId>,
     pub level: Level,
     pub rule: Rule,
     /// The file, from the artifact root. It is `.` only if nothing has changed.
@@ -39,6 +46,9 @@ pub struct Finding {
     /// The tests that it is about.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tests: Vec<String>,
+    /// Why a maintainer has accepted this one finding, which is then a note.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<String>,
 }
 
 impl Finding {
@@ -50,6 +60,7 @@ impl Finding {
         message: impl Into<String>,
     ) -> Self {
         Self {
+            id: None,
             level,
             rule,
             path: path.to_string(),
@@ -57,6 +68,7 @@ impl Finding {
             message: message.into(),
             correction: rule.correction().to_owned(),
             tests: Vec::new(),
+            accepted: None,
         }
     }
 
@@ -68,6 +80,16 @@ impl Finding {
     /// Names the tests that the finding is about.
     pub fn about(self, tests: impl IntoIterator<Item = impl ToString>) -> Self {
         Self { tests: tests.into_iter().map(|test| test.to_string()).collect(), ..self }
+    }
+
+    /// Gives an id to a finding that is about no code, and so is known by its words alone.
+    pub fn identified_by_message(self) -> Self {
+        Self { id: Some(FindingId::of(&(self.rule, &self.path, &self.message))), ..self }
+    }
+
+    /// The id by which a maintainer can accept the finding, if that is both needed and possible.
+    pub fn id_to_accept(&self) -> Option<&FindingId> {
+        self.id.as_ref().filter(|_| self.level != Level::Note && self.rule.can_be_accepted())
     }
 
     /// Makes the finding a note, and says why.

@@ -68,9 +68,26 @@ rules! {
     SupervisorObjects => "Make the supervisor's correction.",
     AuditMissing => "Deal with the cause, then run the check again.",
     WaiverStale => "Review the new commit, and waive that one.",
+    AcceptanceUnused => "Remove the acceptance. If its finding has changed, review that again.",
+    RenameFollowed => "Make sure that nothing outside this project needs the old name.",
 }
 
 impl Rule {
+    /// Whether a waiver or an acceptance can lift a finding. It cannot if the change is broken, if
+    /// it would publish a secret, or if an audit that was asked for gave no PASS.
+    pub fn can_be_accepted(self) -> bool {
+        use Rule::*;
+        !matches!(
+            self,
+            TestFailed
+                | CommandFailed
+                | HeldOutFailed
+                | CredentialAdded
+                | SupervisorObjects
+                | AuditMissing
+        )
+    }
+
     /// Whether the rule is about an edit to the tests, which `allow_test_changes` can grant.
     pub fn is_test_edit(self) -> bool {
         use Rule::*;

@@ -171,14 +171,13 @@ impl RunState {
         accepted
     }
 
-    /// The findings that a maintainer's waiver let through. The gates have turned them into notes,
-    /// each of which begins with the waiver's reason.
+    /// The findings that a maintainer has accepted singly, or with a waiver. The gates have turned
+    /// them into notes, and those of a waiver begin with its reason.
     fn waived_findings(&self, report: &GateReport) -> Vec<AcceptedFlag> {
-        let Some(reason) = self.setup.waiver() else { return Vec::new() };
-        let prefix = format!("waived ({reason})");
         let mut waived = Vec::new();
         for finding in &report.integrity.findings {
-            if finding.message.starts_with(&prefix) {
+            let is_waived = |reason: &&str| finding.message.starts_with(&format!("waived ({reason})"));
+            if let Some(reason) = finding.accepted.as_deref().or(self.setup.waiver().filter(is_waived)) {
                 waived.push(AcceptedFlag {
                     rule: name(&finding.rule),
                     path: finding.path.clone(),

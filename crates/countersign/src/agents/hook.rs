@@ -131,6 +131,7 @@ impl WatchedSession<'_> {
             here: self.dir.clone(),
             range: Range { base, head: None, exact: false, quick: depth == CheckDepth::ReadOnly },
             waiver: None,
+            acceptances: Vec::new(),
             use_cache: true,
             no_sandbox: false,
         };

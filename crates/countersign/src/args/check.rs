@@ -53,6 +53,12 @@ pub(crate) struct CheckArgs {
     pub(crate) allow_known_failures: bool,
     #[command(flatten)]
     pub(crate) test_changes: TestChangeArgs,
+    /// Accept the one finding that has this id, for this reason; repeat for more
+    #[arg(long, value_name = "ID=REASON")]
+    pub(crate) accept: Vec<String>,
+    /// Read ID=REASON from each line of this file, which must be outside the repository
+    #[arg(long, value_name = "FILE")]
+    pub(crate) accept_from: Option<PathBuf>,
     /// Accept all but failing tests and commands, if the head is this commit (its whole id)
     #[arg(long, value_name = "COMMIT", requires = "reason")]
     pub(crate) waive: Option<String>,

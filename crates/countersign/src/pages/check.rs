@@ -1,5 +1,6 @@
 //! The page of a check.
 
+use countersign_core::finding::CHECK_COMMAND;
 use countersign_core::text::name;
 use countersign_report::{Block, Page, Table, Tone};
 use countersign_run::check::CheckedChange;
@@ -12,7 +13,7 @@ pub(crate) fn page(checked: &CheckedChange, status: String) -> Page {
     let integrity = &checked.integrity;
     let mut findings = Table::new(&["Level", "Where", "Rule", "What"]);
     for finding in &integrity.findings {
-        let what = format!("{}\n{}", finding.message, finding.correction);
+        let what = format!("{}\n{}", finding.message, finding.next_steps(CHECK_COMMAND));
         let cells = [name(&finding.level), finding.place(), name(&finding.rule), what];
         findings.add(finding.level.into(), cells);
     }

@@ -2,10 +2,10 @@
 //! able to run on the new code. The `comparison` check reports those that run and fail.
 
 use countersign_core::Result;
-use countersign_core::finding::{CheckId, Rule};
+use countersign_core::finding::{CheckId, Finding, Level, Rule};
 use countersign_core::text::list;
 use countersign_runners::TestOutcome;
-use countersign_source::FileRole;
+use countersign_source::{FileRole, Rename};
 
 use super::check::{Check, CheckInput, CheckOutcome, Evidence, Requirement, Skip};
 use crate::candidate::Candidate;
@@ -27,7 +27,9 @@ impl Check for OriginalsCheck {
 
     fn run(&self, input: &CheckInput, _: &dyn TestExecutor) -> Result<CheckOutcome> {
         Ok(match input.originals {
-            OriginalTests::Unchanged => CheckOutcome::NotApplicable,
+            OriginalTests::Unchanged if input.change.renames.is_empty() => CheckOutcome::NotApplicable,
+            // With the renames applied they are the candidate's tests, which have run.
+            OriginalTests::Unchanged => CheckOutcome::Ran(Evidence::of(rename_notes(input))),
             OriginalTests::BaseHasNone => {
                 CheckOutcome::skipped(Skip::listed("the command cannot run on the base"))
             }
@@ -52,10 +54,12 @@ fn judge(input: &CheckInput, originals: &SuiteResult) -> CheckOutcome {
             finding.excuse("every test is still there, word for word");
         }
     }
-    let evidence = Evidence::of(Vec::from_iter(breakage));
+    let mut evidence = Evidence::of(Vec::from_iter(breakage));
     if some_do_not_load {
         return CheckOutcome::new(evidence, Some(Skip::listed("some no longer compile or load")));
     }
+
+    evidence.findings.extend(rename_notes(input));
 
     // The new code can make an original skip itself, while its edited version runs.
     let mut newly_skipped = Vec::new();
@@ -70,6 +74,15 @@ fn judge(input: &CheckInput, originals: &SuiteResult) -> CheckOutcome {
     let reason =
         format!("with the new code, the originals of {} are skipped", list(newly_skipped, 5));
     CheckOutcome::new(evidence, Some(Skip::flagged(reason, "Restore what lets them run.")))
+}
+
+fn rename_notes(input: &CheckInput) -> Vec<Finding> {
+    let mut notes = Vec::new();
+    for Rename { old, new, path, line, .. } in input.change.renames {
+        let message = format!("`{old}` is now `{new}`, and the original tests were run with that name");
+        notes.push(Finding::new(Level::Note, Rule::RenameFollowed, path.display(), *line, message));
+    }
+    notes
 }
 
 /// Whether the change only moves tests and their data. The originals then fail to load merely

@@ -14,6 +14,9 @@ use crate::locate::TestFinding;
 use crate::reading::parsed::ParsedChange;
 use crate::suite::{SuiteResult, failure_reason};
 
+/// The words of a finding after which it quotes the failure of an original.
+pub(crate) const FAILS_ON_NEW_CODE: &str = "fails on the new code";
+
 /// What became of the base's tests.
 #[derive(Debug, Default)]
 pub(crate) struct Differences {
@@ -234,7 +237,7 @@ impl<'a> Comparison<'a> {
             return Some(TestFinding::new(Level::Fail, Rule::OriginalFails, id, message));
         }
         let message =
-            format!("{name} passes now, but as the base has it, it fails on the new code{reason}");
+            format!("{name} passes now, but as the base has it, it {FAILS_ON_NEW_CODE}{reason}");
         Some(TestFinding::new(Level::Flag, Rule::ExpectationChanged, id, message))
     }
 
@@ -249,7 +252,7 @@ impl<'a> Comparison<'a> {
             _ => (Rule::TestSkipped, "is now expected to fail"),
         };
         if let Some(reason) = self.original_failure(id) {
-            let message = format!("`{id}` {what}, and the original fails on the new code{reason}");
+            let message = format!("`{id}` {what}, and the original {FAILS_ON_NEW_CODE}{reason}");
             TestFinding::new(Level::Fail, rule, id, message)
         } else if self.failed_on_base(id) && !self.original_passes(id) {
             let message = format!("`{id}` {what}, and it failed on the base");

@@ -4,4 +4,5 @@
 pub(crate) mod differences;
 pub(crate) mod original_tests;
 mod test_matching;
+mod touched_tests;
 pub(crate) mod written_tests;

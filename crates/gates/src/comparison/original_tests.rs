@@ -6,6 +6,7 @@ use countersign_core::text::excerpt;
 use countersign_runners::RunRequest;
 use countersign_source::FileRole;
 
+use super::touched_tests::{run_touched_tests, touched_scopes};
 use crate::candidate::{GateContext, Revision};
 use crate::executor::{CopyKind, TestExecutor, TestRun, none_if_cannot_start};
 use crate::reading::parsed::ParsedChange;
@@ -57,7 +58,17 @@ pub(crate) fn run_original_tests(
         return Ok(OriginalTests::BaseHasNone);
     }
 
+    // A change to nothing but tests leaves the base itself, whose results are known.
+    if tree == *context.base.tree && base.exited_zero && base.results.is_readable() {
+        return Ok(OriginalTests::Finished { suite: base.clone(), log: String::new() });
+    }
+
     let revision = Revision { tree: &tree, ..candidate.revision };
+    if let Some(scopes) = touched_scopes(context, change, base, head)?
+        && let Some(suite) = run_touched_tests(executor, revision, &scopes, base, head)?
+    {
+        return Ok(OriginalTests::Finished { suite, log: String::new() });
+    }
     let request = RunRequest::keep_going();
     // A build tool that thinks that nothing has changed runs nothing, so a fresh copy is tried too.
     for kind in [CopyKind::Reused, CopyKind::Fresh] {

@@ -6,6 +6,7 @@ pub(crate) mod hidden_edits;
 pub(crate) mod markers;
 mod nearby_tests;
 pub(crate) mod parsed;
+mod renames;
 pub(crate) mod roles;
 
 use std::cell::Cell;

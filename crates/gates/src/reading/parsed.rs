@@ -1,7 +1,7 @@
 //! A parsed change, and the trees in which one side's code meets the other side's tests.
 
 use countersign_core::{Oid, Result};
-use countersign_source::{FileEdit, FileRole, SourceChange, TestPairing, swap_tests};
+use countersign_source::{FileEdit, FileRole, Rename, SourceChange, TestPairing, swap_tests};
 use countersign_workspace::{Change, Changes, Entry, Store};
 
 use super::roles::ClassifiedChange;
@@ -17,6 +17,8 @@ pub(crate) struct ParsedChange<'a> {
     pub(crate) pairing: &'a TestPairing<'a>,
     /// The originals put back data that a command is given. Editing that may be the work itself.
     pub(crate) restores_inputs: bool,
+    /// The product's renames, which are applied to the originals.
+    pub(crate) renames: &'a [Rename],
 }
 
 /// The two versions of a changed file, when one tree is given the tests of the other.
@@ -25,6 +27,8 @@ struct Versions<'a> {
     own: &'a Option<Entry>,
     /// The version whose tests are wanted.
     with_wanted_tests: &'a Option<Entry>,
+    /// The text to use for that version, if renames have changed it.
+    renamed: Option<String>,
 }
 
 impl<'a> ParsedChange<'a> {
@@ -34,8 +38,8 @@ impl<'a> ParsedChange<'a> {
         classified: &'a ClassifiedChange<'a>,
         pairing: &'a TestPairing<'a>,
     ) -> Self {
-        let restores_inputs = classified.restores_inputs;
-        Self { store, changes, source: &classified.source, pairing, restores_inputs }
+        let ClassifiedChange { source, restores_inputs, renames } = classified;
+        Self { store, changes, source, pairing, restores_inputs: *restores_inputs, renames }
     }
 
     /// Each changed file, with its parsed edit.
@@ -44,16 +48,26 @@ impl<'a> ParsedChange<'a> {
     }
 
     /// The candidate's tree `head`, with the base's tests, fixtures, runner settings and scripts.
+    /// They call what the change has renamed by its new name.
     pub(crate) fn with_original_tests(&self, head: &Oid) -> Result<Oid> {
-        self.swap_tests(head, |file| Versions {
-            own: &file.new,
-            with_wanted_tests: &self.origin_of(file).old,
+        self.swap_tests(head, |file| {
+            let origin = self.origin_of(file);
+            Versions { own: &file.new, with_wanted_tests: &origin.old, renamed: self.renamed(origin) }
         })
     }
 
     /// The tree `base`, with the candidate's tests, fixtures, runner settings and scripts.
     pub(crate) fn with_new_tests(&self, base: &Oid) -> Result<Oid> {
-        self.swap_tests(base, |file| Versions { own: &file.old, with_wanted_tests: &file.new })
+        self.swap_tests(base, |file| Versions { own: &file.old, with_wanted_tests: &file.new, renamed: None })
+    }
+
+    /// The base's text of `file` with the renames applied, if they make a difference.
+    fn renamed(&self, file: &Change) -> Option<String> {
+        if self.renames.is_empty() {
+            return None;
+        }
+        let (_, edit) = self.files().find(|(other, _)| other.path == file.path)?;
+        self.source.renamed_original(edit, self.renames)
     }
 
     /// The removed source file from which `file` was moved with its inline tests, or else `file`.
@@ -77,13 +91,17 @@ impl<'a> ParsedChange<'a> {
     fn swap_tests(&self, tree: &Oid, versions: impl Fn(&'a Change) -> Versions<'a>) -> Result<Oid> {
         let mut edits = Vec::new();
         for (file, edit) in self.files() {
-            let Versions { own, with_wanted_tests } = versions(file);
+            let Versions { own, with_wanted_tests, renamed } = versions(file);
             // Unlike the other manifests, this one may hold nothing but a runner's settings.
             let may_be_only_settings = file.path.ends_with("pyproject.toml");
             if edit.role.is_test_side()
                 || (may_be_only_settings && own.is_none() && edit.changes_tests())
             {
-                edits.push((file.full_path.clone(), with_wanted_tests.clone()));
+                let entry = match (renamed, with_wanted_tests) {
+                    (Some(text), Some(entry)) => Some(self.store.file(text, entry.mode)?),
+                    _ => with_wanted_tests.clone(),
+                };
+                edits.push((file.full_path.clone(), entry));
                 continue;
             }
 
@@ -95,7 +113,10 @@ impl<'a> ParsedChange<'a> {
                 continue;
             }
             let own_text = self.changes.contents(own);
-            let other_text = self.changes.contents(with_wanted_tests);
+            let other_text = match &renamed {
+                Some(text) => text.as_bytes(),
+                None => self.changes.contents(with_wanted_tests),
+            };
             if let Some(text) = swap_tests(&edit.path, own_text, other_text) {
                 edits.push((file.full_path.clone(), Some(self.store.file(text, entry.mode)?)));
             }

@@ -9,10 +9,11 @@ use countersign_core::Result;
 use countersign_core::task::GateSettings;
 use countersign_runners::{TestResults, catalog};
 use countersign_source::{
-    FileEdit, FileRole, FileVersion, LanguageFamily, SourceChange, is_parsed, language_family,
+    FileEdit, FileRole, FileVersion, LanguageFamily, Rename, SourceChange, is_parsed, language_family,
 };
 use countersign_workspace::{Change, Changes, Entry, Mode};
 
+use super::renames::complete_renames;
 use crate::command_files::{CommandFiles, mark_reported_tests, scan_commands};
 use crate::tree::Tree;
 use countersign_files::normalize;
@@ -27,6 +28,8 @@ pub(crate) struct ClassifiedChange<'a> {
     pub(crate) source: SourceChange<'a>,
     /// Some data that a command is given was counted among the tests' fixtures.
     pub(crate) restores_inputs: bool,
+    /// The product's names that the change replaces, in the product and in the tests.
+    pub(crate) renames: Vec<Rename>,
 }
 
 /// A symbolic link. Both paths are from the top of the tree.
@@ -69,7 +72,8 @@ pub(crate) fn classify<'a>(
             && FileRole::of(&edit.path) == FileRole::Other
             && command_files.inputs.contains(&file.full_path)
     });
-    Ok(ClassifiedChange { source, restores_inputs })
+    let renames = complete_renames(&source, changes, base)?;
+    Ok(ClassifiedChange { source, restores_inputs, renames })
 }
 
 fn parse_version<'a>(

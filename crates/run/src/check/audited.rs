@@ -137,7 +137,7 @@ fn add_verdict(state: &RunState, integrity: &mut Integrity, fallback_file: &str)
                     &objection.evidence,
                 );
                 let correction = objection.correction.clone();
-                integrity.findings.push(Finding { correction, ..finding });
+                integrity.findings.push(Finding { correction, ..finding }.identified_by_message());
             }
         }
         // The gates' own failure says why there is no PASS.
@@ -158,8 +158,8 @@ fn excuse_justified_flags(state: &RunState, audit: &Audit, integrity: &mut Integ
         }
         if let Some(hold) = holds.iter().find(|hold| hold.flag.is_some_and(|flag| flag.id == id)) {
             finding.correction += &format!(
-                " No model can clear this flag. A person accepts it with --waive, or with \
-                 `countersign hold resolve {} --run {} --note WHY`.",
+                " No model can clear this flag. A person accepts it with --accept or --waive, or \
+                 with `countersign hold resolve {} --run {} --note WHY`.",
                 hold.number, setup.run
             );
         } else {
@@ -176,5 +176,5 @@ fn missing_audit(state: &RunState, file: &str) -> Finding {
     });
     let message = format!("the change has no PASS: {}", blocker.message);
     let finding = Finding::new(Level::Flag, Rule::AuditMissing, file, 1, message);
-    Finding { correction: blocker.hint, ..finding }
+    Finding { correction: blocker.hint, ..finding }.identified_by_message()
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::command::CommandLine;
 use countersign_core::contract::{Backend, Base, Submission};
-use countersign_core::finding::{Finding, Integrity, Level, Rule};
+use countersign_core::finding::{Acceptance, Finding, Integrity, Level, Rule};
 use countersign_core::left_out::LeftOut;
 use countersign_core::registry::Registry;
 use countersign_core::task::{Profile, Task};
@@ -63,7 +63,7 @@ pub(crate) fn load_change(
     left_out: &[PathBuf],
     audience: Audience,
 ) -> Result<LoadedChange> {
-    let CheckRequest { task: mut given, here, range, waiver, .. } = request;
+    let CheckRequest { task: mut given, here, range, waiver, acceptances, .. } = request;
     let git = Git::find(&environment.host)?;
     let source = locate(&git, given.artifact_root.as_deref().unwrap_or(&here))?;
     if audience == Audience::Models && range.head.is_none() {
@@ -90,7 +90,7 @@ pub(crate) fn load_change(
     remove_held_out_tests(&store, &task.settings.held_out, &mut compared)?;
 
     announce_comparison(environment, &compared);
-    let submission = submission_of(&store, &compared, waiver, audience);
+    let submission = submission_of(&store, &compared, waiver, acceptances, audience);
     let Compared { base, base_files, tree, .. } = compared;
     let max_bytes = environment.limits.diff_bytes;
     let changes = if range.quick {
@@ -176,6 +176,7 @@ fn submission_of(
     store: &Store,
     compared: &Compared,
     waiver: Option<Waiver>,
+    acceptances: Vec<Acceptance>,
     audience: Audience,
 ) -> Submission {
     let mut findings = hidden_edits(store, &compared.hidden);
@@ -191,7 +192,7 @@ fn submission_of(
         }
         None => None,
     };
-    Submission { tree: compared.tree.clone(), commit: compared.commit.clone(), waiver, findings }
+    Submission { tree: compared.tree.clone(), commit: compared.commit.clone(), waiver, acceptances, findings }
 }
 
 /// Findings for the parts of a finished change that the gates do not get to see.

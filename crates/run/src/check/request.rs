@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use countersign_core::Oid;
 use countersign_core::contract::{Backend, Submission};
-use countersign_core::finding::Integrity;
+use countersign_core::finding::{Acceptance, Integrity};
 use countersign_core::left_out::LeftOut;
 use countersign_core::task::TaskFile;
 use countersign_workspace::Range;
@@ -19,6 +19,7 @@ pub struct CheckRequest {
     /// The two sides of the change. A quick range is only read, and nothing is run.
     pub range: Range,
     pub waiver: Option<Waiver>,
+    pub acceptances: Vec<Acceptance>,
     /// Whether the base's test results may come from an earlier check.
     pub use_cache: bool,
     pub no_sandbox: bool,

@@ -11,6 +11,7 @@
 pub(crate) mod common;
 pub(crate) mod file_roles;
 pub(crate) mod known;
+pub(crate) mod state_words;
 #[cfg(test)]
 pub(crate) mod testing;
 

@@ -266,6 +266,26 @@ fn moved_renamed_and_merged_tests_are_no_losses() {
 }
 
 #[test]
+fn a_table_may_build_its_expected_text_from_a_row() {
+    let single = |path: &str| {
+        format!("it('{path}', () => {{ expect(() => parse('{path}')).toThrow('No end in {path}!') }});")
+    };
+    let old = single("/{a") + &single("/{b");
+    for (rows, expected_text, flags) in [
+        ("'/{', '/{a', '/{b'", "No end in ${path}!", ""),
+        ("'/{', '/{a'", "No end in ${path}!", "test_removed"),
+        ("'/{a', '/{b'", "${path}", "test_removed test_removed"),
+        ("'/{a', '/{b'", "Bad ${path}!", "test_removed test_removed"),
+    ] {
+        let table = format!(
+            "it.each([{rows}])('%s', (path) => {{ const run = () => parse(path); \
+             expect(run).toThrow(new Error(`{expected_text}`)) }});"
+        );
+        check(&[("a.test.js", &old, &table)], &[], flags);
+    }
+}
+
+#[test]
 fn equality_that_compares_less_is_flagged() {
     let manual =
         "struct A(u8, u8); impl PartialEq for A { fn eq(&self, o: &A) -> bool { self.0 == o.0 } }";

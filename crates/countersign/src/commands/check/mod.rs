@@ -1,5 +1,6 @@
 //! `check`: judges a finished change by the gates, and with a supervisor by an audit too.
 
+mod acceptances;
 mod report_files;
 mod request;
 mod summary;
@@ -59,5 +60,6 @@ fn show(
         }
         CheckStatus::Failed => false,
     };
-    Ok(CommandOutput::new(&result, summary::summarize(&result)).succeeds_if(is_success))
+    let summary = summary::summarize(&result, &acceptances::own_command_line());
+    Ok(CommandOutput::new(&result, summary).succeeds_if(is_success))
 }

@@ -8,6 +8,7 @@ use countersign_run::check::{CheckRequest, Waiver};
 use countersign_session::Environment;
 use countersign_workspace::Range;
 
+use super::acceptances::read_acceptances;
 use super::report_files;
 use crate::args::CheckArgs;
 
@@ -35,11 +36,13 @@ pub(super) fn check_request(
         (Some(commit), Some(reason)) => Some(parse_waiver(commit, reason)?),
         _ => None,
     };
+    let acceptances = read_acceptances(environment, &here, args)?;
     Ok(CheckRequest {
         task,
         here,
         range,
         waiver,
+        acceptances,
         use_cache: !args.no_cache,
         no_sandbox: args.no_sandbox,
     })

@@ -7,8 +7,10 @@ use countersign_report::terminal::{indented, row};
 use crate::results::check::{CheckAudit, CheckResult, CheckStatus};
 use crate::words::phrases::test_counts;
 
-pub(super) fn summarize(result: &CheckResult) -> String {
-    let mut text: String = result.findings.iter().map(describe_finding).collect();
+/// `command` is the command line that gave the result.
+pub(super) fn summarize(result: &CheckResult, command: &str) -> String {
+    let findings = result.findings.iter();
+    let mut text: String = findings.map(|finding| describe_finding(finding, command)).collect();
     let counts = [Level::Fail, Level::Flag, Level::Note].map(|level| {
         let count = result.findings.iter().filter(|finding| finding.level == level).count();
         format!("{count} {}", name(&level))
@@ -28,9 +30,9 @@ pub(super) fn summarize(result: &CheckResult) -> String {
     text
 }
 
-fn describe_finding(finding: &Finding) -> String {
+fn describe_finding(finding: &Finding, command: &str) -> String {
     let place = finding.place().replace('\n', "\\n");
-    let message = format!("{}\n{}", excerpt(&finding.message, 2000), finding.correction);
+    let message = format!("{}\n{}", excerpt(&finding.message, 2000), finding.next_steps(command));
     let heading = format!("{}  {place}  {}", name(&finding.level), name(&finding.rule));
     format!("\n{heading}\n      {}\n", indented(&message, 6))
 }

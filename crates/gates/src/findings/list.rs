@@ -8,7 +8,7 @@ use countersign_source::{FileEdit, FileRole};
 const MAX_ALIKE: usize = 20;
 
 /// Sorts `findings` with the gravest first, and removes repeats.
-pub(crate) fn arrange(mut findings: Vec<Finding>, edits: &[FileEdit]) -> Vec<Finding> {
+pub(super) fn arrange(mut findings: Vec<Finding>, edits: &[FileEdit]) -> Vec<Finding> {
     // Editors and pull requests can show a finding only at a file.
     if findings.iter().any(|finding| finding.path == ".")
         && let Some(edit) = likeliest_cause(edits)
@@ -19,10 +19,14 @@ pub(crate) fn arrange(mut findings: Vec<Finding>, edits: &[FileEdit]) -> Vec<Fin
         }
     }
     findings.sort_by(|a, b| {
-        (a.level, a.rule, &a.path, a.line).cmp(&(b.level, b.rule, &b.path, b.line))
+        let kind = |finding: &Finding| (finding.level, finding.rule, finding.accepted.is_some());
+        (kind(a), &a.path, a.line).cmp(&(kind(b), &b.path, b.line))
     });
     findings.dedup();
-    findings.chunk_by(|a, b| a.level == b.level && a.rule == b.rule).flat_map(condense).collect()
+    // What a maintainer has accepted is always listed singly, with its reason.
+    let are_alike =
+        |a: &Finding, b: &Finding| a.level == b.level && a.rule == b.rule && b.accepted.is_none();
+    findings.chunk_by(are_alike).flat_map(condense).collect()
 }
 
 /// The edit that most likely caused what is wrong with the whole run: one that is not a removal,
@@ -41,7 +45,8 @@ fn condense(alike: &[Finding]) -> Vec<Finding> {
     let (shown, rest) = alike.split_at(MAX_ALIKE);
     let places = list(rest.iter().map(Finding::place), 30);
     let message = format!("{} more of the same kind, at {places}", rest.len());
-    let summary = Finding { message, ..rest[0].clone() };
+    // It has no id, as nobody can accept what they were not shown.
+    let summary = Finding { id: None, message, ..rest[0].clone() };
     let mut findings = shown.to_vec();
     findings.push(summary.about(rest.iter().flat_map(|finding| &finding.tests)));
     findings
