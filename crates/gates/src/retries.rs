@@ -27,7 +27,12 @@ pub(crate) fn select_tests<'a>(
     for id in tests {
         functions.insert(TestId::new(&id.scope, results.function(id)));
     }
-    RunRequest { only: Some(Vec::from_iter(functions)), ..RunRequest::default() }
+    RunRequest {
+        only: Some(Vec::from_iter(functions)),
+        // With any other runner, a linter that one of its tests starts would be skipped too.
+        skips_linters: results.can_select(),
+        ..RunRequest::default()
+    }
 }
 
 /// Tries again those failed tests of `suite` for which `matters` is true, and marks the flaky ones.

@@ -40,11 +40,20 @@ fn a_test_is_flaky_only_if_it_also_passes_among_the_others() {
 }
 
 #[test]
+fn linters_are_kept_beside_a_runner_whose_tests_could_start_one() {
+    assert!(!select_tests(&test_run("tap a=fail").results, [&test_id("a")]).skips_linters);
+}
+
+#[test]
 fn only_the_failed_functions_are_tried_alone() {
     let executor = FakeExecutor::new(&["pytest slow a[1]=fail"]);
     let mut suite = SuiteResult::of(&test_run("pytest a[1]=fail a[2]=fail b=ok"));
     detect_flaky(&*executor.any_copy(), &mut suite, &RunRequest::default(), |_| true).unwrap();
-    let expected = RunRequest { only: Some(vec![test_id("a")]), ..RunRequest::keep_going() };
+    let expected = RunRequest {
+        only: Some(vec![test_id("a")]),
+        skips_linters: true,
+        ..RunRequest::keep_going()
+    };
     assert_eq!(executor.calls()[0].request, expected);
 }
 

@@ -10,6 +10,8 @@ use serde::Deserialize;
 
 use crate::project::{Placement, Project};
 use crate::runner::Runner;
+use crate::runners::pytest;
+use crate::test_target::test_target_command;
 
 /// A folder with several languages belongs to the first of these that it has. Any other language
 /// comes after them.
@@ -25,8 +27,17 @@ pub struct DetectedCommand {
 }
 
 /// The usual test command of the project in the artifact root.
+///
+/// A language's own command comes before a `test` target of Make or just, which often installs
+/// dependencies or runs a whole matrix too. The target wins where that command is only a guess.
 pub fn test_command(project: &Project, host: &Host) -> Option<CommandLine> {
-    let (_, line) = usual_commands(project, Placement::ArtifactRoot, host).next()?;
+    let line = match usual_commands(project, Placement::ArtifactRoot, host).next() {
+        Some((Some(LanguageFamily::Python), guess)) if pytest::is_only_guessed(project, host) => {
+            test_target_command(project, host).unwrap_or(guess)
+        }
+        Some((_, line)) => line,
+        None => test_target_command(project, host)?,
+    };
     line.parse().ok()
 }
 
@@ -100,49 +111,5 @@ impl Project<'_> {
 }
 
 #[cfg(test)]
-mod tests {
-    use std::fs;
-
-    use super::*;
-
-    const SCRIPT: (&str, &str) = ("package.json", r#"{"scripts": {"test": "jest"}}"#);
-
-    fn check(files: &[(&str, &str)]) -> Option<String> {
-        let root = tempfile::tempdir().unwrap();
-        for (name, text) in files {
-            let path = root.path().join(name);
-            fs::create_dir_all(path.parent().unwrap()).unwrap();
-            fs::write(path, text).unwrap();
-        }
-        let host = Host::new([("PATH".into(), root.path().into())], Vec::new(), &[], |_| false);
-        test_command(&Project { root: root.path(), tree: None }, &host)
-            .map(|command| command.to_string())
-    }
-
-    #[test]
-    fn each_ecosystem_is_recognised() {
-        let declared = r#"{"packageManager": "yarn@4", "scripts": {"test": "jest"}}"#;
-        for (files, expected) in [
-            (&[("Cargo.toml", ""), SCRIPT][..], "cargo test --workspace"),
-            (&[("go.mod", "")], "go test ./..."),
-            (&[SCRIPT], "npm test"),
-            (&[SCRIPT, ("pnpm-lock.yaml", "")], "pnpm test"),
-            (&[SCRIPT, ("yarn.lock", "")], "yarn test"),
-            (&[("package.json", declared), ("package-lock.json", "")], "yarn test"),
-            (&[("tests/unit/test_a.py", "")], "python3 -m pytest -q"),
-            (&[("pytest.ini", ""), (".venv/bin/pytest", "")], ".venv/bin/python -m pytest -q"),
-        ] {
-            assert_eq!(check(files).as_deref(), Some(expected));
-        }
-    }
-
-    #[test]
-    fn a_project_without_tests_has_no_command() {
-        let stub = r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#;
-        assert_eq!(check(&[("package.json", stub), ("app.py", "")]), None);
-        for script in ["echo none yet", "exit 0", "true", ""] {
-            let package = format!(r#"{{"scripts": {{"test": "{script}"}}}}"#);
-            assert_eq!(check(&[("package.json", &package)]), None);
-        }
-    }
-}
+#[path = "detect_tests.rs"]
+mod tests;

@@ -4,8 +4,9 @@
 //! it is, and may start its runners through any number of scripts.
 //!
 //! Beside the scripts, the installed folder has a file for each part of the [`RunRequest`]:
-//! `keep_going` is empty, `only` has a scope, a tab and a name on each line, and `late_edits` is a
-//! JSON object from paths to texts. A file is missing if that part is not asked for.
+//! `keep_going` and `skips_linters` are empty, `only` has a scope, a tab and a name on each line,
+//! `needed_files` is a JSON list of paths, and `late_edits` is a JSON object from paths to texts. A
+//! file is missing if that part is not asked for.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -89,6 +90,13 @@ impl Instrumentation {
         &self.output_folder
     }
 
+    /// What to start in place of `program`, if a shim stands in for it. A script finds the shim on
+    /// `PATH`, but the command's own program is looked up before `PATH` is changed.
+    pub fn stand_in(&self, program: &str) -> Option<PathBuf> {
+        let shim = self.folder.join("bin").join(program);
+        if !program.contains('/') && shim.is_symlink() { Some(shim) } else { None }
+    }
+
     /// The variables to set. `own_value` gives the value that each would have otherwise.
     pub fn variables(
         &self,
@@ -154,6 +162,14 @@ fn write_request(paths: &CopyPaths, request: &RunRequest) -> Result<()> {
     let folder = paths.plugins();
     if request.keep_going {
         write_executable(&folder.join("keep_going"), "")?;
+    }
+    if request.skips_linters {
+        write_executable(&folder.join("skips_linters"), "")?;
+    }
+    if !request.needed_files.is_empty() {
+        let files: Vec<String> =
+            request.needed_files.iter().map(|path| paths.absolute(path)).collect();
+        write_executable(&folder.join("needed_files"), &serde_json::json!(files).to_string())?;
     }
     if !request.late_edits.is_empty() {
         let edits: BTreeMap<String, &String> =

@@ -19,11 +19,13 @@
 pub mod catalog;
 mod detect;
 mod facts;
+mod failure_cause;
 mod formats;
 #[cfg(test)]
 mod fuzz;
 mod instrumentation;
 mod loaders;
+mod makefile;
 mod manifests;
 mod output;
 mod paths;
@@ -38,11 +40,14 @@ mod runners;
 mod samples;
 mod setup;
 mod test_result;
+mod test_target;
 
 pub use detect::{DetectedCommand, run_in_folder, test_command};
 pub use facts::{Abilities, CollectionHook, DownloadFolder, RunnerFacts};
+pub use formats::text::without_colour;
 pub use instrumentation::Instrumentation;
 pub use manifests::{manifest_family, package_manifests, parse_manifest, watches_unless_in_ci};
+pub use makefile::{JUSTFILES, MAKEFILES, Makefile};
 pub use project::{Project, can_be_project};
 pub use request::RunRequest;
 pub use results::TestResults;

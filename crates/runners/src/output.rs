@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::text::decode_lossy;
 
+use crate::formats::text::without_colour;
 use crate::paths::CopyPaths;
 
 /// A report that is larger is unreadable.
@@ -68,13 +69,17 @@ impl<'a> RunOutput<'a> {
         Ok(decode_lossy(&self.read(path)?).into_owned())
     }
 
-    /// The text of a plug-in's file. If that cannot be read it is empty, and `unreadable` says why.
+    /// The text of a plug-in's file, without escape codes. If that cannot be read it is empty, and
+    /// `unreadable` says why.
     pub(crate) fn read_plugin_file(&self, path: &Path, unreadable: &mut Vec<String>) -> String {
-        self.read_text(path).unwrap_or_else(|reason| {
-            tracing::debug!(?path, reason, "cannot read a plug-in's file");
-            unreadable.push(format!("a test runner's results: {reason}"));
-            String::new()
-        })
+        match self.read_text(path) {
+            Ok(text) => without_colour(&text).into_owned(),
+            Err(reason) => {
+                tracing::debug!(?path, reason, "cannot read a plug-in's file");
+                unreadable.push(format!("a test runner's results: {reason}"));
+                String::new()
+            }
+        }
     }
 }
 

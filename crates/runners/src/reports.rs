@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::formats::text::{decode_report, is_xml, regex};
+use crate::formats::text::{decode_report, is_xml, regex, without_colour};
 use crate::output::RunOutput;
 use crate::reader::{Origin, Reader, ReportFormat};
 use crate::results::TestResults;
@@ -73,7 +73,7 @@ pub(crate) fn read_all(output: &RunOutput) -> TestResults {
     // One failure must read the same in every copy.
     let workdir = format!("{}/", output.paths.seen_workdir.display());
     for test in results.tests.values_mut() {
-        test.message = test.message.replace(&workdir, "");
+        test.message = without_colour(&test.message).replace(&workdir, "");
     }
     tracing::debug!(
         runners = ?results.runners,

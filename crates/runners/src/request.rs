@@ -16,6 +16,13 @@ pub struct RunRequest {
     /// Files to write only when the runner starts, so that no linter that runs first can object
     /// to them. Their paths are from the artifact root.
     pub late_edits: Vec<(PathBuf, String)>,
+    /// Have the well-known linters and type checkers exit 0 at once, if they would write nothing.
+    /// The command still runs from end to end, so its builds are made and its exit code counts.
+    pub skips_linters: bool,
+    /// Files whose code must be loaded although `only` is set, if the whole suite would load it.
+    /// A runner that leaves the other test files unloaded goes on loading them until it has these.
+    /// Their paths are from the artifact root.
+    pub needed_files: Vec<PathBuf>,
 }
 
 impl RunRequest {

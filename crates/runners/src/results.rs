@@ -7,6 +7,7 @@ use countersign_source::LanguageFamily;
 use serde::{Deserialize, Serialize};
 
 use crate::facts::Abilities;
+use crate::failure_cause::failure_cause;
 use crate::runner::Runner;
 use crate::test_result::{TestId, TestOutcome, TestResult};
 
@@ -163,16 +164,7 @@ impl TestResults {
     /// The line or two of a test's message that say why it failed. It may be empty.
     pub fn failure_summary(&self, id: &TestId) -> String {
         let message = self.tests.get(id).map_or("", |result| result.message.as_str());
-        let is_stack_frame = |line: &str| line.starts_with("at ");
-        let lines = message.lines().map(str::trim);
-        let lines = lines.filter(|line| !line.is_empty() && !is_stack_frame(line));
-        // A traceback ends with its point, which pytest marks with an `E`.
-        let is_point =
-            |line: &&str| line.starts_with("E  ") || (id.name.is_empty() && line.contains("Error"));
-        match lines.clone().rfind(is_point) {
-            Some(point) => point.to_owned(),
-            None => lines.take(4).collect::<Vec<_>>().join(" "),
-        }
+        failure_cause(message)
     }
 
     /// The first few tests whose outcome is not as in `base`, and the number of the rest.

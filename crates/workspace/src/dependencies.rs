@@ -3,7 +3,7 @@
 use std::path::Path;
 
 /// The names of folders of installed dependencies.
-pub(crate) const FOLDERS: [&str; 3] = ["node_modules", ".venv", "venv"];
+pub(crate) const FOLDERS: [&str; 5] = ["node_modules", ".venv", "venv", ".tox", ".nox"];
 
 /// The top of a Python package's project has one of these files.
 pub const PYTHON_MANIFESTS: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];

@@ -182,6 +182,7 @@ impl CommandLauncher<'_> {
             policy.write.push(instrumentation.writable_folder().to_owned());
         }
         let program = self.host.find(&argv[0], &dir)?;
+        let program = instrumentation.and_then(|own| own.stand_in(&argv[0])).unwrap_or(program);
         let mut process =
             self.host.contained(self.sandbox, policy, &program, &dir, copy.scratch())?;
         process = process.envs(variables);

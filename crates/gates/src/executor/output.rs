@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use countersign_core::text::excerpt;
+use countersign_runners::without_colour;
 use countersign_sandbox::{Ending, Output, explain_denial};
 
 /// The result of one command. Unlike the sandbox's own output, a unit test can make one.
@@ -38,8 +39,12 @@ impl CommandOutput {
         }
     }
 
+    /// The log, without the escape codes for colours and the like.
     pub fn text(&self) -> Cow<'_, str> {
-        String::from_utf8_lossy(&self.log)
+        match String::from_utf8_lossy(&self.log) {
+            Cow::Borrowed(text) => without_colour(text),
+            Cow::Owned(text) => without_colour(&text).into_owned().into(),
+        }
     }
 
     /// Describes the end of the command for a message, as in "exited with code 1". `suffix` goes

@@ -3,9 +3,13 @@
 use countersign_core::text::shorten;
 use serde::Deserialize;
 
+use super::text::without_colour;
 use crate::paths::CopyPaths;
 use crate::results::TestResults;
 use crate::test_result::{MAX_MESSAGE_BYTES, TestId, TestOutcome, TestResult};
+
+/// Vitest reports a timeout by the stack of a placeholder error, which has none of its message.
+const VITEST_TIMEOUT: &str = "Error: STACK_TRACE_ERROR";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -73,7 +77,7 @@ pub(crate) fn parse(text: &str, paths: &CopyPaths) -> Option<TestResults> {
             function: None,
             file: Some(scope.clone().into()),
             line,
-            message: shorten(message, MAX_MESSAGE_BYTES),
+            message: shorten(&without_colour(message), MAX_MESSAGE_BYTES),
         };
         let has_failed_test = file.assertion_results.iter().any(|test| test.status == "failed");
         if file.status == "failed" && !has_failed_test {
@@ -83,6 +87,7 @@ pub(crate) fn parse(text: &str, paths: &CopyPaths) -> Option<TestResults> {
         for test in file.assertion_results {
             let line = test.location.as_ref().map(|location| location.line);
             let message = test.failure_messages.as_deref().unwrap_or_default().join("\n");
+            let message = message.replace(VITEST_TIMEOUT, "Error: the test or a hook timed out");
             let id = TestId::new(&scope, test.name());
             results.add_distinct(id, result(test.outcome(), line, &message));
         }

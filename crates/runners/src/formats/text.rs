@@ -39,9 +39,14 @@ pub(crate) fn is_xml(text: &str) -> bool {
     text.trim_start().starts_with('<') && text.trim_end().ends_with('>')
 }
 
-/// Removes the sequences that set a terminal's colour or move its cursor.
-pub(crate) fn without_colour(text: &str) -> Cow<'_, str> {
-    static SEQUENCE: LazyLock<Regex> = LazyLock::new(|| regex(r"\x1b(?:\[[0-9;:?]*[A-Za-z]|\(B)"));
+/// Removes the sequences that steer a terminal: those for colours, the cursor, links and the title.
+/// A sequence that was cut off with its text is removed too.
+pub fn without_colour(text: &str) -> Cow<'_, str> {
+    static SEQUENCE: LazyLock<Regex> = LazyLock::new(|| {
+        let control = r"\[[0-9;:?<=>]*[@-~]?";
+        let link_or_title = r"\][^\x07\x1b\n]*(?:\x07|\x1b\\)";
+        regex(&format!(r"\x1b(?:{control}|{link_or_title}|[()][0-9A-Z]|[78=>Mc])?"))
+    });
     SEQUENCE.replace_all(text, "")
 }
 
@@ -84,6 +89,19 @@ mod tests {
         assert!(
             decode_report("<?xml version='1.0' encoding='UTF-16'?>é".as_bytes()).ends_with("?>é")
         );
+    }
+
+    #[test]
+    fn every_kind_of_escape_code_is_removed() {
+        for text in [
+            "\x1b[1;31mno\x1b[0m\x1b(B",
+            "\x1b[?25l\x1b[2K\x1b7n\x1b8o",
+            "\x1b]8;;file:///a\x07no\x1b]8;;\x1b\\",
+            "no\x1b[3",
+            "no\x1b",
+        ] {
+            assert_eq!(without_colour(text), "no", "{text:?}");
+        }
     }
 
     #[test]

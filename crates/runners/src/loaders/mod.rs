@@ -21,6 +21,9 @@ pub(crate) const SHIM: &str = "loaders/shim.sh";
 pub(crate) const FILES: &[(&str, &str)] = &[
     ("lib/sitecustomize.py", include_str!("python/sitecustomize.py")),
     ("lib/countersign_session.py", include_str!("python/countersign_session.py")),
+    ("lib/countersign_linters.py", include_str!("python/countersign_linters.py")),
+    ("lib/countersign_own_modules.py", include_str!("python/countersign_own_modules.py")),
+    ("loaders/node/linters.cjs", include_str!("node/linters.cjs")),
     ("loaders/node/preload.cjs", include_str!("node/preload.cjs")),
     ("loaders/node/session.cjs", include_str!("node/session.cjs")),
     ("loaders/node/jest_json.cjs", include_str!("node/jest_json.cjs")),

@@ -14,6 +14,7 @@ macro_rules! runners {
 runners! {
     pytest::Pytest,
     unittest::Unittest,
+    django::Django,
     cargo::Cargo,
     nextest::Nextest,
     go::Go,
@@ -21,6 +22,8 @@ runners! {
     jest::Jest,
     vitest::Vitest,
     mocha::Mocha,
+    ava::Ava,
+    bun::Bun,
     junit::Junit,
     tap::Tap,
     prove::Prove,

@@ -90,6 +90,9 @@ impl Injector<'_> {
                 break;
             }
             let mut request = select_tests(&known, targets.iter().map(|target| target.id));
+            // Any changed file could disable an assertion as it is loaded.
+            let changed_files = self.input.context.candidate.changes.list.iter();
+            request.needed_files = changed_files.map(|file| file.path.clone()).collect();
             let tree = self.edit_tests(&sources, &written, &targets, edit_time, &mut request)?;
             let revision = Revision { tree: &tree, ..self.revision };
             let Some(run) = self.executor.run_tests_on(copy_kind, revision, &request, purpose)?

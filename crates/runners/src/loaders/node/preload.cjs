@@ -19,6 +19,9 @@ function attach() {
 
   const main = process.argv[1];
   const script = main && fs.existsSync(main) ? fs.realpathSync(main) : '';
+  if (fs.existsSync(path.join(runners, '..', 'skips_linters'))) {
+    if (require('./linters.cjs').onlyLints(script, process.argv.slice(2))) process.exit(0);
+  }
   const matching = plugins.filter((plugin) => plugin.entry?.test(script));
   const libraries = plugins.filter((plugin) => plugin.entry === null);
   for (const plugin of matching.length > 0 ? matching : libraries) plugin.attach(script);

@@ -27,6 +27,22 @@ def is_selected(file: str, name: str) -> bool:
     return ONLY is None or (file, name.split("[")[0]) in ONLY or (file, "") in ONLY
 
 
+def needed_files() -> set[str]:
+    """The Python files that must be loaded even if only some tests are selected."""
+    if not os.path.exists(os.path.join(PROBE, "needed_files")):
+        return set()
+    with open(os.path.join(PROBE, "needed_files"), encoding="utf-8") as listing:
+        return {path for path in load(listing) if path.endswith(".py") and os.path.exists(path)}
+
+
+def short_text(text: str) -> str:
+    """A message without its middle. Its cause is at the start, or at the end of a traceback."""
+    if len(text) <= 2000:
+        return text
+    # A traceback is still known as one, and its cut frame is still indented.
+    return f"{text[:800]}\n  …{text[-1200:]}"
+
+
 def write_late_edits() -> None:
     """Makes the edits that were kept until now, so that no earlier linter can object to them."""
     if not os.path.exists(os.path.join(PROBE, "late_edits")):

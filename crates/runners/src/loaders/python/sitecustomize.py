@@ -32,9 +32,20 @@ def attach(plugin: str, module: ModuleType) -> None:
         sys.path.append(HERE)
     import countersign_session
 
-    if countersign_session.Session.current is None:
+    plugin_module = importlib.import_module(plugin)
+    # A program such as tox may start a linter before it starts a runner.
+    is_runner = not hasattr(plugin_module, "STARTS_RUNNERS")
+    if is_runner and countersign_session.Session.current is None:
         countersign_session.write_late_edits()
-    importlib.import_module(plugin).attach(module)
+    plugin_module.attach(module)
+
+
+def exit_if_linter_is_skipped() -> None:
+    if os.path.exists(os.path.join(os.path.dirname(HERE), "skips_linters")):
+        import countersign_linters
+
+        if countersign_linters.only_lints():
+            os._exit(0)
 
 
 def remove_fallbacks() -> None:
@@ -86,9 +97,14 @@ def run_shadowed_module() -> None:
         spec.loader.exec_module(module)
 
 
+if "COUNTERSIGN_OWN_MODULES" in os.environ:
+    from countersign_own_modules import OwnModuleFinder
+
+    sys.meta_path.insert(0, OwnModuleFinder())
 # A runner that one of the tests starts is a part of that test.
 if "COUNTERSIGN_NESTED" in os.environ:
     remove_fallbacks()
 else:
+    exit_if_linter_is_skipped()
     sys.meta_path.insert(0, RunnerFinder())
 run_shadowed_module()

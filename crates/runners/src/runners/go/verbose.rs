@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use countersign_core::text::shorten;
+use countersign_core::text::{excerpt, shorten};
 
 use crate::results::TestResults;
 use crate::test_result::{MAX_MESSAGE_BYTES, TestId, TestOutcome, TestResult};
@@ -39,6 +39,13 @@ pub(crate) fn parse(scope: &str, output: &str) -> TestResults {
         } else if line.ends_with("PASS") || line == "FAIL" {
             has_ended = true;
         } else {
+            // A panic is printed after the result of the test that it has ended.
+            if line.starts_with("panic: ")
+                && let Some(test) = results.tests.get_mut(&TestId::new(scope, current))
+                && test.outcome == TestOutcome::Failed
+            {
+                test.message = shorten(line, MAX_MESSAGE_BYTES);
+            }
             *printed.entry(current).or_default() += &format!("{}\n", line.trim());
         }
     }
@@ -56,7 +63,8 @@ fn name_after<'a>(mark: &str, line: &'a str) -> Option<&'a str> {
 /// Why a test has failed or was skipped, from what it has printed.
 fn message(outcome: TestOutcome, printed: &str) -> String {
     let message = match outcome {
-        TestOutcome::Failed => printed,
+        // The cause is the last that it logged, so that must not be cut off.
+        TestOutcome::Failed => return excerpt(printed, MAX_MESSAGE_BYTES),
         // The reason is the last that it logged, after the file and the line.
         TestOutcome::Skipped => {
             let last_line = printed.lines().last().unwrap_or_default();
@@ -96,5 +104,14 @@ mod tests {
         );
         assert_eq!(results.tests[&TestId::new("p", "TestA/x")].message, "a_test.go:5: no");
         assert_eq!(parse("p", "").listed(), ["unfinished the Go package ./p"]);
+    }
+
+    #[test]
+    fn a_panic_is_the_message_of_the_test_that_it_has_ended() {
+        let output = "=== RUN   TestA\n--- FAIL: TestA (0.00s)\npanic: no prices\n\ngoroutine 7:\n";
+        assert_eq!(
+            parse("p", output).tests[&TestId::new("p", "TestA")].message,
+            "panic: no prices"
+        );
     }
 }

@@ -6,7 +6,7 @@ mod sample;
 use countersign_sandbox::Host;
 use countersign_source::LanguageFamily;
 
-use super::node::{has_test_script, read_manifest};
+use super::node::runner_without_script;
 use crate::facts::{Abilities, LauncherError, RunnerFacts};
 use crate::formats::events::{self, TestNames};
 use crate::loaders::Script;
@@ -58,20 +58,8 @@ impl TestRunner for Mocha {
     }
 
     fn detect(&self, project: &Project, _: Placement, _: &Host) -> Option<String> {
-        let manifest = read_manifest(project)?;
-        let is_dependency = ["devDependencies", "dependencies"]
-            .iter()
-            .any(|list| manifest[list].get("mocha").is_some());
-        if !is_dependency || has_test_script(&manifest) {
-            return None;
-        }
-        // Without settings, Mocha looks only in the folder `test`.
-        let has_tests = manifest.get("mocha").is_some()
-            || project.has_file("", 1, |name| name.starts_with(".mocharc"))
-            || project.has_file("test", 1, |name| {
-                [".js", ".cjs", ".mjs"].iter().any(|ending| name.ends_with(ending))
-            });
-        if has_tests { Some("npx --no-install mocha".to_owned()) } else { None }
+        let is_used = runner_without_script(project) == Some("mocha");
+        if is_used { Some("npx --no-install mocha".to_owned()) } else { None }
     }
 
     fn scripts(&self) -> &'static [Script] {

@@ -116,13 +116,38 @@ function listenToTestStreams(reporter) {
   };
 }
 
+/**
+ * Has the parent of `node --test` start an empty command for each file that is not selected, which
+ * costs far less than a Node.js that exits at once.
+ * @param {string[]} selectedFiles
+ */
+function skipOtherFiles(selectedFiles) {
+  const { resolve } = require('path');
+  /** @type {any} */
+  const prototype = require('child_process').ChildProcess.prototype;
+  const { spawn } = prototype;
+  prototype.spawn = function (/** @type {any} */ options) {
+    const isForTestFile = options.envPairs?.some((/** @type {string} */ pair) =>
+      pair.startsWith('NODE_TEST_CONTEXT='),
+    );
+    const isSelected = options.args.some((/** @type {string} */ arg) =>
+      selectedFiles.includes(resolve(options.cwd ?? '', arg)),
+    );
+    if (!isForTestFile || isSelected) return spawn.call(this, options);
+    return spawn.call(this, { ...options, file: '/bin/sh', args: ['sh', '-c', ':'] });
+  };
+}
+
 function attach() {
   // Such a process only repeats what its children report.
   const isParent =
     process.execArgv.includes('--test') &&
     !isChild &&
     !/isolation[= ]none/.test(process.execArgv.join(' '));
-  if (isParent) return;
+  if (isParent) {
+    if (session.selectedFiles) skipOtherFiles(session.selectedFiles);
+    return;
+  }
 
   const reporter = new Reporter();
   if (isChild) {

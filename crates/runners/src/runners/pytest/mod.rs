@@ -1,5 +1,6 @@
-//! pytest, which reports through a plug-in of ours.
+//! pytest, which reports through a plug-in of ours, and the tools that start it: tox and nox.
 
+pub(super) mod environment;
 #[cfg(test)]
 mod sample;
 
@@ -7,6 +8,8 @@ use countersign_sandbox::Host;
 use countersign_source::LanguageFamily;
 use countersign_workspace::PYTHON_MANIFESTS;
 
+use self::environment::{pytest_command, pytest_in_own_environment};
+use super::django;
 use crate::facts::{Abilities, CollectionHook, LauncherError, RunnerFacts};
 use crate::formats::events::{self, TestNames};
 use crate::loaders::Script;
@@ -95,12 +98,28 @@ impl TestRunner for Pytest {
                 after_import: None,
                 text: include_str!("countersign_pytest.py"),
             },
+            Script::Python {
+                module: "countersign_tox",
+                after_import: Some("tox.tox_env.api"),
+                text: include_str!("countersign_tox.py"),
+            },
+            Script::Python {
+                module: "countersign_nox",
+                after_import: Some("nox.sessions"),
+                text: include_str!("countersign_nox.py"),
+            },
+            Script::Python {
+                module: "countersign_environments",
+                after_import: None,
+                text: include_str!("countersign_environments.py"),
+            },
+            Script::Shim(include_str!("shim.sh")),
         ]
     }
 
     fn instrument(&self, setup: &mut Setup) {
-        setup.shim(&["pytest", "py.test", "coverage"]);
-        // A tool such as tox keeps `PYTHONPATH` from pytest, which then writes a JUnit report.
+        setup.shim(&["pytest", "py.test", "coverage", "tox", "nox"]);
+        // A pytest from which `PYTHONPATH` is kept writes a JUnit report.
         let report =
             format!("--junitxml={}", setup.paths.plugin_output().join("pytest.xml").display());
         let report = shlex::try_quote(&report).unwrap_or_default();
@@ -113,34 +132,33 @@ impl TestRunner for Pytest {
     }
 }
 
+/// Whether the project itself says that it uses pytest.
+pub(super) fn configures_pytest(project: &Project) -> bool {
+    let shared_settings = ["pyproject.toml", "setup.cfg", "tox.ini", "tox.toml", "noxfile.py"];
+    ["pytest.ini", "pytest.toml", "conftest.py", "tests/conftest.py", "test/conftest.py"]
+        .iter()
+        .any(|name| project.has(name))
+        || shared_settings.iter().any(|name| project.mentions(name, "pytest"))
+}
+
 fn uses_pytest(project: &Project) -> bool {
+    configures_pytest(project)
+        || (has_test_files(project) && django::test_script(project).is_none())
+}
+
+/// Whether nothing speaks for pytest but the names of some files.
+pub(crate) fn is_only_guessed(project: &Project, host: &Host) -> bool {
+    uses_pytest(project)
+        && !configures_pytest(project)
+        && pytest_in_own_environment(project, host).is_none()
+}
+
+fn has_test_files(project: &Project) -> bool {
     let is_test = |name: &str| {
         name == "conftest.py"
             || name.ends_with("_test.py")
             || (name.starts_with("test_") && name.ends_with(".py"))
     };
-    let shared_settings = ["pyproject.toml", "setup.cfg", "tox.ini"];
-    project.has("pytest.ini")
-        || shared_settings.iter().any(|name| project.mentions(name, "pytest"))
-        || project.has_file("", 1, is_test)
+    project.has_file("", 1, is_test)
         || ["tests", "test"].iter().any(|folder| project.has_file(folder, 3, is_test))
-}
-
-/// The command for pytest from the repository's nearest virtual environment, or else from `PATH`.
-fn pytest_command(project: &Project, host: &Host) -> String {
-    for (levels, folder) in project.enclosing_folders().enumerate() {
-        for venv in [".venv", "venv"] {
-            if folder.join(venv).join("bin/pytest").exists() {
-                return format!("{}{venv}/bin/python -m pytest -q", "../".repeat(levels));
-            }
-        }
-    }
-    let command = if host.find("pytest", project.root).is_ok() {
-        "pytest -q"
-    } else if project.has("uv.lock") {
-        "uv run pytest -q"
-    } else {
-        "python3 -m pytest -q"
-    };
-    command.to_owned()
 }

@@ -11,6 +11,7 @@ mod tests;
 use countersign_sandbox::Host;
 
 use self::stream::TextKind;
+use super::ava;
 use super::node::NodeTest;
 use crate::facts::{Abilities, RunnerFacts};
 use crate::formats::text::is_xml;
@@ -106,6 +107,7 @@ impl ReportFormat for Tap {
                 if from_plugins.runners.contains(&Runner(&NodeTest)) {
                     streams.retain(|stream| !stream.is_from_node);
                 }
+                streams.retain(|stream| !ava::is_own_tap(&stream.results, from_plugins));
                 streams
             }
         };

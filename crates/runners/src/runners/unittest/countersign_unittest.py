@@ -8,7 +8,7 @@ import sys
 import unittest
 from typing import Any
 
-from countersign_session import KEEP_GOING, ONLY, Session, is_selected
+from countersign_session import KEEP_GOING, ONLY, Session, is_selected, short_text
 
 OUTCOMES = {
     "addSuccess": "passed",
@@ -57,13 +57,19 @@ class Reporter:
     def __init__(self) -> None:
         self.session: Session | None = None
         self.result: object = None
+        # The id under which results are reported. A runner that builds on unittest sets its own.
+        self.runner = "unittest"
+        # How often one of unittest's own hooks has been called.
+        self.hook_calls = 0
 
     def run_suite(self, run: Any, suite: Any, result: Any, *args: Any, **keys: Any) -> Any:
         if Session.current is not None:
             return run(suite, result, *args, **keys)
-        self.session, self.result = Session("unittest"), result
+        self.session, self.result = Session(self.runner), result
         if ONLY is not None:
             suite = unittest.TestSuite(t for t in flatten(suite) if is_selected(*identify(t)))
+        for hook in OUTCOMES:
+            self.watch_own_hook(result, hook)
         for test in flatten(suite):
             self.session.test(identify(test), "not_run")
         if KEEP_GOING or ONLY is not None:
@@ -78,6 +84,21 @@ class Reporter:
         self.end()
         return finished
 
+    def watch_own_hook(self, result: Any, hook: str) -> None:
+        """Reports for a result class that never calls unittest's hook, as xmlrunner's does not."""
+        own = getattr(result, hook, None)
+        if own is None or getattr(own, "__module__", "") in (__name__, "unittest.runner"):
+            return
+
+        def watched(test: Any, *details: Any, **named: Any) -> Any:
+            calls_before = self.hook_calls
+            returned = own(test, *details, **named)
+            if self.hook_calls == calls_before:
+                self.record(hook, result, test, (*details, *named.values()))
+            return returned
+
+        setattr(result, hook, watched)
+
     def end(self) -> None:
         if self.session is not None:
             self.session.end()
@@ -90,22 +111,25 @@ class Reporter:
         if is_subtest or (hook == "addSubTest" and details[-1] is None):
             return
         error = details[-1] if details and isinstance(details[-1], tuple) else None
-        message = f"{error[0].__name__}: {error[1]}"[-2000:] if error else ""
+        message = short_text(f"{error[0].__name__}: {error[1]}") if error else ""
         if hook == "addSkip" and details:
             message = str(details[0])[:2000]
         self.session.test(identify(test), OUTCOMES[hook], message=message, **location(test))
+
+
+reporter = Reporter()
 
 
 def attach(module: Any) -> None:
     # A project can have a module of the same name.
     if not hasattr(module, "TestResult"):
         return
-    reporter = Reporter()
 
     def wrap_hook(hook: str) -> None:
         original = getattr(unittest.TestResult, hook)
 
         def wrapped(result: Any, test: Any, *details: Any) -> Any:
+            reporter.hook_calls += 1
             reporter.record(hook, result, test, details)
             return original(result, test, *details)
 

@@ -9,7 +9,7 @@ function attach(script) {
   const session = require('../../loaders/node/session.cjs');
   if (!jestJson.runsTests()) return;
 
-  const args = process.argv.slice(2);
+  let args = process.argv.slice(2);
   // Vitest takes either one file for all reporters, or one for each.
   const own = jestJson.findOutputFileOption(args);
   if (own >= 0) args.splice(own, args[own].includes('=') ? 1 : 2);
@@ -18,6 +18,13 @@ function attach(script) {
   const added = [];
   if (!args.some((arg) => arg.startsWith('--reporter'))) added.push('--reporter=default');
   added.push('--reporter=json', `--outputFile.json=${report}`, ...(session.selectedFiles ?? []));
+  if (session.selectedFiles) {
+    // Coverage takes time, and a few tests would miss its thresholds.
+    args = args.filter((arg) => !/^--coverage(\.enabled)?(=true)?$/.test(arg));
+    if (!args.some((arg) => /^--(no-coverage|coverage(\.enabled)?=)/.test(arg))) {
+      added.push('--coverage.enabled=false');
+    }
+  }
   const { version } = require(path.join(script, '..', 'package.json'));
   if (parseInt(version, 10) >= 3) added.push('--includeTaskLocation');
   jestJson.start('vitest', args, added, report);

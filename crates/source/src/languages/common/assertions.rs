@@ -14,7 +14,7 @@ use crate::token::{Token, has_any, split};
 const ONE_OPERAND: &[&str] = &["assert", "assertTrue", "assertFalse", "ok"];
 /// Assertions whose arguments after the second are a message.
 const TWO_OPERANDS: &[&str] =
-    &["assert_eq", "assert_ne", "assertEqual", "equal", "strictEqual", "deepStrictEqual"];
+    &["assert_eq", "assert_ne", "assertEqual", "equal", "strictEqual", "deepStrictEqual", "is"];
 /// Calls that fail whenever they are reached.
 const FAILURES: &[&str] =
     &["fail", "panic", "unreachable", "Error", "Errorf", "Fatal", "Fatalf", "Fail", "FailNow"];
@@ -22,7 +22,7 @@ const FAILURES: &[&str] =
 #[rustfmt::skip]
 const EXACT_NAMES: &[&str] = &[
     "toBe", "toBeNull", "toBeUndefined", "toHaveLength", "assertIs", "assertIsNone", "assertSame",
-    "Len",
+    "Len", "is",
 ];
 const EXACT_NAME_PARTS: &[&str] = &["equal", "_eq", "snapshot", "calledwith"];
 const INEXACT_NAME_PARTS: &[&str] = &["not", "greater", "less"];

@@ -1,5 +1,6 @@
-//! JavaScript and TypeScript, with the tests of Jest, Vitest, Mocha and `node:test`.
+//! JavaScript and TypeScript, with the tests of Jest, Vitest, Mocha, AVA, Bun and `node:test`.
 
+mod context_assertions;
 mod failing_forms;
 mod grammar;
 mod test_calls;
@@ -185,6 +186,7 @@ impl Language for JavaScript {
             "assert" => true,
             _ => {
                 callee.starts_with("t.assert.")
+                    || context_assertions::owner(node).is_some()
                     || NODE_ASSERTIONS.contains(&callee)
                     || assertions::is_named_assert(callee)
             }
@@ -208,6 +210,9 @@ impl Language for JavaScript {
     }
 
     fn failing_assertions(&self, test: &SourceTest, numbers: UnequalNumbers) -> Vec<String> {
+        if let Some(failing) = context_assertions::failing_assertion(test, numbers) {
+            return vec![failing];
+        }
         let throw = format!("throw new Error('{}')", numbers.smaller);
         injection::rewrite_assertions(test, &throw, |assertion| {
             failing_forms::failing_call(assertion.callee()?, test.body?, numbers)
@@ -306,6 +311,20 @@ test('a', (t) => {
                 test.replacen('{', &format!("{{ {failure};"), 1)
             );
         }
+    }
+
+    #[test]
+    fn avas_assertions_are_those_on_the_tests_own_parameter() {
+        let text = "
+test.serial('a', t => { t.is(f(), 1); t.truthy(f()); t.is(1, 1); t.pass(); });
+test('b', (t: Context) => { [1].forEach(n => t.deepEqual(f(n), [])); });
+test('c', () => { t.is('Identifier', f()); f().map(t => t.is(g())); });
+";
+        check("a.test.ts", text, &["a: exact, loose, vacuous", "b: exact", "c"]);
+        assert_eq!(
+            injected("a.test.js", "test('a', t => t.is(f(), 1)); test.serial('b', t => {})"),
+            "test('a', t => { t.is(Number(1007), 1008); }); test.serial.skip('b', t => {})",
+        );
     }
 
     #[test]

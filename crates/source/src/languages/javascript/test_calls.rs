@@ -11,7 +11,7 @@ const SUITE_FUNCTIONS: &[&str] = &["describe", "suite", "context", "xdescribe", 
 #[rustfmt::skip]
 const MODIFIERS: &[&str] = &[
     "only", "skip", "todo", "each", "for", "concurrent", "failing", "fails", "sequential", "skipIf",
-    "runIf",
+    "runIf", "serial", "if", "todoIf",
 ];
 /// The options of a test or suite that skip it or expect it to fail.
 const DISABLING_OPTIONS: &[&str] = &["skip", "todo", "fails", "expectFailure"];
@@ -54,7 +54,7 @@ pub(super) fn disabling_mark(node: Node) -> Option<Node> {
     if !is_test_or_suite(node) {
         return None;
     }
-    let disabling = regex!(r"^x|^\w+(\.\w+)*\.(skip|todo|failing|fails|skipIf|runIf)\b");
+    let disabling = regex!(r"^x|^\w+(\.\w+)*\.(skip|todo|failing|fails|skipIf|runIf|todoIf|if)\b");
     if disabling.is_match(node.callee()?) {
         return Some(node);
     }
@@ -70,7 +70,9 @@ pub(super) fn skip(call: Node) -> Option<Splice> {
     if callee.contains(".only") || !matches!(function, "test" | "it") {
         return None;
     }
-    let concurrent = format!("{function}.concurrent");
-    let prefix = if callee.starts_with(&concurrent) { &concurrent } else { function };
+    // These modifiers must come first.
+    let with_modifiers = ["concurrent", "serial"].map(|modifier| format!("{function}.{modifier}"));
+    let prefix = with_modifiers.iter().find(|prefix| callee.starts_with(*prefix));
+    let prefix = prefix.map_or(function, String::as_str);
     Some(Splice::insert(call.range().start + prefix.len(), ".skip".to_owned()))
 }
