@@ -16,6 +16,7 @@
 // A part of the `countersign` binary, and no API of its own.
 #![doc(hidden)]
 
+mod bundler;
 pub mod catalog;
 mod detect;
 mod facts;
@@ -34,6 +35,7 @@ mod reader;
 mod reports;
 mod request;
 mod results;
+mod ruby_project;
 mod runner;
 mod runners;
 #[cfg(test)]
@@ -43,6 +45,7 @@ mod test_result;
 mod test_target;
 
 pub use detect::{DetectedCommand, run_in_folder, test_command};
+pub use bundler::BundlerSettings;
 pub use facts::{Abilities, CollectionHook, DownloadFolder, RunnerFacts};
 pub use formats::text::without_colour;
 pub use instrumentation::Instrumentation;

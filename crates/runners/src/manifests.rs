@@ -13,6 +13,8 @@ pub fn package_manifests(family: LanguageFamily) -> &'static [&'static str] {
         LanguageFamily::Go => &["go.mod"],
         LanguageFamily::JavaScript => &["package.json"],
         LanguageFamily::Python => &PYTHON_MANIFESTS,
+        LanguageFamily::Ruby => &["Gemfile"],
+        LanguageFamily::Php => &["composer.json"],
         _ => &[],
     }
 }
@@ -27,6 +29,8 @@ pub fn manifest_family(path: &Path) -> Option<LanguageFamily> {
         }
         "pyproject.toml" | "setup.py" | "setup.cfg" | "pytest.ini" | "tox.ini" | "uv.lock"
         | "poetry.lock" | "requirements.txt" => Some(LanguageFamily::Python),
+        "Gemfile" | "Gemfile.lock" => Some(LanguageFamily::Ruby),
+        "composer.json" | "composer.lock" => Some(LanguageFamily::Php),
         _ => None,
     }
 }

@@ -60,6 +60,18 @@ pub(crate) fn check(sample: &Sample, runner: &str, expected: &[&str]) {
     assert_eq!(results.unreadable, [""; 0]);
 }
 
+/// The test command of a project with `files`, where only `programs` are installed.
+pub(crate) fn detected(files: &[(&str, &str)], programs: &[&str]) -> Option<String> {
+    let scratch = tempfile::tempdir().unwrap();
+    let paths = write_project(&Sample { name: "", command: "", files }, scratch.path());
+    for program in programs {
+        std::os::unix::fs::symlink("/bin/sh", paths.scratch.join(program)).unwrap();
+    }
+    let host = Host::new([("PATH".into(), paths.scratch.into())], Vec::new(), &[], |_| false);
+    let project = crate::Project { root: &paths.workdir, tree: None };
+    crate::test_command(&project, &host).map(|command| command.to_string())
+}
+
 fn write_project(sample: &Sample, scratch: &Path) -> CopyPaths {
     let paths = CopyPaths::in_folder(&scratch.canonicalize().unwrap());
     for (name, text) in sample.files {

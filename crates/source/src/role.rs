@@ -157,12 +157,10 @@ impl<'a> PathParts<'a> {
         let Some(language) = self.language else {
             return ends_with_any(&self.name.lower, &tests.endings);
         };
-        let language_folders = match language {
-            KnownLanguage::Unparsed(unparsed) => &unparsed.test_folders[..],
-            KnownLanguage::Parsed(_) => &[],
-        };
+        let is_in_gems_specs =
+            language.family() == LanguageFamily::Ruby && is_listed(&self.folders, "spec");
         language.is_test_file(&self.name)
-            || self.is_in(language_folders)
+            || is_in_gems_specs
             || starts_with_any(&self.name.lower, &tests.helper_prefixes)
             || self.is_in_top(&tests.top_code_folders)
             || self.is_in_test_folder()
@@ -192,6 +190,7 @@ impl<'a> PathParts<'a> {
         }
         let runner = regex!(
             r"\b(pytest|unittest|jest|vitest|nextest|(cargo|go|npm|make) test|node --test)\b"
+            r"|\b(rspec|phpunit|(rake|composer) test)\b"
         );
         (is_shell || self.path.starts_with("scripts"))
             && runner.is_match(&String::from_utf8_lossy(contents))

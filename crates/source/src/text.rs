@@ -17,8 +17,9 @@ pub(crate) fn first_segment(chain: &str) -> &str {
     chain.split(['.', '(', '`', '<']).next().unwrap_or_default().trim()
 }
 
-/// The last name of a path: `c` in `a.b.c` or `a::b::c`.
+/// The last name of a path: `c` in `a.b.c`, `a::b::c` or `a->b->c`.
 pub(crate) fn last_segment(path: &str) -> &str {
+    let path = path.rsplit("->").next().unwrap_or(path);
     path.rsplit(['.', ':']).next().unwrap_or(path).trim()
 }
 

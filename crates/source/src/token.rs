@@ -109,7 +109,12 @@ impl fmt::Display for Token {
 
 /// The contents of a string literal, without its prefix, its quotes and the escapes of quotes.
 fn unquote(literal: &str) -> String {
-    let start = literal.find(['"', '\'', '`']).unwrap_or(0);
+    let is_prefix = |c: char| c.is_ascii_alphanumeric() || c == '#' || c == ':';
+    let start = literal.len() - literal.trim_start_matches(is_prefix).len();
+    if !literal[start..].starts_with(['"', '\'', '`']) {
+        // A symbol, a pattern or a here document, which can be indented with the code around it.
+        return Vec::from_iter(literal.trim_start_matches(':').split_whitespace()).join(" ");
+    }
     let quoted = literal[start..].trim_end_matches('#');
     let is_triple =
         quoted.len() >= 6 && (quoted.starts_with("\"\"\"") || quoted.starts_with("'''"));
@@ -125,13 +130,19 @@ fn leaf_token(leaf: Node) -> Option<Token> {
         Token::parse_number(text)
     } else if text.trim().is_empty() || text == "\\\n" {
         return None;
+    } else if text == "$" && leaf.descendants().next().is_none() {
+        // It is no name of its own, as in JavaScript, but only marks the variable that follows.
+        return None;
     } else if words::TRUE.contains(&text) {
         Token::Bool(true)
     } else if words::FALSE.contains(&text) {
         Token::Bool(false)
     } else if words::NULL.contains(&text) {
         Token::Null
-    } else if text.starts_with(|c: char| c.is_alphabetic() || c == '_' || c == '$') {
+    } else if text
+        .trim_start_matches('@')
+        .starts_with(|c: char| c.is_alphabetic() || c == '_' || c == '$')
+    {
         Token::Word(text.to_owned())
     } else {
         Token::Symbol(text.to_owned())

@@ -24,6 +24,7 @@ mod files;
 mod fork;
 mod git;
 mod index;
+mod installed_packages;
 mod land;
 mod lfs;
 mod listing;

@@ -8,7 +8,7 @@ use countersign_core::command::CommandLine;
 use countersign_core::task::GateSettings;
 use countersign_core::{IoContext, Result};
 use countersign_runners::{
-    Instrumentation, RunRequest, TestResults, catalog, watches_unless_in_ci,
+    BundlerSettings, Instrumentation, RunRequest, TestResults, catalog, watches_unless_in_ci,
 };
 use countersign_sandbox::{Host, Network, Policy, Process, Sandbox, TemporaryFolder};
 use countersign_shell::{Purpose, strict_argv};
@@ -58,6 +58,11 @@ impl CommandLauncher<'_> {
             variables.push(("CI".to_owned(), "true".into()));
         }
         let mut access = TestAccess { policy, variables };
+        let bundler = BundlerSettings::read(self.host, &copy.artifact_root(), &copy.seen_workdir());
+        access
+            .variables
+            .extend(bundler.variables.into_iter().map(|(name, value)| (name, value.into())));
+        access.policy.read.extend(bundler.gem_folder);
         match &self.settings.setup {
             Some(setup) => self.add_download_folders(copy, setup, &mut access)?,
             None => self.add_borrowed_environment(copy, &mut access),

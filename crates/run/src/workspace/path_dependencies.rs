@@ -26,6 +26,8 @@ enum PackageKind {
     Npm,
     Go,
     Python,
+    Bundler,
+    Composer,
 }
 
 impl PackageKind {
@@ -35,6 +37,8 @@ impl PackageKind {
             b"package.json" => Some(Self::Npm),
             b"go.mod" | b"go.work" => Some(Self::Go),
             b"pyproject.toml" | b"requirements.txt" | b"requirements-dev.txt" => Some(Self::Python),
+            b"Gemfile" | b"gems.rb" => Some(Self::Bundler),
+            b"composer.json" => Some(Self::Composer),
             _ => None,
         }
     }
@@ -46,6 +50,8 @@ impl PackageKind {
             Self::Npm => &["package.json"],
             Self::Go => &["go.mod"],
             Self::Python => &PYTHON_MANIFESTS,
+            Self::Bundler => &["Gemfile"],
+            Self::Composer => &["composer.json"],
         }
     }
 }
@@ -115,7 +121,12 @@ impl DependencySearch<'_> {
 
     fn add_package(&mut self, folder: &Path, kind: PackageKind) {
         let manifests = kind.manifests().iter().map(|name| folder.join(name));
-        let manifests: Vec<PathBuf> = manifests.filter(|file| file.is_file()).collect();
+        let mut manifests: Vec<PathBuf> = manifests.filter(|file| file.is_file()).collect();
+        if kind == PackageKind::Bundler {
+            manifests.extend(
+                entries(folder).into_iter().filter(|file| file_name(file).ends_with(".gemspec")),
+            );
+        }
         if folder.starts_with(self.root) || manifests.is_empty() || !self.may_open(folder) {
             return;
         }
@@ -205,6 +216,8 @@ fn paths_in_manifest(manifest: &Path, kind: PackageKind, text: &str) -> Vec<Stri
         collect_paths("", document, &mut paths);
     } else if matches!(kind, PackageKind::Go | PackageKind::Python) {
         paths.extend(text.split_whitespace().filter_map(local_path).map(str::to_owned));
+    } else if kind == PackageKind::Bundler {
+        paths.extend(text.split(['"', '\'']).filter_map(local_path).map(str::to_owned));
     }
     paths
 }
@@ -290,5 +303,8 @@ mod tests {
         let project = "project.dependencies = ['a @ file:///a']\ntool.uv.sources.b.path = '../b'";
         assert_eq!(check("pyproject.toml", project), ["/a", "../b"]);
         assert_eq!(check("requirements.txt", "pytest\n-e ../a\n"), ["../a"]);
+        assert_eq!(check("Gemfile", "gem 'a', path: '../a'\npath \"/b\" do\nend"), ["../a", "/b"]);
+        let composer = r#"{"repositories": [{"type": "path", "url": "../a"}]}"#;
+        assert_eq!(check("composer.json", composer), ["../a"]);
     }
 }

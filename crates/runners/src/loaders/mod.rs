@@ -4,6 +4,8 @@
 //! |---|---|---|
 //! | `python/sitecustomize.py` | `PYTHONPATH` | each [`Script::Python`] |
 //! | `node/preload.cjs` | `NODE_OPTIONS` | each [`Script::Node`] |
+//! | `ruby/preload.rb` | `RUBYOPT`, or else `RUBYLIB` | each runner's `preload.rb` |
+//! | `php/preload.php` | `PHP_INI_SCAN_DIR` | each runner's `preload.php` |
 //! | `binary.sh` | a runner's own setting for wrapping test binaries | each [`Script::TestBinary`] |
 //! | `shim.sh` | `PATH`, in place of an interpreter | each [`Script::Shim`] |
 //!
@@ -27,6 +29,15 @@ pub(crate) const FILES: &[(&str, &str)] = &[
     ("loaders/node/preload.cjs", include_str!("node/preload.cjs")),
     ("loaders/node/session.cjs", include_str!("node/session.cjs")),
     ("loaders/node/jest_json.cjs", include_str!("node/jest_json.cjs")),
+    ("loaders/ruby/preload.rb", include_str!("ruby/preload.rb")),
+    ("loaders/ruby/rubygems/defaults/ruby.rb", include_str!("ruby/rubygems_defaults.rb")),
+    ("loaders/ruby/hooks.rb", include_str!("ruby/hooks.rb")),
+    ("loaders/ruby/request.rb", include_str!("ruby/request.rb")),
+    ("loaders/ruby/session.rb", include_str!("ruby/session.rb")),
+    ("loaders/ruby/test_files.rb", include_str!("ruby/test_files.rb")),
+    ("loaders/php/countersign.ini", include_str!("php/countersign.ini")),
+    ("loaders/php/preload.php", include_str!("php/preload.php")),
+    ("loaders/php/Session.php", include_str!("php/Session.php")),
     ("bin/countersign-binary", include_str!("binary.sh")),
     (SHIM, include_str!("shim.sh")),
 ];
@@ -91,6 +102,25 @@ pub(crate) fn instrument(setup: &mut Setup) {
     for (name, value) in TASK_RUNNER_SETTINGS {
         setup.set(name, value);
     }
+    instrument_ruby(setup, &folder);
+    instrument_php(setup, &folder);
+}
+
+/// Ruby has two ways in, as a script may set either variable for itself.
+fn instrument_ruby(setup: &mut Setup, folder: &str) {
+    setup.prepend("RUBYLIB", format!("{folder}/loaders/ruby"), ":");
+    // `RUBYOPT` is split at spaces, and has no quoting.
+    if !folder.contains(char::is_whitespace) {
+        setup.prepend("RUBYOPT", format!("-r{folder}/loaders/ruby/preload.rb"), " ");
+    }
+}
+
+fn instrument_php(setup: &mut Setup, folder: &str) {
+    // An empty entry stands for PHP's own folder. Ours comes last, as the last setting counts.
+    let users_folders =
+        setup.host.var("PHP_INI_SCAN_DIR").unwrap_or_default().display().to_string();
+    setup.set("PHP_INI_SCAN_DIR", &format!("{users_folders}:{folder}/loaders/php"));
+    setup.set("COUNTERSIGN_PHP_PRELOAD", &format!("{folder}/loaders/php/preload.php"));
 }
 
 /// The program to name in a runner's setting for wrapping test binaries.

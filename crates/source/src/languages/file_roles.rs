@@ -75,8 +75,6 @@ pub(crate) struct UnparsedLanguage {
     pub(crate) endings: Vec<String>,
     pub(crate) programs: Vec<String>,
     pub(crate) test_names: Option<TestFileNames>,
-    #[serde(default)]
-    pub(crate) test_folders: Vec<String>,
 }
 
 /// How the test files of a language are named.

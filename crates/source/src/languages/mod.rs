@@ -18,7 +18,9 @@ pub(crate) mod testing;
 mod go;
 mod java;
 mod javascript;
+mod php;
 mod python;
+mod ruby;
 mod rust;
 
 use std::path::Path;
@@ -32,7 +34,9 @@ pub(crate) static LANGUAGES: &[&dyn Language] = &[
     &go::Go,
     &java::Java,
     &javascript::JavaScript,
+    &php::Php,
     &python::Python,
+    &ruby::Ruby,
     &rust::Rust,
 ];
 

@@ -60,7 +60,11 @@ pub(super) fn parameter_names(function: Node<'_>) -> Vec<&str> {
 
 impl BodyKind {
     pub(super) fn of(function: Node) -> Self {
-        let Some(body) = function.body() else { return Self::Real };
+        let Some(body) = function.body() else {
+            // An empty method has no body in Ruby. Elsewhere, only an abstract one has none.
+            let is_empty = function.tokens().last().is_some_and(|last| last.is("end"));
+            return if is_empty { Self::Empty } else { Self::Real };
+        };
         let rules = function.language().function_rules();
         let mut statements = body.statements();
         statements.retain(|statement| !words::is_discard(statement.text()));

@@ -5,6 +5,7 @@
 //! the user's ignored files that it needs, and [`work`] takes a tree out of it again.
 
 mod neighbours;
+mod composer;
 pub(crate) mod reset;
 mod user_files;
 mod work;

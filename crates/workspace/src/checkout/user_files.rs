@@ -18,6 +18,7 @@ use super::Checkout;
 use crate::dependencies::{PYTHON_MANIFESTS, is_in_dependency_folder};
 use crate::files::{entries, has_link_on_the_way};
 use crate::python::editable_installs;
+use crate::installed_packages;
 
 /// The mark that lists a copy's included files.
 const INCLUDED_MARK: &str = "included";
@@ -32,7 +33,11 @@ impl Checkout<'_> {
             symlink(self.source_root(), &dependency_root).at("create", &dependency_root)?;
         }
         for folder in folders {
-            self.link_entries(folder)?;
+            if installed_packages::is_composers(&self.source_root().join(folder)) {
+                self.copy_packages(folder)?;
+            } else {
+                self.link_entries(folder)?;
+            }
         }
         Ok(())
     }
@@ -40,7 +45,8 @@ impl Checkout<'_> {
     fn link_entries(&self, folder: &Path) -> Result<()> {
         let ours = self.tree.join(folder);
         if has_link_on_the_way(&self.tree, folder)
-            || (fs::create_dir(&ours).is_err() && (ours.is_symlink() || !ours.is_dir()))
+            || ours.is_symlink()
+            || fs::create_dir_all(&ours).is_err()
         {
             debug!(folder = %folder.display(), "no dependencies are linked, as the candidate has something in their place");
             return Ok(());
@@ -171,13 +177,13 @@ impl Checkout<'_> {
     }
 }
 
-fn size_and_time(metadata: io::Result<Metadata>) -> Option<(u64, SystemTime)> {
+pub(super) fn size_and_time(metadata: io::Result<Metadata>) -> Option<(u64, SystemTime)> {
     let metadata = metadata.ok()?;
     Some((metadata.len(), metadata.modified().ok()?))
 }
 
 /// Where a path leads, from the top of the tree, if that is to the project's own code.
-fn own_code(checkouts: &[PathBuf], path: &Path) -> Option<PathBuf> {
+pub(super) fn own_code(checkouts: &[PathBuf], path: &Path) -> Option<PathBuf> {
     let real = path.canonicalize().ok()?;
     // One working tree may lie in another.
     let inside = checkouts

@@ -14,6 +14,7 @@ use crate::dependencies;
 use crate::files::write;
 use crate::git::{path, records};
 use crate::index::IndexedFolder;
+use crate::installed_packages;
 use crate::store::{BASE_REF, Store};
 
 /// The file, at the top of the tree, with patterns for the ignored files that the tests need.
@@ -70,6 +71,7 @@ impl IgnoredListing {
             dependencies::FOLDERS.iter().any(|name| path.ends_with(name))
                 && root.join(path).is_dir()
         });
+        paths.extend(installed_packages::find(root, &self.0));
         paths
     }
 

@@ -13,6 +13,8 @@ mod narrow_runs;
 mod python_launchers;
 mod repeated_test_runs;
 mod reporting;
+mod phpunit;
+mod ruby;
 mod runner_reports;
 mod runners;
 mod slurm;

@@ -121,7 +121,7 @@ fn a_gap_is_flagged_if_the_change_gives_a_reason_to_look_there() {
         (&harness, PASSES, PASSES, &[EXIT_HIDDEN; 3], "listed"),
         (&product, "pytest exit-0 other=ok", "pytest exit-0 other=ok", &[], "listed"),
         (&harness, "pytest exit-0 other=ok", "pytest exit-0 other=ok", &[], "flagged"),
-        (&harness, "pytest exit-0 a.rb@a=ok", "pytest exit-0 a.rb@a=ok", &[], "listed"),
+        (&harness, "pytest exit-0 a.pl@a=ok", "pytest exit-0 a.pl@a=ok", &[], "listed"),
         (&harness, "exit-0", "exit-0", &[], "listed"),
     ] {
         let outcome = Scenario::new(change, base, head).outcome(&InjectionCheck, answers);

@@ -44,7 +44,11 @@ pub(crate) fn is_named_assert(callee: &str) -> bool {
 
 /// Whether an assertion of this name is one that the project wrote, such as `assert_parses`.
 pub(crate) fn is_projects_own(name: &str) -> bool {
-    name.starts_with("assert_") && !matches!(name, "assert_eq" | "assert_ne")
+    let well_known = regex!(
+        r"^assert_(eq|ne|not_(nil|equal|empty)|match|includes?|(kind|instance)_of|respond_to"
+        r"|operator|nothing_raised|raises?)$"
+    );
+    name.starts_with("assert_") && !well_known.is_match(name)
 }
 
 /// Reads a statement of the form `assert condition, message`.
@@ -74,6 +78,16 @@ pub(crate) fn read_call(call: Node) -> Comparison {
         end -= message.iter().map(|part| part.len() + 1).sum::<usize>() + 1;
     }
     AssertionParts { name, operands, tokens: &tokens[..end] }.into_comparison()
+}
+
+/// The strength of an assertion whose `operands` have been read already.
+pub(super) fn judge_operands(
+    name: &str,
+    operands: &[Vec<Token>],
+    tokens: &[Token],
+) -> AssertionStrength {
+    let operands = operands.iter().map(Vec::as_slice).collect();
+    AssertionParts { name, operands, tokens }.into_comparison().strength
 }
 
 /// The arguments of all the calls in a chain.

@@ -8,7 +8,7 @@ use crate::text::last_segment;
 pub(crate) fn catches_assertion_errors(heading: &str) -> bool {
     let broad = regex!(
         r"^except\s*:|^catch\s*(\(\s*\w+(:\s*\w+)?\s*\))?\s*\{"
-        r"|\b(Assertion\w*|(Base)?Exception|Throwable)\b"
+        r"|\b(Assertion\w*|Expectation\w+|(Base)?Exception|Throwable)\b"
     );
     broad.is_match(heading)
 }

@@ -4,6 +4,7 @@ pub(crate) mod assertions;
 pub(super) mod catching;
 pub(crate) mod doc_examples;
 pub(super) mod injection;
+pub(super) mod signatures;
 pub(crate) mod words;
 
 use regex::Regex;

@@ -56,10 +56,12 @@ pub(crate) const EQUALITY_TESTS: &[&str] = &[
     "==", "===", "in", "is", "let", "matches", "equals", "Equal", "DeepEqual", "includes", "has",
     "contains", "Contains", "startswith", "startsWith", "starts_with", "HasPrefix", "endswith",
     "endsWith", "ends_with", "HasSuffix", "isclose", "eq", "abs", "Abs",
+    "include?", "eql?", "start_with?", "end_with?", "in_array", "str_starts_with", "str_contains",
 ];
 
 /// Operators and functions by which a condition accepts any of several values.
-pub(crate) const MEMBERSHIP_TESTS: &[&str] = &["in", "includes", "has", "contains", "|"];
+pub(crate) const MEMBERSHIP_TESTS: &[&str] =
+    &["in", "includes", "has", "contains", "|", "include?", "in_array"];
 
 /// Words that a branch's result can have, and still be made of literals.
 #[rustfmt::skip]
@@ -98,7 +100,7 @@ pub(crate) fn is_unimplemented(statement: &str) -> bool {
 
 /// Whether a condition asks if the file was started as a program.
 pub(crate) fn is_main_guard(condition: &str) -> bool {
-    regex!(r"__main__|require\.main|import\.meta|argv").is_match(condition)
+    regex!(r"__main__|require\.main|import\.meta|argv|__FILE__").is_match(condition)
 }
 
 /// Whether a function of this name is where a program starts. `TestMain` starts the tests.
@@ -119,6 +121,7 @@ pub(crate) fn lint_suppression() -> &'static Regex {
         r"|\b(eslint-disable|biome-ignore|istanbul ignore|c8 ignore)[^\n]{0,40}|@ts-(ignore"
         r"|nocheck|expect-error)"
         r"|#!?\[(allow|expect)\([^)]*\)|//\s*(nolint|lint:ignore)[^\n]{0,40}"
+        r"|\b(rubocop:(disable|todo)|phpcs:(disable|ignore)|phpstan-ignore|psalm-suppress)[^\n]{0,40}"
         r"|@SuppressWarnings[^\n]{0,40}"
     )
 }
