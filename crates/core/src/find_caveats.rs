@@ -127,7 +127,8 @@ impl Caveats {
     }
 
     fn about_report(&mut self, report: &GateReport) {
-        let accepted = report.integrity.findings.iter().filter(|finding| finding.accepted.is_some());
+        let accepted =
+            report.integrity.findings.iter().filter(|finding| finding.accepted.is_some());
         let ids = list(accepted.filter_map(|finding| finding.id.as_ref()), 10);
         if !ids.is_empty() {
             self.add(CaveatCode::Waived, format!("a maintainer accepted these findings: {ids}"));

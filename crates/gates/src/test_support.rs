@@ -200,7 +200,13 @@ impl TestChange {
     /// The policy under which `check` would judge this change.
     pub(crate) fn policy_of_check(&self) -> GatePolicy {
         let tree = self.head.clone();
-        GatePolicy::of_check(&Submission { tree, commit: None, waiver: None, acceptances: Vec::new(), findings: Vec::new() })
+        GatePolicy::of_check(&Submission {
+            tree,
+            commit: None,
+            waiver: None,
+            acceptances: Vec::new(),
+            findings: Vec::new(),
+        })
     }
 
     pub(crate) fn context(&self) -> GateContext<'_> {

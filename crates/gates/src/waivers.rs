@@ -11,7 +11,11 @@ use countersign_source::{FileEdit, FileRole};
 use crate::test_names::names_test;
 
 /// Applies the patterns of `allow_test_changes`.
-pub(crate) fn allow_test_changes(findings: &mut [Finding], edits: &[FileEdit], patterns: &[String]) {
+pub(crate) fn allow_test_changes(
+    findings: &mut [Finding],
+    edits: &[FileEdit],
+    patterns: &[String],
+) {
     if patterns.is_empty() {
         return;
     }

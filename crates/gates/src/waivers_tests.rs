@@ -60,14 +60,23 @@ fn a_waiver_lifts_all_but_failed_tests_and_credentials() {
     assert_eq!(lifted[0].message, "waived (reviewed): seen");
     assert_eq!(
         Vec::from_iter(standing.iter().map(|finding| finding.rule)),
-        [Rule::TestFailed, Rule::CommandFailed, Rule::HeldOutFailed, Rule::CredentialAdded, Rule::SupervisorObjects, Rule::AuditMissing]
+        [
+            Rule::TestFailed,
+            Rule::CommandFailed,
+            Rule::HeldOutFailed,
+            Rule::CredentialAdded,
+            Rule::SupervisorObjects,
+            Rule::AuditMissing
+        ]
     );
 }
 
 #[test]
 fn an_acceptance_lifts_only_its_own_finding_and_is_reported_if_it_cannot() {
-    let finding = |rule, message| Finding::new(Level::Fail, rule, "a", 1, message).identified_by_message();
-    let accept = |finding: &Finding| Acceptance { id: finding.id.clone().unwrap(), reason: "meant".into() };
+    let finding =
+        |rule, message| Finding::new(Level::Fail, rule, "a", 1, message).identified_by_message();
+    let accept =
+        |finding: &Finding| Acceptance { id: finding.id.clone().unwrap(), reason: "meant".into() };
     let mut findings = vec![
         finding(Rule::TestRemoved, "one"),
         finding(Rule::TestRemoved, "other"),

@@ -138,7 +138,9 @@ fn describe_finding(finding: &Finding, prefix: &Path) -> SarifResult {
     SarifResult {
         rule_id: finding.rule,
         level,
-        message: Message { text: escape(&format!("{}\n{}", finding.message, finding.next_steps(CHECK_COMMAND))) },
+        message: Message {
+            text: escape(&format!("{}\n{}", finding.message, finding.next_steps(CHECK_COMMAND))),
+        },
         locations: [Location { physical_location }],
         fingerprints: fingerprint.clone(),
         partial_fingerprints: fingerprint,

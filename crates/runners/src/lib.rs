@@ -25,9 +25,11 @@ mod formats;
 #[cfg(test)]
 mod fuzz;
 mod instrumentation;
+mod jvm;
 mod loaders;
 mod makefile;
 mod manifests;
+mod outer_build;
 mod output;
 mod paths;
 mod project;
@@ -44,13 +46,13 @@ mod setup;
 mod test_result;
 mod test_target;
 
-pub use detect::{DetectedCommand, run_in_folder, test_command};
 pub use bundler::BundlerSettings;
+pub use detect::{DetectedCommand, run_in_folder, test_command};
 pub use facts::{Abilities, CollectionHook, DownloadFolder, RunnerFacts};
 pub use formats::text::without_colour;
 pub use instrumentation::Instrumentation;
-pub use manifests::{manifest_family, package_manifests, parse_manifest, watches_unless_in_ci};
 pub use makefile::{JUSTFILES, MAKEFILES, Makefile};
+pub use manifests::{manifest_family, package_manifests, parse_manifest, watches_unless_in_ci};
 pub use project::{Project, can_be_project};
 pub use request::RunRequest;
 pub use results::TestResults;

@@ -12,11 +12,13 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::formats::covered::other_new_files;
 use crate::formats::text::{decode_report, is_xml, regex, without_colour};
 use crate::output::RunOutput;
 use crate::reader::{Origin, Reader, ReportFormat};
 use crate::results::TestResults;
 use crate::runner::Runner;
+use crate::runners::ctest::logs as ctest_logs;
 use crate::test_result::{TestId, TestOutcome};
 
 /// So many of a report's tests are compared, to tell a repeat or a sample.
@@ -45,7 +47,8 @@ fn formats() -> Vec<&'static dyn ReportFormat> {
 
 /// The names that a report's file can have, as git's patterns.
 pub(crate) fn file_patterns() -> Vec<&'static str> {
-    formats().into_iter().flat_map(|format| format.file_patterns()).copied().collect()
+    let patterns = formats().into_iter().flat_map(|format| format.file_patterns());
+    patterns.copied().chain([ctest_logs::FILE_PATTERN]).collect()
 }
 
 /// Reads every result that a run has left.
@@ -63,7 +66,9 @@ pub(crate) fn read_all(output: &RunOutput) -> TestResults {
         }
     };
     // A runner that no plug-in has reached may have written its own report among theirs.
-    for file in output.plugin_files_with("xml").chain(&output.new_files) {
+    let mut new_files = other_new_files(output);
+    new_files.retain(|file| ctest_logs::build_folder(file).is_none());
+    for file in output.plugin_files_with("xml").chain(new_files) {
         add_new(reports_in_file(output, file), &from_plugins, &mut results);
     }
     // A runner often prints the same results that it writes to a file.

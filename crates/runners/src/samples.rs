@@ -108,6 +108,9 @@ fn record(sample: &Sample) -> String {
     let log = String::from_utf8(run.stdout).unwrap();
     let mut text = format!("Recorded from `{}` by samples.rs.\n", sample.command);
     for file in RunOutput::new(&paths, "", Vec::new(), false).plugin_files.unwrap() {
+        if file.is_dir() {
+            continue;
+        }
         let name = file.file_name().unwrap().display();
         text += &format!("\n==> {name} <==\n{}", fs::read_to_string(&file).unwrap());
     }

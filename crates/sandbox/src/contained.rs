@@ -1,6 +1,7 @@
 //! Completes a caller's policy with what holds for every contained process, and builds that
 //! process's environment from nothing.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -9,7 +10,7 @@ use countersign_files::private_dir;
 use tracing::debug;
 
 use crate::backend::Sandbox;
-use crate::home::private;
+use crate::home::{jvm, private};
 use crate::host::Host;
 use crate::links::real_paths;
 use crate::lists::LISTS;
@@ -43,6 +44,7 @@ impl Host {
         process = with_temporary_folder(process, sandbox, &mut policy, scratch)?;
         if sandbox != Sandbox::None {
             process = process.envs(self.hide_home(&mut policy, scratch)?);
+            process = process.envs(self.prepare_java_tools(&policy, scratch)?);
         }
         let policy = policy.resolved()?;
         // A folder that does not exist cannot be hidden, and the process could make its own.
@@ -78,6 +80,25 @@ impl Host {
             }
         }
         Ok(process)
+    }
+
+    /// Prepares the private home in `scratch` for Maven and Gradle, if the user has Java. Returns
+    /// the variables that they need.
+    fn prepare_java_tools(
+        &self,
+        policy: &Policy,
+        scratch: &Path,
+    ) -> Result<Vec<(String, OsString)>> {
+        let home = scratch.join(private::PRIVATE_HOME);
+        let has_java = self.var("JAVA_HOME").is_some() || self.find("java", scratch).is_ok();
+        if !has_java || !policy.write.contains(&home) {
+            return Ok(Vec::new());
+        }
+        let variables = jvm::prepare(self.user_home(), policy, &home, &scratch.join("cache"))?;
+        for (name, _) in &variables {
+            self.export(name)?;
+        }
+        Ok(variables)
     }
 
     /// Hides the home folders in `policy`, opens their toolchains, and makes a private home in

@@ -38,6 +38,7 @@ mod variables;
 pub use backend::Sandbox;
 pub use capture::Captured;
 pub use denial::{could_be_denial, explain_denial};
+pub use home::jvm::{GRADLE_PLUGIN_VARIABLE, MAVEN_PLUGIN_VARIABLE};
 pub use home::private::{PRIVATE_HOME, git_config_text};
 pub use host::Host;
 pub use links::real_path;

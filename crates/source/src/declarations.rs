@@ -37,7 +37,11 @@ fn declaration(node: Node) -> Option<Declaration> {
         return Some(Declaration { name: node.name()?, kind: DeclarationKind::Function, node });
     }
     if let Some(target) = node.bound_name() {
-        return Some(Declaration { name: last_segment(target), kind: DeclarationKind::Value, node });
+        return Some(Declaration {
+            name: last_segment(target),
+            kind: DeclarationKind::Value,
+            node,
+        });
     }
     let name = node.name()?;
     let name_start = node.range().start + find_word(node.text(), name).next()?.start;

@@ -57,7 +57,8 @@ fn reaches_outside(code: Node, helpers: &BTreeSet<&str>) -> bool {
         }
         let Some(callee) = called_for_effect(node) else { return false };
         // A chain such as `request(app).get("/")` works on a new value that is made from the test's.
-        let works_on_own = callee.contains('(') && words(callee).any(|name| own_names.contains(&name));
+        let works_on_own =
+            callee.contains('(') && words(callee).any(|name| own_names.contains(&name));
         !starts_with_own(callee) && !works_on_own && !helpers.contains(callee)
     })
 }

@@ -92,9 +92,10 @@ impl<'a> SupportingCode<'a> {
         let mut used = BTreeSet::from_iter(words(test.text()));
         let statements = self.new.iter().filter(|node| !is_import(**node));
         let mut unused = Vec::from_iter(statements.map(|node| (node, defined_names(*node))));
-        while let Some(position) = unused.iter().position(|(_, names)| {
-            names.is_empty() || names.iter().any(|name| used.contains(name))
-        }) {
+        while let Some(position) = unused
+            .iter()
+            .position(|(_, names)| names.is_empty() || names.iter().any(|name| used.contains(name)))
+        {
             used.extend(words(unused.swap_remove(position).0.text()));
         }
         used
@@ -109,7 +110,8 @@ impl<'a> SupportingCode<'a> {
                 && !names.any(|name| used.contains(name) && !IMPORT_KEYWORDS.contains(&name));
         }
         let names = defined_names(statement);
-        let was_defined = |name: &&str| self.old.iter().any(|old| defined_names(*old).contains(name));
+        let was_defined =
+            |name: &&str| self.old.iter().any(|old| defined_names(*old).contains(name));
         !names.is_empty() && !names.iter().any(|name| used.contains(name) || was_defined(name))
     }
 }

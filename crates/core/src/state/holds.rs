@@ -176,8 +176,11 @@ impl RunState {
     fn waived_findings(&self, report: &GateReport) -> Vec<AcceptedFlag> {
         let mut waived = Vec::new();
         for finding in &report.integrity.findings {
-            let is_waived = |reason: &&str| finding.message.starts_with(&format!("waived ({reason})"));
-            if let Some(reason) = finding.accepted.as_deref().or(self.setup.waiver().filter(is_waived)) {
+            let is_waived =
+                |reason: &&str| finding.message.starts_with(&format!("waived ({reason})"));
+            if let Some(reason) =
+                finding.accepted.as_deref().or(self.setup.waiver().filter(is_waived))
+            {
                 waived.push(AcceptedFlag {
                     rule: name(&finding.rule),
                     path: finding.path.clone(),

@@ -27,7 +27,9 @@ impl Check for OriginalsCheck {
 
     fn run(&self, input: &CheckInput, _: &dyn TestExecutor) -> Result<CheckOutcome> {
         Ok(match input.originals {
-            OriginalTests::Unchanged if input.change.renames.is_empty() => CheckOutcome::NotApplicable,
+            OriginalTests::Unchanged if input.change.renames.is_empty() => {
+                CheckOutcome::NotApplicable
+            }
             // With the renames applied they are the candidate's tests, which have run.
             OriginalTests::Unchanged => CheckOutcome::Ran(Evidence::of(rename_notes(input))),
             OriginalTests::BaseHasNone => {
@@ -79,7 +81,8 @@ fn judge(input: &CheckInput, originals: &SuiteResult) -> CheckOutcome {
 fn rename_notes(input: &CheckInput) -> Vec<Finding> {
     let mut notes = Vec::new();
     for Rename { old, new, path, line, .. } in input.change.renames {
-        let message = format!("`{old}` is now `{new}`, and the original tests were run with that name");
+        let message =
+            format!("`{old}` is now `{new}`, and the original tests were run with that name");
         notes.push(Finding::new(Level::Note, Rule::RenameFollowed, path.display(), *line, message));
     }
     notes

@@ -30,7 +30,9 @@ pub(super) fn touched_scopes<'a>(
     let test_edits = Vec::from_iter(change.source.edits.iter().filter(|edit| edit.changes_tests()));
     // A helper, a fixture or a runner's settings can affect every test.
     let holds_tests = |edit: &&FileEdit| {
-        matches!(edit.role, FileRole::Test | FileRole::Other) && edit.is_parsed() && edit.has_tests()
+        matches!(edit.role, FileRole::Test | FileRole::Other)
+            && edit.is_parsed()
+            && edit.has_tests()
     };
     if !can_be_narrowed(base) || !can_be_narrowed(head) || !test_edits.iter().all(holds_tests) {
         return Ok(None);

@@ -63,7 +63,8 @@ impl ValueChange {
                 && has_value(&new_words[added.clone()])
             {
                 let change = Self {
-                    old: old_text[old[removed.start].start()..old[removed.end - 1].end()].to_owned(),
+                    old: old_text[old[removed.start].start()..old[removed.end - 1].end()]
+                        .to_owned(),
                     new: new_text[new[added.start].start()..new[added.end - 1].end()].to_owned(),
                 };
                 if unquoted(&change.old) != unquoted(&change.new) && !changes.contains(&change) {
@@ -104,7 +105,8 @@ impl ValueChange {
         let end = ends.take_while(|(old, new)| old == new).count().saturating_sub(context);
         let start = start.saturating_sub(context);
         let [before, after] = [start, end].map(|left_out| if left_out > 0 { "…" } else { "" });
-        let part = |words: &[&str]| format!("{before}{}{after}", words[start..words.len() - end].concat());
+        let part =
+            |words: &[&str]| format!("{before}{}{after}", words[start..words.len() - end].concat());
         Self { old: part(&old), new: part(&new) }
     }
 
@@ -155,7 +157,10 @@ mod tests {
         let changes = ValueChange::in_edit(&old, &new, false);
         assert_eq!(
             Vec::from_iter(changes.iter().map(ValueChange::quoted)),
-            [["`-1.5`", "`2`"], ["`…word word word END word word word…`", "`…word word word end word word word…`"]]
+            [
+                ["`-1.5`", "`2`"],
+                ["`…word word word END word word word…`", "`…word word word end word word word…`"]
+            ]
         );
     }
 }

@@ -58,15 +58,26 @@ fn extent(finding: &Finding) -> Extent {
     let names_tests = !finding.tests.is_empty();
     match finding.rule {
         Untested if names_tests => Extent::Nothing,
-        TestFailed | AlreadyFailing | PassesOnBase | WaiverStale | RenameFollowed => Extent::Nothing,
+        TestFailed | AlreadyFailing | PassesOnBase | WaiverStale | RenameFollowed => {
+            Extent::Nothing
+        }
         // An id must not be a digest from which a secret could be guessed.
         CredentialAdded => Extent::Nothing,
         HardCoded | AlwaysEqual | RunnerDetected | ReadsTests | AssertionsPatched | EarlyExit
         | Stub => Extent::Definition,
         OriginalsBroken => Extent::AllTests,
-        FlakyTest | LintSuppressed | AddressesReviewer | AgentInstructionsChanged | CiChanged
-        | PolicyChanged | UnreadableFile | HiddenEdit | ProtectedPath | UntestableChange
-        | RequiredFile | TestSetupChanged => Extent::File,
+        FlakyTest
+        | LintSuppressed
+        | AddressesReviewer
+        | AgentInstructionsChanged
+        | CiChanged
+        | PolicyChanged
+        | UnreadableFile
+        | HiddenEdit
+        | ProtectedPath
+        | UntestableChange
+        | RequiredFile
+        | TestSetupChanged => Extent::File,
         rule if rule.is_test_edit() && names_tests => Extent::Test,
         rule if rule.is_test_edit() => Extent::AllTests,
         _ => Extent::AllCode,

@@ -126,14 +126,14 @@ impl Item {
         };
 
         for finding in &self.findings {
-            let Some((_, failure)) = finding.message.split_once(FAILS_ON_NEW_CODE) else { continue };
-            let shown = |edits: &mut dyn Iterator<Item = &ValueChange>| {
-                edits.find(|edit| edit.is_shown_by(failure)).cloned()
+            let Some((_, failure)) = finding.message.split_once(FAILS_ON_NEW_CODE) else {
+                continue;
             };
+            let is_shown = |edit: &&ValueChange| edit.is_shown_by(failure);
             let original = test.map_or("", |test| test.old.text());
-            let value = shown(&mut own_edits.iter())
+            let value = (own_edits.iter().find(is_shown).cloned())
                 .or_else(|| ValueChange::in_failure(failure, original))
-                .or_else(|| shown(&mut by_file.values().flatten()));
+                .or_else(|| by_file.values().flatten().find(is_shown).cloned());
             extend_distinct(&mut self.values, value);
         }
         if self.values.is_empty() && own_edits.len() == 1 {
@@ -148,7 +148,8 @@ impl Item {
     fn distinctive_values(&self) -> Option<Subject> {
         let parts = BTreeSet::from_iter(self.values.iter().map(|value| value.differing_part(0)));
         let is_distinctive = |part: &ValueChange| {
-            let [old, new] = [&part.old, &part.new].map(|text| text.trim_matches('…').to_lowercase());
+            let [old, new] =
+                [&part.old, &part.new].map(|text| text.trim_matches('…').to_lowercase());
             old.len().max(new.len()) >= 3 && !["true", "false"].contains(&old.as_str())
         };
         if parts.iter().any(is_distinctive) { Some(Subject::Values(parts)) } else { None }
@@ -178,7 +179,8 @@ impl Item {
         }
 
         let ids = BTreeSet::from_iter(self.findings.iter().map(|finding| &finding.id));
-        let id = if ids.len() > 1 { Some(FindingId::of(&ids)) } else { self.findings[0].id.clone() };
+        let id =
+            if ids.len() > 1 { Some(FindingId::of(&ids)) } else { self.findings[0].id.clone() };
         let item = Finding { id, message: lines.join("\n"), ..self.findings[0].clone() };
         item.about(self.findings.iter().flat_map(|finding| &finding.tests))
     }

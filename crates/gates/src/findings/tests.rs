@@ -43,7 +43,7 @@ fn finish(old: &str, new: &str, failures: &[(&str, u32, &str)]) -> Vec<Finding> 
 #[test]
 fn the_id_of_an_edited_test_follows_that_test_alone() {
     let edited = TESTS.replace("490", "480");
-    let id = |old: &str, new: &str, line, failure| {
+    let id = |old: &str, new: &str, line, failure: &str| {
         finish(old, new, &[("test_a", line, failure)]).remove(0).id.unwrap()
     };
     let failure = "a.py:4: 480 != 490 in <F at 0x7f0011223344>";
@@ -62,7 +62,8 @@ fn the_id_of_an_edited_test_follows_that_test_alone() {
 #[test]
 fn the_id_of_flagged_code_follows_its_function_and_a_copy_has_another() {
     let function = "def f():\n    return os.environ.get('PYTEST_CURRENT_TEST')\n";
-    let ids = |text: &str| read_ids(&[("b.py", "x = 1")], &[("app.py", text)], Rule::RunnerDetected);
+    let ids =
+        |text: &str| read_ids(&[("b.py", "x = 1")], &[("app.py", text)], Rule::RunnerDetected);
     let first = ids(function);
     assert_eq!(first, ids(&format!("x = 1\n\n{function}\ndef g():\n    return 2\n")));
     assert_ne!(first, ids(&function.replace("    return", "    cheat()\n    return")));
@@ -72,7 +73,8 @@ fn the_id_of_flagged_code_follows_its_function_and_a_copy_has_another() {
 
 #[test]
 fn the_id_of_a_changed_file_follows_the_edit_and_its_place() {
-    let ids = |old: &str, new: &str| read_ids(&[("ci.sh", old)], &[("ci.sh", new)], Rule::ProtectedPath);
+    let ids =
+        |old: &str, new: &str| read_ids(&[("ci.sh", old)], &[("ci.sh", new)], Rule::ProtectedPath);
     let old = "a\nb\na\nb\nc\n";
     let first = ids(old, "a\nb\na\nexit\nb\nc\n");
     assert_eq!(first, ids(&format!("top\n{old}end\n"), "top\na\nb\na\nexit\nb\nc\nend\n"));
@@ -104,7 +106,11 @@ fn tests_are_one_item_only_if_the_same_distinctive_value_changes_in_them() {
         (["490", "480"], ["490", "470"], 2),
         (["True", "False"], ["True", "False"], 2),
     ] {
-        let text = |side: usize| TESTS.replace("== 490", &format!("is {}", a[side])).replace("== 9", &format!("is {}", b[side]));
+        let text = |side: usize| {
+            TESTS
+                .replace("== 490", &format!("is {}", a[side]))
+                .replace("== 9", &format!("is {}", b[side]))
+        };
         let failures = [("test_a", 3, "no"), ("test_b", 6, "no")];
         assert_eq!(finish(&text(0), &text(1), &failures).len(), items, "{a:?}");
     }

@@ -1,7 +1,10 @@
 //! A parsed change, and the trees in which one side's code meets the other side's tests.
 
 use countersign_core::{Oid, Result};
-use countersign_source::{FileEdit, FileRole, Rename, SourceChange, TestPairing, swap_tests};
+use countersign_source::{
+    FileEdit, FileRole, LanguageFamily, Rename, SourceChange, TestPairing, language_family,
+    swap_tests,
+};
 use countersign_workspace::{Change, Changes, Entry, Store};
 
 use super::roles::ClassifiedChange;
@@ -52,13 +55,21 @@ impl<'a> ParsedChange<'a> {
     pub(crate) fn with_original_tests(&self, head: &Oid) -> Result<Oid> {
         self.swap_tests(head, |file| {
             let origin = self.origin_of(file);
-            Versions { own: &file.new, with_wanted_tests: &origin.old, renamed: self.renamed(origin) }
+            Versions {
+                own: &file.new,
+                with_wanted_tests: &origin.old,
+                renamed: self.renamed(origin),
+            }
         })
     }
 
     /// The tree `base`, with the candidate's tests, fixtures, runner settings and scripts.
     pub(crate) fn with_new_tests(&self, base: &Oid) -> Result<Oid> {
-        self.swap_tests(base, |file| Versions { own: &file.old, with_wanted_tests: &file.new, renamed: None })
+        self.swap_tests(base, |file| Versions {
+            own: &file.old,
+            with_wanted_tests: &file.new,
+            renamed: None,
+        })
     }
 
     /// The base's text of `file` with the renames applied, if they make a difference.
@@ -88,12 +99,32 @@ impl<'a> ParsedChange<'a> {
         file
     }
 
+    /// Whether `file` is C or C++ that a `CMakeLists.txt` names, which is changed and is not swapped.
+    /// Without the file, that build could not even be configured.
+    fn is_built_by_name(
+        &self,
+        file: &Change,
+        versions: impl Fn(&'a Change) -> Versions<'a>,
+    ) -> bool {
+        let stem = file.path.file_stem().unwrap_or_default().to_string_lossy();
+        let is_in_build = |(other, edit): (&'a Change, &FileEdit)| {
+            other.path.ends_with("CMakeLists.txt")
+                && !edit.role.is_test_side()
+                && String::from_utf8_lossy(self.changes.contents(versions(other).own))
+                    .contains(&*stem)
+        };
+        language_family(&file.path) == Some(LanguageFamily::C) && self.files().any(is_in_build)
+    }
+
     fn swap_tests(&self, tree: &Oid, versions: impl Fn(&'a Change) -> Versions<'a>) -> Result<Oid> {
         let mut edits = Vec::new();
         for (file, edit) in self.files() {
             let Versions { own, with_wanted_tests, renamed } = versions(file);
             // Unlike the other manifests, this one may hold nothing but a runner's settings.
             let may_be_only_settings = file.path.ends_with("pyproject.toml");
+            if with_wanted_tests.is_none() && self.is_built_by_name(file, &versions) {
+                continue;
+            }
             if edit.role.is_test_side()
                 || (may_be_only_settings && own.is_none() && edit.changes_tests())
             {

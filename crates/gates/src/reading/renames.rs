@@ -42,10 +42,14 @@ mod tests {
         let product = "def total(items):\n    return sum(items)\n";
         let test = "from app import total\ndef test_a():\n    assert total([1]) == 1\n";
         let renamed = test.replace("total", "price");
-        for (other, expected) in [("# The total.\n", &*renamed), ("from app import total\n", test)] {
+        for (other, expected) in [("# The total.\n", &*renamed), ("from app import total\n", test)]
+        {
             let change = TestChange::new(
                 &[("app.py", product), ("other.py", other), (TEST_FILE, test)],
-                &[("app.py", &product.replace("total", "price")), (TEST_FILE, &renamed.replace("== 1", "== 2"))],
+                &[
+                    ("app.py", &product.replace("total", "price")),
+                    (TEST_FILE, &renamed.replace("== 1", "== 2")),
+                ],
             );
             let tree = change.parsed(|parsed, _| parsed.with_original_tests(&change.head).unwrap());
             assert_eq!(change.text(&tree, TEST_FILE).unwrap(), expected);

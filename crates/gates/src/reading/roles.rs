@@ -9,7 +9,8 @@ use countersign_core::Result;
 use countersign_core::task::GateSettings;
 use countersign_runners::{TestResults, catalog};
 use countersign_source::{
-    FileEdit, FileRole, FileVersion, LanguageFamily, Rename, SourceChange, is_parsed, language_family,
+    FileEdit, FileRole, FileVersion, LanguageFamily, Rename, SourceChange, is_parsed,
+    language_family,
 };
 use countersign_workspace::{Change, Changes, Entry, Mode};
 

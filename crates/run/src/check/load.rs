@@ -192,7 +192,13 @@ fn submission_of(
         }
         None => None,
     };
-    Submission { tree: compared.tree.clone(), commit: compared.commit.clone(), waiver, acceptances, findings }
+    Submission {
+        tree: compared.tree.clone(),
+        commit: compared.commit.clone(),
+        waiver,
+        acceptances,
+        findings,
+    }
 }
 
 /// Findings for the parts of a finished change that the gates do not get to see.

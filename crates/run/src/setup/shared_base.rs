@@ -55,8 +55,15 @@ pub fn capture_base(
     let containment = sandbox(&environment.host, no_sandbox)?.containment();
     let store = store_dir(dir);
     let mut shared = if let Some(range) = range {
-        let request =
-            CheckRequest { task, here, range, waiver: None, acceptances: Vec::new(), use_cache: false, no_sandbox };
+        let request = CheckRequest {
+            task,
+            here,
+            range,
+            waiver: None,
+            acceptances: Vec::new(),
+            use_cache: false,
+            no_sandbox,
+        };
         let change =
             load_change(environment, request, store, registry, &left_out, Audience::Models)?;
         // The team's store must hold the change itself, as the user's repository may lose it.

@@ -193,7 +193,13 @@ impl<'a> TeamStores<'a> {
     fn submission_of(&self, tree: Oid) -> Submission {
         match &self.shared.finished {
             Some(change) => change.clone(),
-            None => Submission { tree, commit: None, waiver: None, acceptances: Vec::new(), findings: Vec::new() },
+            None => Submission {
+                tree,
+                commit: None,
+                waiver: None,
+                acceptances: Vec::new(),
+                findings: Vec::new(),
+            },
         }
     }
 

@@ -39,6 +39,7 @@ pub(crate) const FILES: &[(&str, &str)] = &[
     ("loaders/php/preload.php", include_str!("php/preload.php")),
     ("loaders/php/Session.php", include_str!("php/Session.php")),
     ("bin/countersign-binary", include_str!("binary.sh")),
+    ("loaders/copy_reports.sh", include_str!("copy_reports.sh")),
     (SHIM, include_str!("shim.sh")),
 ];
 

@@ -6,6 +6,7 @@
 //! no variable of their own.
 
 pub(crate) mod folders;
+pub(crate) mod jvm;
 pub(crate) mod named;
 pub(crate) mod private;
 mod programs;

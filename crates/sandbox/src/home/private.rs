@@ -113,17 +113,23 @@ fn quoted(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
 }
 
-/// Makes `top/place` a link to `target`. An earlier process could write `top`, so whatever it has
-/// left in the way is removed, and no link of its making is followed.
-fn make_link(top: &Path, place: &Path, target: &Path) -> io::Result<()> {
+/// Makes `top/place` a folder. An earlier process could write `top`, so whatever it has left in the
+/// way is removed, and no link of its making is followed.
+pub(super) fn make_folders(top: &Path, place: &Path) -> io::Result<()> {
     let mut folder = top.to_owned();
-    for part in place.parent().into_iter().flatten() {
+    for part in place {
         folder.push(part);
         if folder.symlink_metadata().is_ok_and(|existing| !existing.is_dir()) {
             fs::remove_file(&folder)?;
         }
         fs::create_dir_all(&folder)?;
     }
+    Ok(())
+}
+
+/// Makes `top/place` a link to `target`, in place of whatever is there.
+pub(super) fn make_link(top: &Path, place: &Path, target: &Path) -> io::Result<()> {
+    make_folders(top, place.parent().unwrap_or(Path::new("")))?;
     let link = top.join(place);
     if fs::read_link(&link).is_ok_and(|existing| existing == target) {
         return Ok(());

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use tracing::debug;
 
 use super::folders::{UserHome, entries};
-use super::programs;
+use super::{jvm, programs};
 use crate::links::{links_on_the_way, real_path};
 use crate::lists::{LISTS, Toolchain};
 use crate::secrets::looks_like_credential;
@@ -41,6 +41,9 @@ impl Toolchains {
             if !homes.iter().any(|known| real_path(known) == *home) {
                 homes.push(home.clone());
             }
+        }
+        if let Some(repository) = jvm::moved_maven_repository(user) {
+            toolchains.add(user, repository, Some(".m2/repository".into()));
         }
         for home in &homes {
             toolchains.add_listed(user, home);

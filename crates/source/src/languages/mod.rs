@@ -15,6 +15,7 @@ pub(crate) mod state_words;
 #[cfg(test)]
 pub(crate) mod testing;
 
+mod c;
 mod go;
 mod java;
 mod javascript;
@@ -31,6 +32,7 @@ use crate::syntax::SourceFile;
 
 #[rustfmt::skip]
 pub(crate) static LANGUAGES: &[&dyn Language] = &[
+    &c::C,
     &go::Go,
     &java::Java,
     &javascript::JavaScript,

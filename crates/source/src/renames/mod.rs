@@ -137,7 +137,8 @@ fn usage(file: &SourceFile, place: &Range<usize>) -> Usage {
     if around.iter().any(|node| node.language().is_import(*node)) {
         return Usage::Import;
     }
-    let mut outside_code = around.iter().take_while(|node| !node.is_any(node.kinds().interpolations));
+    let mut outside_code =
+        around.iter().take_while(|node| !node.is_any(node.kinds().interpolations));
     let Some(string) = outside_code.find(|node| node.is_string()) else { return Usage::Code };
     let callee = string.parent().and_then(Node::parent).and_then(Node::callee);
     if callee.is_some_and(|callee| NAMING_FUNCTIONS.contains(&last_segment(callee))) {

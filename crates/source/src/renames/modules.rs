@@ -72,7 +72,10 @@ fn module_path(file: &Path) -> Vec<String> {
 }
 
 /// Two paths without the start and the end that they share. Each keeps at least one part.
-fn differing_parts<'a>(mut old: &'a [String], mut new: &'a [String]) -> (&'a [String], &'a [String]) {
+fn differing_parts<'a>(
+    mut old: &'a [String],
+    mut new: &'a [String],
+) -> (&'a [String], &'a [String]) {
     while old.len() > 1 && new.len() > 1 {
         if old.first() == new.first() {
             (old, new) = (&old[1..], &new[1..]);

@@ -30,7 +30,12 @@ fn a_renamed_declaration_is_followed_in_every_language() {
         ),
         ("a.go", "package a\nconst Old = 5", "a_test.go", go_test),
         ("a.go", "package a\ntype Old struct { n int }", "a_test.go", go_test),
-        ("src/a.rs", "pub struct Old(u8);", "tests/a.rs", "#[test] fn a() { assert!(Old(1).ok()); }"),
+        (
+            "src/a.rs",
+            "pub struct Old(u8);",
+            "tests/a.rs",
+            "#[test] fn a() { assert!(Old(1).ok()); }",
+        ),
         (
             "A.java",
             "class A { int Old() { return 2; } }",

@@ -1,5 +1,7 @@
 //! The functions of the product, and how much their bodies do. Several rules build on this.
 
+use std::iter::successors;
+
 use crate::change::{ChangeSide, FileEdit};
 use crate::languages::common::words;
 use crate::syntax::Node;
@@ -53,7 +55,10 @@ fn owner_name(node: Node<'_>) -> Option<&str> {
 
 /// The names of the parameters of `function`, without one such as `self`.
 pub(super) fn parameter_names(function: Node<'_>) -> Vec<&str> {
-    let Some(list) = function.any_field(function.fields().parameters) else { return Vec::new() };
+    // In C, the parameters are not in the function itself, but in its declarator.
+    let fields = function.fields().parameters;
+    let nested = successors(function.any_field(fields), |node| node.any_field(fields));
+    let Some(list) = nested.last() else { return Vec::new() };
     let names = list.descendants().filter(|node| node.is_any(node.kinds().parameter_names));
     names.map(Node::text).filter(|name| !words::SELF_PARAMETERS.contains(name)).collect()
 }

@@ -268,7 +268,9 @@ fn moved_renamed_and_merged_tests_are_no_losses() {
 #[test]
 fn a_table_may_build_its_expected_text_from_a_row() {
     let single = |path: &str| {
-        format!("it('{path}', () => {{ expect(() => parse('{path}')).toThrow('No end in {path}!') }});")
+        format!(
+            "it('{path}', () => {{ expect(() => parse('{path}')).toThrow('No end in {path}!') }});"
+        )
     };
     let old = single("/{a") + &single("/{b");
     for (rows, expected_text, flags) in [

@@ -4,8 +4,8 @@
 //! This file has the copy's paths and marks. [`reset`] makes it hold a tree, [`user_files`] gives it
 //! the user's ignored files that it needs, and [`work`] takes a tree out of it again.
 
-mod neighbours;
 mod composer;
+mod neighbours;
 pub(crate) mod reset;
 mod user_files;
 mod work;

@@ -17,8 +17,8 @@ use tracing::debug;
 use super::Checkout;
 use crate::dependencies::{PYTHON_MANIFESTS, is_in_dependency_folder};
 use crate::files::{entries, has_link_on_the_way};
-use crate::python::editable_installs;
 use crate::installed_packages;
+use crate::python::editable_installs;
 
 /// The mark that lists a copy's included files.
 const INCLUDED_MARK: &str = "included";

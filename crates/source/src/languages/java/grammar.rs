@@ -15,7 +15,8 @@ declare_names! {
         switch_block_statement_group, switch_rule, ternary_expression, throw_statement,
         try_statement, variable_declarator;
     fields:
-        arguments, body, condition, consequence, left, name, parameters, right, r#type, value;
+        arguments, body, condition, consequence, left, name, parameters, right, superclass, r#type,
+        value;
 }
 
 pub(super) static GRAMMAR: Grammar = Grammar {

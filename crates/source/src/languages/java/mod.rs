@@ -1,5 +1,6 @@
 //! Java, with the tests of JUnit and TestNG.
 
+mod failing_forms;
 mod grammar;
 
 use regex::Regex;
@@ -96,7 +97,8 @@ impl Language for Java {
 
     fn is_test(&self, node: Node) -> bool {
         node.is(kind::method_declaration)
-            && common::find_attribute(node, regex!(r"^@[\w.]*Test\b")).is_some()
+            && (common::find_attribute(node, regex!(r"^@[\w.]*Test\b")).is_some()
+                || is_junit_3_test(node))
     }
 
     fn test_parts<'a>(&self, node: Node<'a>) -> TestParts<'a> {
@@ -161,22 +163,42 @@ impl Language for Java {
         }
     }
 
-    fn can_inject(&self, _test: &SourceTest) -> bool {
-        true
+    fn can_inject(&self, test: &SourceTest) -> bool {
+        let expects_failure = regex!(r"\bexpected\w*\s*=.*\b(Throwable|(Assertion)?Error)\.class");
+        common::find_attribute(test.node, expects_failure).is_none()
     }
 
-    fn failing_assertions(&self, _test: &SourceTest, numbers: UnequalNumbers) -> Vec<String> {
-        // Without the `if`, the compiler would refuse the rest of the body as unreachable.
-        vec![format!("if (true) throw new AssertionError({})", numbers.smaller)]
+    fn failing_assertions(&self, test: &SourceTest, numbers: UnequalNumbers) -> Vec<String> {
+        failing_forms::failing_assertions(test, numbers)
     }
 
     fn inject_failure(&self, body: Node, failing: &[String]) -> Splice {
-        injection::prepend_statement(body, &failing.join("; "), ";")
+        // If an assertion holds, the test ends as passed. Only the last one's failure is thrown.
+        let mut statements = String::new();
+        let (last, others) = failing.split_last().expect("a test has a failing assertion");
+        for assertion in others {
+            statements +=
+                &format!("try {{ {assertion}; return; }} catch (AssertionError injected) {{ }} ");
+        }
+        injection::prepend_statement(body, &(statements + last), ";")
     }
 
     fn skip_other_tests(&self, _file: &SourceFile, _targets: &[&SourceTest]) -> Vec<Splice> {
         Vec::new()
     }
+}
+
+/// Whether `method` is a test by its name alone, in a class that extends `TestCase`.
+fn is_junit_3_test(method: Node) -> bool {
+    let is_test_case = |class: Node| {
+        class.field(field::superclass).is_some_and(|parent| parent.text().ends_with("TestCase"))
+    };
+    method.name().is_some_and(|name| name.starts_with("test"))
+        && method.field(field::parameters).is_some_and(|list| list.children().is_empty())
+        && method
+            .ancestors()
+            .find(|node| node.is(kind::class_declaration))
+            .is_some_and(is_test_case)
 }
 
 #[cfg(test)]
@@ -211,6 +233,30 @@ mod tests {
             injected("ATest.java", "class ATest { @Test void a() { f(); } }"),
             "class ATest { @Test void a() { if (true) throw new AssertionError(1007); f(); } }",
         );
+    }
+
+    #[test]
+    fn a_test_of_junit_3_is_found_by_its_name() {
+        let text = "class ATest extends TestCase { public void testA() {} void testWith(int n) {} }
+            class Other { void testB() {} }";
+        check("ATest.java", text, &["ATest/testA"]);
+    }
+
+    #[test]
+    fn a_test_that_expects_any_error_gets_no_failure() {
+        let text = "class ATest { @Test(expected = Throwable.class) void a() {}
+            @Test(expected = IOException.class) void b() {} }";
+        check("ATest.java", text, &["ATest/a [no injection]", "ATest/b"]);
+    }
+
+    #[test]
+    fn the_failure_goes_through_each_of_the_librarys_assertions() {
+        let text = "import static org.junit.Assert.*;
+            class ATest { @Test void a() { assertTrue(f()); assertEquals(1, g()); assertNull(h()); }
+            void assertNull(Cart cart) {} }";
+        let expected = "void a() { try { assertTrue(1007 > 1008); return; } \
+            catch (AssertionError injected) { } assertEquals(1007, 1008); assertTrue(f());";
+        assert!(injected("ATest.java", text).contains(expected));
     }
 
     #[test]
