@@ -35,7 +35,7 @@ def run(bench: Bench) -> None:
         theirs = (seconds(add), seconds(remove))
         rounds.append((*theirs, *timed_run(bench, folder, 1), timed_run(bench, folder, 3)[0]))
     added, removed, one, tidied, three = map(statistics.median, zip(*rounds, strict=True))
-    ratio("A whole run, 50,000 files", one, "`git worktree add`", added, 4)
+    ratio("A whole run, 50,000 files", one, "`git worktree add`", added, 2.5)
     ratio("A further attempt", (three - one) / 2, "`git worktree add`", added, 0.5)
     ratio("The run's clean-up", tidied, "`git worktree remove`", removed, None)
 

@@ -194,13 +194,16 @@ impl BuildCache {
         let caches = catalog::content_addressed_caches().into_iter();
         let caches = caches.map(|cache| Place::InScratch(cache.to_owned()));
         for place in caches.chain(packages.output_folders(copy).into_iter().map(Place::InTree)) {
-            let Some(folder) = place.in_copy(copy).filter(|folder| folder.is_dir()) else {
+            let Some(folder) = place.in_copy(copy) else { continue };
+            let overlay = overlays.iter().find(|overlay| overlay.target == folder);
+            let has_entries = fs::read_dir(&folder).is_ok_and(|mut found| found.next().is_some());
+            if overlay.is_none() && !has_entries {
                 continue;
-            };
+            }
             let known = index.places.iter().position(|(other, _)| *other == place);
             let position = known.unwrap_or(index.places.len());
             let kept = self.files_at(position);
-            match overlays.iter().find(|overlay| overlay.target == folder) {
+            match overlay {
                 Some(overlay) => folders::merge_upper(&overlay.upper, &kept)?,
                 None => remove_all(&kept).and_then(|()| fs::rename(&folder, &kept))?,
             }

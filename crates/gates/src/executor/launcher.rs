@@ -57,11 +57,13 @@ impl CommandLauncher<'_> {
         if watches_unless_in_ci(&copy.artifact_root()) {
             variables.push(("CI".to_owned(), "true".into()));
         }
-        let mut access = TestAccess { policy, variables };
+        if policy.project_mount.is_none() {
+            // Mise trusts a project by its path, and the copy's code is about to run in any case.
+            variables.push(("MISE_TRUSTED_CONFIG_PATHS".to_owned(), copy.tree().into()));
+        }
         let bundler = BundlerSettings::read(self.host, &copy.artifact_root(), &copy.seen_workdir());
-        access
-            .variables
-            .extend(bundler.variables.into_iter().map(|(name, value)| (name, value.into())));
+        variables.extend(bundler.variables.into_iter().map(|(name, value)| (name, value.into())));
+        let mut access = TestAccess { policy, variables };
         access.policy.read.extend(bundler.gem_folder);
         match &self.settings.setup {
             Some(setup) => self.add_download_folders(copy, setup, &mut access)?,

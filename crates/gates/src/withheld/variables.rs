@@ -22,7 +22,7 @@ impl WithheldVariables {
     pub(super) fn of(executor: &SandboxExecutor) -> Result<Self> {
         let host = executor.launcher.host;
         // The process is never started. It only shows which variables a command would get.
-        let any_command: CommandLine = ":".parse()?;
+        let any_command: CommandLine = "/bin/sh".parse()?;
         let process = executor.launcher.process(&executor.reused_copy, &any_command)?;
         let mut names = BTreeSet::new();
         for name in host.names_from(&[""]) {

@@ -205,7 +205,9 @@ fn store_working_tree(
     index: &Path,
 ) -> Result<(Oid, Vec<LeftOutFile>)> {
     if range.quick && audience == Audience::ThisMachine {
-        return Ok((scan.snapshot(&IndexedFolder::of_user(store, index), head_tree)?, Vec::new()));
+        let tree = scan.snapshot(&IndexedFolder::of_user(store, index), head_tree)?;
+        let left_out = |full_path| LeftOutFile { full_path, reason: LeftOutReason::Large };
+        return Ok((tree, scan.large.iter().cloned().map(left_out).collect()));
     }
     let mut working = WorkingTree::read(store, index, &|_| audience == Audience::Models)?;
     let is_large = |file: &mut PathBuf| left_out::is_large_data(&store.source.root, file);

@@ -58,6 +58,8 @@ pub(super) struct Scan {
     /// What only the index says, such as a submodule's commit.
     edits: BTreeMap<PathBuf, Option<Entry>>,
     pub(super) hidden: Vec<Hidden>,
+    /// Untracked data that is too large to be a part of a change.
+    pub(super) large: Vec<PathBuf>,
 }
 
 impl Scan {
@@ -151,6 +153,7 @@ fn scan(
     let status = folder.git(STATUS).env("GIT_OPTIONAL_LOCKS", "0").run()?;
     let mut edits = staged_submodules(folder)?;
     let mut changed = Vec::new();
+    let mut large = Vec::new();
     let mut ignored = Vec::new();
     let mut in_ignored_folders = Vec::new();
     for record in records(&status).filter(|record| record.len() > 3) {
@@ -166,7 +169,7 @@ fn scan(
             b"D " => {
                 edits.insert(file, None);
             }
-            b"??" if !is_folder && is_large_data(folder.dir, &file) => {}
+            b"??" if !is_folder && is_large_data(folder.dir, &file) => large.push(file),
             _ if is_folder => changed.extend(folder.files_in_nested_repository(&file)?),
             _ => changed.push(file),
         }
@@ -184,7 +187,7 @@ fn scan(
             hidden.push(Hidden { by: Hiding::NewFolderRule, ..file });
         }
     }
-    Ok(Scan { changed, edits, hidden })
+    Ok(Scan { changed, edits, hidden, large })
 }
 
 /// The staged changes to submodules. `status` is told to leave those alone, as it would run git

@@ -106,6 +106,21 @@ fn each_slot_has_its_own_variables() {
 }
 
 #[test]
+fn a_shard_keeps_the_users_search_paths_and_can_read_their_folders() {
+    let mut world = World::new();
+    world.sh("mkdir ~/modules; echo found > ~/modules/helper.py");
+    for name in ["PYTHONPATH", "NODE_PATH"] {
+        world.env.insert(name.into(), world.path("home/modules").display().to_string());
+    }
+    world.manifest(
+        &[job("cat $PYTHONPATH/helper.py $NODE_PATH/helper.py", 1, json!({}))],
+        json!({}),
+    );
+    world.batch("").is(0, "COMPLETED");
+    assert_eq!(world.read("../c/out/j/0/output.log"), "found\nfound\n");
+}
+
+#[test]
 fn a_contained_shard_gets_what_is_declared_and_neither_the_key_nor_the_ledger() {
     let mut world = World::new();
     world.env.extend([("DECLARED".into(), "yes".into()), ("UNDECLARED".into(), "no".into())]);

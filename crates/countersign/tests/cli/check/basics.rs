@@ -138,6 +138,7 @@ fn the_base_is_cached_by_tree_and_command() {
         ["", "", "--no-cache", "--test true", ""].map(is_cached),
         [false, true, false, false, true]
     );
+    world.write("notes.txt", "No check has seen this tree.");
     world.commit();
     assert!(!is_cached(""));
 }

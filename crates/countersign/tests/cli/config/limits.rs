@@ -97,6 +97,6 @@ fn an_image_with_too_many_pixels() {
 #[test]
 fn a_change_that_is_too_large() {
     let world = World::new();
-    world.sh("yes | head -c 400000000 > large.txt");
+    world.sh("yes | head -c 400000000 > large.py");
     capped(&world, "check --static").failed("limit_exceeded").says("diff_bytes");
 }

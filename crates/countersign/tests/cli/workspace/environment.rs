@@ -90,6 +90,44 @@ fn a_relative_path_leads_to_a_package_beside_the_project_and_to_nothing_else() {
 }
 
 #[test]
+fn version_managers_and_browser_tools_find_what_they_have_installed() {
+    let mut world = World::new();
+    world.sh(
+        r#"cd; program() { mkdir -p "${1%/*}"; printf '#!/bin/sh\n%s\n' "$2" > "$1"; chmod +x "$1"; }
+        program .nvm/versions/node/v22/bin/my-node 'echo 22'
+        program .asdf/installs/ruby/3.4/bin/my-ruby 'echo 3.4'
+        program .asdf/shims/my-ruby 'exec ~/.asdf/installs/ruby/$(cut -c6- ~/.tool-versions)/bin/my-ruby'
+        echo 'ruby 3.4' > .tool-versions
+        program .cache/ms-playwright/chromium-1/chrome 'echo playwright'
+        program .cache/puppeteer/chrome/linux-1/chrome 'echo puppeteer'
+        program .cache/Cypress/15/Cypress 'echo cypress'"#,
+    );
+    let path = world.sh("echo $HOME/.nvm/versions/node/v22/bin:$HOME/.asdf/shims:$PATH");
+    world.env.insert("PATH".into(), path);
+    let script = r#"[ "$(my-node) $(my-ruby)" = '22 3.4' ]
+        "$XDG_CACHE_HOME/ms-playwright/chromium-1/chrome"
+        ~/.cache/puppeteer/chrome/linux-1/chrome
+        "$XDG_CACHE_HOME/Cypress/15/Cypress""#;
+    check_with_test(&world, script).finds("");
+}
+
+#[test]
+#[ignore = "needs mise"]
+fn mise_gives_a_copy_the_tools_and_variables_of_a_project_that_the_user_trusts() {
+    let mut world = World::new();
+    world
+        .env
+        .insert("PATH".into(), format!("{}:/usr/bin:/bin", needed("COUNTERSIGN_TEST_RUNNERS")));
+    world.write("mise.toml", "tools.node = '20.1.0'\nenv.SHOP = 'open'\n");
+    world.sh(r#"bin=~/.local/share/mise/installs/node/20.1.0/bin; mkdir -p $bin
+        printf '#!/bin/sh\necho $SHOP' > $bin/node; chmod +x $bin/node
+        mise trust; mise reshim"#);
+    let path = world.sh("echo ~/.local/share/mise/shims:$PATH");
+    world.env.insert("PATH".into(), path);
+    check_with_test(&world, r#"[ "$(node)" = open ]"#).finds("");
+}
+
+#[test]
 fn poetrys_environment_is_found_and_imports_the_copy() {
     let world = World::new();
     let environment = world.path("home/.cache/pypoetry/virtualenvs/shop-abc-py3.11");

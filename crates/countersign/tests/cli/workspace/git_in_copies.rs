@@ -59,11 +59,11 @@ fn a_detached_checkout_has_a_detached_copy() {
 fn a_worker_commits_in_the_users_name_without_signing_and_cannot_push() {
     let world = World::new();
     world.sh("git init -q --bare ../remote; git remote add origin ../remote
-        git config user.name 'A \"B\"'; git config user.email a@example.invalid
+        git config user.name 'A \"B\" C'; git config user.email a@example.invalid
         git config commit.gpgsign true; git config --global tag.gpgsign true");
     let work = format!(
-        "set -x; {FIX}; git commit -qam Fix; git tag -m Tag fixed
-        [ \"$(git log -1 --format=%an)\" = 'A \"B\"' ]
+        "{FIX}; git commit -qam Fix; git tag -m Tag fixed
+        [ \"$(git log -1 --format=%an)\" = 'A \"B\" C' ]
         git push origin HEAD 2>&1 | grep pushing-is-off >&2"
     );
     world.agent(&format!("#!/bin/sh -e\n{work}\n{CLAUDE_DONE}"), json!({}));

@@ -79,7 +79,7 @@ fn private_files_stay_out_even_if_the_tests_name_them() {
         &format!("{names} dist other-clone uploads notes.txt scratch.py options.yml media"),
         &format!(
             "for file in {names} $(cat unnamed) mine.csv; do test ! -e $file; done
-            test -e dist/index.js; grep -qx 190 total.txt"
+            grep -qx 190 total.txt"
         ),
     );
     for (name, text) in private {
@@ -89,7 +89,7 @@ fn private_files_stay_out_even_if_the_tests_name_them() {
         "mkdir media; touch dist/index.js notes.txt scratch.py options.yml media/a.png mine.csv
         echo mine.csv >> .git/info/exclude",
     );
-    run_with(&world, &format!("{FIX}; sh check.sh")).passed();
+    run_with(&world, &format!("{FIX}; sh check.sh; test -e dist/index.js")).passed();
 }
 
 const BUILT_TEST: &str = "grep -qx 190 pkg/dist/total.js";
@@ -193,10 +193,12 @@ fn the_users_own_worktreeinclude_counts_in_a_check_and_a_committed_one_is_the_ba
 
 #[test]
 fn a_large_untracked_file_is_no_part_of_a_change_and_reaches_the_tests_that_name_it() {
-    let world = project(&[], "", "test -e sample.bin; test ! -e recording.mp4");
+    let world = project(&[], "", "test -e sample.bin; test ! -e recording.*");
     world.sh("truncate -s 11M sample.bin; truncate -s 70M recording.mp4");
     for options in ["", "--static"] {
-        assert_eq!(world.check(FIX, options).finds("").json["files"], json!(["total.txt"]));
+        let ran = world.check(FIX, options).finds("");
+        assert_eq!(ran.json["files"], json!(["total.txt"]));
+        assert_eq!(ran.json["left_out"][0], json!({"path": "recording.mp4", "reason": "large"}));
     }
     run_with(&world, "echo Done > notes.txt").passed();
 }
