@@ -91,6 +91,12 @@ impl<'a> TestSources<'a> {
 
     /// The position in `tests` of the one that is reported as `id`.
     pub(crate) fn find(&self, tests: &[SourceTest], id: &TestId) -> Option<usize> {
+        self.find_all(tests, id).pop()
+    }
+
+    /// The positions of the tests that may be reported as `id`, the likeliest last. There are
+    /// several only if nothing tells their computed titles apart.
+    pub(crate) fn find_all(&self, tests: &[SourceTest], id: &TestId) -> Vec<usize> {
         let file = reported_file(self.results, id)
             .filter(|path| self.files.iter().any(|file| file.parsed.path == *path));
         let line = file.and_then(|_| self.results.tests.get(id)?.line);
@@ -99,7 +105,7 @@ impl<'a> TestSources<'a> {
         let leaf = self.results.leaf(id);
 
         // This runs for every pair of a reported and a written test, so the cheap tests come first.
-        let mut best = None;
+        let mut ranked = Vec::new();
         for (position, test) in tests.iter().enumerate() {
             if file.is_some_and(|file| test.path() != file) {
                 continue;
@@ -115,11 +121,21 @@ impl<'a> TestSources<'a> {
                 language.folder_is_package && test.path().parent() != Some(Path::new(&id.scope));
             if (has_name || is_at_line) && !is_in_other_package {
                 let likeness = likeness(test, &full_name, &name_parts);
-                let rank = (is_at_line, has_name, likeness, Reverse(test.length()), position);
-                best = best.max(Some(rank));
+                let fixed_length = test.fixed_name_length().unwrap_or(usize::MAX);
+                // Of the tests around a line, the innermost is meant, whatever its title.
+                let fixed_length = if is_at_line { 0 } else { fixed_length };
+                let fit = (is_at_line, has_name, likeness, fixed_length);
+                ranked.push((fit, Reverse(test.length()), position));
             }
         }
-        best.map(|(.., position)| position)
+        ranked.sort();
+        let Some(&(best_fit, _, best)) = ranked.last() else { return Vec::new() };
+        let (is_at_line, ..) = best_fit;
+        if is_at_line || tests[best].fixed_name_length().is_none() {
+            return vec![best];
+        }
+        ranked.retain(|(fit, ..)| *fit == best_fit);
+        ranked.into_iter().map(|(.., position)| position).collect()
     }
 }
 

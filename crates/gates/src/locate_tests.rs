@@ -59,6 +59,21 @@ fn a_javascript_test_is_found_by_its_line_or_its_joined_title() {
 }
 
 #[test]
+fn a_computed_title_is_known_by_its_written_parts() {
+    let text = "it('has ' + name + '!', () => { one(); });\nit('rejects ' + name, () => {});\n\
+        it(first, () => {});\nit(second, () => { two(); });\n";
+    let mut results = test_run("jest a.test.js@other=ok").results;
+    let result = results.tests.values().next().unwrap().clone();
+    results.add(TestId::new("a.test.js", "has GET!"), result);
+    check(&[("a.test.js", text)], &results, &["a.test.js:1", "a.test.js:4"]);
+
+    let change = TestChange::new(&[("a.test.js", text)], &[]);
+    let other = TestId::new("a.test.js", "other");
+    let sources = TestSources::load(&change.store, &change.head, &results, &[&other]).unwrap();
+    assert_eq!(sources.find_all(&sources.tests(), &other), [2, 3]);
+}
+
+#[test]
 fn a_test_in_another_language_is_searched_for_as_text() {
     let files = [("lib/a.rb", "rounds"), ("spec/a_spec.rb", "\nit 'rounds'"), ("t/basic.t", "ok")];
     let results = without_files("tap @=ok @missing=ok @rounds=ok @t/basic.t=ok");

@@ -167,6 +167,12 @@ impl<'a> SourceTest<'a> {
         true
     }
 
+    /// How many bytes of the name are written out, if the rest of it is computed.
+    pub fn fixed_name_length(&self) -> Option<usize> {
+        let placeholder = self.node.language().title_placeholder()?;
+        placeholder.is_match(&self.name).then(|| placeholder.split(&self.name).map(str::len).sum())
+    }
+
     /// The test's inputs and expected values: its literals, without the messages of its assertions.
     pub(crate) fn values(&self) -> Vec<Token> {
         let mut messages = Vec::new();

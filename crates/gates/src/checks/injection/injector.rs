@@ -44,8 +44,8 @@ enum EditTime {
 /// A reported test whose failure has not been reached yet.
 struct Target<'a> {
     id: &'a TestId,
-    /// The position of its source among the written tests. The cases of one function share it.
-    position: usize,
+    /// Where its source may be among the written tests. The cases of one function share that.
+    positions: Vec<usize>,
 }
 
 /// Injects failures on one side of the change: the candidate, or the base.
@@ -76,11 +76,12 @@ impl Injector<'_> {
         let written = sources.tests();
         let mut targets = Vec::new();
         for id in tests {
-            match sources.find(&written, id) {
-                Some(position) if written[position].can_take_injection() => {
-                    targets.push(Target { id, position });
-                }
-                _ => tracing::debug!(file = id.scope, "a test cannot be given a failure"),
+            let positions = sources.find_all(&written, id);
+            if !positions.is_empty() && positions.iter().all(|at| written[*at].can_take_injection())
+            {
+                targets.push(Target { id, positions });
+            } else {
+                tracing::debug!(file = id.scope, "a test cannot be given a failure");
             }
         }
 
@@ -118,7 +119,7 @@ impl Injector<'_> {
                 break;
             }
             edit_time = EditTime::WhenRunnerStarts;
-            targets.retain(|target| can_edit_late(&written[target.position], &known));
+            targets.retain(|target| can_edit_late(&written[target.positions[0]], &known));
         }
         Ok(results)
     }
@@ -145,7 +146,8 @@ impl Injector<'_> {
         request: &mut RunRequest,
     ) -> Result<Oid> {
         let store = self.input.context.store;
-        let positions: BTreeSet<usize> = targets.iter().map(|target| target.position).collect();
+        let positions: BTreeSet<usize> =
+            targets.iter().flat_map(|target| &target.positions).copied().collect();
         let mut edits = Vec::new();
         for file in &sources.files {
             let tests = positions.iter().map(|position| &written[*position]);

@@ -16,8 +16,8 @@ declare_names! {
         template_string, template_substitution, ternary_expression, throw_statement, try_statement,
         variable_declaration, variable_declarator;
     fields:
-        arguments, body, condition, consequence, function, key, left, name, parameter, parameters,
-        right, r#type, value;
+        arguments, body, condition, consequence, function, key, left, name, operator, parameter,
+        parameters, right, r#type, value;
 }
 
 pub(super) static GRAMMAR: Grammar = Grammar {

@@ -13,6 +13,8 @@ const MODIFIERS: &[&str] = &[
     "only", "skip", "todo", "each", "for", "concurrent", "failing", "fails", "sequential", "skipIf",
     "runIf", "serial", "if", "todoIf",
 ];
+/// Stands for a computed part of a title, as in a template string.
+const PLACEHOLDER: &str = "${}";
 /// The options of a test or suite that skip it or expect it to fail.
 const DISABLING_OPTIONS: &[&str] = &["skip", "todo", "fails", "expectFailure"];
 
@@ -36,17 +38,34 @@ pub(super) fn is_test_or_suite(node: Node) -> bool {
         || is_test(node)
 }
 
-/// The title of a test or suite. One that is computed is a single placeholder, which fits any name.
+/// The title of a test or suite. A part that is computed is a placeholder, which fits any text.
 pub(super) fn title(call: Node) -> String {
-    if let Some(first) = call.arguments().first() {
-        if first.is_function() {
-            return first.name().unwrap_or("<anonymous>").to_owned();
-        }
-        if let [Token::Text(text)] = &first.tokens()[..] {
-            return text.clone();
-        }
+    match call.arguments().first() {
+        Some(first) if first.is_function() => first.name().unwrap_or("<anonymous>").to_owned(),
+        Some(first) => title_text(*first),
+        None => PLACEHOLDER.to_owned(),
     }
-    "${}".to_owned()
+}
+
+fn title_text(mut expression: Node) -> String {
+    let literal = |part: Node| match &part.tokens()[..] {
+        [Token::Text(text)] => text.clone(),
+        _ => PLACEHOLDER.to_owned(),
+    };
+    let mut parts = Vec::new();
+    while let Some((left, right)) = added_operands(expression) {
+        parts.push(literal(right));
+        expression = left;
+    }
+    parts.push(literal(expression));
+    parts.reverse();
+    parts.concat()
+}
+
+/// The two sides of `left + right`.
+fn added_operands(node: Node) -> Option<(Node, Node)> {
+    let is_sum = node.is(kind::binary_expression) && node.field(field::operator)?.text() == "+";
+    if is_sum { node.field(field::left).zip(node.field(field::right)) } else { None }
 }
 
 /// The call itself if its name disables it, or else the options that do.
