@@ -16,6 +16,9 @@ function attach(script) {
 
   const report = session.outputFile('json');
   const added = [];
+  // Older versions wait for changes unless the variable `CI` is set.
+  const saysWhetherToWatch = /^(run|watch|dev|--run|-w|--watch|--no-watch)(=|$)/;
+  if (!args.some((arg) => saysWhetherToWatch.test(arg))) added.push('--run');
   if (!args.some((arg) => arg.startsWith('--reporter'))) added.push('--reporter=default');
   added.push('--reporter=json', `--outputFile.json=${report}`, ...(session.selectedFiles ?? []));
   if (session.selectedFiles) {
