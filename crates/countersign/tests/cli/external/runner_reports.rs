@@ -91,7 +91,7 @@ fn rust_and_go_report_however_they_are_started() {
             world.speed_up_runners();
         }
         reports(&world, "go", "TestA");
-        let kept = world.sh("find ../state/work/bases -path '*.built/cache/go-build' | wc -l");
+        let kept = world.sh("grep -rl --include=index.json go-build ../state/work/bases | wc -l");
         assert_eq!(kept == "1", command == "go test");
     }
 }
