@@ -19,6 +19,7 @@ use countersign_core::{IoContext, Result};
 use countersign_sandbox::Host;
 use countersign_workspace::{Checkout, Store, remove_tree};
 
+use crate::loaders::python_copy;
 use crate::output::RunOutput;
 use crate::paths::CopyPaths;
 use crate::request::RunRequest;
@@ -46,7 +47,10 @@ impl Instrumentation {
     /// Replaces whatever an earlier run has installed for `copy`.
     pub fn install(copy: &Checkout, host: &Host, request: &RunRequest) -> Result<Self> {
         let earlier_files = with_times(copy.generated(&reports::file_patterns())?);
-        Ok(Self { earlier_files, ..Self::install_at(CopyPaths::of(copy), host, request)? })
+        let installed = Self::install_at(CopyPaths::of(copy), host, request)?;
+        let file = installed.folder.join(python_copy::FILE);
+        fs::write(&file, python_copy::describe(copy, &installed.paths)).at("write", &file)?;
+        Ok(Self { earlier_files, ..installed })
     }
 
     /// Installs the plug-ins in `scratch`, for a run in the user's own checkout.

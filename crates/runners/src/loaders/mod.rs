@@ -12,6 +12,8 @@
 //! A loader knows no runner. It finds the installed folder by its own path, so it needs no variable
 //! that a script could drop.
 
+pub(crate) mod python_copy;
+
 use crate::setup::Setup;
 
 /// The name on `PATH` of the script that test binaries are started through.
@@ -23,6 +25,7 @@ pub(crate) const SHIM: &str = "loaders/shim.sh";
 pub(crate) const FILES: &[(&str, &str)] = &[
     ("lib/sitecustomize.py", include_str!("python/sitecustomize.py")),
     ("lib/countersign_session.py", include_str!("python/countersign_session.py")),
+    ("lib/countersign_copy.py", include_str!("python/countersign_copy.py")),
     ("lib/countersign_linters.py", include_str!("python/countersign_linters.py")),
     ("lib/countersign_own_modules.py", include_str!("python/countersign_own_modules.py")),
     ("loaders/node/linters.cjs", include_str!("node/linters.cjs")),

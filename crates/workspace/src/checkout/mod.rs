@@ -93,7 +93,7 @@ impl<'a> Checkout<'a> {
 
     /// Where the copy's processes find the user's dependencies and git objects. If the copy covers
     /// the user's checkout, that is a second mount.
-    fn dependency_root(&self) -> PathBuf {
+    pub fn dependency_root(&self) -> PathBuf {
         if self.is_at_project_path {
             self.home.join("backstage")
         } else {

@@ -57,7 +57,7 @@ fn tests_the_copy(world: &World, detected: &str) {
 #[ignore = "needs tox"]
 fn tox_uses_the_users_environment_and_the_copys_code() {
     let settings = "[testenv]\npackage = wheel\nset_env = PYTHONPATH = elsewhere\n\
-        commands = {envpython} -m pytest --color=yes\n";
+        commands = {envpython} -I -m pytest --color=yes\n";
     let files = [PYPROJECT, BACKEND, ("tox.ini", settings)];
     let mut world = project_with_environment(&files, "tox -e py --notest", ".tox/py");
     // pipx installs a program like this.
@@ -77,6 +77,32 @@ fn nox_uses_the_users_environment_and_the_copys_code() {
     let files = [PYPROJECT, BACKEND, ("noxfile.py", noxfile)];
     let world = project_with_environment(&files, "nox --install-only", ".nox/tests");
     tests_the_copy(&world, "nox -s tests");
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn an_installed_version_of_the_project_does_not_stand_in_for_the_copy() {
+    // A wheel from a folder of links leaves no trace of where it was built.
+    let pyproject = format!("{}[project]\nname = 'Shop'\n", PYPROJECT.1);
+    let build = "virtualenv -q .venv; mkdir ../wheels
+        python3 -c 'import backend; backend.build_wheel(\"../wheels\")'
+        .venv/bin/pip install -q --find-links ../wheels shop";
+    let files = [("pyproject.toml", &*pyproject), BACKEND];
+    tests_the_copy(&project_with_environment(&files, build, ".venv"), ".venv/bin/python");
+}
+
+#[test]
+#[ignore = "needs tox"]
+fn an_editable_install_in_an_environment_of_tox_leads_to_the_copy() {
+    let files = [("tox.ini", "[testenv]\nskip_install = true\ncommands = pytest\n")];
+    let build = r#"tox -e py --notest
+        echo "$PWD/code" > "$(echo .tox/py/lib/*/site-packages)/shop.pth""#;
+    let world = project_with_environment(&files, build, ".tox/py");
+    // The user's checkout has the base's code while a commit is checked.
+    world.sh("git checkout -qb wrong; sed -i s/190/191/ code/shop.py");
+    world.commit();
+    world.sh("git checkout -q -");
+    world.check("true", "--head wrong").is(1, "FAILED").says("191");
 }
 
 #[test]

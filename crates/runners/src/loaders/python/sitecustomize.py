@@ -48,6 +48,15 @@ def exit_if_linter_is_skipped() -> None:
             os._exit(0)
 
 
+def prefer_copy_to_installed_project() -> None:
+    from countersign_copy import Copy
+    from countersign_own_modules import use_copys_code
+
+    copy = Copy.read()
+    if copy is not None:
+        use_copys_code(copy)
+
+
 def remove_fallbacks() -> None:
     """Takes out the options that would make a runner report to Countersign without a plug-in."""
     for name, fallback in list(os.environ.items()):
@@ -97,14 +106,11 @@ def run_shadowed_module() -> None:
         spec.loader.exec_module(module)
 
 
-if "COUNTERSIGN_OWN_MODULES" in os.environ:
-    from countersign_own_modules import OwnModuleFinder
-
-    sys.meta_path.insert(0, OwnModuleFinder())
 # A runner that one of the tests starts is a part of that test.
 if "COUNTERSIGN_NESTED" in os.environ:
     remove_fallbacks()
 else:
     exit_if_linter_is_skipped()
     sys.meta_path.insert(0, RunnerFinder())
+prefer_copy_to_installed_project()
 run_shadowed_module()

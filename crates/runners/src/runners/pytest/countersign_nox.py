@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from countersign_environments import command_variables, is_borrowed
+from countersign_environments import is_borrowed, mirror_if_linked, path_with_loader
 
 STARTS_RUNNERS = True
 # The methods of a session that `nox --no-install` leaves out.
@@ -23,6 +23,7 @@ def keep_borrowed_environments(kind: Any) -> None:
     create = kind.create
 
     def create_unless_borrowed(environment: Any) -> Any:
+        mirror_if_linked(Path(environment.location))
         return False if is_borrowed(Path(environment.location)) else create(environment)
 
     kind.create = create_unless_borrowed
@@ -48,13 +49,9 @@ def attach(sessions: Any) -> None:
             skip_if_borrowed(sessions.Session, method)
     run = sessions.Session.run
 
-    def run_with_variables(session: Any, *args: Any, env: Any = None, **keys: Any) -> Any:
-        environment = environment_of(session)
-        if environment is not None:
-            own_path = {**os.environ, **session.env, **(env or {})}.get("PYTHONPATH")
-            # A session may have left the folder of the noxfile, which has `.nox` in it.
-            project = environment.parent.parent
-            env = {**(env or {}), **command_variables(own_path, environment, project)}
+    def run_with_loader(session: Any, *args: Any, env: Any = None, **keys: Any) -> Any:
+        own_path = {**os.environ, **session.env, **(env or {})}.get("PYTHONPATH")
+        env = {**(env or {}), "PYTHONPATH": path_with_loader(own_path)}
         return run(session, *args, env=env, **keys)
 
-    sessions.Session.run = run_with_variables
+    sessions.Session.run = run_with_loader

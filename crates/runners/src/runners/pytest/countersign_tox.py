@@ -5,27 +5,17 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from countersign_environments import command_variables, is_borrowed
+from countersign_environments import COPY, is_borrowed, mirror_if_linked, path_with_loader
 
 STARTS_RUNNERS = True
-# What tox and pytest write in an environment each time that they run.
-WRITTEN_ENTRIES = ("log", "tmp", "file.lock", ".pytest_cache")
 
 
 def make_writable(work_folder: Path) -> None:
-    """Replaces each link to an environment with a folder of links to its entries."""
     for environment in list(work_folder.glob("*")):
-        if not environment.is_symlink():
-            continue
-        original = environment.resolve()
-        if environment.name == ".tmp":
-            environment.unlink()
-        elif is_borrowed(environment):
-            environment.unlink()
-            environment.mkdir()
-            for entry in original.iterdir():
-                if entry.name not in WRITTEN_ENTRIES:
-                    (environment / entry.name).symlink_to(entry)
+        mirror_if_linked(environment)
+    temporary = work_folder / ".tmp"
+    if COPY is not None and temporary.is_symlink():
+        temporary.unlink()
 
 
 def attach(api: Any) -> None:
@@ -49,7 +39,7 @@ def attach(api: Any) -> None:
 
     def variables(env: Any) -> dict[str, str]:
         own: dict[str, str] = own_variables(env)
-        own.update(command_variables(own.get("PYTHONPATH"), env.env_dir, env.core["tox_root"]))
+        own["PYTHONPATH"] = path_with_loader(own.get("PYTHONPATH"))
         return own
 
     api.ToxEnv.register_config = register_and_prepare
