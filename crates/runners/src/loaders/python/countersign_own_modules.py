@@ -15,6 +15,10 @@ from importlib.machinery import ModuleSpec, PathFinder
 
 from countersign_copy import Copy, is_within
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
 # The folders in which a build of the project is kept until it is installed.
 BUILD_FOLDERS = {".tox", ".nox", "dist"}
 NO_SOURCE_FOLDERS = {"build", "dist", "venv", "node_modules", "test", "tests", "docs", "examples"}
@@ -32,7 +36,7 @@ class OwnModuleFinder:
         self.names = names
 
     def find_spec(
-        self, name: str, path: list[str] | None = None, target: object = None
+        self, name: str, path: Sequence[str] | None = None, target: object = None
     ) -> ModuleSpec | None:
         if name not in self.names:
             return None
