@@ -29,6 +29,10 @@ static EXCEPTION: LazyLock<Regex> = LazyLock::new(|| {
 /// Go prints a failure just as it does what a test logs on the way there.
 static GO_LOG_ENTRY: LazyLock<Regex> = LazyLock::new(|| regex(r"^\S+\.go:[0-9]+: "));
 
+/// The line with which AVA, Jest or Node.js begins a diff of two values.
+static DIFF_HEADING: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"^(?:Difference \(- actual|- Expected\b|\+ actual - expected)"));
+
 /// The cause of a failure, as one line. It is empty if the message is.
 pub(crate) fn failure_cause(message: &str) -> String {
     let message = without_colour(message);
@@ -36,6 +40,11 @@ pub(crate) fn failure_cause(message: &str) -> String {
     let cause = pytest_exception(&lines).or_else(|| python_exception(&lines));
     let mut cause = cause.unwrap_or_else(|| first_exception(&lines));
     cause.retain(|line| !line.is_empty() && !CONTEXT.is_match(line));
+    // What both values have in common would leave no room for the difference.
+    if let Some(heading) = cause.iter().position(|line| DIFF_HEADING.is_match(line)) {
+        let diff = cause.split_off(heading + 1);
+        cause.extend(diff.into_iter().filter(|line| line.starts_with(['-', '+'])));
+    }
     cause.truncate(MAX_LINES);
     cause.join(" ")
 }
@@ -100,6 +109,11 @@ mod tests {
                 "  ● Test suite failed to run\n\n    Cannot find module './b' from 'a.js'\n\n    \
                  > 1 | require('./b');\n        | ^\n      2 | throw new Error('x');\n",
                 "Cannot find module './b' from 'a.js'",
+            ),
+            // AVA, on two objects.
+            (
+                "Difference (- actual, + expected):\n  {\n    a: 1,\n    b: 2,\n    c: 3,\n-   d: 4,\n+   d: 5,\n  }",
+                "Difference (- actual, + expected): -   d: 4, +   d: 5,",
             ),
             // Go, after the test has logged something.
             ("a_test.go:3: connected\na_test.go:4: got 1\nwant 2", "a_test.go:4: got 1 want 2"),
