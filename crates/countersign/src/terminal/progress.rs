@@ -30,7 +30,7 @@ pub(crate) fn show(progress: Progress) {
             print("untracked", &format!("the models will see these too: {names}"));
         }
         Progress::IgnoredFiles(paths) => {
-            let names = list(paths.iter().map(|path| path.display()), MAX_LISTED_FILES);
+            let names = list(paths.iter().map(|path| path.display()), 5);
             print(
                 "ignored",
                 &format!("the copies get these too, as the project uses them: {names}"),

@@ -89,8 +89,9 @@ pub(super) fn find_groups(tree: &Tree, paths: &[PathBuf], withheld: &[PathBuf]) 
             continue;
         }
         let is_wanted = |entry: &walkdir::DirEntry| {
-            !withheld.iter().any(|other| entry.path().starts_with(other))
-                && !(entry.file_type().is_dir() && is_tool_folder(entry.path()))
+            let is_withheld = withheld.iter().any(|other| entry.path().starts_with(other));
+            let is_tools_own = entry.file_type().is_dir() && is_tool_folder(entry.path());
+            !is_withheld && !is_tools_own
         };
         let walk = WalkDir::new(root.join(path)).follow_root_links(false).into_iter();
         let mut files = Vec::new();
