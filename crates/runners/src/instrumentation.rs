@@ -89,6 +89,12 @@ impl Instrumentation {
         &self.folder
     }
 
+    /// The folder that an earlier run has installed for `copy`. Its other commands must be able to
+    /// read that, as a build that the test command has configured goes on starting our scripts.
+    pub fn earlier_folder(copy: &Checkout) -> Option<PathBuf> {
+        Some(CopyPaths::of(copy).plugins()).filter(|folder| folder.is_dir())
+    }
+
     /// The folder that the test command must be able to write.
     pub fn writable_folder(&self) -> &Path {
         &self.output_folder

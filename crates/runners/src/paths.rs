@@ -36,6 +36,11 @@ impl CopyPaths {
         Self { scratch: scratch.to_owned(), seen_workdir: workdir.clone(), workdir, depth }
     }
 
+    /// Whether these are the paths of a copy, and not of the user's own checkout.
+    pub(crate) fn is_copy(&self) -> bool {
+        self.workdir.starts_with(&self.scratch)
+    }
+
     /// The folder that the loaders and plug-ins are installed in.
     pub(crate) fn plugins(&self) -> PathBuf {
         self.scratch.join("probe")

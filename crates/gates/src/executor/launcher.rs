@@ -187,6 +187,8 @@ impl CommandLauncher<'_> {
         if let Some(instrumentation) = instrumentation {
             policy.read.push(instrumentation.readable_folder().to_owned());
             policy.write.push(instrumentation.writable_folder().to_owned());
+        } else {
+            policy.read.extend(Instrumentation::earlier_folder(copy));
         }
         let program = self.host.find(&argv[0], &dir)?;
         let program = instrumentation.and_then(|own| own.stand_in(&argv[0])).unwrap_or(program);

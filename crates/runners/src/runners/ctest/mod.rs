@@ -1,5 +1,8 @@
 //! CTest. A script of ours stands in for `ctest` on `PATH`, and keeps a copy of the logs that it
 //! writes. A test is what CTest calls one, which is often a program with many test functions.
+//!
+//! Each tree is configured and linked anew, as Make and Ninja go by the times of files and miss what
+//! a build does not declare. Only the compiler's work is reused, through `cached_compile.sh`.
 
 pub(crate) mod logs;
 mod message;
@@ -55,7 +58,8 @@ pub(super) const FACTS: RunnerFacts = RunnerFacts {
         "LDFLAGS",
     ],
     output_folders: &[BUILD_FOLDER, "CMakeFiles"],
-    content_addressed_cache: None,
+    // `cached_compile.sh` fills it.
+    content_addressed_cache: Some("cache/objects"),
     download_folder: None,
 };
 
@@ -101,13 +105,23 @@ impl TestRunner for Ctest {
     }
 
     fn scripts(&self) -> &'static [Script] {
-        &[Script::Shim(include_str!("shim.sh"))]
+        &[
+            Script::Shim(include_str!("shim.sh")),
+            Script::Other { name: "cached_compile.sh", text: include_str!("cached_compile.sh") },
+        ]
     }
 
     fn instrument(&self, setup: &mut Setup) {
         setup.shim(&["ctest"]);
         // That list says which source files each test program has.
         setup.set("CMAKE_EXPORT_COMPILE_COMMANDS", "ON");
+        // A build folder remembers its launcher, so none in the user's own checkout is given ours.
+        if setup.paths.is_copy() {
+            let launcher = setup.folder().join("runners/ctest/cached_compile.sh");
+            for name in ["CMAKE_C_COMPILER_LAUNCHER", "CMAKE_CXX_COMPILER_LAUNCHER"] {
+                setup.set(name, &launcher.to_string_lossy());
+            }
+        }
         if let Some(only) = &setup.request.only {
             // The pattern has no anchors, as CTest's name for a case has more than the function's.
             let names: Vec<String> = only.iter().map(|id| regex::escape(&id.name)).collect();

@@ -35,7 +35,10 @@ const FACTS: RunnerFacts = RunnerFacts {
     settings_files: &[],
     collection_hook: None,
     unconditional_skips: &[],
-    launcher_errors: &[LauncherError::new("gradle", "does not contain a Gradle build")],
+    launcher_errors: &[
+        LauncherError::new("gradle", "does not contain a Gradle build"),
+        LauncherError::new("gradle", "available for offline mode"),
+    ],
     missing_name_errors: jvm::MISSING_NAME_ERRORS,
     variables: &["GRADLE_OPTS", "JAVA_HOME", "JAVA_OPTS", "JAVA_TOOL_OPTIONS"],
     output_folders: &[".gradle"],

@@ -27,7 +27,10 @@ const FACTS: RunnerFacts = RunnerFacts {
     settings_files: &["maven.config", "jvm.config"],
     collection_hook: None,
     unconditional_skips: &[],
-    launcher_errors: &[LauncherError::new("mvn", "there is no POM in this directory")],
+    launcher_errors: &[
+        LauncherError::new("mvn", "there is no POM in this directory"),
+        LauncherError::new("mvn", "in offline mode and the artifact"),
+    ],
     missing_name_errors: jvm::MISSING_NAME_ERRORS,
     variables: &["JAVA_HOME", "JAVA_TOOL_OPTIONS", "MAVEN_ARGS", "MAVEN_OPTS"],
     output_folders: &["target"],
