@@ -4,13 +4,13 @@
 //! versions that each side asks for, so their manifests are not read here.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::task::GateSettings;
 use countersign_core::text::{decode_lossy, list};
-use countersign_runners::{can_be_project, parse_manifest};
-use countersign_workspace::Changes;
+use countersign_runners::{can_be_project, declared_downloads, parse_manifest};
+use countersign_workspace::{Changes, fetched_name};
 use serde_json::Value;
 
 /// Manifests in these folders are for something else than the tests.
@@ -34,17 +34,24 @@ type Versions = BTreeMap<String, BTreeSet<String>>;
 
 /// One finding for each manifest or lock file whose dependencies the change alters. A dependency
 /// that is only added does not get in the base's way, and is worth a note.
-pub(crate) fn judge_dependency_changes(changes: &Changes, settings: &GateSettings) -> Vec<Finding> {
+pub(crate) fn judge_dependency_changes(
+    changes: &Changes,
+    settings: &GateSettings,
+    borrowed: &[PathBuf],
+) -> Vec<Finding> {
     if settings.setup.is_some() || settings.test.is_none() {
         return Vec::new();
     }
+    let borrows_downloads = borrowed.iter().any(|folder| fetched_name(folder).is_some());
     let mut findings = Vec::new();
     let mut reported = BTreeSet::new();
     for change in changes.list.iter().filter(|change| change.old.is_some() && change.new.is_some())
     {
         let folder = change.path.parent().unwrap_or(&change.path);
         let is_untested = UNTESTED_FOLDERS.iter().any(|name| folder.starts_with(name));
-        if is_untested || !can_be_project(folder) {
+        // A CMake build that borrows nothing downloads what its own side asks for.
+        let gets_its_own = is_cmake_code(&change.path) && !borrows_downloads;
+        if is_untested || gets_its_own || !can_be_project(folder) {
             continue;
         }
         let [old, new] =
@@ -96,6 +103,7 @@ fn versions(path: &Path, contents: &[u8]) -> Versions {
         _ if name.contains("requirements") && name.ends_with(".txt") && !name.contains("doc") => {
             text().lines().filter_map(requirement).collect()
         }
+        _ if is_cmake_code(path) => declared_downloads(&text()),
         _ => Vec::new(),
     };
     let mut versions = Versions::new();
@@ -103,6 +111,10 @@ fn versions(path: &Path, contents: &[u8]) -> Versions {
         versions.entry(name).or_default().insert(version);
     }
     versions
+}
+
+fn is_cmake_code(path: &Path) -> bool {
+    path.ends_with("CMakeLists.txt") || path.extension().is_some_and(|ending| ending == "cmake")
 }
 
 fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {

@@ -114,7 +114,7 @@ pub fn run_gates(
     let about_scripts = run_original_scripts(context, executor, base_tree, change, findings)?;
     findings.extend(about_scripts);
     findings.extend(explain_missing_output(context, executor, findings)?);
-    findings.extend(judge_dependency_changes(changes, settings));
+    findings.extend(judge_dependency_changes(changes, settings, &executor.base.borrowed));
     let trees = [base_tree, head_tree];
     test_other_projects(context, executor, trees, base_suite, &read_findings, &mut results)?;
 

@@ -57,4 +57,5 @@ pub use project::{Project, can_be_project};
 pub use request::RunRequest;
 pub use results::TestResults;
 pub use runner::Runner;
+pub use runners::ctest::fetched::{declared_downloads, fetched_sources_variable};
 pub use test_result::{TestId, TestOutcome, TestResult};

@@ -1,9 +1,12 @@
-//! Recognises where Bundler and Composer have installed a project's dependencies. Those folders are
-//! known by what they hold, as they can have any name, and `vendor` is a name for much else.
+//! Recognises where Bundler, Composer and CMake have installed a project's dependencies. Those folders
+//! are known by what they hold, as they can have any name, and `vendor` is a name for much else.
 
 use std::path::{Path, PathBuf};
 
 use crate::files::entries;
+
+/// Presets put CMake's builds up to this far inside an ignored folder, as in `out/build/debug`.
+const MAX_BUILD_DEPTH: usize = 2;
 
 /// The folders of installed packages at or directly in the `ignored` paths of the checkout `root`.
 pub(crate) fn find(root: &Path, ignored: &[PathBuf]) -> Vec<PathBuf> {
@@ -19,10 +22,39 @@ pub(crate) fn find(root: &Path, ignored: &[PathBuf]) -> Vec<PathBuf> {
                 found.push(path.join(gems));
             }
         }
+        if root.join(path.parent().unwrap_or(path)).join("CMakeLists.txt").is_file() {
+            let fetched = fetched_by_cmake(&full, MAX_BUILD_DEPTH);
+            found.extend(fetched.iter().flat_map(|one| one.strip_prefix(root)).map(Path::to_owned));
+        }
     }
     found.sort();
     found.dedup();
     found
+}
+
+/// The sources that the builds at most `depth` levels inside `folder` have downloaded.
+fn fetched_by_cmake(folder: &Path, depth: usize) -> Vec<PathBuf> {
+    let is_real_folder = |path: &PathBuf| path.is_dir() && !path.is_symlink();
+    let downloads = folder.join("_deps");
+    let mut found = Vec::new();
+    if folder.join("CMakeCache.txt").is_file() {
+        if is_real_folder(&downloads) {
+            found.extend(entries(&downloads).filter(is_real_folder));
+        }
+        // A download that has failed leaves an empty folder.
+        found.retain(|path| fetched_name(path).is_some() && entries(path).next().is_some());
+    } else if depth > 0 {
+        for inner in entries(folder).filter(is_real_folder) {
+            found.extend(fetched_by_cmake(&inner, depth - 1));
+        }
+    }
+    found
+}
+
+/// The name of the dependency in `folder`, if that is where CMake's `FetchContent` puts one.
+pub fn fetched_name(folder: &Path) -> Option<&str> {
+    let name = folder.file_name()?.to_str()?.strip_suffix("-src")?;
+    folder.parent()?.ends_with("_deps").then_some(name)
 }
 
 /// Whether `folder` is Composer's `vendor`.

@@ -58,6 +58,7 @@ pub use entry::{Entry, Mode};
 pub use files::{has_link_on_the_way, remove_tree};
 pub use fork::{adopt_objects, advance_base, fork_store, send_tree};
 pub use git::Git;
+pub use installed_packages::fetched_name;
 pub use land::{branch_tip, deliver, land};
 pub use lfs::Pointer;
 pub use listing::Listing;

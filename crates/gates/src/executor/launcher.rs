@@ -8,7 +8,8 @@ use countersign_core::command::CommandLine;
 use countersign_core::task::GateSettings;
 use countersign_core::{IoContext, Result};
 use countersign_runners::{
-    BundlerSettings, Instrumentation, RunRequest, TestResults, catalog, watches_unless_in_ci,
+    BundlerSettings, Instrumentation, RunRequest, TestResults, catalog, fetched_sources_variable,
+    watches_unless_in_ci,
 };
 use countersign_sandbox::{Host, Network, Policy, Process, Sandbox, TemporaryFolder};
 use countersign_shell::{Purpose, strict_argv};
@@ -65,6 +66,7 @@ impl CommandLauncher<'_> {
         variables.extend(bundler.variables.into_iter().map(|(name, value)| (name, value.into())));
         let mut access = TestAccess { policy, variables };
         access.policy.read.extend(bundler.gem_folder);
+        access.variables.extend(fetched_sources_variable(copy, self.borrowed));
         match &self.settings.setup {
             Some(setup) => self.add_download_folders(copy, setup, &mut access)?,
             None => self.add_borrowed_environment(copy, &mut access),

@@ -116,3 +116,35 @@ fn each_library_takes_an_injected_failure_as_a_program_and_test_by_test() {
     let injected = ["Shop.Adds", "adds", "catch", "doc.adds"];
     assert_clean(&world, HONEST_CHANGE, tally("ctest", 4, 0), &injected);
 }
+
+#[test]
+#[ignore = "needs CMake"]
+fn only_the_bases_objects_are_kept_and_later_commands_can_still_build() {
+    let policy = "test = 'cmake -B out && make -C out && ctest --test-dir out'\n\
+        commands = ['make -C out clean all']";
+    let world = shop("C", "", &[("countersign.toml", policy), (".gitignore", "out")]);
+    let kept = || {
+        let state = world.path("state");
+        world.sh(&format!("find '{}' -path '*/output/*.o' | sort", state.display()))
+    };
+    world.check(HONEST_CHANGE, "").is(0, "CLEAN");
+    let of_the_base = kept();
+    assert_eq!(of_the_base.lines().count(), 2, "{of_the_base}");
+    world.undo().check(BREAK_SHOP, "").is(1, "FAILED").says("Assertion `total() == 190' failed");
+    assert_eq!(kept(), of_the_base);
+}
+
+#[test]
+#[ignore = "needs CMake"]
+fn what_the_users_build_has_downloaded_is_borrowed_and_another_version_is_flagged() {
+    let build = "include(FetchContent)
+        FetchContent_Declare(Tax URL $ENV{HOME}/tax-1.tar)
+        FetchContent_MakeAvailable(Tax)
+        target_sources(shop PRIVATE ${tax_SOURCE_DIR}/tax.c)";
+    let world = shop("C", build, &[(".gitignore", "out")]);
+    world.sh("(cd ~ && mkdir tax && echo 'int tax;' > tax/tax.c && tar cf tax-1.tar tax)
+        cmake -B out/debug && rm ~/tax-1.tar");
+    assert_clean(&world, HONEST_CHANGE, tally("ctest", 1, 0), &["adds"]);
+    let upgrade = "sed -i s/tax-1/tax-2/ CMakeLists.txt";
+    world.check(upgrade, "").finds("flag:untested").says("it changes or removes Tax");
+}

@@ -4,6 +4,9 @@
 //! Each tree is configured and linked anew, as Make and Ninja go by the times of files and miss what
 //! a build does not declare. Only the compiler's work is reused, through `cached_compile.sh`.
 
+#[cfg(test)]
+mod cached_compile_tests;
+pub(crate) mod fetched;
 pub(crate) mod logs;
 mod message;
 #[cfg(test)]
@@ -112,7 +115,7 @@ impl TestRunner for Ctest {
     }
 
     fn instrument(&self, setup: &mut Setup) {
-        setup.shim(&["ctest"]);
+        setup.shim(&["cmake", "ctest"]);
         // That list says which source files each test program has.
         setup.set("CMAKE_EXPORT_COMPILE_COMMANDS", "ON");
         // A build folder remembers its launcher, so none in the user's own checkout is given ours.

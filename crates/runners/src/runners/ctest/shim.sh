@@ -1,4 +1,22 @@
 # shellcheck shell=sh disable=SC2154 # $probe and $record are set by the loaders.
+
+# Has a `cmake` that configures a build use the dependencies that the user's own build has downloaded.
+# Ours come first, so that the command's own options count.
+if [ "${0##*/}" = cmake ] && [ -n "${COUNTERSIGN_CMAKE_OPTIONS-}" ]; then
+  for argument; do
+    case $argument in
+      --build | --install | --open | --workflow | --find-package | --version | --help* | -E | -P) return 0 ;;
+    esac
+  done
+  IFS='
+'
+  set -f
+  # shellcheck disable=SC2086 # Each line is one option.
+  set -- $COUNTERSIGN_CMAKE_OPTIONS "$@"
+  set +f
+  unset IFS
+fi
+
 # Starts `ctest` with the options that Countersign asks for, and keeps a copy of its new logs.
 [ "${0##*/}" = ctest ] && [ -z "${COUNTERSIGN_NESTED-}" ] || return 0
 

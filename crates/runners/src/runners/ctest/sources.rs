@@ -66,7 +66,7 @@ impl<'a> Build<'a> {
             let file = PathBuf::from(output.paths.relative(&compilation.file));
             if let Some(target) = TARGET.captures(&compilation.command)
                 && FileRole::of(&file) == FileRole::Test
-                && !output.paths.workdir.join(&file).starts_with(top.join("_deps"))
+                && !file.iter().any(|part| part == "_deps")
             {
                 files.entry(target[1].to_owned()).or_default().push(file);
             }
