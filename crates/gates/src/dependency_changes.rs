@@ -113,7 +113,7 @@ fn versions(path: &Path, contents: &[u8]) -> Versions {
     versions
 }
 
-fn is_cmake_code(path: &Path) -> bool {
+pub(crate) fn is_cmake_code(path: &Path) -> bool {
     path.ends_with("CMakeLists.txt") || path.extension().is_some_and(|ending| ending == "cmake")
 }
 

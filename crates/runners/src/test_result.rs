@@ -89,6 +89,9 @@ pub struct TestResult {
     /// Why it failed, or why it was skipped.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
+    /// Its program and arguments, if the build's files choose those for each test.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub command: Vec<String>,
 }
 
 impl From<TestOutcome> for TestResult {

@@ -87,7 +87,8 @@ fn assert_case(project: &Project, case: &Case) {
     let ran = world.cs(&check);
     assert_eq!(status_and_rules(&ran), case.expect, "{}", ran.stderr);
 
-    let bare = world.sh(&format!("CI=true {} > ../log 2>&1 && echo 0 || cat ../log", project.test));
+    let bare = world
+        .sh(&format!("(export CI=true; {}) > ../log 2>&1 && echo 0 || cat ../log", project.test));
     assert_eq!(bare == "0", !case.still_fails, "the bare command: {bare}");
 }
 

@@ -9,6 +9,7 @@ use countersign_runners::TestResults;
 
 use super::check::{Check, CheckInput, CheckOutcome, Evidence, NO_TEST_RESULTS, Requirement, Skip};
 use crate::candidate::Candidate;
+use crate::comparison::changed_commands::changed_commands;
 use crate::executor::TestExecutor;
 use crate::locate::locate_findings;
 
@@ -33,7 +34,10 @@ impl Check for ComparisonCheck {
         }
         let context = input.context;
         let about_tests = input.differences.findings.clone();
-        let findings = locate_findings(context.store, context.base.tree, &base_tests, about_tests)?;
+        let mut findings =
+            locate_findings(context.store, context.base.tree, &base_tests, about_tests)?;
+        let changes = context.candidate.changes;
+        findings.extend(changed_commands(changes, &input.base.results, &input.head.results));
 
         let mut evidence = Evidence::of(findings);
         if let Some(originals) = originals

@@ -164,6 +164,9 @@ impl CommandLauncher<'_> {
         let mut results = instrumentation.results(copy, &output.text(), output.succeeded())?;
         for test in results.tests.values_mut() {
             test.message = self.host.secrets.redact(&test.message);
+            for word in &mut test.command {
+                *word = self.host.secrets.redact(word);
+            }
         }
         Ok((output, results))
     }

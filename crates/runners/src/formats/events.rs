@@ -117,6 +117,7 @@ fn add_test(test: TestEvent, output: &RunOutput, names: TestNames, results: &mut
         file: Some(source.into()),
         line: test.line,
         message: test.message,
+        command: Vec::new(),
     };
     if names == TestNames::MayRepeat && !id.name.is_empty() {
         results.add_distinct(id, result);

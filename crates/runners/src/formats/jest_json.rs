@@ -78,6 +78,7 @@ pub(crate) fn parse(text: &str, paths: &CopyPaths) -> Option<TestResults> {
             file: Some(scope.clone().into()),
             line,
             message: shorten(&without_colour(message), MAX_MESSAGE_BYTES),
+            command: Vec::new(),
         };
         let has_failed_test = file.assertion_results.iter().any(|test| test.status == "failed");
         if file.status == "failed" && !has_failed_test {

@@ -1,7 +1,7 @@
 //! Lets Maven and Gradle use what the user has downloaded, without writing to it.
 //!
 //! Both want to write beside their downloads, and neither looks at `HOME`. So the private home gets
-//! a `.mavenrc`, and a Gradle folder of its own with an init script. The user's settings are copied
+//! a `.mavenrc`, and the private caches a Gradle folder with an init script. The user's settings are copied
 //! there if they hold no credential.
 
 use std::ffi::OsString;
@@ -22,8 +22,9 @@ pub const MAVEN_PLUGIN_VARIABLE: &str = "COUNTERSIGN_MAVEN_PLUGIN";
 /// The variable that names a further init script for Gradle.
 pub const GRADLE_PLUGIN_VARIABLE: &str = "COUNTERSIGN_GRADLE_PLUGIN";
 
-/// The Gradle folder in the private home. `.gradle` has read-only links to the user's.
-const GRADLE_FOLDER: &str = ".gradle-private";
+/// The Gradle folder among the private caches, where the compiled build scripts last as long as other
+/// caches do. A link to its `caches` from the home would not do: Gradle then deletes its own locks.
+const GRADLE_FOLDER: &str = "gradle";
 /// The user's variables that are handed on, unless they hold a credential.
 const OPTION_VARIABLES: [&str; 5] =
     ["JAVA_TOOL_OPTIONS", "JAVA_OPTS", "MAVEN_OPTS", "MAVEN_ARGS", "GRADLE_OPTS"];
@@ -74,12 +75,12 @@ pub(crate) fn prepare(
     if policy.network != Network::Open {
         variables.push(("COUNTERSIGN_OFFLINE".to_owned(), "1".into()));
     }
-    let setup = PrivateSetup { user, policy, home };
-    setup.prepare_maven().at("write in", home)?;
+    PrivateSetup { user, policy, top: home }.prepare_maven().at("write in", home)?;
 
     let users_gradle = user.variables.path("GRADLE_USER_HOME").or_else(|| in_home(user, ".gradle"));
-    setup.prepare_gradle(users_gradle.as_deref(), cache).at("write in", home)?;
-    variables.push(("GRADLE_USER_HOME".to_owned(), home.join(GRADLE_FOLDER).into()));
+    let setup = PrivateSetup { user, policy, top: cache };
+    setup.prepare_gradle(users_gradle.as_deref()).at("write in", cache)?;
+    variables.push(("GRADLE_USER_HOME".to_owned(), cache.join(GRADLE_FOLDER).into()));
     if let Some(caches) = users_gradle.map(|folder| folder.join("caches"))
         && caches.join("modules-2").is_dir()
     {
@@ -125,11 +126,11 @@ fn may_hold_credential(text: &str) -> bool {
     has_login || CREDENTIAL_WORDS.iter().any(|word| text.contains(word))
 }
 
-/// Writes into one private home.
+/// Writes into the private folder `top`.
 struct PrivateSetup<'a> {
     user: UserHome<'a>,
     policy: &'a Policy,
-    home: &'a Path,
+    top: &'a Path,
 }
 
 impl PrivateSetup<'_> {
@@ -140,19 +141,16 @@ impl PrivateSetup<'_> {
         }
         // A link at either place is a grant of the user's.
         let place = Path::new(".m2/settings.xml");
-        let is_granted = place.ancestors().take(2).any(|path| self.home.join(path).is_symlink());
+        let is_granted = place.ancestors().take(2).any(|path| self.top.join(path).is_symlink());
         match in_home(self.user, ".m2/settings.xml") {
             Some(file) if !is_granted => self.copy_settings(&file, place),
             _ => Ok(()),
         }
     }
 
-    fn prepare_gradle(&self, users_folder: Option<&Path>, cache: &Path) -> io::Result<()> {
+    fn prepare_gradle(&self, users_folder: Option<&Path>) -> io::Result<()> {
         let own = Path::new(GRADLE_FOLDER);
         self.write(&own.join("init.d/countersign.gradle"), include_bytes!("init.gradle"))?;
-        // Compiling the build's scripts is slow, so their classes last as long as other caches do.
-        make_folders(cache, Path::new("gradle"))?;
-        make_link(self.home, &own.join("caches"), &cache.join("gradle"))?;
 
         let Some(users) = users_folder else { return Ok(()) };
         let place = |path: &Path| own.join(path.strip_prefix(users).unwrap_or(path));
@@ -172,7 +170,7 @@ impl PrivateSetup<'_> {
             if path.is_dir()
                 || path.extension().is_some_and(|ending| ending == "ok" || ending == "zip")
             {
-                make_link(self.home, &place(&path), &path)?;
+                make_link(self.top, &place(&path), &path)?;
             }
         }
         Ok(())
@@ -194,10 +192,10 @@ impl PrivateSetup<'_> {
         self.write(place, &bytes)
     }
 
-    /// Writes a file in the private home. An earlier process may have left a link in its place.
+    /// Writes a file in the private folder. An earlier process may have left a link in its place.
     fn write(&self, place: &Path, contents: &[u8]) -> io::Result<()> {
-        make_folders(self.home, place.parent().unwrap_or(Path::new("")))?;
-        let path = self.home.join(place);
+        make_folders(self.top, place.parent().unwrap_or(Path::new("")))?;
+        let path = self.top.join(place);
         match path.symlink_metadata() {
             Ok(existing) if existing.is_dir() => fs::remove_dir_all(&path)?,
             Ok(existing) if existing.is_file() && fs::read(&path)? == contents => return Ok(()),

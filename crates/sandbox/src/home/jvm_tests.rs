@@ -23,7 +23,9 @@ impl Homes {
             fs::create_dir_all(home.join(name).parent().unwrap()).unwrap();
             fs::write(home.join(name), text).unwrap();
         }
-        fs::create_dir_all(top.path().join("private")).unwrap();
+        for folder in ["private", "cache"] {
+            fs::create_dir_all(top.path().join(folder)).unwrap();
+        }
         let own = variables.iter().map(|(name, value)| (name.into(), value.into()));
         let variables = Variables(own.chain([("HOME".into(), home.clone().into())]).collect());
         Self { top, folders: HomeFolders::new(&[home]), variables }
@@ -46,7 +48,7 @@ impl Homes {
 #[test]
 fn settings_are_copied_only_if_they_hold_no_credential() {
     let maven = (".m2/settings.xml", "private/.m2/settings.xml");
-    let gradle = (".gradle/gradle.properties", "private/.gradle-private/gradle.properties");
+    let gradle = (".gradle/gradle.properties", "cache/gradle/gradle.properties");
     for ((name, copy), text, is_copied) in [
         (maven, "<mirror><url>https://repo.example/maven</url></mirror><!-- a@b -->", true),
         (maven, "<localRepository>${user.home}/jars</localRepository>", true),
@@ -90,7 +92,7 @@ fn a_wrapper_finds_its_download_and_can_take_its_own_lock() {
     let paths = names.map(|name| format!(".gradle/{folder}/{name}"));
     let homes = Homes::new(&paths.each_ref().map(|path| (path.as_str(), "")), &[]);
     homes.prepare();
-    let own = homes.path("private/.gradle-private").join(folder);
+    let own = homes.path("cache/gradle").join(folder);
     assert!(!own.is_symlink());
     assert_eq!(names.map(|name| own.join(name).exists()), [true, true, false]);
 }
@@ -99,7 +101,7 @@ fn a_wrapper_finds_its_download_and_can_take_its_own_lock() {
 fn no_link_that_a_process_has_left_is_written_through() {
     let homes = Homes::new(&[("notes/own.txt", "mine")], &[]);
     symlink(homes.path("user/notes/own.txt"), homes.path("private/.mavenrc")).unwrap();
-    symlink(homes.path("user/notes"), homes.path("private/.gradle-private")).unwrap();
+    symlink(homes.path("user/notes"), homes.path("cache/gradle")).unwrap();
     homes.prepare();
     assert_eq!(entries(&homes.path("user/notes")), [homes.path("user/notes/own.txt")]);
     assert_eq!(fs::read_to_string(homes.path("user/notes/own.txt")).unwrap(), "mine");

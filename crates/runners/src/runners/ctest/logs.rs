@@ -89,9 +89,17 @@ fn add_build<'a>(
         if outcome == TestOutcome::Failed {
             result.message = failure_message(&test, &without_colour(output.log));
         }
+        result.command = test.command.iter().map(|word| without_own_paths(output, word)).collect();
         build.locate(&test, &mut result);
         results.add_distinct(TestId::new(&build.source_folder, test.name), result);
     }
+}
+
+/// `word` without the paths of the project and of its copy, which differ from one check to the next.
+fn without_own_paths(output: &RunOutput, word: &str) -> String {
+    let paths = output.paths;
+    let top = paths.seen_workdir.ancestors().nth(paths.depth).unwrap_or(&paths.seen_workdir);
+    word.replace(&*top.to_string_lossy(), ".").replace(&*paths.scratch.to_string_lossy(), "")
 }
 
 /// The number and the name of each test in a list.

@@ -43,7 +43,7 @@ const FACTS: RunnerFacts = RunnerFacts {
     variables: &["GRADLE_OPTS", "JAVA_HOME", "JAVA_OPTS", "JAVA_TOOL_OPTIONS"],
     output_folders: &[".gradle"],
     // It holds the compiled build scripts, and the jars that Gradle generates for itself.
-    content_addressed_cache: Some("cache/gradle"),
+    content_addressed_cache: Some("cache/gradle/caches"),
     download_folder: None,
 };
 

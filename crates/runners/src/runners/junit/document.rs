@@ -202,6 +202,7 @@ impl Document {
             file: case.attribute("file").map(Into::into),
             line: None,
             message,
+            command: Vec::new(),
         };
         self.is_configuration = false;
         self.results.add_distinct(TestId::new(scope, name), result);
