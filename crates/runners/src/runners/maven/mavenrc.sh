@@ -27,8 +27,6 @@ if [ -n "${COUNTERSIGN_CLASSES-}" ]; then
   set -- "$@" -Dcheckstyle.skip=true -Dspotless.check.skip=true -Dspring-javaformat.skip=true
   # A few tests cannot reach the coverage that the project asks of all.
   set -- "$@" -Djacoco.skip=true
-  # Maven's own JVM ends too soon to gain from its optimising compiler, which costs half of its time.
-  export MAVEN_OPTS="-XX:TieredStopAtLevel=1 ${MAVEN_OPTS-}"
 fi
 
 status=0

@@ -1,10 +1,12 @@
 //! Rewrites the assertions of JUnit, TestNG and AssertJ so that they cannot hold.
 
+use std::collections::BTreeSet;
+
 use super::grammar::{field, kind};
 use crate::inject::UnequalNumbers;
 use crate::languages::common::injection::{FailingForms, failing_form, rewrite_assertions};
 use crate::source_test::SourceTest;
-use crate::syntax::Node;
+use crate::syntax::{Node, SourceFile};
 use crate::text::last_segment;
 
 const FAILING_FORMS: FailingForms = &[
@@ -27,6 +29,9 @@ pub(super) fn failing_assertions(test: &SourceTest, numbers: UnequalNumbers) -> 
     if !returns_nothing {
         return vec![fallback];
     }
+    let mut library_callees: BTreeSet<&str> =
+        test.assertions.iter().filter_map(|assertion| assertion.node.callee()).collect();
+    library_callees.retain(|callee| is_from_library(test.node.file, callee));
     rewrite_assertions(test, &fallback, |assertion| {
         let callee = assertion.callee()?;
         if callee.starts_with("assertThat(") && last_segment(callee) == "isEqualTo" {
@@ -36,22 +41,20 @@ pub(super) fn failing_assertions(test: &SourceTest, numbers: UnequalNumbers) -> 
             let failing = format!("assertThat({smaller}).isEqualTo({larger})");
             return is_assertj.is_match(&assertion.file.text).then_some(failing);
         }
-        failing_form(FAILING_FORMS, callee, numbers).filter(|_| is_from_library(assertion, callee))
+        failing_form(FAILING_FORMS, callee, numbers).filter(|_| library_callees.contains(callee))
     })
 }
 
 /// Whether `callee` is a test library's. A project's own method of that name may take other types,
 /// and the edited file would then not compile.
-fn is_from_library(assertion: Node, callee: &str) -> bool {
-    let mut origins = Vec::new();
-    for node in assertion.file.root().descendants() {
-        if node.is(kind::method_declaration) && node.name() == Some(callee) {
-            return false;
-        }
-        if node.is(kind::import_declaration) {
-            origins.push(node.text());
-        }
+fn is_from_library(file: &SourceFile, callee: &str) -> bool {
+    // This is asked for each test, so it must not walk the file's whole tree.
+    if file.text.contains(&format!("void {callee}(")) {
+        return false;
     }
+    let imports =
+        file.root().children().into_iter().filter(|node| node.is(kind::import_declaration));
+    let origins: Vec<&str> = imports.map(Node::text).collect();
     let library = regex!(r"\b(org\.junit|junit\.framework|org\.testng)\.");
     let imported_name = callee.split('.').next().unwrap_or(callee);
     let by_name = origins.iter().find(|origin| origin.ends_with(&format!(".{imported_name};")));
