@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -59,11 +58,3 @@ def peak_megabytes(command: list[str], folder: Path, env: dict[str, str]) -> flo
     if status != 0:
         raise SystemExit(f"`{' '.join(command)}` failed.")
     return usage.ru_maxrss * 1024 / 1e6
-
-
-def check(binary: Path, options: list[str], folder: Path, env: dict[str, str]) -> dict[str, Any]:
-    done = subprocess.run([binary, "check", *options], cwd=folder, env=env, capture_output=True)
-    result: dict[str, Any] = json.loads(done.stdout)
-    if "error" in result:
-        raise SystemExit(f"`check {' '.join(options)}`: {result['error']['message']}")
-    return result
