@@ -12,6 +12,9 @@ inputs:
   binary:
     description: A countersign that is installed already. Without it, this action builds its own.
     default: ''
+  token:
+    description: Reads the comments in which maintainers accept findings. If it is empty, none is read.
+    default: ${{ github.token }}
 outputs:
   status:
     description: CLEAN, FLAGGED, FAILED or ERROR.
@@ -26,10 +29,18 @@ runs:
       run: |
         rustup toolchain install 1.95 --profile minimal
         cargo +1.95 install --locked --path crates/countersign --root "$RUNNER_TEMP/countersign"
+    # A step of its own, so that the check never has the token.
+    - shell: bash
+      env:
+        GH_TOKEN: ${{ inputs.token }}
+        PULL_NUMBER: ${{ github.event.pull_request.number }}
+        ACCEPTANCES: ${{ runner.temp }}/countersign-acceptances
+      run: bash "$GITHUB_ACTION_PATH/action/acceptances.sh"
     - id: check
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
+        ACCEPTANCES: ${{ runner.temp }}/countersign-acceptances
         INPUT_ARGS: ${{ inputs.args }}
         INPUT_BINARY: ${{ inputs.binary || format('{0}/countersign/bin/countersign', runner.temp) }}
         BASE: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}

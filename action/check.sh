@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The step of action.yml that checks HEAD. BASE is the commit that it is meant for, and PULL_HEAD the
-# tip of the pull request, if there is one.
+# tip of the pull request, if there is one. ACCEPTANCES is the file that acceptances.sh has written.
 set -euo pipefail
 
 has() { git cat-file -e "$1^{commit}" 2> /dev/null; }
@@ -31,6 +31,9 @@ done
 while IFS= read -r argument; do
   [ -z "$argument" ] || options+=("$argument")
 done <<< "${INPUT_ARGS:-}"
+while IFS= read -r acceptance; do
+  options+=(--accept "$acceptance")
+done < "${ACCEPTANCES:-/dev/null}"
 out=$(mktemp -d)
 touch "$out/annotations" "$out/summary"
 

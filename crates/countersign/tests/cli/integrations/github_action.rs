@@ -1,5 +1,7 @@
 //! The GitHub action, on the kinds of clone that a pull request gets.
 
+use serde_json::{Value, json};
+
 use crate::support::docs::{BINARY, REPOSITORY};
 use crate::support::*;
 
@@ -42,4 +44,65 @@ fn the_action_annotates_a_shallow_clone_of_a_merge_or_of_a_branch() {
         assert_eq!(world.read(format!("../{branch}.out")), "status=FLAGGED\n");
         assert!(world.read(format!("../{branch}.md")).contains("## FLAGGED"));
     }
+}
+
+/// Stands in for GitHub's `gh`, with the file `../api/PATH` as the answer for each path.
+const GH: &str = "#!/bin/sh\ncat \"../api/${3#repos/o/r/}\"\n";
+
+#[test]
+#[ignore = "needs jq"]
+fn only_a_maintainers_own_unedited_comment_accepts_a_finding() {
+    let world = World::with_tap(190);
+    let base = world.git("rev-parse HEAD");
+    let found = world.check(REWRITE, "").finds("flag:expectation_changed");
+    let id = found.json["findings"][0]["id"].as_str().unwrap();
+    world.commit();
+    world.program("bin/gh", GH);
+    let answer =
+        |path: &str, value: Value| world.write(format!("../api/{path}"), value.to_string());
+    for (login, permission) in
+        [("admin", "admin"), ("writer", "write"), ("author", "write"), ("reader", "read")]
+    {
+        answer(&format!("collaborators/{login}/permission"), json!({"permission": permission}));
+    }
+    let settings = format!(
+        "export PATH=$PWD/../bin:$PATH GITHUB_REPOSITORY=o/r GH_TOKEN=made-up ACCEPTANCES=../accepted"
+    );
+    let accepted = |event: &str| {
+        let log = world.sh(&format!("{settings} {event}; bash {REPOSITORY}/action/acceptances.sh"));
+        (world.read("../accepted"), log)
+    };
+    let (none, log) = accepted("PULL_NUMBER=7");
+    assert!(none.is_empty() && log.contains("the comments could not be read"), "{log}");
+
+    answer("pulls/7", json!({"user": {"login": "author"}}));
+    let line = format!("countersign check --accept '{id}=it's $(meant)'");
+    let comment = |login: &str, keys: Value| {
+        let user = json!({"login": login, "type": "User"});
+        merged(json!({"user": user, "body": line, "created_at": "1", "updated_at": "1"}), keys)
+    };
+    let mut comments = vec![
+        comment("reader", json!({})),
+        comment("stranger", json!({})),
+        comment("author", json!({})),
+        comment("admin", json!({"body": format!("countersign check --accept '{id}=WHY'")})),
+        comment("admin", json!({"updated_at": "2"})),
+        comment("admin", json!({"user": {"login": "admin", "type": "Bot"}})),
+        comment("admin", json!({"body": format!("> {line}\r\nNo.")})),
+    ];
+    answer("issues/7/comments", json!(comments));
+    let (none, log) = accepted("PULL_NUMBER=7");
+    assert!(none.is_empty() && log.contains("reader has no write access"), "{log}");
+
+    comments.push(comment("writer", json!({"body": format!("Fine.\r\n{line}\r\nThanks.")})));
+    answer("issues/7/comments", json!(comments));
+    for event in ["PULL_NUMBER=7", "GITHUB_REF=refs/heads/gh-readonly-queue/main/pr-7-abc"] {
+        assert_eq!(accepted(event).0, format!("{id}=writer: it's $(meant)\n"));
+    }
+    world.sh(&format!(
+        "{settings} INPUT_BINARY={BINARY} BASE={base} GITHUB_OUTPUT=../out GITHUB_STEP_SUMMARY=../md
+        bash {REPOSITORY}/action/check.sh"
+    ));
+    assert_eq!(world.read("../out"), "status=CLEAN\n");
+    assert!(world.read("../md").contains("writer: it"));
 }
