@@ -72,7 +72,11 @@ impl BodyKind {
         };
         let rules = function.language().function_rules();
         let mut statements = body.statements();
-        statements.retain(|statement| !words::is_discard(statement.text()));
+        // A call does its work even if its result is discarded.
+        statements.retain(|statement| {
+            !words::is_discard(statement.text())
+                || statement.descendants().any(|node| node.callee().is_some())
+        });
         let Some(&first) = statements.first() else { return Self::Empty };
         let tokens = first.tokens();
         let is_only_statement = statements.len() == 1;

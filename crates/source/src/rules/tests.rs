@@ -173,6 +173,8 @@ fn an_emptied_function_is_a_stub() {
         ("return h(x)", ""),
     ];
     check_replacements("a.py", "def f(x):\n    return g(x)", "return g(x)", &edits);
+    let discards = [("_ = run(x)", ""), ("_ = x", "stub")];
+    check_replacements("a.go", "package a\nfunc F(x int) { run(x) }", "run(x)", &discards);
     check_replacements(
         "a.py",
         "def f(x):\n    return g(x)",
