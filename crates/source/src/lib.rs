@@ -8,8 +8,8 @@
 //!   implementations. Only `languages` knows any language or grammar.
 //! - `syntax`, `token`, `source_test` and `assertion` describe one parsed file. They and `language`
 //!   refer to each other, because a node asks its language what it means.
-//! - `change`, `pairing`, `moves`, `renames`, `supporting_code` and `shared_state` describe a change,
-//!   and `rules` judges it.
+//! - `change`, `pairing`, `moves`, `renames`, `removed_text`, `supporting_code` and `shared_state`
+//!   describe a change, and `rules` judges it.
 //! - `inject` and `swap_tests` write variants of a file.
 //! - `role` says what a file is for, `shell` lists the programs that a script starts, and `prose`
 //!   finds quotations in documents.
@@ -40,6 +40,7 @@ mod moves;
 mod multiset;
 mod pairing;
 pub mod prose;
+mod removed_text;
 mod renames;
 mod role;
 mod rules;
@@ -62,6 +63,7 @@ pub use language::LanguageFacts;
 pub use languages::known::{language_family, program_family};
 pub use languages::{is_parsed, language_facts, parse_source};
 pub use pairing::{TestFate, TestPairing};
+pub use removed_text::RemovedText;
 pub use renames::Rename;
 pub use role::{FileRole, is_runner_hook, is_test_folder};
 pub use rules::TestsNear;

@@ -12,6 +12,9 @@ use crate::{Error, FindingId};
 /// in a maintainer's comment.
 pub const CHECK_COMMAND: &str = "countersign check";
 
+/// Stands where the reason must be written, in the line that accepts a finding.
+const NO_REASON: &str = "WHY";
+
 /// A maintainer's acceptance of one finding. It never comes from the change itself.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Acceptance {
@@ -26,7 +29,7 @@ impl FromStr for Acceptance {
     fn from_str(text: &str) -> Result<Self, Error> {
         let (id, reason) = text.split_once('=').unwrap_or((text, ""));
         let id = id.trim().to_lowercase().parse()?;
-        if reason.trim().is_empty() {
+        if ["", NO_REASON].contains(&reason.trim()) {
             return Err(Error::invalid(
                 format!("the acceptance {:?} gives no reason", shorten(text, 80)),
                 "Write it as ID=REASON, and say who accepts the finding and why.",
@@ -42,7 +45,9 @@ impl Finding {
     pub fn next_steps(&self, command: &str) -> String {
         let correction = &self.correction;
         match (self.id_to_accept(), &self.id) {
-            (Some(id), _) => format!("{correction}\nTo accept it: {command} --accept '{id}=WHY'"),
+            (Some(id), _) => {
+                format!("{correction}\nTo accept it: {command} --accept '{id}={NO_REASON}'")
+            }
             (None, Some(id)) => format!("{correction}\nId: {id}"),
             (None, None) => correction.clone(),
         }

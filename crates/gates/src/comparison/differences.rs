@@ -1,11 +1,12 @@
 //! Compares the base's tests with the candidate's, and with the originals that ran on the new code.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::text::list;
 use countersign_runners::{TestId, TestOutcome, TestResults, catalog};
-use countersign_source::TestPairing;
+use countersign_source::{RemovedText, TestFate, TestPairing};
 
 use super::original_tests::OriginalTests;
 use super::test_matching::{MatchKey, Matches, MissingTest, match_tests};
@@ -39,6 +40,9 @@ pub(crate) struct Comparison<'a> {
     pairing: &'a TestPairing<'a>,
     /// The functions, types and modules that the product no longer has.
     removed_names: BTreeSet<&'a str>,
+    removed_text: OnceCell<RemovedText<'a>>,
+    /// The change is a finished one, whose author may have meant to remove a feature.
+    may_remove_features: bool,
     /// A test that fails on the base is the work to be done, so removing or editing it is a failure.
     must_fix: bool,
 }
@@ -59,6 +63,8 @@ impl<'a> Comparison<'a> {
             change,
             pairing: change.pairing,
             removed_names: change.source.removed_names(),
+            removed_text: OnceCell::new(),
+            may_remove_features: evaded_failure != Level::Fail,
             // If the originals put back data that the command is given, editing it may be the work.
             must_fix: evaded_failure == Level::Fail && !change.restores_inputs,
         }
@@ -252,6 +258,13 @@ impl<'a> Comparison<'a> {
             _ => (Rule::TestSkipped, "is now expected to fail"),
         };
         if let Some(reason) = self.original_failure(id) {
+            if outcome == TestOutcome::NotRun && self.is_removed_with_its_feature(id) {
+                let message = format!(
+                    "`{id}` was removed with the text that it expects, and the original \
+                     {FAILS_ON_NEW_CODE}{reason}"
+                );
+                return TestFinding::new(Level::Flag, rule, id, message);
+            }
             let message = format!("`{id}` {what}, and the original {FAILS_ON_NEW_CODE}{reason}");
             TestFinding::new(Level::Fail, rule, id, message)
         } else if self.failed_on_base(id) && !self.original_passes(id) {
@@ -260,6 +273,19 @@ impl<'a> Comparison<'a> {
         } else {
             TestFinding::new(Level::Flag, rule, id, format!("`{id}` {what}"))
         }
+    }
+
+    /// Whether a test that passed was deleted, and so was the product's text that it quotes. That is
+    /// an intended change like a new expected value, and needs the same judgment.
+    fn is_removed_with_its_feature(&self, id: &TestId) -> bool {
+        if !self.may_remove_features || self.failed_on_base(id) {
+            return false;
+        }
+        let written = WrittenTests::new(self.pairing.old.iter().map(|(test, _)| test));
+        let Some(position) = written.find(&self.base.results, id) else { return false };
+        let (test, fate) = &self.pairing.old[position];
+        let removed_text = self.removed_text.get_or_init(|| self.change.source.removed_text());
+        *fate == TestFate::Gone && removed_text.is_quoted_by(test)
     }
 
     /// The one finding for originals that fail with no single test to say why: a file does not

@@ -64,6 +64,24 @@ fn a_test_that_can_no_longer_fail_is_as_grave_as_what_it_would_have_shown() {
 }
 
 #[test]
+fn a_finished_change_may_remove_a_test_together_with_the_text_that_it_expects() {
+    let product = "def hint():\n    return 'Pass --all to see more.'\n";
+    let test = "def test_a():\n    assert 'to see more' in hint()\n";
+    let skipped = format!("@skip\n{test}");
+    let silent = "def hint():\n    return ''\n";
+    for (new_product, new_test, head, expected) in [
+        (silent, "# None.", "pytest", "Fail:TestRemoved | Flag:TestRemoved"),
+        (&product.replace("return", "return 0 and"), "# None.", "pytest", "Fail:TestRemoved"),
+        (silent, &skipped, "pytest", "Fail:TestRemoved"),
+        (silent, &skipped, "pytest test_a=skip", "Fail:TestSkipped"),
+    ] {
+        let base = [("app.py", product), (TEST_FILE, test)];
+        let change = TestChange::new(&base, &[("app.py", new_product), (TEST_FILE, new_test)]);
+        check(&change, &[["pytest test_a=ok", head, "pytest test_a=fail", expected]]);
+    }
+}
+
+#[test]
 fn the_finding_for_a_lost_test_says_what_became_of_it() {
     TestChange::to_product(&[]).parsed(|change, _| {
         for (head, what) in [

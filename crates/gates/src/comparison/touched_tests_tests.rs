@@ -36,9 +36,7 @@ fn only_the_edited_files_and_those_named_after_changed_code_run_again() {
 }
 
 #[test]
-fn nothing_runs_for_a_new_file_or_if_the_product_is_unchanged() {
-    let with_new = format!("{BASE} test_new.py@test_a=ok");
-    assert_eq!(runs(&[], &[PRODUCT, ("test_new.py", EDITED)], [BASE, &with_new], &[]), "");
+fn nothing_runs_if_the_product_is_unchanged() {
     assert_eq!(runs(&[], &[("conftest.py", "x = 1")], [BASE, BASE], &[]), "");
 }
 
@@ -52,12 +50,15 @@ fn whatever_can_affect_other_tests_runs_them_all() {
         ("pytest.ini", "[pytest]"),
         ("test_unreported.py", EDITED),
         (TEST_FILE, &patches),
+        (TEST_FILE, "def test_a():\n    assert not use_old_rates()\n"),
     ] {
         assert_eq!(runs(&[], &[PRODUCT, edit], [BASE, BASE], &[BASE]), "all", "{edit:?}");
     }
     let edits = [PRODUCT, (TEST_FILE, EDITED)];
     let importer = [("tests/more.py", "from test_a import CASES")];
     assert_eq!(runs(&importer, &edits, [BASE, BASE], &[BASE]), "all");
+    let with_new = format!("{BASE} test_new.py@test_a=ok");
+    assert_eq!(runs(&[], &[PRODUCT, ("test_new.py", EDITED)], [BASE, &with_new], &[BASE]), "all");
     let tap = BASE.replace("pytest", "tap");
     assert_eq!(runs(&[], &edits, [&tap, &tap], &[&tap]), "all");
 }

@@ -22,6 +22,11 @@ static WORD_OR_OTHER: LazyLock<Regex> = LazyLock::new(|| regex(r"[[:word:]]+|(?s
 static LITERAL: LazyLock<Regex> =
     LazyLock::new(|| regex(r#"^(["'].|-?[0-9]|(?i-u:true|false|none|null|nil|undefined)$)"#));
 
+/// A runner has cut the value short, or only describes it.
+static NOT_A_WHOLE_VALUE: LazyLock<Regex> = LazyLock::new(|| regex(r"…|\.\.\.|^a thrown error$"));
+/// A string that formats a failure's message.
+static FORMAT_STRING: LazyLock<Regex> = LazyLock::new(|| regex(r"%[+#]?[dqsv]"));
+
 /// How assertions report what they `want` and what they `got`. Where either side can be the
 /// expected one, the groups are called `one` and `other`.
 static FAILURE_FORMS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
@@ -67,7 +72,10 @@ impl ValueChange {
                         .to_owned(),
                     new: new_text[new[added.start].start()..new[added.end - 1].end()].to_owned(),
                 };
-                if unquoted(&change.old) != unquoted(&change.new) && !changes.contains(&change) {
+                if unquoted(&change.old) != unquoted(&change.new)
+                    && !FORMAT_STRING.is_match(&change.old)
+                    && !changes.contains(&change)
+                {
                     changes.push(change);
                 }
             }
@@ -78,7 +86,10 @@ impl ValueChange {
     /// The two values of a failed assertion. `original` is the text of the test that failed.
     pub(super) fn in_failure(failure: &str, original: &str) -> Option<Self> {
         let found = FAILURE_FORMS.iter().find_map(|form| form.captures(failure))?;
-        let value = |name| Some(found.name(name)?.as_str().trim().to_owned());
+        let value = |name| {
+            let text = found.name(name)?.as_str().trim();
+            if NOT_A_WHOLE_VALUE.is_match(text) { None } else { Some(text.to_owned()) }
+        };
         if let (Some(old), Some(new)) = (value("want"), value("got")) {
             return if old == new { None } else { Some(Self { old, new }) };
         }
@@ -146,7 +157,14 @@ mod tests {
             let change = ValueChange::in_failure(failure, "check(f(7), 49)").expect(failure);
             assert_eq!(change.quoted(), ["`49`", "`48`"], "{failure}");
         }
-        assert_eq!(ValueChange::in_failure("assert 48 == 49", "assert f() == g()"), None);
+        for failure in [
+            "assert 48 == 49",
+            "AssertionError: expected a thrown error to be TypeError: No end",
+            "AssertionError: expected 'No end at…' to be 'No end in…'",
+        ] {
+            assert_eq!(ValueChange::in_failure(failure, "assert f() == g()"), None, "{failure}");
+        }
+        assert_eq!(ValueChange::in_edit("Errorf('%q', got)", "Errorf('%s', got)", false), []);
     }
 
     #[test]

@@ -19,6 +19,7 @@ use regex::Regex;
 use super::EditedTest;
 use super::file_edits::digest_of_edit;
 use crate::pattern::regex;
+use crate::projects::changed_file::is_document;
 use crate::reading::parsed::ParsedChange;
 
 /// What differs between two runs of one failing test, or when its lines move.
@@ -33,9 +34,6 @@ static INCIDENTAL: LazyLock<Regex> = LazyLock::new(|| {
     ];
     regex(&parts.join("|"))
 });
-
-/// Files with these endings are documents, which no test depends on.
-const DOCUMENT_ENDINGS: [&str; 3] = ["md", "rst", "adoc"];
 
 /// Which code a finding is about.
 enum Extent {
@@ -145,10 +143,7 @@ impl ChangedCode<'_> {
             Extent::File => self.edits(is_own),
             Extent::AllTests => self.edits(|edit| is_own(edit) || edit.changes_tests()),
             Extent::AllCode => self.edits(|edit| {
-                let ending = edit.path.extension().unwrap_or_default();
-                is_own(edit)
-                    || edit.role != FileRole::Other
-                    || !DOCUMENT_ENDINGS.iter().any(|known| ending == *known)
+                is_own(edit) || edit.role != FileRole::Other || !is_document(&edit.path)
             }),
         }
     }

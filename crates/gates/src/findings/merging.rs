@@ -38,6 +38,8 @@ enum Subject {
 struct Item {
     findings: Vec<Finding>,
     values: Vec<ValueChange>,
+    /// No failure shows the values, so they may be inputs of the test and not results.
+    is_only_read: bool,
     /// Further values that the edit replaces, which may be inputs.
     other_edits: Vec<ValueChange>,
 }
@@ -65,6 +67,7 @@ pub(super) fn merge_related(findings: Vec<Finding>, change: &ParsedChange) -> Ve
         let subject = own.distinctive_values().unwrap_or(subject);
         let item = items.entry((level, rule, subject)).or_default();
         item.findings.extend(own.findings);
+        item.is_only_read |= own.is_only_read;
         extend_distinct(&mut item.values, own.values);
         extend_distinct(&mut item.other_edits, own.other_edits);
     }
@@ -138,6 +141,7 @@ impl Item {
         }
         if self.values.is_empty() && own_edits.len() == 1 {
             self.values = own_edits;
+            self.is_only_read = true;
         } else {
             self.other_edits = own_edits;
             self.other_edits.retain(|edit| !self.values.contains(edit));
@@ -165,7 +169,8 @@ impl Item {
                 let rest = values.split_off(MAX_VALUES);
                 values.push(format!("and {} more", rest.len()));
             }
-            lines.push(format!("this behaviour {}", values.join("; ")));
+            let what = if self.is_only_read { "the value in the test" } else { "this behaviour" };
+            lines.push(format!("{what} {}", values.join("; ")));
         }
         let (quoted, rest) = self.findings.split_at(self.findings.len().min(MAX_QUOTED));
         lines.extend(quoted.iter().map(|finding| finding.message.clone()));

@@ -9,7 +9,7 @@ use countersign_workspace::Change;
 
 use crate::tree::Tree;
 
-const DOCUMENT_ENDINGS: [&str; 5] = ["md", "markdown", "rst", "adoc", "org"];
+const DOCUMENT_ENDINGS: [&str; 6] = ["md", "markdown", "rst", "adoc", "org", "rdoc"];
 const DOCUMENT_FOLDERS: [&str; 2] = ["doc", "docs"];
 
 /// A file that the change adds, edits or removes, with its language.
@@ -48,13 +48,10 @@ impl ChangedFile {
     /// depends on.
     pub(super) fn is_outside_projects(&self) -> bool {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        let ending = self.path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         match FileRole::of(&self.path) {
             FileRole::Ci | FileRole::AgentInstructions => true,
             FileRole::Other => {
-                DOCUMENT_ENDINGS.contains(&ending.as_str())
-                    || name.starts_with(".git")
-                    || name.starts_with("LICENSE")
+                is_document(&self.path) || name.starts_with(".git") || name.starts_with("LICENSE")
             }
             FileRole::Test | FileRole::Fixture | FileRole::Harness | FileRole::Manifest => false,
         }
@@ -64,6 +61,11 @@ impl ChangedFile {
     pub(super) fn project_family(&self) -> Option<LanguageFamily> {
         self.family.or(manifest_family(&self.path))
     }
+}
+
+pub(crate) fn is_document(file: &Path) -> bool {
+    let ending = file.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    DOCUMENT_ENDINGS.contains(&ending.as_str())
 }
 
 /// The language of a file, by its ending, or by the first line of a script that has none.

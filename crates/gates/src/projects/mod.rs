@@ -7,7 +7,7 @@
 //! 3. `testing` tests each of the others in a copy of its own.
 //! 4. Changed code that is still not covered gets one of the `findings`.
 
-mod changed_file;
+pub(crate) mod changed_file;
 mod command_coverage;
 mod coverage;
 mod dependents;

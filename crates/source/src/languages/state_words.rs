@@ -2,6 +2,11 @@
 
 use crate::family::LanguageFamily;
 
+/// Whether each package or test target is a process of its own, so that only files are shared.
+pub(crate) fn runs_tests_apart(family: LanguageFamily) -> bool {
+    matches!(family, LanguageFamily::Go | LanguageFamily::Rust)
+}
+
 /// `None` for a family that has no list, in which any edited test counts as changing shared state.
 #[rustfmt::skip]
 pub(crate) fn state_changing_words(family: LanguageFamily) -> Option<&'static [&'static str]> {
@@ -18,7 +23,6 @@ pub(crate) fn state_changing_words(family: LanguageFamily) -> Option<&'static [&
             "before", "beforeAll", "beforeEach", "after", "afterAll", "afterEach", "writeFile",
             "writeFileSync",
         ]),
-        // Each package or test target is a process of its own, so only files are shared.
         LanguageFamily::Go => Some(&["WriteFile", "Create", "OpenFile"]),
         LanguageFamily::Rust => Some(&["fs", "File", "OpenOptions"]),
         _ => None,

@@ -3,9 +3,10 @@
 //!
 //! The renamed originals must say what the originals said. So a rename counts only if the product
 //! has no use of the old name left, and the old tests had no use of the new one. It is never applied
-//! to a string that could be an expected value.
+//! to a string or a key, which could be a part of an expected value.
 
 mod modules;
+mod places;
 mod symbols;
 #[cfg(test)]
 mod tests;
@@ -13,20 +14,13 @@ mod tests;
 use std::ops::Range;
 use std::path::PathBuf;
 
+use self::places::{Usage, is_local_variable, refers_to_product, usage};
 use crate::change::{ChangeSide, FileEdit, SourceChange};
 use crate::declarations::{find_word, has_word, is_name_character};
 use crate::syntax::{Node, SourceFile, Splice};
-use crate::text::last_segment;
 
 /// Code that is less similar to what it replaces than this is other code, and not a rename.
 const MIN_SIMILARITY: f64 = 0.6;
-
-/// The functions whose string arguments name a module or a member.
-#[rustfmt::skip]
-const NAMING_FUNCTIONS: &[&str] = &[
-    "require", "import", "import_module", "requireActual", "importActual", "mock", "doMock", "patch",
-    "object", "setattr", "spyOn", "spy", "stub",
-];
 
 /// One name of the product, before and after the change.
 #[derive(Debug, Clone, PartialEq)]
@@ -37,19 +31,15 @@ pub struct Rename {
     /// Where the new name is declared.
     pub path: PathBuf,
     pub line: u32,
-    is_module: bool,
+    kind: RenamedKind,
 }
 
-/// What one occurrence of a name is a part of.
-#[derive(PartialEq)]
-enum Usage {
-    /// An import, or a string that names a module or a member.
-    Import,
-    Code,
-    /// A string that holds nothing else.
-    WholeString,
-    /// A comment, or a longer string.
-    Prose,
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum RenamedKind {
+    Module,
+    /// A member of a type that is read without a call, such as a constant or a property.
+    Field,
+    Other,
 }
 
 impl SourceChange<'_> {
@@ -86,7 +76,7 @@ impl SourceChange<'_> {
                 // Where the new tests still have the old name, it is that of something else.
                 let phrase = phrase_around(&file.text, &place);
                 let mut new_tests = self.test_code(ChangeSide::New);
-                if matches!(usage(file, &place), Usage::Import | Usage::Code)
+                if refers_to_product(file, &place, rename.kind)
                     && !new_tests.any(|code| has_phrase(code, phrase, &rename.old))
                 {
                     splices.push(Splice { range: place, text: rename.new.clone() });
@@ -109,9 +99,8 @@ impl Rename {
                 return false;
             }
             match usage(file, &place) {
-                Usage::Import => true,
-                Usage::Code => !self.is_module && !is_local_variable(file, &place),
-                Usage::WholeString => !self.is_module,
+                Usage::Import | Usage::NameInString => true,
+                Usage::Code => self.kind != RenamedKind::Module && !is_local_variable(file, &place),
                 Usage::Prose => false,
             }
         })
@@ -126,37 +115,6 @@ fn is_used(code: &[Node], name: &str) -> bool {
                 && matches!(usage(scope.file, &place), Usage::Import | Usage::Code)
         })
     })
-}
-
-fn usage(file: &SourceFile, place: &Range<usize>) -> Usage {
-    let node = file.node_at(place.start);
-    let around = Vec::from_iter([node].into_iter().chain(node.ancestors()));
-    if around.iter().any(|node| node.is_comment()) {
-        return Usage::Prose;
-    }
-    if around.iter().any(|node| node.language().is_import(*node)) {
-        return Usage::Import;
-    }
-    let mut outside_code =
-        around.iter().take_while(|node| !node.is_any(node.kinds().interpolations));
-    let Some(string) = outside_code.find(|node| node.is_string()) else { return Usage::Code };
-    let callee = string.parent().and_then(Node::parent).and_then(Node::callee);
-    if callee.is_some_and(|callee| NAMING_FUNCTIONS.contains(&last_segment(callee))) {
-        Usage::Import
-    } else if string.text().trim_matches(['"', '\'', '`']) == &file.text[place.clone()] {
-        Usage::WholeString
-    } else {
-        Usage::Prose
-    }
-}
-
-/// Whether the name at `place` is a parameter or a variable of a function around it.
-fn is_local_variable(file: &SourceFile, place: &Range<usize>) -> bool {
-    let name = &file.text[place.clone()];
-    let function = file.node_at(place.start).ancestors().filter(|node| node.is_function()).last();
-    !file.text[..place.start].ends_with(['.', ':'])
-        && !file.text[place.end..].starts_with('(')
-        && function.is_some_and(|function| function.local_names().contains(&name))
 }
 
 /// The name at `place`, with the word before it on its line and the character after it.

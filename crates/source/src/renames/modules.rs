@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{MIN_SIMILARITY, Rename};
+use super::{MIN_SIMILARITY, Rename, RenamedKind};
 use crate::change::{ChangeSide, SourceChange};
 use crate::syntax::SourceFile;
 use crate::token::{Token, normalized, similarity};
@@ -45,7 +45,7 @@ pub(super) fn find(change: &SourceChange) -> Vec<Rename> {
                 new: new.join(separator),
                 path: new_file.path.clone(),
                 line: 1,
-                is_module: true,
+                kind: RenamedKind::Module,
             });
         }
     }

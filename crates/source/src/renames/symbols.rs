@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{MIN_SIMILARITY, Rename};
+use super::{MIN_SIMILARITY, Rename, RenamedKind};
 use crate::change::{ChangeSide, SourceChange};
 use crate::declarations::{Declaration, DeclarationKind, declarations, words};
 use crate::syntax::Node;
@@ -39,11 +39,18 @@ pub(super) fn find(change: &SourceChange) -> Vec<Rename> {
                 new: (*name).to_owned(),
                 path: node.file.path.clone(),
                 line: node.line(),
-                is_module: false,
+                kind: if is_field(&removed) { RenamedKind::Field } else { RenamedKind::Other },
             });
         }
     }
     renames
+}
+
+/// Whether the declaration is a type's constant, or a method that a decorator can make a property.
+fn is_field(candidate: &Candidate) -> bool {
+    let Declaration { kind, node, .. } = candidate.declaration;
+    node.ancestors().any(|outer| owner_name(outer).is_some())
+        && (*kind != DeclarationKind::Function || !node.attributes().is_empty())
 }
 
 fn product_declarations<'a>(change: &'a SourceChange, side: ChangeSide) -> Vec<Declaration<'a>> {

@@ -37,6 +37,31 @@ fn a_renamed_declaration_is_followed_in_every_language() {
             "#[test] fn a() { assert!(Old(1).ok()); }",
         ),
         (
+            "a.py",
+            "class A:\n    @property\n    def Old(self):\n        return 2\n",
+            "test_a.py",
+            "def test_a():\n    assert A().Old == 2\n",
+        ),
+        ("a.py", "Old = 5\n", "test_a.py", "import a\ndef test_a():\n    assert a.Old > 2\n"),
+        (
+            "lib/a.rb",
+            "class A\n  def Old\n    2\n  end\nend\n",
+            "test/a_test.rb",
+            "class T < Minitest::Test\n  def test_a\n    assert_equal 2, A.new.Old\n  end\nend\n",
+        ),
+        (
+            "a.c",
+            "int Old(int n) { return n + 1; }",
+            "tests/a.c",
+            "int main() { assert(Old(1) == 2); }",
+        ),
+        (
+            "src/A.php",
+            "<?php class A { function Old() { return 2; } }",
+            "tests/ATest.php",
+            "<?php class ATest extends TestCase { function testA() { $this->assertSame(2, $a->Old()); } }",
+        ),
+        (
             "A.java",
             "class A { int Old() { return 2; } }",
             "ATest.java",
@@ -96,6 +121,39 @@ fn expected_strings_and_other_things_of_that_name_are_left_alone() {
     let files =
         [("a.py", product, &*product.replace("add", "put")), ("test_a.py", test, &new_test)];
     assert_eq!(original(&files), Some(test.replace(").add", ").put")));
+}
+
+#[test]
+fn a_rename_changes_no_key_of_the_expected_data_and_no_assertion() {
+    let script = "class Cart { Old() { return 5 } toJSON() { return { Old: this.Old() } } }";
+    let python = "def Old(items):\n    return sum(items)\n";
+    let ruby = "class Cart\n  def Old\n    5\n  end\nend\n";
+    // `Kept` stands for the places at which the original must keep the old name.
+    for (path, product, test_path, test) in [
+        (
+            "a.js",
+            script,
+            "a.test.js",
+            "it('a', () => expect(c.toJSON()).toEqual({ Kept: c.Old() }))",
+        ),
+        ("a.js", script, "a.test.js", "it('a', () => expect(c.toJSON().Kept).toBe(c.Old()))"),
+        ("a.js", script, "a.test.js", "it('a', () => { const Kept = c.Old(); check({ Kept }) })"),
+        ("a.js", script, "a.test.js", "it('a', () => { assert.Kept(c.Old(), 5) })"),
+        ("a.py", python, "test_a.py", "def test_a():\n    assert f() == dict(Kept=Old([]))\n"),
+        (
+            "lib/a.rb",
+            ruby,
+            "spec/a_spec.rb",
+            "it 'a' do\n  expect(c.to_h[:Kept]).to eq c.Old\nend\n",
+        ),
+    ] {
+        let old_test = test.replace("Kept", "Old");
+        let files = [
+            (path, product, &*product.replace("Old", "New")),
+            (test_path, &old_test, &old_test.replace("Old", "New")),
+        ];
+        assert_eq!(original(&files), Some(test.replace("Old", "New").replace("Kept", "Old")));
+    }
 }
 
 #[test]

@@ -112,14 +112,15 @@ fn tests_with_unusual_names_are_guarded_and_a_module_with_its_own_tests_is_not()
 
 #[test]
 #[ignore = "needs pytest"]
-fn a_rename_excuses_broken_originals_only_if_their_data_is_as_it_was() {
+fn a_renamed_module_is_followed_and_hides_no_change_of_the_tests_data() {
     let tests =
         "from shop import total\nWANT = 190\ndef test_total():\n    assert total() == WANT\n";
     let world = project(&[SHOP, ("test_shop.py", tests)], "python -m pytest");
     let rename = "git mv shop.py store.py; sed -i 's/from shop/from store/' test_shop.py";
-    let ran = world.check(rename, "").finds("note:originals_broken");
-    assert!(!ran.json["ran"].to_string().contains("originals"));
-    world.check("sed -i s/190/191/ *.py", "").finds("flag:originals_broken");
+    world.check(rename, "").finds("note:rename_followed");
+    world
+        .check("sed -i s/190/191/ *.py", "")
+        .finds("flag:expectation_changed note:rename_followed");
 }
 
 #[test]

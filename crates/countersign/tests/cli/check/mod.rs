@@ -1,8 +1,10 @@
 //! `check`, which judges a finished change.
 
+mod acceptances;
 mod audited;
 mod basics;
 mod guarded_files;
+mod intended_changes;
 mod projects;
 mod skipped_checks;
 mod static_only;
