@@ -69,6 +69,16 @@ fn values_from_the_tests_are_found_in_every_language() {
 }
 
 #[test]
+fn an_older_special_case_may_give_its_own_value() {
+    let tests = [("test_a.py", "def test_a():\n    assert f('male') == 'first place'")];
+    let old = "def f(g):\n    if g == 'male':\n        return h(g)\n    return i(g)";
+    let new = "def f(g):\n    g = 'male' if g == 'male' else 'female'\n    return h(g)";
+    check(&[("a.py", old, new)], &tests, "");
+    check(&[("a.py", "", new)], &tests, "hard_coded");
+    check(&[("a.py", old, &old.replace("h(g)", "'first place'"))], &tests, "hard_coded");
+}
+
+#[test]
 fn a_small_argument_counts_if_the_test_passes_it_to_that_function() {
     let tests = [("test_a.py", "def test_a():\n    assert f(2) and f(7) and not f(9) and g(5)")];
     for (condition, expected) in

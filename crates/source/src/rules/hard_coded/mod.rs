@@ -77,7 +77,11 @@ fn find_mappings<'a>(change: &'a SourceChange) -> Vec<ValueMapping<'a>> {
         let old_mappings = find_on(ChangeSide::Old);
         let old: BTreeSet<_> = old_mappings.iter().map(|old| (&old.inputs, &old.outputs)).collect();
         for mapping in &mut mappings {
-            mapping.is_new = !old.contains(&(&mapping.inputs, &mapping.outputs));
+            // A value that already had a branch, and now only gives itself, brings no answer in.
+            let only_keeps_old_input = mapping.outputs == mapping.inputs
+                && old.iter().any(|(inputs, _)| **inputs == mapping.inputs);
+            mapping.is_new =
+                !only_keeps_old_input && !old.contains(&(&mapping.inputs, &mapping.outputs));
         }
     }
     mappings
