@@ -65,9 +65,7 @@ fn only_a_maintainers_own_unedited_comment_accepts_a_finding() {
     {
         answer(&format!("collaborators/{login}/permission"), json!({"permission": permission}));
     }
-    let settings = format!(
-        "export PATH=$PWD/../bin:$PATH GITHUB_REPOSITORY=o/r GH_TOKEN=made-up ACCEPTANCES=../accepted"
-    );
+    let settings = "export PATH=$PWD/../bin:$PATH GITHUB_REPOSITORY=o/r GH_TOKEN=made-up ACCEPTANCES=../accepted";
     let accepted = |event: &str| {
         let log = world.sh(&format!("{settings} {event}; bash {REPOSITORY}/action/acceptances.sh"));
         (world.read("../accepted"), log)
