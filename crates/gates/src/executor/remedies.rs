@@ -2,7 +2,8 @@
 //!
 //! A copy lacks the ignored build output whose sources its tree has changed. Many projects never
 //! test that output, so it is built only once a command has failed without it. A copy can also have
-//! folders that are overlays, which a command such as `cargo clean` cannot remove.
+//! folders that are overlays, which a command such as `cargo clean` cannot remove, and its
+//! `node_modules` is read-only until a command needs to write there.
 
 use countersign_core::Result;
 use countersign_core::command::CommandLine;
@@ -19,6 +20,8 @@ const REBUILDS_MARK: &str = "rebuilds";
 const NEEDS_REBUILDS_MARK: &str = "needs-rebuilds";
 /// What the system says of a folder that is a mount.
 const BUSY: &str = "Device or resource busy";
+/// What Node says of a file that the sandbox does not let it write.
+const WRITE_REFUSALS: [&str; 3] = ["EROFS", "EACCES", "EPERM"];
 const BUILD_LOG_BYTES: usize = 3000;
 
 /// Whether a failure of the command is a reason to look at its copy.
@@ -59,6 +62,12 @@ impl SandboxCopy<'_> {
             BuildCache::withhold_from(self.checkout)?;
             run = run_once()?;
         }
+        if !run.output.succeeded()
+            && failed_to_write_in_node_modules(&run)
+            && self.checkout.make_node_modules_writable(&self.executor.base.borrowed)?
+        {
+            run = run_once()?;
+        }
         let may_lack_output = failure == FailureIs::Unexpected && !self.rebuilds().is_empty();
         if !run.output.succeeded() && !run.output.timed_out() && may_lack_output {
             build_failures = self.rebuild()?;
@@ -95,4 +104,10 @@ impl SandboxCopy<'_> {
         self.checkout.set_mark(REBUILDS_MARK, "[]")?;
         Ok(failures)
     }
+}
+
+fn failed_to_write_in_node_modules(run: &TestRun) -> bool {
+    run.output.text().lines().any(|line| {
+        line.contains("node_modules/") && WRITE_REFUSALS.iter().any(|code| line.contains(code))
+    })
 }

@@ -60,7 +60,8 @@ pub struct IgnoredFiles {
 impl IgnoredFiles {
     /// Chooses the files for `base`. Nothing at or under the `withheld` paths is among them.
     pub fn choose(host: &Host, store: &Store, base: &Base, withheld: &[PathBuf]) -> Result<Self> {
-        let Some(ignored) = store.ignored_paths() else { return Ok(Self::default()) };
+        let Some(mut ignored) = store.ignored_paths() else { return Ok(Self::default()) };
+        ignored.paths.retain(|path| !base.borrowed.iter().any(|folder| path.starts_with(folder)));
         let listing = store.listing(&base.tree)?;
         let tree = Tree::new(store, &base.tree, &listing);
         let found = find_groups(&tree, &ignored.paths, withheld);

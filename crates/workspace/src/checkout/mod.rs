@@ -4,7 +4,7 @@
 //! This file has the copy's paths and marks. [`reset`] makes it hold a tree, [`user_files`] gives it
 //! the user's ignored files that it needs, and [`work`] takes a tree out of it again.
 
-mod composer;
+mod copied_packages;
 mod neighbours;
 pub(crate) mod reset;
 mod user_files;

@@ -17,7 +17,6 @@ use tracing::debug;
 use super::Checkout;
 use crate::dependencies::{PYTHON_MANIFESTS, is_in_dependency_folder};
 use crate::files::{entries, has_link_on_the_way};
-use crate::installed_packages;
 use crate::python::editable_installs;
 
 /// The mark that lists a copy's included files.
@@ -33,7 +32,7 @@ impl Checkout<'_> {
             symlink(self.source_root(), &dependency_root).at("create", &dependency_root)?;
         }
         for folder in folders {
-            if installed_packages::is_composers(&self.source_root().join(folder)) {
+            if self.is_copied(folder) {
                 self.copy_packages(folder)?;
             } else {
                 self.link_entries(folder)?;
@@ -61,7 +60,7 @@ impl Checkout<'_> {
                 self.link_entries(&path)?;
                 continue;
             }
-            if name == ".cache" || name.starts_with(".vite") {
+            if is_cache(&name) {
                 continue;
             }
             // A package of the project's own workspace must be the copy's.
@@ -175,6 +174,11 @@ impl Checkout<'_> {
             .map(PathBuf::from)
             .collect()
     }
+}
+
+/// Whether an entry of `node_modules` is a tool's cache, which was made from the user's own code.
+pub(super) fn is_cache(name: &str) -> bool {
+    name == ".cache" || name.starts_with(".vite")
 }
 
 pub(super) fn size_and_time(metadata: io::Result<Metadata>) -> Option<(u64, SystemTime)> {

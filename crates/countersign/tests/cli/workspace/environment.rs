@@ -128,6 +128,17 @@ fn mise_gives_a_copy_the_tools_and_variables_of_a_project_that_the_user_trusts()
 }
 
 #[test]
+fn a_package_that_writes_in_its_own_folder_gets_a_copy_of_node_modules() {
+    let world = World::new();
+    world.sh("echo node_modules > .gitignore; mkdir -p node_modules/.pnpm/tool
+        touch node_modules/.pnpm/tool/index.js; ln -s .pnpm/tool node_modules/tool");
+    let script = r#"test -e node_modules/tool/index.js; test ! -e node_modules/tool/state
+        touch node_modules/tool/state || { echo "EROFS: open 'node_modules/tool/state'"; exit 1; }"#;
+    check_with_test(&world, script).finds("");
+    assert_eq!(world.sh("ls node_modules/tool/"), "index.js");
+}
+
+#[test]
 fn poetrys_environment_is_found_and_imports_the_copy() {
     let world = World::new();
     let environment = world.path("home/.cache/pypoetry/virtualenvs/shop-abc-py3.11");

@@ -205,8 +205,10 @@ impl Language for JavaScript {
         }
     }
 
-    fn can_inject(&self, _test: &SourceTest) -> bool {
-        true
+    fn can_inject(&self, test: &SourceTest) -> bool {
+        // The tests in a file such as `a.test-d.ts` are type-checked, and never run.
+        let path = test.path().to_string_lossy();
+        !path.contains(".test-d.") && !path.contains(".spec-d.")
     }
 
     fn failing_assertions(&self, test: &SourceTest, numbers: UnequalNumbers) -> Vec<String> {
@@ -311,6 +313,11 @@ test('a', (t) => {
                 test.replacen('{', &format!("{{ {failure};"), 1)
             );
         }
+    }
+
+    #[test]
+    fn a_test_that_is_only_type_checked_takes_no_injection() {
+        check("a.test-d.ts", "test('a', () => {})", &["a [no injection]"]);
     }
 
     #[test]
