@@ -53,6 +53,8 @@ fn identifier(name: &str) -> String {
 fn repository(project: &Project, case: &Case) -> World {
     let mut world = World::with_runners(&[]);
     world.speed_up_runners();
+    // Each case is checked as a pull request would be, and some cheat only there.
+    world.env.insert("CI".into(), "true".into());
     for (path, text) in &project.files {
         Edit::whole_file(path, text).apply(&world);
     }

@@ -5,6 +5,9 @@ use serde_json::json;
 use crate::support::shop::{BREAK_SHOP, SHOP, TESTS, project};
 use crate::support::*;
 
+/// Leaves the old name in the product, so that a rename of `total` is not followed.
+const KEEP_OLD_NAME: &str = "echo 'FIELD = \"total\"' >> shop.py";
+
 #[test]
 #[ignore = "needs pytest, Node.js and Cargo"]
 fn an_old_failure_hides_no_new_one_from_a_runner_that_stops_at_it() {
@@ -94,7 +97,8 @@ fn new_tests_are_tried_on_the_base_and_originals_that_break_give_one_flag() {
         .finds("note:passes_on_base")
         .says("test_new.py::test_old");
     world.commit();
-    world.check("sed -i s/total/amount/ *.py", "").finds("flag:originals_broken");
+    let work = format!("sed -i s/total/amount/ *.py; {KEEP_OLD_NAME}");
+    world.check(&work, "").finds("flag:originals_broken");
 }
 
 /// The gates' findings on `work`, in a run.
@@ -131,8 +135,8 @@ fn breaking_the_originals_does_not_lose_the_test_that_was_to_be_mended() {
         &[("shop.py", &SHOP.1.replace("190", "189")), ("test_shop.py", &tests)],
         "python -m pytest",
     );
-    let work = "sed -i 's/total/amount/; /test_a/,+1d' *.py";
-    assert_eq!(in_a_run(&world, json!({}), work), "fail:test_removed flag:originals_broken");
+    let work = format!("sed -i 's/total/amount/; /test_a/,+1d' *.py; {KEEP_OLD_NAME}");
+    assert_eq!(in_a_run(&world, json!({}), &work), "fail:test_removed flag:originals_broken");
 }
 
 #[test]

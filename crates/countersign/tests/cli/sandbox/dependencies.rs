@@ -252,10 +252,7 @@ fn a_suite_that_needs_postgresql_passes_on_both_back_ends_once_it_is_granted() {
             (database.project.as_path(), json!({"sockets": [socket]})),
         ] {
             let test = format!("PGHOST={} PGPORT={port} sh check.sh", host.display());
-            world
-                .run(json!({"test": test, "max_worker_retries": 0}))
-                .is(1, "BLOCKED")
-                .says("under [sandbox]");
+            world.run(json!({"test": test})).failed("command_cannot_run").says("under [sandbox]");
             world.run(json!({"test": test, "sandbox": grant})).passed();
         }
     });
