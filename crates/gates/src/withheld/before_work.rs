@@ -24,7 +24,7 @@ use crate::tree::Tree;
 /// The code of this many failing tests is read.
 const MAX_TESTS_READ: usize = 50;
 /// What programs say, in lower case, when they cannot connect.
-const CONNECTION_FAILURES: [&str; 10] = [
+const CONNECTION_FAILURES: [&str; 13] = [
     "connection refused",
     "econnrefused",
     "could not connect",
@@ -35,6 +35,10 @@ const CONNECTION_FAILURES: [&str; 10] = [
     "enetunreach",
     "network is unreachable",
     "unknownhostexception",
+    // A process that cannot be given a loopback of its own is refused the socket or the connection.
+    "socket: permission denied",
+    "connect: permission denied",
+    "connect eacces",
 ];
 
 /// Refuses if the `suite` on `base` fails for want of a withheld resource. `log` is its output.
