@@ -8,34 +8,6 @@ from measuring import run
 from .bench import Bench, compare, functions, many_files
 
 
-def suite(bench: Bench) -> None:
-    """Ten files of ten tests, each of which computes for a tenth of a second."""
-    one_suite(bench, in_fixture=False)
-    one_suite(bench, in_fixture=True)
-
-
-def one_suite(bench: Bench, in_fixture: bool) -> None:
-    spin = "    end = time.monotonic() + 0.1\n    while time.monotonic() < end:\n        pass\n"
-    fixture = f"import time\nimport pytest\n\n@pytest.fixture(autouse=True)\ndef slow():\n{spin}"
-    body = "" if in_fixture else spin
-    files = {"shop.py": "def double(n):\n    return n + n\n", "pyproject.toml": ""}
-    files |= {"tests/conftest.py": fixture} if in_fixture else {}
-    for file in range(10):
-        tests = (f"def test_{n}():\n{body}    assert double({n}) == {2 * n}\n" for n in range(10))
-        imports = "import time\nfrom shop import double\n"
-        files[f"tests/test_{file}.py"] = "\n".join([imports, *tests])
-    folder = bench.project(f"suite-{in_fixture}", files)
-    (folder / "shop.py").write_text("def double(n):\n    return 2 * n\n")
-
-    def checked() -> None:
-        if "injection" not in bench.ours(["check", "--test", "pytest -q"], folder)()["ran"]:
-            raise SystemExit("The check injected no failure.")
-
-    title = f"`check`, with the suite's time in its {'fixtures' if in_fixture else 'tests'}"
-    bare = replace(bench, env={**bench.env, "PYTHONPATH": str(folder)})
-    compare((title, checked), ("`pytest -q`", bare.job(["pytest", "-q"], folder)), 1.3, 3)
-
-
 def static(bench: Bench) -> None:
     """Ten files of 120 lines are edited."""
     files = many_files(50_000)
