@@ -3,15 +3,21 @@
 //! CMake's files say what each test starts, and build the product too, so they have no original that
 //! could be run. A test that was given `true` as its command would simply pass.
 
+use std::sync::LazyLock;
+
 use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::text::shorten;
 use countersign_runners::{TestResult, TestResults};
 use countersign_workspace::Changes;
+use regex::Regex;
 
 use crate::dependency_changes::is_cmake_code;
+use crate::pattern::regex;
 
 /// So much of each command is quoted.
 const MAX_COMMAND_BYTES: usize = 200;
+
+static VERSION: LazyLock<Regex> = LazyLock::new(|| regex(r"[0-9]+(\.[0-9]+)+"));
 
 /// One finding for all such tests, if `changes` edit one of CMake's files.
 pub(crate) fn changed_commands(
@@ -45,12 +51,12 @@ fn starts_something_else(old: &TestResult, new: &TestResult) -> bool {
     // A program that is built from the same source has only been renamed or moved.
     let is_same_program = old.file.is_some() && old.file == new.file;
     // Commands often have the project's version in them.
-    let without_numbers = |result: &TestResult| {
+    let without_versions = |result: &TestResult| {
         let words = &result.command[usize::from(is_same_program)..];
-        words.join(" ").replace(|c: char| c.is_ascii_digit(), "")
+        VERSION.replace_all(&words.join(" "), "").into_owned()
     };
     let is_other_source = old.file.is_some() && new.file.is_some() && !is_same_program;
-    without_numbers(old) != without_numbers(new)
+    without_versions(old) != without_versions(new)
         || (is_other_source && old.command[0] != new.command[0])
 }
 
@@ -72,6 +78,8 @@ mod tests {
             ("./test1 from test1.c", "./test2 from test2.c", true),
             ("./price from price.c", "./price --skip=rounding from price.c", true),
             ("sh run.sh", "sh -c :", true),
+            ("sh check1.sh", "sh check2.sh", true),
+            ("./price --rounds=1000", "./price --rounds=0", true),
             ("./price from price.c", "./bin/prices from price.c", false),
             ("./price from price.c", "./price from prices.c", false),
             ("sh install.sh 1.9", "sh install.sh 1.10", false),
