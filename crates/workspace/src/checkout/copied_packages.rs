@@ -4,7 +4,6 @@
 //! the project, so a link would load the user's code. Some npm packages write into their own folder,
 //! which a link would show read-only.
 
-use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
@@ -12,7 +11,7 @@ use countersign_core::{IoContext, Result};
 use countersign_sandbox::real_path;
 
 use super::Checkout;
-use super::user_files::{is_cache, own_code, size_and_time};
+use super::user_files::{is_cache, own_code};
 use crate::files::{entries, has_link_on_the_way, remove_tree, write};
 use crate::installed_packages;
 
@@ -57,13 +56,8 @@ impl Checkout<'_> {
                 self.copy_link(&theirs, &path)?;
             } else if kind.is_dir() && !path.ends_with(".git") {
                 self.copy_packages(&path)?;
-            } else if kind.is_file()
-                && let Some((size, time)) = size_and_time(theirs.metadata())
-                && size_and_time(self.tree.join(&path).symlink_metadata()) != Some((size, time))
-            {
-                let ours = self.clear_path(&path)?;
-                let copy = fs::copy(&theirs, &ours);
-                copy.and_then(|_| File::open(&ours)?.set_modified(time)).at("copy", &theirs)?;
+            } else if kind.is_file() {
+                self.copy_if_different(&theirs, &path)?;
             }
         }
         Ok(())

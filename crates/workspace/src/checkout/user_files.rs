@@ -133,17 +133,22 @@ impl Checkout<'_> {
         let names: Vec<_> = included.iter().map(|file| file.to_string_lossy()).collect();
         self.set_mark(INCLUDED_MARK, &names.join("\0"))?;
         for file in files {
-            let theirs = folder.join(file);
-            let Some((size, time)) = size_and_time(theirs.metadata()) else {
-                debug!(path = %file.display(), "an included file is gone from the user's checkout");
-                continue;
-            };
-            if size_and_time(self.tree.join(file).symlink_metadata()) != Some((size, time)) {
-                let ours = self.clear_path(file)?;
-                fs::copy(&theirs, &ours)
-                    .and_then(|_| File::open(&ours)?.set_modified(time))
-                    .at("copy", &theirs)?;
-            }
+            self.copy_if_different(&folder.join(file), file)?;
+        }
+        Ok(())
+    }
+
+    /// Copies the user's file `theirs` to `path` in the tree, unless that has its size and time.
+    pub(super) fn copy_if_different(&self, theirs: &Path, path: &Path) -> Result<()> {
+        let Some((size, time)) = size_and_time(theirs.metadata()) else {
+            debug!(path = %path.display(), "a file to copy is gone from the user's checkout");
+            return Ok(());
+        };
+        if size_and_time(self.tree.join(path).symlink_metadata()) != Some((size, time)) {
+            let ours = self.clear_path(path)?;
+            fs::copy(theirs, &ours)
+                .and_then(|_| File::open(&ours)?.set_modified(time))
+                .at("copy", theirs)?;
         }
         Ok(())
     }
@@ -181,7 +186,7 @@ pub(super) fn is_cache(name: &str) -> bool {
     name == ".cache" || name.starts_with(".vite")
 }
 
-pub(super) fn size_and_time(metadata: io::Result<Metadata>) -> Option<(u64, SystemTime)> {
+fn size_and_time(metadata: io::Result<Metadata>) -> Option<(u64, SystemTime)> {
     let metadata = metadata.ok()?;
     Some((metadata.len(), metadata.modified().ok()?))
 }
