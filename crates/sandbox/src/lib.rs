@@ -24,6 +24,7 @@ mod links;
 mod linux;
 mod lists;
 mod logins;
+mod network;
 mod peer;
 mod policy;
 mod process;
