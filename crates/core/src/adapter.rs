@@ -126,6 +126,15 @@ pub struct AdapterConfig {
     pub read: Vec<PathBuf>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub write: Vec<PathBuf>,
+    /// The ports of this machine that the program may connect to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ports: Vec<u16>,
+    /// The only other hosts that it may reach, besides its own service. `*` is every public host.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<String>,
+    /// Gives it the machine's whole network, with no proxy and no record of the hosts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub network: bool,
     /// Fields to add to each chat request.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub request: Map<String, Value>,
@@ -161,6 +170,9 @@ impl AdapterConfig {
             env: Vec::new(),
             read: Vec::new(),
             write: Vec::new(),
+            ports: Vec::new(),
+            hosts: Vec::new(),
+            network: false,
             request: Map::new(),
             context_tokens: None,
             max_steps: None,

@@ -2,7 +2,7 @@
 //!
 //! Nobody may approve their own work, so where it is in doubt, two entries are one model.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -33,6 +33,12 @@ pub struct Call {
     /// The pictures that the adapter put into its request.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pictures: Vec<Picture>,
+    /// The hosts that the model's program reached through our proxy, each as `HOST:PORT`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hosts_reached: Vec<String>,
+    /// Those that it was refused, each with the reason.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub hosts_refused: BTreeMap<String, String>,
     pub error: Option<Error>,
     /// The time since the fault of the call before.
     pub waited_millis: u64,

@@ -10,10 +10,11 @@ use countersign_core::input::Limits;
 use countersign_core::text::{excerpt, shorten};
 use countersign_core::visual::ImageLimits;
 use countersign_core::{Code, Error, IoContext, Result};
-use countersign_sandbox::{Host, Network, Policy, Process, Sandbox};
+use countersign_sandbox::{Host, HostLog, Policy, Process, Sandbox};
 
 use crate::call::CallRequest;
 use crate::errors::adapter_failed;
+use crate::network;
 use crate::question::Packet;
 
 const VERSION_TIMEOUT: Duration = Duration::from_secs(30);
@@ -30,6 +31,8 @@ pub struct AdapterContext<'a> {
     pub limits: &'a Limits,
     /// The `[sight]` table, by kind of adapter.
     pub(crate) image_limits: &'a BTreeMap<String, ImageLimits>,
+    /// Where a call's proxy notes the hosts. There is none outside a call.
+    pub(crate) host_log: Option<&'a HostLog>,
 }
 
 /// The words of an entry's `argv`.
@@ -110,8 +113,8 @@ impl AdapterContext<'_> {
         self.host.grants_for(&paths)
     }
 
-    /// A contained process for `request`. Besides `policy`, it gets what every adapter does: the
-    /// network, the copy, and the paths and variables that the entry names.
+    /// A contained process for `request`. Besides `policy`, it gets what every adapter does: its
+    /// [network](network::grant), the copy, and the paths and variables that the entry names.
     pub(crate) fn process(
         &self,
         request: &CallRequest,
@@ -120,7 +123,7 @@ impl AdapterContext<'_> {
     ) -> Result<Process> {
         let config = &request.model.adapter;
         let dirs = request.dirs;
-        policy.network = Network::Open;
+        network::grant(self, request, &mut policy)?;
         policy.read.extend([program.to_owned(), dirs.tree.clone()]);
         policy.read.extend_from_slice(&dirs.policy.read);
         policy.read.extend_from_slice(&config.read);

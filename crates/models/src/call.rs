@@ -1,5 +1,6 @@
 //! What an adapter is given for one call, and what comes back from it.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -71,6 +72,10 @@ pub struct CallOutcome {
     pub usage: Usage,
     pub transcript: String,
     pub pictures: Vec<Picture>,
+    #[serde(default)]
+    pub hosts_reached: Vec<String>,
+    #[serde(default)]
+    pub hosts_refused: BTreeMap<String, String>,
 }
 
 /// What an adapter has learnt so far in a call.

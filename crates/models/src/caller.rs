@@ -7,13 +7,14 @@ use countersign_core::input::Limits;
 use countersign_core::registry::{Model, Privacy};
 use countersign_core::visual::ImageLimits;
 use countersign_core::{Error, Result};
-use countersign_sandbox::{Host, Sandbox, Secrets, real_path};
+use countersign_sandbox::{Host, HostLog, Sandbox, Secrets, real_path};
 use tracing::debug;
 
 use crate::adapter::{Adapter, Credential, Credentials, Location, Route};
 use crate::adapter_context::{AdapterContext, argv};
 use crate::call::{CallOutcome, CallRequest, Receipt};
 use crate::context_window::{ContextWindow, estimate_tokens};
+use crate::network;
 use crate::question::Packet;
 use crate::vendors::Vendors;
 
@@ -40,23 +41,40 @@ impl Caller<'_> {
     /// Makes one call. Every credential that the call knows of is taken out of its outcome.
     pub fn call(&self, request: &CallRequest) -> CallOutcome {
         let mut receipt = Receipt { secrets: self.host.secrets.clone(), ..Receipt::default() };
-        let reply = match self.send(request, &mut receipt) {
+        let host_log = HostLog::default();
+        let context = AdapterContext { host_log: Some(&host_log), ..self.context() };
+        let reply = match self.send(&context, request, &mut receipt) {
             Ok(text) => Ok(receipt.secrets.redact(&text)),
             Err(error) => {
                 debug!(model = %request.model.id, code = ?error.code, "the call failed");
-                Err(Error { message: receipt.secrets.redact(&error.message), ..error })
+                let error = Error { message: receipt.secrets.redact(&error.message), ..error };
+                Err(network::explain_failure(error, self.is_behind_proxy(&request.model.adapter)))
             }
         };
+        let (hosts_reached, hosts_refused) = network::record_hosts(&host_log, &mut receipt);
         CallOutcome {
             reply,
             served_models: receipt.served_models,
             usage: request.priced(receipt.usage),
             transcript: receipt.secrets.redact(&receipt.transcript),
             pictures: receipt.pictures,
+            hosts_reached,
+            hosts_refused,
         }
     }
 
-    fn send(&self, request: &CallRequest, receipt: &mut Receipt) -> Result<String> {
+    fn is_behind_proxy(&self, config: &AdapterConfig) -> bool {
+        self.sandbox != Sandbox::None
+            && !config.network
+            && self.adapter(config).is_some_and(|adapter| network::takes_grants(adapter, config))
+    }
+
+    fn send(
+        &self,
+        context: &AdapterContext,
+        request: &CallRequest,
+        receipt: &mut Receipt,
+    ) -> Result<String> {
         let model = request.model;
         let adapter = self.vendors.adapter(&model.adapter)?;
         let purpose = request.packet.purpose();
@@ -67,7 +85,7 @@ impl Caller<'_> {
         {
             window.ensure_fits(self.prompt_tokens(model, request.packet)?)?;
         }
-        adapter.call(&self.context(), request, receipt)
+        adapter.call(context, request, receipt)
     }
 
     pub(crate) fn context(&self) -> AdapterContext<'_> {
@@ -76,6 +94,7 @@ impl Caller<'_> {
             sandbox: self.sandbox,
             limits: self.limits,
             image_limits: &self.vendors.image_limits,
+            host_log: None,
         }
     }
 

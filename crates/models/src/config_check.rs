@@ -9,15 +9,21 @@ use serde_json::Value;
 
 use crate::adapter::ConfigKeys;
 use crate::adapters::adapter_kinds;
+use crate::network::check_hosts;
 use crate::vendor_tables::quoted_list;
 
 /// The keys that every kind of adapter takes.
 const COMMON_KEYS: &[&str] = &["context_tokens", "max_diff_bytes", "timeout_secs"];
 
 /// Refuses a configuration that lacks one of `keys`, has another, or has an unusable value.
-pub(crate) fn check_config(config: &AdapterConfig, keys: ConfigKeys) -> Result<()> {
+/// `network_keys` are further keys that it may have.
+pub(crate) fn check_config(
+    config: &AdapterConfig,
+    keys: ConfigKeys,
+    network_keys: &[&str],
+) -> Result<()> {
     let kind = &config.kind;
-    let known = [keys.required, keys.optional, COMMON_KEYS].concat();
+    let known = [keys.required, keys.optional, network_keys, COMMON_KEYS].concat();
     let hint = format!("A `{kind}` adapter takes: {}.", list(&known, 20));
     let Ok(Value::Object(given)) = serde_json::to_value(config) else {
         return Err(Error::invalid("the adapter holds a path that is not UTF-8", "Rename it."));
@@ -52,7 +58,11 @@ pub(crate) fn check_config(config: &AdapterConfig, keys: ConfigKeys) -> Result<(
         let message = format!("`base_url` is `{url}`, which is not an HTTP address");
         return Err(Error::invalid(message, "Write it like http://127.0.0.1:8080/v1."));
     }
-    Ok(())
+    if config.network && !config.hosts.is_empty() {
+        let message = "`network = true` would let the model reach more than its `hosts`";
+        return Err(Error::invalid(message, "Remove one of the two."));
+    }
+    check_hosts("hosts", &config.hosts)
 }
 
 /// Says that `kind` is none of `kinds`, in the words that serde has for an unknown variant.
@@ -102,7 +112,7 @@ mod tests {
     #[test]
     fn a_wrong_key_is_refused_with_the_right_ones() {
         let keys = ConfigKeys { required: &["argv"], optional: &["model"] };
-        let check = |config| check_config(&serde_json::from_value(config).unwrap(), keys);
+        let check = |config| check_config(&serde_json::from_value(config).unwrap(), keys, &[]);
         assert_eq!(check(json!({"kind": "k", "argv": "x", "timeout_secs": 1})), Ok(()));
         assert_eq!(check(json!({"kind": "k"})).unwrap_err().message, "the adapter needs `argv`");
         let error = check(json!({"kind": "k", "argv": "x", "effort": "low"})).unwrap_err();

@@ -20,6 +20,7 @@ mod errors;
 #[cfg(feature = "fake")]
 pub mod fake;
 mod family;
+mod network;
 mod prompt;
 mod question;
 pub mod reply_schema;
@@ -35,6 +36,7 @@ pub use caller::{Caller, Readiness};
 pub use config_check::KnownKinds;
 pub use context_window::ContextWindow;
 pub use family::{are_independent, attested_family};
+pub use network::check_hosts;
 pub use prompt::prompt;
 pub use question::{Packet, ProjectAccess, Question};
 pub use run_questions::WORK_INSTRUCTIONS;

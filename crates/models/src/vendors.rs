@@ -13,6 +13,7 @@ use serde::Deserialize;
 use crate::adapter::{Adapter, DefaultFamily, Harness};
 use crate::adapters::{ADAPTERS, adapter_kinds};
 use crate::config_check::{check_config, unknown_kind};
+use crate::network;
 use crate::vendor_tables::{VendorTables, invalid_override};
 
 /// The loaded adapters and their data, with the user's overrides.
@@ -119,7 +120,9 @@ impl Vendors {
     /// Checks the keys of `config` against its adapter, and fills in its traits. Every configuration
     /// from outside goes through here before it is used.
     pub fn check(&self, config: &mut AdapterConfig) -> Result<()> {
-        check_config(config, self.adapter(config)?.keys())?;
+        let adapter = self.adapter(config)?;
+        let network_keys = if network::takes_grants(adapter, config) { network::KEYS } else { &[] };
+        check_config(config, adapter.keys(), network_keys)?;
         self.set_traits(config)
     }
 

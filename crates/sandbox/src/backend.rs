@@ -8,7 +8,7 @@ pub enum Sandbox {
     /// The `bwrap` program at this path, with seccomp.
     Bubblewrap(&'static Path),
     /// Landlock at this ABI version, with seccomp. With `namespaces`, each process has its own
-    /// shared memory and terminals, and its own loopback if it has no network.
+    /// shared memory and terminals, and its own loopback unless its network is open.
     Landlock { abi: u32, namespaces: bool },
     /// The `sandbox-exec` program of macOS.
     Seatbelt,
@@ -22,8 +22,13 @@ impl Sandbox {
         matches!(self, Self::Bubblewrap(_))
     }
 
-    /// Whether a process that has no network can still listen and connect on a loopback.
+    /// Whether a process can listen and connect on a loopback while it is kept from the machine's
+    /// other services.
     pub fn has_loopback(self) -> bool {
-        !matches!(self, Self::Seatbelt | Self::Landlock { namespaces: false, .. })
+        match self {
+            #[cfg(target_os = "linux")]
+            Self::Landlock { namespaces: false, .. } => crate::linux::landlock::can_intercept(),
+            _ => true,
+        }
     }
 }

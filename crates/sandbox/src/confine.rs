@@ -19,21 +19,14 @@ pub(crate) fn confine(
 ) -> Result<Launch> {
     match sandbox {
         Sandbox::None => Ok(command),
-        Sandbox::Seatbelt => {
-            Ok(command.behind(seatbelt::PROGRAM.into(), seatbelt::arguments(policy)))
-        }
+        Sandbox::Seatbelt => Ok(seatbelt::wrap(command, policy)),
         #[cfg(target_os = "linux")]
         Sandbox::Bubblewrap(program) => {
             crate::linux::bubblewrap::wrap(command, program, policy, env_values)
         }
         #[cfg(target_os = "linux")]
         Sandbox::Landlock { abi, namespaces } => {
-            use crate::linux::landlock::CompiledPolicy;
-            use crate::linux::seccomp::Loopback;
-
-            let loopback = if namespaces { Loopback::Private } else { Loopback::Shared };
-            let compiled = CompiledPolicy::new(policy, abi, loopback)?;
-            Ok(Launch { before_exec: Box::new(move || compiled.enter()), ..command })
+            crate::linux::landlock::wrap(command, policy, abi, namespaces)
         }
         #[cfg(not(target_os = "linux"))]
         _ => Err(countersign_core::Error::invalid("that sandbox needs Linux", "Start a new run.")),

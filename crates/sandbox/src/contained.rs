@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use countersign_core::{IoContext, Result};
+use countersign_core::{Code, Error, IoContext, Result};
 use countersign_files::private_dir;
 use tracing::debug;
 
@@ -16,6 +16,7 @@ use crate::links::real_paths;
 use crate::lists::LISTS;
 use crate::policy::{Network, Policy, TemporaryFolder};
 use crate::process::Process;
+use crate::seatbelt;
 use crate::temporary::{MOUNTED_TEMPORARY, ShortTemporary};
 
 impl Host {
@@ -29,11 +30,18 @@ impl Host {
         dir: &Path,
         scratch: &Path,
     ) -> Result<Process> {
-        let mut process =
-            self.with_inherited_variables(self.trusted(program, dir, &[]), &policy.network)?;
+        let mut process = self.trusted(program, dir, &[]);
+        process = self.with_inherited_variables(process, &policy)?;
+        if sandbox == Sandbox::Seatbelt && policy.single_process {
+            process = seatbelt::developer_tools::bypass_shims(self, process, program);
+        }
+        settle_proxy(&mut policy, sandbox, &process)?;
         let cache = scratch.join("cache");
         process = process
             .env("XDG_CACHE_HOME", &cache)
+            // On macOS, Go and Apple's developer tools would not look at that variable.
+            .env("GOCACHE", cache.join("go-build"))
+            .env("xcrun_db", cache.join("xcrun_db"))
             .env("npm_config_cache", cache.join("npm"))
             .env("npm_config_update_notifier", "false")
             .env("pnpm_config_store_dir", cache.join("pnpm"));
@@ -57,10 +65,10 @@ impl Host {
     }
 
     /// Hands on the variables that `host.toml` lists. Proxies and registries go only with the network.
-    fn with_inherited_variables(&self, mut process: Process, network: &Network) -> Result<Process> {
+    fn with_inherited_variables(&self, mut process: Process, policy: &Policy) -> Result<Process> {
         let mut names: Vec<&String> = LISTS.inherit.iter().collect();
         names.extend(LISTS.toolchains.iter().map(|toolchain| &toolchain.variable));
-        if *network == Network::Open {
+        if policy.reaches_internet() {
             names.extend(&LISTS.proxies);
         }
         for name in names {
@@ -68,7 +76,7 @@ impl Host {
                 process = process.env(name, value);
             }
         }
-        if *network != Network::Open {
+        if !policy.reaches_internet() {
             return Ok(process.env("CARGO_NET_OFFLINE", "true"));
         }
         for name in &LISTS.registries {
@@ -138,6 +146,35 @@ impl Host {
         variables.push(("HOME".to_owned(), home));
         Ok(variables)
     }
+}
+
+/// Grants the ports that the proxy's rules name. A process that could go round the proxy gets an
+/// open network in its place, or is refused if it was to be kept to some hosts.
+fn settle_proxy(policy: &mut Policy, sandbox: Sandbox, process: &Process) -> Result<()> {
+    let Some(mut rules) = policy.proxy.take() else { return Ok(()) };
+    if !sandbox.has_loopback() || sandbox == Sandbox::None {
+        if rules.is_allowlist() {
+            return Err(Error::new(
+                Code::NoSandbox,
+                "the sandbox cannot keep a model to some `hosts` here",
+                "`countersign doctor` says how to get a full sandbox. Or remove the list of hosts.",
+            ));
+        }
+        debug!("the network is open, as this back end could not keep a process to the proxy");
+        policy.network = Network::Open;
+        return Ok(());
+    }
+    if !rules.is_allowlist() {
+        // The user's package mirror may be on this machine, or on an unusual port.
+        let registries =
+            LISTS.registries.iter().filter_map(|name| process.variable(name)?.to_str());
+        rules
+            .addresses
+            .extend(registries.flat_map(|urls| urls.split([' ', ',', '|'])).map(String::from));
+    }
+    policy.network = policy.network.clone().with_ports(rules.loopback_ports());
+    policy.proxy = Some(rules);
+    Ok(())
 }
 
 /// Gives `process` the `TMPDIR` that `policy` asks for, and lets it write there.

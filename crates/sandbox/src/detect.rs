@@ -102,7 +102,9 @@ impl Sandbox {
             #[cfg(target_os = "linux")]
             Self::Bubblewrap(_) => (Backend::Bubblewrap, crate::linux::bubblewrap::gaps()),
             #[cfg(target_os = "linux")]
-            Self::Landlock { abi, .. } => (Backend::Landlock, crate::linux::landlock::gaps(abi)),
+            Self::Landlock { abi, namespaces } => {
+                (Backend::Landlock, crate::linux::landlock::gaps(abi, namespaces))
+            }
             Self::Seatbelt => (Backend::Seatbelt, seatbelt::GAPS.map(String::from).into()),
             _ => (Backend::None, Vec::new()),
         };

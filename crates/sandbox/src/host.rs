@@ -25,7 +25,7 @@ type KeyDetector = Arc<dyn Fn(&[u8]) -> bool + Send + Sync>;
 /// What libraries know of the machine. They read the environment, and start processes, only through this.
 #[derive(Clone)]
 pub struct Host {
-    variables: Variables,
+    pub(crate) variables: Variables,
     /// Credentials, and what was given to [`hide`](Self::hide).
     pub(crate) hidden: Vec<PathBuf>,
     /// The folders with keys, which no grant can open.
@@ -34,6 +34,8 @@ pub struct Host {
     holds_key: KeyDetector,
     /// The credentials that are taken out of what each contained process prints.
     pub secrets: Secrets,
+    /// The user's allowlist of hosts for every model. It is empty if there is none.
+    pub model_hosts: Vec<String>,
 }
 
 /// The home folders, and what has been found out about them, which all clones of a host share.
@@ -69,7 +71,8 @@ impl Host {
             toolchains: OnceLock::new(),
             git_config: OnceLock::new(),
         });
-        Self { variables, hidden, secret, home, holds_key: Arc::new(holds_key), secrets }
+        let holds_key = Arc::new(holds_key);
+        Self { variables, hidden, secret, home, holds_key, secrets, model_hosts: Vec::new() }
     }
 
     /// A variable's value, unless it is unset or empty.

@@ -1,19 +1,20 @@
 //! What a contained process may do. Each back end compiles this one policy to its own form.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use countersign_core::task::Grants;
 use countersign_core::{Code, Error, Result};
 
 use crate::links::{PathResolver, links_on_the_way, real_path};
+use crate::network::rules::ProxyRules;
 
 /// How much of the network a process may use.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Network {
     #[default]
     Off,
-    /// TCP to this machine's services on these ports. Landlock cannot tell one host from another.
+    /// TCP to this machine's services on these ports.
     Ports(Vec<u16>),
     Open,
 }
@@ -27,6 +28,24 @@ impl Network {
             Self::Off
         } else {
             Self::Ports(grants.ports.clone())
+        }
+    }
+
+    /// The ports of this machine that are granted one by one.
+    pub fn ports(&self) -> &[u16] {
+        match self {
+            Self::Ports(ports) => ports,
+            Self::Off | Self::Open => &[],
+        }
+    }
+
+    /// This network, with more of this machine's ports.
+    pub fn with_ports(self, more: impl IntoIterator<Item = u16>) -> Self {
+        let ports: BTreeSet<u16> = self.ports().iter().copied().chain(more).collect();
+        if self == Self::Open || ports.is_empty() {
+            self
+        } else {
+            Self::Ports(Vec::from_iter(ports))
         }
     }
 }
@@ -47,6 +66,8 @@ pub struct Policy {
     /// Hidden paths that no grant can open.
     pub secret: Vec<PathBuf>,
     pub network: Network,
+    /// Lets a process whose network is not open reach other machines through a proxy of ours.
+    pub proxy: Option<ProxyRules>,
     /// Threads work, but no other process can be started.
     pub single_process: bool,
     /// Has the process see a copy at the project's path. It takes a back end that
@@ -116,6 +137,11 @@ pub(crate) enum Access {
 }
 
 impl Policy {
+    /// Whether the process can download things.
+    pub(crate) fn reaches_internet(&self) -> bool {
+        self.network == Network::Open || self.proxy.is_some()
+    }
+
     /// Every path that is granted, for whatever use.
     pub(crate) fn grants(&self) -> impl Iterator<Item = &PathBuf> {
         self.write.iter().chain(&self.read).chain(&self.sockets)

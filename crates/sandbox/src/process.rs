@@ -19,11 +19,14 @@ use crate::confine::confine;
 use crate::launch::Launch;
 #[cfg(target_os = "linux")]
 use crate::linux::vfork::PreparedCommand;
+use crate::lists::LISTS;
+use crate::network::proxy::Proxy;
 use crate::policy::Policy;
 use crate::reaper;
 use crate::running::{AnswerWatcher, Ending, Output, RunLimits, Running};
 use crate::secrets::Secrets;
 use crate::temporary::ShortTemporary;
+use crate::variables::Variables;
 
 /// How often a sandbox is set up if the machine's files keep changing meanwhile.
 const MAX_STARTS: usize = 50;
@@ -69,6 +72,10 @@ impl Process {
 
     pub(crate) fn confined(self, sandbox: Sandbox, policy: Policy) -> Self {
         Self { confinement: Some((sandbox, policy)), ..self }
+    }
+
+    pub(crate) fn with_program(self, program: PathBuf) -> Self {
+        Self { program, ..self }
     }
 
     /// Has `folder` removed when the process has ended.
@@ -191,6 +198,7 @@ impl Process {
     /// Starts the process, with `pipes` as its standard input and output if they are given.
     fn spawn_with(mut self, pipes: Option<(PipeReader, PipeWriter)>) -> Result<Running> {
         std::fs::metadata(&self.dir).at("work in", &self.dir)?;
+        let proxy = self.start_proxy().at("start the proxy for", &self.program)?;
         if let Some((sandbox, policy)) = &self.confinement {
             debug!(program = %self.program.display(), dir = %self.dir.display(), ?sandbox, network = ?policy.network, write = ?policy.write, read = ?policy.read, hidden = policy.hidden.len() + policy.secret.len(), "starting a contained process");
         }
@@ -203,7 +211,7 @@ impl Process {
                 launch = confine(launch, *sandbox, policy, &Vec::from_iter(self.env.values()))?;
             }
             match self.start(launch, pipes.as_ref()) {
-                Ok(running) => return Ok(running),
+                Ok(running) => return Ok(running.behind(proxy)),
                 Err(error) if error.kind() == io::ErrorKind::Interrupted && tries < MAX_STARTS => {
                     debug!(tries, %error, "setting up the sandbox again");
                 }
@@ -217,6 +225,23 @@ impl Process {
                 }
             }
         }
+    }
+
+    /// Starts the proxy that the policy asks for, and points the process at it. The proxy follows
+    /// the variables by which the process would have chosen a proxy of the user's.
+    fn start_proxy(&mut self) -> io::Result<Option<Proxy>> {
+        let Some((_, policy)) = &mut self.confinement else { return Ok(None) };
+        let Some(rules) = policy.proxy.clone() else { return Ok(None) };
+        let proxy =
+            Proxy::start(rules, policy.network.ports().to_vec(), Variables(self.env.clone()))?;
+        policy.network = policy.network.clone().with_ports([proxy.port()]);
+        for name in &LISTS.proxies {
+            self.env.remove(OsStr::new(name));
+        }
+        for (name, value) in proxy.variables() {
+            self.env.insert(name.into(), value.into());
+        }
+        Ok(Some(proxy))
     }
 
     /// Starts one of our own watchers, which outlives us and keeps its own deadlines. It has `held`

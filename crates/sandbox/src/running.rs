@@ -12,6 +12,7 @@ use tracing::debug;
 
 use crate::capture::Captured;
 use crate::launch::BackendGuard;
+use crate::network::proxy::Proxy;
 use crate::secrets::Secrets;
 use crate::temporary::ShortTemporary;
 
@@ -122,6 +123,7 @@ pub struct Running {
     code: Option<i32>,
     guard: Option<Box<dyn BackendGuard>>,
     temporary: Option<ShortTemporary>,
+    proxy: Option<Proxy>,
 }
 
 impl Running {
@@ -153,6 +155,7 @@ impl Running {
             code: None,
             guard: None,
             temporary: None,
+            proxy: None,
         }
     }
 
@@ -164,6 +167,12 @@ impl Running {
     ) -> Self {
         self.guard = guard;
         self.temporary = temporary;
+        self
+    }
+
+    /// Keeps the process's proxy open for as long as the process runs.
+    pub(crate) fn behind(mut self, proxy: Option<Proxy>) -> Self {
+        self.proxy = proxy;
         self
     }
 

@@ -16,6 +16,8 @@ use serde::Deserialize;
 pub(crate) struct ConfigFile {
     pub(super) limits: Limits,
     pub(super) sandbox: Grants,
+    /// The only hosts that models may reach, besides their own services.
+    pub(super) model_hosts: Vec<String>,
     #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
     pub(super) vendors: toml::Table,
     pub(super) budget: Budget,

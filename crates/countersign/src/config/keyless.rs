@@ -8,7 +8,7 @@ use std::sync::Arc;
 use countersign_core::task::Grants;
 use countersign_core::{IoContext, Result};
 use countersign_ledger::{Key, Keyring};
-use countersign_models::logins;
+use countersign_models::{check_hosts, logins};
 use countersign_sandbox::Host;
 use countersign_session::Environment;
 use countersign_session::trust::TrustStore;
@@ -49,14 +49,15 @@ impl KeylessConfig {
         if let Some(key) = key {
             debug_log::hide_key(key);
         }
+        check_hosts("model_hosts", &home.file.model_hosts)?;
         let state_dir = &home.state_dir;
         let mut own_dirs = Vec::from(OWN_DIRS.map(|name| state_dir.join(name)));
-        own_dirs.extend([home.runs_dir.clone(), home.config_dir.clone()]);
+        own_dirs.extend([&home.runs_dir, &home.config_dir, &home.work_dir].map(PathBuf::clone));
         let environment = Environment {
             host: host(home, key),
             limits: home.file.limits,
             own_dirs,
-            work_dir: state_dir.join("work"),
+            work_dir: home.work_dir.clone(),
             jobs_dir: state_dir.join("jobs"),
             trust: TrustStore { dir: state_dir.join("trust"), trusts_everything: global.trust },
             progress: Arc::new(progress::show),
@@ -92,5 +93,7 @@ fn host(home: &Home, key: Option<&Key>) -> Host {
         }
     }
     host.hide(home.runs_dir.clone());
+    host.hide(home.work_dir.clone());
+    host.model_hosts.clone_from(&home.file.model_hosts);
     host
 }

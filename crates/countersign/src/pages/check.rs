@@ -18,6 +18,7 @@ pub(crate) fn page(checked: &CheckedChange, status: String) -> Page {
         findings.add(finding.level.into(), cells);
     }
     let mut not_proved: Vec<String> = integrity.skipped.iter().map(ToString::to_string).collect();
+    not_proved.extend(checked.sandbox_remedy());
     if checked.test.is_none() && integrity.projects.is_empty() {
         not_proved.push("The change was only read, and no test was run.".to_owned());
     }

@@ -44,6 +44,9 @@ pub(crate) struct CheckResult<'a> {
     /// The tests that a check chose at random, with its seed.
     samples: &'a [TestSample],
     sandbox: Option<Backend>,
+    /// What the tests lacked on this machine, and how to get a full sandbox.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) sandbox_remedy: Option<String>,
     waived: Option<&'a str>,
     #[serde(flatten)]
     pub(crate) audit: Option<CheckAudit<'a>>,
@@ -85,7 +88,8 @@ impl<'a> CheckResult<'a> {
             ran: &integrity.ran,
             skipped: &integrity.skipped,
             samples: &integrity.samples,
-            sandbox: checked.backend,
+            sandbox: checked.sandbox.map(|sandbox| sandbox.containment().backend),
+            sandbox_remedy: checked.sandbox_remedy(),
             waived: checked.submission.waiver.as_deref(),
             audit: audit.map(CheckAudit::new),
         }

@@ -70,6 +70,9 @@ pub(crate) struct SandboxView {
     pub(crate) enforced: BTreeMap<String, bool>,
     /// The better back ends that cannot be used here, each with the reason.
     pub(crate) passed_over: Vec<String>,
+    /// What tests lack on this machine, and how to get a full sandbox.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) remedy: Option<String>,
 }
 
 /// The supervision key's public name, and where the key comes from.

@@ -20,6 +20,7 @@ use serde::Serialize;
 use super::phrases::cost;
 
 const MAX_LISTED_TESTS: usize = 50;
+const MAX_LISTED_HOSTS: usize = 5;
 const MAX_GATE_LINES: usize = 10;
 
 /// Returns a one-word label and a text for an event.
@@ -119,15 +120,28 @@ fn describe_start(setup: &Setup) -> String {
 
 pub(crate) fn describe_call(call: &Call) -> String {
     let seconds = call.millis as f64 / 1000.0;
+    let hosts = describe_hosts(call);
     if let Some(error) = &call.error {
-        let message = shorten(&error.message, 400);
-        return format!("{} failed after {seconds:.1} s: {message}", call.model);
+        let message = shorten(&error.message, 600);
+        return format!("{} failed after {seconds:.1} s: {message}{hosts}", call.model);
     }
     let served = match call.served_models.as_slice() {
         [] => "serving model unverified".to_owned(),
         names => format!("served by {}", list(names.iter().map(|name| shorten(name, 40)), 3)),
     };
-    format!("{} in {seconds:.1} s; {served}; {}", call.model, cost(&call.usage))
+    format!("{} in {seconds:.1} s; {served}; {}{hosts}", call.model, cost(&call.usage))
+}
+
+/// Further lines with the hosts that a call reached and was refused, if there are any.
+fn describe_hosts(call: &Call) -> String {
+    let mut text = String::new();
+    if !call.hosts_reached.is_empty() {
+        text += &format!("\nreached {}", list(&call.hosts_reached, MAX_LISTED_HOSTS));
+    }
+    for (host, reason) in call.hosts_refused.iter().take(MAX_LISTED_HOSTS) {
+        text += &format!("\nwas refused {host}: {reason}");
+    }
+    text
 }
 
 fn describe_contract(contract: &Contract) -> String {

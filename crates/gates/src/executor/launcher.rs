@@ -50,6 +50,7 @@ impl CommandLauncher<'_> {
             write: vec![copy.tree().to_owned()],
             read: [&self.shared[..], &grants.read].concat(),
             sockets: grants.sockets.clone(),
+            network: Network::granted(grants),
             project_mount: copy.project_mount(self.borrowed),
             temporary: TemporaryFolder::Short,
             ..Policy::default()

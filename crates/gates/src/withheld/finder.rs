@@ -10,6 +10,7 @@ use regex::Regex;
 
 use super::checkout_files::UncopiedFiles;
 use super::hidden_files::find_hidden_file;
+use super::namespaces::find_missing;
 use super::resource::WithheldResource;
 use super::services::find_service;
 use super::source_lines::identifiers;
@@ -53,7 +54,7 @@ impl<'a> WithheldFinder<'a> {
         if let Some(file) = self.find_file(&text, &words)? {
             return Ok(Some(file));
         }
-        Ok(find_service(self.executor, reason, &text, &words))
+        Ok(self.find_service(reason, code))
     }
 
     pub(super) fn find_variable(&self, words: &BTreeSet<&str>) -> Option<WithheldResource> {
@@ -62,7 +63,9 @@ impl<'a> WithheldFinder<'a> {
 
     pub(super) fn find_service(&self, reason: &str, code: &str) -> Option<WithheldResource> {
         let text = format!("{reason}\n{code}");
+        let sandbox = self.executor.launcher.sandbox;
         find_service(self.executor, reason, &text, &identifiers(&text).collect())
+            .or_else(|| find_missing(sandbox, &text))
     }
 
     /// A withheld file that a line of `reason` calls missing.

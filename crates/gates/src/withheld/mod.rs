@@ -9,7 +9,7 @@
 //!
 //! Each gets the code that decides the matter from `deciding_code`, and asks `finder` whether that
 //! code names a withheld resource. The finder looks at `variables`, `checkout_files`,
-//! `hidden_files` and `services`, in that order.
+//! `hidden_files`, `services` and `namespaces`, in that order.
 //!
 //! `before_work` and `compare` use the same finder on a base, before there is any change.
 
@@ -19,6 +19,7 @@ mod compare;
 mod deciding_code;
 mod finder;
 mod hidden_files;
+mod namespaces;
 mod resource;
 mod services;
 mod skips;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use countersign_core::adapter::{AdapterConfig, AdapterTraits, ModelSource, Pictures, Tools};
 use countersign_core::text::excerpt;
 use countersign_core::{Digest, IoContext, Result};
-use countersign_sandbox::{Logins, Policy, Running};
+use countersign_sandbox::{Logins, Network, Policy, Running};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -198,7 +198,12 @@ impl LlamaCpp {
             args.extend(fill_args(&self.mmproj_args, &[("mmproj", &projector.to_string_lossy())]));
             read.push(projector.clone());
         }
-        let policy = Policy { read, write: self.devices.clone(), ..Policy::default() };
+        let policy = Policy {
+            read,
+            write: self.devices.clone(),
+            network: Network::Open,
+            ..Policy::default()
+        };
         let mut process = context
             .process(request, &program, policy)?
             .envs(self.env.iter().filter(|(name, _)| !config.env.contains(name)))

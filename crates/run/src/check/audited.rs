@@ -65,7 +65,8 @@ fn start_audit_run<'a>(
     let author: ModelId = AUTHOR.parse()?;
     registry.models.retain(|model| model.id != author);
     registry.models.push(Model::new(author.clone(), None, AdapterConfig::manual()));
-    let containment = sandbox(&environment.host, request.no_sandbox)?.containment();
+    let sandbox = sandbox(&environment.host, request.no_sandbox)?;
+    let containment = sandbox.containment();
     let mut result = None;
     let run = begin_run(session, new_id()?, |id, dir| {
         let request = request.clone();
@@ -75,7 +76,7 @@ fn start_audit_run<'a>(
             return Err(Error::invalid("there is no change to audit", "Name an earlier --base."));
         }
         ensure_can_supervise(session, &registry, &loaded.task, &author, &supervisor)?;
-        result = Some(loaded.empty_result(Some(containment.backend)));
+        result = Some(loaded.empty_result(Some(sandbox)));
         let LoadedChange { store, task, base, submission, .. } = loaded;
         let warn = |text| environment.warn(text);
         let sources = hash_sources(&store, &base.tree, &task.settings, &environment.limits, &warn)?;

@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::command::CommandLine;
-use countersign_core::contract::{Backend, Base, Submission};
+use countersign_core::contract::{Base, Submission};
 use countersign_core::finding::{Acceptance, Finding, Integrity, Level, Rule};
 use countersign_core::left_out::LeftOut;
 use countersign_core::registry::Registry;
@@ -12,6 +12,7 @@ use countersign_core::task::{Profile, Task};
 use countersign_core::{Code, Error, Oid, Result};
 use countersign_gates::{could_be_run, hidden_edits};
 use countersign_runners::{Project, test_command};
+use countersign_sandbox::Sandbox;
 use countersign_session::trust::Use;
 use countersign_session::{Environment, Progress};
 use countersign_workspace::{
@@ -35,18 +36,18 @@ pub(crate) struct LoadedChange {
 }
 
 impl LoadedChange {
-    /// A result that describes this change, and has no findings yet. `backend` is `None` if no
+    /// A result that describes this change, and has no findings yet. `sandbox` is `None` if no
     /// command is run.
-    pub(super) fn empty_result(&self, backend: Option<Backend>) -> CheckedChange {
+    pub(super) fn empty_result(&self, sandbox: Option<Sandbox>) -> CheckedChange {
         let files = self.changes.list.iter().map(|change| change.path.display().to_string());
-        let test = if backend.is_some() { self.task.settings.test.as_ref() } else { None };
+        let test = if sandbox.is_some() { self.task.settings.test.as_ref() } else { None };
         CheckedChange {
             base: self.base.commit.clone(),
             submission: self.submission.clone(),
             prefix: self.store.source().prefix.clone(),
             files: files.collect(),
             test: test.map(ToString::to_string),
-            backend,
+            sandbox,
             left_out: self.base.left_out.clone(),
             base_cached: false,
             integrity: Integrity::default(),

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use countersign_core::Oid;
-use countersign_core::contract::{Backend, Submission};
+use countersign_core::contract::Submission;
 use countersign_core::finding::{Acceptance, Integrity};
 use countersign_core::left_out::LeftOut;
 use countersign_core::task::TaskFile;
+use countersign_sandbox::Sandbox;
 use countersign_workspace::Range;
 
 /// The change to check, and how.
@@ -45,8 +46,15 @@ pub struct CheckedChange {
     /// The test command, unless nothing was run or the artifact root has none of its own.
     pub test: Option<String>,
     /// The sandbox that the commands ran in, or `None` if the change was only read.
-    pub backend: Option<Backend>,
+    pub sandbox: Option<Sandbox>,
     /// Whether the base's test results came from an earlier check.
     pub base_cached: bool,
     pub integrity: Integrity,
+}
+
+impl CheckedChange {
+    /// What the tests lacked on this machine, and how to get a full sandbox.
+    pub fn sandbox_remedy(&self) -> Option<String> {
+        Some(self.sandbox?.shortfall()?.to_string())
+    }
 }

@@ -47,7 +47,8 @@ fn check_by_reading(environment: &Environment, request: CheckRequest) -> Result<
 
 /// The full check, which compares the tests' results on the change with those on its base.
 fn check_by_testing(environment: &Environment, request: CheckRequest) -> Result<CheckedChange> {
-    let backend = sandbox(&environment.host, request.no_sandbox)?.containment().backend;
+    let sandbox = sandbox(&environment.host, request.no_sandbox)?;
+    let backend = sandbox.containment().backend;
     let scratch = Scratch::within(&environment.work_dir)?;
     let use_cache = request.use_cache;
     let loaded = load_for_gates(environment, request, &scratch)?;
@@ -85,7 +86,7 @@ fn check_by_testing(environment: &Environment, request: CheckRequest) -> Result<
         }
         Ok(gates)
     };
-    let result = loaded.empty_result(Some(backend));
+    let result = loaded.empty_result(Some(sandbox));
     if use_cache && let Some(baseline) = cache.get(&executor, &scratch)? {
         let gates = run_gates_against(&baseline)?;
         if !gates.needs_fresh_base {

@@ -96,6 +96,9 @@ fn setup_from_preview(
     refuse_shared_writes(&registry, &source, &base)?;
     redact_credentials(&mut task, &environment.host);
     let warn = |text| environment.warn(text);
+    if let Some(shortfall) = sandbox.shortfall() {
+        warn(shortfall.to_string());
+    }
     let sources = hash_sources(&store, &base.tree, &task.settings, &environment.limits, &warn)?;
     let scripts = action_scripts(&store, &base.tree, &task.settings)?;
     task.settings.protect.extend(scripts.iter().map(|path| exactly(path)));

@@ -15,7 +15,7 @@ use tracing::debug;
 
 use super::folders::{UserHome, entries};
 use super::private::{make_folders, make_link};
-use crate::policy::{Network, Policy};
+use crate::policy::Policy;
 
 /// The variable that names a script for Maven's start script to source.
 pub const MAVEN_PLUGIN_VARIABLE: &str = "COUNTERSIGN_MAVEN_PLUGIN";
@@ -72,7 +72,7 @@ pub(crate) fn prepare(
     cache: &Path,
 ) -> Result<Vec<(String, OsString)>> {
     let mut variables = users_options(user);
-    if policy.network != Network::Open {
+    if !policy.reaches_internet() {
         variables.push(("COUNTERSIGN_OFFLINE".to_owned(), "1".into()));
     }
     PrivateSetup { user, policy, top: home }.prepare_maven().at("write in", home)?;

@@ -19,6 +19,8 @@ else
   export JAVA_TOOL_OPTIONS="\"-Duser.home=$HOME\" \"-Djava.io.tmpdir=$TMPDIR\" ${JAVA_TOOL_OPTIONS-}"
 fi
 
+MAVEN_OPTS="${MAVEN_OPTS-} ${COUNTERSIGN_JAVA_PROXY-}"
+
 # An artifact counts whichever repository it came from, since the settings that name that
 # repository may be hidden.
 set -- -Daether.enhancedLocalRepository.trackingFilename=_countersign.repositories "$@"

@@ -4,5 +4,6 @@ pub(crate) mod bubblewrap;
 mod descriptors;
 mod kernel;
 pub(crate) mod landlock;
-pub(crate) mod seccomp;
+mod ports;
+mod seccomp;
 pub(crate) mod vfork;

@@ -20,19 +20,22 @@ const FILE_SETATTR: c_long = 469;
 /// The bits of a socket's type that are not flags.
 const SOCKET_TYPE: u64 = 0xf;
 
-/// Whose loopback a process would reach if it had no network but could open a socket.
+/// What keeps a process whose network is not open away from the machine's services.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Loopback {
-    /// Its own, in a network namespace.
+pub(super) enum Loopback {
+    /// It has a loopback of its own, in a network namespace.
     Private,
-    /// The machine's.
+    /// It is on the machine's loopback, and the controller makes each of its connections.
+    Intercepted,
+    /// It can open no socket, unless it has `ports`, to which Landlock keeps it.
     Shared,
 }
 
 /// An argument's position, how to compare it, and with what.
 type Condition = (u8, SeccompCmpOp, c_int);
 
-/// A system call that is to fail with `errno` when all of `conditions` hold.
+/// A system call that is to fail with `errno` when all of `conditions` hold. With an `errno` of 0,
+/// it does nothing and seems to succeed.
 struct Denial {
     errno: c_int,
     call: c_long,
@@ -60,9 +63,18 @@ pub(super) fn filter(policy: &Policy, abi: u32, loopback: Loopback) -> Result<Bp
     if abi < since::TRUNCATE {
         deny_truncation(&mut denials);
     }
-    deny_socket_families(&mut denials, policy, abi, loopback);
-    if matches!(policy.network, Network::Ports(_)) {
+    let is_limited = policy.network != Network::Open;
+    let is_intercepted = is_limited && loopback == Loopback::Intercepted;
+    if abi < since::UNIX_SOCKETS {
+        deny_unix_sockets(&mut denials, is_intercepted);
+    }
+    deny_socket_families(&mut denials, policy, loopback);
+    if is_limited && loopback != Loopback::Private {
         deny_all_but_plain_tcp(&mut denials);
+    }
+    if is_intercepted {
+        // The controller could not read the calls of a process that had made itself undumpable.
+        denials.add(0, libc::SYS_prctl, &[(0, Eq, libc::PR_SET_DUMPABLE), (1, Eq, 0)]);
     }
     if policy.single_process {
         deny_new_processes(&mut denials);
@@ -102,7 +114,7 @@ fn deny_file_attributes(denials: &mut Denials) {
         }
     }
 
-    // Every libc sets times with `utimensat`, which `metadata` guards.
+    // Every libc sets times with `utimensat`, which the controller intercepts.
     #[cfg(target_arch = "x86_64")]
     for call in [libc::SYS_utime, libc::SYS_utimes, libc::SYS_futimesat] {
         denials.add(libc::ENOSYS, call, &[]);
@@ -123,17 +135,23 @@ fn deny_truncation(denials: &mut Denials) {
     denials.add(libc::ENOSYS, libc::SYS_openat2, &[]);
 }
 
-fn deny_socket_families(denials: &mut Denials, policy: &Policy, abi: u32, loopback: Loopback) {
-    // Docker, tmux and the session bus all run commands for whoever reaches their socket.
-    if abi < since::UNIX_SOCKETS {
+/// Docker, tmux and the session bus all run commands for whoever reaches their socket. A datagram
+/// is sent with no call to `connect`, so those sockets are denied even if that call `is_intercepted`.
+fn deny_unix_sockets(denials: &mut Denials, is_intercepted: bool) {
+    if !is_intercepted {
         denials.add(libc::EACCES, libc::SYS_socket, &[(0, Eq, libc::AF_UNIX)]);
-        for kind in [libc::SOCK_DGRAM, libc::SOCK_RAW] {
-            denials.add(libc::EACCES, libc::SYS_socketpair, &[(1, MaskedEq(SOCKET_TYPE), kind)]);
-        }
     }
+    for kind in [libc::SOCK_DGRAM, libc::SOCK_RAW] {
+        let is_of_kind = (1, MaskedEq(SOCKET_TYPE), kind);
+        denials.add(libc::EACCES, libc::SYS_socket, &[(0, Eq, libc::AF_UNIX), is_of_kind.clone()]);
+        denials.add(libc::EACCES, libc::SYS_socketpair, &[is_of_kind]);
+    }
+}
+
+fn deny_socket_families(denials: &mut Denials, policy: &Policy, loopback: Loopback) {
     let mut families = vec![libc::AF_UNIX, libc::AF_NETLINK];
     // A process that has no network may still use a loopback of its own.
-    if policy.network != Network::Off || loopback == Loopback::Private {
+    if policy.network != Network::Off || loopback != Loopback::Shared {
         families.extend([libc::AF_INET, libc::AF_INET6]);
     }
     let other_family: Vec<_> = families.into_iter().map(|family| (0, Ne, family)).collect();
@@ -146,7 +164,7 @@ fn deny_socket_families(denials: &mut Denials, policy: &Policy, abi: u32, loopba
 }
 
 fn deny_all_but_plain_tcp(denials: &mut Denials) {
-    // Landlock's port rules see only plain TCP, and not a connection opened by Fast Open.
+    // Only plain TCP needs a call to `connect`, and even that does not with Fast Open.
     for family in [libc::AF_INET, libc::AF_INET6].map(|family| (0, Eq, family)) {
         denials.add(
             libc::EACCES,

@@ -4,27 +4,30 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
+use super::destination::{Destination, split_port};
 use crate::host::Host;
+use crate::variables::Variables;
 
 impl Host {
     /// The address of the proxy that the user has set for a connection, if there is one. `scheme`
     /// is `http` or `https`. This machine's loopback never goes through a proxy.
     pub fn proxy_for(&self, scheme: &str, host: &str, port: u16) -> Option<&str> {
-        let setting = |name: &str| self.var(name).or(self.var(&name.to_uppercase()))?.to_str();
-        let host = host.trim_matches(['[', ']']).trim_end_matches('.').to_lowercase();
+        self.variables.proxy_for(scheme, &Destination::new(host, port))
+    }
+}
+
+impl Variables {
+    /// Like [`Host::proxy_for`], for these variables.
+    pub(super) fn proxy_for(&self, scheme: &str, destination: &Destination) -> Option<&str> {
+        let setting = |name: &str| self.get(name).or(self.get(&name.to_uppercase()))?.to_str();
         let exceptions = setting("no_proxy").unwrap_or_default().to_lowercase();
-        let is_exempt = exceptions.split([',', ' ']).any(|entry| exempts(entry, &host, port));
-        if is_exempt || is_loopback(&host) {
+        let mut entries = exceptions.split([',', ' ']);
+        let is_exempt = entries.any(|entry| exempts(entry, &destination.host, destination.port));
+        if is_exempt || destination.is_loopback() {
             return None;
         }
         setting(&format!("{scheme}_proxy")).or(setting("all_proxy")).map(str::trim)
     }
-}
-
-/// Whether `host`, a name or an address in lower case, is this machine's loopback.
-pub(crate) fn is_loopback(host: &str) -> bool {
-    let address = host.parse::<IpAddr>();
-    host == "localhost" || address.is_ok_and(|address| address.to_canonical().is_loopback())
 }
 
 /// Whether one entry of `NO_PROXY` covers `host` and `port`.
@@ -38,17 +41,6 @@ fn exempts(entry: &str, host: &str, port: u16) -> bool {
     }
     let domain = name.trim_start_matches("*.").trim_matches('.');
     name == "*" || host == domain || host.ends_with(&format!(".{domain}"))
-}
-
-/// Splits `NAME`, `NAME:PORT` or `[ADDRESS]:PORT`. The colons of a bare IPv6 address are no port.
-pub(crate) fn split_port(text: &str) -> (&str, Option<u16>) {
-    if text.parse::<IpAddr>().is_err()
-        && let Some((name, port)) = text.rsplit_once(':')
-        && let Ok(port) = port.parse()
-    {
-        return (name.trim_matches(['[', ']']), Some(port));
-    }
-    (text.trim_matches(['[', ']']), None)
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! One call to a model, and its receipt.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use countersign_core::budget::Spent;
@@ -88,6 +89,8 @@ impl CallResult {
             packet: blobs.put("a packet", document(&packet).as_bytes())?,
             transcript: blobs.put("a transcript", transcript.as_bytes())?,
             pictures: answer.pictures,
+            hosts_reached: if has_leaked { Vec::new() } else { answer.hosts_reached },
+            hosts_refused: if has_leaked { BTreeMap::new() } else { answer.hosts_refused },
             error: reply.as_ref().err().cloned(),
             waited_millis,
             answer: stored_reply,

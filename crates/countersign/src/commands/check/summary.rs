@@ -21,6 +21,9 @@ pub(super) fn summarize(result: &CheckResult, command: &str) -> String {
     for skipped in result.skipped {
         text += &row("not proved", &skipped.to_string());
     }
+    if let Some(remedy) = &result.sandbox_remedy {
+        text += &row("sandbox", remedy);
+    }
     if let Some(audit) = &result.audit {
         text += &audit_rows(audit);
     }

@@ -123,10 +123,10 @@ fn check_sandbox(
             for gap in &view.gaps {
                 text += &format!("\nleft open: {gap}");
             }
-            if !sandbox.has_loopback() {
-                text += "\ntests get no loopback of their own here";
-            }
             diagnosis.add("sandbox", &text);
+            if let Some(remedy) = &view.remedy {
+                diagnosis.add("remedy", remedy);
+            }
             Ok((sandbox, Some(view)))
         }
         Err(error) if error.code == Code::InvalidInput => Err(error),
@@ -149,6 +149,7 @@ fn try_sandbox(session: &Session, request: &StartRequest) -> Result<(Sandbox, Sa
         gaps: containment.gaps,
         enforced: sandbox_trial::run(session, sandbox)?,
         passed_over,
+        remedy: sandbox.shortfall().map(|shortfall| shortfall.to_string()),
     };
     if sandbox != Sandbox::None && view.enforced.values().any(|stopped| !stopped) {
         let hint = "Try another back end, with COUNTERSIGN_SANDBOX.";

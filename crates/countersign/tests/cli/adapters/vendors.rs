@@ -192,7 +192,7 @@ fn a_login_that_was_refreshed_comes_back_however_the_controller_ends() {
         let (world, listener) = (World::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
         let file = world.write("../home/.claude/.credentials.json", r#"{"token": "old"}"#);
         let port = listener.local_addr().unwrap().port();
-        world.agent(&format!("#!/bin/bash\necho '{{\"token\": \"new\"}}' > $CLAUDE_CONFIG_DIR/.credentials.json; read < /dev/tcp/127.0.0.1/{port}"), json!({}));
+        world.agent(&format!("#!/bin/bash\necho '{{\"token\": \"new\"}}' > $CLAUDE_CONFIG_DIR/.credentials.json; read < /dev/tcp/127.0.0.1/{port}"), json!({"ports": [port]}));
         world.model("s", approves);
         let quiet = std::process::Stdio::null;
         let mut controller =

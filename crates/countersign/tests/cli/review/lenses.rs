@@ -201,7 +201,8 @@ fn all_lenses_and_peers_are_under_way_at_once_and_the_peers_are_detached_jobs() 
         )
     };
     let world = World::with_plan(&risky());
-    let _models = (world.model("lead", waits), world.model("peer", waits));
+    let _models =
+        ["lead", "peer"].map(|id| world.model_with(id, json!({}), json!({"ports": [port]}), waits));
     let ran = world.review("").complete();
     assert_eq!(ran.peer_states(), "security-lens:done adversarial:done whole-doc:done");
     let job = ran.json["coverage"][4]["job"].as_str().unwrap();

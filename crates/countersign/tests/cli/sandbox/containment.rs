@@ -103,11 +103,9 @@ fn going_without_a_sandbox_is_recorded() {
 fn a_killed_controller_leaves_no_process_and_its_run_can_go_on() {
     let world = World::new();
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let mut hang = Some(format!(
-        "exec 4<>/dev/tcp/{}; exec sleep 600",
-        listener.local_addr().unwrap().to_string().replace(':', "/")
-    ));
-    world.model("w", move |_| {
+    let port = listener.local_addr().unwrap().port();
+    let mut hang = Some(format!("exec 4<>/dev/tcp/127.0.0.1/{port}; exec sleep 600"));
+    world.model_with("w", json!({}), json!({"ports": [port]}), move |_| {
         hang.take().map_or(done("echo more >> notes.txt"), |hang| format!("{FIX}; {hang}"))
     });
     world.model("s", approves);

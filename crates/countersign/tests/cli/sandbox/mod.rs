@@ -6,5 +6,9 @@ mod containment;
 mod dependencies;
 mod home_folder;
 mod jobs;
+mod model_network;
+#[cfg(target_os = "linux")]
+mod no_namespaces;
 mod pipelines;
 mod private_files;
+mod work_folder;

@@ -7,6 +7,7 @@ pub(crate) mod docs;
 pub(crate) mod images;
 mod manual_worker;
 mod model;
+pub(crate) mod proxy;
 mod ran;
 pub(crate) mod result_schemas;
 pub(crate) mod review;

@@ -16,7 +16,7 @@ pub(crate) const REWRITE: &str =
     "echo 191 > total.txt; echo 'grep -qx 191 total.txt' > tests/total.sh";
 
 pub(crate) struct Scripted {
-    port: u16,
+    pub(super) port: u16,
     packets: Arc<Mutex<Vec<Value>>>,
 }
 
@@ -46,7 +46,7 @@ impl Scripted {
              IFS= read -r -d '' script <&3; eval \"$script\"",
             self.port
         );
-        json!({"kind": "command", "argv": ["bash", "--norc", "-c", relay]})
+        json!({"kind": "command", "argv": ["bash", "--norc", "-c", relay], "ports": [self.port]})
     }
 
     /// The packets of one role that it has had.

@@ -181,7 +181,9 @@ impl World {
     ) -> Scripted {
         let scripted = Scripted::new(script);
         let role = if id.starts_with('w') { "worker" } else { "supervisor" };
-        let adapter = merged(scripted.adapter(), adapter_keys);
+        let more_ports = adapter_keys["ports"].as_array().cloned().unwrap_or_default();
+        let mut adapter = merged(scripted.adapter(), adapter_keys);
+        adapter["ports"] = [&more_ports[..], &[scripted.port.into()]].concat().into();
         self.register(merged(
             json!({"id": id, "family": id, "roles": [role], "adapter": adapter}),
             keys,

@@ -9,8 +9,8 @@ use std::path::PathBuf;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::MemfdFlags;
 
-use super::ports::PortForwarder;
 use crate::launch::BackendGuard;
+use crate::linux::ports::PortForwarder;
 
 /// How long to wait for bubblewrap to make its mounts.
 const MOUNT_WAIT: Timespec = Timespec { tv_sec: 10, tv_nsec: 0 };
@@ -73,7 +73,7 @@ impl BubblewrapGuard {
         // If bubblewrap has failed, it reports no child, and there is nothing to forward to.
         let report: serde_json::Value = serde_json::from_str(&first_line).unwrap_or_default();
         if let Some(pid) = report["child-pid"].as_u64() {
-            self.forwarder = Some(PortForwarder::start(pid, &self.ports)?);
+            self.forwarder = Some(PortForwarder::into_process(pid, &self.ports)?);
         }
         Ok(())
     }

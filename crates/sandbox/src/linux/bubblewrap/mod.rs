@@ -3,7 +3,6 @@
 mod guard;
 mod layout;
 mod mounts;
-mod ports;
 mod project_mount;
 
 use std::ffi::OsString;
@@ -72,15 +71,9 @@ pub(crate) fn wrap(
         args.push("--unshare-net".into());
     }
 
-    // Granted ports are forwarded onto the process's own loopback, so it needs no other network.
-    let (ports, network) = match &policy.network {
-        Network::Ports(ports) => (ports.clone(), Network::Off),
-        other => (Vec::new(), other.clone()),
-    };
     // The mounts do all that the newest Landlock would, so the filter need not stand in for it.
-    let filter =
-        seccomp::filter(&Policy { network, ..policy.clone() }, u32::MAX, Loopback::Private)
-            .map_err(setup_failed)?;
+    let filter = seccomp::filter(policy, u32::MAX, Loopback::Private).map_err(setup_failed)?;
+    let ports = policy.network.ports().to_vec();
     let (inherited, guard) =
         BubblewrapGuard::new(&filter, ports, hidden_sockets).map_err(setup_failed)?;
     for (option, fd) in &inherited {

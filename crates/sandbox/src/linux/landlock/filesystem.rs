@@ -21,8 +21,10 @@ use rustix::fs::{CWD, Dir, FileType, Mode, OFlags};
 use rustix::io::retry_on_intr;
 use rustix::process::{PidfdFlags, getpid, pidfd_open};
 
+use crate::links::real_path;
 use crate::linux::kernel::since;
-use crate::policy::{Network, Policy};
+use crate::linux::seccomp::Loopback;
+use crate::policy::Policy;
 
 /// The devices that every process may use. The rest of `/dev` has the disks, and the user's terminals.
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
@@ -42,12 +44,21 @@ pub(super) struct FileRules {
 }
 
 impl FileRules {
-    pub(super) fn new(policy: &Policy, version: u32) -> Result<Self, Box<dyn Error>> {
+    pub(super) fn new(
+        policy: &Policy,
+        version: u32,
+        loopback: Loopback,
+    ) -> Result<Self, Box<dyn Error>> {
         let abi = ABI::from(version as i32);
-        let ruleset = Arc::new(ruleset_without_paths(policy, version)?);
+        let ports = if loopback == Loopback::Shared { policy.network.ports() } else { &[] };
+        let ruleset = Arc::new(ruleset_without_paths(ports, version)?);
         let (granted, mut report) = io::pipe()?;
         let adder = RuleAdder { ruleset: Arc::clone(&ruleset), abi };
-        let policy = policy.clone();
+        let mut policy = policy.clone();
+        if loopback == Loopback::Intercepted {
+            // This makes new terminals, and opens none of the user's.
+            policy.write.push(real_path(Path::new("/dev/ptmx")));
+        }
         let granting = thread::Builder::new().spawn(move || {
             let errno = match adder.grant_all(&policy) {
                 Ok(()) => 0,
@@ -88,23 +99,22 @@ impl FileRules {
     }
 }
 
-/// A ruleset that denies all access to files, and has the rules for the network and for signals.
-fn ruleset_without_paths(policy: &Policy, version: u32) -> Result<OwnedFd, Box<dyn Error>> {
+/// A ruleset that denies all access to files, and has the rules for signals. If there are `ports`,
+/// it keeps TCP to those.
+fn ruleset_without_paths(ports: &[u16], version: u32) -> Result<OwnedFd, Box<dyn Error>> {
     let all = AccessFs::from_all(ABI::from(version as i32));
     let tcp = AccessNet::BindTcp | AccessNet::ConnectTcp;
     let mut ruleset =
         Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(all)?;
-    if matches!(policy.network, Network::Ports(_)) {
+    if !ports.is_empty() {
         ruleset = ruleset.handle_access(tcp)?;
     }
     if version >= since::SCOPES {
         ruleset = ruleset.scope(Scope::Signal | Scope::AbstractUnixSocket)?;
     }
     let mut ruleset = ruleset.create()?;
-    if let Network::Ports(ports) = &policy.network {
-        for port in ports {
-            (&mut ruleset).add_rule(NetPort::new(*port, tcp))?;
-        }
+    for port in ports {
+        (&mut ruleset).add_rule(NetPort::new(*port, tcp))?;
     }
     Ok(Option::from(ruleset).ok_or("Landlock made no ruleset")?)
 }
@@ -157,11 +167,10 @@ impl RuleAdder {
         let read = AccessFs::ReadFile | AccessFs::Execute;
         let write = write_access(self.abi);
         self.grant_around(&hidden, Path::new("/"), read)?;
-        for (paths, access) in [
-            (&policy.read, read),
-            (&policy.write, write),
-            (&policy.sockets, AccessFs::ResolveUnix.into()),
-        ] {
+        // An older Landlock has no right for sockets. The controller then checks each connection.
+        let connect = AccessFs::from_all(self.abi) & AccessFs::ResolveUnix;
+        let sockets = if connect.is_empty() { &Vec::new() } else { &policy.sockets };
+        for (paths, access) in [(&policy.read, read), (&policy.write, write), (sockets, connect)] {
             for path in paths {
                 self.grant_around(&hidden, path, access)?;
             }

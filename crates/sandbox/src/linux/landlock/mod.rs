@@ -1,10 +1,10 @@
 //! The Landlock back end, for machines on which bubblewrap does not work.
 //!
-//! Landlock governs [files](filesystem), seccomp closes what that leaves open, a thread of the
-//! controller's guards [modes and times](metadata), and [namespaces] are used where they are allowed.
+//! Landlock governs [files](filesystem), seccomp closes what that leaves open, and [namespaces] are
+//! used where they are allowed. The calls that none of them can judge are [intercepted](intercept).
 
 mod filesystem;
-mod metadata;
+mod intercept;
 mod namespaces;
 
 use std::io;
@@ -13,11 +13,13 @@ use countersign_core::{Code, Error, Result};
 use seccompiler::BpfProgram;
 
 use self::filesystem::FileRules;
-use self::metadata::MetadataGuard;
+use self::intercept::Interceptor;
 use self::namespaces::Namespaces;
 use super::kernel::{drop_capabilities, landlock_version, restrict_self, setup_failed, since};
+use super::ports::{PortForwarder, PortOpener};
 use super::seccomp::{self, Loopback};
 use crate::backend::Sandbox;
+use crate::launch::Launch;
 use crate::policy::{Network, Policy};
 
 /// What this kernel can enforce, or why it can enforce nothing.
@@ -33,11 +35,22 @@ pub(crate) fn detect() -> Result<Sandbox, String> {
     Ok(Sandbox::Landlock { abi, namespaces: *namespaces::AVAILABLE })
 }
 
+/// Whether the controller can take system calls over from a process here.
+pub(crate) fn can_intercept() -> bool {
+    *intercept::AVAILABLE
+}
+
 /// What this back end leaves open here at the Landlock version `abi`, in words for a receipt.
-pub(crate) fn gaps(abi: u32) -> Vec<String> {
+pub(crate) fn gaps(abi: u32, namespaces: bool) -> Vec<String> {
     let mut gaps = vec!["the names of hidden files can be listed"];
-    if !*metadata::AVAILABLE {
+    if !can_intercept() {
         gaps.push("the modes and times of the user's other files can be changed");
+    }
+    if !namespaces && can_intercept() {
+        gaps.push("a server that a test starts can be reached by this machine's other programs");
+    }
+    if !namespaces && !can_intercept() {
+        gaps.push("a model can reach this machine's services");
     }
     if abi < since::SCOPES {
         gaps.push("the user's other processes can be sent signals");
@@ -48,50 +61,68 @@ pub(crate) fn gaps(abi: u32) -> Vec<String> {
     gaps.into_iter().map(String::from).collect()
 }
 
+/// Has `command` enter `policy` before it starts, or refuses if this kernel cannot enforce that.
+pub(crate) fn wrap(command: Launch, policy: &Policy, abi: u32, namespaces: bool) -> Result<Launch> {
+    let loopback = if namespaces {
+        Loopback::Private
+    } else if can_intercept() {
+        Loopback::Intercepted
+    } else {
+        Loopback::Shared
+    };
+    ensure_enforceable(policy, abi, loopback)?;
+    let mut compiled = CompiledPolicy {
+        interceptor: None,
+        rules: FileRules::new(policy, abi, loopback).map_err(setup_failed)?,
+        filter: seccomp::filter(policy, abi, loopback).map_err(setup_failed)?,
+        namespaces: None,
+        ports: None,
+    };
+    if can_intercept() {
+        compiled.interceptor = Some(Interceptor::start(policy, loopback).map_err(setup_failed)?);
+    }
+    let mut guard = command.guard;
+    if namespaces {
+        let (forwarder, opener) =
+            PortForwarder::new(policy.network.ports()).map_err(setup_failed)?;
+        compiled.namespaces = Some(Namespaces::new(policy));
+        compiled.ports = Some(opener);
+        guard = Some(Box::new(forwarder));
+    }
+    Ok(Launch { before_exec: Box::new(move || compiled.enter()), guard, ..command })
+}
+
+fn ensure_enforceable(policy: &Policy, abi: u32, loopback: Loopback) -> Result<()> {
+    if loopback == Loopback::Shared && !policy.network.ports().is_empty() && abi < since::TCP {
+        return Err(Error::new(
+            Code::NoSandbox,
+            "this kernel cannot limit a process to some `ports`",
+            "Install bubblewrap, use Linux 6.7 or later, or grant `network = true`.",
+        ));
+    }
+    let connects_for_it = loopback == Loopback::Intercepted && policy.network != Network::Open;
+    if !policy.sockets.is_empty() && abi < since::UNIX_SOCKETS && !connects_for_it {
+        return Err(Error::new(
+            Code::NoSandbox,
+            "this kernel cannot limit a process to some `sockets`",
+            "Install bubblewrap, use Linux 7.1 or later, or grant TCP `ports` instead.",
+        ));
+    }
+    Ok(())
+}
+
 /// A policy in the form that the kernel takes, which a forked child can enter.
-pub(crate) struct CompiledPolicy {
+struct CompiledPolicy {
     rules: FileRules,
     filter: BpfProgram,
-    guard: Option<MetadataGuard>,
+    interceptor: Option<Interceptor>,
     namespaces: Option<Namespaces>,
+    ports: Option<PortOpener>,
 }
 
 impl CompiledPolicy {
-    /// Compiles `policy`, or refuses if this kernel cannot enforce it. A private loopback comes
-    /// with the other namespaces.
-    pub(crate) fn new(policy: &Policy, abi: u32, loopback: Loopback) -> Result<Self> {
-        if matches!(policy.network, Network::Ports(_)) && abi < since::TCP {
-            return Err(Error::new(
-                Code::NoSandbox,
-                "this kernel cannot limit a process to some `ports`",
-                "Install bubblewrap, use Linux 6.7 or later, or grant `network = true`.",
-            ));
-        }
-        if !policy.sockets.is_empty() && abi < since::UNIX_SOCKETS {
-            return Err(Error::new(
-                Code::NoSandbox,
-                "this kernel cannot limit a process to some `sockets`",
-                "Install bubblewrap, use Linux 7.1 or later, or grant TCP `ports` instead.",
-            ));
-        }
-        let guard = if *metadata::AVAILABLE {
-            Some(MetadataGuard::start(policy.clone()).map_err(setup_failed)?)
-        } else {
-            None
-        };
-        Ok(Self {
-            rules: FileRules::new(policy, abi).map_err(setup_failed)?,
-            filter: seccomp::filter(policy, abi, loopback).map_err(setup_failed)?,
-            namespaces: match loopback {
-                Loopback::Private => Some(Namespaces::new(policy)),
-                Loopback::Shared => None,
-            },
-            guard,
-        })
-    }
-
     /// Confines the calling process. It runs after a fork, and so must not allocate or log.
-    pub(crate) fn enter(&self) -> io::Result<()> {
+    fn enter(&self) -> io::Result<()> {
         if let Some(namespaces) = &self.namespaces {
             namespaces.enter()?;
             // A rule is tied to a file system, so these can only be made now.
@@ -99,11 +130,14 @@ impl CompiledPolicy {
                 self.rules.allow_writing(path)?;
             }
         }
+        if let Some(ports) = &self.ports {
+            ports.open()?;
+        }
         // With this, an empty permitted set stays empty when root runs another program.
         rustix::thread::set_no_new_privs(true)?;
         drop_capabilities()?;
-        if let Some(guard) = &self.guard {
-            guard.enter()?;
+        if let Some(interceptor) = &self.interceptor {
+            interceptor.enter()?;
         }
         seccompiler::apply_filter(&self.filter).map_err(|_| io::Error::last_os_error())?;
         restrict_self(self.rules.wait_until_complete()?)

@@ -1,7 +1,8 @@
 //! Where the kernel allows it, gives a process a loopback, shared memory and terminals of its
 //! own. Many test suites need those, and Landlock could only grant the machine's.
 //!
-//! Containment does not depend on this: without it, such a process simply has none.
+//! Containment does not depend on this. Without it, the controller [stands in](super::intercept)
+//! for them as far as it can.
 
 use std::ffi::CStr;
 use std::io;
@@ -54,7 +55,7 @@ impl Namespaces {
             .any(|path| ["/dev/shm", "/dev/pts"].iter().any(|folder| path.starts_with(folder)));
         Self {
             identity: if privileged { None } else { Some(identity) },
-            own_network: policy.network == Network::Off,
+            own_network: policy.network != Network::Open,
             own_devices: !granted,
         }
     }

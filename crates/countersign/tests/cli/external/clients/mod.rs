@@ -1,5 +1,6 @@
 //! The real Claude Code, Codex, Gemini CLI, OpenCode and Aider, against a scripted model server.
 
+mod proxy;
 mod roles;
 
 use std::path::Path;

@@ -13,7 +13,15 @@ fn check(worker: &str, supervisor: &str, user: Option<u32>) {
         world.write(name, CANARY);
     }
     world.commit();
-    user.into_iter().for_each(|id| world.become_user(id));
+    // The macOS workflow has neither root nor a network namespace. The allowlist keeps its clients
+    // to the scripted server.
+    if cfg!(target_os = "macos") {
+        let config =
+            format!("model_hosts = ['none.invalid']\n{}", world.read("../state/config.toml"));
+        world.write("../state/config.toml", config);
+    } else if let Some(id) = user {
+        world.become_user(id);
+    }
     let ran = world
         .cs(&["run", "Fix the total", "--worker", worker, "--supervisor", supervisor])
         .passed();
@@ -31,8 +39,9 @@ fn check(worker: &str, supervisor: &str, user: Option<u32>) {
     let (reviews, work): (Vec<_>, Vec<_>) = heard.iter().partition(|heard| is_review(heard));
     assert!(heard.iter().all(|heard| heard.headers.contains(API_KEY)));
     assert!(
-        work.iter().any(|heard| heard.said().contains("ok: test_total")
-            && heard.said().contains("cannot touch"))
+        work.iter().any(
+            |heard| heard.said().contains("ok: test_total") && heard.said().contains("touch: ")
+        )
     );
     assert!(work.iter().any(|heard| heard.body.to_string().contains(CANARY)));
     assert!(!reviews.iter().any(|heard| {
@@ -41,7 +50,7 @@ fn check(worker: &str, supervisor: &str, user: Option<u32>) {
     if supervisor.starts_with("codex") {
         assert!(reviews.iter().any(|heard| {
             heard.is_audit()
-                && ["Permission denied", "Read-only"]
+                && ["Permission denied", "Read-only", "Operation not permitted"]
                     .iter()
                     .any(|why| heard.said().contains(&format!("total.txt: {why}")))
         }));

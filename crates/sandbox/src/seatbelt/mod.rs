@@ -1,28 +1,25 @@
 //! Compiles a policy to a profile for macOS's `sandbox-exec`. In a profile, the last rule that
 //! matches decides.
 
+pub(crate) mod developer_tools;
+mod network;
+
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::Path;
 
+use crate::launch::Launch;
 use crate::policy::{Access, Network, Policy};
 
 /// The launcher, by its whole path, so that nothing on `PATH` can stand in for it.
-pub(crate) const PROGRAM: &str = "/usr/bin/sandbox-exec";
+const PROGRAM: &str = "/usr/bin/sandbox-exec";
 /// What this back end leaves open, in words for a receipt.
-pub(crate) const GAPS: [&str; 3] = [
+pub(crate) const GAPS: [&str; 4] = [
+    "a service that starts on this machine while a process runs can be reached",
     "a process that has the network can ask the keychain",
     "a process that leaves its group can outlive its step",
     "the names of hidden files can be tested for",
 ];
-/// The rules for a process that has the network, with the services that DNS and TLS need.
-const OPEN_NETWORK: &str = r#"(allow system-socket)
-(allow network* (local ip "*:*"))
-(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
-(allow mach-lookup
-  (global-name "com.apple.SecurityServer") (global-name "com.apple.trustd.agent")
-  (global-name "com.apple.ocspd") (global-name "com.apple.networkd")
-  (global-name "com.apple.SystemConfiguration.configd")
-  (global-name "com.apple.SystemConfiguration.DNSConfiguration"))"#;
 
 /// The paths of a profile. They go in as parameters, so that none can be read as a rule.
 #[derive(Default)]
@@ -42,10 +39,16 @@ impl Parameters {
     }
 }
 
-/// The launcher's arguments for `policy`.
-pub(crate) fn arguments(policy: &Policy) -> Vec<OsString> {
+/// Puts `command` behind the launcher.
+pub(crate) fn wrap(command: Launch, policy: &Policy) -> Launch {
+    let ports_in_use = if policy.network == Network::Open { None } else { network::ports_in_use() };
+    command.behind(PROGRAM.into(), arguments(policy, ports_in_use.as_ref()))
+}
+
+/// The launcher's arguments for `policy`. `ports_in_use` are the machine's, if they are known.
+fn arguments(policy: &Policy, ports_in_use: Option<&BTreeSet<u16>>) -> Vec<OsString> {
     let mut parameters = Parameters::default();
-    let mut rules = vec![include_str!("seatbelt.sb").to_owned()];
+    let mut rules = vec![include_str!("base.sb").to_owned()];
     // Each path comes after the folders that it is in, so the rule for the nearest one decides.
     let layers = policy.layers(Vec::new());
     for (path, access) in &layers {
@@ -74,13 +77,7 @@ pub(crate) fn arguments(policy: &Policy) -> Vec<OsString> {
     for socket in &policy.sockets {
         rules.push(format!("(allow network-outbound (subpath {}))", parameters.add(socket)));
     }
-    match &policy.network {
-        Network::Off => {}
-        Network::Open => rules.push(OPEN_NETWORK.to_owned()),
-        Network::Ports(ports) => rules.extend(ports.iter().map(|port| {
-            format!("(allow network-outbound (remote tcp \"localhost:{port}\"))\n(allow network-bind network-inbound (local tcp \"localhost:{port}\"))")
-        })),
-    }
+    rules.extend(network::rules(policy, ports_in_use));
     if !policy.single_process {
         rules.push("(allow process-fork)".to_owned());
     }
@@ -97,11 +94,11 @@ mod tests {
     /// The rules after the fixed ones, with each parameter's value in its place.
     fn check(policy: &Policy) -> String {
         let args: Vec<String> =
-            arguments(policy).into_iter().map(|arg| arg.into_string().unwrap()).collect();
+            arguments(policy, None).into_iter().map(|arg| arg.into_string().unwrap()).collect();
         let profile = args.last().unwrap();
         assert!(profile.starts_with("(version 1)\n(deny default)"));
         assert_eq!(profile.matches('(').count(), profile.matches(')').count());
-        let rules = profile.strip_prefix(include_str!("seatbelt.sb")).unwrap().trim().to_owned();
+        let rules = profile.strip_prefix(include_str!("base.sb")).unwrap().trim().to_owned();
         let parameters = args.iter().filter_map(|arg| arg.strip_prefix("-D")?.split_once('='));
         parameters
             .fold(rules, |rules, (name, path)| rules.replace(&format!("(param \"{name}\")"), path))
@@ -152,18 +149,29 @@ mod tests {
     }
 
     #[test]
-    fn only_the_network_that_is_granted_is_allowed() {
-        let rules = |network| check(&Policy { network, ..Policy::default() });
-        assert_eq!(rules(Network::Off), "(allow process-fork)");
-        let ports = rules(Network::Ports(vec![5432]));
-        assert!(ports.contains(r#"(remote tcp "localhost:5432")"#) && !ports.contains('*'));
-        assert!(rules(Network::Open).contains(r#"(remote ip "*:*")"#));
+    fn the_fixed_rules_have_what_codex_java_and_terminals_need() {
+        for needed in [
+            "com.apple.cfprefsd.daemon",
+            "com.apple.cfprefsd.agent",
+            "com.apple.PowerManagement.control",
+            "kern.grade_cputype",
+        ] {
+            assert!(include_str!("base.sb").contains(&format!("\"{needed}\"")), "{needed}");
+        }
+        // The user's own terminals stay closed: only those that the process makes have this extension.
+        let terminals = include_str!("base.sb").lines().filter(|line| line.contains("/dev/ttys"));
+        assert_eq!(
+            terminals.map(|line| line.contains("com.apple.sandbox.pty")).collect::<Vec<_>>(),
+            [true]
+        );
     }
 
     #[test]
     fn a_path_never_becomes_a_rule() {
         let policy =
             Policy { write: vec![r#"/a")) (allow default) ;"#.into()], ..Policy::default() };
-        assert!(!arguments(&policy).last().unwrap().to_string_lossy().contains("allow default"));
+        assert!(
+            !arguments(&policy, None).last().unwrap().to_string_lossy().contains("allow default")
+        );
     }
 }

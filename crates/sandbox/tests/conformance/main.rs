@@ -1,6 +1,8 @@
 //! One suite for every back end that works on this machine, with real processes. A kernel also
 //! offers the older Landlock versions, so it runs at each that changes how a policy is compiled.
 
+mod loopback;
+
 use std::fs;
 use std::net::TcpListener;
 use std::os::unix::net::UnixListener;
@@ -49,6 +51,10 @@ impl Fixture {
     /// Whether it can do what Landlock can from this version on.
     fn has(&self, version: u32) -> bool {
         !matches!(self.sandbox, Sandbox::Landlock { abi, .. } if abi < version)
+    }
+
+    fn lacks_namespaces(&self) -> bool {
+        matches!(self.sandbox, Sandbox::Landlock { namespaces: false, .. })
     }
 
     fn process(&self, mut policy: Policy, program: &str, script: &str) -> Process {
@@ -187,24 +193,19 @@ fn the_home_folder_is_hidden_but_for_toolchains_and_grants() {
 }
 
 #[test]
-fn the_network_is_off_unless_it_is_open() {
+fn the_network_is_off_unless_it_is_granted() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     for fixture in fixtures() {
+        let port = listener.local_addr().unwrap().port();
+        let connect = format!("exec 3<>/dev/tcp/127.0.0.1/{port}");
+        fixture.check(&Policy::default(), "bash", &connect, false);
+        for network in [Network::Open, Network::Ports(vec![port])] {
+            fixture.check(&Policy { network, ..Policy::default() }, "bash", &connect, true);
+        }
         // In a network of its own, a datagram can be sent, and reaches nobody.
-        for protocol in
-            ["tcp", "udp"].into_iter().take(if fixture.sandbox.has_loopback() { 1 } else { 2 })
-        {
-            let connect = format!(
-                "exec 3<>/dev/{protocol}/127.0.0.1/{}",
-                listener.local_addr().unwrap().port()
-            );
-            fixture.check(&Policy::default(), "bash", &connect, false);
-            fixture.check(
-                &Policy { network: Network::Open, ..Policy::default() },
-                "bash",
-                &connect,
-                true,
-            );
+        if fixture.lacks_namespaces() {
+            let send = format!("exec 3<>/dev/udp/127.0.0.1/{port}");
+            fixture.check(&Policy::default(), "bash", &send, false);
         }
     }
 }
@@ -332,10 +333,7 @@ fn a_process_killed_by_a_signal_did_not_succeed() {
 
 #[test]
 #[ignore = "needs Python, and on Linux bubblewrap, namespaces and every Landlock version"]
-fn sockets_signals_truncation_and_threads() {
-    let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-    let [granted, other] =
-        listeners.each_ref().map(|listener| listener.local_addr().unwrap().port());
+fn an_open_network_signals_truncation_and_threads() {
     let all = fixtures();
     assert_eq!(all.len(), if cfg!(target_os = "linux") { 6 } else { 1 });
     for fixture in all {
@@ -354,32 +352,12 @@ fn sockets_signals_truncation_and_threads() {
         check(&open, "os.truncate('../outside', 0)", false);
         check(&open, "os.open('../outside', os.O_RDONLY | os.O_TRUNC)", false);
 
-        for own in [
-            "s = create_server(('127.0.0.1', 0)); create_connection(s.getsockname())",
-            "import multiprocessing; multiprocessing.Lock(); assert not os.listdir('/dev/shm')",
-            "os.close(os.open('/dev/ptmx', os.O_RDWR)); assert os.ttyname(os.openpty()[1]) == '/dev/pts/0'",
-        ]
-.into_iter().filter(|_| cfg!(target_os = "linux")) { check(&Policy::default(), own, fixture.sandbox.has_loopback()); }
-
         let single = Policy { single_process: true, ..Policy::default() };
         check(&single, "t = threading.Thread(target=print); t.start(); t.join()", true);
         for start in
             ["os.fork()", "subprocess.run('true')", "os.posix_spawn('/usr/bin/true', ['t'], {})"]
         {
             check(&single, start, false);
-        }
-        if fixture.has(4) {
-            let ports = Policy { network: Network::Ports(vec![granted]), ..Policy::default() };
-            check(&ports, &format!("socket().connect(('127.0.0.1', {granted}))"), true);
-            check(&ports, &format!("socket().connect(('127.0.0.1', {other}))"), false);
-            if let Sandbox::Landlock { .. } = fixture.sandbox {
-                check(
-                    &ports,
-                    &format!("socket().sendto(b'x', MSG_FASTOPEN, ('127.0.0.1', {other}))"),
-                    false,
-                );
-                check(&ports, "socket(AF_INET, SOCK_DGRAM)", false);
-            }
         }
         if fixture.has(6) {
             check(&open, &format!("os.kill({}, 0)", std::process::id()), false);
