@@ -54,3 +54,4 @@ pub use running::{ANSWER_GRACE, Ending, Output, Running};
 pub use secrets::{Secrets, looks_like_credential};
 pub use short_process::{PollResult, ShortProcess};
 pub use shortfall::{Missing, Shortfall};
+pub use temporary::UserFolder;

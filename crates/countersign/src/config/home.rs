@@ -1,11 +1,10 @@
 //! Finds the user's Countersign folders, and reads their `config.toml`.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use countersign_core::input::Limits;
-use countersign_core::{Digest, Error, KEY_VARIABLE, Result};
-use countersign_session::folders::{COPY, entries};
+use countersign_core::{Error, KEY_VARIABLE, Result};
 use countersign_session::input::read_input;
 use etcetera::BaseStrategy;
 
@@ -20,8 +19,6 @@ pub(super) struct Home {
     pub(super) config_dir: PathBuf,
     pub(super) state_dir: PathBuf,
     pub(super) runs_dir: PathBuf,
-    /// The folder for the copies in which models and tests work.
-    pub(super) work_dir: PathBuf,
     pub(super) file: ConfigFile,
 }
 
@@ -33,24 +30,6 @@ pub(super) fn platform_dirs() -> Option<(PathBuf, PathBuf)> {
         None => (base.data_dir(), base.data_dir()),
     };
     Some((config.join("countersign"), state.join("countersign")))
-}
-
-/// The folder for copies, which is in `state_dir` unless that has a space in its path, as on macOS.
-/// A space breaks many Makefiles and scripts, and so long a path leaves no room for a Unix socket.
-fn work_dir(state_dir: &Path) -> PathBuf {
-    let has_space = |path: &Path| path.to_string_lossy().contains(char::is_whitespace);
-    let usual = state_dir.join("work");
-    // A run that has its copies there may have work in them that is not handed in yet.
-    if !has_space(state_dir) || entries(&usual).any(|copies| copies.join(COPY).is_dir()) {
-        return usual;
-    }
-    match env::home_dir().filter(|home| home.is_absolute() && !has_space(home)) {
-        Some(home) => {
-            let digest = Digest::of(state_dir.as_os_str().as_encoded_bytes());
-            home.join(".countersign").join(&digest.as_str()[..6])
-        }
-        None => usual,
-    }
 }
 
 /// The supervision key as the environment has it, if it does.
@@ -80,9 +59,8 @@ impl Home {
             Some(dir) => absolute_utf8(dir)?,
             None => state_dir.join("runs"),
         };
-        let work_dir = work_dir(&state_dir);
-        tracing::debug!(?config_dir, ?state_dir, ?runs_dir, ?work_dir, "found the user's folders");
-        Ok(Self { config_dir, state_dir, runs_dir, work_dir, file })
+        tracing::debug!(?config_dir, ?state_dir, ?runs_dir, "found the user's folders");
+        Ok(Self { config_dir, state_dir, runs_dir, file })
     }
 
     pub(super) fn keys_dir(&self) -> PathBuf {

@@ -14,6 +14,7 @@ use countersign_session::Environment;
 use countersign_session::trust::TrustStore;
 
 use super::home::{Home, key_from_environment, platform_dirs};
+use super::work_dir;
 use crate::args::GlobalArgs;
 use crate::terminal::{debug_log, progress};
 
@@ -51,13 +52,15 @@ impl KeylessConfig {
         }
         check_hosts("model_hosts", &home.file.model_hosts)?;
         let state_dir = &home.state_dir;
+        let mut host = host(home, key);
+        let work_dir = work_dir::choose(state_dir, &mut host);
         let mut own_dirs = Vec::from(OWN_DIRS.map(|name| state_dir.join(name)));
-        own_dirs.extend([&home.runs_dir, &home.config_dir, &home.work_dir].map(PathBuf::clone));
+        own_dirs.extend([&home.runs_dir, &home.config_dir, &work_dir].map(PathBuf::clone));
         let environment = Environment {
-            host: host(home, key),
+            host,
             limits: home.file.limits,
             own_dirs,
-            work_dir: home.work_dir.clone(),
+            work_dir,
             jobs_dir: state_dir.join("jobs"),
             trust: TrustStore { dir: state_dir.join("trust"), trusts_everything: global.trust },
             progress: Arc::new(progress::show),
@@ -93,7 +96,6 @@ fn host(home: &Home, key: Option<&Key>) -> Host {
         }
     }
     host.hide(home.runs_dir.clone());
-    host.hide(home.work_dir.clone());
     host.model_hosts.clone_from(&home.file.model_hosts);
     host
 }

@@ -9,6 +9,7 @@ mod home;
 mod keyed;
 mod keyless;
 pub(crate) mod paths;
+mod work_dir;
 
 pub(crate) use keyed::Config;
 pub(crate) use keyless::KeylessConfig;
