@@ -10,8 +10,15 @@ inputs:
     description: The project's folder.
     default: .
   binary:
-    description: A countersign that is installed already. Without it, this action builds its own.
+    description: >-
+      A countersign that is installed already. Without it, this action downloads the release of its
+      own version, or builds its source if there is none.
     default: ''
+  prepare-sandbox:
+    description: >-
+      Whether to install bubblewrap and let AppArmor allow it, if it does not work yet. That takes
+      root, or sudo with no password.
+    default: 'true'
   token:
     description: Reads the comments in which maintainers accept findings. If it is empty, none is read.
     default: ${{ github.token }}
@@ -21,28 +28,33 @@ outputs:
     value: ${{ steps.check.outputs.status }}
 runs:
   using: composite
+  # Paths come from variables. In a container job, `github.action_path` and `runner.temp` are the host's.
   steps:
     - if: inputs.binary == ''
       shell: bash
-      # Not in the checkout, whose Cargo settings are the pull request's to choose.
-      working-directory: ${{ github.action_path }}
-      run: |
-        rustup toolchain install 1.95 --profile minimal
-        cargo +1.95 install --locked --path crates/countersign --root "$RUNNER_TEMP/countersign"
+      env:
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+        ACTION_REF: ${{ github.action_ref }}
+      run: bash "$GITHUB_ACTION_PATH/action/install.sh" "$RUNNER_TEMP/countersign"
+    - if: inputs.prepare-sandbox == 'true' && runner.os == 'Linux'
+      shell: bash
+      env:
+        INPUT_ARGS: ${{ inputs.args }}
+      run: bash "$GITHUB_ACTION_PATH/action/sandbox.sh"
     # A step of its own, so that the check never has the token.
     - shell: bash
       env:
         GH_TOKEN: ${{ inputs.token }}
         PULL_NUMBER: ${{ github.event.pull_request.number }}
-        ACCEPTANCES: ${{ runner.temp }}/countersign-acceptances
-      run: bash "$GITHUB_ACTION_PATH/action/acceptances.sh"
+      run: ACCEPTANCES=$RUNNER_TEMP/countersign-acceptances bash "$GITHUB_ACTION_PATH/action/acceptances.sh"
     - id: check
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
-        ACCEPTANCES: ${{ runner.temp }}/countersign-acceptances
         INPUT_ARGS: ${{ inputs.args }}
-        INPUT_BINARY: ${{ inputs.binary || format('{0}/countersign/bin/countersign', runner.temp) }}
+        INPUT_BINARY: ${{ inputs.binary }}
         BASE: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
         PULL_HEAD: ${{ github.event.pull_request.head.sha }}
-      run: bash "$GITHUB_ACTION_PATH/action/check.sh"
+      run: |
+        export INPUT_BINARY=${INPUT_BINARY:-$RUNNER_TEMP/countersign/bin/countersign}
+        ACCEPTANCES=$RUNNER_TEMP/countersign-acceptances bash "$GITHUB_ACTION_PATH/action/check.sh"

@@ -46,6 +46,44 @@ fn the_action_annotates_a_shallow_clone_of_a_merge_or_of_a_branch() {
     }
 }
 
+#[test]
+#[ignore = "needs root, to give the checkout to another user"]
+fn the_action_checks_a_checkout_that_another_user_owns() {
+    let library = World::new();
+    let world = World::with_tap(190);
+    let local = "-c protocol.file.allow=always";
+    world.git(&format!("{local} submodule -q add {} library", library.project.display()));
+    world.commit();
+    let base = world.git("rev-parse HEAD");
+    world.sh(REWRITE);
+    world.commit();
+    world.git("config uploadpack.allowAnySHA1InWant true");
+    world.git(&format!("{local} clone -q --depth 1 --recurse-submodules file://$PWD '../job 1'"));
+    // The base can be fetched only with the user's own settings.
+    let settings = format!("[url \"file://{}\"]\ninsteadOf = origin:\n", world.project.display());
+    world.write("../home/.gitconfig", &settings);
+    world.git("-C '../job 1' remote set-url origin origin:");
+
+    // In a container job the runner owns the home folder too.
+    let log = world.sh(&format!(
+        "chown -R {NOBODY} '../job 1' ../home; cd '../job 1'; unset COUNTERSIGN_HOME
+        export INPUT_BINARY={BINARY} BASE={base} GITHUB_OUTPUT=../out GITHUB_STEP_SUMMARY=../md
+        bash {REPOSITORY}/action/check.sh 2>&1 || echo exit $?"
+    ));
+    assert!(log.contains("Countersign expectation_changed") && log.ends_with("exit 1"), "{log}");
+    assert_eq!(world.read("../out"), "status=FLAGGED\n");
+    assert_eq!(world.read("../home/.gitconfig"), settings);
+}
+
+#[test]
+fn the_action_names_the_remedy_for_a_checkout_that_was_made_without_git() {
+    let world = World::without_git();
+    let log = world
+        .sh(&format!("GITHUB_OUTPUT=../out bash {REPOSITORY}/action/check.sh || echo exit $?"));
+    assert!(log.contains("install git before that") && log.ends_with("exit 2"), "{log}");
+    assert_eq!(world.read("../out"), "status=ERROR\n");
+}
+
 /// Stands in for GitHub's `gh`, with the file `../api/PATH` as the answer for each path.
 const GH: &str = "#!/bin/sh\ncat \"../api/${3#repos/o/r/}\"\n";
 
