@@ -1,5 +1,6 @@
 //! The foreman's ladder and its guards, with a scripted model.
 
+#[cfg(target_os = "linux")]
 mod unattended;
 
 use std::sync::mpsc::channel;

@@ -8,7 +8,6 @@ use crate::support::campaign::*;
 use crate::support::*;
 
 #[test]
-#[cfg(target_os = "linux")]
 #[ignore = "needs root, sudo and setfacl, and a copy of /etc and a /home of its own"]
 fn an_unattended_foreman_is_a_user_whom_the_kernel_refuses() {
     const USER: &str = "countersign-foreman";
