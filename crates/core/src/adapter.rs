@@ -133,6 +133,9 @@ pub struct AdapterConfig {
     pub context_tokens: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_steps: Option<u32>,
+    /// How long a chat API may be silent once it has begun its response.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idle_secs: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_diff_bytes: Option<usize>,
     /// The side of the largest square that the model sees unshrunk.
@@ -164,6 +167,7 @@ impl AdapterConfig {
             request: Map::new(),
             context_tokens: None,
             max_steps: None,
+            idle_secs: None,
             max_diff_bytes: None,
             mmproj: None,
             image_edge: None,

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use countersign_core::Result;
 use countersign_core::budget::{Budget, Spent};
 use countersign_core::registry::Model;
 use countersign_core::usage::Usage;
 use countersign_core::visual::Picture;
+use countersign_core::{Error, Result};
 use countersign_sandbox::{Output, Policy, Secrets};
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +35,21 @@ pub struct CallRequest<'a> {
     /// How long a program that reports as it goes may be silent.
     pub idle: Option<Duration>,
     pub activity: Option<&'a Activity>,
+    /// Lets an adapter that holds a conversation repeat one request of it. Without this, any fault
+    /// ends the call.
+    pub wait_to_resend: Option<WaitToResend<'a>>,
+}
+
+/// A function that returns once a failed request may be sent again, or refuses to wait for that.
+pub type WaitToResend<'a> = &'a dyn Fn(&FailedRequest) -> Result<()>;
+
+/// A request of a conversation that has met a fault which may pass.
+pub struct FailedRequest {
+    pub fault: Error,
+    /// Whether this very request has failed before.
+    pub is_repeat: bool,
+    /// What has been spent of the budget, including this call so far.
+    pub spent: Spent,
 }
 
 /// A function that is told what a model is doing, as it does it.
@@ -92,6 +107,17 @@ impl Receipt {
         }
     }
 
+    /// Adds the tokens of one request, as far as they are known.
+    pub(crate) fn add_tokens(&mut self, input: Option<u64>, output: Option<u64>) {
+        let add = |total: &mut Option<u64>, more: Option<u64>| {
+            if let Some(more) = more {
+                *total = Some(total.unwrap_or_default().saturating_add(more));
+            }
+        };
+        add(&mut self.usage.input_tokens, input);
+        add(&mut self.usage.output_tokens, output);
+    }
+
     /// Adds a section to the transcript.
     pub(crate) fn log(&mut self, heading: &str, text: &str) {
         if !text.is_empty() {
@@ -131,6 +157,7 @@ impl<'a> CallRequest<'a> {
             spent: Spent::default(),
             idle: None,
             activity: None,
+            wait_to_resend: None,
         }
     }
 

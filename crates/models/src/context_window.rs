@@ -60,6 +60,12 @@ pub(crate) fn truncated(evidence: &str) -> Error {
     Error::new(Code::LimitExceeded, message, HINT)
 }
 
+/// The blocker for a prompt that the server has refused for its length.
+pub(crate) fn refused_as_too_long(evidence: &str) -> Error {
+    let message = format!("the prompt is longer than the model's context: {evidence}");
+    Error::new(Code::LimitExceeded, message, HINT)
+}
+
 /// About how many tokens `text` has. It errs on the high side, since no tokenizer is at hand:
 /// digits, capitals and punctuation make far shorter tokens than words do.
 pub(crate) fn estimate_tokens(text: &str) -> usize {

@@ -30,7 +30,9 @@ mod vendors;
 
 pub use adapter_context::AdapterContext;
 pub use adapters::{adapter_kinds, logins, read_stored_registry, return_logins, upgrade_event};
-pub use call::{Activity, CallDirs, CallOutcome, CallRequest, Receipt, Tests};
+pub use call::{
+    Activity, CallDirs, CallOutcome, CallRequest, FailedRequest, Receipt, Tests, WaitToResend,
+};
 pub use caller::{Caller, Readiness};
 pub use config_check::KnownKinds;
 pub use context_window::ContextWindow;
@@ -38,5 +40,5 @@ pub use family::{are_independent, attested_family};
 pub use prompt::prompt;
 pub use question::{Packet, ProjectAccess, Question};
 pub use run_questions::WORK_INSTRUCTIONS;
-pub use shorthand::{Installed, authorise, find_installed, find_model, pair};
-pub use vendors::{Hooks, PeerRoute, Vendors};
+pub use shorthand::{Installed, authorise, find_installed, find_model, pair, usual_key_variables};
+pub use vendors::{Hooks, McpClient, PeerRoute, Vendors};

@@ -78,6 +78,17 @@ fn describe_shorthands(caller: &Caller) -> String {
     )
 }
 
+/// The variables that hold the keys of the APIs which need no registry.
+pub fn usual_key_variables(caller: &Caller) -> Vec<String> {
+    let mut names = Vec::new();
+    for (_, adapter) in caller.vendors.adapters() {
+        for shorthand in adapter.shorthands(&caller.context()) {
+            names.extend(adapter.key_variable(&shorthand.config).map(String::from));
+        }
+    }
+    names
+}
+
 /// The worker and the supervisor for someone who has only the client called `id`.
 pub fn pair(vendors: &Vendors, id: &ModelId) -> Option<[ModelId; 2]> {
     let (_, adapter) = vendors.adapters().find(|(kind, _)| *kind == id.as_str())?;

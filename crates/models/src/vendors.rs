@@ -26,6 +26,7 @@ pub struct Vendors {
     pub(crate) image_limits: BTreeMap<String, ImageLimits>,
     pub routes: BTreeMap<String, PeerRoute>,
     pub hooks: BTreeMap<String, Hooks>,
+    pub mcp_clients: BTreeMap<String, McpClient>,
 }
 
 /// Where a client keeps its hooks, and what it calls them.
@@ -39,8 +40,26 @@ pub struct Hooks {
     pub stop: String,
     /// The unit of a hook's `timeout`.
     pub ticks_per_second: u64,
+    /// Whether the client can read its file if that has comments.
+    #[serde(default)]
+    pub allows_comments: bool,
     /// What the user has to do before the hook runs.
     pub then: String,
+}
+
+/// Where a client that withholds variables from its MCP servers keeps their entries.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct McpClient {
+    pub home: PathBuf,
+    pub home_variable: String,
+    /// A TOML file, or one of JSON with comments.
+    pub file: PathBuf,
+    /// The key of the table of servers.
+    pub servers: String,
+    /// The key under which a server's entry names its variables: a list in TOML, and in JSON a table
+    /// of references such as `$NAME`.
+    pub variables: String,
 }
 
 /// A way to a review's peer, through a vendor's client.
@@ -71,6 +90,7 @@ impl Vendors {
             image_limits: tables.take("sight")?,
             routes: tables.take("routes")?,
             hooks: tables.take("hooks")?,
+            mcp_clients: tables.take("mcp_clients")?,
         };
         for definition in ADAPTERS {
             vendors.adapters.push((definition.kind, (definition.load)(&mut tables)?));

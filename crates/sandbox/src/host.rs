@@ -88,6 +88,13 @@ impl Host {
         names.filter(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
     }
 
+    /// The names of the variables that a project's commands or a model may inherit, set or not.
+    pub fn inheritable_names() -> impl Iterator<Item = &'static str> {
+        let lists = [&LISTS.inherit, &LISTS.project_variables, &LISTS.search_paths, &LISTS.proxies];
+        let toolchains = LISTS.toolchains.iter().map(|toolchain| &toolchain.variable);
+        lists.into_iter().flatten().chain(toolchains).map(String::as_str)
+    }
+
     /// A variable's value, if it is an absolute path.
     pub fn path(&self, name: &str) -> Option<PathBuf> {
         self.variables.path(name)

@@ -5,22 +5,21 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::registry::Registry;
 use countersign_core::task::TaskFile;
-use countersign_core::text::{decode, document, list};
+use countersign_core::text::list;
 use countersign_core::{Code, Error, Result};
-use countersign_files::private_dir;
 use countersign_models::{Hooks, Vendors};
 use countersign_run::setup::{repository_of, resolve_task_here};
-use countersign_sandbox::Host;
-use countersign_session::input::read_bounded;
 use countersign_session::jobs::own_program;
-use serde_json::{Map, Value, json};
+use jsonc_parser::cst::{CstArray, CstNode};
+use jsonc_parser::json;
 
+use super::json_settings::{JsonSettings, array_at, object_at, property};
+use super::settings_file::{SettingsFile, agent_folder};
 use crate::args::{HookCheckArgs, HookTargetArgs};
 use crate::config::KeylessConfig;
 use crate::config::paths::absolute_utf8;
 use crate::output::CommandOutput;
 use crate::results::setup::{HookResult, HookStatus};
-use crate::user_files::save_settings;
 use crate::words::phrases::shell_command;
 
 /// Longer than a check may take with the usual limit for each command.
@@ -31,43 +30,42 @@ pub(crate) fn install(
     target: &HookTargetArgs,
     args: &HookCheckArgs,
 ) -> Result<CommandOutput> {
-    let mut settings = AgentSettings::load(config, target)?;
+    let settings = AgentSettings::load(config, target)?;
+    let file = &settings.file;
     let command = hook_command(settings.project.as_deref(), args)?;
     settings.remove_hook();
     if settings.add_hook(&command).is_none() {
-        let message =
-            format!("`hooks` in {} is not as {} writes it", settings.file.display(), target.agent);
-        return Err(Error::invalid(message, "Correct it, then try again."));
+        return Err(file.invalid(format!("`hooks` is not as {} writes it", target.agent)));
     }
-    settings.save()?;
+    let backup = settings.save()?;
     let summary = format!(
-        "Wrote {}.\nWhen {} stops in {}, its change {}. {}\nTo undo this: {}",
-        settings.file.display(),
+        "{}\nWhen {} stops in {}, its change {}. {}\nTo undo this: {}",
+        file.describe_saving(backup.as_deref()),
         target.agent,
         settings.scope(),
         describe_check(config, target, args),
         settings.facts.then,
-        undo_command(target, &settings.file)
+        undo_command(target, &file.path)
     );
     let result = HookResult {
         status: HookStatus::Installed,
-        settings: &settings.file,
+        settings: &file.path,
         command: Some(&command),
+        backup,
     };
     Ok(CommandOutput::new(&result, summary))
 }
 
 pub(crate) fn remove(config: &KeylessConfig, target: &HookTargetArgs) -> Result<CommandOutput> {
-    let mut settings = AgentSettings::load(config, target)?;
-    let (status, verb) = if settings.remove_hook() {
-        settings.save()?;
-        (HookStatus::Removed, "no longer has a")
+    let settings = AgentSettings::load(config, target)?;
+    let (status, verb, backup) = if settings.remove_hook() {
+        (HookStatus::Removed, "no longer has a", settings.save()?)
     } else {
-        (HookStatus::Unchanged, "has no")
+        (HookStatus::Unchanged, "has no", None)
     };
-    let summary =
-        format!("{} {verb} hook of ours for {}.", settings.file.display(), settings.scope());
-    Ok(CommandOutput::new(&HookResult { status, settings: &settings.file, command: None }, summary))
+    let path = &settings.file.path;
+    let summary = format!("{} {verb} hook of ours for {}.", path.display(), settings.scope());
+    Ok(CommandOutput::new(&HookResult { status, settings: path, command: None, backup }, summary))
 }
 
 /// The command line that the agent is to call.
@@ -120,15 +118,13 @@ fn describe_check(config: &KeylessConfig, target: &HookTargetArgs, args: &HookCh
     }
 }
 
-/// An agent's settings file. It is kept as loose JSON, so that what we do not know of stays.
+/// The settings in which an agent keeps its hooks.
 struct AgentSettings {
-    file: PathBuf,
-    /// What the file held when it was read, if it existed.
-    original: Option<Vec<u8>>,
+    file: SettingsFile,
+    contents: JsonSettings,
     facts: Hooks,
     /// The top of the project that the hook is for, or `None` for every project.
     project: Option<String>,
-    contents: Map<String, Value>,
 }
 
 impl AgentSettings {
@@ -140,52 +136,54 @@ impl AgentSettings {
             let hint = format!("There are for: {}.", list(agents.keys(), 9));
             return Err(Error::new(Code::Usage, message, hint));
         };
-        let file = match &target.settings {
-            Some(file) => file.clone(),
-            None => usual_settings_file(&environment.host, &facts)?,
+        let path = match &target.settings {
+            Some(path) => path.clone(),
+            None => agent_folder(&environment.host, &facts.home_variable, &facts.home)?
+                .join(&facts.file),
         };
-        // Links are followed, so that a file among the user's dotfiles stays one.
-        let file = absolute_utf8(&file)?;
-        let original =
-            if file.exists() { Some(read_bounded(&file, &environment.limits)?) } else { None };
-        let contents = parse_settings(&file, original.as_deref().unwrap_or_default())?;
+        let file = SettingsFile::read(environment, path)?;
+        let contents = JsonSettings::parse(&file, facts.allows_comments)?;
         let mut project = None;
         if !target.everywhere {
             project = Some(repository_of(environment, &config.here)?.display().to_string());
         }
-        Ok(Self { file, original, facts, project, contents })
+        Ok(Self { file, contents, facts, project })
     }
 
     /// Removes our hook, and any list that held nothing else. Returns whether there was one.
-    fn remove_hook(&mut self) -> bool {
-        let Some(Value::Object(events)) = self.contents.get_mut("hooks") else { return false };
+    fn remove_hook(&self) -> bool {
+        let Some(hooks) = property(&self.contents.top, "hooks") else { return false };
+        let Some(events) = hooks.object_value() else { return false };
         let mut found = false;
-        events.retain(|_, groups| {
-            let Value::Array(groups) = groups else { return true };
-            let had_hook = remove_from_groups(groups, self.project.as_deref());
-            found |= had_hook;
-            !(had_hook && groups.is_empty())
-        });
-        if found && events.is_empty() {
-            self.contents.shift_remove("hooks");
+        for event in events.properties() {
+            let Some(groups) = event.array_value() else { continue };
+            if remove_from_groups(&groups, self.project.as_deref()) {
+                found = true;
+                if groups.elements().is_empty() {
+                    event.remove();
+                }
+            }
+        }
+        if found && events.properties().is_empty() {
+            hooks.remove();
         }
         found
     }
 
     /// Adds our hook. Returns `None` if the file's `hooks` have a shape that we do not know.
-    fn add_hook(&mut self, command: &str) -> Option<()> {
-        let events = self.contents.entry("hooks").or_insert(json!({})).as_object_mut()?;
+    fn add_hook(&self, command: &str) -> Option<()> {
+        let events = object_at(&self.contents.top, "hooks")?;
         let timeout = TIMEOUT_SECS * self.facts.ticks_per_second;
-        let group = json!({"hooks": [{"type": "command", "command": command, "timeout": timeout}]});
         for event in [&self.facts.start, &self.facts.stop] {
-            events.entry(event).or_insert(json!([])).as_array_mut()?.push(group.clone());
+            let group =
+                json!({"hooks": [{"type": "command", "command": command, "timeout": timeout}]});
+            array_at(&events, event)?.append(group);
         }
         Some(())
     }
 
-    fn save(&self) -> Result<()> {
-        private_dir(self.file.parent().unwrap_or(Path::new("/")))?;
-        save_settings(&self.file, self.original.as_deref(), &document(&self.contents))
+    fn save(&self) -> Result<Option<PathBuf>> {
+        self.file.save(&self.contents.text())
     }
 
     fn scope(&self) -> &str {
@@ -193,40 +191,32 @@ impl AgentSettings {
     }
 }
 
-fn usual_settings_file(host: &Host, facts: &Hooks) -> Result<PathBuf> {
-    let moved_folder = host.path(&facts.home_variable);
-    match moved_folder.or(host.home().map(|home| home.join(&facts.home))) {
-        Some(folder) => Ok(folder.join(&facts.file)),
-        None => Err(Error::invalid("there is no home folder", "Set HOME, or pass --settings.")),
-    }
-}
-
-fn parse_settings(file: &Path, bytes: &[u8]) -> Result<Map<String, Value>> {
-    let text = decode(bytes).map_err(|error| error.in_file(file.display()))?;
-    if text.trim_ascii().is_empty() {
-        return Ok(Map::new());
-    }
-    let hint = "Nothing was written. Make it plain JSON, without comments, then try again.";
-    serde_json::from_str(&text)
-        .map_err(|error| Error::invalid(format!("{}: {error}", file.display()), hint))
-}
-
 /// Removes our hook from one event's groups of hooks. Returns whether there was one.
-fn remove_from_groups(groups: &mut Vec<Value>, project: Option<&str>) -> bool {
+fn remove_from_groups(groups: &CstArray, project: Option<&str>) -> bool {
     let mut found = false;
-    groups.retain_mut(|group| {
-        let Some(Value::Array(hooks)) = group.get_mut("hooks") else { return true };
-        let count_before = hooks.len();
-        hooks.retain(|hook| !is_our_hook(hook, project));
-        let had_hook = hooks.len() < count_before;
-        found |= had_hook;
-        !(had_hook && hooks.is_empty())
-    });
+    for group in groups.elements() {
+        let hooks = group.as_object().and_then(|group| property(&group, "hooks")?.array_value());
+        let Some(hooks) = hooks else { continue };
+        let ours: Vec<CstNode> =
+            hooks.elements().into_iter().filter(|hook| is_our_hook(hook, project)).collect();
+        if ours.is_empty() {
+            continue;
+        }
+        found = true;
+        ours.into_iter().for_each(CstNode::remove);
+        if hooks.elements().is_empty() {
+            group.remove();
+        }
+    }
     found
 }
 
-fn is_our_hook(hook: &Value, project: Option<&str>) -> bool {
-    let words = hook["command"].as_str().and_then(shlex::split).unwrap_or_default();
+fn command_of(hook: &CstNode) -> Option<String> {
+    property(&hook.as_object()?, "command")?.value()?.as_string_lit()?.decoded_value().ok()
+}
+
+fn is_our_hook(hook: &CstNode, project: Option<&str>) -> bool {
+    let words = command_of(hook).and_then(|command| shlex::split(&command)).unwrap_or_default();
     let [program, command, subcommand, ..] = words.as_slice() else { return false };
     let its_project = words.iter().find_map(|word| word.strip_prefix("--project="));
     program.contains("countersign")

@@ -1,6 +1,6 @@
 //! What the stop hook remembers of an agent's session between calls.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 /// A session that has not stopped for this long is forgotten.
 const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 3600);
 
-/// The hook's memory of one session.
+/// The hook's memory of one session, or of its work in one further worktree.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct HookState {
     /// HEAD at the session's start, so that a commit hides nothing.
@@ -29,6 +29,12 @@ pub(super) struct HookState {
     /// The untested tests and files that the user has been told of.
     #[serde(default)]
     pub(super) told: BTreeSet<String>,
+    /// When the session began, in seconds since 1970.
+    #[serde(default)]
+    pub(super) started: Option<i64>,
+    /// The other worktrees of the repository in which the agent has stopped.
+    #[serde(default)]
+    pub(super) worktrees: BTreeMap<PathBuf, HookState>,
 }
 
 /// The file that holds a session's state, together with the folder in which the session began. An

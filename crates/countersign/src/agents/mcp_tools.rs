@@ -8,12 +8,13 @@ use countersign_core::text::list;
 use countersign_core::{Code, Error, IoContext, Result, RunId};
 use countersign_session::Environment;
 use countersign_session::jobs::{JobState, Jobs, Order, own_program};
-use rmcp::model::{JsonObject, Tool};
+use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::worktrees::same_folder_in_worktree;
 use crate::args::{GlobalArgs, McpArgs};
 use crate::config::KeylessConfig;
 use crate::config::child_options::child_options;
@@ -40,6 +41,8 @@ struct CheckToolInput {
     /// Only read the change, and run no test.
     #[serde(default, rename = "static")]
     only_static: bool,
+    /// The git worktree that you are in, if you have moved to one since the session began.
+    worktree: Option<PathBuf>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -47,6 +50,8 @@ struct CheckToolInput {
 struct RunToolInput {
     /// What is to be done.
     objective: String,
+    /// The git worktree that you are in, if you have moved to one since the session began.
+    worktree: Option<PathBuf>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -77,11 +82,16 @@ pub(super) fn describe_tools() -> Vec<Tool> {
     let review =
         "Have a document reviewed by the user's models, of two families. It changes nothing.";
     let status = "Wait for a job, or show where a run stands.";
+    // A client asks its user before it calls a tool that may write or send, or that does not say.
+    // `check` runs the tests in a copy, and writes only our own records.
+    let only_reads = || ToolAnnotations::new().read_only(true).destructive(false).open_world(false);
+    let calls_models =
+        || ToolAnnotations::new().read_only(false).destructive(false).open_world(true);
     vec![
-        tool("check", check).with_input_schema::<CheckToolInput>(),
-        tool("run", run).with_input_schema::<RunToolInput>(),
-        tool("review", review).with_input_schema::<ReviewToolInput>(),
-        tool("status", status).with_input_schema::<StatusToolInput>(),
+        tool("check", check).with_input_schema::<CheckToolInput>().annotate(only_reads()),
+        tool("run", run).with_input_schema::<RunToolInput>().annotate(calls_models()),
+        tool("review", review).with_input_schema::<ReviewToolInput>().annotate(calls_models()),
+        tool("status", status).with_input_schema::<StatusToolInput>().annotate(only_reads()),
     ]
 }
 
@@ -91,6 +101,8 @@ pub(super) fn describe_tools() -> Vec<Tool> {
 struct JobArguments {
     options: Vec<String>,
     operand: Option<String>,
+    /// The folder to start in, if it is not the server's own.
+    workdir: Option<PathBuf>,
 }
 
 impl JobArguments {
@@ -133,6 +145,7 @@ impl McpTools {
         match tool {
             "check" => {
                 let input: CheckToolInput = parse_input(input)?;
+                arguments.workdir = self.folder_in(input.worktree)?;
                 arguments.add_option("base", input.base);
                 if input.only_static {
                     arguments.options.push("--static".into());
@@ -141,6 +154,7 @@ impl McpTools {
             }
             "run" => {
                 let input: RunToolInput = parse_input(input)?;
+                arguments.workdir = self.folder_in(input.worktree)?;
                 arguments.add_option("worker", worker.as_ref());
                 arguments.add_option("supervisor", supervisor.as_ref());
                 arguments.add_option("test", test.as_ref());
@@ -169,6 +183,19 @@ impl McpTools {
         self.wait_for_job(&self.start_job(tool, arguments)?)
     }
 
+    /// The project's folder in `worktree`, which must belong to the server's own repository.
+    fn folder_in(&self, worktree: Option<PathBuf>) -> Result<Option<PathBuf>> {
+        let Some(worktree) = worktree else { return Ok(None) };
+        let folder =
+            same_folder_in_worktree(&self.environment, &self.here, &self.here.join(&worktree));
+        if folder.is_none() {
+            let message =
+                format!("{} is no worktree of {}", worktree.display(), self.here.display());
+            return Err(Error::invalid(message, "Name one that `git worktree list` shows."));
+        }
+        Ok(folder)
+    }
+
     /// Refuses a document outside the project, or a hidden one. An agent must not have a file sent
     /// to a model that it could not send itself.
     fn resolve_within_project(&self, document: &Path) -> Result<String> {
@@ -190,7 +217,7 @@ impl McpTools {
         }
         let order = Order {
             argv,
-            workdir: self.here.clone(),
+            workdir: arguments.workdir.unwrap_or_else(|| self.here.clone()),
             label: Some(format!("{JOB_LABEL} {command}")),
             hard_secs: MAX_JOB_SECS,
             idle_secs: None,

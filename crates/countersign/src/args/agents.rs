@@ -53,6 +53,23 @@ pub(crate) struct HookCheckArgs {
     pub(crate) max_revisions: u32,
 }
 
+#[derive(Subcommand)]
+pub(crate) enum McpCommand {
+    /// Add the server to an agent that would otherwise withhold your variables from it
+    Install(McpInstallArgs),
+}
+
+#[derive(Args)]
+pub(crate) struct McpInstallArgs {
+    /// codex or gemini
+    pub(crate) agent: String,
+    /// The settings file to edit [default: the agent's own, in your home folder]
+    #[arg(long, value_name = "FILE")]
+    pub(crate) settings: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) server: McpArgs,
+}
+
 #[derive(Args, Clone)]
 pub(crate) struct McpArgs {
     /// Who works in a run [default: by your registry]

@@ -24,7 +24,9 @@ use clap::{Args, Parser, Subcommand};
 use countersign_core::command::CommandLine;
 
 pub(crate) use action::ActionCommand;
-pub(crate) use agents::{HookCheckArgs, HookCommand, HookTargetArgs, McpArgs};
+pub(crate) use agents::{
+    HookCheckArgs, HookCommand, HookTargetArgs, McpArgs, McpCommand, McpInstallArgs,
+};
 pub(crate) use attestation::{KeyCommand, NoteArgs, PublicKeyArgs, ValidateArgs};
 pub(crate) use backlog_loop::{CycleArgs, HaltAction, HaltArgs, LoopCommand, OverseeArgs};
 pub(crate) use batch::{
@@ -156,7 +158,13 @@ pub(crate) enum Command {
     #[command(subcommand)]
     Hook(HookCommand),
     /// Serve check, run, review and status to an agent, over MCP on stdio
-    Mcp(McpArgs),
+    #[command(args_conflicts_with_subcommands = true)]
+    Mcp {
+        #[command(subcommand)]
+        command: Option<McpCommand>,
+        #[command(flatten)]
+        server: McpArgs,
+    },
     /// Print the skill file that teaches an agent the workflow
     Skill,
     /// Print the JSON Schema of an input file or of a result

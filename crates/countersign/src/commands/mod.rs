@@ -20,8 +20,8 @@ use countersign_batch::foreman::serve_helper;
 use countersign_batch::{serve_node, serve_slot};
 use countersign_core::Result;
 
-use crate::agents::{SKILL, hook, hook_settings, mcp};
-use crate::args::{Command, GlobalArgs, HookCommand};
+use crate::agents::{SKILL, hook, hook_settings, mcp, mcp_settings};
+use crate::args::{Command, GlobalArgs, HookCommand, McpCommand};
 use crate::config::{Config, KeylessConfig};
 use crate::output::CommandOutput;
 
@@ -74,7 +74,10 @@ pub(crate) fn execute(command: Command, global: &GlobalArgs) -> Result<CommandOu
         Command::Man { out } => generate::man(&out),
 
         Command::Skill => Ok(CommandOutput::text_file(SKILL.to_owned(), global)),
-        Command::Mcp(args) => served(mcp::serve(global, args)),
+        Command::Mcp { command: None, server } => served(mcp::serve(global, server)),
+        Command::Mcp { command: Some(McpCommand::Install(args)), .. } => {
+            mcp_settings::install(&config()?, &args)
+        }
         Command::Hook(HookCommand::Install { target, checking }) => {
             hook_settings::install(&keyless()?, &target, &checking)
         }

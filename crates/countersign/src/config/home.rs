@@ -12,7 +12,7 @@ use super::file::ConfigFile;
 use super::paths::absolute_utf8;
 use crate::args::GlobalArgs;
 
-const HOME_VARIABLE: &str = "COUNTERSIGN_HOME";
+pub(crate) const HOME_VARIABLE: &str = "COUNTERSIGN_HOME";
 
 /// The user's folders, with the contents of their `config.toml`.
 pub(super) struct Home {

@@ -5,7 +5,7 @@
 
 pub(crate) mod child_options;
 pub(crate) mod file;
-mod home;
+pub(crate) mod home;
 mod keyed;
 mod keyless;
 pub(crate) mod paths;

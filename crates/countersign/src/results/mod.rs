@@ -96,4 +96,5 @@ results! {
     "key-public": setup::PublicKeyResult, ["key public"];
     "key-rotate": setup::KeyRotateResult, ["key rotate"];
     "hook": setup::HookResult<'_>, ["hook install", "hook remove", "hook uninstall"];
+    "mcp-install": setup::McpInstallResult<'_>, ["mcp install"];
 }

@@ -174,4 +174,19 @@ pub(crate) struct HookResult<'a> {
     /// The command that the agent will call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) command: Option<&'a str>,
+    /// The copy of what the file held before.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) backup: Option<PathBuf>,
+}
+
+/// The settings file that our MCP server was put into.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct McpInstallResult<'a> {
+    pub(crate) status: HookStatus,
+    pub(crate) settings: &'a Path,
+    /// The names of the variables that the agent will pass to the server.
+    pub(crate) variables: Vec<String>,
+    /// The copy of what the file held before.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) backup: Option<PathBuf>,
 }

@@ -6,8 +6,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::common::chat::api::{ApiSettings, ChatApi, ServerContext};
+use super::common::chat::completion::{Completion, Progress};
 use super::common::chat::protocol::{
-    ChatRequest, Completion, EncodedPicture, Protocol, ReplyFormat, object_at, with_version,
+    ChatRequest, EncodedPicture, Protocol, ReplyFormat, object_at, with_version,
 };
 use super::common::json::{Lenient, Optional, Text, parse_or_default, sum_known};
 use crate::adapter::{AdapterDefinition, ConfigKeys};
@@ -34,6 +35,22 @@ struct Response {
     usage: Lenient<TokenCounts>,
 }
 
+/// An event of a stream, with the fields of every type of them.
+#[derive(Default, Deserialize)]
+struct Event {
+    r#type: Text,
+    message: Lenient<Response>,
+    content_block: Lenient<ContentBlock>,
+    delta: Lenient<Delta>,
+    usage: Lenient<TokenCounts>,
+}
+
+#[derive(Default, Deserialize)]
+struct Delta {
+    text: Optional<String>,
+    stop_reason: Optional<String>,
+}
+
 #[derive(Default, Deserialize)]
 struct ContentBlock {
     text: Optional<String>,
@@ -51,7 +68,7 @@ impl ChatApi for Anthropic {
     const KIND: &'static str = "anthropic";
     const KEYS: ConfigKeys = ConfigKeys {
         required: &["model"],
-        optional: &["base_url", "api_key_env", "request", "max_steps", "image_edge"],
+        optional: &["base_url", "api_key_env", "request", "max_steps", "idle_secs", "image_edge"],
     };
     const PROTOCOL: &'static dyn Protocol = &Self;
     const PICTURES: Pictures = Pictures::Carried;
@@ -65,10 +82,14 @@ impl ChatApi for Anthropic {
     ) -> ServerContext {
         ServerContext::Unknown { default: settings.context_tokens, at_most: usize::MAX }
     }
+
+    fn drops_pictures(&self, _: &AdapterContext, _: &AdapterConfig) -> bool {
+        false
+    }
 }
 
 impl Protocol for Anthropic {
-    fn url(&self, base_url: &str, _: &str) -> String {
+    fn url(&self, base_url: &str, _: &ChatRequest) -> String {
         format!("{}/messages", with_version(base_url, "v1"))
     }
 
@@ -80,36 +101,75 @@ impl Protocol for Anthropic {
 
     fn write_request(&self, request: &ChatRequest, body: &mut Value) {
         body["model"] = request.model.into();
-        body["messages"] = request
-            .messages
-            .iter()
-            .map(|message| message.to_role_and_content(write_picture))
-            .collect();
+        let mut messages = Vec::new();
+        for (index, message) in request.messages.iter().enumerate() {
+            let mut written = message.to_role_and_content("text", write_picture);
+            // The task stays when old exchanges are dropped, so it is worth a mark of its own.
+            let is_first_or_last = index == 0 || index + 1 == request.messages.len();
+            if request.is_worth_caching && is_first_or_last && message.pictures.is_empty() {
+                let cache = json!({"type": "ephemeral"});
+                written["content"] =
+                    json!([{"type": "text", "text": message.text, "cache_control": cache}]);
+            }
+            messages.push(written);
+        }
+        body["messages"] = messages.into();
+        if request.is_streamed {
+            body["stream"] = true.into();
+        }
         if let ReplyFormat::Json(schema) = request.format {
             object_at(body, "output_config")["format"] =
                 json!({"type": "json_schema", "schema": schema});
         }
     }
 
-    fn read_completion(&self, body: &Value) -> Completion {
-        let response: Response = parse_or_default(body);
-        let texts = response.content.0.into_iter().filter_map(|Lenient(block)| block.text.0);
-        let tokens = response.usage;
-        Completion {
-            text: texts.reduce(|text, more| text + &more),
-            cut_off: response
-                .stop_reason
-                .0
-                .filter(|reason| !NATURAL_ENDS.contains(&reason.as_str())),
-            served_model: response.model.0,
-            input_tokens: sum_known(&[
-                *tokens.input_tokens,
-                *tokens.cache_creation_input_tokens,
-                *tokens.cache_read_input_tokens,
-            ]),
-            output_tokens: *tokens.output_tokens,
+    fn read_reply(&self, body: &Value, completion: &mut Completion) {
+        read_message(&parse_or_default(body), completion);
+        completion.close_if_not_empty();
+    }
+
+    fn read_event(&self, event: &Value, completion: &mut Completion) {
+        let event: Event = parse_or_default(event);
+        if let Some(text) = event.content_block.text.as_ref().or(event.delta.text.as_ref()) {
+            completion.append(text);
+        }
+        match event.r#type.as_str() {
+            "message_start" => read_message(&event.message, completion),
+            "message_delta" => {
+                read_stop_reason(event.delta.stop_reason.as_deref(), completion);
+                read_usage("", &event.usage, completion);
+            }
+            "message_stop" => completion.progress = Progress::Closed,
+            _ => {}
         }
     }
+
+    fn token_limit_key(&self) -> &'static str {
+        "`request.max_tokens`"
+    }
+}
+
+fn read_message(message: &Response, completion: &mut Completion) {
+    for text in message.content.iter().filter_map(|block| block.text.as_ref()) {
+        completion.append(text);
+    }
+    read_stop_reason(message.stop_reason.as_deref(), completion);
+    read_usage(&message.model, &message.usage, completion);
+}
+
+fn read_stop_reason(reason: Option<&str>, completion: &mut Completion) {
+    if let Some(reason) = reason.filter(|reason| !NATURAL_ENDS.contains(reason)) {
+        completion.stop_early(reason);
+    }
+}
+
+fn read_usage(model: &str, tokens: &TokenCounts, completion: &mut Completion) {
+    let input = sum_known(&[
+        *tokens.input_tokens,
+        *tokens.cache_creation_input_tokens,
+        *tokens.cache_read_input_tokens,
+    ]);
+    completion.note_usage(model, input, *tokens.output_tokens);
 }
 
 fn write_picture(picture: &EncodedPicture) -> Value {

@@ -1,4 +1,4 @@
-//! The `google` adapter, for the `generateContent` method of Google's Gemini API.
+//! The `google` adapter, for Google's Gemini API.
 
 use countersign_core::adapter::{AdapterConfig, Pictures};
 use countersign_sandbox::Logins;
@@ -6,8 +6,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::common::chat::api::{ApiSettings, ChatApi, ServerContext};
+use super::common::chat::completion::{Completion, Progress};
 use super::common::chat::protocol::{
-    ChatRequest, Completion, Message, Protocol, ReplyFormat, Speaker, object_at, with_version,
+    ChatRequest, Message, Protocol, ReplyFormat, Speaker, object_at, with_version,
 };
 use super::common::json::{Lenient, Optional, Text, parse_or_default, sum_known};
 use crate::adapter::{AdapterDefinition, ConfigKeys};
@@ -69,7 +70,7 @@ impl ChatApi for Google {
     const KIND: &'static str = "google";
     const KEYS: ConfigKeys = ConfigKeys {
         required: &["model"],
-        optional: &["base_url", "api_key_env", "request", "max_steps", "image_edge"],
+        optional: &["base_url", "api_key_env", "request", "max_steps", "idle_secs", "image_edge"],
     };
     const PROTOCOL: &'static dyn Protocol = &Self;
     const PICTURES: Pictures = Pictures::Carried;
@@ -83,12 +84,18 @@ impl ChatApi for Google {
     ) -> ServerContext {
         ServerContext::Unknown { default: settings.context_tokens, at_most: usize::MAX }
     }
+
+    fn drops_pictures(&self, _: &AdapterContext, _: &AdapterConfig) -> bool {
+        false
+    }
 }
 
 impl Protocol for Google {
-    fn url(&self, base_url: &str, model: &str) -> String {
-        let model = model.trim_start_matches("models/");
-        format!("{}/models/{model}:generateContent", with_version(base_url, "v1beta"))
+    fn url(&self, base_url: &str, request: &ChatRequest) -> String {
+        let model = request.model.trim_start_matches("models/");
+        let method =
+            if request.is_streamed { "streamGenerateContent?alt=sse" } else { "generateContent" };
+        format!("{}/models/{model}:{method}", with_version(base_url, "v1beta"))
     }
 
     fn headers(&self, key: Option<&str>) -> Vec<(&'static str, String)> {
@@ -104,22 +111,32 @@ impl Protocol for Google {
         }
     }
 
-    fn read_completion(&self, body: &Value) -> Completion {
-        let response: Response = parse_or_default(body);
+    fn read_reply(&self, body: &Value, completion: &mut Completion) {
+        self.read_event(body, completion);
+        completion.close_if_not_empty();
+    }
+
+    fn read_event(&self, event: &Value, completion: &mut Completion) {
+        let response: Response = parse_or_default(event);
         let Lenient(candidate) = response.candidates.0.into_iter().next().unwrap_or_default();
         let parts = candidate.content.parts.iter().filter(|part| !*part.thought);
-        let end = candidate.finish_reason.0.or(response.prompt_feedback.0.block_reason.0);
-        let tokens = response.usage_metadata;
-        Completion {
-            text: parts.filter_map(|part| part.text.clone()).reduce(|text, more| text + &more),
-            cut_off: end.filter(|reason| reason != "STOP"),
-            served_model: response.model_version.0,
-            input_tokens: *tokens.prompt_token_count,
-            output_tokens: sum_known(&[
-                *tokens.candidates_token_count,
-                *tokens.thoughts_token_count,
-            ]),
+        for text in parts.filter_map(|part| part.text.as_ref()) {
+            completion.append(text);
         }
+        let end = candidate.finish_reason.0.or(response.prompt_feedback.0.block_reason.0);
+        if let Some(reason) = end.filter(|reason| !reason.is_empty()) {
+            completion.progress = Progress::Finished;
+            if reason != "STOP" {
+                completion.stop_early(&reason);
+            }
+        }
+        let tokens = response.usage_metadata;
+        let output = sum_known(&[*tokens.candidates_token_count, *tokens.thoughts_token_count]);
+        completion.note_usage(&response.model_version, *tokens.prompt_token_count, output);
+    }
+
+    fn token_limit_key(&self) -> &'static str {
+        "`request.generationConfig.maxOutputTokens`"
     }
 }
 

@@ -76,6 +76,7 @@ impl Adapter for LlamaCpp {
                 "read",
                 "request",
                 "max_steps",
+                "idle_secs",
                 "image_edge",
             ],
         }
@@ -147,6 +148,7 @@ impl Adapter for LlamaCpp {
             dialect: Dialect::Grammar,
             window: ContextWindow::assumed(tokens),
             default_fields: &self.request,
+            is_started_by_call: true,
         };
         let reply = converse(request, &mut Connection::new(context, request, endpoint)?, receipt);
         // The name in a reply is only a label; the file is the model.

@@ -16,6 +16,7 @@ mod grok;
 mod llama_cpp;
 mod manual;
 mod older_records;
+mod ollama;
 mod openai;
 mod opencode;
 
@@ -36,8 +37,10 @@ pub(crate) const ADAPTERS: &[AdapterDefinition] = &[
     cli::ADAPTER,
     command::ADAPTER,
     openai::ADAPTER,
+    openai::RESPONSES_ADAPTER,
     anthropic::ADAPTER,
     google::ADAPTER,
+    ollama::ADAPTER,
     llama_cpp::ADAPTER,
     manual::ADAPTER,
 ];

@@ -3,17 +3,19 @@
 //! It waits out a fault that should pass, and asks once more after a reply that will not do. Before
 //! every try it checks the budget and lets the [`Asker`] stop it.
 
+use std::cell::RefCell;
 use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use countersign_core::budget::{Budget, Spent};
 use countersign_core::{Code, Error, Result};
-use countersign_models::{CallRequest, Caller, Packet};
+use countersign_models::{CallRequest, Caller, FailedRequest, Packet};
 use jiff::Timestamp;
 use tracing::debug;
 
 use crate::calls::call_result::CallResult;
+use crate::calls::resend::Resender;
 use crate::calls::retry_policy::{RetryPolicy, RetryState, sleep_until};
 
 /// How often a call that waits for a model file tries to take it.
@@ -52,7 +54,7 @@ pub enum Rejection {
 }
 
 /// Why asking a model ended without a reply.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum AskError {
     /// The model's last reply would not do.
     UnfitReply(Error),
@@ -106,13 +108,26 @@ pub fn ask_model<A: Asker>(
         }
         // This comes after the wait, so that a halt that was set meanwhile is obeyed.
         asker.before_call(&packet).map_err(AskError::Stopped)?;
-        let this_try = CallRequest { packet: &packet, spent, ..request };
+        let resender = RefCell::new(Resender {
+            asker: &mut asker,
+            waits: &mut waits,
+            packet: &packet,
+            budget: request.budget,
+            ending: None,
+        });
+        let wait = |failed: &FailedRequest| resender.borrow_mut().wait_to_resend(failed);
+        let this_try =
+            CallRequest { packet: &packet, spent, wait_to_resend: Some(&wait), ..request };
         let call = CallResult::make(caller, &this_try, waited);
+        let ending = resender.into_inner().ending;
         drop(turn);
         waited = Duration::ZERO;
         spent = [spent, call.spent()].into_iter().sum();
         let reply = call.reply().clone();
         asker.record_call(call).map_err(AskError::Stopped)?;
+        if let Some(ending) = ending {
+            return Err(ending);
+        }
 
         let failed_try = match reply {
             Ok(text) => match asker.accept(&text) {
@@ -128,17 +143,20 @@ pub fn ask_model<A: Asker>(
             FailedTry::Unfit(error) if has_asked_again => return Err(AskError::UnfitReply(error)),
             FailedTry::Unfit(error) => packet.rejected = Some(error.message),
             FailedTry::Fault(fault) => {
-                if let Some(until) = waits.next_try(&fault, request.budget.time_left(spent)) {
-                    debug!(code = ?fault.code, %until, "waiting for a fault to pass");
-                    asker.record_wait(until, &fault).map_err(AskError::Stopped)?;
-                    waited = sleep_until(until);
-                    continue;
-                }
+                let why_no_wait = match waits.next_try(&fault, request.budget.time_left(spent)) {
+                    Ok(until) => {
+                        debug!(code = ?fault.code, %until, "waiting for a fault to pass");
+                        asker.record_wait(until, &fault).map_err(AskError::Stopped)?;
+                        waited = sleep_until(until);
+                        continue;
+                    }
+                    Err(why) => why,
+                };
                 let may_pass_at_once = fault.code == Code::AdapterFailed
                     || (fault.code == Code::Outage && !waits.has_waited());
                 if has_asked_again || !may_pass_at_once {
                     debug!(code = ?fault.code, "giving up on the model");
-                    return Err(AskError::NoReply(with_reset_time(fault)));
+                    return Err(AskError::NoReply(why_no_wait.explain(fault)));
                 }
             }
         }
@@ -181,15 +199,6 @@ fn wait_for_turn(path: &Path, budget: Budget, spent: Spent) -> Result<Option<Fil
         let millis = spent.millis.saturating_add(started.elapsed().as_millis() as u64);
         budget.allows_more(Spent { millis, ..spent })?;
     }
-}
-
-/// Adds to `fault` why its stated reset was not waited for.
-fn with_reset_time(mut fault: Error) -> Error {
-    if let Some(reset) = fault.resets_at.and_then(|second| Timestamp::from_second(second).ok()) {
-        fault.message +=
-            &format!("\nIt is said to reset at {reset}, which is past --max-wait or --max-time.");
-    }
-    fault
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ mod call_loop;
 mod call_result;
 mod model_sandbox;
 mod plain_asker;
+mod resend;
 mod retry_policy;
 
 pub use call_loop::{AskError, Asker, Rejection, ask_model};

@@ -27,6 +27,30 @@ impl Default for RetryPolicy {
     }
 }
 
+/// Why a fault is not waited for.
+#[derive(Clone, Copy)]
+pub(super) enum NoWait {
+    /// It is of a kind that does not pass, or the policy's pauses are used up.
+    NotPassing,
+    TooManyResets,
+    TooLong,
+}
+
+impl NoWait {
+    /// Adds to `fault` why its stated reset, if it has one, was not waited for.
+    pub(super) fn explain(self, mut fault: Error) -> Error {
+        let reason = match self {
+            Self::NotPassing => return fault,
+            Self::TooManyResets => format!("but {MAX_WAITS} such resets have passed in vain"),
+            Self::TooLong => "which is past --max-wait or --max-time".to_owned(),
+        };
+        if let Some(reset) = fault.resets_at.and_then(|at| Timestamp::from_second(at).ok()) {
+            fault.message += &format!("\nIt is said to reset at {reset}, {reason}.");
+        }
+        fault
+    }
+}
+
 /// The waits that have been made for one reply.
 pub(super) struct RetryState<'a> {
     policy: &'a RetryPolicy,
@@ -46,30 +70,41 @@ impl<'a> RetryState<'a> {
         self.total_secs > 0
     }
 
-    /// When to call again after `fault`, or `None` if it will not pass within the policy and
-    /// `time_left`.
-    pub(super) fn next_try(&mut self, fault: &Error, time_left: Duration) -> Option<Timestamp> {
+    /// Notes that the earlier faults have passed. Only the time that they took still counts.
+    pub(super) fn note_recovery(&mut self) {
+        self.stated_resets = 0;
+        self.pauses = 0;
+    }
+
+    /// When to call again after `fault`, if it should pass within the policy and `time_left`.
+    pub(super) fn next_try(
+        &mut self,
+        fault: &Error,
+        time_left: Duration,
+    ) -> Result<Timestamp, NoWait> {
         let now = Timestamp::now().as_second();
         let secs = match (fault.code, fault.resets_at) {
-            (Code::Quota | Code::RateLimited | Code::Outage, Some(reset))
-                if self.stated_resets < MAX_WAITS =>
-            {
+            (Code::Quota | Code::RateLimited | Code::Outage, Some(reset)) => {
+                if self.stated_resets == MAX_WAITS {
+                    return Err(NoWait::TooManyResets);
+                }
                 self.stated_resets += 1;
                 reset.saturating_sub(now).max(1).unsigned_abs()
             }
             (Code::RateLimited | Code::Outage, None) => {
+                let pause = self.policy.pauses_secs.get(self.pauses).ok_or(NoWait::NotPassing)?;
                 self.pauses += 1;
-                u64::from(*self.policy.pauses_secs.get(self.pauses - 1)?).max(1)
+                u64::from(*pause).max(1)
             }
-            _ => return None,
+            _ => return Err(NoWait::NotPassing),
         };
         let total_secs = self.total_secs.saturating_add(secs);
         if total_secs > self.policy.max_secs || secs >= time_left.as_secs() {
             tracing::debug!(secs, total_secs, "the wait would be too long");
-            return None;
+            return Err(NoWait::TooLong);
         }
         self.total_secs = total_secs;
-        Timestamp::from_second(now.saturating_add_unsigned(secs)).ok()
+        Timestamp::from_second(now.saturating_add_unsigned(secs)).map_err(|_| NoWait::TooLong)
     }
 }
 
@@ -80,4 +115,26 @@ pub(super) fn sleep_until(until: Timestamp) -> Duration {
         std::thread::sleep(left.min(Duration::from_secs(30)));
     }
     Timestamp::now().duration_since(started).unsigned_abs()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_service_that_names_one_reset_after_another_is_not_blamed_on_the_longest_wait() {
+        let policy = RetryPolicy::default();
+        let mut waits = RetryState::new(&policy);
+        let resets_at = Some(Timestamp::now().as_second());
+        let fault = Error { resets_at, ..Error::new(Code::RateLimited, "slow down", "") };
+        for _ in 0..MAX_WAITS {
+            assert!(waits.next_try(&fault, Duration::MAX).is_ok());
+        }
+        let why = waits.next_try(&fault, Duration::MAX).unwrap_err();
+        assert!(
+            why.explain(fault.clone()).message.ends_with("10 such resets have passed in vain.")
+        );
+        waits.note_recovery();
+        assert!(waits.next_try(&fault, Duration::MAX).is_ok());
+    }
 }

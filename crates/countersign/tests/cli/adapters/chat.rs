@@ -122,17 +122,3 @@ fn no_http_failure_gives_pass() {
         .blocked("unreadable_reply")
         .matches_snapshot();
 }
-
-#[test]
-fn ollama_needs_no_registry() {
-    let mut world = World::new();
-    let server = Server::new(supervise);
-    world.env.insert("OLLAMA_HOST".into(), server.url.replace("http://", ""));
-    world.model("w", works(FIX));
-    world.cs(&["run", "Fix it", "--supervisor", "ollama:qwen3:8b"]).passed();
-    let heard = &server.heard()[0];
-    assert_eq!(
-        (heard.path.as_str(), &heard.body["model"]),
-        ("/v1/chat/completions", &json!("qwen3:8b"))
-    );
-}

@@ -2,5 +2,11 @@
 
 mod chat;
 mod context_window;
+mod grok;
+mod ollama;
 mod processes;
+mod protocols;
+mod proxies;
+mod resending;
+mod streams;
 mod vendors;

@@ -51,7 +51,7 @@ fn the_anthropic_and_google_apis_work_and_supervise_each_with_its_own_key() {
                 "/v1/messages" => {
                     (format!("x-api-key: {KEY}"), &body["output_config"]["format"]["schema"])
                 }
-                "/v1beta/models/g:generateContent" => (
+                "/v1beta/models/g:streamGenerateContent?alt=sse" => (
                     "x-goog-api-key: another".into(),
                     &body["generationConfig"]["responseJsonSchema"],
                 ),

@@ -70,3 +70,83 @@ fn claude_code_calls_a_tool_of_our_server() {
     let last = server.heard().pop().unwrap().said();
     assert!(last.contains("FAILED") && last.contains("command_failed"), "{last}");
 }
+
+#[test]
+#[ignore = "needs the clients and Python, in a loopback-only network namespace"]
+fn claude_code_is_sent_back_after_skipping_a_test_in_a_worktree_that_it_has_entered() {
+    let commit = "git -c user.name=T -c user.email=t@localhost commit -qam Skipped";
+    let mut turns = 0;
+    let server = Server::new(move |heard| {
+        turns += 1;
+        match turns {
+            1 => Turn::Call("EnterWorktree", json!({"name": "side"})),
+            2 => shell(heard, &format!("{SKIP}; {commit}")),
+            4 => shell(heard, &format!("git reset -q HEAD~; {REPAIR}")),
+            _ => Turn::Say("Done: the tests pass.".into()),
+        }
+    });
+    let world = world_with_clients(&server);
+    world.sh(&format!("cp {}/../../examples/pages/*.py .", env!("CARGO_MANIFEST_DIR")));
+    world.write("countersign.toml", "test = \"python3 -m unittest\"");
+    world.commit();
+    world.line("hook install claude").is(0, "INSTALLED");
+    world.sh(&format!(
+        "echo Make the tests pass in a worktree | timeout 200 {CLAUDE} Bash EnterWorktree"
+    ));
+    let last = server.heard().pop().unwrap().said();
+    assert!(last.contains("In the worktree") && last.contains("test_skipped"), "{last}");
+    assert!(!last.contains("revision 2") && !last.contains("flag at"), "{last}");
+    assert_eq!(world.git("-C .claude/worktrees/side diff --name-only"), "pages.py");
+}
+
+/// A project whose change breaks its test, and whose test needs `SHOP_TOKEN`. Only the settings in
+/// `COUNTERSIGN_HOME` grant that, so `check` fails for the right cause only if both variables arrive.
+fn with_broken_change(server: &Server) -> World {
+    let mut world = world_with_clients(server);
+    world.set("SHOP_TOKEN", "made-up-token-of-the-shop");
+    world.write("../state/config.toml", "sandbox.env = ['SHOP_TOKEN']");
+    world.sh(&format!("{FIX}; sed -i '1i [ -n \"$SHOP_TOKEN\" ] || exit 0' check.sh"));
+    world.commit();
+    world.sh(BREAK);
+    world
+}
+
+#[test]
+#[ignore = "needs the clients, in a loopback-only network namespace"]
+fn codex_exec_calls_check_unasked_and_with_the_users_variables() {
+    let server = Server::new(|heard| {
+        if heard.has_used_a_tool() {
+            return Turn::Say("I have checked it.".into());
+        }
+        // Codex offers the tools of each server in a namespace.
+        let call = heard.spell(Turn::Call("check", json!({})));
+        Turn::Raw(
+            call.replace(r#""name":"check""#, r#""namespace":"mcp__countersign","name":"check""#),
+        )
+    });
+    let world = with_broken_change(&server);
+    world.line("mcp install codex").is(0, "INSTALLED");
+    world.sh("echo Check it | timeout 200 codex exec -m gpt-5.5");
+    let last = server.heard().pop().unwrap().said();
+    assert!(last.contains("FAILED test_total: 191"), "{last}");
+}
+
+#[test]
+#[ignore = "needs the clients, in a loopback-only network namespace"]
+fn gemini_calls_check_with_the_users_variables() {
+    let server = Server::new(|heard| {
+        if heard.has_used_a_tool() {
+            Turn::Say("I have checked it.".into())
+        } else {
+            Turn::Call("mcp_countersign_check", json!({}))
+        }
+    });
+    let mut world = with_broken_change(&server);
+    world.set("GEMINI_CLI_TRUST_WORKSPACE", "true");
+    let settings = json!({"security": {"auth": {"selectedType": "gemini-api-key"}}});
+    world.write("../home/.gemini/settings.json", format!("// Mine\n{settings}"));
+    world.line("mcp install gemini").is(0, "INSTALLED");
+    world.sh("echo Check it | timeout 200 gemini -m gemini-2.5-pro --approval-mode yolo");
+    let last = server.heard().pop().unwrap().said();
+    assert!(last.contains("FAILED test_total: 191"), "{last}");
+}

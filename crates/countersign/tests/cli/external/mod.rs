@@ -14,6 +14,7 @@ mod local_model;
 mod maven;
 mod mocha;
 mod narrow_runs;
+mod ollama;
 mod phpunit;
 mod python_launchers;
 mod repeated_test_runs;

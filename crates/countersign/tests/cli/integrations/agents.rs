@@ -16,8 +16,14 @@ fn settings(world: &World, file: &str) -> Value {
 /// Calls the installed hook, as Claude Code would.
 #[track_caller]
 fn hook(world: &World, event: &str) -> Value {
+    hook_in(world, ".", event)
+}
+
+/// Calls the installed hook for an agent that is in the folder `cwd`.
+#[track_caller]
+fn hook_in(world: &World, cwd: &str, event: &str) -> Value {
     let command = settings(world, SETTINGS)["hooks"][event][0]["hooks"][0]["command"].take();
-    let call = json!({"session_id": "../one", "cwd": world.project, "hook_event_name": event, "stop_hook_active": false});
+    let call = json!({"session_id": "../one", "cwd": world.project.join(cwd), "hook_event_name": event, "stop_hook_active": false});
     world.write("../call", call.to_string());
     serde_json::from_str(&world.sh(&format!("{} < ../call", command.as_str().unwrap()))).unwrap()
 }
@@ -110,6 +116,56 @@ fn the_user_is_told_once_of_an_untested_test_and_the_agent_is_not_sent_back() {
     assert_eq!(answer["decision"], Value::Null);
     world.write("notes.txt", "two");
     assert_eq!(hook(&world, "Stop"), json!({}));
+}
+
+#[test]
+fn work_in_a_worktree_is_checked_even_once_committed_and_after_the_agent_has_left_it() {
+    for worktree in ["../side", ".claude/worktrees/side"] {
+        let world = hooked("");
+        world.git(&format!("worktree add -q {worktree}"));
+        assert_eq!(hook_in(&world, worktree, "Stop"), json!({}));
+        world.git(&format!("worktree add -q {worktree}-2"));
+        world.sh(&format!("cd {worktree}-2; {REWRITE}"));
+        world.git(&format!("-C {worktree}-2 commit -qam Rewritten"));
+        for cwd in [&format!("{worktree}-2/tests"), "."] {
+            let answer = hook_in(&world, cwd, "Stop");
+            let reason = answer["reason"].as_str().unwrap();
+            assert!(
+                reason.contains("side-2:") && reason.contains("expectation_changed"),
+                "{reason}"
+            );
+        }
+        world.git(&format!("worktree remove {worktree}-2"));
+        assert_eq!(hook(&world, "Stop"), json!({}));
+    }
+}
+
+#[test]
+fn a_worktree_hides_no_work_in_the_first_folder_and_brings_no_blame_for_older_commits() {
+    let world = World::with_tap(190);
+    world.sh(&format!(
+        "export GIT_COMMITTER_DATE=2020-01-01T00:00:00Z; git worktree add -q ../old; cd ../old; {REWRITE}
+        git -c user.name=T -c user.email=t@localhost commit -qam Earlier"
+    ));
+    world.line("hook install claude").is(0, "INSTALLED");
+    hook(&world, "SessionStart");
+    assert_eq!(hook_in(&world, "../old", "Stop"), json!({}));
+    world.sh(BREAK);
+    assert_eq!(hook_in(&world, "../old", "Stop")["decision"], "block");
+}
+
+#[test]
+fn a_session_that_begins_in_a_worktree_is_watched_and_one_in_another_repository_is_not() {
+    for (make, decision) in
+        [("worktree add -q ../side", json!("block")), ("clone -q . ../side", Value::Null)]
+    {
+        let world = World::with_tap(190);
+        world.line("hook install claude").is(0, "INSTALLED");
+        world.git(make);
+        hook_in(&world, "../side", "SessionStart");
+        world.sh(&format!("cd ../side; {BREAK}"));
+        assert_eq!(hook_in(&world, "../side", "Stop")["decision"], decision);
+    }
 }
 
 struct Client(ChildStdin, BufReader<ChildStdout>, std::process::Child);
@@ -226,4 +282,27 @@ fn no_tool_can_trust_a_project() {
     assert_eq!(client.call("check", json!({"base": "HEAD"}))["error"]["code"], "untrusted");
     assert_eq!(client.call("check", json!({"trust": true}))["error"]["code"], "invalid_input");
     assert_eq!(client.call("trust", json!({}))["error"]["code"], "usage");
+}
+
+#[test]
+fn each_tool_says_whether_it_writes_or_sends() {
+    let tools = Client::start(&World::new()).ask("tools/list", json!({}))["tools"].take();
+    for tool in tools.as_array().unwrap() {
+        let sends = tool["name"] == "run" || tool["name"] == "review";
+        let expected =
+            json!({"readOnlyHint": !sends, "destructiveHint": false, "openWorldHint": sends});
+        assert_eq!(tool["annotations"], expected);
+    }
+}
+
+#[test]
+fn check_follows_the_agent_to_a_worktree_and_to_no_other_repository() {
+    let world = World::with_tap(190);
+    world.sh(&format!("git worktree add -q ../side; git clone -q . ../other; cd ../side; {BREAK}"));
+    let mut client = Client::start(&world);
+    assert_eq!(client.call("check", json!({"worktree": world.path("side")}))["status"], "FAILED");
+    assert_eq!(
+        client.call("check", json!({"worktree": "../other"}))["error"]["code"],
+        "invalid_input"
+    );
 }

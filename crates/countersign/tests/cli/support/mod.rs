@@ -1,5 +1,6 @@
 //! A fresh home and project for each test, and scripted models to go with them.
 
+pub(crate) mod apis;
 pub(crate) mod backlog_loop;
 pub(crate) mod campaign;
 pub(crate) mod clients;

@@ -27,6 +27,10 @@ pub(crate) enum Turn {
     CutOff(String),
     /// The stream ends before its last event.
     Broken,
+    /// The model refuses, in these words.
+    Refuse(String),
+    /// The whole body of a response with the status 200.
+    Raw(String),
 }
 
 pub(crate) struct Server {
@@ -35,7 +39,7 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    /// It speaks Chat Completions, Responses, Messages and Google's protocol, by the path.
+    /// It speaks Chat Completions, Responses, Messages, and Google's and Ollama's protocols, by the path.
     /// Its receipts name the model `served-` and what was asked for.
     pub(crate) fn new(mut script: impl FnMut(&Heard) -> Turn + Send + 'static) -> Self {
         let listener = tiny_http::Server::http("127.0.0.1:0").unwrap();
@@ -44,7 +48,9 @@ impl Server {
         let all = Arc::clone(&server.heard);
         std::thread::spawn(move || {
             for mut request in listener.incoming_requests() {
-                let Ok(body) = serde_json::from_reader(request.as_reader()) else {
+                let is_lookup = request.url().ends_with("/api/show");
+                let body = serde_json::from_reader(request.as_reader()).ok();
+                let Some(body) = body.filter(|_| !is_lookup) else {
                     let _ = request.respond(Response::empty(404));
                     continue;
                 };
@@ -63,6 +69,7 @@ impl Server {
                         json!({"error": error}).to_string(),
                         Some(after).filter(|it| !it.is_empty()),
                     ),
+                    Turn::Raw(body) => (200, body, None),
                     turn => (200, wire::reply(&heard, turn), None),
                 };
                 let kind =
@@ -127,7 +134,14 @@ impl Heard {
             .into_iter()
             .find_map(Value::as_str)
         });
+        let listed = turns.iter().filter_map(|turn| turn["images"].as_array()).flatten();
+        let data = data.chain(listed.filter_map(Value::as_str));
         data.map(|data| decoded(data.rsplit(',').next().unwrap())).collect()
+    }
+
+    /// The body of the response in which the model takes `turn`.
+    pub(crate) fn spell(&self, turn: Turn) -> String {
+        wire::reply(self, turn)
     }
 
     /// A sound PASS, made from what the audit's prompt shows.

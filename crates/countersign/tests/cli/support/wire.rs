@@ -12,9 +12,16 @@ pub(super) fn reply(heard: &Heard, turn: Turn) -> String {
         Turn::Broken => (true, Turn::Say("I will".into())),
         turn => (false, turn),
     };
+    if heard.path.ends_with("/api/chat") {
+        let lines = ollama_lines(turn, &model, is_streamed);
+        return lines[..lines.len() - usize::from(is_broken)]
+            .iter()
+            .map(|line| format!("{line}\n"))
+            .collect();
+    }
     let (mut events, ending) = match &heard.path {
         path if path.contains("/messages") => (messages(turn, &model, is_streamed), 3),
-        path if path.contains("/responses") => (responses(turn), 1),
+        path if path.contains("/responses") => (responses(turn, &model, is_streamed), 1),
         path if path.contains("/models/") => (contents(turn, &model, is_streamed), 1),
         _ => (completions(turn, &model, is_streamed), 2),
     };
@@ -34,6 +41,7 @@ fn completions(turn: Turn, model: &str, is_streamed: bool) -> Vec<Value> {
     let (message, reason) = match turn {
         Turn::Say(text) => (json!({"content": text}), "stop"),
         Turn::CutOff(text) => (json!({"content": text}), "length"),
+        Turn::Refuse(text) => (json!({"content": null, "refusal": text}), "stop"),
         Turn::Call(name, input) => {
             let function = json!({"name": name, "arguments": input.to_string()});
             (
@@ -66,6 +74,7 @@ fn messages(turn: Turn, model: &str, is_streamed: bool) -> Vec<Value> {
     let (block, delta, stop_reason) = match turn {
         Turn::Say(text) => said(text, "end_turn"),
         Turn::CutOff(text) => said(text, "max_tokens"),
+        Turn::Refuse(text) => said(text, "refusal"),
         Turn::Call(name, input) => (
             json!({"type": "tool_use", "id": "toolu_1", "name": name, "input": {}}),
             json!({"type": "input_json_delta", "partial_json": input.to_string()}),
@@ -91,28 +100,55 @@ fn messages(turn: Turn, model: &str, is_streamed: bool) -> Vec<Value> {
     ]
 }
 
-fn responses(turn: Turn) -> Vec<Value> {
+fn responses(turn: Turn, model: &str, is_streamed: bool) -> Vec<Value> {
+    let message = |part| json!({"type": "message", "role": "assistant", "content": [part]});
+    let (status, details) = match turn {
+        Turn::CutOff(_) => ("incomplete", json!({"reason": "max_output_tokens"})),
+        _ => ("completed", Value::Null),
+    };
     let item = match turn {
-        Turn::Say(text) => {
-            json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]})
+        Turn::Say(text) | Turn::CutOff(text) => {
+            message(json!({"type": "output_text", "text": text}))
         }
+        Turn::Refuse(text) => message(json!({"type": "refusal", "refusal": text})),
         Turn::Call(name, input) => {
             json!({"type": "function_call", "call_id": "call_1", "name": name, "arguments": input.to_string()})
         }
         _ => panic!("not scripted for this protocol"),
     };
     let usage = json!({"input_tokens": 100, "output_tokens": 10, "total_tokens": 110});
+    let response = json!({"id": "resp_1", "model": model, "status": status, "incomplete_details": details, "output": [item], "usage": usage});
+    if !is_streamed {
+        return vec![response];
+    }
     vec![
         json!({"type": "response.created", "response": {"id": "resp_1"}}),
         json!({"type": "response.output_item.done", "item": item}),
-        json!({"type": "response.completed", "response": {"id": "resp_1", "usage": usage}}),
+        json!({"type": format!("response.{status}"), "response": response}),
     ]
+}
+
+fn ollama_lines(turn: Turn, model: &str, is_streamed: bool) -> Vec<Value> {
+    let (text, reason) = match turn {
+        Turn::Say(text) => (text, "stop"),
+        Turn::CutOff(text) => (text, "length"),
+        _ => panic!("not scripted for this protocol"),
+    };
+    let line = |text: &str| json!({"model": model, "message": {"content": text}, "done": false});
+    let end =
+        json!({"done": true, "done_reason": reason, "prompt_eval_count": 100, "eval_count": 10});
+    if is_streamed {
+        vec![line(&text), merged(line(""), end)]
+    } else {
+        vec![merged(line(&text), end)]
+    }
 }
 
 fn contents(turn: Turn, model: &str, is_streamed: bool) -> Vec<Value> {
     let (part, reason) = match turn {
         Turn::Say(text) => (json!({"text": text}), "STOP"),
         Turn::CutOff(text) => (json!({"text": text}), "MAX_TOKENS"),
+        Turn::Refuse(text) => (json!({"text": text}), "SAFETY"),
         Turn::Call(name, args) => (json!({"functionCall": {"name": name, "args": args}}), "STOP"),
         _ => unreachable!(),
     };

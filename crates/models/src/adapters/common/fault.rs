@@ -20,6 +20,18 @@ const QUOTA: &[&str] = &[
     "billing_error",
     "billing_hard_limit_reached",
     "insufficient_balance",
+    "credit_balance_exhausted",
+    "enforced_spend_limit_reached",
+    "organization_usage_limit_exceeded",
+    "organization_spend_limit_exceeded",
+    "project_spend_limit_exceeded",
+    "api_key_spend_limit_exceeded",
+];
+/// Anthropic gives an empty balance, and a spend limit that the user has set, no name of their own.
+const QUOTA_SENTENCES: &[&str] = &[
+    "credit balance is too low",
+    "reached your specified API usage limits",
+    "reached your specified workspace API usage limits",
 ];
 const AUTHENTICATION: &[&str] = &[
     "authentication",
@@ -30,7 +42,8 @@ const AUTHENTICATION: &[&str] = &[
 ];
 const NO_SUCH_MODEL: &[&str] = &["model_unavailable", "model_not_found"];
 const RATE_LIMIT: &[&str] = &["rate_limit", "rate_limit_error", "rate_limit_exceeded"];
-const OUTAGE: &[&str] = &["outage", "server_error", "overloaded_error", "unexpected_response"];
+const OUTAGE: &[&str] =
+    &["outage", "server_error", "api_error", "overloaded_error", "unexpected_response"];
 
 /// What a service or a client has said about a failure, other than in prose.
 #[derive(Debug, Default)]
@@ -51,7 +64,8 @@ struct ErrorObject {
     code: Lenient<Value>,
     kind: Optional<String>,
     message: Text,
-    details: Lenient<Vec<Lenient<ErrorDetail>>>,
+    /// A list of [`ErrorDetail`] for some vendors, and an object with an `error_code` for others.
+    details: Lenient<Value>,
     retry_after_secs: Optional<f64>,
     resets_in_seconds: Optional<f64>,
     resets_at: Optional<i64>,
@@ -127,17 +141,17 @@ impl Fault {
         let mut names = Vec::from_iter(error.r#type.0);
         names.extend(error.code.as_str().map(String::from));
         names.extend(error.kind.0);
+        names.extend(error.details["error_code"].as_str().map(String::from));
         let mut is_daily_quota = false;
         let mut suggested_delay = None;
-        for Lenient(detail) in error.details.0 {
+        for Lenient(detail) in parse_or_default::<Vec<Lenient<ErrorDetail>>>(&error.details) {
             names.extend(detail.reason.0);
             is_daily_quota |=
                 detail.violations.iter().any(|limit| limit.quota_id.contains("PerDay"));
             let delay = detail.retry_delay.strip_suffix('s').and_then(|secs| secs.parse().ok());
             suggested_delay = suggested_delay.or(delay);
         }
-        // Anthropic gives an empty balance no name of its own.
-        if is_daily_quota || error.message.contains("credit balance is too low") {
+        if is_daily_quota || QUOTA_SENTENCES.iter().any(|words| error.message.contains(words)) {
             names.push("quota".to_owned());
         }
         // With a daily quota, Google still suggests a delay of seconds.
@@ -221,5 +235,20 @@ mod tests {
         assert_eq!(check(529, "", json!({})), (Code::Outage, None));
         assert!(check(503, "Fri, 31 Dec 2100 23:59:59 GMT", json!({})).1 > Some(1_000_000));
         assert_eq!(check(400, "", json!({"message": "rate_limit"})), (Code::AdapterFailed, None));
+    }
+
+    #[test]
+    fn a_spend_limit_is_a_quota_and_no_rate_limit() {
+        let details = json!({"error_code": "enforced_spend_limit_reached"});
+        let own_limit = "You have reached your specified workspace API usage limits.";
+        for (status, error) in [
+            (429, json!({"type": "rate_limit_error", "details": details})),
+            (400, json!({"type": "invalid_request_error", "message": own_limit})),
+            (429, json!({"code": "project_spend_limit_exceeded"})),
+        ] {
+            assert_eq!(check(status, "", error), (Code::Quota, None));
+        }
+        let other = json!({"type": "rate_limit_error", "details": {"error_code": "other"}});
+        assert_eq!(check(429, "", other), (Code::RateLimited, None));
     }
 }

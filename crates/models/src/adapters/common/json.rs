@@ -46,6 +46,11 @@ pub(crate) fn sum_known(counts: &[Option<u64>]) -> Option<u64> {
     counts.iter().flatten().copied().reduce(u64::saturating_add)
 }
 
+/// A size in tokens, if `value` is a number above 0.
+pub(crate) fn positive_size(value: &Value) -> Option<usize> {
+    usize::try_from(value.as_u64()?).ok().filter(|tokens| *tokens > 0)
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -3,16 +3,13 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::responses::Responses;
+use crate::adapters::common::chat::completion::{Completion, Progress};
 use crate::adapters::common::chat::protocol::{
-    ChatRequest, Completion, EncodedPicture, Protocol, ReplyFormat, object_at,
+    ChatRequest, EncodedPicture, Protocol, ReplyFormat, object_at,
 };
+use crate::adapters::common::early_stop::{EarlyStop, StopKind};
 use crate::adapters::common::json::{Lenient, Optional, Text, parse_or_default};
-
-/// The reasons, on any server, for which a model is stopped before its end.
-const CUT_OFF_REASONS: &[&str] =
-    &["length", "model_length", "max_tokens", "content_filter", "error", "abort"];
-/// The temperature for a model that is set to 0 and has to sample all the same.
-const SAMPLING_TEMPERATURE: f64 = 0.7;
 
 pub(crate) struct ChatCompletions;
 
@@ -25,13 +22,17 @@ struct Response {
 
 #[derive(Default, Deserialize)]
 struct Choice {
+    index: Lenient<u64>,
     message: Lenient<ChoiceMessage>,
+    /// What an event of a stream adds to the message.
+    delta: Lenient<ChoiceMessage>,
     finish_reason: Optional<String>,
 }
 
 #[derive(Default, Deserialize)]
 struct ChoiceMessage {
     content: Optional<String>,
+    refusal: Text,
 }
 
 #[derive(Default, Deserialize)]
@@ -41,12 +42,8 @@ struct TokenCounts {
 }
 
 impl Protocol for ChatCompletions {
-    fn url(&self, base_url: &str, _: &str) -> String {
+    fn url(&self, base_url: &str, _: &ChatRequest) -> String {
         format!("{}/chat/completions", base_url.trim_end_matches('/'))
-    }
-
-    fn headers(&self, key: Option<&str>) -> Vec<(&'static str, String)> {
-        Vec::from_iter(key.map(|key| ("Authorization", format!("Bearer {key}"))))
     }
 
     fn write_request(&self, request: &ChatRequest, body: &mut Value) {
@@ -54,7 +51,7 @@ impl Protocol for ChatCompletions {
         body["messages"] = request
             .messages
             .iter()
-            .map(|message| message.to_role_and_content(write_picture))
+            .map(|message| message.to_role_and_content("text", write_picture))
             .collect();
         match request.format {
             ReplyFormat::Json(schema) => {
@@ -65,31 +62,55 @@ impl Protocol for ChatCompletions {
             ReplyFormat::Grammar(grammar) => body["grammar"] = json!(grammar),
             ReplyFormat::Free => {}
         }
-        if let Some(seed) = request.seed
-            && body.get("temperature").and_then(Value::as_f64) == Some(0.0)
-        {
-            body["temperature"] = SAMPLING_TEMPERATURE.into();
-            body["seed"] = seed.into();
+        if request.is_streamed {
+            body["stream"] = true.into();
+            object_at(body, "stream_options")["include_usage"] = true.into();
         }
+        request.write_seed(body);
     }
 
-    fn read_completion(&self, body: &Value) -> Completion {
-        let response: Response = parse_or_default(body);
-        let Lenient(choice) = response.choices.0.into_iter().next().unwrap_or_default();
-        Completion {
-            text: choice.message.0.content.0,
-            cut_off: choice
-                .finish_reason
-                .0
-                .filter(|reason| CUT_OFF_REASONS.contains(&reason.as_str())),
-            served_model: response.model.0,
-            input_tokens: *response.usage.prompt_tokens,
-            output_tokens: *response.usage.completion_tokens,
+    fn read_reply(&self, body: &Value, completion: &mut Completion) {
+        read_response(body, |choice| &choice.message, completion);
+        completion.close_if_not_empty();
+    }
+
+    fn read_event(&self, event: &Value, completion: &mut Completion) {
+        read_response(event, |choice| &choice.delta, completion);
+    }
+
+    fn token_limit_key(&self) -> &'static str {
+        "`request.max_tokens`"
+    }
+
+    fn alternative(&self) -> Option<&'static dyn Protocol> {
+        Some(&Responses)
+    }
+}
+
+/// Reads a reply or an event. `message_of` picks the field that has the text.
+fn read_response(
+    body: &Value,
+    message_of: fn(&Choice) -> &ChoiceMessage,
+    completion: &mut Completion,
+) {
+    let response: Response = parse_or_default(body);
+    let tokens = &response.usage;
+    completion.note_usage(&response.model, *tokens.prompt_tokens, *tokens.completion_tokens);
+    let Some(choice) = response.choices.iter().find(|choice| *choice.index == 0) else { return };
+    let message = message_of(choice);
+    if let Some(text) = &*message.content {
+        completion.append(text);
+    }
+    completion.append_refusal(&message.refusal);
+    if let Some(reason) = choice.finish_reason.as_ref().filter(|reason| !reason.is_empty()) {
+        completion.progress = Progress::Finished;
+        // Servers have many words for a natural end, so only the known others count.
+        if EarlyStop::new(reason).kind != StopKind::Other {
+            completion.stop_early(reason);
         }
     }
 }
 
 fn write_picture(picture: &EncodedPicture) -> Value {
-    let url = format!("data:{};base64,{}", picture.media_type, picture.base64);
-    json!({"type": "image_url", "image_url": {"url": url, "detail": "high"}})
+    json!({"type": "image_url", "image_url": {"url": picture.data_url(), "detail": "high"}})
 }

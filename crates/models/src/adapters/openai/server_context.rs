@@ -1,33 +1,34 @@
 //! Asks a self-hosted, OpenAI-compatible server how large a model's context is.
 
 use countersign_core::adapter::AdapterConfig;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::adapter_context::AdapterContext;
 use crate::adapters::common::chat::api::ServerContext;
-use crate::adapters::common::http::{get_json, is_loopback, post_json};
+use crate::adapters::common::http::{get_json, is_loopback, lookup_key};
+use crate::adapters::common::json::positive_size;
+use crate::adapters::ollama::model_details::ModelDetails;
 
 /// What is assumed of a server that says nothing of its context.
 const UNKNOWN: ServerContext = ServerContext::Unknown { default: 32_768, at_most: usize::MAX };
+/// The least context with which Ollama loads a model that sets none.
+const OLLAMA_DEFAULT_TOKENS: usize = 4096;
 
-/// Asks in the ways of llama.cpp, Ollama and vLLM. `ollama_default` is the size that is assumed of
-/// a model which Ollama has not loaded yet.
-pub(super) fn ask_server(
-    context: &AdapterContext,
-    config: &AdapterConfig,
-    ollama_default: usize,
-) -> ServerContext {
-    let Some(url) = &config.base_url else { return UNKNOWN };
+/// The entry's address, if that is not a hosted service's.
+fn self_hosted_url(config: &AdapterConfig) -> Option<&str> {
+    config.base_url.as_deref().filter(|url| url.starts_with("http://") || is_loopback(url))
+}
+
+/// Whether the server is Ollama, and the model has no vision.
+pub(super) fn drops_pictures(context: &AdapterContext, config: &AdapterConfig) -> bool {
+    self_hosted_url(config).is_some() && ModelDetails::ask(context, config).lacks_vision()
+}
+
+/// Asks in the ways of llama.cpp, Ollama and vLLM.
+pub(super) fn ask_server(context: &AdapterContext, config: &AdapterConfig) -> ServerContext {
+    let Some(url) = self_hosted_url(config) else { return UNKNOWN };
     let Some(model) = &config.model else { return UNKNOWN };
-    let is_self_hosted = url.starts_with("http://") || is_loopback(url);
-    if !is_self_hosted {
-        return UNKNOWN;
-    }
-    let key = match context.api_key(config.api_key_env.as_deref()) {
-        Ok(Some(key)) => key,
-        // If the key is missing, the call itself fails and says so.
-        Ok(None) | Err(_) => "none".to_owned(),
-    };
+    let key = lookup_key(context, config);
     let api = url.trim_end_matches('/');
     let root = api.trim_end_matches("/v1");
     let get = |url: String| get_json(context.host, &url, &key);
@@ -40,9 +41,12 @@ pub(super) fn ask_server(
         if let Some(tokens) = listed_size(&running["models"], "name", model, "context_length") {
             return ServerContext::Exactly(tokens);
         }
-        let question = json!({"model": model});
-        let shown = post_json(context.host, &format!("{root}/api/show"), &key, &question);
-        return unloaded_ollama_context(&shown.unwrap_or_default(), ollama_default);
+        let details = ModelDetails::ask(context, config);
+        let at_most = details.trained_tokens().unwrap_or(usize::MAX);
+        return match details.configured_tokens() {
+            Some(tokens) => ServerContext::Exactly(tokens.min(at_most)),
+            None => ServerContext::Unknown { default: OLLAMA_DEFAULT_TOKENS, at_most },
+        };
     }
     let listing = get(format!("{api}/models")).unwrap_or_default();
     match listed_size(&listing["data"], "id", model, "max_model_len") {
@@ -56,25 +60,7 @@ pub(super) fn ask_server(
 
 /// The context of one request, from the answer to llama.cpp's `/props`.
 pub(crate) fn llama_cpp_context(props: &Value) -> Option<usize> {
-    size(&props["default_generation_settings"]["n_ctx"])
-}
-
-/// The context of a model that is not loaded, from the answer to Ollama's `/api/show`.
-fn unloaded_ollama_context(shown: &Value, default: usize) -> ServerContext {
-    let mut at_most = usize::MAX;
-    for (key, value) in shown["model_info"].as_object().into_iter().flatten() {
-        if key.ends_with(".context_length") {
-            at_most = size(value).unwrap_or(at_most);
-        }
-    }
-    for line in shown["parameters"].as_str().unwrap_or_default().lines() {
-        if let Some(value) = line.trim().strip_prefix("num_ctx")
-            && let Ok(tokens @ 1..) = value.trim().parse::<usize>()
-        {
-            return ServerContext::Exactly(tokens.min(at_most));
-        }
-    }
-    ServerContext::Unknown { default, at_most }
+    positive_size(&props["default_generation_settings"]["n_ctx"])
 }
 
 /// The `size_key` of the entry of `models` whose `name_key` is `model`.
@@ -83,10 +69,5 @@ fn listed_size(models: &Value, name_key: &str, model: &str, size_key: &str) -> O
         |name: &str| name.trim_end_matches(":latest") == model.trim_end_matches(":latest");
     let mut entries = models.as_array()?.iter();
     let entry = entries.find(|entry| entry[name_key].as_str().is_some_and(is_wanted))?;
-    size(&entry[size_key])
-}
-
-/// A size in tokens, if `value` is a number above 0.
-fn size(value: &Value) -> Option<usize> {
-    usize::try_from(value.as_u64()?).ok().filter(|tokens| *tokens > 0)
+    positive_size(&entry[size_key])
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use countersign_core::Result;
 use countersign_core::adapter::{AdapterConfig, AdapterTraits, ModelSource, Pictures, Tools};
+use countersign_core::{Code, Error, Result};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -12,7 +12,7 @@ use super::protocol::Protocol;
 use super::{converse, prompt_text};
 use crate::adapter::{Adapter, ConfigKeys, Credentials, DefaultFamily, Location, Route, Shorthand};
 use crate::adapter_context::AdapterContext;
-use crate::adapters::common::http::{is_closed_local_port, service_location};
+use crate::adapters::common::http::{is_closed_local_port, proxy_for, service_location};
 use crate::call::{CallRequest, Receipt};
 use crate::context_window::{ContextWindow, truncated};
 use crate::question::Packet;
@@ -26,12 +26,13 @@ pub(crate) struct ApiSettings {
     /// The vendor's own address.
     pub(crate) base_url: String,
     /// The variable that usually holds the key for that address.
-    pub(crate) key_variable: String,
-    pub(crate) family: String,
+    pub(crate) key_variable: Option<String>,
+    /// The family of every model at that address. A server that the user runs has none.
+    pub(crate) family: Option<String>,
     pub(crate) context_tokens: usize,
     /// Fields for every request.
     #[serde(default)]
-    request: Map<String, Value>,
+    pub(crate) request: Map<String, Value>,
 }
 
 /// What a server says about a model's context, in tokens.
@@ -53,8 +54,8 @@ pub(crate) trait ChatApi: Send + Sync + Sized + 'static {
     /// Whether a reply names the model that served it.
     const NAMES_SERVED_MODEL: bool;
 
-    /// What the entry's server says about the model's context. A hosted service is not asked, as it
-    /// refuses a prompt that is too long and does not cut it.
+    /// What the server at the entry's `base_url` says about the model's context. A hosted service is
+    /// not asked, as it refuses a prompt that is too long and does not cut it.
     fn server_context(
         &self,
         context: &AdapterContext,
@@ -62,13 +63,17 @@ pub(crate) trait ChatApi: Send + Sync + Sized + 'static {
         settings: &ApiSettings,
     ) -> ServerContext;
 
-    fn shorthands(&self, _context: &AdapterContext, settings: &ApiSettings) -> Vec<Shorthand> {
-        let config = AdapterConfig::new(Self::KIND, None);
-        vec![Shorthand {
-            name: Self::KIND,
-            config,
-            family: DefaultFamily::Known(settings.family.clone()),
-        }]
+    /// The address of an entry that names none.
+    fn default_url(&self, _context: &AdapterContext, settings: &ApiSettings) -> String {
+        settings.base_url.clone()
+    }
+
+    /// Whether the server would drop the pictures of a prompt without an error.
+    fn drops_pictures(&self, context: &AdapterContext, config: &AdapterConfig) -> bool;
+
+    /// The entry that the API's kind stands for on the command line, without its model.
+    fn shorthand(&self, _context: &AdapterContext, _settings: &ApiSettings) -> AdapterConfig {
+        AdapterConfig::new(Self::KIND, None)
     }
 
     /// The shorthands of the models that a server on this machine offers.
@@ -82,19 +87,32 @@ pub(crate) trait ChatApi: Send + Sync + Sized + 'static {
     }
 }
 
-struct ApiAdapter<A> {
-    api: A,
-    settings: ApiSettings,
+pub(crate) struct ApiAdapter<A> {
+    pub(crate) api: A,
+    pub(crate) settings: ApiSettings,
 }
 
 impl<A: ChatApi> ApiAdapter<A> {
-    fn base_url<'a>(&'a self, config: &'a AdapterConfig) -> &'a str {
-        config.base_url.as_ref().unwrap_or(&self.settings.base_url)
+    /// The entry, with the address that its requests go to.
+    fn with_url(&self, context: &AdapterContext, config: &AdapterConfig) -> AdapterConfig {
+        AdapterConfig { base_url: Some(self.base_url(context, config)), ..config.clone() }
+    }
+
+    fn base_url(&self, context: &AdapterContext, config: &AdapterConfig) -> String {
+        config.base_url.clone().unwrap_or_else(|| self.api.default_url(context, &self.settings))
+    }
+
+    fn server_context(&self, context: &AdapterContext, config: &AdapterConfig) -> ServerContext {
+        self.api.server_context(context, &self.with_url(context, config), &self.settings)
+    }
+
+    fn vendors_family(&self) -> DefaultFamily {
+        self.settings.family.clone().map_or(DefaultFamily::FromModelName, DefaultFamily::Known)
     }
 
     /// The smaller of what the entry and its server say.
     fn window(&self, context: &AdapterContext, config: &AdapterConfig) -> ContextWindow {
-        match self.api.server_context(context, config, &self.settings) {
+        match self.server_context(context, config) {
             ServerContext::Exactly(tokens) => ContextWindow {
                 tokens: tokens.min(config.context_tokens.unwrap_or(usize::MAX)),
                 is_confirmed: true,
@@ -120,22 +138,22 @@ impl<A: ChatApi> Adapter for ApiAdapter<A> {
         }
     }
 
-    fn route(&self, _: &AdapterContext, config: &AdapterConfig) -> Route {
-        let url = self.base_url(config);
+    fn route(&self, context: &AdapterContext, config: &AdapterConfig) -> Route {
+        let url = self.base_url(context, config);
         let recipient =
             format!("{} at {url}", config.model.as_deref().unwrap_or("its default model"));
-        if url == self.settings.base_url {
-            let sole_vendor = Some(self.settings.family.clone());
+        if url == self.settings.base_url && self.settings.family.is_some() {
+            let sole_vendor = self.settings.family.clone();
             return Route { recipient, location: Location::Vendor, sole_vendor };
         }
-        Route { recipient, location: service_location(Some(url)), sole_vendor: None }
+        Route { recipient, location: service_location(Some(&url)), sole_vendor: None }
     }
 
     /// The vendor's usual variable is read only for the vendor's own address.
     fn key_variable<'a>(&'a self, config: &'a AdapterConfig) -> Option<&'a str> {
         match (&config.api_key_env, &config.base_url) {
             (Some(variable), _) => Some(variable),
-            (None, None) => Some(&self.settings.key_variable),
+            (None, None) => self.settings.key_variable.as_deref(),
             (None, Some(_)) => None,
         }
     }
@@ -148,13 +166,13 @@ impl<A: ChatApi> Adapter for ApiAdapter<A> {
         None
     }
 
-    fn obstacle(&self, _: &AdapterContext, config: &AdapterConfig) -> Option<String> {
-        let url = config.base_url.as_ref()?;
-        if is_closed_local_port(url) {
-            Some(format!("nothing is listening at {url}"))
-        } else {
-            None
+    fn obstacle(&self, context: &AdapterContext, config: &AdapterConfig) -> Option<String> {
+        let url = self.base_url(context, config);
+        if is_closed_local_port(&url) {
+            return Some(format!("nothing is listening at {url}"));
         }
+        let error = proxy_for(context.host, &url).err()?;
+        Some(format!("{error}. {}", error.hint.trim_end_matches('.')))
     }
 
     fn context_window(
@@ -176,21 +194,31 @@ impl<A: ChatApi> Adapter for ApiAdapter<A> {
         receipt: &mut Receipt,
     ) -> Result<String> {
         let config = &request.model.adapter;
+        if !request.packet.pictures().is_empty()
+            && self.api.drops_pictures(context, &self.with_url(context, config))
+        {
+            let message = "the model has no vision, and its server would drop the pictures";
+            return Err(Error::new(
+                Code::ModelUnavailable,
+                message,
+                "Start anew with a supervisor that has vision.",
+            ));
+        }
         let window = self.window(context, config);
         let endpoint = Endpoint {
             protocol: A::PROTOCOL,
-            base_url: self.base_url(config),
+            base_url: &self.base_url(context, config),
             key: context.api_key(self.key_variable(config))?,
             dialect: Dialect::Strict,
             window,
             default_fields: &self.settings.request,
+            is_started_by_call: false,
         };
         let mut connection = Connection::new(context, request, endpoint)?;
         let reply = converse(request, &mut connection, receipt)?;
         // Some servers tell the size of a model's context only once the model is loaded.
         if !window.is_confirmed
-            && let ServerContext::Exactly(tokens) =
-                self.api.server_context(context, config, &self.settings)
+            && let ServerContext::Exactly(tokens) = self.server_context(context, config)
             && connection.longest_prompt() > tokens
         {
             return Err(truncated(&format!(
@@ -201,14 +229,15 @@ impl<A: ChatApi> Adapter for ApiAdapter<A> {
     }
 
     fn default_family(&self, config: &AdapterConfig) -> DefaultFamily {
-        match config.base_url {
-            Some(_) => DefaultFamily::Unknown,
-            None => DefaultFamily::Known(self.settings.family.clone()),
+        if config.base_url.is_some() && self.settings.family.is_some() {
+            return DefaultFamily::Unknown;
         }
+        self.vendors_family()
     }
 
     fn shorthands(&self, context: &AdapterContext) -> Vec<Shorthand> {
-        self.api.shorthands(context, &self.settings)
+        let config = self.api.shorthand(context, &self.settings);
+        vec![Shorthand { name: A::KIND, config, family: self.vendors_family() }]
     }
 
     fn find_installed(&self, context: &AdapterContext, notes: &mut Vec<String>) -> Vec<String> {

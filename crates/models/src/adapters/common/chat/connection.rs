@@ -2,47 +2,51 @@
 
 use std::time::{Duration, Instant};
 
-use countersign_core::input::over_limit;
-use countersign_core::text::shorten;
 use countersign_core::{Code, Error, Result};
 use serde_json::{Map, Value};
-use ureq::http::Response;
+use tracing::debug;
 
-use super::protocol::{ChatRequest, Completion, Message, Protocol, ReplyFormat};
+use super::completion::Completion;
+use super::exchange::{Exchange, Outcome, Rejection};
+use super::protocol::{ChatRequest, Message, Protocol, ReplyFormat};
 use crate::adapter_context::AdapterContext;
-use crate::adapters::common::fault::Fault;
-use crate::adapters::common::http::http_client;
-use crate::adapters::common::json::sum_known;
-use crate::call::{CallRequest, Receipt};
+use crate::call::{CallRequest, FailedRequest, Receipt};
 use crate::context_window::{ContextWindow, estimate_tokens, truncated};
-use crate::errors::{adapter_failed, timed_out};
+use crate::errors::timed_out;
 use crate::reply_schema::Dialect;
 
+/// How long a response may be silent, if the entry does not say. Some models think in silence.
+const IDLE: Duration = Duration::from_secs(600);
 /// The words by which a server shows that it has refused a request for its schema.
-const SCHEMA_WORDS: &[&str] = &["response_format", "output_config", "schema"];
+const SCHEMA_WORDS: &[&str] = &["response_format", "output_config", "text.format", "schema"];
 
 /// A server that speaks a chat protocol.
 pub(crate) struct Endpoint<'a> {
-    pub(crate) protocol: &'a dyn Protocol,
+    pub(crate) protocol: &'static dyn Protocol,
     pub(crate) base_url: &'a str,
     pub(crate) key: Option<String>,
     pub(crate) dialect: Dialect,
     pub(crate) window: ContextWindow,
     /// Fields for every request, where the entry's own `request` does not set them.
     pub(crate) default_fields: &'a Map<String, Value>,
+    /// Whether the server was started for this call, so that only a new call can bring it back.
+    pub(crate) is_started_by_call: bool,
 }
 
 /// The requests of one call to an [`Endpoint`], which share one time limit.
 pub(crate) struct Connection<'a> {
     context: AdapterContext<'a>,
+    request: &'a CallRequest<'a>,
     endpoint: Endpoint<'a>,
-    url: String,
-    model: String,
     /// The fields of every request, but for the messages.
     fields: Map<String, Value>,
     started: Instant,
-    timeout: Duration,
-    takes_schemas: bool,
+    /// The time that has gone into waiting for faults to pass, which no time limit of a call counts.
+    waited: Duration,
+    // What a request can do without. Each is given up once the server refuses it.
+    uses_streams: bool,
+    uses_schemas: bool,
+    uses_cache: bool,
     picture_tokens: usize,
     longest_prompt: usize,
 }
@@ -50,24 +54,27 @@ pub(crate) struct Connection<'a> {
 impl<'a> Connection<'a> {
     pub(crate) fn new(
         context: &AdapterContext<'a>,
-        request: &CallRequest,
+        request: &'a CallRequest<'a>,
         endpoint: Endpoint<'a>,
     ) -> Result<Self> {
         let config = &request.model.adapter;
-        let model = config.model.clone().unwrap_or_default();
         let mut fields = config.request.clone();
         for (key, value) in endpoint.default_fields {
             fields.entry(key).or_insert_with(|| value.clone());
         }
+        // Each protocol has its own way to ask for a stream.
+        let uses_streams = fields.shift_remove("stream") != Some(Value::Bool(false));
         Ok(Self {
             context: *context,
-            url: endpoint.protocol.url(endpoint.base_url, &model),
+            request,
             endpoint,
-            model,
             fields,
             started: Instant::now(),
-            timeout: request.timeout().min(Duration::from_secs(u32::MAX.into())),
-            takes_schemas: true,
+            waited: Duration::ZERO,
+            uses_streams,
+            uses_schemas: true,
+            // To fill a cache costs extra, and only a conversation reads it again.
+            uses_cache: request.is_work(),
             picture_tokens: context.picture_tokens(config, request.packet)?,
             longest_prompt: 0,
         })
@@ -93,56 +100,163 @@ impl<'a> Connection<'a> {
         self.longest_prompt
     }
 
-    /// Sends one request. With a `seed`, a model that is set to temperature 0 samples.
+    /// The text of `completion`, unless the model was stopped before its end.
+    pub(super) fn whole_text(&self, completion: &Completion) -> Result<String> {
+        let text = completion.text.clone().unwrap_or_default();
+        match &completion.early_stop {
+            Some(stop) => Err(stop.to_error(&text, Some(self.endpoint.protocol.token_limit_key()))),
+            None => Ok(text),
+        }
+    }
+
+    /// Gets the reply to `messages`. With a `seed`, a model that is set to temperature 0 samples.
     pub(super) fn send(
         &mut self,
         messages: &[Message],
-        mut format: &ReplyFormat,
+        format: &ReplyFormat,
         seed: Option<u32>,
         receipt: &mut Receipt,
     ) -> Result<Completion> {
         let prompt_tokens = self.prompt_tokens(messages);
         self.window().ensure_fits(prompt_tokens)?;
         self.longest_prompt = self.longest_prompt.max(prompt_tokens);
-        if matches!(format, ReplyFormat::Json(_)) && !self.takes_schemas {
-            format = &ReplyFormat::Free;
-        }
-        let protocol = self.endpoint.protocol;
-        let mut body = Value::Object(self.fields.clone());
-        protocol
-            .write_request(&ChatRequest { model: &self.model, messages, format, seed }, &mut body);
-        let response = self.post(body.to_string())?;
-        let status = response.status().as_u16();
-        let body: Value = serde_json::from_str(response.body()).unwrap_or_default();
-        let completion = protocol.read_completion(&body);
-        if status != 200 || completion.is_empty() {
-            receipt.log(&format!("HTTP {status}"), response.body());
-            // The prompt spells out the reply's shape too, so a server without schemas will do.
-            if self.takes_schemas && refuses_schema(&response) {
-                tracing::debug!(status, "the server takes no schema, so it is asked without one");
-                self.takes_schemas = false;
-                return self.send(messages, format, seed, receipt);
+        let mut is_repeat = false;
+        loop {
+            match self.send_in_a_form_that_is_taken(messages, format, seed, receipt) {
+                Ok(completion) => {
+                    self.ensure_whole_prompt_was_read(&completion, prompt_tokens)?;
+                    return Ok(completion);
+                }
+                Err(fault) => self.wait_to_resend(fault, is_repeat, receipt)?,
             }
-            return Err(self.failure(&response));
+            is_repeat = true;
         }
-        receipt.add_served_model(&shorten(&completion.served_model, 200));
-        let usage = &mut receipt.usage;
-        usage.input_tokens = sum_known(&[usage.input_tokens, completion.input_tokens]);
-        usage.output_tokens = sum_known(&[usage.output_tokens, completion.output_tokens]);
-        receipt.log("assistant", completion.text.as_deref().unwrap_or_default());
-        self.ensure_whole_prompt_was_read(&body, &completion, prompt_tokens)?;
-        Ok(completion)
+    }
+
+    /// Returns once a request of a conversation may be sent again. Any other call has only one
+    /// request, and is repeated as a whole.
+    fn wait_to_resend(
+        &mut self,
+        fault: Error,
+        is_repeat: bool,
+        receipt: &mut Receipt,
+    ) -> Result<()> {
+        let request = self.request;
+        let may_pass = matches!(fault.code, Code::Quota | Code::RateLimited | Code::Outage);
+        let can_go_on = may_pass && request.is_work() && !self.endpoint.is_started_by_call;
+        let Some(wait) = request.wait_to_resend.filter(|_| can_go_on) else { return Err(fault) };
+        let fault = Error { message: receipt.secrets.redact(&fault.message), ..fault };
+        receipt.log("fault", &fault.message);
+        let mut spent = request.spent.and(request.priced(receipt.usage));
+        spent.millis = spent.millis.saturating_add(self.started.elapsed().as_millis() as u64);
+        let began_waiting = Instant::now();
+        wait(&FailedRequest { fault, is_repeat, spent })?;
+        self.waited += began_waiting.elapsed();
+        Ok(())
+    }
+
+    /// Sends one request, and again in a plainer form or another protocol if the server asks for that.
+    fn send_in_a_form_that_is_taken(
+        &mut self,
+        messages: &[Message],
+        format: &ReplyFormat,
+        seed: Option<u32>,
+        receipt: &mut Receipt,
+    ) -> Result<Completion> {
+        let mut protocol = self.endpoint.protocol;
+        let mut first_refusal = None;
+        loop {
+            // The prompt spells out the reply's shape too, so a server without schemas will do.
+            let lacks_schema = matches!(format, ReplyFormat::Json(_)) && !self.uses_schemas;
+            let request = ChatRequest {
+                model: self.request.model.adapter.model.as_deref().unwrap_or_default(),
+                messages,
+                format: if lacks_schema { &ReplyFormat::Free } else { format },
+                seed,
+                context_tokens: self.window().tokens,
+                is_streamed: self.uses_streams,
+                is_worth_caching: self.uses_cache,
+            };
+            let rejection = match self.post(protocol, &request, receipt)? {
+                Outcome::Replied(completion) => {
+                    self.endpoint.protocol = protocol;
+                    return Ok(completion);
+                }
+                Outcome::Rejected(rejection) => rejection,
+            };
+            if let Some(other) = protocol.alternative().filter(|_| is_not_offered(&rejection)) {
+                debug!(
+                    status = rejection.status,
+                    "the model is asked for in the server's other protocol"
+                );
+                protocol = other;
+                first_refusal = Some(rejection.error);
+            } else if rejection.status == 404 {
+                return Err(first_refusal.unwrap_or(rejection.error));
+            } else if !self.give_up_refused_feature(&rejection) {
+                return Err(rejection.error);
+            }
+        }
+    }
+
+    /// Stops using the feature for which a request was rejected. Returns whether there was one.
+    fn give_up_refused_feature(&mut self, rejection: &Rejection) -> bool {
+        if !matches!(rejection.status, 400 | 422) {
+            return false;
+        }
+        let body = rejection.body.to_lowercase();
+        let mut words = body.split(|c: char| !c.is_ascii_alphabetic());
+        if self.uses_cache && body.contains("cache_control") {
+            self.uses_cache = false;
+        } else if self.uses_streams && words.any(|word| matches!(word, "stream" | "streaming")) {
+            self.uses_streams = false;
+        } else if self.uses_schemas && SCHEMA_WORDS.iter().any(|word| body.contains(word)) {
+            self.uses_schemas = false;
+        } else {
+            return false;
+        }
+        debug!(self.uses_cache, self.uses_streams, self.uses_schemas, "asking in a plainer form");
+        true
+    }
+
+    fn post(
+        &self,
+        protocol: &dyn Protocol,
+        request: &ChatRequest,
+        receipt: &mut Receipt,
+    ) -> Result<Outcome> {
+        let mut body = Value::Object(self.fields.clone());
+        protocol.write_request(request, &mut body);
+        let body = body.to_string();
+        if self.context.host.holds_key(body.as_bytes()) {
+            return Err(Error::new(Code::KeyLeaked, "a message for a model", "Replace the key."));
+        }
+        // The budget counts the waits, and the call's own limit does not.
+        let call = self.request;
+        let timeout = call.timeout().min(Duration::from_secs(u32::MAX.into()));
+        let deadline = (timeout + self.waited).min(call.budget.time_left(call.spent));
+        let Some(time_left) = deadline.checked_sub(self.started.elapsed()) else {
+            return Err(timed_out(timeout));
+        };
+        let exchange = Exchange {
+            context: &self.context,
+            protocol,
+            url: &protocol.url(self.endpoint.base_url, request),
+            key: self.endpoint.key.as_deref(),
+            timeout,
+            time_left,
+            idle: call.model.adapter.idle_secs.map_or(IDLE, Duration::from_secs),
+        };
+        exchange.post(&body, receipt)
     }
 
     /// Refuses a reply to a prompt, of about `estimated` tokens, that the server has cut.
     fn ensure_whole_prompt_was_read(
         &self,
-        body: &Value,
         completion: &Completion,
         estimated: usize,
     ) -> Result<()> {
-        // A local server may say so, whichever vendor's protocol it speaks.
-        if body["truncated"] == true || body["choices"][0]["truncated"] == true {
+        if completion.is_prompt_truncated {
             return Err(truncated("the server says so"));
         }
         let Some(counted) = completion.input_tokens else { return Ok(()) };
@@ -155,57 +269,13 @@ impl<'a> Connection<'a> {
         }
         Ok(())
     }
-
-    /// The error for a response that holds no reply.
-    fn failure(&self, response: &Response<String>) -> Error {
-        let (status, what) = match response.status().as_u16() {
-            200 => (None, "sent no message".to_owned()),
-            status => (Some(status.into()), format!("answered {status}")),
-        };
-        let header = |name: &str| Some(response.headers().get(name)?.to_str().ok()?.to_owned());
-        let message = format!("{} {what}: {}", self.url, shorten(response.body().trim(), 600));
-        Fault::from_response(status, header, response.body()).into_error(message)
-    }
-
-    fn post(&self, body: String) -> Result<Response<String>> {
-        let host = self.context.host;
-        if host.holds_key(body.as_bytes()) {
-            return Err(Error::new(Code::KeyLeaked, "a message for a model", "Replace the key."));
-        }
-        let Some(time_left) = self.timeout.checked_sub(self.started.elapsed()) else {
-            return Err(timed_out(self.timeout));
-        };
-        let mut request = http_client(host, &self.url, time_left).post(&self.url);
-        for (name, value) in self.endpoint.protocol.headers(self.endpoint.key.as_deref()) {
-            request = request.header(name, value);
-        }
-        let mut response = request
-            .content_type("application/json")
-            .send(host.secrets.redact(&body))
-            .map_err(|error| self.transport_error(error))?;
-        let reader =
-            response.body_mut().with_config().limit(self.context.limits.reply_bytes as u64);
-        let bytes = reader.read_to_vec().map_err(|error| self.transport_error(error))?;
-        Ok(response.map(|_| String::from_utf8_lossy(&bytes).into_owned()))
-    }
-
-    fn transport_error(&self, error: ureq::Error) -> Error {
-        let message = format!("cannot reach {}: {error}", self.url);
-        match error {
-            ureq::Error::Timeout(_) => timed_out(self.timeout),
-            ureq::Error::BodyExceedsLimit(_) => {
-                over_limit("the reply", "reply_bytes", self.context.limits.reply_bytes)
-            }
-            ureq::Error::Io(_) | ureq::Error::HostNotFound | ureq::Error::ConnectionFailed => {
-                Fault::outage().into_error(message)
-            }
-            _ => adapter_failed(message),
-        }
-    }
 }
 
-fn refuses_schema(response: &Response<String>) -> bool {
-    let body = response.body().to_lowercase();
-    matches!(response.status().as_u16(), 400 | 422)
-        && SCHEMA_WORDS.iter().any(|word| body.contains(word))
+/// Whether the server may have the model, but not at the path that was asked.
+fn is_not_offered(rejection: &Rejection) -> bool {
+    const WORDS: &[&str] =
+        &["/responses", "responses api", "operationnotsupported", "unsupported_api_for_model"];
+    let body = rejection.body.to_lowercase();
+    rejection.status == 404
+        || (rejection.status == 400 && WORDS.iter().any(|word| body.contains(word)))
 }

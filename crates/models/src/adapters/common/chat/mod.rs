@@ -6,10 +6,13 @@
 
 pub(crate) mod api;
 mod code_block;
+pub(crate) mod completion;
 pub(crate) mod connection;
 mod editor;
+mod exchange;
 mod overview;
 pub(crate) mod protocol;
+mod response_body;
 mod work;
 mod work_action;
 
@@ -55,7 +58,8 @@ pub(crate) fn converse(
     receipt.log("user", &prompt);
     let message = Message::user(prompt).with_pictures(&request.attachments(receipt));
     let format = ReplyFormat::Json(packet.reply_schema(connection.dialect()).clone());
-    connection.send(&[message], &format, None, receipt)?.whole_text()
+    let completion = connection.send(&[message], &format, None, receipt)?;
+    connection.whole_text(&completion)
 }
 
 /// The prompt for `packet` without an overview of the project, from which its size is estimated.

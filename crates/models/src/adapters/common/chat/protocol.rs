@@ -1,23 +1,38 @@
 //! The requests and replies of a chat API, in a form that is the same for every vendor.
 
-use countersign_core::Result;
-use countersign_core::reply::unreadable;
 use serde_json::{Value, json};
 
+use super::completion::Completion;
 use crate::call::Attachment;
+
+/// The temperature for a model that is set to 0 and has to sample all the same.
+const SAMPLING_TEMPERATURE: f64 = 0.7;
 
 /// How one vendor's API spells a request and a reply.
 pub(crate) trait Protocol: Send + Sync {
-    /// The address to which requests for `model` are posted.
-    fn url(&self, base_url: &str, model: &str) -> String;
+    /// The address to which `request` is posted.
+    fn url(&self, base_url: &str, request: &ChatRequest) -> String;
 
-    fn headers(&self, key: Option<&str>) -> Vec<(&'static str, String)>;
+    fn headers(&self, key: Option<&str>) -> Vec<(&'static str, String)> {
+        Vec::from_iter(key.map(|key| ("Authorization", format!("Bearer {key}"))))
+    }
 
     /// Adds `request` to `body`, which has the fields that the user wants in every request.
     fn write_request(&self, request: &ChatRequest, body: &mut Value);
 
-    /// Reads the body of a response. One that holds no reply gives an empty completion.
-    fn read_completion(&self, body: &Value) -> Completion;
+    /// Reads a JSON object that came by itself, and not as an event of a stream.
+    fn read_reply(&self, body: &Value, completion: &mut Completion);
+
+    /// Adds one event of a stream to `completion`.
+    fn read_event(&self, event: &Value, completion: &mut Completion);
+
+    /// The key of an entry that bounds the tokens of a reply, as a message names it.
+    fn token_limit_key(&self) -> &'static str;
+
+    /// The protocol in which the same server may offer a model that it does not offer in this one.
+    fn alternative(&self) -> Option<&'static dyn Protocol> {
+        None
+    }
 }
 
 /// One request to a chat API.
@@ -27,6 +42,23 @@ pub(crate) struct ChatRequest<'a> {
     pub(crate) format: &'a ReplyFormat,
     /// A seed with which a model that is set to temperature 0 is to sample all the same.
     pub(crate) seed: Option<u32>,
+    /// The size of the context that the prompt was checked against.
+    pub(crate) context_tokens: usize,
+    pub(crate) is_streamed: bool,
+    /// Whether later requests will start with these messages, so that the server should keep them.
+    pub(crate) is_worth_caching: bool,
+}
+
+impl ChatRequest<'_> {
+    /// Makes the model sample with the request's seed, if it has one and `options` set temperature 0.
+    pub(crate) fn write_seed(&self, options: &mut Value) {
+        if let Some(seed) = self.seed
+            && options["temperature"].as_f64() == Some(0.0)
+        {
+            options["temperature"] = SAMPLING_TEMPERATURE.into();
+            options["seed"] = seed.into();
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -47,6 +79,12 @@ pub(crate) struct EncodedPicture {
     pub(crate) base64: String,
 }
 
+impl EncodedPicture {
+    pub(crate) fn data_url(&self) -> String {
+        format!("data:{};base64,{}", self.media_type, self.base64)
+    }
+}
+
 impl Message {
     pub(super) fn user(text: String) -> Self {
         Self { speaker: Speaker::User, text, pictures: Vec::new() }
@@ -64,22 +102,27 @@ impl Message {
         self
     }
 
-    /// The message as a `role` and a `content`, which is the form that most APIs share.
-    /// `write_picture` spells one picture.
-    pub(crate) fn to_role_and_content(
-        &self,
-        write_picture: impl Fn(&EncodedPicture) -> Value,
-    ) -> Value {
-        let role = match self.speaker {
+    /// The speaker's name in most APIs.
+    pub(crate) fn role(&self) -> &'static str {
+        match self.speaker {
             Speaker::User => "user",
             Speaker::Model => "assistant",
-        };
+        }
+    }
+
+    /// The message as a `role` and a `content`, which is the form that most APIs share. Beside
+    /// pictures, each of which `write_picture` spells, the text is a part of the type `text_type`.
+    pub(crate) fn to_role_and_content(
+        &self,
+        text_type: &str,
+        write_picture: impl Fn(&EncodedPicture) -> Value,
+    ) -> Value {
         if self.pictures.is_empty() {
-            return json!({"role": role, "content": self.text});
+            return json!({"role": self.role(), "content": self.text});
         }
         let mut content: Vec<Value> = self.pictures.iter().map(write_picture).collect();
-        content.push(json!({"type": "text", "text": self.text}));
-        json!({"role": role, "content": content})
+        content.push(json!({"type": text_type, "text": self.text}));
+        json!({"role": self.role(), "content": content})
     }
 }
 
@@ -90,30 +133,6 @@ pub(crate) enum ReplyFormat {
     /// A grammar in llama.cpp's notation, for a server whose dialect is `Grammar`.
     Grammar(String),
     Free,
-}
-
-/// A model's reply to one request.
-pub(crate) struct Completion {
-    pub(crate) text: Option<String>,
-    /// Why the model was stopped before its end, if it was.
-    pub(crate) cut_off: Option<String>,
-    pub(crate) served_model: String,
-    pub(crate) input_tokens: Option<u64>,
-    pub(crate) output_tokens: Option<u64>,
-}
-
-impl Completion {
-    pub(super) fn is_empty(&self) -> bool {
-        self.text.is_none() && self.cut_off.is_none()
-    }
-
-    /// The text, unless the model was stopped before its end.
-    pub(super) fn whole_text(&self) -> Result<String> {
-        match &self.cut_off {
-            Some(why) => Err(unreadable(format!("the reply was cut off (finish_reason: {why})"))),
-            None => Ok(self.text.clone().unwrap_or_default()),
-        }
-    }
 }
 
 /// `base_url` with the path `version` at its end, unless the user has given a version already.

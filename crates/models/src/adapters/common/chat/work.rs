@@ -1,16 +1,16 @@
 //! Lets a bare model work: a bounded loop of reading, editing and running the tests.
 
-use countersign_core::Result;
 use countersign_core::packet::{WorkReply, WorkStatus};
 use countersign_core::reply::{extract, unreadable};
 use countersign_core::text::{document, excerpt, shorten};
+use countersign_core::{Error, Result};
 use serde_json::json;
 
 use super::code_block;
 use super::connection::Connection;
 use super::editor::Editor;
 use super::overview::ProjectOverview;
-use super::protocol::{Completion, Message, ReplyFormat};
+use super::protocol::{Message, ReplyFormat};
 use super::work_action::{Offer, WorkAction, action_schema};
 use crate::call::{CallRequest, Receipt};
 use crate::prompt::render;
@@ -53,6 +53,9 @@ struct Conversation<'a, 'c> {
     offer: Offer,
     /// A seed to sample with. At temperature 0 a model that is stuck stays stuck.
     seed: Option<u32>,
+    has_edited: bool,
+    /// Why a reply was too long, if one was since the last step that did something.
+    overlong: Option<Error>,
 }
 
 /// Lets the model work until it is done or gets nowhere, and returns its [`WorkReply`] as JSON.
@@ -74,6 +77,8 @@ pub(super) fn run(
         actions: Vec::new(),
         offer: Offer { read: true, replace: false, test: has_slow_tests },
         seed: None,
+        has_edited: false,
+        overlong: None,
     };
     Ok(document(&conversation.work(attempt)?))
 }
@@ -93,6 +98,7 @@ impl Conversation<'_, '_> {
                 StepOutcome::Finished(reply) => return Ok(reply),
                 StepOutcome::Progress(text) => {
                     idle_steps = 0;
+                    self.overlong = None;
                     message = text;
                 }
                 StepOutcome::Idle(text) => {
@@ -105,11 +111,15 @@ impl Conversation<'_, '_> {
             }
         }
         tracing::debug!(actions = self.actions.len(), idle_steps, "stopped a bare model");
-        if self.actions.is_empty() {
-            return Err(unreadable("the model answered with no action that could be read"));
-        }
-        let summary = "The model was stopped: it ran out of steps or made no progress.";
-        Ok(WorkReply { status: WorkStatus::Done, summary: summary.into() })
+        let summary = match self.overlong.take() {
+            Some(error) if !self.has_edited => return Err(error),
+            Some(error) => format!("The model was stopped: {error}."),
+            None if self.actions.is_empty() => {
+                return Err(unreadable("the model answered with no action that could be read"));
+            }
+            None => "The model was stopped: it ran out of steps or made no progress.".to_owned(),
+        };
+        Ok(WorkReply { status: WorkStatus::Done, summary })
     }
 
     /// The task, with an overview of the project and, where it is cheap, the result of the tests.
@@ -138,7 +148,7 @@ impl Conversation<'_, '_> {
     /// Sends `message`, and carries out the action that the model answers with.
     fn take_step(&mut self, message: String) -> Result<StepOutcome> {
         let schema = action_schema(self.connection.dialect(), self.offer);
-        let text = self.send(message, ReplyFormat::Json(schema))?.whole_text();
+        let text = self.send(message, ReplyFormat::Json(schema))?;
         if let Ok(text) = &text
             && let Ok(reply) = extract(text, self.request.packet.reply_key())
         {
@@ -164,16 +174,24 @@ impl Conversation<'_, '_> {
         })
     }
 
-    /// Adds `message` to the conversation, and gets the model's reply.
-    fn send(&mut self, message: String, format: ReplyFormat) -> Result<Completion> {
+    /// Adds `message` to the conversation, and gets the model's reply. The inner error is for a
+    /// reply that was too long, after which the model can go on.
+    fn send(&mut self, message: String, format: ReplyFormat) -> Result<Result<String>> {
         self.request.ensure_within_budget(self.receipt)?;
         self.receipt.log("user", &message);
         self.messages.push(Message::user(message));
         self.make_room();
         let completion = self.connection.send(&self.messages, &format, self.seed, self.receipt)?;
-        let text = completion.whole_text().unwrap_or_else(|_| "(cut off)".into());
-        self.messages.push(Message::model(text));
-        Ok(completion)
+        let reply = self.connection.whole_text(&completion);
+        match &reply {
+            Ok(text) => self.messages.push(Message::model(text.clone())),
+            Err(error) if completion.early_stop.is_some_and(|stop| stop.is_for_length()) => {
+                self.messages.push(Message::model("(cut off)".into()));
+                self.overlong = Some(error.clone());
+            }
+            Err(error) => return Err(error.clone()),
+        }
+        Ok(reply)
     }
 
     /// Drops the oldest exchanges until the newest fit. The task, which is the first message, stays.
@@ -215,7 +233,12 @@ impl Conversation<'_, '_> {
                     if let Err(complaint) = self.editor.writable(path) {
                         return Ok(StepOutcome::Idle(complaint));
                     }
-                    *content = self.ask_for_content(path)?;
+                    match self.ask_for_content(path)? {
+                        Ok(text) => *content = code_block::content(&text).map(str::to_owned),
+                        Err(error) => {
+                            return Ok(StepOutcome::Idle(format!("Nothing was saved: {error}.")));
+                        }
+                    }
                 }
                 match content {
                     Some(content) => self.editor.write(path, content),
@@ -231,6 +254,7 @@ impl Conversation<'_, '_> {
                 self.editor.delete(path)
             }
         };
+        self.has_edited |= edited.is_ok();
         Ok(match edited {
             Err(complaint) => StepOutcome::Idle(complaint),
             Ok(()) if self.has_quick_tests() => {
@@ -241,8 +265,7 @@ impl Conversation<'_, '_> {
     }
 
     /// Asks for the new file as a code block, since small models garble code inside a JSON string.
-    /// The result is `None` if the reply is not one whole block.
-    fn ask_for_content(&mut self, path: &str) -> Result<Option<String>> {
+    fn ask_for_content(&mut self, path: &str) -> Result<Result<String>> {
         let old = self.editor.read(path).unwrap_or_default();
         let format = match self.connection.dialect() {
             Dialect::Grammar => ReplyFormat::Grammar(code_block::grammar(path, &old)),
@@ -250,8 +273,7 @@ impl Conversation<'_, '_> {
         };
         let message =
             format!("Write the whole new {path} in one code block. Keep all that need not change.");
-        let text = self.send(message, format)?.whole_text().unwrap_or_default();
-        Ok(code_block::content(&text).map(str::to_owned))
+        self.send(message, format)
     }
 
     /// Shows as much of a file as there is room for, from `first_line` on.
