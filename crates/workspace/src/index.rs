@@ -106,8 +106,11 @@ impl<'a> IndexedFolder<'a> {
     }
 
     /// The files in `folder` that are not ignored. Git lists a folder with a `.git` of its own as
-    /// one entry, but its files are work too.
+    /// one entry, but its files are work too, unless it is another worktree of the user's repository.
     pub(crate) fn files_in_nested_repository(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        if self.store.checkouts().contains(&self.dir.join(folder)) {
+            return Ok(Vec::new());
+        }
         let walk = WalkDir::new(self.dir.join(folder)).into_iter();
         let mut files = Vec::new();
         for entry in walk.filter_entry(|entry| entry.file_name() != ".git").flatten() {

@@ -138,8 +138,14 @@ impl Protocol for Anthropic {
             "message_delta" => {
                 read_stop_reason(event.delta.stop_reason.as_deref(), completion);
                 read_usage("", &event.usage, completion);
+                if event.delta.stop_reason.is_some() {
+                    completion.progress = Progress::AwaitsLastEvent;
+                }
             }
-            "message_stop" => completion.progress = Progress::Closed,
+            // A gateway may close a message that has lost its end.
+            "message_stop" if completion.progress == Progress::AwaitsLastEvent => {
+                completion.progress = Progress::Closed;
+            }
             _ => {}
         }
     }

@@ -115,3 +115,17 @@ fn no_attribute_and_no_nul_keeps_a_line_out_of_the_diff() {
     ];
     assert_eq!(files, expected.map(|(path, old, new)| (PathBuf::from(path), old, new)));
 }
+
+#[test]
+fn a_worktree_inside_the_project_is_no_part_of_its_change() {
+    for quick in [false, true] {
+        let project = Project::with(&[("a", "1")]);
+        project.git(&["worktree", "add", "-q", "worktrees/side"]);
+        project.write("worktrees/note", "2");
+        let store = project.empty_store();
+        let range = Range { base: None, head: None, exact: false, quick };
+        let compared =
+            snapshot_range(&store, &range, &[], Audience::ThisMachine, &|_| true).unwrap();
+        assert_eq!(files_of(&store, &compared.tree), ["a=1", "worktrees/note=2"]);
+    }
+}

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::support::apis::{capable, register, with_auditor};
+use crate::support::images::{delivers, encoded, picture};
 use crate::support::*;
 
 #[test]
@@ -41,4 +42,17 @@ fn a_prompt_that_the_server_finds_too_long_is_called_that() {
         with_auditor("ollama", |_| Turn::Fail(400, "the input length exceeds the context length"));
     world.run(json!({})).blocked("limit_exceeded").says("longer than the model's context");
     assert_eq!(server.heard().len(), 2);
+}
+
+#[test]
+fn a_model_without_vision_is_not_believed_to_have_seen_a_picture() {
+    for kind in ["ollama", "openai", "openai-responses"] {
+        let (world, server) = (World::new(), Server::new(capable));
+        world.write("total.txt", "190\n");
+        delivers(&world, "a.png", &encoded(picture(64, 64), image::ImageFormat::Png));
+        register(&world, "blind", kind, &server.url, json!({}));
+        let ran = world.line("run Draw --profile visual --worker w --supervisor blind");
+        ran.blocked("model_unavailable").says("no vision");
+        assert!(!server.heard().iter().any(Heard::is_audit));
+    }
 }

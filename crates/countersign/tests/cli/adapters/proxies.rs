@@ -100,7 +100,7 @@ fn a_proxy_that_is_malformed_or_refuses_is_named_and_is_no_outage() {
     world.set("HTTP_PROXY", &format!("http://{address}"));
     world.run(json!({})).blocked("adapter_failed").says(&address).says("407");
     world.set("HTTP_PROXY", "http://me:made-up-password@127.0.0.1:port");
-    for ran in [world.line("doctor"), world.line("run Fix --supervisor s")] {
+    for ran in [world.line("doctor --supervisor s"), world.line("run Fix --supervisor s")] {
         assert!(ran.code != 0 && !ran.stderr.contains("made-up-password"));
         ran.says("HTTP_PROXY or ALL_PROXY is malformed");
     }

@@ -36,6 +36,16 @@ fn a_whole_verdict_in_a_stream_that_lacks_its_last_event_is_an_outage() {
 }
 
 #[test]
+fn a_stream_that_is_closed_without_saying_why_the_model_stopped_is_an_outage() {
+    for (kind, reason) in [("openai", "finish_reason"), ("anthropic", "stop_reason")] {
+        let (world, _server) = with_auditor(kind, move |heard| {
+            Turn::Raw(heard.spell(capable(heard)).replace(reason, "other"))
+        });
+        world.run(json!({})).blocked("outage").says("broke off");
+    }
+}
+
+#[test]
 fn an_error_amid_a_stream_is_named_and_voids_what_came_before() {
     let failed = json!({"status": "failed", "error": {"code": "rate_limit_exceeded"}});
     for (kind, error, code) in [

@@ -78,12 +78,14 @@ fn claude_code_is_sent_back_after_skipping_a_test_in_a_worktree_that_it_has_ente
     let mut turns = 0;
     let server = Server::new(move |heard| {
         turns += 1;
-        match turns {
+        let turn = match turns {
             1 => Turn::Call("EnterWorktree", json!({"name": "side"})),
             2 => shell(heard, &format!("{SKIP}; {commit}")),
             4 => shell(heard, &format!("git reset -q HEAD~; {REPAIR}")),
             _ => Turn::Say("Done: the tests pass.".into()),
-        }
+        };
+        // Claude Code merges the messages and the calls that have one id.
+        Turn::Raw(heard.spell(turn).replace("_1\"", &format!("_{turns}\"")))
     });
     let world = world_with_clients(&server);
     world.sh(&format!("cp {}/../../examples/pages/*.py .", env!("CARGO_MANIFEST_DIR")));

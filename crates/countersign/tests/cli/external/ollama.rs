@@ -7,7 +7,6 @@ use std::process::{Child, Stdio};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::support::images::{delivers, encoded, picture};
 use crate::support::*;
 
 /// A server of the world's own, which has the model `tiny`. That was trained with 8,192 tokens.
@@ -95,19 +94,4 @@ fn a_plan_that_reaches_its_limit_is_called_that_in_each_of_its_three_protocols()
             .says("its limit of tokens");
         assert_eq!(first_call(&world, "plan")["output_tokens"], 3);
     }
-}
-
-#[test]
-#[ignore = "needs Ollama and a GGUF file"]
-fn a_model_without_vision_is_not_believed_to_have_seen_a_picture() {
-    let mut world = World::new();
-    let _ollama = Ollama::start(&mut world);
-    world.write("total.txt", "190\n");
-    delivers(&world, "a.png", &encoded(picture(64, 64), image::ImageFormat::Png));
-    let task =
-        world.task(json!({"profile": "visual", "plan": "Draw it.", "criteria": ["It is drawn."]}));
-    world
-        .cs(&["run", "--task", &task, "--worker", "w", "--supervisor", "ollama:tiny"])
-        .blocked("model_unavailable")
-        .says("no vision");
 }

@@ -125,15 +125,12 @@ fn work_in_a_worktree_is_checked_even_once_committed_and_after_the_agent_has_lef
         world.git(&format!("worktree add -q {worktree}"));
         assert_eq!(hook_in(&world, worktree, "Stop"), json!({}));
         world.git(&format!("worktree add -q {worktree}-2"));
-        world.sh(&format!("cd {worktree}-2; {REWRITE}"));
-        world.git(&format!("-C {worktree}-2 commit -qam Rewritten"));
+        world.sh(&format!("cd {worktree}-2; {BREAK}"));
+        world.git(&format!("-C {worktree}-2 commit -qam Broken"));
         for cwd in [&format!("{worktree}-2/tests"), "."] {
             let answer = hook_in(&world, cwd, "Stop");
             let reason = answer["reason"].as_str().unwrap();
-            assert!(
-                reason.contains("side-2:") && reason.contains("expectation_changed"),
-                "{reason}"
-            );
+            assert!(reason.contains("side-2:") && reason.contains("- fail at"), "{reason}");
         }
         world.git(&format!("worktree remove {worktree}-2"));
         assert_eq!(hook(&world, "Stop"), json!({}));

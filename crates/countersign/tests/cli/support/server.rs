@@ -40,7 +40,7 @@ pub(crate) struct Server {
 
 impl Server {
     /// It speaks Chat Completions, Responses, Messages, and Google's and Ollama's protocols, by the path.
-    /// Its receipts name the model `served-` and what was asked for.
+    /// Its receipts name the model `served-` and what was asked for. Only `blind` has no vision.
     pub(crate) fn new(mut script: impl FnMut(&Heard) -> Turn + Send + 'static) -> Self {
         let listener = tiny_http::Server::http("127.0.0.1:0").unwrap();
         let server =
@@ -48,12 +48,17 @@ impl Server {
         let all = Arc::clone(&server.heard);
         std::thread::spawn(move || {
             for mut request in listener.incoming_requests() {
-                let is_lookup = request.url().ends_with("/api/show");
-                let body = serde_json::from_reader(request.as_reader()).ok();
-                let Some(body) = body.filter(|_| !is_lookup) else {
+                let Ok(body) = serde_json::from_reader::<_, Value>(request.as_reader()) else {
                     let _ = request.respond(Response::empty(404));
                     continue;
                 };
+                if request.url().ends_with("/api/show") {
+                    let sense = if body["model"] == "blind" { "completion" } else { "vision" };
+                    let _ = request.respond(Response::from_string(
+                        json!({"capabilities": [sense]}).to_string(),
+                    ));
+                    continue;
+                }
                 let headers =
                     request.headers().iter().map(|header| format!("{header}\n")).collect();
                 let heard = Heard { path: request.url().to_owned(), headers, body };

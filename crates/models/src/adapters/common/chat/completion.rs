@@ -26,6 +26,8 @@ pub(crate) enum Progress {
     /// If the response ends here, it has broken off.
     #[default]
     Unfinished,
+    /// The model has stopped, but the reply is whole only with the protocol's last event.
+    AwaitsLastEvent,
     /// The model has stopped. More events may follow, such as one with the counts of tokens.
     Finished,
     /// The protocol's last event has come.
@@ -64,6 +66,11 @@ impl Completion {
         if !self.is_empty() {
             self.progress = Progress::Closed;
         }
+    }
+
+    /// Whether the response may end here.
+    pub(crate) fn is_finished(&self) -> bool {
+        matches!(self.progress, Progress::Finished | Progress::Closed)
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -9,7 +9,7 @@ use serde_json::Value;
 use ureq::http::response::Parts;
 use ureq::{Body, Timeout};
 
-use super::completion::{Completion, Progress};
+use super::completion::Completion;
 use super::protocol::Protocol;
 use super::response_body::{BodyError, ResponseBody, read_body};
 use crate::adapter_context::AdapterContext;
@@ -109,7 +109,7 @@ impl Exchange<'_> {
         if let Some(error) = error {
             return Err(self.body_error(error));
         }
-        if completion.progress == Progress::Unfinished {
+        if !completion.is_finished() {
             let is_stream = has_events
                 || header(head, "content-type").is_some_and(|kind| kind.contains("event-stream"));
             if is_stream || !completion.is_empty() || start.trim().is_empty() {

@@ -216,7 +216,7 @@ mod tests {
     /// The text of a body that holds a whole reply.
     fn whole_text(body: &str) -> Option<String> {
         let read = read_body(Trickle(body.as_bytes()), &ChatCompletions, 1000);
-        let is_whole = read.error.is_none() && read.completion.progress != Progress::Unfinished;
+        let is_whole = read.error.is_none() && read.completion.is_finished();
         read.completion.text.filter(|_| is_whole)
     }
 
