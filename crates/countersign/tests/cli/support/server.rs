@@ -27,6 +27,10 @@ pub(crate) enum Turn {
     CutOff(String),
     /// The stream ends before its last event.
     Broken,
+    /// The model refuses, in these words.
+    Refuse(String),
+    /// The whole body of a response with the status 200.
+    Raw(String),
 }
 
 pub(crate) struct Server {
@@ -35,8 +39,8 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    /// It speaks Chat Completions, Responses, Messages and Google's protocol, by the path.
-    /// Its receipts name the model `served-` and what was asked for.
+    /// It speaks Chat Completions, Responses, Messages, and Google's and Ollama's protocols, by the path.
+    /// Its receipts name the model `served-` and what was asked for. Only `blind` has no vision.
     pub(crate) fn new(mut script: impl FnMut(&Heard) -> Turn + Send + 'static) -> Self {
         let listener = tiny_http::Server::http("127.0.0.1:0").unwrap();
         let server =
@@ -44,10 +48,17 @@ impl Server {
         let all = Arc::clone(&server.heard);
         std::thread::spawn(move || {
             for mut request in listener.incoming_requests() {
-                let Ok(body) = serde_json::from_reader(request.as_reader()) else {
+                let Ok(body) = serde_json::from_reader::<_, Value>(request.as_reader()) else {
                     let _ = request.respond(Response::empty(404));
                     continue;
                 };
+                if request.url().ends_with("/api/show") {
+                    let sense = if body["model"] == "blind" { "completion" } else { "vision" };
+                    let _ = request.respond(Response::from_string(
+                        json!({"capabilities": [sense]}).to_string(),
+                    ));
+                    continue;
+                }
                 let headers =
                     request.headers().iter().map(|header| format!("{header}\n")).collect();
                 let heard = Heard { path: request.url().to_owned(), headers, body };
@@ -63,6 +74,7 @@ impl Server {
                         json!({"error": error}).to_string(),
                         Some(after).filter(|it| !it.is_empty()),
                     ),
+                    Turn::Raw(body) => (200, body, None),
                     turn => (200, wire::reply(&heard, turn), None),
                 };
                 let kind =
@@ -127,7 +139,14 @@ impl Heard {
             .into_iter()
             .find_map(Value::as_str)
         });
+        let listed = turns.iter().filter_map(|turn| turn["images"].as_array()).flatten();
+        let data = data.chain(listed.filter_map(Value::as_str));
         data.map(|data| decoded(data.rsplit(',').next().unwrap())).collect()
+    }
+
+    /// The body of the response in which the model takes `turn`.
+    pub(crate) fn spell(&self, turn: Turn) -> String {
+        wire::reply(self, turn)
     }
 
     /// A sound PASS, made from what the audit's prompt shows.
