@@ -126,6 +126,9 @@ pub struct AdapterConfig {
     pub read: Vec<PathBuf>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub write: Vec<PathBuf>,
+    /// The MCP servers of your own client that a worker gets, by name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mcp: Vec<String>,
     /// Fields to add to each chat request.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub request: Map<String, Value>,
@@ -161,6 +164,7 @@ impl AdapterConfig {
             env: Vec::new(),
             read: Vec::new(),
             write: Vec::new(),
+            mcp: Vec::new(),
             request: Map::new(),
             context_tokens: None,
             max_steps: None,

@@ -151,6 +151,8 @@ pub enum Location {
 pub enum Credential {
     Login,
     Key,
+    /// The provider answers without one.
+    NotNeeded,
     None,
 }
 
@@ -159,6 +161,8 @@ pub struct Credentials {
     pub kind: Credential,
     /// The values that must be kept out of logs and records.
     pub secrets: Secrets,
+    /// How to get a credential on this system.
+    pub advice: String,
 }
 
 /// How the family of a model is found when the user has not stated it.

@@ -8,6 +8,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use countersign_core::Result;
 use countersign_core::budget::{Budget, Spent};
+use countersign_core::contract::ProjectLocation;
 use countersign_core::registry::Model;
 use countersign_core::usage::Usage;
 use countersign_core::visual::Picture;
@@ -45,6 +46,8 @@ pub type Activity = Arc<dyn Fn(&str) + Send + Sync>;
 pub struct CallDirs {
     pub tree: PathBuf,
     pub workdir: PathBuf,
+    /// The user's project, if the copy is of one.
+    pub project: Option<ProjectLocation>,
     /// A folder of the controller's, in which the model's private folders are made.
     pub scratch: PathBuf,
     /// What the copy refers to outside itself, and for a worker what it takes to run the tests.

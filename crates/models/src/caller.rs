@@ -29,10 +29,13 @@ pub struct Caller<'a> {
 }
 
 /// Whether a model can be called, as far as that shows without sending anything.
+#[derive(Default)]
 pub struct Readiness {
     pub problem: Option<String>,
     /// The credential that was found, but not tried. A model that needs none has `None`.
     pub credential: Option<Credential>,
+    /// How to get a credential on this system.
+    pub advice: String,
     pub version: Option<String>,
 }
 
@@ -185,13 +188,17 @@ impl Caller<'_> {
     /// sandbox, with no network.
     pub fn readiness(&self, model: &Model) -> Readiness {
         let config = &model.adapter;
-        let credential = match (self.own_credentials(config), self.key_variable(config)) {
-            (Some(credentials), _) => Some(credentials.kind),
-            (None, Some(name)) if self.host.var(name).is_some() => Some(Credential::Key),
-            (None, Some(_)) => Some(Credential::None),
-            (None, None) => None,
+        let (credential, advice) = match (self.own_credentials(config), self.key_variable(config)) {
+            (Some(found), _) if found.kind == Credential::NotNeeded => (None, String::new()),
+            (Some(found), _) => (Some(found.kind), found.advice),
+            (None, Some(name)) if self.host.var(name).is_some() => {
+                (Some(Credential::Key), String::new())
+            }
+            (None, Some(name)) => (Some(Credential::None), format!("Export {name}.")),
+            (None, None) => (None, String::new()),
         };
-        let mut readiness = Readiness { problem: self.obstacle(model), credential, version: None };
+        let mut readiness =
+            Readiness { problem: self.obstacle(model), credential, advice, version: None };
         if readiness.problem.is_none()
             && let Some(adapter) = self.adapter(config)
         {

@@ -92,6 +92,9 @@ pub(crate) struct ModelReadiness {
     pub(crate) version: Option<String>,
     #[schemars(with = "Option<String>")]
     pub(crate) credential: Option<Credential>,
+    /// How to get a credential, if none was found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) advice: Option<String>,
 }
 
 /// How a task would be run.

@@ -32,6 +32,7 @@ const CLIENT: Client = Client {
         "env",
         "read",
         "write",
+        "mcp",
         "image_edge",
     ],
     pictures: Pictures::Carried,

@@ -21,7 +21,7 @@ pub(super) const ADAPTER: AdapterDefinition = AdapterDefinition {
 
 const CLIENT: Client = Client {
     kind: "gemini",
-    keys: &["model", "program", "args", "base_url", "api_key_env", "env", "read", "write"],
+    keys: &["model", "program", "args", "base_url", "api_key_env", "env", "read", "write", "mcp"],
     // Gemini CLI leaves out an attached file without a word.
     pictures: Pictures::NotCarried,
     names_served_model: true,

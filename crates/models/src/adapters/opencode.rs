@@ -35,6 +35,7 @@ const CLIENT: Client = Client {
         "env",
         "read",
         "write",
+        "mcp",
         "image_edge",
     ],
     pictures: Pictures::Carried,

@@ -263,6 +263,7 @@ impl RunWorkspace {
         CallDirs {
             tree: copy.tree().to_owned(),
             workdir: copy.workdir(),
+            project: Some(self.store.source().clone()),
             scratch: copy.scratch().to_owned(),
             policy: Policy { read: self.shared_folders(), ..Policy::default() },
             variables: Vec::new(),

@@ -109,6 +109,7 @@ fn check(case: Case, replies: &[Result<&'static str, Error>]) -> (Result<(), Ask
         policy: Policy::default(),
         variables: Vec::new(),
         homes: PathBuf::new(),
+        project: None,
         files: Vec::new(),
     };
     let request = CallRequest { budget: case.budget, ..CallRequest::new(&model, &packet, &dirs) };

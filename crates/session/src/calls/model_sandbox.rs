@@ -68,6 +68,7 @@ impl ModelSandbox {
         Ok(CallDirs {
             workdir: tree.clone(),
             tree,
+            project: None,
             scratch: folder.join("scratch"),
             policy: Policy::default(),
             variables: Vec::new(),
@@ -103,6 +104,7 @@ impl ModelSandbox {
         Ok(CallDirs {
             tree: copy.tree().to_owned(),
             workdir: copy.workdir(),
+            project: Some(source.clone()),
             files,
             ..self.empty("reader")?
         })

@@ -2,11 +2,8 @@
 
 use std::path::Path;
 
-use countersign_core::registry::Model;
 use countersign_core::text::{list, name};
 use countersign_core::{Code, Error, Result};
-use countersign_models::Readiness;
-use countersign_models::adapter::Credential;
 use countersign_report::terminal::indented;
 use countersign_run::setup::{
     RunPreview, StartRequest, nearest_settings, policy_in, preview_run, require_tests,
@@ -15,14 +12,12 @@ use countersign_sandbox::Sandbox;
 use countersign_session::trust::ProjectSettings;
 use countersign_session::{Environment, Session};
 
-use super::{compare, sandbox_trial};
+use super::{compare, readiness, sandbox_trial};
 use crate::args::DoctorArgs;
 use crate::commands::run::request::request_from_args;
 use crate::config::Config;
 use crate::output::CommandOutput;
-use crate::results::setup::{
-    CurrentKey, DoctorResult, DoctorStatus, ModelReadiness, SandboxView, TaskPreview,
-};
+use crate::results::setup::{CurrentKey, DoctorResult, DoctorStatus, SandboxView, TaskPreview};
 use crate::words::events::describe_route;
 
 /// The lines of the summary so far, and what would stop a run.
@@ -68,8 +63,8 @@ pub(crate) fn doctor(config: &Config, args: DoctorArgs) -> Result<CommandOutput>
     let (sandbox, sandbox_view) = check_sandbox(session, &request, &mut diagnosis)?;
     let mut models = Vec::new();
     for model in &request.registry.models {
-        let readiness = model_readiness(session, sandbox, model);
-        diagnosis.add("model", &describe_model(&readiness));
+        let readiness = readiness::of_model(session, sandbox, model);
+        diagnosis.add("model", &readiness::describe(&readiness));
         models.push(readiness);
     }
     if let Some(notify) = &config.notify {
@@ -79,6 +74,7 @@ pub(crate) fn doctor(config: &Config, args: DoctorArgs) -> Result<CommandOutput>
     }
     let (task_file, no_sandbox) = (request.task.clone(), request.no_sandbox);
     let task = check_project(config, request, described, &mut diagnosis)?;
+    diagnosis.blockers.extend(readiness::blockers(&models, task.as_ref()));
     let mut comparison = None;
     if compare {
         let found = compare::run(config, task_file, no_sandbox)?;
@@ -171,42 +167,6 @@ fn describe_trial(view: &SandboxView) -> String {
             text += &format!("\n{label}: {}", list(names, 10));
         }
     }
-    text
-}
-
-fn model_readiness(session: &Session, sandbox: Sandbox, model: &Model) -> ModelReadiness {
-    let caller = session.caller(&session.environment.host, sandbox);
-    let Readiness { problem, credential, version } = if model.available == Some(false) {
-        Readiness { problem: Some("the registry says so".into()), credential: None, version: None }
-    } else {
-        caller.readiness(model)
-    };
-    ModelReadiness {
-        id: model.id.clone(),
-        family: model.family.clone(),
-        available: problem.is_none(),
-        ready: problem.is_none() && credential != Some(Credential::None),
-        problem,
-        recipient: caller.recipient(model),
-        version,
-        credential,
-    }
-}
-
-fn describe_model(model: &ModelReadiness) -> String {
-    if let Some(problem) = &model.problem {
-        return format!("{}: unavailable: {problem}", model.id);
-    }
-    let mut text = format!("{}: {}", model.id, model.recipient);
-    if let Some(version) = &model.version {
-        text += &format!("; {version}");
-    }
-    text += match model.credential {
-        Some(Credential::Login) => "; with your login",
-        Some(Credential::Key) => "; with a key",
-        Some(Credential::None) => "; but no login or key was found",
-        None => "",
-    };
     text
 }
 

@@ -3,6 +3,7 @@
 mod compare;
 pub(super) mod doctor;
 pub(super) mod key;
+mod readiness;
 pub(super) mod registry;
 pub(super) mod sandbox_trial;
 pub(super) mod trust;

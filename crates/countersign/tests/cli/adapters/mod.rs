@@ -2,5 +2,7 @@
 
 mod chat;
 mod context_window;
+mod logins;
 mod processes;
+mod providers;
 mod vendors;

@@ -102,7 +102,7 @@ fn a_login_is_lent_and_a_key_that_would_replace_it_is_withheld() {
     let pair = |seen: &str, left: &str| (seen.to_owned(), left.to_owned());
     assert_eq!(
         seen(json!({}), true),
-        pair(r#"key= other= {"token": "old"}"#, r#"{"token": "new"}"#)
+        pair(r#"key= other= {"token":"old"}"#, r#"{"token": "old"}"#)
     );
     assert_eq!(seen(json!({}), false), pair("key=made-up other=", ""));
     assert_eq!(

@@ -141,7 +141,7 @@ fn cursor_grok_and_any_other_agent_fill_both_roles() {
 }
 
 #[test]
-fn opencode_is_lent_one_providers_login_and_only_that_goes_back() {
+fn opencode_is_lent_one_providers_login_and_can_plant_none() {
     let world = World::new();
     let logins = |token: &str| json!({"acme": {"type": "oauth", "access": token}, "zenith": {"type": "api", "key": "theirs"}});
     let file = world.write("../home/.local/share/opencode/auth.json", logins("old").to_string());
@@ -158,7 +158,7 @@ fn opencode_is_lent_one_providers_login_and_only_that_goes_back() {
         world.git(&format!("show {}:seen", ran.text("branch"))),
         r#"{"acme":{"type":"oauth","access":"old"}}"#
     );
-    assert_eq!(world.read(file).parse::<Value>().unwrap(), logins("new"));
+    assert_eq!(world.read(file).parse::<Value>().unwrap(), logins("old"));
 }
 
 #[test]
@@ -183,28 +183,6 @@ fn a_credential_reaches_no_log_no_other_model_and_no_branch() {
     assert!(
         supervisor.packets("audit")[0].to_string().contains("db://me:[credential removed]@here")
     );
-}
-
-#[test]
-fn a_login_that_was_refreshed_comes_back_however_the_controller_ends() {
-    use rustix::process::{Pid, Signal, kill_process};
-    for signal in [Signal::INT, Signal::KILL] {
-        let (world, listener) = (World::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
-        let file = world.write("../home/.claude/.credentials.json", r#"{"token": "old"}"#);
-        let port = listener.local_addr().unwrap().port();
-        world.agent(&format!("#!/bin/bash\necho '{{\"token\": \"new\"}}' > $CLAUDE_CONFIG_DIR/.credentials.json; read < /dev/tcp/127.0.0.1/{port}"), json!({}));
-        world.model("s", approves);
-        let quiet = std::process::Stdio::null;
-        let mut controller =
-            world.start(&["run", "Fix"]).stdout(quiet()).stderr(quiet()).spawn().unwrap();
-        let _held = listener.accept().unwrap();
-        world.line("gc --all");
-        assert!(world.read(&file).contains("old"));
-        kill_process(Pid::from_child(&controller), signal).unwrap();
-        controller.wait().unwrap();
-        (signal == Signal::KILL).then(|| world.line("gc --all"));
-        assert_eq!(world.read(&file), "{\"token\": \"new\"}\n");
-    }
 }
 
 #[test]

@@ -14,6 +14,7 @@ mod runners;
 mod server;
 pub(crate) mod shop;
 pub(crate) mod team;
+pub(crate) mod token_service;
 mod wire;
 mod world;
 

@@ -1,5 +1,8 @@
 //! The real Claude Code, Codex, Gemini CLI, OpenCode and Aider, against a scripted model server.
 
+mod instructions;
+mod logins;
+mod providers;
 mod roles;
 
 use std::path::Path;
@@ -186,6 +189,7 @@ fn a_subscriptions_login_is_used_and_its_stated_reset_is_read() {
         json!({"mock": {"type": "api", "key": token}}).to_string(),
     );
     world.sh("sed -i 's/,\"apiKey\":\"[^\"]*\"//' ~/.config/opencode/*");
+    world.env.remove("ANTHROPIC_API_KEY");
     for supervisor in ["claude", "opencode"] {
         assert!(
             !world

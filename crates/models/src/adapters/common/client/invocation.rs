@@ -54,6 +54,14 @@ impl Invocation {
                 ("model", home.model().unwrap_or_default()),
                 ("workdir", &workdir.to_string_lossy()),
                 ("schema", &schema),
+                ("config_file", &home.config_file().unwrap_or_default().to_string_lossy()),
+                (
+                    "mcp_file",
+                    &home
+                        .path()
+                        .join(settings.mcp_file.clone().unwrap_or_default())
+                        .to_string_lossy(),
+                ),
                 ("schema_file", &home.write("reply-schema.json", &schema)?.to_string_lossy()),
                 ("prompt_file", &home.write("prompt.md", &input)?.to_string_lossy()),
             ],
@@ -84,6 +92,12 @@ fn argument_templates(
         args.extend_from_slice(&settings.model_args);
     }
     args.extend_from_slice(role_args);
+    if home.mcp_servers().next().is_some() {
+        args.extend_from_slice(&settings.mcp_file_args);
+    }
+    for name in home.mcp_servers() {
+        args.extend(settings.mcp_args.iter().map(|arg| arg.replace("{name}", name)));
+    }
     if sandbox == Sandbox::None {
         args.extend_from_slice(uncontained_args);
     } else {

@@ -1,37 +1,40 @@
 //! The adapter for any vendor's agent client that takes a prompt and prints events as JSON lines.
 //!
 //! A client's own file supplies a [`Client`], with an [`EventReader`] for its events, and a table of
-//! [`ClientSettings`]. Each call runs the client in a fresh home folder that holds only its login.
+//! [`ClientSettings`]. Each call runs the client in a fresh home folder that holds
+//! only what it needs of the user's own set-up.
 
 mod account;
-pub(crate) mod home;
+mod home;
+mod home_file;
+mod instructions;
 mod invocation;
-mod login;
-mod refresh;
+mod key_helper;
+mod keys;
+pub(crate) mod login;
+mod project_settings;
+mod run;
 pub(crate) mod settings;
 pub(crate) mod stream;
 pub(crate) mod turn;
+mod upkeep;
+mod user_setup;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use countersign_core::Result;
 use countersign_core::adapter::{AdapterConfig, AdapterTraits, ModelSource, Pictures, Tools};
-use countersign_core::text::excerpt;
-use countersign_sandbox::{Host, Policy};
+use countersign_sandbox::Host;
 
 use self::account::Account;
-use self::home::ClientHome;
-use self::invocation::Invocation;
 use self::settings::ClientSettings;
-use self::stream::EventStream;
-use self::turn::{EventReader, Turn};
+use self::turn::EventReader;
 use super::http::service_location;
 use crate::adapter::{Adapter, ConfigKeys, Credentials, DefaultFamily, Harness, Route, Shorthand};
 use crate::adapter_context::AdapterContext;
 use crate::call::{CallRequest, Receipt};
 use crate::context_window::ContextWindow;
-use crate::errors::{adapter_failed, ensure_in_time};
 use crate::prompt::prompt;
 use crate::question::Packet;
 use crate::vendor_tables::VendorTables;
@@ -111,16 +114,19 @@ impl Adapter for ClientAdapter {
         let account = self.readable_account(context, config);
         let account = account.as_ref();
         let destination = account.and_then(|account| account.destination.as_deref());
-        let model =
-            config.model.as_deref().or(account.and_then(|account| account.model.as_deref()));
+        let users_model = account.and_then(|it| it.model.as_ref().or(it.default_model.as_ref()));
+        let model = config.model.as_ref().or(users_model).map(String::as_str);
+        let recipient = match account {
+            Some(account) => account.recipient(&self.settings),
+            None => "a provider that cannot be used".to_owned(),
+        };
         // Arguments, variables or another program could send the client anywhere.
         let is_plain = config.args.is_empty() && config.env.is_empty() && config.program.is_none();
         let is_direct = is_plain && account.is_some_and(Account::is_direct);
         Route {
             recipient: format!(
-                "{} at {}, through {}",
+                "{} at {recipient}, through {}",
                 model.unwrap_or("its default model"),
-                destination.unwrap_or(&self.settings.service),
                 self.settings.program
             ),
             location: service_location(destination),
@@ -138,7 +144,11 @@ impl Adapter for ClientAdapter {
         config: &AdapterConfig,
     ) -> Option<Credentials> {
         let account = self.readable_account(context, config)?;
-        Some(Credentials { kind: account.credential, secrets: account.secrets })
+        Some(Credentials {
+            kind: account.credential,
+            secrets: account.secrets,
+            advice: account.advice,
+        })
     }
 
     fn program(&self, config: &AdapterConfig) -> Option<String> {
@@ -166,55 +176,7 @@ impl Adapter for ClientAdapter {
         request: &CallRequest,
         receipt: &mut Receipt,
     ) -> Result<String> {
-        let settings = &self.settings;
-        let name = self.program_name(&request.model.adapter);
-        let program = context.find_program(name)?;
-        let account = Account::find(context, settings, &request.model.adapter)?;
-        let mut read = Vec::from_iter(self.installation(context.host, &program));
-        read.extend_from_slice(&account.key_files);
-        let home = ClientHome::prepare(request, settings, account)?;
-        let invocation = Invocation::new(request, context.sandbox, settings, &home, receipt)?;
-
-        let policy = Policy { read, write: vec![home.path().to_owned()], ..Policy::default() };
-        let mut process =
-            context.process(request, &program, policy)?.args(&invocation.args).envs(&settings.env);
-        if !request.is_work() {
-            process = process.envs(&settings.review_env);
-        }
-        if self.client.reports_progress {
-            process = process.idle(request.idle);
-        }
-        let turn = Turn::new(self.client.kind, request.packet.reply_key());
-        let stream = EventStream::new((self.client.new_reader)(), turn, context.limits.reply_bytes);
-        let stream = Arc::new(Mutex::new(stream));
-        let watched_stream = Arc::clone(&stream);
-        let report = request.reporter(receipt);
-        let output = process
-            .envs(request.dirs.variables.iter().cloned())
-            .envs(home.variables())
-            .input(invocation.stdin)
-            .until(move |piece| {
-                let mut stream = watched_stream.lock().unwrap_or_else(PoisonError::into_inner);
-                let time_left = stream.feed(piece);
-                if let Some(activity) = stream.take_activity() {
-                    report(&activity);
-                }
-                time_left
-            })
-            .run()?;
-
-        receipt.secrets.extend(&home.close()?);
-        receipt.log("command", &format!("{name} {}", invocation.args.join(" ")));
-        receipt.log_output(&output);
-        let result = stream.lock().unwrap_or_else(PoisonError::into_inner).finish(&output, receipt);
-        ensure_in_time(&output)?;
-        // These clients exit 0 on some failures, so only their last event counts.
-        result.unwrap_or_else(|| {
-            let printed =
-                excerpt(&format!("{}\n{}", output.stdout.text(), output.stderr.text()), 1200);
-            let ending = &output.ending;
-            Err(adapter_failed(format!("{name} {ending} without finishing its turn: {printed}")))
-        })
+        self.run(context, request, receipt)
     }
 
     fn version(&self, context: &AdapterContext, config: &AdapterConfig) -> Result<Option<String>> {

@@ -1,61 +1,20 @@
-//! Lends a subscription's login to a client, and takes it back when the client has refreshed it.
+//! Takes back a login that a client has refreshed, if the copy looks sound.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use countersign_core::Result;
-use countersign_sandbox::Secrets;
 use countersign_workspace::replace_file;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 use tracing::debug;
 
-use super::refresh::{SHORTEST_TOKEN, is_refresh, update};
+use super::refresh::{is_refresh, update};
+use super::{Login, parse_object};
 
 const MAX_BYTES: u64 = 1 << 20;
 const MAX_TRIES: usize = 3;
 
-/// The login that is lent to a client, and the file of the user's that it came from.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Login {
-    original: PathBuf,
-    /// The one entry that is lent, of a file that holds several providers' logins.
-    provider: Option<String>,
-    pub(super) bytes: Vec<u8>,
-}
-
-fn parse_object(bytes: &[u8]) -> Option<Map<String, Value>> {
-    serde_json::from_slice(bytes).ok()
-}
-
 impl Login {
-    /// Reads the login in `original`, or only the entry for `provider`, if there is one.
-    pub(super) fn read(original: PathBuf, provider: Option<String>) -> Option<Self> {
-        let mut bytes = fs::read(&original).ok()?;
-        if let Some(name) = &provider {
-            bytes = Value::from_iter([parse_object(&bytes)?.remove_entry(name)?])
-                .to_string()
-                .into_bytes();
-        }
-        Some(Self { original, provider, bytes })
-    }
-
-    /// Every string in the login that could be a token.
-    pub(super) fn secrets(&self) -> Secrets {
-        let mut secrets = Secrets::default();
-        let mut values = Vec::from_iter(parse_object(&self.bytes).map(Value::Object));
-        while let Some(value) = values.pop() {
-            match value {
-                Value::Object(map) => values.extend(map.into_values()),
-                Value::String(text) if text.len() >= SHORTEST_TOKEN && !text.contains("://") => {
-                    secrets.add(&text)
-                }
-                _ => {}
-            }
-        }
-        secrets
-    }
-
     /// A client that refreshes its login voids the old one, so the new tokens have to go back. They
     /// do only if `copy` is a refresh of what was lent, and the user still has what was lent.
     ///

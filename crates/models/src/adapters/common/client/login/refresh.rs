@@ -42,6 +42,11 @@ fn tokens(object: &Object) -> impl Iterator<Item = (&String, &str)> {
     texts.filter(|(name, text)| field_kind(name) == FieldKind::Token && !text.is_empty())
 }
 
+/// Whether a login has any token. A client that is logged out may leave its file with blank ones.
+pub(super) fn has_token(login: &Object) -> bool {
+    tokens(login).next().is_some() || login.values().filter_map(Value::as_object).any(has_token)
+}
+
 /// Whether `copy` is `lent` with at least one new token, and with nothing lost or older.
 pub(super) fn is_refresh(lent: &Object, copy: &Object) -> bool {
     has_new_token(lent, copy) && is_consistent(lent, copy)
@@ -96,7 +101,7 @@ fn can_follow(old: &str, new: &str) -> bool {
 }
 
 /// What a JSON Web Token says of itself. Its signature is not checked.
-fn claims(token: &str) -> Option<Value> {
+pub(super) fn claims(token: &str) -> Option<Value> {
     let [_, payload, _] = token.split('.').collect::<Vec<_>>()[..] else { return None };
     serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(payload).ok()?).ok()
 }
