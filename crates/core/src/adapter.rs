@@ -135,6 +135,9 @@ pub struct AdapterConfig {
     /// Gives it the machine's whole network, with no proxy and no record of the hosts.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub network: bool,
+    /// The MCP servers of your own client that a worker gets, by name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mcp: Vec<String>,
     /// Fields to add to each chat request.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub request: Map<String, Value>,
@@ -176,6 +179,7 @@ impl AdapterConfig {
             ports: Vec::new(),
             hosts: Vec::new(),
             network: false,
+            mcp: Vec::new(),
             request: Map::new(),
             context_tokens: None,
             max_steps: None,
