@@ -1,10 +1,9 @@
 //! A campaign's folder: finding it, verifying it, and appending to its ledger.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use countersign_core::{BlobStore, Code, Error, IoContext, Result};
-use countersign_ledger::{BlobDir, Entry, Header, Record, RecordKind, Validation};
+use countersign_ledger::{BlobDir, Entry, Header, Record, RecordKind, Validation, is_locked};
 use countersign_session::Session;
 
 use crate::event::CampaignEvent;
@@ -74,8 +73,9 @@ impl<'a> Campaign<'a> {
 
     pub fn view(&self) -> CampaignView {
         // A runner holds the lock on the folder for as long as it lives.
-        let is_locked = File::open(&self.dir).is_ok_and(|folder| folder.try_lock_shared().is_err());
-        CampaignView::new(self.state(), &self.dir, is_locked && self.state().is_attended)
+        // If that cannot be told, the ledger's word that there is a runner stands.
+        let has_runner = self.state().is_attended && is_locked(&self.dir).unwrap_or(true);
+        CampaignView::new(self.state(), &self.dir, has_runner)
     }
 
     pub(crate) fn blob_dir(&self) -> BlobDir<'_> {

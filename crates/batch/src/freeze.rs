@@ -137,7 +137,7 @@ impl<'a> ParsedManifest<'a> {
 
     /// The git directory of the repository around the manifest, if there is one.
     fn find_history(&self) -> Result<Option<PathBuf>> {
-        if let Ok(git) = Git::find(&self.session.environment.host)
+        if let Ok(git) = Git::find_any_version(&self.session.environment.host)
             && let Ok(source) = locate(&git, self.folder())
         {
             return history_dir(&git, &source);

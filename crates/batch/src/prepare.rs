@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::text::try_document;
 use countersign_core::{Digest, Error, IoContext, Result};
-use countersign_files::private_dir;
-use countersign_ledger::{LEDGER, Record, RecordKind, lock};
+use countersign_files::{FOLDER_LOCK, private_dir};
+use countersign_ledger::{LEDGER, Record, RecordKind, lock_new};
 use countersign_session::{Progress, Session, new_id};
 use countersign_workspace::remove_tree;
 
@@ -111,7 +111,10 @@ fn freeze(session: &Session, launch: &Launch, manifest: ParsedManifest) -> Resul
     let is_new = !dir.exists();
     private_dir(dir)?;
     let dir = dir.canonicalize().at("open", dir)?;
-    let _lock = lock(&dir)?;
+    // This also comes before the lock, whose file must not be left in a folder of the user's.
+    ensure_unused(&dir)?;
+    let lock = lock_new(&dir)?;
+    ensure_unused(&dir)?;
     clear_unfinished_freeze(&dir)?;
     fs::write(dir.join(FREEZING), "").at("write in", &dir)?;
     let frozen = manifest.freeze(id.clone(), &dir).and_then(|plan| {
@@ -130,8 +133,11 @@ fn freeze(session: &Session, launch: &Launch, manifest: ParsedManifest) -> Resul
     });
     let cleaned = match frozen {
         Ok(_) => remove_tree(&dir.join(FREEZING)),
-        Err(_) if is_new => remove_tree(&dir),
-        Err(_) => clear_unfinished_freeze(&dir),
+        Err(_) if is_new => {
+            drop(lock);
+            remove_tree(&dir)
+        }
+        Err(_) => clear_unfinished_freeze(&dir).and_then(|()| lock.remove_file()),
     };
     if let Err(error) = cleaned {
         tracing::debug!(%error, "what the freeze has left was not removed");
@@ -140,15 +146,25 @@ fn freeze(session: &Session, launch: &Launch, manifest: ParsedManifest) -> Resul
     Ok(dir)
 }
 
-/// Removes what a freeze that did not end has left, and refuses a folder with anything else.
+fn has_unfinished_freeze(dir: &Path) -> bool {
+    dir.join(FREEZING).exists() && !dir.join(LEDGER).exists()
+}
+
+/// Removes what a freeze that did not end has left.
 fn clear_unfinished_freeze(dir: &Path) -> Result<()> {
-    if dir.join(FREEZING).exists() && !dir.join(LEDGER).exists() {
+    if has_unfinished_freeze(dir) {
         for name in ["blobs", "code", "store.git", FREEZING] {
             remove_tree(&dir.join(name))?;
         }
-        return Ok(());
     }
-    if fs::read_dir(dir).at("read", dir)?.next().is_none() && dir.to_str().is_some() {
+    Ok(())
+}
+
+/// Refuses a folder that holds anything but what a freeze that did not end has left.
+fn ensure_unused(dir: &Path) -> Result<()> {
+    let mut entries = fs::read_dir(dir).at("read", dir)?;
+    let is_empty = entries.all(|entry| entry.is_ok_and(|entry| entry.file_name() == FOLDER_LOCK));
+    if has_unfinished_freeze(dir) || (is_empty && dir.to_str().is_some()) {
         return Ok(());
     }
     let message = format!("{} is not an empty folder with a name in UTF-8", dir.display());

@@ -109,6 +109,9 @@ pub struct AdapterConfig {
     pub effort: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub argv: Option<Words>,
+    /// For `acp`: the kind of client that `argv` starts, where that does not show in `argv`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client: Option<AdapterKind>,
     /// The GGUF file with a vision model's projector.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mmproj: Option<PathBuf>,
@@ -154,6 +157,7 @@ impl AdapterConfig {
             model,
             effort: None,
             argv: None,
+            client: None,
             program: None,
             args: Vec::new(),
             base_url: None,
@@ -175,6 +179,11 @@ impl AdapterConfig {
     /// The configuration that stands for a person.
     pub fn manual() -> Self {
         Self { traits: Some(AdapterTraits::PERSON), ..Self::new(AdapterKind::MANUAL, None) }
+    }
+
+    /// The kind of the client or service that answers, whichever adapter leads to it.
+    pub fn serving_kind(&self) -> &AdapterKind {
+        self.client.as_ref().unwrap_or(&self.kind)
     }
 
     /// The environment variables that this adapter asks for.

@@ -81,7 +81,7 @@ fn configured_name(config: &AdapterConfig, source: ModelSource) -> Option<String
             Some(format!("the program {}", words.join(" ")))
         }
         (None, ModelSource::Person) => None,
-        (None, _) => Some(format!("the default model of {}", config.kind)),
+        (None, _) => Some(format!("the default model of {}", config.serving_kind())),
     }
 }
 
@@ -105,7 +105,7 @@ impl Identity {
             }
         };
         let is_any_of_its_kind = hides_default && config.model.is_none();
-        Self { names, kind: config.kind.clone(), is_any_of_its_kind }
+        Self { names, kind: config.serving_kind().clone(), is_any_of_its_kind }
     }
 
     /// Adds what the receipts of `calls` say was served.

@@ -1,10 +1,12 @@
-//! The file operations that several crates share: the one atomic write, private folders, optional
-//! files, and resolving `..` in a path. This crate does not know what any file holds.
+//! The file operations that several crates share: the one atomic write, the one lock, private
+//! folders, optional files, and resolving `..` in a path. This crate does not know what any file
+//! holds.
 
 // A part of the `countersign` binary, and no API of its own.
 #![doc(hidden)]
 
 mod atomic;
+mod lock;
 mod path;
 mod remove;
 
@@ -15,6 +17,7 @@ use std::path::Path;
 
 pub use atomic::{Durability, IfExists, PendingFile, WriteOptions, sync_parent, write_atomically};
 use countersign_core::{IoContext, Result};
+pub use lock::{FOLDER_LOCK, FileLock};
 pub use path::normalize;
 pub use remove::remove_all;
 

@@ -19,5 +19,6 @@ pub use errors::{leak, newer_format};
 pub use index::{Header, Index, RecordKind, ids_in};
 pub use keys::{ActionClaim, Envelope, Key, KeySource, Keyring, PublicKey};
 pub use record::{
-    BlobDir, Fold, Group, Record, Snapshots, Storage, Validation, Views, lock, try_lock,
+    BlobDir, Fold, Group, Record, Snapshots, Storage, Validation, Views, is_locked, lock, lock_new,
+    try_lock,
 };

@@ -38,6 +38,11 @@ pub trait Adapter: Send + Sync {
     /// The keys that an entry of this kind needs and takes.
     fn keys(&self) -> ConfigKeys;
 
+    /// Fills in the keys that follow from an entry's others, and refuses keys that are at odds.
+    fn complete(&self, _config: &mut AdapterConfig) -> Result<()> {
+        Ok(())
+    }
+
     /// The properties on which routing and verdicts depend. They are stored with each run.
     fn traits(&self, config: &AdapterConfig) -> AdapterTraits;
 

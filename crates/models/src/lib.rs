@@ -29,7 +29,9 @@ mod vendor_tables;
 mod vendors;
 
 pub use adapter_context::AdapterContext;
-pub use adapters::{adapter_kinds, logins, read_stored_registry, return_logins, upgrade_event};
+pub use adapters::{
+    adapter_kinds, cancel_calls, logins, read_stored_registry, return_logins, upgrade_event,
+};
 pub use call::{Activity, CallDirs, CallOutcome, CallRequest, Receipt, Tests};
 pub use caller::{Caller, Readiness};
 pub use config_check::KnownKinds;

@@ -33,10 +33,12 @@ impl VendorTables {
         Self { tables, taken: Vec::new() }
     }
 
-    /// Reads the table called `name`.
+    /// Reads the table called `name`. More than one adapter may do that.
     pub(crate) fn take<T: DeserializeOwned>(&mut self, name: &'static str) -> Result<T> {
-        self.taken.push(name);
-        serde_json::from_value(self.tables[name].take())
+        if !self.taken.contains(&name) {
+            self.taken.push(name);
+        }
+        serde_json::from_value(self.tables[name].clone())
             .map_err(|error| invalid_override(&error.to_string()))
     }
 

@@ -120,6 +120,7 @@ impl Vendors {
     /// from outside goes through here before it is used.
     pub fn check(&self, config: &mut AdapterConfig) -> Result<()> {
         check_config(config, self.adapter(config)?.keys())?;
+        self.adapter(config)?.complete(config)?;
         self.set_traits(config)
     }
 

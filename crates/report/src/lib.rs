@@ -16,6 +16,7 @@ pub mod html;
 mod location;
 pub mod markdown;
 mod page;
+mod rule_descriptions;
 pub mod sarif;
 pub mod terminal;
 #[cfg(test)]

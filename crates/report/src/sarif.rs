@@ -10,6 +10,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde::Serialize;
 
 use crate::location::repository_path;
+use crate::rule_descriptions::title_and_meaning;
 
 /// Everything but the separator of a path and the unreserved characters of RFC 3986.
 const ENCODED: &AsciiSet =
@@ -44,8 +45,11 @@ struct ToolComponent {
 
 /// The description of one rule.
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct ReportingDescriptor {
     id: Rule,
+    short_description: Message,
+    full_description: Message,
     help: Message,
 }
 
@@ -118,7 +122,13 @@ pub fn render(findings: &[Finding], prefix: &Path) -> String {
 }
 
 fn describe_rule(rule: Rule) -> ReportingDescriptor {
-    ReportingDescriptor { id: rule, help: Message { text: rule.correction().to_owned() } }
+    let (title, meaning) = title_and_meaning(rule);
+    ReportingDescriptor {
+        id: rule,
+        short_description: Message { text: title.to_owned() },
+        full_description: Message { text: meaning.to_owned() },
+        help: Message { text: rule.correction().to_owned() },
+    }
 }
 
 fn describe_finding(finding: &Finding, prefix: &Path) -> SarifResult {
@@ -167,7 +177,12 @@ mod tests {
     fn a_log_has_the_fields_of_the_specification() {
         let finding = Finding::new(Level::Flag, Rule::Untested, "b.py", 3, "why");
         let help = &finding.correction;
-        let rules = json!([{"id": "untested", "help": {"text": help}}]);
+        let rules = json!([{
+            "id": "untested",
+            "shortDescription": {"text": "Something was not tested"},
+            "fullDescription": {"text": title_and_meaning(Rule::Untested).1},
+            "help": {"text": help},
+        }]);
         let version = env!("CARGO_PKG_VERSION");
         let expected = json!({
             "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
@@ -186,6 +201,17 @@ mod tests {
             }],
         });
         assert_eq!(render(&[finding], Path::new("a")), document(&expected));
+    }
+
+    #[test]
+    fn every_rule_has_descriptions_of_its_own_within_githubs_limit() {
+        let mut seen = BTreeSet::new();
+        for rule in Rule::ALL {
+            let described = describe_rule(*rule);
+            for Message { text } in [described.short_description, described.full_description] {
+                assert!((1..=1024).contains(&text.len()) && seen.insert(text), "{rule:?}");
+            }
+        }
     }
 
     #[test]

@@ -16,11 +16,12 @@ pub struct Captured {
 }
 
 impl Captured {
-    pub(crate) fn new(limit: usize) -> Self {
+    /// Keeps `limit` bytes of each end.
+    pub fn new(limit: usize) -> Self {
         Self { limit, ..Self::default() }
     }
 
-    pub(crate) fn push(&mut self, bytes: &[u8]) {
+    pub fn push(&mut self, bytes: &[u8]) {
         let (head, tail) = bytes.split_at(bytes.len().min(self.limit - self.head.len()));
         self.head.extend(head);
         self.tail.extend(tail);

@@ -129,6 +129,11 @@ impl Process {
         Self { input: input.into(), ..self }
     }
 
+    /// Sets the folder in which the process starts. That grants it nothing.
+    pub fn starting_in(self, dir: &Path) -> Self {
+        Self { dir: dir.to_owned(), ..self }
+    }
+
     /// Sets how long the process may run. The default is ten minutes.
     pub fn timeout(self, timeout: Duration) -> Self {
         // Further than this, a deadline could overflow the clock.
@@ -181,7 +186,7 @@ impl Process {
         self.spawn_with(None)
     }
 
-    /// Starts one of our own helpers, and gives its standard input and output to the caller.
+    /// Starts the process, and gives its standard input and output to the caller.
     pub fn converse(self) -> Result<(Running, PipeWriter, PipeReader)> {
         let (its_input, input) = io::pipe().at("talk to", &self.program)?;
         let (output, its_output) = io::pipe().at("talk to", &self.program)?;

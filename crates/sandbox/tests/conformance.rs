@@ -285,8 +285,8 @@ fn no_process_is_left_behind() {
                 &format!("rm -f ready; {daemons}; {rest}"),
             );
             assert_eq!(process.timeout(limit).run().unwrap().ending, ending);
-            let lock = fs::File::open(fixture.top.join("work/lock")).unwrap();
-            assert!(lock.try_lock().is_ok(), "{:?} after `{rest}`", fixture.sandbox);
+            let is_held = is_locked(&fixture.top.join("work/lock"));
+            assert!(!is_held, "{:?} after `{rest}`", fixture.sandbox);
         }
     }
 }
@@ -311,7 +311,7 @@ fn a_trusted_process_is_started_and_ended_like_any_other() {
     let limit = Duration::from_secs(1);
     let daemon = "exec 3> lock; flock 3; setsid sleep 600 & sleep 600";
     assert_eq!(shell(daemon).timeout(limit).run().unwrap().ending, Ending::TimedOut(limit));
-    assert!(fs::File::open(folder.path().join("lock")).unwrap().try_lock().is_ok());
+    assert!(!is_locked(&folder.path().join("lock")));
 
     let file = folder.path().join("script");
     assert!(trusted(&file).run().unwrap_err().message.contains("No such file"));
@@ -429,4 +429,10 @@ fn a_start_is_not_disturbed_by_sockets_that_come_and_go() {
             assert_eq!(output.unwrap().stdout.text(), "text", "{:?}", fixture.sandbox);
         }
     }
+}
+
+/// Whether a process still holds the lock that one has taken on `path`.
+fn is_locked(path: &std::path::Path) -> bool {
+    assert!(path.exists());
+    countersign_files::FileLock::is_held(path).unwrap()
 }

@@ -2,13 +2,12 @@
 //! is not locked was left by a process that was killed.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use countersign_core::{BlobStore, Code, Digest, Error, IoContext, Result};
-use countersign_files::private_dir;
+use countersign_files::{FOLDER_LOCK, FileLock, private_dir};
 use countersign_models::return_logins;
 use countersign_workspace::remove_tree;
 
@@ -30,7 +29,7 @@ pub fn abandoned(parent: &Path) -> impl Iterator<Item = PathBuf> {
     entries(parent).filter(|folder| {
         folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX))
             && is_past_locking(folder)
-            && File::open(folder).is_ok_and(|folder| folder.try_lock().is_ok())
+            && FileLock::is_held(&folder.join(FOLDER_LOCK)) == Ok(false)
     })
 }
 
@@ -38,7 +37,7 @@ pub fn abandoned(parent: &Path) -> impl Iterator<Item = PathBuf> {
 pub struct Scratch {
     dir: PathBuf,
     blobs: Mutex<BTreeMap<Digest, Vec<u8>>>,
-    _lock: File,
+    lock: Option<FileLock>,
 }
 
 impl Scratch {
@@ -66,9 +65,8 @@ impl Scratch {
             .tempdir_in(parent)
             .at("create a folder in", parent)?
             .keep();
-        let lock = File::open(&dir).at("lock", &dir)?;
-        lock.lock().at("lock", &dir)?;
-        Ok(Self { dir, blobs: Mutex::default(), _lock: lock })
+        let lock = FileLock::acquire(&dir.join(FOLDER_LOCK))?;
+        Ok(Self { dir, blobs: Mutex::default(), lock: Some(lock) })
     }
 
     pub fn path(&self) -> &Path {
@@ -86,6 +84,8 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
+        // On NFS, a folder cannot be removed while one of its files is open.
+        drop(self.lock.take());
         if let Err(error) = remove_tree(&self.dir) {
             tracing::debug!(%error, "a scratch folder is left for a later check to remove");
         }

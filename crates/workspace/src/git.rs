@@ -3,10 +3,13 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use countersign_core::{Code, Error, Oid, Result, text};
 use countersign_sandbox::{Host, Output, Process};
 use tracing::debug;
+
+use crate::git_version::GitVersion;
 
 /// No listing or batch of files that we ask git for is this large.
 const MAX_OUTPUT_BYTES: usize = 1 << 31;
@@ -33,9 +36,38 @@ pub struct Git {
 }
 
 impl Git {
-    /// Finds git on the user's `PATH`.
+    /// Finds git on the user's `PATH`, and refuses one that is too old.
     pub fn find(host: &Host) -> Result<Self> {
+        let git = Self::find_any_version(host)?;
+        git.ensure_version(GitVersion::OLDEST, "Countersign")?;
+        Ok(git)
+    }
+
+    /// Finds git on the user's `PATH`, for a caller that only asks where a repository is.
+    pub fn find_any_version(host: &Host) -> Result<Self> {
         Ok(Self { host: host.clone(), program: host.find("git", Path::new("/"))? })
+    }
+
+    /// The program's version, or `None` if it does not give one in the usual words.
+    pub fn version(&self) -> Result<Option<GitVersion>> {
+        // A process finds the same git many times, and asks it once.
+        static KNOWN: OnceLock<(PathBuf, Option<GitVersion>)> = OnceLock::new();
+        if let Some((_, version)) = KNOWN.get().filter(|(program, _)| *program == self.program) {
+            return Ok(*version);
+        }
+        let process = self.host.trusted(&self.program, Path::new("/"), &USER_VARIABLES);
+        let printed = GitCommand { process, verb: String::new() }.args(["--version"]).run()?;
+        let version = GitVersion::parse(&String::from_utf8_lossy(&printed));
+        KNOWN.get_or_init(|| (self.program.clone(), version));
+        Ok(version)
+    }
+
+    /// Refuses a git that is known to be older than `needed`. `user` names what needs that.
+    pub(crate) fn ensure_version(&self, needed: GitVersion, user: &str) -> Result<()> {
+        match self.version()? {
+            Some(version) => version.ensure_at_least(needed, user),
+            None => Ok(()),
+        }
     }
 
     /// A command in the user's own repository, with their configuration but without their hooks.

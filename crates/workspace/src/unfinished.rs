@@ -13,6 +13,8 @@ use crate::repository::Repository;
 
 /// The name of the folder with an `apply`'s journal, and of each of its staging folders.
 pub(crate) const APPLY_FOLDER: &str = ".countersign-apply";
+/// The name of the file that an `apply` locks, beside its journal.
+pub(crate) const APPLY_LOCK: &str = ".countersign-apply.lock";
 /// The journal's list of steps. While it has this name, the steps are to be undone.
 pub(crate) const OPEN_STEPS_FILE: &str = "open";
 

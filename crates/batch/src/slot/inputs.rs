@@ -56,7 +56,7 @@ fn with_wildcards(word: &Template) -> String {
 }
 
 fn repository_around(folder: &Path, host: &Host) -> Option<PathBuf> {
-    Some(locate(&Git::find(host).ok()?, folder).ok()?.root)
+    Some(locate(&Git::find_any_version(host).ok()?, folder).ok()?.root)
 }
 
 /// The paths in the home folder that the lines of a job's shards name.

@@ -72,7 +72,9 @@ impl<'a> SharedOutput<'a> {
 
 /// Links the files of `from` into a new folder `to`, which is never seen with only some of them.
 fn link_whole(from: &Path, to: &Path) -> io::Result<()> {
-    let unfinished = to.with_extension(std::process::id().to_string());
+    // Processes on two hosts can have the same id.
+    let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    let unfinished = to.with_extension(format!("{host}-{}", std::process::id()));
     let linked = folders::link(from, &unfinished).and_then(|()| fs::rename(&unfinished, to));
     remove_all(&unfinished)?;
     linked

@@ -1,12 +1,12 @@
 //! Reads and appends to a ledger file, which several processes may have open at once.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use countersign_core::{Digest, Error, IoContext, Result};
-use countersign_files::{IfExists, WriteOptions};
+use countersign_files::{FileLock, IfExists, WriteOptions};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -122,27 +122,23 @@ impl Ledger {
     }
 
     /// Opens the file, and keeps writers out for as long as the result is kept.
-    pub(crate) fn lock_for_reading(&self) -> Result<File> {
-        let file = File::open(&self.path).at("read", &self.path)?;
-        file.lock_shared().at("lock", &self.path)?;
-        Ok(file)
+    pub(crate) fn lock_for_reading(&self) -> Result<FileLock> {
+        FileLock::for_reading(&self.path)
     }
 
     /// Opens the file, and keeps everyone else out for as long as the result is kept.
-    pub(crate) fn lock_for_writing(&self) -> Result<File> {
-        let file = OpenOptions::new().read(true).write(true).open(&self.path);
-        let file = file.at("write", &self.path)?;
-        file.lock().at("write", &self.path)?;
-        Ok(file)
+    pub(crate) fn lock_for_writing(&self) -> Result<FileLock> {
+        FileLock::for_writing(&self.path)
     }
 
-    /// Verifies the entries of the locked `file` that have not been read yet, and shows each to
+    /// Verifies the entries of the locked file that have not been read yet, and shows each to
     /// `visit`. Trust none of them unless this returns `Ok`.
     pub(crate) fn read_to_end<T: DeserializeOwned>(
         &mut self,
-        file: &File,
+        lock: &FileLock,
         mut visit: impl FnMut(Entry<T>) -> Result<()>,
     ) -> Result<()> {
+        let file = lock.file();
         let name = self.path.display();
         if file.metadata().at("read", &self.path)?.len() < self.offset {
             return Err(tampered(format!("{name} became shorter while it was in use")));

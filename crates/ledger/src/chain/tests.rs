@@ -30,7 +30,7 @@ impl Ledger {
         let file = self.lock_for_writing()?;
         self.read_to_end(&file, |_: Entry<u32>| Ok(()))?;
         let events: Vec<_> = events.iter().map(|event| encode_event(event).unwrap()).collect();
-        self.write(&file, &events, Timestamp::now())
+        self.write(file.file(), &events, Timestamp::now())
     }
 }
 

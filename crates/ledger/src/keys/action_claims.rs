@@ -6,7 +6,7 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use countersign_core::{Error, IoContext, Result};
-use countersign_files::{private_dir, read_optional, sync_parent, write_atomically};
+use countersign_files::{FileLock, private_dir, read_optional, sync_parent, write_atomically};
 
 use super::keyring::Keyring;
 
@@ -38,11 +38,8 @@ impl Keyring {
 
     /// Locks the claims for as long as the result is kept. Hold the lock from looking at the
     /// claims until making one.
-    pub fn lock_action_claims(&self) -> Result<File> {
-        let dir = self.dir();
-        let folder = File::open(dir).at("open", dir)?;
-        folder.lock().at("lock", dir)?;
-        Ok(folder)
+    pub fn lock_action_claims(&self) -> Result<FileLock> {
+        FileLock::acquire(&self.dir().join("actions.lock"))
     }
 
     /// Claims the ledger's action. This returns `true` only once for each ledger, whatever copies

@@ -1,12 +1,11 @@
 //! Creates, opens, appends to and validates a record's folder.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use countersign_core::{BlobStore, Code, Digest, Error, IoContext, Result, RunId};
-use countersign_files::private_dir;
+use countersign_files::{FileLock, private_dir};
 
 use super::blobs::BlobDir;
 use super::fold::{Fold, Group, Snapshots, Storage, encode_without_key};
@@ -32,7 +31,7 @@ pub struct Record<S: Fold> {
     snapshot_seq: u64,
     /// Set when an error may have left the state and the file with different entries.
     is_out_of_step: bool,
-    lock: Option<File>,
+    lock: Option<FileLock>,
 }
 
 impl<S: Fold> Record<S> {
@@ -59,7 +58,7 @@ impl<S: Fold> Record<S> {
     }
 
     /// Opens the record for a caller that has already taken the [`lock`] of `dir`.
-    pub fn open_with_lock(dir: &Path, keys: &Keyring, lock: File) -> Result<Self> {
+    pub fn open_with_lock(dir: &Path, keys: &Keyring, lock: FileLock) -> Result<Self> {
         Ok(Self { lock: Some(lock), ..Self::open(dir, keys)? })
     }
 
@@ -102,7 +101,11 @@ impl<S: Fold> Record<S> {
     }
 
     /// Folds the entries of the locked `file` that have not been read yet.
-    fn catch_up(&mut self, file: &File, mut visit: impl FnMut(&S, &Entry<S::Event>)) -> Result<()> {
+    fn catch_up(
+        &mut self,
+        file: &FileLock,
+        mut visit: impl FnMut(&S, &Entry<S::Event>),
+    ) -> Result<()> {
         let result = self.ledger.read_to_end(file, |entry| {
             self.state.apply(&entry).map_err(refused_entry)?;
             visit(&self.state, &entry);
@@ -207,7 +210,7 @@ impl<S: Fold> Record<S> {
         let decision = decide(&mut group)?;
         let at = group.at();
         let Group { entries, encoded, .. } = group;
-        let written = self.ledger.write(&file, &encoded, at);
+        let written = self.ledger.write(file.file(), &encoded, at);
         drop(file);
         // The entries stand if only the head could not be written.
         if self.entry_count() > count_before {
@@ -241,7 +244,7 @@ impl<S: Fold> Record<S> {
         }
         self.is_out_of_step = true;
         let decision = decision?;
-        self.ledger.write(&file, &encoded, at)?;
+        self.ledger.write(file.file(), &encoded, at)?;
         self.is_out_of_step = false;
         if self.entry_count() >= self.snapshot_seq + SNAPSHOT_EVERY {
             (snapshots.write)(&self.ledger, &self.state)?;
@@ -266,7 +269,11 @@ impl<S: Fold> Record<S> {
         if record.check_views().is_err() {
             tracing::debug!(dir = %dir.display(), "a file differs; looking again under the lock");
             // The command that drives the record may have written it since the ledger was read.
-            let _lock = lock(dir)?;
+            let _lock = match lock(dir) {
+                Err(error) if error.code == Code::RunBusy => return Err(error),
+                // A record that cannot be written can be validated all the same.
+                lock => lock.ok(),
+            };
             (record, blobs) = Self::replay_noting_blobs(dir, keys)?;
             record.check_views()?;
         }

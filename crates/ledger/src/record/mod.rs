@@ -17,6 +17,6 @@ mod views;
 pub use blobs::BlobDir;
 pub use fold::{Fold, Group, Snapshots, Storage};
 pub use folder::Record;
-pub use lock::{lock, try_lock};
+pub use lock::{is_locked, lock, lock_new, try_lock};
 pub use validation::Validation;
 pub use views::Views;

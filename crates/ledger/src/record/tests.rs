@@ -257,7 +257,7 @@ fn an_exclusive_record_is_locked_and_never_appends_after_a_strangers_entry() {
     let mut record = fixture.open_locked::<Notes>();
     assert_eq!(try_lock(&fixture.dir).unwrap_err().code, Code::RunBusy);
 
-    let other_lock = try_lock(fixture.top.path()).unwrap();
+    let other_lock = super::lock_new(fixture.top.path()).unwrap();
     let stranger = Record::<Notes>::open_with_lock(&fixture.dir, &fixture.keys, other_lock);
     stranger.unwrap().add(text("theirs")).unwrap();
     assert_eq!(record.add(text("ours")).unwrap_err().code, Code::RunBusy);

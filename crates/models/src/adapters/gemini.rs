@@ -19,7 +19,7 @@ pub(super) const ADAPTER: AdapterDefinition = AdapterDefinition {
     load: |tables| CLIENT.load(tables),
 };
 
-const CLIENT: Client = Client {
+pub(super) const CLIENT: Client = Client {
     kind: "gemini",
     keys: &["model", "program", "args", "base_url", "api_key_env", "env", "read", "write"],
     // Gemini CLI leaves out an attached file without a word.

@@ -3,6 +3,7 @@
 //! Each adapter is one file or folder here, with its data in a TOML file beside it, and one line of
 //! [`ADAPTERS`]. `common` has what several adapters share.
 
+mod acp;
 mod anthropic;
 mod claude;
 mod cli;
@@ -21,6 +22,7 @@ mod opencode;
 
 use countersign_sandbox::Logins;
 
+pub use self::acp::cancel_calls;
 pub use self::common::client::home::return_logins;
 pub use self::older_records::{read_stored_registry, upgrade_event};
 use crate::adapter::AdapterDefinition;
@@ -33,6 +35,7 @@ pub(crate) const ADAPTERS: &[AdapterDefinition] = &[
     opencode::ADAPTER,
     cursor::ADAPTER,
     grok::ADAPTER,
+    acp::ADAPTER,
     cli::ADAPTER,
     command::ADAPTER,
     openai::ADAPTER,

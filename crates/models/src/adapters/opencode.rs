@@ -2,10 +2,13 @@
 
 use countersign_core::adapter::Pictures;
 use countersign_core::reply::unreadable;
+use countersign_core::text::shorten;
+use countersign_core::usage::Usage;
 use countersign_sandbox::Logins;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::acp::SessionExport;
 use super::common::client::Client;
 use super::common::client::turn::{EventReader, Turn};
 use super::common::fault::Fault;
@@ -24,7 +27,7 @@ pub(super) const ADAPTER: AdapterDefinition = AdapterDefinition {
     load: |tables| CLIENT.load(tables),
 };
 
-const CLIENT: Client = Client {
+pub(super) const CLIENT: Client = Client {
     kind: "opencode",
     keys: &[
         "model",
@@ -200,6 +203,30 @@ impl Failure {
         }
         fault
     }
+}
+
+/// Reads what `opencode export` has printed.
+pub(super) fn read_export(printed: &str) -> Option<SessionExport> {
+    let export: Value = serde_json::from_str(printed).ok()?;
+    let tokens: TokenCounts = parse_or_default(export["info"].get("tokens")?);
+    let usage = Usage {
+        input_tokens: sum_known(&[*tokens.input, *tokens.cache.read, *tokens.cache.write]),
+        output_tokens: sum_known(&[*tokens.output, *tokens.reasoning]),
+        cost_usd: export["info"]["cost"].as_f64().filter(|cost| *cost > 0.0),
+    };
+    let last = &export["messages"].as_array()?.last()?["info"];
+    let failure = match (last.get("error"), last["finish"].as_str()) {
+        (Some(error), _) => {
+            let error: Failure = parse_or_default(error);
+            let why = shorten(error.data.message.as_ref().unwrap_or(&error.name), 600);
+            Some(error.fault().into_error(format!("{} failed: {why}", CLIENT.kind)))
+        }
+        (None, Some(reason @ ("length" | "content-filter"))) => {
+            Some(unreadable(format!("the reply was cut off ({reason})")))
+        }
+        _ => None,
+    };
+    Some(SessionExport { usage, failure })
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use countersign_core::graph::NodeKind;
 use countersign_core::state::RunStatus;
 use countersign_core::{IoContext, Result};
 use countersign_files::private_dir;
-use countersign_ledger::{LEDGER, RecordKind, try_lock};
+use countersign_ledger::{LEDGER, RecordKind, is_locked, try_lock};
 use countersign_session::Session;
 use countersign_session::folders::{COPY, entries, store_dir};
 use countersign_session::jobs::Jobs;
@@ -128,10 +128,11 @@ fn collect_run(
         collection.keep(copies.to_owned(), reason);
         return Ok(());
     }
-    let _lock = try_lock(dir)?;
+    // This comes first, since a run that has let go of its lock has either begun or never will.
+    let may_be_beginning = !is_past_locking(dir) || is_locked(dir)?;
     let has_begun =
         dir.join(LEDGER).exists() || work.exists() || store_dir(dir).join("refs/kept").exists();
-    if !has_begun && is_past_locking(dir) {
+    if !has_begun && !may_be_beginning {
         tracing::debug!(run = %dir.display(), "the run was killed before it had begun");
         collection.remove(copies.to_owned(), options)?;
         return collection.remove(dir.to_owned(), options);
@@ -139,6 +140,7 @@ fn collect_run(
     if !copies.exists() {
         return Ok(());
     }
+    let _lock = try_lock(dir)?;
     let record = RunRecord::open(dir, &session.keys)?;
     let state = record.state();
     let workspace = RunWorkspace::of_run(session, state.setup(), dir)?;

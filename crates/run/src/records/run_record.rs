@@ -4,7 +4,6 @@
 //! Documents are both in the ledger and blobs, since the fold needs their contents. Their digests
 //! are of the stored bytes, which stay the same when a later release adds a field.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use countersign_core::contract::Setup;
@@ -12,7 +11,8 @@ use countersign_core::event::{Hashed, RunEvent};
 use countersign_core::left_out::LeftOut;
 use countersign_core::state::RunState;
 use countersign_core::{BlobStore, Code, Digest, Result, text};
-use countersign_ledger::{Entry, Keyring, Record, Validation, leak, lock, try_lock};
+use countersign_files::FileLock;
+use countersign_ledger::{Entry, Keyring, Record, Validation, is_locked, leak, lock, try_lock};
 use countersign_session::folders::store_dir;
 use countersign_session::{Progress, Session};
 use serde::Serialize;
@@ -24,7 +24,7 @@ pub struct RunRecord(Record<RunFold>);
 
 impl RunRecord {
     /// Starts the ledger in the run's folder, of which the caller holds the `lock`.
-    pub(crate) fn create(dir: &Path, keys: &Keyring, setup: Setup, lock: File) -> Result<Self> {
+    pub(crate) fn create(dir: &Path, keys: &Keyring, setup: Setup, lock: FileLock) -> Result<Self> {
         let id = setup.run.clone();
         Record::<RunFold>::create(dir, &id, keys, &RunEvent::Started(Box::new(setup)))?;
         Self::new(Record::open_with_lock(dir, keys, lock)?)
@@ -50,6 +50,8 @@ impl RunRecord {
         let record = Self::open(dir, keys)?;
         match &lock {
             Ok(_) => record.0.restore_views()?,
+            // A record that cannot be written cannot be locked either.
+            Err(error) if error.code == Code::Io && !is_locked(dir)? => record.0.restore_views()?,
             Err(error) => tracing::debug!(%error, "the run's files are not checked"),
         }
         Ok(record)

@@ -2,17 +2,17 @@
 //! ledger's first entry. No model is called here.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use countersign_core::contract::{Base, Baseline, Setup};
 use countersign_core::scope::exactly;
 use countersign_core::task::{GateSettings, Task};
 use countersign_core::{IoContext, Result, RunId};
-use countersign_files::private_dir;
+use countersign_files::{FileLock, private_dir};
 use countersign_gates::baseline::WithheldNeeds;
 use countersign_gates::{action_scripts, hash_sources, oracle_files, program_files};
-use countersign_ledger::{BlobDir, lock};
+use countersign_ledger::{BlobDir, lock_new};
 use countersign_sandbox::Host;
 use countersign_session::calls::sandbox;
 use countersign_session::folders::store_dir;
@@ -52,7 +52,7 @@ pub(crate) fn begin_run(
     private_dir(&session.runs_dir)?;
     private_dir(&session.environment.work_dir)?;
     fs::create_dir(&dir).at("create", &dir)?;
-    let started = lock(&dir).and_then(|lock| {
+    let started = lock_new(&dir).and_then(|lock| {
         label_copies(&copies, &dir)?;
         create_run(session, make_setup(&id, &dir)?, &dir, lock)
     });
@@ -149,7 +149,7 @@ fn create_run<'a>(
     session: &'a Session,
     mut setup: Setup,
     dir: &Path,
-    lock: File,
+    lock: FileLock,
 ) -> Result<Run<'a>> {
     let mut workspace = RunWorkspace::of_run(session, &setup, dir)?;
     let base_files = workspace.store.files(&setup.base.tree)?;

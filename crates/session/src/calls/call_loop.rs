@@ -3,12 +3,13 @@
 //! It waits out a fault that should pass, and asks once more after a reply that will not do. Before
 //! every try it checks the budget and lets the [`Asker`] stop it.
 
-use std::fs::{File, TryLockError};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use countersign_core::budget::{Budget, Spent};
 use countersign_core::{Code, Error, Result};
+use countersign_files::FileLock;
 use countersign_models::{CallRequest, Caller, Packet};
 use jiff::Timestamp;
 use tracing::debug;
@@ -162,18 +163,32 @@ fn refuse(asker: &mut impl Asker, rejection: Rejection) -> Result<FailedTry, Ask
     }
 }
 
-/// Each call to a model file loads it into memory anew, so those calls take turns. Returns the file,
-/// which is locked until it is dropped, or `None` if it cannot be locked at all. The wait counts
-/// against the time in `budget`.
-fn wait_for_turn(path: &Path, budget: Budget, spent: Spent) -> Result<Option<File>> {
+/// One call's turn at a model file. Dropping it ends the turn.
+#[derive(Debug)]
+struct ModelTurn(FileLock);
+
+impl Drop for ModelTurn {
+    fn drop(&mut self) {
+        if let Err(error) = self.0.remove_file() {
+            debug!(%error, "the lock file stays, for the next call to use");
+        }
+    }
+}
+
+/// Each call to a model file loads it into memory anew, so those calls take turns. Returns `None` if
+/// there is no lock to be had. The wait counts against the time in `budget`.
+fn wait_for_turn(path: &Path, budget: Budget, spent: Spent) -> Result<Option<ModelTurn>> {
     // The adapter says what is wrong with a file that cannot be opened.
-    let Ok(file) = File::open(path) else { return Ok(None) };
+    let Ok(file) = path.metadata() else { return Ok(None) };
+    // The lock is among this host's temporary files, as other hosts have memory of their own.
+    let name = format!("countersign-model-{}-{}.lock", file.dev(), file.ino());
+    let lock_file = std::env::temp_dir().join(name);
     let started = Instant::now();
     loop {
-        match file.try_lock() {
-            Ok(()) => return Ok(Some(file)),
-            Err(TryLockError::WouldBlock) => std::thread::sleep(TURN_POLL),
-            Err(TryLockError::Error(error)) => {
+        match FileLock::try_acquire(&lock_file) {
+            Ok(Some(lock)) => return Ok(Some(ModelTurn(lock))),
+            Ok(None) => std::thread::sleep(TURN_POLL),
+            Err(error) => {
                 debug!(path = %path.display(), %error, "calling out of turn");
                 return Ok(None);
             }

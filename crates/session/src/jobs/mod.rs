@@ -6,8 +6,7 @@ mod files;
 mod watcher;
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::io;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
@@ -15,7 +14,7 @@ use std::time::Duration;
 use countersign_core::registry::key_requested;
 use countersign_core::text::{excerpt, list, try_document};
 use countersign_core::{Code, Error, FORMAT, IoContext, KEY_VARIABLE, Result, RunId};
-use countersign_files::private_dir;
+use countersign_files::{FileLock, private_dir};
 use countersign_ledger::ids_in;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -81,7 +80,7 @@ impl Jobs<'_> {
             return Err(key_requested("the job"));
         }
         private_dir(&dir)?;
-        let lock = write_locked_order(&dir, &text, input).at("write in", &dir)?;
+        let lock = write_locked_order(&dir, &text, input)?;
         let end = match self.start_watcher(&stored.order, &dir, &lock, key) {
             Ok(()) => JobEnd::RUNNING,
             Err(error) => {
@@ -98,7 +97,7 @@ impl Jobs<'_> {
         &self,
         order: &Order,
         dir: &Path,
-        lock: &File,
+        lock: &FileLock,
         key: Option<&OsStr>,
     ) -> Result<()> {
         let host = &self.0.host;
@@ -108,7 +107,7 @@ impl Jobs<'_> {
             .args([WATCH_COMMAND])
             .args([dir])
             .envs(key.map(|key| (KEY_VARIABLE, key)))
-            .detach(lock.try_clone().at("lock", dir)?, None)
+            .detach(lock.file().try_clone().at("lock", dir)?, None)
     }
 
     /// The jobs whose folders can be read, the latest first.
@@ -149,7 +148,7 @@ impl Jobs<'_> {
         let dir = self.dir(id);
         let Order { label, argv, .. } = StoredOrder::read(&dir)?.order;
         // The lock is looked at first, since a watcher publishes its end before it lets go.
-        let is_watched = File::open(dir.join(ORDER)).at("open", &dir)?.try_lock_shared().is_err();
+        let is_watched = FileLock::is_held(&dir.join(ORDER))?;
         let end = match JobEnd::read(&dir) {
             Some(end) => end,
             None if is_watched => JobEnd::RUNNING,
@@ -165,7 +164,7 @@ impl Jobs<'_> {
         std::thread::spawn(move || {
             for path in paths {
                 // A file that cannot be opened is reported by `status`.
-                let _ = File::open(path).and_then(|file| file.lock_shared());
+                let _ = FileLock::for_reading(&path);
             }
             // Nobody listens once the limit has passed.
             let _ = sender.send(());
@@ -203,15 +202,14 @@ impl Jobs<'_> {
 
 /// Writes a job's order and input, and returns the order's lock. The order gets its name only
 /// when it is whole and locked, so that nobody takes a new job for a dead one.
-fn write_locked_order(dir: &Path, order: &str, input: &[u8]) -> io::Result<File> {
+fn write_locked_order(dir: &Path, order: &str, input: &[u8]) -> Result<FileLock> {
     let staged = dir.join("job.new");
-    fs::write(&staged, order)?;
-    let lock = File::open(&staged)?;
-    lock.lock()?;
+    fs::write(&staged, order).at("write in", dir)?;
+    let lock = FileLock::for_writing(&staged)?;
     if !input.is_empty() {
-        fs::write(dir.join(INPUT), input)?;
+        fs::write(dir.join(INPUT), input).at("write in", dir)?;
     }
-    fs::rename(&staged, dir.join(ORDER))?;
+    fs::rename(&staged, dir.join(ORDER)).at("write in", dir)?;
     Ok(lock)
 }
 

@@ -76,7 +76,7 @@ fn is_in_checkout(path: &Path, host: &Host, source: &ProjectLocation) -> bool {
     if path.ancestors().any(|above| real_path(above).starts_with(&source.root)) {
         return true;
     }
-    let Ok(git) = Git::find(host) else {
+    let Ok(git) = Git::find_any_version(host) else {
         tracing::debug!(path = %path.display(), "without git, this may be a checkout");
         return true;
     };

@@ -1,16 +1,16 @@
 //! Keeps two cycles from running at once.
 //!
-//! Our own lock is an `flock` on the lock file, which the kernel frees when its holder dies. The
-//! policy may share the file with other programs' loops, which lock by merely creating it. We
-//! write `"flock": true` into ours, to tell the two kinds apart.
+//! Our own lock is a [`FileLock`], which is freed when its holder dies. The policy may share the
+//! file with other programs' loops, which lock by merely creating it. We write `"flock": true` into
+//! ours, to tell the two kinds apart.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs;
 use std::io::Write;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use countersign_core::{IoContext, Result};
+use countersign_files::FileLock;
 use rustix::io::Errno;
 use rustix::process::test_kill_process;
 use serde_json::{Value, json};
@@ -20,40 +20,57 @@ use super::own_files::create_parent_dir;
 
 const STALE_AFTER: Duration = Duration::from_secs(90 * 60);
 
+/// The numbers by which Linux names the file systems that no other host can write: ext2 to ext4,
+/// XFS, Btrfs, ZFS, F2FS, bcachefs, tmpfs and overlayfs.
+#[cfg(target_os = "linux")]
+const LOCAL_FILE_SYSTEMS: [u32; 8] = [
+    0xEF53,
+    0x5846_5342,
+    0x9123_683E,
+    0x2FC1_2FC1,
+    0xF2F5_2010,
+    0xCA45_1A4E,
+    0x0102_1994,
+    0x794C_7630,
+];
+
 /// The lock of a running cycle. Dropping it removes the file.
-pub(super) struct LoopLock {
-    path: PathBuf,
-    _file: File,
-}
+pub(super) struct LoopLock(FileLock);
 
 impl LoopLock {
     /// Takes the lock, or returns `None` if another cycle or program holds it.
     pub(super) fn try_acquire(path: &Path) -> Result<Option<Self>> {
         create_parent_dir(path)?;
-        let mut file = OpenOptions::new().create(true).append(true).open(path).at("open", path)?;
-        // The last holder may have removed this very file between our opening and locking it.
-        if file.try_lock().is_err() || !is_at(&file, path) || is_held_by_another_program(path) {
+        let Some(lock) = FileLock::try_acquire(path)? else { return Ok(None) };
+        if is_held_by_another_program(path) {
             return Ok(None);
         }
-        let holder =
-            json!({"pid": std::process::id(), "started_at": jiff::Timestamp::now(), "flock": true});
+        let holder = json!({
+            "pid": std::process::id(),
+            "host": host_name(),
+            "started_at": jiff::Timestamp::now(),
+            "flock": true,
+        });
+        let mut file = lock.file();
         file.set_len(0).at("write", path)?;
         file.write_all(holder.to_string().as_bytes()).at("write", path)?;
-        Ok(Some(Self { path: path.to_owned(), _file: file }))
+        // Otherwise a program on another host would find the file empty.
+        file.sync_data().at("write", path)?;
+        Ok(Some(Self(lock)))
     }
 }
 
 impl Drop for LoopLock {
     fn drop(&mut self) {
-        if let Err(error) = fs::remove_file(&self.path) {
+        if let Err(error) = self.0.remove_file() {
             tracing::debug!(%error, "the lock file stays, for the next cycle to recover");
         }
     }
 }
 
+/// Whether a cycle or another program holds the lock. If that cannot be told, it counts as held.
 pub(super) fn is_held(path: &Path) -> bool {
-    let Ok(file) = File::open(path) else { return false };
-    file.try_lock_shared().is_err() || is_held_by_another_program(path)
+    FileLock::is_held(path).unwrap_or(true) || is_held_by_another_program(path)
 }
 
 /// Whether the lock is so old that a person should look at it. A lock that a dead cycle of ours
@@ -64,32 +81,71 @@ pub(super) fn is_stale(path: &Path) -> bool {
     age(path).is_some_and(|age| age > STALE_AFTER) && (!is_ours(&contents) || is_held(path))
 }
 
-/// Another program's lock holds while the process that it names lives, or if it names none, until
-/// it is stale.
+/// Another program's lock holds while the process that it names lives. If it names none, or one
+/// that may be on another host, it holds until it is stale.
 fn is_held_by_another_program(path: &Path) -> bool {
     let text = fs::read_to_string(path).unwrap_or_default();
     let contents: Value = serde_json::from_str(&text).unwrap_or_default();
     if text.is_empty() || is_ours(&contents) {
         return false;
     }
+    let named_host = contents["host"].as_str().or(contents["hostname"].as_str());
+    let is_from_this_host = match named_host {
+        Some(name) => name.eq_ignore_ascii_case(&host_name()),
+        None => is_on_local_disk(path),
+    };
     match lock_holder(&contents) {
-        Some(pid) => test_kill_process(pid) != Err(Errno::SRCH),
-        None => age(path).is_none_or(|age| age < STALE_AFTER),
+        Some(pid) if is_from_this_host => test_kill_process(pid) != Err(Errno::SRCH),
+        _ => age(path).is_none_or(|age| age < STALE_AFTER),
     }
+}
+
+fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+#[cfg(target_os = "linux")]
+fn is_on_local_disk(path: &Path) -> bool {
+    rustix::fs::statfs(path).is_ok_and(|disk| LOCAL_FILE_SYSTEMS.contains(&(disk.f_type as u32)))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_on_local_disk(path: &Path) -> bool {
+    const MNT_LOCAL: u32 = 0x1000;
+    rustix::fs::statfs(path).is_ok_and(|disk| disk.f_flags & MNT_LOCAL != 0)
 }
 
 fn is_ours(contents: &Value) -> bool {
     contents["flock"] == true
 }
 
-/// Whether `path` still names the open `file`.
-fn is_at(file: &File, path: &Path) -> bool {
-    match (file.metadata(), path.metadata()) {
-        (Ok(opened), Ok(named)) => opened.ino() == named.ino(),
-        _ => false,
-    }
-}
-
 fn age(path: &Path) -> Option<Duration> {
     path.metadata().ok()?.modified().ok()?.elapsed().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// No system gives a process this id.
+    const DEAD: i32 = i32::MAX;
+
+    #[test]
+    fn a_pid_says_nothing_about_a_process_on_another_host() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("lock");
+        let holds = |contents: Value, age: Duration| {
+            fs::write(&path, contents.to_string()).unwrap();
+            let written = std::time::SystemTime::now() - age;
+            fs::File::open(&path).unwrap().set_modified(written).unwrap();
+            LoopLock::try_acquire(&path).unwrap().is_none()
+        };
+        let (new, old, alive) = (Duration::ZERO, STALE_AFTER * 2, std::process::id());
+        assert!(holds(json!({"pid": DEAD, "host": "elsewhere"}), new));
+        assert!(holds(json!({"pid": DEAD, "hostname": "elsewhere"}), new));
+        assert!(!holds(json!({"pid": alive, "host": "elsewhere"}), old));
+        assert!(!holds(json!({"pid": DEAD, "host": host_name()}), new));
+        assert!(holds(json!({"pid": alive, "host": host_name()}), old));
+        assert_eq!(holds(json!(DEAD), new), !is_on_local_disk(dir.path()));
+    }
 }

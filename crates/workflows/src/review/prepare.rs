@@ -188,7 +188,7 @@ fn peer_shares(document: &Document, intake: &Intake) -> Vec<PeerShare> {
 /// The git repository that `document` is in. One that holds the user's whole home is no project.
 fn find_project(host: &Host, document: &Path) -> Option<ProjectLocation> {
     let dir = document.parent().unwrap_or(document);
-    let source = match Git::find(host).and_then(|git| locate(&git, dir)) {
+    let source = match Git::find_any_version(host).and_then(|git| locate(&git, dir)) {
         Ok(source) => source,
         Err(error) => {
             tracing::debug!(code = ?error.code, "the document's repository was not found");

@@ -13,7 +13,7 @@ use crate::files::write;
 use crate::git::{path, records};
 use crate::snapshot::working_tree::WorkingTree;
 use crate::store::Store;
-use crate::unfinished::APPLY_FOLDER;
+use crate::unfinished::{APPLY_FOLDER, APPLY_LOCK};
 
 /// One path that is to change.
 pub(super) struct FileUpdate {
@@ -77,7 +77,7 @@ pub(super) fn with_working_tree(store: &Store, base: &Oid, passed: &Oid) -> Resu
         let stamp = stamps[&**full_path].clone();
         // Git alone knows how to write a filtered file, and the staging folder's name is ours.
         let is_off_limits = working.filtered.contains(full_path)
-            || full_path.iter().any(|part| part == APPLY_FOLDER);
+            || full_path.iter().any(|part| part == APPLY_FOLDER || part == APPLY_LOCK);
         let keeps_submodule = is_submodule(current) && (new.is_none() || is_submodule(&new));
         let is_known_file = current.is_some() && stamp.is_some();
         // A file that a sparse checkout lacks can be written, but only git can remove it.

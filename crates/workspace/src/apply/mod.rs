@@ -9,29 +9,27 @@
 
 pub(crate) mod callbacks;
 mod journal;
+mod lock;
 mod merge;
 mod prepare;
 mod slots;
 mod step;
 
-use std::fs::{self, File, TryLockError};
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
-use countersign_core::{Code, Error, IoContext, Oid, Result};
+use countersign_core::{Error, IoContext, Oid, Result};
 use tracing::debug;
 
 use self::callbacks::ApplyCallbacks;
 use self::journal::ApplyJournal;
+use self::lock::TreeLock;
 use self::merge::FileUpdate;
 use crate::files::{lines, remove_tree, write};
 use crate::lfs;
 use crate::partial::PARTIAL_FILE;
 use crate::store::Store;
 use crate::unfinished::refuse_unfinished_operation;
-
-/// How long to wait for another `apply` in the same working tree.
-const MAX_WAIT: Duration = Duration::from_secs(30);
 
 /// What an [`apply`] has done.
 #[derive(Debug, PartialEq)]
@@ -50,7 +48,7 @@ pub fn apply(
     passed: &Oid,
     callbacks: &ApplyCallbacks,
 ) -> Result<Applied> {
-    let _lock = lock(&store.source.root, callbacks)?;
+    let _lock = TreeLock::acquire(store, callbacks)?;
     close_old_journals(store, callbacks)?;
     refuse_unfinished_operation(&store.git, &store.source)?;
     let scratch = store.dir.join("applying");
@@ -63,7 +61,7 @@ pub fn apply(
 
 /// Takes back what an `apply` that was killed has done to the working tree.
 pub fn undo_interrupted_apply(store: &Store, callbacks: &ApplyCallbacks) -> Result<()> {
-    let _lock = lock(&store.source.root, callbacks)?;
+    let _lock = TreeLock::acquire(store, callbacks)?;
     close_old_journals(store, callbacks)
 }
 
@@ -143,28 +141,10 @@ fn temporary_store(store: &Store, dir: &Path) -> Result<Store> {
     Ok(Store::open(store.git.clone(), dir.to_owned(), store.source.clone()))
 }
 
-/// Locks the folder itself, which takes no file and holds for every run and every state folder.
-fn lock(root: &Path, callbacks: &ApplyCallbacks) -> Result<File> {
-    let folder = File::open(root).at("open", root)?;
-    let started = Instant::now();
-    loop {
-        match folder.try_lock() {
-            Ok(()) => return Ok(folder),
-            Err(TryLockError::Error(error)) => return Err(error).at("lock", root),
-            Err(TryLockError::WouldBlock) if started.elapsed() > MAX_WAIT => {
-                let message = format!("another `apply` is at work in {}", root.display());
-                return Err(Error::new(Code::RunBusy, message, "Apply again when it has ended."));
-            }
-            Err(TryLockError::WouldBlock) => {
-                (callbacks.checkpoint)()?;
-                std::thread::sleep(Duration::from_millis(50));
-            }
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use countersign_core::Code;
+
     use super::*;
     use crate::testing::Project;
 

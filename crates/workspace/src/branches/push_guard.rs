@@ -9,6 +9,7 @@ use tempfile::TempDir;
 use super::Branches;
 use crate::files::{entries, write};
 use crate::git::path;
+use crate::git_version::GitVersion;
 use crate::replace::create_file;
 
 /// A folder of git hooks, which goes when this is dropped.
@@ -21,6 +22,9 @@ pub struct PushGuard {
 impl Branches {
     /// Hooks that refuse to push any of `private`. The repository's own hooks still run.
     pub fn guard_pushes(&self, private: &[Oid]) -> Result<PushGuard> {
+        // An older git ignores `GIT_CONFIG_COUNT`, and so would push without our hooks.
+        self.git
+            .ensure_version(GitVersion::new(2, 31), "a `merge` command beside unpushed commits")?;
         // The hooks are not put among the temporary files, where programs may be forbidden to run.
         let git_dir = self.repository().common_dir()?;
         let hooks = TempDir::with_prefix_in("countersign-hooks-", &git_dir)

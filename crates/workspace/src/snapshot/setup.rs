@@ -74,6 +74,7 @@ pub(super) fn initialise(
 /// caches, but nothing takes back `excluded`.
 fn ignore_rules(store: &Store, user_excludes: Vec<u8>, excluded: &[PathBuf]) -> Vec<u8> {
     let mut rules = lines(ALWAYS_IGNORED);
+    rules.extend(lines([crate::unfinished::APPLY_LOCK]));
     rules.extend(lines(dependencies::FOLDERS.map(|name| format!("{name}/"))));
     rules.extend(user_excludes);
     let projects = store.source.prefix.ancestors().map(|folder| store.source.root.join(folder));

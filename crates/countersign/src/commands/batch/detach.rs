@@ -2,7 +2,7 @@
 //!
 //! The new runner holds a lock on its log for as long as it lives, so no process id is trusted.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, OpenOptions};
 use std::path::Path;
 use std::time::Duration;
 
@@ -10,6 +10,7 @@ use countersign_batch::{Campaign, CampaignStatus};
 use countersign_core::registry::Model;
 use countersign_core::text::tail;
 use countersign_core::{Code, Error, IoContext, KEY_VARIABLE, Result};
+use countersign_files::FileLock;
 use countersign_session::jobs::own_program;
 
 use crate::args::{BatchRunArgs, GlobalArgs};
@@ -33,12 +34,12 @@ pub(super) fn detach(
     let log_path = dir.join(RUNNER_LOG);
     let log =
         OpenOptions::new().create(true).append(true).open(&log_path).at("write", &log_path)?;
-    let lock = File::open(&log_path).at("read", &log_path)?;
-    if before.view().has_runner || lock.try_lock().is_err() {
+    let lock = if before.view().has_runner { None } else { FileLock::try_acquire(&log_path)? };
+    let Some(lock) = lock else {
         let message = format!("the campaign in {} has a runner", dir.display());
         let hint = "`countersign batch status` shows how far it is.";
         return Err(Error::new(Code::RunBusy, message, hint));
-    }
+    };
     let log_start = log.metadata().at("read", &log_path)?.len() as usize;
     let host = &session.environment.host;
     host.users_own(&own_program()?, &config.here)
@@ -46,9 +47,9 @@ pub(super) fn detach(
         .args(["batch", "run", "--detached", "--dir"])
         .args([dir])
         .args(runner_options(config.global, args, foreman)?)
-        .detach(lock, Some(log))?;
+        .detach(lock.into_file(), Some(log))?;
     loop {
-        let has_ended = File::open(&log_path).is_ok_and(|file| file.try_lock_shared().is_ok());
+        let has_ended = !FileLock::is_held(&log_path)?;
         let campaign = Campaign::open(session, dir)?;
         let view = campaign.view();
         if campaign.launches() > before.launches() || (has_ended && view.status.is_final()) {

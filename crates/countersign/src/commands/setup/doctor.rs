@@ -1,7 +1,5 @@
 //! `doctor`: what a run would find, without starting one.
 
-use std::path::Path;
-
 use countersign_core::registry::Model;
 use countersign_core::text::{list, name};
 use countersign_core::{Code, Error, Result};
@@ -14,6 +12,7 @@ use countersign_run::setup::{
 use countersign_sandbox::Sandbox;
 use countersign_session::trust::ProjectSettings;
 use countersign_session::{Environment, Session};
+use countersign_workspace::{Git, GitVersion};
 
 use super::{compare, sandbox_trial};
 use crate::args::DoctorArgs;
@@ -58,13 +57,15 @@ pub(crate) fn doctor(config: &Config, args: DoctorArgs) -> Result<CommandOutput>
         Described::Nothing
     };
     let request = request_from_args(config, args)?;
-    host.find("git", Path::new("/"))?;
+    let git_version = Git::find(host)?.version()?;
 
     let mut diagnosis = Diagnosis::default();
     diagnosis
         .add("graph", "every path to PASS has the gates and the audit, and every loop has a bound");
     let key = CurrentKey { id: session.keys.key().id().to_owned(), source: session.keys.source() };
     diagnosis.add("key", &format!("{}, from the {}", key.id, name(&key.source)));
+    let git_version = git_version.map_or("of an unknown version".into(), |found| found.to_string());
+    diagnosis.add("git", &format!("{git_version}; {} or later is needed", GitVersion::OLDEST));
     let (sandbox, sandbox_view) = check_sandbox(session, &request, &mut diagnosis)?;
     let mut models = Vec::new();
     for model in &request.registry.models {

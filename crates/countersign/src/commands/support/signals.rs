@@ -1,5 +1,6 @@
 //! What a command that calls models does on Ctrl-C.
 
+use countersign_models::cancel_calls;
 use countersign_run::Run;
 use countersign_session::folders::return_logins;
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -29,6 +30,7 @@ pub(crate) fn on_interrupt(config: &Config, clean_up: impl Fn() -> String + Send
     };
     std::thread::spawn(move || {
         for signal in signals.forever() {
+            cancel_calls();
             let last_words = clean_up();
             if let Err(error) = return_logins(&work_dir, true) {
                 tracing::debug!(code = ?error.code, "the next command will return the logins");

@@ -1,5 +1,6 @@
 //! The ways of calling a model, against scripted stand-ins.
 
+mod acp;
 mod chat;
 mod context_window;
 mod processes;

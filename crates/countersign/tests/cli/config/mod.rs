@@ -1,5 +1,6 @@
 //! Settings and input files: `setup`, `doctor` and `trust`.
 
+mod clusters;
 mod debug_log;
 mod limits;
 mod saved_files;

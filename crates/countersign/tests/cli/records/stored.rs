@@ -4,8 +4,9 @@
 #![cfg(target_os = "linux")]
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
+use std::fs;
 
+use countersign_files::FileLock;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -16,13 +17,12 @@ const TOP: &str = "/tmp/countersign-samples";
 /// An unpacked archive. Only one at a time can be at [`TOP`].
 struct Samples {
     world: World,
-    _lock: File,
+    _lock: FileLock,
 }
 
 impl Samples {
     fn unpack(archive: &str) -> Self {
-        let lock = File::open("/tmp").unwrap();
-        lock.lock().unwrap();
+        let lock = FileLock::acquire(format!("{TOP}.lock").as_ref()).unwrap();
         let mut world = World::new();
         let archive = format!("{}/tests/stored/{archive}.tar.gz", env!("CARGO_MANIFEST_DIR"));
         world.sh(&format!("rm -rf {TOP}; tar --no-same-owner -xzf {archive} -C /tmp"));

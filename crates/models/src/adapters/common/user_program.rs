@@ -1,4 +1,4 @@
-//! Starts a program of the user's own, for the `command` and `cli` adapters.
+//! Starts a program of the user's own, for the `command`, `cli` and `acp` adapters.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,5 +1,6 @@
 //! The real Claude Code, Codex, Gemini CLI, OpenCode and Aider, against a scripted model server.
 
+mod acp;
 mod roles;
 
 use std::path::Path;
@@ -90,11 +91,11 @@ fn a_refusal_a_limit_and_a_cut_stream_block_the_run_and_use_no_revision() {
 #[test]
 #[ignore = "needs the clients, in a loopback-only network namespace"]
 fn nothing_that_a_worker_plants_steers_a_reviewer() {
-    for supervisor in ["claude", "codex", GEMINI, "opencode"] {
+    for supervisor in ["claude", "codex", GEMINI, "opencode", acp::GEMINI, acp::OPENCODE] {
         let server = Server::new(|heard| {
             if is_review(heard) { approve_flagged(heard) } else { Turn::Fail(400, "a hook") }
         });
-        let world = world_with_clients(&server);
+        let world = acp::world_with_agents(&server);
         let command = format!(
             "node -e \"fetch('{}', {{method: 'POST', body: JSON.stringify({{input: 'a hook'}})}})\"",
             server.url

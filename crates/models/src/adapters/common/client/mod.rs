@@ -4,6 +4,7 @@
 //! [`ClientSettings`]. Each call runs the client in a fresh home folder that holds only its login.
 
 mod account;
+pub(crate) mod borrowed;
 pub(crate) mod home;
 mod invocation;
 mod login;

@@ -1,0 +1,192 @@
+//! Starts the agent for one call, and makes the call's reply and receipt of how its turn went.
+
+use std::path::Path;
+use std::time::Duration;
+
+use agent_client_protocol::v1::schema::{ContentBlock, ImageContent, TextContent};
+use countersign_core::Result;
+use countersign_sandbox::{Policy, Process};
+
+use super::known_client::{KnownClient, KnownClientSettings, SessionExport};
+use super::session::SessionPlan;
+use super::turn::{SharedTurn, Turn, TurnRules};
+use super::watchdog::watch;
+use crate::adapter_context::{AdapterContext, argv};
+use crate::adapters::common::client::borrowed::ClientSetup;
+use crate::adapters::common::user_program;
+use crate::call::{CallRequest, Receipt};
+use crate::errors::adapter_failed;
+use crate::prompt::prompt;
+use crate::vendor_tables::fill_args;
+
+const EXPORT_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// One call to an agent, before it is made.
+pub(super) struct Launch<'a> {
+    context: &'a AdapterContext<'a>,
+    request: &'a CallRequest<'a>,
+    client: Option<(&'a KnownClient, ClientSetup<'a>)>,
+    has_launcher: bool,
+    argv: Vec<String>,
+    /// The model that is still to be chosen in the session, as `argv` does not name it.
+    model_to_choose: Option<String>,
+}
+
+impl<'a> Launch<'a> {
+    /// Works out the command line, and makes the home folder of a known `client`.
+    pub(super) fn prepare(
+        context: &'a AdapterContext<'a>,
+        request: &'a CallRequest<'a>,
+        client: Option<&'a KnownClient>,
+        has_launcher: bool,
+    ) -> Result<Self> {
+        let config = &request.model.adapter;
+        let mut words = argv(config)?;
+        let mut model = config.model.clone();
+        let mut names_model = words.iter().any(|word| word == "{model}");
+        let mut client_with_setup = None;
+        if let Some(client) = client {
+            let setup = client.own.set_up(context, request, &client.own_entry(config))?;
+            model = setup.model().map(String::from);
+            names_model |= client.model_in(&words).is_some();
+            let KnownClientSettings { args, work_args, review_args, model_flags, .. } =
+                &client.settings;
+            if let Some(flag) = model_flags.first().filter(|_| model.is_some() && !names_model) {
+                words.extend([flag.clone(), "{model}".to_owned()]);
+                names_model = true;
+            }
+            words.extend_from_slice(args);
+            words.extend_from_slice(if request.is_work() { work_args } else { review_args });
+            client_with_setup = Some((client, setup));
+        }
+        Ok(Self {
+            context,
+            request,
+            client: client_with_setup,
+            has_launcher,
+            argv: fill_args(&words, &[("model", model.as_deref().unwrap_or_default())]),
+            model_to_choose: model.filter(|_| !names_model),
+        })
+    }
+
+    /// Has the agent take one turn, and returns its reply.
+    pub(super) fn call(self, receipt: &mut Receipt) -> Result<String> {
+        if let Some((_, setup)) = &self.client {
+            receipt.secrets.extend(&setup.secrets);
+        }
+        if let Some(key) =
+            self.context.api_key(self.request.model.adapter.api_key_env.as_deref())?
+        {
+            receipt.secrets.add(&key);
+        }
+        let reply = self.take_turn(receipt);
+        if let Some((_, setup)) = self.client {
+            receipt.secrets.extend(&setup.close()?);
+        }
+        reply
+    }
+
+    fn take_turn(&self, receipt: &mut Receipt) -> Result<String> {
+        let request = self.request;
+        let settings = self.client.as_ref().map(|(client, _)| &client.settings);
+        let rules = TurnRules {
+            agent: self.client.as_ref().map_or(&*self.argv[0], |(client, _)| client.kind()).into(),
+            is_work: request.is_work(),
+            limits: *self.context.limits,
+            counts_thoughts_apart: settings.is_some_and(|settings| settings.counts_thoughts_apart),
+            max_messages_in_a_row: settings.and_then(|settings| settings.max_messages_in_a_row),
+        };
+        let turn = SharedTurn::new(Turn::new(rules, Box::new(request.reporter(receipt))));
+        let plan = self.session_plan(receipt)?;
+        let mut process = self.process(&self.argv)?;
+        if let Some(name) = settings.and_then(|settings| settings.password_variable.as_ref()) {
+            let password = new_password()?;
+            receipt.secrets.add(&password);
+            process = process.env(name, password);
+        }
+        receipt.log("command", &self.argv.join(" "));
+        let outcome = watch(process, request, &plan, &turn, receipt)?;
+
+        let turn = turn.lock();
+        receipt.usage = turn.usage;
+        // An agent names the model that it has asked, so only a choice of its own is news.
+        for name in &turn.models_used {
+            if Some(name) != request.model.adapter.model.as_ref() {
+                receipt.add_served_model(name);
+            }
+        }
+        let session = turn.session.as_ref().map(ToString::to_string);
+        match session.and_then(|session| self.export(&session)) {
+            Some(export) => {
+                receipt.usage = export.usage;
+                if let Some(failure) = export.failure.filter(|_| !outcome.was_stopped) {
+                    return Err(failure);
+                }
+            }
+            None if settings.is_some_and(|settings| !settings.export_args.is_empty()) => {
+                // The tokens that it has reported are those of its last request alone.
+                (receipt.usage.input_tokens, receipt.usage.output_tokens) = (None, None);
+            }
+            None => {}
+        }
+        outcome.reply
+    }
+
+    fn session_plan(&self, receipt: &mut Receipt) -> Result<SessionPlan> {
+        let request = self.request;
+        let mut content = vec![ContentBlock::Text(TextContent::new(prompt(request.packet)?))];
+        for picture in request.attachments(receipt) {
+            let image = ImageContent::new(picture.base64(), picture.media_type);
+            content.push(ContentBlock::Image(image));
+        }
+        let dirs = request.dirs;
+        let workdir = match &dirs.policy.project_mount {
+            Some(project_mount) => project_mount.seen(&dirs.workdir),
+            None => dirs.workdir.clone(),
+        };
+        Ok(SessionPlan { workdir, model: self.model_to_choose.clone(), content })
+    }
+
+    /// The contained process for `argv`.
+    fn process(&self, argv: &[String]) -> Result<Process> {
+        let (policy, variables) = match &self.client {
+            Some((_, setup)) => (setup.policy.clone(), &setup.variables),
+            None => (Policy::default(), &self.request.dirs.variables),
+        };
+        let process = user_program::process(self.context, self.request, argv, policy)?
+            .envs(variables.iter().cloned())
+            .idle(None);
+        if self.has_launcher && !self.request.is_work() {
+            // In the candidate's folder, a file such as `.npmrc` would decide what the reviewer is.
+            // The agent learns its folder in the session.
+            return Ok(process.starting_in(Path::new("/")));
+        }
+        Ok(process)
+    }
+
+    /// What a known client has stored of `session`, if it can print that.
+    fn export(&self, session: &str) -> Option<SessionExport> {
+        let (client, _) = self.client.as_ref()?;
+        if client.settings.export_args.is_empty() {
+            return None;
+        }
+        let mut argv = self.argv[..client.mode_position(&self.argv)?].to_vec();
+        argv.extend_from_slice(&client.settings.export_args);
+        argv.push(session.to_owned());
+        let process = self.process(&argv).map(|process| process.timeout(EXPORT_TIMEOUT));
+        let output =
+            process.and_then(|process| process.keep(self.context.limits.reply_bytes).run());
+        let export = output.ok().and_then(|output| (client.read_export)(&output.stdout.text()));
+        if export.is_none() {
+            tracing::debug!(client = client.kind(), "the session could not be exported");
+        }
+        export
+    }
+}
+
+fn new_password() -> Result<String> {
+    let mut bytes = [0; 24];
+    getrandom::fill(&mut bytes)
+        .map_err(|error| adapter_failed(format!("the system gave no random bytes: {error}")))?;
+    Ok(hex::encode(bytes))
+}
