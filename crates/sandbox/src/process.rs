@@ -42,6 +42,7 @@ pub struct Process {
     idle: Option<Duration>,
     keep: usize,
     merges_streams: bool,
+    output_file: Option<File>,
     watcher: Option<AnswerWatcher>,
     confinement: Option<(Sandbox, Policy)>,
     secrets: Secrets,
@@ -60,6 +61,7 @@ impl Process {
             idle: None,
             keep: 5 << 20,
             merges_streams: false,
+            output_file: None,
             watcher: None,
             confinement: None,
             secrets: Secrets::default(),
@@ -153,6 +155,11 @@ impl Process {
     /// Sends the process's standard error into its standard output.
     pub fn merge_streams(self) -> Self {
         Self { merges_streams: true, ..self }
+    }
+
+    /// Sends the process's standard output into `file`, whole and with nothing redacted.
+    pub fn output_to(self, file: File) -> Self {
+        Self { output_file: Some(file), ..self }
     }
 
     /// Shows `watcher` each piece of standard output. Once the answer is complete, it returns the time
@@ -257,6 +264,9 @@ impl Process {
         let mut command = Command::new(&program);
         command.args(&args).current_dir(dir).env_clear().envs(&self.env);
         command.stdin(Stdio::piped()).stdout(stdout_end).stderr(stderr_end);
+        if let Some(file) = &self.output_file {
+            command.stdout(file.try_clone()?);
+        }
         if let Some((input, output)) = pipes {
             command.stdin(input.try_clone()?).stdout(output.try_clone()?);
         }

@@ -100,9 +100,9 @@ fn a_worker_uses_its_own_tools_in_the_sandbox_and_gets_none_of_ours() {
         asks("terminal/create", json!({"command": "rm", "args": [private]})),
         format!("cat {private} >&2; {FIX}"),
         says(&DONE[..9]),
-        says("a subagent's words") + " other",
+        says("words of a subagent") + " other",
         says(&DONE[9..]),
-        format!("update '{cost}'; stop end_turn '\"usage\":{usage}'; sleep 600"),
+        format!("update '{cost}'; stop end_turn '\"usage\":{usage}'; echo Bye; sleep 600"),
     ];
     agent(&world, "w", &script.join("\n"), json!({}));
     world.model("s", approves);

@@ -46,6 +46,9 @@ pub(super) fn is_hang_up(error: &ProtocolError) -> bool {
 pub(super) fn request_failed(turn: &Turn, error: &ProtocolError, output: &Output) -> Error {
     let agent = &turn.rules.agent;
     if is_hang_up(error) {
+        if let Some(error) = &turn.bad_line {
+            return error.clone();
+        }
         let ending = match output.ending {
             Ending::Exited(_) => output.ending.to_string(),
             _ => "closed its output".to_owned(),

@@ -31,6 +31,8 @@ pub(super) struct KnownClientSettings {
     pub(super) model_flags: Vec<String>,
     /// Whether its count of output tokens leaves out those of thoughts, whatever its total suggests.
     pub(super) counts_thoughts_apart: bool,
+    /// Whether it sends a `usage_update` after each whole reply of its model, and after no other.
+    pub(super) reports_usage_after_reply: bool,
     /// A variable that gets a new random value in each call.
     pub(super) password_variable: Option<String>,
     /// The arguments that make it print the session whose id follows.

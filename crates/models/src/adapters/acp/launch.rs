@@ -1,10 +1,11 @@
 //! Starts the agent for one call, and makes the call's reply and receipt of how its turn went.
 
+use std::io::{Read, Seek};
 use std::path::Path;
 use std::time::Duration;
 
 use agent_client_protocol::v1::schema::{ContentBlock, ImageContent, TextContent};
-use countersign_core::Result;
+use countersign_core::{IoContext, Result};
 use countersign_sandbox::{Policy, Process};
 
 use super::known_client::{KnownClient, KnownClientSettings, SessionExport};
@@ -20,6 +21,7 @@ use crate::prompt::prompt;
 use crate::vendor_tables::fill_args;
 
 const EXPORT_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_EXPORT_BYTES: u64 = 64 << 20;
 
 /// One call to an agent, before it is made.
 pub(super) struct Launch<'a> {
@@ -94,6 +96,7 @@ impl<'a> Launch<'a> {
             is_work: request.is_work(),
             limits: *self.context.limits,
             counts_thoughts_apart: settings.is_some_and(|settings| settings.counts_thoughts_apart),
+            reports_usage_after_reply: settings.is_some_and(|it| it.reports_usage_after_reply),
             max_messages_in_a_row: settings.and_then(|settings| settings.max_messages_in_a_row),
         };
         let turn = SharedTurn::new(Turn::new(rules, Box::new(request.reporter(receipt))));
@@ -173,14 +176,23 @@ impl<'a> Launch<'a> {
         let mut argv = self.argv[..client.mode_position(&self.argv)?].to_vec();
         argv.extend_from_slice(&client.settings.export_args);
         argv.push(session.to_owned());
-        let process = self.process(&argv).map(|process| process.timeout(EXPORT_TIMEOUT));
-        let output =
-            process.and_then(|process| process.keep(self.context.limits.reply_bytes).run());
-        let export = output.ok().and_then(|output| (client.read_export)(&output.stdout.text()));
+        let export = self.output_of(&argv).ok().and_then(|text| (client.read_export)(&text));
         if export.is_none() {
             tracing::debug!(client = client.kind(), "the session could not be exported");
         }
         export
+    }
+
+    /// Runs `argv` with its output in a file, since a client may exit before a pipe has taken it all.
+    fn output_of(&self, argv: &[String]) -> Result<String> {
+        let scratch = &self.request.dirs.scratch;
+        let mut file = tempfile::tempfile_in(scratch).at("write in", scratch)?;
+        let its_end = file.try_clone().at("write in", scratch)?;
+        self.process(argv)?.timeout(EXPORT_TIMEOUT).output_to(its_end).run()?;
+        let mut text = String::new();
+        file.rewind().at("read in", scratch)?;
+        file.take(MAX_EXPORT_BYTES).read_to_string(&mut text).at("read in", scratch)?;
+        Ok(text)
     }
 }
 

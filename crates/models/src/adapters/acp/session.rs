@@ -102,7 +102,7 @@ async fn take_turn(
     turn.lock().session = Some(session.clone());
     let prompt = PromptRequest::new(session, plan.content.clone());
     let response = agent.send_request(prompt).block_task().await?;
-    turn.lock().read_usage(&response);
+    turn.lock().read_response(&response);
     Ok(response.stop_reason)
 }
 

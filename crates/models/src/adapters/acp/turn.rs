@@ -7,7 +7,7 @@ use agent_client_protocol::TransportFrame;
 use agent_client_protocol::v1::schema::{
     ContentBlock, ContentChunk, MessageId, PermissionOptionKind, PromptResponse,
     RequestPermissionOutcome, RequestPermissionRequest, SelectedPermissionOutcome, SessionId,
-    SessionUpdate, ToolCallId, ToolKind,
+    SessionUpdate, StopReason, ToolCallId, ToolKind,
 };
 use countersign_core::Error;
 use countersign_core::input::{Limits, over_limit};
@@ -31,6 +31,7 @@ pub(super) struct TurnRules {
     pub(super) is_work: bool,
     pub(super) limits: Limits,
     pub(super) counts_thoughts_apart: bool,
+    pub(super) reports_usage_after_reply: bool,
     pub(super) max_messages_in_a_row: Option<u32>,
 }
 
@@ -42,6 +43,8 @@ pub(super) struct Turn {
     pub(super) session: Option<SessionId>,
     /// What the agent has said since it last used a tool.
     pub(super) reply: String,
+    /// Whether a `usage_update` has come since the agent last spoke or used a tool.
+    is_reply_counted: bool,
     last_message: Option<MessageId>,
     messages_in_a_row: u32,
     last_tool: Option<(ToolCallId, ToolKind)>,
@@ -51,6 +54,8 @@ pub(super) struct Turn {
     pub(super) login_methods: Vec<String>,
     /// Why the turn cannot give an answer, whatever the agent goes on to say.
     pub(super) failure: Option<Error>,
+    /// What was wrong with the line at which reading stopped. It is no fault after the turn's end.
+    pub(super) bad_line: Option<Error>,
     pub(super) last_heard: Instant,
     pub(super) stdout: Captured,
 }
@@ -78,6 +83,7 @@ impl Turn {
             report,
             session: None,
             reply: String::new(),
+            is_reply_counted: false,
             last_message: None,
             messages_in_a_row: 0,
             last_tool: None,
@@ -85,6 +91,7 @@ impl Turn {
             models_used: Vec::new(),
             login_methods: Vec::new(),
             failure: None,
+            bad_line: None,
             last_heard: Instant::now(),
         }
     }
@@ -100,12 +107,12 @@ impl Turn {
         self.stdout.push(&line);
         let limit = self.rules.limits.reply_bytes;
         if line.len() > limit {
-            self.fail(over_limit("a message", "reply_bytes", limit));
+            self.bad_line = Some(over_limit("a message", "reply_bytes", limit));
             return None;
         }
         let text = String::from_utf8_lossy(&line).trim().to_owned();
         if !matches!(TransportFrame::parse_json(&text), TransportFrame::Single(_)) {
-            self.fail(failure::not_the_protocol(&self.rules.agent, &text));
+            self.bad_line = Some(failure::not_the_protocol(&self.rules.agent, &text));
             return None;
         }
         Some(text)
@@ -122,6 +129,7 @@ impl Turn {
             Ok(SessionUpdate::ToolCall(call)) => {
                 (self.report)(&call.title);
                 self.reply.clear();
+                self.is_reply_counted = false;
                 self.messages_in_a_row = 0;
                 self.last_tool = Some((call.tool_call_id, call.kind));
             }
@@ -131,6 +139,7 @@ impl Turn {
                 }
             }
             Ok(SessionUpdate::UsageUpdate(update)) => {
+                self.is_reply_counted = true;
                 // The cost is the whole session's. It is 0 for a model whose price is not known.
                 let cost = update.cost.filter(|cost| cost.currency == "USD" && cost.amount > 0.0);
                 self.usage.cost_usd = cost.map(|cost| cost.amount).or(self.usage.cost_usd);
@@ -144,6 +153,7 @@ impl Turn {
     }
 
     fn read_message(&mut self, chunk: ContentChunk) {
+        self.is_reply_counted = false;
         // Gemini CLI starts its reply again after a stream that broke off.
         if chunk.meta.is_some_and(|meta| meta.get("reset") == Some(&Value::Bool(true))) {
             self.reply.clear();
@@ -189,8 +199,18 @@ impl Turn {
         }
     }
 
-    /// Reads what the turn has used from the response that ends it.
-    pub(super) fn read_usage(&mut self, response: &PromptResponse) {
+    /// Reads the response that ends the turn.
+    pub(super) fn read_response(&mut self, response: &PromptResponse) {
+        self.read_usage(response);
+        // A release that gives no usage here gives none after its replies either.
+        let must_count = self.rules.reports_usage_after_reply && response.usage.is_some();
+        if must_count && response.stop_reason == StopReason::EndTurn && !self.is_reply_counted {
+            let why = "its model's stream broke off, or had no count of tokens";
+            self.fail(Fault::outage().into_error(format!("{} failed: {why}", self.rules.agent)));
+        }
+    }
+
+    fn read_usage(&mut self, response: &PromptResponse) {
         if let Some(usage) = response.usage.as_ref().filter(|usage| usage.total_tokens > 0) {
             // Agents differ on whether these are part of the input and the output. The total tells.
             let main = usage.input_tokens.saturating_add(usage.output_tokens);

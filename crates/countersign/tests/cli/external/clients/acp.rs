@@ -95,6 +95,23 @@ fn a_refused_key_a_limit_and_a_cut_stream_block_the_run() {
 
 #[test]
 #[ignore = "needs the clients, in a loopback-only network namespace"]
+fn every_request_of_a_long_turn_of_opencodes_is_counted() {
+    let mut requests = 0;
+    let server = Server::new(move |heard| {
+        requests += 1;
+        if requests < 100 {
+            return shell(heard, &format!("{FIX} # {requests}"));
+        }
+        Turn::Say("Done.".into())
+    });
+    let world = world_with_agents(&server);
+    world.model("s", approves);
+    world.line(&format!("run Fix --worker {OPENCODE} --supervisor s")).passed();
+    assert_eq!(world.line("status").json["calls"][1]["input_tokens"], 100 * 100);
+}
+
+#[test]
+#[ignore = "needs the clients, in a loopback-only network namespace"]
 fn the_users_login_is_used_and_a_missing_one_is_named() {
     let server = Server::new(approve);
     let mut world = world_with_agents(&server);
