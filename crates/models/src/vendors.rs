@@ -143,6 +143,7 @@ impl Vendors {
         let adapter = self.adapter(config)?;
         let network_keys = if network::takes_grants(adapter, config) { network::KEYS } else { &[] };
         check_config(config, adapter.keys(), network_keys)?;
+        adapter.complete(config)?;
         self.set_traits(config)
     }
 

@@ -45,6 +45,7 @@ pub struct Process {
     idle: Option<Duration>,
     keep: usize,
     merges_streams: bool,
+    output_file: Option<File>,
     watcher: Option<AnswerWatcher>,
     confinement: Option<(Sandbox, Policy)>,
     secrets: Secrets,
@@ -63,6 +64,7 @@ impl Process {
             idle: None,
             keep: 5 << 20,
             merges_streams: false,
+            output_file: None,
             watcher: None,
             confinement: None,
             secrets: Secrets::default(),
@@ -136,6 +138,11 @@ impl Process {
         Self { input: input.into(), ..self }
     }
 
+    /// Sets the folder in which the process starts. That grants it nothing.
+    pub fn starting_in(self, dir: &Path) -> Self {
+        Self { dir: dir.to_owned(), ..self }
+    }
+
     /// Sets how long the process may run. The default is ten minutes.
     pub fn timeout(self, timeout: Duration) -> Self {
         // Further than this, a deadline could overflow the clock.
@@ -155,6 +162,11 @@ impl Process {
     /// Sends the process's standard error into its standard output.
     pub fn merge_streams(self) -> Self {
         Self { merges_streams: true, ..self }
+    }
+
+    /// Sends the process's standard output into `file`, whole and with nothing redacted.
+    pub fn output_to(self, file: File) -> Self {
+        Self { output_file: Some(file), ..self }
     }
 
     /// Shows `watcher` each piece of standard output. Once the answer is complete, it returns the time
@@ -188,7 +200,7 @@ impl Process {
         self.spawn_with(None)
     }
 
-    /// Starts one of our own helpers, and gives its standard input and output to the caller.
+    /// Starts the process, and gives its standard input and output to the caller.
     pub fn converse(self) -> Result<(Running, PipeWriter, PipeReader)> {
         let (its_input, input) = io::pipe().at("talk to", &self.program)?;
         let (output, its_output) = io::pipe().at("talk to", &self.program)?;
@@ -277,6 +289,9 @@ impl Process {
         let mut command = Command::new(&program);
         command.args(&args).current_dir(dir).env_clear().envs(&self.env);
         command.stdin(Stdio::piped()).stdout(stdout_end).stderr(stderr_end);
+        if let Some(file) = &self.output_file {
+            command.stdout(file.try_clone()?);
+        }
         if let Some((input, output)) = pipes {
             command.stdin(input.try_clone()?).stdout(output.try_clone()?);
         }

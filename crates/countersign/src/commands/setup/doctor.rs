@@ -11,6 +11,7 @@ use countersign_run::setup::{
 use countersign_sandbox::Sandbox;
 use countersign_session::trust::ProjectSettings;
 use countersign_session::{Environment, Session};
+use countersign_workspace::{Git, GitVersion};
 
 use super::{compare, readiness, sandbox_trial};
 use crate::args::DoctorArgs;
@@ -53,13 +54,15 @@ pub(crate) fn doctor(config: &Config, args: DoctorArgs) -> Result<CommandOutput>
         Described::Nothing
     };
     let request = request_from_args(config, args)?;
-    host.find("git", Path::new("/"))?;
+    let git_version = Git::find(host)?.version()?;
 
     let mut diagnosis = Diagnosis::default();
     diagnosis
         .add("graph", "every path to PASS has the gates and the audit, and every loop has a bound");
     let key = CurrentKey { id: session.keys.key().id().to_owned(), source: session.keys.source() };
     diagnosis.add("key", &format!("{}, from the {}", key.id, name(&key.source)));
+    let git_version = git_version.map_or("of an unknown version".into(), |found| found.to_string());
+    diagnosis.add("git", &format!("{git_version}; {} or later is needed", GitVersion::OLDEST));
     let (sandbox, sandbox_view) = check_sandbox(session, &request, &mut diagnosis)?;
     let mut models = Vec::new();
     for model in &request.registry.models {

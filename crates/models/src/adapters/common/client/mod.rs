@@ -8,6 +8,7 @@ mod account;
 mod home;
 mod home_file;
 mod instructions;
+pub(crate) mod borrowed;
 mod invocation;
 mod key_helper;
 mod keys;
