@@ -30,11 +30,11 @@ mod vendor_tables;
 mod vendors;
 
 pub use adapter_context::AdapterContext;
-pub use call::{
-    Activity, CallDirs, CallOutcome, CallRequest, FailedRequest, Receipt, Tests, WaitToResend,
-};
 pub use adapters::{
     adapter_kinds, cancel_calls, logins, read_stored_registry, return_logins, upgrade_event,
+};
+pub use call::{
+    Activity, CallDirs, CallOutcome, CallRequest, FailedRequest, Receipt, Tests, WaitToResend,
 };
 pub use caller::{Caller, Readiness};
 pub use config_check::KnownKinds;

@@ -23,8 +23,8 @@ mod opencode;
 
 use countersign_sandbox::Logins;
 
-pub use self::common::client::login::loan::return_logins;
 pub use self::acp::cancel_calls;
+pub use self::common::client::login::loan::return_logins;
 pub use self::older_records::{read_stored_registry, upgrade_event};
 use crate::adapter::AdapterDefinition;
 

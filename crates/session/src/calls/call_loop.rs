@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 
 use countersign_core::budget::{Budget, Spent};
 use countersign_core::{Code, Error, Result};
-use countersign_models::{CallRequest, Caller, FailedRequest, Packet};
 use countersign_files::FileLock;
+use countersign_models::{CallRequest, Caller, FailedRequest, Packet};
 use jiff::Timestamp;
 use tracing::debug;
 

@@ -11,8 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::adapter_context::argv;
-use crate::adapters::common::client::Client;
-use crate::adapters::common::client::borrowed::BorrowedClient;
+use crate::adapters::common::client::{Client, ClientAdapter};
 use crate::adapters::{gemini, opencode};
 use crate::vendor_tables::{VendorTables, invalid_override};
 
@@ -53,7 +52,7 @@ pub(crate) struct SessionExport {
 /// A client that we know.
 pub(super) struct KnownClient {
     /// The client as its own adapter has it.
-    pub(super) own: BorrowedClient,
+    pub(super) own: ClientAdapter,
     pub(super) settings: KnownClientSettings,
     pub(super) read_export: fn(&str) -> Option<SessionExport>,
 }
@@ -66,7 +65,7 @@ impl KnownClient {
     ) -> Result<Vec<Self>> {
         let mut load = |client: Client, read_export: fn(&str) -> _| {
             let settings = all_settings.remove(client.kind).unwrap_or_default();
-            let own = BorrowedClient::load(client, tables, &settings.config)?;
+            let own = ClientAdapter::load_with_config(client, tables, &settings.config)?;
             Ok::<_, Error>(Self { own, settings, read_export })
         };
         let clients =
@@ -85,7 +84,7 @@ impl KnownClient {
     pub(super) fn is_started_by(&self, argv: &[String], has_launcher: bool) -> bool {
         if !has_launcher {
             let name = |path: &str| path.rsplit('/').next().map(String::from);
-            return argv.first().is_some_and(|first| name(first) == name(self.own.program()));
+            return argv.first().is_some_and(|first| name(first) == name(self.own.usual_program()));
         }
         argv.iter().any(|word| {
             let version = word.strip_prefix(&self.settings.package);
@@ -121,6 +120,15 @@ impl KnownClient {
         argv.iter().position(|word| self.settings.mode_args.contains(word))
     }
 
+    /// The words that start the client for something other than the protocol. A wrapper that adds
+    /// the protocol's argument itself cannot do that, so the usual program stands in for it.
+    pub(super) fn plain_command(&self, argv: &[String]) -> Vec<String> {
+        match self.mode_position(argv) {
+            Some(position) if position > 0 => argv[..position].to_vec(),
+            _ => vec![self.own.usual_program().to_owned()],
+        }
+    }
+
     /// The model that a flag in `argv` names.
     pub(super) fn model_in<'a>(&self, argv: &'a [String]) -> Option<&'a str> {
         for (position, word) in argv.iter().enumerate() {
@@ -140,7 +148,7 @@ impl KnownClient {
     /// An `acp` entry as the client's own adapter would have it.
     pub(super) fn own_entry(&self, config: &AdapterConfig) -> AdapterConfig {
         let mut words = config.argv.iter().flat_map(Words::split).flatten();
-        let program = words.next().filter(|program| program != self.own.program());
+        let program = words.next().filter(|program| program != self.own.usual_program());
         let args = words.filter(|word| !self.settings.mode_args.contains(word)).collect();
         let kind = AdapterKind::new(self.kind());
         AdapterConfig { kind, program, args, argv: None, client: None, ..config.clone() }

@@ -13,7 +13,7 @@ use super::session::SessionPlan;
 use super::turn::{SharedTurn, Turn, TurnRules};
 use super::watchdog::watch;
 use crate::adapter_context::{AdapterContext, argv};
-use crate::adapters::common::client::borrowed::ClientSetup;
+use crate::adapters::common::client::setup::ClientSetup;
 use crate::adapters::common::user_program;
 use crate::call::{CallRequest, Receipt};
 use crate::errors::adapter_failed;
@@ -27,7 +27,7 @@ const MAX_EXPORT_BYTES: u64 = 64 << 20;
 pub(super) struct Launch<'a> {
     context: &'a AdapterContext<'a>,
     request: &'a CallRequest<'a>,
-    client: Option<(&'a KnownClient, ClientSetup<'a>)>,
+    client: Option<(&'a KnownClient, &'a ClientSetup<'a>)>,
     has_launcher: bool,
     argv: Vec<String>,
     /// The model that is still to be chosen in the session, as `argv` does not name it.
@@ -35,20 +35,18 @@ pub(super) struct Launch<'a> {
 }
 
 impl<'a> Launch<'a> {
-    /// Works out the command line, and makes the home folder of a known `client`.
-    pub(super) fn prepare(
+    /// Works out the command line. A known `client` comes with its home folder.
+    pub(super) fn new(
         context: &'a AdapterContext<'a>,
         request: &'a CallRequest<'a>,
-        client: Option<&'a KnownClient>,
+        client: Option<(&'a KnownClient, &'a ClientSetup<'a>)>,
         has_launcher: bool,
     ) -> Result<Self> {
         let config = &request.model.adapter;
         let mut words = argv(config)?;
         let mut model = config.model.clone();
         let mut names_model = words.iter().any(|word| word == "{model}");
-        let mut client_with_setup = None;
-        if let Some(client) = client {
-            let setup = client.own.set_up(context, request, &client.own_entry(config))?;
+        if let Some((client, setup)) = client {
             model = setup.model().map(String::from);
             names_model |= client.model_in(&words).is_some();
             let KnownClientSettings { args, work_args, review_args, model_flags, .. } =
@@ -59,12 +57,11 @@ impl<'a> Launch<'a> {
             }
             words.extend_from_slice(args);
             words.extend_from_slice(if request.is_work() { work_args } else { review_args });
-            client_with_setup = Some((client, setup));
         }
         Ok(Self {
             context,
             request,
-            client: client_with_setup,
+            client,
             has_launcher,
             argv: fill_args(&words, &[("model", model.as_deref().unwrap_or_default())]),
             model_to_choose: model.filter(|_| !names_model),
@@ -73,24 +70,11 @@ impl<'a> Launch<'a> {
 
     /// Has the agent take one turn, and returns its reply.
     pub(super) fn call(self, receipt: &mut Receipt) -> Result<String> {
-        if let Some((_, setup)) = &self.client {
-            receipt.secrets.extend(&setup.secrets);
-        }
-        if let Some(key) =
-            self.context.api_key(self.request.model.adapter.api_key_env.as_deref())?
-        {
+        let request = self.request;
+        if let Some(key) = self.context.api_key(request.model.adapter.api_key_env.as_deref())? {
             receipt.secrets.add(&key);
         }
-        let reply = self.take_turn(receipt);
-        if let Some((_, setup)) = self.client {
-            receipt.secrets.extend(&setup.close()?);
-        }
-        reply
-    }
-
-    fn take_turn(&self, receipt: &mut Receipt) -> Result<String> {
-        let request = self.request;
-        let settings = self.client.as_ref().map(|(client, _)| &client.settings);
+        let settings = self.client.map(|(client, _)| &client.settings);
         let rules = TurnRules {
             agent: self.client.as_ref().map_or(&*self.argv[0], |(client, _)| client.kind()).into(),
             is_work: request.is_work(),
@@ -152,13 +136,16 @@ impl<'a> Launch<'a> {
 
     /// The contained process for `argv`.
     fn process(&self, argv: &[String]) -> Result<Process> {
-        let (policy, variables) = match &self.client {
-            Some((_, setup)) => (setup.policy.clone(), &setup.variables),
-            None => (Policy::default(), &self.request.dirs.variables),
+        let (context, request) = (self.context, self.request);
+        let process = match self.client {
+            Some((_, setup)) => {
+                let process = user_program::process(context, request, argv, setup.policy())?;
+                setup.with_variables(process, request)
+            }
+            None => user_program::process(context, request, argv, Policy::default())?
+                .envs(request.dirs.variables.iter().cloned()),
         };
-        let process = user_program::process(self.context, self.request, argv, policy)?
-            .envs(variables.iter().cloned())
-            .idle(None);
+        let process = process.idle(None);
         if self.has_launcher && !self.request.is_work() {
             // In the candidate's folder, a file such as `.npmrc` would decide what the reviewer is.
             // The agent learns its folder in the session.
@@ -173,7 +160,7 @@ impl<'a> Launch<'a> {
         if client.settings.export_args.is_empty() {
             return None;
         }
-        let mut argv = self.argv[..client.mode_position(&self.argv)?].to_vec();
+        let mut argv = client.plain_command(&self.argv);
         argv.extend_from_slice(&client.settings.export_args);
         argv.push(session.to_owned());
         let export = self.output_of(&argv).ok().and_then(|text| (client.read_export)(&text));

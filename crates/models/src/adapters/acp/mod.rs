@@ -81,7 +81,7 @@ impl Acp {
     /// The adapter of the entry's known client, with the entry as that adapter would have it.
     fn as_client(&self, config: &AdapterConfig) -> Option<(&dyn Adapter, AdapterConfig)> {
         let client = self.known_client(config)?;
-        Some((client.own.adapter(), client.own_entry(config)))
+        Some((&client.own, client.own_entry(config)))
     }
 }
 
@@ -97,6 +97,7 @@ impl Adapter for Acp {
                 "env",
                 "read",
                 "write",
+                "mcp",
                 "image_edge",
             ],
         }
@@ -114,6 +115,11 @@ impl Adapter for Acp {
         if config.base_url.is_some() {
             let message = format!("`base_url` can be passed on only to these clients: {kinds}");
             return Err(Error::invalid(message, "Set the agent's address in `argv` or `env`."));
+        }
+        if !config.mcp.is_empty() {
+            let message =
+                format!("`mcp` can be read only from the settings of these clients: {kinds}");
+            return Err(Error::invalid(message, "Set the servers up in the agent's own settings."));
         }
         Ok(())
     }
@@ -175,16 +181,29 @@ impl Adapter for Acp {
         receipt: &mut Receipt,
     ) -> Result<String> {
         let config = &request.model.adapter;
-        let has_launcher = self.has_launcher(&argv(config)?);
-        let launch = Launch::prepare(context, request, self.known_client(config), has_launcher)?;
-        launch.call(receipt)
+        let argv = argv(config)?;
+        let has_launcher = self.has_launcher(&argv);
+        let Some(client) = self.known_client(config) else {
+            return Launch::new(context, request, None, has_launcher)?.call(receipt);
+        };
+        let (entry, command) = (client.own_entry(config), client.plain_command(&argv));
+        client.own.with_setup(
+            context,
+            request,
+            &entry,
+            &command,
+            receipt,
+            |request, setup, receipt| {
+                Launch::new(context, request, Some((client, setup)), has_launcher)?.call(receipt)
+            },
+        )
     }
 
     fn version(&self, context: &AdapterContext, config: &AdapterConfig) -> Result<Option<String>> {
         // A launcher or a wrapper might do more than print the client's version.
         let argv = argv(config)?;
         match self.known_client(config).filter(|client| client.is_started_by(&argv, false)) {
-            Some(client) => client.own.adapter().version(context, &client.own_entry(config)),
+            Some(client) => client.own.version(context, &client.own_entry(config)),
             None => Ok(None),
         }
     }
@@ -204,6 +223,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::adapters::{gemini, opencode};
     use crate::vendors::Vendors;
 
     fn checked(config: Value) -> Result<AdapterConfig> {
@@ -225,6 +245,20 @@ mod tests {
         for argv in ["agent gemini", "npx other --provider gemini", "npx @google/gemini-cli-fork"] {
             assert_eq!(client(argv), None, "{argv}");
         }
+    }
+
+    #[test]
+    fn a_login_is_renewed_by_the_client_and_never_by_its_bare_launcher() {
+        let data = [ADAPTER.data, gemini::ADAPTER.data, opencode::ADAPTER.data];
+        let mut tables = VendorTables::merge(&data, &toml::Table::new());
+        let settings: AcpSettings = tables.take(ADAPTER.kind).unwrap();
+        let clients = KnownClient::load_all(&mut tables, settings.clients).unwrap();
+        let opencode = clients.iter().find(|client| client.kind() == "opencode").unwrap();
+        let command = |line: &str| {
+            opencode.plain_command(&Vec::from_iter(line.split(' ').map(String::from))).join(" ")
+        };
+        assert_eq!(command("npx -y opencode-ai acp --port 0"), "npx -y opencode-ai");
+        assert_eq!(command("sh wrapper.sh"), "opencode");
     }
 
     #[test]
@@ -251,6 +285,7 @@ mod tests {
             (json!({"kind": "acp", "argv": "gemini --acp -m x", "model": "y"}), "`argv` asks for"),
             (json!({"kind": "acp", "argv": "agent", "base_url": "http://a"}), "`base_url`"),
             (json!({"kind": "acp", "argv": "agent", "client": "nobody"}), "`nobody`"),
+            (json!({"kind": "acp", "argv": "agent", "mcp": ["docs"]}), "`mcp`"),
             (acp("opencode"), "`acp`"),
         ] {
             let error = checked(config).unwrap_err();

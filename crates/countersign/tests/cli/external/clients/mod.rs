@@ -1,10 +1,10 @@
 //! The real Claude Code, Codex, Gemini CLI, OpenCode and Aider, against a scripted model server.
 
-mod proxy;
+mod acp;
 mod instructions;
 mod logins;
 mod providers;
-mod acp;
+mod proxy;
 mod roles;
 
 use std::path::Path;

@@ -36,11 +36,12 @@ pub(super) struct ClientHome<'a> {
 
 impl<'a> ClientHome<'a> {
     /// Makes the folder, with the account's credential and the configuration for `request`. It refuses
-    /// a project whose own settings would send the call elsewhere.
+    /// a project whose own settings would send the call elsewhere. `command` starts the user's own client.
     pub(super) fn prepare(
         request: &CallRequest,
         settings: &'a ClientSettings,
         mut account: Account,
+        command: &[String],
     ) -> Result<Self> {
         project_settings::refuse_redirects(request, settings, &account)?;
         fs::create_dir_all(&request.dirs.homes).at("create", &request.dirs.homes)?;
@@ -54,7 +55,7 @@ impl<'a> ClientHome<'a> {
         }
         configure_role(request, settings, &mut account);
         let linked = instructions::provide(request, settings, &account, dir.path())?;
-        let credentials = lend_credentials(settings, &mut account, dir.path())?;
+        let credentials = lend_credentials(settings, &mut account, command, dir.path())?;
         let home = Self { upkeep: Upkeep::start(credentials), dir, settings, account, linked };
         home.write_config()?;
         Ok(home)
@@ -194,6 +195,7 @@ fn denials(rules: &Value) -> Value {
 fn lend_credentials(
     settings: &ClientSettings,
     account: &mut Account,
+    command: &[String],
     home: &Path,
 ) -> Result<LiveCredentials> {
     let mut credentials = LiveCredentials::default();
@@ -224,7 +226,7 @@ fn lend_credentials(
     let path = home.join(&settings.login_file);
     if let Some(renewal) = &settings.renewal {
         credentials.shared_login =
-            Some(SharedLogin::lend(login, path, renewal, settings, account)?);
+            Some(SharedLogin::lend(login, path, renewal, settings, account, command)?);
     } else if settings.returns_login {
         credentials.loan = Some(Loan::lend(login, home, &settings.login_file)?);
     } else {

@@ -8,7 +8,6 @@ mod account;
 mod home;
 mod home_file;
 mod instructions;
-pub(crate) mod borrowed;
 mod invocation;
 mod key_helper;
 mod keys;
@@ -16,6 +15,7 @@ pub(crate) mod login;
 mod project_settings;
 mod run;
 pub(crate) mod settings;
+pub(crate) mod setup;
 pub(crate) mod stream;
 pub(crate) mod turn;
 mod upkeep;
@@ -27,6 +27,7 @@ use std::sync::Arc;
 use countersign_core::Result;
 use countersign_core::adapter::{AdapterConfig, AdapterTraits, ModelSource, Pictures, Tools};
 use countersign_sandbox::Host;
+use serde_json::Value;
 
 use self::account::Account;
 use self::settings::ClientSettings;
@@ -38,7 +39,7 @@ use crate::call::{CallRequest, Receipt};
 use crate::context_window::ContextWindow;
 use crate::prompt::prompt;
 use crate::question::Packet;
-use crate::vendor_tables::VendorTables;
+use crate::vendor_tables::{VendorTables, overlay};
 
 /// What is fixed about an agent client. The user's configuration cannot change any of it.
 pub(crate) struct Client {
@@ -61,12 +62,32 @@ impl Client {
     }
 }
 
-struct ClientAdapter {
+pub(crate) struct ClientAdapter {
     client: Client,
     settings: ClientSettings,
 }
 
 impl ClientAdapter {
+    /// Loads `client` with its own table, and with `more_config` for its configuration file.
+    pub(crate) fn load_with_config(
+        client: Client,
+        tables: &mut VendorTables,
+        more_config: &Value,
+    ) -> Result<Self> {
+        let mut settings: ClientSettings = tables.take(client.kind)?;
+        overlay(&mut settings.config, more_config);
+        Ok(Self { client, settings })
+    }
+
+    pub(crate) fn kind(&self) -> &'static str {
+        self.client.kind
+    }
+
+    /// The name of the client's program, for an entry that names none.
+    pub(crate) fn usual_program(&self) -> &str {
+        &self.settings.program
+    }
+
     fn program_name<'a>(&'a self, config: &'a AdapterConfig) -> &'a str {
         config.program.as_ref().unwrap_or(&self.settings.program)
     }
@@ -177,7 +198,11 @@ impl Adapter for ClientAdapter {
         request: &CallRequest,
         receipt: &mut Receipt,
     ) -> Result<String> {
-        self.run(context, request, receipt)
+        let entry = &request.model.adapter;
+        let command = [self.program_name(entry).to_owned()];
+        self.with_setup(context, request, entry, &command, receipt, |request, setup, receipt| {
+            self.run(context, request, setup, receipt)
+        })
     }
 
     fn version(&self, context: &AdapterContext, config: &AdapterConfig) -> Result<Option<String>> {

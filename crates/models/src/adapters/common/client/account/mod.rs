@@ -51,8 +51,6 @@ pub(super) struct Account {
     pub(super) secrets: Secrets,
     /// The user's machine, on which key helpers and the renewal of a login run.
     pub(super) host: Host,
-    /// The entry's program.
-    pub(super) program: String,
     /// The user's folder with the client's configuration and instructions.
     pub(super) config_folder: Option<PathBuf>,
     /// The addresses that the client calls besides `destination` and those of MCP servers.
@@ -93,7 +91,6 @@ impl Account {
             files: Vec::new(),
             secrets: Secrets::default(),
             host: user.host_with_variables(),
-            program: entry.program.clone().unwrap_or_else(|| settings.program.clone()),
             config_folder: user.config_folder.clone(),
             other_addresses: Vec::new(),
         };

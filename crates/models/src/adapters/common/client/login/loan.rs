@@ -1,13 +1,14 @@
 //! Lends all of a login to a client, and keeps the copy and the user's file alike while it runs.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 
 use countersign_core::{IoContext, Result};
+use countersign_files::FileLock;
 use countersign_sandbox::Secrets;
 use serde_json::json;
-use tempfile::NamedTempFile;
+use tempfile::TempPath;
 use tracing::debug;
 
 use super::super::home_file::HomeFile;
@@ -34,13 +35,13 @@ pub fn return_logins(homes: &Path, is_leaving: bool) -> Result<()> {
         if !name.ends_with(LOAN_SUFFIX) {
             continue;
         }
-        // On NFS, only a file that is open for writing can be locked.
-        let Ok(file) = File::options().read(true).write(true).open(&path) else { continue };
-        let is_over = file.try_lock().is_ok() || (is_leaving && name.starts_with(&own_prefix()));
+        let is_over = matches!(FileLock::is_held(&path), Ok(false))
+            || (is_leaving && name.starts_with(&own_prefix()));
         if !is_over {
             continue;
         }
-        let Ok((login, home, login_file)) = serde_json::from_reader::<_, LoanRecord>(file) else {
+        let bytes = fs::read(&path).unwrap_or_default();
+        let Ok((login, home, login_file)) = serde_json::from_slice::<LoanRecord>(&bytes) else {
             debug!(path = %path.display(), "cannot read a loan file");
             continue;
         };
@@ -63,8 +64,10 @@ pub(in super::super) struct Loan {
     first_bytes: Vec<u8>,
     copy: HomeFile,
     home: PathBuf,
-    /// A file that says whose login is in `home`, in case we are killed. It is locked while we live.
-    record: NamedTempFile,
+    /// A file that says whose login is in `home`, in case we are killed.
+    record: TempPath,
+    /// The lock on `record`, which says that we are alive.
+    lock: FileLock,
     secrets: Secrets,
 }
 
@@ -75,14 +78,15 @@ impl Loan {
         let prefix = own_prefix();
         let mut builder = tempfile::Builder::new();
         let record = builder.prefix(&prefix).suffix(LOAN_SUFFIX).tempfile_in(homes);
-        let record = record.at("write in", homes)?;
-        record.as_file().lock().at("lock", record.path())?;
+        let record = record.at("write in", homes)?.into_temp_path();
+        let lock = FileLock::for_writing(&record)?;
         let mut loan = Self {
             login: login.clone(),
             first_bytes: login.bytes.clone(),
             copy: HomeFile::create(home.join(name), &login.bytes)?,
             home: home.to_owned(),
             record,
+            lock,
             secrets: Secrets::default(),
         };
         loan.agree_on(login.clone())?;
@@ -124,10 +128,10 @@ impl Loan {
         self.login = login;
         // Joined to the home folder, this absolute path is itself.
         let text = json!((&self.login, &self.home, self.copy.path())).to_string();
-        let mut file = self.record.as_file();
+        let mut file = self.lock.file();
         file.rewind()
             .and_then(|()| file.write_all(text.as_bytes()))
             .and_then(|()| file.set_len(text.len() as u64))
-            .at("write", self.record.path())
+            .at("write", &self.record)
     }
 }

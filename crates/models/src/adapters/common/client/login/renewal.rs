@@ -5,13 +5,13 @@
 //! that a contained client writes is ever read back, so a worker can neither spend the refresh token
 //! nor change the user's login.
 
-use std::fs::{File, TryLockError};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
 use countersign_core::{IoContext, Result};
+use countersign_files::FileLock;
 use countersign_sandbox::{Host, Secrets};
 use jiff::Timestamp;
 use serde_json::Value;
@@ -54,7 +54,8 @@ pub(in super::super) struct SharedLogin {
     key_variables: Vec<String>,
     client_variables: Vec<(String, String)>,
     host: Host,
-    program: String,
+    /// The words that start the user's own client.
+    client_command: Vec<String>,
     model: String,
 }
 
@@ -66,6 +67,7 @@ impl SharedLogin {
         renewal: &Renewal,
         settings: &ClientSettings,
         account: &Account,
+        client_command: &[String],
     ) -> Result<Self> {
         let key_variables = [
             &settings.key_variables[..],
@@ -84,7 +86,7 @@ impl SharedLogin {
             key_variables: key_variables.concat(),
             client_variables: settings.env.clone().into_iter().chain(renewal.env.clone()).collect(),
             host: account.host.clone(),
-            program: account.program.clone(),
+            client_command: client_command.to_vec(),
             model: account.model.clone().unwrap_or_default(),
         };
         shared.write_copy()?;
@@ -204,13 +206,16 @@ impl SharedLogin {
             debug!(code = ?error.code, "cannot start the client to renew its login");
         }
         let is_renewed = self.await_new_token(STORE_TIMEOUT)?;
-        debug!(program = self.program, is_renewed, "had the user's client renew its login");
+        debug!(
+            program = self.client_command[0],
+            is_renewed, "had the user's client renew its login"
+        );
         Ok(())
     }
 
     fn run_client(&self, command: &RenewalCommand) -> Result<()> {
         let folder = tempfile::tempdir().at("create a folder in", &std::env::temp_dir())?;
-        let program = self.host.find(&self.program, Path::new("/"))?;
+        let program = self.host.find(&self.client_command[0], Path::new("/"))?;
         let key_variables: Vec<&str> = self.key_variables.iter().map(String::as_str).collect();
         let process = self
             .host
@@ -219,6 +224,7 @@ impl SharedLogin {
             .without(&key_variables)
             .envs(self.client_variables.iter().cloned())
             .env("PWD", folder.path())
+            .args(&self.client_command[1..])
             .args(fill_args(&command.args, &[("model", &self.model)]))
             .timeout(CLIENT_TIMEOUT);
         let Some(last_answer) = command.last_answer.clone() else {
@@ -241,16 +247,15 @@ impl SharedLogin {
 
 /// Takes the lock that all of our processes hold to renew the login at `path`. Without it a renewal
 /// is still safe for the login, and only one of those that coincide succeeds.
-fn lock_beside(path: &Path) -> Option<File> {
+fn lock_beside(path: &Path) -> Option<FileLock> {
     let path = path.with_file_name(".countersign-login.lock");
-    let file = File::options().write(true).create(true).truncate(false).open(path).ok()?;
     let start = Instant::now();
     loop {
-        match file.try_lock() {
-            Ok(()) => return Some(file),
-            Err(TryLockError::WouldBlock) if start.elapsed() < LOCK_TIMEOUT => sleep(POLL),
-            Err(error) => {
-                debug!(%error, "renewing a login without the lock");
+        match FileLock::try_acquire(&path) {
+            Ok(Some(lock)) => return Some(lock),
+            Ok(None) if start.elapsed() < LOCK_TIMEOUT => sleep(POLL),
+            Ok(None) | Err(_) => {
+                debug!("renewing a login without the lock");
                 return None;
             }
         }
