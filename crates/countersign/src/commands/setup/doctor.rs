@@ -1,7 +1,5 @@
 //! `doctor`: what a run would find, without starting one.
 
-use std::path::Path;
-
 use countersign_core::text::{list, name};
 use countersign_core::{Code, Error, Result};
 use countersign_report::terminal::indented;
