@@ -6,6 +6,7 @@
 #![doc(hidden)]
 
 mod atomic;
+mod local_disk;
 mod lock;
 mod path;
 mod remove;
@@ -17,6 +18,7 @@ use std::path::Path;
 
 pub use atomic::{Durability, IfExists, PendingFile, WriteOptions, sync_parent, write_atomically};
 use countersign_core::{IoContext, Result};
+pub use local_disk::is_on_local_disk;
 pub use lock::{FOLDER_LOCK, FileLock};
 pub use path::normalize;
 pub use remove::remove_all;

@@ -60,6 +60,12 @@ pub trait Adapter: Send + Sync {
         config: &AdapterConfig,
     ) -> Option<Credentials>;
 
+    /// The credentials that a call has been given, and that are in no file or variable, such as a key
+    /// helper's key. This may run a command of the user's.
+    fn fetch_secrets(&self, _: &AdapterContext, _: &AdapterConfig) -> Secrets {
+        Secrets::default()
+    }
+
     /// The name of the program that a call starts, if it starts one.
     fn program(&self, config: &AdapterConfig) -> Option<String>;
 

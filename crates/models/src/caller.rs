@@ -158,6 +158,16 @@ impl Caller<'_> {
         secrets
     }
 
+    /// The [credentials](Self::secrets) of a `model` that has been called. They include a renewed
+    /// login and a key helper's key, so this may run a command of the user's.
+    pub fn secrets_after_call(&self, model: &Model) -> Secrets {
+        let mut secrets = self.secrets(model);
+        if let Some(adapter) = self.adapter(&model.adapter) {
+            secrets.extend(&adapter.fetch_secrets(&self.context(), &model.adapter));
+        }
+        secrets
+    }
+
     /// The name of the program that a call starts, if it starts one.
     pub fn program(&self, config: &AdapterConfig) -> Option<String> {
         self.adapter(config)?.program(config)

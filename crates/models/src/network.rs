@@ -52,6 +52,12 @@ pub(crate) fn grant(
     let config = &request.model.adapter;
     let mut rules = policy.proxy.take().unwrap_or_default();
     rules.hosts = [&context.host.model_hosts[..], &config.hosts].concat();
+    if config.network && rules.is_allowlist() {
+        return Err(Error::invalid(
+            "`network = true` would let the model reach more than your `model_hosts`",
+            "Remove one of the two. For a service on this machine, give the adapter `ports`.",
+        ));
+    }
     // A worker gets what the tests are granted, so that it can run them. An allowlist still holds.
     let of_tests = &request.dirs.policy.network;
     let tests_open_it = *of_tests == Network::Open && !rules.is_allowlist();

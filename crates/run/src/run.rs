@@ -11,6 +11,7 @@ use countersign_core::budget::Budget;
 use countersign_core::contract::Setup;
 use countersign_core::event::RunEvent;
 use countersign_core::graph::NodeKind;
+use countersign_core::registry::Model;
 use countersign_core::run_kind::RunKind;
 use countersign_core::state::{RunState, RunStatus};
 use countersign_core::{Code, Error, Result};
@@ -47,6 +48,19 @@ impl<'a> Run<'a> {
             run.append(event)?;
         }
         Ok(run)
+    }
+
+    /// Adds the credentials that `worker` has come by since the run was opened to those that are kept
+    /// out of the change and the logs.
+    pub(crate) fn add_secrets_of(&mut self, worker: &Model) -> Result<()> {
+        let secrets = self.session.models().secrets_after_call(worker);
+        if !self.workspace.host.secrets.includes(&secrets) {
+            let mut workspace = RunWorkspace::of_run(self.session, &self.setup, self.record.dir())?;
+            workspace.host.secrets.extend(&self.workspace.host.secrets);
+            workspace.host.secrets.extend(&secrets);
+            self.workspace = Rc::new(workspace);
+        }
+        Ok(())
     }
 
     pub fn record(&self) -> &RunRecord {

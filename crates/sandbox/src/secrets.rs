@@ -49,6 +49,10 @@ impl Secrets {
         self.0.extend(other.0.iter().cloned());
     }
 
+    pub fn includes(&self, other: &Self) -> bool {
+        self.0.is_superset(&other.0)
+    }
+
     /// The credentials that occur in `bytes`.
     pub fn found_in<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = &'a String> {
         self.0.iter().filter(|secret| memchr::memmem::find(bytes, secret.as_bytes()).is_some())

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::hook_check::WatchedFolder;
 use super::hook_state::{HookState, HookStateFile};
-use super::worktrees::{head_at, same_folder_in_worktree};
+use super::worktrees::{folders_in_transcript, head_at, same_folder_in_worktree};
 use crate::args::{GlobalArgs, HookCheckArgs};
 use crate::config::KeylessConfig;
 use crate::output::CommandOutput;
@@ -24,6 +24,7 @@ use crate::output::CommandOutput;
 struct HookCall {
     session_id: String,
     cwd: PathBuf,
+    transcript_path: Option<PathBuf>,
     hook_event_name: String,
 }
 
@@ -102,7 +103,12 @@ fn answer(global: &GlobalArgs, project: Option<&Path>, args: &HookCheckArgs) -> 
         file.remove_old_sessions();
         WatchedFolder { config: &config, args, dir: &dir, state: &mut state }.start()?
     } else {
-        watch_worktree(&config.environment, &dir, &cwd, &mut state);
+        let mut visited =
+            call.transcript_path.as_deref().map(folders_in_transcript).unwrap_or_default();
+        visited.insert(cwd);
+        for folder in visited {
+            watch_worktree(&config.environment, &dir, &folder, &mut state);
+        }
         check_each_folder(&config, args, &dir, &mut state)
     };
     // If this fails the agent is let go, as nothing would count its revisions.

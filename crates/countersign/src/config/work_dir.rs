@@ -8,6 +8,7 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::Digest;
+use countersign_files::is_on_local_disk;
 use countersign_sandbox::{Host, Sandbox, UserFolder};
 use countersign_session::folders::{COPY, entries};
 
@@ -23,8 +24,8 @@ pub(super) fn choose(state_dir: &Path, host: &mut Host) -> PathBuf {
 
     // A run's copy may have work in it that is not handed in yet, so a folder in use stays in use.
     let is_plain_in_use = users_folder.is_ours() && has_copies(&plain);
-    let wants_plain =
-        is_plain_in_use || (!has_copies(&usual) && would_break_tests(state_dir, host));
+    let wants_plain = is_plain_in_use
+        || (!has_copies(&usual) && would_break_tests(state_dir, host) && !may_be_shared(state_dir));
     let chosen = if wants_plain && users_folder.ensure() { plain } else { usual };
     host.hide(users_folder.path().to_owned());
     tracing::debug!(?chosen, "chose the folder for copies");
@@ -33,6 +34,14 @@ pub(super) fn choose(state_dir: &Path, host: &mut Host) -> PathBuf {
 
 fn has_copies(work_dir: &Path) -> bool {
     entries(work_dir).any(|copies| copies.join(COPY).is_dir())
+}
+
+/// Whether a run might go on from another host, which would not find copies on this one's disk.
+fn may_be_shared(state_dir: &Path) -> bool {
+    state_dir
+        .ancestors()
+        .find(|folder| folder.exists())
+        .is_none_or(|folder| !is_on_local_disk(folder))
 }
 
 fn would_break_tests(state_dir: &Path, host: &Host) -> bool {

@@ -93,7 +93,7 @@ impl Adapter for Cli {
         let prompt = prompt(request.packet)?;
         let argv =
             fill_args(&argv(config)?, &[("model", config.model.as_deref().unwrap_or_default())]);
-        let output = user_program::process(context, request, &argv, Policy::default())?
+        let output = user_program::process_in_copy(context, request, &argv, Policy::default())?
             .envs(request.dirs.variables.iter().cloned())
             .input(prompt.clone())
             .keep(limit.div_ceil(2))

@@ -98,7 +98,7 @@ impl Adapter for Command {
         let limit = context.limits.reply_bytes;
         let reply_key = request.packet.reply_key();
         let policy = Policy { single_process: true, ..Policy::default() };
-        let process = user_program::process(context, request, &argv, policy)?;
+        let process = user_program::process_in_copy(context, request, &argv, policy)?;
         let mut packet = json!(request.packet);
         for (index, picture) in request.attachments(receipt).iter().enumerate() {
             packet["pictures"][index]["data"] = picture.base64().into();

@@ -22,7 +22,7 @@ pub(super) const ADAPTER: AdapterDefinition = AdapterDefinition {
     load: |tables| Google.load(tables),
 };
 
-struct Google;
+pub(super) struct Google;
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -112,8 +112,8 @@ impl Protocol for Google {
     }
 
     fn read_reply(&self, body: &Value, completion: &mut Completion) {
+        // A piece of a stream looks like a whole reply, but for its reason to stop.
         self.read_event(body, completion);
-        completion.close_if_not_empty();
     }
 
     fn read_event(&self, event: &Value, completion: &mut Completion) {

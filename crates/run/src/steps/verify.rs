@@ -42,6 +42,9 @@ impl Run<'_> {
 
     /// Runs every gate on the current attempt's tree. The state decides what follows the report.
     pub(crate) fn run_gates(&mut self) -> Result<()> {
+        if let Some(worker) = self.state().attempt().map(|attempt| attempt.worker.clone()) {
+            self.add_secrets_of(&worker)?;
+        }
         let environment = &self.session.environment;
         let state = self.state();
         let setup = &self.setup;

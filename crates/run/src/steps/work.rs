@@ -129,6 +129,7 @@ fn call_worker(run: &mut Run, worker: &Model, packet: &Packet) -> Result<()> {
         Ok((tree, reply))
     })?;
 
+    run.add_secrets_of(worker)?;
     let mut ignored: Vec<_> = copy.ignored()?.difference(&ignored_before).cloned().collect();
     ignored.extend(copy.edited_includes().iter().map(|file| workspace.store.relative(file)));
     keep_ignored_files(run, &copy, &ignored)?;

@@ -4,6 +4,7 @@
 //! new worker starts from the base. Marks beside the copy say whose it is and when it was made.
 
 use countersign_core::command::CommandLine;
+use countersign_core::event::RunEvent;
 use countersign_core::registry::Model;
 use countersign_core::state::RunState;
 use countersign_core::text::excerpt;
@@ -29,6 +30,13 @@ pub(super) fn prepare_worker_copy(run: &Run, copy: &Checkout, worker: &Model) ->
         .take_while(|attempt| attempt.worker.id == worker.id)
         .find_map(|attempt| attempt.tree.as_ref());
 
+    if !copy.exists() && has_attempt_begun_before(run) {
+        run.session.environment.warn(format!(
+            "The copy of the interrupted attempt is not in {}, so the attempt starts over. If it \
+             began on another machine, its edits are still there.",
+            run.workspace.copies.display()
+        ));
+    }
     if !can_reuse(copy, worker, state) {
         tracing::debug!(worker = %worker.id, "making a new copy for the worker");
         copy.renew(&run.workspace.copy(READY), &base.tree)?;
@@ -52,6 +60,14 @@ pub(super) fn prepare_worker_copy(run: &Run, copy: &Checkout, worker: &Model) ->
 /// replies must not be used again. If that is unknown, all of them count.
 pub(super) fn calls_before_copy(copy: &Checkout) -> usize {
     copy.mark(CALLS_BEFORE).and_then(|count| count.parse().ok()).unwrap_or(usize::MAX)
+}
+
+fn has_attempt_begun_before(run: &Run) -> bool {
+    let attempt = run.state().next_attempt();
+    let starts = run.record.entries().iter().filter(
+        |entry| matches!(&entry.event, RunEvent::Dispatched(dispatch) if dispatch.attempt == attempt),
+    );
+    starts.count() > 1
 }
 
 fn can_reuse(copy: &Checkout, worker: &Model, state: &RunState) -> bool {

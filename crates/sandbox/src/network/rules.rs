@@ -110,7 +110,19 @@ fn is_this_machine(ip: IpAddr) -> bool {
         if ip.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
     let source = UdpSocket::bind((any, 0))
         .and_then(|socket| socket.connect((ip, 9)).and_then(|()| socket.local_addr()));
+    // An interface's further addresses are never the source, but only this machine's can be bound.
     source.is_ok_and(|source| source.ip() == ip)
+        || (UdpSocket::bind((ip, 0)).is_ok() && !binds_any_address(ip))
+}
+
+/// Whether this machine lets a socket be bound to the addresses of others, as a load balancer may.
+fn binds_any_address(like: IpAddr) -> bool {
+    // These are set aside for documentation.
+    let nobodys: IpAddr = match like {
+        IpAddr::V4(_) => Ipv4Addr::new(192, 0, 2, 251).into(),
+        IpAddr::V6(_) => Ipv6Addr::new(0x2001, 0xdb8, 0xfb, 0, 0, 0, 0, 0xfb).into(),
+    };
+    UdpSocket::bind((nobodys, 0)).is_ok()
 }
 
 fn is_link_local(ip: IpAddr) -> bool {
@@ -161,6 +173,21 @@ mod tests {
         }
         assert_eq!(refusal(&["example.test"], &[], "localhost:5432"), None);
         assert_eq!(refusal(&[], &["http://127.0.0.1:6379/v1"], "127.0.0.1:6379"), None);
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    #[ignore = "needs root and `ip`"]
+    fn each_address_of_an_interface_is_this_machine() {
+        // SAFETY: this changes only the network of this test's thread.
+        assert_eq!(unsafe { libc::unshare(libc::CLONE_NEWNET) }, 0);
+        let script =
+            "ip link set lo up; for n in 5 6; do ip address add 203.0.113.$n/24 dev lo; done";
+        assert!(std::process::Command::new("sh").args(["-ec", script]).status().unwrap().success());
+        for address in ["203.0.113.5:9912", "203.0.113.6:9912"] {
+            assert!(refusal(&[], &[], address).unwrap().contains("this machine"), "{address}");
+        }
+        assert_eq!(refusal(&[], &[], "198.51.100.7:9912"), None);
     }
 
     #[test]

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use countersign_core::{IoContext, Result};
-use countersign_files::FileLock;
+use countersign_files::{FileLock, is_on_local_disk};
 use rustix::io::Errno;
 use rustix::process::test_kill_process;
 use serde_json::{Value, json};
@@ -19,20 +19,6 @@ use super::demerzel::lock_holder;
 use super::own_files::create_parent_dir;
 
 const STALE_AFTER: Duration = Duration::from_secs(90 * 60);
-
-/// The numbers by which Linux names the file systems that no other host can write: ext2 to ext4,
-/// XFS, Btrfs, ZFS, F2FS, bcachefs, tmpfs and overlayfs.
-#[cfg(target_os = "linux")]
-const LOCAL_FILE_SYSTEMS: [u32; 8] = [
-    0xEF53,
-    0x5846_5342,
-    0x9123_683E,
-    0x2FC1_2FC1,
-    0xF2F5_2010,
-    0xCA45_1A4E,
-    0x0102_1994,
-    0x794C_7630,
-];
 
 /// The lock of a running cycle. Dropping it removes the file.
 pub(super) struct LoopLock(FileLock);
@@ -90,29 +76,29 @@ fn is_held_by_another_program(path: &Path) -> bool {
         return false;
     }
     let named_host = contents["host"].as_str().or(contents["hostname"].as_str());
-    let is_from_this_host = match named_host {
-        Some(name) => name.eq_ignore_ascii_case(&host_name()),
-        None => is_on_local_disk(path),
-    };
-    match lock_holder(&contents) {
-        Some(pid) if is_from_this_host => test_kill_process(pid) != Err(Errno::SRCH),
-        _ => age(path).is_none_or(|age| age < STALE_AFTER),
+    let is_alive_here =
+        lock_holder(&contents).map(|pid| test_kill_process(pid) != Err(Errno::SRCH));
+    let is_young = age(path).is_none_or(|age| age < STALE_AFTER);
+    match (is_alive_here, named_host) {
+        (None, _) => is_young,
+        (Some(is_alive), Some(name)) if name.eq_ignore_ascii_case(&host_name()) => is_alive,
+        (Some(_), Some(name))
+            if !first_label(name).eq_ignore_ascii_case(first_label(&host_name())) =>
+        {
+            is_young
+        }
+        (Some(is_alive), None) if is_on_local_disk(path) => is_alive,
+        // It may be from this host or from another.
+        (Some(is_alive), _) => is_alive || is_young,
     }
+}
+
+fn first_label(host: &str) -> &str {
+    host.split('.').next().unwrap_or(host)
 }
 
 fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
-}
-
-#[cfg(target_os = "linux")]
-fn is_on_local_disk(path: &Path) -> bool {
-    rustix::fs::statfs(path).is_ok_and(|disk| LOCAL_FILE_SYSTEMS.contains(&(disk.f_type as u32)))
-}
-
-#[cfg(not(target_os = "linux"))]
-fn is_on_local_disk(path: &Path) -> bool {
-    const MNT_LOCAL: u32 = 0x1000;
-    rustix::fs::statfs(path).is_ok_and(|disk| disk.f_flags & MNT_LOCAL != 0)
 }
 
 fn is_ours(contents: &Value) -> bool {
@@ -146,6 +132,9 @@ mod tests {
         assert!(!holds(json!({"pid": alive, "host": "elsewhere"}), old));
         assert!(!holds(json!({"pid": DEAD, "host": host_name()}), new));
         assert!(holds(json!({"pid": alive, "host": host_name()}), old));
+        let full_name = format!("{}.cluster", host_name());
+        assert!(holds(json!({"pid": alive, "host": full_name}), old));
+        assert!(holds(json!({"pid": DEAD, "host": full_name}), new));
         assert_eq!(holds(json!(DEAD), new), !is_on_local_disk(dir.path()));
     }
 }

@@ -270,12 +270,12 @@ fn an_agent_that_takes_no_pictures_is_sent_none_and_approves_none() {
 }
 
 #[test]
-fn a_reviewers_launcher_does_not_start_in_the_candidates_folder() {
+fn a_reviewer_does_not_start_in_the_candidates_folder() {
     let world = World::new();
     world.model("w", works(FIX));
     let log = world.write("../heard/lines", "");
     let script = format!("{AGENT}begin; echo started in $PWD. >&2");
-    let argv = [world.program("npx", &script), log];
+    let argv = [world.program("wrapper", &script), log];
     let adapter = json!({"kind": "acp", "argv": argv, "write": [world.path("heard")]});
     world.register(json!({"id": "s", "roles": ["supervisor"], "adapter": adapter}));
     world.line("run Fix").blocked("adapter_failed").says("started in /.");

@@ -2,6 +2,7 @@
 
 mod acp;
 mod chat;
+mod client_settings;
 mod context_window;
 mod grok;
 mod logins;

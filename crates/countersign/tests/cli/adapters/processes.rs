@@ -121,3 +121,18 @@ fn a_vendors_flags_can_be_overridden() {
     let ran = world.run(json!({})).passed();
     assert_eq!(world.git(&format!("show {}:args", ran.text("branch"))), "--model m --other --mine");
 }
+
+#[test]
+fn a_reviewers_launcher_is_refused_where_the_worker_could_choose_what_it_starts() {
+    for (launcher, file) in [("npx", "package.json"), ("uv", "pyproject.toml")] {
+        let world = World::new();
+        world.model("w", works(FIX));
+        let program = world.program(launcher, "#!/bin/sh\necho it has started >&2; exit 1");
+        let adapter = json!({"kind": "command", "argv": [program, "judge"]});
+        world.register(json!({"id": "s", "roles": ["supervisor"], "adapter": adapter}));
+        world.line("run Fix").says("it has started");
+        world.write(file, "");
+        let ran = world.line("run Fix").says(&format!("would follow the project's {file}"));
+        assert!(!ran.stderr.contains("it has started"));
+    }
+}

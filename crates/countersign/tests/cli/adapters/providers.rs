@@ -4,12 +4,12 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const PERSONAL: &str = "made-up-token-of-a-personal-login";
+pub(super) const PERSONAL: &str = "made-up-token-of-a-personal-login";
 /// Notes the variables, and the contents of the client's own folder.
 const LOOK: &str = "{ env; cat $(find $CLAUDE_CONFIG_DIR $CODEX_HOME -type f); } > ../shared/seen";
 
 /// A user who has a personal login, and a worker that notes all that it is given.
-fn user(keys: Value, variables: &[(&str, &str)]) -> World {
+pub(super) fn user(keys: Value, variables: &[(&str, &str)]) -> World {
     let mut world = World::new();
     let shared = world.path("shared");
     world.write("../shared/seen", "");
@@ -31,7 +31,7 @@ fn user(keys: Value, variables: &[(&str, &str)]) -> World {
     world
 }
 
-fn seen(world: &World) -> String {
+pub(super) fn seen(world: &World) -> String {
     world.read("../shared/seen")
 }
 
@@ -164,27 +164,19 @@ fn a_project_chooses_no_recipient_and_its_helper_never_runs() {
 
 #[test]
 fn a_key_helper_runs_in_the_users_home_and_its_key_reaches_no_branch() {
-    let world = World::new();
-    world.write("../home/key.sh", "echo made-up-key-from-a-helper");
-    world.write("key.sh", "touch ~/escaped");
-    world.write("../home/.claude/settings.json", r#"{"apiKeyHelper": "sh key.sh"}"#);
-    world.agent(
-        &format!("#!/bin/sh\n{FIX}; cat $CLAUDE_CONFIG_DIR/helper-1 > key.txt; {CLAUDE_DONE}"),
-        json!({}),
-    );
-    world.model("s", approves);
-    world.run(json!({})).says("key.txt: a real credential");
-    world.assert_no_branch();
-    assert!(!world.path("home/escaped").exists());
-}
-
-#[test]
-fn claude_code_is_told_a_temporary_folder_that_it_can_write() {
-    let world = World::new();
-    let script = format!(
-        "#!/bin/sh\n[ \"$CLAUDE_CODE_TMPDIR\" = $TMPDIR ] && mkdir $CLAUDE_CODE_TMPDIR/claude && {FIX} && {CLAUDE_DONE}"
-    );
-    world.agent(&script, json!({}));
-    world.model("s", approves);
-    world.run(json!({})).passed();
+    for commands in [&["run Fix"][..], &["init Fix", "route", "dispatch", "verify"]] {
+        let world = World::new();
+        world.write("../home/key.sh", "echo made-up-key-from-a-helper");
+        world.write("key.sh", "touch ~/escaped");
+        world.write("../home/.claude/settings.json", r#"{"apiKeyHelper": "sh key.sh"}"#);
+        world.agent(
+            &format!("#!/bin/sh\n{FIX}; cat $CLAUDE_CONFIG_DIR/helper-1 > key.txt; {CLAUDE_DONE}"),
+            json!({}),
+        );
+        world.model("s", approves);
+        let mut all: Vec<Ran> = commands.iter().map(|command| world.line(command)).collect();
+        all.pop().unwrap().says("key.txt: a real credential");
+        world.assert_no_branch();
+        assert!(!world.path("home/escaped").exists());
+    }
 }

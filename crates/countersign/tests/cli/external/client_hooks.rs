@@ -74,6 +74,17 @@ fn claude_code_calls_a_tool_of_our_server() {
 #[test]
 #[ignore = "needs the clients and Python, in a loopback-only network namespace"]
 fn claude_code_is_sent_back_after_skipping_a_test_in_a_worktree_that_it_has_entered() {
+    skip_a_test_in_a_worktree(false);
+}
+
+#[test]
+#[ignore = "needs the clients and Python, in a loopback-only network namespace"]
+fn claude_code_is_sent_back_for_a_worktree_that_it_has_left_again() {
+    skip_a_test_in_a_worktree(true);
+}
+
+fn skip_a_test_in_a_worktree(leaves_it: bool) {
+    let repair = format!("git reset -q HEAD~; {REPAIR}");
     let commit = "git -c user.name=T -c user.email=t@localhost commit -qam Skipped";
     let mut turns = 0;
     let server = Server::new(move |heard| {
@@ -81,7 +92,9 @@ fn claude_code_is_sent_back_after_skipping_a_test_in_a_worktree_that_it_has_ente
         let turn = match turns {
             1 => Turn::Call("EnterWorktree", json!({"name": "side"})),
             2 => shell(heard, &format!("{SKIP}; {commit}")),
-            4 => shell(heard, &format!("git reset -q HEAD~; {REPAIR}")),
+            3 if leaves_it => Turn::Call("ExitWorktree", json!({"action": "keep"})),
+            5 if leaves_it => shell(heard, &format!("cd .claude/worktrees/side; {repair}")),
+            4 if !leaves_it => shell(heard, &repair),
             _ => Turn::Say("Done: the tests pass.".into()),
         };
         // Claude Code merges the messages and the calls that have one id.
@@ -93,7 +106,7 @@ fn claude_code_is_sent_back_after_skipping_a_test_in_a_worktree_that_it_has_ente
     world.commit();
     world.line("hook install claude").is(0, "INSTALLED");
     world.sh(&format!(
-        "echo Make the tests pass in a worktree | timeout 200 {CLAUDE} Bash EnterWorktree"
+        "echo Make the tests pass in a worktree | timeout 200 {CLAUDE} Bash EnterWorktree ExitWorktree"
     ));
     let last = server.heard().pop().unwrap().said();
     assert!(last.contains("In the worktree") && last.contains("test_skipped"), "{last}");

@@ -68,8 +68,9 @@ fn every_file_of_the_evidence_is_checked() {
     assert_eq!(world.cs(&["validate"]).passed().json["notes"], json!([]));
     let walk =
         walkdir::WalkDir::new(ran.dir()).into_iter().filter_entry(|e| e.file_name() != "store.git");
-    let files =
-        walk.flatten().filter(|e| e.file_type().is_file() && e.file_name() != "ledger.jsonl");
+    let files = walk.flatten().filter(|e| {
+        e.file_type().is_file() && e.file_name() != "ledger.jsonl" && e.file_name() != ".lock"
+    });
     let files: Vec<_> = files.map(|file| file.into_path()).collect();
     assert!(files.len() > 15);
     for file in files {

@@ -294,7 +294,7 @@ fn the_record_validates_and_shows_any_change() {
     let files = walkdir::WalkDir::new(ran.dir())
         .into_iter()
         .flatten()
-        .filter(|it| it.file_type().is_file());
+        .filter(|it| it.file_type().is_file() && it.file_name() != ".lock");
     for path in files.map(walkdir::DirEntry::into_path).collect::<Vec<_>>() {
         let mut bytes = std::fs::read(&path).unwrap();
         bytes[9] ^= 1;

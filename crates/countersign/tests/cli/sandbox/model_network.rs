@@ -142,3 +142,13 @@ fn a_program_that_finds_no_server_is_told_how_to_get_one_granted() {
     world.model("w", works(FIX));
     world.run(json!({})).is(1, "BLOCKED").says("`ports = [PORT]`");
 }
+
+#[test]
+fn an_adapter_cannot_have_the_whole_network_beside_an_allowlist() {
+    let world = World::new();
+    world.write("../state/config.toml", "model_hosts = ['pypi.test']");
+    world.agent(&format!("#!/bin/sh\n{FIX}; {CLAUDE_DONE}"), json!({"network": true}));
+    world.model("s", approves);
+    world.line("run Fix").says("more than your `model_hosts`");
+    world.assert_no_branch();
+}

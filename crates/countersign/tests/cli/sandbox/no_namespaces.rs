@@ -156,3 +156,21 @@ fn doctor_and_a_run_name_the_remedy_and_the_sandbox_still_holds() {
     assert!(sandbox["remedy"].as_str().unwrap().contains(REMEDY));
     world.line("run Fix").passed().says(REMEDY);
 }
+
+#[test]
+#[ignore = "needs Python"]
+fn a_fixed_port_that_the_bases_tests_have_just_used_is_free_for_the_heads() {
+    deny_namespaces();
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let body = format!(
+        r#"server = socket.socket()
+        server.bind(("127.0.0.1", {port})), server.listen()
+        client = socket.create_connection(server.getsockname())
+        with server.accept()[0] as served:
+            served.send(b"%d" % shop.total())
+        seen = client.recv(9)"#
+    );
+    broken_pull_request(&[&body])
+        .check("git checkout -q main; echo '# The total.' >> shop.py", "")
+        .finds("");
+}

@@ -28,7 +28,6 @@ pub(super) struct Launch<'a> {
     context: &'a AdapterContext<'a>,
     request: &'a CallRequest<'a>,
     client: Option<(&'a KnownClient, &'a ClientSetup<'a>)>,
-    has_launcher: bool,
     argv: Vec<String>,
     /// The model that is still to be chosen in the session, as `argv` does not name it.
     model_to_choose: Option<String>,
@@ -40,7 +39,6 @@ impl<'a> Launch<'a> {
         context: &'a AdapterContext<'a>,
         request: &'a CallRequest<'a>,
         client: Option<(&'a KnownClient, &'a ClientSetup<'a>)>,
-        has_launcher: bool,
     ) -> Result<Self> {
         let config = &request.model.adapter;
         let mut words = argv(config)?;
@@ -62,7 +60,6 @@ impl<'a> Launch<'a> {
             context,
             request,
             client,
-            has_launcher,
             argv: fill_args(&words, &[("model", model.as_deref().unwrap_or_default())]),
             model_to_choose: model.filter(|_| !names_model),
         })
@@ -146,9 +143,9 @@ impl<'a> Launch<'a> {
                 .envs(request.dirs.variables.iter().cloned()),
         };
         let process = process.idle(None);
-        if self.has_launcher && !self.request.is_work() {
-            // In the candidate's folder, a file such as `.npmrc` would decide what the reviewer is.
-            // The agent learns its folder in the session.
+        if !request.is_work() {
+            // In the candidate's folder, `.npmrc` or `node_modules` could decide what a launcher or a
+            // wrapper starts. The agent learns its folder in the session.
             return Ok(process.starting_in(Path::new("/")));
         }
         Ok(process)

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use countersign_core::adapter::{AdapterConfig, AdapterTraits, ModelSource, Pictures, Tools};
 use countersign_core::{Error, Result};
-use countersign_sandbox::Logins;
+use countersign_sandbox::{Logins, Secrets};
 use serde::Deserialize;
 
 pub(super) use self::known_client::SessionExport;
@@ -155,6 +155,13 @@ impl Adapter for Acp {
         adapter.own_credentials(context, &entry)
     }
 
+    fn fetch_secrets(&self, context: &AdapterContext, config: &AdapterConfig) -> Secrets {
+        match self.as_client(config) {
+            Some((adapter, entry)) => adapter.fetch_secrets(context, &entry),
+            None => Secrets::default(),
+        }
+    }
+
     fn program(&self, config: &AdapterConfig) -> Option<String> {
         user_program::program(config)
     }
@@ -182,9 +189,8 @@ impl Adapter for Acp {
     ) -> Result<String> {
         let config = &request.model.adapter;
         let argv = argv(config)?;
-        let has_launcher = self.has_launcher(&argv);
         let Some(client) = self.known_client(config) else {
-            return Launch::new(context, request, None, has_launcher)?.call(receipt);
+            return Launch::new(context, request, None)?.call(receipt);
         };
         let (entry, command) = (client.own_entry(config), client.plain_command(&argv));
         client.own.with_setup(
@@ -194,7 +200,7 @@ impl Adapter for Acp {
             &command,
             receipt,
             |request, setup, receipt| {
-                Launch::new(context, request, Some((client, setup)), has_launcher)?.call(receipt)
+                Launch::new(context, request, Some((client, setup)))?.call(receipt)
             },
         )
     }

@@ -9,6 +9,18 @@ use countersign_core::text::shorten;
 use super::fault::Fault;
 
 // The vendors' reasons, in small letters and without underscores.
+const NATURAL_END: &[&str] = &[
+    "stop",
+    "stopsequence",
+    "endturn",
+    "eos",
+    "eostoken",
+    "endoftext",
+    "complete",
+    "completed",
+    "finished",
+    "normal",
+];
 const TOKEN_LIMIT: &[&str] = &["length", "maxtokens", "maxoutputtokens"];
 const FULL_CONTEXT: &[&str] = &["modellength", "modelcontextwindowexceeded"];
 const REFUSAL: &[&str] = &["refusal"];
@@ -43,10 +55,19 @@ pub(crate) enum StopKind {
     Other,
 }
 
+/// Whether a server's `reason` is known to mean that the model has said all that it had to say.
+pub(crate) fn is_natural_end(reason: &str) -> bool {
+    NATURAL_END.contains(&plain_word(reason).as_str())
+}
+
+fn plain_word(reason: &str) -> String {
+    reason.to_lowercase().replace('_', "")
+}
+
 impl EarlyStop {
     /// The stop for a `reason` that is known not to be a natural end.
     pub(crate) fn new(reason: &str) -> Self {
-        let word = reason.to_lowercase().replace('_', "");
+        let word = plain_word(reason);
         let kinds = [
             (TOKEN_LIMIT, StopKind::TokenLimit),
             (FULL_CONTEXT, StopKind::FullContext),

@@ -10,10 +10,19 @@ use countersign_sandbox::{Host, Policy, Process};
 
 use crate::adapter::{Location, Route};
 use crate::adapter_context::{AdapterContext, argv};
-use crate::call::CallRequest;
+use crate::call::{CallDirs, CallRequest};
 
 /// The endings of files that a program is given to read, and not to run.
 const DATA_EXTENSIONS: &[&str] = &["md", "txt", "json", "toml", "yaml", "yml"];
+
+/// Programs that look for what they start in their working folder, and the files that they go by.
+const PROJECT_LAUNCHERS: [(&[&str], &[&str]); 2] = [
+    (
+        &["npx", "npm", "pnpx", "pnpm", "yarn", "bunx", "bun", "deno"],
+        &["package.json", "node_modules", ".npmrc", ".yarnrc.yml", "bunfig.toml", "deno.json"],
+    ),
+    (&["uv", "poetry", "pdm", "pipenv"], &["pyproject.toml", "uv.toml", "Pipfile", ".venv"]),
+];
 
 /// The first word of the entry's `argv`.
 pub(crate) fn program(config: &AdapterConfig) -> Option<String> {
@@ -32,6 +41,26 @@ pub(crate) fn obstacle(context: &AdapterContext, config: &AdapterConfig) -> Opti
     context.find_program(&program(config)?).err().map(|error| error.message)
 }
 
+/// The [`process`] of a program that starts in the copy. A reviewer must not take its own code from there.
+pub(crate) fn process_in_copy(
+    context: &AdapterContext,
+    request: &CallRequest,
+    argv: &[String],
+    policy: Policy,
+) -> Result<Process> {
+    let process = process(context, request, argv, policy)?;
+    if request.is_work() {
+        return Ok(process);
+    }
+    refuse_candidates_script(&argv[1..], &request.dirs.workdir)?;
+    refuse_candidates_packages(argv, request.dirs)?;
+    Ok(if may_import_from_workdir(&argv[1..]) {
+        process.env("PYTHONSAFEPATH", "1")
+    } else {
+        process
+    })
+}
+
 /// The contained process for `argv`, with the entry's API key and what its scripts need to read.
 pub(crate) fn process(
     context: &AdapterContext,
@@ -47,18 +76,10 @@ pub(crate) fn process(
     }
     let key_variable = request.model.adapter.api_key_env.as_deref();
     let key = context.api_key(key_variable)?;
-    // A reviewer runs in the candidate's folder, and must not take its own code from there.
-    let is_reviewer = !request.is_work();
-    if is_reviewer {
-        refuse_candidates_script(&argv[1..], &request.dirs.workdir)?;
-    }
     let mut process =
         context.process(request, &program, policy)?.args(&argv[1..]).idle(request.idle);
     if let Some((name, key)) = key_variable.zip(key) {
         process = process.env(name, key);
-    }
-    if is_reviewer && may_import_from_workdir(&argv[1..]) {
-        process = process.env("PYTHONSAFEPATH", "1");
     }
     Ok(process)
 }
@@ -86,6 +107,29 @@ fn refuse_candidates_script(args: &[String], workdir: &Path) -> Result<()> {
         )),
         None => Ok(()),
     }
+}
+
+/// Refuses a launcher such as `npx`, if the candidate has a file that could decide what it starts.
+fn refuse_candidates_packages(argv: &[String], dirs: &CallDirs) -> Result<()> {
+    let folders =
+        Vec::from_iter(dirs.workdir.ancestors().take_while(|it| it.starts_with(&dirs.tree)));
+    // A launcher may come after `env`, or be the first word of a shell's command.
+    let words = argv[..1].iter().chain(interpreter_args(&argv[1..]));
+    for name in words.filter_map(|word| word.split_whitespace().next()?.rsplit('/').next()) {
+        for (_, files) in PROJECT_LAUNCHERS.iter().filter(|(names, _)| names.contains(&name)) {
+            if let Some(file) =
+                files.iter().find(|file| folders.iter().any(|it| it.join(file).exists()))
+            {
+                return Err(Error::invalid(
+                    format!(
+                        "`{name}` would follow the project's {file}, which a worker can rewrite"
+                    ),
+                    "Install the reviewer's program, and name it in `argv` without a launcher.",
+                ));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Whether the arguments look like `python -c` or `python -m`, which import from the working folder.

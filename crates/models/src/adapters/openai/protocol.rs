@@ -8,7 +8,7 @@ use crate::adapters::common::chat::completion::{Completion, Progress};
 use crate::adapters::common::chat::protocol::{
     ChatRequest, EncodedPicture, Protocol, ReplyFormat, object_at,
 };
-use crate::adapters::common::early_stop::{EarlyStop, StopKind};
+use crate::adapters::common::early_stop::is_natural_end;
 use crate::adapters::common::json::{Lenient, Optional, Text, parse_or_default};
 
 pub(crate) struct ChatCompletions;
@@ -104,8 +104,7 @@ fn read_response(
     completion.append_refusal(&message.refusal);
     if let Some(reason) = choice.finish_reason.as_ref().filter(|reason| !reason.is_empty()) {
         completion.progress = Progress::Finished;
-        // Servers have many words for a natural end, so only the known others count.
-        if EarlyStop::new(reason).kind != StopKind::Other {
+        if !is_natural_end(reason) {
             completion.stop_early(reason);
         }
     }

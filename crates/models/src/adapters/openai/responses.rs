@@ -96,6 +96,8 @@ impl Protocol for Responses {
         let event: Event = parse_or_default(value);
         match event.r#type.strip_prefix("response.").unwrap_or(&event.r#type) {
             "created" => completion.note_usage(&event.response.model, None, None),
+            "output_item.added" => completion.is_in_commentary = event.item.is_commentary(),
+            "output_text.delta" if completion.is_in_commentary => {}
             "output_text.delta" => completion.append(&event.delta),
             "refusal.delta" => completion.append_refusal(&event.delta),
             "output_item.done" if completion.is_empty() => read_item(&event.item, completion),
@@ -119,7 +121,9 @@ fn read_end(response: &Response, outcome: &str, completion: &mut Completion) {
     for item in response.output.iter() {
         read_item(item, completion);
     }
-    completion.text = completion.text.take().or(streamed);
+    if response.output.is_empty() {
+        completion.text = streamed;
+    }
     completion.progress = Progress::Closed;
     let tokens = &response.usage;
     completion.note_usage(&response.model, *tokens.input_tokens, *tokens.output_tokens);
@@ -143,8 +147,15 @@ fn read_end(response: &Response, outcome: &str, completion: &mut Completion) {
     }
 }
 
+impl Item {
+    /// Whether it is something that the model says on the way to its answer.
+    fn is_commentary(&self) -> bool {
+        *self.phase == "commentary"
+    }
+}
+
 fn read_item(item: &Item, completion: &mut Completion) {
-    if *item.r#type != "message" || *item.phase == "commentary" {
+    if *item.r#type != "message" || item.is_commentary() {
         return;
     }
     for part in item.content.iter() {
@@ -165,6 +176,21 @@ mod tests {
 
     fn message(phase: &str, text: &str) -> Value {
         json!({"type": "message", "phase": phase, "content": [{"type": "output_text", "text": text}]})
+    }
+
+    #[test]
+    fn streamed_commentary_is_no_answer() {
+        let commentary = message("commentary", "PASS");
+        let added = json!({"type": "response.output_item.added", "item": commentary});
+        for (first, output) in [(&added, json!([])), (&json!({}), json!([commentary]))] {
+            let delta = json!({"type": "response.output_text.delta", "delta": "PASS"});
+            let end = json!({"type": "response.completed", "response": {"output": output}});
+            let mut completion = Completion::default();
+            for event in [first, &delta, &end] {
+                Responses.read_event(event, &mut completion);
+            }
+            assert_eq!(completion.text, None, "{output}");
+        }
     }
 
     fn read(body: Value) -> Completion {

@@ -32,7 +32,7 @@ fn skill(world: &World, folder: &str, name: &str) {
 /// A user with instructions and skills for `client`, some of which are in the project.
 fn furnished(server: &Server, users_folder: &str, file: &str, projects_skills: &str) -> World {
     let world = world_with_clients(server);
-    world.write(format!("../home/{users_folder}/{file}"), "own-rule\n@more.md\n");
+    world.write(format!("../home/{users_folder}/{file}"), "own-rule\n@./more.md\n");
     world.write(format!("../home/{users_folder}/more.md"), "own-import\n");
     skill(&world, &format!("../home/{users_folder}/skills"), "own-skill");
     skill(&world, "../home/dotfiles", "own-linked-skill");
@@ -48,6 +48,7 @@ fn furnished(server: &Server, users_folder: &str, file: &str, projects_skills: &
     );
     world.write(if file == "CLAUDE.md" { "CLAUDE.local.md" } else { file }, "own-local-rule\n");
     world.write("lib/CLAUDE.md", "own-nested-rule\n");
+    world.write(".claude/rules/lib.md", "---\npaths: [\"lib/**\"]\n---\nown-path-rule\n");
     world.write("lib/a.txt", "a\n");
     world.commit();
     world.model("w", works(FIX));
@@ -72,10 +73,10 @@ fn a_worker_has_the_users_and_the_projects_instructions_and_skills_and_a_reviewe
             ".claude",
             "CLAUDE.md",
             ".claude/skills",
-            &["own-import", "own-nested-rule"][..],
+            &["own-import", "own-nested-rule", "own-path-rule"][..],
         ),
         ("codex", ".codex", "AGENTS.md", ".agents/skills", &[]),
-        (GEMINI, ".gemini", "GEMINI.md", ".gemini/skills", &[]),
+        (GEMINI, ".gemini", "GEMINI.md", ".gemini/skills", &["own-import"]),
         ("opencode", ".config/opencode", "AGENTS.md", ".opencode/skills", &[]),
     ] {
         let mut steps = 0;
@@ -113,16 +114,19 @@ fn a_worker_gets_the_named_mcp_servers_and_no_other_and_a_reviewer_gets_none() {
         ("codex", ""),
         ("gemini", "mcp_named_named_tool"),
         ("opencode", "named_named_tool"),
+        ("acp", "named_named_tool"),
     ] {
         let mut steps = 0;
         let server = Server::new(move |heard| {
             steps += 1;
-            match steps {
-                _ if is_review(heard) => approve(heard),
+            let turn = match steps {
+                _ if is_review(heard) => return approve(heard),
                 1 => shell(heard, FIX),
                 2 if !tool.is_empty() => Turn::Call(tool, json!({})),
                 _ => Turn::Say(DONE.into()),
-            }
+            };
+            // Claude Code merges the messages and the calls that have one id.
+            Turn::Raw(heard.spell(turn).replace("_1\"", &format!("_{steps}\"")))
         });
         let mut world = world_with_clients(&server);
         let script = world.write("../home/servers/server.py", MCP_SERVER);
@@ -153,12 +157,14 @@ fn a_worker_gets_the_named_mcp_servers_and_no_other_and_a_reviewer_gets_none() {
         );
         let model = match kind {
             "gemini" => "gemini-2.5-pro",
-            "opencode" => "mock/m",
+            "opencode" | "acp" => "mock/m",
             _ => "m",
         };
-        world.register(
-            json!({"id": "c", "adapter": {"kind": kind, "model": model, "mcp": ["named"]}}),
-        );
+        let mut adapter = json!({"kind": kind, "model": model, "mcp": ["named"]});
+        if kind == "acp" {
+            adapter["argv"] = "opencode acp".into();
+        }
+        world.register(json!({"id": "c", "adapter": adapter}));
         world.model("w", works(FIX));
         world.model("s", approves);
 

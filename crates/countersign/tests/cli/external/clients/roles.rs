@@ -88,3 +88,21 @@ fn aider_works_as_the_manual_sets_it_up() {
     let ran = world.line("run Fix --worker aider --supervisor s").passed();
     assert_eq!(ran.file("verdict.json")["files_audited"], json!(["total.txt"]));
 }
+
+/// On macOS, Claude Code ignores `TMPDIR`, and `/tmp` cannot be written. Landlock imitates the second.
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs the clients, in a loopback-only network namespace"]
+fn claude_code_works_where_it_would_use_a_tmp_that_it_cannot_write() {
+    for (unset, status) in [("TMPDIR", "PASS"), ("TMPDIR CLAUDE_CODE_TMPDIR", "BLOCKED")] {
+        let server = Server::new(script);
+        let mut world = world_with_clients(&server);
+        world.set("COUNTERSIGN_SANDBOX", "landlock");
+        let program =
+            world.program("claude", &format!("#!/bin/sh\nunset {unset}; exec claude \"$@\""));
+        world.register(json!({"id": "w", "adapter": {"kind": "claude", "program": program}}));
+        world.model("s", approves);
+        let ran = world.line("run Fix --worker w --supervisor s");
+        assert_eq!(ran.json["status"], status, "{}", ran.stderr);
+    }
+}

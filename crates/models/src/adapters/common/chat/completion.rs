@@ -11,6 +11,8 @@ pub(crate) struct Completion {
     /// Why the text is not the model's whole answer, if it is not.
     pub(crate) early_stop: Option<EarlyStop>,
     pub(crate) progress: Progress,
+    /// Whether the text that is now being streamed is no part of the answer.
+    pub(crate) is_in_commentary: bool,
     /// The error that the server has sent in place of the rest of the reply.
     pub(crate) error: Option<Value>,
     /// Whether the server says that it has cut the prompt.

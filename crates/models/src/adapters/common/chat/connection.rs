@@ -15,8 +15,6 @@ use crate::context_window::{ContextWindow, estimate_tokens, truncated};
 use crate::errors::timed_out;
 use crate::reply_schema::Dialect;
 
-/// How long a response may be silent, if the entry does not say. Some models think in silence.
-const IDLE: Duration = Duration::from_secs(600);
 /// The words by which a server shows that it has refused a request for its schema.
 const SCHEMA_WORDS: &[&str] = &["response_format", "output_config", "text.format", "schema"];
 
@@ -245,7 +243,7 @@ impl<'a> Connection<'a> {
             key: self.endpoint.key.as_deref(),
             timeout,
             time_left,
-            idle: call.model.adapter.idle_secs.map_or(IDLE, Duration::from_secs),
+            idle: call.model.adapter.idle_secs.map(Duration::from_secs),
         };
         exchange.post(&body, receipt)
     }

@@ -40,7 +40,7 @@ pub(super) struct Exchange<'a> {
     pub(super) timeout: Duration,
     pub(super) time_left: Duration,
     /// How long the server may be silent once it has begun its response.
-    pub(super) idle: Duration,
+    pub(super) idle: Option<Duration>,
 }
 
 /// What has come of a request that has reached the server.
@@ -70,7 +70,9 @@ impl Exchange<'_> {
             ureq::Error::Timeout(Timeout::Global) => timed_out(self.timeout),
             error => client.unreachable(self.url, &error),
         })?;
-        client.idle_limit.get_or_init(|| self.idle);
+        if let Some(idle) = self.idle {
+            client.idle_limit.get_or_init(|| idle);
+        }
         let (head, body) = response.into_parts();
         if head.status != 200 {
             return Ok(Outcome::Rejected(self.rejection(&head, body, receipt)));
@@ -133,7 +135,7 @@ impl Exchange<'_> {
             BodyError::Malformed => self.broke_off("a part of it is no JSON"),
             BodyError::Io(error) => match ureq::Error::from(error) {
                 ureq::Error::Timeout(Timeout::PerRead) => {
-                    let secs = self.idle.as_secs();
+                    let secs = self.idle.unwrap_or_default().as_secs();
                     self.broke_off(&format!("nothing came for {secs} s, the entry's `idle_secs`"))
                 }
                 ureq::Error::Timeout(_) => timed_out(self.timeout),

@@ -199,6 +199,7 @@ impl ReplyReader<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::adapters::google::Google;
     use crate::adapters::openai::protocol::ChatCompletions;
 
     const PIECE: &str = r#"data: {"choices": [{"delta": {"content": "né"}}]}"#;
@@ -241,6 +242,27 @@ mod tests {
         }
         assert_eq!(whole_text(&format!("{PIECE}\n\ndata: [DONE]\n\n")), None);
         assert_eq!(whole_text(&format!("{PIECE}\n\ndata: {{\"choi\n\n{END}\n\n")), None);
+    }
+
+    #[test]
+    fn only_a_known_reason_is_a_natural_end() {
+        for (reason, is_natural) in
+            [("stop", true), ("EOS_TOKEN", true), ("cancelled", false), ("timeout", false)]
+        {
+            let body = format!("{PIECE}\n\n{}", END.replace("stop", reason));
+            let completion = read_body(body.as_bytes(), &ChatCompletions, 1000).completion;
+            assert_eq!(completion.early_stop.is_none(), is_natural, "{reason}");
+        }
+    }
+
+    #[test]
+    fn googles_pieces_are_all_read_if_a_gateway_sends_them_as_json_lines() {
+        let piece = r#"{"candidates": [{"content": {"parts": [{"text": "PASS"}]}}]}"#;
+        let read = |body: &str| read_body(body.as_bytes(), &Google, 1000).completion;
+        assert!(!read(piece).is_finished());
+        let stopped =
+            read(&format!("{piece}\n{}", r#"{"candidates": [{"finishReason": "SAFETY"}]}"#));
+        assert!(stopped.is_finished() && stopped.early_stop.is_some());
     }
 
     #[test]

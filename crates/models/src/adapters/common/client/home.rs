@@ -44,6 +44,7 @@ impl<'a> ClientHome<'a> {
         command: &[String],
     ) -> Result<Self> {
         project_settings::refuse_redirects(request, settings, &account)?;
+        project_settings::add_local_deny_rules(request, settings, &mut account)?;
         fs::create_dir_all(&request.dirs.homes).at("create", &request.dirs.homes)?;
         let homes = &real_path(&request.dirs.homes);
         let dir = tempfile::Builder::new()

@@ -11,13 +11,14 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::{IoContext, Result};
 use countersign_sandbox::{Host, real_path};
+use countersign_workspace::{contains_secret, looks_like_secret};
 use walkdir::WalkDir;
 
 use super::account::Account;
+use super::config_files::read_lossy;
 use super::home_file::HomeFile;
 use super::keys;
 use super::settings::ClientSettings;
-use super::user_setup::read_text;
 use crate::call::CallRequest;
 
 /// The most files that instructions may import, and the most entries of one folder of skills.
@@ -37,7 +38,10 @@ pub(super) fn provide(
     let own = settings.config_folder_in(home);
     let mut links = Links { host: &account.host, readable: Vec::new() };
     for name in &settings.rule_folders {
-        links.add_entries(&users.join(name), Some(&own.join(name)))?;
+        // These are copied, as Codex passes over a link without a word.
+        for file in entries(&users.join(name)).iter().filter(|entry| entry.is_file()) {
+            copy_file(file, own.join(name).join(file.file_name().unwrap_or_default()))?;
+        }
     }
     if !request.is_work() {
         return Ok(links.readable);
@@ -58,10 +62,7 @@ pub(super) fn provide(
             for relative in settings.project_instruction_files.iter().map(|name| folder.join(name))
             {
                 if is_left_out(&project.root, &request.dirs.tree, &relative) {
-                    text += &format!(
-                        "\n{}\n",
-                        read_text(&project.root.join(relative))?.unwrap_or_default()
-                    );
+                    text += &format!("\n{}\n", read_lossy(&project.root.join(relative))?);
                 }
             }
         }
@@ -83,7 +84,7 @@ pub(super) fn provide(
     let mut names = settings.instruction_files.iter();
     let name = names.find(|name| users.join(name).is_file()).or(settings.instruction_files.first());
     let Some(name) = name else { return Ok(links.readable) };
-    text.insert_str(0, &read_text(&users.join(name))?.unwrap_or_default());
+    text.insert_str(0, &read_lossy(&users.join(name))?);
     if !text.is_empty() {
         HomeFile::create(own.join(name), text.as_bytes())?;
         links.add_imports(&users.join(name), users, &own)?;
@@ -99,19 +100,27 @@ fn is_left_out(project: &Path, copy: &Path, relative: &Path) -> bool {
         && copy.join(relative).symlink_metadata().is_err()
 }
 
-/// Copies the file or folder `original` into `folder`, without its links and its very large files.
+/// Copies the file or folder `original` into `folder`, without its links, its very large files and
+/// its secrets.
 fn copy_tree(original: &Path, folder: &Path) -> Result<()> {
     let above = original.parent().unwrap_or(original);
     for entry in WalkDir::new(original).into_iter().flatten().take(MAX_FILES) {
+        let path = entry.path();
         let is_small_file = entry.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_BYTES);
-        if let Ok(relative) = entry.path().strip_prefix(above)
+        if let Ok(relative) = path.strip_prefix(above)
             && is_small_file
+            && !looks_like_secret(relative)
+            && !contains_secret(relative, &fs::read(path).at("read", path)?)
         {
-            let copy = HomeFile::create(folder.join(relative), b"")?;
-            fs::copy(entry.path(), copy.path()).at("copy", entry.path())?;
+            copy_file(path, folder.join(relative))?;
         }
     }
     Ok(())
+}
+
+/// Copies a file with its mode, and makes the folders on the way.
+fn copy_file(original: &Path, place: PathBuf) -> Result<()> {
+    fs::copy(original, HomeFile::create(place, b"")?.path()).at("copy", original).map(drop)
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
@@ -160,12 +169,12 @@ impl Links<'_> {
     }
 
     /// Adds the files that `file` imports as `@PATH`, and those that they import. One that is within
-    /// the user's folder `users` gets the same place in the client's folder `own`.
+    /// the user's folder `users` is copied to the same place in the client's folder `own`.
     fn add_imports(&mut self, file: &Path, users: &Path, own: &Path) -> Result<()> {
         let mut seen = BTreeSet::new();
         let mut pending = vec![file.to_owned()];
         while let Some(file) = pending.pop() {
-            let text = read_text(&file)?.unwrap_or_default();
+            let text = read_lossy(&file)?;
             for word in text.split_whitespace().filter_map(|word| word.strip_prefix('@')) {
                 let path = match word.strip_prefix("~/").zip(self.host.home()) {
                     Some((rest, home)) => home.join(rest),
@@ -176,8 +185,16 @@ impl Links<'_> {
                     .is_some_and(|it| IMPORTED_ENDINGS.iter().any(|known| it == *known));
                 if is_text && path.is_file() && seen.len() < MAX_FILES && seen.insert(path.clone())
                 {
-                    let place = path.strip_prefix(users).ok().map(|inside| own.join(inside));
-                    self.add(&path, place.as_deref())?;
+                    self.add(&path, None)?;
+                    // Gemini CLI refuses an import that is a link. Behind a link of ours, a copy would
+                    // be written in the user's own folder.
+                    if let Ok(place) = path.strip_prefix(users).map(|inside| own.join(inside))
+                        && real_path(&place) == place
+                        && !place.exists()
+                        && self.host.check_grant(&path).is_ok()
+                    {
+                        copy_file(&path, place)?;
+                    }
                     pending.push(path);
                 }
             }

@@ -3,8 +3,9 @@
 //! Such a command needs the keychain, a vault or a cloud's folder, which the sandbox hides. So it
 //! runs outside, in the user's home folder, and the client is set up to read what it has printed.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use countersign_core::registry::key_requested;
@@ -20,8 +21,8 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 const DEFAULT_LIFETIME: Duration = Duration::from_secs(300);
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 
-/// The credentials that helpers have printed in this process. The gates look for them in a change.
-static PRINTED: LazyLock<Mutex<Secrets>> = LazyLock::new(Mutex::default);
+/// The credentials that each command has printed in this process. The gates look for them in a change.
+static PRINTED: Mutex<BTreeMap<Vec<String>, Secrets>> = Mutex::new(BTreeMap::new());
 
 /// A command that prints a credential.
 #[derive(Clone)]
@@ -71,7 +72,16 @@ impl KeyHelper {
     }
 
     pub(super) fn printed_so_far() -> Secrets {
-        PRINTED.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        let mut all = Secrets::default();
+        for secrets in PRINTED.lock().unwrap_or_else(PoisonError::into_inner).values() {
+            all.extend(secrets);
+        }
+        all
+    }
+
+    /// Whether the command has printed a key in this process.
+    pub(super) fn has_run(&self) -> bool {
+        PRINTED.lock().unwrap_or_else(PoisonError::into_inner).contains_key(&self.command)
     }
 
     /// Runs the command, and returns what it has printed.
@@ -96,7 +106,8 @@ impl KeyHelper {
         if host.holds_key(printed.as_bytes()) {
             return Err(key_requested("a key helper"));
         }
-        let mut secrets = PRINTED.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut by_command = PRINTED.lock().unwrap_or_else(PoisonError::into_inner);
+        let secrets = by_command.entry(self.command.clone()).or_default();
         secrets.add(&printed);
         let fields: Value = serde_json::from_str(&printed).unwrap_or_default();
         for (place, value) in [keys::select(&fields, "*"), keys::select(&fields, "*.*")].concat() {

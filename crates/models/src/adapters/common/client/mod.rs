@@ -5,6 +5,7 @@
 //! only what it needs of the user's own set-up.
 
 mod account;
+mod config_files;
 mod home;
 mod home_file;
 mod instructions;
@@ -26,10 +27,11 @@ use std::sync::Arc;
 
 use countersign_core::Result;
 use countersign_core::adapter::{AdapterConfig, AdapterTraits, ModelSource, Pictures, Tools};
-use countersign_sandbox::Host;
+use countersign_sandbox::{Host, Secrets};
 use serde_json::Value;
 
 use self::account::Account;
+use self::key_helper::KeyHelper;
 use self::settings::ClientSettings;
 use self::turn::EventReader;
 use super::http::service_location;
@@ -171,6 +173,18 @@ impl Adapter for ClientAdapter {
             secrets: account.secrets,
             advice: account.advice,
         })
+    }
+
+    fn fetch_secrets(&self, context: &AdapterContext, config: &AdapterConfig) -> Secrets {
+        // An earlier command has made the call, so the helpers are asked for their keys again.
+        if let Some(account) = self.readable_account(context, config) {
+            for helper in account.key_helpers.iter().filter(|helper| !helper.has_run()) {
+                if let Err(error) = helper.run(&account.host) {
+                    tracing::debug!(code = ?error.code, "a key helper's key is not known");
+                }
+            }
+        }
+        KeyHelper::printed_so_far()
     }
 
     fn program(&self, config: &AdapterConfig) -> Option<String> {

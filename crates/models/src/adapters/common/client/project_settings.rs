@@ -1,4 +1,4 @@
-//! Refuses a call that a project's own settings of the client would send somewhere else.
+//! Reads a project's own settings of the client. A call that they would send elsewhere is refused.
 //!
 //! Following them would let a repository choose the recipient. Leaving them out would send the code
 //! of a project that is set up for its company's gateway to the user's personal account.
@@ -9,9 +9,10 @@ use countersign_core::{Code, Error, Result};
 use serde_json::{Value, json};
 
 use super::account::Account;
+use super::config_files::{read_config, read_env_file};
 use super::keys;
-use super::settings::{ClientSettings, Cloud};
-use super::user_setup::{is_off, parse_env_file, read_config, read_text, variable_text};
+use super::settings::ClientSettings;
+use super::user_setup::{is_off, variable_text};
 use crate::call::CallRequest;
 
 const MAX_BYTES: u64 = 4 << 20;
@@ -25,25 +26,70 @@ pub(super) fn refuse_redirects(
     account: &Account,
 ) -> Result<()> {
     let dirs = request.dirs;
-    let mut tops = Vec::new();
-    if request.model.adapter.base_url.is_none() {
-        tops.extend(dirs.project.as_ref().map(|project| &project.root));
-    }
-    if request.is_work() {
-        tops.push(&dirs.tree);
-    }
     let prefix = dirs.project.as_ref().map_or(Path::new(""), |project| &project.prefix);
-    for top in tops {
-        for folder in prefix.ancestors() {
-            for name in settings.project_files.iter().map(|name| folder.join(name)) {
-                let project = read(&top.join(&name), account)?;
-                if let Some(key) = first_redirect(&project, settings, account) {
-                    return Err(refusal(&name, &key, &settings.program));
+    let root = dirs.project.as_ref().filter(|_| request.model.adapter.base_url.is_none());
+    for folder in prefix.ancestors() {
+        for name in settings.project_files.iter().map(|name| folder.join(name)) {
+            if let Some(project) = root {
+                let in_project = read(&project.root.join(&name), account)?;
+                if let Some(key) = first_redirect(&in_project, settings, account) {
+                    return Err(refusal(
+                        &format!("the project's {}", name.display()),
+                        &key,
+                        settings,
+                    ));
+                }
+            }
+            if request.is_work() {
+                // A worker that has broken such a file has to be started, so that it can mend it.
+                let file = dirs.tree.join(&name);
+                let in_copy = read(&file, account).unwrap_or_default();
+                if let Some(key) = first_redirect(&in_copy, settings, account) {
+                    return Err(refusal(
+                        &format!("the worker's {}", file.display()),
+                        &key,
+                        settings,
+                    ));
                 }
             }
         }
     }
     Ok(())
+}
+
+/// Adds the rules that deny, from the settings that the user keeps for themselves in the project.
+pub(super) fn add_local_deny_rules(
+    request: &CallRequest,
+    settings: &ClientSettings,
+    account: &mut Account,
+) -> Result<()> {
+    let Some((project, name)) =
+        request.dirs.project.as_ref().zip(settings.local_config_file.as_ref())
+    else {
+        return Ok(());
+    };
+    for folder in project.prefix.ancestors() {
+        let local = read(&project.root.join(folder).join(name), account)?;
+        for (place, rules) in
+            settings.local_deny_rules.iter().flat_map(|key| keys::select(&local, key))
+        {
+            let mut all =
+                keys::get(&account.config, &place).as_array().cloned().unwrap_or_default();
+            all.extend(keys::texts(rules).into_iter().map(|rule| from_working_folder(rule).into()));
+            keys::set(&mut account.config, &place, all.into());
+        }
+    }
+    Ok(())
+}
+
+/// In a project's settings `Read(/a)` is a path from the project, and `Read(//a)` an absolute one.
+fn from_working_folder(rule: &str) -> String {
+    match rule.split_once("(/") {
+        Some((tool @ ("Read" | "Edit" | "Write"), path)) if !path.starts_with('/') => {
+            format!("{tool}(./{path}")
+        }
+        _ => rule.to_owned(),
+    }
 }
 
 /// The settings in a project's `file`. Those of a `.env` file are under [`VARIABLES`].
@@ -58,7 +104,7 @@ fn read(file: &Path, account: &Account) -> Result<Value> {
     if !file.ends_with(".env") {
         return read_config(file);
     }
-    let mut variables = parse_env_file(&read_text(file)?.unwrap_or_default());
+    let mut variables = read_env_file(file)?;
     // Such a file only fills in the variables that are not set.
     variables.retain(|name, _| account.variable(name).is_none());
     Ok(json!({VARIABLES: variables}))
@@ -67,18 +113,7 @@ fn read(file: &Path, account: &Account) -> Result<Value> {
 /// The first key that says where to connect, and that `project` sets otherwise than the account.
 fn first_redirect(project: &Value, settings: &ClientSettings, account: &Account) -> Option<String> {
     let provider = account.config["enabled_providers"][0].as_str();
-    let mut variables = Vec::from_iter(&settings.url_variable);
-    variables.extend(&settings.unsupported_variables);
-    for service in settings.services.values() {
-        // A service that the settings choose is not chosen by a project's variable.
-        variables.extend(service.switch.iter().filter(|_| service.config.is_null()));
-        variables.extend(&service.url_variables);
-        // Azure's location is a resource, which anybody can have.
-        if matches!(service.cloud, Some(Cloud::Azure)) {
-            variables.extend(&service.location_variables);
-        }
-    }
-    let variables = variables.into_iter().map(|name| format!("{VARIABLES}.{name}"));
+    let variables = account.redirect_variables.iter().map(|name| format!("{VARIABLES}.{name}"));
     for key in variables.chain(settings.project_redirects.iter().cloned()) {
         for (place, value) in keys::select(project, &key) {
             let is_same = match &place[..] {
@@ -87,6 +122,7 @@ fn first_redirect(project: &Value, settings: &ClientSettings, account: &Account)
                 }
                 // No other provider than the account's is turned on.
                 [table, name, ..] if table == "provider" && Some(name.as_str()) != provider => true,
+                [.., name] if name == "apiKey" && names_accounts_key(value, account) => true,
                 _ => keys::get(&account.config, &place) == value,
             };
             if !is_same {
@@ -104,14 +140,23 @@ fn mean_the_same(one: &str, other: &str) -> bool {
         || (is_on(one) && is_on(other))
 }
 
-fn refusal(file: &Path, key: &str, program: &str) -> Error {
-    let message = format!(
-        "the project's {} sets `{key}`, and a project cannot choose where {program} connects",
-        file.display()
-    );
-    let hint = format!(
-        "If that is where its code should go, give your own settings of {program} the same value. \
-         If not, take it out of that file."
-    );
+/// Whether `value` only refers to the variable with the key that the client gets anyway.
+fn names_accounts_key(value: &Value, account: &Account) -> bool {
+    let name = value.as_str().and_then(|text| text.strip_prefix("{env:")?.strip_suffix('}'));
+    name.is_some_and(|name| account.variable(name).is_some())
+}
+
+fn refusal(file: &str, key: &str, settings: &ClientSettings) -> Error {
+    let program = &settings.program;
+    let message =
+        format!("{file} sets `{key}`, and a project cannot choose where {program} connects");
+    let hint = if key.to_uppercase().ends_with("_PROXY") {
+        "Take it out of that file. If you need that proxy, export it in your shell.".to_owned()
+    } else {
+        format!(
+            "If that is where its code should go, give your own settings of {program} the same \
+             value. If not, take it out of that file."
+        )
+    };
     Error::new(Code::ModelUnavailable, message, hint)
 }

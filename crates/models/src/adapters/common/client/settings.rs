@@ -46,6 +46,13 @@ pub(crate) struct ClientSettings {
     pub(crate) state_variables: Vec<String>,
     /// The client's configuration files. Later ones win over earlier ones, and the last is written.
     pub(crate) config_files: Vec<PathBuf>,
+    /// More of the user's files, from their home folder.
+    pub(crate) home_config_files: Vec<PathBuf>,
+    /// The flags that name one more file of settings, and that file's path with the `{name}` in it.
+    pub(crate) profile_flags: Vec<String>,
+    pub(crate) profile_file: String,
+    /// The flags that take a setting as `KEY=VALUE`.
+    pub(crate) override_flags: Vec<String>,
     /// The system's files, over which the user's win.
     pub(crate) system_config_files: Vec<PathBuf>,
     /// An administrator's files, which win over the user's.
@@ -72,6 +79,9 @@ pub(crate) struct ClientSettings {
     pub(crate) work_config_kept: Vec<String>,
     /// Those of `config_kept` that hold rules. A reviewer gets only the rules that deny.
     pub(crate) deny_rules: Vec<String>,
+    /// A file of the user's own within a project, and its lists of rules that deny.
+    pub(crate) local_config_file: Option<PathBuf>,
+    pub(crate) local_deny_rules: Vec<String>,
     /// The user's variables that always carry over.
     pub(crate) variables: Vec<String>,
     /// Likewise, but each names a file, of which the client gets a copy.
@@ -96,6 +106,8 @@ pub(crate) struct ClientSettings {
     /// Ways to connect that cannot be carried over. `KEY=VALUE` stands for one value of a key.
     pub(crate) unsupported_variables: Vec<String>,
     pub(crate) unsupported_keys: Vec<String>,
+    /// Likewise, in the file of logins.
+    pub(crate) unsupported_logins: Vec<String>,
     /// The files of a project from which the client takes settings.
     pub(crate) project_files: Vec<PathBuf>,
     /// The keys in those that choose a recipient, besides the variables of the gateway and of

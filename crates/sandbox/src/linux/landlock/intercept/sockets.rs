@@ -114,6 +114,8 @@ impl<'a> Sockets<'a> {
         };
         if family != libc::AF_UNIX {
             tie_to_loopback(&copy)?;
+            // The loopback is shared, so the last run's closed connections would keep a port taken.
+            rustix::net::sockopt::set_socket_reuseaddr(&copy, true)?;
         }
         let inode = rustix::fs::fstat(&copy)?.st_ino;
         // The calling thread may end before its process closes the socket.

@@ -8,10 +8,11 @@ use configparser::ini::Ini;
 use countersign_core::{Error, Result};
 use serde_json::Value;
 
+use super::super::config_files::read_text;
 use super::super::key_helper::{Delivery, KeyHelper};
 use super::super::keys;
 use super::super::settings::{ClientSettings, Cloud, Service};
-use super::super::user_setup::{UserSetup, read_text};
+use super::super::user_setup::UserSetup;
 use super::provider::Provider;
 use super::{Account, CopiedFile, cannot_carry};
 use crate::adapter::Credential;

@@ -120,6 +120,14 @@ impl Account {
         settings: &ClientSettings,
         provider: &Provider,
     ) -> Result<bool> {
+        // A helper gives the vendor's or a gateway's key, which a cloud does not take.
+        let calls_cloud = provider.service.is_some_and(|service| {
+            service.cloud.is_some()
+                && !service.skip_login_variable.as_ref().is_some_and(|name| user.is_on(name))
+        });
+        if calls_cloud {
+            keys::remove(&mut self.config, &settings.key_helpers);
+        }
         self.add_key_helpers(user, settings, &settings.key_helpers);
         if !self.key_helpers.is_empty() && provider.service.is_none() {
             self.add_keys(user.variables(&settings.gateway_key_variables)?);
@@ -195,9 +203,8 @@ impl Account {
             return Ok(());
         }
         let mut stored_key = keychain::find_key(user, settings);
-        if stored_key.is_none() && !settings.stored_keys.is_empty() {
-            let state = user.state(settings)?;
-            stored_key = keys::first_text(&state, &settings.stored_keys).map(String::from);
+        if stored_key.is_none() {
+            stored_key = keys::first_text(&user.state, &settings.stored_keys).map(String::from);
         }
         if let Some(key) = stored_key.filter(|key| !key.is_empty()) {
             self.add_keys(vec![(variable.clone(), key.into())]);
@@ -234,7 +241,7 @@ fn named_key_variables(table: &Value) -> Vec<String> {
 }
 
 /// Whether `config` gives one of `settings` another value.
-fn contradicts(config: &Value, settings: &Value) -> bool {
+pub(super) fn contradicts(config: &Value, settings: &Value) -> bool {
     match settings {
         Value::Object(settings) => {
             settings.iter().any(|(key, inner)| contradicts(&config[key], inner))

@@ -38,12 +38,12 @@ impl McpServers {
             return Ok(servers);
         }
         let source = match settings.state_file {
-            Some(_) => user.state(settings)?,
-            None => user.config.clone(),
+            Some(_) => &user.state,
+            None => &user.config,
         };
         for name in names {
             let mut table = settings.mcp_defaults.clone();
-            overlay(&mut table, definition(&source, settings, name)?);
+            overlay(&mut table, definition(source, settings, name)?);
             keys::remove(&mut table, &["enabled".to_owned()]);
             references::insert_files(&mut table, user, &mut servers.secrets)?;
             servers.add(user, name, table)?;

@@ -33,7 +33,7 @@ pub(super) struct Account {
     pub(super) default_model: Option<String>,
     /// The address, where it is not the vendor's own.
     pub(super) destination: Option<String>,
-    /// The name of the cloud that serves the model in the vendor's place.
+    /// The name of the service, such as a cloud, that serves the model in the vendor's place.
     pub(super) service: Option<String>,
     pub(super) credential: Credential,
     /// How to get a credential on this system.
@@ -53,6 +53,8 @@ pub(super) struct Account {
     pub(super) host: Host,
     /// The user's folder with the client's configuration and instructions.
     pub(super) config_folder: Option<PathBuf>,
+    /// The variables with which a project could send this account's calls elsewhere.
+    pub(super) redirect_variables: Vec<String>,
     /// The addresses that the client calls besides `destination` and those of MCP servers.
     other_addresses: Vec<String>,
 }
@@ -74,7 +76,7 @@ impl Account {
         settings: &ClientSettings,
         entry: &AdapterConfig,
     ) -> Result<Self> {
-        let user = UserSetup::read(context.host, settings)?;
+        let user = UserSetup::read(context.host, settings, &entry.args)?;
         let mut account = Self {
             model: entry.model.clone(),
             default_model: None,
@@ -92,12 +94,14 @@ impl Account {
             secrets: Secrets::default(),
             host: user.host_with_variables(),
             config_folder: user.config_folder.clone(),
+            redirect_variables: Vec::new(),
             other_addresses: Vec::new(),
         };
         account.secrets.extend(&account.mcp.secrets);
         account.add_variables(user.variables(&settings.variables)?);
         account.copy_files_in(&user, &settings.file_variables);
         let provider = account.choose_provider(&user, settings, entry)?;
+        account.redirect_variables = provider::redirect_variables(&user, settings, &provider);
         references::insert_files(&mut account.work_config, &user, &mut Secrets::default())?;
 
         let named_key = context.api_key(entry.api_key_env.as_deref())?;

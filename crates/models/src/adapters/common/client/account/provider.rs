@@ -4,9 +4,11 @@ use countersign_core::adapter::AdapterConfig;
 use countersign_core::{Error, Result};
 use serde_json::{Value, json};
 
+use super::super::config_files::read_config;
 use super::super::keys;
-use super::super::settings::{ClientSettings, Service};
+use super::super::settings::{ClientSettings, Cloud, Service};
 use super::super::user_setup::UserSetup;
+use super::credential::contradicts;
 use super::{Account, cannot_carry, references};
 use crate::vendor_tables::{fill_settings, overlay};
 
@@ -136,9 +138,15 @@ impl Account {
         for names in [&service.variables, &service.url_variables, &service.location_variables] {
             self.add_variables(user.variables(names)?);
         }
-        self.add_variables(user.variables(service.switch.as_slice())?);
+        if let Some(name) = &service.switch {
+            self.variables.push((
+                name.clone(),
+                user.var(name).filter(|_| user.is_on(name)).unwrap_or("true").into(),
+            ));
+        }
         overlay(&mut self.config, &service.config);
         if service.cloud.is_none() {
+            self.service = Some(service.name.clone());
             self.other_addresses.extend_from_slice(&service.addresses);
         }
         Ok(())
@@ -153,7 +161,8 @@ fn choose_service<'a>(
 ) -> Result<Option<&'a Service>> {
     let mut chosen = Vec::new();
     for service in settings.services.values() {
-        let is_switched_on = service.switch.as_ref().is_some_and(|name| user.is_on(name));
+        let is_switched_on = service.switch.as_ref().is_some_and(|name| user.is_on(name))
+            && !contradicts(&user.config, &service.config);
         let is_selected = !service.config.is_null() && has_settings(&user.config, &service.config);
         if is_switched_on || is_selected || service.providers.iter().any(|name| name == provider) {
             chosen.push(service);
@@ -170,18 +179,52 @@ fn choose_service<'a>(
     }
 }
 
+/// The variables that would take the client away from `provider` if a project set them.
+pub(super) fn redirect_variables(
+    user: &UserSetup,
+    settings: &ClientSettings,
+    provider: &Provider,
+) -> Vec<String> {
+    let mut names = Vec::from_iter(&settings.url_variable);
+    names.extend(&settings.unsupported_variables);
+    // A choice in the user's settings wins over any variable.
+    for service in settings.services.values() {
+        if !contradicts(&user.config, &service.config) {
+            names.extend(&service.switch);
+        }
+    }
+    if let Some(service) = provider.service {
+        names.extend(&service.url_variables);
+        // Azure's location is a resource, which anybody can have.
+        if matches!(service.cloud, Some(Cloud::Azure)) {
+            names.extend(&service.location_variables);
+        }
+    }
+    names.into_iter().cloned().collect()
+}
+
+/// The first place in `config` that one of `unsupported` names, as `KEY` or `KEY=VALUE`.
+fn find_key(config: &Value, unsupported: &[String]) -> Option<String> {
+    for key in unsupported {
+        let (key, wanted) = key.split_once('=').unwrap_or((key, ""));
+        for (place, value) in keys::select(config, key) {
+            if wanted.is_empty() || value == wanted {
+                return Some(format!("{} {wanted}", place.join(".")).trim_end().to_owned());
+            }
+        }
+    }
+    None
+}
+
 /// Refuses a way to connect that cannot work in the sandbox. Leaving it out would send the packet to
 /// somebody else.
 fn refuse_unsupported(user: &UserSetup, settings: &ClientSettings, config: &Value) -> Result<()> {
     let program = &settings.program;
     let mut found = settings.unsupported_variables.iter().find(|name| user.is_on(name)).cloned();
-    for key in &settings.unsupported_keys {
-        let (key, wanted) = key.split_once('=').unwrap_or((key, ""));
-        for (place, value) in keys::select(config, key) {
-            if wanted.is_empty() || value == wanted {
-                found = Some(place.join("."));
-            }
-        }
+    found = found.or(find_key(config, &settings.unsupported_keys));
+    if let Some(folder) = user.folder.as_ref().filter(|_| !settings.unsupported_logins.is_empty()) {
+        let logins = read_config(&folder.join(&settings.login_file)).unwrap_or_default();
+        found = found.or(find_key(&logins, &settings.unsupported_logins));
     }
     if let Some(name) = found {
         let what = format!("{program} is set up with {name}, which cannot work in the sandbox");
