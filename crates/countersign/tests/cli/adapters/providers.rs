@@ -6,7 +6,7 @@ use crate::support::*;
 
 pub(super) const PERSONAL: &str = "made-up-token-of-a-personal-login";
 /// Notes the variables, and the contents of the client's own folder.
-const LOOK: &str = "{ env; cat $(find $CLAUDE_CONFIG_DIR $CODEX_HOME -type f); } > ../shared/seen";
+const LOOK: &str = "{ env; cat /dev/null $(find /dev/null $CLAUDE_CONFIG_DIR $CODEX_HOME -type f); } > ../shared/seen";
 
 /// A user who has a personal login, and a worker that notes all that it is given.
 pub(super) fn user(keys: Value, variables: &[(&str, &str)]) -> World {
@@ -164,7 +164,7 @@ fn a_project_chooses_no_recipient_and_its_helper_never_runs() {
 
 #[test]
 fn a_key_helper_runs_in_the_users_home_and_its_key_reaches_no_branch() {
-    for commands in [&["run Fix"][..], &["init Fix", "route", "dispatch", "verify"]] {
+    for commands in [&["run Fix"][..], &["init Fix", "route", "packet", "verify"]] {
         let world = World::new();
         world.write("../home/key.sh", "echo made-up-key-from-a-helper");
         world.write("key.sh", "touch ~/escaped");

@@ -143,6 +143,7 @@ fn setup_writes_only_when_told_to_and_keeps_what_is_there() {
 #[test]
 fn someone_with_one_vendor_gets_two_of_its_models() {
     let mut world = with_programs("claude");
+    world.sh("/bin/ln -sf /bin/true ../bin/claude");
     world.set("ANTHROPIC_API_KEY", "made-up");
     let pair = |args: &[&str]| {
         let task =

@@ -77,7 +77,12 @@ pub(super) fn insert_files(
                 let file = path_from(user.config_folder.as_deref(), path, user.host);
                 user.host.check_grant(&file)?;
                 let contents = std::fs::read_to_string(&file).at("read", &file)?;
-                secrets.add(&contents);
+                // An address is announced as the recipient, so only its password is a secret.
+                if contents.starts_with("http") {
+                    secrets.add_variable("URL", contents.trim());
+                } else {
+                    secrets.add(&contents);
+                }
                 *text = text.replace(&format!("{{file:{path}}}"), contents.trim());
             }
         }
