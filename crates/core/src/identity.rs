@@ -36,7 +36,7 @@ pub struct Call {
     /// The hosts that the model's program reached through our proxy, each as `HOST:PORT`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hosts_reached: Vec<String>,
-    /// Those that it was refused, each with the reason.
+    /// Those that it asked for and did not reach, each with the reason.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub hosts_refused: BTreeMap<String, String>,
     pub error: Option<Error>,

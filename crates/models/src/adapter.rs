@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use countersign_core::Result;
 use countersign_core::adapter::{AdapterConfig, AdapterTraits};
+use countersign_core::contract::ProjectLocation;
 use countersign_sandbox::{Logins, Secrets};
 use serde::Serialize;
 
@@ -60,10 +61,20 @@ pub trait Adapter: Send + Sync {
         config: &AdapterConfig,
     ) -> Option<Credentials>;
 
-    /// The credentials that a call has been given, and that are in no file or variable, such as a key
-    /// helper's key. This may run a command of the user's.
-    fn fetch_secrets(&self, _: &AdapterContext, _: &AdapterConfig) -> Secrets {
-        Secrets::default()
+    /// The credentials of a call that are in no file or variable. This runs the user's key helpers,
+    /// unless they have already run in this process.
+    fn fetch_secrets(&self, _: &AdapterContext, _: &AdapterConfig) -> Result<Secrets> {
+        Ok(Secrets::default())
+    }
+
+    /// Refuses a project whose own settings would send the entry's calls somewhere else.
+    fn check_project(
+        &self,
+        _: &AdapterContext,
+        _: &AdapterConfig,
+        _: &ProjectLocation,
+    ) -> Result<()> {
+        Ok(())
     }
 
     /// The name of the program that a call starts, if it starts one.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::adapter::{AdapterConfig, ModelSource, Tools};
+use countersign_core::contract::ProjectLocation;
 use countersign_core::input::Limits;
 use countersign_core::registry::{Model, Privacy};
 use countersign_core::visual::ImageLimits;
@@ -163,7 +164,10 @@ impl Caller<'_> {
     pub fn secrets_after_call(&self, model: &Model) -> Secrets {
         let mut secrets = self.secrets(model);
         if let Some(adapter) = self.adapter(&model.adapter) {
-            secrets.extend(&adapter.fetch_secrets(&self.context(), &model.adapter));
+            match adapter.fetch_secrets(&self.context(), &model.adapter) {
+                Ok(fetched) => secrets.extend(&fetched),
+                Err(error) => debug!(code = ?error.code, "a key helper's key is not known"),
+            }
         }
         secrets
     }
@@ -210,10 +214,22 @@ impl Caller<'_> {
         {
             return Some(format!("{name} is not set"));
         }
+        if let Err(error) = network::check_allowlist(self.host, config) {
+            return Some(error.message);
+        }
         adapter.obstacle(&self.context(), config)
     }
 
-    /// Looks for an [obstacle](Self::obstacle), and also starts a client to see that it runs in the
+    /// Refuses a project whose own settings would send the model's calls somewhere else.
+    pub fn check_project(&self, model: &Model, project: &ProjectLocation) -> Result<()> {
+        self.vendors.adapter(&model.adapter)?.check_project(
+            &self.context(),
+            &model.adapter,
+            project,
+        )
+    }
+
+    /// Looks for an [obstacle](Self::obstacle), and also runs its key helpers, and starts a client to see that it runs in the
     /// sandbox, with no network.
     pub fn readiness(&self, model: &Model) -> Readiness {
         let config = &model.adapter;
@@ -231,7 +247,11 @@ impl Caller<'_> {
         if readiness.problem.is_none()
             && let Some(adapter) = self.adapter(config)
         {
-            match adapter.version(&self.context(), config) {
+            let context = self.context();
+            match adapter
+                .fetch_secrets(&context, config)
+                .and_then(|_| adapter.version(&context, config))
+            {
                 Ok(version) => readiness.version = version,
                 Err(error) => readiness.problem = Some(error.message),
             }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use countersign_core::adapter::{AdapterConfig, ModelSource};
 use countersign_core::{Error, Result};
-use countersign_sandbox::{HostLog, Network, Policy, is_host_pattern};
+use countersign_sandbox::{Host, HostLog, Network, Policy, ProxyRules, is_host_pattern};
 
 use crate::adapter::Adapter;
 use crate::adapter_context::{AdapterContext, argv};
@@ -42,6 +42,18 @@ pub fn check_hosts(key: &str, hosts: &[String]) -> Result<()> {
     }
 }
 
+/// Refuses an entry whose network would be wider than the user's allowlist for all models.
+pub(crate) fn check_allowlist(host: &Host, config: &AdapterConfig) -> Result<()> {
+    let rules = ProxyRules { hosts: host.model_hosts.clone(), ..ProxyRules::default() };
+    if config.network && rules.is_allowlist() {
+        return Err(Error::invalid(
+            "`network = true` would let the model reach more than your `model_hosts`",
+            "Remove one of the two. For a service on this machine, give the adapter `ports`.",
+        ));
+    }
+    Ok(())
+}
+
 /// Gives `policy` the network for `request`. The adapter may have opened the network already, or
 /// have listed its service's addresses in the proxy's rules.
 pub(crate) fn grant(
@@ -52,12 +64,7 @@ pub(crate) fn grant(
     let config = &request.model.adapter;
     let mut rules = policy.proxy.take().unwrap_or_default();
     rules.hosts = [&context.host.model_hosts[..], &config.hosts].concat();
-    if config.network && rules.is_allowlist() {
-        return Err(Error::invalid(
-            "`network = true` would let the model reach more than your `model_hosts`",
-            "Remove one of the two. For a service on this machine, give the adapter `ports`.",
-        ));
-    }
+    check_allowlist(context.host, config)?;
     // A worker gets what the tests are granted, so that it can run them. An allowlist still holds.
     let of_tests = &request.dirs.policy.network;
     let tests_open_it = *of_tests == Network::Open && !rules.is_allowlist();

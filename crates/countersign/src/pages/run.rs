@@ -1,5 +1,7 @@
 //! The page of a supervised run.
 
+use std::collections::BTreeSet;
+
 use countersign_core::graph::StepOutcome;
 use countersign_core::packet::Audit;
 use countersign_core::state::{RunState, RunStatus};
@@ -53,6 +55,8 @@ fn overview(result: &RunResult, state: &RunState) -> Block {
     }
     let open_holds = result.holds.iter().filter(|hold| !hold.resolved);
     facts.add("Open holds", list(open_holds.map(|hold| &hold.text), 9));
+    let hosts = BTreeSet::from_iter(state.all_calls().iter().flat_map(|call| &call.hosts_reached));
+    facts.add("Hosts reached", list(hosts, 50));
     let seconds = result.spent.millis as f64 / 1000.0;
     facts.add("Spent", format!("{}; {seconds:.1} s", cost(&result.usage)));
     if let Some(command) = result.next.first() {

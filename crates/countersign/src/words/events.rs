@@ -132,14 +132,14 @@ pub(crate) fn describe_call(call: &Call) -> String {
     format!("{} in {seconds:.1} s; {served}; {}{hosts}", call.model, cost(&call.usage))
 }
 
-/// Further lines with the hosts that a call reached and was refused, if there are any.
+/// Further lines with the hosts that a call reached and did not reach, if there are any.
 fn describe_hosts(call: &Call) -> String {
     let mut text = String::new();
     if !call.hosts_reached.is_empty() {
         text += &format!("\nreached {}", list(&call.hosts_reached, MAX_LISTED_HOSTS));
     }
     for (host, reason) in call.hosts_refused.iter().take(MAX_LISTED_HOSTS) {
-        text += &format!("\nwas refused {host}: {reason}");
+        text += &format!("\ndid not reach {host}: {reason}");
     }
     text
 }

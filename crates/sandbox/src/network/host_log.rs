@@ -15,9 +15,9 @@ pub struct HostLog(Arc<Mutex<Hosts>>);
 /// Each host is given as `HOST:PORT`.
 #[derive(Debug, Clone, Default)]
 pub struct Hosts {
-    /// The hosts to which a connection was let through, whether or not they answered.
+    /// The hosts to which a connection was made, directly or through the user's proxy.
     pub reached: BTreeSet<String>,
-    /// The others, each with the reason and the setting that would allow it.
+    /// The others, each with the reason and any setting that would allow it.
     pub refused: BTreeMap<String, String>,
 }
 
@@ -30,20 +30,24 @@ impl HostLog {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Notes a connection that is about to be made. The error says why it must not be.
-    pub(super) fn add_reached(&self, destination: &Destination) -> Result<(), String> {
-        let name = destination.to_string();
-        let mut hosts = self.lock();
-        if hosts.reached.len() >= MAX_HOSTS && !hosts.reached.contains(&name) {
+    /// Says why no connection to `destination` may be made, if it could not be recorded.
+    pub(super) fn ensure_room(&self, destination: &Destination) -> Result<(), String> {
+        let hosts = self.lock();
+        if hosts.reached.len() >= MAX_HOSTS && !hosts.reached.contains(&destination.to_string()) {
             return Err(format!("one call can reach at most {MAX_HOSTS} hosts"));
         }
-        hosts.reached.insert(name);
         Ok(())
+    }
+
+    pub(super) fn add_reached(&self, destination: &Destination) {
+        let mut hosts = self.lock();
+        hosts.refused.remove(&destination.to_string());
+        hosts.reached.insert(destination.to_string());
     }
 
     pub(super) fn add_refused(&self, destination: &Destination, reason: &str) {
         let mut hosts = self.lock();
-        if hosts.refused.len() < MAX_HOSTS {
+        if hosts.refused.len() < MAX_HOSTS && !hosts.reached.contains(&destination.to_string()) {
             hosts.refused.insert(destination.to_string(), reason.to_owned());
         }
     }

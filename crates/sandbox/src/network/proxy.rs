@@ -189,6 +189,8 @@ impl Server {
                 return answer(client, "403 Forbidden", &text);
             }
             Err(Failure::Unreachable(error)) => {
+                let reason = format!("it is allowed, but the connection failed: {error}");
+                self.rules.log.add_refused(&destination, &reason);
                 return answer(
                     client,
                     "502 Bad Gateway",
@@ -213,7 +215,7 @@ impl Server {
         let scheme = if is_tunnel(request) { "https" } else { "http" };
         let user_proxy = self.variables.proxy_for(scheme, destination).map(UserProxy::parse);
         let user_proxy = user_proxy.transpose().map_err(Failure::Refused)?;
-        self.rules.log.add_reached(destination).map_err(Failure::Refused)?;
+        self.rules.log.ensure_room(destination).map_err(Failure::Refused)?;
 
         // An HTTP proxy takes a plain request as it is. Everything else needs a way to the server.
         let http_proxy = user_proxy.as_ref().filter(|proxy| !proxy.is_socks && !is_tunnel(request));
@@ -223,6 +225,7 @@ impl Server {
             (None, None) => upstream::connect(&addresses),
         };
         let mut stream = stream.map_err(Failure::Unreachable)?;
+        self.rules.log.add_reached(destination);
         if !is_tunnel(request) {
             stream.write_all(&forwarded_head(request, http_proxy)).map_err(Failure::Unreachable)?;
         }

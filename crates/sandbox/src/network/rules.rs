@@ -66,7 +66,9 @@ impl ProxyRules {
         let is_listed = self.hosts.iter().any(|pattern| matches(pattern, destination));
         // A refused name is not looked up, as the lookup itself could carry data out.
         if self.is_allowlist() && !is_granted && !is_listed {
-            return Err("it is not among the model's `hosts`".to_owned());
+            return Err(
+                "to allow it, add it to `model_hosts` or to the adapter's `hosts`".to_owned()
+            );
         }
         let found = (destination.host.as_str(), destination.port).to_socket_addrs();
         let addresses: Vec<SocketAddr> = found.map(Vec::from_iter).unwrap_or_default();
@@ -77,12 +79,14 @@ impl ProxyRules {
             let port = destination.port;
             let ip = address.ip().to_canonical();
             if is_this_machine(ip) && !ports.contains(&port) {
-                return Err(format!("it is this machine; to allow it, set `ports = [{port}]`"));
+                return Err(format!(
+                    "it is this machine; to allow it, give the adapter `ports = [{port}]`"
+                ));
             }
             let is_web_server = destination.address().is_none() && WEB_PORTS.contains(&port);
             if !is_listed && (is_link_local(ip) || (is_private(ip) && !is_web_server)) {
                 return Err(format!(
-                    "it is in a private network; to allow it, set `hosts = [\"*\", \"{destination}\"]`"
+                    "it is in a private network; to allow it, give the adapter `hosts = [\"*\", \"{destination}\"]`"
                 ));
             }
         }

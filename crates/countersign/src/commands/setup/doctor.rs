@@ -68,6 +68,12 @@ pub(crate) fn doctor(config: &Config, args: DoctorArgs) -> Result<CommandOutput>
         diagnosis.add("model", &readiness::describe(&readiness));
         models.push(readiness);
     }
+    if !host.model_hosts.is_empty() {
+        diagnosis.add(
+            "hosts",
+            &format!("models reach only their own service and {}", list(&host.model_hosts, 20)),
+        );
+    }
     if let Some(notify) = &config.notify {
         host.find(&notify.command.argv()[0], &notify.dir)
             .map_err(|error| error.within("`notify`"))?;
@@ -189,8 +195,17 @@ fn check_project(
     if described == Described::Nothing {
         policy_in(environment, &config.here, &request.registry)?;
     } else {
+        let registry = request.registry.clone();
         match preview_run(&config.session, request) {
-            Ok(found) => preview = Some(found),
+            Ok(found) => {
+                let models = config.session.models();
+                for id in found.route.worker.iter().chain([&found.supervisor]) {
+                    diagnosis
+                        .blockers
+                        .extend(models.check_project(registry.get(id)?, &found.source).err());
+                }
+                preview = Some(found);
+            }
             Err(error) if error.code == Code::Untrusted => diagnosis.blockers.push(error),
             Err(error) => return Err(error),
         }

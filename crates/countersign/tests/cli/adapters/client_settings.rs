@@ -146,3 +146,18 @@ fn a_worker_gets_the_local_deny_rules_and_an_ignored_skill_without_its_secrets()
     );
     assert!(seen.contains("text-of-the-skill") && !seen.contains("text-of-the-secret"));
 }
+
+#[test]
+fn doctor_finds_a_key_helper_that_fails_and_a_project_that_names_another_gateway() {
+    let redirect = json!({"env": {"ANTHROPIC_BASE_URL": GATEWAY}});
+    for (file, settings, cause) in [
+        ("../home/.claude/settings.json", json!({"apiKeyHelper": "./missing"}), "gave no key"),
+        (".claude/settings.json", redirect, "a project cannot choose"),
+    ] {
+        let world = user(json!({}), &[]);
+        world.line("doctor Fix").is(0, "READY");
+        world.write(file, settings.to_string());
+        world.line("doctor Fix").is(1, "BLOCKED").says(cause);
+    }
+    assert!(!doctor(&user(json!({"base_url": GATEWAY}), &[])).contains("with a key"));
+}

@@ -67,7 +67,7 @@ fn the_proxy_leads_to_no_service_of_this_machine_and_takes_only_its_own_password
     assert_eq!(seen.matches("it is this machine").count(), 4, "{seen}");
     assert_eq!(call["hosts_reached"], Value::Null);
     ran.says(&format!(
-        "was refused localhost:{port}: it is this machine; to allow it, set `ports = [{port}]`"
+        "did not reach localhost:{port}: it is this machine; to allow it, give the adapter `ports = [{port}]`"
     ));
 }
 
@@ -84,6 +84,8 @@ fn the_hosts_that_a_worker_reaches_are_recorded_and_go_through_the_users_own_pro
     assert_eq!(seen, "hellohello0");
     assert_eq!(call["hosts_reached"], json!(["plain.test:80", "tunnel.test:8443"]));
     ran.says("reached plain.test:80, tunnel.test:8443");
+    world.line("report --markdown --out ../report.md");
+    assert!(world.read("../report.md").replace('\u{2060}', "").contains("plain.test:80"));
     let heads = proxy.heads();
     assert!(
         heads[0].starts_with("get http://plain.test/a ")
@@ -149,6 +151,16 @@ fn an_adapter_cannot_have_the_whole_network_beside_an_allowlist() {
     world.write("../state/config.toml", "model_hosts = ['pypi.test']");
     world.agent(&format!("#!/bin/sh\n{FIX}; {CLAUDE_DONE}"), json!({"network": true}));
     world.model("s", approves);
+    world.line("doctor Fix").is(1, "BLOCKED").says("more than your `model_hosts`");
     world.line("run Fix").says("more than your `model_hosts`");
     world.assert_no_branch();
+}
+
+#[test]
+#[ignore = "needs curl, in a loopback-only network namespace"]
+fn a_host_that_did_not_answer_is_not_called_reached() {
+    let (_, call, ran) =
+        worker_runs(&World::new(), "curl -s http://gone.test/", json!({}), json!({}));
+    assert_eq!(call["hosts_reached"], Value::Null);
+    ran.says("did not reach gone.test:80: it is allowed, but the connection failed");
 }

@@ -138,9 +138,9 @@ pub(super) fn read_config(file: &Path) -> Result<Value> {
     let config: Map<String, Value> = if file.extension().is_some_and(|ending| ending == "toml") {
         toml::from_str(&text).map_err(|error| malformed(error.message()))?
     } else {
+        // Of the two errors, the first says where a file without comments goes wrong.
         serde_json::from_str(&text)
-            .or_else(|_| json5::from_str(&text))
-            .map_err(|error| malformed(&error.to_string()))?
+            .or_else(|error| json5::from_str(&text).map_err(|_| malformed(&error.to_string())))?
     };
     Ok(config.into())
 }

@@ -27,6 +27,7 @@ use std::sync::Arc;
 
 use countersign_core::Result;
 use countersign_core::adapter::{AdapterConfig, AdapterTraits, ModelSource, Pictures, Tools};
+use countersign_core::contract::ProjectLocation;
 use countersign_sandbox::{Host, Secrets};
 use serde_json::Value;
 
@@ -175,16 +176,26 @@ impl Adapter for ClientAdapter {
         })
     }
 
-    fn fetch_secrets(&self, context: &AdapterContext, config: &AdapterConfig) -> Secrets {
-        // An earlier command has made the call, so the helpers are asked for their keys again.
-        if let Some(account) = self.readable_account(context, config) {
-            for helper in account.key_helpers.iter().filter(|helper| !helper.has_run()) {
-                if let Err(error) = helper.run(&account.host) {
-                    tracing::debug!(code = ?error.code, "a key helper's key is not known");
-                }
-            }
+    fn fetch_secrets(&self, context: &AdapterContext, config: &AdapterConfig) -> Result<Secrets> {
+        let account = Account::find(context, &self.settings, config)?;
+        for helper in account.key_helpers.iter().filter(|helper| !helper.has_run()) {
+            helper.run(&account.host)?;
         }
-        KeyHelper::printed_so_far()
+        Ok(KeyHelper::printed_so_far())
+    }
+
+    fn check_project(
+        &self,
+        context: &AdapterContext,
+        config: &AdapterConfig,
+        project: &ProjectLocation,
+    ) -> Result<()> {
+        match self.readable_account(context, config) {
+            Some(account) => {
+                project_settings::check_project(project, config, &self.settings, &account)
+            }
+            None => Ok(()),
+        }
     }
 
     fn program(&self, config: &AdapterConfig) -> Option<String> {

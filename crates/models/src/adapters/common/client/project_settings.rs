@@ -3,8 +3,10 @@
 //! Following them would let a repository choose the recipient. Leaving them out would send the code
 //! of a project that is set up for its company's gateway to the user's personal account.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use countersign_core::adapter::AdapterConfig;
+use countersign_core::contract::ProjectLocation;
 use countersign_core::{Code, Error, Result};
 use serde_json::{Value, json};
 
@@ -26,35 +28,47 @@ pub(super) fn refuse_redirects(
     account: &Account,
 ) -> Result<()> {
     let dirs = request.dirs;
+    if let Some(project) = &dirs.project {
+        check_project(project, &request.model.adapter, settings, account)?;
+    }
+    if !request.is_work() {
+        return Ok(());
+    }
     let prefix = dirs.project.as_ref().map_or(Path::new(""), |project| &project.prefix);
-    let root = dirs.project.as_ref().filter(|_| request.model.adapter.base_url.is_none());
-    for folder in prefix.ancestors() {
-        for name in settings.project_files.iter().map(|name| folder.join(name)) {
-            if let Some(project) = root {
-                let in_project = read(&project.root.join(&name), account)?;
-                if let Some(key) = first_redirect(&in_project, settings, account) {
-                    return Err(refusal(
-                        &format!("the project's {}", name.display()),
-                        &key,
-                        settings,
-                    ));
-                }
-            }
-            if request.is_work() {
-                // A worker that has broken such a file has to be started, so that it can mend it.
-                let file = dirs.tree.join(&name);
-                let in_copy = read(&file, account).unwrap_or_default();
-                if let Some(key) = first_redirect(&in_copy, settings, account) {
-                    return Err(refusal(
-                        &format!("the worker's {}", file.display()),
-                        &key,
-                        settings,
-                    ));
-                }
-            }
+    for file in settings_files(prefix, settings).iter().map(|name| dirs.tree.join(name)) {
+        // A worker that has broken such a file has to be started, so that it can mend it.
+        let in_copy = read(&file, account).unwrap_or_default();
+        if let Some(key) = first_redirect(&in_copy, settings, account) {
+            return Err(refusal(&format!("the worker's {}", file.display()), &key, settings));
         }
     }
     Ok(())
+}
+
+/// Checks the settings in the user's checkout, unless `entry` names its own server.
+pub(super) fn check_project(
+    project: &ProjectLocation,
+    entry: &AdapterConfig,
+    settings: &ClientSettings,
+    account: &Account,
+) -> Result<()> {
+    if entry.base_url.is_some() {
+        return Ok(());
+    }
+    for name in settings_files(&project.prefix, settings) {
+        let in_project = read(&project.root.join(&name), account)?;
+        if let Some(key) = first_redirect(&in_project, settings, account) {
+            return Err(refusal(&format!("the project's {}", name.display()), &key, settings));
+        }
+    }
+    Ok(())
+}
+
+/// The files from which a client that starts in the folder `prefix` of a repository takes settings.
+fn settings_files(prefix: &Path, settings: &ClientSettings) -> Vec<PathBuf> {
+    let in_folder =
+        |folder: &Path| Vec::from_iter(settings.project_files.iter().map(|name| folder.join(name)));
+    prefix.ancestors().flat_map(in_folder).collect()
 }
 
 /// Adds the rules that deny, from the settings that the user keeps for themselves in the project.

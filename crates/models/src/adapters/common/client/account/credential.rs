@@ -33,8 +33,13 @@ impl Account {
         }
         keys::remove(&mut self.config, &settings.key_helpers);
         variables.extend(named_key_variables(&provider.table));
+        let has_key = key.is_some();
+        // Clients do not start without a key, even for a server that takes none.
         let key = OsString::from(key.unwrap_or("none".into()));
         self.add_keys(variables.into_iter().map(|name| (name, key.clone())).collect());
+        if !has_key {
+            self.credential = Credential::NotNeeded;
+        }
         overlay(&mut self.config, &settings.key_config);
         Ok(())
     }
