@@ -410,6 +410,7 @@ fn a_start_is_not_disturbed_by_sockets_that_come_and_go() {
 }
 
 /// Whether a process still holds the lock that one has taken on `path`.
+#[cfg(target_os = "linux")]
 fn is_locked(path: &std::path::Path) -> bool {
     assert!(path.exists());
     countersign_files::FileLock::is_held(path).unwrap()
