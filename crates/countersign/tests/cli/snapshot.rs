@@ -21,6 +21,8 @@ const VOLATILE: &[(&str, &str)] = &[
     (r"[0-9]+\.[0-9] s\b", "[SECONDS]"),
     (r"\b[0-9a-f]{12,}\b", "[HASH]"),
     (r"\b(bubblewrap|landlock)\b", "[BACK END]"),
+    // Only some machines deny namespaces.
+    (r"(?m)^ *(warning|sandbox) +User namespaces are denied here.*\n", ""),
     // Each back end leaves other things open, and says each on a line of its own.
     (r"in the sandbox, .*(\n +(not proved +)?in the sandbox, .*)*", "[GAPS OF THE SANDBOX]"),
 ];
