@@ -75,6 +75,16 @@ pub struct CallDirs {
     pub files: Vec<PathBuf>,
 }
 
+impl CallDirs {
+    /// The path by which the model's program sees `workdir`.
+    pub(crate) fn workdir_in_sandbox(&self) -> PathBuf {
+        match &self.policy.project_mount {
+            Some(project_mount) => project_mount.seen(&self.workdir),
+            None => self.workdir.clone(),
+        }
+    }
+}
+
 /// A way to run the project's test command in the worker's copy.
 pub struct Tests<'a> {
     pub run: &'a dyn Fn() -> Result<Output>,

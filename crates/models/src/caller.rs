@@ -229,8 +229,8 @@ impl Caller<'_> {
         )
     }
 
-    /// Looks for an [obstacle](Self::obstacle), and also runs its key helpers, and starts a client to see that it runs in the
-    /// sandbox, with no network.
+    /// Looks for an [obstacle](Self::obstacle). If there is none, this runs the user's key helpers, and
+    /// starts a client to see that it runs in the sandbox, with no network.
     pub fn readiness(&self, model: &Model) -> Readiness {
         let config = &model.adapter;
         let (credential, advice) = match (self.own_credentials(config), self.key_variable(config)) {

@@ -91,3 +91,15 @@ pub(crate) fn fill_settings(settings: &Value, values: &[(&str, &str)]) -> Value 
         other => other.clone(),
     }
 }
+
+/// The values that `args` give to any of `flags`, as `--flag VALUE` or `--flag=VALUE`.
+pub(crate) fn flag_values<'a>(
+    flags: &[String],
+    args: &'a [String],
+) -> impl Iterator<Item = &'a str> {
+    args.iter().enumerate().filter_map(|(position, arg)| match arg.split_once('=') {
+        Some((flag, value)) if flags.iter().any(|known| known == flag) => Some(value),
+        _ if flags.contains(arg) => args.get(position + 1).map(String::as_str),
+        _ => None,
+    })
+}

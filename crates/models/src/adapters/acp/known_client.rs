@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::adapter_context::argv;
 use crate::adapters::common::client::{Client, ClientAdapter};
 use crate::adapters::{gemini, opencode};
-use crate::vendor_tables::{VendorTables, invalid_override};
+use crate::vendor_tables::{VendorTables, flag_values, invalid_override};
 
 /// A table under `[acp.clients]`.
 #[derive(Default, Deserialize)]
@@ -131,18 +131,7 @@ impl KnownClient {
 
     /// The model that a flag in `argv` names.
     pub(super) fn model_in<'a>(&self, argv: &'a [String]) -> Option<&'a str> {
-        for (position, word) in argv.iter().enumerate() {
-            for flag in &self.settings.model_flags {
-                if word == flag {
-                    return argv.get(position + 1).map(String::as_str);
-                }
-                if let Some(name) = word.strip_prefix(flag).and_then(|rest| rest.strip_prefix('='))
-                {
-                    return Some(name);
-                }
-            }
-        }
-        None
+        flag_values(&self.settings.model_flags, argv).next()
     }
 
     /// An `acp` entry as the client's own adapter would have it.

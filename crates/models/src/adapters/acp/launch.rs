@@ -123,11 +123,7 @@ impl<'a> Launch<'a> {
             let image = ImageContent::new(picture.base64(), picture.media_type);
             content.push(ContentBlock::Image(image));
         }
-        let dirs = request.dirs;
-        let workdir = match &dirs.policy.project_mount {
-            Some(project_mount) => project_mount.seen(&dirs.workdir),
-            None => dirs.workdir.clone(),
-        };
+        let workdir = request.dirs.workdir_in_sandbox();
         Ok(SessionPlan { workdir, model: self.model_to_choose.clone(), content })
     }
 

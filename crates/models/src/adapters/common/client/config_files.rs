@@ -10,10 +10,10 @@ use serde_json::{Map, Value, json};
 
 use super::keys;
 use super::settings::ClientSettings;
-use crate::vendor_tables::overlay;
+use crate::vendor_tables::{flag_values, overlay};
 
-/// Merges the system's, the user's, that of the entry's `args` and an administrator's configuration,
-/// in that order. `folder` is the user's folder of configuration.
+/// Merges the client's configuration. Each of these wins over those before it: the system's, the
+/// user's in `folder`, that which the entry's `args` choose, and an administrator's.
 pub(super) fn merged_config(
     host: &Host,
     settings: &ClientSettings,
@@ -27,7 +27,7 @@ pub(super) fn merged_config(
     if let Some(home) = host.home() {
         files.extend(settings.home_config_files.iter().map(|name| home.join(name)));
     }
-    for name in values_of(&settings.profile_flags, args) {
+    for name in flag_values(&settings.profile_flags, args) {
         let file =
             folder.unwrap_or(Path::new("/")).join(settings.profile_file.replace("{name}", name));
         if !file.is_file() {
@@ -51,7 +51,8 @@ pub(super) fn merged_config(
         make_references_absolute(&mut layer, file.parent().unwrap_or(&file));
         overlay(&mut config, &layer);
     }
-    for (key, text) in values_of(&settings.override_flags, args).filter_map(|it| it.split_once('='))
+    for (key, text) in
+        flag_values(&settings.override_flags, args).filter_map(|it| it.split_once('='))
     {
         // A value that is no TOML is a string without its quotes.
         let layer = toml::from_str(&format!("{key} = {text}"))
@@ -76,15 +77,6 @@ pub(super) fn merged_config(
         overlay(&mut config, &managed);
     }
     Ok(config)
-}
-
-/// The values that `args` give to any of `flags`, as `--flag VALUE` or `--flag=VALUE`.
-fn values_of<'a>(flags: &[String], args: &'a [String]) -> impl Iterator<Item = &'a str> {
-    args.iter().enumerate().filter_map(|(position, arg)| match arg.split_once('=') {
-        Some((flag, value)) if flags.iter().any(|known| known == flag) => Some(value),
-        _ if flags.contains(arg) => args.get(position + 1).map(String::as_str),
-        _ => None,
-    })
 }
 
 /// Puts `folder` before the path of each `{file:PATH}` that is relative.

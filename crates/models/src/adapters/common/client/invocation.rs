@@ -42,11 +42,7 @@ impl Invocation {
             picture_args = settings.picture_args.clone();
         }
 
-        let dirs = request.dirs;
-        let workdir = match &dirs.policy.project_mount {
-            Some(project_mount) => project_mount.seen(&dirs.workdir),
-            None => dirs.workdir.clone(),
-        };
+        let workdir = request.dirs.workdir_in_sandbox();
         let schema = request.packet.reply_schema(Dialect::Strict).to_string();
         let mut args = fill_args(
             &argument_templates(request, sandbox, settings, home),
