@@ -161,15 +161,12 @@ impl Caller<'_> {
 
     /// The [credentials](Self::secrets) of a `model` that has been called. They include a renewed
     /// login and a key helper's key, so this may run a command of the user's.
-    pub fn secrets_after_call(&self, model: &Model) -> Secrets {
+    pub fn secrets_after_call(&self, model: &Model) -> Result<Secrets> {
         let mut secrets = self.secrets(model);
         if let Some(adapter) = self.adapter(&model.adapter) {
-            match adapter.fetch_secrets(&self.context(), &model.adapter) {
-                Ok(fetched) => secrets.extend(&fetched),
-                Err(error) => debug!(code = ?error.code, "a key helper's key is not known"),
-            }
+            secrets.extend(&adapter.fetch_secrets(&self.context(), &model.adapter)?);
         }
-        secrets
+        Ok(secrets)
     }
 
     /// The name of the program that a call starts, if it starts one.

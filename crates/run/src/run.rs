@@ -53,7 +53,7 @@ impl<'a> Run<'a> {
     /// Adds the credentials that `worker` has come by since the run was opened to those that are kept
     /// out of the change and the logs.
     pub(crate) fn add_secrets_of(&mut self, worker: &Model) -> Result<()> {
-        let secrets = self.session.models().secrets_after_call(worker);
+        let secrets = self.session.models().secrets_after_call(worker)?;
         if !self.workspace.host.secrets.includes(&secrets) {
             let mut workspace = RunWorkspace::of_run(self.session, &self.setup, self.record.dir())?;
             workspace.host.secrets.extend(&self.workspace.host.secrets);

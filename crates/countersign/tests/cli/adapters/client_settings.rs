@@ -161,3 +161,26 @@ fn doctor_finds_a_key_helper_that_fails_and_a_project_that_names_another_gateway
     }
     assert!(!doctor(&user(json!({"base_url": GATEWAY}), &[])).contains("with a key"));
 }
+
+#[test]
+fn the_gates_do_not_run_while_a_key_helpers_key_is_unknown() {
+    let world = user(json!({}), &[]);
+    world.write("../home/.claude/settings.json", r#"{"apiKeyHelper": "cat key"}"#);
+    world.write("../home/key", "made-up-key-from-a-helper");
+    for command in ["init Fix", "route", "packet"] {
+        world.line(command);
+    }
+    world.sh("mv ~/key ~/locked");
+    world.line("verify").blocked("authentication").says("gave no key");
+    world.sh("mv ~/locked ~/key");
+    world.line("resume").passed();
+}
+
+#[test]
+fn opencodes_logins_that_cannot_be_read_are_not_taken_to_name_no_provider() {
+    let world =
+        user(json!({"kind": "opencode", "model": "anthropic/m"}), &[("ANTHROPIC_API_KEY", "key")]);
+    world.write("../home/.local/share/opencode/auth.json", r#"{"https://corp.invalid": {"#);
+    world.run(json!({})).says("auth.json");
+    assert_eq!(seen(&world), "");
+}

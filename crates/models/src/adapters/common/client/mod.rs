@@ -177,9 +177,10 @@ impl Adapter for ClientAdapter {
     }
 
     fn fetch_secrets(&self, context: &AdapterContext, config: &AdapterConfig) -> Result<Secrets> {
-        let account = Account::find(context, &self.settings, config)?;
-        for helper in account.key_helpers.iter().filter(|helper| !helper.has_run()) {
-            helper.run(&account.host)?;
+        if let Some(account) = self.readable_account(context, config) {
+            for helper in account.key_helpers.iter().filter(|helper| !helper.has_run()) {
+                helper.run(&account.host)?;
+            }
         }
         Ok(KeyHelper::printed_so_far())
     }

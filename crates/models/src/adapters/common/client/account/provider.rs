@@ -223,7 +223,7 @@ fn refuse_unsupported(user: &UserSetup, settings: &ClientSettings, config: &Valu
     let mut found = settings.unsupported_variables.iter().find(|name| user.is_on(name)).cloned();
     found = found.or(find_key(config, &settings.unsupported_keys));
     if let Some(folder) = user.folder.as_ref().filter(|_| !settings.unsupported_logins.is_empty()) {
-        let logins = read_config(&folder.join(&settings.login_file)).unwrap_or_default();
+        let logins = read_config(&folder.join(&settings.login_file))?;
         found = found.or(find_key(&logins, &settings.unsupported_logins));
     }
     if let Some(name) = found {
