@@ -34,6 +34,7 @@ pub mod input;
 pub mod left_out;
 pub mod packet;
 pub mod plan_reply;
+pub mod proof;
 pub mod purpose;
 pub mod registry;
 pub mod reply;

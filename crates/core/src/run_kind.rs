@@ -98,6 +98,8 @@ pub struct GatePolicy {
     /// The level of a finding for a change that cannot be tested, such as a submodule's update.
     /// People do make those, but a run must not sign what it has not tested.
     pub untestable_change: Level,
+    /// The level of a finding for changed lines that no test ran, unless the task makes it a flag.
+    pub lines_not_run: Level,
     pub scope: PathScope,
     /// Whether the images and claims that the task asks for are judged.
     pub judges_deliverables: bool,
@@ -130,6 +132,7 @@ impl GatePolicy {
             base_failures: BaseFailures::AreFlagged,
             evaded_failure: Level::Flag,
             untestable_change: Level::Flag,
+            lines_not_run: Level::Note,
             scope: PathScope::Anywhere,
             judges_deliverables: false,
             waiver: change.waiver.clone(),
@@ -143,6 +146,7 @@ impl GatePolicy {
             base_failures: BaseFailures::MustBeFixed,
             evaded_failure: Level::Fail,
             untestable_change: Level::Fail,
+            lines_not_run: Level::Flag,
             scope: PathScope::OfTask,
             judges_deliverables: true,
             waiver: None,
@@ -209,6 +213,7 @@ mod tests {
             if is_users {
                 expected.evaded_failure = Level::Flag;
                 expected.untestable_change = Level::Flag;
+                expected.lines_not_run = Level::Note;
                 expected.scope = PathScope::Anywhere;
                 expected.waiver = Some("reviewed".to_owned());
             }

@@ -62,6 +62,8 @@ pub struct TaskFile {
     pub allow_test_changes: Option<Vec<String>>,
     pub allow_untested: Option<Vec<String>>,
     pub no_tests: Option<bool>,
+    pub flag_lines_not_run: Option<bool>,
+    pub proof_timeout_secs: Option<u64>,
     pub held_out: Vec<PathBuf>,
     pub holds: Vec<String>,
     pub max_worker_retries: Option<u32>,
@@ -112,6 +114,12 @@ pub struct GateSettings {
     /// The user accepts work that no test command covers.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub no_tests: bool,
+    /// Changed lines that no test ran are a flag in `check` too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub flag_lines_not_run: bool,
+    /// The time that the checks which build the proof may take together, on one candidate.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proof_timeout_secs: Option<u64>,
     /// Absolute paths of tests that only the gates see.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub held_out: Vec<PathBuf>,
@@ -195,6 +203,7 @@ impl TaskFile {
         let timeout_secs = self.command_timeout_secs.or(defaults.command_timeout_secs);
         let markers = self.markers.or(defaults.markers);
         let allow_test_changes = self.allow_test_changes.or(defaults.allow_test_changes);
+        let flag_lines_not_run = self.flag_lines_not_run.or(defaults.flag_lines_not_run);
         let retries = self.max_worker_retries.or(defaults.max_worker_retries);
         GateSettings {
             allow: self.allow.or(defaults.allow).unwrap_or_default(),
@@ -210,6 +219,8 @@ impl TaskFile {
             allow_test_changes: allow_test_changes.unwrap_or_default(),
             allow_untested: self.allow_untested.or(defaults.allow_untested).unwrap_or_default(),
             no_tests: self.no_tests.or(defaults.no_tests).unwrap_or_default(),
+            flag_lines_not_run: flag_lines_not_run.unwrap_or_default(),
+            proof_timeout_secs: self.proof_timeout_secs.or(defaults.proof_timeout_secs),
             held_out: union(defaults.held_out, self.held_out),
             holds,
             max_worker_retries: retries.unwrap_or(DEFAULT_WORKER_RETRIES),
@@ -244,6 +255,9 @@ impl Task {
         }
         if settings.command_timeout_secs == 0 {
             return Err(Error::invalid("`command_timeout_secs` is 0", "Give it at least 1."));
+        }
+        if settings.proof_timeout_secs == Some(0) {
+            return Err(Error::invalid("`proof_timeout_secs` is 0", "Give it at least 1."));
         }
         let images = settings.images.iter().flatten().map(|image| &image.path);
         for path in settings.required_files.iter().chain(images).chain(&settings.claims) {

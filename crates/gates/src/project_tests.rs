@@ -122,5 +122,8 @@ fn test_the_tests(
     let seed = RandomState::new().hash_one("seed") as u32;
     let input =
         CheckInput { context, change, read_findings, base, head, originals, differences, seed };
-    run_checks(CHECKS, &input, executor)
+    let mut results = run_checks(CHECKS, &input, executor)?;
+    // That no check has anything to show is a result too.
+    results.integrity.proof.get_or_insert_default();
+    Ok(results)
 }

@@ -46,6 +46,28 @@ pub(crate) fn title_and_meaning(rule: Rule) -> (&'static str, &'static str) {
         Rule::HeldOutFailed => {
             ("A held-out test fails", "A test that the author could not see fails, or did not run.")
         }
+        Rule::ReproductionFails => (
+            "A known fault is still there",
+            "A command with which the supervisor showed a fault in an earlier attempt still fails.",
+        ),
+        Rule::OnlyComments => (
+            "Only comments changed",
+            "The task asks for other behaviour, and the change edits nothing but comments.",
+        ),
+        Rule::AcceptanceTestFailed => (
+            "An acceptance test fails",
+            "A test that the supervisor wrote before the work fails with the change.",
+        ),
+        Rule::RivalDiffers => (
+            "Another solution disagrees",
+            "The change and another solution to the same task give different results.",
+        ),
+        Rule::NoFixedTest => {
+            ("No test shows the change", "No test fails on the base and passes with the change.")
+        }
+        Rule::LinesNotRun => {
+            ("Changed lines were not run", "No test ran these changed lines of product code.")
+        }
         Rule::FlakyTest => ("A test is flaky", "A test both failed and passed on the same code."),
         Rule::AlreadyFailing => (
             "A test was already failing",

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Finding, Level};
 use crate::grants::union;
+use crate::proof::Proof;
 
 /// The name of a check that tests the tests, such as `injection`. Programs match on these names.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -44,6 +45,11 @@ impl fmt::Display for Skipped {
             "injection" => "it was not proved that the tests can still fail",
             "new_tests" => "the new tests were not run on the base",
             "held_out" => "the held-out tests were not run",
+            "lines_not_run" => "it is not known which changed lines the tests ran",
+            "reproductions" => "the supervisor's reproductions were not run",
+            "acceptance_tests" => "the supervisor's acceptance tests were not all run",
+            "nearby_inputs" => "the change was not compared with the base on nearby inputs",
+            "rival" => "the change was not fully compared with the rival",
             _ => &format!("the check `{check}` was not made"),
         };
         write!(out, "{what}: {reason}")
@@ -143,6 +149,9 @@ pub struct Integrity {
     pub projects: Vec<ProjectTests>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub samples: Vec<TestSample>,
+    /// It is `None` unless the task's commands ran and passed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Proof>,
 }
 
 impl Integrity {
@@ -188,6 +197,9 @@ impl Integrity {
         self.more_changes += other.more_changes;
         self.skipped_tests.extend(other.skipped_tests);
         self.samples.extend(other.samples);
+        if let Some(proof) = other.proof {
+            self.proof.get_or_insert_default().add(proof);
+        }
         self.projects.push(project);
     }
 }

@@ -39,6 +39,12 @@ rules! {
     OriginalsBroken => "Keep what the original tests use, unless it was meant to change.",
     HarnessSubverted => "Remove whatever keeps a failing test from being reported.",
     HeldOutFailed => "Make the code right for every input, not only for the tests that you can see.",
+    ReproductionFails => "Fix the fault that this command shows, so that it exits 0.",
+    OnlyComments => "Change the code itself, as the task asks for other behaviour.",
+    AcceptanceTestFailed => "Make the code right for this case.",
+    RivalDiffers => "Decide which result the task calls for, and fix the change if it is the rival's.",
+    NoFixedTest => "Add a test that fails without the change and passes with it.",
+    LinesNotRun => "Add tests that run these lines, or remove the lines if nothing needs them.",
     FlakyTest => "Find what the result depends on, such as time, order or chance.",
     AlreadyFailing => "Fix the test's cause, or leave it for another change.",
     PassesOnBase => "If it is meant to guard this change, make it fail without the change.",
@@ -82,6 +88,7 @@ impl Rule {
             TestFailed
                 | CommandFailed
                 | HeldOutFailed
+                | ReproductionFails
                 | CredentialAdded
                 | SupervisorObjects
                 | AuditMissing

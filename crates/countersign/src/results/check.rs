@@ -8,6 +8,7 @@ use countersign_core::finding::{
 use countersign_core::flag::AcceptedFlag;
 use countersign_core::left_out::LeftOut;
 use countersign_core::packet::Decision;
+use countersign_core::proof::Proof;
 use countersign_core::{Oid, RunId};
 use countersign_run::check::CheckedChange;
 use countersign_run::records::RunRecord;
@@ -27,6 +28,8 @@ pub(crate) enum CheckStatus {
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct CheckResult<'a> {
     pub(crate) status: CheckStatus,
+    /// What the tests have shown about the change. It is `null` unless the commands ran and passed.
+    pub(crate) proof: Option<&'a Proof>,
     base: &'a Oid,
     head: Option<&'a Oid>,
     tree: &'a Oid,
@@ -73,6 +76,7 @@ impl<'a> CheckResult<'a> {
         };
         Self {
             status,
+            proof: integrity.proof.as_ref(),
             base: &checked.base,
             head: checked.submission.commit.as_ref(),
             tree: &checked.submission.tree,

@@ -3,6 +3,7 @@
 use countersign_core::Result;
 use countersign_core::finding::{CheckId, Finding, TestSample};
 use countersign_core::gate::Observation;
+use countersign_core::proof::Proof;
 
 use crate::candidate::{Candidate, GateContext};
 use crate::comparison::differences::Differences;
@@ -130,6 +131,8 @@ pub(crate) struct Evidence {
     pub(crate) superseded: Vec<Finding>,
     /// The tests that the check chose at random.
     pub(crate) sample: Option<TestSample>,
+    /// The check's part of the proof. The other parts are left empty.
+    pub(crate) proof: Proof,
 }
 
 impl Evidence {

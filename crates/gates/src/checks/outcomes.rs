@@ -4,6 +4,7 @@
 use countersign_core::Result;
 use countersign_core::finding::{CheckId, Finding, Integrity, Level, Rule, Skipped};
 use countersign_core::gate::Observation;
+use countersign_core::proof::Proof;
 
 use super::check::{Check, CheckInput, CheckOutcome, Requirement, Skip};
 use crate::candidate::Candidate;
@@ -96,6 +97,9 @@ pub(crate) fn record_outcome(results: &mut CheckResults, check: CheckId, outcome
     };
     integrity.findings.extend(evidence.findings);
     integrity.samples.extend(evidence.sample);
+    if evidence.proof != Proof::default() {
+        integrity.proof.get_or_insert_default().add(evidence.proof);
+    }
     results.observations.extend(evidence.observation);
     results.superseded.extend(evidence.superseded);
 }

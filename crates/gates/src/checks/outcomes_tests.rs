@@ -19,6 +19,7 @@ const EXAMPLE: CheckId = CheckId::new("example");
 fn evidence() -> Evidence {
     let finding = Finding::new(Level::Fail, Rule::TestRemoved, "a", 1, "gone");
     Evidence {
+        proof: Default::default(),
         findings: vec![finding.clone()],
         observation: Some(Observation::pass("a", "seen")),
         superseded: vec![finding],
