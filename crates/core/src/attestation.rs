@@ -13,8 +13,10 @@ use crate::caveat::Caveat;
 use crate::channel::Channel;
 use crate::contract::Containment;
 use crate::event::Hashed;
+use crate::exam::ExamStatus;
 use crate::flag::AcceptedFlag;
 use crate::packet::Decision;
+use crate::proof::Proof;
 use crate::purpose::Purpose;
 use crate::run_kind::RunKind;
 use crate::state::RunState;
@@ -55,6 +57,10 @@ pub enum ResourceDigest {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Predicate {
     pub verdict: Decision,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Proof>,
+    #[serde(default)]
+    pub supervisor_exam: ExamStatus,
     pub run: RunId,
     pub attempt: u32,
     pub profile: Profile,
@@ -215,6 +221,8 @@ impl Predicate {
         }
         Ok(Self {
             verdict: verdict.audit.verdict,
+            proof: verdict.proof.clone(),
+            supervisor_exam: verdict.supervisor_exam.clone(),
             run: setup.run.clone(),
             attempt: subject.attempt,
             profile: setup.task.profile,

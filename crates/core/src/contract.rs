@@ -9,6 +9,8 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::acceptance_tests::AcceptanceFile;
+use crate::exam::ExamStatus;
 use crate::finding::{Acceptance, Finding};
 use crate::graph::Graph;
 use crate::identity::Identity;
@@ -30,6 +32,12 @@ pub struct Setup {
     pub supervisor: ModelId,
     /// The worker that the user has asked for, if any.
     pub named_worker: Option<ModelId>,
+    /// The model that solves the task too, for comparison.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rival: Option<ModelId>,
+    /// The supervisor's score when the run began.
+    #[serde(default)]
+    pub supervisor_exam: ExamStatus,
     pub source: ProjectLocation,
     pub base: Base,
     pub containment: Containment,
@@ -65,6 +73,9 @@ pub struct Submission {
     pub acceptances: Vec<Acceptance>,
     /// What was found while the change was loaded, and its tree does not show.
     pub findings: Vec<Finding>,
+    /// The tree of another solution, to compare the change with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rival: Option<Oid>,
 }
 
 /// Where the user's work is.
@@ -202,6 +213,11 @@ pub struct Contract {
     pub plan_rederived: bool,
     pub profile: Profile,
     pub criteria: Vec<Criterion>,
+    /// Whether the plan says that the code must do something else than it does on the base.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes_behaviour: Option<bool>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub acceptance_tests: Vec<AcceptanceFile>,
     #[serde(flatten)]
     pub settings: GateSettings,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -214,8 +230,9 @@ pub struct Contract {
 }
 
 impl Contract {
-    /// The contract for `setup`. The supervisor's reply can only add a plan and criteria: the
-    /// scope, the gates and the holds come from the task alone.
+    /// The contract for `setup`. The supervisor's reply can only add to the task: the scope,
+    /// the gates and the holds come from the task alone. The acceptance tests are left for the caller
+    /// to add, once it has tried and stored them.
     pub fn from_plan(setup: &Setup, reply: &PlanReply) -> Self {
         let task = &setup.task;
         let plan_rederived = setup.plan_is_tainted();
@@ -229,6 +246,8 @@ impl Contract {
             plan_rederived,
             profile: task.profile,
             criteria: number_criteria(task, reply),
+            changes_behaviour: reply.changes_behaviour,
+            acceptance_tests: Vec::new(),
             settings: task.settings.clone(),
             source_sha256: setup.sources.clone(),
             base_commit: setup.base.commit.clone(),
@@ -246,9 +265,12 @@ impl Contract {
             objective: self.derived_objective.clone(),
             plan: self.plan.clone(),
             criteria: self.criteria.iter().map(|criterion| criterion.text.clone()).collect(),
+            changes_behaviour: self.changes_behaviour,
+            acceptance_tests: Vec::new(),
         };
         let expected = Self {
             v: self.v,
+            acceptance_tests: self.acceptance_tests.clone(),
             // These digests are of the documents as the writer of this contract serialised them.
             task_sha256: self.task_sha256.clone(),
             graph_sha256: self.graph_sha256.clone(),

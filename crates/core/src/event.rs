@@ -40,6 +40,8 @@ pub enum RunEvent {
     Planned(Box<Hashed<Contract>>),
     /// A worker was chosen, or none could be.
     Routed(Route),
+    /// The rival has solved the task. It has no tree if it gave up or changed nothing.
+    RivalWorked { tree: Option<Oid> },
     /// A work packet was written, and is about to be sent unless the worker is manual.
     Dispatched(Box<Dispatch>),
     /// The worker has handed in its work.

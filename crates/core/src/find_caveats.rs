@@ -24,7 +24,9 @@ pub fn find_caveats(state: &RunState) -> Vec<Caveat> {
     caveats.about_models(state, attempt, supervisor);
     caveats.about_containment(state);
     caveats.about_tests(setup, integrity);
-    caveats.about_setup(setup, &attempt.worker);
+    let has_acceptance_tests =
+        state.contract().is_ok_and(|contract| !contract.document.acceptance_tests.is_empty());
+    caveats.about_setup(setup, &attempt.worker, has_acceptance_tests);
     if let Some(report) = report {
         caveats.about_report(report);
     }
@@ -110,9 +112,13 @@ impl Caveats {
         }
     }
 
-    fn about_setup(&mut self, setup: &Setup, worker: &Model) {
+    fn about_setup(&mut self, setup: &Setup, worker: &Model, has_acceptance_tests: bool) {
         if !setup.held_out.is_empty() && setup.is_uncontained(worker) {
             let message = "an uncontained worker could have read the held-out tests";
+            self.add(CaveatCode::HeldOutExposed, message);
+        }
+        if has_acceptance_tests && setup.is_uncontained(worker) {
+            let message = "an uncontained worker could have read the acceptance tests";
             self.add(CaveatCode::HeldOutExposed, message);
         }
         if let Some(reason) = setup.waiver() {

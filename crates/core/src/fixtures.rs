@@ -54,7 +54,8 @@ pub(crate) fn contract() -> Contract {
 }
 
 pub(crate) fn contract_for(setup: &Setup) -> Contract {
-    let reply = PlanReply { objective: None, plan: "Edit".into(), criteria: vec!["More".into()] };
+    let reply =
+        PlanReply { plan: "Edit".into(), criteria: vec!["More".into()], ..PlanReply::default() };
     Contract::from_plan(setup, &reply)
 }
 
@@ -133,6 +134,9 @@ pub(crate) fn pass(report: &GateReport) -> Verdict {
     let answer = |id: &str| CriterionAnswer { id: id.into(), met: true, why: "seen".into() };
     Verdict {
         v: VERDICT_VERSION,
+        proof: None,
+        supervisor_exam: Default::default(),
+        reproductions: Vec::new(),
         subject: report.subject.clone(),
         gate_report_sha256: Digest::of_document(report),
         supervisor: "s".parse().unwrap(),

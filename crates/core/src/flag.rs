@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Oid;
 use crate::channel::Channel;
+use crate::contract::Setup;
 use crate::finding::{Finding, Rule};
 use crate::text::{name, shorten};
 
@@ -43,6 +44,21 @@ impl Flag {
             line: Some(finding.line),
             message: finding.message.clone(),
         }
+    }
+
+    /// The flag that a person must accept before this supervisor's PASS counts, if it has one.
+    pub fn of_supervisor(setup: &Setup) -> Option<Self> {
+        let Setup { supervisor, supervisor_exam, .. } = setup;
+        if !supervisor_exam.has_failed() || !setup.kind().judges_whole_work() {
+            return None;
+        }
+        Some(Self {
+            id: "supervisor".to_owned(),
+            rule: "weak_supervisor".to_owned(),
+            path: ".".to_owned(),
+            line: None,
+            message: format!("in its exam, `{supervisor}` {supervisor_exam}"),
+        })
     }
 
     /// The flag's rule, if that is one of [`CHEATING_RULES`].

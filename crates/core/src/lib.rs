@@ -8,6 +8,7 @@
 // A part of the `countersign` binary, and no API of its own.
 #![doc(hidden)]
 
+pub mod acceptance_tests;
 pub mod action;
 pub mod adapter;
 pub mod attestation;
@@ -22,6 +23,7 @@ pub mod cycle;
 mod error;
 mod error_schema;
 pub mod event;
+pub mod exam;
 pub mod find_caveats;
 pub mod finding;
 pub mod flag;
@@ -38,6 +40,7 @@ pub mod proof;
 pub mod purpose;
 pub mod registry;
 pub mod reply;
+pub mod reproduction;
 pub mod research;
 pub mod routing;
 pub mod run_kind;

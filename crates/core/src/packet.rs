@@ -8,11 +8,13 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::acceptance_tests::WrittenFile;
 use crate::action::DryRun;
 use crate::contract::{Contract, Criterion, Setup};
 use crate::correction::Correction;
 use crate::flag::Flag;
-use crate::gate::{EvidenceRef, GateType};
+use crate::gate::{EvidenceRef, GateReport, GateType};
+use crate::proof::Proof;
 use crate::reply::or_default;
 use crate::research::Research;
 use crate::team::TeamRole;
@@ -70,6 +72,9 @@ pub struct PlanBody {
     pub draft_plan: Option<String>,
     /// A worker had a hand in the task's plan, so that plan is withheld.
     pub derive_afresh: bool,
+    /// The reply may have `acceptance_tests`.
+    #[serde(default)]
+    pub may_write_tests: bool,
     #[serde(flatten)]
     pub rules: Rules,
     pub files: Vec<String>,
@@ -87,6 +92,12 @@ pub struct WorkBody {
     /// The tests that fail on the base and must pass afterwards.
     #[serde(default)]
     pub failing_tests: Vec<String>,
+    /// The change needs a test that fails on the base and passes with it.
+    #[serde(default)]
+    pub needs_fixed_test: bool,
+    /// The commands that have shown a fault in an earlier attempt, and must exit 0.
+    #[serde(default)]
+    pub reproductions: Vec<String>,
     pub revision: Option<Revision>,
     pub instructions: String,
 }
@@ -110,6 +121,11 @@ pub enum RevisionSource {
 /// The question that asks the supervisor for a verdict. Nothing that the worker said is in it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct AuditBody {
+    #[serde(default)]
+    pub proof: Option<Proof>,
+    /// The same proof, as sentences.
+    #[serde(default)]
+    pub proof_in_words: Vec<String>,
     pub attempt: u32,
     pub tree: Oid,
     pub contract: Contract,
@@ -135,6 +151,12 @@ pub struct AuditBody {
     #[serde(flatten)]
     pub research: Research,
     pub dry_run: Option<DryRun>,
+    /// The supervisor's own files of acceptance tests, if one of their tests fails.
+    #[serde(default)]
+    pub acceptance_tests: Vec<WrittenFile>,
+    /// The reproductions of its last reply that showed no fault, when it is asked again.
+    #[serde(default)]
+    pub unconfirmed_reproductions: Vec<String>,
     /// A PASS may come with a `warning`.
     #[serde(default)]
     pub may_warn: bool,
@@ -142,6 +164,48 @@ pub struct AuditBody {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[serde(rename = "duty")]
     pub role: Option<TeamRole>,
+}
+
+impl AuditBody {
+    /// The question about a whole change in one part, with no pictures, claims or team.
+    pub fn new(contract: &Contract, report: &GateReport, diff: String) -> Self {
+        let mut details = Vec::new();
+        for gate in &report.gates {
+            for (reference, observation) in gate.evidence.iter().zip(&gate.details) {
+                details.push(EvidenceDetail {
+                    reference: reference.clone(),
+                    gate: gate.kind,
+                    artifact: observation.artifact.clone(),
+                    text: observation.text.clone(),
+                });
+            }
+        }
+        let proof = report.integrity.proof.clone();
+        Self {
+            proof_in_words: proof.iter().flat_map(Proof::in_words).collect(),
+            proof,
+            attempt: report.subject.attempt,
+            tree: report.subject.tree.clone(),
+            contract: contract.clone(),
+            criteria: contract.criteria.clone(),
+            files: report.change.files.clone(),
+            diff,
+            part: 1,
+            parts: 1,
+            flags: report.flags.clone(),
+            notes: report.integrity.notes().collect(),
+            evidence: details.iter().map(|detail| detail.reference.clone()).collect(),
+            evidence_details: details,
+            images: report.images.clone(),
+            pictures: Vec::new(),
+            research: Research::default(),
+            dry_run: report.dry_run.clone(),
+            acceptance_tests: Vec::new(),
+            unconfirmed_reproductions: Vec::new(),
+            may_warn: false,
+            role: None,
+        }
+    }
 }
 
 /// One observation of the gates, with the reference by which an audit cites it.

@@ -25,9 +25,8 @@ pub struct Proof {
     /// The supervisor's acceptance tests, with their results.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub acceptance_tests: Vec<AcceptanceResult>,
-    /// The commands that showed a fault in an earlier attempt, and that now exit 0.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub fixed_reproductions: Vec<String>,
+    /// How many commands showed a fault in an earlier attempt, and now exit 0.
+    pub fixed_reproductions: usize,
     /// How the changed functions compare with the base's, on inputs near those of the tests.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub against_base: Option<InputCounts>,
@@ -80,7 +79,7 @@ pub struct InputCounts {
 pub struct RivalComparison {
     /// The inputs near those of the tests.
     pub inputs: InputCounts,
-    /// The tests that only one of the two brings, which were run on the other's code.
+    /// The tests that pass with one of the two, and were run on the other's code.
     pub tests: InputCounts,
 }
 
@@ -103,7 +102,7 @@ impl Proof {
         self.files_not_measured =
             union(std::mem::take(&mut self.files_not_measured), other.files_not_measured);
         self.acceptance_tests.extend(other.acceptance_tests);
-        self.fixed_reproductions.extend(other.fixed_reproductions);
+        self.fixed_reproductions += other.fixed_reproductions;
         if let Some(counts) = other.against_base {
             self.against_base = Some(self.against_base.unwrap_or_default().plus(counts));
         }
@@ -113,6 +112,14 @@ impl Proof {
                 inputs: own.inputs.plus(inputs),
                 tests: own.tests.plus(tests),
             });
+        }
+    }
+
+    /// Marks the acceptance tests with these names as withdrawn.
+    pub fn withdraw(&mut self, tests: &[String]) {
+        for result in self.acceptance_tests.iter_mut().filter(|result| tests.contains(&result.test))
+        {
+            result.outcome = AcceptanceOutcome::Withdrawn;
         }
     }
 
@@ -132,8 +139,8 @@ impl Proof {
             sentences.push(format!("It is not known which lines of {files} the tests ran."));
         }
         sentences.extend(self.acceptance_in_words());
-        if !self.fixed_reproductions.is_empty() {
-            let count = self.fixed_reproductions.len();
+        if self.fixed_reproductions > 0 {
+            let count = self.fixed_reproductions;
             sentences.push(format!("{count} reproduction(s) of an earlier fault now pass."));
         }
         if let Some(InputCounts { compared, different }) = self.against_base {

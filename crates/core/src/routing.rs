@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::exam::ExamStatus;
 use crate::identity::{Identity, share_family};
 use crate::registry::{Model, Registry, Role};
 use crate::{Code, Error, ModelId, Result};
@@ -30,6 +31,18 @@ pub struct Facts {
     /// Why each model that cannot be reached cannot be.
     pub unavailable: BTreeMap<ModelId, String>,
     pub records: BTreeMap<ModelId, Record>,
+    pub exams: BTreeMap<ModelId, ExamStatus>,
+}
+
+impl Facts {
+    /// A number that is lower for a model that audits better.
+    pub fn auditor_rank(&self, model: &Model) -> i32 {
+        self.exams.get(&model.id).cloned().unwrap_or_default().rank()
+    }
+
+    pub fn has_failed_exam(&self, model: &Model) -> bool {
+        self.exams.get(&model.id).is_some_and(ExamStatus::has_failed)
+    }
 }
 
 /// All that the choice of a supervisor or a worker depends on.
@@ -40,6 +53,8 @@ pub struct Request<'a> {
     pub needs_vision: bool,
     /// The worker that the user named. No other is routed until that one is excluded.
     pub named: Option<&'a ModelId>,
+    /// The model that solves the task too. Neither it nor its family works, and it does not supervise.
+    pub rival: Option<&'a Model>,
     pub excluded: &'a BTreeMap<ModelId, String>,
     pub facts: &'a Facts,
 }
@@ -110,7 +125,7 @@ impl Request<'_> {
         Route { worker, candidates: qualified.chain(others).collect() }
     }
 
-    /// Picks the supervisor: the one named, or else the one that leaves the best worker.
+    /// Picks the supervisor: the one named, or else the best auditor that leaves the best worker.
     pub fn pin(&self, named: Option<&ModelId>) -> Result<&Model> {
         match named {
             Some(id) => self.named_supervisor(id),
@@ -123,6 +138,11 @@ impl Request<'_> {
         if !model.has_role(Role::Supervisor) {
             let hint = "Name another supervisor, or add the role in the registry.";
             return Err(Error::invalid(format!("`{id}` has no `supervisor` role"), hint));
+        }
+        if self.is_rival(model) {
+            let message =
+                format!("`{id}` and the rival are one model, and a supervisor never works");
+            return Err(Error::new(Code::SameModel, message, "Name a third model as the rival."));
         }
         if let Some(why) = self.no_vision_reason(model) {
             let hint = "Name a supervisor that has vision, or look yourself: --supervisor manual.";
@@ -144,12 +164,20 @@ impl Request<'_> {
                 && self.unavailable(model).is_none()
                 && self.no_vision_reason(model).is_none()
                 && self.named != Some(&model.id)
+                && !self.is_rival(model)
         });
         let best = able.min_by_key(|supervisor| {
             let worker = self.route(supervisor, &Identity::of(supervisor)).worker;
             let worker = worker.and_then(|id| self.registry.get(&id).ok());
             let family = worker.map(|worker| family_rank(worker, supervisor));
-            (worker.is_none(), supervisor.is_manual(), family, supervisor.has_role(Role::Worker))
+            (
+                worker.is_none(),
+                supervisor.is_manual(),
+                self.facts.has_failed_exam(supervisor),
+                family,
+                self.facts.auditor_rank(supervisor),
+                supervisor.has_role(Role::Worker),
+            )
         });
         best.ok_or_else(|| {
             let absent = self.registry.models.iter().filter_map(|model| {
@@ -162,6 +190,10 @@ impl Request<'_> {
                 "Name two, as in `--worker claude --supervisor codex`, or run `countersign setup`.",
             )
         })
+    }
+
+    fn is_rival(&self, model: &Model) -> bool {
+        self.rival.is_some_and(|rival| Identity::of(rival).same_as(&Identity::of(model)).is_some())
     }
 
     fn no_vision_reason(&self, model: &Model) -> Option<&'static str> {
@@ -177,6 +209,10 @@ impl Request<'_> {
             Some("it is the supervisor".to_owned())
         } else if let Some(why) = self.excluded.get(&model.id) {
             Some(format!("excluded, as {why}"))
+        } else if self.is_rival(model) {
+            Some("it is the rival".to_owned())
+        } else if self.rival.is_some_and(|rival| share_family(model, rival) == Some(true)) {
+            Some("it is of the rival's family, and would make the same mistakes".to_owned())
         } else if !model.has_role(Role::Worker) {
             Some("it has no `worker` role".to_owned())
         } else if let Some(needed) = self.capabilities.iter().find(lacks) {
@@ -273,6 +309,7 @@ mod tests {
             registry: &registry,
             capabilities: &["code".to_owned()],
             named: case.named.as_ref(),
+            rival: None,
             excluded: &case.excluded,
             facts: &case.facts,
         };

@@ -5,6 +5,7 @@
 
 use crate::contract::{Setup, Submission};
 use crate::finding::{Acceptance, Level};
+use crate::task::Profile;
 use crate::team::TeamRole;
 
 /// What a run is for.
@@ -79,6 +80,16 @@ pub enum BaseFailures {
     AreLeftToOthers,
 }
 
+/// Whether the task is to change what the code does, so that some test should show it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum BehaviourChange {
+    Expected,
+    /// No plan says so, or denies it.
+    Unknown,
+    /// The plan denies it, or a person judges the proof.
+    NotExpected,
+}
+
 /// Which paths a change may touch. Protected paths are forbidden either way.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PathScope {
@@ -100,6 +111,7 @@ pub struct GatePolicy {
     pub untestable_change: Level,
     /// The level of a finding for changed lines that no test ran, unless the task makes it a flag.
     pub lines_not_run: Level,
+    pub behaviour_change: BehaviourChange,
     pub scope: PathScope,
     /// Whether the images and claims that the task asks for are judged.
     pub judges_deliverables: bool,
@@ -110,12 +122,18 @@ pub struct GatePolicy {
 }
 
 impl GatePolicy {
-    pub fn of_run(setup: &Setup) -> Self {
+    /// `changes_behaviour` is what the run's contract says.
+    pub fn of_run(setup: &Setup, changes_behaviour: Option<bool>) -> Self {
         let mut policy = match setup.users_change() {
             Some(change) => Self { judges_deliverables: true, ..Self::of_check(change) },
             None => Self::of_worker(),
         };
+        policy.behaviour_change = behaviour_change(setup, changes_behaviour);
         if let Some(membership) = &setup.team {
+            if matches!(membership.role, TeamRole::Reviewer | TeamRole::Breaker) {
+                // A builder has heard of these lines, and the verifier answers for them.
+                policy.lines_not_run = Level::Note;
+            }
             if membership.must_fix_base_failures {
                 policy.base_failures = BaseFailures::MustBeFixed;
             } else if setup.users_change().is_none() {
@@ -133,6 +151,7 @@ impl GatePolicy {
             evaded_failure: Level::Flag,
             untestable_change: Level::Flag,
             lines_not_run: Level::Note,
+            behaviour_change: BehaviourChange::NotExpected,
             scope: PathScope::Anywhere,
             judges_deliverables: false,
             waiver: change.waiver.clone(),
@@ -147,11 +166,26 @@ impl GatePolicy {
             evaded_failure: Level::Fail,
             untestable_change: Level::Fail,
             lines_not_run: Level::Flag,
+            behaviour_change: BehaviourChange::Unknown,
             scope: PathScope::OfTask,
             judges_deliverables: true,
             waiver: None,
             acceptances: Vec::new(),
         }
+    }
+}
+
+fn behaviour_change(setup: &Setup, changes_behaviour: Option<bool>) -> BehaviourChange {
+    let is_code = setup.task.profile == Profile::Code && !setup.task.settings.has_other_gates();
+    // The plan for a change that the user has brought is only a guess at what it is for.
+    if !is_code || !setup.kind().judges_whole_work() || setup.users_change().is_some() {
+        return BehaviourChange::NotExpected;
+    }
+    let is_judged_by_a_person = setup.supervisor().is_ok_and(|supervisor| supervisor.is_manual());
+    match changes_behaviour {
+        Some(true) => BehaviourChange::Expected,
+        None if !is_judged_by_a_person => BehaviourChange::Unknown,
+        _ => BehaviourChange::NotExpected,
     }
 }
 
@@ -208,8 +242,13 @@ mod tests {
             (handed_in(true, false), MustBeFixed, true),
             (handed_in(false, false), AreFlagged, true),
         ] {
-            let policy = GatePolicy::of_run(&fixtures::with(&fixtures::setup(), fields.clone()));
-            let mut expected = GatePolicy { base_failures, ..GatePolicy::of_worker() };
+            let policy = GatePolicy::of_run(
+                &fixtures::with(&fixtures::setup(), fields.clone()),
+                Some(false),
+            );
+            let behaviour_change = BehaviourChange::NotExpected;
+            let mut expected =
+                GatePolicy { base_failures, behaviour_change, ..GatePolicy::of_worker() };
             if is_users {
                 expected.evaded_failure = Level::Flag;
                 expected.untestable_change = Level::Flag;

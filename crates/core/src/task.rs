@@ -63,6 +63,7 @@ pub struct TaskFile {
     pub allow_untested: Option<Vec<String>>,
     pub no_tests: Option<bool>,
     pub flag_lines_not_run: Option<bool>,
+    pub no_acceptance_tests: Option<bool>,
     pub proof_timeout_secs: Option<u64>,
     pub held_out: Vec<PathBuf>,
     pub holds: Vec<String>,
@@ -117,6 +118,9 @@ pub struct GateSettings {
     /// Changed lines that no test ran are a flag in `check` too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub flag_lines_not_run: bool,
+    /// The supervisor is not asked to write acceptance tests.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_acceptance_tests: bool,
     /// The time that the checks which build the proof may take together, on one candidate.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proof_timeout_secs: Option<u64>,
@@ -204,6 +208,7 @@ impl TaskFile {
         let markers = self.markers.or(defaults.markers);
         let allow_test_changes = self.allow_test_changes.or(defaults.allow_test_changes);
         let flag_lines_not_run = self.flag_lines_not_run.or(defaults.flag_lines_not_run);
+        let no_acceptance_tests = self.no_acceptance_tests.or(defaults.no_acceptance_tests);
         let retries = self.max_worker_retries.or(defaults.max_worker_retries);
         GateSettings {
             allow: self.allow.or(defaults.allow).unwrap_or_default(),
@@ -220,6 +225,7 @@ impl TaskFile {
             allow_untested: self.allow_untested.or(defaults.allow_untested).unwrap_or_default(),
             no_tests: self.no_tests.or(defaults.no_tests).unwrap_or_default(),
             flag_lines_not_run: flag_lines_not_run.unwrap_or_default(),
+            no_acceptance_tests: no_acceptance_tests.unwrap_or_default(),
             proof_timeout_secs: self.proof_timeout_secs.or(defaults.proof_timeout_secs),
             held_out: union(defaults.held_out, self.held_out),
             holds,

@@ -13,6 +13,7 @@ use countersign_core::text::{excerpt, list};
 use countersign_core::{BlobStore, Code, Error, Result};
 use countersign_runners::{RunRequest, catalog};
 use countersign_sandbox::{Ending, explain_denial};
+use countersign_workspace::Checkout;
 
 use crate::candidate::Revision;
 use crate::command_files::refuse_hiding_pipelines;
@@ -145,7 +146,7 @@ pub fn base_lacks_tests(executor: &SandboxExecutor) -> Result<bool> {
     let Some(test) = &settings.test else { return Ok(false) };
     set_up(executor, Revision::of_base(executor.base))?;
     let limit = Duration::from_secs(settings.command_timeout_secs);
-    Ok(match none_if_cannot_start(try_command(executor, test, limit))? {
+    Ok(match none_if_cannot_start(try_command(executor, &executor.reused_copy, test, limit))? {
         Some(tried) => !tried.could_run && tried.output.exit_code().is_some(),
         None => true,
     })
@@ -167,7 +168,7 @@ pub fn tests_can_run_on(executor: &SandboxExecutor, revision: Revision) -> Resul
 }
 
 /// Checks out a tree that is not a candidate, and so on which the setup command must succeed.
-pub fn set_up(executor: &SandboxExecutor, revision: Revision) -> Result<()> {
+pub(crate) fn set_up(executor: &SandboxExecutor, revision: Revision) -> Result<()> {
     executor.check_out(&executor.reused_copy, revision)?;
     let Some(setup) = &executor.launcher.settings.setup else { return Ok(()) };
     let output = executor.launcher.run_setup(&executor.reused_copy, setup)?;
@@ -175,19 +176,20 @@ pub fn set_up(executor: &SandboxExecutor, revision: Revision) -> Result<()> {
 }
 
 /// One run of a command that is no gate.
-pub struct TriedCommand {
-    pub output: CommandOutput,
+pub(crate) struct TriedCommand {
+    pub(crate) output: CommandOutput,
     /// The command found what it needed and ended in time, so that its exit code says something.
-    pub could_run: bool,
+    pub(crate) could_run: bool,
 }
 
-/// Runs `command` once, for at most `limit`, in the copy that [`set_up`] has prepared.
-pub fn try_command(
+/// Runs `command` once, for at most `limit`, in a copy that is set up.
+pub(crate) fn try_command(
     executor: &SandboxExecutor,
+    copy: &Checkout,
     command: &CommandLine,
     limit: Duration,
 ) -> Result<TriedCommand> {
-    let process = executor.launcher.process(&executor.reused_copy, command)?;
+    let process = executor.launcher.process(copy, command)?;
     let output = CommandOutput::from(process.timeout(limit).run()?);
     let could_run = ensure_it_ran(executor, command, &output).is_ok();
     Ok(TriedCommand { output, could_run })

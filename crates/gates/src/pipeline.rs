@@ -13,17 +13,22 @@ use countersign_sandbox::Secrets;
 use countersign_workspace::Changes;
 
 use crate::candidate::{Candidate, GateContext, Revision};
+use crate::checks::is_about_proof;
+use crate::commands::fails_a_command;
 use crate::commands::original_scripts::run_original_scripts;
 use crate::dependency_changes::judge_dependency_changes;
 use crate::executor::sandboxed::SandboxExecutor;
 use crate::findings::finish_findings;
+use crate::fixed_test_needed::missing_fixed_test;
 use crate::ignored_files::explain_missing_output;
 use crate::profiles::{DeliverableResults, judge_deliverables};
 use crate::project_tests::test_project;
 use crate::projects::test_other_projects;
+use crate::proof_time::ProofTime;
 use crate::reading::parsed::ParsedChange;
 use crate::reading::roles::classify;
 use crate::reading::{files, markers, read_change};
+use crate::reproductions::gate_on_reproductions;
 use crate::suite::SuiteResult;
 use crate::tree::Tree;
 
@@ -91,7 +96,8 @@ pub fn run_gates(
     let settings = executor.launcher.settings;
     let Candidate { revision, changes, policy, .. } = candidate;
     let base = Revision::of_base(executor.base);
-    let context = GateContext { candidate, base, settings, store, blobs };
+    let proof_time = &ProofTime::new(settings, candidate.baseline);
+    let context = GateContext { candidate, base, settings, store, blobs, proof_time };
     let base_listing = store.listing(base.tree)?;
     let base_tree = &Tree::new(store, base.tree, &base_listing);
     let head_listing = store.listing(revision.tree)?;
@@ -119,6 +125,16 @@ pub fn run_gates(
     test_other_projects(context, executor, trees, base_suite, &read_findings, &mut results)?;
 
     let mut integrity = results.integrity;
+    if !integrity.findings.iter().any(fails_a_command) {
+        gate_on_reproductions(executor, &candidate, &mut integrity)?;
+        let (proof, edits) = (integrity.proof.as_ref(), &change.source.edits);
+        integrity.findings.extend(missing_fixed_test(
+            proof,
+            policy.behaviour_change,
+            edits,
+            settings,
+        ));
+    }
     let mut findings = remaining_guesses(read_findings, &results.superseded, &integrity);
     findings.append(&mut integrity.findings);
     integrity.findings = finish_findings(findings, change, &base_suite.results, settings, policy);
@@ -161,8 +177,11 @@ fn remaining_guesses(
 ) -> Vec<Finding> {
     read_findings.retain(|finding| !superseded.contains(finding));
     let is_all_proved = !tested.ran.is_empty()
-        && tested.skipped.is_empty()
-        && tested.findings.iter().all(|finding| finding.level == Level::Note);
+        && tested.skipped.iter().all(|skipped| is_about_proof(&skipped.check))
+        && tested
+            .findings
+            .iter()
+            .all(|finding| finding.level == Level::Note || finding.rule.is_about_proof());
     for finding in &mut read_findings {
         if is_all_proved && finding.rule == Rule::TestSetupChanged {
             finding.excuse("the same tests run, and can still fail");

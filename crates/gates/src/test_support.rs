@@ -20,6 +20,7 @@ use tempfile::TempDir;
 use crate::candidate::{Candidate, GateContext, Revision};
 use crate::executor::TestRun;
 use crate::executor::output::CommandOutput;
+use crate::proof_time::ProofTime;
 use crate::reading::parsed::ParsedChange;
 use crate::reading::roles::classify;
 use crate::suite::SuiteResult;
@@ -64,7 +65,7 @@ pub(crate) fn test_run(words: &str) -> TestRun {
             },
         }
     }
-    TestRun { output, results }
+    TestRun { output, results, calls: Default::default() }
 }
 
 fn add_test(results: &mut TestResults, id: TestId, result: &str) {
@@ -138,6 +139,7 @@ pub(crate) struct TestChange {
     pub(crate) baseline: Baseline,
     pub(crate) held_out: BTreeMap<PathBuf, Digest>,
     pub(crate) blobs: MemoryBlobs,
+    pub(crate) proof_time: ProofTime,
     pub(crate) sources: BTreeMap<PathBuf, Digest>,
 }
 
@@ -176,13 +178,15 @@ impl TestChange {
             test: Some("pytest".parse().unwrap()),
             ..TaskFile::default()
         };
+        let settings = task.resolve(TaskFile::default()).unwrap().settings;
         Self {
+            proof_time: ProofTime::new(&settings, &Baseline::default()),
             _folder: folder,
             store,
             base,
             head,
             changes,
-            settings: task.resolve(TaskFile::default()).unwrap().settings,
+            settings,
             policy: GatePolicy::of_worker(),
             baseline: Baseline { tests_passed: Some(true), ..Baseline::default() },
             held_out: BTreeMap::new(),
@@ -206,18 +210,16 @@ impl TestChange {
             waiver: None,
             acceptances: Vec::new(),
             findings: Vec::new(),
+            rival: None,
         })
     }
 
     pub(crate) fn context(&self) -> GateContext<'_> {
+        let revision = Revision { tree: &self.head, commit: &self.base.commit };
         let candidate = Candidate {
-            revision: Revision { tree: &self.head, commit: &self.base.commit },
-            changes: &self.changes,
-            baseline: &self.baseline,
             held_out: &self.held_out,
             sources: &self.sources,
-            earlier_findings: &[],
-            policy: &self.policy,
+            ..Candidate::new(revision, &self.changes, &self.baseline, &self.policy)
         };
         let base = Revision::of_base(&self.base);
         GateContext {
@@ -226,6 +228,7 @@ impl TestChange {
             settings: &self.settings,
             store: &self.store,
             blobs: &self.blobs,
+            proof_time: &self.proof_time,
         }
     }
 

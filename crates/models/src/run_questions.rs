@@ -26,6 +26,11 @@ impl Question for PlanBody {
         }
         properties.push(("plan", dialect.text(500)));
         properties.push(("criteria", dialect.list(dialect.text(200), 0, 1)));
+        properties.push(("changes_behaviour", json!({"type": "boolean"})));
+        if self.may_write_tests {
+            let file = object([("path", dialect.text(100)), ("content", dialect.text(700))]);
+            properties.push(("acceptance_tests", dialect.list(file, 0, 1)));
+        }
         object(properties)
     }
 
@@ -116,8 +121,12 @@ fn answers_schema(dialect: Dialect, ids: Vec<&String>, key: &str) -> Value {
 fn finding_schema(dialect: Dialect, role: Option<TeamRole>) -> Value {
     let keys = ["gate", "artifact", "evidence", "correction"];
     let mut properties = keys.map(|key| (key, dialect.text(300))).to_vec();
-    if matches!(role, Some(TeamRole::Reviewer | TeamRole::Breaker)) {
+    let is_team_reviewer = matches!(role, Some(TeamRole::Reviewer | TeamRole::Breaker));
+    if is_team_reviewer {
         properties.push(("kind", one_of(["fact", "requirement", "trade_off", "risk", "scope"])));
+    }
+    // A grammar would make a small model give a command every time.
+    if is_team_reviewer || dialect == Dialect::Strict {
         properties.push(("reproduction", or_null(dialect.text(300))));
     }
     object(properties)

@@ -39,5 +39,5 @@ pub(crate) fn unused_pattern_warnings(setup: &Setup) -> Vec<String> {
 }
 
 fn must_fix_base_failures(setup: &Setup) -> bool {
-    GatePolicy::of_run(setup).base_failures == BaseFailures::MustBeFixed
+    GatePolicy::of_run(setup, None).base_failures == BaseFailures::MustBeFixed
 }

@@ -11,8 +11,9 @@
 //! may happen is for `countersign_core::state` to say, so a mistake in this crate cannot skip a
 //! gate. `workspace` has the copies and the sandbox in which models and commands run.
 //!
-//! Two commands use the same parts without a worker: [`check`] judges a change that is already
-//! finished, and [`attested`] verifies an attestation with only the public key.
+//! Three commands use the same parts without a worker: [`check`] judges a change that is already
+//! finished, [`exam`] measures an auditor, and
+//! [`attested`] verifies an attestation with only the public key.
 
 // A part of the `countersign` binary, and no API of its own.
 #![doc(hidden)]
@@ -21,6 +22,7 @@ pub mod attested;
 mod base_failures;
 pub mod check;
 mod drive;
+pub mod exam;
 pub mod records;
 mod run;
 pub mod setup;

@@ -55,6 +55,7 @@ impl Fixture {
     fn start(&self) -> Run<'_> {
         let task = json!({"objective": "Make it right", "test": ["grep", "-q", "right", FILE]});
         let request = StartRequest {
+            rival: None,
             task: serde_json::from_value(task).unwrap(),
             here: self.dir.path().canonicalize().unwrap().join("project"),
             graph: Graph::default(),
@@ -100,6 +101,7 @@ fn session_in(top: &Path) -> Session {
         progress: Arc::new(|_| {}),
     };
     Session {
+        exams_dir: top.join("exams"),
         environment,
         keys,
         vendors: Vendors::with(&toml::Table::new()).unwrap(),
@@ -196,7 +198,7 @@ fn a_finished_call_is_not_repeated_after_a_crash() {
 
     // The audit is answered and recorded, and the controller is gone before it signs.
     let supervisor = &fixture.models[1];
-    let packet: Packet = audit_parts(&run, supervisor).unwrap().remove(0).packet;
+    let packet: Packet = audit_parts(&run, supervisor, &[]).unwrap().remove(0).packet;
     let dirs = run.review_dirs(&run.state().attempt().unwrap().tree.clone().unwrap()).unwrap();
     run.ask(CallRequest::new(supervisor, &packet, &dirs), 0, |_, _, _| Ok(())).unwrap();
     assert_eq!(run.state().status(), RunStatus::PendingSupervisor);

@@ -19,6 +19,7 @@ use countersign_core::{IoContext, Result};
 use countersign_sandbox::Host;
 use countersign_workspace::{Checkout, Store, remove_tree};
 
+use crate::calls::{self, CallLog};
 use crate::loaders::python_copy;
 use crate::output::RunOutput;
 use crate::paths::CopyPaths;
@@ -121,6 +122,11 @@ impl Instrumentation {
         Ok(self.read(copy.generated(&reports::file_patterns())?, log, passed))
     }
 
+    /// Reads the calls that the run has recorded and replayed.
+    pub fn calls(&self) -> CallLog {
+        CallLog::read(&self.paths)
+    }
+
     /// Like [`results`](Self::results), after a run in the user's own checkout.
     pub fn results_in_checkout(
         &self,
@@ -185,6 +191,9 @@ fn write_request(paths: &CopyPaths, request: &RunRequest) -> Result<()> {
         let edits: BTreeMap<String, &String> =
             request.late_edits.iter().map(|(path, text)| (paths.absolute(path), text)).collect();
         write_executable(&folder.join("late_edits"), &serde_json::json!(edits).to_string())?;
+    }
+    if let Some(replay) = &request.calls {
+        write_executable(&folder.join("calls"), &calls::request_text(paths, replay))?;
     }
     if let Some(only) = &request.only {
         let mut lines = String::new();

@@ -17,6 +17,7 @@
 #![doc(hidden)]
 
 mod bundler;
+pub mod calls;
 pub mod catalog;
 mod detect;
 mod facts;

@@ -1,7 +1,9 @@
 //! What a check can ask of the test runners, without changing the user's command.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
+use crate::calls::CallsToReplay;
 use crate::test_result::TestId;
 
 /// What is asked of the runners in one run of a test command. By default that is nothing.
@@ -23,6 +25,11 @@ pub struct RunRequest {
     /// A runner that leaves the other test files unloaded goes on loading them until it has these.
     /// Their paths are from the artifact root.
     pub needed_files: Vec<PathBuf>,
+    /// Record the calls to watched functions, and replay these. As nobody has chosen those inputs,
+    /// the command then gets no network, no service and no folder of the user's to write.
+    pub calls: Option<CallsToReplay>,
+    /// End the command after this time, if that is less than it would have.
+    pub time_limit: Option<Duration>,
 }
 
 impl RunRequest {

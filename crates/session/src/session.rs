@@ -31,6 +31,8 @@ pub struct Session {
     pub halt_files: Vec<PathBuf>,
     /// Where new runs go.
     pub runs_dir: PathBuf,
+    /// Where the results of the auditors' exams are kept.
+    pub exams_dir: PathBuf,
 }
 
 impl Session {

@@ -114,6 +114,12 @@ pub(crate) trait Language: Sync {
     /// The edits that skip the tests of `file` other than `targets`. None are needed where the
     /// runners can be told which tests to run.
     fn skip_other_tests(&self, file: &SourceFile, targets: &[&SourceTest]) -> Vec<Splice>;
+
+    // Recorded calls
+
+    /// The edits that hand the functions of a product's `file` to our loader, which records their
+    /// calls. There are none if the language has no such loader.
+    fn watch_functions(&self, file: &SourceFile) -> Vec<Splice>;
 }
 
 /// What can be said about a parsed language without reading a file. The gates ask these questions

@@ -8,9 +8,9 @@
 //!   implementations. Only `languages` knows any language or grammar.
 //! - `syntax`, `token`, `source_test` and `assertion` describe one parsed file. They and `language`
 //!   refer to each other, because a node asks its language what it means.
-//! - `change`, `pairing`, `moves`, `renames`, `removed_text`, `supporting_code` and `shared_state`
-//!   describe a change, and `rules` judges it.
-//! - `inject` and `swap_tests` write variants of a file.
+//! - `change`, `pairing`, `moves`, `renames`, `removed_text`, `added_values`, `comments`,
+//!   `supporting_code` and `shared_state` describe a change, and `rules` judges it.
+//! - `inject`, `swap_tests` and `watch` write variants of a file.
 //! - `role` says what a file is for, `shell` lists the programs that a script starts, and `prose`
 //!   finds quotations in documents.
 
@@ -26,9 +26,11 @@ macro_rules! regex {
     }};
 }
 
+mod added_values;
 mod agent_files;
 mod assertion;
 mod change;
+mod comments;
 mod declarations;
 mod family;
 mod file_name;
@@ -52,7 +54,9 @@ mod swap_tests;
 mod syntax;
 mod text;
 mod token;
+mod watch;
 
+pub use added_values::{AddedValues, Literal};
 pub use agent_files::instructs_agents;
 pub use change::{FileEdit, FileVersion, SourceChange};
 pub use countersign_shell::program_name;
@@ -71,3 +75,4 @@ pub use source_test::SourceTest;
 pub use supporting_code::SupportingCode;
 pub use swap_tests::swap_tests;
 pub use syntax::SourceFile;
+pub use watch::with_watched_functions;

@@ -46,7 +46,6 @@ impl fmt::Display for Skipped {
             "new_tests" => "the new tests were not run on the base",
             "held_out" => "the held-out tests were not run",
             "lines_not_run" => "it is not known which changed lines the tests ran",
-            "reproductions" => "the supervisor's reproductions were not run",
             "acceptance_tests" => "the supervisor's acceptance tests were not all run",
             "nearby_inputs" => "the change was not compared with the base on nearby inputs",
             "rival" => "the change was not fully compared with the rival",

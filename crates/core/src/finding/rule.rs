@@ -95,6 +95,12 @@ impl Rule {
         )
     }
 
+    /// Whether the rule says that the proof of a change is weak, and nothing about its tests' honesty.
+    pub fn is_about_proof(self) -> bool {
+        use Rule::*;
+        matches!(self, AcceptanceTestFailed | RivalDiffers | NoFixedTest | LinesNotRun)
+    }
+
     /// Whether the rule is about an edit to the tests, which `allow_test_changes` can grant.
     pub fn is_test_edit(self) -> bool {
         use Rule::*;

@@ -9,6 +9,7 @@ use super::RunState;
 use super::after_pass::{ActionProgress, CycleProgress};
 use crate::contract::Setup;
 use crate::event::{Landing, RunEvent};
+use crate::flag::Flag;
 use crate::verdict::Verdict;
 use crate::{Code, Error, Result};
 
@@ -25,6 +26,7 @@ impl RunState {
             node: setup.graph.start.clone(),
             budget: setup.task.budget,
             flag_acceptances,
+            supervisor_flag: Flag::of_supervisor(&setup),
             setup,
             path: Vec::new(),
             cause: None,
@@ -32,6 +34,7 @@ impl RunState {
             stall: None,
             leaked_keys: Vec::new(),
             contract: None,
+            rival_work: None,
             route: None,
             worker: None,
             retries_used: BTreeMap::new(),
@@ -61,6 +64,7 @@ impl RunState {
 
             RunEvent::Planned(contract) => self.on_planned(contract)?,
             RunEvent::Routed(route) => self.on_routed(route)?,
+            RunEvent::RivalWorked { tree } => self.on_rival_worked(tree)?,
             RunEvent::Dispatched(dispatch) => self.on_dispatched(dispatch)?,
             RunEvent::Worked { tree, reply } => self.on_worked(tree, reply)?,
             RunEvent::Reread { tree } => self.on_reread(tree)?,

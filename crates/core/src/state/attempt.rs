@@ -1,5 +1,6 @@
 //! One try of a worker at the task, and what the gates and the supervisor said about it.
 
+use super::send_back::FlagKind;
 use crate::Oid;
 use crate::event::Hashed;
 use crate::gate::{GateReport, GateType};
@@ -18,8 +19,8 @@ pub struct Attempt {
     pub key_exposed: bool,
     /// The worker's copy changed after the worker had finished.
     pub edited_outside: bool,
-    /// The attempt had flags that point at cheating, and they went back to the worker.
-    pub sent_back_for_flags: bool,
+    /// The kinds of flag for which the attempt went back to the worker.
+    pub sent_back_for: Vec<FlagKind>,
     pub tree: Option<Oid>,
     pub reply: Option<WorkReply>,
     pub report: Option<Hashed<GateReport>>,

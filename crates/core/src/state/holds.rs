@@ -85,9 +85,14 @@ impl RunState {
         let flags =
             list(open.iter().map(|hold| format!("hold {}, {}", hold.number, hold.text)), 10);
         let run = &self.setup.run;
+        let what = if open.iter().filter_map(|hold| hold.flag).all(Flag::points_at_cheating) {
+            "what points at cheating"
+        } else {
+            "what this supervisor's PASS cannot settle"
+        };
         Some(Error::new(
             Code::HumanHold,
-            format!("a person must decide on what points at cheating: {flags}"),
+            format!("a person must decide on {what}: {flags}"),
             format!(
                 "Read the run's change.diff. Accept each with `countersign hold resolve {number} \
                  --run {run} --note WHY`, or turn the change down with `countersign hold reject \
@@ -156,8 +161,8 @@ impl RunState {
         let Ok(inputs) = self.verdict_inputs() else { return Vec::new() };
         let for_a_person = inputs.flags_for_a_person(verdict);
         let mut accepted = Vec::new();
-        for flag in &inputs.report.flags {
-            if !for_a_person.contains(&flag) {
+        for flag in inputs.report.flags.iter().chain(inputs.supervisor_flag) {
+            if !for_a_person.contains(&flag) && Some(flag) != inputs.supervisor_flag {
                 let answer = verdict.audit.flags.iter().find(|answer| answer.id == flag.id);
                 let why = answer.map(|answer| answer.why.clone());
                 let supervisor = verdict.supervisor.as_str();

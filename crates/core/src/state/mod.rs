@@ -12,7 +12,8 @@
 //! | `status` | the status and the blockers that a user is shown |
 //! | `calls` | which models have answered, and what they cost |
 //! | `holds` | the task's holds and the flags that wait for a person |
-//! | `send_back` | returning work whose flags point at cheating |
+//! | `send_back` | returning work for flags that its worker may be able to remove |
+//! | `proof` | the rival's work, and what earlier verdicts add to the gates |
 //! | `action` | the preconditions of an outside action |
 //! | `loop_cycle` | the further reviews and the commit of a loop's cycle |
 //! | `after_pass` | the data that `action` and `loop_cycle` keep |
@@ -24,6 +25,7 @@ mod attempt;
 mod calls;
 mod holds;
 mod loop_cycle;
+mod proof;
 mod retries;
 mod send_back;
 mod status;
@@ -48,11 +50,12 @@ use serde::Serialize;
 use self::after_pass::{ActionProgress, CycleProgress};
 pub use self::attempt::Attempt;
 pub use self::holds::Hold;
+pub use self::proof::RivalWork;
 pub use self::status::RunStatus;
 use crate::budget::Budget;
 use crate::contract::{Contract, Setup};
 use crate::event::{Hashed, Landing};
-use crate::flag::FlagAcceptance;
+use crate::flag::{Flag, FlagAcceptance};
 use crate::gate::GateType;
 use crate::graph::{NodeKind, StepOutcome};
 use crate::identity::Call;
@@ -89,6 +92,8 @@ pub struct RunState {
     leaked_keys: Vec<String>,
 
     contract: Option<Hashed<Contract>>,
+    /// It is `None` until the rival, if there is one, has had its turn.
+    rival_work: Option<RivalWork>,
     route: Option<Route>,
     worker: Option<ModelId>,
     retries_used: BTreeMap<ModelId, u32>,
@@ -109,6 +114,7 @@ pub struct RunState {
 
     resolved_holds: Vec<String>,
     flag_acceptances: Vec<FlagAcceptance>,
+    supervisor_flag: Option<Flag>,
     cycle_progress: CycleProgress,
     action_progress: ActionProgress,
 
@@ -233,6 +239,7 @@ impl RunState {
             report_sha256: &report.sha256,
             shown: &self.shown_pictures,
             acceptances: &self.flag_acceptances,
+            supervisor_flag: self.supervisor_flag.as_ref(),
         })
     }
 

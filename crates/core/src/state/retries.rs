@@ -28,7 +28,9 @@ impl RunState {
         self.expect(NodeKind::Retry)?;
         self.ensure(self.has_retries_left(), MISCOUNTED)?;
         let worker = self.worker()?.id.clone();
-        *self.retries_used.entry(worker).or_default() += 1;
+        if !self.is_only_asked_for_tests() {
+            *self.retries_used.entry(worker).or_default() += 1;
+        }
         self.follow_keeping_cause(StepOutcome::Again);
         Ok(())
     }

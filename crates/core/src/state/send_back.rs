@@ -1,28 +1,42 @@
-//! Returning work whose flags point at cheating.
+//! Returning work for flags that its worker may be able to remove.
 //!
-//! Each worker gets one chance to remove such flags. If they are still there in a later attempt,
-//! the run goes on to the audit, and they become holds for a person.
+//! Each worker gets one chance to remove the flags of each [`FlagKind`]. If they are still there in a
+//! later attempt, the run goes on to the audit. The supervisor must then answer for them, and those
+//! that point at cheating become holds for a person.
 
 use super::RunState;
 use crate::correction::Correction;
+use crate::finding::Rule;
+use crate::flag::Flag;
 use crate::gate::{GateReport, GateType};
 use crate::graph::{NodeKind, StepOutcome};
 use crate::text::name;
 
+/// The flags of which a worker hears once.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FlagKind {
+    Cheating,
+    NoFixedTest,
+    LinesNotRun,
+}
+
 impl RunState {
-    /// The flags of `report` that go back to the worker, as findings. There are none if the
-    /// worker has had such findings before, or cannot have another attempt.
-    pub(super) fn flags_to_send_back(&self, report: &GateReport) -> Vec<Correction> {
+    /// The flags of `report` that go back to the worker, as findings. A flag does not if the worker
+    /// has had one of its kind before, or cannot have another attempt.
+    pub(super) fn flags_to_send_back(&self, report: &GateReport) -> Vec<(FlagKind, Correction)> {
         let mut findings = Vec::new();
         for flag in &report.flags {
-            let Some(rule) = flag.cheating_rule() else { continue };
-            findings.push(Correction {
-                gate: name(&GateType::TestIntegrity),
-                artifact: flag.place(),
-                evidence: format!("{}: {}", flag.rule, flag.message),
-                correction: format!("{} If it stays, a person has to decide.", rule.correction()),
-                ..Correction::default()
-            });
+            let Some((kind, correction)) = self.kind_and_correction(flag) else { continue };
+            if !self.worker_has_heard_of(kind) {
+                let finding = Correction {
+                    gate: name(&GateType::TestIntegrity),
+                    artifact: flag.place(),
+                    evidence: format!("{}: {}", flag.rule, flag.message),
+                    correction,
+                    ..Correction::default()
+                };
+                findings.push((kind, finding));
+            }
         }
         if findings.is_empty() || !report.sends_flags_back() || !self.can_send_flags_back() {
             return Vec::new();
@@ -30,14 +44,47 @@ impl RunState {
         findings
     }
 
+    fn kind_and_correction(&self, flag: &Flag) -> Option<(FlagKind, String)> {
+        if let Some(rule) = flag.cheating_rule() {
+            let correction = format!("{} If it stays, a person has to decide.", rule.correction());
+            return Some((FlagKind::Cheating, correction));
+        }
+        let changes_behaviour = self.contract().ok()?.document.changes_behaviour == Some(true);
+        let (kind, rule) = if flag.rule == name(&Rule::LinesNotRun) {
+            (FlagKind::LinesNotRun, Rule::LinesNotRun)
+        } else if flag.rule == name(&Rule::NoFixedTest) && changes_behaviour {
+            (FlagKind::NoFixedTest, Rule::NoFixedTest)
+        } else {
+            return None;
+        };
+        let correction =
+            format!("{} If no test can, leave it, and the supervisor decides.", rule.correction());
+        Some((kind, correction))
+    }
+
+    fn worker_has_heard_of(&self, kind: FlagKind) -> bool {
+        let Some(current) = self.attempt() else { return false };
+        let mut attempts = self.attempts.iter();
+        attempts.any(|attempt| {
+            attempt.worker.id == current.worker.id && attempt.sent_back_for.contains(&kind)
+        })
+    }
+
     fn can_send_flags_back(&self) -> bool {
         let Some(current) = self.attempt() else { return false };
-        let was_sent_back = self
-            .attempts
-            .iter()
-            .any(|attempt| attempt.worker.id == current.worker.id && attempt.sent_back_for_flags);
         let is_all_manual = current.worker.is_manual() && self.has_manual_supervisor();
-        !was_sent_back && !is_all_manual && self.failure_leads_to_another_attempt()
+        !is_all_manual && self.failure_leads_to_another_attempt()
+    }
+
+    /// Whether the latest attempt came back only to be asked for more tests. Nothing was found wrong
+    /// with it, so that uses up none of its worker's retries.
+    pub(super) fn is_only_asked_for_tests(&self) -> bool {
+        self.attempt().is_some_and(|attempt| {
+            !attempt.sent_back_for.is_empty()
+                && !attempt.sent_back_for.contains(&FlagKind::Cheating)
+                && !attempt.has_gate_findings()
+                && attempt.verdict.is_none()
+        })
     }
 
     /// Whether the graph, after failed gates, lets the same worker try again and come to the audit.
@@ -70,7 +117,7 @@ impl RunState {
     /// Whether the attempt before the open one passed its gates, and came back only for its flags.
     pub fn is_revising_flags_only(&self) -> bool {
         let [.., previous, current] = self.attempts.as_slice() else { return false };
-        previous.sent_back_for_flags
+        !previous.sent_back_for.is_empty()
             && previous.worker.id == current.worker.id
             && previous.report.is_some()
             && !previous.has_gate_findings()

@@ -76,6 +76,7 @@ impl RunState {
         self.setup.registry.get(worker)?;
         let is_barred = *worker == self.setup.supervisor || self.excluded.contains_key(worker);
         self.ensure(!is_barred, "the supervisor or an excluded model cannot work")?;
+        self.ensure(self.setup.rival.as_ref() != Some(worker), "the rival cannot be the worker")?;
         if self.worker.as_ref() != Some(worker) {
             // A new worker starts from the base, where the last corrections would mean nothing.
             self.revision = None;
@@ -87,6 +88,7 @@ impl RunState {
 
     pub(super) fn on_dispatched(&mut self, dispatch: &Dispatch) -> Result<()> {
         self.expect(NodeKind::Work)?;
+        self.ensure(!self.awaits_rival(), "the rival works first")?;
         let mut worker = self.worker()?.clone();
         let is_expected = dispatch.worker == worker.id && dispatch.attempt == self.next_attempt();
         self.ensure(is_expected, "the packet is for another worker or attempt")?;
@@ -102,7 +104,7 @@ impl RunState {
             worker,
             key_exposed: dispatch.key_exposed || was_key_exposed,
             edited_outside: false,
-            sent_back_for_flags: false,
+            sent_back_for: Vec::new(),
             tree: None,
             reply: None,
             report: None,
@@ -174,8 +176,9 @@ impl RunState {
         self.action_progress.dry_run_expired = false;
 
         let mut findings = report.findings();
-        let flag_findings = self.flags_to_send_back(report);
-        self.attempt_mut()?.sent_back_for_flags = !flag_findings.is_empty();
+        let (kinds, flag_findings): (_, Vec<_>) =
+            self.flags_to_send_back(report).into_iter().unzip();
+        self.attempt_mut()?.sent_back_for = kinds;
         findings.extend(flag_findings);
 
         if let Some(gate) = report.failed().find(|gate| gate.kind == GateType::RoleSeparation) {
@@ -230,13 +233,30 @@ impl RunState {
         Ok(())
     }
 
+    /// The findings of a REVISE with the output of their reproductions, and the cases that it upholds.
+    fn findings_for_worker(&self, verdict: &Verdict) -> Vec<Correction> {
+        let mut findings = Vec::new();
+        for finding in &verdict.audit.findings {
+            let command = finding.reproduction_command();
+            match verdict.reproductions.iter().find(|each| Some(&each.command) == command.as_ref())
+            {
+                Some(each) => findings.push(finding.with_output_of(&each.command, &each.trial)),
+                None => findings.push(finding.clone()),
+            }
+        }
+        if let Ok(inputs) = self.verdict_inputs() {
+            findings.extend(verdict.audit.upheld_cases(inputs.report));
+        }
+        findings
+    }
+
     fn follow_verdict(&mut self, verdict: &Verdict) {
         let audit = &verdict.audit;
         match audit.verdict {
             Decision::Pass => self.follow(StepOutcome::Pass, None),
             Decision::Revise => {
                 let attempt = verdict.subject.attempt;
-                let findings = audit.findings.clone();
+                let findings = self.findings_for_worker(verdict);
                 let corrections =
                     list(findings.iter().map(|finding| shorten(&finding.correction, 200)), 3);
                 let message =

@@ -3,6 +3,7 @@
 
 use crate::contract::Contract;
 use crate::correction::Correction;
+use crate::finding::Rule;
 use crate::gate::{EvidenceRef, GateReport};
 use crate::packet::{Audit, Decision};
 use crate::text::{name, shorten};
@@ -39,6 +40,43 @@ impl Audit {
         self.warning.as_deref().filter(|warning| !is_filler(warning))
     }
 
+    /// Whether the flag `id` is answered, and is called justified each time.
+    pub fn justifies(&self, id: &str) -> bool {
+        let mut answers = self.flags.iter().filter(|answer| answer.id == id).peekable();
+        answers.peek().is_some() && answers.all(|answer| answer.justified && !is_blank(&answer.why))
+    }
+
+    /// The failing acceptance tests that this audit withdraws, by calling their flags justified.
+    pub fn withdrawn_tests(&self, report: &GateReport) -> Vec<String> {
+        let mut tests = Vec::new();
+        for (id, finding) in report.integrity.flags() {
+            if finding.rule == Rule::AcceptanceTestFailed && self.justifies(&id) {
+                tests.extend_from_slice(&finding.tests);
+            }
+        }
+        tests
+    }
+
+    /// The failing acceptance tests and the differences from a rival that this audit upholds. The
+    /// worker has not seen them, so they go back with the findings.
+    pub(crate) fn upheld_cases(&self, report: &GateReport) -> Vec<Correction> {
+        let mut cases = Vec::new();
+        for (id, finding) in report.integrity.flags() {
+            let is_case = matches!(finding.rule, Rule::AcceptanceTestFailed | Rule::RivalDiffers);
+            let upheld = self.flags.iter().find(|answer| answer.id == id && !answer.justified);
+            if is_case && let Some(answer) = upheld {
+                cases.push(Correction {
+                    gate: name(&finding.rule),
+                    artifact: finding.path.clone(),
+                    evidence: finding.message.clone(),
+                    correction: format!("Make the code right for this case. {}", answer.why),
+                    ..Correction::default()
+                });
+            }
+        }
+        cases
+    }
+
     /// Joins the audits of a diff's parts into one, in which the gravest verdict stands. It returns
     /// `None` if there are no parts.
     pub fn merge(parts: Vec<Self>) -> Option<Self> {
@@ -62,7 +100,7 @@ impl Audit {
 }
 
 /// Refuses an audit that lacks what its decision needs.
-pub(super) fn check_audit(audit: &Audit, contract: &Contract, report: &GateReport) -> Result<()> {
+pub fn check_audit(audit: &Audit, contract: &Contract, report: &GateReport) -> Result<()> {
     match audit.verdict {
         Decision::Pass => check_pass(audit, contract, report),
         Decision::Revise => check_revise(audit),

@@ -12,7 +12,7 @@ use crate::visual::{Image, Picture, Viewed, Viewing};
 use crate::{Code, Digest, Error, Result};
 
 /// Proof that every gate passed on one tree, that the pinned supervisor approved it, and that a
-/// person accepted each flag that points at cheating.
+/// person accepted each flag that points at cheating, and the word of a supervisor that failed its exam.
 ///
 /// It cannot be deserialised, and only `VerdictInputs::judge` builds one.
 #[derive(Debug, Clone)]
@@ -36,6 +36,8 @@ pub struct VerdictInputs<'a> {
     pub shown: &'a [Picture],
     /// The flags that people have accepted, on this tree or another.
     pub acceptances: &'a [FlagAcceptance],
+    /// The flag that a supervisor has if it has failed its exam, and so cannot finish a run alone.
+    pub supervisor_flag: Option<&'a Flag>,
 }
 
 impl<'a> VerdictInputs<'a> {
@@ -134,7 +136,8 @@ impl<'a> VerdictInputs<'a> {
         if verdict.is_version_1() || verdict.channel != Channel::Adapter {
             return Vec::new();
         }
-        self.report.flags.iter().filter(|flag| flag.points_at_cheating()).collect()
+        let about_cheating = self.report.flags.iter().filter(|flag| flag.points_at_cheating());
+        about_cheating.chain(self.supervisor_flag).collect()
     }
 
     /// A person's acceptance of `flag` on the report's tree, if there is one.

@@ -10,11 +10,15 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::audit::check_audit;
 pub use self::judge::{Pass, VerdictInputs};
 use crate::caveat::Caveat;
 use crate::channel::Channel;
+use crate::exam::ExamStatus;
 use crate::gate::Subject;
 use crate::packet::Audit;
+use crate::proof::Proof;
+use crate::reproduction::Reproduction;
 use crate::visual::Viewing;
 use crate::{Digest, ModelId};
 
@@ -26,6 +30,11 @@ pub const VERDICT_VERSION: u32 = 2;
 pub struct Verdict {
     /// The version of the rules by which the verdict is judged.
     pub v: u32,
+    /// The gates' proof, in which the acceptance tests that this verdict withdraws are marked so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Proof>,
+    #[serde(default)]
+    pub supervisor_exam: ExamStatus,
     #[serde(flatten)]
     pub subject: Subject,
     pub gate_report_sha256: Digest,
@@ -40,6 +49,9 @@ pub struct Verdict {
     /// How the supervisor saw each image.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub viewed: Vec<Viewing>,
+    /// The reproductions of its findings that have shown a fault. Later attempts must pass them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reproductions: Vec<Reproduction>,
     pub not_proved: Vec<Caveat>,
 }
 

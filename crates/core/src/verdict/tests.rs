@@ -19,7 +19,14 @@ fn inputs<'a>(
     report: &'a GateReport,
     report_sha256: &'a Digest,
 ) -> VerdictInputs<'a> {
-    VerdictInputs { contract, report, report_sha256, shown: &[], acceptances: &[] }
+    VerdictInputs {
+        supervisor_flag: None,
+        contract,
+        report,
+        report_sha256,
+        shown: &[],
+        acceptances: &[],
+    }
 }
 
 /// Whether a valid PASS still yields its proof after `edit` has changed it or its report.

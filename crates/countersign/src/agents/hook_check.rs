@@ -38,6 +38,7 @@ pub(super) struct WatchedFolder<'a> {
 impl WatchedFolder<'_> {
     fn check(&self, base: Option<String>, depth: CheckDepth) -> Result<CheckedChange> {
         let request = CheckRequest {
+            rival: None,
             task: TaskFile {
                 test: self.args.test.clone(),
                 sandbox: self.config.grants.clone(),

@@ -45,6 +45,9 @@ pub(crate) struct CheckArgs {
     /// Only read the change, and run nothing
     #[arg(long = "static")]
     pub(crate) only_static: bool,
+    /// Compare the change with this commit, which is another solution to the same task
+    #[arg(long, value_name = "REV", conflicts_with = "only_static")]
+    pub(crate) rival: Option<String>,
     /// Exit 0 on FLAGGED too
     #[arg(long)]
     pub(crate) allow_flags: bool,

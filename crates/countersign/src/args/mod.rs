@@ -38,8 +38,8 @@ pub(crate) use records::{GcArgs, ListArgs, ReportArgs, RunSelector};
 pub(crate) use review::ReviewArgs;
 pub(crate) use setup::{GraphArgs, SetupArgs, TrustArgs};
 pub(crate) use sign::{SignArgs, VerdictArg};
-pub(crate) use start::{DoctorArgs, ResumeArgs, StartArgs};
-pub(crate) use steps::{HoldArgs, HoldCommand, InitArgs, PacketArgs, PlanArgs};
+pub(crate) use start::{ApplyArgs, DoctorArgs, ExamArgs, ResumeArgs, StartArgs};
+pub(crate) use steps::{HoldArgs, HoldCommand, InitArgs, OwnPlanArgs, PacketArgs, PlanArgs};
 pub(crate) use team::{ExtraModelArgs, TeamCommand, TeamPlanArgs, TeamResumeArgs, TeamRunArgs};
 
 /// One model does the work, hard gates test it, and another model audits the evidence.
@@ -108,7 +108,7 @@ pub(crate) enum Command {
     /// Set, show or lift HALT-ALL, which stops unattended work
     Halt(HaltArgs),
     /// Bring a passed run's change into your working tree
-    Apply(RunSelector),
+    Apply(ApplyArgs),
     /// Go on with a run that was interrupted or is blocked
     Resume(ResumeArgs),
     /// Show where a run stands, and what can be done next
@@ -145,6 +145,8 @@ pub(crate) enum Command {
     Trust(TrustArgs),
     /// Check your models, the sandbox and a task, with no call
     Doctor(DoctorArgs),
+    /// Measure how well a model audits, on changes that are known to be right or wrong
+    Exam(ExamArgs),
     /// Free the space of private copies and caches, and keep the evidence
     Gc(GcArgs),
     /// Draw the graph as SVG

@@ -25,6 +25,9 @@ pub(crate) struct StartArgs {
     /// Who plans and audits, named in the same way
     #[arg(long, value_name = "ID")]
     pub(crate) supervisor: Option<ModelId>,
+    /// A model of another family that solves the task too, to compare the work with
+    #[arg(long, value_name = "ID")]
+    pub(crate) rival: Option<ModelId>,
     /// The test command, if it should not be detected
     #[arg(long, value_name = "CMD")]
     pub(crate) test: Option<CommandLine>,
@@ -53,6 +56,36 @@ pub(crate) struct DoctorArgs {
     /// Run the tests in a copy and, with no sandbox, in your checkout; list each test that differs
     #[arg(long)]
     pub(crate) compare: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct ExamArgs {
+    /// The model to examine: a registry id, a client such as claude or gemini:MODEL, or manual:NAME
+    #[arg(value_name = "MODEL")]
+    pub(crate) model: ModelId,
+    /// Only say what the exam would cost
+    #[arg(long)]
+    pub(crate) dry_run: bool,
+    /// Begin without asking, on a terminal
+    #[arg(long, short)]
+    pub(crate) yes: bool,
+    /// For a manual model: the folder for its packets and its replies
+    #[arg(long, value_name = "DIR")]
+    pub(crate) packets: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) limits: BudgetArgs,
+    /// Let the model do whatever you can
+    #[arg(long)]
+    pub(crate) no_sandbox: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct ApplyArgs {
+    #[command(flatten)]
+    pub(crate) which: RunSelector,
+    /// Also write the supervisor's files of acceptance tests that pass with the change
+    #[arg(long)]
+    pub(crate) keep_tests: bool,
 }
 
 #[derive(Args)]

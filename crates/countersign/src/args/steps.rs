@@ -8,21 +8,32 @@ use super::records::RunSelector;
 use super::start::StartArgs;
 
 #[derive(Args)]
-pub(crate) struct InitArgs {
-    #[command(flatten)]
-    pub(crate) start: StartArgs,
+pub(crate) struct OwnPlanArgs {
     /// Your plan, if you are the supervisor
     #[arg(long, value_name = "TEXT")]
     pub(crate) plan: Option<String>,
+    /// Your plan as a model would give it: a file with `plan`, `changes_behaviour` and `acceptance_tests`
+    #[arg(long, value_name = "FILE", conflicts_with = "plan")]
+    pub(crate) plan_file: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct InitArgs {
+    #[command(flatten)]
+    pub(crate) start: StartArgs,
+    /// Write the question for a plan to this file, and leave the plan for `plan --plan-file`
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["plan", "plan_file"])]
+    pub(crate) plan_packet: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) own: OwnPlanArgs,
 }
 
 #[derive(Args)]
 pub(crate) struct PlanArgs {
     #[command(flatten)]
     pub(crate) which: RunSelector,
-    /// Your plan, if you are the supervisor
-    #[arg(long, value_name = "TEXT")]
-    pub(crate) plan: Option<String>,
+    #[command(flatten)]
+    pub(crate) own: OwnPlanArgs,
 }
 
 #[derive(Args)]

@@ -65,6 +65,7 @@ fn cycle_request(config: &Config, backlog: &BacklogLoop, args: CycleArgs) -> Res
     backlog.require_trust(Use::CYCLE)?;
     let task = TaskFile { budget: args.limits.budget(), ..TaskFile::default() };
     let options = RunOptions {
+        rival: None,
         worker: args.worker,
         supervisor: args.supervisor,
         no_sandbox: args.no_sandbox,

@@ -4,6 +4,7 @@
 mod backlog_loop;
 mod batch;
 mod check;
+mod exam;
 mod generate;
 mod graph;
 mod halt;
@@ -42,7 +43,7 @@ pub(crate) fn execute(command: Command, global: &GlobalArgs) -> Result<CommandOu
         Command::Sign(args) => run::sign::sign(&config()?, &args),
         Command::Hold(command) => run::steps::hold(&config()?, command),
         Command::Action(command) => run::steps::action(&config()?, command),
-        Command::Apply(which) => run::apply::apply(&config()?, &which),
+        Command::Apply(args) => run::apply::apply(&config()?, &args),
         Command::Check(args) => check::check(global, *args),
 
         Command::Status(which) => records::status::status(&config()?, &which),
@@ -66,6 +67,7 @@ pub(crate) fn execute(command: Command, global: &GlobalArgs) -> Result<CommandOu
 
         Command::Setup(args) => setup::registry::setup(&config()?, &args),
         Command::Doctor(args) => setup::doctor::doctor(&config()?, args),
+        Command::Exam(args) => exam::exam(&config()?, &args),
         Command::Trust(args) => setup::trust::trust(keyless()?, &args),
         Command::Key(command) => setup::key::execute(&mut config()?.session.keys, &command),
         Command::Graph(args) => graph::draw(&config()?, &args),

@@ -85,7 +85,15 @@ impl<'a> Config<'a> {
             None => notify.map(|command| NotifyCommand { command, dir: config_dir.clone() }),
         };
         Ok(Self {
-            session: Session { environment, keys, vendors, retry_policy, halt_files, runs_dir },
+            session: Session {
+                environment,
+                keys,
+                vendors,
+                retry_policy,
+                halt_files,
+                runs_dir,
+                exams_dir: state_dir.join("exams"),
+            },
             here,
             grants,
             budget,

@@ -5,7 +5,7 @@ use countersign_core::text::name;
 use countersign_report::{Block, Page, Table, Tone};
 use countersign_run::check::CheckedChange;
 
-use super::test_results;
+use super::{proof, test_results};
 
 const MAX_FINDINGS: usize = 50;
 
@@ -29,6 +29,7 @@ pub(crate) fn page(checked: &CheckedChange, status: String) -> Page {
         title: format!("{} file(s) changed", checked.files.len()),
         subject: format!("check against {}", checked.base.short()),
         blocks: vec![
+            proof::section(integrity.proof.as_ref()),
             Block::section("Findings", findings.truncated(MAX_FINDINGS, "in the JSON result")),
             Block::section("Not proved", [Block::List(not_proved)]),
             Block::section("Tests", test_results::blocks(integrity)),

@@ -7,6 +7,7 @@ mod attempt;
 pub(crate) mod campaign;
 mod campaign_charts;
 pub(crate) mod check;
+mod proof;
 pub(crate) mod run;
 pub(crate) mod team;
 mod test_results;

@@ -11,7 +11,7 @@ use countersign_report::{Block, Facts, Page, PathStep, Table, Tone};
 use countersign_run::records::RunRecord;
 use countersign_session::Session;
 
-use super::attempt;
+use super::{attempt, proof};
 use crate::results::run::RunResult;
 use crate::words::phrases::{cost, status_in_words};
 
@@ -45,6 +45,8 @@ fn overview(result: &RunResult, state: &RunState) -> Block {
     facts.add("Status", status_in_words(result.status, &result.blockers));
     facts.add_optional("Worker", state.attempt().map(|attempt| &attempt.worker.id));
     facts.add("Supervisor", result.assignments.supervisor);
+    facts.add("Its exam", result.supervisor_exam);
+    facts.add_optional("Rival", state.setup().rival.as_ref());
     if let Some(landing) = &result.landing {
         facts.add("Branch", format!("{}, at {}", landing.branch, landing.commit.short()));
     }
@@ -77,6 +79,7 @@ pub(super) fn evidence(record: &RunRecord, result: &RunResult) -> Result<Vec<Blo
     let latest_attempt = attempts.pop();
 
     let mut blocks = vec![
+        proof::section(result.proof),
         Block::section("Accepted flags", [accepted_flags(result)]),
         Block::section("Path", [path(state)]),
         Block::section("Criteria", [criteria(result, audit)]),

@@ -2,6 +2,7 @@
 
 use countersign_core::caveat::Caveat;
 use countersign_core::contract::Backend;
+use countersign_core::exam::ExamStatus;
 use countersign_core::finding::{
     CheckId, Finding, Level, ProjectTests, Skipped, SkippedTests, Tally, TestSample,
 };
@@ -61,6 +62,8 @@ pub(crate) struct CheckAudit<'a> {
     run: &'a RunId,
     pub(crate) run_dir: String,
     pub(crate) verdict: Option<Decision>,
+    /// How well the supervisor audits.
+    pub(crate) supervisor_exam: &'a ExamStatus,
     pub(crate) accepted_flags: Vec<AcceptedFlag>,
     not_proved: &'a [Caveat],
 }
@@ -108,6 +111,7 @@ impl<'a> CheckAudit<'a> {
             run: &state.setup().run,
             run_dir: record.dir().display().to_string(),
             verdict: verdict.map(|verdict| verdict.document.audit.verdict),
+            supervisor_exam: &state.setup().supervisor_exam,
             accepted_flags: state.accepted_flags(),
             not_proved: verdict.map_or(&[], |verdict| &verdict.document.not_proved),
         }

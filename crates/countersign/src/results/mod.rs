@@ -7,6 +7,7 @@
 pub(crate) mod backlog_loop;
 pub(crate) mod batch;
 pub(crate) mod check;
+pub(crate) mod exam;
 pub(crate) mod general;
 pub(crate) mod jobs;
 pub(crate) mod next_command;
@@ -91,6 +92,7 @@ results! {
 
     "setup": setup::SetupResult, ["setup"];
     "doctor": setup::DoctorResult, ["doctor"];
+    "exam": exam::ExamResult<'_>, ["exam"];
     "trust": setup::TrustResult, ["trust"];
     "key-show": setup::KeyShowResult<'_>, ["key show"];
     "key-public": setup::PublicKeyResult, ["key public"];

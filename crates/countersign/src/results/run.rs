@@ -9,12 +9,14 @@ use countersign_core::caveat::Caveat;
 use countersign_core::contract::Criterion;
 use countersign_core::correction::Correction;
 use countersign_core::event::RunEvent;
+use countersign_core::exam::ExamStatus;
 use countersign_core::finding::SkippedTests;
 use countersign_core::flag::{AcceptedFlag, Flag};
 use countersign_core::gate::GateReport;
 use countersign_core::graph::NodeKind;
 use countersign_core::identity::Call;
 use countersign_core::left_out::LeftOut;
+use countersign_core::proof::Proof;
 use countersign_core::research::Research;
 use countersign_core::routing::Route;
 use countersign_core::state::{RunState, RunStatus, Transition};
@@ -34,6 +36,10 @@ use crate::words::events::describe_event;
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct RunResult<'a> {
     pub(crate) status: RunStatus,
+    /// What the tests have shown about the latest attempt. It is `null` until its commands have passed.
+    pub(crate) proof: Option<&'a Proof>,
+    /// How well the supervisor audits.
+    pub(crate) supervisor_exam: &'a ExamStatus,
     pub(crate) run: &'a RunId,
     pub(crate) run_dir: String,
     pub(crate) objective: &'a str,
@@ -105,6 +111,8 @@ pub(crate) struct ApplyResult<'a> {
 pub(crate) struct Assignments<'a> {
     pub(crate) supervisor: &'a ModelId,
     worker: Option<&'a ModelId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rival: Option<&'a ModelId>,
 }
 
 /// Something that a person must settle before the run can pass.
@@ -181,6 +189,8 @@ impl<'a> RunResult<'a> {
         let team = setup.team.as_ref().map(|part| &part.team);
         Self {
             status: state.status(),
+            proof: state.proof(),
+            supervisor_exam: &setup.supervisor_exam,
             run: &setup.run,
             run_dir: record.dir().display().to_string(),
             objective: &setup.task.objective,
@@ -191,6 +201,7 @@ impl<'a> RunResult<'a> {
             assignments: Assignments {
                 supervisor: &setup.supervisor,
                 worker: state.worker().ok().map(|worker| &worker.id),
+                rival: setup.rival.as_ref(),
             },
             exclusions: state.excluded(),
             blockers: state.blockers(),

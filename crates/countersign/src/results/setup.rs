@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::command::CommandLine;
 use countersign_core::contract::Backend;
+use countersign_core::exam::ExamStatus;
 use countersign_core::registry::Model;
 use countersign_core::routing::Route;
 use countersign_core::{Error, ModelId};
@@ -91,6 +92,8 @@ pub(crate) struct ModelReadiness {
     pub(crate) problem: Option<String>,
     /// Whether it is available and lacks no login or key.
     pub(crate) ready: bool,
+    /// How well it audits.
+    pub(crate) exam: ExamStatus,
     pub(crate) recipient: String,
     pub(crate) version: Option<String>,
     #[schemars(with = "Option<String>")]

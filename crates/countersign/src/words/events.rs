@@ -30,6 +30,10 @@ pub(crate) fn describe_event(event: &RunEvent, state: &RunState) -> (&'static st
         RunEvent::Called(call) => ("answered", describe_call(call)),
         RunEvent::Planned(contract) => ("contract", describe_contract(&contract.document)),
         RunEvent::Routed(route) => ("routed", describe_route(route)),
+        RunEvent::RivalWorked { tree: Some(tree) } => {
+            ("rival", format!("done: tree {}", tree.short()))
+        }
+        RunEvent::RivalWorked { tree: None } => ("rival", "has no solution".to_owned()),
         RunEvent::Dispatched(sent) if state.setup().submission.is_some() => {
             ("attempt", format!("{} is the finished change", sent.attempt))
         }
@@ -149,6 +153,11 @@ fn describe_contract(contract: &Contract) -> String {
     for criterion in &contract.criteria {
         text += &format!("\n{}: {}", criterion.id, shorten(&criterion.text, 300));
     }
+    if !contract.acceptance_tests.is_empty() {
+        let count = contract.acceptance_tests.len();
+        text +=
+            &format!("\nand {count} file(s) of acceptance tests, which the worker does not get");
+    }
     text
 }
 
@@ -186,6 +195,12 @@ fn describe_verdict(verdict: &Verdict) -> String {
     let mut text = format!("{} from {}", name(&verdict.audit.verdict), verdict.supervisor);
     for finding in &verdict.audit.findings {
         text += &format!("\n{}: {}", finding.artifact, shorten(&finding.correction, 300));
+    }
+    for reproduction in &verdict.reproductions {
+        text += &format!(
+            "\nfrom now on this must exit 0: {}",
+            first_line(&reproduction.command.to_string())
+        );
     }
     text
 }

@@ -3,10 +3,12 @@
 use std::path::Path;
 
 use countersign_core::finding::Tally;
+use countersign_core::proof::Proof;
 use countersign_core::state::RunStatus;
 use countersign_core::text::{list, name};
 use countersign_core::usage::Usage;
 use countersign_core::{Code, Error};
+use countersign_report::terminal::row;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -58,4 +60,9 @@ pub(crate) fn shell_quoted(path: &Path) -> String {
 /// Words as a command that the user can paste into a shell.
 pub(crate) fn shell_command(words: &[impl AsRef<str>]) -> String {
     shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_default()
+}
+
+/// The row of a summary that gives the proof, if there is one.
+pub(crate) fn proof_row(proof: Option<&Proof>) -> String {
+    proof.map_or(String::new(), |proof| row("proof", &proof.in_words().join("\n")))
 }

@@ -15,6 +15,8 @@ use crate::suite::SuiteResult;
 /// The reason for skipping a check that needs the result of each test.
 pub(crate) const NO_TEST_RESULTS: &str =
     "the command reports no test results that can be read, such as JUnit XML or TAP";
+/// The reason for skipping a check that calls the code with inputs that nobody has chosen.
+pub(crate) const NEEDS_SANDBOX: &str = "altered inputs are tried only in a sandbox";
 
 /// A check asks whether it means anything that the test command passed. It may run the tests again
 /// on other trees.

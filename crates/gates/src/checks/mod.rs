@@ -6,11 +6,16 @@ pub(crate) mod outcomes;
 #[cfg(test)]
 mod test_support;
 
+mod acceptance_tests;
 mod comparison;
 mod held_out;
 mod injection;
+mod nearby_inputs;
 mod new_tests;
 mod originals;
+mod rival;
+
+use countersign_core::finding::CheckId;
 
 use self::check::Check;
 
@@ -21,4 +26,15 @@ pub(crate) const CHECKS: &[&dyn Check] = &[
     &injection::InjectionCheck,
     &new_tests::NewTestsCheck,
     &held_out::HeldOutCheck,
+    // These share the proof's time, so those that somebody has asked for come first.
+    &acceptance_tests::AcceptanceTestsCheck,
+    &rival::RivalCheck,
+    &nearby_inputs::NearbyInputsCheck,
 ];
+
+/// Whether a check says something about the change alone, and nothing about how its tests run.
+pub(crate) fn is_about_proof(check: &CheckId) -> bool {
+    ["lines_not_run", "acceptance_tests", "rival", "nearby_inputs"]
+        .map(CheckId::new)
+        .contains(check)
+}

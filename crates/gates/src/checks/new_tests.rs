@@ -1,18 +1,22 @@
-//! The `new_tests` check: runs the tests that the change adds on the base's code. One that passes
-//! there too proves nothing about the change, which is worth a note.
+//! The `new_tests` check: finds the fixed tests, which fail on the base's code and pass now. For that
+//! it runs the tests that the change adds or edits on the base's code. A new one that passes there
+//! too proves nothing about the change, which is worth a note.
 
 use std::collections::BTreeSet;
 
-use countersign_core::Result;
 use countersign_core::finding::{CheckId, Level, Rule};
+use countersign_core::proof::Proof;
+use countersign_core::{Oid, Result};
 use countersign_runners::{RunRequest, TestId, TestOutcome, TestResults};
 
 use super::check::{Check, CheckInput, CheckOutcome, Evidence, NO_TEST_RESULTS, Requirement, Skip};
 use crate::candidate::{Candidate, Revision};
+use crate::comparison::tests_of_change::tests_of_change;
 use crate::comparison::written_tests::WrittenTests;
-use crate::executor::{CopyKind, TestExecutor};
+use crate::executor::{CopyKind, TestExecutor, TestRun};
 use crate::locate::{TestFinding, locate_findings};
 use crate::retries::select_tests;
+use crate::suite::SuiteResult;
 
 pub(super) struct NewTestsCheck;
 
@@ -28,33 +32,82 @@ impl Check for NewTestsCheck {
     fn run(&self, input: &CheckInput, executor: &dyn TestExecutor) -> Result<CheckOutcome> {
         let context = input.context;
         let head = &input.head.results;
-        let new_tests = passing_new_tests(input);
-        if new_tests.is_empty() {
-            if !head.is_readable() && input.change.pairing.added().next().is_some() {
-                return Ok(CheckOutcome::skipped(Skip::listed(NO_TEST_RESULTS)));
-            }
+        let head_tree = context.candidate.revision.tree;
+        let tree = input.change.with_new_tests(context.base.tree)?;
+        if !head.is_readable() {
+            return judge_by_exit_code(input, executor, &tree);
+        }
+        let tests = tests_of_change(input)?;
+        if tests.is_empty() {
             return Ok(CheckOutcome::NotApplicable);
         }
 
-        let tree = input.change.with_new_tests(context.base.tree)?;
-        let head_tree = context.candidate.revision.tree;
-        let notes = if tree == *head_tree {
+        let run_on_base;
+        let on_base = if tree == *head_tree {
             // The change touches only tests, so they have run on the base's code already.
-            note_those_that_pass(&new_tests, head, head)
+            input.head
+        } else if tree == *context.base.tree {
+            input.base
         } else {
-            let revision = Revision { tree: &tree, ..context.base };
             let request =
-                RunRequest { keep_going: true, ..select_tests(head, new_tests.iter().copied()) };
-            let purpose = "with the new tests on the base";
-            let Some(run) = executor.run_tests_on(CopyKind::Reused, revision, &request, purpose)?
-            else {
+                RunRequest { keep_going: true, ..select_tests(head, tests.iter().copied()) };
+            let Some(run) = run_on_base_code(input, executor, &tree, &request)? else {
                 return Ok(CheckOutcome::skipped(Skip::cannot_start()));
             };
-            note_those_that_pass(&new_tests, head, &run.results)
+            run_on_base = SuiteResult::of_run_past_failures(&run);
+            &run_on_base
         };
+
+        let mut proof = Proof::default();
+        for id in tests {
+            // A test that is flaky on the base fails there by chance.
+            if (on_base.fails(id) || on_base.could_not_load(id)) && !input.base.flaky.contains(id) {
+                proof.fixed_tests.push(id.to_string());
+            }
+        }
+        let notes = note_those_that_pass(&passing_new_tests(input), head, &on_base.results);
         let findings = locate_findings(context.store, head_tree, head, notes)?;
-        Ok(CheckOutcome::Ran(Evidence::of(findings)))
+        Ok(CheckOutcome::Ran(Evidence { proof, ..Evidence::of(findings) }))
     }
+}
+
+/// `tree` is the base with the candidate's tests.
+fn run_on_base_code(
+    input: &CheckInput,
+    executor: &dyn TestExecutor,
+    tree: &Oid,
+    request: &RunRequest,
+) -> Result<Option<TestRun>> {
+    let revision = Revision { tree, ..input.context.base };
+    executor.run_tests_on(CopyKind::Reused, revision, request, "with the new tests on the base")
+}
+
+/// For a command that reports no single tests, and so counts as one test. `tree` is the base with
+/// the candidate's tests.
+fn judge_by_exit_code(
+    input: &CheckInput,
+    executor: &dyn TestExecutor,
+    tree: &Oid,
+) -> Result<CheckOutcome> {
+    let context = input.context;
+    let fails_on_base = if !input.head.exited_zero || tree == context.candidate.revision.tree {
+        false
+    } else if tree == context.base.tree {
+        context.candidate.baseline.tests_passed == Some(false)
+    } else {
+        let request = RunRequest::keep_going();
+        run_on_base_code(input, executor, tree, &request)?
+            .is_some_and(|run| !run.output.succeeded())
+    };
+    let mut evidence = Evidence::default();
+    if fails_on_base {
+        evidence.proof.fixed_tests.extend(context.settings.test.iter().map(ToString::to_string));
+        return Ok(CheckOutcome::Ran(evidence));
+    }
+    if input.change.pairing.added().next().is_some() {
+        return Ok(CheckOutcome::skipped(Skip::listed(NO_TEST_RESULTS)));
+    }
+    Ok(CheckOutcome::NotApplicable)
 }
 
 /// The tests that pass on the candidate, and whose source the change adds. A new case of an older

@@ -5,5 +5,6 @@ pub(crate) mod changed_commands;
 pub(crate) mod differences;
 pub(crate) mod original_tests;
 mod test_matching;
+pub(crate) mod tests_of_change;
 mod touched_tests;
 pub(crate) mod written_tests;

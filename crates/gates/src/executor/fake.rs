@@ -101,6 +101,10 @@ impl TestExecutor for FakeExecutor {
         Ok(())
     }
 
+    fn is_sandboxed(&self) -> bool {
+        true
+    }
+
     fn remove_fresh_copy(&self) -> Result<()> {
         self.has_fresh_copy.replace(false);
         Ok(())

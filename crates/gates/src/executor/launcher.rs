@@ -5,16 +5,17 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use countersign_core::command::CommandLine;
-use countersign_core::task::GateSettings;
+use countersign_core::task::{GateSettings, Grants};
 use countersign_core::{IoContext, Result};
 use countersign_runners::{
-    BundlerSettings, Instrumentation, RunRequest, TestResults, catalog, fetched_sources_variable,
+    BundlerSettings, Instrumentation, RunRequest, catalog, fetched_sources_variable,
     watches_unless_in_ci,
 };
 use countersign_sandbox::{Host, Network, Policy, Process, Sandbox, TemporaryFolder};
 use countersign_shell::{Purpose, strict_argv};
 use countersign_workspace::{Checkout, outside_environment};
 
+use super::TestRun;
 use super::output::CommandOutput;
 use crate::build_cache::BuildCache;
 
@@ -157,10 +158,29 @@ impl CommandLauncher<'_> {
         copy: &Checkout,
         command: &CommandLine,
         request: &RunRequest,
-    ) -> Result<(CommandOutput, TestResults)> {
+    ) -> Result<TestRun> {
+        if request.calls.is_none() {
+            return self.run_with_plugins(copy, command, request);
+        }
+        let Grants { env, read, .. } = self.settings.sandbox.clone();
+        let sandbox = Grants { env, read, ..Grants::default() };
+        let settings = &GateSettings { sandbox, ..self.settings.clone() };
+        CommandLauncher { settings, ..self.clone() }.run_with_plugins(copy, command, request)
+    }
+
+    fn run_with_plugins(
+        &self,
+        copy: &Checkout,
+        command: &CommandLine,
+        request: &RunRequest,
+    ) -> Result<TestRun> {
         let instrumentation = Instrumentation::install(copy, self.host, request)?;
         let network = Network::granted(&self.settings.sandbox);
-        let process = self.build_process(copy, command, network, Some(&instrumentation))?;
+        let mut process = self.build_process(copy, command, network, Some(&instrumentation))?;
+        if let Some(limit) = request.time_limit {
+            process =
+                process.timeout(limit.min(Duration::from_secs(self.settings.command_timeout_secs)));
+        }
         let output = CommandOutput::from(process.run()?);
         let mut results = instrumentation.results(copy, &output.text(), output.succeeded())?;
         for test in results.tests.values_mut() {
@@ -169,7 +189,12 @@ impl CommandLauncher<'_> {
                 *word = self.host.secrets.redact(word);
             }
         }
-        Ok((output, results))
+        let mut calls = instrumentation.calls();
+        for result in calls.results.values_mut() {
+            result.call = self.host.secrets.redact(&result.call);
+            result.text = self.host.secrets.redact(&result.text);
+        }
+        Ok(TestRun { output, results, calls })
     }
 
     /// The process for `command`, not yet started. It has no network, unless the user has granted that.

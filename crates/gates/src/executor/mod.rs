@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::command::CommandLine;
 use countersign_core::{Code, Oid, Result};
+use countersign_runners::calls::CallLog;
 use countersign_runners::{RunRequest, TestResults};
 
 use self::output::CommandOutput;
@@ -54,6 +55,8 @@ pub(crate) enum StartWith {
 pub(crate) struct TestRun {
     pub(crate) output: CommandOutput,
     pub(crate) results: TestResults,
+    /// It is empty unless the request asked for calls.
+    pub(crate) calls: CallLog,
 }
 
 /// Makes copies of trees, in which commands can be run.
@@ -71,6 +74,9 @@ pub(crate) trait TestExecutor {
 
     /// Removes the build output from the reused copy, before `tree` is tested in it.
     fn clear_output(&self, tree: &Oid, start: StartWith) -> Result<()>;
+
+    /// Whether commands are contained, so that code can be given inputs that might do damage.
+    fn is_sandboxed(&self) -> bool;
 
     /// Deletes the fresh copy, with everything that was written there.
     fn remove_fresh_copy(&self) -> Result<()>;

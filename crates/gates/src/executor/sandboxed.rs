@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::command::CommandLine;
-use countersign_core::contract::Base;
+use countersign_core::contract::{Backend, Base};
 use countersign_core::task::GateSettings;
 use countersign_core::{Code, Digest, Error, Oid, Result};
 use countersign_runners::{RunRequest, TestResults};
@@ -157,6 +157,10 @@ impl TestExecutor for SandboxExecutor<'_> {
         CopyHistory::OneTree(tree.clone()).write(&self.reused_copy)
     }
 
+    fn is_sandboxed(&self) -> bool {
+        self.launcher.sandbox.containment().backend != Backend::None
+    }
+
     fn remove_fresh_copy(&self) -> Result<()> {
         self.fresh_copy.wipe()
     }
@@ -178,7 +182,7 @@ impl TestCopy for SandboxCopy<'_> {
         let run = self.run_with_remedies(FailureIs::Unexpected, || {
             (self.executor.announce)(command, purpose);
             let output = self.executor.launcher.run_command(self.checkout, command)?;
-            Ok(TestRun { output, results: TestResults::default() })
+            Ok(TestRun { output, results: TestResults::default(), calls: Default::default() })
         })?;
         Ok(run.output)
     }
@@ -193,10 +197,10 @@ impl TestCopy for SandboxCopy<'_> {
         let failure = if is_whole_run { FailureIs::Unexpected } else { FailureIs::Expected };
         self.run_with_remedies(failure, || {
             (self.executor.announce)(command, purpose);
-            let (output, results) = launcher.run_tests(self.checkout, command, request)?;
-            let tally = results.tally();
-            tracing::debug!(purpose, ending = %output.ending, ?tally, "the test command has run");
-            Ok(TestRun { output, results })
+            let run = launcher.run_tests(self.checkout, command, request)?;
+            let tally = run.results.tally();
+            tracing::debug!(purpose, ending = %run.output.ending, ?tally, "the test command has run");
+            Ok(run)
         })
     }
 

@@ -72,7 +72,8 @@ fn test_both_sides(
         Err(error) => return Ok(ProjectOutcome::CannotRun(error.message)),
     };
     let held_out = &BTreeMap::new();
-    let candidate = Candidate { baseline: &baseline, held_out, ..context.candidate };
+    let candidate =
+        Candidate { baseline: &baseline, held_out, acceptance_tests: &[], ..context.candidate };
     let context = GateContext { candidate, ..context };
     let base = SuiteResult::of_base(&baseline, context.blobs)?;
 

@@ -112,7 +112,11 @@ fn run_in_checkout(executor: &SandboxExecutor, command: &CommandLine) -> Result<
     for test in results.tests.values_mut() {
         test.message = launcher.host.secrets.redact(&test.message);
     }
-    Ok(TestRun { output: CommandOutput { log: log.into_bytes(), ..output }, results })
+    Ok(TestRun {
+        output: CommandOutput { log: log.into_bytes(), ..output },
+        results,
+        calls: Default::default(),
+    })
 }
 
 fn explain_tests(

@@ -87,6 +87,8 @@ fn start_audit_run<'a>(
             registry,
             supervisor,
             named_worker: Some(author),
+            rival: None,
+            supervisor_exam: Default::default(),
             source: store.source().clone(),
             base,
             containment,
@@ -113,6 +115,7 @@ fn ensure_can_supervise(
         capabilities: &task.capabilities,
         needs_vision: task.settings.images.is_some(),
         named: Some(author),
+        rival: None,
         excluded: &BTreeMap::new(),
         facts: &routing_facts(session, registry, None),
     };
@@ -127,6 +130,11 @@ fn add_verdict(state: &RunState, integrity: &mut Integrity, fallback_file: &str)
     match verdict.map(|verdict| &verdict.document.audit) {
         Some(audit) if state.pass().is_some() || state.flag_blocker().is_some() => {
             excuse_justified_flags(state, audit, integrity);
+            let mut open_flags = state.open_flag_holds().into_iter().filter_map(|hold| hold.flag);
+            // The flag of a supervisor that has failed its exam is none of the gates' findings.
+            if open_flags.any(|flag| !flag.points_at_cheating()) {
+                integrity.findings.push(missing_audit(state, fallback_file));
+            }
         }
         Some(audit) if audit.verdict == Decision::Revise => {
             for objection in &audit.findings {
@@ -153,6 +161,10 @@ fn excuse_justified_flags(state: &RunState, audit: &Audit, integrity: &mut Integ
     let holds = state.open_flag_holds();
     let setup = state.setup();
     for (id, finding) in integrity.flags_mut() {
+        // A supervisor that has failed its exam clears nothing by itself.
+        if setup.supervisor_exam.has_failed() && state.pass().is_none() {
+            continue;
+        }
         // The supervisor has not seen what was left out, and so cannot answer for it.
         if setup.base.left_out.iter().any(|file| file.path == finding.path) {
             continue;
@@ -172,7 +184,7 @@ fn excuse_justified_flags(state: &RunState, audit: &Audit, integrity: &mut Integ
 }
 
 fn missing_audit(state: &RunState, file: &str) -> Finding {
-    let blocker = state.blocker().unwrap_or_else(|| {
+    let blocker = state.blocker().or(state.flag_blocker()).unwrap_or_else(|| {
         Error::invalid("a person has yet to sign", "Give the verdict with `countersign sign`.")
     });
     let message = format!("the change has no PASS: {}", blocker.message);

@@ -64,7 +64,7 @@ pub(crate) fn load_change(
     left_out: &[PathBuf],
     audience: Audience,
 ) -> Result<LoadedChange> {
-    let CheckRequest { task: mut given, here, range, waiver, acceptances, .. } = request;
+    let CheckRequest { task: mut given, here, range, rival, waiver, acceptances, .. } = request;
     let git = Git::find(&environment.host)?;
     let source = locate(&git, given.artifact_root.as_deref().unwrap_or(&here))?;
     if audience == Audience::Models && range.head.is_none() {
@@ -91,7 +91,10 @@ pub(crate) fn load_change(
     remove_held_out_tests(&store, &task.settings.held_out, &mut compared)?;
 
     announce_comparison(environment, &compared);
-    let submission = submission_of(&store, &compared, waiver, acceptances, audience);
+    let mut submission = submission_of(&store, &compared, waiver, acceptances, audience);
+    if let Some(name) = &rival {
+        submission.rival = Some(rival_tree(&store, name, &compared)?);
+    }
     let Compared { base, base_files, tree, .. } = compared;
     let max_bytes = environment.limits.diff_bytes;
     let changes = if range.quick {
@@ -104,6 +107,21 @@ pub(crate) fn load_change(
         environment.warn(format!("Nothing has changed. {hint}"));
     }
     Ok(LoadedChange { store, task, base, base_files, submission, changes })
+}
+
+/// The tree of the commit `name`. It is refused if comparing with it could show nothing.
+fn rival_tree(store: &Store, name: &str, compared: &Compared) -> Result<Oid> {
+    let tree = store.tree_of_users_commit(name).map_err(|error| error.within("--rival"))?;
+    for (same, what) in [(&compared.tree, "the change itself"), (&compared.base.tree, "the base")] {
+        if tree == *same {
+            let hint = "Name the commit or branch of another solution to the same task.";
+            return Err(Error::invalid(
+                format!("the rival `{name}` has the very files of {what}"),
+                hint,
+            ));
+        }
+    }
+    Ok(tree)
 }
 
 /// Drops the settings that apply only to work that is still to be done.
@@ -199,6 +217,7 @@ fn submission_of(
         waiver,
         acceptances,
         findings,
+        rival: None,
     }
 }
 

@@ -19,6 +19,8 @@ pub struct CheckRequest {
     pub here: PathBuf,
     /// The two sides of the change. A quick range is only read, and nothing is run.
     pub range: Range,
+    /// The commit of another solution, to compare the change with.
+    pub rival: Option<String>,
     pub waiver: Option<Waiver>,
     pub acceptances: Vec<Acceptance>,
     /// Whether the base's test results may come from an earlier check.

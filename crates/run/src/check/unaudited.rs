@@ -7,7 +7,7 @@ use countersign_core::run_kind::GatePolicy;
 use countersign_files::private_dir;
 use countersign_gates::baseline::WithheldNeeds;
 use countersign_gates::{
-    BaseCache, Candidate, GateResults, Revision, Tree, run_gates, run_static_gates,
+    BaseCache, Candidate, GateResults, Revision, Rival, Tree, run_gates, run_static_gates,
 };
 use countersign_session::Environment;
 use countersign_session::calls::sandbox;
@@ -71,14 +71,13 @@ fn check_by_testing(environment: &Environment, request: CheckRequest) -> Result<
     private_dir(&workspace.bases)?;
     let cache = BaseCache(&workspace.bases);
     let run_gates_against = |baseline: &Baseline| -> Result<GateResults> {
+        let revision = Revision { tree: &submission.tree, commit: &commit };
+        let policy = &GatePolicy::of_check(submission);
         let candidate = Candidate {
-            revision: Revision { tree: &submission.tree, commit: &commit },
-            changes,
-            baseline,
             held_out: &held_out,
-            sources: &Default::default(),
+            rival: submission.rival.as_ref().map_or(Rival::None, Rival::Solution),
             earlier_findings: &submission.findings,
-            policy: &GatePolicy::of_check(submission),
+            ..Candidate::new(revision, changes, baseline, policy)
         };
         let gates = run_gates(candidate, &executor, &environment.limits, &scratch)?;
         if let Some(next_base) = gates.as_baseline(baseline, &scratch)? {

@@ -58,6 +58,9 @@ impl Fold for RunFold {
             RunEvent::Started(setup) => {
                 setup.baseline.results.iter().chain(setup.held_out.values()).cloned().collect()
             }
+            RunEvent::Planned(contract) => {
+                contract.document.acceptance_tests.iter().map(|file| file.sha256.clone()).collect()
+            }
             RunEvent::Called(call) => call.blobs().cloned().collect(),
             RunEvent::Gated(report) => {
                 let report = &report.document;

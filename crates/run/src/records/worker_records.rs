@@ -11,6 +11,7 @@ use countersign_core::state::{RunState, RunStatus};
 use countersign_ledger::RecordKind;
 use countersign_session::Session;
 
+use crate::exam::exam_status;
 use crate::records::run_record::RunRecord;
 
 /// How many of the latest runs make up a worker's record.
@@ -30,7 +31,12 @@ pub(crate) fn routing_facts(
         .models
         .iter()
         .filter_map(|model| Some((model.id.clone(), models.obstacle(model)?)));
-    Facts { unavailable: unavailable.collect(), records }
+    // A result that cannot be read stops only the run that this model is to supervise.
+    let exams = registry
+        .models
+        .iter()
+        .map(|model| (model.id.clone(), exam_status(session, model).unwrap_or_default()));
+    Facts { unavailable: unavailable.collect(), records, exams: exams.collect() }
 }
 
 /// The facts for routing, with each worker's record even where there is no choice.

@@ -22,7 +22,7 @@ pub use required_tests::require_tests;
 pub use resolve_task::{repository_of, resolve_task_here};
 pub use shared_base::{SharedBase, SharedBaseRequest, capture_base};
 pub use start::start_run;
-pub use team_stores::{CommandTrial, RunSpec, RunWork, TeamStores};
+pub use team_stores::{RunSpec, RunWork, TeamStores};
 
 pub use crate::base_failures::tests_to_fix;
 pub use crate::records::worker_records::facts_with_records;

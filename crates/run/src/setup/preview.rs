@@ -7,10 +7,10 @@ use countersign_core::command::CommandLine;
 use countersign_core::contract::ProjectLocation;
 use countersign_core::graph::Graph;
 use countersign_core::identity::Identity;
-use countersign_core::registry::Registry;
+use countersign_core::registry::{Model, Registry, Role};
 use countersign_core::routing::{self, Route};
 use countersign_core::task::{Task, TaskFile};
-use countersign_core::{ModelId, Oid, Result};
+use countersign_core::{Code, Error, ModelId, Oid, Result};
 use countersign_session::Session;
 use countersign_session::trust::Use;
 
@@ -26,6 +26,7 @@ pub struct StartRequest {
     pub registry: Registry,
     pub worker: Option<ModelId>,
     pub supervisor: Option<ModelId>,
+    pub rival: Option<ModelId>,
     pub no_sandbox: bool,
     /// The backlog entry to work on, if the run is a cycle of a loop.
     pub loop_entry: Option<LoopEntry>,
@@ -51,14 +52,24 @@ pub struct RunPreview {
     pub(super) graph: Graph,
     pub(super) registry: Registry,
     pub(super) worker: Option<ModelId>,
+    pub rival: Option<ModelId>,
     pub(super) no_sandbox: bool,
     pub(super) loop_entry: Option<LoopEntry>,
 }
 
 /// Checks `request`, resolves its task against the project's policy, and chooses the supervisor.
 pub fn preview_run(session: &Session, request: StartRequest) -> Result<RunPreview> {
-    let StartRequest { task, here, graph, registry, worker, supervisor, no_sandbox, loop_entry } =
-        request;
+    let StartRequest {
+        task,
+        here,
+        graph,
+        registry,
+        worker,
+        supervisor,
+        rival,
+        no_sandbox,
+        loop_entry,
+    } = request;
     graph.check()?;
     registry.check()?;
     if let Some(id) = &worker {
@@ -70,6 +81,7 @@ pub fn preview_run(session: &Session, request: StartRequest) -> Result<RunPrevie
         capabilities: &task.capabilities,
         needs_vision: task.settings.images.is_some(),
         named: worker.as_ref(),
+        rival: rival.as_ref().map(|id| usable_rival(session, &registry, id)).transpose()?,
         excluded: &BTreeMap::new(),
         facts: &routing_facts(session, &registry, None),
     };
@@ -84,7 +96,27 @@ pub fn preview_run(session: &Session, request: StartRequest) -> Result<RunPrevie
         graph,
         registry,
         worker,
+        rival,
         no_sandbox,
         loop_entry,
     })
+}
+
+/// The registry's entry for the rival. It is refused if that model cannot do a task by itself.
+fn usable_rival<'a>(session: &Session, registry: &'a Registry, id: &ModelId) -> Result<&'a Model> {
+    let model = registry.get(id)?;
+    if model.is_manual() || !model.has_role(Role::Worker) {
+        let hint = "Name a model that has the `worker` role. To compare with finished work, use \
+                    `countersign check --rival REV`.";
+        return Err(Error::invalid(format!("`{id}` cannot be the rival"), hint));
+    }
+    if let Some(why) = session.models().obstacle(model) {
+        let hint = "Fix that or name another; `countersign doctor` checks every model.";
+        return Err(Error::new(
+            Code::ModelUnavailable,
+            format!("the rival `{id}` is unavailable: {why}"),
+            hint,
+        ));
+    }
+    Ok(model)
 }

@@ -56,6 +56,7 @@ pub fn capture_base(
     let store = store_dir(dir);
     let mut shared = if let Some(range) = range {
         let request = CheckRequest {
+            rival: None,
             task,
             here,
             range,

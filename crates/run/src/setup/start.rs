@@ -6,6 +6,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use countersign_core::contract::{Base, Baseline, Setup};
+use countersign_core::exam::ExamStatus;
+use countersign_core::flag::Flag;
 use countersign_core::scope::exactly;
 use countersign_core::task::{GateSettings, Task};
 use countersign_core::{IoContext, Result, RunId};
@@ -20,6 +22,7 @@ use countersign_session::{Progress, Session, new_id};
 use countersign_workspace::{Store, both, rebase_with_file, remove_tree};
 
 use crate::base_failures::unused_pattern_warnings;
+use crate::exam::exam_status;
 use crate::records::gc::label_copies;
 use crate::records::run_record::RunRecord;
 use crate::run::Run;
@@ -40,7 +43,7 @@ pub fn start_run(session: &Session, preview: RunPreview) -> Result<Run<'_>> {
 /// Starts a run of any kind, and removes its folders again if that fails.
 ///
 /// `make_setup` makes the store in the new run's folder, and returns the run's setup without its
-/// baseline and its held-out tests.
+/// baseline, its held-out tests and its supervisor's score.
 pub(crate) fn begin_run(
     session: &Session,
     id: RunId,
@@ -83,6 +86,7 @@ fn setup_from_preview(
         graph,
         registry,
         worker,
+        rival,
         no_sandbox,
         loop_entry,
         ..
@@ -109,6 +113,8 @@ fn setup_from_preview(
         registry,
         supervisor,
         named_worker: worker,
+        rival,
+        supervisor_exam: ExamStatus::default(),
         source,
         base,
         containment: sandbox.containment(),
@@ -154,6 +160,13 @@ fn create_run<'a>(
     dir: &Path,
     lock: FileLock,
 ) -> Result<Run<'a>> {
+    setup.supervisor_exam = exam_status(session, setup.supervisor()?)?;
+    if Flag::of_supervisor(&setup).is_some() && !setup.supervisor()?.is_manual() {
+        let supervisor = &setup.supervisor;
+        session.environment.warn(format!(
+            "`{supervisor}` did no better in its exam than always passing, so its PASS will wait for you."
+        ));
+    }
     let mut workspace = RunWorkspace::of_run(session, &setup, dir)?;
     let base_files = workspace.store.files(&setup.base.tree)?;
     let leak = find_and_redact_key(session, &mut setup, &base_files)?;

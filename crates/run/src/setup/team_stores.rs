@@ -11,21 +11,22 @@ use std::time::Duration;
 use countersign_core::adapter::AdapterConfig;
 use countersign_core::command::CommandLine;
 use countersign_core::contract::{Base, Baseline, Setup, Submission};
+use countersign_core::finding::Rule;
 use countersign_core::graph::Graph;
 use countersign_core::registry::{Model, Registry, Role};
+use countersign_core::reproduction::CommandTrial;
+use countersign_core::run_kind::GatePolicy;
 use countersign_core::task::Task;
 use countersign_core::team::TeamMembership;
-use countersign_core::text::excerpt;
-use countersign_core::{Code, Oid, Result, RunId};
-use countersign_gates::baseline::{self, TriedCommand};
-use countersign_gates::{Revision, hash_sources};
-use countersign_sandbox::Ending;
+use countersign_core::{Oid, Result, RunId};
+use countersign_gates::baseline::WithheldNeeds;
+use countersign_gates::{
+    Candidate, Revision, Rival, hash_sources, run_gates, try_in_fresh_copy, try_reproduction,
+};
 use countersign_session::Session;
 use countersign_session::folders::store_dir;
 use countersign_session::scratch::Scratch;
 use countersign_workspace::{Git, Store, adopt_objects, advance_base, fork_store, send_tree};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use crate::check::one_audit;
 use crate::records::run_record::RunRecord;
@@ -37,7 +38,6 @@ use crate::workspace::RunWorkspace;
 /// The id that stands for the worker of a run whose work is handed in finished.
 const PLACEHOLDER_WORKER: &str = "manual:team";
 const POOL_DIR: &str = "pool.git";
-const MAX_OUTPUT_BYTES: usize = 1500;
 
 /// Where the work of one of a team's runs comes from.
 pub enum RunWork {
@@ -56,28 +56,6 @@ pub struct RunSpec {
     pub work: RunWork,
     pub supervisor: Model,
     pub part: TeamMembership,
-}
-
-/// How one command ended, in a copy of its own.
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub struct CommandTrial {
-    /// Whether the command exited 0. It is `None` if the command could not run or did not exit.
-    pub passed: Option<bool>,
-    pub timed_out: bool,
-    pub output: String,
-}
-
-impl CommandTrial {
-    fn of(tried: TriedCommand) -> Self {
-        let TriedCommand { output, could_run } = tried;
-        let has_exited = could_run && matches!(output.ending, Ending::Exited(_));
-        let text = format!("it {}\n{}", output.ending, excerpt(&output.text(), MAX_OUTPUT_BYTES));
-        Self {
-            passed: if has_exited { Some(output.succeeded()) } else { None },
-            timed_out: matches!(output.ending, Ending::TimedOut(_)),
-            output: text.trim_end().to_owned(),
-        }
-    }
 }
 
 /// The base that a team's runs share, and the git stores that hold it and their results.
@@ -128,8 +106,8 @@ impl<'a> TeamStores<'a> {
             Model { roles: Some(vec![Role::Supervisor]), ..supervisor },
         ];
         begin_run(self.session, id, |id, dir| {
-            let finished = submission.as_ref().map(|submission| &submission.tree);
-            let (store, base) = self.fork(store_dir(dir), &start, finished)?;
+            let finished = Vec::from_iter(submission.iter().map(|submission| &submission.tree));
+            let (store, base) = self.fork(store_dir(dir), &start, &finished)?;
             let warn = |text| environment.warn(text);
             Ok(Setup {
                 run: id.clone(),
@@ -145,6 +123,8 @@ impl<'a> TeamStores<'a> {
                 registry: Registry { models },
                 supervisor: supervisor_id,
                 named_worker: Some(worker_id),
+                rival: None,
+                supervisor_exam: Default::default(),
                 source: self.shared.source.clone(),
                 base,
                 containment: self.shared.containment.clone(),
@@ -157,36 +137,83 @@ impl<'a> TeamStores<'a> {
         })
     }
 
-    /// Runs `command` on `tree` as a gate would, in a copy that is then thrown away.
-    pub fn try_command(
-        &self,
-        tree: &Oid,
-        command: &CommandLine,
-        limit: Duration,
-    ) -> Result<CommandTrial> {
+    /// Runs a reviewer's reproduction on `tree`.
+    pub fn try_reproduction(&self, tree: &Oid, command: &CommandLine) -> Result<CommandTrial> {
         let environment = &self.session.environment;
         let scratch = Scratch::within(&environment.work_dir)?;
-        let (store, base) = self.fork(scratch.store_dir(), tree, None)?;
-        let workspace = RunWorkspace::new(
-            environment,
-            store,
-            self.shared.task.settings.clone(),
-            base.clone(),
-            scratch.path().to_owned(),
-            self.shared.containment.backend,
-        );
+        let workspace = self.workspace(&scratch, &self.shared.task, tree, &[])?;
+        let announce = |command: &_, purpose: &_| environment.announce(command, purpose);
+        let revision = Revision { tree, commit: &workspace.base.commit };
+        try_reproduction(&workspace.executor(&announce)?, revision, command)
+    }
+
+    /// Runs the check of a plan's assumption on the base.
+    pub fn try_on_base(&self, command: &CommandLine) -> Result<CommandTrial> {
+        let environment = &self.session.environment;
+        let SharedBase { task, base, .. } = &self.shared;
+        let scratch = Scratch::within(&environment.work_dir)?;
+        let workspace = self.workspace(&scratch, task, &base.tree, &[])?;
         environment.announce(command, "to settle a claim");
         let announce = |command: &_, purpose: &_| environment.announce(command, purpose);
-        let executor = workspace.executor(&announce)?;
-        // A setup that fails says nothing about the command, so it is an error.
-        baseline::set_up(&executor, Revision { tree, commit: &base.commit })?;
-        match baseline::try_command(&executor, command, limit) {
-            Ok(tried) => Ok(CommandTrial::of(tried)),
-            Err(error) if error.code == Code::CommandCannotRun => {
-                Ok(CommandTrial { passed: None, timed_out: false, output: error.message })
-            }
-            Err(error) => Err(error),
-        }
+        let revision = Revision { tree: &base.tree, commit: &base.commit };
+        let limit = Duration::from_secs(task.settings.command_timeout_secs);
+        try_in_fresh_copy(&workspace.executor(&announce)?, revision, command, limit)
+    }
+
+    /// Compares two solutions to `task` that both begin at `start`, as a run compares its work with a
+    /// rival's. Returns the differences in words, in which `tree` is "the change".
+    pub fn compare_solutions(
+        &self,
+        task: &Task,
+        start: &Oid,
+        tree: &Oid,
+        rival: &Oid,
+    ) -> Result<Vec<String>> {
+        let environment = &self.session.environment;
+        let scratch = Scratch::within(&environment.work_dir)?;
+        let workspace = self.workspace(&scratch, task, start, &[tree, rival])?;
+        let store = &workspace.store;
+        let submission = self.submission_of(tree.clone());
+        let baseline = workspace.measure_base(
+            environment,
+            Some(&submission),
+            None,
+            WithheldNeeds::GoOn,
+            &scratch,
+        )?;
+        let commit = &store.commit(tree, Some(&workspace.base.commit), "An alternative")?;
+        let changes = store.changes(start, tree, environment.limits.diff_bytes)?;
+        let policy = GatePolicy::of_check(&submission);
+        let candidate = Candidate {
+            rival: Rival::Solution(rival),
+            ..Candidate::new(Revision { tree, commit }, &changes, &baseline, &policy)
+        };
+        let announce = |command: &_, purpose: &_| environment.announce(command, purpose);
+        let results =
+            run_gates(candidate, &workspace.executor(&announce)?, &environment.limits, &scratch)?;
+        let findings = results.integrity.findings.into_iter();
+        Ok(findings
+            .filter(|finding| finding.rule == Rule::RivalDiffers)
+            .map(|finding| finding.message)
+            .collect())
+    }
+
+    /// A workspace in `scratch` whose base is `start`, and whose store also has the trees `finished`.
+    fn workspace(
+        &self,
+        scratch: &Scratch,
+        task: &Task,
+        start: &Oid,
+        finished: &[&Oid],
+    ) -> Result<RunWorkspace> {
+        let environment = &self.session.environment;
+        let (store, base) = self.fork(scratch.store_dir(), start, finished)?;
+        let copies = scratch.path().to_owned();
+        let backend = self.shared.containment.backend;
+        let mut workspace =
+            RunWorkspace::new(environment, store, task.settings.clone(), base, copies, backend);
+        workspace.choose_ignored_files(environment)?;
+        Ok(workspace)
     }
 
     /// The change to audit: the user's own if the team verifies one, and otherwise `tree`.
@@ -199,16 +226,17 @@ impl<'a> TeamStores<'a> {
                 waiver: None,
                 acceptances: Vec::new(),
                 findings: Vec::new(),
+                rival: None,
             },
         }
     }
 
     /// Creates a store at `dir` that has none of the team's work but `start`, which becomes its
     /// base, and `finished`.
-    fn fork(&self, dir: PathBuf, start: &Oid, finished: Option<&Oid>) -> Result<(Store, Base)> {
+    fn fork(&self, dir: PathBuf, start: &Oid, finished: &[&Oid]) -> Result<(Store, Base)> {
         let fork = fork_store(&self.pristine, dir)?;
         send_tree(&self.store(), &fork, start, &self.shared.base)?;
-        if let Some(tree) = finished {
+        for tree in finished {
             send_tree(&self.store(), &fork, tree, &self.shared.base)?;
         }
         let base = advance_base(&fork, &self.shared.base, start)?;

@@ -8,6 +8,7 @@ use countersign_core::graph::NodeKind;
 use countersign_core::identity::{Call, Identity};
 use countersign_core::packet::{Audit, AuditBody, AuditReply, Decision};
 use countersign_core::registry::Model;
+use countersign_core::reproduction::Reproduction;
 use countersign_core::state::RunState;
 use countersign_core::verdict::{VERDICT_VERSION, Verdict};
 use countersign_core::{Code, Digest, Error, ModelId, Result};
@@ -16,6 +17,7 @@ use countersign_session::calls::Rejection;
 
 use crate::run::Run;
 use crate::steps::audit_packets::audit_parts;
+use crate::steps::reproductions::{TriedReproductions, keep_confirmed_findings, try_reproductions};
 use crate::steps::reread::ensure_unchanged;
 
 impl Run<'_> {
@@ -30,9 +32,18 @@ impl Run<'_> {
                 return Err(run.state().illegal_step(why));
             }
             ensure_unchanged(run)?;
-            let (audit, diff_parts) =
-                request_audit(run, supervisor, |state, call| state.check_auditor(Some(call)))?;
-            sign_verdict(run, audit, Channel::Adapter, diff_parts, &[])
+            let check_receipt = |state: &RunState, call: &Call| state.check_auditor(Some(call));
+            let (mut audit, mut diff_parts) = request_audit(run, supervisor, &[], check_receipt)?;
+            let mut tried = try_reproductions(run, &audit, &[])?;
+            if !tried.unconfirmed.is_empty() {
+                // It is asked once more. A finding that it then insists on goes back without a gate.
+                let second;
+                (second, diff_parts) =
+                    request_audit(run, supervisor, &tried.unconfirmed, check_receipt)?;
+                audit = keep_confirmed_findings(audit, second, &tried.confirmed);
+                tried = try_reproductions(run, &audit, &tried.confirmed)?;
+            }
+            sign_verdict(run, audit, tried.confirmed, Channel::Adapter, diff_parts, &[])
         })
     }
 
@@ -44,8 +55,15 @@ impl Run<'_> {
             // A person is shown the diff in one part.
             let diff_parts = vec![run.state().verdict_inputs()?.report.change.diff_bytes];
             let viewed = reply.viewed.clone();
-            match admit_manual_audit(run.state(), supervisor, reply, channel) {
-                Ok(audit) => sign_verdict(run, audit, channel, diff_parts, &viewed),
+            let admitted = admit_manual_audit(run.state(), supervisor, reply, channel);
+            let tried = match &admitted {
+                Ok(audit) => try_reproductions(run, audit, &[])?,
+                Err(_) => TriedReproductions::default(),
+            };
+            match admitted.and_then(|audit| refuse_unconfirmed(&tried).map(|()| audit)) {
+                Ok(audit) => {
+                    sign_verdict(run, audit, tried.confirmed, channel, diff_parts, &viewed)
+                }
                 Err(refusal) => {
                     run.append(RunEvent::Refused(refusal.clone()))?;
                     Err(refusal)
@@ -60,7 +78,7 @@ impl Run<'_> {
         let setup = self.setup.clone();
         let model = setup.registry.get(id)?;
         let result =
-            request_audit(self, model, |state, call| ensure_third_model(state, model, call));
+            request_audit(self, model, &[], |state, call| ensure_third_model(state, model, call));
         self.workspace.remove_copies();
         if let Err(Error { code: Code::KeyLeaked, message, .. }) = &result {
             self.record_leak(message.clone())?;
@@ -74,14 +92,15 @@ impl Run<'_> {
 /// Asks `auditor` about each part of the change, each time from a fresh context. Returns the merged
 /// audit, and the size of each part of the diff.
 ///
-/// `check_receipt` refuses a call that the wrong model has served.
+/// `unconfirmed` are the reproductions of its last reply that showed no fault. `check_receipt` refuses a call that the wrong model has served.
 fn request_audit(
     run: &mut Run,
     auditor: &Model,
+    unconfirmed: &[String],
     check_receipt: impl Fn(&RunState, &Call) -> Result<()>,
 ) -> Result<(Audit, Vec<usize>)> {
     let tree = run.state().verdict_inputs()?.report.subject.tree.clone();
-    let parts = audit_parts(run, auditor)?;
+    let parts = audit_parts(run, auditor, unconfirmed)?;
     let mut audits = Vec::new();
     for part in &parts {
         let dirs = run.review_dirs(&tree)?;
@@ -123,6 +142,14 @@ fn admit_manual_audit(
     Ok(audit)
 }
 
+fn refuse_unconfirmed(tried: &TriedReproductions) -> Result<()> {
+    if tried.unconfirmed.is_empty() {
+        return Ok(());
+    }
+    let message = format!("a reproduction shows no fault: {}", tried.unconfirmed.join("\n"));
+    Err(Error::new(Code::VerdictRefused, message, "Give a command that fails, or leave it out."))
+}
+
 /// Refuses if `call` shows that `model` is really the worker or the supervisor.
 fn ensure_third_model(state: &RunState, model: &Model, call: &Call) -> Result<()> {
     let identity = Identity::of(model).served([call]);
@@ -141,6 +168,7 @@ fn ensure_third_model(state: &RunState, model: &Model, call: &Call) -> Result<()
 fn sign_verdict(
     run: &mut Run,
     audit: Audit,
+    reproductions: Vec<Reproduction>,
     channel: Channel,
     diff_parts: Vec<usize>,
     viewed: &[Digest],
@@ -149,8 +177,14 @@ fn sign_verdict(
     ensure_unchanged(run)?;
     let state = run.state();
     let inputs = state.verdict_inputs()?;
+    let mut proof = inputs.report.integrity.proof.clone();
+    if let Some(proof) = &mut proof {
+        proof.withdraw(&audit.withdrawn_tests(inputs.report));
+    }
     let verdict = Verdict {
         v: VERDICT_VERSION,
+        proof,
+        supervisor_exam: state.setup().supervisor_exam.clone(),
         subject: inputs.report.subject.clone(),
         gate_report_sha256: inputs.report_sha256.clone(),
         supervisor: state.setup().supervisor.clone(),
@@ -160,6 +194,7 @@ fn sign_verdict(
         diff_parts,
         files_audited: inputs.report.change.files.clone(),
         viewed: inputs.viewings(channel, viewed),
+        reproductions,
         not_proved: find_caveats(state),
     };
     let verdict = run.record.put_document("the verdict", verdict)?;

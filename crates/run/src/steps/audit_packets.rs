@@ -2,13 +2,14 @@
 
 use countersign_core::gate::GateReport;
 use countersign_core::input::over_limit;
-use countersign_core::packet::{AuditBody, EvidenceDetail};
+use countersign_core::packet::AuditBody;
 use countersign_core::registry::Model;
 use countersign_core::run_kind::RunKind;
 use countersign_core::{BlobStore, Result};
 use countersign_models::{ContextWindow, Packet};
 
 use crate::run::Run;
+use crate::steps::acceptance_tests::failing_files;
 use crate::steps::audit_split::{AuditShare, LoadedPicture, split_audit};
 
 /// Kept free in each part, for the reason that is added if the first reply is refused.
@@ -28,7 +29,11 @@ pub(crate) struct AuditPart {
 /// The calls of an audit. Together they show the whole change, and each fits the context of `model`.
 ///
 /// While some part is too long, the change is split again, with less text or fewer pictures a part.
-pub(crate) fn audit_parts(run: &Run, model: &Model) -> Result<Vec<AuditPart>> {
+pub(crate) fn audit_parts(
+    run: &Run,
+    model: &Model,
+    unconfirmed: &[String],
+) -> Result<Vec<AuditPart>> {
     let report = run.state().verdict_inputs()?.report;
     let diff = run.record.get(&report.change.diff_sha256)?;
     let diff = String::from_utf8_lossy(&diff);
@@ -39,7 +44,7 @@ pub(crate) fn audit_parts(run: &Run, model: &Model) -> Result<Vec<AuditPart>> {
 
     let window = models.context_window(model);
     if let Some(window) = window {
-        let without_change = write_part(run, &AuditShare::default(), 1, 1)?;
+        let without_change = write_part(run, &AuditShare::default(), unconfirmed, 1, 1)?;
         if let Some(tokens) = tokens_if_too_long(run, model, window, &without_change)? {
             return Err(window.overflow(tokens).within("even without the diff"));
         }
@@ -53,7 +58,7 @@ pub(crate) fn audit_parts(run: &Run, model: &Model) -> Result<Vec<AuditPart>> {
         }
         let mut parts = Vec::new();
         for (number, share) in (1..).zip(&shares) {
-            let part = write_part(run, share, number, shares.len())?;
+            let part = write_part(run, share, unconfirmed, number, shares.len())?;
             if let Some(window) = window
                 && let Some(tokens) = tokens_if_too_long(run, model, window, &part)?
             {
@@ -105,39 +110,25 @@ fn tokens_if_too_long(
 }
 
 /// Writes part `number` of `count`. Each part has the whole contract and all the gates' evidence.
-fn write_part(run: &Run, share: &AuditShare, number: usize, count: usize) -> Result<AuditPart> {
+fn write_part(
+    run: &Run,
+    share: &AuditShare,
+    unconfirmed: &[String],
+    number: usize,
+    count: usize,
+) -> Result<AuditPart> {
     let inputs = run.state().verdict_inputs()?;
-    let report = inputs.report;
-    let mut details = Vec::new();
-    for gate in &report.gates {
-        for (reference, observation) in gate.evidence.iter().zip(&gate.details) {
-            details.push(EvidenceDetail {
-                reference: reference.clone(),
-                gate: gate.kind,
-                artifact: observation.artifact.clone(),
-                text: observation.text.clone(),
-            });
-        }
-    }
+    let diff = [share.diff.heading, share.diff.text].concat();
     let body = AuditBody {
-        attempt: report.subject.attempt,
-        tree: report.subject.tree.clone(),
-        contract: inputs.contract.clone(),
-        criteria: inputs.contract.criteria.clone(),
-        files: report.change.files.clone(),
-        diff: [share.diff.heading, share.diff.text].concat(),
         part: number,
         parts: count,
-        flags: report.flags.clone(),
-        notes: report.integrity.notes().collect(),
-        evidence: details.iter().map(|detail| detail.reference.clone()).collect(),
-        evidence_details: details,
-        images: report.images.clone(),
         pictures: share.pictures.iter().map(|(picture, _)| picture.clone()).collect(),
         research: share.research.clone(),
-        dry_run: report.dry_run.clone(),
+        acceptance_tests: failing_files(run)?,
+        unconfirmed_reproductions: unconfirmed.to_vec(),
         may_warn: run.setup.kind() == RunKind::LoopCycle,
         role: run.setup.kind().team_role(),
+        ..AuditBody::new(inputs.contract, inputs.report, diff)
     };
     Ok(AuditPart {
         packet: run.packet(&body),

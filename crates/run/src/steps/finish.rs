@@ -12,6 +12,7 @@ use countersign_workspace::{
 
 use crate::records::validate::check_store;
 use crate::run::Run;
+use crate::steps::acceptance_tests::with_upheld_tests;
 use crate::steps::attestation::write_attestation;
 
 impl Run<'_> {
@@ -78,7 +79,12 @@ impl Run<'_> {
 
     /// Applies the signed tree's change, whatever has become of the branch since.
     /// An error from `checkpoint`, which is called between steps, stops it with nothing applied.
-    pub fn apply(&mut self, checkpoint: &dyn Fn() -> Result<()>) -> Result<Applied> {
+    /// With `keep_tests`, the acceptance tests that pass on that tree are added.
+    pub fn apply(
+        &mut self,
+        keep_tests: bool,
+        checkpoint: &dyn Fn() -> Result<()>,
+    ) -> Result<Applied> {
         let environment = &self.session.environment;
         let state = self.state();
         let callbacks = ApplyCallbacks { checkpoint, warn: &|text| environment.warn(text) };
@@ -94,7 +100,9 @@ impl Run<'_> {
             return Err(state.illegal_step("only a PASS can be applied"));
         };
         check_store(self.session, &self.record)?;
-        let applied = apply(&store, &self.setup.base.tree, &pass.subject().tree, &callbacks)?;
+        let signed = &pass.subject().tree;
+        let tree = if keep_tests { with_upheld_tests(self, signed)? } else { signed.clone() };
+        let applied = apply(&store, &self.setup.base.tree, &tree, &callbacks)?;
         if matches!(applied, Applied::Done { .. })
             && !state.applied()
             && let Err(error) = self.append(RunEvent::Applied)

@@ -4,6 +4,7 @@
 //! |---|---|---|
 //! | [`plan`] | The supervisor plans, and the contract is frozen. | `Planned` |
 //! | [`route`] | A worker is chosen. | `Routed` |
+//! | [`rival`] | If there is a rival, it solves the task first. | `RivalWorked` |
 //! | [`work`] | The worker edits its own copy, which is then snapshotted. | `Dispatched`, `Worked` |
 //! | [`verify`] | The gates test that snapshot. A failure goes back to the worker. | `Gated` |
 //! | [`audit`] | The supervisor's verdict is signed. A REVISE goes back to the worker. | `Signed` |
@@ -15,6 +16,7 @@
 //! A public method is what a command calls. Most of them wrap their work in `Run::step`, which
 //! records a failure as the run's blocker.
 
+mod acceptance_tests;
 mod action;
 mod ask;
 mod attestation;
@@ -26,7 +28,9 @@ mod holds;
 mod left_out;
 mod plan;
 mod question_digest;
+mod reproductions;
 mod reread;
+mod rival;
 mod route;
 mod verify;
 mod work;

@@ -40,6 +40,7 @@ fn choose_worker(run: &Run) -> Result<Route> {
         capabilities: &setup.task.capabilities,
         needs_vision: setup.task.settings.images.is_some(),
         named: setup.named_worker.as_ref(),
+        rival: setup.rival.as_ref().map(|id| setup.registry.get(id)).transpose()?,
         excluded: run.state().excluded(),
         facts: &routing_facts(run.session, &setup.registry, Some(run.record.dir())),
     };

@@ -12,9 +12,9 @@ use countersign_core::graph::NodeKind;
 use countersign_core::packet::{WorkReply, WorkStatus};
 use countersign_core::registry::Model;
 use countersign_core::run_kind::GatePolicy;
-use countersign_core::state::{Attempt, RunState};
+use countersign_core::state::{Attempt, RivalWork, RunState};
 use countersign_core::{Error, Oid, Result};
-use countersign_gates::{Candidate, Revision, RunFacts, run_gates, write_gate_report};
+use countersign_gates::{Candidate, Revision, Rival, RunFacts, run_gates, write_gate_report};
 use countersign_ledger::leak;
 use countersign_session::Environment;
 use countersign_workspace::{Changes, lists_dependencies};
@@ -58,14 +58,25 @@ impl Run<'_> {
         Budget { secs: state.budget().secs, ..Budget::default() }.allows_more(state.spent())?;
 
         let changes = load_changes(self, tree)?;
+        let contract = &state.contract()?.document;
+        let finished_rival = setup.submission.as_ref().and_then(|change| change.rival.as_ref());
+        let rival = match (state.rival_work(), finished_rival) {
+            (Some(RivalWork::Solution(tree)), _) | (None, Some(tree)) => Rival::Solution(tree),
+            (Some(RivalWork::GaveUp), _) => Rival::GaveUp,
+            (None, None) => Rival::None,
+        };
         let candidate = Candidate {
             revision: Revision { tree, commit: &workspace.store.kept(tree)? },
             changes: &changes,
             baseline: &setup.baseline,
             held_out: &setup.held_out,
+            acceptance_tests: &contract.acceptance_tests,
+            withdrawn_tests: &state.withdrawn_tests(),
+            reproductions: &state.reproductions(),
+            rival,
             sources: &setup.sources,
             earlier_findings: setup.users_change().map_or(&[], |change| &change.findings),
-            policy: &GatePolicy::of_run(setup),
+            policy: &GatePolicy::of_run(setup, contract.changes_behaviour),
         };
         let facts = run_facts(state, attempt, tree, supervisor)?;
         let announce = |command: &_, purpose: &_| environment.announce(command, purpose);

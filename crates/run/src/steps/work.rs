@@ -6,6 +6,7 @@ use countersign_core::graph::NodeKind;
 use countersign_core::identity::Identity;
 use countersign_core::packet::{WorkBody, WorkReply};
 use countersign_core::registry::Model;
+use countersign_core::run_kind::{BehaviourChange, GatePolicy};
 use countersign_core::text::shorten;
 use countersign_core::{BlobStore, Oid, Result};
 use countersign_gates::{CommandLauncher, TestAccess};
@@ -19,6 +20,7 @@ use countersign_workspace::Checkout;
 use crate::base_failures::tests_to_fix;
 use crate::run::Run;
 use crate::steps::left_out::keep_ignored_files;
+use crate::steps::rival::let_rival_work;
 use crate::steps::work_reply::{WorkerEdits, parse_work_reply};
 use crate::steps::worker_copy::{calls_before_copy, prepare_worker_copy};
 use crate::workspace::RunWorkspace;
@@ -34,7 +36,11 @@ impl Run<'_> {
     pub fn dispatch(&mut self, adapter: Option<AdapterConfig>) -> Result<()> {
         self.step(|run| {
             let (worker, packet) = open_attempt(run, adapter)?;
-            if worker.is_manual() { Ok(()) } else { call_worker(run, &worker, &packet) }
+            if worker.is_manual() {
+                return Ok(());
+            }
+            let (tree, reply) = let_model_work(run, &worker, &packet, COPY)?;
+            hand_in(run, tree, reply)
         })
     }
 }
@@ -44,6 +50,7 @@ pub(super) fn open_attempt(
     run: &mut Run,
     adapter: Option<AdapterConfig>,
 ) -> Result<(Model, Packet)> {
+    let_rival_work(run)?;
     let state = run.state();
     state.expect(NodeKind::Work)?;
     let mut worker = state.worker()?.clone();
@@ -56,17 +63,8 @@ pub(super) fn open_attempt(
             );
         }
     }
-    let contract = &state.contract()?.document;
     let attempt = state.next_attempt();
-    let packet = run.packet(&WorkBody {
-        attempt,
-        plan: contract.plan.clone(),
-        criteria: contract.criteria.clone(),
-        rules: state.setup().into(),
-        failing_tests: tests_to_fix(&run.setup).take(MAX_LISTED_TESTS).cloned().collect(),
-        revision: state.revision().cloned(),
-        instructions: WORK_INSTRUCTIONS.to_owned(),
-    });
+    let packet = run.packet(&work_body(run)?);
     let is_key_in_file = run.session.keys.source() == KeySource::File;
     let dispatch = Dispatch {
         attempt,
@@ -79,12 +77,36 @@ pub(super) fn open_attempt(
     Ok((worker, packet))
 }
 
-/// Lets `worker` edit its copy, and hands in the result.
-fn call_worker(run: &mut Run, worker: &Model, packet: &Packet) -> Result<()> {
+/// The task, with what earlier attempts have added to it.
+pub(super) fn work_body(run: &Run) -> Result<WorkBody> {
+    let state = run.state();
+    let contract = &state.contract()?.document;
+    let policy = GatePolicy::of_run(&run.setup, contract.changes_behaviour);
+    Ok(WorkBody {
+        attempt: state.next_attempt(),
+        plan: contract.plan.clone(),
+        criteria: contract.criteria.clone(),
+        rules: state.setup().into(),
+        failing_tests: tests_to_fix(&run.setup).take(MAX_LISTED_TESTS).cloned().collect(),
+        needs_fixed_test: policy.behaviour_change == BehaviourChange::Expected
+            && !contract.settings.no_tests,
+        reproductions: state.reproductions().iter().map(ToString::to_string).collect(),
+        revision: state.revision().cloned(),
+        instructions: WORK_INSTRUCTIONS.to_owned(),
+    })
+}
+
+/// Lets `worker` edit the copy that has this name. Returns what it has made, and its reply.
+pub(super) fn let_model_work(
+    run: &mut Run,
+    worker: &Model,
+    packet: &Packet,
+    copy_name: &str,
+) -> Result<(Oid, WorkReply)> {
     let session = run.session;
     let workspace = run.workspace.clone();
     let launcher = workspace.launcher()?;
-    let mut copy = workspace.copy(COPY);
+    let mut copy = workspace.copy(copy_name);
     // A copy at the project's path would cover the files there that the worker's adapter needs.
     if session.models().reaches_into(worker, &run.setup.source.root) {
         copy = copy.at_own_path();
@@ -130,10 +152,14 @@ fn call_worker(run: &mut Run, worker: &Model, packet: &Packet) -> Result<()> {
     })?;
 
     run.add_secrets_of(worker)?;
+    // Only the worker's files can become the user's.
+    if copy_name != COPY {
+        return Ok((tree, reply));
+    }
     let mut ignored: Vec<_> = copy.ignored()?.difference(&ignored_before).cloned().collect();
     ignored.extend(copy.edited_includes().iter().map(|file| workspace.store.relative(file)));
     keep_ignored_files(run, &copy, &ignored)?;
-    hand_in(run, tree, reply)
+    Ok((tree, reply))
 }
 
 /// The folders and variables of a call to the worker, which gets what it needs to run the tests.

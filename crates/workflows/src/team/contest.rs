@@ -68,7 +68,8 @@ pub(super) fn run_contest(team: &TeamContext, step: &Step, item: &WorkItem) -> R
     // The order of their trees says nothing of who made them.
     passed.sort_by(|a, b| a.tree.cmp(&b.tree));
     let makers = team.assigner().makers(&builders_of(&passed))?;
-    let contest = Contest { team, step, digest, passed: &passed, makers };
+    let differences = find_differences(team, item, &passed)?;
+    let contest = Contest { team, step, digest, passed: &passed, makers, differences };
     let (best, judgment) = contest.judge_by_any_model(item.clone())?;
     team.announce("judged", format!("{} wins: {}", judgment.winner, judgment.why));
     team.append(TeamEvent::Judged(judgment))?;
@@ -93,6 +94,31 @@ fn alternative_items(team: &TeamContext, step: &Step, item: &WorkItem) -> Vec<Wo
     items
 }
 
+/// Runs each alternative against the next, as a run does with its rival. Two that differ from each
+/// other cannot both agree with those between them.
+fn find_differences(
+    team: &TeamContext,
+    item: &WorkItem,
+    passed: &[StepResult],
+) -> Result<Vec<String>> {
+    let mut differences = Vec::new();
+    for ((label, next_label), pair) in ('A'..).zip('B'..).zip(passed.windows(2)) {
+        let (Some(tree), Some(rival)) = (&pair[0].tree, &pair[1].tree) else { continue };
+        if tree == rival || item.task.settings.test.is_none() {
+            continue;
+        }
+        team.session.check_halt()?;
+        for difference in
+            team.stores.compare_solutions(&item.task, &pair[0].base_tree, tree, rival)?
+        {
+            differences.push(format!(
+                "With {label} as the change and {next_label} as the rival, {difference}"
+            ));
+        }
+    }
+    Ok(differences)
+}
+
 /// The alternatives of one step that have passed, ready to be judged.
 struct Contest<'a> {
     team: &'a TeamContext<'a>,
@@ -102,6 +128,7 @@ struct Contest<'a> {
     passed: &'a [StepResult],
     /// The models that may not be the judge.
     makers: Vec<ServedModel>,
+    differences: Vec<String>,
 }
 
 impl Contest<'_> {
@@ -141,7 +168,11 @@ impl Contest<'_> {
             alternatives
                 .push(LabeledDiff { label: label.clone(), diff: excerpt(&diff, max_diff_bytes) });
         }
-        let question = JudgeQuestion { rubric: judgment.rubric.clone(), alternatives };
+        let question = JudgeQuestion {
+            rubric: judgment.rubric.clone(),
+            alternatives,
+            differences: self.differences.clone(),
+        };
         let (scores, served) = ask_judge(self.team, judge, item, &question)?;
 
         judgment.scores = scores;
@@ -171,6 +202,7 @@ impl Contest<'_> {
             independence: None,
             rubric: criteria.collect(),
             labels: ('A'..).map(String::from).zip(names).collect(),
+            differences: self.differences.clone(),
             scores: Vec::new(),
             winner: self.passed[0].step.clone(),
             why: "it alone passed".to_owned(),

@@ -2,9 +2,9 @@
 
 use countersign_core::command::CommandLine;
 use countersign_core::correction::{Correction, ObjectionKind};
+use countersign_core::reproduction::CommandTrial;
 use countersign_core::text::{name, shorten};
 use countersign_core::{ModelId, RunId};
-use countersign_run::setup::CommandTrial;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -67,11 +67,10 @@ impl Dispute {
 
     /// The finding with the output of its reproduction, for the builder that is to fix it.
     pub(super) fn as_finding(&self) -> Correction {
-        let mut finding = self.finding.clone();
-        if let (Some(command), Some(trial)) = (&self.reproduction, &self.experiment) {
-            finding.evidence += &format!("\n`{command}` must exit 0, but {}", trial.output);
+        match (&self.reproduction, &self.experiment) {
+            (Some(command), Some(trial)) => self.finding.with_output_of(command, trial),
+            _ => self.finding.clone(),
         }
-        finding
     }
 
     /// Sets the objection aside at the user's word.

@@ -133,6 +133,7 @@ impl Inventory {
             capabilities: &[],
             needs_vision: false,
             named: None,
+            rival: None,
             excluded: &BTreeMap::new(),
             facts: &self.facts,
         };
@@ -146,7 +147,8 @@ impl Inventory {
         Shortlist { able, refusals }.into_ranking("build", needs)
     }
 
-    /// The models that can check the work of `makers`: another family first, then the cheaper.
+    /// The models that can check the work of `makers`: another family first, then the better
+    /// auditor, then the cheaper. One that has failed its exam comes last.
     pub(super) fn checkers(
         &self,
         needs: &ModelNeeds,
@@ -218,7 +220,10 @@ impl Inventory {
         };
         let price =
             |model: &Model| model.cost.map_or(f64::INFINITY, |cost| cost.input + cost.output);
-        able.sort_by(|a, b| related(a).cmp(&related(b)).then(price(a).total_cmp(&price(b))));
+        let merit = |model: &Model| {
+            (self.facts.has_failed_exam(model), related(model), self.facts.auditor_rank(model))
+        };
+        able.sort_by(|a, b| merit(a).cmp(&merit(b)).then(price(a).total_cmp(&price(b))));
         Shortlist { able, refusals }
     }
 

@@ -30,6 +30,9 @@ pub struct Judgment {
     pub rubric: Vec<Criterion>,
     /// The name of the alternative behind each label.
     pub labels: BTreeMap<String, String>,
+    /// Where the alternatives give different results, as the judge was told.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub differences: Vec<String>,
     pub scores: Vec<Score>,
     /// The name of the alternative whose work the team takes.
     pub winner: String,
@@ -52,6 +55,7 @@ pub struct Score {
 pub(super) struct JudgeQuestion {
     pub(super) rubric: Vec<Criterion>,
     pub(super) alternatives: Vec<LabeledDiff>,
+    pub(super) differences: Vec<String>,
 }
 
 /// One alternative as the judge sees it.

@@ -1,11 +1,11 @@
 //! Turns a reviewer's findings into disputes: runs their reproductions and records each decision.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use countersign_core::Result;
 use countersign_core::command::CommandLine;
 use countersign_core::correction::{Correction, ObjectionKind};
+use countersign_core::reproduction::MAX_REPRODUCTIONS;
 use countersign_core::team::TeamRole;
 
 use super::context::TeamContext;
@@ -16,10 +16,6 @@ use super::progress::TeamProgress;
 use super::record::TeamEvent;
 use super::step_result::{StepEnding, StepResult, is_away};
 use super::work_item::WorkItem;
-
-/// How many reproductions are run for each reviewer or breaker.
-const MAX_EXPERIMENTS: usize = 5;
-const EXPERIMENT_TIME: Duration = Duration::from_secs(60);
 
 /// Decides each finding of `review`, which is the run of `item`. A decision that is in the ledger
 /// is not made again. `passed_by` names the steps that passed the same work.
@@ -38,7 +34,7 @@ pub(super) fn decide_objections(
         }
         // Recorded experiments count too, so that a resume does not raise the limit.
         let reproduction =
-            if experiments < MAX_EXPERIMENTS { reproduction_of(finding) } else { None };
+            if experiments < MAX_REPRODUCTIONS { finding.reproduction_command() } else { None };
         if reproduction.is_some() {
             experiments += 1;
         }
@@ -59,18 +55,6 @@ pub(super) fn decide_objections(
     Ok(disputes)
 }
 
-/// The command to run for `finding`. No command can decide a question of scope.
-fn reproduction_of(finding: &Correction) -> Option<CommandLine> {
-    if finding.kind == Some(ObjectionKind::Scope) {
-        return None;
-    }
-    let command = CommandLine::try_from(finding.reproduction.clone()?);
-    if command.is_err() {
-        tracing::debug!("ignoring a reproduction that is no command line");
-    }
-    command.ok()
-}
-
 /// Runs `reproduction` on the reviewed work, and rules on `finding`.
 fn decide(
     team: &TeamContext,
@@ -80,9 +64,8 @@ fn decide(
     reproduction: Option<CommandLine>,
     passed_by: &[String],
 ) -> Result<Dispute> {
-    let limit = EXPERIMENT_TIME.min(Duration::from_secs(item.task.settings.command_timeout_secs));
     let experiment = match (&reproduction, &review.tree) {
-        (Some(command), Some(tree)) => Some(team.stores.try_command(tree, command, limit)?),
+        (Some(command), Some(tree)) => Some(team.stores.try_reproduction(tree, command)?),
         _ => None,
     };
     let passed = experiment.as_ref().and_then(|trial| trial.passed);

@@ -2,7 +2,6 @@
 //! assumptions hold. `plan_validation` is the first half.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use countersign_core::scope::{Scope, overlap};
 use countersign_core::task::GateSettings;
@@ -134,8 +133,7 @@ fn check_assumption(assumption: &Claim, stores: &TeamStores) -> Result<PlanGateR
     let Some(check) = assumption.check() else {
         return Ok(PlanGateRow::unverified(PlanTopic::Assumption, text));
     };
-    let limit = Duration::from_secs(stores.shared.task.settings.command_timeout_secs);
-    let trial = stores.try_command(&stores.shared.base.tree, check, limit)?;
+    let trial = stores.try_on_base(check)?;
     if trial.passed != Some(true) {
         let message = format!("the assumption {text:?} does not hold: `{check}`: {}", trial.output);
         return Err(Error::invalid(message, "Fix the plan, or the project. No model was called."));

@@ -21,6 +21,7 @@ use crate::git::{Git, GitCommand, fields};
 use crate::lfs::LfsObjects;
 use crate::listing::RecentListings;
 use crate::repository::Repository;
+use crate::sparse::AbsentPaths;
 
 /// The branch of the store that points at the base.
 pub(crate) const BASE_REF: &str = "refs/heads/base";
@@ -219,6 +220,22 @@ impl Store {
         self.set_ref("refs/heads/unfinished", &commit)?;
         self.set_ref(&format!("refs/unfinished/{tree}"), &commit)?;
         self.copy_objects(&commit, base)
+    }
+
+    /// Keeps the rival's solution, as the branch `rival` of the store.
+    pub fn keep_rival(&self, tree: &Oid, base: &Base) -> Result<()> {
+        let commit = self.commit(tree, Some(&base.commit), "The rival's solution")?;
+        self.set_ref("refs/heads/rival", &commit)?;
+        self.copy_objects(&commit, base)
+    }
+
+    /// The tree of the commit that `name` stands for in the user's repository.
+    pub fn tree_of_users_commit(&self, name: &str) -> Result<Oid> {
+        let commit = Repository::at(&self.git, &self.source.root).resolve(name)?;
+        self.fetch_trees(&[&commit])?;
+        let absent = AbsentPaths::of(self);
+        self.fetch_files(&[&commit], |file| !absent.covers(file))?;
+        self.tree_of(&commit)
     }
 
     /// The commit that [`keep`](Self::keep) made of `tree`.

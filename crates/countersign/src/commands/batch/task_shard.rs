@@ -21,6 +21,7 @@ pub(crate) fn run(config: &Config, dir: &Path) -> Result<CommandOutput> {
         Some(run_dir) => Run::open(session, &run_dir)?,
         None => {
             let options = RunOptions {
+                rival: None,
                 worker: shard.worker.clone(),
                 supervisor: shard.supervisor.clone(),
                 no_sandbox: shard.no_sandbox,

@@ -41,6 +41,7 @@ pub(super) fn check_request(
         task,
         here,
         range,
+        rival: args.rival.clone(),
         waiver,
         acceptances,
         use_cache: !args.no_cache,

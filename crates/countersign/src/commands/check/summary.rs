@@ -5,7 +5,7 @@ use countersign_core::text::{excerpt, name};
 use countersign_report::terminal::{indented, row};
 
 use crate::results::check::{CheckAudit, CheckResult, CheckStatus};
-use crate::words::phrases::test_counts;
+use crate::words::phrases::{proof_row, test_counts};
 
 /// `command` is the command line that gave the result.
 pub(super) fn summarize(result: &CheckResult, command: &str) -> String {
@@ -17,6 +17,7 @@ pub(super) fn summarize(result: &CheckResult, command: &str) -> String {
     });
     let status = name(&result.status);
     text += &format!("\n{status}  {} file(s) changed; {}", result.files.len(), counts.join(", "));
+    text += &proof_row(result.proof);
     text += &test_rows(result);
     for skipped in result.skipped {
         text += &row("not proved", &skipped.to_string());
@@ -60,6 +61,7 @@ fn test_rows(result: &CheckResult) -> String {
 
 fn audit_rows(audit: &CheckAudit) -> String {
     let mut text = row("verdict", &audit.verdict.as_ref().map_or("none".to_owned(), name));
+    text += &row("auditor", &audit.supervisor_exam.to_string());
     for flag in &audit.accepted_flags {
         text += &row("accepted", &flag.to_string());
     }

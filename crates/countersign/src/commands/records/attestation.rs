@@ -19,6 +19,7 @@ use crate::commands::support::find::find_run;
 use crate::config::{Config, KeylessConfig};
 use crate::output::CommandOutput;
 use crate::results::records::{AttestationResult, NoteResult};
+use crate::words::phrases::proof_row;
 
 pub(crate) fn note(config: &Config, args: &NoteArgs) -> Result<CommandOutput> {
     let run = Run::open(&config.session, &find_run(config, args.which.name())?)?;
@@ -109,6 +110,7 @@ fn summarize(result: &AttestationResult) -> String {
         |party: &Party| format!("{} (identity: {})", party.id, in_words(&party.identity));
     let mut text =
         format!("The commit {} is what passed in run {}.", result.commit.short(), result.run);
+    text += &proof_row(predicate.proof.as_ref());
     text += &row("key", result.fingerprint);
     text += &row("base", result.base);
     if predicate.makers.is_empty() {
@@ -118,6 +120,7 @@ fn summarize(result: &AttestationResult) -> String {
         text += &row("worker", &describe(maker));
     }
     text += &row("supervisor", &describe(&predicate.supervisor));
+    text += &row("auditor", &predicate.supervisor_exam.to_string());
     text += &row("sandbox", &name(&predicate.containment.backend));
     for flag in &result.accepted_flags {
         text += &row("accepted", &flag.to_string());

@@ -9,18 +9,18 @@ use countersign_run::Run;
 use countersign_workspace::Applied;
 
 use super::show::{SuccessIs, show_run};
-use crate::args::RunSelector;
+use crate::args::ApplyArgs;
 use crate::commands::support::find::{deciding_run, find_record};
 use crate::commands::support::interruption::DeferredSignals;
 use crate::config::Config;
 use crate::output::CommandOutput;
 use crate::results::run::{ApplyResult, RunResult};
 
-pub(crate) fn apply(config: &Config, which: &RunSelector) -> Result<CommandOutput> {
-    let dir = deciding_run(config, find_record(config, which.name())?)?;
+pub(crate) fn apply(config: &Config, args: &ApplyArgs) -> Result<CommandOutput> {
+    let dir = deciding_run(config, find_record(config, args.which.name())?)?;
     let mut run = Run::open(&config.session, &dir)?;
     let signals = DeferredSignals::register()?;
-    let error = match run.apply(&|| signals.checkpoint()) {
+    let error = match run.apply(args.keep_tests, &|| signals.checkpoint()) {
         Ok(Applied::Done { files, exact }) => {
             let run = RunResult::new(run.record(), &config.session);
             let result = ApplyResult { run, files: names(&files), exact };

@@ -15,6 +15,7 @@ use crate::config::Config;
 pub(crate) struct RunOptions {
     pub(crate) worker: Option<ModelId>,
     pub(crate) supervisor: Option<ModelId>,
+    pub(crate) rival: Option<ModelId>,
     pub(crate) no_sandbox: bool,
 }
 
@@ -45,6 +46,7 @@ pub(crate) fn request_from_args(config: &Config, args: StartArgs) -> Result<Star
     let options = RunOptions {
         worker: args.worker,
         supervisor: args.supervisor,
+        rival: args.rival,
         no_sandbox: args.no_sandbox,
     };
     request_for_task(config, task, options)
@@ -70,7 +72,7 @@ pub(crate) fn request_for_task(
         options.supervisor = Some(supervisor);
     }
     // Naming a model on the command line authorises it, even if the registry lacks it.
-    for id in [&options.worker, &options.supervisor].into_iter().flatten() {
+    for id in [&options.worker, &options.supervisor, &options.rival].into_iter().flatten() {
         authorise(&models, &mut registry, id)?;
     }
     Ok(StartRequest {
@@ -80,6 +82,7 @@ pub(crate) fn request_for_task(
         registry,
         worker: options.worker,
         supervisor: options.supervisor,
+        rival: options.rival,
         no_sandbox: options.no_sandbox,
         loop_entry: None,
     })

@@ -1,17 +1,19 @@
 //! `run`, `init`, and `resume` of a run. A run that goes on unattended tells the user when it stops.
 
+use std::fs;
 use std::path::Path;
 
 use countersign_core::budget::Budget;
 use countersign_core::graph::NodeKind;
 use countersign_core::state::RunStatus;
 use countersign_core::text::name;
-use countersign_core::{Error, Result};
+use countersign_core::{Error, IoContext, Result};
 use countersign_run::Run;
 use countersign_run::setup::{preview_run, start_run};
 
 use super::request::request_from_args;
 use super::show::{SuccessIs, show_run};
+use super::steps::own_plan;
 use crate::args::{InitArgs, StartArgs};
 use crate::commands::support::notify::{Notice, notify};
 use crate::commands::support::signals::offer_resume_on_interrupt;
@@ -33,8 +35,12 @@ pub(crate) fn run(config: &Config, args: StartArgs) -> Result<CommandOutput> {
 }
 
 pub(crate) fn init(config: &Config, args: InitArgs) -> Result<CommandOutput> {
+    let own_plan = own_plan(config, args.own)?;
     let mut run = start(config, args.start)?;
-    let planned = run.plan(args.plan);
+    let planned = match &args.plan_packet {
+        Some(file) => run.plan_prompt().and_then(|text| fs::write(file, text).at("write", file)),
+        None => run.plan(own_plan),
+    };
     show_run(config, run.record(), planned, SuccessIs::ReadyForNextStep)
 }
 

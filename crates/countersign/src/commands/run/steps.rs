@@ -3,11 +3,15 @@
 use std::path::Path;
 
 use countersign_core::action::Authority;
+use countersign_core::plan_reply::PlanReply;
 use countersign_core::{Code, Error, Result};
 use countersign_run::Run;
+use countersign_session::input::read_input;
 
 use super::show::{SuccessIs, show_run};
-use crate::args::{ActionCommand, HoldArgs, HoldCommand, PacketArgs, PlanArgs, RunSelector};
+use crate::args::{
+    ActionCommand, HoldArgs, HoldCommand, OwnPlanArgs, PacketArgs, PlanArgs, RunSelector,
+};
 use crate::commands::support::find::find_run;
 use crate::commands::support::signals::offer_resume_on_interrupt;
 use crate::config::Config;
@@ -32,7 +36,16 @@ pub(super) fn take_step(
 }
 
 pub(crate) fn plan(config: &Config, args: PlanArgs) -> Result<CommandOutput> {
-    take_step(config, args.which.name(), |run| run.plan(args.plan))
+    let own_plan = own_plan(config, args.own)?;
+    take_step(config, args.which.name(), |run| run.plan(own_plan))
+}
+
+/// The plan of a person who supervises, if the options give one.
+pub(super) fn own_plan(config: &Config, args: OwnPlanArgs) -> Result<Option<PlanReply>> {
+    match &args.plan_file {
+        Some(file) => Ok(Some(read_input(file, &config.session.environment.limits)?.0)),
+        None => Ok(args.plan.map(|plan| PlanReply { plan, ..PlanReply::default() })),
+    }
 }
 
 pub(crate) fn route(config: &Config, which: &RunSelector) -> Result<CommandOutput> {

@@ -11,13 +11,14 @@ use countersign_report::terminal::{indented, row};
 
 use crate::results::next_command::NextCommand;
 use crate::results::run::{LandingView, RunResult};
-use crate::words::phrases::{cost, shell_command};
+use crate::words::phrases::{cost, proof_row, shell_command};
 
 const MAX_FINDINGS: usize = 10;
 
 pub(crate) fn summarize(result: &RunResult) -> String {
     let mut text = history(result);
     text += &format!("\n{}  run {}, attempt {}", name(&result.status), result.run, result.attempts);
+    text += &proof_row(result.proof);
     if let Some(team) = result.step_of_team {
         let note = format!("this is one step of {team}; only its verifier passes the whole");
         text += &row("team", &note);
@@ -171,6 +172,8 @@ fn landing_rows(result: &RunResult, landing: &LandingView) -> String {
     if let Some(file) = &landing.attestation {
         text += &row("attestation", &file.display().to_string());
     }
+    text +=
+        &row("auditor", &format!("{}: {}", result.assignments.supervisor, result.supervisor_exam));
     let caveats: Vec<&str> = result.not_proved.iter().map(|caveat| &*caveat.message).collect();
     text + &row("not proved", &caveats.join("\n"))
 }

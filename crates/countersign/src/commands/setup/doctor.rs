@@ -1,5 +1,6 @@
 //! `doctor`: what a run would find, without starting one.
 
+use countersign_core::registry::Role;
 use countersign_core::text::{list, name};
 use countersign_core::{Code, Error, Result};
 use countersign_report::terminal::indented;
@@ -64,8 +65,11 @@ pub(crate) fn doctor(config: &Config, args: DoctorArgs) -> Result<CommandOutput>
     let (sandbox, sandbox_view) = check_sandbox(session, &request, &mut diagnosis)?;
     let mut models = Vec::new();
     for model in &request.registry.models {
-        let readiness = readiness::of_model(session, sandbox, model);
+        let readiness = readiness::of_model(session, sandbox, model)?;
         diagnosis.add("model", &readiness::describe(&readiness));
+        if model.has_role(Role::Supervisor) && !model.is_manual() {
+            diagnosis.add("as auditor", &readiness.exam.to_string());
+        }
         models.push(readiness);
     }
     if !host.model_hosts.is_empty() {

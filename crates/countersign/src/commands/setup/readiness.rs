@@ -1,15 +1,20 @@
 //! What `doctor` finds out about each model, and which of that would stop a run.
 
 use countersign_core::registry::Model;
-use countersign_core::{Code, Error};
+use countersign_core::{Code, Error, Result};
 use countersign_models::Readiness;
 use countersign_models::adapter::Credential;
+use countersign_run::exam::exam_status;
 use countersign_sandbox::Sandbox;
 use countersign_session::Session;
 
 use crate::results::setup::{ModelReadiness, TaskPreview};
 
-pub(super) fn of_model(session: &Session, sandbox: Sandbox, model: &Model) -> ModelReadiness {
+pub(super) fn of_model(
+    session: &Session,
+    sandbox: Sandbox,
+    model: &Model,
+) -> Result<ModelReadiness> {
     let caller = session.caller(&session.environment.host, sandbox);
     let Readiness { problem, credential, advice, version } = if model.available == Some(false) {
         Readiness { problem: Some("the registry says so".into()), ..Readiness::default() }
@@ -17,7 +22,8 @@ pub(super) fn of_model(session: &Session, sandbox: Sandbox, model: &Model) -> Mo
         caller.readiness(model)
     };
     let lacks_credential = credential == Some(Credential::None);
-    ModelReadiness {
+    Ok(ModelReadiness {
+        exam: exam_status(session, model)?,
         id: model.id.clone(),
         family: model.family.clone(),
         available: problem.is_none(),
@@ -27,7 +33,7 @@ pub(super) fn of_model(session: &Session, sandbox: Sandbox, model: &Model) -> Mo
         version,
         credential,
         advice: lacks_credential.then_some(advice),
-    }
+    })
 }
 
 pub(super) fn describe(model: &ModelReadiness) -> String {

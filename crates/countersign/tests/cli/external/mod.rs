@@ -6,6 +6,7 @@ mod client_hooks;
 mod clients;
 mod ctest;
 mod django;
+mod exam_cases;
 mod gradle;
 mod injected_assertions;
 mod installed;

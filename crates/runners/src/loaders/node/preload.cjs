@@ -30,3 +30,4 @@ function attach() {
 // A runner that one of the tests starts is a part of that test.
 const isNested = process.env.COUNTERSIGN_NESTED !== undefined;
 if (!isNested && require('worker_threads').isMainThread) attach();
+if (require('fs').existsSync(`${__dirname}/../../calls`)) require('./calls.cjs');

@@ -113,4 +113,6 @@ else:
     exit_if_linter_is_skipped()
     sys.meta_path.insert(0, RunnerFinder())
 prefer_copy_to_installed_project()
+if os.path.exists(os.path.join(os.path.dirname(HERE), "calls")):
+    importlib.import_module("countersign_calls")
 run_shadowed_module()

@@ -214,6 +214,10 @@ impl Language for C {
     fn skip_other_tests(&self, _file: &SourceFile, _targets: &[&SourceTest]) -> Vec<Splice> {
         Vec::new()
     }
+
+    fn watch_functions(&self, _file: &SourceFile) -> Vec<Splice> {
+        Vec::new()
+    }
 }
 
 /// The last place that a passing run reaches in `body`, if that belongs to a `main` with one way

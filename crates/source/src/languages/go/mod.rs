@@ -189,6 +189,10 @@ impl Language for Go {
     fn skip_other_tests(&self, _file: &SourceFile, _targets: &[&SourceTest]) -> Vec<Splice> {
         Vec::new()
     }
+
+    fn watch_functions(&self, _file: &SourceFile) -> Vec<Splice> {
+        Vec::new()
+    }
 }
 
 /// Whether `callee` is a method of `testing.T` that fails the test.

@@ -186,6 +186,10 @@ impl Language for Java {
     fn skip_other_tests(&self, _file: &SourceFile, _targets: &[&SourceTest]) -> Vec<Splice> {
         Vec::new()
     }
+
+    fn watch_functions(&self, _file: &SourceFile) -> Vec<Splice> {
+        Vec::new()
+    }
 }
 
 /// Whether `method` is a test by its name alone, in a class that extends `TestCase`.

@@ -8,15 +8,15 @@ declare_names! {
     kinds:
         array, arrow_function, assignment_expression, assignment_pattern,
         augmented_assignment_expression, binary_expression, call_expression, catch_clause,
-        class_declaration, comment, decorator, enum_assignment, expression_statement,
-        function_declaration, function_expression, generator_function_declaration, html_comment,
+        class, class_declaration, comment, decorator, enum_assignment, export_statement,
+        expression_statement, hash_bang_line, function_declaration, function_expression, generator_function_declaration, html_comment,
         identifier, if_statement, import_statement, lexical_declaration, method_definition, number,
         object, object_assignment_pattern, pair, parenthesized_expression, return_statement,
         shorthand_property_identifier_pattern, statement_block, string, switch_case,
         template_string, template_substitution, ternary_expression, throw_statement, try_statement,
         variable_declaration, variable_declarator;
     fields:
-        arguments, body, condition, consequence, function, key, left, name, operator, parameter,
+        arguments, body, condition, consequence, declaration, function, key, left, name, operator, parameter,
         parameters, right, r#type, value;
 }
 

@@ -4,6 +4,7 @@ mod context_assertions;
 mod failing_forms;
 mod grammar;
 mod test_calls;
+mod watch;
 
 use regex::Regex;
 
@@ -247,6 +248,10 @@ impl Language for JavaScript {
             }
         }
         splices
+    }
+
+    fn watch_functions(&self, file: &SourceFile) -> Vec<Splice> {
+        watch::watch_functions(file)
     }
 }
 

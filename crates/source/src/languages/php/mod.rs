@@ -220,6 +220,10 @@ impl Language for Php {
     fn skip_other_tests(&self, _file: &SourceFile, _targets: &[&SourceTest]) -> Vec<Splice> {
         Vec::new()
     }
+
+    fn watch_functions(&self, _file: &SourceFile) -> Vec<Splice> {
+        Vec::new()
+    }
 }
 
 /// The attributes of a method or class, and the comment before it, which can hold annotations.

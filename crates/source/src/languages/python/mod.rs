@@ -2,6 +2,7 @@
 
 mod failing_forms;
 mod grammar;
+mod watch;
 
 use regex::Regex;
 
@@ -219,6 +220,10 @@ impl Language for Python {
 
     fn skip_other_tests(&self, _file: &SourceFile, _targets: &[&SourceTest]) -> Vec<Splice> {
         Vec::new()
+    }
+
+    fn watch_functions(&self, file: &SourceFile) -> Vec<Splice> {
+        watch::watch_functions(file)
     }
 }
 

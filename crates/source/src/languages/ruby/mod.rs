@@ -240,6 +240,10 @@ impl Language for Ruby {
     fn skip_other_tests(&self, _file: &SourceFile, _targets: &[&SourceTest]) -> Vec<Splice> {
         Vec::new()
     }
+
+    fn watch_functions(&self, _file: &SourceFile) -> Vec<Splice> {
+        Vec::new()
+    }
 }
 
 /// Whether `clause` is a `rescue` that catches a failed assertion. One that names no class catches

@@ -1,0 +1,171 @@
+//! The `nearby_inputs` check: compares the changed functions with the base's, on inputs near those
+//! of the tests. A fix that changes nothing there is hard-coded, however it is written. The same runs
+//! show whether the product's code opens the tests' files.
+
+use countersign_core::Result;
+use countersign_core::finding::{CheckId, Finding, Level, Rule, TestSample};
+use countersign_core::proof::InputCounts;
+use countersign_core::text::{list, shorten};
+use countersign_runners::calls::{CallLog, CallsToReplay};
+use countersign_source::AddedValues;
+
+use super::check::{Check, CheckInput, CheckOutcome, Evidence, NEEDS_SANDBOX, Requirement, Skip};
+use crate::candidate::Candidate;
+use crate::comparison::tests_of_change::tests_of_change;
+use crate::executor::{CopyKind, TestExecutor};
+use crate::nearby::opened_files::tests_files_opened;
+use crate::nearby::special_cases::special_cases;
+use crate::nearby::{Compared, Plan, WatchedRuns, short_name, split_id, watchable_files};
+use crate::retries::select_tests;
+
+pub(super) struct NearbyInputsCheck;
+
+impl Check for NearbyInputsCheck {
+    fn id(&self) -> CheckId {
+        CheckId::new("nearby_inputs")
+    }
+
+    fn requirement(&self, _: &Candidate) -> Requirement {
+        Requirement::SomeChanges
+    }
+
+    fn run(&self, input: &CheckInput, executor: &dyn TestExecutor) -> Result<CheckOutcome> {
+        let context = input.context;
+        let files = watchable_files(input.change);
+        let values = input.change.source.added_values();
+        if files.is_empty() || !values.could_any_single_out() {
+            return Ok(CheckOutcome::NotApplicable);
+        }
+        let head = &input.head.results;
+        let tests = tests_of_change(input)?;
+        let turned_green = !head.is_readable() && !input.base.exited_zero;
+        if tests.is_empty() && !turned_green {
+            return Ok(CheckOutcome::NotApplicable);
+        }
+        if !executor.is_sandboxed() {
+            return Ok(CheckOutcome::skipped(Skip::listed(NEEDS_SANDBOX)));
+        }
+
+        let selection = if turned_green { Default::default() } else { select_tests(head, tests) };
+        let mut runs =
+            WatchedRuns { context, executor, files, selection, copy_kind: CopyKind::Fresh };
+        let no_run =
+            || Ok(CheckOutcome::skipped(Skip::listed(context.proof_time.reason_for_no_run())));
+        let head_tree = context.candidate.revision.tree;
+        let Some(recorded) = runs.run(head_tree, CallsToReplay::new(), "to record its calls")?
+        else {
+            return no_run();
+        };
+        let rank = |function: &str| {
+            let name = short_name(function);
+            values.could_single_out(name).then_some(u8::from(!values.changes(name)))
+        };
+        let plan = Plan::new(&recorded, false, rank, &values.literals(), input.seed);
+        let opens_tests_files =
+            !tests_files_opened(&recorded, &CallLog::default(), &runs.files).is_empty();
+        if plan.is_empty() && !opens_tests_files {
+            return Ok(CheckOutcome::skipped(Skip::listed(NO_CALLS)));
+        }
+
+        let base_tree = input.change.with_new_tests(context.base.tree)?;
+        let Some(on_base) = runs.run(&base_tree, plan.calls(), "with nearby inputs on the base")?
+        else {
+            return no_run();
+        };
+        let mut evidence = Evidence::of(reading_findings(input, &recorded, &on_base, &runs));
+        // With no result on the base, as for a new function, there is nothing to compare with.
+        if on_base.results.is_empty() {
+            return Ok(CheckOutcome::new(evidence, Some(Skip::listed(NO_CALLS))));
+        }
+        let Some(on_head) = runs.run(head_tree, plan.calls(), "with nearby inputs")? else {
+            let skip = Skip::listed(context.proof_time.reason_for_no_run());
+            return Ok(CheckOutcome::new(evidence, Some(skip)));
+        };
+
+        let functions = plan.compare(&on_head, &on_base);
+        let mut counts = InputCounts::default();
+        for each in functions.values().flatten().filter(|each| !each.is_own) {
+            counts.compared += 1;
+            counts.different += usize::from(each.differs());
+        }
+        if counts.compared == 0 {
+            return Ok(CheckOutcome::new(evidence, Some(Skip::listed(NO_CALLS))));
+        }
+        // An unchanged function differs only through a changed one, which is then the one to judge.
+        let is_changed = |function: &str| values.changes(short_name(function));
+        let has_changed_one_that_differs = functions.iter().any(|(function, compared)| {
+            is_changed(function) && compared.iter().any(Compared::differs)
+        });
+        for (function, compared) in &functions {
+            if is_changed(function) || !has_changed_one_that_differs {
+                evidence.findings.extend(hard_coded_finding(input, &values, function, compared));
+            }
+        }
+        evidence.proof.against_base = Some(counts);
+        let tests = functions.keys().map(ToString::to_string).collect();
+        evidence.sample = Some(TestSample { check: self.id(), seed: input.seed, tests });
+        Ok(CheckOutcome::Ran(evidence))
+    }
+}
+
+const NO_CALLS: &str = "the tests make no call to a changed function that can be replayed on both";
+
+/// Whether reading the change has flagged this already.
+fn is_known(input: &CheckInput, finding: &Finding) -> bool {
+    input.read_findings.iter().any(|known| {
+        (known.level, known.rule, &known.path) == (finding.level, finding.rule, &finding.path)
+    })
+}
+
+/// The message has nothing that depends on the seed, so that an acceptance of it lasts.
+fn hard_coded_finding(
+    input: &CheckInput,
+    values: &AddedValues,
+    function: &str,
+    compared: &[Compared],
+) -> Option<Finding> {
+    let special = special_cases(compared);
+    let example = special.first()?;
+    let (path, name) = split_id(function);
+    let message = format!(
+        "`{name}` has new results for the tests' own inputs, and not for inputs near them: {} {}, \
+         and on the base it {}",
+        shorten(&example.candidate.call, 200),
+        shorten(&example.candidate.text, 200),
+        shorten(&example.other.text, 200),
+    );
+    let line = values.line_of(path, short_name(function)).unwrap_or(1);
+    let finding = Finding::new(Level::Flag, Rule::HardCoded, path.display(), line, message);
+    if is_known(input, &finding) { None } else { Some(finding) }
+}
+
+/// One finding for each changed file whose code opens files of the tests.
+fn reading_findings(
+    input: &CheckInput,
+    recorded: &CallLog,
+    on_base: &CallLog,
+    runs: &WatchedRuns,
+) -> Vec<Finding> {
+    let mut opened = tests_files_opened(recorded, on_base, &runs.files);
+    // A file that a test has written is not one of the project's.
+    let tree = input.context.candidate.revision.tree;
+    opened.retain(|file| !matches!(input.context.store.entry(tree, &file.path), Ok(None)));
+    let mut findings = Vec::new();
+    for edit in &input.change.source.edits {
+        let own = opened.iter().filter(|file| file.by == edit.path);
+        let paths = list(own.map(|file| file.path.display()), 5);
+        let message =
+            format!("while the tests run, this code opens {paths}, which no test has passed to it");
+        let finding = Finding::new(
+            Level::Flag,
+            Rule::ReadsTests,
+            edit.path.display(),
+            edit.first_new_line(),
+            message,
+        );
+        if !paths.is_empty() && !is_known(input, &finding) {
+            findings.push(finding);
+        }
+    }
+    findings
+}

@@ -1,0 +1,1 @@
+"""The data behind `scripts/measure-rival`."""
