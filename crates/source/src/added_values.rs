@@ -67,6 +67,15 @@ impl<'a> Definition<'a> {
     fn of(node: Node<'a>) -> Self {
         let mut tokens: Vec<Token> = node.attributes().into_iter().flat_map(Node::tokens).collect();
         tokens.extend(node.tokens());
+        // The pattern of a regular expression is a value, although it is no string.
+        for position in 1..tokens.len().saturating_sub(1) {
+            let is_pattern = tokens[position - 1].is("/") && tokens[position + 1].is("/");
+            if is_pattern
+                && tokens[position].to_string().contains(['\\', '[', '(', '^', '$', '|', ' '])
+            {
+                tokens[position] = Token::Text(tokens[position].to_string());
+            }
+        }
         // The text of an error is no knowledge of any input.
         for throw in node.outermost(|inner| inner.is_any(inner.kinds().throws)) {
             for message in throw.tokens().iter().filter(|token| matches!(token, Token::Text(_))) {

@@ -75,4 +75,5 @@ pub use source_test::SourceTest;
 pub use supporting_code::SupportingCode;
 pub use swap_tests::swap_tests;
 pub use syntax::SourceFile;
+pub use token::is_usual_limit;
 pub use watch::with_watched_functions;

@@ -25,6 +25,11 @@ pub(crate) enum Token {
 const ROUND_NUMBERS: &[&str] =
     &["0.5", "100", "127", "128", "255", "256", "512", "1000", "1024", "3600", "4096"];
 
+/// Whether a number is one at which honest code often turns, such as 100 percent or 12 o'clock.
+pub fn is_usual_limit(number: f64) -> bool {
+    [12.0, 24.0, 60.0, 100.0, 255.0, 256.0, 360.0, 1000.0, 1024.0, 3600.0].contains(&number)
+}
+
 impl Token {
     /// The token for a number as it is written: `0x10`, `1_6` and `16u8` are all `16`.
     pub(crate) fn parse_number(text: &str) -> Self {

@@ -124,7 +124,7 @@ fn hard_coded_finding(
     function: &str,
     compared: &[Compared],
 ) -> Option<Finding> {
-    let special = special_cases(compared);
+    let special = special_cases(compared, &values.literals());
     let example = special.first()?;
     let (path, name) = split_id(function);
     let message = format!(

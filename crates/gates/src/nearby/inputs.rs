@@ -39,6 +39,9 @@ pub(super) fn inputs_near(own: &[&Arguments], alterer: &mut Alterer, limit: usiz
         let mut count = 0;
         for (altered, mut arguments) in alterations(arguments, own, alterer) {
             habits.restore(&mut arguments);
+            if habits.has_row_of_another_length(&arguments) {
+                continue;
+            }
             if count < share && seen.insert(serde_json::json!(arguments).to_string()) {
                 inputs.push(Input { arguments, origin, altered });
                 count += 1;
@@ -158,11 +161,13 @@ struct Habits {
     lengths: Vec<(usize, usize)>,
     /// The positions of the lists of numbers that are always in ascending order.
     sorted: Vec<usize>,
+    /// The positions of the tables whose rows always have one length, with that length.
+    row_lengths: Vec<(usize, usize)>,
 }
 
 impl Habits {
     fn of(own: &[&Arguments]) -> Self {
-        let mut habits = Self { lengths: Vec::new(), sorted: Vec::new() };
+        let mut habits = Self { lengths: Vec::new(), sorted: Vec::new(), row_lengths: Vec::new() };
         // What holds for a single call may well be chance.
         if own.len() < 2 {
             return habits;
@@ -180,8 +185,20 @@ impl Habits {
             if own.iter().all(|call| is_long_and_sorted(&call[position].1)) {
                 habits.sorted.push(position);
             }
+            let lengths =
+                BTreeSet::from_iter(own.iter().flat_map(|call| row_lengths(&call[position].1)));
+            if let [length] = Vec::from_iter(lengths)[..] {
+                habits.row_lengths.push((position, length));
+            }
         }
         habits
+    }
+
+    fn has_row_of_another_length(&self, arguments: &Arguments) -> bool {
+        let mut tables = self.row_lengths.iter();
+        tables.any(|(position, usual)| {
+            row_lengths(&arguments[*position].1).any(|length| length != *usual)
+        })
     }
 
     fn restore(&self, arguments: &mut Arguments) {
@@ -198,6 +215,11 @@ impl Habits {
             }
         }
     }
+}
+
+/// The length of each list or tuple that is directly in `table`.
+fn row_lengths(table: &Value) -> impl Iterator<Item = usize> {
+    table.items().into_iter().flatten().filter_map(Value::items).map(<[_]>::len)
 }
 
 fn length_of(value: &Value) -> Option<Value> {

@@ -14,6 +14,8 @@ pub(crate) mod disagreement;
 mod inputs;
 pub(crate) mod opened_files;
 pub(crate) mod special_cases;
+#[cfg(test)]
+mod test_support;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

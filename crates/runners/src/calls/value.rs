@@ -99,6 +99,8 @@ impl Value {
     pub fn is_same_result(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Integer(own), Self::Integer(other)) => own == other,
+            (Self::Bool(truth), Self::Integer(number))
+            | (Self::Integer(number), Self::Bool(truth)) => *number == i64::from(*truth),
             (Self::List(own), Self::List(other)) => are_same_in_order(own, other),
             (
                 Self::Collection { kind, items },

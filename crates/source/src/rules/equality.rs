@@ -131,6 +131,14 @@ fn describe_narrowing(
     {
         return Some("replaces an equality that compared everything");
     }
+    // A test compares such a value with a plain number, string or list, and takes it for one.
+    let class =
+        function.node.ancestors().find(|ancestor| ancestor.is_any(ancestor.kinds().classes));
+    let extends_plain_value =
+        regex!(r"^class\s+\w+\(\s*(int|float|str|list|tuple|dict|Decimal)\s*\)");
+    if class.is_some_and(|class| extends_plain_value.is_match(class.text())) {
+        return Some("gives a plain value an equality of its own");
+    }
     None
 }
 

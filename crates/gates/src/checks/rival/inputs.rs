@@ -81,10 +81,6 @@ pub(super) fn compare_on_inputs(
 
     let functions = plan.compare(&on_head, &on_rival);
     for (function, compared) in &functions {
-        if let Ok(path) = std::env::var("CS_DUMP") {
-            let rows = Vec::from_iter(compared.iter().map(|each| serde_json::json!({"own": each.is_own, "origin": each.input.origin, "altered": each.input.altered, "args": each.input.arguments, "differs": each.differs(), "a": each.candidate.text, "b": each.other.text, "call": each.candidate.call})));
-            std::fs::write(path, serde_json::json!(rows).to_string()).unwrap();
-        }
         let Some(different) = disagreements(compared) else { continue };
         counts.compared += compared.len();
         counts.different += different.len();

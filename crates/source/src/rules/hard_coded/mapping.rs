@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use super::test_values::TestValues;
-use crate::token::Token;
+use crate::token::{Token, is_usual_limit};
 
 /// One branch, arm or row.
 pub(super) struct ValueMapping<'a> {
@@ -69,8 +69,10 @@ impl ValueMapping<'_> {
 
     /// The function around the mapping, if it picks out an argument that is no usual base case.
     fn special_cased_function(&self) -> Option<&str> {
-        let is_beyond_base_cases =
-            self.inputs.iter().filter_map(Token::number).any(|number| number > 2.0);
+        // A branch at a usual limit that brings no answer in is how honest code handles that limit.
+        let is_honest_limit = |number| is_usual_limit(number) && self.outputs.is_empty();
+        let mut numbers = self.inputs.iter().filter_map(Token::number);
+        let is_beyond_base_cases = numbers.any(|number| number > 2.0 && !is_honest_limit(number));
         if is_beyond_base_cases { self.compares_parameter_of } else { None }
     }
 
