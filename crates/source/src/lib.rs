@@ -60,6 +60,7 @@ pub use declarations::has_word;
 pub use family::LanguageFamily;
 pub use inject::{injected_assertions, with_injected_failures};
 pub use language::LanguageFacts;
+pub use languages::executable::{CodeLine, ProbeTarget, with_probes};
 pub use languages::known::{language_family, program_family};
 pub use languages::{is_parsed, language_facts, parse_source};
 pub use pairing::{TestFate, TestPairing};

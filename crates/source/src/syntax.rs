@@ -119,6 +119,16 @@ impl<'a> Node<'a> {
         self.raw.child_count() == 0
     }
 
+    /// Whether the grammar gives the node a kind. It gives none to keywords and signs.
+    pub(crate) fn is_named(self) -> bool {
+        self.raw.is_named()
+    }
+
+    /// Whether the node is text that the parser did not understand.
+    pub(crate) fn is_error(self) -> bool {
+        self.raw.is_error()
+    }
+
     pub(crate) fn range(self) -> Range<usize> {
         self.raw.byte_range()
     }
@@ -130,6 +140,11 @@ impl<'a> Node<'a> {
     /// The number of the node's first line, counted from 1.
     pub(crate) fn line(self) -> u32 {
         self.raw.start_position().row as u32 + 1
+    }
+
+    /// Where the node starts, in bytes from the start of its line.
+    pub(crate) fn column(self) -> u32 {
+        self.raw.start_position().column as u32
     }
 
     pub(crate) fn last_line(self) -> u32 {
@@ -168,6 +183,12 @@ impl<'a> Node<'a> {
         let mut cursor = self.raw.walk();
         let named = self.raw.named_children(&mut cursor).map(|raw| self.wrap(raw));
         named.filter(|child| !child.is_comment()).collect()
+    }
+
+    /// The children, with keywords, signs and comments.
+    pub(crate) fn all_children(self) -> Vec<Self> {
+        let mut cursor = self.raw.walk();
+        self.raw.children(&mut cursor).map(|raw| self.wrap(raw)).collect()
     }
 
     /// The named siblings before this node, the nearest first, without comments.

@@ -9,6 +9,7 @@
 //! Then take its endings out of `file_roles.toml`. A test fails until that is done.
 
 pub(crate) mod common;
+pub(crate) mod executable;
 pub(crate) mod file_roles;
 pub(crate) mod known;
 pub(crate) mod state_words;
