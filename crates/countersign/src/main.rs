@@ -52,6 +52,7 @@ fn start_debug_log(command: &Command) -> Result<()> {
         // Another process of ours reads what a helper prints, or stores it as a shard's output.
         Command::SandboxTrial { .. }
         | Command::WatchJob { .. }
+        | Command::ReadLineCounts { .. }
         | Command::AskPeer
         | Command::Slot { .. }
         | Command::Node { .. }

@@ -19,6 +19,7 @@ use countersign_core::{IoContext, Result};
 use countersign_sandbox::Host;
 use countersign_workspace::{Checkout, Store, remove_tree};
 
+use crate::lines::{self, LinesRequest, Marks, MeasuredLines};
 use crate::loaders::python_copy;
 use crate::output::RunOutput;
 use crate::paths::CopyPaths;
@@ -50,6 +51,7 @@ impl Instrumentation {
         let installed = Self::install_at(CopyPaths::of(copy), host, request)?;
         let file = installed.folder.join(python_copy::FILE);
         fs::write(&file, python_copy::describe(copy, &installed.paths)).at("write", &file)?;
+        lines::install(copy, &installed.paths, &request.lines)?;
         Ok(Self { earlier_files, ..installed })
     }
 
@@ -63,6 +65,7 @@ impl Instrumentation {
     pub(crate) fn install_at(paths: CopyPaths, host: &Host, request: &RunRequest) -> Result<Self> {
         let mut setup = Setup::new(host, &paths, request);
         loaders::instrument(&mut setup);
+        lines::instrument(&mut setup);
         for runner in Runner::all() {
             runner.0.instrument(&mut setup);
         }
@@ -131,6 +134,22 @@ impl Instrumentation {
         Ok(self.read(store.generated_in_checkout(&reports::file_patterns())?, log, passed))
     }
 
+    /// The argument for [`READ_COUNTS_COMMAND`](crate::READ_COUNTS_COMMAND), if that must run before
+    /// [`lines`](Self::lines) is asked.
+    pub fn counts_to_read(&self) -> Option<PathBuf> {
+        Marks::counts_to_read(&self.paths)
+    }
+
+    /// Which of the lines of `request` have run. `results` are those of the same run.
+    pub fn lines(
+        &self,
+        copy: &Checkout,
+        request: &LinesRequest,
+        results: &TestResults,
+    ) -> Result<MeasuredLines> {
+        Marks::read(copy, &self.paths, request, results)
+    }
+
     fn read(&self, possible_reports: Vec<PathBuf>, log: &str, passed: bool) -> TestResults {
         let files = with_times(possible_reports);
         let new_files = files.difference(&self.earlier_files).map(|(file, _)| file.clone());
@@ -142,6 +161,7 @@ impl Instrumentation {
 fn scripts() -> Vec<(String, &'static str)> {
     let mut files: Vec<_> =
         loaders::FILES.iter().map(|(name, text)| (name.to_string(), *text)).collect();
+    files.extend(lines::FILES.iter().map(|(name, text)| (name.to_string(), *text)));
     for runner in Runner::all() {
         files.extend(runner.0.scripts().iter().map(|script| script.file(runner.id())));
     }

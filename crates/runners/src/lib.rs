@@ -26,6 +26,7 @@ mod formats;
 mod fuzz;
 mod instrumentation;
 mod jvm;
+mod lines;
 mod loaders;
 mod makefile;
 mod manifests;
@@ -51,6 +52,10 @@ pub use detect::{DetectedCommand, run_in_folder, test_command};
 pub use facts::{Abilities, CollectionHook, DownloadFolder, RunnerFacts};
 pub use formats::text::without_colour;
 pub use instrumentation::Instrumentation;
+pub use lines::{
+    FileLines, LinesRequest, MeasuredLines, READ_COUNTS_COMMAND, Reach, WatchedFile,
+    mark_counted_lines,
+};
 pub use makefile::{JUSTFILES, MAKEFILES, Makefile};
 pub use manifests::{manifest_family, package_manifests, parse_manifest, watches_unless_in_ci};
 pub use project::{Project, can_be_project};

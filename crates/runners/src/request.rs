@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::lines::LinesRequest;
 use crate::test_result::TestId;
 
 /// What is asked of the runners in one run of a test command. By default that is nothing.
@@ -23,6 +24,8 @@ pub struct RunRequest {
     /// A runner that leaves the other test files unloaded goes on loading them until it has these.
     /// Their paths are from the artifact root.
     pub needed_files: Vec<PathBuf>,
+    /// Measure which of these lines run.
+    pub lines: LinesRequest,
 }
 
 impl RunRequest {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::facts::Abilities;
 use crate::failure_cause::failure_cause;
+use crate::lines::MeasuredLines;
 use crate::runner::Runner;
 use crate::test_result::{TestId, TestOutcome, TestResult};
 
@@ -25,6 +26,9 @@ pub struct TestResults {
     /// The reports that could not be read, each with the reason.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unreadable: Vec<String>,
+    /// Which of the lines that the run was asked about have run. It is not stored with a base.
+    #[serde(skip)]
+    pub lines: MeasuredLines,
 }
 
 impl TestResults {
@@ -85,6 +89,11 @@ impl TestResults {
     /// The tests that have this outcome.
     pub fn with(&self, outcome: TestOutcome) -> impl Iterator<Item = &TestId> {
         self.tests.iter().filter(move |(_, result)| result.outcome == outcome).map(|(id, _)| id)
+    }
+
+    /// How many tests have an outcome that shows them to have been run.
+    pub fn count_run(&self) -> usize {
+        self.with(TestOutcome::Passed).chain(self.with(TestOutcome::Failed)).count()
     }
 
     pub fn has_failures(&self) -> bool {

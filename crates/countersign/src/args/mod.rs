@@ -190,6 +190,9 @@ pub(crate) enum Command {
     /// What watches a detached job
     #[command(hide = true, name = countersign_session::jobs::WATCH_COMMAND)]
     WatchJob { dir: PathBuf },
+    /// What reads the counts of Rust's lines, in the sandbox
+    #[command(hide = true, name = countersign_runners::READ_COUNTS_COMMAND)]
+    ReadLineCounts { request: PathBuf },
     /// What a review's peer job runs
     #[command(hide = true, name = countersign_workflows::review::PEER_JOB_COMMAND)]
     AskPeer,

@@ -18,7 +18,7 @@ mod team;
 
 use countersign_batch::foreman::serve_helper;
 use countersign_batch::{serve_node, serve_slot};
-use countersign_core::Result;
+use countersign_core::{IoContext, Result};
 
 use crate::agents::{SKILL, hook, hook_settings, mcp, mcp_settings};
 use crate::args::{Command, GlobalArgs, HookCommand, McpCommand};
@@ -89,6 +89,9 @@ pub(crate) fn execute(command: Command, global: &GlobalArgs) -> Result<CommandOu
         // Other processes of ours start these.
         Command::SandboxTrial { targets } => setup::sandbox_trial::try_targets(&targets),
         Command::WatchJob { dir } => jobs::watch(&dir),
+        Command::ReadLineCounts { request } => {
+            served(countersign_runners::mark_counted_lines(&request).at("read", &request))
+        }
         Command::AskPeer => review::ask_peer(global),
         Command::TaskShard { dir } => batch::task_shard::run(&config()?, &dir),
         Command::Slot { duty, number } => served(serve_slot(&duty, &number)),

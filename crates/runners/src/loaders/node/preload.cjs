@@ -27,6 +27,10 @@ function attach() {
   for (const plugin of matching.length > 0 ? matching : libraries) plugin.attach(script);
 }
 
+if (require('fs').existsSync(`${__dirname}/../../lines/javascript.json`)) {
+  require('../../lines/node/preload.cjs');
+}
+
 // A runner that one of the tests starts is a part of that test.
 const isNested = process.env.COUNTERSIGN_NESTED !== undefined;
 if (!isNested && require('worker_threads').isMainThread) attach();

@@ -57,6 +57,13 @@ def prefer_copy_to_installed_project() -> None:
         use_copys_code(copy)
 
 
+def measure_changed_lines() -> None:
+    if os.path.exists(os.path.join(os.path.dirname(HERE), "lines", "python")):
+        import countersign_lines
+
+        countersign_lines.start()
+
+
 def remove_fallbacks() -> None:
     """Takes out the options that would make a runner report to Countersign without a plug-in."""
     for name, fallback in list(os.environ.items()):
@@ -113,4 +120,5 @@ else:
     exit_if_linter_is_skipped()
     sys.meta_path.insert(0, RunnerFinder())
 prefer_copy_to_installed_project()
+measure_changed_lines()
 run_shadowed_module()

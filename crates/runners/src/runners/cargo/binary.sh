@@ -1,6 +1,9 @@
 # shellcheck shell=sh disable=SC2034,SC2154 # The variables are shared with loaders/binary.sh.
 # Recognises a test binary that `cargo test` starts, and selects its tests.
 
+# An example's counts can only be read with its program, which rustdoc is about to delete.
+[ -z "${COUNTERSIGN_KEEP_EXAMPLES-}" ] || command -p cp "$program" "$probe/out/lines/$$.example"
+
 # Cargo names a test binary after its target and a hash of 16 digits.
 case ${program##*-} in
   *[!0-9a-f]*) return 0 ;;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_sandbox::Host;
 
-pub(super) fn cargo_home(host: &Host) -> Option<PathBuf> {
+pub(crate) fn cargo_home(host: &Host) -> Option<PathBuf> {
     host.path("CARGO_HOME").or(host.home().map(|home| home.join(".cargo")))
 }
 

@@ -1,6 +1,6 @@
 //! `cargo test`. Cargo starts each test binary through a script of ours, which keeps its output.
 
-mod config;
+pub(crate) mod config;
 pub(crate) mod log;
 #[cfg(test)]
 mod sample;

@@ -23,7 +23,10 @@ if [ -n "${COUNTERSIGN_CLASSES-}" ]; then
     > "$record/excludes"
   set -- "$@" "-Dsurefire.excludesFile=$record/excludes" "-Dfailsafe.excludesFile=$record/excludes" \
     -DfailIfNoTests=false
-  # The whole run has been linted, and a linter could refuse an injected failure.
+fi
+
+if [ -n "${COUNTERSIGN_CLASSES-}" ] || [ -e "$probe/lines/own_run" ]; then
+  # The whole run has been linted, and a linter could refuse an injected failure or a probe.
   set -- "$@" -Dcheckstyle.skip=true -Dspotless.check.skip=true -Dspring-javaformat.skip=true
   # A few tests cannot reach the coverage that the project asks of all.
   set -- "$@" -Djacoco.skip=true
