@@ -2,7 +2,7 @@
 //! is in the candidate's [`GatePolicy`].
 
 use countersign_core::contract::Baseline;
-use countersign_core::finding::{Finding, Integrity, Level, Rule};
+use countersign_core::finding::{CheckId, Finding, Integrity, Level, Rule};
 use countersign_core::gate::Observation;
 use countersign_core::input::Limits;
 use countersign_core::run_kind::GatePolicy;
@@ -13,6 +13,8 @@ use countersign_sandbox::Secrets;
 use countersign_workspace::Changes;
 
 use crate::candidate::{Candidate, GateContext, Revision};
+use crate::checks::check::Check;
+use crate::checks::lines_not_run::LinesNotRunCheck;
 use crate::commands::original_scripts::run_original_scripts;
 use crate::dependency_changes::judge_dependency_changes;
 use crate::executor::sandboxed::SandboxExecutor;
@@ -160,9 +162,13 @@ fn remaining_guesses(
     tested: &Integrity,
 ) -> Vec<Finding> {
     read_findings.retain(|finding| !superseded.contains(finding));
-    let is_all_proved = !tested.ran.is_empty()
-        && tested.skipped.is_empty()
-        && tested.findings.iter().all(|finding| finding.level == Level::Note);
+    // Which lines ran says nothing about whether the tests can fail.
+    let is_about_tests = |check: &CheckId| *check != LinesNotRunCheck.id();
+    let is_harmless =
+        |finding: &Finding| finding.level == Level::Note || finding.rule == Rule::LinesNotRun;
+    let is_all_proved = tested.ran.iter().any(is_about_tests)
+        && !tested.skipped.iter().any(|skipped| is_about_tests(&skipped.check))
+        && tested.findings.iter().all(is_harmless);
     for finding in &mut read_findings {
         if is_all_proved && finding.rule == Rule::TestSetupChanged {
             finding.excuse("the same tests run, and can still fail");

@@ -5,11 +5,12 @@ use std::hash::{BuildHasher, RandomState};
 use countersign_core::Result;
 use countersign_core::finding::{Finding, Integrity, Level, Rule};
 use countersign_core::gate::Observation;
-use countersign_runners::TestId;
+use countersign_runners::{LinesRequest, MeasuredLines, TestId};
 
 use crate::candidate::GateContext;
 use crate::checks::CHECKS;
 use crate::checks::check::CheckInput;
+use crate::checks::lines_not_run::ChangedCode;
 use crate::checks::outcomes::{CheckResults, Obstacle, run_checks, skip_checks};
 use crate::commands::{AllowedFailures, run_commands};
 use crate::comparison::differences::Comparison;
@@ -36,6 +37,8 @@ pub(crate) struct ProjectResults {
     pub(crate) needs_fresh_base: bool,
     /// The test command's results on the candidate, if it ran.
     pub(crate) head: Option<SuiteResult>,
+    /// What is known of the changed lines.
+    pub(crate) lines: MeasuredLines,
     /// The tests that fail on both sides without the user having accepted that.
     failing_on_both: Vec<TestId>,
 }
@@ -72,7 +75,8 @@ pub(crate) fn run_commands_and_checks(
     let candidate = context.candidate;
     let known = &context.settings.known_failures;
     let allowed = AllowedFailures { base, known, base_failures: candidate.policy.base_failures };
-    let commands = run_commands(context, executor, &allowed)?;
+    let watched = LinesRequest { files: ChangedCode::of(change).watched, is_own_run: false };
+    let commands = run_commands(context, executor, &allowed, &watched)?;
 
     let checks = match &commands.tests {
         None => skip_checks(CHECKS, &candidate, Obstacle::TestsDidNotRun),
@@ -87,7 +91,12 @@ pub(crate) fn run_commands_and_checks(
     let mut failing_on_both = Vec::new();
     let mut integrity = checks.integrity;
     integrity.findings = [commands.findings, integrity.findings].concat();
+    let mut lines = checks.lines;
     if let Some(head) = &commands.tests {
+        if lines.files.is_empty() {
+            // No check was made, but another project must not say that these lines did not run.
+            lines = head.results.lines.clone();
+        }
         needs_fresh_base |= allowed.failure_differs(head);
         failing_on_both = allowed.untested(head);
         integrity.base = Some(base.results.tally());
@@ -102,6 +111,7 @@ pub(crate) fn run_commands_and_checks(
         reused_cache: commands.reused_cache,
         needs_fresh_base,
         head: commands.tests,
+        lines,
         failing_on_both,
     })
 }

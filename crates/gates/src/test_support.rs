@@ -42,6 +42,7 @@ pub(crate) fn test_id(name: &str) -> TestId {
 /// - a runner's id, such as `pytest` or `tap`; with none, no test results could be read;
 /// - `exit-0` or `timeout`; with neither, the command exits 1;
 /// - `cut-short` or `unreadable`, for a report that is so;
+/// - `measured`, for a run in which lines were measured;
 /// - `slow`, for a run that takes ten seconds and not one millisecond;
 /// - `NAME=OUTCOME` or `NAME=OUTCOME:MESSAGE` for each test. The outcomes are `ok`, `fail`, `skip`,
 ///   `xfail` and `collected`. A `~` in the message is a space.
@@ -54,6 +55,7 @@ pub(crate) fn test_run(words: &str) -> TestRun {
             "exit-0" => output.ending = Ending::Exited(0),
             "timeout" => output.ending = Ending::TimedOut(Duration::from_secs(1)),
             "slow" => output.elapsed = Duration::from_secs(10),
+            "measured" => results.lines.was_active = true,
             "cut-short" => results.unfinished.push("report".into()),
             "unreadable" => results.unreadable.push("report".into()),
             // This only shows the reader that the command exits 1 on purpose.

@@ -4,6 +4,7 @@ use countersign_core::Result;
 use countersign_core::finding::{CheckId, Finding, TestSample};
 use countersign_core::gate::Observation;
 use countersign_core::proof::Proof;
+use countersign_runners::MeasuredLines;
 
 use crate::candidate::{Candidate, GateContext};
 use crate::comparison::differences::Differences;
@@ -133,6 +134,8 @@ pub(crate) struct Evidence {
     pub(crate) sample: Option<TestSample>,
     /// The check's part of the proof. The other parts are left empty.
     pub(crate) proof: Proof,
+    /// What is known of the changed lines, to which another project's tests may add.
+    pub(crate) lines: MeasuredLines,
 }
 
 impl Evidence {

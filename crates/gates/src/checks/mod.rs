@@ -9,6 +9,7 @@ mod test_support;
 mod comparison;
 mod held_out;
 mod injection;
+pub(crate) mod lines_not_run;
 mod new_tests;
 mod originals;
 
@@ -20,5 +21,6 @@ pub(crate) const CHECKS: &[&dyn Check] = &[
     &originals::OriginalsCheck,
     &injection::InjectionCheck,
     &new_tests::NewTestsCheck,
+    &lines_not_run::LinesNotRunCheck,
     &held_out::HeldOutCheck,
 ];

@@ -5,6 +5,7 @@ use countersign_core::Result;
 use countersign_core::finding::{CheckId, Finding, Integrity, Level, Rule, Skipped};
 use countersign_core::gate::Observation;
 use countersign_core::proof::Proof;
+use countersign_runners::MeasuredLines;
 
 use super::check::{Check, CheckInput, CheckOutcome, Requirement, Skip};
 use crate::candidate::Candidate;
@@ -18,6 +19,7 @@ pub(crate) struct CheckResults {
     pub(crate) observations: Vec<Observation>,
     /// Findings from reading the change that are no longer to be reported.
     pub(crate) superseded: Vec<Finding>,
+    pub(crate) lines: MeasuredLines,
 }
 
 /// Why no check can start.
@@ -102,6 +104,7 @@ pub(crate) fn record_outcome(results: &mut CheckResults, check: CheckId, outcome
     }
     results.observations.extend(evidence.observation);
     results.superseded.extend(evidence.superseded);
+    results.lines.merge(evidence.lines);
 }
 
 #[cfg(test)]

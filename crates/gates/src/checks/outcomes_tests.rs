@@ -20,6 +20,7 @@ fn evidence() -> Evidence {
     let finding = Finding::new(Level::Fail, Rule::TestRemoved, "a", 1, "gone");
     Evidence {
         proof: Default::default(),
+        lines: Default::default(),
         findings: vec![finding.clone()],
         observation: Some(Observation::pass("a", "seen")),
         superseded: vec![finding],
@@ -42,7 +43,7 @@ fn only_a_whole_check_is_listed_as_run_and_no_evidence_is_dropped() {
         (Some(Skip::flagged("why", "Do this.")), "Flag:Untested Fail:TestRemoved"),
     ] {
         let is_skipped = skip.is_some();
-        let CheckResults { integrity, observations, superseded } =
+        let CheckResults { integrity, observations, superseded, .. } =
             record(CheckOutcome::new(evidence(), skip));
         assert_eq!(kinds(&integrity.findings), findings);
         assert_eq!(integrity.ran.is_empty(), is_skipped);

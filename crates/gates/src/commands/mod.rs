@@ -10,10 +10,11 @@ use countersign_core::finding::{Finding, Level, Rule};
 use countersign_core::gate::Observation;
 use countersign_core::run_kind::BaseFailures;
 use countersign_core::{Code, Result};
-use countersign_runners::RunRequest;
+use countersign_runners::LinesRequest;
 
 pub(crate) use self::failures::AllowedFailures;
 use crate::candidate::GateContext;
+use crate::checks::lines_not_run::run_and_measure;
 use crate::executor::output::CommandOutput;
 use crate::executor::{StartWith, TestCopy, TestExecutor};
 use crate::locate::locate_findings;
@@ -56,6 +57,7 @@ pub(crate) fn run_commands(
     context: GateContext,
     executor: &dyn TestExecutor,
     allowed: &AllowedFailures,
+    lines: &LinesRequest,
 ) -> Result<CommandResults> {
     let tree = context.candidate.revision.tree;
     let clean_run = context.settings.clean_run;
@@ -64,7 +66,7 @@ pub(crate) fn run_commands(
         executor.clear_output(tree, StartWith::BuildCache)?;
         reused_cache = false;
     }
-    let first = CommandRun::new(context, allowed, "").run(executor)?;
+    let first = CommandRun::new(context, allowed, "").run(executor, lines)?;
 
     let has_failed = first.findings.iter().any(|finding| finding.level == Level::Fail);
     let needs_clean_run = if has_failed {
@@ -79,7 +81,8 @@ pub(crate) fn run_commands(
 
     tracing::debug!("running the commands again with no cached output");
     executor.clear_output(tree, StartWith::Nothing)?;
-    let mut clean = CommandRun::new(context, allowed, " with no cached output").run(executor)?;
+    let mut clean =
+        CommandRun::new(context, allowed, " with no cached output").run(executor, lines)?;
     if !first.setup_failed {
         // A test that was flaky in the first run is still flaky.
         let flaky = first.findings.into_iter().filter(|finding| finding.rule == Rule::FlakyTest);
@@ -103,7 +106,7 @@ impl<'a> CommandRun<'a> {
         Self { context, allowed, suffix, results: CommandResults::default() }
     }
 
-    fn run(mut self, executor: &dyn TestExecutor) -> Result<CommandResults> {
+    fn run(mut self, executor: &dyn TestExecutor, lines: &LinesRequest) -> Result<CommandResults> {
         let settings = self.context.settings;
         if settings.checks().next().is_none() {
             return Ok(self.results);
@@ -118,7 +121,7 @@ impl<'a> CommandRun<'a> {
             }
         }
         if let Some(test) = &settings.test {
-            let ran = self.run_tests(&*copy, test);
+            let ran = self.run_tests(&*copy, test, lines);
             self.finish_command(&*copy, test, ran)?;
         }
         for command in &settings.commands {
@@ -185,16 +188,24 @@ impl<'a> CommandRun<'a> {
     }
 
     /// Runs the test command, and judges each test against its result on the base.
-    fn run_tests(&mut self, copy: &dyn TestCopy, command: &CommandLine) -> Result<()> {
+    fn run_tests(
+        &mut self,
+        copy: &dyn TestCopy,
+        command: &CommandLine,
+        lines: &LinesRequest,
+    ) -> Result<()> {
         let allowed = self.allowed;
-        let request = RunRequest::default();
-        let first_run = copy.run_tests(&request, "")?;
+        let (first_run, request) = run_and_measure(copy, lines, allowed)?;
         let mut suite = SuiteResult::of(&first_run);
         let passing_run = detect_flaky(copy, &mut suite, &request, |id| !allowed.may_fail(id))?;
         let output = passing_run.unwrap_or(first_run).output;
         // If the gate has failed already, the tests that come after the failure cannot change that.
         if suite.failing().all(|id| allowed.may_fail(id) || allowed.base.flaky.contains(id)) {
+            let measured_tests = suite.results.count_run();
             run_past_failures(copy, command, &mut suite)?;
+            if suite.results.count_run() > measured_tests {
+                suite.results.lines.postpone();
+            }
         }
 
         let tree = self.context.candidate.revision.tree;

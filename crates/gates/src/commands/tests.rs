@@ -21,7 +21,7 @@ fn with_setup_and_lint() -> TestChange {
 fn run(change: &TestChange, base: &str, executor: &FakeExecutor) -> CommandResults {
     let base_failures = change.policy.base_failures;
     let allowed = AllowedFailures { base: &suite(base), known: &[], base_failures };
-    run_commands(change.context(), executor, &allowed).unwrap()
+    run_commands(change.context(), executor, &allowed, &LinesRequest::default()).unwrap()
 }
 
 /// Each command that was run, with `!` after those whose gate fails, and then the findings.
@@ -69,7 +69,12 @@ fn an_observation_has_the_log_and_the_exit_code_and_our_own_fault_is_an_error() 
 
     let allowed =
         AllowedFailures { base: &suite(""), known: &[], base_failures: BaseFailures::MustBeFixed };
-    let failed = run_commands(change.context(), &FakeExecutor::new(&["disk-full"]), &allowed);
+    let failed = run_commands(
+        change.context(),
+        &FakeExecutor::new(&["disk-full"]),
+        &allowed,
+        &LinesRequest::default(),
+    );
     assert_eq!(failed.err().unwrap().code, Code::Io);
 }
 

@@ -163,6 +163,8 @@ impl CommandLauncher<'_> {
         let process = self.build_process(copy, command, network, Some(&instrumentation))?;
         let output = CommandOutput::from(process.run()?);
         let mut results = instrumentation.results(copy, &output.text(), output.succeeded())?;
+        self.read_line_counts(copy, &instrumentation)?;
+        results.lines = instrumentation.lines(copy, &request.lines, &results)?;
         for test in results.tests.values_mut() {
             test.message = self.host.secrets.redact(&test.message);
             for word in &mut test.command {

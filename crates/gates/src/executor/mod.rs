@@ -7,6 +7,7 @@
 #[cfg(test)]
 pub(crate) mod fake;
 pub(crate) mod launcher;
+mod line_counts;
 pub(crate) mod output;
 mod remedies;
 pub(crate) mod sandboxed;

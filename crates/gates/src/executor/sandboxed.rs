@@ -189,7 +189,8 @@ impl TestCopy for SandboxCopy<'_> {
             let hint = "Name one with --test.";
             return Err(Error::new(Code::CommandCannotRun, "there is no test command", hint));
         };
-        let is_whole_run = *request == RunRequest::default();
+        let is_whole_run =
+            *request == RunRequest { lines: request.lines.clone(), ..RunRequest::default() };
         let failure = if is_whole_run { FailureIs::Unexpected } else { FailureIs::Expected };
         self.run_with_remedies(failure, || {
             (self.executor.announce)(command, purpose);

@@ -31,12 +31,9 @@ impl ChangedFile {
     /// Whether the file is source code that tests could cover. Tests, tools' settings and the
     /// scripts of a documentation site are not.
     pub(super) fn is_product_code(&self) -> bool {
-        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
         self.family.is_some()
             && FileRole::of(&self.path) == FileRole::Other
-            && !name.starts_with('.')
-            && !name.contains(".config.")
-            && !self.path.iter().any(|part| DOCUMENT_FOLDERS.iter().any(|name| part == *name))
+            && !is_settings_or_documentation(&self.path)
     }
 
     /// The path by which `allow_untested` names the file.
@@ -61,6 +58,14 @@ impl ChangedFile {
     pub(super) fn project_family(&self) -> Option<LanguageFamily> {
         self.family.or(manifest_family(&self.path))
     }
+}
+
+/// Whether a file of source code is a tool's settings, or a script of a documentation site.
+pub(crate) fn is_settings_or_documentation(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with('.')
+        || name.contains(".config.")
+        || file.iter().any(|part| DOCUMENT_FOLDERS.iter().any(|name| part == *name))
 }
 
 pub(crate) fn is_document(file: &Path) -> bool {

@@ -29,6 +29,7 @@ use self::project::TouchedProject;
 use self::testing::{ProjectOutcome, test_in_own_copy};
 use self::touched::{TouchedCode, find_touched_code};
 use crate::candidate::GateContext;
+use crate::checks::lines_not_run::restate_for_all_projects;
 use crate::executor::sandboxed::SandboxExecutor;
 use crate::project_tests::ProjectResults;
 use crate::suite::SuiteResult;
@@ -96,6 +97,9 @@ pub(crate) fn test_other_projects(
         }
     }
 
+    if !results.integrity.projects.is_empty() {
+        restate_for_all_projects(context, &mut results.integrity, results.lines.clone());
+    }
     if !settings.no_tests {
         let uncovered = coverage.uncovered_code(loose_files, head)?;
         if !uncovered.is_empty() {
@@ -131,4 +135,5 @@ fn add_project_results(
     results.command_observations.extend(tested.command_observations);
     results.check_observations.extend(tested.check_observations);
     results.superseded.extend(tested.superseded);
+    results.lines.merge(tested.lines);
 }
