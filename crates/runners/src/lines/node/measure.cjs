@@ -84,7 +84,10 @@ function markLines(counts) {
       const key = `${file.index} ${known.hash}`;
       if (!offsetsByHash.has(key)) {
         const source = ask('Debugger.getScriptSource', { scriptId })?.scriptSource;
-        offsetsByHash.set(key, attempt(() => findOffsets(file, known.script, source)));
+        offsetsByHash.set(
+          key,
+          attempt(() => findOffsets(file, known.script, source)),
+        );
       }
       const offsets = offsetsByHash.get(key);
       if (!offsets) mark(`${file.index}.unseen`);
@@ -165,6 +168,13 @@ function followOtherSessions() {
   };
 }
 
+/** From version 5, Vitest gives a script its source map only if it finds an open inspector. */
+function askVitestForSourceMaps() {
+  const { url } = inspector;
+  const isVitestAsking = () => /isInspectorOpen .*\/vitest\//.test(new Error().stack ?? '');
+  Object.assign(inspector, { url: () => url() ?? (isVitestAsking() ? '' : undefined) });
+}
+
 function start() {
   session.connect();
   if (!coverageFolder) {
@@ -175,6 +185,7 @@ function start() {
   ask('Debugger.enable');
   ask('Debugger.setSkipAllPauses', { skip: true });
   followOtherSessions();
+  askVitestForSourceMaps();
 }
 
 module.exports = { start };

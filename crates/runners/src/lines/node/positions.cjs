@@ -10,7 +10,8 @@ const { files, attempt, mark, noteUnmapped, readText } = require('./marks.cjs');
 /** @typedef {Map<number, number[]>} Offsets where the words of each changed line are in a script */
 
 /** What Jest before version 30, and Vitest, put before the first line that a source map counts. */
-const WRAPPER = /^(\(\{"Object\.<anonymous>":function\([^)]*\)\{|'use strict';async ?\([^)]*\) ?=> ?\{\{)/;
+const WRAPPER =
+  /^(\(\{"Object\.<anonymous>":function\([^)]*\)\{|'use strict';async ?\([^)]*\) ?=> ?\{\{)/;
 /** Tests that use one of these packages may run the project's code in a browser. */
 const BROWSER_DRIVER =
   /\/node_modules\/(@vitest\/browser[^/]*|playwright-core|puppeteer-core|karma|cypress|selenium-webdriver|webdriverio)\//;
@@ -105,7 +106,10 @@ function plainOffsets(file, source) {
   /** @type {Offsets} */
   const offsets = new Map();
   for (const [line, columns] of file.lines) {
-    offsets.set(line, columns.map((column) => shift + starts[line - 1] + column));
+    offsets.set(
+      line,
+      columns.map((column) => shift + starts[line - 1] + column),
+    );
   }
   return offsets;
 }

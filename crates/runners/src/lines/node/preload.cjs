@@ -7,9 +7,9 @@ const { isMainThread } = require('worker_threads');
 const endings = require('./endings.cjs');
 const { attempt, mark } = require('./marks.cjs');
 
-/** These programs run none of the project's code, and counting would only slow them down. */
+/** Unless a test starts them, these run none of the project's code. Counting would slow them. */
 const OTHER_TOOL =
-  /\/(npm|npx|pnpm|yarn|corepack|turbo|tsc|eslint|prettier)(-cli)?(\.[cm]?js)?$/;
+  /\/(npm|npx|pnpm|yarn|corepack|turbo|tsc|tsd|eslint|xo|prettier)(-cli)?(\.[cm]?js)?$/;
 const probe = path.join(__dirname, '..', '..');
 
 /**
@@ -43,14 +43,18 @@ function followChildren() {
 function start() {
   const script = process.argv[1] ?? '';
   const isInstalled = /\/(node_modules|bin|\.yarn)\//.test(script);
-  if (isMainThread && isInstalled && OTHER_TOOL.test(script)) return true;
+  const isPartOfTest = process.env.COUNTERSIGN_NESTED !== undefined;
+  if (isMainThread && !isPartOfTest && isInstalled && OTHER_TOOL.test(script)) return true;
   // Bun and Deno have no counts, and a few builds of Node.js have no inspector.
   if (process.versions.bun || process.versions.deno || !process.features.inspector) return false;
   mark('javascript.started');
   endings.watchOwnExit();
   endings.askBeforeEndingOthers();
   followChildren();
-  require('./measure.cjs').start();
+  // The process that starts a child for each test file has no inspector, and runs no test itself.
+  const startsTestFiles =
+    process.execArgv.includes('--test') && !/isolation[= ]none/.test(process.execArgv.join(' '));
+  if (!startsTestFiles) require('./measure.cjs').start();
   return true;
 }
 

@@ -70,6 +70,6 @@ def install() -> None:
         variables = with_loader(command, own) if command else None
         return own_spawn(path, command, variables or own, **options)
 
-    _posixsubprocess.fork_exec = fork_exec  # type: ignore[assignment]
+    _posixsubprocess.fork_exec = fork_exec
     if own_spawn is not None:
-        os.posix_spawn = posix_spawn  # type: ignore[assignment]
+        os.posix_spawn = posix_spawn

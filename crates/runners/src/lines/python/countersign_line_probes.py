@@ -147,7 +147,8 @@ def install(files: WatchedFiles) -> None:
         file = files.find(path)
         if file is None:
             return None
-        tree = compile(loader.get_data(path), path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+        source = loader.get_data(path)
+        tree: Any = compile(source, path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
         ProbeInserter(file).insert(tree)
         probed_code.append(compile(tree, path, "exec", dont_inherit=True))
         return probed_code[-1]
