@@ -21,11 +21,11 @@ project(':till') {
 }";
 
 /// The project, for a user who has built it once, from a repository that is no longer there.
-fn gradle_shop() -> World {
+pub(super) fn gradle_shop(more_files: &[(&str, &str)]) -> World {
     let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let build = BUILD.replace("PORT", &port.to_string());
-    let world =
-        java_shop(&[("settings.gradle", "include 'shop', 'till'"), ("build.gradle", &build)]);
+    let files = [("settings.gradle", "include 'shop', 'till'"), ("build.gradle", &build)];
+    let world = java_shop(&[&files, more_files].concat());
     world.sh(&format!(
         "python3 -m http.server --bind 127.0.0.1 --directory {LIBRARIES} {port} > /dev/null 2>&1 &
         trap \"kill $!\" EXIT
@@ -38,7 +38,7 @@ fn gradle_shop() -> World {
 #[test]
 #[ignore = "needs Gradle"]
 fn it_is_detected_and_runs_its_tests_each_time_from_the_users_downloads() {
-    let world = gradle_shop();
+    let world = gradle_shop(&[]);
     let users_files = || world.sh("find ~/.gradle -printf '%p %C@\\n'");
     let before = users_files();
     // The change leaves `till` alone, so Gradle would call its test task up to date.

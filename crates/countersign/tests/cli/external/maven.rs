@@ -30,7 +30,7 @@ fn module(name: &str, [group, artifact, version]: [&str; 3]) -> String {
 }
 
 /// The project, for a user whose settings have a password and move the local repository.
-fn maven_shop(more_files: &[(&str, &str)]) -> World {
+pub(super) fn maven_shop(more_files: &[(&str, &str)]) -> World {
     let shop = module("shop", ["junit", "junit", "4.x"]);
     let till = module("till", ["org.junit.jupiter", "junit-jupiter-engine", "debian"]);
     let poms = [("pom.xml", PARENT), ("shop/pom.xml", &shop), ("till/pom.xml", &till)];

@@ -10,6 +10,7 @@ mod gradle;
 mod injected_assertions;
 mod installed;
 mod java_shop;
+mod lines_not_run;
 mod local_model;
 mod maven;
 mod mocha;
