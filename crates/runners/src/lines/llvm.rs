@@ -80,8 +80,8 @@ fn read_regions(request: &CountsRequest) -> io::Result<Vec<Regions>> {
                 continue;
             };
             for (region, count) in counted.hits {
-                // A count is a difference of counters, and can be below zero after an exit.
-                *regions[position].entry(region).or_default() |= count as isize > 0;
+                // After a panic a count can be below zero, and may then hide a real one.
+                *regions[position].entry(region).or_default() |= count != 0;
             }
         }
     }

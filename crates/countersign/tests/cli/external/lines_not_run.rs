@@ -323,7 +323,7 @@ func Total(size int) int {
 }
 ",
     ),
-    ("unused/unused.go", "package unused\n\nfunc F() {\n\tprintln() // not run\n}\n"),
+    ("unused/unused.go", "package unused\n\nfunc F() { // not run\n\tprintln() // not run\n}\n"),
 ];
 
 #[test]
@@ -368,7 +368,7 @@ pub fn first<T>(items: &[T]) -> Option<&T> {
     items.first()
 }
 
-pub fn last<T>(items: &[T]) -> Option<&T> {
+pub fn last<T>(items: &[T]) -> Option<&T> { // not run
     items.last() // not run
 }
 
@@ -391,7 +391,7 @@ fn rust_is_measured_in_children_and_examples_and_beside_its_own_flags() {
     let with_flags = "export RUSTFLAGS=-Dwarnings; cargo nextest run && cargo test --doc";
     for test in ["cargo test", with_flags] {
         let ran = check_in_one_run(&committed(&files, test), &[("src/lib.rs", RUST)]);
-        assert_eq!(ran.json["proof"]["lines_run"], 5);
+        assert_eq!(ran.json["proof"]["lines_run"], 7);
     }
 }
 

@@ -8,8 +8,8 @@ use crate::syntax::{Node, SourceFile, Splice};
 declare_names! {
     kinds:
         block, communication_case, const_declaration, default_case, empty_statement,
-        expression_case, expression_switch_statement, for_statement, func_literal, if_statement,
-        label_name, labeled_statement, package_clause, select_statement, statement_list, type_case,
+        expression_case, expression_switch_statement, for_statement, func_literal, function_declaration, if_statement,
+        label_name, labeled_statement, method_declaration, package_clause, select_statement, statement_list, type_case,
         type_declaration, type_switch_statement;
     fields: body;
 }
@@ -27,7 +27,11 @@ fn role(node: Node, parent: Node) -> Role {
         return Role::Declaration;
     }
     let is_else_if = node.is(if_statement) && parent.is(if_statement);
-    if is_else_if || is_case(node) || parent.is_any(&[statement_list, labeled_statement]) {
+    if is_else_if
+        || is_case(node)
+        || function_body(node).is_some()
+        || parent.is_any(&[statement_list, labeled_statement])
+    {
         return Role::Statement;
     }
     Role::Part
@@ -37,10 +41,18 @@ fn is_case(node: Node) -> bool {
     node.is_any(&[expression_case, type_case, communication_case, default_case])
 }
 
+/// The head of a function runs when the function is called.
+fn function_body(node: Node) -> Option<Node> {
+    node.field(field::body).filter(|_| node.is_any(&[function_declaration, method_declaration]))
+}
+
 fn report(node: Node, parent: Node, target: &ProbeTarget) -> Vec<Splice> {
     let line = node.line();
     let call = format!("{}({line}, \"{line}\");", target.name);
     let range = node.range();
+    if let Some(body) = function_body(node) {
+        return vec![Splice::insert(body.range().start + 1, call)];
+    }
     if is_case(node) {
         let colon = node.all_children().into_iter().find(|child| child.text() == ":");
         return Vec::from_iter(colon.map(|colon| Splice::insert(colon.range().end, call)));

@@ -23,12 +23,12 @@ fn role(node: Node, parent: Node) -> Role {
     if is_type || is_attribute || only_names {
         return Role::Ignored;
     }
-    if node.is_any(&[function_item, impl_item, trait_item, const_item, static_item]) {
+    if node.is_any(&[impl_item, trait_item, const_item, static_item]) {
         return Role::Declaration;
     }
     // A macro can define functions, whose regions are in the macro's own text.
     let is_macro_body = node.is(token_tree) && parent.is(macro_rule);
-    if parent.is(block) || node.is(match_arm) || is_macro_body {
+    if parent.is(block) || node.is_any(&[function_item, match_arm]) || is_macro_body {
         return Role::Statement;
     }
     Role::Part

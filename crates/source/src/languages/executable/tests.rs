@@ -113,7 +113,7 @@ fn rust_has_no_code_in_items_and_inline_tests() {
         "a.rs",
         "
   const LIMIT: u32 = 3;
-  fn total(size: u32) -> u32 {
+> fn total(size: u32) -> u32 {
       use std::cmp::max;
 >     match size {
 >         0 => 1,
@@ -137,7 +137,7 @@ fn go_and_java_have_code_only_in_functions() {
         "
   package a
   var limit = 3
-  func total(size int) int {
+> func total(size int) int {
 >     switch size {
 >     case 1:
       default:
@@ -181,7 +181,7 @@ fn nothing_is_said_of_another_language_or_of_lines_that_cannot_be_parsed() {
 #[test]
 fn the_probes_of_go_keep_each_label_and_else_with_its_statement() {
     let text = "package a\nfunc f() { if a { b() } else if c { d() }\nL: for { break L }\nM: e()\nswitch { case a: } }";
-    let expected = "package a; import PSystem \"syscall\"\nfunc f() { @if a { @b() } else {@if c { @d() }}\n@L: for {@ @break L }\nM: @e()\n@switch { case a:@ } }";
+    let expected = "package a; import PSystem \"syscall\"\nfunc f() {@ @if a { @b() } else {@if c { @d() }}\n@L: for {@ @break L }\nM: @e()\n@switch { case a:@ } }";
     assert_eq!(probed("a.go", text), expected);
 }
 
