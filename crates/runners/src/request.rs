@@ -1,7 +1,9 @@
 //! What a check can ask of the test runners, without changing the user's command.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
+use crate::calls::CallsToReplay;
 use crate::lines::LinesRequest;
 use crate::test_result::TestId;
 
@@ -26,6 +28,11 @@ pub struct RunRequest {
     pub needed_files: Vec<PathBuf>,
     /// Measure which of these lines run.
     pub lines: LinesRequest,
+    /// Record the calls to watched functions, and replay these. As nobody has chosen those inputs,
+    /// the command then gets no network, no service and no folder of the user's to write.
+    pub calls: Option<CallsToReplay>,
+    /// End the command after this time, if that is less than it would have.
+    pub time_limit: Option<Duration>,
 }
 
 impl RunRequest {

@@ -34,3 +34,4 @@ if (require('fs').existsSync(`${__dirname}/../../lines/javascript.json`)) {
 // A runner that one of the tests starts is a part of that test.
 const isNested = process.env.COUNTERSIGN_NESTED !== undefined;
 if (!isNested && require('worker_threads').isMainThread) attach();
+if (require('fs').existsSync(`${__dirname}/../../calls`)) require('./calls.cjs');

@@ -121,4 +121,6 @@ else:
     sys.meta_path.insert(0, RunnerFinder())
 prefer_copy_to_installed_project()
 measure_changed_lines()
+if os.path.exists(os.path.join(os.path.dirname(HERE), "calls")):
+    importlib.import_module("countersign_calls")
 run_shadowed_module()
