@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::calls::CallsToReplay;
+use crate::lines::LinesRequest;
 use crate::test_result::TestId;
 
 /// What is asked of the runners in one run of a test command. By default that is nothing.
@@ -25,6 +26,8 @@ pub struct RunRequest {
     /// A runner that leaves the other test files unloaded goes on loading them until it has these.
     /// Their paths are from the artifact root.
     pub needed_files: Vec<PathBuf>,
+    /// Measure which of these lines run.
+    pub lines: LinesRequest,
     /// Record the calls to watched functions, and replay these. As nobody has chosen those inputs,
     /// the command then gets no network, no service and no folder of the user's to write.
     pub calls: Option<CallsToReplay>,

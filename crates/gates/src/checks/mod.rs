@@ -10,6 +10,7 @@ mod acceptance_tests;
 mod comparison;
 mod held_out;
 mod injection;
+pub(crate) mod lines_not_run;
 mod nearby_inputs;
 mod new_tests;
 mod originals;
@@ -25,6 +26,7 @@ pub(crate) const CHECKS: &[&dyn Check] = &[
     &originals::OriginalsCheck,
     &injection::InjectionCheck,
     &new_tests::NewTestsCheck,
+    &lines_not_run::LinesNotRunCheck,
     &held_out::HeldOutCheck,
     // These share the proof's time, so those that somebody has asked for come first.
     &acceptance_tests::AcceptanceTestsCheck,
