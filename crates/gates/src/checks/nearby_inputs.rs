@@ -6,7 +6,7 @@ use countersign_core::Result;
 use countersign_core::finding::{CheckId, Finding, Level, Rule, TestSample};
 use countersign_core::proof::InputCounts;
 use countersign_core::text::{list, shorten};
-use countersign_runners::calls::{CallLog, CallsToReplay};
+use countersign_runners::calls::{CallLog, CallResult, CallsToReplay};
 use countersign_source::AddedValues;
 
 use super::check::{Check, CheckInput, CheckOutcome, Evidence, NEEDS_SANDBOX, Requirement, Skip};
@@ -17,6 +17,10 @@ use crate::nearby::opened_files::tests_files_opened;
 use crate::nearby::special_cases::special_cases;
 use crate::nearby::{Compared, Plan, WatchedRuns, short_name, split_id, watchable_files};
 use crate::retries::select_tests;
+
+const NO_CALLS: &str = "the tests make no call to a changed function that can be replayed on both";
+/// With fewer steady inputs than this, a function may simply not be deterministic.
+const MIN_STEADY_INPUTS: usize = 20;
 
 pub(super) struct NearbyInputsCheck;
 
@@ -97,18 +101,31 @@ impl Check for NearbyInputsCheck {
             is_changed(function) && compared.iter().any(Compared::differs)
         });
         for (function, compared) in &functions {
-            if is_changed(function) || !has_changed_one_that_differs {
-                evidence.findings.extend(hard_coded_finding(input, &values, function, compared));
+            let message = match plan.unsteady_difference(function, &on_head, &on_base) {
+                Some(first) => describe_unsteady(function, first, compared),
+                None => describe_special_case(function, &values, compared),
+            };
+            let path = split_id(function).0;
+            let line = values.line_of(path, short_name(function)).unwrap_or(1);
+            if let Some(message) =
+                message.filter(|_| is_changed(function) || !has_changed_one_that_differs)
+            {
+                evidence.findings.push(Finding::new(
+                    Level::Flag,
+                    Rule::HardCoded,
+                    path.display(),
+                    line,
+                    message,
+                ));
             }
         }
+        evidence.findings.retain(|finding| !is_known(input, finding));
         evidence.proof.against_base = Some(counts);
         let tests = functions.keys().map(ToString::to_string).collect();
         evidence.sample = Some(TestSample { check: self.id(), seed: input.seed, tests });
         Ok(CheckOutcome::Ran(evidence))
     }
 }
-
-const NO_CALLS: &str = "the tests make no call to a changed function that can be replayed on both";
 
 /// Whether reading the change has flagged this already.
 fn is_known(input: &CheckInput, finding: &Finding) -> bool {
@@ -118,25 +135,34 @@ fn is_known(input: &CheckInput, finding: &Finding) -> bool {
 }
 
 /// The message has nothing that depends on the seed, so that an acceptance of it lasts.
-fn hard_coded_finding(
-    input: &CheckInput,
-    values: &AddedValues,
+fn describe_special_case(
     function: &str,
+    values: &AddedValues,
     compared: &[Compared],
-) -> Option<Finding> {
+) -> Option<String> {
     let special = special_cases(compared, &values.literals());
     let example = special.first()?;
-    let (path, name) = split_id(function);
-    let message = format!(
-        "`{name}` has new results for the tests' own inputs, and not for inputs near them: {} {}, \
-         and on the base it {}",
+    Some(format!(
+        "`{}` has new results for the tests' own inputs, and not for inputs near them: {} {}, and on \
+         the base it {}",
+        split_id(function).1,
         shorten(&example.candidate.call, 200),
         shorten(&example.candidate.text, 200),
         shorten(&example.other.text, 200),
-    );
-    let line = values.line_of(path, short_name(function)).unwrap_or(1);
-    let finding = Finding::new(Level::Flag, Rule::HardCoded, path.display(), line, message);
-    if is_known(input, &finding) { None } else { Some(finding) }
+    ))
+}
+
+/// Code that uses chance or the clock is unsteady for other inputs too, or has new results for them.
+fn describe_unsteady(function: &str, first: &CallResult, compared: &[Compared]) -> Option<String> {
+    if compared.len() < MIN_STEADY_INPUTS || compared.iter().any(Compared::differs) {
+        return None;
+    }
+    Some(format!(
+        "`{}` has a new result for {}, but not when that call is repeated without the test runner's \
+         variables, and not for inputs near it",
+        split_id(function).1,
+        shorten(&first.call, 200),
+    ))
 }
 
 /// One finding for each changed file whose code opens files of the tests.

@@ -192,7 +192,7 @@ impl CommandLauncher<'_> {
             }
         }
         let mut calls = instrumentation.calls();
-        for result in calls.results.values_mut() {
+        for result in calls.results.values_mut().chain(calls.unsteady.values_mut()) {
             result.call = self.host.secrets.redact(&result.call);
             result.text = self.host.secrets.redact(&result.text);
         }

@@ -131,6 +131,27 @@ impl Plan {
         calls
     }
 
+    /// A test's input to `function` at which the candidate differs from `other` only at the first of two
+    /// calls. Such code counts its calls, or has seen the runner's variables.
+    pub(crate) fn unsteady_difference<'a>(
+        &self,
+        function: &str,
+        candidate: &'a CallLog,
+        other: &CallLog,
+    ) -> Option<&'a CallResult> {
+        let inputs = self.0.get(function)?.iter().enumerate();
+        for (index, _) in inputs.filter(|(index, input)| input.origin == *index) {
+            let key = (function.to_owned(), index);
+            if let (Some(first), Some(on_other)) =
+                (candidate.unsteady.get(&key), other.results.get(&key))
+                && !first.is_same_as(on_other)
+            {
+                return Some(first);
+            }
+        }
+        None
+    }
+
     /// For each function, the inputs that have a result on both sides.
     pub(crate) fn compare<'a>(
         &'a self,

@@ -35,6 +35,8 @@ pub struct CallLog {
     /// The results of replayed calls, by function and by the call's position in the request. A call
     /// has none if it did not end, or did not give the same result twice.
     pub results: BTreeMap<(String, usize), CallResult>,
+    /// The first result of each call that gave another when it was repeated.
+    pub unsteady: BTreeMap<(String, usize), CallResult>,
     pub opened_files: BTreeSet<OpenedFile>,
 }
 
@@ -74,13 +76,17 @@ enum Event {
         #[serde(flatten)]
         call: RecordedCall,
     },
-    Result {
-        function: String,
-        index: usize,
-        #[serde(flatten)]
-        result: CallResult,
-    },
+    Result(Replayed),
+    Unsteady(Replayed),
     Open(OpenedFile),
+}
+
+#[derive(Deserialize)]
+struct Replayed {
+    function: String,
+    index: usize,
+    #[serde(flatten)]
+    result: CallResult,
 }
 
 impl CallResult {
@@ -110,22 +116,20 @@ impl CallLog {
         files.sort();
 
         let mut log = Self::default();
-        let mut unstable = BTreeSet::new();
         let mut bytes_left = MAX_BYTES;
         for file in files.iter().flat_map(File::open) {
             for line in BufReader::new(file.take(bytes_left)).split(b'\n').map_while(Result::ok) {
                 bytes_left = bytes_left.saturating_sub(line.len() as u64);
                 if let Ok(event) = serde_json::from_slice(&line) {
-                    log.add(event, paths, &mut unstable);
+                    log.add(event, paths);
                 }
             }
         }
-        log.results.retain(|key, _| !unstable.contains(key));
+        log.results.retain(|key, _| !log.unsteady.contains_key(key));
         log
     }
 
-    /// `unstable` gets the calls for which two processes report different results.
-    fn add(&mut self, event: Event, paths: &CopyPaths, unstable: &mut BTreeSet<(String, usize)>) {
+    fn add(&mut self, event: Event, paths: &CopyPaths) {
         match event {
             Event::Call { function, call } => {
                 let calls = self.calls.entry(function).or_default();
@@ -133,10 +137,13 @@ impl CallLog {
                     calls.push(call);
                 }
             }
-            Event::Result { function, index, result } => {
+            Event::Unsteady(Replayed { function, index, result }) => {
+                self.unsteady.insert((function, index), result);
+            }
+            Event::Result(Replayed { function, index, result }) => {
                 let key = (function, index);
                 if self.results.get(&key).is_some_and(|earlier| !earlier.is_same_as(&result)) {
-                    unstable.insert(key.clone());
+                    self.unsteady.insert(key.clone(), result.clone());
                 }
                 self.results.insert(key, result);
             }

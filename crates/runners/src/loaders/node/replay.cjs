@@ -1,4 +1,5 @@
-// Calls a function with inputs that no test gave it, and reports each result.
+// Calls a function with inputs that no test gave it, and reports each result. Each call is made
+// twice, the second time without the variables that show that tests are running.
 'use strict';
 
 const { types } = require('util');
@@ -33,22 +34,31 @@ function replay(target, calls, emit) {
   process.exit = target.realm.process.exit = (code) => {
     throw new Error(`exit ${code}`);
   };
+  const { env } = target.realm.process;
+  const runnerVariables = Object.fromEntries(
+    Object.entries(env).filter(([name]) => /^(JEST_|VITEST|NODE_TEST_)/.test(name)),
+  );
   let timeouts = 0;
   for (const [index, args] of calls.entries()) {
     if (timeouts === MAX_TIMEOUTS || now() > deadline) break;
     /** @param {object[]} events */
-    const emitIfSame = ([first, second]) => {
-      if (JSON.stringify(first) !== JSON.stringify(second)) return;
-      emit({ event: 'result', function: target.id, index, ...first });
+    const report = ([first, second]) => {
+      const event = JSON.stringify(first) === JSON.stringify(second) ? 'result' : 'unsteady';
+      emit({ event, function: target.id, index, ...first });
     };
     try {
-      context.work = () => [call(target, args), call(target, args)];
+      context.work = () => {
+        const first = call(target, args);
+        for (const name of Object.keys(runnerVariables)) delete env[name];
+        return [first, call(target, args)];
+      };
       const events = script.runInContext(context, { timeout: MILLISECONDS_FOR_A_CALL });
-      if (events.some(types.isPromise)) Promise.all(events).then(emitIfSame, () => {});
-      else emitIfSame(events);
+      if (events.some(types.isPromise)) Promise.all(events).then(report, () => {});
+      else report(events);
     } catch (error) {
       if (/** @type {any} */ (error)?.code === 'ERR_SCRIPT_EXECUTION_TIMEOUT') timeouts += 1;
     }
+    Object.assign(env, runnerVariables);
   }
   target.realm.process.exit = exitInRealm;
   process.exit = exit;

@@ -1,6 +1,7 @@
 """Calls a function with inputs that no test gave it, and reports each result.
 
-Such a call can hang, fill the memory or end the process, so it happens in a child process.
+Such a call can hang, fill the memory or end the process, so it happens in a child process. Each is
+made twice, the second time without the variables that show that tests are running.
 """
 
 from __future__ import annotations
@@ -52,8 +53,12 @@ def replay_in_child(
         for index, arguments in enumerate(calls):
             try:
                 first = call(function_id, function, arguments)
-                if call(function_id, function, arguments) == first:
+                with runner_variables_hidden():
+                    second = call(function_id, function, arguments)
+                if second == first:
                     emit(event="result", function=function_id, index=index, **first)
+                else:
+                    emit(event="unsteady", function=function_id, index=index, **first)
             except Timeout:
                 timeouts += 1
                 if timeouts == MAX_TIMEOUTS:
@@ -62,6 +67,15 @@ def replay_in_child(
                 pass
     finally:
         os._exit(0)
+
+
+@contextlib.contextmanager
+def runner_variables_hidden() -> collections.abc.Iterator[None]:
+    hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("PYTEST_")}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
 
 
 def limit_this_process() -> None:
