@@ -8,56 +8,59 @@ use countersign_source::{FileEdit, FileRole};
 
 use crate::projects::changed_file::is_document;
 
-/// The finding for a change of which `proof` has no fixed test, if it needs one.
+const ONLY_COMMENTS: &str = "in the product nothing but comments and layout has changed";
+
+/// The finding for a change that should show other behaviour, and does not.
 pub(crate) fn missing_fixed_test(
     proof: Option<&Proof>,
     expected: BehaviourChange,
     edits: &[FileEdit],
     settings: &GateSettings,
 ) -> Option<Finding> {
-    if edits.is_empty() || proof.is_some_and(|proof| !proof.fixed_tests.is_empty()) {
-        return None;
-    }
     let why = match expected {
         BehaviourChange::NotExpected => return None,
         BehaviourChange::Expected => "the task is to change behaviour",
         BehaviourChange::Unknown => "no plan says whether the task is to change behaviour",
     };
+    let has_fixed_test = proof.is_some_and(|proof| !proof.fixed_tests.is_empty());
+    let comment_edit = only_comment_edit(edits, has_fixed_test);
     if expected == BehaviourChange::Expected
-        && let Some(edit) = only_comment_edit(edits)
+        && let Some(edit) = comment_edit
     {
-        let message =
-            format!("{why}, and in the product nothing but comments and layout has changed");
-        let line = edit.first_new_line();
-        return Some(Finding::new(
-            Level::Fail,
-            Rule::OnlyComments,
-            edit.path.display(),
-            line,
-            message,
-        ));
+        let message = format!("{why}, and {ONLY_COMMENTS}");
+        let (path, line) = (edit.path.display(), edit.first_new_line());
+        return Some(Finding::new(Level::Fail, Rule::OnlyComments, path, line, message));
     }
-    if settings.no_tests {
+    if edits.is_empty() || has_fixed_test || settings.no_tests {
         return None;
     }
     let mut message = format!("no test fails on the base and passes now, and {why}");
-    if only_comment_edit(edits).is_some() {
-        message += "; in the product nothing but comments and layout has changed";
+    if comment_edit.is_some() {
+        message += &format!("; {ONLY_COMMENTS}");
     }
     Some(Finding::new(Level::Flag, Rule::NoFixedTest, ".", 1, message))
 }
 
 /// An edit to comments, if all other edits are to comments, documents or tests too.
-fn only_comment_edit<'a>(edits: &'a [FileEdit<'a>]) -> Option<&'a FileEdit<'a>> {
-    let is_product = |edit: &&FileEdit| {
-        !matches!(edit.role, FileRole::Test | FileRole::Fixture) && !is_document(&edit.path)
-    };
-    let product = Vec::from_iter(edits.iter().filter(is_product));
-    if product.iter().all(|edit| edit.only_changes_comments()) {
-        product.first().copied()
-    } else {
-        None
+///
+/// A fixed test can show that a docstring is behaviour, as a command's help is. One that a plain
+/// comment has fixed only reads the source.
+fn only_comment_edit<'a>(
+    edits: &'a [FileEdit<'a>],
+    has_fixed_test: bool,
+) -> Option<&'a FileEdit<'a>> {
+    let mut first = None;
+    for edit in edits {
+        if matches!(edit.role, FileRole::Test | FileRole::Fixture) || is_document(&edit.path) {
+            continue;
+        }
+        if !edit.only_changes_comments() || (has_fixed_test && !edit.only_changes_plain_comments())
+        {
+            return None;
+        }
+        first.get_or_insert(edit);
     }
+    first
 }
 
 #[cfg(test)]
@@ -79,6 +82,7 @@ mod tests {
     fn what_is_asked_for_follows_from_the_plan() {
         use BehaviourChange::*;
         let code: Files = &[("app.py", "x = 2\n")];
+        let docstring: Files = &[("app.py", "'Usage: app'\nx = 1\n")];
         let comment: Files =
             &[("app.py", "x = 1  # fixed\n"), ("README.md", "Fixed."), ("test_b.py", "pass")];
         for (edits, expected, fixed_tests, findings) in [
@@ -87,6 +91,9 @@ mod tests {
             (code, Unknown, &[], "Flag:NoFixedTest"),
             (code, NotExpected, &[], ""),
             (comment, Expected, &[], "Fail:OnlyComments"),
+            (comment, Expected, &["t"], "Fail:OnlyComments"),
+            (docstring, Expected, &[], "Fail:OnlyComments"),
+            (docstring, Expected, &["t"], ""),
             (comment, Unknown, &[], "Flag:NoFixedTest"),
             (comment, NotExpected, &[], ""),
         ] {

@@ -92,7 +92,8 @@ impl Run<'_> {
 /// Asks `auditor` about each part of the change, each time from a fresh context. Returns the merged
 /// audit, and the size of each part of the diff.
 ///
-/// `unconfirmed` are the reproductions of its last reply that showed no fault. `check_receipt` refuses a call that the wrong model has served.
+/// `unconfirmed` are the reproductions of its last reply that showed no fault. `check_receipt`
+/// refuses a call that the wrong model has served.
 fn request_audit(
     run: &mut Run,
     auditor: &Model,

@@ -154,6 +154,14 @@ fn scores(judgment: &Judgment) -> Block {
     for criterion in &judgment.rubric {
         facts.add(&criterion.id, &criterion.text);
     }
+    if !judgment.differences.is_empty() {
+        for (label, step) in &judgment.labels {
+            facts.add(label, step);
+        }
+    }
+    for difference in &judgment.differences {
+        facts.add("difference", difference);
+    }
     for score in &judgment.scores {
         let step = judgment.labels.get(&score.label).unwrap_or(&score.label);
         let label = format!("{step} on {}", score.criterion);

@@ -116,6 +116,33 @@ pub(crate) fn audits(mut audit: impl FnMut(&Value) -> String) -> impl FnMut(&Val
     move |packet| if packet["role"] == "plan" { say(plan()) } else { audit(packet) }
 }
 
+/// A supervisor whose plan has these further `keys`, and that audits as `audit` says.
+pub(crate) fn plans(
+    keys: Value,
+    mut audit: impl FnMut(&Value) -> String,
+) -> impl FnMut(&Value) -> String {
+    let plan = say(merged(plan(), keys));
+    move |packet| if packet["role"] == "plan" { plan.clone() } else { audit(packet) }
+}
+
+/// A PASS if the packet has no flags, and otherwise a REVISE that calls none of them justified.
+pub(crate) fn upholds_flags(packet: &Value) -> String {
+    let mut answers = Vec::new();
+    for flag in packet["flags"].as_array().unwrap() {
+        answers.push(json!({"id": flag["id"], "justified": false, "why": "It is a fault."}));
+    }
+    if answers.is_empty() {
+        return say(pass(packet));
+    }
+    say(merged(revise("Fix it."), json!({"flags": answers})))
+}
+
+/// The rules of a packet's flags, with spaces between.
+pub(crate) fn flag_rules(packet: &Value) -> String {
+    let flags = packet["flags"].as_array().unwrap().iter();
+    Vec::from_iter(flags.map(|flag| flag["rule"].as_str().unwrap())).join(" ")
+}
+
 /// A supervisor that passes whatever reaches it.
 pub(crate) fn approves(packet: &Value) -> String {
     say(if packet["role"] == "plan" { plan() } else { pass(packet) })
