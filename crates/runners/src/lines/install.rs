@@ -167,9 +167,10 @@ fn describe_rust(paths: &CopyPaths, files: &[(usize, &WatchedFile)]) -> Result<(
     // The list outlasts the run, as Cargo would not build the programs again for a second one.
     let program_list = paths.scratch.join("cache/countersign-programs");
     // With `%c` the counters are kept in the file itself, so a killed process loses none.
-    let (name, llvm_option) = match cfg!(target_os = "linux") {
-        true => ("%m%c.profraw", "-runtime-counter-relocation"),
-        false => ("%m.profraw", ""),
+    let (name, llvm_option) = if cfg!(target_os = "linux") {
+        ("%m%c.profraw", "-runtime-counter-relocation")
+    } else {
+        ("%m.profraw", "")
     };
     let quoted = |path: &Path| format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"));
     let settings = format!(

@@ -122,7 +122,9 @@ impl Marks {
     }
 
     fn measured(&self, request: &LinesRequest, results: &TestResults) -> MeasuredLines {
-        let was_active = self.names.iter().any(|name| name.ends_with(".started"));
+        // Rust's programs may have been built by an earlier run.
+        let shows_measuring = |name: &String| name.ends_with(".started") || name == "rust.read";
+        let was_active = self.names.iter().any(shows_measuring);
         let mut measured = MeasuredLines { was_active, ..MeasuredLines::default() };
         for (index, file) in request.files.iter().enumerate() {
             let reach = match file.family {

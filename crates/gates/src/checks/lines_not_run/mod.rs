@@ -70,9 +70,10 @@ fn measure_in_own_run(
     };
     let head = &input.head.results;
     let passes_again = |id| run.results.outcome(id) == TestOutcome::Passed;
-    let is_like_deciding_run = match head.is_readable() {
-        true => head.with(TestOutcome::Passed).all(passes_again),
-        false => run.output.succeeded(),
+    let is_like_deciding_run = if head.is_readable() {
+        head.with(TestOutcome::Passed).all(passes_again)
+    } else {
+        run.output.succeeded()
     };
     let mut lines = run.results.lines;
     if !is_like_deciding_run {
