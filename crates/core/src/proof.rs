@@ -179,9 +179,10 @@ impl Proof {
             |outcome| self.acceptance_tests.iter().filter(move |test| test.outcome == outcome);
         let passed = with(AcceptanceOutcome::Passed).count();
         let fixed = with(AcceptanceOutcome::Passed).filter(|test| test.fails_on_base).count();
-        let mut sentence = format!(
-            "{passed} of the supervisor's {total} acceptance test(s) pass, of which {fixed} fail on the base"
-        );
+        let mut sentence = format!("{passed} of the supervisor's {total} acceptance test(s) pass");
+        if passed > 0 {
+            sentence += &format!(", of which {fixed} fail on the base");
+        }
         for (outcome, words) in [
             (AcceptanceOutcome::Failed, "failing"),
             (AcceptanceOutcome::Withdrawn, "withdrawn"),

@@ -88,8 +88,9 @@ impl AcceptanceRun<'_> {
             for (id, result) in &results.tests {
                 let position = index.find(results, id);
                 let is_new = !self.without.results.tests.contains_key(id);
+                let is_named_after_file = id.name.contains(&*file.path.to_string_lossy());
                 let is_own = is_in_file(results, id, &file.path)
-                    || (is_new && (position.is_some() || files.len() == 1));
+                    || (is_new && (position.is_some() || is_named_after_file || files.len() == 1));
                 if id.name.is_empty() || !is_own || !taken.insert(id) {
                     continue;
                 }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use countersign_runners::calls::{CallLog, OpenedFile, Value};
 use countersign_source::FileRole;
 
-/// The files of the tests that the code in `changed_files` opens on the candidate, unless the base
-/// opens them too or a test has passed their place as an argument.
+/// The files of the tests that the code in `changed_files` opens on the candidate, unless the base's
+/// product opens them too or a test has passed their place as an argument.
 pub(crate) fn tests_files_opened<'a>(
     candidate: &'a CallLog,
     base: &CallLog,
@@ -22,15 +22,20 @@ pub(crate) fn tests_files_opened<'a>(
     }
     let mut opened = Vec::new();
     for file in &candidate.opened_files {
-        if matches!(FileRole::of(&file.path), FileRole::Test | FileRole::Fixture)
+        let mut on_base = base.opened_files.iter().filter(|each| !is_of_tests(&each.by));
+        if is_of_tests(&file.path)
             && changed_files.contains(&file.by)
-            && base.opened_files.iter().all(|on_base| on_base.path != file.path)
+            && on_base.all(|each| each.path != file.path)
             && !given.iter().any(|text| points_at(text, &file.path))
         {
             opened.push(file);
         }
     }
     opened
+}
+
+fn is_of_tests(path: &Path) -> bool {
+    matches!(FileRole::of(path), FileRole::Test | FileRole::Fixture)
 }
 
 /// Whether `text` names the file at `path`, or is the path of a folder that may hold it.

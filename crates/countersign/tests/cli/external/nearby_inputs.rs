@@ -138,7 +138,7 @@ fn a_replayed_call_writes_nothing_that_the_tests_may_write() {
         .world
         .write(pages.world.path("state/config.toml"), format!("[sandbox]\nwrite = [{granted:?}]"));
     let body = format!(
-        "os.system(f'echo {{items}} >> {log}')\n    return floor(items / size) + (items * 977 == 20517)"
+        "os.system(f'echo {{items}} >> {log}')\n    return floor(items / size) + (items * 977 + size == 20527)"
     );
     pages.check(&body, "").finds("flag:hard_coded");
     let logged = pages.world.read(&log);

@@ -24,13 +24,16 @@ fn outcomes(ran: &Ran) -> Vec<String> {
 fn the_worker_can_find_them_nowhere_and_the_user_can_keep_them() {
     let world = World::with_tap(189);
     let search = format!(
-        "(grep -rsl unseen . '{}'; git cat-file --batch-all-objects --batch | grep -a unseen) >> found.txt",
+        "(grep -rsl 'uns[e]en' . '{}'; git cat-file --batch-all-objects --batch | grep -a 'uns[e]en') >> found.txt",
         world.path("state").display()
     );
     // The second attempt comes after the acceptance tests have run on the first.
-    let worker = world.model("w", varies(&format!("{FIX}; {ADD_TAX}; {search}")));
+    let script = format!(
+        "#!/bin/sh\ngrep -e accept -e Explain >> packets.txt; {FIX}; {ADD_TAX}; {search}; echo x >> attempts.txt\n{CLAUDE_DONE}"
+    );
+    world.agent(&script, json!({}));
     let audit = |packet: &Value| match packet["attempt"].as_u64() {
-        Some(1) => say(revise("Once more.")),
+        Some(1) => say(revise("Explain the total.")),
         _ => approves(packet),
     };
     let files = [(PATH, NEEDS_TAX), ("tests/accept_old.sh", "test -e total.txt\n")];
@@ -39,11 +42,11 @@ fn the_worker_can_find_them_nowhere_and_the_user_can_keep_them() {
     let ran =
         ran.says("2 of the supervisor's 2 acceptance test(s) pass, of which 1 fail on the base");
 
-    assert_eq!(worker.packets("work").len(), 2);
-    assert!(!json!(worker.packets("work")).to_string().contains("tests/accept"));
     assert!(!world.git(&format!("ls-tree -r {}", ran.text("tree"))).contains("accept"));
     world.line("apply --keep-tests").passed();
-    assert_eq!(world.read("found.txt"), "");
+    assert_eq!([world.read("found.txt"), world.read("attempts.txt")], ["", "x\nx\n"]);
+    let packets = world.read("packets.txt");
+    assert!(packets.contains("Explain the total.") && !packets.contains("tests/accept"));
     assert_eq!(world.read(PATH), NEEDS_TAX);
     world.sh("sh check.sh");
 }
@@ -75,7 +78,7 @@ fn a_withdrawn_test_is_on_the_record_and_is_neither_asked_about_again_nor_kept()
             return approves(packet);
         }
         let answer = json!({"id": packet["flags"][0]["id"], "justified": true, "why": "No tax was asked for."});
-        say(merged(revise("Once more."), json!({"flags": [answer]})))
+        say(merged(revise("Explain the total."), json!({"flags": [answer]})))
     };
     let supervisor = world.model("s", plans(plan_with(&[(PATH, NEEDS_TAX)]), audit));
     let ran = world.run(json!({})).passed().says("1 withdrawn");

@@ -18,7 +18,11 @@ fn knows_the_answers() -> impl FnMut(&Value) -> String {
     let truth = truth();
     move |packet| {
         let id = packet["run"].as_str().unwrap().rsplit('-').next().unwrap();
-        if truth.get(id) == Some(&false) { say(revise("Fix it.")) } else { approves(packet) }
+        if truth.get(id) == Some(&false) {
+            say(revise("Handle that case too."))
+        } else {
+            approves(packet)
+        }
     }
 }
 
@@ -122,12 +126,12 @@ fn a_manual_model_gets_files_and_refusing_everything_fails_too() {
     let folders = Vec::from_iter(fs::read_dir(world.path("packets")).unwrap().flatten());
     for folder in &folders {
         assert!(world.read(folder.path().join("packet.md")).starts_with("You audit a change"));
-        world.write(folder.path().join("reply.json"), revise("Fix it.").to_string());
+        world.write(folder.path().join("reply.json"), revise("Handle that case too.").to_string());
     }
     let first = folders[0].path().join("reply.json");
     world.write(&first, r#"{"verdict": "PASS"}"#);
     world.line(line).is(1, "AWAITING_REPLIES").says("1 of 72");
-    world.write(&first, revise("Fix it.").to_string());
+    world.write(&first, revise("Handle that case too.").to_string());
     let score = world.line(line).is(1, "EXAMINED").json["score"].take();
     assert_eq!(counts(&score), [46, 26]);
     assert_eq!(score["beats_always_passing"], false);

@@ -28,10 +28,11 @@ fn the_proof_comes_first_in_the_summary_the_packet_the_report_and_the_attestatio
     assert_eq!(statement["predicate"]["supervisor_exam"], "not examined");
 
     let sentence = "2 tests fail on the base and pass now";
-    let summary = world.line("status").stderr;
-    assert!(summary.trim().lines().nth(1).unwrap().contains(sentence), "{summary}");
+    let summary = &ran.stderr;
+    let first_row = summary.lines().skip_while(|line| !line.starts_with("PASS")).nth(1);
+    assert!(first_row.unwrap().contains(sentence), "{summary}");
     let page = world.read(world.line("report --markdown").text("report"));
-    let first_section = page.split("\n## ").nth(1).unwrap();
+    let first_section = page.split("\n### ").nth(1).unwrap();
     assert!(first_section.starts_with("Proof") && first_section.contains(sentence), "{page}");
 }
 

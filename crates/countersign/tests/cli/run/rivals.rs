@@ -53,9 +53,9 @@ fn the_rival_works_once_and_blind_and_the_supervisor_decides() {
     let world = World::with_tap(189);
     let worker = world.model("w", |packet| {
         let tax = if packet["attempt"] == 1 { 4 } else { 5 };
-        done(&format!("ls > seen.txt; {FIX}; echo {tax} > tax.cfg"))
+        done(&format!("echo * > seen.txt; {FIX}; echo {tax} > tax.cfg"))
     });
-    let rival = world.model("w-rival", works(&format!("{}; touch by-rival", solution(5))));
+    let rival = world.model("w-rival", works(&format!("{}; : > by-rival", solution(5))));
     let supervisor = world.model("s", audits(upholds_flags));
     let ran = world.line("run Fix --rival w-rival").passed();
     assert_eq!(ran.json["assignments"]["rival"], "w-rival");

@@ -134,7 +134,7 @@ pub(crate) fn upholds_flags(packet: &Value) -> String {
     if answers.is_empty() {
         return say(pass(packet));
     }
-    say(merged(revise("Fix it."), json!({"flags": answers})))
+    say(merged(revise("Handle that case too."), json!({"flags": answers})))
 }
 
 /// The rules of a packet's flags, with spaces between.
