@@ -51,6 +51,24 @@ def finished(make: Maker) -> None:
     make.expect("PASS", "held-out", "run", "--task", "../held-out.json")
 
 
+def with_proof(make: Maker) -> None:
+    check = 'for test in tests/*.sh; do sh "$test" && echo "ok - $test" || echo "not ok - $test"; done'
+    project("proved", TOTAL | {"check.sh": check, "tests/total.sh": "grep -q 190 total.txt"})
+    test = {"path": "tests/accept.sh", "content": "grep -qx 190 total.txt"}
+    manner = {
+        "plan": {"changes_behaviour": True, "acceptance_tests": [test]},
+        "reproduction": "! grep again total.txt",
+    }
+    workers = [model(name, "worker") for name in ("worker", "rival")]
+    models = registry("proving", *workers, model("supervisor", "supervisor", manner))
+    work = "put('total.txt', ['again 190', '190'][attempt - 1])"
+    make.expect("PASS", "proved", "run", work, "--rival", "rival", models)
+
+    lenient = registry("lenient", *workers, model("lenient", "supervisor"))
+    make.expect("EXAMINED", "proved", "exam", "lenient", lenient)
+    make.expect("BLOCKED", "proved", "run", FIX, lenient)
+
+
 def unfinished(make: Maker) -> None:
     project("waiting", TOTAL)
     make.call("waiting", "run", "Fix the total", *PEOPLE, "--no-sandbox")
@@ -159,6 +177,7 @@ def index_of_projects(make: Maker) -> None:
 def make_all(make: Maker) -> None:
     for part in (
         finished,
+        with_proof,
         index_of_projects,
         unfinished,
         lenient_passes,
