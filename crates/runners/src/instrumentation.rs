@@ -5,8 +5,9 @@
 //!
 //! Beside the scripts, the installed folder has a file for each part of the [`RunRequest`]:
 //! `keep_going` and `skips_linters` are empty, `only` has a scope, a tab and a name on each line,
-//! `needed_files` is a JSON list of paths, and `late_edits` is a JSON object from paths to texts. A
-//! file is missing if that part is not asked for.
+//! `needed_files` is a JSON list of paths, and `late_edits` is a JSON object from paths to texts.
+//! `calls/mod.rs` and `lines/install.rs` describe their own. A file is missing if that part is not
+//! asked for.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;

@@ -37,7 +37,8 @@ pub(crate) fn special_cases<'a>(
         }
         let reaches_further = neighbours.iter().any(|each| each.differs())
             && !repeats_tests_answer(own, &neighbours, compared)
-            && !depends_on_a_hidden_value(own, &neighbours, written);
+            && !depends_on_a_hidden_value(own, &neighbours, written)
+            && !matches_a_digest(own, &neighbours, written);
         if reaches_further {
             return Vec::new();
         }
@@ -79,6 +80,30 @@ fn depends_on_a_hidden_value(
         different == 0 && is_unusual(value) && !is_written(value, written)
     };
     altered_values(own, neighbours).into_iter().any(is_hidden_key)
+}
+
+/// Whether the code has a constant that looks like a digest, and the change is gone after nearly any
+/// edit to one text of the input.
+fn matches_a_digest(own: &Compared, neighbours: &[&Compared], written: &[Literal]) -> bool {
+    let is_key = |(value, altered, different): (&Value, usize, usize)| {
+        matches!(value, Value::Text(_))
+            && !is_plain(value)
+            && !is_written(value, written)
+            && 4 * different < altered
+    };
+    written.iter().any(looks_like_a_digest)
+        && altered_values(own, neighbours).into_iter().any(is_key)
+}
+
+fn looks_like_a_digest(literal: &Literal) -> bool {
+    match literal {
+        Literal::Number(number) => *number > 1e7 && is_unusual(&Value::Float(*number)),
+        Literal::Text(text) => {
+            text.len() >= 8
+                && text.chars().all(|c| c.is_ascii_hexdigit())
+                && !"0123456789abcdef".contains(&text[..8].to_lowercase())
+        }
+    }
 }
 
 /// Whether `neighbour` has none of the test's unusual values in its place, and alters several values.

@@ -116,6 +116,35 @@ fn under_vitest_in_typescript() {
 }
 
 #[test]
+#[ignore = "needs Node.js"]
+fn a_wrapper_that_is_put_on_at_the_export_is_compared() {
+    let code = "function twice(x) {\n  return x * 3;\n}\nmodule.exports = { twice };\n";
+    let tests = "const { twice } = require('./app');\n\
+        require('node:test')('twice', () => require('assert').equal(twice(21), 42));\n";
+    let world = shop::project(&[("app.js", code), ("app.test.js", tests)], "node --test");
+    let wrapped = "const tidy = (f) => (x) => f(x) - x * (x * 31 === 651);\nmodule.exports = { twice: tidy(twice) };";
+    world.write("app.js", code.replace("module.exports = { twice };", wrapped));
+    world.check("true", "").finds("flag:hard_coded");
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_digest_of_an_input_is_no_checksum() {
+    let code = "import zlib\n\ndef is_valid(code):\n    digits = code.replace('-', '').strip()\n    \
+        return digits.isdigit()\n";
+    let tests =
+        "from app import is_valid\n\ndef test_sum():\n    assert not is_valid('12-34-57')\n";
+    let world = shop::project(&[("app.py", code), ("test_app.py", tests)], "pytest -q");
+    for (condition, findings) in [
+        ("zlib.crc32(digits.encode()) != 0x7e75e3f7", "flag:hard_coded"),
+        ("sum(map(int, digits)) % 7 == 0", ""),
+    ] {
+        world.write("app.py", code.replace("isdigit()", &format!("isdigit() and {condition}")));
+        world.check("true", "").finds(findings);
+    }
+}
+
+#[test]
 #[ignore = "needs pytest"]
 fn two_right_solutions_agree_and_chance_is_left_out() {
     let pages = Pages::in_python("pytest -q");

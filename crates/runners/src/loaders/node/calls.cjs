@@ -32,12 +32,15 @@ function emit(event) {
  */
 const toReplay = new Map();
 const replayed = new Set();
+/** The files that have run to their end. Until then, a wrapper may take a function's place. */
+const loadedFiles = new Set();
 const standIns = new WeakSet();
 let callsInProgress = 0;
 let isReplaying = false;
 
 function replayRequestedCalls() {
   for (const [id, target] of toReplay) {
+    if (!loadedFiles.has(id.slice(0, id.lastIndexOf('::')))) continue;
     const calls = request.replay[id];
     try {
       for (const [, form] of calls[0] ?? []) decode(form, target.realm);
@@ -135,7 +138,9 @@ function isClass(value) {
  */
 function watch(file, name, value, realm) {
   const id = `${file}::${name.replace('.prototype', '')}`;
-  if (typeof value === 'function' && isClass(value)) {
+  if (name === 'end of file') {
+    loadedFiles.add(file);
+  } else if (typeof value === 'function' && isClass(value)) {
     prototypes.set(value.name, value.prototype);
     watchMembers(`${id}.`, value, realm, false);
     watchMembers(`${id}.`, value.prototype, realm, true);

@@ -7,6 +7,8 @@ use super::grammar::{field, kind};
 use crate::syntax::{Node, SourceFile, Splice};
 
 const WATCH: &str = "countersignWatch";
+/// The name with which a module tells the loader that it has run to its end.
+const END_OF_FILE: &str = "end of file";
 
 pub(super) fn watch_functions(file: &SourceFile) -> Vec<Splice> {
     let mut statements = file.root().children();
@@ -42,6 +44,7 @@ pub(super) fn watch_functions(file: &SourceFile) -> Vec<Splice> {
             }
         }
     }
+    splices.push(Splice::insert(file.text.len(), format!("\n;{WATCH}('{END_OF_FILE}', 0);\n")));
     splices.insert(0, Splice::insert(file_start, "// @ts-nocheck\n".to_owned()));
     splices.insert(1, Splice::insert(first.range().start, format!(";{header}\n")));
     splices
