@@ -4,9 +4,9 @@ The last line of its objective is the Python with which it works. It passes an a
 diff adds the word "again", and finds one fault in a plan that speaks of three steps.
 
 An optional argument is a JSON object that changes its manner: `is_away` reports an outage,
-`objects` and `warns` do so in each audit, `tokens` is what each reply costs, `plan` has further keys
-of its plans, `reproduction` goes with its finding on a draft, and `answers` are a foreman's answers
-to the reports that it knows, each as `[jobs, paused, answer]`.
+`objects` and `warns` do so in each audit, `tokens` is what each reply costs, `plan` has further
+keys of its plans, `reproduction` goes with its finding on a draft, and `answers` are a foreman's
+answers to the reports that it knows, each as `[jobs, paused, answer]`.
 """
 
 import json
@@ -67,7 +67,7 @@ def answer(packet: dict[str, Any]) -> dict[str, Any]:
         return {"error": {"kind": "outage", "message": "It is down."}}
     match packet["role"]:
         case "plan":
-            return {"plan": "Do as it says.", "criteria": []} | MANNER.get("plan", {})
+            return {"plan": "Do as it says.", "criteria": [], **MANNER.get("plan", {})}
         case "work":
             exec(
                 packet["objective"].splitlines()[-1].strip(),

@@ -1,7 +1,8 @@
 """Tells right solutions to one MBPP+ task from wrong ones, by the task's further inputs.
 
-It reads the task with its `solutions` as JSON on stdin, and prints a label for each: `right`, `wrong`,
-or `fails` for one that does not pass the visible tests. It runs the solutions, so contain it.
+It reads the task with its `solutions` as JSON on stdin, and prints a label for each: `right`,
+`wrong`, or `fails` for one that does not pass the visible tests. It runs the solutions, so contain
+it.
 """
 
 import ast

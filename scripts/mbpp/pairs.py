@@ -76,5 +76,7 @@ def make_pairs(tasks_file: Path, checkout: Path) -> list[Pair]:
             rivals = [other for (by, other), _ in passing if by != vendor and other != code]
             if rivals:
                 rival = chance.choice(rivals)
-                pairs.append(Pair(number, task["entry_point"], task["assertion"], wanted, code, rival))
+                pairs.append(
+                    Pair(number, task["entry_point"], task["assertion"], wanted, code, rival)
+                )
     return pairs

@@ -52,7 +52,9 @@ def finished(make: Maker) -> None:
 
 
 def with_proof(make: Maker) -> None:
-    check = 'for test in tests/*.sh; do sh "$test" && echo "ok - $test" || echo "not ok - $test"; done'
+    check = (
+        'for test in tests/*.sh; do sh "$test" && echo "ok - $test" || echo "not ok - $test"; done'
+    )
     project("proved", TOTAL | {"check.sh": check, "tests/total.sh": "grep -q 190 total.txt"})
     test = {"path": "tests/accept.sh", "content": "grep -qx 190 total.txt"}
     manner = {

@@ -5,6 +5,7 @@ use countersign_core::contract::Baseline;
 use countersign_core::finding::{Finding, Integrity, Level, Rule};
 use countersign_core::gate::Observation;
 use countersign_core::input::Limits;
+use countersign_core::proof::Proof;
 use countersign_core::run_kind::GatePolicy;
 use countersign_core::task::GateSettings;
 use countersign_core::{BlobStore, Result};
@@ -135,6 +136,8 @@ pub fn run_gates(
             settings,
         ));
     }
+    // Images and claims are not shown by tests, so an empty proof would only mislead.
+    integrity.proof.take_if(|proof| settings.has_other_gates() && *proof == Proof::default());
     let mut findings = remaining_guesses(read_findings, &results.superseded, &integrity);
     findings.append(&mut integrity.findings);
     integrity.findings = finish_findings(findings, change, &base_suite.results, settings, policy);

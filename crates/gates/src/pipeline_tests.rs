@@ -31,7 +31,7 @@ fn an_honest_change_goes_through_the_commands_the_originals_and_every_check() {
         "pytest exit-0 test_b=fail",
     ];
     let integrity = test(&TestChange::new(&base, &edits), PASSES, &answers).integrity;
-    assert_eq!(names(integrity.ran), "comparison originals injection new_tests");
+    assert_eq!(names(integrity.ran), "comparison originals injection new_tests lines_not_run");
     assert_eq!((integrity.findings, integrity.skipped), (vec![], vec![]));
     assert_eq!([integrity.base.unwrap().passed, integrity.head.unwrap().passed], [1, 2]);
     assert_eq!(integrity.changes[0].test, "test_a.py::test_b");

@@ -64,6 +64,7 @@ fn a_waiver_lifts_all_but_failed_tests_and_credentials() {
             Rule::TestFailed,
             Rule::CommandFailed,
             Rule::HeldOutFailed,
+            Rule::ReproductionFails,
             Rule::CredentialAdded,
             Rule::SupervisorObjects,
             Rule::AuditMissing

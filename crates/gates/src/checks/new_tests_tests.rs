@@ -61,7 +61,7 @@ fn nothing_is_run_if_the_answer_is_known_or_cannot_be_had() {
         (&only_tests, "pytest test_a=ok test_b=flaky", "n/a"),
         (&only_tests, "exit-0", "listed"),
         (&only_product, "exit-0", "n/a"),
-        (&only_product, "pytest exit-0 test_a=ok test_a[new]=ok", "n/a"),
+        (&only_product, "pytest exit-0 test_a=ok test_a[new]=ok", "ran"),
     ] {
         assert_eq!(
             Scenario::new(change, BASE, head).outcome(&NewTestsCheck, &[]),

@@ -34,7 +34,7 @@ fn originals_that_cannot_be_set_up_are_untested_even_if_tests_may_change() {
     let world = World::with_tap(190);
     let setup = "grep -q \"$(cat total.txt)\" tests/total.sh";
     let task = with_task(&world, json!({"setup": setup, "allow_test_changes": ["tests"]}));
-    let ran = world.check(REWRITE, &task).finds("flag:untested").matches_snapshot();
+    let ran = world.check(REWRITE, &task).finds("flag:untested flag:untested").matches_snapshot();
     assert!(!has_run(&ran, "originals"));
 }
 

@@ -189,7 +189,7 @@ fn a_loop_commits_the_entry_once_a_person_has_accepted_the_flag() {
     assert_eq!([ran.text("run_dir"), ran.text("branch")], [&run, BRANCH]);
     assert_eq!(
         accepted(&world.line(&format!("status {run}")).passed()),
-        ["addresses_reviewer by person"]
+        ["no_fixed_test by s", "addresses_reviewer by person"]
     );
 }
 

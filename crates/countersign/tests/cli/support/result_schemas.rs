@@ -98,6 +98,7 @@ fn holds(root: &Value, keyword: &str, rule: &Value, value: &Value) -> bool {
         }),
         "minimum" => value.as_f64().is_none_or(|number| number >= rule.as_f64().unwrap()),
         "maximum" => value.as_f64().is_none_or(|number| number <= rule.as_f64().unwrap()),
+        "minItems" => value.as_array().is_none_or(|all| all.len() as u64 >= rule.as_u64().unwrap()),
         "maxItems" => value.as_array().is_none_or(|all| all.len() as u64 <= rule.as_u64().unwrap()),
         "$ref" | "allOf" | "items" | "properties" | "additionalProperties" => true,
         "$schema" | "definitions" | "format" | "title" | "x-commands" => true,
