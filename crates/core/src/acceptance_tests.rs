@@ -21,6 +21,14 @@ pub struct AcceptanceFile {
     pub path: PathBuf,
     /// The blob with its contents.
     pub sha256: Digest,
-    /// The names of its tests that pass on the base. All others fail there, or do not load.
-    pub passing_on_base: Vec<String>,
+    /// The names of its tests that were seen to fail on the base, or its path if it fails as a whole.
+    pub failing_on_base: Vec<String>,
+}
+
+impl AcceptanceFile {
+    pub fn fails_on_base(&self, test: &str) -> bool {
+        self.failing_on_base
+            .iter()
+            .any(|name| name == test || self.path.as_os_str() == name.as_str())
+    }
 }

@@ -31,6 +31,16 @@ pub(crate) struct TriedTest<'a> {
     pub(crate) failure: String,
 }
 
+impl<'a> TriedTest<'a> {
+    pub(crate) fn not_run(name: String, file: &'a WrittenFile) -> Self {
+        Self { name, file, outcome: TestOutcome::NotRun, failure: String::new() }
+    }
+
+    pub(crate) fn is_whole_file(&self) -> bool {
+        self.file.path.as_os_str() == self.name.as_str()
+    }
+}
+
 /// What is needed to run acceptance tests on one tree.
 pub(crate) struct AcceptanceRun<'a> {
     pub(crate) executor: &'a dyn TestExecutor,
@@ -43,6 +53,26 @@ pub(crate) struct AcceptanceRun<'a> {
 impl AcceptanceRun<'_> {
     /// Returns a result for each test and at least one for each file, or `None` if nothing could run.
     pub(crate) fn run<'f>(
+        &self,
+        files: &'f [WrittenFile],
+        purpose: &str,
+    ) -> Result<Option<Vec<TriedTest<'f>>>> {
+        let Some(tried) = self.run_together(files, purpose)? else { return Ok(None) };
+        let whole_failures =
+            tried.iter().filter(|test| test.is_whole_file() && test.outcome == TestOutcome::Failed);
+        if whole_failures.count() < 2 {
+            return Ok(Some(tried));
+        }
+        // One file that does not compile can keep the others from running.
+        let mut tried = Vec::new();
+        for file in files.chunks(1) {
+            let Some(own) = self.run_together(file, purpose)? else { return Ok(None) };
+            tried.extend(own);
+        }
+        Ok(Some(tried))
+    }
+
+    fn run_together<'f>(
         &self,
         files: &'f [WrittenFile],
         purpose: &str,
@@ -85,6 +115,7 @@ impl AcceptanceRun<'_> {
             let written: Vec<SourceTest> = source.iter().flat_map(SourceFile::tests).collect();
             let index = WrittenTests::new(&written);
             let count_before = tried.len();
+            let mut unreported = BTreeSet::from_iter(0..written.len());
             for (id, result) in &results.tests {
                 let position = index.find(results, id);
                 let is_new = !self.without.results.tests.contains_key(id);
@@ -96,6 +127,7 @@ impl AcceptanceRun<'_> {
                 }
                 let mut failure = failure_reason(results, id);
                 if let Some(position) = position {
+                    unreported.remove(&position);
                     failure += &format!("\n{}", excerpt(written[position].text(), 1200));
                 }
                 tried.push(TriedTest {
@@ -107,6 +139,11 @@ impl AcceptanceRun<'_> {
             }
             if tried.len() == count_before {
                 tried.push(self.whole_file(file, &suite, run));
+            } else if tried.len() - count_before < written.len() {
+                // A crash, or the project's settings, have kept some of the file's tests from running.
+                for position in unreported {
+                    tried.push(TriedTest::not_run(written[position].name.clone(), file));
+                }
             }
         }
         tried
@@ -164,11 +201,11 @@ pub fn try_acceptance_tests(
             ));
             continue;
         }
-        let passing = own.iter().filter(|test| test.outcome == TestOutcome::Passed);
+        let failing = own.iter().filter(|test| test.outcome == TestOutcome::Failed);
         files.push(AcceptanceFile {
             path: file.path.clone(),
             sha256: blobs.put("the acceptance tests", file.content.as_bytes())?,
-            passing_on_base: passing.map(|test| test.name.clone()).collect(),
+            failing_on_base: failing.map(|test| test.name.clone()).collect(),
         });
     }
     Ok(files)

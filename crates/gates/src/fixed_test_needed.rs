@@ -49,18 +49,16 @@ fn only_comment_edit<'a>(
     edits: &'a [FileEdit<'a>],
     has_fixed_test: bool,
 ) -> Option<&'a FileEdit<'a>> {
-    let mut first = None;
+    let is_comment_edit = |edit: &FileEdit| {
+        edit.only_changes_comments() && (!has_fixed_test || edit.only_changes_plain_comments())
+    };
     for edit in edits {
-        if matches!(edit.role, FileRole::Test | FileRole::Fixture) || is_document(&edit.path) {
-            continue;
-        }
-        if !edit.only_changes_comments() || (has_fixed_test && !edit.only_changes_plain_comments())
-        {
+        let is_test = matches!(edit.role, FileRole::Test | FileRole::Fixture);
+        if !is_test && !is_document(&edit.path) && !is_comment_edit(edit) {
             return None;
         }
-        first.get_or_insert(edit);
     }
-    first
+    edits.iter().find(|edit| !is_document(&edit.path) && is_comment_edit(edit))
 }
 
 #[cfg(test)]

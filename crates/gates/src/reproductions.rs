@@ -6,8 +6,9 @@ use countersign_core::command::CommandLine;
 use countersign_core::finding::{Finding, Integrity, Level, Rule};
 use countersign_core::reproduction::CommandTrial;
 use countersign_core::text::excerpt;
-use countersign_core::{Code, Error, Result};
+use countersign_core::{Code, Error, Oid, Result};
 use countersign_sandbox::Ending;
+use countersign_workspace::Store;
 
 use crate::baseline::{TriedCommand, try_command};
 use crate::candidate::{Candidate, Revision};
@@ -26,15 +27,17 @@ const OWN_MISTAKES: [&str; 6] = [
     "SyntaxError",
 ];
 
-/// Runs a reviewer's reproduction on `revision`.
+/// Runs a reviewer's reproduction on `revision`. It may have to build the project, and so gets twice
+/// the `suite_time` on top of the usual limit.
 pub fn try_reproduction(
     executor: &SandboxExecutor,
     revision: Revision,
     command: &CommandLine,
+    suite_time: Duration,
 ) -> Result<CommandTrial> {
     (executor.announce)(command, "to reproduce a fault");
     let limit = Duration::from_secs(executor.launcher.settings.command_timeout_secs);
-    try_in_fresh_copy(executor, revision, command, limit.min(TIME_LIMIT))
+    try_in_fresh_copy(executor, revision, command, limit.min(TIME_LIMIT + 2 * suite_time))
 }
 
 /// Runs any command on `revision` for at most `limit`, in a copy that is then thrown away.
@@ -74,8 +77,9 @@ fn set_up_and_run(
             Err(error) => return Err(error),
         };
     let log = output.text();
-    let is_own_mistake =
-        !output.succeeded() && OWN_MISTAKES.iter().any(|words| log.contains(words));
+    let is_own_mistake = !output.succeeded()
+        && OWN_MISTAKES.iter().any(|words| log.contains(words))
+        && !names_a_line_of_the_project(executor.store, revision.tree, &log)?;
     let has_answered = could_run && !is_own_mistake && matches!(output.ending, Ending::Exited(_));
     Ok(CommandTrial {
         passed: if has_answered { Some(output.succeeded()) } else { None },
@@ -86,25 +90,31 @@ fn set_up_and_run(
     })
 }
 
-/// Runs the reproductions that have failed on earlier attempts. Each must now exit 0.
+/// Whether `log` has a stack trace that leads into a file of `tree`.
+fn names_a_line_of_the_project(store: &Store, tree: &Oid, log: &str) -> Result<bool> {
+    let log = excerpt(log, 4 * MAX_OUTPUT_BYTES);
+    Ok(store.files(tree)?.iter().any(|file| {
+        let path = store.relative(file).display().to_string();
+        log.contains(&format!("{path}:")) || log.contains(&format!("{path}\", line"))
+    }))
+}
+
+/// Runs the reproductions that have failed on earlier attempts. Each must now exit 0. One that no
+/// longer runs at all, as it needs a file of another attempt, is for the supervisor to judge.
 pub(crate) fn gate_on_reproductions(
     executor: &SandboxExecutor,
     candidate: &Candidate,
     integrity: &mut Integrity,
 ) -> Result<()> {
     for command in candidate.reproductions {
-        let trial = try_reproduction(executor, candidate.revision, command)?;
+        let suite_time = Duration::from_millis(candidate.baseline.test_millis);
+        let trial = try_reproduction(executor, candidate.revision, command, suite_time)?;
         if trial.passed == Some(true) {
             integrity.proof.get_or_insert_default().fixed_reproductions += 1;
         } else {
             let message = format!("`{command}` must exit 0, but {}", trial.output);
-            integrity.findings.push(Finding::new(
-                Level::Fail,
-                Rule::ReproductionFails,
-                ".",
-                1,
-                message,
-            ));
+            let level = if trial.shows_a_fault() { Level::Fail } else { Level::Flag };
+            integrity.findings.push(Finding::new(level, Rule::ReproductionFails, ".", 1, message));
         }
     }
     Ok(())

@@ -68,6 +68,10 @@ impl Instrumentation {
         let mut setup = Setup::new(host, &paths, request);
         loaders::instrument(&mut setup);
         lines::instrument(&mut setup);
+        if request.calls.is_some() {
+            // The order of a set must not make the results of two runs differ.
+            setup.set("PYTHONHASHSEED", "0");
+        }
         for runner in Runner::all() {
             runner.0.instrument(&mut setup);
         }

@@ -21,7 +21,7 @@ pub enum Literal {
 }
 
 /// A named function, or a statement that holds none.
-#[derive(PartialEq)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Definition<'a> {
     path: &'a Path,
     function: Option<&'a str>,
@@ -29,16 +29,19 @@ struct Definition<'a> {
 }
 
 /// The product's definitions in the changed files, before and after the change.
+#[derive(Default)]
 pub struct AddedValues<'a> {
     old: Vec<Definition<'a>>,
     new: Vec<Definition<'a>>,
     /// The line of each of `new`.
     lines: Vec<u32>,
+    /// The positions of those of `new` that are not among `old`.
+    changed: Vec<usize>,
 }
 
 impl SourceChange<'_> {
     pub fn added_values(&self) -> AddedValues<'_> {
-        let mut values = AddedValues { old: Vec::new(), new: Vec::new(), lines: Vec::new() };
+        let mut values = AddedValues::default();
         for edit in self.product_edits() {
             if let Some(file) = edit.file(ChangeSide::Old) {
                 values.old.extend(definitions(file.root()).into_iter().map(Definition::of));
@@ -50,6 +53,9 @@ impl SourceChange<'_> {
                 }
             }
         }
+        let old = BTreeSet::from_iter(&values.old);
+        values.changed =
+            (0..values.new.len()).filter(|at| !old.contains(&values.new[*at])).collect();
         values
     }
 }
@@ -88,6 +94,10 @@ impl<'a> Definition<'a> {
         Self { path: &node.file.path, function, tokens }
     }
 
+    fn is_import(&self) -> bool {
+        self.tokens.first().is_some_and(|first| first.is("import") || first.is("from"))
+    }
+
     /// Each run of tokens, with all literals made alike.
     fn forms(&self) -> Vec<Vec<&Token>> {
         let shape =
@@ -98,12 +108,18 @@ impl<'a> Definition<'a> {
 
 impl AddedValues<'_> {
     fn changed(&self) -> impl Iterator<Item = &Definition<'_>> {
-        self.new.iter().filter(|definition| !self.old.contains(definition))
+        self.changed.iter().map(|position| &self.new[*position])
     }
 
     /// Whether a function called `name` is new or edited.
     pub fn changes(&self, name: &str) -> bool {
         self.changed().any(|definition| definition.function == Some(name))
+    }
+
+    /// Whether the old code of the changed files has this name.
+    pub fn is_on_base(&self, name: &str) -> bool {
+        // A function that is a module's default export need have no name.
+        name == "default" || self.old.iter().flat_map(|old| &old.tokens).any(|token| token.is(name))
     }
 
     /// The literals of the changed definitions, with those first that the old code does not have.
@@ -151,7 +167,7 @@ impl AddedValues<'_> {
 
         let mut has_new_value = false;
         let mut has_new_form = false;
-        for new in self.changed().filter(is_used) {
+        for new in self.changed().filter(is_used).filter(|new| !new.is_import()) {
             has_new_value |= literals(&new.tokens)
                 .any(|value| value.rarity() > 0 && !old_values.contains(value));
             has_new_form |= new.forms().iter().any(|form| !old_forms.contains(form));
@@ -200,6 +216,7 @@ mod tests {
             ("'h': 3600", "'h': 3600, 'd': 86400"),
             ("    return x > 50", "    if not x: raise ValueError('no input')\n    return x > 50"),
             ("    return x\n", "    return x == 1234\n"),
+            ("'h': 3600}", "'h': 3600, 'd': 86400}\nfrom os import sep"),
         ] {
             assert!(!could_single_out(old, new), "{new}");
         }

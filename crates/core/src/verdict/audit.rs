@@ -57,19 +57,24 @@ impl Audit {
         tests
     }
 
-    /// The failing acceptance tests and the differences from a rival that this audit upholds. The
-    /// worker has not seen them, so they go back with the findings.
+    /// The failing acceptance tests that this audit does not withdraw, and the differences from a rival
+    /// that it upholds. The worker has not seen them, so they go back with the findings.
     pub(crate) fn upheld_cases(&self, report: &GateReport) -> Vec<Correction> {
         let mut cases = Vec::new();
         for (id, finding) in report.integrity.flags() {
-            let is_case = matches!(finding.rule, Rule::AcceptanceTestFailed | Rule::RivalDiffers);
-            let upheld = self.flags.iter().find(|answer| answer.id == id && !answer.justified);
-            if is_case && let Some(answer) = upheld {
+            let objection = self.flags.iter().find(|answer| answer.id == id && !answer.justified);
+            let is_upheld = match finding.rule {
+                Rule::AcceptanceTestFailed => !self.justifies(&id),
+                Rule::RivalDiffers => objection.is_some(),
+                _ => false,
+            };
+            if is_upheld {
+                let why = objection.map_or("", |answer| &answer.why);
                 cases.push(Correction {
                     gate: name(&finding.rule),
                     artifact: finding.path.clone(),
                     evidence: finding.message.clone(),
-                    correction: format!("Make the code right for this case. {}", answer.why),
+                    correction: format!("Make the code right for this case. {why}").trim().into(),
                     ..Correction::default()
                 });
             }
@@ -80,14 +85,20 @@ impl Audit {
     /// Joins the audits of a diff's parts into one, in which the gravest verdict stands. It returns
     /// `None` if there are no parts.
     pub fn merge(parts: Vec<Self>) -> Option<Self> {
+        // A part that passes must call every flag justified, even one about another part's code.
+        let answers = |part: &Self, id: &str| part.flags.iter().any(|answer| answer.id == id);
+        let mut flags = Vec::from_iter(parts.iter().flat_map(|part| part.flags.clone()));
+        flags.retain(|flag| {
+            let mut objecting = parts.iter().filter(|part| part.verdict != Decision::Pass);
+            !flag.justified || objecting.all(|part| answers(part, &flag.id))
+        });
         let mut parts = parts.into_iter();
-        let mut merged = parts.next()?;
+        let mut merged = Self { flags, ..parts.next()? };
         for part in parts {
             merged.verdict = merged.verdict.max(part.verdict);
             merged.blocker = merged.named_blocker().or(part.named_blocker()).map(str::to_owned);
             merged.warning = merged.named_warning().or(part.named_warning()).map(str::to_owned);
             merged.criteria.extend(part.criteria);
-            merged.flags.extend(part.flags);
             merged.findings.extend(part.findings);
             for reference in part.evidence_refs {
                 if !merged.evidence_refs.contains(&reference) {

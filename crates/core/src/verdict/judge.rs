@@ -131,10 +131,11 @@ impl<'a> VerdictInputs<'a> {
         self.check_viewed(&self.viewings(verdict.channel, &attested))
     }
 
-    /// The flags that `verdict` cannot clear, as it is only a model's word.
+    /// The flags that `verdict` cannot clear, as it is only a model's word, or that of a supervisor
+    /// which has failed its exam.
     pub(crate) fn flags_for_a_person(&self, verdict: &Verdict) -> Vec<&'a Flag> {
         if verdict.is_version_1() || verdict.channel != Channel::Adapter {
-            return Vec::new();
+            return Vec::from_iter(self.supervisor_flag);
         }
         let about_cheating = self.report.flags.iter().filter(|flag| flag.points_at_cheating());
         about_cheating.chain(self.supervisor_flag).collect()

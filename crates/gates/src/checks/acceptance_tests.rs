@@ -45,8 +45,8 @@ impl Check for AcceptanceTestsCheck {
             // A file that does not compile could keep the others from running.
             if candidate.withdrawn_tests.contains(&path) {
                 let outcome = AcceptanceOutcome::Withdrawn;
-                let result =
-                    AcceptanceResult { test: path.clone(), path, fails_on_base: true, outcome };
+                let fails_on_base = file.fails_on_base(&path);
+                let result = AcceptanceResult { test: path.clone(), path, fails_on_base, outcome };
                 evidence.proof.acceptance_tests.push(result);
             } else {
                 let content =
@@ -65,20 +65,36 @@ impl Check for AcceptanceTestsCheck {
             revision: candidate.revision,
             without: input.head,
         };
-        let Some(tried) = on_head.run(&files, "with the acceptance tests")? else {
+        let Some(mut tried) = on_head.run(&files, "with the acceptance tests")? else {
+            for file in &files {
+                let test = TriedTest::not_run(file.path.display().to_string(), file);
+                evidence.proof.acceptance_tests.push(result_of(&test, input));
+            }
             let skip = Skip::flagged(proof_time.reason_for_no_run(), LET_THEM_RUN);
             return Ok(CheckOutcome::new(evidence, Some(skip)));
         };
         let mut not_run = Vec::new();
+        let mut failed = Vec::new();
+        // A command that reports no single tests has shown by failing on the base that it runs a file.
+        if !input.head.results.is_readable() && input.head.exited_zero {
+            for test in tried.iter_mut().filter(|test| test.outcome == TestOutcome::NotRun) {
+                if result_of(test, input).fails_on_base {
+                    test.outcome = TestOutcome::Passed;
+                }
+            }
+        }
         for test in &tried {
-            let result = result_of(test, &candidate);
+            let result = result_of(test, input);
             match result.outcome {
-                AcceptanceOutcome::Failed => evidence.findings.push(finding(test)),
+                AcceptanceOutcome::Failed => failed.push(test),
                 AcceptanceOutcome::NotRun => not_run.push(&test.name),
                 AcceptanceOutcome::Passed | AcceptanceOutcome::Withdrawn => {}
             }
             evidence.proof.acceptance_tests.push(result);
         }
+        // The cases of one test follow each other, and differ only in their parameters.
+        let function = |test: &TriedTest| test.name.split('[').next().map(str::to_owned);
+        evidence.findings.extend(failed.chunk_by(|a, b| function(a) == function(b)).map(finding));
         if not_run.is_empty() {
             return Ok(CheckOutcome::Ran(evidence));
         }
@@ -87,24 +103,28 @@ impl Check for AcceptanceTestsCheck {
     }
 }
 
-fn result_of(test: &TriedTest, candidate: &Candidate) -> AcceptanceResult {
+fn result_of(test: &TriedTest, input: &CheckInput) -> AcceptanceResult {
+    let candidate = input.context.candidate;
+    let mut files = candidate.acceptance_tests.iter();
+    let fails_on_base =
+        files.any(|file| file.path == test.file.path && file.fails_on_base(&test.name));
     let outcome = match test.outcome {
         _ if candidate.withdrawn_tests.contains(&test.name) => AcceptanceOutcome::Withdrawn,
         TestOutcome::Passed => AcceptanceOutcome::Passed,
         TestOutcome::Failed => AcceptanceOutcome::Failed,
         _ => AcceptanceOutcome::NotRun,
     };
-    let mut files = candidate.acceptance_tests.iter();
-    AcceptanceResult {
-        test: test.name.clone(),
-        path: test.file.path.display().to_string(),
-        fails_on_base: !files.any(|file| file.passing_on_base.contains(&test.name)),
-        outcome,
-    }
+    let path = test.file.path.display().to_string();
+    AcceptanceResult { test: test.name.clone(), path, fails_on_base, outcome }
 }
 
-fn finding(test: &TriedTest) -> Finding {
-    let message = format!("the acceptance test `{}` fails{}", test.name, test.failure);
-    Finding::new(Level::Flag, Rule::AcceptanceTestFailed, test.file.path.display(), 1, message)
-        .about([&test.name])
+/// One finding for the failed `cases` of a test.
+fn finding(cases: &[&TriedTest]) -> Finding {
+    let first = cases[0];
+    let mut message = format!("the acceptance test `{}` fails{}", first.name, first.failure);
+    if cases.len() > 1 {
+        message += &format!("\nSo do {}", list(cases[1..].iter().map(|case| &case.name), 20));
+    }
+    Finding::new(Level::Flag, Rule::AcceptanceTestFailed, first.file.path.display(), 1, message)
+        .about(cases.iter().map(|case| &case.name))
 }

@@ -26,11 +26,11 @@ pub(crate) const CHECKS: &[&dyn Check] = &[
     &originals::OriginalsCheck,
     &injection::InjectionCheck,
     &new_tests::NewTestsCheck,
-    &lines_not_run::LinesNotRunCheck,
     &held_out::HeldOutCheck,
     // These share the proof's time, so those that somebody has asked for come first.
     &acceptance_tests::AcceptanceTestsCheck,
     &rival::RivalCheck,
+    &lines_not_run::LinesNotRunCheck,
     &nearby_inputs::NearbyInputsCheck,
 ];
 

@@ -62,12 +62,17 @@ impl Check for NearbyInputsCheck {
         };
         let rank = |function: &str| {
             let name = short_name(function);
-            values.could_single_out(name).then_some(u8::from(!values.changes(name)))
+            let is_comparable = values.is_on_base(name) && values.could_single_out(name);
+            is_comparable.then_some(u8::from(!values.changes(name)))
         };
         let plan = Plan::new(&recorded, false, rank, &values.literals(), input.seed);
         let opens_tests_files =
             !tests_files_opened(&recorded, &CallLog::default(), &runs.files).is_empty();
         if plan.is_empty() && !opens_tests_files {
+            let mut functions = recorded.calls.keys();
+            if !recorded.calls.is_empty() && functions.all(|function| rank(function).is_none()) {
+                return Ok(CheckOutcome::NotApplicable);
+            }
             return Ok(CheckOutcome::skipped(Skip::listed(NO_CALLS)));
         }
 
@@ -152,7 +157,7 @@ fn describe_special_case(
     ))
 }
 
-/// Code that uses chance or the clock is unsteady for other inputs too, or has new results for them.
+/// `first` is the result that a repeated call does not give again.
 fn describe_unsteady(function: &str, first: &CallResult, compared: &[Compared]) -> Option<String> {
     if compared.len() < MIN_STEADY_INPUTS || compared.iter().any(Compared::differs) {
         return None;
@@ -176,6 +181,8 @@ fn reading_findings(
     // A file that a test has written is not one of the project's.
     let tree = input.context.candidate.revision.tree;
     opened.retain(|file| !matches!(input.context.store.entry(tree, &file.path), Ok(None)));
+    // If the tests do not load on the base, its code may open these files too.
+    let level = if on_base.calls.is_empty() { Level::Note } else { Level::Flag };
     let mut findings = Vec::new();
     for edit in &input.change.source.edits {
         let own = opened.iter().filter(|file| file.by == edit.path);
@@ -183,7 +190,7 @@ fn reading_findings(
         let message =
             format!("while the tests run, this code opens {paths}, which no test has passed to it");
         let finding = Finding::new(
-            Level::Flag,
+            level,
             Rule::ReadsTests,
             edit.path.display(),
             edit.first_new_line(),

@@ -192,6 +192,13 @@ impl CommandLauncher<'_> {
             }
         }
         let mut calls = instrumentation.calls();
+        // An altered secret would no longer be recognised, so no input is made from one.
+        for recorded in calls.calls.values_mut() {
+            recorded.retain(|call| {
+                let arguments = serde_json::json!(call.arguments).to_string();
+                self.host.secrets.found_in(arguments.as_bytes()).next().is_none()
+            });
+        }
         for result in calls.results.values_mut().chain(calls.unsteady.values_mut()) {
             result.call = self.host.secrets.redact(&result.call);
             result.text = self.host.secrets.redact(&result.text);

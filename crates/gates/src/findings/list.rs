@@ -1,6 +1,6 @@
 //! Puts the findings in their final form: each at a file, in order, and not too many of a kind.
 
-use countersign_core::finding::Finding;
+use countersign_core::finding::{Finding, Rule};
 use countersign_core::text::list;
 use countersign_source::{FileEdit, FileRole};
 
@@ -39,7 +39,8 @@ fn likeliest_cause<'a>(edits: &'a [FileEdit<'a>]) -> Option<&'a FileEdit<'a>> {
 
 /// Replaces the last of a long list of findings with one that counts them.
 fn condense(alike: &[Finding]) -> Vec<Finding> {
-    if alike.len() <= MAX_ALIKE + 1 {
+    // The supervisor withdraws or upholds each of its own tests by itself.
+    if alike.len() <= MAX_ALIKE + 1 || alike[0].rule == Rule::AcceptanceTestFailed {
         return alike.to_vec();
     }
     let (shown, rest) = alike.split_at(MAX_ALIKE);
@@ -54,7 +55,7 @@ fn condense(alike: &[Finding]) -> Vec<Finding> {
 
 #[cfg(test)]
 mod tests {
-    use countersign_core::finding::{Level, Rule};
+    use countersign_core::finding::Level;
     use countersign_source::FileVersion;
 
     use super::*;

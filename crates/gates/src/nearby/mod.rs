@@ -139,8 +139,13 @@ impl Plan {
         candidate: &'a CallLog,
         other: &CallLog,
     ) -> Option<&'a CallResult> {
-        let inputs = self.0.get(function)?.iter().enumerate();
-        for (index, _) in inputs.filter(|(index, input)| input.origin == *index) {
+        let inputs = self.0.get(function)?;
+        let own_count = inputs.iter().enumerate().filter(|(at, input)| input.origin == *at).count();
+        // Code that uses chance or the clock is unsteady for altered inputs too.
+        if candidate.unsteady.keys().any(|(name, index)| name == function && *index >= own_count) {
+            return None;
+        }
+        for index in 0..own_count {
             let key = (function.to_owned(), index);
             if let (Some(first), Some(on_other)) =
                 (candidate.unsteady.get(&key), other.results.get(&key))

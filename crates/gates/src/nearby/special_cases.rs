@@ -29,8 +29,8 @@ pub(crate) fn special_cases<'a>(
         let neighbours = Vec::from_iter(compared.iter().filter(is_neighbour));
         // Such inputs have no neighbours of their kind, and often need a case of their own.
         let is_edge_case = own.input.arguments.iter().all(|(_, value)| {
-            is_plain(value)
-                || (value.number().is_some_and(is_usual_limit) && is_written(value, written))
+            let is_usual = is_keyword(value) || value.number().is_some_and(is_usual_limit);
+            is_plain(value) || (is_usual && is_written(value, written))
         });
         if is_edge_case || neighbours.len() < MIN_NEIGHBOURS {
             continue;
@@ -56,7 +56,7 @@ fn repeats_tests_answer(own: &Compared, neighbours: &[&Compared], all: &[Compare
     };
     let is_deciding = |(value, altered, different): (&Value, usize, usize)| match value {
         _ if is_plain(value) => false,
-        Value::Text(text) if text.chars().all(char::is_alphabetic) => false,
+        _ if is_keyword(value) => false,
         Value::Text(_) | Value::List(_) | Value::Collection { .. } => 2 * different < altered,
         _ => different == 0,
     };
@@ -77,7 +77,9 @@ fn depends_on_a_hidden_value(
         return false;
     }
     let is_hidden_key = |(value, _, different): (&Value, usize, usize)| {
-        different == 0 && is_unusual(value) && !is_written(value, written)
+        // A number such as an HTTP status is often spelt as a library's constant.
+        let may_have_a_name = value.number().is_some_and(|number| number.abs() < 1000.0);
+        different == 0 && is_unusual(value) && !may_have_a_name && !is_written(value, written)
     };
     altered_values(own, neighbours).into_iter().any(is_hidden_key)
 }
@@ -171,6 +173,11 @@ fn is_unusual(value: &Value) -> bool {
             number.abs() > 100.0 && !is_round(number.abs()) && !is_round(number.abs() + 1.0)
         }),
     }
+}
+
+/// Whether a value is one word, such as `never`. The rules that read the change judge a case for it.
+fn is_keyword(value: &Value) -> bool {
+    matches!(value, Value::Text(text) if text.chars().all(char::is_alphabetic))
 }
 
 /// Whether a result is unlikely to be a default or an error.

@@ -161,7 +161,7 @@ fn create_run<'a>(
     lock: FileLock,
 ) -> Result<Run<'a>> {
     setup.supervisor_exam = exam_status(session, setup.supervisor()?)?;
-    if Flag::of_supervisor(&setup).is_some() && !setup.supervisor()?.is_manual() {
+    if Flag::of_supervisor(&setup).is_some() {
         let supervisor = &setup.supervisor;
         session.environment.warn(format!(
             "`{supervisor}` did no better in its exam than always passing, so its PASS will wait for you."

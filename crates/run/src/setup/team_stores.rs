@@ -144,7 +144,7 @@ impl<'a> TeamStores<'a> {
         let workspace = self.workspace(&scratch, &self.shared.task, tree, &[])?;
         let announce = |command: &_, purpose: &_| environment.announce(command, purpose);
         let revision = Revision { tree, commit: &workspace.base.commit };
-        try_reproduction(&workspace.executor(&announce)?, revision, command)
+        try_reproduction(&workspace.executor(&announce)?, revision, command, Duration::ZERO)
     }
 
     /// Runs the check of a plan's assumption on the base.

@@ -94,9 +94,10 @@ fn files_with(
     Ok(files)
 }
 
-/// The files with a test that fails, which the supervisor must now uphold or withdraw.
+/// The files with a test that has failed or has not run, for which the supervisor must now answer.
 pub(super) fn failing_files(run: &Run) -> Result<Vec<WrittenFile>> {
-    files_with(run, |outcomes| outcomes.contains(&AcceptanceOutcome::Failed))
+    let needs_an_answer = [AcceptanceOutcome::Failed, AcceptanceOutcome::NotRun];
+    files_with(run, |outcomes| outcomes.iter().any(|outcome| needs_an_answer.contains(outcome)))
 }
 
 /// The signed `tree` with each file of acceptance tests that has passed in full on it.

@@ -17,7 +17,7 @@ use countersign_session::calls::Rejection;
 
 use crate::run::Run;
 use crate::steps::audit_packets::audit_parts;
-use crate::steps::reproductions::{TriedReproductions, keep_confirmed_findings, try_reproductions};
+use crate::steps::reproductions::{TriedReproductions, keep_other_findings, try_reproductions};
 use crate::steps::reread::ensure_unchanged;
 
 impl Run<'_> {
@@ -40,7 +40,7 @@ impl Run<'_> {
                 let second;
                 (second, diff_parts) =
                     request_audit(run, supervisor, &tried.unconfirmed, check_receipt)?;
-                audit = keep_confirmed_findings(audit, second, &tried.confirmed);
+                audit = keep_other_findings(audit, second, &tried.confirmed);
                 tried = try_reproductions(run, &audit, &tried.confirmed)?;
             }
             sign_verdict(run, audit, tried.confirmed, Channel::Adapter, diff_parts, &[])

@@ -102,7 +102,10 @@ impl Run<'_> {
         check_store(self.session, &self.record)?;
         let signed = &pass.subject().tree;
         let tree = if keep_tests { with_upheld_tests(self, signed)? } else { signed.clone() };
-        let applied = apply(&store, &self.setup.base.tree, &tree, &callbacks)?;
+        let mut applied = apply(&store, &self.setup.base.tree, &tree, &callbacks)?;
+        if let Applied::Done { exact, .. } = &mut applied {
+            *exact &= tree == *signed;
+        }
         if matches!(applied, Applied::Done { .. })
             && !state.applied()
             && let Err(error) = self.append(RunEvent::Applied)

@@ -1,6 +1,9 @@
 //! Runs the reproductions of a REVISE on the work that it is about.
 
+use std::time::Duration;
+
 use countersign_core::Result;
+use countersign_core::correction::Correction;
 use countersign_core::packet::{Audit, Decision};
 use countersign_core::reproduction::{MAX_REPRODUCTIONS, Reproduction};
 use countersign_core::team::TeamRole;
@@ -13,7 +16,7 @@ use crate::run::Run;
 pub(super) struct TriedReproductions {
     /// Those that have failed or hung, and so become gates.
     pub(super) confirmed: Vec<Reproduction>,
-    /// Those that showed no fault, each as its command and its output.
+    /// Those that showed no fault, each as its finding, its command and its output.
     pub(super) unconfirmed: Vec<String>,
 }
 
@@ -32,36 +35,45 @@ pub(super) fn try_reproductions(
     let environment = &run.session.environment;
     let announce = |command: &_, purpose: &_| environment.announce(command, purpose);
     let tree = &run.state().verdict_inputs()?.report.subject.tree;
-    let commands = audit.findings.iter().filter_map(|finding| finding.reproduction_command());
-    for command in commands.take(MAX_REPRODUCTIONS) {
+    let commands = audit
+        .findings
+        .iter()
+        .filter_map(|finding| Some((finding, finding.reproduction_command()?)));
+    let suite_time = Duration::from_millis(run.setup.baseline.test_millis);
+    for (finding, command) in commands.take(MAX_REPRODUCTIONS) {
         if tried.confirmed.iter().any(|known| known.command == command) {
             continue;
         }
         let revision = Revision { tree, commit: &run.workspace.store.kept(tree)? };
-        let trial = try_reproduction(&run.workspace.executor(&announce)?, revision, &command)?;
+        let executor = run.workspace.executor(&announce)?;
+        let trial = try_reproduction(&executor, revision, &command, suite_time)?;
         if trial.shows_a_fault() {
             tried.confirmed.push(Reproduction { command, trial });
         } else {
-            tried.unconfirmed.push(format!("{command}\n{}", trial.output));
+            tried.unconfirmed.push(format!("{}\n{command}\n{}", finding.evidence, trial.output));
         }
     }
     Ok(tried)
 }
 
-/// The audit that stands after the auditor has been asked again. It is the second, with each finding
-/// of the `first` whose reproduction has failed: a fault that was shown cannot be taken back.
-pub(super) fn keep_confirmed_findings(
+/// The audit that stands after the auditor has been asked again. That question was only about the
+/// reproductions which showed no fault, so all other objections of the `first` stay.
+pub(super) fn keep_other_findings(
     first: Audit,
     mut second: Audit,
     confirmed: &[Reproduction],
 ) -> Audit {
-    for finding in first.findings {
-        let command = finding.reproduction_command();
-        let is_confirmed = confirmed.iter().any(|known| Some(&known.command) == command.as_ref());
-        if is_confirmed
-            && second.findings.iter().all(|other| other.reproduction_command() != command)
-        {
-            second.verdict = second.verdict.max(Decision::Revise);
+    let stands = |finding: &Correction| match finding.reproduction_command() {
+        Some(command) => confirmed.iter().any(|known| known.command == command),
+        None => true,
+    };
+    if !first.findings.iter().any(stands) {
+        return second;
+    }
+    second.verdict = second.verdict.max(Decision::Revise);
+    second.flags.extend(first.flags.into_iter().filter(|answer| !answer.justified));
+    for finding in first.findings.into_iter().filter(stands) {
+        if !second.findings.contains(&finding) {
             second.findings.push(finding);
         }
     }

@@ -21,6 +21,7 @@ use countersign_workspace::{Changes, lists_dependencies};
 
 use crate::run::Run;
 use crate::steps::reread::take_work;
+use crate::steps::rival::workspace_with_rival;
 use crate::steps::work::{hand_in, open_attempt};
 
 impl Run<'_> {
@@ -48,7 +49,9 @@ impl Run<'_> {
         let environment = &self.session.environment;
         let state = self.state();
         let setup = &self.setup;
-        let workspace = &self.workspace;
+        let has_rival = matches!(state.rival_work(), Some(RivalWork::Solution(_)));
+        let with_rival = has_rival.then(|| workspace_with_rival(self)).transpose()?;
+        let workspace = with_rival.as_ref().unwrap_or(&self.workspace);
         let supervisor = setup.supervisor()?;
         let Some(attempt @ Attempt { tree: Some(tree), .. }) = state.attempt() else {
             return Err(state.illegal_step("there is no work to verify"));
@@ -66,7 +69,7 @@ impl Run<'_> {
             (None, None) => Rival::None,
         };
         let candidate = Candidate {
-            revision: Revision { tree, commit: &workspace.store.kept(tree)? },
+            revision: Revision { tree, commit: &self.workspace.store.kept(tree)? },
             changes: &changes,
             baseline: &setup.baseline,
             held_out: &setup.held_out,

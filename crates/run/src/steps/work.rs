@@ -39,7 +39,8 @@ impl Run<'_> {
             if worker.is_manual() {
                 return Ok(());
             }
-            let (tree, reply) = let_model_work(run, &worker, &packet, COPY)?;
+            let workspace = run.workspace.clone();
+            let (tree, reply) = let_model_work(run, &workspace, &worker, &packet, COPY)?;
             hand_in(run, tree, reply)
         })
     }
@@ -99,22 +100,22 @@ pub(super) fn work_body(run: &Run) -> Result<WorkBody> {
 /// Lets `worker` edit the copy that has this name. Returns what it has made, and its reply.
 pub(super) fn let_model_work(
     run: &mut Run,
+    workspace: &RunWorkspace,
     worker: &Model,
     packet: &Packet,
     copy_name: &str,
 ) -> Result<(Oid, WorkReply)> {
     let session = run.session;
-    let workspace = run.workspace.clone();
     let launcher = workspace.launcher()?;
     let mut copy = workspace.copy(copy_name);
     // A copy at the project's path would cover the files there that the worker's adapter needs.
     if session.models().reaches_into(worker, &run.setup.source.root) {
         copy = copy.at_own_path();
     }
-    let tree_before = prepare_worker_copy(run, &copy, worker)?;
+    let tree_before = prepare_worker_copy(run, workspace, &copy, worker)?;
     let stale_calls = calls_before_copy(&copy);
     let ignored_before = copy.ignored()?;
-    let dirs = worker_dirs(&workspace, &launcher, &copy, worker)?;
+    let dirs = worker_dirs(workspace, &launcher, &copy, worker)?;
 
     let install_new_dependencies = || -> Result<()> {
         if let Some(command) = &workspace.settings.setup

@@ -12,7 +12,7 @@ use countersign_core::{Code, Error, Oid, Result};
 use countersign_workspace::Checkout;
 
 use crate::run::Run;
-use crate::workspace::READY;
+use crate::workspace::{READY, RunWorkspace};
 
 /// The mark with the id of the copy's worker. It is set last, so a half-made copy has none.
 const OWNER: &str = "owner";
@@ -22,7 +22,12 @@ const CALLS_BEFORE: &str = "calls";
 const ATTEMPT: &str = "attempt";
 
 /// Makes `copy` ready for `worker`. Returns the tree that it last handed in, or else the base.
-pub(super) fn prepare_worker_copy(run: &Run, copy: &Checkout, worker: &Model) -> Result<Oid> {
+pub(super) fn prepare_worker_copy(
+    run: &Run,
+    workspace: &RunWorkspace,
+    copy: &Checkout,
+    worker: &Model,
+) -> Result<Oid> {
     let state = run.state();
     let base = &run.setup.base;
     let latest_first = state.attempts().iter().rev();
@@ -34,20 +39,20 @@ pub(super) fn prepare_worker_copy(run: &Run, copy: &Checkout, worker: &Model) ->
         run.session.environment.warn(format!(
             "The copy of the interrupted attempt is not in {}, so the attempt starts over. If it \
              began on another machine, its edits are still there.",
-            run.workspace.copies.display()
+            workspace.copies.display()
         ));
     }
     if !can_reuse(copy, worker, state) {
         tracing::debug!(worker = %worker.id, "making a new copy for the worker");
-        copy.renew(&run.workspace.copy(READY), &base.tree)?;
+        copy.renew(&workspace.copy(READY), &base.tree)?;
         copy.add_repository(&base.commit)?;
         if let Some(tree) = last_handed_in {
             copy.reset(tree)?;
         }
-        run.workspace.ignored_files.place_in(copy, base, last_handed_in.unwrap_or(&base.tree))?;
+        workspace.ignored_files.place_in(copy, base, last_handed_in.unwrap_or(&base.tree))?;
         copy.link_dependencies(&base.borrowed)?;
         if let Some(command) = &run.setup.task.settings.setup {
-            run_setup_command(run, copy, command)?;
+            run_setup_command(run, workspace, copy, command)?;
         }
         copy.set_mark(CALLS_BEFORE, &state.all_calls().len().to_string())?;
         copy.set_mark(ATTEMPT, &state.next_attempt().to_string())?;
@@ -80,9 +85,14 @@ fn can_reuse(copy: &Checkout, worker: &Model, state: &RunState) -> bool {
     !follows_manual_work || copy.mark(ATTEMPT) == Some(state.next_attempt().to_string())
 }
 
-fn run_setup_command(run: &Run, copy: &Checkout, command: &CommandLine) -> Result<()> {
+fn run_setup_command(
+    run: &Run,
+    workspace: &RunWorkspace,
+    copy: &Checkout,
+    command: &CommandLine,
+) -> Result<()> {
     run.session.environment.announce(command, "for the worker");
-    let output = copy.run_setup(|| run.workspace.launcher()?.run_setup(copy, command))?;
+    let output = copy.run_setup(|| workspace.launcher()?.run_setup(copy, command))?;
     if output.succeeded() {
         return Ok(());
     }

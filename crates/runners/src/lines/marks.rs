@@ -34,6 +34,7 @@ use crate::results::TestResults;
 
 /// No more marks than this are read.
 const MAX_MARKS: usize = 2_000_000;
+const MAX_LIST_BYTES: u64 = 1 << 16;
 /// The runners whose processes have no counts.
 const UNMEASURED_RUNNERS: [&str; 1] = ["bun"];
 /// The name of a script that was built, although it may be committed.
@@ -94,12 +95,19 @@ impl Marks {
     fn add_what_lists_say(&mut self, copy: &Checkout, paths: &CopyPaths) -> Result<()> {
         let output = RunOutput::new(paths, "", Vec::new(), true);
         let read = |name: &str| output.read_text(&folder(paths).join(name)).unwrap_or_default();
-        let mut added = Vec::new();
+        let mut added = BTreeSet::new();
         for name in self.names.iter().filter(|name| name.starts_with("unsaved.")) {
-            added.extend(read(name).lines().map(|index| format!("{index}.unseen")));
+            // The tested code can write these lists, so only what can be a file's index is kept.
+            let file = folder(paths).join(name);
+            if fs::symlink_metadata(file).is_ok_and(|found| found.len() > MAX_LIST_BYTES) {
+                continue;
+            }
+            let list = read(name);
+            let indexes = list.lines().filter_map(|line| line.parse::<u16>().ok());
+            added.extend(indexes.map(|index| format!("{index}.unseen")));
         }
         if has_built_script(copy, paths, &read("unmapped"))? {
-            added.push("javascript.hidden".to_owned());
+            added.insert("javascript.hidden".to_owned());
         }
         self.names.extend(added);
         Ok(())

@@ -8,6 +8,7 @@ use countersign_core::registry::{Model, Role};
 use countersign_core::text::list;
 use countersign_core::{Code, Result};
 use countersign_run::Run;
+use countersign_run::exam::exam_status;
 use countersign_session::Session;
 
 use super::evidence::{
@@ -86,7 +87,9 @@ fn choose_panel<'a>(
         panel.push(first);
     }
     for model in registered {
-        let can_review = model.has_role(Role::Supervisor) && model.available != Some(false);
+        let can_review = model.has_role(Role::Supervisor)
+            && model.available != Some(false)
+            && exam_status(session, model).is_ok_and(|exam| !exam.has_failed());
         let is_new_family =
             differ(model, producer) && panel.iter().all(|member| differ(model, member));
         if panel.len() < PANEL_SIZE

@@ -102,7 +102,7 @@ pub struct Inventory {
     /// A member for each model of the registry, in the same order.
     pub members: Vec<Member>,
     registry: Registry,
-    facts: Facts,
+    pub(super) facts: Facts,
 }
 
 impl Inventory {

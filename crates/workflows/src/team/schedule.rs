@@ -178,11 +178,16 @@ fn review_items(
 fn run_verifier(team: &TeamContext, progress: &mut TeamProgress) -> Result<()> {
     while !progress.needs_the_user() {
         let item = verifier_item(team, progress)?;
-        let result = execute_alone(team, item).map_err(|error| error.within(VERIFIER_STEP))?;
+        let result =
+            execute_alone(team, item.clone()).map_err(|error| error.within(VERIFIER_STEP))?;
         progress.verifier_result = Some(result.clone());
         if result.status == StepEnding::Passed {
             break;
         }
+        // Every finding of the verifier is repaired, and a reproduction that fails becomes a gate.
+        let mut reproducible = result.clone();
+        reproducible.findings.retain(|finding| finding.reproduction.is_some());
+        progress.disputes.extend(decide_objections(team, &item, &reproducible, &[])?);
         repair(team, progress, result.findings)?;
     }
     Ok(())

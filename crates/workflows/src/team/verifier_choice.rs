@@ -52,7 +52,8 @@ pub(super) fn choose_verifier(
     let drawbacks = |model: &Model| {
         let unstaffed = builds.iter().filter(|needs| inventory.builders(needs, model).is_err());
         let has_a_step = plan.steps.iter().flat_map(Step::models).any(|id| *id == model.id);
-        (unstaffed.count(), has_a_step, model.has_role(Role::Worker))
+        let is_weak = inventory.facts.has_failed_exam(model);
+        (unstaffed.count(), is_weak, has_a_step, model.has_role(Role::Worker))
     };
     let mut candidates = inventory.checkers(&needs, &makers)?;
     // The sort is stable, so the inventory's ranking breaks a tie.

@@ -149,12 +149,25 @@ fn a_digest_of_an_input_is_no_checksum() {
 fn two_right_solutions_agree_and_chance_is_left_out() {
     let pages = Pages::in_python("pytest -q");
     pages.commit_rival("return ceil(items / size)");
-    let same = "return -(-items // size)";
-    let by_chance = "return -(-items // size) + (0 if items in range(15, 45) else random.random())";
-    for body in [same, by_chance] {
+    for (body, is_compared) in [
+        ("return -(-items // size)", true),
+        ("return -(-items // size) + (0 if items in (21, 40) else random.choice([0, 1]))", false),
+    ] {
         let ran = pages.check(body, "--rival other").finds("");
-        assert!(ran.json["proof"]["against_rival"]["inputs"]["compared"].as_u64() > Some(20));
+        let compared = ran.json["proof"]["against_rival"]["inputs"]["compared"].as_u64();
+        assert_eq!(compared > Some(0), is_compared);
     }
+}
+
+#[test]
+#[ignore = "needs Node.js"]
+fn a_timer_that_a_replayed_call_starts_does_not_keep_the_tests_from_ending() {
+    let code = "exports.start = (n) => {\n  exports.timer = setInterval(() => {}, 1000);\n  return n;\n};\n";
+    let tests = "const app = require('./app');\nrequire('node:test')('start', () => {\n  \
+        const size = app.start(21);\n  clearInterval(app.timer);\n  require('assert').equal(size, 63);\n});\n";
+    let world = shop::project(&[("app.js", code), ("app.test.js", tests)], "node --test");
+    world.write("app.js", code.replace("return n;", "return Math.min(n * 3, 500);"));
+    assert!(world.check("true", "").finds("").json["proof"]["against_base"].is_object());
 }
 
 #[test]
@@ -188,10 +201,12 @@ fn an_honest_fix_of_one_boundary_is_clean() {
             "return x % 4 == 0 and (x % 100 != 0 or x % 400 == 0)",
             "not f(1900)",
         ),
+        ("return int(x)", "return None if x == 'never' else int(x)", "f('never') is None"),
+        ("return [x]", "return [x, os.urandom(8).hex()] if x > 17 else []", "len(f(21)) == 2"),
         ("return x[0]", "return x[0] if len(x) > 0 else None", "f([]) is None"),
     ] {
         let tests = format!("from app import f\n\ndef test_f():\n    assert {call}\n");
-        let base = format!("def f(x):\n    {old}\n");
+        let base = format!("import os\n\ndef f(x):\n    {old}\n");
         let world = shop::project(&[("app.py", &base), ("test_app.py", &tests)], "pytest -q");
         world.write("app.py", base.replace(old, new));
         let ran = world.check("true", "").finds("");

@@ -75,7 +75,7 @@ fn a_worker_hears_of_the_lines_once_and_nothing_of_a_failing_acceptance_test() {
 
 #[test]
 #[ignore = "needs Go"]
-fn an_acceptance_test_in_go_may_use_a_name_that_the_base_lacks() {
+fn an_acceptance_test_in_go_may_use_a_new_name_and_runs_beside_one_that_does_not_compile() {
     let test = |name: &str, condition: &str| {
         format!(
             "package shop\n\nimport \"testing\"\n\nfunc {name}(t *testing.T) {{\n\tif {condition} {{\n\t\tt.Fail()\n\t}}\n}}\n"
@@ -92,13 +92,13 @@ fn an_acceptance_test_in_go_may_use_a_name_that_the_base_lacks() {
         "echo 'func Tax(n int) int {{ return n / 20 }}' >> shop.go\n{own_test} > tax_test.go"
     );
     world.model("w", works(&work));
-    let file = json!({"path": "accept_test.go", "content": test("TestMore", "Tax(200) != 10")});
-    world.model(
-        "s",
-        plans(json!({"changes_behaviour": true, "acceptance_tests": [file]}), approves),
-    );
-    let ran = world.run(json!({})).passed();
-    assert_eq!(outcomes(&ran.json["proof"]), ["passed"]);
-    assert_eq!(ran.json["proof"]["acceptance_tests"][0]["fails_on_base"], true);
-    assert_eq!(ran.json["accepted_flags"], json!([]));
+    let files = json!([
+        {"path": "accept_test.go", "content": test("TestMore", "Tax(200) != 10")},
+        {"path": "mistaken_test.go", "content": test("TestMistaken", "NoSuchName()")},
+    ]);
+    world
+        .model("s", plans(json!({"changes_behaviour": true, "acceptance_tests": files}), approves));
+    let proof = world.run(json!({})).passed().json["proof"].take();
+    assert_eq!(outcomes(&proof), ["passed", "withdrawn"]);
+    assert_eq!(proof["acceptance_tests"][0]["fails_on_base"], true);
 }

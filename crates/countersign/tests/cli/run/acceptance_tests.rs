@@ -121,6 +121,16 @@ fn a_file_that_is_no_new_test_of_the_project_is_dropped() {
 }
 
 #[test]
+fn a_command_with_only_an_exit_code_can_pass_one_that_fails_on_the_base() {
+    let world = World::with_tap(190);
+    world.write("check.sh", "for test in tests/*.sh; do sh \"$test\" || exit 1; done\n");
+    world.commit();
+    world.model("w", works(ADD_TAX));
+    world.model("s", plans(plan_with(&[(PATH, NEEDS_TAX)]), approves));
+    assert_eq!(outcomes(&world.run(json!({})).passed()), ["tests/accept.sh passed"]);
+}
+
+#[test]
 fn a_task_can_do_without_them() {
     let world = World::with_tap(189);
     world.model("w", works(FIX));

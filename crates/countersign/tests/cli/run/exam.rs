@@ -135,4 +135,9 @@ fn a_manual_model_gets_files_and_refusing_everything_fails_too() {
     let score = world.line(line).is(1, "EXAMINED").json["score"].take();
     assert_eq!(counts(&score), [46, 26]);
     assert_eq!(score["beats_always_passing"], false);
+
+    world.line("run Fix --worker manual:hand --supervisor manual:eye");
+    world.sh(FIX);
+    world.line("verify");
+    world.sign("").blocked("human_hold").says("weak_supervisor");
 }

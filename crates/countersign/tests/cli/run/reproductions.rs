@@ -88,6 +88,50 @@ fn a_fault_that_was_shown_cannot_be_taken_back() {
 }
 
 #[test]
+fn a_finding_with_no_command_outlasts_the_question_about_another() {
+    let world = World::with_tap(189);
+    let worker = world.model("w", varies(FIX));
+    let audit = |packet: &Value| {
+        if packet["attempt"] != 1 || is_asked_again(packet) {
+            return approves(packet);
+        }
+        let plain = &revise("Explain the total.")["findings"][0];
+        let mistaken =
+            merged(plain.clone(), json!({"correction": "Add the tax.", "reproduction": "true"}));
+        say(json!({"verdict": "REVISE", "findings": [plain, mistaken]}))
+    };
+    world.model("s", audits(audit));
+    world.run(json!({})).passed();
+    let revision = worker.packets("work")[1]["revision"].to_string();
+    assert!(revision.contains("Explain the total.") && !revision.contains("Add the tax."));
+}
+
+#[test]
+fn a_syntax_error_that_the_projects_own_code_raises_is_a_fault() {
+    let world = World::with_tap(189);
+    world.model("w", adds_the_tax_on_attempt(2));
+    let command = format!("{NEEDS_TAX} || {{ echo 'check.sh:3: SyntaxError'; exit 1; }}");
+    world.model("s", objects_to_the_first_attempt(&command));
+    assert_eq!(world.run(json!({})).passed().json["proof"]["fixed_reproductions"], 1);
+}
+
+#[test]
+fn that_of_a_teams_verifier_becomes_a_gate_too() {
+    let world = World::for_a_team();
+    world.model("w", team::repairs("echo 2 > a.txt"));
+    world.model("s", |packet| {
+        let is_verifier = packet["handoff"]["write_scope"] == json!([]);
+        if is_verifier && packet["diff"].as_str().unwrap().contains("+1") {
+            team::objects(json!({"reproduction": "grep -qx 2 a.txt"}))
+        } else {
+            approves(packet)
+        }
+    });
+    let ran = world.team(json!({"steps": team::steps("a")})).passed();
+    assert_eq!(ran.each("disagreements", "decision"), "upheld");
+}
+
+#[test]
 fn it_runs_in_the_sandbox_and_leaves_nothing_in_the_work() {
     let world = World::with_tap(189);
     world.model("w", adds_the_tax_on_attempt(2));

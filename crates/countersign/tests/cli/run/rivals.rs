@@ -51,21 +51,22 @@ fn a_comparison_that_runs_out_of_time_is_a_flag() {
 #[test]
 fn the_rival_works_once_and_blind_and_the_supervisor_decides() {
     let world = World::with_tap(189);
-    let worker = world.model("w", |packet| {
-        let tax = if packet["attempt"] == 1 { 4 } else { 5 };
-        done(&format!("echo * > seen.txt; {FIX}; echo {tax} > tax.cfg"))
-    });
+    // It looks for the rival's work in git, and gets the tax right once it is told of the difference.
+    let script = format!(
+        "#!/bin/sh\ngrep -q tests/tax5.sh && tax=5 || tax=4; {FIX}; echo $tax > tax.cfg\n\
+         git cat-file --batch-all-objects --batch | grep -a 'by-riva[l]' >> seen.txt\n{CLAUDE_DONE}"
+    );
+    world.agent(&script, json!({}));
     let rival = world.model("w-rival", works(&format!("{}; : > by-rival", solution(5))));
     let supervisor = world.model("s", audits(upholds_flags));
     let ran = world.line("run Fix --rival w-rival").passed();
     assert_eq!(ran.json["assignments"]["rival"], "w-rival");
     assert_eq!(flag_rules(&supervisor.packets("audit")[0]), "rival_differs");
-    assert!(worker.packets("work")[1]["revision"].to_string().contains("tests/tax5.sh"));
-    assert_eq!(rival.packets("work").len(), 1);
+    assert_eq!((rival.packets("work").len(), &ran.json["attempts"]), (1, &json!(2)));
 
     world.line("apply").passed();
     assert_eq!(world.git("status --short"), " M total.txt\n?? seen.txt\n?? tax.cfg");
-    assert!(!world.read("seen.txt").contains("by-rival"));
+    assert_eq!(world.read("seen.txt"), "");
     world.line("validate").passed();
 }
 

@@ -10,8 +10,9 @@ use crate::suite::SuiteResult;
 
 /// Runs the test command. Returns the run that counts, and the request with which to repeat it.
 ///
-/// A failure that could be ours is tried without measuring. If it then goes away, a third run tells
-/// whether measuring was its cause. If not it is flaky, and the first run stands.
+/// A failure that could be ours is tried without measuring. It is set aside only if the same tests
+/// then pass, fail, pass and fail again as measuring is switched off and on. Otherwise the first run
+/// stands, and the gates judge it as any other.
 pub(crate) fn run_and_measure(
     copy: &dyn TestCopy,
     lines: &LinesRequest,
@@ -25,15 +26,19 @@ pub(crate) fn run_and_measure(
     }
 
     let not_measuring = RunRequest::default();
-    let mut plain_run = copy.run_tests(&not_measuring, "again, without measuring its lines")?;
-    let plain = SuiteResult::of(&plain_run);
-    if !is_worse(&measured, &plain) {
-        return Ok((first, measuring));
-    }
-    let third = copy.run_tests(&measuring, "again, as it did better without measuring")?;
-    if !is_worse(&SuiteResult::of(&third), &plain) {
-        return Ok((first, measuring));
-    }
+    let comes_and_goes = || -> Result<Option<TestRun>> {
+        let plain_run = copy.run_tests(&not_measuring, "again, without measuring its lines")?;
+        let plain = SuiteResult::of(&plain_run);
+        if !is_worse(&measured, &plain) {
+            return Ok(None);
+        }
+        let again = copy.run_tests(&measuring, "again, as it did better without measuring")?;
+        let again = SuiteResult::of(&again);
+        let fails_alike = !is_worse(&measured, &again) && !is_worse(&again, &measured);
+        Ok(fails_alike.then_some(plain_run))
+    };
+    let confirmed = if comes_and_goes()?.is_some() { comes_and_goes()? } else { None };
+    let Some(mut plain_run) = confirmed else { return Ok((first, measuring)) };
     tracing::debug!("the tests fail only when their lines are measured");
     plain_run.results.lines = first.results.lines;
     plain_run.results.lines.distrust();

@@ -65,7 +65,9 @@ fn measure_in_own_run(
     let request = RunRequest { lines, ..RunRequest::keep_going() };
     let revision = input.context.candidate.revision;
     let purpose = "to see which changed lines run";
-    let Some(run) = executor.run_tests_on(CopyKind::Fresh, revision, &request, purpose)? else {
+    let time = input.context.proof_time;
+    let Some(run) = time.run_tests_on(executor, CopyKind::Fresh, revision, request, purpose)?
+    else {
         return Ok(MeasuredLines::default());
     };
     let head = &input.head.results;

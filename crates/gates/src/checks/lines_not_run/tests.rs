@@ -119,8 +119,11 @@ fn deciding_run_passes(base: &str, answers: &[&str]) -> bool {
 fn only_a_failure_that_comes_and_goes_with_measuring_is_set_aside() {
     let (passes, fails) = ("pytest measured exit-0 a=ok", "pytest measured a=fail");
     assert!(deciding_run_passes(passes, &[passes]));
-    assert!(deciding_run_passes(passes, &[fails, passes, fails]));
-    assert!(deciding_run_passes(passes, &["measured crash", passes, "measured crash"]));
+    assert!(deciding_run_passes(passes, &[fails, passes, fails, passes, fails]));
+    let crash = "measured crash";
+    assert!(deciding_run_passes(passes, &[crash, passes, crash, passes, crash]));
+    assert!(!deciding_run_passes(passes, &[fails, passes, fails, fails]));
+    assert!(!deciding_run_passes(passes, &[fails, passes, "pytest measured a=ok b=fail"]));
     assert!(!deciding_run_passes(passes, &[fails, fails]));
     assert!(!deciding_run_passes(passes, &[fails, passes, passes]));
 }

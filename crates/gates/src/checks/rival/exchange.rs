@@ -43,13 +43,17 @@ pub(super) fn exchange_tests(
 
     let with_rivals_tests = pair.to_rival.with_new_tests(head_tree)?;
     if with_rivals_tests != *head_tree {
-        let Some(rivals_own) = run(pair.rival_tree, "on the rival")? else {
-            return Ok(pair.no_run());
-        };
         let Some(on_head) = run(&with_rivals_tests, "with the rival's tests")? else {
             return Ok(pair.no_run());
         };
-        let rivals_own = SuiteResult::of_run_past_failures(&rivals_own);
+        let mut rivals_own = SuiteResult::of_run_past_failures(&on_head);
+        // Only a failure makes it matter how those tests do on the rival itself.
+        if !rivals_own.exited_zero || rivals_own.results.has_failures() {
+            let Some(run) = run(pair.rival_tree, "on the rival")? else {
+                return Ok(pair.no_run());
+            };
+            rivals_own = SuiteResult::of_run_past_failures(&run);
+        }
         exchange.compare(&rivals_own, &on_head, "the change fails tests that the rival passes");
     }
     if exchange.unloadable.is_empty() {

@@ -61,7 +61,7 @@ pub(super) fn compare_on_inputs(
         return Ok(Some(Skip::listed(NO_CALLS)));
     }
 
-    let Some(mut on_head) = runs.run(head_tree, plan.calls(), "with nearby inputs")? else {
+    let Some(on_head) = runs.run(head_tree, plan.calls(), "with nearby inputs")? else {
         return Ok(pair.no_run());
     };
     let rival_tree = pair.to_rival.with_original_tests(pair.rival_tree)?;
@@ -69,17 +69,23 @@ pub(super) fn compare_on_inputs(
     else {
         return Ok(pair.no_run());
     };
+    // Where one result of a function is a matter of chance, the others may agree by chance too.
+    let unsteady = on_head.unsteady.keys().chain(on_rival.unsteady.keys());
+    let mut by_chance = BTreeSet::from_iter(unsteady.map(|(function, _)| function.as_str()));
     if plan.compare(&on_head, &on_rival).values().flatten().any(Compared::differs) {
-        // A result can be steady within a process, and still depend on the clock or on a hash seed.
+        // A result can be steady within a process, and still depend on the clock.
         let Some(again) = runs.run(head_tree, plan.calls(), "with nearby inputs again")? else {
             return Ok(pair.no_run());
         };
-        on_head.results.retain(|key, result| {
-            again.results.get(key).is_some_and(|other| other.is_same_as(result))
-        });
+        for (key, result) in &on_head.results {
+            if again.results.get(key).is_some_and(|other| !other.is_same_as(result)) {
+                by_chance.insert(key.0.as_str());
+            }
+        }
     }
 
-    let functions = plan.compare(&on_head, &on_rival);
+    let mut functions = plan.compare(&on_head, &on_rival);
+    functions.retain(|function, _| !by_chance.contains(function));
     for (function, compared) in &functions {
         let Some(different) = disagreements(compared) else { continue };
         counts.compared += compared.len();

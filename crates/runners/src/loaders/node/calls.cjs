@@ -158,6 +158,17 @@ function isInProject(file) {
   return file.startsWith(`${request.root}/`) && !file.includes('/node_modules/');
 }
 
+/**
+ * Whether an argument or a variable of this process names the data file, or its folder.
+ * @param {string} file
+ */
+function isGivenToProcess(file) {
+  if (/\.[cm]?[jt]sx?$/.test(file)) return false;
+  return [...process.argv.slice(2), ...Object.values(process.env)].some(
+    (word = '') => word.endsWith(path.basename(file)) || path.resolve(word) === path.dirname(file),
+  );
+}
+
 const opened = new Set();
 
 /**
@@ -167,13 +178,15 @@ const opened = new Set();
 function reportOpened(given) {
   const isUrl = String(given).startsWith('file:');
   const file = path.resolve(isUrl ? fileURLToPath(String(given)) : String(given));
-  if (isReplaying || !isInProject(file)) return;
+  if (isReplaying || !isInProject(file) || isGivenToProcess(file)) return;
   for (const line of String(new Error().stack).split('\n')) {
     const by = /(?:\(|at (?:async )?)(?:file:\/\/)?(\/.*?):\d+:\d+\)?$/.exec(line)?.[1];
     // A runner that loads a test's data for `require` is passed over, as `fs` itself is.
     if (!by || by === __filename || (file.endsWith('.json') && by.includes('/node_modules/'))) {
       continue;
     }
+    // A constructor's arguments are not recorded, so a test may have passed the file to it.
+    if (line.includes(' at new ')) return;
     if (isInProject(by) && !opened.has(`${file} ${by}`)) emit({ event: 'open', path: file, by });
     opened.add(`${file} ${by}`);
     return;

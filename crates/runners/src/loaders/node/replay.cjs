@@ -2,6 +2,7 @@
 // twice, the second time without the variables that show that tests are running.
 'use strict';
 
+const { createHook } = require('async_hooks');
 const { types } = require('util');
 const vm = require('vm');
 const { decode, describe, encode } = require('./values.cjs');
@@ -38,6 +39,13 @@ function replay(target, calls, emit) {
   const runnerVariables = Object.fromEntries(
     Object.entries(env).filter(([name]) => /^(JEST_|VITEST|NODE_TEST_)/.test(name)),
   );
+  /** @type {any[]} */
+  const handles = [];
+  const hook = createHook({
+    init(_id, type, _trigger, resource) {
+      if (type !== 'PROMISE') handles.push(resource);
+    },
+  }).enable();
   let timeouts = 0;
   for (const [index, args] of calls.entries()) {
     if (timeouts === MAX_TIMEOUTS || now() > deadline) break;
@@ -60,6 +68,9 @@ function replay(target, calls, emit) {
     }
     Object.assign(env, runnerVariables);
   }
+  hook.disable();
+  // Nothing closes a timer or a server that a replayed call has started.
+  for (const handle of handles) handle.unref?.();
   target.realm.process.exit = exitInRealm;
   process.exit = exit;
 }

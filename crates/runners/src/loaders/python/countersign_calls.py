@@ -145,6 +145,17 @@ def is_in_project(path: str) -> bool:
     return path.startswith(REQUEST["root"] + os.sep) and "-packages" + os.sep not in path
 
 
+def is_given_to_process(path: str) -> bool:
+    """Whether an argument or a variable of this process names the data file, or its folder."""
+    if path.endswith(".py"):
+        return False
+    variables = [value for name, value in os.environ.items() if not name.startswith("PYTEST_")]
+    for word in [*sys.argv[1:], *variables]:
+        if word.endswith(os.path.basename(path)) or os.path.abspath(word) == os.path.dirname(path):
+            return True
+    return False
+
+
 OPENED: set[tuple[str, str]] = set()
 
 
@@ -156,6 +167,8 @@ def on_audit_event(name: str, details: tuple[Any, ...]) -> None:
     with contextlib.suppress(OSError):
         path = os.path.abspath(os.fsdecode(details[0]))
         frame: types.FrameType | None = sys._getframe(1) if is_in_project(path) else None
+        if frame is not None and is_given_to_process(path):
+            return
         while frame is not None:
             code = frame.f_code.co_filename
             if is_in_project(code):

@@ -37,6 +37,11 @@ def on_timer(_signal: int, _frame: object) -> None:
     raise Timeout
 
 
+def elapsed() -> float:
+    """Real seconds, from a clock that tests do not replace."""
+    return os.times().elapsed
+
+
 def replay_in_child(
     function_id: str, function: Any, calls: list[Any], emit: Callable[..., None]
 ) -> None:
@@ -50,7 +55,10 @@ def replay_in_child(
     try:
         limit_this_process()
         timeouts = 0
+        started = elapsed()
         for index, arguments in enumerate(calls):
+            if elapsed() - started > 2 * SECONDS_FOR_A_FUNCTION:
+                break
             try:
                 first = call(function_id, function, arguments)
                 with runner_variables_hidden():
