@@ -230,7 +230,7 @@ fn a_team_asks_once_for_each_tree_and_only_its_verifier_attests() {
     let builder = held_run(&team.blocked("human_hold"));
     assert_eq!(world.line(&format!("hold resolve 1 --run {builder} --note Quoted")).code, 0);
     let team = world.line("team resume").passed().matches_snapshot();
-    assert_eq!(accepted(&team), ["addresses_reviewer by person"]);
+    assert_eq!(accepted(&team), ["no_fixed_test by s", "addresses_reviewer by person"]);
     assert!(team.report().contains("Quoted"));
     for run in team.json["runs"].as_array().unwrap() {
         let id = run["run"].as_str().unwrap();

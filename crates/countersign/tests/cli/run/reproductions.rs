@@ -120,7 +120,7 @@ fn that_of_a_teams_verifier_becomes_a_gate_too() {
     let world = World::for_a_team();
     world.model("w", team::repairs("echo 2 > a.txt"));
     world.model("s", |packet| {
-        let is_verifier = packet["handoff"]["write_scope"] == json!([]);
+        let is_verifier = team::objective(packet).contains("Fill the files");
         if is_verifier && packet["diff"].as_str().unwrap().contains("+1") {
             team::objects(json!({"reproduction": "grep -qx 2 a.txt"}))
         } else {
