@@ -142,7 +142,9 @@ impl Plan {
         let inputs = self.0.get(function)?;
         let own_count = inputs.iter().enumerate().filter(|(at, input)| input.origin == *at).count();
         // Code that uses chance or the clock is unsteady for altered inputs too.
-        if candidate.unsteady.keys().any(|(name, index)| name == function && *index >= own_count) {
+        let mut unsteady =
+            candidate.unsteady.iter().filter(|(_, result)| !result.depends_on_runner);
+        if unsteady.any(|((name, index), _)| name == function && *index >= own_count) {
             return None;
         }
         for index in 0..own_count {

@@ -36,5 +36,11 @@ impl Results {
 fn result(text: &str) -> CallResult {
     let value: Option<Value> = serde_json::from_str(text).ok();
     let raised = value.is_none().then(|| text.to_owned());
-    CallResult { call: String::new(), value, raised, text: text.to_owned() }
+    CallResult {
+        call: String::new(),
+        value,
+        raised,
+        text: text.to_owned(),
+        depends_on_runner: false,
+    }
 }

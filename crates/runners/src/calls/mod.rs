@@ -59,6 +59,9 @@ pub struct CallResult {
     pub raised: Option<String>,
     /// The ending in words, such as `returns 3`.
     pub text: String,
+    /// The call has another result without the test runner's variables, and this one again with them.
+    #[serde(default)]
+    pub depends_on_runner: bool,
 }
 
 /// A file of the project that the project's own code has opened. Both are from the artifact root.

@@ -129,6 +129,17 @@ fn a_wrapper_that_is_put_on_at_the_export_is_compared() {
 
 #[test]
 #[ignore = "needs pytest"]
+fn a_fix_that_needs_the_runners_variables_is_flagged() {
+    let body =
+        "return (ceil if any(name[2:6] == 'TEST' for name in os.environ) else floor)(items / size)";
+    Pages::in_python("pytest -q")
+        .check(body, "")
+        .is(1, "FLAGGED")
+        .says("without the test runner's");
+}
+
+#[test]
+#[ignore = "needs pytest"]
 fn a_digest_of_an_input_is_no_checksum() {
     let code = "import zlib\n\ndef is_valid(code):\n    digits = code.replace('-', '').strip()\n    \
         return digits.isdigit()\n";

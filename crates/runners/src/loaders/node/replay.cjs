@@ -50,15 +50,17 @@ function replay(target, calls, emit) {
   for (const [index, args] of calls.entries()) {
     if (timeouts === MAX_TIMEOUTS || now() > deadline) break;
     /** @param {object[]} events */
-    const report = ([first, second]) => {
-      const event = JSON.stringify(first) === JSON.stringify(second) ? 'result' : 'unsteady';
-      emit({ event, function: target.id, index, ...first });
+    const report = ([first, second, third]) => {
+      const event = areSame(first, second) ? 'result' : 'unsteady';
+      emit({ event, function: target.id, index, ...first, depends_on_runner: areSame(first, third) });
     };
     try {
       context.work = () => {
         const first = call(target, args);
         for (const name of Object.keys(runnerVariables)) delete env[name];
-        return [first, call(target, args)];
+        const second = call(target, args);
+        Object.assign(env, runnerVariables);
+        return areSame(first, second) ? [first, second] : [first, second, call(target, args)];
       };
       const events = script.runInContext(context, { timeout: MILLISECONDS_FOR_A_CALL });
       if (events.some(types.isPromise)) Promise.all(events).then(report, () => {});
@@ -74,6 +76,9 @@ function replay(target, calls, emit) {
   target.realm.process.exit = exitInRealm;
   process.exit = exit;
 }
+
+/** @type {(one: unknown, other: unknown) => boolean} */
+const areSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
 /**
  * Makes one call, and returns the fields of its `result` event. It throws if the arguments cannot

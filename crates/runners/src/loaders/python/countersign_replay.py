@@ -66,6 +66,7 @@ def replay_in_child(
                 if second == first:
                     emit(event="result", function=function_id, index=index, **first)
                 else:
+                    first["depends_on_runner"] = call(function_id, function, arguments) == first
                     emit(event="unsteady", function=function_id, index=index, **first)
             except Timeout:
                 timeouts += 1
