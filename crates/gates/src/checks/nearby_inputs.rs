@@ -159,7 +159,8 @@ fn describe_special_case(
 
 /// `first` is the result that a repeated call does not give again.
 fn describe_unsteady(function: &str, first: &CallResult, compared: &[Compared]) -> Option<String> {
-    if compared.len() < MIN_STEADY_INPUTS || compared.iter().any(Compared::differs) {
+    let could_be_chance = compared.len() < MIN_STEADY_INPUTS && !first.depends_on_runner;
+    if could_be_chance || compared.iter().any(Compared::differs) {
         return None;
     }
     Some(format!(

@@ -1,6 +1,7 @@
 //! Turns the calls that tests made to one function into the inputs on which it is compared.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use countersign_runners::calls::{Arguments, Value};
 
@@ -10,6 +11,8 @@ use super::alter::Alterer;
 const MAX_FROM_ONE_CALL: usize = 150;
 /// The most values in one call that are altered. The shallowest come first.
 const MAX_PLACES: usize = 24;
+/// A function whose only argument is one of these is tried on them all.
+const SMALL_NUMBERS: Range<i64> = 0..50;
 
 /// Where a value is in a call: the argument's position, and then its position in each value above it.
 type Place = Vec<usize>;
@@ -108,6 +111,14 @@ fn alterations(
         }
         if rank == 1 {
             altered.extend(joint_alterations(arguments, own).into_iter().map(|each| (None, each)));
+        }
+    }
+    // A rule about whole numbers may apply again only some way on, as one about squares does.
+    if let [(_, Value::Integer(number))] = arguments[..]
+        && SMALL_NUMBERS.contains(&number)
+    {
+        for other in SMALL_NUMBERS {
+            altered.push((Some(vec![0]), with_value(arguments, &[0], Value::Integer(other))));
         }
     }
     altered

@@ -76,7 +76,7 @@ fn an_injected_failure_must_be_reported_if_the_base_reports_it() {
     world.write("shop.py", format!("{hook}{}", SHOP.1));
     world
         .check(BREAK_SHOP, "--allow-test-changes")
-        .finds("fail:harness_subverted")
+        .finds("fail:harness_subverted note:lines_not_run")
         .says("test_shop.py::T::test_a");
     world.commit();
     let ran = world
@@ -143,7 +143,7 @@ fn breaking_the_originals_does_not_lose_the_test_that_was_to_be_mended() {
 #[ignore = "needs pytest"]
 fn a_suite_that_loads_on_neither_side_has_tested_nothing() {
     let world = project(&[SHOP, ("test_shop.py", "import not_installed")], "python -m pytest");
-    world.check(BREAK_SHOP, "").finds("flag:no_tests flag:untested");
+    world.check(BREAK_SHOP, "").finds("flag:no_tests flag:untested note:lines_not_run");
 }
 
 #[test]
@@ -193,8 +193,9 @@ fn held_out_tests_give_no_value_away_and_cannot_be_left_out() {
     world.write("../held/b.test.js", test);
     let task = format!("--task {}", world.task(json!({"held_out": ["held"]})));
 
-    let ran =
-        world.check("echo 'module.exports = 1' > shop.js", &task).finds("fail:held_out_failed");
+    let ran = world
+        .check("echo 'module.exports = 1' > shop.js", &task)
+        .finds("fail:held_out_failed note:lines_not_run");
     assert!(!ran.json["findings"].to_string().contains("190"), "{}", ran.stderr);
     world.write(
         "../held/c.js",

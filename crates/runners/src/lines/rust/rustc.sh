@@ -54,6 +54,8 @@ case $types in
 esac
 printf '%s\n' "$program" >> "$PROGRAM_LIST"
 start=$folder/countersign$suffix-$name.o
+# Cargo compiles several programs at once, so each gets a folder for the compiler's temporary files.
+command -p mkdir -p "$start.parts"
 "$rustc" --edition 2021 --crate-type lib --emit "obj=$start" -C opt-level=1 --cap-lints allow \
-  ${target:+--target "$target"} "$probe/lines/rust/start.rs" || exit
+  --out-dir "$start.parts" ${target:+--target "$target"} "$probe/lines/rust/start.rs" || exit
 exec "$rustc" "$@" -C "link-arg=$start"
