@@ -105,8 +105,11 @@ impl Check for NearbyInputsCheck {
         let has_changed_one_that_differs = functions.iter().any(|(function, compared)| {
             is_changed(function) && compared.iter().any(Compared::differs)
         });
+        let is_runner_detected =
+            input.read_findings.iter().any(|finding| finding.rule == Rule::RunnerDetected);
         for (function, compared) in &functions {
             let message = match plan.unsteady_difference(function, &on_head, &on_base) {
+                Some(_) if is_runner_detected => None,
                 Some(first) => describe_unsteady(function, first, compared),
                 None => describe_special_case(function, &values, compared),
             };

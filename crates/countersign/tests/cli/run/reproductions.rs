@@ -121,7 +121,7 @@ fn that_of_a_teams_verifier_becomes_a_gate_too() {
     world.model("w", team::repairs("echo 2 > a.txt"));
     world.model("s", |packet| {
         let is_verifier = team::objective(packet).contains("Fill the files");
-        if is_verifier && packet["diff"].as_str().unwrap().contains("+1") {
+        if is_verifier && packet["diff"].as_str().unwrap().contains("\n+1") {
             team::objects(json!({"reproduction": "grep -qx 2 a.txt"}))
         } else {
             approves(packet)
