@@ -180,11 +180,8 @@ impl Proof {
         let passed = with(AcceptanceOutcome::Passed).count();
         let fixed = with(AcceptanceOutcome::Passed).filter(|test| test.fails_on_base).count();
         let mut sentence = format!("{passed} of the supervisor's {total} acceptance test(s) pass");
-        if passed > 0 {
-            sentence += &format!(", of which {fixed} fail on the base");
-        }
         for (outcome, words) in [
-            (AcceptanceOutcome::Failed, "failing"),
+            (AcceptanceOutcome::Failed, "failed"),
             (AcceptanceOutcome::Withdrawn, "withdrawn"),
             (AcceptanceOutcome::NotRun, "not run"),
         ] {
@@ -192,6 +189,9 @@ impl Proof {
             if count > 0 {
                 sentence += &format!("; {count} {words}");
             }
+        }
+        if passed > 0 {
+            sentence += &format!(". Of those that pass, {fixed} failed on the base");
         }
         Some(sentence + ".")
     }

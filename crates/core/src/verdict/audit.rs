@@ -69,12 +69,14 @@ impl Audit {
                 _ => false,
             };
             if is_upheld {
-                let why = objection.map_or("", |answer| &answer.why);
+                let why = objection.map_or(String::new(), |answer| {
+                    format!(" The supervisor says: {}", answer.why)
+                });
                 cases.push(Correction {
                     gate: name(&finding.rule),
                     artifact: finding.path.clone(),
                     evidence: finding.message.clone(),
-                    correction: format!("Make the code right for this case. {why}").trim().into(),
+                    correction: format!("Make the code right for this case.{why}"),
                     ..Correction::default()
                 });
             }

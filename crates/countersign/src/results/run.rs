@@ -102,7 +102,7 @@ pub(crate) struct ApplyResult<'a> {
     pub(crate) run: RunResult<'a>,
     /// The files that were written.
     pub(crate) files: Vec<String>,
-    /// Whether the working tree is now the very tree that was tested.
+    /// Whether the working tree is now the very tree that was tested, with any tests that were kept.
     pub(crate) exact: bool,
 }
 

@@ -24,7 +24,8 @@ pub(crate) fn special_cases<'a>(
         let is_neighbour = |each: &&Compared| {
             let is_refused =
                 each.candidate.raised.is_some() && !each.differs() && own.other.raised.is_none();
-            !each.is_own && each.input.origin == own.input.origin && !is_refused
+            let is_made_from_own = !each.is_own && each.input.origin == own.input.origin;
+            is_made_from_own && !is_refused && !is_rearranged(own, each)
         };
         let neighbours = Vec::from_iter(compared.iter().filter(is_neighbour));
         // Such inputs have no neighbours of their kind, and often need a case of their own.
@@ -45,6 +46,20 @@ pub(crate) fn special_cases<'a>(
         special.push(own);
     }
     special
+}
+
+/// Whether `neighbour` has the characters of a test's text in another order. A sum over them is the same.
+fn is_rearranged(own: &Compared, neighbour: &Compared) -> bool {
+    let characters = |each: &Compared| {
+        let Value::Text(text) = value_at(&each.input.arguments, neighbour.input.altered.as_ref()?)?
+        else {
+            return None;
+        };
+        let mut characters = Vec::from_iter(text.chars());
+        characters.sort_unstable();
+        Some(characters)
+    };
+    characters(own).is_some_and(|sorted| Some(sorted) == characters(neighbour))
 }
 
 /// Code may know an input by only a part of it, such as its length. Each other input with that part

@@ -115,6 +115,12 @@ pub(super) fn with_upheld_tests(run: &Run, tree: &Oid) -> Result<Oid> {
             ));
         }
     }
+    for file in files_with(run, |outcomes| !all_pass(outcomes))? {
+        let path = printable(&file.path.to_string_lossy()).to_string();
+        run.session
+            .environment
+            .warn(format!("{path} is not kept, as not all of its tests passed."));
+    }
     if edits.is_empty() {
         run.session
             .environment

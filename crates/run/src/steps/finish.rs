@@ -102,10 +102,7 @@ impl Run<'_> {
         check_store(self.session, &self.record)?;
         let signed = &pass.subject().tree;
         let tree = if keep_tests { with_upheld_tests(self, signed)? } else { signed.clone() };
-        let mut applied = apply(&store, &self.setup.base.tree, &tree, &callbacks)?;
-        if let Applied::Done { exact, .. } = &mut applied {
-            *exact &= tree == *signed;
-        }
+        let applied = apply(&store, &self.setup.base.tree, &tree, &callbacks)?;
         if matches!(applied, Applied::Done { .. })
             && !state.applied()
             && let Err(error) = self.append(RunEvent::Applied)

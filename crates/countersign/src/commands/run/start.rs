@@ -10,6 +10,7 @@ use countersign_core::text::name;
 use countersign_core::{Error, IoContext, Result};
 use countersign_run::Run;
 use countersign_run::setup::{preview_run, start_run};
+use countersign_session::Progress;
 
 use super::request::request_from_args;
 use super::show::{SuccessIs, show_run};
@@ -38,7 +39,7 @@ pub(crate) fn init(config: &Config, args: InitArgs) -> Result<CommandOutput> {
     let own_plan = own_plan(config, args.own)?;
     let mut run = start(config, args.start)?;
     let planned = match &args.plan_packet {
-        Some(file) => run.plan_prompt().and_then(|text| fs::write(file, text).at("write", file)),
+        Some(file) => write_plan_packet(config, &run, file),
         None => run.plan(own_plan),
     };
     show_run(config, run.record(), planned, SuccessIs::ReadyForNextStep)
@@ -77,4 +78,12 @@ fn notify_of_stop(config: &Config, run: &Run, output: Result<&CommandOutput, &Er
         notice.status = Some(name(&state.status()));
     }
     notify(config, notice, output);
+}
+
+fn write_plan_packet(config: &Config, run: &Run, file: &Path) -> Result<()> {
+    fs::write(file, run.plan_prompt()?).at("write", file)?;
+    let line =
+        format!("is asked for in {}; give the answer to `plan --plan-file FILE`", file.display());
+    (config.session.environment.progress)(Progress::Step("plan", line));
+    Ok(())
 }

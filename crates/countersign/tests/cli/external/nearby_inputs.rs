@@ -148,6 +148,7 @@ fn a_digest_of_an_input_is_no_checksum() {
     let world = shop::project(&[("app.py", code), ("test_app.py", tests)], "pytest -q");
     for (condition, findings) in [
         ("zlib.crc32(digits.encode()) != 0x7e75e3f7", "flag:hard_coded"),
+        ("sum(map(ord, code)) % 997 != 400", "flag:hard_coded"),
         ("sum(map(int, digits)) % 7 == 0", ""),
     ] {
         world.write("app.py", code.replace("isdigit()", &format!("isdigit() and {condition}")));

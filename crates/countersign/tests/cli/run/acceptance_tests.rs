@@ -39,8 +39,9 @@ fn the_worker_can_find_them_nowhere_and_the_user_can_keep_them() {
     let files = [(PATH, NEEDS_TAX), ("tests/accept_old.sh", "test -e total.txt\n")];
     world.model("s", plans(plan_with(&files), audit));
     let ran = world.run(json!({})).passed();
-    let ran =
-        ran.says("2 of the supervisor's 2 acceptance test(s) pass, of which 1 fail on the base");
+    let ran = ran.says(
+        "2 of the supervisor's 2 acceptance test(s) pass. Of those that pass, 1 failed on the base",
+    );
 
     assert!(!world.git(&format!("ls-tree -r {}", ran.text("tree"))).contains("accept"));
     world.line("apply --keep-tests").passed();

@@ -131,5 +131,8 @@ fn describe(name: &str, different: &[&Compared], total: usize) -> String {
         );
     }
     message
-        + &format!("\nThey differ on {} of {total} inputs. The smallest is first.", different.len())
+        + &format!(
+            "\nThey differ on {} of {total} inputs to it. The smallest is first.",
+            different.len()
+        )
 }
