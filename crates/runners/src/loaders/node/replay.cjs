@@ -52,7 +52,13 @@ function replay(target, calls, emit) {
     /** @param {object[]} events */
     const report = ([first, second, third]) => {
       const event = areSame(first, second) ? 'result' : 'unsteady';
-      emit({ event, function: target.id, index, ...first, depends_on_runner: areSame(first, third) });
+      emit({
+        event,
+        function: target.id,
+        index,
+        ...first,
+        depends_on_runner: areSame(first, third),
+      });
     };
     try {
       context.work = () => {
