@@ -38,19 +38,23 @@ pub(super) fn inputs_near(own: &[&Arguments], alterer: &mut Alterer, limit: usiz
     }
     let habits = Habits::of(own);
     let share = (limit / own.len().max(1)).min(MAX_FROM_ONE_CALL);
-    for (origin, arguments) in own.iter().enumerate() {
-        let mut count = 0;
-        for (altered, mut arguments) in alterations(arguments, own, alterer) {
+    let candidates = Vec::from_iter(own.iter().map(|call| alterations(call, own, alterer)));
+    let mut counts = vec![0; own.len()];
+    // The calls take turns, so that one call's distant inputs do not use up another's nearest ones.
+    for rank in 0..candidates.iter().map(Vec::len).max().unwrap_or(0) {
+        for (origin, of_call) in candidates.iter().enumerate() {
+            let Some((altered, mut arguments)) = of_call.get(rank).cloned() else { continue };
             habits.restore(&mut arguments);
-            if habits.has_row_of_another_length(&arguments) {
+            if counts[origin] == share || habits.has_row_of_another_length(&arguments) {
                 continue;
             }
-            if count < share && seen.insert(serde_json::json!(arguments).to_string()) {
+            if seen.insert(serde_json::json!(arguments).to_string()) {
                 inputs.push(Input { arguments, origin, altered });
-                count += 1;
+                counts[origin] += 1;
             }
         }
     }
+    inputs[own.len()..].sort_by_key(|input| input.origin);
     inputs
 }
 
@@ -269,6 +273,16 @@ mod tests {
         assert_eq!(all[..2], [[1], [2]]);
         assert_eq!(all.len(), 12);
         assert!(all[2..].iter().all(|input| *input != [1] && *input != [2]));
+    }
+
+    #[test]
+    fn each_call_keeps_its_nearest_inputs_although_an_earlier_call_reaches_them_too() {
+        let own = [3, 10, 20].map(|number| vec![("days".to_owned(), Value::Integer(number))]);
+        let all = inputs_near(&Vec::from_iter(&own), &mut Alterer::new(1, &[]), 1000);
+        for (number, origin) in [(9, 1), (11, 1), (19, 2), (21, 2)] {
+            let input = all.iter().find(|input| input.arguments[0].1 == Value::Integer(number));
+            assert_eq!(input.unwrap().origin, origin, "{number}");
+        }
     }
 
     #[test]
